@@ -1,0 +1,1 @@
+"""The science and the rules of a campaign: no files, clock, network or database."""

@@ -1,0 +1,67 @@
+"""Which edits to a running campaign's spec are safe."""
+
+from typing import Any
+
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.ledger import Ledger, Record
+from alloyloop.domain.spec import Spec
+from alloyloop.domain.words import same_unit
+
+
+def check_amendment(old: Spec, new: Spec, ledger: Ledger) -> None:
+    """Refuses an edit that would change what recorded results mean."""
+    if ledger.records and old.simulated != new.simulated:
+        raise Refusal("simulated and real results cannot share a campaign. Start a new folder.")
+    for record in ledger.records.values():
+        if dropped := {*record.sample.composition, *record.as_made.composition} - {
+            *new.space.elements
+        }:
+            name = min(dropped)
+            raise Refusal(
+                f"{name} cannot be dropped from elements, because {record.id} contains it. "
+                f"To stop proposing it, set bounds = {{ {name} = [0, 0] }}."
+            )
+        _check_treatment(old, new, record)
+        _check_units(old, new, record)
+        record.has_wanted_phase(new)
+
+
+def _check_treatment(old: Spec, new: Spec, record: Record) -> None:
+    variables = {variable.name: variable for variable in new.process}
+    units = {variable.name: variable.unit for variable in old.process}
+    for name, value in record.sample.treatment.items():
+        variable = variables.get(name)
+        if not variable or (isinstance(value, str) and value not in variable.levels):
+            raise Refusal(
+                f"{record.id} was made with {name} = {value}, so that variable and level must "
+                'stay. To propose only one level, set "fixed".'
+            )
+        if variable.numeric == isinstance(value, str) or units[name] not in (None, variable.unit):
+            raise Refusal(f"the unit or kind of {name} cannot change, as {record.id} used it.")
+
+
+def _check_units(old: Spec, new: Spec, record: Record) -> None:
+    for objective in new.objectives:
+        if objective.computed and record.values.get(objective.name):
+            raise Refusal(f"{objective.name} was measured; give the computed one another name.")
+    for name, measured in new.measured.items():
+        unit = measured.stated_unit
+        before = old.measured[name].stated_unit if name in old.measured else ""
+        for value in record.values.get(name, ()):
+            recorded = value.unit or before
+            if recorded and (unit or before) and not same_unit(recorded, unit):
+                raise Refusal(
+                    f"{name} was recorded in {recorded}, so its unit cannot change. "
+                    "Add an objective under another name for the new unit."
+                )
+
+
+def differences(old: Spec, new: Spec) -> list[str]:
+    """The dotted names of the settings that differ."""
+
+    def walk(a: Any, b: Any, path: str) -> list[str]:
+        if isinstance(a, dict) and isinstance(b, dict):
+            return [d for key in a | b for d in walk(a.get(key), b.get(key), f"{path}.{key}")]
+        return [] if a == b else [path[1:]]
+
+    return walk(old.model_dump(), new.model_dump(), "")

@@ -1,0 +1,75 @@
+"""Compositions: at% by element, with absent elements left out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.elements import MASS
+
+Composition = dict[str, float]
+Treatment = dict[str, float | str]
+AlloyKey = tuple[tuple[str, int], ...]
+
+DECIMALS = 6
+KEY_UNITS = 1000
+"""Two compositions are the same alloy if they round to the same thousandths of an at%."""
+
+
+def normalised(amounts: Mapping[str, float]) -> Composition:
+    """Amounts in any molar unit, as at%."""
+    total = sum(amounts.values())
+    # What was rounded on its way out (33.333333) must read back as the same numbers.
+    scale = 1.0 if abs(total - 100) < 1e-4 else 100 / total
+    return {name: round(x * scale, DECIMALS) for name, x in sorted(amounts.items()) if x > 0}
+
+
+def from_weights(weights: Mapping[str, float]) -> Composition:
+    return normalised({name: weight / MASS[name] for name, weight in weights.items()})
+
+
+def weight_percent(composition: Composition) -> dict[str, float]:
+    return normalised({name: x * MASS[name] for name, x in composition.items()})
+
+
+def alloy_key(composition: Composition) -> AlloyKey:
+    rounded = ((name, round(x * KEY_UNITS)) for name, x in sorted(composition.items()))
+    return tuple(pair for pair in rounded if pair[1])
+
+
+def largest_gap(a: Composition, b: Composition) -> float:
+    """The largest difference in any one element, in at%."""
+    return max(abs(a.get(name, 0) - b.get(name, 0)) for name in a.keys() | b.keys())
+
+
+def formula(composition: Composition, order: Sequence[str] = ()) -> str:
+    names = [name for name in dict.fromkeys([*order, *composition]) if name in composition]
+    return "".join(f"{name}{round(composition[name], 3):g}" for name in names)
+
+
+def as_fractions(compositions: Sequence[Composition], elements: Sequence[str]) -> Floats:
+    """-> (alloys, elements), each row adding up to 1."""
+    table = [[composition.get(name, 0.0) for name in elements] for composition in compositions]
+    return np.array(table, dtype=float).reshape(len(compositions), len(elements)) / 100
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """Something a lab could make: an alloy under a treatment."""
+
+    composition: Composition
+    treatment: Treatment = field(default_factory=dict)
+
+    def label(self, order: Sequence[str] = ()) -> str:
+        settings = (f"{name} {setting(value)}" for name, value in self.treatment.items())
+        return ", ".join([formula(self.composition, order), *settings])
+
+
+def setting(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:g}"
+
+
+def same_treatment(a: Treatment, b: Treatment) -> bool:
+    """Whether the two agree on every variable that both of them state."""
+    return all(a[name] == b[name] for name in a.keys() & b.keys())

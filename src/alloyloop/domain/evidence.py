@@ -1,0 +1,80 @@
+"""What the models may learn from, as arrays in sample order."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.ledger import Ledger, Record
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec import Spec
+from alloyloop.domain.standings import Standings
+
+
+@dataclass(frozen=True)
+class Readings:
+    """One property of each sample."""
+
+    means: Floats
+    """NaN where it was not measured."""
+    counts: Floats
+    variances: Floats
+    """Of the mean, as far as replicates and reported deviations show it; else 0."""
+
+    @classmethod
+    def of(cls, records: list[Record], name: str) -> Self:
+        counts = np.array([len(record.numbers(name)) for record in records], dtype=float)
+        variances = np.zeros(len(records))
+        for row, record in enumerate(records):
+            if counts[row] > 1:
+                variances[row] = np.var(record.numbers(name), ddof=1)
+            if reported := record.numbers(f"{name}_sd"):
+                variances[row] = max(variances[row], np.mean(np.square(reported)))
+        means = np.array([record.mean(name) for record in records], dtype=float)
+        return cls(means, counts, variances / np.maximum(counts, 1))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    standings: Standings
+    """Of the samples about which something has been heard; the arrays below follow its order."""
+    targets: Candidates
+    made: Candidates
+    """With the measured composition, where there is one."""
+    readings: dict[str, Readings]
+    feasible: Floats
+    """1 if it came out as wanted, 0 if it failed or had the wrong phase, NaN if not known."""
+    wrong_phase: Bools
+    pending: Candidates
+    tried: Candidates
+    """Everything that must not be proposed again."""
+
+    @classmethod
+    def of(cls, spec: Spec, ledger: Ledger) -> Self:
+        records = ledger.in_order()
+        heard = [r for r in records if any(map(r.values.get, (*spec.awaited, "status")))]
+        return cls(
+            standings=Standings(spec, heard),
+            targets=Candidates.of(spec, [record.sample.candidate for record in heard]),
+            made=Candidates.of(spec, [record.as_made for record in heard]),
+            readings={name: Readings.of(heard, name) for name in spec.measured},
+            feasible=np.array([_feasible(spec, record) for record in heard], dtype=float),
+            wrong_phase=np.array([r.has_wanted_phase(spec) is False for r in heard], dtype=bool),
+            pending=Candidates.of(spec, [r.sample.candidate for r in ledger.pending(spec)]),
+            tried=Candidates.of(spec, [record.sample.candidate for record in records]),
+        )
+
+    @property
+    def known(self) -> int:
+        """How many samples have the most often measured property."""
+        columns = [readings.means for readings in self.readings.values()] or [self.feasible]
+        return max(int(np.isfinite(column).sum()) for column in columns)
+
+
+def _feasible(spec: Spec, record: Record) -> bool | None:
+    if "failed" in record.texts("status"):
+        return False
+    if spec.feasibility:
+        return record.has_wanted_phase(spec)
+    return True if any(map(record.values.get, spec.measured)) else None

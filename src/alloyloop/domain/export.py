@@ -1,0 +1,102 @@
+"""A campaign's samples as one table."""
+
+from typing import Any
+
+from alloyloop.domain.composition import formula
+from alloyloop.domain.ledger import Ledger, Record
+from alloyloop.domain.results.cells import text
+from alloyloop.domain.sheet import DERIVED
+from alloyloop.domain.spec import Spec
+from alloyloop.domain.standings import Standings
+
+_TEXTS = ("phase", "status", "notes", "composition", "details")
+
+
+def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[dict[str, Any]]]:
+    """One row a sample, in id order. Optional columns appear if any sample has them."""
+    records, elements = ledger.in_order(), spec.space.elements
+    standings = Standings(spec, records)
+    front = set(standings.front)
+    # A property that has left the spec is still a measurement.
+    names = dict.fromkeys([one.name for one in spec.objectives] + [*spec.measured])
+    recorded = dict.fromkeys(name for record in records for name in record.values)
+    names |= dict.fromkeys(n for n in recorded if n not in _TEXTS and not n.endswith("_sd"))
+    rows = []
+    for position, record in enumerate(records):
+        sample = record.sample
+        row: dict[str, Any] = {"sample_id": record.id, "batch": sample.batch}
+        row["status"] = record.status(spec)
+        row |= {name: sample.composition.get(name, 0.0) for name in elements} | sample.treatment
+        if measured := record.measured_composition:
+            row |= {f"measured_{name}": measured.get(name, 0.0) for name in elements}
+        for name in names:
+            row |= _property(record, name)
+        for objective, value in zip(spec.objectives, standings.values[position], strict=True):
+            if objective.computed:
+                row[objective.name] = float(f"{value:.10g}")
+        row |= {name: "; ".join(record.texts(name)) for name in ("phase", "notes")}
+        row |= {"formula": formula(sample.composition, elements), "pareto": int(position in front)}
+        row |= {"lab_id": "; ".join(record.aliases), "remake_of": sample.remake_of}
+        rows.append(row)
+    header = ["sample_id", "batch", "status", *elements, *(v.name for v in spec.process)]
+    header += _used(rows, [f"measured_{name}" for name in elements])
+    for name in names:
+        header += [name, *_used(rows, [f"{name}_sd", f"{name}_replicates"])]
+    header += ["phase", "notes", "formula", "pareto", *_used(rows, ["lab_id", "remake_of"])]
+    extras: dict[str, None] = {}
+    for record, row in zip(records, rows, strict=True):
+        for title, cell in record.details.items():
+            if not DERIVED.fullmatch(title):
+                title = f"{title} (as imported)" if title in header else title
+                row[title], extras[title] = _number_or_text(cell), None
+    return [*header, *extras], rows
+
+
+def sample_documents(spec: Spec, ledger: Ledger) -> list[dict[str, Any]]:
+    """The table's rows, each with every single value and where it came from."""
+    header, rows = sample_table(spec, ledger)
+    return [
+        {name: row.get(name) for name in header}
+        | {"measurements": measurements(ledger.records[row["sample_id"]])}
+        for row in rows
+    ]
+
+
+def measurements(record: Record) -> list[dict[str, Any]]:
+    live = [value for same in record.values.values() for value in same]
+    retracted = {value.id for value in record.retracted}
+    return [
+        {
+            "property": value.property,
+            "value": value.text if value.number is None else value.number,
+            "retracted": value.id in retracted,
+        }
+        | {
+            key: getattr(value, key)
+            for key in ("unit", "specimen", "source", "row", "file", "event")
+        }
+        for value in sorted(live + record.retracted, key=lambda value: value.id)
+    ]
+
+
+def _property(record: Record, name: str) -> dict[str, Any]:
+    numbers = record.numbers(name)
+    return {
+        name: record.mean(name),
+        f"{name}_sd": record.mean(f"{name}_sd"),
+        f"{name}_replicates": " | ".join(map(text, numbers)) if len(numbers) > 1 else None,
+    }
+
+
+def _used(rows: list[dict[str, Any]], names: list[str]) -> list[str]:
+    return [name for name in names if any(row.get(name) not in (None, "") for row in rows)]
+
+
+def _number_or_text(cell: str) -> float | str:
+    """A number only if nothing is lost by it: `-85.33`, but not `007`."""
+    try:
+        number = float(cell)
+    except ValueError:
+        return cell
+    exact = text(number) == cell or cell.startswith("-")
+    return number if exact and abs(number) < float("inf") else cell

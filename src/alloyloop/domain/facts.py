@@ -1,0 +1,127 @@
+"""What a campaign records. Facts are only ever added; each belongs to one event."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from alloyloop.domain.composition import Candidate, Composition, Treatment
+
+IMPORTED = 0
+"""The batch number of samples that the campaign did not ask for."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Fact:
+    event: int = 0
+
+
+@dataclass(slots=True)
+class SpecVersion(Fact):
+    text: str
+    files: dict[str, str]
+    """The hash of each file that the spec names, by its role: pool, prior, earlier."""
+
+
+@dataclass(slots=True)
+class Proposal(Fact):
+    """One run of the optimiser. A batch has several if samples were rejected and replaced."""
+
+    batch: int
+    size: int
+    method: str
+    seed: list[int]
+    versions: dict[str, str]
+    review: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Sample(Fact):
+    id: str
+    batch: int
+    composition: Composition
+    treatment: Treatment
+    awaited: list[str] = field(default_factory=list)
+    reasons: dict[str, Any] = field(default_factory=dict)
+    remake_of: str | None = None
+
+    @property
+    def candidate(self) -> Candidate:
+        return Candidate(self.composition, self.treatment)
+
+
+@dataclass(slots=True)
+class Alias(Fact):
+    """The lab's own name for a sample."""
+
+    name: str
+    sample: str
+
+
+@dataclass(slots=True)
+class Move(Fact):
+    """A step on a sample's way through the lab.
+
+    `stage` is approved, prepared, sent, returned, lost (fate unknown), rejected or cancelled.
+    """
+
+    sample: str
+    stage: str
+    lab: str = ""
+    handle: str = ""
+    detail: str = ""
+
+
+@dataclass(slots=True)
+class Measurement(Fact):
+    """One value as the lab gave it.
+
+    `property` is a measured property, its `_sd`, or one of phase, status, notes, composition
+    (JSON, raw) and details (JSON: the row's other columns).
+    """
+
+    id: int
+    sample: str
+    property: str
+    number: float | None
+    text: str
+    unit: str = ""
+    specimen: str = ""
+    source: str = ""
+    file: str | None = None
+    row: int | None = None
+    replaces: bool = False
+
+
+@dataclass(slots=True)
+class Retraction(Fact):
+    """A measurement that no longer counts."""
+
+    measurement: int
+
+
+@dataclass(slots=True)
+class Intake(Fact):
+    """What became of a result file: accepted, refused or withdrawn."""
+
+    name: str
+    file: str | None
+    outcome: str
+    message: str = ""
+    rules: str = ""
+    """A digest of the spec's column rules when it was read."""
+
+
+@dataclass(slots=True)
+class Notice(Fact):
+    """The latest word on a topic; an empty message clears it."""
+
+    topic: str
+    message: str
+
+
+@dataclass(slots=True)
+class Closure(Fact):
+    """The campaign was found to be finished."""
+
+    reason: str
+    exhausted: bool
+    review: dict[str, Any]

@@ -1,0 +1,1 @@
+"""Whether an alloy will form the wanted phase."""

@@ -1,0 +1,89 @@
+"""Alloy formulas as metallurgists write them."""
+
+import re
+import unicodedata
+from collections import defaultdict
+
+from alloyloop.domain.composition import Composition, from_weights, normalised
+from alloyloop.domain.elements import SYMBOLS
+from alloyloop.domain.errors import Refusal
+
+LONGEST = 300
+_NUMBER = r"\d+\.?\d*|\.\d+"
+_UNIT = re.compile(r"\(?\s*(?:in\s+)?(at|wt|mass|mol)\.?\s*%\s*\)?", re.IGNORECASE)
+_TOKEN = re.compile(rf"([A-Z][a-z]*|[()]|\S)\s*({_NUMBER})?")
+_ADDITION = re.compile(rf"\s*({_NUMBER})\s*([A-Za-z]+)\s*")
+_PLAIN = str.maketrans({"·": ".", "–": "-", "—": "-", "−": "-", "‐": "-", "[": "(", "]": ")"})
+
+
+def parse_formula(text: str) -> Composition:
+    """`Al0.5CoCrFeNi`, `(FeCoNi)86Al7Ti7`, `Ti-6Al-4V wt%` and their kin, as at%."""
+    try:
+        if len(text) > LONGEST:
+            raise Refusal(f"it is longer than {LONGEST} characters")
+        plain = unicodedata.normalize("NFKC", text).translate(_PLAIN).strip()
+        amounts, by_weight = _amounts(re.sub(r"(?<=\d),(?=\d)", ".", plain))
+        if not sum(amounts.values()) > 0:
+            raise Refusal("it names no element")
+    except Refusal as cause:
+        raise Refusal(f'"{text[:LONGEST]}" cannot be read as a formula: {cause}.') from None
+    return from_weights(amounts) if by_weight else normalised(amounts)
+
+
+def _amounts(text: str) -> tuple[dict[str, float], bool]:
+    if "+" in text:
+        raise Refusal("it is a mixture or has an addition; give the overall composition")
+    if "," in text:
+        raise Refusal("a comma leaves each element's share open")
+    units = {unit.lower() in ("wt", "mass") for unit in _UNIT.findall(text)}
+    if len(units) > 1:
+        raise Refusal("it mixes at% and wt%")
+    text = _UNIT.sub(" ", text)
+    if not re.search(r"-\s*[\d.]", text):
+        return _ratios(re.sub(r"[-_]", " ", text)), any(units)
+    if not units:
+        raise Refusal('it does not say whether the amounts are at% or wt%; add " at%" or " wt%"')
+    return _with_balance(text), any(units)
+
+
+def _with_balance(text: str) -> dict[str, float]:
+    base, *additions = text.split("-")
+    amounts: dict[str, float] = defaultdict(float)
+    for addition in additions:
+        if not (match := _ADDITION.fullmatch(addition)):
+            raise Refusal(f'"{addition.strip()}" should be an amount and an element, like 6Al')
+        amounts[_element(match[2])] += float(match[1])
+    rest = 100 - sum(amounts.values())
+    if rest <= 0:
+        raise Refusal("the additions leave nothing for the first element")
+    amounts[_element(base.strip())] += rest
+    return amounts
+
+
+def _ratios(text: str) -> dict[str, float]:
+    groups: list[dict[str, float]] = [defaultdict(float)]
+    for word, number in _TOKEN.findall(text):
+        if word == "(" and not number:
+            groups.append(defaultdict(float))
+        elif word == ")" and len(groups) > 1:
+            group = groups.pop()
+            total = sum(group.values())
+            # The group shares its subscript: (CoCrCuFeNi)96Nb4 has 4 at% Nb.
+            share = float(number) / total if number and total else 1.0
+            for name, amount in group.items():
+                groups[-1][name] += amount * share
+        else:
+            groups[-1][_element(word)] += float(number or 1)
+    if len(groups) > 1:
+        raise Refusal("a bracket is not closed")
+    return groups[0]
+
+
+def _element(word: str) -> str:
+    if word in SYMBOLS:
+        return word
+    if word[:-1] in SYMBOLS and word[-1] in "xyz":
+        raise Refusal(f'the amount of {word[:-1]} is the variable "{word[-1]}"')
+    if word.islower():
+        raise Refusal("symbols need their capital letters, since Co and CO differ")
+    raise Refusal(f'"{word}" is not an element that alloyloop has data for')

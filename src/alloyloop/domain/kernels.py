@@ -1,0 +1,41 @@
+"""What the Gaussian processes share: scaled inputs and the Matérn kernel."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from alloyloop.domain.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Standardises columns. Constant columns and missing entries become 0."""
+
+    centre: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, table: Floats) -> Self:
+        known = np.isfinite(table)
+        counts = np.maximum(known.sum(axis=0), 1)
+        centre = np.where(known, table, 0).sum(axis=0) / counts
+        spread = np.sqrt((np.where(known, table - centre, 0) ** 2).sum(axis=0) / counts)
+        return cls(centre, np.where(spread > 1e-9 * np.abs(centre) + 1e-300, spread, 0))
+
+    def __call__(self, table: Floats) -> Floats:
+        scaled = (table - self.centre) / np.where(self.spread > 0, self.spread, np.inf)
+        return np.where(np.isnan(scaled), 0, scaled)
+
+
+def squared_distances(a: Floats, b: Floats) -> Floats:
+    squares = a @ (-2 * b.T)
+    squares += (a**2).sum(axis=1)[:, None]
+    squares += (b**2).sum(axis=1)
+    return np.maximum(squares, 0, out=squares)
+
+
+def matern(squares: Floats) -> Floats:
+    """Matérn 5/2 of squared distances in length scales."""
+    r = np.sqrt(5 * squares)
+    return (1 + r + 5 / 3 * squares) * np.exp(-r)

@@ -1,0 +1,184 @@
+"""A campaign's state: its facts, gathered by sample."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from statistics import fmean
+
+from alloyloop.domain import facts
+from alloyloop.domain.composition import (
+    AlloyKey,
+    Candidate,
+    Composition,
+    alloy_key,
+    from_weights,
+    normalised,
+    same_treatment,
+)
+from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.facts import IMPORTED, Fact, Measurement, Move, Sample
+from alloyloop.domain.phases import phase_name
+from alloyloop.domain.spec import Spec
+from alloyloop.domain.words import fold
+
+
+@dataclass(slots=True)
+class Record:
+    """Everything that is known of one sample."""
+
+    sample: Sample
+    aliases: list[str] = field(default_factory=list)
+    moves: list[Move] = field(default_factory=list)
+    values: dict[str, list[Measurement]] = field(default_factory=dict)
+    retracted: list[Measurement] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return self.sample.id
+
+    @property
+    def stage(self) -> str:
+        return self.moves[-1].stage if self.moves else "proposed"
+
+    def numbers(self, name: str) -> list[float]:
+        return [m.number for m in self.values.get(name, ()) if m.number is not None]
+
+    def texts(self, name: str) -> list[str]:
+        return list(dict.fromkeys(m.text for m in self.values.get(name, ())))
+
+    def mean(self, name: str) -> float | None:
+        numbers = self.numbers(name)
+        return (numbers[0] if len(set(numbers)) == 1 else fmean(numbers)) if numbers else None
+
+    @property
+    def details(self) -> dict[str, str]:
+        """The latest entry in each column that the campaign does not read."""
+        return {k: v for text in self.texts("details") for k, v in json.loads(text).items()}
+
+    @property
+    def measured_composition(self) -> Composition | None:
+        total: dict[str, float] = defaultdict(float)
+        for reading in self.values.get("composition", ()):
+            convert = from_weights if reading.unit == "wt%" else normalised
+            for name, amount in convert(json.loads(reading.text)).items():
+                total[name] += amount
+        return normalised(total) if total else None
+
+    @property
+    def as_made(self) -> Candidate:
+        composition = self.measured_composition or self.sample.composition
+        return Candidate(composition, self.sample.treatment)
+
+    def has_wanted_phase(self, spec: Spec) -> bool | None:
+        """None without a label, or where the campaign ignores phase."""
+        if not (rules := spec.feasibility):
+            return None
+        names = set(filter(None, (phase_name(text, rules.labels) for text in self.texts("phase"))))
+        return names <= rules.wanted if names else None
+
+    def missing(self, spec: Spec) -> list[str]:
+        asked = self.sample.awaited
+        return [name for name in spec.awaited if name in asked and not self.values.get(name)]
+
+    def status(self, spec: Spec) -> str:
+        """pending, measured, failed or cancelled."""
+        said = self.texts("status")
+        if "failed" in said:
+            return "failed"
+        complete = not self.missing(spec) or self.has_wanted_phase(spec) is False
+        called_off = "cancelled" in said or self.stage in ("cancelled", "rejected")
+        if called_off and not (complete and any(map(self.values.get, spec.awaited))):
+            return "cancelled"
+        return "measured" if complete or "done" in said else "pending"
+
+
+class Ledger:
+    def __init__(self, known: Iterable[Fact] = (), head: int = 0) -> None:
+        self.head = head
+        """The number of the last event that these facts include."""
+        self.specs: list[facts.SpecVersion] = []
+        self.proposals: list[facts.Proposal] = []
+        self.records: dict[str, Record] = {}
+        self.measurements: dict[int, Measurement] = {}
+        self.intakes: list[facts.Intake] = []
+        self.notices: dict[str, str] = {}
+        self.closure: facts.Closure | None = None
+        self.last_batch = 0
+        self._by_name: dict[str, Record] = {}
+        self._by_alloy: dict[AlloyKey, list[Record]] = defaultdict(list)
+        self.add(known)
+
+    def add(self, known: Iterable[Fact]) -> None:
+        for fact in known:
+            match fact:
+                case Measurement():
+                    self.measurements[fact.id] = fact
+                    self.records[fact.sample].values.setdefault(fact.property, []).append(fact)
+                case Sample():
+                    self.records[fact.id] = self._by_name[fold(fact.id)] = record = Record(fact)
+                    self._by_alloy[alloy_key(fact.composition)].append(record)
+                    self.last_batch = max(self.last_batch, fact.batch)
+                case facts.Alias():
+                    self._by_name[fold(fact.name)] = self.records[fact.sample]
+                    self.records[fact.sample].aliases.append(fact.name)
+                case Move():
+                    self.records[fact.sample].moves.append(fact)
+                case facts.Retraction():
+                    gone = self.measurements[fact.measurement]
+                    self.records[gone.sample].values[gone.property].remove(gone)
+                    self.records[gone.sample].retracted.append(gone)
+                case facts.SpecVersion():
+                    self.specs.append(fact)
+                case facts.Proposal():
+                    self.proposals.append(fact)
+                case facts.Intake():
+                    self.intakes.append(fact)
+                case facts.Notice():
+                    self.notices[fact.topic] = fact.message
+                case facts.Closure():
+                    self.closure = fact
+
+    def in_order(self) -> list[Record]:
+        def natural(record: Record) -> str:
+            return re.sub(r"\d+", lambda digits: digits[0].zfill(8), record.id)
+
+        return sorted(self.records.values(), key=natural)
+
+    def batch(self, number: int) -> list[Record]:
+        return [record for record in self.records.values() if record.sample.batch == number]
+
+    def pending(self, spec: Spec) -> list[Record]:
+        asked = (record for record in self.records.values() if record.sample.batch != IMPORTED)
+        return [record for record in asked if record.status(spec) == "pending"]
+
+    def named(self, name: str) -> Record | None:
+        return self._by_name.get(fold(name))
+
+    def require(self, name: str) -> Record:
+        if record := self.named(name):
+            return record
+        hint = nearest(name, list(self.records)[-2000:])
+        raise Refusal(f'There is no sample "{name}" in this campaign.{hint}')
+
+    def like(self, candidate: Candidate) -> list[Record]:
+        """The samples with this target composition and treatment."""
+        alike = self._by_alloy.get(alloy_key(candidate.composition), [])
+        return [r for r in alike if same_treatment(r.sample.treatment, candidate.treatment)]
+
+    def new_ids(self, spec: Spec, batch: int) -> Iterator[str]:
+        """Unused ids for a batch. A renamed campaign keeps the prefix of its first sample."""
+        first = next(iter(self.records), None)
+        prefix = first.partition("-")[0] if first else _prefix(spec.name)
+        digits = 5 if batch == IMPORTED else 2 if spec.batch_size < 90 else 3
+        ids = (f"{prefix}-{batch:03}-{position:0{digits}}" for position in count(1))
+        return (name for name in ids if not self.named(name))
+
+
+def _prefix(name: str) -> str:
+    words = re.findall(r"[A-Z]+|\d+", name.upper())
+    letters = [word for word in words if word.isalpha()]
+    initials = "".join(word[0] for word in letters) if len(letters) > 1 else "".join(letters)[:3]
+    return (initials[:4] or "S") + "".join(word for word in words if word.isdigit())[-4:]

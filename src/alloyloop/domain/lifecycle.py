@@ -1,0 +1,99 @@
+"""Whether to wait, propose or finish: a pure function of the recorded state."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alloyloop.domain.facts import IMPORTED
+from alloyloop.domain.ledger import Ledger, Record
+from alloyloop.domain.pareto import merit
+from alloyloop.domain.spec import Spec
+from alloyloop.domain.standings import Standings
+from alloyloop.domain.words import counted
+
+STALL = 0.01
+"""Hypervolume that grows by less than this share has stalled."""
+
+
+@dataclass(frozen=True)
+class Wait:
+    pass
+
+
+@dataclass(frozen=True)
+class Propose:
+    batch: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Finish:
+    reason: str
+
+
+Decision = Wait | Propose | Finish
+
+
+def decide(spec: Spec, ledger: Ledger, force: bool = False) -> Decision:
+    batch = ledger.last_batch
+    if batch and (owed := still_owed(spec, ledger)):
+        return Propose(batch, owed)
+    if unapproved(spec, ledger):
+        return Wait()
+    pending = ledger.pending(spec)
+    if reason := _reason_to_stop(spec, ledger):
+        return Wait() if pending else Finish(reason)
+    if not force and any(record.sample.batch == batch for record in pending):
+        return Wait()
+    return Propose(batch + 1, min(spec.batch_size, _samples_left(spec, ledger)))
+
+
+def state(spec: Spec, ledger: Ledger) -> str:
+    if unapproved(spec, ledger):
+        return "awaiting_approval"
+    if isinstance(decide(spec, ledger), Finish):
+        return "finished"
+    return "waiting" if ledger.last_batch else "new"
+
+
+def unapproved(spec: Spec, ledger: Ledger) -> list[Record]:
+    return [r for r in ledger.pending(spec) if r.stage == "proposed"] if spec.approval else []
+
+
+def still_owed(spec: Spec, ledger: Ledger) -> int:
+    """How many samples the open batch lacks: replacements, or all but an operator's own."""
+    records = ledger.batch(ledger.last_batch)
+    sizes = [proposal.size for proposal in ledger.proposals if proposal.batch == ledger.last_batch]
+    if not sizes:
+        return max(0, min(spec.batch_size - len(records), _samples_left(spec, ledger)))
+    return max(0, sum(record.stage == "rejected" for record in records) - sum(sizes[1:]))
+
+
+def _samples_left(spec: Spec, ledger: Ledger) -> int:
+    if spec.stopping.max_samples is None:
+        return spec.batch_size
+    asked = (record for record in ledger.records.values() if record.sample.batch != IMPORTED)
+    return spec.stopping.max_samples - sum(record.status(spec) != "cancelled" for record in asked)
+
+
+def _reason_to_stop(spec: Spec, ledger: Ledger) -> str | None:
+    if spec.max_batches and ledger.last_batch >= spec.max_batches:
+        return f"the budget of {counted(spec.max_batches, 'batch')} is spent"
+    if _samples_left(spec, ledger) <= 0:
+        return f"the budget of {counted(spec.stopping.max_samples or 0, 'sample')} is spent"
+    closure = ledger.closure
+    if closure and closure.exhausted and closure.event > ledger.specs[-1].event:
+        return closure.reason
+    standings = Standings(spec, list(ledger.records.values()))
+    if spec.stopping.goal:
+        reached = standings.eligible.copy()
+        for column, objective in enumerate(spec.objectives):
+            if (goal := spec.stopping.goal.get(objective.name)) is not None:
+                reached &= standings.merits[:, column] >= merit(objective, np.array(goal))
+        if reached.any():
+            return f"{standings.records[int(reached.argmax())].id} reached the goal"
+    if patience := spec.stopping.stall_batches:
+        volumes = list(standings.progress().values())
+        if len(volumes) > patience and 0 < volumes[-1] < (1 + STALL) * volumes[-1 - patience]:
+            return f"the front grew by less than {STALL:.0%} in {counted(patience, 'batch')}"
+    return None

@@ -1,0 +1,1 @@
+"""The batches after the first."""

@@ -1,0 +1,99 @@
+"""Everything that has been learnt from the evidence."""
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+
+import numpy as np
+
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.evidence import Evidence
+from alloyloop.domain.feasibility.classifier import Classifier
+from alloyloop.domain.optimizer.forecast import Forecast, Merit, Warp, as_merit
+from alloyloop.domain.optimizer.surrogate import Estimate, Surrogate
+from alloyloop.domain.plan import Plan
+from alloyloop.domain.space.candidates import Candidates
+
+_SCALE_SAMPLE = 2000
+
+
+class Beliefs:
+    """Models are fitted on first use."""
+
+    def __init__(self, plan: Plan, evidence: Evidence) -> None:
+        self.plan, self.spec, self.evidence = plan, plan.spec, evidence
+
+    @cached_property
+    def survey(self) -> Candidates:
+        """A fixed sample of the space, which sets scales."""
+        rng = np.random.default_rng(0)
+        return self.plan.space.candidates(rng).sample(_SCALE_SAMPLE, rng)
+
+    @cached_property
+    def classifier(self) -> Classifier | None:
+        """None if phase is ignored and nothing has failed."""
+        labels, made = self.evidence.feasible, self.evidence.made
+        known = np.isfinite(labels)
+        if not (
+            (labels == 0).any() or (self.spec.feasibility and (self.plan.prior or known.any()))
+        ):
+            return None
+        return Classifier(self.survey, made.take(known), labels[known], self.plan.prior)
+
+    @cached_property
+    def surrogates(self) -> dict[str, Surrogate]:
+        return {
+            name: self._fitted(self.evidence, name, self._estimates(name))
+            for name in self.spec.measured
+        }
+
+    def fit(self) -> None:
+        """Fits now what would be fitted on first use."""
+        _ = self.classifier, self.surrogates
+
+    def probability(self, alloys: Candidates) -> Floats:
+        return self.classifier.probability(alloys) if self.classifier else np.ones(len(alloys))
+
+    def forecasts(self, alloys: Candidates, measured: bool = False) -> dict[str, Forecast]:
+        found = {name: one.forecast(alloys, measured) for name, one in self.surrogates.items()}
+        return found | self.computed(alloys)
+
+    def computed(self, alloys: Candidates) -> dict[str, Forecast]:
+        """The objectives that follow from composition, as forecasts without doubt."""
+        found = {}
+        for objective in self.spec.objectives:
+            if objective.computed:
+                warp = self._computed_warps[objective.name]
+                mean = warp.latent(self.plan.feature(objective.computed, alloys))
+                found[objective.name] = Forecast(mean, np.full(len(alloys), 1e-6), warp)
+        return found
+
+    def merits(self, forecasts: Mapping[str, Forecast]) -> list[Merit]:
+        return [as_merit(one, forecasts[one.name]) for one in self.spec.objectives]
+
+    def log_within_limits(self, forecasts: Mapping[str, Forecast]) -> Floats | float:
+        total: Floats | float = 0.0
+        for limit in self.spec.limits:
+            low, high = (np.array([end]) for end in limit.window)
+            total = total + forecasts[limit.name].log_within(low, high)[:, 0]
+        return total
+
+    @cached_property
+    def _computed_warps(self) -> dict[str, Warp]:
+        computed = {o.name: o.computed for o in self.spec.objectives if o.computed}
+        values = {name: self.plan.feature(what, self.survey) for name, what in computed.items()}
+        return {name: Warp(v.mean(), v.std() or 1.0) for name, v in values.items()}
+
+    def _fitted(self, evidence: Evidence, name: str, estimates: list[Estimate]) -> Surrogate:
+        goals = {objective.name: objective.goal for objective in self.spec.objectives}
+        direction = {"maximize": 1, "minimize": -1}.get(goals.get(name, ""), 0)
+        known = (evidence.made, evidence.readings[name], evidence.wrong_phase)
+        return Surrogate(self.survey, *known, estimates, direction)
+
+    def _estimates(self, name: str) -> list[Estimate]:
+        estimates: list[Estimate] = []
+        if column := self.spec.measured[name].estimate:
+            estimates.append(partial(self.plan.feature, column))
+        if (earlier := self.plan.earlier) and earlier.readings[name].counts.any():
+            model = self._fitted(earlier, name, [])
+            estimates.append(lambda alloys: model.forecast(alloys).median())
+        return estimates

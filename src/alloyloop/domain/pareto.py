@@ -1,0 +1,48 @@
+"""Pareto fronts and hypervolume. Larger is better in every column."""
+
+import moocore
+import numpy as np
+
+from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.spec import Objective
+
+
+def merit(objective: Objective, values: Floats) -> Floats:
+    """Values turned so that larger is better; for a target, minus the distance from it."""
+    if objective.window:
+        low, high = objective.window
+        return -np.maximum(np.maximum(low - values, values - high), 0)
+    return values if objective.goal == "maximize" else -values
+
+
+def on_front(points: Floats) -> Bools:
+    if not len(points):
+        return np.zeros(0, dtype=bool)
+    if points.shape[1] == 1:
+        return points[:, 0] == points.max()
+    return np.asarray(moocore.is_nondominated(points, maximise=True, keep_weakly=True))
+
+
+def hypervolume(points: Floats, reference: Floats) -> float:
+    gains = (points - reference)[(points > reference).all(axis=1)]
+    if not len(gains):
+        return 0.0
+    if gains.shape[1] == 1:
+        return float(gains.max())
+    gains, origin = gains[on_front(gains)], np.zeros(gains.shape[1])
+    # The exact algorithm is exponential in the objectives; the estimate is deterministic.
+    if len(gains) > {6: 300, 7: 100, 8: 50}.get(len(origin), np.inf):
+        return float(moocore.hv_approx(gains, ref=origin, maximise=True, nsamples=2**15))
+    return float(moocore.hypervolume(gains, ref=origin, maximise=True))
+
+
+def reference_point(objectives: tuple[Objective, ...], merits: Floats, margin: float) -> Floats:
+    """The spec's references; where it has none, `margin` ranges below the worst merit seen."""
+    point = np.zeros(len(objectives))
+    for column, objective in enumerate(objectives):
+        seen = merits[np.isfinite(merits[:, column]), column]
+        if objective.reference is not None:
+            point[column] = merit(objective, np.array(objective.reference))
+        elif len(seen):
+            point[column] = seen.min() - margin * (np.ptp(seen) or abs(seen[0]) or 1.0)
+    return point

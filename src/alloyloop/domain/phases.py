@@ -1,0 +1,68 @@
+"""Phase labels as labs write them."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.words import fold
+
+SOLID_SOLUTIONS = ("FCC", "BCC", "HCP")
+_SPELLINGS = {
+    "FCC": "a1 fcca1 facecenteredcubic facecentredcubic",
+    "BCC": "a2 bcca2 bodycenteredcubic bodycentredcubic",
+    "HCP": "a3 hcpa3",
+    "B2": "bccb2",
+    "L12": "fccl12",
+    "L10": "",
+    "L21": "heusler",
+    "D022": "do22",
+    "D019": "do19",
+    "D03": "do3",
+    "A15": "",
+    "Laves": "c14 c15 c36 c14laves c15laves c36laves lavesc14 lavesc15 lavesc36",
+    "sigma": "σ",
+    "mu": "μ",
+    "chi": "χ",
+    "intermetallic": "im intermetallics",
+    "glass": "amorphous am bmg metallicglass",
+    "multi-phase": "multi multiple two dual duplex mp mip",
+    "other": "sec",
+}
+_NAMES = {
+    fold(spelling): name for name, rest in _SPELLINGS.items() for spelling in (name, *rest.split())
+}
+_NO_LABEL = {"", "n/a", "na", "unknown", "-", "–", "—", "?", "nan", "none", "null", "#n/a"}
+
+
+def phase_name(label: str, meanings: Mapping[str, str] | None = None) -> str | None:
+    """One spelling for each label (`fcc_ss` -> `FCC`, `σ + fcc` -> `FCC+sigma`); None if blank."""
+    for word, meaning in (meanings or {}).items():
+        if fold(word) == fold(label):
+            return _name(meaning)
+    return _name(label)
+
+
+def is_label(text: str) -> bool:
+    return fold(text) not in _NO_LABEL
+
+
+@lru_cache(maxsize=4096)
+def _name(label: str) -> str | None:
+    if not is_label(label):
+        return None
+    parts = re.split(r"[+/,&;]|\band\b", label)
+    names = [_NAMES.get(_bare(part)) for part in parts]
+    if len(parts) > 1:
+        return "+".join(sorted(name or fold(part) for name, part in zip(names, parts, strict=True)))
+    if names[0] is None:
+        raise Refusal(
+            f'"{label}" is not a phase that alloyloop knows. Say what it means in campaign.toml, '
+            f'under [feasibility]: labels = {{ "{label}" = "FCC" }} (or "multi-phase").'
+        )
+    return names[0]
+
+
+def _bare(part: str) -> str:
+    word = re.sub(r"[-.()]|single|phases?|solidsolution|only", "", fold(part))
+    return word if word in _NAMES else word.removesuffix("ss")

@@ -1,0 +1,160 @@
+"""The next samples: a pure function of the plan, the evidence and a seed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from threadpoolctl import ThreadpoolController
+
+from alloyloop.domain.composition import Candidate
+from alloyloop.domain.descriptors import DESCRIPTORS
+from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.facts import Sample
+from alloyloop.domain.ledger import Ledger
+from alloyloop.domain.lifecycle import Propose
+from alloyloop.domain.optimizer.beliefs import Beliefs
+from alloyloop.domain.optimizer.choice import Choice
+from alloyloop.domain.optimizer.policies import POLICIES
+from alloyloop.domain.seeding import STRATEGIES
+from alloyloop.domain.seeding.request import SeedRequest
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec import Spec
+from alloyloop.domain.words import counted
+
+INTERVAL = 1.6448536269514722
+"""Standard deviations each side of a 90% interval."""
+FEWEST_KNOWN = 3
+
+
+@dataclass(frozen=True)
+class Batch:
+    samples: list[Sample]
+    method: str
+    seed: list[int]
+    review: dict[str, Any]
+
+
+def check_methods(spec: Spec) -> None:
+    for key, name, known in (
+        ("seeding.strategy", spec.seeding.strategy, list(STRATEGIES)),
+        ("optimizer.policy", spec.optimizer.policy, list(POLICIES)),
+    ):
+        if name not in known:
+            raise Refusal(f'{key}: "{name}" is not known.{nearest(name, known)}')
+    if spec.seeding.strategy == "features" and not spec.seeding.features:
+        raise Refusal('seeding: strategy = "features" needs features, like { vec = 1.0 }.')
+
+
+@contextmanager
+def reproducibly() -> Iterator[None]:
+    """One BLAS thread: sums then come out the same every time, and small matrices are faster."""
+    with _thread_pools().limit(limits=1):
+        yield
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def needs_seed(beliefs: Beliefs, batch: int) -> bool:
+    fewest = FEWEST_KNOWN if batch > 1 else max(FEWEST_KNOWN, min(beliefs.spec.batch_size, 8))
+    return beliefs.evidence.known < fewest
+
+
+@reproducibly()
+def propose(beliefs: Beliefs, ledger: Ledger, order: Propose) -> Batch:
+    """Fewer samples than ordered, or none, means that the space is used up."""
+    spec, evidence = beliefs.spec, beliefs.evidence
+    seed = [spec.seed, order.batch, sum(p.batch == order.batch for p in ledger.proposals)]
+    rng = np.random.default_rng(seed)
+    review: dict[str, Any] = {"known": len(evidence.made), "pending": len(evidence.pending)}
+    named = _named_alloys(spec, evidence.tried, order.size)
+    untried = beliefs.plan.space.candidates(rng).without(evidence.tried).without(named)
+    size = min(order.size - len(named), len(untried))
+    untried = _likely_enough(beliefs, untried, size, review)
+    seeding = needs_seed(beliefs, order.batch)
+    method = f"seed: {spec.seeding.strategy}" if seeding else f"policy: {spec.optimizer.policy}"
+    if not size:
+        choice = Choice(untried.take([]))
+    elif seeding:
+        choice = _seed(beliefs, untried, evidence.tried.join(named), size, rng)
+    else:
+        choice = POLICIES[spec.optimizer.policy](beliefs, untried, size, rng)
+    picks = named.join(choice.picks)
+    reasons = expectations(beliefs, picks, with_properties=not seeding)
+    for row, reason in enumerate(reasons):
+        reason["method"] = method if row >= len(named) else "named in [seeding] include"
+        if choice.acquisition is not None and row >= len(named):
+            reason["acquisition"] = float(choice.acquisition[row - len(named)])
+    review["gain"] = choice.gain
+    if beliefs.classifier:
+        review["classifier"] = beliefs.classifier.summary()
+    alloys = (picks.candidate(row) for row in range(len(picks)))
+    samples = [
+        Sample(name, order.batch, alloy.composition, alloy.treatment, spec.awaited, reason)
+        for alloy, reason, name in zip(
+            alloys, reasons, ledger.new_ids(spec, order.batch), strict=False
+        )
+    ]
+    return Batch(samples, method, seed, review)
+
+
+def expectations(
+    beliefs: Beliefs, alloys: Candidates, with_properties: bool = True
+) -> list[dict[str, Any]]:
+    """For each alloy: predictions with 90% intervals, and its phase probability."""
+    found: list[dict[str, Any]] = [{"predictions": {}} for _ in range(len(alloys))]
+    forecasts = beliefs.forecasts(alloys, measured=True) if with_properties else {}
+    for name, forecast in forecasts.items():
+        measured = name in beliefs.spec.measured
+        if measured and not beliefs.evidence.readings[name].counts.any():
+            continue
+        ends = [forecast.quantile(z * INTERVAL * measured).tolist() for z in (0, -1, 1)]
+        for one, values in zip(found, zip(*ends, strict=True), strict=True):
+            one["predictions"][name] = dict(zip(("value", "low", "high"), values, strict=True))
+    if beliefs.classifier:
+        for one, chance, row in zip(
+            found, beliefs.probability(alloys), alloys.descriptors, strict=True
+        ):
+            one["probability"] = float(chance)
+            pairs = zip(DESCRIPTORS, row.tolist(), strict=True)
+            one["descriptors"] = {name: float(f"{x:.6g}") for name, x in pairs if np.isfinite(x)}
+    return found
+
+
+def _named_alloys(spec: Spec, tried: Candidates, most: int) -> Candidates:
+    treatment = {variable.name: variable.proposable[0] for variable in spec.process}
+    named = [Candidate(spec.space.alloy(formula), treatment) for formula in spec.seeding.include]
+    return Candidates.of(spec, named).distinct().without(tried).take(slice(most))
+
+
+def _likely_enough(
+    beliefs: Beliefs, untried: Candidates, size: int, review: dict[str, Any]
+) -> Candidates:
+    rules = beliefs.spec.feasibility
+    if not (rules and rules.min_probability and beliefs.classifier):
+        return untried
+    chance = beliefs.probability(untried)
+    passing = int((chance >= rules.min_probability).sum())
+    if passing < size:
+        review["warning"] = (
+            f"min_probability = {rules.min_probability:g} leaves {counted(passing, 'candidate')}, "
+            f"too few for a batch of {size}, so the likeliest of the rest fill it."
+        )
+    return untried.take(np.sort(np.argsort(-chance, kind="stable")[: max(passing, size)]))
+
+
+def _seed(
+    beliefs: Beliefs, untried: Candidates, taken: Candidates, size: int, rng: Generator
+) -> Choice:
+    if size == len(untried):
+        return Choice(untried)
+    chance = beliefs.probability(untried) if beliefs.classifier else None
+    settings = beliefs.spec.seeding
+    request = SeedRequest(untried, taken, size, settings, beliefs.plan.feature, chance)
+    return Choice(untried.take(STRATEGIES[settings.strategy](request, rng)))

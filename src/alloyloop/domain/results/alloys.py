@@ -1,0 +1,186 @@
+"""Reading the alloy of each row: from element columns, or from a formula."""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from alloyloop.domain.composition import Composition, from_weights, largest_gap, normalised
+from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.formulas import parse_formula
+from alloyloop.domain.results.cells import Cell, NumberReader, Table, is_blank, text
+from alloyloop.domain.results.element_columns import ElementColumns, element_sets, mapped_set
+from alloyloop.domain.spec import Columns
+from alloyloop.domain.words import fold, split_unit
+
+FORMULA_HEADERS = ("formula", "composition", "alloy")
+_BALANCE = {"bal", "bal.", "balance", "rest", "rem", "rem.", "remainder"}
+MEASURED_SLACK = 3.0
+
+
+class AlloyReader:
+    def __init__(
+        self,
+        table: Table,
+        free: dict[int, str],
+        columns: Columns,
+        elements: Collection[str],
+        slack: float,
+        other_numbers: Iterable[int] = (),
+    ) -> None:
+        """`free` is the part of the header with no other meaning. A target may add up to within
+        `slack` at% of 100."""
+        self._table, self._columns, self._slack = table, columns, slack
+        self._other_numbers = list(other_numbers)
+        self._scales: dict[tuple[str, ...], float] = {}
+        with at(table.name):
+            target = mapped_set(columns.elements, free, elements)
+            self.measured = mapped_set(columns.measured, free, elements)
+            used = {c for one in (target, self.measured) if one for c in one.own.values()}
+            sets = element_sets({c: title for c, title in free.items() if c not in used}, elements)
+            sets = [one for one in sets if one.plainly_named or self._holds_shares(one)]
+            if not self.measured and (measured := [one for one in sets if one.measured]):
+                self._refuse_rivals(measured, "measured")
+                self.measured = measured[0]
+            self.formula = self._formula_column(free)
+            self.targets = [target] if target else self._targets(sets, free)
+        if self.targets:
+            self.formula = None
+
+    @property
+    def sets(self) -> list[ElementColumns]:
+        return [*self.targets, *filter(None, [self.measured])]
+
+    @cached_property
+    def numbers(self) -> NumberReader:
+        columns = [column for one in self.sets for column in one.own.values()]
+        return NumberReader(self._table, columns + self._other_numbers, self._columns.decimal)
+
+    def unit(self, one: ElementColumns) -> str:
+        return one.unit or self._columns.unit or "at%"
+
+    def target(self, row: int, cells: list[Cell]) -> Composition | None:
+        if self.formula is not None and not is_blank(cells[self.formula]):
+            unit = split_unit(self._table.header[self.formula])[1] or self._columns.unit or ""
+            written = text(cells[self.formula])
+            with at(self._table.place(row, self.formula)):
+                return parse_formula(
+                    f"{written} {unit}" if "%" in unit and "%" not in written else written
+                )
+        found = []
+        for one in self.targets:
+            if amounts := self.amounts(one, row, cells, self._slack):
+                found.append((from_weights if self.unit(one) == "wt%" else normalised)(amounts))
+        if len(found) > 1 and largest_gap(*found[:2]) > 0.6:
+            raise Refusal(f"{self._table.place(row)}: its at% and wt% are different alloys.")
+        return found[0] if found else None
+
+    def amounts(
+        self, one: ElementColumns, row: int, cells: list[Cell], slack: float
+    ) -> dict[str, float]:
+        """The row's numbers as given, checked to add up to 100 or to 1. Empty if there are none."""
+        amounts, balance = {}, self._columns.balance
+        for name, column in one.own.items():
+            if isinstance(cell := cells[column], str) and cell.lower() in _BALANCE:
+                if balance not in (None, name):
+                    raise Refusal(f"{self._table.place(row)}: two elements are the balance.")
+                balance = name
+            elif (amount := self._amount(row, column, cell)) is not None:
+                amounts[name] = amount
+        total = sum(amounts.values())
+        balance = None if balance in amounts else balance
+        if balance or min(abs(total - 100), abs(100 * total - 100)) > 0.05:
+            amounts |= self._foreign(one, row, cells, None if balance else total)
+        if not any(amounts.values()):
+            return {}
+        if balance:
+            amounts[balance] = max(self._whole(one, row) - sum(amounts.values()), 0)
+        self._check_total(one, row, sum(amounts.values()), slack)
+        return amounts
+
+    def _amount(self, row: int, column: int, cell: Cell) -> float | None:
+        try:
+            amount = self.numbers.with_spread(cell, "%")[0]
+            if amount is not None and amount < 0:
+                raise Refusal(f"{amount:g} is negative.")
+        except Refusal as refusal:
+            raise Refusal(f"{self._table.place(row, column)}: {refusal}") from None
+        return amount
+
+    def _foreign(
+        self, one: ElementColumns, row: int, cells: list[Cell], total: float | None
+    ) -> dict[str, float]:
+        """Other elements' amounts, where they explain what is missing from the total."""
+        found = {name: self._amount(row, c, cells[c]) or 0.0 for name, c in one.foreign.items()}
+        if total is None:
+            return found
+        whole, fuller = 1 if total < 2 else 100, total + sum(found.values())
+        return found if abs(fuller - whole) < abs(total - whole) or abs(fuller - 100) < 1 else {}
+
+    def _whole(self, one: ElementColumns, row: int) -> float:
+        if one.words not in self._scales:
+            fractions = bool({"fraction", "frac"} & {*one.words})
+            percent = one.in_percent or self._columns.unit or self._has_amount_above_one(one)
+            if not (fractions or percent):
+                raise Refusal(
+                    f"{self._table.place(row)}: with a balance element, these could be fractions "
+                    'or percent. Put "at%" or "fraction" in the element headers.'
+                )
+            self._scales[one.words] = 1 if fractions else 100
+        return self._scales[one.words]
+
+    def _has_amount_above_one(self, one: ElementColumns) -> bool:
+        cells = ((n, c, row[c]) for n, row in self._table.rows for c in one.own.values())
+        plain = (cell for cell in cells if text(cell[2]).lower() not in _BALANCE)
+        return any((self._amount(*cell) or 0) > 1 for cell in plain)
+
+    def _check_total(self, one: ElementColumns, row: int, total: float, slack: float) -> None:
+        whole = self._scales.setdefault(one.words, 1 if total < 10 else 100)
+        if abs(total * 100 / whole - 100) > slack + 1e-6:
+            kind = "measured composition" if one is self.measured else "composition"
+            raise Refusal(
+                f"{self._table.place(row)}: the {kind} adds up to {total:.6g}, not {whole} "
+                f"({', '.join(self._table.header[column] for column in one.own.values())})."
+            )
+
+    def _holds_shares(self, one: ElementColumns) -> bool:
+        """Whether columns with unfamiliar headers add up like a composition in some row."""
+        numbers = NumberReader(self._table, one.own.values(), self._columns.decimal)
+        for _, cells in self._table.rows[:50]:
+            try:
+                total = sum(numbers.number(cells[column]) or 0 for column in one.own.values())
+            except Refusal:
+                continue
+            if 97 <= total <= 103 or 0.97 <= total <= 1.03:
+                return True
+        return False
+
+    def _formula_column(self, free: dict[int, str]) -> int | None:
+        for wanted in filter(None, (self._columns.formula, *FORMULA_HEADERS)):
+            for column, title in free.items():
+                if fold(wanted) in (fold(title), fold(split_unit(title)[0])):
+                    return column
+        return None
+
+    def _targets(self, sets: list[ElementColumns], free: dict[int, str]) -> list[ElementColumns]:
+        named = self.formula is not None and fold(free[self.formula]) == fold(
+            self._columns.formula or ""
+        )
+        found = [one for one in sets if not one.measured and not named]
+        if self.formula is not None:
+            # One stray "V" or "W" column beside a formula is not a composition.
+            found = [one for one in found if len(one.own) > 1]
+        found.sort(key=lambda one: one.unit == "wt%")
+        twins = len(found) == 2 and found[0].role == found[1].role
+        if not (twins and [one.unit == "wt%" for one in found] == [False, True]):
+            self._refuse_rivals(found, "elements")
+        return found
+
+    def _refuse_rivals(self, rivals: list[ElementColumns], key: str) -> None:
+        if len(rivals) > 1:
+            samples = [next(iter(one.own.items())) for one in rivals]
+            titles = [self._table.header[column] for _, column in samples]
+            template = titles[0].replace(samples[0][0], "{element}")
+            raise Refusal(
+                "several sets of element columns could be the "
+                f"{'target' if key == 'elements' else key} composition "
+                f'({"…, ".join(titles)}…). Name one under [columns], like {key} = "{template}".'
+            )

@@ -1,0 +1,132 @@
+"""Tables as they were saved, and the numbers in their cells."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.words import is_unit, same_unit
+
+Cell = str | float
+"""Text without surrounding space, or a number that a workbook or instrument gave as one."""
+
+BLANKS = {"", "-", "--", "–", "—", "n/a", "na", "n.a.", "n.a", "nan", "null", "none", "unknown"}
+BLANKS |= {"n.d.", "nd", "not measured", "tbd", "?"}
+LARGEST = 1e100
+
+_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_MARK_OR_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_ONE_MARK = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
+_GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([ '’.,])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
+_WITH_UNIT = re.compile(r"(.*?\d) ?([^\d\s.,'’].*)")
+_PLUS_MINUS = re.compile(r"±|\+/?-")
+
+
+@dataclass
+class Table:
+    name: str
+    header: list[str]
+    rows: list[tuple[int, list[Cell]]]
+    """Each row with its number as a spreadsheet shows it, and one cell for each header."""
+
+    def place(self, row: int, column: int | None = None) -> str:
+        return f"{self.name}, row {row}" + ("" if column is None else f', "{self.header[column]}"')
+
+
+def text(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
+
+
+def is_blank(cell: Cell) -> bool:
+    return isinstance(cell, str) and cell.lower() in BLANKS
+
+
+class NumberReader:
+    """Reads numbers under the decimal mark that a table's numeric columns show."""
+
+    def __init__(self, table: Table, columns: Iterable[int], decimal: str | None) -> None:
+        self._stated = decimal
+        self._shown: set[str] = set()
+        for column in columns:
+            cells = {cells[column] for _, cells in table.rows}
+            for part in (p for cell in cells if isinstance(cell, str) for p in _parts(cell)):
+                if (match := _ONE_MARK.fullmatch(part)) and not _MARK_OR_GROUP.fullmatch(part):
+                    self._shown.add(match[1])
+
+    def number(self, cell: Cell, unit: str = "") -> float | None:
+        value, spread = self.with_spread(cell, unit)
+        if spread is not None:
+            raise Refusal(f'"{cell}" should be one number.')
+        return value
+
+    def with_spread(self, cell: Cell, unit: str = "") -> tuple[float | None, float | None]:
+        """`4.1 ± 0.2` as both numbers. A unit may follow, if it is the expected one."""
+        if not isinstance(cell, str):
+            return _finite(cell, cell), None
+        if is_blank(cell):
+            return None, None
+        parts = _parts(cell)
+        numbers = [self._one(part, unit, cell) for part in parts]
+        if len(numbers) > 2 or (len(numbers) == 2 and parts[1].endswith("%") and unit != "%"):
+            raise Refusal(f'"{cell}" should be a value ± its standard deviation, in one unit.')
+        return numbers[0], numbers[1] if len(numbers) > 1 else None
+
+    def _one(self, part: str, unit: str, cell: str) -> float:
+        if match := _MARK_OR_GROUP.fullmatch(part):
+            part = part.replace(match[1], "." if self._is_decimal(match[1], part) else "")
+        elif _ONE_MARK.fullmatch(part):
+            part = part.replace(",", ".")
+        elif match := _GROUPED.fullmatch(part):
+            part = f"{match[1].replace(match[2], '')}.{match[3] or 0}"
+        if _PLAIN.fullmatch(part):
+            return _finite(float(part), cell)
+        if (match := _WITH_UNIT.fullmatch(part)) and part[0] not in "<>≤≥~":
+            if unit and same_unit(match[2], unit):
+                return self._one(match[1], "", cell)
+            if is_unit(match[2]):
+                fix = f"it should be in {unit}" if unit else "campaign.toml gives it no unit"
+                raise Refusal(f'"{cell}" is in {match[2]}, and {fix}.')
+        raise Refusal(f'"{cell[:60]}" {_why_not(cell)}')
+
+    def _is_decimal(self, mark: str, part: str) -> bool:
+        if self._stated:
+            return mark == self._stated
+        if self._shown == {mark} or (mark == "." and "," not in self._shown):
+            return True
+        raise Refusal(
+            f'"{part}" could be {part.replace(mark, ".")} or {part.replace(mark, "")}. Write it '
+            'without a thousands separator, or set decimal = "," or "." under [columns].'
+        )
+
+
+def _parts(cell: str) -> list[str]:
+    if len(cell) > 100:
+        return [""]
+    plain = cell if cell.isascii() else "".join(map(_plain, cell))
+    return [part.strip() for part in _PLUS_MINUS.split(plain)] if cell else []
+
+
+def _plain(character: str) -> str:
+    if character.isdigit() and not character.isdecimal():  # or 10³ would turn into 103
+        return character
+    return "-" if character in "−–" else unicodedata.normalize("NFKC", character)
+
+
+def _finite(value: float, cell: Cell) -> float:
+    if not math.isfinite(value) or abs(value) > LARGEST:
+        raise Refusal(f'"{cell}" is infinite, or too large to be a measurement.')
+    return float(value)
+
+
+def _why_not(cell: str) -> str:
+    if cell[0] in "<>≤≥~":
+        return "is a limit or a guess, not a value. Give a number, or leave it blank."
+    if cell[0] == "#":
+        return "is a spreadsheet error. Mend the formula, or leave it blank."
+    if cell[0] == "=":
+        return "is a formula without a saved value. Open the file in a spreadsheet and save it."
+    if re.fullmatch(r"[-+]?(inf(inity)?|∞)", cell.lower()):
+        return "is infinite, which no measurement is."
+    return "is not a number. Give a number, or leave it blank if it was not measured."

@@ -1,0 +1,165 @@
+"""What each column of a result file means."""
+
+import hashlib
+from collections.abc import Sequence
+
+from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.results.alloys import FORMULA_HEADERS, AlloyReader
+from alloyloop.domain.results.cells import Table
+from alloyloop.domain.results.element_columns import element_in
+from alloyloop.domain.spec import Property, Spec, Variable
+from alloyloop.domain.words import fold, is_unit, same_unit, split_unit
+
+_USUAL = {
+    "id": ("sample_id", "sample-id", "id", "sample", "sample name", "sample no", "sample no."),
+    "phase": ("phase", "phases", "xrd phase"),
+    "status": ("status",),
+    "notes": ("notes", "note", "comments", "comment", "remarks"),
+    "specimen": ("specimen", "specimen id", "replicate"),
+}
+_DEVIATION = ("{}_sd", "{}_std", "{}_stdev", "{} (sd)", "sd {}", "sd, {}", "{}, sd")
+
+
+class Layout:
+    def __init__(self, table: Table, spec: Spec, slack: float, outputs: bool = True) -> None:
+        """With `outputs` off, as for a pool, no measured property is looked for."""
+        self._free = dict(enumerate(table.header))
+        self.roles: dict[str, int] = {}
+        self.variables: dict[str, int] = {}
+        self.properties: dict[str, int] = {}
+        self.deviations: dict[str, int] = {}
+        self.units: dict[str, str] = {}
+        with at(table.name):
+            for variable in spec.process:
+                self._find_quantity(variable, variable.unit or "", self.variables, variable.name)
+            if outputs:
+                self._find_outputs(spec)
+        numeric = [
+            self.variables[v.name] for v in spec.process if v.numeric and v.name in self.variables
+        ]
+        numeric += [*self.properties.values(), *self.deviations.values()]
+        self.alloys = AlloyReader(
+            table, self._free, spec.columns, spec.space.elements, slack, numeric
+        )
+        used = {self.alloys.formula, *(c for one in self.alloys.sets for c in one.own.values())}
+        self.extras = [column for column in self._free if column not in used]
+
+    def meanings(self) -> dict[int, str]:
+        """Each column's meaning in words."""
+        found = dict.fromkeys(self.extras, "kept with the sample")
+        found |= {column: role for role, column in self.roles.items()}
+        found |= {column: f"process variable {name}" for name, column in self.variables.items()}
+        found |= {column: f"value of {name}" for name, column in self.properties.items()}
+        found |= {column: f"deviation of {name}" for name, column in self.deviations.items()}
+        for one in self.alloys.sets:
+            kind = "measured" if one is self.alloys.measured else "target"
+            found |= {c: f"{kind} {name}, {self.alloys.unit(one)}" for name, c in one.own.items()}
+        if self.alloys.formula is not None:
+            found[self.alloys.formula] = "target composition"
+        return dict(sorted(found.items()))
+
+    def _find_outputs(self, spec: Spec) -> None:
+        # Exact headers first, so that "Hardness (HV)" cannot be taken for an objective "hardness"
+        # while it is another objective's column.
+        by_exactness = sorted(spec.measured.values(), key=lambda p: not self._exact(p))
+        for one in by_exactness:
+            names = {one.name, split_unit(one.column or one.name)[0]}
+            usual = [form.format(name) for name in names for form in _DEVIATION]
+            column = self._take(f"the deviation of {one.name}", [one.sd_column or ""])
+            column = (
+                self._take(f"the deviation of {one.name}", usual, True)
+                if column is None
+                else column
+            )
+            if column is not None:
+                self.deviations[one.name] = column
+        reserved = {column for one in by_exactness for column in self._exact(one)}
+        for one in by_exactness:
+            self._find_quantity(one, one.stated_unit, self.properties, one.name, reserved)
+        for role, usual_names in _USUAL.items():
+            mapped = getattr(spec.columns, role) or ""
+            order = [usual_names[0], mapped] if role == "id" else [mapped, usual_names[0]]
+            for name in (*order, *usual_names[1:]):
+                if (column := self._take(role, [name])) is not None:
+                    self.roles[role] = column
+                    break
+
+    def _exact(self, one: Property | Variable) -> list[int]:
+        names = {fold(one.name), fold(one.column or one.name)}
+        return [column for column, title in self._free.items() if fold(title) in names]
+
+    def _find_quantity(
+        self,
+        one: Property | Variable,
+        unit: str,
+        found: dict[str, int],
+        name: str,
+        reserved: set[int] | None = None,
+    ) -> None:
+        columns = self._exact(one)
+        if not (columns and one.column):
+            stems = {fold(split_unit(title)[0]) for title in (name, one.column or name)}
+            columns += [
+                column
+                for column, title in self._free.items()
+                if column not in {*columns, *(reserved or ())}
+                and fold(split_unit(title)[0]) in stems
+                and (not columns or is_unit(split_unit(title)[1]))
+            ]
+        if not columns:
+            return
+        self._only_one(name, columns)
+        title = self._free.pop(columns[0])
+        shown = "" if fold(title) in (fold(name), fold(one.column or "")) else split_unit(title)[1]
+        if shown and unit and not same_unit(shown, unit):
+            raise Refusal(f'"{title}" is in {shown}, but the unit of {name} is {unit}.')
+        if shown and not unit and not is_unit(shown):
+            raise Refusal(f'"{title}" may or may not be {name}. If it is, set column = "{title}".')
+        found[name], self.units[name] = columns[0], unit or shown
+
+    def _take(self, meaning: str, titles: Sequence[str], any_unit: bool = False) -> int | None:
+        wanted = {fold(title) for title in titles if title}
+        columns = [
+            column
+            for column, title in self._free.items()
+            if fold(title) in wanted or (any_unit and fold(split_unit(title)[0]) in wanted)
+        ]
+        if not columns:
+            return None
+        self._only_one(meaning, columns)
+        del self._free[columns[0]]
+        return columns[0]
+
+    def _only_one(self, meaning: str, columns: list[int]) -> None:
+        if len(columns) > 1:
+            first, second = (self._free[column] for column in columns[:2])
+            raise Refusal(
+                f'two columns, "{first}" and "{second}", could be {meaning}. '
+                "Rename one, or name the right one in campaign.toml."
+            )
+
+
+def familiar_headers(spec: Spec, header: list[str]) -> int:
+    """How many of these cells mean something to the campaign: finds the header under a title."""
+    named: list[Property | Variable] = [*spec.measured.values(), *spec.process]
+    titles = [title for one in named for title in (one.name, one.column or "")]
+    titles += [value for value in spec.columns.model_dump().values() if isinstance(value, str)]
+    titles += [*FORMULA_HEADERS, *(title for usual in _USUAL.values() for title in usual)]
+    return count_headers(header, titles, spec.space.elements)
+
+
+def count_headers(header: list[str], titles: Sequence[str], elements: Sequence[str]) -> int:
+    known = {fold(split_unit(title)[0]) for title in titles if title}
+    count = 0
+    for cell in filter(None, header):
+        element = element_in(cell, elements)
+        named = bool(element and element[0] in elements and len(element[1]) <= 4)
+        count += named or fold(split_unit(cell)[0]) in known
+    return count
+
+
+def rules_digest(spec: Spec) -> str:
+    """Changes when the spec would read more, or something else, from the same file."""
+    columns = [(p.name, p.column, p.sd_column) for p in spec.measured.values()]
+    rules = (columns, spec.columns.model_dump(exclude_defaults=True))
+    return hashlib.sha256(repr(rules).encode()).hexdigest()[:16]

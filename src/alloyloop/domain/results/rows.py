@@ -1,0 +1,166 @@
+"""A table's rows as statements about samples."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from alloyloop.domain.composition import Composition, Treatment
+from alloyloop.domain.errors import Refusal, at, nearest
+from alloyloop.domain.phases import is_label, phase_name
+from alloyloop.domain.results.alloys import MEASURED_SLACK
+from alloyloop.domain.results.cells import Cell, NumberReader, Table, is_blank, text
+from alloyloop.domain.results.layout import Layout
+from alloyloop.domain.spec import Spec, Variable
+from alloyloop.domain.words import fold
+
+TARGET_SLACK = 1.0
+_STATUSES = {
+    "done": ("done", "complete", "completed", "finished", "ok"),
+    "failed": ("failed", "fail", "cracked"),
+    "cancelled": ("cancelled", "canceled"),
+    "": ("pending", "measured", "waiting", "inprogress"),
+}
+
+
+@dataclass(slots=True)
+class Value:
+    property: str
+    number: float | None
+    text: str
+    column: str
+    unit: str = ""
+
+
+@dataclass(slots=True)
+class Row:
+    number: int
+    name: str = ""
+    composition: Composition | None = None
+    treatment: Treatment = field(default_factory=dict)
+    specimen: str = ""
+    values: list[Value] = field(default_factory=list)
+
+
+def read_results(table: Table, spec: Spec, slack: float = TARGET_SLACK) -> tuple[Layout, list[Row]]:
+    layout = Layout(table, spec, slack)
+    if not (layout.properties or layout.deviations or layout.alloys.measured) and not (
+        {"phase", "status", "notes"} & {*layout.roles}
+    ):
+        wanted = ", ".join(f'"{one.column or one.name}"' for one in spec.measured.values())
+        raise Refusal(
+            f"{table.name}: no column holds a result. Its headers are "
+            f"{', '.join(table.header[:12])}; expected are {wanted}, phase, status or notes."
+        )
+    if not ("id" in layout.roles or layout.alloys.sets or layout.alloys.formula is not None):
+        raise Refusal(f"{table.name}: there is no sample_id, formula or element column.")
+    if not table.rows:
+        raise Refusal(f"{table.name}: there is no row under the header.")
+    return layout, read_rows(table, layout, spec)
+
+
+def read_rows(table: Table, layout: Layout, spec: Spec) -> list[Row]:
+    rows = []
+    for number, cells in table.rows:
+        row = Row(number, composition=layout.alloys.target(number, cells))
+        if row.composition:
+            with at(table.place(number)):
+                spec.space.check_elements(row.composition)
+        row.values += _measured_composition(table, layout, spec, row, cells)
+        column = None
+        try:
+            for variable in spec.process:
+                if (column := layout.variables.get(variable.name)) is not None:
+                    row.treatment |= level(variable, cells[column], layout.alloys.numbers)
+            for name, column in layout.properties.items():
+                row.values += _numbers(name, cells[column], table.header[column], layout)
+            for name, column in layout.deviations.items():
+                deviation = layout.alloys.numbers.number(cells[column], layout.units.get(name, ""))
+                row.values += _deviation(name, deviation, table.header[column])
+            for role, column in layout.roles.items():
+                _take_text(row, role, cells[column], table.header[column], spec)
+        except Refusal as refusal:
+            raise Refusal(f"{table.place(number, column)}: {refusal}") from None
+        if details := _details(table, layout, cells):
+            row.values.append(Value("details", None, json.dumps(details, ensure_ascii=False), ""))
+        rows.append(row)
+    return rows
+
+
+def level(variable: Variable, cell: Cell, numbers: NumberReader) -> Treatment:
+    """A cell as the variable's setting: any number, or one of its categories."""
+    if variable.numeric:
+        number = numbers.number(cell, variable.unit or "")
+        return {} if number is None else {variable.name: number}
+    for known in variable.levels:
+        if fold(str(known)) == fold(text(cell)):
+            return {variable.name: known}
+    if is_blank(cell):
+        return {}
+    hint = nearest(text(cell), map(str, variable.levels))
+    raise Refusal(f'"{cell}" is not among the levels of {variable.name} in campaign.toml.{hint}')
+
+
+def _numbers(name: str, cell: Cell, column: str, layout: Layout) -> Iterator[Value]:
+    number, spread = layout.alloys.numbers.with_spread(cell, layout.units[name])
+    if number is not None:
+        yield Value(name, number, text(cell), column, layout.units[name])
+    if name not in layout.deviations:
+        yield from _deviation(name, spread, column)
+    elif spread is not None:
+        raise Refusal(f'"{cell}" gives a deviation, and so does a column of its own.')
+
+
+def _deviation(name: str, number: float | None, column: str) -> Iterator[Value]:
+    if number is not None:
+        if number < 0:
+            raise Refusal("a standard deviation cannot be negative.")
+        yield Value(f"{name}_sd", number, text(number), column)
+
+
+def _take_text(row: Row, role: str, cell: Cell, column: str, spec: Spec) -> None:
+    written = text(cell)
+    if role == "id":
+        row.name = "" if is_blank(cell) else written
+    elif role == "specimen":
+        row.specimen = written
+    elif role == "notes" and written:
+        row.values.append(Value(role, None, written, column))
+    elif role == "status" and (status := _status(written, spec)):
+        row.values.append(Value(role, None, status, column))
+    elif role == "phase":
+        rules = spec.feasibility
+        if phase_name(written, rules.labels) if rules else is_label(written):
+            row.values.append(Value(role, None, written, column))
+
+
+def _status(written: str, spec: Spec) -> str:
+    mapped = {fold(word): status for word, status in spec.columns.statuses.items()}
+    usual = {word: status for status, words in _STATUSES.items() for word in words}
+    status = (usual | mapped).get(fold(written), "" if is_blank(written) else None)
+    if status is None:
+        raise Refusal(
+            f'"{written}" is not a status. Use done, failed or cancelled, leave it blank, or map '
+            f'it under [columns]: statuses = {{ "{written}" = "done" }}.'
+        )
+    return status
+
+
+def _measured_composition(
+    table: Table, layout: Layout, spec: Spec, row: Row, cells: list[Cell]
+) -> Iterator[Value]:
+    if not (columns := layout.alloys.measured):
+        return
+    if amounts := layout.alloys.amounts(columns, row.number, cells, MEASURED_SLACK):
+        with at(table.place(row.number)):
+            spec.space.check_elements({name: x for name, x in amounts.items() if x})
+        raw = json.dumps(amounts, sort_keys=True)
+        yield Value("composition", None, raw, "measured composition", layout.alloys.unit(columns))
+
+
+def _details(table: Table, layout: Layout, cells: list[Cell]) -> dict[str, str]:
+    details: dict[str, str] = {}
+    for column in layout.extras:
+        if cells[column] != "":
+            title = table.header[column] or f"column {column + 1}"
+            details[f"{title} #{column + 1}" if title in details else title] = text(cells[column])
+    return details

@@ -1,0 +1,13 @@
+"""The first batch, chosen before anything is known."""
+
+from alloyloop.domain.seeding import medoid_seeds
+from alloyloop.domain.seeding.request import Strategy
+
+STRATEGIES: dict[str, Strategy] = {
+    "auto": medoid_seeds.subsystem_seed,
+    "random": medoid_seeds.random_seed,
+    "composition": medoid_seeds.composition_seed,
+    "subsystem": medoid_seeds.subsystem_seed,
+    "entropy": medoid_seeds.entropy_seed,
+    "features": medoid_seeds.feature_seed,
+}

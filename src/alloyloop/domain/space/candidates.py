@@ -1,0 +1,114 @@
+"""Many candidates at once, as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from alloyloop.domain.arrays import Bools, Floats, Ints
+from alloyloop.domain.composition import DECIMALS, KEY_UNITS, Candidate, Treatment, as_fractions
+from alloyloop.domain.descriptors import describe
+from alloyloop.domain.spec import Spec, Variable
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Elements are in alphabetical order, so that nothing depends on how the spec lists them."""
+
+    elements: tuple[str, ...]
+    variables: tuple[Variable, ...]
+    fractions: Floats
+    """(candidates, elements)"""
+    settings: Floats
+    """(candidates, variables): the level, or a category's position; NaN where not known."""
+
+    @classmethod
+    def of(cls, spec: Spec, candidates: Sequence[Candidate]) -> Self:
+        elements = tuple(sorted(spec.space.elements))
+        fractions = as_fractions([candidate.composition for candidate in candidates], elements)
+        settings = [
+            [_code(variable, candidate.treatment.get(variable.name)) for variable in spec.process]
+            for candidate in candidates
+        ]
+        shape = (len(candidates), len(spec.process))
+        return cls(elements, spec.process, fractions, np.array(settings, float).reshape(shape))
+
+    def __len__(self) -> int:
+        return len(self.fractions)
+
+    def take(self, rows: Ints | Bools | list[int] | slice) -> Self:
+        return replace(self, fractions=self.fractions[rows], settings=self.settings[rows])
+
+    def join(self, *others: "Candidates") -> Self:
+        fractions = np.vstack([self.fractions, *(other.fractions for other in others)])
+        settings = np.vstack([self.settings, *(other.settings for other in others)])
+        return replace(self, fractions=fractions, settings=settings)
+
+    def candidate(self, row: int) -> Candidate:
+        amounts = zip(self.elements, (100 * self.fractions[row]).tolist(), strict=True)
+        treatment: Treatment = {
+            variable.name: code if variable.numeric else variable.levels[int(code)]
+            for variable, code in zip(self.variables, self.settings[row].tolist(), strict=True)
+            if not np.isnan(code)
+        }
+        return Candidate({name: round(x, DECIMALS) for name, x in amounts if x > 0}, treatment)
+
+    @cached_property
+    def descriptors(self) -> Floats:
+        return describe(self.fractions, self.elements)
+
+    @cached_property
+    def keys(self) -> Ints:
+        """A 64-bit hash of each candidate's identity."""
+        amounts = np.rint(np.round(100 * self.fractions, DECIMALS) * KEY_UNITS)
+        parts = np.hstack([amounts, self.settings + 0.0]).view(np.uint64)
+        key = np.zeros(len(self), dtype=np.uint64)
+        for part in parts.T:
+            key = (key ^ part ^ (part >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+            key ^= key >> np.uint64(29)
+        return key
+
+    def distinct(self) -> Self:
+        return self.take(np.sort(np.unique(self.keys, return_index=True)[1]))
+
+    def without(self, others: "Candidates") -> Self:
+        return self.take(~np.isin(self.keys, others.keys))
+
+    def sample(self, most: int, rng: np.random.Generator) -> Self:
+        if len(self) <= most:
+            return self
+        return self.take(np.sort(rng.choice(len(self), most, replace=False)))
+
+    def treatment_inputs(self) -> Floats:
+        """Treatments as coordinates: levels scaled to [0, 1], categories one-hot."""
+        columns = [np.empty((len(self), 0))]
+        for variable, codes in zip(self.variables, self.settings.T, strict=True):
+            if variable.numeric:
+                levels = np.array(variable.levels, dtype=float)
+                scaled = (codes - levels.min()) / (np.ptp(levels) or abs(levels[0]) or 1)
+                columns.append(np.nan_to_num(scaled, nan=0.5)[:, None])
+            else:
+                columns.append((codes[:, None] == np.arange(len(variable.levels))) / np.sqrt(2))
+        return np.hstack(columns)
+
+    def under_every_treatment(self) -> Self:
+        """Each candidate at every proposable level of the variables that it leaves open."""
+        parts = []
+        for levels in product(*map(level_codes, self.variables)):
+            fits = (np.isnan(self.settings) | (self.settings == levels)).all(axis=1)
+            settings = np.tile(np.array(levels, float), (int(fits.sum()), 1))
+            parts.append(replace(self, fractions=self.fractions[fits], settings=settings))
+        return parts[0].join(*parts[1:])
+
+
+def level_codes(variable: Variable) -> list[float]:
+    return [_code(variable, level) for level in variable.proposable]
+
+
+def _code(variable: Variable, value: float | str | None) -> float:
+    if value is None:
+        return np.nan
+    return float(value if variable.numeric else variable.levels.index(value))

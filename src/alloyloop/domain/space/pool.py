@@ -1,0 +1,44 @@
+"""A space that is a list of alloys."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.random import Generator
+
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.rules import allowed, emptied
+from alloyloop.domain.spec import SpaceSpec
+
+
+class Pool:
+    listable = True
+
+    def __init__(self, space: SpaceSpec, rows: Candidates, columns: Mapping[str, Floats]) -> None:
+        """`columns` holds only what the spec names as a feature or an estimate."""
+        if not len(rows):
+            raise Refusal("the pool lists no alloy.")
+        meets = allowed(space, rows.fractions)
+        if not meets.any():
+            raise emptied(space, rows.fractions)
+        self._candidates = rows.take(meets).under_every_treatment().distinct()
+        if not len(self._candidates):
+            raise Refusal("no row of the pool has a treatment that [[process]] allows.")
+        self._rows, self.columns = rows, columns
+
+    def candidates(self, rng: Generator) -> Candidates:
+        return self._candidates
+
+    def around(self, centres: Candidates, rng: Generator) -> Candidates:
+        return centres.take([])
+
+    def column(self, name: str, candidates: Candidates) -> Floats:
+        """A pool column's value for each candidate; NaN for those that the pool does not list."""
+        known = dict(zip(self._rows.keys.tolist(), self.columns[name].tolist(), strict=True))
+        unstated = np.isnan(self._rows.settings).all(axis=0)
+        settings = np.where(unstated, np.nan, candidates.settings)
+        asked = Candidates(
+            candidates.elements, candidates.variables, candidates.fractions, settings
+        )
+        return np.array([known.get(key, np.nan) for key in asked.keys.tolist()])

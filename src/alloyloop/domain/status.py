@@ -1,0 +1,151 @@
+"""Where a campaign stands, from what is recorded alone: no model is fitted."""
+
+from typing import Any
+
+import numpy as np
+
+from alloyloop.domain.composition import formula, largest_gap
+from alloyloop.domain.ledger import Ledger, Record
+from alloyloop.domain.lifecycle import STALL, Finish, Propose, decide, state
+from alloyloop.domain.outliers import tamed
+from alloyloop.domain.spec import Spec
+from alloyloop.domain.standings import Standings
+
+OFF_TARGET = 3.0
+"""A melt is flagged if any element is further than this from its target, in at%."""
+
+
+def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
+    records = ledger.in_order()
+    statuses = [record.status(spec) for record in records]
+    standings, decision = Standings(spec, records), decide(spec, ledger)
+    pending = [
+        record for record, status in zip(records, statuses, strict=True) if status == "pending"
+    ]
+    review = latest_review(ledger)
+    return {
+        "name": spec.name,
+        "lab": spec.lab.kind,
+        "simulated": spec.simulated,
+        "state": state(spec, ledger),
+        "ready": isinstance(decision, Propose),
+        "finished_because": decision.reason if isinstance(decision, Finish) else None,
+        "batches": ledger.last_batch,
+        "max_batches": spec.max_batches,
+        **{name: statuses.count(name) for name in ("pending", "measured", "failed", "cancelled")},
+        "objectives": [
+            {"name": one.name, "goal": one.goal, "unit": one.stated_unit} for one in spec.objectives
+        ],
+        "awaited": [
+            _named(spec, record)
+            | {"missing": record.missing(spec), "stage": record.stage}
+            | {"partly_measured": any(map(record.values.get, spec.awaited))}
+            | {key: record.sample.reasons.get(key) for key in ("predictions", "probability")}
+            for record in pending
+        ],
+        "best": [_leader(standings, row) for row in standings.front],
+        "hypervolume": [{"batch": n, "value": v} for n, v in standings.progress().items()],
+        "expected_gain": review.get("gain"),
+        "outlook": _outlook(review.get("gain"), isinstance(decision, Finish)),
+        "phase_forecasts": phase_forecasts(spec, records),
+        "interval_coverage": interval_coverage(spec, records),
+        "flags": [*_wild_values(spec, records), *_off_target(records)],
+        "problems": [
+            *filter(None, [*ledger.notices.values(), review.get("warning")]),
+            *(_lost(record) for record in pending if record.stage == "lost"),
+        ],
+    }
+
+
+def latest_review(ledger: Ledger) -> dict[str, Any]:
+    """What the models said when they were last fitted."""
+    last = [*ledger.proposals[-1:], *filter(None, [ledger.closure])]
+    return max(last, key=lambda fact: fact.event).review if last else {}  # type: ignore[attr-defined]
+
+
+def phase_forecasts(spec: Spec, records: list[Record]) -> dict[str, float] | None:
+    """How well the probabilities, as recorded beforehand, foretold the labels."""
+    pairs = [(r.sample.reasons.get("probability"), r.has_wanted_phase(spec)) for r in records]
+    scored = np.array([pair for pair in pairs if None not in pair], dtype=float)
+    if not len(scored):
+        return None
+    chance, label = scored.T
+    # The rival: the share of wanted phases in earlier batches, by Laplace's rule.
+    batches = np.array(
+        [r.sample.batch for r, pair in zip(records, pairs, strict=True) if None not in pair]
+    )
+    earlier = batches[None] < batches[:, None]
+    base = (earlier @ label + 1) / (earlier.sum(axis=1) + 2)
+    losses = [float(-np.log(np.where(label, p, 1 - p)).mean()) for p in (chance, base)]
+    return {
+        "samples": len(label),
+        "expected": float(chance.sum()),
+        "wanted": int(label.sum()),
+        "log_loss": losses[0],
+        "base_rate_log_loss": losses[1],
+    }
+
+
+def interval_coverage(spec: Spec, records: list[Record]) -> dict[str, int] | None:
+    hits = [
+        said["low"] <= value <= said["high"]
+        for record in records
+        for name, said in record.sample.reasons.get("predictions", {}).items()
+        if name in spec.measured and (value := record.mean(name)) is not None
+    ]
+    return {"values": len(hits), "inside": sum(hits)} if hits else None
+
+
+def _outlook(gain: float | None, finished: bool) -> str | None:
+    if gain is None:
+        return None
+    verdict = "looks worthwhile" if gain >= STALL else "is unlikely to gain much"
+    batch = "One more batch would be" if finished else "The latest batch was"
+    return f"{batch} expected to add {gain:.1%} to the hypervolume, so going on {verdict}."
+
+
+def _named(spec: Spec, record: Record) -> dict[str, Any]:
+    return {"sample_id": record.id, "alloy": record.sample.candidate.label(spec.space.elements)}
+
+
+def _leader(standings: Standings, row: int) -> dict[str, Any]:
+    spec, record = standings.spec, standings.records[row]
+    measured = record.measured_composition
+    names = [objective.name for objective in spec.objectives]
+    rounded = {name: round(x, 1) for name, x in (measured or {}).items()}
+    return _named(spec, record) | {
+        "lab_id": ", ".join(record.aliases),
+        "batch": record.sample.batch,
+        "measured_alloy": formula(rounded, spec.space.elements) or None,
+        "values": dict(zip(names, standings.values[row].tolist(), strict=True)),
+        "phase": "; ".join(record.texts("phase")),
+    }
+
+
+def _wild_values(spec: Spec, records: list[Record]) -> list[str]:
+    flags = []
+    for name in spec.measured:
+        values = np.array([record.mean(name) for record in records], dtype=float)
+        for row in np.flatnonzero(np.abs(tamed(values) - values) > 0):
+            flags.append(
+                f"{records[row].id}: {name} = {values[row]:g} is far from every other value. The "
+                "models hold it back until a similar alloy agrees. If it is a slip, use `correct`."
+            )
+    return flags
+
+
+def _off_target(records: list[Record]) -> list[str]:
+    made = ((record, record.measured_composition) for record in records)
+    gaps = ((r, largest_gap(r.sample.composition, measured)) for r, measured in made if measured)
+    return [
+        f"{' / '.join([record.id, *record.aliases])}: the melt is off its target by {gap:.1f} at%."
+        for record, gap in gaps
+        if gap > OFF_TARGET
+    ]
+
+
+def _lost(record: Record) -> str:
+    return (
+        f"{record.id}: its fate is unknown ({record.moves[-1].detail}). Look in the lab, then drop "
+        "its results in the inbox, or use `remake` or `cancel`."
+    )

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from alloyloop import Refusal
+from alloyloop.domain.composition import formula, from_weights, normalised, weight_percent
+from alloyloop.domain.descriptors import DESCRIPTORS, describe_formulas, quantity
+from alloyloop.domain.elements import SYMBOLS, pair_enthalpies
+from alloyloop.domain.formulas import parse_formula
+from alloyloop.domain.phases import phase_name
+
+
+@pytest.mark.parametrize(
+    ("alloy", "published"),
+    [
+        ("CoCrFeMnNi", (-4.16, 13.38, 3.27, 0.138, 8.0, 1.783)),
+        ("HfNbTaTiZr", (2.72, 13.38, 4.99, 0.118, 4.4, 1.321)),
+        ("MoNbTaW", (-6.5, 11.53, 2.31, 0.364, 5.5, 1.422)),
+        ("AlCoCrFeNi", (-12.32, 13.38, 5.78, 0.121, 7.2, 1.756)),
+        ("CoCrFeNi", (-3.75, 11.53, 0.30, 0.097, 8.25, 1.791)),
+    ],
+)
+def test_descriptors_match_published_values(alloy, published):
+    assert describe_formulas([alloy])[0, :6] == pytest.approx(published, rel=0.003, abs=0.004)
+
+
+def test_the_other_spreads_are_weighted_variances():
+    found = dict(zip(DESCRIPTORS, describe_formulas(["Ni3W"])[0], strict=True))
+    assert found["period_variance"] == pytest.approx(np.var([4, 4, 4, 6]))
+    assert (found["valence_mean"], found["vec"]) == pytest.approx((12.5, 9))
+
+
+def test_a_pair_without_data_is_named_and_never_zero():
+    assert np.isnan(describe_formulas(["AlSe", "AlNi"])[:, 0]).tolist() == [True, False]
+    with pytest.raises(Refusal, match="Al-Se"):
+        quantity("mixing_enthalpy", np.array([[0.5, 0.5]]), ["Al", "Se"], {})
+    assert pair_enthalpies(["Fe", "U", "Pu"])[0].tolist() == [0, -11, -6]
+
+
+def test_density_and_cost_follow_mass():
+    assert quantity("density", np.eye(2), ["Al", "W"], {}) == pytest.approx([2.7, 19.3], rel=0.01)
+    cost = quantity("cost", np.array([[0.5, 0.5]]), ["Al", "Ni"], {"Al": 2, "Ni": 20})
+    assert cost == pytest.approx((26.982 * 2 + 58.693 * 20) / (26.982 + 58.693))
+
+
+@pytest.mark.parametrize(
+    ("written", "amounts"),
+    [
+        ("Al0.25 Co1 Fe1 Ni1", {"Al": 0.25, "Co": 1, "Fe": 1, "Ni": 1}),
+        ("Al₀.₁₅CrCu", {"Al": 0.15, "Cr": 1, "Cu": 1}),
+        ("Al0·5CoCu0·1\xa0", {"Al": 0.5, "Co": 1, "Cu": 0.1}),
+        ("(CoCrCu)96Nb4", {"Co": 32, "Cr": 32, "Cu": 32, "Nb": 4}),
+        ("Ni45(FeCo)40(AlTi)15", {"Ni": 45, "Fe": 20, "Co": 20, "Al": 7.5, "Ti": 7.5}),
+        ("Al10 (HfNb)90", {"Al": 10, "Hf": 45, "Nb": 45}),
+        ("(FeCo)86-Al7Ti7", {"Fe": 43, "Co": 43, "Al": 7, "Ti": 7}),
+        ("(CoCr)100Mo0", {"Co": 1, "Cr": 1}),
+        ("Ta_Th", {"Ta": 1, "Th": 1}),
+        ("Cu-8 at.% Al", {"Cu": 92, "Al": 8}),
+        ("Ti-6Al-4V wt%", {"Ti": 90 / 47.867, "Al": 6 / 26.982, "V": 4 / 50.942}),
+    ],
+)
+def test_formulas_as_people_write_them(written, amounts):
+    assert parse_formula(written) == pytest.approx(normalised(amounts), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("written", "cause"),
+    [
+        ("CoCrFeNiMox", "variable"),
+        ("CrMnFeCoNi + 5 wt% TiC", "addition"),
+        ("(Al,Ni)CoCrFe", "comma"),
+        ("Co–33Cr–9W", "at% or wt%"),
+        ("CoXx", '"Xx" is not an element'),
+        ("(CoCr", "bracket"),
+        ("", "no element"),
+    ],
+)
+def test_an_unclear_formula_is_refused_with_its_cause(written, cause):
+    with pytest.raises(Refusal, match=cause):
+        parse_formula(written)
+
+
+@given(st.dictionaries(st.sampled_from(SYMBOLS), st.integers(1, 99), min_size=1, max_size=8))
+def test_compositions_survive_formulas_and_weights(amounts):
+    alloy = normalised(amounts)
+    assert parse_formula(formula(alloy)) == pytest.approx(alloy, abs=0.005)
+    assert from_weights(weight_percent(alloy)) == pytest.approx(alloy, abs=0.001)
+
+
+@given(st.text("AlCoNi()0.5-%wt ,x", max_size=14))
+def test_any_text_is_an_alloy_or_a_refusal(written):
+    try:
+        assert sum(parse_formula(written).values()) == pytest.approx(100, abs=1e-3)
+    except Refusal as refusal:
+        assert "cannot be read as a formula" in str(refusal)
+
+
+def test_phase_labels():
+    assert {phase_name(w) for w in ("FCC", "fcc", "A1", "FCC_SS", "single-phase FCC")} == {"FCC"}
+    others = "FCC+σ|FCC + FCC|BCC/B2|BCC+Sec.|multi-phase|B2|L12|D022|C15 Laves|mu|IM|glass"
+    assert not {phase_name(word) for word in others.split("|")} & {"FCC", "BCC", "HCP", None}
+    assert phase_name("FCC+σ") == phase_name("sigma + fcc")
+    assert {phase_name(word) for word in ("", "N/A", "unknown")} == {None}
+    assert phase_name("gamma", {"Gamma": "fcc"}) == "FCC"
+    with pytest.raises(Refusal, match="labels ="):
+        phase_name("gamma")

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from scipy.special import expit, logsumexp, ndtr
+from scipy.stats import multivariate_normal
+
+from alloyloop.domain.feasibility import mixture
+from alloyloop.domain.feasibility.probit import ProbitFit
+
+ANCHORS = np.array([np.ones(15), -np.ones(15)])
+
+
+def planted(count=600):
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(count, 15))
+    first = inputs[:, [2, 7]].sum(axis=1) > 0
+    signal = np.where(first, inputs[:, [2, 7]] @ [2, -1.5], inputs[:, [2, 7]] @ [-1.5, 1])
+    return inputs, signal, 1.0 * (rng.random(count) < expit(signal))
+
+
+def test_a_planted_subset_and_its_weights_are_found():
+    inputs, _, labels = planted()
+    fits = mixture.fit_subsets(inputs, labels, ANCHORS)
+    assert len(fits) == 4943 and fits[0].subset == (2, 7)
+    assert fits[0].mean[:4] == pytest.approx([2, -1.5, -1.5, 1], abs=0.45)
+    assert np.flatnonzero(mixture.inclusion(fits, 15) > 0.5).tolist() == [2, 7]
+    simple = mixture.fit_subsets(inputs, labels, ANCHORS, "simple", most=2)
+    assert simple[0].free_energy > fits[0].free_energy + 20
+
+
+@pytest.mark.parametrize("kind", ["mixed", "hierarchical"])
+def test_laplace_evidence_equals_importance_sampling(kind):
+    inputs, _, labels = planted(200)
+    fit = mixture.fit_subsets(inputs, labels, ANCHORS, kind, most=2)[0]
+    design = mixture.designs(inputs, ANCHORS, np.array([fit.subset]))[0]
+    guide = multivariate_normal(fit.mean, 1.3 * fit.covariance, seed=0)
+    draws = guide.rvs(20_000)
+    likelihood = (draws @ design) @ labels - np.logaddexp(0, draws @ design).sum(axis=1)
+    prior = multivariate_normal(cov=mixture.prior_covariance(kind, 2, len(fit.subset)))
+    evidence = logsumexp(likelihood + prior.logpdf(draws) - guide.logpdf(draws)) - np.log(20_000)
+    assert fit.free_energy == pytest.approx(-evidence, abs=0.1)
+
+
+def test_regression_evidence_is_the_gaussian_density():
+    inputs, signal, _ = planted(120)
+    values = signal / signal.std() + np.random.default_rng(1).normal(0, 0.3, 120)
+    fit = mixture.fit_subsets(inputs, values, ANCHORS, most=2, regression=True)[0]
+    design = mixture.designs(inputs, ANCHORS, np.array([fit.subset]))[0]
+    density = multivariate_normal(cov=design.T @ design + fit.noise * np.eye(120)).logpdf(values)
+    assert fit.subset == (2, 7) and fit.free_energy == pytest.approx(-density)
+    assert fit.noise == pytest.approx(0.09, rel=0.3)
+
+
+@pytest.mark.parametrize("offset", [0.0, -6.0])
+def test_one_class_separable_labels_and_an_empty_group_stay_finite(offset):
+    inputs = np.abs(planted(30)[0])
+    for labels in (np.ones(30), 1.0 * (inputs[:, 0] > 0.7)):
+        fits = mixture.fit_subsets(inputs, labels, ANCHORS, most=2, offset=offset, scale=3)
+        assert all(0 < fit.free_energy < 200 and np.isfinite(fit.covariance).all() for fit in fits)
+
+
+def test_expectation_propagation_equals_monte_carlo():
+    x = np.array([-2, -1, -0.3, 0.4, 1.2, 2, 0.8])
+    labels, mean = np.array([0.0, 0, 1, 0, 1, 1]), np.full(7, 0.3)
+    kernel = 4 * np.exp(-0.5 * np.subtract.outer(x, x) ** 2) + np.outer(x, x)
+    draws = multivariate_normal(mean, kernel, seed=0).rvs(400_000)
+    weights = ndtr(draws[:, :6] * (2 * labels - 1)).prod(axis=1)
+    fit = ProbitFit.of(kernel[:6, :6], mean[:6], labels)
+    assert fit.log_evidence == pytest.approx(np.log(weights.mean()), abs=0.05)
+    chance = fit.probability(kernel[6:, :6], kernel[6, 6:], mean[6:])
+    assert chance == pytest.approx(np.average(ndtr(draws[:, 6]), weights=weights), abs=0.01)

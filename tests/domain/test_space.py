@@ -1,0 +1,77 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lab_bench import spec
+
+from alloyloop import Refusal
+from alloyloop.domain.elements import SYMBOLS
+from alloyloop.domain.space.lattice import Lattice
+
+RNG = np.random.default_rng
+
+
+def lattice(elements, rest):
+    return Lattice(spec(space=f"elements = {list(elements)}\n{rest}"))
+
+
+def test_the_six_element_lattice_has_every_point():
+    found = lattice(["Al", "V", "Cr", "Fe", "Co", "Ni"], "min_elements = 1").candidates(RNG(0))
+    assert len(found) == len(found.distinct()) == 53_130
+
+
+@given(st.integers(0, 50), st.integers(0, 60), st.integers(2, 4), st.integers(-20, 120))
+def test_the_lattice_equals_brute_force(low, width, most, cap):
+    wanted = {
+        point
+        for point in product(range(0, 101, 10), repeat=4)
+        if sum(point) == 100
+        and low <= point[0] <= min(low + width, 100)
+        and 2 <= np.count_nonzero(point) <= most
+        and point[1] + 2 * point[2] - point[3] / 2 <= cap
+    }
+    rules = (
+        f"step = 10\nmax_elements = {most}\nbounds = {{ Al = [{low}, {min(low + width, 100)}] }}"
+    )
+    try:
+        space = lattice(
+            ["Al", "Co", "Cr", "Ni"], f'{rules}\nconstraints = ["Co + 2*Cr - Ni/2 <= {cap}"]'
+        )
+        found = {tuple(row) for row in np.rint(space.candidates(RNG(0)).fractions * 100).tolist()}
+    except Refusal as refusal:
+        assert "empty" in str(refusal)
+        found = set()
+    assert found == wanted
+
+
+@pytest.mark.parametrize(("count", "most"), [(12, 12), (50, 5)])
+def test_a_space_too_large_to_list_keeps_every_rule(count, most):
+    elements = sorted(
+        ["Al", "Co", "Ni", *[s for s in SYMBOLS[::-1] if s not in "Al Co Ni"]][:count]
+    )
+    rules = f"step = 1\nmin_elements = 4\nmax_elements = {most}\nbounds = {{ Al = [3, 9] }}"
+    space = lattice(elements, f'{rules}\nconstraints = ["Co = Ni", "Co + Ni >= 70"]')
+    drawn = space.candidates(RNG(0))
+    found = drawn.join(space.around(drawn.take(slice(20)), RNG(1)))
+    percent = np.rint(100 * found.fractions)
+    al, co, ni = (percent[:, elements.index(name)] for name in ("Al", "Co", "Ni"))
+    assert not space.listable and len(drawn) > 500 and len(found) > len(drawn)
+    assert np.allclose(percent, 100 * found.fractions) and (percent.sum(axis=1) == 100).all()
+    assert ((al >= 3) & (al <= 9) & (co == ni) & (co >= 35)).all()
+    assert set(np.count_nonzero(percent, axis=1)) <= set(range(4, most + 1))
+
+
+@pytest.mark.parametrize(
+    ("count", "rules", "cause"),
+    [
+        (3, "bounds = { Li = [1, 4] }", "no multiple of the step"),
+        (3, "bounds = { Li = [60, 90], Be = [50, 90] }", "lower bounds add up to 110"),
+        (3, 'constraints = ["Li >= 60", "Be >= 60"]', '"Li >= 60" together with "Be >= 60"'),
+        (12, 'step = 1\nconstraints = ["Li + Be > 100"]', '"Li \\+ Be > 100"'),
+    ],
+)
+def test_an_empty_space_names_its_cause(count, rules, cause):
+    with pytest.raises(Refusal, match=cause):
+        lattice(SYMBOLS[1 : count + 1], rules)

@@ -1,0 +1,39 @@
+import pytest
+from lab_bench import HARDNESS, SPACE, spec, spec_text
+
+from alloyloop import Refusal
+from alloyloop.adapters.spec_file import parse_spec
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"top": "max_batch = 3"}, 'unknown key "max_batch". Did you mean "max_batches"'),
+        ({"tail": "[seedng]"}, 'Did you mean "seeding"'),
+        ({"batch_size": 0}, "batch_size: input should be greater"),
+        ({"batch_size": "true"}, "batch_size"),
+        ({"space": 'elements = ["Al", "Xx"]'}, 'space: "Xx" is not an element'),
+        ({"space": 'elements = ["Al", "al"]'}, "Al twice"),
+        ({"space": 'elements = ["Al", "Ni"]\nstep = 3'}, "does not divide 100"),
+        ({"space": f'{SPACE}\npool = "p.csv"'}, "step or pool"),
+        ({"space": f"{SPACE}\nbounds = {{ Fe = [0, 5] }}"}, "Fe, which is not in elements"),
+        ({"space": f'{SPACE}\nconstraints = ["Al * Co < 3"]'}, "only sums"),
+        ({"space": f"{SPACE}\nconstraints = ['__import__(\"os\") < 3']"}, "neither in elements"),
+        ({"space": f'{SPACE}\nconstraints = ["cost < 3"]'}, "needs a price"),
+        ({"objectives": HARDNESS * 2}, "already in use"),
+        ({"objectives": HARDNESS + "reference = inf"}, "objectives #1.reference"),
+        ({"objectives": HARDNESS + "target = 3"}, "go together"),
+        ({"objectives": HARDNESS.replace("maximize", "up")}, "objectives #1.goal"),
+        ({"objectives": ""}, "objectives: this is required"),
+        ({"top": "seed = "}, "line 3"),
+    ],
+)
+def test_a_faulty_spec_is_refused_with_place_and_cause(options, message):
+    with pytest.raises(Refusal, match=r"^campaign\.toml") as refusal:
+        spec(**options)
+    assert message in str(refusal.value)
+
+
+def test_letter_case_and_british_spelling_change_nothing():
+    typed = spec_text().replace("maximize", "Maximise").replace("[space]", "[Space]")
+    assert parse_spec(typed.replace('"Al"', '"AL"').replace("\n", "\r\n")) == spec()

@@ -1,0 +1,134 @@
+"""A campaign folder, handled as an operator would."""
+
+import csv
+import io
+import os
+import socket
+import subprocess
+import sys
+import time
+
+from alloyloop import Campaign
+from alloyloop.adapters.spec_file import parse_spec
+
+SPACE = 'elements = ["Al", "Co", "Ni"]\nstep = 5'
+OBJECTIVES = """
+[[objectives]]
+name = "hardness"
+goal = "maximize"
+[[objectives]]
+name = "density"
+goal = "minimize"
+"""
+HARDNESS = '[[objectives]]\nname = "hardness"\ngoal = "maximize"\n'
+COMMAND = [sys.executable, "-m", "alloyloop"]
+
+
+def spec_text(top="", tail="", space=SPACE, objectives=OBJECTIVES, batch_size=4):
+    head = f'name = "light-fcc"\nbatch_size = {batch_size}\n{top}'
+    return f"{head}\n[space]\n{space}\n{objectives}\n{tail}\n"
+
+
+def spec(*args, **options):
+    return parse_spec(spec_text(*args, **options))
+
+
+def cli(*words, env=None, cwd=None, timeout=400):
+    done = subprocess.run(
+        [*COMMAND, *map(str, words)],
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        cwd=cwd,
+        env=os.environ | (env or {}),
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def csv_of(rows):
+    output = io.StringIO()
+    writer = csv.DictWriter(output, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return output.getvalue()
+
+
+def ternary(row):
+    al, co = float(row["Al"]), float(row["Co"])
+    return {"hardness": 5 - ((al - 30) / 40) ** 2 - ((co - 40) / 50) ** 2, "density": 9 - al / 17}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.3)
+    return found
+
+
+class Bench:
+    def __init__(self, folder, *args, **options):
+        self.folder = folder
+        (folder / "inbox").mkdir(parents=True)
+        (folder / "campaign.toml").write_text(spec_text(*args, **options))
+
+    @property
+    def campaign(self):
+        return Campaign.open(self.folder, "ada")
+
+    def step(self, **options):
+        return self.campaign.step(**options)
+
+    def status(self):
+        return self.campaign.status()
+
+    def edit(self, old, new):
+        path = self.folder / "campaign.toml"
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new, 1))
+
+    def put(self, name, content):
+        path = self.folder / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def drop(self, content, name="results.csv"):
+        self.put(f"inbox/{name}", content)
+        return self.step()
+
+    def load(self, content, **options):
+        return self.campaign.import_file(self.put("earlier.csv", content), **options)
+
+    def sheet(self, batch=1):
+        return rows_of((self.folder / "outbox" / f"batch-{batch:03}.csv").read_text())
+
+    def filled(self, batch=1, measure=ternary):
+        phase = {"phase": "FCC"} if "phase" in self.sheet(batch)[0] else {}
+        return csv_of([row | phase | measure(row) for row in self.sheet(batch)])
+
+    def answer(self, batch=1, measure=ternary):
+        return self.drop(self.filled(batch, measure), f"batch-{batch}.csv")
+
+    def samples(self):
+        return {row["sample_id"]: row for row in rows_of(self.campaign.export())}
+
+    def kinds(self):
+        return [event["kind"] for event in self.campaign.history()]
+
+    def finish(self):
+        for _ in range(100):
+            report = self.step()
+            assert not report.refused
+            if report.finished:
+                return self.samples()
+        raise AssertionError("the campaign did not finish")
