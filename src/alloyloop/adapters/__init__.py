@@ -1,0 +1,1 @@
+"""The outside world: files, labs, plots and pages."""

@@ -1,0 +1,41 @@
+"""What a lab has to do. docs/architecture.md shows how to add one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from alloyloop.domain.facts import Sample
+from alloyloop.domain.spec import Spec
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one sample."""
+
+    sample: str
+    results: list[dict[str, Any]] = field(default_factory=list)
+    """One mapping for each specimen, with the headers of a result file as its keys."""
+    source: str = ""
+    """Where the results came from, for the history."""
+    lost: str = ""
+    """Why nobody can tell whether the sample was made. A person then decides."""
+    not_started: bool = False
+    """The lab is certain that it has not made the sample, which is then ordered again."""
+
+
+class Lab(Protocol):
+    """Any method may raise `Refusal`; it shows in `status`, and the next tick tries again."""
+
+    def __init__(self, spec: Spec, folder: Path) -> None:
+        """Checks the settings in `spec.lab`. Makes no contact with the lab."""
+
+    def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
+        """A handle for each sample id that can go out now. Nothing may be made yet."""
+
+    def start(self, handle: str, samples: Sequence[Sample]) -> None:
+        """Sends the samples that share a handle. After a crash it is called again with the
+        same handle, and must not have them made twice."""
+
+    def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
+        """The outcomes that are known by now. Never waits."""

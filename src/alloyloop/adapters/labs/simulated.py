@@ -1,0 +1,43 @@
+"""A lab that answers at once from the simulation."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from alloyloop.adapters.labs.protocol import Outcome
+from alloyloop.adapters.labs.settings import lab_settings
+from alloyloop.domain.facts import Sample
+from alloyloop.domain.simulation import NOISE, true_phases, true_values
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec import Section, Spec
+
+
+class Settings(Section):
+    noise: float = Field(NOISE, ge=0, le=1)
+
+
+class SimulatedLab:
+    def __init__(self, spec: Spec, folder: Path) -> None:
+        self._spec, self._noise = spec, lab_settings(Settings, spec).noise
+
+    def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
+        return {sample.id: f"batch {sample.batch}" for sample in samples}
+
+    def start(self, handle: str, samples: Sequence[Sample]) -> None:
+        """There is nothing to make: `poll` computes the answer."""
+
+    def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
+        alloys = Candidates.of(self._spec, [sample.candidate for sample in samples])
+        truth = {name: true_values(name, alloys) for name in self._spec.measured}
+        outcomes = []
+        for row, (sample, phase) in enumerate(zip(samples, true_phases(alloys), strict=True)):
+            rng = np.random.default_rng([self._spec.seed, zlib.crc32(sample.id.encode())])
+            results: dict[str, Any] = {"phase": phase, "notes": "simulated"}
+            for name, values in truth.items():
+                results[name] = float(f"{values[row] * rng.lognormal(sigma=self._noise):.5g}")
+            outcomes.append(Outcome(sample.id, [results], "simulated lab"))
+        return outcomes

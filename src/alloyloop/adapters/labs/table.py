@@ -1,0 +1,70 @@
+"""A lab that answers from a file of known results."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from alloyloop.adapters.files import read_bytes
+from alloyloop.adapters.labs.protocol import Outcome
+from alloyloop.adapters.labs.settings import NoSettings, lab_settings
+from alloyloop.adapters.tables.campaign_tables import known_results
+from alloyloop.domain.composition import AlloyKey, Candidate, alloy_key, same_treatment
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.facts import Sample
+from alloyloop.domain.results.rows import Row
+from alloyloop.domain.spec import Spec
+
+
+class TableLab:
+    def __init__(self, spec: Spec, folder: Path) -> None:
+        lab_settings(NoSettings, spec)
+        name = spec.lab.path or spec.space.pool
+        if not name:
+            raise Refusal('lab: a table lab needs path = "FILE", the file of known results.')
+        self._spec, self._name, self._path = spec, name, folder / name
+
+    def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
+        for sample in samples:
+            self.rows_for(sample.candidate)
+        return {sample.id: f"batch {sample.batch}" for sample in samples}
+
+    def start(self, handle: str, samples: Sequence[Sample]) -> None:
+        """There is nothing to make: `poll` looks the answer up."""
+
+    def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
+        outcomes = []
+        for sample in samples:
+            rows = self.rows_for(sample.candidate)
+            source = f"{Path(self._name).name}, row {', '.join(str(row.number) for row in rows)}"
+            outcomes.append(Outcome(sample.id, [_results(row) for row in rows], source))
+        return outcomes
+
+    def rows_for(self, candidate: Candidate) -> list[Row]:
+        alike = self._rows.get(alloy_key(candidate.composition), [])
+        if rows := [row for row in alike if same_treatment(row.treatment, candidate.treatment)]:
+            return rows
+        raise Refusal(
+            f"{self._name} has no row for {candidate.label(self._spec.space.elements)}. To propose "
+            f'only what it lists, set pool = "{self._name}" under [space].'
+        )
+
+    @cached_property
+    def _rows(self) -> dict[AlloyKey, list[Row]]:
+        rows = defaultdict(list)
+        for row in known_results(read_bytes(self._path, self._name), self._name, self._spec):
+            rows[alloy_key(row.composition or {})].append(row)
+        return rows
+
+
+def _results(row: Row) -> dict[str, Any]:
+    results: dict[str, Any] = {}
+    for value in row.values:
+        if value.property == "composition":
+            amounts = json.loads(value.text).items()
+            results |= {f"measured_{name} ({value.unit})": amount for name, amount in amounts}
+        elif value.property != "details":
+            results[value.property] = value.text if value.number is None else value.number
+    return results

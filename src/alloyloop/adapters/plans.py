@@ -1,0 +1,35 @@
+"""A plan from a spec and the bytes of the files that it names."""
+
+from collections.abc import Mapping
+
+from alloyloop.adapters.spec_file import SPEC_FILE, named_files
+from alloyloop.adapters.tables.campaign_tables import known_results, read_pool
+from alloyloop.domain.descriptors import QUANTITIES
+from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.evidence import Evidence
+from alloyloop.domain.ledger import Ledger
+from alloyloop.domain.plan import Plan
+from alloyloop.domain.proposal import check_methods
+from alloyloop.domain.results.merge import Source, merge
+from alloyloop.domain.space import Space
+from alloyloop.domain.space.lattice import Lattice
+from alloyloop.domain.spec import Spec
+
+
+def build_plan(spec: Spec, files: Mapping[str, bytes]) -> Plan:
+    names = named_files(spec)
+    with at(SPEC_FILE):
+        check_methods(spec)
+        for feature in spec.seeding.features:
+            if not spec.space.pool or feature.lower() in QUANTITIES:
+                with at("seeding.features"):
+                    spec.space.check_quantity(feature.lower())
+        if not spec.space.pool and any(one.estimate for one in spec.measured.values()):
+            raise Refusal("estimate names a column of the pool, and [space] has no pool.")
+        space: Space | None = None if spec.space.pool else Lattice(spec)
+    earlier = None
+    if "earlier" in files:
+        rows, ledger = known_results(files["earlier"], names["earlier"], spec), Ledger()
+        merge(spec, ledger, rows, Source(names["earlier"]))
+        earlier = Evidence.of(spec, ledger)
+    return Plan(spec, space or read_pool(files["pool"], names["pool"], spec), None, earlier)

@@ -1,0 +1,47 @@
+"""Reading campaign.toml and the files that it names."""
+
+import tomllib
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+
+from alloyloop.adapters.files import decode, read_bytes
+from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.spec import Spec, validated
+
+SPEC_FILE = "campaign.toml"
+LONGEST = 200_000
+
+
+def read_spec_text(folder: Path) -> str:
+    if not (folder / SPEC_FILE).exists():
+        raise Refusal(f"There is no {SPEC_FILE} in {folder}. `alloyloop init` writes one.")
+    return decode(read_bytes(folder / SPEC_FILE, SPEC_FILE), SPEC_FILE)
+
+
+@lru_cache(maxsize=8)
+def parse_spec(text: str) -> Spec:
+    with at(SPEC_FILE):
+        if len(text) > LONGEST:
+            raise Refusal(f"it is longer than the limit of {LONGEST:,} characters.")
+        try:
+            table = tomllib.loads("\n".join(text.replace("\xa0", " ").splitlines()))
+        except (ValueError, RecursionError) as error:
+            hint = ' Use straight quotes (").' if {*text} & {*"“”‘’"} else ""
+            raise Refusal(f"it is not valid TOML: {error}.{hint}") from None
+        return validated(Spec, table)
+
+
+def named_files(spec: Spec) -> Mapping[str, str]:
+    """The paths of the files that proposals depend on, by role."""
+    paths = {"pool": spec.space.pool, "earlier": spec.optimizer.earlier}
+    if spec.feasibility and spec.feasibility.prior.lower() not in ("none", "literature"):
+        paths["prior"] = spec.feasibility.prior
+    return {role: path for role, path in paths.items() if path}
+
+
+def read_named_files(spec: Spec, folder: Path) -> dict[str, bytes]:
+    return {
+        role: read_bytes((folder / name).resolve(), name)
+        for role, name in named_files(spec).items()
+    }

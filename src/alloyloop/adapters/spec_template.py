@@ -1,0 +1,68 @@
+"""Writing a commented campaign.toml."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Draft:
+    name: str
+    elements: Sequence[str]
+    objectives: Sequence[Mapping[str, Any]]
+    batch_size: int = 8
+    max_batches: int | None = None
+    step: float = 5
+    pool: str | None = None
+    phases: Sequence[str] = ("FCC", "BCC", "HCP")
+    lab: str = "folder"
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    remarks: Sequence[str] = ()
+
+
+def spec_text(draft: Draft) -> str:
+    first, last = draft.elements[0], draft.elements[-1]
+    lines = [f"# {' '.join(remark.split())}" for remark in draft.remarks]
+    lines += [
+        _line("name", draft.name),
+        _line("seed", 0, "the same seed and results give the same proposals"),
+        _line("batch_size", draft.batch_size),
+        _line(
+            "max_batches", draft.max_batches or 6, "the first batch counts", bool(draft.max_batches)
+        ),
+        _line("approval", False, "true: a person approves each batch before it goes out"),
+        "\n[space]",
+        _line("elements", list(draft.elements)),
+        _line("step", draft.step, "at%", not draft.pool),
+        _line("pool", draft.pool or "candidates.csv", "in place of step", bool(draft.pool)),
+        _line("max_elements", min(5, len(draft.elements)), "likewise min_elements", False),
+        f"# bounds = {{ {first} = [0, 25] }}",
+        _line("constraints", [f"{first} + {last} <= 60"], "linear, in at%", False),
+    ]
+    for objective in draft.objectives:
+        lines += ["\n[[objectives]]", *(_line(key, value) for key, value in objective.items())]
+        if "column" not in objective:
+            lines.append(_line("column", "", "its header in result files, if not the name", False))
+        lines.append(_line("reference", 0.0, "the worst value still of interest", False))
+    lines += [
+        "\n[seeding]",
+        _line("strategy", "auto", "random | composition | subsystem | entropy | features"),
+        "\n[optimizer]",
+        _line("policy", "auto", "birdshot | random"),
+        "\n# Delete this section to ignore phase.\n[feasibility]",
+        _line("phases", list(draft.phases), "the single phases that count"),
+        "\n[sheet]",
+        _line("ingot_grams", 20, "for the weigh-out"),
+        "\n[lab]",
+        _line("kind", draft.lab, "folder | table | simulated | madsci"),
+    ]
+    if draft.columns:
+        lines += ["\n[columns]", *(_line(key, value) for key, value in draft.columns.items())]
+    return "\n".join(lines) + "\n"
+
+
+def _line(key: str, value: Any, comment: str = "", active: bool = True) -> str:
+    # JSON's strings, numbers and arrays are TOML's too.
+    setting = f"{'' if active else '# '}{key} = {json.dumps(value, ensure_ascii=False)}"
+    return f"{setting:<32} # {comment}" if comment else setting

@@ -1,0 +1,144 @@
+"""Finding the table in a file, as people save it."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from alloyloop.adapters.files import decode
+from alloyloop.adapters.tables.workbook import Grid, read_sheets
+from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.results.cells import Cell, Table, text
+from alloyloop.domain.words import fold, is_unit
+
+MOST_ROWS = 100_000
+MOST_COLUMNS = 2_000
+TITLE_ROWS = 50
+SEPARATORS = "\t;,|"
+
+Familiarity = Callable[[list[str]], int]
+"""How many of a row's cells are headers that the caller knows."""
+
+
+def read_table(
+    content: bytes, name: str, familiarity: Familiarity, sheet: str | None = None
+) -> Table:
+    if content.startswith(b"PK\x03\x04"):
+        sheets = read_sheets(content, name, MOST_ROWS + TITLE_ROWS)
+        return _table(name, _choose_sheet(sheets, name, familiarity, sheet), familiarity)
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise Refusal(f"{name}: it is an old or protected Excel file. Save it as xlsx or CSV.")
+    written = decode(content, name)
+
+    def fit(separator: str) -> tuple[int, int]:
+        start = list(islice(_records(written[:500_000], separator, name, False), TITLE_ROWS))
+        return _header(start, familiarity)[1], max((len(cells) for _, cells in start), default=0)
+
+    separator = max(SEPARATORS, key=fit)
+    grid = list(islice(_records(written, separator, name, True), MOST_ROWS + TITLE_ROWS + 1))
+    return _table(name, grid, familiarity, separator)
+
+
+def _records(
+    written: str, separator: str, name: str, strict: bool
+) -> Iterator[tuple[int, list[Cell]]]:
+    lines = io.StringIO(written, newline="")
+    number = 0
+    try:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+        for number, record in enumerate(reader, 1):
+            if any(cells := [cell.strip() for cell in record]):
+                yield number, [_unguarded(cell) for cell in cells]
+    except csv.Error as error:
+        if strict:
+            cause = f"a quotation mark is out of place, or a cell is too long ({error})"
+            raise Refusal(f"{name}, row {number + 1}: {cause}.") from None
+
+
+def _unguarded(cell: str) -> str:
+    """Undoes the apostrophe that keeps a spreadsheet from running text as a formula."""
+    return cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell
+
+
+def _header(grid: Grid, familiarity: Familiarity) -> tuple[int, int]:
+    """The header's position, and how many of its cells are familiar."""
+    scores = [
+        familiarity([text(cell) for cell in cells[:MOST_COLUMNS]]) for _, cells in grid[:TITLE_ROWS]
+    ]
+    if not any(scores):
+        return 0, 0
+    # The first likely row, not the likeliest: rows above the header would go unread.
+    first = next(n for n, score in enumerate(scores) if score >= min(2, max(scores)))
+    for later in range(first + 1, len(scores)):
+        if scores[later] <= scores[first] or any(map(_is_number, grid[later - 1][1])):
+            break
+        first = later
+    return first, scores[first]
+
+
+def _is_number(cell: Cell) -> bool:
+    return text(cell).lstrip("-").replace(",", "").replace(".", "").isdigit()
+
+
+def _choose_sheet(
+    sheets: dict[str, Grid], name: str, familiarity: Familiarity, wanted: str | None
+) -> Grid:
+    for title, grid in sheets.items():
+        if wanted and fold(title) == fold(wanted):
+            return grid
+    scores = {title: _header(grid, familiarity)[1] for title, grid in sheets.items()}
+    fitting = [title for title, score in scores.items() if score >= min(2, max(scores.values()))]
+    fitting = [title for title in fitting if sheets[title]]
+    if len(fitting) > 1 and scores[fitting[0]]:
+        hint = nearest(wanted, sheets) if wanted else ""
+        raise Refusal(
+            f"{name}: several sheets could hold the table ({', '.join(fitting)}). "
+            f'Name one under [columns]: sheet = "{fitting[0]}".{hint}'
+        )
+    return sheets[fitting[0]] if fitting else []
+
+
+def _table(name: str, grid: Grid, familiarity: Familiarity, separator: str = "") -> Table:
+    if not grid:
+        raise Refusal(f"{name}: it is empty.")
+    position = _header(grid, familiarity)[0]
+    titles, body = grid[position][1], grid[position + 1 :]
+    header = [" ".join(text(cell).split()) for cell in titles]
+    while not header[-1]:
+        header.pop()
+    if len(body) > MOST_ROWS or len(grid) > MOST_ROWS + TITLE_ROWS:
+        raise Refusal(f"{name}: it has more than the limit of {MOST_ROWS:,} rows. Split it.")
+    if len(header) > MOST_COLUMNS or len(header) * len(body) > 200 * MOST_ROWS:
+        raise Refusal(f"{name}: it has too many columns ({len(header):,}).")
+    if body and _holds_units(body[0][1]):
+        units = map(text, _padded(body.pop(0)[1], len(header)))
+        header = [
+            f"{a} ({b.strip('()[]')})" if b else a for a, b in zip(header, units, strict=True)
+        ]
+    ragged = separator == "," and len({len(cells) for _, cells in body}) > 1
+    rows = []
+    for number, cells in body:
+        spilt = ragged and len(cells) > len(titles) and _ends_in_two_integers(cells)
+        if spilt or any(cell != "" for cell in cells[len(header) :]):
+            raise Refusal(
+                f"{name}, row {number}: it has more cells than the header has names. Name every "
+                "column, and put quotes around text or numbers that contain the separator."
+            )
+        if cells[: len(header)] != titles[: len(header)]:
+            rows.append((number, _padded(cells, len(header))))
+    return Table(name, header, rows)
+
+
+def _holds_units(cells: list[Cell]) -> bool:
+    filled = [text(cell) for cell in cells if cell != ""]
+    # Ids such as A1 and formulas such as NiW are spelt with the letters of units.
+    return cells[0] == "" and all(is_unit(cell) and not cell[0].isdigit() for cell in filled)
+
+
+def _ends_in_two_integers(cells: list[Cell]) -> bool:
+    """The trace of an unquoted decimal comma that spilt into an empty last column."""
+    return all(text(cell).isdigit() for cell in [cell for cell in cells if cell != ""][-2:])
+
+
+def _padded(cells: list[Cell], width: int) -> list[Cell]:
+    return cells if len(cells) == width else [*cells, *[""] * width][:width]

@@ -1,0 +1,71 @@
+"""The cells of an xlsx workbook."""
+
+import warnings
+import zipfile
+from io import BytesIO
+from typing import Any
+
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.results.cells import Cell
+
+MOST_UNPACKED = 200 * 2**20
+MOST_CELLS = 20_000_000
+Grid = list[tuple[int, list[Cell]]]
+
+
+def read_sheets(content: bytes, name: str, most_rows: int) -> dict[str, Grid]:
+    """Each sheet's rows that are not empty, with their numbers; at most one past `most_rows`."""
+    try:
+        with zipfile.ZipFile(BytesIO(content)) as archive:
+            if sum(part.file_size for part in archive.infolist()) > MOST_UNPACKED:
+                raise Refusal(f"{name}: it unpacks to more than {MOST_UNPACKED >> 20} MB.")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            sheets, has_formulas = _read(content, name, most_rows, None)
+            return _read(content, name, most_rows, sheets)[0] if has_formulas else sheets
+    except Refusal:
+        raise
+    except Exception as error:  # openpyxl lets many kinds escape from a damaged file
+        raise Refusal(f"{name}: it is not a whole xlsx workbook ({error}).") from None
+
+
+def _read(
+    content: bytes, name: str, most_rows: int, formulas: dict[str, Grid] | None
+) -> tuple[dict[str, Grid], bool]:
+    """A first pass gives formulas as text; a second, their saved values where they have any."""
+    from openpyxl import load_workbook
+
+    workbook = load_workbook(BytesIO(content), read_only=True, data_only=formulas is not None)
+    sheets: dict[str, Grid] = {}
+    has_formulas, budget = False, MOST_CELLS
+    for sheet in workbook.worksheets:
+        sheet.reset_dimensions()
+        written = dict((formulas or {}).get(sheet.title, []))
+        grid = sheets[sheet.title] = []
+        for number, row in enumerate(sheet.iter_rows(), 1):
+            if (budget := budget - len(row) - 1) < 0:
+                raise Refusal(f"{name}: it has more than {MOST_CELLS:,} cells.")
+            cells = [_cell(cell) for cell in row]
+            has_formulas = has_formulas or any(cell.data_type == "f" for cell in row)
+            for column, (cell, formula) in enumerate(
+                zip(row, written.get(number, ()), strict=False)
+            ):
+                if cell.value is None and cell.data_type != "str":
+                    cells[column] = formula
+            if any(cell != "" for cell in cells):
+                grid.append((number, cells))
+            if len(grid) > most_rows:
+                break
+    return sheets, has_formulas
+
+
+def _cell(cell: Any) -> Cell:
+    value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(getattr(value, "text", value)).strip()
+    # A cell that shows 25% holds 0.25; the lab meant what it shows.
+    if cell.number_format.endswith("%") and not cell.number_format.endswith("\\%"):
+        return f"{100 * value:.13g}%"
+    return float(value)

@@ -1,0 +1,1 @@
+"""The campaign database: an event log, and tables of the facts in it."""

@@ -1,0 +1,100 @@
+"""Opening, creating and copying the SQLite file."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from alloyloop.domain.errors import Refusal
+from alloyloop.store.migrations import APPLICATION_ID, STEPS, migrate
+
+BUSY_SECONDS = 300
+
+
+class Database:
+    """Keeps SQLite's rollback journal, not WAL, so that a copied folder is a whole campaign."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
+
+    @contextmanager
+    def transaction(self, write: bool, foreign_keys: bool = True) -> Iterator[Connection]:
+        """A writer takes the lock before it reads, or concurrent updates would be lost."""
+        with self._explained(), self._engine.connect() as connection:
+            connection.exec_driver_sql(f"PRAGMA foreign_keys = {int(foreign_keys)}")
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield connection
+            connection.commit()
+
+    def create(self) -> None:
+        """Builds the file under another name first, so that it is whole or absent."""
+        draft = Database(self.path.with_name(f".{self.path.name}.new"))
+        draft.path.with_name(f"{draft.path.name}-journal").unlink(missing_ok=True)
+        draft.path.write_bytes(b"")
+        with draft.transaction(write=True) as connection:
+            migrate(connection)
+        draft.path.replace(self.path)
+
+    def check(self) -> None:
+        """Refuses what is not a sound campaign database, and upgrades an older one."""
+        if not self.path.stat().st_size:
+            raise self._unusable("is empty")
+        with self.transaction(write=False) as connection:
+            owner, version = (
+                connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
+                for name in ("application_id", "user_version")
+            )
+            if owner != APPLICATION_ID or not version:
+                raise self._unusable("is not an alloyloop database")
+            if version > len(STEPS):
+                raise Refusal(
+                    f"{self.path} has format {version}, which is newer than this alloyloop "
+                    f"reads ({len(STEPS)}). It was left as it is. Upgrade alloyloop."
+                )
+            if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
+                raise self._unusable("is damaged")
+        if version < len(STEPS):
+            backup = self.path.with_name(f"{self.path.stem}.format-{version}.db")
+            if not backup.exists():
+                self.copy_to(backup)
+            # Rebuilding a table with foreign keys on would delete the rows that refer to it.
+            with self.transaction(write=True, foreign_keys=False) as connection:
+                migrate(connection)
+
+    def copy_to(self, target: Path) -> None:
+        draft = target.with_name(f".{target.name}.new")
+        draft.unlink(missing_ok=True)
+        with (
+            self._explained(),
+            closing(self._connect()) as source,
+            closing(sqlite3.connect(draft)) as copy,
+        ):
+            source.backup(copy)
+        draft.replace(target)
+
+    def _connect(self) -> sqlite3.Connection:
+        address = f"{self.path.absolute().as_uri()}?mode=rw"
+        return sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS, isolation_level=None)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, sqlite3.Error) as error:
+            cause = getattr(error, "orig", error)
+            code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+                raise self._unusable(f"is damaged or not an alloyloop database ({cause})") from None
+            if isinstance(cause, sqlite3.OperationalError):
+                raise Refusal(
+                    f"{self.path} could not be read or written: {cause}. Nothing recorded is "
+                    "lost. Check the disk's free space and the folder's permissions."
+                ) from None
+            raise
+
+    def _unusable(self, cause: str) -> Refusal:
+        return Refusal(f"{self.path} {cause}. It was left as it is. Restore it from a backup.")

@@ -1,0 +1,118 @@
+"""Reading the ledger and appending events, within one transaction."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, fields
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.facts import Fact
+from alloyloop.domain.ledger import Ledger
+from alloyloop.store.tables import EVENTS, FACT_TABLES, FILES
+
+GENESIS = "0" * 64
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One event of the log."""
+
+    number: int
+    at: str
+    kind: str
+    actor: str
+    reason: str
+    summary: str
+    facts: str
+    previous: str
+    hash: str = ""
+
+    def digest(self) -> str:
+        content = [getattr(self, field.name) for field in fields(self)[:-1]]
+        return digest(json.dumps(content, default=repr).encode())
+
+    def rows(self) -> dict[str, list[dict[str, Any]]]:
+        """The rows that it added, by table."""
+        return {
+            name: [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
+            for name, table in json.loads(self.facts).items()
+        }
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+class Journal:
+    def __init__(self, connection: Connection, actor: str) -> None:
+        self.connection, self._actor = connection, actor
+
+    def head(self) -> tuple[int, str]:
+        """The last event's number and hash."""
+        query = select(EVENTS.c.number, EVENTS.c.hash).order_by(EVENTS.c.number.desc()).limit(1)
+        last = self.connection.execute(query).first()
+        return (last.number, last.hash) if last else (0, GENESIS)
+
+    def ledger(self, until: int | None = None) -> Ledger:
+        """The state after event `until`, or now."""
+        ledger = Ledger(head=self.head()[0] if until is None else until)
+        try:
+            for kind in FACT_TABLES:
+                ledger.add(self.facts(kind, ledger.head))
+        except (KeyError, ValueError, TypeError, AttributeError) as error:
+            raise Refusal(
+                f"The tables of campaign.db do not fit together ({error!r}). "
+                "`alloyloop verify` finds the place; restore the file from a backup."
+            ) from None
+        return ledger
+
+    def facts(self, kind: type, until: int) -> Iterator[Fact]:
+        table = FACT_TABLES[kind]
+        query = select(table.c.event, *(table.c[name] for name in _columns(kind)))
+        query = query.where(table.c.event <= until).order_by(table.c.position)
+        return (kind(*row[1:], event=row[0]) for row in self.connection.execute(query))
+
+    def entries(self, after: int = 0) -> Iterator[Entry]:
+        query = select(EVENTS).where(EVENTS.c.number > after).order_by(EVENTS.c.number)
+        return (Entry(**row) for row in self.connection.execute(query).mappings())
+
+    def append(self, kind: str, summary: str, facts: Sequence[Fact], reason: str = "") -> None:
+        last, previous = self.head()
+        added: dict[str, dict[str, Any]] = {}
+        for fact in facts:
+            kind_of_fact: type = type(fact)
+            fact.event, columns = last + 1, _columns(kind_of_fact)
+            table = added.setdefault(FACT_TABLES[type(fact)].name, {"columns": columns, "rows": []})
+            table["rows"].append([getattr(fact, column) for column in columns])
+        # JSON refuses NaN and NumPy integers, which SQLite would store as NULL and as blobs.
+        text = json.dumps(added, allow_nan=False, separators=(",", ":"))
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        entry = Entry(last + 1, now, kind, self._actor, reason, summary, text, previous)
+        self.connection.execute(EVENTS.insert(), asdict(entry) | {"hash": entry.digest()})
+        rows = entry.rows()
+        for target in FACT_TABLES.values():
+            if target.name in rows:
+                self.connection.execute(target.insert().values(event=last + 1), rows[target.name])
+
+    def keep(self, content: bytes) -> str:
+        """Stores a file's bytes under their hash."""
+        row = {"hash": digest(content), "content": content}
+        self.connection.execute(FILES.insert().prefix_with("OR IGNORE"), row)
+        return digest(content)
+
+    def file(self, key: str) -> bytes:
+        query = select(FILES.c.content).where(FILES.c.hash == key)
+        content = self.connection.execute(query).scalar()
+        if not isinstance(content, bytes) or digest(content) != key:
+            raise Refusal(f"The file {key[:12]} stored in campaign.db is missing or has changed.")
+        return content
+
+
+@cache
+def _columns(kind: type) -> list[str]:
+    return [field.name for field in fields(kind) if field.name != "event"]

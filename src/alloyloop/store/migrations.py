@@ -1,0 +1,90 @@
+"""The steps from one stored format to the next. A released step is never edited."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import JSON, Boolean, Column, Connection, Float, ForeignKey, Integer, LargeBinary
+from sqlalchemy import String as Text
+
+if TYPE_CHECKING:
+    from alembic.operations import Operations
+
+APPLICATION_ID = 0x416C4C70
+
+
+def _format_1(operations: "Operations") -> None:
+    def column(name: str, kind: Any, refers: str = "", **options: bool) -> Column[Any]:
+        keys = [ForeignKey(refers)] if refers else []
+        return Column(name, kind, *keys, **({"nullable": False} | options))  # type: ignore[arg-type]
+
+    def texts(*names: str) -> list[Column[Any]]:
+        return [column(name, Text) for name in names]
+
+    def documents(*names: str) -> list[Column[Any]]:
+        return [column(name, JSON) for name in names]
+
+    def derived(name: str, *columns: Column[Any]) -> None:
+        position = column("position", Integer, primary_key=True)
+        operations.create_table(name, position, column("event", Integer, "event.number"), *columns)
+
+    operations.create_table(
+        "event",
+        column("number", Integer, primary_key=True),
+        *texts("at", "kind", "actor", "reason", "summary", "facts", "previous", "hash"),
+    )
+    operations.create_table(
+        "file", column("hash", Text, primary_key=True), column("content", LargeBinary)
+    )
+    derived("specversion", *texts("text"), *documents("files"))
+    derived(
+        "proposal",
+        column("batch", Integer),
+        column("size", Integer),
+        *texts("method"),
+        *documents("seed", "versions", "review"),
+    )
+    derived(
+        "sample",
+        column("id", Text, unique=True),
+        column("batch", Integer),
+        *documents("composition", "treatment", "awaited", "reasons"),
+        column("remake_of", Text, nullable=True),
+    )
+    derived("alias", column("name", Text, unique=True), column("sample", Text, "sample.id"))
+    derived("move", column("sample", Text, "sample.id"), *texts("stage", "lab", "handle", "detail"))
+    derived(
+        "measurement",
+        column("id", Integer, unique=True),
+        column("sample", Text, "sample.id"),
+        *texts("property"),
+        column("number", Float, nullable=True),
+        *texts("text", "unit", "specimen", "source"),
+        column("file", Text, "file.hash", nullable=True),
+        column("row", Integer, nullable=True),
+        column("replaces", Boolean),
+    )
+    derived("retraction", column("measurement", Integer, "measurement.id", unique=True))
+    derived(
+        "intake",
+        *texts("name"),
+        column("file", Text, "file.hash", nullable=True),
+        *texts("outcome", "message", "rules"),
+    )
+    derived("notice", *texts("topic", "message"))
+    derived("closure", *texts("reason"), column("exhausted", Boolean), *documents("review"))
+
+
+STEPS: list[Callable[["Operations"], None]] = [_format_1]
+"""Step n leads to format n + 1. The format is SQLite's `user_version`."""
+
+
+def migrate(connection: Connection) -> None:
+    """Brings the database to the newest format, inside the caller's transaction."""
+    from alembic.migration import MigrationContext
+    from alembic.operations import Operations
+
+    current = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
+    for step in STEPS[current:]:
+        step(Operations(MigrationContext.configure(connection)))
+    connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
+    connection.exec_driver_sql(f"PRAGMA user_version = {len(STEPS)}")

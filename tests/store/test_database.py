@@ -1,0 +1,75 @@
+import sqlite3
+from contextlib import closing
+from dataclasses import fields
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import Column, Integer
+from sqlmodel import SQLModel
+
+from alloyloop import Refusal
+from alloyloop.store import migrations
+from alloyloop.store.database import Database
+from alloyloop.store.tables import FACT_TABLES
+
+
+def run_sql(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def test_migrations_models_and_facts_describe_the_same_tables(tmp_path):
+    database = Database(tmp_path / "campaign.db")
+    database.create()
+    with database.transaction(write=False) as connection:
+        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+    for fact, table in FACT_TABLES.items():
+        assert {field.name for field in fields(fact)} | {"position"} == {*table.c.keys()}
+
+
+def foreign(path):
+    path.unlink()
+    run_sql(path, "create table recipes (name)")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda path: path.write_bytes(b""), "is empty"),
+        (lambda path: path.write_bytes(b"not a database" * 99), "damaged or not"),
+        (lambda path: path.write_bytes(path.read_bytes()[:20_000]), "damaged"),
+        (lambda path: run_sql(path, "drop table measurement"), "damaged"),
+        (lambda path: run_sql(path, "pragma user_version = 99"), "newer"),
+        (foreign, "not an alloyloop database"),
+    ],
+)
+def test_an_unusable_database_is_refused_and_left_untouched(bench, spoil, cause):
+    path = bench.folder / "campaign.db"
+    spoil(path)
+    before = path.read_bytes()
+    for verb in (bench.step, bench.status):
+        with pytest.raises(Refusal, match=cause):
+            verb()
+    assert path.read_bytes() == before
+
+
+def test_a_migration_is_backed_up_first_and_is_atomic(bench, monkeypatch):
+    def add_column(operations):
+        operations.add_column("sample", Column("mass", Integer))
+
+    def break_off(operations):
+        add_column(operations)
+        raise RuntimeError("power cut")
+
+    path, samples = bench.folder / "campaign.db", bench.samples()
+    try:
+        migrations.STEPS.append(break_off)
+        with pytest.raises(RuntimeError):
+            bench.status()
+        assert run_sql(path, "pragma user_version") == [(1,)]
+        migrations.STEPS[-1] = add_column
+        assert bench.samples() == samples and run_sql(path, "pragma user_version") == [(2,)]
+    finally:
+        migrations.STEPS.pop()
+    assert run_sql(bench.folder / "campaign.format-1.db", "select count(*) from sample") == [(4,)]
