@@ -1,0 +1,116 @@
+"""The public face of a campaign: the CLI's verbs, for notebooks and scripts."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from alloyloop.adapters.spec_template import Draft
+from alloyloop.adapters.tables.write import as_csv
+from alloyloop.domain.elements import symbol
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.export import sample_table
+from alloyloop.flows import corrections, creation, history, intake, overview
+from alloyloop.flows.tick import Caller, Tick, TickReport
+from alloyloop.flows.workspace import Workspace
+
+
+class Campaign:
+    """Methods raise `alloyloop.Refusal` for input that they do not accept."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    @classmethod
+    def open(cls, path: str | Path, user: str | None = None) -> Self:
+        """`user` is who the history names; by default ALLOYLOOP_USER or the login name."""
+        return cls(Workspace(path, user))
+
+    @classmethod
+    def create(
+        cls,
+        path: str | Path,
+        elements: Sequence[str] = (),
+        maximize: Sequence[str] = (),
+        minimize: Sequence[str] = (),
+        **settings: Any,
+    ) -> Self:
+        """Writes a commented campaign.toml. Settings: batch_size, max_batches, step, pool,
+        phases, lab."""
+        folder = Path(path)
+        goals = [(name, "maximize") for name in maximize] + [
+            (name, "minimize") for name in minimize
+        ]
+        objectives = [{"name": name, "goal": goal} for name, goal in goals]
+        if pool := settings.get("pool"):
+            settings["pool"] = os.path.relpath(pool, folder) if Path(pool).exists() else pool
+        symbols = [symbol(element) for element in elements]
+        creation.create_campaign(
+            folder, Draft(folder.resolve().name, symbols, objectives, **settings)
+        )
+        return cls.open(path)
+
+    @classmethod
+    def demo(cls, path: str | Path) -> Self:
+        """A campaign on the simulated lab, ready to `run`."""
+        creation.create_demo(Path(path))
+        return cls.open(path)
+
+    def step(self, force: bool = False, call: Caller = lambda stage: stage()) -> TickReport:
+        """One tick. What was refused is in the report, and does not stop the rest."""
+        return Tick(self._workspace, force).run(call)
+
+    def run(
+        self,
+        watch: Callable[[TickReport], None] = lambda report: None,
+        say: Callable[[str], None] = lambda message: None,
+    ) -> bool:
+        """Ticks until the campaign ends, as a Prefect flow. False if it could not get there."""
+        from alloyloop.flows.orchestration.server import prefect_api
+
+        workspace = self._workspace
+        workspace.adopt_spec()
+        prefect_api(say)
+        from alloyloop.flows.orchestration.campaign_flows import run_campaign, watcher
+
+        say("Running")
+        watcher.set(watch)
+        return run_campaign(workspace.shown, workspace.view()[0].name, workspace.actor)
+
+    def status(self) -> dict[str, Any]:
+        return overview.status(self._workspace)
+
+    def import_file(self, path: str | Path, supersede: bool = False, reason: str = "") -> str:
+        """Records results or earlier data, and says what was new."""
+        dropped = intake.Dropped.read(Path(path), Path(path).name)
+        if dropped.content is None:
+            raise Refusal(dropped.fault)
+        self._workspace.adopt_spec()
+        receipt = intake.take_file(self._workspace, dropped, supersede, reason)
+        if not receipt.accepted:
+            raise Refusal(receipt.message)
+        return receipt.message
+
+    def export(self) -> str:
+        spec, ledger, _ = self._workspace.view()
+        return as_csv(*sample_table(spec, ledger))
+
+    def correct(
+        self,
+        sample: str,
+        values: Mapping[str, str | float] | None = None,
+        *,
+        reason: str,
+        withdraw: Sequence[str] = (),
+        only: float | None = None,
+    ) -> str:
+        """Supersedes or withdraws a sample's values; with `only`, just that replicate."""
+        cells = {name: str(value).strip() for name, value in (values or {}).items()}
+        return corrections.correct(self._workspace, sample, cells, withdraw, only, reason)
+
+    def withdraw_file(self, name: str, *, reason: str) -> str:
+        return corrections.withdraw_file(self._workspace, name, reason)
+
+    def history(self, **filters: Any) -> list[dict[str, Any]]:
+        """Events, oldest first. Filters: sample, batch, kind, since, until."""
+        return history.history(self._workspace, **filters)

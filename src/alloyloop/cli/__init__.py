@@ -1,0 +1,30 @@
+"""The command line: arguments in, tables or JSON out. Commands import what they need when run."""
+
+import atexit
+import gc
+import os
+import sys
+
+from alloyloop.cli import audit, data, decisions, running  # noqa: F401  (they register commands)
+from alloyloop.cli.app import app
+from alloyloop.cli.terminal import complain
+from alloyloop.domain.errors import Refusal
+
+
+def main() -> None:
+    # Read by BLAS when it loads. Its threads only slow down matrices of this size.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and little garbage; collecting it was a third of `status`.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="alloyloop")
+    except Refusal as refusal:
+        complain(str(refusal))
+        sys.exit(1)
+    except OSError as error:
+        complain(
+            f"{error.filename or 'A file'}: {error.strerror or error}. Nothing recorded is lost."
+        )
+        sys.exit(1)

@@ -1,0 +1,124 @@
+"""Starting and advancing a campaign."""
+
+import signal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from alloyloop.cli.app import AsJson, Folder, app, listed, open_campaign
+from alloyloop.cli.status_view import show_awaited, show_status
+from alloyloop.cli.terminal import complain, err, say, say_next, show_json, working
+
+if TYPE_CHECKING:
+    from alloyloop.campaign import Campaign
+    from alloyloop.flows.tick import TickReport
+
+PANEL = "Run a campaign"
+Names = list[str] | None
+
+
+@app.command(rich_help_panel=PANEL)
+def demo(folder: Folder = "alloyloop-demo") -> None:
+    """A whole campaign on the simulated lab, through Prefect."""
+    from alloyloop.campaign import Campaign
+
+    campaign = Campaign.demo(folder)
+    say("Seeking a hard, ductile, single-phase FCC alloy. Every result is simulated.")
+    _run(campaign)
+
+
+@app.command(rich_help_panel=PANEL)
+def init(
+    folder: Folder,
+    elements: Annotated[Names, typer.Option(help="For example Al,Co,Ni.")] = None,
+    maximize: Annotated[Names, typer.Option(help="A property; may be repeated.")] = None,
+    minimize: Annotated[Names, typer.Option(help="A property; may be repeated.")] = None,
+    phases: Annotated[Names, typer.Option(help="Single phases that count, like FCC.")] = None,
+    batch_size: Annotated[int, typer.Option(help="Samples in a batch.")] = 8,
+    max_batches: Annotated[int | None, typer.Option(help="The first batch counts.")] = None,
+    step: Annotated[float, typer.Option(help="Of the composition lattice, in at%.")] = 5,
+    pool: Annotated[str | None, typer.Option(help="A file of candidate alloys.")] = None,
+    lab: Annotated[str, typer.Option(help="folder, table or simulated.")] = "folder",
+) -> None:
+    """Write a commented campaign.toml."""
+    from alloyloop.campaign import Campaign
+
+    settings: dict[str, Any] = {"phases": listed(phases)} if phases else {}
+    settings |= {"batch_size": batch_size, "max_batches": max_batches, "step": step}
+    settings |= {"pool": pool, "lab": lab}
+    symbols = [word for group in listed(elements) for word in group.replace("-", " ").split()]
+    campaign = Campaign.create(folder, symbols, maximize or (), minimize or (), **settings)
+    say(f"Wrote {folder}/campaign.toml.")
+    say_next(f"read it, then: {campaign.status()['next']}")
+
+
+@app.command(rich_help_panel=PANEL)
+def step(
+    folder: Folder,
+    force: Annotated[
+        bool, typer.Option("--force", help="Propose although results are out.")
+    ] = False,
+) -> None:
+    """One tick: take in results, and send the next batch if it is due."""
+    with working("Opening the campaign") as update:
+
+        def call(stage: Callable[[], Any]) -> Any:
+            update(stage.__doc__ or "")
+            return stage()
+
+        campaign = open_campaign(folder)
+        report = campaign.step(force, call)
+    finish_tick(campaign, report)
+
+
+@app.command(rich_help_panel=PANEL)
+def run(folder: Folder) -> None:
+    """Tick until the campaign ends, as a Prefect flow."""
+    _run(open_campaign(folder))
+
+
+@app.command(rich_help_panel=PANEL)
+def status(folder: Folder, as_json: AsJson = False) -> None:
+    """The state, what is awaited, the best alloys, and the next thing to do."""
+    (show_json if as_json else show_status)(open_campaign(folder).status())
+
+
+def finish_tick(campaign: "Campaign", report: "TickReport") -> None:
+    _tell(report.done, report.refused)
+    found = campaign.status()
+    _tell(
+        [], [problem for problem in found["problems"] if problem not in "\n".join(report.refused)]
+    )
+    if report.finished:
+        show_status(found)
+    else:
+        show_awaited(found)
+        say_next(found["next"])
+    raise typer.Exit(1 if report.refused else 0)
+
+
+def _tell(done: list[str], refused: list[str]) -> None:
+    for line in done:
+        say(line)
+    for line in refused:
+        complain(line)
+
+
+def stage_words(update: Callable[[str], None]) -> Callable[[str], None]:
+    """Words for the spinner; a log has no spinner, so there they are printed."""
+    return update if err.is_terminal else say
+
+
+def _run(campaign: "Campaign") -> None:
+    told: list[str] = []
+
+    def watch(report: "TickReport") -> None:
+        _tell(report.done, [line for line in report.refused if line not in told])
+        told[:] = report.refused
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with working("Opening the campaign") as update:
+        finished = campaign.run(watch, stage_words(update))
+    show_status(campaign.status())
+    raise typer.Exit(0 if finished else 1)

@@ -1,0 +1,126 @@
+"""A campaign's status, for people."""
+
+from typing import Any
+
+from alloyloop.cli.terminal import number, say_next, share, show, show_table
+
+MOST_ROWS = 24
+_BAR = 30
+
+
+def show_status(status: dict[str, Any]) -> None:
+    budget = f" of {status['max_batches']}" if status["max_batches"] else ""
+    counts = [
+        f"{status[key]} {key}"
+        for key in ("measured", "pending", "failed", "cancelled")
+        if status[key]
+    ]
+    because = f" ({status['finished_because']})" if status["finished_because"] else ""
+    lab = " (simulated results)" if status["simulated"] else ""
+    show(f"{status['name']}{lab}: {status['state'].replace('_', ' ')}{because}", "bold")
+    show(
+        ", ".join(
+            [f"Batch {status['batches']}{budget}" if status["batches"] else "No batch yet", *counts]
+        )
+    )
+    _show_best(status)
+    _show_progress(status)
+    show_awaited(status)
+    show("")
+    for line in _outlook(status):
+        show(line)
+    for flag in status["flags"][:8]:
+        show(f"Flag: {flag}", "yellow")
+    if len(status["flags"]) > 8:
+        show(f"{len(status['flags']) - 8} more flags are in `status --json`.", "yellow")
+    for problem in status["problems"]:
+        show(f"Problem: {problem}", "red")
+    if status["unread"]:
+        show(f"Not read yet: {', '.join(status['unread'])}")
+    if status["head"]:
+        show(f"Head of the history: {status['head']}", "dim")
+    say_next(status["next"])
+
+
+def show_awaited(status: dict[str, Any]) -> None:
+    awaited = status["awaited"]
+    names = list(dict.fromkeys(name for one in awaited for name in one["predictions"] or ()))[:3]
+    show_table(
+        _counted(
+            "Awaiting approval" if status["state"] == "awaiting_approval" else "Awaited", awaited
+        ),
+        ["sample", "alloy", *(f"{name} (90%)" for name in names), "P(phase)", "lacks"],
+        [
+            [
+                one["sample_id"],
+                one["alloy"],
+                *(interval((one["predictions"] or {}).get(name)) for name in names),
+                share(one["probability"]),
+                ", ".join(one["missing"]) if one["partly_measured"] else "",
+            ]
+            for one in awaited[:MOST_ROWS]
+        ],
+    )
+
+
+def interval(prediction: dict[str, float] | None) -> str:
+    if not prediction:
+        return ""
+    if prediction["low"] == prediction["high"]:
+        return number(prediction["value"])
+    return "{} ({} to {})".format(*(number(prediction[key]) for key in ("value", "low", "high")))
+
+
+def _show_best(status: dict[str, Any]) -> None:
+    objectives = status["objectives"]
+    titles = [
+        f"{o['name']} ({o['unit']})" if o["unit"] not in o["name"] else o["name"]
+        for o in objectives
+    ]
+    show_table(
+        _counted("Best alloys" if len(objectives) > 1 else "Best alloy", status["best"]),
+        ["sample", "lab id", "alloy", "as measured", *titles, "phase"],
+        [
+            [one[key] for key in ("sample_id", "lab_id", "alloy", "measured_alloy")]
+            + [*one["values"].values(), one["phase"]]
+            for one in status["best"][:MOST_ROWS]
+        ],
+    )
+
+
+def _show_progress(status: dict[str, Any]) -> None:
+    steps = status["hypervolume"]
+    if len(steps) > 1 and (whole := steps[-1]["value"]):
+        show_table(
+            "How the front grew (hypervolume, as a share of the present one)",
+            ["batch", "share", ""],
+            [
+                [
+                    s["batch"] or "imported",
+                    share(s["value"] / whole),
+                    "█" * round(_BAR * s["value"] / whole),
+                ]
+                for s in steps[-MOST_ROWS:]
+            ],
+        )
+
+
+def _outlook(status: dict[str, Any]) -> list[str]:
+    lines = []
+    if status["outlook"]:
+        lines.append(status["outlook"])
+    if scored := status["phase_forecasts"]:
+        lines.append(
+            f"Phase: {scored['expected']:.1f} of {scored['samples']} samples were expected to have "
+            f"the wanted phase, and {scored['wanted']} did. Log-loss {scored['log_loss']:.2f}, "
+            f"against {scored['base_rate_log_loss']:.2f} for the running base rate."
+        )
+    if covered := status["interval_coverage"]:
+        lines.append(
+            f"{covered['inside']} of {covered['values']} values fell in their 90% intervals."
+        )
+    return lines
+
+
+def _counted(title: str, rows: list[Any]) -> str:
+    return f"{title} (the first {MOST_ROWS} of {len(rows)})" if len(rows) > MOST_ROWS else title

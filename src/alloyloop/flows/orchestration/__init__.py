@@ -1,0 +1,1 @@
+"""The only modules that import Prefect. Enter `server.prefect_api()` before importing the rest."""

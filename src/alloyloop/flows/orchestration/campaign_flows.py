@@ -1,0 +1,75 @@
+"""The tick's stages as Prefect tasks, and the flows over them."""
+
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from prefect import flow, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+
+from alloyloop.adapters.inbox import inbox_files
+from alloyloop.adapters.spec_file import SPEC_FILE
+from alloyloop.domain.errors import Refusal
+from alloyloop.flows.overview import status
+from alloyloop.flows.tick import Tick, TickReport
+from alloyloop.flows.workspace import Workspace, spec_of
+
+LONGEST_PAUSE = 60.0
+_INSTANT_LABS = ("table", "simulated")
+
+watcher: ContextVar[Callable[[TickReport], None]] = ContextVar("watcher", default=lambda _: None)
+"""Told of each tick. Not a parameter of the flow, since Prefect stores those."""
+
+
+def as_task(stage: Callable[[], Any]) -> Any:
+    def run_stage() -> Any:
+        return stage()
+
+    # A cached stage would return old results.
+    return task(name=stage.__name__, cache_policy=NO_CACHE, persist_result=False)(run_stage)()
+
+
+@flow(name="alloyloop-run", flow_run_name="{name}", persist_result=False)
+def run_campaign(folder: str, name: str, actor: str) -> bool:
+    """Ticks until the campaign ends. False if a lab that answers at once can go no further."""
+    workspace, pause = Workspace(folder, actor), 1.0
+    while True:
+        try:
+            report = Tick(workspace).run(as_task)
+        except (Refusal, OSError) as fault:
+            report = TickReport(refused=[str(fault)])
+        watcher.get()(report)
+        spec = spec_of(workspace.ledger())
+        stuck = report.refused and not report.done and spec.lab.kind in _INSTANT_LABS
+        if report.finished or stuck:
+            publish_summary(workspace, report)
+            return report.finished
+        pause = 0 if report.done else min(2 * pause + 1, LONGEST_PAUSE)
+        _sleep_until_touched(workspace, spec.lab.inbox, pause)
+
+
+def publish_summary(workspace: Workspace, report: TickReport) -> None:
+    """Counts only: Prefect's database is not the place for a lab's results."""
+    found = status(workspace)
+    lines = [f"| {key} | {found[key]} |" for key in ("state", "batches", "pending", "measured")]
+    lines += [f"| problems | {len(found['problems'])} |", f"| head | {found['head']} |"]
+    table = "\n".join([f"| actions this tick | {len(report.done)} |", "|---|---|", *lines])
+    create_markdown_artifact(table, key="alloyloop-summary", description="Campaign status")
+
+
+def _sleep_until_touched(workspace: Workspace, inbox: str, seconds: float) -> None:
+    def marks() -> list[Any]:
+        paths = [workspace.folder / SPEC_FILE, workspace.database.path]
+        try:
+            return [
+                p.stat().st_mtime_ns
+                for p in [*paths, *inbox_files(workspace.folder / inbox).values()]
+            ]
+        except OSError:
+            return []
+
+    before, deadline = marks(), time.monotonic() + seconds
+    while time.monotonic() < deadline and marks() == before:
+        time.sleep(0.5)

@@ -1,0 +1,161 @@
+"""A campaign's folder: its database, its lock and its spec."""
+
+import getpass
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+
+from alloyloop.adapters.labs import open_lab
+from alloyloop.adapters.spec_file import SPEC_FILE, parse_spec, read_named_files, read_spec_text
+from alloyloop.domain.amendments import check_amendment, differences
+from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.facts import Notice, SpecVersion
+from alloyloop.domain.ledger import Ledger
+from alloyloop.domain.spec import Spec
+from alloyloop.store.database import Database
+from alloyloop.store.journal import Journal, digest
+
+if TYPE_CHECKING:
+    from alloyloop.domain.plan import Plan
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A spec as it stands on disk, checked, and not yet recorded."""
+
+    text: str
+    files: dict[str, bytes]
+
+    @property
+    def version(self) -> SpecVersion:
+        return SpecVersion(self.text, {role: digest(data) for role, data in self.files.items()})
+
+
+class Workspace:
+    def __init__(self, folder: str | Path, actor: str | None = None) -> None:
+        self.shown, self.folder = str(folder), Path(folder).absolute()
+        self.actor = actor or os.environ.get("ALLOYLOOP_USER") or getpass.getuser()
+        self.database = Database(self.folder / "campaign.db")
+        # The operating system frees this lock when its holder dies, so it is never stale.
+        self.lock = FileLock(self.folder / ".campaign.lock")
+        self._checked = False
+        self._plan: tuple[tuple[object, ...], Plan] | None = None
+        if not self.database.path.exists():
+            read_spec_text(self.folder)
+
+    @contextmanager
+    def journal(self, write: bool = False) -> Iterator[Journal]:
+        if not self._checked:
+            if not self.database.path.exists():
+                raise Refusal(f"Nothing is recorded in {self.shown} yet. `alloyloop step` starts.")
+            self.database.check()
+            self._checked = True
+        with self.database.transaction(write) as connection:
+            yield Journal(connection, self.actor)
+
+    def ledger(self) -> Ledger:
+        if not self.database.path.exists():
+            return Ledger()
+        with self.journal() as journal:
+            return journal.ledger()
+
+    def view(self) -> tuple[Spec, Ledger, str]:
+        """The spec in force, the ledger, and what is wrong with campaign.toml. Writes nothing."""
+        ledger = self.ledger()
+        edit, problem = self._edit(ledger)
+        if edit:
+            version = edit.version
+            version.event = ledger.head + 1
+            ledger.add([version])
+        ledger.notices["spec"] = problem
+        return spec_of(ledger), ledger, problem
+
+    def adopt_spec(self) -> str:
+        """Records an edited spec, or returns why it is refused. Creates the database if need be."""
+        while True:
+            ledger = self.ledger()
+            edit, problem = self._edit(ledger)
+            if not edit and problem == ledger.notices.get("spec", ""):
+                return problem
+            if not self.database.path.exists():
+                with self.lock:
+                    if not self.database.path.exists():
+                        self.database.create()
+            with self.journal(write=True) as journal:
+                if journal.head()[0] == ledger.head:
+                    if edit:
+                        _record_edit(journal, ledger, edit)
+                    record_notice(journal, ledger, "spec", problem)
+                    return problem
+
+    def plan(self, version: SpecVersion, files: dict[str, bytes] | None = None) -> "Plan":
+        """Built from the stored copies of the spec's files, unless their bytes are given."""
+        # SciPy comes with this import, and `status` does without.
+        from alloyloop.adapters.plans import build_plan
+
+        key = (version.text, version.files)
+        if not self._plan or self._plan[0] != key:
+            if files is None:
+                with self.journal() as journal:
+                    files = {role: journal.file(name) for role, name in version.files.items()}
+            self._plan = key, build_plan(parse_spec(version.text), files)
+        return self._plan[1]
+
+    def current_plan(self) -> tuple["Plan", Ledger]:
+        """For looking ahead: campaign.toml as it stands, which must be sound. Writes nothing."""
+        spec, ledger, problem = self.view()
+        if problem:
+            raise Refusal(problem)
+        return self.plan(ledger.specs[-1], read_named_files(spec, self.folder)), ledger
+
+    def _edit(self, ledger: Ledger) -> tuple[Edit | None, str]:
+        try:
+            text = read_spec_text(self.folder)
+            spec = parse_spec(text)
+            edit = Edit(text, read_named_files(spec, self.folder))
+            if ledger.specs:
+                old = spec_of(ledger)
+                if not differences(old, spec) and edit.version.files == ledger.specs[-1].files:
+                    return None, ""
+                with at(SPEC_FILE):
+                    check_amendment(old, spec, ledger)
+            with at(SPEC_FILE):
+                open_lab(spec, self.folder)
+            self.plan(edit.version, edit.files)
+        except Refusal as refusal:
+            if not ledger.specs:
+                raise
+            return None, f"{refusal}\nResults are still collected, but nothing is proposed."
+        return edit, ""
+
+
+def spec_of(ledger: Ledger) -> Spec:
+    """The last accepted spec."""
+    return parse_spec(ledger.specs[-1].text)
+
+
+def record_notice(journal: Journal, ledger: Ledger, topic: str, message: str) -> None:
+    """Only a change is an event, so a fault that lasts for weeks is recorded once."""
+    if message != ledger.notices.get(topic, ""):
+        kind = "problem" if message else "problem_solved"
+        journal.append(kind, message or f"{topic}: in order again", [Notice(topic, message)])
+
+
+def _record_edit(journal: Journal, ledger: Ledger, edit: Edit) -> None:
+    for content in edit.files.values():
+        journal.keep(content)
+    version, spec = edit.version, parse_spec(edit.text)
+    if not ledger.specs:
+        journal.append("campaign_created", f"{spec.name}, on a {spec.lab.kind} lab", [version])
+        return
+    changed = differences(spec_of(ledger), spec)
+    stored = ledger.specs[-1].files
+    changed += [
+        f"the {role} file" for role, key in version.files.items() if stored.get(role) != key
+    ]
+    journal.append("spec_changed", f"changed {', '.join(changed)}", [version])

@@ -1,0 +1,81 @@
+"""Real Prefect servers, started by the product itself."""
+
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import pytest
+from lab_bench import COMMAND, cli, free_port, wait_for
+from pools import DENSITY, ELEMENTS, FCC, HEAT_CAPACITY
+
+
+def server_ports(home):
+    """The ports of the servers that use this home."""
+    ports = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            words = (process / "cmdline").read_text().split("\0")
+            if (
+                "server_process" in "".join(words)
+                and str(home) in (process / "environ").read_text()
+            ):
+                ports.append(int(words[-2]))
+        except OSError:
+            continue
+    return ports
+
+
+def answers(url):
+    try:
+        return httpx.post(url, json={}, trust_env=False)
+    except httpx.TransportError:
+        return None
+
+
+def test_fcc2_runs_on_the_table_lab_and_prefect_records_it(make, data, prefect_home):
+    objectives = "".join(
+        f'[[objectives]]\nname = "{name}"\ncolumn = "{column}"\ngoal = "maximize"\n'
+        for name, column in (("density", DENSITY), ("capacity", HEAT_CAPACITY))
+    )
+    space = f'elements = {list(ELEMENTS[FCC])}\npool = "{data / FCC}"'
+    bench = make(
+        "max_batches = 6", f'[lab]\nkind = "table"\npath = "{data / FCC}"', space, objectives, 20
+    )
+    done = cli("run", bench.folder)
+    assert done.returncode == 0 and bench.status()["measured"] == 120
+    with closing(sqlite3.connect(prefect_home / "prefect.db")) as prefect:
+        query = "select id, state_name from flow_run where name = 'light-fcc' order by created desc"
+        run, state = prefect.execute(query).fetchone()
+        query = "select name from task_run where flow_run_id = ? and state_name = 'Completed'"
+        tasks = [name.split("-")[0] for (name,) in prefect.execute(query, [run])]
+    assert state == "Completed" and not server_ports(prefect_home)
+    assert {*tasks} == {"collect", "decide", "learn", "propose", "dispatch"}
+    assert tasks.count("dispatch") == 7
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_the_server_needs_a_password_and_ends_with_the_run(make, prefect_home, ending):
+    bench = make()
+    with subprocess.Popen(
+        [*COMMAND, "run", bench.folder], stderr=subprocess.PIPE, text=True
+    ) as run:
+        try:
+            wait_for((bench.folder / "outbox/batch-001.csv").exists)
+            (port,) = server_ports(prefect_home)
+            assert answers(f"http://127.0.0.1:{port}/api/flow_runs/filter").status_code == 401
+            assert answers(f"http://127.0.0.2:{port}/api/flow_runs/filter") is None
+            bench.put("inbox/bad.csv", "nothing here")
+            bench.put("inbox/r.csv", bench.filled())
+            wait_for((bench.folder / "outbox/batch-002.csv").exists)
+        finally:
+            run.send_signal(ending)
+        assert "Traceback" not in run.communicate(timeout=60)[1]
+    wait_for(lambda: not server_ports(prefect_home), 20)
+
+
+def test_a_named_server_that_is_down_is_a_plain_message(make):
+    done = cli("run", make().folder, env={"PREFECT_API_URL": f"http://127.0.0.1:{free_port()}/api"})
+    assert done.returncode == 1 and "No Prefect server answers" in done.stderr

@@ -1,0 +1,196 @@
+"""The rules for results, as an operator meets them."""
+
+import pytest
+from lab_bench import csv_of
+
+from alloyloop import Refusal
+
+A, B, C, D = (f"LF-001-0{n}" for n in range(1, 5))
+
+
+def target(bench, row=0):
+    return ",".join(bench.sheet()[row][name] for name in ("Al", "Co", "Ni"))
+
+
+def test_a_filled_sheet_is_recorded_exactly_and_brings_the_next_batch(bench):
+    values = iter([0.1 + 0.2, 1e-9, 123456789.12345679, -4.0])
+    report = bench.answer(measure=lambda row: {"hardness": next(values), "density": 7})
+    exported = [float(row["hardness"]) for row in list(bench.samples().values())[:4]]
+    assert not report.refused and exported == [0.1 + 0.2, 1e-9, 123456789.12345679, -4.0]
+    assert len(bench.sheet(2)) == 4 and bench.status()["measured"] == 4
+
+
+def test_results_of_different_days_merge(bench):
+    bench.drop(f"Sample ID,PHASE\n{A},fcc\n{B},FCC+σ\n", "monday.csv")
+    assert [bench.samples()[s]["status"] for s in (A, B)] == ["pending", "measured"]
+    bench.drop(f"sample_id,hardness,density\n{A.lower()},4.1,\n", "friday.csv")
+    assert bench.samples()[A]["density"] == "" and bench.samples()[A]["status"] == "pending"
+    bench.drop(f"sample_id,density\n{A},7.9\n", "saturday.csv")
+    assert bench.samples()[A]["status"] == "measured" and bench.status()["batches"] == 1
+
+
+def test_a_growing_sheet_records_each_value_once(bench):
+    for rows in ([4.1], [4.1], [4.1, 4.3], [4.3], [4.3, 4.1, 4.1]):
+        assert not bench.drop("sample_id,hardness\n" + "".join(f"{A},{v}\n" for v in rows)).refused
+    assert bench.samples()[A]["hardness_replicates"] == "4.1 | 4.3 | 4.1"
+
+
+def test_a_new_specimen_is_a_replicate_even_with_the_same_value(bench):
+    for name, value in (("a", 4.1), ("b", 4.1), ("c", 4.4), ("A", 4.1)):
+        assert not bench.drop(f"id,specimen,hardness\n{A},{name},{value}\n").refused
+    assert bench.samples()[A]["hardness_replicates"] == "4.1 | 4.1 | 4.4"
+    assert bench.drop(f"id,specimen,hardness\n{A},c,4.5\n").refused
+
+
+def test_a_conflict_refuses_the_whole_file_and_names_the_way_out(bench):
+    bench.drop(f"sample_id,hardness\n{A},4.1\n", "monday.csv")
+    (message,) = bench.drop(f"sample_id,hardness\n{B},3\n{A},4.7\n", "tuesday.csv").refused
+    assert f'inbox/tuesday.csv, row 3, "hardness": {A} already has 4.1' in message
+    assert f"{A} hardness=4.7" in message and "--supersede" in message
+    assert (bench.samples()[A]["hardness"], bench.samples()[B]["hardness"]) == ("4.1", "")
+    bench.step()
+    assert bench.status()["problems"] == [message] and bench.kinds().count("file_refused") == 1
+    bench.campaign.correct(A, {"hardness": 4.7}, reason="typo")
+    assert not bench.step().refused and bench.samples()[B]["hardness"] == "3"
+    assert bench.status()["problems"] == []
+
+
+def test_a_superseded_value_that_turns_up_again_changes_nothing(bench):
+    bench.load(f"sample_id,hardness\n{A},4.1\n")
+    bench.load(f"sample_id,hardness\n{A},4.7\n", supersede=True, reason="revised")
+    assert not bench.drop(f"sample_id,hardness\n{A},4.1\n{B},2\n").refused
+    assert bench.samples()[A]["hardness"] == "4.7"
+    assert not bench.drop(f"sample_id,hardness\n{A},4.1\n{A},4.9\n").refused
+    assert bench.samples()[A]["hardness_replicates"] == "4.7 | 4.9"
+
+
+def test_one_replicate_or_a_whole_file_can_be_withdrawn(bench):
+    bench.drop(f"sample_id,hardness\n{A},4\n{A},40\n", "first.csv")
+    bench.drop(f"sample_id,hardness\n{B},5\n", "second.csv")
+    bench.campaign.correct(A, withdraw=["Hardness"], only=40, reason="slip")
+    bench.campaign.withdraw_file("second.csv", reason="another project's")
+    bench.step()
+    assert (bench.samples()[A]["hardness"], bench.samples()[B]["hardness"]) == ("4", "")
+    last = bench.campaign.history(sample=B)[-1]
+    assert (last["kind"], last["actor"], last["reason"]) == (
+        "file_withdrawn",
+        "ada",
+        "another project's",
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"hardnes": 4}, 'mean "hardness"'),
+        ({"hardness": "x"}, "not a number"),
+        ({"hardness": ""}, "withdraw"),
+    ],
+)
+def test_a_faulty_correction_is_refused(bench, change, cause):
+    with pytest.raises(Refusal, match=cause):
+        bench.campaign.correct(A, change, reason="test")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("sample_id,hardness\nLF-001-99,4\n", 'row 2: "LF-001-99" is not a sample'),
+        (f"sample_id,hardness\n{A},4\n{B},hard\n", 'row 3, "hardness": "hard" is not a number'),
+        (f"sample_id,hardness\n{A},inf\n", "infinite"),
+        (f"sample_id,hardness\n{A},1e999\n", "infinite"),
+        (f"sample_id,Al,Co,Ni,hardness\n{A},1,1,98,4\n", "this row says Al1Co1Ni98"),
+        (f"sample_id,hardness,phase\n{A},4,gamma\n", "labels ="),
+        (f"sample_id,hardness,status\n{A},4,melted\n", "not a status"),
+        (f"sample_id,hardnes\n{A},4\n", "no column holds a result"),
+        (f"sample_id,hardness\n{A},4\n,5\n", "row 3: it has results, but neither"),
+        ("Al,Co,Ni,Fe,hardness\n30,30,38,2,4\n", "contains Fe"),
+        ("Al,Co,Ni,old Al,old Co,old Ni,hardness\n30,30,40,20,40,40,4\n", "several sets"),
+        (f"sample_id,measured_Al,measured_Co,measured_Ni\n{A},30,30,30\n", "adds up to 90"),
+        ("sample_id,hardness\n", "no row"),
+        ("", "empty"),
+    ],
+)
+def test_bad_input_is_refused_whole_and_holds_up_nothing(bench, content, cause):
+    bench.put("inbox/good.csv", f"sample_id,density\n{D},7\n")
+    (message,) = bench.drop(content, "bad.csv").refused
+    assert message.startswith("inbox/bad.csv") and cause in message
+    samples = bench.samples()
+    assert len(samples) == 4 and samples[A]["hardness"] == "" and samples[D]["density"] == "7"
+    assert (bench.folder / "inbox/bad.csv").read_text() == content
+    (bench.folder / "inbox/bad.csv").unlink()
+    assert bench.status()["problems"] == []
+
+
+def test_the_labs_own_names_become_aliases_or_new_samples(bench):
+    bench.drop(f"id,Al,Co,Ni,hardness\nmelt 7,{target(bench)},4\nmelt 8,33,33,34,5\n", "a.csv")
+    bench.drop("id,density\nMelt 7,8\nmelt 8,9\n", "b.csv")
+    samples = bench.samples()
+    assert (samples[A]["lab_id"], samples[A]["density"]) == ("melt 7", "8")
+    assert (samples["LF-000-00001"]["Al"], samples["LF-000-00001"]["density"]) == ("33", "9")
+
+
+def test_a_row_without_id_matches_exactly_and_never_snaps(bench):
+    al, co, ni = map(float, target(bench).split(","))
+    near = f"{al + 0.5},{co},{ni - 0.5}" if ni else f"{al - 0.5},{co},{ni + 0.5}"
+    bench.drop(f"Al,Co,Ni,hardness\n{target(bench)},4\n{near},5\n1,1,98,\n")
+    assert [row["hardness"] for row in bench.samples().values()] == ["5", "4", "", "", ""]
+
+
+def test_a_measured_composition_is_normalised_shown_and_flagged(make):
+    bench = make()
+    header = "Al,Co,Ni,measured_Al,measured_Co,measured_Ni,hardness,density\n"
+    bench.load(f"{header}0,50,50,,56.1,45.9,4,8\n")
+    row, status = bench.samples()["LF-000-00001"], bench.status()
+    assert (row["Co"], row["measured_Co"], row["measured_Al"]) == ("50", "55", "0")
+    assert (
+        status["best"][0]["measured_alloy"] == "Co55Ni45" and "off its target" in status["flags"][0]
+    )
+    with pytest.raises(Refusal, match="measured Al is blank"):
+        bench.load(f"{header}1,49,50,,50,50,4,8\n")
+
+
+def test_done_failed_and_cancelled_settle_a_batch(bench):
+    rows = f"{A},done,4,\n{B},Failed,,\n{C},cancelled,,\n"
+    bench.drop(f"sample_id,status,hardness,phase\n{rows}")
+    assert bench.status()["batches"] == 1
+    bench.drop(f"sample_id,phase\n{D},BCC\n", "xrd.csv")
+    statuses = [row["status"] for row in bench.samples().values()]
+    assert statuses == ["measured", "failed", "cancelled", "measured", *["pending"] * 4]
+    bench.drop(f"sample_id,hardness\n{C},3.3\n", "late.csv")
+    assert bench.samples()[C]["hardness"] == "3.3"
+
+
+def test_the_wrong_phase_is_never_a_best_alloy(bench):
+    bench.drop(f"id,hardness,density,phase\n{A},9,1,BCC\n{B},8,2,FCC+B2\n{C},2,9,FCC\n")
+    assert [best["sample_id"] for best in bench.status()["best"]] == [C]
+
+
+def test_a_cut_off_last_row_is_superseded_by_the_whole_file(bench):
+    whole = f"sample_id,density,hardness\n{A},8,4.1\n{B},7,4.75\n{C},6,5\n"
+    bench.drop(whole[: whole.index("75")])
+    assert not bench.drop(whole).refused
+    assert [row["hardness"] for row in bench.samples().values()] == ["4.1", "4.75", "5", ""]
+    assert bench.samples()[B]["density"] == "7"
+
+
+def test_a_file_that_is_still_growing_waits_and_lock_files_are_ignored(bench, monkeypatch):
+    path = bench.put("inbox/r.csv", f"sample_id,hardness\n{A},4")
+    for name in ("~$r.xlsx", ".~lock.r.csv#", "r.csv.part"):
+        bench.put(f"inbox/{name}", b"\0\1")
+    monkeypatch.setattr("time.sleep", lambda _: path.write_text(f"sample_id,hardness\n{A},4.5\n"))
+    assert not bench.step().refused and bench.samples()[A]["hardness"] == ""
+    assert not bench.step().refused and bench.samples()[A]["hardness"] == "4.5"
+
+
+def test_a_column_kept_aside_is_read_once_the_spec_names_it(bench):
+    bench.drop(csv_of([{"sample_id": A, "hardness": 4, "E": 210}]))
+    assert bench.samples()[A]["E"] == "210"
+    bench.edit(
+        "[feasibility]",
+        '[[objectives]]\nname = "modulus"\ncolumn = "E"\ngoal = "maximize"\n[feasibility]',
+    )
+    bench.step()
+    assert (
+        bench.samples()[A]["modulus"] == "210" and "hardness_replicates" not in bench.samples()[A]
+    )

@@ -1,0 +1,187 @@
+import numpy as np
+import pytest
+from lab_bench import HARDNESS, SPACE, csv_of, rows_of
+from pools import BCC, CONDUCTIVITY, ELEMENTS, headline
+
+from alloyloop import Refusal
+from alloyloop.domain import proposal
+
+SIMULATED = '[lab]\nkind = "simulated"'
+
+
+def alloys(samples):
+    return [(row["Al"], row["Co"], row["Ni"]) for row in samples.values()]
+
+
+def test_a_tick_with_nothing_to_do_changes_nothing(bench):
+    before = (bench.folder / "campaign.db").read_bytes()
+    assert [bench.step().done for _ in range(20)] == [[]] * 20
+    assert (bench.folder / "campaign.db").read_bytes() == before
+
+
+def test_status_of_a_hand_written_spec_is_new_and_creates_nothing(make):
+    bench = make()
+    assert (bench.status()["state"], bench.status()["batches"]) == ("new", 0)
+    assert not (bench.folder / "campaign.db").exists()
+
+
+def test_the_sheet_weighs_out_the_ingot(make):
+    bench = make(
+        tail='[seeding]\ninclude = ["AlNi"]\n[sheet]\ningot_grams = 50\nexcess = { Al = 2 }'
+    )
+    bench.step()
+    row = bench.sheet()[0]
+    assert float(row["Ni_g"]) == pytest.approx(50 * 58.693 / (58.693 + 26.982), abs=1e-3)
+    assert float(row["Al_g"]) == pytest.approx(1.02 * (50 - float(row["Ni_g"])), abs=1e-3)
+    assert (row["Al_wt%"], row["hardness"], row["formula"]) == ("31.4934", "", "Al50Ni50")
+
+
+def test_the_same_seed_gives_the_same_campaign_whatever_the_order_of_elements(make):
+    first = make("max_batches = 3", SIMULATED, name="a").finish()
+    turned = make("max_batches = 3", SIMULATED, 'elements = ["Ni", "Al", "Co"]', name="b").finish()
+    other = make("max_batches = 3\nseed = 1", SIMULATED, name="c").finish()
+    assert alloys(first) == alloys(turned) != alloys(other)
+
+
+def test_a_small_space_is_used_up_without_repeats(make):
+    bench = make(tail=SIMULATED, space='elements = ["Al", "Co", "Ni"]\nstep = 20')
+    samples = bench.finish()
+    assert len(set(alloys(samples))) == len(samples) == 18
+    assert bench.status()["finished_because"] == "every candidate has been tried"
+    bench.edit("step = 20", "step = 10")
+    assert not bench.step().finished and bench.status()["pending"] == 4
+
+
+def test_force_proposes_other_alloys_while_results_are_out(bench):
+    bench.answer()
+    bench.step(force=True)
+    assert len(set(alloys(bench.samples()))) == 12 and bench.status()["pending"] == 8
+
+
+def test_the_optimiser_finds_the_peak(make):
+    bench = make(objectives=HARDNESS)
+    bench.step()
+    for batch in range(1, 5):
+        bench.answer(batch)
+    assert bench.status()["best"][0]["values"]["hardness"] > 4.98  # the peak or a neighbour
+
+
+def test_edits_apply_from_the_next_batch(bench):
+    bench.edit('"Ni"]', '"Ni", "Fe"]')
+    bench.edit("batch_size = 4", "batch_size = 6")
+    bench.edit(
+        "[feasibility]", '[[objectives]]\nname = "modulus"\ngoal = "maximize"\n[feasibility]'
+    )
+    assert not bench.answer().refused
+    assert len(bench.sheet(2)) == 6 and {"Fe", "modulus"} <= {*bench.sheet(2)[0]}
+    assert "batch_size" in bench.campaign.history(kind="spec_changed")[0]["summary"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"Al", ', '"Fe", ', "Al cannot be dropped"),
+        ("[feasibility]", f"{SIMULATED}\n[feasibility]", "simulated and real"),
+        ("step = 5", "step = ", "not valid TOML"),
+        ("step = 5", 'pool = "gone.csv"', "no such file"),
+    ],
+)
+def test_under_a_refused_spec_results_come_in_and_nothing_goes_out(bench, old, new, cause):
+    bench.edit(old, new)
+    assert cause in bench.answer().refused[0]
+    status = bench.status()
+    assert (status["measured"], status["batches"]) == (4, 1) and cause in status["problems"][0]
+    bench.edit(new, old)
+    assert not bench.step().refused and bench.status()["batches"] == 2
+
+
+def test_a_unit_cannot_change_once_values_are_recorded(make):
+    bench = make(objectives=HARDNESS + 'unit = "GPa"')
+    bench.load("Al,Co,Ni,hardness\n10,20,70,4\n")
+    bench.edit("GPa", "HV")
+    assert "recorded in GPa" in bench.step().refused[0]
+
+
+def test_a_proposal_that_goes_stale_is_computed_again(bench, monkeypatch):
+    real, seen = proposal.propose, []
+
+    def interrupted(beliefs, ledger, order):
+        seen.append(beliefs.evidence.known)
+        if len(seen) == 1:
+            bench.load("Al,Co,Ni,hardness,density\n1,1,98,3,9\n")
+        return real(beliefs, ledger, order)
+
+    monkeypatch.setattr(proposal, "propose", interrupted)
+    bench.answer()
+    assert seen == [4, 5] and bench.kinds().count("batch_proposed") == 2
+
+
+def test_a_fit_that_fails_is_retried_and_then_reported(bench, monkeypatch):
+    def fail(*_, **__):
+        raise np.linalg.LinAlgError("singular")
+
+    monkeypatch.setattr("alloyloop.domain.optimizer.gp.Kernel.fit", fail)
+    assert not bench.answer(1).refused and bench.status()["batches"] == 2
+    monkeypatch.setattr("alloyloop.domain.optimizer.gp.inverse_root", fail)
+    assert "could not be fitted" in bench.answer(2).refused[0]
+    assert "singular" in bench.status()["problems"][0] and bench.status()["measured"] == 8
+    monkeypatch.undo()
+    assert not bench.step().refused and bench.status()["problems"] == []
+
+
+@pytest.mark.parametrize(
+    ("pool", "cause"),
+    [
+        ("Al,Co,Ni\n0.2,0.2,0.2\n", "row 2: the composition adds up to 0.6"),
+        ("Al,Co,Ni\n20,x,80\n", 'row 2, "Co"'),
+        ("Al,Co,Ni\n-10,30,80\n", "negative"),
+        ("a,b\n1,2\n", "no formula column"),
+        ("Al,Co,Ni\n", "lists no alloy"),
+    ],
+)
+def test_a_faulty_pool_is_refused_and_nothing_is_stored(make, pool, cause):
+    bench = make(space=SPACE.replace("step = 5", 'pool = "pool.csv"'))
+    bench.put("pool.csv", pool)
+    with pytest.raises(Refusal, match=cause):
+        bench.step()
+    assert not (bench.folder / "campaign.db").exists()
+
+
+def test_a_pools_answers_never_reach_the_models(make):
+    picks = []
+    for name, sign in (("a", 1), ("b", -1)):
+        bench = make(space=SPACE.replace("step = 5", 'pool = "pool.csv"'), name=name)
+        pool = [
+            {"Al": a, "Co": c, "Ni": 100 - a - c, "hardness": sign * a}
+            for a in range(9)
+            for c in range(9)
+        ]
+        bench.put("pool.csv", csv_of(pool))
+        bench.step()
+        bench.answer()
+        picks.append(alloys(bench.samples()))
+    assert picks[0] == picks[1]
+
+
+def test_bcc2_through_the_folder_lab(make, data):
+    elements, known = ELEMENTS[BCC], rows_of((data / BCC).read_text())
+    objectives = "".join(
+        f'[[objectives]]\nname = "{n}"\ngoal = "maximize"\n' for n in ("Sconf", CONDUCTIVITY)
+    )
+    space = f'elements = {list(elements)}\npool = "pool.csv"'
+    bench = make("max_batches = 6", space=space, objectives=objectives, batch_size=8)
+    bench.put("pool.csv", csv_of([{name: row[name] for name in elements} for row in known]))
+    place = {tuple(round(1000 * float(row[e])) for e in elements): n for n, row in enumerate(known)}
+
+    def position(row):
+        return place[tuple(round(10 * float(row[e])) for e in elements)]
+
+    bench.step()
+    for batch in range(1, 7):
+        bench.answer(
+            batch, lambda row: {n: known[position(row)][n] for n in ("Sconf", CONDUCTIVITY)}
+        )
+    samples = list(bench.samples().values())
+    assert bench.status()["state"] == "finished" and len({position(row) for row in samples}) == 48
+    assert all(float(row["Sconf"]) == float(known[position(row)]["Sconf"]) for row in samples)
+    assert headline()["bcc2"].score([position(row) for row in samples]) >= 0.9
