@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from alloyloop.adapters.spec_template import Draft
-from alloyloop.adapters.tables.write import as_csv
+from alloyloop.adapters.tables.write import as_csv, write_table
 from alloyloop.domain.elements import symbol
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.export import sample_table
@@ -114,3 +114,23 @@ class Campaign:
     def history(self, **filters: Any) -> list[dict[str, Any]]:
         """Events, oldest first. Filters: sample, batch, kind, since, until."""
         return history.history(self._workspace, **filters)
+
+    def backtest(self, **options: Any) -> dict[str, Any]:
+        """Repeated campaigns on known results. Options are those of `flows.backtest.backtest`."""
+        from alloyloop.flows.backtest import backtest
+
+        return backtest(self._workspace, **options)
+
+    def compare_seeds(self, **options: Any) -> dict[str, Any]:
+        """Seeding strategies side by side. Options are those of `flows.seeds.compare_seeds`."""
+        from alloyloop.flows.seeds import compare_seeds
+
+        return compare_seeds(self._workspace, **options)
+
+    def downselect(self, size: int, output: str | Path) -> None:
+        """Writes a pool file of `size` alloys that represent the space."""
+        from alloyloop.flows.seeds import downselect
+
+        target = self._workspace.output(output)
+        rows = downselect(self._workspace, size)
+        write_table(target, list(rows[0]), rows)

@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-from alloyloop.cli import audit, data, decisions, running  # noqa: F401  (they register commands)
+from alloyloop.cli import audit, data, decisions, running, studies  # noqa: F401  (in the order of --help)
 from alloyloop.cli.app import app
 from alloyloop.cli.terminal import complain
 from alloyloop.domain.errors import Refusal

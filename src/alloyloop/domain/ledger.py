@@ -79,6 +79,10 @@ class Record:
         names = set(filter(None, (phase_name(text, rules.labels) for text in self.texts("phase"))))
         return names <= rules.wanted if names else None
 
+    def sound(self, spec: Spec) -> bool:
+        """Neither failed nor known to have the wrong phase."""
+        return "failed" not in self.texts("status") and self.has_wanted_phase(spec) is not False
+
     def missing(self, spec: Spec) -> list[str]:
         asked = self.sample.awaited
         return [name for name in spec.awaited if name in asked and not self.values.get(name)]

@@ -7,7 +7,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 from threadpoolctl import ThreadpoolController
 
 from alloyloop.domain.composition import Candidate
@@ -73,7 +72,7 @@ def propose(beliefs: Beliefs, ledger: Ledger, order: Propose) -> Batch:
     seed = [spec.seed, order.batch, sum(p.batch == order.batch for p in ledger.proposals)]
     rng = np.random.default_rng(seed)
     review: dict[str, Any] = {"known": len(evidence.made), "pending": len(evidence.pending)}
-    named = _named_alloys(spec, evidence.tried, order.size)
+    named = named_alloys(spec, evidence.tried, order.size)
     untried = beliefs.plan.space.candidates(rng).without(evidence.tried).without(named)
     size = min(order.size - len(named), len(untried))
     untried = _likely_enough(beliefs, untried, size, review)
@@ -82,7 +81,8 @@ def propose(beliefs: Beliefs, ledger: Ledger, order: Propose) -> Batch:
     if not size:
         choice = Choice(untried.take([]))
     elif seeding:
-        choice = _seed(beliefs, untried, evidence.tried.join(named), size, rng)
+        request = seed_request(beliefs, untried, evidence.tried.join(named), size)
+        choice = Choice(untried.take(STRATEGIES[spec.seeding.strategy](request, rng)))
     else:
         choice = POLICIES[spec.optimizer.policy](beliefs, untried, size, rng)
     picks = named.join(choice.picks)
@@ -127,7 +127,7 @@ def expectations(
     return found
 
 
-def _named_alloys(spec: Spec, tried: Candidates, most: int) -> Candidates:
+def named_alloys(spec: Spec, tried: Candidates, most: int) -> Candidates:
     treatment = {variable.name: variable.proposable[0] for variable in spec.process}
     named = [Candidate(spec.space.alloy(formula), treatment) for formula in spec.seeding.include]
     return Candidates.of(spec, named).distinct().without(tried).take(slice(most))
@@ -149,12 +149,8 @@ def _likely_enough(
     return untried.take(np.sort(np.argsort(-chance, kind="stable")[: max(passing, size)]))
 
 
-def _seed(
-    beliefs: Beliefs, untried: Candidates, taken: Candidates, size: int, rng: Generator
-) -> Choice:
-    if size == len(untried):
-        return Choice(untried)
+def seed_request(
+    beliefs: Beliefs, untried: Candidates, taken: Candidates, size: int
+) -> SeedRequest:
     chance = beliefs.probability(untried) if beliefs.classifier else None
-    settings = beliefs.spec.seeding
-    request = SeedRequest(untried, taken, size, settings, beliefs.plan.feature, chance)
-    return Choice(untried.take(STRATEGIES[settings.strategy](request, rng)))
+    return SeedRequest(untried, taken, size, beliefs.spec.seeding, beliefs.plan.feature, chance)

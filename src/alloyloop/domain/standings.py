@@ -39,8 +39,8 @@ class Standings:
     @cached_property
     def eligible(self) -> Bools:
         """Whether a sample may count as a best alloy."""
-        sound = np.array([self._sound(record) for record in self.records], dtype=bool)
-        return sound & np.isfinite(self.values).all(axis=1)
+        counts = np.array([self._counts(record) for record in self.records], dtype=bool)
+        return counts & np.isfinite(self.values).all(axis=1)
 
     @cached_property
     def reference(self) -> Floats:
@@ -61,8 +61,8 @@ class Standings:
             for batch in sorted(heard)
         }
 
-    def _sound(self, record: Record) -> bool:
-        if "failed" in record.texts("status") or record.has_wanted_phase(self.spec) is False:
+    def _counts(self, record: Record) -> bool:
+        if not record.sound(self.spec):
             return False
         for limit in self.spec.limits:
             value = record.mean(limit.name)

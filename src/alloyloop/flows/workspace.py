@@ -11,7 +11,13 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from alloyloop.adapters.labs import open_lab
-from alloyloop.adapters.spec_file import SPEC_FILE, parse_spec, read_named_files, read_spec_text
+from alloyloop.adapters.spec_file import (
+    SPEC_FILE,
+    named_files,
+    parse_spec,
+    read_named_files,
+    read_spec_text,
+)
 from alloyloop.domain.amendments import check_amendment, differences
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.facts import Notice, SpecVersion
@@ -112,6 +118,23 @@ class Workspace:
         if problem:
             raise Refusal(problem)
         return self.plan(ledger.specs[-1], read_named_files(spec, self.folder)), ledger
+
+    def output(self, path: str | Path) -> Path:
+        """A path to write to, unless that would overwrite the campaign or feed its inbox."""
+        spec, target = self.view()[0], Path(path).resolve()
+        own = [
+            SPEC_FILE,
+            self.database.path,
+            spec.lab.inbox,
+            spec.lab.path,
+            *named_files(spec).values(),
+        ]
+        sheet = target.parent == (self.folder / spec.lab.outbox).resolve() and target.exists()
+        if sheet or any(
+            target.is_relative_to((self.folder / name).resolve()) for name in own if name
+        ):
+            raise Refusal(f"{path} belongs to the campaign. Write somewhere else.")
+        return Path(path)
 
     def _edit(self, ledger: Ledger) -> tuple[Edit | None, str]:
         try:

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
-from alloyloop.adapters.files import write_atomically
 from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import NoSettings, lab_settings
-from alloyloop.adapters.tables.write import as_file
+from alloyloop.adapters.tables.write import write_table
 from alloyloop.domain.facts import Sample
 from alloyloop.domain.sheet import batch_sheet
 from alloyloop.domain.spec import Spec
@@ -28,7 +27,7 @@ class FolderLab:
     def start(self, handle: str, samples: Sequence[Sample]) -> None:
         path = self._outbox / handle
         if not path.exists():
-            write_atomically(path, as_file(*batch_sheet(self._spec, samples), path.suffix[1:]))
+            write_table(path, *batch_sheet(self._spec, samples))
 
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
         return []

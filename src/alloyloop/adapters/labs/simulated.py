@@ -14,6 +14,7 @@ from alloyloop.domain.facts import Sample
 from alloyloop.domain.simulation import NOISE, true_phases, true_values
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec import Section, Spec
+from alloyloop.domain.yardstick import Answers
 
 
 class Settings(Section):
@@ -29,6 +30,12 @@ class SimulatedLab:
 
     def start(self, handle: str, samples: Sequence[Sample]) -> None:
         """There is nothing to make: `poll` computes the answer."""
+
+    def answers(self, alloys: Candidates) -> Answers:
+        rules = self._spec.feasibility
+        sound = [not rules or phase in rules.wanted for phase in true_phases(alloys)]
+        values = {name: true_values(name, alloys) for name in self._spec.measured}
+        return Answers(values, np.array(sound, dtype=bool))
 
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
         alloys = Candidates.of(self._spec, [sample.candidate for sample in samples])

@@ -7,28 +7,34 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from alloyloop.adapters.files import read_bytes
 from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import NoSettings, lab_settings
 from alloyloop.adapters.tables.campaign_tables import known_results
 from alloyloop.domain.composition import AlloyKey, Candidate, alloy_key, same_treatment
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.facts import Sample
+from alloyloop.domain.facts import Measurement, Sample
+from alloyloop.domain.ledger import Record
 from alloyloop.domain.results.rows import Row
+from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec import Spec
+from alloyloop.domain.yardstick import Answers
 
 
 class TableLab:
-    def __init__(self, spec: Spec, folder: Path) -> None:
+    def __init__(self, spec: Spec, folder: Path, content: bytes | None = None) -> None:
+        """`content` stands in for the file, on a machine that does not have it."""
         lab_settings(NoSettings, spec)
         name = spec.lab.path or spec.space.pool
         if not name:
             raise Refusal('lab: a table lab needs path = "FILE", the file of known results.')
-        self._spec, self._name, self._path = spec, name, folder / name
+        self._spec, self._name, self._path, self._content = spec, name, folder / name, content
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
         for sample in samples:
-            self.rows_for(sample.candidate)
+            self._rows_for(sample.candidate)
         return {sample.id: f"batch {sample.batch}" for sample in samples}
 
     def start(self, handle: str, samples: Sequence[Sample]) -> None:
@@ -37,12 +43,23 @@ class TableLab:
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
         outcomes = []
         for sample in samples:
-            rows = self.rows_for(sample.candidate)
+            rows = self._rows_for(sample.candidate)
             source = f"{Path(self._name).name}, row {', '.join(str(row.number) for row in rows)}"
             outcomes.append(Outcome(sample.id, [_results(row) for row in rows], source))
         return outcomes
 
-    def rows_for(self, candidate: Candidate) -> list[Row]:
+    def answers(self, alloys: Candidates) -> Answers:
+        spec, records = self._spec, []
+        for position in range(len(alloys)):
+            alloy = alloys.candidate(position)
+            records.append(record := Record(Sample("", 0, alloy.composition, alloy.treatment)))
+            for value in (value for row in self._rows_for(alloy) for value in row.values):
+                known = Measurement(0, "", value.property, value.number, value.text)
+                record.values.setdefault(value.property, []).append(known)
+        values = {name: np.array([r.mean(name) for r in records], float) for name in spec.measured}
+        return Answers(values, np.array([record.sound(spec) for record in records], dtype=bool))
+
+    def _rows_for(self, candidate: Candidate) -> list[Row]:
         alike = self._rows.get(alloy_key(candidate.composition), [])
         if rows := [row for row in alike if same_treatment(row.treatment, candidate.treatment)]:
             return rows
@@ -51,10 +68,14 @@ class TableLab:
             f'only what it lists, set pool = "{self._name}" under [space].'
         )
 
+    @property
+    def content(self) -> bytes:
+        return self._content or read_bytes(self._path, self._name)
+
     @cached_property
     def _rows(self) -> dict[AlloyKey, list[Row]]:
         rows = defaultdict(list)
-        for row in known_results(read_bytes(self._path, self._name), self._name, self._spec):
+        for row in known_results(self.content, self._name, self._spec):
             rows[alloy_key(row.composition or {})].append(row)
         return rows
 

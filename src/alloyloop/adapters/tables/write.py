@@ -3,8 +3,10 @@
 import csv
 import io
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from alloyloop.adapters.files import write_atomically
 from alloyloop.domain.results.cells import text
 
 Rows = Sequence[Mapping[str, Any]]
@@ -18,13 +20,17 @@ def as_csv(header: Sequence[str], rows: Rows) -> str:
     return output.getvalue()
 
 
-def as_file(header: Sequence[str], rows: Rows, kind: str) -> bytes:
-    """The bytes of a `csv` or `xlsx` file."""
-    if kind == "xlsx":
+def _as_file(header: Sequence[str], rows: Rows, workbook: bool) -> bytes:
+    if workbook:
         return _as_workbook(header, rows)
     written = as_csv(header, rows)
     # Excel needs the mark to see UTF-8; plain ASCII is kinder to scripts without it.
     return written.encode("utf-8" if written.isascii() else "utf-8-sig")
+
+
+def write_table(path: Path, header: Sequence[str], rows: Rows) -> None:
+    """As a workbook if the name ends in .xlsx, else as CSV."""
+    write_atomically(path, _as_file(header, rows, path.suffix.lower() == ".xlsx"))
 
 
 def _guarded(value: Any) -> str:

@@ -1,10 +1,11 @@
 """The first batch, chosen before anything is known."""
 
 from alloyloop.domain.seeding import medoid_seeds
+from alloyloop.domain.seeding.imagined import imagined_seed
 from alloyloop.domain.seeding.request import Strategy
 
 STRATEGIES: dict[str, Strategy] = {
-    "auto": medoid_seeds.subsystem_seed,
+    "auto": imagined_seed,
     "random": medoid_seeds.random_seed,
     "composition": medoid_seeds.composition_seed,
     "subsystem": medoid_seeds.subsystem_seed,

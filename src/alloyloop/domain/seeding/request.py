@@ -24,4 +24,4 @@ class SeedRequest:
 
 
 Strategy = Callable[[SeedRequest, Generator], Ints]
-"""Gives `size` distinct rows of the candidates, which are more than that."""
+"""Gives `size` distinct rows of the candidates, which are at least that many."""

@@ -1,0 +1,100 @@
+"""BIRDSHOT's ensemble on fcc2, beside one GP at a time and beside JAX."""
+
+import time
+from itertools import islice
+
+import numpy as np
+from campaigns import play, start
+from commands import header, row
+from pools import headline
+from scipy.linalg import cho_factor, cho_solve
+from scipy.spatial.distance import cdist
+from scipy.stats import norm
+
+from alloyloop.domain.evidence import Evidence
+from alloyloop.domain.optimizer import birdshot
+from alloyloop.domain.optimizer.beliefs import Beliefs
+from alloyloop.domain.pareto import on_front
+from alloyloop.domain.proposal import reproducibly
+from alloyloop.flows.rehearsal import rehearse
+
+
+def plain_nominee(known, values, new, length, reference) -> int:
+    """One GP for each of two objectives, and EHVI strip by strip, as a textbook has them."""
+    beliefs = []
+    for y in values.T:
+        kernel = np.exp(-0.5 * cdist(known / length, known / length, "sqeuclidean"))
+        factor = cho_factor(kernel + birdshot.NOISE * np.eye(len(known)))
+        cross = np.exp(-0.5 * cdist(known / length, new / length, "sqeuclidean"))
+        mean = y.mean() + cross.T @ cho_solve(factor, y - y.mean())
+        variance = np.maximum(1 - (cross * cho_solve(factor, cross)).sum(axis=0), 1e-12)
+        beliefs.append((mean, y.std() * np.sqrt(variance)))
+
+    def excess(objective: int, level: float) -> np.ndarray:
+        mean, deviation = beliefs[objective]
+        d = (mean - level) / deviation
+        return deviation * (d * norm.cdf(d) + norm.pdf(d))
+
+    gain, left = 0, reference[0]
+    for x, y in sorted(values[on_front(values)].tolist()):
+        gain, left = gain + (excess(0, left) - excess(0, x)) * excess(1, y), x
+    return int(np.argmax(gain + excess(0, left) * excess(1, reference[1])))
+
+
+def midway(problem, batches: int) -> tuple[Beliefs, object]:
+    plan, lab, ledger = start(problem, 0, policy="random")
+    list(islice(rehearse(plan, lab, ledger), batches))
+    evidence = Evidence.of(plan.spec, ledger)
+    return Beliefs(plan, evidence), plan.space.candidates(None).without(evidence.tried)
+
+
+def jax_posteriors(known, values, new, lengths) -> None:
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    jnp = jax.numpy
+
+    def one(length):
+        def kernel(a, b):
+            a, b = a / length, b / length
+            return jnp.exp(a @ b.T - (a**2).sum(1)[:, None] / 2 - (b**2).sum(1) / 2)
+
+        factor = jnp.linalg.cholesky(kernel(known, known) + birdshot.NOISE * jnp.eye(len(known)))
+        whitener = jnp.linalg.inv(factor)
+        half = whitener @ kernel(known, new)
+        return (whitener @ values).T @ half, 1 - (half**2).sum(0)
+
+    jax.block_until_ready(jax.jit(lambda every: jax.lax.map(one, every, batch_size=10))(lengths))
+
+
+def timed(work) -> tuple[object, float]:
+    begin = time.process_time()
+    return work(), time.process_time() - begin
+
+
+@reproducibly()
+def main() -> None:
+    problem = headline()["fcc2"]
+    beliefs, untried = midway(problem, 3)
+    lengths = birdshot.latin_hypercube(birdshot.MEMBERS, 6, np.random.default_rng(0))
+    data = (beliefs.evidence.made.fractions, beliefs.evidence.standings.values, untried.fractions)
+    ours, fast = timed(
+        lambda: [s.argmax() for s in birdshot.member_scores(beliefs, untried, lengths)]
+    )
+    plain, slow = timed(lambda: [plain_nominee(*data, one, problem.reference) for one in lengths])
+    header("1,000 GPs, 60 results, 1,940 candidates", "CPU s")
+    row("alloyloop", fast)
+    row(f"one GP at a time ({np.equal(ours, plain).sum()} of 1,000 nominees the same)", slow)
+    row("posteriors only, NumPy", timed(lambda: list(birdshot.posteriors(*data, lengths)))[1])
+    row(
+        "posteriors only, JAX, with import and compilation",
+        timed(lambda: jax_posteriors(*data, lengths))[1],
+    )
+    row(
+        "a whole campaign, mean of batches 2 to 6",
+        float(np.mean(play(problem, 0, policy="birdshot")["seconds"])),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""Benchmark problems as campaigns: in a folder, or in memory by the same code."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from pools import BATCHES, DATA, Problem
+
+from alloyloop import Campaign
+from alloyloop.adapters.labs import Outcome
+from alloyloop.adapters.spec_file import parse_spec
+from alloyloop.domain.facts import Proposal, Sample
+from alloyloop.domain.ledger import Ledger
+from alloyloop.domain.plan import Plan
+from alloyloop.domain.results.merge import Source
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.pool import Pool
+from alloyloop.flows.lab_work import outcome_facts
+from alloyloop.flows.rehearsal import rehearse
+
+OUTPUT = Path(__file__).with_name("output")
+
+
+def table_campaign(
+    name: str,
+    file: str,
+    elements: tuple[str, ...],
+    goals: dict[str, str],
+    size: int,
+    space: str = "",
+    tail: str = "",
+) -> Campaign:
+    """A campaign under benchmarks/output that draws on a data file as pool and lab."""
+    folder = OUTPUT / name
+    folder.mkdir(parents=True, exist_ok=True)
+    lines = [f'name = "{name}"', f"batch_size = {size}", "[space]", f"elements = {list(elements)}"]
+    lines += [f"pool = {json.dumps(str(DATA / file))}", space]
+    lines += [
+        f'[[objectives]]\nname = "{column}"\ngoal = "{goal}"' for column, goal in goals.items()
+    ]
+    (folder / "campaign.toml").write_text("\n".join([*lines, '[lab]\nkind = "table"', tail]))
+    return Campaign.open(folder)
+
+
+def alloys_of(problem: Problem) -> Candidates:
+    order = np.argsort(problem.elements)
+    settings = np.zeros((len(problem.fractions), 0))
+    return Candidates(tuple(sorted(problem.elements)), (), problem.fractions[:, order], settings)
+
+
+class ProblemLab:
+    def __init__(self, problem: Problem, plan: Plan, seed: int) -> None:
+        self._spec = plan.spec
+        self._rows = {key: row for row, key in enumerate(alloys_of(problem).keys.tolist())}
+        noise = np.random.default_rng(seed).normal(size=problem.values.shape)
+        self._values = problem.values + problem.noise * problem.values.std(axis=0) * noise
+
+    def rows(self, samples: list[Sample]) -> list[int]:
+        keys = Candidates.of(self._spec, [sample.candidate for sample in samples]).keys
+        return [self._rows[key] for key in keys.tolist()]
+
+    def poll(self, handle: str, samples: list[Sample]) -> list[Outcome]:
+        values = self._values[self.rows(samples)].tolist()
+        results = [dict(zip(self._spec.measured, row, strict=True)) for row in values]
+        return [Outcome(s.id, [r]) for s, r in zip(samples, results, strict=True)]
+
+
+def start(
+    problem: Problem,
+    seed: int,
+    strategy: str = "auto",
+    policy: str = "auto",
+    reference: bool = True,
+    first_rows: list[int] | None = None,
+    estimate: np.ndarray | None = None,
+) -> tuple[Plan, ProblemLab, Ledger]:
+    """`first_rows` stand in for the seed batch; `estimate` is a cheap guess at each objective."""
+    lines = [
+        f'name = "b"\nseed = {seed}\nbatch_size = {problem.batch_size}\nmax_batches = {BATCHES}'
+    ]
+    lines += [f'[space]\nelements = {list(problem.elements)}\npool = "-"']
+    lines += [f'[seeding]\nstrategy = "{strategy}"\n[optimizer]\npolicy = "{policy}"']
+    for n, worst in enumerate(problem.reference.tolist()):
+        lines += [f'[[objectives]]\nname = "y{n}"\ngoal = "maximize"']
+        lines += [f"reference = {worst}"] * reference + [f'estimate = "e{n}"'] * (
+            estimate is not None
+        )
+    spec, alloys, ledger = parse_spec("\n".join(lines)), alloys_of(problem), Ledger()
+    columns = {} if estimate is None else {f"e{n}": column for n, column in enumerate(estimate.T)}
+    plan = Plan(spec, Pool(spec.space, alloys, columns))
+    lab = ProblemLab(problem, plan, seed)
+    if first_rows:
+        pairs = zip(map(alloys.candidate, first_rows), ledger.new_ids(spec, 1), strict=False)
+        samples = [Sample(name, 1, alloy.composition, {}) for alloy, name in pairs]
+        ledger.add([Proposal(1, len(samples), "given", [], {}, {}), *samples])
+        for outcome in lab.poll("", samples):
+            outcome_facts(spec, ledger, outcome, Source("given"))
+    return plan, lab, ledger
+
+
+def play(problem: Problem, seed: int, **options) -> dict:
+    """Scores and CPU seconds by batch, and whether each value fell in its 90% interval."""
+    plan, lab, ledger = start(problem, seed, **options)
+    seconds = [spent for _, spent in rehearse(plan, lab, ledger)]
+    batches = [lab.rows([r.sample for r in ledger.batch(n + 1)]) for n in range(ledger.last_batch)]
+    covered = [
+        said["low"] <= record.mean(name) <= said["high"]
+        for record in ledger.records.values()
+        for name, said in record.sample.reasons.get("predictions", {}).items()
+    ]
+    return {
+        "scores": problem.scores(batches),
+        "seconds": seconds[-(BATCHES - 1) :],
+        "covered": covered,
+    }
+
+
+def play_job(job: tuple[Problem, int, dict]) -> dict:
+    return play(job[0], job[1], **job[2])
+
+
+def regret(scores: list[float]) -> float:
+    return 1 - float(np.mean(scores[1:]))

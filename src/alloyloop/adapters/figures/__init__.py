@@ -1,0 +1,1 @@
+"""Plots, as Plotly figures in plain data, and the offline pages that show them."""

@@ -1,0 +1,85 @@
+"""Figures for backtests and seed comparisons."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from alloyloop.adapters.figures.maps import backdrop, composition_map, on_map
+from alloyloop.adapters.figures.style import RED, Figure, band, line
+from alloyloop.domain.arrays import Ints
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.yardstick import curves, dominance
+
+_BATCH_AXIS = {"xaxis": {"dtick": 1}}
+_MOST_PAIRS = 10
+
+
+def backtest_figures(
+    result: Mapping[str, Any], order: Sequence[str], space: Candidates
+) -> list[Figure]:
+    arms: dict[str, list[dict[str, Any]]] = {}
+    for run in result["runs"]:
+        arms.setdefault(f"{run['strategy']} seed, {run['policy']} policy", []).append(run)
+    table = curves([run["hypervolume"] for runs in arms.values() for run in runs])
+    scores = dict(zip(arms, np.split(table, len(arms)), strict=True))
+    batches, styles = np.arange(1, table.shape[1] + 1), {name: n for n, name in enumerate(arms)}
+
+    def banded(name: str, values: np.ndarray, low: float) -> list[dict[str, Any]]:
+        ends = np.quantile(values, [low, 1 - low], axis=0)
+        style = styles[name]
+        return [
+            band(batches, ends[0], ends[1], style),
+            line(name, batches, values.mean(axis=0), style),
+        ]
+
+    traces = [trace for name in arms for trace in banded(name, scores[name], 0.1)]
+    caption = "Lines are means; bands run from the 10th to the 90th percentile of the runs."
+    figures = [Figure("Hypervolume", traces, "batch", "share of the space's", caption, _BATCH_AXIS)]
+    caption = (
+        "How many of the other's runs each run is ahead of; bands are 25th to 75th percentile."
+    )
+    for a, b in list(combinations(arms, 2))[:_MOST_PAIRS]:
+        traces = banded(a, dominance(scores[a], scores[b]), 0.25)
+        traces += banded(b, dominance(scores[b], scores[a]), 0.25)
+        figures.append(
+            Figure("Pairwise dominance", traces, "batch", "share of runs", caption, _BATCH_AXIS)
+        )
+    for strategy, run in {run["strategy"]: run for run in result["runs"][::-1]}.items():
+        fractions = np.array([[one[name] for name in space.elements] for one in run["batches"][0]])
+        seed = Candidates(space.elements, (), fractions / 100, np.zeros((len(fractions), 0)))
+        figures.append(_seed_map(strategy, seed, order, space))
+    return figures
+
+
+def seed_figures(
+    values: Mapping[str, Mapping[str, list[float]]],
+    examples: Mapping[str, Ints],
+    order: Sequence[str],
+    space: Candidates,
+) -> list[Figure]:
+    figures = []
+    for metric in reversed(list(next(iter(values.values())))):
+        name = metric.replace("_", " ")
+        everything = np.concatenate([metrics[metric] for metrics in values.values()])
+        edges = np.histogram_bin_edges(everything, 30)
+        histograms, cumulative = [], []
+        for style, (strategy, metrics) in enumerate(values.items()):
+            counts = np.histogram(metrics[metric], edges)[0]
+            outline = (np.repeat(edges, 2), np.concatenate([[0], np.repeat(counts, 2), [0]]))
+            histograms.append(line(strategy, *outline, style, markers=False))
+            shares = np.linspace(0, 1, 101)
+            cumulative.append(
+                line(strategy, np.quantile(metrics[metric], shares), shares, style, False)
+            )
+        figures.append(Figure(f"{name.capitalize()}: histogram", histograms, name, "seeds"))
+        figures.append(Figure(f"{name.capitalize()}: CDF", cumulative, name, "share of seeds"))
+    return figures + [
+        _seed_map(name, space.take(rows), order, space) for name, rows in examples.items()
+    ]
+
+
+def _seed_map(strategy: str, seed: Candidates, order: Sequence[str], space: Candidates) -> Figure:
+    marked = on_map("seed", seed, order, color=RED, symbol="diamond", size=11)
+    return composition_map(f"One {strategy} seed", order, [backdrop(space, order), marked])

@@ -1,0 +1,100 @@
+"""What all figures share."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+Trace = dict[str, Any]
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+"""Okabe and Ito's palette, for colour-blind readers. Shapes and dashes differ too."""
+BLUE, RED, GREEN, GREY = *COLOURS[:3], "#8a8f98"
+SYMBOLS = ("circle", "diamond", "square", "triangle-up", "x", "star", "cross")
+DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
+
+
+@dataclass
+class Figure:
+    title: str
+    traces: list[Trace]
+    x: str = ""
+    y: str = ""
+    caption: str = ""
+    layout: dict[str, Any] = field(default_factory=dict)
+
+    def plotly(self) -> dict[str, Any]:
+        layout: dict[str, Any] = {
+            "margin": {"l": 60, "r": 16, "t": 10, "b": 48},
+            "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1d2530"},
+            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+            "hovermode": "closest",
+        } | self.layout
+        for axis, title in (("xaxis", self.x), ("yaxis", self.y)):
+            plain = {"automargin": True, "zeroline": False, "gridcolor": "#e8eaee"}
+            layout[axis] = {"title": {"text": words(title)}} | plain | self.layout.get(axis, {})
+        return {"data": self.traces, "layout": layout}
+
+
+def words(text: str) -> str:
+    """Plotly reads some tags in its texts; a lab's words must stay words."""
+    return html.escape(text, quote=False)
+
+
+def numbers(values: Any) -> list[float | None]:
+    return [
+        float(f"{x:.6g}") if np.isfinite(x) else None for x in np.asarray(values, float).tolist()
+    ]
+
+
+def points(name: str, x: Any, y: Any, hover: Sequence[str] = (), **marker: Any) -> Trace:
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": words(name),
+        "showlegend": bool(name),
+        "x": numbers(x),
+        "y": numbers(y),
+        "text": [words(text).replace("\n", "<br>") for text in hover],
+        "hoverinfo": "text" if hover else "skip",
+        "marker": {"size": 8} | marker,
+    }
+
+
+def line(name: str, x: Any, y: Any, style: int = 0, markers: bool = True) -> Trace:
+    colour = COLOURS[style % len(COLOURS)]
+    return points(name, x, y, symbol=SYMBOLS[style % len(SYMBOLS)], size=7) | {
+        "mode": "lines+markers" if markers else "lines",
+        "hoverinfo": "x+y+name",
+        "line": {"color": colour, "dash": DASHES[style % len(DASHES)], "width": 2},
+    }
+
+
+def guide(x: Any, y: Any) -> Trace:
+    return points("", x, y) | {"mode": "lines", "line": {"color": GREY, "width": 1}}
+
+
+def band(x: Any, low: Any, high: Any, style: int) -> Trace:
+    outline = points("", [*x, *x[::-1]], [*low, *high[::-1]])
+    colour = COLOURS[style % len(COLOURS)]
+    return outline | {"mode": "none", "fill": "toself", "fillcolor": colour, "opacity": 0.15}
+
+
+def bars(name: str, labels: Sequence[str], values: Any, style: int = 0) -> Trace:
+    """Horizontal bars; hatched after the first style, for print."""
+    pattern = {"shape": ("", "/", ".", "x")[style % 4], "solidity": 0.2}
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "name": words(name),
+        "showlegend": bool(name),
+        "y": [words(label) for label in labels],
+        "x": numbers(values),
+        "marker": {"color": COLOURS[style % len(COLOURS)], "pattern": pattern},
+    }
+
+
+def label(x: float, y: float, text: str) -> dict[str, Any]:
+    return {"x": float(x), "y": float(y), "text": words(text), "showarrow": False}

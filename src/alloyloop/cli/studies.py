@@ -1,0 +1,129 @@
+"""Questions to settle before a sample is spent."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from alloyloop.cli.app import AsJson, Folder, app, listed, open_campaign
+from alloyloop.cli.terminal import progress, say, say_next, share, show_json, show_table, working
+
+PANEL = "Plan ahead"
+seed = typer.Typer(
+    help="Compare seeding strategies, or cut a space down to a pool.", no_args_is_help=True
+)
+app.add_typer(seed, name="seed", rich_help_panel=PANEL)
+
+Strategies = Annotated[list[str] | None, typer.Option(help="Seeding strategies, with commas.")]
+Output = Annotated[Path | None, typer.Option(help="A folder for plots; by default beside DIR.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Processes; by default one a core.")]
+
+
+@app.command(rich_help_panel=PANEL)
+def backtest(
+    folder: Folder,
+    repeats: Annotated[int, typer.Option(min=1, help="Campaigns for each combination.")] = 10,
+    strategy: Strategies = None,
+    policy: Annotated[list[str] | None, typer.Option(help="Policies, with commas.")] = None,
+    batches: Annotated[
+        int | None, typer.Option(min=1, help="By default max_batches, or 6.")
+    ] = None,
+    goal: Annotated[float, typer.Option(min=0, max=1, help="A share of the hypervolume.")] = 0.9,
+    output: Output = None,
+    workers: Workers = None,
+    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Repeated campaigns on a table or simulated lab. Run it again to resume."""
+    campaign = open_campaign(folder)
+    with progress("Campaigns") as advance:
+        result = campaign.backtest(
+            repeats=repeats,
+            strategies=listed(strategy),
+            policies=listed(policy),
+            batches=batches,
+            goal=goal,
+            output=output,
+            workers=workers,
+            scheduler=scheduler,
+            progress=advance,
+        )
+    if as_json:
+        show_json(result)
+    else:
+        show_table(
+            "Share of the hypervolume" + (" (simulated results)" if result["simulated"] else ""),
+            [
+                "strategy",
+                "policy",
+                "seed batch",
+                "at the end",
+                "10 to 90%",
+                f"reach {goal:g}",
+                "median samples",
+                "CPU s",
+            ],
+            [
+                [
+                    *(arm["strategy"], arm["policy"], arm["mean"][0], arm["mean"][-1]),
+                    f"{arm['p10'][-1]:.2f} to {arm['p90'][-1]:.2f}",
+                    *(
+                        share(arm["reached_goal"]),
+                        arm["samples_to_goal"] or "not reached",
+                        arm["seconds"],
+                    ),
+                ]
+                for arm in result["summary"]
+            ],
+        )
+    say_next(f"open {result['plots']}")
+
+
+@seed.command()
+def compare(
+    folder: Folder,
+    repeats: Annotated[int, typer.Option(min=1, help="Seeds for each strategy.")] = 200,
+    strategy: Strategies = None,
+    size: Annotated[int | None, typer.Option(min=1, help="By default batch_size.")] = None,
+    output: Output = None,
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Seeding strategies side by side."""
+    campaign = open_campaign(folder)
+    with progress("Seeds") as advance:
+        result = campaign.compare_seeds(
+            repeats=repeats,
+            strategies=listed(strategy),
+            size=size,
+            output=output,
+            workers=workers,
+            progress=advance,
+        )
+    if as_json:
+        show_json(result)
+    else:
+        columns = result["strategies"]
+        show_table(
+            f"Means over {repeats} seeds of {result['size']}"
+            + " (simulated results)" * result["simulated"],
+            ["", *columns],
+            [
+                [metric.replace("_", " "), *(one[metric]["mean"] for one in columns.values())]
+                for metric in next(iter(columns.values()))
+            ],
+        )
+    say_next(f"open {result['plots']}, and set [seeding] strategy")
+
+
+@seed.command()
+def downselect(
+    folder: Folder,
+    output: Annotated[Path, typer.Option(help="The pool file to write.")],
+    size: Annotated[int, typer.Option(min=1, help="Alloys to keep.")] = 2000,
+) -> None:
+    """Cut the space down to a representative pool, by k-medoids."""
+    with working("Clustering"):
+        open_campaign(folder).downselect(size, output)
+    say(f"Wrote {size:,} alloys to {output}.")
+    say_next(f'in [space], replace step with pool = "{output.name}"')

@@ -1,0 +1,102 @@
+"""BIRDSHOT (Hastings et al., 2025): an ensemble of unfitted Gaussian processes votes.
+
+Each member has squared-exponential kernels with its own length scales, and nominates its EHVI
+maximum. The batch is the medoids of the distinct nominees.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.random import Generator
+
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.kmedoids import kmedoids
+from alloyloop.domain.optimizer.beliefs import Beliefs
+from alloyloop.domain.optimizer.choice import Choice
+from alloyloop.domain.optimizer.forecast import Forecast, Warp
+from alloyloop.domain.optimizer.improvement import Region
+from alloyloop.domain.pareto import reference_point
+from alloyloop.domain.space.candidates import Candidates
+
+MEMBERS = 1000
+LENGTHS = (0.05, 0.95)
+NOISE = 1e-4
+"""Variance, for standardised values."""
+MOST_CANDIDATES = 2500
+MOST_KNOWN = 400
+_CHUNK = 25
+
+
+def birdshot_batch(beliefs: Beliefs, untried: Candidates, size: int, rng: Generator) -> Choice:
+    alloys = untried.sample(max(MOST_CANDIDATES, size), rng)
+    lengths = latin_hypercube(MEMBERS, inputs(alloys).shape[1], rng)
+    votes, support = np.zeros(len(alloys)), np.zeros(len(alloys))
+    for scores in member_scores(beliefs, alloys, lengths):
+        votes[scores.argmax()] += 1
+        support += np.exp(scores - scores.max())
+    nominees = np.flatnonzero(votes)
+    picks = nominees[kmedoids(inputs(alloys)[nominees], size, rng)]
+    # Too few nominees: the runners-up that the ensemble as a whole likes best.
+    support[picks] = -1
+    picks = np.append(picks, np.argsort(-support, kind="stable")[: size - len(picks)])
+    return Choice(alloys.take(picks), votes[picks] / len(lengths))
+
+
+def inputs(alloys: Candidates) -> Floats:
+    return np.hstack([alloys.fractions, alloys.treatment_inputs()])
+
+
+def latin_hypercube(count: int, dimensions: int, rng: Generator) -> Floats:
+    strata = rng.permuted(np.tile(np.arange(count), (dimensions, 1)), axis=1).T
+    return LENGTHS[0] + np.ptp(LENGTHS) * (strata + rng.random(strata.shape)) / count
+
+
+def member_scores(beliefs: Beliefs, alloys: Candidates, lengths: Floats) -> Iterator[Floats]:
+    """Each member's log EHVI for every alloy, weighted by its chance of being feasible."""
+    spec, evidence = beliefs.spec, beliefs.evidence
+    merits = evidence.standings.merits
+    reference = reference_point(spec.objectives, merits, margin=0.1)
+    spans = np.nan_to_num(np.fmax.reduce(merits, axis=0) - reference)
+    region = Region(merits[evidence.standings.eligible], reference, np.where(spans > 0, spans, 1))
+    log_chance, computed = np.log(beliefs.probability(alloys)), beliefs.computed(alloys)
+    # Properties measured on the same samples share all of their linear algebra.
+    alike: dict[tuple[int, ...], list[str]] = {}
+    for name, readings in evidence.readings.items():
+        alike.setdefault(tuple(np.flatnonzero(readings.counts)[-MOST_KNOWN:]), []).append(name)
+    streams, warps = [], {}
+    for rows, names in alike.items():
+        values = np.array([evidence.readings[name].means[list(rows)] for name in names])
+        for name, known in zip(names, values, strict=True):
+            warps[name] = Warp(known.mean(), known.std() or 1.0) if rows else Warp()
+            known[:] = warps[name].latent(known)
+        known_inputs = inputs(evidence.made.take(list(rows)))
+        streams.append(posteriors(known_inputs, values.T, inputs(alloys), lengths))
+    for _ in lengths:
+        forecasts = dict(computed)
+        for names, (means, deviation) in zip(alike.values(), map(next, streams), strict=True):
+            forecasts |= {
+                n: Forecast(m, deviation, warps[n]) for n, m in zip(names, means, strict=True)
+            }
+        gain = region.log_gain(beliefs.merits(forecasts))
+        yield gain + log_chance + beliefs.log_within_limits(forecasts)
+
+
+def posteriors(
+    known: Floats, values: Floats, new: Floats, lengths: Floats
+) -> Iterator[tuple[Floats, Floats]]:
+    """For each row of `lengths`: means (properties, new) and the deviation (new,).
+
+    Factorisations are batched. The kernel to the new points is not: one member's fits the cache.
+    """
+    gaps = (known[:, None] - known) ** 2
+    # With these, one product gives the weighted squared distances: -(a² - 2ab + b²) / 2.
+    left = np.hstack([known**2 / -2, known, np.full_like(known, -0.5)])
+    right = np.vstack([np.ones_like(new.T), new.T, new.T**2])
+    for start in range(0, len(lengths), _CHUNK):
+        weights = lengths[start : start + _CHUNK] ** -2.0
+        kernels = np.exp(-0.5 * np.moveaxis(gaps @ weights.T, 2, 0)) + NOISE * np.eye(len(known))
+        whiteners = np.linalg.inv(np.linalg.cholesky(kernels))
+        for weight, whitener, white in zip(weights, whiteners, whiteners @ values, strict=True):
+            cross = (left * np.tile(weight, 3)) @ right
+            half = whitener @ np.exp(cross, out=cross)
+            yield white.T @ half, np.sqrt(np.maximum(1 - np.einsum("kn,kn->n", half, half), 1e-12))

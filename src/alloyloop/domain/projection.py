@@ -1,0 +1,20 @@
+"""Flat views of many-dimensional things."""
+
+import numpy as np
+
+from alloyloop.domain.arrays import Floats
+
+
+def polygon(corners: int) -> Floats:
+    """A regular polygon, clockwise from the top. `fractions @ polygon` is the barycentric map."""
+    angles = 2 * np.pi * np.arange(corners) / corners - (np.pi / 2 if corners == 2 else 0)
+    return np.column_stack([np.sin(angles), np.cos(angles)])
+
+
+def principal_components(table: Floats) -> tuple[Floats, Floats, Floats]:
+    """The centre, the first two axes (columns, 2), and the share of variance along each."""
+    centre = table.mean(axis=0)
+    variances, axes = np.linalg.eigh((table - centre).T @ (table - centre))
+    variances, axes = np.append(variances[::-1], 0), np.pad(axes[:, ::-1], [(0, 0), (0, 1)])[:, :2]
+    signs = np.sign(axes[np.abs(axes).argmax(axis=0), [0, 1]])
+    return centre, axes * signs, np.maximum(variances[:2], 0) / (variances.sum() or 1)

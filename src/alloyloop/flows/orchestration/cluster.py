@@ -1,0 +1,35 @@
+"""Reaching a Dask cluster, and a Prefect server for the flow that runs on it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from alloyloop.domain.errors import Refusal
+from alloyloop.flows.orchestration.server import prefect_api
+
+CONNECT_SECONDS = 10
+
+
+def on_cluster(
+    address: str,
+    work: Callable[[Any], Any],
+    jobs: Sequence[Any],
+    keep: Callable[[Iterator[tuple[int, Any]]], None],
+) -> None:
+    """`keep` gets each job's position and result as they finish."""
+    _check_cluster(address)
+    prefect_api()
+    from alloyloop.flows.orchestration.dask_flow import run_on_dask
+
+    run_on_dask(address, work, jobs, keep)
+
+
+def _check_cluster(address: str) -> None:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise Refusal('--scheduler needs the dask extra: pip install ".[dask]".') from None
+    try:
+        with Client(address, timeout=CONNECT_SECONDS) as client:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise Refusal(f"No Dask scheduler with workers answers at {address}: {error}") from None

@@ -1,0 +1,132 @@
+"""Seeding strategies side by side, and a large space cut down to a pool."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from alloyloop.adapters.figures.page import write_figures
+from alloyloop.adapters.figures.studies import seed_figures
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.evidence import Evidence
+from alloyloop.domain.kernels import Scaler
+from alloyloop.domain.kmedoids import kmedoids
+from alloyloop.domain.optimizer.beliefs import Beliefs
+from alloyloop.domain.proposal import named_alloys, reproducibly, seed_request
+from alloyloop.domain.seeding import STRATEGIES
+from alloyloop.domain.seeding.metrics import input_spread, output_spread
+from alloyloop.flows.parallel import Progress, in_parallel
+from alloyloop.flows.study import Study, opened, output_folder
+from alloyloop.flows.workspace import Workspace
+
+IDEAL = "ideal"
+MOST_REPEATS = 100_000
+_CHUNK = 100
+_MOST_HULL_POINTS = 4000
+
+
+@dataclass(frozen=True)
+class Job:
+    study: Study
+    evidence: Evidence
+    strategy: str
+    size: int
+    seeds: range
+
+
+@reproducibly()
+def draw_seeds(job: Job) -> list[dict[str, Any]]:
+    """Seed n is the first batch of a campaign whose seed is n."""
+    study, tried = opened(job.study), job.evidence.tried
+    named = named_alloys(study.plan.spec, tried, job.size)
+    free = np.flatnonzero(~np.isin(study.space.keys, tried.join(named).keys))
+    beliefs, size = Beliefs(study.plan, job.evidence), job.size - len(named)
+    request = seed_request(beliefs, study.space.take(free), tried.join(named), size)
+    included = np.flatnonzero(np.isin(study.space.keys, named.keys))
+    descriptors = Scaler.of(study.space.descriptors)(study.space.descriptors)
+    found = []
+    for seed in job.seeds:
+        rng = np.random.default_rng([seed, 1, 0])
+        if job.strategy == IDEAL:
+            rows = kmedoids(np.nan_to_num(study.yardstick.points[free]), size, rng)
+        else:
+            rows = STRATEGIES[job.strategy](request, rng) if size else free[:0]
+        rows = np.append(included, free[rows])
+        metrics = input_spread(study.space.fractions[rows], descriptors[rows])
+        if study.has_answers:
+            yardstick, stride = study.yardstick, 1 + len(study.space) // _MOST_HULL_POINTS
+            shown = np.union1d(rows, np.arange(0, len(study.space), stride))
+            metrics |= output_spread(yardstick.points[shown], np.searchsorted(shown, rows))
+            metrics["hypervolume"] = yardstick.share(
+                yardstick.points[rows[yardstick.eligible[rows]]]
+            )
+        found.append({"rows": rows, "metrics": metrics})
+    return found
+
+
+def compare_seeds(
+    workspace: Workspace,
+    repeats: int = 200,
+    strategies: Sequence[str] = (),
+    size: int | None = None,
+    output: str | Path | None = None,
+    workers: int | None = None,
+    progress: Progress = lambda done, total: None,
+) -> dict[str, Any]:
+    packed, folder = Study.of(workspace), output_folder(workspace, output, "seeds")
+    study = opened(packed)
+    spec, size = study.plan.spec, size or study.plan.spec.batch_size
+    evidence = Evidence.of(spec, workspace.ledger())
+    if size > (free := len(study.space.without(evidence.tried))):
+        raise Refusal(f"A seed of {size} needs that many untried candidates; there are {free}.")
+    if not 1 <= repeats <= MOST_REPEATS:
+        raise Refusal(f"--repeats takes 1 to {MOST_REPEATS:,}.")
+    usual = [name for name in STRATEGIES if name != "features" or spec.seeding.features]
+    names = list(dict.fromkeys(strategies or usual + [IDEAL] * study.has_answers))
+    for name in names:
+        study.lab(spec) if name == IDEAL else study.varied(strategy=name)
+    seeds = range(spec.seed, spec.seed + repeats)
+    chunks = [seeds[start : start + _CHUNK] for start in range(0, repeats, _CHUNK)]
+    jobs = [Job(packed, evidence, name, size, chunk) for name in names for chunk in chunks]
+    finished = {}
+    for position, drawn in in_parallel(draw_seeds, jobs, workers):
+        finished[position] = drawn
+        progress(len(finished), len(jobs))
+    values: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in names}
+    for position, job in enumerate(jobs):
+        for metric, value in (
+            item for one in finished[position] for item in one["metrics"].items()
+        ):
+            values[job.strategy][metric].append(value)
+    examples = {name: finished[n * len(chunks)][0]["rows"] for n, name in enumerate(names)}
+    title = f"Seeds of {size} for {spec.name}" + (" (simulated results)" if spec.simulated else "")
+    figures = seed_figures(values, examples, spec.space.elements, study.space)
+    return {
+        "size": size,
+        "repeats": repeats,
+        "simulated": spec.simulated,
+        "strategies": {n: {m: _described(v) for m, v in values[n].items()} for n in names},
+        "plots": str(write_figures(folder / "seeds.html", title, figures)),
+    }
+
+
+def _described(values: list[float]) -> dict[str, Any]:
+    low, high = np.quantile(values, [0.1, 0.9]).tolist()
+    return {"mean": float(np.mean(values)), "p10": low, "p90": high, "values": values}
+
+
+@reproducibly()
+def downselect(workspace: Workspace, size: int) -> list[dict[str, Any]]:
+    """The medoids of the space, as the rows of a pool file."""
+    plan, _ = workspace.current_plan()
+    rng = np.random.default_rng(plan.spec.seed)
+    space = plan.space.candidates(rng)
+    if not 1 <= size <= len(space):
+        raise Refusal(f"A pool of {size} cannot be drawn from {len(space):,} candidates.")
+    points = np.hstack([space.fractions, space.treatment_inputs()])
+    alloys = map(space.candidate, np.sort(kmedoids(points, size, rng, swaps=True)).tolist())
+    zeros = dict.fromkeys(plan.spec.space.elements, 0.0)
+    return [zeros | alloy.composition | alloy.treatment for alloy in alloys]

@@ -1,0 +1,134 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from lab_bench import SPACE, cli, csv_of, free_port, rows_of, ternary
+
+from alloyloop import Refusal
+from alloyloop.domain.yardstick import dominance
+
+POOL = [
+    {"Al": a, "Co": c, "Ni": 100 - a - c} for a in range(0, 101, 10) for c in range(0, 101 - a, 10)
+]
+
+
+@pytest.fixture
+def known(make):
+    def known(top="", kind="table", name="lab"):
+        bench = make(
+            f"max_batches = 3\n{top}",
+            f'[lab]\nkind = "{kind}"',
+            SPACE.replace("step = 5", 'pool = "p.csv"'),
+            name=name,
+        )
+        bench.put("p.csv", csv_of([row | ternary(row) for row in POOL]))
+        return bench
+
+    return known
+
+
+def picks(result):
+    return [run["batches"] for run in result["runs"]]
+
+
+def test_a_backtest_picks_what_a_folder_campaign_with_that_seed_picks(known):
+    tested, live = known("seed = 4"), known("seed = 5", "folder", "live")
+    runs = json.loads(cli("backtest", tested.folder, "--repeats", 2, "--json").stdout)["runs"]
+    live.step()
+    live.answer(1)
+    live.answer(2)
+    made = [[{e: float(row[e]) for e in POOL[0]} for row in live.sheet(n)] for n in (1, 2, 3)]
+    assert runs[1]["seed"] == 5 and runs[1]["batches"] == made != runs[0]["batches"]
+    assert (
+        len(runs[1]["seconds"]) == 3
+        and 0 < runs[1]["hypervolume"][0] < runs[1]["hypervolume"][2] <= 1
+    )
+    assert {path.name for path in tested.folder.iterdir()} == {"campaign.toml", "p.csv", "inbox"}
+
+
+def test_an_interrupted_backtest_resumes_and_workers_change_nothing(known, tmp_path):
+    campaign, steps = known().campaign, []
+    options = {"repeats": 2, "strategies": ["random", "auto"], "output": tmp_path / "a"}
+
+    def interrupt(done, total):
+        if done == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        campaign.backtest(**options, workers=1, progress=interrupt)
+    resumed = campaign.backtest(**options, workers=1, progress=lambda done, _: steps.append(done))
+    assert steps == [3, 4] and Path(resumed["plots"]).exists()
+    assert picks(resumed) == picks(
+        campaign.backtest(**options | {"output": tmp_path / "b"}, workers=2)
+    )
+
+
+def test_a_dask_cluster_gives_the_same_picks(known, tmp_path, prefect_home):
+    from distributed import LocalCluster
+
+    bench = known()
+    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", **options) as cluster:
+        done = cli(
+            "backtest",
+            bench.folder,
+            "--repeats",
+            2,
+            "--json",
+            "--scheduler",
+            cluster.scheduler_address,
+        )
+        assert cluster.scheduler.n_tasks >= 2
+    assert picks(json.loads(done.stdout)) == picks(
+        bench.campaign.backtest(repeats=2, workers=1, output=tmp_path / "b")
+    )
+
+
+def test_an_unreachable_scheduler_is_a_plain_message(known, monkeypatch):
+    monkeypatch.setattr("alloyloop.flows.orchestration.cluster.CONNECT_SECONDS", 0.5)
+    with pytest.raises(Refusal, match="No Dask scheduler"):
+        known().campaign.backtest(scheduler=f"tcp://127.0.0.1:{free_port()}")
+
+
+def test_dominance_counts_the_runs_beaten():
+    assert dominance(np.array([[1, 5], [3, 2]]), np.array([[2, 2], [0, 4]])).tolist() == [
+        [0.5, 1],
+        [1, 0],
+    ]
+
+
+def test_seeds_are_compared_on_what_is_known(known):
+    found = known().campaign.compare_seeds(repeats=5, workers=1)["strategies"]
+    first = known(name="b").campaign.backtest(repeats=5, batches=1, workers=1)["runs"]
+    assert found["auto"]["hypervolume"]["values"] == [run["hypervolume"][0] for run in first]
+    blind = known(kind="folder", name="c").campaign.compare_seeds(repeats=2, workers=1)[
+        "strategies"
+    ]
+    assert "ideal" in found and "ideal" not in blind
+    assert {*blind["random"]} == {"subsystems", "composition_spread", "descriptor_spread"}
+
+
+def test_a_downselected_pool_can_be_used(make):
+    bench = make()
+    bench.campaign.downselect(30, bench.folder / "pool.csv")
+    pool = {tuple(row.values()) for row in rows_of((bench.folder / "pool.csv").read_text())}
+    bench.edit("step = 5", 'pool = "pool.csv"')
+    bench.step()
+    assert len(pool) == 30 and {(r["Al"], r["Co"], r["Ni"]) for r in bench.sheet()} <= pool
+
+
+def test_bad_requests_are_refused(known, make):
+    bench = known()
+    unknown = make(tail="[seeding]\nfeatures = { vek = 1 }", name="b")
+    for request, cause in [
+        (lambda: bench.campaign.compare_seeds(size=67), "there are 66"),
+        (lambda: bench.campaign.downselect(67, "never.csv"), "from 66"),
+        (lambda: bench.campaign.downselect(5, bench.folder / "p.csv"), "belongs to the campaign"),
+        (lambda: bench.campaign.backtest(policies=["birdshoot"]), 'mean "birdshot"'),
+        (lambda: bench.campaign.backtest(output=bench.folder / "x"), "inside the campaign"),
+        (lambda: make(name="c").campaign.backtest(), "needs known results"),
+        (unknown.step, 'mean "vec"'),
+    ]:
+        with pytest.raises(Refusal, match=cause):
+            request()
