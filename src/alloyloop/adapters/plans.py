@@ -1,13 +1,17 @@
 """A plan from a spec and the bytes of the files that it names."""
 
 from collections.abc import Mapping
+from functools import partial
 
+from alloyloop.adapters.model_file import parse_model
 from alloyloop.adapters.spec_file import SPEC_FILE, named_files
 from alloyloop.adapters.tables.campaign_tables import known_results, read_pool
 from alloyloop.domain.descriptors import QUANTITIES
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.evidence import Evidence
+from alloyloop.domain.feasibility.classifier import Prior
 from alloyloop.domain.ledger import Ledger
+from alloyloop.domain.phases import SOLID_SOLUTIONS
 from alloyloop.domain.plan import Plan
 from alloyloop.domain.proposal import check_methods
 from alloyloop.domain.results.merge import Source, merge
@@ -32,4 +36,20 @@ def build_plan(spec: Spec, files: Mapping[str, bytes]) -> Plan:
         rows, ledger = known_results(files["earlier"], names["earlier"], spec), Ledger()
         merge(spec, ledger, rows, Source(names["earlier"]))
         earlier = Evidence.of(spec, ledger)
-    return Plan(spec, space or read_pool(files["pool"], names["pool"], spec), None, earlier)
+    return Plan(
+        spec, space or read_pool(files["pool"], names["pool"], spec), _prior(spec, files), earlier
+    )
+
+
+def _prior(spec: Spec, files: Mapping[str, bytes]) -> Prior | None:
+    if not (rules := spec.feasibility) or "prior" not in files:
+        return None
+    model = parse_model(files["prior"], rules.prior)
+    if model.target:
+        raise Refusal(f"{rules.prior} predicts {model.target}, not phase, so it cannot be a prior.")
+    # Phase models know nothing of ordered phases or glasses.
+    return (
+        partial(model.predict, lattices=rules.wanted)
+        if rules.wanted <= {*SOLID_SOLUTIONS}
+        else None
+    )

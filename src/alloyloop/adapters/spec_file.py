@@ -10,6 +10,7 @@ from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.spec import Spec, validated
 
 SPEC_FILE = "campaign.toml"
+LITERATURE = Path(__file__).with_name("literature_model.json")
 LONGEST = 200_000
 
 
@@ -41,7 +42,11 @@ def named_files(spec: Spec) -> Mapping[str, str]:
 
 
 def read_named_files(spec: Spec, folder: Path) -> dict[str, bytes]:
-    return {
+    files = {
         role: read_bytes((folder / name).resolve(), name)
         for role, name in named_files(spec).items()
     }
+    if spec.feasibility and spec.feasibility.prior.lower() == "literature":
+        # Stored like any other prior, so that old proposals replay after the shipped one changes.
+        files["prior"] = LITERATURE.read_bytes()
+    return files

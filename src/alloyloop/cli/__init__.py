@@ -4,11 +4,15 @@ import atexit
 import gc
 import os
 import sys
+from importlib import import_module
 
-from alloyloop.cli import audit, data, decisions, running, studies  # noqa: F401  (in the order of --help)
 from alloyloop.cli.app import app
 from alloyloop.cli.terminal import complain
 from alloyloop.domain.errors import Refusal
+
+# Each module registers its commands; this is their order in --help.
+for _name in ("running", "data", "decisions", "audit", "studies", "phases"):
+    import_module(f"{__name__}.{_name}")
 
 
 def main() -> None:

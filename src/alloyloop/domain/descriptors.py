@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from alloyloop.domain.arrays import Floats
-from alloyloop.domain.composition import Composition, as_fractions
+from alloyloop.domain.composition import as_fractions
 from alloyloop.domain.elements import column, pair_enthalpies
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.formulas import parse_formula
@@ -39,13 +39,10 @@ def describe(fractions: Floats, elements: Sequence[str]) -> Floats:
     return np.column_stack([_descriptor(name, fractions, elements) for name in DESCRIPTORS])
 
 
-def describe_alloys(compositions: Sequence[Composition]) -> Floats:
+def describe_formulas(formulas: Sequence[str]) -> Floats:
+    compositions = [parse_formula(formula) for formula in formulas]
     elements = sorted({name for composition in compositions for name in composition})
     return describe(as_fractions(compositions, elements), elements)
-
-
-def describe_formulas(formulas: Sequence[str]) -> Floats:
-    return describe_alloys([parse_formula(formula) for formula in formulas])
 
 
 def quantity(

@@ -57,8 +57,9 @@ def _name(label: str) -> str | None:
         return "+".join(sorted(name or fold(part) for name, part in zip(names, parts, strict=True)))
     if names[0] is None:
         raise Refusal(
-            f'"{label}" is not a phase that alloyloop knows. Say what it means in campaign.toml, '
-            f'under [feasibility]: labels = {{ "{label}" = "FCC" }} (or "multi-phase").'
+            f'"{label}" is not a phase that alloyloop knows. Say what it means, FCC or multi-phase '
+            f'for example: labels = {{ "{label}" = "FCC" }} under [feasibility] in campaign.toml, '
+            f'or --label "{label}=FCC" for `phase fit`.'
         )
     return names[0]
 

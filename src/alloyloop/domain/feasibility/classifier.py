@@ -12,9 +12,9 @@ import numpy as np
 from scipy.special import logit, ndtri, softmax
 
 from alloyloop.domain.arrays import Floats
-from alloyloop.domain.descriptors import DESCRIPTORS, describe_formulas
+from alloyloop.domain.descriptors import describe_formulas
 from alloyloop.domain.feasibility.laplace import logistic_fits
-from alloyloop.domain.feasibility.mixture import ANCHORS, designs, fit_subsets, inclusion
+from alloyloop.domain.feasibility.mixture import ANCHORS, designs, fit_subsets, summary
 from alloyloop.domain.feasibility.probit import ProbitFit
 from alloyloop.domain.kernels import Scaler, matern, squared_distances
 from alloyloop.domain.space.candidates import Candidates
@@ -72,17 +72,7 @@ class Classifier:
         """What the labels say: each descriptor's inclusion, and the best subset's weights."""
         if not self.label_count:
             return {"labels": 0}
-        best = self._best
-        names = [DESCRIPTORS[column] for column in best.subset]
-        weights = best.mean[:-1].reshape(len(ANCHORS), -1).round(3).tolist()
-        deviations = np.sqrt(np.diag(best.covariance))[:-1].reshape(len(ANCHORS), -1).round(3)
-        return {
-            "labels": self.label_count,
-            "inclusion": dict(zip(DESCRIPTORS, self._inclusion.round(3).tolist(), strict=True)),
-            "descriptors": names,
-            "weights": dict(zip(ANCHORS, weights, strict=True)),
-            "deviations": dict(zip(ANCHORS, deviations.tolist(), strict=True)),
-        }
+        return {"labels": self.label_count} | self._summary
 
     def _fit_mixture(self, labelled: Candidates, labels: Floats) -> None:
         offset = logit(self._prior_probability(labelled))
@@ -98,7 +88,7 @@ class Classifier:
         kept = chances[:_KEPT_SUBSETS] * chances[: len(fits)].sum() / chances[:_KEPT_SUBSETS].sum()
         self._subsets = [(np.array([fit.subset]), w) for fit, w in zip(fits, kept, strict=False)]
         self._share_weights = chances[len(fits) :] + 0.3 / len(energies)
-        self._best, self._inclusion = fits[0], inclusion(fits, len(DESCRIPTORS))
+        self._summary = summary(fits, ANCHORS)
 
     def _prior_probability(self, alloys: Candidates) -> Floats:
         if self._prior is None:

@@ -4,15 +4,16 @@ From "Sparse mixed linear modeling with anchor-based guidance for high-entropy a
 equation numbers are the paper's. Inputs are standardised descriptors.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import softmax
 
 from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.descriptors import DESCRIPTORS
 from alloyloop.domain.feasibility.laplace import linear_fits, logistic_fits
 
 Kind = Literal["simple", "mixed", "hierarchical"]
@@ -33,6 +34,11 @@ class SubsetFit:
     covariance: Floats
     noise: float = 0.0
     """Residual variance, in the regression form."""
+
+
+def anchor_name(anchor: str) -> str:
+    names = dict(zip(ANCHORS, ("Cantor", "Senkov"), strict=True))
+    return f"{names[anchor]} ({anchor})" if anchor in names else anchor
 
 
 def groups(inputs: Floats, anchors: Floats, subsets: Ints) -> Ints:
@@ -104,3 +110,21 @@ def inclusion(fits: list[SubsetFit], descriptors: int) -> Floats:
     for fit, probability in zip(fits, subset_probabilities(fits), strict=True):
         total[list(fit.subset)] += probability
     return total
+
+
+def summary(fits: list[SubsetFit], anchors: Sequence[str]) -> dict[str, Any]:
+    """Each descriptor's inclusion, and the best subset's weights for each anchor."""
+    best = fits[0]
+
+    def by_anchor(values: Floats) -> dict[str, list[float]]:
+        return dict(
+            zip(anchors, values[:-1].reshape(len(anchors), -1).round(3).tolist(), strict=True)
+        )
+
+    shares = inclusion(fits, len(DESCRIPTORS)).round(3).tolist()
+    return {
+        "inclusion": dict(zip(DESCRIPTORS, shares, strict=True)),
+        "descriptors": [DESCRIPTORS[column] for column in best.subset],
+        "weights": by_anchor(best.mean),
+        "deviations": by_anchor(np.sqrt(np.diag(best.covariance))),
+    }

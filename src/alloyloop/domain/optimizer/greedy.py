@@ -19,6 +19,9 @@ from alloyloop.domain.space.candidates import Candidates
 
 SHORTLIST = 400
 MARGIN = 0.1
+FLOORS = (0.9, 0.75, 0.9, 0.3)
+"""In turn, the least phase probability that a pick needs, as a share of the highest on offer. The
+largest gains lie just beyond a phase boundary, so weighting alone spends most samples there."""
 ROUNDS = 4
 """In a large space the shortlist is drawn up this many times a batch."""
 _CLIMBS = 2
@@ -60,7 +63,17 @@ class _Search:
         scores = self._scores_from(0)
         for _ in range(_CLIMBS if self.climbs else 0):
             scores = np.concatenate([scores, self._climb(scores)])
-        rows = self._shortlist(scores, max(SHORTLIST, 3 * count))
+        floors = np.log(FLOORS) + self._log_chance[scores > -np.inf].max()
+        tiers = np.unique(np.maximum(floors, self._log_chance.min()))
+        tiered = [np.where(self._log_chance >= floor, scores, -np.inf) for floor in tiers] + [
+            scores
+        ]
+        length = max(SHORTLIST // len(tiers), 3 * count)
+        rows = np.unique(
+            np.concatenate(
+                [self._shortlist(one, length) for one in tiered[: len(tiers) + (len(tiers) > 1)]]
+            )
+        )
         alloys, log_chance = self._alloys.take(rows), self._log_chance[rows]
         forecasts = _rows(self._forecasts, rows)
         doubts = {
@@ -78,7 +91,9 @@ class _Search:
                     forecasts[name].mean, doubt.deviation, forecasts[name].warp
                 )
             scores = np.where(free, self._score(forecasts, log_chance), -np.inf)
-            best = int(scores.argmax())
+            turn = len(self._beliefs.evidence.tried) + len(self.picks)
+            floor = min(floors[turn % len(floors)], log_chance[free].max())
+            best = int(np.where(log_chance >= floor, scores, -np.inf).argmax())
             free[best] = False
             self.picks = self.picks.join(alloys.take([best]))
             self.log_gains.append(float(scores[best]))

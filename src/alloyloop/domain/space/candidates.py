@@ -9,7 +9,14 @@ from typing import Self
 import numpy as np
 
 from alloyloop.domain.arrays import Bools, Floats, Ints
-from alloyloop.domain.composition import DECIMALS, KEY_UNITS, Candidate, Treatment, as_fractions
+from alloyloop.domain.composition import (
+    DECIMALS,
+    KEY_UNITS,
+    Candidate,
+    Composition,
+    Treatment,
+    as_fractions,
+)
 from alloyloop.domain.descriptors import describe
 from alloyloop.domain.spec import Spec, Variable
 
@@ -35,6 +42,14 @@ class Candidates:
         ]
         shape = (len(candidates), len(spec.process))
         return cls(elements, spec.process, fractions, np.array(settings, float).reshape(shape))
+
+    @classmethod
+    def of_alloys(cls, compositions: Sequence[Composition]) -> Self:
+        """Outside any campaign: just the elements that they contain, and no treatment."""
+        elements = tuple(sorted({name for one in compositions for name in one}))
+        return cls(
+            elements, (), as_fractions(compositions, elements), np.zeros((len(compositions), 0))
+        )
 
     def __len__(self) -> int:
         return len(self.fractions)

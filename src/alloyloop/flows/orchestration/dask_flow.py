@@ -7,7 +7,6 @@ from typing import Any
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.futures import as_completed
-from prefect.utilities.annotations import quote
 from prefect_dask import DaskTaskRunner
 
 Keep = Callable[[Iterator[tuple[int, Any]]], None]
@@ -16,19 +15,15 @@ _order: ContextVar[tuple[Callable[[Any], Any], Sequence[Any], Keep]] = ContextVa
 """Not parameters, which Prefect would store, nor a closure, which Dask would send to workers."""
 
 
-@task(name="play", cache_policy=NO_CACHE, persist_result=False)
-def play(work: Callable[[Any], Any], job: Any) -> Any:
-    return work(job)
-
-
-@flow(name="alloyloop-backtest", persist_result=False)
-def spread() -> None:
+def _spread() -> None:
     work, jobs, keep = _order.get()
-    futures = {play.submit(work, quote(job)): position for position, job in enumerate(jobs)}
+    play = task(cache_policy=NO_CACHE, persist_result=False)(work)
+    futures = {play.submit(job): position for position, job in enumerate(jobs)}
     keep((futures[future], future.result()) for future in as_completed(list(futures)))
 
 
 def run_on_dask(address: str, work: Callable[[Any], Any], jobs: Sequence[Any], keep: Keep) -> None:
     _order.set((work, jobs, keep))
     runner: Any = DaskTaskRunner(address=address)
-    spread.with_options(task_runner=runner)()
+    # Not as a decorator: an undecorated function is pickled by name, without `_order`.
+    flow(name="alloyloop-backtest", task_runner=runner, persist_result=False)(_spread)()

@@ -1,0 +1,122 @@
+"""Figures of the phase classifier."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from alloyloop.adapters.figures.style import BLUE, RED, Figure, bars, guide, label, line, points
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.composition import formula
+from alloyloop.domain.descriptors import DESCRIPTORS, describe_formulas
+from alloyloop.domain.feasibility.mixture import anchor_name
+from alloyloop.domain.kernels import Scaler
+from alloyloop.domain.projection import principal_components
+from alloyloop.domain.space.candidates import Candidates
+
+_MOST_LOADINGS = 6
+_DOWNWARDS = {"yaxis": {"autorange": "reversed"}}
+
+
+def weights_figure(summary: Mapping[str, Any]) -> Figure:
+    traces = [
+        bars(anchor_name(anchor), summary["descriptors"], weights, style)
+        | {"error_x": {"array": [1.645 * x for x in summary["deviations"][anchor]], "thickness": 1}}
+        for style, (anchor, weights) in enumerate(summary["weights"].items())
+    ]
+    caption = "In the likeliest subset, with 90% intervals. Positive favours the outcome."
+    return Figure(
+        "Weights by anchor", traces, "weight per standard deviation", "", caption, _DOWNWARDS
+    )
+
+
+def pca_figure(
+    title: str,
+    alloys: Candidates,
+    labels: Floats,
+    names: tuple[str, str],
+    descriptors: Sequence[str],
+    anchors: Sequence[str],
+) -> Figure:
+    """`names` are for the alloys labelled 1 and 0."""
+    columns = [DESCRIPTORS.index(name) for name in descriptors]
+    scaler = Scaler.of(alloys.descriptors)
+    inputs = scaler(alloys.descriptors)[:, columns]
+    centre, axes, shares = principal_components(inputs)
+    places, traces = (inputs - centre) @ axes, []
+    for name, rows, colour, symbol in zip(
+        names, (labels == 1, labels == 0), (BLUE, RED), ("circle", "x-thin"), strict=True
+    ):
+        hover = [
+            formula(alloys.candidate(row).composition) for row in np.flatnonzero(rows).tolist()
+        ]
+        marker = {
+            "color": colour,
+            "symbol": symbol,
+            "size": 6,
+            "opacity": 0.7,
+            "line": {"width": 1, "color": colour},
+        }
+        traces.append(points(name, places[rows, 0], places[rows, 1], hover, **marker))
+    stars = (scaler(describe_formulas(anchors))[:, columns] - centre) @ axes
+    hover = [anchor_name(anchor) for anchor in anchors]
+    traces.append(
+        points("anchors", stars[:, 0], stars[:, 1], hover, symbol="star", size=17, color="#000")
+    )
+    notes, reach = [], 0.8 * np.abs(places).max(initial=1)
+    for row in np.argsort(-np.linalg.norm(axes, axis=1))[:_MOST_LOADINGS]:
+        x, y = reach * axes[row] / np.abs(axes).max()
+        traces.append(guide([0, x], [0, y]))
+        notes.append(label(x, y, descriptors[row]) | {"bgcolor": "#ffffffc0", "font": {"size": 11}})
+    titles = [f"PC{n + 1} ({share:.0%})" for n, share in enumerate(shares)]
+    return Figure(
+        title,
+        traces,
+        titles[0],
+        titles[1],
+        "Lines show the largest loadings.",
+        {"annotations": notes},
+    )
+
+
+def subset_figures(report: Mapping[str, Any]) -> list[Figure]:
+    names = sorted(DESCRIPTORS, key=lambda name: -report["inclusion"][name])
+    subsets = report["subsets"]
+    grid = {
+        "type": "heatmap",
+        "x": [f"{n + 1}: {one['probability']:.0%}" for n, one in enumerate(subsets)],
+        "y": [f"{name} [{report['inclusion'][name]:.0%}]" for name in names],
+        "z": [[one["weights"].get(name) for one in subsets] for name in names],
+        "zmid": 0,
+        "colorscale": [[0, BLUE], [0.5, "#dddddd"], [1, RED]],
+        "colorbar": {"title": {"text": "weight"}, "thickness": 12},
+        "hoverongaps": False,
+        "xgap": 2,
+        "ygap": 2,
+    }
+    caption = (
+        "Each column is a subset, with its weights averaged over anchors. [Inclusion probability]"
+    )
+    layout = {
+        "yaxis": {"autorange": "reversed", "showgrid": False, "dtick": 1},
+        "xaxis": {"showgrid": False},
+    }
+    return [Figure("Subset probabilities", [grid], "", "", caption, layout), weights_figure(report)]
+
+
+def held_out_figures(scores: Mapping[str, Any]) -> list[Figure]:
+    screening, rows = scores["screening"], scores["calibration"]
+    stages = ["before", f"after {screening['threshold']:g}"]
+    counts = [
+        bars(name, stages, [screening["before"][n], screening["after"][n]], n)
+        for n, name in enumerate(("single phase", "other"))
+    ]
+    said, found = ([row[key] for row in rows] for key in ("said", "found"))
+    curve = [guide([0, 1], [0, 1]), line("", said, found)]
+    caption = "On chemical systems that were held out of the fit."
+    return [
+        Figure("Screening", counts, "alloys", "", caption, {"barmode": "stack"} | _DOWNWARDS),
+        Figure(
+            "Calibration", curve, "predicted probability", "share that is single phase", caption
+        ),
+    ]

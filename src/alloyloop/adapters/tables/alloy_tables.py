@@ -1,0 +1,75 @@
+"""Tables of alloys outside any campaign, for `phase fit` and `phase predict`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from alloyloop.adapters.files import read_bytes
+from alloyloop.adapters.tables.read import read_table
+from alloyloop.domain.composition import Composition, formula
+from alloyloop.domain.elements import SYMBOLS
+from alloyloop.domain.errors import Refusal, at, nearest
+from alloyloop.domain.phases import phase_name
+from alloyloop.domain.results.alloys import FORMULA_HEADERS, MEASURED_SLACK, AlloyReader
+from alloyloop.domain.results.cells import Table, text
+from alloyloop.domain.results.layout import count_headers
+from alloyloop.domain.spec import Columns
+from alloyloop.domain.words import fold
+
+LABEL_HEADERS = ("phase", "phases", "microstructure", "xrd phase", "label", "structure")
+
+
+def labelled_alloys(
+    path: Path, column: str | None, numeric: bool, meanings: Mapping[str, str], sheet: str | None
+) -> Iterator[tuple[Composition, str | float | None]]:
+    """Each row's alloy with its phase, or with its number in `column`; None where that is blank."""
+    wanted = [column] if column else LABEL_HEADERS
+    table = _table(path, wanted, sheet)
+    # Some tables put a category in front, as in "PROPERTY: Microstructure".
+    names = [{fold(title), fold(title.rpartition(":")[2])} for title in table.header]
+    found = [[n for n, name in enumerate(names) if fold(title) in name] for title in wanted]
+    positions = next(filter(None, found), [])
+    if len(positions) != 1:
+        raise Refusal(
+            f'{table.name}: there must be exactly one column "{wanted[0]}". Name it with '
+            f"{'--target' if numeric else '--column'}.{nearest(wanted[0], table.header)}"
+        )
+    reader = _reader(table, positions[0], numeric)
+    for number, cells in table.rows:
+        with at(table.place(number, positions[0])):
+            cell = cells[positions[0]]
+            output = reader.numbers.number(cell) if numeric else phase_name(text(cell), meanings)
+        yield _alloy(table, reader, number, cells) if output is not None else {}, output
+
+
+def listed_alloys(path: Path, sheet: str | None) -> Iterator[tuple[str, Composition | Refusal]]:
+    """Each row's alloy as written, with its composition or what is wrong with it."""
+    table = _table(path, (), sheet)
+    reader = _reader(table, None, False)
+    for number, cells in table.rows:
+        written = "" if reader.formula is None else text(cells[reader.formula])
+        try:
+            composition = _alloy(table, reader, number, cells)
+            yield written or formula(composition), composition
+        except Refusal as refusal:
+            yield written, refusal
+
+
+def _table(path: Path, titles: Sequence[str], sheet: str | None) -> Table:
+    familiarity = partial(count_headers, titles=[*FORMULA_HEADERS, *titles], elements=SYMBOLS)
+    return read_table(read_bytes(path, path.name), path.name, familiarity, sheet)
+
+
+def _reader(table: Table, output: int | None, numeric: bool) -> AlloyReader:
+    free = {column: title for column, title in enumerate(table.header) if column != output}
+    numbers = [output] if numeric and output is not None else []
+    reader = AlloyReader(table, free, Columns(), SYMBOLS, MEASURED_SLACK, numbers)
+    if not reader.targets and reader.formula is None:
+        raise Refusal(f"{table.name}: there is no formula column, and no column for any element.")
+    return reader
+
+
+def _alloy(table: Table, reader: AlloyReader, number: int, cells: list[str | float]) -> Composition:
+    if composition := reader.target(number, cells):
+        return composition
+    raise Refusal(f"{table.place(number)}: it gives no composition.")

@@ -1,0 +1,155 @@
+"""The phase classifier on its own."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from alloyloop.cli.app import AsJson, app, assignments
+from alloyloop.cli.terminal import complain, say_next, share, show, show_json, show_table, working
+
+phase = typer.Typer(
+    help="Predict phases, or fit a phase model to your own table.", no_args_is_help=True
+)
+app.add_typer(phase, name="phase", rich_help_panel="Plan ahead")
+
+Sheet = Annotated[str | None, typer.Option(help="Of a workbook that has several.")]
+Words = list[str] | None
+_CONVERGED = 1.05
+
+
+class Kind(StrEnum):
+    simple = "simple"
+    mixed = "mixed"
+    hierarchical = "hierarchical"
+
+
+@phase.command()
+def fit(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Alloys with phases.")],
+    output: Annotated[Path, typer.Option(help="Figures go beside it.")] = Path("phase-model.json"),
+    column: Annotated[str | None, typer.Option(help="The phase column's header.")] = None,
+    label: Annotated[Words, typer.Option(help="What a word means, as in gamma=FCC.")] = None,
+    target: Annotated[str | None, typer.Option(help="Predict this numeric column instead.")] = None,
+    sheet: Sheet = None,
+    kind: Annotated[Kind, typer.Option(help="The paper's three models.")] = Kind.mixed,
+    anchor: Annotated[Words, typer.Option(help="A formula; may be repeated.")] = None,
+    choose_anchors: Annotated[bool, typer.Option("--choose-anchors", help="By evidence.")] = False,
+    max_descriptors: Annotated[int, typer.Option(min=1, max=6, help="In a subset.")] = 5,
+    correction: Annotated[bool, typer.Option(help="Add a local correction to the mixture.")] = True,
+    wbic: Annotated[
+        str | None, typer.Option(metavar="N|all", help="Rescore subsets by NUTS.")
+    ] = None,
+    threshold: Annotated[float, typer.Option(min=0, max=1, help="For screening.")] = 0.75,
+    credit: Annotated[str, typer.Option(help="The data's source, kept in the model.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Fit the anchor mixture to a table, and save it as JSON."""
+    if wbic and (target or not (wbic == "all" or (wbic.isdecimal() and int(wbic)))):
+        raise typer.BadParameter(
+            "--wbic takes a number or `all`; a regression's evidence is exact."
+        )
+    from alloyloop.domain.feasibility.mixture import ANCHORS
+    from alloyloop.flows.phases import Recipe, Source, fit_phase_model
+
+    source = Source(files, column, target, assignments(label), sheet)
+    recipe = Recipe(list(dict.fromkeys(anchor or ANCHORS)), kind.value, max_descriptors, correction)
+    with working("Reading") as say:
+        sampler = None
+        if wbic:
+            from alloyloop.domain.feasibility.wbic import Wbic
+
+            sampler = Wbic(kind.value, None if wbic == "all" else int(wbic))
+            sampler.progress = lambda done, total: say(f"NUTS: {done} of {total} subsets")
+        report = fit_phase_model(
+            source, output, recipe, choose_anchors, sampler, threshold, credit, say
+        )
+    report["wbic"] = sampler.diagnostics if sampler else []
+    (show_json if as_json else _show_fit)(report)
+    say_next(f"open {report['plots']}, or: alloyloop phase predict --model {output} FORMULA")
+
+
+@phase.command()
+def predict(
+    formulas: Annotated[Words, typer.Argument(metavar="FORMULA...")] = None,
+    file: Annotated[Path | None, typer.Option(help="A formula column, or element columns.")] = None,
+    model: Annotated[Path | None, typer.Option(help="By default, the literature model.")] = None,
+    sheet: Sheet = None,
+    as_json: AsJson = False,
+) -> None:
+    """The probability of a single solid solution, and why."""
+    if not (formulas or file):
+        raise typer.BadParameter("Give a FORMULA or --file.")
+    from alloyloop.flows.phases import predict_phases
+
+    answers = predict_phases(formulas or (), file, model, sheet)
+    errors = [answer["error"] for answer in answers if "error" in answer]
+    if as_json:
+        show_json(answers)
+    else:
+        header = ["alloy", "single phase", "estimate", "lattice", "anchor", "largest contributions"]
+        show_table("Predictions", header, [_answer(one) for one in answers if "error" not in one])
+        for one in (one for one in answers if one.get("outside")):
+            show(
+                f"{one['formula']} is outside the model's range: {'; '.join(one['outside'])}.",
+                "yellow",
+            )
+    for error in errors:
+        complain(error)
+    raise typer.Exit(1 if errors else 0)
+
+
+def _answer(one: dict[str, Any]) -> list[Any]:
+    largest = sorted(one["contributions"].items(), key=lambda pair: -abs(pair[1]))
+    reasons = [f"{name} {value:+.1f}" for name, value in largest if name != "bias"][:3]
+    lattices = one.get("lattices", {})
+    return [
+        one["formula"],
+        share(one.get("probability")),
+        f"{one['value']:.4g} ± {one['deviation']:.2g}" if "value" in one else "",
+        max(lattices, key=lattices.get, default=""),
+        one["anchor"],
+        ", ".join(reasons),
+    ]
+
+
+def _show_fit(report: dict[str, Any]) -> None:
+    show(
+        f"{report['rows']:,} rows gave {report['alloys']:,} alloys: {report['unlabelled']} had no "
+        f"label, {report['duplicates']} were duplicates, and {len(report['conflicts'])} alloys have "
+        "conflicting labels (the majority counts; ties are left out; --json lists them)."
+    )
+    if report["reported_on"] < report["alloys"]:
+        show(f"Binaries have their own model. Below: the other {report['reported_on']} alloys.")
+    show(f"Anchors: {', '.join(report['anchors'])}")
+    show_table(
+        "Free energy by Laplace's method; lower is better",
+        ["model", "nats"],
+        report["free_energy"].items(),
+    )
+    show_table(
+        "The likeliest subset",
+        ["descriptor", "inclusion", *report["weights"]],
+        [
+            [name, share(report["inclusion"][name])]
+            + [
+                f"{w[n]:+.2f} ± {report['deviations'][a][n]:.2f}"
+                for a, w in report["weights"].items()
+            ]
+            for n, name in enumerate(report["descriptors"])
+        ],
+    )
+    keys = ["laplace", "wbic", "r_hat", "effective_draws", "divergences"]
+    show_table("NUTS", keys, [[one[key] for key in keys] for one in report["wbic"][:20]])
+    if doubtful := [
+        one for one in report["wbic"] if one["r_hat"] > _CONVERGED or one["divergences"]
+    ]:
+        show(f"{len(doubtful)} chains diverged or have R-hat above {_CONVERGED}.", "yellow")
+    if scores := report["held_out"]:
+        numbers = [(key, value) for key, value in scores.items() if isinstance(value, float | int)]
+        show_table("On chemical systems held out", ["", "value"], numbers)
+        classes = [
+            [key, *scores[key].values()] for key in ("single_phase", "multi_phase") if key in scores
+        ]
+        show_table("At a threshold of 0.5", ["", "precision", "recall", "F1", "support"], classes)

@@ -1,0 +1,239 @@
+import json
+import re
+
+import numpy as np
+import pytest
+from lab_bench import HARDNESS, cli, csv_of
+from scipy.special import expit
+from sklearn import metrics
+from sklearn.decomposition import PCA
+
+from alloyloop import Refusal
+from alloyloop.domain.composition import formula, normalised
+from alloyloop.domain.descriptors import describe_formulas
+from alloyloop.domain.feasibility import scoring
+from alloyloop.domain.feasibility.wbic import Wbic, _chain
+from alloyloop.domain.projection import principal_components
+from alloyloop.flows.phases import Recipe, Source, fit_phase_model, predict_phases, read_examples
+
+QUICK = Recipe(most=2)
+
+
+def simulated_table(count=160):
+    """Single phase where the size mismatch is small."""
+    rng, rows = np.random.default_rng(0), []
+    for _ in range(count):
+        elements = rng.choice(
+            ["Al", "Co", "Cr", "Fe", "Ni", "Ti", "Nb", "Zr", "Mo"], 4, replace=False
+        )
+        alloy = formula(
+            normalised(dict(zip(elements, rng.integers(1, 9, 4).tolist(), strict=True)))
+        )
+        mismatch = describe_formulas([alloy])[0, 2]
+        single = rng.random() < expit(2 * (7 - mismatch))
+        rows.append(
+            {
+                "Formula": alloy,
+                "Phase": "bcc" if single else "BCC+Laves",
+                "HV": 40 * mismatch + rng.normal(0, 3),
+            }
+        )
+    return rows
+
+
+@pytest.fixture
+def table(tmp_path):
+    path = tmp_path / "alloys.csv"
+    path.write_text(csv_of(simulated_table()))
+    return path
+
+
+def test_a_fitted_model_is_json_and_explains_its_answers(table, tmp_path):
+    first = simulated_table()[0]["Formula"]
+    table.write_text(table.read_text() + f"{first},FCC+B2,\n{first},fcc,\nCoNi,,\n")
+    model = tmp_path / "m.json"
+    done = cli("phase", "fit", table, "--output", model, "--max-descriptors", 2, "--json")
+    report = json.loads(done.stdout)
+    assert report["inclusion"]["size_mismatch"] > 0.9 and report["held_out"]["auc"] > 0.85
+    assert (report["duplicates"], report["unlabelled"], len(report["conflicts"])) == (2, 1, 1)
+    assert json.loads(model.read_text())["anchors"] == ["CoCrFeMnNi", "HfNbTaTiZr"]
+    done = cli(
+        "phase", "predict", "AlNbTiMo", "NiZrFeAl", "CoXx", "AuPt", "--model", model, "--json"
+    )
+    close, apart, unknown, novel = json.loads(done.stdout)
+    assert (
+        close["probability"] > 0.8 > 0.2 > apart["probability"]
+        and apart["contributions"]["size_mismatch"] < -1
+    )
+    assert (
+        done.returncode == 1 and {*unknown} == {"formula", "error"} and "Au" in novel["outside"][0]
+    )
+
+
+def test_the_regression_form(table, tmp_path):
+    report = fit_phase_model(Source([table], target="hv"), tmp_path / "m.json", QUICK)
+    (answer,) = predict_phases(["AlCoCrFeNi"], model=tmp_path / "m.json")
+    assert report["held_out"]["r2"] > 0.98 and 2 < answer["deviation"] < 6
+    assert answer["value"] == pytest.approx(40 * 5.78, abs=5)
+
+
+def test_anchors_are_added_only_while_evidence_grows(table, tmp_path):
+    report = fit_phase_model(
+        Source([table]), tmp_path / "m.json", Recipe(most=1), choose_anchors=True
+    )
+    energies = report["free_energy_by_anchors"]
+    assert len(report["anchors"]) == len(energies) <= 2 and energies == sorted(
+        energies, reverse=True
+    )
+
+
+def test_wbic_agrees_with_laplace_and_compiles_once(table, tmp_path):
+    sampler = Wbic("mixed", None, warmup=300, draws=500)
+    compiled = _chain._cache_size()
+    fit_phase_model(
+        Source([table]),
+        tmp_path / "m.json",
+        QUICK,
+        rescore=lambda fits, *data: sampler(fits[::12] + fits[-1:], *data),
+    )
+    laplace, wbic = np.array([(one["laplace"], one["wbic"]) for one in sampler.diagnostics]).T
+    assert (
+        np.corrcoef(laplace, wbic)[0, 1] > 0.98
+        and wbic.argmin() == 0
+        and np.abs(wbic - laplace).max() < 10
+    )
+    assert (
+        max(one["r_hat"] for one in sampler.diagnostics) < 1.1
+        and _chain._cache_size() == compiled + 1
+    )
+
+
+def test_the_shipped_model_knows_the_classic_alloys():
+    answers = predict_phases(["CoCrFeNi", "HfNbTaTiZr", "GdTbDyHoY", "Al2CoCrCuFeNiTi"])
+    assert [max(one["lattices"], key=one["lattices"].get) for one in answers[:3]] == [
+        "FCC",
+        "BCC",
+        "HCP",
+    ]
+    assert [one["probability"] > 0.5 for one in answers] == [True, True, True, False]
+    assert answers[1]["anchor"].startswith("Senkov") and not answers[0]["outside"]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "alloys"),
+    [("borg2020_mpea.csv", 1545, 500), ("pei2020_phases.csv", 1252, 1200)],
+)
+def test_borg_and_pei_are_read_as_they_are(data, name, rows, alloys):
+    report = read_examples(Source([data / name]))[1]
+    assert report["rows"] == rows and report["alloys"] > alloys
+    assert all(0 < one["probability"] < 1 for one in predict_phases(file=data / name))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("formula,phase\nCoNi,fcc\nFeNi,fcc\nCuNi,fcc\nCoFe,bcc\n", "one class"),
+        ("formula,phase\nCoXx,fcc\n", 'row 2, "formula"'),
+        ("formula,phase\nCoNi,gamma\n", "--label"),
+        ("formula,colour\nCoNi,grey\n", "--column"),
+    ],
+)
+def test_a_table_that_cannot_be_fitted_says_why(table, tmp_path, content, cause):
+    table.write_text(content)
+    with pytest.raises(Refusal, match=cause):
+        fit_phase_model(Source([table]), tmp_path / "m.json", QUICK)
+    assert not (tmp_path / "m.json").exists()
+
+
+def test_four_separable_alloys_with_an_idle_anchor_give_a_sound_model(table, tmp_path):
+    table.write_text("Al,Co,Ni,phase\n0,50,50,fcc\n5,45,50,fcc\n40,30,30,B2\n50,25,25,B2\n")
+    fit_phase_model(Source([table]), tmp_path / "m.json", QUICK)
+    chances = [one["probability"] for one in predict_phases(file=table, model=tmp_path / "m.json")]
+    assert min(chances[:2]) > 0.5 > max(chances[2:])
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda text: text[:-40], lambda text: re.sub(r'"subset":\[\d+', '"subset":[99', text)]
+)
+def test_a_damaged_model_is_refused(table, tmp_path, spoil):
+    path = tmp_path / "m.json"
+    fit_phase_model(Source([table]), path, Recipe(most=1))
+    path.write_text(spoil(path.read_text()))
+    with pytest.raises(Refusal, match="is not a model"):
+        predict_phases(["CoNi"], model=path)
+
+
+def test_scores_and_pca_equal_scikit_learns():
+    rng = np.random.default_rng(0)
+    chances = rng.random(200).round(1).clip(0.05, 0.95)
+    labels = 1.0 * (rng.random(200) < chances)
+    scores = scoring.classification_scores(chances, labels, 0.75)
+    assert scores["auc"] == pytest.approx(metrics.roc_auc_score(labels, chances))
+    assert scores["log_loss"] == pytest.approx(metrics.log_loss(labels, chances))
+    assert scores["single_phase"]["f1"] == pytest.approx(metrics.f1_score(labels, chances >= 0.5))
+    points = rng.normal(size=(50, 4)) * [3, 1, 2, 0.5]
+    _, axes, shares = principal_components(points)
+    assert np.abs(axes.T) == pytest.approx(np.abs(PCA(2).fit(points).components_))
+    assert shares == pytest.approx(PCA(2).fit(points).explained_variance_ratio_)
+
+
+WIDE = 'elements = ["Co", "Mo", "Nb", "Ni"]\nstep = 10'
+
+
+def late_metals(bench, batch=1):
+    return np.mean([float(row["Co"]) + float(row["Ni"]) for row in bench.sheet(batch)])
+
+
+def test_the_literature_steers_the_seed_to_the_wanted_lattice(make):
+    fcc, bcc = (
+        make(tail=f'[feasibility]\nphases = ["{p}"]', space=WIDE, name=p) for p in ("FCC", "BCC")
+    )
+    fcc.step()
+    bcc.step()
+    assert late_metals(fcc) > 80 and late_metals(bcc) < 20
+    assert all(0 < one["probability"] < 1 for one in fcc.status()["awaited"])
+
+
+@pytest.mark.parametrize("miss", ["phase,sigma", "status,failed"])
+def test_the_labs_labels_overrule_the_prior_at_an_elements_threshold(make, miss):
+    column, word = miss.split(",")
+    bench = make(tail='[feasibility]\nphases = ["FCC"]', objectives=HARDNESS, batch_size=8)
+    bench.step()
+    for batch in (1, 2, 3):
+        bench.answer(
+            batch,
+            lambda row: (
+                {"hardness": float(row["Co"])} | ({column: word} if float(row["Co"]) > 40 else {})
+            ),
+        )
+    cobalt = np.array([float(row["Co"]) for batch in (3, 4) for row in bench.sheet(batch)])
+    assert (cobalt > 40).mean() <= 0.4 and bench.status()["best"][0]["values"]["hardness"] == 40
+    assert bench.status()["phase_forecasts"]["samples"] == 24
+
+
+@pytest.mark.parametrize("label", ["FCC", "BCC"])
+def test_labels_of_one_class_still_give_a_batch(bench, label):
+    bench.drop(bench.filled().replace("FCC", label))
+    chances = [one["probability"] for one in bench.status()["awaited"]]
+    assert len(chances) == 4 and all((chance > 0.5) == (label == "FCC") for chance in chances)
+
+
+def test_a_hard_filter_holds_and_never_stalls(make):
+    rules = '[feasibility]\nphases = ["FCC"]\nmin_probability = {}'
+    fair, harsh = (make(tail=rules.format(p), name=str(p)) for p in (0.6, 0.9999))
+    fair.step()
+    harsh.step()
+    assert (
+        min(one["probability"] for one in fair.status()["awaited"]) >= 0.6
+        and not fair.status()["problems"]
+    )
+    assert harsh.status()["pending"] == 4 and "too few" in harsh.status()["problems"][0]
+
+
+def test_a_campaign_can_name_its_own_prior(make, table):
+    bench = make(tail='[feasibility]\nprior = "m.json"')
+    fit_phase_model(Source([table]), bench.folder / "m.json", QUICK)
+    bench.step()
+    first = bench.status()["awaited"][0]
+    (answer,) = predict_phases([first["alloy"]], model=bench.folder / "m.json")
+    assert first["probability"] == pytest.approx(min(answer["probability"], 0.98))
