@@ -105,8 +105,7 @@ class Campaign:
         only: float | None = None,
     ) -> str:
         """Supersedes or withdraws a sample's values; with `only`, just that replicate."""
-        cells = {name: str(value).strip() for name, value in (values or {}).items()}
-        return corrections.correct(self._workspace, sample, cells, withdraw, only, reason)
+        return corrections.correct(self._workspace, sample, _as_text(values), withdraw, only, reason)
 
     def withdraw_file(self, name: str, *, reason: str) -> str:
         return corrections.withdraw_file(self._workspace, name, reason)
@@ -114,6 +113,14 @@ class Campaign:
     def history(self, **filters: Any) -> list[dict[str, Any]]:
         """Events, oldest first. Filters: sample, batch, kind, since, until."""
         return history.history(self._workspace, **filters)
+
+    def predict(
+        self, formulas: Sequence[str], treatment: Mapping[str, str | float] | None = None
+    ) -> list[dict[str, Any]]:
+        """Each property with its 90% interval, and the phase probability, for any alloys."""
+        from alloyloop.flows.prediction import predict
+
+        return predict(self._workspace, formulas, _as_text(treatment))
 
     def backtest(self, **options: Any) -> dict[str, Any]:
         """Repeated campaigns on known results. Options are those of `flows.backtest.backtest`."""
@@ -134,3 +141,7 @@ class Campaign:
         target = self._workspace.output(output)
         rows = downselect(self._workspace, size)
         write_table(target, list(rows[0]), rows)
+
+
+def _as_text(values: Mapping[str, str | float] | None) -> dict[str, str]:
+    return {name: str(value).strip() for name, value in (values or {}).items()}

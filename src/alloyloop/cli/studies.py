@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from alloyloop.cli.app import AsJson, Folder, app, listed, open_campaign
+from alloyloop.cli.app import AsJson, Folder, Settings, app, assignments, listed, open_campaign
+from alloyloop.cli.status_view import interval
 from alloyloop.cli.terminal import progress, say, say_next, share, show_json, show_table, working
 
 PANEL = "Plan ahead"
@@ -17,6 +18,31 @@ app.add_typer(seed, name="seed", rich_help_panel=PANEL)
 Strategies = Annotated[list[str] | None, typer.Option(help="Seeding strategies, with commas.")]
 Output = Annotated[Path | None, typer.Option(help="A folder for plots; by default beside DIR.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Processes; by default one a core.")]
+
+
+@app.command(rich_help_panel=PANEL)
+def predict(
+    folder: Folder,
+    formulas: Annotated[list[str], typer.Argument(metavar="FORMULA...")],
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """What the campaign's models expect of any alloy."""
+    with working("Fitting the models"):
+        answers = open_campaign(folder).predict(formulas, assignments(settings))
+    if as_json:
+        show_json(answers)
+        return
+    first = answers[0]
+    show_table(
+        "Predictions with 90% intervals" + " (from simulated results)" * first["simulated"],
+        ["alloy", *first["treatment"], *first["predictions"], "P(phase)"],
+        [
+            [one["formula"], *one["treatment"].values(), *map(interval, one["predictions"].values()), share(one["probability"])]
+            for one in answers
+        ],
+    )
+    say_next(f'to have one made: alloyloop add {folder} FORMULA --reason "..."')
 
 
 @app.command(rich_help_panel=PANEL)

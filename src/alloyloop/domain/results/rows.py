@@ -1,7 +1,9 @@
 """A table's rows as statements about samples."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import product
+from math import prod
 from dataclasses import dataclass, field
 
 from alloyloop.domain.composition import Composition, Treatment
@@ -14,6 +16,7 @@ from alloyloop.domain.spec import Spec, Variable
 from alloyloop.domain.words import fold
 
 TARGET_SLACK = 1.0
+MOST_TREATMENTS = 1000
 _STATUSES = {
     "done": ("done", "complete", "completed", "finished", "ok"),
     "failed": ("failed", "fail", "cracked"),
@@ -98,6 +101,20 @@ def level(variable: Variable, cell: Cell, numbers: NumberReader) -> Treatment:
         return {}
     hint = nearest(text(cell), map(str, variable.levels))
     raise Refusal(f'"{cell}" is not among the levels of {variable.name} in campaign.toml.{hint}')
+
+
+def named_treatments(spec: Spec, settings: Mapping[str, str]) -> list[Treatment]:
+    """Every proposable treatment that agrees with settings typed as text."""
+    choices = {variable.name: variable.proposable for variable in spec.process}
+    variables = {fold(variable.name): variable for variable in spec.process}
+    for name, written in settings.items():
+        if not (variable := variables.get(fold(name))):
+            raise Refusal(f'"{name}" is not a process variable.{nearest(name, choices)}')
+        numbers = NumberReader(Table("", [], []), [], spec.columns.decimal)
+        choices |= {key: (value,) for key, value in level(variable, written, numbers).items()}
+    if prod(map(len, choices.values())) > MOST_TREATMENTS:
+        raise Refusal("That leaves too many treatments open. Fix some with --set NAME=VALUE.")
+    return [dict(zip(choices, levels, strict=True)) for levels in product(*choices.values())]
 
 
 def _numbers(name: str, cell: Cell, column: str, layout: Layout) -> Iterator[Value]:

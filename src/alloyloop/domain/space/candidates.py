@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from typing import Self
 
 import numpy as np
@@ -111,12 +110,13 @@ class Candidates:
 
     def under_every_treatment(self) -> Self:
         """Each candidate at every proposable level of the variables that it leaves open."""
-        parts = []
-        for levels in product(*map(level_codes, self.variables)):
-            fits = (np.isnan(self.settings) | (self.settings == levels)).all(axis=1)
-            settings = np.tile(np.array(levels, float), (int(fits.sum()), 1))
-            parts.append(replace(self, fractions=self.fractions[fits], settings=settings))
-        return parts[0].join(*parts[1:])
+        alloys = self
+        for column, variable in enumerate(self.variables):
+            codes, given = np.array(level_codes(variable)), alloys.settings[:, [column]]
+            rows, levels = np.nonzero(np.isnan(given) | (given == codes))
+            alloys = alloys.take(rows)
+            alloys.settings[:, column] = codes[levels]
+        return alloys
 
 
 def level_codes(variable: Variable) -> list[float]:

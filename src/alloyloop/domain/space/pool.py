@@ -1,6 +1,7 @@
 """A space that is a list of alloys."""
 
 from collections.abc import Mapping
+from math import prod
 
 import numpy as np
 from numpy.random import Generator
@@ -10,6 +11,8 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.rules import allowed, emptied
 from alloyloop.domain.spec import SpaceSpec
+
+MOST_CANDIDATES = 2_000_000
 
 
 class Pool:
@@ -22,6 +25,10 @@ class Pool:
         meets = allowed(space, rows.fractions)
         if not meets.any():
             raise emptied(space, rows.fractions)
+        unset = np.isnan(rows.settings).any(axis=0)
+        levels = [len(v.proposable) for v, free in zip(rows.variables, unset, strict=True) if free]
+        if len(rows) * prod(levels) > MOST_CANDIDATES:
+            raise Refusal(f"its alloys and treatments make over {MOST_CANDIDATES:,} candidates.")
         self._candidates = rows.take(meets).under_every_treatment().distinct()
         if not len(self._candidates):
             raise Refusal("no row of the pool has a treatment that [[process]] allows.")
