@@ -22,7 +22,12 @@ def main() -> None:
     seeds, problems = parser.parse_args().seeds, suite(held_out=True)
     families = np.repeat([family(problem) for problem in problems], seeds)
     names = list(dict.fromkeys(families))
-    header("Regret", *(f"{name} ({(families == name).sum() // seeds})" for name in names), "all", "90% intervals cover")
+    header(
+        "Regret",
+        *(f"{name} ({(families == name).sum() // seeds})" for name in names),
+        "all",
+        "90% intervals cover",
+    )
     for title, settings in {
         "alloyloop": lambda p: {},
         "no `reference`": lambda p: {"reference": False},
@@ -31,7 +36,9 @@ def main() -> None:
         "with a useless estimate": lambda p: {"estimate": estimate(p, False)},
         "random picks": lambda p: {"strategy": "random", "policy": "random"},
     }.items():
-        jobs = [(p, 1000 * k + n, settings(p)) for k, p in enumerate(problems) for n in range(seeds)]
+        jobs = [
+            (p, 1000 * k + n, settings(p)) for k, p in enumerate(problems) for n in range(seeds)
+        ]
         runs = [run for _, run in sorted(in_parallel(play_job, jobs), key=lambda pair: pair[0])]
         regrets = np.array([regret(run["scores"]) for run in runs])
         covered = np.mean([hit for run in runs for hit in run["covered"]])

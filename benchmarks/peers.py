@@ -113,6 +113,7 @@ def cached() -> list[dict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--problem", help="only this one")
     parser.add_argument("--time", action="store_true", help="print one uncached BoTorch fcc2 run")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -123,7 +124,7 @@ def main() -> None:
     done = {(run["peer"], run["problem"], run["seed"]) for run in cached()}
     for seed in range(options.seeds):
         for peer, name in ENTRIES:
-            if (peer, name, seed) not in done:
+            if (peer, name, seed) not in done and options.problem in (None, name):
                 run = campaign(peer, problems[name], seed)
                 with CACHE.open("a") as cache:
                     print(json.dumps(run), file=cache)

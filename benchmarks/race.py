@@ -23,7 +23,11 @@ def cell(runs: list[dict]) -> str:
     if not runs:
         return "not run"
     regrets = [regret(run["scores"]) for run in runs]
-    half = t.ppf(0.975, len(runs) - 1) * np.std(regrets, ddof=1) / len(runs) ** 0.5 if runs[1:] else np.inf
+    half = (
+        t.ppf(0.975, len(runs) - 1) * np.std(regrets, ddof=1) / len(runs) ** 0.5
+        if runs[1:]
+        else np.inf
+    )
     seconds = np.mean([run["seconds"] for run in runs])
     return f"{np.mean(regrets):.3f} ± {half:.3f} ({len(runs)}; {seconds:.2g} s)"
 
@@ -47,19 +51,35 @@ def main() -> None:
     for title, seeds, settings in [
         ("alloyloop", options.seeds, {}),
         ("alloyloop, no `reference`", options.seeds, {"reference": False}),
-        ("BIRDSHOT from COMP+X", options.birdshot_seeds, {"strategy": "subsystem", "policy": "birdshot"}),
+        (
+            "BIRDSHOT from COMP+X",
+            options.birdshot_seeds,
+            {"strategy": "subsystem", "policy": "birdshot"},
+        ),
         ("random picks", options.seeds, {"strategy": "random", "policy": "random"}),
     ]:
-        row(title, *(cell(played([(p, n, settings) for n in range(seeds)])) for p in problems.values()))
+        row(
+            title,
+            *(cell(played([(p, n, settings) for n in range(seeds)])) for p in problems.values()),
+        )
     for peer, title in (("botorch", "BoTorch"), ("baybe", "BayBE")):
-        row(title, *(cell([r for r in cached if (r["peer"], r["problem"]) == (peer, n)]) for n in problems))
+        row(
+            title,
+            *(
+                cell([r for r in cached if (r["peer"], r["problem"]) == (peer, n)])
+                for n in problems
+            ),
+        )
     # The peers' seed batches are random draws, so more can be made just as they were.
-    starts = [[(p, n, {"first_rows": peers.first_rows(p, n)}) for n in range(options.seeds)] for p in problems.values()]
+    starts = [
+        [(p, n, {"first_rows": peers.first_rows(p, n)}) for n in range(options.seeds)]
+        for p in problems.values()
+    ]
     row("alloyloop from the peers' seed batches", *(cell(played(jobs)) for jobs in starts))
     if options.peers_python:
         slow = np.mean(json.loads(subprocess.check_output([*theirs, "--time"]))["seconds"])
         fast = np.mean(play(problems["fcc2"], 0)["seconds"])
-        print(f"\nfcc2, CPU s a batch: BoTorch {slow:.1f}, alloyloop {fast:.3f} ({slow / fast:.0f} times)")
+        print(f"\nfcc2, CPU s a batch: BoTorch {slow:.1f}, ours {fast:.3f} ({slow / fast:.0f}×)")
 
 
 if __name__ == "__main__":

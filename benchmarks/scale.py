@@ -14,9 +14,25 @@ from alloyloop.domain.simulation import true_phases, true_values
 from alloyloop.domain.space.candidates import Candidates
 
 TWELVE = ["Al", "Co", "Cr", "Cu", "Fe", "Mn", "Ni", "V", "Ti", "Mo", "Nb", "W"]
-OBJECTIVES = ["hardness", "elongation", "modulus", "conductivity", "melting", "first", "second", "third"]
+OBJECTIVES = [
+    "hardness",
+    "elongation",
+    "modulus",
+    "conductivity",
+    "melting",
+    "first",
+    "second",
+    "third",
+]
 CASES = [
-    ("8 elements, 27,000 candidates, 5 objectives, batch 16", TWELVE[:8], 'pool = "pool.csv"', 5, 16, 64),
+    (
+        "8 elements, 27,000 candidates, 5 objectives, batch 16",
+        TWELVE[:8],
+        'pool = "pool.csv"',
+        5,
+        16,
+        64,
+    ),
     ("12 elements at 1 at%, 5 objectives", TWELVE, "step = 1", 5, 8, 48),
     ("any 5 of 50 elements", list(SYMBOLS[19:69]), "step = 1\nmax_elements = 5", 2, 8, 48),
     ("8 objectives", TWELVE[:6], "step = 5", 8, 8, 48),
@@ -29,7 +45,11 @@ def random_alloys(elements: list[str], count: int, seed: int) -> Candidates:
     rng = np.random.default_rng(seed)
     shares = rng.dirichlet(np.full(len(elements), min(1, 4 / len(elements))), 2 * count)
     fractions = np.array([rng.multinomial(25, share) for share in shares]) / 25
-    return Candidates(tuple(elements), (), fractions, np.zeros((2 * count, 0))).distinct().take(slice(count))
+    return (
+        Candidates(tuple(elements), (), fractions, np.zeros((2 * count, 0)))
+        .distinct()
+        .take(slice(count))
+    )
 
 
 def write(path: Path, alloys: Candidates, results: dict) -> None:
@@ -43,12 +63,18 @@ def main() -> None:
     for title, elements, space, objectives, size, known in CASES:
         with tempfile.TemporaryDirectory() as scratch:
             folder, names = Path(scratch), OBJECTIVES[:objectives]
-            lines = [f'name = "scale"\nbatch_size = {size}\n[space]\nelements = {elements}\n{space}']
+            lines = [
+                f'name = "scale"\nbatch_size = {size}\n[space]\nelements = {elements}\n{space}'
+            ]
             lines += [f'[[objectives]]\nname = "{name}"\ngoal = "maximize"' for name in names]
-            (folder / "campaign.toml").write_text("\n".join([*lines, '[feasibility]\n[lab]\nkind = "simulated"']))
+            (folder / "campaign.toml").write_text(
+                "\n".join([*lines, '[feasibility]\n[lab]\nkind = "simulated"'])
+            )
             write(folder / "pool.csv", random_alloys(elements, 27_000, 0), {})
             steps, made = [measure("step", folder)], random_alloys(elements, known, 1)
-            results = {name: true_values(name, made) for name in names} | {"phase": true_phases(made)}
+            results = {name: true_values(name, made) for name in names} | {
+                "phase": true_phases(made)
+            }
             write(folder / "known.csv", made, results)
             measure("import", folder, folder / "known.csv")
             steps += [measure("step", folder) for _ in range(2)]
@@ -58,7 +84,14 @@ def main() -> None:
     for count in (500, 5000, 50_000):
         alloys = space.sample(count, np.random.default_rng(0))
         values = np.column_stack([true_values(name, alloys) for name in OBJECTIVES[:2]])
-        row(f"{count:,}", float(np.mean(play(Problem("", alloys.elements, alloys.fractions, values, 20), 0)["seconds"])))
+        row(
+            f"{count:,}",
+            float(
+                np.mean(
+                    play(Problem("", alloys.elements, alloys.fractions, values, 20), 0)["seconds"]
+                )
+            ),
+        )
 
 
 if __name__ == "__main__":

@@ -25,7 +25,11 @@ def averaged(name: str, rows: list[tuple[dict, list[float]]], batch_size: int) -
 
 
 def borg(column: str, sign: int) -> Problem:
-    cold = [r for r in records("borg2020_mpea.csv") if r[r"PROPERTY: Test temperature ($^\circ$C)"] in ("", "25.0")]
+    cold = [
+        r
+        for r in records("borg2020_mpea.csv")
+        if r[r"PROPERTY: Test temperature ($^\circ$C)"] in ("", "25.0")
+    ]
     rows = [(parse_formula(r["FORMULA"]), [sign * float(r[column])]) for r in cold if r[column]]
     return averaged(f"measured-borg {column} {sign}", rows, 6)
 
@@ -61,24 +65,37 @@ def library(seed: int) -> Problem:
     """A simulated thin-film library: a trend, a few peaks, scatter, and at times a dead region."""
     rng = np.random.default_rng(seed)
     count = 3 + seed % 3
-    elements = rng.choice(["Co", "Cu", "Fe", "Ga", "Ir", "Mn", "Ni", "Pd", "Pt", "Ru", "Ti"], count, False)
+    elements = rng.choice(
+        ["Co", "Cu", "Fe", "Ga", "Ir", "Mn", "Ni", "Pd", "Pt", "Ru", "Ti"], count, False
+    )
     alloys = lattice(" ".join(elements), {3: 4, 4: 10, 5: 10}[count])
     x, outputs = alloys.fractions, []
     for _ in range(1 + (seed % 4 == 3)):
         y = x @ rng.normal(0, 0.5, count)
         for centre in x[rng.choice(len(x), 3)]:
-            y += rng.uniform(0.3, 1.2) * np.exp(-np.linalg.norm(x - centre, axis=1) ** 1.5 / rng.uniform(0.05, 0.25))
+            y += rng.uniform(0.3, 1.2) * np.exp(
+                -(np.linalg.norm(x - centre, axis=1) ** 1.5) / rng.uniform(0.05, 0.25)
+            )
         y = (y - y.mean()) / y.std() + rng.normal(0, rng.uniform(0.05, 0.25), len(x))
-        outputs.append([y, np.exp(0.7 * y), np.maximum(y, -0.2), -np.exp(-0.5 * y)][rng.integers(4)])
+        outputs.append(
+            [y, np.exp(0.7 * y), np.maximum(y, -0.2), -np.exp(-0.5 * y)][rng.integers(4)]
+        )
     if seed % 2:
         # A sputtered wafer covers only the middle of the space.
         x = 0.6 * x + 0.4 / count
-    return Problem(f"library-{seed}", alloys.elements, x, np.column_stack(outputs), (4, 8)[seed % 5 < 2])
+    return Problem(
+        f"library-{seed}", alloys.elements, x, np.column_stack(outputs), (4, 8)[seed % 5 < 2]
+    )
 
 
 def suite(held_out: bool) -> list[Problem]:
     part = slice(int(held_out), None, 2)
-    problems = [p for f in (FCC, BCC) for m, n in ((1, 10), (2, 14), (3, 8)) for p in cases(f, m, n, 8, 2)[part]]
+    problems = [
+        p
+        for f in (FCC, BCC)
+        for m, n in ((1, 10), (2, 14), (3, 8))
+        for p in cases(f, m, n, 8, 2)[part]
+    ]
     problems += [
         borg("PROPERTY: HV", 1),
         borg("PROPERTY: YS (MPa)", 1),

@@ -31,5 +31,5 @@ def test_the_gradient_equals_finite_differences():
 
 
 def test_fitting_finds_the_input_that_matters():
-    lengths = KERNEL.fit(DATA)[0][1:4]
+    lengths = KERNEL.fit(DATA)[1:4]
     assert lengths.argmin() == 0

@@ -9,7 +9,9 @@ from lab_bench import HARDNESS, SPACE, cli, csv_of, ternary
 from alloyloop import Refusal
 
 SIMULATED = '[lab]\nkind = "simulated"'
-GRID = [{"Al": a, "Co": c, "Ni": 100 - a - c} for a in range(2, 99, 20) for c in range(3, 99 - a, 20)]
+GRID = [
+    {"Al": a, "Co": c, "Ni": 100 - a - c} for a in range(2, 99, 20) for c in range(3, 99 - a, 20)
+]
 PROCESS = """
 [[process]]
 name = "anneal"
@@ -42,9 +44,15 @@ def width(bench, alloy="Al22Co43Ni35"):
 
 
 def test_reported_deviations_add_to_the_fitted_noise_and_zero_removes_none(make):
-    scatter = dict(zip(map(str, GRID), np.random.default_rng(0).normal(0, 0.3, len(GRID)), strict=True))
+    scatter = dict(
+        zip(map(str, GRID), np.random.default_rng(0).normal(0, 0.3, len(GRID)), strict=True)
+    )
     none, zero, large = (
-        after(make, lambda r, sd=sd: {"hardness": hardness(r) + scatter[str(r)], "hardness_sd": sd}, f"sd{sd}")
+        after(
+            make,
+            lambda r, sd=sd: {"hardness": hardness(r) + scatter[str(r)], "hardness_sd": sd},
+            f"sd{sd}",
+        )
         for sd in ("", 0, 1)
     )
     assert width(none) == width(zero) < width(large) and width(zero) > 0.2
@@ -54,7 +62,9 @@ def test_a_wild_value_is_flagged_and_does_not_wreck_the_batch(make):
     bench = after(make, lambda row: {"hardness": hardness(row) * (1000 if row == GRID[0] else 1)})
     assert "LF-000-00001: hardness" in bench.status()["flags"][0]
     assert max(map(hardness, bench.sheet())) > 4.8
-    assert bench.campaign.predict(["Al60Co20Ni20"])[0]["predictions"]["hardness"]["value"] == pytest.approx(4.3, abs=0.6)
+    assert bench.campaign.predict(["Al60Co20Ni20"])[0]["predictions"]["hardness"][
+        "value"
+    ] == pytest.approx(4.3, abs=0.6)
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
@@ -64,10 +74,17 @@ def test_the_size_of_the_unit_changes_nothing(make, scale):
     assert plain.sheet() == scaled.sheet()
 
 
-@pytest.mark.parametrize("density", [lambda row: 7, lambda row: "", lambda row: 7 + row["Co"] / 999 if row["Al"] < 5 else ""])
+@pytest.mark.parametrize(
+    "density",
+    [lambda row: 7, lambda row: "", lambda row: 7 + row["Co"] / 999 if row["Al"] < 5 else ""],
+)
 def test_a_constant_absent_or_patchy_objective_leaves_the_other_to_lead(make, density):
     objectives = HARDNESS + '[[objectives]]\nname = "density"\ngoal = "minimize"'
-    bench = after(make, lambda row: {"hardness": hardness(row), "density": density(row)}, objectives=objectives)
+    bench = after(
+        make,
+        lambda row: {"hardness": hardness(row), "density": density(row)},
+        objectives=objectives,
+    )
     assert max(map(hardness, bench.sheet())) > 4.7
 
 
@@ -79,7 +96,9 @@ def test_a_batch_that_failed_entirely_is_followed_by_another(make):
 
 
 def test_data_outside_the_bounds_informs_proposals_inside_them(make):
-    bench = after(make, lambda row: {"hardness": hardness(row)}, space=f"{SPACE}\nbounds = {{ Al = [0, 10] }}")
+    bench = after(
+        make, lambda row: {"hardness": hardness(row)}, space=f"{SPACE}\nbounds = {{ Al = [0, 10] }}"
+    )
     assert column(bench, "Al").max() == 10 and column(bench, "Co")[0] in (35, 40, 45)
 
 
@@ -92,22 +111,32 @@ def test_a_target_is_aimed_at(make, target):
 
 def test_a_limit_steers_proposals_and_bars_best_alloys(make):
     limit = '[[limits]]\nname = "elongation"\nmin = 15'
-    bench = after(make, lambda row: {"hardness": row["Al"], "elongation": 40 - row["Al"] / 2}, tail=limit)
+    bench = after(
+        make, lambda row: {"hardness": row["Al"], "elongation": 40 - row["Al"] / 2}, tail=limit
+    )
     assert bench.status()["best"][0]["values"] == {"hardness": 42}
     assert column(bench, "Al")[0] in (45, 50) and "elongation" in bench.sheet()[0]
 
 
 def test_computed_quantities_cost_no_measurement(make):
-    space = f'{SPACE}\nprices = {{ Al = 2, Co = 30, Ni = 15 }}\nconstraints = ["VEC >= 7", "density <= 8"]'
+    space = f'{SPACE}\nconstraints = ["VEC >= 7", "density <= 8"]'
+    space += "\nprices = { Al = 2, Co = 30, Ni = 15 }"
     cost = '[[objectives]]\nname = "price"\ngoal = "minimize"\ncomputed = "cost"'
     bench = make(space=space, objectives=HARDNESS + cost)
     bench.step()
     assert "price" not in bench.sheet()[0]
     bench.answer(measure=lambda row: {"hardness": hardness(row)})
     for batch in (1, 2):
-        vec = (3 * column(bench, "Al", batch) + 9 * column(bench, "Co", batch) + 10 * column(bench, "Ni", batch)) / 100
+        vec = (
+            3 * column(bench, "Al", batch)
+            + 9 * column(bench, "Co", batch)
+            + 10 * column(bench, "Ni", batch)
+        ) / 100
         assert vec.min() >= 7 and column(bench, "Al", batch).min() >= 10
-    assert all(2 < float(row["price"]) < 30 for row in bench.samples().values()) and bench.status()["best"]
+    assert (
+        all(2 < float(row["price"]) < 30 for row in bench.samples().values())
+        and bench.status()["best"]
+    )
 
 
 def test_eight_objectives(make):
@@ -117,25 +146,49 @@ def test_eight_objectives(make):
 
 def test_treatments_are_learnt_and_can_be_fixed(make):
     def measure(row):
-        return {"hardness": hardness(row) + (row["route"].lower() == "forged") - abs(float(row["anneal"]) - 900) / 200}
+        return {
+            "hardness": hardness(row)
+            + (row["route"].lower() == "forged")
+            - abs(float(row["anneal"]) - 900) / 200
+        }
 
     bench = make(tail=PROCESS, objectives=HARDNESS)
-    rows = [row | {"anneal": (700, 925, 1100)[n % 3], "route": route} for n, row in enumerate(GRID) for route in ("Cast", "FORGED")]
+    rows = [
+        row | {"anneal": (700, 925, 1100)[n % 3], "route": route}
+        for n, row in enumerate(GRID)
+        for route in ("Cast", "FORGED")
+    ]
     bench.load(csv_of([row | measure(row) for row in rows]))
     bench.step()
-    assert (bench.sheet()[0]["anneal"], bench.sheet()[0]["route"]) == ("900", "forged") and len(bench.samples()) == 34
+    assert (bench.sheet()[0]["anneal"], bench.sheet()[0]["route"]) == ("900", "forged") and len(
+        bench.samples()
+    ) == 34
     bench.edit('"forged"]', '"forged"]\nfixed = "cast"')
-    assert not bench.answer(measure=measure).refused and {row["route"] for row in bench.sheet(2)} == {"cast"}
-    cast, forged = (bench.campaign.predict(["Al30Co40Ni30"], {"route": r, "anneal": 900})[0] for r in ("cast", "forged"))
-    assert forged["predictions"]["hardness"]["value"] - cast["predictions"]["hardness"]["value"] == pytest.approx(1, abs=0.25)
+    assert not bench.answer(measure=measure).refused and {
+        row["route"] for row in bench.sheet(2)
+    } == {"cast"}
+    cast, forged = (
+        bench.campaign.predict(["Al30Co40Ni30"], {"route": r, "anneal": 900})[0]
+        for r in ("cast", "forged")
+    )
+    assert forged["predictions"]["hardness"]["value"] - cast["predictions"]["hardness"][
+        "value"
+    ] == pytest.approx(1, abs=0.25)
     bench.edit('"cast", "forged"', '"cast"')
     assert "must stay" in bench.step().refused[0]
 
 
 def test_an_estimate_helps_as_far_as_measurements_bear_it_out(make):
     rng = np.random.default_rng(0)
-    pool = [{"Al": a, "Co": c, "Ni": 100 - a - c, "guess": rng.normal()} for a in range(30) for c in range(30)]
-    bench = make(space=SPACE.replace("step = 5", 'pool = "p.csv"'), objectives=HARDNESS + 'estimate = "Guess"')
+    pool = [
+        {"Al": a, "Co": c, "Ni": 100 - a - c, "guess": rng.normal()}
+        for a in range(30)
+        for c in range(30)
+    ]
+    bench = make(
+        space=SPACE.replace("step = 5", 'pool = "p.csv"'),
+        objectives=HARDNESS + 'estimate = "Guess"',
+    )
     bench.put("p.csv", csv_of(pool))
     bench.load(csv_of([row | {"hardness": 5 - 2 * row["guess"]} for row in pool[::70]]))
     bench.step()
@@ -147,7 +200,10 @@ def test_an_earlier_campaigns_export_informs_but_is_not_recorded(make):
     earlier = after(make, lambda row: {"hardness": hardness(row)}, "earlier")
     bench = make(tail='[optimizer]\nearlier = "old.csv"', objectives=HARDNESS)
     bench.put("old.csv", earlier.campaign.export())
-    corners = [{"Al": a, "Co": c, "Ni": 100 - a - c} for a, c in ((90, 5), (5, 90), (5, 5), (60, 0), (70, 30))]
+    corners = [
+        {"Al": a, "Co": c, "Ni": 100 - a - c}
+        for a, c in ((90, 5), (5, 90), (5, 5), (60, 0), (70, 30))
+    ]
     bench.load(csv_of([row | {"hardness": 100 * hardness(row)} for row in corners]))
     bench.step()
     assert max(map(hardness, bench.sheet())) > 4.85 and len(bench.samples()) == 9
@@ -157,7 +213,9 @@ def test_a_space_too_large_to_list_is_searched(make):
     elements = ["Al", "Co", "Cr", "Cu", "Fe", "Mn", "Ni", "V", "Ti", "Mo", "Nb", "W"]
     space = f'elements = {elements}\nstep = 1\nmax_elements = 5\nconstraints = ["W + Mo <= 37"]'
     objectives = HARDNESS.replace("hardness", "melting")
-    samples = make("max_batches = 4", f"{SIMULATED}\nnoise = 0", space, objectives, 6).finish().values()
+    samples = (
+        make("max_batches = 4", f"{SIMULATED}\nnoise = 0", space, objectives, 6).finish().values()
+    )
     table = np.array([[int(row[name]) for name in elements] for row in samples])
     assert (table.sum(axis=1) == 100).all() and len(np.unique(table, axis=0)) == 24
     assert np.count_nonzero(table, axis=1).max() <= 5 and (table[:, 9] + table[:, 11]).max() <= 37
@@ -166,7 +224,11 @@ def test_a_space_too_large_to_list_is_searched(make):
 
 @pytest.mark.parametrize(
     ("rule", "reason"),
-    [("max_samples = 10", "10 samples"), ("goal = { hardness = 3 }", "reached the goal"), ("stall_batches = 2", "less than 1%")],
+    [
+        ("max_samples = 10", "10 samples"),
+        ("goal = { hardness = 3 }", "reached the goal"),
+        ("stall_batches = 2", "less than 1%"),
+    ],
 )
 def test_stopping_rules(make, rule, reason):
     bench = make(tail=f"{SIMULATED}\nnoise = 0\n[stopping]\n{rule}", objectives=HARDNESS)
@@ -176,7 +238,9 @@ def test_stopping_rules(make, rule, reason):
 
 
 def test_predict_from_the_command_line(make):
-    bench = after(make, lambda row: {"hardness": hardness(row), "phase": "FCC"}, tail="[feasibility]")
+    bench = after(
+        make, lambda row: {"hardness": hardness(row), "phase": "FCC"}, tail="[feasibility]"
+    )
     (answer,) = json.loads(cli("predict", bench.folder, "Al31Co38Ni31", "--json").stdout)
     said = answer["predictions"]["hardness"]
     assert said["low"] < 5 < said["high"] < said["low"] + 1 and answer["probability"] > 0.5

@@ -36,7 +36,9 @@ def hypervolume(points: Floats, reference: Floats) -> float:
     return float(moocore.hypervolume(gains, ref=origin, maximise=True))
 
 
-def reference_point(objectives: tuple[Objective, ...], merits: Floats, margin: float) -> Floats:
+def reference_point(
+    objectives: tuple[Objective, ...], merits: Floats, margin: float = 0.1
+) -> Floats:
     """The spec's references; where it has none, `margin` ranges below the worst merit seen."""
     point = np.zeros(len(objectives))
     for column, objective in enumerate(objectives):

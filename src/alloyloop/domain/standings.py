@@ -44,7 +44,7 @@ class Standings:
 
     @cached_property
     def reference(self) -> Floats:
-        return reference_point(self.spec.objectives, self.merits, margin=0.1)
+        return reference_point(self.spec.objectives, self.merits)
 
     @cached_property
     def front(self) -> list[int]:

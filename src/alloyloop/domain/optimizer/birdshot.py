@@ -55,7 +55,7 @@ def member_scores(beliefs: Beliefs, alloys: Candidates, lengths: Floats) -> Iter
     """Each member's log EHVI for every alloy, weighted by its chance of being feasible."""
     spec, evidence = beliefs.spec, beliefs.evidence
     merits = evidence.standings.merits
-    reference = reference_point(spec.objectives, merits, margin=0.1)
+    reference = reference_point(spec.objectives, merits)
     spans = np.nan_to_num(np.fmax.reduce(merits, axis=0) - reference)
     region = Region(merits[evidence.standings.eligible], reference, np.where(spans > 0, spans, 1))
     log_chance, computed = np.log(beliefs.probability(alloys)), beliefs.computed(alloys)

@@ -77,7 +77,7 @@ class Forecast:
         # Work in the lower tail, where the normal distribution keeps its digits.
         upper = a > 0
         small, large = log_ndtr(np.where(upper, -b, a)), log_ndtr(np.where(upper, -a, b))
-        with np.errstate(divide="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             return np.fmax(large + np.log(-np.expm1(small - large)), IMPOSSIBLE)
 
     def _margin(self, levels: Floats) -> Floats:

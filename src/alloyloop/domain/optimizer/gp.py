@@ -71,8 +71,8 @@ class Kernel:
             total += variance * (1 if term.length else (a[:, term.columns] ** 2).sum(axis=1))
         return total
 
-    def fit(self, data: Observations, start: Floats | None = None) -> tuple[Floats, float]:
-        """The most probable hyperparameters, and minus their log posterior."""
+    def fit(self, data: Observations, start: Floats | None = None) -> Floats:
+        """The most probable hyperparameters."""
 
         def objective(white: Floats) -> tuple[float, Floats]:
             loss, gradient = self.loss(self.typical + self._root @ white, data)
@@ -85,7 +85,7 @@ class Kernel:
         best = minimize(objective, origin, jac=True, bounds=bounds, options=options)
         if not np.isfinite(best.fun):
             raise np.linalg.LinAlgError("the marginal likelihood is not finite")
-        return self.typical + self._root @ best.x, float(best.fun)
+        return self.typical + self._root @ best.x
 
     def loss(self, logs: Floats, data: Observations) -> tuple[float, Floats]:
         """Minus the log marginal likelihood, up to a constant, and its gradient."""
@@ -157,10 +157,6 @@ class GaussianProcess:
     def joint(self, inputs: Floats) -> tuple[Floats, Floats]:
         half = self._half(inputs)
         return half @ self._white, self._kernel.between(self._logs, inputs, inputs) - half @ half.T
-
-    def held_out_errors(self) -> Floats:
-        """Each value's error when predicted from the others, in standard deviations."""
-        return self._whitener.T @ self._white / np.linalg.norm(self._whitener, axis=0)
 
     def _half(self, inputs: Floats) -> Floats:
         return self._kernel.between(self._logs, inputs, self._inputs) @ self._whitener.T

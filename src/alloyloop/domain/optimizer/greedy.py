@@ -5,6 +5,7 @@ point, and the doubt about similar alloys shrinks. Pending samples are treated l
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -12,13 +13,13 @@ from numpy.random import Generator
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.optimizer.beliefs import Beliefs
 from alloyloop.domain.optimizer.choice import Choice
+from alloyloop.domain.optimizer.doubt import Doubt
 from alloyloop.domain.optimizer.forecast import Forecast
 from alloyloop.domain.optimizer.improvement import Region
 from alloyloop.domain.pareto import hypervolume, reference_point
 from alloyloop.domain.space.candidates import Candidates
 
 SHORTLIST = 400
-MARGIN = 0.1
 FLOORS = (0.9, 0.75, 0.9, 0.3)
 """In turn, the least phase probability that a pick needs, as a share of the highest on offer. The
 largest gains lie just beyond a phase boundary, so weighting alone spends most samples there."""
@@ -64,32 +65,16 @@ class _Search:
         for _ in range(_CLIMBS if self.climbs else 0):
             scores = np.concatenate([scores, self._climb(scores)])
         floors = np.log(FLOORS) + self._log_chance[scores > -np.inf].max()
-        tiers = np.unique(np.maximum(floors, self._log_chance.min()))
-        tiered = [np.where(self._log_chance >= floor, scores, -np.inf) for floor in tiers] + [
-            scores
-        ]
-        length = max(SHORTLIST // len(tiers), 3 * count)
-        rows = np.unique(
-            np.concatenate(
-                [self._shortlist(one, length) for one in tiered[: len(tiers) + (len(tiers) > 1)]]
-            )
-        )
+        rows = self._shortlist_above(floors, scores, count)
         alloys, log_chance = self._alloys.take(rows), self._log_chance[rows]
-        forecasts = _rows(self._forecasts, rows)
+        forecasts, free = _rows(self._forecasts, rows), np.ones(len(rows), dtype=bool)
+        involved = alloys.join(self._pending, self.picks)
         doubts = {
-            name: _Doubt(
-                model.process.joint(model.inputs(alloys.join(self._pending, self.picks)))[1],
-                model.process.noise,
-                len(rows),
-            )
-            for name, model in self._beliefs.surrogates.items()
+            n: Doubt(model, involved, len(rows)) for n, model in self._beliefs.surrogates.items()
         }
-        free = np.ones(len(rows), dtype=bool)
         for _ in range(count):
             for name, doubt in doubts.items():
-                forecasts[name] = Forecast(
-                    forecasts[name].mean, doubt.deviation, forecasts[name].warp
-                )
+                forecasts[name] = replace(forecasts[name], deviation=doubt.deviation)
             scores = np.where(free, self._score(forecasts, log_chance), -np.inf)
             turn = len(self._beliefs.evidence.tried) + len(self.picks)
             floor = min(floors[turn % len(floors)], log_chance[free].max())
@@ -101,12 +86,19 @@ class _Search:
             for doubt in doubts.values():
                 doubt.observe(best)
 
+    def _shortlist_above(self, floors: Floats, scores: Floats, count: int) -> Ints:
+        """A shortlist for each floor that rules something out, and one for no floor."""
+        tiers = [*np.unique(floors[floors > self._log_chance.min()]), -np.inf]
+        length = max(SHORTLIST // len(tiers), 3 * count)
+        tiered = (np.where(self._log_chance >= floor, scores, -np.inf) for floor in tiers)
+        return np.unique(np.concatenate([self._shortlist(one, length) for one in tiered]))
+
     def _known_region(self) -> tuple[Region, float]:
         beliefs, standings = self._beliefs, self._beliefs.evidence.standings
         # The models' values, not the raw ones: a lucky measurement would set the bar too high.
         smoothed = _points(beliefs, beliefs.forecasts(beliefs.evidence.made))
         seen = np.vstack([smoothed, _points(beliefs, self._forecasts)])
-        reference = reference_point(beliefs.spec.objectives, smoothed, MARGIN)
+        reference = reference_point(beliefs.spec.objectives, smoothed)
         spans = np.maximum(seen.max(axis=0) - reference, np.ptp(seen, axis=0) / 10)
         spans = np.maximum(
             spans, [self._forecasts[o.name].warp.scale / 10 for o in beliefs.spec.objectives]
@@ -157,28 +149,6 @@ class _Search:
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > -np.inf)]
         luck = self._rng.random(len(order)) * np.arange(len(order)) ** 1.5
         return np.sort(order[np.argsort(luck, kind="stable")[:count]])
-
-
-class _Doubt:
-    """A posterior covariance, as samples are added whose values are not yet known."""
-
-    def __init__(self, covariance: Floats, noise: float, listed: int) -> None:
-        """Rows from `listed` on are already on their way."""
-        self._covariance, self._noise, self._listed = covariance, noise, listed
-        self._variance = np.diag(covariance).copy()
-        self._explained = np.zeros((0, len(covariance)))
-        for row in range(listed, len(covariance)):
-            self.observe(row)
-
-    @property
-    def deviation(self) -> Floats:
-        return np.sqrt(np.maximum(self._variance[: self._listed], 1e-12))
-
-    def observe(self, row: int) -> None:
-        shared = self._covariance[row] - self._explained[:, row] @ self._explained
-        shared /= np.sqrt(max(shared[row], 0) + self._noise)
-        self._explained = np.vstack([self._explained, shared])
-        self._variance -= shared**2
 
 
 def _rows(forecasts: Mapping[str, Forecast], rows: Ints | slice | list[int]) -> dict[str, Forecast]:

@@ -6,11 +6,14 @@ and alloys are picked one by one to raise the mean hypervolume. Hypervolume is a
 of the furthest reach along each (Golovin and Zhang, 2020), so one ray a campaign is enough.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.random import Generator
 
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.kernels import Scaler
+from alloyloop.domain.seeding.medoid_seeds import composition_seed
 from alloyloop.domain.seeding.request import SeedRequest
 from alloyloop.domain.space.candidates import Candidates
 
@@ -19,13 +22,25 @@ MOST_TAKEN = 1000
 PROPERTIES = 384
 CAMPAIGNS = 768
 WAVES = 96
-MIX = (1.0, 1.0, 1.0)
-"""How much rules of mixtures, descriptors and hills contribute, on average."""
-FREQ = 1.5
-POWER = 1.0
 
 
 def imagined_seed(request: SeedRequest, rng: Generator) -> Ints:
+    """Two thirds by imagined hypervolume, which favours the rim of the space; the rest are medoids
+    of the gaps, without which a peak in the middle is found late."""
+    alloys, central = request.candidates, request.size // 3
+    bold = _best_imagined(replace(request, size=request.size - central), rng)
+    if not central:
+        return bold
+    rest = np.setdiff1d(np.arange(len(alloys)), bold)
+    chance = None if request.probability is None else request.probability[rest]
+    taken = request.taken.join(alloys.take(bold))
+    gaps = replace(
+        request, candidates=alloys.take(rest), taken=taken, size=central, probability=chance
+    )
+    return np.append(bold, rest[composition_seed(gaps, rng)])
+
+
+def _best_imagined(request: SeedRequest, rng: Generator) -> Ints:
     count = len(request.candidates)
     chance = np.ones(count) if request.probability is None else request.probability
     rows = np.sort(np.argsort(rng.exponential(size=count) / chance)[:MOST_CONSIDERED])
@@ -52,9 +67,9 @@ def _imagined_properties(alloys: Candidates, rng: Generator) -> Floats:
     treatments = alloys.treatment_inputs()
     plain, roots = (np.hstack([x, treatments]) for x in (alloys.fractions, alloys.fractions**0.5))
     plain, roots, described = (Scaler.of(x)(x) for x in (plain, roots, alloys.descriptors))
-    frequencies = rng.normal(0, FREQ / np.sqrt(roots.shape[1]), (roots.shape[1], WAVES))
+    frequencies = rng.normal(0, 1.5 / np.sqrt(roots.shape[1]), (roots.shape[1], WAVES))
     hills = np.sqrt(2) * np.cos(roots @ frequencies + rng.uniform(0, 2 * np.pi, WAVES))
-    shares = np.sqrt(rng.dirichlet(np.array(MIX) / 2, PROPERTIES))
+    shares = np.sqrt(rng.dirichlet([0.5, 0.5, 0.5], PROPERTIES))
     families = [plain, described, hills]
     weights = [
         rng.normal(size=(PROPERTIES, x.shape[1])) * share[:, None] / np.sqrt(x.shape[1])
@@ -74,5 +89,5 @@ def _worth(properties: Floats, rng: Generator) -> Floats:
         chosen = properties[rng.integers(PROPERTIES, size=shape)]
         reach = (chosen / rays[..., None]).min(axis=1)
         reach /= np.maximum(reach.max(axis=1, keepdims=True), 1e-9)
-        parts.append(reach ** (POWER * objectives))
+        parts.append(reach**objectives)
     return np.vstack(parts)

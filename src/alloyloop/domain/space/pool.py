@@ -25,8 +25,8 @@ class Pool:
         meets = allowed(space, rows.fractions)
         if not meets.any():
             raise emptied(space, rows.fractions)
-        unset = np.isnan(rows.settings).any(axis=0)
-        levels = [len(v.proposable) for v, free in zip(rows.variables, unset, strict=True) if free]
+        unset = np.flatnonzero(np.isnan(rows.settings).any(axis=0))
+        levels = [len(rows.variables[column].proposable) for column in unset]
         if len(rows) * prod(levels) > MOST_CANDIDATES:
             raise Refusal(f"its alloys and treatments make over {MOST_CANDIDATES:,} candidates.")
         self._candidates = rows.take(meets).under_every_treatment().distinct()
