@@ -7,6 +7,8 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from alloyloop import Campaign
 from alloyloop.adapters.spec_file import parse_spec
@@ -66,6 +68,20 @@ def ternary(row):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def prefect_servers(home):
+    """The port of each running server that uses this home, by its process id."""
+    ports = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            words = (process / "cmdline").read_text().split("\0")
+            if (
+                "server_process" in "".join(words)
+                and str(home) in (process / "environ").read_text()
+            ):
+                ports[int(process.name)] = int(words[-2])
+    return ports
 
 
 def wait_for(condition, seconds=240):

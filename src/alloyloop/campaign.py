@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from alloyloop.adapters.spec_template import Draft
-from alloyloop.adapters.tables.write import as_csv, write_table
+from alloyloop.adapters.tables.write import write_table
+from alloyloop.domain.decisions import approved, cancelled, remade
 from alloyloop.domain.elements import symbol
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.export import sample_table
-from alloyloop.flows import corrections, creation, history, intake, overview
+from alloyloop.flows import audit, creation, decisions, exports, history, intake, overview
+from alloyloop.flows.parallel import Progress
 from alloyloop.flows.tick import Caller, Tick, TickReport
 from alloyloop.flows.workspace import Workspace
 
@@ -33,6 +35,7 @@ class Campaign:
         elements: Sequence[str] = (),
         maximize: Sequence[str] = (),
         minimize: Sequence[str] = (),
+        from_file: str | Path | None = None,
         **settings: Any,
     ) -> Self:
         """Writes a commented campaign.toml. Settings: batch_size, max_batches, step, pool,
@@ -45,9 +48,8 @@ class Campaign:
         if pool := settings.get("pool"):
             settings["pool"] = os.path.relpath(pool, folder) if Path(pool).exists() else pool
         symbols = [symbol(element) for element in elements]
-        creation.create_campaign(
-            folder, Draft(folder.resolve().name, symbols, objectives, **settings)
-        )
+        draft = Draft(folder.resolve().name, symbols, objectives, **settings)
+        creation.create_campaign(folder, draft, Path(from_file) if from_file else None)
         return cls.open(path)
 
     @classmethod
@@ -91,9 +93,20 @@ class Campaign:
             raise Refusal(receipt.message)
         return receipt.message
 
-    def export(self) -> str:
-        spec, ledger, _ = self._workspace.view()
-        return as_csv(*sample_table(spec, ledger))
+    def preview(self, path: str | Path, supersede: bool = False) -> dict[str, Any]:
+        """How `import_file` would read each column and row. Records nothing."""
+        return intake.dry_run(self._workspace, Path(path), supersede)
+
+    def export(
+        self, output: str | Path | None = None, table: str = "samples", as_json: bool = False
+    ) -> str:
+        """CSV or JSON text; or, given `output`, a .csv, .xlsx or .json file."""
+        return exports.export(self._workspace, table, output, as_json)
+
+    def report(self, output: str | Path | None = None) -> Path:
+        from alloyloop.flows.report import write_report
+
+        return write_report(self._workspace, output)
 
     def correct(
         self,
@@ -105,14 +118,50 @@ class Campaign:
         only: float | None = None,
     ) -> str:
         """Supersedes or withdraws a sample's values; with `only`, just that replicate."""
-        return corrections.correct(self._workspace, sample, _as_text(values), withdraw, only, reason)
+        return decisions.correct(self._workspace, sample, _as_text(values), withdraw, only, reason)
 
     def withdraw_file(self, name: str, *, reason: str) -> str:
-        return corrections.withdraw_file(self._workspace, name, reason)
+        return decisions.withdraw_file(self._workspace, name, reason)
+
+    def approve(self, *, reason: str = "", reject: Sequence[str] = (), replace: bool = True) -> str:
+        """Approves what is waiting, except `reject`. The next `step` sends it, or replaces them."""
+        why = decisions.required(reason) if reject else reason
+        return decisions.rule(
+            self._workspace, why, partial(approved, reject=reject, replace=replace)
+        )
+
+    def cancel(self, *samples: str, reason: str) -> str:
+        why = decisions.required(reason)
+        return decisions.rule(self._workspace, why, partial(cancelled, names=samples))
+
+    def remake(self, sample: str, *, reason: str) -> str:
+        """Orders a sample again, under a linked id."""
+        why = decisions.required(reason)
+        return decisions.rule(self._workspace, why, partial(remade, name=sample))
+
+    def add(
+        self, formula: str, treatment: Mapping[str, str | float] | None = None, *, reason: str
+    ) -> str:
+        """Adds an alloy of your own to the open batch."""
+        return decisions.add_alloy(self._workspace, formula, _as_text(treatment), reason)
 
     def history(self, **filters: Any) -> list[dict[str, Any]]:
         """Events, oldest first. Filters: sample, batch, kind, since, until."""
         return history.history(self._workspace, **filters)
+
+    def explain(self, sample: str) -> dict[str, Any]:
+        """Why a sample was made, as it stood then, and what was measured afterwards."""
+        return audit.explain(self._workspace, sample)
+
+    def verify(
+        self, head: str | None = None, progress: Progress = lambda done, total: None
+    ) -> dict[str, Any]:
+        """Checks the chain, the tables and every proposal; refuses at the first difference."""
+        return audit.verify(self._workspace, head, progress)
+
+    def backup(self, output: str | Path | None = None) -> Path:
+        """Copies the database, which holds the spec and every file too. Safe at any time."""
+        return self._workspace.backup(output)
 
     def predict(
         self, formulas: Sequence[str], treatment: Mapping[str, str | float] | None = None

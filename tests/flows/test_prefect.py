@@ -4,28 +4,11 @@ import signal
 import sqlite3
 import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import httpx
 import pytest
-from lab_bench import COMMAND, cli, free_port, wait_for
+from lab_bench import COMMAND, cli, free_port, prefect_servers, wait_for
 from pools import DENSITY, ELEMENTS, FCC, HEAT_CAPACITY
-
-
-def server_ports(home):
-    """The ports of the servers that use this home."""
-    ports = []
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            words = (process / "cmdline").read_text().split("\0")
-            if (
-                "server_process" in "".join(words)
-                and str(home) in (process / "environ").read_text()
-            ):
-                ports.append(int(words[-2]))
-        except OSError:
-            continue
-    return ports
 
 
 def answers(url):
@@ -51,7 +34,7 @@ def test_fcc2_runs_on_the_table_lab_and_prefect_records_it(make, data, prefect_h
         run, state = prefect.execute(query).fetchone()
         query = "select name from task_run where flow_run_id = ? and state_name = 'Completed'"
         tasks = [name.split("-")[0] for (name,) in prefect.execute(query, [run])]
-    assert state == "Completed" and not server_ports(prefect_home)
+    assert state == "Completed" and not prefect_servers(prefect_home)
     assert {*tasks} == {"collect", "decide", "learn", "propose", "dispatch"}
     assert tasks.count("dispatch") == 7
 
@@ -64,7 +47,7 @@ def test_the_server_needs_a_password_and_ends_with_the_run(make, prefect_home, e
     ) as run:
         try:
             wait_for((bench.folder / "outbox/batch-001.csv").exists)
-            (port,) = server_ports(prefect_home)
+            (port,) = prefect_servers(prefect_home).values()
             assert answers(f"http://127.0.0.1:{port}/api/flow_runs/filter").status_code == 401
             assert answers(f"http://127.0.0.2:{port}/api/flow_runs/filter") is None
             bench.put("inbox/bad.csv", "nothing here")
@@ -73,7 +56,7 @@ def test_the_server_needs_a_password_and_ends_with_the_run(make, prefect_home, e
         finally:
             run.send_signal(ending)
         assert "Traceback" not in run.communicate(timeout=60)[1]
-    wait_for(lambda: not server_ports(prefect_home), 20)
+    wait_for(lambda: not prefect_servers(prefect_home), 20)
 
 
 def test_a_named_server_that_is_down_is_a_plain_message(make):

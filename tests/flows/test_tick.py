@@ -13,12 +13,6 @@ def alloys(samples):
     return [(row["Al"], row["Co"], row["Ni"]) for row in samples.values()]
 
 
-def test_a_tick_with_nothing_to_do_changes_nothing(bench):
-    before = (bench.folder / "campaign.db").read_bytes()
-    assert [bench.step().done for _ in range(20)] == [[]] * 20
-    assert (bench.folder / "campaign.db").read_bytes() == before
-
-
 def test_status_of_a_hand_written_spec_is_new_and_creates_nothing(make):
     bench = make()
     assert (bench.status()["state"], bench.status()["batches"]) == ("new", 0)

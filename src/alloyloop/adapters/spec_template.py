@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from alloyloop.domain.phases import SOLID_SOLUTIONS
+
 
 @dataclass
 class Draft:
@@ -13,9 +15,9 @@ class Draft:
     objectives: Sequence[Mapping[str, Any]]
     batch_size: int = 8
     max_batches: int | None = None
-    step: float = 5
+    step: float | None = None
     pool: str | None = None
-    phases: Sequence[str] = ("FCC", "BCC", "HCP")
+    phases: Sequence[str] = ()
     lab: str = "folder"
     columns: Mapping[str, Any] = field(default_factory=dict)
     remarks: Sequence[str] = ()
@@ -23,18 +25,21 @@ class Draft:
 
 def spec_text(draft: Draft) -> str:
     first, last = draft.elements[0], draft.elements[-1]
-    lines = [f"# {' '.join(remark.split())}" for remark in draft.remarks]
+    lines = [f"# {' '.join(remark.splitlines())}" for remark in draft.remarks]
     lines += [
         _line("name", draft.name),
         _line("seed", 0, "the same seed and results give the same proposals"),
         _line("batch_size", draft.batch_size),
         _line(
-            "max_batches", draft.max_batches or 6, "the first batch counts", bool(draft.max_batches)
+            "max_batches",
+            6 if draft.max_batches is None else draft.max_batches,
+            "the first batch counts",
+            draft.max_batches is not None,
         ),
         _line("approval", False, "true: a person approves each batch before it goes out"),
         "\n[space]",
         _line("elements", list(draft.elements)),
-        _line("step", draft.step, "at%", not draft.pool),
+        _line("step", 5 if draft.step is None else draft.step, "at%", not draft.pool),
         _line("pool", draft.pool or "candidates.csv", "in place of step", bool(draft.pool)),
         _line("max_elements", min(5, len(draft.elements)), "likewise min_elements", False),
         f"# bounds = {{ {first} = [0, 25] }}",
@@ -51,7 +56,7 @@ def spec_text(draft: Draft) -> str:
         "\n[optimizer]",
         _line("policy", "auto", "birdshot | random"),
         "\n# Delete this section to ignore phase.\n[feasibility]",
-        _line("phases", list(draft.phases), "the single phases that count"),
+        _line("phases", list(draft.phases or SOLID_SOLUTIONS), "the single phases that count"),
         "\n[sheet]",
         _line("ingot_grams", 20, "for the weigh-out"),
         "\n[lab]",

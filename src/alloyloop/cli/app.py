@@ -21,7 +21,9 @@ SampleId = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Reason = Annotated[str, typer.Option(help="Why; it goes into the history.")]
-Settings = Annotated[list[str] | None, typer.Option("--set", help="A process variable, NAME=VALUE.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", help="A process variable, NAME=VALUE.")
+]
 By = Annotated[str | None, typer.Option(help="Who, if not ALLOYLOOP_USER or the login name.")]
 
 

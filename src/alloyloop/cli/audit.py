@@ -1,11 +1,13 @@
 """Reading and checking the record."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from alloyloop.cli.app import AsJson, Folder, app, open_campaign
-from alloyloop.cli.terminal import say, say_next, show_json, show_table
+from alloyloop.cli.app import AsJson, Folder, SampleId, app, open_campaign
+from alloyloop.cli.terminal import progress, say, say_next, share, show, show_json, show_table
+from alloyloop.domain.words import interval, number
 
 PANEL = "Audit"
 
@@ -28,19 +30,85 @@ def history(
         return
     if not events:
         say("No event matches.")
+    _show_events(events)
+    say_next(f"alloyloop explain {folder} SAMPLE, or: alloyloop verify {folder}")
+
+
+@app.command(rich_help_panel=PANEL)
+def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
+    """Why a sample was made, as it stood then, and what was measured afterwards."""
+    found = open_campaign(folder).explain(sample)
+    if as_json:
+        show_json(found)
+        return
+    simulated = ", simulated" * found["simulated"]
+    show(f"{found['sample_id']}: {found['alloy']} ({found['status']}{simulated})", "bold")
+    show(f"Batch {found['batch']}; {found['method']}.")
+    show(
+        f"Known then: {len(found['known'])} samples with results, {len(found['pending'])} pending."
+    )
+    if found["acquisition"] is not None:
+        show(f"Acquisition value: {number(found['acquisition'])}")
+    if found["probability"] is not None:
+        show(f"Probability of coming out as wanted: {share(found['probability'])}")
+    predicted = [(name, interval(said)) for name, said in found["predictions"].items()]
+    show_table("Predicted", ["property", "value (90% interval)"], predicted)
+    inclusion = (found["classifier"] or {}).get("inclusion", {})
+    described = [(k, v, share(inclusion.get(k))) for k, v in (found["descriptors"] or {}).items()]
+    show_table("Descriptors", ["descriptor", "value", "inclusion in the classifier"], described)
     show_table(
-        "History",
-        ["#", "UTC", "who", "kind", "what", "why"],
+        "Measured",
+        ["property", "value", "specimen", "from", "row", ""],
         [
             [
-                e["number"],
-                e["at"][:16].replace("T", " "),
-                e["actor"],
-                e["kind"],
-                e["summary"],
-                e["reason"],
+                m["property"],
+                str(m["value"]),
+                m["specimen"],
+                m["source"],
+                m["row"],
+                "retracted" * m["retracted"],
             ]
-            for e in events
+            for m in found["measurements"]
+            if m["property"] != "details"
         ],
     )
-    say_next(f"alloyloop explain {folder} SAMPLE, or: alloyloop verify {folder}")
+    _show_events(found["events"])
+    say_next(f"alloyloop verify {folder}")
+
+
+@app.command(rich_help_panel=PANEL)
+def verify(
+    folder: Folder,
+    head: Annotated[str | None, typer.Option(help="A head hash that was kept elsewhere.")] = None,
+) -> None:
+    """Check the hash chain and the tables, and compute every proposal again."""
+    with progress("Replaying proposals") as advance:
+        found = open_campaign(folder).verify(head, advance)
+    show(f"The chain of {found['events']} events is whole, and the tables and files agree with it.")
+    show(f"Proposals that replay exactly: {found['replayed']}.")
+    for line in found["not_replayable_here"]:
+        show(line, "yellow")
+    if head:
+        show(f"The given head is that of event {found['given_head_is_event']}.")
+    show(f"Head: {found['head']}")
+    say_next("keep the head hash somewhere else, for `verify --head`")
+
+
+@app.command(rich_help_panel=PANEL)
+def backup(
+    folder: Folder,
+    output: Annotated[
+        Path | None, typer.Option(help="A file or folder; by default DIR/backups.")
+    ] = None,
+) -> None:
+    """Copy the campaign's database. Safe while it runs."""
+    say(f"Wrote {open_campaign(folder).backup(output)}.")
+    say_next("keep it on another disk. To restore it, copy it back as campaign.db")
+
+
+def _show_events(events: list[dict[str, Any]]) -> None:
+    keys = ("actor", "kind", "summary", "reason")
+    rows = [
+        [e["number"], e["at"][:16].replace("T", " "), *(e[key] for key in keys)] for e in events
+    ]
+    show_table("History", ["#", "UTC", "who", "kind", "what", "why"], rows)

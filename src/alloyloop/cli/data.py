@@ -1,35 +1,93 @@
 """Results in, and results out."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from alloyloop.cli.app import By, Folder, Reason, app, open_campaign
-from alloyloop.cli.terminal import say, say_next, working
+from alloyloop.cli.app import AsJson, By, Folder, Reason, app, open_campaign
+from alloyloop.cli.terminal import say, say_next, show_json, show_table, working
 
 PANEL = "Results in and out"
+_TABLES = "samples, pareto, replicates, sheet, nimo-candidates or nimo-proposals."
+_MOST_ROWS = 500
 
 
 @app.command("import", rich_help_panel=PANEL)
 def import_file(
     folder: Folder,
     file: Annotated[Path, typer.Argument(help="CSV, TSV or xlsx.")],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show how it would be read.")
+    ] = False,
     supersede: Annotated[
         bool, typer.Option("--supersede", help="Its values replace those that they contradict.")
     ] = False,
     reason: Reason = "",
     by: By = None,
+    as_json: AsJson = False,
 ) -> None:
     """Record results or earlier data, by the inbox's rules."""
     with working(f"Reading {file.name}"):
         campaign = open_campaign(folder, by)
-        summary = campaign.import_file(file, supersede, reason)
-    say(summary)
-    say_next(f"alloyloop step {folder}")
+        found = (
+            campaign.preview(file, supersede)
+            if dry_run
+            else {"summary": campaign.import_file(file, supersede, reason)}
+        )
+    if as_json:
+        show_json(found)
+    elif dry_run:
+        _show_preview(found)
+    say(f"Nothing was recorded. It would give: {found['summary']}" if dry_run else found["summary"])
+    say_next("the same without --dry-run" if dry_run else f"alloyloop step {folder}")
 
 
 @app.command(rich_help_panel=PANEL)
-def export(folder: Folder) -> None:
+def export(
+    folder: Folder,
+    output: Annotated[Path | None, typer.Option(help="A .csv, .xlsx or .json file.")] = None,
+    table: Annotated[str, typer.Option(help=_TABLES)] = "samples",
+    as_json: AsJson = False,
+) -> None:
     """One row a sample, as CSV on standard output by default."""
-    print(open_campaign(folder).export(), end="")
+    print(open_campaign(folder).export(output, table, as_json), end="")
+    if output:
+        say(f"Wrote {output}.")
+        say_next(f"for plots: alloyloop report {folder}")
+
+
+@app.command(rich_help_panel=PANEL)
+def report(
+    folder: Folder,
+    output: Annotated[Path | None, typer.Option(help="By default DIR/report.html.")] = None,
+) -> None:
+    """The campaign on one page, which needs no network."""
+    with working("Writing the report"):
+        path = open_campaign(folder).report(output)
+    say_next(f"open {path}")
+
+
+def _show_preview(found: dict[str, Any]) -> None:
+    show_table("Columns", ["header", "read as"], [one.values() for one in found["columns"]])
+    rows = found["rows"][:_MOST_ROWS]
+    names = list(
+        dict.fromkeys(name for row in rows for name in row["values"] if name != "composition")
+    )
+    show_table(
+        "Rows" if rows == found["rows"] else f"The first {_MOST_ROWS} rows; --json has all",
+        ["row", "id", "sample", "alloy", *names, "new values"],
+        [
+            [
+                *(
+                    row["row"],
+                    row["lab_id"],
+                    f"{row['sample_id'] or 'none'}{' (new)' * row['new_sample']}",
+                    row["alloy"],
+                ),
+                *(str(row["values"].get(name, "")) for name in names),
+                len(row["new_values"]),
+            ]
+            for row in rows
+        ],
+    )

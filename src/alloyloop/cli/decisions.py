@@ -4,10 +4,72 @@ from typing import Annotated
 
 import typer
 
-from alloyloop.cli.app import By, Folder, Reason, app, assignments, listed, open_campaign
-from alloyloop.cli.terminal import say, say_next
+from alloyloop.cli.app import (
+    By,
+    Folder,
+    Reason,
+    SampleId,
+    Settings,
+    app,
+    assignments,
+    listed,
+    open_campaign,
+)
+from alloyloop.cli.running import finish_tick
+from alloyloop.cli.terminal import say, say_next, working
 
 PANEL = "Decide"
+
+
+@app.command(rich_help_panel=PANEL)
+def approve(
+    folder: Folder,
+    reason: Reason = "",
+    reject: Annotated[list[str] | None, typer.Option(help="A sample to leave out.")] = None,
+    replace: Annotated[bool, typer.Option(help="Propose others for the rejected.")] = True,
+    by: By = None,
+) -> None:
+    """Approve the waiting batch and send it; replacements need approval in turn."""
+    campaign = open_campaign(folder, by)
+    say(campaign.approve(reason=reason, reject=listed(reject), replace=replace))
+    with working("Sending samples"):
+        report = campaign.step()
+    finish_tick(campaign, report)
+
+
+@app.command(rich_help_panel=PANEL)
+def cancel(
+    folder: Folder,
+    samples: Annotated[list[str], typer.Argument(metavar="SAMPLE...")],
+    reason: Reason,
+    by: By = None,
+) -> None:
+    """Stop waiting for a sample. It is no evidence, and is not proposed again."""
+    campaign = open_campaign(folder, by)
+    say(campaign.cancel(*samples, reason=reason))
+    say_next(campaign.status()["next"])
+
+
+@app.command(rich_help_panel=PANEL)
+def remake(folder: Folder, sample: SampleId, reason: Reason, by: By = None) -> None:
+    """Order a sample again, under a linked id."""
+    campaign = open_campaign(folder, by)
+    say(campaign.remake(sample, reason=reason))
+    say_next(campaign.status()["next"])
+
+
+@app.command(rich_help_panel=PANEL)
+def add(
+    folder: Folder,
+    formula: Annotated[str, typer.Argument(help="For example Al10Co30Ni60.")],
+    reason: Reason,
+    settings: Settings = None,
+    by: By = None,
+) -> None:
+    """Add an alloy of your own to the open batch."""
+    campaign = open_campaign(folder, by)
+    say(campaign.add(formula, assignments(settings), reason=reason))
+    say_next(campaign.status()["next"])
 
 
 @app.command(rich_help_panel=PANEL)

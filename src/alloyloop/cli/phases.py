@@ -117,11 +117,11 @@ def _answer(one: dict[str, Any]) -> list[Any]:
 def _show_fit(report: dict[str, Any]) -> None:
     show(
         f"{report['rows']:,} rows gave {report['alloys']:,} alloys: {report['unlabelled']} had no "
-        f"label, {report['duplicates']} were duplicates, and {len(report['conflicts'])} alloys have "
+        f"label, {report['duplicates']} were duplicates; {len(report['conflicts'])} alloys have "
         "conflicting labels (the majority counts; ties are left out; --json lists them)."
     )
     if report["reported_on"] < report["alloys"]:
-        show(f"Binaries have their own model. Below: the other {report['reported_on']} alloys.")
+        show(f"Binaries have their own model; the other {report['reported_on']} follow.")
     show(f"Anchors: {', '.join(report['anchors'])}")
     show_table(
         "Free energy by Laplace's method; lower is better",

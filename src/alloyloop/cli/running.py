@@ -1,7 +1,10 @@
 """Starting and advancing a campaign."""
 
+import shlex
 import signal
 from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,6 +12,7 @@ import typer
 from alloyloop.cli.app import AsJson, Folder, app, listed, open_campaign
 from alloyloop.cli.status_view import show_awaited, show_status
 from alloyloop.cli.terminal import complain, err, say, say_next, show_json, working
+from alloyloop.domain.errors import Refusal
 
 if TYPE_CHECKING:
     from alloyloop.campaign import Campaign
@@ -31,26 +35,32 @@ def demo(folder: Folder = "alloyloop-demo") -> None:
 @app.command(rich_help_panel=PANEL)
 def init(
     folder: Folder,
+    from_file: Annotated[
+        Path | None, typer.Option("--from", help="Draft it from your table.")
+    ] = None,
     elements: Annotated[Names, typer.Option(help="For example Al,Co,Ni.")] = None,
     maximize: Annotated[Names, typer.Option(help="A property; may be repeated.")] = None,
     minimize: Annotated[Names, typer.Option(help="A property; may be repeated.")] = None,
     phases: Annotated[Names, typer.Option(help="Single phases that count, like FCC.")] = None,
     batch_size: Annotated[int, typer.Option(help="Samples in a batch.")] = 8,
     max_batches: Annotated[int | None, typer.Option(help="The first batch counts.")] = None,
-    step: Annotated[float, typer.Option(help="Of the composition lattice, in at%.")] = 5,
+    step: Annotated[
+        float | None, typer.Option(help="Of the lattice, in at%; by default 5.")
+    ] = None,
     pool: Annotated[str | None, typer.Option(help="A file of candidate alloys.")] = None,
     lab: Annotated[str, typer.Option(help="folder, table or simulated.")] = "folder",
 ) -> None:
     """Write a commented campaign.toml."""
     from alloyloop.campaign import Campaign
 
-    settings: dict[str, Any] = {"phases": listed(phases)} if phases else {}
+    settings: dict[str, Any] = {"phases": listed(phases), "from_file": from_file}
     settings |= {"batch_size": batch_size, "max_batches": max_batches, "step": step}
     settings |= {"pool": pool, "lab": lab}
     symbols = [word for group in listed(elements) for word in group.replace("-", " ").split()]
     campaign = Campaign.create(folder, symbols, maximize or (), minimize or (), **settings)
     say(f"Wrote {folder}/campaign.toml.")
-    say_next(f"read it, then: {campaign.status()['next']}")
+    importing = f"alloyloop import {shlex.join([folder, str(from_file)])} --dry-run"
+    say_next(f"read it, then: {importing if from_file else campaign.status()['next']}")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -76,6 +86,34 @@ def step(
 def run(folder: Folder) -> None:
     """Tick until the campaign ends, as a Prefect flow."""
     _run(open_campaign(folder))
+
+
+@app.command(rich_help_panel=PANEL)
+def serve(
+    folders: Annotated[list[str], typer.Argument(metavar="DIR...", help="Campaign folders.")],
+    every: Annotated[str | None, typer.Option(help="Like 30s, 10m (the default) or 2h.")] = None,
+    cron: Annotated[str | None, typer.Option(help="A cron expression, in UTC.")] = None,
+) -> None:
+    """Tick campaigns on a schedule, as Prefect deployments, until they are finished."""
+    if every and cron:
+        raise typer.BadParameter("Give --every or --cron, not both.")
+    from alloyloop.flows import serving
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    raise typer.Exit(0 if serving.serve(folders, every, cron, say) else 1)
+
+
+@app.command(rich_help_panel=PANEL)
+def example_node(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 2000,
+    seconds: Annotated[float, typer.Option(min=0, help="How long a sample takes.")] = 0,
+) -> None:
+    """A MADSci node backed by the simulated lab, to try an instrument campaign on."""
+    if not find_spec("madsci"):
+        raise Refusal('The example node needs the madsci extra: pip install ".[madsci]".')
+    from alloyloop.adapters.labs.example_node import serve_node
+
+    serve_node(port, seconds)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -120,5 +158,6 @@ def _run(campaign: "Campaign") -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with working("Opening the campaign") as update:
         finished = campaign.run(watch, stage_words(update))
-    show_status(campaign.status())
+    found = campaign.status()
+    show_status(found | {"next": f"open {campaign.report()}"} if finished else found)
     raise typer.Exit(0 if finished else 1)

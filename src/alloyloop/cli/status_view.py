@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from alloyloop.cli.terminal import number, say_next, share, show, show_table
+from alloyloop.cli.terminal import say_next, share, show, show_table
+from alloyloop.domain.words import interval
 
 MOST_ROWS = 24
 _BAR = 30
@@ -27,7 +28,7 @@ def show_status(status: dict[str, Any]) -> None:
     _show_progress(status)
     show_awaited(status)
     show("")
-    for line in _outlook(status):
+    for line in filter(None, [status["outlook"], *status["track_record"]]):
         show(line)
     for flag in status["flags"][:8]:
         show(f"Flag: {flag}", "yellow")
@@ -63,20 +64,9 @@ def show_awaited(status: dict[str, Any]) -> None:
     )
 
 
-def interval(prediction: dict[str, float] | None) -> str:
-    if not prediction:
-        return ""
-    if prediction["low"] == prediction["high"]:
-        return number(prediction["value"])
-    return "{} ({} to {})".format(*(number(prediction[key]) for key in ("value", "low", "high")))
-
-
 def _show_best(status: dict[str, Any]) -> None:
     objectives = status["objectives"]
-    titles = [
-        f"{o['name']} ({o['unit']})" if o["unit"] not in o["name"] else o["name"]
-        for o in objectives
-    ]
+    titles = [objective["title"] for objective in objectives]
     show_table(
         _counted("Best alloys" if len(objectives) > 1 else "Best alloy", status["best"]),
         ["sample", "lab id", "alloy", "as measured", *titles, "phase"],
@@ -103,23 +93,6 @@ def _show_progress(status: dict[str, Any]) -> None:
                 for s in steps[-MOST_ROWS:]
             ],
         )
-
-
-def _outlook(status: dict[str, Any]) -> list[str]:
-    lines = []
-    if status["outlook"]:
-        lines.append(status["outlook"])
-    if scored := status["phase_forecasts"]:
-        lines.append(
-            f"Phase: {scored['expected']:.1f} of {scored['samples']} samples were expected to have "
-            f"the wanted phase, and {scored['wanted']} did. Log-loss {scored['log_loss']:.2f}, "
-            f"against {scored['base_rate_log_loss']:.2f} for the running base rate."
-        )
-    if covered := status["interval_coverage"]:
-        lines.append(
-            f"{covered['inside']} of {covered['values']} values fell in their 90% intervals."
-        )
-    return lines
 
 
 def _counted(title: str, rows: list[Any]) -> str:

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from alloyloop.cli.app import AsJson, Folder, Settings, app, assignments, listed, open_campaign
-from alloyloop.cli.status_view import interval
 from alloyloop.cli.terminal import progress, say, say_next, share, show_json, show_table, working
+from alloyloop.domain.words import interval
 
 PANEL = "Plan ahead"
 seed = typer.Typer(
@@ -38,7 +38,12 @@ def predict(
         "Predictions with 90% intervals" + " (from simulated results)" * first["simulated"],
         ["alloy", *first["treatment"], *first["predictions"], "P(phase)"],
         [
-            [one["formula"], *one["treatment"].values(), *map(interval, one["predictions"].values()), share(one["probability"])]
+            [
+                one["formula"],
+                *one["treatment"].values(),
+                *map(interval, one["predictions"].values()),
+                share(one["probability"]),
+            ]
             for one in answers
         ],
     )

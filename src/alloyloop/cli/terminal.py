@@ -12,6 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from alloyloop.domain.words import number
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -49,17 +51,11 @@ def show_json(value: Any) -> None:
     print(json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False))
 
 
-def number(value: float | None) -> str:
-    if value is None:
-        return ""
-    return f"{value:.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:.4g}"
-
-
 def share(value: float | None) -> str:
     return "" if value is None else f"{value:.0%}"
 
 
-def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def show_table(title: str, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """Columns that are empty in every row are left out."""
     cells = [[number(c) if isinstance(c, float | None) else str(c) for c in row] for row in rows]
     if not cells:

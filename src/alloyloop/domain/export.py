@@ -9,6 +9,7 @@ from alloyloop.domain.sheet import DERIVED
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.standings import Standings
 
+_PROVENANCE = ("unit", "specimen", "source", "row", "file", "event")
 _TEXTS = ("phase", "status", "notes", "composition", "details")
 
 
@@ -62,6 +63,13 @@ def sample_documents(spec: Spec, ledger: Ledger) -> list[dict[str, Any]]:
     ]
 
 
+def replicate_table(ledger: Ledger) -> tuple[list[str], list[dict[str, Any]]]:
+    """One row for each single value, retracted ones too."""
+    header = ["sample_id", "property", "value", "retracted", *_PROVENANCE]
+    found = ((record.id, value) for record in ledger.in_order() for value in measurements(record))
+    return header, [{"sample_id": name} | value for name, value in found]
+
+
 def measurements(record: Record) -> list[dict[str, Any]]:
     live = [value for same in record.values.values() for value in same]
     retracted = {value.id for value in record.retracted}
@@ -71,10 +79,7 @@ def measurements(record: Record) -> list[dict[str, Any]]:
             "value": value.text if value.number is None else value.number,
             "retracted": value.id in retracted,
         }
-        | {
-            key: getattr(value, key)
-            for key in ("unit", "specimen", "source", "row", "file", "event")
-        }
+        | {key: getattr(value, key) for key in _PROVENANCE}
         for value in sorted(live + record.retracted, key=lambda value: value.id)
     ]
 

@@ -7,6 +7,8 @@ from alloyloop.domain.composition import Candidate, Composition, Treatment
 
 IMPORTED = 0
 """The batch number of samples that the campaign did not ask for."""
+NIMO = "nimo"
+"""The lab of samples that NIMO sent out."""
 
 
 @dataclass(slots=True, kw_only=True)

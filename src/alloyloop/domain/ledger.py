@@ -14,6 +14,7 @@ from alloyloop.domain.composition import (
     Candidate,
     Composition,
     alloy_key,
+    formula,
     from_weights,
     normalised,
     same_treatment,
@@ -41,7 +42,9 @@ class Record:
 
     @property
     def stage(self) -> str:
-        return self.moves[-1].stage if self.moves else "proposed"
+        """The last move's, except that nothing the lab says undoes a person's no."""
+        stages = ["proposed", *(move.stage for move in self.moves)]
+        return next((stage for stage in stages if stage in ("cancelled", "rejected")), stages[-1])
 
     def numbers(self, name: str) -> list[float]:
         return [m.number for m in self.values.get(name, ()) if m.number is not None]
@@ -71,6 +74,10 @@ class Record:
     def as_made(self) -> Candidate:
         composition = self.measured_composition or self.sample.composition
         return Candidate(composition, self.sample.treatment)
+
+    def measured_formula(self, spec: Spec) -> str | None:
+        rounded = {name: round(x, 1) for name, x in (self.measured_composition or {}).items()}
+        return formula(rounded, spec.space.elements) or None
 
     def has_wanted_phase(self, spec: Spec) -> bool | None:
         """None without a label, or where the campaign ignores phase."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alloyloop.domain.facts import IMPORTED
+from alloyloop.domain.facts import IMPORTED, NIMO
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.pareto import merit
 from alloyloop.domain.spec import Spec
@@ -64,6 +64,8 @@ def still_owed(spec: Spec, ledger: Ledger) -> int:
     """How many samples the open batch lacks: replacements, or all but an operator's own."""
     records = ledger.batch(ledger.last_batch)
     sizes = [proposal.size for proposal in ledger.proposals if proposal.batch == ledger.last_batch]
+    if any(move.lab == NIMO for record in records for move in record.moves):
+        return 0
     if not sizes:
         return max(0, min(spec.batch_size - len(records), _samples_left(spec, ledger)))
     return max(0, sum(record.stage == "rejected" for record in records) - sum(sizes[1:]))

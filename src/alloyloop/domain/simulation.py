@@ -96,3 +96,5 @@ _MODELS: dict[str, Callable[[Candidates], Floats]] = {
     "melting": lambda alloys: _mean(alloys, "melting"),
     "conductivity": _conductivity,
 }
+
+PROPERTIES = tuple(_MODELS)

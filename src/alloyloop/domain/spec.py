@@ -168,6 +168,11 @@ class Property(Section):
         shown = split_unit(self.column or self.name)[1]
         return self.unit or (shown if is_unit(shown) else "")
 
+    @property
+    def title(self) -> str:
+        unit = self.stated_unit
+        return f"{self.name} ({unit})" if unit and unit != split_unit(self.name)[1] else self.name
+
 
 class Objective(Property):
     goal: Annotated[Literal["maximize", "minimize", "target"], Keyword]

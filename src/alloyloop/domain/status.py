@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from alloyloop.domain.composition import formula, largest_gap
+from alloyloop.domain.composition import largest_gap
+from alloyloop.domain.feasibility.scoring import log_loss
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.lifecycle import STALL, Finish, Propose, decide, state
 from alloyloop.domain.outliers import tamed
@@ -23,6 +24,7 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
         record for record, status in zip(records, statuses, strict=True) if status == "pending"
     ]
     review = latest_review(ledger)
+    phases, coverage = phase_forecasts(spec, records), interval_coverage(spec, records)
     return {
         "name": spec.name,
         "lab": spec.lab.kind,
@@ -34,7 +36,7 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
         "max_batches": spec.max_batches,
         **{name: statuses.count(name) for name in ("pending", "measured", "failed", "cancelled")},
         "objectives": [
-            {"name": one.name, "goal": one.goal, "unit": one.stated_unit} for one in spec.objectives
+            {"name": one.name, "goal": one.goal, "title": one.title} for one in spec.objectives
         ],
         "awaited": [
             _named(spec, record)
@@ -47,9 +49,14 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
         "hypervolume": [{"batch": n, "value": v} for n, v in standings.progress().items()],
         "expected_gain": review.get("gain"),
         "outlook": _outlook(review.get("gain"), isinstance(decision, Finish)),
-        "phase_forecasts": phase_forecasts(spec, records),
-        "interval_coverage": interval_coverage(spec, records),
-        "flags": [*_wild_values(spec, records), *_off_target(records)],
+        "phase_forecasts": phases,
+        "interval_coverage": coverage,
+        "track_record": _track_record(phases, coverage),
+        "flags": [
+            *_wild_values(spec, records),
+            *_off_target(records),
+            *_unrecorded(records, statuses),
+        ],
         "problems": [
             *filter(None, [*ledger.notices.values(), review.get("warning")]),
             *(_lost(record) for record in pending if record.stage == "lost"),
@@ -76,13 +83,13 @@ def phase_forecasts(spec: Spec, records: list[Record]) -> dict[str, float] | Non
     )
     earlier = batches[None] < batches[:, None]
     base = (earlier @ label + 1) / (earlier.sum(axis=1) + 2)
-    losses = [float(-np.log(np.where(label, p, 1 - p)).mean()) for p in (chance, base)]
+
     return {
         "samples": len(label),
         "expected": float(chance.sum()),
         "wanted": int(label.sum()),
-        "log_loss": losses[0],
-        "base_rate_log_loss": losses[1],
+        "log_loss": log_loss(chance, label),
+        "base_rate_log_loss": log_loss(base, label),
     }
 
 
@@ -94,6 +101,21 @@ def interval_coverage(spec: Spec, records: list[Record]) -> dict[str, int] | Non
         if name in spec.measured and (value := record.mean(name)) is not None
     ]
     return {"values": len(hits), "inside": sum(hits)} if hits else None
+
+
+def _track_record(phases: dict[str, float] | None, coverage: dict[str, int] | None) -> list[str]:
+    lines = []
+    if phases:
+        lines.append(
+            f"{phases['expected']:.1f} of {phases['samples']} samples were expected to have the "
+            f"wanted phase, and {phases['wanted']} did. Log-loss {phases['log_loss']:.2f}, against "
+            f"{phases['base_rate_log_loss']:.2f} for the running base rate (lower is better)."
+        )
+    if coverage:
+        lines.append(
+            f"{coverage['inside']} of {coverage['values']} values fell in their 90% intervals."
+        )
+    return lines
 
 
 def _outlook(gain: float | None, finished: bool) -> str | None:
@@ -110,13 +132,11 @@ def _named(spec: Spec, record: Record) -> dict[str, Any]:
 
 def _leader(standings: Standings, row: int) -> dict[str, Any]:
     spec, record = standings.spec, standings.records[row]
-    measured = record.measured_composition
     names = [objective.name for objective in spec.objectives]
-    rounded = {name: round(x, 1) for name, x in (measured or {}).items()}
     return _named(spec, record) | {
         "lab_id": ", ".join(record.aliases),
         "batch": record.sample.batch,
-        "measured_alloy": formula(rounded, spec.space.elements) or None,
+        "measured_alloy": record.measured_formula(spec),
         "values": dict(zip(names, standings.values[row].tolist(), strict=True)),
         "phase": "; ".join(record.texts("phase")),
     }
@@ -129,7 +149,7 @@ def _wild_values(spec: Spec, records: list[Record]) -> list[str]:
         for row in np.flatnonzero(np.abs(tamed(values) - values) > 0):
             flags.append(
                 f"{records[row].id}: {name} = {values[row]:g} is far from every other value. The "
-                "models hold it back until a similar alloy agrees. If it is a slip, use `correct`."
+                "models hold it back until another comes near it. If it is a slip, use `correct`."
             )
     return flags
 
@@ -141,6 +161,14 @@ def _off_target(records: list[Record]) -> list[str]:
         f"{' / '.join([record.id, *record.aliases])}: the melt is off its target by {gap:.1f} at%."
         for record, gap in gaps
         if gap > OFF_TARGET
+    ]
+
+
+def _unrecorded(records: list[Record], statuses: list[str]) -> list[str]:
+    return [
+        f"{record.id} was settled without the lab's own answer: {record.moves[-1].detail}."
+        for record, status in zip(records, statuses, strict=True)
+        if record.stage == "lost" and status != "pending"
     ]
 
 

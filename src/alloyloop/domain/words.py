@@ -1,4 +1,4 @@
-"""Comparing names and units the way people mean them."""
+"""Names, units and numbers as people write them."""
 
 import re
 import unicodedata
@@ -37,3 +37,16 @@ def same_unit(a: str, b: str) -> bool:
 def counted(number: int, noun: str) -> str:
     ending = "" if number == 1 else "es" if noun.endswith("ch") else "s"
     return f"{number:,} {noun}{ending}"
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
+def interval(prediction: dict[str, float] | None) -> str:
+    if not prediction:
+        return ""
+    value, low, high = (number(prediction[key]) for key in ("value", "low", "high"))
+    return value if low == high else f"{value} ({low} to {high})"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from alloyloop.adapters.files import write_atomically
 from alloyloop.adapters.labs import open_lab
+from alloyloop.adapters.spec_draft import drafted
 from alloyloop.adapters.spec_file import SPEC_FILE, parse_spec, read_named_files
 from alloyloop.adapters.spec_template import Draft, spec_text
 from alloyloop.domain.errors import Refusal
@@ -22,13 +23,14 @@ DEMO = Draft(
 )
 
 
-def create_campaign(folder: Path, draft: Draft) -> None:
+def create_campaign(folder: Path, draft: Draft, table: Path | None = None) -> None:
     """Writes campaign.toml, if the campaign that it describes is sound."""
     from alloyloop.adapters.plans import build_plan
 
     for name in (SPEC_FILE, "campaign.db"):
         if (folder / name).exists():
             raise Refusal(f"{folder / name} already exists. Choose another folder.")
+    draft = drafted(draft, table) if table else draft
     if len(draft.elements) < 2:
         raise Refusal("Name at least two elements, as in --elements Al,Co,Ni.")
     if not draft.objectives:

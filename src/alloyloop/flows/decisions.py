@@ -1,18 +1,24 @@
-"""Recording a person's corrections."""
+"""Recording what people decide: who, what and why."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+from alloyloop.domain.composition import Candidate
+from alloyloop.domain.decisions import Ruling, added
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.facts import Measurement, Retraction
+from alloyloop.domain.ledger import Ledger
 from alloyloop.domain.results.cells import Cell
 from alloyloop.domain.results.corrections import corrected, file_withdrawn
+from alloyloop.domain.results.rows import named_treatments
+from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import counted
 from alloyloop.flows.workspace import Workspace, spec_of
 
 
-def require_reason(reason: str) -> None:
+def required(reason: str) -> str:
     if not reason.strip():
         raise Refusal('The history needs to know why: give --reason "...".')
+    return reason
 
 
 def correct(
@@ -23,7 +29,7 @@ def correct(
     only: float | None,
     reason: str,
 ) -> str:
-    require_reason(reason)
+    required(reason)
     workspace.adopt_spec()
     with workspace.journal(write=True) as journal:
         ledger = journal.ledger()
@@ -41,7 +47,7 @@ def correct(
 
 
 def withdraw_file(workspace: Workspace, name: str, reason: str) -> str:
-    require_reason(reason)
+    required(reason)
     with workspace.journal(write=True) as journal:
         facts = file_withdrawn(journal.ledger(), name)
         count = sum(isinstance(fact, Retraction) for fact in facts)
@@ -52,3 +58,25 @@ def withdraw_file(workspace: Workspace, name: str, reason: str) -> str:
 
 def _listed(values: list[Measurement], name: str) -> str:
     return ", ".join(value.text for value in values if value.property == name)
+
+
+def rule(workspace: Workspace, reason: str, ruling: Callable[[Spec, Ledger], Ruling]) -> str:
+    """Records a decision about samples. The tick's lock keeps it from crossing a dispatch."""
+    with workspace.lock:
+        workspace.adopt_spec()
+        with workspace.journal(write=True) as journal:
+            ledger = journal.ledger()
+            kind, summary, facts = ruling(spec_of(ledger), ledger)
+            journal.append(kind, summary, facts, reason)
+    return summary
+
+
+def add_alloy(workspace: Workspace, formula: str, settings: Mapping[str, str], reason: str) -> str:
+    def ruling(spec: Spec, ledger: Ledger) -> Ruling:
+        treatment, *others = named_treatments(spec, settings)
+        if others:
+            name = next(key for key, value in others[-1].items() if value != treatment[key])
+            raise Refusal(f"Say how it is to be treated: --set {name}=VALUE.")
+        return added(spec, ledger, Candidate(spec.space.alloy(formula), treatment))
+
+    return rule(workspace, required(reason), ruling)

@@ -3,18 +3,23 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from alloyloop.adapters.files import read_bytes
 from alloyloop.adapters.inbox import SETTLE_SECONDS, inbox_files
 from alloyloop.adapters.tables.campaign_tables import campaign_table
+from alloyloop.domain import nimo
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.facts import Intake, Measurement
 from alloyloop.domain.ledger import Ledger
+from alloyloop.domain.results.cells import Table
 from alloyloop.domain.results.layout import Layout, rules_digest
-from alloyloop.domain.results.merge import Source, merge
-from alloyloop.domain.results.rows import read_results
+from alloyloop.domain.results.merge import Merge, Source, merge
+from alloyloop.domain.results.preview import preview
+from alloyloop.domain.results.rows import TARGET_SLACK, Row, read_results, read_rows
 from alloyloop.domain.sheet import DERIVED
 from alloyloop.domain.spec import Spec
+from alloyloop.domain.words import fold
 from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.journal import Journal, digest
 
@@ -87,11 +92,10 @@ def take_file(
         try:
             if dropped.content is None:
                 raise Refusal(dropped.fault)
-            table = campaign_table(dropped.content, name, spec)
-            layout, rows = read_results(table, spec)
-            source = Source(name, dropped.key, workspace.shown)
             cut_off = _cut_off_values(journal, ledger, name, dropped.content)
-            merged = merge(spec, ledger, rows, source, supersede, cut_off)
+            source = Source(name, dropped.key, workspace.shown)
+            table = campaign_table(dropped.content, name, spec)
+            layout, _, merged = _read(spec, ledger, table, source, supersede, cut_off)
         except Refusal as refusal:
             first, _, advice = str(refusal).partition("\n")
             message = f"{first}\nNothing from this file was recorded. {advice}".strip()
@@ -105,6 +109,40 @@ def take_file(
         if merged.facts or (intake.file, intake.rules) not in known:
             journal.append("results_recorded", summary, [*merged.facts, intake], reason)
         return Receipt(True, summary)
+
+
+def dry_run(workspace: Workspace, path: Path, supersede: bool) -> dict[str, Any]:
+    spec, _, problem = workspace.view()
+    if problem:
+        raise Refusal(problem)
+    content, ledger, cut_off = read_bytes(path, path.name), Ledger(), []
+    if workspace.database.path.exists():
+        with workspace.journal() as journal:
+            ledger = journal.ledger()
+            cut_off = _cut_off_values(journal, ledger, path.name, content)
+    table, source = (
+        campaign_table(content, path.name, spec),
+        Source(path.name, None, workspace.shown),
+    )
+    return preview(spec, table, *_read(spec, ledger, table, source, supersede, cut_off))
+
+
+def _read(
+    spec: Spec,
+    ledger: Ledger,
+    table: Table,
+    source: Source,
+    supersede: bool,
+    cut_off: list[Measurement],
+) -> tuple[Layout, list[Row], Merge]:
+    if (
+        fold(table.header[0]) == "actions"
+        and not (layout := Layout(table, spec, TARGET_SLACK)).properties
+    ):
+        rows = read_rows(table, layout, spec)
+        return layout, rows, nimo.adopted_proposals(spec, ledger, rows)
+    layout, rows = read_results(table, spec)
+    return layout, rows, merge(spec, ledger, rows, source, supersede, cut_off)
 
 
 def _unread(header: list[str], layout: Layout) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from alloyloop.adapters.labs import Lab, Outcome
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.facts import Fact, Move, Sample
+from alloyloop.domain.facts import Fact, Intake, Move, Sample
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.lifecycle import still_owed, unapproved
 from alloyloop.domain.results.cells import Cell, Table
@@ -20,6 +20,9 @@ from alloyloop.store.journal import digest
 
 def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
     """Sends what is cleared to go, and finishes an interrupted dispatch. Yields what it did."""
+    for handle, samples in _missing_sheets(workspace, workspace.ledger()).items():
+        lab.start(handle, samples)
+        yield f"{handle} was missing, and was written again"
     while True:
         ledger = workspace.ledger()
         spec = spec_of(ledger)
@@ -43,25 +46,27 @@ def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
 
 def hear_back(workspace: Workspace, lab: Lab) -> Iterable[str]:
     ledger = workspace.ledger()
-    spec = spec_of(ledger)
-    # A cancelled sample is still asked after, since a late result is always recorded.
-    out = [r for r in ledger.records.values() if _last_lab_move(r).stage in ("sent", "lost")]
-    heard, faults = 0, []
-    for handle, samples in _by_handle(out, spec).items():
-        for outcome in lab.poll(handle, samples):
-            try:
-                heard += _record_outcome(workspace, outcome, handle)
-            except Refusal as refusal:
-                faults.append(str(refusal))
+    spec, heard = spec_of(ledger), 0
+    pending = {record.id for record in ledger.pending(spec)}
+
+    def is_out(record: Record) -> bool:
+        # A cancelled sample is still asked after, since a late result is always recorded.
+        stage = _last_lab_move(record).stage
+        return stage == "sent" or stage == ("lost" if record.id in pending else "prepared")
+
+    for handle, samples in _by_handle(filter(is_out, ledger.records.values()), spec).items():
+        heard += sum(_record_outcome(workspace, one, handle) for one in lab.poll(handle, samples))
     if heard:
         yield f"the {spec.lab.kind} lab returned {counted(heard, 'sample')}"
-    if faults:
-        raise Refusal("\n".join(faults))
 
 
 def outcome_facts(spec: Spec, ledger: Ledger, outcome: Outcome, source: Source) -> list[Fact]:
     """A lab's answer goes through the same reader and rules as a file."""
     titles = list(dict.fromkeys(key for results in outcome.results for key in results))
+    if named := {str(one.get("sample_id", outcome.sample)) for one in outcome.results} - {
+        outcome.sample
+    }:
+        raise Refusal(f"{source.name} is about {min(named)}, not {outcome.sample}.")
     titles = [title for title in titles if title != "sample_id"]
     rows = [
         (number, [outcome.sample, *(_cell(results.get(title)) for title in titles)])
@@ -72,22 +77,47 @@ def outcome_facts(spec: Spec, ledger: Ledger, outcome: Outcome, source: Source) 
 
 
 def _record_outcome(workspace: Workspace, outcome: Outcome, handle: str) -> bool:
+    """Whether results were recorded. An answer that cannot be read is kept, for a person."""
     with workspace.journal(write=True) as journal:
         ledger = journal.ledger()
-        spec, record = spec_of(ledger), ledger.records[outcome.sample]
-        stage = "lost" if outcome.lost else "approved" if outcome.not_started else "returned"
-        move = Move(record.id, stage, spec.lab.kind, handle, outcome.lost)
+        spec, name = spec_of(ledger), outcome.sample
+        move, kept = Move(name, "lost", spec.lab.kind, handle, outcome.lost), []
         if outcome.not_started:
-            journal.append("sample_not_started", f"the lab was not ready for {record.id}", [move])
-        elif outcome.lost and _last_lab_move(record).stage != "lost":
-            journal.append("sample_lost", f"{record.id}: {outcome.lost}", [move])
-        elif not outcome.lost:
-            reply = json.dumps(outcome.results).encode()
+            move.stage = "approved"
+            journal.append("sample_not_started", f"the lab was not ready for {name}", [move])
+            return False
+        reply = json.dumps(outcome.results, default=str).encode()
+        if not outcome.lost:
             source = Source(outcome.source or spec.lab.kind, digest(reply), workspace.shown)
-            facts = outcome_facts(spec, ledger, outcome, source)
-            journal.keep(reply)
-            journal.append("results_recorded", f"{record.id}: from {source.name}", [*facts, move])
-        return stage == "returned"
+            try:
+                facts = outcome_facts(spec, ledger, outcome, source)
+            except Refusal as refusal:
+                move.detail = f"its result was refused: {refusal}".partition("\n")[0].rstrip(".")
+                kept = [Intake(source.name, journal.keep(reply), "refused", str(refusal))]
+            else:
+                journal.keep(reply)
+                move.stage = "returned"
+                journal.append("results_recorded", f"{name}: from {source.name}", [*facts, move])
+                return True
+        last = _last_lab_move(ledger.records[name])
+        if (last.stage, last.detail) != ("lost", move.detail):
+            journal.append("sample_lost", f"{name}: {move.detail}", [move, *kept])
+        return False
+
+
+def _missing_sheets(workspace: Workspace, ledger: Ledger) -> dict[str, list[Sample]]:
+    """Sheets that are gone although nothing has come back; one moved to the inbox is not gone."""
+    spec = spec_of(ledger)
+    if spec.lab.kind != "folder":
+        return {}
+    sheets = _by_handle((r for r in ledger.pending(spec) if r.stage == "sent"), spec)
+    heard = {_last_lab_move(r).handle for r in ledger.records.values() if any(r.values.values())}
+    places = [workspace.folder / name for name in (spec.lab.outbox, spec.lab.inbox)]
+    return {
+        name: samples
+        for name, samples in sheets.items()
+        if name not in heard and not any((place / name).exists() for place in places)
+    }
 
 
 def _cleared(spec: Spec, ledger: Ledger) -> list[Sample]:

@@ -13,6 +13,7 @@ from alloyloop.domain.lifecycle import Decision, Finish, Propose, Wait, decide
 from alloyloop.domain.words import counted
 from alloyloop.flows.intake import collect_inbox
 from alloyloop.flows.lab_work import dispatch, hear_back
+from alloyloop.flows.notify import notify
 from alloyloop.flows.workspace import Workspace, record_notice, spec_of
 
 if TYPE_CHECKING:
@@ -116,10 +117,12 @@ class Tick:
 
     def dispatch(self) -> None:
         """Sending samples"""
-        self._with_lab(dispatch)
+        # A spec that cannot be read may be half-way to `approval = true`, or to another lab.
+        if not self._spec_problem:
+            self._with_lab(dispatch)
         self.report.refused += self._lab_faults
-        with self._workspace.journal(write=True) as journal:
-            record_notice(journal, journal.ledger(), "lab", "\n".join(self._lab_faults))
+        self._workspace.set_notice("lab", "\n".join(self._lab_faults))
+        notify(self._workspace)
 
     def _event(self, order: Propose, batch: "Batch") -> tuple[str, str, list[Fact]]:
         ledger = self._ledger
@@ -144,8 +147,7 @@ class Tick:
         message = f"Nothing was proposed, because the models could not be fitted: {error}"
         self._beliefs = None
         self.report.refused.append(message)
-        with self._workspace.journal(write=True) as journal:
-            record_notice(journal, self._ledger, "proposal", message)
+        self._workspace.set_notice("proposal", message)
 
     def _with_lab(self, work: Callable[[Workspace, Lab], Iterable[str]]) -> None:
         try:

@@ -4,6 +4,7 @@ import getpass
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,6 +51,7 @@ class Workspace:
         # The operating system frees this lock when its holder dies, so it is never stale.
         self.lock = FileLock(self.folder / ".campaign.lock")
         self._checked = False
+        self._ledger: tuple[tuple[int, str], Ledger] | None = None
         self._plan: tuple[tuple[object, ...], Plan] | None = None
         if not self.database.path.exists():
             read_spec_text(self.folder)
@@ -65,20 +67,23 @@ class Workspace:
             yield Journal(connection, self.actor)
 
     def ledger(self) -> Ledger:
+        """The state now. It is shared between calls, so it must not be changed."""
         if not self.database.path.exists():
             return Ledger()
         with self.journal() as journal:
-            return journal.ledger()
+            if not self._ledger or self._ledger[0] != journal.head():
+                self._ledger = journal.head(), journal.ledger()
+            return self._ledger[1]
 
     def view(self) -> tuple[Spec, Ledger, str]:
         """The spec in force, the ledger, and what is wrong with campaign.toml. Writes nothing."""
-        ledger = self.ledger()
+        ledger = copy(self.ledger())
         edit, problem = self._edit(ledger)
         if edit:
             version = edit.version
             version.event = ledger.head + 1
-            ledger.add([version])
-        ledger.notices["spec"] = problem
+            ledger.specs = [*ledger.specs, version]
+        ledger.notices = ledger.notices | {"spec": problem}
         return spec_of(ledger), ledger, problem
 
     def adopt_spec(self) -> str:
@@ -119,6 +124,12 @@ class Workspace:
             raise Refusal(problem)
         return self.plan(ledger.specs[-1], read_named_files(spec, self.folder)), ledger
 
+    def set_notice(self, topic: str, message: str) -> None:
+        """For the holder of the lock."""
+        if message != (ledger := self.ledger()).notices.get(topic, ""):
+            with self.journal(write=True) as journal:
+                record_notice(journal, ledger, topic, message)
+
     def output(self, path: str | Path) -> Path:
         """A path to write to, unless that would overwrite the campaign or feed its inbox."""
         spec, target = self.view()[0], Path(path).resolve()
@@ -135,6 +146,18 @@ class Workspace:
         ):
             raise Refusal(f"{path} belongs to the campaign. Write somewhere else.")
         return Path(path)
+
+    def backup(self, output: str | Path | None) -> Path:
+        with self.journal() as journal:
+            name = f"campaign-event-{journal.head()[0]:06}.db"
+        target = Path(output or Path(self.shown, "backups"))
+        if target.is_dir() or not output:
+            target /= name
+        elif target.exists():
+            raise Refusal(f"{target} already exists. A backup never overwrites a file.")
+        self.output(target).parent.mkdir(parents=True, exist_ok=True)
+        self.database.copy_to(target)
+        return target
 
     def _edit(self, ledger: Ledger) -> tuple[Edit | None, str]:
         try:

@@ -77,8 +77,9 @@ class Journal:
         query = query.where(table.c.event <= until).order_by(table.c.position)
         return (kind(*row[1:], event=row[0]) for row in self.connection.execute(query))
 
-    def entries(self, after: int = 0) -> Iterator[Entry]:
+    def entries(self, after: int = 0, kinds: Sequence[str] = ()) -> Iterator[Entry]:
         query = select(EVENTS).where(EVENTS.c.number > after).order_by(EVENTS.c.number)
+        query = query.where(EVENTS.c.kind.in_(kinds)) if kinds else query
         return (Entry(**row) for row in self.connection.execute(query).mappings())
 
     def append(self, kind: str, summary: str, facts: Sequence[Fact], reason: str = "") -> None:

@@ -15,6 +15,7 @@ _BUILT_IN = {
     "folder": "folder:FolderLab",
     "table": "table:TableLab",
     "simulated": "simulated:SimulatedLab",
+    "madsci": "madsci:MadsciLab",
 }
 
 

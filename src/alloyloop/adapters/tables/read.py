@@ -67,12 +67,11 @@ def _header(grid: Grid, familiarity: Familiarity) -> tuple[int, int]:
     ]
     if not any(scores):
         return 0, 0
-    # The first likely row, not the likeliest: rows above the header would go unread.
-    first = next(n for n, score in enumerate(scores) if score >= min(2, max(scores)))
-    for later in range(first + 1, len(scores)):
-        if scores[later] <= scores[first] or any(map(_is_number, grid[later - 1][1])):
-            break
-        first = later
+    # A title can look like a header, but has no numbers under it. Of two tables, the first is
+    # taken, so that the second is refused and not passed over.
+    best = scores.index(max(scores))
+    likely = (n for n in range(best) if scores[n] >= 2 and any(map(_is_number, grid[n + 1][1])))
+    first = next(likely, best)
     return first, scores[first]
 
 

@@ -35,7 +35,7 @@ def write_table(path: Path, header: Sequence[str], rows: Rows) -> None:
 
 def _guarded(value: Any) -> str:
     if not isinstance(value, str):
-        return "" if value is None else text(value)
+        return "" if value is None else text(value).lower()
     value = value.replace("\r\n", "\n").replace("\r", "\n")
     return f"'{value}" if value.lstrip()[:1] in ("=", "+", "-", "@") else value
 

@@ -6,3 +6,19 @@ for (const figure of document.querySelectorAll("figure")) {
   Plotly.newPlot(plot, data, layout, { responsive: true, displayModeBar: false });
   figure.querySelector(".save").onclick = () => Plotly.downloadImage(plot, image);
 }
+
+for (const heading of document.querySelectorAll("th")) {
+  heading.onclick = () => {
+    const table = heading.closest("table");
+    const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+    const order = (first, second) => {
+      const [a, b] = [first, second].map((row) => row.cells[heading.cellIndex]);
+      if (!a.textContent || !b.textContent) return !a.textContent - !b.textContent;
+      if (a.dataset.value && b.dataset.value) return sign * (a.dataset.value - b.dataset.value);
+      return sign * a.textContent.localeCompare(b.textContent, "en", { numeric: true });
+    };
+    table.tBodies[0].append(...[...table.tBodies[0].rows].sort(order));
+    for (const other of table.querySelectorAll("th")) other.removeAttribute("aria-sort");
+    heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+  };
+}

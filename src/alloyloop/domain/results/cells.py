@@ -68,9 +68,9 @@ class NumberReader:
         if is_blank(cell):
             return None, None
         parts = _parts(cell)
-        numbers = [self._one(part, unit, cell) for part in parts]
-        if len(numbers) > 2 or (len(numbers) == 2 and parts[1].endswith("%") and unit != "%"):
+        if len(parts) > 2 or (len(parts) == 2 and parts[1].endswith("%") and unit != "%"):
             raise Refusal(f'"{cell}" should be a value ± its standard deviation, in one unit.')
+        numbers = [self._one(part, unit, cell) for part in parts]
         return numbers[0], numbers[1] if len(numbers) > 1 else None
 
     def _one(self, part: str, unit: str, cell: str) -> float:

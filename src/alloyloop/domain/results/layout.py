@@ -33,7 +33,7 @@ class Layout:
             for variable in spec.process:
                 self._find_quantity(variable, variable.unit or "", self.variables, variable.name)
             if outputs:
-                self._find_outputs(spec)
+                self._find_outputs(spec, table.header)
         numeric = [
             self.variables[v.name] for v in spec.process if v.numeric and v.name in self.variables
         ]
@@ -58,7 +58,7 @@ class Layout:
             found[self.alloys.formula] = "target composition"
         return dict(sorted(found.items()))
 
-    def _find_outputs(self, spec: Spec) -> None:
+    def _find_outputs(self, spec: Spec, header: list[str]) -> None:
         # Exact headers first, so that "Hardness (HV)" cannot be taken for an objective "hardness"
         # while it is another objective's column.
         by_exactness = sorted(spec.measured.values(), key=lambda p: not self._exact(p))
@@ -76,6 +76,13 @@ class Layout:
         reserved = {column for one in by_exactness for column in self._exact(one)}
         for one in by_exactness:
             self._find_quantity(one, one.stated_unit, self.properties, one.name, reserved)
+        for name, column in self.deviations.items():
+            shown, unit = split_unit(header[column])[1], self.units.get(name)
+            vouched = fold(header[column]) == fold(spec.measured[name].sd_column or "")
+            if unit and is_unit(shown) and not (vouched or same_unit(shown, unit)):
+                raise Refusal(
+                    f'"{header[column]}" is in {shown}, but the unit of {name} is {unit}.'
+                )
         for role, usual_names in _USUAL.items():
             mapped = getattr(spec.columns, role) or ""
             order = [usual_names[0], mapped] if role == "id" else [mapped, usual_names[0]]

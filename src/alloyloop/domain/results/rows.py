@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import product
 from math import prod
-from dataclasses import dataclass, field
 
 from alloyloop.domain.composition import Composition, Treatment
 from alloyloop.domain.errors import Refusal, at, nearest

@@ -13,6 +13,7 @@ from alloyloop.adapters.inbox import inbox_files
 from alloyloop.adapters.spec_file import SPEC_FILE
 from alloyloop.domain.errors import Refusal
 from alloyloop.flows.overview import status
+from alloyloop.flows.report import refresh_report
 from alloyloop.flows.tick import Tick, TickReport
 from alloyloop.flows.workspace import Workspace, spec_of
 
@@ -38,19 +39,20 @@ def run_campaign(folder: str, name: str, actor: str) -> bool:
     while True:
         try:
             report = Tick(workspace).run(as_task)
+            refresh_report(workspace)
         except (Refusal, OSError) as fault:
             report = TickReport(refused=[str(fault)])
         watcher.get()(report)
         spec = spec_of(workspace.ledger())
         stuck = report.refused and not report.done and spec.lab.kind in _INSTANT_LABS
         if report.finished or stuck:
-            publish_summary(workspace, report)
+            publish(workspace, report)
             return report.finished
         pause = 0 if report.done else min(2 * pause + 1, LONGEST_PAUSE)
         _sleep_until_touched(workspace, spec.lab.inbox, pause)
 
 
-def publish_summary(workspace: Workspace, report: TickReport) -> None:
+def publish(workspace: Workspace, report: TickReport) -> None:
     """Counts only: Prefect's database is not the place for a lab's results."""
     found = status(workspace)
     lines = [f"| {key} | {found[key]} |" for key in ("state", "batches", "pending", "measured")]

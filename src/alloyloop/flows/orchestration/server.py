@@ -9,7 +9,6 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -28,22 +27,93 @@ DEFAULTS = {
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "false",
-    "PREFECT_LOGGING_LEVEL": "ERROR",
+    "PREFECT_LOGGING_LEVEL": "CRITICAL",
 }
 """A user's own setting wins over each of these."""
 
 
-@dataclass(frozen=True)
 class Api:
-    url: str
-    login: str | None = None
-    """`user:password`, if the server is our own."""
-    process: "subprocess.Popen[bytes] | None" = None
-    lock: FileLock | None = None
+    """The server that PREFECT_API_URL names."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+    @property
+    def alive(self) -> bool:
+        return True
+
+    def directions(self) -> str:
+        return "Runs are recorded on the Prefect server that PREFECT_API_URL names."
+
+    def answers(self) -> bool:
+        try:
+            local = httpx.URL(self.url).host in ("127.0.0.1", "localhost", "::1")
+            httpx.get(f"{self.url.rstrip('/')}/health", timeout=20, trust_env=not local)
+        except (httpx.TransportError, httpx.InvalidURL):
+            return False
+        return True
+
+    def revive(self) -> None:
+        """Returns once the server answers again."""
+        time.sleep(2)
+        while not self.answers():
+            time.sleep(10)
+
+
+class OwnServer(Api):
+    """On loopback, behind a password, for as long as this process lives."""
+
+    def __init__(self) -> None:
+        self._home, self._lock = _free_home()
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self._port = probe.getsockname()[1]
+        super().__init__(f"http://127.0.0.1:{self._port}/api")
+        login = f"alloyloop:{secrets.token_urlsafe(18)}"
+        # In a file, not on the screen: a service's output goes to logs that others can read.
+        (self._home / "login").touch(mode=0o600)
+        (self._home / "login").write_text(f"{login}\n")
+        os.environ.update(
+            PREFECT_HOME=str(self._home),
+            PREFECT_API_URL=self.url,
+            PREFECT_API_AUTH_STRING=login,
+            PREFECT_SERVER_API_AUTH_STRING=login,
+            no_proxy=",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])),
+        )
+        atexit.register(self._stop)
+        self._start()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def directions(self) -> str:
+        return f"Prefect's UI: http://127.0.0.1:{self._port} (password in {self._home / 'login'})"
+
+    def revive(self) -> None:
+        self._stop()
+        self._start()
+
+    def _start(self) -> None:
+        with (self._home / "server.log").open("wb") as log:
+            command = [sys.executable, "-m", f"{__package__}.server_process", str(self._port)]
+            # In a session of its own, Ctrl-C leaves it up long enough to record the run's end.
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
+            )
+        deadline = time.monotonic() + STARTUP_SECONDS
+        while not self.answers():
+            if not self.alive or time.monotonic() > deadline:
+                raise Refusal(f"Prefect's server did not start. See {self._home / 'server.log'}.")
+            time.sleep(0.2)
+
+    def _stop(self) -> None:
+        try:
+            self._process.communicate(timeout=10)
+        except (subprocess.TimeoutExpired, KeyboardInterrupt, ValueError):
+            self._process.kill()
 
 
 def prefect_api(say: Callable[[str], None] = lambda message: None) -> Api:
-    """PREFECT_API_URL's server, or else one of our own that ends when this process does."""
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)
     if not os.environ.get("PREFECT_API_URL"):
@@ -54,44 +124,22 @@ def prefect_api(say: Callable[[str], None] = lambda message: None) -> Api:
 @cache
 def _api() -> Api:
     if url := os.environ.get("PREFECT_API_URL"):
-        if not _answers(url):
+        if not Api(url).answers():
             raise Refusal(
-                f"No Prefect server answers at PREFECT_API_URL ({httpx.URL(url).host}). "
+                "No Prefect server answers at PREFECT_API_URL. "
                 "Start it, or unset the variable to let alloyloop start its own."
             )
         return Api(url)
     if "prefect" in sys.modules:
         raise Refusal("Prefect is already imported, so set PREFECT_API_URL before starting Python.")
-    home, lock = _free_home()
-    login = f"alloyloop:{secrets.token_urlsafe(18)}"
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    url = f"http://127.0.0.1:{port}/api"
-    os.environ.update(
-        PREFECT_HOME=str(home),
-        PREFECT_API_URL=url,
-        PREFECT_API_AUTH_STRING=login,
-        PREFECT_SERVER_API_AUTH_STRING=login,
-        no_proxy=",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])),
-    )
-    with (home / "server.log").open("wb") as log:
-        command = [sys.executable, "-m", f"{__package__}.server_process", str(port)]
-        # In a session of its own, Ctrl-C leaves it up long enough to record the run's end.
-        process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
-        )
-    atexit.register(_stop, process)
-    deadline = time.monotonic() + STARTUP_SECONDS
-    while not _answers(url):
-        if process.poll() is not None or time.monotonic() > deadline:
-            raise Refusal(f"Prefect's server did not start. See {home / 'server.log'}.")
-        time.sleep(0.2)
-    return Api(url, login, process, lock)
+    return OwnServer()
 
 
 def _free_home() -> tuple[Path, FileLock]:
     """Servers that run at the same time must not share a database."""
-    base = Path(os.environ.get("PREFECT_HOME") or user_state_path("alloyloop") / "prefect")
+    base = Path(
+        os.environ.get("PREFECT_HOME") or user_state_path("alloyloop") / "prefect"
+    ).absolute()
     base.mkdir(parents=True, exist_ok=True, mode=0o700)
     for number in count():
         home = base / f"parallel-{number}" if number else base
@@ -100,19 +148,3 @@ def _free_home() -> tuple[Path, FileLock]:
             lock.acquire(blocking=False)
             break
     return home, lock
-
-
-def _answers(url: str) -> bool:
-    try:
-        local = httpx.URL(url).host in ("127.0.0.1", "localhost", "::1")
-        httpx.get(f"{url.rstrip('/')}/health", timeout=20, trust_env=not local)
-    except (httpx.TransportError, httpx.InvalidURL):
-        return False
-    return True
-
-
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    try:
-        process.communicate(timeout=10)
-    except (subprocess.TimeoutExpired, KeyboardInterrupt):
-        process.kill()

@@ -1,0 +1,178 @@
+"""The figures of a campaign's report. One with nothing to show is left out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from alloyloop.adapters.figures.maps import backdrop, composition_map, on_map
+from alloyloop.adapters.figures.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    RED,
+    SYMBOLS,
+    Figure,
+    Trace,
+    guide,
+    line,
+    numbers,
+    points,
+)
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.ledger import Record
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec import Spec
+from alloyloop.domain.standings import Standings
+
+_MOST_PAIRS = 10
+_BEST = {"color": RED, "symbol": "diamond", "size": 11, "line": {"color": "#fff", "width": 1}}
+_OTHER = {"color": BLUE, "opacity": 0.6, "size": 7}
+_WRONG = {"symbol": "x-thin", "size": 7, "line": {"color": "#525c69", "width": 1.5}}
+
+
+def hover(spec: Spec, record: Record) -> str:
+    values = [
+        f"{name} {value:.4g}" for name in spec.measured if (value := record.mean(name)) is not None
+    ]
+    names = " / ".join([record.id, *record.aliases])
+    return "\n".join(
+        [names, record.sample.candidate.label(spec.space.elements), *values, *record.texts("phase")]
+    )
+
+
+def _groups(standings: Standings) -> Iterator[tuple[str, list[int], dict[str, Any]]]:
+    spec, front = standings.spec, set(standings.front)
+    heard = [
+        n for n, r in enumerate(standings.records) if n not in front and any(r.values.values())
+    ]
+    sound = {n for n in heard if standings.records[n].sound(spec)}
+    yield "wrong phase or failed", [n for n in heard if n not in sound], _WRONG
+    yield "measured", sorted(sound), _OTHER
+    yield "best", standings.front, _BEST
+
+
+def front_figures(standings: Standings) -> Iterator[Figure]:
+    spec, records = standings.spec, standings.records
+    if not np.isfinite(standings.values).any():
+        return
+    aims = {"maximize": "higher is better", "minimize": "lower is better", "target": "has a target"}
+    titles = [f"{objective.title}: {aims[objective.goal]}" for objective in spec.objectives] + [
+        "batch"
+    ]
+    table = np.column_stack([standings.values, [record.sample.batch for record in records]])
+    pairs = list(combinations(range(len(spec.objectives)), 2))[:_MOST_PAIRS] or [(1, 0)]
+    for x, y in pairs:
+        traces = [
+            points(
+                name,
+                table[rows, x],
+                table[rows, y],
+                [hover(spec, records[n]) for n in rows],
+                **marker,
+            )
+            for name, rows, marker in _groups(standings)
+        ]
+        title = "Pareto front" if len(spec.objectives) > 1 else "Results by batch"
+        caption = "Best alloys are judged on all objectives at once." * (len(pairs) > 1)
+        layout = {} if len(spec.objectives) > 1 else _batch_axis(table[:, x].max())
+        yield Figure(title, traces, titles[x], titles[y], caption, layout)
+
+
+def progress_figures(steps: Sequence[Mapping[str, Any]]) -> Iterator[Figure]:
+    if len(steps) > 1 and steps[-1]["value"]:
+        shares = [step["value"] / steps[-1]["value"] for step in steps]
+        trace = line("", [step["batch"] for step in steps], shares)
+        layout = _batch_axis(steps[-1]["batch"]) | {
+            "yaxis": {"tickformat": ".0%", "rangemode": "tozero"}
+        }
+        caption = "Batch 0 is imported data." * (steps[0]["batch"] == 0)
+        yield Figure(
+            "Hypervolume by batch", [trace], "batch", "share of the present", caption, layout
+        )
+
+
+def map_figure(standings: Standings, space: Candidates, chance: Floats | None) -> Figure:
+    spec, records, order = standings.spec, standings.records, standings.spec.space.elements
+    traces = [backdrop(space, order)]
+    if chance is not None:
+        rows = np.argsort(chance)
+        shown = space.take(rows)
+        names = [
+            f"{shown.candidate(n).label(order)}\nP(phase) {p:.0%}"
+            for n, p in enumerate(chance[rows])
+        ]
+        scale = {"colorscale": [[0, "#eef0f3"], [1, "#2e9c7d"]], "cmin": 0, "cmax": 1}
+        bar = {"title": {"text": "P(phase)"}, "thickness": 10, "len": 0.7, "tickformat": ".0%"}
+        traces = [
+            on_map("", shown, order, names, color=numbers(chance[rows]), colorbar=bar, **scale)
+        ]
+    awaited = [n for n, record in enumerate(records) if record.status(spec) == "pending"]
+    ring = {"symbol": "circle-open", "size": 11, "color": "#000", "line": {"width": 1.5}}
+    for name, members, marker in [*_groups(standings), ("awaited", awaited, ring)]:
+        made = Candidates.of(spec, [records[n].as_made for n in members])
+        traces.append(
+            on_map(name, made, order, [hover(spec, records[n]) for n in members], **marker)
+        )
+    return composition_map("Composition map", order, traces)
+
+
+def prediction_figures(spec: Spec, records: Sequence[Record]) -> Iterator[Figure]:
+    for name, measured in spec.measured.items():
+        scored = [
+            r
+            for r in records
+            if name in r.sample.reasons.get("predictions", {}) and r.numbers(name)
+        ]
+        if not scored:
+            continue
+        said = [record.sample.reasons["predictions"][name] for record in scored]
+        value, low, high = (
+            np.array([one[key] for one in said]) for key in ("value", "low", "high")
+        )
+        found = [record.mean(name) for record in scored]
+        bars = {"array": numbers(high - value), "arrayminus": numbers(value - low), "color": GREY}
+        trace = points(
+            "", found, value, [hover(spec, record) for record in scored], color=BLUE, size=7
+        )
+        traces = [_diagonal(found), trace | {"error_y": bars | {"thickness": 0.7, "width": 0}}]
+        caption = "As predicted before each sample was made, with 90% intervals."
+        yield Figure(
+            f"Predicted against measured: {measured.title}",
+            traces,
+            "measured",
+            "predicted",
+            caption,
+        )
+
+
+def melt_figures(spec: Spec, records: Sequence[Record]) -> Iterator[Figure]:
+    melts = [(record, made) for record in records if (made := record.measured_composition)]
+    if not melts:
+        return
+    traces, names = [], [hover(spec, record) for record, _ in melts]
+    for n, element in enumerate(spec.space.elements):
+        wanted = [record.sample.composition.get(element, 0) for record, _ in melts]
+        style = {
+            "color": COLOURS[n % len(COLOURS)],
+            "symbol": SYMBOLS[n % 6],
+            "size": 6,
+            "opacity": 0.7,
+        }
+        traces.append(
+            points(element, wanted, [made.get(element, 0) for _, made in melts], names, **style)
+        )
+    diagonal = _diagonal([0, *(x for trace in traces for x in trace["x"])])
+    yield Figure(
+        "Target against measured composition", [diagonal, *traces], "target at%", "measured at%"
+    )
+
+
+def _diagonal(values: Sequence[Any]) -> Trace:
+    ends = [min(values), max(values)]
+    return guide(ends, ends)
+
+
+def _batch_axis(last: float) -> dict[str, Any]:
+    return {"xaxis": {"dtick": 1 + int(last) // 15}}

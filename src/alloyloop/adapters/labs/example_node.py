@@ -1,0 +1,50 @@
+"""A MADSci node that answers from the simulated lab. Needs the `madsci` extra."""
+
+import os
+import sys
+import tempfile
+import time
+import zlib
+from typing import Any
+
+import numpy as np
+from madsci.common.types.node_types import RestNodeConfig
+from madsci.node_module.helpers import action
+from madsci.node_module.rest_node_module import RestNode
+
+from alloyloop.domain.composition import normalised
+from alloyloop.domain.simulation import NOISE, PROPERTIES, true_phases, true_values
+from alloyloop.domain.space.candidates import Candidates
+
+
+class SimulatedNode(RestNode):
+    seconds = 0.0
+
+    @action
+    def make_sample(self, sample_id: str, composition: dict[str, float]) -> dict[str, Any]:
+        """Simulate making and measuring an alloy, given in at%."""
+        print(f"making {sample_id}", flush=True)
+        time.sleep(self.seconds)
+        alloy = Candidates.of_alloys([normalised(composition)])
+        rng = np.random.default_rng(zlib.crc32(sample_id.encode()))
+        noisy = {
+            name: true_values(name, alloy)[0] * rng.lognormal(sigma=NOISE) for name in PROPERTIES
+        }
+        results = {name: float(f"{value:.5g}") for name, value in noisy.items()}
+        return results | {"phase": true_phases(alloy)[0], "notes": "simulated"}
+
+
+def serve_node(port: int, seconds: float) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        # MADSci keeps its registry and logs in a .madsci folder here, or else in the home folder.
+        os.chdir(scratch)
+        os.mkdir(".madsci")  # noqa: PTH102
+        del sys.argv[1:]  # MADSci reads its settings from the command line too.
+        config = RestNodeConfig(
+            node_url=f"http://127.0.0.1:{port}",
+            node_name="alloyloop_simulated",
+            enable_registry_resolution=False,
+        )
+        node = SimulatedNode(node_config=config)
+        node.seconds = seconds
+        node.start_node()

@@ -1,0 +1,146 @@
+"""An instrument behind a MADSci REST node: one action for each sample.
+
+An action is created, which gives its id, and then started. The node forgets an id once it is
+started and forgets everything when it restarts, so an id can never make two samples.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from pydantic import Field, JsonValue
+
+from alloyloop.adapters.http import ATTEMPTS, Endpoint, Unreachable
+from alloyloop.adapters.labs.protocol import Outcome
+from alloyloop.adapters.labs.settings import lab_settings
+from alloyloop.domain.composition import formula
+from alloyloop.domain.errors import Refusal, at, nearest
+from alloyloop.domain.facts import Sample
+from alloyloop.domain.spec import Section, Spec
+
+_UNDER_WAY = ("not_started", "running", "paused")
+
+
+class Settings(Section):
+    url: str
+    action: Annotated[str, Field(pattern=r"^[\w-]+$")] = "make_sample"
+    arguments: dict[str, str] | None = None
+    """For each of the action's arguments, what it is given."""
+    constants: dict[str, JsonValue] = Field({})
+    results: dict[str, str] = Field({})
+    """For a result column, its field in the action's result; dots reach into objects."""
+    token_env: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] | None = None
+    timeout: float = Field(20, gt=0, le=600)
+
+
+class MadsciLab:
+    def __init__(self, spec: Spec, folder: Path) -> None:
+        self._spec, self._settings = spec, lab_settings(Settings, spec)
+        with at("lab.url"):
+            if {*"@?#"} & {*self._settings.url}:
+                raise Refusal("it is stored, so it may hold no login or query. Use token_env.")
+            self._node = Endpoint(
+                self._settings.url, self._settings.timeout, self._settings.token_env
+            )
+        usual = ["sample_id", "composition", *["treatment"] * bool(spec.process)]
+        self._arguments = self._settings.arguments or {name: name for name in usual}
+        offered = self._offered(Sample("", 0, {}, {}))
+        if unknown := [source for source in self._arguments.values() if source not in offered]:
+            raise Refusal(
+                f'lab.arguments: samples have no "{unknown[0]}".{nearest(unknown[0], offered)}'
+            )
+
+    def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
+        """One sample at a time, and none while the node is busy: it would turn them away."""
+        if not self._ready():
+            return {}
+        offered = self._offered(samples[0])
+        arguments = {name: offered[source] for name, source in self._arguments.items()}
+        body = {"args": self._settings.constants | arguments}
+        action = _field(
+            self._node.call("POST", f"/action/{self._settings.action}", body), "action_id"
+        )
+        if not (isinstance(action, str) and action.strip(".")):
+            raise Refusal("The node's reply to a new action has no action_id.")
+        return {samples[0].id: action}
+
+    def start(self, handle: str, samples: Sequence[Sample]) -> None:
+        path = f"/action/{self._settings.action}/{quote(handle, safe='')}/start"
+        for attempt in range(ATTEMPTS + 1):
+            # A start whose reply was lost may well have worked, so ask before each try.
+            status = self._status(handle)
+            if not status:
+                raise Refusal("The node's reply about an action's status is malformed.")
+            if status not in ("unknown", "not_started"):
+                return
+            try:
+                self._node.call("POST", path, attempts=1)
+                return
+            except Unreachable:
+                if attempt == ATTEMPTS:
+                    raise
+
+    def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
+        sample, status = samples[0].id, self._status(handle)
+        if status in _UNDER_WAY:
+            return []
+        if status == "not_ready":
+            return [Outcome(sample, not_started=True)]
+        if status == "unknown":
+            return [Outcome(sample, lost=f"the node has no record of action {handle}")]
+        if status not in ("succeeded", "failed", "cancelled"):
+            return [Outcome(sample, lost=f"the node's reply about action {handle} is malformed")]
+        reply = self._node.call("GET", f"/action/{quote(handle, safe='')}/result")
+        # An instrument's fault says nothing about the alloy, so it is not recorded as `failed`.
+        if status != "succeeded":
+            return [
+                Outcome(
+                    sample,
+                    lost=f"action {handle} {status}: {_field(reply, 'errors.0.message')!s:.200}",
+                )
+            ]
+        found = _field(reply, "json_result")
+        specimens = found if isinstance(found, list) else [found]
+        if not (specimens and all(isinstance(one, dict) for one in specimens)):
+            return [Outcome(sample, lost=f"the result of action {handle} is malformed")]
+        return [Outcome(sample, [self._renamed(one) for one in specimens], f"action {handle}")]
+
+    def _ready(self) -> bool:
+        try:
+            return _field(self._node.call("GET", "/status"), "ready") is not False
+        except Unreachable:
+            raise
+        except Refusal:
+            return True  # The node does not say; creating the action will tell.
+
+    def _status(self, handle: str) -> str:
+        reply = self._node.call("GET", f"/action/{quote(handle, safe='')}/status")
+        return reply if isinstance(reply, str) else str(_field(reply, "status") or "")
+
+    def _offered(self, sample: Sample) -> dict[str, Any]:
+        elements = self._spec.space.elements
+        percent = {name: sample.composition.get(name, 0.0) for name in elements}
+        return {
+            "sample_id": sample.id,
+            "batch": sample.batch,
+            "formula": formula(sample.composition, elements),
+            "composition": percent,
+            "fractions": {name: amount / 100 for name, amount in percent.items()},
+            "treatment": sample.treatment,
+            **percent,
+            **{one.name: sample.treatment.get(one.name) for one in self._spec.process},
+        }
+
+    def _renamed(self, result: dict[str, Any]) -> dict[str, Any]:
+        mapping = self._settings.results
+        rest = {key: value for key, value in result.items() if key not in mapping.values()}
+        return rest | {column: _field(result, path) for column, path in mapping.items()}
+
+
+def _field(reply: Any, path: str) -> Any:
+    for step in [path] if isinstance(reply, dict) and path in reply else path.split("."):
+        if isinstance(reply, list):
+            reply = {str(position): item for position, item in enumerate(reply)}
+        reply = reply.get(step) if isinstance(reply, dict) else None
+    return reply

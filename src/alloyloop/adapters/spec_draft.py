@@ -1,0 +1,141 @@
+"""Drafting a spec from a lab's own table. Whatever is guessed is said in the spec's comments."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from alloyloop.adapters.files import read_bytes
+from alloyloop.adapters.spec_template import Draft
+from alloyloop.adapters.tables.alloy_tables import LABEL_HEADERS
+from alloyloop.adapters.tables.read import read_table
+from alloyloop.domain.elements import SYMBOLS
+from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.phases import SOLID_SOLUTIONS, phase_name
+from alloyloop.domain.results.alloys import FORMULA_HEADERS, MEASURED_SLACK, AlloyReader
+from alloyloop.domain.results.cells import NumberReader, Table, is_blank, text
+from alloyloop.domain.results.element_columns import ElementColumns, element_sets
+from alloyloop.domain.results.layout import count_headers
+from alloyloop.domain.spec import RESERVED, Columns
+from alloyloop.domain.words import fold, is_unit, split_unit
+
+_DEVIATION = re.compile(r"(?<![a-z])(sd|std|stdev|sterr|error)(?![a-z])", re.IGNORECASE)
+_BOOKKEEPING = re.compile(
+    r"\b(year|iteration|batch|id|no|number|index|actions|pareto)\b", re.IGNORECASE
+)
+_STEPS = (10, 5, 4, 2.5, 2)
+
+
+def drafted(draft: Draft, path: Path) -> Draft:
+    """`draft` with the table's elements and columns. Its objectives name columns, if it has any."""
+    familiarity = partial(count_headers, titles=[*FORMULA_HEADERS, *RESERVED], elements=SYMBOLS)
+    table = read_table(read_bytes(path, path.name), path.name, familiarity)
+    free, remarks = dict(enumerate(table.header)), [f"Drafted from {path.name}. Check every line."]
+    columns = _element_mapping(table, remarks)
+    reader = AlloyReader(table, free, Columns(**columns), SYMBOLS, MEASURED_SLACK)
+    alloys = [alloy for row in table.rows if (alloy := reader.target(*row))]
+    if not alloys:
+        raise Refusal(f"{path.name}: no row has a formula, or element columns that add up.")
+    used = {reader.formula, *(column for one in reader.sets for column in one.own.values())}
+    free = {column: title for column, title in free.items() if column not in used and title}
+    present = dict.fromkeys(name for alloy in alloys for name in alloy)
+    order = [name for one in reader.targets for name in one.own if name in present]
+    amounts = {amount for alloy in alloys for amount in alloy.values()}
+    step = next((s for s in _STEPS if all(abs(x / s - round(x / s)) < 1e-6 for x in amounts)), 1)
+    numeric = {column: title for column, title in free.items() if _is_numeric(table, column)}
+    worded = {column: title for column, title in free.items() if column not in numeric}
+    phases = _phase_column(table, worded, columns)
+    if name := next((title for c, title in worded.items() if _names_samples(table, c)), None):
+        columns["id"] = name
+    results = [t for t in numeric.values() if not (_DEVIATION.search(t) or _BOOKKEEPING.search(t))]
+    goals = list(draft.objectives)
+    if not goals and results:
+        goals = [{"name": title, "goal": "maximize"} for title in results[:1]]
+        remarks.append("GUESS: the objective is the first numeric column, maximised.")
+    objectives = [_objective(goal, table.header) for goal in goals]
+    if others := [title for title in results if title not in {one["column"] for one in objectives}]:
+        remarks += [
+            "Other numeric columns, which could be objectives:",
+            *(f"  {title}" for title in others),
+        ]
+    return replace(
+        draft,
+        elements=draft.elements or list(dict.fromkeys([*order, *present])),
+        objectives=objectives,
+        step=draft.step or step,
+        phases=draft.phases or phases,
+        columns=columns,
+        remarks=remarks,
+    )
+
+
+def _element_mapping(table: Table, remarks: list[str]) -> dict[str, Any]:
+    sets = [
+        one for one in element_sets(dict(enumerate(table.header)), SYMBOLS) if one.plainly_named
+    ]
+    targets = [one for one in sets if not one.measured and len(one.own) > 1]
+    if len({frozenset(one.role) for one in targets}) < 2:
+        return {}
+    chosen = max(targets, key=lambda one: bool(one.role))
+    others = ", ".join(_template(table, one) for one in targets if one is not chosen)
+    remarks.append(f"GUESS: the target composition is {_template(table, chosen)}, not {others}.")
+    return {"elements": _template(table, chosen)}
+
+
+def _template(table: Table, columns: ElementColumns) -> str:
+    element, column = next(iter(columns.own.items()))
+    return re.sub(rf"(?i)(?<![a-z]){element}(?![a-z])", "{element}", table.header[column], count=1)
+
+
+def _filled(table: Table, column: int) -> list[str]:
+    return [text(cells[column]) for _, cells in table.rows if not is_blank(cells[column])]
+
+
+def _is_numeric(table: Table, column: int) -> bool:
+    numbers = NumberReader(table, [column], None)
+    try:
+        return any([numbers.with_spread(cells[column])[0] is not None for _, cells in table.rows])  # noqa: C419
+    except Refusal:
+        return False
+
+
+def _names_samples(table: Table, column: int) -> bool:
+    names = _filled(table, column)
+    titled = re.search(r"(?i)(?<![a-z])(id|name|sample|alloy)(?![a-z])", table.header[column])
+    return bool(titled) and len(names) == len(table.rows) and 2 * len(set(names)) > len(names)
+
+
+def _phase_column(table: Table, worded: Mapping[int, str], columns: dict[str, Any]) -> list[str]:
+    """The commonest solid solution in a column of phases. A calculated phase is no label."""
+    for column, title in worded.items():
+        if fold(title.rpartition(":")[2]) in map(fold, LABEL_HEADERS):
+            columns["phase"] = title
+            try:
+                names = [phase_name(label) for label in _filled(table, column)]
+            except Refusal:
+                return list(SOLID_SOLUTIONS)
+            return [max(SOLID_SOLUTIONS, key=names.count)]
+    return []
+
+
+def _objective(goal: Mapping[str, Any], header: Sequence[str]) -> dict[str, Any]:
+    wanted = fold(goal["name"])
+    titles = [t for t in header if fold(t) == wanted] or [
+        t for t in header if fold(split_unit(t)[0]) == wanted
+    ]
+    if len(titles) != 1:
+        hint = f" Choose from: {'; '.join(titles)}." if titles else nearest(goal["name"], header)
+        raise Refusal(f'The table needs exactly one column "{goal["name"]}".{hint}')
+    title, (stem, unit) = titles[0], split_unit(titles[0])
+    unique = (
+        is_unit(unit) and sum(fold(split_unit(other)[0]) == fold(stem) for other in header) == 1
+    )
+    found = {
+        "name": re.sub(r"\W+", "_", stem if unique else title).strip("_").lower(),
+        "goal": goal["goal"],
+        "column": title,
+    }
+    following = [*header, ""][header.index(title) + 1]
+    return found | ({"sd_column": following} if _DEVIATION.search(following) else {})

@@ -1,0 +1,143 @@
+"""The campaign on one offline page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from alloyloop.adapters.figures import campaign as figures
+from alloyloop.adapters.figures.page import write_page
+from alloyloop.adapters.figures.phases import pca_figure, weights_figure
+from alloyloop.adapters.figures.style import Figure
+from alloyloop.domain.evidence import Evidence
+from alloyloop.domain.feasibility.mixture import ANCHORS
+from alloyloop.domain.ledger import Record
+from alloyloop.domain.optimizer.beliefs import Beliefs
+from alloyloop.domain.proposal import reproducibly
+from alloyloop.domain.spec import Spec
+from alloyloop.domain.standings import Standings
+from alloyloop.domain.words import interval
+from alloyloop.flows.history import history
+from alloyloop.flows.overview import status
+from alloyloop.flows.workspace import Workspace
+
+REPORT_FILE = "report.html"
+MOST_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Listing:
+    header: list[str]
+    rows: list[list[Any]]
+    left_out: int
+
+
+def listing(rows: Sequence[dict[str, Any]]) -> Listing:
+    """Without the columns that are empty throughout."""
+    shown = rows[:MOST_ROWS]
+    header = [
+        key for key in (rows[0] if rows else ()) if any(r[key] not in (None, "") for r in shown)
+    ]
+    return Listing(header, [[row[key] for key in header] for row in shown], len(rows) - len(shown))
+
+
+@reproducibly()
+def write_report(workspace: Workspace, output: str | Path | None = None) -> Path:
+    target = workspace.output(output or Path(workspace.shown, REPORT_FILE))
+    spec, ledger, problem = workspace.view()
+    plan = workspace.plan(ledger.specs[-1]) if problem else workspace.current_plan()[0]
+    found, beliefs = status(workspace), Beliefs(plan, Evidence.of(spec, ledger))
+    standings = Standings(spec, ledger.in_order())
+    chance = beliefs.probability(beliefs.survey) if beliefs.classifier else None
+    rows = [_sample_row(standings, position) for position in range(len(standings.records))]
+    unshown = ("status", "notes")
+    keys = {
+        "number": "#",
+        "at": "UTC",
+        "actor": "who",
+        "kind": "kind",
+        "summary": "what",
+        "reason": "why",
+    }
+    return write_page(
+        target,
+        "report.html",
+        title=spec.name,
+        status=found,
+        best=listing(
+            [{k: v for k, v in rows[n].items() if k not in unshown} for n in standings.front]
+        ),
+        progress=[
+            *figures.front_figures(standings),
+            *figures.progress_figures(found["hypervolume"]),
+            figures.map_figure(standings, beliefs.survey, chance),
+        ],
+        models=[
+            *figures.prediction_figures(spec, standings.records),
+            *figures.melt_figures(spec, standings.records),
+            *_classifier_figures(beliefs),
+        ],
+        awaited=listing([_awaited_row(spec, record) for record in ledger.pending(spec)]),
+        samples=listing(rows),
+        history=listing(
+            [{title: e[key] for key, title in keys.items()} for e in history(workspace)[::-1]]
+        ),
+    )
+
+
+def refresh_report(workspace: Workspace) -> None:
+    """Writes the report if anything has been recorded since it was last written."""
+    path = workspace.folder / REPORT_FILE
+    if not path.exists() or path.stat().st_mtime_ns <= workspace.database.path.stat().st_mtime_ns:
+        write_report(workspace)
+
+
+def _classifier_figures(beliefs: Beliefs) -> list[Figure]:
+    labels = beliefs.evidence.feasible
+    if not (beliefs.classifier and (labels == 0).any() and (labels == 1).any()):
+        return []
+    summary, known = beliefs.classifier.summary(), np.isfinite(labels)
+    weights = weights_figure(summary)
+    weights.title = "The phase classifier's weights"
+    weights.caption += " These are the lab's own lesson, on top of any prior."
+    chosen = sorted(summary["inclusion"], key=lambda name: -summary["inclusion"][name])[:4]
+    alloys, names = beliefs.evidence.made.take(known), ("as wanted", "wrong phase or failed")
+    return [
+        weights,
+        pca_figure(
+            "PCA of the likeliest descriptors", alloys, labels[known], names, chosen, ANCHORS
+        ),
+    ]
+
+
+def _sample_row(standings: Standings, position: int) -> dict[str, Any]:
+    spec, record = standings.spec, standings.records[position]
+    row: dict[str, Any] = {
+        "sample": record.id,
+        "lab id": ", ".join(record.aliases),
+        "batch": record.sample.batch,
+    }
+    row |= {
+        "alloy (at%)": record.sample.candidate.label(spec.space.elements),
+        "as measured": record.measured_formula(spec),
+    }
+    for objective, value in zip(spec.objectives, standings.values[position].tolist(), strict=True):
+        row[objective.title] = None if np.isnan(value) else value
+    row |= {one.title: record.mean(name) for name, one in spec.measured.items()}
+    row |= {"phase": "; ".join(record.texts("phase")), "status": record.status(spec)}
+    return row | {"notes": "; ".join(record.texts("notes"))}
+
+
+def _awaited_row(spec: Spec, record: Record) -> dict[str, Any]:
+    reasons = record.sample.reasons
+    row = {"sample": record.id, "alloy (at%)": record.sample.candidate.label(spec.space.elements)}
+    for one in (*spec.objectives, *spec.measured.values()):
+        row[one.title] = interval(reasons.get("predictions", {}).get(one.name))
+    for title, key, form in (
+        ("P(phase)", "probability", ".0%"),
+        ("acquisition", "acquisition", ".2%"),
+    ):
+        row[title] = format(reasons[key], form) if key in reasons else ""
+    return row | {"chosen by": reasons.get("method", "")}

@@ -1,0 +1,123 @@
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from lab_bench import cli
+
+from alloyloop import Campaign, Refusal
+from alloyloop.domain import proposal
+from alloyloop.flows.history import KINDS
+
+FORMAT_1 = Path(__file__).parents[1] / "stored" / "format-1"
+
+
+@pytest.fixture
+def audited(bench):
+    bench.answer(1)
+    bench.answer(2)
+    return bench
+
+
+def tamper(bench, script):
+    with closing(sqlite3.connect(bench.folder / "campaign.db")) as connection:
+        connection.executescript(script)
+
+
+def test_explain_gives_the_reasons_as_they_stood(audited):
+    before = audited.campaign.explain("LF-002-03")
+    audited.campaign.correct(
+        "LF-001-01", {"hardness": 99}, reason="rewrites the models, not the past"
+    )
+    after = json.loads(cli("explain", audited.folder, "lf-002-03", "--json").stdout)
+    assert after == before and after["known"] == [f"LF-001-0{n}" for n in range(1, 5)]
+    assert after["predictions"]["hardness"]["low"] < after["predictions"]["hardness"]["high"]
+    assert (
+        after["acquisition"] > 0 and 0 < after["probability"] < 1 and "vec" in after["descriptors"]
+    )
+    assert (after["measurements"][0]["source"], after["measurements"][0]["row"]) == (
+        "inbox/batch-2.csv",
+        4,
+    )
+    assert "inbox/batch-2.csv" in cli("explain", audited.folder, "LF-002-03").stdout
+
+
+def test_history_filters(audited):
+    history = audited.campaign.history
+    assert [e["kind"] for e in history(batch=3)] == [
+        "batch_proposed",
+        "samples_prepared",
+        "samples_sent",
+    ]
+    assert len(history(sample="LF-001-01", kind="results_recorded")) == 1
+    assert (
+        history(until=history()[-1]["at"][:10])
+        == history(since="2001-01-01")
+        != history(until="2001-01-01")
+        == []
+    )
+    assert {*audited.kinds()} <= {*KINDS}
+    with pytest.raises(Refusal, match="not a date"):
+        history(since="01/02/2026")
+
+
+@pytest.mark.parametrize(
+    ("script", "finding"),
+    [
+        ("update measurement set number = 9 where id = 1", '"measurement", row 1: number is 9.0'),
+        ("delete from measurement where id = 5", '"measurement", row 5'),
+        ("update sample set composition = '{' where position = 2", "not JSON"),
+        ("insert into retraction (event, measurement) values (1, 1)", "no event added it"),
+        ("update event set actor = 'eve' where number = 3", "Event 3 .* does not match"),
+        ("delete from event where number = 4", "Event 4 is missing"),
+        ("update file set content = x'00'", "missing or has changed"),
+    ],
+)
+def test_verify_names_the_first_difference(audited, script, finding):
+    assert audited.campaign.verify()["replayed"] == 3
+    tamper(audited, script)
+    with pytest.raises(Refusal, match=finding):
+        audited.campaign.verify()
+
+
+def test_a_log_that_was_cut_short_is_found_only_by_a_head_kept_elsewhere(bench):
+    earlier, copy = bench.status()["head"], bench.campaign.backup()
+    bench.answer()
+    later = bench.status()["head"]
+    assert cli("verify", bench.folder, "--head", earlier).returncode == 0
+    shutil.copy(copy, bench.folder / "campaign.db")
+    assert bench.campaign.verify()["head"] == earlier
+    done = cli("verify", bench.folder, "--head", later)
+    assert done.returncode == 1 and "cut short or rewritten" in done.stderr
+
+
+def test_a_proposal_that_differs_is_a_fault_only_under_the_same_versions(audited, monkeypatch):
+    real = proposal.propose
+    monkeypatch.setattr(
+        proposal,
+        "propose",
+        lambda *given: replace(batch := real(*given), samples=batch.samples[::-1]),
+    )
+    with pytest.raises(Refusal, match=r"Batch 1 .* its inputs give"):
+        audited.campaign.verify()
+    monkeypatch.setattr("alloyloop.flows.audit.versions", dict)
+    assert "not replayable here" in audited.campaign.verify()["not_replayable_here"][0]
+
+
+def test_a_backup_never_overwrites(bench):
+    with pytest.raises(Refusal, match="already exists"):
+        bench.campaign.backup(bench.folder / "campaign.toml")
+
+
+def test_a_stored_format_1_campaign_opens_verifies_and_continues(tmp_path):
+    campaign = Campaign.open(shutil.copytree(FORMAT_1, tmp_path / "moved"))
+    assert campaign.export() == (FORMAT_1 / "export.csv").read_text()
+    assert campaign.verify()["head"] == (FORMAT_1 / "head.txt").read_text().strip()
+    pending = [one["sample_id"] for one in campaign.status()["awaited"]]
+    (tmp_path / "moved/inbox/next.csv").write_text(
+        "id,status\n" + "".join(f"{s},done\n" for s in pending)
+    )
+    assert not campaign.step().refused and campaign.status()["batches"] == 3

@@ -1,0 +1,115 @@
+"""The manual's walk-throughs, run as they are printed, and real labs' sheets."""
+
+import csv
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import openpyxl
+import pytest
+from lab_bench import cli, rows_of
+
+from alloyloop import Campaign, Refusal
+from alloyloop.cli.app import app
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def follow(page, folder):
+    """Runs each `sh` block, and saves each other block under the last path named before it."""
+    pieces = re.split(r"```(\w+)\n(.*?)```", (DOCS / page).read_text(), flags=re.DOTALL)
+    for prose, language, block in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=False):
+        if language != "sh":
+            path = folder / re.findall(r"`([\w/.-]+)`:", prose)[-1]
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(block)
+        for line in block.splitlines() if language == "sh" else ():
+            done = cli(*shlex.split(line)[1:], cwd=folder)
+            assert done.returncode == 0, f"{line}\n{done.stderr}"
+
+
+def test_the_first_campaign(tmp_path):
+    follow("first-campaign.md", tmp_path)
+    status = Campaign.open(tmp_path / "light-fcc").status()
+    assert [status[key] for key in ("batches", "measured", "failed", "pending")] == [2, 3, 1, 4]
+    assert (tmp_path / "light-fcc/report.html").exists() and (tmp_path / "results.xlsx").exists()
+
+
+def test_the_htmdec_sheet_imports_as_an_independent_reading_has_it(tmp_path, data):
+    follow("existing-data.md", Path(shutil.copy(data / "htmdec_campaign.xlsx", tmp_path)).parent)
+    header, *rows = openpyxl.load_workbook(
+        data / "htmdec_campaign.xlsx", data_only=True
+    ).active.values
+    theirs = {row[2]: dict(zip(header, row, strict=True)) for row in rows if row[2]}
+    samples = rows_of(Campaign.open(tmp_path / "htmdec").export())
+    ours, batch = {row["lab_id"]: row for row in samples[:147]}, samples[147:]
+    assert list(ours) == list(theirs)
+    pairs = {
+        "yield_strength": "Yield Strength (MPa)",
+        "elongation_sd": "SD, Elong%",
+        "Mn": "Mn",
+        "SFE_calc": "SFE_calc",
+    }
+    for name, title in pairs.items():
+        assert [float(row[name]) if row[name] else None for row in ours.values()] == [
+            row[title] for row in theirs.values()
+        ]
+    assert [row["phase"] for row in ours.values()] == [
+        (row["XRD Phase"] or "").strip() for row in theirs.values()
+    ]
+    assert [row["working"] for row in ours.values()] == [
+        row["Processing"] for row in theirs.values()
+    ]
+    assert float(ours["AAA01"]["measured_Co"]) == pytest.approx(44.4 / 0.999)
+    assert sum(row["status"] == "failed" for row in ours.values()) == 5
+    assert len({row["formula"] for row in batch}) == 16 and {row["working"] for row in batch} == {
+        "Cold Rolled"
+    }
+    draft = (tmp_path / "draft/campaign.toml").read_text()
+    assert all(
+        line in draft for line in ('id = "Alloy Name"', 'sd_column = "SD, YS"', 'phases = ["FCC"]')
+    )
+
+
+def test_the_refractory_sheet_imports_from_its_own_draft(tmp_path, data):
+    file = data / "bcc_measured_48.csv"
+    campaign = Campaign.create(
+        tmp_path / "bcc", maximize=["Hardness (GPa)", "Modulus (GPa)"], from_file=file
+    )
+    assert (
+        campaign.preview(file)["rows"][0]["new_sample"]
+        and not (tmp_path / "bcc/campaign.db").exists()
+    )
+    campaign.import_file(file)
+    theirs = [
+        row
+        for row in csv.DictReader(file.read_text(encoding="utf-8-sig").splitlines())
+        if row["Alloy"]
+    ]
+    ours = rows_of(campaign.export())
+    assert len(ours) == 48 and not any(row["phase"] for row in ours)
+    for name, title, scale in (
+        ("hardness_gpa", "Hardness (GPa)", 1),
+        ("modulus_sd", "Modulus stdev (GPa)", 1),
+        ("W", "Targ_W", 100),
+    ):
+        assert [float(row[name]) for row in ours] == pytest.approx(
+            [scale * float(row[title]) for row in theirs]
+        )
+    assert not campaign.step().refused and campaign.status()["pending"] == 8
+    spec = tmp_path / "bcc/campaign.toml"
+    spec.write_text(spec.read_text().replace('elements = "Targ_{element}"', ""))
+    with pytest.raises(Refusal, match="several sets"):
+        campaign.import_file(file)
+
+
+def test_the_manual_names_every_command():
+    manual = (DOCS / "commands.md").read_text()
+    names = [one.name or one.callback.__name__.replace("_", "-") for one in app.registered_commands]
+    names += [
+        f"{g.name} {one.callback.__name__}"
+        for g in app.registered_groups
+        for one in g.typer_instance.registered_commands
+    ]
+    assert len(names) > 20 and not [name for name in names if f"`{name}" not in manual]
