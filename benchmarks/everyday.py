@@ -25,7 +25,9 @@ def main() -> None:
 
 
 def importing(folder: Path, count: int) -> tuple[float, float]:
-    measure("init", folder, "--elements", "Al,Co,Ni", "--maximize", "hardness", "--minimize", "density")
+    measure(
+        "init", folder, "--elements", "Al,Co,Ni", "--maximize", "hardness", "--minimize", "density"
+    )
     rng = np.random.default_rng(0)
     rows = np.hstack([100 * rng.dirichlet([1, 1, 1], count), rng.uniform(1, 9, (count, 2))])
     lines = [f"melt {n},{','.join(f'{x:.4f}' for x in cells)},FCC" for n, cells in enumerate(rows)]

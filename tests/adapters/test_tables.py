@@ -107,11 +107,28 @@ def test_weight_percent_and_a_stated_balance():
     )
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Al (w%),Ni (w%),hardness\n31.4934,68.5066,4\n",
+        "Al,Ni,hardness\nwt%,wt%,GPa\n31.4934,68.5066,4\n",
+        "Composition (weight percent),hardness\nAl31.4934Ni68.5066,4\n",
+    ],
+)
+def test_weight_percent_by_any_name(content):
+    assert read(content)[0][1] == pytest.approx({"Al": 50, "Ni": 50}, abs=1e-3)
+
+
+@pytest.mark.parametrize("note", ["5 mΩ", "±", "Ø 3 °C", "试样"])
+def test_utf_8_is_never_taken_for_windows_text(note):
+    assert read(f"id,notes\na,{note}\n")[0][2] == {"notes": note}
+
+
 def test_a_percent_cell_is_read_as_it_is_shown():
     campaign = spec(objectives=HARDNESS + 'unit = "%"')
-    assert read(workbook([["id", "hardness"], ["a", 0.257]], formats={"B2": "0.0%"}), campaign)[0][
-        2
-    ] == {"hardness": 25.7}
+    assert read(workbook([["id", "hardness"], ["a", 0.257]], formats={"B2": "0.0%_)"}), campaign)[
+        0
+    ][2] == {"hardness": 25.7}
 
 
 @pytest.mark.parametrize(
@@ -119,6 +136,11 @@ def test_a_percent_cell_is_read_as_it_is_shown():
     [
         ('id,hardness\na,"1,234"\n', "could be 1.234 or 1234"),
         ("id;hardness\na;1.234\nb;4,1\n", "could be 1.234 or 1234"),
+        ("id;hardness\na;1.250\nb;980\n", "could be 1.250 or 1250"),
+        ("Nominal, in wt%\nAl,Co,Ni,hardness\n10,40,50,4\n", "at% or wt%"),
+        ("Al (ma.%),Co (ma.%),Ni (ma.%),hardness\n10,40,50,4\n", "at% or wt%"),
+        ("Al,Co,Ni,B,hardness\n10,40,50,0.5,4\n", "contains B"),
+        ("id,phase\na,BCC\nid,hardness,notes\nb,4,x\n", "more cells than the header"),
         ("id,hardness\na,4,1\n", "more cells than the header"),
         ("id,hardness,notes\na,4,\nb,4,1,\n", "more cells than the header"),
         ("id,hardness\na,<0.1\n", "limit or a guess"),

@@ -103,5 +103,7 @@ def test_phase_labels():
     assert phase_name("FCC+σ") == phase_name("sigma + fcc")
     assert {phase_name(word) for word in ("", "N/A", "unknown")} == {None}
     assert phase_name("gamma", {"Gamma": "fcc"}) == "FCC"
-    with pytest.raises(Refusal, match="labels ="):
-        phase_name("gamma")
+    assert (phase_name("FCC, single phase"), phase_name("not measured")) == ("FCC", None)
+    for unclear in ("gamma", "FCC, dendritic", "pending, XRD down", "FCC +"):
+        with pytest.raises(Refusal, match="labels ="):
+            phase_name(unclear)

@@ -4,6 +4,7 @@ from scipy.special import expit, logsumexp, ndtr
 from scipy.stats import multivariate_normal
 
 from alloyloop.domain.feasibility import mixture
+from alloyloop.domain.feasibility.laplace import logistic_fits
 from alloyloop.domain.feasibility.probit import ProbitFit
 
 ANCHORS = np.array([np.ones(15), -np.ones(15)])
@@ -56,6 +57,18 @@ def test_one_class_separable_labels_and_an_empty_group_stay_finite(offset):
     for labels in (np.ones(30), 1.0 * (inputs[:, 0] > 0.7)):
         fits = mixture.fit_subsets(inputs, labels, ANCHORS, most=2, offset=offset, scale=3)
         assert all(0 < fit.free_energy < 200 and np.isfinite(fit.covariance).all() for fit in fits)
+
+
+def test_the_mode_is_found_under_a_confident_and_wrong_offset():
+    rng = np.random.default_rng(0)
+    design, labels = (
+        rng.normal(size=(300, 4, 30)) * rng.choice([1, 6], (300, 1, 30)),
+        1.0 * (rng.random(30) < 0.5),
+    )
+    offset = 6 * rng.choice([-1, 1], 30)
+    modes = logistic_fits(design, labels, 9 * np.eye(4), offset)[1]
+    residuals = labels - expit(np.einsum("mp,mpn->mn", modes, design) + offset)
+    assert np.einsum("mpn,mn->mp", design, residuals) == pytest.approx(modes / 9, abs=0.01)
 
 
 def test_expectation_propagation_equals_monte_carlo():

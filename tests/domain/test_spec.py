@@ -24,6 +24,7 @@ from alloyloop.adapters.spec_file import parse_spec
         ({"objectives": HARDNESS + "reference = inf"}, "objectives #1.reference"),
         ({"objectives": HARDNESS + "target = 3"}, "go together"),
         ({"objectives": HARDNESS.replace("maximize", "up")}, "objectives #1.goal"),
+        ({"tail": '[[limits]]\nname = "hardness"\nmin = 1\ncolumn = "HV"'}, "objective too"),
         ({"objectives": ""}, "objectives: this is required"),
         ({"top": "seed = "}, "line 3"),
     ],

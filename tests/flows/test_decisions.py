@@ -73,3 +73,30 @@ def test_decisions_that_make_no_sense_are_refused(bench):
     ]:
         with pytest.raises(Refusal, match=cause):
             decision()
+
+
+def test_replacements_keep_to_the_budget_and_cover_an_operators_own_alloy(make):
+    bench = make("approval = true", "[stopping]\nmax_samples = 4")
+    bench.campaign.add("Al7Co31Ni62", reason="a hunch")
+    bench.campaign.approve(reject=[A], reason="a bad hunch")
+    bench.step()
+    assert bench.status()["pending"] == 4
+    bench.campaign.approve(reject=[B], reason="no")
+    bench.campaign.add("Al8Co30Ni62", reason="this instead")
+    bench.step()
+    assert bench.status()["pending"] == 4
+
+
+def test_a_cancelled_batch_is_no_stall(make):
+    bench = make(tail="[stopping]\nstall_batches = 1")
+    bench.step()
+    bench.answer()
+    bench.campaign.cancel(*(row["sample_id"] for row in bench.sheet(2)), reason="furnace down")
+    assert not bench.step().finished and bench.status()["batches"] == 3
+
+
+def test_a_used_up_campaign_finishes_again_after_a_remake(make):
+    bench = make(tail='[lab]\nkind = "simulated"', space='elements = ["Al", "Ni"]\nstep = 25')
+    bench.finish()
+    bench.campaign.remake(A, reason="a check")
+    assert len(bench.finish()) == 4 and bench.status()["state"] == "finished"

@@ -194,3 +194,65 @@ def test_a_column_kept_aside_is_read_once_the_spec_names_it(bench):
     assert (
         bench.samples()[A]["modulus"] == "210" and "hardness_replicates" not in bench.samples()[A]
     )
+
+
+def test_the_advice_for_a_conflict_spares_the_other_replicates(bench):
+    bench.drop(f"id,hardness\n{A},4\n{A},60\n")
+    assert "hardness=6 --only=60" in bench.drop(f"id,hardness\n{A},4\n{A},6\n").refused[0]
+
+
+def test_a_second_specimen_adds_to_an_unnamed_first(bench):
+    for specimen in ("-", 1, 2, 3, 2):
+        bench.load(f"id,specimen,hardness\n{A},{specimen},4\n")
+    assert bench.samples()[A]["hardness_replicates"] == "4 | 4 | 4"
+
+
+def test_a_deviation_goes_with_the_value_in_whose_cell_it_stood(bench):
+    bench.load(f"id,hardness\n{A},400 ± 20\n{B},500 ± 20\n{C},3 ± 1\n")
+    bench.campaign.correct(A, {"hardness": 4}, reason="was HV")
+    bench.load(f"id,hardness\n{B},5\n", supersede=True)
+    assert [row["hardness_sd"] for row in bench.samples().values()] == ["", "", "1", ""]
+
+
+def test_withdrawing_a_file_spares_what_another_file_gave_too(bench):
+    bench.drop(f"id,hardness\n{A},4\n{C},9\n", "a.csv")
+    bench.drop(f"id,hardness\n{A},4\n{B},5\n", "b.csv")
+    bench.campaign.withdraw_file("a.csv", reason="mixed up")
+    assert [row["hardness"] for row in bench.samples().values()] == ["4", "5", "", ""]
+
+
+def test_a_treatment_stated_later_is_learnt_and_keeps_samples_apart(make):
+    bench = make(tail='[[process]]\nname = "T"\nlevels = [900, 1100]')
+    bench.load("Al,Co,Ni,hardness\n10,40,50,4\n")
+    bench.load("Al,Co,Ni,T,hardness\n10,40,50,900,4\n10,40,50,1100,7\n")
+    assert [(row["T"], row["hardness"]) for row in bench.samples().values()] == [
+        ("900", "4"),
+        ("1100", "7"),
+    ]
+    with pytest.raises(Refusal, match="this row says"):
+        bench.load("id,T,hardness\nLF-000-00001,1100,4\n")
+
+
+def test_a_file_read_again_as_weight_percent_counts_once(bench):
+    bench.drop("Al,Co,Ni,hardness\n11,39,50,4\n", "old.csv")
+    bench.edit("[feasibility]", '[columns]\nunit = "wt%"\n[feasibility]')
+    assert not bench.answer().refused
+    imported = [
+        (row["status"], row["hardness"]) for row in bench.samples().values() if row["batch"] == "0"
+    ]
+    assert imported == [("cancelled", ""), ("measured", "4")]
+
+
+def test_a_withdrawn_imports_name_is_free_again(bench):
+    bench.load("id,formula,hardness\nm1,Al10Ni90,4\n")
+    bench.campaign.withdraw_file("earlier.csv", reason="it was wt%")
+    bench.load("id,formula,hardness\nm1,Ni-10Al wt%,4\n")
+    assert bench.campaign.explain("m1")["sample_id"] == "LF-000-00002"
+
+
+def test_a_footer_is_passed_over_and_a_summary_row_refused(bench):
+    assert "1 row with no id and no result" in bench.load(f"id,hardness\n{A},4\nMeasured by Ada\n")
+    with pytest.raises(Refusal, match="summary"):
+        bench.load("id,Al,Co,Ni,hardness\nMean,15,35,50,5\n")
+    with pytest.raises(Refusal, match="no column holds"):
+        bench.load("actions,Al,Co,Ni")

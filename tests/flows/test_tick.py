@@ -179,3 +179,24 @@ def test_bcc2_through_the_folder_lab(make, data):
     assert bench.status()["state"] == "finished" and len({position(row) for row in samples}) == 48
     assert all(float(row["Sconf"]) == float(known[position(row)]["Sconf"]) for row in samples)
     assert headline()["bcc2"].score([position(row) for row in samples]) >= 0.9
+
+
+def test_a_gap_in_a_table_lab_settles_its_sample(make):
+    bench = make(tail='[lab]\nkind = "table"', space=SPACE.replace("step = 5", 'pool = "p.csv"'))
+    bench.put("p.csv", "Al,Co,Ni,hardness,density\n10,10,80,1,8\n30,10,60,2,\n50,10,40,,\n")
+    assert sorted(row["hardness"] for row in bench.finish().values()) == ["", "1", "2"]
+
+
+def test_an_included_alloy_keeps_the_bounds(make):
+    bench = make(
+        tail='[seeding]\ninclude = ["AlCoNi"]', space=f"{SPACE}\nbounds = {{ Al = [0, 10] }}"
+    )
+    with pytest.raises(Refusal, match="breaks bounds Al"):
+        bench.step()
+
+
+def test_an_unstated_treatment_is_the_only_one_there_is(make):
+    bench = make(tail='[[process]]\nname = "T"\nlevels = [500]', space=SPACE.replace("5", "50"))
+    bench.load("formula,hardness\nAlCo,1\nAlNi,2\n")
+    bench.step()
+    assert [row["formula"] for row in bench.sheet()] == ["Co50Ni50"]

@@ -8,6 +8,7 @@ from charset_normalizer import from_bytes
 from alloyloop.domain.errors import Refusal
 
 MOST_BYTES = 50 * 2**20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_bytes(path: Path, name: str) -> bytes:
@@ -22,8 +23,9 @@ def read_bytes(path: Path, name: str) -> bytes:
 
 
 def decode(content: bytes, name: str) -> str:
-    # Left to choose among all code pages, the library takes a lone "±" or "°" for Asian text.
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9).best()
+    # Left to rank all code pages itself, the library misreads a lone "±" or "Ω" among numbers.
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=9)
+    match = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if match is None or "\0" in str(match):
         raise Refusal(f"{name}: it is not a text file or an xlsx workbook.")
     return str(match).lstrip("\ufeff")

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from functools import partial
 
+import numpy as np
+
 from alloyloop.adapters.model_file import parse_model
 from alloyloop.adapters.spec_file import SPEC_FILE, named_files
 from alloyloop.adapters.tables.campaign_tables import known_results, read_pool
+from alloyloop.domain.composition import Candidate, Composition
 from alloyloop.domain.descriptors import QUANTITIES
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.evidence import Evidence
@@ -16,7 +19,9 @@ from alloyloop.domain.plan import Plan
 from alloyloop.domain.proposal import check_methods
 from alloyloop.domain.results.merge import Source, merge
 from alloyloop.domain.space import Space
+from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.lattice import Lattice
+from alloyloop.domain.space.rules import excesses
 from alloyloop.domain.spec import Spec
 
 
@@ -36,9 +41,23 @@ def build_plan(spec: Spec, files: Mapping[str, bytes]) -> Plan:
         rows, ledger = known_results(files["earlier"], names["earlier"], spec), Ledger()
         merge(spec, ledger, rows, Source(names["earlier"]))
         earlier = Evidence.of(spec, ledger)
-    return Plan(
-        spec, space or read_pool(files["pool"], names["pool"], spec), _prior(spec, files), earlier
-    )
+    space = space or read_pool(files["pool"], names["pool"], spec)
+    for formula in spec.seeding.include:
+        with at(f'{SPEC_FILE}: seeding.include: "{formula}"'):
+            _check_included(spec, space, spec.space.alloy(formula))
+    return Plan(spec, space, _prior(spec, files), earlier)
+
+
+def _check_included(spec: Spec, space: Space, composition: Composition) -> None:
+    """It may lie off the lattice, as equiatomic alloys do, but it keeps the rules."""
+    alloy = Candidates.of(spec, [Candidate(composition)])
+    for rule, excess in excesses(spec.space, alloy.fractions):
+        if excess.any():
+            raise Refusal(f"it breaks {rule}. `alloyloop add` can order it all the same.")
+    if spec.lab.kind == "table" and spec.space.pool:
+        listed = space.candidates(np.random.default_rng(0)).fractions
+        if not np.isclose(listed, alloy.fractions, atol=5e-6).all(axis=1).any():
+            raise Refusal("it is not in the pool, so the table lab has no answer for it.")
 
 
 def _prior(spec: Spec, files: Mapping[str, bytes]) -> Prior | None:
@@ -47,6 +66,9 @@ def _prior(spec: Spec, files: Mapping[str, bytes]) -> Prior | None:
     model = parse_model(files["prior"], rules.prior)
     if model.target:
         raise Refusal(f"{rules.prior} predicts {model.target}, not phase, so it cannot be a prior.")
+    # The literature's multi-phase binaries are nearly all equiatomic, so its model of binaries
+    # takes any other for a solid solution. A campaign would chase them.
+    model = model.model_copy(update={"parts": model.parts[-1:]})
     # Phase models know nothing of ordered phases or glasses.
     return (
         partial(model.predict, lattices=rules.wanted)

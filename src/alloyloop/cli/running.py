@@ -28,7 +28,7 @@ def demo(folder: Folder = "alloyloop-demo") -> None:
     from alloyloop.campaign import Campaign
 
     campaign = Campaign.demo(folder)
-    say("Seeking a hard, ductile, single-phase FCC alloy. Every result is simulated.")
+    say("Seeking a hard, light, single-phase FCC alloy. Every result is simulated.")
     _run(campaign)
 
 

@@ -29,7 +29,7 @@ def check_amendment(old: Spec, new: Spec, ledger: Ledger) -> None:
 def _check_treatment(old: Spec, new: Spec, record: Record) -> None:
     variables = {variable.name: variable for variable in new.process}
     units = {variable.name: variable.unit for variable in old.process}
-    for name, value in record.sample.treatment.items():
+    for name, value in record.treatment.items():
         variable = variables.get(name)
         if not variable or (isinstance(value, str) and value not in variable.levels):
             raise Refusal(

@@ -34,6 +34,8 @@ def approved(spec: Spec, ledger: Ledger, reject: Sequence[str], replace: bool) -
 
 def cancelled(spec: Spec, ledger: Ledger, names: Sequence[str]) -> Ruling:
     records = {record.id: record for record in map(ledger.require, names)}
+    if not records:
+        raise Refusal("Name the samples to cancel.")
     for name, record in records.items():
         if (status := record.status(spec)) != "pending":
             raise Refusal(
@@ -54,12 +56,13 @@ def remade(spec: Spec, ledger: Ledger, name: str) -> Ruling:
         raise Refusal(f"{record.id} is already being remade, as {twins[0].id}.")
     new_id = next(name for n in count(1) if not ledger.named(name := f"{root}-R{n}"))
     batch, reasons = _open_batch(spec, ledger), {"method": f"remake of {record.id}"}
+    fixed = {one.name: one.proposable[0] for one in spec.process if len(one.proposable) == 1}
     facts: list[Fact] = [
         Sample(
             new_id,
             batch,
             original.composition,
-            original.treatment,
+            fixed | record.treatment,
             spec.awaited,
             reasons,
             record.id,
@@ -71,7 +74,7 @@ def remade(spec: Spec, ledger: Ledger, name: str) -> Ruling:
 
 
 def added(spec: Spec, ledger: Ledger, alloy: Candidate) -> Ruling:
-    if twins := [r for r in ledger.like(alloy) if r.sample.treatment == alloy.treatment]:
+    if twins := [r for r in ledger.like(alloy) if r.treatment == alloy.treatment]:
         raise Refusal(f"That alloy is {twins[0].id}. To have it made again, use `remake`.")
     batch, reasons = _open_batch(spec, ledger), {"method": "added by a person"}
     name = next(ledger.new_ids(spec, batch))

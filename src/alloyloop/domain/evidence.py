@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.composition import Candidate
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec import Spec
@@ -39,7 +40,6 @@ class Readings:
 class Evidence:
     standings: Standings
     """Of the samples about which something has been heard; the arrays below follow its order."""
-    targets: Candidates
     made: Candidates
     """With the measured composition, where there is one."""
     readings: dict[str, Readings]
@@ -56,13 +56,12 @@ class Evidence:
         heard = [r for r in records if any(map(r.values.get, (*spec.awaited, "status")))]
         return cls(
             standings=Standings(spec, heard),
-            targets=Candidates.of(spec, [record.sample.candidate for record in heard]),
             made=Candidates.of(spec, [record.as_made for record in heard]),
             readings={name: Readings.of(heard, name) for name in spec.measured},
             feasible=np.array([_feasible(spec, record) for record in heard], dtype=float),
             wrong_phase=np.array([r.has_wanted_phase(spec) is False for r in heard], dtype=bool),
             pending=Candidates.of(spec, [r.sample.candidate for r in ledger.pending(spec)]),
-            tried=Candidates.of(spec, [record.sample.candidate for record in records]),
+            tried=Candidates.of(spec, [_tried(spec, record) for record in records]),
         )
 
     @property
@@ -70,6 +69,12 @@ class Evidence:
         """How many samples have the most often measured property."""
         columns = [readings.means for readings in self.readings.values()] or [self.feasible]
         return max(int(np.isfinite(column).sum()) for column in columns)
+
+
+def _tried(spec: Spec, record: Record) -> Candidate:
+    """A variable that a sample leaves unstated is known all the same if it has only one level."""
+    only = {one.name: one.levels[0] for one in spec.process if len(one.levels) == 1}
+    return Candidate(record.sample.composition, only | record.treatment)
 
 
 def _feasible(spec: Spec, record: Record) -> bool | None:

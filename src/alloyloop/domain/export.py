@@ -10,7 +10,7 @@ from alloyloop.domain.spec import Spec
 from alloyloop.domain.standings import Standings
 
 _PROVENANCE = ("unit", "specimen", "source", "row", "file", "event")
-_TEXTS = ("phase", "status", "notes", "composition", "details")
+_TEXTS = ("phase", "status", "notes", "composition", "treatment", "details")
 
 
 def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[dict[str, Any]]]:
@@ -27,7 +27,7 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[dict[str, 
         sample = record.sample
         row: dict[str, Any] = {"sample_id": record.id, "batch": sample.batch}
         row["status"] = record.status(spec)
-        row |= {name: sample.composition.get(name, 0.0) for name in elements} | sample.treatment
+        row |= {name: sample.composition.get(name, 0.0) for name in elements} | record.treatment
         if measured := record.measured_composition:
             row |= {f"measured_{name}": measured.get(name, 0.0) for name in elements}
         for name in names:

@@ -77,7 +77,8 @@ class Measurement(Fact):
     """One value as the lab gave it.
 
     `property` is a measured property, its `_sd`, or one of phase, status, notes, composition
-    (JSON, raw) and details (JSON: the row's other columns).
+    (JSON, raw), treatment (JSON: variables that the sample did not have at first) and details
+    (JSON: the row's other columns).
     """
 
     id: int

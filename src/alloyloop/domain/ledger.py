@@ -13,6 +13,7 @@ from alloyloop.domain.composition import (
     AlloyKey,
     Candidate,
     Composition,
+    Treatment,
     alloy_key,
     formula,
     from_weights,
@@ -71,9 +72,24 @@ class Record:
         return normalised(total) if total else None
 
     @property
+    def treatment(self) -> Treatment:
+        """As ordered or first imported, with whatever files have stated of it since."""
+        stated = {k: v for text in self.texts("treatment") for k, v in json.loads(text).items()}
+        return stated | self.sample.treatment
+
+    @property
     def as_made(self) -> Candidate:
-        composition = self.measured_composition or self.sample.composition
-        return Candidate(composition, self.sample.treatment)
+        return Candidate(self.measured_composition or self.sample.composition, self.treatment)
+
+    def spreads_of(self, values: Iterable[Measurement]) -> list[Measurement]:
+        """The deviations that were written in the same cells as these values."""
+        cells = {
+            (f"{m.property}_sd", m.event, m.row) for m in values if re.search(r"±|\d ?\+", m.text)
+        }
+        spreads = (
+            m for name in sorted({cell[0] for cell in cells}) for m in self.values.get(name, ())
+        )
+        return [m for m in spreads if (m.property, m.event, m.row) in cells]
 
     def measured_formula(self, spec: Spec) -> str | None:
         rounded = {name: round(x, 1) for name, x in (self.measured_composition or {}).items()}
@@ -158,6 +174,12 @@ class Ledger:
 
         return sorted(self.records.values(), key=natural)
 
+    def live(self) -> Iterator[Measurement]:
+        """Every measurement that has not been retracted."""
+        return (
+            m for record in self.records.values() for same in record.values.values() for m in same
+        )
+
     def batch(self, number: int) -> list[Record]:
         return [record for record in self.records.values() if record.sample.batch == number]
 
@@ -177,7 +199,7 @@ class Ledger:
     def like(self, candidate: Candidate) -> list[Record]:
         """The samples with this target composition and treatment."""
         alike = self._by_alloy.get(alloy_key(candidate.composition), [])
-        return [r for r in alike if same_treatment(r.sample.treatment, candidate.treatment)]
+        return [r for r in alike if same_treatment(r.treatment, candidate.treatment)]
 
     def new_ids(self, spec: Spec, batch: int) -> Iterator[str]:
         """Unused ids for a batch. A renamed campaign keeps the prefix of its first sample."""

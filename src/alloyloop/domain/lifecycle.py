@@ -1,5 +1,6 @@
 """Whether to wait, propose or finish: a pure function of the recorded state."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,17 +64,24 @@ def unapproved(spec: Spec, ledger: Ledger) -> list[Record]:
 def still_owed(spec: Spec, ledger: Ledger) -> int:
     """How many samples the open batch lacks: replacements, or all but an operator's own."""
     records = ledger.batch(ledger.last_batch)
-    sizes = [proposal.size for proposal in ledger.proposals if proposal.batch == ledger.last_batch]
+    proposals = [proposal for proposal in ledger.proposals if proposal.batch == ledger.last_batch]
     if any(move.lab == NIMO for record in records for move in record.moves):
         return 0
-    if not sizes:
-        return max(0, min(spec.batch_size - len(records), _samples_left(spec, ledger)))
-    return max(0, sum(record.stage == "rejected" for record in records) - sum(sizes[1:]))
+    owed = spec.batch_size - sum(record.stage != "rejected" for record in records)
+    if proposals:
+        rejected = (
+            r
+            for r in records
+            for m in r.moves
+            if m.stage == "rejected" and m.event > proposals[0].event
+        )
+        owed = len(list(rejected)) - sum(proposal.size for proposal in proposals[1:])
+    return max(0, min(owed, _samples_left(spec, ledger)))
 
 
 def _samples_left(spec: Spec, ledger: Ledger) -> int:
     if spec.stopping.max_samples is None:
-        return spec.batch_size
+        return sys.maxsize
     asked = (record for record in ledger.records.values() if record.sample.batch != IMPORTED)
     return spec.stopping.max_samples - sum(record.status(spec) != "cancelled" for record in asked)
 
@@ -95,7 +103,12 @@ def _reason_to_stop(spec: Spec, ledger: Ledger) -> str | None:
         if reached.any():
             return f"{standings.records[int(reached.argmax())].id} reached the goal"
     if patience := spec.stopping.stall_batches:
-        volumes = list(standings.progress().values())
-        if len(volumes) > patience and 0 < volumes[-1] < (1 + STALL) * volumes[-1 - patience]:
+        progress = standings.progress()
+        volumes, recent = list(progress.values()), set(list(progress)[-patience:])
+        # A seed batch explores, so it cannot stall.
+        due = len(volumes) > patience and recent <= {
+            p.batch for p in ledger.proposals if p.method.startswith("policy")
+        }
+        if due and 0 < volumes[-1] < (1 + STALL) * volumes[-1 - patience]:
             return f"the front grew by less than {STALL:.0%} in {counted(patience, 'batch')}"
     return None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.words import fold
+from alloyloop.domain.words import BLANKS, fold
 
 SOLID_SOLUTIONS = ("FCC", "BCC", "HCP")
 _SPELLINGS = {
@@ -32,7 +32,6 @@ _SPELLINGS = {
 _NAMES = {
     fold(spelling): name for name, rest in _SPELLINGS.items() for spelling in (name, *rest.split())
 }
-_NO_LABEL = {"", "n/a", "na", "unknown", "-", "–", "—", "?", "nan", "none", "null", "#n/a"}
 
 
 def phase_name(label: str, meanings: Mapping[str, str] | None = None) -> str | None:
@@ -44,18 +43,20 @@ def phase_name(label: str, meanings: Mapping[str, str] | None = None) -> str | N
 
 
 def is_label(text: str) -> bool:
-    return fold(text) not in _NO_LABEL
+    return text.strip().lower() not in BLANKS
 
 
 @lru_cache(maxsize=4096)
 def _name(label: str) -> str | None:
     if not is_label(label):
         return None
-    parts = re.split(r"[+/,&;]|\band\b", label)
+    parts = [part for part in re.split(r"[+/,&;]|\band\b", label) if _bare(part)]
     names = [_NAMES.get(_bare(part)) for part in parts]
-    if len(parts) > 1:
+    # After a comma, a plain word may be a remark ("FCC, dendritic") as well as a phase.
+    remark = re.search(r"[,;]\s*[a-z ]+$", label) and None in names
+    if len(parts) > 1 and any(names) and not remark:
         return "+".join(sorted(name or fold(part) for name, part in zip(names, parts, strict=True)))
-    if names[0] is None:
+    if len(names) != 1 or names[0] is None or label.rstrip().endswith("+"):
         raise Refusal(
             f'"{label}" is not a phase that alloyloop knows. Say what it means, FCC or multi-phase '
             f'for example: labels = {{ "{label}" = "FCC" }} under [feasibility] in campaign.toml, '

@@ -130,7 +130,11 @@ def expectations(
 def named_alloys(spec: Spec, tried: Candidates, most: int) -> Candidates:
     treatment = {variable.name: variable.proposable[0] for variable in spec.process}
     named = [Candidate(spec.space.alloy(formula), treatment) for formula in spec.seeding.include]
-    return Candidates.of(spec, named).distinct().without(tried).take(slice(most))
+    alloys = Candidates.of(spec, named).distinct()
+    made = (
+        np.isclose(tried.fractions, row, atol=1e-6).all(axis=1).any() for row in alloys.fractions
+    )
+    return alloys.take([row for row, done in enumerate(made) if not done][:most])
 
 
 def _likely_enough(

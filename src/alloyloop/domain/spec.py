@@ -32,7 +32,7 @@ def _keyword(value: Any) -> Any:
 
 Keyword = BeforeValidator(_keyword)
 Element = Annotated[str, AfterValidator(symbol)]
-Name = Annotated[str, Field(min_length=1, max_length=200)]
+Name = Annotated[str, Field(min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
 Number = Annotated[float, Field(strict=True)]
 Percent = Annotated[Number, Field(ge=0, le=100)]
 Count = Annotated[int, Field(strict=True, ge=1)]
@@ -352,6 +352,13 @@ class Spec(Section):
         taken |= {fold(f"{name}_sd") for name in self.measured}
         shared = {o.name for o in self.objectives if not o.computed}
         limits = [limit for limit in self.limits if limit.name not in shared]
+        if len({limit.name for limit in self.limits}) < len(self.limits):
+            raise Refusal("two limits have one name; give one limit both min and max.")
+        for limit in (limit for limit in self.limits if limit.name in shared):
+            if limit.column or limit.sd_column or limit.unit or limit.estimate:
+                raise Refusal(
+                    f'"{limit.name}" is an objective too, so give its column and unit there.'
+                )
         named: list[Property | Variable] = [*self.objectives, *limits, *self.process]
         for one in named:
             headers = {fold(one.name), fold(one.column or one.name)}

@@ -55,7 +55,9 @@ class Standings:
     def progress(self) -> dict[int, float]:
         """The hypervolume reached by the end of each batch that has a result."""
         batches = np.array([record.sample.batch for record in self.records], dtype=int)
-        heard = {r.sample.batch for r in self.records if r.status(self.spec) != "pending"}
+        heard = {
+            r.sample.batch for r in self.records if r.status(self.spec) in ("measured", "failed")
+        }
         return {
             batch: hypervolume(self.merits[self.eligible & (batches <= batch)], self.reference)
             for batch in sorted(heard)

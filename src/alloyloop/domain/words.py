@@ -4,6 +4,10 @@ import re
 import unicodedata
 from functools import lru_cache
 
+BLANKS = {"", "-", "--", "–", "—", "n/a", "na", "n.a.", "n.a", "nan", "null", "none", "unknown"}
+BLANKS |= {"n.d.", "nd", "n/d", "not measured", "tbd", "?"}
+"""Ways of writing that something was not measured."""
+
 _BRACKETED = re.compile(r"(.*?\S)\s*(?:\((.*)\)|\[(.*)\]|,\s*(\S+))")
 _UNIT_WORD = re.compile(
     r"([gmkμnc]?(pa|g|m|j|w|n|s|t|v|a|ω|ohm|mol|ev)|h[vbr]\w?|vickers|k|c|f|h|min|ksi|psi|oe|emu"

@@ -78,8 +78,8 @@ def backtest(
             dict.fromkeys(policies or [spec.optimizer.policy]),
         )
     )
-    if not 1 <= repeats * len(arms) <= MOST_RUNS:
-        raise Refusal(f"A backtest takes 1 to {MOST_RUNS:,} runs.")
+    if not 1 <= repeats * len(arms) <= MOST_RUNS or (batches or 1) < 1:
+        raise Refusal(f"A backtest takes 1 to {MOST_RUNS:,} runs, of at least one batch.")
     length = batches or spec.max_batches or DEFAULT_BATCHES
     jobs = [Job(study, *arm, spec.seed + n, length) for arm in arms for n in range(repeats)]
     paths = [folder / "runs" / f"{study.key(job.plan().spec)}.json" for job in jobs]

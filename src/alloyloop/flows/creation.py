@@ -14,7 +14,7 @@ DEMO = Draft(
     elements=["Al", "Cr", "Mn", "Fe", "Co", "Ni"],
     objectives=[
         {"name": "hardness", "goal": "maximize", "unit": "GPa"},
-        {"name": "elongation", "goal": "maximize", "unit": "%"},
+        {"name": "density", "goal": "minimize", "unit": "g/cm3"},
     ],
     max_batches=6,
     phases=["FCC"],

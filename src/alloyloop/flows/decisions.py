@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from alloyloop.adapters.tables.campaign_tables import campaign_table
 from alloyloop.domain.composition import Candidate
 from alloyloop.domain.decisions import Ruling, added
 from alloyloop.domain.errors import Refusal
@@ -9,7 +10,8 @@ from alloyloop.domain.facts import Measurement, Retraction
 from alloyloop.domain.ledger import Ledger
 from alloyloop.domain.results.cells import Cell
 from alloyloop.domain.results.corrections import corrected, file_withdrawn
-from alloyloop.domain.results.rows import named_treatments
+from alloyloop.domain.results.merge import Source
+from alloyloop.domain.results.rows import Row, named_treatments, read_results
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import counted
 from alloyloop.flows.workspace import Workspace, spec_of
@@ -49,9 +51,21 @@ def correct(
 def withdraw_file(workspace: Workspace, name: str, reason: str) -> str:
     required(reason)
     with workspace.journal(write=True) as journal:
-        facts = file_withdrawn(journal.ledger(), name)
+        spec = spec_of(ledger := journal.ledger())
+
+        def rows_of(source: Source) -> list[Row]:
+            try:
+                return read_results(
+                    campaign_table(journal.file(source.file or ""), source.name, spec), spec
+                )[1]
+            except Refusal:
+                return []  # It was read under other rules, or lists proposals and no results.
+
+        facts = file_withdrawn(spec, ledger, name, rows_of)
         count = sum(isinstance(fact, Retraction) for fact in facts)
         summary = f"{name}: {counted(count, 'value')} withdrawn"
+        if kept := sum(isinstance(fact, Measurement) for fact in facts):
+            summary += f"; {kept} of them stand, because other files give them too"
         journal.append("file_withdrawn", summary, facts, reason)
         return summary
 

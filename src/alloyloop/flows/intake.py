@@ -103,7 +103,7 @@ def take_file(
                 key = None if dropped.content is None else journal.keep(dropped.content)
                 journal.append("file_refused", first, [Intake(name, key, "refused", message)])
             return Receipt(False, message)
-        summary = f"{name}: {merged.summary()}{_unread(table.header, layout)}"
+        summary = f"{name}: {merged.summary()}{_unread(table, layout)}"
         intake = Intake(name, journal.keep(dropped.content), "accepted", rules=rules_digest(spec))
         known = {(i.file, i.rules) for i in ledger.intakes if i.outcome == "accepted"}
         if merged.facts or (intake.file, intake.rules) not in known:
@@ -136,7 +136,8 @@ def _read(
     cut_off: list[Measurement],
 ) -> tuple[Layout, list[Row], Merge]:
     if (
-        fold(table.header[0]) == "actions"
+        table.rows
+        and fold(table.header[0]) == "actions"
         and not (layout := Layout(table, spec, TARGET_SLACK)).properties
     ):
         rows = read_rows(table, layout, spec)
@@ -145,8 +146,10 @@ def _read(
     return layout, rows, merge(spec, ledger, rows, source, supersede, cut_off)
 
 
-def _unread(header: list[str], layout: Layout) -> str:
+def _unread(table: Table, layout: Layout) -> str:
+    header = table.header
     titles = [header[c] for c in layout.extras if header[c] and not DERIVED.fullmatch(header[c])]
+    titles = [*(f'the sheet "{name}"' for name in table.other_sheets), *titles]
     more = f" and {len(titles) - 4} more" if len(titles) > 4 else ""
     return f". Kept, but not learnt from: {', '.join(titles[:4])}{more}" if titles else ""
 
@@ -156,11 +159,10 @@ def _cut_off_values(
 ) -> list[Measurement]:
     """What was read from the unfinished last row of a file that `content` continues."""
     values = []
-    for key in {i.file for i in ledger.intakes if i.outcome == "accepted" and i.file}:
+    for key in sorted({i.file for i in ledger.intakes if i.outcome == "accepted" and i.file}):
         start = journal.file(key)
         ends = {start.rstrip(b"\0")[-1:], content[len(start) :].lstrip(b"\0")[:1]}
         if content.startswith(start) and not ends & {b"\n", b"\r", b""}:
-            last = campaign_table(start, name, spec_of(ledger)).rows[-1][0]
-            live = (m for r in ledger.records.values() for same in r.values.values() for m in same)
-            values += [value for value in live if (value.file, value.row) == (key, last)]
+            last = max(row for row, _ in campaign_table(start, name, spec_of(ledger)).rows)
+            values += [value for value in ledger.live() if (value.file, value.row) == (key, last)]
     return values

@@ -11,6 +11,7 @@ from alloyloop.adapters.figures import campaign as figures
 from alloyloop.adapters.figures.page import write_page
 from alloyloop.adapters.figures.phases import pca_figure, weights_figure
 from alloyloop.adapters.figures.style import Figure
+from alloyloop.domain.composition import formula
 from alloyloop.domain.evidence import Evidence
 from alloyloop.domain.feasibility.mixture import ANCHORS
 from alloyloop.domain.ledger import Record
@@ -119,20 +120,21 @@ def _sample_row(standings: Standings, position: int) -> dict[str, Any]:
         "lab id": ", ".join(record.aliases),
         "batch": record.sample.batch,
     }
-    row |= {
-        "alloy (at%)": record.sample.candidate.label(spec.space.elements),
-        "as measured": record.measured_formula(spec),
-    }
+    row |= {"alloy (at%)": formula(record.sample.composition, spec.space.elements)}
     for objective, value in zip(spec.objectives, standings.values[position].tolist(), strict=True):
         row[objective.title] = None if np.isnan(value) else value
     row |= {one.title: record.mean(name) for name, one in spec.measured.items()}
     row |= {"phase": "; ".join(record.texts("phase")), "status": record.status(spec)}
+    row |= {"as measured": record.measured_formula(spec)} | _treatment(spec, record)
     return row | {"notes": "; ".join(record.texts("notes"))}
 
 
 def _awaited_row(spec: Spec, record: Record) -> dict[str, Any]:
     reasons = record.sample.reasons
-    row = {"sample": record.id, "alloy (at%)": record.sample.candidate.label(spec.space.elements)}
+    row = {
+        "sample": record.id,
+        "alloy (at%)": formula(record.sample.composition, spec.space.elements),
+    }
     for one in (*spec.objectives, *spec.measured.values()):
         row[one.title] = interval(reasons.get("predictions", {}).get(one.name))
     for title, key, form in (
@@ -140,4 +142,8 @@ def _awaited_row(spec: Spec, record: Record) -> dict[str, Any]:
         ("acquisition", "acquisition", ".2%"),
     ):
         row[title] = format(reasons[key], form) if key in reasons else ""
-    return row | {"chosen by": reasons.get("method", "")}
+    return row | {"chosen by": reasons.get("method", "")} | _treatment(spec, record)
+
+
+def _treatment(spec: Spec, record: Record) -> dict[str, Any]:
+    return {variable.name: record.treatment.get(variable.name) for variable in spec.process}

@@ -80,7 +80,7 @@ def compare_seeds(
     study = opened(packed)
     spec, size = study.plan.spec, size or study.plan.spec.batch_size
     evidence = Evidence.of(spec, workspace.ledger())
-    if size > (free := len(study.space.without(evidence.tried))):
+    if not 0 < size <= (free := len(study.space.without(evidence.tried))):
         raise Refusal(f"A seed of {size} needs that many untried candidates; there are {free}.")
     if not 1 <= repeats <= MOST_REPEATS:
         raise Refusal(f"--repeats takes 1 to {MOST_REPEATS:,}.")

@@ -127,7 +127,7 @@ class Tick:
     def _event(self, order: Propose, batch: "Batch") -> tuple[str, str, list[Fact]]:
         ledger = self._ledger
         if isinstance(self._decision, Finish):
-            closure = Closure(self._decision.reason, False, batch.review)
+            closure = Closure(self._decision.reason, not batch.samples, batch.review)
         elif batch.samples or order.batch == ledger.last_batch:
             proposal = Proposal(
                 order.batch, order.size, batch.method, batch.seed, versions(), batch.review

@@ -50,7 +50,7 @@ def _format_1(operations: "Operations") -> None:
         *documents("composition", "treatment", "awaited", "reasons"),
         column("remake_of", Text, nullable=True),
     )
-    derived("alias", column("name", Text, unique=True), column("sample", Text, "sample.id"))
+    derived("alias", *texts("name"), column("sample", Text, "sample.id"))
     derived("move", column("sample", Text, "sample.id"), *texts("stage", "lab", "handle", "detail"))
     derived(
         "measurement",

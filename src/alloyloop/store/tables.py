@@ -56,7 +56,7 @@ class Sample(Derived, table=True):
 
 
 class Alias(Derived, table=True):
-    name: str = Field(unique=True)
+    name: str
     sample: str = Field(foreign_key="sample.id")
 
 

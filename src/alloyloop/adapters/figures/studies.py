@@ -63,7 +63,7 @@ def seed_figures(
     for metric in reversed(list(next(iter(values.values())))):
         name = metric.replace("_", " ")
         everything = np.concatenate([metrics[metric] for metrics in values.values()])
-        edges = np.histogram_bin_edges(everything, 30)
+        edges = np.linspace(everything.min() - 1e-6, everything.max() + 1e-6, 31)
         histograms, cumulative = [], []
         for style, (strategy, metrics) in enumerate(values.items()):
             counts = np.histogram(metrics[metric], edges)[0]

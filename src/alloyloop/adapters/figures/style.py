@@ -27,7 +27,7 @@ class Figure:
 
     def plotly(self) -> dict[str, Any]:
         layout: dict[str, Any] = {
-            "margin": {"l": 60, "r": 16, "t": 10, "b": 48},
+            "margin": {"l": 60, "r": 16, "t": 10, "b": 58},
             "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1d2530"},
             "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
             "hovermode": "closest",

@@ -45,7 +45,11 @@ class TableLab:
         for sample in samples:
             rows = self._rows_for(sample.candidate)
             source = f"{Path(self._name).name}, row {', '.join(str(row.number) for row in rows)}"
-            outcomes.append(Outcome(sample.id, [_results(row) for row in rows], source))
+            results = [_results(row) for row in rows]
+            given = {name for one in results for name in one}
+            if "status" not in given and not given >= {*sample.awaited}:
+                results[0]["status"] = "done"  # The table has no more to give.
+            outcomes.append(Outcome(sample.id, results, source))
         return outcomes
 
     def answers(self, alloys: Candidates) -> Answers:

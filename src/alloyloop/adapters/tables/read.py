@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 from alloyloop.adapters.files import decode
@@ -25,7 +26,9 @@ def read_table(
 ) -> Table:
     if content.startswith(b"PK\x03\x04"):
         sheets = read_sheets(content, name, MOST_ROWS + TITLE_ROWS)
-        return _table(name, _choose_sheet(sheets, name, familiarity, sheet), familiarity)
+        chosen = _choose_sheet(sheets, name, familiarity, sheet)
+        others = tuple(title for title, grid in sheets.items() if grid and grid is not chosen)
+        return replace(_table(name, chosen, familiarity), other_sheets=others)
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise Refusal(f"{name}: it is an old or protected Excel file. Save it as xlsx or CSV.")
     written = decode(content, name)
@@ -67,12 +70,17 @@ def _header(grid: Grid, familiarity: Familiarity) -> tuple[int, int]:
     ]
     if not any(scores):
         return 0, 0
-    # A title can look like a header, but has no numbers under it. Of two tables, the first is
+    # A title can look like a header, but has no data under it. Of two tables, the first is
     # taken, so that the second is refused and not passed over.
     best = scores.index(max(scores))
-    likely = (n for n in range(best) if scores[n] >= 2 and any(map(_is_number, grid[n + 1][1])))
+    likely = (n for n in range(best) if scores[n] >= 2 and _fills(grid[n + 1][1], grid[n][1]))
     first = next(likely, best)
     return first, scores[first]
+
+
+def _fills(cells: list[Cell], header: list[Cell]) -> bool:
+    same_shape = [cell != "" for cell in cells] == [cell != "" for cell in header]
+    return same_shape or any(map(_is_number, cells))
 
 
 def _is_number(cell: Cell) -> bool:
@@ -88,11 +96,12 @@ def _choose_sheet(
     scores = {title: _header(grid, familiarity)[1] for title, grid in sheets.items()}
     fitting = [title for title, score in scores.items() if score >= min(2, max(scores.values()))]
     fitting = [title for title in fitting if sheets[title]]
+    if wanted and sum(map(bool, sheets.values())) > 1:
+        raise Refusal(f'{name}: it has no sheet "{wanted}".{nearest(wanted, sheets)}')
     if len(fitting) > 1 and scores[fitting[0]]:
-        hint = nearest(wanted, sheets) if wanted else ""
         raise Refusal(
             f"{name}: several sheets could hold the table ({', '.join(fitting)}). "
-            f'Name one under [columns]: sheet = "{fitting[0]}".{hint}'
+            f'Name one under [columns]: sheet = "{fitting[0]}".'
         )
     return sheets[fitting[0]] if fitting else []
 
@@ -125,13 +134,16 @@ def _table(name: str, grid: Grid, familiarity: Familiarity, separator: str = "")
             )
         if cells[: len(header)] != titles[: len(header)]:
             rows.append((number, _padded(cells, len(header))))
-    return Table(name, header, rows)
+    title = " ".join(text(cell) for _, cells in grid[:position] for cell in cells)
+    return Table(name, header, rows, title, separator)
 
 
 def _holds_units(cells: list[Cell]) -> bool:
     filled = [text(cell) for cell in cells if cell != ""]
     # Ids such as A1 and formulas such as NiW are spelt with the letters of units.
-    return cells[0] == "" and all(is_unit(cell) and not cell[0].isdigit() for cell in filled)
+    return (cells[0] == "" or "%" in filled[0]) and all(
+        is_unit(cell) and not cell[0].isdigit() for cell in filled
+    )
 
 
 def _ends_in_two_integers(cells: list[Cell]) -> bool:

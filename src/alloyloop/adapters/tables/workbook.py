@@ -1,5 +1,6 @@
 """The cells of an xlsx workbook."""
 
+import re
 import warnings
 import zipfile
 from io import BytesIO
@@ -66,6 +67,6 @@ def _cell(cell: Any) -> Cell:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(getattr(value, "text", value)).strip()
     # A cell that shows 25% holds 0.25; the lab meant what it shows.
-    if cell.number_format.endswith("%") and not cell.number_format.endswith("\\%"):
+    if "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format):
         return f"{100 * value:.13g}%"
     return float(value)

@@ -10,9 +10,14 @@ def logistic_fits(
 ) -> tuple[Floats, Floats, Floats]:
     """Free energy by Laplace's method, posterior mode and covariance, for each model."""
     precision = np.linalg.inv(prior)
+
+    def energy(weights: Floats, logits: Floats) -> Floats:
+        misfit = (np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))).sum(axis=1)
+        return misfit - logits @ labels + 0.5 * ((weights @ precision) * weights).sum(axis=1)
+
     weights = np.zeros(design.shape[:2])
     logits = np.zeros((len(design), len(labels))) + offset
-    for _ in range(100):
+    for turn in range(100):
         fitted = 0.5 + 0.5 * np.tanh(0.5 * logits)
         gradient = (design @ (labels - fitted)[..., None])[..., 0] - weights @ precision
         curved = design * (fitted * (1 - fitted))[:, None]
@@ -21,15 +26,19 @@ def logistic_fits(
         decrement = (step * gradient).sum(axis=1)
         if decrement.max() < 1e-4:
             break
-        # Newton's step can overshoot where the offset is confident and wrong.
         change = (step[:, None] @ design)[:, 0]
         damping = np.minimum(1, 2.5 / np.sqrt((change**2).mean(axis=1, keepdims=True) + 1e-12))
+        # Most fits are done by now. The rest have a confident, wrong offset, and Newton overshoots.
+        for _ in range(30 if turn >= 6 else 0):
+            after = energy(weights + damping * step, logits + damping * change)
+            worse = after > energy(weights, logits) + 1e-9
+            if not worse.any():
+                break
+            damping[worse] /= 2
         weights += damping * step
         logits += damping * change
-    misfit = (np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))).sum(axis=1)
-    energy = misfit - logits @ labels + 0.5 * ((weights @ precision) * weights).sum(axis=1)
     occam = 0.5 * (np.linalg.slogdet(hessian)[1] + np.linalg.slogdet(prior)[1])
-    return energy - decrement / 2 + occam, weights + step, np.linalg.inv(hessian)
+    return energy(weights, logits) - decrement / 2 + occam, weights + step, np.linalg.inv(hessian)
 
 
 def linear_fits(

@@ -113,8 +113,12 @@ def _shared_scale(table: Floats) -> Scaler:
 
 def _warps(values: Floats) -> list[Warp]:
     """A line, and logarithms for a long tail on either side; each standardises the values."""
-    if not len(values) or np.ptp(values) <= 1e-12 * abs(values[0]):
-        return [Warp(values[0], abs(values[0]) / 10 or 1.0) if len(values) else Warp()]
+    if not len(values) or np.ptp(values) <= 1e-12 * abs(values[0]) + 1e-100:
+        return [
+            Warp(values[0], abs(values[0]) / 10 if abs(values[0]) > 1e-100 else 1.0)
+            if len(values)
+            else Warp()
+        ]
     warps = [Warp(values.mean(), values.std())]
     for side, extreme in ((1, values.min()), (-1, values.max())):
         for offset in _OFFSETS:

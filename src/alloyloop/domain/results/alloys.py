@@ -1,6 +1,8 @@
 """Reading the alloy of each row: from element columns, or from a formula."""
 
+import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import cached_property
 
 from alloyloop.domain.composition import Composition, from_weights, largest_gap, normalised
@@ -13,6 +15,7 @@ from alloyloop.domain.words import fold, split_unit
 
 FORMULA_HEADERS = ("formula", "composition", "alloy")
 _BALANCE = {"bal", "bal.", "balance", "rest", "rem", "rem.", "remainder"}
+_BY_WEIGHT = re.compile(r"(?<![a-z])(wt|weight|mass)(\W{0,2}(%|per|frac)|\))", re.IGNORECASE)
 MEASURED_SLACK = 3.0
 
 
@@ -44,6 +47,7 @@ class AlloyReader:
             self.targets = [target] if target else self._targets(sets, free)
         if self.targets:
             self.formula = None
+        self._check_units_are_plain()
 
     @property
     def sets(self) -> list[ElementColumns]:
@@ -55,11 +59,24 @@ class AlloyReader:
         return NumberReader(self._table, columns + self._other_numbers, self._columns.decimal)
 
     def unit(self, one: ElementColumns) -> str:
-        return one.unit or self._columns.unit or "at%"
+        twinned = len(self.targets) > 1 and one is self.targets[0]
+        return one.unit or ("at%" if twinned else self._columns.unit or "at%")
+
+    def _check_units_are_plain(self) -> None:
+        for one in self.sets if not self._columns.unit and len(self.targets) < 2 else ():
+            title = self._table.header[next(iter(one.own.values()))]
+            odd = one.in_percent and not one.plainly_named and "(" in title
+            if not one.unit and (odd or _BY_WEIGHT.search(self._table.title)):
+                raise Refusal(
+                    f'{self._table.name}: "{title}" could be at% or wt%. Say which in the header, '
+                    "or with unit under [columns]."
+                )
 
     def target(self, row: int, cells: list[Cell]) -> Composition | None:
         if self.formula is not None and not is_blank(cells[self.formula]):
-            unit = split_unit(self._table.header[self.formula])[1] or self._columns.unit or ""
+            above = f"{self._table.title} {self._table.header[self.formula]}"
+            shown = split_unit(self._table.header[self.formula])[1]
+            unit = "wt%" if _BY_WEIGHT.search(above) else shown or self._columns.unit or ""
             written = text(cells[self.formula])
             with at(self._table.place(row, self.formula)):
                 return parse_formula(
@@ -89,6 +106,8 @@ class AlloyReader:
         balance = None if balance in amounts else balance
         if balance or min(abs(total - 100), abs(100 * total - 100)) > 0.05:
             amounts |= self._foreign(one, row, cells, None if balance else total)
+        elif one.foreign:
+            amounts |= self._traces(one, cells, total / 100 * slack)
         if not any(amounts.values()):
             return {}
         if balance:
@@ -114,6 +133,16 @@ class AlloyReader:
             return found
         whole, fuller = 1 if total < 2 else 100, total + sum(found.values())
         return found if abs(fuller - whole) < abs(total - whole) or abs(fuller - 100) < 1 else {}
+
+    def _traces(self, one: ElementColumns, cells: list[Cell], most: float) -> dict[str, float]:
+        """Other elements that were added on top of a full total, as boron often is."""
+        found = {}
+        for name, column in one.foreign.items():
+            with suppress(Refusal):
+                amount = self.numbers.number(cells[column]) or 0
+                if 0 < amount <= most and name in self._table.header[column]:
+                    found[name] = amount
+        return found
 
     def _whole(self, one: ElementColumns, row: int) -> float:
         if one.words not in self._scales:

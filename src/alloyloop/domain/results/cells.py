@@ -7,13 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.words import is_unit, same_unit
+from alloyloop.domain.words import BLANKS, is_unit, same_unit
 
 Cell = str | float
 """Text without surrounding space, or a number that a workbook or instrument gave as one."""
 
-BLANKS = {"", "-", "--", "–", "—", "n/a", "na", "n.a.", "n.a", "nan", "null", "none", "unknown"}
-BLANKS |= {"n.d.", "nd", "not measured", "tbd", "?"}
 LARGEST = 1e100
 
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
@@ -30,6 +28,10 @@ class Table:
     header: list[str]
     rows: list[tuple[int, list[Cell]]]
     """Each row with its number as a spreadsheet shows it, and one cell for each header."""
+    title: str = ""
+    """What stands above the header."""
+    separator: str = ""
+    other_sheets: tuple[str, ...] = ()
 
     def place(self, row: int, column: int | None = None) -> str:
         return f"{self.name}, row {row}" + ("" if column is None else f', "{self.header[column]}"')
@@ -49,11 +51,15 @@ class NumberReader:
     def __init__(self, table: Table, columns: Iterable[int], decimal: str | None) -> None:
         self._stated = decimal
         self._shown: set[str] = set()
+        self._doubted = False
         for column in columns:
             cells = {cells[column] for _, cells in table.rows}
             for part in (p for cell in cells if isinstance(cell, str) for p in _parts(cell)):
                 if (match := _ONE_MARK.fullmatch(part)) and not _MARK_OR_GROUP.fullmatch(part):
                     self._shown.add(match[1])
+            # In a file with semicolons, 1.250 beside 980 is likelier a thousand and a quarter.
+            if table.separator == ";" and {"group", "hundreds"} <= set(map(_shape, cells)):
+                self._doubted = True
 
     def number(self, cell: Cell, unit: str = "") -> float | None:
         value, spread = self.with_spread(cell, unit)
@@ -93,12 +99,18 @@ class NumberReader:
     def _is_decimal(self, mark: str, part: str) -> bool:
         if self._stated:
             return mark == self._stated
-        if self._shown == {mark} or (mark == "." and "," not in self._shown):
+        if self._shown == {mark} or (mark == "." and not (self._shown or self._doubted)):
             return True
         raise Refusal(
             f'"{part}" could be {part.replace(mark, ".")} or {part.replace(mark, "")}. Write it '
             'without a thousands separator, or set decimal = "," or "." under [columns].'
         )
+
+
+def _shape(cell: Cell) -> str:
+    if _MARK_OR_GROUP.fullmatch(text(cell)):
+        return "group"
+    return "hundreds" if re.fullmatch(r"(?!100)[1-9]\d\d", text(cell)) else ""
 
 
 def _parts(cell: str) -> list[str]:

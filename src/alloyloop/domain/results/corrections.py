@@ -1,12 +1,13 @@
 """A person's corrections: values are superseded or withdrawn, never changed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.facts import IMPORTED, Fact, Intake, Measurement, Move, Retraction
+from alloyloop.domain.facts import Fact, Intake, Measurement, Retraction
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.results.cells import Cell, Table
-from alloyloop.domain.results.rows import read_results
+from alloyloop.domain.results.merge import Source, merge, void_samples
+from alloyloop.domain.results.rows import Row, read_results
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import fold
 
@@ -37,7 +38,9 @@ def corrected(
         gone[name] = [m for m in record.values.get(name, ()) if only in (None, m.number)]
         if not gone[name] and (only is not None or not values):
             raise Refusal(f"{record.id} has no {name}{'' if only is None else f' of {only:g}'}.")
-    facts: list[Fact] = [Retraction(m.id) for same in gone.values() for m in same]
+    old = [value for same in gone.values() for value in same]
+    old += [spread for spread in record.spreads_of(old) if spread not in old]
+    facts: list[Fact] = [Retraction(value.id) for value in old]
     for number, value in enumerate(new, len(ledger.measurements) + 1):
         old = gone[value.property]
         specimen = old[0].specimen if len(old) == 1 else ""
@@ -46,8 +49,13 @@ def corrected(
     return facts
 
 
-def file_withdrawn(ledger: Ledger, name: str) -> list[Fact]:
-    """Takes back everything that came from a file, given by name or by the start of its hash."""
+def file_withdrawn(
+    spec: Spec, ledger: Ledger, name: str, rows_of: Callable[[Source], list[Row]]
+) -> list[Fact]:
+    """Takes back what came from a file, given by name or by the start of its hash.
+
+    A value that a later file also gave was not recorded twice, so those files are merged again.
+    """
     accepted = [intake for intake in ledger.intakes if intake.outcome == "accepted"]
     chosen = [
         intake
@@ -60,14 +68,19 @@ def file_withdrawn(ledger: Ledger, name: str) -> list[Fact]:
         hint = nearest(name, [intake.name for intake in accepted])
         raise Refusal(f'No file "{name}" has been recorded.{hint}')
     files, events = {i.file: i.name for i in chosen}, {intake.event for intake in chosen}
+    gone = [value for value in ledger.live() if value.file in files]
     facts: list[Fact] = [Intake(known, file, "withdrawn") for file, known in files.items()]
+    facts += [Retraction(value.id) for value in gone]
+    ledger.add(facts)
     for record in ledger.records.values():
-        live = [value for same in record.values.values() for value in same]
-        gone = [value for value in live if value.file in files]
-        facts += [Retraction(value.id) for value in gone]
-        if record.sample.batch == IMPORTED and record.sample.event in events and gone == live:
-            facts.append(Move(record.id, "cancelled", detail="its file was withdrawn"))
-    return facts
+        record.retracted = [value for value in record.retracted if value.file not in files]
+    withdrawn = {intake.file for intake in ledger.intakes if intake.outcome == "withdrawn"}
+    later = (i for i in accepted if i.event > min(events) and i.file not in withdrawn)
+    for file, known in {intake.file: intake.name for intake in later if intake.file}.items():
+        source = Source(known, file)
+        facts += merge(spec, ledger, rows_of(source), source).facts
+    created = [record.id for record in ledger.records.values() if record.sample.event in events]
+    return facts + void_samples(ledger, created)
 
 
 def _names(spec: Spec) -> dict[str, str]:

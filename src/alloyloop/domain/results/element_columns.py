@@ -12,7 +12,7 @@ from alloyloop.domain.words import fold
 
 _SYMBOL = {name.lower(): name for name in SYMBOLS}
 _ATOMIC = {"at", "atomic", "atom", "mol", "mole", "molar", "x"}
-_WEIGHT = {"wt", "weight", "mass"}
+_WEIGHT = {"wt", "weight", "mass", "wtpct", "wtpercent", "gew"}
 _SHARE = {"%", "pct", "percent", "fraction", "frac"}
 _MEASURED = {"measured", "meas", "actual", "eds", "edx", "icp", "xrf", "wds", "epma"}
 _TARGET = {"target", "targ", "nominal", "in", "content"}
@@ -53,6 +53,7 @@ class ElementColumns:
 def element_in(header: str, elements: Collection[str]) -> tuple[str, tuple[str, ...]] | None:
     """`EDS Al (at.%)` -> `Al`, (`eds`, `at`, `%`)."""
     plain = unicodedata.normalize("NFKC", header[:200]).lower()
+    plain = re.sub(r"\bw/w\b|(?<=[(\[])w(?=\.? ?%)", "wt", plain)  # not tungsten
     words = re.findall(r"[^\W_]+|%", re.sub(r"^measured(?=[a-z]{1,2}$)", "measured ", plain))
     named = [word for word in words if word in _SYMBOL]
     if len(named) > 1:

@@ -168,5 +168,6 @@ def count_headers(header: list[str], titles: Sequence[str], elements: Sequence[s
 def rules_digest(spec: Spec) -> str:
     """Changes when the spec would read more, or something else, from the same file."""
     columns = [(p.name, p.column, p.sd_column) for p in spec.measured.values()]
+    columns += [(variable.name, variable.column, None) for variable in spec.process]
     rules = (columns, spec.columns.model_dump(exclude_defaults=True))
     return hashlib.sha256(repr(rules).encode()).hexdigest()[:16]

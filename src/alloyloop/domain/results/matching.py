@@ -6,6 +6,7 @@ import numpy as np
 
 from alloyloop.domain.composition import (
     Candidate,
+    Treatment,
     as_fractions,
     from_weights,
     largest_gap,
@@ -15,12 +16,26 @@ from alloyloop.domain.composition import (
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.facts import IMPORTED, Alias, Fact, Sample
 from alloyloop.domain.ledger import Ledger, Record
-from alloyloop.domain.results.rows import Row
+from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec import Spec
+from alloyloop.domain.words import fold
 
 ROUNDING = 0.02
 """How far, in at%, a composition may move by being rounded or converted from wt%."""
 ROUNDING_WITH_ID = 0.15
+_SUMMARIES = {
+    "mean",
+    "average",
+    "avg",
+    "median",
+    "total",
+    "sum",
+    "sd",
+    "std",
+    "stdev",
+    "min",
+    "max",
+}
 
 
 class Matcher:
@@ -34,17 +49,43 @@ class Matcher:
         targets = [record.sample.composition for record in self._asked]
         self._targets = 100 * as_fractions(targets, spec.space.elements)
         self._half_step = 0.4 * (spec.space.step or 1)
+        self._stated: dict[str, Treatment] = {}
         self.created: list[Fact] = []
 
     def match(self, row: Row) -> Record | None:
         """None for a row that lists a candidate and says nothing about it."""
+        record = self._find(row)
+        if record and (
+            stated := {k: v for k, v in row.treatment.items() if k not in record.sample.treatment}
+        ):
+            self._stated[record.id] = self._stated.get(record.id, {}) | stated
+            row.values.append(Value("treatment", None, json.dumps(stated, sort_keys=True), ""))
+        return record
+
+    def _treatment(self, record: Record) -> Treatment:
+        return record.treatment | self._stated.get(record.id, {})
+
+    def _find(self, row: Row) -> Record | None:
         if row.name and (record := self._ledger.named(row.name)):
-            self._check_same(record, row)
-            return record
-        if not row.name and all(value.property == "details" for value in row.values):
+            # The name of a withdrawn import is free again, so that its composition can be mended.
+            void = record.sample.batch == IMPORTED and record.stage == "cancelled"
+            if not (
+                void
+                and row.composition
+                and row.name != record.id
+                and not any(record.values.values())
+            ):
+                self._check_same(record, row)
+                return record
+        silent = all(value.property == "details" for value in row.values)
+        footer = " " in row.name and not row.composition
+        if silent and (footer or not row.name):
             return None
+        if fold(row.name).strip(":.") in _SUMMARIES:
+            raise Refusal(f'"{row.name}" looks like a summary, not a sample. Delete that row.')
         candidate = self._candidate(row)
         alike = self._ledger.like(candidate) or self._rounded_from(candidate)
+        alike = [one for one in alike if same_treatment(self._treatment(one), row.treatment)]
         if row.name:
             alike = [record for record in alike if record.id in self._pending]
         if len(alike) > 1:
@@ -78,18 +119,18 @@ class Matcher:
             return []
         wanted = [candidate.composition.get(name, 0) for name in self._spec.space.elements]
         gaps = np.abs(self._targets - wanted).max(axis=1)
-        close = (self._asked[n] for n in np.flatnonzero(gaps <= min(ROUNDING, self._half_step)))
-        return [r for r in close if same_treatment(r.sample.treatment, candidate.treatment)]
+        return [self._asked[n] for n in np.flatnonzero(gaps <= min(ROUNDING, self._half_step))]
 
     def _check_same(self, record: Record, row: Row) -> None:
-        sample, order = record.sample, self._spec.space.elements
+        sample = Candidate(record.sample.composition, self._treatment(record))
+        order = self._spec.space.elements
         given = Candidate(row.composition or sample.composition, row.treatment)
         gap = largest_gap(given.composition, sample.composition)
         if gap > min(ROUNDING_WITH_ID, self._half_step) or not same_treatment(
             given.treatment, sample.treatment
         ):
             raise Refusal(
-                f"{row.name} is {sample.candidate.label(order)}, and this row says "
+                f"{row.name} is {sample.label(order)}, and this row says "
                 f"{given.label(order)}. A measured composition goes in columns such as "
                 f"measured_{order[0]}."
             )

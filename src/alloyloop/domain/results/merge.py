@@ -1,6 +1,7 @@
 """Which values of a file are new, which repeat the record, and which contradict it."""
 
 import json
+import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable
@@ -8,9 +9,10 @@ from dataclasses import dataclass, field
 
 from alloyloop.domain.composition import normalised
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.facts import Fact, Measurement, Retraction, Sample
+from alloyloop.domain.facts import IMPORTED, Fact, Measurement, Move, Retraction, Sample
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.phases import phase_name
+from alloyloop.domain.results.cells import text
 from alloyloop.domain.results.matching import Matcher
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec import Spec
@@ -66,8 +68,6 @@ def merge(
     """
     matcher, result = Matcher(spec, ledger), Merge(rows=len(rows))
     groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
-    for value in cut_off:
-        groups[value.sample, value.property] = []
     for row in rows:
         try:
             record = matcher.match(row)
@@ -78,20 +78,43 @@ def merge(
             for given in row.values:
                 groups[record.id, given.property].append((row, given))
     _check_units(ledger, rows, source)
+    # Read again under other rules, a row may turn out to be about another alloy.
+    again = (
+        m
+        for m in ledger.live()
+        if source.file and m.file == source.file and m.source == source.name
+    )
+    cut_off = [
+        *cut_off,
+        *(m for m in again if result.matched.get(m.row or 0, m.sample) != m.sample),
+    ]
+    for value in cut_off:
+        groups.setdefault((value.sample, value.property), [])
     comparison = _Comparison(spec, source, supersede, {value.id for value in cut_off})
     added: list[Fact] = []
     number = len(ledger.measurements)
     for (sample, name), entries in groups.items():
         new, gone = comparison.compare(ledger.records[sample], name, entries)
-        added += [Retraction(value.id) for value in gone]
+        orphans = (
+            [] if (sample, f"{name}_sd") in groups else ledger.records[sample].spreads_of(gone)
+        )
+        added += [Retraction(value.id) for value in gone + orphans]
         for row, given in new:
             number += 1
             what = (given.number, given.text, given.unit, row.specimen)
             where = (source.name, source.file, row.number)
             added.append(Measurement(number, sample, name, *what, *where, replaces=bool(gone)))
     ledger.add(added)
+    added += void_samples(ledger, {value.sample for value in cut_off})
     result.facts, result.retracted_again = matcher.created + added, comparison.retracted_again
     return result
+
+
+def void_samples(ledger: Ledger, names: Collection[str]) -> list[Fact]:
+    """Cancels those of these imported samples of which no value is left."""
+    records = (ledger.records[name] for name in sorted(names))
+    empty = (r for r in records if r.sample.batch == IMPORTED and not any(r.values.values()))
+    return [Move(record.id, "cancelled", detail="its values were withdrawn") for record in empty]
 
 
 def _check_units(ledger: Ledger, rows: list[Row], source: Source) -> None:
@@ -151,7 +174,11 @@ class _Comparison:
         waiting: dict[Hashable, dict[str, list[Measurement]]] = defaultdict(dict)
         for value in known:
             waiting[self._key(value)].setdefault(fold(value.specimen), []).append(value)
-        for loosely in (False, True):
+        # A sheet may gain a specimen column; but on its own, a second specimen is a new one.
+        later = len(entries) == 1 and not re.fullmatch(
+            r"|a|(.*\D)?0*1", fold(entries[0][0].specimen)
+        )
+        for loosely in (False,) if later else (False, True):
             left = []
             for row, given in entries:
                 equal, specimen = waiting.get(self._key(given), {}), fold(row.specimen)
@@ -186,7 +213,7 @@ class _Comparison:
             return value.text != "cancelled"
         if value.property == "phase":
             return self.spec.feasibility is not None
-        return value.property not in ("notes", "details")
+        return value.property not in ("notes", "treatment", "details")
 
     def _check_complete(self, record: Record, entries: list[Entry]) -> None:
         for row, given in entries:
@@ -202,14 +229,25 @@ class _Comparison:
         folder = shlex.quote(self.source.folder)
         message = (
             f'{self.source.name}, row {row.number}, "{given.column}": {record.id} already has '
-            f"{', '.join(value.text for value in rivals[:6])}, and this file says {given.text}.\n"
+            f"{', '.join(map(_shown, rivals[:6]))}, and this file says {_shown(given)}.\n"
         )
-        if given.property != "composition":
-            change = shlex.quote(f"{given.property}={given.text}")
+        replicated = len(record.values[given.property]) > 1
+        if (
+            given.property != "composition"
+            and len(rivals) == 1
+            and (given.number is not None or not replicated)
+        ):
+            change = shlex.quote(f"{given.property}={_shown(given)}")
+            change += f" --only={_shown(rivals[0])}" * replicated
             message += "If the file is right:\n"
             message += f'  alloyloop correct {folder} {record.id} {change} --reason "..."\n'
         return Refusal(
             f"{message}If it is a revised sheet:\n"
             f'  alloyloop import {folder} FILE --supersede --reason "..."\n'
-            "If it is another specimen, add a specimen column, or repeat the earlier value's row."
+            "If it is another specimen, add a specimen column, or repeat the earlier value's row. "
+            "`correct` changes single values."
         )
+
+
+def _shown(value: Value | Measurement) -> str:
+    return value.text if value.number is None else text(value.number)

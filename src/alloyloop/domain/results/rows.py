@@ -139,7 +139,7 @@ def _take_text(row: Row, role: str, cell: Cell, column: str, spec: Spec) -> None
     if role == "id":
         row.name = "" if is_blank(cell) else written
     elif role == "specimen":
-        row.specimen = written
+        row.specimen = "" if is_blank(cell) else written
     elif role == "notes" and written:
         row.values.append(Value(role, None, written, column))
     elif role == "status" and (status := _status(written, spec)):

@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
 
@@ -114,36 +113,31 @@ async def _serve(deployments: Sequence[RunnerDeployment], api: Api) -> bool:
     )
     ids = [await runner.aadd_deployment(one) for one in deployments]
     serving = asyncio.create_task(runner.start())
+    ending = asyncio.create_task(_until_finished(ids))
     try:
-        async with get_client() as client:
-            # The first tick need not wait for the schedule.
-            for one in ids:
-                await client.create_flow_run_from_deployment(one)
-            while api.alive and not serving.done():
-                if await _all_finished(ids):
-                    return True
-                await asyncio.sleep(_POLL_SECONDS)
+        while api.alive and not (serving.done() or ending.done()):
+            await asyncio.sleep(0.3)
+        return ending.done() and ending.result()
     finally:
-        serving.cancel()
-        with suppress(asyncio.CancelledError):
-            await serving
-    return False
+        for running in (ending, serving):
+            running.cancel()
+        await asyncio.gather(ending, serving, return_exceptions=True)
 
 
-async def _all_finished(ids: list[UUID]) -> bool:
+async def _until_finished(ids: list[UUID]) -> bool:
+    ours = DeploymentFilter.model_validate({"id": {"any_": ids}})
+    running = FlowRunFilter.model_validate({"state": {"type": {"any_": ["RUNNING", "PENDING"]}}})
     async with get_client() as client:
-        ours = DeploymentFilter.model_validate({"id": {"any_": ids}})
-        if not all(one.paused for one in await client.read_deployments(deployment_filter=ours)):
-            return False
+        # The first tick need not wait for the schedule.
+        for one in ids:
+            await client.create_flow_run_from_deployment(one)
+        while not all(one.paused for one in await client.read_deployments(deployment_filter=ours)):
+            await asyncio.sleep(_POLL_SECONDS)
         # Give the runs that are under way a moment to record their end.
-        running = FlowRunFilter.model_validate(
-            {"state": {"type": {"any_": ["RUNNING", "PENDING"]}}}
-        )
         for _ in range(10):
-            if not await client.read_flow_runs(deployment_filter=ours, flow_run_filter=running):
-                break
-            await asyncio.sleep(1)
-        return True
+            if await client.read_flow_runs(deployment_filter=ours, flow_run_filter=running):
+                await asyncio.sleep(1)
+    return True
 
 
 def _log(name: str, message: str) -> None:
