@@ -175,7 +175,7 @@ def test_another_package_can_add_a_lab(make, tmp_path, monkeypatch):
     )
     monkeypatch.syspath_prepend(tmp_path)
     bench = make("max_batches = 1", '[lab]\nkind = "robot"\nvalue = 7', objectives=HARDNESS)
-    assert bench.finish()[A]["hardness"] == "7"
+    assert [row["hardness"] for row in bench.finish().values()] == ["7"] * 4
 
 
 def test_the_webhook_hears_of_each_thing_once_and_after_an_outage(make, node, monkeypatch):

@@ -79,11 +79,8 @@ def merge(
                 groups[record.id, given.property].append((row, given))
     _check_units(ledger, rows, source)
     # Read again under other rules, a row may turn out to be about another alloy.
-    again = (
-        m
-        for m in ledger.live()
-        if source.file and m.file == source.file and m.source == source.name
-    )
+    reread = any(i.file == source.file and i.outcome == "accepted" for i in ledger.intakes)
+    again = (value for value in ledger.live() if reread and value.file == source.file)
     cut_off = [
         *cut_off,
         *(m for m in again if result.matched.get(m.row or 0, m.sample) != m.sample),
