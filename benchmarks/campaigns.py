@@ -12,7 +12,7 @@ from alloyloop.adapters.spec_file import parse_spec
 from alloyloop.domain.facts import Proposal, Sample
 from alloyloop.domain.ledger import Ledger
 from alloyloop.domain.plan import Plan
-from alloyloop.domain.results.merge import Source
+from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
 from alloyloop.flows.lab_work import outcome_facts

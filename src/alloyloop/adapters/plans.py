@@ -17,7 +17,8 @@ from alloyloop.domain.ledger import Ledger
 from alloyloop.domain.phases import SOLID_SOLUTIONS
 from alloyloop.domain.plan import Plan
 from alloyloop.domain.proposal import check_methods
-from alloyloop.domain.results.merge import Source, merge
+from alloyloop.domain.results.comparison import Source
+from alloyloop.domain.results.merge import merge
 from alloyloop.domain.space import Space
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.lattice import Lattice

@@ -1,74 +1,24 @@
 """What campaign.toml may say."""
 
-import re
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     model_validator,
 )
 
 from alloyloop.domain.composition import as_fractions, normalised
 from alloyloop.domain.constraints import Constraint, parse_constraint
 from alloyloop.domain.descriptors import QUANTITIES, quantity
-from alloyloop.domain.elements import symbol
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.formulas import parse_formula
 from alloyloop.domain.phases import SOLID_SOLUTIONS, phase_name
+from alloyloop.domain.sections import Count, Element, Keyword, Name, Number, Percent, Section
 from alloyloop.domain.words import fold, is_unit, split_unit
 
 RESERVED = ("sample_id", "lab_id", "batch", "status", "phase", "notes", "formula", "specimen")
-
-
-def _keyword(value: Any) -> Any:
-    return value.strip().lower().replace("mise", "mize") if isinstance(value, str) else value
-
-
-Keyword = BeforeValidator(_keyword)
-Element = Annotated[str, AfterValidator(symbol)]
-Name = Annotated[str, Field(min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
-Number = Annotated[float, Field(strict=True)]
-Percent = Annotated[Number, Field(ge=0, le=100)]
-Count = Annotated[int, Field(strict=True, ge=1)]
-
-
-class Section(BaseModel):
-    """A table of the file. Keys may be in any letter case; unknown ones are refused."""
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            return table
-        fields = {fold(name): name for name in cls.model_fields}
-        known = {}
-        for key, value in table.items():
-            name = fields.get(fold(key.replace("-", "")))
-            if name is None and cls.model_config["extra"] == "forbid":
-                raise Refusal(f'unknown key "{key}".{nearest(key, cls.model_fields)}')
-            if name in known:
-                raise Refusal(f'"{name}" is given twice.')
-            known[name or key] = value
-        return known
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _located(cls, table: Any, validate: Any) -> Self:
-        # pydantic adds the place in the file to ValueErrors only.
-        try:
-            return validate(table)
-        except Refusal as refusal:
-            raise ValueError(str(refusal)) from None
 
 
 class SpaceSpec(Section):
@@ -77,9 +27,9 @@ class SpaceSpec(Section):
     pool: Name | None = None
     min_elements: Count | None = None
     max_elements: Count | None = None
-    bounds: dict[Element, tuple[Percent, Percent]] = {}
+    bounds: dict[Element, tuple[Percent, Percent]] = Field({})
     constraints: tuple[Annotated[str, Field(max_length=1000)], ...] = ()
-    prices: dict[Element, Annotated[Number, Field(ge=0)]] = {}
+    prices: dict[Element, Annotated[Number, Field(ge=0)]] = Field({})
 
     @cached_property
     def inequalities(self) -> list[Constraint]:
@@ -217,7 +167,7 @@ class Limit(Property):
 class Seeding(Section):
     strategy: Annotated[str, Keyword] = "auto"
     include: tuple[str, ...] = ()
-    features: dict[Name, Annotated[Number, Field(gt=0)]] = {}
+    features: dict[Name, Annotated[Number, Field(gt=0)]] = Field({})
     entropy_threshold: Annotated[Number, Field(gt=0)] = 1.3862943611198906
 
 
@@ -230,7 +180,7 @@ class Feasibility(Section):
     phases: tuple[Name, ...] = Field(SOLID_SOLUTIONS, min_length=1)
     prior: Name = "literature"
     min_probability: Annotated[Number, Field(ge=0, le=1)] = 0.0
-    labels: dict[Name, str] = {}
+    labels: dict[Name, str] = Field({})
 
     @cached_property
     def wanted(self) -> frozenset[str]:
@@ -247,7 +197,7 @@ class Feasibility(Section):
 
 class Stopping(Section):
     max_samples: Count | None = None
-    goal: dict[Name, Number] = {}
+    goal: dict[Name, Number] = Field({})
     stall_batches: Count | None = None
 
 
@@ -262,7 +212,7 @@ class Columns(Section):
     balance: Element | None = None
     phase: Name | None = None
     status: Name | None = None
-    statuses: dict[str, Annotated[Literal["done", "failed", "cancelled", ""], Keyword]] = {}
+    statuses: dict[str, Annotated[Literal["done", "failed", "cancelled", ""], Keyword]] = Field({})
     notes: Name | None = None
     specimen: Name | None = None
     sheet: Name | None = None
@@ -271,7 +221,7 @@ class Columns(Section):
 
 class Sheet(Section):
     ingot_grams: Annotated[Number, Field(gt=0)] = 20.0
-    excess: dict[Element, Percent] = {}
+    excess: dict[Element, Percent] = Field({})
     format: Annotated[Literal["csv", "xlsx"], Keyword] = "csv"
 
 
@@ -365,28 +315,3 @@ class Spec(Section):
             if headers & taken:
                 raise Refusal(f'the name or column of "{one.name}" is already in use.')
             taken |= headers
-
-
-AnySection = TypeVar("AnySection", bound=BaseModel)
-
-
-def validated(model: type[AnySection], table: Any, prefix: str = "") -> AnySection:
-    """`model` from a parsed table, or a refusal that names each wrong key."""
-    try:
-        return model.model_validate(table)
-    except ValidationError as errors:
-        faults: dict[str, str] = {}
-        for error in errors.errors():
-            # Union members and validators appear in pydantic's locations; the file has neither.
-            steps = [s for s in error["loc"] if not re.search(r"\[|^float$|^constrained", str(s))]
-            path = "".join(f" #{s + 1}" if isinstance(s, int) else f".{s}" for s in steps)
-            cause = error["msg"].removeprefix("Value error, ")
-            if error["type"] == "missing":
-                cause = "this is required."
-            elif error["type"] != "value_error":
-                cause = f"{cause[0].lower()}{cause[1:]}; found {error['input']!r:.60}."
-            place = (prefix + path).lstrip(".")
-            if not any(known.startswith(f"{place} #") for known in faults):
-                faults.setdefault(place, cause)
-        lines = [f"{place}: {cause}" if place else cause for place, cause in faults.items()]
-        raise Refusal("\n".join(lines[:5])) from None

@@ -9,8 +9,8 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.facts import Measurement, Retraction
 from alloyloop.domain.ledger import Ledger
 from alloyloop.domain.results.cells import Cell
+from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.corrections import corrected, file_withdrawn
-from alloyloop.domain.results.merge import Source
 from alloyloop.domain.results.rows import Row, named_treatments, read_results
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import counted

@@ -13,8 +13,9 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.facts import Intake, Measurement
 from alloyloop.domain.ledger import Ledger
 from alloyloop.domain.results.cells import Table
+from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.layout import Layout, rules_digest
-from alloyloop.domain.results.merge import Merge, Source, merge
+from alloyloop.domain.results.merge import Merge, merge
 from alloyloop.domain.results.preview import preview
 from alloyloop.domain.results.rows import TARGET_SLACK, Row, read_results, read_rows
 from alloyloop.domain.sheet import DERIVED

@@ -10,7 +10,8 @@ from alloyloop.domain.facts import Fact, Intake, Move, Sample
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.lifecycle import still_owed, unapproved
 from alloyloop.domain.results.cells import Cell, Table
-from alloyloop.domain.results.merge import Source, merge
+from alloyloop.domain.results.comparison import Source
+from alloyloop.domain.results.merge import merge
 from alloyloop.domain.results.rows import read_results
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import counted

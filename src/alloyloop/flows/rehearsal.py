@@ -11,7 +11,7 @@ from alloyloop.domain.lifecycle import Propose, decide
 from alloyloop.domain.optimizer.beliefs import Beliefs
 from alloyloop.domain.plan import Plan
 from alloyloop.domain.proposal import propose
-from alloyloop.domain.results.merge import Source
+from alloyloop.domain.results.comparison import Source
 from alloyloop.flows.lab_work import outcome_facts
 
 

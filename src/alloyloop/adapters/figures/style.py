@@ -11,7 +11,7 @@ Trace = dict[str, Any]
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 """Okabe and Ito's palette, for colour-blind readers. Shapes and dashes differ too."""
-BLUE, RED, GREEN, GREY = *COLOURS[:3], "#8a8f98"
+BLUE, RED, GREY = *COLOURS[:2], "#8a8f98"
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "x", "star", "cross")
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 

@@ -17,7 +17,8 @@ from alloyloop.adapters.labs.settings import lab_settings
 from alloyloop.domain.composition import formula
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.facts import Sample
-from alloyloop.domain.spec import Section, Spec
+from alloyloop.domain.sections import Section
+from alloyloop.domain.spec import Spec
 
 _UNDER_WAY = ("not_started", "running", "paused")
 

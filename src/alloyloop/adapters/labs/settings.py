@@ -1,7 +1,8 @@
 """The keys of [lab] that belong to one kind of lab."""
 
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.spec import AnySection, LabSpec, Section, Spec, validated
+from alloyloop.domain.sections import AnySection, Section, validated
+from alloyloop.domain.spec import LabSpec, Spec
 
 
 class NoSettings(Section):

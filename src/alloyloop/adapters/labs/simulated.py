@@ -11,9 +11,10 @@ from pydantic import Field
 from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import lab_settings
 from alloyloop.domain.facts import Sample
+from alloyloop.domain.sections import Section
 from alloyloop.domain.simulation import NOISE, true_phases, true_values
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.spec import Section, Spec
+from alloyloop.domain.spec import Spec
 from alloyloop.domain.yardstick import Answers
 
 

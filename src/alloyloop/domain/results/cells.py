@@ -54,9 +54,11 @@ class NumberReader:
         self._doubted = False
         for column in columns:
             cells = {cells[column] for _, cells in table.rows}
-            for part in (p for cell in cells if isinstance(cell, str) for p in _parts(cell)):
-                if (match := _ONE_MARK.fullmatch(part)) and not _MARK_OR_GROUP.fullmatch(part):
-                    self._shown.add(match[1])
+            for mark in {".", ","} - self._shown:
+                marked = (cell for cell in cells if isinstance(cell, str) and mark in cell)
+                parts = (part for cell in marked for part in _parts(cell) if mark in part)
+                if any(_ONE_MARK.fullmatch(p) and not _MARK_OR_GROUP.fullmatch(p) for p in parts):
+                    self._shown.add(mark)
             # In a file with semicolons, 1.250 beside 980 is likelier a thousand and a quarter.
             if table.separator == ";" and {"group", "hundreds"} <= set(map(_shape, cells)):
                 self._doubted = True
@@ -73,6 +75,8 @@ class NumberReader:
             return _finite(cell, cell), None
         if is_blank(cell):
             return None, None
+        if _PLAIN.fullmatch(cell) and not _MARK_OR_GROUP.fullmatch(cell):
+            return _finite(float(cell), cell), None
         parts = _parts(cell)
         if len(parts) > 2 or (len(parts) == 2 and parts[1].endswith("%") and unit != "%"):
             raise Refusal(f'"{cell}" should be a value ± its standard deviation, in one unit.')

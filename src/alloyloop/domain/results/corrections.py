@@ -6,7 +6,8 @@ from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.facts import Fact, Intake, Measurement, Retraction
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.results.cells import Cell, Table
-from alloyloop.domain.results.merge import Source, merge, void_samples
+from alloyloop.domain.results.comparison import Source
+from alloyloop.domain.results.merge import merge, void_samples
 from alloyloop.domain.results.rows import Row, read_results
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import fold
