@@ -246,3 +246,13 @@ def test_predict_from_the_command_line(make):
     assert said["low"] < 5 < said["high"] < said["low"] + 1 and answer["probability"] > 0.5
     with pytest.raises(Refusal, match="contains Fe"):
         bench.campaign.predict(["FeNi"])
+
+
+def test_hopes_that_were_not_borne_out_temper_the_expected_gain(make):
+    bench = after(make, lambda row: {"hardness": hardness(row)})
+    for batch in (1, 2):
+        bench.answer(batch, lambda row: {"hardness": 3})
+    hoped = bench.campaign.history(kind="batch_proposed")[-1]["facts"]["proposal"][0]["review"][
+        "gain"
+    ]
+    assert 0 < bench.status()["expected_gain"] < hoped

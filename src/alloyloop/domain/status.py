@@ -1,5 +1,6 @@
 """Where a campaign stands, from what is recorded alone: no model is fitted."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,8 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
     pending = [
         record for record, status in zip(records, statuses, strict=True) if status == "pending"
     ]
-    review = latest_review(ledger)
+    review, progress = latest_review(ledger), standings.progress()
+    gain = _tempered(review.get("gain"), ledger, progress)
     phases, coverage = phase_forecasts(spec, records), interval_coverage(spec, records)
     return {
         "name": spec.name,
@@ -46,9 +48,9 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
             for record in pending
         ],
         "best": [_leader(standings, row) for row in standings.front],
-        "hypervolume": [{"batch": n, "value": v} for n, v in standings.progress().items()],
-        "expected_gain": review.get("gain"),
-        "outlook": _outlook(review.get("gain"), isinstance(decision, Finish)),
+        "hypervolume": [{"batch": n, "value": v} for n, v in progress.items()],
+        "expected_gain": gain,
+        "outlook": _outlook(gain, isinstance(decision, Finish)),
         "phase_forecasts": phases,
         "interval_coverage": coverage,
         "track_record": _track_record(phases, coverage),
@@ -116,6 +118,18 @@ def _track_record(phases: dict[str, float] | None, coverage: dict[str, int] | No
             f"{coverage['inside']} of {coverage['values']} values fell in their 90% intervals."
         )
     return lines
+
+
+def _tempered(gain: float | None, ledger: Ledger, progress: dict[int, float]) -> float | None:
+    """The models' hope, scaled down by how far the last two batches fell short of theirs."""
+    hoped = {proposal.batch: proposal.review.get("gain") for proposal in ledger.proposals[::-1]}
+    pairs = [
+        (after / before - 1, hoped[batch])
+        for (_, before), (batch, after) in pairwise(progress.items())
+        if before and hoped.get(batch)
+    ][-2:]
+    reached, promised = (STALL + sum(pair[n] or 0 for pair in pairs) for n in (0, 1))
+    return gain and gain * min(1, reached / promised)
 
 
 def _outlook(gain: float | None, finished: bool) -> str | None:
