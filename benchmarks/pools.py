@@ -73,7 +73,8 @@ class Problem:
 def _volume(points: np.ndarray) -> float:
     if points.shape[1] == 1:
         return float(points.max())
-    return float(moocore.hypervolume(points, ref=np.zeros(points.shape[1]), maximise=True))
+    # Not maximise=True, with which moocore negates an unpickled array in place.
+    return float(moocore.hypervolume(-points, ref=np.zeros(points.shape[1])))
 
 
 def on_pool(name: str, file: str, goals: dict[str, int], batch_size: int) -> Problem:

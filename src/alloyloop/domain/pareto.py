@@ -20,7 +20,8 @@ def on_front(points: Floats) -> Bools:
         return np.zeros(0, dtype=bool)
     if points.shape[1] == 1:
         return points[:, 0] == points.max()
-    return np.asarray(moocore.is_nondominated(points, maximise=True, keep_weakly=True))
+    # Not maximise=True, with which moocore can negate an unpickled array in place.
+    return np.asarray(moocore.is_nondominated(-points, keep_weakly=True))
 
 
 def hypervolume(points: Floats, reference: Floats) -> float:
@@ -32,8 +33,8 @@ def hypervolume(points: Floats, reference: Floats) -> float:
     gains, origin = gains[on_front(gains)], np.zeros(gains.shape[1])
     # The exact algorithm is exponential in the objectives; the estimate is deterministic.
     if len(gains) > {6: 300, 7: 100, 8: 50}.get(len(origin), np.inf):
-        return float(moocore.hv_approx(gains, ref=origin, maximise=True, nsamples=2**15))
-    return float(moocore.hypervolume(gains, ref=origin, maximise=True))
+        return float(moocore.hv_approx(-gains, ref=origin, nsamples=2**15))
+    return float(moocore.hypervolume(-gains, ref=origin))
 
 
 def reference_point(
