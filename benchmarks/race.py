@@ -13,7 +13,7 @@ import peers
 from campaigns import play, play_job, regret
 from commands import header, row
 from pools import headline
-from scipy.stats import t
+from scipy.stats import sem, t
 
 from alloyloop.flows.parallel import in_parallel
 
@@ -23,13 +23,9 @@ def cell(runs: list[dict]) -> str:
     if not runs:
         return "not run"
     regrets = [regret(run["scores"]) for run in runs]
-    half = (
-        t.ppf(0.975, len(runs) - 1) * np.std(regrets, ddof=1) / len(runs) ** 0.5
-        if runs[1:]
-        else np.inf
-    )
+    spread = f" ± {t.ppf(0.975, len(runs) - 1) * sem(regrets):.3f}" if runs[1:] else ""
     seconds = np.mean([run["seconds"] for run in runs])
-    return f"{np.mean(regrets):.3f} ± {half:.3f} ({len(runs)}; {seconds:.2g} s)"
+    return f"{np.mean(regrets):.3f}{spread} ({len(runs)}; {seconds:.3g} s)"
 
 
 def played(jobs: list) -> list[dict]:
