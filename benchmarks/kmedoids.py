@@ -2,9 +2,9 @@
 
 scikit-learn-extra needs NumPy 1, so it runs in an environment of its own:
 
-    python -m venv /tmp/extra && /tmp/extra/bin/pip install "numpy<2" "scikit-learn<1.6" \
+    python -m venv ../extra && ../extra/bin/pip install "numpy<2" "scikit-learn<1.6" \
         scikit-learn-extra setuptools
-    python benchmarks/kmedoids.py /tmp/extra/bin/python
+    python benchmarks/kmedoids.py ../extra/bin/python
 """
 
 import json
