@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -59,6 +60,7 @@ def test_history_filters(audited):
         != history(until="2001-01-01")
         == []
     )
+    assert history(until="9999-12-31") == history()
     assert {*audited.kinds()} <= {*KINDS}
     with pytest.raises(Refusal, match="not a date"):
         history(since="01/02/2026")
@@ -74,6 +76,7 @@ def test_history_filters(audited):
         ("update event set actor = 'eve' where number = 3", "Event 3 .* does not match"),
         ("delete from event where number = 4", "Event 4 is missing"),
         ("update file set content = x'00'", "missing or has changed"),
+        ("update sample set id = cast(x'ff' as text) where position = 2", "is damaged"),
     ],
 )
 def test_verify_names_the_first_difference(audited, script, finding):
@@ -105,6 +108,60 @@ def test_a_proposal_that_differs_is_a_fault_only_under_the_same_versions(audited
         audited.campaign.verify()
     monkeypatch.setattr("alloyloop.flows.audit.versions", dict)
     assert "not replayable here" in audited.campaign.verify()["not_replayable_here"][0]
+
+
+@pytest.mark.parametrize(
+    ("forge", "finding"),
+    [
+        (lambda batch: batch.samples[1].reasons.update(probability=0.999), "02 probability is rec"),
+        (lambda batch: batch.samples[0].reasons.update(method="a hunch"), "01 method is recorded"),
+        (lambda batch: batch.seed.append(7), "its seed is"),
+    ],
+)
+def test_reasons_that_the_inputs_do_not_give_are_found_in_a_whole_chain(
+    bench, monkeypatch, forge, finding
+):
+    def forged(*given, real=proposal.propose):
+        forge(batch := real(*given))
+        return batch
+
+    with monkeypatch.context() as patch:
+        patch.setattr(proposal, "propose", forged)
+        bench.answer()
+    with pytest.raises(Refusal, match=f"Batch 2 .*{finding}"):
+        bench.campaign.verify()
+
+
+def test_a_replay_that_fails_under_other_versions_is_no_fault(bench, monkeypatch):
+    monkeypatch.setattr(proposal, "propose", lambda *given: 1 / 0)
+    with pytest.raises(Refusal, match="its inputs give no proposal"):
+        bench.campaign.verify()
+    monkeypatch.setattr("alloyloop.flows.audit.versions", dict)
+    assert len(bench.campaign.verify()["not_replayable_here"]) == 1
+
+
+@pytest.mark.parametrize("column", ["facts", "at"])
+def test_history_names_an_event_that_cannot_be_read(bench, column):
+    tamper(bench, f"update event set {column} = '[1]' where number = 2")
+    with pytest.raises(Refusal, match=r"Event 2 in campaign\.db is damaged"):
+        bench.campaign.history()
+
+
+def test_a_user_without_a_name_and_a_reason_that_is_not_utf_8_are_recorded(bench, monkeypatch):
+    monkeypatch.delenv("ALLOYLOOP_USER", raising=False)
+    monkeypatch.setattr("getpass.getuser", {}.popitem)
+    Campaign.open(bench.folder).cancel("LF-001-01", reason=os.fsdecode(b"caf\xe9"))
+    last = bench.campaign.history()[-1]
+    assert (last["actor"], last["reason"]) == (f"uid {os.getuid()}", "caf?")
+
+
+def test_two_campaigns_can_share_a_folder_of_backups(make, tmp_path):
+    (shelf := tmp_path / "shelf").mkdir()
+    for seed in (1, 2):
+        bench = make(f"seed = {seed}", name=f"lab-{seed}")
+        bench.step()
+        bench.campaign.backup(shelf)
+    assert len({path.read_bytes() for path in shelf.iterdir()}) == 2
 
 
 def test_a_backup_never_overwrites(bench):

@@ -62,14 +62,25 @@ def test_a_migration_is_backed_up_first_and_is_atomic(bench, monkeypatch):
         add_column(operations)
         raise RuntimeError("power cut")
 
-    path, samples = bench.folder / "campaign.db", bench.samples()
+    path = bench.folder / "campaign.db"
     try:
         migrations.STEPS.append(break_off)
         with pytest.raises(RuntimeError):
             bench.status()
         assert run_sql(path, "pragma user_version") == [(1,)]
-        migrations.STEPS[-1] = add_column
+        migrations.STEPS.pop()
+        bench.campaign.remake("LF-001-01", reason="the older version goes on for a while")
+        samples = bench.samples()
+        migrations.STEPS.append(add_column)
         assert bench.samples() == samples and run_sql(path, "pragma user_version") == [(2,)]
     finally:
         migrations.STEPS.pop()
-    assert run_sql(bench.folder / "campaign.format-1.db", "select count(*) from sample") == [(4,)]
+    assert run_sql(bench.folder / "campaign.format-1.db", "select count(*) from sample") == [(5,)]
+
+
+def test_a_database_that_another_program_holds_is_said_to_be_locked(bench, monkeypatch):
+    monkeypatch.setattr("alloyloop.store.database.BUSY_SECONDS", 0)
+    with closing(sqlite3.connect(bench.folder / "campaign.db")) as other:
+        other.execute("begin exclusive")
+        with pytest.raises(Refusal, match="locked by another program"):
+            bench.status()

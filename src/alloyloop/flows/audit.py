@@ -1,5 +1,7 @@
 """Why a sample was made, and whether the record holds."""
 
+from collections.abc import Iterator
+from math import isclose
 from typing import Any
 
 from alloyloop.adapters.versions import versions
@@ -15,6 +17,8 @@ from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.integrity import check_record
 
 SHORTEST_HEAD = 12
+_CLOSE = 1e-4
+"""Reasons that agree to this share are the same: `explain` shows no more digits."""
 
 
 def explain(workspace: Workspace, name: str) -> dict[str, Any]:
@@ -58,6 +62,8 @@ def verify(workspace: Workspace, head: str | None, progress: Progress) -> dict[s
     with workspace.journal() as journal:
         hashes = check_record(journal)
         ledger = journal.ledger()
+    if not hashes:
+        raise Refusal("The log in campaign.db is empty, so there is nothing to verify.")
     wanted = (head or "").strip().lower()
     if head is not None and len(wanted) < SHORTEST_HEAD:
         raise Refusal(f"Give at least {SHORTEST_HEAD} characters of the head hash.")
@@ -95,14 +101,34 @@ def _replay(workspace: Workspace, proposal: Proposal, recorded: list[Sample]) ->
     from alloyloop.domain.proposal import propose
 
     then = _before(workspace, proposal.event)
-    plan = workspace.plan(then.specs[-1])
-    beliefs = Beliefs(plan, Evidence.of(plan.spec, then))
-    replayed = propose(beliefs, then, Propose(proposal.batch, proposal.size)).samples
-    for old, new in zip(recorded, replayed, strict=False):
+    try:
+        plan = workspace.plan(then.specs[-1])
+        beliefs = Beliefs(plan, Evidence.of(plan.spec, then))
+        batch = propose(beliefs, then, Propose(proposal.batch, proposal.size))
+    except (Refusal, ValueError, ArithmeticError) as error:
+        return f"its inputs give no proposal ({error})"
+    for name in ("seed", "method"):
+        if (old := getattr(proposal, name)) != (new := getattr(batch, name)):
+            return f"its {name} is {old!r}, but its inputs give {new!r}"
+    for old, new in zip(recorded, batch.samples, strict=False):
         if (old.id, old.candidate) != (new.id, new.candidate):
             return (
                 f"{old.id} is {old.candidate.label()}, but its inputs give {new.candidate.label()}"
             )
-    if len(recorded) != len(replayed):
-        return f"it has {len(recorded)} samples, but its inputs give {len(replayed)}"
-    return None
+    if len(recorded) != len(batch.samples):
+        return f"it has {len(recorded)} samples, but its inputs give {len(batch.samples)}"
+    pairs = zip(recorded, batch.samples, strict=True)
+    return next(
+        (line for old, new in pairs for line in _differences(old.id, old.reasons, new.reasons)),
+        None,
+    )
+
+
+def _differences(place: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(f"{place} {key}", old.get(key), new.get(key))
+    elif old != new and not (
+        isinstance(old, float) and isinstance(new, float) and isclose(old, new, rel_tol=_CLOSE)
+    ):
+        yield f"{place} is recorded as {old!r:.60}, but its inputs give {new!r:.60}"

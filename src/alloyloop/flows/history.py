@@ -1,7 +1,7 @@
 """The event log, as auditors read it."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time
 from typing import Any
 
 from alloyloop.domain.errors import Refusal, nearest
@@ -34,7 +34,7 @@ def history(
     wanted = ledger.require(sample).id if sample else None
     events = []
     for entry in entries:
-        rows, at = entry.rows(), datetime.fromisoformat(entry.at)
+        rows, at = entry.rows(), entry.moment()
         samples = list(dict.fromkeys(_samples(rows, ledger)))
         batches = sorted({ledger.records[name].sample.batch for name in samples})
         chosen = (
@@ -65,5 +65,5 @@ def _moment(text: str | None, end: bool) -> datetime | None:
     except ValueError:
         raise Refusal(f'"{text}" is not a date like 2026-03-31 or 2026-03-31T14:00.') from None
     if end and len(text.strip()) <= len("2026-03-31"):
-        moment += timedelta(days=1, microseconds=-1)
+        moment = datetime.combine(moment, time.max)
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -46,7 +46,7 @@ class Edit:
 class Workspace:
     def __init__(self, folder: str | Path, actor: str | None = None) -> None:
         self.shown, self.folder = str(folder), Path(folder).absolute()
-        self.actor = actor or os.environ.get("ALLOYLOOP_USER") or getpass.getuser()
+        self.actor = actor or os.environ.get("ALLOYLOOP_USER") or _login_name()
         self.database = Database(self.folder / "campaign.db")
         # The operating system frees this lock when its holder dies, so it is never stale.
         self.lock = FileLock(self.folder / ".campaign.lock")
@@ -149,7 +149,9 @@ class Workspace:
 
     def backup(self, output: str | Path | None) -> Path:
         with self.journal() as journal:
-            name = f"campaign-event-{journal.head()[0]:06}.db"
+            number, head = journal.head()
+        # With the hash, campaigns can share a folder of backups.
+        name = f"campaign-event-{number:06}-{head[:8]}.db"
         target = Path(output or Path(self.shown, "backups"))
         if target.is_dir() or not output:
             target /= name
@@ -178,6 +180,13 @@ class Workspace:
                 raise
             return None, f"{refusal}\nResults are still collected, but nothing is proposed."
         return edit, ""
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"  # A container's user often has no name.
 
 
 def spec_of(ledger: Ledger) -> Spec:

@@ -1,5 +1,6 @@
 """Opening, creating and copying the SQLite file."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -58,23 +59,23 @@ class Database:
             if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
                 raise self._unusable("is damaged")
         if version < len(STEPS):
-            backup = self.path.with_name(f"{self.path.stem}.format-{version}.db")
-            if not backup.exists():
-                self.copy_to(backup)
             # Rebuilding a table with foreign keys on would delete the rows that refer to it.
             with self.transaction(write=True, foreign_keys=False) as connection:
-                migrate(connection)
+                # Under the write lock, the copy is of exactly what is migrated.
+                if connection.exec_driver_sql("PRAGMA user_version").scalar() == version:
+                    self.copy_to(self.path.with_name(f"{self.path.stem}.format-{version}.db"))
+                    migrate(connection)
 
     def copy_to(self, target: Path) -> None:
-        draft = target.with_name(f".{target.name}.new")
-        draft.unlink(missing_ok=True)
-        with (
-            self._explained(),
-            closing(self._connect()) as source,
-            closing(sqlite3.connect(draft)) as copy,
-        ):
-            source.backup(copy)
-        draft.replace(target)
+        draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+        try:
+            with closing(self._connect()) as source, closing(sqlite3.connect(draft)) as copy:
+                source.backup(copy)
+            draft.replace(target)
+        except sqlite3.Error as error:
+            raise Refusal(f"{self.path} could not be copied to {target}: {error}.") from None
+        finally:
+            draft.unlink(missing_ok=True)
 
     def _connect(self) -> sqlite3.Connection:
         address = f"{self.path.absolute().as_uri()}?mode=rw"
@@ -86,9 +87,16 @@ class Database:
             yield
         except (DBAPIError, sqlite3.Error) as error:
             cause = getattr(error, "orig", error)
-            code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+            # Python's own error for text that is not UTF-8 has no code.
+            undecoded = sqlite3.SQLITE_CORRUPT * isinstance(cause, sqlite3.OperationalError)
+            code = getattr(cause, "sqlite_errorcode", undecoded) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
                 raise self._unusable(f"is damaged or not an alloyloop database ({cause})") from None
+            if code == sqlite3.SQLITE_BUSY:
+                raise Refusal(
+                    f"{self.path} has been locked by another program for {BUSY_SECONDS} seconds. "
+                    "Nothing recorded is lost. Close that program, and try again."
+                ) from None
             if isinstance(cause, sqlite3.OperationalError):
                 raise Refusal(
                     f"{self.path} could not be read or written: {cause}. Nothing recorded is "

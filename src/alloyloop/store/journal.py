@@ -38,10 +38,22 @@ class Entry:
 
     def rows(self) -> dict[str, list[dict[str, Any]]]:
         """The rows that it added, by table."""
-        return {
-            name: [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
-            for name, table in json.loads(self.facts).items()
-        }
+        try:
+            return {
+                name: [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
+                for name, table in json.loads(self.facts).items()
+            }
+        except (KeyError, ValueError, TypeError, AttributeError):
+            raise self._unreadable() from None
+
+    def moment(self) -> datetime:
+        try:
+            return datetime.fromisoformat(self.at).astimezone(UTC)
+        except (ValueError, TypeError):
+            raise self._unreadable() from None
+
+    def _unreadable(self) -> Refusal:
+        return Refusal(f"Event {self.number} in campaign.db is damaged. Restore it from a backup.")
 
 
 def digest(content: bytes) -> str:
@@ -93,7 +105,11 @@ class Journal:
         # JSON refuses NaN and NumPy integers, which SQLite would store as NULL and as blobs.
         text = json.dumps(added, allow_nan=False, separators=(",", ":"))
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        entry = Entry(last + 1, now, kind, self._actor, reason, summary, text, previous)
+        # A command line that is not UTF-8 reaches Python as text that SQLite cannot store.
+        actor, reason, summary = (
+            words.encode(errors="replace").decode() for words in (self._actor, reason, summary)
+        )
+        entry = Entry(last + 1, now, kind, actor, reason, summary, text, previous)
         self.connection.execute(EVENTS.insert(), asdict(entry) | {"hash": entry.digest()})
         rows = entry.rows()
         for target in FACT_TABLES.values():
