@@ -33,7 +33,7 @@ class Node(BaseHTTPRequestHandler):
     def act(self, action, verb, body):
         node = self.server
         if not action:
-            return {"ready": node.ready}
+            return {"ready": node.ready, "errored": node.errored}
         if action == "action":
             node.created[name := f"id{len(node.requests)}"] = body["args"]
             return {"action_id": name}
@@ -65,6 +65,7 @@ def node(monkeypatch):
             {},
         )
         server.ready, server.ending, server.result = True, "succeeded", {"hardness": 4.5}
+        server.errored = False
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
         server.shutdown()
@@ -123,6 +124,34 @@ def test_a_busy_node_gets_its_samples_later(wired, node):
     bench.step()
     node.ending = "succeeded"
     assert len(bench.finish()) == len(node.made) == 2
+
+
+def test_a_node_that_needs_a_reset_is_a_problem_until_it_gets_one(wired, node):
+    bench, node.ready, node.errored = wired(), False, True
+    assert "its status is errored" in bench.step().refused[0] and not node.created
+    node.ready, node.errored = True, False
+    assert len(bench.finish()) == len(node.made) == 2 and bench.status()["problems"] == []
+
+
+def test_a_result_that_the_node_cannot_give_does_not_hold_up_the_others(wired, node):
+    bench, node.faults["result"] = wired(), [500] * 3
+    bench.step()
+    bench.step()
+    assert [row["hardness"] for row in bench.samples().values()] == ["", "4.5"]
+    assert "answers 500 for its result" in bench.status()["problems"][0]
+
+
+def test_a_rate_limit_on_a_result_loses_no_sample(wired, node):
+    bench, node.faults["result"] = wired(), [429] * 3
+    assert any(bench.step().finished for _ in range(3)) and "sample_lost" not in bench.kinds()
+
+
+@pytest.mark.parametrize(
+    ("status", "setting"), [(401, "lab.token_env"), (404, "lab.action"), (422, "lab.arguments")]
+)
+def test_a_refused_action_names_the_setting_to_check(wired, node, status, setting):
+    bench, node.faults["make_sample"] = wired(), [status]
+    assert setting in bench.step().refused[0]
 
 
 @pytest.mark.parametrize("mishap", ["restart", "failed", "unreadable"])
@@ -201,3 +230,16 @@ def test_the_webhook_hears_of_each_thing_once_and_after_an_outage(make, node, mo
         "<" not in told[2]["text"]
         and TOKEN.encode() not in (bench.folder / "campaign.db").read_bytes()
     )
+
+
+def test_the_webhook_hears_that_a_remake_needs_approval(make, node, monkeypatch):
+    bench = make("approval = true", '[notify]\nwebhook_env = "LAB_HOOK"')
+    bench.step()
+    assert "webhook_env names is not set" in bench.status()["problems"][0]
+    monkeypatch.setenv("LAB_HOOK", f"{node.url}/hook")
+    bench.campaign.approve()
+    bench.step()
+    node.requests.clear()
+    bench.campaign.remake(A, reason="spilt")
+    bench.step()
+    assert [body["event"] for _, body, _ in node.requests] == ["approval_needed"]

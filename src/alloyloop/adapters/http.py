@@ -15,8 +15,16 @@ LONGEST_PAUSE = 5.0
 MOST_BYTES = 5 * 2**20
 
 
-class Unreachable(Refusal):
-    """No answer, or one that asks to be tried later."""
+class HttpFault(Refusal):
+    """A call that failed; `status` is None if there was no answer."""
+
+    def __init__(self, message: str, status: int | None) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def passing(self) -> bool:
+        return self.status is None or self.status == 429 or self.status >= 500
 
 
 class Endpoint:
@@ -33,22 +41,26 @@ class Endpoint:
 
     def call(self, method: str, path: str = "", body: Any = None, attempts: int = ATTEMPTS) -> Any:
         """The reply as JSON; None if it is something else."""
+        status: int | None
         for attempt in range(1, attempts + 1):
             try:
                 status, content, wait = self._once(method, path, body)
-                cause = f"it answered {status}"
+            except httpx.HTTPError as error:
+                status, cause, wait = None, type(error).__name__, ""
+            else:
                 if status < 300:
                     return self._parsed(content)
-                if status != 429 and status < 500:
-                    raise Refusal(f"{self._url.host} refused {method} {path}: {cause}.")
-            except httpx.HTTPError as error:
-                cause, wait = type(error).__name__, ""
+                cause = f"it answered {status}"
+                request = f"{method} {path}".strip()
+                fault = HttpFault(f"{self._url.host} refused {request}: {cause}.", status)
+                if not fault.passing:
+                    raise fault
             if attempt < attempts:
                 time.sleep(
                     min(float(wait) if wait.isdecimal() else PAUSE_SECONDS * attempt, LONGEST_PAUSE)
                 )
-        raise Unreachable(
-            f"{self._url.host} cannot be reached ({cause}). The next tick tries again."
+        raise HttpFault(
+            f"{self._url.host} cannot be reached ({cause}). The next tick tries again.", status
         )
 
     def _once(self, method: str, path: str, body: Any) -> tuple[int, bytes, str]:

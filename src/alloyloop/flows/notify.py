@@ -16,6 +16,8 @@ from alloyloop.store.journal import Entry
 TIMEOUT_SECONDS = 10
 _KINDS = (
     "batch_proposed",
+    "sample_added",
+    "sample_remade",
     "samples_sent",
     "sample_lost",
     "file_refused",
@@ -32,6 +34,8 @@ def notify(workspace: Workspace) -> None:
             from alloyloop.adapters.http import Endpoint
 
             url = spec.notify.webhook or os.environ.get(spec.notify.webhook_env or "", "")
+            if not url:
+                raise Refusal("the variable that notify.webhook_env names is not set.")
             # Chat services show `text`, and read angle brackets in it as commands.
             text = html.escape(f"{spec.name}: {message['summary']}", quote=False)
             Endpoint(url, TIMEOUT_SECONDS).call(
@@ -61,8 +65,9 @@ def _untold(workspace: Workspace, ledger: Ledger) -> Iterator[dict[str, Any]]:
 def _news(entry: Entry, ledger: Ledger) -> tuple[str, str] | None:
     """Names and counts only: a refusal's cause can quote measured values."""
     rows = entry.rows()
-    if entry.kind == "batch_proposed" and spec_of(ledger).approval:
-        return "approval_needed", f"batch {rows['proposal'][0]['batch']} needs approval"
+    if made := rows.get("proposal") or rows.get("sample"):
+        needed = "approval_needed", f"batch {made[0]['batch']} needs approval"
+        return needed if spec_of(ledger).approval else None
     if entry.kind == "samples_sent":
         batch = ledger.records[rows["move"][0]["sample"]].sample.batch
         first = min(m.event for r in ledger.batch(batch) for m in r.moves if m.stage == "sent")

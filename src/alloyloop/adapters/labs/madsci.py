@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from pydantic import Field, JsonValue
 
-from alloyloop.adapters.http import ATTEMPTS, Endpoint, Unreachable
+from alloyloop.adapters.http import ATTEMPTS, Endpoint, HttpFault
 from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import lab_settings
 from alloyloop.domain.composition import formula
@@ -21,6 +21,15 @@ from alloyloop.domain.sections import Section
 from alloyloop.domain.spec import Spec
 
 _UNDER_WAY = ("not_started", "running", "paused")
+_OUT_OF_ORDER = ("errored", "stopped", "disconnected", "waiting_for_config")
+"""States that a node does not leave by itself."""
+_ADVICE = {
+    401: "Check lab.token_env and its variable.",
+    403: "Check lab.token_env and its variable.",
+    404: "Check lab.url and lab.action.",
+    405: "Check lab.url and lab.action.",
+    422: "Check that lab.arguments and lab.constants are what the action takes.",
+}
 
 
 class Settings(Section):
@@ -59,9 +68,11 @@ class MadsciLab:
         offered = self._offered(samples[0])
         arguments = {name: offered[source] for name, source in self._arguments.items()}
         body = {"args": self._settings.constants | arguments}
-        action = _field(
-            self._node.call("POST", f"/action/{self._settings.action}", body), "action_id"
-        )
+        try:
+            reply = self._node.call("POST", f"/action/{self._settings.action}", body)
+        except HttpFault as fault:
+            raise Refusal(f"{fault} {_ADVICE.get(fault.status or 0, '')}".strip()) from None
+        action = _field(reply, "action_id")
         if not (isinstance(action, str) and action.strip(".")):
             raise Refusal("The node's reply to a new action has no action_id.")
         return {samples[0].id: action}
@@ -78,8 +89,8 @@ class MadsciLab:
             try:
                 self._node.call("POST", path, attempts=1)
                 return
-            except Unreachable:
-                if attempt == ATTEMPTS:
+            except HttpFault as fault:
+                if attempt == ATTEMPTS or not fault.passing:
                     raise
 
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
@@ -92,7 +103,14 @@ class MadsciLab:
             return [Outcome(sample, lost=f"the node has no record of action {handle}")]
         if status not in ("succeeded", "failed", "cancelled"):
             return [Outcome(sample, lost=f"the node's reply about action {handle} is malformed")]
-        reply = self._node.call("GET", f"/action/{quote(handle, safe='')}/result")
+        try:
+            reply = self._node.call("GET", f"/action/{quote(handle, safe='')}/result")
+        except HttpFault as fault:
+            if fault.status in (None, 429):
+                raise
+            # The node is up, so the fault is this result's, and must not hold up the others.
+            cause = f"action {handle} {status}, but the node answers {fault.status} for its result"
+            return [Outcome(sample, lost=cause)]
         # An instrument's fault says nothing about the alloy, so it is not recorded as `failed`.
         if status != "succeeded":
             return [
@@ -109,11 +127,17 @@ class MadsciLab:
 
     def _ready(self) -> bool:
         try:
-            return _field(self._node.call("GET", "/status"), "ready") is not False
-        except Unreachable:
-            raise
-        except Refusal:
+            state = self._node.call("GET", "/status")
+        except HttpFault as fault:
+            if fault.passing:
+                raise
             return True  # The node does not say; creating the action will tell.
+        if faults := [name.replace("_", " ") for name in _OUT_OF_ORDER if _field(state, name)]:
+            raise Refusal(
+                f"The node takes no samples: its status is {', '.join(faults)}. "
+                "They go out once it has been reset."
+            )
+        return _field(state, "ready") is not False
 
     def _status(self, handle: str) -> str:
         reply = self._node.call("GET", f"/action/{quote(handle, safe='')}/status")
