@@ -89,3 +89,21 @@ def test_the_pages_of_studies_draw(make, show, tmp_path):
     assert "Pairwise dominance" in show(tmp_path / "backtest.html").inner_text("main")
     campaign.compare_seeds(repeats=3, workers=1, output=tmp_path)
     assert "Hypervolume: CDF" in show(tmp_path / "seeds.html").inner_text("main")
+
+
+def test_print_keeps_flags_and_wide_tables_on_the_page(make, show):
+    goals = "".join(
+        f'[[objectives]]\nname = "a_property_with_a_long_name_{n}"\ngoal = "maximize"\n'
+        for n in range(8)
+    )
+    bench = make(objectives=goals)
+    bench.load(
+        "Al,Co,Ni,measured_Al,measured_Co,measured_Ni,"
+        + ",".join(f"a_property_with_a_long_name_{n}" for n in range(8))
+        + "\n10,20,70,20,20,60,1,2,3,4,5,6,7,8\n"
+    )
+    page = show(bench.campaign.report())
+    page.set_viewport_size({"width": 700, "height": 1000})  # A4, within its margins
+    page.emulate_media(media="print")
+    assert page.evaluate("document.querySelector('details li').checkVisibility()")
+    assert page.evaluate("document.documentElement.scrollWidth") == 700
