@@ -32,7 +32,7 @@ def read(content, campaign=SPEC):
     ]
 
 
-def workbook(*sheets, formats=None):
+def workbook(*sheets, formats=None, merged=()):
     book, output = openpyxl.Workbook(), io.BytesIO()
     for n, rows in enumerate(sheets):
         sheet = book.create_sheet(f"S{n}")
@@ -40,6 +40,8 @@ def workbook(*sheets, formats=None):
             sheet.append(row)
     for cell, form in (formats or {}).items():
         sheet[cell].number_format = form
+    for cells in merged:
+        sheet.merge_cells(cells)
     book.save(output)
     return output.getvalue()
 
@@ -65,6 +67,19 @@ CELLS = [
             "id,Al,Co,Ni,hardness", " Sample ID , AL (at%),co (at%),NI (at%),Hardness\xa0[gpa]"
         ),
         CLEAN.replace("notes\n", "notes\n,at%,at%,at%,GPa,\n"),
+        CLEAN.replace("notes\n", "notes\n[-],[at%],[at%],[at%],[GPa],-\n"),
+        CLEAN.replace("hardness", "hardness_GPa"),
+        CLEAN.replace("hardness", "Hardness / GPa"),
+        CLEAN.replace("hardness", "Hardness in GPa"),
+        workbook(
+            [
+                ["id", "Composition", None, None, "hardness", "notes"],
+                [None, *CELLS[0][1:4]],
+                *CELLS[1:],
+            ],
+            merged=["A1:A2", "B1:D1", "E1:E2", "F1:F2"],
+        ),
+        workbook([CELLS[0], [None, *["at%"] * 3, "GPa"], *CELLS[1:]], merged=["A1:A2", "F1:F2"]),
         CLEAN.replace("12.5,37.5,50", "0.125,0.375,0.5").replace("0,25,75", "-,.25,.75"),
         CLEAN.replace(",50,", ",bal.,").replace(",75,", ",Bal,"),
         CLEAN.replace("Al,Co,Ni", "Formula")
@@ -94,6 +109,8 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(content):
         ("N/A", {}),
         ("-", {}),
         ("0", {"hardness": 0}),
+        ("1 001", {"hardness": 1001}),
+        ("210 000", {"hardness": 210000}),
     ],
 )
 def test_deviations_and_blanks(cell, values):
@@ -124,6 +141,40 @@ def test_utf_8_is_never_taken_for_windows_text(note):
     assert read(f"id,notes\na,{note}\n")[0][2] == {"notes": note}
 
 
+@pytest.mark.parametrize("alloy", ["Al,Ni,hardness\n50,50", "formula,hardness\nAlNi"])
+def test_a_footer_says_nothing_whatever_column_it_is_under(alloy):
+    assert read(f"{alloy},4\nMeasured by Ada, \n") == [
+        ("", {"Al": 50, "Ni": 50}, {"hardness": 4}),
+        ("", None, {}),
+    ]
+
+
+def test_any_column_of_a_file_with_semicolons_can_show_its_decimal_mark():
+    assert read("id;hardness;load\na;7,912;0,5\n")[0][2]["hardness"] == 7.912
+
+
+def test_a_running_number_is_not_taken_for_the_samples_name():
+    assert read("ID,Sample,hardness\n1,melt 7,4\n")[0][0] == "melt 7"
+    assert read("ID,Sample,hardness\nx,LF-001-01,4\n")[0][0] == "LF-001-01"
+
+
+def test_a_merged_cell_counts_for_each_sample_that_it_spans_and_once_for_each(make):
+    bench = make(tail='[[process]]\nname = "T"\nlevels = [900, 1100]')
+    rows = [
+        ["id", "formula", "T", "hardness", "density", "phase"],
+        ["a", "CoNi", 900, 4, 8.9, "FCC"],
+        [None, None, None, 5],
+        ["b", "AlNi", None, 6, 5.9],
+    ]
+    bench.load(workbook(rows, merged=["A2:A3", "B2:B3", "C2:C4", "E2:E3", "F2:F4"]))
+    names = ("lab_id", "T", "hardness", "density", "phase")
+    assert [[row[name] for name in names] for row in bench.samples().values()] == [
+        ["a", "900", "4.5", "8.9", "FCC"],
+        ["b", "900", "6", "5.9", "FCC"],
+    ]
+    assert "density_replicates" not in bench.samples()["LF-000-00001"]
+
+
 def test_a_percent_cell_is_read_as_it_is_shown():
     campaign = spec(objectives=HARDNESS + 'unit = "%"')
     assert read(workbook([["id", "hardness"], ["a", 0.257]], formats={"B2": "0.0%_)"}), campaign)[
@@ -138,6 +189,22 @@ def test_a_percent_cell_is_read_as_it_is_shown():
         ("id;hardness\na;1.234\nb;4,1\n", "could be 1.234 or 1234"),
         ("id;hardness\na;1.250\nb;980\n", "could be 1.250 or 1250"),
         ("Nominal, in wt%\nAl,Co,Ni,hardness\n10,40,50,4\n", "at% or wt%"),
+        ("Al,Co,Ni,hardness\n10,40,50,4\nAll in wt%\n", "at% or wt%"),
+        ("Al,Co,Ni,unit,hardness\n10,40,50,wt.%,4\n", "at% or wt%"),
+        ("Oxygen below 0.01 wt%\nformula,hardness\nAlCoNi,4\n", "at% or wt%"),
+        ("formula,hardness\nNi10Al4Co,4\n", "before or after"),
+        ("formula,hardness\nNi 10Al wt%,4\n", "before or after"),
+        ("formula,hardness\n10Al90Ni,4\n", "should follow its element"),
+        ("formula,hardness\nAl10Co40Ni40,4\n", "add up to 90"),
+        ("formula (wt%),hardness\nAlCoNi,4\n", "add up to 3"),
+        ("id;hardness;load\na;1.250;0,5\n", "could be 1.250 or 1250"),
+        ('id,hardness\na,"410,415,420"\n', "several readings"),
+        ("id,hardness\na,410 415\n", "several readings"),
+        ("id,hardness,notes\na,4,1,\nb,5,2,\n", "more cells than the header"),
+        ("id,hardness_HV\na,400\n", "the unit of hardness is GPa"),
+        ("id,hardness_min\na,4\n", "no column holds a result"),
+        ("id,specimen,hardness\na,1,4\na,2,6\na,Std. dev.,1.4\n", "row 4.*summary"),
+        ("id,hardness,hardness_replicates\na,5,4.1 | 4.3\n", "not the mean"),
         ("Al (ma.%),Co (ma.%),Ni (ma.%),hardness\n10,40,50,4\n", "at% or wt%"),
         ("Al,Co,Ni,B,hardness\n10,40,50,0.5,4\n", "contains B"),
         ("id,phase\na,BCC\nid,hardness,notes\nb,4,x\n", "more cells than the header"),

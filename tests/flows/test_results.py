@@ -174,6 +174,23 @@ def test_a_cut_off_last_row_is_superseded_by_the_whole_file(bench):
     assert bench.samples()[B]["density"] == "7"
 
 
+@pytest.mark.parametrize(
+    "whole",
+    [
+        "id,formula,hardness\nk,AlCo,3\nm,Al1Ni|9,4\n",
+        "id,hardness,formula\nk,3,AlCo\nm,4,Al1Ni|9\n",
+    ],
+)
+def test_a_row_cut_off_within_its_alloy_gives_way_to_the_whole_row(bench, whole):
+    bench.drop(whole.partition("|")[0])
+    assert not bench.drop(whole.replace("|", "")).refused
+    assert [(r["formula"], r["status"], r["hardness"]) for r in bench.samples().values()][:3] == [
+        ("Al50Co50", "measured", "3"),
+        ("Al50Ni50", "cancelled", ""),
+        ("Al10Ni90", "measured", "4"),
+    ]
+
+
 def test_a_file_that_is_still_growing_waits_and_lock_files_are_ignored(bench, monkeypatch):
     path = bench.put("inbox/r.csv", f"sample_id,hardness\n{A},4")
     for name in ("~$r.xlsx", ".~lock.r.csv#", "r.csv.part"):
@@ -256,3 +273,122 @@ def test_a_footer_is_passed_over_and_a_summary_row_refused(bench):
         bench.load("id,Al,Co,Ni,hardness\nMean,15,35,50,5\n")
     with pytest.raises(Refusal, match="no column holds"):
         bench.load("actions,Al,Co,Ni")
+
+
+def test_repeated_rows_of_one_specimen_are_its_readings(bench):
+    bench.load(f"id,specimen,hardness\n{A},a,4\n{A},a,5\n")
+    assert bench.samples()[A]["hardness_replicates"] == "4 | 5"
+
+
+def test_names_survive_a_spreadsheet_and_do_not_run_together(bench):
+    bench.load("id,specimen,formula,hardness\n007,01,CoNi,4\n007,02,CoNi,5\nS11,,AlNi,6\n")
+    assert "no new value" in bench.load("id,specimen,formula,hardness\n7,1,CoNi,4\n7,2,CoNi,5\n")
+    with pytest.raises(Refusal, match='"S1_1" is not a sample'):
+        bench.load("id,density\nS1_1,8\n")
+    bench.load(f"id,density\n{A.replace('-', '–')},8\n")
+    assert bench.samples()[A]["density"] == "8"
+
+
+def test_an_export_can_be_filled_in_and_dropped_or_taken_to_another_campaign(bench, make):
+    bench.load(
+        "id,specimen,Al,Co,Ni,EDS Al,EDS Co,EDS Ni,hardness,phase,notes\n"
+        "m,a,10,40,50,10,39,51,4.1 ± 0.1,FCC,left\n"
+        "m,b,10,40,50,11,40,49,4.3 ± 0.3,fcc,right\n"
+    )
+    before = bench.samples()["LF-000-00001"]
+    assert (before["hardness"], before["phase"]) == ("4.2", "FCC")
+    filled = csv_of([before | {"density": "8"}])
+    assert "1 new value" in bench.load(filled)
+    other = make(tail='[feasibility]\nphases = ["FCC"]', name="other")
+    other.load(filled)
+    for samples in (bench.samples(), other.samples()):
+        after = next(iter(samples.values()))
+        assert (after["hardness_replicates"], after["hardness_sd_replicates"]) == (
+            "4.1 | 4.3",
+            "0.1 | 0.3",
+        )
+        assert (after["measured_Al"], after["notes"], after["pareto"]) == (
+            "10.5",
+            "left; right",
+            "1",
+        )
+
+
+def test_an_export_is_in_atomic_percent_although_the_lab_works_by_weight(make):
+    bench, other = (make(tail='[columns]\nunit = "wt%"', name=name) for name in "ab")
+    bench.load("Al,Ni,measured_Al,measured_Ni,hardness\n31.4934,68.5066,31.4934,68.5066,4\n")
+    assert "no new value" in bench.load(bench.campaign.export())
+    other.load(bench.campaign.export())
+    (row,) = other.samples().values()
+    assert [float(row[name]) for name in ("Al", "measured_Al")] == pytest.approx([50, 50], abs=0.01)
+
+
+def test_every_other_column_is_named_and_exported(bench):
+    message = bench.load(f"id,T_g,,O_wt%,hardness\n{A},650,x,0.02,4\n")
+    assert message.endswith("T_g, column 3, O_wt%")
+    assert (bench.samples()[A]["T_g"], bench.samples()[A]["O_wt%"]) == ("650", "0.02")
+
+
+def test_an_impurity_in_an_analysis_is_kept_aside(bench):
+    header = "formula,EDS Co,EDS Ni,EDS O,hardness\n"
+    bench.load(f"{header}Co2Ni3,39.6,59.4,1,4\n")
+    row = bench.samples()["LF-000-00001"]
+    assert (row["measured_Co"], row["EDS O"]) == ("40", "1")
+    with pytest.raises(Refusal, match="contains O"):
+        bench.load(f"{header}CoNi,45,45,10,4\n")
+
+
+def test_any_two_phases_joined_by_a_plus_are_not_one(bench):
+    bench.load(f"id,phase\n{A},γ + γ'\n")
+    assert bench.samples()[A]["status"] == "measured"
+
+
+def test_withdrawing_a_revised_sheet_restores_what_it_superseded(bench):
+    bench.load(f"id,hardness\n{A},4 ± 1\n{A},6\n")
+    bench.campaign.import_file(bench.put("wrong.csv", f"id,hardness\n{A},5\n{A},6\n"), True)
+    bench.campaign.withdraw_file("wrong.csv", reason="another project's")
+    row = bench.samples()[A]
+    assert (row["hardness_replicates"], row["hardness_sd"]) == ("6 | 4", "1")
+    assert bench.campaign.verify()
+
+
+def test_withdrawing_a_whole_file_does_not_restore_its_cut_off_row(bench):
+    bench.drop(f"id,hardness\n{A},4", "start.csv")
+    bench.drop(f"id,hardness\n{A},410\n", "whole.csv")
+    bench.campaign.withdraw_file("whole.csv", reason="another project's")
+    assert bench.samples()[A]["hardness"] == ""
+
+
+def test_one_of_two_equal_replicates_is_withdrawn_with_its_deviation(bench):
+    content = f"id,hardness,hardness_sd\n{A},4,1\n{A},6,2\n{A},6,2\n"
+    bench.drop(content)
+    bench.campaign.correct(A, withdraw=["hardness"], only=6, reason="pasted twice")
+    bench.load(content)
+    row = bench.samples()[A]
+    assert (row["hardness_replicates"], row["hardness_sd_replicates"]) == ("4 | 6", "1 | 2")
+
+
+def test_a_correction_is_taken_whole_or_not_at_all(bench):
+    with pytest.raises(Refusal, match="is blank, but the target"):
+        bench.campaign.correct(A, {"measured_Al": 100}, reason="test")
+    with pytest.raises(Refusal, match="A blank is no correction"):
+        bench.campaign.correct(A, {"hardness": "4 ± 1", "density": ""}, reason="test")
+
+
+def test_a_dry_run_says_what_the_import_then_does(bench):
+    bench.load("Al,Co,Ni,hardness\n11,39,50,4\n")
+    bench.edit("[feasibility]", '[columns]\nunit = "wt%"\n[feasibility]')
+    path = bench.folder / "earlier.csv"
+    foreseen = bench.campaign.preview(path)["summary"]
+    assert "1 value superseded" in foreseen
+    assert bench.campaign.import_file(path) == f"earlier.csv: {foreseen}"
+
+
+def test_an_import_says_so_when_an_edit_to_the_spec_is_not_in_force(bench):
+    bench.edit("[feasibility]", '[columns]\nunit = "weight"\n[feasibility]')
+    assert "last accepted campaign.toml" in bench.load(f"id,hardness\n{A},4\n")
+
+
+def test_a_file_named_for_its_date_is_not_taken_for_a_temporary_one(bench):
+    bench.drop(f"id,hardness\n{A},4\n", "20240115")
+    assert bench.samples()[A]["hardness"] == "4"

@@ -7,7 +7,7 @@ from pathlib import Path
 SETTLE_SECONDS = 1.0
 _TEMPORARY = re.compile(
     r"[.~].*|.*(~|\.(tmp|temp|part|partial|crdownload|filepart|swp|lock|lck))|thumbs\.db"
-    r"|desktop\.ini|[0-9a-f]{8}",
+    r"|desktop\.ini|(?!\d+$)[0-9a-f]{8}",
     re.IGNORECASE,
 )
 """Lock files, unfinished copies, and the bare hexadecimal names under which Excel saves."""
@@ -17,6 +17,12 @@ def inbox_files(folder: Path) -> dict[str, Path]:
     """The files by their name in messages, oldest first."""
     found = sorted(_walk(folder))
     return {f"inbox/{_printable(path.relative_to(folder))}": path for _, path in found}
+
+
+def is_cut_off(start: bytes, whole: bytes) -> bool:
+    """Whether `start` is the beginning of `whole`, and ends within a row."""
+    ends = {start.rstrip(b"\0")[-1:], whole[len(start) :].lstrip(b"\0")[:1]}
+    return whole.startswith(start) and not ends & {b"\n", b"\r", b""}
 
 
 def _walk(folder: Path) -> Iterator[tuple[float, Path]]:

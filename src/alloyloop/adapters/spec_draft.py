@@ -1,7 +1,7 @@
 """Drafting a spec from a lab's own table. Whatever is guessed is said in the spec's comments."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,11 +11,20 @@ from alloyloop.adapters.files import read_bytes
 from alloyloop.adapters.spec_template import Draft
 from alloyloop.adapters.tables.alloy_tables import LABEL_HEADERS
 from alloyloop.adapters.tables.read import read_table
+from alloyloop.domain.composition import Composition, normalised
 from alloyloop.domain.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.phases import SOLID_SOLUTIONS, phase_name
 from alloyloop.domain.results.alloys import FORMULA_HEADERS, MEASURED_SLACK, AlloyReader
-from alloyloop.domain.results.cells import NumberReader, Table, is_blank, text
+from alloyloop.domain.results.cells import (
+    Cell,
+    NumberReader,
+    Table,
+    is_blank,
+    text,
+    unit_in,
+    with_remarks_aside,
+)
 from alloyloop.domain.results.element_columns import ElementColumns, element_sets
 from alloyloop.domain.results.layout import count_headers
 from alloyloop.domain.spec import RESERVED, Columns
@@ -31,17 +40,21 @@ _STEPS = (10, 5, 4, 2.5, 2)
 def drafted(draft: Draft, path: Path) -> Draft:
     """`draft` with the table's elements and columns. Its objectives name columns, if it has any."""
     familiarity = partial(count_headers, titles=[*FORMULA_HEADERS, *RESERVED], elements=SYMBOLS)
-    table = read_table(read_bytes(path, path.name), path.name, familiarity)
-    free, remarks = dict(enumerate(table.header)), [f"Drafted from {path.name}. Check every line."]
+    table = with_remarks_aside(read_table(read_bytes(path, path.name), path.name, familiarity))
+    remarks = [f"Drafted from {path.name}. Check every line."]
+    # An objective may be headed like an element: Y, H.
+    objectives = [_objective(goal, table, remarks) for goal in draft.objectives]
+    taken = {one["column"] for one in objectives}
+    free = {column: title for column, title in enumerate(table.header) if title not in taken}
     columns = _element_mapping(table, remarks)
     reader = AlloyReader(table, free, Columns(**columns), SYMBOLS, MEASURED_SLACK)
-    alloys = [alloy for row in table.rows if (alloy := reader.target(*row))]
+    alloys = [alloy for row in table.rows if (alloy := _alloy(reader, *row))]
     if not alloys:
         raise Refusal(f"{path.name}: no row has a formula, or element columns that add up.")
     used = {reader.formula, *(column for one in reader.sets for column in one.own.values())}
     free = {column: title for column, title in free.items() if column not in used and title}
     present = dict.fromkeys(name for alloy in alloys for name in alloy)
-    order = [name for one in reader.targets for name in one.own if name in present]
+    order = [name for one in reader.sets for name in one.own if name in present]
     amounts = {amount for alloy in alloys for amount in alloy.values()}
     step = next((s for s in _STEPS if all(abs(x / s - round(x / s)) < 1e-6 for x in amounts)), 1)
     numeric = {column: title for column, title in free.items() if _is_numeric(table, column)}
@@ -50,11 +63,9 @@ def drafted(draft: Draft, path: Path) -> Draft:
     if name := next((title for c, title in worded.items() if _names_samples(table, c)), None):
         columns["id"] = name
     results = [t for t in numeric.values() if not (_DEVIATION.search(t) or _BOOKKEEPING.search(t))]
-    goals = list(draft.objectives)
-    if not goals and results:
-        goals = [{"name": title, "goal": "maximize"} for title in results[:1]]
+    if not objectives and results:
         remarks.append("GUESS: the objective is the first numeric column, maximised.")
-    objectives = [_objective(goal, table.header) for goal in goals]
+        objectives = [_objective({"name": results[0], "goal": "maximize"}, table, remarks)]
     if others := [title for title in results if title not in {one["column"] for one in objectives}]:
         remarks += [
             "Other numeric columns, which could be objectives:",
@@ -69,6 +80,14 @@ def drafted(draft: Draft, path: Path) -> Draft:
         columns=columns,
         remarks=remarks,
     )
+
+
+def _alloy(reader: AlloyReader, number: int, cells: list[Cell]) -> Composition | None:
+    """Earlier data may give only what was measured."""
+    if (target := reader.target(number, cells)) or not reader.measured:
+        return target
+    amounts = reader.amounts(reader.measured, number, cells, MEASURED_SLACK)
+    return normalised(amounts) if amounts else None
 
 
 def _element_mapping(table: Table, remarks: list[str]) -> dict[str, Any]:
@@ -94,11 +113,18 @@ def _filled(table: Table, column: int) -> list[str]:
 
 
 def _is_numeric(table: Table, column: int) -> bool:
-    numbers = NumberReader(table, [column], None)
+    numbers, unit = NumberReader(table, [column], None), _unit_in_cells(table, column)
     try:
-        return any([numbers.with_spread(cells[column])[0] is not None for _, cells in table.rows])  # noqa: C419
+        values = [numbers.with_spread(cells[column], unit)[0] for _, cells in table.rows]
     except Refusal:
         return False
+    return any(value is not None for value in values)
+
+
+def _unit_in_cells(table: Table, column: int) -> str:
+    """Only a sign or several letters: 1A and 2A are more likely names than currents."""
+    units = (unit_in(cell) for cell in _filled(table, column))
+    return next((unit for unit in units if unit == "%" or len(unit) > 1), "")
 
 
 def _names_samples(table: Table, column: int) -> bool:
@@ -120,8 +146,8 @@ def _phase_column(table: Table, worded: Mapping[int, str], columns: dict[str, An
     return []
 
 
-def _objective(goal: Mapping[str, Any], header: Sequence[str]) -> dict[str, Any]:
-    wanted = fold(goal["name"])
+def _objective(goal: Mapping[str, Any], table: Table, remarks: list[str]) -> dict[str, Any]:
+    wanted, header = fold(goal["name"]), table.header
     titles = [t for t in header if fold(t) == wanted] or [
         t for t in header if fold(split_unit(t)[0]) == wanted
     ]
@@ -137,5 +163,12 @@ def _objective(goal: Mapping[str, Any], header: Sequence[str]) -> dict[str, Any]
         "goal": goal["goal"],
         "column": title,
     }
+    if not is_unit(unit) and (shown := _unit_in_cells(table, header.index(title))):
+        found["unit"] = shown
     following = [*header, ""][header.index(title) + 1]
-    return found | ({"sd_column": following} if _DEVIATION.search(following) else {})
+    subject = fold(_DEVIATION.sub("", split_unit(following.replace(",", " "))[0]))
+    others = {fold(split_unit(other)[0]) for other in header if other not in (title, "")}
+    if _DEVIATION.search(following) and subject not in others:
+        found["sd_column"] = following
+        remarks.append(f'GUESS: "{following}" is the standard deviation of "{title}".')
+    return found

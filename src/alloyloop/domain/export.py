@@ -5,7 +5,7 @@ from typing import Any
 from alloyloop.domain.composition import formula
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.results.cells import text
-from alloyloop.domain.sheet import DERIVED
+from alloyloop.domain.sheet import derived_headers
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.standings import Standings
 
@@ -31,23 +31,27 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[dict[str, 
         if measured := record.measured_composition:
             row |= {f"measured_{name}": measured.get(name, 0.0) for name in elements}
         for name in names:
-            row |= _property(record, name)
+            row |= _property(record, name) | _property(record, f"{name}_sd")
         for objective, value in zip(spec.objectives, standings.values[position], strict=True):
             if objective.computed:
                 row[objective.name] = float(f"{value:.10g}")
-        row |= {name: "; ".join(record.texts(name)) for name in ("phase", "notes")}
+        row |= {"phase": record.phase(spec), "notes": "; ".join(record.texts("notes"))}
         row |= {"formula": formula(sample.composition, elements), "pareto": int(position in front)}
         row |= {"lab_id": "; ".join(record.aliases), "remake_of": sample.remake_of}
         rows.append(row)
     header = ["sample_id", "batch", "status", *elements, *(v.name for v in spec.process)]
     header += _used(rows, [f"measured_{name}" for name in elements])
     for name in names:
-        header += [name, *_used(rows, [f"{name}_sd", f"{name}_replicates"])]
+        header += [
+            name,
+            *_used(rows, [f"{name}_sd", f"{name}_replicates", f"{name}_sd_replicates"]),
+        ]
     header += ["phase", "notes", "formula", "pareto", *_used(rows, ["lab_id", "remake_of"])]
     extras: dict[str, None] = {}
+    derived = derived_headers(spec)
     for record, row in zip(records, rows, strict=True):
         for title, cell in record.details.items():
-            if not DERIVED.fullmatch(title):
+            if title not in derived:
                 title = f"{title} (as imported)" if title in header else title
                 row[title], extras[title] = _number_or_text(cell), None
     return [*header, *extras], rows
@@ -85,12 +89,11 @@ def measurements(record: Record) -> list[dict[str, Any]]:
 
 
 def _property(record: Record, name: str) -> dict[str, Any]:
-    numbers = record.numbers(name)
-    return {
-        name: record.mean(name),
-        f"{name}_sd": record.mean(f"{name}_sd"),
-        f"{name}_replicates": " | ".join(map(text, numbers)) if len(numbers) > 1 else None,
-    }
+    numbers, mean = record.numbers(name), record.mean(name)
+    if len(set(numbers)) > 1:
+        mean = float(f"{mean:.15g}")  # or 4.1 and 4.3 would give 4.199999999999999
+    listed = " | ".join(map(text, numbers)) if len(numbers) > 1 else None
+    return {name: mean, f"{name}_replicates": listed}
 
 
 def _used(rows: list[dict[str, Any]], names: list[str]) -> list[str]:

@@ -9,10 +9,12 @@ from alloyloop.domain.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal
 
 LONGEST = 300
+SLACK = 3.0
 _NUMBER = r"\d+\.?\d*|\.\d+"
 _UNIT = re.compile(r"\(?\s*(?:in\s+)?(at|wt|mass|mol)\.?\s*%\s*\)?", re.IGNORECASE)
-_TOKEN = re.compile(rf"([A-Z][a-z]*|[()]|\S)\s*({_NUMBER})?")
+_TOKEN = re.compile(rf"([A-Z][a-z]*|[a-z]+|\S)\s*({_NUMBER})?")
 _ADDITION = re.compile(rf"\s*({_NUMBER})\s*([A-Za-z]+)\s*")
+_BALANCE_FIRST = re.compile(rf"(?:[A-Z][a-z]?\s*(?:{_NUMBER})\s*)+[A-Z][a-z]?")
 _PLAIN = str.maketrans({"·": ".", "–": "-", "—": "-", "−": "-", "‐": "-", "[": "(", "]": ")"})
 
 
@@ -40,10 +42,25 @@ def _amounts(text: str) -> tuple[dict[str, float], bool]:
         raise Refusal("it mixes at% and wt%")
     text = _UNIT.sub(" ", text)
     if not re.search(r"-\s*[\d.]", text):
-        return _ratios(re.sub(r"[-_]", " ", text)), any(units)
+        amounts = _ratios(re.sub(r"[-_]", " ", text))
+        _check_total(sum(amounts.values()), text.strip(), any(units))
+        return amounts, any(units)
     if not units:
         raise Refusal('it does not say whether the amounts are at% or wt%; add " at%" or " wt%"')
     return _with_balance(text), any(units)
+
+
+def _check_total(total: float, text: str, by_weight: bool) -> None:
+    """Ratios may add up to anything, but some only look like ratios."""
+    if abs(total - 100) <= SLACK or abs(100 * total - 100) <= SLACK:
+        return
+    if total > 10 and _BALANCE_FIRST.fullmatch(text):
+        raise Refusal(
+            "its amounts could stand before or after their elements; write it like "
+            '"Ti-6Al-4V wt%", or give the last element its amount too'
+        )
+    if by_weight or 80 <= total <= 120:
+        raise Refusal(f"its amounts add up to {total:g}, not 100")
 
 
 def _with_balance(text: str) -> dict[str, float]:
@@ -84,6 +101,8 @@ def _element(word: str) -> str:
         return word
     if word[:-1] in SYMBOLS and word[-1] in "xyz":
         raise Refusal(f'the amount of {word[:-1]} is the variable "{word[-1]}"')
+    if word.isdigit():
+        raise Refusal("each amount should follow its element, as in Al10Ni90")
     if word.islower():
-        raise Refusal("symbols need their capital letters, since Co and CO differ")
+        raise Refusal(f'"{word}" is no symbol, or lacks its capital letter (Co and CO differ)')
     raise Refusal(f'"{word}" is not an element that alloyloop has data for')

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import count
 from statistics import fmean
 
@@ -25,6 +26,21 @@ from alloyloop.domain.facts import IMPORTED, Fact, Measurement, Move, Sample
 from alloyloop.domain.phases import phase_name
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import fold
+
+
+@lru_cache(maxsize=4096)
+def id_key(name: str) -> str:
+    """The form in which the names of samples and specimens are compared.
+
+    `S 1` is `s1`, and `007` is the `7` that a spreadsheet makes of it; but `S1_1` is not `S11`.
+    """
+    key = fold(re.sub(r"[‐-―−]|(?<=\d)[\s_]+(?=\d)", "-", name))
+    return key.lstrip("0") or "0" if key.isdecimal() else key
+
+
+def phase_key(label: str, spec: Spec) -> str | None:
+    """The form in which phase labels are compared."""
+    return phase_name(label, spec.feasibility.labels) if spec.feasibility else fold(label)
 
 
 @dataclass(slots=True)
@@ -57,6 +73,11 @@ class Record:
         numbers = self.numbers(name)
         return (numbers[0] if len(set(numbers)) == 1 else fmean(numbers)) if numbers else None
 
+    def phase(self, spec: Spec) -> str:
+        """Its labels as the lab wrote them, with one spelling of each."""
+        labels = {phase_key(label, spec): label for label in self.texts("phase")[::-1]}
+        return "; ".join(reversed(labels.values()))
+
     @property
     def details(self) -> dict[str, str]:
         """The latest entry in each column that the campaign does not read."""
@@ -81,15 +102,19 @@ class Record:
     def as_made(self) -> Candidate:
         return Candidate(self.measured_composition or self.sample.composition, self.treatment)
 
-    def spreads_of(self, values: Iterable[Measurement]) -> list[Measurement]:
-        """The deviations that were written in the same cells as these values."""
+    def spreads_of(
+        self, values: Iterable[Measurement], whole_row: bool = False
+    ) -> list[Measurement]:
+        """The deviations that were written in the same cells as these values, or the same rows."""
         cells = {
-            (f"{m.property}_sd", m.event, m.row) for m in values if re.search(r"±|\d ?\+", m.text)
+            (f"{m.property}_sd", m.event, m.file, m.row)
+            for m in values
+            if whole_row or re.search(r"±|\d ?\+", m.text)
         }
         spreads = (
             m for name in sorted({cell[0] for cell in cells}) for m in self.values.get(name, ())
         )
-        return [m for m in spreads if (m.property, m.event, m.row) in cells]
+        return [m for m in spreads if (m.property, m.event, m.file, m.row) in cells]
 
     def measured_formula(self, spec: Spec) -> str | None:
         rounded = {name: round(x, 1) for name, x in (self.measured_composition or {}).items()}
@@ -130,6 +155,7 @@ class Ledger:
         self.proposals: list[facts.Proposal] = []
         self.records: dict[str, Record] = {}
         self.measurements: dict[int, Measurement] = {}
+        self.retractions: list[facts.Retraction] = []
         self.intakes: list[facts.Intake] = []
         self.notices: dict[str, str] = {}
         self.closure: facts.Closure | None = None
@@ -145,15 +171,16 @@ class Ledger:
                     self.measurements[fact.id] = fact
                     self.records[fact.sample].values.setdefault(fact.property, []).append(fact)
                 case Sample():
-                    self.records[fact.id] = self._by_name[fold(fact.id)] = record = Record(fact)
+                    self.records[fact.id] = self._by_name[id_key(fact.id)] = record = Record(fact)
                     self._by_alloy[alloy_key(fact.composition)].append(record)
                     self.last_batch = max(self.last_batch, fact.batch)
                 case facts.Alias():
-                    self._by_name[fold(fact.name)] = self.records[fact.sample]
+                    self._by_name[id_key(fact.name)] = self.records[fact.sample]
                     self.records[fact.sample].aliases.append(fact.name)
                 case Move():
                     self.records[fact.sample].moves.append(fact)
                 case facts.Retraction():
+                    self.retractions.append(fact)
                     gone = self.measurements[fact.measurement]
                     self.records[gone.sample].values[gone.property].remove(gone)
                     self.records[gone.sample].retracted.append(gone)
@@ -188,7 +215,7 @@ class Ledger:
         return [record for record in asked if record.status(spec) == "pending"]
 
     def named(self, name: str) -> Record | None:
-        return self._by_name.get(fold(name))
+        return self._by_name.get(id_key(name))
 
     def require(self, name: str) -> Record:
         if record := self.named(name):

@@ -54,7 +54,7 @@ def _name(label: str) -> str | None:
     names = [_NAMES.get(_bare(part)) for part in parts]
     # After a comma, a plain word may be a remark ("FCC, dendritic") as well as a phase.
     remark = re.search(r"[,;]\s*[a-z ]+$", label) and None in names
-    if len(parts) > 1 and any(names) and not remark:
+    if len(parts) > 1 and (any(names) or "+" in label) and not remark:
         return "+".join(sorted(name or fold(part) for name, part in zip(names, parts, strict=True)))
     if len(names) != 1 or names[0] is None or label.rstrip().endswith("+"):
         raise Refusal(

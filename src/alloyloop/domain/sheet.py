@@ -1,6 +1,5 @@
 """The batch sheet: what to weigh out, with blanks for the results."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,8 +7,10 @@ from alloyloop.domain.composition import formula, weight_percent
 from alloyloop.domain.facts import Sample
 from alloyloop.domain.spec import Spec
 
-DERIVED = re.compile(r"formula|[A-Z][a-z]?_(g|wt%)")
-"""The headers that follow from the composition."""
+
+def derived_headers(spec: Spec) -> set[str]:
+    """The sheet's headers that follow from the composition."""
+    return {"formula", *(f"{name}_{unit}" for name in spec.space.elements for unit in ("g", "wt%"))}
 
 
 def batch_sheet(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[dict[str, Any]]]:

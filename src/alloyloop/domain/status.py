@@ -152,7 +152,7 @@ def _leader(standings: Standings, row: int) -> dict[str, Any]:
         "batch": record.sample.batch,
         "measured_alloy": record.measured_formula(spec),
         "values": dict(zip(names, standings.values[row].tolist(), strict=True)),
-        "phase": "; ".join(record.texts("phase")),
+        "phase": record.phase(spec),
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from alloyloop.adapters.inbox import is_cut_off
 from alloyloop.adapters.tables.campaign_tables import campaign_table
 from alloyloop.domain.composition import Candidate
 from alloyloop.domain.decisions import Ruling, added
@@ -61,11 +62,15 @@ def withdraw_file(workspace: Workspace, name: str, reason: str) -> str:
             except Refusal:
                 return []  # It was read under other rules, or lists proposals and no results.
 
-        facts = file_withdrawn(spec, ledger, name, rows_of)
+        def was_cut_off(old: Measurement, new: Measurement) -> bool:
+            files = [journal.file(value.file) for value in (old, new) if value.file]
+            return len(files) == 2 and is_cut_off(*files)
+
+        facts = file_withdrawn(spec, ledger, name, rows_of, was_cut_off)
         count = sum(isinstance(fact, Retraction) for fact in facts)
         summary = f"{name}: {counted(count, 'value')} withdrawn"
         if kept := sum(isinstance(fact, Measurement) for fact in facts):
-            summary += f"; {kept} of them stand, because other files give them too"
+            summary += f"; {counted(kept, 'value')} from other records restored"
         journal.append("file_withdrawn", summary, facts, reason)
         return summary
 

@@ -20,6 +20,8 @@ def export(workspace: Workspace, table: str, output: str | Path | None, as_json:
     target = workspace.output(output) if output else None
     if target and target.suffix.lower() not in (".csv", ".xlsx", ".json", ""):
         raise Refusal(f"{target}: an export's name ends in .csv, .xlsx or .json.")
+    if target and target.is_dir():
+        raise Refusal(f"{target} is a folder. Name a file, such as {target / 'samples.csv'}.")
     as_json = target.suffix.lower() == ".json" if target and target.suffix else as_json
     header, rows = _rows(workspace, table, as_json)
     if target and not as_json:

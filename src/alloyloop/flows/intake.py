@@ -1,24 +1,26 @@
 """Taking result files in: from the inbox, or by `import`. Each is taken whole or not at all."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from alloyloop.adapters.files import read_bytes
-from alloyloop.adapters.inbox import SETTLE_SECONDS, inbox_files
+from alloyloop.adapters.inbox import SETTLE_SECONDS, inbox_files, is_cut_off
 from alloyloop.adapters.tables.campaign_tables import campaign_table
 from alloyloop.domain import nimo
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.facts import Intake, Measurement
+from alloyloop.domain.facts import IMPORTED, Intake
 from alloyloop.domain.ledger import Ledger
 from alloyloop.domain.results.cells import Table
 from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.layout import Layout, rules_digest
-from alloyloop.domain.results.merge import Merge, merge
+from alloyloop.domain.results.merge import CutOff, Merge, merge
 from alloyloop.domain.results.preview import preview
 from alloyloop.domain.results.rows import TARGET_SLACK, Row, read_results, read_rows
-from alloyloop.domain.sheet import DERIVED
+from alloyloop.domain.sheet import derived_headers
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import fold
 from alloyloop.flows.workspace import Workspace, spec_of
@@ -39,7 +41,7 @@ class Dropped:
         except Refusal as refusal:
             return cls(name, None, str(refusal))
 
-    @property
+    @cached_property
     def key(self) -> str | None:
         return None if self.content is None else digest(self.content)
 
@@ -48,6 +50,14 @@ class Dropped:
 class Receipt:
     accepted: bool
     message: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    table: Table
+    layout: Layout
+    rows: list[Row]
+    merged: Merge
 
 
 def collect_inbox(workspace: Workspace) -> list[Receipt]:
@@ -91,12 +101,7 @@ def take_file(
         ledger = journal.ledger()
         spec, name = spec_of(ledger), dropped.name
         try:
-            if dropped.content is None:
-                raise Refusal(dropped.fault)
-            cut_off = _cut_off_values(journal, ledger, name, dropped.content)
-            source = Source(name, dropped.key, workspace.shown)
-            table = campaign_table(dropped.content, name, spec)
-            layout, _, merged = _read(spec, ledger, table, source, supersede, cut_off)
+            reading = _read(workspace, journal, spec, ledger, dropped, supersede)
         except Refusal as refusal:
             first, _, advice = str(refusal).partition("\n")
             message = f"{first}\nNothing from this file was recorded. {advice}".strip()
@@ -104,8 +109,11 @@ def take_file(
                 key = None if dropped.content is None else journal.keep(dropped.content)
                 journal.append("file_refused", first, [Intake(name, key, "refused", message)])
             return Receipt(False, message)
-        summary = f"{name}: {merged.summary()}{_unread(table, layout)}"
-        intake = Intake(name, journal.keep(dropped.content), "accepted", rules=rules_digest(spec))
+        merged, key = reading.merged, journal.keep(dropped.content or b"")
+        summary = f"{name}: {merged.summary()}{_unread(spec, reading)}"
+        if ledger.notices.get("spec"):
+            summary += ". Read under the last accepted campaign.toml, as the present one is refused"
+        intake = Intake(name, key, "accepted", rules=rules_digest(spec))
         known = {(i.file, i.rules) for i in ledger.intakes if i.outcome == "accepted"}
         if merged.facts or (intake.file, intake.rules) not in known:
             journal.append("results_recorded", summary, [*merged.facts, intake], reason)
@@ -116,54 +124,64 @@ def dry_run(workspace: Workspace, path: Path, supersede: bool) -> dict[str, Any]
     spec, _, problem = workspace.view()
     if problem:
         raise Refusal(problem)
-    content, ledger, cut_off = read_bytes(path, path.name), Ledger(), []
-    if workspace.database.path.exists():
-        with workspace.journal() as journal:
-            ledger = journal.ledger()
-            cut_off = _cut_off_values(journal, ledger, path.name, content)
-    table, source = (
-        campaign_table(content, path.name, spec),
-        Source(path.name, None, workspace.shown),
-    )
-    return preview(spec, table, *_read(spec, ledger, table, source, supersede, cut_off))
+    dropped = Dropped.read(path, path.name)
+    with workspace.journal() if workspace.database.path.exists() else nullcontext() as journal:
+        ledger = journal.ledger() if journal else Ledger()
+        reading = _read(workspace, journal, spec, ledger, dropped, supersede)
+    return preview(spec, reading.table, reading.layout, reading.rows, reading.merged)
 
 
 def _read(
+    workspace: Workspace,
+    journal: Journal | None,
     spec: Spec,
     ledger: Ledger,
-    table: Table,
-    source: Source,
+    dropped: Dropped,
     supersede: bool,
-    cut_off: list[Measurement],
-) -> tuple[Layout, list[Row], Merge]:
+) -> Reading:
+    """What the file adds, which goes into `ledger` but not into the journal."""
+    if dropped.content is None:
+        raise Refusal(dropped.fault)
+    table = campaign_table(dropped.content, dropped.name, spec)
     if (
         table.rows
         and fold(table.header[0]) == "actions"
         and not (layout := Layout(table, spec, TARGET_SLACK)).properties
     ):
         rows = read_rows(table, layout, spec)
-        return layout, rows, nimo.adopted_proposals(spec, ledger, rows)
+        return Reading(table, layout, rows, nimo.adopted_proposals(spec, ledger, rows))
     layout, rows = read_results(table, spec)
-    return layout, rows, merge(spec, ledger, rows, source, supersede, cut_off)
+    # A workbook that is cut off is never accepted, so only text can continue a recorded file.
+    cut_off = (
+        _cut_off(journal, spec, ledger, dropped.content) if journal and table.separator else None
+    )
+    source = Source(dropped.name, dropped.key, workspace.shown)
+    return Reading(table, layout, rows, merge(spec, ledger, rows, source, supersede, cut_off))
 
 
-def _unread(table: Table, layout: Layout) -> str:
-    header = table.header
-    titles = [header[c] for c in layout.extras if header[c] and not DERIVED.fullmatch(header[c])]
-    titles = [*(f'the sheet "{name}"' for name in table.other_sheets), *titles]
+def _unread(spec: Spec, reading: Reading) -> str:
+    table, derived = reading.table, derived_headers(spec)
+    titles = [f'the sheet "{name}"' for name in table.other_sheets]
+    for column in reading.layout.extras:
+        if (title := table.header[column]) and title not in derived:
+            titles.append(title)
+        elif not title and any(cells[column] != "" for _, cells in table.rows):
+            titles.append(f"column {column + 1}")
     more = f" and {len(titles) - 4} more" if len(titles) > 4 else ""
     return f". Kept, but not learnt from: {', '.join(titles[:4])}{more}" if titles else ""
 
 
-def _cut_off_values(
-    journal: Journal, ledger: Ledger, name: str, content: bytes
-) -> list[Measurement]:
+def _cut_off(journal: Journal, spec: Spec, ledger: Ledger, content: bytes) -> CutOff:
     """What was read from the unfinished last row of a file that `content` continues."""
-    values = []
-    for key in sorted({i.file for i in ledger.intakes if i.outcome == "accepted" and i.file}):
-        start = journal.file(key)
-        ends = {start.rstrip(b"\0")[-1:], content[len(start) :].lstrip(b"\0")[:1]}
-        if content.startswith(start) and not ends & {b"\n", b"\r", b""}:
-            last = max(row for row, _ in campaign_table(start, name, spec_of(ledger)).rows)
-            values += [value for value in ledger.live() if (value.file, value.row) == (key, last)]
-    return values
+    found, giving = CutOff(), {value.file for value in ledger.live()}
+    accepted = {i.file: i for i in ledger.intakes[::-1] if i.outcome == "accepted" and i.file}
+    for key in sorted(accepted.keys() & giving):
+        if not is_cut_off(start := journal.file(key), content):
+            continue
+        last = key, campaign_table(start, accepted[key].name, spec).rows[-1][0]
+        found.values += [value for value in ledger.live() if (value.file, value.row) == last]
+        created = [r for r in ledger.batch(IMPORTED) if r.sample.event == accepted[key].event]
+        for record in created[-1:]:
+            if all((m.file, m.row) == last for same in record.values.values() for m in same):
+                found.samples.add(record.id)
+    return found

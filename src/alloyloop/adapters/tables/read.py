@@ -2,14 +2,15 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 
 from alloyloop.adapters.files import decode
-from alloyloop.adapters.tables.workbook import Grid, read_sheets
+from alloyloop.adapters.tables.workbook import Grid, Sheet, read_sheets
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.results.cells import Cell, Table, text
+from alloyloop.domain.results.cells import Cell, Table, is_blank, text
 from alloyloop.domain.words import fold, is_unit
 
 MOST_ROWS = 100_000
@@ -27,8 +28,9 @@ def read_table(
     if content.startswith(b"PK\x03\x04"):
         sheets = read_sheets(content, name, MOST_ROWS + TITLE_ROWS)
         chosen = _choose_sheet(sheets, name, familiarity, sheet)
-        others = tuple(title for title, grid in sheets.items() if grid and grid is not chosen)
-        return replace(_table(name, chosen, familiarity), other_sheets=others)
+        others = tuple(title for title, one in sheets.items() if one.grid and one is not chosen)
+        table = _table(name, chosen.grid, familiarity)
+        return replace(table, other_sheets=others, continued=frozenset(chosen.continued))
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise Refusal(f"{name}: it is an old or protected Excel file. Save it as xlsx or CSV.")
     written = decode(content, name)
@@ -88,22 +90,22 @@ def _is_number(cell: Cell) -> bool:
 
 
 def _choose_sheet(
-    sheets: dict[str, Grid], name: str, familiarity: Familiarity, wanted: str | None
-) -> Grid:
-    for title, grid in sheets.items():
+    sheets: dict[str, Sheet], name: str, familiarity: Familiarity, wanted: str | None
+) -> Sheet:
+    for title, sheet in sheets.items():
         if wanted and fold(title) == fold(wanted):
-            return grid
-    scores = {title: _header(grid, familiarity)[1] for title, grid in sheets.items()}
+            return sheet
+    scores = {title: _header(sheet.grid, familiarity)[1] for title, sheet in sheets.items()}
     fitting = [title for title, score in scores.items() if score >= min(2, max(scores.values()))]
-    fitting = [title for title in fitting if sheets[title]]
-    if wanted and sum(map(bool, sheets.values())) > 1:
+    fitting = [title for title in fitting if sheets[title].grid]
+    if wanted and sum(bool(sheet.grid) for sheet in sheets.values()) > 1:
         raise Refusal(f'{name}: it has no sheet "{wanted}".{nearest(wanted, sheets)}')
     if len(fitting) > 1 and scores[fitting[0]]:
         raise Refusal(
             f"{name}: several sheets could hold the table ({', '.join(fitting)}). "
             f'Name one under [columns]: sheet = "{fitting[0]}".'
         )
-    return sheets[fitting[0]] if fitting else []
+    return sheets[fitting[0]] if fitting else Sheet()
 
 
 def _table(name: str, grid: Grid, familiarity: Familiarity, separator: str = "") -> Table:
@@ -118,15 +120,15 @@ def _table(name: str, grid: Grid, familiarity: Familiarity, separator: str = "")
         raise Refusal(f"{name}: it has more than the limit of {MOST_ROWS:,} rows. Split it.")
     if len(header) > MOST_COLUMNS or len(header) * len(body) > 200 * MOST_ROWS:
         raise Refusal(f"{name}: it has too many columns ({len(header):,}).")
-    if body and _holds_units(body[0][1]):
-        units = map(text, _padded(body.pop(0)[1], len(header)))
-        header = [
-            f"{a} ({b.strip('()[]')})" if b else a for a, b in zip(header, units, strict=True)
-        ]
-    ragged = separator == "," and len({len(cells) for _, cells in body}) > 1
+    if body and (units := _units(_padded(body[0][1], len(header)), titles)):
+        del body[0]
+        header = [f"{a} ({b})" if b else a for a, b in zip(header, units, strict=True)]
+    # Where every row has a cell too many, that is a trailing comma, unless notes would be numbers.
+    ragged = len({len(cells) for _, cells in body}) > 1 or fold(header[-1]) == "notes"
     rows = []
     for number, cells in body:
-        spilt = ragged and len(cells) > len(titles) and _ends_in_two_integers(cells)
+        longer = separator == "," and ragged and len(cells) > len(titles)
+        spilt = longer and _ends_in_two_integers(cells)
         if spilt or any(cell != "" for cell in cells[len(header) :]):
             raise Refusal(
                 f"{name}, row {number}: it has more cells than the header has names. Name every "
@@ -138,12 +140,17 @@ def _table(name: str, grid: Grid, familiarity: Familiarity, separator: str = "")
     return Table(name, header, rows, title, separator)
 
 
-def _holds_units(cells: list[Cell]) -> bool:
-    filled = [text(cell) for cell in cells if cell != ""]
+def _units(cells: list[Cell], titles: list[Cell]) -> list[str]:
+    """Each column's unit, if this is a row of units."""
+    bare = (re.sub(r"^[(\[](.*)[)\]]$", r"\1", text(cell)) for cell in cells)
+    units = [
+        "" if is_blank(unit) or unit == title else unit
+        for unit, title in zip(bare, titles, strict=False)
+    ]
+    filled = list(filter(None, units))
     # Ids such as A1 and formulas such as NiW are spelt with the letters of units.
-    return (cells[0] == "" or "%" in filled[0]) and all(
-        is_unit(cell) and not cell[0].isdigit() for cell in filled
-    )
+    plausible = filled and (units[0] == "" or "%" in units[0])
+    return units if plausible and all(is_unit(u) and not u[0].isdigit() for u in filled) else []
 
 
 def _ends_in_two_integers(cells: list[Cell]) -> bool:

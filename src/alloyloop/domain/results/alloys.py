@@ -13,9 +13,9 @@ from alloyloop.domain.results.element_columns import ElementColumns, element_set
 from alloyloop.domain.spec import Columns
 from alloyloop.domain.words import fold, split_unit
 
-FORMULA_HEADERS = ("formula", "composition", "alloy")
+FORMULA_HEADERS = ("formula", "target composition", "nominal composition", "composition", "alloy")
 _BALANCE = {"bal", "bal.", "balance", "rest", "rem", "rem.", "remainder"}
-_BY_WEIGHT = re.compile(r"(?<![a-z])(wt|weight|mass)(\W{0,2}(%|per|frac)|\))", re.IGNORECASE)
+_BY_WEIGHT = re.compile(r"(?<![a-z])(wt|weight|mass|gew)(\W{0,2}(%|per|frac)|\))", re.IGNORECASE)
 MEASURED_SLACK = 3.0
 
 
@@ -47,6 +47,7 @@ class AlloyReader:
             self.targets = [target] if target else self._targets(sets, free)
         if self.targets:
             self.formula = None
+        self._weight_is_hinted = self._mentions_weight(free)
         self._check_units_are_plain()
 
     @property
@@ -66,22 +67,30 @@ class AlloyReader:
         for one in self.sets if not self._columns.unit and len(self.targets) < 2 else ():
             title = self._table.header[next(iter(one.own.values()))]
             odd = one.in_percent and not one.plainly_named and "(" in title
-            if not one.unit and (odd or _BY_WEIGHT.search(self._table.title)):
-                raise Refusal(
-                    f'{self._table.name}: "{title}" could be at% or wt%. Say which in the header, '
-                    "or with unit under [columns]."
-                )
+            if not one.unit and (odd or self._weight_is_hinted):
+                raise Refusal(f"{self._table.name}: {_which_unit(title)}")
+
+    def _mentions_weight(self, free: dict[int, str]) -> bool:
+        """Whether a remark or a column of units says wt%, which may be about something else."""
+        used = {column for one in self.sets for column in one.own.values()}
+        cells = {row[column] for column in free.keys() - used for _, row in self._table.rows}
+        labels = (c for c in cells if isinstance(c, str) and len(c) < 20 and _BY_WEIGHT.match(c))
+        return bool(_BY_WEIGHT.search(self._table.remarks)) or any(labels)
+
+    def _from_formula(self, written: str, title: str) -> Composition:
+        if "%" in written:
+            return parse_formula(written)
+        shown = "wt%" if _BY_WEIGHT.search(title) else split_unit(title)[1]
+        unit = shown if "%" in shown else self._columns.unit
+        if not unit and self._weight_is_hinted:
+            raise Refusal(_which_unit(written))
+        return parse_formula(f"{written} {unit}" if unit else written)
 
     def target(self, row: int, cells: list[Cell]) -> Composition | None:
         if self.formula is not None and not is_blank(cells[self.formula]):
-            above = f"{self._table.title} {self._table.header[self.formula]}"
-            shown = split_unit(self._table.header[self.formula])[1]
-            unit = "wt%" if _BY_WEIGHT.search(above) else shown or self._columns.unit or ""
-            written = text(cells[self.formula])
             with at(self._table.place(row, self.formula)):
-                return parse_formula(
-                    f"{written} {unit}" if "%" in unit and "%" not in written else written
-                )
+                title = self._table.header[self.formula]
+                return self._from_formula(text(cells[self.formula]), title)
         found = []
         for one in self.targets:
             if amounts := self.amounts(one, row, cells, self._slack):
@@ -104,9 +113,11 @@ class AlloyReader:
                 amounts[name] = amount
         total = sum(amounts.values())
         balance = None if balance in amounts else balance
-        if balance or min(abs(total - 100), abs(100 * total - 100)) > 0.05:
+        # An analysis lists oxygen and other impurities; they stay with the sample's other columns.
+        tolerated = slack if one is self.measured else 0.05
+        if balance or min(abs(total - 100), abs(100 * total - 100)) > tolerated:
             amounts |= self._foreign(one, row, cells, None if balance else total)
-        elif one.foreign:
+        elif one.foreign and one is not self.measured:
             amounts |= self._traces(one, cells, total / 100 * slack)
         if not any(amounts.values()):
             return {}
@@ -213,3 +224,7 @@ class AlloyReader:
                 f"{'target' if key == 'elements' else key} composition "
                 f'({"…, ".join(titles)}…). Name one under [columns], like {key} = "{template}".'
             )
+
+
+def _which_unit(what: str) -> str:
+    return f'"{what}" could be at% or wt%. Say which in the header, or with unit under [columns].'

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.words import BLANKS, is_unit, same_unit
@@ -19,6 +19,7 @@ _MARK_OR_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _ONE_MARK = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([ '’.,])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _WITH_UNIT = re.compile(r"(.*?\d) ?([^\d\s.,'’].*)")
+_PROSE = re.compile(r"(?=.*[^\W\d_A-Z]{2}).*\s")
 _PLUS_MINUS = re.compile(r"±|\+/?-")
 
 
@@ -28,10 +29,12 @@ class Table:
     header: list[str]
     rows: list[tuple[int, list[Cell]]]
     """Each row with its number as a spreadsheet shows it, and one cell for each header."""
-    title: str = ""
-    """What stands above the header."""
+    remarks: str = ""
+    """What stands above the header, and any lines of prose among the rows."""
     separator: str = ""
     other_sheets: tuple[str, ...] = ()
+    continued: frozenset[tuple[int, int]] = frozenset()
+    """Row and column of each cell that repeats the one above, with which it is merged."""
 
     def place(self, row: int, column: int | None = None) -> str:
         return f"{self.name}, row {row}" + ("" if column is None else f', "{self.header[column]}"')
@@ -45,6 +48,18 @@ def is_blank(cell: Cell) -> bool:
     return isinstance(cell, str) and cell.lower() in BLANKS
 
 
+def with_remarks_aside(table: Table) -> Table:
+    """Blanks the rows that hold only prose in the first column, as footers and subheadings do."""
+    first = next(column for column, title in enumerate(table.header) if title)
+    rows, remarks = [], [table.remarks]
+    for number, cells in table.rows:
+        if cells.count("") == len(cells) - 1 and _PROSE.match(text(cells[first])):
+            remarks.append(text(cells[first]))
+            cells = [""] * len(cells)
+        rows.append((number, cells))
+    return replace(table, rows=rows, remarks=" ".join(remarks))
+
+
 class NumberReader:
     """Reads numbers under the decimal mark that a table's numeric columns show."""
 
@@ -54,14 +69,19 @@ class NumberReader:
         self._doubted = False
         for column in columns:
             cells = {cells[column] for _, cells in table.rows}
-            for mark in {".", ","} - self._shown:
-                marked = (cell for cell in cells if isinstance(cell, str) and mark in cell)
-                parts = (part for cell in marked for part in _parts(cell) if mark in part)
-                if any(_ONE_MARK.fullmatch(p) and not _MARK_OR_GROUP.fullmatch(p) for p in parts):
-                    self._shown.add(mark)
+            self._look_for_marks(cells)
             # In a file with semicolons, 1.250 beside 980 is likelier a thousand and a quarter.
             if table.separator == ";" and {"group", "hundreds"} <= set(map(_shape, cells)):
                 self._doubted = True
+        if table.separator == ";" and not self._shown:
+            self._look_for_marks({cell for _, cells in table.rows for cell in cells})
+
+    def _look_for_marks(self, cells: set[Cell]) -> None:
+        for mark in {".", ","} - self._shown:
+            marked = (cell for cell in cells if isinstance(cell, str) and mark in cell)
+            parts = (part for cell in marked for part in _parts(cell) if mark in part)
+            if any(_ONE_MARK.fullmatch(p) and not _MARK_OR_GROUP.fullmatch(p) for p in parts):
+                self._shown.add(mark)
 
     def number(self, cell: Cell, unit: str = "") -> float | None:
         value, spread = self.with_spread(cell, unit)
@@ -89,6 +109,13 @@ class NumberReader:
         elif _ONE_MARK.fullmatch(part):
             part = part.replace(",", ".")
         elif match := _GROUPED.fullmatch(part):
+            groups = [abs(int(group)) for group in match[1].split(match[2])]
+            alike = min(groups) >= 100 and max(groups) < 1.25 * min(groups)
+            if alike and match[2] in " ," and not match[3]:
+                raise Refusal(
+                    f'"{cell}" could be one number or several readings. Write a number without '
+                    "thousands separators, and each reading in a row of its own."
+                )
             part = f"{match[1].replace(match[2], '')}.{match[3] or 0}"
         if _PLAIN.fullmatch(part):
             return _finite(float(part), cell)
@@ -96,7 +123,8 @@ class NumberReader:
             if unit and same_unit(match[2], unit):
                 return self._one(match[1], "", cell)
             if is_unit(match[2]):
-                fix = f"it should be in {unit}" if unit else "campaign.toml gives it no unit"
+                unset = f'campaign.toml gives it no unit. Set unit = "{match[2]}" there'
+                fix = f"it should be in {unit}" if unit else unset
                 raise Refusal(f'"{cell}" is in {match[2]}, and {fix}.')
         raise Refusal(f'"{cell[:60]}" {_why_not(cell)}')
 
@@ -109,6 +137,12 @@ class NumberReader:
             f'"{part}" could be {part.replace(mark, ".")} or {part.replace(mark, "")}. Write it '
             'without a thousands separator, or set decimal = "," or "." under [columns].'
         )
+
+
+def unit_in(cell: Cell) -> str:
+    """`4.1 GPa` -> `GPa`."""
+    match = _WITH_UNIT.fullmatch(text(cell).rpartition("±")[2])
+    return match[2] if match and is_unit(match[2]) and not _PLAIN.fullmatch(text(cell)) else ""
 
 
 def _shape(cell: Cell) -> str:

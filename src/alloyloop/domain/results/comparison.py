@@ -7,15 +7,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from alloyloop.domain.composition import normalised
-from alloyloop.domain.errors import Refusal
+from alloyloop.domain.composition import from_weights, normalised
+from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.facts import Measurement
-from alloyloop.domain.ledger import Record
-from alloyloop.domain.phases import phase_name
+from alloyloop.domain.ledger import Record, id_key, phase_key
 from alloyloop.domain.results.cells import text
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec import Spec
-from alloyloop.domain.words import fold
 
 Entry = tuple[Row, Value]
 
@@ -43,9 +41,12 @@ class Comparison:
         """The entries to record, and the measurements that they supersede."""
         if entries and entries[0][1].number is None:
             if name == "composition":
-                self._check_complete(record, entries)
+                for row, given in entries:
+                    with at(f"{self.source.name}, row {row.number}"):
+                        check_complete(record, given)
             # A label repeated on each replicate's row is one statement.
-            entries = list({(e[0].specimen, self._key(e[1])): e for e in entries[::-1]}.values())[
+            once = {(row.specimen, self._key(given)): (row, given) for row, given in entries[::-1]}
+            entries = [entry for entry in once.values() if not self._sums_up(record, entry[1])][
                 ::-1
             ]
         recorded = record.values.get(name, [])
@@ -59,8 +60,8 @@ class Comparison:
         # A superseded value in the file stands for the one that replaced it.
         excused = {value.id for value in [m for m in unmatched if m.replaces][:stale] + gone}
         rivals = [m for m in unmatched if m.id not in excused and self._exclusive(m)]
-        specimens = {fold(row.specimen) for row, given in unseen if self._exclusive(given)}
-        rivals = [m for m in rivals if "" in specimens or fold(m.specimen) in specimens]
+        specimens = {id_key(row.specimen) for row, given in unseen if self._exclusive(given)}
+        rivals = [m for m in rivals if "" in specimens or id_key(m.specimen) in specimens]
         if rivals and not self.supersede:
             raise self._conflict(record, rivals, unseen)
         return unseen, gone + rivals
@@ -71,15 +72,15 @@ class Comparison:
         """What is left of each once equal values are paired; a blank specimen pairs with any."""
         waiting: dict[Hashable, dict[str, list[Measurement]]] = defaultdict(dict)
         for value in known:
-            waiting[self._key(value)].setdefault(fold(value.specimen), []).append(value)
+            waiting[self._key(value)].setdefault(id_key(value.specimen), []).append(value)
         # A sheet may gain a specimen column; but on its own, a second specimen is a new one.
         later = len(entries) == 1 and not re.fullmatch(
-            r"|a|(.*\D)?0*1", fold(entries[0][0].specimen)
+            r"|a|(.*\D)?0*1", id_key(entries[0][0].specimen)
         )
         for loosely in (False,) if later else (False, True):
             left = []
             for row, given in entries:
-                equal, specimen = waiting.get(self._key(given), {}), fold(row.specimen)
+                equal, specimen = waiting.get(self._key(given), {}), id_key(row.specimen)
                 if not loosely:
                     partners = equal.get(specimen)
                 else:
@@ -98,10 +99,10 @@ class Comparison:
             # Spreadsheets keep 15 digits, so the last ones change when a file is saved again.
             return f"{value.number + 0.0:.12g}"
         if value.property == "phase":
-            rules = self.spec.feasibility
-            return phase_name(value.text, rules.labels) if rules else fold(value.text)
+            return phase_key(value.text, self.spec)
         if value.property == "composition":
-            amounts = normalised(json.loads(value.text))
+            convert = from_weights if value.unit == "wt%" else normalised
+            amounts = convert(json.loads(value.text))
             return tuple((name, round(amount, 4)) for name, amount in amounts.items())
         return value.text
 
@@ -113,17 +114,21 @@ class Comparison:
             return self.spec.feasibility is not None
         return value.property not in ("notes", "treatment", "details")
 
-    def _check_complete(self, record: Record, entries: list[Entry]) -> None:
-        for row, given in entries:
-            if blank := record.sample.composition.keys() - json.loads(given.text).keys():
-                raise Refusal(
-                    f"{self.source.name}, row {row.number}: the measured {min(blank)} is blank, "
-                    f"but the target of {record.id} contains it. Write 0 if none was found."
-                )
+    def _sums_up(self, record: Record, given: Value) -> bool:
+        """Whether it is several recorded values in one, as `export` writes them."""
+        known = record.texts(given.property)
+        if len(known) < 2:
+            return False
+        if given.property == "composition":
+            mean = Value("composition", None, json.dumps(record.measured_composition), "")
+            return self._key(given) == self._key(mean)
+        if given.property == "phase":
+            return ";" in given.text and given.text == record.phase(self.spec)
+        return given.text == "; ".join(known)
 
     def _conflict(self, record: Record, rivals: list[Measurement], new: list[Entry]) -> Refusal:
-        specimens = {"", *(fold(value.specimen) for value in rivals)}
-        row, given = next(entry for entry in new if fold(entry[0].specimen) in specimens)
+        specimens = {"", *(id_key(value.specimen) for value in rivals)}
+        row, given = next(entry for entry in new if id_key(entry[0].specimen) in specimens)
         folder = shlex.quote(self.source.folder)
         message = (
             f'{self.source.name}, row {row.number}, "{given.column}": {record.id} already has '
@@ -144,6 +149,14 @@ class Comparison:
             f'  alloyloop import {folder} FILE --supersede --reason "..."\n'
             "If it is another specimen, add a specimen column, or repeat the earlier value's row. "
             "`correct` changes single values."
+        )
+
+
+def check_complete(record: Record, analysis: Value) -> None:
+    if blank := record.sample.composition.keys() - json.loads(analysis.text).keys():
+        raise Refusal(
+            f"the measured {min(blank)} is blank, but the target of {record.id} contains it. "
+            "Write 0 if none was found."
         )
 
 

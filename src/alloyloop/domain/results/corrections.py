@@ -1,12 +1,13 @@
 """A person's corrections: values are superseded or withdrawn, never changed."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.facts import Fact, Intake, Measurement, Retraction
 from alloyloop.domain.ledger import Ledger, Record
-from alloyloop.domain.results.cells import Cell, Table
-from alloyloop.domain.results.comparison import Source
+from alloyloop.domain.results.cells import Cell, Table, is_blank
+from alloyloop.domain.results.comparison import Source, check_complete
 from alloyloop.domain.results.merge import merge, void_samples
 from alloyloop.domain.results.rows import Row, read_results
 from alloyloop.domain.spec import Spec
@@ -21,7 +22,7 @@ def corrected(
     withdraw: Sequence[str],
     only: float | None,
 ) -> list[Fact]:
-    """Replaces or withdraws a sample's values: all replicates, or those that equal `only`."""
+    """Replaces or withdraws a sample's values: all replicates, or one that equals `only`."""
     if not (values or withdraw):
         raise Refusal("Say what changes, as in hardness=4.7 or --withdraw hardness.")
     if only is not None and len(values) + len(withdraw) > 1:
@@ -32,15 +33,22 @@ def corrected(
         if unknown := [name for name in values if not _is_readable(spec, name)]:
             raise _unknown(spec, unknown[0])
         new = read_results(table, spec)[1][0].values
-        if not new or (len(new) < len(values) and new[0].property != "composition"):
+        if not new or any(map(is_blank, values.values())):
             raise Refusal("A blank is no correction. To take a value back, use --withdraw NAME.")
+        if new[0].property == "composition":
+            check_complete(record, new[0])
+    withdrawn = [_property(spec, name) for name in withdraw]
     gone: dict[str, list[Measurement]] = {}
-    for name in [*(value.property for value in new), *(_property(spec, n) for n in withdraw)]:
-        gone[name] = [m for m in record.values.get(name, ()) if only in (None, m.number)]
-        if not gone[name] and (only is not None or not values):
+    for name in [*(value.property for value in new), *withdrawn]:
+        same = record.values.get(name, [])
+        gone[name] = same if only is None else [m for m in same if m.number == only][-1:]
+        if not gone[name] and (name in withdrawn or only is not None):
             raise Refusal(f"{record.id} has no {name}{'' if only is None else f' of {only:g}'}.")
     old = [value for same in gone.values() for value in same]
-    old += [spread for spread in record.spreads_of(old) if spread not in old]
+    # A slip in a value leaves its deviation as it was, but none stands without its value.
+    spreads = record.spreads_of(old)
+    spreads += record.spreads_of((m for name in withdrawn for m in gone[name]), whole_row=True)
+    old = list({value.id: value for value in old + spreads}.values())
     facts: list[Fact] = [Retraction(value.id) for value in old]
     for number, value in enumerate(new, len(ledger.measurements) + 1):
         old = gone[value.property]
@@ -51,11 +59,16 @@ def corrected(
 
 
 def file_withdrawn(
-    spec: Spec, ledger: Ledger, name: str, rows_of: Callable[[Source], list[Row]]
+    spec: Spec,
+    ledger: Ledger,
+    name: str,
+    rows_of: Callable[[Source], list[Row]],
+    was_cut_off: Callable[[Measurement, Measurement], bool],
 ) -> list[Fact]:
     """Takes back what came from a file, given by name or by the start of its hash.
 
     A value that a later file also gave was not recorded twice, so those files are merged again.
+    What the file superseded counts again, unless it `was_cut_off` from its successor.
     """
     accepted = [intake for intake in ledger.intakes if intake.outcome == "accepted"]
     chosen = [
@@ -80,8 +93,22 @@ def file_withdrawn(
     for file, known in {intake.file: intake.name for intake in later if intake.file}.items():
         source = Source(known, file)
         facts += merge(spec, ledger, rows_of(source), source).facts
+    given_again = {_subject(fact) for fact in facts if isinstance(fact, Measurement)}
+    successors = {(_subject(value), value.event): value for value in gone if value.replaces}
+    for retraction in ledger.retractions:
+        old = ledger.measurements[retraction.measurement]
+        successor = successors.get((_subject(old), retraction.event))
+        settled = old.file in withdrawn or _subject(old) in given_again
+        if successor and not settled and not was_cut_off(old, successor):
+            facts.append(replace(old, id=len(ledger.measurements) + 1))
+            ledger.add(facts[-1:])
     created = [record.id for record in ledger.records.values() if record.sample.event in events]
     return facts + void_samples(ledger, created)
+
+
+def _subject(value: Measurement) -> tuple[str, str]:
+    """The same for a value and its deviation."""
+    return value.sample, value.property.removesuffix("_sd")
 
 
 def _names(spec: Spec) -> dict[str, str]:

@@ -16,7 +16,7 @@ _WEIGHT = {"wt", "weight", "mass", "wtpct", "wtpercent", "gew"}
 _SHARE = {"%", "pct", "percent", "fraction", "frac"}
 _MEASURED = {"measured", "meas", "actual", "eds", "edx", "icp", "xrf", "wds", "epma"}
 _TARGET = {"target", "targ", "nominal", "in", "content"}
-_NOT_A_SHARE = {"g", "grams", "mg", "kg", "sd", "std", "stdev", "error", "ppm", "wppm"}
+_NOT_A_SHARE = {"g", "grams", "mg", "kg", "sd", "std", "stdev", "error", "ppm", "wppm", "imported"}
 
 
 @dataclass

@@ -1,11 +1,12 @@
 """What each column of a result file means."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.results.alloys import FORMULA_HEADERS, AlloyReader
-from alloyloop.domain.results.cells import Table
+from alloyloop.domain.results.cells import Table, text
 from alloyloop.domain.results.element_columns import element_in
 from alloyloop.domain.spec import Property, Spec, Variable
 from alloyloop.domain.words import fold, is_unit, same_unit, split_unit
@@ -18,16 +19,19 @@ _USUAL = {
     "specimen": ("specimen", "specimen id", "replicate"),
 }
 _DEVIATION = ("{}_sd", "{}_std", "{}_stdev", "{} (sd)", "sd {}", "sd, {}", "{}, sd")
+_OWN_ID = re.compile(r"[A-Z\d]+-\d{3}-\d{2,}(-R\d+)?", re.IGNORECASE)
+_BEFORE_UNIT = re.compile(r" ?/ ?| in |[ _]")
 
 
 class Layout:
     def __init__(self, table: Table, spec: Spec, slack: float, outputs: bool = True) -> None:
         """With `outputs` off, as for a pool, no measured property is looked for."""
-        self._free = dict(enumerate(table.header))
+        self._table, self._free = table, dict(enumerate(table.header))
         self.roles: dict[str, int] = {}
         self.variables: dict[str, int] = {}
         self.properties: dict[str, int] = {}
         self.deviations: dict[str, int] = {}
+        self.replicates: dict[str, int] = {}
         self.units: dict[str, str] = {}
         with at(table.name):
             for variable in spec.process:
@@ -51,6 +55,7 @@ class Layout:
         found |= {column: f"process variable {name}" for name, column in self.variables.items()}
         found |= {column: f"value of {name}" for name, column in self.properties.items()}
         found |= {column: f"deviation of {name}" for name, column in self.deviations.items()}
+        found |= {column: f"replicates of {name}" for name, column in self.replicates.items()}
         for one in self.alloys.sets:
             kind = "measured" if one is self.alloys.measured else "target"
             found |= {c: f"{kind} {name}, {self.alloys.unit(one)}" for name, c in one.own.items()}
@@ -83,13 +88,31 @@ class Layout:
                 raise Refusal(
                     f'"{header[column]}" is in {shown}, but the unit of {name} is {unit}.'
                 )
+        for name in [*self.properties, *(f"{name}_sd" for name in self.deviations)]:
+            for column in self._titled(f"{name}_replicates"):
+                if any("|" in cell for cell in self._cells(column)):
+                    self.replicates[name] = column
+                    del self._free[column]
         for role, usual_names in _USUAL.items():
             mapped = getattr(spec.columns, role) or ""
-            order = [usual_names[0], mapped] if role == "id" else [mapped, usual_names[0]]
-            for name in (*order, *usual_names[1:]):
+            order = [mapped, *usual_names]
+            if role == "id":
+                order = [usual_names[0], mapped, *sorted(usual_names[1:], key=self._rank_as_id)]
+            for name in order:
                 if (column := self._take(role, [name])) is not None:
                     self.roles[role] = column
                     break
+
+    def _titled(self, wanted: str) -> list[int]:
+        return [column for column, title in self._free.items() if fold(title) == fold(wanted)]
+
+    def _cells(self, column: int) -> set[str]:
+        return {text(cells[column]) for _, cells in self._table.rows} - {""}
+
+    def _rank_as_id(self, title: str) -> tuple[bool, bool]:
+        """The campaign's own ids first, and last a running number, which each file starts anew."""
+        cells = {cell for column in self._titled(title) for cell in self._cells(column)}
+        return not any(map(_OWN_ID.fullmatch, cells)), all(map(str.isdecimal, cells))
 
     def _exact(self, one: Property | Variable) -> list[int]:
         names = {fold(one.name), fold(one.column or one.name)}
@@ -104,8 +127,8 @@ class Layout:
         reserved: set[int] | None = None,
     ) -> None:
         columns = self._exact(one)
+        stems = {fold(split_unit(title)[0]) for title in (name, one.column or name)}
         if not (columns and one.column):
-            stems = {fold(split_unit(title)[0]) for title in (name, one.column or name)}
             columns += [
                 column
                 for column, title in self._free.items()
@@ -113,11 +136,17 @@ class Layout:
                 and fold(split_unit(title)[0]) in stems
                 and (not columns or is_unit(split_unit(title)[1]))
             ]
+        columns = columns or [
+            column
+            for column, title in self._free.items()
+            if column not in (reserved or ()) and _unit_after(stems, title, unit)
+        ]
         if not columns:
             return
         self._only_one(name, columns)
         title = self._free.pop(columns[0])
-        shown = "" if fold(title) in (fold(name), fold(one.column or "")) else split_unit(title)[1]
+        exact = fold(title) in (fold(name), fold(one.column or ""))
+        shown = "" if exact else _unit_after(stems, title, unit) or split_unit(title)[1]
         if shown and unit and not same_unit(shown, unit):
             raise Refusal(f'"{title}" is in {shown}, but the unit of {name} is {unit}.')
         if shown and not unit and not is_unit(shown):
@@ -144,6 +173,17 @@ class Layout:
                 f'two columns, "{first}" and "{second}", could be {meaning}. '
                 "Rename one, or name the right one in campaign.toml."
             )
+
+
+def _unit_after(stems: set[str], title: str, stated: str) -> str:
+    """The unit of `hardness_GPa` or `Hardness / GPa`; but `T_g` and `hardness_min` have none."""
+    for gap in _BEFORE_UNIT.finditer(title[:200]):
+        stem, unit = title[: gap.start()], title[gap.end() :]
+        if fold(stem) in stems and unit and unit[0] not in "([/":
+            doubtful = re.fullmatch(r"[a-z]|min|at|[\d.].*", unit, re.IGNORECASE)
+            if same_unit(unit, stated) or (is_unit(unit) and not doubtful):
+                return unit
+    return ""
 
 
 def familiar_headers(spec: Spec, header: list[str]) -> int:

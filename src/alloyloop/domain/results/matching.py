@@ -1,6 +1,7 @@
 """Which sample a row is about."""
 
 import json
+from collections.abc import Collection
 
 import numpy as np
 
@@ -18,31 +19,19 @@ from alloyloop.domain.facts import IMPORTED, Alias, Fact, Sample
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec import Spec
-from alloyloop.domain.words import fold
 
 ROUNDING = 0.02
 """How far, in at%, a composition may move by being rounded or converted from wt%."""
 ROUNDING_WITH_ID = 0.15
-_SUMMARIES = {
-    "mean",
-    "average",
-    "avg",
-    "median",
-    "total",
-    "sum",
-    "sd",
-    "std",
-    "stdev",
-    "min",
-    "max",
-}
 
 
 class Matcher:
     """Adds the samples and aliases that it creates to the ledger, and lists them in `created`."""
 
-    def __init__(self, spec: Spec, ledger: Ledger) -> None:
-        self._spec, self._ledger = spec, ledger
+    def __init__(self, spec: Spec, ledger: Ledger, unfinished: Collection[str]) -> None:
+        """`unfinished` samples came from a cut-off row, so their name may be another alloy's."""
+        self._spec, self._ledger, self._unfinished = spec, ledger, unfinished
+        self.displaced: set[str] = set()
         self._ids = ledger.new_ids(spec, IMPORTED)
         self._pending = {record.id for record in ledger.pending(spec)}
         self._asked = [r for r in ledger.records.values() if r.sample.batch != IMPORTED]
@@ -66,23 +55,16 @@ class Matcher:
         return record.treatment | self._stated.get(record.id, {})
 
     def _find(self, row: Row) -> Record | None:
-        if row.name and (record := self._ledger.named(row.name)):
-            # The name of a withdrawn import is free again, so that its composition can be mended.
-            void = record.sample.batch == IMPORTED and record.stage == "cancelled"
-            if not (
-                void
-                and row.composition
-                and row.name != record.id
-                and not any(record.values.values())
-            ):
+        if row.name and (record := self._ledger.named(row.name)) and not _is_void(record, row):
+            try:
                 self._check_same(record, row)
                 return record
-        silent = all(value.property == "details" for value in row.values)
-        footer = " " in row.name and not row.composition
-        if silent and (footer or not row.name):
+            except Refusal:
+                if record.id not in self._unfinished:
+                    raise
+                self.displaced.add(record.id)
+        if not row.name and all(value.property == "details" for value in row.values):
             return None
-        if fold(row.name).strip(":.") in _SUMMARIES:
-            raise Refusal(f'"{row.name}" looks like a summary, not a sample. Delete that row.')
         candidate = self._candidate(row)
         alike = self._ledger.like(candidate) or self._rounded_from(candidate)
         alike = [one for one in alike if same_treatment(self._treatment(one), row.treatment)]
@@ -143,3 +125,10 @@ class Matcher:
     def _create(self, fact: Fact) -> None:
         self.created.append(fact)
         self._ledger.add([fact])
+
+
+def _is_void(record: Record, row: Row) -> bool:
+    """The name of a withdrawn import is free again, so that its composition can be mended."""
+    withdrawn = record.sample.batch == IMPORTED and record.stage == "cancelled"
+    renamed = bool(row.composition) and row.name != record.id
+    return withdrawn and renamed and not any(record.values.values())

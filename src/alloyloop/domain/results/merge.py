@@ -38,19 +38,30 @@ class Merge:
         return "; ".join(parts)
 
 
+@dataclass
+class CutOff:
+    """What came from the unfinished last rows of files that the present one continues."""
+
+    values: list[Measurement] = field(default_factory=list)
+    samples: set[str] = field(default_factory=set)
+    """Those that only such a row gave."""
+
+
 def merge(
     spec: Spec,
     ledger: Ledger,
     rows: list[Row],
     source: Source,
     supersede: bool = False,
-    cut_off: Collection[Measurement] = (),
+    unfinished: CutOff | None = None,
 ) -> Merge:
     """The facts that `rows` add. They are added to `ledger`, which a refusal leaves unusable.
 
-    `cut_off` came from an unfinished last row; those that `rows` do not repeat are superseded.
+    What `rows` do not repeat of `unfinished` is superseded.
     """
-    matcher, result = Matcher(spec, ledger), Merge(rows=len(rows))
+    unfinished = unfinished or CutOff()
+    matcher = Matcher(spec, ledger, unfinished.samples)
+    result = Merge(rows=len({row.number for row in rows}))
     groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for row in rows:
         try:
@@ -66,7 +77,7 @@ def merge(
     reread = any(i.file == source.file and i.outcome == "accepted" for i in ledger.intakes)
     again = (value for value in ledger.live() if reread and value.file == source.file)
     cut_off = [
-        *cut_off,
+        *unfinished.values,
         *(m for m in again if result.matched.get(m.row or 0, m.sample) != m.sample),
     ]
     for value in cut_off:
@@ -86,7 +97,7 @@ def merge(
             where = (source.name, source.file, row.number)
             added.append(Measurement(number, sample, name, *what, *where, replaces=bool(gone)))
     ledger.add(added)
-    added += void_samples(ledger, {value.sample for value in cut_off})
+    added += void_samples(ledger, {value.sample for value in cut_off} | matcher.displaced)
     result.facts, result.retracted_again = matcher.created + added, comparison.retracted_again
     return result
 

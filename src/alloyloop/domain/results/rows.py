@@ -1,16 +1,25 @@
 """A table's rows as statements about samples."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
-from math import prod
+from math import isclose, prod
+from statistics import fmean
 
 from alloyloop.domain.composition import Composition, Treatment
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.phases import is_label, phase_name
 from alloyloop.domain.results.alloys import MEASURED_SLACK
-from alloyloop.domain.results.cells import Cell, NumberReader, Table, is_blank, text
+from alloyloop.domain.results.cells import (
+    Cell,
+    NumberReader,
+    Table,
+    is_blank,
+    text,
+    with_remarks_aside,
+)
 from alloyloop.domain.results.layout import Layout
 from alloyloop.domain.spec import Spec, Variable
 from alloyloop.domain.words import fold
@@ -23,6 +32,9 @@ _STATUSES = {
     "cancelled": ("cancelled", "canceled"),
     "": ("pending", "measured", "waiting", "inprogress"),
 }
+_SUMMARY = re.compile(
+    r"mean|average|avg|median|total|sum|min|max|sd|std?|(std?|standard)(dev(iation)?|err(or)?)"
+)
 
 
 @dataclass(slots=True)
@@ -45,6 +57,7 @@ class Row:
 
 
 def read_results(table: Table, spec: Spec, slack: float = TARGET_SLACK) -> tuple[Layout, list[Row]]:
+    table = with_remarks_aside(_with_exported_units(table, spec))
     layout = Layout(table, spec, slack)
     if not (layout.properties or layout.deviations or layout.alloys.measured) and not (
         {"phase", "status", "notes"} & {*layout.roles}
@@ -55,14 +68,25 @@ def read_results(table: Table, spec: Spec, slack: float = TARGET_SLACK) -> tuple
             f"{', '.join(table.header[:12])}; expected are {wanted}, phase, status or notes."
         )
     if not ("id" in layout.roles or layout.alloys.sets or layout.alloys.formula is not None):
-        raise Refusal(f"{table.name}: there is no sample_id, formula or element column.")
+        raise Refusal(
+            f"{table.name}: there is no sample_id, formula or element column. If another column "
+            'names the samples, say which under [columns]: id = "...".'
+        )
     if not table.rows:
         raise Refusal(f"{table.name}: there is no row under the header.")
     return layout, read_rows(table, layout, spec)
 
 
+def _with_exported_units(table: Table, spec: Spec) -> Table:
+    """An export is in at%, whatever the spec says of the lab's own files."""
+    if table.header[:3] != ["sample_id", "batch", "status"] or "pareto" not in table.header:
+        return table
+    shares = {prefix + name for name in spec.space.elements for prefix in ("", "measured_")}
+    return replace(table, header=[f"{t} (at%)" if t in shares else t for t in table.header])
+
+
 def read_rows(table: Table, layout: Layout, spec: Spec) -> list[Row]:
-    rows = []
+    rows: list[Row] = []
     for number, cells in table.rows:
         row = Row(number, composition=layout.alloys.target(number, cells))
         if row.composition:
@@ -81,12 +105,23 @@ def read_rows(table: Table, layout: Layout, spec: Spec) -> list[Row]:
                 row.values += _deviation(name, deviation, table.header[column])
             for role, column in layout.roles.items():
                 _take_text(row, role, cells[column], table.header[column], spec)
+            replicates = []
+            for name, column in layout.replicates.items():
+                replicates += _take_replicates(row, name, text(cells[column]), layout)
         except Refusal as refusal:
             raise Refusal(f"{table.place(number, column)}: {refusal}") from None
         if details := _details(table, layout, cells):
             row.values.append(Value("details", None, json.dumps(details, ensure_ascii=False), ""))
-        rows.append(row)
+        if table.continued and rows and _subject(rows[-1]) == _subject(row):
+            # One cell that spans a sample's rows is one reading.
+            spanning = {t for c, t in enumerate(table.header) if (number, c) in table.continued}
+            row.values = [v for v in row.values if v.number is None or v.column not in spanning]
+        rows += [row, *(replace(row, values=[value]) for value in replicates)]
     return rows
+
+
+def _subject(row: Row) -> tuple[object, ...]:
+    return row.name or row.composition, row.treatment
 
 
 def level(variable: Variable, cell: Cell, numbers: NumberReader) -> Treatment:
@@ -127,6 +162,19 @@ def _numbers(name: str, cell: Cell, column: str, layout: Layout) -> Iterator[Val
         raise Refusal(f'"{cell}" gives a deviation, and so does a column of its own.')
 
 
+def _take_replicates(row: Row, name: str, cell: str, layout: Layout) -> list[Value]:
+    """In an export, a value is the mean of those listed beside it, which take its place."""
+    readings = (layout.alloys.numbers.number(part.strip()) for part in cell.split("|"))
+    if not (listed := [number for number in readings if number is not None]):
+        return []
+    for mean in [value for value in row.values if value.property == name]:
+        if not isclose(mean.number or 0, fmean(listed), abs_tol=1e-6 * max(map(abs, listed))):
+            raise Refusal(f"{mean.text} is not the mean of {cell}. Leave one of the two blank.")
+        row.values.remove(mean)
+    unit = layout.units.get(name, "")
+    return [Value(name, number, text(number), f"{name}_replicates", unit) for number in listed]
+
+
 def _deviation(name: str, number: float | None, column: str) -> Iterator[Value]:
     if number is not None:
         if number < 0:
@@ -136,6 +184,8 @@ def _deviation(name: str, number: float | None, column: str) -> Iterator[Value]:
 
 def _take_text(row: Row, role: str, cell: Cell, column: str, spec: Spec) -> None:
     written = text(cell)
+    if role in ("id", "specimen") and _SUMMARY.fullmatch(re.sub(r"[.:]", "", fold(written))):
+        raise Refusal(f'"{written}" looks like a summary, not a measurement. Delete that row.')
     if role == "id":
         row.name = "" if is_blank(cell) else written
     elif role == "specimen":
