@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from alloyloop.adapters.labs import Lab, Outcome
+from alloyloop.adapters.labs.folder import FolderLab
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.facts import Fact, Intake, Move, Sample
 from alloyloop.domain.ledger import Ledger, Record
@@ -16,21 +17,22 @@ from alloyloop.domain.results.rows import read_results
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import counted
 from alloyloop.flows.workspace import Workspace, spec_of
-from alloyloop.store.journal import digest
+from alloyloop.store.journal import Journal, digest
 
 
 def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
     """Sends what is cleared to go, and finishes an interrupted dispatch. Yields what it did."""
-    for handle, samples in _missing_sheets(workspace, workspace.ledger()).items():
-        lab.start(handle, samples)
-        yield f"{handle} was missing, and was written again"
+    shelf = ""
+    if isinstance(lab, FolderLab):
+        shelf = f"{spec_of(workspace.ledger()).lab.outbox}/"
+        yield from _replace_missing_sheets(workspace.ledger(), lab)
     while True:
         ledger = workspace.ledger()
         spec = spec_of(ledger)
         prepared = [record for record in ledger.pending(spec) if record.stage == "prepared"]
         for handle, samples in _by_handle(prepared, spec).items():
             lab.start(handle, samples)
-            where = f"{spec.lab.outbox}/{handle}" if spec.lab.kind == "folder" else handle
+            where = shelf + handle
             summary = f"{counted(len(samples), 'sample')} sent to the {spec.lab.kind} lab ({where})"
             moves = [Move(sample.id, "sent", spec.lab.kind, handle) for sample in samples]
             _record(workspace, "samples_sent", summary, moves)
@@ -56,7 +58,8 @@ def hear_back(workspace: Workspace, lab: Lab) -> Iterable[str]:
         return stage == "sent" or stage == ("lost" if record.id in pending else "prepared")
 
     for handle, samples in _by_handle(filter(is_out, ledger.records.values()), spec).items():
-        heard += sum(_record_outcome(workspace, one, handle) for one in lab.poll(handle, samples))
+        if outcomes := lab.poll(handle, samples):
+            heard += _record_outcomes(workspace, outcomes, handle)
     if heard:
         yield f"the {spec.lab.kind} lab returned {counted(heard, 'sample')}"
 
@@ -77,48 +80,57 @@ def outcome_facts(spec: Spec, ledger: Ledger, outcome: Outcome, source: Source) 
     return merge(spec, ledger, read_results(table, spec)[1], source).facts
 
 
-def _record_outcome(workspace: Workspace, outcome: Outcome, handle: str) -> bool:
-    """Whether results were recorded. An answer that cannot be read is kept, for a person."""
+def _record_outcomes(workspace: Workspace, outcomes: Sequence[Outcome], handle: str) -> int:
+    """How many samples' results were recorded."""
     with workspace.journal(write=True) as journal:
-        ledger = journal.ledger()
-        spec, name = spec_of(ledger), outcome.sample
-        move, kept = Move(name, "lost", spec.lab.kind, handle, outcome.lost), []
-        if outcome.not_started:
-            move.stage = "approved"
-            journal.append("sample_not_started", f"the lab was not ready for {name}", [move])
-            return False
-        reply = json.dumps(outcome.results, default=str).encode()
-        if not outcome.lost:
-            source = Source(outcome.source or spec.lab.kind, digest(reply), workspace.shown)
-            try:
-                facts = outcome_facts(spec, ledger, outcome, source)
-            except Refusal as refusal:
-                move.detail = f"its result was refused: {refusal}".partition("\n")[0].rstrip(".")
-                kept = [Intake(source.name, journal.keep(reply), "refused", str(refusal))]
+        heard, ledger = 0, journal.ledger()
+        for outcome in outcomes:
+            if _record_outcome(journal, ledger, outcome, handle, workspace.shown):
+                heard += 1
             else:
-                journal.keep(reply)
-                move.stage = "returned"
-                journal.append("results_recorded", f"{name}: from {source.name}", [*facts, move])
-                return True
-        last = _last_lab_move(ledger.records[name])
-        if (last.stage, last.detail) != ("lost", move.detail):
-            journal.append("sample_lost", f"{name}: {move.detail}", [move, *kept])
+                ledger = journal.ledger()  # A refusal leaves half of an answer in it.
+        return heard
+
+
+def _record_outcome(
+    journal: Journal, ledger: Ledger, outcome: Outcome, handle: str, folder: str
+) -> bool:
+    """Whether results were recorded. An answer that cannot be read is kept, for a person."""
+    spec, name = spec_of(ledger), outcome.sample
+    move, kept = Move(name, "lost", spec.lab.kind, handle, outcome.lost), []
+    if outcome.not_started:
+        move.stage = "approved"
+        journal.append("sample_not_started", f"the lab was not ready for {name}", [move])
         return False
+    reply = json.dumps(outcome.results, default=str).encode()
+    if not outcome.lost:
+        source = Source(outcome.source or spec.lab.kind, digest(reply), folder)
+        try:
+            facts = outcome_facts(spec, ledger, outcome, source)
+        except Refusal as refusal:
+            move.detail = f"its result was refused: {refusal}".partition("\n")[0].rstrip(".")
+            kept = [Intake(source.name, journal.keep(reply), "refused", str(refusal))]
+        else:
+            journal.keep(reply)
+            move.stage = "returned"
+            journal.append("results_recorded", f"{name}: from {source.name}", [*facts, move])
+            ledger.add([move])
+            return True
+    last = _last_lab_move(ledger.records[name])
+    if (last.stage, last.detail) != ("lost", move.detail):
+        journal.append("sample_lost", f"{name}: {move.detail}", [move, *kept])
+    return False
 
 
-def _missing_sheets(workspace: Workspace, ledger: Ledger) -> dict[str, list[Sample]]:
-    """Sheets that are gone although nothing has come back; one moved to the inbox is not gone."""
+def _replace_missing_sheets(ledger: Ledger, lab: FolderLab) -> Iterable[str]:
+    """Those that are gone although nothing has come back."""
     spec = spec_of(ledger)
-    if spec.lab.kind != "folder":
-        return {}
     sheets = _by_handle((r for r in ledger.pending(spec) if r.stage == "sent"), spec)
     heard = {_last_lab_move(r).handle for r in ledger.records.values() if any(r.values.values())}
-    places = [workspace.folder / name for name in (spec.lab.outbox, spec.lab.inbox)]
-    return {
-        name: samples
-        for name, samples in sheets.items()
-        if name not in heard and not any((place / name).exists() for place in places)
-    }
+    for handle, samples in sheets.items():
+        if handle not in heard and lab.has_lost(handle):
+            lab.start(handle, samples)
+            yield f"{handle} was missing, and was written again"
 
 
 def _cleared(spec: Spec, ledger: Ledger) -> list[Sample]:

@@ -3,6 +3,8 @@
 import shlex
 from typing import Any
 
+from alloyloop.domain.ledger import Ledger
+from alloyloop.domain.spec import Spec
 from alloyloop.domain.status import summarise
 from alloyloop.domain.words import counted
 from alloyloop.flows.intake import last_refusal, untaken
@@ -10,7 +12,12 @@ from alloyloop.flows.workspace import Workspace
 
 
 def status(workspace: Workspace) -> dict[str, Any]:
-    spec, ledger, spec_problem = workspace.view()
+    return status_of(workspace, *workspace.view())
+
+
+def status_of(
+    workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: str
+) -> dict[str, Any]:
     found = summarise(spec, ledger)
     waiting = {d.name: last_refusal(ledger, d) for d, _ in untaken(workspace, spec, ledger)}
     found["problems"] += filter(None, waiting.values())

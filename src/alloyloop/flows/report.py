@@ -11,6 +11,7 @@ from alloyloop.adapters.figures import campaign as figures
 from alloyloop.adapters.figures.page import write_page
 from alloyloop.adapters.figures.phases import pca_figure, weights_figure
 from alloyloop.adapters.figures.style import Figure
+from alloyloop.adapters.spec_file import read_named_files
 from alloyloop.domain.composition import formula
 from alloyloop.domain.evidence import Evidence
 from alloyloop.domain.feasibility.mixture import ANCHORS
@@ -21,7 +22,7 @@ from alloyloop.domain.spec import Spec
 from alloyloop.domain.standings import Standings
 from alloyloop.domain.words import interval
 from alloyloop.flows.history import history
-from alloyloop.flows.overview import status
+from alloyloop.flows.overview import status_of
 from alloyloop.flows.workspace import Workspace
 
 REPORT_FILE = "report.html"
@@ -48,8 +49,9 @@ def listing(rows: Sequence[dict[str, Any]]) -> Listing:
 def write_report(workspace: Workspace, output: str | Path | None = None) -> Path:
     target = workspace.output(output or Path(workspace.shown, REPORT_FILE))
     spec, ledger, problem = workspace.view()
-    plan = workspace.plan(ledger.specs[-1]) if problem else workspace.current_plan()[0]
-    found, beliefs = status(workspace), Beliefs(plan, Evidence.of(spec, ledger))
+    files = None if problem else read_named_files(spec, workspace.folder)
+    beliefs = Beliefs(workspace.plan(ledger.specs[-1], files), Evidence.of(spec, ledger))
+    found = status_of(workspace, spec, ledger, problem)
     standings = Standings(spec, ledger.in_order())
     chance = beliefs.probability(beliefs.survey) if beliefs.classifier else None
     rows = [_sample_row(standings, position) for position in range(len(standings.records))]
@@ -124,7 +126,7 @@ def _sample_row(standings: Standings, position: int) -> dict[str, Any]:
     for objective, value in zip(spec.objectives, standings.values[position].tolist(), strict=True):
         row[objective.title] = None if np.isnan(value) else value
     row |= {one.title: record.mean(name) for name, one in spec.measured.items()}
-    row |= {"phase": "; ".join(record.texts("phase")), "status": record.status(spec)}
+    row |= {"phase": record.phase(spec), "status": record.status(spec)}
     row |= {"as measured": record.measured_formula(spec)} | _treatment(spec, record)
     return row | {"notes": "; ".join(record.texts("notes"))}
 

@@ -16,6 +16,7 @@ class FolderLab:
     def __init__(self, spec: Spec, folder: Path) -> None:
         lab_settings(NoSettings, spec)
         self._spec, self._outbox = spec, folder / spec.lab.outbox
+        self._inbox = folder / spec.lab.inbox
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
         """The handle is the sheet's name. Latecomers to a batch get a sheet of their own."""
@@ -31,3 +32,7 @@ class FolderLab:
 
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
         return []
+
+    def has_lost(self, handle: str) -> bool:
+        """A sheet that was moved to the inbox is not lost."""
+        return not any((place / handle).exists() for place in (self._outbox, self._inbox))
