@@ -187,6 +187,15 @@ def test_faulty_settings_are_refused(wired, old, new, cause):
         bench.step()
 
 
+def test_a_token_pasted_in_place_of_its_variable_is_not_recorded(wired):
+    bench = wired()
+    bench.step()
+    bench.edit("NODE_TOKEN", TOKEN)
+    (refusal,) = bench.step().refused
+    assert "lab.token_env" in refusal and TOKEN not in refusal
+    assert TOKEN.encode() not in (bench.folder / "campaign.db").read_bytes()
+
+
 def test_another_package_can_add_a_lab(make, tmp_path, monkeypatch):
     (tmp_path / "robot-1.dist-info").mkdir()
     (tmp_path / "robot-1.dist-info/METADATA").write_text("Name: robot\nVersion: 1\n")

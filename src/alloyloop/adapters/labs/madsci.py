@@ -4,6 +4,7 @@ An action is created, which gives its id, and then started. The node forgets an 
 started and forgets everything when it restarts, so an id can never make two samples.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -40,13 +41,16 @@ class Settings(Section):
     constants: dict[str, JsonValue] = Field({})
     results: dict[str, str] = Field({})
     """For a result column, its field in the action's result; dots reach into objects."""
-    token_env: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] | None = None
+    token_env: str | None = None
     timeout: float = Field(20, gt=0, le=600)
 
 
 class MadsciLab:
     def __init__(self, spec: Spec, folder: Path) -> None:
         self._spec, self._settings = spec, lab_settings(Settings, spec)
+        # Not a pattern in `Settings`, whose message would quote a token that was pasted here.
+        if not re.fullmatch(r"([A-Za-z_]\w*)?", self._settings.token_env or ""):
+            raise Refusal("lab.token_env: give the name of an environment variable, not the token.")
         with at("lab.url"):
             if {*"@?#"} & {*self._settings.url}:
                 raise Refusal("it is stored, so it may hold no login or query. Use token_env.")
