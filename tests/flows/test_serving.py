@@ -11,6 +11,8 @@ from lab_bench import COMMAND, cli, free_port, prefect_servers, wait_for
 
 from alloyloop import Campaign, Refusal
 from alloyloop.flows.serving import interval
+from alloyloop.flows.unattended import is_finished, tick_unattended
+from alloyloop.flows.workspace import Workspace
 
 
 @pytest.fixture
@@ -24,15 +26,34 @@ def launch(tmp_path):
 
     with ExitStack() as stack:
 
-        def launch(*words):
+        def launch(*words, env=None):
             log = stack.enter_context((tmp_path / f"{words[0]}.log").open("a"))
             process = subprocess.Popen(
-                [*COMMAND, *map(str, words)], stdout=log, stderr=log, start_new_session=True
+                [*COMMAND, *map(str, words)],
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                env=os.environ | (env or {}),
             )
             stack.callback(end, process)
             return process
 
         yield launch
+
+
+def share_the_server(bench, launch, home):
+    """A second `serve` needs the running server's password, and SIGTERM stops it."""
+    (port,) = prefect_servers(home).values()
+    named = {"PREFECT_API_URL": f"http://127.0.0.1:{port}/api"}
+    done = cli("serve", bench.folder, env=named)
+    assert done.returncode == 1 and "it answered 401" in done.stderr
+    login = {"PREFECT_API_AUTH_STRING": (home / "login").read_text().strip()}
+    serve = launch("serve", bench.folder, "--cron", "0 7 1 1 *", env=named | login)
+    with closing(sqlite3.connect(home / "prefect.db")) as prefect:
+        query = "select 1 from flow_run where parameters like ? and state_type != 'SCHEDULED'"
+        wait_for(lambda: prefect.execute(query, [f"%{bench.folder}%"]).fetchall())
+    serve.terminate()
+    assert serve.wait(90) == 0
 
 
 def test_a_schedule_takes_a_dropped_file_while_another_campaign_is_broken(
@@ -58,6 +79,7 @@ def test_a_schedule_takes_a_dropped_file_while_another_campaign_is_broken(
             "select 1 from flow_run where name like 'light-fcc at 2%' and auto_scheduled"
         ).fetchone()
         assert prefect.execute("select 1 from artifact where data like '%pending%'").fetchone()
+    share_the_server(make(name="guest"), launch, prefect_home)
     os.killpg(serve.pid, signal.SIGINT)
     serve.wait(90)
     log = (tmp_path / "serve.log").read_text()
@@ -106,6 +128,25 @@ def test_the_instrument_walk_through_survives_two_kills(launch, prefect_home, tm
     ]
     assert sorted(made) == ["ROB-001-01", "ROB-001-01-R1", "ROB-001-02", "ROB-002-01", "ROB-002-02"]
     assert cli("verify", folder).returncode == 0
+    log = (tmp_path / "serve.log").read_text()
+    assert log.count("ROB-001-01: its fate is unknown") == 1 and "Traceback" not in log
+
+
+def test_an_unwatched_tick_says_that_approval_is_needed(make):
+    (line,) = tick_unattended(Workspace(make("approval = true").folder)).standing
+    assert line.startswith("Batch 1 needs approval. Next: alloyloop approve")
+
+
+def test_a_report_that_cannot_be_drawn_does_not_keep_a_campaign_from_finishing(make, monkeypatch):
+    monkeypatch.setattr("alloyloop.flows.report.write_report", lambda workspace: 1 / 0)
+    bench = make("max_batches = 1", '[lab]\nkind = "simulated"')
+    workspace = Workspace(bench.folder)
+    tick_unattended(workspace)
+    report = tick_unattended(workspace)
+    assert report.finished and is_finished(workspace)
+    assert report.standing == ["The report could not be refreshed: division by zero"]
+    bench.edit("max_batches = 1", "max_batches = 2")
+    assert is_finished(workspace) is False
 
 
 def test_intervals():

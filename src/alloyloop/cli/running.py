@@ -152,8 +152,9 @@ def _run(campaign: "Campaign") -> None:
     told: list[str] = []
 
     def watch(report: "TickReport") -> None:
-        _tell(report.done, [line for line in report.refused if line not in told])
-        told[:] = report.refused
+        problems = report.refused + report.standing
+        _tell(report.done, [line for line in problems if line not in told])
+        told[:] = problems
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with working("Opening the campaign") as update:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from alloyloop.domain.errors import Refusal
 from alloyloop.flows.orchestration.server import prefect_api
+from alloyloop.flows.unattended import standing
 from alloyloop.flows.workspace import Workspace
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -24,13 +25,15 @@ def interval(text: str) -> timedelta:
 def serve(
     folders: Sequence[str | Path], every: str | None, cron: str | None, say: Callable[[str], None]
 ) -> bool:
-    """Returns when all are finished; False if some could not be served."""
+    """Returns when all are finished, or on SIGTERM; False if some could not be served."""
     period, workspaces = None if cron else interval(every or "10m"), {}
     faults = 0
     for folder in folders:
         try:
             workspace = Workspace(folder)
             workspace.adopt_spec()
+            for line in standing(workspace):
+                say(f"{folder}: {line}")
             workspaces[workspace.folder.resolve()] = workspace
         except (Refusal, OSError) as fault:
             say(f"{folder} is not served: {fault}")
@@ -44,8 +47,6 @@ def serve(
         schedules.check_cron(cron)
     say(api.directions())
     say(f"Serving {', '.join(one.shown for one in workspaces.values())}. Ctrl-C stops.")
-    schedules.serve_deployments(
-        [schedules.deployment(w, period, cron) for w in workspaces.values()], api
-    )
-    say("Every campaign is finished.")
+    finished = schedules.serve_campaigns(list(workspaces.values()), period, cron, api)
+    say("Every campaign is finished." if finished else "Stopped.")
     return not faults

@@ -29,6 +29,8 @@ class TickReport:
     done: list[str] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
     finished: bool = False
+    standing: list[str] = field(default_factory=list)
+    """What else waits for a person. Only `run` and `serve` fill this in."""
 
 
 class Tick:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
+import httpx
 from prefect import flow, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
@@ -12,9 +13,10 @@ from prefect.cache_policies import NO_CACHE
 from alloyloop.adapters.inbox import inbox_files
 from alloyloop.adapters.spec_file import SPEC_FILE
 from alloyloop.domain.errors import Refusal
+from alloyloop.flows.orchestration.server import cause_of
 from alloyloop.flows.overview import status
-from alloyloop.flows.report import refresh_report
-from alloyloop.flows.tick import Tick, TickReport
+from alloyloop.flows.tick import TickReport
+from alloyloop.flows.unattended import tick_unattended
 from alloyloop.flows.workspace import Workspace, spec_of
 
 LONGEST_PAUSE = 60.0
@@ -32,14 +34,23 @@ def as_task(stage: Callable[[], Any]) -> Any:
     return task(name=stage.__name__, cache_policy=NO_CACHE, persist_result=False)(run_stage)()
 
 
-@flow(name="alloyloop-run", flow_run_name="{name}", persist_result=False)
 def run_campaign(folder: str, name: str, actor: str) -> bool:
     """Ticks until the campaign ends. False if a lab that answers at once can go no further."""
+    try:
+        return _run_campaign(folder, name, actor)
+    except httpx.HTTPError as error:
+        raise Refusal(
+            f"Prefect's server could not record the run ({cause_of(error)}). "
+            "Nothing of the campaign is lost: `alloyloop status` shows where it stands."
+        ) from None
+
+
+@flow(name="alloyloop-run", flow_run_name="{name}", persist_result=False)
+def _run_campaign(folder: str, name: str, actor: str) -> bool:
     workspace, pause = Workspace(folder, actor), 1.0
     while True:
         try:
-            report = Tick(workspace).run(as_task)
-            refresh_report(workspace)
+            report = tick_unattended(workspace, as_task)
         except (Refusal, OSError) as fault:
             report = TickReport(refused=[str(fault)])
         watcher.get()(report)

@@ -6,6 +6,7 @@ import secrets
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,6 +29,7 @@ DEFAULTS = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "false",
     "PREFECT_LOGGING_LEVEL": "CRITICAL",
+    "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
 }
 """A user's own setting wins over each of these."""
 
@@ -37,10 +39,6 @@ class Api:
 
     def __init__(self, url: str) -> None:
         self.url = url
-
-    @property
-    def alive(self) -> bool:
-        return True
 
     def directions(self) -> str:
         return "Runs are recorded on the Prefect server that PREFECT_API_URL names."
@@ -53,15 +51,12 @@ class Api:
             return False
         return True
 
-    def revive(self) -> None:
-        """Returns once the server answers again."""
-        time.sleep(2)
-        while not self.answers():
-            time.sleep(10)
-
 
 class OwnServer(Api):
-    """On loopback, behind a password, for as long as this process lives."""
+    """On loopback, behind a password, for as long as this process lives.
+
+    If it dies it comes back at the same address, where Prefect's clients retry for a minute.
+    """
 
     def __init__(self) -> None:
         self._home, self._lock = _free_home()
@@ -79,34 +74,36 @@ class OwnServer(Api):
             PREFECT_SERVER_API_AUTH_STRING=login,
             no_proxy=",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])),
         )
+        self._log, self._ended = self._home / "server.log", threading.Event()
+        self._log.write_bytes(b"")
+        self._process = self._spawn()
         atexit.register(self._stop)
-        self._start()
-
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
+        deadline = time.monotonic() + STARTUP_SECONDS
+        while not self.answers():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                raise Refusal(f"Prefect's server did not start. See {self._log}.")
+            time.sleep(0.2)
+        threading.Thread(target=self._keep_alive, daemon=True).start()
 
     def directions(self) -> str:
         return f"Prefect's UI: http://127.0.0.1:{self._port} (password in {self._home / 'login'})"
 
-    def revive(self) -> None:
-        self._stop()
-        self._start()
-
-    def _start(self) -> None:
-        with (self._home / "server.log").open("wb") as log:
+    def _spawn(self) -> subprocess.Popen[bytes]:
+        with self._log.open("ab") as log:
             command = [sys.executable, "-m", f"{__package__}.server_process", str(self._port)]
             # In a session of its own, Ctrl-C leaves it up long enough to record the run's end.
-            self._process = subprocess.Popen(
+            return subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
             )
-        deadline = time.monotonic() + STARTUP_SECONDS
-        while not self.answers():
-            if not self.alive or time.monotonic() > deadline:
-                raise Refusal(f"Prefect's server did not start. See {self._home / 'server.log'}.")
-            time.sleep(0.2)
+
+    def _keep_alive(self) -> None:
+        while not self._ended.wait(1):
+            if self._process.poll() is not None:
+                print("Prefect's server died, and is being started again.", file=sys.stderr)
+                self._process = self._spawn()
 
     def _stop(self) -> None:
+        self._ended.set()
         try:
             self._process.communicate(timeout=10)
         except (subprocess.TimeoutExpired, KeyboardInterrupt, ValueError):
@@ -129,10 +126,33 @@ def _api() -> Api:
                 "No Prefect server answers at PREFECT_API_URL. "
                 "Start it, or unset the variable to let alloyloop start its own."
             )
+        # With Prefect's five retries, a run takes many minutes to give up on a server that is gone.
+        os.environ.setdefault("PREFECT_CLIENT_MAX_RETRIES", "2")
+        _check_admission()
         return Api(url)
     if "prefect" in sys.modules:
         raise Refusal("Prefect is already imported, so set PREFECT_API_URL before starting Python.")
     return OwnServer()
+
+
+def _check_admission() -> None:
+    from prefect import get_client
+
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_flows(limit=1)
+    except (httpx.HTTPError, ValueError) as error:
+        raise Refusal(
+            f"The server at PREFECT_API_URL cannot be used ({cause_of(error)}). Check that the "
+            "address ends in /api, and PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
+        ) from None
+
+
+def cause_of(error: BaseException) -> str:
+    """Not the error's own text, which quotes the address and any login in it."""
+    if isinstance(error, httpx.HTTPStatusError):
+        return f"it answered {error.response.status_code}"
+    return type(error).__name__
 
 
 def _free_home() -> tuple[Path, FileLock]:

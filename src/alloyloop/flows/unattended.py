@@ -1,0 +1,36 @@
+"""A tick that nobody is watching: it keeps the report fresh, and says when a person is needed."""
+
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.lifecycle import state
+from alloyloop.flows.overview import status
+from alloyloop.flows.report import refresh_report
+from alloyloop.flows.tick import Caller, Tick, TickReport
+from alloyloop.flows.workspace import Workspace
+
+
+def tick_unattended(workspace: Workspace, call: Caller = lambda stage: stage()) -> TickReport:
+    report = Tick(workspace).run(call)
+    try:
+        refresh_report(workspace)
+    except (Refusal, OSError, ValueError, ArithmeticError) as fault:
+        cause = fault.strerror if isinstance(fault, OSError) else fault
+        report.standing.append(f"The report could not be refreshed: {cause}")
+    report.standing += [
+        line for line in standing(workspace) if line not in "\n".join(report.refused)
+    ]
+    return report
+
+
+def standing(workspace: Workspace) -> list[str]:
+    """What waits for a person."""
+    found = status(workspace)
+    approval = f"Batch {found['batches']} needs approval. Next: {found['next']}"
+    return [*found["problems"], *[approval] * (found["state"] == "awaiting_approval")]
+
+
+def is_finished(workspace: Workspace) -> bool | None:
+    """None while the campaign cannot be read."""
+    try:
+        return state(*workspace.view()[:2]) == "finished"
+    except (Refusal, OSError):
+        return None
