@@ -1,6 +1,7 @@
 """The model of one measured property: a Gaussian process on a transform of its values."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -24,6 +25,9 @@ _OFFSETS = (1.0, 0.25, 0.06)
 """Of the logarithms that are tried, from the extreme value, in ranges."""
 _VARIANCES = slice(6, None, 2)
 """The descriptors that are variances; their roots are evener."""
+_LAW_SAMPLES = 6
+_LAW_REST = 0.02
+"""A line through one input is a law if it leaves less than this share of the variance."""
 
 
 class Surrogate:
@@ -47,7 +51,7 @@ class Surrogate:
         roots, plain, *others = self._raw(space.join(made))
         self._scalers = [_shared_scale(roots), _shared_scale(plain), *map(Scaler.of, others)]
         blocks = self._blocks(made, wrong_phase[rows])
-        kernel, inputs = _kernel([block.shape[1] for block in blocks]), np.hstack(blocks)
+        kernel, inputs = _kernel(blocks, values), np.hstack(blocks)
 
         def observed(warp: Warp, some: Ints | slice) -> Observations:
             z = warp.latent(values[some])
@@ -90,9 +94,9 @@ class Surrogate:
         return [np.hstack([roots, *rest]), np.hstack([plain, *rest]), described, guesses]
 
 
-def _kernel(widths: list[int]) -> Kernel:
+def _kernel(blocks: list[Floats], values: Floats) -> Kernel:
     """Composition and descriptors each give a trend and a local part, and so do estimates."""
-    ends = np.cumsum([0, *widths]).tolist()
+    ends = np.cumsum([0, *(block.shape[1] for block in blocks)]).tolist()
     roots, plain, described, guesses = (slice(a, b) for a, b in pairwise(ends))
     terms = [
         Term(roots, (0.4, 1.0), (1.3, 0.7), shared=0.4),
@@ -100,9 +104,31 @@ def _kernel(widths: list[int]) -> Kernel:
         Term(plain, (0.2, 1.5)),
         Term(described, (0.1, 1.5)),
     ]
-    if widths[-1]:
-        terms += [Term(guesses, (0.1, 2.5)), Term(guesses, (0.005, 2.0), (2.0, 0.5))]
-    return Kernel(terms, _NOISE)
+    if blocks[-1].shape[1]:
+        terms += [Term(guesses, (0.01, 3.0)), Term(guesses, (0.001, 2.0), (2.0, 0.5))]
+    suspects = np.hstack(blocks[2:])
+    rests = _unexplained(suspects, values)
+    if rests.min() > _LAW_REST:
+        return Kernel(terms, _NOISE)
+    # The priors above need about twenty samples to trust one descriptor alone.
+    column, share = int(rests.argmin()), 2 * rests.min() + 0.003
+    place = described.start + column
+    law = Term(slice(place, place + 1), (1 / suspects[:, column].var(), 1.0))
+    terms = [replace(t, variance=(share * t.variance[0], t.variance[1])) for t in terms]
+    return Kernel([*terms, law], (share * _NOISE[0], _NOISE[1]))
+
+
+def _unexplained(table: Floats, values: Floats) -> Floats:
+    """For a line through each column, the share of the values' variance that it fails to predict.
+
+    Each sample is left out in turn, so that one or two far-off alloys do not make a line.
+    """
+    x, y = Scaler.of(table)(table), Scaler.of(values[:, None])(values[:, None])
+    if len(np.unique(y)) < _LAW_SAMPLES:
+        return np.ones(table.shape[1])
+    misses = y - x * (x * y).mean(axis=0)
+    leverages = (1 + x**2) / len(y)
+    return ((misses / np.maximum(1 - leverages, 1e-9)) ** 2).mean(axis=0)
 
 
 def _shared_scale(table: Floats) -> Scaler:
