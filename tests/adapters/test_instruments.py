@@ -116,6 +116,19 @@ def test_a_crash_between_starting_and_recording_does_not_start_again(wired, node
     assert sum(path.endswith("/start") for path, _, _ in node.requests) == 2
 
 
+def test_a_change_of_lab_waits_for_the_samples_that_the_node_has(wired, node):
+    bench, node.ending = wired(), "running"
+    bench.step()
+    bench.edit('kind = "madsci"', 'kind = "folder"')
+    for key in ("url", "token_env", "timeout"):
+        bench.edit(f"\n{key} =", f"\n# {key} =")
+    assert f"while the madsci lab has {A}" in bench.step().refused[0]
+    node.statuses = dict.fromkeys(node.statuses, "succeeded")
+    bench.step()
+    assert bench.samples()[A]["hardness"] == "4.5"
+    assert not bench.step().refused and "spec_changed" in bench.kinds()
+
+
 def test_a_busy_node_gets_its_samples_later(wired, node):
     bench, node.ready = wired(), False
     bench.step()

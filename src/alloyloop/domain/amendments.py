@@ -12,6 +12,8 @@ def check_amendment(old: Spec, new: Spec, ledger: Ledger) -> None:
     """Refuses an edit that would change what recorded results mean."""
     if ledger.records and old.simulated != new.simulated:
         raise Refusal("simulated and real results cannot share a campaign. Start a new folder.")
+    if old.lab.kind != new.lab.kind:
+        _check_nothing_is_out(old, ledger)
     for record in ledger.records.values():
         if dropped := {*record.sample.composition, *record.as_made.composition} - {
             *new.space.elements
@@ -24,6 +26,16 @@ def check_amendment(old: Spec, new: Spec, ledger: Ledger) -> None:
         _check_treatment(old, new, record)
         _check_units(old, new, record)
         record.has_wanted_phase(new)
+
+
+def _check_nothing_is_out(spec: Spec, ledger: Ledger) -> None:
+    """Only the present lab is asked for results. A sent sheet comes back by the inbox anyway."""
+    stages = ("prepared",) if spec.lab.kind == "folder" else ("prepared", "sent")
+    if out := [record.id for record in ledger.pending(spec) if record.stage in stages]:
+        raise Refusal(
+            f"lab.kind cannot change while the {spec.lab.kind} lab has {out[0]}. The change "
+            "applies by itself once that lab's samples are back, or cancelled."
+        )
 
 
 def _check_treatment(old: Spec, new: Spec, record: Record) -> None:
