@@ -57,6 +57,10 @@ def test_density_and_cost_follow_mass():
         ("(CoCr)100Mo0", {"Co": 1, "Cr": 1}),
         ("Ta_Th", {"Ta": 1, "Th": 1}),
         ("Cu-8 at.% Al", {"Cu": 92, "Al": 8}),
+        ("CoCrNi-4 at.-% Al", {"Co": 32, "Cr": 32, "Ni": 32, "Al": 4}),
+        ("Al0⋅5\u200bCoNi5", {"Al": 0.5, "Co": 1, "Ni": 5}),
+        ("Fe49Mn30Co10Cr10C", {"Fe": 49, "Mn": 30, "Co": 10, "Cr": 10, "C": 1}),
+        ("(CoNi)12Al3", {"Co": 6, "Ni": 6, "Al": 3}),
         ("Ti-6Al-4V wt%", {"Ti": 90 / 47.867, "Al": 6 / 26.982, "V": 4 / 50.942}),
     ],
 )
@@ -71,6 +75,10 @@ def test_formulas_as_people_write_them(written, amounts):
         ("CrMnFeCoNi + 5 wt% TiC", "addition"),
         ("(Al,Ni)CoCrFe", "comma"),
         ("Co–33Cr–9W", "at% or wt%"),
+        *[(grade, "rest as balance") for grade in ("CuZn37", "Fe-Ni36", "TiAl6V4", "AlSi7Mg")],
+        ("Al10(CoCrFeNi)", "rest as balance"),
+        ("CoCrFeNi 5 at% Al", "hyphen"),
+        ("CoCrNi-5Al wt%", "balance must be"),
         ("CoXx", '"Xx" is not an element'),
         ("(CoCr", "bracket"),
         ("", "no element"),
@@ -100,10 +108,11 @@ def test_phase_labels():
     assert {phase_name(w) for w in ("FCC", "fcc", "A1", "FCC_SS", "single-phase FCC")} == {"FCC"}
     others = "FCC+σ|FCC + FCC|BCC/B2|BCC+Sec.|multi-phase|B2|L12|D022|C15 Laves|mu|IM|glass"
     assert not {phase_name(word) for word in others.split("|")} & {"FCC", "BCC", "HCP", None}
+    assert (phase_name("FCC1/FCC2"), phase_name("FCC, carbides")) == ("FCC+FCC", "FCC+carbide")
     assert phase_name("FCC+σ") == phase_name("sigma + fcc")
     assert {phase_name(word) for word in ("", "N/A", "unknown")} == {None}
     assert phase_name("gamma", {"Gamma": "fcc"}) == "FCC"
     assert (phase_name("FCC, single phase"), phase_name("not measured")) == ("FCC", None)
-    for unclear in ("gamma", "FCC, dendritic", "pending, XRD down", "FCC +"):
+    for unclear in ("gamma", "FCC, dendritic", "pending, XRD down", "FCC +", "+ FCC"):
         with pytest.raises(Refusal, match="labels ="):
             phase_name(unclear)

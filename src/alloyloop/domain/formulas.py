@@ -11,11 +11,12 @@ from alloyloop.domain.errors import Refusal
 LONGEST = 300
 SLACK = 3.0
 _NUMBER = r"\d+\.?\d*|\.\d+"
-_UNIT = re.compile(r"\(?\s*(?:in\s+)?(at|wt|mass|mol)\.?\s*%\s*\)?", re.IGNORECASE)
+_UNIT = re.compile(r"\(?\s*(?:in\s+)?(at|wt|mass|mol)\.?-?\s*%\s*\)?", re.IGNORECASE)
 _TOKEN = re.compile(rf"([A-Z][a-z]*|[a-z]+|\S)\s*({_NUMBER})?")
 _ADDITION = re.compile(rf"\s*({_NUMBER})\s*([A-Za-z]+)\s*")
 _BALANCE_FIRST = re.compile(rf"(?:[A-Z][a-z]?\s*(?:{_NUMBER})\s*)+[A-Z][a-z]?")
-_PLAIN = str.maketrans({"·": ".", "–": "-", "—": "-", "−": "-", "‐": "-", "[": "(", "]": ")"})
+_GRADE = re.compile(rf"[A-Z][a-z]?\s*[A-Z][a-z]?\s*({_NUMBER})")
+_PLAIN = str.maketrans("·⋅∙–—−‐[]", "...----()", "\u200b\u200e\u200f\ufeff")
 
 
 def parse_formula(text: str) -> Composition:
@@ -40,14 +41,18 @@ def _amounts(text: str) -> tuple[dict[str, float], bool]:
     units = {unit.lower() in ("wt", "mass") for unit in _UNIT.findall(text)}
     if len(units) > 1:
         raise Refusal("it mixes at% and wt%")
+    unit_before_element = re.search(r"%\s*[A-Z][a-z]?$", text)
     text = _UNIT.sub(" ", text)
     if not re.search(r"-\s*[\d.]", text):
-        amounts = _ratios(re.sub(r"[-_]", " ", text))
-        _check_total(sum(amounts.values()), text.strip(), any(units))
+        if unit_before_element:
+            raise Refusal('an addition needs a hyphen, as in "Cu-8 at% Al"')
+        text = re.sub(r"[-_]", " ", text).strip()
+        amounts = _ratios(text)
+        _check_total(sum(amounts.values()), text, any(units))
         return amounts, any(units)
     if not units:
         raise Refusal('it does not say whether the amounts are at% or wt%; add " at%" or " wt%"')
-    return _with_balance(text), any(units)
+    return _with_balance(text, any(units)), any(units)
 
 
 def _check_total(total: float, text: str, by_weight: bool) -> None:
@@ -59,11 +64,25 @@ def _check_total(total: float, text: str, by_weight: bool) -> None:
             "its amounts could stand before or after their elements; write it like "
             '"Ti-6Al-4V wt%", or give the last element its amount too'
         )
+    if _has_implied_balance(text):
+        raise Refusal(
+            "its amounts could be ratios, or percentages with the rest as balance; write it like "
+            '"Cu-37Zn wt%", or give every element its amount'
+        )
     if by_weight or 80 <= total <= 120:
         raise Refusal(f"its amounts add up to {total:g}, not 100")
 
 
-def _with_balance(text: str) -> dict[str, float]:
+def _has_implied_balance(text: str) -> bool:
+    """Grades (`CuZn37`, `TiAl6V4`) and `Al10(CoCrFeNi)` give percentages, and leave the rest."""
+    parts = _TOKEN.findall(re.sub(r"\([^()]*\)", "X", text))
+    amounts = [float(number) for _, number in parts if number]
+    grade = _GRADE.match(text)
+    large = max(amounts, default=0) >= 10 or bool(grade and float(grade[1]) >= 6)
+    return large and len(amounts) < len(parts)
+
+
+def _with_balance(text: str, by_weight: bool) -> dict[str, float]:
     base, *additions = text.split("-")
     amounts: dict[str, float] = defaultdict(float)
     for addition in additions:
@@ -73,7 +92,11 @@ def _with_balance(text: str) -> dict[str, float]:
     rest = 100 - sum(amounts.values())
     if rest <= 0:
         raise Refusal("the additions leave nothing for the first element")
-    amounts[_element(base.strip())] += rest
+    shares = _ratios(base)
+    if not shares or re.search(r"\d", base) or (by_weight and len(shares) > 1):
+        raise Refusal("the balance must be one element or, in at%, several in equal parts")
+    for name, share in shares.items():
+        amounts[name] += rest * share / sum(shares.values())
     return amounts
 
 

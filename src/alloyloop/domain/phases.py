@@ -9,9 +9,9 @@ from alloyloop.domain.words import BLANKS, fold
 
 SOLID_SOLUTIONS = ("FCC", "BCC", "HCP")
 _SPELLINGS = {
-    "FCC": "a1 fcca1 facecenteredcubic facecentredcubic",
-    "BCC": "a2 bcca2 bodycenteredcubic bodycentredcubic",
-    "HCP": "a3 hcpa3",
+    "FCC": "a1 fcca1 fcc1 fcc2 facecenteredcubic facecentredcubic",
+    "BCC": "a2 bcca2 bcc1 bcc2 bodycenteredcubic bodycentredcubic",
+    "HCP": "a3 hcpa3 hcp1 hcp2",
     "B2": "bccb2",
     "L12": "fccl12",
     "L10": "",
@@ -25,8 +25,9 @@ _SPELLINGS = {
     "mu": "μ",
     "chi": "χ",
     "intermetallic": "im intermetallics",
+    **{name: f"{name}s" for name in ("carbide", "boride", "nitride", "oxide", "silicide")},
     "glass": "amorphous am bmg metallicglass",
-    "multi-phase": "multi multiple two dual duplex mp mip",
+    "multi-phase": "multi multiple two dual duplex eutectic mp mip",
     "other": "sec",
 }
 _NAMES = {
@@ -50,13 +51,13 @@ def is_label(text: str) -> bool:
 def _name(label: str) -> str | None:
     if not is_label(label):
         return None
-    parts = [part for part in re.split(r"[+/,&;]|\band\b", label) if _bare(part)]
+    parts = [part for part in re.split(r"[+＋/,&;]|\band\b", label) if _bare(part)]
     names = [_NAMES.get(_bare(part)) for part in parts]
     # After a comma, a plain word may be a remark ("FCC, dendritic") as well as a phase.
     remark = re.search(r"[,;]\s*[a-z ]+$", label) and None in names
     if len(parts) > 1 and (any(names) or "+" in label) and not remark:
         return "+".join(sorted(name or fold(part) for name, part in zip(names, parts, strict=True)))
-    if len(names) != 1 or names[0] is None or label.rstrip().endswith("+"):
+    if len(names) != 1 or names[0] is None or "+" in label:
         raise Refusal(
             f'"{label}" is not a phase that alloyloop knows. Say what it means, FCC or multi-phase '
             f'for example: labels = {{ "{label}" = "FCC" }} under [feasibility] in campaign.toml, '
