@@ -75,6 +75,24 @@ def test_the_regression_form(table, tmp_path):
     (answer,) = predict_phases(["AlCoCrFeNi"], model=tmp_path / "m.json")
     assert report["held_out"]["r2"] > 0.98 and 2 < answer["deviation"] < 6
     assert answer["value"] == pytest.approx(40 * 5.78, abs=5)
+    assert sum(answer["contributions"].values()) == pytest.approx(answer["value"])
+
+
+def test_two_lattices_for_one_alloy_are_a_conflict(table):
+    labels = ["fcc", "fcc", "bcc", "bcc", "bcc"] + ["B2"] * 4
+    rows = "".join(f"FeNi,{label}\n" for label in labels)
+    table.write_text(f"formula,phase\n{rows}CoFe,bcc\nCoFe,fcc\nAlNi,B2\nAlNi,IM\nAlCo,B2\n")
+    examples, report = read_examples(Source([table]))
+    assert [one["formula"] for one in report["conflicts"]] == ["Fe50Ni50", "Co50Fe50"]
+    assert examples.outputs.tolist() == [1, 1, 0, 0] and examples.lattices[0] == "BCC"
+
+
+def test_an_unclear_table_names_the_option_that_settles_it(table):
+    table.write_text("Targ_Al,Targ_Ni,Al,Ni\n50,50,40,60\n")
+    assert "--layout" in cli("phase", "predict", "--file", table).stderr
+    layout = ("--layout", "elements=Targ_{element}", "--layout", "unit=wt%")
+    (answer,) = json.loads(cli("phase", "predict", "--file", table, *layout, "--json").stdout)
+    assert answer["composition"]["Al"] == pytest.approx(68.5, abs=0.1)
 
 
 def test_anchors_are_added_only_while_evidence_grows(table, tmp_path):
@@ -135,6 +153,7 @@ def test_borg_and_pei_are_read_as_they_are(data, name, rows, alloys):
         ("formula,phase\nCoNi,fcc\nFeNi,fcc\nCuNi,fcc\nCoFe,bcc\n", "one class"),
         ("formula,phase\nCoXx,fcc\n", 'row 2, "formula"'),
         ("formula,phase\nCoNi,gamma\n", "--label"),
+        ("formula,phase\n", "no rows"),
         ("formula,colour\nCoNi,grey\n", "--column"),
     ],
 )

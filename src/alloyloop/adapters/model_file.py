@@ -13,7 +13,7 @@ from alloyloop.domain.sections import validated
 def read_model(path: Path | None) -> PhaseModel:
     """Without a path, the model that ships with alloyloop."""
     path = path or LITERATURE
-    return parse_model(read_bytes(path, path.name), path.name)
+    return parse_model(read_bytes(path, str(path)), str(path))
 
 
 def parse_model(content: bytes, name: str) -> PhaseModel:

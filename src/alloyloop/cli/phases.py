@@ -1,13 +1,20 @@
 """The phase classifier on its own."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from alloyloop.cli.app import AsJson, app, assignments
 from alloyloop.cli.terminal import complain, say_next, share, show, show_json, show_table, working
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.words import counted
+
+if TYPE_CHECKING:
+    from alloyloop.domain.spec import Columns
 
 phase = typer.Typer(
     help="Predict phases, or fit a phase model to your own table.", no_args_is_help=True
@@ -16,6 +23,12 @@ app.add_typer(phase, name="phase", rich_help_panel="Plan ahead")
 
 Sheet = Annotated[str | None, typer.Option(help="Of a workbook that has several.")]
 Words = list[str] | None
+Layout = Annotated[
+    Words,
+    typer.Option(
+        metavar="KEY=VALUE", help="formula, elements, unit, balance or decimal: unit=wt%."
+    ),
+]
 _CONVERGED = 1.05
 
 
@@ -33,6 +46,7 @@ def fit(
     label: Annotated[Words, typer.Option(help="What a word means, as in gamma=FCC.")] = None,
     target: Annotated[str | None, typer.Option(help="Predict this numeric column instead.")] = None,
     sheet: Sheet = None,
+    layout: Layout = None,
     kind: Annotated[Kind, typer.Option(help="The paper's three models.")] = Kind.mixed,
     anchor: Annotated[Words, typer.Option(help="A formula; may be repeated.")] = None,
     choose_anchors: Annotated[bool, typer.Option("--choose-anchors", help="By evidence.")] = False,
@@ -53,9 +67,9 @@ def fit(
     from alloyloop.domain.feasibility.mixture import ANCHORS
     from alloyloop.flows.phases import Recipe, Source, fit_phase_model
 
-    source = Source(files, column, target, assignments(label), sheet)
+    source = Source(files, column, target, assignments(label), _columns(layout, sheet))
     recipe = Recipe(list(dict.fromkeys(anchor or ANCHORS)), kind.value, max_descriptors, correction)
-    with working("Reading") as say:
+    with _without_a_spec(), working("Reading") as say:
         sampler = None
         if wbic:
             from alloyloop.domain.feasibility.wbic import Wbic
@@ -76,6 +90,7 @@ def predict(
     file: Annotated[Path | None, typer.Option(help="A formula column, or element columns.")] = None,
     model: Annotated[Path | None, typer.Option(help="By default, the literature model.")] = None,
     sheet: Sheet = None,
+    layout: Layout = None,
     as_json: AsJson = False,
 ) -> None:
     """The probability of a single solid solution, and why."""
@@ -83,12 +98,13 @@ def predict(
         raise typer.BadParameter("Give a FORMULA or --file.")
     from alloyloop.flows.phases import predict_phases
 
-    answers = predict_phases(formulas or (), file, model, sheet)
-    errors = [answer["error"] for answer in answers if "error" in answer]
+    with _without_a_spec():
+        answers = predict_phases(formulas or (), file, model, _columns(layout, sheet))
+    errors = [_with_option(answer["error"]) for answer in answers if "error" in answer]
     if as_json:
         show_json(answers)
     else:
-        header = ["alloy", "single phase", "estimate", "lattice", "anchor", "largest contributions"]
+        header = ["alloy", "single phase", "estimate", "if so", "anchor", "largest contributions"]
         show_table("Predictions", header, [_answer(one) for one in answers if "error" not in one])
         for one in (one for one in answers if one.get("outside")):
             show(
@@ -100,9 +116,33 @@ def predict(
     raise typer.Exit(1 if errors else 0)
 
 
+def _columns(layout: Words, sheet: str | None) -> "Columns":
+    from alloyloop.domain.sections import validated
+    from alloyloop.domain.spec import Columns
+
+    return validated(Columns, {"sheet": sheet} | assignments(layout), "--layout")
+
+
+def _with_option(message: str) -> str:
+    """The table reader points to campaign.toml, which these commands do not have."""
+    return message + " Here, give such a key as --layout KEY=VALUE." * ("[columns]" in message)
+
+
+@contextmanager
+def _without_a_spec() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(_with_option(str(refusal))) from None
+
+
 def _answer(one: dict[str, Any]) -> list[Any]:
     largest = sorted(one["contributions"].items(), key=lambda pair: -abs(pair[1]))
-    reasons = [f"{name} {value:+.1f}" for name, value in largest if name != "bias"][:3]
+    reasons = [
+        f"{name} {value:+.3g}" if "value" in one else f"{name} {value:+.1f}"
+        for name, value in largest
+        if name != "bias"
+    ][:3]
     lattices = one.get("lattices", {})
     return [
         one["formula"],
@@ -115,11 +155,17 @@ def _answer(one: dict[str, Any]) -> list[Any]:
 
 
 def _show_fit(report: dict[str, Any]) -> None:
+    target = report["target"]
     show(
-        f"{report['rows']:,} rows gave {report['alloys']:,} alloys: {report['unlabelled']} had no "
-        f"label, {report['duplicates']} were duplicates; {len(report['conflicts'])} alloys have "
-        "conflicting labels (the majority counts; ties are left out; --json lists them)."
+        f"{report['rows']:,} rows gave {report['alloys']:,} alloys. Rows with no "
+        f"{'value' if target else 'label'}: {report['unlabelled']}. "
+        f"Duplicates{', averaged' if target else ''}: {report['duplicates']}."
     )
+    if report["conflicts"]:
+        show(
+            f"Labels conflict for {counted(len(report['conflicts']), 'alloy')}; --json lists them. "
+            "The majority counts, and a tie between single phase and not is left out."
+        )
     if report["reported_on"] < report["alloys"]:
         show(f"Binaries have their own model; the other {report['reported_on']} follow.")
     show(f"Anchors: {', '.join(report['anchors'])}")
@@ -129,7 +175,8 @@ def _show_fit(report: dict[str, Any]) -> None:
         report["free_energy"].items(),
     )
     show_table(
-        "The likeliest subset",
+        "The likeliest subset, with each anchor's weights"
+        + (f" in standard deviations of {target}" if target else ""),
         ["descriptor", "inclusion", *report["weights"]],
         [
             [name, share(report["inclusion"][name])]

@@ -23,6 +23,7 @@ from alloyloop.domain.formulas import parse_formula
 from alloyloop.domain.phases import SOLID_SOLUTIONS
 from alloyloop.domain.proposal import reproducibly
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec import Columns
 
 FEWEST_ALLOYS = 4
 MOST_ALLOYS = 20_000
@@ -36,17 +37,17 @@ class Source:
     column: str | None = None
     target: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
-    sheet: str | None = None
+    layout: Columns = field(default_factory=Columns)
 
 
 def read_examples(source: Source) -> tuple[Examples, dict[str, Any]]:
     """One example an alloy: its mean value, or its majority label. A tie is left out."""
     outputs: dict[AlloyKey, list[Any]] = defaultdict(list)
     alloys: dict[AlloyKey, Composition] = {}
-    column, rows = source.target or source.column, 0
+    column, rows = source.target or source.column or source.layout.phase, 0
     for path in source.files:
         for alloy, output in labelled_alloys(
-            path, column, bool(source.target), source.labels, source.sheet
+            path, column, bool(source.target), source.labels, source.layout
         ):
             rows += 1
             if output is not None:
@@ -55,12 +56,13 @@ def read_examples(source: Source) -> tuple[Examples, dict[str, Any]]:
     kept, values, lattices, conflicts = [], [], [], []
     for key, said in outputs.items():
         value = fmean(said if source.target else [label in SOLID_SOLUTIONS for label in said])
-        if not source.target and 0 < value < 1:
+        if not source.target and value and len(set(said)) > 1:
             conflicts.append({"formula": formula(alloys[key]), "labels": dict(Counter(said))})
         if source.target or value != 0.5:
             kept.append(alloys[key])
             values.append(value if source.target else round(value))
-            lattices.append(Counter(said).most_common(1)[0][0] if values[-1] else "")
+            single = Counter(label for label in said if label in SOLID_SOLUTIONS)
+            lattices.append(single.most_common(1)[0][0] if single and values[-1] else "")
     if not FEWEST_ALLOYS <= len(kept) <= MOST_ALLOYS:
         raise Refusal(
             f"A fit takes {FEWEST_ALLOYS} to {MOST_ALLOYS:,} alloys; there are {len(kept):,}."
@@ -106,7 +108,11 @@ def fit_phase_model(
     }
     say("Fitting again without a fifth of the chemical systems, to score it")
     report["held_out"] = _held_out(richest, recipe, threshold)
-    report |= {"reported_on": len(richest.alloys), "anchors": model.anchors}
+    report |= {
+        "target": source.target,
+        "reported_on": len(richest.alloys),
+        "anchors": model.anchors,
+    }
     report |= mixture.summary(fits, model.anchors) | {"subsets": _best_subsets(fits)}
     write_model(output, model.model_copy(update={"credit": credit}))
     page = write_figures(output.with_suffix(".html"), output.name, _figures(report, richest))
@@ -117,12 +123,12 @@ def predict_phases(
     formulas: Sequence[str] = (),
     file: Path | None = None,
     model: Path | None = None,
-    sheet: str | None = None,
+    layout: Columns | None = None,
 ) -> list[dict[str, Any]]:
     """In input order; an alloy that cannot be read has `error` in place of an answer."""
     fitted = read_model(model)
     rows = [(text, _parsed(text)) for text in formulas] + list(
-        listed_alloys(file, sheet) if file else ()
+        listed_alloys(file, layout or Columns()) if file else ()
     )
     answers = iter(explained(fitted, [alloy for _, alloy in rows if isinstance(alloy, dict)]))
     return [

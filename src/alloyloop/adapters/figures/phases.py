@@ -24,7 +24,8 @@ def weights_figure(summary: Mapping[str, Any]) -> Figure:
         | {"error_x": {"array": [1.645 * x for x in summary["deviations"][anchor]], "thickness": 1}}
         for style, (anchor, weights) in enumerate(summary["weights"].items())
     ]
-    caption = "In the likeliest subset, with 90% intervals. Positive favours the outcome."
+    meaning = "raises the estimate" if summary.get("target") else "favours the outcome"
+    caption = f"In the likeliest subset, with 90% intervals. Positive {meaning}."
     return Figure(
         "Weights by anchor", traces, "weight per standard deviation", "", caption, _DOWNWARDS
     )

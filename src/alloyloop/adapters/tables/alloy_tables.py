@@ -20,11 +20,11 @@ LABEL_HEADERS = ("phase", "phases", "microstructure", "xrd phase", "label", "str
 
 
 def labelled_alloys(
-    path: Path, column: str | None, numeric: bool, meanings: Mapping[str, str], sheet: str | None
+    path: Path, column: str | None, numeric: bool, meanings: Mapping[str, str], layout: Columns
 ) -> Iterator[tuple[Composition, str | float | None]]:
     """Each row's alloy with its phase, or with its number in `column`; None where that is blank."""
     wanted = [column] if column else LABEL_HEADERS
-    table = _table(path, wanted, sheet)
+    table = _table(path, wanted, layout)
     # Some tables put a category in front, as in "PROPERTY: Microstructure".
     names = [{fold(title), fold(title.rpartition(":")[2])} for title in table.header]
     found = [[n for n, name in enumerate(names) if fold(title) in name] for title in wanted]
@@ -34,7 +34,7 @@ def labelled_alloys(
             f'{table.name}: there must be exactly one column "{wanted[0]}". Name it with '
             f"{'--target' if numeric else '--column'}.{nearest(wanted[0], table.header)}"
         )
-    reader = _reader(table, positions[0], numeric)
+    reader = _reader(table, layout, positions[0], numeric)
     for number, cells in table.rows:
         with at(table.place(number, positions[0])):
             cell = cells[positions[0]]
@@ -42,10 +42,10 @@ def labelled_alloys(
         yield _alloy(table, reader, number, cells) if output is not None else {}, output
 
 
-def listed_alloys(path: Path, sheet: str | None) -> Iterator[tuple[str, Composition | Refusal]]:
+def listed_alloys(path: Path, layout: Columns) -> Iterator[tuple[str, Composition | Refusal]]:
     """Each row's alloy as written, with its composition or what is wrong with it."""
-    table = _table(path, (), sheet)
-    reader = _reader(table, None, False)
+    table = _table(path, (), layout)
+    reader = _reader(table, layout, None, False)
     for number, cells in table.rows:
         written = "" if reader.formula is None else text(cells[reader.formula])
         try:
@@ -55,17 +55,24 @@ def listed_alloys(path: Path, sheet: str | None) -> Iterator[tuple[str, Composit
             yield written, refusal
 
 
-def _table(path: Path, titles: Sequence[str], sheet: str | None) -> Table:
-    familiarity = partial(count_headers, titles=[*FORMULA_HEADERS, *titles], elements=SYMBOLS)
-    return read_table(read_bytes(path, path.name), path.name, familiarity, sheet)
+def _table(path: Path, titles: Sequence[str], layout: Columns) -> Table:
+    titles = [*FORMULA_HEADERS, *titles, *filter(None, [layout.formula])]
+    familiarity = partial(count_headers, titles=titles, elements=SYMBOLS)
+    table = read_table(read_bytes(path, str(path)), str(path), familiarity, layout.sheet)
+    if not table.rows:
+        raise Refusal(f"{table.name}: there are no rows under its header.")
+    return table
 
 
-def _reader(table: Table, output: int | None, numeric: bool) -> AlloyReader:
+def _reader(table: Table, layout: Columns, output: int | None, numeric: bool) -> AlloyReader:
     free = {column: title for column, title in enumerate(table.header) if column != output}
     numbers = [output] if numeric and output is not None else []
-    reader = AlloyReader(table, free, Columns(), SYMBOLS, MEASURED_SLACK, numbers)
+    reader = AlloyReader(table, free, layout, SYMBOLS, MEASURED_SLACK, numbers)
     if not reader.targets and reader.formula is None:
-        raise Refusal(f"{table.name}: there is no formula column, and no column for any element.")
+        raise Refusal(
+            f'{table.name}: no column is headed "formula", or with an element. Add such a header, '
+            'or name yours under [columns]: formula = "...".'
+        )
     return reader
 
 

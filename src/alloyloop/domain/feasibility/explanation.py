@@ -37,10 +37,10 @@ def explained(model: PhaseModel, compositions: Sequence[Composition]) -> list[di
             values = [None if np.isnan(x) else x for x in some.descriptors[n].tolist()]
             one["descriptors"] = dict(zip(DESCRIPTORS, values, strict=True))
             one["contributions"] = dict(
-                zip(DESCRIPTORS, reading.contributions[n].tolist(), strict=True)
+                zip(DESCRIPTORS, (model.scale * reading.contributions[n]).tolist(), strict=True)
             )
             one["contributions"] |= {
-                "bias": reading.bias,
+                "bias": model.origin + model.scale * reading.bias,
                 "local_correction": reading.correction[n],
             }
             elements = sorted(one["composition"])
