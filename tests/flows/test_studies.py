@@ -109,6 +109,47 @@ def test_seeds_are_compared_on_what_is_known(known):
     assert {*blind["random"]} == {"subsystems", "composition_spread", "descriptor_spread"}
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        '[seeding]\ninclude = ["AlCoNi"]',
+        '[seeding]\ninclude = ["AlCoNi", "Al3Ni", "CoNi", "Al1Ni9"]',
+        '[feasibility]\nphases = ["FCC"]\nmin_probability = 0.6',
+    ],
+)
+def test_compared_seeds_are_the_campaigns_own(make, settings):
+    campaign = make(tail=f'[lab]\nkind = "simulated"\n{settings}').campaign
+    options = {"repeats": 3, "strategies": ["random"], "workers": 1}
+    found = campaign.compare_seeds(**options)["strategies"]["random"]
+    runs = campaign.backtest(batches=1, **options)["runs"]
+    seeds = np.array([[[*alloy.values()] for alloy in run["batches"][0]] for run in runs]) / 100
+    spreads = np.linalg.norm(seeds - seeds.mean(axis=1, keepdims=True), axis=2).mean(axis=1)
+    assert found["composition_spread"]["values"] == pytest.approx(spreads)
+    assert found["hypervolume"]["values"] == pytest.approx([r["hypervolume"][0] for r in runs])
+
+
+def test_an_empty_table_is_never_answered_by_the_simulation(make):
+    bench = make(tail='[lab]\nkind = "table"\npath = "known.csv"')
+    bench.put("known.csv", "")
+    with pytest.raises(Refusal, match=r"known\.csv: it is empty"):
+        bench.campaign.backtest(repeats=1)
+
+
+def test_a_reference_that_no_candidate_beats_is_refused(known):
+    bench = known()
+    bench.edit('name = "hardness"', 'name = "hardness"\nreference = 1e6')
+    with pytest.raises(Refusal, match="beats every objective's reference"):
+        bench.campaign.backtest(repeats=1)
+
+
+def test_a_downselected_pool_keeps_the_features_in_use(known):
+    bench = known("[seeding]\nfeatures = { cost_index = 1 }", "folder")
+    bench.put("p.csv", csv_of([row | {"cost_index": 3 * row["Co"]} for row in POOL]))
+    bench.campaign.downselect(5, bench.folder / "small.csv")
+    rows = rows_of((bench.folder / "small.csv").read_text())
+    assert [float(row["cost_index"]) / 3 for row in rows] == [float(row["Co"]) for row in rows]
+
+
 def test_a_downselected_pool_can_be_used(make):
     bench = make()
     bench.campaign.downselect(30, bench.folder / "pool.csv")

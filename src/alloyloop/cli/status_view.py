@@ -3,7 +3,7 @@
 from typing import Any
 
 from alloyloop.cli.terminal import say_next, share, show, show_table
-from alloyloop.domain.words import interval
+from alloyloop.domain.words import caveated, interval
 
 MOST_ROWS = 24
 _BAR = 30
@@ -17,8 +17,8 @@ def show_status(status: dict[str, Any]) -> None:
         if status[key]
     ]
     because = f" ({status['finished_because']})" if status["finished_because"] else ""
-    lab = " (simulated results)" if status["simulated"] else ""
-    show(f"{status['name']}{lab}: {status['state'].replace('_', ' ')}{because}", "bold")
+    name = caveated(status["name"], status["simulated"])
+    show(f"{name}: {status['state'].replace('_', ' ')}{because}", "bold")
     show(
         ", ".join(
             [f"Batch {status['batches']}{budget}" if status["batches"] else "No batch yet", *counts]

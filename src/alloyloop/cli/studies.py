@@ -1,5 +1,6 @@
 """Questions to settle before a sample is spent."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from alloyloop.cli.app import AsJson, Folder, Settings, app, assignments, listed, open_campaign
 from alloyloop.cli.terminal import progress, say, say_next, share, show_json, show_table, working
-from alloyloop.domain.words import interval
+from alloyloop.domain.words import caveated, interval
 
 PANEL = "Plan ahead"
 seed = typer.Typer(
@@ -35,7 +36,7 @@ def predict(
         return
     first = answers[0]
     show_table(
-        "Predictions with 90% intervals" + " (from simulated results)" * first["simulated"],
+        caveated("Predictions with 90% intervals", first["simulated"]),
         ["alloy", *first["treatment"], *first["predictions"], "P(phase)"],
         [
             [
@@ -83,7 +84,7 @@ def backtest(
         show_json(result)
     else:
         show_table(
-            "Share of the hypervolume" + (" (simulated results)" if result["simulated"] else ""),
+            caveated("Share of the hypervolume", result["simulated"]),
             [
                 "strategy",
                 "policy",
@@ -92,7 +93,7 @@ def backtest(
                 "10 to 90%",
                 f"reach {goal:g}",
                 "median samples",
-                "CPU s",
+                "CPU s a batch",
             ],
             [
                 [
@@ -136,8 +137,7 @@ def compare(
     else:
         columns = result["strategies"]
         show_table(
-            f"Means over {repeats} seeds of {result['size']}"
-            + " (simulated results)" * result["simulated"],
+            caveated(f"Means over {repeats} seeds of {result['size']}", result["simulated"]),
             ["", *columns],
             [
                 [metric.replace("_", " "), *(one[metric]["mean"] for one in columns.values())]
@@ -157,4 +157,5 @@ def downselect(
     with working("Clustering"):
         open_campaign(folder).downselect(size, output)
     say(f"Wrote {size:,} alloys to {output}.")
-    say_next(f'in [space], replace step with pool = "{output.name}"')
+    pool = Path(os.path.relpath(output, folder)).as_posix()
+    say_next(f'in [space], put pool = "{pool}" in place of the step or the old pool')

@@ -43,6 +43,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{ending}"
 
 
+def caveated(title: str, simulated: bool) -> str:
+    return f"{title} (simulated results)" if simulated else title
+
+
 def number(value: float | None) -> str:
     if value is None:
         return ""

@@ -16,6 +16,7 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.ledger import Ledger
 from alloyloop.domain.plan import Plan
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.words import caveated
 from alloyloop.domain.yardstick import curves
 from alloyloop.flows.parallel import Progress, in_parallel
 from alloyloop.flows.rehearsal import rehearse
@@ -100,7 +101,7 @@ def backtest(
     summary = [_summary(runs[n : n + repeats], goal) for n in range(0, len(runs), repeats)]
     result = {"simulated": spec.simulated, "goal": goal, "summary": summary, "runs": runs}
     write_atomically(folder / "backtest.json", json.dumps(result).encode())
-    title = f"Backtest of {spec.name}" + (" (simulated results)" if spec.simulated else "")
+    title = caveated(f"Backtest of {spec.name}", spec.simulated)
     figures = backtest_figures(result, spec.space.elements, opened(study).space)
     return result | {"plots": str(write_figures(folder / "backtest.html", title, figures))}
 

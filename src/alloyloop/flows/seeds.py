@@ -10,14 +10,17 @@ import numpy as np
 
 from alloyloop.adapters.figures.page import write_figures
 from alloyloop.adapters.figures.studies import seed_figures
+from alloyloop.domain.arrays import Ints
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.evidence import Evidence
 from alloyloop.domain.kernels import Scaler
 from alloyloop.domain.kmedoids import kmedoids
 from alloyloop.domain.optimizer.beliefs import Beliefs
-from alloyloop.domain.proposal import named_alloys, reproducibly, seed_request
+from alloyloop.domain.proposal import _likely_enough, named_alloys, reproducibly, seed_request
 from alloyloop.domain.seeding import STRATEGIES
 from alloyloop.domain.seeding.metrics import input_spread, output_spread
+from alloyloop.domain.space.pool import Pool
+from alloyloop.domain.words import caveated
 from alloyloop.flows.parallel import Progress, in_parallel
 from alloyloop.flows.study import Study, opened, output_folder
 from alloyloop.flows.workspace import Workspace
@@ -42,28 +45,35 @@ def draw_seeds(job: Job) -> list[dict[str, Any]]:
     """Seed n is the first batch of a campaign whose seed is n."""
     study, tried = opened(job.study), job.evidence.tried
     named = named_alloys(study.plan.spec, tried, job.size)
-    free = np.flatnonzero(~np.isin(study.space.keys, tried.join(named).keys))
     beliefs, size = Beliefs(study.plan, job.evidence), job.size - len(named)
-    request = seed_request(beliefs, study.space.take(free), tried.join(named), size)
-    included = np.flatnonzero(np.isin(study.space.keys, named.keys))
-    descriptors = Scaler.of(study.space.descriptors)(study.space.descriptors)
+    untried = _likely_enough(beliefs, study.space.without(tried.join(named)), size, {})
+    request = seed_request(beliefs, untried, tried.join(named), size)
+    free = np.flatnonzero(np.isin(study.space.keys, untried.keys))
+    # A named alloy need not be one of the space's candidates.
+    alloys = study.space.join(named)
+    descriptors = Scaler.of(study.space.descriptors)(alloys.descriptors)
+    if study.has_answers:
+        yardstick = study.yardstick
+        points, eligible = yardstick.place(named, study.lab(study.plan.spec).answers(named))
+        points = np.vstack([yardstick.points, points])
+        eligible = np.append(yardstick.eligible, eligible)
     found = []
     for seed in job.seeds:
         rng = np.random.default_rng([seed, 1, 0])
-        if job.strategy == IDEAL:
-            rows = kmedoids(np.nan_to_num(study.yardstick.points[free]), size, rng)
+        if not size:
+            rows: Ints = free[:0]
+        elif job.strategy == IDEAL:
+            rows = kmedoids(np.nan_to_num(points[free]), size, rng)
         else:
-            rows = STRATEGIES[job.strategy](request, rng) if size else free[:0]
-        rows = np.append(included, free[rows])
-        metrics = input_spread(study.space.fractions[rows], descriptors[rows])
+            rows = STRATEGIES[job.strategy](request, rng)
+        rows = np.append(np.arange(len(study.space), len(alloys)), free[rows])
+        metrics = input_spread(alloys.fractions[rows], descriptors[rows])
         if study.has_answers:
-            yardstick, stride = study.yardstick, 1 + len(study.space) // _MOST_HULL_POINTS
+            stride = 1 + len(study.space) // _MOST_HULL_POINTS
             shown = np.union1d(rows, np.arange(0, len(study.space), stride))
-            metrics |= output_spread(yardstick.points[shown], np.searchsorted(shown, rows))
-            metrics["hypervolume"] = yardstick.share(
-                yardstick.points[rows[yardstick.eligible[rows]]]
-            )
-        found.append({"rows": rows, "metrics": metrics})
+            metrics |= output_spread(points[shown], np.searchsorted(shown, rows))
+            metrics["hypervolume"] = yardstick.share(points[rows[eligible[rows]]])
+        found.append({"alloys": alloys.take(rows), "metrics": metrics})
     return found
 
 
@@ -101,8 +111,8 @@ def compare_seeds(
             item for one in finished[position] for item in one["metrics"].items()
         ):
             values[job.strategy][metric].append(value)
-    examples = {name: finished[n * len(chunks)][0]["rows"] for n, name in enumerate(names)}
-    title = f"Seeds of {size} for {spec.name}" + (" (simulated results)" if spec.simulated else "")
+    examples = {name: finished[n * len(chunks)][0]["alloys"] for n, name in enumerate(names)}
+    title = caveated(f"Seeds of {size} for {spec.name}", spec.simulated)
     figures = seed_figures(values, examples, spec.space.elements, study.space)
     return {
         "size": size,
@@ -120,13 +130,18 @@ def _described(values: list[float]) -> dict[str, Any]:
 
 @reproducibly()
 def downselect(workspace: Workspace, size: int) -> list[dict[str, Any]]:
-    """The medoids of the space, as the rows of a pool file."""
+    """The medoids of the space, as a pool file's rows, with the features and estimates in use."""
     plan, _ = workspace.current_plan()
     rng = np.random.default_rng(plan.spec.seed)
     space = plan.space.candidates(rng)
     if not 1 <= size <= len(space):
         raise Refusal(f"A pool of {size} cannot be drawn from {len(space):,} candidates.")
     points = np.hstack([space.fractions, space.treatment_inputs()])
-    alloys = map(space.candidate, np.sort(kmedoids(points, size, rng, swaps=True)).tolist())
+    kept = space.take(np.sort(kmedoids(points, size, rng, swaps=True)))
     zeros = dict.fromkeys(plan.spec.space.elements, 0.0)
-    return [zeros | alloy.composition | alloy.treatment for alloy in alloys]
+    alloys = map(kept.candidate, range(size))
+    rows: list[dict[str, Any]] = [zeros | one.composition | one.treatment for one in alloys]
+    for name in plan.space.columns if isinstance(plan.space, Pool) else ():
+        for row, value in zip(rows, plan.feature(name, kept).tolist(), strict=True):
+            row[name] = None if np.isnan(value) else value
+    return rows

@@ -46,7 +46,7 @@ class OpenStudy:
     def __init__(self, study: Study) -> None:
         self.plan = build_plan(parse_spec(study.text), dict(study.files))
         self.has_answers = study.table is not None or self.plan.spec.simulated
-        self._table = TableLab(self.plan.spec, Path(), study.table) if study.table else None
+        self._table = study.table
 
     def varied(self, strategy: str | None = None, policy: str | None = None, **top: Any) -> Plan:
         spec = self.plan.spec
@@ -59,7 +59,11 @@ class OpenStudy:
     def lab(self, spec: Spec) -> TableLab | SimulatedLab:
         if not self.has_answers:
             raise Refusal('This needs known results: set kind = "table" or "simulated" in [lab].')
-        return self._table or SimulatedLab(spec, Path())
+        return SimulatedLab(spec, Path()) if self._table is None else self._table_lab
+
+    @cached_property
+    def _table_lab(self) -> TableLab:
+        return TableLab(self.plan.spec, Path(), self._table)
 
     @cached_property
     def space(self) -> Candidates:
@@ -67,7 +71,15 @@ class OpenStudy:
 
     @cached_property
     def yardstick(self) -> Yardstick:
-        return Yardstick(self.plan, self.space, self.lab(self.plan.spec).answers(self.space))
+        yardstick = Yardstick(self.plan, self.space, self.lab(self.plan.spec).answers(self.space))
+        if not yardstick.share(yardstick.points[yardstick.eligible]):
+            cause = (
+                "beats every objective's reference"
+                if yardstick.eligible.any()
+                else "has a wanted phase and meets the limits"
+            )
+            raise Refusal(f"No candidate {cause}, so every score would be 0.")
+        return yardstick
 
 
 @lru_cache(maxsize=2)

@@ -8,7 +8,6 @@ import numpy as np
 
 from alloyloop.adapters.figures.maps import backdrop, composition_map, on_map
 from alloyloop.adapters.figures.style import RED, Figure, band, line
-from alloyloop.domain.arrays import Ints
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.yardstick import curves, dominance
 
@@ -36,7 +35,8 @@ def backtest_figures(
 
     traces = [trace for name in arms for trace in banded(name, scores[name], 0.1)]
     caption = "Lines are means; bands run from the 10th to the 90th percentile of the runs."
-    figures = [Figure("Hypervolume", traces, "batch", "share of the space's", caption, _BATCH_AXIS)]
+    axis = "share of the space's hypervolume"
+    figures = [Figure("Hypervolume", traces, "batch", axis, caption, _BATCH_AXIS)]
     caption = (
         "How many of the other's runs each run is ahead of; bands are 25th to 75th percentile."
     )
@@ -55,7 +55,7 @@ def backtest_figures(
 
 def seed_figures(
     values: Mapping[str, Mapping[str, list[float]]],
-    examples: Mapping[str, Ints],
+    examples: Mapping[str, Candidates],
     order: Sequence[str],
     space: Candidates,
 ) -> list[Figure]:
@@ -75,9 +75,7 @@ def seed_figures(
             )
         figures.append(Figure(f"{name.capitalize()}: histogram", histograms, name, "seeds"))
         figures.append(Figure(f"{name.capitalize()}: CDF", cumulative, name, "share of seeds"))
-    return figures + [
-        _seed_map(name, space.take(rows), order, space) for name, rows in examples.items()
-    ]
+    return figures + [_seed_map(name, seed, order, space) for name, seed in examples.items()]
 
 
 def _seed_map(strategy: str, seed: Candidates, order: Sequence[str], space: Candidates) -> Figure:

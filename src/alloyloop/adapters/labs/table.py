@@ -74,7 +74,7 @@ class TableLab:
 
     @property
     def content(self) -> bytes:
-        return self._content or read_bytes(self._path, self._name)
+        return read_bytes(self._path, self._name) if self._content is None else self._content
 
     @cached_property
     def _rows(self) -> dict[AlloyKey, list[Row]]:
