@@ -22,7 +22,8 @@ from alloyloop.adapters.spec_file import parse_spec
         ({"space": f'{SPACE}\nconstraints = ["cost < 3"]'}, "needs a price"),
         ({"objectives": HARDNESS * 2}, "already in use"),
         ({"objectives": HARDNESS + "reference = inf"}, "objectives #1.reference"),
-        ({"objectives": HARDNESS + "target = 3"}, "go together"),
+        ({"objectives": HARDNESS + "target = 3"}, 'objectives #1: goal = "target" and'),
+        ({"tail": '[[limits]]\nname = "e"'}, "limits #1: a limit needs min"),
         ({"objectives": HARDNESS.replace("maximize", "up")}, "objectives #1.goal"),
         ({"tail": '[[limits]]\nname = "hardness"\nmin = 1\ncolumn = "HV"'}, "objective too"),
         ({"objectives": ""}, "objectives: this is required"),
@@ -38,3 +39,12 @@ def test_a_faulty_spec_is_refused_with_place_and_cause(options, message):
 def test_letter_case_and_british_spelling_change_nothing():
     typed = spec_text().replace("maximize", "Maximise").replace("[space]", "[Space]")
     assert parse_spec(typed.replace('"Al"', '"AL"').replace("\n", "\r\n")) == spec()
+
+
+@pytest.mark.parametrize(
+    "line", ['webhook_env = "https://chat.example/s3cret"', 'webhook = "chat.example/s3cret"']
+)
+def test_a_misplaced_webhook_address_is_refused_without_being_quoted(line):
+    with pytest.raises(Refusal, match="notify: webhook") as refusal:
+        spec(tail=f"[notify]\n{line}")
+    assert "s3cret" not in str(refusal.value)

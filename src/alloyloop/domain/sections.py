@@ -58,9 +58,14 @@ class Section(BaseModel):
     def _located(cls, table: Any, validate: Any) -> Self:
         # pydantic adds the place in the file to ValueErrors only.
         try:
-            return validate(table)
+            section = validate(table)
+            section._check()
         except Refusal as refusal:
             raise ValueError(str(refusal)) from None
+        return section
+
+    def _check(self) -> None:
+        """Refuses keys that are valid one by one, but do not go together."""
 
 
 AnySection = TypeVar("AnySection", bound=BaseModel)

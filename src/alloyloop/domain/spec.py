@@ -1,13 +1,10 @@
 """What campaign.toml may say."""
 
+import re
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import (
-    ConfigDict,
-    Field,
-    model_validator,
-)
+from pydantic import ConfigDict, Field
 
 from alloyloop.domain.composition import as_fractions, normalised
 from alloyloop.domain.constraints import Constraint, parse_constraint
@@ -54,8 +51,7 @@ class SpaceSpec(Section):
                 f"(with bounds = {{ {foreign[0]} = [0, 0] }} if it is never to be proposed)."
             )
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check(self) -> None:
         if twice := [name for name in self.elements if self.elements.count(name) > 1]:
             raise Refusal(f"elements lists {twice[0]} twice.")
         if self.step and self.pool:
@@ -72,7 +68,6 @@ class SpaceSpec(Section):
         with at("constraints"):
             for name in {n for one in self.inequalities for n in one.weights} & {*QUANTITIES}:
                 self.check_quantity(name)
-        return self
 
 
 class Variable(Section):
@@ -92,15 +87,13 @@ class Variable(Section):
     def proposable(self) -> tuple[float | str, ...]:
         return self.levels if self.fixed is None else (self.fixed,)
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check(self) -> None:
         if any(isinstance(level, str) == self.numeric for level in self.levels):
             raise Refusal("levels must be all numbers or all words.")
         if len({fold(str(level)) for level in self.levels}) < len(self.levels):
             raise Refusal("a level is listed twice.")
         if self.fixed is not None and self.fixed not in self.levels:
             raise Refusal(f"fixed = {self.fixed!r} is not one of the levels.")
-        return self
 
 
 class Property(Section):
@@ -136,8 +129,7 @@ class Objective(Property):
             return self.target
         return self.target, self.target
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check(self) -> None:
         if (self.goal == "target") != (self.target is not None):
             raise Refusal('goal = "target" and target = a number or [low, high] go together.')
         if self.window and self.window[0] > self.window[1]:
@@ -145,7 +137,6 @@ class Objective(Property):
         reference = self.reference
         if self.window and reference is not None and self.window[0] <= reference <= self.window[1]:
             raise Refusal("reference, the worst value of interest, must lie outside the target.")
-        return self
 
 
 class Limit(Property):
@@ -157,11 +148,9 @@ class Limit(Property):
         low, high = self.min, self.max
         return (-float("inf") if low is None else low, float("inf") if high is None else high)
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check(self) -> None:
         if (self.min is None and self.max is None) or self.window[0] >= self.window[1]:
             raise Refusal("a limit needs min, max or both, with min below max.")
-        return self
 
 
 class Seeding(Section):
@@ -186,13 +175,11 @@ class Feasibility(Section):
     def wanted(self) -> frozenset[str]:
         return frozenset(filter(None, (phase_name(phase, self.labels) for phase in self.phases)))
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check(self) -> None:
         for meaning in self.labels.values():
             phase_name(meaning)
         if not self.wanted:
             raise Refusal("phases names no phase.")
-        return self
 
 
 class Stopping(Section):
@@ -237,8 +224,15 @@ class LabSpec(Section):
 
 
 class Notify(Section):
-    webhook: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
-    webhook_env: Name | None = None
+    webhook: str | None = None
+    webhook_env: str | None = None
+
+    def _check(self) -> None:
+        # Not patterns on the fields, whose message would quote an address that is a secret.
+        if self.webhook is not None and not re.fullmatch(r"https?://\S+", self.webhook):
+            raise Refusal("webhook must start with http:// or https://, and hold no spaces.")
+        if self.webhook_env is not None and not re.fullmatch(r"[A-Za-z_]\w*", self.webhook_env):
+            raise Refusal("webhook_env takes the name of an environment variable, not the address.")
 
 
 class Spec(Section):
@@ -274,8 +268,7 @@ class Spec(Section):
     def simulated(self) -> bool:
         return self.lab.kind == "simulated"
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check(self) -> None:
         self._check_names()
         for objective in self.objectives:
             if objective.computed:
@@ -295,7 +288,6 @@ class Spec(Section):
         for name in [*self.sheet.excess, *filter(None, [self.columns.balance])]:
             if name not in self.space.elements:
                 raise Refusal(f"{name} has an excess or is the balance, but is not in elements.")
-        return self
 
     def _check_names(self) -> None:
         taken = {fold(name) for name in (*RESERVED, *self.space.elements)}
