@@ -22,7 +22,12 @@ def test_the_six_element_lattice_has_every_point():
     assert len(found) == len(found.distinct()) == 53_130
 
 
-@given(st.integers(0, 50), st.integers(0, 60), st.integers(2, 4), st.integers(-20, 120))
+@given(
+    st.integers(0, 50),
+    st.integers(0, 60).filter(lambda width: width != 1),
+    st.integers(2, 4),
+    st.integers(-20, 120),
+)
 def test_the_lattice_equals_brute_force(low, width, most, cap):
     wanted = {
         point
@@ -75,3 +80,29 @@ def test_a_space_too_large_to_list_keeps_every_rule(count, most):
 def test_an_empty_space_names_its_cause(count, rules, cause):
     with pytest.raises(Refusal, match=cause):
         lattice(SYMBOLS[1 : count + 1], rules)
+
+
+def test_a_fine_lattice_that_constraints_make_small_is_listed():
+    elements = ["Al", "Co", "Cr", "Cu", "Fe", "Mn", "Ni", "V"]
+    rules = 'step = 1\nconstraints = ["Co = Cr = Fe = Mn = Ni", "Cu + V <= 1"]'
+    space = lattice(elements, rules)
+    # Up to 19 at% of the five, with Cu, V or neither; the five alone; but not pure Al.
+    assert space.listable and len(space.candidates(RNG(0))) == 20 * 3 + 1 - 1
+
+
+def test_elements_tied_in_a_ratio_are_sampled_widely_and_searched():
+    elements = ["Al", "Co", "Cr", "Cu", "Fe", "Mn", "Mo", "Nb", "Ni", "Ti", "V", "W"]
+    space = lattice(elements, 'step = 1\nconstraints = ["Co = Cr = Fe = Ni", "Al = 2*Ti"]')
+    drawn = space.candidates(RNG(0))
+    centre = drawn.take(drawn.fractions[:, 1] == 0.15).take([0])
+    near = space.around(centre, RNG(0))
+    percent = np.rint(100 * drawn.join(near).fractions)
+    assert (percent[:, [2, 4, 8]] == percent[:, [1]]).all() and percent.min() == 0
+    assert (percent[:, 0] == 2 * percent[:, 9]).all() and (percent.sum(axis=1) == 100).all()
+    assert set(np.rint(100 * drawn.fractions[:, 1])) >= set(range(25))
+    assert set(np.rint(100 * near.fractions[:, 1])) >= {14, 15, 16}
+
+
+def test_bounds_written_as_fractions_are_refused():
+    with pytest.raises(Refusal, match=r"bounds of Al end at 0\.25 at%"):
+        lattice(["Al", "Co", "Ni"], "bounds = { Al = [0, 0.25] }")

@@ -53,6 +53,7 @@ def parse_constraint(text: str, elements: Sequence[str]) -> list[Constraint]:
             for sign in {"<": [1], ">": [-1], "=": [1, -1]}[relation[0]]:
                 weights = {name: sign * (left[name] - right[name]) for name in [*left, *right]}
                 constant = weights.pop("", 0.0) + (0 if "=" in relation else 100 * _SLACK)
+                weights = {name: weight for name, weight in weights.items() if weight}
                 found.append(Constraint(text, weights, constant))
         return found
 

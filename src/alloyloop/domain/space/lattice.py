@@ -8,7 +8,8 @@ from numpy.random import Generator
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.space.candidates import Candidates, level_codes
-from alloyloop.domain.space.rules import allowed, element_counts, emptied, violation
+from alloyloop.domain.space.rules import allowed, doomed, element_counts, emptied, violation
+from alloyloop.domain.space.ties import Ties
 from alloyloop.domain.spec import Spec
 
 DEFAULT_STEP = 5.0
@@ -29,7 +30,10 @@ class Lattice:
         self._low = np.ceil(bounds[:, 0] * self._total / 100 - 1e-9).astype(int)
         self._high = np.floor(bounds[:, 1] * self._total / 100 + 1e-9).astype(int)
         self._check_bounds()
-        self._listed = self._enumerate()
+        self._ties = Ties(spec.space)
+        self._listed = self._enumerate(prune=False)
+        if self._listed is None and spec.space.inequalities:
+            self._listed = self._enumerate(prune=True)
         treatments = prod(len(variable.proposable) for variable in spec.process)
         self.listable = self._listed is not None and len(self._listed) * treatments <= MOST_LISTED
         if self._listed is None:
@@ -67,6 +71,12 @@ class Lattice:
 
     def _check_bounds(self) -> None:
         step, (fewest, most) = 100 / self._total, element_counts(self._space)
+        for name, (low, high) in self._space.bounds.items():
+            if low == 0 < high <= 1 and high < step:
+                raise Refusal(
+                    f"the bounds of {name} end at {high:g} at%, below the step of {step:g} at%. "
+                    "Give them in at%, or use a finer step, or [0, 0] to leave it out."
+                )
         cause = None
         if (self._low > self._high).any():
             name = self._elements[int(np.argmax(self._low > self._high))]
@@ -82,8 +92,11 @@ class Lattice:
         if cause:
             raise Refusal(f"the space is empty: {cause}.")
 
-    def _enumerate(self) -> Ints | None:
-        """All allowed alloys, built element by element; None if they are too many to hold."""
+    def _enumerate(self, prune: bool) -> Ints | None:
+        """All allowed alloys, built element by element; None if they are too many to hold.
+
+        Pruning by the constraints reaches further, but cannot tell why a space is empty.
+        """
         most = element_counts(self._space)[1]
         units = np.zeros((1, 0), dtype=np.int16)
         for column in range(len(self._elements)):
@@ -101,6 +114,10 @@ class Lattice:
             units = np.column_stack([units[parents], amounts.astype(np.int16)])
             # An alloy that has all its elements but is not yet full leads nowhere.
             units = units[(present[parents] + (amounts > 0) < most) | (amounts == left[parents])]
+            if prune:
+                units = units[~doomed(self._space, units / self._total)]
+        if prune and not len(units):
+            return None
         if not len(units):
             raise Refusal(f"the space is empty: no alloy meets the bounds with {most} elements.")
         meets = allowed(self._space, units / self._total)
@@ -119,6 +136,7 @@ class Lattice:
         floor = np.maximum(self._low, chosen)
         spare = np.maximum(self._total - floor.sum(axis=1, keepdims=True), 0)
         units = self._round(floor + spare * shares / shares.sum(axis=1, keepdims=True))
+        units = self._ties.restored(units, rng)
         good = allowed(self._space, units / self._total)
         if good.mean() >= 0.5:
             return units[good]
@@ -157,7 +175,7 @@ class Lattice:
         moved = units.copy()
         moved[rows, giver] -= amount
         moved[rows, appeal.argmax(axis=1)] += amount
-        return moved
+        return self._ties.restored(moved, rng)
 
     def _round(self, amounts: Floats) -> Ints:
         """The nearest lattice points, by largest remainder."""

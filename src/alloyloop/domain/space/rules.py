@@ -37,6 +37,18 @@ def allowed(space: SpaceSpec, fractions: Floats) -> Bools:
     return violation(space, fractions) == 0
 
 
+def doomed(space: SpaceSpec, started: Floats) -> Bools:
+    """Whether a constraint on at% fails, however the first elements' fractions are completed."""
+    elements, count = sorted(space.elements), started.shape[1]
+    rest, lost = 1 - started.sum(axis=1), np.zeros(len(started), dtype=bool)
+    for constraint in space.inequalities:
+        if constraint.weights.keys() <= {*elements}:
+            weights = 100 * np.array([constraint.weights.get(name, 0) for name in elements])
+            least = started @ weights[:count] + rest * min(weights[count:], default=0)
+            lost |= least + constraint.constant > 1e-6
+    return lost
+
+
 def emptied(space: SpaceSpec, fractions: Floats) -> Refusal:
     """Names the rules that, between them, rule out all of these alloys."""
     left = np.ones(len(fractions), dtype=bool)
