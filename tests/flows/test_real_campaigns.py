@@ -256,3 +256,113 @@ def test_hopes_that_were_not_borne_out_temper_the_expected_gain(make):
         "gain"
     ]
     assert 0 < bench.status()["expected_gain"] < hoped
+
+
+def test_an_imported_alloy_is_not_proposed_again_for_being_rounded(make):
+    bench = make(space='elements = ["Al", "Ni"]\nstep = 25', objectives=HARDNESS)
+    bench.load("Al (wt%),Ni (wt%),hardness\n31.5,68.5,3\n13.7,86.3,4\n")
+    bench.step()
+    assert sorted(column(bench, "Al")) == [25, 75]
+
+
+def test_an_imported_alloy_is_held_back_at_every_level_until_its_own_is_stated(make):
+    anneal = '[[process]]\nname = "anneal"\nlevels = [700, 900]'
+    bench = make(tail=anneal, space='elements = ["Al", "Ni"]\nstep = 25', objectives=HARDNESS)
+    bench.load("formula,hardness\nAlNi,3\n")
+    bench.step()
+    assert sorted(column(bench, "Al")) == [25, 25, 75, 75]
+    assert "anneal is not stated for 1 imported sample" in bench.status()["flags"][0]
+    bench.load("formula,anneal,hardness\nAlNi,700,3\n")
+    bench.answer(measure=lambda row: {"hardness": 2})
+    assert [(row["Al"], row["anneal"]) for row in bench.sheet(2)] == [("50", "900")]
+    assert not bench.status()["flags"]
+
+
+def guessed(make, header="guess"):
+    """A campaign on a pool whose estimates no smooth function of composition foretells."""
+    rng = np.random.default_rng(0)
+    pool = [
+        {"Al": a, "Co": c, "Ni": 100 - a - c, header: rng.normal()}
+        for a in range(5, 35)
+        for c in range(5, 35)
+    ]
+    space = SPACE.replace("step = 5", 'pool = "p.csv"')
+    bench = make(space=space, objectives=f'{HARDNESS}estimate = "{header}"')
+    bench.put("p.csv", csv_of(pool))
+    return bench, [row | {"hardness": 5 - 2 * row[header]} for row in pool]
+
+
+@pytest.mark.parametrize(("header", "drift"), [("guess", 0.4), ("density", 0), ("cost", 0)])
+def test_an_estimate_serves_under_any_header_and_for_melts_off_their_target(make, header, drift):
+    bench, pool = guessed(make, header)
+    shifts = {"Al": -drift, "Co": 0, "Ni": drift}
+    melts = [row | {f"measured_{e}": row[e] + x for e, x in shifts.items()} for row in pool[::70]]
+    bench.load(csv_of(melts))
+    bench.step()
+    best = max(pool, key=lambda row: row["hardness"])
+    assert (best["Al"], best["Co"]) in zip(column(bench, "Al"), column(bench, "Co"), strict=True)
+
+
+def test_an_alloy_without_an_estimate_is_predicted_with_less_confidence(make):
+    bench, pool = guessed(make)
+    bench.load(csv_of(pool[::70]))
+    assert width(bench, "Al20Co20Ni60") < 1 and width(bench, "Al20.5Co20Ni59.5") > 2
+
+
+def test_an_estimate_that_the_pool_leaves_blank_follows_its_neighbours(make):
+    pool = [{"Al": a, "Ni": 100 - a, "guess": a if a < 99 else ""} for a in range(1, 100)]
+    space = 'elements = ["Al", "Ni"]\npool = "p.csv"'
+    bench = make(space=space, objectives=HARDNESS + 'estimate = "guess"', batch_size=1)
+    bench.put("p.csv", csv_of(pool))
+    bench.load(csv_of([row | {"hardness": row["Al"]} for row in pool[:-1:10]]))
+    bench.step()
+    assert column(bench, "Al")[0] == 99
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        "Al,Ni\nNickel-rich alloys,\n25,75\n50,50\n\nIn atomic percent\n",
+        "formula\nAlNi\nNi-25 at.% Al\nExported from the database\n",
+    ],
+)
+def test_a_pool_may_have_subheadings_and_footers(make, pool):
+    bench = make(space='elements = ["Al", "Ni"]\npool = "p.csv"')
+    bench.put("p.csv", pool)
+    bench.step()
+    assert sorted(column(bench, "Al")) == [25, 50]
+
+
+@pytest.mark.parametrize(
+    ("pool", "cause"),
+    [
+        ("formula\nAlNi\nAlNi + 5 wt% TiC\n", "row 3"),
+        ("Al,Ni\n25,75\nAll values in wt%\n", "at% or wt%"),
+    ],
+)
+def test_prose_in_a_pool_is_not_passed_over_if_it_bears_on_the_alloys(make, pool, cause):
+    bench = make(space='elements = ["Al", "Ni"]\npool = "p.csv"')
+    bench.put("p.csv", pool)
+    with pytest.raises(Refusal, match=cause):
+        bench.step()
+
+
+def test_a_slip_on_the_bad_side_does_not_pass_for_a_stall(make):
+    objectives = '[[objectives]]\nname = "density"\ngoal = "minimize"'
+    bench = after(
+        make,
+        lambda row: {"density": 7800 if row == GRID[0] else ternary(row)["density"]},
+        objectives=objectives,
+        tail="[stopping]\nstall_batches = 1",
+    )
+    bench.answer(measure=lambda row: {"density": 3})
+    assert bench.status()["batches"] == 2
+
+
+def test_an_included_alloy_is_made_once_and_as_the_pool_lists_it(make):
+    tail = f'[seeding]\ninclude = ["AlCoNi"]\n[lab]\nkind = "table"{PROCESS}'
+    bench = make(tail=tail, space=SPACE.replace("step = 5", 'pool = "p.csv"'), objectives=HARDNESS)
+    rows = "33.3,33.3,33.4,900,forged,3\n50,50,0,700,cast,2\n"
+    bench.put("p.csv", f"Al,Co,Ni,anneal,route,hardness\n{rows}")
+    made = [(row["Ni"], row["anneal"], row["hardness"]) for row in bench.finish().values()]
+    assert made == [("33.4", "900", "3"), ("0", "700", "2")]

@@ -56,8 +56,8 @@ def _check_included(spec: Spec, space: Space, composition: Composition) -> None:
         if excess.any():
             raise Refusal(f"it breaks {rule}. `alloyloop add` can order it all the same.")
     if spec.lab.kind == "table" and spec.space.pool:
-        listed = space.candidates(np.random.default_rng(0)).fractions
-        if not np.isclose(listed, alloy.fractions, atol=5e-6).all(axis=1).any():
+        listed = space.candidates(np.random.default_rng(0))
+        if alloy.positions_in(listed.untreated())[0] < 0:
             raise Refusal("it is not in the pool, so the table lab has no answer for it.")
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.composition import Candidate
+from alloyloop.domain.facts import IMPORTED
 from alloyloop.domain.ledger import Ledger, Record
-from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.candidates import ROUNDING, Candidates
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.standings import Standings
 
@@ -49,6 +50,9 @@ class Evidence:
     pending: Candidates
     tried: Candidates
     """Everything that must not be proposed again."""
+    targets: Candidates
+    """`made` as it was meant to be."""
+    imported: Candidates
 
     @classmethod
     def of(cls, spec: Spec, ledger: Ledger) -> Self:
@@ -62,7 +66,17 @@ class Evidence:
             wrong_phase=np.array([r.has_wanted_phase(spec) is False for r in heard], dtype=bool),
             pending=Candidates.of(spec, [r.sample.candidate for r in ledger.pending(spec)]),
             tried=Candidates.of(spec, [_tried(spec, record) for record in records]),
+            targets=Candidates.of(spec, [_tried(spec, record) for record in heard]),
+            imported=Candidates.of(
+                spec, [_tried(spec, r) for r in records if r.sample.batch == IMPORTED]
+            ),
         )
+
+    def untried(self, alloys: Candidates) -> Candidates:
+        """An imported alloy may be rounded, and may have had any level that it leaves unstated."""
+        alloys, step = alloys.without(self.tried), self.standings.spec.space.step
+        rounding = min(ROUNDING, 0.4 * (step or 1))
+        return alloys.take(alloys.positions_in(self.imported, rounding) < 0)
 
     @property
     def known(self) -> int:

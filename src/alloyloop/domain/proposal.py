@@ -21,12 +21,14 @@ from alloyloop.domain.optimizer.policies import POLICIES
 from alloyloop.domain.seeding import STRATEGIES
 from alloyloop.domain.seeding.request import SeedRequest
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.pool import Pool
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import counted
 
 INTERVAL = 1.6448536269514722
 """Standard deviations each side of a 90% interval."""
 FEWEST_KNOWN = 3
+_SEARCHES = 10
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,9 @@ def propose(beliefs: Beliefs, ledger: Ledger, order: Propose) -> Batch:
     rng = np.random.default_rng(seed)
     review: dict[str, Any] = {"known": len(evidence.made), "pending": len(evidence.pending)}
     named = named_alloys(spec, evidence.tried, order.size)
-    untried = beliefs.plan.space.candidates(rng).without(evidence.tried).without(named)
+    if isinstance(beliefs.plan.space, Pool):
+        named = beliefs.plan.space.as_listed(named).without(evidence.tried)
+    untried = _untried(beliefs, order.size, rng).without(named)
     size = min(order.size - len(named), len(untried))
     untried = _likely_enough(beliefs, untried, size, review)
     seeding = needs_seed(beliefs, order.batch)
@@ -104,6 +108,17 @@ def propose(beliefs: Beliefs, ledger: Ledger, order: Propose) -> Batch:
     return Batch(samples, method, seed, review)
 
 
+def _untried(beliefs: Beliefs, size: int, rng: np.random.Generator) -> Candidates:
+    """A sample of a narrow space can hold too few, although the space is not used up."""
+    space, evidence = beliefs.plan.space, beliefs.evidence
+    found = space.candidates(rng)
+    for _ in range(_SEARCHES):
+        if len(untried := evidence.untried(found)) >= size or space.listable:
+            break
+        found = found.join(space.candidates(rng), space.around(found, rng)).distinct()
+    return untried
+
+
 def expectations(
     beliefs: Beliefs, alloys: Candidates, with_properties: bool = True
 ) -> list[dict[str, Any]]:
@@ -131,10 +146,7 @@ def named_alloys(spec: Spec, tried: Candidates, most: int) -> Candidates:
     treatment = {variable.name: variable.proposable[0] for variable in spec.process}
     named = [Candidate(spec.space.alloy(formula), treatment) for formula in spec.seeding.include]
     alloys = Candidates.of(spec, named).distinct()
-    made = (
-        np.isclose(tried.fractions, row, atol=1e-6).all(axis=1).any() for row in alloys.fractions
-    )
-    return alloys.take([row for row, done in enumerate(made) if not done][:most])
+    return alloys.take(np.flatnonzero(alloys.positions_in(tried.untreated()) < 0)[:most])
 
 
 def _likely_enough(

@@ -9,6 +9,7 @@ from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.composition import as_fractions
 from alloyloop.domain.descriptors import quantity
 from alloyloop.domain.ledger import Record
+from alloyloop.domain.outliers import tamed
 from alloyloop.domain.pareto import hypervolume, merit, on_front, reference_point
 from alloyloop.domain.spec import Spec
 
@@ -44,7 +45,9 @@ class Standings:
 
     @cached_property
     def reference(self) -> Floats:
-        return reference_point(self.spec.objectives, self.merits)
+        # One slip on the bad side would dwarf all real growth, which then reads as a stall.
+        merits = np.column_stack([tamed(column) for column in self.merits.T])
+        return reference_point(self.spec.objectives, merits)
 
     @cached_property
     def front(self) -> list[int]:

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from alloyloop.domain.composition import largest_gap
+from alloyloop.domain.facts import IMPORTED
 from alloyloop.domain.feasibility.scoring import log_loss
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.lifecycle import STALL, Finish, Propose, decide, state
 from alloyloop.domain.outliers import tamed
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.standings import Standings
+from alloyloop.domain.words import counted
 
 OFF_TARGET = 3.0
 """A melt is flagged if any element is further than this from its target, in at%."""
@@ -56,6 +58,7 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
         "track_record": _track_record(phases, coverage),
         "flags": [
             *_wild_values(spec, records),
+            *_unstated(spec, records),
             *_off_target(records),
             *_unrecorded(records, statuses),
         ],
@@ -166,6 +169,18 @@ def _wild_values(spec: Spec, records: list[Record]) -> list[str]:
                 "models hold it back until another comes near it. If it is a slip, use `correct`."
             )
     return flags
+
+
+def _unstated(spec: Spec, records: list[Record]) -> list[str]:
+    imported = [record for record in records if record.sample.batch == IMPORTED]
+    return [
+        f"{variable.name} is not stated for {counted(len(vague), 'imported sample')}, such as "
+        f"{vague[0].id}. Such an alloy is not proposed at any level. To open the other levels, "
+        f'import the file again with a column "{variable.column or variable.name}".'
+        for variable in spec.process
+        if len(variable.levels) > 1
+        and (vague := [r for r in imported if variable.name not in r.treatment])
+    ]
 
 
 def _off_target(records: list[Record]) -> list[str]:

@@ -1,5 +1,7 @@
 """A campaign's tables, all through the one reader: results, pools, known results."""
 
+import re
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,15 +9,22 @@ import numpy as np
 from alloyloop.adapters.tables.read import read_table
 from alloyloop.domain.composition import Candidate
 from alloyloop.domain.descriptors import QUANTITIES
+from alloyloop.domain.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.results.alloys import MEASURED_SLACK
-from alloyloop.domain.results.cells import NumberReader, Table
+from alloyloop.domain.results.cells import NumberReader, Table, text, with_remarks_aside
 from alloyloop.domain.results.layout import Layout, familiar_headers
 from alloyloop.domain.results.rows import Row, read_results, read_rows
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import fold
+
+_ELEMENT = f"(?:{'|'.join(SYMBOLS)})"
+_STARTS_AS_FORMULA = re.compile(
+    rf"(?![A-Z]{{3,}}\b)[(\[]*{_ELEMENT}(?:[-–_ ]*[\d₀-₉]|[-–_ ,]?{_ELEMENT}(?![a-z]{{2}}))"
+)
+"""An element with its amount, or two elements; but not a word in capitals."""
 
 
 def campaign_table(content: bytes, name: str, spec: Spec) -> Table:
@@ -32,7 +41,7 @@ def known_results(content: bytes, name: str, spec: Spec) -> list[Row]:
 
 
 def read_pool(content: bytes, name: str, spec: Spec) -> Pool:
-    table = campaign_table(content, name, spec)
+    table = _without_remarks(campaign_table(content, name, spec))
     layout = Layout(table, spec, MEASURED_SLACK, outputs=False)
     if not layout.alloys.targets and layout.alloys.formula is None:
         elements = ", ".join(spec.space.elements)
@@ -48,6 +57,19 @@ def read_pool(content: bytes, name: str, spec: Spec) -> Pool:
     columns = {title: _column(table, title, spec) for title in wanted}
     with at(name):
         return Pool(spec.space, Candidates.of(spec, listed), columns)
+
+
+def _without_remarks(table: Table) -> Table:
+    """Footers and subheadings go. `Cu-8 at.% Al` looks like prose, but stays, readable or not."""
+    aside = with_remarks_aside(table)
+    rows, remarks = [], [table.remarks]
+    for (number, cells), (_, kept) in zip(table.rows, aside.rows, strict=True):
+        written = "" if kept == cells else "".join(map(text, cells))
+        if written and not _STARTS_AS_FORMULA.match(written):
+            remarks.append(written)
+        else:
+            rows.append((number, cells))
+    return replace(table, rows=rows, remarks=" ".join(remarks))
 
 
 def _column(table: Table, title: str, spec: Spec) -> np.ndarray:

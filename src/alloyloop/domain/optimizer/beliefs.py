@@ -1,17 +1,19 @@
 """Everything that has been learnt from the evidence."""
 
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.evidence import Evidence
 from alloyloop.domain.feasibility.classifier import Classifier
+from alloyloop.domain.optimizer.estimates import PoolEstimate
 from alloyloop.domain.optimizer.forecast import Forecast, Merit, Warp, as_merit
 from alloyloop.domain.optimizer.surrogate import Estimate, Surrogate
 from alloyloop.domain.plan import Plan
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.pool import Pool
 
 _SCALE_SAMPLE = 2000
 
@@ -19,8 +21,10 @@ _SCALE_SAMPLE = 2000
 class Beliefs:
     """Models are fitted on first use."""
 
-    def __init__(self, plan: Plan, evidence: Evidence) -> None:
+    def __init__(self, plan: Plan, evidence: Evidence, estimates: bool = True) -> None:
+        """`estimates` says whether the pool's estimate columns are used."""
         self.plan, self.spec, self.evidence = plan, plan.spec, evidence
+        self._pool = plan.space if estimates and isinstance(plan.space, Pool) else None
 
     @cached_property
     def survey(self) -> Candidates:
@@ -91,8 +95,8 @@ class Beliefs:
 
     def _estimates(self, name: str) -> list[Estimate]:
         estimates: list[Estimate] = []
-        if column := self.spec.measured[name].estimate:
-            estimates.append(partial(self.plan.feature, column))
+        if (column := self.spec.measured[name].estimate) and self._pool:
+            estimates.append(PoolEstimate(self._pool, column, self.evidence, self.survey))
         if (earlier := self.plan.earlier) and earlier.readings[name].counts.any():
             model = self._fitted(earlier, name, [])
             estimates.append(lambda alloys: model.forecast(alloys).median())

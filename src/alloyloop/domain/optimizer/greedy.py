@@ -131,7 +131,7 @@ class _Search:
         leaders = beliefs.evidence.made.take(beliefs.evidence.standings.front[:10])
         centres = self._alloys.take(self._shortlist(scores, 30)).join(leaders)
         near = beliefs.plan.space.around(centres, self._rng)
-        near = near.without(self._alloys).without(beliefs.evidence.tried)
+        near = beliefs.evidence.untried(near.without(self._alloys))
         chance = beliefs.probability(near)
         if beliefs.spec.feasibility:
             likely = chance >= beliefs.spec.feasibility.min_probability

@@ -19,6 +19,11 @@ from alloyloop.domain.composition import (
 from alloyloop.domain.descriptors import describe
 from alloyloop.domain.spec import Spec, Variable
 
+ROUNDING = 0.1
+ROUNDING_SHARE = 0.02
+"""Rounding, or converting from wt%, moves no amount by more at% than the first, or by a larger
+share of itself than the second."""
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -91,6 +96,30 @@ class Candidates:
     def without(self, others: "Candidates") -> Self:
         return self.take(~np.isin(self.keys, others.keys))
 
+    def positions_in(self, others: "Candidates", rounding: float = ROUNDING) -> Ints:
+        """For each candidate, the row of `others` that is the same alloy; -1 if there is none.
+
+        Rounding is allowed for, and a variable that a row leaves unstated matches every level.
+        """
+        # `status` loads this module, and does without SciPy.
+        from scipy.spatial import KDTree
+
+        found, unstated = np.full(len(self), -1), np.isnan(others.settings)
+        # Rows that state more come last, and so prevail.
+        for pattern in sorted(np.unique(unstated, axis=0), key=lambda one: -one.sum()):
+            rows = np.flatnonzero((unstated == pattern).all(axis=1))
+            tree = KDTree(others._in_tolerances(~pattern, rounding)[rows])
+            gaps, nearest = tree.query(
+                self._in_tolerances(~pattern, rounding), p=np.inf, distance_upper_bound=1
+            )
+            found[gaps < 1] = rows[nearest[gaps < 1]]
+        return found
+
+    def _in_tolerances(self, variables: Bools, rounding: float) -> Floats:
+        logs = np.log(np.maximum(self.fractions, 1e-12))
+        settings = np.nan_to_num(self.settings[:, variables], nan=-1e100)
+        return np.hstack([100 * self.fractions / rounding, logs / ROUNDING_SHARE, 1e12 * settings])
+
     def sample(self, most: int, rng: np.random.Generator) -> Self:
         if len(self) <= most:
             return self
@@ -107,6 +136,10 @@ class Candidates:
             else:
                 columns.append((codes[:, None] == np.arange(len(variable.levels))) / np.sqrt(2))
         return np.hstack(columns)
+
+    def untreated(self) -> Self:
+        """The same alloys with every variable left open."""
+        return replace(self, settings=np.full_like(self.settings, np.nan))
 
     def under_every_treatment(self) -> Self:
         """Each candidate at every proposable level of the variables that it leaves open."""

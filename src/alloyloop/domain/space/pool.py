@@ -40,12 +40,29 @@ class Pool:
     def around(self, centres: Candidates, rng: Generator) -> Candidates:
         return centres.take([])
 
+    def as_listed(self, alloys: Candidates) -> Candidates:
+        """Each alloy as the pool rounds and treats it, if the pool has it."""
+        found, listed = alloys.take([]), self._candidates
+        for row in range(len(alloys)):
+            alloy = alloys.take([row])
+            if len(alike := listed.take(listed.positions_in(alloy.untreated()) == 0)):
+                gaps = np.abs(alike.fractions - alloy.fractions).max(axis=1)
+                changes = (alike.settings != alloy.settings).sum(axis=1)
+                alloy = alike.take(np.lexsort([changes, gaps])[:1])
+            found = found.join(alloy)
+        return found.distinct()
+
     def column(self, name: str, candidates: Candidates) -> Floats:
         """A pool column's value for each candidate; NaN for those that the pool does not list."""
-        known = dict(zip(self._rows.keys.tolist(), self.columns[name].tolist(), strict=True))
+        given = np.isfinite(self.columns[name])
+        rows, values = self._rows.take(given), self.columns[name][given]
+        known = dict(zip(rows.keys.tolist(), values.tolist(), strict=True))
         unstated = np.isnan(self._rows.settings).all(axis=0)
         settings = np.where(unstated, np.nan, candidates.settings)
         asked = Candidates(
             candidates.elements, candidates.variables, candidates.fractions, settings
         )
-        return np.array([known.get(key, np.nan) for key in asked.keys.tolist()])
+        found = np.array([known.get(key, np.nan) for key in asked.keys.tolist()])
+        if (missing := np.isnan(found)).any():
+            found[missing] = np.append(values, np.nan)[asked.take(missing).positions_in(rows)]
+        return found
