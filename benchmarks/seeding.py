@@ -4,6 +4,7 @@ import numpy as np
 from campaigns import alloys_of, play_job
 from commands import header, row
 from pools import BCC, FCC
+from scipy.stats import sem
 from seed_cases import cases
 
 from alloyloop.domain.seeding import STRATEGIES
@@ -13,6 +14,7 @@ from alloyloop.flows.parallel import in_parallel
 
 NAMES = ("random", "subsystem", "auto")
 SEEDS = 50
+CAMPAIGNS = 2
 DRAW = 1
 """The default was tuned on draw 0 of the cases."""
 
@@ -32,11 +34,15 @@ def main() -> None:
                 scores.append([np.mean([p.score(rows) for rows in seeds]) for p in problems])
             everything.append(np.array(scores))
             summary(f"{file[:3].upper()}, {size} alloys", everything[-1])
-            jobs += [(p, n, {"strategy": s}) for n, p in enumerate(problems[::3]) for s in NAMES]
+            jobs += [
+                (p, n, {"strategy": s}) for n, p in enumerate(problems * CAMPAIGNS) for s in NAMES
+            ]
     summary(f"all {np.hstack(everything).shape[1]} cases", np.hstack(everything))
     played = dict(in_parallel(play_job, jobs))
     final = np.array([played[n]["scores"][-1] for n in range(len(jobs))]).reshape(-1, 3)
-    row(f"after six batches, {len(final)} cases", *final.mean(axis=0), "")
+    row(f"after six batches, {len(final)} runs", *final.mean(axis=0), "")
+    lead = (final[:, 2] - final[:, 0]).reshape(-1, CAMPAIGNS, len(problems)).mean(axis=1).ravel()
+    print(f"\nauto minus random after six batches: {lead.mean():.3f} ± {1.96 * sem(lead):.3f}")
 
 
 def summary(title: str, scores: np.ndarray) -> None:
