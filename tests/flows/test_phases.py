@@ -256,3 +256,9 @@ def test_a_campaign_can_name_its_own_prior(make, table):
     first = bench.status()["awaited"][0]
     (answer,) = predict_phases([first["alloy"]], model=bench.folder / "m.json")
     assert first["probability"] == pytest.approx(min(answer["probability"], 0.98))
+
+
+def test_a_row_that_splits_into_elements_is_not_taken_for_the_header(tmp_path):
+    (table := tmp_path / "alloys.csv").write_text("formula\nCoCrNi\n(Al,Ni)CoCrFe\nAlNi\n")
+    with pytest.raises(Refusal, match="row 3: it has more cells"):
+        predict_phases(file=table)

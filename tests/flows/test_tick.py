@@ -89,6 +89,13 @@ def test_under_a_refused_spec_results_come_in_and_nothing_goes_out(bench, old, n
     assert not bench.step().refused and bench.status()["batches"] == 2
 
 
+@pytest.mark.parametrize("new", ['"Hardness"', '"h"\ncolumn = "hardness"'])
+def test_an_objective_with_values_cannot_be_renamed(bench, new):
+    bench.answer()
+    bench.edit('"hardness"', new)
+    assert "cannot be renamed" in bench.step().refused[0]
+
+
 def test_a_unit_cannot_change_once_values_are_recorded(make):
     bench = make(objectives=HARDNESS + 'unit = "GPa"')
     bench.load("Al,Co,Ni,hardness\n10,20,70,4\n")

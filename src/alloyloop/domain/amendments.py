@@ -1,11 +1,12 @@
 """Which edits to a running campaign's spec are safe."""
 
+from itertools import product
 from typing import Any
 
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.ledger import Ledger, Record
-from alloyloop.domain.spec import Spec
-from alloyloop.domain.words import same_unit
+from alloyloop.domain.spec import Property, Spec
+from alloyloop.domain.words import fold, same_unit, split_unit
 
 
 def check_amendment(old: Spec, new: Spec, ledger: Ledger) -> None:
@@ -14,6 +15,7 @@ def check_amendment(old: Spec, new: Spec, ledger: Ledger) -> None:
         raise Refusal("simulated and real results cannot share a campaign. Start a new folder.")
     if old.lab.kind != new.lab.kind:
         _check_nothing_is_out(old, ledger)
+    _check_names(old, new, ledger)
     for record in ledger.records.values():
         if dropped := {*record.sample.composition, *record.as_made.composition} - {
             *new.space.elements
@@ -36,6 +38,23 @@ def _check_nothing_is_out(spec: Spec, ledger: Ledger) -> None:
             f"lab.kind cannot change while the {spec.lab.kind} lab has {out[0]}. The change "
             "applies by itself once that lab's samples are back, or cancelled."
         )
+
+
+def _check_names(old: Spec, new: Spec, ledger: Ledger) -> None:
+    """Values are recorded under a name, so a new name would hide them from the models."""
+    recorded = {name for record in ledger.records.values() for name in record.values}
+    gone = sorted((old.measured.keys() - new.measured.keys()) & recorded)
+    for before, after in product(gone, sorted(new.measured.keys() - old.measured.keys())):
+        same_unit_too = same_unit(old.measured[before].stated_unit, new.measured[after].stated_unit)
+        if same_unit_too and _headers(old.measured[before]) & _headers(new.measured[after]):
+            raise Refusal(
+                f'{before} has recorded values, so it cannot be renamed "{after}". Keep the name; '
+                "if result files head it differently, give that header as column."
+            )
+
+
+def _headers(measured: Property) -> set[str]:
+    return {fold(split_unit(title)[0]) for title in (measured.name, measured.column) if title}
 
 
 def _check_treatment(old: Spec, new: Spec, record: Record) -> None:

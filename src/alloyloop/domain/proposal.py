@@ -74,12 +74,10 @@ def propose(beliefs: Beliefs, ledger: Ledger, order: Propose) -> Batch:
     seed = [spec.seed, order.batch, sum(p.batch == order.batch for p in ledger.proposals)]
     rng = np.random.default_rng(seed)
     review: dict[str, Any] = {"known": len(evidence.made), "pending": len(evidence.pending)}
-    named = named_alloys(spec, evidence.tried, order.size)
-    if isinstance(beliefs.plan.space, Pool):
-        named = beliefs.plan.space.as_listed(named).without(evidence.tried)
+    named = named_alloys(beliefs, order.size)
     untried = _untried(beliefs, order.size, rng).without(named)
     size = min(order.size - len(named), len(untried))
-    untried = _likely_enough(beliefs, untried, size, review)
+    untried = likely_enough(beliefs, untried, size, review)
     seeding = needs_seed(beliefs, order.batch)
     method = f"seed: {spec.seeding.strategy}" if seeding else f"policy: {spec.optimizer.policy}"
     if not size:
@@ -142,14 +140,16 @@ def expectations(
     return found
 
 
-def named_alloys(spec: Spec, tried: Candidates, most: int) -> Candidates:
+def named_alloys(beliefs: Beliefs, most: int) -> Candidates:
+    spec, space, tried = beliefs.spec, beliefs.plan.space, beliefs.evidence.tried
     treatment = {variable.name: variable.proposable[0] for variable in spec.process}
     named = [Candidate(spec.space.alloy(formula), treatment) for formula in spec.seeding.include]
     alloys = Candidates.of(spec, named).distinct()
-    return alloys.take(np.flatnonzero(alloys.positions_in(tried.untreated()) < 0)[:most])
+    alloys = alloys.take(np.flatnonzero(alloys.positions_in(tried.untreated()) < 0)[:most])
+    return space.as_listed(alloys).without(tried) if isinstance(space, Pool) else alloys
 
 
-def _likely_enough(
+def likely_enough(
     beliefs: Beliefs, untried: Candidates, size: int, review: dict[str, Any]
 ) -> Candidates:
     rules = beliefs.spec.feasibility

@@ -16,7 +16,7 @@ from alloyloop.domain.evidence import Evidence
 from alloyloop.domain.kernels import Scaler
 from alloyloop.domain.kmedoids import kmedoids
 from alloyloop.domain.optimizer.beliefs import Beliefs
-from alloyloop.domain.proposal import _likely_enough, named_alloys, reproducibly, seed_request
+from alloyloop.domain.proposal import likely_enough, named_alloys, reproducibly, seed_request
 from alloyloop.domain.seeding import STRATEGIES
 from alloyloop.domain.seeding.metrics import input_spread, output_spread
 from alloyloop.domain.space.pool import Pool
@@ -44,9 +44,10 @@ class Job:
 def draw_seeds(job: Job) -> list[dict[str, Any]]:
     """Seed n is the first batch of a campaign whose seed is n."""
     study, tried = opened(job.study), job.evidence.tried
-    named = named_alloys(study.plan.spec, tried, job.size)
-    beliefs, size = Beliefs(study.plan, job.evidence), job.size - len(named)
-    untried = _likely_enough(beliefs, study.space.without(tried.join(named)), size, {})
+    beliefs = Beliefs(study.plan, job.evidence)
+    named = named_alloys(beliefs, job.size)
+    size = job.size - len(named)
+    untried = likely_enough(beliefs, job.evidence.untried(study.space).without(named), size, {})
     request = seed_request(beliefs, untried, tried.join(named), size)
     free = np.flatnonzero(np.isin(study.space.keys, untried.keys))
     # A named alloy need not be one of the space's candidates.
@@ -90,7 +91,7 @@ def compare_seeds(
     study = opened(packed)
     spec, size = study.plan.spec, size or study.plan.spec.batch_size
     evidence = Evidence.of(spec, workspace.ledger())
-    if not 0 < size <= (free := len(study.space.without(evidence.tried))):
+    if not 0 < size <= (free := len(evidence.untried(study.space))):
         raise Refusal(f"A seed of {size} needs that many untried candidates; there are {free}.")
     if not 1 <= repeats <= MOST_REPEATS:
         raise Refusal(f"--repeats takes 1 to {MOST_REPEATS:,}.")

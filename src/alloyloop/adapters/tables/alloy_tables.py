@@ -1,7 +1,6 @@
 """Tables of alloys outside any campaign, for `phase fit` and `phase predict`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 from alloyloop.adapters.files import read_bytes
@@ -57,7 +56,11 @@ def listed_alloys(path: Path, layout: Columns) -> Iterator[tuple[str, Compositio
 
 def _table(path: Path, titles: Sequence[str], layout: Columns) -> Table:
     titles = [*FORMULA_HEADERS, *titles, *filter(None, [layout.formula])]
-    familiarity = partial(count_headers, titles=titles, elements=SYMBOLS)
+
+    def familiarity(header: list[str]) -> int:
+        # A lone "formula" must outrank a row such as (Al,Ni)CoCrFe, which splits into elements.
+        return count_headers(header, titles, SYMBOLS) + ([*map(fold, header)] == ["formula"])
+
     table = read_table(read_bytes(path, str(path)), str(path), familiarity, layout.sheet)
     if not table.rows:
         raise Refusal(f"{table.name}: there are no rows under its header.")
