@@ -12,7 +12,7 @@ from alloyloop.domain.descriptors import QUANTITIES
 from alloyloop.domain.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.results.alloys import MEASURED_SLACK
-from alloyloop.domain.results.cells import NumberReader, Table, text, with_remarks_aside
+from alloyloop.domain.results.cells import NumberReader, Table, prose_rows
 from alloyloop.domain.results.layout import Layout, familiar_headers
 from alloyloop.domain.results.rows import Row, read_results, read_rows
 from alloyloop.domain.space.candidates import Candidates
@@ -61,15 +61,9 @@ def read_pool(content: bytes, name: str, spec: Spec) -> Pool:
 
 def _without_remarks(table: Table) -> Table:
     """Footers and subheadings go. `Cu-8 at.% Al` looks like prose, but stays, readable or not."""
-    aside = with_remarks_aside(table)
-    rows, remarks = [], [table.remarks]
-    for (number, cells), (_, kept) in zip(table.rows, aside.rows, strict=True):
-        written = "" if kept == cells else "".join(map(text, cells))
-        if written and not _STARTS_AS_FORMULA.match(written):
-            remarks.append(written)
-        else:
-            rows.append((number, cells))
-    return replace(table, rows=rows, remarks=" ".join(remarks))
+    prose = {n: line for n, line in prose_rows(table).items() if not _STARTS_AS_FORMULA.match(line)}
+    rows = [(number, cells) for number, cells in table.rows if number not in prose]
+    return replace(table, rows=rows, remarks=" ".join([table.remarks, *prose.values()]))
 
 
 def _column(table: Table, title: str, spec: Spec) -> np.ndarray:

@@ -110,7 +110,7 @@ def _kernel(blocks: list[Floats], values: Floats) -> Kernel:
     rests = _unexplained(suspects, values)
     if rests.min() > _LAW_REST:
         return Kernel(terms, _NOISE)
-    # The priors above need about twenty samples to trust one descriptor alone.
+    # The priors above are slow to trust one descriptor alone.
     column, share = int(rests.argmin()), 2 * rests.min() + 0.003
     place = described.start + column
     law = Term(slice(place, place + 1), (1 / suspects[:, column].var(), 1.0))

@@ -48,16 +48,23 @@ def is_blank(cell: Cell) -> bool:
     return isinstance(cell, str) and cell.lower() in BLANKS
 
 
-def with_remarks_aside(table: Table) -> Table:
-    """Blanks the rows that hold only prose in the first column, as footers and subheadings do."""
+def prose_rows(table: Table) -> dict[int, str]:
+    """By number, the rows with only prose in the first column, like footers and subheadings."""
     first = next(column for column, title in enumerate(table.header) if title)
-    rows, remarks = [], [table.remarks]
-    for number, cells in table.rows:
-        if cells.count("") == len(cells) - 1 and _PROSE.match(text(cells[first])):
-            remarks.append(text(cells[first]))
-            cells = [""] * len(cells)
-        rows.append((number, cells))
-    return replace(table, rows=rows, remarks=" ".join(remarks))
+    return {
+        number: text(cells[first])
+        for number, cells in table.rows
+        if cells.count("") == len(cells) - 1 and _PROSE.match(text(cells[first]))
+    }
+
+
+def with_remarks_aside(table: Table) -> Table:
+    """Blanks the rows of prose."""
+    prose = prose_rows(table)
+    rows: list[tuple[int, list[Cell]]] = [
+        (number, [""] * len(cells) if number in prose else cells) for number, cells in table.rows
+    ]
+    return replace(table, rows=rows, remarks=" ".join([table.remarks, *prose.values()]))
 
 
 class NumberReader:
