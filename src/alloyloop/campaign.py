@@ -154,10 +154,18 @@ class Campaign:
         return audit.explain(self._workspace, sample)
 
     def verify(
-        self, head: str | None = None, progress: Progress = lambda done, total: None
+        self,
+        head: str | None = None,
+        progress: Progress = lambda done, total: None,
+        *,
+        strict: bool = False,
+        workers: int | None = 1,
     ) -> dict[str, Any]:
-        """Checks the chain, the tables and every proposal; refuses at the first difference."""
-        return audit.verify(self._workspace, head, progress)
+        """Checks the chain, the tables and every proposal; refuses at the first difference.
+
+        With `strict`, so is a proposal that could not be replayed. `workers=None` uses every core.
+        """
+        return audit.verify(self._workspace, head, progress, strict, workers)
 
     def backup(self, output: str | Path | None = None) -> Path:
         """Copies the database, which holds the spec and every file too. Safe at any time."""

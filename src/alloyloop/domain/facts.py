@@ -9,6 +9,8 @@ IMPORTED = 0
 """The batch number of samples that the campaign did not ask for."""
 NIMO = "nimo"
 """The lab of samples that NIMO sent out."""
+CUT_OFF = "cut off"
+"""Why a value can be retracted without a person's word: its row was not yet whole."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -44,6 +46,8 @@ class Sample(Fact):
     awaited: list[str] = field(default_factory=list)
     reasons: dict[str, Any] = field(default_factory=dict)
     remake_of: str | None = None
+    leeway: dict[str, float] = field(default_factory=dict)
+    """For an imported alloy, how far rounding may have moved each amount, in at%."""
 
     @property
     def candidate(self) -> Candidate:
@@ -92,6 +96,8 @@ class Measurement(Fact):
     file: str | None = None
     row: int | None = None
     replaces: bool = False
+    sheet: str = ""
+    """Of a workbook."""
 
 
 @dataclass(slots=True)
@@ -99,6 +105,8 @@ class Retraction(Fact):
     """A measurement that no longer counts."""
 
     measurement: int
+    cause: str = ""
+    """`CUT_OFF`, or empty if a person asked for it."""
 
 
 @dataclass(slots=True)
@@ -107,10 +115,18 @@ class Intake(Fact):
 
     name: str
     file: str | None
+    """The hash under which its bytes are stored; None if they are not."""
     outcome: str
     message: str = ""
     rules: str = ""
     """A digest of the spec's column rules when it was read."""
+    digest: str = ""
+    """The hash of a refused file, whose bytes are not stored."""
+    size: int = 0
+
+    @property
+    def key(self) -> str | None:
+        return self.file or self.digest or None
 
 
 @dataclass(slots=True)
@@ -128,3 +144,30 @@ class Closure(Fact):
     reason: str
     exhausted: bool
     review: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Retirement(Fact):
+    """An id that may be in use for an alloy that the record does not know. It is never issued,
+    and a result counts for it only beside its composition."""
+
+    id: str
+
+
+@dataclass(slots=True)
+class Resumption(Fact):
+    """A person lifted a hold."""
+
+    prefix: str
+    """Of the ids from here on."""
+    batches: list[int]
+    """Those that the database had lost. Nothing more is proposed in them."""
+
+
+@dataclass(slots=True)
+class Seal(Fact):
+    """A file that no copy of the folder can reproduce, and what the file system said of it."""
+
+    folder: str
+    name: str
+    stamp: str

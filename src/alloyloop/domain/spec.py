@@ -195,7 +195,9 @@ class Columns(Section):
     elements: Annotated[str, Field(pattern=r"\{element\}")] | None = None
     measured: Annotated[str, Field(pattern=r"\{element\}")] | None = None
     formula: Name | None = None
-    unit: Annotated[Literal["at%", "wt%"], Keyword] | None = None
+    unit: Annotated[Literal["at%", "wt%", "atomic fraction", "mass fraction"], Keyword] | None = (
+        None
+    )
     balance: Element | None = None
     phase: Name | None = None
     status: Name | None = None
@@ -204,6 +206,9 @@ class Columns(Section):
     specimen: Name | None = None
     sheet: Name | None = None
     decimal: Literal[".", ","] | None = None
+    encoding: Name | None = None
+    ignore: tuple[Name, ...] = ()
+    """Headers of treatments or test conditions that may differ between replicates."""
 
 
 class Sheet(Section):

@@ -57,7 +57,9 @@ def explain(workspace: Workspace, name: str) -> dict[str, Any]:
     }
 
 
-def verify(workspace: Workspace, head: str | None, progress: Progress) -> dict[str, Any]:
+def verify(
+    workspace: Workspace, head: str | None, progress: Progress, strict: bool, workers: int | None
+) -> dict[str, Any]:
     """Refuses at the first difference. `head` may be that of any earlier moment."""
     with workspace.journal() as journal:
         hashes = check_record(journal)

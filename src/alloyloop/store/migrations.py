@@ -74,7 +74,29 @@ def _format_1(operations: "Operations") -> None:
     derived("closure", *texts("reason"), column("exhausted", Boolean), *documents("review"))
 
 
-STEPS: list[Callable[["Operations"], None]] = [_format_1]
+def _format_2(operations: "Operations") -> None:
+    for table, name, kind, default in (
+        ("sample", "leeway", JSON, "{}"),
+        ("measurement", "sheet", Text, ""),
+        ("retraction", "cause", Text, ""),
+        ("intake", "digest", Text, ""),
+        ("intake", "size", Integer, "0"),
+    ):
+        operations.add_column(table, Column(name, kind, nullable=False, server_default=default))
+    for table, columns in (
+        ("retirement", {"id": Text}),
+        ("resumption", {"prefix": Text, "batches": JSON}),
+        ("seal", {"folder": Text, "name": Text, "stamp": Text}),
+    ):
+        operations.create_table(
+            table,
+            Column("position", Integer, primary_key=True),
+            Column("event", Integer, ForeignKey("event.number"), nullable=False),
+            *(Column(name, kind, nullable=False) for name, kind in columns.items()),
+        )
+
+
+STEPS: list[Callable[["Operations"], None]] = [_format_1, _format_2]
 """Step n leads to format n + 1. The format is SQLite's `user_version`."""
 
 

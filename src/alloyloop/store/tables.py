@@ -53,6 +53,7 @@ class Sample(Derived, table=True):
     awaited: list[str] = Field(sa_type=JSON)
     reasons: dict[str, Any] = Field(sa_type=JSON)
     remake_of: str | None
+    leeway: dict[str, float] = Field(sa_type=JSON)
 
 
 class Alias(Derived, table=True):
@@ -80,10 +81,12 @@ class Measurement(Derived, table=True):
     file: str | None = Field(foreign_key="file.hash")
     row: int | None
     replaces: bool
+    sheet: str
 
 
 class Retraction(Derived, table=True):
     measurement: int = Field(foreign_key="measurement.id", unique=True)
+    cause: str
 
 
 class Intake(Derived, table=True):
@@ -92,6 +95,8 @@ class Intake(Derived, table=True):
     outcome: str
     message: str
     rules: str
+    digest: str
+    size: int
 
 
 class Notice(Derived, table=True):
@@ -103,6 +108,21 @@ class Closure(Derived, table=True):
     reason: str
     exhausted: bool
     review: dict[str, Any] = Field(sa_type=JSON)
+
+
+class Retirement(Derived, table=True):
+    id: str
+
+
+class Resumption(Derived, table=True):
+    prefix: str
+    batches: list[int] = Field(sa_type=JSON)
+
+
+class Seal(Derived, table=True):
+    folder: str
+    name: str
+    stamp: str
 
 
 EVENTS, FILES = (SQLModel.metadata.tables[name] for name in ("event", "file"))
