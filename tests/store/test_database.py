@@ -62,20 +62,40 @@ def test_a_migration_is_backed_up_first_and_is_atomic(bench, monkeypatch):
         add_column(operations)
         raise RuntimeError("power cut")
 
-    path = bench.folder / "campaign.db"
+    path, version = bench.folder / "campaign.db", len(migrations.STEPS)
     try:
         migrations.STEPS.append(break_off)
-        with pytest.raises(RuntimeError):
-            bench.status()
-        assert run_sql(path, "pragma user_version") == [(1,)]
+        for _ in range(2):
+            with pytest.raises(RuntimeError):
+                bench.status()
+        assert run_sql(path, "pragma user_version") == [(version,)]
         migrations.STEPS.pop()
         bench.campaign.remake("LF-001-01", reason="the older version goes on for a while")
         samples = bench.samples()
         migrations.STEPS.append(add_column)
-        assert bench.samples() == samples and run_sql(path, "pragma user_version") == [(2,)]
+        assert bench.samples() == samples
+        assert run_sql(path, "pragma user_version") == [(version + 1,)]
     finally:
         migrations.STEPS.pop()
-    assert run_sql(bench.folder / "campaign.format-1.db", "select count(*) from sample") == [(5,)]
+    copies = bench.folder.glob("campaign.format-*")
+    assert {copy.name: run_sql(copy, "select count(*) from sample") for copy in copies} == {
+        f"campaign.format-{version}.db": [(4,)],
+        f"campaign.format-{version}.2.db": [(5,)],
+    }
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o664, 0o400])
+def test_a_backup_and_its_draft_are_no_more_open_than_the_database(bench, monkeypatch, mode):
+    def connect(path, *given, real=sqlite3.connect, **options):
+        connection = real(path, *given, **options)
+        drafts.extend(draft.stat().st_mode & 0o777 for draft in bench.folder.rglob(".*.tmp"))
+        return connection
+
+    drafts = []
+    (bench.folder / "campaign.db").chmod(mode)
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    assert bench.campaign.backup().stat().st_mode & 0o777 == mode
+    assert {*drafts} == {0o600}
 
 
 def test_a_database_that_another_program_holds_is_said_to_be_locked(bench, monkeypatch):

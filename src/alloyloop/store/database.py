@@ -1,9 +1,11 @@
 """Opening, creating and copying the SQLite file."""
 
+import filecmp
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from sqlalchemy import Connection, NullPool, create_engine
@@ -13,6 +15,7 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.store.migrations import APPLICATION_ID, STEPS, migrate
 
 BUSY_SECONDS = 300
+OWNER_ONLY = 0o600
 
 
 class Database:
@@ -63,19 +66,40 @@ class Database:
             with self.transaction(write=True, foreign_keys=False) as connection:
                 # Under the write lock, the copy is of exactly what is migrated.
                 if connection.exec_driver_sql("PRAGMA user_version").scalar() == version:
-                    self.copy_to(self.path.with_name(f"{self.path.stem}.format-{version}.db"))
+                    self._keep_format(version)
                     migrate(connection)
 
     def copy_to(self, target: Path) -> None:
+        """Nobody who cannot read the database can read the copy, or its draft."""
         draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
         try:
+            draft.unlink(missing_ok=True)
+            draft.touch(OWNER_ONLY, exist_ok=False)
             with closing(self._connect()) as source, closing(sqlite3.connect(draft)) as copy:
                 source.backup(copy)
+            _give_permissions(draft, self.path.stat())
             draft.replace(target)
-        except sqlite3.Error as error:
-            raise Refusal(f"{self.path} could not be copied to {target}: {error}.") from None
+        except (sqlite3.Error, OSError) as error:
+            cause = getattr(error, "strerror", error)
+            raise Refusal(
+                f"{self.path} could not be copied to {target}: {cause}. "
+                "Check the disk's free space and the folder's permissions."
+            ) from None
         finally:
-            draft.unlink(missing_ok=True)
+            with suppress(OSError):
+                draft.unlink()
+
+    def _keep_format(self, version: int) -> None:
+        """A copy under a name that is free: an earlier one may hold what a restore has lost."""
+        stem, earlier = f"{self.path.stem}.format-{version}", None
+        target, numbers = self.path.with_name(f"{stem}.db"), count(2)
+        while os.path.lexists(target):
+            earlier, target = target, self.path.with_name(f"{stem}.{next(numbers)}.db")
+        self.copy_to(target)
+        # A migration that fails at every tick must not fill the disk.
+        with suppress(OSError):
+            if earlier and not earlier.is_symlink() and filecmp.cmp(earlier, target, shallow=False):
+                target.unlink()
 
     def _connect(self) -> sqlite3.Connection:
         address = f"{self.path.absolute().as_uri()}?mode=rw"
@@ -106,3 +130,16 @@ class Database:
 
     def _unusable(self, cause: str) -> Refusal:
         return Refusal(f"{self.path} {cause}. It was left as it is. Restore it from a backup.")
+
+
+def _give_permissions(path: Path, model: os.stat_result) -> None:
+    mode = model.st_mode & 0o777
+    if path.stat().st_gid != model.st_gid:
+        try:
+            os.chown(path, -1, model.st_gid)
+        except OSError:
+            # Another group gets no more than everybody does.
+            mode = mode & ~0o070 | (mode & 0o007) << 3
+    # Some file systems keep no permissions.
+    with suppress(OSError):
+        path.chmod(mode)

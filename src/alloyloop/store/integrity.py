@@ -1,12 +1,11 @@
 """Whether the log, the tables and the stored files still agree."""
 
-from collections import defaultdict
 from itertools import zip_longest
-from typing import Any
 
 from sqlalchemy import select
 
 from alloyloop.domain.errors import Refusal
+from alloyloop.store.derived import Row, Rows, derived_rows, fact_tables, stored_rows
 from alloyloop.store.journal import GENESIS, Journal
 from alloyloop.store.tables import FACT_TABLES, FILES
 
@@ -14,7 +13,7 @@ from alloyloop.store.tables import FACT_TABLES, FILES
 def check_record(journal: Journal) -> list[str]:
     """Every event's hash, in order; or a refusal that names the first difference."""
     hashes: list[str] = []
-    expected: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    events: list[Rows] = []
     for number, entry in enumerate(journal.entries(after=-(2**62)), 1):
         if entry.number != number:
             raise Refusal(f"Event {number} is missing: the log goes on with event {entry.number}.")
@@ -23,21 +22,15 @@ def check_record(journal: Journal) -> list[str]:
         if entry.previous != (hashes[-1] if hashes else GENESIS):
             raise Refusal(f"Event {number} does not follow from event {number - 1}.")
         hashes.append(entry.hash)
-        for name, rows in entry.rows().items():
-            expected[name] += [{"event": number} | row for row in rows]
-    for table in FACT_TABLES.values():
-        columns = [column for column in table.c if column.name != "position"]
-        try:
-            found = (
-                journal.connection.execute(select(*columns).order_by(table.c.position))
-                .mappings()
-                .all()
-            )
-        except ValueError:
-            raise Refusal(f'Table "{table.name}" holds a cell that is not JSON.') from None
-        for position, (wanted, row) in enumerate(zip_longest(expected[table.name], found), 1):
-            if wanted != (row := dict(row) if row else None):
-                raise Refusal(f'Table "{table.name}", row {position}: {_difference(wanted, row)}.')
+        added = ((name, rows) for name, rows in entry.rows().items() if rows)
+        events.append({name: [{"event": number} | row for row in rows] for name, rows in added})
+    tables = fact_tables(journal.connection)
+    expected = derived_rows(events, tables)
+    for name in dict.fromkeys([*(one.name for one in FACT_TABLES.values()), *tables, *expected]):
+        found = stored_rows(journal.connection, tables[name]) if name in tables else []
+        for position, (wanted, row) in enumerate(zip_longest(expected[name], found), 1):
+            if wanted != row:
+                raise Refusal(f'Table "{name}", row {position}: {_difference(wanted, row)}.')
     named = [key for row in expected["specversion"] for key in row["files"].values()]
     named += [row["file"] for row in expected["measurement"] + expected["intake"] if row["file"]]
     for key in dict.fromkeys([*named, *journal.connection.execute(select(FILES.c.hash)).scalars()]):
@@ -45,12 +38,15 @@ def check_record(journal: Journal) -> list[str]:
     return hashes
 
 
-def _difference(wanted: dict[str, Any] | None, found: dict[str, Any] | None) -> str:
+def _difference(wanted: Row | None, found: Row | None) -> str:
     if not wanted:
         return f"no event added it ({found!s:.120})"
     about = wanted.get("sample") or wanted.get("id") or "it"
     if not found:
         return f"it is missing; event {wanted['event']} added it for {about}"
-    name = next(key for key in found if found[key] != wanted.get(key))
-    recorded = f"event {wanted['event']} recorded {wanted.get(name)!r:.80} for {about}"
+    if unshared := found.keys() ^ wanted.keys():
+        name = min(unshared)
+        return f"the column {name} is {'not part of the format' if name in found else 'missing'}"
+    name = next(key for key in found if found[key] != wanted[key])
+    recorded = f"event {wanted['event']} recorded {wanted[name]!r:.80} for {about}"
     return f"{name} is {found[name]!r:.80}, but {recorded}"

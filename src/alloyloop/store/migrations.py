@@ -1,4 +1,9 @@
-"""The steps from one stored format to the next. A released step is never edited."""
+"""The steps from one stored format to the next. A released step is never edited.
+
+`verify` runs the steps again on the rows of old events, and tells an event's format by its columns.
+So a step may add, rename and drop tables and columns, and fill a new column from the fact tables.
+It never rewrites a column that stays, and never uses a dropped name again.
+"""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -100,13 +105,13 @@ STEPS: list[Callable[["Operations"], None]] = [_format_1, _format_2]
 """Step n leads to format n + 1. The format is SQLite's `user_version`."""
 
 
-def migrate(connection: Connection) -> None:
-    """Brings the database to the newest format, inside the caller's transaction."""
+def migrate(connection: Connection, version: int | None = None) -> None:
+    """Brings the database to a format, by default the newest, inside the caller's transaction."""
     from alembic.migration import MigrationContext
     from alembic.operations import Operations
 
     current = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
-    for step in STEPS[current:]:
+    for step in STEPS[current:version]:
         step(Operations(MigrationContext.configure(connection)))
     connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
-    connection.exec_driver_sql(f"PRAGMA user_version = {len(STEPS)}")
+    connection.exec_driver_sql(f"PRAGMA user_version = {version or len(STEPS)}")

@@ -1,0 +1,83 @@
+"""The rows that a log's events stand for, in the newest format.
+
+An event is never rewritten, so it names the columns of its own format. Its rows are carried forward
+by the migrations themselves, in a scratch database, so there is no second account of what they do.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, TableClause, column, create_engine, inspect, select, table
+from sqlalchemy.exc import StatementError
+
+from alloyloop.domain.errors import Refusal
+from alloyloop.store.migrations import STEPS, migrate
+
+Row = dict[str, Any]
+Rows = dict[str, list[Row]]
+"""By table."""
+
+
+def fact_tables(connection: Connection) -> dict[str, TableClause]:
+    """The tables that events add rows to, as this database has them, without `position`."""
+    inspector, found = inspect(connection), {}
+    for name in inspector.get_table_names():
+        kinds = {one["name"]: one["type"] for one in inspector.get_columns(name)}
+        if kinds.pop("position", None) is not None and "event" in kinds:
+            found[name] = table(name, *(column(*pair) for pair in kinds.items()))
+    return found
+
+
+def stored_rows(connection: Connection, source: TableClause) -> list[Row]:
+    try:
+        query = select(source).order_by(column("position"))
+        return [dict(row) for row in connection.execute(query).mappings()]
+    except (ValueError, TypeError):
+        raise Refusal(f'Table "{source.name}" holds a cell that is not JSON.') from None
+
+
+def derived_rows(events: Sequence[Rows], tables: Mapping[str, TableClause]) -> Rows:
+    """What `tables` must hold, given the rows of each event from the first on."""
+    older = max((n for n, rows in enumerate(events, 1) if not _fit(rows, tables)), default=0)
+    found: Rows = defaultdict(list, _migrated(events[:older]) if older else {})
+    for added in events[older:]:
+        for name, rows in added.items():
+            found[name] += rows
+    return found
+
+
+def _fit(added: Rows, tables: Mapping[str, TableClause]) -> bool:
+    return all(
+        name in tables and rows[0].keys() == {*tables[name].c.keys()}
+        for name, rows in added.items()
+    )
+
+
+def _migrated(events: Sequence[Rows]) -> Rows:
+    engine = create_engine("sqlite://")
+    try:
+        with engine.connect() as scratch:
+            version = 0
+            tables: dict[str, TableClause] = {}
+            for number, added in enumerate(events, 1):
+                while not _fit(added, tables):
+                    if (version := version + 1) > len(STEPS):
+                        raise _misfit(number)
+                    migrate(scratch, version)
+                    tables = fact_tables(scratch)
+                try:
+                    for name, rows in added.items():
+                        scratch.execute(tables[name].insert(), rows)
+                except StatementError:
+                    raise _misfit(number) from None
+            migrate(scratch)
+            return {name: stored_rows(scratch, one) for name, one in fact_tables(scratch).items()}
+    finally:
+        engine.dispose()
+
+
+def _misfit(number: int) -> Refusal:
+    return Refusal(
+        f"Event {number} adds rows that fit no format of campaign.db. Restore it from a backup."
+    )
