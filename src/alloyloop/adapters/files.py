@@ -1,14 +1,24 @@
 """Reading and writing whole files."""
 
+import codecs
 import os
+import re
 from pathlib import Path
 
 from charset_normalizer import from_bytes
+from charset_normalizer.utils import iana_name
 
 from alloyloop.domain.errors import Refusal
 
 MOST_BYTES = 50 * 2**20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SQLITE = b"SQLite format 3\0"
+_PICTURE_OR_PDF = re.compile(rb"%PDF-|%!PS|\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\0|MM\0[*+]")
+_CONTROL_CODE = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]")
+_TABLE_NAME = re.compile(r"\.(csv|tsv|xls[xmb]?|ods)$", re.IGNORECASE)
+
+
+class NotATable(Refusal):
+    """A picture, a document or an instrument's own file, which nobody meant as a table."""
 
 
 def read_bytes(path: Path, name: str) -> bytes:
@@ -22,17 +32,64 @@ def read_bytes(path: Path, name: str) -> bytes:
         raise Refusal(f"{name}: it cannot be read ({error.strerror}).") from None
 
 
+def not_a_table(name: str) -> Refusal:
+    """A file that is named as a table is never passed over: it may be a damaged one."""
+    kind = Refusal if _TABLE_NAME.search(name) else NotATable
+    return kind(f"{name}: it is not a text file or a workbook. Save the table as CSV or xlsx.")
+
+
 def decode(content: bytes, name: str) -> str:
-    # Left to rank all code pages itself, the library misreads a lone "±" or "Ω" among numbers.
-    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=9)
-    match = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
-    if match is None or "\0" in str(match):
-        raise Refusal(f"{name}: it is not a text file or an xlsx workbook.")
-    return str(match).lstrip("\ufeff")
+    return decode_with_remark(content, name)[0]
+
+
+def decode_with_remark(content: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
+    """The text, and what to say if its encoding was assumed.
+
+    `encoding` takes the place of Windows-1252. Unicode is read beside it, since a lab in any
+    country also hands back the sheets that alloyloop wrote.
+    """
+    if _PICTURE_OR_PDF.match(content):
+        raise not_a_table(name)
+    page = _code_page(encoding or "cp1252")
+    # With a sample of one byte, the library goes by what decodes and not by how the text looks.
+    match = from_bytes(
+        content,
+        steps=1,
+        chunk_size=1,
+        threshold=9,
+        cp_isolation=[page] if page.startswith("utf_16_") else ["utf_8", "utf_16", page],
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in (text := str(match).lstrip("\ufeff")):
+        if _CONTROL_CODE.search(content) or not content.strip(b"\0"):
+            raise not_a_table(name)
+        raise Refusal(
+            f"{name}: it is not text in UTF-8, UTF-16 or {encoding or 'Windows-1252 (cp1252)'}. "
+            'Save it as UTF-8, or name its code page under [columns], like encoding = "shift_jis".'
+        )
+    if text.isascii() or match.bom or (match.encoding == page) == bool(encoding):
+        return text, ""
+    if encoding:
+        return text, f"It is valid UTF-8, and was read as that in place of {encoding}."
+    return text, (
+        "It is not Unicode, so the code page Windows-1252 (cp1252) was assumed. If that garbles "
+        'its names or notes, name the right one under [columns], like encoding = "cp1250".'
+    )
+
+
+def _code_page(encoding: str) -> str:
+    try:
+        return iana_name(codecs.lookup(encoding).name.removesuffix("-sig"))
+    except (LookupError, ValueError):
+        raise Refusal(
+            f'[columns] encoding: "{encoding}" is not an encoding that alloyloop knows. '
+            'Use a name such as "cp1250", "cp1251", "shift_jis", "gbk" or "euc_kr".'
+        ) from None
 
 
 def write_atomically(path: Path, content: bytes) -> None:
     """A reader, or a restart after a crash, finds the old file or the new, never a part."""
+    _check_is_no_database(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
@@ -43,3 +100,13 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _check_is_no_database(path: Path) -> None:
+    # SQLite takes whatever has the name of a database's journal for that journal.
+    for owner in {path, path.parent / re.sub(r"-(journal|wal|shm)$", "", path.name)}:
+        if owner.is_file():
+            with owner.open("rb") as file:
+                if file.read(len(_SQLITE)) == _SQLITE:
+                    what = "a database or a backup" if owner == path else f"part of {owner.name}"
+                    raise Refusal(f"{path} is {what}, and is never replaced. Choose another name.")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 from alloyloop.adapters.files import read_bytes
@@ -42,6 +43,8 @@ def drafted(draft: Draft, path: Path) -> Draft:
     familiarity = partial(count_headers, titles=[*FORMULA_HEADERS, *RESERVED], elements=SYMBOLS)
     table = with_remarks_aside(read_table(read_bytes(path, path.name), path.name, familiarity))
     remarks = [f"Drafted from {path.name}. Check every line."]
+    if table.remark_on_encoding:
+        remarks += wrap(table.remark_on_encoding, 96)
     # An objective may be headed like an element: Y, H.
     objectives = [_objective(goal, table, remarks) for goal in draft.objectives]
     taken = {one["column"] for one in objectives}

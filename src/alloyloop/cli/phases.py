@@ -26,7 +26,7 @@ Words = list[str] | None
 Layout = Annotated[
     Words,
     typer.Option(
-        metavar="KEY=VALUE", help="formula, elements, unit, balance or decimal: unit=wt%."
+        metavar="KEY=VALUE", help="formula, elements, unit, balance, decimal or encoding: unit=wt%."
     ),
 ]
 _CONVERGED = 1.05

@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections import defaultdict
 
-from alloyloop.domain.composition import Composition, from_weights, normalised
+from alloyloop.domain.composition import Composition, from_weights, largest_gap, normalised
 from alloyloop.domain.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.grades import grade_solutes
 
 LONGEST = 300
 SLACK = 3.0
@@ -19,13 +20,16 @@ _GRADE = re.compile(rf"[A-Z][a-z]?\s*[A-Z][a-z]?\s*({_NUMBER})")
 _PLAIN = str.maketrans("·⋅∙–—−‐[]", "...----()", "\u200b\u200e\u200f\ufeff")
 
 
-def parse_formula(text: str) -> Composition:
-    """`Al0.5CoCrFeNi`, `(FeCoNi)86Al7Ti7`, `Ti-6Al-4V wt%` and their kin, as at%."""
+def parse_formula(text: str, ratios: bool = False) -> Composition:
+    """`Al0.5CoCrFeNi`, `(FeCoNi)86Al7Ti7`, `Ti-6Al-4V wt%` and their kin, as at%.
+
+    With `ratios`, `AlMg3` and `Al0.1(CoNi)` are molar ratios, as they are in a format 1 record.
+    """
     try:
         if len(text) > LONGEST:
             raise Refusal(f"it is longer than {LONGEST} characters")
         plain = unicodedata.normalize("NFKC", text).translate(_PLAIN).strip()
-        amounts, by_weight = _amounts(re.sub(r"(?<=\d),(?=\d)", ".", plain))
+        amounts, by_weight = _amounts(re.sub(r"(?<=\d),(?=\d)", ".", plain), ratios)
         if not sum(amounts.values()) > 0:
             raise Refusal("it names no element")
     except Refusal as cause:
@@ -33,7 +37,7 @@ def parse_formula(text: str) -> Composition:
     return from_weights(amounts) if by_weight else normalised(amounts)
 
 
-def _amounts(text: str) -> tuple[dict[str, float], bool]:
+def _amounts(text: str, ratios: bool) -> tuple[dict[str, float], bool]:
     if "+" in text:
         raise Refusal("it is a mixture or has an addition; give the overall composition")
     if "," in text:
@@ -48,11 +52,42 @@ def _amounts(text: str) -> tuple[dict[str, float], bool]:
             raise Refusal('an addition needs a hyphen, as in "Cu-8 at% Al"')
         text = re.sub(r"[-_]", " ", text).strip()
         amounts = _ratios(text)
+        if not ratios and (grade := _grade(text, sum(amounts.values()), any(units))):
+            return grade, True
         _check_total(sum(amounts.values()), text, any(units))
+        if not ratios:
+            _check_groups(text, amounts)
         return amounts, any(units)
     if not units:
         raise Refusal('it does not say whether the amounts are at% or wt%; add " at%" or " wt%"')
     return _with_balance(text, any(units)), any(units)
+
+
+def _grade(text: str, total: float, by_weight: bool) -> dict[str, float] | None:
+    """A grade's wt%. None for any other formula, and where the base would not be most of it."""
+    parts = [(word, float(number) if number else None) for word, number in _TOKEN.findall(text)]
+    if "(" in text or total > 50 or (solutes := grade_solutes(parts)) is None:
+        return None
+    spelt = "-".join([parts[0][0], *(f"{'?' if x is None else f'{x:g}'}{n}" for n, x in solutes)])
+    if not by_weight:
+        as_ratios = "".join(f"{name}{1 if x is None else x:g}" for name, x in parts)
+        raise Refusal(
+            f"it looks like a grade, with solutes in wt% and the rest as balance, but its amounts "
+            f'could be ratios; write "{spelt} wt%" for the grade, or "{as_ratios}" for ratios'
+        )
+    if unstated := [name for name, amount in solutes if amount is None]:
+        raise Refusal(f'the grade leaves the amount of {unstated[0]} open; write "{spelt} wt%"')
+    return _with_balance(spelt, True)
+
+
+def _check_groups(text: str, amounts: dict[str, float]) -> None:
+    """A group with no subscript could be one part in all, or one part for each element."""
+    shared = re.sub(r"\)(?!\s*[\d.])", ")1", text)
+    if any(amounts.values()) and largest_gap(*map(normalised, (amounts, _ratios(shared)))) > 1e-4:
+        raise Refusal(
+            "a bracket has no amount, so its elements could share one part or have one each; "
+            f'write "{shared}" if they share it, or leave the brackets out'
+        )
 
 
 def _check_total(total: float, text: str, by_weight: bool) -> None:

@@ -1,7 +1,7 @@
 """Phase labels as labs write them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Set
 from functools import lru_cache
 
 from alloyloop.domain.errors import Refusal
@@ -36,11 +36,35 @@ _NAMES = {
 
 
 def phase_name(label: str, meanings: Mapping[str, str] | None = None) -> str | None:
-    """One spelling for each label (`fcc_ss` -> `FCC`, `σ + fcc` -> `FCC+sigma`); None if blank."""
-    for word, meaning in (meanings or {}).items():
-        if fold(word) == fold(label):
-            return _name(meaning)
-    return _name(label)
+    """One spelling for each label (`fcc_ss` -> `FCC`, `σ + fcc` -> `FCC+sigma`); None if blank.
+
+    `meanings` apply to the whole label, or else to each part of a mixture.
+    """
+    return _name(label, tuple((meanings or {}).items()))
+
+
+def wanted_phases(phases: Iterable[str], labels: Mapping[str, str]) -> frozenset[str]:
+    """The names of the wanted phases. `labels` explain only words with no meaning of their own."""
+    own_words = {word: meaning for word, meaning in labels.items() if not _is_known(word)}
+    return frozenset(filter(None, (phase_name(phase, own_words) for phase in phases)))
+
+
+def checked_phase_name(label: str, labels: Mapping[str, str], wanted: Set[str]) -> str | None:
+    """As `phase_name`, but refuses a mixture that may be a wanted one in other words."""
+    name = phase_name(label, labels)
+    mixtures = [one for one in sorted(wanted) if "+" in one or one == "multi-phase"]
+    if name is None or name in wanted or "+" not in name or not mixtures:
+        return name
+    rivals = [one for one in mixtures if one.count("+") == name.count("+")]
+    words = (word for one in (name, *rivals) for word in one.split("+"))
+    if unknown := [word for word in dict.fromkeys(words) if word not in _SPELLINGS]:
+        lines = ", ".join(f'"{word}" = "..."' for word in unknown)
+        raise Refusal(
+            f'"{label}" may or may not be the wanted {" or ".join(rivals or mixtures)}, since '
+            f"alloyloop does not know {' or '.join(unknown)}. Say what each word means (FCC, L12 "
+            f"or other, for example) under [feasibility]: labels = {{ {lines} }}."
+        )
+    return name
 
 
 def is_label(text: str) -> bool:
@@ -48,15 +72,19 @@ def is_label(text: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _name(label: str) -> str | None:
+def _name(label: str, meanings: tuple[tuple[str, str], ...] = ()) -> str | None:
+    meant = {_key(word): meaning for word, meaning in reversed(meanings)}
+    if _key(label) in meant:
+        return _name(meant[_key(label)])
     if not is_label(label):
         return None
-    parts = [part for part in re.split(r"[+＋/,&;]|\band\b", label) if _bare(part)]
-    names = [_NAMES.get(_bare(part)) for part in parts]
+    parts = _parts(label)
+    names = [_name(meant.get(_key(part), "")) or _NAMES.get(_bare(part)) for part in parts]
     # After a comma, a plain word may be a remark ("FCC, dendritic") as well as a phase.
     remark = re.search(r"[,;]\s*[a-z ]+$", label) and None in names
     if len(parts) > 1 and (any(names) or "+" in label) and not remark:
-        return "+".join(sorted(name or fold(part) for name, part in zip(names, parts, strict=True)))
+        spelt = "+".join(name or _key(part) for name, part in zip(names, parts, strict=True))
+        return "+".join(sorted(spelt.split("+")))
     if len(names) != 1 or names[0] is None or "+" in label:
         raise Refusal(
             f'"{label}" is not a phase that alloyloop knows. Say what it means, FCC or multi-phase '
@@ -64,6 +92,22 @@ def _name(label: str) -> str | None:
             f'or --label "{label}=FCC" for `phase fit`.'
         )
     return names[0]
+
+
+def _parts(label: str) -> list[str]:
+    return [part for part in re.split(r"[+＋/,&;]|\band\b", label) if _bare(part)]
+
+
+def _is_known(label: str) -> bool:
+    try:
+        return {*(_name(label) or "").split("+")} <= _SPELLINGS.keys()
+    except Refusal:
+        return False
+
+
+def _key(word: str) -> str:
+    """Primes are typed in many ways: γ′, γ’, γ'."""
+    return re.sub("[′’ʹ]", "'", fold(word.replace("´", "'")))
 
 
 def _bare(part: str) -> str:

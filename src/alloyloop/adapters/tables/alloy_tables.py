@@ -10,7 +10,7 @@ from alloyloop.domain.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.phases import phase_name
 from alloyloop.domain.results.alloys import FORMULA_HEADERS, MEASURED_SLACK, AlloyReader
-from alloyloop.domain.results.cells import Table, text
+from alloyloop.domain.results.cells import Table, noting_encoding, text
 from alloyloop.domain.results.layout import count_headers
 from alloyloop.domain.spec import Columns
 from alloyloop.domain.words import fold
@@ -35,7 +35,7 @@ def labelled_alloys(
         )
     reader = _reader(table, layout, positions[0], numeric)
     for number, cells in table.rows:
-        with at(table.place(number, positions[0])):
+        with noting_encoding(table), at(table.place(number, positions[0])):
             cell = cells[positions[0]]
             output = reader.numbers.number(cell) if numeric else phase_name(text(cell), meanings)
         yield _alloy(table, reader, number, cells) if output is not None else {}, output
@@ -61,7 +61,8 @@ def _table(path: Path, titles: Sequence[str], layout: Columns) -> Table:
         # A lone "formula" must outrank a row such as (Al,Ni)CoCrFe, which splits into elements.
         return count_headers(header, titles, SYMBOLS) + ([*map(fold, header)] == ["formula"])
 
-    table = read_table(read_bytes(path, str(path)), str(path), familiarity, layout.sheet)
+    content = read_bytes(path, str(path))
+    table = read_table(content, str(path), familiarity, layout.sheet, layout.encoding)
     if not table.rows:
         raise Refusal(f"{table.name}: there are no rows under its header.")
     return table

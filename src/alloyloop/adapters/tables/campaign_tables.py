@@ -6,19 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from alloyloop.adapters.tables.read import read_table
+from alloyloop.adapters.tables.read import read_table, read_tables
 from alloyloop.domain.composition import Candidate
 from alloyloop.domain.descriptors import QUANTITIES
 from alloyloop.domain.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.results.alloys import MEASURED_SLACK
-from alloyloop.domain.results.cells import NumberReader, Table, prose_rows
+from alloyloop.domain.results.cells import NumberReader, Table, noting_encoding, prose_rows
+from alloyloop.domain.results.element_columns import element_sets
 from alloyloop.domain.results.layout import Layout, familiar_headers
 from alloyloop.domain.results.rows import Row, read_results, read_rows
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
 from alloyloop.domain.spec import Spec
-from alloyloop.domain.words import fold
+from alloyloop.domain.words import fold, split_unit
 
 _ELEMENT = f"(?:{'|'.join(SYMBOLS)})"
 _STARTS_AS_FORMULA = re.compile(
@@ -28,12 +29,29 @@ _STARTS_AS_FORMULA = re.compile(
 
 
 def campaign_table(content: bytes, name: str, spec: Spec) -> Table:
-    return read_table(content, name, partial(familiar_headers, spec), spec.columns.sheet)
+    familiarity = partial(familiar_headers, spec)
+    return read_table(content, name, familiarity, spec.columns.sheet, spec.columns.encoding)
+
+
+def campaign_tables(content: bytes, name: str, spec: Spec) -> list[Table]:
+    """Every visible sheet with a familiar header, or the one that the spec names."""
+    familiarity, matters = partial(familiar_headers, spec), partial(_names_a_result, spec)
+    columns = spec.columns
+    return read_tables(content, name, familiarity, matters, columns.sheet, columns.encoding)
+
+
+def _names_a_result(spec: Spec, header: list[str]) -> bool:
+    titles = [title for one in spec.measured.values() for title in (one.name, one.column)]
+    titles += ["phase", "xrd phase", "status", spec.columns.phase, spec.columns.status]
+    stems = tuple(fold(split_unit(title)[0]) for title in titles if title)
+    sets = (one for cell in header for one in element_sets({0: cell}, spec.space.elements))
+    return any(one.measured for one in sets) or any(fold(cell).startswith(stems) for cell in header)
 
 
 def known_results(content: bytes, name: str, spec: Spec) -> list[Row]:
     """Rows of results by composition; libraries list measured ones, so the slack is theirs."""
-    layout, rows = read_results(campaign_table(content, name, spec), spec, MEASURED_SLACK)
+    with noting_encoding(table := campaign_table(content, name, spec)):
+        layout, rows = read_results(table, spec, MEASURED_SLACK)
     if spec.measured and not layout.properties:
         wanted = ", ".join(f'"{one.column or one.name}"' for one in spec.measured.values())
         raise Refusal(f"{name}: it has none of the columns {wanted}.")
@@ -41,7 +59,11 @@ def known_results(content: bytes, name: str, spec: Spec) -> list[Row]:
 
 
 def read_pool(content: bytes, name: str, spec: Spec) -> Pool:
-    table = _without_remarks(campaign_table(content, name, spec))
+    with noting_encoding(table := campaign_table(content, name, spec)):
+        return _pool(_without_remarks(table), name, spec)
+
+
+def _pool(table: Table, name: str, spec: Spec) -> Pool:
     layout = Layout(table, spec, MEASURED_SLACK, outputs=False)
     if not layout.alloys.targets and layout.alloys.formula is None:
         elements = ", ".join(spec.space.elements)

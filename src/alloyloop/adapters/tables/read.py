@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from alloyloop.adapters.files import decode
-from alloyloop.adapters.tables.workbook import Grid, Sheet, read_sheets
+from alloyloop.adapters.files import decode_with_remark
+from alloyloop.adapters.tables.workbook import Grid, Sheet, is_workbook, read_sheets
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.results.cells import Cell, Table, is_blank, text
 from alloyloop.domain.words import fold, is_unit
@@ -23,17 +23,54 @@ Familiarity = Callable[[list[str]], int]
 
 
 def read_table(
-    content: bytes, name: str, familiarity: Familiarity, sheet: str | None = None
+    content: bytes,
+    name: str,
+    familiarity: Familiarity,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Table:
-    if content.startswith(b"PK\x03\x04"):
-        sheets = read_sheets(content, name, MOST_ROWS + TITLE_ROWS)
-        chosen = _choose_sheet(sheets, name, familiarity, sheet)
-        others = tuple(title for title, one in sheets.items() if one.grid and one is not chosen)
-        table = _table(name, chosen.grid, familiarity)
-        return replace(table, other_sheets=others, continued=frozenset(chosen.continued))
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise Refusal(f"{name}: it is an old or protected Excel file. Save it as xlsx or CSV.")
-    written = decode(content, name)
+    """The file's one table."""
+    if not is_workbook(content):
+        return _text_table(content, name, familiarity, encoding)
+    sheets = read_sheets(content, name, MOST_ROWS + TITLE_ROWS)
+    fitting = _fitting(sheets, name, familiarity, sheet)
+    if len(fitting) > 1:
+        raise Refusal(
+            f"{name}: several sheets could hold the table ({', '.join(fitting)}). "
+            f'Name one under [columns]: sheet = "{fitting[0]}".'
+        )
+    return _with_other_sheets([_sheet_table(sheets, fitting[0], name, familiarity)], sheets)[0]
+
+
+def read_tables(
+    content: bytes,
+    name: str,
+    familiarity: Familiarity,
+    matters: Callable[[list[str]], bool],
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> list[Table]:
+    """A table for each sheet that fits. One that cannot be read is left out, unless its header
+    `matters` or there is no other."""
+    if not is_workbook(content):
+        return [_text_table(content, name, familiarity, encoding)]
+    sheets = read_sheets(content, name, MOST_ROWS + TITLE_ROWS)
+    tables, refusals = [], []
+    for title in _fitting(sheets, name, familiarity, sheet):
+        try:
+            tables.append(_sheet_table(sheets, title, name, familiarity))
+        except Refusal as refusal:
+            grid = sheets[title].grid
+            if not grid or matters([text(c) for c in grid[_header(grid, familiarity)[0]][1]]):
+                raise
+            refusals.append(refusal)
+    if not tables:
+        raise refusals[0]
+    return _with_other_sheets(tables, sheets)
+
+
+def _text_table(content: bytes, name: str, familiarity: Familiarity, encoding: str | None) -> Table:
+    written, remark = decode_with_remark(content, name, encoding)
 
     def fit(separator: str) -> tuple[int, int]:
         start = list(islice(_records(written[:500_000], separator, name, False), TITLE_ROWS))
@@ -41,7 +78,7 @@ def read_table(
 
     separator = max(SEPARATORS, key=fit)
     grid = list(islice(_records(written, separator, name, True), MOST_ROWS + TITLE_ROWS + 1))
-    return _table(name, grid, familiarity, separator)
+    return replace(_table(name, grid, familiarity, separator), remark_on_encoding=remark)
 
 
 def _records(
@@ -89,23 +126,53 @@ def _is_number(cell: Cell) -> bool:
     return text(cell).lstrip("-").replace(",", "").replace(".", "").isdigit()
 
 
-def _choose_sheet(
+def _fitting(
     sheets: dict[str, Sheet], name: str, familiarity: Familiarity, wanted: str | None
-) -> Sheet:
-    for title, sheet in sheets.items():
+) -> list[str]:
+    """The sheet that is named, or else the visible ones with a familiar header; at least one."""
+    for title in sheets:
         if wanted and fold(title) == fold(wanted):
-            return sheet
-    scores = {title: _header(sheet.grid, familiarity)[1] for title, sheet in sheets.items()}
-    fitting = [title for title, score in scores.items() if score >= min(2, max(scores.values()))]
-    fitting = [title for title in fitting if sheets[title].grid]
-    if wanted and sum(bool(sheet.grid) for sheet in sheets.values()) > 1:
+            return [title]
+    shown = {title: sheet for title, sheet in sheets.items() if sheet.grid and not sheet.hidden}
+    if wanted and len(shown) > 1:
         raise Refusal(f'{name}: it has no sheet "{wanted}".{nearest(wanted, sheets)}')
-    if len(fitting) > 1 and scores[fitting[0]]:
-        raise Refusal(
-            f"{name}: several sheets could hold the table ({', '.join(fitting)}). "
-            f'Name one under [columns]: sheet = "{fitting[0]}".'
-        )
-    return sheets[fitting[0]] if fitting else Sheet()
+    if not shown:
+        if hidden := [title for title, sheet in sheets.items() if sheet.grid]:
+            raise Refusal(
+                f"{name}: only hidden sheets hold anything. Show the right one, or name it under "
+                f'[columns]: sheet = "{hidden[0]}".'
+            )
+        raise Refusal(f"{name}: it is empty.")
+    scores = {title: _header(sheet.grid, familiarity)[1] for title, sheet in shown.items()}
+    enough = min(2, max(scores.values()))
+    return [title for title, score in scores.items() if score >= enough][: None if enough else 1]
+
+
+def _sheet_table(
+    sheets: dict[str, Sheet], title: str, name: str, familiarity: Familiarity
+) -> Table:
+    sheet = sheets[title]
+    if sum(bool(one.grid) for one in sheets.values()) > 1:
+        name = f'{name}, sheet "{title}"'
+    table = _table(name, sheet.grid, familiarity)
+    for number, _ in table.rows:
+        if number in sheet.hidden_rows:
+            raise Refusal(
+                f"{table.place(number)}: it is hidden, so it may or may not count. "
+                "Show the row if it does, and delete it if not."
+            )
+        if (column := sheet.struck.get(number)) is not None:
+            raise Refusal(
+                f"{table.place(number, column)}: it is struck out, so it may or may not count. "
+                "Remove the line through it if it does, and delete it if not."
+            )
+    return replace(table, sheet=title, continued=frozenset(sheet.continued))
+
+
+def _with_other_sheets(tables: list[Table], sheets: dict[str, Sheet]) -> list[Table]:
+    read = {table.sheet for table in tables}
+    others = tuple(title for title, sheet in sheets.items() if sheet.grid and title not in read)
+    return [replace(table, other_sheets=others) for table in tables]
 
 
 def _table(name: str, grid: Grid, familiarity: Familiarity, separator: str = "") -> Table:

@@ -22,6 +22,13 @@ class Sheet:
     grid: Grid = field(default_factory=list)
     continued: set[tuple[int, int]] = field(default_factory=set)
     """Row and column of each cell that repeats the one above, with which it is merged."""
+    hidden: bool = False
+    hidden_rows: set[int] = field(default_factory=set)
+    struck: dict[int, int] = field(default_factory=dict)
+
+
+def is_workbook(content: bytes) -> bool:
+    return content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
 def read_sheets(content: bytes, name: str, most_rows: int) -> dict[str, Sheet]:

@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from alloyloop.domain.errors import Refusal
@@ -35,9 +36,22 @@ class Table:
     other_sheets: tuple[str, ...] = ()
     continued: frozenset[tuple[int, int]] = frozenset()
     """Row and column of each cell that repeats the one above, with which it is merged."""
+    sheet: str = ""
+    """The name of the workbook's sheet; empty for text."""
+    remark_on_encoding: str = ""
+    """Whole sentences on the encoding, if it had to be assumed."""
 
     def place(self, row: int, column: int | None = None) -> str:
         return f"{self.name}, row {row}" + ("" if column is None else f', "{self.header[column]}"')
+
+
+@contextmanager
+def noting_encoding(table: Table) -> Iterator[None]:
+    """Adds the remark on the encoding to any refusal raised inside, which it may explain."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(f"{refusal} {table.remark_on_encoding}".rstrip()) from None
 
 
 def text(cell: Cell) -> str:
