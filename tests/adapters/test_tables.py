@@ -81,7 +81,9 @@ CELLS = [
         ),
         workbook([CELLS[0], [None, *["at%"] * 3, "GPa"], *CELLS[1:]], merged=["A1:A2", "F1:F2"]),
         CLEAN.replace("12.5,37.5,50", "0.125,0.375,0.5").replace("0,25,75", "-,.25,.75"),
-        CLEAN.replace(",50,", ",bal.,").replace(",75,", ",Bal,"),
+        CLEAN.replace(",50,", ",bal.,")
+        .replace(",75,", ",Bal,")
+        .replace("Al,Co,Ni", "Al at%,Co at%,Ni at%"),
         CLEAN.replace("Al,Co,Ni", "Formula")
         .replace("12.5,37.5,50", "AlCo3Ni4")
         .replace("0,25,75", "CoNi3"),

@@ -8,7 +8,7 @@ from alloyloop.domain.composition import formula, from_weights, normalised, weig
 from alloyloop.domain.descriptors import DESCRIPTORS, describe_formulas, quantity
 from alloyloop.domain.elements import SYMBOLS, pair_enthalpies
 from alloyloop.domain.formulas import parse_formula
-from alloyloop.domain.phases import phase_name
+from alloyloop.domain.phases import checked_phase_name, phase_name, wanted_phases
 
 
 @pytest.mark.parametrize(
@@ -116,3 +116,79 @@ def test_phase_labels():
     for unclear in ("gamma", "FCC, dendritic", "pending, XRD down", "FCC +", "+ FCC"):
         with pytest.raises(Refusal, match="labels ="):
             phase_name(unclear)
+
+
+GRADES = {
+    "Sn3.0Ag0.5Cu": "Sn-3Ag-0.5Cu",
+    "Sn0.7Cu": "Sn-0.7Cu",
+    "SnAg3Cu0.5": "Sn-3Ag-0.5Cu",
+    "AlMg3": "Al-3Mg",
+    "Mg3Al1Zn": "Mg-3Al-1Zn",
+    "AlSi7Mg0.3": "Al-7Si-0.3Mg",
+    "ZnAl4Cu1": "Zn-4Al-1Cu",
+    "CuBe2": "Cu-2Be",
+    "CuZn37": "Cu-37Zn",
+    "Ti6Al4V": "Ti-6Al-4V",
+    "TiAl6V4": "Ti-6Al-4V",
+    "Zr2.5Nb": "Zr-2.5Nb",
+    "Fe2.25Cr1Mo": "Fe-2.25Cr-1Mo",
+}
+
+
+@pytest.mark.parametrize(("grade", "meant"), GRADES.items())
+def test_a_grade_is_read_only_in_weight_percent(grade, meant):
+    assert parse_formula(f"{grade} wt%") == parse_formula(f"{meant} wt%")
+    for written in (grade, f"{grade} at%"):
+        with pytest.raises(Refusal, match=f'"{meant} wt%"'):
+            parse_formula(written)
+
+
+@pytest.mark.parametrize(
+    "grade", ["CuNi2Si", "AlZn5.5MgCu", "AlMgSi1", "AlCu4PbMgMn", "CuCr1Zr", "Sn0.7CuNi", "AlMgSi"]
+)
+def test_a_grade_that_leaves_an_amount_open_is_never_read(grade):
+    for written in (grade, f"{grade} wt%"):
+        with pytest.raises(Refusal, match="grade"):
+            parse_formula(written)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *("Ni3Al", "TiAl", "TiAl3", "Fe2Nb", "NbCr2", "Mg2Si", "Al2Cu", "Cu6Sn5", "Ti2AlNb"),
+        *("Al0.3CoCrFeNi", "Al2CoCrFeNi", "CoCrFeNiMo0.2", "AlCoCrFeNi2.1", "AlCuCrFeNi2"),
+        *("Al0.5CuFeNi", "AlMo0.5NbTa0.5TiZr", "FeCr0.5NiMn", "TiNbZr0.5", "Al1Mg3", "(CoCrNi)"),
+    ],
+)
+def test_compounds_and_multi_principal_alloys_are_ratios(written):
+    assert parse_formula(written) == parse_formula(written, ratios=True)
+
+
+@pytest.mark.parametrize("written", ["Al0.12(CoCrFeNi)", "(CoCrNi)Al0.3", "Ni3(AlTi)"])
+def test_a_group_without_an_amount_is_refused(written):
+    with pytest.raises(Refusal, match="bracket has no amount"):
+        parse_formula(written)
+
+
+def test_a_format_1_record_keeps_its_ratios():
+    assert parse_formula("AlMg3", ratios=True) == {"Al": 25, "Mg": 75}
+    assert parse_formula("Al0.5(CoNi)", ratios=True) == {"Al": 20, "Co": 40, "Ni": 40}
+
+
+def test_labels_apply_to_each_part_of_a_mixture():
+    labels = {"γ": "FCC", "γ'": "L12"}
+    assert {phase_name(word, labels) for word in ("γ+γ'", "γ′ / γ", "FCC + γ’")} == {"FCC+L12"}
+
+
+def test_labels_explain_a_wanted_phase_and_never_rewrite_one():
+    assert wanted_phases(["gamma"], {"gamma": "FCC"}) == {"FCC"}
+    assert wanted_phases(["FCC+L12", "B2"], {"FCC+L12": "other", "B2": "BCC"}) == {"FCC+L12", "B2"}
+    assert wanted_phases(["FCC+γ'"], {"FCC": "BCC", "γ'": "L12"}) == {"FCC+L12"}
+
+
+def test_unknown_words_are_refused_where_they_could_be_the_wanted_mixture():
+    for label, wanted in (("γ+γ'", "FCC+L12"), ("FCC+L12", "γ+γ'")):
+        with pytest.raises(Refusal, match="labels ="):
+            checked_phase_name(label, {}, {wanted})
+    assert checked_phase_name("γ+γ'", {}, {"FCC"}) == phase_name("γ+γ'") == "γ+γ'"
+    assert checked_phase_name("FCC+σ", {}, {"FCC+L12"}) == "FCC+sigma"

@@ -8,7 +8,8 @@ from dataclasses import replace
 from itertools import islice
 
 from alloyloop.adapters.files import decode_with_remark
-from alloyloop.adapters.tables.workbook import Grid, Sheet, is_workbook, read_sheets
+from alloyloop.adapters.tables.sheets import Grid, Sheet
+from alloyloop.adapters.tables.workbook import is_workbook, read_sheets
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.results.cells import Cell, Table, is_blank, text
 from alloyloop.domain.words import fold, is_unit
@@ -155,15 +156,15 @@ def _sheet_table(
     if sum(bool(one.grid) for one in sheets.values()) > 1:
         name = f'{name}, sheet "{title}"'
     table = _table(name, sheet.grid, familiarity)
-    for number, _ in table.rows:
+    for number, cells in table.rows if sheet.hidden_rows or sheet.struck else ():
         if number in sheet.hidden_rows:
             raise Refusal(
                 f"{table.place(number)}: it is hidden, so it may or may not count. "
                 "Show the row if it does, and delete it if not."
             )
-        if (column := sheet.struck.get(number)) is not None:
+        if struck := [c for c, x in enumerate(cells) if x != "" and (number, c) in sheet.struck]:
             raise Refusal(
-                f"{table.place(number, column)}: it is struck out, so it may or may not count. "
+                f"{table.place(number, struck[0])}: it is struck out, so it may or may not count. "
                 "Remove the line through it if it does, and delete it if not."
             )
     return replace(table, sheet=title, continued=frozenset(sheet.continued))

@@ -1,107 +1,115 @@
-"""The cells of an xlsx workbook."""
+"""Telling which kind of workbook a file is, and reading its sheets."""
 
-import re
 import warnings
-import zipfile
-from bisect import bisect
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from io import BytesIO
 from typing import Any
+from zipfile import ZipFile
 
-from alloyloop.domain.errors import Refusal
-from alloyloop.domain.results.cells import Cell
+from alloyloop.adapters.files import not_a_table
+from alloyloop.adapters.tables import compound_file
+from alloyloop.adapters.tables.ods import ods_marks
+from alloyloop.adapters.tables.sheets import Grid, Marks, Sheet, as_cell, check_size, marked_sheet
+from alloyloop.adapters.tables.xls import PROTECTED, xls_marks
+from alloyloop.adapters.tables.xlsx import xlsx_sheets
+from alloyloop.domain.errors import Refusal, at
 
 MOST_UNPACKED = 200 * 2**20
-MOST_CELLS = 20_000_000
-Grid = list[tuple[int, list[Cell]]]
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)"')
-
-
-@dataclass
-class Sheet:
-    grid: Grid = field(default_factory=list)
-    continued: set[tuple[int, int]] = field(default_factory=set)
-    """Row and column of each cell that repeats the one above, with which it is merged."""
-    hidden: bool = False
-    hidden_rows: set[int] = field(default_factory=set)
-    struck: dict[int, int] = field(default_factory=dict)
+_ZIP = b"PK\x03\x04"
 
 
 def is_workbook(content: bytes) -> bool:
-    return content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+    """Whether it is in one of the containers that workbooks use, as other documents do too."""
+    return content.startswith((_ZIP, compound_file.SIGNATURE))
 
 
 def read_sheets(content: bytes, name: str, most_rows: int) -> dict[str, Sheet]:
     """Each sheet's rows that are not empty, with their numbers; at most one past `most_rows`."""
     try:
-        with zipfile.ZipFile(BytesIO(content)) as archive:
-            if sum(part.file_size for part in archive.infolist()) > MOST_UNPACKED:
-                raise Refusal(f"{name}: it unpacks to more than {MOST_UNPACKED >> 20} MB.")
-        with warnings.catch_warnings():
+        with at(name), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            sheets, has_formulas = _read(content, name, most_rows, None)
-            return _read(content, name, most_rows, sheets)[0] if has_formulas else sheets
-    except Refusal:
+            sheets = (_zipped if content.startswith(_ZIP) else _compound)(content, most_rows)
+    except (Refusal, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:  # openpyxl lets many kinds escape from a damaged file
-        raise Refusal(f"{name}: it is not a whole xlsx workbook ({error}).") from None
+    except BaseException as error:  # A damaged file raises many kinds, and can make calamine panic.
+        raise Refusal(
+            f"{name}: it is not a whole xlsx, xls or ods workbook ({error}). Save it again."
+        ) from None
+    if sheets is None:
+        raise not_a_table(name)
+    return sheets
 
 
-def _read(
-    content: bytes, name: str, most_rows: int, formulas: dict[str, Sheet] | None
-) -> tuple[dict[str, Sheet], bool]:
-    """A first pass gives formulas as text; a second, their saved values where they have any."""
-    from openpyxl import load_workbook
-
-    workbook = load_workbook(BytesIO(content), read_only=True, data_only=formulas is not None)
-    sheets: dict[str, Sheet] = {}
-    has_formulas, budget = False, MOST_CELLS
-    for sheet in workbook.worksheets:
-        sheet.reset_dimensions()
-        written = dict(formulas[sheet.title].grid if formulas else [])
-        grid: Grid = []
-        for number, row in enumerate(sheet.iter_rows(), 1):
-            if (budget := budget - len(row) - 1) < 0:
-                raise Refusal(f"{name}: it has more than {MOST_CELLS:,} cells.")
-            cells = [_cell(cell) for cell in row]
-            has_formulas = has_formulas or any(cell.data_type == "f" for cell in row)
-            for column, (cell, formula) in enumerate(
-                zip(row, written.get(number, ()), strict=False)
-            ):
-                if cell.value is None and cell.data_type != "str":
-                    cells[column] = formula
-            if any(cell != "" for cell in cells):
-                grid.append((number, cells))
-            if len(grid) > most_rows:
-                break
-        # Read row by row, as a large workbook has to be, openpyxl does not list merged cells.
-        with sheet._get_source() as source:
-            sheets[sheet.title] = _filled_down(grid, _MERGED.findall(source.read()))
-    return sheets, has_formulas
+def _zipped(content: bytes, most_rows: int) -> dict[str, Sheet] | None:
+    with ZipFile(BytesIO(content)) as archive:
+        parts = archive.namelist()
+        if not any(part.startswith("xl/") for part in parts) and not _is_ods(archive):
+            tables = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+            is_document = {"[Content_Types].xml", "mimetype"} & {*parts}
+            if not is_document and any(part.lower().endswith(tables) for part in parts):
+                raise Refusal("it is a zip archive. Unpack it, and give the tables in it.")
+            if "Index/Document.iwa" in parts:
+                raise Refusal("it is in Apple's own format. Export it as xlsx or CSV.")
+            return None
+        if sum(part.file_size for part in archive.infolist()) > MOST_UNPACKED:
+            raise Refusal(f"it unpacks to more than {MOST_UNPACKED >> 20} MB.")
+        if "xl/workbook.bin" in parts:
+            raise Refusal("it is a binary workbook (xlsb). Save it as xlsx or CSV.")
+        if _is_ods(archive):
+            return _through_calamine(content, ods_marks(archive), most_rows)
+        return xlsx_sheets(content, archive, most_rows)
 
 
-def _filled_down(grid: Grid, merged: list[tuple[bytes, bytes, bytes]]) -> Sheet:
-    """A merged cell counts for each row that it spans."""
-    from openpyxl.utils import column_index_from_string
-
-    sheet, rows, numbers = Sheet(grid), dict(grid), [number for number, _ in grid]
-    for letters, top, bottom in merged:
-        column = column_index_from_string(letters.decode()) - 1
-        for value in rows.get(int(top), [])[column : column + 1]:
-            for number in numbers[bisect(numbers, int(top)) : bisect(numbers, int(bottom))]:
-                rows[number] += [""] * (column + 1 - len(rows[number]))
-                rows[number][column] = value
-                sheet.continued.add((number, column))
-    return sheet
+def _is_ods(archive: ZipFile) -> bool:
+    if "mimetype" not in archive.namelist():
+        return False
+    with archive.open("mimetype") as part:
+        return b"opendocument.spreadsheet" in part.read(100)
 
 
-def _cell(cell: Any) -> Cell:
-    value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return str(getattr(value, "text", value)).strip()
-    # A cell that shows 25% holds 0.25; the lab meant what it shows.
-    if "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format):
-        return f"{100 * value:.13g}%"
-    return float(value)
+def _compound(content: bytes, most_rows: int) -> dict[str, Sheet] | None:
+    streams = compound_file.CompoundFile(content)
+    if "encryptedpackage" in streams.names:
+        raise Refusal(PROTECTED)
+    if "workbook" in streams.names:
+        return _through_calamine(content, xls_marks(streams.read("workbook")), most_rows)
+    if "book" in streams.names:
+        raise Refusal("it is from Excel 95 or before. Save it as xlsx or CSV.")
+    return None
+
+
+def _through_calamine(
+    content: bytes, marks: Mapping[str, Marks], most_rows: int
+) -> dict[str, Sheet]:
+    """calamine gives the values, and knows nothing of how cells are shown."""
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    # It holds each sheet as a full rectangle, so one stray cell far out could fill the memory.
+    check_size(sum(one.height * one.width for one in marks.values()))
+    sheets = {}
+    with CalamineWorkbook.from_filelike(BytesIO(content)) as workbook:
+        for about in (one for one in workbook.sheets_metadata if one.name in marks):
+            shown = marks[about.name]
+            sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
+            grid = _grid(sheet.to_python(False, preserve_errors=True), shown, most_rows)
+            hidden = about.visible != SheetVisibleEnum.Visible
+            sheets[about.name] = marked_sheet(grid, shown, hidden)
+    return sheets
+
+
+def _grid(rows: list[Any], marks: Marks, most_rows: int) -> Grid:
+    from python_calamine import CellError
+
+    for (number, column), shown in marks.replaced.items():
+        rows += [[] for _ in range(number - len(rows))]
+        rows[number - 1] += [""] * (column + 1 - len(rows[number - 1]))
+        rows[number - 1][column] = shown
+    grid: Grid = []
+    for number, row in enumerate(rows, 1):
+        values = (one.value if isinstance(one, CellError) else one for one in row)
+        cells = [as_cell(value, (number, c) in marks.percent) for c, value in enumerate(values)]
+        if any(cell != "" for cell in cells):
+            grid.append((number, cells))
+        if len(grid) > most_rows:
+            break
+    return grid

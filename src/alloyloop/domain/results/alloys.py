@@ -3,19 +3,34 @@
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from alloyloop.domain.composition import Composition, from_weights, largest_gap, normalised
+from alloyloop.domain.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.formulas import parse_formula
 from alloyloop.domain.results.cells import Cell, NumberReader, Table, is_blank, text
-from alloyloop.domain.results.element_columns import ElementColumns, element_sets, mapped_set
+from alloyloop.domain.results.element_columns import (
+    ElementColumns,
+    element_sets,
+    is_lookalike,
+    mapped_set,
+)
 from alloyloop.domain.spec import Columns
 from alloyloop.domain.words import fold, split_unit
 
 FORMULA_HEADERS = ("formula", "target composition", "nominal composition", "composition", "alloy")
 _BALANCE = {"bal", "bal.", "balance", "rest", "rem", "rem.", "remainder"}
 _BY_WEIGHT = re.compile(r"(?<![a-z])(wt|weight|mass|gew)(\W{0,2}(%|per|frac)|\))", re.IGNORECASE)
+_SCALES: dict[str | None, tuple[str | None, int | None]] = {
+    None: (None, None),
+    "at%": ("at%", 100),
+    "wt%": ("wt%", 100),
+    "atomic fraction": ("at%", 1),
+    "mass fraction": ("wt%", 1),
+}
+"""What each unit of the spec counts, and what a whole alloy adds up to in it."""
 MEASURED_SLACK = 3.0
 
 
@@ -33,12 +48,15 @@ class AlloyReader:
         `slack` at% of 100."""
         self._table, self._columns, self._slack = table, columns, slack
         self._other_numbers = list(other_numbers)
+        self._unit, self._stated_whole = _SCALES[columns.unit]
         self._scales: dict[tuple[str, ...], float] = {}
         with at(table.name):
             target = mapped_set(columns.elements, free, elements)
             self.measured = mapped_set(columns.measured, free, elements)
             used = {c for one in (target, self.measured) if one for c in one.own.values()}
             sets = element_sets({c: title for c, title in free.items() if c not in used}, elements)
+            if len(elements) == len(SYMBOLS):
+                sets = [self._without_lookalikes(one) for one in sets]
             sets = [one for one in sets if one.plainly_named or self._holds_shares(one)]
             if not self.measured and (measured := [one for one in sets if one.measured]):
                 self._refuse_rivals(measured, "measured")
@@ -60,8 +78,23 @@ class AlloyReader:
         return NumberReader(self._table, columns + self._other_numbers, self._columns.decimal)
 
     def unit(self, one: ElementColumns) -> str:
+        """at% or wt%, whether the numbers are percent or fractions."""
+        return self._stated_unit(one) or "at%"
+
+    def _stated_unit(self, one: ElementColumns) -> str | None:
         twinned = len(self.targets) > 1 and one is self.targets[0]
-        return one.unit or ("at%" if twinned else self._columns.unit or "at%")
+        return one.unit or ("at%" if twinned else self._unit)
+
+    def _without_lookalikes(self, one: ElementColumns) -> ElementColumns:
+        """With no spec to list the elements, `As` is one only if the alloy needs it."""
+        own = {n: c for n, c in one.own.items() if not is_lookalike(self._table.header[c], n)}
+        if not own or own == one.own:
+            return one
+        rest = replace(one, own=own)
+        cells = (text(row[c]).lower() for _, row in self._table.rows for c in own.values())
+        if self._columns.balance or not _BALANCE.isdisjoint(cells):
+            return rest
+        return rest if self._holds_shares(rest) and not self._holds_shares(one) else one
 
     def _check_units_are_plain(self) -> None:
         for one in self.sets if not self._columns.unit and len(self.targets) < 2 else ():
@@ -81,10 +114,17 @@ class AlloyReader:
         if "%" in written:
             return parse_formula(written)
         shown = "wt%" if _BY_WEIGHT.search(title) else split_unit(title)[1]
-        unit = shown if "%" in shown else self._columns.unit
+        unit = shown if "%" in shown else self._unit
         if not unit and self._weight_is_hinted:
             raise Refusal(_which_unit(written))
-        return parse_formula(f"{written} {unit}" if unit else written)
+        composition = parse_formula(f"{written} {unit}" if unit else written)
+        in_fractions = "%" not in shown and (self._stated_whole == 1 or "frac" in title.lower())
+        if in_fractions and _could_be_fractions_of_a_balance(written, unit == "wt%"):
+            raise Refusal(
+                f'the amounts in "{written}" could be fractions or percent. Write them in '
+                f'percent, with " {unit}" after the formula.'
+            )
+        return composition
 
     def target(self, row: int, cells: list[Cell]) -> Composition | None:
         if self.formula is not None and not is_blank(cells[self.formula]):
@@ -116,12 +156,13 @@ class AlloyReader:
         # An analysis lists oxygen and other impurities; they stay with the sample's other columns.
         tolerated = slack if one is self.measured else 0.05
         if balance or min(abs(total - 100), abs(100 * total - 100)) > tolerated:
-            amounts |= self._foreign(one, row, cells, None if balance else total)
+            self._refuse_foreign(one, row, self._foreign(one, row, cells, balance, total, slack))
         elif one.foreign and one is not self.measured:
-            amounts |= self._traces(one, cells, total / 100 * slack)
+            self._refuse_foreign(one, row, self._traces(one, cells, total / 100 * slack))
         if not any(amounts.values()):
             return {}
         if balance:
+            self._check_unit_is_stated(one, row, balance)
             amounts[balance] = max(self._whole(one, row) - sum(amounts.values()), 0)
         self._check_total(one, row, sum(amounts.values()), slack)
         return amounts
@@ -136,41 +177,89 @@ class AlloyReader:
         return amount
 
     def _foreign(
-        self, one: ElementColumns, row: int, cells: list[Cell], total: float | None
+        self,
+        one: ElementColumns,
+        row: int,
+        cells: list[Cell],
+        balance: str | None,
+        total: float,
+        slack: float,
     ) -> dict[str, float]:
         """Other elements' amounts, where they explain what is missing from the total."""
-        found = {name: self._amount(row, c, cells[c]) or 0.0 for name, c in one.foreign.items()}
-        if total is None:
-            return found
-        whole, fuller = 1 if total < 2 else 100, total + sum(found.values())
-        return found if abs(fuller - whole) < abs(total - whole) or abs(fuller - 100) < 1 else {}
+        whole = 1 if total < 2 else 100
+        adds_up = balance or abs(total * 100 / whole - 100) <= slack
+        columns = self._surely_foreign(one) if adds_up or not total else one.foreign
+        found = {name: self._amount(row, c, cells[c]) or 0.0 for name, c in columns.items()}
+        fuller = total + sum(found.values())
+        closer = abs(fuller - whole) < abs(total - whole) or abs(fuller - 100) < 1
+        return found if balance or closer else {}
 
     def _traces(self, one: ElementColumns, cells: list[Cell], most: float) -> dict[str, float]:
         """Other elements that were added on top of a full total, as boron often is."""
         found = {}
-        for name, column in one.foreign.items():
+        for name, column in self._surely_foreign(one).items():
             with suppress(Refusal):
                 amount = self.numbers.number(cells[column]) or 0
                 if 0 < amount <= most and name in self._table.header[column]:
                     found[name] = amount
         return found
 
+    def _surely_foreign(self, one: ElementColumns) -> dict[str, int]:
+        header = self._table.header
+        return {name: c for name, c in one.foreign.items() if not is_lookalike(header[c], name)}
+
+    def _refuse_foreign(self, one: ElementColumns, row: int, found: dict[str, float]) -> None:
+        if name := next((name for name, amount in found.items() if amount), None):
+            raise Refusal(
+                f"{self._table.place(row, one.foreign[name])}: the alloy contains {name}, which "
+                f"is not in [space] elements. Add it there (with bounds = {{ {name} = [0, 0] }} "
+                "if it is never to be proposed), or rename the column if it is something else."
+            )
+
+    def _check_unit_is_stated(self, one: ElementColumns, row: int, balance: str) -> None:
+        """Tables with a balance are mostly in wt%, and no total shows which unit they have."""
+        if not self._stated_unit(one):
+            raise Refusal(
+                f"{self._table.place(row)}: with {balance} as the balance, the amounts could be "
+                "by weight or by atom, in fractions or percent. Say which in the element headers, "
+                f'like "{self._example(one)} (wt%)", or under [columns]: unit = "wt%" (or "at%", '
+                '"mass fraction", "atomic fraction").'
+            )
+
+    def _example(self, one: ElementColumns) -> str:
+        return ("measured " if one is self.measured else "") + next(iter(one.own))
+
     def _whole(self, one: ElementColumns, row: int) -> float:
+        """What the amounts add up to with their balance."""
         if one.words not in self._scales:
-            fractions = bool({"fraction", "frac"} & {*one.words})
-            percent = one.in_percent or self._columns.unit or self._has_amount_above_one(one)
-            if not (fractions or percent):
+            cells = (text(row[c]) for _, row in self._table.rows for c in one.own.values())
+            if one.in_fractions:
+                self._scales[one.words] = 1
+            elif one.in_percent or any(cell.endswith("%") for cell in cells):
+                self._scales[one.words] = 100
+            elif self._stated_whole == 1:
+                self._scales[one.words] = 1
+            elif self._exceeds_one(one):
+                self._scales[one.words] = 100
+            else:
+                unit = self.unit(one)
+                fraction = "mass fraction" if unit == "wt%" else "atomic fraction"
                 raise Refusal(
-                    f"{self._table.place(row)}: with a balance element, these could be fractions "
-                    'or percent. Put "at%" or "fraction" in the element headers.'
+                    f"{self._table.place(row)}: with a balance element and no row above 1, these "
+                    f'could be fractions or percent. For fractions, set unit = "{fraction}" under '
+                    "[columns]. For percent, put it in the element headers, like "
+                    f'"{self._example(one)} ({unit})".'
                 )
-            self._scales[one.words] = 1 if fractions else 100
         return self._scales[one.words]
 
-    def _has_amount_above_one(self, one: ElementColumns) -> bool:
-        cells = ((n, c, row[c]) for n, row in self._table.rows for c in one.own.values())
-        plain = (cell for cell in cells if text(cell[2]).lower() not in _BALANCE)
-        return any((self._amount(*cell) or 0) > 1 for cell in plain)
+    def _exceeds_one(self, one: ElementColumns) -> bool:
+        """Whether some row's amounts are too much to be fractions."""
+        for number, cells in self._table.rows:
+            given = (c for c in one.own.values() if text(cells[c]).lower() not in _BALANCE)
+            total = sum(self._amount(number, c, cells[c]) or 0 for c in given)
+            if total > 1 + self._slack / 100:
+                return True
+        return False
 
     def _check_total(self, one: ElementColumns, row: int, total: float, slack: float) -> None:
         whole = self._scales.setdefault(one.words, 1 if total < 10 else 100)
@@ -224,6 +313,13 @@ class AlloyReader:
                 f"{'target' if key == 'elements' else key} composition "
                 f'({"…, ".join(titles)}…). Name one under [columns], like {key} = "{template}".'
             )
+
+
+def _could_be_fractions_of_a_balance(written: str, by_weight: bool) -> bool:
+    """`Fe-0.11Cr` is 0.11% by convention, and 11% by a unit that says fractions."""
+    numbers = re.findall(r"\d*[.,]?\d+", written)
+    total = sum(float(number.replace(",", ".")) for number in numbers)
+    return 0 < total < 0.97 and (by_weight or bool(re.search(r"[-–—−‐]\s*[\d.]", written)))
 
 
 def _which_unit(what: str) -> str:

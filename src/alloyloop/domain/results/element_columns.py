@@ -17,6 +17,9 @@ _SHARE = {"%", "pct", "percent", "fraction", "frac"}
 _MEASURED = {"measured", "meas", "actual", "eds", "edx", "icp", "xrf", "wds", "epma"}
 _TARGET = {"target", "targ", "nominal", "in", "content"}
 _NOT_A_SHARE = {"g", "grams", "mg", "kg", "sd", "std", "stdev", "error", "ppm", "wppm", "imported"}
+_QUANTITIES = {"As", "Br", "Ra", "Tc", "Tm"}
+"""Austenite start, remanence, roughness, Curie and melting point."""
+_USUAL_SOLUTES = "Ag Al Co Cr Cu Fe Hf Li Mg Mn Mo Nb Ni Pb Re Ru Si Sn Ta Ti Zn Zr"
 
 
 @dataclass
@@ -36,6 +39,10 @@ class ElementColumns:
     @property
     def in_percent(self) -> bool:
         return bool({"%", "pct", "percent"} & {*self.words})
+
+    @property
+    def in_fractions(self) -> bool:
+        return bool({"fraction", "frac"} & {*self.words})
 
     @property
     def measured(self) -> bool:
@@ -61,6 +68,14 @@ def element_in(header: str, elements: Collection[str]) -> tuple[str, tuple[str, 
     if len(named) != 1:
         return None
     return _SYMBOL[named[0]], tuple(word for word in words if word != named[0])
+
+
+def is_lookalike(title: str, element: str) -> bool:
+    """Whether a header of only an element's letters is likelier a quantity: `As`, `SR`, `CE`."""
+    if fold(title) != fold(element):
+        return False
+    abbreviated = len(title) > 1 and title.isupper() and element not in _USUAL_SOLUTES.split()
+    return abbreviated or element in _QUANTITIES
 
 
 def element_sets(header: dict[int, str], elements: Collection[str]) -> list[ElementColumns]:
