@@ -59,6 +59,7 @@ def test_a_low_alloy_steel_says_percent_in_its_headers():
         ("Cr,C", "0.11,0.0012", WT, 'unit = "mass fraction"'),
         ("Cr,C", "11,0.12", BALANCE + 'unit = "mass fraction"', "adds up to 11.12, not 1"),
         ("formula", "Fe-0.11Cr", 'unit = "mass fraction"', "fractions or percent"),
+        ("Cr,C", "11,unknown", WT, "leaves the balance of Fe open"),
         ("Cr,C,Mo", "11,0.12,1", WT, '"Mo": the alloy contains Mo'),
         ("CR,C,MO", "11,0.12,1", WT, '"MO": the alloy contains Mo'),
         ("Cr,C,Sr", "11,0.12,0.02", WT, '"Sr": the alloy contains Sr'),

@@ -63,6 +63,11 @@ def decode_with_remark(content: bytes, name: str, encoding: str | None = None) -
     if match is None or "\0" in (text := str(match).lstrip("\ufeff")):
         if _CONTROL_CODE.search(content) or not content.strip(b"\0"):
             raise not_a_table(name)
+        if b"\0" in content:
+            raise Refusal(
+                f"{name}: it holds NUL characters, so it is damaged, or UTF-16 with no byte order "
+                'mark. Save it as UTF-8, or set encoding = "utf-16-le" under [columns].'
+            )
         raise Refusal(
             f"{name}: it is not text in UTF-8, UTF-16 or {encoding or 'Windows-1252 (cp1252)'}. "
             'Save it as UTF-8, or name its code page under [columns], like encoding = "shift_jis".'

@@ -22,6 +22,7 @@ from alloyloop.domain.words import fold, split_unit
 
 FORMULA_HEADERS = ("formula", "target composition", "nominal composition", "composition", "alloy")
 _BALANCE = {"bal", "bal.", "balance", "rest", "rem", "rem.", "remainder"}
+_UNKNOWN = {"unknown", "?", "tbd", "not measured"}
 _BY_WEIGHT = re.compile(r"(?<![a-z])(wt|weight|mass|gew)(\W{0,2}(%|per|frac)|\))", re.IGNORECASE)
 _SCALES: dict[str | None, tuple[str | None, int | None]] = {
     None: (None, None),
@@ -163,6 +164,7 @@ class AlloyReader:
             return {}
         if balance:
             self._check_unit_is_stated(one, row, balance)
+            self._check_amounts_are_known(one, row, cells, balance)
             amounts[balance] = max(self._whole(one, row) - sum(amounts.values()), 0)
         self._check_total(one, row, sum(amounts.values()), slack)
         return amounts
@@ -225,6 +227,17 @@ class AlloyReader:
                 f'like "{self._example(one)} (wt%)", or under [columns]: unit = "wt%" (or "at%", '
                 '"mass fraction", "atomic fraction").'
             )
+
+    def _check_amounts_are_known(
+        self, one: ElementColumns, row: int, cells: list[Cell], balance: str
+    ) -> None:
+        """A balance would take up an unknown amount, and no total would show it."""
+        for name, column in one.own.items():
+            if name != balance and text(cells[column]).lower() in _UNKNOWN:
+                raise Refusal(
+                    f'{self._table.place(row, column)}: "{cells[column]}" leaves the balance of '
+                    f"{balance} open. Give the amount, or 0 if there is none."
+                )
 
     def _example(self, one: ElementColumns) -> str:
         return ("measured " if one is self.measured else "") + next(iter(one.own))
