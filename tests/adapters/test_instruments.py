@@ -1,7 +1,8 @@
 """Instruments and webhooks, over real HTTP on loopback. The scripted node misbehaves on demand;
-the real MADSci node is in test_serving.py."""
+the real MADSci node is in test_real_node.py."""
 
 import json
+import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,9 +12,15 @@ from lab_bench import HARDNESS
 
 from alloyloop import Refusal
 from alloyloop.adapters.labs import madsci
+from alloyloop.adapters.spec_file import parse_spec
 
 TOKEN = "s3cret-t0ken"
 A = "LF-001-01"
+
+
+def taking(*names, **defaults):
+    required = {name: {"required": True} for name in names}
+    return {"args": required | {name: {"default": one} for name, one in defaults.items()}}
 
 
 class Node(BaseHTTPRequestHandler):
@@ -32,6 +39,10 @@ class Node(BaseHTTPRequestHandler):
 
     def act(self, action, verb, body):
         node = self.server
+        if (action, verb) == ("", "info"):
+            return {"actions": node.actions}
+        if (action, verb) == ("", "action"):
+            return node.history
         if not action:
             return {"ready": node.ready, "errored": node.errored}
         if action == "action":
@@ -65,7 +76,8 @@ def node(monkeypatch):
             {},
         )
         server.ready, server.ending, server.result = True, "succeeded", {"hardness": 4.5}
-        server.errored = False
+        server.errored, server.history = False, {}
+        server.actions = {"make_sample": taking("sample_id", "composition")}
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
         server.shutdown()
@@ -79,13 +91,110 @@ def wired(make, node):
 
 def test_arguments_and_results_follow_the_mapping(wired, node):
     node.result = [{"indent": {"gpa": 4}}, {"indent": {"gpa": 5}}]
-    mapping = 'arguments = { name = "sample_id", al = "Al" }\nconstants = { grams = 5 }\n'
+    node.actions = {"melt": taking("name", "al", "co", "grams")}
+    mapping = 'arguments = { name = "sample_id", al = "Al", co = "Co" }\n'
+    mapping += 'constants = { grams = 5 }\nbuilt_in = { Ni = "balance" }\n'
     samples = wired(f'action = "melt"\n{mapping}results = {{ hardness = "indent.gpa" }}').finish()
-    assert node.made[0] == {"grams": 5, "name": A, "al": float(samples[A]["Al"])}
+    amounts = {name.lower(): float(samples[A][name]) for name in ("Al", "Co")}
+    assert node.made[0] == {"grams": 5, "name": A, **amounts}
     assert samples[A]["hardness_replicates"] == "4 | 5"
     assert ("/action/melt", f"Bearer {TOKEN}") in [
         (path, login) for path, _, login in node.requests
     ]
+
+
+PLAIN = 'arguments = { sample_id = "sample_id", composition = "composition" }\n'
+ANNEAL = '[[process]]\nname = "anneal"\nlevels = '
+USUAL = ("sample_id", "composition")
+
+
+@pytest.mark.parametrize(
+    ("rest", "action", "cause"),
+    [
+        ('action = "make_samples"', taking(*USUAL), 'no action "make_samples". Did you mean'),
+        (f"{ANNEAL}[900, 1100]", taking(*USUAL), 'declares no argument "treatment"'),
+        ("constants = { gram = 5 }", taking(*USUAL, grams=20), 'lab.constants: .* mean "grams"'),
+        ("", taking(*USUAL, "crucible"), 'requires "crucible"'),
+        ("", taking(*USUAL) | {"locations": [{"name": "bay", "required": True}]}, 'requires "bay"'),
+        ("", taking(*USUAL) | {"files": {"recipe": {"required": True}}}, 'the file "recipe"'),
+        ('arguments = { n = "sample_id" }', taking("n"), "amount of Al, Co, Ni"),
+        ('arguments = { a = "Al", c = "Co" }', taking("a", "c"), 'Ni = "balance"'),
+        (f"{PLAIN}{ANNEAL}[900, 1100]", taking(*USUAL), '"anneal", which differs'),
+        (f"{PLAIN}{ANNEAL}[900, 1100]", taking(*USUAL, anneal=900), "would run 900"),
+        (f"{PLAIN}{ANNEAL}[1100]", taking(*USUAL), 'built_in = { "anneal" = 1100 }'),
+        (f"{PLAIN}{ANNEAL}[900, 1100]\nfixed = 1100", taking(*USUAL, anneal=900), "would run 900"),
+        (f"{PLAIN}built_in = {{ anneal = 900 }}\n{ANNEAL}[1100]", taking(*USUAL), "would run 900"),
+        (
+            f"{PLAIN}built_in = {{ anneal = 1100 }}\n{ANNEAL}[1100]",
+            taking(*USUAL, anneal=900),
+            "would run 900",
+        ),
+    ],
+)
+def test_nothing_goes_to_an_action_that_would_do_something_else(wired, node, rest, action, cause):
+    bench, node.actions["make_sample"] = wired(rest), action
+    assert re.search(cause, bench.step().refused[0]) and not node.created and not node.made
+    assert re.search(cause, bench.status()["problems"][0])
+
+
+@pytest.mark.parametrize(
+    ("rest", "action"),
+    [
+        ("", taking(*USUAL, anneal=1100)),
+        ("constants = { anneal = 1100 }\n", taking(*USUAL, anneal=900)),
+        ("built_in = { anneal = 1100 }\n", taking(*USUAL)),
+    ],
+)
+def test_a_single_level_may_be_left_to_a_node_that_runs_it(wired, node, rest, action):
+    bench = wired(f"{PLAIN}{rest}{ANNEAL}[900, 1100]\nfixed = 1100")
+    node.actions["make_sample"] = action
+    assert len(bench.finish()) == len(node.made) == 2
+    bench.campaign.add("Al50Ni50", {"anneal": 900}, reason="a hunch")
+    assert "would run 1100" in bench.step().refused[0] and len(node.made) == 2
+
+
+def test_results_are_collected_from_a_node_whose_action_has_changed(wired, node):
+    bench = wired()
+    bench.edit("max_batches = 1", "max_batches = 2")
+    bench.step()
+    assert [path for path, _, _ in node.requests].count("/info") == 1
+    node.actions["make_sample"] = taking("sample_id")
+    assert '"composition"' in bench.step().refused[0] and len(node.made) == 2
+    assert [row["hardness"] for row in bench.samples().values()] == ["4.5", "4.5", "", ""]
+    node.actions["make_sample"] = taking(*USUAL)
+    assert len(bench.finish()) == len(node.made) == 4
+
+
+@pytest.mark.parametrize(
+    ("faults", "made"), [([503] * 3, 0), ([401], 0), ([b"<html>"], 0), ([404], 2)]
+)
+def test_samples_wait_for_a_nodes_description_unless_it_has_none(wired, node, faults, made):
+    bench, node.faults["info"] = wired(), list(faults)
+    assert bool(bench.step().refused) == (not made) and len(node.made) == made
+
+
+def test_the_ids_in_a_nodes_history_are_found(wired, node, monkeypatch):
+    bench = wired()
+    lab = madsci.MadsciLab(parse_spec((bench.folder / "campaign.toml").read_text()), bench.folder)
+    results = [{"sample_id": "LF-002-05", "scan": "x/LF-002-05-R1_xrd.csv"}, {"A718-001-012": 4}]
+    errors = [{"message": "spilt\nLF-003-01, on 2026-001-01; not SAMPLE-004-01 or LF-005-01b"}]
+    node.history = {"01J": [{"json_result": results, "errors": errors}]}
+    assert lab.sample_ids() == {"LF-002-05", "LF-002-05-R1", "A718-001-012", "LF-003-01"}
+    node.faults["action"] = [404, *[503] * 3]
+    assert lab.sample_ids() == set()
+    with pytest.raises(Refusal, match="cannot be reached"):
+        lab.sample_ids()
+    monkeypatch.setattr("alloyloop.adapters.http.MOST_BYTES", 50)
+    assert lab.sample_ids() == set()
+
+
+@pytest.mark.parametrize("pasted", ['"ghp_5ecret9"', '"5ecret9-x"', '["5ecret9"]'])
+def test_no_message_quotes_what_token_env_holds(wired, pasted):
+    bench = wired()
+    text = (bench.folder / "campaign.toml").read_text().replace('"NODE_TOKEN"', pasted)
+    with pytest.raises(Refusal, match=r"lab\.token_env") as refusal:
+        madsci.MadsciLab(parse_spec(text), bench.folder).sample_ids()
+    assert "5ecret9" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("verb", ["make_sample", "start", "status", "result"])
@@ -100,7 +209,8 @@ def test_whatever_goes_wrong_each_sample_is_made_once(wired, node, verb, faults)
 def test_retries_are_bounded_and_an_outage_is_one_event(wired, node):
     bench, node.faults["status"] = wired(), [503] * 99
     assert all("cannot be reached" in bench.step().refused[0] for _ in range(3))
-    assert len(node.requests) == 9 and bench.kinds().count("problem") == 1
+    assert [path for path, _, _ in node.requests].count("/status") == 9
+    assert bench.kinds().count("problem") == 1
 
 
 def test_a_crash_between_starting_and_recording_does_not_start_again(wired, node, monkeypatch):
@@ -182,7 +292,8 @@ def test_where_a_samples_fate_is_unknown_a_person_decides(wired, node, mishap):
     bench.put("inbox/by-hand.csv", "sample_id,hardness\nLF-001-02,6\n")
     bench.campaign.remake(A, reason="the crucible was empty")
     assert [row["hardness"] for row in bench.finish().values()] == ["", "3", "6"]
-    assert not any(TOKEN.encode() in path.read_bytes() for path in bench.folder.rglob("*.*"))
+    files = (path for path in bench.folder.rglob("*") if path.is_file())
+    assert not any(TOKEN.encode() in path.read_bytes() for path in files)
 
 
 @pytest.mark.parametrize(

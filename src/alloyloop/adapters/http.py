@@ -27,6 +27,10 @@ class HttpFault(Refusal):
         return self.status is None or self.status == 429 or self.status >= 500
 
 
+class Oversized(HttpFault):
+    """A reply of more than `MOST_BYTES`. Asking again at once would bring the same."""
+
+
 class Endpoint:
     """Messages name the host only, since a webhook's path is a secret."""
 
@@ -80,7 +84,10 @@ class Endpoint:
         with httpx.stream(method, url, json=body, headers=headers, **options) as reply:  # type: ignore[arg-type]
             for chunk in reply.iter_bytes():
                 content += chunk
-                if len(content) > MOST_BYTES or time.monotonic() > deadline:
+                if len(content) > MOST_BYTES:
+                    limit = f"{MOST_BYTES / 2**20:g} MiB"
+                    raise Oversized(f"{url.host} sent a reply of more than {limit}.", None)
+                if time.monotonic() > deadline:
                     raise httpx.ReadError("the reply does not end")
             return reply.status_code, content, reply.headers.get("retry-after", "")
 
@@ -99,6 +106,10 @@ class Endpoint:
         if not self._token_env:
             return ""
         token = os.environ.get(self._token_env, "").strip()
+        # The name is not quoted: it may be a token that was pasted in its place.
         if not (token and token.isascii() and token.isprintable()):
-            raise Refusal(f"The environment variable {self._token_env} does not hold a token.")
+            raise Refusal(
+                "The environment variable that lab.token_env names does not hold a token. Set it "
+                "where alloyloop runs; token_env takes the variable's name, not the token."
+            )
         return token

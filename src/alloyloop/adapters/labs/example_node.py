@@ -31,7 +31,9 @@ class SimulatedNode(RestNode):
             name: true_values(name, alloy)[0] * rng.lognormal(sigma=NOISE) for name in PROPERTIES
         }
         results = {name: float(f"{value:.5g}") for name, value in noisy.items()}
-        return results | {"phase": true_phases(alloy)[0], "notes": "simulated"}
+        # With the id in its history, the node can tell a restored campaign what it has made.
+        remarks = {"sample_id": sample_id, "phase": true_phases(alloy)[0], "notes": "simulated"}
+        return results | remarks
 
 
 def serve_node(port: int, seconds: float) -> None:

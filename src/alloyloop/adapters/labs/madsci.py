@@ -5,14 +5,16 @@ started and forgets everything when it restarts, so an id can never make two sam
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from pydantic import Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue
 
-from alloyloop.adapters.http import ATTEMPTS, Endpoint, HttpFault
+from alloyloop.adapters.http import ATTEMPTS, Endpoint, HttpFault, Oversized
+from alloyloop.adapters.labs.madsci_action import Action, untold_elements, untold_variables
 from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import lab_settings
 from alloyloop.domain.composition import formula
@@ -24,6 +26,8 @@ from alloyloop.domain.spec import Spec
 _UNDER_WAY = ("not_started", "running", "paused")
 _OUT_OF_ORDER = ("errored", "stopped", "disconnected", "waiting_for_config")
 """States that a node does not leave by itself."""
+_NO_ROUTE = (404, 405, 501)
+_SAMPLE_ID = re.compile(r"(?<![^\W_])[A-Z]{1,4}\d{0,4}-\d{3,}-\d{2,}(?:-R\d+)*(?![^\W_])")
 _ADVICE = {
     401: "Check lab.token_env and its variable.",
     403: "Check lab.token_env and its variable.",
@@ -33,24 +37,30 @@ _ADVICE = {
 }
 
 
+def _variable_name(value: Any) -> Any:
+    # Not a pattern on the field, whose message would quote a token that was pasted here.
+    if not (isinstance(value, str) and re.fullmatch(r"([A-Za-z_]\w*)?", value.strip())):
+        raise ValueError("give the name of an environment variable, not the token.")
+    return value
+
+
 class Settings(Section):
     url: str
     action: Annotated[str, Field(pattern=r"^[\w-]+$")] = "make_sample"
     arguments: dict[str, str] | None = None
     """For each of the action's arguments, what it is given."""
     constants: dict[str, JsonValue] = Field({})
+    built_in: dict[str, float | str] = Field({})
+    """What the node does without being told: a variable's level, or "balance" for an element."""
     results: dict[str, str] = Field({})
     """For a result column, its field in the action's result; dots reach into objects."""
-    token_env: str | None = None
+    token_env: Annotated[str | None, BeforeValidator(_variable_name)] = None
     timeout: float = Field(20, gt=0, le=600)
 
 
 class MadsciLab:
     def __init__(self, spec: Spec, folder: Path) -> None:
         self._spec, self._settings = spec, lab_settings(Settings, spec)
-        # Not a pattern in `Settings`, whose message would quote a token that was pasted here.
-        if not re.fullmatch(r"([A-Za-z_]\w*)?", self._settings.token_env or ""):
-            raise Refusal("lab.token_env: give the name of an environment variable, not the token.")
         with at("lab.url"):
             if {*"@?#"} & {*self._settings.url}:
                 raise Refusal("it is stored, so it may hold no login or query. Use token_env.")
@@ -69,13 +79,19 @@ class MadsciLab:
         """One sample at a time, and none while the node is busy: it would turn them away."""
         if not self._ready():
             return {}
+        self._check_action(samples)
         offered = self._offered(samples[0])
-        arguments = {name: offered[source] for name, source in self._arguments.items()}
-        body = {"args": self._settings.constants | arguments}
+        given = self._settings.constants | {
+            name: offered[source] for name, source in self._arguments.items()
+        }
+        body = {"args": given}
+        # Even for an action with **kwargs, the node keeps only the declared ones among `args`.
+        if self._action and (further := given.keys() - self._action.arguments.keys()):
+            body["var_kwargs"] = {name: given[name] for name in sorted(further)}
         try:
             reply = self._node.call("POST", f"/action/{self._settings.action}", body)
         except HttpFault as fault:
-            raise Refusal(f"{fault} {_ADVICE.get(fault.status or 0, '')}".strip()) from None
+            raise _advised(fault) from None
         action = _field(reply, "action_id")
         if not (isinstance(action, str) and action.strip(".")):
             raise Refusal("The node's reply to a new action has no action_id.")
@@ -129,6 +145,41 @@ class MadsciLab:
             return [Outcome(sample, lost=f"the result of action {handle} is malformed")]
         return [Outcome(sample, [self._renamed(one) for one in specimens], f"action {handle}")]
 
+    def sample_ids(self) -> set[str]:
+        """The ids that the node's history mentions; empty if it cannot give that history."""
+        try:
+            history = self._node.call("GET", "/action")
+        except HttpFault as fault:
+            if isinstance(fault, Oversized) or fault.status in (*_NO_ROUTE, 500):
+                return set()
+            raise _advised(fault) from None
+        return {name for text in _texts(history) for name in _SAMPLE_ID.findall(text)}
+
+    @cached_property
+    def _action(self) -> Action | None:
+        """None for a server that only imitates a node: MADSci's own always list their actions."""
+        try:
+            info = self._node.call("GET", "/info")
+        except HttpFault as fault:
+            if fault.status in _NO_ROUTE:
+                return None
+            raise _advised(fault) from None
+        if not isinstance(info, dict):
+            raise Refusal("The node's reply to GET /info is malformed. Check lab.url.")
+        return Action.of(info["actions"], self._settings.action) if "actions" in info else None
+
+    def _check_action(self, samples: Sequence[Sample]) -> None:
+        settings, action, sources = self._settings, self._action, self._arguments.values()
+        untold = (action.defaults if action else {}) | settings.constants
+        runs = settings.built_in | {k: v for k, v in untold.items() if k not in self._arguments}
+        if faults := [
+            *(action.mismatches(self._arguments, settings.constants) if action else ()),
+            *untold_elements(self._spec, samples, sources, settings.built_in),
+            *untold_variables(self._spec, samples, sources, runs),
+        ]:
+            heading = "Nothing is sent, because the node would not do what the record says."
+            raise Refusal("\n".join([heading, *faults]))
+
     def _ready(self) -> bool:
         try:
             state = self._node.call("GET", "/status")
@@ -165,6 +216,22 @@ class MadsciLab:
         mapping = self._settings.results
         rest = {key: value for key, value in result.items() if key not in mapping.values()}
         return rest | {column: _field(result, path) for column, path in mapping.items()}
+
+
+def _advised(fault: HttpFault) -> Refusal:
+    return Refusal(f"{fault} {_ADVICE.get(fault.status or 0, '')}".strip())
+
+
+def _texts(reply: Any) -> Iterator[str]:
+    """Every key and string in it."""
+    waiting = [reply]
+    while waiting:
+        if isinstance(part := waiting.pop(), str):
+            yield part
+        elif isinstance(part, dict):
+            waiting += [*part, *part.values()]
+        elif isinstance(part, list):
+            waiting += part
 
 
 def _field(reply: Any, path: str) -> Any:
