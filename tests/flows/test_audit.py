@@ -46,6 +46,17 @@ def test_explain_gives_the_reasons_as_they_stood(audited):
     assert "inbox/batch-2.csv" in cli("explain", audited.folder, "LF-002-03").stdout
 
 
+def test_explain_says_that_a_batch_was_proposed_from_a_cut_off_row(bench):
+    rows = "".join(f"LF-001-0{n},FCC,8,4.{n}5\n" for n in range(1, 5))
+    whole = f"id,phase,density,hardness\n{rows}"
+    bench.drop(whole[:-2])
+    assert not bench.drop(whole).refused
+    assert bench.campaign.explain("LF-001-04")["remarks"] == []
+    (remark,) = bench.campaign.explain("LF-002-01")["remarks"]
+    assert "cut-off row" in remark and "LF-001-04" in remark
+    assert "cut-off row" in cli("explain", bench.folder, "LF-002-01").stdout
+
+
 def test_history_filters(audited):
     history = audited.campaign.history
     assert [e["kind"] for e in history(batch=3)] == [

@@ -1,18 +1,46 @@
-"""What a proposal's last digits depend on."""
+"""What a proposal depends on, besides the record."""
 
+import hashlib
 import platform
-from importlib.metadata import version
+from contextlib import suppress
+from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+_PACKAGES = ("alloyloop", "numpy", "scipy", "moocore", "python-calamine", "charset-normalizer")
+"""The last two read the stored pool."""
+
+
+def fingerprint(package: Path) -> str:
+    """A hash of every module but the command line's, which nothing else imports.
+
+    File names and line endings do not count, nor do the copies that editors leave behind.
+    """
+    digests = []
+    for path in package.rglob("*.py"):
+        names = path.relative_to(package).with_suffix("").parts
+        if names[0] != "cli" and all(name.isidentifier() for name in names):
+            digests.append(hashlib.sha256(b"\n".join(path.read_bytes().splitlines())).digest())
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:16]
+
+
+# Taken on import: a server goes on running the old code after an upgrade has replaced the files.
+_CODE = fingerprint(Path(str(import_module("alloyloop").__file__)).parent)
 
 
 def versions() -> dict[str, str]:
     import scipy.linalg  # noqa: F401  (loads its BLAS, so that it is listed)
     from threadpoolctl import threadpool_info
 
-    found = {name: version(name) for name in ("alloyloop", "numpy", "scipy", "moocore")}
+    found = {}
+    for name in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
     kernels = sorted(
         {str(pool.get("architecture")) for pool in threadpool_info() if pool["user_api"] == "blas"}
     )
     return found | {
+        "code": _CODE,
         "python": platform.python_version(),
         "processor": " ".join([platform.machine(), *kernels]),
     }

@@ -44,6 +44,8 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
     simulated = ", simulated" * found["simulated"]
     show(f"{found['sample_id']}: {found['alloy']} ({found['status']}{simulated})", "bold")
     show(f"Batch {found['batch']}; {found['method']}.")
+    for remark in found["remarks"]:
+        show(remark, "yellow")
     show(
         f"Known then: {len(found['known'])} samples with results, {len(found['pending'])} pending."
     )
@@ -80,10 +82,16 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
 def verify(
     folder: Folder,
     head: Annotated[str | None, typer.Option(help="A head hash that was kept elsewhere.")] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Fail unless every proposal is replayed.")
+    ] = False,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Processes; by default one a core.")
+    ] = None,
 ) -> None:
     """Check the hash chain and the tables, and compute every proposal again."""
     with progress("Replaying proposals") as advance:
-        found = open_campaign(folder).verify(head, advance)
+        found = open_campaign(folder).verify(head, advance, strict=strict, workers=workers)
     show(f"The chain of {found['events']} events is whole, and the tables and files agree with it.")
     show(f"Proposals that replay exactly: {found['replayed']}.")
     for line in found["not_replayable_here"]:

@@ -1,7 +1,7 @@
 """Why a sample was made, and whether the record holds."""
 
-from collections.abc import Iterator
-from math import isclose
+from collections import defaultdict
+from contextlib import closing
 from typing import Any
 
 from alloyloop.adapters.versions import versions
@@ -10,15 +10,13 @@ from alloyloop.domain.evidence import Evidence
 from alloyloop.domain.export import measurements
 from alloyloop.domain.facts import IMPORTED, Proposal, Sample
 from alloyloop.domain.ledger import Ledger
-from alloyloop.domain.lifecycle import Propose
+from alloyloop.domain.status import cut_off_remarks
 from alloyloop.flows.history import history
-from alloyloop.flows.parallel import Progress
+from alloyloop.flows.parallel import Progress, with_helpers
 from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.integrity import check_record
 
 SHORTEST_HEAD = 12
-_CLOSE = 1e-4
-"""Reasons that agree to this share are the same: `explain` shows no more digits."""
 
 
 def explain(workspace: Workspace, name: str) -> dict[str, Any]:
@@ -50,6 +48,7 @@ def explain(workspace: Workspace, name: str) -> dict[str, Any]:
         "classifier": proposal and proposal.review.get("classifier"),
         "known": [one.id for one in evidence.standings.records],
         "pending": [one.id for one in then.pending(spec_of(then))],
+        "remarks": [remark] if (remark := cut_off_remarks(ledger).get(sample.batch)) else [],
         "measurements": measurements(record),
         "events": [
             {key: value for key, value in event.items() if key != "facts"} for event in events
@@ -72,18 +71,7 @@ def verify(
     matches = [number for number, known in enumerate(hashes, 1) if known.startswith(wanted)]
     if not matches:
         raise Refusal(f"No event has the hash {wanted}: the log was cut short or rewritten.")
-    elsewhere = []
-    for done, proposal in enumerate(ledger.proposals):
-        progress(done, len(ledger.proposals))
-        recorded = [r.sample for r in ledger.records.values() if r.sample.event == proposal.event]
-        if difference := _replay(workspace, proposal, recorded):
-            changed = [f"{k} {v}" for k, v in proposal.versions.items() if versions().get(k) != v]
-            if not changed:
-                raise Refusal(f"Batch {proposal.batch} (event {proposal.event}): {difference}.")
-            elsewhere.append(
-                f"Batch {proposal.batch} is not replayable here; it used {', '.join(changed)}."
-            )
-    progress(len(ledger.proposals), len(ledger.proposals))
+    elsewhere = _check_proposals(workspace, ledger, progress, strict, workers)
     return {
         "events": len(hashes),
         "head": hashes[-1],
@@ -93,44 +81,46 @@ def verify(
     }
 
 
-def _before(workspace: Workspace, event: int) -> Ledger:
-    with workspace.journal() as journal:
-        return journal.ledger(until=event - 1)
+def _check_proposals(
+    workspace: Workspace, ledger: Ledger, progress: Progress, strict: bool, workers: int | None
+) -> list[str]:
+    """A line for each proposal that could not be replayed."""
+    # SciPy comes with this import, and `status` does without.
+    from alloyloop.flows.replay import Recorded, Replayer
+
+    here, elsewhere = versions(), []
+    picks: dict[int, list[Sample]] = defaultdict(list)
+    for record in ledger.records.values():
+        picks[record.sample.event].append(record.sample)
+    jobs = [Recorded(one, picks[one.event], one.versions == here) for one in ledger.proposals]
+    progress(0, len(jobs))
+    with closing(with_helpers(Replayer(workspace.folder, strict), jobs, workers)) as verdicts:
+        for done, (proposal, verdict) in enumerate(zip(ledger.proposals, verdicts, strict=True), 1):
+            if verdict.fault:
+                raise Refusal(f"Batch {proposal.batch} (event {proposal.event}): {verdict.fault}.")
+            if not verdict.replayed:
+                line = _not_replayable(proposal, here, verdict.unchecked)
+                if strict:
+                    raise Refusal(f"{line} --strict asks that every proposal be replayed.")
+                elsewhere.append(line)
+            progress(done, len(jobs))
+    return elsewhere
 
 
-def _replay(workspace: Workspace, proposal: Proposal, recorded: list[Sample]) -> str | None:
-    from alloyloop.domain.optimizer.beliefs import Beliefs
-    from alloyloop.domain.proposal import propose
-
-    then = _before(workspace, proposal.event)
-    try:
-        plan = workspace.plan(then.specs[-1])
-        beliefs = Beliefs(plan, Evidence.of(plan.spec, then))
-        batch = propose(beliefs, then, Propose(proposal.batch, proposal.size))
-    except (Refusal, ValueError, ArithmeticError) as error:
-        return f"its inputs give no proposal ({error})"
-    for name in ("seed", "method"):
-        if (old := getattr(proposal, name)) != (new := getattr(batch, name)):
-            return f"its {name} is {old!r}, but its inputs give {new!r}"
-    for old, new in zip(recorded, batch.samples, strict=False):
-        if (old.id, old.candidate) != (new.id, new.candidate):
-            return (
-                f"{old.id} is {old.candidate.label()}, but its inputs give {new.candidate.label()}"
-            )
-    if len(recorded) != len(batch.samples):
-        return f"it has {len(recorded)} samples, but its inputs give {len(batch.samples)}"
-    pairs = zip(recorded, batch.samples, strict=True)
-    return next(
-        (line for old, new in pairs for line in _differences(old.id, old.reasons, new.reasons)),
-        None,
+def _not_replayable(proposal: Proposal, here: dict[str, str], unchecked: str) -> str:
+    used = dict(proposal.versions)
+    release = used.pop("alloyloop", "of an unknown version")
+    others = ", ".join(f"{name} {one}" for name, one in used.items() if here.get(name) != one)
+    # A release refuses a database that a later one has migrated.
+    copy = ", from campaign.format-N.db if the format has changed since"
+    return (
+        f"Batch {proposal.batch} is not replayable here; "
+        + (f"not checked: {unchecked}. " if unchecked else "its inputs and picks are in order. ")
+        + f"alloyloop {release}{f' ({others})' * bool(others)} replays it"
+        + f"{copy * (release != here.get('alloyloop'))}."
     )
 
 
-def _differences(place: str, old: Any, new: Any) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            yield from _differences(f"{place} {key}", old.get(key), new.get(key))
-    elif old != new and not (
-        isinstance(old, float) and isinstance(new, float) and isclose(old, new, rel_tol=_CLOSE)
-    ):
-        yield f"{place} is recorded as {old!r:.60}, but its inputs give {new!r:.60}"
+def _before(workspace: Workspace, event: int) -> Ledger:
+    with workspace.journal() as journal:
+        return journal.ledger(until=event - 1)
