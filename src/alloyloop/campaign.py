@@ -10,8 +10,7 @@ from alloyloop.adapters.spec_template import Draft
 from alloyloop.adapters.tables.write import write_table
 from alloyloop.domain.decisions import approved, cancelled, remade
 from alloyloop.domain.elements import symbol
-from alloyloop.domain.errors import Refusal
-from alloyloop.flows import audit, creation, decisions, exports, history, intake, overview
+from alloyloop.flows import audit, creation, decisions, exports, history, hold, intake, overview
 from alloyloop.flows.parallel import Progress
 from alloyloop.flows.tick import Caller, Tick, TickReport
 from alloyloop.flows.workspace import Workspace
@@ -84,14 +83,7 @@ class Campaign:
 
     def import_file(self, path: str | Path, supersede: bool = False, reason: str = "") -> str:
         """Records results or earlier data, and says what was new."""
-        dropped = intake.Dropped.read(Path(path), Path(path).name)
-        if dropped.content is None:
-            raise Refusal(dropped.fault)
-        self._workspace.adopt_spec()
-        receipt = intake.take_file(self._workspace, dropped, supersede, reason)
-        if not receipt.accepted:
-            raise Refusal(receipt.message)
-        return receipt.message
+        return intake.import_file(self._workspace, Path(path), supersede, reason)
 
     def preview(self, path: str | Path, supersede: bool = False) -> dict[str, Any]:
         """How `import_file` would read each column and row. Records nothing."""
@@ -144,6 +136,10 @@ class Campaign:
     ) -> str:
         """Adds an alloy of your own to the open batch."""
         return decisions.add_alloy(self._workspace, formula, _as_text(treatment), reason)
+
+    def resume(self, *, reason: str) -> str:
+        """Lifts a hold. Lost samples are taken back where they can be, or their ids retired."""
+        return hold.resume(self._workspace, decisions.required(reason))
 
     def history(self, **filters: Any) -> list[dict[str, Any]]:
         """Events, oldest first. Filters: sample, batch, kind, since, until."""

@@ -18,10 +18,10 @@ from lab_bench import Bench
 
 from alloyloop import Refusal
 from alloyloop.adapters.files import write_atomically
-from alloyloop.flows import intake
+from alloyloop.flows import collection
 
 TOP, PHASES = "max_batches = 3", '[feasibility]\nprior = "none"\n'
-intake.SETTLE_SECONDS = 0
+collection.SETTLE_SECONDS = 0
 
 
 def fork(work):

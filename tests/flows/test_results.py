@@ -250,10 +250,13 @@ def test_a_treatment_stated_later_is_learnt_and_keeps_samples_apart(make):
         bench.load("id,T,hardness\nLF-000-00001,1100,4\n")
 
 
-def test_a_file_read_again_as_weight_percent_counts_once(bench):
+def test_a_file_read_again_as_weight_percent_moves_its_values_only_when_asked(bench):
     bench.drop("Al,Co,Ni,hardness\n11,39,50,4\n", "old.csv")
     bench.edit("[feasibility]", '[columns]\nunit = "wt%"\n[feasibility]')
-    assert not bench.answer().refused
+    assert "1 value would have to be withdrawn" in bench.answer().refused[0]
+    assert bench.samples()["LF-000-00001"]["hardness"] == "4"
+    bench.campaign.import_file(bench.folder / "inbox/old.csv", supersede=True)
+    assert not bench.step().refused
     imported = [
         (row["status"], row["hardness"]) for row in bench.samples().values() if row["batch"] == "0"
     ]
@@ -379,9 +382,9 @@ def test_a_dry_run_says_what_the_import_then_does(bench):
     bench.load("Al,Co,Ni,hardness\n11,39,50,4\n")
     bench.edit("[feasibility]", '[columns]\nunit = "wt%"\n[feasibility]')
     path = bench.folder / "earlier.csv"
-    foreseen = bench.campaign.preview(path)["summary"]
+    foreseen = bench.campaign.preview(path, supersede=True)["summary"]
     assert "1 value superseded" in foreseen
-    assert bench.campaign.import_file(path) == f"earlier.csv: {foreseen}"
+    assert bench.campaign.import_file(path, supersede=True) == f"earlier.csv: {foreseen}"
 
 
 def test_an_import_says_so_when_an_edit_to_the_spec_is_not_in_force(bench):

@@ -88,7 +88,7 @@ def drafted(draft: Draft, path: Path) -> Draft:
 def _alloy(reader: AlloyReader, number: int, cells: list[Cell]) -> Composition | None:
     """Earlier data may give only what was measured."""
     if (target := reader.target(number, cells)) or not reader.measured:
-        return target
+        return target.composition if target else None
     amounts = reader.amounts(reader.measured, number, cells, MEASURED_SLACK)
     return normalised(amounts) if amounts else None
 

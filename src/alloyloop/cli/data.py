@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from alloyloop.cli.app import AsJson, By, Folder, Reason, app, open_campaign
-from alloyloop.cli.terminal import say, say_next, show_json, show_table, working
+from alloyloop.cli.terminal import say, say_next, show_data, show_json, show_table, working
 
 PANEL = "Results in and out"
 _TABLES = "samples, pareto, replicates, sheet, nimo-candidates or nimo-proposals."
@@ -16,7 +16,7 @@ _MOST_ROWS = 500
 @app.command("import", rich_help_panel=PANEL)
 def import_file(
     folder: Folder,
-    file: Annotated[Path, typer.Argument(help="CSV, TSV or xlsx.")],
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, xls or ods.")],
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show how it would be read.")
     ] = False,
@@ -51,7 +51,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """One row a sample, as CSV on standard output by default."""
-    print(open_campaign(folder).export(output, table, as_json), end="")
+    show_data(open_campaign(folder).export(output, table, as_json))
     if output:
         say(f"Wrote {output}.")
         say_next(f"for plots: alloyloop report {folder}")
@@ -69,17 +69,20 @@ def report(
 
 
 def _show_preview(found: dict[str, Any]) -> None:
-    show_table("Columns", ["header", "read as"], [one.values() for one in found["columns"]])
+    show_table(
+        "Columns", ["header", "read as", "sheet"], [one.values() for one in found["columns"]]
+    )
     rows = found["rows"][:_MOST_ROWS]
     names = list(
         dict.fromkeys(name for row in rows for name in row["values"] if name != "composition")
     )
     show_table(
         "Rows" if rows == found["rows"] else f"The first {_MOST_ROWS} rows; --json has all",
-        ["row", "id", "sample", "alloy", *names, "new values"],
+        ["sheet", "row", "id", "sample", "alloy", *names, "new values"],
         [
             [
                 *(
+                    row["sheet"],
                     row["row"],
                     row["lab_id"],
                     f"{row['sample_id'] or 'none'}{' (new)' * row['new_sample']}",

@@ -59,6 +59,16 @@ def remake(folder: Folder, sample: SampleId, reason: Reason, by: By = None) -> N
 
 
 @app.command(rich_help_panel=PANEL)
+def resume(folder: Folder, reason: Reason, by: By = None) -> None:
+    """Lift the hold on a campaign that was restored, copied or made anew."""
+    campaign = open_campaign(folder, by)
+    say(campaign.resume(reason=reason))
+    say_next(
+        f"repeat any import or correction that the database has lost, then: alloyloop step {folder}"
+    )
+
+
+@app.command(rich_help_panel=PANEL)
 def add(
     folder: Folder,
     formula: Annotated[str, typer.Argument(help="For example Al10Co30Ni60.")],

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from alloyloop.cli.app import AsJson, Folder, app, listed, open_campaign
-from alloyloop.cli.status_view import show_awaited, show_status
+from alloyloop.cli.status_view import MOST_PROBLEMS, show_awaited, show_status
 from alloyloop.cli.terminal import complain, err, say, say_next, show_json, working
 from alloyloop.domain.errors import Refusal
 
@@ -125,9 +125,7 @@ def status(folder: Folder, as_json: AsJson = False) -> None:
 def finish_tick(campaign: "Campaign", report: "TickReport") -> None:
     _tell(report.done, report.refused)
     found = campaign.status()
-    _tell(
-        [], [problem for problem in found["problems"] if problem not in "\n".join(report.refused)]
-    )
+    _tell([], report.besides(found["problems"]))
     if report.finished:
         show_status(found)
     else:
@@ -137,10 +135,12 @@ def finish_tick(campaign: "Campaign", report: "TickReport") -> None:
 
 
 def _tell(done: list[str], refused: list[str]) -> None:
-    for line in done:
-        say(line)
-    for line in refused:
+    if done:
+        say("\n".join(done))
+    for line in refused[:MOST_PROBLEMS]:
         complain(line)
+    if len(refused) > MOST_PROBLEMS:
+        complain(f"{len(refused) - MOST_PROBLEMS} more problems are in `status --json`.")
 
 
 def stage_words(update: Callable[[str], None]) -> Callable[[str], None]:

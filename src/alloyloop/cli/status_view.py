@@ -3,9 +3,10 @@
 from typing import Any
 
 from alloyloop.cli.terminal import say_next, share, show, show_table
-from alloyloop.domain.words import caveated, interval
+from alloyloop.domain.words import caveated, interval, listed
 
 MOST_ROWS = 24
+MOST_PROBLEMS = 20
 _BAR = 30
 
 
@@ -34,10 +35,14 @@ def show_status(status: dict[str, Any]) -> None:
         show(f"Flag: {flag}", "yellow")
     if len(status["flags"]) > 8:
         show(f"{len(status['flags']) - 8} more flags are in `status --json`.", "yellow")
-    for problem in status["problems"]:
+    for problem in status["problems"][:MOST_PROBLEMS]:
         show(f"Problem: {problem}", "red")
+    if (more := len(status["problems"]) - MOST_PROBLEMS) > 0:
+        show(f"{more} more problems are in `status --json`.", "red")
     if status["unread"]:
         show(f"Not read yet: {', '.join(status['unread'])}")
+    if passed := status["passed_over"]:
+        show(f"Passed over, as no results of this campaign: {listed(passed)}", "dim")
     if status["head"]:
         show(f"Head of the history: {status['head']}", "dim")
     say_next(status["next"])
@@ -69,10 +74,10 @@ def _show_best(status: dict[str, Any]) -> None:
     titles = [objective["title"] for objective in objectives]
     show_table(
         _counted("Best alloys" if len(objectives) > 1 else "Best alloy", status["best"]),
-        ["sample", "lab id", "alloy", "as measured", *titles, "phase"],
+        ["sample", "lab id", "alloy", "as measured", *titles, "phase", "remark"],
         [
             [one[key] for key in ("sample_id", "lab_id", "alloy", "measured_alloy")]
-            + [*one["values"].values(), one["phase"]]
+            + [*one["values"].values(), one["phase"], one["remark"]]
             for one in status["best"][:MOST_ROWS]
         ],
     )

@@ -47,8 +47,16 @@ def say_next(step: str) -> None:
     say(f"Next: {step}", "bold")
 
 
+def show_data(text: str) -> None:
+    """A pipe may end in a terminal too, so no control code passes. Files keep them."""
+    if text.startswith(("[", "{")):
+        print(_CONTROL.sub(lambda code: f"\\u{ord(code[0]):04x}", text), end="")
+    else:
+        print(_CONTROL.sub("?", text), end="")
+
+
 def show_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False))
+    show_data(json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
 def share(value: float | None) -> str:

@@ -3,8 +3,10 @@
 from itertools import product
 from typing import Any
 
-from alloyloop.domain.errors import Refusal
+from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.formulas import parse_formula
 from alloyloop.domain.ledger import Ledger, Record
+from alloyloop.domain.results.conditions import same_header, setting_key
 from alloyloop.domain.spec import Property, Spec
 from alloyloop.domain.words import fold, same_unit, split_unit
 
@@ -27,7 +29,15 @@ def check_amendment(old: Spec, new: Spec, ledger: Ledger) -> None:
             )
         _check_treatment(old, new, record)
         _check_units(old, new, record)
+        _check_where(old, new, record)
         record.has_wanted_phase(new)
+
+
+def check_new_settings(old: Spec | None, new: Spec) -> None:
+    """Rules that are newer than format 1. What a campaign has already accepted stays valid."""
+    with at("[seeding] include"):
+        for formula in {*new.seeding.include} - {*(old.seeding.include if old else ())}:
+            parse_formula(formula)
 
 
 def _check_nothing_is_out(spec: Spec, ledger: Ledger) -> None:
@@ -46,7 +56,8 @@ def _check_names(old: Spec, new: Spec, ledger: Ledger) -> None:
     gone = sorted((old.measured.keys() - new.measured.keys()) & recorded)
     for before, after in product(gone, sorted(new.measured.keys() - old.measured.keys())):
         same_unit_too = same_unit(old.measured[before].stated_unit, new.measured[after].stated_unit)
-        if same_unit_too and _headers(old.measured[before]) & _headers(new.measured[after]):
+        alike = same_unit_too and old.measured[before].where == new.measured[after].where
+        if alike and _headers(old.measured[before]) & _headers(new.measured[after]):
             raise Refusal(
                 f'{before} has recorded values, so it cannot be renamed "{after}". Keep the name; '
                 "if result files head it differently, give that header as column."
@@ -85,6 +96,23 @@ def _check_units(old: Spec, new: Spec, record: Record) -> None:
                     f"{name} was recorded in {recorded}, so its unit cannot change. "
                     "Add an objective under another name for the new unit."
                 )
+
+
+def _check_where(old: Spec, new: Spec, record: Record) -> None:
+    for name, measured in new.measured.items():
+        before = old.measured[name].where if name in old.measured else {}
+        if measured.where == before or not record.values.get(name):
+            continue
+        rows = record.details_by_row()
+        for value in record.values[name]:
+            known = before | rows.get(value.origin, {})
+            for (title, cell), (wanted, setting) in product(known.items(), measured.where.items()):
+                if same_header(title, wanted) and setting_key(cell) != setting_key(setting):
+                    raise Refusal(
+                        f'{record.id} has a {name} under "{title}" = {cell}, which where would '
+                        "rule out. Take that value back with `correct --withdraw`, or add an "
+                        "objective under another name."
+                    )
 
 
 def differences(old: Spec, new: Spec) -> list[str]:

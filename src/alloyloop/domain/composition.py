@@ -10,11 +10,11 @@ from alloyloop.domain.elements import MASS
 
 Composition = dict[str, float]
 Treatment = dict[str, float | str]
-AlloyKey = tuple[tuple[str, int], ...]
+AlloyKey = tuple[tuple[str, float], ...]
 
 DECIMALS = 6
 KEY_UNITS = 1000
-"""Two compositions are the same alloy if they round to the same thousandths of an at%."""
+"""Alloys are looked up by thousandths of an at%; `rounding` says when two are the same."""
 
 
 def normalised(amounts: Mapping[str, float]) -> Composition:
@@ -34,8 +34,12 @@ def weight_percent(composition: Composition) -> dict[str, float]:
 
 
 def alloy_key(composition: Composition) -> AlloyKey:
-    rounded = ((name, round(x * KEY_UNITS)) for name, x in sorted(composition.items()))
-    return tuple(pair for pair in rounded if pair[1])
+    """Traces are told apart by their first three digits."""
+    return tuple(
+        (name, round(x * KEY_UNITS) if x >= 0.1 else float(f"{x * KEY_UNITS:.3g}"))
+        for name, x in sorted(composition.items())
+        if x
+    )
 
 
 def largest_gap(a: Composition, b: Composition) -> float:
@@ -45,7 +49,13 @@ def largest_gap(a: Composition, b: Composition) -> float:
 
 def formula(composition: Composition, order: Sequence[str] = ()) -> str:
     names = [name for name in dict.fromkeys([*order, *composition]) if name in composition]
-    return "".join(f"{name}{round(composition[name], 3):g}" for name in names)
+    return "".join(f"{name}{_shown(composition[name])}" for name in names)
+
+
+def _shown(amount: float) -> str:
+    """To thousandths; a trace keeps three digits, so that it reads back as the same alloy."""
+    shown = round(amount, 3) if amount >= 0.1 else float(f"{amount:.3g}")
+    return np.format_float_positional(shown, trim="-")
 
 
 def as_fractions(compositions: Sequence[Composition], elements: Sequence[str]) -> Floats:
@@ -60,6 +70,8 @@ class Candidate:
 
     composition: Composition
     treatment: Treatment = field(default_factory=dict)
+    leeway: dict[str, float] = field(default_factory=dict, compare=False)
+    """How far rounding may have moved each amount, in at%; nothing if it is exact."""
 
     def label(self, order: Sequence[str] = ()) -> str:
         settings = (f"{name} {setting(value)}" for name, value in self.treatment.items())

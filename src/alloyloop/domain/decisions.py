@@ -54,15 +54,14 @@ def remade(spec: Spec, ledger: Ledger, name: str) -> Ruling:
     original, root = record.sample, re.sub(r"-R\d+$", "", record.id)
     if twins := [r for r in ledger.pending(spec) if r.sample.remake_of == record.id]:
         raise Refusal(f"{record.id} is already being remade, as {twins[0].id}.")
-    new_id = next(name for n in count(1) if not ledger.named(name := f"{root}-R{n}"))
+    new_id = next(name for n in count(1) if ledger.is_free(name := f"{root}-R{n}"))
     batch, reasons = _open_batch(spec, ledger), {"method": f"remake of {record.id}"}
-    fixed = {one.name: one.proposable[0] for one in spec.process if len(one.proposable) == 1}
     facts: list[Fact] = [
         Sample(
             new_id,
             batch,
             original.composition,
-            fixed | record.treatment,
+            spec.fixed_treatment | record.treatment,
             spec.awaited,
             reasons,
             record.id,
@@ -89,4 +88,6 @@ def added(spec: Spec, ledger: Ledger, alloy: Candidate) -> Ruling:
 def _open_batch(spec: Spec, ledger: Ledger) -> int:
     """The batch that is out; or, if the next is due, that one, where the sample takes a place."""
     decision = decide(spec, ledger)
-    return decision.batch if isinstance(decision, Propose) else max(ledger.last_batch, 1)
+    batch = decision.batch if isinstance(decision, Propose) else max(ledger.last_batch, 1)
+    # Of a lost batch, more ids may be in use than were found.
+    return batch + ledger.was_lost(batch)

@@ -1,6 +1,6 @@
 """What the models may learn from, as arrays in sample order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.composition import Candidate
 from alloyloop.domain.facts import IMPORTED
 from alloyloop.domain.ledger import Ledger, Record
-from alloyloop.domain.space.candidates import ROUNDING, Candidates
+from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.standings import Standings
 
@@ -75,8 +75,7 @@ class Evidence:
     def untried(self, alloys: Candidates) -> Candidates:
         """An imported alloy may be rounded, and may have had any level that it leaves unstated."""
         alloys, step = alloys.without(self.tried), self.standings.spec.space.step
-        rounding = min(ROUNDING, 0.4 * (step or 1))
-        return alloys.take(alloys.positions_in(self.imported, rounding) < 0)
+        return alloys.take(alloys.positions_in(self.imported, step) < 0)
 
     @property
     def known(self) -> int:
@@ -88,7 +87,7 @@ class Evidence:
 def _tried(spec: Spec, record: Record) -> Candidate:
     """A variable that a sample leaves unstated is known all the same if it has only one level."""
     only = {one.name: one.levels[0] for one in spec.process if len(one.levels) == 1}
-    return Candidate(record.sample.composition, only | record.treatment)
+    return replace(record.sample.candidate, treatment=only | record.treatment)
 
 
 def _feasible(spec: Spec, record: Record) -> bool | None:

@@ -1,15 +1,19 @@
 """A campaign's samples as one table."""
 
+import json
+from collections import defaultdict
 from typing import Any
 
 from alloyloop.domain.composition import formula
+from alloyloop.domain.facts import Measurement
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.results.cells import text
+from alloyloop.domain.results.conditions import SEVERAL, condition_kind
 from alloyloop.domain.sheet import derived_headers
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.standings import Standings
 
-_PROVENANCE = ("unit", "specimen", "source", "row", "file", "event")
+_PROVENANCE = ("unit", "specimen", "source", "row", "file", "event", "sheet")
 _TEXTS = ("phase", "status", "notes", "composition", "treatment", "details")
 
 
@@ -50,7 +54,7 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[dict[str, 
     extras: dict[str, None] = {}
     derived = derived_headers(spec)
     for record, row in zip(records, rows, strict=True):
-        for title, cell in record.details.items():
+        for title, cell in _details(record).items():
             if title not in derived:
                 title = f"{title} (as imported)" if title in header else title
                 row[title], extras[title] = _number_or_text(cell), None
@@ -86,6 +90,25 @@ def measurements(record: Record) -> list[dict[str, Any]]:
         | {key: getattr(value, key) for key in _PROVENANCE}
         for value in sorted(live + record.retracted, key=lambda value: value.id)
     ]
+
+
+def _details(record: Record) -> dict[str, str]:
+    """The latest entry in each column that the campaign does not read. Beside a mean stand the
+    cells of all its rows, and beside any value the conditions of its own."""
+    if len(known := record.values.get("details", [])) < 2:
+        return json.loads(known[0].text) if known else {}
+    giving = {m.origin for same in record.values.values() for m in same if m.number is not None}
+    columns: dict[str, list[tuple[Measurement, str]]] = defaultdict(list)
+    for entry in known:
+        for title, cell in json.loads(entry.text).items():
+            columns[title].append((entry, cell))
+    found = {}
+    for title, cells in columns.items():
+        beside = [cell for entry, cell in cells if entry.origin in giving]
+        if len(beside) < (1 if condition_kind(title) else 2):
+            beside = [cell for entry, cell in cells if entry.event == cells[-1][0].event]
+        found[title] = SEVERAL.join(dict.fromkeys(SEVERAL.join(beside).split(SEVERAL)))
+    return found
 
 
 def _property(record: Record, name: str) -> dict[str, Any]:

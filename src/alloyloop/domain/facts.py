@@ -1,14 +1,18 @@
 """What a campaign records. Facts are only ever added; each belongs to one event."""
 
+import builtins
 from dataclasses import dataclass, field
 from typing import Any
 
 from alloyloop.domain.composition import Candidate, Composition, Treatment
+from alloyloop.domain.rounding import usual_leeway
 
 IMPORTED = 0
 """The batch number of samples that the campaign did not ask for."""
 NIMO = "nimo"
 """The lab of samples that NIMO sent out."""
+Origin = tuple[str | None, str, int | None]
+"""Where a value stood: the file's hash, the sheet and the row."""
 CUT_OFF = "cut off"
 """Why a value can be retracted without a person's word: its row was not yet whole."""
 
@@ -51,7 +55,9 @@ class Sample(Fact):
 
     @property
     def candidate(self) -> Candidate:
-        return Candidate(self.composition, self.treatment)
+        unknown = self.batch == IMPORTED and not self.leeway
+        leeway = usual_leeway(self.composition) if unknown else self.leeway
+        return Candidate(self.composition, self.treatment, leeway)
 
 
 @dataclass(slots=True)
@@ -98,6 +104,10 @@ class Measurement(Fact):
     replaces: bool = False
     sheet: str = ""
     """Of a workbook."""
+
+    @builtins.property
+    def origin(self) -> Origin:
+        return self.file, self.sheet, self.row
 
 
 @dataclass(slots=True)

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections import defaultdict
+from bisect import insort
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import count
 from statistics import fmean
 
@@ -22,20 +23,11 @@ from alloyloop.domain.composition import (
     same_treatment,
 )
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.facts import IMPORTED, Fact, Measurement, Move, Sample
+from alloyloop.domain.facts import IMPORTED, Fact, Measurement, Move, Origin, Sample
+from alloyloop.domain.ids import id_key, initials
 from alloyloop.domain.phases import phase_name
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import fold
-
-
-@lru_cache(maxsize=4096)
-def id_key(name: str) -> str:
-    """The form in which the names of samples and specimens are compared.
-
-    `S 1` is `s1`, and `007` is the `7` that a spreadsheet makes of it; but `S1_1` is not `S11`.
-    """
-    key = fold(re.sub(r"[‐-―−]|(?<=\d)[\s_]+(?=\d)", "-", name))
-    return key.lstrip("0") or "0" if key.isdecimal() else key
 
 
 def phase_key(label: str, spec: Spec) -> str | None:
@@ -78,10 +70,16 @@ class Record:
         labels = {phase_key(label, spec): label for label in self.texts("phase")[::-1]}
         return "; ".join(reversed(labels.values()))
 
-    @property
-    def details(self) -> dict[str, str]:
-        """The latest entry in each column that the campaign does not read."""
-        return {k: v for text in self.texts("details") for k, v in json.loads(text).items()}
+    def details_by_row(self) -> dict[Origin, dict[str, str]]:
+        """The cells that the campaign does not read, of each row that had any."""
+        return {m.origin: json.loads(m.text) for m in self.values.get("details", ())}
+
+    def went_out(self, spec: Spec) -> bool:
+        """False while it needs approval, and for good if it was turned down."""
+        stages = {move.stage for move in self.moves}
+        if self.sample.batch == IMPORTED or stages & {"approved", "prepared", "sent"}:
+            return True
+        return not spec.approval and "rejected" not in stages
 
     @property
     def measured_composition(self) -> Composition | None:
@@ -107,14 +105,14 @@ class Record:
     ) -> list[Measurement]:
         """The deviations that were written in the same cells as these values, or the same rows."""
         cells = {
-            (f"{m.property}_sd", m.event, m.file, m.row)
+            (f"{m.property}_sd", m.event, m.origin)
             for m in values
             if whole_row or re.search(r"±|\d ?\+", m.text)
         }
         spreads = (
             m for name in sorted({cell[0] for cell in cells}) for m in self.values.get(name, ())
         )
-        return [m for m in spreads if (m.property, m.event, m.file, m.row) in cells]
+        return [m for m in spreads if (m.property, m.event, m.origin) in cells]
 
     def measured_formula(self, spec: Spec) -> str | None:
         rounded = {name: round(x, 1) for name, x in (self.measured_composition or {}).items()}
@@ -134,6 +132,10 @@ class Record:
     def missing(self, spec: Spec) -> list[str]:
         asked = self.sample.awaited
         return [name for name in spec.awaited if name in asked and not self.values.get(name)]
+
+    def tested(self, spec: Spec) -> bool:
+        """Whether all that was asked of it is known. `done` settles a sample without that."""
+        return not (self.missing(spec) and self.sound(spec))
 
     def status(self, spec: Spec) -> str:
         """pending, measured, failed or cancelled."""
@@ -160,22 +162,37 @@ class Ledger:
         self.notices: dict[str, str] = {}
         self.closure: facts.Closure | None = None
         self.last_batch = 0
-        self._by_name: dict[str, Record] = {}
+        self.asked: list[Record] = []
+        """The samples that the campaign ordered, as opposed to imported ones."""
+        self.resumptions: list[facts.Resumption] = []
+        self.seal: facts.Seal | None = None
+        self.units: dict[str, Counter[str]] = defaultdict(Counter)
+        """For each property, how many live values have each unit."""
+        self.accepted: dict[str, list[facts.Intake]] = {}
+        """By the file's hash."""
+        self._retired: dict[str, facts.Retirement] = {}
+        self._by_name: dict[str, list[Record]] = defaultdict(list)
         self._by_alloy: dict[AlloyKey, list[Record]] = defaultdict(list)
+        self._tentative: list[Fact] | None = None
         self.add(known)
 
     def add(self, known: Iterable[Fact]) -> None:
         for fact in known:
+            if self._tentative is not None:
+                self._tentative.append(fact)
             match fact:
                 case Measurement():
                     self.measurements[fact.id] = fact
                     self.records[fact.sample].values.setdefault(fact.property, []).append(fact)
+                    self.units[fact.property][fact.unit] += 1
                 case Sample():
-                    self.records[fact.id] = self._by_name[id_key(fact.id)] = record = Record(fact)
+                    self.records[fact.id] = record = Record(fact)
+                    self._by_name[id_key(fact.id)].append(record)
                     self._by_alloy[alloy_key(fact.composition)].append(record)
+                    self.asked += [record] * (fact.batch != IMPORTED)
                     self.last_batch = max(self.last_batch, fact.batch)
                 case facts.Alias():
-                    self._by_name[id_key(fact.name)] = self.records[fact.sample]
+                    self._by_name[id_key(fact.name)].append(self.records[fact.sample])
                     self.records[fact.sample].aliases.append(fact.name)
                 case Move():
                     self.records[fact.sample].moves.append(fact)
@@ -184,16 +201,66 @@ class Ledger:
                     gone = self.measurements[fact.measurement]
                     self.records[gone.sample].values[gone.property].remove(gone)
                     self.records[gone.sample].retracted.append(gone)
+                    self.units[gone.property][gone.unit] -= 1
                 case facts.SpecVersion():
                     self.specs.append(fact)
                 case facts.Proposal():
                     self.proposals.append(fact)
                 case facts.Intake():
                     self.intakes.append(fact)
+                    if fact.file and fact.outcome == "accepted":
+                        self.accepted.setdefault(fact.file, []).append(fact)
                 case facts.Notice():
                     self.notices[fact.topic] = fact.message
                 case facts.Closure():
                     self.closure = fact
+                case facts.Retirement():
+                    self._retired[id_key(fact.id)] = fact
+                case facts.Resumption():
+                    self.resumptions.append(fact)
+                    self.last_batch = max([self.last_batch, *fact.batches])
+                case facts.Seal():
+                    self.seal = fact
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """If the block is refused, the samples, names and values that it added are forgotten."""
+        self._tentative, last_batch = [], self.last_batch
+        try:
+            yield
+        except Refusal:
+            for fact in reversed(self._tentative):
+                self._forget(fact)
+            self.last_batch = last_batch
+            raise
+        finally:
+            self._tentative = None
+
+    def _forget(self, fact: Fact) -> None:
+        match fact:
+            case Measurement():
+                values = self.records[fact.sample].values
+                values[fact.property].remove(self.measurements.pop(fact.id))
+                if not values[fact.property]:
+                    del values[fact.property]
+                self.units[fact.property][fact.unit] -= 1
+            case Sample():
+                del self.records[fact.id]
+                self._by_name[id_key(fact.id)].pop()
+                self._by_alloy[alloy_key(fact.composition)].pop()
+                if fact.batch != IMPORTED:
+                    self.asked.pop()
+            case facts.Alias():
+                self._by_name[id_key(fact.name)].pop()
+                self.records[fact.sample].aliases.pop()
+            case Move():
+                self.records[fact.sample].moves.pop()
+            case facts.Retraction():
+                back = self.measurements[self.retractions.pop().measurement]
+                self.records[back.sample].retracted.pop()
+                same = self.records[back.sample].values.setdefault(back.property, [])
+                insort(same, back, key=lambda value: value.id)
+                self.units[back.property][back.unit] += 1
 
     def in_order(self) -> list[Record]:
         def natural(record: Record) -> str:
@@ -211,11 +278,19 @@ class Ledger:
         return [record for record in self.records.values() if record.sample.batch == number]
 
     def pending(self, spec: Spec) -> list[Record]:
-        asked = (record for record in self.records.values() if record.sample.batch != IMPORTED)
-        return [record for record in asked if record.status(spec) == "pending"]
+        return [record for record in self.asked if record.status(spec) == "pending"]
 
     def named(self, name: str) -> Record | None:
-        return self._by_name.get(id_key(name))
+        bearers = self._by_name.get(id_key(name))
+        return bearers[-1] if bearers else None
+
+    def is_retired(self, name: str) -> bool:
+        """An id that was taken back from its sheet afterwards is in use again."""
+        retirement, record = self._retired.get(id_key(name)), self.named(name)
+        return bool(retirement and (not record or retirement.event > record.sample.event))
+
+    def was_lost(self, batch: int) -> bool:
+        return any(batch in resumption.batches for resumption in self.resumptions)
 
     def require(self, name: str) -> Record:
         if record := self.named(name):
@@ -228,17 +303,19 @@ class Ledger:
         alike = self._by_alloy.get(alloy_key(candidate.composition), [])
         return [r for r in alike if same_treatment(r.treatment, candidate.treatment)]
 
+    def prefix(self, spec: Spec) -> str:
+        """Of new ids. A renamed campaign keeps the prefix of its first sample."""
+        if not (first := next(iter(self.records), None)) and not self.resumptions:
+            return initials(spec.name)
+        return self.resumptions[-1].prefix if self.resumptions else str(first).partition("-")[0]
+
     def new_ids(self, spec: Spec, batch: int) -> Iterator[str]:
-        """Unused ids for a batch. A renamed campaign keeps the prefix of its first sample."""
-        first = next(iter(self.records), None)
-        prefix = first.partition("-")[0] if first else _prefix(spec.name)
+        """Ids for a batch that have never been in use."""
         digits = 5 if batch == IMPORTED else 2 if spec.batch_size < 90 else 3
-        ids = (f"{prefix}-{batch:03}-{position:0{digits}}" for position in count(1))
-        return (name for name in ids if not self.named(name))
+        start = len(self.records) - len(self.asked) + 1 if batch == IMPORTED else 1
+        prefix = self.prefix(spec)
+        ids = (f"{prefix}-{batch:03}-{position:0{digits}}" for position in count(start))
+        return filter(self.is_free, ids)
 
-
-def _prefix(name: str) -> str:
-    words = re.findall(r"[A-Z]+|\d+", name.upper())
-    letters = [word for word in words if word.isalpha()]
-    initials = "".join(word[0] for word in letters) if len(letters) > 1 else "".join(letters)[:3]
-    return (initials[:4] or "S") + "".join(word for word in words if word.isdigit())[-4:]
+    def is_free(self, name: str) -> bool:
+        return not (self.named(name) or self.is_retired(name))

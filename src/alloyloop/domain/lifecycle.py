@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alloyloop.domain.facts import IMPORTED, NIMO
+from alloyloop.domain.facts import NIMO
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.pareto import merit
 from alloyloop.domain.spec import Spec
@@ -65,7 +65,8 @@ def still_owed(spec: Spec, ledger: Ledger) -> int:
     """How many samples the open batch lacks: replacements, or all but an operator's own."""
     records = ledger.batch(ledger.last_batch)
     proposals = [proposal for proposal in ledger.proposals if proposal.batch == ledger.last_batch]
-    if any(move.lab == NIMO for record in records for move in record.moves):
+    adopted = any(move.lab == NIMO for record in records for move in record.moves)
+    if adopted or ledger.was_lost(ledger.last_batch):
         return 0
     owed = spec.batch_size - sum(record.stage != "rejected" for record in records)
     if proposals:
@@ -82,8 +83,7 @@ def still_owed(spec: Spec, ledger: Ledger) -> int:
 def _samples_left(spec: Spec, ledger: Ledger) -> int:
     if spec.stopping.max_samples is None:
         return sys.maxsize
-    asked = (record for record in ledger.records.values() if record.sample.batch != IMPORTED)
-    return spec.stopping.max_samples - sum(record.status(spec) != "cancelled" for record in asked)
+    return spec.stopping.max_samples - sum(r.status(spec) != "cancelled" for r in ledger.asked)
 
 
 def _reason_to_stop(spec: Spec, ledger: Ledger) -> str | None:
@@ -96,19 +96,21 @@ def _reason_to_stop(spec: Spec, ledger: Ledger) -> str | None:
         return closure.reason
     standings = Standings(spec, list(ledger.records.values()))
     if spec.stopping.goal:
-        reached = standings.eligible.copy()
+        reached = standings.confirmed.copy()
         for column, objective in enumerate(spec.objectives):
             if (goal := spec.stopping.goal.get(objective.name)) is not None:
                 reached &= standings.merits[:, column] >= merit(objective, np.array(goal))
         if reached.any():
             return f"{standings.records[int(reached.argmax())].id} reached the goal"
     if patience := spec.stopping.stall_batches:
-        progress = standings.progress()
+        progress = standings.progress(confirmed=True)
         volumes, recent = list(progress.values()), set(list(progress)[-patience:])
         # A seed batch explores, so it cannot stall.
         due = len(volumes) > patience and recent <= {
             p.batch for p in ledger.proposals if p.method.startswith("policy")
         }
+        judged = (r for r in ledger.asked if r.sample.batch >= min(recent, default=0))
+        due = due and all(r.tested(spec) or r.status(spec) == "cancelled" for r in judged)
         if due and 0 < volumes[-1] < (1 + STALL) * volumes[-1 - patience]:
             return f"the front grew by less than {STALL:.0%} in {counted(patience, 'batch')}"
     return None

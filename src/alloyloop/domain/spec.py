@@ -1,6 +1,7 @@
 """What campaign.toml may say."""
 
 import re
+from collections import defaultdict
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -11,7 +12,7 @@ from alloyloop.domain.constraints import Constraint, parse_constraint
 from alloyloop.domain.descriptors import QUANTITIES, quantity
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.formulas import parse_formula
-from alloyloop.domain.phases import SOLID_SOLUTIONS, phase_name
+from alloyloop.domain.phases import SOLID_SOLUTIONS, phase_name, wanted_phases
 from alloyloop.domain.sections import Count, Element, Keyword, Name, Number, Percent, Section
 from alloyloop.domain.words import fold, is_unit, split_unit
 
@@ -38,9 +39,12 @@ class SpaceSpec(Section):
         even = normalised(dict.fromkeys(self.elements, 1))
         quantity(name, as_fractions([even], self.elements), self.elements, self.prices)
 
-    def alloy(self, formula: str) -> dict[str, float]:
-        """A formula's composition, which may hold only this space's elements."""
-        composition = parse_formula(formula)
+    def alloy(self, formula: str, ratios: bool = True) -> dict[str, float]:
+        """A formula's composition, which may hold only this space's elements.
+
+        With `ratios`, for formulas that a spec has already been accepted with, none is a grade.
+        """
+        composition = parse_formula(formula, ratios)
         self.check_elements(composition)
         return composition
 
@@ -104,6 +108,8 @@ class Property(Section):
     sd_column: Name | None = None
     unit: Name | None = None
     estimate: Name | None = None
+    where: dict[Name, Number | Name] = Field({})
+    """By header, what a row must say for its value to count as this property."""
 
     @property
     def stated_unit(self) -> str:
@@ -173,7 +179,7 @@ class Feasibility(Section):
 
     @cached_property
     def wanted(self) -> frozenset[str]:
-        return frozenset(filter(None, (phase_name(phase, self.labels) for phase in self.phases)))
+        return wanted_phases(self.phases, self.labels)
 
     def _check(self) -> None:
         for meaning in self.labels.values():
@@ -227,6 +233,15 @@ class LabSpec(Section):
     outbox: Name = "outbox"
     path: Name | None = None
 
+    @property
+    def is_imaginary(self) -> bool:
+        """Whether it answers without making anything."""
+        return self.kind in ("simulated", "table")
+
+    @property
+    def is_instrument(self) -> bool:
+        return not (self.is_imaginary or self.kind == "folder")
+
 
 class Notify(Section):
     webhook: str | None = None
@@ -269,6 +284,11 @@ class Spec(Section):
     def awaited(self) -> list[str]:
         return [*self.measured, *(["phase"] if self.feasibility else [])]
 
+    @cached_property
+    def fixed_treatment(self) -> dict[str, float | str]:
+        """The variables of which only one level is proposed."""
+        return {one.name: one.proposable[0] for one in self.process if len(one.proposable) == 1}
+
     @property
     def simulated(self) -> bool:
         return self.lab.kind == "simulated"
@@ -302,13 +322,19 @@ class Spec(Section):
         if len({limit.name for limit in self.limits}) < len(self.limits):
             raise Refusal("two limits have one name; give one limit both min and max.")
         for limit in (limit for limit in self.limits if limit.name in shared):
-            if limit.column or limit.sd_column or limit.unit or limit.estimate:
+            if limit.column or limit.sd_column or limit.unit or limit.estimate or limit.where:
                 raise Refusal(
                     f'"{limit.name}" is an objective too, so give its column and unit there.'
                 )
         named: list[Property | Variable] = [*self.objectives, *limits, *self.process]
+        parted: dict[str, list[dict[str, float | str]]] = defaultdict(list)
         for one in named:
-            headers = {fold(one.name), fold(one.column or one.name)}
-            if headers & taken:
+            column = fold(one.column or one.name)
+            headers = {fold(one.name), column}
+            # Properties may share a column, if each takes other rows of it.
+            if where := one.where if isinstance(one, Property) and one.column else {}:
+                headers -= {column} if parted[column] and where not in parted[column] else set()
+                parted[column].append(where)
+            if headers & taken or not headers:
                 raise Refusal(f'the name or column of "{one.name}" is already in use.')
             taken |= headers

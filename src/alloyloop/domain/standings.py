@@ -44,6 +44,29 @@ class Standings:
         return counts & np.isfinite(self.values).all(axis=1)
 
     @cached_property
+    def wild(self) -> dict[str, Bools]:
+        """For each measured property, the samples whose value is far from all others."""
+        means = {n: np.array([r.mean(n) for r in self.records], float) for n in self.spec.measured}
+        return {name: np.abs(tamed(values) - values) > 0 for name, values in means.items()}
+
+    @cached_property
+    def confirmed(self) -> Bools:
+        """Whether an eligible sample may decide that the campaign stops."""
+        rows = np.flatnonzero(self.eligible)
+        confirmed = self.eligible.copy()
+        confirmed[rows] = [not self.doubts(row) for row in rows.tolist()]
+        return confirmed
+
+    def doubts(self, row: int) -> list[str]:
+        """What a sample has still to show before it can be relied on."""
+        spec, record = self.spec, self.records[row]
+        found = [f"{name} is far from all others" for name, wild in self.wild.items() if wild[row]]
+        if spec.feasibility and record.has_wanted_phase(spec) is None:
+            found.append("no phase label")
+        unstated = (v for v in spec.process if v.fixed is not None and len(v.levels) > 1)
+        return found + [f"{v.name} not stated" for v in unstated if v.name not in record.treatment]
+
+    @cached_property
     def reference(self) -> Floats:
         # One slip on the bad side would dwarf all real growth, which then reads as a stall.
         merits = np.column_stack([tamed(column) for column in self.merits.T])
@@ -55,20 +78,25 @@ class Standings:
         rows = np.flatnonzero(self.eligible)
         return sorted(rows[on_front(self.merits[rows])].tolist(), key=lambda r: -self.merits[r, 0])
 
-    def progress(self) -> dict[int, float]:
+    def progress(self, confirmed: bool = False) -> dict[int, float]:
         """The hypervolume reached by the end of each batch that has a result."""
+        counts = self.confirmed if confirmed else self.eligible
         batches = np.array([record.sample.batch for record in self.records], dtype=int)
         heard = {
             r.sample.batch for r in self.records if r.status(self.spec) in ("measured", "failed")
         }
         return {
-            batch: hypervolume(self.merits[self.eligible & (batches <= batch)], self.reference)
+            batch: hypervolume(self.merits[counts & (batches <= batch)], self.reference)
             for batch in sorted(heard)
         }
 
     def _counts(self, record: Record) -> bool:
         if not record.sound(self.spec):
             return False
+        # Under another treatment than the only one on offer, it is not what the lab would get.
+        for name, level in self.spec.fixed_treatment.items():
+            if record.treatment.get(name, level) != level:
+                return False
         for limit in self.spec.limits:
             value = record.mean(limit.name)
             if value is None or not limit.window[0] <= value <= limit.window[1]:

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from alloyloop.domain.composition import largest_gap
-from alloyloop.domain.facts import IMPORTED
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.facts import CUT_OFF, IMPORTED
 from alloyloop.domain.feasibility.scoring import log_loss
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.lifecycle import STALL, Finish, Propose, decide, state
-from alloyloop.domain.outliers import tamed
+from alloyloop.domain.phases import checked_phase_name
+from alloyloop.domain.results.conditions import unlike_replicates
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.standings import Standings
 from alloyloop.domain.words import counted
@@ -27,7 +29,7 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
         record for record, status in zip(records, statuses, strict=True) if status == "pending"
     ]
     review, progress = latest_review(ledger), standings.progress()
-    gain = _tempered(review.get("gain"), ledger, progress)
+    gain = _tempered(review.get("gain"), ledger, standings)
     phases, coverage = phase_forecasts(spec, records), interval_coverage(spec, records)
     return {
         "name": spec.name,
@@ -57,7 +59,10 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
         "interval_coverage": coverage,
         "track_record": _track_record(phases, coverage),
         "flags": [
-            *_wild_values(spec, records),
+            *cut_off_remarks(ledger).values(),
+            *_wild_values(standings),
+            *unlike_replicates(spec, records),
+            *_unclear_phases(spec, records),
             *_unstated(spec, records),
             *_off_target(records),
             *_unrecorded(records, statuses),
@@ -123,15 +128,38 @@ def _track_record(phases: dict[str, float] | None, coverage: dict[str, int] | No
     return lines
 
 
-def _tempered(gain: float | None, ledger: Ledger, progress: dict[int, float]) -> float | None:
-    """The models' hope, scaled down by how far the last two batches fell short of theirs."""
-    hoped = {proposal.batch: proposal.review.get("gain") for proposal in ledger.proposals[::-1]}
+def cut_off_remarks(ledger: Ledger) -> dict[int, str]:
+    """By batch, for those that were proposed while a half-written row counted."""
+    remarks = {}
+    for retraction in (one for one in ledger.retractions if one.cause == CUT_OFF):
+        value = ledger.measurements[retraction.measurement]
+        for proposal in ledger.proposals:
+            if value.event < proposal.event < retraction.event and value.property != "details":
+                remarks[proposal.batch] = (
+                    f"Batch {proposal.batch} was proposed from a cut-off row: {value.source}, row "
+                    f"{value.row}, gave {value.sample} {value.property} = {value.text}, which the "
+                    "whole file has superseded. Look the batch over, and `cancel` what you doubt."
+                )
+    return remarks
+
+
+def _tempered(gain: float | None, ledger: Ledger, standings: Standings) -> float | None:
+    """Expected hypervolume gain, scaled by realised over expected gain in the last two batches.
+
+    Only the samples that have been tested are held to what was expected of them.
+    """
+    spec, expected = standings.spec, {}
+    for proposal in ledger.proposals[::-1]:
+        batch = [record for record in ledger.asked if record.sample.event == proposal.event]
+        weights = [record.sample.reasons.get("acquisition") or 0 for record in batch]
+        tested = sum(w for w, record in zip(weights, batch, strict=True) if record.tested(spec))
+        expected[proposal.batch] = (proposal.review.get("gain") or 0) * tested / (sum(weights) or 1)
     pairs = [
-        (after / before - 1, hoped[batch])
-        for (_, before), (batch, after) in pairwise(progress.items())
-        if before and hoped.get(batch)
+        (after / before - 1, expected[batch])
+        for (_, before), (batch, after) in pairwise(standings.progress(confirmed=True).items())
+        if before and expected.get(batch)
     ][-2:]
-    reached, promised = (STALL + sum(pair[n] or 0 for pair in pairs) for n in (0, 1))
+    reached, promised = (STALL + sum(pair[n] for pair in pairs) for n in (0, 1))
     return gain and gain * min(1, reached / promised)
 
 
@@ -156,18 +184,28 @@ def _leader(standings: Standings, row: int) -> dict[str, Any]:
         "measured_alloy": record.measured_formula(spec),
         "values": dict(zip(names, standings.values[row].tolist(), strict=True)),
         "phase": record.phase(spec),
+        "remark": "; ".join(standings.doubts(row)),
     }
 
 
-def _wild_values(spec: Spec, records: list[Record]) -> list[str]:
+def _wild_values(standings: Standings) -> list[str]:
+    return [
+        f"{record.id}: {name} = {record.mean(name):g} is far from every other value. The models "
+        "hold it back until another comes near it. If it is a slip, use `correct`."
+        for name, wild in standings.wild.items()
+        for record in (standings.records[row] for row in np.flatnonzero(wild))
+    ]
+
+
+def _unclear_phases(spec: Spec, records: list[Record]) -> list[str]:
+    """Labels that a result file would be refused for."""
     flags = []
-    for name in spec.measured:
-        values = np.array([record.mean(name) for record in records], dtype=float)
-        for row in np.flatnonzero(np.abs(tamed(values) - values) > 0):
-            flags.append(
-                f"{records[row].id}: {name} = {values[row]:g} is far from every other value. The "
-                "models hold it back until another comes near it. If it is a slip, use `correct`."
-            )
+    if rules := spec.feasibility:
+        for label in dict.fromkeys(label for record in records for label in record.texts("phase")):
+            try:
+                checked_phase_name(label, rules.labels, rules.wanted)
+            except Refusal as refusal:
+                flags.append(f"A recorded label counts as the wrong phase. {refusal}")
     return flags
 
 

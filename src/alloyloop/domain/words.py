@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 
 BLANKS = {"", "-", "--", "–", "—", "n/a", "na", "n.a.", "n.a", "nan", "null", "none", "unknown"}
@@ -41,6 +42,11 @@ def same_unit(a: str, b: str) -> bool:
 def counted(number: int, noun: str) -> str:
     ending = "" if number == 1 else "es" if noun.endswith("ch") else "s"
     return f"{number:,} {noun}{ending}"
+
+
+def listed(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    return ", ".join(ordered[:3]) + f" and {len(ordered) - 3:,} more" * (len(ordered) > 3)
 
 
 def caveated(title: str, simulated: bool) -> str:

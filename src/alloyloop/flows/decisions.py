@@ -1,9 +1,11 @@
 """Recording what people decide: who, what and why."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from alloyloop.adapters.inbox import is_cut_off
-from alloyloop.adapters.tables.campaign_tables import campaign_table
+from alloyloop.adapters.tables.campaign_tables import campaign_tables
 from alloyloop.domain.composition import Candidate
 from alloyloop.domain.decisions import Ruling, added
 from alloyloop.domain.errors import Refusal
@@ -15,6 +17,7 @@ from alloyloop.domain.results.corrections import corrected, file_withdrawn
 from alloyloop.domain.results.rows import Row, named_treatments, read_results
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import counted
+from alloyloop.flows.hold import keep_register, refuse_if_held
 from alloyloop.flows.workspace import Workspace, spec_of
 
 
@@ -54,13 +57,15 @@ def withdraw_file(workspace: Workspace, name: str, reason: str) -> str:
     with workspace.journal(write=True) as journal:
         spec = spec_of(ledger := journal.ledger())
 
-        def rows_of(source: Source) -> list[Row]:
-            try:
-                return read_results(
-                    campaign_table(journal.file(source.file or ""), source.name, spec), spec
-                )[1]
-            except Refusal:
-                return []  # It was read under other rules, or lists proposals and no results.
+        def rows_of(source: Source) -> list[tuple[Source, list[Row]]]:
+            found = []
+            # It may have been read under other rules, or list proposals and no results.
+            with suppress(Refusal):
+                for table in campaign_tables(journal.file(source.file or ""), source.name, spec):
+                    with suppress(Refusal):
+                        rows = read_results(table, spec)[1]
+                        found.append((replace(source, name=table.name, sheet=table.sheet), rows))
+            return found
 
         def was_cut_off(old: Measurement, new: Measurement) -> bool:
             files = [journal.file(value.file) for value in (old, new) if value.file]
@@ -83,10 +88,12 @@ def rule(workspace: Workspace, reason: str, ruling: Callable[[Spec, Ledger], Rul
     """Records a decision about samples. The tick's lock keeps it from crossing a dispatch."""
     with workspace.lock:
         workspace.adopt_spec()
+        refuse_if_held(workspace)
         with workspace.journal(write=True) as journal:
             ledger = journal.ledger()
             kind, summary, facts = ruling(spec_of(ledger), ledger)
             journal.append(kind, summary, facts, reason)
+        keep_register(workspace)
     return summary
 
 
@@ -96,6 +103,6 @@ def add_alloy(workspace: Workspace, formula: str, settings: Mapping[str, str], r
         if others:
             name = next(key for key, value in others[-1].items() if value != treatment[key])
             raise Refusal(f"Say how it is to be treated: --set {name}=VALUE.")
-        return added(spec, ledger, Candidate(spec.space.alloy(formula), treatment))
+        return added(spec, ledger, Candidate(spec.space.alloy(formula, ratios=False), treatment))
 
     return rule(workspace, required(reason), ruling)

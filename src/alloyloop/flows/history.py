@@ -1,9 +1,11 @@
 """The event log, as auditors read it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, time
 from typing import Any
 
+from alloyloop.adapters.redaction import without_secrets
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.ledger import Ledger
 from alloyloop.flows.workspace import Workspace
@@ -12,6 +14,7 @@ KINDS = (
     *("campaign_created", "spec_changed", "campaign_finished", "problem", "problem_solved"),
     *("batch_proposed", "batch_approved", "sample_added", "sample_cancelled", "sample_remade"),
     *("samples_prepared", "samples_sent", "sample_not_started", "sample_lost", "notified"),
+    *("sealed", "resumed"),
     *("results_recorded", "file_refused", "file_withdrawn", "corrected"),
 )
 
@@ -35,6 +38,10 @@ def history(
     events = []
     for entry in entries:
         rows, at = entry.rows(), entry.moment()
+        for version in rows.get("specversion", ()):
+            # Format 1 stored secrets, and its events never change.
+            with suppress(Refusal):
+                version["text"] = without_secrets(version["text"])
         samples = list(dict.fromkeys(_samples(rows, ledger)))
         batches = sorted({ledger.records[name].sample.batch for name in samples})
         chosen = (

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from alloyloop.adapters.labs import Lab, Outcome
-from alloyloop.adapters.labs.folder import FolderLab
+from alloyloop.adapters.register import Register
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.facts import Fact, Intake, Move, Sample
 from alloyloop.domain.ledger import Ledger, Record
@@ -16,19 +16,18 @@ from alloyloop.domain.results.merge import merge
 from alloyloop.domain.results.rows import read_results
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import counted
+from alloyloop.flows.hold import keep_register
 from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.journal import Journal, digest
 
 
 def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
     """Sends what is cleared to go, and finishes an interrupted dispatch. Yields what it did."""
-    shelf = ""
-    if isinstance(lab, FolderLab):
-        shelf = f"{spec_of(workspace.ledger()).lab.outbox}/"
-        yield from _replace_missing_sheets(workspace.ledger(), lab)
     while True:
+        keep_register(workspace)
         ledger = workspace.ledger()
         spec = spec_of(ledger)
+        shelf = f"{spec.lab.outbox}/" * (spec.lab.kind == "folder")
         prepared = [record for record in ledger.pending(spec) if record.stage == "prepared"]
         for handle, samples in _by_handle(prepared, spec).items():
             lab.start(handle, samples)
@@ -37,14 +36,18 @@ def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
             moves = [Move(sample.id, "sent", spec.lab.kind, handle) for sample in samples]
             _record(workspace, "samples_sent", summary, moves)
             yield summary
-        cleared = _cleared(spec, ledger)
+        cleared = cleared_to_go(spec, ledger)
         handles = lab.prepare(cleared) if cleared else {}
         if not handles:
             return
         moves = [Move(name, "prepared", spec.lab.kind, handle) for name, handle in handles.items()]
-        _record(
-            workspace, "samples_prepared", f"{counted(len(moves), 'sample')} ready to go", moves
-        )
+        # With each new seal, every earlier copy of the folder is known for one.
+        register = Register(workspace.folder)
+        seals = [register.new_seal()] if spec.lab.is_instrument else []
+        summary = f"{counted(len(moves), 'sample')} ready to go"
+        _record(workspace, "samples_prepared", summary, [*moves, *seals])
+        for seal in seals:
+            register.drop_other_seals(seal)
 
 
 def hear_back(workspace: Workspace, lab: Lab) -> Iterable[str]:
@@ -83,13 +86,8 @@ def outcome_facts(spec: Spec, ledger: Ledger, outcome: Outcome, source: Source) 
 def _record_outcomes(workspace: Workspace, outcomes: Sequence[Outcome], handle: str) -> int:
     """How many samples' results were recorded."""
     with workspace.journal(write=True) as journal:
-        heard, ledger = 0, journal.ledger()
-        for outcome in outcomes:
-            if _record_outcome(journal, ledger, outcome, handle, workspace.shown):
-                heard += 1
-            else:
-                ledger = journal.ledger()  # A refusal leaves half of an answer in it.
-        return heard
+        ledger, folder = journal.ledger(), workspace.shown
+        return sum(_record_outcome(journal, ledger, one, handle, folder) for one in outcomes)
 
 
 def _record_outcome(
@@ -106,7 +104,8 @@ def _record_outcome(
     if not outcome.lost:
         source = Source(outcome.source or spec.lab.kind, digest(reply), folder)
         try:
-            facts = outcome_facts(spec, ledger, outcome, source)
+            with ledger.all_or_nothing():
+                facts = outcome_facts(spec, ledger, outcome, source)
         except Refusal as refusal:
             move.detail = f"its result was refused: {refusal}".partition("\n")[0].rstrip(".")
             kept = [Intake(source.name, journal.keep(reply), "refused", str(refusal))]
@@ -119,21 +118,11 @@ def _record_outcome(
     last = _last_lab_move(ledger.records[name])
     if (last.stage, last.detail) != ("lost", move.detail):
         journal.append("sample_lost", f"{name}: {move.detail}", [move, *kept])
+        ledger.add([move])
     return False
 
 
-def _replace_missing_sheets(ledger: Ledger, lab: FolderLab) -> Iterable[str]:
-    """Those that are gone although nothing has come back."""
-    spec = spec_of(ledger)
-    sheets = _by_handle((r for r in ledger.pending(spec) if r.stage == "sent"), spec)
-    heard = {_last_lab_move(r).handle for r in ledger.records.values() if any(r.values.values())}
-    for handle, samples in sheets.items():
-        if handle not in heard and lab.has_lost(handle):
-            lab.start(handle, samples)
-            yield f"{handle} was missing, and was written again"
-
-
-def _cleared(spec: Spec, ledger: Ledger) -> list[Sample]:
+def cleared_to_go(spec: Spec, ledger: Ledger) -> list[Sample]:
     """The unsent samples of the earliest batch that has any, once all of it is approved."""
     unsent = [r.sample for r in ledger.pending(spec) if r.stage in ("proposed", "approved")]
     if unapproved(spec, ledger) or not unsent or still_owed(spec, ledger):
@@ -159,6 +148,6 @@ def _cell(value: object) -> Cell:
     return "" if value is None else str(value).strip()
 
 
-def _record(workspace: Workspace, kind: str, summary: str, moves: Sequence[Move]) -> None:
+def _record(workspace: Workspace, kind: str, summary: str, facts: Sequence[Fact]) -> None:
     with workspace.journal(write=True) as journal:
-        journal.append(kind, summary, moves)
+        journal.append(kind, summary, facts)

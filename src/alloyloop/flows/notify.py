@@ -1,11 +1,11 @@
 """Telling a webhook what needs attention. Each message is delivered at least once."""
 
 import html
-import os
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
+from alloyloop.adapters.redaction import webhook_address
 from alloyloop.adapters.spec_file import parse_spec
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.ledger import Ledger
@@ -22,6 +22,7 @@ _KINDS = (
     "sample_lost",
     "file_refused",
     "campaign_finished",
+    "problem",
     "notified",
 )
 
@@ -33,9 +34,7 @@ def notify(workspace: Workspace) -> None:
         for message in _untold(workspace, ledger) if spec.notify != Notify() else ():
             from alloyloop.adapters.http import Endpoint
 
-            url = spec.notify.webhook or os.environ.get(spec.notify.webhook_env or "", "")
-            if not url:
-                raise Refusal("the variable that notify.webhook_env names is not set.")
+            url = webhook_address(spec, workspace.folder)
             # Chat services show `text`, and read angle brackets in it as commands.
             text = html.escape(f"{spec.name}: {message['summary']}", quote=False)
             Endpoint(url, TIMEOUT_SECONDS).call(
@@ -76,4 +75,6 @@ def _news(entry: Entry, ledger: Ledger) -> tuple[str, str] | None:
         return "sample_lost", f"the fate of {rows['move'][0]['sample']} is unknown"
     if entry.kind == "file_refused" and (name := rows["intake"][0]["name"]).startswith("inbox/"):
         return "file_refused", f"{name} was refused"
+    if entry.kind == "problem" and rows["notice"][0]["topic"] == "hold":
+        return "held", "the campaign is on hold, and needs a person"
     return ("finished", entry.summary) if entry.kind == "campaign_finished" else None

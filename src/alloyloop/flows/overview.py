@@ -1,13 +1,15 @@
 """A campaign's status, with the next thing to do."""
 
 import shlex
+from pathlib import Path
 from typing import Any
 
 from alloyloop.domain.ledger import Ledger
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.status import summarise
 from alloyloop.domain.words import counted
-from alloyloop.flows.intake import last_refusal, untaken
+from alloyloop.flows.collection import survey_inbox
+from alloyloop.flows.hold import find_hold
 from alloyloop.flows.workspace import Workspace
 
 
@@ -18,10 +20,15 @@ def status(workspace: Workspace) -> dict[str, Any]:
 def status_of(
     workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: str
 ) -> dict[str, Any]:
-    found = summarise(spec, ledger)
-    waiting = {d.name: last_refusal(ledger, d) for d, _ in untaken(workspace, spec, ledger)}
-    found["problems"] += filter(None, waiting.values())
-    found["unread"] = [name for name, refusal in waiting.items() if not refusal]
+    hold = find_hold(workspace)
+    # These two are looked up afresh.
+    ledger.notices = ledger.notices | {"hold": hold.message, "inbox": ""}
+    found, inbox = summarise(spec, ledger), survey_inbox(workspace, spec, ledger, hold)
+    found["problems"] += [*inbox.faults, *inbox.refused.values()]
+    found["unread"] = [file.name for file, _ in inbox.due if file.name not in inbox.refused]
+    found["passed_over"] = inbox.passed_over
+    if hold:
+        found |= {"state": "held", "ready": False, "finished_because": None}
     found["head"] = None
     if ledger.head:
         with workspace.journal() as journal:
@@ -29,7 +36,11 @@ def status_of(
     folder = shlex.quote(workspace.shown)
     step = f"alloyloop step {folder}"
     unsent = any(one["stage"] in ("proposed", "approved", "prepared") for one in found["awaited"])
-    if spec_problem or any(waiting.values()):
+    if hold and not spec_problem:
+        found["next"] = hold.command
+    elif inbox.faults:
+        found["next"] = f"make the inbox readable, then: {step}"
+    elif spec_problem or inbox.refused:
         found["next"] = f"mend what was refused, then: {step}"
     elif found["state"] == "awaiting_approval":
         found["next"] = f'alloyloop approve {folder} --reason "..."'
@@ -39,8 +50,8 @@ def status_of(
         found["next"] = f"alloyloop report {folder}"
     elif spec.lab.kind == "folder":
         awaited = counted(found["pending"], "sample")
-        inbox = workspace.shown.rstrip("/") + "/" + spec.lab.inbox
-        found["next"] = f"drop results for {awaited} in {inbox}, then: {step}"
+        place = Path(workspace.shown, spec.lab.inbox)
+        found["next"] = f"drop results for {awaited} in {place}, then: {step}"
     else:
         found["next"] = f"{step}, or leave it to: alloyloop run {folder}"
     return found

@@ -70,7 +70,11 @@ def write_report(workspace: Workspace, output: str | Path | None = None) -> Path
         title=spec.name,
         status=found,
         best=listing(
-            [{k: v for k, v in rows[n].items() if k not in unshown} for n in standings.front]
+            [
+                {k: v for k, v in rows[n].items() if k not in unshown}
+                | {"remark": "; ".join(standings.doubts(n))}
+                for n in standings.front
+            ]
         ),
         progress=[
             *figures.front_figures(standings),

@@ -11,8 +11,9 @@ from alloyloop.domain.facts import Closure, Fact, Proposal
 from alloyloop.domain.ledger import Ledger
 from alloyloop.domain.lifecycle import Decision, Finish, Propose, Wait, decide
 from alloyloop.domain.words import counted
-from alloyloop.flows.intake import collect_inbox
-from alloyloop.flows.lab_work import dispatch, hear_back
+from alloyloop.flows.collection import collect_inbox
+from alloyloop.flows.hold import Hold, ask_instrument, find_hold, keep_evidence, keep_register, seal
+from alloyloop.flows.lab_work import cleared_to_go, dispatch, hear_back
 from alloyloop.flows.notify import notify
 from alloyloop.flows.workspace import Workspace, record_notice, spec_of
 
@@ -32,6 +33,11 @@ class TickReport:
     standing: list[str] = field(default_factory=list)
     """What else waits for a person. Only `run` and `serve` fill this in."""
 
+    def besides(self, problems: Iterable[str]) -> list[str]:
+        """Those of `problems` that this report does not already tell of."""
+        told = {line for message in self.refused for line in message.splitlines()}
+        return [problem for problem in problems if not told.issuperset(problem.splitlines())]
+
 
 class Tick:
     def __init__(self, workspace: Workspace, force: bool = False) -> None:
@@ -42,6 +48,7 @@ class Tick:
         self._beliefs: Beliefs | None = None
         self._lab_faults: list[str] = []
         self._spec_problem = ""
+        self._hold = Hold()
 
     def run(self, call: Caller = lambda stage: stage()) -> TickReport:
         with self._workspace.lock:
@@ -58,18 +65,27 @@ class Tick:
         """Collecting results"""
         self._spec_problem = self._workspace.adopt_spec()
         self.report.refused += filter(None, [self._spec_problem])
-        spec = spec_of(self._workspace.ledger())
-        (self._workspace.folder / spec.lab.inbox).mkdir(parents=True, exist_ok=True)
-        for receipt in collect_inbox(self._workspace):
+        keep_register(self._workspace)
+        receipts, faults = collect_inbox(self._workspace, find_hold(self._workspace))
+        for receipt in receipts:
             (self.report.done if receipt.accepted else self.report.refused).append(receipt.message)
+        self.report.refused += faults
+        self._workspace.set_notice("inbox", "\n".join(faults))
         self._with_lab(hear_back)
+        self._with_lab(self._ask_instrument)
+        self._hold = find_hold(self._workspace)
+        self._workspace.set_notice("hold", self._hold.message)
+        if self._hold:
+            keep_evidence(self._workspace, self._hold)
+            self.report.refused.insert(0, self._hold.message)
+        else:
+            seal(self._workspace)
 
     def decide(self) -> bool:
         """Deciding"""
         ledger = self._ledger = self._workspace.ledger()
-        self._decision = (
-            Wait() if self._spec_problem else decide(spec_of(ledger), ledger, self._force)
-        )
+        stopped = self._spec_problem or self._hold
+        self._decision = Wait() if stopped else decide(spec_of(ledger), ledger, self._force)
         self.report.finished = isinstance(self._decision, Finish)
         if isinstance(self._decision, Finish):
             last_sample = max(
@@ -120,11 +136,21 @@ class Tick:
     def dispatch(self) -> None:
         """Sending samples"""
         # A spec that cannot be read may be half-way to `approval = true`, or to another lab.
-        if not self._spec_problem:
+        if not (self._spec_problem or self._hold):
             self._with_lab(dispatch)
+        keep_register(self._workspace)
         self.report.refused += self._lab_faults
         self._workspace.set_notice("lab", "\n".join(self._lab_faults))
         notify(self._workspace)
+
+    def _ask_instrument(self, workspace: Workspace, lab: Lab) -> Iterable[str]:
+        """Only when ids are about to be issued or sent."""
+        spec = spec_of(ledger := workspace.ledger())
+        if spec.lab.is_instrument and (
+            cleared_to_go(spec, ledger) or isinstance(decide(spec, ledger, self._force), Propose)
+        ):
+            ask_instrument(workspace, lab)
+        return ()
 
     def _event(self, order: Propose, batch: "Batch") -> tuple[str, str, list[Fact]]:
         ledger = self._ledger

@@ -2,6 +2,7 @@
 
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.lifecycle import state
+from alloyloop.flows.hold import find_hold
 from alloyloop.flows.overview import status
 from alloyloop.flows.report import refresh_report
 from alloyloop.flows.tick import Caller, Tick, TickReport
@@ -15,9 +16,7 @@ def tick_unattended(workspace: Workspace, call: Caller = lambda stage: stage()) 
     except (Refusal, OSError, ValueError, ArithmeticError) as fault:
         cause = fault.strerror if isinstance(fault, OSError) else fault
         report.standing.append(f"The report could not be refreshed: {cause}")
-    report.standing += [
-        line for line in standing(workspace) if line not in "\n".join(report.refused)
-    ]
+    report.standing += report.besides(standing(workspace))
     return report
 
 
@@ -31,6 +30,6 @@ def standing(workspace: Workspace) -> list[str]:
 def is_finished(workspace: Workspace) -> bool | None:
     """None while the campaign cannot be read."""
     try:
-        return state(*workspace.view()[:2]) == "finished"
+        return state(*workspace.view()[:2]) == "finished" and not find_hold(workspace)
     except (Refusal, OSError):
         return None

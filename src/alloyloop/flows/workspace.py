@@ -3,15 +3,16 @@
 import getpass
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from filelock import FileLock
 
 from alloyloop.adapters.labs import open_lab
+from alloyloop.adapters.redaction import without_secrets
 from alloyloop.adapters.spec_file import (
     SPEC_FILE,
     named_files,
@@ -19,7 +20,7 @@ from alloyloop.adapters.spec_file import (
     read_named_files,
     read_spec_text,
 )
-from alloyloop.domain.amendments import check_amendment, differences
+from alloyloop.domain.amendments import check_amendment, check_new_settings, differences
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.facts import Notice, SpecVersion
 from alloyloop.domain.ledger import Ledger
@@ -97,6 +98,8 @@ class Workspace:
                 with self.lock:
                     if not self.database.path.exists():
                         self.database.create()
+            if edit:
+                self._create_new_folders(parse_spec(edit.text), ledger)
             with self.journal(write=True) as journal:
                 if journal.head()[0] == ledger.head:
                     if edit:
@@ -124,6 +127,11 @@ class Workspace:
             raise Refusal(problem)
         return self.plan(ledger.specs[-1], read_named_files(spec, self.folder)), ledger
 
+    def recorded_spec(self, journal: Journal) -> Spec:
+        """The last accepted spec, without loading the ledger."""
+        *_, version = journal.facts(SpecVersion, journal.head()[0])
+        return parse_spec(cast(SpecVersion, version).text)
+
     def set_notice(self, topic: str, message: str) -> None:
         """For the holder of the lock."""
         if message != (ledger := self.ledger()).notices.get(topic, ""):
@@ -136,6 +144,7 @@ class Workspace:
         own = [
             SPEC_FILE,
             self.database.path,
+            ".issued",
             spec.lab.inbox,
             spec.lab.path,
             *named_files(spec).values(),
@@ -161,18 +170,26 @@ class Workspace:
         self.database.copy_to(target)
         return target
 
+    def _create_new_folders(self, spec: Spec, ledger: Ledger) -> None:
+        """Only when a spec first names them: later, a missing one may be an unmounted share."""
+        old = {spec_of(ledger).lab.inbox, spec_of(ledger).lab.outbox} if ledger.specs else set()
+        for name in {spec.lab.inbox, *[spec.lab.outbox] * (spec.lab.kind == "folder")} - old:
+            with suppress(OSError):  # It then shows as a problem.
+                (self.folder / name).mkdir(parents=True, exist_ok=True)
+
     def _edit(self, ledger: Ledger) -> tuple[Edit | None, str]:
         try:
-            text = read_spec_text(self.folder)
+            text = without_secrets(read_spec_text(self.folder))
             spec = parse_spec(text)
             edit = Edit(text, read_named_files(spec, self.folder))
             if ledger.specs:
-                old = spec_of(ledger)
+                old = parse_spec(without_secrets(ledger.specs[-1].text))
                 if not differences(old, spec) and edit.version.files == ledger.specs[-1].files:
                     return None, ""
                 with at(SPEC_FILE):
                     check_amendment(old, spec, ledger)
             with at(SPEC_FILE):
+                check_new_settings(spec_of(ledger) if ledger.specs else None, spec)
                 open_lab(spec, self.folder)
             self.plan(edit.version, edit.files)
         except Refusal as refusal:
@@ -208,7 +225,7 @@ def _record_edit(journal: Journal, ledger: Ledger, edit: Edit) -> None:
     if not ledger.specs:
         journal.append("campaign_created", f"{spec.name}, on a {spec.lab.kind} lab", [version])
         return
-    changed = differences(spec_of(ledger), spec)
+    changed = differences(parse_spec(without_secrets(ledger.specs[-1].text)), spec)
     stored = ledger.specs[-1].files
     changed += [
         f"the {role} file" for role, key in version.files.items() if stored.get(role) != key

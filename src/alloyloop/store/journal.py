@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.facts import Fact
@@ -83,10 +83,20 @@ class Journal:
             ) from None
         return ledger
 
-    def facts(self, kind: type, until: int) -> Iterator[Fact]:
+    def hashes(self) -> dict[int, str]:
+        """Of every event, by its number."""
+        found = self.connection.execute(select(EVENTS.c.number, EVENTS.c.hash))
+        return {row.number: row.hash for row in found}
+
+    def last_hash(self, other_than: Sequence[str]) -> str:
+        """Of the last event that is of none of these kinds."""
+        query = select(EVENTS.c.hash).where(EVENTS.c.kind.not_in(other_than))
+        return self.connection.execute(query.order_by(EVENTS.c.number.desc())).scalar() or GENESIS
+
+    def facts(self, kind: type, until: int, after: int = 0) -> Iterator[Fact]:
         table = FACT_TABLES[kind]
         query = select(table.c.event, *(table.c[name] for name in _columns(kind)))
-        query = query.where(table.c.event <= until).order_by(table.c.position)
+        query = query.where(table.c.event.between(after + 1, until)).order_by(table.c.position)
         return (kind(*row[1:], event=row[0]) for row in self.connection.execute(query))
 
     def entries(self, after: int = 0, kinds: Sequence[str] = ()) -> Iterator[Entry]:
@@ -121,6 +131,12 @@ class Journal:
         row = {"hash": digest(content), "content": content}
         self.connection.execute(FILES.insert().prefix_with("OR IGNORE"), row)
         return digest(content)
+
+    def unended_files(self) -> dict[str, int]:
+        """The size of each stored file that does not end with a line break, by its hash."""
+        ended = func.substr(FILES.c.content, -1).in_([b"\n", b"\r"])
+        query = select(FILES.c.hash, func.length(FILES.c.content)).where(~ended)
+        return dict(self.connection.execute(query).tuples().all())
 
     def file(self, key: str) -> bytes:
         query = select(FILES.c.content).where(FILES.c.hash == key)

@@ -4,6 +4,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from alloyloop.adapters.labs.protocol import Lab, Outcome
+from alloyloop.adapters.redaction import with_token_variable
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.facts import Sample
 from alloyloop.domain.spec import Spec
@@ -28,5 +29,5 @@ def open_lab(spec: Spec, folder: Path) -> Lab:
     else:
         hint = nearest(kind, [*_BUILT_IN, *added.names])
         raise Refusal(f'lab.kind: "{kind}" is not a kind of lab.{hint}')
-    lab: Lab = point.load()(spec, folder)
+    lab: Lab = point.load()(with_token_variable(spec), folder)
     return lab

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
+from alloyloop.adapters.inbox import may_create
 from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import NoSettings, lab_settings
 from alloyloop.adapters.tables.write import write_table
+from alloyloop.domain.errors import Refusal
 from alloyloop.domain.facts import Sample
 from alloyloop.domain.sheet import batch_sheet
 from alloyloop.domain.spec import Spec
@@ -16,16 +18,18 @@ class FolderLab:
     def __init__(self, spec: Spec, folder: Path) -> None:
         lab_settings(NoSettings, spec)
         self._spec, self._outbox = spec, folder / spec.lab.outbox
-        self._inbox = folder / spec.lab.inbox
+        self._folder = folder
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
         """The handle is the sheet's name. Latecomers to a batch get a sheet of their own."""
+        self._check_outbox()
         stem, ending = f"batch-{samples[0].batch:03}", self._spec.sheet.format
         names = (f"{stem}{f'-{n}' if n > 1 else ''}.{ending}" for n in count(1))
         name = next(name for name in names if not (self._outbox / name).exists())
         return {sample.id: name for sample in samples}
 
     def start(self, handle: str, samples: Sequence[Sample]) -> None:
+        self._check_outbox()
         path = self._outbox / handle
         if not path.exists():
             write_table(path, *batch_sheet(self._spec, samples))
@@ -33,6 +37,9 @@ class FolderLab:
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
         return []
 
-    def has_lost(self, handle: str) -> bool:
-        """A sheet that was moved to the inbox is not lost."""
-        return not any((place / handle).exists() for place in (self._outbox, self._inbox))
+    def _check_outbox(self) -> None:
+        if not (self._outbox.is_dir() or may_create(self._folder, self._spec.lab.outbox)):
+            raise Refusal(
+                f"The outbox folder {self._spec.lab.outbox} is missing, so no sheet can go out. "
+                "If it is on a share, mount that; otherwise create it."
+            )

@@ -81,6 +81,6 @@ def _reader(table: Table, layout: Columns, output: int | None, numeric: bool) ->
 
 
 def _alloy(table: Table, reader: AlloyReader, number: int, cells: list[str | float]) -> Composition:
-    if composition := reader.target(number, cells):
-        return composition
+    if alloy := reader.target(number, cells):
+        return alloy.composition
     raise Refusal(f"{table.place(number)}: it gives no composition.")

@@ -73,7 +73,7 @@ def _pool(table: Table, name: str, spec: Spec) -> Pool:
     for row in read_rows(table, layout, spec):
         if not row.composition:
             raise Refusal(f"{table.place(row.number)}: it gives no composition.")
-        listed.append(Candidate(row.composition, row.treatment))
+        listed.append(Candidate(row.composition, row.treatment, row.leeway))
     wanted = [title for title in spec.seeding.features if title.lower() not in QUANTITIES]
     wanted += [one.estimate for one in spec.measured.values() if one.estimate]
     columns = {title: _column(table, title, spec) for title in wanted}

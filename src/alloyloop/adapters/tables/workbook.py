@@ -7,7 +7,6 @@ from typing import Any
 from zipfile import ZipFile
 
 from alloyloop.adapters.files import not_a_table
-from alloyloop.adapters.tables import compound_file
 from alloyloop.adapters.tables.ods import ods_marks
 from alloyloop.adapters.tables.sheets import Grid, Marks, Sheet, as_cell, check_size, marked_sheet
 from alloyloop.adapters.tables.xls import PROTECTED, xls_marks
@@ -15,12 +14,12 @@ from alloyloop.adapters.tables.xlsx import xlsx_sheets
 from alloyloop.domain.errors import Refusal, at
 
 MOST_UNPACKED = 200 * 2**20
-_ZIP = b"PK\x03\x04"
+_ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 def is_workbook(content: bytes) -> bool:
     """Whether it is in one of the containers that workbooks use, as other documents do too."""
-    return content.startswith((_ZIP, compound_file.SIGNATURE))
+    return content.startswith((_ZIP, _COMPOUND))
 
 
 def read_sheets(content: bytes, name: str, most_rows: int) -> dict[str, Sheet]:
@@ -68,12 +67,15 @@ def _is_ods(archive: ZipFile) -> bool:
 
 
 def _compound(content: bytes, most_rows: int) -> dict[str, Sheet] | None:
-    streams = compound_file.CompoundFile(content)
-    if "encryptedpackage" in streams.names:
+    from olefile import DEFECT_INCORRECT, OleFileIO
+
+    streams = OleFileIO(BytesIO(content), raise_defects=DEFECT_INCORRECT)
+    if streams.exists("EncryptedPackage"):
         raise Refusal(PROTECTED)
-    if "workbook" in streams.names:
-        return _through_calamine(content, xls_marks(streams.read("workbook")), most_rows)
-    if "book" in streams.names:
+    if streams.exists("Workbook"):
+        marks = xls_marks(streams.openstream("Workbook").read())
+        return _through_calamine(content, marks, most_rows)
+    if streams.exists("Book"):
         raise Refusal("it is from Excel 95 or before. Save it as xlsx or CSV.")
     return None
 

@@ -6,7 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from alloyloop.domain.composition import Composition, from_weights, largest_gap, normalised
+from alloyloop.domain.composition import (
+    Candidate,
+    Composition,
+    from_weights,
+    largest_gap,
+    normalised,
+)
 from alloyloop.domain.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.formulas import parse_formula
@@ -17,6 +23,7 @@ from alloyloop.domain.results.element_columns import (
     is_lookalike,
     mapped_set,
 )
+from alloyloop.domain.rounding import formula_leeway, leeway
 from alloyloop.domain.spec import Columns
 from alloyloop.domain.words import fold, split_unit
 
@@ -127,18 +134,38 @@ class AlloyReader:
             )
         return composition
 
-    def target(self, row: int, cells: list[Cell]) -> Composition | None:
+    def target(self, row: int, cells: list[Cell]) -> Candidate | None:
         if self.formula is not None and not is_blank(cells[self.formula]):
             with at(self._table.place(row, self.formula)):
                 title = self._table.header[self.formula]
-                return self._from_formula(text(cells[self.formula]), title)
-        found = []
-        for one in self.targets:
-            if amounts := self.amounts(one, row, cells, self._slack):
-                found.append((from_weights if self.unit(one) == "wt%" else normalised)(amounts))
-        if len(found) > 1 and largest_gap(*found[:2]) > 0.6:
+                composition = self._from_formula(text(cells[self.formula]), title)
+            return Candidate(composition, leeway=formula_leeway(composition))
+        found = [
+            self._alloy(one, amounts, self.unit(one) == "wt%")
+            for one in self.targets
+            if (amounts := self.amounts(one, row, cells, self._slack))
+        ]
+        if len(found) > 1 and largest_gap(found[0].composition, found[1].composition) > 0.6:
             raise Refusal(f"{self._table.place(row)}: its at% and wt% are different alloys.")
         return found[0] if found else None
+
+    def target_if_atomic(self, row: int, cells: list[Cell]) -> Candidate | None:
+        """Where only the spec says wt%, the numbers may have been copied from our own sheet."""
+        if self._unit != "wt%":
+            return None
+        if self.formula is not None:
+            written, title = text(cells[self.formula]), self._table.header[self.formula]
+            with suppress(Refusal):
+                if "%" not in written + title and not _BY_WEIGHT.search(title):
+                    return Candidate(alloy := parse_formula(written), leeway=formula_leeway(alloy))
+        elif len(self.targets) == 1 and not (one := self.targets[0]).unit:
+            return self._alloy(one, self.amounts(one, row, cells, self._slack), by_weight=False)
+        return None
+
+    def _alloy(self, one: ElementColumns, amounts: dict[str, float], by_weight: bool) -> Candidate:
+        composition = (from_weights if by_weight else normalised)(amounts)
+        percent = {name: x * 100 / self._scales[one.words] for name, x in amounts.items()}
+        return Candidate(composition, leeway=leeway(composition, percent))
 
     def amounts(
         self, one: ElementColumns, row: int, cells: list[Cell], slack: float

@@ -51,7 +51,7 @@ def noting_encoding(table: Table) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise Refusal(f"{refusal} {table.remark_on_encoding}".rstrip()) from None
+        raise type(refusal)(f"{refusal} {table.remark_on_encoding}".rstrip()) from None
 
 
 def text(cell: Cell) -> str:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from alloyloop.domain.composition import from_weights, normalised
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.facts import Measurement
-from alloyloop.domain.ledger import Record, id_key, phase_key
+from alloyloop.domain.ids import id_key
+from alloyloop.domain.ledger import Record, phase_key
 from alloyloop.domain.results.cells import text
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec import Spec
@@ -25,6 +26,7 @@ class Source:
     """The hash of its bytes."""
     folder: str = "DIR"
     """The campaign, as the commands in messages should name it."""
+    sheet: str = ""
 
 
 @dataclass
@@ -62,9 +64,13 @@ class Comparison:
         rivals = [m for m in unmatched if m.id not in excused and self._exclusive(m)]
         specimens = {id_key(row.specimen) for row, given in unseen if self._exclusive(given)}
         rivals = [m for m in rivals if "" in specimens or id_key(m.specimen) in specimens]
-        if rivals and not self.supersede:
+        if rivals and (not self.supersede or any(map(self._is_sibling, rivals))):
             raise self._conflict(record, rivals, unseen)
         return unseen, gone + rivals
+
+    def _is_sibling(self, value: Measurement) -> bool:
+        """Whether it is from another sheet of this workbook, of which this is no revision."""
+        return value.file == self.source.file and value.sheet not in ("", self.source.sheet)
 
     def _pair_off(
         self, entries: list[Entry], known: Iterable[Measurement]
@@ -134,6 +140,11 @@ class Comparison:
             f'{self.source.name}, row {row.number}, "{given.column}": {record.id} already has '
             f"{', '.join(map(_shown, rivals[:6]))}, and this file says {_shown(given)}.\n"
         )
+        if sheet := next((m.sheet for m in rivals if self._is_sibling(m)), ""):
+            return Refusal(
+                f'{message}The other value is on the sheet "{sheet}". Mend one of them, add a '
+                f'specimen column, or read one sheet only: sheet = "{sheet}" under [columns].'
+            )
         replicated = len(record.values[given.property]) > 1
         if (
             given.property != "composition"

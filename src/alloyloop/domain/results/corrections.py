@@ -62,7 +62,7 @@ def file_withdrawn(
     spec: Spec,
     ledger: Ledger,
     name: str,
-    rows_of: Callable[[Source], list[Row]],
+    rows_of: Callable[[Source], list[tuple[Source, list[Row]]]],
     was_cut_off: Callable[[Measurement, Measurement], bool],
 ) -> list[Fact]:
     """Takes back what came from a file, given by name or by the start of its hash.
@@ -91,8 +91,8 @@ def file_withdrawn(
     withdrawn = {intake.file for intake in ledger.intakes if intake.outcome == "withdrawn"}
     later = (i for i in accepted if i.event > min(events) and i.file not in withdrawn)
     for file, known in {intake.file: intake.name for intake in later if intake.file}.items():
-        source = Source(known, file)
-        facts += merge(spec, ledger, rows_of(source), source).facts
+        for source, rows in rows_of(Source(known, file)):
+            facts += merge(spec, ledger, rows, source).facts
     given_again = {_subject(fact) for fact in facts if isinstance(fact, Measurement)}
     successors = {(_subject(value), value.event): value for value in gone if value.replaces}
     for retraction in ledger.retractions:

@@ -5,8 +5,10 @@ import re
 from collections.abc import Sequence
 
 from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.ids import id_key, id_parts
 from alloyloop.domain.results.alloys import FORMULA_HEADERS, AlloyReader
 from alloyloop.domain.results.cells import Table, text
+from alloyloop.domain.results.conditions import condition_kind, is_watched, same_header
 from alloyloop.domain.results.element_columns import element_in
 from alloyloop.domain.spec import Property, Spec, Variable
 from alloyloop.domain.words import fold, is_unit, same_unit, split_unit
@@ -19,7 +21,6 @@ _USUAL = {
     "specimen": ("specimen", "specimen id", "replicate"),
 }
 _DEVIATION = ("{}_sd", "{}_std", "{}_stdev", "{} (sd)", "sd {}", "sd, {}", "{}, sd")
-_OWN_ID = re.compile(r"[A-Z\d]+-\d{3}-\d{2,}(-R\d+)?", re.IGNORECASE)
 _BEFORE_UNIT = re.compile(r" ?/ ?| in |[ _]")
 
 
@@ -33,6 +34,8 @@ class Layout:
         self.deviations: dict[str, int] = {}
         self.replicates: dict[str, int] = {}
         self.units: dict[str, str] = {}
+        self.where: dict[str, dict[int, float | str]] = {}
+        """For a property, what a row must say in each of these columns."""
         with at(table.name):
             for variable in spec.process:
                 self._find_quantity(variable, variable.unit or "", self.variables, variable.name)
@@ -42,18 +45,24 @@ class Layout:
             self.variables[v.name] for v in spec.process if v.numeric and v.name in self.variables
         ]
         numeric += [*self.properties.values(), *self.deviations.values()]
-        self.alloys = AlloyReader(
-            table, self._free, spec.columns, spec.space.elements, slack, numeric
-        )
+        deciding = {column for where in self.where.values() for column in where}
+        free = {column: title for column, title in self._free.items() if column not in deciding}
+        self.alloys = AlloyReader(table, free, spec.columns, spec.space.elements, slack, numeric)
         used = {self.alloys.formula, *(c for one in self.alloys.sets for c in one.own.values())}
         self.extras = [column for column in self._free if column not in used]
+        self.conditions = [c for c in self.extras if is_watched(spec, table.header[c])]
 
     def meanings(self) -> dict[int, str]:
         """Each column's meaning in words."""
         found = dict.fromkeys(self.extras, "kept with the sample")
+        found |= dict.fromkeys(self.conditions, "kept; replicates must agree in it")
+        for name, where in self.where.items():
+            found |= dict.fromkeys(where, f"which rows give {name}")
         found |= {column: role for role, column in self.roles.items()}
         found |= {column: f"process variable {name}" for name, column in self.variables.items()}
-        found |= {column: f"value of {name}" for name, column in self.properties.items()}
+        for column in self.properties.values():
+            names = (name for name, given in self.properties.items() if given == column)
+            found[column] = f"value of {' or '.join(names)}"
         found |= {column: f"deviation of {name}" for name, column in self.deviations.items()}
         found |= {column: f"replicates of {name}" for name, column in self.replicates.items()}
         for one in self.alloys.sets:
@@ -78,9 +87,15 @@ class Layout:
             )
             if column is not None:
                 self.deviations[one.name] = column
+                self._free |= {column: header[column]} if one.where else {}
         reserved = {column for one in by_exactness for column in self._exact(one)}
         for one in by_exactness:
             self._find_quantity(one, one.stated_unit, self.properties, one.name, reserved)
+            if one.where and (column := self.properties.get(one.name)) is not None:
+                self._find_where(one, header, header[column])
+                self._free[column] = header[column]  # Another property may take its other rows.
+        for column in (*self.properties.values(), *self.deviations.values()):
+            self._free.pop(column, None)
         for name, column in self.deviations.items():
             shown, unit = split_unit(header[column])[1], self.units.get(name)
             vouched = fold(header[column]) == fold(spec.measured[name].sd_column or "")
@@ -103,6 +118,29 @@ class Layout:
                     self.roles[role] = column
                     break
 
+    def _find_where(self, one: Property, header: list[str], title: str) -> None:
+        """Under the property's own name, as in our sheets, a value needs no such column."""
+        named = same_header(title, one.name)
+        if is_export(self._table) or (named and not same_header(one.column or title, one.name)):
+            return
+        self.where[one.name] = {}
+        for wanted, setting in one.where.items():
+            columns = [n for n, other in enumerate(header) if fold(other) == fold(wanted)]
+            columns = columns or [n for n, t in enumerate(header) if same_header(t, wanted)]
+            if len(columns) == 1:
+                self.where[one.name][columns[0]] = setting
+            elif columns or not named or self._has_other_condition(one):
+                raise Refusal(
+                    f'only some rows of "{title}" are {one.name}, so exactly one column must be '
+                    f'headed "{wanted}". Add it, and say in each row how that sample was tested.'
+                )
+
+    def _has_other_condition(self, one: Property) -> bool:
+        """Whether a column might be the one that `where` means, under another header."""
+        kinds = set(map(condition_kind, one.where)) - {None}
+        others = (t for t in self._free.values() if not any(same_header(t, w) for w in one.where))
+        return any(condition_kind(title) in kinds for title in others)
+
     def _titled(self, wanted: str) -> list[int]:
         return [column for column, title in self._free.items() if fold(title) == fold(wanted)]
 
@@ -112,7 +150,7 @@ class Layout:
     def _rank_as_id(self, title: str) -> tuple[bool, bool]:
         """The campaign's own ids first, and last a running number, which each file starts anew."""
         cells = {cell for column in self._titled(title) for cell in self._cells(column)}
-        return not any(map(_OWN_ID.fullmatch, cells)), all(map(str.isdecimal, cells))
+        return not any(map(id_parts, cells)), all(map(str.isdecimal, cells))
 
     def _exact(self, one: Property | Variable) -> list[int]:
         names = {fold(one.name), fold(one.column or one.name)}
@@ -186,11 +224,27 @@ def _unit_after(stems: set[str], title: str, stated: str) -> str:
     return ""
 
 
+def is_export(table: Table) -> bool:
+    return table.header[:3] == ["sample_id", "batch", "status"] and "pareto" in table.header
+
+
+def id_columns(table: Table, spec: Spec) -> list[int]:
+    """Those that could name the samples, found without reading the rest of the table."""
+    titles = {fold(title) for title in (*_USUAL["id"], spec.columns.id) if title}
+    return [column for column, title in enumerate(table.header) if fold(title) in titles]
+
+
+def named_ids(table: Table, spec: Spec) -> list[str]:
+    """The names in it that have the form of our ids."""
+    names = (text(cells[column]) for column in id_columns(table, spec) for _, cells in table.rows)
+    return [name for name in dict.fromkeys(names) if "-" in id_key(name) and id_parts(name)]
+
+
 def familiar_headers(spec: Spec, header: list[str]) -> int:
     """How many of these cells mean something to the campaign: finds the header under a title."""
     named: list[Property | Variable] = [*spec.measured.values(), *spec.process]
     titles = [title for one in named for title in (one.name, one.column or "")]
-    titles += [value for value in spec.columns.model_dump().values() if isinstance(value, str)]
+    titles += [value for value in vars(spec.columns).values() if isinstance(value, str)]
     titles += [*FORMULA_HEADERS, *(title for usual in _USUAL.values() for title in usual)]
     return count_headers(header, titles, spec.space.elements)
 
@@ -209,5 +263,6 @@ def rules_digest(spec: Spec) -> str:
     """Changes when the spec would read more, or something else, from the same file."""
     columns = [(p.name, p.column, p.sd_column) for p in spec.measured.values()]
     columns += [(variable.name, variable.column, None) for variable in spec.process]
-    rules = (columns, spec.columns.model_dump(exclude_defaults=True))
+    columns += [(p.name, repr(p.where), None) for p in spec.measured.values() if p.where]
+    rules = (columns, spec.columns.model_dump(exclude_defaults=True, exclude={"ignore"}))
     return hashlib.sha256(repr(rules).encode()).hexdigest()[:16]

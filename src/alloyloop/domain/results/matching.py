@@ -2,27 +2,32 @@
 
 import json
 from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.composition import (
     Candidate,
     Treatment,
     as_fractions,
+    formula,
     from_weights,
-    largest_gap,
     normalised,
     same_treatment,
 )
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.facts import IMPORTED, Alias, Fact, Sample
+from alloyloop.domain.ids import id_key
 from alloyloop.domain.ledger import Ledger, Record
 from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.rounding import same_alloys
 from alloyloop.domain.spec import Spec
 
-ROUNDING = 0.02
-"""How far, in at%, a composition may move by being rounded or converted from wt%."""
-ROUNDING_WITH_ID = 0.15
+
+class NeverWentOut(Refusal):
+    """Results by id alone, for a sample that the lab was never given."""
 
 
 class Matcher:
@@ -33,13 +38,17 @@ class Matcher:
         self._spec, self._ledger, self._unfinished = spec, ledger, unfinished
         self.displaced: set[str] = set()
         self._ids = ledger.new_ids(spec, IMPORTED)
-        self._pending = {record.id for record in ledger.pending(spec)}
-        self._asked = [r for r in ledger.records.values() if r.sample.batch != IMPORTED]
-        targets = [record.sample.composition for record in self._asked]
-        self._targets = 100 * as_fractions(targets, spec.space.elements)
-        self._half_step = 0.4 * (spec.space.step or 1)
         self._stated: dict[str, Treatment] = {}
         self.created: list[Fact] = []
+
+    @cached_property
+    def _pending(self) -> set[str]:
+        return {record.id for record in self._ledger.pending(self._spec)}
+
+    @cached_property
+    def _targets(self) -> Floats:
+        targets = [record.sample.composition for record in self._ledger.asked]
+        return 100 * as_fractions(targets, self._spec.space.elements)
 
     def match(self, row: Row) -> Record | None:
         """None for a row that lists a candidate and says nothing about it."""
@@ -55,7 +64,15 @@ class Matcher:
         return record.treatment | self._stated.get(record.id, {})
 
     def _find(self, row: Row) -> Record | None:
+        if row.name and not row.composition and self._ledger.is_retired(row.name):
+            self._refuse_retired(row)
         if row.name and (record := self._ledger.named(row.name)) and not _is_void(record, row):
+            if not (row.composition or record.went_out(self._spec)) and _has_results(row):
+                raise NeverWentOut(
+                    f"{record.id} has not been approved, so it has not gone out to the lab, and "
+                    "this cannot be its result.\nIf it was made all the same, give its composition "
+                    "in the row, or approve it and use `import`."
+                )
             try:
                 self._check_same(record, row)
                 return record
@@ -63,7 +80,7 @@ class Matcher:
                 if record.id not in self._unfinished:
                     raise
                 self.displaced.add(record.id)
-        if not row.name and all(value.property == "details" for value in row.values):
+        if not (row.name or _has_results(row)):
             return None
         candidate = self._candidate(row)
         alike = self._ledger.like(candidate) or self._rounded_from(candidate)
@@ -75,14 +92,25 @@ class Matcher:
                 f"it could be {' or '.join(record.id for record in alike[:4])}, which share this "
                 "composition. Give the sample_id or the treatment."
             )
+        if not (alike and alike[0].sample.batch == IMPORTED):
+            self._check_not_copied(row, alike)
         sample = alike[0].sample if alike else self._new_sample(candidate)
         if row.name:
             self._create(Alias(row.name, sample.id))
         return self._ledger.records[sample.id]
 
+    def _refuse_retired(self, row: Row) -> None:
+        record = self._ledger.named(row.name)
+        if record and record.id.casefold() == id_key(row.name):
+            raise Refusal(
+                f"{row.name} has been in use for two alloys. Give its composition in the row, "
+                "and another name if it is not "
+                f"{record.sample.candidate.label(self._spec.space.elements)}."
+            )
+
     def _candidate(self, row: Row) -> Candidate:
         if row.composition:
-            return Candidate(row.composition, row.treatment)
+            return Candidate(row.composition, row.treatment, row.leeway)
         measured = [value for value in row.values if value.property == "composition"]
         # Earlier data may give only what was measured. While samples are awaited, such a row is
         # more likely one of them under a mistyped id.
@@ -97,34 +125,56 @@ class Matcher:
         )
 
     def _rounded_from(self, candidate: Candidate) -> list[Record]:
-        if not self._asked:
-            return []
-        wanted = [candidate.composition.get(name, 0) for name in self._spec.space.elements]
-        gaps = np.abs(self._targets - wanted).max(axis=1)
-        return [self._asked[n] for n in np.flatnonzero(gaps <= min(ROUNDING, self._half_step))]
+        """The ordered samples that it is, as far as its digits go."""
+        asked = self._ledger.asked
+        found = np.flatnonzero(self._are_same(candidate, self._targets)) if asked else ()
+        return [asked[row] for row in found]
+
+    def _are_same(self, given: Candidate, targets: Floats, leeways: Floats | float = 0) -> Bools:
+        space = self._spec.space
+        amounts, leeway = 100 * as_fractions([given.composition, given.leeway], space.elements)
+        return same_alloys(amounts, targets, np.maximum(leeway, leeways), space.step)
 
     def _check_same(self, record: Record, row: Row) -> None:
-        sample = Candidate(record.sample.composition, self._treatment(record))
+        sample = replace(record.sample.candidate, treatment=self._treatment(record))
         order = self._spec.space.elements
-        given = Candidate(row.composition or sample.composition, row.treatment)
-        gap = largest_gap(given.composition, sample.composition)
-        if gap > min(ROUNDING_WITH_ID, self._half_step) or not same_treatment(
-            given.treatment, sample.treatment
-        ):
+        given = Candidate(row.composition or sample.composition, row.treatment, row.leeway)
+        same = given.composition == sample.composition or self._are_same(
+            given, *100 * as_fractions([sample.composition, sample.leeway], order)
+        )
+        if row.if_atomic and not same:
+            same = self._are_same(row.if_atomic, 100 * as_fractions([sample.composition], order)[0])
+        if not (same and same_treatment(given.treatment, sample.treatment)):
             raise Refusal(
                 f"{row.name} is {sample.label(order)}, and this row says "
                 f"{given.label(order)}. A measured composition goes in columns such as "
                 f"measured_{order[0]}."
             )
 
+    def _check_not_copied(self, row: Row, alike: list[Record]) -> None:
+        """Our sheets are in at%, whatever [columns] says of the lab's own files."""
+        for record in self._rounded_from(row.if_atomic) if row.if_atomic else ():
+            if record in alike:
+                continue
+            alloy = formula(record.sample.composition, self._spec.space.elements)
+            raise Refusal(
+                f"in at% this is {record.id} ({alloy}), but unit under [columns] makes it another "
+                "alloy, in wt%. Give the sample_id, or put at% or wt% in the header or the formula."
+            )
+
     def _new_sample(self, candidate: Candidate) -> Sample:
         sample = Sample(next(self._ids), IMPORTED, candidate.composition, candidate.treatment)
+        sample.leeway = candidate.leeway
         self._create(sample)
         return sample
 
     def _create(self, fact: Fact) -> None:
         self.created.append(fact)
         self._ledger.add([fact])
+
+
+def _has_results(row: Row) -> bool:
+    return any(value.property != "details" for value in row.values)
 
 
 def _is_void(record: Record, row: Row) -> bool:

@@ -1,15 +1,18 @@
 """A file's rows as new facts: samples, values and retractions."""
 
+import shlex
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from alloyloop.domain.composition import formula
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.facts import IMPORTED, Fact, Measurement, Move, Retraction, Sample
+from alloyloop.domain.facts import CUT_OFF, IMPORTED, Fact, Measurement, Move, Retraction, Sample
 from alloyloop.domain.ledger import Ledger
 from alloyloop.domain.results.comparison import Comparison, Entry, Source
+from alloyloop.domain.results.conditions import Observation, check_alike, recorded_observations
 from alloyloop.domain.results.matching import Matcher
-from alloyloop.domain.results.rows import Row
+from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec import Spec
 from alloyloop.domain.words import counted, same_unit
 
@@ -21,6 +24,16 @@ class Merge:
     """The sample of each row that is about one."""
     rows: int = 0
     retracted_again: int = 0
+
+    @classmethod
+    def of(cls, sheets: Sequence["Merge"]) -> "Merge":
+        """The sheets of one file as one. Their rows are numbered afresh."""
+        return cls(
+            [fact for sheet in sheets for fact in sheet.facts],
+            dict(enumerate(name for sheet in sheets for name in sheet.matched.values())),
+            sum(sheet.rows for sheet in sheets),
+            sum(sheet.retracted_again for sheet in sheets),
+        )
 
     def summary(self) -> str:
         values = [f for f in self.facts if isinstance(f, Measurement) and f.property != "details"]
@@ -55,9 +68,9 @@ def merge(
     supersede: bool = False,
     unfinished: CutOff | None = None,
 ) -> Merge:
-    """The facts that `rows` add. They are added to `ledger`, which a refusal leaves unusable.
+    """The facts that `rows` add. They are added to `ledger`, in part if they are refused.
 
-    What `rows` do not repeat of `unfinished` is superseded.
+    Without `supersede`, only what `rows` do not repeat of `unfinished` is superseded.
     """
     unfinished = unfinished or CutOff()
     matcher = Matcher(spec, ledger, unfinished.samples)
@@ -67,39 +80,110 @@ def merge(
         try:
             record = matcher.match(row)
         except Refusal as refusal:
-            raise Refusal(f"{source.name}, row {row.number}: {refusal}") from None
+            raise type(refusal)(f"{source.name}, row {row.number}: {refusal}") from None
         if record:
             result.matched[row.number] = record.id
             for given in row.values:
                 groups[record.id, given.property].append((row, given))
     _check_units(ledger, rows, source)
-    # Read again under other rules, a row may turn out to be about another alloy.
-    reread = any(i.file == source.file and i.outcome == "accepted" for i in ledger.intakes)
-    again = (value for value in ledger.live() if reread and value.file == source.file)
-    cut_off = [
-        *unfinished.values,
-        *(m for m in again if result.matched.get(m.row or 0, m.sample) != m.sample),
-    ]
-    for value in cut_off:
+    _check_conditions(spec, ledger, groups, source, supersede)
+    misplaced = _misplaced(ledger, rows, result.matched, source, supersede)
+    for value in (giving_way := unfinished.values + misplaced):
         groups.setdefault((value.sample, value.property), [])
-    comparison = Comparison(spec, source, supersede, {value.id for value in cut_off})
-    added: list[Fact] = []
-    number = len(ledger.measurements)
-    for (sample, name), entries in groups.items():
-        new, gone = comparison.compare(ledger.records[sample], name, entries)
-        orphans = (
-            [] if (sample, f"{name}_sd") in groups else ledger.records[sample].spreads_of(gone)
-        )
-        added += [Retraction(value.id) for value in gone + orphans]
-        for row, given in new:
-            number += 1
-            what = (given.number, given.text, given.unit, row.specimen)
-            where = (source.name, source.file, row.number)
-            added.append(Measurement(number, sample, name, *what, *where, replaces=bool(gone)))
+    comparison = Comparison(spec, source, supersede, {value.id for value in giving_way})
+    retractions, entries, cut_off = [], [], {value.id for value in unfinished.values}
+    for (sample, name), group in groups.items():
+        record = ledger.records[sample]
+        new, gone = comparison.compare(record, name, group)
+        orphans = [] if (sample, f"{name}_sd") in groups else record.spreads_of(gone)
+        retractions += [Retraction(m.id, CUT_OFF * (m.id in cut_off)) for m in gone + orphans]
+        entries += [(sample, row, given, bool(gone)) for row, given in new]
+    added: list[Fact] = [*retractions]
+    entries += _conditions_of(entries)
+    for number, (sample, row, given, replaces) in enumerate(entries, len(ledger.measurements) + 1):
+        what = (given.property, given.number, given.text, given.unit, row.specimen)
+        where = (source.name, source.file, row.number, replaces, source.sheet)
+        added.append(Measurement(number, sample, *what, *where))
     ledger.add(added)
-    added += void_samples(ledger, {value.sample for value in cut_off} | matcher.displaced)
-    result.facts, result.retracted_again = matcher.created + added, comparison.retracted_again
+    ledger.add(void := void_samples(ledger, {m.sample for m in giving_way} | matcher.displaced))
+    result.facts = matcher.created + added + void
+    result.retracted_again = comparison.retracted_again
     return result
+
+
+def _conditions_of(
+    entries: list[tuple[str, Row, Value, bool]],
+) -> list[tuple[str, Row, Value, bool]]:
+    """A new value's conditions are kept with its own row, even if an earlier row had the same."""
+    kept = {row.number for _, row, given, _ in entries if given.property == "details"}
+    rows = {row.number: (sample, row) for sample, row, _, _ in entries if row.conditions}
+    return [
+        (sample, row, given, False)
+        for number, (sample, row) in rows.items()
+        for given in row.values
+        if given.property == "details" and number not in kept
+    ]
+
+
+def _check_conditions(
+    spec: Spec,
+    ledger: Ledger,
+    groups: Mapping[tuple[str, str], list[Entry]],
+    source: Source,
+    supersede: bool,
+) -> None:
+    observed: dict[str, list[Observation]] = defaultdict(list)
+    for (sample, name), group in groups.items():
+        for row, given in group if name in spec.measured or name == "phase" else ():
+            if row.conditions:
+                place = f"{source.name}, row {row.number}"
+                observed[sample].append(Observation(name, given.text, row.conditions, place))
+    for sample, new in observed.items():
+        record, restated = ledger.records[sample], {(one.property, one.shown) for one in new}
+        revised = {name for name, _ in restated} if supersede else set()
+        earlier = [
+            one
+            for one in recorded_observations(spec, record)
+            if one.property not in revised and (one.property, one.shown) not in restated
+        ]
+        if len(earlier) + len(new) > 1:
+            name = record.aliases[0] if record.aliases else formula(record.sample.composition)
+            check_alike(name if record.sample.batch == IMPORTED else sample, earlier + new)
+
+
+def _misplaced(
+    ledger: Ledger, rows: list[Row], matched: Mapping[int, str], source: Source, supersede: bool
+) -> list[Measurement]:
+    """What these very rows gave to other samples, when they were read under other rules."""
+    if source.file not in ledger.accepted:
+        return []
+    given = {(row.number, value.property, value.text) for row in rows for value in row.values}
+    moved = [
+        value
+        for value in ledger.live()
+        if value.file == source.file
+        and value.sheet in ("", source.sheet)
+        and matched.get(value.row or 0, value.sample) != value.sample
+    ]
+    # Format 1 did not record the sheet, so there the values must show that it is the same row.
+    same = {m.row for m in moved} - {
+        m.row
+        for m in moved
+        if m.sheet != source.sheet and m.number is not None
+        if (m.row, m.property, m.text) not in given
+    }
+    moved = [value for value in moved if value.row in same]
+    if moved and not supersede:
+        first, folder = moved[0], shlex.quote(source.folder)
+        alloy = ledger.records[first.sample].sample.candidate.label()
+        raise Refusal(
+            f"{source.name}, row {first.row}: it was recorded as {first.sample} ({alloy}), and "
+            f"under the present campaign.toml it is another alloy. {counted(len(moved), 'value')} "
+            "would have to be withdrawn.\nIf the present reading is right:\n"
+            f'  alloyloop import {folder} FILE --supersede --reason "..."\n'
+            "If the earlier one is, take the file out of the inbox, or put the unit in its headers."
+        )
+    return moved
 
 
 def void_samples(ledger: Ledger, names: Collection[str]) -> list[Fact]:
@@ -113,11 +197,10 @@ def _check_units(ledger: Ledger, rows: list[Row], source: Source) -> None:
     """Where the spec states no unit, the first header that shows one sets it."""
     shown = {value.property: value for row in rows for value in row.values if value.unit}
     shown.pop("composition", None)
-    for record in ledger.records.values():
-        for name, given in shown.items():
-            for known in record.values.get(name, ()):
-                if known.unit not in ("", given.unit) and not same_unit(known.unit, given.unit):
-                    raise Refusal(
-                        f'{source.name}: "{given.column}" is in {given.unit}, but {name} has been '
-                        f"recorded in {known.unit}."
-                    )
+    for name, given in shown.items():
+        for known, count in ledger.units[name].items():
+            if count and known and not same_unit(known, given.unit):
+                raise Refusal(
+                    f'{source.name}: "{given.column}" is in {given.unit}, but {name} has been '
+                    f"recorded in {known}."
+                )

@@ -19,11 +19,12 @@ def preview(
     return {
         "summary": merged.summary(),
         "columns": [
-            {"header": table.header[c], "read_as": meaning}
+            {"header": table.header[c], "read_as": meaning, "sheet": table.sheet}
             for c, meaning in layout.meanings().items()
         ],
         "rows": [
             {
+                "sheet": table.sheet,
                 "row": row.number,
                 "lab_id": row.name,
                 "sample_id": merged.matched.get(row.number),

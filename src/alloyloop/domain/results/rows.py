@@ -8,9 +8,9 @@ from itertools import product
 from math import isclose, prod
 from statistics import fmean
 
-from alloyloop.domain.composition import Composition, Treatment
+from alloyloop.domain.composition import Candidate, Composition, Treatment
 from alloyloop.domain.errors import Refusal, at, nearest
-from alloyloop.domain.phases import is_label, phase_name
+from alloyloop.domain.phases import checked_phase_name, is_label
 from alloyloop.domain.results.alloys import MEASURED_SLACK
 from alloyloop.domain.results.cells import (
     Cell,
@@ -20,7 +20,8 @@ from alloyloop.domain.results.cells import (
     text,
     with_remarks_aside,
 )
-from alloyloop.domain.results.layout import Layout
+from alloyloop.domain.results.conditions import Condition, condition_kind, setting_key
+from alloyloop.domain.results.layout import Layout, familiar_headers, is_export
 from alloyloop.domain.spec import Spec, Variable
 from alloyloop.domain.words import fold
 
@@ -54,6 +55,15 @@ class Row:
     treatment: Treatment = field(default_factory=dict)
     specimen: str = ""
     values: list[Value] = field(default_factory=list)
+    leeway: dict[str, float] = field(default_factory=dict)
+    if_atomic: Candidate | None = None
+    """What the numbers are in at%, if only the spec says that they are wt%."""
+    conditions: dict[str, str] = field(default_factory=dict)
+    """By header, its cells in the columns that replicates must agree in."""
+
+
+class NoResults(Refusal):
+    """The table is about something else."""
 
 
 def read_results(table: Table, spec: Spec, slack: float = TARGET_SLACK) -> tuple[Layout, list[Row]]:
@@ -63,23 +73,26 @@ def read_results(table: Table, spec: Spec, slack: float = TARGET_SLACK) -> tuple
         {"phase", "status", "notes"} & {*layout.roles}
     ):
         wanted = ", ".join(f'"{one.column or one.name}"' for one in spec.measured.values())
-        raise Refusal(
-            f"{table.name}: no column holds a result. Its headers are "
-            f"{', '.join(table.header[:12])}; expected are {wanted}, phase, status or notes."
+        # The history keeps this message, and the first line of a stray file may be a secret.
+        is_header = "id" in layout.roles or familiar_headers(spec, table.header) > 1
+        seen = f"Its headers are {', '.join(table.header[:12])}. " * is_header
+        raise NoResults(
+            f"{table.name}: no column holds a result. {seen}"
+            f"Expected are {wanted}, phase, status or notes."
         )
     if not ("id" in layout.roles or layout.alloys.sets or layout.alloys.formula is not None):
-        raise Refusal(
+        raise (Refusal if layout.properties else NoResults)(
             f"{table.name}: there is no sample_id, formula or element column. If another column "
             'names the samples, say which under [columns]: id = "...".'
         )
     if not table.rows:
-        raise Refusal(f"{table.name}: there is no row under the header.")
+        raise NoResults(f"{table.name}: there is no row under the header.")
     return layout, read_rows(table, layout, spec)
 
 
 def _with_exported_units(table: Table, spec: Spec) -> Table:
     """An export is in at%, whatever the spec says of the lab's own files."""
-    if table.header[:3] != ["sample_id", "batch", "status"] or "pareto" not in table.header:
+    if not is_export(table):
         return table
     shares = {prefix + name for name in spec.space.elements for prefix in ("", "measured_")}
     return replace(table, header=[f"{t} (at%)" if t in shares else t for t in table.header])
@@ -88,7 +101,15 @@ def _with_exported_units(table: Table, spec: Spec) -> Table:
 def read_rows(table: Table, layout: Layout, spec: Spec) -> list[Row]:
     rows: list[Row] = []
     for number, cells in table.rows:
-        row = Row(number, composition=layout.alloys.target(number, cells))
+        row = Row(number)
+        if alloy := layout.alloys.target(number, cells):
+            row.composition, row.leeway = alloy.composition, alloy.leeway
+            row.if_atomic = layout.alloys.target_if_atomic(number, cells)
+        unmet = {name: _unmet(where, cells) for name, where in layout.where.items()}
+        if _is_another_material(table, layout, unmet):
+            rows.append(Row(number))
+            continue
+        row.conditions = {table.header[c]: text(cells[c]) for c in layout.conditions}
         if row.composition:
             with at(table.place(number)):
                 spec.space.check_elements(row.composition)
@@ -99,8 +120,11 @@ def read_rows(table: Table, layout: Layout, spec: Spec) -> list[Row]:
                 if (column := layout.variables.get(variable.name)) is not None:
                     row.treatment |= level(variable, cells[column], layout.alloys.numbers)
             for name, column in layout.properties.items():
-                row.values += _numbers(name, cells[column], table.header[column], layout)
+                if not unmet.get(name):
+                    row.values += _numbers(name, cells[column], table.header[column], layout)
             for name, column in layout.deviations.items():
+                if unmet.get(name):
+                    continue
                 deviation = layout.alloys.numbers.number(cells[column], layout.units.get(name, ""))
                 row.values += _deviation(name, deviation, table.header[column])
             for role, column in layout.roles.items():
@@ -110,7 +134,7 @@ def read_rows(table: Table, layout: Layout, spec: Spec) -> list[Row]:
                 replicates += _take_replicates(row, name, text(cells[column]), layout)
         except Refusal as refusal:
             raise Refusal(f"{table.place(number, column)}: {refusal}") from None
-        if details := _details(table, layout, cells):
+        if details := _details(table, layout, cells) | _set_aside(table, layout, cells, unmet):
             row.values.append(Value("details", None, json.dumps(details, ensure_ascii=False), ""))
         if table.continued and rows and _subject(rows[-1]) == _subject(row):
             # One cell that spans a sample's rows is one reading.
@@ -118,6 +142,29 @@ def read_rows(table: Table, layout: Layout, spec: Spec) -> list[Row]:
             row.values = [v for v in row.values if v.number is None or v.column not in spanning]
         rows += [row, *(replace(row, values=[value]) for value in replicates)]
     return rows
+
+
+def _unmet(where: Mapping[int, float | str], cells: list[Cell]) -> list[int]:
+    return [c for c, wanted in where.items() if setting_key(cells[c]) != setting_key(wanted)]
+
+
+def _is_another_material(table: Table, layout: Layout, unmet: Mapping[str, list[int]]) -> bool:
+    """Whether `where` rules out its treatment for every property, so that its phase is moot too."""
+    kinds = [{condition_kind(table.header[c]) for c in unmet.get(n, ())} for n in layout.properties]
+    return bool(kinds) and all(Condition.TREATMENT in kind for kind in kinds)
+
+
+def _set_aside(
+    table: Table, layout: Layout, cells: list[Cell], unmet: Mapping[str, list[int]]
+) -> dict[str, str]:
+    """The values that no property takes, under headers that give their conditions."""
+    taken = {column for name, column in layout.properties.items() if not unmet.get(name)}
+    found = {}
+    for name, column in layout.properties.items():
+        if column not in taken and not is_blank(cells[column]):
+            said = (f"{table.header[c]} {text(cells[c]) or 'blank'}" for c in unmet[name])
+            found[f"{table.header[column]} at {' and '.join(said)}"] = text(cells[column])
+    return found
 
 
 def _subject(row: Row) -> tuple[object, ...]:
@@ -196,7 +243,7 @@ def _take_text(row: Row, role: str, cell: Cell, column: str, spec: Spec) -> None
         row.values.append(Value(role, None, status, column))
     elif role == "phase":
         rules = spec.feasibility
-        if phase_name(written, rules.labels) if rules else is_label(written):
+        if checked_phase_name(written, rules.labels, rules.wanted) if rules else is_label(written):
             row.values.append(Value(role, None, written, column))
 
 

@@ -17,12 +17,11 @@ from alloyloop.domain.composition import (
     as_fractions,
 )
 from alloyloop.domain.descriptors import describe
+from alloyloop.domain.rounding import FINEST, same_alloys
 from alloyloop.domain.spec import Spec, Variable
 
-ROUNDING = 0.1
-ROUNDING_SHARE = 0.02
-"""Rounding, or converting from wt%, moves no amount by more at% than the first, or by a larger
-share of itself than the second."""
+_NEIGHBOURS = 4
+"""How many of the nearest rows are tested for being the same alloy."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,8 @@ class Candidates:
     """(candidates, elements)"""
     settings: Floats
     """(candidates, variables): the level, or a category's position; NaN where not known."""
+    leeway: Floats | None = None
+    """(candidates, elements): how far rounding may have moved each amount, in at%."""
 
     @classmethod
     def of(cls, spec: Spec, candidates: Sequence[Candidate]) -> Self:
@@ -45,7 +46,10 @@ class Candidates:
             for candidate in candidates
         ]
         shape = (len(candidates), len(spec.process))
-        return cls(elements, spec.process, fractions, np.array(settings, float).reshape(shape))
+        leeways = [candidate.leeway for candidate in candidates]
+        leeway = 100 * as_fractions(leeways, elements) if any(leeways) else None
+        codes = np.array(settings, float).reshape(shape)
+        return cls(elements, spec.process, fractions, codes, leeway)
 
     @classmethod
     def of_alloys(cls, compositions: Sequence[Composition]) -> Self:
@@ -59,12 +63,17 @@ class Candidates:
         return len(self.fractions)
 
     def take(self, rows: Ints | Bools | list[int] | slice) -> Self:
-        return replace(self, fractions=self.fractions[rows], settings=self.settings[rows])
+        leeway = None if self.leeway is None else self.leeway[rows]
+        fractions, settings = self.fractions[rows], self.settings[rows]
+        return replace(self, fractions=fractions, settings=settings, leeway=leeway)
 
     def join(self, *others: "Candidates") -> Self:
         fractions = np.vstack([self.fractions, *(other.fractions for other in others)])
         settings = np.vstack([self.settings, *(other.settings for other in others)])
-        return replace(self, fractions=fractions, settings=settings)
+        parts: list[Candidates] = [self, *others]
+        exact = all(one.leeway is None for one in parts)
+        leeway = None if exact else np.vstack([one._leeways for one in parts])
+        return replace(self, fractions=fractions, settings=settings, leeway=leeway)
 
     def candidate(self, row: int) -> Candidate:
         amounts = zip(self.elements, (100 * self.fractions[row]).tolist(), strict=True)
@@ -96,7 +105,7 @@ class Candidates:
     def without(self, others: "Candidates") -> Self:
         return self.take(~np.isin(self.keys, others.keys))
 
-    def positions_in(self, others: "Candidates", rounding: float = ROUNDING) -> Ints:
+    def positions_in(self, others: "Candidates", step: float | None = None) -> Ints:
         """For each candidate, the row of `others` that is the same alloy; -1 if there is none.
 
         Rounding is allowed for, and a variable that a row leaves unstated matches every level.
@@ -105,20 +114,33 @@ class Candidates:
         from scipy.spatial import KDTree
 
         found, unstated = np.full(len(self), -1), np.isnan(others.settings)
+        reach = 1.1 * np.maximum(self._largest_leeway_share(), others._largest_leeway_share())
         # Rows that state more come last, and so prevail.
         for pattern in sorted(np.unique(unstated, axis=0), key=lambda one: -one.sum()):
             rows = np.flatnonzero((unstated == pattern).all(axis=1))
-            tree = KDTree(others._in_tolerances(~pattern, rounding)[rows])
+            tree = KDTree(others._in_logs(~pattern, reach)[rows])
             gaps, nearest = tree.query(
-                self._in_tolerances(~pattern, rounding), p=np.inf, distance_upper_bound=1
+                self._in_logs(~pattern, reach), _NEIGHBOURS, p=np.inf, distance_upper_bound=1
             )
-            found[gaps < 1] = rows[nearest[gaps < 1]]
+            for rank in reversed(range(_NEIGHBOURS)):
+                ours = np.flatnonzero(gaps[:, rank] < 1)
+                a, b = self.take(ours), others.take(theirs := rows[nearest[ours, rank]])
+                leeways = np.maximum(a._leeways, b._leeways)
+                same = same_alloys(100 * a.fractions, 100 * b.fractions, leeways, step)
+                found[ours[same]] = theirs[same]
         return found
 
-    def _in_tolerances(self, variables: Bools, rounding: float) -> Floats:
-        logs = np.log(np.maximum(self.fractions, 1e-12))
+    @property
+    def _leeways(self) -> Floats:
+        return np.zeros_like(self.fractions) if self.leeway is None else self.leeway
+
+    def _largest_leeway_share(self) -> Floats:
+        shares = self._leeways / np.maximum(100 * self.fractions, 1e-12)
+        return shares.max(axis=0, initial=FINEST)
+
+    def _in_logs(self, variables: Bools, reach: Floats) -> Floats:
         settings = np.nan_to_num(self.settings[:, variables], nan=-1e100)
-        return np.hstack([100 * self.fractions / rounding, logs / ROUNDING_SHARE, 1e12 * settings])
+        return np.hstack([np.log(np.maximum(self.fractions, 1e-12)) / reach, 1e12 * settings])
 
     def sample(self, most: int, rng: np.random.Generator) -> Self:
         if len(self) <= most:

@@ -1,6 +1,7 @@
 """A space that is a list of alloys."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -59,9 +60,7 @@ class Pool:
         known = dict(zip(rows.keys.tolist(), values.tolist(), strict=True))
         unstated = np.isnan(self._rows.settings).all(axis=0)
         settings = np.where(unstated, np.nan, candidates.settings)
-        asked = Candidates(
-            candidates.elements, candidates.variables, candidates.fractions, settings
-        )
+        asked = replace(candidates, settings=settings)
         found = np.array([known.get(key, np.nan) for key in asked.keys.tolist()])
         if (missing := np.isnan(found)).any():
             found[missing] = np.append(values, np.nan)[asked.take(missing).positions_in(rows)]

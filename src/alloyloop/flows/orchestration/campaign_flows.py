@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -10,7 +11,7 @@ from prefect import flow, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
-from alloyloop.adapters.inbox import inbox_files
+from alloyloop.adapters.inbox import list_inbox
 from alloyloop.adapters.spec_file import SPEC_FILE
 from alloyloop.domain.errors import Refusal
 from alloyloop.flows.orchestration.server import cause_of
@@ -75,11 +76,9 @@ def publish(workspace: Workspace, report: TickReport) -> None:
 def _sleep_until_touched(workspace: Workspace, inbox: str, seconds: float) -> None:
     def marks() -> list[Any]:
         paths = [workspace.folder / SPEC_FILE, workspace.database.path]
+        paths += [Path(file.path) for file in list_inbox(workspace.folder / inbox, inbox).files]
         try:
-            return [
-                p.stat().st_mtime_ns
-                for p in [*paths, *inbox_files(workspace.folder / inbox).values()]
-            ]
+            return [path.stat().st_mtime_ns for path in paths]
         except OSError:
             return []
 

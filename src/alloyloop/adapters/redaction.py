@@ -1,0 +1,92 @@
+"""Keeping webhook addresses and tokens out of the stored spec.
+
+Each is stored as its hash, which still tells a changed setting, and finds the real one again. That
+goes for the name of a variable too, since a token that is pasted in its place can look like one.
+"""
+
+import hashlib
+import os
+import re
+from functools import lru_cache
+from pathlib import Path
+
+from alloyloop.adapters.spec_file import SPEC_FILE, parse_spec, read_spec_text
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.spec import Spec
+
+_HIDDEN = re.compile(r"(https://hidden\.invalid/|hidden_)[0-9a-f]{32}")
+_SETTING = re.compile(
+    r"""(?i)((?:web[-_ ]?hook|token)(?:[-_ ]?env)?["']?\s*=\s*(?:\"\"\"|'''|["'])\s*)([^"'\s]+)"""
+)
+_ADDRESS = re.compile(r"(?i)(https?://[^/\s\"']+/)[^\s\"']+")
+
+
+@lru_cache(maxsize=8)
+def without_secrets(text: str) -> str:
+    """The spec as it is stored. In its comments, addresses lose their paths."""
+    spec = parse_spec(text)
+    lines = text.splitlines(keepends=True)
+    lines = [_ADDRESS.sub(r"\1...", line) if line.lstrip()[:1] == "#" else line for line in lines]
+    stored = _SETTING.sub(_hide_setting, "".join(lines))
+    for secret in _secrets(spec):
+        if not re.fullmatch(r"https?://\S+|[A-Za-z_]\w*", secret):
+            raise Refusal(
+                f"{SPEC_FILE}: lab.token_env: give the name of an environment variable, not the "
+                "token."
+            )
+        if secret.startswith("http"):
+            stored = stored.replace(secret, _hidden(secret))
+    if _secrets(parse_spec(stored)) != [_hidden(secret) for secret in _secrets(spec)]:
+        raise Refusal(
+            f"{SPEC_FILE}: write webhook, webhook_env and token_env plainly, without escapes, so "
+            "that they can be kept out of the record."
+        )
+    return stored
+
+
+def variable_named(stored: str) -> str:
+    """The environment variable that a stored name stands for, if it is set."""
+    return next((name for name in os.environ if _hidden(name) == stored), stored)
+
+
+def with_token_variable(spec: Spec) -> Spec:
+    """For the lab, which looks the variable up."""
+    keys = _token_keys(spec)
+    named = {key: variable_named(getattr(spec.lab, key)) for key in keys}
+    return spec.model_copy(update={"lab": spec.lab.model_copy(update=named)}) if keys else spec
+
+
+def webhook_address(spec: Spec, folder: Path) -> str:
+    """From campaign.toml as it stands, or from the environment."""
+    if not (stored := spec.notify.webhook):
+        if address := os.environ.get(variable_named(spec.notify.webhook_env or "")):
+            return address
+        raise Refusal("the variable that notify.webhook_env names is not set.")
+    written = (match[2] for match in _SETTING.finditer(read_spec_text(folder)))
+    for address in written:
+        if _hidden(address) == _hidden(stored) and not _HIDDEN.fullmatch(address):
+            return address
+    raise Refusal(f"its address is not stored, and {SPEC_FILE} no longer gives it.")
+
+
+def _token_keys(spec: Spec) -> list[str]:
+    extra = (spec.lab.model_extra or {}).items()
+    return [key for key, value in extra if key.lower() == "token_env" and isinstance(value, str)]
+
+
+def _secrets(spec: Spec) -> list[str]:
+    tokens = (getattr(spec.lab, key) for key in _token_keys(spec))
+    return list(filter(None, [spec.notify.webhook, spec.notify.webhook_env, *tokens]))
+
+
+def _hide_setting(match: re.Match[str]) -> str:
+    """`token = "..."` is another package's own key, which it needs as it is."""
+    is_ours = re.match(r"(?i)web|token[-_ ]?env", match[1])
+    return match[1] + (_hidden(match[2]) if is_ours else match[2])
+
+
+def _hidden(secret: str) -> str:
+    if _HIDDEN.fullmatch(secret):
+        return secret
+    digest = hashlib.sha256(secret.encode(errors="replace")).hexdigest()[:32]
+    return f"https://hidden.invalid/{digest}" if "://" in secret else f"hidden_{digest}"
