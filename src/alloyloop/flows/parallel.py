@@ -15,7 +15,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 Progress = Callable[[int, int], None]
 """Told how much is done, of how much."""
-WORTH_HELPING = 4.0
+WORTH_HELPING = 2.5
 """Seconds of work ahead. A helper takes about two to start."""
 _adopted: Callable[[Any], Any]
 
