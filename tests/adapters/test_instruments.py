@@ -1,8 +1,10 @@
 """Instruments and webhooks, over real HTTP on loopback. The scripted node misbehaves on demand;
 the real MADSci node is in test_real_node.py."""
 
+import copy
 import json
 import re
+import shutil
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -376,3 +378,71 @@ def test_the_webhook_hears_that_a_remake_needs_approval(make, node, monkeypatch)
     bench.campaign.remake(A, reason="spilt")
     bench.step()
     assert [body["event"] for _, body, _ in node.requests] == ["approval_needed"]
+
+
+@pytest.fixture
+def half_way(make, node):
+    """Batch 1 has gone to the node, of a budget of two."""
+    lab = f'[lab]\nkind = "madsci"\nurl = "{node.url}"'
+    bench = make("max_batches = 2", lab, objectives=HARDNESS, batch_size=2)
+    bench.step()
+    return bench
+
+
+def made_once(node):
+    return [one["sample_id"] for one in node.made] == [A, "LF-001-02", "LF-002-01", "LF-002-02"]
+
+
+def test_a_restored_campaign_takes_the_nodes_samples_back(half_way, node):
+    backup = half_way.campaign.backup()
+    half_way.step()
+    shutil.copy(backup, half_way.folder / "campaign.db")
+    assert "on hold" in half_way.step().refused[0]
+    assert "2 samples taken back" in half_way.campaign.resume(reason="restored")
+    assert [row["hardness"] for row in half_way.finish().values()] == ["4.5"] * 4
+    assert made_once(node) and half_way.campaign.verify(strict=True)
+
+
+def test_only_one_copy_of_a_campaign_sends(half_way, node, tmp_path):
+    twin = copy_of(half_way, tmp_path / "copy")
+    assert "is a copy" in twin.step().refused[0] and len(node.made) == 2
+    assert not half_way.step().refused
+    twin.campaign.resume(reason="the old computer is retired")
+    assert len(twin.finish()) == 4 and made_once(node)
+    assert half_way.status()["state"] == "held"
+
+
+def test_a_folder_that_is_put_back_whole_holds_and_one_that_is_renamed_does_not(half_way, tmp_path):
+    half_way.folder = half_way.folder.rename(tmp_path / "renamed")
+    shutil.copytree(half_way.folder, tmp_path / "tape")
+    assert not half_way.step().refused
+    shutil.rmtree(half_way.folder)
+    shutil.copytree(tmp_path / "tape", half_way.folder)
+    assert half_way.status()["state"] == "held"
+
+
+def test_ids_that_only_the_node_remembers_are_not_issued_again(wired, node):
+    bench, node.history = wired(), {"x": [{"json_result": {"sample_id": A}}]}
+    bench.edit("max_batches = 1", "max_batches = 2")
+    assert "The instrument knows more of LF-001-01" in bench.step().refused[0]
+    bench.campaign.resume(reason="the folder was lost")
+    assert list(bench.finish()) == ["LF2-002-01", "LF2-002-02"]
+
+
+def test_a_token_that_looks_like_a_variables_name_is_not_recorded(wired):
+    bench = wired()
+    bench.edit("NODE_TOKEN", "ghp_T0PSECRET")
+    assert "token_env" in bench.step().refused[0]
+    for path in (bench.folder / "campaign.db", bench.campaign.report()):
+        assert b"T0PSECRET" not in path.read_bytes()
+
+
+def test_a_webhook_in_the_spec_is_called_at_its_real_address(make, node):
+    make(tail=f'[notify]\nwebhook = "{node.url}/hook"').step()
+    assert [path for path, _, _ in node.requests] == ["/hook"]
+
+
+def copy_of(bench, folder):
+    twin = copy.copy(bench)
+    twin.folder = shutil.copytree(bench.folder, folder)
+    return twin

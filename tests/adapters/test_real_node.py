@@ -21,7 +21,7 @@ class Furnace(example_node.SimulatedNode):
 
     @action
     def anneal(self, sample_id: str, composition: dict, celsius: float = 900) -> dict:
-        return {"hardness": celsius}
+        return {"sample_id": sample_id, "hardness": celsius}
 
     @action
     def anything(self, sample_id: str, **rest) -> dict:
@@ -84,8 +84,8 @@ def test_arguments_reach_an_action_that_takes_any(wired):
     assert hardness(wired("open", "anything", ANNEAL)) == [1200]
 
 
-def test_the_example_node_remembers_what_it_made(wired):
-    bench = wired("remembered", "make_sample")
+def test_a_node_that_echoes_ids_remembers_what_it_made(wired):
+    bench = wired("remembered", "anneal")
     lab = MadsciLab(parse_spec((bench.folder / "campaign.toml").read_text()), bench.folder)
     before = lab.sample_ids()
     hardness(bench)

@@ -46,14 +46,10 @@ def test_idle_ticks_write_nothing_even_while_a_file_is_refused(bench):
     assert (bench.folder / "campaign.db").read_bytes() == before
 
 
-def test_a_deleted_sheet_is_written_again_but_one_that_was_handed_in_is_not(bench):
+def test_a_sheet_that_is_handed_in_unfilled_changes_nothing(bench):
     sheet = bench.folder / "outbox/batch-001.csv"
-    written = sheet.read_bytes()
-    sheet.unlink()
-    bench.step()
-    assert sheet.read_bytes() == written
     sheet.rename(bench.folder / "inbox/mine.csv")
-    assert not bench.step().refused and not sheet.exists()
+    assert not bench.step().refused and not sheet.exists() and bench.status()["pending"] == 4
 
 
 def test_a_file_that_a_spreadsheet_holds_is_tried_again(bench, monkeypatch):

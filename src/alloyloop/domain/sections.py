@@ -85,7 +85,9 @@ def validated(model: type[AnySection], table: Any, prefix: str = "") -> AnySecti
             if error["type"] == "missing":
                 cause = "this is required."
             elif error["type"] != "value_error":
-                cause = f"{cause[0].lower()}{cause[1:]}; found {error['input']!r:.60}."
+                secret = re.search("notify|webhook|token", path)  # The history keeps this message.
+                found = "" if secret else f"; found {error['input']!r:.60}"
+                cause = f"{cause[0].lower()}{cause[1:]}{found}."
             place = (prefix + path).lstrip(".")
             if not any(known.startswith(f"{place} #") for known in faults):
                 faults.setdefault(place, cause)

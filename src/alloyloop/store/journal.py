@@ -136,7 +136,7 @@ class Journal:
         """The size of each stored file that does not end with a line break, by its hash."""
         ended = func.substr(FILES.c.content, -1).in_([b"\n", b"\r"])
         query = select(FILES.c.hash, func.length(FILES.c.content)).where(~ended)
-        return dict(self.connection.execute(query).tuples().all())
+        return {row[0]: row[1] for row in self.connection.execute(query)}
 
     def file(self, key: str) -> bytes:
         query = select(FILES.c.content).where(FILES.c.hash == key)

@@ -32,7 +32,7 @@ class SimulatedNode(RestNode):
         }
         results = {name: float(f"{value:.5g}") for name, value in noisy.items()}
         # With the id in its history, the node can tell a restored campaign what it has made.
-        remarks = {"sample_id": sample_id, "phase": true_phases(alloy)[0], "notes": "simulated"}
+        remarks = {"phase": true_phases(alloy)[0], "notes": "simulated"}
         return results | remarks
 
 
