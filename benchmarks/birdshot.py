@@ -11,27 +11,27 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 from scipy.stats import norm
 
-from alloyloop.domain.evidence import Evidence
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.training_data import TrainingData
+from alloyloop.domain.numerics.pareto import on_front
 from alloyloop.domain.optimizer import birdshot
-from alloyloop.domain.optimizer.beliefs import Beliefs
-from alloyloop.domain.pareto import on_front
-from alloyloop.domain.proposal import reproducibly
-from alloyloop.flows.rehearsal import rehearse
+from alloyloop.domain.optimizer.proposal import reproducibly
+from alloyloop.flows.studies.rehearsal import rehearse
 
 
 def plain_nominee(known, values, new, length, reference) -> int:
     """One GP for each of two objectives, and EHVI strip by strip, as a textbook has them."""
-    beliefs = []
+    models = []
     for y in values.T:
         kernel = np.exp(-0.5 * cdist(known / length, known / length, "sqeuclidean"))
         factor = cho_factor(kernel + birdshot.NOISE * np.eye(len(known)))
         cross = np.exp(-0.5 * cdist(known / length, new / length, "sqeuclidean"))
         mean = y.mean() + cross.T @ cho_solve(factor, y - y.mean())
         variance = np.maximum(1 - (cross * cho_solve(factor, cross)).sum(axis=0), 1e-12)
-        beliefs.append((mean, y.std() * np.sqrt(variance)))
+        models.append((mean, y.std() * np.sqrt(variance)))
 
     def excess(objective: int, level: float) -> np.ndarray:
-        mean, deviation = beliefs[objective]
+        mean, deviation = models[objective]
         d = (mean - level) / deviation
         return deviation * (d * norm.cdf(d) + norm.pdf(d))
 
@@ -41,11 +41,11 @@ def plain_nominee(known, values, new, length, reference) -> int:
     return int(np.argmax(gain + excess(0, left) * excess(1, reference[1])))
 
 
-def midway(problem, batches: int) -> tuple[Beliefs, object]:
-    plan, lab, ledger = start(problem, 0, policy="random")
-    list(islice(rehearse(plan, lab, ledger), batches))
-    evidence = Evidence.of(plan.spec, ledger)
-    return Beliefs(plan, evidence), plan.space.candidates(None).without(evidence.tried)
+def midway(benchmark, batches: int) -> tuple[FittedModels, object]:
+    problem, lab, ledger = start(benchmark, 0, policy="random")
+    list(islice(rehearse(problem, lab, ledger), batches))
+    data = TrainingData.of(problem.spec, ledger)
+    return FittedModels(problem, data), problem.space.candidates(None).without(data.tried)
 
 
 def jax_posteriors(known, values, new, lengths) -> None:
@@ -74,14 +74,14 @@ def timed(work) -> tuple[object, float]:
 
 @reproducibly()
 def main() -> None:
-    problem = headline()["fcc2"]
-    beliefs, untried = midway(problem, 3)
+    benchmark = headline()["fcc2"]
+    models, untried = midway(benchmark, 3)
     lengths = birdshot.latin_hypercube(birdshot.MEMBERS, 6, np.random.default_rng(0))
-    data = (beliefs.evidence.made.fractions, beliefs.evidence.standings.values, untried.fractions)
+    data = (models.data.made.fractions, models.data.ranking.values, untried.fractions)
     ours, fast = timed(
-        lambda: [s.argmax() for s in birdshot.member_scores(beliefs, untried, lengths)]
+        lambda: [s.argmax() for s in birdshot.member_scores(models, untried, lengths)]
     )
-    plain, slow = timed(lambda: [plain_nominee(*data, one, problem.reference) for one in lengths])
+    plain, slow = timed(lambda: [plain_nominee(*data, one, benchmark.reference) for one in lengths])
     header("1,000 GPs, 60 results, 1,940 candidates", "CPU s")
     row("alloyloop", fast)
     row(f"one GP at a time ({np.equal(ours, plain).sum()} of 1,000 nominees the same)", slow)
@@ -92,7 +92,7 @@ def main() -> None:
     )
     row(
         "a whole campaign, mean of batches 2 to 6",
-        float(np.mean(play(problem, 0, policy="birdshot")["seconds"])),
+        float(np.mean(play(benchmark, 0, policy="birdshot")["seconds"])),
     )
 
 

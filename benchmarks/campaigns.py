@@ -4,19 +4,19 @@ import json
 from pathlib import Path
 
 import numpy as np
-from pools import BATCHES, DATA, Problem
+from pools import BATCHES, DATA, Benchmark
 
 from alloyloop import Campaign
 from alloyloop.adapters.labs import Outcome
 from alloyloop.adapters.spec_file import parse_spec
-from alloyloop.domain.facts import Proposal, Sample
-from alloyloop.domain.ledger import Ledger
-from alloyloop.domain.plan import Plan
+from alloyloop.domain.models.problem import Problem
+from alloyloop.domain.record.facts import Proposal, Sample
+from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
-from alloyloop.flows.lab_work import outcome_facts
-from alloyloop.flows.rehearsal import rehearse
+from alloyloop.flows.loop.dispatch import outcome_facts
+from alloyloop.flows.studies.rehearsal import rehearse
 
 OUTPUT = Path(__file__).with_name("output")
 
@@ -42,18 +42,20 @@ def table_campaign(
     return Campaign.open(folder)
 
 
-def alloys_of(problem: Problem) -> Candidates:
-    order = np.argsort(problem.elements)
-    settings = np.zeros((len(problem.fractions), 0))
-    return Candidates(tuple(sorted(problem.elements)), (), problem.fractions[:, order], settings)
+def alloys_of(benchmark: Benchmark) -> Candidates:
+    order = np.argsort(benchmark.elements)
+    settings = np.zeros((len(benchmark.fractions), 0))
+    return Candidates(
+        tuple(sorted(benchmark.elements)), (), benchmark.fractions[:, order], settings
+    )
 
 
-class ProblemLab:
-    def __init__(self, problem: Problem, plan: Plan, seed: int) -> None:
-        self._spec = plan.spec
-        self._rows = {key: row for row, key in enumerate(alloys_of(problem).keys.tolist())}
-        noise = np.random.default_rng(seed).normal(size=problem.values.shape)
-        self._values = problem.values + problem.noise * problem.values.std(axis=0) * noise
+class BenchmarkLab:
+    def __init__(self, benchmark: Benchmark, problem: Problem, seed: int) -> None:
+        self._spec = problem.spec
+        self._rows = {key: row for row, key in enumerate(alloys_of(benchmark).keys.tolist())}
+        noise = np.random.default_rng(seed).normal(size=benchmark.values.shape)
+        self._values = benchmark.values + benchmark.noise * benchmark.values.std(axis=0) * noise
 
     def rows(self, samples: list[Sample]) -> list[int]:
         keys = Candidates.of(self._spec, [sample.candidate for sample in samples]).keys
@@ -66,42 +68,42 @@ class ProblemLab:
 
 
 def start(
-    problem: Problem,
+    benchmark: Benchmark,
     seed: int,
     strategy: str = "auto",
     policy: str = "auto",
     reference: bool = True,
     first_rows: list[int] | None = None,
     estimate: np.ndarray | None = None,
-) -> tuple[Plan, ProblemLab, Ledger]:
+) -> tuple[Problem, BenchmarkLab, Ledger]:
     """`first_rows` stand in for the seed batch; `estimate` is a cheap guess at each objective."""
     lines = [
-        f'name = "b"\nseed = {seed}\nbatch_size = {problem.batch_size}\nmax_batches = {BATCHES}'
+        f'name = "b"\nseed = {seed}\nbatch_size = {benchmark.batch_size}\nmax_batches = {BATCHES}'
     ]
-    lines += [f'[space]\nelements = {list(problem.elements)}\npool = "-"']
+    lines += [f'[space]\nelements = {list(benchmark.elements)}\npool = "-"']
     lines += [f'[seeding]\nstrategy = "{strategy}"\n[optimizer]\npolicy = "{policy}"']
-    for n, worst in enumerate(problem.reference.tolist()):
+    for n, worst in enumerate(benchmark.reference.tolist()):
         lines += [f'[[objectives]]\nname = "y{n}"\ngoal = "maximize"']
         lines += [f"reference = {worst}"] * reference + [f'estimate = "e{n}"'] * (
             estimate is not None
         )
-    spec, alloys, ledger = parse_spec("\n".join(lines)), alloys_of(problem), Ledger()
+    spec, alloys, ledger = parse_spec("\n".join(lines)), alloys_of(benchmark), Ledger()
     columns = {} if estimate is None else {f"e{n}": column for n, column in enumerate(estimate.T)}
-    plan = Plan(spec, Pool(spec.space, alloys, columns))
-    lab = ProblemLab(problem, plan, seed)
+    problem = Problem(spec, Pool(spec.space, alloys, columns))
+    lab = BenchmarkLab(benchmark, problem, seed)
     if first_rows:
         pairs = zip(map(alloys.candidate, first_rows), ledger.new_ids(spec, 1), strict=False)
         samples = [Sample(name, 1, alloy.composition, {}) for alloy, name in pairs]
         ledger.add([Proposal(1, len(samples), "given", [], {}, {}), *samples])
         for outcome in lab.poll("", samples):
             outcome_facts(spec, ledger, outcome, Source("given"))
-    return plan, lab, ledger
+    return problem, lab, ledger
 
 
-def play(problem: Problem, seed: int, **options) -> dict:
+def play(benchmark: Benchmark, seed: int, **options) -> dict:
     """Scores and CPU seconds by batch, and whether each value fell in its 90% interval."""
-    plan, lab, ledger = start(problem, seed, **options)
-    seconds = [spent for _, spent in rehearse(plan, lab, ledger)]
+    problem, lab, ledger = start(benchmark, seed, **options)
+    seconds = [spent for _, spent in rehearse(problem, lab, ledger)]
     batches = [lab.rows([r.sample for r in ledger.batch(n + 1)]) for n in range(ledger.last_batch)]
     covered = [
         said["low"] <= record.mean(name) <= said["high"]
@@ -109,13 +111,13 @@ def play(problem: Problem, seed: int, **options) -> dict:
         for name, said in record.sample.reasons.get("predictions", {}).items()
     ]
     return {
-        "scores": problem.scores(batches),
+        "scores": benchmark.scores(batches),
         "seconds": seconds[-(BATCHES - 1) :],
         "covered": covered,
     }
 
 
-def play_job(job: tuple[Problem, int, dict]) -> dict:
+def play_job(job: tuple[Benchmark, int, dict]) -> dict:
     return play(job[0], job[1], **job[2])
 
 

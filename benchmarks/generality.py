@@ -10,17 +10,17 @@ from suite import family, suite
 from alloyloop.flows.parallel import in_parallel
 
 
-def estimate(problem, useful: bool) -> np.ndarray:
+def estimate(benchmark, useful: bool) -> np.ndarray:
     """The truth, rescaled and with an error of a third of its spread; or pure noise."""
-    noise = np.random.default_rng(0).normal(size=problem.values.shape)
-    return 3 * problem.values / problem.values.std(axis=0) * useful + noise
+    noise = np.random.default_rng(0).normal(size=benchmark.values.shape)
+    return 3 * benchmark.values / benchmark.values.std(axis=0) * useful + noise
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
-    seeds, problems = parser.parse_args().seeds, suite(held_out=True)
-    families = np.repeat([family(problem) for problem in problems], seeds)
+    seeds, benchmarks = parser.parse_args().seeds, suite(held_out=True)
+    families = np.repeat([family(benchmark) for benchmark in benchmarks], seeds)
     names = list(dict.fromkeys(families))
     header(
         "Regret",
@@ -37,7 +37,7 @@ def main() -> None:
         "random picks": lambda p: {"strategy": "random", "policy": "random"},
     }.items():
         jobs = [
-            (p, 1000 * k + n, settings(p)) for k, p in enumerate(problems) for n in range(seeds)
+            (p, 1000 * k + n, settings(p)) for k, p in enumerate(benchmarks) for n in range(seeds)
         ]
         runs = [run for _, run in sorted(in_parallel(play_job, jobs), key=lambda pair: pair[0])]
         regrets = np.array([regret(run["scores"]) for run in runs])

@@ -10,17 +10,17 @@ from pools import BCC, CONDUCTIVITY, DENSITY, ELEMENTS, FCC, FREEZING_RANGE, HEA
 
 from alloyloop.adapters.figures.page import write_figures
 from alloyloop.adapters.figures.style import BLUE, GREY, RED, Figure, bars, points
-from alloyloop.domain.pareto import on_front
-from alloyloop.domain.seeding.medoid_seeds import subsystem_ranks
-from alloyloop.domain.yardstick import dominance
+from alloyloop.domain.numerics.pareto import on_front
+from alloyloop.domain.optimizer.seeding.medoid_seeds import subsystem_ranks
+from alloyloop.domain.views.normalised_hypervolume import dominance
 
 METRICS = ("bounding_box", "centroid_distance", "hull", "cluster_hull", "hypervolume")
 PAPER = ["random", "composition", "subsystem"]
 
 
 def figure_4() -> None:
-    problem = headline()["fcc2"]
-    ranks, front = subsystem_ranks(problem.fractions).astype(int), on_front(problem.values)
+    benchmark = headline()["fcc2"]
+    ranks, front = subsystem_ranks(benchmark.fractions).astype(int), on_front(benchmark.values)
     sizes, six = np.bincount(ranks)[1:], ranks == 1
     rare = sizes[ranks[front] - 1] < len(ranks) / 100
     print(
@@ -29,7 +29,8 @@ def figure_4() -> None:
     print(f"most populous and {rare.sum()} in subsystems that hold under 1% of the pool each.")
     groups = [("others", ~six, GREY), ("all six elements", six, BLUE), ("Pareto", front, RED)]
     outputs = [
-        points(name, *problem.values[rows].T, color=colour, size=5) for name, rows, colour in groups
+        points(name, *benchmark.values[rows].T, color=colour, size=5)
+        for name, rows, colour in groups
     ]
     names = [f"#{n + 1}" for n in range(len(sizes))]
     counts = [

@@ -18,7 +18,7 @@ import numpy as np
 from commands import header, measure, row
 from pools import ELEMENTS, FCC, columns
 
-from alloyloop.domain.kmedoids import kmedoids, total_distance
+from alloyloop.domain.numerics.kmedoids import kmedoids, total_distance
 
 SEEDS = 5
 THEIRS = """

@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from pools import BATCHES, Problem, headline
+from pools import BATCHES, Benchmark, headline
 
 CACHE = Path(__file__).with_name("peers.jsonl")
 ENTRIES = [
@@ -25,7 +25,7 @@ ENTRIES = [
 ]
 
 
-def botorch_batch(problem: Problem, known: list[int], free: np.ndarray) -> np.ndarray:
+def botorch_batch(benchmark: Benchmark, known: list[int], free: np.ndarray) -> np.ndarray:
     import torch
     from botorch.acquisition.logei import qLogNoisyExpectedImprovement
     from botorch.acquisition.multi_objective.logei import qLogNoisyExpectedHypervolumeImprovement
@@ -35,22 +35,22 @@ def botorch_batch(problem: Problem, known: list[int], free: np.ndarray) -> np.nd
     from botorch.optim import optimize_acqf_discrete
     from gpytorch.mlls import ExactMarginalLogLikelihood
 
-    x, y = torch.tensor(problem.fractions), torch.tensor(problem.values)
+    x, y = torch.tensor(benchmark.fractions), torch.tensor(benchmark.values)
     bounds = torch.stack([x.min(0).values, x.max(0).values])
     model = SingleTaskGP(x[known], y[known], input_transform=Normalize(x.shape[1], bounds=bounds))
     fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
     if y.shape[1] == 1:
         acquisition = qLogNoisyExpectedImprovement(model, x[known])
     else:
-        reference = problem.reference.tolist()
+        reference = benchmark.reference.tolist()
         # Pruning is the one change from the defaults: without it a batch takes minutes.
         acquisition = qLogNoisyExpectedHypervolumeImprovement(
             model, reference, x[known], prune_baseline=True
         )
-    return optimize_acqf_discrete(acquisition, problem.batch_size, x[free])[0].numpy()
+    return optimize_acqf_discrete(acquisition, benchmark.batch_size, x[free])[0].numpy()
 
 
-def baybe_batch(problem: Problem, known: list[int], free: np.ndarray) -> np.ndarray:
+def baybe_batch(benchmark: Benchmark, known: list[int], free: np.ndarray) -> np.ndarray:
     import pandas as pd
     from baybe.acquisition import qLogNoisyExpectedHypervolumeImprovement
     from baybe.objectives import ParetoObjective
@@ -58,50 +58,50 @@ def baybe_batch(problem: Problem, known: list[int], free: np.ndarray) -> np.ndar
     from baybe.searchspace import SearchSpace, SubspaceDiscrete
     from baybe.targets import NumericalTarget
 
-    alloys = pd.DataFrame(problem.fractions, columns=problem.elements)
-    names = [f"y{n}" for n in range(problem.values.shape[1])]
-    measured = alloys.join(pd.DataFrame(problem.values, columns=names)).iloc[known]
+    alloys = pd.DataFrame(benchmark.fractions, columns=benchmark.elements)
+    names = [f"y{n}" for n in range(benchmark.values.shape[1])]
+    measured = alloys.join(pd.DataFrame(benchmark.values, columns=names)).iloc[known]
     parameters = SubspaceDiscrete.from_dataframe(alloys).parameters
     space = SearchSpace(SubspaceDiscrete.from_dataframe(alloys.iloc[free], parameters))
     acquisition = qLogNoisyExpectedHypervolumeImprovement(
-        reference_point=problem.reference.tolist()
+        reference_point=benchmark.reference.tolist()
     )
     objective = ParetoObjective([NumericalTarget(name) for name in names])
     chosen = BotorchRecommender(acquisition_function=acquisition).recommend(
-        problem.batch_size, space, objective, measured
+        benchmark.batch_size, space, objective, measured
     )
-    return chosen[list(problem.elements)].to_numpy()
+    return chosen[list(benchmark.elements)].to_numpy()
 
 
-def first_rows(problem: Problem, seed: int) -> list[int]:
-    everything = np.arange(len(problem.fractions))
-    return np.random.default_rng(seed).choice(everything, problem.batch_size, False).tolist()
+def first_rows(benchmark: Benchmark, seed: int) -> list[int]:
+    everything = np.arange(len(benchmark.fractions))
+    return np.random.default_rng(seed).choice(everything, benchmark.batch_size, False).tolist()
 
 
-def campaign(peer: str, problem: Problem, seed: int) -> dict:
+def campaign(peer: str, benchmark: Benchmark, seed: int) -> dict:
     import torch
 
     torch.set_num_threads(1)
     torch.manual_seed(seed)
     propose = {"botorch": botorch_batch, "baybe": baybe_batch}[peer]
-    everything = np.arange(len(problem.fractions))
-    batches = [first_rows(problem, seed)]
+    everything = np.arange(len(benchmark.fractions))
+    batches = [first_rows(benchmark, seed)]
     seconds = []
     for _ in range(BATCHES - 1):
         known = [row for batch in batches for row in batch]
         free = np.setdiff1d(everything, known)
         start = time.process_time()
-        chosen = propose(problem, known, free)
+        chosen = propose(benchmark, known, free)
         seconds.append(round(time.process_time() - start, 2))
-        distance = np.abs(problem.fractions[free][None] - chosen[:, None]).sum(axis=2)
+        distance = np.abs(benchmark.fractions[free][None] - chosen[:, None]).sum(axis=2)
         batches.append(free[distance.argmin(axis=1)].tolist())
     return {
         "peer": peer,
         "version": version(peer),
-        "problem": problem.name,
+        "problem": benchmark.name,
         "seed": seed,
         "first_rows": batches[0],
-        "scores": [round(score, 4) for score in problem.scores(batches)],
+        "scores": [round(score, 4) for score in benchmark.scores(batches)],
         "seconds": seconds,
     }
 
@@ -117,15 +117,15 @@ def main() -> None:
     parser.add_argument("--time", action="store_true", help="print one uncached BoTorch fcc2 run")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    problems = headline()
+    benchmarks = headline()
     if options.time:
-        print(json.dumps(campaign("botorch", problems["fcc2"], 0)))
+        print(json.dumps(campaign("botorch", benchmarks["fcc2"], 0)))
         return
     done = {(run["peer"], run["problem"], run["seed"]) for run in cached()}
     for seed in range(options.seeds):
         for peer, name in ENTRIES:
-            if (peer, name, seed) not in done and options.problem in (None, name):
-                run = campaign(peer, problems[name], seed)
+            if (peer, name, seed) not in done and options.benchmark in (None, name):
+                run = campaign(peer, benchmarks[name], seed)
                 with CACHE.open("a") as cache:
                     print(json.dumps(run), file=cache)
 

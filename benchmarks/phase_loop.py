@@ -9,21 +9,21 @@ from commands import header, row
 from pools import DATA, records
 
 from alloyloop.adapters.labs import Outcome
-from alloyloop.adapters.plans import build_plan
+from alloyloop.adapters.problems import build_problem
 from alloyloop.adapters.spec_file import parse_spec, read_named_files
 from alloyloop.adapters.tables.read import read_table
-from alloyloop.domain.composition import Candidate, alloy_key, normalised
-from alloyloop.domain.feasibility.classifier import Classifier
-from alloyloop.domain.feasibility.scoring import log_loss
-from alloyloop.domain.formulas import parse_formula
-from alloyloop.domain.ledger import Ledger
-from alloyloop.domain.phases import SOLID_SOLUTIONS, phase_name
-from alloyloop.domain.plan import Plan
-from alloyloop.domain.simulation import true_phases, true_values
+from alloyloop.domain.alloys.composition import Candidate, alloy_key, normalised
+from alloyloop.domain.alloys.formulas import parse_formula
+from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS, phase_name
+from alloyloop.domain.models.phase.classifier import Classifier
+from alloyloop.domain.models.problem import Problem
+from alloyloop.domain.models.simulation import true_phases, true_values
+from alloyloop.domain.numerics.scores import log_loss
+from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
 from alloyloop.flows.parallel import in_parallel
-from alloyloop.flows.rehearsal import rehearse
+from alloyloop.flows.studies.rehearsal import rehearse
 
 LABS = {
     "FCC, by electron count and misfit": ("Al Cr Fe Co Ni", "FCC"),
@@ -49,15 +49,15 @@ def truth(name: str, alloys: Candidates, wanted: str) -> tuple[np.ndarray, np.nd
 
 @dataclass
 class KnownLab:
-    plan: Plan
+    problem: Problem
     values: np.ndarray
     good: np.ndarray
     wanted: str
     cracks: bool = False
 
     def rows(self, samples) -> list[int]:
-        place = {key: n for n, key in enumerate(self.plan.space.candidates(None).keys.tolist())}
-        keys = Candidates.of(self.plan.spec, [sample.candidate for sample in samples]).keys
+        place = {key: n for n, key in enumerate(self.problem.space.candidates(None).keys.tolist())}
+        keys = Candidates.of(self.problem.spec, [sample.candidate for sample in samples]).keys
         return [place[key] for key in keys.tolist()]
 
     def poll(self, handle, samples):
@@ -66,7 +66,7 @@ class KnownLab:
                 "hardness": float(self.values[n]),
                 "phase": self.wanted if self.good[n] else "multi-phase",
             }
-            cracked = self.cracks and self.plan.spec.feasibility and not self.good[n]
+            cracked = self.cracks and self.problem.spec.feasibility and not self.good[n]
             yield Outcome(sample.id, [{"status": "failed"} if cracked else results])
 
 
@@ -77,7 +77,7 @@ def spec_for(elements: list[str], seed: int, rules: str, space: str = ""):
 
 def outcome(lab: KnownLab, values: np.ndarray) -> tuple[float, float]:
     """The share of wrong phases after the seed, and the best feasible value over the optimum."""
-    batches = [lab.rows(samples) for samples, _ in rehearse(lab.plan, lab, Ledger())]
+    batches = [lab.rows(samples) for samples, _ in rehearse(lab.problem, lab, Ledger())]
     rows, feasible = np.concatenate(batches), np.where(lab.good, values, 0)
     return 1 - lab.good[np.concatenate(batches[1:])].mean(), feasible[rows].max() / feasible.max()
 
@@ -86,10 +86,10 @@ def simulated(job: tuple[str, int, bool]) -> tuple[float, float]:
     name, seed, on = job
     elements, wanted = LABS[name]
     spec = spec_for(elements.split(), seed, f'[feasibility]\nphases = ["{wanted}"]' * on)
-    plan = build_plan(spec, read_named_files(spec, DATA))
-    values, good = truth(name, plan.space.candidates(None), wanted)
+    problem = build_problem(spec, read_named_files(spec, DATA))
+    values, good = truth(name, problem.space.candidates(None), wanted)
     noisy = values * np.random.default_rng(seed).lognormal(sigma=0.02, size=len(values))
-    return outcome(KnownLab(plan, noisy, good, wanted, "cracks" in name), values)
+    return outcome(KnownLab(problem, noisy, good, wanted, "cracks" in name), values)
 
 
 def borg_alloys() -> tuple[list[dict], np.ndarray, np.ndarray]:
@@ -111,7 +111,7 @@ def borg(job: tuple[str, int, bool]) -> tuple[float, float]:
     listed = Candidates.of_alloys(alloys)
     spec = spec_for(list(listed.elements), seed, '[feasibility]\nprior = "none"' * on, 'pool = "-"')
     return outcome(
-        KnownLab(Plan(spec, Pool(spec.space, listed, {})), hardness, single, "BCC"), hardness
+        KnownLab(Problem(spec, Pool(spec.space, listed, {})), hardness, single, "BCC"), hardness
     )
 
 
@@ -130,8 +130,8 @@ def htmdec_replay() -> None:
     rows = [dict(zip(table.header, cells, strict=True)) for _, cells in table.rows]
     rows = [one for one in rows if one["XRD Phase"]]
     spec = spec_for(elements, 0, '[feasibility]\nphases = ["FCC"]', "step = 10")
-    plan = build_plan(spec, read_named_files(spec, DATA))
-    space = plan.space.candidates(None).sample(2000, np.random.default_rng(0))
+    problem = build_problem(spec, read_named_files(spec, DATA))
+    space = problem.space.candidates(None).sample(2000, np.random.default_rng(0))
     alloys = Candidates.of(
         spec, [Candidate(normalised({e: one[e] for e in elements})) for one in rows]
     )
@@ -142,7 +142,7 @@ def htmdec_replay() -> None:
         before = np.arange(now[0])
         said["running base rate"] += [(labels[before].sum() + 1) / (len(before) + 2)] * len(now)
         for title, prior in (
-            ("classifier, literature prior", plan.prior),
+            ("classifier, literature prior", problem.prior),
             ("classifier, no prior", None),
         ):
             model = Classifier(space, alloys.take(before), labels[before], prior)

@@ -10,12 +10,13 @@ from scipy.stats import spearmanr
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
-from alloyloop.domain.descriptors import DESCRIPTORS, describe_formulas
-from alloyloop.domain.feasibility import mixture, scoring, training
-from alloyloop.domain.feasibility.wbic import Wbic
-from alloyloop.domain.kernels import Scaler
-from alloyloop.domain.proposal import reproducibly
-from alloyloop.flows.phases import Source, read_examples
+from alloyloop.domain.alloys.descriptors import DESCRIPTORS, describe_formulas
+from alloyloop.domain.models.phase import mixture, training
+from alloyloop.domain.models.phase.wbic import Wbic
+from alloyloop.domain.numerics import scores as scoring
+from alloyloop.domain.numerics.kernels import Scaler
+from alloyloop.domain.optimizer.proposal import reproducibly
+from alloyloop.flows.studies.phases import ExampleFiles, read_examples
 
 SPLITS = 3
 FOLDS = 5
@@ -54,7 +55,9 @@ def held_out(examples: training.Examples, split: int) -> dict[str, np.ndarray]:
 
 @reproducibly()
 def main() -> None:
-    everything = read_examples(Source([DATA / "borg2020_mpea.csv", DATA / "pei2020_phases.csv"]))[0]
+    everything = read_examples(
+        ExampleFiles([DATA / "borg2020_mpea.csv", DATA / "pei2020_phases.csv"])
+    )[0]
     rich = everything.by_part()[3]
     scale = Scaler.of(rich.alloys.descriptors)
     inputs, anchors = scale(rich.alloys.descriptors), scale(describe_formulas(mixture.ANCHORS))

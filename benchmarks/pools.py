@@ -39,7 +39,7 @@ def columns(file: str, names: tuple[str, ...] | list[str]) -> np.ndarray:
 
 
 @dataclass
-class Problem:
+class Benchmark:
     """Alloys as fractions, and their true values, signed so that larger is better."""
 
     name: str
@@ -77,15 +77,15 @@ def _volume(points: np.ndarray) -> float:
     return float(moocore.hypervolume(-points, ref=np.zeros(points.shape[1])))
 
 
-def on_pool(name: str, file: str, goals: dict[str, int], batch_size: int) -> Problem:
+def on_pool(name: str, file: str, goals: dict[str, int], batch_size: int) -> Benchmark:
     values = columns(file, list(goals)) * list(goals.values())
-    return Problem(name, ELEMENTS[file], columns(file, ELEMENTS[file]), values, batch_size)
+    return Benchmark(name, ELEMENTS[file], columns(file, ELEMENTS[file]), values, batch_size)
 
 
-def headline() -> dict[str, Problem]:
-    problems = [
+def headline() -> dict[str, Benchmark]:
+    benchmarks = [
         on_pool("fcc2", FCC, {DENSITY: 1, HEAT_CAPACITY: 1}, 20),
         on_pool("bcc2", BCC, {"Sconf": 1, CONDUCTIVITY: 1}, 8),
         on_pool("fcc3", FCC, {STRENGTH: 1, CONDUCTIVITY: 1, FREEZING_RANGE: -1}, 8),
     ]
-    return {problem.name: problem for problem in problems}
+    return {benchmark.name: benchmark for benchmark in benchmarks}

@@ -38,12 +38,12 @@ def main() -> None:
     parser.add_argument("--birdshot-seeds", type=int, default=5)
     parser.add_argument("--peer-seeds", type=int, default=3)
     parser.add_argument("--peers-python")
-    options, problems = parser.parse_args(), headline()
+    options, benchmarks = parser.parse_args(), headline()
     theirs = [options.peers_python, peers.__file__]
     if options.peers_python:
         subprocess.run([*theirs, "--seeds", str(options.peer_seeds)], check=True)
     cached = peers.cached()
-    header("Regret ± 95% (runs; CPU a batch)", *(f"`{name}`" for name in problems))
+    header("Regret ± 95% (runs; CPU a batch)", *(f"`{name}`" for name in benchmarks))
     for title, seeds, settings in [
         ("alloyloop", options.seeds, {}),
         ("alloyloop, no `reference`", options.seeds, {"reference": False}),
@@ -56,25 +56,25 @@ def main() -> None:
     ]:
         row(
             title,
-            *(cell(played([(p, n, settings) for n in range(seeds)])) for p in problems.values()),
+            *(cell(played([(p, n, settings) for n in range(seeds)])) for p in benchmarks.values()),
         )
     for peer, title in (("botorch", "BoTorch"), ("baybe", "BayBE")):
         row(
             title,
             *(
                 cell([r for r in cached if (r["peer"], r["problem"]) == (peer, n)])
-                for n in problems
+                for n in benchmarks
             ),
         )
     # The peers' seed batches are random draws, so more can be made just as they were.
     starts = [
         [(p, n, {"first_rows": peers.first_rows(p, n)}) for n in range(options.seeds)]
-        for p in problems.values()
+        for p in benchmarks.values()
     ]
     row("alloyloop from the peers' seed batches", *(cell(played(jobs)) for jobs in starts))
     if options.peers_python:
         slow = np.mean(json.loads(subprocess.check_output([*theirs, "--time"]))["seconds"])
-        fast = np.mean(play(problems["fcc2"], 0)["seconds"])
+        fast = np.mean(play(benchmarks["fcc2"], 0)["seconds"])
         print(f"\nfcc2, CPU s a batch: BoTorch {slow:.1f}, ours {fast:.3f} ({slow / fast:.0f}×)")
 
 

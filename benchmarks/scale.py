@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from campaigns import play
 from commands import header, measure, row
-from pools import Problem
+from pools import Benchmark
 from suite import lattice
 
-from alloyloop.domain.elements import SYMBOLS
-from alloyloop.domain.simulation import true_phases, true_values
+from alloyloop.domain.alloys.elements import SYMBOLS
+from alloyloop.domain.models.simulation import true_phases, true_values
 from alloyloop.domain.space.candidates import Candidates
 
 TWELVE = ["Al", "Co", "Cr", "Cu", "Fe", "Mn", "Ni", "V", "Ti", "Mo", "Nb", "W"]
@@ -88,7 +88,7 @@ def main() -> None:
             f"{count:,}",
             float(
                 np.mean(
-                    play(Problem("", alloys.elements, alloys.fractions, values, 20), 0)["seconds"]
+                    play(Benchmark("", alloys.elements, alloys.fractions, values, 20), 0)["seconds"]
                 )
             ),
         )

@@ -11,7 +11,7 @@ from pools import (
     FREEZING_RANGE,
     HEAT_CAPACITY,
     STRENGTH,
-    Problem,
+    Benchmark,
     on_pool,
 )
 
@@ -22,7 +22,9 @@ PROPERTIES = {
 }
 
 
-def cases(file: str, objectives: int, count: int, batch_size: int, seed: int = 0) -> list[Problem]:
+def cases(
+    file: str, objectives: int, count: int, batch_size: int, seed: int = 0
+) -> list[Benchmark]:
     """`count` of the possible problems with that many objectives, drawn at random."""
     choices = [
         dict(zip(names, signs, strict=True))

@@ -3,28 +3,28 @@
 from collections import defaultdict
 
 import numpy as np
-from pools import BCC, DATA, ELEMENTS, FCC, Problem, columns, records
+from pools import BCC, DATA, ELEMENTS, FCC, Benchmark, columns, records
 from seed_cases import cases
 
 from alloyloop.adapters.spec_file import parse_spec
 from alloyloop.adapters.tables.read import read_table
-from alloyloop.domain.composition import alloy_key, normalised
-from alloyloop.domain.formulas import parse_formula
-from alloyloop.domain.simulation import true_values
+from alloyloop.domain.alloys.composition import alloy_key, normalised
+from alloyloop.domain.alloys.formulas import parse_formula
+from alloyloop.domain.models.simulation import true_values
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.space.lattice import Lattice
+from alloyloop.domain.space.grid import CompositionGrid
 
 
-def averaged(name: str, rows: list[tuple[dict, list[float]]], batch_size: int) -> Problem:
+def averaged(name: str, rows: list[tuple[dict, list[float]]], batch_size: int) -> Benchmark:
     found = defaultdict(list)
     for alloy, values in rows:
         found[alloy_key(alloy)].append((alloy, values))
     alloys = Candidates.of_alloys([same[0][0] for same in found.values()])
     values = np.array([np.mean([v for _, v in same], axis=0) for same in found.values()])
-    return Problem(name, alloys.elements, alloys.fractions, values, batch_size)
+    return Benchmark(name, alloys.elements, alloys.fractions, values, batch_size)
 
 
-def borg(column: str, sign: int) -> Problem:
+def borg(column: str, sign: int) -> Benchmark:
     cold = [
         r
         for r in records("borg2020_mpea.csv")
@@ -34,7 +34,7 @@ def borg(column: str, sign: int) -> Problem:
     return averaged(f"measured-borg {column} {sign}", rows, 6)
 
 
-def htmdec(*outputs: str) -> Problem:
+def htmdec(*outputs: str) -> Benchmark:
     name, elements = "htmdec_campaign.xlsx", ("Al", "Co", "Cr", "Cu", "Fe", "Mn", "Ni", "V")
     table = read_table((DATA / name).read_bytes(), name, lambda header: 2 * ("Iteration" in header))
     rows = [dict(zip(table.header, cells, strict=True)) for _, cells in table.rows]
@@ -42,26 +42,28 @@ def htmdec(*outputs: str) -> Problem:
     return averaged(f"measured-htmdec {outputs}", [row for row in rows if "" not in row[1]], 4)
 
 
-def refractory(*outputs: str) -> Problem:
+def refractory(*outputs: str) -> Benchmark:
     file = "bcc_measured_48.csv"
     made = columns(file, [f"Meas_{element}" for element in ELEMENTS[BCC]])
     fractions = made / made.sum(axis=1, keepdims=True)
-    return Problem(f"measured-bcc {outputs}", ELEMENTS[BCC], fractions, columns(file, outputs), 3)
+    return Benchmark(f"measured-bcc {outputs}", ELEMENTS[BCC], fractions, columns(file, outputs), 3)
 
 
 def lattice(elements: str, step: float) -> Candidates:
     space = f"[space]\nelements = {elements.split()}\nstep = {step}"
     spec = parse_spec(f'name = "b"\n{space}\n[[objectives]]\nname = "y0"\ngoal = "maximize"')
-    return Lattice(spec).candidates(None)
+    return CompositionGrid(spec).candidates(None)
 
 
-def noisy(elements: str, step: float, *outputs: str) -> Problem:
+def noisy(elements: str, step: float, *outputs: str) -> Benchmark:
     alloys = lattice(elements, step).sample(1500, np.random.default_rng(0))
     values = np.column_stack([true_values(name, alloys) for name in outputs])
-    return Problem(f"noisy-{elements} {outputs}", alloys.elements, alloys.fractions, values, 6, 0.2)
+    return Benchmark(
+        f"noisy-{elements} {outputs}", alloys.elements, alloys.fractions, values, 6, 0.2
+    )
 
 
-def library(seed: int) -> Problem:
+def library(seed: int) -> Benchmark:
     """A simulated thin-film library: a trend, a few peaks, scatter, and at times a dead region."""
     rng = np.random.default_rng(seed)
     count = 3 + seed % 3
@@ -83,20 +85,20 @@ def library(seed: int) -> Problem:
     if seed % 2:
         # A sputtered wafer covers only the middle of the space.
         x = 0.6 * x + 0.4 / count
-    return Problem(
+    return Benchmark(
         f"library-{seed}", alloys.elements, x, np.column_stack(outputs), (4, 8)[seed % 5 < 2]
     )
 
 
-def suite(held_out: bool) -> list[Problem]:
+def suite(held_out: bool) -> list[Benchmark]:
     part = slice(int(held_out), None, 2)
-    problems = [
+    benchmarks = [
         p
         for f in (FCC, BCC)
         for m, n in ((1, 10), (2, 14), (3, 8))
         for p in cases(f, m, n, 8, 2)[part]
     ]
-    problems += [
+    benchmarks += [
         borg("PROPERTY: HV", 1),
         borg("PROPERTY: YS (MPa)", 1),
         htmdec("Yield Strength (MPa)", "Elong_T (%)"),
@@ -114,8 +116,8 @@ def suite(held_out: bool) -> list[Problem]:
         noisy("Al Ti Fe Ni", 5, "first", "second"),
         noisy("Al Cu Mg Zn", 5, "third", "fourth"),
     ][part]
-    return problems + [library(seed) for seed in range(12 * held_out, 12 * held_out + 12)]
+    return benchmarks + [library(seed) for seed in range(12 * held_out, 12 * held_out + 12)]
 
 
-def family(problem: Problem) -> str:
-    return problem.name.partition("-")[0]
+def family(benchmark: Benchmark) -> str:
+    return benchmark.name.partition("-")[0]

@@ -13,7 +13,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _quick_inbox(monkeypatch):
-    monkeypatch.setattr("alloyloop.flows.collection.SETTLE_SECONDS", 0)
+    monkeypatch.setattr("alloyloop.flows.loop.collection.SETTLE_SECONDS", 0)
 
 
 @pytest.fixture

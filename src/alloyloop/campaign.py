@@ -8,11 +8,15 @@ from typing import Any, Self
 
 from alloyloop.adapters.spec_template import Draft
 from alloyloop.adapters.tables.write import write_table
-from alloyloop.domain.decisions import approved, cancelled, remade
-from alloyloop.domain.elements import symbol
-from alloyloop.flows import audit, creation, decisions, exports, history, hold, intake, overview
+from alloyloop.domain.alloys.elements import symbol
+from alloyloop.domain.record.decisions import approved, cancelled, remade
+from alloyloop.flows import creation, decisions, hold
+from alloyloop.flows.loop import intake
+from alloyloop.flows.loop.tick import Caller, Tick, TickReport
 from alloyloop.flows.parallel import Progress
-from alloyloop.flows.tick import Caller, Tick, TickReport
+from alloyloop.flows.reporting import audit, history
+from alloyloop.flows.reporting import export as exports
+from alloyloop.flows.reporting import status as overview
 from alloyloop.flows.workspace import Workspace
 
 
@@ -96,7 +100,7 @@ class Campaign:
         return exports.export(self._workspace, table, output, as_json)
 
     def report(self, output: str | Path | None = None) -> Path:
-        from alloyloop.flows.report import write_report
+        from alloyloop.flows.reporting.report import write_report
 
         return write_report(self._workspace, output)
 
@@ -171,25 +175,25 @@ class Campaign:
         self, formulas: Sequence[str], treatment: Mapping[str, str | float] | None = None
     ) -> list[dict[str, Any]]:
         """Each property with its 90% interval, and the phase probability, for any alloys."""
-        from alloyloop.flows.prediction import predict
+        from alloyloop.flows.reporting.predict import predict
 
         return predict(self._workspace, formulas, _as_text(treatment))
 
     def backtest(self, **options: Any) -> dict[str, Any]:
         """Repeated campaigns on known results. Options are those of `flows.backtest.backtest`."""
-        from alloyloop.flows.backtest import backtest
+        from alloyloop.flows.studies.backtest import backtest
 
         return backtest(self._workspace, **options)
 
     def compare_seeds(self, **options: Any) -> dict[str, Any]:
         """Seeding strategies side by side. Options are those of `flows.seeds.compare_seeds`."""
-        from alloyloop.flows.seeds import compare_seeds
+        from alloyloop.flows.studies.seeds import compare_seeds
 
         return compare_seeds(self._workspace, **options)
 
     def downselect(self, size: int, output: str | Path) -> None:
         """Writes a pool file of `size` alloys that represent the space."""
-        from alloyloop.flows.seeds import downselect
+        from alloyloop.flows.studies.seeds import downselect
 
         target = self._workspace.output(output)
         rows = downselect(self._workspace, size)

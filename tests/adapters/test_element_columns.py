@@ -6,9 +6,9 @@ from lab_bench import HARDNESS, spec
 from alloyloop import Refusal
 from alloyloop.adapters.tables.alloy_tables import listed_alloys
 from alloyloop.adapters.tables.campaign_tables import campaign_table
-from alloyloop.domain.composition import from_weights
-from alloyloop.domain.results.rows import read_results
-from alloyloop.domain.spec import Columns
+from alloyloop.adapters.tables.rows import read_results
+from alloyloop.domain.alloys.composition import from_weights
+from alloyloop.domain.spec.lab import Columns
 
 STEEL = {"Fe": 88.88, "Cr": 11, "C": 0.12}
 BALANCE = 'balance = "Fe"\n'

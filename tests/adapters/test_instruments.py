@@ -186,7 +186,7 @@ def test_the_ids_in_a_nodes_history_are_found(wired, node, monkeypatch):
     assert lab.sample_ids() == set()
     with pytest.raises(Refusal, match="cannot be reached"):
         lab.sample_ids()
-    monkeypatch.setattr("alloyloop.adapters.http.MOST_BYTES", 50)
+    monkeypatch.setattr("alloyloop.adapters.http.MAX_BYTES", 50)
     assert lab.sample_ids() == set()
 
 

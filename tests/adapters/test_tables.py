@@ -12,7 +12,7 @@ from lab_bench import HARDNESS, SPACE, csv_of, rows_of, spec
 
 from alloyloop import Refusal
 from alloyloop.adapters.tables.campaign_tables import campaign_table
-from alloyloop.domain.results.rows import read_results
+from alloyloop.adapters.tables.rows import read_results
 
 SPEC = spec(objectives=HARDNESS + 'unit = "GPa"')
 CLEAN = "id,Al,Co,Ni,hardness,notes\nm1,12.5,37.5,50,4.1,Größe 5 µm\nm2,0,25,75,-1234.5,\n"

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alloyloop import Refusal
-from alloyloop.domain.composition import formula, from_weights, normalised, weight_percent
-from alloyloop.domain.descriptors import DESCRIPTORS, describe_formulas, quantity
-from alloyloop.domain.elements import SYMBOLS, pair_enthalpies
-from alloyloop.domain.formulas import parse_formula
-from alloyloop.domain.phases import checked_phase_name, phase_name, wanted_phases
+from alloyloop.domain.alloys.composition import formula, from_weights, normalised, weight_percent
+from alloyloop.domain.alloys.descriptors import DESCRIPTORS, describe_formulas, quantity
+from alloyloop.domain.alloys.elements import SYMBOLS, pair_enthalpies
+from alloyloop.domain.alloys.formulas import parse_formula
+from alloyloop.domain.alloys.phase_labels import checked_phase_name, phase_name, wanted_phases
 
 
 @pytest.mark.parametrize(

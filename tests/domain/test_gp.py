@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-from alloyloop.domain.optimizer.gp import NOISE_FLOOR, GaussianProcess, Kernel, Observations, Term
+from alloyloop.domain.numerics.gp import NOISE_FLOOR, GaussianProcess, Kernel, Observations, Term
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(25, 3))

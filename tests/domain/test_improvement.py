@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import norm, spearmanr
 
-from alloyloop.domain.optimizer.forecast import Closeness, Forecast, Warp
-from alloyloop.domain.optimizer.improvement import Region
-from alloyloop.domain.pareto import hypervolume
+from alloyloop.domain.models.forecast import Closeness, Forecast, Warp
+from alloyloop.domain.numerics.pareto import hypervolume
+from alloyloop.domain.optimizer.ehvi import NondominatedPartition
 
 
 def problem(objectives, candidates=4, front=8):
@@ -12,12 +12,16 @@ def problem(objectives, candidates=4, front=8):
     points = rng.dirichlet(np.full(objectives, 3), front) ** 0.5
     centres = rng.dirichlet(np.full(objectives, 3), candidates) ** 0.5
     forecasts = [Forecast(c, rng.uniform(0.08, 0.2, candidates)) for c in centres.T]
-    return points, Region(points, np.zeros(objectives), np.ones(objectives)), forecasts
+    return (
+        points,
+        NondominatedPartition(points, np.zeros(objectives), np.ones(objectives)),
+        forecasts,
+    )
 
 
 def test_one_objective_is_expected_improvement():
-    region = Region(np.array([[1.0]]), np.zeros(1), np.ones(1))
-    gain = region.exact_gain([Forecast(np.array([0.8]), np.array([0.5]))])
+    region = NondominatedPartition(np.array([[1.0]]), np.zeros(1), np.ones(1))
+    gain = region.exact_ehvi([Forecast(np.array([0.8]), np.array([0.5]))])
     assert gain == pytest.approx(norm(0.8, 0.5).expect(lambda y: y - 1, lb=1))
 
 
@@ -26,7 +30,7 @@ def test_the_gain_equals_monte_carlo_over_real_hypervolumes(objectives):
     front, region, forecasts = problem(objectives, candidates=2, front=6)
     origin, rng = np.zeros(objectives), np.random.default_rng(0)
     base = hypervolume(front, origin)
-    for row, gain in enumerate(np.exp(region.log_gain(forecasts))):
+    for row, gain in enumerate(np.exp(region.log_ehvi(forecasts))):
         draws = np.array([rng.normal(f.mean[row], f.deviation[row], 3000) for f in forecasts]).T
         gains = [hypervolume(np.vstack([front, draw]), origin) - base for draw in draws]
         assert gain == pytest.approx(np.mean(gains), rel=0.1)
@@ -35,16 +39,16 @@ def test_the_gain_equals_monte_carlo_over_real_hypervolumes(objectives):
 @pytest.mark.parametrize("objectives", [1, 2, 3, 5])
 def test_sampled_and_exact_gains_agree(objectives):
     _, region, forecasts = problem(objectives, candidates=60)
-    exact, sampled = region.exact_gain(forecasts), np.exp(region.log_sampled_gain(forecasts))
+    exact, sampled = region.exact_ehvi(forecasts), np.exp(region.log_sampled_ehvi(forecasts))
     assert np.median(np.abs(sampled / exact - 1)) < 0.15
     assert spearmanr(exact, sampled)[0] > 0.95
 
 
 def test_hopeless_candidates_are_still_ranked():
-    region = Region(np.ones((1, 2)), np.zeros(2), np.ones(2))
+    region = NondominatedPartition(np.ones((1, 2)), np.zeros(2), np.ones(2))
     forecast = Forecast(np.array([0.1, 0.3, 0.2]), np.full(3, 0.01))
-    assert not region.exact_gain([forecast] * 2).any()
-    assert np.argsort(region.log_gain([forecast] * 2)).tolist() == [0, 2, 1]
+    assert not region.exact_ehvi([forecast] * 2).any()
+    assert np.argsort(region.log_ehvi([forecast] * 2)).tolist() == [0, 2, 1]
 
 
 @pytest.mark.parametrize("skew", [0, 0.6, -0.6])

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from alloyloop.domain.kmedoids import kmedoids, total_distance
+from alloyloop.domain.numerics.kmedoids import kmedoids, total_distance
 
 RNG = np.random.default_rng
 

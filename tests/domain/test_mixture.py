@@ -3,9 +3,9 @@ import pytest
 from scipy.special import expit, logsumexp, ndtr
 from scipy.stats import multivariate_normal
 
-from alloyloop.domain.feasibility import mixture
-from alloyloop.domain.feasibility.laplace import logistic_fits
-from alloyloop.domain.feasibility.probit import ProbitFit
+from alloyloop.domain.models.phase import mixture
+from alloyloop.domain.numerics.laplace import logistic_fits
+from alloyloop.domain.numerics.probit import ProbitFit
 
 ANCHORS = np.array([np.ones(15), -np.ones(15)])
 
@@ -25,7 +25,7 @@ def test_a_planted_subset_and_its_weights_are_found():
     assert fits[0].mean[:4] == pytest.approx([2, -1.5, -1.5, 1], abs=0.45)
     assert np.flatnonzero(mixture.inclusion(fits, 15) > 0.5).tolist() == [2, 7]
     simple = mixture.fit_subsets(inputs, labels, ANCHORS, "simple", most=2)
-    assert simple[0].free_energy > fits[0].free_energy + 20
+    assert simple[0].neg_log_evidence > fits[0].neg_log_evidence + 20
 
 
 @pytest.mark.parametrize("kind", ["mixed", "hierarchical"])
@@ -38,7 +38,7 @@ def test_laplace_evidence_equals_importance_sampling(kind):
     likelihood = (draws @ design) @ labels - np.logaddexp(0, draws @ design).sum(axis=1)
     prior = multivariate_normal(cov=mixture.prior_covariance(kind, 2, len(fit.subset)))
     evidence = logsumexp(likelihood + prior.logpdf(draws) - guide.logpdf(draws)) - np.log(20_000)
-    assert fit.free_energy == pytest.approx(-evidence, abs=0.1)
+    assert fit.neg_log_evidence == pytest.approx(-evidence, abs=0.1)
 
 
 def test_regression_evidence_is_the_gaussian_density():
@@ -47,7 +47,7 @@ def test_regression_evidence_is_the_gaussian_density():
     fit = mixture.fit_subsets(inputs, values, ANCHORS, most=2, regression=True)[0]
     design = mixture.designs(inputs, ANCHORS, np.array([fit.subset]))[0]
     density = multivariate_normal(cov=design.T @ design + fit.noise * np.eye(120)).logpdf(values)
-    assert fit.subset == (2, 7) and fit.free_energy == pytest.approx(-density)
+    assert fit.subset == (2, 7) and fit.neg_log_evidence == pytest.approx(-density)
     assert fit.noise == pytest.approx(0.09, rel=0.3)
 
 
@@ -56,7 +56,9 @@ def test_one_class_separable_labels_and_an_empty_group_stay_finite(offset):
     inputs = np.abs(planted(30)[0])
     for labels in (np.ones(30), 1.0 * (inputs[:, 0] > 0.7)):
         fits = mixture.fit_subsets(inputs, labels, ANCHORS, most=2, offset=offset, scale=3)
-        assert all(0 < fit.free_energy < 200 and np.isfinite(fit.covariance).all() for fit in fits)
+        assert all(
+            0 < fit.neg_log_evidence < 200 and np.isfinite(fit.covariance).all() for fit in fits
+        )
 
 
 def test_the_mode_is_found_under_a_confident_and_wrong_offset():

@@ -2,19 +2,21 @@ import numpy as np
 import pytest
 from birdshot import midway, plain_nominee
 from lab_bench import spec
-from pools import Problem
+from pools import Benchmark
 
+from alloyloop.domain.numerics.projection import polygon
 from alloyloop.domain.optimizer import birdshot
-from alloyloop.domain.projection import polygon
-from alloyloop.domain.seeding import STRATEGIES
-from alloyloop.domain.seeding.medoid_seeds import subsystem_ranks
-from alloyloop.domain.seeding.metrics import output_spread
-from alloyloop.domain.seeding.request import SeedRequest
-from alloyloop.domain.space.lattice import Lattice
-from alloyloop.domain.spec import Seeding
+from alloyloop.domain.optimizer.seeding import STRATEGIES
+from alloyloop.domain.optimizer.seeding.medoid_seeds import subsystem_ranks
+from alloyloop.domain.optimizer.seeding.metrics import output_spread
+from alloyloop.domain.optimizer.seeding.request import SeedRequest
+from alloyloop.domain.space.grid import CompositionGrid
+from alloyloop.domain.spec.search import Seeding
 
 RNG = np.random.default_rng
-SPACE = Lattice(spec(space='elements = ["Al", "Co", "Cr", "Ni"]\nstep = 10')).candidates(RNG(0))
+SPACE = CompositionGrid(spec(space='elements = ["Al", "Co", "Cr", "Ni"]\nstep = 10')).candidates(
+    RNG(0)
+)
 NOTHING = SPACE.take([])
 
 
@@ -70,17 +72,17 @@ def test_the_map_puts_pure_elements_on_the_rim_and_the_even_alloy_in_the_middle(
 def ensemble_problem():
     x = SPACE.fractions
     values = np.column_stack([np.sin(5 * x[:, 0]) + x[:, 1], 3 * x[:, 2] * x[:, 3] - x[:, 0]])
-    problem = Problem("toy", SPACE.elements, x, values, 8)
-    return problem, *midway(problem, 2)
+    benchmark = Benchmark("toy", SPACE.elements, x, values, 8)
+    return benchmark, *midway(benchmark, 2)
 
 
 def test_the_batched_ensemble_nominates_what_a_plain_loop_does():
-    problem, beliefs, untried = ensemble_problem()
+    benchmark, models, untried = ensemble_problem()
     lengths = birdshot.latin_hypercube(60, 4, RNG(0))
     assert (np.arange(60) == np.sort((lengths - 0.05) // (0.9 / 60), axis=0).T).all()
-    known = (beliefs.evidence.made.fractions, beliefs.evidence.standings.values)
-    plain = [plain_nominee(*known, untried.fractions, one, problem.reference) for one in lengths]
-    assert [s.argmax() for s in birdshot.member_scores(beliefs, untried, lengths)] == plain
+    known = (models.evidence.made.fractions, models.evidence.ranking.values)
+    plain = [plain_nominee(*known, untried.fractions, one, benchmark.reference) for one in lengths]
+    assert [s.argmax() for s in birdshot.member_scores(models, untried, lengths)] == plain
 
 
 def test_too_few_nominees_are_topped_up(monkeypatch):

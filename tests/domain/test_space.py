@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from lab_bench import spec
 
 from alloyloop import Refusal
-from alloyloop.domain.elements import SYMBOLS
-from alloyloop.domain.space.lattice import Lattice
+from alloyloop.domain.alloys.elements import SYMBOLS
+from alloyloop.domain.space.grid import CompositionGrid
 
 RNG = np.random.default_rng
 
 
 def lattice(elements, rest):
-    return Lattice(spec(space=f"elements = {list(elements)}\n{rest}"))
+    return CompositionGrid(spec(space=f"elements = {list(elements)}\n{rest}"))
 
 
 def test_the_six_element_lattice_has_every_point():

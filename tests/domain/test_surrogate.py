@@ -1,8 +1,8 @@
 import numpy as np
 
-from alloyloop.domain.descriptors import entropy
-from alloyloop.domain.evidence import Readings
-from alloyloop.domain.optimizer.surrogate import Surrogate, _unexplained
+from alloyloop.domain.alloys.descriptors import entropy
+from alloyloop.domain.models.surrogate import Surrogate, _unexplained
+from alloyloop.domain.models.training_data import MeasuredValues
 from alloyloop.domain.space.candidates import Candidates
 
 FRACTIONS = np.random.default_rng(0).dirichlet(np.full(6, 0.7), 300)
@@ -11,7 +11,7 @@ SPACE = Candidates(("Hf", "Mo", "Nb", "Ta", "Ti", "V"), (), FRACTIONS, np.zeros(
 
 def error(truth, count, estimates=()):
     """The share of the spread that is missed after `count` samples."""
-    readings = Readings(truth[:count], np.ones(count), np.zeros(count))
+    readings = MeasuredValues(truth[:count], np.ones(count), np.zeros(count))
     made = SPACE.take(slice(count))
     model = Surrogate(SPACE, made, readings, np.zeros(count, dtype=bool), estimates, 1)
     return np.sqrt(np.mean((model.forecast(SPACE).median() - truth) ** 2)) / truth.std()

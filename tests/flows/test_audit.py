@@ -10,8 +10,8 @@ import pytest
 from lab_bench import cli
 
 from alloyloop import Campaign, Refusal
-from alloyloop.domain import proposal
-from alloyloop.flows.history import KINDS
+from alloyloop.domain.optimizer import proposal
+from alloyloop.flows.reporting.history import KINDS
 
 FORMAT_1 = Path(__file__).parents[1] / "stored" / "format-1"
 
@@ -117,7 +117,7 @@ def test_a_proposal_that_differs_is_a_fault_only_under_the_same_versions(audited
     )
     with pytest.raises(Refusal, match=r"Batch 1 .* its inputs give"):
         audited.campaign.verify()
-    monkeypatch.setattr("alloyloop.flows.audit.versions", dict)
+    monkeypatch.setattr("alloyloop.flows.reporting.audit.versions", dict)
     assert "not replayable here" in audited.campaign.verify()["not_replayable_here"][0]
 
 
@@ -147,7 +147,7 @@ def test_a_replay_that_fails_under_other_versions_is_no_fault(bench, monkeypatch
     monkeypatch.setattr(proposal, "propose", lambda *given: 1 / 0)
     with pytest.raises(Refusal, match="its inputs give no proposal"):
         bench.campaign.verify()
-    monkeypatch.setattr("alloyloop.flows.audit.versions", dict)
+    monkeypatch.setattr("alloyloop.flows.reporting.audit.versions", dict)
     assert len(bench.campaign.verify()["not_replayable_here"]) == 1
 
 

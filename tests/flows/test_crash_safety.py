@@ -13,8 +13,8 @@ from alloyloop import Campaign
 KILLS = os.environ.get("ALLOYLOOP_KILLS", "10")
 
 
-def ordeal(name, *arguments):
-    script = Path(__file__).with_name("ordeals.py")
+def inject(name, *arguments):
+    script = Path(__file__).with_name("fault_injection.py")
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch).chmod(0o755)
         command = [sys.executable, script, name, scratch, *arguments]
@@ -26,15 +26,15 @@ def ordeal(name, *arguments):
 
 @pytest.mark.parametrize("lab", ["folder", "simulated"])
 def test_after_any_kill_the_campaign_equals_an_undisturbed_one(lab):
-    assert ordeal("kills", lab, KILLS).startswith("20 boundaries")
+    assert inject("kills", lab, KILLS).startswith("20 boundaries")
 
 
 def test_32_processes_on_a_fresh_folder_lose_and_double_nothing():
-    assert ordeal("crowd") == "1 batch\n"
+    assert inject("crowd") == "1 batch\n"
 
 
 def test_a_full_disk_or_read_only_folder_is_reported_and_loses_nothing():
-    full, read_only = ordeal("hostile_disk").splitlines()
+    full, read_only = inject("hostile_disk").splitlines()
     assert "free space" in full and "Permission denied" in read_only
 
 

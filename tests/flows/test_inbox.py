@@ -8,7 +8,7 @@ import pytest
 from lab_bench import cli
 
 from alloyloop import Refusal
-from alloyloop.flows import intake
+from alloyloop.flows.loop import intake
 
 A = "LF-001-01"
 

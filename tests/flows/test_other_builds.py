@@ -13,9 +13,10 @@ from lab_bench import SPACE, cli
 import alloyloop
 from alloyloop import Campaign, Refusal
 from alloyloop.adapters.versions import fingerprint, versions
-from alloyloop.domain import proposal
-from alloyloop.domain.feasibility.model import PhaseModel
-from alloyloop.flows import parallel, tick
+from alloyloop.domain.models.phase.model import PhaseModel
+from alloyloop.domain.optimizer import proposal
+from alloyloop.flows import parallel
+from alloyloop.flows.loop import tick
 
 PACKAGE = Path(alloyloop.__file__).parent
 OLD = Path(__file__).parents[1] / "store" / "release-0.1.0"
@@ -31,7 +32,9 @@ def build(tmp_path):
 
 def never_replay(monkeypatch):
     monkeypatch.setattr(proposal, "propose", lambda *given: 1 / 0)
-    monkeypatch.setattr("alloyloop.flows.audit.versions", lambda: versions() | {"code": "later"})
+    monkeypatch.setattr(
+        "alloyloop.flows.reporting.audit.versions", lambda: versions() | {"code": "later"}
+    )
 
 
 def test_the_fingerprint_follows_the_code_and_nothing_else(build):
@@ -96,8 +99,8 @@ def claims_to_be_included(batch, ledger):
 
 
 def forge_batch_2(bench, monkeypatch, forge):
-    def forged(beliefs, ledger, order, real=proposal.propose):
-        forge(batch := real(beliefs, ledger, order), ledger)
+    def forged(models, ledger, order, real=proposal.propose):
+        forge(batch := real(models, ledger, order), ledger)
         return batch
 
     bench.step()

@@ -9,12 +9,18 @@ from sklearn import metrics
 from sklearn.decomposition import PCA
 
 from alloyloop import Refusal
-from alloyloop.domain.composition import formula, normalised
-from alloyloop.domain.descriptors import describe_formulas
-from alloyloop.domain.feasibility import scoring
-from alloyloop.domain.feasibility.wbic import Wbic, _chain
-from alloyloop.domain.projection import principal_components
-from alloyloop.flows.phases import Recipe, Source, fit_phase_model, predict_phases, read_examples
+from alloyloop.domain.alloys.composition import formula, normalised
+from alloyloop.domain.alloys.descriptors import describe_formulas
+from alloyloop.domain.models.phase.wbic import Wbic, _chain
+from alloyloop.domain.numerics import scores as scoring
+from alloyloop.domain.numerics.projection import principal_components
+from alloyloop.flows.studies.phases import (
+    ExampleFiles,
+    Recipe,
+    fit_phase_model,
+    predict_phases,
+    read_examples,
+)
 
 QUICK = Recipe(most=2)
 
@@ -71,7 +77,7 @@ def test_a_fitted_model_is_json_and_explains_its_answers(table, tmp_path):
 
 
 def test_the_regression_form(table, tmp_path):
-    report = fit_phase_model(Source([table], target="hv"), tmp_path / "m.json", QUICK)
+    report = fit_phase_model(ExampleFiles([table], target="hv"), tmp_path / "m.json", QUICK)
     (answer,) = predict_phases(["AlCoCrFeNi"], model=tmp_path / "m.json")
     assert report["held_out"]["r2"] > 0.98 and 2 < answer["deviation"] < 6
     assert answer["value"] == pytest.approx(40 * 5.78, abs=5)
@@ -82,7 +88,7 @@ def test_two_lattices_for_one_alloy_are_a_conflict(table):
     labels = ["fcc", "fcc", "bcc", "bcc", "bcc"] + ["B2"] * 4
     rows = "".join(f"FeNi,{label}\n" for label in labels)
     table.write_text(f"formula,phase\n{rows}CoFe,bcc\nCoFe,fcc\nAlNi,B2\nAlNi,IM\nAlCo,B2\n")
-    examples, report = read_examples(Source([table]))
+    examples, report = read_examples(ExampleFiles([table]))
     assert [one["formula"] for one in report["conflicts"]] == ["Fe50Ni50", "Co50Fe50"]
     assert examples.outputs.tolist() == [1, 1, 0, 0] and examples.lattices[0] == "BCC"
 
@@ -97,7 +103,7 @@ def test_an_unclear_table_names_the_option_that_settles_it(table):
 
 def test_anchors_are_added_only_while_evidence_grows(table, tmp_path):
     report = fit_phase_model(
-        Source([table]), tmp_path / "m.json", Recipe(most=1), choose_anchors=True
+        ExampleFiles([table]), tmp_path / "m.json", Recipe(most=1), choose_anchors=True
     )
     energies = report["free_energy_by_anchors"]
     assert len(report["anchors"]) == len(energies) <= 2 and energies == sorted(
@@ -109,7 +115,7 @@ def test_wbic_agrees_with_laplace_and_compiles_once(table, tmp_path):
     sampler = Wbic("mixed", None, warmup=300, draws=500)
     compiled = _chain._cache_size()
     fit_phase_model(
-        Source([table]),
+        ExampleFiles([table]),
         tmp_path / "m.json",
         QUICK,
         rescore=lambda fits, *data: sampler(fits[::12] + fits[-1:], *data),
@@ -142,7 +148,7 @@ def test_the_shipped_model_knows_the_classic_alloys():
     [("borg2020_mpea.csv", 1545, 500), ("pei2020_phases.csv", 1252, 1200)],
 )
 def test_borg_and_pei_are_read_as_they_are(data, name, rows, alloys):
-    report = read_examples(Source([data / name]))[1]
+    report = read_examples(ExampleFiles([data / name]))[1]
     assert report["rows"] == rows and report["alloys"] > alloys
     assert all(0 < one["probability"] < 1 for one in predict_phases(file=data / name))
 
@@ -160,13 +166,13 @@ def test_borg_and_pei_are_read_as_they_are(data, name, rows, alloys):
 def test_a_table_that_cannot_be_fitted_says_why(table, tmp_path, content, cause):
     table.write_text(content)
     with pytest.raises(Refusal, match=cause):
-        fit_phase_model(Source([table]), tmp_path / "m.json", QUICK)
+        fit_phase_model(ExampleFiles([table]), tmp_path / "m.json", QUICK)
     assert not (tmp_path / "m.json").exists()
 
 
 def test_four_separable_alloys_with_an_idle_anchor_give_a_sound_model(table, tmp_path):
     table.write_text("Al,Co,Ni,phase\n0,50,50,fcc\n5,45,50,fcc\n40,30,30,B2\n50,25,25,B2\n")
-    fit_phase_model(Source([table]), tmp_path / "m.json", QUICK)
+    fit_phase_model(ExampleFiles([table]), tmp_path / "m.json", QUICK)
     chances = [one["probability"] for one in predict_phases(file=table, model=tmp_path / "m.json")]
     assert min(chances[:2]) > 0.5 > max(chances[2:])
 
@@ -176,7 +182,7 @@ def test_four_separable_alloys_with_an_idle_anchor_give_a_sound_model(table, tmp
 )
 def test_a_damaged_model_is_refused(table, tmp_path, spoil):
     path = tmp_path / "m.json"
-    fit_phase_model(Source([table]), path, Recipe(most=1))
+    fit_phase_model(ExampleFiles([table]), path, Recipe(most=1))
     path.write_text(spoil(path.read_text()))
     with pytest.raises(Refusal, match="is not a model"):
         predict_phases(["CoNi"], model=path)
@@ -251,7 +257,7 @@ def test_a_hard_filter_holds_and_never_stalls(make):
 
 def test_a_campaign_can_name_its_own_prior(make, table):
     bench = make(tail='[feasibility]\nprior = "m.json"')
-    fit_phase_model(Source([table]), bench.folder / "m.json", QUICK)
+    fit_phase_model(ExampleFiles([table]), bench.folder / "m.json", QUICK)
     bench.step()
     first = bench.status()["awaited"][0]
     (answer,) = predict_phases([first["alloy"]], model=bench.folder / "m.json")

@@ -10,8 +10,8 @@ import pytest
 from lab_bench import COMMAND, cli, free_port, prefect_servers, wait_for
 
 from alloyloop import Campaign, Refusal
-from alloyloop.flows.serving import interval
-from alloyloop.flows.unattended import is_finished, tick_unattended
+from alloyloop.flows.orchestration.serving import interval
+from alloyloop.flows.orchestration.unattended import is_finished, tick_unattended
 from alloyloop.flows.workspace import Workspace
 
 
@@ -138,7 +138,7 @@ def test_an_unwatched_tick_says_that_approval_is_needed(make):
 
 
 def test_a_report_that_cannot_be_drawn_does_not_keep_a_campaign_from_finishing(make, monkeypatch):
-    monkeypatch.setattr("alloyloop.flows.report.write_report", lambda workspace: 1 / 0)
+    monkeypatch.setattr("alloyloop.flows.reporting.report.write_report", lambda workspace: 1 / 0)
     bench = make("max_batches = 1", '[lab]\nkind = "simulated"')
     workspace = Workspace(bench.folder)
     tick_unattended(workspace)

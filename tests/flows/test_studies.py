@@ -6,7 +6,7 @@ import pytest
 from lab_bench import SPACE, cli, csv_of, free_port, rows_of, ternary
 
 from alloyloop import Refusal
-from alloyloop.domain.yardstick import dominance
+from alloyloop.domain.views.normalised_hypervolume import dominance
 
 POOL = [
     {"Al": a, "Co": c, "Ni": 100 - a - c} for a in range(0, 101, 10) for c in range(0, 101 - a, 10)

@@ -4,7 +4,7 @@ from lab_bench import HARDNESS, SPACE, csv_of, rows_of
 from pools import BCC, CONDUCTIVITY, ELEMENTS, headline
 
 from alloyloop import Refusal
-from alloyloop.domain import proposal
+from alloyloop.domain.optimizer import proposal
 
 SIMULATED = '[lab]\nkind = "simulated"'
 
@@ -106,11 +106,11 @@ def test_a_unit_cannot_change_once_values_are_recorded(make):
 def test_a_proposal_that_goes_stale_is_computed_again(bench, monkeypatch):
     real, seen = proposal.propose, []
 
-    def interrupted(beliefs, ledger, order):
-        seen.append(beliefs.evidence.known)
+    def interrupted(models, ledger, order):
+        seen.append(models.evidence.known)
         if len(seen) == 1:
             bench.load("Al,Co,Ni,hardness,density\n1,1,98,3,9\n")
-        return real(beliefs, ledger, order)
+        return real(models, ledger, order)
 
     monkeypatch.setattr(proposal, "propose", interrupted)
     bench.answer()
@@ -121,9 +121,9 @@ def test_a_fit_that_fails_is_retried_and_then_reported(bench, monkeypatch):
     def fail(*_, **__):
         raise np.linalg.LinAlgError("singular")
 
-    monkeypatch.setattr("alloyloop.domain.optimizer.gp.Kernel.fit", fail)
+    monkeypatch.setattr("alloyloop.domain.numerics.gp.Kernel.fit", fail)
     assert not bench.answer(1).refused and bench.status()["batches"] == 2
-    monkeypatch.setattr("alloyloop.domain.optimizer.gp.inverse_root", fail)
+    monkeypatch.setattr("alloyloop.domain.numerics.gp.inverse_root", fail)
     assert "could not be fitted" in bench.answer(2).refused[0]
     assert "singular" in bench.status()["problems"][0] and bench.status()["measured"] == 8
     monkeypatch.undo()

@@ -7,7 +7,7 @@ import pytest
 from lab_bench import HARDNESS, csv_of
 
 from alloyloop import Refusal
-from alloyloop.domain.results.conditions import condition_kind
+from alloyloop.domain.record.conditions import condition_kind
 
 A, FIRST = "LF-001-01", "LF-000-00001"
 HOT = """[[objectives]]

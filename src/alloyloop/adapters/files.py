@@ -10,7 +10,7 @@ from charset_normalizer.utils import iana_name
 
 from alloyloop.domain.errors import Refusal
 
-MOST_BYTES = 50 * 2**20
+MAX_BYTES = 50 * 2**20
 _SQLITE = b"SQLite format 3\0"
 _PICTURE_OR_PDF = re.compile(rb"%PDF-|%!PS|\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\0|MM\0[*+]")
 _CONTROL_CODE = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]")
@@ -25,8 +25,8 @@ def read_bytes(path: Path, name: str) -> bytes:
     try:
         if not path.is_file():
             raise Refusal(f"{name}: there is no such file.")
-        if path.stat().st_size > MOST_BYTES:
-            raise Refusal(f"{name}: it is larger than the limit of {MOST_BYTES >> 20} MB.")
+        if path.stat().st_size > MAX_BYTES:
+            raise Refusal(f"{name}: it is larger than the limit of {MAX_BYTES >> 20} MB.")
         return path.read_bytes()
     except OSError as error:
         raise Refusal(f"{name}: it cannot be read ({error.strerror}).") from None

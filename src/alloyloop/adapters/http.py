@@ -12,7 +12,7 @@ from alloyloop.domain.errors import Refusal
 ATTEMPTS = 3
 PAUSE_SECONDS = 0.5
 LONGEST_PAUSE = 5.0
-MOST_BYTES = 5 * 2**20
+MAX_BYTES = 5 * 2**20
 
 
 class HttpFault(Refusal):
@@ -28,7 +28,7 @@ class HttpFault(Refusal):
 
 
 class Oversized(HttpFault):
-    """A reply of more than `MOST_BYTES`. Asking again at once would bring the same."""
+    """A reply of more than `MAX_BYTES`. Asking again at once would bring the same."""
 
 
 class Endpoint:
@@ -84,8 +84,8 @@ class Endpoint:
         with httpx.stream(method, url, json=body, headers=headers, **options) as reply:  # type: ignore[arg-type]
             for chunk in reply.iter_bytes():
                 content += chunk
-                if len(content) > MOST_BYTES:
-                    limit = f"{MOST_BYTES / 2**20:g} MiB"
+                if len(content) > MAX_BYTES:
+                    limit = f"{MAX_BYTES / 2**20:g} MiB"
                     raise Oversized(f"{url.host} sent a reply of more than {limit}.", None)
                 if time.monotonic() > deadline:
                     raise httpx.ReadError("the reply does not end")

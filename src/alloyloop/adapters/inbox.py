@@ -39,7 +39,7 @@ class InboxFile:
 
 
 @dataclass
-class InboxListing:
+class InboxContents:
     files: list[InboxFile] = field(default_factory=list)
     """Oldest first."""
     passed_over: list[str] = field(default_factory=list)
@@ -105,8 +105,8 @@ class InboxNotes:
             return False
 
 
-def list_inbox(folder: Path, shown: str) -> InboxListing:
-    listing, found, now = InboxListing(), [], time.time_ns()
+def list_inbox(folder: Path, shown: str) -> InboxContents:
+    listing, found, now = InboxContents(), [], time.time_ns()
     for name, entry in _walk(str(folder), "inbox/", shown, listing.faults):
         if _NO_TABLE.fullmatch(entry.name):
             listing.passed_over.append(name)

@@ -6,8 +6,8 @@ from pathlib import Path
 from alloyloop.adapters.files import decode, read_bytes, write_atomically
 from alloyloop.adapters.spec_file import LITERATURE
 from alloyloop.domain.errors import Refusal, at
-from alloyloop.domain.feasibility.model import PhaseModel
-from alloyloop.domain.sections import validated
+from alloyloop.domain.models.phase.model import PhaseModel
+from alloyloop.domain.spec.sections import validated
 
 
 def read_model(path: Path | None) -> PhaseModel:

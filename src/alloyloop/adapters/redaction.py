@@ -12,7 +12,7 @@ from pathlib import Path
 
 from alloyloop.adapters.spec_file import SPEC_FILE, parse_spec, read_spec_text
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.spec import Spec
+from alloyloop.domain.spec.campaign import Spec
 
 _HIDDEN = re.compile(r"(https://hidden\.invalid/|hidden_)[0-9a-f]{32}")
 _SETTING = re.compile(

@@ -15,8 +15,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from alloyloop.adapters.files import write_atomically
-from alloyloop.domain.facts import Seal
-from alloyloop.domain.recovery import Witness
+from alloyloop.domain.record.facts import Seal
+from alloyloop.domain.record.recovery import Witness
 
 
 def mark(number: int, digest: str) -> str:

@@ -10,26 +10,25 @@ from typing import Any
 
 from alloyloop.adapters.files import read_bytes
 from alloyloop.adapters.spec_template import Draft
+from alloyloop.adapters.tables.alloy_columns import FORMULA_HEADERS, MEASURED_SLACK, AlloyReader
 from alloyloop.adapters.tables.alloy_tables import LABEL_HEADERS
-from alloyloop.adapters.tables.read import read_table
-from alloyloop.domain.composition import Composition, normalised
-from alloyloop.domain.elements import SYMBOLS
-from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.phases import SOLID_SOLUTIONS, phase_name
-from alloyloop.domain.results.alloys import FORMULA_HEADERS, MEASURED_SLACK, AlloyReader
-from alloyloop.domain.results.cells import (
-    Cell,
+from alloyloop.adapters.tables.cells import (
     NumberReader,
     Table,
     is_blank,
-    text,
     unit_in,
     with_remarks_aside,
 )
-from alloyloop.domain.results.element_columns import ElementColumns, element_sets
-from alloyloop.domain.results.layout import count_headers
-from alloyloop.domain.spec import RESERVED, Columns
-from alloyloop.domain.words import fold, is_unit, split_unit
+from alloyloop.adapters.tables.element_columns import ElementColumns, element_sets
+from alloyloop.adapters.tables.layout import count_headers
+from alloyloop.adapters.tables.read import read_table
+from alloyloop.domain.alloys.composition import Composition, normalised
+from alloyloop.domain.alloys.elements import SYMBOLS
+from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS, phase_name
+from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.spec.campaign import RESERVED
+from alloyloop.domain.spec.lab import Columns
+from alloyloop.domain.text import Cell, cell_text, fold, is_unit, split_unit
 
 _DEVIATION = re.compile(r"(?<![a-z])(sd|std|stdev|sterr|error)(?![a-z])", re.IGNORECASE)
 _BOOKKEEPING = re.compile(
@@ -112,7 +111,7 @@ def _template(table: Table, columns: ElementColumns) -> str:
 
 
 def _filled(table: Table, column: int) -> list[str]:
-    return [text(cells[column]) for _, cells in table.rows if not is_blank(cells[column])]
+    return [cell_text(cells[column]) for _, cells in table.rows if not is_blank(cells[column])]
 
 
 def _is_numeric(table: Table, column: int) -> bool:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from alloyloop.adapters.files import decode, read_bytes
 from alloyloop.domain.errors import Refusal, at
-from alloyloop.domain.sections import validated
-from alloyloop.domain.spec import Spec
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.sections import validated
 
 SPEC_FILE = "campaign.toml"
 LITERATURE = Path(__file__).with_name("literature_model.json")

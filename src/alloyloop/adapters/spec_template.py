@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from alloyloop.domain.phases import SOLID_SOLUTIONS
+from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
 
 
 @dataclass

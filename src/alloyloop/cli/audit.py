@@ -7,7 +7,7 @@ import typer
 
 from alloyloop.cli.app import AsJson, Folder, SampleId, app, open_campaign
 from alloyloop.cli.terminal import progress, say, say_next, share, show, show_json, show_table
-from alloyloop.domain.words import interval, number
+from alloyloop.domain.text import interval, number
 
 PANEL = "Audit"
 

@@ -10,7 +10,7 @@ from alloyloop.cli.terminal import say, say_next, show_data, show_json, show_tab
 
 PANEL = "Results in and out"
 _TABLES = "samples, pareto, replicates, sheet, nimo-candidates or nimo-proposals."
-_MOST_ROWS = 500
+_MAX_ROWS = 500
 
 
 @app.command("import", rich_help_panel=PANEL)
@@ -72,12 +72,12 @@ def _show_preview(found: dict[str, Any]) -> None:
     show_table(
         "Columns", ["header", "read as", "sheet"], [one.values() for one in found["columns"]]
     )
-    rows = found["rows"][:_MOST_ROWS]
+    rows = found["rows"][:_MAX_ROWS]
     names = list(
         dict.fromkeys(name for row in rows for name in row["values"] if name != "composition")
     )
     show_table(
-        "Rows" if rows == found["rows"] else f"The first {_MOST_ROWS} rows; --json has all",
+        "Rows" if rows == found["rows"] else f"The first {_MAX_ROWS} rows; --json has all",
         ["sheet", "row", "id", "sample", "alloy", *names, "new values"],
         [
             [

@@ -11,17 +11,17 @@ import typer
 from alloyloop.cli.app import AsJson, app, assignments
 from alloyloop.cli.terminal import complain, say_next, share, show, show_json, show_table, working
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.words import counted
+from alloyloop.domain.text import counted
 
 if TYPE_CHECKING:
-    from alloyloop.domain.spec import Columns
+    from alloyloop.domain.spec.lab import Columns
 
 phase = typer.Typer(
     help="Predict phases, or fit a phase model to your own table.", no_args_is_help=True
 )
 app.add_typer(phase, name="phase", rich_help_panel="Plan ahead")
 
-Sheet = Annotated[str | None, typer.Option(help="Of a workbook that has several.")]
+SheetOption = Annotated[str | None, typer.Option(help="Of a workbook that has several.")]
 Words = list[str] | None
 Layout = Annotated[
     Words,
@@ -45,7 +45,7 @@ def fit(
     column: Annotated[str | None, typer.Option(help="The phase column's header.")] = None,
     label: Annotated[Words, typer.Option(help="What a word means, as in gamma=FCC.")] = None,
     target: Annotated[str | None, typer.Option(help="Predict this numeric column instead.")] = None,
-    sheet: Sheet = None,
+    sheet: SheetOption = None,
     layout: Layout = None,
     kind: Annotated[Kind, typer.Option(help="The paper's three models.")] = Kind.mixed,
     anchor: Annotated[Words, typer.Option(help="A formula; may be repeated.")] = None,
@@ -64,15 +64,15 @@ def fit(
         raise typer.BadParameter(
             "--wbic takes a number or `all`; a regression's evidence is exact."
         )
-    from alloyloop.domain.feasibility.mixture import ANCHORS
-    from alloyloop.flows.phases import Recipe, Source, fit_phase_model
+    from alloyloop.domain.models.phase.mixture import ANCHORS
+    from alloyloop.flows.studies.phases import ExampleFiles, Recipe, fit_phase_model
 
-    source = Source(files, column, target, assignments(label), _columns(layout, sheet))
+    source = ExampleFiles(files, column, target, assignments(label), _columns(layout, sheet))
     recipe = Recipe(list(dict.fromkeys(anchor or ANCHORS)), kind.value, max_descriptors, correction)
     with _without_a_spec(), working("Reading") as say:
         sampler = None
         if wbic:
-            from alloyloop.domain.feasibility.wbic import Wbic
+            from alloyloop.domain.models.phase.wbic import Wbic
 
             sampler = Wbic(kind.value, None if wbic == "all" else int(wbic))
             sampler.progress = lambda done, total: say(f"NUTS: {done} of {total} subsets")
@@ -89,14 +89,14 @@ def predict(
     formulas: Annotated[Words, typer.Argument(metavar="FORMULA...")] = None,
     file: Annotated[Path | None, typer.Option(help="A formula column, or element columns.")] = None,
     model: Annotated[Path | None, typer.Option(help="By default, the literature model.")] = None,
-    sheet: Sheet = None,
+    sheet: SheetOption = None,
     layout: Layout = None,
     as_json: AsJson = False,
 ) -> None:
     """The probability of a single solid solution, and why."""
     if not (formulas or file):
         raise typer.BadParameter("Give a FORMULA or --file.")
-    from alloyloop.flows.phases import predict_phases
+    from alloyloop.flows.studies.phases import predict_phases
 
     with _without_a_spec():
         answers = predict_phases(formulas or (), file, model, _columns(layout, sheet))
@@ -117,8 +117,8 @@ def predict(
 
 
 def _columns(layout: Words, sheet: str | None) -> "Columns":
-    from alloyloop.domain.sections import validated
-    from alloyloop.domain.spec import Columns
+    from alloyloop.domain.spec.lab import Columns
+    from alloyloop.domain.spec.sections import validated
 
     return validated(Columns, {"sheet": sheet} | assignments(layout), "--layout")
 

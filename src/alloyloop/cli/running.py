@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from alloyloop.cli.app import AsJson, Folder, app, listed, open_campaign
-from alloyloop.cli.status_view import MOST_PROBLEMS, show_awaited, show_status
+from alloyloop.cli.status_view import MAX_PROBLEMS, show_awaited, show_status
 from alloyloop.cli.terminal import complain, err, say, say_next, show_json, working
 from alloyloop.domain.errors import Refusal
 
 if TYPE_CHECKING:
     from alloyloop.campaign import Campaign
-    from alloyloop.flows.tick import TickReport
+    from alloyloop.flows.loop.tick import TickReport
 
 PANEL = "Run a campaign"
 Names = list[str] | None
@@ -97,7 +97,7 @@ def serve(
     """Tick campaigns on a schedule, as Prefect deployments, until they are finished."""
     if every and cron:
         raise typer.BadParameter("Give --every or --cron, not both.")
-    from alloyloop.flows import serving
+    from alloyloop.flows.orchestration import serving
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     raise typer.Exit(0 if serving.serve(folders, every, cron, say) else 1)
@@ -137,10 +137,10 @@ def finish_tick(campaign: "Campaign", report: "TickReport") -> None:
 def _tell(done: list[str], refused: list[str]) -> None:
     if done:
         say("\n".join(done))
-    for line in refused[:MOST_PROBLEMS]:
+    for line in refused[:MAX_PROBLEMS]:
         complain(line)
-    if len(refused) > MOST_PROBLEMS:
-        complain(f"{len(refused) - MOST_PROBLEMS} more problems are in `status --json`.")
+    if len(refused) > MAX_PROBLEMS:
+        complain(f"{len(refused) - MAX_PROBLEMS} more problems are in `status --json`.")
 
 
 def stage_words(update: Callable[[str], None]) -> Callable[[str], None]:

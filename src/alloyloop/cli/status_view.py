@@ -3,10 +3,10 @@
 from typing import Any
 
 from alloyloop.cli.terminal import say_next, share, show, show_table
-from alloyloop.domain.words import caveated, interval, listed
+from alloyloop.domain.text import caveated, interval, listed
 
-MOST_ROWS = 24
-MOST_PROBLEMS = 20
+MAX_ROWS = 24
+MAX_PROBLEMS = 20
 _BAR = 30
 
 
@@ -35,9 +35,9 @@ def show_status(status: dict[str, Any]) -> None:
         show(f"Flag: {flag}", "yellow")
     if len(status["flags"]) > 8:
         show(f"{len(status['flags']) - 8} more flags are in `status --json`.", "yellow")
-    for problem in status["problems"][:MOST_PROBLEMS]:
+    for problem in status["problems"][:MAX_PROBLEMS]:
         show(f"Problem: {problem}", "red")
-    if (more := len(status["problems"]) - MOST_PROBLEMS) > 0:
+    if (more := len(status["problems"]) - MAX_PROBLEMS) > 0:
         show(f"{more} more problems are in `status --json`.", "red")
     if status["unread"]:
         show(f"Not read yet: {', '.join(status['unread'])}")
@@ -64,7 +64,7 @@ def show_awaited(status: dict[str, Any]) -> None:
                 share(one["probability"]),
                 ", ".join(one["missing"]) if one["partly_measured"] else "",
             ]
-            for one in awaited[:MOST_ROWS]
+            for one in awaited[:MAX_ROWS]
         ],
     )
 
@@ -78,7 +78,7 @@ def _show_best(status: dict[str, Any]) -> None:
         [
             [one[key] for key in ("sample_id", "lab_id", "alloy", "measured_alloy")]
             + [*one["values"].values(), one["phase"], one["remark"]]
-            for one in status["best"][:MOST_ROWS]
+            for one in status["best"][:MAX_ROWS]
         ],
     )
 
@@ -95,10 +95,10 @@ def _show_progress(status: dict[str, Any]) -> None:
                     share(s["value"] / whole),
                     "█" * round(_BAR * s["value"] / whole),
                 ]
-                for s in steps[-MOST_ROWS:]
+                for s in steps[-MAX_ROWS:]
             ],
         )
 
 
 def _counted(title: str, rows: list[Any]) -> str:
-    return f"{title} (the first {MOST_ROWS} of {len(rows)})" if len(rows) > MOST_ROWS else title
+    return f"{title} (the first {MAX_ROWS} of {len(rows)})" if len(rows) > MAX_ROWS else title

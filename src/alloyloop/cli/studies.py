@@ -8,7 +8,7 @@ import typer
 
 from alloyloop.cli.app import AsJson, Folder, Settings, app, assignments, listed, open_campaign
 from alloyloop.cli.terminal import progress, say, say_next, share, show_json, show_table, working
-from alloyloop.domain.words import caveated, interval
+from alloyloop.domain.text import caveated, interval
 
 PANEL = "Plan ahead"
 seed = typer.Typer(

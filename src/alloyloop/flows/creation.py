@@ -25,7 +25,7 @@ DEMO = Draft(
 
 def create_campaign(folder: Path, draft: Draft, table: Path | None = None) -> None:
     """Writes campaign.toml, if the campaign that it describes is sound."""
-    from alloyloop.adapters.plans import build_plan
+    from alloyloop.adapters.problems import build_problem
 
     for name in (SPEC_FILE, "campaign.db"):
         if (folder / name).exists():
@@ -37,7 +37,7 @@ def create_campaign(folder: Path, draft: Draft, table: Path | None = None) -> No
         raise Refusal("Name at least one objective, as in --maximize hardness.")
     text = spec_text(draft)
     spec = parse_spec(text)
-    build_plan(spec, read_named_files(spec, folder.absolute()))
+    build_problem(spec, read_named_files(spec, folder.absolute()))
     open_lab(spec, folder)
     for name in (spec.lab.inbox, spec.lab.outbox):
         (folder / name).mkdir(parents=True, exist_ok=True)

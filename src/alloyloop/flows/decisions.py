@@ -6,17 +6,17 @@ from dataclasses import replace
 
 from alloyloop.adapters.inbox import is_cut_off
 from alloyloop.adapters.tables.campaign_tables import campaign_tables
-from alloyloop.domain.composition import Candidate
-from alloyloop.domain.decisions import Ruling, added
+from alloyloop.adapters.tables.rows import named_treatments, read_results, typed_values
+from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.facts import Measurement, Retraction
-from alloyloop.domain.ledger import Ledger
-from alloyloop.domain.results.cells import Cell
+from alloyloop.domain.record.decisions import Ruling, added
+from alloyloop.domain.record.facts import Measurement, Retraction
+from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.corrections import corrected, file_withdrawn
-from alloyloop.domain.results.rows import Row, named_treatments, read_results
-from alloyloop.domain.spec import Spec
-from alloyloop.domain.words import counted
+from alloyloop.domain.results.rows import Row
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import Cell, counted
 from alloyloop.flows.hold import keep_register, refuse_if_held
 from alloyloop.flows.workspace import Workspace, spec_of
 
@@ -40,7 +40,8 @@ def correct(
     with workspace.journal(write=True) as journal:
         ledger = journal.ledger()
         record = ledger.require(sample)
-        facts = corrected(spec_of(ledger), ledger, record, values, withdraw, only)
+        spec = spec_of(ledger)
+        facts = corrected(spec, ledger, record, typed_values(spec, values), withdraw, only)
         old = [ledger.measurements[f.measurement] for f in facts if isinstance(f, Retraction)]
         new = [fact for fact in facts if isinstance(fact, Measurement)]
         changes = [

@@ -15,15 +15,15 @@ from alloyloop.adapters.inbox import InboxNotes
 from alloyloop.adapters.labs import Lab
 from alloyloop.adapters.register import Claim, Claims, Register, mark
 from alloyloop.adapters.tables.campaign_tables import campaign_tables
+from alloyloop.adapters.tables.layout import Layout, named_ids
+from alloyloop.adapters.tables.rows import TARGET_SLACK, read_rows
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.facts import Alias, Fact, Move, Sample
-from alloyloop.domain.ids import id_key, id_parts
-from alloyloop.domain.ledger import Ledger
-from alloyloop.domain.recovery import WITNESSED_STAGES, Witness, lost_ids, resumed
-from alloyloop.domain.results.layout import Layout, named_ids
-from alloyloop.domain.results.rows import TARGET_SLACK, read_rows
-from alloyloop.domain.spec import Spec
-from alloyloop.domain.words import listed
+from alloyloop.domain.record.facts import Alias, Fact, Move, Sample
+from alloyloop.domain.record.ids import id_key, id_parts
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.recovery import WITNESSED_STAGES, Witness, lost_ids, resumed
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import listed
 from alloyloop.flows.workspace import Workspace, record_notice, spec_of
 from alloyloop.store.journal import digest
 
@@ -142,8 +142,8 @@ def seal(workspace: Workspace) -> None:
 
 def resume(workspace: Workspace, reason: str) -> str:
     with workspace.lock:
-        if problem := workspace.adopt_spec():
-            raise Refusal(problem)
+        if spec_fault := workspace.adopt_spec():
+            raise Refusal(spec_fault)
         if not (hold := find_hold(workspace)):
             raise Refusal("The campaign is not on hold, so there is nothing to resume.")
         register, marks = Register(workspace.folder), _marks(workspace)

@@ -20,16 +20,16 @@ from alloyloop.adapters.spec_file import (
     read_named_files,
     read_spec_text,
 )
-from alloyloop.domain.amendments import check_amendment, check_new_settings, differences
 from alloyloop.domain.errors import Refusal, at
-from alloyloop.domain.facts import Notice, SpecVersion
-from alloyloop.domain.ledger import Ledger
-from alloyloop.domain.spec import Spec
+from alloyloop.domain.record.amendments import check_amendment, check_new_settings, differences
+from alloyloop.domain.record.facts import Notice, SpecVersion
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.spec.campaign import Spec
 from alloyloop.store.database import Database
 from alloyloop.store.journal import Journal, digest
 
 if TYPE_CHECKING:
-    from alloyloop.domain.plan import Plan
+    from alloyloop.domain.models.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Workspace:
         self.lock = FileLock(self.folder / ".campaign.lock")
         self._checked = False
         self._ledger: tuple[tuple[int, str], Ledger] | None = None
-        self._plan: tuple[tuple[object, ...], Plan] | None = None
+        self._problem: tuple[tuple[object, ...], Problem] | None = None
         if not self.database.path.exists():
             read_spec_text(self.folder)
 
@@ -79,21 +79,21 @@ class Workspace:
     def view(self) -> tuple[Spec, Ledger, str]:
         """The spec in force, the ledger, and what is wrong with campaign.toml. Writes nothing."""
         ledger = copy(self.ledger())
-        edit, problem = self._edit(ledger)
+        edit, spec_fault = self._edit(ledger)
         if edit:
             version = edit.version
             version.event = ledger.head + 1
             ledger.specs = [*ledger.specs, version]
-        ledger.notices = ledger.notices | {"spec": problem}
-        return spec_of(ledger), ledger, problem
+        ledger.notices = ledger.notices | {"spec": spec_fault}
+        return spec_of(ledger), ledger, spec_fault
 
     def adopt_spec(self) -> str:
         """Records an edited spec, or returns why it is refused. Creates the database if need be."""
         while True:
             ledger = self.ledger()
-            edit, problem = self._edit(ledger)
-            if not edit and problem == ledger.notices.get("spec", ""):
-                return problem
+            edit, spec_fault = self._edit(ledger)
+            if not edit and spec_fault == ledger.notices.get("spec", ""):
+                return spec_fault
             if not self.database.path.exists():
                 with self.lock:
                     if not self.database.path.exists():
@@ -104,28 +104,28 @@ class Workspace:
                 if journal.head()[0] == ledger.head:
                     if edit:
                         _record_edit(journal, ledger, edit)
-                    record_notice(journal, ledger, "spec", problem)
-                    return problem
+                    record_notice(journal, ledger, "spec", spec_fault)
+                    return spec_fault
 
-    def plan(self, version: SpecVersion, files: dict[str, bytes] | None = None) -> "Plan":
+    def problem(self, version: SpecVersion, files: dict[str, bytes] | None = None) -> "Problem":
         """Built from the stored copies of the spec's files, unless their bytes are given."""
         # SciPy comes with this import, and `status` does without.
-        from alloyloop.adapters.plans import build_plan
+        from alloyloop.adapters.problems import build_problem
 
         key = (version.text, version.files)
-        if not self._plan or self._plan[0] != key:
+        if not self._problem or self._problem[0] != key:
             if files is None:
                 with self.journal() as journal:
                     files = {role: journal.file(name) for role, name in version.files.items()}
-            self._plan = key, build_plan(parse_spec(version.text), files)
-        return self._plan[1]
+            self._problem = key, build_problem(parse_spec(version.text), files)
+        return self._problem[1]
 
-    def current_plan(self) -> tuple["Plan", Ledger]:
+    def current_problem(self) -> tuple["Problem", Ledger]:
         """For looking ahead: campaign.toml as it stands, which must be sound. Writes nothing."""
-        spec, ledger, problem = self.view()
-        if problem:
-            raise Refusal(problem)
-        return self.plan(ledger.specs[-1], read_named_files(spec, self.folder)), ledger
+        spec, ledger, spec_fault = self.view()
+        if spec_fault:
+            raise Refusal(spec_fault)
+        return self.problem(ledger.specs[-1], read_named_files(spec, self.folder)), ledger
 
     def recorded_spec(self, journal: Journal) -> Spec:
         """The last accepted spec, without loading the ledger."""
@@ -191,7 +191,7 @@ class Workspace:
             with at(SPEC_FILE):
                 check_new_settings(spec_of(ledger) if ledger.specs else None, spec)
                 open_lab(spec, self.folder)
-            self.plan(edit.version, edit.files)
+            self.problem(edit.version, edit.files)
         except Refusal as refusal:
             if not ledger.specs:
                 raise

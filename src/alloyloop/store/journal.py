@@ -11,8 +11,8 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.facts import Fact
-from alloyloop.domain.ledger import Ledger
+from alloyloop.domain.record.facts import Fact
+from alloyloop.domain.record.ledger import Ledger
 from alloyloop.store.tables import EVENTS, FACT_TABLES, FILES
 
 GENESIS = "0" * 64

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import JSON, Table
 from sqlmodel import Field, SQLModel
 
-from alloyloop.domain import facts
+from alloyloop.domain.record import facts
 
 
 class Event(SQLModel, table=True):

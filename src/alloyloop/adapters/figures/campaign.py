@@ -21,12 +21,12 @@ from alloyloop.adapters.figures.style import (
     points,
 )
 from alloyloop.domain.arrays import Floats
-from alloyloop.domain.ledger import Record
+from alloyloop.domain.record.ledger import Record
+from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.spec import Spec
-from alloyloop.domain.standings import Standings
+from alloyloop.domain.spec.campaign import Spec
 
-_MOST_PAIRS = 10
+_MAX_PAIRS = 10
 _BEST = {"color": RED, "symbol": "diamond", "size": 11, "line": {"color": "#fff", "width": 1}}
 _OTHER = {"color": BLUE, "opacity": 0.6, "size": 7}
 _WRONG = {"symbol": "x-thin", "size": 7, "line": {"color": "#525c69", "width": 1.5}}
@@ -42,27 +42,25 @@ def hover(spec: Spec, record: Record) -> str:
     )
 
 
-def _groups(standings: Standings) -> Iterator[tuple[str, list[int], dict[str, Any]]]:
-    spec, front = standings.spec, set(standings.front)
-    heard = [
-        n for n, r in enumerate(standings.records) if n not in front and any(r.values.values())
-    ]
-    sound = {n for n in heard if standings.records[n].sound(spec)}
+def _groups(ranking: ParetoRanking) -> Iterator[tuple[str, list[int], dict[str, Any]]]:
+    spec, front = ranking.spec, set(ranking.front)
+    heard = [n for n, r in enumerate(ranking.records) if n not in front and any(r.values.values())]
+    sound = {n for n in heard if ranking.records[n].sound(spec)}
     yield "wrong phase or failed", [n for n in heard if n not in sound], _WRONG
     yield "measured", sorted(sound), _OTHER
-    yield "best", standings.front, _BEST
+    yield "best", ranking.front, _BEST
 
 
-def front_figures(standings: Standings) -> Iterator[Figure]:
-    spec, records = standings.spec, standings.records
-    if not np.isfinite(standings.values).any():
+def front_figures(ranking: ParetoRanking) -> Iterator[Figure]:
+    spec, records = ranking.spec, ranking.records
+    if not np.isfinite(ranking.values).any():
         return
     aims = {"maximize": "higher is better", "minimize": "lower is better", "target": "has a target"}
     titles = [f"{objective.title}: {aims[objective.goal]}" for objective in spec.objectives] + [
         "batch"
     ]
-    table = np.column_stack([standings.values, [record.sample.batch for record in records]])
-    pairs = list(combinations(range(len(spec.objectives)), 2))[:_MOST_PAIRS] or [(1, 0)]
+    table = np.column_stack([ranking.values, [record.sample.batch for record in records]])
+    pairs = list(combinations(range(len(spec.objectives)), 2))[:_MAX_PAIRS] or [(1, 0)]
     for x, y in pairs:
         traces = [
             points(
@@ -72,7 +70,7 @@ def front_figures(standings: Standings) -> Iterator[Figure]:
                 [hover(spec, records[n]) for n in rows],
                 **marker,
             )
-            for name, rows, marker in _groups(standings)
+            for name, rows, marker in _groups(ranking)
         ]
         title = "Pareto front" if len(spec.objectives) > 1 else "Results by batch"
         caption = "Best alloys are judged on all objectives at once." * (len(pairs) > 1)
@@ -93,8 +91,8 @@ def progress_figures(steps: Sequence[Mapping[str, Any]]) -> Iterator[Figure]:
         )
 
 
-def map_figure(standings: Standings, space: Candidates, chance: Floats | None) -> Figure:
-    spec, records, order = standings.spec, standings.records, standings.spec.space.elements
+def map_figure(ranking: ParetoRanking, space: Candidates, chance: Floats | None) -> Figure:
+    spec, records, order = ranking.spec, ranking.records, ranking.spec.space.elements
     traces = [backdrop(space, order)]
     if chance is not None:
         rows = np.argsort(chance)
@@ -110,7 +108,7 @@ def map_figure(standings: Standings, space: Candidates, chance: Floats | None) -
         ]
     awaited = [n for n, record in enumerate(records) if record.status(spec) == "pending"]
     ring = {"symbol": "circle-open", "size": 11, "color": "#000", "line": {"width": 1.5}}
-    for name, members, marker in [*_groups(standings), ("awaited", awaited, ring)]:
+    for name, members, marker in [*_groups(ranking), ("awaited", awaited, ring)]:
         made = Candidates.of(spec, [records[n].as_made for n in members])
         traces.append(
             on_map(name, made, order, [hover(spec, records[n]) for n in members], **marker)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from alloyloop.adapters.figures.style import Figure, Trace, guide, label, points
-from alloyloop.domain.projection import polygon
+from alloyloop.domain.numerics.projection import polygon
 from alloyloop.domain.space.candidates import Candidates
 
-MOST_SHOWN = 2000
+MAX_SHOWN = 2000
 
 
 def on_map(
@@ -22,7 +22,7 @@ def on_map(
 
 
 def backdrop(space: Candidates, order: Sequence[str]) -> Trace:
-    shown = space.sample(MOST_SHOWN, np.random.default_rng(0))
+    shown = space.sample(MAX_SHOWN, np.random.default_rng(0))
     return on_map("candidates", shown, order, color="#c9cdd4", size=4)
 
 

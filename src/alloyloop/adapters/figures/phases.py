@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from alloyloop.adapters.figures.style import BLUE, RED, Figure, bars, guide, label, line, points
+from alloyloop.domain.alloys.composition import formula
+from alloyloop.domain.alloys.descriptors import DESCRIPTORS, describe_formulas
 from alloyloop.domain.arrays import Floats
-from alloyloop.domain.composition import formula
-from alloyloop.domain.descriptors import DESCRIPTORS, describe_formulas
-from alloyloop.domain.feasibility.mixture import anchor_name
-from alloyloop.domain.kernels import Scaler
-from alloyloop.domain.projection import principal_components
+from alloyloop.domain.models.phase.mixture import anchor_name
+from alloyloop.domain.numerics.kernels import Scaler
+from alloyloop.domain.numerics.projection import principal_components
 from alloyloop.domain.space.candidates import Candidates
 
-_MOST_LOADINGS = 6
+_MAX_LOADINGS = 6
 _DOWNWARDS = {"yaxis": {"autorange": "reversed"}}
 
 
@@ -65,7 +65,7 @@ def pca_figure(
         points("anchors", stars[:, 0], stars[:, 1], hover, symbol="star", size=17, color="#000")
     )
     notes, reach = [], 0.8 * np.abs(places).max(initial=1)
-    for row in np.argsort(-np.linalg.norm(axes, axis=1))[:_MOST_LOADINGS]:
+    for row in np.argsort(-np.linalg.norm(axes, axis=1))[:_MAX_LOADINGS]:
         x, y = reach * axes[row] / np.abs(axes).max()
         traces.append(guide([0, x], [0, y]))
         notes.append(label(x, y, descriptors[row]) | {"bgcolor": "#ffffffc0", "font": {"size": 11}})

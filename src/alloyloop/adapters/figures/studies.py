@@ -9,10 +9,10 @@ import numpy as np
 from alloyloop.adapters.figures.maps import backdrop, composition_map, on_map
 from alloyloop.adapters.figures.style import RED, Figure, band, line
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.yardstick import curves, dominance
+from alloyloop.domain.views.normalised_hypervolume import curves, dominance
 
 _BATCH_AXIS = {"xaxis": {"dtick": 1}}
-_MOST_PAIRS = 10
+_MAX_PAIRS = 10
 
 
 def backtest_figures(
@@ -40,7 +40,7 @@ def backtest_figures(
     caption = (
         "How many of the other's runs each run is ahead of; bands are 25th to 75th percentile."
     )
-    for a, b in list(combinations(arms, 2))[:_MOST_PAIRS]:
+    for a, b in list(combinations(arms, 2))[:_MAX_PAIRS]:
         traces = banded(a, dominance(scores[a], scores[b]), 0.25)
         traces += banded(b, dominance(scores[b], scores[a]), 0.25)
         figures.append(

@@ -6,8 +6,8 @@ from pathlib import Path
 from alloyloop.adapters.labs.protocol import Lab, Outcome
 from alloyloop.adapters.redaction import with_token_variable
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.facts import Sample
-from alloyloop.domain.spec import Spec
+from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.spec.campaign import Spec
 
 __all__ = ["Lab", "Outcome", "Sample", "Spec", "open_lab"]
 

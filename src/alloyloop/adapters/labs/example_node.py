@@ -12,8 +12,8 @@ from madsci.common.types.node_types import RestNodeConfig
 from madsci.node_module.helpers import action
 from madsci.node_module.rest_node_module import RestNode
 
-from alloyloop.domain.composition import normalised
-from alloyloop.domain.simulation import NOISE, PROPERTIES, true_phases, true_values
+from alloyloop.domain.alloys.composition import normalised
+from alloyloop.domain.models.simulation import NOISE, PROPERTIES, true_phases, true_values
 from alloyloop.domain.space.candidates import Candidates
 
 

@@ -9,9 +9,9 @@ from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import NoSettings, lab_settings
 from alloyloop.adapters.tables.write import write_table
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.facts import Sample
-from alloyloop.domain.sheet import batch_sheet
-from alloyloop.domain.spec import Spec
+from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.views.sheet import batch_sheet
 
 
 class FolderLab:

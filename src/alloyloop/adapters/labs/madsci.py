@@ -17,11 +17,11 @@ from alloyloop.adapters.http import ATTEMPTS, Endpoint, HttpFault, Oversized
 from alloyloop.adapters.labs.madsci_action import Action, untold_elements, untold_variables
 from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import lab_settings
-from alloyloop.domain.composition import formula
+from alloyloop.domain.alloys.composition import formula
 from alloyloop.domain.errors import Refusal, at, nearest
-from alloyloop.domain.facts import Sample
-from alloyloop.domain.sections import Section
-from alloyloop.domain.spec import Spec
+from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.sections import Section
 
 _UNDER_WAY = ("not_started", "running", "paused")
 _OUT_OF_ORDER = ("errored", "stopped", "disconnected", "waiting_for_config")
@@ -44,7 +44,7 @@ def _variable_name(value: Any) -> Any:
     return value
 
 
-class Settings(Section):
+class MadsciSettings(Section):
     url: str
     action: Annotated[str, Field(pattern=r"^[\w-]+$")] = "make_sample"
     arguments: dict[str, str] | None = None
@@ -60,7 +60,7 @@ class Settings(Section):
 
 class MadsciLab:
     def __init__(self, spec: Spec, folder: Path) -> None:
-        self._spec, self._settings = spec, lab_settings(Settings, spec)
+        self._spec, self._settings = spec, lab_settings(MadsciSettings, spec)
         with at("lab.url"):
             if {*"@?#"} & {*self._settings.url}:
                 raise Refusal("it is stored, so it may hold no login or query. Use token_env.")

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from alloyloop.domain.composition import setting
+from alloyloop.domain.alloys.composition import setting
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.facts import Sample
-from alloyloop.domain.spec import Spec
+from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.spec.campaign import Spec
 
 BALANCE = "balance"
 _WHOLE_ALLOY = {"composition", "fractions", "formula"}

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from alloyloop.domain.facts import Sample
-from alloyloop.domain.spec import Spec
+from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.spec.campaign import Spec
 
 
 @dataclass(frozen=True)

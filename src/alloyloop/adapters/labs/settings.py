@@ -1,8 +1,9 @@
 """The keys of [lab] that belong to one kind of lab."""
 
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.sections import AnySection, Section, validated
-from alloyloop.domain.spec import LabSpec, Spec
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.lab import LabSpec
+from alloyloop.domain.spec.sections import AnySection, Section, validated
 
 
 class NoSettings(Section):

@@ -10,21 +10,21 @@ from pydantic import Field
 
 from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import lab_settings
-from alloyloop.domain.facts import Sample
-from alloyloop.domain.sections import Section
-from alloyloop.domain.simulation import NOISE, true_phases, true_values
+from alloyloop.domain.models.simulation import NOISE, true_phases, true_values
+from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.spec import Spec
-from alloyloop.domain.yardstick import Answers
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.sections import Section
+from alloyloop.domain.views.normalised_hypervolume import Answers
 
 
-class Settings(Section):
+class SimulatedSettings(Section):
     noise: float = Field(NOISE, ge=0, le=1)
 
 
 class SimulatedLab:
     def __init__(self, spec: Spec, folder: Path) -> None:
-        self._spec, self._noise = spec, lab_settings(Settings, spec).noise
+        self._spec, self._noise = spec, lab_settings(SimulatedSettings, spec).noise
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
         return {sample.id: f"batch {sample.batch}" for sample in samples}

@@ -13,14 +13,14 @@ from alloyloop.adapters.files import read_bytes
 from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import NoSettings, lab_settings
 from alloyloop.adapters.tables.campaign_tables import known_results
-from alloyloop.domain.composition import AlloyKey, Candidate, alloy_key, same_treatment
+from alloyloop.domain.alloys.composition import AlloyKey, Candidate, alloy_key, same_treatment
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.facts import Measurement, Sample
-from alloyloop.domain.ledger import Record
+from alloyloop.domain.record.facts import Measurement, Sample
+from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.results.rows import Row
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.spec import Spec
-from alloyloop.domain.yardstick import Answers
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.views.normalised_hypervolume import Answers
 
 
 class TableLab:

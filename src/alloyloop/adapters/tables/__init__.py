@@ -1,1 +1,1 @@
-"""Tables in files: one reader and one writer for CSV, TSV and xlsx."""
+"""Tables in files: from bytes to rows of results, and back."""

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from alloyloop.adapters.files import read_bytes
+from alloyloop.adapters.tables.alloy_columns import FORMULA_HEADERS, MEASURED_SLACK, AlloyReader
+from alloyloop.adapters.tables.cells import Table, noting_encoding
+from alloyloop.adapters.tables.layout import count_headers
 from alloyloop.adapters.tables.read import read_table
-from alloyloop.domain.composition import Composition, formula
-from alloyloop.domain.elements import SYMBOLS
+from alloyloop.domain.alloys.composition import Composition, formula
+from alloyloop.domain.alloys.elements import SYMBOLS
+from alloyloop.domain.alloys.phase_labels import phase_name
 from alloyloop.domain.errors import Refusal, at, nearest
-from alloyloop.domain.phases import phase_name
-from alloyloop.domain.results.alloys import FORMULA_HEADERS, MEASURED_SLACK, AlloyReader
-from alloyloop.domain.results.cells import Table, noting_encoding, text
-from alloyloop.domain.results.layout import count_headers
-from alloyloop.domain.spec import Columns
-from alloyloop.domain.words import fold
+from alloyloop.domain.spec.lab import Columns
+from alloyloop.domain.text import cell_text, fold
 
 LABEL_HEADERS = ("phase", "phases", "microstructure", "xrd phase", "label", "structure")
 
@@ -37,7 +37,9 @@ def labelled_alloys(
     for number, cells in table.rows:
         with noting_encoding(table), at(table.place(number, positions[0])):
             cell = cells[positions[0]]
-            output = reader.numbers.number(cell) if numeric else phase_name(text(cell), meanings)
+            output = (
+                reader.numbers.number(cell) if numeric else phase_name(cell_text(cell), meanings)
+            )
         yield _alloy(table, reader, number, cells) if output is not None else {}, output
 
 
@@ -46,7 +48,7 @@ def listed_alloys(path: Path, layout: Columns) -> Iterator[tuple[str, Compositio
     table = _table(path, (), layout)
     reader = _reader(table, layout, None, False)
     for number, cells in table.rows:
-        written = "" if reader.formula is None else text(cells[reader.formula])
+        written = "" if reader.formula is None else cell_text(cells[reader.formula])
         try:
             composition = _alloy(table, reader, number, cells)
             yield written or formula(composition), composition

@@ -6,20 +6,21 @@ from functools import partial
 
 import numpy as np
 
+from alloyloop.adapters.tables.alloy_columns import MEASURED_SLACK
+from alloyloop.adapters.tables.cells import NumberReader, Table, noting_encoding, prose_rows
+from alloyloop.adapters.tables.element_columns import element_sets
+from alloyloop.adapters.tables.layout import Layout, familiar_headers
 from alloyloop.adapters.tables.read import read_table, read_tables
-from alloyloop.domain.composition import Candidate
-from alloyloop.domain.descriptors import QUANTITIES
-from alloyloop.domain.elements import SYMBOLS
+from alloyloop.adapters.tables.rows import read_results, read_rows
+from alloyloop.domain.alloys.composition import Candidate
+from alloyloop.domain.alloys.descriptors import QUANTITIES
+from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal, at, nearest
-from alloyloop.domain.results.alloys import MEASURED_SLACK
-from alloyloop.domain.results.cells import NumberReader, Table, noting_encoding, prose_rows
-from alloyloop.domain.results.element_columns import element_sets
-from alloyloop.domain.results.layout import Layout, familiar_headers
-from alloyloop.domain.results.rows import Row, read_results, read_rows
+from alloyloop.domain.results.rows import Row
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
-from alloyloop.domain.spec import Spec
-from alloyloop.domain.words import fold, split_unit
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import fold, split_unit
 
 _ELEMENT = f"(?:{'|'.join(SYMBOLS)})"
 _STARTS_AS_FORMULA = re.compile(

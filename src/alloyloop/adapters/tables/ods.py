@@ -5,7 +5,7 @@ from itertools import product
 from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
-from alloyloop.adapters.tables.sheets import Marks, check_size
+from alloyloop.adapters.tables.worksheets import Marks, check_size
 
 
 def ods_marks(archive: ZipFile) -> dict[str, Marks]:

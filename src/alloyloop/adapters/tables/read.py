@@ -8,14 +8,14 @@ from dataclasses import replace
 from itertools import islice
 
 from alloyloop.adapters.files import decode_with_remark
-from alloyloop.adapters.tables.sheets import Grid, Sheet
+from alloyloop.adapters.tables.cells import Table, is_blank
 from alloyloop.adapters.tables.workbook import is_workbook, read_sheets
+from alloyloop.adapters.tables.worksheets import Grid, Worksheet
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.results.cells import Cell, Table, is_blank, text
-from alloyloop.domain.words import fold, is_unit
+from alloyloop.domain.text import Cell, cell_text, fold, is_unit
 
-MOST_ROWS = 100_000
-MOST_COLUMNS = 2_000
+MAX_ROWS = 100_000
+MAX_COLUMNS = 2_000
 TITLE_ROWS = 50
 SEPARATORS = "\t;,|"
 
@@ -33,7 +33,7 @@ def read_table(
     """The file's one table."""
     if not is_workbook(content):
         return _text_table(content, name, familiarity, encoding)
-    sheets = read_sheets(content, name, MOST_ROWS + TITLE_ROWS)
+    sheets = read_sheets(content, name, MAX_ROWS + TITLE_ROWS)
     fitting = _fitting(sheets, name, familiarity, sheet)
     if len(fitting) > 1:
         raise Refusal(
@@ -55,14 +55,14 @@ def read_tables(
     `matters` or there is no other."""
     if not is_workbook(content):
         return [_text_table(content, name, familiarity, encoding)]
-    sheets = read_sheets(content, name, MOST_ROWS + TITLE_ROWS)
+    sheets = read_sheets(content, name, MAX_ROWS + TITLE_ROWS)
     tables, refusals = [], []
     for title in _fitting(sheets, name, familiarity, sheet):
         try:
             tables.append(_sheet_table(sheets, title, name, familiarity))
         except Refusal as refusal:
             grid = sheets[title].grid
-            if not grid or matters([text(c) for c in grid[_header(grid, familiarity)[0]][1]]):
+            if not grid or matters([cell_text(c) for c in grid[_header(grid, familiarity)[0]][1]]):
                 raise
             refusals.append(refusal)
     if not tables:
@@ -78,7 +78,7 @@ def _text_table(content: bytes, name: str, familiarity: Familiarity, encoding: s
         return _header(start, familiarity)[1], max((len(cells) for _, cells in start), default=0)
 
     separator = max(SEPARATORS, key=fit)
-    grid = list(islice(_records(written, separator, name, True), MOST_ROWS + TITLE_ROWS + 1))
+    grid = list(islice(_records(written, separator, name, True), MAX_ROWS + TITLE_ROWS + 1))
     return replace(_table(name, grid, familiarity, separator), remark_on_encoding=remark)
 
 
@@ -106,7 +106,8 @@ def _unguarded(cell: str) -> str:
 def _header(grid: Grid, familiarity: Familiarity) -> tuple[int, int]:
     """The header's position, and how many of its cells are familiar."""
     scores = [
-        familiarity([text(cell) for cell in cells[:MOST_COLUMNS]]) for _, cells in grid[:TITLE_ROWS]
+        familiarity([cell_text(cell) for cell in cells[:MAX_COLUMNS]])
+        for _, cells in grid[:TITLE_ROWS]
     ]
     if not any(scores):
         return 0, 0
@@ -124,11 +125,11 @@ def _fills(cells: list[Cell], header: list[Cell]) -> bool:
 
 
 def _is_number(cell: Cell) -> bool:
-    return text(cell).lstrip("-").replace(",", "").replace(".", "").isdigit()
+    return cell_text(cell).lstrip("-").replace(",", "").replace(".", "").isdigit()
 
 
 def _fitting(
-    sheets: dict[str, Sheet], name: str, familiarity: Familiarity, wanted: str | None
+    sheets: dict[str, Worksheet], name: str, familiarity: Familiarity, wanted: str | None
 ) -> list[str]:
     """The sheet that is named, or else the visible ones with a familiar header; at least one."""
     for title in sheets:
@@ -150,7 +151,7 @@ def _fitting(
 
 
 def _sheet_table(
-    sheets: dict[str, Sheet], title: str, name: str, familiarity: Familiarity
+    sheets: dict[str, Worksheet], title: str, name: str, familiarity: Familiarity
 ) -> Table:
     sheet = sheets[title]
     if sum(bool(one.grid) for one in sheets.values()) > 1:
@@ -170,7 +171,7 @@ def _sheet_table(
     return replace(table, sheet=title, continued=frozenset(sheet.continued))
 
 
-def _with_other_sheets(tables: list[Table], sheets: dict[str, Sheet]) -> list[Table]:
+def _with_other_sheets(tables: list[Table], sheets: dict[str, Worksheet]) -> list[Table]:
     read = {table.sheet for table in tables}
     others = tuple(title for title, sheet in sheets.items() if sheet.grid and title not in read)
     return [replace(table, other_sheets=others) for table in tables]
@@ -181,12 +182,12 @@ def _table(name: str, grid: Grid, familiarity: Familiarity, separator: str = "")
         raise Refusal(f"{name}: it is empty.")
     position = _header(grid, familiarity)[0]
     titles, body = grid[position][1], grid[position + 1 :]
-    header = [" ".join(text(cell).split()) for cell in titles]
+    header = [" ".join(cell_text(cell).split()) for cell in titles]
     while not header[-1]:
         header.pop()
-    if len(body) > MOST_ROWS or len(grid) > MOST_ROWS + TITLE_ROWS:
-        raise Refusal(f"{name}: it has more than the limit of {MOST_ROWS:,} rows. Split it.")
-    if len(header) > MOST_COLUMNS or len(header) * len(body) > 200 * MOST_ROWS:
+    if len(body) > MAX_ROWS or len(grid) > MAX_ROWS + TITLE_ROWS:
+        raise Refusal(f"{name}: it has more than the limit of {MAX_ROWS:,} rows. Split it.")
+    if len(header) > MAX_COLUMNS or len(header) * len(body) > 200 * MAX_ROWS:
         raise Refusal(f"{name}: it has too many columns ({len(header):,}).")
     if body and (units := _units(_padded(body[0][1], len(header)), titles)):
         del body[0]
@@ -204,13 +205,13 @@ def _table(name: str, grid: Grid, familiarity: Familiarity, separator: str = "")
             )
         if cells[: len(header)] != titles[: len(header)]:
             rows.append((number, _padded(cells, len(header))))
-    title = " ".join(text(cell) for _, cells in grid[:position] for cell in cells)
+    title = " ".join(cell_text(cell) for _, cells in grid[:position] for cell in cells)
     return Table(name, header, rows, title, separator)
 
 
 def _units(cells: list[Cell], titles: list[Cell]) -> list[str]:
     """Each column's unit, if this is a row of units."""
-    bare = (re.sub(r"^[(\[](.*)[)\]]$", r"\1", text(cell)) for cell in cells)
+    bare = (re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell_text(cell)) for cell in cells)
     units = [
         "" if is_blank(unit) or unit == title else unit
         for unit, title in zip(bare, titles, strict=False)
@@ -223,7 +224,7 @@ def _units(cells: list[Cell], titles: list[Cell]) -> list[str]:
 
 def _ends_in_two_integers(cells: list[Cell]) -> bool:
     """The trace of an unquoted decimal comma that spilt into an empty last column."""
-    return all(text(cell).isdigit() for cell in [cell for cell in cells if cell != ""][-2:])
+    return all(cell_text(cell).isdigit() for cell in [cell for cell in cells if cell != ""][-2:])
 
 
 def _padded(cells: list[Cell], width: int) -> list[Cell]:

@@ -8,12 +8,19 @@ from zipfile import ZipFile
 
 from alloyloop.adapters.files import not_a_table
 from alloyloop.adapters.tables.ods import ods_marks
-from alloyloop.adapters.tables.sheets import Grid, Marks, Sheet, as_cell, check_size, marked_sheet
+from alloyloop.adapters.tables.worksheets import (
+    Grid,
+    Marks,
+    Worksheet,
+    as_cell,
+    check_size,
+    marked_sheet,
+)
 from alloyloop.adapters.tables.xls import PROTECTED, xls_marks
 from alloyloop.adapters.tables.xlsx import xlsx_sheets
 from alloyloop.domain.errors import Refusal, at
 
-MOST_UNPACKED = 200 * 2**20
+MAX_UNPACKED = 200 * 2**20
 _ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -22,7 +29,7 @@ def is_workbook(content: bytes) -> bool:
     return content.startswith((_ZIP, _COMPOUND))
 
 
-def read_sheets(content: bytes, name: str, most_rows: int) -> dict[str, Sheet]:
+def read_sheets(content: bytes, name: str, most_rows: int) -> dict[str, Worksheet]:
     """Each sheet's rows that are not empty, with their numbers; at most one past `most_rows`."""
     try:
         with at(name), warnings.catch_warnings():
@@ -39,7 +46,7 @@ def read_sheets(content: bytes, name: str, most_rows: int) -> dict[str, Sheet]:
     return sheets
 
 
-def _zipped(content: bytes, most_rows: int) -> dict[str, Sheet] | None:
+def _zipped(content: bytes, most_rows: int) -> dict[str, Worksheet] | None:
     with ZipFile(BytesIO(content)) as archive:
         parts = archive.namelist()
         if not any(part.startswith("xl/") for part in parts) and not _is_ods(archive):
@@ -50,8 +57,8 @@ def _zipped(content: bytes, most_rows: int) -> dict[str, Sheet] | None:
             if "Index/Document.iwa" in parts:
                 raise Refusal("it is in Apple's own format. Export it as xlsx or CSV.")
             return None
-        if sum(part.file_size for part in archive.infolist()) > MOST_UNPACKED:
-            raise Refusal(f"it unpacks to more than {MOST_UNPACKED >> 20} MB.")
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
+            raise Refusal(f"it unpacks to more than {MAX_UNPACKED >> 20} MB.")
         if "xl/workbook.bin" in parts:
             raise Refusal("it is a binary workbook (xlsb). Save it as xlsx or CSV.")
         if _is_ods(archive):
@@ -66,7 +73,7 @@ def _is_ods(archive: ZipFile) -> bool:
         return b"opendocument.spreadsheet" in part.read(100)
 
 
-def _compound(content: bytes, most_rows: int) -> dict[str, Sheet] | None:
+def _compound(content: bytes, most_rows: int) -> dict[str, Worksheet] | None:
     from olefile import DEFECT_INCORRECT, OleFileIO
 
     streams = OleFileIO(BytesIO(content), raise_defects=DEFECT_INCORRECT)
@@ -82,7 +89,7 @@ def _compound(content: bytes, most_rows: int) -> dict[str, Sheet] | None:
 
 def _through_calamine(
     content: bytes, marks: Mapping[str, Marks], most_rows: int
-) -> dict[str, Sheet]:
+) -> dict[str, Worksheet]:
     """calamine gives the values, and knows nothing of how cells are shown."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from alloyloop.adapters.files import write_atomically
-from alloyloop.domain.results.cells import text
+from alloyloop.domain.text import cell_text
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -35,7 +35,7 @@ def write_table(path: Path, header: Sequence[str], rows: Rows) -> None:
 
 def _guarded(value: Any) -> str:
     if not isinstance(value, str):
-        return "" if value is None else text(value).lower()
+        return "" if value is None else cell_text(value).lower()
     value = value.replace("\r\n", "\n").replace("\r", "\n")
     return f"'{value}" if value.lstrip()[:1] in ("=", "+", "-", "@") else value
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from struct import iter_unpack, unpack_from
 
-from alloyloop.adapters.tables.sheets import Marks, check_size, shows_percent
+from alloyloop.adapters.tables.worksheets import Marks, check_size, shows_percent
 from alloyloop.domain.errors import Refusal
 
 PROTECTED = "it is protected by a password. Save a copy without one."

@@ -9,10 +9,10 @@ from typing import Any
 from xml.etree.ElementTree import fromstring
 from zipfile import ZipFile
 
-from alloyloop.adapters.tables.sheets import (
+from alloyloop.adapters.tables.worksheets import (
     Grid,
     Marks,
-    Sheet,
+    Worksheet,
     as_cell,
     check_size,
     marked_sheet,
@@ -29,7 +29,7 @@ _FILTER = re.compile(
 _is_percent = cache(shows_percent)
 
 
-def xlsx_sheets(content: bytes, archive: ZipFile, most_rows: int) -> dict[str, Sheet]:
+def xlsx_sheets(content: bytes, archive: ZipFile, most_rows: int) -> dict[str, Worksheet]:
     from openpyxl import load_workbook
 
     book, links = fromstring(archive.read(_BOOK)), dict(_links(archive, _BOOK))

@@ -1,1 +1,1 @@
-"""The batches after the first."""
+"""Choosing the next batch."""

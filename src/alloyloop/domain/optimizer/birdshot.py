@@ -10,28 +10,28 @@ import numpy as np
 from numpy.random import Generator
 
 from alloyloop.domain.arrays import Floats
-from alloyloop.domain.kmedoids import kmedoids
-from alloyloop.domain.optimizer.beliefs import Beliefs
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.forecast import Forecast, Warp
+from alloyloop.domain.numerics.kmedoids import kmedoids
 from alloyloop.domain.optimizer.choice import Choice
-from alloyloop.domain.optimizer.forecast import Forecast, Warp
-from alloyloop.domain.optimizer.improvement import Region
-from alloyloop.domain.pareto import reference_point
+from alloyloop.domain.optimizer.ehvi import NondominatedPartition
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.merits import reference_point
 
 MEMBERS = 1000
 LENGTHS = (0.05, 0.95)
 NOISE = 1e-4
 """Variance, for standardised values."""
-MOST_CANDIDATES = 2500
-MOST_KNOWN = 400
+MAX_CANDIDATES = 2500
+MAX_KNOWN = 400
 _CHUNK = 25
 
 
-def birdshot_batch(beliefs: Beliefs, untried: Candidates, size: int, rng: Generator) -> Choice:
-    alloys = untried.sample(max(MOST_CANDIDATES, size), rng)
+def birdshot_batch(models: FittedModels, untried: Candidates, size: int, rng: Generator) -> Choice:
+    alloys = untried.sample(max(MAX_CANDIDATES, size), rng)
     lengths = latin_hypercube(MEMBERS, inputs(alloys).shape[1], rng)
     votes, support = np.zeros(len(alloys)), np.zeros(len(alloys))
-    for scores in member_scores(beliefs, alloys, lengths):
+    for scores in member_scores(models, alloys, lengths):
         votes[scores.argmax()] += 1
         support += np.exp(scores - scores.max())
     nominees = np.flatnonzero(votes)
@@ -51,25 +51,27 @@ def latin_hypercube(count: int, dimensions: int, rng: Generator) -> Floats:
     return LENGTHS[0] + np.ptp(LENGTHS) * (strata + rng.random(strata.shape)) / count
 
 
-def member_scores(beliefs: Beliefs, alloys: Candidates, lengths: Floats) -> Iterator[Floats]:
+def member_scores(models: FittedModels, alloys: Candidates, lengths: Floats) -> Iterator[Floats]:
     """Each member's log EHVI for every alloy, weighted by its chance of being feasible."""
-    spec, evidence = beliefs.spec, beliefs.evidence
-    merits = evidence.standings.merits
+    spec, data = models.spec, models.data
+    merits = data.ranking.merits
     reference = reference_point(spec.objectives, merits)
     spans = np.nan_to_num(np.fmax.reduce(merits, axis=0) - reference)
-    region = Region(merits[evidence.standings.eligible], reference, np.where(spans > 0, spans, 1))
-    log_chance, computed = np.log(beliefs.probability(alloys)), beliefs.computed(alloys)
+    region = NondominatedPartition(
+        merits[data.ranking.eligible], reference, np.where(spans > 0, spans, 1)
+    )
+    log_chance, computed = np.log(models.probability(alloys)), models.computed(alloys)
     # Properties measured on the same samples share all of their linear algebra.
     alike: dict[tuple[int, ...], list[str]] = {}
-    for name, readings in evidence.readings.items():
-        alike.setdefault(tuple(np.flatnonzero(readings.counts)[-MOST_KNOWN:]), []).append(name)
+    for name, readings in data.readings.items():
+        alike.setdefault(tuple(np.flatnonzero(readings.counts)[-MAX_KNOWN:]), []).append(name)
     streams, warps = [], {}
     for rows, names in alike.items():
-        values = np.array([evidence.readings[name].means[list(rows)] for name in names])
+        values = np.array([data.readings[name].means[list(rows)] for name in names])
         for name, known in zip(names, values, strict=True):
             warps[name] = Warp(known.mean(), known.std() or 1.0) if rows else Warp()
             known[:] = warps[name].latent(known)
-        known_inputs = inputs(evidence.made.take(list(rows)))
+        known_inputs = inputs(data.made.take(list(rows)))
         streams.append(posteriors(known_inputs, values.T, inputs(alloys), lengths))
     for _ in lengths:
         forecasts = dict(computed)
@@ -77,8 +79,8 @@ def member_scores(beliefs: Beliefs, alloys: Candidates, lengths: Floats) -> Iter
             forecasts |= {
                 n: Forecast(m, deviation, warps[n]) for n, m in zip(names, means, strict=True)
             }
-        gain = region.log_gain(beliefs.merits(forecasts))
-        yield gain + log_chance + beliefs.log_within_limits(forecasts)
+        gain = region.log_ehvi(models.merits(forecasts))
+        yield gain + log_chance + models.log_within_limits(forecasts)
 
 
 def posteriors(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numpy.random import Generator
 
 from alloyloop.domain.arrays import Floats
-from alloyloop.domain.optimizer.beliefs import Beliefs
+from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.space.candidates import Candidates
 
 
@@ -19,9 +19,9 @@ class Choice:
     """The expected growth of the hypervolume from the whole batch, as a share of it."""
 
 
-Policy = Callable[[Beliefs, Candidates, int, Generator], Choice]
+Policy = Callable[[FittedModels, Candidates, int, Generator], Choice]
 """Chooses that many distinct candidates; those given are untried, and at least that many."""
 
 
-def random_picks(beliefs: Beliefs, untried: Candidates, size: int, rng: Generator) -> Choice:
+def random_picks(models: FittedModels, untried: Candidates, size: int, rng: Generator) -> Choice:
     return Choice(untried.take(rng.choice(len(untried), size, replace=False)))

@@ -1,1 +1,1 @@
-"""From the cells of a table to recorded measurements."""
+"""From rows of results to recorded facts."""

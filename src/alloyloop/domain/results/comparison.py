@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from alloyloop.domain.composition import from_weights, normalised
+from alloyloop.domain.alloys.composition import from_weights, normalised
 from alloyloop.domain.errors import Refusal, at
-from alloyloop.domain.facts import Measurement
-from alloyloop.domain.ids import id_key
-from alloyloop.domain.ledger import Record, phase_key
-from alloyloop.domain.results.cells import text
+from alloyloop.domain.record.facts import Measurement
+from alloyloop.domain.record.ids import id_key
+from alloyloop.domain.record.ledger import Record, phase_key
 from alloyloop.domain.results.rows import Row, Value
-from alloyloop.domain.spec import Spec
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import cell_text
 
 Entry = tuple[Row, Value]
 
@@ -172,4 +172,4 @@ def check_complete(record: Record, analysis: Value) -> None:
 
 
 def _shown(value: Value | Measurement) -> str:
-    return value.text if value.number is None else text(value.number)
+    return value.text if value.number is None else cell_text(value.number)

@@ -1,43 +1,35 @@
 """A person's corrections: values are superseded or withdrawn, never changed."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.facts import Fact, Intake, Measurement, Retraction
-from alloyloop.domain.ledger import Ledger, Record
-from alloyloop.domain.results.cells import Cell, Table, is_blank
+from alloyloop.domain.record.facts import Fact, Intake, Measurement, Retraction
+from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.results.comparison import Source, check_complete
 from alloyloop.domain.results.merge import merge, void_samples
-from alloyloop.domain.results.rows import Row, read_results
-from alloyloop.domain.spec import Spec
-from alloyloop.domain.words import fold
+from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import fold
 
 
 def corrected(
     spec: Spec,
     ledger: Ledger,
     record: Record,
-    values: Mapping[str, Cell],
+    new: Sequence[Value],
     withdraw: Sequence[str],
     only: float | None,
 ) -> list[Fact]:
     """Replaces or withdraws a sample's values: all replicates, or one that equals `only`."""
-    if not (values or withdraw):
+    if not (new or withdraw):
         raise Refusal("Say what changes, as in hardness=4.7 or --withdraw hardness.")
-    if only is not None and len(values) + len(withdraw) > 1:
+    changed = {value.property.removesuffix("_sd") for value in new}
+    if only is not None and len(changed) + len(withdraw) > 1:
         raise Refusal("--only picks one replicate, so correct one property at a time.")
-    new = []
-    if values:
-        table = Table("correction", ["sample_id", *values], [(1, [record.id, *values.values()])])
-        if unknown := [name for name in values if not _is_readable(spec, name)]:
-            raise _unknown(spec, unknown[0])
-        new = read_results(table, spec)[1][0].values
-        if not new or any(map(is_blank, values.values())):
-            raise Refusal("A blank is no correction. To take a value back, use --withdraw NAME.")
-        if new[0].property == "composition":
-            check_complete(record, new[0])
-    withdrawn = [_property(spec, name) for name in withdraw]
+    if new and new[0].property == "composition":
+        check_complete(record, new[0])
+    withdrawn = [property_named(spec, name) for name in withdraw]
     gone: dict[str, list[Measurement]] = {}
     for name in [*(value.property for value in new), *withdrawn]:
         same = record.values.get(name, [])
@@ -111,7 +103,7 @@ def _subject(value: Measurement) -> tuple[str, str]:
     return value.sample, value.property.removesuffix("_sd")
 
 
-def _names(spec: Spec) -> dict[str, str]:
+def correctable(spec: Spec) -> dict[str, str]:
     names = {name: name for name in ("phase", "status", "notes", "composition")}
     for one in spec.measured.values():
         names |= {one.name: one.name, one.column or one.name: one.name}
@@ -119,17 +111,9 @@ def _names(spec: Spec) -> dict[str, str]:
     return names
 
 
-def _is_readable(spec: Spec, name: str) -> bool:
-    known = [*_names(spec), *(f"measured_{element}" for element in spec.space.elements)]
-    return fold(name) in {fold(title) for title in known} - {"composition"}
-
-
-def _property(spec: Spec, name: str) -> str:
-    for title, known in _names(spec).items():
+def property_named(spec: Spec, name: str) -> str:
+    for title, known in correctable(spec).items():
         if fold(title) == fold(name):
             return known
-    raise _unknown(spec, name)
-
-
-def _unknown(spec: Spec, name: str) -> Refusal:
-    return Refusal(f'"{name}" is not something that samples have.{nearest(name, _names(spec))}')
+    hint = nearest(name, correctable(spec))
+    raise Refusal(f'"{name}" is not something that samples have.{hint}')

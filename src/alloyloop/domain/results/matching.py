@@ -7,8 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from alloyloop.domain.arrays import Bools, Floats
-from alloyloop.domain.composition import (
+from alloyloop.domain.alloys.composition import (
     Candidate,
     Treatment,
     as_fractions,
@@ -17,13 +16,14 @@ from alloyloop.domain.composition import (
     normalised,
     same_treatment,
 )
+from alloyloop.domain.alloys.rounding import same_alloys
+from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.facts import IMPORTED, Alias, Fact, Sample
-from alloyloop.domain.ids import id_key
-from alloyloop.domain.ledger import Ledger, Record
+from alloyloop.domain.record.facts import IMPORTED, Alias, Fact, Sample
+from alloyloop.domain.record.ids import id_key
+from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.results.rows import Row, Value
-from alloyloop.domain.rounding import same_alloys
-from alloyloop.domain.spec import Spec
+from alloyloop.domain.spec.campaign import Spec
 
 
 class NeverWentOut(Refusal):

@@ -5,16 +5,24 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from alloyloop.domain.composition import formula
+from alloyloop.domain.alloys.composition import formula
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.facts import CUT_OFF, IMPORTED, Fact, Measurement, Move, Retraction, Sample
-from alloyloop.domain.ledger import Ledger
+from alloyloop.domain.record.conditions import Observation, check_alike, recorded_observations
+from alloyloop.domain.record.facts import (
+    CUT_OFF,
+    IMPORTED,
+    Fact,
+    Measurement,
+    Move,
+    Retraction,
+    Sample,
+)
+from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.results.comparison import Comparison, Entry, Source
-from alloyloop.domain.results.conditions import Observation, check_alike, recorded_observations
 from alloyloop.domain.results.matching import Matcher
 from alloyloop.domain.results.rows import Row, Value
-from alloyloop.domain.spec import Spec
-from alloyloop.domain.words import counted, same_unit
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import counted, same_unit
 
 
 @dataclass

@@ -7,8 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from alloyloop.domain.arrays import Bools, Floats, Ints
-from alloyloop.domain.composition import (
+from alloyloop.domain.alloys.composition import (
     DECIMALS,
     KEY_UNITS,
     Candidate,
@@ -16,9 +15,11 @@ from alloyloop.domain.composition import (
     Treatment,
     as_fractions,
 )
-from alloyloop.domain.descriptors import describe
-from alloyloop.domain.rounding import FINEST, same_alloys
-from alloyloop.domain.spec import Spec, Variable
+from alloyloop.domain.alloys.descriptors import describe
+from alloyloop.domain.alloys.rounding import FINEST, same_alloys
+from alloyloop.domain.arrays import Bools, Floats, Ints
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.space import Variable
 
 _NEIGHBOURS = 4
 """How many of the nearest rows are tested for being the same alloy."""

@@ -11,9 +11,9 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.rules import allowed, emptied
-from alloyloop.domain.spec import SpaceSpec
+from alloyloop.domain.spec.space import SpaceSpec
 
-MOST_CANDIDATES = 2_000_000
+MAX_CANDIDATES = 2_000_000
 
 
 class Pool:
@@ -28,8 +28,8 @@ class Pool:
             raise emptied(space, rows.fractions)
         unset = np.flatnonzero(np.isnan(rows.settings).any(axis=0))
         levels = [len(rows.variables[column].proposable) for column in unset]
-        if len(rows) * prod(levels) > MOST_CANDIDATES:
-            raise Refusal(f"its alloys and treatments make over {MOST_CANDIDATES:,} candidates.")
+        if len(rows) * prod(levels) > MAX_CANDIDATES:
+            raise Refusal(f"its alloys and treatments make over {MAX_CANDIDATES:,} candidates.")
         self._candidates = rows.take(meets).under_every_treatment().distinct()
         if not len(self._candidates):
             raise Refusal("no row of the pool has a treatment that [[process]] allows.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.spec import SpaceSpec
+from alloyloop.domain.spec.space import SpaceSpec
 
 
 def excesses(space: SpaceSpec, fractions: Floats) -> Iterator[tuple[str, Floats]]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from alloyloop.domain.arrays import Ints
-from alloyloop.domain.spec import SpaceSpec
+from alloyloop.domain.spec.space import SpaceSpec
 
 
 class Ties:

@@ -1,1 +1,1 @@
-"""The only modules that import Prefect. Enter `server.prefect_api()` before importing the rest."""
+"""The only modules that import Prefect. Call `server.prefect_api()` before importing those."""

@@ -14,10 +14,10 @@ from prefect.cache_policies import NO_CACHE
 from alloyloop.adapters.inbox import list_inbox
 from alloyloop.adapters.spec_file import SPEC_FILE
 from alloyloop.domain.errors import Refusal
+from alloyloop.flows.loop.tick import TickReport
 from alloyloop.flows.orchestration.server import cause_of
-from alloyloop.flows.overview import status
-from alloyloop.flows.tick import TickReport
-from alloyloop.flows.unattended import tick_unattended
+from alloyloop.flows.orchestration.unattended import tick_unattended
+from alloyloop.flows.reporting.status import status
 from alloyloop.flows.workspace import Workspace, spec_of
 
 LONGEST_PAUSE = 60.0

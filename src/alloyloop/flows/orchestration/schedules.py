@@ -27,7 +27,7 @@ from prefect.types.entrypoint import EntrypointType
 from alloyloop.domain.errors import Refusal
 from alloyloop.flows.orchestration.campaign_flows import as_task, publish
 from alloyloop.flows.orchestration.server import Api
-from alloyloop.flows.unattended import is_finished, standing, tick_unattended
+from alloyloop.flows.orchestration.unattended import is_finished, standing, tick_unattended
 from alloyloop.flows.workspace import Workspace
 from alloyloop.store.journal import digest
 

@@ -1,0 +1,78 @@
+"""A plan from a spec and the bytes of the files that it names."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from alloyloop.adapters.model_file import parse_model
+from alloyloop.adapters.spec_file import SPEC_FILE, named_files
+from alloyloop.adapters.tables.campaign_tables import known_results, read_pool
+from alloyloop.domain.alloys.composition import Candidate, Composition
+from alloyloop.domain.alloys.descriptors import QUANTITIES
+from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
+from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.models.phase.classifier import Prior
+from alloyloop.domain.models.problem import Problem
+from alloyloop.domain.models.training_data import TrainingData
+from alloyloop.domain.optimizer.proposal import check_methods
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.results.comparison import Source
+from alloyloop.domain.results.merge import merge
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.design_space import DesignSpace
+from alloyloop.domain.space.grid import CompositionGrid
+from alloyloop.domain.space.rules import excesses
+from alloyloop.domain.spec.campaign import Spec
+
+
+def build_problem(spec: Spec, files: Mapping[str, bytes]) -> Problem:
+    names = named_files(spec)
+    with at(SPEC_FILE):
+        check_methods(spec)
+        for feature in spec.seeding.features:
+            if not spec.space.pool or feature.lower() in QUANTITIES:
+                with at("seeding.features"):
+                    spec.space.check_quantity(feature.lower())
+        if not spec.space.pool and any(one.estimate for one in spec.measured.values()):
+            raise Refusal("estimate names a column of the pool, and [space] has no pool.")
+        space: DesignSpace | None = None if spec.space.pool else CompositionGrid(spec)
+    earlier = None
+    if "earlier" in files:
+        rows, ledger = known_results(files["earlier"], names["earlier"], spec), Ledger()
+        merge(spec, ledger, rows, Source(names["earlier"]))
+        earlier = TrainingData.of(spec, ledger)
+    space = space or read_pool(files["pool"], names["pool"], spec)
+    for formula in spec.seeding.include:
+        with at(f'{SPEC_FILE}: seeding.include: "{formula}"'):
+            _check_included(spec, space, spec.space.alloy(formula))
+    return Problem(spec, space, _prior(spec, files), earlier)
+
+
+def _check_included(spec: Spec, space: DesignSpace, composition: Composition) -> None:
+    """It may lie off the lattice, as equiatomic alloys do, but it keeps the rules."""
+    alloy = Candidates.of(spec, [Candidate(composition)])
+    for rule, excess in excesses(spec.space, alloy.fractions):
+        if excess.any():
+            raise Refusal(f"it breaks {rule}. `alloyloop add` can order it all the same.")
+    if spec.lab.kind == "table" and spec.space.pool:
+        listed = space.candidates(np.random.default_rng(0))
+        if alloy.positions_in(listed.untreated())[0] < 0:
+            raise Refusal("it is not in the pool, so the table lab has no answer for it.")
+
+
+def _prior(spec: Spec, files: Mapping[str, bytes]) -> Prior | None:
+    if not (rules := spec.feasibility) or "prior" not in files:
+        return None
+    model = parse_model(files["prior"], rules.prior)
+    if model.target:
+        raise Refusal(f"{rules.prior} predicts {model.target}, not phase, so it cannot be a prior.")
+    # The literature's multi-phase binaries are nearly all equiatomic, so its model of binaries
+    # takes any other for a solid solution. A campaign would chase them.
+    model = model.model_copy(update={"parts": model.parts[-1:]})
+    # Phase models know nothing of ordered phases or glasses.
+    return (
+        partial(model.predict, lattices=rules.wanted)
+        if rules.wanted <= {*SOLID_SOLUTIONS}
+        else None
+    )

@@ -1,0 +1,1 @@
+"""Elements, compositions, formulas, descriptors and phase labels."""

@@ -1,0 +1,87 @@
+"""Compositions: at% by element, with absent elements left out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from alloyloop.domain.alloys.elements import MASS
+from alloyloop.domain.arrays import Floats
+
+Composition = dict[str, float]
+Treatment = dict[str, float | str]
+AlloyKey = tuple[tuple[str, float], ...]
+
+DECIMALS = 6
+KEY_UNITS = 1000
+"""Alloys are looked up by thousandths of an at%; `rounding` says when two are the same."""
+
+
+def normalised(amounts: Mapping[str, float]) -> Composition:
+    """Amounts in any molar unit, as at%."""
+    total = sum(amounts.values())
+    # What was rounded on its way out (33.333333) must read back as the same numbers.
+    scale = 1.0 if abs(total - 100) < 1e-4 else 100 / total
+    return {name: round(x * scale, DECIMALS) for name, x in sorted(amounts.items()) if x > 0}
+
+
+def from_weights(weights: Mapping[str, float]) -> Composition:
+    return normalised({name: weight / MASS[name] for name, weight in weights.items()})
+
+
+def weight_percent(composition: Composition) -> dict[str, float]:
+    return normalised({name: x * MASS[name] for name, x in composition.items()})
+
+
+def alloy_key(composition: Composition) -> AlloyKey:
+    """Traces are told apart by their first three digits."""
+    return tuple(
+        (name, round(x * KEY_UNITS) if x >= 0.1 else float(f"{x * KEY_UNITS:.3g}"))
+        for name, x in sorted(composition.items())
+        if x
+    )
+
+
+def largest_gap(a: Composition, b: Composition) -> float:
+    """The largest difference in any one element, in at%."""
+    return max(abs(a.get(name, 0) - b.get(name, 0)) for name in a.keys() | b.keys())
+
+
+def formula(composition: Composition, order: Sequence[str] = ()) -> str:
+    names = [name for name in dict.fromkeys([*order, *composition]) if name in composition]
+    return "".join(f"{name}{_shown(composition[name])}" for name in names)
+
+
+def _shown(amount: float) -> str:
+    """To thousandths; a trace keeps three digits, so that it reads back as the same alloy."""
+    shown = round(amount, 3) if amount >= 0.1 else float(f"{amount:.3g}")
+    return np.format_float_positional(shown, trim="-")
+
+
+def as_fractions(compositions: Sequence[Composition], elements: Sequence[str]) -> Floats:
+    """-> (alloys, elements), each row adding up to 1."""
+    table = [[composition.get(name, 0.0) for name in elements] for composition in compositions]
+    return np.array(table, dtype=float).reshape(len(compositions), len(elements)) / 100
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """Something a lab could make: an alloy under a treatment."""
+
+    composition: Composition
+    treatment: Treatment = field(default_factory=dict)
+    leeway: dict[str, float] = field(default_factory=dict, compare=False)
+    """How far rounding may have moved each amount, in at%; nothing if it is exact."""
+
+    def label(self, order: Sequence[str] = ()) -> str:
+        settings = (f"{name} {setting(value)}" for name, value in self.treatment.items())
+        return ", ".join([formula(self.composition, order), *settings])
+
+
+def setting(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:g}"
+
+
+def same_treatment(a: Treatment, b: Treatment) -> bool:
+    """Whether the two agree on every variable that both of them state."""
+    return all(a[name] == b[name] for name in a.keys() & b.keys())

@@ -1,0 +1,166 @@
+"""Alloy formulas as metallurgists write them."""
+
+import re
+import unicodedata
+from collections import defaultdict
+
+from alloyloop.domain.alloys.composition import Composition, from_weights, largest_gap, normalised
+from alloyloop.domain.alloys.elements import SYMBOLS
+from alloyloop.domain.alloys.grades import grade_solutes
+from alloyloop.domain.errors import Refusal
+
+LONGEST = 300
+SLACK = 3.0
+_NUMBER = r"\d+\.?\d*|\.\d+"
+_UNIT = re.compile(r"\(?\s*(?:in\s+)?(at|wt|mass|mol)\.?-?\s*%\s*\)?", re.IGNORECASE)
+_TOKEN = re.compile(rf"([A-Z][a-z]*|[a-z]+|\S)\s*({_NUMBER})?")
+_ADDITION = re.compile(rf"\s*({_NUMBER})\s*([A-Za-z]+)\s*")
+_BALANCE_FIRST = re.compile(rf"(?:[A-Z][a-z]?\s*(?:{_NUMBER})\s*)+[A-Z][a-z]?")
+_GRADE = re.compile(rf"[A-Z][a-z]?\s*[A-Z][a-z]?\s*({_NUMBER})")
+_PLAIN = str.maketrans("·⋅∙–—−‐[]", "...----()", "\u200b\u200e\u200f\ufeff")
+
+
+def parse_formula(text: str, ratios: bool = False) -> Composition:
+    """`Al0.5CoCrFeNi`, `(FeCoNi)86Al7Ti7`, `Ti-6Al-4V wt%` and their kin, as at%.
+
+    With `ratios`, `AlMg3` and `Al0.1(CoNi)` are molar ratios, as they are in a format 1 record.
+    """
+    try:
+        if len(text) > LONGEST:
+            raise Refusal(f"it is longer than {LONGEST} characters")
+        plain = unicodedata.normalize("NFKC", text).translate(_PLAIN).strip()
+        amounts, by_weight = _amounts(re.sub(r"(?<=\d),(?=\d)", ".", plain), ratios)
+        if not sum(amounts.values()) > 0:
+            raise Refusal("it names no element")
+    except Refusal as cause:
+        raise Refusal(f'"{text[:LONGEST]}" cannot be read as a formula: {cause}.') from None
+    return from_weights(amounts) if by_weight else normalised(amounts)
+
+
+def _amounts(text: str, ratios: bool) -> tuple[dict[str, float], bool]:
+    if "+" in text:
+        raise Refusal("it is a mixture or has an addition; give the overall composition")
+    if "," in text:
+        raise Refusal("a comma leaves each element's share open")
+    units = {unit.lower() in ("wt", "mass") for unit in _UNIT.findall(text)}
+    if len(units) > 1:
+        raise Refusal("it mixes at% and wt%")
+    unit_before_element = re.search(r"%\s*[A-Z][a-z]?$", text)
+    text = _UNIT.sub(" ", text)
+    if not re.search(r"-\s*[\d.]", text):
+        if unit_before_element:
+            raise Refusal('an addition needs a hyphen, as in "Cu-8 at% Al"')
+        text = re.sub(r"[-_]", " ", text).strip()
+        amounts = _ratios(text)
+        if not ratios and (grade := _grade(text, sum(amounts.values()), any(units))):
+            return grade, True
+        _check_total(sum(amounts.values()), text, any(units))
+        if not ratios:
+            _check_groups(text, amounts)
+        return amounts, any(units)
+    if not units:
+        raise Refusal('it does not say whether the amounts are at% or wt%; add " at%" or " wt%"')
+    return _with_balance(text, any(units)), any(units)
+
+
+def _grade(text: str, total: float, by_weight: bool) -> dict[str, float] | None:
+    """A grade's wt%. None for any other formula, and where the base would not be most of it."""
+    parts = [(word, float(number) if number else None) for word, number in _TOKEN.findall(text)]
+    if "(" in text or total > 50 or (solutes := grade_solutes(parts)) is None:
+        return None
+    spelt = "-".join([parts[0][0], *(f"{'?' if x is None else f'{x:g}'}{n}" for n, x in solutes)])
+    if not by_weight:
+        as_ratios = "".join(f"{name}{1 if x is None else x:g}" for name, x in parts)
+        raise Refusal(
+            f"it looks like a grade, with solutes in wt% and the rest as balance, but its amounts "
+            f'could be ratios; write "{spelt} wt%" for the grade, or "{as_ratios}" for ratios'
+        )
+    if unstated := [name for name, amount in solutes if amount is None]:
+        raise Refusal(f'the grade leaves the amount of {unstated[0]} open; write "{spelt} wt%"')
+    return _with_balance(spelt, True)
+
+
+def _check_groups(text: str, amounts: dict[str, float]) -> None:
+    """A group with no subscript could be one part in all, or one part for each element."""
+    shared = re.sub(r"\)(?!\s*[\d.])", ")1", text)
+    if any(amounts.values()) and largest_gap(*map(normalised, (amounts, _ratios(shared)))) > 1e-4:
+        raise Refusal(
+            "a bracket has no amount, so its elements could share one part or have one each; "
+            f'write "{shared}" if they share it, or leave the brackets out'
+        )
+
+
+def _check_total(total: float, text: str, by_weight: bool) -> None:
+    """Ratios may add up to anything, but some only look like ratios."""
+    if abs(total - 100) <= SLACK or abs(100 * total - 100) <= SLACK:
+        return
+    if total > 10 and _BALANCE_FIRST.fullmatch(text):
+        raise Refusal(
+            "its amounts could stand before or after their elements; write it like "
+            '"Ti-6Al-4V wt%", or give the last element its amount too'
+        )
+    if _has_implied_balance(text):
+        raise Refusal(
+            "its amounts could be ratios, or percentages with the rest as balance; write it like "
+            '"Cu-37Zn wt%", or give every element its amount'
+        )
+    if by_weight or 80 <= total <= 120:
+        raise Refusal(f"its amounts add up to {total:g}, not 100")
+
+
+def _has_implied_balance(text: str) -> bool:
+    """Grades (`CuZn37`, `TiAl6V4`) and `Al10(CoCrFeNi)` give percentages, and leave the rest."""
+    parts = _TOKEN.findall(re.sub(r"\([^()]*\)", "X", text))
+    amounts = [float(number) for _, number in parts if number]
+    grade = _GRADE.match(text)
+    large = max(amounts, default=0) >= 10 or bool(grade and float(grade[1]) >= 6)
+    return large and len(amounts) < len(parts)
+
+
+def _with_balance(text: str, by_weight: bool) -> dict[str, float]:
+    base, *additions = text.split("-")
+    amounts: dict[str, float] = defaultdict(float)
+    for addition in additions:
+        if not (match := _ADDITION.fullmatch(addition)):
+            raise Refusal(f'"{addition.strip()}" should be an amount and an element, like 6Al')
+        amounts[_element(match[2])] += float(match[1])
+    rest = 100 - sum(amounts.values())
+    if rest <= 0:
+        raise Refusal("the additions leave nothing for the first element")
+    shares = _ratios(base)
+    if not shares or re.search(r"\d", base) or (by_weight and len(shares) > 1):
+        raise Refusal("the balance must be one element or, in at%, several in equal parts")
+    for name, share in shares.items():
+        amounts[name] += rest * share / sum(shares.values())
+    return amounts
+
+
+def _ratios(text: str) -> dict[str, float]:
+    groups: list[dict[str, float]] = [defaultdict(float)]
+    for word, number in _TOKEN.findall(text):
+        if word == "(" and not number:
+            groups.append(defaultdict(float))
+        elif word == ")" and len(groups) > 1:
+            group = groups.pop()
+            total = sum(group.values())
+            # The group shares its subscript: (CoCrCuFeNi)96Nb4 has 4 at% Nb.
+            share = float(number) / total if number and total else 1.0
+            for name, amount in group.items():
+                groups[-1][name] += amount * share
+        else:
+            groups[-1][_element(word)] += float(number or 1)
+    if len(groups) > 1:
+        raise Refusal("a bracket is not closed")
+    return groups[0]
+
+
+def _element(word: str) -> str:
+    if word in SYMBOLS:
+        return word
+    if word[:-1] in SYMBOLS and word[-1] in "xyz":
+        raise Refusal(f'the amount of {word[:-1]} is the variable "{word[-1]}"')
+    if word.isdigit():
+        raise Refusal("each amount should follow its element, as in Al10Ni90")
+    if word.islower():
+        raise Refusal(f'"{word}" is no symbol, or lacks its capital letter (Co and CO differ)')
+    raise Refusal(f'"{word}" is not an element that alloyloop has data for')

@@ -1,0 +1,1 @@
+"""What is learnt from the results: properties and phase."""

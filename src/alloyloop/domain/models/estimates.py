@@ -1,0 +1,36 @@
+"""A pool column as an input of the models, for alloys that the pool lists and for others."""
+
+from functools import cached_property
+
+import numpy as np
+
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.models.surrogate import MAX_FITTED, Surrogate
+from alloyloop.domain.models.training_data import MeasuredValues, TrainingData
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.pool import Pool
+
+
+class PoolEstimate:
+    def __init__(self, pool: Pool, column: str, data: TrainingData, survey: Candidates) -> None:
+        self._pool, self._column, self._survey = pool, column, survey
+        meant = pool.column(column, data.targets).tolist()
+        self._of_melts = dict(zip(data.made.keys.tolist(), meant, strict=True))
+
+    def __call__(self, alloys: Candidates) -> Floats:
+        """A melt has the estimate of its target. Where there is none, the pool's are modelled."""
+        values = np.array([self._of_melts.get(key, np.nan) for key in alloys.keys.tolist()])
+        missing = np.isnan(values)
+        values[missing] = self._pool.column(self._column, alloys.take(missing))
+        if (missing := np.isnan(values)).any():
+            values[missing] = self._model.forecast(alloys.take(missing)).median()
+        return values
+
+    @cached_property
+    def _model(self) -> Surrogate:
+        rng = np.random.default_rng(0)
+        listed = self._pool.candidates(rng)
+        listed = listed.take(np.isfinite(self._pool.column(self._column, listed)))
+        listed = listed.sample(MAX_FITTED, rng)
+        values, none = self._pool.column(self._column, listed), np.zeros(len(listed))
+        return Surrogate(self._survey, listed, MeasuredValues(values, none + 1, none), none > 0)

@@ -1,0 +1,112 @@
+"""What is believed of one property of many candidates, in the property's own unit."""
+
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr
+
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.spec.properties import Objective
+
+IMPOSSIBLE = -1e6
+"""Stands for the log of zero, so that sums stay finite."""
+
+
+@dataclass(frozen=True)
+class Warp:
+    """value = origin + scale (exp(skew z) - 1) / skew, for a Gaussian z. No skew is a line."""
+
+    origin: float = 0.0
+    scale: float = 1.0
+    skew: float = 0.0
+
+    def value(self, z: Floats) -> Floats:
+        return self.origin + self.scale * (np.expm1(self.skew * z) / self.skew if self.skew else z)
+
+    def latent(self, values: Floats) -> Floats:
+        u = (values - self.origin) / self.scale
+        return np.log(np.maximum(1 + self.skew * u, 1e-300)) / self.skew if self.skew else u
+
+    def slope(self, z: Floats) -> Floats:
+        return self.scale * np.exp(self.skew * z)
+
+
+class Merit(Protocol):
+    """A belief about a quantity for which larger is better. Tables are (candidates, levels)."""
+
+    def median(self) -> Floats: ...
+
+    def excess(self, levels: Floats) -> Floats:
+        """E[(merit - level)⁺]."""
+
+    def log_above(self, levels: Floats) -> Floats:
+        """log P(merit > level)."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    mean: Floats
+    deviation: Floats
+    warp: Warp = Warp()
+
+    def negated(self) -> Self:
+        warp = Warp(-self.warp.origin, self.warp.scale, -self.warp.skew)
+        return type(self)(-self.mean, self.deviation, warp)
+
+    def median(self) -> Floats:
+        return self.warp.value(self.mean)
+
+    def quantile(self, z: float) -> Floats:
+        return self.warp.value(self.mean + z * self.deviation)
+
+    def excess(self, levels: Floats) -> Floats:
+        d, deviation, skew = self._margin(levels), self.deviation[:, None], self.warp.skew
+        if not skew:
+            density = np.exp(-0.5 * d**2) / np.sqrt(2 * np.pi)
+            return self.warp.scale * deviation * (d * ndtr(d) + density)
+        growth = np.exp(skew * self.mean[:, None] + 0.5 * (skew * deviation) ** 2)
+        strike = 1 + skew * (levels - self.warp.origin) / self.warp.scale
+        return self.warp.scale / skew * (growth * ndtr(d + skew * deviation) - strike * ndtr(d))
+
+    def log_above(self, levels: Floats) -> Floats:
+        return np.maximum(log_ndtr(self._margin(levels)), IMPOSSIBLE)
+
+    def log_within(self, lows: Floats, highs: Floats) -> Floats:
+        a, b = -self._margin(lows), -self._margin(highs)
+        # Work in the lower tail, where the normal distribution keeps its digits.
+        upper = a > 0
+        small, large = log_ndtr(np.where(upper, -b, a)), log_ndtr(np.where(upper, -a, b))
+        with np.errstate(all="ignore"):
+            return np.fmax(large + np.log(-np.expm1(small - large)), IMPOSSIBLE)
+
+    def _margin(self, levels: Floats) -> Floats:
+        return (self.mean[:, None] - self.warp.latent(levels)) / self.deviation[:, None]
+
+
+@dataclass(frozen=True)
+class Closeness:
+    """Minus the distance of a forecast from a target range."""
+
+    forecast: Forecast
+    low: float
+    high: float
+
+    def median(self) -> Floats:
+        centre = self.forecast.median()
+        return -np.maximum(np.maximum(self.low - centre, centre - self.high), 0)
+
+    def excess(self, levels: Floats) -> Floats:
+        reach, excess = np.maximum(-levels, 0), self.forecast.excess
+        inner = excess(np.array([self.low, self.high])).sum(axis=1, keepdims=True)
+        return excess(self.low - reach) + excess(self.high + reach) - inner
+
+    def log_above(self, levels: Floats) -> Floats:
+        within = self.forecast.log_within(self.low + levels, self.high - levels)
+        return np.where(levels < 0, within, IMPOSSIBLE)
+
+
+def as_merit(objective: Objective, forecast: Forecast) -> Merit:
+    if objective.window:
+        return Closeness(forecast, *objective.window)
+    return forecast if objective.goal == "maximize" else forecast.negated()

@@ -1,0 +1,176 @@
+"""A fitted phase model, as plain numbers that JSON can hold."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from scipy.special import expit
+
+from alloyloop.domain.alloys.descriptors import DESCRIPTORS, describe_formulas
+from alloyloop.domain.alloys.elements import has_lattice
+from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
+from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.models.phase.mixture import Kind, designs, groups
+from alloyloop.domain.numerics.kernels import Scaler, matern, squared_distances
+from alloyloop.domain.space.candidates import Candidates
+
+_LATTICE_DESCRIPTORS = [DESCRIPTORS.index(n) for n in ("vec", "allen_mean", "mendeleev_mean")]
+
+
+class Numbers(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Component(Numbers):
+    """One subset of descriptors, with its posterior."""
+
+    subset: list[int] = Field(min_length=1)
+    probability: float = Field(gt=0)
+    mean: list[float]
+    covariance: list[list[float]]
+    noise: float = Field(0, ge=0)
+
+
+@dataclass(frozen=True)
+class PhaseEstimate:
+    """What a model makes of some alloys."""
+
+    value: Floats
+    """The probability of a single solid solution, or the regression's estimate."""
+    deviation: Floats
+    anchor: Ints
+    contributions: Floats
+    """(alloys, descriptors). With `bias` and `correction` they add up to the logit."""
+    bias: float
+    correction: Floats
+    remoteness: Floats
+    """Above 1, further from the training alloys than nearly all of them are from each other."""
+
+
+class Part(Numbers):
+    """The model for alloys of `fewest_elements` or more."""
+
+    fewest_elements: int
+    alloys: int
+    elements: list[str]
+    centre: list[float]
+    spread: list[float]
+    components: list[Component] = Field(min_length=1)
+    landmarks: list[list[float]] = Field(min_length=1)
+    """Cluster centres in standardised descriptors; they carry the local correction."""
+    reach: float = Field(gt=0)
+    length: float = Field(1, gt=0)
+    trust: float = 1.0
+    """The factor on the mixture's logit, where a correction takes over part of its work."""
+    correction: list[float] = []
+    correction_variance: float = Field(0, ge=0)
+    lattices: dict[str, list[float]] = {}
+    """For each lattice, logistic weights for a single-phase alloy having it."""
+
+    def standardised(self, descriptors: Floats) -> Floats:
+        return Scaler(np.array(self.centre), np.array(self.spread))(descriptors)
+
+    def read(self, descriptors: Floats, anchors: Sequence[str], regression: bool) -> PhaseEstimate:
+        inputs, places = (
+            self.standardised(descriptors),
+            self.standardised(describe_formulas(anchors)),
+        )
+        squares = squared_distances(inputs, np.array(self.landmarks))
+        correction = np.zeros(len(inputs))
+        if self.correction:
+            correction = matern(squares / self.length**2) @ self.correction
+        value, second, bias = np.zeros(len(inputs)), np.zeros(len(inputs)), 0.0
+        votes, contributions = np.zeros((len(inputs), len(anchors))), np.zeros_like(inputs)
+        total = sum(one.probability for one in self.components)
+        for one in self.components:
+            subset, share = np.array([one.subset]), one.probability / total
+            mean, covariance = (
+                self.trust * np.array(one.mean),
+                self.trust**2 * np.array(one.covariance),
+            )
+            design, member = designs(inputs, places, subset)[0], groups(inputs, places, subset)[0]
+            latent, variance = mean @ design, (covariance @ design * design).sum(axis=0)
+            if regression:
+                value += share * latent
+                second += share * (latent**2 + variance + one.noise)
+            else:
+                # MacKay's approximation averages the sigmoid over the parameters.
+                doubt = np.sqrt(1 + np.pi / 8 * (variance + self.correction_variance))
+                value += share * expit((latent + correction) / doubt)
+            votes[np.arange(len(inputs)), member] += share
+            weights = mean[:-1].reshape(len(anchors), -1)[member]
+            contributions[:, one.subset] += share * weights * inputs[:, one.subset]
+            bias += share * mean[-1]
+        deviation, remoteness = (
+            np.sqrt(np.maximum(second - value**2, 0)),
+            np.sqrt(squares.min(axis=1)),
+        )
+        return PhaseEstimate(
+            value,
+            deviation,
+            votes.argmax(axis=1),
+            contributions,
+            bias,
+            correction,
+            remoteness / self.reach,
+        )
+
+    def lattice_shares(self, alloys: Candidates) -> dict[str, Floats]:
+        inputs = lattice_inputs(alloys, self.standardised(alloys.descriptors))
+        odds = {name: expit(inputs @ weights) + 1e-9 for name, weights in self.lattices.items()}
+        return {name: chance / sum(odds.values()) for name, chance in odds.items()}
+
+
+def lattice_inputs(alloys: Candidates, standardised: Floats) -> Floats:
+    """Electron count and its kin, and the share of elements that have each lattice themselves."""
+    shares = [alloys.fractions @ has_lattice(name, alloys.elements) for name in SOLID_SOLUTIONS]
+    described = standardised[:, _LATTICE_DESCRIPTORS]
+    return np.column_stack([described, 3 * np.transpose(shares) - 1, np.ones(len(alloys))])
+
+
+class PhaseModel(Numbers):
+    format: Literal[1] = 1
+    credit: str = ""
+    kind: Kind
+    anchors: list[str] = Field(min_length=1)
+    descriptors: tuple[str, ...] = DESCRIPTORS
+    target: str | None = None
+    """The column that a regression predicts, as origin + scale × the standardised value."""
+    origin: float = 0.0
+    scale: float = 1.0
+    parts: list[Part] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        if self.descriptors != DESCRIPTORS:
+            raise ValueError("it has other descriptors")
+        probe = Candidates(("Co", "Ni"), (), np.array([[0.5, 0.5]]), np.zeros((1, 0)))
+        for part in self.parts:
+            try:
+                part.read(probe.descriptors, self.anchors, False)
+                part.lattice_shares(probe)
+            except (ValueError, IndexError):
+                raise ValueError("its arrays do not fit together") from None
+        return self
+
+    def split(self, alloys: Candidates) -> list[tuple[Part, Ints]]:
+        """Each part with the rows that are its own."""
+        limits = [part.fewest_elements for part in self.parts[1:]]
+        which = np.searchsorted(limits, np.count_nonzero(alloys.fractions, axis=1), side="right")
+        return [(part, np.flatnonzero(which == n)) for n, part in enumerate(self.parts)]
+
+    def predict(self, alloys: Candidates, lattices: Collection[str] = ()) -> Floats:
+        """The probability of a single solid solution, of one of `lattices` if any are named; or
+        the regression's estimate."""
+        found = np.empty(len(alloys))
+        for part, rows in self.split(alloys):
+            for chunk in np.array_split(rows, 1 + len(rows) // 4096):
+                some = alloys.take(chunk)
+                value = part.read(some.descriptors, self.anchors, bool(self.target)).value
+                if lattices:
+                    shares = part.lattice_shares(some)
+                    value = value * sum(shares[name] for name in shares if name in lattices)
+                found[chunk] = self.origin + self.scale * value
+        return found

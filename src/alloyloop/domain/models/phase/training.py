@@ -1,0 +1,202 @@
+"""Fitting a phase model to a table of alloys."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import logit, logsumexp
+
+from alloyloop.domain.alloys.composition import formula
+from alloyloop.domain.alloys.descriptors import describe_formulas
+from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
+from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.models.phase.mixture import (
+    ANCHORS,
+    MAX_DESCRIPTORS,
+    Kind,
+    SubsetFit,
+    fit_subsets,
+    subset_probabilities,
+)
+from alloyloop.domain.models.phase.model import Component, Part, PhaseModel, lattice_inputs
+from alloyloop.domain.numerics.kernels import Scaler, matern, squared_distances
+from alloyloop.domain.numerics.kmedoids import kmedoids
+from alloyloop.domain.numerics.laplace import logistic_fits
+from alloyloop.domain.space.candidates import Candidates
+
+MIN_IN_A_PART = 100
+"""Binaries follow other rules than richer alloys; given this many of each, both get a model."""
+MAX_ANCHORS = 6
+_COMPONENTS = 24
+_LANDMARKS = 400
+_LENGTH, _HEIGHT, _TRUST = 2.5, 3.0, 0.7
+"""Of the local correction: its length scale and size, and the weight left to the mixture."""
+
+Rescorer = Callable[[list[SubsetFit], Floats, Floats, Floats], list[SubsetFit]]
+"""Gives other free energies to fits, from (fits, inputs, labels, anchors)."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    alloys: Candidates
+    outputs: Floats
+    """1 for a single solid solution and 0 for anything else; or the values of `target`."""
+    lattices: np.ndarray
+    """FCC, BCC or HCP, where it is one of them."""
+    target: str | None = None
+
+    def take(self, rows: Ints) -> "Examples":
+        return Examples(
+            self.alloys.take(rows), self.outputs[rows], self.lattices[rows], self.target
+        )
+
+    def by_part(self) -> dict[int, "Examples"]:
+        """By the fewest elements in each part."""
+        rich = np.count_nonzero(self.alloys.fractions, axis=1) > 2
+        if min(rich.sum(), (~rich).sum()) < MIN_IN_A_PART:
+            return {1: self}
+        return {1: self.take(np.flatnonzero(~rich)), 3: self.take(np.flatnonzero(rich))}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    anchors: Sequence[str] = ANCHORS
+    kind: Kind = "mixed"
+    most: int = MAX_DESCRIPTORS
+    correction: bool = True
+
+
+def fit_model(
+    examples: Examples, recipe: Recipe, rescore: Rescorer | None = None
+) -> tuple[PhaseModel, list[SubsetFit]]:
+    """The model, and every subset's fit in its last part."""
+    anchors = list(recipe.anchors[:1] if recipe.kind == "simple" else recipe.anchors)
+    origin, scale = _output_scale(examples)
+    parts = []
+    for fewest, some in (
+        replace(examples, outputs=(examples.outputs - origin) / scale).by_part().items()
+    ):
+        scaler = Scaler.of(some.alloys.descriptors)
+        inputs, places = scaler(some.alloys.descriptors), scaler(describe_formulas(anchors))
+        fits = fit_subsets(
+            inputs, some.outputs, places, recipe.kind, recipe.most, bool(some.target)
+        )
+        fits = rescore(fits, inputs, some.outputs, places) if rescore else fits
+        part = _part(fewest, some, scaler, fits)
+        if not some.target:
+            part = part.model_copy(update=_lattices(some, inputs))
+            if recipe.correction:
+                part = part.model_copy(update=_correction(part, some, inputs, anchors))
+        parts.append(part)
+    settings = {"target": examples.target, "origin": origin, "scale": scale}
+    return PhaseModel(kind=recipe.kind, anchors=anchors, parts=parts, **settings), fits
+
+
+def neg_log_evidence(examples: Examples, recipe: Recipe) -> float:
+    """Of the whole model, summed over subsets as in eq. 11."""
+    scaler, (origin, scale) = Scaler.of(examples.alloys.descriptors), _output_scale(examples)
+    inputs, places = scaler(examples.alloys.descriptors), scaler(describe_formulas(recipe.anchors))
+    outputs = (examples.outputs - origin) / scale
+    return summed(
+        fit_subsets(inputs, outputs, places, recipe.kind, recipe.most, bool(examples.target))
+    )
+
+
+def summed(fits: list[SubsetFit]) -> float:
+    return float(-logsumexp([-fit.neg_log_evidence for fit in fits]))
+
+
+def choose_anchors(examples: Examples, recipe: Recipe) -> tuple[list[str], list[float]]:
+    """Adds the anchor that lowers the free energy most, for as long as one does.
+
+    The candidates are the recipe's anchors and medoids of the alloys; subsets of up to three
+    descriptors stand in for all. Returns the anchors, and the free energy with 1, 2, ... of them.
+    """
+    inputs = Scaler.of(examples.alloys.descriptors)(examples.alloys.descriptors)
+    medoids = kmedoids(inputs, 8, np.random.default_rng(0), swaps=True).tolist()
+    options = [
+        *recipe.anchors,
+        *(formula(examples.alloys.candidate(n).composition) for n in medoids),
+    ]
+    quick = replace(recipe, most=min(recipe.most, 3))
+    chosen, energies = options[:1], [neg_log_evidence(examples, replace(quick, kind="simple"))]
+    trials = [[a, b] for n, a in enumerate(options) for b in options[:n]]
+    while trials and len(chosen) < MAX_ANCHORS:
+        energy, best = min(
+            (neg_log_evidence(examples, replace(quick, anchors=t)), t) for t in trials
+        )
+        if energy >= energies[-1]:
+            break
+        chosen, energies = best, [*energies, energy]
+        trials = [[*chosen, option] for option in options if option not in chosen]
+    return chosen, energies
+
+
+def _output_scale(examples: Examples) -> tuple[float, float]:
+    values = examples.outputs
+    return (float(values.mean()), float(values.std()) or 1.0) if examples.target else (0.0, 1.0)
+
+
+def _part(fewest: int, examples: Examples, scaler: Scaler, fits: list[SubsetFit]) -> Part:
+    alloys, inputs = examples.alloys, scaler(examples.alloys.descriptors)
+    medoids = inputs[
+        kmedoids(inputs, min(_LANDMARKS, len(inputs) * 2 // 3), np.random.default_rng(0))
+    ]
+    nearest = squared_distances(inputs, medoids).argmin(axis=1)
+    landmarks = np.array([inputs[nearest == n].mean(axis=0) for n in np.unique(nearest)]).round(3)
+    neighbours = np.sqrt(
+        np.sort(squared_distances(landmarks, landmarks), axis=1)[:, :2].max(axis=1)
+    )
+    components = [
+        Component(
+            subset=list(fit.subset),
+            probability=_short(chance),
+            mean=_short(fit.mean),
+            covariance=_short(fit.covariance),
+            noise=_short(fit.noise),
+        )
+        for fit, chance in zip(fits, subset_probabilities(fits[:_COMPONENTS]), strict=False)
+        if chance > 0.003
+    ]
+    return Part(
+        fewest_elements=fewest,
+        alloys=len(alloys),
+        elements=[alloys.elements[n] for n in np.flatnonzero(alloys.fractions.sum(axis=0))],
+        centre=_short(scaler.centre),
+        spread=_short(scaler.spread),
+        components=components,
+        landmarks=landmarks.tolist(),
+        reach=_short(np.quantile(neighbours, 0.98) + 0.1),
+    )
+
+
+def _correction(
+    part: Part, examples: Examples, inputs: Floats, anchors: list[str]
+) -> dict[str, Any]:
+    """A smooth field over the landmarks for what the mixture leaves."""
+    chances = np.clip(part.read(examples.alloys.descriptors, anchors, False).value, 1e-4, 1 - 1e-4)
+    landmarks = np.array(part.landmarks)
+    among = matern(squared_distances(landmarks, landmarks) / _LENGTH**2)
+    basis = _HEIGHT * np.linalg.inv(np.linalg.cholesky(among + 1e-3 * np.eye(len(among))))
+    design = basis @ matern(squared_distances(landmarks, inputs) / _LENGTH**2)
+    fit = logistic_fits(design[None], examples.outputs, np.eye(len(among)), _TRUST * logit(chances))
+    _, weights, covariance = (result[0] for result in fit)
+    variance = (covariance @ design * design).sum(axis=0).mean()
+    field = {"correction": _short(weights @ basis), "correction_variance": _short(variance)}
+    return field | {"length": _LENGTH, "trust": _TRUST}
+
+
+def _lattices(examples: Examples, inputs: Floats) -> dict[str, Any]:
+    rows = np.flatnonzero(np.isin(examples.lattices, SOLID_SOLUTIONS))
+    design = lattice_inputs(examples.alloys, inputs)[rows].T[None]
+    weights = {name: np.zeros(design.shape[1]) for name in SOLID_SOLUTIONS}
+    for name in SOLID_SOLUTIONS if len(rows) else ():
+        labels = 1.0 * (examples.lattices[rows] == name)
+        weights[name] = logistic_fits(design, labels, 2 * np.eye(design.shape[1]))[1][0]
+    return {"lattices": {name: _short(found) for name, found in weights.items()}}
+
+
+def _short(numbers: Any) -> Any:
+    """Six digits: enough for any prediction, and the file stays small."""
+    return np.vectorize(lambda x: float(f"{x:.6g}"), otypes=[float])(numbers).tolist()

@@ -1,0 +1,100 @@
+"""A simulated lab: plausible trends from element data, with noise and a phase boundary.
+
+The models are textbook estimates. They exercise the loop and predict no real alloy.
+"""
+
+import zlib
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from alloyloop.domain.alloys.descriptors import DESCRIPTORS, GAS_CONSTANT
+from alloyloop.domain.alloys.elements import column
+from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.text import fold
+
+NOISE = 0.02
+"""Standard deviation of a measurement, as a share of its value."""
+
+
+def true_phases(alloys: Candidates) -> list[str]:
+    """Electron count picks the lattice (Guo's limits, roughly); misfit and bonding split it."""
+    vec = _descriptor(alloys, "vec")
+    lattice = np.select([vec >= 7.8, vec > 6.87, vec > 3.9], ["FCC", "FCC+BCC", "BCC"], "HCP")
+    return [
+        f"{phase}+IM" if split else str(phase)
+        for phase, split in zip(lattice, _precipitates(alloys), strict=True)
+    ]
+
+
+def true_values(name: str, alloys: Candidates) -> Floats:
+    """A property by the words in its name; a name that none fits gets a smooth function."""
+    model = next((model for word, model in _MODELS.items() if word in fold(name)), None)
+    values = model(alloys) if model else _regular_solution(name, alloys)
+    treatments = alloys.treatment_inputs()
+    effects = _drawn(name, [f"treatment {n}" for n in range(treatments.shape[1])])
+    return values * np.exp(0.1 * np.sin(2.5 * treatments) @ effects)
+
+
+def _descriptor(alloys: Candidates, name: str) -> Floats:
+    return np.nan_to_num(alloys.descriptors[:, DESCRIPTORS.index(name)])
+
+
+def _mean(alloys: Candidates, name: str) -> Floats:
+    return alloys.fractions @ column(name, alloys.elements)
+
+
+def _precipitates(alloys: Candidates) -> Bools:
+    enthalpy = _descriptor(alloys, "mixing_enthalpy")
+    drive = np.hypot(_descriptor(alloys, "size_mismatch") / 6.6, enthalpy / 17)
+    return (drive > 1) | (enthalpy > 6)
+
+
+def _modulus(alloys: Candidates) -> Floats:
+    """GPa: stiffness follows cohesive energy per volume, E ≈ 100 R Tm / V."""
+    return 0.1 * GAS_CONSTANT * _mean(alloys, "melting") / _mean(alloys, "volume")
+
+
+def _strength(alloys: Candidates) -> Floats:
+    """MPa: lattice friction, and solute strengthening that grows as misfit^(4/3)."""
+    misfit = _descriptor(alloys, "size_mismatch") / 100
+    body_centred = 1 / (1 + np.exp(4 * (_descriptor(alloys, "vec") - 7.3)))
+    solutes = 110 * misfit ** (4 / 3) + 3 * _descriptor(alloys, "pauling_spread")
+    return _modulus(alloys) * (0.6 + 1.4 * body_centred + solutes) * (1 + _precipitates(alloys) / 4)
+
+
+def _elongation(alloys: Candidates) -> Floats:
+    """Percent: traded against strength, and mostly lost to intermetallics."""
+    return 75 * np.exp(-_strength(alloys) / 700) * (1 - 0.7 * _precipitates(alloys))
+
+
+def _conductivity(alloys: Candidates) -> Floats:
+    """W/(m K): Nordheim's rule, in which every unlike pair scatters."""
+    return 90 / (1 + 8 * (1 - (alloys.fractions**2).sum(axis=1)))
+
+
+def _regular_solution(name: str, alloys: Candidates) -> Floats:
+    x, elements = alloys.fractions, alloys.elements
+    pairs = _drawn(name, [a + b for a in elements for b in elements]).reshape(len(elements), -1)
+    return 10 * np.exp(0.3 * x @ _drawn(name, elements) + 0.5 * ((x @ pairs) * x).sum(axis=1))
+
+
+def _drawn(name: str, terms: Sequence[str]) -> Floats:
+    """A fixed standard normal number for each term, whatever other terms there are."""
+    seeds = (zlib.crc32(f"{name} {term}".encode()) for term in terms)
+    return np.array([np.random.default_rng(seed).standard_normal() for seed in seeds])
+
+
+_MODELS: dict[str, Callable[[Candidates], Floats]] = {
+    "hardness": lambda alloys: _strength(alloys) / 250 + 0.6,
+    "strength": _strength,
+    "modulus": _modulus,
+    "elongation": _elongation,
+    "ductility": _elongation,
+    "density": lambda alloys: _mean(alloys, "mass") / _mean(alloys, "volume"),
+    "melting": lambda alloys: _mean(alloys, "melting"),
+    "conductivity": _conductivity,
+}
+
+PROPERTIES = tuple(_MODELS)

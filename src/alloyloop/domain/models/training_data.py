@@ -1,0 +1,98 @@
+"""What the models may learn from, as arrays in sample order."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from alloyloop.domain.alloys.composition import Candidate
+from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.record.facts import IMPORTED
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.campaign import Spec
+
+
+@dataclass(frozen=True)
+class MeasuredValues:
+    """One property of each sample."""
+
+    means: Floats
+    """NaN where it was not measured."""
+    counts: Floats
+    variances: Floats
+    """Of the mean, as far as replicates and reported deviations show it; else 0."""
+
+    @classmethod
+    def of(cls, records: list[Record], name: str) -> Self:
+        counts = np.array([len(record.numbers(name)) for record in records], dtype=float)
+        variances = np.zeros(len(records))
+        for row, record in enumerate(records):
+            if counts[row] > 1:
+                variances[row] = np.var(record.numbers(name), ddof=1)
+            if reported := record.numbers(f"{name}_sd"):
+                variances[row] = max(variances[row], np.mean(np.square(reported)))
+        means = np.array([record.mean(name) for record in records], dtype=float)
+        return cls(means, counts, variances / np.maximum(counts, 1))
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    ranking: ParetoRanking
+    """Of the samples about which something has been heard; the arrays below follow its order."""
+    made: Candidates
+    """With the measured composition, where there is one."""
+    readings: dict[str, MeasuredValues]
+    feasible: Floats
+    """1 if it came out as wanted, 0 if it failed or had the wrong phase, NaN if not known."""
+    wrong_phase: Bools
+    pending: Candidates
+    tried: Candidates
+    """Everything that must not be proposed again."""
+    targets: Candidates
+    """`made` as it was meant to be."""
+    imported: Candidates
+
+    @classmethod
+    def of(cls, spec: Spec, ledger: Ledger) -> Self:
+        records = ledger.in_order()
+        heard = [r for r in records if any(map(r.values.get, (*spec.awaited, "status")))]
+        return cls(
+            ranking=ParetoRanking(spec, heard),
+            made=Candidates.of(spec, [record.as_made for record in heard]),
+            readings={name: MeasuredValues.of(heard, name) for name in spec.measured},
+            feasible=np.array([_feasible(spec, record) for record in heard], dtype=float),
+            wrong_phase=np.array([r.has_wanted_phase(spec) is False for r in heard], dtype=bool),
+            pending=Candidates.of(spec, [r.sample.candidate for r in ledger.pending(spec)]),
+            tried=Candidates.of(spec, [_tried(spec, record) for record in records]),
+            targets=Candidates.of(spec, [_tried(spec, record) for record in heard]),
+            imported=Candidates.of(
+                spec, [_tried(spec, r) for r in records if r.sample.batch == IMPORTED]
+            ),
+        )
+
+    def untried(self, alloys: Candidates) -> Candidates:
+        """An imported alloy may be rounded, and may have had any level that it leaves unstated."""
+        alloys, step = alloys.without(self.tried), self.ranking.spec.space.step
+        return alloys.take(alloys.positions_in(self.imported, step) < 0)
+
+    @property
+    def known(self) -> int:
+        """How many samples have the most often measured property."""
+        columns = [readings.means for readings in self.readings.values()] or [self.feasible]
+        return max(int(np.isfinite(column).sum()) for column in columns)
+
+
+def _tried(spec: Spec, record: Record) -> Candidate:
+    """A variable that a sample leaves unstated is known all the same if it has only one level."""
+    only = {one.name: one.levels[0] for one in spec.process if len(one.levels) == 1}
+    return replace(record.sample.candidate, treatment=only | record.treatment)
+
+
+def _feasible(spec: Spec, record: Record) -> bool | None:
+    if "failed" in record.texts("status"):
+        return False
+    if spec.feasibility:
+        return record.has_wanted_phase(spec)
+    return True if any(map(record.values.get, spec.measured)) else None

@@ -1,0 +1,90 @@
+"""k-medoids: a ++ start, alternating steps, and swap refinement. No all-pairs matrix is formed."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from alloyloop.domain.arrays import Floats, Ints
+
+_BLOCK = 32
+_MAX_TRIED = 256
+"""A cluster's new medoid is sought among this many members, those nearest to its mean."""
+_SWAP_DISTANCES = 300_000_000
+
+
+def kmedoids(
+    points: Floats, k: int, rng: Generator, fixed: Floats | None = None, swaps: bool = False
+) -> Ints:
+    """Rows of `points` that represent the rest. Points near one of `fixed` need no medoid."""
+    if k >= len(points):
+        return np.arange(len(points))
+    covered = np.full(len(points), np.inf)
+    if fixed is not None and len(fixed):
+        covered = KDTree(fixed).query(points)[0]
+    medoids = _alternate(points, _start(points, k, covered, rng), covered)
+    return _swap(points, medoids, covered, rng) if swaps and k > 1 else medoids
+
+
+def total_distance(points: Floats, medoids: Ints) -> float:
+    return float(KDTree(points[medoids]).query(points)[0].sum())
+
+
+def _start(points: Floats, k: int, covered: Floats, rng: Generator) -> Ints:
+    """Greedy k-means++ (Arthur and Vassilvitskii, 2007): the best of a few D² draws each time."""
+    nearest, medoids = covered**2, np.zeros(k, dtype=int)
+    free = np.ones(len(points))
+    for position in range(k):
+        first = np.isinf(nearest[0])
+        total = np.cumsum(free if first or not nearest.any() else nearest)
+        draws = rng.random(1 if first else 2 + int(np.log(k))) * total[-1]
+        trials = np.searchsorted(total, draws, side="right")
+        outcomes = np.minimum(cdist(points[trials], points, "sqeuclidean"), nearest)
+        best = outcomes.sum(axis=1).argmin()
+        medoids[position], nearest, free[trials[best]] = trials[best], outcomes[best], 0
+    return medoids
+
+
+def _alternate(points: Floats, medoids: Ints, covered: Floats) -> Ints:
+    for _ in range(100):
+        distance, labels = KDTree(points[medoids]).query(points)
+        labels[covered < distance] = len(medoids)
+        labels[medoids] = np.arange(len(medoids))
+        order = np.argsort(labels, kind="stable")
+        edges = np.searchsorted(labels[order], np.arange(len(medoids) + 1))
+        before = medoids.copy()
+        for cluster, medoid in enumerate(before):
+            tried = order[edges[cluster] : edges[cluster + 1]]
+            members = points[tried]
+            if len(tried) > _MAX_TRIED:
+                offsets = ((members - members.mean(axis=0)) ** 2).sum(axis=1)
+                tried = tried[np.argsort(offsets, kind="stable")[:_MAX_TRIED]]
+            tried = np.concatenate([[medoid], tried])
+            medoids[cluster] = tried[cdist(points[tried], members).sum(axis=1).round(10).argmin()]
+        if (medoids == before).all():
+            break
+    return medoids
+
+
+def _swap(points: Floats, medoids: Ints, covered: Floats, rng: Generator) -> Ints:
+    """Eager swaps as in FasterPAM (Schubert and Rousseeuw, 2021), within a budget of distances."""
+    count, k = len(points), len(medoids)
+    blocks = np.array_split(rng.permutation(count), max(1, count // _BLOCK))
+    two, labels = KDTree(points[medoids]).query(points, k=2)
+    idle = 0
+    for turn in range(max(1, _SWAP_DISTANCES // (count * _BLOCK))):
+        block = np.setdiff1d(blocks[turn % len(blocks)], medoids)
+        first, second = np.minimum(two, covered[:, None]).T
+        distance = cdist(points[block], points)
+        kept = np.minimum(distance, first)
+        losses = np.minimum(distance, second) - kept
+        change = np.array([np.bincount(labels[:, 0], loss, k) for loss in losses]).reshape(-1, k)
+        change += (kept - first).sum(axis=1, keepdims=True)
+        if change.min(initial=0) < -1e-9:
+            newcomer, leaver = np.unravel_index(change.argmin(), change.shape)
+            medoids[leaver], idle = block[newcomer], 0
+            stale = (labels == leaver).any(axis=1) | (distance[newcomer] < two[:, 1])
+            two[stale], labels[stale] = KDTree(points[medoids]).query(points[stale], k=2)
+        elif (idle := idle + 1) >= len(blocks):
+            break
+    return medoids

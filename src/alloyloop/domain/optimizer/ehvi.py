@@ -1,0 +1,105 @@
+"""Expected hypervolume improvement; for one objective, expected improvement.
+
+EHVI = ∫ Π_j P(merit_j > z_j) dz over the region that no known alloy dominates. The region is cut
+into boxes while they are few, which is exact. Otherwise, and wherever the exact value underflows,
+the integral is taken by quasi-Monte Carlo in log space.
+"""
+
+from collections.abc import Sequence
+from math import lgamma
+
+import numpy as np
+
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.models.forecast import Merit
+from alloyloop.domain.numerics.pareto import on_front
+
+MAX_BOXES = 600
+_SMALLEST = 1e-12
+_RAYS = 1024
+_LEVELS = 40
+_REACH = 0.1
+
+
+class NondominatedPartition:
+    """Volumes are in units of the product of `spans`."""
+
+    def __init__(self, front: Floats, reference: Floats, spans: Floats) -> None:
+        self._reference, self._spans = reference, spans
+        count = len(reference)
+        self.boxes: tuple[Floats, Floats] | None = reference[None], np.full((1, count), np.inf)
+        self._uniform = _kronecker(_RAYS, count + 1)
+        # Rays through a simplex: z = r·direction has the volume element r^(m-1) dr / (m-1)!.
+        directions = -np.log(self._uniform[:, 1:])
+        self._directions = directions / directions.sum(axis=1, keepdims=True)
+        self._depths = np.zeros(_RAYS)
+        front = front[on_front(front)]
+        for point in front[np.argsort(-front[:, -1], kind="stable")]:
+            self.add(point)
+
+    def add(self, point: Floats) -> None:
+        """Takes out what `point` dominates."""
+        depths = ((point - self._reference) / self._spans / self._directions).min(axis=1)
+        self._depths = np.maximum(self._depths, depths)
+        if self.boxes is None:
+            return
+        lows, highs = self.boxes
+        cut = (lows < point).all(axis=1)
+        parts, low, high = [(lows[~cut], highs[~cut])], lows[cut], highs[cut]
+        for column, level in enumerate(point):
+            beyond = high[:, column] > level
+            parts.append((low[beyond], high[beyond]))
+            parts[-1][0][:, column] = level
+            high[:, column] = np.minimum(high[:, column], level)
+        lows, highs = (np.vstack(side) for side in zip(*parts, strict=True))
+        self.boxes = (lows, highs) if len(lows) <= MAX_BOXES else None
+
+    def log_ehvi(self, merits: Sequence[Merit]) -> Floats:
+        if self.boxes is None:
+            return self.log_sampled_ehvi(merits)
+        gain = self.exact_ehvi(merits)
+        if gain.max() < _SMALLEST:
+            return np.minimum(self.log_sampled_ehvi(merits), np.log(_SMALLEST))
+        return np.log(np.maximum(gain, 1e-300))
+
+    def exact_ehvi(self, merits: Sequence[Merit]) -> Floats:
+        assert self.boxes is not None
+        volumes: Floats | float = 1.0
+        for merit, span, low, high in zip(
+            merits, self._spans, *(b.T for b in self.boxes), strict=True
+        ):
+            levels, places = np.unique([low, high], return_inverse=True)
+            excess = merit.excess(levels[:-1]).T / span
+            # The last level is infinity, which nothing exceeds.
+            excess = np.vstack([excess, np.zeros(excess.shape[1])])
+            volumes = volumes * (excess[places[0]] - excess[places[1]])
+        return np.sum(volumes, axis=0)
+
+    def log_sampled_ehvi(self, merits: Sequence[Merit]) -> Floats:
+        count, u = len(merits), self._uniform[:, 0]
+        # Along each ray, points crowd just beyond the front and thin out slowly.
+        reach = _REACH * count
+        radii = self._depths + reach * u / (1 - u)
+        weights = (count - 1) * np.log(radii) + np.log(reach / (1 - u) ** 2 / _RAYS) - lgamma(count)
+        points = self._reference + self._spans * radii[:, None] * self._directions
+        tables, mixers = [], []
+        for merit, column in zip(merits, points.T, strict=True):
+            # Survival is tabulated at a few levels; one product interpolates and sums its logs.
+            levels = np.quantile(column, np.linspace(0, 1, _LEVELS))
+            place = np.interp(column, levels, np.arange(_LEVELS))
+            mixers.append(np.maximum(1 - np.abs(place - np.arange(_LEVELS)[:, None]), 0))
+            tables.append(merit.log_above(levels))
+        terms = np.hstack(tables, dtype=np.float32) @ np.vstack(mixers, dtype=np.float32)
+        terms += weights.astype(np.float32)
+        peak = terms.max(axis=1, keepdims=True)
+        total = np.exp(np.maximum(terms - peak, -60)).sum(axis=1)
+        return (peak[:, 0] + np.log(total)).astype(float)
+
+
+def _kronecker(count: int, dimensions: int) -> Floats:
+    """Evenly spread points in the open unit cube: the generalised golden-ratio sequence."""
+    ratio = 2.0
+    for _ in range(40):
+        ratio = (1 + ratio) ** (1 / (dimensions + 1))
+    steps = ratio ** -np.arange(1.0, dimensions + 1)
+    return np.clip((0.5 + np.arange(1, count + 1)[:, None] * steps) % 1, 1e-6, 1 - 1e-6)

@@ -1,0 +1,72 @@
+"""The seeds of Hastings et al. (2025): medoids of composition, with or without extra features."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+from alloyloop.domain.alloys.descriptors import entropy
+from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.numerics.kmedoids import kmedoids
+from alloyloop.domain.optimizer.seeding.request import SeedRequest
+from alloyloop.domain.space.candidates import Candidates
+
+MAX_CLUSTERED = 5000
+
+
+def random_seed(request: SeedRequest, rng: Generator) -> Ints:
+    """RAND."""
+    return rng.choice(len(request.candidates), request.size, replace=False)
+
+
+def composition_seed(request: SeedRequest, rng: Generator) -> Ints:
+    """COMP."""
+    return _medoids(request, rng, lambda alloys: np.empty((len(alloys), 0)))
+
+
+def subsystem_seed(request: SeedRequest, rng: Generator) -> Ints:
+    """COMP+X. The rank is not scaled: it has to dominate the distance to stratify the seed."""
+    return _medoids(request, rng, lambda alloys: subsystem_ranks(alloys.fractions))
+
+
+def entropy_seed(request: SeedRequest, rng: Generator) -> Ints:
+    """Composition, and whether the configurational entropy reaches the threshold."""
+    threshold = request.settings.entropy_threshold - 1e-9
+    return _medoids(request, rng, lambda alloys: 1.0 * (entropy(alloys.fractions) >= threshold))
+
+
+def feature_seed(request: SeedRequest, rng: Generator) -> Ints:
+    """Composition, and the named features, each scaled to [0, its weight]."""
+
+    def scaled(name: str, alloys: Candidates) -> Floats:
+        values = request.feature(name, alloys)
+        if np.isnan(values).all():
+            return np.zeros(len(alloys))
+        values = np.nan_to_num(values, nan=float(np.nanmedian(values)))
+        spread = np.ptp(values)
+        constant = spread <= 1e-12 * np.abs(values).max()
+        return (values - values.min()) * (0 if constant else weights[name] / spread)
+
+    weights = request.settings.features
+    return _medoids(request, rng, lambda alloys: np.array([scaled(n, alloys) for n in weights]).T)
+
+
+def subsystem_ranks(fractions: Floats) -> Floats:
+    """1 for alloys of the most populous set of elements, 2 for the next, and so on."""
+    packed = np.packbits(fractions > 0, axis=1)
+    names = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel()
+    _, members, sizes = np.unique(names, return_inverse=True, return_counts=True)
+    return 1.0 + np.argsort(np.argsort(-sizes, kind="stable"))[members]
+
+
+def _medoids(request: SeedRequest, rng: Generator, extra: Callable[[Candidates], Floats]) -> Ints:
+    alloys, count = request.candidates.join(request.taken), len(request.candidates)
+    points = np.column_stack([alloys.fractions, alloys.treatment_inputs(), extra(alloys)])
+    rows = np.arange(count)
+    if request.probability is not None:
+        # Each candidate stays with its relative probability, but never too few to choose from.
+        luck = rng.random(count) * request.probability.max() / request.probability
+        rows = np.flatnonzero(luck <= max(1, np.sort(luck)[: 4 * request.size][-1]))
+    if len(rows) > MAX_CLUSTERED:
+        rows = np.sort(rng.choice(rows, MAX_CLUSTERED, replace=False))
+    return rows[kmedoids(points[rows], request.size, rng, fixed=points[count:])]

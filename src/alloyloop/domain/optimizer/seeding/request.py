@@ -1,0 +1,27 @@
+"""What a seeding strategy is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from numpy.random import Generator
+
+from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.search import Seeding
+
+
+@dataclass(frozen=True)
+class SeedRequest:
+    candidates: Candidates
+    taken: Candidates
+    """Alloys that are already made or chosen; the seed fills the gaps around them."""
+    size: int
+    settings: Seeding
+    feature: Callable[[str, Candidates], Floats]
+    """A computed quantity or pool column by name; NaN where it is not known."""
+    probability: Floats | None = None
+    """Of each candidate coming out as wanted, if anything is known about that."""
+
+
+Strategy = Callable[[SeedRequest, Generator], Ints]
+"""Gives `size` distinct rows of the candidates, which are at least that many."""

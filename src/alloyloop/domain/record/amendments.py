@@ -1,0 +1,127 @@
+"""Which edits to a running campaign's spec are safe."""
+
+from itertools import product
+from typing import Any
+
+from alloyloop.domain.alloys.formulas import parse_formula
+from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.record.conditions import same_header, setting_key
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.properties import Property
+from alloyloop.domain.text import fold, same_unit, split_unit
+
+
+def check_amendment(old: Spec, new: Spec, ledger: Ledger) -> None:
+    """Refuses an edit that would change what recorded results mean."""
+    if ledger.records and old.simulated != new.simulated:
+        raise Refusal("simulated and real results cannot share a campaign. Start a new folder.")
+    if old.lab.kind != new.lab.kind:
+        _check_nothing_is_out(old, ledger)
+    _check_names(old, new, ledger)
+    for record in ledger.records.values():
+        if dropped := {*record.sample.composition, *record.as_made.composition} - {
+            *new.space.elements
+        }:
+            name = min(dropped)
+            raise Refusal(
+                f"{name} cannot be dropped from elements, because {record.id} contains it. "
+                f"To stop proposing it, set bounds = {{ {name} = [0, 0] }}."
+            )
+        _check_treatment(old, new, record)
+        _check_units(old, new, record)
+        _check_where(old, new, record)
+        record.has_wanted_phase(new)
+
+
+def check_new_settings(old: Spec | None, new: Spec) -> None:
+    """Rules that are newer than format 1. What a campaign has already accepted stays valid."""
+    with at("[seeding] include"):
+        for formula in {*new.seeding.include} - {*(old.seeding.include if old else ())}:
+            parse_formula(formula)
+
+
+def _check_nothing_is_out(spec: Spec, ledger: Ledger) -> None:
+    """Only the present lab is asked for results. A sent sheet comes back by the inbox anyway."""
+    stages = ("prepared",) if spec.lab.kind == "folder" else ("prepared", "sent")
+    if out := [record.id for record in ledger.pending(spec) if record.stage in stages]:
+        raise Refusal(
+            f"lab.kind cannot change while the {spec.lab.kind} lab has {out[0]}. The change "
+            "applies by itself once that lab's samples are back, or cancelled."
+        )
+
+
+def _check_names(old: Spec, new: Spec, ledger: Ledger) -> None:
+    """Values are recorded under a name, so a new name would hide them from the models."""
+    recorded = {name for record in ledger.records.values() for name in record.values}
+    gone = sorted((old.measured.keys() - new.measured.keys()) & recorded)
+    for before, after in product(gone, sorted(new.measured.keys() - old.measured.keys())):
+        same_unit_too = same_unit(old.measured[before].stated_unit, new.measured[after].stated_unit)
+        alike = same_unit_too and old.measured[before].where == new.measured[after].where
+        if alike and _headers(old.measured[before]) & _headers(new.measured[after]):
+            raise Refusal(
+                f'{before} has recorded values, so it cannot be renamed "{after}". Keep the name; '
+                "if result files head it differently, give that header as column."
+            )
+
+
+def _headers(measured: Property) -> set[str]:
+    return {fold(split_unit(title)[0]) for title in (measured.name, measured.column) if title}
+
+
+def _check_treatment(old: Spec, new: Spec, record: Record) -> None:
+    variables = {variable.name: variable for variable in new.process}
+    units = {variable.name: variable.unit for variable in old.process}
+    for name, value in record.treatment.items():
+        variable = variables.get(name)
+        if not variable or (isinstance(value, str) and value not in variable.levels):
+            raise Refusal(
+                f"{record.id} was made with {name} = {value}, so that variable and level must "
+                'stay. To propose only one level, set "fixed".'
+            )
+        if variable.numeric == isinstance(value, str) or units[name] not in (None, variable.unit):
+            raise Refusal(f"the unit or kind of {name} cannot change, as {record.id} used it.")
+
+
+def _check_units(old: Spec, new: Spec, record: Record) -> None:
+    for objective in new.objectives:
+        if objective.computed and record.values.get(objective.name):
+            raise Refusal(f"{objective.name} was measured; give the computed one another name.")
+    for name, measured in new.measured.items():
+        unit = measured.stated_unit
+        before = old.measured[name].stated_unit if name in old.measured else ""
+        for value in record.values.get(name, ()):
+            recorded = value.unit or before
+            if recorded and (unit or before) and not same_unit(recorded, unit):
+                raise Refusal(
+                    f"{name} was recorded in {recorded}, so its unit cannot change. "
+                    "Add an objective under another name for the new unit."
+                )
+
+
+def _check_where(old: Spec, new: Spec, record: Record) -> None:
+    for name, measured in new.measured.items():
+        before = old.measured[name].where if name in old.measured else {}
+        if measured.where == before or not record.values.get(name):
+            continue
+        rows = record.details_by_row()
+        for value in record.values[name]:
+            known = before | rows.get(value.origin, {})
+            for (title, cell), (wanted, setting) in product(known.items(), measured.where.items()):
+                if same_header(title, wanted) and setting_key(cell) != setting_key(setting):
+                    raise Refusal(
+                        f'{record.id} has a {name} under "{title}" = {cell}, which where would '
+                        "rule out. Take that value back with `correct --withdraw`, or add an "
+                        "objective under another name."
+                    )
+
+
+def differences(old: Spec, new: Spec) -> list[str]:
+    """The dotted names of the settings that differ."""
+
+    def walk(a: Any, b: Any, path: str) -> list[str]:
+        if isinstance(a, dict) and isinstance(b, dict):
+            return [d for key in a | b for d in walk(a.get(key), b.get(key), f"{path}.{key}")]
+        return [] if a == b else [path[1:]]
+
+    return walk(old.model_dump(), new.model_dump(), "")

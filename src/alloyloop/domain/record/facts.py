@@ -1,0 +1,183 @@
+"""What a campaign records. Facts are only ever added; each belongs to one event."""
+
+import builtins
+from dataclasses import dataclass, field
+from typing import Any
+
+from alloyloop.domain.alloys.composition import Candidate, Composition, Treatment
+from alloyloop.domain.alloys.rounding import usual_leeway
+
+IMPORTED = 0
+"""The batch number of samples that the campaign did not ask for."""
+NIMO = "nimo"
+"""The lab of samples that NIMO sent out."""
+Origin = tuple[str | None, str, int | None]
+"""Where a value stood: the file's hash, the sheet and the row."""
+CUT_OFF = "cut off"
+"""Why a value can be retracted without a person's word: its row was not yet whole."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Fact:
+    event: int = 0
+
+
+@dataclass(slots=True)
+class SpecVersion(Fact):
+    text: str
+    files: dict[str, str]
+    """The hash of each file that the spec names, by its role: pool, prior, earlier."""
+
+
+@dataclass(slots=True)
+class Proposal(Fact):
+    """One run of the optimiser. A batch has several if samples were rejected and replaced."""
+
+    batch: int
+    size: int
+    method: str
+    seed: list[int]
+    versions: dict[str, str]
+    review: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Sample(Fact):
+    id: str
+    batch: int
+    composition: Composition
+    treatment: Treatment
+    awaited: list[str] = field(default_factory=list)
+    reasons: dict[str, Any] = field(default_factory=dict)
+    remake_of: str | None = None
+    leeway: dict[str, float] = field(default_factory=dict)
+    """For an imported alloy, how far rounding may have moved each amount, in at%."""
+
+    @property
+    def candidate(self) -> Candidate:
+        unknown = self.batch == IMPORTED and not self.leeway
+        leeway = usual_leeway(self.composition) if unknown else self.leeway
+        return Candidate(self.composition, self.treatment, leeway)
+
+
+@dataclass(slots=True)
+class Alias(Fact):
+    """The lab's own name for a sample."""
+
+    name: str
+    sample: str
+
+
+@dataclass(slots=True)
+class Move(Fact):
+    """A step on a sample's way through the lab.
+
+    `stage` is approved, prepared, sent, returned, lost (fate unknown), rejected or cancelled.
+    """
+
+    sample: str
+    stage: str
+    lab: str = ""
+    handle: str = ""
+    detail: str = ""
+
+
+@dataclass(slots=True)
+class Measurement(Fact):
+    """One value as the lab gave it.
+
+    `property` is a measured property, its `_sd`, or one of phase, status, notes, composition
+    (JSON, raw), treatment (JSON: variables that the sample did not have at first) and details
+    (JSON: the row's other columns).
+    """
+
+    id: int
+    sample: str
+    property: str
+    number: float | None
+    text: str
+    unit: str = ""
+    specimen: str = ""
+    source: str = ""
+    file: str | None = None
+    row: int | None = None
+    replaces: bool = False
+    sheet: str = ""
+    """Of a workbook."""
+
+    @builtins.property
+    def origin(self) -> Origin:
+        return self.file, self.sheet, self.row
+
+
+@dataclass(slots=True)
+class Retraction(Fact):
+    """A measurement that no longer counts."""
+
+    measurement: int
+    cause: str = ""
+    """`CUT_OFF`, or empty if a person asked for it."""
+
+
+@dataclass(slots=True)
+class Intake(Fact):
+    """What became of a result file: accepted, refused or withdrawn."""
+
+    name: str
+    file: str | None
+    """The hash under which its bytes are stored; None if they are not."""
+    outcome: str
+    message: str = ""
+    rules: str = ""
+    """A digest of the spec's column rules when it was read."""
+    digest: str = ""
+    """The hash of a refused file, whose bytes are not stored."""
+    size: int = 0
+
+    @property
+    def key(self) -> str | None:
+        return self.file or self.digest or None
+
+
+@dataclass(slots=True)
+class Notice(Fact):
+    """The latest word on a topic; an empty message clears it."""
+
+    topic: str
+    message: str
+
+
+@dataclass(slots=True)
+class Closure(Fact):
+    """The campaign was found to be finished."""
+
+    reason: str
+    exhausted: bool
+    review: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Retirement(Fact):
+    """An id that may be in use for an alloy that the record does not know. It is never issued,
+    and a result counts for it only beside its composition."""
+
+    id: str
+
+
+@dataclass(slots=True)
+class Resumption(Fact):
+    """A person lifted a hold."""
+
+    prefix: str
+    """Of the ids from here on."""
+    batches: list[int]
+    """Those that the database had lost. Nothing more is proposed in them."""
+
+
+@dataclass(slots=True)
+class Seal(Fact):
+    """A file that no copy of the folder can reproduce, and what the file system said of it."""
+
+    folder: str
+    name: str
+    stamp: str

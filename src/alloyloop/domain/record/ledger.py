@@ -1,0 +1,321 @@
+"""A campaign's state: its facts, gathered by sample."""
+
+import json
+import re
+from bisect import insort
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from statistics import fmean
+
+from alloyloop.domain.alloys.composition import (
+    AlloyKey,
+    Candidate,
+    Composition,
+    Treatment,
+    alloy_key,
+    formula,
+    from_weights,
+    normalised,
+    same_treatment,
+)
+from alloyloop.domain.alloys.phase_labels import phase_name
+from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.record import facts
+from alloyloop.domain.record.facts import IMPORTED, Fact, Measurement, Move, Origin, Sample
+from alloyloop.domain.record.ids import id_key, initials
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import fold
+
+
+def phase_key(label: str, spec: Spec) -> str | None:
+    """The form in which phase labels are compared."""
+    return phase_name(label, spec.feasibility.labels) if spec.feasibility else fold(label)
+
+
+@dataclass(slots=True)
+class Record:
+    """Everything that is known of one sample."""
+
+    sample: Sample
+    aliases: list[str] = field(default_factory=list)
+    moves: list[Move] = field(default_factory=list)
+    values: dict[str, list[Measurement]] = field(default_factory=dict)
+    retracted: list[Measurement] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return self.sample.id
+
+    @property
+    def stage(self) -> str:
+        """The last move's, except that nothing the lab says undoes a person's no."""
+        stages = ["proposed", *(move.stage for move in self.moves)]
+        return next((stage for stage in stages if stage in ("cancelled", "rejected")), stages[-1])
+
+    def numbers(self, name: str) -> list[float]:
+        return [m.number for m in self.values.get(name, ()) if m.number is not None]
+
+    def texts(self, name: str) -> list[str]:
+        return list(dict.fromkeys(m.text for m in self.values.get(name, ())))
+
+    def mean(self, name: str) -> float | None:
+        numbers = self.numbers(name)
+        return (numbers[0] if len(set(numbers)) == 1 else fmean(numbers)) if numbers else None
+
+    def phase(self, spec: Spec) -> str:
+        """Its labels as the lab wrote them, with one spelling of each."""
+        labels = {phase_key(label, spec): label for label in self.texts("phase")[::-1]}
+        return "; ".join(reversed(labels.values()))
+
+    def details_by_row(self) -> dict[Origin, dict[str, str]]:
+        """The cells that the campaign does not read, of each row that had any."""
+        return {m.origin: json.loads(m.text) for m in self.values.get("details", ())}
+
+    def went_out(self, spec: Spec) -> bool:
+        """False while it needs approval, and for good if it was turned down."""
+        stages = {move.stage for move in self.moves}
+        if self.sample.batch == IMPORTED or stages & {"approved", "prepared", "sent"}:
+            return True
+        return not spec.approval and "rejected" not in stages
+
+    @property
+    def measured_composition(self) -> Composition | None:
+        total: dict[str, float] = defaultdict(float)
+        for reading in self.values.get("composition", ()):
+            convert = from_weights if reading.unit == "wt%" else normalised
+            for name, amount in convert(json.loads(reading.text)).items():
+                total[name] += amount
+        return normalised(total) if total else None
+
+    @property
+    def treatment(self) -> Treatment:
+        """As ordered or first imported, with whatever files have stated of it since."""
+        stated = {k: v for text in self.texts("treatment") for k, v in json.loads(text).items()}
+        return stated | self.sample.treatment
+
+    @property
+    def as_made(self) -> Candidate:
+        return Candidate(self.measured_composition or self.sample.composition, self.treatment)
+
+    def spreads_of(
+        self, values: Iterable[Measurement], whole_row: bool = False
+    ) -> list[Measurement]:
+        """The deviations that were written in the same cells as these values, or the same rows."""
+        cells = {
+            (f"{m.property}_sd", m.event, m.origin)
+            for m in values
+            if whole_row or re.search(r"±|\d ?\+", m.text)
+        }
+        spreads = (
+            m for name in sorted({cell[0] for cell in cells}) for m in self.values.get(name, ())
+        )
+        return [m for m in spreads if (m.property, m.event, m.origin) in cells]
+
+    def measured_formula(self, spec: Spec) -> str | None:
+        rounded = {name: round(x, 1) for name, x in (self.measured_composition or {}).items()}
+        return formula(rounded, spec.space.elements) or None
+
+    def has_wanted_phase(self, spec: Spec) -> bool | None:
+        """None without a label, or where the campaign ignores phase."""
+        if not (rules := spec.feasibility):
+            return None
+        names = set(filter(None, (phase_name(text, rules.labels) for text in self.texts("phase"))))
+        return names <= rules.wanted if names else None
+
+    def sound(self, spec: Spec) -> bool:
+        """Neither failed nor known to have the wrong phase."""
+        return "failed" not in self.texts("status") and self.has_wanted_phase(spec) is not False
+
+    def missing(self, spec: Spec) -> list[str]:
+        asked = self.sample.awaited
+        return [name for name in spec.awaited if name in asked and not self.values.get(name)]
+
+    def tested(self, spec: Spec) -> bool:
+        """Whether all that was asked of it is known. `done` settles a sample without that."""
+        return not (self.missing(spec) and self.sound(spec))
+
+    def status(self, spec: Spec) -> str:
+        """pending, measured, failed or cancelled."""
+        said = self.texts("status")
+        if "failed" in said:
+            return "failed"
+        complete = not self.missing(spec) or self.has_wanted_phase(spec) is False
+        called_off = "cancelled" in said or self.stage in ("cancelled", "rejected")
+        if called_off and not (complete and any(map(self.values.get, spec.awaited))):
+            return "cancelled"
+        return "measured" if complete or "done" in said else "pending"
+
+
+class Ledger:
+    def __init__(self, known: Iterable[Fact] = (), head: int = 0) -> None:
+        self.head = head
+        """The number of the last event that these facts include."""
+        self.specs: list[facts.SpecVersion] = []
+        self.proposals: list[facts.Proposal] = []
+        self.records: dict[str, Record] = {}
+        self.measurements: dict[int, Measurement] = {}
+        self.retractions: list[facts.Retraction] = []
+        self.intakes: list[facts.Intake] = []
+        self.notices: dict[str, str] = {}
+        self.closure: facts.Closure | None = None
+        self.last_batch = 0
+        self.asked: list[Record] = []
+        """The samples that the campaign ordered, as opposed to imported ones."""
+        self.resumptions: list[facts.Resumption] = []
+        self.seal: facts.Seal | None = None
+        self.units: dict[str, Counter[str]] = defaultdict(Counter)
+        """For each property, how many live values have each unit."""
+        self.accepted: dict[str, list[facts.Intake]] = {}
+        """By the file's hash."""
+        self._retired: dict[str, facts.Retirement] = {}
+        self._by_name: dict[str, list[Record]] = defaultdict(list)
+        self._by_alloy: dict[AlloyKey, list[Record]] = defaultdict(list)
+        self._tentative: list[Fact] | None = None
+        self.add(known)
+
+    def add(self, known: Iterable[Fact]) -> None:
+        for fact in known:
+            if self._tentative is not None:
+                self._tentative.append(fact)
+            match fact:
+                case Measurement():
+                    self.measurements[fact.id] = fact
+                    self.records[fact.sample].values.setdefault(fact.property, []).append(fact)
+                    self.units[fact.property][fact.unit] += 1
+                case Sample():
+                    self.records[fact.id] = record = Record(fact)
+                    self._by_name[id_key(fact.id)].append(record)
+                    self._by_alloy[alloy_key(fact.composition)].append(record)
+                    self.asked += [record] * (fact.batch != IMPORTED)
+                    self.last_batch = max(self.last_batch, fact.batch)
+                case facts.Alias():
+                    self._by_name[id_key(fact.name)].append(self.records[fact.sample])
+                    self.records[fact.sample].aliases.append(fact.name)
+                case Move():
+                    self.records[fact.sample].moves.append(fact)
+                case facts.Retraction():
+                    self.retractions.append(fact)
+                    gone = self.measurements[fact.measurement]
+                    self.records[gone.sample].values[gone.property].remove(gone)
+                    self.records[gone.sample].retracted.append(gone)
+                    self.units[gone.property][gone.unit] -= 1
+                case facts.SpecVersion():
+                    self.specs.append(fact)
+                case facts.Proposal():
+                    self.proposals.append(fact)
+                case facts.Intake():
+                    self.intakes.append(fact)
+                    if fact.file and fact.outcome == "accepted":
+                        self.accepted.setdefault(fact.file, []).append(fact)
+                case facts.Notice():
+                    self.notices[fact.topic] = fact.message
+                case facts.Closure():
+                    self.closure = fact
+                case facts.Retirement():
+                    self._retired[id_key(fact.id)] = fact
+                case facts.Resumption():
+                    self.resumptions.append(fact)
+                    self.last_batch = max([self.last_batch, *fact.batches])
+                case facts.Seal():
+                    self.seal = fact
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """If the block is refused, the samples, names and values that it added are forgotten."""
+        self._tentative, last_batch = [], self.last_batch
+        try:
+            yield
+        except Refusal:
+            for fact in reversed(self._tentative):
+                self._forget(fact)
+            self.last_batch = last_batch
+            raise
+        finally:
+            self._tentative = None
+
+    def _forget(self, fact: Fact) -> None:
+        match fact:
+            case Measurement():
+                values = self.records[fact.sample].values
+                values[fact.property].remove(self.measurements.pop(fact.id))
+                if not values[fact.property]:
+                    del values[fact.property]
+                self.units[fact.property][fact.unit] -= 1
+            case Sample():
+                del self.records[fact.id]
+                self._by_name[id_key(fact.id)].pop()
+                self._by_alloy[alloy_key(fact.composition)].pop()
+                if fact.batch != IMPORTED:
+                    self.asked.pop()
+            case facts.Alias():
+                self._by_name[id_key(fact.name)].pop()
+                self.records[fact.sample].aliases.pop()
+            case Move():
+                self.records[fact.sample].moves.pop()
+            case facts.Retraction():
+                back = self.measurements[self.retractions.pop().measurement]
+                self.records[back.sample].retracted.pop()
+                same = self.records[back.sample].values.setdefault(back.property, [])
+                insort(same, back, key=lambda value: value.id)
+                self.units[back.property][back.unit] += 1
+
+    def in_order(self) -> list[Record]:
+        def natural(record: Record) -> str:
+            return re.sub(r"\d+", lambda digits: digits[0].zfill(8), record.id)
+
+        return sorted(self.records.values(), key=natural)
+
+    def live(self) -> Iterator[Measurement]:
+        """Every measurement that has not been retracted."""
+        return (
+            m for record in self.records.values() for same in record.values.values() for m in same
+        )
+
+    def batch(self, number: int) -> list[Record]:
+        return [record for record in self.records.values() if record.sample.batch == number]
+
+    def pending(self, spec: Spec) -> list[Record]:
+        return [record for record in self.asked if record.status(spec) == "pending"]
+
+    def named(self, name: str) -> Record | None:
+        bearers = self._by_name.get(id_key(name))
+        return bearers[-1] if bearers else None
+
+    def is_retired(self, name: str) -> bool:
+        """An id that was taken back from its sheet afterwards is in use again."""
+        retirement, record = self._retired.get(id_key(name)), self.named(name)
+        return bool(retirement and (not record or retirement.event > record.sample.event))
+
+    def was_lost(self, batch: int) -> bool:
+        return any(batch in resumption.batches for resumption in self.resumptions)
+
+    def require(self, name: str) -> Record:
+        if record := self.named(name):
+            return record
+        hint = nearest(name, list(self.records)[-2000:])
+        raise Refusal(f'There is no sample "{name}" in this campaign.{hint}')
+
+    def like(self, candidate: Candidate) -> list[Record]:
+        """The samples with this target composition and treatment."""
+        alike = self._by_alloy.get(alloy_key(candidate.composition), [])
+        return [r for r in alike if same_treatment(r.treatment, candidate.treatment)]
+
+    def prefix(self, spec: Spec) -> str:
+        """Of new ids. A renamed campaign keeps the prefix of its first sample."""
+        if not (first := next(iter(self.records), None)) and not self.resumptions:
+            return initials(spec.name)
+        return self.resumptions[-1].prefix if self.resumptions else str(first).partition("-")[0]
+
+    def new_ids(self, spec: Spec, batch: int) -> Iterator[str]:
+        """Ids for a batch that have never been in use."""
+        digits = 5 if batch == IMPORTED else 2 if spec.batch_size < 90 else 3
+        start = len(self.records) - len(self.asked) + 1 if batch == IMPORTED else 1
+        prefix = self.prefix(spec)
+        ids = (f"{prefix}-{batch:03}-{position:0{digits}}" for position in count(start))
+        return filter(self.is_free, ids)
+
+    def is_free(self, name: str) -> bool:
+        return not (self.named(name) or self.is_retired(name))

@@ -1,0 +1,105 @@
+"""Which samples lead, and how the front has grown."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from alloyloop.domain.alloys.composition import as_fractions
+from alloyloop.domain.alloys.descriptors import quantity
+from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.numerics.outliers import winsorize
+from alloyloop.domain.numerics.pareto import hypervolume, on_front
+from alloyloop.domain.record.ledger import Record
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.merits import merit, reference_point
+
+
+@dataclass
+class ParetoRanking:
+    spec: Spec
+    records: list[Record]
+
+    @cached_property
+    def values(self) -> Floats:
+        """(samples, objectives): replicates' means or computed values; NaN if not measured."""
+        space = self.spec.space
+        table = np.empty((len(self.records), len(self.spec.objectives)))
+        for column, objective in enumerate(self.spec.objectives):
+            if objective.computed:
+                made = as_fractions([r.as_made.composition for r in self.records], space.elements)
+                table[:, column] = quantity(objective.computed, made, space.elements, space.prices)
+            else:
+                table[:, column] = np.array([r.mean(objective.name) for r in self.records], float)
+        return table
+
+    @cached_property
+    def merits(self) -> Floats:
+        pairs = zip(self.spec.objectives, self.values.T, strict=True)
+        return np.column_stack([merit(objective, values) for objective, values in pairs])
+
+    @cached_property
+    def eligible(self) -> Bools:
+        """Whether a sample may count as a best alloy."""
+        counts = np.array([self._counts(record) for record in self.records], dtype=bool)
+        return counts & np.isfinite(self.values).all(axis=1)
+
+    @cached_property
+    def wild(self) -> dict[str, Bools]:
+        """For each measured property, the samples whose value is far from all others."""
+        means = {n: np.array([r.mean(n) for r in self.records], float) for n in self.spec.measured}
+        return {name: np.abs(winsorize(values) - values) > 0 for name, values in means.items()}
+
+    @cached_property
+    def confirmed(self) -> Bools:
+        """Whether an eligible sample may decide that the campaign stops."""
+        rows = np.flatnonzero(self.eligible)
+        confirmed = self.eligible.copy()
+        confirmed[rows] = [not self.doubts(row) for row in rows.tolist()]
+        return confirmed
+
+    def doubts(self, row: int) -> list[str]:
+        """What a sample has still to show before it can be relied on."""
+        spec, record = self.spec, self.records[row]
+        found = [f"{name} is far from all others" for name, wild in self.wild.items() if wild[row]]
+        if spec.feasibility and record.has_wanted_phase(spec) is None:
+            found.append("no phase label")
+        unstated = (v for v in spec.process if v.fixed is not None and len(v.levels) > 1)
+        return found + [f"{v.name} not stated" for v in unstated if v.name not in record.treatment]
+
+    @cached_property
+    def reference(self) -> Floats:
+        # One slip on the bad side would dwarf all real growth, which then reads as a stall.
+        merits = np.column_stack([winsorize(column) for column in self.merits.T])
+        return reference_point(self.spec.objectives, merits)
+
+    @cached_property
+    def front(self) -> list[int]:
+        """Positions of the Pareto samples, best in the first objective first."""
+        rows = np.flatnonzero(self.eligible)
+        return sorted(rows[on_front(self.merits[rows])].tolist(), key=lambda r: -self.merits[r, 0])
+
+    def progress(self, confirmed: bool = False) -> dict[int, float]:
+        """The hypervolume reached by the end of each batch that has a result."""
+        counts = self.confirmed if confirmed else self.eligible
+        batches = np.array([record.sample.batch for record in self.records], dtype=int)
+        heard = {
+            r.sample.batch for r in self.records if r.status(self.spec) in ("measured", "failed")
+        }
+        return {
+            batch: hypervolume(self.merits[counts & (batches <= batch)], self.reference)
+            for batch in sorted(heard)
+        }
+
+    def _counts(self, record: Record) -> bool:
+        if not record.sound(self.spec):
+            return False
+        # Under another treatment than the only one on offer, it is not what the lab would get.
+        for name, level in self.spec.fixed_treatment.items():
+            if record.treatment.get(name, level) != level:
+                return False
+        for limit in self.spec.limits:
+            value = record.mean(limit.name)
+            if value is None or not limit.window[0] <= value <= limit.window[1]:
+                return False
+        return any(map(record.values.get, self.spec.awaited))

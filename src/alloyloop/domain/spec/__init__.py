@@ -1,0 +1,1 @@
+"""What campaign.toml may say, with a module for each group of sections."""

@@ -1,0 +1,70 @@
+"""[columns], [sheet], [lab] and [notify]: how the campaign talks to its lab."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.spec.sections import Element, Keyword, Name, Number, Percent, Section
+
+
+class Columns(Section):
+    """Where things are in the lab's files, if not under their usual headers."""
+
+    id: Name | None = None
+    elements: Annotated[str, Field(pattern=r"\{element\}")] | None = None
+    measured: Annotated[str, Field(pattern=r"\{element\}")] | None = None
+    formula: Name | None = None
+    unit: Annotated[Literal["at%", "wt%", "atomic fraction", "mass fraction"], Keyword] | None = (
+        None
+    )
+    balance: Element | None = None
+    phase: Name | None = None
+    status: Name | None = None
+    statuses: dict[str, Annotated[Literal["done", "failed", "cancelled", ""], Keyword]] = Field({})
+    notes: Name | None = None
+    specimen: Name | None = None
+    sheet: Name | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: Name | None = None
+    ignore: tuple[Name, ...] = ()
+    """Headers of treatments or test conditions that may differ between replicates."""
+
+
+class SheetSpec(Section):
+    ingot_grams: Annotated[Number, Field(gt=0)] = 20.0
+    excess: dict[Element, Percent] = Field({})
+    format: Annotated[Literal["csv", "xlsx"], Keyword] = "csv"
+
+
+class LabSpec(Section):
+    """Keys beyond these belong to the kind of lab, which checks them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: Annotated[str, Keyword] = "folder"
+    inbox: Name = "inbox"
+    outbox: Name = "outbox"
+    path: Name | None = None
+
+    @property
+    def is_imaginary(self) -> bool:
+        """Whether it answers without making anything."""
+        return self.kind in ("simulated", "table")
+
+    @property
+    def is_instrument(self) -> bool:
+        return not (self.is_imaginary or self.kind == "folder")
+
+
+class Notify(Section):
+    webhook: str | None = None
+    webhook_env: str | None = None
+
+    def _check(self) -> None:
+        # Not patterns on the fields, whose message would quote an address that is a secret.
+        if self.webhook is not None and not re.fullmatch(r"https?://\S+", self.webhook):
+            raise Refusal("webhook must start with http:// or https://, and hold no spaces.")
+        if self.webhook_env is not None and not re.fullmatch(r"[A-Za-z_]\w*", self.webhook_env):
+            raise Refusal("webhook_env takes the name of an environment variable, not the address.")

@@ -1,0 +1,28 @@
+"""Objectives as merits, for which larger is better."""
+
+import numpy as np
+
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.spec.properties import Objective
+
+
+def merit(objective: Objective, values: Floats) -> Floats:
+    """Values turned so that larger is better; for a target, minus the distance from it."""
+    if objective.window:
+        low, high = objective.window
+        return -np.maximum(np.maximum(low - values, values - high), 0)
+    return values if objective.goal == "maximize" else -values
+
+
+def reference_point(
+    objectives: tuple[Objective, ...], merits: Floats, margin: float = 0.1
+) -> Floats:
+    """The spec's references; where it has none, `margin` ranges below the worst merit seen."""
+    point = np.zeros(len(objectives))
+    for column, objective in enumerate(objectives):
+        seen = merits[np.isfinite(merits[:, column]), column]
+        if objective.reference is not None:
+            point[column] = merit(objective, np.array(objective.reference))
+        elif len(seen):
+            point[column] = seen.min() - margin * (np.ptp(seen) or abs(seen[0]) or 1.0)
+    return point

@@ -1,0 +1,87 @@
+"""[[objectives]], [[limits]] and [feasibility]: what is wanted of an alloy."""
+
+from functools import cached_property
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS, phase_name, wanted_phases
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.spec.sections import Keyword, Name, Number, Section
+from alloyloop.domain.text import is_unit, split_unit
+
+
+class Property(Section):
+    """Something that is measured on a sample."""
+
+    name: Name
+    column: Name | None = None
+    sd_column: Name | None = None
+    unit: Name | None = None
+    estimate: Name | None = None
+    where: dict[Name, Number | Name] = Field({})
+    """By header, what a row must say for its value to count as this property."""
+
+    @property
+    def stated_unit(self) -> str:
+        """The unit, as given or as its header shows it; empty if neither does."""
+        shown = split_unit(self.column or self.name)[1]
+        return self.unit or (shown if is_unit(shown) else "")
+
+    @property
+    def title(self) -> str:
+        unit = self.stated_unit
+        return f"{self.name} ({unit})" if unit and unit != split_unit(self.name)[1] else self.name
+
+
+class Objective(Property):
+    goal: Annotated[Literal["maximize", "minimize", "target"], Keyword]
+    target: Number | tuple[Number, Number] | None = None
+    reference: Number | None = None
+    computed: Annotated[str, Keyword] | None = None
+
+    @property
+    def window(self) -> tuple[float, float] | None:
+        if self.target is None or isinstance(self.target, tuple):
+            return self.target
+        return self.target, self.target
+
+    def _check(self) -> None:
+        if (self.goal == "target") != (self.target is not None):
+            raise Refusal('goal = "target" and target = a number or [low, high] go together.')
+        if self.window and self.window[0] > self.window[1]:
+            raise Refusal("target must be [lowest, highest].")
+        reference = self.reference
+        if self.window and reference is not None and self.window[0] <= reference <= self.window[1]:
+            raise Refusal("reference, the worst value of interest, must lie outside the target.")
+
+
+class Limit(Property):
+    min: Number | None = None
+    max: Number | None = None
+
+    @property
+    def window(self) -> tuple[float, float]:
+        low, high = self.min, self.max
+        return (-float("inf") if low is None else low, float("inf") if high is None else high)
+
+    def _check(self) -> None:
+        if (self.min is None and self.max is None) or self.window[0] >= self.window[1]:
+            raise Refusal("a limit needs min, max or both, with min below max.")
+
+
+class Feasibility(Section):
+    phases: tuple[Name, ...] = Field(SOLID_SOLUTIONS, min_length=1)
+    prior: Name = "literature"
+    min_probability: Annotated[Number, Field(ge=0, le=1)] = 0.0
+    labels: dict[Name, str] = Field({})
+
+    @cached_property
+    def wanted(self) -> frozenset[str]:
+        return wanted_phases(self.phases, self.labels)
+
+    def _check(self) -> None:
+        for meaning in self.labels.values():
+            phase_name(meaning)
+        if not self.wanted:
+            raise Refusal("phases names no phase.")

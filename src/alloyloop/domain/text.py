@@ -1,0 +1,74 @@
+"""Names, units and numbers as people write them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+BLANKS = {"", "-", "--", "–", "—", "n/a", "na", "n.a.", "n.a", "nan", "null", "none", "unknown"}
+BLANKS |= {"n.d.", "nd", "n/d", "not measured", "tbd", "?"}
+"""Ways of writing that something was not measured."""
+
+_BRACKETED = re.compile(r"(.*?\S)\s*(?:\((.*)\)|\[(.*)\]|,\s*(\S+))")
+_UNIT_WORD = re.compile(
+    r"([gmkμnc]?(pa|g|m|j|w|n|s|t|v|a|ω|ohm|mol|ev)|h[vbr]\w?|vickers|k|c|f|h|min|ksi|psi|oe|emu"
+    r"|cc|kgf|mk|molk|kgk|ppm|at|wt|usd|eur|e|deg|x)"
+)
+
+
+@lru_cache(maxsize=4096)
+def fold(text: str) -> str:
+    """The form in which names are compared: no case, spaces, underscores or invisible marks."""
+    return re.sub(r"[\s_\u200b-\u200f\ufeff]", "", unicodedata.normalize("NFKC", text)).casefold()
+
+
+def split_unit(header: str) -> tuple[str, str]:
+    """`Hardness (GPa)` -> `Hardness`, `GPa`."""
+    match = _BRACKETED.fullmatch(header.strip()[:200])
+    return (match[1], (match[2] or match[3] or match[4] or "").strip()) if match else (header, "")
+
+
+def is_unit(text: str) -> bool:
+    """Whether the text reads as a unit, as `W/(m K)` does and `predicted` does not."""
+    plain = unicodedata.normalize("NFKC", text).casefold()
+    words = re.findall(r"[^\W\d_]+", plain)
+    return all(map(_UNIT_WORD.fullmatch, words)) and bool(words or "%" in plain or "$" in plain)
+
+
+def same_unit(a: str, b: str) -> bool:
+    return re.sub(r"[()^·*.]", "", fold(a)) == re.sub(r"[()^·*.]", "", fold(b))
+
+
+def counted(number: int, noun: str) -> str:
+    ending = "" if number == 1 else "es" if noun.endswith("ch") else "s"
+    return f"{number:,} {noun}{ending}"
+
+
+def listed(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    return ", ".join(ordered[:3]) + f" and {len(ordered) - 3:,} more" * (len(ordered) > 3)
+
+
+def caveated(title: str, simulated: bool) -> str:
+    return f"{title} (simulated results)" if simulated else title
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
+def interval(prediction: dict[str, float] | None) -> str:
+    if not prediction:
+        return ""
+    value, low, high = (number(prediction[key]) for key in ("value", "low", "high"))
+    return value if low == high else f"{value} ({low} to {high})"
+
+
+Cell = str | float
+"""Text without surrounding space, or a number that a workbook or instrument gave as one."""
+
+
+def cell_text(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else repr(cell).removesuffix(".0")

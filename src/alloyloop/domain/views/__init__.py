@@ -1,0 +1,1 @@
+"""The record, arranged for people: status, sheets and exports."""

@@ -1,0 +1,133 @@
+"""A campaign's samples as one table."""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+from alloyloop.domain.alloys.composition import formula
+from alloyloop.domain.record.conditions import SEVERAL, condition_kind
+from alloyloop.domain.record.facts import Measurement
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import cell_text
+from alloyloop.domain.views.sheet import derived_headers
+
+_PROVENANCE = ("unit", "specimen", "source", "row", "file", "event", "sheet")
+_TEXTS = ("phase", "status", "notes", "composition", "treatment", "details")
+
+
+def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[dict[str, Any]]]:
+    """One row a sample, in id order. Optional columns appear if any sample has them."""
+    records, elements = ledger.in_order(), spec.space.elements
+    ranking = ParetoRanking(spec, records)
+    front = set(ranking.front)
+    # A property that has left the spec is still a measurement.
+    names = dict.fromkeys([one.name for one in spec.objectives] + [*spec.measured])
+    recorded = dict.fromkeys(name for record in records for name in record.values)
+    names |= dict.fromkeys(n for n in recorded if n not in _TEXTS and not n.endswith("_sd"))
+    rows = []
+    for position, record in enumerate(records):
+        sample = record.sample
+        row: dict[str, Any] = {"sample_id": record.id, "batch": sample.batch}
+        row["status"] = record.status(spec)
+        row |= {name: sample.composition.get(name, 0.0) for name in elements} | record.treatment
+        if measured := record.measured_composition:
+            row |= {f"measured_{name}": measured.get(name, 0.0) for name in elements}
+        for name in names:
+            row |= _property(record, name) | _property(record, f"{name}_sd")
+        for objective, value in zip(spec.objectives, ranking.values[position], strict=True):
+            if objective.computed:
+                row[objective.name] = float(f"{value:.10g}")
+        row |= {"phase": record.phase(spec), "notes": "; ".join(record.texts("notes"))}
+        row |= {"formula": formula(sample.composition, elements), "pareto": int(position in front)}
+        row |= {"lab_id": "; ".join(record.aliases), "remake_of": sample.remake_of}
+        rows.append(row)
+    header = ["sample_id", "batch", "status", *elements, *(v.name for v in spec.process)]
+    header += _used(rows, [f"measured_{name}" for name in elements])
+    for name in names:
+        header += [
+            name,
+            *_used(rows, [f"{name}_sd", f"{name}_replicates", f"{name}_sd_replicates"]),
+        ]
+    header += ["phase", "notes", "formula", "pareto", *_used(rows, ["lab_id", "remake_of"])]
+    extras: dict[str, None] = {}
+    derived = derived_headers(spec)
+    for record, row in zip(records, rows, strict=True):
+        for title, cell in _details(record).items():
+            if title not in derived:
+                title = f"{title} (as imported)" if title in header else title
+                row[title], extras[title] = _number_or_text(cell), None
+    return [*header, *extras], rows
+
+
+def sample_documents(spec: Spec, ledger: Ledger) -> list[dict[str, Any]]:
+    """The table's rows, each with every single value and where it came from."""
+    header, rows = sample_table(spec, ledger)
+    return [
+        {name: row.get(name) for name in header}
+        | {"measurements": measurements(ledger.records[row["sample_id"]])}
+        for row in rows
+    ]
+
+
+def replicate_table(ledger: Ledger) -> tuple[list[str], list[dict[str, Any]]]:
+    """One row for each single value, retracted ones too."""
+    header = ["sample_id", "property", "value", "retracted", *_PROVENANCE]
+    found = ((record.id, value) for record in ledger.in_order() for value in measurements(record))
+    return header, [{"sample_id": name} | value for name, value in found]
+
+
+def measurements(record: Record) -> list[dict[str, Any]]:
+    live = [value for same in record.values.values() for value in same]
+    retracted = {value.id for value in record.retracted}
+    return [
+        {
+            "property": value.property,
+            "value": value.text if value.number is None else value.number,
+            "retracted": value.id in retracted,
+        }
+        | {key: getattr(value, key) for key in _PROVENANCE}
+        for value in sorted(live + record.retracted, key=lambda value: value.id)
+    ]
+
+
+def _details(record: Record) -> dict[str, str]:
+    """The latest entry in each column that the campaign does not read. Beside a mean stand the
+    cells of all its rows, and beside any value the conditions of its own."""
+    if len(known := record.values.get("details", [])) < 2:
+        return json.loads(known[0].text) if known else {}
+    giving = {m.origin for same in record.values.values() for m in same if m.number is not None}
+    columns: dict[str, list[tuple[Measurement, str]]] = defaultdict(list)
+    for entry in known:
+        for title, cell in json.loads(entry.text).items():
+            columns[title].append((entry, cell))
+    found = {}
+    for title, cells in columns.items():
+        beside = [cell for entry, cell in cells if entry.origin in giving]
+        if len(beside) < (1 if condition_kind(title) else 2):
+            beside = [cell for entry, cell in cells if entry.event == cells[-1][0].event]
+        found[title] = SEVERAL.join(dict.fromkeys(SEVERAL.join(beside).split(SEVERAL)))
+    return found
+
+
+def _property(record: Record, name: str) -> dict[str, Any]:
+    numbers, mean = record.numbers(name), record.mean(name)
+    if len(set(numbers)) > 1:
+        mean = float(f"{mean:.15g}")  # or 4.1 and 4.3 would give 4.199999999999999
+    listed = " | ".join(map(cell_text, numbers)) if len(numbers) > 1 else None
+    return {name: mean, f"{name}_replicates": listed}
+
+
+def _used(rows: list[dict[str, Any]], names: list[str]) -> list[str]:
+    return [name for name in names if any(row.get(name) not in (None, "") for row in rows)]
+
+
+def _number_or_text(cell: str) -> float | str:
+    """A number only if nothing is lost by it: `-85.33`, but not `007`."""
+    try:
+        number = float(cell)
+    except ValueError:
+        return cell
+    exact = cell_text(number) == cell or cell.startswith("-")
+    return number if exact and abs(number) < float("inf") else cell

@@ -1,0 +1,74 @@
+"""Scoring picks against results that are all known, for backtests and seed comparisons."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.models.problem import Problem
+from alloyloop.domain.numerics.pareto import hypervolume
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.merits import merit, reference_point
+
+
+@dataclass(frozen=True)
+class Answers:
+    values: Mapping[str, Floats]
+    """Each measured property without noise; NaN where it is not known."""
+    sound: Bools
+    """False for a wrong phase or a failed casting."""
+
+
+class NormalisedHypervolume:
+    """Merits run from 0 at the reference (by default the space's worst) to 1 at its best."""
+
+    def __init__(self, problem: Problem, space: Candidates, answers: Answers) -> None:
+        self._problem = problem
+        merits = self._merits(space, answers)
+        if not np.isfinite(merits).all(axis=1).any():
+            raise Refusal("No candidate has a known value for every objective.")
+        self._reference = reference_point(problem.spec.objectives, merits, margin=0)
+        spans = np.nanmax(merits, axis=0) - self._reference
+        # A constant objective says nothing, and must not flatten every volume to zero.
+        self._reference -= spans == 0
+        self._spans = np.where(spans > 0, spans, 1)
+        self.points, self.eligible = self.place(space, answers)
+        self._whole = hypervolume(self.points[self.eligible], np.zeros(len(spans)))
+
+    def place(self, alloys: Candidates, answers: Answers) -> tuple[Floats, Bools]:
+        points = (self._merits(alloys, answers) - self._reference) / self._spans
+        eligible = answers.sound & np.isfinite(points).all(axis=1)
+        for limit in self._problem.spec.limits:
+            values = answers.values[limit.name]
+            eligible &= (limit.window[0] <= values) & (values <= limit.window[1])
+        return points, eligible
+
+    def share(self, points: Floats) -> float:
+        """Of the space's hypervolume, reached by these eligible points."""
+        return hypervolume(points, np.zeros(points.shape[1])) / self._whole if self._whole else 0.0
+
+    def _merits(self, alloys: Candidates, answers: Answers) -> Floats:
+        return np.column_stack(
+            [
+                merit(
+                    o,
+                    self._problem.feature(o.computed, alloys)
+                    if o.computed
+                    else answers.values[o.name],
+                )
+                for o in self._problem.spec.objectives
+            ]
+        )
+
+
+def curves(scores: Sequence[Sequence[float]]) -> Floats:
+    """(runs, batches); a run that ended early keeps its last score."""
+    longest = max(map(len, scores))
+    return np.array([[*run, *[run[-1]] * (longest - len(run))] for run in scores])
+
+
+def dominance(ours: Floats, theirs: Floats) -> Floats:
+    """For each of our runs and batches, the share of their runs that it beats (figure 10)."""
+    return (ours[:, None] > theirs[None] + 1e-12).mean(axis=1)

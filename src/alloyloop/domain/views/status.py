@@ -1,0 +1,246 @@
+"""Where a campaign stands, from what is recorded alone: no model is fitted."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from alloyloop.domain.alloys.composition import largest_gap
+from alloyloop.domain.alloys.phase_labels import checked_phase_name
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.numerics.scores import log_loss
+from alloyloop.domain.record.conditions import unlike_replicates
+from alloyloop.domain.record.facts import CUT_OFF, IMPORTED
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.lifecycle import STALL, Finish, Propose, decide, state
+from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import counted
+
+OFF_TARGET = 3.0
+"""A melt is flagged if any element is further than this from its target, in at%."""
+
+
+def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
+    records = ledger.in_order()
+    statuses = [record.status(spec) for record in records]
+    ranking, decision = ParetoRanking(spec, records), decide(spec, ledger)
+    pending = [
+        record for record, status in zip(records, statuses, strict=True) if status == "pending"
+    ]
+    review, progress = latest_review(ledger), ranking.progress()
+    gain = _tempered(review.get("gain"), ledger, ranking)
+    phases, coverage = phase_forecasts(spec, records), interval_coverage(spec, records)
+    return {
+        "name": spec.name,
+        "lab": spec.lab.kind,
+        "simulated": spec.simulated,
+        "state": state(spec, ledger),
+        "ready": isinstance(decision, Propose),
+        "finished_because": decision.reason if isinstance(decision, Finish) else None,
+        "batches": ledger.last_batch,
+        "max_batches": spec.max_batches,
+        **{name: statuses.count(name) for name in ("pending", "measured", "failed", "cancelled")},
+        "objectives": [
+            {"name": one.name, "goal": one.goal, "title": one.title} for one in spec.objectives
+        ],
+        "awaited": [
+            _named(spec, record)
+            | {"missing": record.missing(spec), "stage": record.stage}
+            | {"partly_measured": any(map(record.values.get, spec.awaited))}
+            | {key: record.sample.reasons.get(key) for key in ("predictions", "probability")}
+            for record in pending
+        ],
+        "best": [_leader(ranking, row) for row in ranking.front],
+        "hypervolume": [{"batch": n, "value": v} for n, v in progress.items()],
+        "expected_gain": gain,
+        "outlook": _outlook(gain, isinstance(decision, Finish)),
+        "phase_forecasts": phases,
+        "interval_coverage": coverage,
+        "track_record": _track_record(phases, coverage),
+        "flags": [
+            *cut_off_remarks(ledger).values(),
+            *_wild_values(ranking),
+            *unlike_replicates(spec, records),
+            *_unclear_phases(spec, records),
+            *_unstated(spec, records),
+            *_off_target(records),
+            *_unrecorded(records, statuses),
+        ],
+        "problems": [
+            *filter(None, [*ledger.notices.values(), review.get("warning")]),
+            *(_lost(record) for record in pending if record.stage == "lost"),
+        ],
+    }
+
+
+def latest_review(ledger: Ledger) -> dict[str, Any]:
+    """What the models said when they were last fitted."""
+    last = [*ledger.proposals[-1:], *filter(None, [ledger.closure])]
+    return max(last, key=lambda fact: fact.event).review if last else {}  # type: ignore[attr-defined]
+
+
+def phase_forecasts(spec: Spec, records: list[Record]) -> dict[str, float] | None:
+    """How well the probabilities, as recorded beforehand, foretold the labels."""
+    pairs = [(r.sample.reasons.get("probability"), r.has_wanted_phase(spec)) for r in records]
+    scored = np.array([pair for pair in pairs if None not in pair], dtype=float)
+    if not len(scored):
+        return None
+    chance, label = scored.T
+    # The rival: the share of wanted phases in earlier batches, by Laplace's rule.
+    batches = np.array(
+        [r.sample.batch for r, pair in zip(records, pairs, strict=True) if None not in pair]
+    )
+    earlier = batches[None] < batches[:, None]
+    base = (earlier @ label + 1) / (earlier.sum(axis=1) + 2)
+
+    return {
+        "samples": len(label),
+        "expected": float(chance.sum()),
+        "wanted": int(label.sum()),
+        "log_loss": log_loss(chance, label),
+        "base_rate_log_loss": log_loss(base, label),
+    }
+
+
+def interval_coverage(spec: Spec, records: list[Record]) -> dict[str, int] | None:
+    hits = [
+        said["low"] <= value <= said["high"]
+        for record in records
+        for name, said in record.sample.reasons.get("predictions", {}).items()
+        if name in spec.measured and (value := record.mean(name)) is not None
+    ]
+    return {"values": len(hits), "inside": sum(hits)} if hits else None
+
+
+def _track_record(phases: dict[str, float] | None, coverage: dict[str, int] | None) -> list[str]:
+    lines = []
+    if phases:
+        lines.append(
+            f"{phases['expected']:.1f} of {phases['samples']} samples were expected to have the "
+            f"wanted phase, and {phases['wanted']} did. Log-loss {phases['log_loss']:.2f}, against "
+            f"{phases['base_rate_log_loss']:.2f} for the running base rate (lower is better)."
+        )
+    if coverage:
+        lines.append(
+            f"{coverage['inside']} of {coverage['values']} values fell in their 90% intervals."
+        )
+    return lines
+
+
+def cut_off_remarks(ledger: Ledger) -> dict[int, str]:
+    """By batch, for those that were proposed while a half-written row counted."""
+    remarks = {}
+    for retraction in (one for one in ledger.retractions if one.cause == CUT_OFF):
+        value = ledger.measurements[retraction.measurement]
+        for proposal in ledger.proposals:
+            if value.event < proposal.event < retraction.event and value.property != "details":
+                remarks[proposal.batch] = (
+                    f"Batch {proposal.batch} was proposed from a cut-off row: {value.source}, row "
+                    f"{value.row}, gave {value.sample} {value.property} = {value.text}, which the "
+                    "whole file has superseded. Look the batch over, and `cancel` what you doubt."
+                )
+    return remarks
+
+
+def _tempered(gain: float | None, ledger: Ledger, ranking: ParetoRanking) -> float | None:
+    """Expected hypervolume gain, scaled by realised over expected gain in the last two batches.
+
+    Only the samples that have been tested are held to what was expected of them.
+    """
+    spec, expected = ranking.spec, {}
+    for proposal in ledger.proposals[::-1]:
+        batch = [record for record in ledger.asked if record.sample.event == proposal.event]
+        weights = [record.sample.reasons.get("acquisition") or 0 for record in batch]
+        tested = sum(w for w, record in zip(weights, batch, strict=True) if record.tested(spec))
+        expected[proposal.batch] = (proposal.review.get("gain") or 0) * tested / (sum(weights) or 1)
+    pairs = [
+        (after / before - 1, expected[batch])
+        for (_, before), (batch, after) in pairwise(ranking.progress(confirmed=True).items())
+        if before and expected.get(batch)
+    ][-2:]
+    reached, promised = (STALL + sum(pair[n] for pair in pairs) for n in (0, 1))
+    return gain and gain * min(1, reached / promised)
+
+
+def _outlook(gain: float | None, finished: bool) -> str | None:
+    if gain is None:
+        return None
+    verdict = "looks worthwhile" if gain >= STALL else "is unlikely to gain much"
+    batch = "One more batch would be" if finished else "The latest batch was"
+    return f"{batch} expected to add {gain:.1%} to the hypervolume, so going on {verdict}."
+
+
+def _named(spec: Spec, record: Record) -> dict[str, Any]:
+    return {"sample_id": record.id, "alloy": record.sample.candidate.label(spec.space.elements)}
+
+
+def _leader(ranking: ParetoRanking, row: int) -> dict[str, Any]:
+    spec, record = ranking.spec, ranking.records[row]
+    names = [objective.name for objective in spec.objectives]
+    return _named(spec, record) | {
+        "lab_id": ", ".join(record.aliases),
+        "batch": record.sample.batch,
+        "measured_alloy": record.measured_formula(spec),
+        "values": dict(zip(names, ranking.values[row].tolist(), strict=True)),
+        "phase": record.phase(spec),
+        "remark": "; ".join(ranking.doubts(row)),
+    }
+
+
+def _wild_values(ranking: ParetoRanking) -> list[str]:
+    return [
+        f"{record.id}: {name} = {record.mean(name):g} is far from every other value. The models "
+        "hold it back until another comes near it. If it is a slip, use `correct`."
+        for name, wild in ranking.wild.items()
+        for record in (ranking.records[row] for row in np.flatnonzero(wild))
+    ]
+
+
+def _unclear_phases(spec: Spec, records: list[Record]) -> list[str]:
+    """Labels that a result file would be refused for."""
+    flags = []
+    if rules := spec.feasibility:
+        for label in dict.fromkeys(label for record in records for label in record.texts("phase")):
+            try:
+                checked_phase_name(label, rules.labels, rules.wanted)
+            except Refusal as refusal:
+                flags.append(f"A recorded label counts as the wrong phase. {refusal}")
+    return flags
+
+
+def _unstated(spec: Spec, records: list[Record]) -> list[str]:
+    imported = [record for record in records if record.sample.batch == IMPORTED]
+    return [
+        f"{variable.name} is not stated for {counted(len(vague), 'imported sample')}, such as "
+        f"{vague[0].id}. Such an alloy is not proposed at any level. To open the other levels, "
+        f'import the file again with a column "{variable.column or variable.name}".'
+        for variable in spec.process
+        if len(variable.levels) > 1
+        and (vague := [r for r in imported if variable.name not in r.treatment])
+    ]
+
+
+def _off_target(records: list[Record]) -> list[str]:
+    made = ((record, record.measured_composition) for record in records)
+    gaps = ((r, largest_gap(r.sample.composition, measured)) for r, measured in made if measured)
+    return [
+        f"{' / '.join([record.id, *record.aliases])}: the melt is off its target by {gap:.1f} at%."
+        for record, gap in gaps
+        if gap > OFF_TARGET
+    ]
+
+
+def _unrecorded(records: list[Record], statuses: list[str]) -> list[str]:
+    return [
+        f"{record.id} was settled without the lab's own answer: {record.moves[-1].detail}."
+        for record, status in zip(records, statuses, strict=True)
+        if record.stage == "lost" and status != "pending"
+    ]
+
+
+def _lost(record: Record) -> str:
+    return (
+        f"{record.id}: its fate is unknown ({record.moves[-1].detail}). Look in the lab, then drop "
+        "its results in the inbox, or use `remake` or `cancel`."
+    )

@@ -1,0 +1,143 @@
+"""Going through the inbox. An idle tick opens no file that it has seen before."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+from alloyloop.adapters.inbox import (
+    SETTLE_SECONDS,
+    InboxFile,
+    InboxNotes,
+    Note,
+    list_inbox,
+    may_create,
+)
+from alloyloop.adapters.tables.layout import rules_digest
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.flows.hold import Hold
+from alloyloop.flows.loop.intake import Dropped, FileIntake, Receipt, last_refusals
+from alloyloop.flows.workspace import Workspace, spec_of
+from alloyloop.store.journal import digest
+
+_IDLE_KINDS = (
+    *("file_refused", "problem", "problem_solved", "notified", "sealed"),
+    *("batch_proposed", "samples_prepared", "samples_sent", "campaign_finished"),
+)
+"""Events that cannot make a refused file acceptable."""
+
+
+@dataclass
+class InboxSurvey:
+    """The files that have not been accepted under the spec's present column rules."""
+
+    notes: InboxNotes
+    context: str
+    faults: list[str]
+    passed_over: list[str]
+    refused: dict[str, str] = field(default_factory=dict)
+    """The last refusal of each file that is still as it was."""
+    due: list[tuple[InboxFile, str | None]] = field(default_factory=list)
+    """With its hash, each that is new, or whose verdict may have changed."""
+
+
+def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -> InboxSurvey:
+    folder, notes = workspace.folder / spec.lab.inbox, InboxNotes(workspace.folder)
+    listing = list_inbox(folder, spec.lab.inbox)
+    if not folder.exists() and (may_create(workspace.folder, spec.lab.inbox) or not ledger.head):
+        listing.faults = []
+    elif notes.looks_unmounted(folder):
+        listing.faults = [
+            f"The inbox folder {spec.lab.inbox} is empty, and even its hidden .alloyloop is gone. "
+            "If it is on a share, mount that. If it was emptied on purpose, put any file in it."
+        ]
+    survey = InboxSurvey(notes, _context(workspace, hold), listing.faults, listing.passed_over)
+    rules, refusals = rules_digest(spec), last_refusals(ledger)
+    settled = {
+        intake.file
+        for intake in ledger.intakes
+        if intake.outcome == "withdrawn" or (intake.outcome == "accepted" and intake.rules == rules)
+    }
+    old, notes.files = notes.files, {}
+    for file in listing.files:
+        note = old.get(file.name)
+        key = note.key if note and file.stamp and note.stamp == file.stamp else _read(file).key
+        note = note if note and note.key == key else Note("", key or "")
+        note.stamp, notes.files[file.name] = file.stamp * bool(key), note
+        if key in settled:
+            note.ids = []
+            continue
+        refusal = refusals.get((file.name, key))
+        if refusal:
+            survey.refused[file.name] = refusal
+        if note.context != survey.context or not (refusal or note.passed_over):
+            survey.due.append((file, key))
+        elif note.passed_over:
+            survey.passed_over.append(file.name)
+    return survey
+
+
+def collect_inbox(workspace: Workspace, hold: Hold) -> tuple[list[Receipt], list[str]]:
+    """A receipt for each file that is taken now or stands refused, and the folder's faults."""
+    ledger = workspace.ledger()
+    spec = spec_of(ledger)
+    if may_create(workspace.folder, spec.lab.inbox):
+        (workspace.folder / spec.lab.inbox).mkdir(exist_ok=True)
+    survey = survey_inbox(workspace, spec, ledger, hold)
+    receipts = {name: Receipt(False, message) for name, message in survey.refused.items()}
+    if survey.due:
+        seen = {intake.key for intake in ledger.intakes}
+        if any(key not in seen for _, key in survey.due):
+            time.sleep(SETTLE_SECONDS)
+        taken = _take(workspace, hold, survey.due)
+        context = _context(workspace, hold)
+        for name, receipt in taken.items():
+            note = survey.notes.files[name]
+            note.context, note.passed_over, note.ids = (
+                context,
+                receipt.passed_over,
+                receipt.unissued,
+            )
+        receipts |= taken
+        if context != survey.context and survey.refused.keys() - taken.keys():
+            # What was just recorded may be what an older file was waiting for.
+            survey.notes.save()
+            accepted = [receipt for receipt in taken.values() if receipt.accepted]
+            return accepted + collect_inbox(workspace, hold)[0], survey.faults
+    survey.notes.save()
+    return [receipt for receipt in receipts.values() if not receipt.passed_over], survey.faults
+
+
+def _take(
+    workspace: Workspace, hold: Hold, due: list[tuple[InboxFile, str | None]]
+) -> dict[str, Receipt]:
+    def unchanged(files: list[tuple[InboxFile, str | None]]) -> Iterator[Dropped]:
+        return (dropped for file, key in files if (dropped := _read(file)).key == key)
+
+    with workspace.journal(write=True) as journal:
+        ledger = journal.ledger()
+        taker = FileIntake(journal, spec_of(ledger), ledger, hold)
+        receipts = {dropped.name: taker.take(dropped) for dropped in unchanged(due)}
+        if any(receipt.accepted for receipt in receipts.values()):
+            # A file may rely on a name that a later one introduced.
+            again = [one for one in due if (r := receipts.get(one[0].name)) and r.refusal]
+            receipts |= {dropped.name: taker.take(dropped) for dropped in unchanged(again)}
+        for receipt in receipts.values():
+            taker.record_refusal(receipt)
+    return receipts
+
+
+def _read(file: InboxFile) -> Dropped:
+    return Dropped.read(Path(file.path), file.name, in_inbox=True)
+
+
+def _context(workspace: Workspace, hold: Hold) -> str:
+    """All that a verdict on a file rests on, besides the file."""
+    if not workspace.database.path.exists():
+        return ""
+    with workspace.journal() as journal:
+        history = journal.last_hash(other_than=_IDLE_KINDS)
+    doubts = (bool(hold), sorted(hold.lost), sorted(hold.foreign))
+    return digest(repr((version("alloyloop"), history, doubts)).encode())[:16]

@@ -1,0 +1,153 @@
+"""Sending samples to the lab, and hearing back. Each step is recorded before the next."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from alloyloop.adapters.labs import Lab, Outcome
+from alloyloop.adapters.register import Register
+from alloyloop.adapters.tables.cells import Table
+from alloyloop.adapters.tables.rows import read_results
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.facts import Fact, Intake, Move, Sample
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.lifecycle import still_owed, unapproved
+from alloyloop.domain.results.comparison import Source
+from alloyloop.domain.results.merge import merge
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import Cell, counted
+from alloyloop.flows.hold import keep_register
+from alloyloop.flows.workspace import Workspace, spec_of
+from alloyloop.store.journal import Journal, digest
+
+
+def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
+    """Sends what is cleared to go, and finishes an interrupted dispatch. Yields what it did."""
+    while True:
+        keep_register(workspace)
+        ledger = workspace.ledger()
+        spec = spec_of(ledger)
+        shelf = f"{spec.lab.outbox}/" * (spec.lab.kind == "folder")
+        prepared = [record for record in ledger.pending(spec) if record.stage == "prepared"]
+        for handle, samples in _by_handle(prepared, spec).items():
+            lab.start(handle, samples)
+            where = shelf + handle
+            summary = f"{counted(len(samples), 'sample')} sent to the {spec.lab.kind} lab ({where})"
+            moves = [Move(sample.id, "sent", spec.lab.kind, handle) for sample in samples]
+            _record(workspace, "samples_sent", summary, moves)
+            yield summary
+        cleared = cleared_to_go(spec, ledger)
+        handles = lab.prepare(cleared) if cleared else {}
+        if not handles:
+            return
+        moves = [Move(name, "prepared", spec.lab.kind, handle) for name, handle in handles.items()]
+        # With each new seal, every earlier copy of the folder is known for one.
+        register = Register(workspace.folder)
+        seals = [register.new_seal()] if spec.lab.is_instrument else []
+        summary = f"{counted(len(moves), 'sample')} ready to go"
+        _record(workspace, "samples_prepared", summary, [*moves, *seals])
+        for seal in seals:
+            register.drop_other_seals(seal)
+
+
+def hear_back(workspace: Workspace, lab: Lab) -> Iterable[str]:
+    ledger = workspace.ledger()
+    spec, heard = spec_of(ledger), 0
+    pending = {record.id for record in ledger.pending(spec)}
+
+    def is_out(record: Record) -> bool:
+        # A cancelled sample is still asked after, since a late result is always recorded.
+        stage = _last_lab_move(record).stage
+        return stage == "sent" or stage == ("lost" if record.id in pending else "prepared")
+
+    for handle, samples in _by_handle(filter(is_out, ledger.records.values()), spec).items():
+        if outcomes := lab.poll(handle, samples):
+            heard += _record_outcomes(workspace, outcomes, handle)
+    if heard:
+        yield f"the {spec.lab.kind} lab returned {counted(heard, 'sample')}"
+
+
+def outcome_facts(spec: Spec, ledger: Ledger, outcome: Outcome, source: Source) -> list[Fact]:
+    """A lab's answer goes through the same reader and rules as a file."""
+    titles = list(dict.fromkeys(key for results in outcome.results for key in results))
+    if named := {str(one.get("sample_id", outcome.sample)) for one in outcome.results} - {
+        outcome.sample
+    }:
+        raise Refusal(f"{source.name} is about {min(named)}, not {outcome.sample}.")
+    titles = [title for title in titles if title != "sample_id"]
+    rows = [
+        (number, [outcome.sample, *(_cell(results.get(title)) for title in titles)])
+        for number, results in enumerate(outcome.results, 1)
+    ]
+    table = Table(source.name, ["sample_id", *titles], rows)
+    return merge(spec, ledger, read_results(table, spec)[1], source).facts
+
+
+def _record_outcomes(workspace: Workspace, outcomes: Sequence[Outcome], handle: str) -> int:
+    """How many samples' results were recorded."""
+    with workspace.journal(write=True) as journal:
+        ledger, folder = journal.ledger(), workspace.shown
+        return sum(_record_outcome(journal, ledger, one, handle, folder) for one in outcomes)
+
+
+def _record_outcome(
+    journal: Journal, ledger: Ledger, outcome: Outcome, handle: str, folder: str
+) -> bool:
+    """Whether results were recorded. An answer that cannot be read is kept, for a person."""
+    spec, name = spec_of(ledger), outcome.sample
+    move, kept = Move(name, "lost", spec.lab.kind, handle, outcome.lost), []
+    if outcome.not_started:
+        move.stage = "approved"
+        journal.append("sample_not_started", f"the lab was not ready for {name}", [move])
+        return False
+    reply = json.dumps(outcome.results, default=str).encode()
+    if not outcome.lost:
+        source = Source(outcome.source or spec.lab.kind, digest(reply), folder)
+        try:
+            with ledger.all_or_nothing():
+                facts = outcome_facts(spec, ledger, outcome, source)
+        except Refusal as refusal:
+            move.detail = f"its result was refused: {refusal}".partition("\n")[0].rstrip(".")
+            kept = [Intake(source.name, journal.keep(reply), "refused", str(refusal))]
+        else:
+            journal.keep(reply)
+            move.stage = "returned"
+            journal.append("results_recorded", f"{name}: from {source.name}", [*facts, move])
+            ledger.add([move])
+            return True
+    last = _last_lab_move(ledger.records[name])
+    if (last.stage, last.detail) != ("lost", move.detail):
+        journal.append("sample_lost", f"{name}: {move.detail}", [move, *kept])
+        ledger.add([move])
+    return False
+
+
+def cleared_to_go(spec: Spec, ledger: Ledger) -> list[Sample]:
+    """The unsent samples of the earliest batch that has any, once all of it is approved."""
+    unsent = [r.sample for r in ledger.pending(spec) if r.stage in ("proposed", "approved")]
+    if unapproved(spec, ledger) or not unsent or still_owed(spec, ledger):
+        return []
+    return [sample for sample in unsent if sample.batch == unsent[0].batch]
+
+
+def _last_lab_move(record: Record) -> Move:
+    return next((move for move in reversed(record.moves) if move.lab), Move(record.id, ""))
+
+
+def _by_handle(records: Iterable[Record], spec: Spec) -> dict[str, list[Sample]]:
+    groups = defaultdict(list)
+    for record in records:
+        if (move := _last_lab_move(record)).lab == spec.lab.kind:
+            groups[move.handle].append(record.sample)
+    return groups
+
+
+def _cell(value: object) -> Cell:
+    if isinstance(value, float):
+        return value
+    return "" if value is None else str(value).strip()
+
+
+def _record(workspace: Workspace, kind: str, summary: str, facts: Sequence[Fact]) -> None:
+    with workspace.journal(write=True) as journal:
+        journal.append(kind, summary, facts)

@@ -1,0 +1,311 @@
+"""Taking a result file in. It is taken whole or not at all."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from alloyloop.adapters.files import NotATable, read_bytes
+from alloyloop.adapters.inbox import is_cut_off
+from alloyloop.adapters.tables import nimo
+from alloyloop.adapters.tables.campaign_tables import campaign_tables
+from alloyloop.adapters.tables.cells import Table, noting_encoding
+from alloyloop.adapters.tables.layout import Layout, id_columns, named_ids, rules_digest
+from alloyloop.adapters.tables.preview import preview
+from alloyloop.adapters.tables.rows import TARGET_SLACK, NoResults, read_results, read_rows
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.facts import (
+    CUT_OFF,
+    IMPORTED,
+    Fact,
+    Intake,
+    Retirement,
+    Retraction,
+    Sample,
+)
+from alloyloop.domain.record.ids import id_key, id_parts
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.results.comparison import Source
+from alloyloop.domain.results.matching import NeverWentOut
+from alloyloop.domain.results.merge import CutOff, Merge, merge
+from alloyloop.domain.results.rows import Row
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import cell_text, fold, listed
+from alloyloop.domain.views.sheet import derived_headers
+from alloyloop.flows.hold import Hold, find_hold, keep_register
+from alloyloop.flows.workspace import Workspace, spec_of
+from alloyloop.store.journal import Journal, digest
+
+_TOO_EARLY = "too early"
+"""In place of a refusal's rules: the file was there before its samples had gone out."""
+
+
+@dataclass(frozen=True)
+class Dropped:
+    name: str
+    content: bytes | None
+    fault: str = ""
+    """Why there is no content."""
+    in_inbox: bool = False
+    """Unlike `import`, the inbox does not say which campaign a file is meant for."""
+
+    @classmethod
+    def read(cls, path: Path, name: str, in_inbox: bool = False) -> "Dropped":
+        try:
+            return cls(name, read_bytes(path, name), "", in_inbox)
+        except Refusal as refusal:
+            return cls(name, None, str(refusal), in_inbox)
+
+    @cached_property
+    def key(self) -> str | None:
+        return None if self.content is None else digest(self.content)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    accepted: bool
+    message: str
+    passed_over: bool = False
+    """It is no table, or another campaign's."""
+    refusal: Intake | None = None
+    unissued: list[str] = field(default_factory=list)
+    """The ids of this campaign that a refused file names, and that the record does not have."""
+
+
+@dataclass(frozen=True)
+class ReadTable:
+    table: Table
+    layout: Layout
+    rows: list[Row]
+    merged: Merge
+
+
+class OthersResults(Refusal):
+    """Every row is about another campaign's samples."""
+
+
+class FileIntake:
+    """Takes files in, one after another, within one transaction and on one ledger."""
+
+    def __init__(self, journal: Journal | None, spec: Spec, ledger: Ledger, hold: Hold) -> None:
+        self._journal, self._spec, self._ledger, self._hold = journal, spec, ledger, hold
+        self._rules = rules_digest(spec)
+        self._refusals = last_refusals(ledger)
+        self._too_early = {i.key: i for i in ledger.intakes if i.rules == _TOO_EARLY}
+        self._unissued: list[str] = []
+
+    def take(self, dropped: Dropped, supersede: bool = False, reason: str = "") -> Receipt:
+        """Records an accepted file. A refusal is left to `record_refusal`."""
+        try:
+            with self._ledger.all_or_nothing():
+                tables, unread = self.read(dropped, supersede)
+        except Refusal as refusal:
+            return self._refused(dropped, refusal)
+        merged = Merge.of([one.merged for one in tables])
+        summary = f"{dropped.name}: {merged.summary()}{_unread(self._spec, tables, unread)}"
+        if self._ledger.notices.get("spec"):
+            summary += ". Read under the last accepted campaign.toml, as the present one is refused"
+        if remark := tables[0].table.remark_on_encoding:
+            summary += f". {remark.rstrip('.')}"
+        summary += _cut_off_warning(self._ledger, merged.facts)
+        known = self._ledger.accepted.get(dropped.key or "", [])
+        if self._journal and (merged.facts or all(one.rules != self._rules for one in known)):
+            content = dropped.content or b""
+            intake = Intake(dropped.name, self._journal.keep(content), "accepted", "", self._rules)
+            self._journal.append("results_recorded", summary, [*merged.facts, intake], reason)
+            self._ledger.add([intake])
+            if not content.endswith((b"\n", b"\r")):
+                self._unended.setdefault(len(content), set()).add(digest(content))
+        return Receipt(True, summary)
+
+    def record_refusal(self, receipt: Receipt) -> None:
+        """Only its name, size and hash. An id that it names is never issued, unless on hold,
+        where `resume` settles that."""
+        if not (self._journal and (refusal := receipt.refusal)):
+            return
+        facts: list[Fact] = [
+            Retirement(name)
+            for name in receipt.unissued
+            if not self._hold and self._ledger.is_free(name)
+        ]
+        if facts or self._refusals.get((refusal.name, refusal.key)) != refusal.message:
+            self._journal.append("file_refused", refusal.message.split("\n")[0], [refusal, *facts])
+            self._ledger.add([refusal, *facts])
+
+    def read(self, dropped: Dropped, supersede: bool) -> tuple[list[ReadTable], list[str]]:
+        """What the file adds, which goes into the ledger but not into the journal; and the
+        sheets that hold no results."""
+        self._unissued = []
+        if dropped.content is None:
+            raise Refusal(dropped.fault)
+        if dropped.in_inbox and dropped.key in self._too_early:
+            raise NeverWentOut(
+                f"{dropped.name}: it was in the inbox before its samples had gone out to the lab."
+                "\nIf these are their results all the same, use `import`."
+            )
+        tables = campaign_tables(dropped.content, dropped.name, self._spec)
+        found, unread, refusals = [], list(tables[0].other_sheets), []
+        for table in [self._vetted(table, dropped.in_inbox) for table in tables]:
+            try:
+                with noting_encoding(table):
+                    found.append(self._read_table(table, dropped, supersede))
+            except (NoResults, OthersResults) as refusal:
+                refusals.append(refusal)
+                unread.append(table.sheet)
+        if not found:
+            raise max(refusals, key=lambda refusal: isinstance(refusal, OthersResults))
+        if self._hold and any(isinstance(f, Sample) for one in found for f in one.merged.facts):
+            raise Refusal(
+                f"{dropped.name}: it would add samples, and the campaign is on hold.\n"
+                f"It can be read after: {self._hold.command}"
+            )
+        return found, unread
+
+    def _vetted(self, table: Table, in_inbox: bool) -> Table:
+        """Without other campaigns' rows. Refuses ids that may mean another alloy."""
+        hold, ledger, names = self._hold, self._ledger, named_ids(table, self._spec)
+        theirs = {name for name in names if id_key(name) in hold.foreign} if in_inbox else set()
+        prefix = ledger.prefix(self._spec)
+        unknown = {name: id_parts(name) for name in names if not ledger.named(name)}
+        unknown = {n: p for n, p in unknown.items() if p and p.prefix == prefix and n not in theirs}
+        self._unissued += [id_key(name).upper() for name in unknown]
+        doubtful = [name for name in names if id_key(name) in hold.lost]
+        doubtful += [
+            n for n, p in unknown.items() if in_inbox and p == (prefix, ledger.last_batch + 1)
+        ]
+        if doubtful:
+            raise Refusal(
+                f"{table.name}: campaign.db has no record that {listed(set(doubtful))} went out.\n"
+                f"Mend the id if it is a slip. If the record has lost that batch: {hold.command}"
+            )
+        if both := [name for name in theirs if ledger.named(name)]:
+            raise Refusal(
+                f"{table.name}: another campaign that reads this inbox has {listed(both)} too.\n"
+                "Use `import` with the campaign that the file is about."
+            )
+        if not theirs:
+            return table
+        columns = id_columns(table, self._spec)
+        rows = [
+            row for row in table.rows if not any(cell_text(row[1][c]) in theirs for c in columns)
+        ]
+        return replace(table, rows=rows)
+
+    def _read_table(self, table: Table, dropped: Dropped, supersede: bool) -> ReadTable:
+        spec, ledger = self._spec, self._ledger
+        if not table.rows and self._hold.foreign:
+            raise OthersResults(f"{table.name}: no row is about this campaign.")
+        if (
+            table.rows
+            and fold(table.header[0]) == "actions"
+            and not (layout := Layout(table, spec, TARGET_SLACK)).properties
+        ):
+            rows = read_rows(table, layout, spec)
+            return ReadTable(table, layout, rows, nimo.adopted_proposals(spec, ledger, rows))
+        layout, rows = read_results(table, spec)
+        # A workbook that is cut off is never accepted, so only text can continue a recorded file.
+        cut_off = self._cut_off(dropped.content or b"") if table.separator else None
+        source = Source(table.name, dropped.key, self._hold.folder, table.sheet)
+        return ReadTable(table, layout, rows, merge(spec, ledger, rows, source, supersede, cut_off))
+
+    def _refused(self, dropped: Dropped, refusal: Refusal) -> Receipt:
+        if dropped.in_inbox and isinstance(refusal, NotATable | OthersResults):
+            return Receipt(False, "", passed_over=True)
+        first, _, advice = str(refusal).partition("\n")
+        message = f"{first}\nNothing from this file was recorded. {advice}".strip()
+        rules = _TOO_EARLY * (dropped.in_inbox and isinstance(refusal, NeverWentOut))
+        size = len(dropped.content or b"")
+        intake = Intake(dropped.name, None, "refused", message, rules, dropped.key or "", size)
+        return Receipt(False, message, refusal=intake, unissued=self._unissued)
+
+    @cached_property
+    def _unended(self) -> dict[int, set[str]]:
+        """The hashes of the accepted files that end within a row, by their size."""
+        found: dict[int, set[str]] = {}
+        for key, size in self._journal.unended_files().items() if self._journal else ():
+            if key in self._ledger.accepted:
+                found.setdefault(size, set()).add(key)
+        return found
+
+    def _starts_of(self, content: bytes) -> Iterator[tuple[str, bytes]]:
+        running, done = hashlib.sha256(), 0
+        for size in sorted(size for size in self._unended if size < len(content)):
+            running.update(content[done:size])
+            key, done = running.hexdigest(), size
+            if key in self._unended[size] and is_cut_off(content[:size], content):
+                yield key, content[:size]
+
+    def _cut_off(self, content: bytes) -> CutOff:
+        """What was read from the unfinished last row of a file that `content` continues."""
+        found, ledger = CutOff(), self._ledger
+        for key, start in self._starts_of(content):
+            first = ledger.accepted[key][0]
+            last = key, "", campaign_tables(start, first.name, self._spec)[0].rows[-1][0]
+            found.values += [value for value in ledger.live() if value.origin == last]
+            created = [r for r in ledger.batch(IMPORTED) if r.sample.event == first.event]
+            for record in created[-1:]:
+                if all(m.origin == last for same in record.values.values() for m in same):
+                    found.samples.add(record.id)
+        return found
+
+
+def last_refusals(ledger: Ledger) -> dict[tuple[str, str | None], str]:
+    """By name and hash, why each file was refused; empty if it was taken since."""
+    return {(i.name, i.key): i.message * (i.outcome == "refused") for i in ledger.intakes}
+
+
+def import_file(workspace: Workspace, path: Path, supersede: bool, reason: str) -> str:
+    dropped = Dropped.read(path, path.name)
+    if dropped.content is None:
+        raise Refusal(dropped.fault)
+    workspace.adopt_spec()
+    hold = find_hold(workspace)
+    with workspace.journal(write=True) as journal:
+        ledger = journal.ledger()
+        taker = FileIntake(journal, spec_of(ledger), ledger, hold)
+        receipt = taker.take(dropped, supersede, reason)
+        # A file that was imported is not tried again by itself, so its ids can do no harm.
+        taker.record_refusal(replace(receipt, unissued=[]))
+    if not receipt.accepted:
+        raise Refusal(receipt.message)
+    keep_register(workspace)
+    return receipt.message
+
+
+def dry_run(workspace: Workspace, path: Path, supersede: bool) -> dict[str, Any]:
+    spec, _, spec_fault = workspace.view()
+    if spec_fault:
+        raise Refusal(spec_fault)
+    dropped, hold = Dropped.read(path, path.name), find_hold(workspace)
+    with workspace.journal() if workspace.database.path.exists() else nullcontext() as journal:
+        ledger = journal.ledger() if journal else Ledger()
+        tables, _ = FileIntake(journal, spec, ledger, hold).read(dropped, supersede)
+    parts = [preview(spec, one.table, one.layout, one.rows, one.merged) for one in tables]
+    found = {key: [item for part in parts for item in part[key]] for key in ("columns", "rows")}
+    said = [Merge.of([one.merged for one in tables]).summary(), tables[0].table.remark_on_encoding]
+    return {"summary": ". ".join(filter(None, said)), **found}
+
+
+def _cut_off_warning(ledger: Ledger, facts: list[Fact]) -> str:
+    if not any(isinstance(fact, Retraction) and fact.cause == CUT_OFF for fact in facts):
+        return ""
+    gone = (ledger.measurements[f.measurement] for f in facts if isinstance(f, Retraction))
+    since = min(value.event for value in gone)
+    batches = dict.fromkeys(str(one.batch) for one in ledger.proposals if one.event > since)
+    return f". Batch {', '.join(batches)} was proposed from the cut-off row" * bool(batches)
+
+
+def _unread(spec: Spec, tables: list[ReadTable], sheets: list[str]) -> str:
+    titles, derived = [f'the sheet "{name}"' for name in sheets], derived_headers(spec)
+    for one in tables:
+        for column in one.layout.extras:
+            if (title := one.table.header[column]) and title not in derived:
+                titles.append(title)
+            elif not title and any(cells[column] != "" for _, cells in one.table.rows):
+                titles.append(f"column {column + 1}")
+    titles = list(dict.fromkeys(titles))
+    more = f" and {len(titles) - 4} more" if len(titles) > 4 else ""
+    return f". Kept, but not learnt from: {', '.join(titles[:4])}{more}" if titles else ""

@@ -1,0 +1,193 @@
+"""One tick: collect, decide, learn, propose, dispatch. It never waits for the lab."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from alloyloop.adapters.labs import Lab, open_lab
+from alloyloop.adapters.versions import versions
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.facts import Closure, Fact, Proposal
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.lifecycle import Decision, Finish, Propose, Wait, decide
+from alloyloop.domain.text import counted
+from alloyloop.flows.hold import Hold, ask_instrument, find_hold, keep_evidence, keep_register, seal
+from alloyloop.flows.loop.collection import collect_inbox
+from alloyloop.flows.loop.dispatch import cleared_to_go, dispatch, hear_back
+from alloyloop.flows.loop.notify import notify
+from alloyloop.flows.workspace import Workspace, record_notice, spec_of
+
+if TYPE_CHECKING:
+    from alloyloop.domain.models.fitted import FittedModels
+    from alloyloop.domain.optimizer.proposal import Batch
+
+Caller = Callable[[Callable[[], Any]], Any]
+"""Runs one stage: directly, under a progress display, or as a Prefect task."""
+
+
+@dataclass
+class TickReport:
+    done: list[str] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+    finished: bool = False
+    standing: list[str] = field(default_factory=list)
+    """What else waits for a person. Only `run` and `serve` fill this in."""
+
+    def besides(self, problems: Iterable[str]) -> list[str]:
+        """Those of `problems` that this report does not already tell of."""
+        told = {line for message in self.refused for line in message.splitlines()}
+        return [problem for problem in problems if not told.issuperset(problem.splitlines())]
+
+
+class Tick:
+    def __init__(self, workspace: Workspace, force: bool = False) -> None:
+        self._workspace, self._force = workspace, force
+        self.report = TickReport()
+        self._ledger = Ledger()
+        self._decision: Decision = Wait()
+        self._models: FittedModels | None = None
+        self._lab_faults: list[str] = []
+        self._spec_problem = ""
+        self._hold = Hold()
+
+    def run(self, call: Caller = lambda stage: stage()) -> TickReport:
+        with self._workspace.lock:
+            call(self.collect)
+            # Models are fitted outside any transaction; if the record moves on, they are again.
+            while call(self.decide):
+                call(self.learn)
+                if call(self.propose):
+                    break
+            call(self.dispatch)
+        return self.report
+
+    def collect(self) -> None:
+        """Collecting results"""
+        self._spec_problem = self._workspace.adopt_spec()
+        self.report.refused += filter(None, [self._spec_problem])
+        keep_register(self._workspace)
+        receipts, faults = collect_inbox(self._workspace, find_hold(self._workspace))
+        for receipt in receipts:
+            (self.report.done if receipt.accepted else self.report.refused).append(receipt.message)
+        self.report.refused += faults
+        self._workspace.set_notice("inbox", "\n".join(faults))
+        self._with_lab(hear_back)
+        self._with_lab(self._ask_instrument)
+        self._hold = find_hold(self._workspace)
+        self._workspace.set_notice("hold", self._hold.message)
+        if self._hold:
+            keep_evidence(self._workspace, self._hold)
+            self.report.refused.insert(0, self._hold.message)
+        else:
+            seal(self._workspace)
+
+    def decide(self) -> bool:
+        """Deciding"""
+        ledger = self._ledger = self._workspace.ledger()
+        stopped = self._spec_problem or self._hold
+        self._decision = Wait() if stopped else decide(spec_of(ledger), ledger, self._force)
+        self.report.finished = isinstance(self._decision, Finish)
+        if isinstance(self._decision, Finish):
+            last_sample = max(
+                (record.sample.event for record in ledger.records.values()), default=0
+            )
+            return not ledger.closure or ledger.closure.event < last_sample
+        return isinstance(self._decision, Propose)
+
+    def learn(self) -> None:
+        """Fitting the models"""
+        from alloyloop.domain.models.fitted import FittedModels
+        from alloyloop.domain.models.training_data import TrainingData
+        from alloyloop.domain.optimizer.proposal import reproducibly
+
+        problem = self._workspace.problem(self._ledger.specs[-1])
+        self._models = FittedModels(problem, TrainingData.of(problem.spec, self._ledger))
+        try:
+            with reproducibly():
+                self._models.fit()
+        except (ValueError, ArithmeticError) as error:
+            self._cannot_propose(error)
+
+    def propose(self) -> bool:
+        """Choosing alloys"""
+        from alloyloop.domain.optimizer.proposal import propose
+
+        if not self._models:
+            return True
+        ledger, decision = self._ledger, self._decision
+        # A finished campaign asks too: the answer estimates what one more batch would gain.
+        another = Propose(ledger.last_batch + 1, self._models.spec.batch_size)
+        order = decision if isinstance(decision, Propose) else another
+        try:
+            batch = propose(self._models, ledger, order)
+        except (ValueError, ArithmeticError) as error:
+            self._cannot_propose(error)
+            return True
+        kind, summary, facts = self._event(order, batch)
+        with self._workspace.journal(write=True) as journal:
+            if journal.head()[0] != ledger.head:
+                return False
+            if facts:
+                journal.append(kind, summary, facts)
+                self.report.done.append(summary)
+            record_notice(journal, ledger, "proposal", "")
+        return True
+
+    def dispatch(self) -> None:
+        """Sending samples"""
+        # A spec that cannot be read may be half-way to `approval = true`, or to another lab.
+        if not (self._spec_problem or self._hold):
+            self._with_lab(dispatch)
+        keep_register(self._workspace)
+        self.report.refused += self._lab_faults
+        self._workspace.set_notice("lab", "\n".join(self._lab_faults))
+        notify(self._workspace)
+
+    def _ask_instrument(self, workspace: Workspace, lab: Lab) -> Iterable[str]:
+        """Only when ids are about to be issued or sent."""
+        spec = spec_of(ledger := workspace.ledger())
+        if spec.lab.is_instrument and (
+            cleared_to_go(spec, ledger) or isinstance(decide(spec, ledger, self._force), Propose)
+        ):
+            ask_instrument(workspace, lab)
+        return ()
+
+    def _event(self, order: Propose, batch: "Batch") -> tuple[str, str, list[Fact]]:
+        ledger = self._ledger
+        if isinstance(self._decision, Finish):
+            closure = Closure(self._decision.reason, not batch.samples, batch.review)
+        elif batch.samples or order.batch == ledger.last_batch:
+            proposal = Proposal(
+                order.batch, order.size, batch.method, batch.seed, versions(), batch.review
+            )
+            summary = (
+                f"batch {order.batch}: {counted(len(batch.samples), 'sample')} ({batch.method})"
+            )
+            return "batch_proposed", summary, [proposal, *batch.samples]
+        elif ledger.pending(spec_of(ledger)):
+            return "", "", []
+        else:
+            closure = Closure("every candidate has been tried", True, {})
+        self.report.finished = True
+        return "campaign_finished", f"finished: {closure.reason}", [closure]
+
+    def _cannot_propose(self, error: Exception) -> None:
+        message = f"Nothing was proposed, because the models could not be fitted: {error}"
+        self._models = None
+        self.report.refused.append(message)
+        self._workspace.set_notice("proposal", message)
+
+    def _with_lab(self, work: Callable[[Workspace, Lab], Iterable[str]]) -> None:
+        try:
+            lab = open_lab(spec_of(self._workspace.ledger()), self._workspace.folder)
+            for done in work(self._workspace, lab):
+                self.report.done.append(done)
+        except (Refusal, OSError) as fault:
+            # Without the path: a draft's name changes each time, and one fault is one event.
+            cause = (
+                f"A file could not be written: {fault.strerror}."
+                if isinstance(fault, OSError)
+                else str(fault)
+            )
+            if cause not in self._lab_faults:
+                self._lab_faults.append(cause)

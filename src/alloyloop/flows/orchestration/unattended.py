@@ -1,0 +1,35 @@
+"""A tick that nobody is watching: it keeps the report fresh, and says when a person is needed."""
+
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.lifecycle import state
+from alloyloop.flows.hold import find_hold
+from alloyloop.flows.loop.tick import Caller, Tick, TickReport
+from alloyloop.flows.reporting.report import refresh_report
+from alloyloop.flows.reporting.status import status
+from alloyloop.flows.workspace import Workspace
+
+
+def tick_unattended(workspace: Workspace, call: Caller = lambda stage: stage()) -> TickReport:
+    report = Tick(workspace).run(call)
+    try:
+        refresh_report(workspace)
+    except (Refusal, OSError, ValueError, ArithmeticError) as fault:
+        cause = fault.strerror if isinstance(fault, OSError) else fault
+        report.standing.append(f"The report could not be refreshed: {cause}")
+    report.standing += report.besides(standing(workspace))
+    return report
+
+
+def standing(workspace: Workspace) -> list[str]:
+    """What waits for a person."""
+    found = status(workspace)
+    approval = f"Batch {found['batches']} needs approval. Next: {found['next']}"
+    return [*found["problems"], *[approval] * (found["state"] == "awaiting_approval")]
+
+
+def is_finished(workspace: Workspace) -> bool | None:
+    """None while the campaign cannot be read."""
+    try:
+        return state(*workspace.view()[:2]) == "finished" and not find_hold(workspace)
+    except (Refusal, OSError):
+        return None

@@ -1,0 +1,1 @@
+"""Reading a campaign: status, exports, the report, predictions and the audit."""

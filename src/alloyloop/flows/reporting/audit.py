@@ -1,0 +1,126 @@
+"""Why a sample was made, and whether the record holds."""
+
+from collections import defaultdict
+from contextlib import closing
+from typing import Any
+
+from alloyloop.adapters.versions import versions
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.models.training_data import TrainingData
+from alloyloop.domain.record.facts import IMPORTED, Proposal, Sample
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.views.export import measurements
+from alloyloop.domain.views.status import cut_off_remarks
+from alloyloop.flows.parallel import Progress, with_helpers
+from alloyloop.flows.reporting.history import history
+from alloyloop.flows.workspace import Workspace, spec_of
+from alloyloop.store.integrity import check_record
+
+SHORTEST_HEAD = 12
+
+
+def explain(workspace: Workspace, name: str) -> dict[str, Any]:
+    """Reasons come from the record, not from today's models."""
+    ledger = workspace.ledger()
+    record = ledger.require(name)
+    sample, spec = record.sample, spec_of(ledger)
+    proposal = next((one for one in ledger.proposals if one.event == sample.event), None)
+    then = _before(workspace, sample.event)
+    data, events = TrainingData.of(spec_of(then), then), history(workspace, sample=record.id)
+    reasons: dict[str, Any] = {
+        "method": "imported" if sample.batch == IMPORTED else "",
+        "predictions": {},
+    } | sample.reasons
+    return {
+        "sample_id": record.id,
+        "lab_ids": record.aliases,
+        "batch": sample.batch,
+        "status": record.status(spec),
+        "simulated": spec.simulated,
+        "alloy": sample.candidate.label(spec.space.elements),
+        "composition": sample.composition,
+        "treatment": sample.treatment,
+        "remake_of": sample.remake_of,
+        **dict.fromkeys(("probability", "descriptors", "acquisition")),
+        **reasons,
+        "seed": proposal and proposal.seed,
+        "versions": proposal and proposal.versions,
+        "classifier": proposal and proposal.review.get("classifier"),
+        "known": [one.id for one in data.ranking.records],
+        "pending": [one.id for one in then.pending(spec_of(then))],
+        "remarks": [remark] if (remark := cut_off_remarks(ledger).get(sample.batch)) else [],
+        "measurements": measurements(record),
+        "events": [
+            {key: value for key, value in event.items() if key != "facts"} for event in events
+        ],
+    }
+
+
+def verify(
+    workspace: Workspace, head: str | None, progress: Progress, strict: bool, workers: int | None
+) -> dict[str, Any]:
+    """Refuses at the first difference. `head` may be that of any earlier moment."""
+    with workspace.journal() as journal:
+        hashes = check_record(journal)
+        ledger = journal.ledger()
+    if not hashes:
+        raise Refusal("The log in campaign.db is empty, so there is nothing to verify.")
+    wanted = (head or "").strip().lower()
+    if head is not None and len(wanted) < SHORTEST_HEAD:
+        raise Refusal(f"Give at least {SHORTEST_HEAD} characters of the head hash.")
+    matches = [number for number, known in enumerate(hashes, 1) if known.startswith(wanted)]
+    if not matches:
+        raise Refusal(f"No event has the hash {wanted}: the log was cut short or rewritten.")
+    elsewhere = _check_proposals(workspace, ledger, progress, strict, workers)
+    return {
+        "events": len(hashes),
+        "head": hashes[-1],
+        "given_head_is_event": matches[0] if head else None,
+        "replayed": len(ledger.proposals) - len(elsewhere),
+        "not_replayable_here": elsewhere,
+    }
+
+
+def _check_proposals(
+    workspace: Workspace, ledger: Ledger, progress: Progress, strict: bool, workers: int | None
+) -> list[str]:
+    """A line for each proposal that could not be replayed."""
+    # SciPy comes with this import, and `status` does without.
+    from alloyloop.flows.reporting.replay import Recorded, Replayer
+
+    here, elsewhere = versions(), []
+    picks: dict[int, list[Sample]] = defaultdict(list)
+    for record in ledger.records.values():
+        picks[record.sample.event].append(record.sample)
+    jobs = [Recorded(one, picks[one.event], one.versions == here) for one in ledger.proposals]
+    progress(0, len(jobs))
+    with closing(with_helpers(Replayer(workspace.folder, strict), jobs, workers)) as verdicts:
+        for done, (proposal, verdict) in enumerate(zip(ledger.proposals, verdicts, strict=True), 1):
+            if verdict.fault:
+                raise Refusal(f"Batch {proposal.batch} (event {proposal.event}): {verdict.fault}.")
+            if not verdict.replayed:
+                line = _not_replayable(proposal, here, verdict.unchecked)
+                if strict:
+                    raise Refusal(f"{line} --strict asks that every proposal be replayed.")
+                elsewhere.append(line)
+            progress(done, len(jobs))
+    return elsewhere
+
+
+def _not_replayable(proposal: Proposal, here: dict[str, str], unchecked: str) -> str:
+    used = dict(proposal.versions)
+    release = used.pop("alloyloop", "of an unknown version")
+    others = ", ".join(f"{name} {one}" for name, one in used.items() if here.get(name) != one)
+    # A release refuses a database that a later one has migrated.
+    copy = ", from campaign.format-N.db if the format has changed since"
+    return (
+        f"Batch {proposal.batch} is not replayable here; "
+        + (f"not checked: {unchecked}. " if unchecked else "its inputs and picks are in order. ")
+        + f"alloyloop {release}{f' ({others})' * bool(others)} replays it"
+        + f"{copy * (release != here.get('alloyloop'))}."
+    )
+
+
+def _before(workspace: Workspace, event: int) -> Ledger:
+    with workspace.journal() as journal:
+        return journal.ledger(until=event - 1)

@@ -1,0 +1,59 @@
+"""A campaign's data, out."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from alloyloop.adapters.files import write_atomically
+from alloyloop.adapters.tables.nimo import candidates_file, proposals_file
+from alloyloop.adapters.tables.write import as_csv, write_table
+from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.views.export import replicate_table, sample_documents, sample_table
+from alloyloop.domain.views.sheet import batch_sheet
+from alloyloop.flows.workspace import Workspace
+
+TABLES = ("samples", "pareto", "replicates", "sheet", "nimo-candidates", "nimo-proposals")
+
+
+def export(workspace: Workspace, table: str, output: str | Path | None, as_json: bool) -> str:
+    """The text, or nothing if it went to `output`, whose ending picks CSV, xlsx or JSON."""
+    target = workspace.output(output) if output else None
+    if target and target.suffix.lower() not in (".csv", ".xlsx", ".json", ""):
+        raise Refusal(f"{target}: an export's name ends in .csv, .xlsx or .json.")
+    if target and target.is_dir():
+        raise Refusal(f"{target} is a folder. Name a file, such as {target / 'samples.csv'}.")
+    as_json = target.suffix.lower() == ".json" if target and target.suffix else as_json
+    header, rows = _rows(workspace, table, as_json)
+    if target and not as_json:
+        write_table(target, header, rows)
+        return ""
+    text = (
+        json.dumps(rows, indent=2, ensure_ascii=False) + "\n" if as_json else as_csv(header, rows)
+    )
+    if target:
+        write_atomically(target, text.encode())
+    return "" if target else text
+
+
+def _rows(
+    workspace: Workspace, table: str, in_full: bool
+) -> tuple[list[str], list[dict[str, Any]]]:
+    if table not in TABLES:
+        raise Refusal(f'"{table}" is not a table.{nearest(table, TABLES)}')
+    if table.startswith("nimo"):
+        problem, ledger = workspace.current_problem()
+        listing = candidates_file if table == "nimo-candidates" else proposals_file
+        return listing(problem.spec, problem.space, ledger)
+    spec, ledger, _ = workspace.view()
+    if table == "replicates":
+        return replicate_table(ledger)
+    if table == "sheet":
+        if not (
+            out := [
+                r.sample for r in ledger.pending(spec) if r.stage != "proposed" or not spec.approval
+            ]
+        ):
+            raise Refusal("No approved sample is awaited, so there is no sheet.")
+        return batch_sheet(spec, out)
+    header, rows = ([], sample_documents(spec, ledger)) if in_full else sample_table(spec, ledger)
+    return header, [row for row in rows if row["pareto"] or table == "samples"]

@@ -1,0 +1,139 @@
+"""What can be checked of a recorded proposal without its models.
+
+These checks must hold for every release's honest proposals. So alloys are compared exactly, and
+nothing rests on how a phase label is read.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from alloyloop.domain.alloys.composition import Candidate, as_fractions, largest_gap
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.facts import IMPORTED, Proposal, Sample
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.lifecycle import still_owed
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.grid import DEFAULT_STEP
+from alloyloop.domain.space.rules import excesses
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.search import Stopping
+
+INCLUDED = "named in [seeding] include"
+"""The recorded method of a pick that the spec asked for by name."""
+ROUNDING = 1e-4
+"""In at%. Amounts are recorded to six decimals."""
+
+
+def input_faults(
+    spec: Spec, then: Ledger, proposal: Proposal, picks: Sequence[Sample]
+) -> Iterator[str]:
+    """Where its recorded inputs are not those of the ledger just before it."""
+    batch = proposal.batch
+    if batch < max(then.last_batch, 1):
+        yield f"it follows batch {then.last_batch}"
+    seed = [spec.seed, batch, sum(one.batch == batch for one in then.proposals)]
+    if proposal.seed != seed:
+        yield f"its seed is {proposal.seed!r}, but its inputs give {seed!r}"
+    heard = sum(any(map(r.values.get, (*spec.awaited, "status"))) for r in then.records.values())
+    for name, possible in (("known", [heard]), ("pending", _pending_counts(spec, then))):
+        if (count := proposal.review.get(name)) not in possible:
+            yield f"it counts {count!r} {name} samples, but the record had {possible[0]}"
+    unlimited = spec.model_copy(update={"stopping": Stopping()})
+    due = still_owed(unlimited, then) if batch == then.last_batch else spec.batch_size
+    if not (1 if spec.stopping.max_samples else due) <= proposal.size <= due:
+        yield f"its size is {proposal.size}, but its inputs give {due}"
+    if len(picks) > proposal.size:
+        yield f"it has {len(picks)} samples, but its size is {proposal.size}"
+    for pick, name in zip(picks, then.new_ids(spec, batch), strict=False):
+        if (pick.id, pick.batch) != (name, batch):
+            yield f"it has {pick.id} of batch {pick.batch}, but its inputs give {name}"
+        if pick.awaited != spec.awaited:
+            yield f"{pick.id} awaits {pick.awaited}, but the spec asked for {spec.awaited}"
+
+
+def repeats(then: Ledger, proposal: Proposal, picks: Sequence[Sample]) -> Iterator[str]:
+    """Picks that had been tried, or that the batch holds twice."""
+    tried = {
+        _identity(Candidate(record.sample.composition, record.treatment)): record.id
+        for record in then.records.values()
+    }
+    # In release 0.1.0, a policy that searched a large space could find an included alloy again.
+    searched = proposal.method.startswith("policy")
+    chosen: dict[object, str] = {}
+    for pick in picks:
+        alloy = _identity(pick.candidate)
+        twin = chosen.setdefault((alloy, searched and _is_included(pick)), pick.id)
+        if alloy in tried:
+            yield f"{pick.id} had been tried already, as {tried[alloy]}"
+        elif twin != pick.id:
+            yield f"{pick.id} is the same as {twin}"
+
+
+def space_faults(spec: Spec, picks: Sequence[Sample], pool: Candidates | None) -> Iterator[str]:
+    """Picks outside the space. Without `pool`, those from a pool are held to the rules alone."""
+    included = [pick for pick in picks if _is_included(pick)]
+    if len(included) > len(spec.seeding.include):
+        yield f"{included[-1].id} is not named in [seeding] include"
+    for pick in picks:
+        if cause := _outside(spec, pick, pool):
+            yield f"{pick.id} ({pick.candidate.label()}) was not in the space: {cause}"
+
+
+def is_listed(pick: Sample, pool: Candidates) -> bool:
+    amounts = as_fractions([pick.composition], pool.elements)
+    rows = np.flatnonzero(100 * np.abs(pool.fractions - amounts).max(axis=1) < ROUNDING)
+    return any(pool.candidate(row).treatment == pick.treatment for row in rows.tolist())
+
+
+def _outside(spec: Spec, pick: Sample, pool: Candidates | None) -> str | None:
+    space, amounts = spec.space, pick.composition
+    if foreign := amounts.keys() - {*space.elements}:
+        return f"{min(foreign)} was not among its elements"
+    if abs(sum(amounts.values()) - 100) > 10 * ROUNDING or min(amounts.values()) < 0:
+        return "its amounts are not shares of 100 at%"
+    levels = {variable.name: variable.proposable for variable in spec.process}
+    for name in levels | pick.treatment:
+        if pick.treatment.get(name) not in levels.get(name, ()):
+            return f"[[process]] did not offer this {name}"
+    fractions = as_fractions([amounts], sorted(space.elements))
+    if not (_is_included(pick) and _may_be_named(spec, pick)):
+        if pool is not None and not is_listed(pick, pool):
+            return "the pool does not list it"
+        if not space.pool:
+            if _is_included(pick):
+                return "[seeding] include does not name it"
+            # The rules were applied to the grid's own fractions, not to the rounded amounts.
+            steps = round(100 / (space.step or DEFAULT_STEP))
+            rounded, fractions = fractions, np.rint(fractions * steps) / steps
+            if 100 * np.abs(rounded - fractions).max() > ROUNDING:
+                return f"it is off the grid of {100 / steps:g} at%"
+    broken = (rule for rule, excess in excesses(space, fractions) if excess.any())
+    return next((f"it breaks {rule}" for rule in broken), None)
+
+
+def _is_included(pick: Sample) -> bool:
+    return pick.reasons.get("method") == INCLUDED
+
+
+def _may_be_named(spec: Spec, pick: Sample) -> bool:
+    try:
+        named = [spec.space.alloy(formula) for formula in spec.seeding.include]
+    except Refusal:
+        return True  # An earlier release read a formula that is refused today.
+    return any(largest_gap(alloy, pick.composition) < ROUNDING for alloy in named)
+
+
+def _pending_counts(spec: Spec, then: Ledger) -> range:
+    """An unfinished sample is pending or not as its phase label is read, which may have changed."""
+    counts = Counter(
+        "either" if record.values.get("phase") else record.status(spec)
+        for record in then.records.values()
+        if record.sample.batch != IMPORTED and record.missing(spec)
+    )
+    return range(counts["pending"], counts["pending"] + counts["either"] + 1)
+
+
+def _identity(alloy: Candidate) -> object:
+    return frozenset(alloy.composition.items()), frozenset(alloy.treatment.items())

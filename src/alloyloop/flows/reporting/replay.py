@@ -1,0 +1,173 @@
+"""Computing a recorded proposal again, or checking what can be checked where that fails."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from io import BytesIO
+from itertools import chain
+from math import isclose
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from alloyloop.adapters.tables.campaign_tables import read_pool
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.phase.classifier import Prior
+from alloyloop.domain.models.problem import Problem
+from alloyloop.domain.models.training_data import TrainingData
+from alloyloop.domain.optimizer import proposal as proposing
+from alloyloop.domain.record.facts import Proposal, Sample
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.lifecycle import Propose
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.flows.reporting.proposal_checks import input_faults, is_listed, repeats, space_faults
+from alloyloop.flows.workspace import Workspace, spec_of
+
+_CLOSE = 1e-4
+"""Reasons that agree to this share are the same: `explain` shows no more digits."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    proposal: Proposal
+    picks: list[Sample]
+    same_build: bool
+    """Whether the code, libraries and processor that made it are these."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    replayed: bool = False
+    fault: str = ""
+    unchecked: str = ""
+    """What could not be checked of a proposal that was not replayed, and why."""
+
+
+class Replayer:
+    """Keeps what one campaign's proposals share. Another process gets one of its own."""
+
+    def __init__(self, folder: Path, strict: bool) -> None:
+        self._workspace, self._strict = Workspace(folder), strict
+        self._quick: tuple[Problem, Problem] | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[Path, bool]]:
+        return Replayer, (self._workspace.folder, self._strict)
+
+    def __call__(self, recorded: Recorded) -> Verdict:
+        with self._workspace.journal() as journal:
+            then = journal.ledger(until=recorded.proposal.event - 1)
+        if not then.specs:
+            return Verdict(fault="no spec was recorded before it")
+        if not (difference := self._replay(then, recorded)):
+            return Verdict(replayed=True)
+        return Verdict(fault=difference) if recorded.same_build else self._check(then, recorded)
+
+    def _replay(self, then: Ledger, recorded: Recorded) -> str | None:
+        try:
+            problem = self._workspace.problem(then.specs[-1])
+            if not self._quick or self._quick[0] is not problem:
+                remembered = (
+                    problem.prior and problem.space.listable and _RememberedPrior(problem.prior)
+                )
+                self._quick = problem, replace(problem, prior=remembered) if remembered else problem
+            difference = _difference(self._quick[1], then, recorded)
+            # A remembered value can differ in its last digit, so it never fails a proposal.
+            if (
+                difference
+                and self._quick[1] is not problem
+                and (recorded.same_build or self._strict)
+            ):
+                return _difference(problem, then, recorded)
+        except (Refusal, ValueError, ArithmeticError) as error:
+            return f"its inputs give no proposal ({error})"
+        return difference
+
+    def _check(self, then: Ledger, recorded: Recorded) -> Verdict:
+        proposal, picks = recorded.proposal, recorded.picks
+        if fault := next(repeats(then, proposal, picks), ""):
+            return Verdict(fault=fault)
+        try:
+            spec = spec_of(then)
+        except Refusal:
+            return Verdict(unchecked="its inputs and its space, as today's rules refuse its spec")
+        pool, unchecked = self._pool(then, picks) if spec.space.pool else (None, "")
+        faults = chain(input_faults(spec, then, proposal, picks), space_faults(spec, picks, pool))
+        return Verdict(fault=next(faults, ""), unchecked=unchecked)
+
+    def _pool(self, then: Ledger, picks: Sequence[Sample]) -> tuple[Candidates | None, str]:
+        """Its candidates; or None, and why they are not known."""
+        spec, unknown = spec_of(then), "whether the pool lists its picks, as today's reader"
+        with self._workspace.journal() as journal:
+            content = journal.file(then.specs[-1].files.get("pool", ""))
+        try:
+            pool = read_pool(content, str(spec.space.pool), spec)
+        except Refusal:
+            return None, f"{unknown} refuses {spec.space.pool}"
+        listed = pool.candidates(np.random.default_rng(0))
+        # Release 0.1.0 could read a hidden sheet, which is passed over today.
+        if _hides_a_sheet(content) and not all(is_listed(pick, listed) for pick in picks):
+            return None, f"{unknown} passes over a hidden sheet of {spec.space.pool}"
+        return listed, ""
+
+
+class _RememberedPrior:
+    """Every proposal asks the prior about the whole space, which took half of a replay's time."""
+
+    def __init__(self, prior: Prior) -> None:
+        self._prior = prior
+        self._known: dict[int, float] = {}
+
+    def __call__(self, alloys: Candidates) -> Floats:
+        keys = alloys.keys
+        found = np.array([self._known.get(key, np.nan) for key in keys.tolist()])
+        if (new := np.isnan(found)).any():
+            found[new] = self._prior(alloys.take(new))
+            self._known.update(zip(keys[new].tolist(), found[new].tolist(), strict=True))
+        return found
+
+
+def _hides_a_sheet(content: bytes) -> bool:
+    try:
+        sheets = CalamineWorkbook.from_filelike(BytesIO(content)).sheets_metadata
+    except CalamineError:
+        return False
+    return any(sheet.visible != SheetVisibleEnum.Visible for sheet in sheets)
+
+
+def _difference(problem: Problem, then: Ledger, recorded: Recorded) -> str | None:
+    proposal, picks = recorded.proposal, recorded.picks
+    models = FittedModels(problem, TrainingData.of(problem.spec, then))
+    batch = proposing.propose(models, then, Propose(proposal.batch, proposal.size))
+    for name in ("seed", "method"):
+        if (old := getattr(proposal, name)) != (new := getattr(batch, name)):
+            return f"its {name} is {old!r}, but its inputs give {new!r}"
+    for name in ("known", "pending"):
+        if (old := proposal.review.get(name)) != (new := batch.review.get(name)):
+            return f"it counts {old!r} {name} samples, but the record had {new}"
+    for old, new in zip(picks, batch.samples, strict=False):
+        if old.id != new.id:
+            return f"it has {old.id}, but its inputs give {new.id}"
+        if old.candidate != new.candidate:
+            return (
+                f"{old.id} is {old.candidate.label()}, but its inputs give {new.candidate.label()}"
+            )
+    if len(picks) != len(batch.samples):
+        return f"it has {len(picks)} samples, but its inputs give {len(batch.samples)}"
+    pairs = zip(picks, batch.samples, strict=True)
+    return next(
+        (line for old, new in pairs for line in _differences(old.id, old.reasons, new.reasons)),
+        None,
+    )
+
+
+def _differences(place: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(f"{place} {key}", old.get(key), new.get(key))
+    elif old != new and not (
+        isinstance(old, float) and isinstance(new, float) and isclose(old, new, rel_tol=_CLOSE)
+    ):
+        yield f"{place} is recorded as {old!r:.60}, but its inputs give {new!r:.60}"

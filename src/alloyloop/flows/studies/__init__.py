@@ -1,0 +1,1 @@
+"""Questions to settle before a sample is spent."""

@@ -1,0 +1,142 @@
+"""Repeated campaigns on known results, for choosing a seed, a policy and a budget."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from alloyloop.adapters.figures.page import write_figures
+from alloyloop.adapters.figures.studies import backtest_figures
+from alloyloop.adapters.files import write_atomically
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.models.problem import Problem
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.text import caveated
+from alloyloop.domain.views.normalised_hypervolume import curves
+from alloyloop.flows.parallel import Progress, in_parallel
+from alloyloop.flows.studies.rehearsal import rehearse
+from alloyloop.flows.studies.study import Study, opened, output_folder
+from alloyloop.flows.workspace import Workspace
+
+DEFAULT_BATCHES = 6
+MAX_RUNS = 100_000
+Run = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class BacktestJob:
+    study: Study
+    strategy: str
+    policy: str
+    seed: int
+    batches: int
+
+    def problem(self) -> Problem:
+        settings = {"seed": self.seed, "max_batches": self.batches, "approval": False}
+        return opened(self.study).varied(self.strategy, self.policy, **settings)
+
+
+def play(job: BacktestJob) -> Run:
+    study, problem = opened(job.study), job.problem()
+    spec, lab = problem.spec, study.lab(problem.spec)
+    run: Run = {"seed": job.seed, "strategy": job.strategy, "policy": job.policy}
+    run |= {"batches": [], "seconds": [], "hypervolume": []}
+    reached = np.empty((0, len(spec.objectives)))
+    for samples, seconds in rehearse(problem, lab, Ledger()):
+        alloys = Candidates.of(spec, [sample.candidate for sample in samples])
+        points, eligible = study.scorer.place(alloys, lab.answers(alloys))
+        reached = np.vstack([reached, points[eligible]])
+        zeros = dict.fromkeys(spec.space.elements, 0.0)
+        run["batches"].append([zeros | s.composition | s.treatment for s in samples])
+        run["seconds"].append(round(seconds, 4))
+        run["hypervolume"].append(study.scorer.share(reached))
+    return run
+
+
+def backtest(
+    workspace: Workspace,
+    repeats: int = 10,
+    strategies: Sequence[str] = (),
+    policies: Sequence[str] = (),
+    batches: int | None = None,
+    goal: float = 0.9,
+    output: str | Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = lambda done, total: None,
+) -> dict[str, Any]:
+    study, folder = Study.of(workspace), output_folder(workspace, output, "backtest")
+    spec = opened(study).problem.spec
+    opened(study).lab(spec)
+    arms = list(
+        product(
+            dict.fromkeys(strategies or [spec.seeding.strategy]),
+            dict.fromkeys(policies or [spec.optimizer.policy]),
+        )
+    )
+    if not 1 <= repeats * len(arms) <= MAX_RUNS or (batches or 1) < 1:
+        raise Refusal(f"A backtest takes 1 to {MAX_RUNS:,} runs, of at least one batch.")
+    length = batches or spec.max_batches or DEFAULT_BATCHES
+    jobs = [BacktestJob(study, *arm, spec.seed + n, length) for arm in arms for n in range(repeats)]
+    paths = [folder / "runs" / f"{study.key(job.problem().spec)}.json" for job in jobs]
+    runs = [_checkpoint(path) for path in paths]
+    todo = [position for position, run in enumerate(runs) if not run]
+    progress(len(jobs) - len(todo), len(jobs))
+
+    def keep(finished: Iterator[tuple[int, Run]]) -> None:
+        for done, (place, run) in enumerate(finished, len(jobs) - len(todo) + 1):
+            runs[todo[place]] = run
+            write_atomically(paths[todo[place]], json.dumps(run).encode())
+            progress(done, len(jobs))
+
+    if scheduler:
+        _on_cluster(scheduler, [jobs[position] for position in todo], keep)
+    else:
+        keep(in_parallel(play, [jobs[position] for position in todo], workers))
+    summary = [_summary(runs[n : n + repeats], goal) for n in range(0, len(runs), repeats)]
+    result = {"simulated": spec.simulated, "goal": goal, "summary": summary, "runs": runs}
+    write_atomically(folder / "backtest.json", json.dumps(result).encode())
+    title = caveated(f"Backtest of {spec.name}", spec.simulated)
+    figures = backtest_figures(result, spec.space.elements, opened(study).space)
+    return result | {"plots": str(write_figures(folder / "backtest.html", title, figures))}
+
+
+def _checkpoint(path: Path) -> Run:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def _summary(runs: list[Run], goal: float) -> dict[str, Any]:
+    scores = curves([run["hypervolume"] for run in runs])
+    needed = []
+    for run in runs:
+        spent = np.cumsum([len(batch) for batch in run["batches"]])
+        needed.append(min(spent[np.array(run["hypervolume"]) >= goal], default=np.inf))
+    middle = sorted(needed)[(len(needed) - 1) // 2]
+    return {
+        "strategy": runs[0]["strategy"],
+        "policy": runs[0]["policy"],
+        "mean": scores.mean(axis=0).tolist(),
+        "p10": np.quantile(scores, 0.1, axis=0).tolist(),
+        "p90": np.quantile(scores, 0.9, axis=0).tolist(),
+        "reached_goal": float(np.isfinite(needed).mean()),
+        "samples_to_goal": int(middle) if np.isfinite(middle) else None,
+        "seconds": float(
+            np.mean([s for run in runs for s in run["seconds"][1:] or run["seconds"]])
+        ),
+    }
+
+
+def _on_cluster(
+    address: str, jobs: list[BacktestJob], keep: Callable[[Iterator[tuple[int, Run]]], None]
+) -> None:
+    from alloyloop.flows.orchestration.cluster import on_cluster
+
+    on_cluster(address, play, jobs, keep)

@@ -1,0 +1,181 @@
+"""The phase classifier on its own: `phase fit` and `phase predict`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from alloyloop.adapters.figures import phases as figures
+from alloyloop.adapters.figures.page import write_figures
+from alloyloop.adapters.model_file import read_model, write_model
+from alloyloop.adapters.tables.alloy_tables import labelled_alloys, listed_alloys
+from alloyloop.domain.alloys.composition import AlloyKey, Composition, alloy_key, formula
+from alloyloop.domain.alloys.descriptors import DESCRIPTORS
+from alloyloop.domain.alloys.formulas import parse_formula
+from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.models.phase import mixture, training
+from alloyloop.domain.models.phase.explanation import explained
+from alloyloop.domain.models.phase.training import Examples, Recipe
+from alloyloop.domain.numerics import scores as scoring
+from alloyloop.domain.optimizer.proposal import reproducibly
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.lab import Columns
+
+MIN_ALLOYS = 4
+MAX_ALLOYS = 20_000
+
+
+@dataclass(frozen=True)
+class ExampleFiles:
+    """Where the examples are in the files."""
+
+    files: Sequence[Path]
+    column: str | None = None
+    target: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    layout: Columns = field(default_factory=Columns)
+
+
+def read_examples(source: ExampleFiles) -> tuple[Examples, dict[str, Any]]:
+    """One example an alloy: its mean value, or its majority label. A tie is left out."""
+    outputs: dict[AlloyKey, list[Any]] = defaultdict(list)
+    alloys: dict[AlloyKey, Composition] = {}
+    column, rows = source.target or source.column or source.layout.phase, 0
+    for path in source.files:
+        for alloy, output in labelled_alloys(
+            path, column, bool(source.target), source.labels, source.layout
+        ):
+            rows += 1
+            if output is not None:
+                alloys[alloy_key(alloy)] = alloy
+                outputs[alloy_key(alloy)].append(output)
+    kept, values, lattices, conflicts = [], [], [], []
+    for key, said in outputs.items():
+        value = fmean(said if source.target else [label in SOLID_SOLUTIONS for label in said])
+        if not source.target and value and len(set(said)) > 1:
+            conflicts.append({"formula": formula(alloys[key]), "labels": dict(Counter(said))})
+        if source.target or value != 0.5:
+            kept.append(alloys[key])
+            values.append(value if source.target else round(value))
+            single = Counter(label for label in said if label in SOLID_SOLUTIONS)
+            lattices.append(single.most_common(1)[0][0] if single and values[-1] else "")
+    if not MIN_ALLOYS <= len(kept) <= MAX_ALLOYS:
+        raise Refusal(
+            f"A fit takes {MIN_ALLOYS} to {MAX_ALLOYS:,} alloys; there are {len(kept):,}."
+        )
+    if len(set(values)) == 1:
+        kind = "value" if source.target else "class (single phase or not)"
+        raise Refusal(f"All {len(kept)} alloys have one {kind}, so there is nothing to learn.")
+    labelled = sum(map(len, outputs.values()))
+    counts = {"rows": rows, "unlabelled": rows - labelled, "duplicates": labelled - len(outputs)}
+    examples = Examples(
+        Candidates.of_alloys(kept), np.array(values, float), np.array(lattices), source.target
+    )
+    return examples, counts | {"alloys": len(kept), "conflicts": conflicts}
+
+
+@reproducibly()
+def fit_phase_model(
+    source: ExampleFiles,
+    output: Path,
+    recipe: Recipe,
+    choose_anchors: bool = False,
+    rescore: training.Rescorer | None = None,
+    threshold: float = 0.75,
+    credit: str = "",
+    say: Callable[[str], None] = lambda message: None,
+) -> dict[str, Any]:
+    """Writes the model, and its figures beside it. The report is of its richest alloys' part."""
+    if output.suffix.lower() != ".json":
+        raise Refusal(f"{output}: a model's name must end in .json.")
+    if len(recipe.anchors) > training.MAX_ANCHORS:
+        raise Refusal(f"A model takes at most {training.MAX_ANCHORS} anchors.")
+    examples, report = read_examples(source)
+    richest = list(examples.by_part().values())[-1]
+    if choose_anchors:
+        say("Choosing anchors")
+        anchors, report["free_energy_by_anchors"] = training.choose_anchors(richest, recipe)
+        recipe = replace(recipe, anchors=anchors)
+    say("Fitting every subset of descriptors")
+    model, fits = training.fit_model(examples, recipe, rescore)
+    say("Comparing the simple, mixed and hierarchical models")
+    report["free_energy"] = {
+        k: training.neg_log_evidence(richest, replace(recipe, kind=k)) for k in mixture.KINDS
+    }
+    say("Fitting again without a fifth of the chemical systems, to score it")
+    report["held_out"] = _held_out(richest, recipe, threshold)
+    report |= {
+        "target": source.target,
+        "reported_on": len(richest.alloys),
+        "anchors": model.anchors,
+    }
+    report |= mixture.summary(fits, model.anchors) | {"subsets": _best_subsets(fits)}
+    write_model(output, model.model_copy(update={"credit": credit}))
+    page = write_figures(output.with_suffix(".html"), output.name, _figures(report, richest))
+    return report | {"model": str(output), "plots": str(page)}
+
+
+def predict_phases(
+    formulas: Sequence[str] = (),
+    file: Path | None = None,
+    model: Path | None = None,
+    layout: Columns | None = None,
+) -> list[dict[str, Any]]:
+    """In input order; an alloy that cannot be read has `error` in place of an answer."""
+    fitted = read_model(model)
+    rows = [(text, _parsed(text)) for text in formulas] + list(
+        listed_alloys(file, layout or Columns()) if file else ()
+    )
+    answers = iter(explained(fitted, [alloy for _, alloy in rows if isinstance(alloy, dict)]))
+    return [
+        {"formula": text} | (next(answers) if isinstance(alloy, dict) else {"error": str(alloy)})
+        for text, alloy in rows
+    ]
+
+
+def _parsed(text: str) -> Composition | Refusal:
+    try:
+        return parse_formula(text)
+    except Refusal as refusal:
+        return refusal
+
+
+def _held_out(examples: Examples, recipe: Recipe, threshold: float) -> dict[str, Any] | None:
+    held = scoring.system_folds(examples.alloys.fractions, 5) == 0
+    if (~held).sum() < MIN_ALLOYS:
+        return None
+    test = examples.take(np.flatnonzero(held))
+    found = training.fit_model(examples.take(np.flatnonzero(~held)), recipe)[0].predict(test.alloys)
+    if examples.target:
+        return scoring.regression_scores(found, test.outputs)
+    return scoring.classification_scores(found, test.outputs, threshold)
+
+
+def _best_subsets(fits: list[mixture.SubsetFit]) -> list[dict[str, Any]]:
+    found = []
+    for fit, chance in zip(fits[:10], mixture.subset_probabilities(fits), strict=False):
+        weights = fit.mean[:-1].reshape(-1, len(fit.subset)).mean(axis=0).tolist()
+        named = {DESCRIPTORS[n]: weight for n, weight in zip(fit.subset, weights, strict=True)}
+        found.append({"probability": chance, "free_energy": fit.neg_log_evidence, "weights": named})
+    return found
+
+
+def _figures(report: dict[str, Any], examples: Examples) -> list[Any]:
+    drawn = figures.subset_figures(report)
+    labels, names = examples.outputs, ("single phase", "other")
+    if examples.target:
+        labels, names = 1.0 * (labels > np.median(labels)), ("above the median", "below")
+    elif report["held_out"]:
+        drawn += figures.held_out_figures(report["held_out"])
+    for title, chosen in (("the likeliest subset", report["descriptors"]), ("all 15", DESCRIPTORS)):
+        drawn.append(
+            figures.pca_figure(
+                f"PCA of {title}", examples.alloys, labels, names, chosen, report["anchors"]
+            )
+        )
+    return drawn

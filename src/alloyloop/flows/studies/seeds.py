@@ -1,0 +1,153 @@
+"""Seeding strategies side by side, and a large space cut down to a pool."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from alloyloop.adapters.figures.page import write_figures
+from alloyloop.adapters.figures.studies import seed_figures
+from alloyloop.domain.arrays import Ints
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.training_data import TrainingData
+from alloyloop.domain.numerics.kernels import Scaler
+from alloyloop.domain.numerics.kmedoids import kmedoids
+from alloyloop.domain.optimizer.proposal import (
+    likely_enough,
+    named_alloys,
+    reproducibly,
+    seed_request,
+)
+from alloyloop.domain.optimizer.seeding import STRATEGIES
+from alloyloop.domain.optimizer.seeding.metrics import input_spread, output_spread
+from alloyloop.domain.space.pool import Pool
+from alloyloop.domain.text import caveated
+from alloyloop.flows.parallel import Progress, in_parallel
+from alloyloop.flows.studies.study import Study, opened, output_folder
+from alloyloop.flows.workspace import Workspace
+
+IDEAL = "ideal"
+MAX_REPEATS = 100_000
+_CHUNK = 100
+_MAX_HULL_POINTS = 4000
+
+
+@dataclass(frozen=True)
+class SeedJob:
+    study: Study
+    data: TrainingData
+    strategy: str
+    size: int
+    seeds: range
+
+
+@reproducibly()
+def draw_seeds(job: SeedJob) -> list[dict[str, Any]]:
+    """Seed n is the first batch of a campaign whose seed is n."""
+    study, tried = opened(job.study), job.data.tried
+    models = FittedModels(study.problem, job.data)
+    named = named_alloys(models, job.size)
+    size = job.size - len(named)
+    untried = likely_enough(models, job.data.untried(study.space).without(named), size, {})
+    request = seed_request(models, untried, tried.join(named), size)
+    free = np.flatnonzero(np.isin(study.space.keys, untried.keys))
+    # A named alloy need not be one of the space's candidates.
+    alloys = study.space.join(named)
+    descriptors = Scaler.of(study.space.descriptors)(alloys.descriptors)
+    if study.has_answers:
+        scorer = study.scorer
+        points, eligible = scorer.place(named, study.lab(study.problem.spec).answers(named))
+        points = np.vstack([scorer.points, points])
+        eligible = np.append(scorer.eligible, eligible)
+    found = []
+    for seed in job.seeds:
+        rng = np.random.default_rng([seed, 1, 0])
+        if not size:
+            rows: Ints = free[:0]
+        elif job.strategy == IDEAL:
+            rows = kmedoids(np.nan_to_num(points[free]), size, rng)
+        else:
+            rows = STRATEGIES[job.strategy](request, rng)
+        rows = np.append(np.arange(len(study.space), len(alloys)), free[rows])
+        metrics = input_spread(alloys.fractions[rows], descriptors[rows])
+        if study.has_answers:
+            stride = 1 + len(study.space) // _MAX_HULL_POINTS
+            shown = np.union1d(rows, np.arange(0, len(study.space), stride))
+            metrics |= output_spread(points[shown], np.searchsorted(shown, rows))
+            metrics["hypervolume"] = scorer.share(points[rows[eligible[rows]]])
+        found.append({"alloys": alloys.take(rows), "metrics": metrics})
+    return found
+
+
+def compare_seeds(
+    workspace: Workspace,
+    repeats: int = 200,
+    strategies: Sequence[str] = (),
+    size: int | None = None,
+    output: str | Path | None = None,
+    workers: int | None = None,
+    progress: Progress = lambda done, total: None,
+) -> dict[str, Any]:
+    packed, folder = Study.of(workspace), output_folder(workspace, output, "seeds")
+    study = opened(packed)
+    spec, size = study.problem.spec, size or study.problem.spec.batch_size
+    data = TrainingData.of(spec, workspace.ledger())
+    if not 0 < size <= (free := len(data.untried(study.space))):
+        raise Refusal(f"A seed of {size} needs that many untried candidates; there are {free}.")
+    if not 1 <= repeats <= MAX_REPEATS:
+        raise Refusal(f"--repeats takes 1 to {MAX_REPEATS:,}.")
+    usual = [name for name in STRATEGIES if name != "features" or spec.seeding.features]
+    names = list(dict.fromkeys(strategies or usual + [IDEAL] * study.has_answers))
+    for name in names:
+        study.lab(spec) if name == IDEAL else study.varied(strategy=name)
+    seeds = range(spec.seed, spec.seed + repeats)
+    chunks = [seeds[start : start + _CHUNK] for start in range(0, repeats, _CHUNK)]
+    jobs = [SeedJob(packed, data, name, size, chunk) for name in names for chunk in chunks]
+    finished = {}
+    for position, drawn in in_parallel(draw_seeds, jobs, workers):
+        finished[position] = drawn
+        progress(len(finished), len(jobs))
+    values: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in names}
+    for position, job in enumerate(jobs):
+        for metric, value in (
+            item for one in finished[position] for item in one["metrics"].items()
+        ):
+            values[job.strategy][metric].append(value)
+    examples = {name: finished[n * len(chunks)][0]["alloys"] for n, name in enumerate(names)}
+    title = caveated(f"Seeds of {size} for {spec.name}", spec.simulated)
+    figures = seed_figures(values, examples, spec.space.elements, study.space)
+    return {
+        "size": size,
+        "repeats": repeats,
+        "simulated": spec.simulated,
+        "strategies": {n: {m: _described(v) for m, v in values[n].items()} for n in names},
+        "plots": str(write_figures(folder / "seeds.html", title, figures)),
+    }
+
+
+def _described(values: list[float]) -> dict[str, Any]:
+    low, high = np.quantile(values, [0.1, 0.9]).tolist()
+    return {"mean": float(np.mean(values)), "p10": low, "p90": high, "values": values}
+
+
+@reproducibly()
+def downselect(workspace: Workspace, size: int) -> list[dict[str, Any]]:
+    """The medoids of the space, as a pool file's rows, with the features and estimates in use."""
+    problem, _ = workspace.current_problem()
+    rng = np.random.default_rng(problem.spec.seed)
+    space = problem.space.candidates(rng)
+    if not 1 <= size <= len(space):
+        raise Refusal(f"A pool of {size} cannot be drawn from {len(space):,} candidates.")
+    points = np.hstack([space.fractions, space.treatment_inputs()])
+    kept = space.take(np.sort(kmedoids(points, size, rng, swaps=True)))
+    zeros = dict.fromkeys(problem.spec.space.elements, 0.0)
+    alloys = map(kept.candidate, range(size))
+    rows: list[dict[str, Any]] = [zeros | one.composition | one.treatment for one in alloys]
+    for name in problem.space.columns if isinstance(problem.space, Pool) else ():
+        for row, value in zip(rows, problem.feature(name, kept).tolist(), strict=True):
+            row[name] = None if np.isnan(value) else value
+    return rows

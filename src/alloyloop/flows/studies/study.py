@@ -1,0 +1,98 @@
+"""A campaign's settings and known results, packed so that any process can work on them."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from alloyloop.adapters.labs.simulated import SimulatedLab
+from alloyloop.adapters.labs.table import TableLab
+from alloyloop.adapters.problems import build_problem
+from alloyloop.adapters.spec_file import parse_spec, read_named_files
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.models.problem import Problem
+from alloyloop.domain.optimizer.proposal import check_methods
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.views.normalised_hypervolume import NormalisedHypervolume
+from alloyloop.flows.workspace import Workspace
+from alloyloop.store.journal import digest
+
+
+@dataclass(frozen=True)
+class Study:
+    text: str
+    files: tuple[tuple[str, bytes], ...]
+    table: bytes | None
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> Self:
+        problem, ledger = workspace.current_problem()
+        spec, folder = problem.spec, workspace.folder
+        table = TableLab(spec, folder).content if spec.lab.kind == "table" else None
+        return cls(ledger.specs[-1].text, tuple(read_named_files(spec, folder).items()), table)
+
+    def key(self, spec: Spec) -> str:
+        """Equal for two runs only if they must give the same picks."""
+        contents = [digest(content) for _, content in (*self.files, ("", self.table or b""))]
+        return digest(json.dumps([spec.model_dump(), contents, version("alloyloop")]).encode())[:20]
+
+
+class OpenStudy:
+    def __init__(self, study: Study) -> None:
+        self.problem = build_problem(parse_spec(study.text), dict(study.files))
+        self.has_answers = study.table is not None or self.problem.spec.simulated
+        self._table = study.table
+
+    def varied(self, strategy: str | None = None, policy: str | None = None, **top: Any) -> Problem:
+        spec = self.problem.spec
+        seeding = spec.seeding.model_copy(update={"strategy": strategy or spec.seeding.strategy})
+        optimizer = spec.optimizer.model_copy(update={"policy": policy or spec.optimizer.policy})
+        spec = spec.model_copy(update={"seeding": seeding, "optimizer": optimizer, **top})
+        check_methods(spec)
+        return replace(self.problem, spec=spec)
+
+    def lab(self, spec: Spec) -> TableLab | SimulatedLab:
+        if not self.has_answers:
+            raise Refusal('This needs known results: set kind = "table" or "simulated" in [lab].')
+        return SimulatedLab(spec, Path()) if self._table is None else self._table_lab
+
+    @cached_property
+    def _table_lab(self) -> TableLab:
+        return TableLab(self.problem.spec, Path(), self._table)
+
+    @cached_property
+    def space(self) -> Candidates:
+        return self.problem.space.candidates(np.random.default_rng(0))
+
+    @cached_property
+    def scorer(self) -> NormalisedHypervolume:
+        scorer = NormalisedHypervolume(
+            self.problem, self.space, self.lab(self.problem.spec).answers(self.space)
+        )
+        if not scorer.share(scorer.points[scorer.eligible]):
+            cause = (
+                "beats every objective's reference"
+                if scorer.eligible.any()
+                else "has a wanted phase and meets the limits"
+            )
+            raise Refusal(f"No candidate {cause}, so every score would be 0.")
+        return scorer
+
+
+@lru_cache(maxsize=2)
+def opened(study: Study) -> OpenStudy:
+    return OpenStudy(study)
+
+
+def output_folder(workspace: Workspace, wanted: str | Path | None, suffix: str) -> Path:
+    """By default beside the campaign, and never in it."""
+    home = workspace.folder.resolve()
+    folder = Path(wanted) if wanted else home.with_name(f"{home.name}-{suffix}")
+    if folder.resolve().is_relative_to(home):
+        raise Refusal(f"{folder} is inside the campaign. Choose an --output outside it.")
+    return folder
