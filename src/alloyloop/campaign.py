@@ -12,7 +12,7 @@ from alloyloop.domain.alloys.elements import symbol
 from alloyloop.domain.record.decisions import approved, cancelled, remade
 from alloyloop.flows import creation, decisions, hold
 from alloyloop.flows.loop import intake
-from alloyloop.flows.loop.tick import Caller, Tick, TickReport
+from alloyloop.flows.loop.tick import Caller, Tick, TickReport, directly
 from alloyloop.flows.parallel import Progress
 from alloyloop.flows.reporting import audit, history
 from alloyloop.flows.reporting import export as exports
@@ -61,7 +61,7 @@ class Campaign:
         creation.create_demo(Path(path))
         return cls.open(path)
 
-    def step(self, force: bool = False, call: Caller = lambda stage: stage()) -> TickReport:
+    def step(self, force: bool = False, call: Caller = directly) -> TickReport:
         """One tick. What was refused is in the report, and does not stop the rest."""
         return Tick(self._workspace, force).run(call)
 

@@ -1,17 +1,14 @@
 import sqlite3
 from contextlib import closing
-from dataclasses import fields
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
-from sqlalchemy import Column, Integer
-from sqlmodel import SQLModel
+from sqlalchemy import JSON, Boolean, Column, Float, Integer, LargeBinary, inspect
+from sqlmodel import Field, SQLModel
 
 from alloyloop import Refusal
 from alloyloop.store import migrations
 from alloyloop.store.database import Database
-from alloyloop.store.tables import FACT_TABLES
+from alloyloop.store.tables import Stored
 
 
 def run_sql(path, statement):
@@ -19,13 +16,32 @@ def run_sql(path, statement):
         return connection.execute(statement).fetchall()
 
 
-def test_migrations_models_and_facts_describe_the_same_tables(tmp_path):
+def test_the_migrations_give_every_field_of_every_fact_its_column(tmp_path):
+    def kind(column_type):
+        return next(
+            k
+            for k in (Boolean, Integer, Float, JSON, LargeBinary, object)
+            if isinstance(column_type, k)
+        )
+
     database = Database(tmp_path / "campaign.db")
     database.create()
     with database.transaction(write=False) as connection:
-        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
-    for fact, table in FACT_TABLES.items():
-        assert {field.name for field in fields(fact)} | {"position"} == {*table.c.keys()}
+        found = inspect(connection)
+        assert {*found.get_table_names()} == {*Stored.metadata.tables}
+        for name, table in Stored.metadata.tables.items():
+            migrated = {
+                c["name"]: (kind(c["type"]), c["nullable"]) for c in found.get_columns(name)
+            }
+            assert migrated == {c.name: (kind(c.type), c.nullable) for c in table.c}
+
+
+def test_a_users_own_tables_may_have_the_names_of_ours(bench):
+    for name in ("Sample", "Event"):
+        fields = {"__annotations__": {"id": int}, "id": Field(primary_key=True)}
+        type(SQLModel)(name, (SQLModel,), fields, table=True)
+    assert {*SQLModel.metadata.tables} >= {"sample", "event"} and len(bench.samples()) == 4
+    assert "measurement" not in SQLModel.metadata.tables
 
 
 def foreign(path):

@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 
 PANEL = "Run a campaign"
 Names = list[str] | None
+_STAGE_WORDS = {
+    "collect": "Collecting results",
+    "decide": "Deciding",
+    "learn": "Fitting the models",
+    "propose": "Choosing alloys",
+    "dispatch": "Sending samples",
+}
 
 
 @app.command(rich_help_panel=PANEL)
@@ -73,9 +80,9 @@ def step(
     """One tick: take in results, and send the next batch if it is due."""
     with working("Opening the campaign") as update:
 
-        def call(stage: Callable[[], Any]) -> Any:
-            update(stage.__doc__ or "")
-            return stage()
+        def call(stage: str, work: Callable[[], bool | None]) -> bool | None:
+            update(_STAGE_WORDS[stage])
+            return work()
 
         campaign = open_campaign(folder)
         report = campaign.step(force, call)

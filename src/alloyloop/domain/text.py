@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from enum import StrEnum
 from functools import lru_cache
 
 BLANKS = {"", "-", "--", "–", "—", "n/a", "na", "n.a.", "n.a", "nan", "null", "none", "unknown"}
@@ -14,6 +15,12 @@ _UNIT_WORD = re.compile(
     r"([gmkμnc]?(pa|g|m|j|w|n|s|t|v|a|ω|ohm|mol|ev)|h[vbr]\w?|vickers|k|c|f|h|min|ksi|psi|oe|emu"
     r"|cc|kgf|mk|molk|kgk|ppm|at|wt|usd|eur|e|deg|x)"
 )
+
+
+class Term(StrEnum):
+    """One of a fixed set of words. It is stored, compared and shown as that word."""
+
+    __repr__ = str.__repr__
 
 
 @lru_cache(maxsize=4096)

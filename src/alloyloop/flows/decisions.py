@@ -12,6 +12,7 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.decisions import Ruling, added
 from alloyloop.domain.record.facts import Measurement, Retraction
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.states import EventKind
 from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.corrections import corrected, file_withdrawn
 from alloyloop.domain.results.rows import Row
@@ -49,7 +50,7 @@ def correct(
             for name in dict.fromkeys(value.property for value in old + new)
         ]
         summary = f"{record.id}: {'; '.join(changes)}"
-        journal.append("corrected", summary, facts, reason)
+        journal.append(EventKind.CORRECTED, summary, facts, reason)
         return summary
 
 
@@ -77,7 +78,7 @@ def withdraw_file(workspace: Workspace, name: str, reason: str) -> str:
         summary = f"{name}: {counted(count, 'value')} withdrawn"
         if kept := sum(isinstance(fact, Measurement) for fact in facts):
             summary += f"; {counted(kept, 'value')} from other records restored"
-        journal.append("file_withdrawn", summary, facts, reason)
+        journal.append(EventKind.FILE_WITHDRAWN, summary, facts, reason)
         return summary
 
 

@@ -22,6 +22,7 @@ from alloyloop.domain.record.facts import Alias, Fact, Move, Sample
 from alloyloop.domain.record.ids import id_key, id_parts
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.recovery import WITNESSED_STAGES, Witness, lost_ids, resumed
+from alloyloop.domain.record.states import EventKind, Stage, Topic
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import listed
 from alloyloop.flows.workspace import Workspace, record_notice, spec_of
@@ -137,7 +138,7 @@ def seal(workspace: Workspace) -> None:
     if spec_of(ledger).lab.is_instrument and not ledger.seal:
         fresh = Register(workspace.folder).new_seal()
         with workspace.journal(write=True) as journal:
-            journal.append("sealed", "only this folder may send to the instrument", [fresh])
+            journal.append(EventKind.SEALED, "only this folder may send to the instrument", [fresh])
 
 
 def resume(workspace: Workspace, reason: str) -> str:
@@ -154,8 +155,8 @@ def resume(workspace: Workspace, reason: str) -> str:
             fresh = [register.new_seal()] if spec.lab.is_instrument else []
             for twin in hold.twins:
                 twin.hand_over(workspace.folder)
-            journal.append("resumed", summary, [*facts, *fresh], reason)
-            record_notice(journal, ledger, "hold", "")
+            journal.append(EventKind.RESUMED, summary, [*facts, *fresh], reason)
+            record_notice(journal, ledger, Topic.HOLD, "")
         for name in {*register.marks()} - marks:
             register.remove(name)
         for path in hold.stale_claims:
@@ -297,5 +298,5 @@ def _read_sheet(path: Path, name: str, spec: Spec, ledger: Ledger, batch: int) -
                     sample = Sample(own, batch or ours[own].batch, row.composition, row.treatment)
                     sample.awaited, sample.remake_of = spec.awaited, original and original[1]
                     witness.samples.append(sample)
-                    witness.moves.append(Move(own, "prepared", "folder", path.name))
+                    witness.moves.append(Move(own, Stage.PREPARED, "folder", path.name))
     return witness

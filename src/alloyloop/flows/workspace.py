@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
@@ -24,6 +24,7 @@ from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.record.amendments import check_amendment, check_new_settings, differences
 from alloyloop.domain.record.facts import Notice, SpecVersion
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.states import EventKind, Topic
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.store.database import Database
 from alloyloop.store.journal import Journal, digest
@@ -84,7 +85,7 @@ class Workspace:
             version = edit.version
             version.event = ledger.head + 1
             ledger.specs = [*ledger.specs, version]
-        ledger.notices = ledger.notices | {"spec": spec_fault}
+        ledger.notices = ledger.notices | {Topic.SPEC: spec_fault}
         return spec_of(ledger), ledger, spec_fault
 
     def adopt_spec(self) -> str:
@@ -92,7 +93,7 @@ class Workspace:
         while True:
             ledger = self.ledger()
             edit, spec_fault = self._edit(ledger)
-            if not edit and spec_fault == ledger.notices.get("spec", ""):
+            if not edit and spec_fault == ledger.notices.get(Topic.SPEC, ""):
                 return spec_fault
             if not self.database.path.exists():
                 with self.lock:
@@ -104,7 +105,7 @@ class Workspace:
                 if journal.head()[0] == ledger.head:
                     if edit:
                         _record_edit(journal, ledger, edit)
-                    record_notice(journal, ledger, "spec", spec_fault)
+                    record_notice(journal, ledger, Topic.SPEC, spec_fault)
                     return spec_fault
 
     def problem(self, version: SpecVersion, files: dict[str, bytes] | None = None) -> "Problem":
@@ -130,9 +131,9 @@ class Workspace:
     def recorded_spec(self, journal: Journal) -> Spec:
         """The last accepted spec, without loading the ledger."""
         *_, version = journal.facts(SpecVersion, journal.head()[0])
-        return parse_spec(cast(SpecVersion, version).text)
+        return parse_spec(version.text)
 
-    def set_notice(self, topic: str, message: str) -> None:
+    def set_notice(self, topic: Topic, message: str) -> None:
         """For the holder of the lock."""
         if message != (ledger := self.ledger()).notices.get(topic, ""):
             with self.journal(write=True) as journal:
@@ -211,10 +212,10 @@ def spec_of(ledger: Ledger) -> Spec:
     return parse_spec(ledger.specs[-1].text)
 
 
-def record_notice(journal: Journal, ledger: Ledger, topic: str, message: str) -> None:
+def record_notice(journal: Journal, ledger: Ledger, topic: Topic, message: str) -> None:
     """Only a change is an event, so a fault that lasts for weeks is recorded once."""
     if message != ledger.notices.get(topic, ""):
-        kind = "problem" if message else "problem_solved"
+        kind = EventKind.PROBLEM if message else EventKind.PROBLEM_SOLVED
         journal.append(kind, message or f"{topic}: in order again", [Notice(topic, message)])
 
 
@@ -223,11 +224,13 @@ def _record_edit(journal: Journal, ledger: Ledger, edit: Edit) -> None:
         journal.keep(content)
     version, spec = edit.version, parse_spec(edit.text)
     if not ledger.specs:
-        journal.append("campaign_created", f"{spec.name}, on a {spec.lab.kind} lab", [version])
+        journal.append(
+            EventKind.CAMPAIGN_CREATED, f"{spec.name}, on a {spec.lab.kind} lab", [version]
+        )
         return
     changed = differences(parse_spec(without_secrets(ledger.specs[-1].text)), spec)
     stored = ledger.specs[-1].files
     changed += [
         f"the {role} file" for role, key in version.files.items() if stored.get(role) != key
     ]
-    journal.append("spec_changed", f"changed {', '.join(changed)}", [version])
+    journal.append(EventKind.SPEC_CHANGED, f"changed {', '.join(changed)}", [version])

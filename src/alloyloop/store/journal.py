@@ -6,16 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, func, select
 
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Fact
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.states import EventKind
 from alloyloop.store.tables import EVENTS, FACT_TABLES, FILES
 
 GENESIS = "0" * 64
+AnyFact = TypeVar("AnyFact", bound=Fact)
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Journal:
         try:
             for kind in FACT_TABLES:
                 ledger.add(self.facts(kind, ledger.head))
-        except (KeyError, ValueError, TypeError, AttributeError) as error:
+        except (LookupError, ValueError, TypeError, AttributeError) as error:
             raise Refusal(
                 f"The tables of campaign.db do not fit together ({error!r}). "
                 "`alloyloop verify` finds the place; restore the file from a backup."
@@ -88,23 +90,26 @@ class Journal:
         found = self.connection.execute(select(EVENTS.c.number, EVENTS.c.hash))
         return {row.number: row.hash for row in found}
 
-    def last_hash(self, other_than: Sequence[str]) -> str:
+    def last_hash(self, other_than: Sequence[EventKind]) -> str:
         """Of the last event that is of none of these kinds."""
         query = select(EVENTS.c.hash).where(EVENTS.c.kind.not_in(other_than))
         return self.connection.execute(query.order_by(EVENTS.c.number.desc())).scalar() or GENESIS
 
-    def facts(self, kind: type, until: int, after: int = 0) -> Iterator[Fact]:
+    def facts(self, kind: type[AnyFact], until: int, after: int = 0) -> Iterator[AnyFact]:
+        build: Any = kind
         table = FACT_TABLES[kind]
-        query = select(table.c.event, *(table.c[name] for name in _columns(kind)))
+        query = select(table.c.event, *(table.c[name] for name in _columns(build)))
         query = query.where(table.c.event.between(after + 1, until)).order_by(table.c.position)
-        return (kind(*row[1:], event=row[0]) for row in self.connection.execute(query))
+        return (build(*row[1:], event=row[0]) for row in self.connection.execute(query))
 
-    def entries(self, after: int = 0, kinds: Sequence[str] = ()) -> Iterator[Entry]:
+    def entries(self, after: int = 0, kinds: Sequence[EventKind] = ()) -> Iterator[Entry]:
         query = select(EVENTS).where(EVENTS.c.number > after).order_by(EVENTS.c.number)
         query = query.where(EVENTS.c.kind.in_(kinds)) if kinds else query
         return (Entry(**row) for row in self.connection.execute(query).mappings())
 
-    def append(self, kind: str, summary: str, facts: Sequence[Fact], reason: str = "") -> None:
+    def append(
+        self, kind: EventKind, summary: str, facts: Sequence[Fact], reason: str = ""
+    ) -> None:
         last, previous = self.head()
         added: dict[str, dict[str, Any]] = {}
         for fact in facts:

@@ -1,14 +1,28 @@
-"""The tables. Each fact table mirrors one class of `domain.facts`, field for field."""
+"""The tables. Each kind of fact has one, with a column for each of its fields.
 
-from typing import Any
+Keys and constraints are the database's own business, and are set by the migrations.
+"""
 
-from sqlalchemy import JSON, Table
+from dataclasses import fields
+from enum import Enum
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin
+
+import sqlalchemy
+from sqlalchemy import JSON, Boolean, Column, Float, Integer, String, Table
+from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
-from alloyloop.domain.record import facts
+from alloyloop.domain.record.facts import FACT_KINDS, Fact
+
+_COLUMN_TYPES = {str: String, int: Integer, float: Float, bool: Boolean, dict: JSON, list: JSON}
 
 
-class Event(SQLModel, table=True):
+class Stored(SQLModel, registry=registry()):
+    """With a registry of its own, so that a user's SQLModel tables may have any name."""
+
+
+class Event(Stored, table=True):
     number: int = Field(primary_key=True)
     at: str
     kind: str
@@ -21,113 +35,25 @@ class Event(SQLModel, table=True):
     hash: str
 
 
-class File(SQLModel, table=True):
+class File(Stored, table=True):
     hash: str = Field(primary_key=True)
     content: bytes
 
 
-class Derived(SQLModel):
-    position: int = Field(primary_key=True)
-    event: int = Field(foreign_key="event.number")
+def _fact_table(kind: type[Fact]) -> Table:
+    columns = (_column(field.name, field.type) for field in fields(kind))
+    position = Column("position", Integer, primary_key=True)
+    return Table(kind.__name__.lower(), Stored.metadata, position, *columns)
 
 
-class SpecVersion(Derived, table=True):
-    text: str
-    files: dict[str, str] = Field(sa_type=JSON)
+def _column(name: str, hint: Any) -> Column[Any]:
+    options = get_args(hint) if isinstance(hint, UnionType) else (hint,)
+    held = get_origin(options[0]) or options[0]
+    if issubclass(held, Enum):
+        words = sqlalchemy.Enum(held, native_enum=False, values_callable=lambda e: [*map(str, e)])
+        return Column(name, words, nullable=False)
+    return Column(name, _COLUMN_TYPES[held], nullable=NoneType in options)
 
 
-class Proposal(Derived, table=True):
-    batch: int
-    size: int
-    method: str
-    seed: list[int] = Field(sa_type=JSON)
-    versions: dict[str, str] = Field(sa_type=JSON)
-    review: dict[str, Any] = Field(sa_type=JSON)
-
-
-class Sample(Derived, table=True):
-    id: str = Field(unique=True)
-    batch: int
-    composition: dict[str, float] = Field(sa_type=JSON)
-    treatment: dict[str, Any] = Field(sa_type=JSON)
-    awaited: list[str] = Field(sa_type=JSON)
-    reasons: dict[str, Any] = Field(sa_type=JSON)
-    remake_of: str | None
-    leeway: dict[str, float] = Field(sa_type=JSON)
-
-
-class Alias(Derived, table=True):
-    name: str
-    sample: str = Field(foreign_key="sample.id")
-
-
-class Move(Derived, table=True):
-    sample: str = Field(foreign_key="sample.id")
-    stage: str
-    lab: str
-    handle: str
-    detail: str
-
-
-class Measurement(Derived, table=True):
-    id: int = Field(unique=True)
-    sample: str = Field(foreign_key="sample.id")
-    property: str
-    number: float | None
-    text: str
-    unit: str
-    specimen: str
-    source: str
-    file: str | None = Field(foreign_key="file.hash")
-    row: int | None
-    replaces: bool
-    sheet: str
-
-
-class Retraction(Derived, table=True):
-    measurement: int = Field(foreign_key="measurement.id", unique=True)
-    cause: str
-
-
-class Intake(Derived, table=True):
-    name: str
-    file: str | None = Field(foreign_key="file.hash")
-    outcome: str
-    message: str
-    rules: str
-    digest: str
-    size: int
-
-
-class Notice(Derived, table=True):
-    topic: str
-    message: str
-
-
-class Closure(Derived, table=True):
-    reason: str
-    exhausted: bool
-    review: dict[str, Any] = Field(sa_type=JSON)
-
-
-class Retirement(Derived, table=True):
-    id: str
-
-
-class Resumption(Derived, table=True):
-    prefix: str
-    batches: list[int] = Field(sa_type=JSON)
-
-
-class Seal(Derived, table=True):
-    folder: str
-    name: str
-    stamp: str
-
-
-EVENTS, FILES = (SQLModel.metadata.tables[name] for name in ("event", "file"))
-FACT_TABLES: dict[type[facts.Fact], Table] = {
-    getattr(facts, model.__name__): SQLModel.metadata.tables[model.__name__.lower()]
-    for model in Derived.__subclasses__()
-}
-"""In the order of definition, in which every table follows those that it refers to."""
+EVENTS, FILES = (Stored.metadata.tables[name] for name in ("event", "file"))
+FACT_TABLES = {kind: _fact_table(kind) for kind in FACT_KINDS}

@@ -23,6 +23,7 @@ from alloyloop.adapters.figures.style import (
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.record.states import SampleStatus
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 
@@ -106,7 +107,7 @@ def map_figure(ranking: ParetoRanking, space: Candidates, chance: Floats | None)
         traces = [
             on_map("", shown, order, names, color=numbers(chance[rows]), colorbar=bar, **scale)
         ]
-    awaited = [n for n, record in enumerate(records) if record.status(spec) == "pending"]
+    awaited = [n for n, record in enumerate(records) if record.status(spec) == SampleStatus.PENDING]
     ring = {"symbol": "circle-open", "size": 11, "color": "#000", "line": {"width": 1.5}}
     for name, members, marker in [*_groups(ranking), ("awaited", awaited, ring)]:
         made = Candidates.of(spec, [records[n].as_made for n in members])

@@ -20,6 +20,7 @@ from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.results.rows import Row
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.views.normalised_hypervolume import Answers
 
 
@@ -48,7 +49,7 @@ class TableLab:
             results = [_results(row) for row in rows]
             given = {name for one in results for name in one}
             if "status" not in given and not given >= {*sample.awaited}:
-                results[0]["status"] = "done"  # The table has no more to give.
+                results[0]["status"] = LabStatus.DONE  # The table has no more to give.
             outcomes.append(Outcome(sample.id, results, source))
         return outcomes
 

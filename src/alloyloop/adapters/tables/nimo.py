@@ -13,11 +13,13 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import NIMO, Move, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.record.states import Stage
 from alloyloop.domain.results.merge import Merge
 from alloyloop.domain.results.rows import Row
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.properties import Goal
 
 NimoFile = tuple[list[str], list[dict[str, Any]]]
 
@@ -26,7 +28,7 @@ def candidates_file(spec: Spec, space: DesignSpace, ledger: Ledger) -> NimoFile:
     """What is minimised or aimed at goes out as a merit, under a name that says so."""
     listed = _listed(spec, space, ledger)
     names = [
-        o.name if o.goal == "maximize" else f"minus_{'distance_' * bool(o.window)}{o.name}"
+        o.name if o.goal == Goal.MAXIMIZE else f"minus_{'distance_' * bool(o.window)}{o.name}"
         for o in spec.objectives
     ]
     ranking, rows = ParetoRanking(spec, ledger.in_order()), _descriptors(spec, listed)
@@ -40,7 +42,7 @@ def candidates_file(spec: Spec, space: DesignSpace, ledger: Ledger) -> NimoFile:
 
 def proposals_file(spec: Spec, space: DesignSpace, ledger: Ledger) -> NimoFile:
     listed = _listed(spec, space, ledger)
-    waiting = [r for r in ledger.pending(spec) if not (spec.approval and r.stage == "proposed")]
+    waiting = [r for r in ledger.pending(spec) if not (spec.approval and r.stage == Stage.PROPOSED)]
     awaited = Candidates.of(spec, [record.sample.candidate for record in waiting])
     place = {key: row for row, key in enumerate(listed.keys.tolist())}
     pairs = zip(awaited.keys.tolist(), _descriptors(spec, awaited), strict=True)
@@ -60,7 +62,7 @@ def adopted_proposals(spec: Spec, ledger: Ledger, rows: list[Row]) -> Merge:
                 next(ids), batch, alloy.composition, alloy.treatment, spec.awaited, reasons
             )
             ledger.add([sample])
-            adopted.facts += [sample, Move(sample.id, "sent", NIMO)]
+            adopted.facts += [sample, Move(sample.id, Stage.SENT, NIMO)]
         adopted.matched[row.number] = ledger.like(alloy)[0].id
     return adopted
 

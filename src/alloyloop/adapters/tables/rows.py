@@ -18,15 +18,16 @@ from alloyloop.domain.record.conditions import Condition, condition_kind, settin
 from alloyloop.domain.results.corrections import correctable
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.spec.space import Variable
 from alloyloop.domain.text import Cell, cell_text, fold
 
 TARGET_SLACK = 1.0
 MAX_TREATMENTS = 1000
 _STATUSES = {
-    "done": ("done", "complete", "completed", "finished", "ok"),
-    "failed": ("failed", "fail", "cracked"),
-    "cancelled": ("cancelled", "canceled"),
+    LabStatus.DONE: ("done", "complete", "completed", "finished", "ok"),
+    LabStatus.FAILED: ("failed", "fail", "cracked"),
+    LabStatus.CANCELLED: ("cancelled", "canceled"),
     "": ("pending", "measured", "waiting", "inprogress"),
 }
 _SUMMARY = re.compile(

@@ -14,6 +14,7 @@ from alloyloop.domain.models.surrogate import Estimate, Surrogate
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
+from alloyloop.domain.spec.properties import Goal
 
 _SCALE_SAMPLE = 2000
 
@@ -89,7 +90,7 @@ class FittedModels:
 
     def _fitted(self, data: TrainingData, name: str, estimates: list[Estimate]) -> Surrogate:
         goals = {objective.name: objective.goal for objective in self.spec.objectives}
-        direction = {"maximize": 1, "minimize": -1}.get(goals.get(name, ""), 0)
+        direction = {Goal.MAXIMIZE: 1, Goal.MINIMIZE: -1}.get(goals.get(name, Goal.TARGET), 0)
         known = (data.made, data.readings[name], data.wrong_phase)
         return Surrogate(self.survey, *known, estimates, direction)
 

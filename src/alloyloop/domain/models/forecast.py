@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from alloyloop.domain.arrays import Floats
-from alloyloop.domain.spec.properties import Objective
+from alloyloop.domain.spec.properties import Goal, Objective
 
 IMPOSSIBLE = -1e6
 """Stands for the log of zero, so that sums stay finite."""
@@ -109,4 +109,4 @@ class Closeness:
 def as_merit(objective: Objective, forecast: Forecast) -> Merit:
     if objective.window:
         return Closeness(forecast, *objective.window)
-    return forecast if objective.goal == "maximize" else forecast.negated()
+    return forecast if objective.goal == Goal.MAXIMIZE else forecast.negated()

@@ -12,6 +12,7 @@ from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.lab import LabStatus
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def _tried(spec: Spec, record: Record) -> Candidate:
 
 
 def _feasible(spec: Spec, record: Record) -> bool | None:
-    if "failed" in record.texts("status"):
+    if LabStatus.FAILED in record.texts("status"):
         return False
     if spec.feasibility:
         return record.has_wanted_phase(spec)

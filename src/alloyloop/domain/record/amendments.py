@@ -7,6 +7,7 @@ from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.record.conditions import same_header, setting_key
 from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.states import Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import fold, same_unit, split_unit
@@ -43,7 +44,7 @@ def check_new_settings(old: Spec | None, new: Spec) -> None:
 
 def _check_nothing_is_out(spec: Spec, ledger: Ledger) -> None:
     """Only the present lab is asked for results. A sent sheet comes back by the inbox anyway."""
-    stages = ("prepared",) if spec.lab.kind == "folder" else ("prepared", "sent")
+    stages = (Stage.PREPARED,) if spec.lab.kind == "folder" else (Stage.PREPARED, Stage.SENT)
     if out := [record.id for record in ledger.pending(spec) if record.stage in stages]:
         raise Refusal(
             f"lab.kind cannot change while the {spec.lab.kind} lab has {out[0]}. The change "

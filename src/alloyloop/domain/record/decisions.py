@@ -9,10 +9,11 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Fact, Move, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import Propose, decide, unapproved
+from alloyloop.domain.record.states import EventKind, SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
 
-Ruling = tuple[str, str, Sequence[Fact]]
+Ruling = tuple[EventKind, str, Sequence[Fact]]
 """An event's kind, summary and facts."""
 
 
@@ -23,13 +24,13 @@ def approved(spec: Spec, ledger: Ledger, reject: Sequence[str], replace: bool) -
     rejected = list(dict.fromkeys(ledger.require(name).id for name in reject))
     if others := [name for name in rejected if name not in waiting]:
         raise Refusal(f"{others[0]} is not awaiting approval. `cancel` drops a sample that is out.")
-    moves = [Move(name, "approved") for name in waiting if name not in rejected]
+    moves = [Move(name, Stage.APPROVED) for name in waiting if name not in rejected]
     summary = (
         f"{counted(len(moves), 'sample')} approved"
         + f"; rejected: {', '.join(rejected)}" * bool(rejected)
     )
-    moves += [Move(name, "rejected" if replace else "cancelled") for name in rejected]
-    return "batch_approved", summary, moves
+    moves += [Move(name, Stage.REJECTED if replace else Stage.CANCELLED) for name in rejected]
+    return EventKind.BATCH_APPROVED, summary, moves
 
 
 def cancelled(spec: Spec, ledger: Ledger, names: Sequence[str]) -> Ruling:
@@ -37,14 +38,14 @@ def cancelled(spec: Spec, ledger: Ledger, names: Sequence[str]) -> Ruling:
     if not records:
         raise Refusal("Name the samples to cancel.")
     for name, record in records.items():
-        if (status := record.status(spec)) != "pending":
+        if (status := record.status(spec)) != SampleStatus.PENDING:
             raise Refusal(
                 f"{name} is {status}, not pending. `correct --withdraw` takes values back."
             )
     return (
-        "sample_cancelled",
+        EventKind.SAMPLE_CANCELLED,
         f"cancelled: {', '.join(records)}",
-        [Move(n, "cancelled") for n in records],
+        [Move(n, Stage.CANCELLED) for n in records],
     )
 
 
@@ -67,9 +68,9 @@ def remade(spec: Spec, ledger: Ledger, name: str) -> Ruling:
             record.id,
         )
     ]
-    if record.status(spec) == "pending":
-        facts.append(Move(record.id, "cancelled", detail=f"remade as {new_id}"))
-    return "sample_remade", f"{new_id} remakes {record.id}, in batch {batch}", facts
+    if record.status(spec) == SampleStatus.PENDING:
+        facts.append(Move(record.id, Stage.CANCELLED, detail=f"remade as {new_id}"))
+    return EventKind.SAMPLE_REMADE, f"{new_id} remakes {record.id}, in batch {batch}", facts
 
 
 def added(spec: Spec, ledger: Ledger, alloy: Candidate) -> Ruling:
@@ -79,7 +80,7 @@ def added(spec: Spec, ledger: Ledger, alloy: Candidate) -> Ruling:
     name = next(ledger.new_ids(spec, batch))
     sample = Sample(name, batch, alloy.composition, alloy.treatment, spec.awaited, reasons)
     return (
-        "sample_added",
+        EventKind.SAMPLE_ADDED,
         f"{name} is {alloy.label(spec.space.elements)}, in batch {batch}",
         [sample],
     )

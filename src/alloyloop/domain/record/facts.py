@@ -6,6 +6,7 @@ from typing import Any
 
 from alloyloop.domain.alloys.composition import Candidate, Composition, Treatment
 from alloyloop.domain.alloys.rounding import usual_leeway
+from alloyloop.domain.record.states import IntakeOutcome, Stage, Topic
 
 IMPORTED = 0
 """The batch number of samples that the campaign did not ask for."""
@@ -70,13 +71,10 @@ class Alias(Fact):
 
 @dataclass(slots=True)
 class Move(Fact):
-    """A step on a sample's way through the lab.
-
-    `stage` is approved, prepared, sent, returned, lost (fate unknown), rejected or cancelled.
-    """
+    """A step on a sample's way through the lab."""
 
     sample: str
-    stage: str
+    stage: Stage
     lab: str = ""
     handle: str = ""
     detail: str = ""
@@ -121,12 +119,12 @@ class Retraction(Fact):
 
 @dataclass(slots=True)
 class Intake(Fact):
-    """What became of a result file: accepted, refused or withdrawn."""
+    """What became of a result file."""
 
     name: str
     file: str | None
     """The hash under which its bytes are stored; None if they are not."""
-    outcome: str
+    outcome: IntakeOutcome
     message: str = ""
     rules: str = ""
     """A digest of the spec's column rules when it was read."""
@@ -143,7 +141,7 @@ class Intake(Fact):
 class Notice(Fact):
     """The latest word on a topic; an empty message clears it."""
 
-    topic: str
+    topic: Topic
     message: str
 
 
@@ -181,3 +179,10 @@ class Seal(Fact):
     folder: str
     name: str
     stamp: str
+
+
+FACT_KINDS: tuple[type[Fact], ...] = (
+    *(SpecVersion, Proposal, Sample, Alias, Move, Measurement, Retraction),
+    *(Intake, Notice, Closure, Retirement, Resumption, Seal),
+)
+"""Each follows those that it refers to."""

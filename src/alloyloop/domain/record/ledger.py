@@ -26,7 +26,9 @@ from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record import facts
 from alloyloop.domain.record.facts import IMPORTED, Fact, Measurement, Move, Origin, Sample
 from alloyloop.domain.record.ids import id_key, initials
+from alloyloop.domain.record.states import IntakeOutcome, SampleStatus, Stage, Topic
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.text import fold
 
 
@@ -50,10 +52,12 @@ class Record:
         return self.sample.id
 
     @property
-    def stage(self) -> str:
+    def stage(self) -> Stage:
         """The last move's, except that nothing the lab says undoes a person's no."""
-        stages = ["proposed", *(move.stage for move in self.moves)]
-        return next((stage for stage in stages if stage in ("cancelled", "rejected")), stages[-1])
+        stages = [Stage.PROPOSED, *(move.stage for move in self.moves)]
+        return next(
+            (stage for stage in stages if stage in (Stage.CANCELLED, Stage.REJECTED)), stages[-1]
+        )
 
     def numbers(self, name: str) -> list[float]:
         return [m.number for m in self.values.get(name, ()) if m.number is not None]
@@ -77,9 +81,9 @@ class Record:
     def went_out(self, spec: Spec) -> bool:
         """False while it needs approval, and for good if it was turned down."""
         stages = {move.stage for move in self.moves}
-        if self.sample.batch == IMPORTED or stages & {"approved", "prepared", "sent"}:
+        if self.sample.batch == IMPORTED or stages & {Stage.APPROVED, Stage.PREPARED, Stage.SENT}:
             return True
-        return not spec.approval and "rejected" not in stages
+        return not spec.approval and Stage.REJECTED not in stages
 
     @property
     def measured_composition(self) -> Composition | None:
@@ -127,7 +131,10 @@ class Record:
 
     def sound(self, spec: Spec) -> bool:
         """Neither failed nor known to have the wrong phase."""
-        return "failed" not in self.texts("status") and self.has_wanted_phase(spec) is not False
+        return (
+            LabStatus.FAILED not in self.texts("status")
+            and self.has_wanted_phase(spec) is not False
+        )
 
     def missing(self, spec: Spec) -> list[str]:
         asked = self.sample.awaited
@@ -137,16 +144,15 @@ class Record:
         """Whether all that was asked of it is known. `done` settles a sample without that."""
         return not (self.missing(spec) and self.sound(spec))
 
-    def status(self, spec: Spec) -> str:
-        """pending, measured, failed or cancelled."""
+    def status(self, spec: Spec) -> SampleStatus:
         said = self.texts("status")
-        if "failed" in said:
-            return "failed"
+        if LabStatus.FAILED in said:
+            return SampleStatus.FAILED
         complete = not self.missing(spec) or self.has_wanted_phase(spec) is False
-        called_off = "cancelled" in said or self.stage in ("cancelled", "rejected")
+        called_off = LabStatus.CANCELLED in said or self.stage in (Stage.CANCELLED, Stage.REJECTED)
         if called_off and not (complete and any(map(self.values.get, spec.awaited))):
-            return "cancelled"
-        return "measured" if complete or "done" in said else "pending"
+            return SampleStatus.CANCELLED
+        return SampleStatus.MEASURED if complete or LabStatus.DONE in said else SampleStatus.PENDING
 
 
 class Ledger:
@@ -159,7 +165,7 @@ class Ledger:
         self.measurements: dict[int, Measurement] = {}
         self.retractions: list[facts.Retraction] = []
         self.intakes: list[facts.Intake] = []
-        self.notices: dict[str, str] = {}
+        self.notices: dict[Topic, str] = {}
         self.closure: facts.Closure | None = None
         self.last_batch = 0
         self.asked: list[Record] = []
@@ -208,7 +214,7 @@ class Ledger:
                     self.proposals.append(fact)
                 case facts.Intake():
                     self.intakes.append(fact)
-                    if fact.file and fact.outcome == "accepted":
+                    if fact.file and fact.outcome == IntakeOutcome.ACCEPTED:
                         self.accepted.setdefault(fact.file, []).append(fact)
                 case facts.Notice():
                     self.notices[fact.topic] = fact.message
@@ -278,7 +284,7 @@ class Ledger:
         return [record for record in self.records.values() if record.sample.batch == number]
 
     def pending(self, spec: Spec) -> list[Record]:
-        return [record for record in self.asked if record.status(spec) == "pending"]
+        return [record for record in self.asked if record.status(spec) == SampleStatus.PENDING]
 
     def named(self, name: str) -> Record | None:
         bearers = self._by_name.get(id_key(name))

@@ -8,6 +8,7 @@ import numpy as np
 from alloyloop.domain.record.facts import NIMO
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.record.states import CampaignState, SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.text import counted
@@ -49,16 +50,16 @@ def decide(spec: Spec, ledger: Ledger, force: bool = False) -> Decision:
     return Propose(batch + 1, min(spec.batch_size, _samples_left(spec, ledger)))
 
 
-def state(spec: Spec, ledger: Ledger) -> str:
+def state(spec: Spec, ledger: Ledger) -> CampaignState:
     if unapproved(spec, ledger):
-        return "awaiting_approval"
+        return CampaignState.AWAITING_APPROVAL
     if isinstance(decide(spec, ledger), Finish):
-        return "finished"
-    return "waiting" if ledger.last_batch else "new"
+        return CampaignState.FINISHED
+    return CampaignState.WAITING if ledger.last_batch else CampaignState.NEW
 
 
 def unapproved(spec: Spec, ledger: Ledger) -> list[Record]:
-    return [r for r in ledger.pending(spec) if r.stage == "proposed"] if spec.approval else []
+    return [r for r in ledger.pending(spec) if r.stage == Stage.PROPOSED] if spec.approval else []
 
 
 def still_owed(spec: Spec, ledger: Ledger) -> int:
@@ -68,13 +69,13 @@ def still_owed(spec: Spec, ledger: Ledger) -> int:
     adopted = any(move.lab == NIMO for record in records for move in record.moves)
     if adopted or ledger.was_lost(ledger.last_batch):
         return 0
-    owed = spec.batch_size - sum(record.stage != "rejected" for record in records)
+    owed = spec.batch_size - sum(record.stage != Stage.REJECTED for record in records)
     if proposals:
         rejected = (
             r
             for r in records
             for m in r.moves
-            if m.stage == "rejected" and m.event > proposals[0].event
+            if m.stage == Stage.REJECTED and m.event > proposals[0].event
         )
         owed = len(list(rejected)) - sum(proposal.size for proposal in proposals[1:])
     return max(0, min(owed, _samples_left(spec, ledger)))
@@ -83,7 +84,9 @@ def still_owed(spec: Spec, ledger: Ledger) -> int:
 def _samples_left(spec: Spec, ledger: Ledger) -> int:
     if spec.stopping.max_samples is None:
         return sys.maxsize
-    return spec.stopping.max_samples - sum(r.status(spec) != "cancelled" for r in ledger.asked)
+    return spec.stopping.max_samples - sum(
+        r.status(spec) != SampleStatus.CANCELLED for r in ledger.asked
+    )
 
 
 def _reason_to_stop(spec: Spec, ledger: Ledger) -> str | None:
@@ -110,7 +113,9 @@ def _reason_to_stop(spec: Spec, ledger: Ledger) -> str | None:
             p.batch for p in ledger.proposals if p.method.startswith("policy")
         }
         judged = (r for r in ledger.asked if r.sample.batch >= min(recent, default=0))
-        due = due and all(r.tested(spec) or r.status(spec) == "cancelled" for r in judged)
+        due = due and all(
+            r.tested(spec) or r.status(spec) == SampleStatus.CANCELLED for r in judged
+        )
         if due and 0 < volumes[-1] < (1 + STALL) * volumes[-1 - patience]:
             return f"the front grew by less than {STALL:.0%} in {counted(patience, 'batch')}"
     return None

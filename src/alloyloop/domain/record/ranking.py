@@ -11,6 +11,7 @@ from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.numerics.outliers import winsorize
 from alloyloop.domain.numerics.pareto import hypervolume, on_front
 from alloyloop.domain.record.ledger import Record
+from alloyloop.domain.record.states import SampleStatus
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.merits import merit, reference_point
 
@@ -84,7 +85,9 @@ class ParetoRanking:
         counts = self.confirmed if confirmed else self.eligible
         batches = np.array([record.sample.batch for record in self.records], dtype=int)
         heard = {
-            r.sample.batch for r in self.records if r.status(self.spec) in ("measured", "failed")
+            r.sample.batch
+            for r in self.records
+            if r.status(self.spec) in (SampleStatus.MEASURED, SampleStatus.FAILED)
         }
         return {
             batch: hypervolume(self.merits[counts & (batches <= batch)], self.reference)

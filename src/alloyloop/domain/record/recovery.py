@@ -16,10 +16,11 @@ from alloyloop.domain.record.facts import (
 )
 from alloyloop.domain.record.ids import id_parts
 from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.states import Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted, listed
 
-WITNESSED_STAGES = ("approved", "rejected", "cancelled", "prepared")
+WITNESSED_STAGES = (Stage.APPROVED, Stage.REJECTED, Stage.CANCELLED, Stage.PREPARED)
 _SHEET_DIGITS = 1e-3
 """In at%: a spreadsheet that saves a sheet again may drop the last digits."""
 
@@ -47,7 +48,7 @@ def lost_ids(ledger: Ledger, witness: Witness) -> list[str]:
         for sample in witness.samples
         if not ((record := ledger.named(sample.id)) and _is_same(record, sample))
     ]
-    sent = [move.sample for move in witness.moves if move.stage == "prepared"]
+    sent = [move.sample for move in witness.moves if move.stage == Stage.PREPARED]
     lost += [name for name in (*sent, *witness.ids) if not has_left(name)]
     return [name for name in dict.fromkeys(lost) if not _is_written_off(ledger, name)]
 
@@ -70,7 +71,7 @@ def resumed(
     for name in (name for witness in witnesses for name in lost_ids(ledger, witness)):
         retired.setdefault(name, Retirement(name))
     unsent = (r for r in ledger.pending(spec) if r.id in retired and not _has_left(r))
-    facts += [Move(r.id, "cancelled", detail="its id is in use elsewhere") for r in unsent]
+    facts += [Move(r.id, Stage.CANCELLED, detail="its id is in use elsewhere") for r in unsent]
     own = [parts for name in lost if (parts := id_parts(name))]
     prefix = own[-1].prefix if own and not ledger.resumptions else ledger.prefix(spec)
     prefixes = (prefix + (str(n) if n > 1 else "") for n in count(1))
@@ -108,7 +109,7 @@ def _taken_back(spec: Spec, ledger: Ledger, witness: Witness) -> Iterator[Fact]:
 def _sent(ledger: Ledger, lost: Iterable[str]) -> list[Move]:
     """What was ready to go may have gone, so it is not started again."""
     records = (record for name in lost if (record := ledger.named(name)))
-    moves = [replace(r.moves[-1], stage="sent") for r in records if r.stage == "prepared"]
+    moves = [replace(r.moves[-1], stage=Stage.SENT) for r in records if r.stage == Stage.PREPARED]
     ledger.add(moves)
     return moves
 
@@ -121,7 +122,7 @@ def _is_written_off(ledger: Ledger, name: str) -> bool:
 
 def _has_left(record: Record) -> bool:
     last = [move.stage for move in record.moves if move.lab][-1:]
-    return record.sample.batch == IMPORTED or last not in ([], ["approved"])
+    return record.sample.batch == IMPORTED or last not in ([], [Stage.APPROVED])
 
 
 def _is_same(record: Record, sample: Sample) -> bool:

@@ -14,6 +14,7 @@ from alloyloop.domain.record.ids import id_key
 from alloyloop.domain.record.ledger import Record, phase_key
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.text import cell_text
 
 Entry = tuple[Row, Value]
@@ -115,7 +116,7 @@ class Comparison:
     def _exclusive(self, value: Value | Measurement) -> bool:
         """Whether another value of this kind would contradict it."""
         if value.property == "status":
-            return value.text != "cancelled"
+            return value.text != LabStatus.CANCELLED
         if value.property == "phase":
             return self.spec.feasibility is not None
         return value.property not in ("notes", "treatment", "details")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.facts import Fact, Intake, Measurement, Retraction
 from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.states import IntakeOutcome
 from alloyloop.domain.results.comparison import Source, check_complete
 from alloyloop.domain.results.merge import merge, void_samples
 from alloyloop.domain.results.rows import Row, Value
@@ -62,7 +63,7 @@ def file_withdrawn(
     A value that a later file also gave was not recorded twice, so those files are merged again.
     What the file superseded counts again, unless it `was_cut_off` from its successor.
     """
-    accepted = [intake for intake in ledger.intakes if intake.outcome == "accepted"]
+    accepted = [intake for intake in ledger.intakes if intake.outcome == IntakeOutcome.ACCEPTED]
     chosen = [
         intake
         for intake in accepted
@@ -75,12 +76,16 @@ def file_withdrawn(
         raise Refusal(f'No file "{name}" has been recorded.{hint}')
     files, events = {i.file: i.name for i in chosen}, {intake.event for intake in chosen}
     gone = [value for value in ledger.live() if value.file in files]
-    facts: list[Fact] = [Intake(known, file, "withdrawn") for file, known in files.items()]
+    facts: list[Fact] = [
+        Intake(known, file, IntakeOutcome.WITHDRAWN) for file, known in files.items()
+    ]
     facts += [Retraction(value.id) for value in gone]
     ledger.add(facts)
     for record in ledger.records.values():
         record.retracted = [value for value in record.retracted if value.file not in files]
-    withdrawn = {intake.file for intake in ledger.intakes if intake.outcome == "withdrawn"}
+    withdrawn = {
+        intake.file for intake in ledger.intakes if intake.outcome == IntakeOutcome.WITHDRAWN
+    }
     later = (i for i in accepted if i.event > min(events) and i.file not in withdrawn)
     for file, known in {intake.file: intake.name for intake in later if intake.file}.items():
         for source, rows in rows_of(Source(known, file)):

@@ -22,6 +22,7 @@ from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.facts import IMPORTED, Alias, Fact, Sample
 from alloyloop.domain.record.ids import id_key
 from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.states import Stage
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
 
@@ -179,6 +180,6 @@ def _has_results(row: Row) -> bool:
 
 def _is_void(record: Record, row: Row) -> bool:
     """The name of a withdrawn import is free again, so that its composition can be mended."""
-    withdrawn = record.sample.batch == IMPORTED and record.stage == "cancelled"
+    withdrawn = record.sample.batch == IMPORTED and record.stage == Stage.CANCELLED
     renamed = bool(row.composition) and row.name != record.id
     return withdrawn and renamed and not any(record.values.values())

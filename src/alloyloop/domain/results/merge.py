@@ -18,6 +18,7 @@ from alloyloop.domain.record.facts import (
     Sample,
 )
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.states import Stage
 from alloyloop.domain.results.comparison import Comparison, Entry, Source
 from alloyloop.domain.results.matching import Matcher
 from alloyloop.domain.results.rows import Row, Value
@@ -198,7 +199,9 @@ def void_samples(ledger: Ledger, names: Collection[str]) -> list[Fact]:
     """Cancels those of these imported samples of which no value is left."""
     records = (ledger.records[name] for name in sorted(names))
     empty = (r for r in records if r.sample.batch == IMPORTED and not any(r.values.values()))
-    return [Move(record.id, "cancelled", detail="its values were withdrawn") for record in empty]
+    return [
+        Move(record.id, Stage.CANCELLED, detail="its values were withdrawn") for record in empty
+    ]
 
 
 def _check_units(ledger: Ledger, rows: list[Row], source: Source) -> None:

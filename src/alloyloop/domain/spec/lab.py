@@ -1,12 +1,22 @@
 """[columns], [sheet], [lab] and [notify]: how the campaign talks to its lab."""
 
 import re
+from enum import auto
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.sections import Element, Keyword, Name, Number, Percent, Section
+from alloyloop.domain.text import Term
+
+
+class LabStatus(Term):
+    """What a result file's status column says of a sample."""
+
+    DONE = auto()
+    FAILED = auto()
+    CANCELLED = auto()
 
 
 class Columns(Section):
@@ -22,7 +32,7 @@ class Columns(Section):
     balance: Element | None = None
     phase: Name | None = None
     status: Name | None = None
-    statuses: dict[str, Annotated[Literal["done", "failed", "cancelled", ""], Keyword]] = Field({})
+    statuses: dict[str, Annotated[LabStatus | Literal[""], Keyword]] = Field({})
     notes: Name | None = None
     specimen: Name | None = None
     sheet: Name | None = None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from alloyloop.domain.arrays import Floats
-from alloyloop.domain.spec.properties import Objective
+from alloyloop.domain.spec.properties import Goal, Objective
 
 
 def merit(objective: Objective, values: Floats) -> Floats:
@@ -11,7 +11,7 @@ def merit(objective: Objective, values: Floats) -> Floats:
     if objective.window:
         low, high = objective.window
         return -np.maximum(np.maximum(low - values, values - high), 0)
-    return values if objective.goal == "maximize" else -values
+    return values if objective.goal == Goal.MAXIMIZE else -values
 
 
 def reference_point(

@@ -1,14 +1,15 @@
 """[[objectives]], [[limits]] and [feasibility]: what is wanted of an alloy."""
 
+from enum import auto
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS, phase_name, wanted_phases
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.sections import Keyword, Name, Number, Section
-from alloyloop.domain.text import is_unit, split_unit
+from alloyloop.domain.text import Term, is_unit, split_unit
 
 
 class Property(Section):
@@ -34,8 +35,16 @@ class Property(Section):
         return f"{self.name} ({unit})" if unit and unit != split_unit(self.name)[1] else self.name
 
 
+class Goal(Term):
+    """Which way is better."""
+
+    MAXIMIZE = auto()
+    MINIMIZE = auto()
+    TARGET = auto()
+
+
 class Objective(Property):
-    goal: Annotated[Literal["maximize", "minimize", "target"], Keyword]
+    goal: Annotated[Goal, Keyword]
     target: Number | tuple[Number, Number] | None = None
     reference: Number | None = None
     computed: Annotated[str, Keyword] | None = None
@@ -47,7 +56,7 @@ class Objective(Property):
         return self.target, self.target
 
     def _check(self) -> None:
-        if (self.goal == "target") != (self.target is not None):
+        if (self.goal == Goal.TARGET) != (self.target is not None):
             raise Refusal('goal = "target" and target = a number or [low, high] go together.')
         if self.window and self.window[0] > self.window[1]:
             raise Refusal("target must be [lowest, highest].")

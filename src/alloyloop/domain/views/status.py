@@ -14,6 +14,7 @@ from alloyloop.domain.record.facts import CUT_OFF, IMPORTED
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.lifecycle import STALL, Finish, Propose, decide, state
 from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
 
@@ -26,7 +27,9 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
     statuses = [record.status(spec) for record in records]
     ranking, decision = ParetoRanking(spec, records), decide(spec, ledger)
     pending = [
-        record for record, status in zip(records, statuses, strict=True) if status == "pending"
+        record
+        for record, status in zip(records, statuses, strict=True)
+        if status == SampleStatus.PENDING
     ]
     review, progress = latest_review(ledger), ranking.progress()
     gain = _tempered(review.get("gain"), ledger, ranking)
@@ -40,7 +43,15 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
         "finished_because": decision.reason if isinstance(decision, Finish) else None,
         "batches": ledger.last_batch,
         "max_batches": spec.max_batches,
-        **{name: statuses.count(name) for name in ("pending", "measured", "failed", "cancelled")},
+        **{
+            name: statuses.count(name)
+            for name in (
+                SampleStatus.PENDING,
+                SampleStatus.MEASURED,
+                SampleStatus.FAILED,
+                SampleStatus.CANCELLED,
+            )
+        },
         "objectives": [
             {"name": one.name, "goal": one.goal, "title": one.title} for one in spec.objectives
         ],
@@ -69,7 +80,7 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
         ],
         "problems": [
             *filter(None, [*ledger.notices.values(), review.get("warning")]),
-            *(_lost(record) for record in pending if record.stage == "lost"),
+            *(_lost(record) for record in pending if record.stage == Stage.LOST),
         ],
     }
 
@@ -231,11 +242,11 @@ def _off_target(records: list[Record]) -> list[str]:
     ]
 
 
-def _unrecorded(records: list[Record], statuses: list[str]) -> list[str]:
+def _unrecorded(records: list[Record], statuses: list[SampleStatus]) -> list[str]:
     return [
         f"{record.id} was settled without the lab's own answer: {record.moves[-1].detail}."
         for record, status in zip(records, statuses, strict=True)
-        if record.stage == "lost" and status != "pending"
+        if record.stage == Stage.LOST and status != SampleStatus.PENDING
     ]
 
 

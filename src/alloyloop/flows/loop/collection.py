@@ -16,6 +16,7 @@ from alloyloop.adapters.inbox import (
 )
 from alloyloop.adapters.tables.layout import rules_digest
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.states import EventKind, IntakeOutcome
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.flows.hold import Hold
 from alloyloop.flows.loop.intake import Dropped, FileIntake, Receipt, last_refusals
@@ -23,8 +24,19 @@ from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.journal import digest
 
 _IDLE_KINDS = (
-    *("file_refused", "problem", "problem_solved", "notified", "sealed"),
-    *("batch_proposed", "samples_prepared", "samples_sent", "campaign_finished"),
+    *(
+        EventKind.FILE_REFUSED,
+        EventKind.PROBLEM,
+        EventKind.PROBLEM_SOLVED,
+        EventKind.NOTIFIED,
+        EventKind.SEALED,
+    ),
+    *(
+        EventKind.BATCH_PROPOSED,
+        EventKind.SAMPLES_PREPARED,
+        EventKind.SAMPLES_SENT,
+        EventKind.CAMPAIGN_FINISHED,
+    ),
 )
 """Events that cannot make a refused file acceptable."""
 
@@ -58,7 +70,8 @@ def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -
     settled = {
         intake.file
         for intake in ledger.intakes
-        if intake.outcome == "withdrawn" or (intake.outcome == "accepted" and intake.rules == rules)
+        if intake.outcome == IntakeOutcome.WITHDRAWN
+        or (intake.outcome == IntakeOutcome.ACCEPTED and intake.rules == rules)
     }
     old, notes.files = notes.files, {}
     for file in listing.files:

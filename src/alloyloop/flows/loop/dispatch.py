@@ -12,6 +12,7 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Fact, Intake, Move, Sample
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.lifecycle import still_owed, unapproved
+from alloyloop.domain.record.states import EventKind, IntakeOutcome, Stage
 from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.merge import merge
 from alloyloop.domain.spec.campaign import Spec
@@ -28,24 +29,26 @@ def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
         ledger = workspace.ledger()
         spec = spec_of(ledger)
         shelf = f"{spec.lab.outbox}/" * (spec.lab.kind == "folder")
-        prepared = [record for record in ledger.pending(spec) if record.stage == "prepared"]
+        prepared = [record for record in ledger.pending(spec) if record.stage == Stage.PREPARED]
         for handle, samples in _by_handle(prepared, spec).items():
             lab.start(handle, samples)
             where = shelf + handle
             summary = f"{counted(len(samples), 'sample')} sent to the {spec.lab.kind} lab ({where})"
-            moves = [Move(sample.id, "sent", spec.lab.kind, handle) for sample in samples]
-            _record(workspace, "samples_sent", summary, moves)
+            moves = [Move(sample.id, Stage.SENT, spec.lab.kind, handle) for sample in samples]
+            _record(workspace, EventKind.SAMPLES_SENT, summary, moves)
             yield summary
         cleared = cleared_to_go(spec, ledger)
         handles = lab.prepare(cleared) if cleared else {}
         if not handles:
             return
-        moves = [Move(name, "prepared", spec.lab.kind, handle) for name, handle in handles.items()]
+        moves = [
+            Move(name, Stage.PREPARED, spec.lab.kind, handle) for name, handle in handles.items()
+        ]
         # With each new seal, every earlier copy of the folder is known for one.
         register = Register(workspace.folder)
         seals = [register.new_seal()] if spec.lab.is_instrument else []
         summary = f"{counted(len(moves), 'sample')} ready to go"
-        _record(workspace, "samples_prepared", summary, [*moves, *seals])
+        _record(workspace, EventKind.SAMPLES_PREPARED, summary, [*moves, *seals])
         for seal in seals:
             register.drop_other_seals(seal)
 
@@ -58,7 +61,9 @@ def hear_back(workspace: Workspace, lab: Lab) -> Iterable[str]:
     def is_out(record: Record) -> bool:
         # A cancelled sample is still asked after, since a late result is always recorded.
         stage = _last_lab_move(record).stage
-        return stage == "sent" or stage == ("lost" if record.id in pending else "prepared")
+        return stage == Stage.SENT or stage == (
+            Stage.LOST if record.id in pending else Stage.PREPARED
+        )
 
     for handle, samples in _by_handle(filter(is_out, ledger.records.values()), spec).items():
         if outcomes := lab.poll(handle, samples):
@@ -95,10 +100,10 @@ def _record_outcome(
 ) -> bool:
     """Whether results were recorded. An answer that cannot be read is kept, for a person."""
     spec, name = spec_of(ledger), outcome.sample
-    move, kept = Move(name, "lost", spec.lab.kind, handle, outcome.lost), []
+    move, kept = Move(name, Stage.LOST, spec.lab.kind, handle, outcome.lost), []
     if outcome.not_started:
-        move.stage = "approved"
-        journal.append("sample_not_started", f"the lab was not ready for {name}", [move])
+        move.stage = Stage.APPROVED
+        journal.append(EventKind.SAMPLE_NOT_STARTED, f"the lab was not ready for {name}", [move])
         return False
     reply = json.dumps(outcome.results, default=str).encode()
     if not outcome.lost:
@@ -108,30 +113,34 @@ def _record_outcome(
                 facts = outcome_facts(spec, ledger, outcome, source)
         except Refusal as refusal:
             move.detail = f"its result was refused: {refusal}".partition("\n")[0].rstrip(".")
-            kept = [Intake(source.name, journal.keep(reply), "refused", str(refusal))]
+            kept = [Intake(source.name, journal.keep(reply), IntakeOutcome.REFUSED, str(refusal))]
         else:
             journal.keep(reply)
-            move.stage = "returned"
-            journal.append("results_recorded", f"{name}: from {source.name}", [*facts, move])
+            move.stage = Stage.RETURNED
+            journal.append(
+                EventKind.RESULTS_RECORDED, f"{name}: from {source.name}", [*facts, move]
+            )
             ledger.add([move])
             return True
     last = _last_lab_move(ledger.records[name])
-    if (last.stage, last.detail) != ("lost", move.detail):
-        journal.append("sample_lost", f"{name}: {move.detail}", [move, *kept])
+    if (last.stage, last.detail) != (Stage.LOST, move.detail):
+        journal.append(EventKind.SAMPLE_LOST, f"{name}: {move.detail}", [move, *kept])
         ledger.add([move])
     return False
 
 
 def cleared_to_go(spec: Spec, ledger: Ledger) -> list[Sample]:
     """The unsent samples of the earliest batch that has any, once all of it is approved."""
-    unsent = [r.sample for r in ledger.pending(spec) if r.stage in ("proposed", "approved")]
+    unsent = [r.sample for r in ledger.pending(spec) if r.stage in (Stage.PROPOSED, Stage.APPROVED)]
     if unapproved(spec, ledger) or not unsent or still_owed(spec, ledger):
         return []
     return [sample for sample in unsent if sample.batch == unsent[0].batch]
 
 
 def _last_lab_move(record: Record) -> Move:
-    return next((move for move in reversed(record.moves) if move.lab), Move(record.id, ""))
+    return next(
+        (move for move in reversed(record.moves) if move.lab), Move(record.id, Stage.PROPOSED)
+    )
 
 
 def _by_handle(records: Iterable[Record], spec: Spec) -> dict[str, list[Sample]]:
@@ -148,6 +157,6 @@ def _cell(value: object) -> Cell:
     return "" if value is None else str(value).strip()
 
 
-def _record(workspace: Workspace, kind: str, summary: str, facts: Sequence[Fact]) -> None:
+def _record(workspace: Workspace, kind: EventKind, summary: str, facts: Sequence[Fact]) -> None:
     with workspace.journal(write=True) as journal:
         journal.append(kind, summary, facts)

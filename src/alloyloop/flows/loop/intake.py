@@ -28,6 +28,7 @@ from alloyloop.domain.record.facts import (
 )
 from alloyloop.domain.record.ids import id_key, id_parts
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.states import EventKind, IntakeOutcome, Topic
 from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.matching import NeverWentOut
 from alloyloop.domain.results.merge import CutOff, Merge, merge
@@ -106,7 +107,7 @@ class FileIntake:
             return self._refused(dropped, refusal)
         merged = Merge.of([one.merged for one in tables])
         summary = f"{dropped.name}: {merged.summary()}{_unread(self._spec, tables, unread)}"
-        if self._ledger.notices.get("spec"):
+        if self._ledger.notices.get(Topic.SPEC):
             summary += ". Read under the last accepted campaign.toml, as the present one is refused"
         if remark := tables[0].table.remark_on_encoding:
             summary += f". {remark.rstrip('.')}"
@@ -114,8 +115,12 @@ class FileIntake:
         known = self._ledger.accepted.get(dropped.key or "", [])
         if self._journal and (merged.facts or all(one.rules != self._rules for one in known)):
             content = dropped.content or b""
-            intake = Intake(dropped.name, self._journal.keep(content), "accepted", "", self._rules)
-            self._journal.append("results_recorded", summary, [*merged.facts, intake], reason)
+            intake = Intake(
+                dropped.name, self._journal.keep(content), IntakeOutcome.ACCEPTED, "", self._rules
+            )
+            self._journal.append(
+                EventKind.RESULTS_RECORDED, summary, [*merged.facts, intake], reason
+            )
             self._ledger.add([intake])
             if not content.endswith((b"\n", b"\r")):
                 self._unended.setdefault(len(content), set()).add(digest(content))
@@ -132,7 +137,9 @@ class FileIntake:
             if not self._hold and self._ledger.is_free(name)
         ]
         if facts or self._refusals.get((refusal.name, refusal.key)) != refusal.message:
-            self._journal.append("file_refused", refusal.message.split("\n")[0], [refusal, *facts])
+            self._journal.append(
+                EventKind.FILE_REFUSED, refusal.message.split("\n")[0], [refusal, *facts]
+            )
             self._ledger.add([refusal, *facts])
 
     def read(self, dropped: Dropped, supersede: bool) -> tuple[list[ReadTable], list[str]]:
@@ -218,7 +225,9 @@ class FileIntake:
         message = f"{first}\nNothing from this file was recorded. {advice}".strip()
         rules = _TOO_EARLY * (dropped.in_inbox and isinstance(refusal, NeverWentOut))
         size = len(dropped.content or b"")
-        intake = Intake(dropped.name, None, "refused", message, rules, dropped.key or "", size)
+        intake = Intake(
+            dropped.name, None, IntakeOutcome.REFUSED, message, rules, dropped.key or "", size
+        )
         return Receipt(False, message, refusal=intake, unissued=self._unissued)
 
     @cached_property
@@ -254,13 +263,20 @@ class FileIntake:
 
 def last_refusals(ledger: Ledger) -> dict[tuple[str, str | None], str]:
     """By name and hash, why each file was refused; empty if it was taken since."""
-    return {(i.name, i.key): i.message * (i.outcome == "refused") for i in ledger.intakes}
+    return {
+        (i.name, i.key): i.message * (i.outcome == IntakeOutcome.REFUSED) for i in ledger.intakes
+    }
 
 
 def import_file(workspace: Workspace, path: Path, supersede: bool, reason: str) -> str:
     dropped = Dropped.read(path, path.name)
     if dropped.content is None:
         raise Refusal(dropped.fault)
+    return import_dropped(workspace, dropped, supersede, reason)
+
+
+def import_dropped(workspace: Workspace, dropped: Dropped, supersede: bool, reason: str) -> str:
+    """Says what was new, or raises the refusal that it records."""
     workspace.adopt_spec()
     hold = find_hold(workspace)
     with workspace.journal(write=True) as journal:

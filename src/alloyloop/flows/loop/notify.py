@@ -9,21 +9,22 @@ from alloyloop.adapters.redaction import webhook_address
 from alloyloop.adapters.spec_file import parse_spec
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.states import EventKind, Stage, Topic
 from alloyloop.domain.spec.lab import Notify
 from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.journal import Entry
 
 TIMEOUT_SECONDS = 10
 _KINDS = (
-    "batch_proposed",
-    "sample_added",
-    "sample_remade",
-    "samples_sent",
-    "sample_lost",
-    "file_refused",
-    "campaign_finished",
-    "problem",
-    "notified",
+    EventKind.BATCH_PROPOSED,
+    EventKind.SAMPLE_ADDED,
+    EventKind.SAMPLE_REMADE,
+    EventKind.SAMPLES_SENT,
+    EventKind.SAMPLE_LOST,
+    EventKind.FILE_REFUSED,
+    EventKind.CAMPAIGN_FINISHED,
+    EventKind.PROBLEM,
+    EventKind.NOTIFIED,
 )
 
 
@@ -43,10 +44,10 @@ def notify(workspace: Workspace) -> None:
             told.append(message["event"])
     except Refusal as refusal:
         fault = f"The webhook was not told: {refusal}"
-    workspace.set_notice("webhook", fault)
+    workspace.set_notice(Topic.WEBHOOK, fault)
     if told and not fault:
         with workspace.journal(write=True) as journal:
-            journal.append("notified", f"the webhook was told: {', '.join(told)}", [])
+            journal.append(EventKind.NOTIFIED, f"the webhook was told: {', '.join(told)}", [])
 
 
 def _untold(workspace: Workspace, ledger: Ledger) -> Iterator[dict[str, Any]]:
@@ -55,7 +56,7 @@ def _untold(workspace: Workspace, ledger: Ledger) -> Iterator[dict[str, Any]]:
     )
     with workspace.journal() as journal:
         entries = list(journal.entries(after=list(with_webhook)[-1].event, kinds=_KINDS))
-    last = max((entry.number for entry in entries if entry.kind == "notified"), default=0)
+    last = max((entry.number for entry in entries if entry.kind == EventKind.NOTIFIED), default=0)
     for entry in entries:
         if entry.number > last and (news := _news(entry, ledger)):
             yield {"event": news[0], "summary": news[1], "number": entry.number, "at": entry.at}
@@ -67,14 +68,16 @@ def _news(entry: Entry, ledger: Ledger) -> tuple[str, str] | None:
     if made := rows.get("proposal") or rows.get("sample"):
         needed = "approval_needed", f"batch {made[0]['batch']} needs approval"
         return needed if spec_of(ledger).approval else None
-    if entry.kind == "samples_sent":
+    if entry.kind == EventKind.SAMPLES_SENT:
         batch = ledger.records[rows["move"][0]["sample"]].sample.batch
-        first = min(m.event for r in ledger.batch(batch) for m in r.moves if m.stage == "sent")
+        first = min(m.event for r in ledger.batch(batch) for m in r.moves if m.stage == Stage.SENT)
         return ("batch_ready", f"batch {batch} is ready") if first == entry.number else None
-    if entry.kind == "sample_lost":
-        return "sample_lost", f"the fate of {rows['move'][0]['sample']} is unknown"
-    if entry.kind == "file_refused" and (name := rows["intake"][0]["name"]).startswith("inbox/"):
-        return "file_refused", f"{name} was refused"
-    if entry.kind == "problem" and rows["notice"][0]["topic"] == "hold":
+    if entry.kind == EventKind.SAMPLE_LOST:
+        return EventKind.SAMPLE_LOST, f"the fate of {rows['move'][0]['sample']} is unknown"
+    if entry.kind == EventKind.FILE_REFUSED and (name := rows["intake"][0]["name"]).startswith(
+        "inbox/"
+    ):
+        return EventKind.FILE_REFUSED, f"{name} was refused"
+    if entry.kind == EventKind.PROBLEM and rows["notice"][0]["topic"] == Topic.HOLD:
         return "held", "the campaign is on hold, and needs a person"
-    return ("finished", entry.summary) if entry.kind == "campaign_finished" else None
+    return ("finished", entry.summary) if entry.kind == EventKind.CAMPAIGN_FINISHED else None

@@ -1,16 +1,20 @@
 """One tick: collect, decide, learn, propose, dispatch. It never waits for the lab."""
 
+import errno
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from enum import auto
+from typing import TYPE_CHECKING
 
 from alloyloop.adapters.labs import Lab, open_lab
 from alloyloop.adapters.versions import versions
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.record.facts import Closure, Fact, Proposal
+from alloyloop.domain.record.decisions import Ruling
+from alloyloop.domain.record.facts import Closure, Proposal
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import Decision, Finish, Propose, Wait, decide
-from alloyloop.domain.text import counted
+from alloyloop.domain.record.states import EventKind, Topic
+from alloyloop.domain.text import Term, counted
 from alloyloop.flows.hold import Hold, ask_instrument, find_hold, keep_evidence, keep_register, seal
 from alloyloop.flows.loop.collection import collect_inbox
 from alloyloop.flows.loop.dispatch import cleared_to_go, dispatch, hear_back
@@ -21,8 +25,21 @@ if TYPE_CHECKING:
     from alloyloop.domain.models.fitted import FittedModels
     from alloyloop.domain.optimizer.proposal import Batch
 
-Caller = Callable[[Callable[[], Any]], Any]
+
+class TickStage(Term):
+    COLLECT = auto()
+    DECIDE = auto()
+    LEARN = auto()
+    PROPOSE = auto()
+    DISPATCH = auto()
+
+
+Caller = Callable[[TickStage, Callable[[], bool | None]], bool | None]
 """Runs one stage: directly, under a progress display, or as a Prefect task."""
+
+
+def directly(stage: TickStage, work: Callable[[], bool | None]) -> bool | None:
+    return work()
 
 
 @dataclass
@@ -50,19 +67,18 @@ class Tick:
         self._spec_problem = ""
         self._hold = Hold()
 
-    def run(self, call: Caller = lambda stage: stage()) -> TickReport:
+    def run(self, call: Caller = directly) -> TickReport:
         with self._workspace.lock:
-            call(self.collect)
+            call(TickStage.COLLECT, self.collect)
             # Models are fitted outside any transaction; if the record moves on, they are again.
-            while call(self.decide):
-                call(self.learn)
-                if call(self.propose):
+            while call(TickStage.DECIDE, self.decide):
+                call(TickStage.LEARN, self.learn)
+                if call(TickStage.PROPOSE, self.propose):
                     break
-            call(self.dispatch)
+            call(TickStage.DISPATCH, self.dispatch)
         return self.report
 
     def collect(self) -> None:
-        """Collecting results"""
         self._spec_problem = self._workspace.adopt_spec()
         self.report.refused += filter(None, [self._spec_problem])
         keep_register(self._workspace)
@@ -70,11 +86,11 @@ class Tick:
         for receipt in receipts:
             (self.report.done if receipt.accepted else self.report.refused).append(receipt.message)
         self.report.refused += faults
-        self._workspace.set_notice("inbox", "\n".join(faults))
+        self._workspace.set_notice(Topic.INBOX, "\n".join(faults))
         self._with_lab(hear_back)
         self._with_lab(self._ask_instrument)
         self._hold = find_hold(self._workspace)
-        self._workspace.set_notice("hold", self._hold.message)
+        self._workspace.set_notice(Topic.HOLD, self._hold.message)
         if self._hold:
             keep_evidence(self._workspace, self._hold)
             self.report.refused.insert(0, self._hold.message)
@@ -82,7 +98,7 @@ class Tick:
             seal(self._workspace)
 
     def decide(self) -> bool:
-        """Deciding"""
+        """Whether the models are needed."""
         ledger = self._ledger = self._workspace.ledger()
         stopped = self._spec_problem or self._hold
         self._decision = Wait() if stopped else decide(spec_of(ledger), ledger, self._force)
@@ -95,7 +111,6 @@ class Tick:
         return isinstance(self._decision, Propose)
 
     def learn(self) -> None:
-        """Fitting the models"""
         from alloyloop.domain.models.fitted import FittedModels
         from alloyloop.domain.models.training_data import TrainingData
         from alloyloop.domain.optimizer.proposal import reproducibly
@@ -109,7 +124,7 @@ class Tick:
             self._cannot_propose(error)
 
     def propose(self) -> bool:
-        """Choosing alloys"""
+        """False if the record has moved on, so that the proposal is stale."""
         from alloyloop.domain.optimizer.proposal import propose
 
         if not self._models:
@@ -123,24 +138,23 @@ class Tick:
         except (ValueError, ArithmeticError) as error:
             self._cannot_propose(error)
             return True
-        kind, summary, facts = self._event(order, batch)
+        event = self._event(order, batch)
         with self._workspace.journal(write=True) as journal:
             if journal.head()[0] != ledger.head:
                 return False
-            if facts:
-                journal.append(kind, summary, facts)
-                self.report.done.append(summary)
-            record_notice(journal, ledger, "proposal", "")
+            if event:
+                journal.append(*event)
+                self.report.done.append(event[1])
+            record_notice(journal, ledger, Topic.PROPOSAL, "")
         return True
 
     def dispatch(self) -> None:
-        """Sending samples"""
         # A spec that cannot be read may be half-way to `approval = true`, or to another lab.
         if not (self._spec_problem or self._hold):
             self._with_lab(dispatch)
         keep_register(self._workspace)
         self.report.refused += self._lab_faults
-        self._workspace.set_notice("lab", "\n".join(self._lab_faults))
+        self._workspace.set_notice(Topic.LAB, "\n".join(self._lab_faults))
         notify(self._workspace)
 
     def _ask_instrument(self, workspace: Workspace, lab: Lab) -> Iterable[str]:
@@ -152,7 +166,7 @@ class Tick:
             ask_instrument(workspace, lab)
         return ()
 
-    def _event(self, order: Propose, batch: "Batch") -> tuple[str, str, list[Fact]]:
+    def _event(self, order: Propose, batch: "Batch") -> Ruling | None:
         ledger = self._ledger
         if isinstance(self._decision, Finish):
             closure = Closure(self._decision.reason, not batch.samples, batch.review)
@@ -163,19 +177,19 @@ class Tick:
             summary = (
                 f"batch {order.batch}: {counted(len(batch.samples), 'sample')} ({batch.method})"
             )
-            return "batch_proposed", summary, [proposal, *batch.samples]
+            return EventKind.BATCH_PROPOSED, summary, [proposal, *batch.samples]
         elif ledger.pending(spec_of(ledger)):
-            return "", "", []
+            return None
         else:
             closure = Closure("every candidate has been tried", True, {})
         self.report.finished = True
-        return "campaign_finished", f"finished: {closure.reason}", [closure]
+        return EventKind.CAMPAIGN_FINISHED, f"finished: {closure.reason}", [closure]
 
     def _cannot_propose(self, error: Exception) -> None:
         message = f"Nothing was proposed, because the models could not be fitted: {error}"
         self._models = None
         self.report.refused.append(message)
-        self._workspace.set_notice("proposal", message)
+        self._workspace.set_notice(Topic.PROPOSAL, message)
 
     def _with_lab(self, work: Callable[[Workspace, Lab], Iterable[str]]) -> None:
         try:
@@ -183,11 +197,16 @@ class Tick:
             for done in work(self._workspace, lab):
                 self.report.done.append(done)
         except (Refusal, OSError) as fault:
-            # Without the path: a draft's name changes each time, and one fault is one event.
-            cause = (
-                f"A file could not be written: {fault.strerror}."
-                if isinstance(fault, OSError)
-                else str(fault)
-            )
+            cause = _lab_fault(fault)
             if cause not in self._lab_faults:
                 self._lab_faults.append(cause)
+
+
+def _lab_fault(fault: Refusal | OSError) -> str:
+    """Without the path: a draft's name changes each time, and one fault is one event."""
+    if isinstance(fault, Refusal):
+        return str(fault)
+    if fault.filename or fault.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+        return f"A file could not be read or written: {fault.strerror}."
+    cause = ": ".join(filter(None, [type(fault).__name__, fault.strerror or str(fault)]))
+    return f"The lab did not answer ({cause}). The next tick tries again."

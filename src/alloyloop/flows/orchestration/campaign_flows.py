@@ -14,7 +14,7 @@ from prefect.cache_policies import NO_CACHE
 from alloyloop.adapters.inbox import list_inbox
 from alloyloop.adapters.spec_file import SPEC_FILE
 from alloyloop.domain.errors import Refusal
-from alloyloop.flows.loop.tick import TickReport
+from alloyloop.flows.loop.tick import TickReport, TickStage
 from alloyloop.flows.orchestration.server import cause_of
 from alloyloop.flows.orchestration.unattended import tick_unattended
 from alloyloop.flows.reporting.status import status
@@ -27,12 +27,12 @@ watcher: ContextVar[Callable[[TickReport], None]] = ContextVar("watcher", defaul
 """Told of each tick. Not a parameter of the flow, since Prefect stores those."""
 
 
-def as_task(stage: Callable[[], Any]) -> Any:
-    def run_stage() -> Any:
-        return stage()
+def as_task(stage: TickStage, work: Callable[[], bool | None]) -> bool | None:
+    def run_stage() -> bool | None:
+        return work()
 
     # A cached stage would return old results.
-    return task(name=stage.__name__, cache_policy=NO_CACHE, persist_result=False)(run_stage)()
+    return task(name=stage.value, cache_policy=NO_CACHE, persist_result=False)(run_stage)()
 
 
 def run_campaign(folder: str, name: str, actor: str) -> bool:

@@ -2,14 +2,15 @@
 
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.lifecycle import state
+from alloyloop.domain.record.states import CampaignState
 from alloyloop.flows.hold import find_hold
-from alloyloop.flows.loop.tick import Caller, Tick, TickReport
+from alloyloop.flows.loop.tick import Caller, Tick, TickReport, directly
 from alloyloop.flows.reporting.report import refresh_report
 from alloyloop.flows.reporting.status import status
 from alloyloop.flows.workspace import Workspace
 
 
-def tick_unattended(workspace: Workspace, call: Caller = lambda stage: stage()) -> TickReport:
+def tick_unattended(workspace: Workspace, call: Caller = directly) -> TickReport:
     report = Tick(workspace).run(call)
     try:
         refresh_report(workspace)
@@ -24,12 +25,12 @@ def standing(workspace: Workspace) -> list[str]:
     """What waits for a person."""
     found = status(workspace)
     approval = f"Batch {found['batches']} needs approval. Next: {found['next']}"
-    return [*found["problems"], *[approval] * (found["state"] == "awaiting_approval")]
+    return [*found["problems"], *[approval] * (found["state"] == CampaignState.AWAITING_APPROVAL)]
 
 
 def is_finished(workspace: Workspace) -> bool | None:
     """None while the campaign cannot be read."""
     try:
-        return state(*workspace.view()[:2]) == "finished" and not find_hold(workspace)
+        return state(*workspace.view()[:2]) == CampaignState.FINISHED and not find_hold(workspace)
     except (Refusal, OSError):
         return None

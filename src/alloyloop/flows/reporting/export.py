@@ -8,6 +8,7 @@ from alloyloop.adapters.files import write_atomically
 from alloyloop.adapters.tables.nimo import candidates_file, proposals_file
 from alloyloop.adapters.tables.write import as_csv, write_table
 from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.record.states import Stage
 from alloyloop.domain.views.export import replicate_table, sample_documents, sample_table
 from alloyloop.domain.views.sheet import batch_sheet
 from alloyloop.flows.workspace import Workspace
@@ -50,7 +51,9 @@ def _rows(
     if table == "sheet":
         if not (
             out := [
-                r.sample for r in ledger.pending(spec) if r.stage != "proposed" or not spec.approval
+                r.sample
+                for r in ledger.pending(spec)
+                if r.stage != Stage.PROPOSED or not spec.approval
             ]
         ):
             raise Refusal("No approved sample is awaited, so there is no sheet.")

@@ -8,15 +8,8 @@ from typing import Any
 from alloyloop.adapters.redaction import without_secrets
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.states import EventKind
 from alloyloop.flows.workspace import Workspace
-
-KINDS = (
-    *("campaign_created", "spec_changed", "campaign_finished", "problem", "problem_solved"),
-    *("batch_proposed", "batch_approved", "sample_added", "sample_cancelled", "sample_remade"),
-    *("samples_prepared", "samples_sent", "sample_not_started", "sample_lost", "notified"),
-    *("sealed", "resumed"),
-    *("results_recorded", "file_refused", "file_withdrawn", "corrected"),
-)
 
 
 def history(
@@ -27,8 +20,8 @@ def history(
     since: str | None = None,
     until: str | None = None,
 ) -> list[dict[str, Any]]:
-    if kind and kind not in KINDS:
-        raise Refusal(f'"{kind}" is not a kind of event.{nearest(kind, KINDS)}')
+    if kind and kind not in list(EventKind):
+        raise Refusal(f'"{kind}" is not a kind of event.{nearest(kind, EventKind)}')
     first, last = _moment(since, False), _moment(until, True)
     if not workspace.database.path.exists():
         return []

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.states import CampaignState, Stage, Topic
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
 from alloyloop.domain.views.status import summarise
@@ -22,31 +23,33 @@ def status_of(
 ) -> dict[str, Any]:
     hold = find_hold(workspace)
     # These two are looked up afresh.
-    ledger.notices = ledger.notices | {"hold": hold.message, "inbox": ""}
+    ledger.notices = ledger.notices | {Topic.HOLD: hold.message, Topic.INBOX: ""}
     found, inbox = summarise(spec, ledger), survey_inbox(workspace, spec, ledger, hold)
     found["problems"] += [*inbox.faults, *inbox.refused.values()]
     found["unread"] = [file.name for file, _ in inbox.due if file.name not in inbox.refused]
     found["passed_over"] = inbox.passed_over
     if hold:
-        found |= {"state": "held", "ready": False, "finished_because": None}
+        found |= {"state": CampaignState.HELD, "ready": False, "finished_because": None}
     found["head"] = None
     if ledger.head:
         with workspace.journal() as journal:
             found["head"] = journal.head()[1]
     folder = shlex.quote(workspace.shown)
     step = f"alloyloop step {folder}"
-    unsent = any(one["stage"] in ("proposed", "approved", "prepared") for one in found["awaited"])
+    unsent = any(
+        one["stage"] in (Stage.PROPOSED, Stage.APPROVED, Stage.PREPARED) for one in found["awaited"]
+    )
     if hold and not spec_problem:
         found["next"] = hold.command
     elif inbox.faults:
         found["next"] = f"make the inbox readable, then: {step}"
     elif spec_problem or inbox.refused:
         found["next"] = f"mend what was refused, then: {step}"
-    elif found["state"] == "awaiting_approval":
+    elif found["state"] == CampaignState.AWAITING_APPROVAL:
         found["next"] = f'alloyloop approve {folder} --reason "..."'
     elif found["unread"] or found["ready"] or unsent:
         found["next"] = step
-    elif found["state"] == "finished":
+    elif found["state"] == CampaignState.FINISHED:
         found["next"] = f"alloyloop report {folder}"
     elif spec.lab.kind == "folder":
         awaited = counted(found["pending"], "sample")

@@ -1,7 +1,8 @@
+import moocore
 import numpy as np
 import pytest
 from lab_bench import HARDNESS, SPACE, csv_of, rows_of
-from pools import BCC, CONDUCTIVITY, ELEMENTS, headline
+from reference_data import BCC, CONDUCTIVITY, ELEMENTS
 
 from alloyloop import Refusal
 from alloyloop.domain.optimizer import proposal
@@ -107,7 +108,7 @@ def test_a_proposal_that_goes_stale_is_computed_again(bench, monkeypatch):
     real, seen = proposal.propose, []
 
     def interrupted(models, ledger, order):
-        seen.append(models.evidence.known)
+        seen.append(models.data.known)
         if len(seen) == 1:
             bench.load("Al,Co,Ni,hardness,density\n1,1,98,3,9\n")
         return real(models, ledger, order)
@@ -185,7 +186,9 @@ def test_bcc2_through_the_folder_lab(make, data):
     samples = list(bench.samples().values())
     assert bench.status()["state"] == "finished" and len({position(row) for row in samples}) == 48
     assert all(float(row["Sconf"]) == float(known[position(row)]["Sconf"]) for row in samples)
-    assert headline()["bcc2"].score([position(row) for row in samples]) >= 0.9
+    losses = -np.array([[float(row[n]) for n in ("Sconf", CONDUCTIVITY)] for row in known])
+    reached = moocore.hypervolume(losses[list(map(position, samples))], ref=losses.max(axis=0))
+    assert reached >= 0.9 * moocore.hypervolume(losses, ref=losses.max(axis=0))
 
 
 def test_a_gap_in_a_table_lab_settles_its_sample(make):

@@ -19,7 +19,7 @@ from alloyloop.flows import parallel
 from alloyloop.flows.loop import tick
 
 PACKAGE = Path(alloyloop.__file__).parent
-OLD = Path(__file__).parents[1] / "store" / "release-0.1.0"
+OLD = Path(__file__).parents[2] / "store" / "release-0.1.0"
 RULED = f'{SPACE}\nconstraints = ["Al <= 60"]'
 ANNEAL = '[[process]]\nname = "anneal"\nlevels = [900, 1100]\nfixed = 900'
 
@@ -202,7 +202,7 @@ if __name__ == "__main__":
 
 def test_helpers_take_jobs_from_the_end_and_one_that_fails_costs_nothing(tmp_path):
     (tmp_path / "helped.py").write_text(HELPED)
-    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     output = subprocess.check_output([sys.executable, "helped.py"], cwd=tmp_path, env=env)
     assert output.strip() == b"[5, 6]"
 

@@ -41,7 +41,7 @@ def ended(pid):
     return code == 0
 
 
-def drive(bench, call=lambda stage: stage()):
+def drive(bench, call=lambda stage, work: work()):
     """The whole campaign, with a lab that fills in each sheet that it finds."""
     while not (report := bench.step(call=call)).finished:
         assert not report.refused, report
@@ -68,10 +68,10 @@ def kills(scratch, lab, moments):
     def dying_at(boundary):
         boundaries = count()
 
-        def call(stage):
+        def call(stage, work):
             if next(boundaries) == boundary:
                 os.kill(os.getpid(), signal.SIGKILL)
-            return stage()
+            return work()
 
         return call
 

@@ -11,9 +11,9 @@ from lab_bench import cli
 
 from alloyloop import Campaign, Refusal
 from alloyloop.domain.optimizer import proposal
-from alloyloop.flows.reporting.history import KINDS
+from alloyloop.domain.record.states import EventKind
 
-FORMAT_1 = Path(__file__).parents[1] / "stored" / "format-1"
+FORMAT_1 = Path(__file__).parents[2] / "stored" / "format-1"
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_history_filters(audited):
         == []
     )
     assert history(until="9999-12-31") == history()
-    assert {*audited.kinds()} <= {*KINDS}
+    assert {*audited.kinds()} <= {*EventKind}
     with pytest.raises(Refusal, match="not a date"):
         history(since="01/02/2026")
 

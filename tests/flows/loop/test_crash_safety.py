@@ -18,7 +18,7 @@ def inject(name, *arguments):
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch).chmod(0o755)
         command = [sys.executable, script, name, scratch, *arguments]
-        env = os.environ | {"PYTHONPATH": str(script.parents[1])}
+        env = os.environ | {"PYTHONPATH": str(script.parents[2])}
         done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=3000)
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -8,7 +8,7 @@ from contextlib import closing
 import httpx
 import pytest
 from lab_bench import COMMAND, cli, free_port, prefect_servers, wait_for
-from pools import DENSITY, ELEMENTS, FCC, HEAT_CAPACITY
+from reference_data import DENSITY, ELEMENTS, FCC, HEAT_CAPACITY
 
 
 def answers(url):
