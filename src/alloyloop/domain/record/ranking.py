@@ -103,6 +103,6 @@ class ParetoRanking:
                 return False
         for limit in self.spec.limits:
             value = record.mean(limit.name)
-            if value is None or not limit.window[0] <= value <= limit.window[1]:
+            if value is None or not limit.admits(value):
                 return False
         return any(map(record.values.get, self.spec.awaited))

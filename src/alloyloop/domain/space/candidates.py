@@ -148,6 +148,10 @@ class Candidates:
             return self
         return self.take(np.sort(rng.choice(len(self), most, replace=False)))
 
+    def coordinates(self) -> Floats:
+        """Atomic fractions and then treatments: (candidates, inputs)."""
+        return np.hstack([self.fractions, self.treatment_inputs()])
+
     def treatment_inputs(self) -> Floats:
         """Treatments as coordinates: levels scaled to [0, 1], categories one-hot."""
         columns = [np.empty((len(self), 0))]

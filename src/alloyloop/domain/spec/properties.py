@@ -4,9 +4,11 @@ from enum import auto
 from functools import cached_property
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS, phase_name, wanted_phases
+from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.sections import Keyword, Name, Number, Section
 from alloyloop.domain.text import Term, is_unit, split_unit
@@ -73,6 +75,10 @@ class Limit(Property):
     def window(self) -> tuple[float, float]:
         low, high = self.min, self.max
         return (-float("inf") if low is None else low, float("inf") if high is None else high)
+
+    def admits(self, values: Floats | float) -> Bools:
+        """False for NaN: a value that was not measured meets no limit."""
+        return np.logical_and(self.window[0] <= values, values <= self.window[1])
 
     def _check(self) -> None:
         if (self.min is None and self.max is None) or self.window[0] >= self.window[1]:
