@@ -100,3 +100,20 @@ def test_a_used_up_campaign_finishes_again_after_a_remake(make):
     bench.finish()
     bench.campaign.remake(A, reason="a check")
     assert len(bench.finish()) == 4 and bench.status()["state"] == "finished"
+
+
+@pytest.mark.parametrize("name", ["details", "Composition", "treatment", "pareto", "Al_g"])
+def test_a_name_that_the_record_or_the_export_uses_is_refused(make, name):
+    with pytest.raises(Refusal, match=f'uses the name "{name}" itself'):
+        make(objectives=f'[[objectives]]\nname = "{name}"\ngoal = "maximize"').step()
+
+
+@pytest.mark.parametrize("fault", [TimeoutError("no reply in 5 s"), ConnectionResetError()])
+def test_a_labs_own_error_is_reported_as_the_labs(make, monkeypatch, fault):
+    def prepare(*_):
+        raise fault
+
+    monkeypatch.setattr("alloyloop.adapters.labs.folder.FolderLab.prepare", prepare)
+    (message,) = make().step().refused
+    assert message.startswith(f"The lab did not answer ({type(fault).__name__}")
+    assert str(fault) in message

@@ -50,7 +50,7 @@ def build_problem(spec: Spec, files: Mapping[str, bytes]) -> Problem:
 
 
 def _check_included(spec: Spec, space: DesignSpace, composition: Composition) -> None:
-    """It may lie off the lattice, as equiatomic alloys do, but it keeps the rules."""
+    """It may lie off the grid, as equiatomic alloys do, but it keeps the rules."""
     alloy = Candidates.of(spec, [Candidate(composition)])
     for rule, excess in excesses(spec.space, alloy.fractions):
         if excess.any():

@@ -6,6 +6,7 @@ from typing import Any
 from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.record.conditions import same_header, setting_key
+from alloyloop.domain.record.facts import TEXT_PROPERTIES
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.states import Stage
 from alloyloop.domain.spec.campaign import Spec
@@ -40,6 +41,20 @@ def check_new_settings(old: Spec | None, new: Spec) -> None:
     with at("[seeding] include"):
         for formula in {*new.seeding.include} - {*(old.seeding.include if old else ())}:
             parse_formula(formula)
+    taken = {*TEXT_PROPERTIES, "pareto", "remake_of", "measurements"}
+    for element in new.space.elements:
+        taken |= {f"measured_{element}", f"{element}_g", f"{element}_wt%"}
+    taken |= {f"{name}{end}_replicates" for name in new.measured for end in ("", "_sd")}
+    for name in sorted(_names(new) - (_names(old) if old else set())):
+        if fold(name) in map(fold, taken):
+            raise Refusal(
+                f'alloyloop uses the name "{name}" itself. Choose another, and keep the header '
+                f'with column = "{name}" if your files have it.'
+            )
+
+
+def _names(spec: Spec) -> set[str]:
+    return {*spec.measured, *(o.name for o in spec.objectives), *(v.name for v in spec.process)}
 
 
 def _check_nothing_is_out(spec: Spec, ledger: Ledger) -> None:

@@ -14,6 +14,8 @@ NIMO = "nimo"
 """The lab of samples that NIMO sent out."""
 Origin = tuple[str | None, str, int | None]
 """Where a value stood: the file's hash, the sheet and the row."""
+TEXT_PROPERTIES = ("phase", "status", "notes", "composition", "treatment", "details")
+"""What a measurement can be besides a number."""
 CUT_OFF = "cut off"
 """Why a value can be retracted without a person's word: its row was not yet whole."""
 

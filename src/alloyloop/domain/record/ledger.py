@@ -62,8 +62,16 @@ class Record:
     def numbers(self, name: str) -> list[float]:
         return [m.number for m in self.values.get(name, ()) if m.number is not None]
 
+    def statements(self, name: str) -> list[Measurement]:
+        """Those that are no numbers. In format 1, a property could have one of their names."""
+        return [m for m in self.values.get(name, ()) if m.number is None]
+
     def texts(self, name: str) -> list[str]:
-        return list(dict.fromkeys(m.text for m in self.values.get(name, ())))
+        return (
+            list(dict.fromkeys(m.text for m in self.statements(name)))
+            if name in self.values
+            else []
+        )
 
     def mean(self, name: str) -> float | None:
         numbers = self.numbers(name)
@@ -76,7 +84,7 @@ class Record:
 
     def details_by_row(self) -> dict[Origin, dict[str, str]]:
         """The cells that the campaign does not read, of each row that had any."""
-        return {m.origin: json.loads(m.text) for m in self.values.get("details", ())}
+        return {m.origin: json.loads(m.text) for m in self.statements("details")}
 
     def went_out(self, spec: Spec) -> bool:
         """False while it needs approval, and for good if it was turned down."""
@@ -88,7 +96,7 @@ class Record:
     @property
     def measured_composition(self) -> Composition | None:
         total: dict[str, float] = defaultdict(float)
-        for reading in self.values.get("composition", ()):
+        for reading in self.statements("composition"):
             convert = from_weights if reading.unit == "wt%" else normalised
             for name, amount in convert(json.loads(reading.text)).items():
                 total[name] += amount

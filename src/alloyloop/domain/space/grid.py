@@ -178,7 +178,7 @@ class CompositionGrid:
         return self._ties.restored(moved, rng)
 
     def _round(self, amounts: Floats) -> Ints:
-        """The nearest lattice points, by largest remainder."""
+        """The nearest grid points, by largest remainder."""
         exact = amounts * self._total / amounts.sum(axis=1, keepdims=True)
         units = np.floor(exact + 1e-9).astype(int)
         short = self._total - units.sum(axis=1, keepdims=True)
