@@ -1,10 +1,10 @@
-"""The next samples: a pure function of the plan, the evidence and a seed."""
+"""The next samples: a pure function of the problem, the training data and a seed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Self, TypedDict
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -13,6 +13,7 @@ from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.summaries import AlloyPrediction, ClassifierSummary, Interval
 from alloyloop.domain.optimizer.choice import Choice
 from alloyloop.domain.optimizer.policies import POLICIES
 from alloyloop.domain.optimizer.seeding import STRATEGIES
@@ -28,7 +29,22 @@ from alloyloop.domain.text import counted
 INTERVAL = 1.6448536269514722
 """Standard deviations each side of a 90% interval."""
 MIN_KNOWN = 3
+"""With fewer results, a batch is a seed. Chosen by judgement."""
+_MIN_KNOWN_AT_START = 8
+"""Imported results replace the first seed if they fill a batch, or are this many. By judgement."""
 _SEARCHES = 10
+"""How often a space too large to list is sampled before it counts as used up. By judgement."""
+
+
+class Review(TypedDict, total=False):
+    """What is recorded with a proposal besides its samples."""
+
+    known: int
+    pending: int
+    warning: str
+    gain: float | None
+    """The batch's summed EHVI, as a share of the hypervolume so far."""
+    classifier: ClassifierSummary
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,41 @@ class Batch:
     method: str
     seed: list[int]
     review: dict[str, Any]
+    """The keys of `Review`, in the form that the record stores."""
+
+
+@dataclass(frozen=True)
+class OpenPlaces:
+    """What a strategy or policy has left to choose, once the spec's named alloys are in a batch."""
+
+    named: Candidates
+    candidates: Candidates
+    """Untried, not named, and at or above `min_probability` as far as that leaves enough."""
+    size: int
+    warning: str | None
+
+    @classmethod
+    def of(cls, models: FittedModels, untried: Candidates, batch_size: int) -> Self:
+        named = _named_alloys(models, batch_size)
+        untried = untried.without(named)
+        size = min(batch_size - len(named), len(untried))
+        candidates, warning = _likely_enough(models, untried, size)
+        return cls(named, candidates, size, warning)
+
+    def seed_request(self, models: FittedModels) -> SeedRequest:
+        return SeedRequest(
+            self.candidates,
+            models.data.tried.join(self.named),
+            self.size,
+            models.spec.seeding,
+            models.problem.feature,
+            models.probability(self.candidates) if models.classifier else None,
+        )
+
+
+def random_state(campaign_seed: int, batch: int = 1, earlier_proposals: int = 0) -> list[int]:
+    """What seeds a proposal's generator. A batch that is proposed again gets other draws."""
+    return [campaign_seed, batch, earlier_proposals]
 
 
 def check_methods(spec: Spec) -> None:
@@ -63,7 +114,9 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def needs_seed(models: FittedModels, batch: int) -> bool:
-    fewest = MIN_KNOWN if batch > 1 else max(MIN_KNOWN, min(models.spec.batch_size, 8))
+    fewest = (
+        MIN_KNOWN if batch > 1 else max(MIN_KNOWN, min(models.spec.batch_size, _MIN_KNOWN_AT_START))
+    )
     return models.data.known < fewest
 
 
@@ -71,24 +124,25 @@ def needs_seed(models: FittedModels, batch: int) -> bool:
 def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
     """Fewer samples than ordered, or none, means that the space is used up."""
     spec, data = models.spec, models.data
-    seed = [spec.seed, order.batch, sum(p.batch == order.batch for p in ledger.proposals)]
+    earlier = sum(p.batch == order.batch for p in ledger.proposals)
+    seed = random_state(spec.seed, order.batch, earlier)
     rng = np.random.default_rng(seed)
-    review: dict[str, Any] = {"known": len(data.made), "pending": len(data.pending)}
-    named = named_alloys(models, order.size)
-    untried = _untried(models, order.size, rng).without(named)
-    size = min(order.size - len(named), len(untried))
-    untried = likely_enough(models, untried, size, review)
+    places = OpenPlaces.of(models, _untried(models, order.size, rng), order.size)
+    named, untried, size = places.named, places.candidates, places.size
+    review: Review = {"known": len(data.made), "pending": len(data.pending)}
+    if places.warning:
+        review["warning"] = places.warning
     seeding = needs_seed(models, order.batch)
     method = f"seed: {spec.seeding.strategy}" if seeding else f"policy: {spec.optimizer.policy}"
     if not size:
         choice = Choice(untried.take([]))
     elif seeding:
-        request = seed_request(models, untried, data.tried.join(named), size)
+        request = places.seed_request(models)
         choice = Choice(untried.take(STRATEGIES[spec.seeding.strategy](request, rng)))
     else:
         choice = POLICIES[spec.optimizer.policy](models, untried, size, rng)
     picks = named.join(choice.picks)
-    reasons = expectations(models, picks, with_properties=not seeding)
+    reasons = [dict(one) for one in expectations(models, picks, with_properties=not seeding)]
     for row, reason in enumerate(reasons):
         reason["method"] = method if row >= len(named) else "named in [seeding] include"
         if choice.acquisition is not None and row >= len(named):
@@ -103,7 +157,7 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
             alloys, reasons, ledger.new_ids(spec, order.batch), strict=False
         )
     ]
-    return Batch(samples, method, seed, review)
+    return Batch(samples, method, seed, dict(review))
 
 
 def _untried(models: FittedModels, size: int, rng: np.random.Generator) -> Candidates:
@@ -119,28 +173,28 @@ def _untried(models: FittedModels, size: int, rng: np.random.Generator) -> Candi
 
 def expectations(
     models: FittedModels, alloys: Candidates, with_properties: bool = True
-) -> list[dict[str, Any]]:
+) -> list[AlloyPrediction]:
     """For each alloy: predictions with 90% intervals, and its phase probability."""
-    found: list[dict[str, Any]] = [{"predictions": {}} for _ in range(len(alloys))]
+    found: list[AlloyPrediction] = [{"predictions": {}} for _ in range(len(alloys))]
     forecasts = models.forecasts(alloys, measured=True) if with_properties else {}
     for name, forecast in forecasts.items():
         measured = name in models.spec.measured
         if measured and not models.data.readings[name].counts.any():
             continue
         ends = [forecast.quantile(z * INTERVAL * measured).tolist() for z in (0, -1, 1)]
-        for one, values in zip(found, zip(*ends, strict=True), strict=True):
-            one["predictions"][name] = dict(zip(("value", "low", "high"), values, strict=True))
+        for one, value, low, high in zip(found, *ends, strict=True):
+            one["predictions"][name] = Interval(value=value, low=low, high=high)
     if models.classifier:
-        for one, chance, row in zip(
+        for one, probability, row in zip(
             found, models.probability(alloys), alloys.descriptors, strict=True
         ):
-            one["probability"] = float(chance)
+            one["probability"] = float(probability)
             pairs = zip(DESCRIPTORS, row.tolist(), strict=True)
             one["descriptors"] = {name: float(f"{x:.6g}") for name, x in pairs if np.isfinite(x)}
     return found
 
 
-def named_alloys(models: FittedModels, most: int) -> Candidates:
+def _named_alloys(models: FittedModels, most: int) -> Candidates:
     spec, space, tried = models.spec, models.problem.space, models.data.tried
     treatment = {variable.name: variable.proposable[0] for variable in spec.process}
     named = [Candidate(spec.space.alloy(formula), treatment) for formula in spec.seeding.include]
@@ -149,24 +203,19 @@ def named_alloys(models: FittedModels, most: int) -> Candidates:
     return space.as_listed(alloys).without(tried) if isinstance(space, Pool) else alloys
 
 
-def likely_enough(
-    models: FittedModels, untried: Candidates, size: int, review: dict[str, Any]
-) -> Candidates:
+def _likely_enough(
+    models: FittedModels, untried: Candidates, size: int
+) -> tuple[Candidates, str | None]:
+    """The candidates that reach `min_probability`, with a warning if others must fill the batch."""
     rules = models.spec.feasibility
     if not (rules and rules.min_probability and models.classifier):
-        return untried
-    chance = models.probability(untried)
-    passing = int((chance >= rules.min_probability).sum())
+        return untried, None
+    probability, warning = models.probability(untried), None
+    passing = int((probability >= rules.min_probability).sum())
     if passing < size:
-        review["warning"] = (
+        warning = (
             f"min_probability = {rules.min_probability:g} leaves {counted(passing, 'candidate')}, "
             f"too few for a batch of {size}, so the likeliest of the rest fill it."
         )
-    return untried.take(np.sort(np.argsort(-chance, kind="stable")[: max(passing, size)]))
-
-
-def seed_request(
-    models: FittedModels, untried: Candidates, taken: Candidates, size: int
-) -> SeedRequest:
-    chance = models.probability(untried) if models.classifier else None
-    return SeedRequest(untried, taken, size, models.spec.seeding, models.problem.feature, chance)
+    likeliest = np.argsort(-probability, kind="stable")[: max(passing, size)]
+    return untried.take(np.sort(likeliest)), warning

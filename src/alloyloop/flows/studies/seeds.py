@@ -16,12 +16,7 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.numerics.kmedoids import kmedoids
-from alloyloop.domain.optimizer.proposal import (
-    likely_enough,
-    named_alloys,
-    reproducibly,
-    seed_request,
-)
+from alloyloop.domain.optimizer.proposal import OpenPlaces, random_state, reproducibly
 from alloyloop.domain.optimizer.seeding import STRATEGIES
 from alloyloop.domain.optimizer.seeding.metrics import input_spread, output_spread
 from alloyloop.domain.space.pool import Pool
@@ -48,13 +43,11 @@ class SeedJob:
 @reproducibly()
 def draw_seeds(job: SeedJob) -> list[dict[str, Any]]:
     """Seed n is the first batch of a campaign whose seed is n."""
-    study, tried = opened(job.study), job.data.tried
+    study = opened(job.study)
     models = FittedModels(study.problem, job.data)
-    named = named_alloys(models, job.size)
-    size = job.size - len(named)
-    untried = likely_enough(models, job.data.untried(study.space).without(named), size, {})
-    request = seed_request(models, untried, tried.join(named), size)
-    free = np.flatnonzero(np.isin(study.space.keys, untried.keys))
+    places = OpenPlaces.of(models, job.data.untried(study.space), job.size)
+    named, size, request = places.named, places.size, places.seed_request(models)
+    free = np.flatnonzero(np.isin(study.space.keys, places.candidates.keys))
     # A named alloy need not be one of the space's candidates.
     alloys = study.space.join(named)
     descriptors = Scaler.of(study.space.descriptors)(alloys.descriptors)
@@ -65,7 +58,7 @@ def draw_seeds(job: SeedJob) -> list[dict[str, Any]]:
         eligible = np.append(scorer.eligible, eligible)
     found = []
     for seed in job.seeds:
-        rng = np.random.default_rng([seed, 1, 0])
+        rng = np.random.default_rng(random_state(seed))
         if not size:
             rows: Ints = free[:0]
         elif job.strategy == IDEAL:
@@ -142,8 +135,7 @@ def downselect(workspace: Workspace, size: int) -> list[dict[str, Any]]:
     space = problem.space.candidates(rng)
     if not 1 <= size <= len(space):
         raise Refusal(f"A pool of {size} cannot be drawn from {len(space):,} candidates.")
-    points = np.hstack([space.fractions, space.treatment_inputs()])
-    kept = space.take(np.sort(kmedoids(points, size, rng, swaps=True)))
+    kept = space.take(np.sort(kmedoids(space.coordinates(), size, rng, swaps=True)))
     zeros = dict.fromkeys(problem.spec.space.elements, 0.0)
     alloys = map(kept.candidate, range(size))
     rows: list[dict[str, Any]] = [zeros | one.composition | one.treatment for one in alloys]

@@ -6,7 +6,6 @@ kernel on composition follows what no descriptor does. Evidence weighs the two.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy.special import logit, ndtri, softmax
@@ -14,6 +13,7 @@ from scipy.special import logit, ndtri, softmax
 from alloyloop.domain.alloys.descriptors import describe_formulas
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.phase.mixture import ANCHORS, designs, fit_subsets, summary
+from alloyloop.domain.models.summaries import ClassifierSummary
 from alloyloop.domain.numerics.kernels import Scaler, matern, squared_distances
 from alloyloop.domain.numerics.laplace import logistic_fits
 from alloyloop.domain.numerics.probit import ProbitFit
@@ -68,11 +68,11 @@ class Classifier:
                 total[rows] += weight * fit.probability(cross, 1 + a**2 * own + b**2, inputs[2])
         return np.clip(total / sum(weight for weight, _, _ in self._fits), 1e-4, 1 - 1e-4)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> ClassifierSummary:
         """What the labels say: each descriptor's inclusion, and the best subset's weights."""
         if not self.label_count:
             return {"labels": 0}
-        return {"labels": self.label_count} | self._summary
+        return {"labels": self.label_count, **self._summary}
 
     def _fit_mixture(self, labelled: Candidates, labels: Floats) -> None:
         offset = logit(self._prior_probability(labelled))

@@ -1,7 +1,6 @@
 """A phase model's answer for each alloy, with its reasons."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,11 +8,12 @@ from alloyloop.domain.alloys.composition import Composition
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS, missing_pairs
 from alloyloop.domain.models.phase.mixture import anchor_name
 from alloyloop.domain.models.phase.model import PhaseModel
+from alloyloop.domain.models.summaries import PhasePrediction
 from alloyloop.domain.space.candidates import Candidates
 
 
-def explained(model: PhaseModel, compositions: Sequence[Composition]) -> list[dict[str, Any]]:
-    found: list[dict[str, Any]] = [{"composition": one} for one in compositions]
+def explained(model: PhaseModel, compositions: Sequence[Composition]) -> list[PhasePrediction]:
+    found: list[PhasePrediction] = [{"composition": one} for one in compositions]
     alloys = Candidates.of_alloys(compositions)
     for part, rows in model.split(alloys) if found else ():
         some = alloys.take(rows)
@@ -21,15 +21,9 @@ def explained(model: PhaseModel, compositions: Sequence[Composition]) -> list[di
         lattices = part.lattice_shares(some)
         for n, one in enumerate(found[row] for row in rows):
             if model.target:
-                value, deviation = (
-                    model.origin + model.scale * estimate.value[n],
-                    estimate.deviation[n],
-                )
-                one |= {
-                    "target": model.target,
-                    "value": value,
-                    "deviation": model.scale * deviation,
-                }
+                one["target"] = model.target
+                one["value"] = model.origin + model.scale * estimate.value[n]
+                one["deviation"] = model.scale * estimate.deviation[n]
             else:
                 one["probability"] = estimate.value[n]
                 one["lattices"] = {name: estimate.value[n] * s[n] for name, s in lattices.items()}

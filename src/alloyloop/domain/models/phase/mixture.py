@@ -7,13 +7,14 @@ equation numbers are the paper's. Inputs are standardised descriptors.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from scipy.special import softmax
 
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS
 from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.models.summaries import MixtureSummary
 from alloyloop.domain.numerics.laplace import linear_fits, logistic_fits
 
 Kind = Literal["simple", "mixed", "hierarchical"]
@@ -112,7 +113,7 @@ def inclusion(fits: list[SubsetFit], descriptors: int) -> Floats:
     return total
 
 
-def summary(fits: list[SubsetFit], anchors: Sequence[str]) -> dict[str, Any]:
+def summary(fits: list[SubsetFit], anchors: Sequence[str]) -> MixtureSummary:
     """Each descriptor's inclusion, and the best subset's weights for each anchor."""
     best = fits[0]
 
