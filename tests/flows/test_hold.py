@@ -280,3 +280,32 @@ def test_no_id_changes_its_alloy_and_no_value_is_lost(tmp_path_factory):
             assert self.bench.campaign.verify(strict=True)
 
     run_machine(Operator, settings=settings(max_examples=15, stateful_step_count=20))
+
+
+def test_results_of_a_later_lost_batch_close_the_batches_before_it(bench):
+    bench.put("inbox/3.csv", "id,hardness\nLF-003-01,4\nLF-003-02,5\n")
+    assert "on hold" in bench.answer().refused[0]
+    bench.campaign.resume(reason="restored")
+    bench.step()
+    assert {name[:6] for name in bench.samples()} == {"LF-001", "LF-004"}
+
+
+def test_a_name_that_was_given_to_a_mended_alloy_stays_with_it(bench):
+    backup = bench.campaign.backup()
+    bench.load("id,formula,hardness\nm1,Al10Ni90,4\n")
+    bench.campaign.withdraw_file("earlier.csv", reason="swapped")
+    bench.load("id,formula,hardness\nm1,Al90Ni10,4\n")
+    shutil.copy(backup, bench.folder / "campaign.db")
+    bench.campaign.resume(reason="restored")
+    assert bench.campaign.explain("m1")["alloy"] == "Al90Ni10"
+    assert bench.samples()["LF-000-00001"]["status"] == "cancelled"
+
+
+def test_a_new_prefix_frees_the_other_campaign(make):
+    p, q = (make(f"seed = {n}", '[lab]\ninbox = "inbox"', name=f"lab{n}") for n in (0, 1))
+    for bench in (p, q):
+        bench.step()
+        bench.edit('"inbox"', '"../share"')
+        bench.step()
+    q.campaign.resume(reason="we share the inbox")
+    assert not p.step().refused and not q.step().refused

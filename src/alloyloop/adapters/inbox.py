@@ -58,6 +58,8 @@ class Note:
     passed_over: bool = False
     ids: list[str] = field(default_factory=list)
     """The campaign's ids that it names, and that were never issued."""
+    refusal: str = ""
+    """In full, where the record has less of it."""
 
 
 class InboxNotes:
@@ -74,7 +76,7 @@ class InboxNotes:
 
     def save(self) -> None:
         files = {
-            name: (note.stamp, note.key, note.context, note.passed_over, note.ids)
+            name: (note.stamp, note.key, note.context, note.passed_over, note.ids, note.refusal)
             for name, note in self.files.items()
         }
         content = json.dumps([self._claimed, files]).encode()

@@ -18,6 +18,7 @@ _HIDDEN = re.compile(r"(https://hidden\.invalid/|hidden_)[0-9a-f]{32}")
 _SETTING = re.compile(
     r"""(?i)((?:web[-_ ]?hook|token)(?:[-_ ]?env)?["']?\s*=\s*(?:\"\"\"|'''|["'])\s*)([^"'\s]+)"""
 )
+_COMMENT = re.compile(r"""(?m)^((?:[^#"'\n]|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')*)(#.*)""")
 _ADDRESS = re.compile(r"(?i)(https?://[^/\s\"']+/)[^\s\"']+")
 
 
@@ -25,9 +26,8 @@ _ADDRESS = re.compile(r"(?i)(https?://[^/\s\"']+/)[^\s\"']+")
 def without_secrets(text: str) -> str:
     """The spec as it is stored. In its comments, addresses lose their paths."""
     spec = parse_spec(text)
-    lines = text.splitlines(keepends=True)
-    lines = [_ADDRESS.sub(r"\1...", line) if line.lstrip()[:1] == "#" else line for line in lines]
-    stored = _SETTING.sub(_hide_setting, "".join(lines))
+    hidden = _SETTING.sub(_hide_setting, text)
+    stored = _COMMENT.sub(lambda line: line[1] + _ADDRESS.sub(r"\1...", line[2]), hidden)
     for secret in _secrets(spec):
         if not re.fullmatch(r"https?://\S+|[A-Za-z_]\w*", secret):
             raise Refusal(

@@ -21,7 +21,13 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Alias, Fact, Move, Sample
 from alloyloop.domain.record.ids import id_key, id_parts
 from alloyloop.domain.record.ledger import Ledger
-from alloyloop.domain.record.recovery import WITNESSED_STAGES, Witness, lost_ids, resumed
+from alloyloop.domain.record.recovery import (
+    WITNESSED_STAGES,
+    Witness,
+    lost_ids,
+    of_lost_batches,
+    resumed,
+)
 from alloyloop.domain.record.states import EventKind, Stage, Topic
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import listed
@@ -126,8 +132,9 @@ def keep_register(workspace: Workspace) -> None:
     claims = Claims(workspace.folder, inbox)
     if latest and claims.needed and not InboxNotes(workspace.folder).looks_unmounted(inbox):
         posted = claims.read().get(claims.own)
-        if not posted or (posted.mark != latest and posted.mark in marks):
-            ledger = workspace.ledger()
+        ledger = workspace.ledger()
+        present = (latest, ledger.prefix(spec))
+        if not posted or (posted.mark in marks and (posted.mark, posted.prefix) != present):
             claims.post(Claim(spec.name, latest, ledger.prefix(spec), list(ledger.records)))
         InboxNotes(workspace.folder).note_claim(inbox, claims.own.exists())
 
@@ -257,22 +264,15 @@ def _outbox_sheets(
 
 
 def _ahead_in_inbox(workspace: Workspace, spec: Spec, ledger: Ledger) -> dict[str, list[str]]:
-    """By file, the ids that it names of the batch that would be proposed next."""
-    due, found = (ledger.prefix(spec), ledger.last_batch + 1), {}
-    for name, named in InboxNotes(workspace.folder).naming_unissued_ids(spec.lab.inbox).items():
-        if ids := [one for one in named if id_parts(one) == due]:
-            found[name] = ids
-    return found
+    """By file, the ids that it names of batches that have not been proposed."""
+    named = InboxNotes(workspace.folder).naming_unissued_ids(spec.lab.inbox)
+    return {name: ids for name in named if (ids := of_lost_batches(ledger, named[name]))}
 
 
 def _inbox_sheets(workspace: Workspace, spec: Spec, ledger: Ledger) -> Iterator[Witness]:
     """The refused files that name lost batches: a filled-in sheet still gives their alloys."""
     notes = InboxNotes(workspace.folder)
-    named = notes.naming_unissued_ids(spec.lab.inbox)
-    batches = {parts.batch for ids in named.values() for i in ids if (parts := id_parts(i))}
-    end = next(n for n in range(ledger.last_batch + 1, 1001) if n not in batches)
-    for name, unissued in named.items():
-        ids = [i for i in unissued if (p := id_parts(i)) and ledger.last_batch < p.batch < end]
+    for name, ids in _ahead_in_inbox(workspace, spec, ledger).items():
         witness = Witness(name)
         with suppress(Refusal):
             witness = _read_sheet(notes.path(spec.lab.inbox, name), name, spec, ledger, 0)

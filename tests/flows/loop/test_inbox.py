@@ -49,10 +49,21 @@ def test_a_folder_that_cannot_be_read_is_a_problem(bench, monkeypatch):
     assert "inbox/xrd cannot be read (Permission denied)" in bench.status()["problems"][0]
 
 
-@pytest.mark.parametrize("content", ["hunter2\n", "user,password\nada,hunter2\n", "Al hunter2\n"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "hunter2\n",
+        "user,password\nada,hunter2\n",
+        "Al hunter2\n",
+        "id,hunter2\n",
+        "id,notes\nhunter2,hi\n",
+    ],
+)
 def test_of_a_refused_file_only_name_size_and_hash_are_kept(bench, content):
     assert bench.drop(content, "passwords.txt").refused
+    assert bench.status()["problems"] == bench.step().refused
     (bench.folder / "inbox/passwords.txt").unlink()
+    bench.step()
     assert not any(b"hunter2" in p.read_bytes() for p in bench.folder.rglob("*") if p.is_file())
     (kept,) = bench.campaign.history(kind="file_refused")[0]["facts"]["intake"]
     assert (kept["size"], kept["digest"]) == (
@@ -88,7 +99,7 @@ def test_a_refused_file_leaves_nothing_behind_for_the_next(bench):
 
 def test_a_webhooks_address_is_never_recorded(make):
     address = "http://127.0.0.1:9/hooks/T0PSECRET"
-    bench = make(tail=f'[notify]\n# was {address}2\nwebhook = "{address}"')
+    bench = make(tail=f'[notify]\n# was {address}2\nwebhook = "{address}"  # or {address}4')
     bench.load("formula,hardness\nAlNi,3\n")
     bench.edit('SECRET"', 'SECRET3"')
     bench.load("formula,hardness\nAlCo,3\n")

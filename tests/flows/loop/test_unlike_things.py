@@ -80,7 +80,19 @@ def test_a_batch_that_was_proposed_from_a_cut_off_row_says_so(bench):
     [
         *("Test temperature (C)", "Ageing temperature", "Temper", "Stress (MPa)", "T (K)"),
         *("aging_time_h", "Heat treatment", "PROPERTY: Processing method", "Time (h)", "p_cw"),
-        *("PROPERTY: Type of test", "Strain rate (1/s)", "AnnealTemp", "Load (kgf)", "Condition"),
+        *(
+            "PROPERTY: Type of test",
+            "Strain rate (1/s)",
+            "AnnealTemp",
+            "Load (kgf)",
+            "p_max_heat_C",
+            "Max stress (MPa)",
+            "Peak ageing time (h)",
+            "Heat treatment no.",
+            "Rupture test temperature (°C)",
+            "Time (days)",
+            "Condition",
+        ),
     ],
 )
 def test_rows_under_other_conditions_are_no_replicates(make, header):
@@ -98,7 +110,12 @@ def test_rows_under_other_conditions_are_no_replicates(make, header):
     [
         *("Operator", "Date", "Indent no.", "Time", "Yield stress (MPa)", "Solvus (°C)"),
         *("Rupture time (h)", "UTS (MPa)", "Image", "Grain size (µm)", "Processed by"),
-        "Reduction of area (%)",
+        *(
+            "Reduction of area (%)",
+            "Tensile stress (MPa)",
+            "Debye temperature (K)",
+            "Aged hardness",
+        ),
     ],
 )
 def test_bookkeeping_and_further_results_are_no_conditions(header):
@@ -229,3 +246,53 @@ def test_batches_that_are_done_but_untested_are_no_failures(make):
     status = bench.status()
     (proposal,) = bench.campaign.history(kind="batch_proposed")[-1]["facts"]["proposal"]
     assert (status["batches"], status["expected_gain"]) == (4, proposal["review"]["gain"])
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Test temperature (C)\n25", "Test temp. (°C)\n800"),
+        ("Test temperature (C)\n800", "Test temperature (K)\n800"),
+        ("Heat treatment\n1100C 1h | 700C 8h", "Heat treatment\nas cast"),
+    ],
+)
+def test_conditions_are_compared_however_they_are_spelt(bench, first, second):
+    bench.load("id,specimen,hardness," + first.replace("\n", f"\n{A},a,9,"))
+    with pytest.raises(Refusal, match="no replicates"):
+        bench.load("id,specimen,hardness," + second.replace("\n", f"\n{A},b,1,"))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_blank_treatment_is_not_the_stated_one(make, order):
+    bench = make(tail='[[process]]\nname = "anneal"\nlevels = [700, 900]')
+    content = "formula,anneal,hardness\n" + "".join(["AlNi,700,9\n", "AlNi,,1\n"][::order])
+    bench.load(content)
+    assert {(r["anneal"], r["hardness"]) for r in bench.samples().values()} == {
+        ("700", "9"),
+        ("", "1"),
+    }
+    assert "no new value" in bench.load(content + "\n")
+
+
+def test_an_import_with_other_digits_is_the_same_alloy(make):
+    bench = make()
+    bench.load("formula,hardness\nAlCoNi,4\n")
+    bench.load("Al,Co,Ni,density\n33.3,33.3,33.4,7\n")
+    assert [(row["hardness"], row["density"]) for row in bench.samples().values()] == [("4", "7")]
+
+
+def test_where_loses_nothing_that_is_said_of_our_samples(make):
+    bench = make(objectives=HARDNESS + 'where = { Temper = "T6" }')
+    bench.step()
+    with pytest.raises(Refusal, match='"Temper": it is blank'):
+        bench.load(f"id,Temper,hardness\n{A},,200\n")
+    message = bench.load(f"id,Temper,hardness,status\n{A},T4,200,\nLF-001-02,,,failed\n")
+    first, second, *_ = bench.samples().values()
+    assert (first["hardness at Temper T4"], second["status"]) == ("200", "failed")
+    assert "1 row ruled out by where" in message
+
+
+def test_a_row_without_an_id_keeps_its_other_test_with_the_sample(make):
+    bench = make(objectives=HOT)
+    bench.load(TESTS.replace("id,", "").replace("b1,", ""))
+    assert bench.samples()[FIRST]["YS (MPa) at Test temperature (C) 25"] == "1050"

@@ -36,12 +36,12 @@ def campaign_table(content: bytes, name: str, spec: Spec) -> Table:
 
 def campaign_tables(content: bytes, name: str, spec: Spec) -> list[Table]:
     """Every visible sheet with a familiar header, or the one that the spec names."""
-    familiarity, matters = partial(familiar_headers, spec), partial(_names_a_result, spec)
+    familiarity, matters = partial(familiar_headers, spec), partial(names_a_result, spec)
     columns = spec.columns
     return read_tables(content, name, familiarity, matters, columns.sheet, columns.encoding)
 
 
-def _names_a_result(spec: Spec, header: list[str]) -> bool:
+def names_a_result(spec: Spec, header: list[str]) -> bool:
     titles = [title for one in spec.measured.values() for title in (one.name, one.column)]
     titles += ["phase", "xrd phase", "status", spec.columns.phase, spec.columns.status]
     stems = tuple(fold(split_unit(title)[0]) for title in titles if title)

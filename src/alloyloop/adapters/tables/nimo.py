@@ -51,7 +51,7 @@ def proposals_file(spec: Spec, space: DesignSpace, ledger: Ledger) -> NimoFile:
 
 def adopted_proposals(spec: Spec, ledger: Ledger, rows: list[Row]) -> Merge:
     """NIMO's proposals as a batch that is already out, so that its results are awaited."""
-    batch, adopted = ledger.last_batch + 1, Merge(rows=len(rows))
+    batch, adopted = ledger.last_batch + 1, Merge()
     ids, reasons = ledger.new_ids(spec, batch), {"method": "proposed by NIMO"}
     for row in rows:
         if not row.composition:

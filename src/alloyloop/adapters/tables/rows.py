@@ -15,6 +15,7 @@ from alloyloop.domain.alloys.composition import Treatment
 from alloyloop.domain.alloys.phase_labels import checked_phase_name, is_label
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.record.conditions import Condition, condition_kind, setting_key
+from alloyloop.domain.record.ids import id_parts
 from alloyloop.domain.results.corrections import correctable
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
@@ -79,9 +80,6 @@ def read_rows(table: Table, layout: Layout, spec: Spec) -> list[Row]:
             row.composition, row.leeway = alloy.composition, alloy.leeway
             row.if_atomic = layout.alloys.target_if_atomic(number, cells)
         unmet = {name: _unmet(where, cells) for name, where in layout.where.items()}
-        if _is_another_material(table, layout, unmet):
-            rows.append(Row(number))
-            continue
         row.conditions = {table.header[c]: cell_text(cells[c]) for c in layout.conditions}
         if row.composition:
             with at(table.place(number)):
@@ -107,7 +105,15 @@ def read_rows(table: Table, layout: Layout, spec: Spec) -> list[Row]:
                 replicates += _take_replicates(row, name, cell_text(cells[column]), layout)
         except Refusal as refusal:
             raise Refusal(f"{table.place(number, column)}: {refusal}") from None
-        if details := _details(table, layout, cells) | _set_aside(table, layout, cells, unmet):
+        row.blank = frozenset(layout.variables.keys() - row.treatment.keys())
+        aside = _set_aside(table, layout, cells, unmet)
+        row.ruled_out = bool(aside)
+        if id_parts(row.name):
+            _check_conditions_are_stated(table, layout, number, cells, unmet)
+        elif _is_another_material(table, layout, unmet):
+            rows.append(Row(number, ruled_out=True))
+            continue
+        if details := _details(table, layout, cells) | aside:
             row.values.append(Value("details", None, json.dumps(details, ensure_ascii=False), ""))
         if table.continued and rows and _subject(rows[-1]) == _subject(row):
             # One cell that spans a sample's rows is one reading.
@@ -119,6 +125,19 @@ def read_rows(table: Table, layout: Layout, spec: Spec) -> list[Row]:
 
 def _unmet(where: Mapping[int, float | str], cells: list[Cell]) -> list[int]:
     return [c for c, wanted in where.items() if setting_key(cells[c]) != setting_key(wanted)]
+
+
+def _check_conditions_are_stated(
+    table: Table, layout: Layout, number: int, cells: list[Cell], unmet: Mapping[str, list[int]]
+) -> None:
+    """A sample of ours was most likely tested as asked, so a blank does not rule its value out."""
+    for name, columns in unmet.items():
+        for column in columns if not is_blank(cells[layout.properties[name]]) else ():
+            if is_blank(cells[column]):
+                raise Refusal(
+                    f"{table.place(number, column)}: it is blank, so the value beside it may or "
+                    f"may not be {name}. Fill it in."
+                )
 
 
 def _is_another_material(table: Table, layout: Layout, unmet: Mapping[str, list[int]]) -> bool:

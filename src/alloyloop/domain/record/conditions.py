@@ -14,7 +14,7 @@ from functools import lru_cache
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import BLANKS, fold, split_unit
+from alloyloop.domain.text import BLANKS, fold, is_unit, split_unit
 
 SEVERAL = " | "
 """Between the cells of several rows, where an export shows them as one."""
@@ -32,12 +32,16 @@ _TEST = re.compile(
     r"|dwell|hold(ing)?|exposure|hours|dose|dpa|[rs]\w* ratio|test (type|mode|method)"
     r"|type of test|loading)\b|^(test )?t( test)?$|温度|应力"
 )
-_TEST_UNIT = re.compile(r"(°|º|deg\.?|degrees?)?[cf]|k|h|hrs?|hours?|min|s|hz|1/s|/s|s-1")
-_NO_CONDITION = re.compile(
-    r"\b(yield\w*|ultimate|flow|proof|peak|max\w*|fracture|failure|rupture|life|residual|melting"
-    r"|liquidus|solidus|solvus|transus|curie|transition|transformation|crystalli[sz]ation|onset"
-    r"|hysteresis|solidification|freezing|t[gxlmcsp]|[ma][sfp]|date|timestamp|clock|by|operator"
-    r"|ambient|room|lab|sd|std|stdev|error|id|no|number|calc\w*|predicted|notes?|comments?)\b"
+_TEST_UNIT = re.compile(r"[cfk]|h|hrs?|hours?|min|s|d|days?|hz|1/s|/s|s-1")
+_RESULT = re.compile(
+    r"\b(yield\w*|ultimate|flow|proof|tensile stress|break|fracture|failure|rupture|life|residual"
+    r"|melting|liquidus|solidus|solvus|transus|curie|debye|n[eé]el|transition|transformation"
+    r"|crystalli[sz]ation|onset|hysteresis|solidification|freezing|t[gxlmcsp]|[ma][sfp]|ambient"
+    r"|room|lab|hardness|hv|strength|uts|ys|modulus|elongation|size|density)\b"
+)
+_OF_THE_TEST = re.compile(r"\b(test\w*|applied) (temp\w*|stress|load)|^p \w|\b(temp\w*|time)$")
+_BOOKKEEPING = re.compile(
+    r"\b(date|timestamp|clock|by|operator|sd|std|stdev|error|calc\w*|predicted|notes?|comments?)\b"
 )
 
 
@@ -65,13 +69,27 @@ def condition_kind(header: str) -> Condition | None:
     stem, unit = split_unit(plain)
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", stem).lower()
     words = " ".join(re.findall(r"[^\W\d_]+", spaced))
-    if _NO_CONDITION.search(words):
+    treated = _TREATMENT.search(words) or _TREATMENT.search(unit.lower())
+    # `Aged hardness` is a result, but `Solution ageing time` and `Rupture test load` are none.
+    of_the_test = _OF_THE_TEST.search(words) and (treated or "test" in words or "applied" in words)
+    if _BOOKKEEPING.search(words) or (_RESULT.search(words) and not of_the_test):
         return None
-    if _TREATMENT.search(words) or _TREATMENT.search(unit.lower()):
+    if treated:
         return Condition.TREATMENT
-    trailing = re.fullmatch(r".+[ _/](°?C|K|h|hrs?|hours|Hz)", stem)
-    unit = unit or (trailing[1] if trailing else "")
-    return Condition.TEST if _TEST.search(words) or _TEST_UNIT.fullmatch(fold(unit)) else None
+    trailing = re.fullmatch(r".+[ _/](°?C|K|h|hrs?|hours|days|Hz)", stem)
+    unit = _unit_key(unit or (trailing[1] if trailing else ""))
+    return Condition.TEST if _TEST.search(words) or _TEST_UNIT.fullmatch(unit) else None
+
+
+def _unit_key(unit: str) -> str:
+    return re.sub(r"^(°|º|o(?=c)|degrees?|deg\.?)", "", fold(unit))
+
+
+def _header_key(header: str) -> tuple[str, str]:
+    """Its words, and its unit."""
+    stem, unit = split_unit(header)
+    words = re.sub(r"temperature", "temp", fold(stem)).replace(".", "")
+    return (words, _unit_key(unit)) if not unit or is_unit(unit) else (fold(header), "")
 
 
 def is_watched(spec: Spec, header: str) -> bool:
@@ -82,14 +100,16 @@ def is_watched(spec: Spec, header: str) -> bool:
 
 
 def same_header(header: str, wanted: str) -> bool:
-    return fold(wanted) in (fold(header), fold(split_unit(header)[0]))
+    (words, unit), (wanted_words, wanted_unit) = _header_key(header), _header_key(wanted)
+    alike = words == wanted_words and wanted_unit in ("", unit)
+    return alike or fold(wanted) == fold(split_unit(header)[0])
 
 
 def setting_key(cell: str | float) -> str | float:
     """The form in which conditions are compared: `500 °C` is `500.0`."""
     if not isinstance(cell, str):
         return cell
-    number = re.fullmatch(r"([-+]?\d+(?:[.,]\d+)?(?:e[-+]?\d{1,2})?)(?:[°º]c)?", fold(cell))
+    number = re.fullmatch(r"([-+]?\d+(?:[.,]\d+)?(?:e[-+]?\d{1,2})?)(?:[°º]?c)?", fold(cell))
     if number:
         return float(number[1].replace(",", "."))
     return "" if cell.lower() in BLANKS else fold(cell)
@@ -133,17 +153,26 @@ def unlike_replicates(spec: Spec, records: Iterable[Record]) -> Iterator[str]:
 
 
 def _unlike(observations: Iterable[Observation]) -> tuple[str, Observation, Observation] | None:
-    seen: dict[tuple[str, str], dict[str | float, Observation]] = defaultdict(dict)
+    """A header, and two observations that differ under it."""
+    seen: dict[tuple[str, str], dict[tuple[str, str], Observation]] = defaultdict(dict)
     for one in observations:
         for title, cell in one.cells.items():
             treated = condition_kind(title) is Condition.TREATMENT
-            if SEVERAL in cell or (one.property == "phase" and not treated):
+            if one.property == "phase" and not treated:
                 continue
-            settings, key = seen[fold(title), "" if treated else one.property], setting_key(cell)
-            for setting, other in settings.items():
+            words, unit = _header_key(title)
+            settings = seen[words, "" if treated else one.property]
+            for (other_cell, other_unit), other in settings.items():
+                units_agree = unit == other_unit or not (unit and other_unit)
                 # A value that is repeated on the row of each test is no result of that test.
-                if setting != key and (treated or other.shown != one.shown):
-                    same = next(t for t in other.cells if fold(t) == fold(title))
-                    return title, replace(other, cells={title: other.cells[same]}), one
-            settings.setdefault(key, one)
+                repeated = not treated and other.shown == one.shown
+                if not (repeated or (units_agree and _agree(cell, other_cell))):
+                    shown = other_cell if units_agree else f"{other_cell} {other_unit.upper()}"
+                    return title, replace(other, cells={title: shown}), one
+            settings.setdefault((cell, unit), one)
     return None
+
+
+def _agree(a: str, b: str) -> bool:
+    """An export shows the cells of several rows as one, which agrees with each of them."""
+    return setting_key(a) == setting_key(b) or a in b.split(SEVERAL) or b in a.split(SEVERAL)

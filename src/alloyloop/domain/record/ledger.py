@@ -3,7 +3,7 @@
 import json
 import re
 from bisect import insort
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -163,6 +163,12 @@ class Record:
         return SampleStatus.MEASURED if complete or LabStatus.DONE in said else SampleStatus.PENDING
 
 
+def _cell(composition: Composition) -> tuple[tuple[str, ...], int, int]:
+    """Its elements, and two of its amounts in steps of 0.5 at%, which no rounding exceeds."""
+    names = tuple(sorted(composition))
+    return names, int(2 * composition[names[0]]), int(2 * composition[names[-1]])
+
+
 class Ledger:
     def __init__(self, known: Iterable[Fact] = (), head: int = 0) -> None:
         self.head = head
@@ -187,6 +193,8 @@ class Ledger:
         self._retired: dict[str, facts.Retirement] = {}
         self._by_name: dict[str, list[Record]] = defaultdict(list)
         self._by_alloy: dict[AlloyKey, list[Record]] = defaultdict(list)
+        self._by_cell: dict[tuple[tuple[str, ...], int, int], list[Record]] = defaultdict(list)
+        self._unindexed: deque[Record] = deque()
         self._tentative: list[Fact] | None = None
         self.add(known)
 
@@ -203,7 +211,7 @@ class Ledger:
                     self.records[fact.id] = record = Record(fact)
                     self._by_name[id_key(fact.id)].append(record)
                     self._by_alloy[alloy_key(fact.composition)].append(record)
-                    self.asked += [record] * (fact.batch != IMPORTED)
+                    (self._unindexed if fact.batch == IMPORTED else self.asked).append(record)
                     self.last_batch = max(self.last_batch, fact.batch)
                 case facts.Alias():
                     self._by_name[id_key(fact.name)].append(self.records[fact.sample])
@@ -262,8 +270,7 @@ class Ledger:
                 del self.records[fact.id]
                 self._by_name[id_key(fact.id)].pop()
                 self._by_alloy[alloy_key(fact.composition)].pop()
-                if fact.batch != IMPORTED:
-                    self.asked.pop()
+                (self._unindexed if fact.batch == IMPORTED else self.asked).pop()
             case facts.Alias():
                 self._by_name[id_key(fact.name)].pop()
                 self.records[fact.sample].aliases.pop()
@@ -316,6 +323,15 @@ class Ledger:
         """The samples with this target composition and treatment."""
         alike = self._by_alloy.get(alloy_key(candidate.composition), [])
         return [r for r in alike if same_treatment(r.treatment, candidate.treatment)]
+
+    def near(self, composition: Composition) -> list[Record]:
+        """The recorded imports that it could be a rounding of, and a few more."""
+        while self._unindexed and self._unindexed[0].sample.event:
+            record = self._unindexed.popleft()
+            self._by_cell[_cell(record.sample.composition)].append(record)
+        names, first, last = _cell(composition)
+        cells = ((names, first + a, last + b) for a in (-1, 0, 1) for b in (-1, 0, 1))
+        return [record for cell in cells for record in self._by_cell.get(cell, ())]
 
     def prefix(self, spec: Spec) -> str:
         """Of new ids. A renamed campaign keeps the prefix of its first sample."""

@@ -1,5 +1,6 @@
 """Samples that are known outside the database, and how the record takes them back."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -53,13 +54,25 @@ def lost_ids(ledger: Ledger, witness: Witness) -> list[str]:
     return [name for name in dict.fromkeys(lost) if not _is_written_off(ledger, name)]
 
 
+def of_lost_batches(ledger: Ledger, unissued: Iterable[str]) -> list[str]:
+    """Which of one file's ids show that the ledger has lost a batch. A lone id from further ahead
+    than the next batch is more likely a slip."""
+    batches = {name: parts.batch for name in unissued if (parts := id_parts(name))}
+    counts = Counter(batches.values())
+    return [
+        name
+        for name, batch in batches.items()
+        if batch == ledger.last_batch + 1 or (batch > ledger.last_batch and counts[batch] > 1)
+    ]
+
+
 def resumed(
     spec: Spec, ledger: Ledger, witnesses: Sequence[Witness], taken_prefixes: Collection[str]
 ) -> tuple[str, list[Fact]]:
     """The summary and facts that lift a hold. An earlier witness is believed before a later."""
     lost = dict.fromkeys(name for witness in witnesses for name in lost_ids(ledger, witness))
     facts: list[Fact] = []
-    retired = {}
+    retired, last_batch = {}, ledger.last_batch
     for witness in witnesses:
         for fact in _taken_back(spec, ledger, witness):
             if isinstance(fact, Retirement):
@@ -78,6 +91,7 @@ def resumed(
     free = next(one for one in prefixes if one not in taken_prefixes)
     batches = {fact.batch for fact in facts if isinstance(fact, Sample)}
     batches |= {parts.batch for parts in own}
+    batches |= {*range(last_batch + 1, max(batches, default=0))}
     back = sum(name not in retired for name in lost)
     said = [f"{counted(back, 'sample')} taken back"] * bool(back)
     said += [f"{counted(len(retired), 'id')} retired ({listed(retired)})"] * bool(retired)
@@ -97,12 +111,13 @@ def _taken_back(spec: Spec, ledger: Ledger, witness: Witness) -> Iterator[Fact]:
             others.add(sample.id)
             yield from [] if ledger.is_retired(sample.id) else [Retirement(sample.id)]
     for alias in witness.aliases:
-        if alias.sample in ledger.records.keys() - others and not ledger.named(alias.name):
+        bearer = ledger.records.get(alias.sample)
+        if bearer and bearer.id not in others and alias.name not in bearer.aliases:
             yield replace(alias)
     for move in witness.moves:
         if (record := ledger.records.get(move.sample)) and move.sample not in others:
             known = {(one.stage, one.handle) for one in record.moves}
-            if (move.stage, move.handle) not in known and record.sample.batch != IMPORTED:
+            if (move.stage, move.handle) not in known:
                 yield replace(move)
 
 

@@ -1,6 +1,7 @@
 """Which sample a row is about."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
@@ -40,6 +41,8 @@ class Matcher:
         self.displaced: set[str] = set()
         self._ids = ledger.new_ids(spec, IMPORTED)
         self._stated: dict[str, Treatment] = {}
+        self._left_blank: dict[str, set[str]] = defaultdict(set)
+        self._has_earlier = len(ledger.records) > len(ledger.asked)
         self.created: list[Fact] = []
 
     @cached_property
@@ -82,12 +85,12 @@ class Matcher:
                     raise
                 self.displaced.add(record.id)
         if not (row.name or _has_results(row)):
-            return None
+            beside = (
+                self._alike(row, self._candidate(row)) if row.ruled_out and row.composition else []
+            )
+            return beside[0] if len(beside) == 1 else None
         candidate = self._candidate(row)
-        alike = self._ledger.like(candidate) or self._rounded_from(candidate)
-        alike = [one for one in alike if same_treatment(self._treatment(one), row.treatment)]
-        if row.name:
-            alike = [record for record in alike if record.id in self._pending]
+        alike = self._alike(row, candidate)
         if len(alike) > 1:
             raise Refusal(
                 f"it could be {' or '.join(record.id for record in alike[:4])}, which share this "
@@ -98,7 +101,42 @@ class Matcher:
         sample = alike[0].sample if alike else self._new_sample(candidate)
         if row.name:
             self._create(Alias(row.name, sample.id))
+        if sample.batch == IMPORTED:
+            self._left_blank[sample.id] |= row.blank
         return self._ledger.records[sample.id]
+
+    def _alike(self, row: Row, candidate: Candidate) -> list[Record]:
+        """The samples that the row could be about. Under a new name, only awaited ones."""
+
+        def fitting(records: list[Record]) -> list[Record]:
+            fits = [record for record in records if self._is_treated_alike(record, row)]
+            fits = [record for record in fits if not row.name or record.id in self._pending]
+            return [record for record in fits if self._treatment(record) == row.treatment] or fits
+
+        found = fitting(self._ledger.like(candidate)) or fitting(self._rounded_from(candidate))
+        if found or row.name:
+            return found
+        near = fitting(self._imported_as(candidate))
+        return near if len(near) == 1 else []
+
+    def _is_treated_alike(self, record: Record, row: Row) -> bool:
+        """In a column that states the treatment of others, a blank may well mean none."""
+        treatment = self._treatment(record)
+        differs = row.blank & treatment.keys() or self._left_blank[record.id] & row.treatment.keys()
+        return same_treatment(treatment, row.treatment) and not (
+            differs and record.sample.batch == IMPORTED
+        )
+
+    def _imported_as(self, candidate: Candidate) -> list[Record]:
+        """From earlier files, with other digits. Within a file, other numbers are another alloy."""
+        order = self._spec.space.elements
+        near = self._ledger.near(candidate.composition) if self._has_earlier else []
+        earlier = ((r, r.sample.candidate) for r in near)
+        return [
+            record
+            for record, one in earlier
+            if self._are_same(candidate, *100 * as_fractions([one.composition, one.leeway], order))
+        ]
 
     def _refuse_retired(self, row: Row) -> None:
         record = self._ledger.named(row.name)

@@ -31,8 +31,10 @@ class Merge:
     facts: list[Fact] = field(default_factory=list)
     matched: dict[int, str] = field(default_factory=dict)
     """The sample of each row that is about one."""
-    rows: int = 0
     retracted_again: int = 0
+    ruled_out: int = 0
+    idle: int = 0
+    """How many rows have neither a sample nor a result."""
 
     @classmethod
     def of(cls, sheets: Sequence["Merge"]) -> "Merge":
@@ -40,8 +42,9 @@ class Merge:
         return cls(
             [fact for sheet in sheets for fact in sheet.facts],
             dict(enumerate(name for sheet in sheets for name in sheet.matched.values())),
-            sum(sheet.rows for sheet in sheets),
             sum(sheet.retracted_again for sheet in sheets),
+            sum(sheet.ruled_out for sheet in sheets),
+            sum(sheet.idle for sheet in sheets),
         )
 
     def summary(self) -> str:
@@ -55,8 +58,10 @@ class Merge:
             parts.append(f"{counted(kinds[Retraction], 'value')} superseded")
         if self.retracted_again:
             parts.append(f"{counted(self.retracted_again, 'value')} retracted earlier, left out")
-        if idle := self.rows - len(self.matched):
-            parts.append(f"{counted(idle, 'row')} with no id and no result")
+        if self.ruled_out:
+            parts.append(f"{counted(self.ruled_out, 'row')} ruled out by where")
+        if self.idle:
+            parts.append(f"{counted(self.idle, 'row')} with no id and no result")
         return "; ".join(parts)
 
 
@@ -83,9 +88,11 @@ def merge(
     """
     unfinished = unfinished or CutOff()
     matcher = Matcher(spec, ledger, unfinished.samples)
-    result = Merge(rows=len({row.number for row in rows}))
+    result = Merge()
     groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
-    for row in rows:
+    result.ruled_out = len({row.number for row in rows if row.ruled_out})
+    # A row that has only values set aside joins a sample that other rows have made.
+    for row in sorted(rows, key=lambda row: row.ruled_out and len(row.values) < 2 and not row.name):
         try:
             record = matcher.match(row)
         except Refusal as refusal:
@@ -94,6 +101,7 @@ def merge(
             result.matched[row.number] = record.id
             for given in row.values:
                 groups[record.id, given.property].append((row, given))
+    result.idle = len({row.number for row in rows if not row.ruled_out} - result.matched.keys())
     _check_units(ledger, rows, source)
     _check_conditions(spec, ledger, groups, source, supersede)
     misplaced = _misplaced(ledger, rows, result.matched, source, supersede)

@@ -25,5 +25,9 @@ class Row:
     leeway: dict[str, float] = field(default_factory=dict)
     if_atomic: Candidate | None = None
     """What the numbers are in at%, if only the spec says that they are wt%."""
+    blank: frozenset[str] = frozenset()
+    """The process variables that have a column, and nothing in it."""
+    ruled_out: bool = False
+    """Whether `where` has set one of its values aside."""
     conditions: dict[str, str] = field(default_factory=dict)
     """By header, its cells in the columns that replicates must agree in."""

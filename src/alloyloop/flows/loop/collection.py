@@ -84,7 +84,7 @@ def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -
             continue
         refusal = refusals.get((file.name, key))
         if refusal:
-            survey.refused[file.name] = refusal
+            survey.refused[file.name] = note.refusal or refusal
         if note.context != survey.context or not (refusal or note.passed_over):
             survey.due.append((file, key))
         elif note.passed_over:
@@ -113,6 +113,8 @@ def collect_inbox(workspace: Workspace, hold: Hold) -> tuple[list[Receipt], list
                 receipt.passed_over,
                 receipt.unissued,
             )
+            abridged = receipt.refusal and receipt.refusal.message != receipt.message
+            note.refusal = receipt.message if abridged else ""
         receipts |= taken
         if context != survey.context and survey.refused.keys() - taken.keys():
             # What was just recorded may be what an older file was waiting for.

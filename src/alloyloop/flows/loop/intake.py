@@ -11,7 +11,7 @@ from typing import Any
 from alloyloop.adapters.files import NotATable, read_bytes
 from alloyloop.adapters.inbox import is_cut_off
 from alloyloop.adapters.tables import nimo
-from alloyloop.adapters.tables.campaign_tables import campaign_tables
+from alloyloop.adapters.tables.campaign_tables import campaign_tables, names_a_result
 from alloyloop.adapters.tables.cells import Table, noting_encoding
 from alloyloop.adapters.tables.layout import Layout, id_columns, named_ids, rules_digest
 from alloyloop.adapters.tables.preview import preview
@@ -28,6 +28,7 @@ from alloyloop.domain.record.facts import (
 )
 from alloyloop.domain.record.ids import id_key, id_parts
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.recovery import of_lost_batches
 from alloyloop.domain.record.states import EventKind, IntakeOutcome, Topic
 from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.matching import NeverWentOut
@@ -97,6 +98,7 @@ class FileIntake:
         self._refusals = last_refusals(ledger)
         self._too_early = {i.key: i for i in ledger.intakes if i.rules == _TOO_EARLY}
         self._unissued: list[str] = []
+        self._is_stray = False
 
     def take(self, dropped: Dropped, supersede: bool = False, reason: str = "") -> Receipt:
         """Records an accepted file. A refusal is left to `record_refusal`."""
@@ -145,7 +147,7 @@ class FileIntake:
     def read(self, dropped: Dropped, supersede: bool) -> tuple[list[ReadTable], list[str]]:
         """What the file adds, which goes into the ledger but not into the journal; and the
         sheets that hold no results."""
-        self._unissued = []
+        self._unissued, self._is_stray = [], False
         if dropped.content is None:
             raise Refusal(dropped.fault)
         if dropped.in_inbox and dropped.key in self._too_early:
@@ -154,6 +156,7 @@ class FileIntake:
                 "\nIf these are their results all the same, use `import`."
             )
         tables = campaign_tables(dropped.content, dropped.name, self._spec)
+        self._is_stray = not any(names_a_result(self._spec, table.header) for table in tables)
         found, unread, refusals = [], list(tables[0].other_sheets), []
         for table in [self._vetted(table, dropped.in_inbox) for table in tables]:
             try:
@@ -180,9 +183,7 @@ class FileIntake:
         unknown = {n: p for n, p in unknown.items() if p and p.prefix == prefix and n not in theirs}
         self._unissued += [id_key(name).upper() for name in unknown]
         doubtful = [name for name in names if id_key(name) in hold.lost]
-        doubtful += [
-            n for n, p in unknown.items() if in_inbox and p == (prefix, ledger.last_batch + 1)
-        ]
+        doubtful += of_lost_batches(ledger, unknown) if in_inbox else []
         if doubtful:
             raise Refusal(
                 f"{table.name}: campaign.db has no record that {listed(set(doubtful))} went out.\n"
@@ -225,8 +226,10 @@ class FileIntake:
         message = f"{first}\nNothing from this file was recorded. {advice}".strip()
         rules = _TOO_EARLY * (dropped.in_inbox and isinstance(refusal, NeverWentOut))
         size = len(dropped.content or b"")
+        # A refusal quotes cells, and those of a file that strayed in here may be secrets.
+        stored = f"{dropped.name}: it is not a table of results." if self._is_stray else message
         intake = Intake(
-            dropped.name, None, IntakeOutcome.REFUSED, message, rules, dropped.key or "", size
+            dropped.name, None, IntakeOutcome.REFUSED, stored, rules, dropped.key or "", size
         )
         return Receipt(False, message, refusal=intake, unissued=self._unissued)
 
