@@ -1,4 +1,4 @@
-"""Everyday commands on the full six-element lattice, classifier included; and large imports."""
+"""Everyday commands on the full six-element grid, classifier included; and large imports."""
 
 import tempfile
 from pathlib import Path
@@ -10,7 +10,7 @@ from commands import header, measure, row
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) / "lattice"
+        folder = Path(scratch) / "grid"
         goals = ["--maximize", "hardness", "--minimize", "density", "--phases", "FCC"]
         measure("init", folder, "--elements", "Al,V,Cr,Fe,Co,Ni", *goals, "--lab", "simulated")
         steps = [measure("step", folder) for _ in range(6)]

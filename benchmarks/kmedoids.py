@@ -17,8 +17,9 @@ from pathlib import Path
 import numpy as np
 from commands import header, measure, row
 from pools import ELEMENTS, FCC, columns
+from scipy.spatial.distance import cdist
 
-from alloyloop.domain.numerics.kmedoids import kmedoids, total_distance
+from alloyloop.domain.numerics.kmedoids import kmedoids
 
 SEEDS = 5
 THEIRS = """
@@ -30,6 +31,10 @@ for seed in range(seeds):
     model = KMedoids(20, method=method, init="k-medoids++", random_state=seed)
     print(model.fit(numpy.array(points)).inertia_, time.process_time() - start)
 """
+
+
+def total_distance(points: np.ndarray, medoids: np.ndarray) -> float:
+    return float(cdist(points, points[medoids]).min(axis=1).sum())
 
 
 def main() -> None:
@@ -50,7 +55,7 @@ def main() -> None:
         loss, seconds = np.loadtxt(lines.splitlines()).mean(axis=0)
         row(f"scikit-learn-extra, {method}", f"{loss:.1f}", float(seconds))
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) / "lattice"
+        folder = Path(scratch) / "grid"
         measure("init", folder, "--elements", ",".join(ELEMENTS[FCC]), "--maximize", "hardness")
         header("Command", "Seconds", "MiB")
         row(

@@ -68,12 +68,12 @@ def main() -> None:
     )
     print(f"4,943 subsets on 1,200 alloys: {time.process_time() - start:.1f} CPU s")
 
-    header(f"{len(inputs)} alloys of three or more elements", "Free energy", "Likeliest subset")
+    header(f"{len(inputs)} alloys of three or more elements", "-ln evidence", "Likeliest subset")
     for kind in mixture.KINDS:
         fits = mixture.fit_subsets(inputs, rich.outputs, anchors, kind)
         row(kind, f"{training.summed(fits):.1f}", ", ".join(DESCRIPTORS[n] for n in fits[0].subset))
-    chosen, energies = training.choose_anchors(rich, training.Recipe())
-    print(f"Anchors by evidence: {chosen}; free energy by number: {np.round(energies, 1)}")
+    chosen, losses = training.choose_anchors(rich, training.Recipe())
+    print(f"Anchors by evidence: {chosen}; -ln evidence by number: {np.round(losses, 1)}")
 
     sampler, start = Wbic("mixed", None), time.process_time()
     sampler(

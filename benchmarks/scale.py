@@ -7,7 +7,7 @@ import numpy as np
 from campaigns import play
 from commands import header, measure, row
 from pools import Benchmark
-from suite import lattice
+from suite import composition_grid
 
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.models.simulation import true_phases, true_values
@@ -80,7 +80,7 @@ def main() -> None:
             steps += [measure("step", folder) for _ in range(2)]
             row(title, *map(max, zip(*steps, strict=True)))
     header("Candidates (2 objectives, batch 20)", "CPU s a batch")
-    space = lattice("Al V Cr Fe Co Ni", 5)
+    space = composition_grid("Al V Cr Fe Co Ni", 5)
     for count in (500, 5000, 50_000):
         alloys = space.sample(count, np.random.default_rng(0))
         values = np.column_stack([true_values(name, alloys) for name in OBJECTIVES[:2]])

@@ -49,14 +49,14 @@ def refractory(*outputs: str) -> Benchmark:
     return Benchmark(f"measured-bcc {outputs}", ELEMENTS[BCC], fractions, columns(file, outputs), 3)
 
 
-def lattice(elements: str, step: float) -> Candidates:
+def composition_grid(elements: str, step: float) -> Candidates:
     space = f"[space]\nelements = {elements.split()}\nstep = {step}"
     spec = parse_spec(f'name = "b"\n{space}\n[[objectives]]\nname = "y0"\ngoal = "maximize"')
     return CompositionGrid(spec).candidates(None)
 
 
 def noisy(elements: str, step: float, *outputs: str) -> Benchmark:
-    alloys = lattice(elements, step).sample(1500, np.random.default_rng(0))
+    alloys = composition_grid(elements, step).sample(1500, np.random.default_rng(0))
     values = np.column_stack([true_values(name, alloys) for name in outputs])
     return Benchmark(
         f"noisy-{elements} {outputs}", alloys.elements, alloys.fractions, values, 6, 0.2
@@ -70,7 +70,7 @@ def library(seed: int) -> Benchmark:
     elements = rng.choice(
         ["Co", "Cu", "Fe", "Ga", "Ir", "Mn", "Ni", "Pd", "Pt", "Ru", "Ti"], count, False
     )
-    alloys = lattice(" ".join(elements), {3: 4, 4: 10, 5: 10}[count])
+    alloys = composition_grid(" ".join(elements), {3: 4, 4: 10, 5: 10}[count])
     x, outputs = alloys.fractions, []
     for _ in range(1 + (seed % 4 == 3)):
         y = x @ rng.normal(0, 0.5, count)

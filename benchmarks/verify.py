@@ -1,4 +1,4 @@
-"""`verify` on the full six-element lattice, classifier included, on one core and on all.
+"""`verify` on the full six-element grid, classifier included, on one core and on all.
 
 Give a folder to keep the campaigns in it for the next run.
 """

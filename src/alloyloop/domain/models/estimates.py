@@ -12,14 +12,16 @@ from alloyloop.domain.space.pool import Pool
 
 
 class PoolEstimate:
-    def __init__(self, pool: Pool, column: str, data: TrainingData, survey: Candidates) -> None:
-        self._pool, self._column, self._survey = pool, column, survey
-        meant = pool.column(column, data.targets).tolist()
-        self._of_melts = dict(zip(data.made.keys.tolist(), meant, strict=True))
+    def __init__(
+        self, pool: Pool, column: str, data: TrainingData, space_sample: Candidates
+    ) -> None:
+        self._pool, self._column, self._space_sample = pool, column, space_sample
+        of_targets = pool.column(column, data.targets).tolist()
+        self._of_samples = dict(zip(data.made.keys.tolist(), of_targets, strict=True))
 
     def __call__(self, alloys: Candidates) -> Floats:
-        """A melt has the estimate of its target. Where there is none, the pool's are modelled."""
-        values = np.array([self._of_melts.get(key, np.nan) for key in alloys.keys.tolist()])
+        """A sample has its target's estimate. An unlisted alloy's is predicted from the pool."""
+        values = np.array([self._of_samples.get(key, np.nan) for key in alloys.keys.tolist()])
         missing = np.isnan(values)
         values[missing] = self._pool.column(self._column, alloys.take(missing))
         if (missing := np.isnan(values)).any():
@@ -33,4 +35,6 @@ class PoolEstimate:
         listed = listed.take(np.isfinite(self._pool.column(self._column, listed)))
         listed = listed.sample(MAX_FITTED, rng)
         values, none = self._pool.column(self._column, listed), np.zeros(len(listed))
-        return Surrogate(self._survey, listed, MeasuredValues(values, none + 1, none), none > 0)
+        return Surrogate(
+            self._space_sample, listed, MeasuredValues(values, none + 1, none), none > 0
+        )

@@ -1,4 +1,4 @@
-"""Everything that has been learnt from the evidence."""
+"""The property models and the phase classifier, fitted to the training data."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -17,6 +17,9 @@ from alloyloop.domain.space.pool import Pool
 from alloyloop.domain.spec.properties import Goal
 
 _SCALE_SAMPLE = 2000
+"""How many candidates set the scales of the inputs. Chosen by judgement."""
+_COMPUTED_DEVIATION = 1e-6
+"""Stands for zero, by which EHVI cannot divide."""
 
 
 class FittedModels:
@@ -56,6 +59,7 @@ class FittedModels:
         _ = self.classifier, self.surrogates
 
     def probability(self, alloys: Candidates) -> Floats:
+        """Of each alloy coming out as wanted; 1 without a classifier."""
         return self.classifier.probability(alloys) if self.classifier else np.ones(len(alloys))
 
     def forecasts(self, alloys: Candidates, measured: bool = False) -> dict[str, Forecast]:
@@ -63,19 +67,22 @@ class FittedModels:
         return found | self.computed(alloys)
 
     def computed(self, alloys: Candidates) -> dict[str, Forecast]:
-        """The objectives that follow from composition, as forecasts without doubt."""
+        """The objectives that follow from composition, as forecasts without uncertainty."""
         found = {}
         for objective in self.spec.objectives:
             if objective.computed:
                 warp = self._computed_warps[objective.name]
                 mean = warp.latent(self.problem.feature(objective.computed, alloys))
-                found[objective.name] = Forecast(mean, np.full(len(alloys), 1e-6), warp)
+                found[objective.name] = Forecast(
+                    mean, np.full(len(alloys), _COMPUTED_DEVIATION), warp
+                )
         return found
 
     def merits(self, forecasts: Mapping[str, Forecast]) -> list[Merit]:
         return [as_merit(one, forecasts[one.name]) for one in self.spec.objectives]
 
     def log_within_limits(self, forecasts: Mapping[str, Forecast]) -> Floats | float:
+        """Σ ln P(a property is within its limit), for independent properties: (candidates,)."""
         total: Floats | float = 0.0
         for limit in self.spec.limits:
             low, high = (np.array([end]) for end in limit.window)

@@ -1,4 +1,4 @@
-"""What is believed of one property of many candidates, in the property's own unit."""
+"""The predictive distribution of one property of many candidates, in the property's own unit."""
 
 from dataclasses import dataclass
 from typing import Protocol, Self
@@ -33,7 +33,7 @@ class Warp:
 
 
 class Merit(Protocol):
-    """A belief about a quantity for which larger is better. Tables are (candidates, levels)."""
+    """A random quantity for which larger is better. Tables are (candidates, levels)."""
 
     def median(self) -> Floats: ...
 
@@ -46,6 +46,8 @@ class Merit(Protocol):
 
 @dataclass(frozen=True)
 class Forecast:
+    """value = warp(z) for z ~ N(mean, deviation²). Both arrays are (candidates,)."""
+
     mean: Floats
     deviation: Floats
     warp: Warp = Warp()
@@ -61,18 +63,24 @@ class Forecast:
         return self.warp.value(self.mean + z * self.deviation)
 
     def excess(self, levels: Floats) -> Floats:
+        """The expected improvement E[(value - level)⁺]: (levels,) -> (candidates, levels).
+
+        Without skew it is scale × σ (d Φ(d) + φ(d)), where d = (μ - latent level) / σ
+        (Jones, Schonlau and Welch, 1998). With skew it is a log-normal's partial expectation.
+        """
         d, deviation, skew = self._margin(levels), self.deviation[:, None], self.warp.skew
         if not skew:
             density = np.exp(-0.5 * d**2) / np.sqrt(2 * np.pi)
             return self.warp.scale * deviation * (d * ndtr(d) + density)
         growth = np.exp(skew * self.mean[:, None] + 0.5 * (skew * deviation) ** 2)
-        strike = 1 + skew * (levels - self.warp.origin) / self.warp.scale
-        return self.warp.scale / skew * (growth * ndtr(d + skew * deviation) - strike * ndtr(d))
+        threshold = 1 + skew * (levels - self.warp.origin) / self.warp.scale
+        return self.warp.scale / skew * (growth * ndtr(d + skew * deviation) - threshold * ndtr(d))
 
     def log_above(self, levels: Floats) -> Floats:
         return np.maximum(log_ndtr(self._margin(levels)), IMPOSSIBLE)
 
     def log_within(self, lows: Floats, highs: Floats) -> Floats:
+        """ln P(low < value < high): (ranges,) -> (candidates, ranges)."""
         a, b = -self._margin(lows), -self._margin(highs)
         # Work in the lower tail, where the normal distribution keeps its digits.
         upper = a > 0

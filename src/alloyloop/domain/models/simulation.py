@@ -1,6 +1,7 @@
 """A simulated lab: plausible trends from element data, with noise and a phase boundary.
 
-The models are textbook estimates. They exercise the loop and predict no real alloy.
+The models are textbook estimates. They exercise the loop and predict no real alloy. Their
+coefficients were chosen by judgement, to give values of a plausible size.
 """
 
 import zlib

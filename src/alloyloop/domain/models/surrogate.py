@@ -16,21 +16,51 @@ from alloyloop.domain.space.candidates import Candidates
 
 Estimate = Callable[[Candidates], Floats]
 
+_INFLATION, _SMALL_SAMPLE_INFLATION = 1.2, 4
+"""A measurement's predictive variance is multiplied by 1.2 + 4 / samples, since the hyperparameters
+are uncertain too. Set for 90% coverage, which benchmarks/generality.py measures."""
+
+# No benchmark isolates any of the rest: they were chosen by judgement, with the tuning half of
+# benchmarks/suite.py in view. benchmarks/generality.py measures them together on the other half.
 MAX_KNOWN = 1500
+"""The posterior is conditioned on this many samples at most."""
 MAX_FITTED = 250
 """Hyperparameters are fitted on this many samples at most."""
+_BEST_ONE_IN = 4
+"""Where samples are left out, one place in this many goes to the best of them."""
+
+# Log-normal priors, as (median, deviation of the log), for standardised values.
 _NOISE = (0.005, 2.0)
-_SLIP_NOISE = 4.0
+_LOCAL_VARIANCE, _LOCAL_LENGTH = (0.4, 1.0), (1.3, 0.7)
+_SHARED_LENGTH_DEVIATION = 0.4
+_COMPOSITION_TREND, _DESCRIPTOR_TREND = (0.2, 1.5), (0.1, 1.5)
+_ESTIMATE_TREND = (0.01, 3.0)
+"""Small and wide, so that an estimate counts only once the values follow it."""
+_ESTIMATE_VARIANCE, _ESTIMATE_LENGTH = (0.001, 2.0), (2.0, 0.5)
+
+_OUTLIER_NOISE = 4.0
+"""The variance that is added to a gross outlier's standardised value."""
+_MAX_REPORTED_NOISE = 100
 _OFFSETS = (1.0, 0.25, 0.06)
-"""Of the logarithms that are tried, from the extreme value, in ranges."""
-_VARIANCES = slice(6, None, 2)
-"""The descriptors that are variances; their roots are evener."""
+"""How far each logarithmic warp's pole lies beyond the extreme value, in ranges of the values."""
+_SKEW_PENALTY, _GOOD_TAIL_BONUS = 4, 2
+"""A warp's negative log prior is 4 skew² - 2 direction × skew."""
+_CONSTANT_SCALE_DIVISOR = 10
+"""Values that are all the same are taken to vary by a tenth of their size."""
 _LAW_SAMPLES = 6
-_LAW_REST = 0.02
-"""A line through one input is a law if it leaves less than this share of the variance."""
+_LAW_RESIDUAL = 0.02
+"""A line through one input is a law if, over that many distinct values or more, it leaves less
+than this share of the variance."""
+_LAW_SLACK, _LAW_FLOOR = 2, 0.003
+"""Beside a law, the other prior variances are multiplied by 2 × its residual share + 0.003."""
+
+_VARIANCES = slice(6, None, 2)
+"""The descriptors that are variances; their roots are more evenly spread."""
 
 
 class Surrogate:
+    """A warped Gaussian process (Snelson, Rasmussen and Ghahramani, 2004) for one property."""
+
     def __init__(
         self,
         space: Candidates,
@@ -55,8 +85,10 @@ class Surrogate:
 
         def observed(warp: Warp, some: Ints | slice) -> Observations:
             z = warp.latent(values[some])
-            reported = np.minimum(readings.variances[rows][some] / warp.slope(z) ** 2, 100)
-            reported += _SLIP_NOISE * gross_outliers(readings.means)[rows][some]
+            reported = np.minimum(
+                readings.variances[rows][some] / warp.slope(z) ** 2, _MAX_REPORTED_NOISE
+            )
+            reported += _OUTLIER_NOISE * gross_outliers(readings.means)[rows][some]
             return Observations(inputs[some], z, 1 / readings.counts[rows][some], reported)
 
         warps, fitted = _warps(values), _thinned(direction * values, MAX_FITTED)
@@ -65,55 +97,60 @@ class Surrogate:
             self.process = GaussianProcess(kernel, logs, observed(self.warp, slice(None)))
         except np.linalg.LinAlgError:
             self.warp = warps[0]
-            self.process = GaussianProcess(kernel, kernel.typical, observed(self.warp, slice(None)))
+            self.process = GaussianProcess(
+                kernel, kernel.prior_mode, observed(self.warp, slice(None))
+            )
 
     def inputs(self, alloys: Candidates) -> Floats:
         return np.hstack(self._blocks(alloys, np.zeros(len(alloys), dtype=bool)))
 
     def forecast(self, alloys: Candidates, measured: bool = False) -> Forecast:
-        """Of the true value, or of what a lab would measure."""
+        """The distribution of the true value or, with `measured`, of what a lab would report."""
         mean, variance = self.process.marginals(self.inputs(alloys))
         if measured:
-            # The hyperparameters are uncertain too; the factor is set for 90% coverage.
-            variance = (variance + self.process.noise) * (1.2 + 4 / max(self._count, 1))
+            inflation = _INFLATION + _SMALL_SAMPLE_INFLATION / max(self._count, 1)
+            variance = (variance + self.process.noise) * inflation
         return Forecast(mean, np.sqrt(variance), self.warp)
 
     def _raw(self, alloys: Candidates) -> list[Floats]:
         described = alloys.descriptors.copy()
         described[:, _VARIANCES] **= 0.5
-        guesses = np.array([estimate(alloys) for estimate in self._estimates])
-        guesses = guesses.reshape(len(self._estimates), len(alloys)).T
+        estimated = np.array([estimate(alloys) for estimate in self._estimates])
+        estimated = estimated.reshape(len(self._estimates), len(alloys)).T
         # Roots, because going from 0 to 5 at% changes more than going from 30 to 35.
-        return [np.sqrt(alloys.fractions), alloys.fractions, described, guesses]
+        return [np.sqrt(alloys.fractions), alloys.fractions, described, estimated]
 
     def _blocks(self, alloys: Candidates, wrong_phase: Bools) -> list[Floats]:
         pairs = zip(self._scalers, self._raw(alloys), strict=True)
-        roots, plain, described, guesses = (scale(block) for scale, block in pairs)
+        roots, plain, described, estimated = (scale(block) for scale, block in pairs)
         rest = [alloys.treatment_inputs(), wrong_phase[:, None][:, : self._phase_inputs]]
         described /= np.sqrt(described.shape[1])
-        return [np.hstack([roots, *rest]), np.hstack([plain, *rest]), described, guesses]
+        return [np.hstack([roots, *rest]), np.hstack([plain, *rest]), described, estimated]
 
 
 def _kernel(blocks: list[Floats], values: Floats) -> Kernel:
     """Composition and descriptors each give a trend and a local part, and so do estimates."""
     ends = np.cumsum([0, *(block.shape[1] for block in blocks)]).tolist()
-    roots, plain, described, guesses = (slice(a, b) for a, b in pairwise(ends))
+    roots, plain, described, estimated = (slice(a, b) for a, b in pairwise(ends))
     terms = [
-        Term(roots, (0.4, 1.0), (1.3, 0.7), shared=0.4),
-        Term(described, (0.4, 1.0), (1.3, 0.7), shared=0.4),
-        Term(plain, (0.2, 1.5)),
-        Term(described, (0.1, 1.5)),
+        Term(roots, _LOCAL_VARIANCE, _LOCAL_LENGTH, _SHARED_LENGTH_DEVIATION),
+        Term(described, _LOCAL_VARIANCE, _LOCAL_LENGTH, _SHARED_LENGTH_DEVIATION),
+        Term(plain, _COMPOSITION_TREND),
+        Term(described, _DESCRIPTOR_TREND),
     ]
     if blocks[-1].shape[1]:
-        terms += [Term(guesses, (0.01, 3.0)), Term(guesses, (0.001, 2.0), (2.0, 0.5))]
-    suspects = np.hstack(blocks[2:])
-    rests = _unexplained(suspects, values)
-    if rests.min() > _LAW_REST:
+        terms += [
+            Term(estimated, _ESTIMATE_TREND),
+            Term(estimated, _ESTIMATE_VARIANCE, _ESTIMATE_LENGTH),
+        ]
+    predictors = np.hstack(blocks[2:])
+    unexplained = _unexplained(predictors, values)
+    if unexplained.min() > _LAW_RESIDUAL:
         return Kernel(terms, _NOISE)
     # The priors above are slow to trust one descriptor alone.
-    column, share = int(rests.argmin()), 2 * rests.min() + 0.003
+    column, share = int(unexplained.argmin()), _LAW_SLACK * unexplained.min() + _LAW_FLOOR
     place = described.start + column
-    law = Term(slice(place, place + 1), (1 / suspects[:, column].var(), 1.0))
+    law = Term(slice(place, place + 1), (1 / predictors[:, column].var(), 1.0))
     terms = [replace(t, variance=(share * t.variance[0], t.variance[1])) for t in terms]
     return Kernel([*terms, law], (share * _NOISE[0], _NOISE[1]))
 
@@ -121,14 +158,15 @@ def _kernel(blocks: list[Floats], values: Floats) -> Kernel:
 def _unexplained(table: Floats, values: Floats) -> Floats:
     """For a line through each column, the share of the values' variance that it fails to predict.
 
-    Each sample is left out in turn, so that one or two far-off alloys do not make a line.
+    Each sample is left out in turn, so that one or two far-off alloys do not make a line. The
+    leave-one-out residual is e / (1 - h), for leverage h: (samples, columns) -> (columns,).
     """
     x, y = Scaler.of(table)(table), Scaler.of(values[:, None])(values[:, None])
     if len(np.unique(y)) < _LAW_SAMPLES:
         return np.ones(table.shape[1])
-    misses = y - x * (x * y).mean(axis=0)
+    residuals = y - x * (x * y).mean(axis=0)
     leverages = (1 + x**2) / len(y)
-    return ((misses / np.maximum(1 - leverages, 1e-9)) ** 2).mean(axis=0)
+    return ((residuals / np.maximum(1 - leverages, 1e-9)) ** 2).mean(axis=0)
 
 
 def _shared_scale(table: Floats) -> Scaler:
@@ -141,7 +179,10 @@ def _warps(values: Floats) -> list[Warp]:
     """A line, and logarithms for a long tail on either side; each standardises the values."""
     if not len(values) or np.ptp(values) <= 1e-12 * abs(values[0]) + 1e-100:
         return [
-            Warp(values[0], abs(values[0]) / 10 if abs(values[0]) > 1e-100 else 1.0)
+            Warp(
+                values[0],
+                abs(values[0]) / _CONSTANT_SCALE_DIVISOR if abs(values[0]) > 1e-100 else 1.0,
+            )
             if len(values)
             else Warp()
         ]
@@ -155,24 +196,24 @@ def _warps(values: Floats) -> list[Warp]:
     return warps
 
 
-def _fit(kernel: Kernel, views: dict[Warp, Observations], direction: int) -> tuple[Warp, Floats]:
+def _fit(kernel: Kernel, warped: dict[Warp, Observations], direction: int) -> tuple[Warp, Floats]:
     """Chooses the warp and the hyperparameters in turn."""
 
     def likeliest(logs: Floats) -> Warp:
         def cost(warp: Warp) -> float:
-            stretch = np.log(warp.slope(views[warp].values)).sum()
+            log_jacobian = np.log(warp.slope(warped[warp].values)).sum()
             # The prior favours little skew, and a tail on the good side over a ceiling there.
-            doubt = 4 * warp.skew**2 - 2 * direction * warp.skew
-            return kernel.loss(logs, views[warp])[0] + stretch + doubt
+            neg_log_prior = _SKEW_PENALTY * warp.skew**2 - _GOOD_TAIL_BONUS * direction * warp.skew
+            return kernel.loss(logs, warped[warp])[0] + log_jacobian + neg_log_prior
 
-        return min(views, key=cost)
+        return min(warped, key=cost)
 
-    if len(views) == 1:
-        return next(iter(views)), kernel.typical
-    first = likeliest(kernel.typical)
-    logs = kernel.fit(views[first])
+    if len(warped) == 1:
+        return next(iter(warped)), kernel.prior_mode
+    first = likeliest(kernel.prior_mode)
+    logs = kernel.fit(warped[first])
     second = likeliest(logs)
-    return second, logs if second is first else kernel.fit(views[second], logs)
+    return second, logs if second is first else kernel.fit(warped[second], logs)
 
 
 def _thinned(merits: Floats, most: int) -> Ints:
@@ -180,5 +221,7 @@ def _thinned(merits: Floats, most: int) -> Ints:
     if len(merits) <= most:
         return np.arange(len(merits))
     order = np.argsort(-merits, kind="stable")
-    rest = np.linspace(most // 4, len(merits) - 1, most - most // 4).astype(int)
-    return np.sort(np.concatenate([order[: most // 4], order[rest]]))
+    rest = np.linspace(most // _BEST_ONE_IN, len(merits) - 1, most - most // _BEST_ONE_IN).astype(
+        int
+    )
+    return np.sort(np.concatenate([order[: most // _BEST_ONE_IN], order[rest]]))

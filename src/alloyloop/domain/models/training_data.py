@@ -41,7 +41,7 @@ class MeasuredValues:
 @dataclass(frozen=True)
 class TrainingData:
     ranking: ParetoRanking
-    """Of the samples about which something has been heard; the arrays below follow its order."""
+    """Of the samples that have any result; the arrays below follow its order."""
     made: Candidates
     """With the measured composition, where there is one."""
     readings: dict[str, MeasuredValues]
@@ -58,16 +58,16 @@ class TrainingData:
     @classmethod
     def of(cls, spec: Spec, ledger: Ledger) -> Self:
         records = ledger.in_order()
-        heard = [r for r in records if any(map(r.values.get, (*spec.awaited, "status")))]
+        reported = [r for r in records if any(map(r.values.get, (*spec.awaited, "status")))]
         return cls(
-            ranking=ParetoRanking(spec, heard),
-            made=Candidates.of(spec, [record.as_made for record in heard]),
-            readings={name: MeasuredValues.of(heard, name) for name in spec.measured},
-            feasible=np.array([_feasible(spec, record) for record in heard], dtype=float),
-            wrong_phase=np.array([r.has_wanted_phase(spec) is False for r in heard], dtype=bool),
+            ranking=ParetoRanking(spec, reported),
+            made=Candidates.of(spec, [record.as_made for record in reported]),
+            readings={name: MeasuredValues.of(reported, name) for name in spec.measured},
+            feasible=np.array([_feasible(spec, record) for record in reported], dtype=float),
+            wrong_phase=np.array([r.has_wanted_phase(spec) is False for r in reported], dtype=bool),
             pending=Candidates.of(spec, [r.sample.candidate for r in ledger.pending(spec)]),
             tried=Candidates.of(spec, [_tried(spec, record) for record in records]),
-            targets=Candidates.of(spec, [_tried(spec, record) for record in heard]),
+            targets=Candidates.of(spec, [_tried(spec, record) for record in reported]),
             imported=Candidates.of(
                 spec, [_tried(spec, r) for r in records if r.sample.batch == IMPORTED]
             ),

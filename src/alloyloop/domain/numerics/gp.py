@@ -1,4 +1,7 @@
-"""Gaussian-process regression with a sum of kernels, fitted by its marginal likelihood."""
+"""Gaussian-process regression with a sum of kernels, fitted by its marginal likelihood.
+
+Equations are those of Rasmussen and Williams (2006), chapters 2 and 5.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +11,19 @@ from scipy.linalg import lapack
 from scipy.optimize import minimize
 
 from alloyloop.domain.arrays import Floats
-from alloyloop.domain.numerics.kernels import matern, squared_distances
+from alloyloop.domain.numerics.kernels import matern, matern_with_slope, squared_distances
 
+# These were chosen by judgement.
 NOISE_FLOOR = 1e-6
+"""The jitter on the diagonal, which keeps the Cholesky factorisation stable."""
 _MEAN_VARIANCE = 1.0
+"""The prior variance of the constant mean, for standardised values."""
+_PRIOR_BOUND = 5
+"""Hyperparameters stay within this many standard deviations of their prior."""
+_STOPPING = {"maxfun": 40, "ftol": 3e-4, "gtol": 0.03}
+"""L-BFGS-B stops early, since every batch refits every model."""
+_BLOCK_CELLS, _MIN_BLOCK_ROWS = 40_000, 256
+"""Predictions are made in blocks of about this many kernel entries, which fit the cache."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,7 @@ class Term:
 @dataclass(frozen=True)
 class Observations:
     inputs: Floats
+    """(samples, inputs); the other arrays are (samples,)."""
     values: Floats
     """Standardised."""
     noise_shares: Floats
@@ -53,9 +66,10 @@ class Kernel:
         for term, start in zip(terms, self._starts, strict=False):
             lengths = slice(start + 1, start + term.size)
             covariance[lengths, lengths] += term.shared**2
-        self.typical, self._root = np.log(medians), np.linalg.cholesky(covariance)
+        self.prior_mode, self._root = np.log(medians), np.linalg.cholesky(covariance)
 
     def between(self, logs: Floats, a: Floats, b: Floats) -> Floats:
+        """The prior covariance K(a, b): (n, inputs), (m, inputs) -> (n, m)."""
         total = np.full((len(a), len(b)), _MEAN_VARIANCE)
         for term, variance, scale in self._parts(logs):
             left, right = a[:, term.columns] * scale, b[:, term.columns] * scale
@@ -66,56 +80,56 @@ class Kernel:
         return total
 
     def variances(self, logs: Floats, a: Floats) -> Floats:
+        """The diagonal of K(a, a): (n, inputs) -> (n,)."""
         total = np.full(len(a), _MEAN_VARIANCE)
         for term, variance, _ in self._parts(logs):
             total += variance * (1 if term.length else (a[:, term.columns] ** 2).sum(axis=1))
         return total
 
     def fit(self, data: Observations, start: Floats | None = None) -> Floats:
-        """The most probable hyperparameters."""
+        """The maximum a posteriori hyperparameters, by L-BFGS-B in whitened coordinates."""
 
         def objective(white: Floats) -> tuple[float, Floats]:
-            loss, gradient = self.loss(self.typical + self._root @ white, data)
+            loss, gradient = self.loss(self.prior_mode + self._root @ white, data)
             return float(loss + white @ white / 2), self._root.T @ gradient + white
 
         origin = np.linalg.solve(
-            self._root, (self.typical if start is None else start) - self.typical
+            self._root, (self.prior_mode if start is None else start) - self.prior_mode
         )
-        bounds, options = [(-5, 5)] * len(origin), {"maxfun": 40, "ftol": 3e-4, "gtol": 0.03}
-        best = minimize(objective, origin, jac=True, bounds=bounds, options=options)
+        bounds = [(-_PRIOR_BOUND, _PRIOR_BOUND)] * len(origin)
+        best = minimize(objective, origin, jac=True, bounds=bounds, options=dict(_STOPPING))
         if not np.isfinite(best.fun):
             raise np.linalg.LinAlgError("the marginal likelihood is not finite")
-        return self.typical + self._root @ best.x
+        return self.prior_mode + self._root @ best.x
 
     def loss(self, logs: Floats, data: Observations) -> tuple[float, Floats]:
-        """Minus the log marginal likelihood, up to a constant, and its gradient."""
+        """Minus the log marginal likelihood, up to a constant, and its gradient in `logs`.
+
+        L = yᵀ K⁻¹ y / 2 + ln |K| / 2, and ∂L/∂θ = tr((K⁻¹ - α αᵀ) ∂K/∂θ) / 2 with α = K⁻¹ y.
+        """
         noise = np.exp(logs[-1]) * data.noise_shares
         total = np.diag(noise + data.known_noise + NOISE_FLOOR) + _MEAN_VARIANCE
-        pieces = []
+        pieces: list[tuple[Floats, Floats, Floats | None]] = []
         for term, variance, scale in self._parts(logs):
             x = data.inputs[:, term.columns] * scale
             if term.length:
-                squares = squared_distances(x, x)
-                r = np.sqrt(5 * squares)
-                decay = variance * np.exp(-r)
-                slope = (1 + r) * decay
-                pieces.append((x, slope + 5 / 3 * squares * decay, slope))
+                pieces.append((x, *matern_with_slope(squared_distances(x, x), variance)))
             else:
                 pieces.append((x, variance * x @ x.T, None))
             total += pieces[-1][1]
         whitener = inverse_root(total)
         white = whitener @ data.values
         weights = whitener.T @ white
-        pull = whitener.T @ whitener - np.outer(weights, weights)
+        sensitivity = whitener.T @ whitener - np.outer(weights, weights)
         gradient = []
         for x, matrix, slope in pieces:
-            gradient.append([np.vdot(pull, matrix) / 2])
+            gradient.append([np.vdot(sensitivity, matrix) / 2])
             if slope is not None:
-                weighted = pull * slope
+                weighted = sensitivity * slope
                 gradient.append(
                     5 / 3 * (weighted.sum(axis=1) @ x**2 - (weighted @ x * x).sum(axis=0))
                 )
-        gradient.append([np.diag(pull) @ noise / 2])
+        gradient.append([np.diag(sensitivity) @ noise / 2])
         return white @ white / 2 - np.log(np.diag(whitener)).sum(), np.concatenate(gradient)
 
     def _parts(self, logs: Floats) -> list[tuple[Term, float, Floats | float]]:
@@ -135,6 +149,8 @@ def inverse_root(matrix: Floats) -> Floats:
 
 
 class GaussianProcess:
+    """The posterior: mean K* K⁻¹ y and covariance K** - K* K⁻¹ K*ᵀ, with the noise in K."""
+
     def __init__(self, kernel: Kernel, logs: Floats, data: Observations) -> None:
         self._kernel, self._logs, self._inputs = kernel, logs, data.inputs
         self.noise = float(np.exp(logs[-1])) + NOISE_FLOOR
@@ -144,19 +160,22 @@ class GaussianProcess:
         self._white = self._whitener @ data.values
 
     def marginals(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """Mean and variance of the function, without noise."""
+        """Mean and variance of the latent function: (n, inputs) -> (n,), (n,)."""
         mean, variance = np.empty(len(inputs)), self._kernel.variances(self._logs, inputs)
-        step = max(256, 40_000 // max(len(self._white), 1))
+        step = max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // max(len(self._white), 1))
         for start in range(0, len(inputs), step):
             rows = slice(start, start + step)
-            half = self._half(inputs[rows])
-            mean[rows] = half @ self._white
-            variance[rows] -= (half**2).sum(axis=1)
+            cross = self._whitened_cross(inputs[rows])
+            mean[rows] = cross @ self._white
+            variance[rows] -= (cross**2).sum(axis=1)
         return mean, np.maximum(variance, 1e-12)
 
     def joint(self, inputs: Floats) -> tuple[Floats, Floats]:
-        half = self._half(inputs)
-        return half @ self._white, self._kernel.between(self._logs, inputs, inputs) - half @ half.T
+        """Mean and covariance of the latent function: (n, inputs) -> (n,), (n, n)."""
+        cross = self._whitened_cross(inputs)
+        return cross @ self._white, self._kernel.between(
+            self._logs, inputs, inputs
+        ) - cross @ cross.T
 
-    def _half(self, inputs: Floats) -> Floats:
+    def _whitened_cross(self, inputs: Floats) -> Floats:
         return self._kernel.between(self._logs, inputs, self._inputs) @ self._whitener.T

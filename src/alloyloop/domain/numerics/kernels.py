@@ -29,6 +29,7 @@ class Scaler:
 
 
 def squared_distances(a: Floats, b: Floats) -> Floats:
+    """|a - b|² for every pair of rows: (n, inputs), (m, inputs) -> (n, m)."""
     squares = a @ (-2 * b.T)
     squares += (a**2).sum(axis=1)[:, None]
     squares += (b**2).sum(axis=1)
@@ -36,6 +37,22 @@ def squared_distances(a: Floats, b: Floats) -> Floats:
 
 
 def matern(squares: Floats) -> Floats:
-    """Matérn 5/2 of squared distances in length scales."""
+    """The Matérn 5/2 kernel, for squared distances d² in length scales, in any shape.
+
+    k = (1 + √5 d + 5 d² / 3) exp(-√5 d): Rasmussen and Williams (2006), section 4.2.
+    """
+    linear, quadratic, decay = _matern_factors(squares)
+    return (linear + quadratic) * decay
+
+
+def matern_with_slope(squares: Floats, variance: float) -> tuple[Floats, Floats]:
+    """variance × k, and s = variance × (1 + √5 d) exp(-√5 d). Its slope in d² is -5 s / 6."""
+    linear, quadratic, decay = _matern_factors(squares)
+    decay = variance * decay
+    slope = linear * decay
+    return slope + quadratic * decay, slope
+
+
+def _matern_factors(squares: Floats) -> tuple[Floats, Floats, Floats]:
     r = np.sqrt(5 * squares)
-    return (1 + r + 5 / 3 * squares) * np.exp(-r)
+    return 1 + r, 5 / 3 * squares, np.exp(-r)

@@ -7,7 +7,10 @@ from scipy.spatial.distance import cdist
 
 from alloyloop.domain.arrays import Floats, Ints
 
+# These bound the work, and were chosen by judgement.
+_MAX_ROUNDS = 100
 _BLOCK = 32
+"""How many points are tried at once as a new medoid."""
 _MAX_TRIED = 256
 """A cluster's new medoid is sought among this many members, those nearest to its mean."""
 _SWAP_DISTANCES = 300_000_000
@@ -16,7 +19,10 @@ _SWAP_DISTANCES = 300_000_000
 def kmedoids(
     points: Floats, k: int, rng: Generator, fixed: Floats | None = None, swaps: bool = False
 ) -> Ints:
-    """Rows of `points` that represent the rest. Points near one of `fixed` need no medoid."""
+    """The rows that locally minimise Σ distance to the nearest medoid: (n, inputs) -> (k,).
+
+    The rows of `fixed` serve as medoids that cannot move.
+    """
     if k >= len(points):
         return np.arange(len(points))
     covered = np.full(len(points), np.inf)
@@ -24,10 +30,6 @@ def kmedoids(
         covered = KDTree(fixed).query(points)[0]
     medoids = _alternate(points, _start(points, k, covered, rng), covered)
     return _swap(points, medoids, covered, rng) if swaps and k > 1 else medoids
-
-
-def total_distance(points: Floats, medoids: Ints) -> float:
-    return float(KDTree(points[medoids]).query(points)[0].sum())
 
 
 def _start(points: Floats, k: int, covered: Floats, rng: Generator) -> Ints:
@@ -46,7 +48,7 @@ def _start(points: Floats, k: int, covered: Floats, rng: Generator) -> Ints:
 
 
 def _alternate(points: Floats, medoids: Ints, covered: Floats) -> Ints:
-    for _ in range(100):
+    for _ in range(_MAX_ROUNDS):
         distance, labels = KDTree(points[medoids]).query(points)
         labels[covered < distance] = len(medoids)
         labels[medoids] = np.arange(len(medoids))

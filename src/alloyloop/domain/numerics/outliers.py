@@ -1,36 +1,43 @@
-"""A value so far from all others that it is more likely a slip than a discovery."""
+"""Values so far from all others that an error is likelier than a discovery."""
 
 import numpy as np
 
 from alloyloop.domain.arrays import Bools, Floats
 
+# These were chosen by judgement.
 MIN_VALUES = 5
 GAP = 5.0
-"""How many times the range of the other values a wild one lies beyond them."""
+"""An outlier lies beyond the other values by more than this many times their range."""
+_MARGIN = 0.25
+"""A winsorized value is put this share of that range beyond them."""
+_LOG_GAP = GAP / 3
+"""The gap, among logarithms, that a long tail does not explain."""
+_EXTREME_GAP = 20 * GAP
+"""The gap that is an error whatever the logarithms say."""
 
 
 def winsorize(values: Floats, gap: float = GAP) -> Floats:
-    """The values, with a wild one at either end moved to just beyond the others.
+    """The values, with an outlier at either end moved to just beyond the others: (n,) -> (n,).
 
-    It stays the best or worst; once another value comes near it, neither is wild.
+    It stays the best or worst; once another value comes near it, neither is an outlier.
     """
     known = np.sort(values[np.isfinite(values)])
     if len(known) < MIN_VALUES:
         return values
     low, high = known[0], known[-1]
     if (rest := known[-2] - known[0]) and known[-1] - known[-2] > gap * rest:
-        high = known[-2] + rest / 4
+        high = known[-2] + _MARGIN * rest
     elif (rest := known[-1] - known[1]) and known[1] - known[0] > gap * rest:
-        low = known[1] - rest / 4
+        low = known[1] - _MARGIN * rest
     return np.clip(values, low, high)
 
 
 def gross_outliers(values: Floats) -> Bools:
-    """Wild values that no long tail explains: they are wild as logarithms too, or absurdly so.
+    """Outliers that no long tail explains: they are outliers as logarithms too, or are extreme.
 
-    Among values that span orders of magnitude, a wild one may well be the discovery.
+    Among values that span orders of magnitude, an outlier may well be the discovery.
     """
-    slipped = np.abs(winsorize(values, 20 * GAP) - values) > 0
+    gross = np.abs(winsorize(values, _EXTREME_GAP) - values) > 0
     if not (values <= 0).any():
-        slipped |= np.abs(winsorize(np.log(values), GAP / 3) - np.log(values)) > 0
-    return slipped & (np.abs(winsorize(values) - values) > 0)
+        gross |= np.abs(winsorize(np.log(values), _LOG_GAP) - np.log(values)) > 0
+    return gross & (np.abs(winsorize(values) - values) > 0)

@@ -13,6 +13,13 @@ from scipy.special import log_ndtr, ndtr
 
 from alloyloop.domain.arrays import Floats
 
+# These were chosen by judgement.
+_MAX_SWEEPS = 60
+_TOLERANCE = 3e-3
+"""The sweeps end when no site's standardised cavity mean moves by more than this."""
+_DAMPING = 0.6
+"""The share of each update that is taken. Undamped parallel updates can oscillate."""
+
 
 @dataclass(frozen=True)
 class ProbitFit:
@@ -22,10 +29,11 @@ class ProbitFit:
 
     @classmethod
     def of(cls, kernel: Floats, mean: Floats, labels: Floats) -> Self:
+        """Fits P(y = 1) = Φ(f) for f ~ N(mean, kernel). The kernel is (n, n), the rest (n,)."""
         signs, count = 2 * labels - 1, len(labels)
         precision, shift = np.full(count, 1e-9), np.zeros(count)
         before = np.full(count, np.inf)
-        for _ in range(60):
+        for _ in range(_MAX_SWEEPS):
             root = np.sqrt(precision)
             factor = cholesky(np.eye(count) + root[:, None] * kernel * root, lower=True)
             whitener = solve_triangular(factor, np.diag(root), lower=True)
@@ -36,7 +44,7 @@ class ProbitFit:
             cavity = cavity_variance * (centre / variance - shift)
             width = np.sqrt(1 + cavity_variance)
             z = signs * (cavity + mean) / width
-            if np.abs(z - before).max() < 3e-3:
+            if np.abs(z - before).max() < _TOLERANCE:
                 break
             ratio = np.exp(-0.5 * z**2 - log_ndtr(z)) / np.sqrt(2 * np.pi)
             tilted = cavity + signs * cavity_variance * ratio / width
@@ -44,8 +52,8 @@ class ProbitFit:
                 1 - cavity_variance * ratio * (z + ratio) / width**2
             )
             wanted = np.maximum(1 / tilted_variance - 1 / cavity_variance, 1e-9)
-            precision += 0.6 * (wanted - precision)
-            shift += 0.6 * (tilted / tilted_variance - cavity / cavity_variance - shift)
+            precision += _DAMPING * (wanted - precision)
+            shift += _DAMPING * (tilted / tilted_variance - cavity / cavity_variance - shift)
             before = z
         sites = (
             np.log(cavity_variance / variance) + cavity**2 / cavity_variance - centre**2 / variance
@@ -54,6 +62,6 @@ class ProbitFit:
         return cls(weights, whitener, float(evidence + 0.5 * (sites.sum() + shift @ centre)))
 
     def probability(self, cross: Floats, prior_variance: Floats, mean: Floats) -> Floats:
-        """`cross` is the kernel between new alloys and the labelled ones."""
+        """Φ(μ / √(1 + σ²)) at m new points. `cross` is their kernel to the labelled, (m, n)."""
         variance = np.maximum(prior_variance - ((cross @ self.whitener.T) ** 2).sum(axis=1), 0)
         return ndtr((mean + cross @ self.weights) / np.sqrt(1 + variance))

@@ -1,4 +1,4 @@
-"""Flat views of many-dimensional things."""
+"""Projections onto two dimensions, for figures."""
 
 import numpy as np
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from alloyloop.domain.arrays import Bools, Floats, Ints
 
-
 CALIBRATION_BINS = 5
 """Of equal width. Chosen by judgement."""
 

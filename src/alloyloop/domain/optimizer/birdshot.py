@@ -20,6 +20,9 @@ from alloyloop.domain.spec.merits import reference_point
 
 MEMBERS = 1000
 LENGTHS = (0.05, 0.95)
+"""The size of the ensemble, and the range of its length scales in atomic fractions."""
+
+# These were chosen by judgement.
 NOISE = 1e-4
 """Variance, for standardised values."""
 MAX_CANDIDATES = 2500
@@ -29,38 +32,35 @@ _CHUNK = 25
 
 def birdshot_batch(models: FittedModels, untried: Candidates, size: int, rng: Generator) -> Choice:
     alloys = untried.sample(max(MAX_CANDIDATES, size), rng)
-    lengths = latin_hypercube(MEMBERS, inputs(alloys).shape[1], rng)
+    lengths = latin_hypercube(MEMBERS, alloys.coordinates().shape[1], rng)
     votes, support = np.zeros(len(alloys)), np.zeros(len(alloys))
     for scores in member_scores(models, alloys, lengths):
         votes[scores.argmax()] += 1
         support += np.exp(scores - scores.max())
     nominees = np.flatnonzero(votes)
-    picks = nominees[kmedoids(inputs(alloys)[nominees], size, rng)]
-    # Too few nominees: the runners-up that the ensemble as a whole likes best.
+    picks = nominees[kmedoids(alloys.coordinates()[nominees], size, rng)]
+    # Too few nominees: the runners-up that the ensemble as a whole scores highest.
     support[picks] = -1
     picks = np.append(picks, np.argsort(-support, kind="stable")[: size - len(picks)])
     return Choice(alloys.take(picks), votes[picks] / len(lengths))
 
 
-def inputs(alloys: Candidates) -> Floats:
-    return np.hstack([alloys.fractions, alloys.treatment_inputs()])
-
-
 def latin_hypercube(count: int, dimensions: int, rng: Generator) -> Floats:
+    """Length scales, one in each of `count` strata of `LENGTHS`: (count, dimensions)."""
     strata = rng.permuted(np.tile(np.arange(count), (dimensions, 1)), axis=1).T
     return LENGTHS[0] + np.ptp(LENGTHS) * (strata + rng.random(strata.shape)) / count
 
 
 def member_scores(models: FittedModels, alloys: Candidates, lengths: Floats) -> Iterator[Floats]:
-    """Each member's log EHVI for every alloy, weighted by its chance of being feasible."""
+    """Each member's log EHVI for every alloy, weighted by its probability of being feasible."""
     spec, data = models.spec, models.data
     merits = data.ranking.merits
     reference = reference_point(spec.objectives, merits)
     spans = np.nan_to_num(np.fmax.reduce(merits, axis=0) - reference)
-    region = NondominatedPartition(
+    partition = NondominatedPartition(
         merits[data.ranking.eligible], reference, np.where(spans > 0, spans, 1)
     )
-    log_chance, computed = np.log(models.probability(alloys)), models.computed(alloys)
+    log_probability, computed = np.log(models.probability(alloys)), models.computed(alloys)
     # Properties measured on the same samples share all of their linear algebra.
     alike: dict[tuple[int, ...], list[str]] = {}
     for name, readings in data.readings.items():
@@ -71,16 +71,16 @@ def member_scores(models: FittedModels, alloys: Candidates, lengths: Floats) -> 
         for name, known in zip(names, values, strict=True):
             warps[name] = Warp(known.mean(), known.std() or 1.0) if rows else Warp()
             known[:] = warps[name].latent(known)
-        known_inputs = inputs(data.made.take(list(rows)))
-        streams.append(posteriors(known_inputs, values.T, inputs(alloys), lengths))
+        known_inputs = data.made.take(list(rows)).coordinates()
+        streams.append(posteriors(known_inputs, values.T, alloys.coordinates(), lengths))
     for _ in lengths:
         forecasts = dict(computed)
         for names, (means, deviation) in zip(alike.values(), map(next, streams), strict=True):
             forecasts |= {
                 n: Forecast(m, deviation, warps[n]) for n, m in zip(names, means, strict=True)
             }
-        gain = region.log_ehvi(models.merits(forecasts))
-        yield gain + log_chance + models.log_within_limits(forecasts)
+        log_ehvi = partition.log_ehvi(models.merits(forecasts))
+        yield log_ehvi + log_probability + models.log_within_limits(forecasts)
 
 
 def posteriors(
@@ -88,6 +88,7 @@ def posteriors(
 ) -> Iterator[tuple[Floats, Floats]]:
     """For each row of `lengths`: means (properties, new) and the deviation (new,).
 
+    The kernel is exp(-Σ (a - b)² / 2 length²), and `values` is (known, properties).
     Factorisations are batched. The kernel to the new points is not: one member's fits the cache.
     """
     gaps = (known[:, None] - known) ** 2

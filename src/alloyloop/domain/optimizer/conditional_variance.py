@@ -1,4 +1,4 @@
-"""How a model's doubt shrinks as samples are ordered, before their values are known."""
+"""How a model's posterior variance shrinks as samples are picked, before they are measured."""
 
 import numpy as np
 
@@ -8,8 +8,13 @@ from alloyloop.domain.space.candidates import Candidates
 
 
 class ConditionalVariance:
+    """A Gaussian process's variance depends on where it is observed, and not on the values.
+
+    Observing p gives var(x) ← var(x) - cov(x, p)² / (var(p) + noise).
+    """
+
     def __init__(self, model: Surrogate, alloys: Candidates, listed: int) -> None:
-        """The first `listed` alloys are open to choice; the rest are already on their way."""
+        """The first `listed` alloys are open to choice; the rest are pending or picked."""
         self._covariance = model.process.joint(model.inputs(alloys))[1]
         self._noise, self._listed = model.process.noise, listed
         self._variance = np.diag(self._covariance).copy()
@@ -19,10 +24,11 @@ class ConditionalVariance:
 
     @property
     def deviation(self) -> Floats:
+        """The latent standard deviation of the alloys that are open to choice: (listed,)."""
         return np.sqrt(np.maximum(self._variance[: self._listed], 1e-12))
 
     def observe(self, row: int) -> None:
-        """One step of a Cholesky factorisation."""
+        """Conditions on one alloy, by one step of a Cholesky factorisation."""
         shared = self._covariance[row] - self._explained[:, row] @ self._explained
         shared /= np.sqrt(max(shared[row], 0) + self._noise)
         self._explained = np.vstack([self._explained, shared])

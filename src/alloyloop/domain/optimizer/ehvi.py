@@ -1,8 +1,9 @@
-"""Expected hypervolume improvement; for one objective, expected improvement.
+"""Expected hypervolume improvement (EHVI); for one objective, expected improvement.
 
-EHVI = ∫ Π_j P(merit_j > z_j) dz over the region that no known alloy dominates. The region is cut
-into boxes while they are few, which is exact. Otherwise, and wherever the exact value underflows,
-the integral is taken by quasi-Monte Carlo in log space.
+EHVI = ∫ Π_j P(merit_j > z_j) dz over all z above the reference that no known alloy dominates,
+for independent merits. That set is partitioned into boxes while they are few, which is exact.
+Otherwise, and wherever the exact value underflows, the integral is taken by quasi-Monte Carlo in
+log space.
 """
 
 from collections.abc import Sequence
@@ -14,15 +15,25 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.forecast import Merit
 from alloyloop.domain.numerics.pareto import on_front
 
+# These were chosen by judgement. test_ehvi.py checks the sampled integral against the exact one.
 MAX_BOXES = 600
 _SMALLEST = 1e-12
+"""Below this, the exact EHVI is lost in rounding and no longer ranks the candidates."""
 _RAYS = 1024
+"""The number of quasi-random points, each on its own ray from the reference."""
 _LEVELS = 40
+"""The number of levels at which each merit's survival function is tabulated."""
 _REACH = 0.1
+"""For each objective, how far beyond the front the median point lies, in spans."""
+_MIN_LOG_TERM = -60
+"""Smaller terms of a sum add nothing, and would underflow in single precision."""
 
 
 class NondominatedPartition:
-    """Volumes are in units of the product of `spans`."""
+    """The non-dominated part of objective space, for a front of shape (points, objectives).
+
+    Volumes are in units of the product of `spans`.
+    """
 
     def __init__(self, front: Floats, reference: Floats, spans: Floats) -> None:
         self._reference, self._spans = reference, spans
@@ -55,14 +66,16 @@ class NondominatedPartition:
         self.boxes = (lows, highs) if len(lows) <= MAX_BOXES else None
 
     def log_ehvi(self, merits: Sequence[Merit]) -> Floats:
+        """ln EHVI, given one merit for each objective: (candidates,)."""
         if self.boxes is None:
             return self.log_sampled_ehvi(merits)
-        gain = self.exact_ehvi(merits)
-        if gain.max() < _SMALLEST:
+        ehvi = self.exact_ehvi(merits)
+        if ehvi.max() < _SMALLEST:
             return np.minimum(self.log_sampled_ehvi(merits), np.log(_SMALLEST))
-        return np.log(np.maximum(gain, 1e-300))
+        return np.log(np.maximum(ehvi, 1e-300))
 
     def exact_ehvi(self, merits: Sequence[Merit]) -> Floats:
+        """Σ_boxes Π_j (E[(merit_j - low_j)⁺] - E[(merit_j - high_j)⁺]): (candidates,)."""
         assert self.boxes is not None
         volumes: Floats | float = 1.0
         for merit, span, low, high in zip(
@@ -76,6 +89,7 @@ class NondominatedPartition:
         return np.sum(volumes, axis=0)
 
     def log_sampled_ehvi(self, merits: Sequence[Merit]) -> Floats:
+        """ln EHVI by importance sampling along rays from the reference: (candidates,)."""
         count, u = len(merits), self._uniform[:, 0]
         # Along each ray, points crowd just beyond the front and thin out slowly.
         reach = _REACH * count
@@ -92,7 +106,7 @@ class NondominatedPartition:
         terms = np.hstack(tables, dtype=np.float32) @ np.vstack(mixers, dtype=np.float32)
         terms += weights.astype(np.float32)
         peak = terms.max(axis=1, keepdims=True)
-        total = np.exp(np.maximum(terms - peak, -60)).sum(axis=1)
+        total = np.exp(np.maximum(terms - peak, _MIN_LOG_TERM)).sum(axis=1)
         return (peak[:, 0] + np.log(total)).astype(float)
 
 

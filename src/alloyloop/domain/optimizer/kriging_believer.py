@@ -1,7 +1,8 @@
-"""The default policy: the best expected improvement, one pick at a time.
+"""The default policy: the kriging believer (Ginsbourger, Le Riche and Carraro, 2010) on EHVI.
 
-After each pick the models believe their own prediction for it: the front takes the predicted
-point, and the doubt about similar alloys shrinks. Pending samples are treated likewise.
+Each pick maximises EHVI × P(wanted phase) × P(within limits). It is then treated as if it had been
+measured at its prediction: the front takes the predicted point, and the posterior variance of
+similar alloys shrinks. Pending samples are treated likewise.
 """
 
 from collections.abc import Mapping
@@ -20,14 +21,34 @@ from alloyloop.domain.optimizer.ehvi import NondominatedPartition
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.merits import reference_point
 
-SHORTLIST = 400
 FLOORS = (0.9, 0.75, 0.9, 0.3)
 """In turn, the least phase probability that a pick needs, as a share of the highest on offer. The
-largest gains lie just beyond a phase boundary, so weighting alone spends most samples there."""
+largest acquisitions lie just beyond a phase boundary, so weighting alone spends most samples there.
+Chosen on the simulated labs of benchmarks/phase_loop.py."""
+
+# No benchmark isolates any of the rest: they were chosen by judgement.
+SHORTLIST = 400
+"""The joint posterior is formed over about this many candidates."""
+_SHORTLIST_PER_PICK = 3
+"""Each floor's shortlist has at least this many candidates for each pick."""
+_RANK_EXPONENT = 1.5
+"""A candidate's chance of being shortlisted falls as its rank to this power."""
+_LARGE_SPACE = 10 * SHORTLIST
 ROUNDS = 4
 """In a large space the shortlist is drawn up this many times a batch."""
 _CLIMBS = 2
+"""Steps of local search in each round, where not every candidate is scored."""
+_CLIMB_CANDIDATES, _CLIMB_SAMPLES = 30, 10
+"""A step starts from this many good candidates, and this many samples on the front."""
+_MIN_SPAN_DIVISOR = 10
+"""An objective's span is at least a tenth of its predicted range, and of its warp's scale."""
+_TARGET_MARGIN_DIVISOR = 50
+"""The front stays a fiftieth of the span short of a target range."""
+_MIN_FEASIBILITY = 0.5
+"""A predicted point joins the front only if it is likelier than this to count."""
 _MAX_PENDING = 500
+_MIN_SCORED = 8000
+"""This many candidates are scored, however many samples there are."""
 _MAX_SCORED = 2e10
 """Candidates × samples² for one model; past it, a sample is scored and then searched around."""
 _CHUNK = 2048
@@ -37,122 +58,132 @@ def kriging_believer(
     models: FittedModels, untried: Candidates, size: int, rng: Generator
 ) -> Choice:
     search = _Search(models, untried, rng)
-    rounds = min(size, ROUNDS if len(untried) > 10 * SHORTLIST or search.climbs else 1)
+    rounds = min(size, ROUNDS if len(untried) > _LARGE_SPACE or search.climbs else 1)
     for share in np.array_split(np.arange(size), rounds):
         search.pick(len(share))
-    gains = np.exp(search.log_gains)
-    gain = float(gains.sum() / search.volume) if search.volume else None
-    return Choice(search.picks, gains / (search.volume or 1), gain)
+    acquisitions = np.exp(search.log_acquisitions)
+    gain = float(acquisitions.sum() / search.volume) if search.volume else None
+    return Choice(search.picks, acquisitions / (search.volume or 1), gain)
 
 
 class _Search:
     def __init__(self, models: FittedModels, untried: Candidates, rng: Generator) -> None:
         self._models, self._rng = models, rng
         data = models.data
-        affordable = max(8000, int(_MAX_SCORED / max(len(data.made), 1) ** 2))
+        affordable = max(_MIN_SCORED, int(_MAX_SCORED / max(len(data.made), 1) ** 2))
         self.climbs = not models.problem.space.listable or len(untried) > affordable
         self._alloys = untried.sample(affordable, rng)
         self._forecasts = models.forecasts(self._alloys)
-        self._log_chance = np.log(models.probability(self._alloys))
-        self._region, self.volume = self._known_region()
+        self._log_probability = np.log(models.probability(self._alloys))
+        self._partition, self.volume = self._known_partition()
         self.picks = untried.take([])
-        self.log_gains: list[float] = []
+        self.log_acquisitions: list[float] = []
         self._pending = data.pending.take(slice(-_MAX_PENDING, None))
         if len(self._pending):
-            forecasts, chance = models.forecasts(self._pending), models.probability(self._pending)
+            forecasts, probability = (
+                models.forecasts(self._pending),
+                models.probability(self._pending),
+            )
             for row in range(len(self._pending)):
-                self._believe(_rows(forecasts, [row]), np.log(chance[row]))
+                self._add_to_front(_rows(forecasts, [row]), np.log(probability[row]))
 
     def pick(self, count: int) -> None:
         scores = self._scores_from(0)
         for _ in range(_CLIMBS if self.climbs else 0):
             scores = np.concatenate([scores, self._climb(scores)])
-        floors = np.log(FLOORS) + self._log_chance[scores > -np.inf].max()
+        floors = np.log(FLOORS) + self._log_probability[scores > -np.inf].max()
         rows = self._shortlist_above(floors, scores, count)
-        alloys, log_chance = self._alloys.take(rows), self._log_chance[rows]
+        alloys, log_probability = self._alloys.take(rows), self._log_probability[rows]
         forecasts, free = _rows(self._forecasts, rows), np.ones(len(rows), dtype=bool)
         involved = alloys.join(self._pending, self.picks)
-        doubts = {
+        variances = {
             n: ConditionalVariance(model, involved, len(rows))
             for n, model in self._models.surrogates.items()
         }
         for _ in range(count):
-            for name, doubt in doubts.items():
-                forecasts[name] = replace(forecasts[name], deviation=doubt.deviation)
-            scores = np.where(free, self._score(forecasts, log_chance), -np.inf)
+            for name, variance in variances.items():
+                forecasts[name] = replace(forecasts[name], deviation=variance.deviation)
+            scores = np.where(free, self._score(forecasts, log_probability), -np.inf)
             turn = len(self._models.data.tried) + len(self.picks)
-            floor = min(floors[turn % len(floors)], log_chance[free].max())
-            best = int(np.where(log_chance >= floor, scores, -np.inf).argmax())
+            floor = min(floors[turn % len(floors)], log_probability[free].max())
+            best = int(np.where(log_probability >= floor, scores, -np.inf).argmax())
             free[best] = False
             self.picks = self.picks.join(alloys.take([best]))
-            self.log_gains.append(float(scores[best]))
-            self._believe(_rows(forecasts, [best]), log_chance[best])
-            for doubt in doubts.values():
-                doubt.observe(best)
+            self.log_acquisitions.append(float(scores[best]))
+            self._add_to_front(_rows(forecasts, [best]), log_probability[best])
+            for variance in variances.values():
+                variance.observe(best)
 
     def _shortlist_above(self, floors: Floats, scores: Floats, count: int) -> Ints:
         """A shortlist for each floor that rules something out, and one for no floor."""
-        tiers = [*np.unique(floors[floors > self._log_chance.min()]), -np.inf]
-        length = max(SHORTLIST // len(tiers), 3 * count)
-        tiered = (np.where(self._log_chance >= floor, scores, -np.inf) for floor in tiers)
+        tiers = [*np.unique(floors[floors > self._log_probability.min()]), -np.inf]
+        length = max(SHORTLIST // len(tiers), _SHORTLIST_PER_PICK * count)
+        tiered = (np.where(self._log_probability >= floor, scores, -np.inf) for floor in tiers)
         return np.unique(np.concatenate([self._shortlist(one, length) for one in tiered]))
 
-    def _known_region(self) -> tuple[NondominatedPartition, float]:
+    def _known_partition(self) -> tuple[NondominatedPartition, float]:
         models, ranking = self._models, self._models.data.ranking
         # The models' values, not the raw ones: a lucky measurement would set the bar too high.
         smoothed = _points(models, models.forecasts(models.data.made))
         seen = np.vstack([smoothed, _points(models, self._forecasts)])
         reference = reference_point(models.spec.objectives, smoothed)
-        spans = np.maximum(seen.max(axis=0) - reference, np.ptp(seen, axis=0) / 10)
+        spans = np.maximum(seen.max(axis=0) - reference, np.ptp(seen, axis=0) / _MIN_SPAN_DIVISOR)
         spans = np.maximum(
-            spans, [self._forecasts[o.name].warp.scale / 10 for o in models.spec.objectives]
+            spans,
+            [
+                self._forecasts[o.name].warp.scale / _MIN_SPAN_DIVISOR
+                for o in models.spec.objectives
+            ],
         )
         # Once a target range is hit, the chance of hitting it again still ranks candidates.
         windows = np.array([bool(objective.window) for objective in models.spec.objectives])
-        self._ceiling = np.where(windows, -spans / 50, np.inf)
+        self._ceiling = np.where(windows, -spans / _TARGET_MARGIN_DIVISOR, np.inf)
         reference = np.minimum(reference, 2 * self._ceiling)
         front = np.minimum(smoothed[ranking.eligible], self._ceiling)
         volume = hypervolume((front - reference) / spans, np.zeros(len(spans)))
         return NondominatedPartition(front, reference, spans), volume
 
-    def _believe(self, forecasts: Mapping[str, Forecast], log_chance: float) -> None:
-        if np.sum(log_chance + self._models.log_within_limits(forecasts)) > np.log(0.5):
-            self._region.add(np.minimum(_points(self._models, forecasts)[0], self._ceiling))
+    def _add_to_front(self, forecasts: Mapping[str, Forecast], log_probability: float) -> None:
+        """Puts one alloy's predicted point on the front, if it is likely to be feasible."""
+        if np.sum(log_probability + self._models.log_within_limits(forecasts)) > np.log(
+            _MIN_FEASIBILITY
+        ):
+            self._partition.add(np.minimum(_points(self._models, forecasts)[0], self._ceiling))
 
-    def _score(self, forecasts: Mapping[str, Forecast], log_chance: Floats) -> Floats:
-        gain = self._region.log_ehvi(self._models.merits(forecasts))
-        return gain + log_chance + self._models.log_within_limits(forecasts)
+    def _score(self, forecasts: Mapping[str, Forecast], log_probability: Floats) -> Floats:
+        log_ehvi = self._partition.log_ehvi(self._models.merits(forecasts))
+        return log_ehvi + log_probability + self._models.log_within_limits(forecasts)
 
     def _scores_from(self, first: int) -> Floats:
         chunks = [slice(n, n + _CHUNK) for n in range(first, len(self._alloys), _CHUNK)]
-        scores = [self._score(_rows(self._forecasts, c), self._log_chance[c]) for c in chunks]
+        scores = [self._score(_rows(self._forecasts, c), self._log_probability[c]) for c in chunks]
         picked = np.isin(self._alloys.keys[first:], self.picks.keys)
         return np.where(picked, -np.inf, np.concatenate([np.zeros(0), *scores]))
 
     def _climb(self, scores: Floats) -> Floats:
         """Adds the neighbours of the best candidates, and returns their scores."""
         models, first = self._models, len(self._alloys)
-        leaders = models.data.made.take(models.data.ranking.front[:10])
-        centres = self._alloys.take(self._shortlist(scores, 30)).join(leaders)
+        leaders = models.data.made.take(models.data.ranking.front[:_CLIMB_SAMPLES])
+        centres = self._alloys.take(self._shortlist(scores, _CLIMB_CANDIDATES)).join(leaders)
         near = models.problem.space.around(centres, self._rng)
         near = models.data.untried(near.without(self._alloys))
-        chance = models.probability(near)
+        probability = models.probability(near)
         if models.spec.feasibility:
-            likely = chance >= models.spec.feasibility.min_probability
-            near, chance = near.take(likely), chance[likely]
+            likely = probability >= models.spec.feasibility.min_probability
+            near, probability = near.take(likely), probability[likely]
         for name, new in models.forecasts(near).items():
             old = self._forecasts[name]
             parts = (np.append(old.mean, new.mean), np.append(old.deviation, new.deviation))
             self._forecasts[name] = Forecast(*parts, old.warp)
         self._alloys = self._alloys.join(near)
-        self._log_chance = np.append(self._log_chance, np.log(chance))
+        self._log_probability = np.append(self._log_probability, np.log(probability))
         return self._scores_from(first)
 
     def _shortlist(self, scores: Floats, count: int) -> Ints:
         """The best, and ever fewer of the rest: in a dense space the best are all alike."""
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > -np.inf)]
-        luck = self._rng.random(len(order)) * np.arange(len(order)) ** 1.5
-        return np.sort(order[np.argsort(luck, kind="stable")[:count]])
+        priority = self._rng.random(len(order)) * np.arange(len(order)) ** _RANK_EXPONENT
+        return np.sort(order[np.argsort(priority, kind="stable")[:count]])
 
 
 def _rows(forecasts: Mapping[str, Forecast], rows: Ints | slice | list[int]) -> dict[str, Forecast]:

@@ -38,15 +38,15 @@ class NormalisedHypervolume:
         self._whole = hypervolume(self.points[self.eligible], np.zeros(len(spans)))
 
     def place(self, alloys: Candidates, answers: Answers) -> tuple[Floats, Bools]:
+        """Scaled merits (alloys, objectives), and which alloys are sound and meet the limits."""
         points = (self._merits(alloys, answers) - self._reference) / self._spans
         eligible = answers.sound & np.isfinite(points).all(axis=1)
         for limit in self._problem.spec.limits:
-            values = answers.values[limit.name]
-            eligible &= (limit.window[0] <= values) & (values <= limit.window[1])
+            eligible &= limit.admits(answers.values[limit.name])
         return points, eligible
 
     def share(self, points: Floats) -> float:
-        """Of the space's hypervolume, reached by these eligible points."""
+        """The share of the space's hypervolume that these eligible points reach."""
         return hypervolume(points, np.zeros(points.shape[1])) / self._whole if self._whole else 0.0
 
     def _merits(self, alloys: Candidates, answers: Answers) -> Floats:
@@ -70,5 +70,8 @@ def curves(scores: Sequence[Sequence[float]]) -> Floats:
 
 
 def dominance(ours: Floats, theirs: Floats) -> Floats:
-    """For each of our runs and batches, the share of their runs that it beats (figure 10)."""
+    """For each of our runs and batches, the share of their runs that it beats.
+
+    Both are (runs, batches). This is figure 10 of Hastings et al. (2025).
+    """
     return (ours[:, None] > theirs[None] + 1e-12).mean(axis=1)

@@ -2,7 +2,8 @@
 
 The anchor mixture is refitted on the labels, with the prior's logit as an offset. Its likeliest
 subsets, and a threshold on each element, make the linear part of a Gaussian process; a local
-kernel on composition follows what no descriptor does. Evidence weighs the two.
+kernel on composition follows what no descriptor does. Their amplitudes are averaged by
+marginal likelihood.
 """
 
 from collections.abc import Callable
@@ -21,13 +22,27 @@ from alloyloop.domain.space.candidates import Candidates
 
 Prior = Callable[[Candidates], Floats]
 
+# No benchmark isolates any of these: they were chosen by judgement, and benchmarks/phase_loop.py
+# measures them together.
 MAX_LABELS = 400
 _SUBSET_SIZE = 3
 _KEPT_SUBSETS = 24
-_SHARPNESS = 3.0
-_HYPOTHESES = ((0.5, 0.5), (3.0, 0.5), (8.0, 0.5), (3.0, 3.0), (0.5, 3.0))
-"""Amplitudes of the linear and the local part."""
+_WEIGHT_DEVIATION = 3.0
+"""The prior standard deviation of the logistic weights."""
+_AMPLITUDES = ((0.5, 0.5), (3.0, 0.5), (8.0, 0.5), (3.0, 3.0), (0.5, 3.0))
+"""Pairs (a, b) for the kernel 1 + a² linear + b² Matérn."""
+_MIN_POSTERIOR = 0.01
+"""A pair that is less probable than this is dropped."""
 _PRIOR_RANGE = (0.002, 0.98)
+"""The prior is clipped to this, so that labels can overrule it."""
+_PRIOR_GAIN = 1.5
+"""The latent mean is this times the prior's probit, since the latent variance flattens it again."""
+_PRIOR_FEATURE_SCALE = 0.3
+"""The latent mean is also a feature at this scale, so that labels can strengthen or weaken it."""
+_ELEMENT_VARIANCE = 0.3
+"""The prior variance that the elements' linear terms share, whatever their evidence."""
+_MIN_PROBABILITY = 1e-4
+_CHUNK = 4096
 
 
 class Classifier:
@@ -43,30 +58,37 @@ class Classifier:
             labelled, labels = labelled.take(rows), labels[rows]
         everything = space.join(labelled)
         self._descriptors = Scaler.of(everything.descriptors)
-        self._shares = Scaler.of(_shares(everything))
+        self._coordinates = Scaler.of(everything.coordinates())
         self._anchors = self._descriptors(describe_formulas(ANCHORS))
         self._fit_mixture(labelled, labels)
         self._known = self._inputs(labelled)
         linear, local, _ = self._kernels(self._known)
         fits = [
             ProbitFit.of(1 + a**2 * linear + b**2 * local, self._known[2], labels)
-            for a, b in _HYPOTHESES
+            for a, b in _AMPLITUDES
         ]
         weights = softmax([fit.log_evidence for fit in fits])
-        self._fits = [one for one in zip(weights, _HYPOTHESES, fits, strict=True) if one[0] > 0.01]
+        self._fits = [
+            one for one in zip(weights, _AMPLITUDES, fits, strict=True) if one[0] > _MIN_POSTERIOR
+        ]
 
     def probability(self, alloys: Candidates) -> Floats:
+        """Of each alloy coming out as wanted: (alloys,)."""
         if not self.label_count:
             return self._prior_probability(alloys)
         total = np.zeros(len(alloys))
-        for start in range(0, len(alloys), 4096):
-            rows = slice(start, start + 4096)
+        for start in range(0, len(alloys), _CHUNK):
+            rows = slice(start, start + _CHUNK)
             inputs = self._inputs(alloys.take(rows))
             linear, local, own = self._kernels(inputs)
             for weight, (a, b), fit in self._fits:
                 cross = 1 + a**2 * linear + b**2 * local
                 total[rows] += weight * fit.probability(cross, 1 + a**2 * own + b**2, inputs[2])
-        return np.clip(total / sum(weight for weight, _, _ in self._fits), 1e-4, 1 - 1e-4)
+        return np.clip(
+            total / sum(weight for weight, _, _ in self._fits),
+            _MIN_PROBABILITY,
+            1 - _MIN_PROBABILITY,
+        )
 
     def summary(self) -> ClassifierSummary:
         """What the labels say: each descriptor's inclusion, and the best subset's weights."""
@@ -76,18 +98,29 @@ class Classifier:
 
     def _fit_mixture(self, labelled: Candidates, labels: Floats) -> None:
         offset = logit(self._prior_probability(labelled))
-        inputs, shares = self._descriptors(labelled.descriptors), self._shares(_shares(labelled))
-        fits = fit_subsets(
-            inputs, labels, self._anchors, most=_SUBSET_SIZE, offset=offset, scale=_SHARPNESS
+        inputs, coordinates = (
+            self._descriptors(labelled.descriptors),
+            self._coordinates(labelled.coordinates()),
         )
-        thresholds = np.stack([shares.T, np.ones_like(shares.T)], axis=1)
-        energies = logistic_fits(thresholds, labels, _SHARPNESS**2 * np.eye(2), offset)[0]
+        fits = fit_subsets(
+            inputs, labels, self._anchors, most=_SUBSET_SIZE, offset=offset, scale=_WEIGHT_DEVIATION
+        )
+        thresholds = np.stack([coordinates.T, np.ones_like(coordinates.T)], axis=1)
+        neg_log_evidence = logistic_fits(
+            thresholds, labels, _WEIGHT_DEVIATION**2 * np.eye(2), offset
+        )[0]
         # Descriptors and single elements are equally likely beforehand, as families.
-        families = [np.array([fit.neg_log_evidence for fit in fits]), energies]
-        chances = softmax(np.concatenate([-family - np.log(len(family)) for family in families]))
-        kept = chances[:_KEPT_SUBSETS] * chances[: len(fits)].sum() / chances[:_KEPT_SUBSETS].sum()
+        families = [np.array([fit.neg_log_evidence for fit in fits]), neg_log_evidence]
+        posterior = softmax(np.concatenate([-family - np.log(len(family)) for family in families]))
+        kept = (
+            posterior[:_KEPT_SUBSETS]
+            * posterior[: len(fits)].sum()
+            / posterior[:_KEPT_SUBSETS].sum()
+        )
         self._subsets = [(np.array([fit.subset]), w) for fit, w in zip(fits, kept, strict=False)]
-        self._share_weights = chances[len(fits) :] + 0.3 / len(energies)
+        self._coordinate_variances = posterior[len(fits) :] + _ELEMENT_VARIANCE / len(
+            neg_log_evidence
+        )
         self._summary = summary(fits, ANCHORS)
 
     def _prior_probability(self, alloys: Candidates) -> Floats:
@@ -97,18 +130,20 @@ class Classifier:
 
     def _inputs(self, alloys: Candidates) -> tuple[Floats, Floats, Floats]:
         """The linear part's features, the local part's coordinates, and the prior's probit."""
-        inputs, shares = self._descriptors(alloys.descriptors), self._shares(_shares(alloys))
-        mean = ndtri(self._prior_probability(alloys)) * 1.5
-        features = [shares * np.sqrt(self._share_weights), 0.3 * mean[:, None]]
+        inputs, coordinates = (
+            self._descriptors(alloys.descriptors),
+            self._coordinates(alloys.coordinates()),
+        )
+        mean = ndtri(self._prior_probability(alloys)) * _PRIOR_GAIN
+        features = [
+            coordinates * np.sqrt(self._coordinate_variances),
+            _PRIOR_FEATURE_SCALE * mean[:, None],
+        ]
         for subset, weight in self._subsets:
             features.append(designs(inputs, self._anchors, subset)[0].T * np.sqrt(weight / 2))
-        return np.hstack(features), shares / np.sqrt(shares.shape[1]), mean
+        return np.hstack(features), coordinates / np.sqrt(coordinates.shape[1]), mean
 
     def _kernels(self, inputs: tuple[Floats, Floats, Floats]) -> tuple[Floats, Floats, Floats]:
         features, places, _ = inputs
         local = matern(squared_distances(places, self._known[1]))
         return features @ self._known[0].T, local, (features**2).sum(axis=1)
-
-
-def _shares(alloys: Candidates) -> Floats:
-    return np.hstack([alloys.fractions, alloys.treatment_inputs()])

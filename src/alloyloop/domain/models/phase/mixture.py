@@ -1,7 +1,8 @@
 """The anchor mixture: a linear model for each anchor's group, over subsets of descriptors.
 
-From "Sparse mixed linear modeling with anchor-based guidance for high-entropy alloy discovery";
-equation numbers are the paper's. Inputs are standardised descriptors.
+From Murakami, Miura, Endo and Minamoto, "Sparse mixed linear modeling with anchor-based guidance
+for high-entropy alloy discovery", arXiv:2504.20354. Equation numbers are the paper's, and its
+"free energy" is the negative log evidence here. Inputs are standardised descriptors.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,8 +23,11 @@ KINDS: tuple[Kind, ...] = ("simple", "mixed", "hierarchical")
 ANCHORS = ("CoCrFeMnNi", "HfNbTaTiZr")
 """The Cantor and Senkov alloys."""
 MAX_DESCRIPTORS = 5
+"""The largest subset: 15 descriptors then give 4,943 subsets."""
+_ANCHOR_VARIANCE = 0.1
+"""In the hierarchical model, the variance of an anchor's weights about the shared mean."""
 _CHUNK_CELLS = 200_000
-"""Designs are fitted a cache's worth at a time."""
+"""Designs are fitted a cache's worth at a time. Chosen by judgement."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ def designs(inputs: Floats, anchors: Floats, subsets: Ints) -> Floats:
 
 def prior_covariance(kind: Kind, anchors: int, size: int) -> Floats:
     """Eq. 12 to 14; the hierarchical model's shared means are integrated out."""
-    between = np.ones((anchors, anchors)) + 0.1 * np.eye(anchors)
+    between = np.ones((anchors, anchors)) + _ANCHOR_VARIANCE * np.eye(anchors)
     covariance = np.eye(anchors * size + 1)
     if kind == "hierarchical":
         covariance[:-1, :-1] = np.kron(between, np.eye(size))
@@ -84,7 +88,7 @@ def fit_subsets(
     offset: Floats | float = 0.0,
     scale: float = 1.0,
 ) -> list[SubsetFit]:
-    """Every subset's posterior and free energy, best first. `scale` widens the prior."""
+    """Every subset's posterior and evidence, best first. `scale` widens the prior."""
     anchors = anchors[:1] if kind == "simple" else anchors
     fits: list[SubsetFit] = []
     for subsets in all_subsets(inputs.shape[1], most):
@@ -102,6 +106,7 @@ def fit_subsets(
 
 
 def subset_probabilities(fits: list[SubsetFit]) -> Floats:
+    """The posterior over subsets, under a uniform prior."""
     return softmax([-fit.neg_log_evidence for fit in fits])
 
 

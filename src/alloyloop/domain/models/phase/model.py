@@ -17,6 +17,9 @@ from alloyloop.domain.numerics.kernels import Scaler, matern, squared_distances
 from alloyloop.domain.space.candidates import Candidates
 
 _LATTICE_DESCRIPTORS = [DESCRIPTORS.index(n) for n in ("vec", "allen_mean", "mendeleev_mean")]
+_LATTICE_SHARE_SCALE = 3
+"""Brings shares of 0 to 1 near the spread of standardised descriptors. Chosen by judgement."""
+_CHUNK = 4096
 
 
 class Numbers(BaseModel):
@@ -35,7 +38,7 @@ class Component(Numbers):
 
 @dataclass(frozen=True)
 class PhaseEstimate:
-    """What a model makes of some alloys."""
+    """A model's predictions for some alloys, and their parts."""
 
     value: Floats
     """The probability of a single solid solution, or the regression's estimate."""
@@ -73,7 +76,8 @@ class Part(Numbers):
         return Scaler(np.array(self.centre), np.array(self.spread))(descriptors)
 
     def read(self, descriptors: Floats, anchors: Sequence[str], regression: bool) -> PhaseEstimate:
-        inputs, places = (
+        """Averages the components' predictions. `descriptors` is (alloys, descriptors)."""
+        inputs, anchor_inputs = (
             self.standardised(descriptors),
             self.standardised(describe_formulas(anchors)),
         )
@@ -81,7 +85,7 @@ class Part(Numbers):
         correction = np.zeros(len(inputs))
         if self.correction:
             correction = matern(squares / self.length**2) @ self.correction
-        value, second, bias = np.zeros(len(inputs)), np.zeros(len(inputs)), 0.0
+        value, second_moment, bias = np.zeros(len(inputs)), np.zeros(len(inputs)), 0.0
         votes, contributions = np.zeros((len(inputs), len(anchors))), np.zeros_like(inputs)
         total = sum(one.probability for one in self.components)
         for one in self.components:
@@ -90,21 +94,24 @@ class Part(Numbers):
                 self.trust * np.array(one.mean),
                 self.trust**2 * np.array(one.covariance),
             )
-            design, member = designs(inputs, places, subset)[0], groups(inputs, places, subset)[0]
+            design, member = (
+                designs(inputs, anchor_inputs, subset)[0],
+                groups(inputs, anchor_inputs, subset)[0],
+            )
             latent, variance = mean @ design, (covariance @ design * design).sum(axis=0)
             if regression:
                 value += share * latent
-                second += share * (latent**2 + variance + one.noise)
+                second_moment += share * (latent**2 + variance + one.noise)
             else:
-                # MacKay's approximation averages the sigmoid over the parameters.
-                doubt = np.sqrt(1 + np.pi / 8 * (variance + self.correction_variance))
-                value += share * expit((latent + correction) / doubt)
+                # E[σ(f)] ≈ σ(μ / √(1 + π var / 8)) (MacKay, 1992).
+                moderation = np.sqrt(1 + np.pi / 8 * (variance + self.correction_variance))
+                value += share * expit((latent + correction) / moderation)
             votes[np.arange(len(inputs)), member] += share
             weights = mean[:-1].reshape(len(anchors), -1)[member]
             contributions[:, one.subset] += share * weights * inputs[:, one.subset]
             bias += share * mean[-1]
         deviation, remoteness = (
-            np.sqrt(np.maximum(second - value**2, 0)),
+            np.sqrt(np.maximum(second_moment - value**2, 0)),
             np.sqrt(squares.min(axis=1)),
         )
         return PhaseEstimate(
@@ -120,14 +127,16 @@ class Part(Numbers):
     def lattice_shares(self, alloys: Candidates) -> dict[str, Floats]:
         inputs = lattice_inputs(alloys, self.standardised(alloys.descriptors))
         odds = {name: expit(inputs @ weights) + 1e-9 for name, weights in self.lattices.items()}
-        return {name: chance / sum(odds.values()) for name, chance in odds.items()}
+        return {name: weight / sum(odds.values()) for name, weight in odds.items()}
 
 
 def lattice_inputs(alloys: Candidates, standardised: Floats) -> Floats:
     """Electron count and its kin, and the share of elements that have each lattice themselves."""
     shares = [alloys.fractions @ has_lattice(name, alloys.elements) for name in SOLID_SOLUTIONS]
     described = standardised[:, _LATTICE_DESCRIPTORS]
-    return np.column_stack([described, 3 * np.transpose(shares) - 1, np.ones(len(alloys))])
+    return np.column_stack(
+        [described, _LATTICE_SHARE_SCALE * np.transpose(shares) - 1, np.ones(len(alloys))]
+    )
 
 
 class PhaseModel(Numbers):
@@ -166,7 +175,7 @@ class PhaseModel(Numbers):
         the regression's estimate."""
         found = np.empty(len(alloys))
         for part, rows in self.split(alloys):
-            for chunk in np.array_split(rows, 1 + len(rows) // 4096):
+            for chunk in np.array_split(rows, 1 + len(rows) // _CHUNK):
                 some = alloys.take(chunk)
                 value = part.read(some.descriptors, self.anchors, bool(self.target)).value
                 if lattices:

@@ -25,16 +25,26 @@ from alloyloop.domain.numerics.kmedoids import kmedoids
 from alloyloop.domain.numerics.laplace import logistic_fits
 from alloyloop.domain.space.candidates import Candidates
 
+_LENGTH, _AMPLITUDE, _TRUST = 2.5, 3.0, 0.7
+"""The local correction's length scale and amplitude, and the weight left to the mixture.
+Chosen on the held-out folds of benchmarks/phase_model.py."""
+
+# The rest were chosen by judgement.
 MIN_IN_A_PART = 100
 """Binaries follow other rules than richer alloys; given this many of each, both get a model."""
 MAX_ANCHORS = 6
-_COMPONENTS = 24
+_ANCHOR_OPTIONS, _ANCHOR_SUBSET_SIZE = 8, 3
+"""`choose_anchors` tries this many medoids, on subsets of up to this many descriptors."""
+_COMPONENTS, _MIN_COMPONENT_PROBABILITY = 24, 0.003
 _LANDMARKS = 400
-_LENGTH, _HEIGHT, _TRUST = 2.5, 3.0, 0.7
-"""Of the local correction: its length scale and size, and the weight left to the mixture."""
+"""The most inducing points of the local correction; there are at most two for three alloys."""
+_REACH_QUANTILE, _REACH_MARGIN = 0.98, 0.1
+"""An alloy is remote beyond this quantile of the gaps between landmarks, plus the margin."""
+_JITTER = 1e-3
+_LATTICE_PRIOR_VARIANCE = 2
 
 Rescorer = Callable[[list[SubsetFit], Floats, Floats, Floats], list[SubsetFit]]
-"""Gives other free energies to fits, from (fits, inputs, labels, anchors)."""
+"""Gives the fits another estimate of their evidence, from (fits, inputs, labels, anchors)."""
 
 
 @dataclass(frozen=True)
@@ -78,59 +88,61 @@ def fit_model(
         replace(examples, outputs=(examples.outputs - origin) / scale).by_part().items()
     ):
         scaler = Scaler.of(some.alloys.descriptors)
-        inputs, places = scaler(some.alloys.descriptors), scaler(describe_formulas(anchors))
+        inputs, anchor_inputs = scaler(some.alloys.descriptors), scaler(describe_formulas(anchors))
         fits = fit_subsets(
-            inputs, some.outputs, places, recipe.kind, recipe.most, bool(some.target)
+            inputs, some.outputs, anchor_inputs, recipe.kind, recipe.most, bool(some.target)
         )
-        fits = rescore(fits, inputs, some.outputs, places) if rescore else fits
+        fits = rescore(fits, inputs, some.outputs, anchor_inputs) if rescore else fits
         part = _part(fewest, some, scaler, fits)
         if not some.target:
-            part = part.model_copy(update=_lattices(some, inputs))
+            part = part.model_copy(update={"lattices": _lattice_weights(some, inputs)})
             if recipe.correction:
-                part = part.model_copy(update=_correction(part, some, inputs, anchors))
+                part = _corrected(part, some, inputs, anchors)
         parts.append(part)
     settings = {"target": examples.target, "origin": origin, "scale": scale}
     return PhaseModel(kind=recipe.kind, anchors=anchors, parts=parts, **settings), fits
 
 
 def neg_log_evidence(examples: Examples, recipe: Recipe) -> float:
-    """Of the whole model, summed over subsets as in eq. 11."""
+    """-ln evidence of the whole model, summed over subsets (eq. 11 of the anchor paper)."""
     scaler, (origin, scale) = Scaler.of(examples.alloys.descriptors), _output_scale(examples)
-    inputs, places = scaler(examples.alloys.descriptors), scaler(describe_formulas(recipe.anchors))
+    inputs, anchor_inputs = (
+        scaler(examples.alloys.descriptors),
+        scaler(describe_formulas(recipe.anchors)),
+    )
     outputs = (examples.outputs - origin) / scale
     return summed(
-        fit_subsets(inputs, outputs, places, recipe.kind, recipe.most, bool(examples.target))
+        fit_subsets(inputs, outputs, anchor_inputs, recipe.kind, recipe.most, bool(examples.target))
     )
 
 
 def summed(fits: list[SubsetFit]) -> float:
+    """-ln Σ evidence over the subsets."""
     return float(-logsumexp([-fit.neg_log_evidence for fit in fits]))
 
 
 def choose_anchors(examples: Examples, recipe: Recipe) -> tuple[list[str], list[float]]:
-    """Adds the anchor that lowers the free energy most, for as long as one does.
+    """Adds the anchor that raises the evidence most, for as long as one does.
 
     The candidates are the recipe's anchors and medoids of the alloys; subsets of up to three
-    descriptors stand in for all. Returns the anchors, and the free energy with 1, 2, ... of them.
+    descriptors stand in for all. Returns the anchors, and -ln evidence with 1, 2, ... of them.
     """
     inputs = Scaler.of(examples.alloys.descriptors)(examples.alloys.descriptors)
-    medoids = kmedoids(inputs, 8, np.random.default_rng(0), swaps=True).tolist()
+    medoids = kmedoids(inputs, _ANCHOR_OPTIONS, np.random.default_rng(0), swaps=True).tolist()
     options = [
         *recipe.anchors,
         *(formula(examples.alloys.candidate(n).composition) for n in medoids),
     ]
-    quick = replace(recipe, most=min(recipe.most, 3))
-    chosen, energies = options[:1], [neg_log_evidence(examples, replace(quick, kind="simple"))]
+    quick = replace(recipe, most=min(recipe.most, _ANCHOR_SUBSET_SIZE))
+    chosen, losses = options[:1], [neg_log_evidence(examples, replace(quick, kind="simple"))]
     trials = [[a, b] for n, a in enumerate(options) for b in options[:n]]
     while trials and len(chosen) < MAX_ANCHORS:
-        energy, best = min(
-            (neg_log_evidence(examples, replace(quick, anchors=t)), t) for t in trials
-        )
-        if energy >= energies[-1]:
+        loss, best = min((neg_log_evidence(examples, replace(quick, anchors=t)), t) for t in trials)
+        if loss >= losses[-1]:
             break
-        chosen, energies = best, [*energies, energy]
+        chosen, losses = best, [*losses, loss]
         trials = [[*chosen, option] for option in options if option not in chosen]
-    return chosen, energies
+    return chosen, losses
 
 
 def _output_scale(examples: Examples) -> tuple[float, float]:
@@ -151,13 +163,13 @@ def _part(fewest: int, examples: Examples, scaler: Scaler, fits: list[SubsetFit]
     components = [
         Component(
             subset=list(fit.subset),
-            probability=_short(chance),
+            probability=_short(probability),
             mean=_short(fit.mean),
             covariance=_short(fit.covariance),
             noise=_short(fit.noise),
         )
-        for fit, chance in zip(fits, subset_probabilities(fits[:_COMPONENTS]), strict=False)
-        if chance > 0.003
+        for fit, probability in zip(fits, subset_probabilities(fits[:_COMPONENTS]), strict=False)
+        if probability > _MIN_COMPONENT_PROBABILITY
     ]
     return Part(
         fewest_elements=fewest,
@@ -167,34 +179,39 @@ def _part(fewest: int, examples: Examples, scaler: Scaler, fits: list[SubsetFit]
         spread=_short(scaler.spread),
         components=components,
         landmarks=landmarks.tolist(),
-        reach=_short(np.quantile(neighbours, 0.98) + 0.1),
+        reach=_short(np.quantile(neighbours, _REACH_QUANTILE) + _REACH_MARGIN),
     )
 
 
-def _correction(
-    part: Part, examples: Examples, inputs: Floats, anchors: list[str]
-) -> dict[str, Any]:
-    """A smooth field over the landmarks for what the mixture leaves."""
-    chances = np.clip(part.read(examples.alloys.descriptors, anchors, False).value, 1e-4, 1 - 1e-4)
+def _corrected(part: Part, examples: Examples, inputs: Floats, anchors: list[str]) -> Part:
+    """Adds a sparse Gaussian process for what the mixture leaves, induced at the landmarks."""
+    probabilities = np.clip(
+        part.read(examples.alloys.descriptors, anchors, False).value, 1e-4, 1 - 1e-4
+    )
     landmarks = np.array(part.landmarks)
     among = matern(squared_distances(landmarks, landmarks) / _LENGTH**2)
-    basis = _HEIGHT * np.linalg.inv(np.linalg.cholesky(among + 1e-3 * np.eye(len(among))))
+    basis = _AMPLITUDE * np.linalg.inv(np.linalg.cholesky(among + _JITTER * np.eye(len(among))))
     design = basis @ matern(squared_distances(landmarks, inputs) / _LENGTH**2)
-    fit = logistic_fits(design[None], examples.outputs, np.eye(len(among)), _TRUST * logit(chances))
+    fit = logistic_fits(
+        design[None], examples.outputs, np.eye(len(among)), _TRUST * logit(probabilities)
+    )
     _, weights, covariance = (result[0] for result in fit)
     variance = (covariance @ design * design).sum(axis=0).mean()
     field = {"correction": _short(weights @ basis), "correction_variance": _short(variance)}
-    return field | {"length": _LENGTH, "trust": _TRUST}
+    return part.model_copy(update=field | {"length": _LENGTH, "trust": _TRUST})
 
 
-def _lattices(examples: Examples, inputs: Floats) -> dict[str, Any]:
+def _lattice_weights(examples: Examples, inputs: Floats) -> dict[str, list[float]]:
+    """A one-against-the-rest logistic regression for each of FCC, BCC and HCP."""
     rows = np.flatnonzero(np.isin(examples.lattices, SOLID_SOLUTIONS))
     design = lattice_inputs(examples.alloys, inputs)[rows].T[None]
     weights = {name: np.zeros(design.shape[1]) for name in SOLID_SOLUTIONS}
     for name in SOLID_SOLUTIONS if len(rows) else ():
         labels = 1.0 * (examples.lattices[rows] == name)
-        weights[name] = logistic_fits(design, labels, 2 * np.eye(design.shape[1]))[1][0]
-    return {"lattices": {name: _short(found) for name, found in weights.items()}}
+        weights[name] = logistic_fits(
+            design, labels, _LATTICE_PRIOR_VARIANCE * np.eye(design.shape[1])
+        )[1][0]
+    return {name: _short(found) for name, found in weights.items()}
 
 
 def _short(numbers: Any) -> Any:

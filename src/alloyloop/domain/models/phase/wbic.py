@@ -1,8 +1,8 @@
-"""The paper's own evidence: WBIC (Watanabe, 2013) from NUTS draws. Imports JAX."""
+"""The anchor paper's estimate of evidence: WBIC (Watanabe, 2013) from NUTS draws. Imports JAX."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypedDict
 
 import jax
 import numpy as np
@@ -16,19 +16,30 @@ from alloyloop.domain.models.phase.mixture import Kind, SubsetFit, designs, prio
 numpyro.enable_x64()
 
 
-def _misfit(weights: Any, design: Any, labels: Any) -> Any:
+class ChainDiagnostics(TypedDict):
+    """One subset's -ln evidence by both methods, and how well its chain mixed."""
+
+    subset: list[int]
+    laplace: float
+    wbic: float
+    r_hat: float
+    effective_draws: float
+    divergences: int
+
+
+def _neg_log_likelihood(weights: Any, design: Any, labels: Any) -> Any:
     logits = weights @ design
     return (jax.numpy.logaddexp(0, logits) - labels * logits).sum(axis=-1)
 
 
 def _tempered(design: Any, labels: Any) -> Callable[[Any], Any]:
     """Minus the log of likelihood^(1 / ln N) × prior (eq. 8), for standard normal weights."""
-    return lambda w: _misfit(w, design, labels) / np.log(len(labels)) + w @ w / 2
+    return lambda w: _neg_log_likelihood(w, design, labels) / np.log(len(labels)) + w @ w / 2
 
 
 @jax.jit(static_argnums=(3, 4))
 def _chain(key: Any, design: Any, labels: Any, warmup: int, draws: int) -> tuple[Any, Any]:
-    """Each draw's misfit, and whether it diverged."""
+    """Each draw's negative log likelihood, and whether it diverged."""
     start, advance = hmc(potential_fn_gen=_tempered, algo="NUTS")
     data = (design, labels)
     state = start(
@@ -40,7 +51,7 @@ def _chain(key: Any, design: Any, labels: Any, warmup: int, draws: int) -> tuple
         return state, (state.z, state.diverging)
 
     weights, diverged = jax.lax.scan(step, state, length=warmup + draws)[1]
-    return _misfit(weights[warmup:], design, labels), diverged[warmup:]
+    return _neg_log_likelihood(weights[warmup:], design, labels), diverged[warmup:]
 
 
 @dataclass
@@ -52,7 +63,7 @@ class Wbic:
     warmup: int = 5000
     draws: int = 1000
     progress: Callable[[int, int], None] = lambda done, total: None
-    diagnostics: list[dict[str, Any]] = field(default_factory=list)
+    diagnostics: list[ChainDiagnostics] = field(default_factory=list)
 
     def __call__(
         self, fits: list[SubsetFit], inputs: Floats, labels: Floats, anchors: Floats
@@ -66,17 +77,15 @@ class Wbic:
             design = root.T @ designs(inputs, anchors, np.array([fit.subset]))[0]
             design = np.pad(design, [(0, width - len(design)), (0, 0)])
             key = jax.random.PRNGKey(position)
-            misfits, diverged = map(
-                np.asarray, _chain(key, design, labels, self.warmup, self.draws)
-            )
-            rescored.append(replace(fit, neg_log_evidence=float(misfits.mean())))
+            losses, diverged = map(np.asarray, _chain(key, design, labels, self.warmup, self.draws))
+            rescored.append(replace(fit, neg_log_evidence=float(losses.mean())))
             self.diagnostics.append(
                 {
                     "subset": list(fit.subset),
                     "laplace": float(fit.neg_log_evidence),
-                    "wbic": float(misfits.mean()),
-                    "r_hat": float(split_gelman_rubin(misfits[None])),
-                    "effective_draws": float(effective_sample_size(misfits[None])),
+                    "wbic": float(losses.mean()),
+                    "r_hat": float(split_gelman_rubin(losses[None])),
+                    "effective_draws": float(effective_sample_size(losses[None])),
                     "divergences": int(diverged.sum()),
                 }
             )

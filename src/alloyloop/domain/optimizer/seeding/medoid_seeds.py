@@ -11,16 +11,19 @@ from alloyloop.domain.numerics.kmedoids import kmedoids
 from alloyloop.domain.optimizer.seeding.request import SeedRequest
 from alloyloop.domain.space.candidates import Candidates
 
+# These were chosen by judgement.
 MAX_CLUSTERED = 5000
+_MIN_KEPT_PER_PICK = 4
+"""Thinning by phase probability leaves at least this many candidates for each pick."""
 
 
 def random_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """RAND."""
+    """The paper's RAND: a uniform draw."""
     return rng.choice(len(request.candidates), request.size, replace=False)
 
 
 def composition_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """COMP."""
+    """The paper's COMP: medoids of the atomic fractions."""
     return _medoids(request, rng, lambda alloys: np.empty((len(alloys), 0)))
 
 
@@ -61,12 +64,14 @@ def subsystem_ranks(fractions: Floats) -> Floats:
 
 def _medoids(request: SeedRequest, rng: Generator, extra: Callable[[Candidates], Floats]) -> Ints:
     alloys, count = request.candidates.join(request.taken), len(request.candidates)
-    points = np.column_stack([alloys.fractions, alloys.treatment_inputs(), extra(alloys)])
+    points = np.column_stack([alloys.coordinates(), extra(alloys)])
     rows = np.arange(count)
     if request.probability is not None:
         # Each candidate stays with its relative probability, but never too few to choose from.
-        luck = rng.random(count) * request.probability.max() / request.probability
-        rows = np.flatnonzero(luck <= max(1, np.sort(luck)[: 4 * request.size][-1]))
+        draws = rng.random(count) * request.probability.max() / request.probability
+        rows = np.flatnonzero(
+            draws <= max(1, np.sort(draws)[: _MIN_KEPT_PER_PICK * request.size][-1])
+        )
     if len(rows) > MAX_CLUSTERED:
         rows = np.sort(rng.choice(rows, MAX_CLUSTERED, replace=False))
     return rows[kmedoids(points[rows], request.size, rng, fixed=points[count:])]

@@ -7,10 +7,15 @@ from scipy.spatial.distance import cdist
 from alloyloop.domain.arrays import Floats, Ints
 
 MAX_HULL_DIMENSIONS = 4
+"""A convex hull's cost grows steeply with the dimensions. Chosen by judgement."""
 
 
 def output_spread(points: Floats, seed: Ints) -> dict[str, float]:
-    """The paper's measures, for outputs scaled to [0, 1]. Unknown outputs are left out."""
+    """The measures of Hastings et al. (2025), which docs/methods.md defines.
+
+    `points` is (alloys, objectives), scaled to [0, 1], and `seed` holds rows of it. Alloys with an
+    unknown output are left out.
+    """
     known = np.isfinite(points.sum(axis=1))
     chosen, points = points[seed[known[seed]]], points[known]
     if not len(chosen):
@@ -36,6 +41,7 @@ def input_spread(fractions: Floats, descriptors: Floats) -> dict[str, float]:
 
 
 def centroid_distance(points: Floats) -> float:
+    """The mean Euclidean distance of the rows from their mean."""
     return float(np.linalg.norm(points - points.mean(axis=0), axis=1).mean())
 
 
