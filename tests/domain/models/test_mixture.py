@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-from scipy.special import expit, logsumexp, ndtr
+from scipy.special import expit, logsumexp
 from scipy.stats import multivariate_normal
 
 from alloyloop.domain.models.phase import mixture
 from alloyloop.domain.numerics.laplace import logistic_fits
-from alloyloop.domain.numerics.probit import ProbitFit
 
 ANCHORS = np.array([np.ones(15), -np.ones(15)])
 
@@ -71,15 +70,3 @@ def test_the_mode_is_found_under_a_confident_and_wrong_offset():
     modes = logistic_fits(design, labels, 9 * np.eye(4), offset)[1]
     residuals = labels - expit(np.einsum("mp,mpn->mn", modes, design) + offset)
     assert np.einsum("mpn,mn->mp", design, residuals) == pytest.approx(modes / 9, abs=0.01)
-
-
-def test_expectation_propagation_equals_monte_carlo():
-    x = np.array([-2, -1, -0.3, 0.4, 1.2, 2, 0.8])
-    labels, mean = np.array([0.0, 0, 1, 0, 1, 1]), np.full(7, 0.3)
-    kernel = 4 * np.exp(-0.5 * np.subtract.outer(x, x) ** 2) + np.outer(x, x)
-    draws = multivariate_normal(mean, kernel, seed=0).rvs(400_000)
-    weights = ndtr(draws[:, :6] * (2 * labels - 1)).prod(axis=1)
-    fit = ProbitFit.of(kernel[:6, :6], mean[:6], labels)
-    assert fit.log_evidence == pytest.approx(np.log(weights.mean()), abs=0.05)
-    chance = fit.probability(kernel[6:, :6], kernel[6, 6:], mean[6:])
-    assert chance == pytest.approx(np.average(ndtr(draws[:, 6]), weights=weights), abs=0.01)

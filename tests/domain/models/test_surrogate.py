@@ -45,3 +45,39 @@ def test_a_line_is_judged_by_leaving_each_sample_out():
     assert np.corrcoef(x, y)[0, 1] > 0.99
     assert np.allclose(_unexplained(x[:, None], y), np.mean(np.square(misses)) / y.var())
     assert _unexplained(x[:, None], y) > 0.1
+
+
+def fitted(values, variances=0.0):
+    count = len(values)
+    readings = MeasuredValues(values, np.ones(count), np.zeros(count) + variances)
+    return Surrogate(SPACE, SPACE.take(slice(count)), readings, np.zeros(count, dtype=bool), (), 1)
+
+
+SMOOTH = 10 + np.sin(4 * FRACTIONS[:, 0]) + FRACTIONS[:, 3]
+
+
+def test_a_misplaced_decimal_point_does_not_spoil_the_model():
+    values = SMOOTH[:30].copy()
+    values[values.argmin()] *= 10
+    missed = fitted(values).forecast(SPACE).median() - SMOOTH
+    assert np.sqrt(np.mean(missed**2)) < 0.35 * SMOOTH.std()
+
+
+def test_a_value_with_a_large_reported_scatter_counts_for_little():
+    values, first = SMOOTH[:20] + np.eye(20)[0], SPACE.take([0])
+    trusted, scattered = (
+        abs(fitted(values, variance * np.eye(20)[0]).forecast(first).median()[0] - SMOOTH[0])
+        for variance in (0, 4)
+    )
+    assert scattered < 0.3 * trusted
+
+
+def test_a_long_tail_is_modelled_in_logarithms():
+    assert fitted(np.exp(3 * (SMOOTH[:40] - 10))).warp.skew > 0.3
+
+
+def test_nine_measurements_in_ten_fall_in_the_interval():
+    values = SMOOTH + np.random.default_rng(4).normal(0, 0.15, 300)
+    forecast = fitted(values[:50]).forecast(SPACE.take(slice(50, None)), measured=True)
+    inside = (forecast.quantile(-1.645) < values[50:]) & (values[50:] < forecast.quantile(1.645))
+    assert 0.83 < inside.mean() < 0.98

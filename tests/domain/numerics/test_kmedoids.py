@@ -2,10 +2,15 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
-from alloyloop.domain.numerics.kmedoids import kmedoids, total_distance
+from alloyloop.domain.numerics.kmedoids import kmedoids
 
 RNG = np.random.default_rng
+
+
+def total_distance(points, medoids):
+    return cdist(points, points[medoids]).min(axis=1).sum()
 
 
 @pytest.mark.parametrize("seed", range(4))

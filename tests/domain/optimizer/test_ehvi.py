@@ -20,17 +20,17 @@ def problem(objectives, candidates=4, front=8):
 
 
 def test_one_objective_is_expected_improvement():
-    region = NondominatedPartition(np.array([[1.0]]), np.zeros(1), np.ones(1))
-    gain = region.exact_ehvi([Forecast(np.array([0.8]), np.array([0.5]))])
+    partition = NondominatedPartition(np.array([[1.0]]), np.zeros(1), np.ones(1))
+    gain = partition.exact_ehvi([Forecast(np.array([0.8]), np.array([0.5]))])
     assert gain == pytest.approx(norm(0.8, 0.5).expect(lambda y: y - 1, lb=1))
 
 
 @pytest.mark.parametrize("objectives", [2, 3, 4, 8])
 def test_the_gain_equals_monte_carlo_over_real_hypervolumes(objectives):
-    front, region, forecasts = problem(objectives, candidates=2, front=6)
+    front, partition, forecasts = problem(objectives, candidates=2, front=6)
     origin, rng = np.zeros(objectives), np.random.default_rng(0)
     base = hypervolume(front, origin)
-    for row, gain in enumerate(np.exp(region.log_ehvi(forecasts))):
+    for row, gain in enumerate(np.exp(partition.log_ehvi(forecasts))):
         draws = np.array([rng.normal(f.mean[row], f.deviation[row], 3000) for f in forecasts]).T
         gains = [hypervolume(np.vstack([front, draw]), origin) - base for draw in draws]
         assert gain == pytest.approx(np.mean(gains), rel=0.1)
@@ -38,17 +38,17 @@ def test_the_gain_equals_monte_carlo_over_real_hypervolumes(objectives):
 
 @pytest.mark.parametrize("objectives", [1, 2, 3, 5])
 def test_sampled_and_exact_gains_agree(objectives):
-    _, region, forecasts = problem(objectives, candidates=60)
-    exact, sampled = region.exact_ehvi(forecasts), np.exp(region.log_sampled_ehvi(forecasts))
+    _, partition, forecasts = problem(objectives, candidates=60)
+    exact, sampled = partition.exact_ehvi(forecasts), np.exp(partition.log_sampled_ehvi(forecasts))
     assert np.median(np.abs(sampled / exact - 1)) < 0.15
     assert spearmanr(exact, sampled)[0] > 0.95
 
 
-def test_hopeless_candidates_are_still_ranked():
-    region = NondominatedPartition(np.ones((1, 2)), np.zeros(2), np.ones(2))
+def test_candidates_whose_ehvi_underflows_are_still_ranked():
+    partition = NondominatedPartition(np.ones((1, 2)), np.zeros(2), np.ones(2))
     forecast = Forecast(np.array([0.1, 0.3, 0.2]), np.full(3, 0.01))
-    assert not region.exact_ehvi([forecast] * 2).any()
-    assert np.argsort(region.log_ehvi([forecast] * 2)).tolist() == [0, 2, 1]
+    assert not partition.exact_ehvi([forecast] * 2).any()
+    assert np.argsort(partition.log_ehvi([forecast] * 2)).tolist() == [0, 2, 1]
 
 
 @pytest.mark.parametrize("skew", [0, 0.6, -0.6])

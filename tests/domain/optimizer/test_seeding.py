@@ -1,11 +1,8 @@
 import numpy as np
 import pytest
-from birdshot import midway, plain_nominee
 from lab_bench import spec
-from pools import Benchmark
 
 from alloyloop.domain.numerics.projection import polygon
-from alloyloop.domain.optimizer import birdshot
 from alloyloop.domain.optimizer.seeding import STRATEGIES
 from alloyloop.domain.optimizer.seeding.medoid_seeds import subsystem_ranks
 from alloyloop.domain.optimizer.seeding.metrics import output_spread
@@ -69,23 +66,8 @@ def test_the_map_puts_pure_elements_on_the_rim_and_the_even_alloy_in_the_middle(
     assert polygon(corners).mean(axis=0) == pytest.approx(0)
 
 
-def ensemble_problem():
-    x = SPACE.fractions
-    values = np.column_stack([np.sin(5 * x[:, 0]) + x[:, 1], 3 * x[:, 2] * x[:, 3] - x[:, 0]])
-    benchmark = Benchmark("toy", SPACE.elements, x, values, 8)
-    return benchmark, *midway(benchmark, 2)
-
-
-def test_the_batched_ensemble_nominates_what_a_plain_loop_does():
-    benchmark, models, untried = ensemble_problem()
-    lengths = birdshot.latin_hypercube(60, 4, RNG(0))
-    assert (np.arange(60) == np.sort((lengths - 0.05) // (0.9 / 60), axis=0).T).all()
-    known = (models.evidence.made.fractions, models.evidence.ranking.values)
-    plain = [plain_nominee(*known, untried.fractions, one, benchmark.reference) for one in lengths]
-    assert [s.argmax() for s in birdshot.member_scores(models, untried, lengths)] == plain
-
-
-def test_too_few_nominees_are_topped_up(monkeypatch):
-    monkeypatch.setattr(birdshot, "MEMBERS", 3)
-    choice = birdshot.birdshot_batch(*ensemble_problem()[1:], 10, RNG(0))
-    assert len(choice.picks.distinct()) == 10 and choice.acquisition.sum() == pytest.approx(1)
+def test_the_default_seed_reaches_higher_than_medoids_on_rules_of_mixtures():
+    values = SPACE.fractions @ RNG(1).normal(size=(4, 200))
+    shares = (values - values.min(axis=0)) / np.ptp(values, axis=0)
+    auto, medoids = (shares[seed(name)].max(axis=0).mean() for name in ("auto", "composition"))
+    assert auto > 0.9 and auto > medoids + 0.1

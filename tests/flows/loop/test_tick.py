@@ -53,12 +53,18 @@ def test_force_proposes_other_alloys_while_results_are_out(bench):
     assert len(set(alloys(bench.samples()))) == 12 and bench.status()["pending"] == 8
 
 
-def test_the_optimiser_finds_the_peak(make):
-    bench = make(objectives=HARDNESS)
-    bench.step()
-    for batch in range(1, 5):
-        bench.answer(batch)
-    assert bench.status()["best"][0]["values"]["hardness"] > 4.98  # the peak or a neighbour
+@pytest.mark.parametrize(("policy", "finds"), [("auto", True), ("random", False)])
+def test_the_optimiser_finds_the_peak(make, policy, finds):
+    """Of 1,323 alloys, 5 are this good. Twenty random picks meet one in 7% of campaigns."""
+    best = []
+    for seed in range(3):
+        tail, space = f'[optimizer]\npolicy = "{policy}"', SPACE.replace("5", "2")
+        bench = make(f"seed = {seed}", tail, space, HARDNESS, name=f"lab-{seed}")
+        bench.step()
+        for batch in range(1, 6):
+            bench.answer(batch)
+        best.append(bench.status()["best"][0]["values"]["hardness"])
+    assert (min(best) > 4.997) == finds
 
 
 def test_edits_apply_from_the_next_batch(bench):

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from alloyloop.domain.models.phase.classifier import Classifier
+from alloyloop.domain.numerics.scores import auc, log_loss
+from alloyloop.domain.space.candidates import Candidates
+
+FRACTIONS = np.random.default_rng(0).dirichlet(np.full(5, 1.5), 400)
+SPACE = Candidates(("Al", "Co", "Cr", "Fe", "Ni"), (), FRACTIONS, np.zeros((400, 0)))
+LOW_AL = 1.0 * (FRACTIONS[:, 0] < 0.18)
+
+
+def trained(truth, count, prior=None):
+    return Classifier(SPACE, SPACE.take(slice(count)), truth[:count], prior)
+
+
+def prior_for(column, below):
+    return lambda alloys: np.where(alloys.fractions[:, column] < below, 0.9, 0.1)
+
+
+def test_without_labels_it_is_the_prior_but_never_certain():
+    classifier = trained(LOW_AL, 0, lambda alloys: 1.0 * (alloys.fractions[:, 0] < 0.18))
+    assert (classifier.probability(SPACE) == np.where(LOW_AL, 0.98, 0.002)).all()
+    assert classifier.summary() == {"labels": 0}
+
+
+def test_a_limit_on_one_element_is_learnt_from_thirty_labels():
+    classifier = trained(LOW_AL, 30)
+    assert np.mean((classifier.probability(SPACE) > 0.5) == LOW_AL) > 0.9
+    assert classifier.summary()["labels"] == 30
+
+
+def test_an_island_that_no_line_bounds_is_learnt():
+    distances = np.linalg.norm(FRACTIONS - 0.2, axis=1)
+    island = 1.0 * ((distances > np.quantile(distances, 0.3)) & (FRACTIONS[:, 1] < 0.35))
+    assert auc(trained(island, 120).probability(SPACE)[120:], island[120:]) > 0.9
+
+
+def test_a_right_prior_helps_while_labels_are_few():
+    with_prior, without = (
+        log_loss(trained(LOW_AL, 4, prior).probability(SPACE), LOW_AL)
+        for prior in (prior_for(0, 0.18), None)
+    )
+    assert with_prior < 0.5 * without
+
+
+def test_labels_overrule_a_wrong_prior():
+    probability = trained(1 - LOW_AL, 60, prior_for(0, 0.18)).probability(SPACE)
+    assert auc(probability[60:], 1 - LOW_AL[60:]) > 0.95
+
+
+@pytest.mark.parametrize("label", [0.0, 1.0])
+def test_labels_of_one_class_move_every_probability_their_way(label):
+    probability = trained(np.full(400, label), 12).probability(SPACE)
+    assert (np.abs(probability - label) < 0.5).all() and (probability != label).all()

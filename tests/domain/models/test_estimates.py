@@ -1,0 +1,42 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from lab_bench import spec
+
+from alloyloop.domain.models.estimates import PoolEstimate
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.pool import Pool
+
+
+def alloys(fractions):
+    return Candidates(("Al", "Co", "Ni"), (), np.array(fractions), np.zeros((len(fractions), 0)))
+
+
+def trend(some):
+    return 100 + 50 * some.fractions[:, 0] - 20 * some.fractions[:, 1]
+
+
+LISTED = alloys([[a / 10, c / 10, (10 - a - c) / 10] for a in range(1, 6) for c in range(1, 5)])
+VALUES = trend(LISTED) + np.random.default_rng(0).normal(0, 0.3, len(LISTED))
+NOTHING = LISTED.take([])
+
+
+def estimate(values=VALUES, targets=NOTHING, made=NOTHING):
+    pool = Pool(spec().space, LISTED, {"guess": values})
+    return PoolEstimate(pool, "guess", SimpleNamespace(targets=targets, made=made), LISTED)
+
+
+def test_a_listed_alloy_has_the_pools_own_value():
+    assert (estimate()(LISTED) == VALUES).all()
+
+
+def test_a_sample_that_came_out_off_target_keeps_its_targets_estimate():
+    made = alloys([[0.16, 0.12, 0.72]])
+    assert estimate(targets=LISTED.take([0]), made=made)(made).tolist() == [VALUES[0]]
+
+
+def test_an_unlisted_alloy_and_a_gap_are_predicted_from_the_rest():
+    gapped = np.where(np.arange(len(LISTED)) == 2, np.nan, VALUES)
+    asked = alloys([[0.45, 0.15, 0.4]]).join(LISTED.take([2]))
+    assert estimate(gapped)(asked) == pytest.approx(trend(asked), abs=1)
