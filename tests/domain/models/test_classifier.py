@@ -30,10 +30,9 @@ def test_a_limit_on_one_element_is_learnt_from_thirty_labels():
     assert classifier.summary()["labels"] == 30
 
 
-def test_an_island_that_no_line_bounds_is_learnt():
-    distances = np.linalg.norm(FRACTIONS - 0.2, axis=1)
-    island = 1.0 * ((distances > np.quantile(distances, 0.3)) & (FRACTIONS[:, 1] < 0.35))
-    assert auc(trained(island, 120).probability(SPACE)[120:], island[120:]) > 0.9
+def test_a_band_that_no_line_bounds_is_learnt():
+    band = 1.0 * (np.abs(FRACTIONS[:, 1] - FRACTIONS[:, 3]) < 0.12)
+    assert auc(trained(band, 150).probability(SPACE)[150:], band[150:]) > 0.95
 
 
 def test_a_right_prior_helps_while_labels_are_few():

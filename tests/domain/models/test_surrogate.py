@@ -77,7 +77,9 @@ def test_a_long_tail_is_modelled_in_logarithms():
 
 
 def test_nine_measurements_in_ten_fall_in_the_interval():
-    values = SMOOTH + np.random.default_rng(4).normal(0, 0.15, 300)
-    forecast = fitted(values[:50]).forecast(SPACE.take(slice(50, None)), measured=True)
-    inside = (forecast.quantile(-1.645) < values[50:]) & (values[50:] < forecast.quantile(1.645))
-    assert 0.83 < inside.mean() < 0.98
+    inside = []
+    for values in SMOOTH + np.random.default_rng(4).normal(0, 0.3, (8, 300)):
+        forecast = fitted(values[:100]).forecast(SPACE.take(slice(100, None)), measured=True)
+        low, high = forecast.quantile(-1.645), forecast.quantile(1.645)
+        inside.append((low < values[100:]) & (values[100:] < high))
+    assert 0.85 < np.mean(inside) < 0.95
