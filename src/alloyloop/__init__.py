@@ -1,19 +1,127 @@
-"""alloyloop runs an alloy-discovery campaign. Start from `Campaign`."""
+"""alloyloop runs an alloy-discovery campaign. Start from `Campaign`.
 
-from typing import TYPE_CHECKING, Any
+This is the index of the public API. Most names are imported on first use, so that
+`alloyloop --help` loads no numerics.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.text import caveated, counted, listed, number
+from alloyloop.domain.views.intervals import interval
 
 if TYPE_CHECKING:
+    from alloyloop.adapters.tables.preview import Preview, PreviewColumn, PreviewRow
     from alloyloop.campaign import Campaign
+    from alloyloop.domain.models.summaries import ClassifierSummary, Interval
+    from alloyloop.domain.numerics.scores import ClassificationScores, RegressionScores
+    from alloyloop.domain.record.states import CampaignState, EventKind, SampleStatus, Stage
+    from alloyloop.domain.views.audit_fields import (
+        Event,
+        EventHeading,
+        Explanation,
+        MeasuredValue,
+        Verification,
+    )
+    from alloyloop.domain.views.prediction_fields import PhaseAnswer, Prediction
+    from alloyloop.domain.views.status_fields import (
+        AwaitedSample,
+        BestAlloy,
+        HypervolumeStep,
+        IntervalCoverage,
+        PhaseForecasts,
+        StatedObjective,
+        Status,
+    )
+    from alloyloop.domain.views.study_fields import (
+        Backtest,
+        BacktestArm,
+        BacktestRun,
+        DescriptorSubset,
+        Distribution,
+        LabelConflict,
+        PhaseFit,
+        SeedComparison,
+        WbicChain,
+    )
+    from alloyloop.flows.decisions import SampleMessage
+    from alloyloop.flows.loop.tick import TickReport
+    from alloyloop.phase_model import fit_phase_model, predict_phases
+    from alloyloop.serving import serve, serve_example_node
 
-__all__ = ["Campaign", "Refusal"]
+__all__ = [
+    "AwaitedSample",
+    "Backtest",
+    "BacktestArm",
+    "BacktestRun",
+    "BestAlloy",
+    "Campaign",
+    "CampaignState",
+    "ClassificationScores",
+    "ClassifierSummary",
+    "DescriptorSubset",
+    "Distribution",
+    "Event",
+    "EventHeading",
+    "EventKind",
+    "Explanation",
+    "HypervolumeStep",
+    "Interval",
+    "IntervalCoverage",
+    "LabelConflict",
+    "MeasuredValue",
+    "PhaseAnswer",
+    "PhaseFit",
+    "PhaseForecasts",
+    "Prediction",
+    "Preview",
+    "PreviewColumn",
+    "PreviewRow",
+    "Refusal",
+    "RegressionScores",
+    "SampleMessage",
+    "SampleStatus",
+    "SeedComparison",
+    "Stage",
+    "StatedObjective",
+    "Status",
+    "TickReport",
+    "Verification",
+    "WbicChain",
+    "caveated",
+    "counted",
+    "fit_phase_model",
+    "interval",
+    "listed",
+    "number",
+    "predict_phases",
+    "serve",
+    "serve_example_node",
+]
+
+_MODULES = (
+    "domain.record.states",
+    "domain.models.summaries",
+    "domain.views.status_fields",
+    "domain.views.audit_fields",
+    "domain.views.prediction_fields",
+    "domain.views.study_fields",
+    "adapters.tables.preview",
+    "campaign",
+    "serving",
+    "phase_model",
+)
+"""Where the other names are found, in order of what they cost to import."""
+
+if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
+
+    def __getattr__(name: str) -> object:
+        for path in _MODULES if name in __all__ else ():
+            if hasattr(module := import_module(f"{__name__}.{path}"), name):
+                return getattr(module, name)
+        raise AttributeError(f"module 'alloyloop' has no attribute {name!r}")
 
 
-def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `alloyloop --help` loads no numerics.
-    if name == "Campaign":
-        from alloyloop.campaign import Campaign
-
-        return Campaign
-    raise AttributeError(f"module 'alloyloop' has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return list(__all__)

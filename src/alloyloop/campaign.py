@@ -1,30 +1,44 @@
 """The public face of a campaign: the CLI's verbs, for notebooks and scripts."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable
+from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self, cast
 
 from alloyloop.adapters.spec_template import Draft
-from alloyloop.adapters.tables.write import write_table
+from alloyloop.adapters.tables.preview import Preview
+from alloyloop.arguments import Alloys, Names, Results, Values, cells, names
 from alloyloop.domain.alloys.elements import symbol
-from alloyloop.domain.record.decisions import approved, cancelled, remade
-from alloyloop.flows import creation, decisions, hold
+from alloyloop.domain.record.decisions import approved, cancelled
+from alloyloop.domain.views.audit_fields import Event, Explanation, Verification
+from alloyloop.domain.views.prediction_fields import Prediction
+from alloyloop.domain.views.status_fields import Status
+from alloyloop.domain.views.study_fields import Backtest, SeedComparison
+from alloyloop.flows import ask_tell, creation, decisions, hold
+from alloyloop.flows.decisions import SampleMessage
 from alloyloop.flows.loop import intake
 from alloyloop.flows.loop.tick import Caller, Tick, TickReport, directly
 from alloyloop.flows.parallel import Progress
-from alloyloop.flows.reporting import audit, history
+from alloyloop.flows.reporting import audit, frames, history
 from alloyloop.flows.reporting import export as exports
 from alloyloop.flows.reporting import status as overview
 from alloyloop.flows.workspace import Workspace
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 
 class Campaign:
-    """Methods raise `alloyloop.Refusal` for input that they do not accept."""
+    """A campaign's folder. Methods raise `alloyloop.Refusal` for input that they do not accept."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+
+    def __repr__(self) -> str:
+        return f"Campaign.open({self._workspace.shown!r})"
 
     @classmethod
     def open(cls, path: str | Path, user: str | None = None) -> Self:
@@ -35,23 +49,44 @@ class Campaign:
     def create(
         cls,
         path: str | Path,
-        elements: Sequence[str] = (),
-        maximize: Sequence[str] = (),
-        minimize: Sequence[str] = (),
+        elements: Names = (),
+        maximize: Names = (),
+        minimize: Names = (),
         from_file: str | Path | None = None,
-        **settings: Any,
+        *,
+        batch_size: int = 8,
+        max_batches: int | None = None,
+        step: float | None = None,
+        pool: str | Path | None = None,
+        phases: Names = (),
+        lab: str = "folder",
+        seed: int = 0,
     ) -> Self:
-        """Writes a commented campaign.toml. Settings: batch_size, max_batches, step, pool,
-        phases, lab."""
+        """Writes a commented campaign.toml, whose keys the options are named for.
+
+        `elements` may be one string, like "Al-Co-Ni". `from_file` drafts the spec from a table.
+        """
         folder = Path(path)
-        goals = [(name, "maximize") for name in maximize] + [
-            (name, "minimize") for name in minimize
+        objectives = [
+            {"name": name, "goal": goal}
+            for goal, given in (("maximize", maximize), ("minimize", minimize))
+            for name in names(given, goal)
         ]
-        objectives = [{"name": name, "goal": goal} for name, goal in goals]
-        if pool := settings.get("pool"):
-            settings["pool"] = os.path.relpath(pool, folder) if Path(pool).exists() else pool
-        symbols = [symbol(element) for element in elements]
-        draft = Draft(folder.resolve().name, symbols, objectives, **settings)
+        words = re.findall(r"[^\s,-]+", " ".join(names(elements, "elements")))
+        if pool and Path(pool).exists():
+            pool = os.path.relpath(pool, folder)
+        draft = Draft(
+            folder.resolve().name,
+            [symbol(word) for word in words],
+            objectives,
+            batch_size=batch_size,
+            max_batches=max_batches,
+            step=step,
+            pool=str(pool) if pool else None,
+            phases=names(phases, "phases"),
+            lab=lab,
+            seed=seed,
+        )
         creation.create_campaign(folder, draft, Path(from_file) if from_file else None)
         return cls.open(path)
 
@@ -60,6 +95,25 @@ class Campaign:
         """A campaign on the simulated lab, ready to `run`."""
         creation.create_demo(Path(path))
         return cls.open(path)
+
+    def ask(self, force: bool = False) -> "DataFrame":
+        """One tick, then the awaited samples with the sheet's columns; no rows if there are none.
+
+        Raises what the tick refused, a hold, or the need for approval, and warns of any other
+        problem. `force` proposes although results are out.
+        """
+        return ask_tell.ask(self._workspace, force)
+
+    def tell(self, results: Results, supersede: bool = False, reason: str = "") -> str:
+        """Records a data frame or a list of mappings as `import_file` would, and says what was new.
+
+        The rows are stored as a CSV file, so messages call the first of them row 2.
+        """
+        return ask_tell.tell(self._workspace, results, supersede, reason)
+
+    def table(self, name: str = "samples") -> "DataFrame":
+        """Any table of `export` as a data frame. Blanks are missing values, and ids are text."""
+        return frames.table(self._workspace, name)
 
     def step(self, force: bool = False, call: Caller = directly) -> TickReport:
         """One tick. What was refused is in the report, and does not stop the rest."""
@@ -82,24 +136,29 @@ class Campaign:
         watcher.set(watch)
         return run_campaign(workspace.shown, workspace.view()[0].name, workspace.actor)
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> Status:
+        """The state, what is awaited, the best alloys, and the next thing to do."""
         return overview.status(self._workspace)
 
     def import_file(self, path: str | Path, supersede: bool = False, reason: str = "") -> str:
         """Records results or earlier data, and says what was new."""
         return intake.import_file(self._workspace, Path(path), supersede, reason)
 
-    def preview(self, path: str | Path, supersede: bool = False) -> dict[str, Any]:
+    def preview(self, path: str | Path, supersede: bool = False) -> Preview:
         """How `import_file` would read each column and row. Records nothing."""
-        return intake.dry_run(self._workspace, Path(path), supersede)
+        return cast(Preview, intake.dry_run(self._workspace, Path(path), supersede))
 
     def export(
         self, output: str | Path | None = None, table: str = "samples", as_json: bool = False
     ) -> str:
-        """CSV or JSON text; or, given `output`, a .csv, .xlsx or .json file."""
+        """CSV or JSON text; or, given `output`, a .csv, .xlsx or .json file.
+
+        The tables are samples, pareto, replicates, sheet, nimo-candidates and nimo-proposals.
+        """
         return exports.export(self._workspace, table, output, as_json)
 
     def report(self, output: str | Path | None = None) -> Path:
+        """Writes one offline page, by default the campaign's report.html, and returns its path."""
         from alloyloop.flows.reporting.report import write_report
 
         return write_report(self._workspace, output)
@@ -107,49 +166,59 @@ class Campaign:
     def correct(
         self,
         sample: str,
-        values: Mapping[str, str | float] | None = None,
+        values: Values | None = None,
         *,
         reason: str,
-        withdraw: Sequence[str] = (),
+        withdraw: Names = (),
         only: float | None = None,
     ) -> str:
         """Supersedes or withdraws a sample's values; with `only`, just that replicate."""
-        return decisions.correct(self._workspace, sample, _as_text(values), withdraw, only, reason)
+        new, gone = cells(values, "values"), names(withdraw, "withdraw")
+        return decisions.correct(self._workspace, sample, new, gone, only, reason)
 
     def withdraw_file(self, name: str, *, reason: str) -> str:
+        """Takes back all that came from files of that name, or from one by its hash."""
         return decisions.withdraw_file(self._workspace, name, reason)
 
-    def approve(self, *, reason: str = "", reject: Sequence[str] = (), replace: bool = True) -> str:
+    def approve(self, *, reason: str = "", reject: Names = (), replace: bool = True) -> str:
         """Approves what is waiting, except `reject`. The next `step` sends it, or replaces them."""
-        why = decisions.required(reason) if reject else reason
+        rejected = names(reject, "reject")
+        why = decisions.required(reason) if rejected else reason
         return decisions.rule(
-            self._workspace, why, partial(approved, reject=reject, replace=replace)
+            self._workspace, why, partial(approved, reject=rejected, replace=replace)
         )
 
-    def cancel(self, *samples: str, reason: str) -> str:
+    def cancel(self, *samples: Names, reason: str) -> str:
+        """Stops waiting for samples. An instrument is not told."""
+        ids = [name for given in samples for name in names(given, "samples")]
         why = decisions.required(reason)
-        return decisions.rule(self._workspace, why, partial(cancelled, names=samples))
+        return decisions.rule(self._workspace, why, partial(cancelled, names=ids))
 
-    def remake(self, sample: str, *, reason: str) -> str:
-        """Orders a sample again, under a linked id."""
-        why = decisions.required(reason)
-        return decisions.rule(self._workspace, why, partial(remade, name=sample))
+    def remake(self, sample: str, *, reason: str) -> SampleMessage:
+        """Orders a sample again, under a linked id, which is the message's `sample_id`."""
+        return decisions.remake(self._workspace, sample, reason)
 
-    def add(
-        self, formula: str, treatment: Mapping[str, str | float] | None = None, *, reason: str
-    ) -> str:
-        """Adds an alloy of your own to the open batch."""
-        return decisions.add_alloy(self._workspace, formula, _as_text(treatment), reason)
+    def add(self, formula: str, treatment: Values | None = None, *, reason: str) -> SampleMessage:
+        """Adds an alloy of your own to the open batch. Its id is the message's `sample_id`."""
+        return decisions.add_alloy(self._workspace, formula, cells(treatment, "treatment"), reason)
 
     def resume(self, *, reason: str) -> str:
         """Lifts a hold. Lost samples are taken back where they can be, or their ids retired."""
         return hold.resume(self._workspace, decisions.required(reason))
 
-    def history(self, **filters: Any) -> list[dict[str, Any]]:
-        """Events, oldest first. Filters: sample, batch, kind, since, until."""
-        return history.history(self._workspace, **filters)
+    def history(
+        self,
+        *,
+        sample: str | None = None,
+        batch: int | None = None,
+        kind: str | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
+    ) -> list[Event]:
+        """Events, oldest first. Times are UTC unless they say otherwise; a date is included."""
+        return history.history(self._workspace, sample, batch, kind, since, until)
 
-    def explain(self, sample: str) -> dict[str, Any]:
+    def explain(self, sample: str) -> Explanation:
         """Why a sample was made, as it stood then, and what was measured afterwards."""
         return audit.explain(self._workspace, sample)
 
@@ -160,7 +229,7 @@ class Campaign:
         *,
         strict: bool = False,
         workers: int | None = 1,
-    ) -> dict[str, Any]:
+    ) -> Verification:
         """Checks the chain, the tables and every proposal; refuses at the first difference.
 
         With `strict`, so is a proposal that could not be replayed. `workers=None` uses every core.
@@ -171,34 +240,59 @@ class Campaign:
         """Copies the database, which holds the spec and every file too. Safe at any time."""
         return self._workspace.backup(output)
 
-    def predict(
-        self, formulas: Sequence[str], treatment: Mapping[str, str | float] | None = None
-    ) -> list[dict[str, Any]]:
-        """Each property with its 90% interval, and the phase probability, for any alloys."""
+    def predict(self, formulas: Alloys, treatment: Values | None = None) -> list[Prediction]:
+        """Each property with its 90% interval, and the phase probability, for any alloys.
+
+        Mappings and data frames are read as files are: element columns or a formula column, and
+        process variables. An alloy gets an answer for each treatment that is left open.
+        """
         from alloyloop.flows.reporting.predict import predict
 
-        return predict(self._workspace, formulas, _as_text(treatment))
+        return predict(self._workspace, formulas, cells(treatment, "treatment"))
 
-    def backtest(self, **options: Any) -> dict[str, Any]:
-        """Repeated campaigns on known results. Options are those of `flows.backtest.backtest`."""
+    def backtest(
+        self,
+        *,
+        repeats: int = 10,
+        strategies: Names = (),
+        policies: Names = (),
+        batches: int | None = None,
+        goal: float = 0.9,
+        output: str | Path | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        progress: Progress = lambda done, total: None,
+    ) -> Backtest:
+        """Repeated campaigns on known results, for each strategy and policy; by default the spec's.
+
+        `goal` is a share of the hypervolume. Checkpoints and plots go to `output`, by default
+        beside the campaign. The work goes to `workers` processes, or to a Dask `scheduler`.
+        """
         from alloyloop.flows.studies.backtest import backtest
 
-        return backtest(self._workspace, **options)
+        arms = names(strategies, "strategies"), names(policies, "policies")
+        return backtest(
+            self._workspace, repeats, *arms, batches, goal, output, workers, scheduler, progress
+        )
 
-    def compare_seeds(self, **options: Any) -> dict[str, Any]:
-        """Seeding strategies side by side. Options are those of `flows.seeds.compare_seeds`."""
+    def compare_seeds(
+        self,
+        *,
+        repeats: int = 200,
+        strategies: Names = (),
+        size: int | None = None,
+        output: str | Path | None = None,
+        workers: int | None = None,
+        progress: Progress = lambda done, total: None,
+    ) -> SeedComparison:
+        """Seeding strategies side by side; by default all that apply, at the spec's batch size."""
         from alloyloop.flows.studies.seeds import compare_seeds
 
-        return compare_seeds(self._workspace, **options)
+        chosen = names(strategies, "strategies")
+        return compare_seeds(self._workspace, repeats, chosen, size, output, workers, progress)
 
     def downselect(self, size: int, output: str | Path) -> None:
         """Writes a pool file of `size` alloys that represent the space."""
         from alloyloop.flows.studies.seeds import downselect
 
-        target = self._workspace.output(output)
-        rows = downselect(self._workspace, size)
-        write_table(target, list(rows[0]), rows)
-
-
-def _as_text(values: Mapping[str, str | float] | None) -> dict[str, str]:
-    return {name: str(value).strip() for name, value in (values or {}).items()}
+        downselect(self._workspace, size, output)

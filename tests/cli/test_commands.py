@@ -50,7 +50,23 @@ def loaded_by(statement):
 
 def test_everyday_commands_load_only_what_they_need(bench):
     assert not loaded_by("import alloyloop.cli") & {"numpy", "pydantic", "sqlalchemy"}
+    assert not loaded_by("from alloyloop import Status, Prediction") & {"scipy", "sqlalchemy"}
     campaign = f"from alloyloop import Campaign; Campaign.open({str(bench.folder)!r})"
-    assert not loaded_by(f"{campaign}.status()") & {"scipy", "prefect", "jax", "alembic", "plotly"}
+    assert not loaded_by(f"{campaign}.status()") & {
+        "scipy",
+        "prefect",
+        "jax",
+        "alembic",
+        "plotly",
+        "pandas",
+    }
     bench.put("inbox/r.csv", bench.filled())
     assert not loaded_by(f"{campaign}.step()") & {"prefect", "jax"}
+
+
+def test_a_script_gets_the_id_of_what_it_orders(bench):
+    for words, sample in (
+        (["add", bench.folder, "Al11Ni89"], "LF-001-05"),
+        (["remake", bench.folder, "LF-001-02"], "LF-001-02-R1"),
+    ):
+        assert json.loads(cli(*words, "--reason", "x", "--json").stdout)["sample_id"] == sample

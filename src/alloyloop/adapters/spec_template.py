@@ -3,7 +3,8 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+
+import numpy as np
 
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
 
@@ -12,15 +13,16 @@ from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
 class Draft:
     name: str
     elements: Sequence[str]
-    objectives: Sequence[Mapping[str, Any]]
+    objectives: Sequence[Mapping[str, str]]
     batch_size: int = 8
     max_batches: int | None = None
     step: float | None = None
     pool: str | None = None
     phases: Sequence[str] = ()
     lab: str = "folder"
-    columns: Mapping[str, Any] = field(default_factory=dict)
+    columns: Mapping[str, str] = field(default_factory=dict)
     remarks: Sequence[str] = ()
+    seed: int = 0
 
 
 def spec_text(draft: Draft) -> str:
@@ -28,7 +30,7 @@ def spec_text(draft: Draft) -> str:
     lines = [f"# {' '.join(remark.splitlines())}" for remark in draft.remarks]
     lines += [
         _line("name", draft.name),
-        _line("seed", 0, "the same seed and results give the same proposals"),
+        _line("seed", draft.seed, "the same seed and results give the same proposals"),
         _line("batch_size", draft.batch_size),
         _line(
             "max_batches",
@@ -67,7 +69,8 @@ def spec_text(draft: Draft) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _line(key: str, value: Any, comment: str = "", active: bool = True) -> str:
+def _line(key: str, value: object, comment: str = "", active: bool = True) -> str:
     # JSON's strings, numbers and arrays are TOML's too.
-    setting = f"{'' if active else '# '}{key} = {json.dumps(value, ensure_ascii=False)}"
+    plain = value.item() if isinstance(value, np.generic) else value
+    setting = f"{'' if active else '# '}{key} = {json.dumps(plain, ensure_ascii=False)}"
     return f"{setting:<32} # {comment}" if comment else setting

@@ -6,9 +6,9 @@ import os
 import sys
 from importlib import import_module
 
+from alloyloop import Refusal
 from alloyloop.cli.app import app
 from alloyloop.cli.terminal import complain
-from alloyloop.domain.errors import Refusal
 
 # Each module registers its commands; this is their order in --help.
 for _name in ("running", "data", "decisions", "audit", "studies", "phases"):

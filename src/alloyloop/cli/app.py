@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from alloyloop.campaign import Campaign
+    from alloyloop import Campaign
 
 app = typer.Typer(
     help="Run an alloy-discovery campaign: propose batches, read results, keep the record.",
@@ -45,7 +45,7 @@ def _options(
 
 
 def open_campaign(folder: str, user: str | None = None) -> "Campaign":
-    from alloyloop.campaign import Campaign
+    from alloyloop import Campaign
 
     return Campaign.open(folder, user)
 

@@ -1,13 +1,17 @@
 """Reading and checking the record."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from alloyloop import interval, number
 from alloyloop.cli.app import AsJson, Folder, SampleId, app, open_campaign
 from alloyloop.cli.terminal import progress, say, say_next, share, show, show_json, show_table
-from alloyloop.domain.text import interval, number
+
+if TYPE_CHECKING:
+    from alloyloop import EventHeading
 
 PANEL = "Audit"
 
@@ -23,8 +27,9 @@ def history(
     as_json: AsJson = False,
 ) -> None:
     """Everything that happened: what, when, who and why."""
-    filters = {"sample": sample, "batch": batch, "kind": kind, "since": since, "until": until}
-    events = open_campaign(folder).history(**filters)
+    events = open_campaign(folder).history(
+        sample=sample, batch=batch, kind=kind, since=since, until=until
+    )
     if as_json:
         show_json(events)
         return
@@ -55,7 +60,7 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
         show(f"Probability of coming out as wanted: {share(found['probability'])}")
     predicted = [(name, interval(said)) for name, said in found["predictions"].items()]
     show_table("Predicted", ["property", "value (90% interval)"], predicted)
-    inclusion = (found["classifier"] or {}).get("inclusion", {})
+    inclusion = found["classifier"].get("inclusion", {}) if found["classifier"] else {}
     described = [(k, v, share(inclusion.get(k))) for k, v in (found["descriptors"] or {}).items()]
     show_table("Descriptors", ["descriptor", "value", "inclusion in the classifier"], described)
     show_table(
@@ -114,9 +119,9 @@ def backup(
     say_next("keep it on another disk. To restore it, copy it back as campaign.db")
 
 
-def _show_events(events: list[dict[str, Any]]) -> None:
+def _show_events(events: Sequence["EventHeading"]) -> None:
     keys = ("actor", "kind", "summary", "reason")
     rows = [
-        [e["number"], e["at"][:16].replace("T", " "), *(e[key] for key in keys)] for e in events
+        [e["number"], e["at"][:16].replace("T", " "), *(e.get(key) for key in keys)] for e in events
     ]
     show_table("History", ["#", "UTC", "who", "kind", "what", "why"], rows)

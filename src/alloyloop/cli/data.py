@@ -1,12 +1,15 @@
 """Results in, and results out."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from alloyloop.cli.app import AsJson, By, Folder, Reason, app, open_campaign
 from alloyloop.cli.terminal import say, say_next, show_data, show_json, show_table, working
+
+if TYPE_CHECKING:
+    from alloyloop import Preview
 
 PANEL = "Results in and out"
 _TABLES = "samples, pareto, replicates, sheet, nimo-candidates or nimo-proposals."
@@ -30,16 +33,13 @@ def import_file(
     """Record results or earlier data, by the inbox's rules."""
     with working(f"Reading {file.name}"):
         campaign = open_campaign(folder, by)
-        found = (
-            campaign.preview(file, supersede)
-            if dry_run
-            else {"summary": campaign.import_file(file, supersede, reason)}
-        )
+        found = campaign.preview(file, supersede) if dry_run else None
+        summary = found["summary"] if found else campaign.import_file(file, supersede, reason)
     if as_json:
-        show_json(found)
-    elif dry_run:
+        show_json(found or {"summary": summary})
+    elif found:
         _show_preview(found)
-    say(f"Nothing was recorded. It would give: {found['summary']}" if dry_run else found["summary"])
+    say(f"Nothing was recorded. It would give: {summary}" if dry_run else summary)
     say_next("the same without --dry-run" if dry_run else f"alloyloop step {folder}")
 
 
@@ -68,7 +68,7 @@ def report(
     say_next(f"open {path}")
 
 
-def _show_preview(found: dict[str, Any]) -> None:
+def _show_preview(found: "Preview") -> None:
     show_table(
         "Columns", ["header", "read as", "sheet"], [one.values() for one in found["columns"]]
     )

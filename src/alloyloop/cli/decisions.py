@@ -1,10 +1,11 @@
 """A person's decisions."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from alloyloop.cli.app import (
+    AsJson,
     By,
     Folder,
     Reason,
@@ -16,7 +17,10 @@ from alloyloop.cli.app import (
     open_campaign,
 )
 from alloyloop.cli.running import finish_tick
-from alloyloop.cli.terminal import say, say_next, working
+from alloyloop.cli.terminal import say, say_next, show_json, working
+
+if TYPE_CHECKING:
+    from alloyloop import SampleMessage
 
 PANEL = "Decide"
 
@@ -51,10 +55,12 @@ def cancel(
 
 
 @app.command(rich_help_panel=PANEL)
-def remake(folder: Folder, sample: SampleId, reason: Reason, by: By = None) -> None:
+def remake(
+    folder: Folder, sample: SampleId, reason: Reason, by: By = None, as_json: AsJson = False
+) -> None:
     """Order a sample again, under a linked id."""
     campaign = open_campaign(folder, by)
-    say(campaign.remake(sample, reason=reason))
+    _show_order(campaign.remake(sample, reason=reason), as_json)
     say_next(campaign.status()["next"])
 
 
@@ -75,10 +81,11 @@ def add(
     reason: Reason,
     settings: Settings = None,
     by: By = None,
+    as_json: AsJson = False,
 ) -> None:
     """Add an alloy of your own to the open batch."""
     campaign = open_campaign(folder, by)
-    say(campaign.add(formula, assignments(settings), reason=reason))
+    _show_order(campaign.add(formula, assignments(settings), reason=reason), as_json)
     say_next(campaign.status()["next"])
 
 
@@ -104,3 +111,9 @@ def correct(
     elif withdraw_file:
         say(campaign.withdraw_file(withdraw_file, reason=reason))
     say_next(campaign.status()["next"])
+
+
+def _show_order(message: "SampleMessage", as_json: bool) -> None:
+    if as_json:
+        show_json({"sample_id": message.sample_id, "summary": message})
+    say(message)

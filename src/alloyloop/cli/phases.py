@@ -4,17 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from alloyloop import Refusal, counted
 from alloyloop.cli.app import AsJson, app, assignments
 from alloyloop.cli.terminal import complain, say_next, share, show, show_json, show_table, working
-from alloyloop.domain.errors import Refusal
-from alloyloop.domain.text import counted
 
 if TYPE_CHECKING:
-    from alloyloop.domain.spec.lab import Columns
+    from alloyloop import PhaseAnswer, PhaseFit
 
 phase = typer.Typer(
     help="Predict phases, or fit a phase model to your own table.", no_args_is_help=True
@@ -64,22 +63,27 @@ def fit(
         raise typer.BadParameter(
             "--wbic takes a number or `all`; a regression's evidence is exact."
         )
-    from alloyloop.domain.models.phase.mixture import ANCHORS
-    from alloyloop.flows.studies.phases import ExampleFiles, Recipe, fit_phase_model
+    from alloyloop import fit_phase_model
 
-    source = ExampleFiles(files, column, target, assignments(label), _columns(layout, sheet))
-    recipe = Recipe(list(dict.fromkeys(anchor or ANCHORS)), kind.value, max_descriptors, correction)
     with _without_a_spec(), working("Reading") as say:
-        sampler = None
-        if wbic:
-            from alloyloop.domain.models.phase.wbic import Wbic
-
-            sampler = Wbic(kind.value, None if wbic == "all" else int(wbic))
-            sampler.progress = lambda done, total: say(f"NUTS: {done} of {total} subsets")
         report = fit_phase_model(
-            source, output, recipe, choose_anchors, sampler, threshold, credit, say
+            files,
+            output,
+            column=column,
+            labels=assignments(label),
+            target=target,
+            sheet=sheet,
+            layout=assignments(layout),
+            kind=kind.value,
+            anchors=anchor or (),
+            choose_anchors=choose_anchors,
+            max_descriptors=max_descriptors,
+            correction=correction,
+            wbic="all" if wbic == "all" else int(wbic or 0),
+            threshold=threshold,
+            credit=credit,
+            say=say,
         )
-    report["wbic"] = sampler.diagnostics if sampler else []
     (show_json if as_json else _show_fit)(report)
     say_next(f"open {report['plots']}, or: alloyloop phase predict --model {output} FORMULA")
 
@@ -96,10 +100,12 @@ def predict(
     """The probability of a single solid solution, and why."""
     if not (formulas or file):
         raise typer.BadParameter("Give a FORMULA or --file.")
-    from alloyloop.flows.studies.phases import predict_phases
+    from alloyloop import predict_phases
 
     with _without_a_spec():
-        answers = predict_phases(formulas or (), file, model, _columns(layout, sheet))
+        answers = predict_phases(
+            formulas or (), file=file, model=model, sheet=sheet, layout=assignments(layout)
+        )
     errors = [_with_option(answer["error"]) for answer in answers if "error" in answer]
     if as_json:
         show_json(answers)
@@ -116,13 +122,6 @@ def predict(
     raise typer.Exit(1 if errors else 0)
 
 
-def _columns(layout: Words, sheet: str | None) -> "Columns":
-    from alloyloop.domain.spec.lab import Columns
-    from alloyloop.domain.spec.sections import validated
-
-    return validated(Columns, {"sheet": sheet} | assignments(layout), "--layout")
-
-
 def _with_option(message: str) -> str:
     """The table reader points to campaign.toml, which these commands do not have."""
     return message + " Here, give such a key as --layout KEY=VALUE." * ("[columns]" in message)
@@ -136,7 +135,7 @@ def _without_a_spec() -> Iterator[None]:
         raise Refusal(_with_option(str(refusal))) from None
 
 
-def _answer(one: dict[str, Any]) -> list[Any]:
+def _answer(one: "PhaseAnswer") -> list[str]:
     largest = sorted(one["contributions"].items(), key=lambda pair: -abs(pair[1]))
     reasons = [
         f"{name} {value:+.3g}" if "value" in one else f"{name} {value:+.1f}"
@@ -148,13 +147,13 @@ def _answer(one: dict[str, Any]) -> list[Any]:
         one["formula"],
         share(one.get("probability")),
         f"{one['value']:.4g} ± {one['deviation']:.2g}" if "value" in one else "",
-        max(lattices, key=lattices.get, default=""),
+        max(lattices, key=lambda name: lattices[name], default=""),
         one["anchor"],
         ", ".join(reasons),
     ]
 
 
-def _show_fit(report: dict[str, Any]) -> None:
+def _show_fit(report: "PhaseFit") -> None:
     target = report["target"]
     show(
         f"{report['rows']:,} rows gave {report['alloys']:,} alloys. Rows with no "
@@ -188,7 +187,7 @@ def _show_fit(report: dict[str, Any]) -> None:
         ],
     )
     keys = ["laplace", "wbic", "r_hat", "effective_draws", "divergences"]
-    show_table("NUTS", keys, [[one[key] for key in keys] for one in report["wbic"][:20]])
+    show_table("NUTS", keys, [[one.get(key) for key in keys] for one in report["wbic"][:20]])
     if doubtful := [
         one for one in report["wbic"] if one["r_hat"] > _CONVERGED or one["divergences"]
     ]:
@@ -197,6 +196,8 @@ def _show_fit(report: dict[str, Any]) -> None:
         numbers = [(key, value) for key, value in scores.items() if isinstance(value, float | int)]
         show_table("On chemical systems held out", ["", "value"], numbers)
         classes = [
-            [key, *scores[key].values()] for key in ("single_phase", "multi_phase") if key in scores
+            [key, *one.values()]
+            for key in ("single_phase", "multi_phase")
+            if isinstance(one := scores.get(key), dict)
         ]
         show_table("At a threshold of 0.5", ["", "precision", "recall", "F1", "support"], classes)

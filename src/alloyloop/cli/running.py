@@ -3,20 +3,17 @@
 import shlex
 import signal
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from alloyloop.cli.app import AsJson, Folder, app, listed, open_campaign
 from alloyloop.cli.status_view import MAX_PROBLEMS, show_awaited, show_status
 from alloyloop.cli.terminal import complain, err, say, say_next, show_json, working
-from alloyloop.domain.errors import Refusal
 
 if TYPE_CHECKING:
-    from alloyloop.campaign import Campaign
-    from alloyloop.flows.loop.tick import TickReport
+    from alloyloop import Campaign, TickReport
 
 PANEL = "Run a campaign"
 Names = list[str] | None
@@ -32,7 +29,7 @@ _STAGE_WORDS = {
 @app.command(rich_help_panel=PANEL)
 def demo(folder: Folder = "alloyloop-demo") -> None:
     """A whole campaign on the simulated lab, through Prefect."""
-    from alloyloop.campaign import Campaign
+    from alloyloop import Campaign
 
     campaign = Campaign.demo(folder)
     say("Seeking a hard, light, single-phase FCC alloy. Every result is simulated.")
@@ -51,20 +48,26 @@ def init(
     phases: Annotated[Names, typer.Option(help="Single phases that count, like FCC.")] = None,
     batch_size: Annotated[int, typer.Option(help="Samples in a batch.")] = 8,
     max_batches: Annotated[int | None, typer.Option(help="The first batch counts.")] = None,
-    step: Annotated[
-        float | None, typer.Option(help="Of the lattice, in at%; by default 5.")
-    ] = None,
+    step: Annotated[float | None, typer.Option(help="Of the grid, in at%; by default 5.")] = None,
     pool: Annotated[str | None, typer.Option(help="A file of candidate alloys.")] = None,
     lab: Annotated[str, typer.Option(help="folder, table or simulated.")] = "folder",
 ) -> None:
     """Write a commented campaign.toml."""
-    from alloyloop.campaign import Campaign
+    from alloyloop import Campaign
 
-    settings: dict[str, Any] = {"phases": listed(phases), "from_file": from_file}
-    settings |= {"batch_size": batch_size, "max_batches": max_batches, "step": step}
-    settings |= {"pool": pool, "lab": lab}
-    symbols = [word for group in listed(elements) for word in group.replace("-", " ").split()]
-    campaign = Campaign.create(folder, symbols, maximize or (), minimize or (), **settings)
+    campaign = Campaign.create(
+        folder,
+        elements or (),
+        maximize or (),
+        minimize or (),
+        from_file,
+        batch_size=batch_size,
+        max_batches=max_batches,
+        step=step,
+        pool=pool,
+        phases=listed(phases),
+        lab=lab,
+    )
     say(f"Wrote {folder}/campaign.toml.")
     importing = f"alloyloop import {shlex.join([folder, str(from_file)])} --dry-run"
     say_next(f"read it, then: {importing if from_file else campaign.status()['next']}")
@@ -104,7 +107,7 @@ def serve(
     """Tick campaigns on a schedule, as Prefect deployments, until they are finished."""
     if every and cron:
         raise typer.BadParameter("Give --every or --cron, not both.")
-    from alloyloop.flows.orchestration import serving
+    from alloyloop import serving
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     raise typer.Exit(0 if serving.serve(folders, every, cron, say) else 1)
@@ -116,11 +119,9 @@ def example_node(
     seconds: Annotated[float, typer.Option(min=0, help="How long a sample takes.")] = 0,
 ) -> None:
     """A MADSci node backed by the simulated lab, to try an instrument campaign on."""
-    if not find_spec("madsci"):
-        raise Refusal('The example node needs the madsci extra: pip install ".[madsci]".')
-    from alloyloop.adapters.labs.example_node import serve_node
+    from alloyloop import serve_example_node
 
-    serve_node(port, seconds)
+    serve_example_node(port, seconds)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -167,5 +168,7 @@ def _run(campaign: "Campaign") -> None:
     with working("Opening the campaign") as update:
         finished = campaign.run(watch, stage_words(update))
     found = campaign.status()
-    show_status(found | {"next": f"open {campaign.report()}"} if finished else found)
+    if finished:
+        found["next"] = f"open {campaign.report()}"
+    show_status(found)
     raise typer.Exit(0 if finished else 1)

@@ -1,21 +1,25 @@
 """A campaign's status, for people."""
 
-from typing import Any
+from collections.abc import Sized
+from typing import TYPE_CHECKING
 
+from alloyloop import caveated, interval, listed
 from alloyloop.cli.terminal import say_next, share, show, show_table
-from alloyloop.domain.text import caveated, interval, listed
+
+if TYPE_CHECKING:
+    from alloyloop import Status
 
 MAX_ROWS = 24
 MAX_PROBLEMS = 20
 _BAR = 30
 
 
-def show_status(status: dict[str, Any]) -> None:
+def show_status(status: "Status") -> None:
     budget = f" of {status['max_batches']}" if status["max_batches"] else ""
     counts = [
-        f"{status[key]} {key}"
+        f"{status.get(key)} {key}"
         for key in ("measured", "pending", "failed", "cancelled")
-        if status[key]
+        if status.get(key)
     ]
     because = f" ({status['finished_because']})" if status["finished_because"] else ""
     name = caveated(status["name"], status["simulated"])
@@ -48,7 +52,7 @@ def show_status(status: dict[str, Any]) -> None:
     say_next(status["next"])
 
 
-def show_awaited(status: dict[str, Any]) -> None:
+def show_awaited(status: "Status") -> None:
     awaited = status["awaited"]
     names = list(dict.fromkeys(name for one in awaited for name in one["predictions"] or ()))[:3]
     show_table(
@@ -69,21 +73,21 @@ def show_awaited(status: dict[str, Any]) -> None:
     )
 
 
-def _show_best(status: dict[str, Any]) -> None:
+def _show_best(status: "Status") -> None:
     objectives = status["objectives"]
     titles = [objective["title"] for objective in objectives]
     show_table(
         _counted("Best alloys" if len(objectives) > 1 else "Best alloy", status["best"]),
         ["sample", "lab id", "alloy", "as measured", *titles, "phase", "remark"],
         [
-            [one[key] for key in ("sample_id", "lab_id", "alloy", "measured_alloy")]
+            [one.get(key) for key in ("sample_id", "lab_id", "alloy", "measured_alloy")]
             + [*one["values"].values(), one["phase"], one["remark"]]
             for one in status["best"][:MAX_ROWS]
         ],
     )
 
 
-def _show_progress(status: dict[str, Any]) -> None:
+def _show_progress(status: "Status") -> None:
     steps = status["hypervolume"]
     if len(steps) > 1 and (whole := steps[-1]["value"]):
         show_table(
@@ -100,5 +104,5 @@ def _show_progress(status: dict[str, Any]) -> None:
         )
 
 
-def _counted(title: str, rows: list[Any]) -> str:
+def _counted(title: str, rows: Sized) -> str:
     return f"{title} (the first {MAX_ROWS} of {len(rows)})" if len(rows) > MAX_ROWS else title

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from alloyloop import caveated, interval
 from alloyloop.cli.app import AsJson, Folder, Settings, app, assignments, listed, open_campaign
 from alloyloop.cli.terminal import progress, say, say_next, share, show_json, show_table, working
-from alloyloop.domain.text import caveated, interval
 
 PANEL = "Plan ahead"
 seed = typer.Typer(

@@ -5,14 +5,13 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from alloyloop.domain.text import number
+from alloyloop import number
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -55,7 +54,7 @@ def show_data(text: str) -> None:
         print(_CONTROL.sub("?", text), end="")
 
 
-def show_json(value: Any) -> None:
+def show_json(value: object) -> None:
     show_data(json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
@@ -63,7 +62,7 @@ def share(value: float | None) -> str:
     return "" if value is None else f"{value:.0%}"
 
 
-def show_table(title: str, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+def show_table(title: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Columns that are empty in every row are left out."""
     cells = [[number(c) if isinstance(c, float | None) else str(c) for c in row] for row in rows]
     if not cells:

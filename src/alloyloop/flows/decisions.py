@@ -3,14 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from alloyloop.adapters.inbox import is_cut_off
 from alloyloop.adapters.tables.campaign_tables import campaign_tables
+from alloyloop.adapters.tables.in_memory import exact_text
 from alloyloop.adapters.tables.rows import named_treatments, read_results, typed_values
 from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.record.decisions import Ruling, added
-from alloyloop.domain.record.facts import Measurement, Retraction
+from alloyloop.domain.record.decisions import Ruling, added, remade
+from alloyloop.domain.record.facts import Measurement, Retraction, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import EventKind
 from alloyloop.domain.results.comparison import Source
@@ -20,6 +22,12 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, counted
 from alloyloop.flows.hold import keep_register, refuse_if_held
 from alloyloop.flows.workspace import Workspace, spec_of
+
+
+class SampleMessage(str):
+    """What was ordered, in words, with the new sample's id."""
+
+    sample_id: str
 
 
 def required(reason: str) -> str:
@@ -87,7 +95,21 @@ def _listed(values: list[Measurement], name: str) -> str:
 
 
 def rule(workspace: Workspace, reason: str, ruling: Callable[[Spec, Ledger], Ruling]) -> str:
-    """Records a decision about samples. The tick's lock keeps it from crossing a dispatch."""
+    """Records a decision about samples, and returns its summary."""
+    return _record(workspace, reason, ruling)[1]
+
+
+def _order(
+    workspace: Workspace, reason: str, ruling: Callable[[Spec, Ledger], Ruling]
+) -> SampleMessage:
+    _, summary, facts = _record(workspace, required(reason), ruling)
+    message = SampleMessage(summary)
+    message.sample_id = next(fact.id for fact in facts if isinstance(fact, Sample))
+    return message
+
+
+def _record(workspace: Workspace, reason: str, ruling: Callable[[Spec, Ledger], Ruling]) -> Ruling:
+    """The tick's lock keeps a decision from crossing a dispatch."""
     with workspace.lock:
         workspace.adopt_spec()
         refuse_if_held(workspace)
@@ -96,15 +118,22 @@ def rule(workspace: Workspace, reason: str, ruling: Callable[[Spec, Ledger], Rul
             kind, summary, facts = ruling(spec_of(ledger), ledger)
             journal.append(kind, summary, facts, reason)
         keep_register(workspace)
-    return summary
+    return kind, summary, facts
 
 
-def add_alloy(workspace: Workspace, formula: str, settings: Mapping[str, str], reason: str) -> str:
+def remake(workspace: Workspace, sample: str, reason: str) -> SampleMessage:
+    return _order(workspace, reason, partial(remade, name=sample))
+
+
+def add_alloy(
+    workspace: Workspace, formula: str, settings: Mapping[str, Cell], reason: str
+) -> SampleMessage:
     def ruling(spec: Spec, ledger: Ledger) -> Ruling:
-        treatment, *others = named_treatments(spec, settings)
+        typed = {name: exact_text(cell, spec.columns.decimal) for name, cell in settings.items()}
+        treatment, *others = named_treatments(spec, typed)
         if others:
             name = next(key for key, value in others[-1].items() if value != treatment[key])
             raise Refusal(f"Say how it is to be treated: --set {name}=VALUE.")
         return added(spec, ledger, Candidate(spec.space.alloy(formula, ratios=False), treatment))
 
-    return rule(workspace, required(reason), ruling)
+    return _order(workspace, reason, ruling)

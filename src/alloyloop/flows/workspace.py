@@ -47,7 +47,7 @@ class Edit:
 
 class Workspace:
     def __init__(self, folder: str | Path, actor: str | None = None) -> None:
-        self.shown, self.folder = str(folder), Path(folder).absolute()
+        self._given, self.folder = str(folder), Path(folder).absolute()
         self.actor = actor or os.environ.get("ALLOYLOOP_USER") or _login_name()
         self.database = Database(self.folder / "campaign.db")
         # The operating system frees this lock when its holder dies, so it is never stale.
@@ -57,6 +57,14 @@ class Workspace:
         self._problem: tuple[tuple[object, ...], Problem] | None = None
         if not self.database.path.exists():
             read_spec_text(self.folder)
+
+    @property
+    def shown(self) -> str:
+        """The folder as the user wrote it, for as long as that leads here from where they are."""
+        with suppress(OSError):  # The working directory may be gone.
+            if Path(self._given).absolute() == self.folder:
+                return self._given
+        return str(self.folder)
 
     @contextmanager
     def journal(self, write: bool = False) -> Iterator[Journal]:
@@ -162,7 +170,7 @@ class Workspace:
             number, head = journal.head()
         # With the hash, campaigns can share a folder of backups.
         name = f"campaign-event-{number:06}-{head[:8]}.db"
-        target = Path(output or Path(self.shown, "backups"))
+        target = Path(output or self.folder / "backups")
         if target.is_dir() or not output:
             target /= name
         elif target.exists():

@@ -1,6 +1,6 @@
 """The figures of a campaign's report. One with nothing to show is left out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -14,6 +14,7 @@ from alloyloop.adapters.figures.style import (
     RED,
     SYMBOLS,
     Figure,
+    PlotlyJson,
     Trace,
     guide,
     line,
@@ -26,6 +27,7 @@ from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.record.states import SampleStatus
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.views.status_fields import HypervolumeStep
 
 _MAX_PAIRS = 10
 _BEST = {"color": RED, "symbol": "diamond", "size": 11, "line": {"color": "#fff", "width": 1}}
@@ -43,7 +45,7 @@ def hover(spec: Spec, record: Record) -> str:
     )
 
 
-def _groups(ranking: ParetoRanking) -> Iterator[tuple[str, list[int], dict[str, Any]]]:
+def _groups(ranking: ParetoRanking) -> Iterator[tuple[str, list[int], PlotlyJson]]:
     spec, front = ranking.spec, set(ranking.front)
     heard = [n for n, r in enumerate(ranking.records) if n not in front and any(r.values.values())]
     sound = {n for n in heard if ranking.records[n].sound(spec)}
@@ -79,7 +81,7 @@ def front_figures(ranking: ParetoRanking) -> Iterator[Figure]:
         yield Figure(title, traces, titles[x], titles[y], caption, layout)
 
 
-def progress_figures(steps: Sequence[Mapping[str, Any]]) -> Iterator[Figure]:
+def progress_figures(steps: Sequence[HypervolumeStep]) -> Iterator[Figure]:
     if len(steps) > 1 and steps[-1]["value"]:
         shares = [step["value"] / steps[-1]["value"] for step in steps]
         trace = line("", [step["batch"] for step in steps], shares)
@@ -173,5 +175,5 @@ def _diagonal(values: Sequence[Any]) -> Trace:
     return guide(ends, ends)
 
 
-def _batch_axis(last: float) -> dict[str, Any]:
+def _batch_axis(last: float) -> PlotlyJson:
     return {"xaxis": {"dtick": 1 + int(last) // 15}}

@@ -1,7 +1,6 @@
 """Figures of the phase classifier."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,21 +9,24 @@ from alloyloop.domain.alloys.composition import formula
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS, describe_formulas
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.phase.mixture import anchor_name
+from alloyloop.domain.models.summaries import MixtureSummary
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.numerics.projection import principal_components
+from alloyloop.domain.numerics.scores import ClassificationScores
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.views.study_fields import PhaseFit
 
 _MAX_LOADINGS = 6
 _DOWNWARDS = {"yaxis": {"autorange": "reversed"}}
 
 
-def weights_figure(summary: Mapping[str, Any]) -> Figure:
+def weights_figure(summary: MixtureSummary, regression: bool = False) -> Figure:
     traces = [
         bars(anchor_name(anchor), summary["descriptors"], weights, style)
         | {"error_x": {"array": [1.645 * x for x in summary["deviations"][anchor]], "thickness": 1}}
         for style, (anchor, weights) in enumerate(summary["weights"].items())
     ]
-    meaning = "raises the estimate" if summary.get("target") else "favours the outcome"
+    meaning = "raises the estimate" if regression else "favours the outcome"
     caption = f"In the likeliest subset, with 90% intervals. Positive {meaning}."
     return Figure(
         "Weights by anchor", traces, "weight per standard deviation", "", caption, _DOWNWARDS
@@ -80,7 +82,7 @@ def pca_figure(
     )
 
 
-def subset_figures(report: Mapping[str, Any]) -> list[Figure]:
+def subset_figures(report: PhaseFit) -> list[Figure]:
     names = sorted(DESCRIPTORS, key=lambda name: -report["inclusion"][name])
     subsets = report["subsets"]
     grid = {
@@ -102,17 +104,18 @@ def subset_figures(report: Mapping[str, Any]) -> list[Figure]:
         "yaxis": {"autorange": "reversed", "showgrid": False, "dtick": 1},
         "xaxis": {"showgrid": False},
     }
-    return [Figure("Subset probabilities", [grid], "", "", caption, layout), weights_figure(report)]
+    weights = weights_figure(report, regression=bool(report["target"]))
+    return [Figure("Subset probabilities", [grid], "", "", caption, layout), weights]
 
 
-def held_out_figures(scores: Mapping[str, Any]) -> list[Figure]:
+def held_out_figures(scores: ClassificationScores) -> list[Figure]:
     screening, rows = scores["screening"], scores["calibration"]
     stages = ["before", f"after {screening['threshold']:g}"]
     counts = [
         bars(name, stages, [screening["before"][n], screening["after"][n]], n)
         for n, name in enumerate(("single phase", "other"))
     ]
-    said, found = ([row[key] for row in rows] for key in ("said", "found"))
+    said, found = [row["said"] for row in rows], [row["found"] for row in rows]
     curve = [guide([0, 1], [0, 1]), line("", said, found)]
     caption = "On chemical systems that were held out of the fit."
     return [

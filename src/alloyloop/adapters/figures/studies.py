@@ -2,30 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from alloyloop.adapters.figures.maps import backdrop, composition_map, on_map
-from alloyloop.adapters.figures.style import RED, Figure, band, line
+from alloyloop.adapters.figures.style import RED, Figure, Trace, band, line
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.views.normalised_hypervolume import curves, dominance
+from alloyloop.domain.views.study_fields import BacktestRun
 
 _BATCH_AXIS = {"xaxis": {"dtick": 1}}
 _MAX_PAIRS = 10
 
 
 def backtest_figures(
-    result: Mapping[str, Any], order: Sequence[str], space: Candidates
+    played: Sequence[BacktestRun], order: Sequence[str], space: Candidates
 ) -> list[Figure]:
-    arms: dict[str, list[dict[str, Any]]] = {}
-    for run in result["runs"]:
+    arms: dict[str, list[BacktestRun]] = {}
+    for run in played:
         arms.setdefault(f"{run['strategy']} seed, {run['policy']} policy", []).append(run)
     table = curves([run["hypervolume"] for runs in arms.values() for run in runs])
     scores = dict(zip(arms, np.split(table, len(arms)), strict=True))
     batches, styles = np.arange(1, table.shape[1] + 1), {name: n for n, name in enumerate(arms)}
 
-    def banded(name: str, values: np.ndarray, low: float) -> list[dict[str, Any]]:
+    def banded(name: str, values: np.ndarray, low: float) -> list[Trace]:
         ends = np.quantile(values, [low, 1 - low], axis=0)
         style = styles[name]
         return [
@@ -46,7 +46,7 @@ def backtest_figures(
         figures.append(
             Figure("Pairwise dominance", traces, "batch", "share of runs", caption, _BATCH_AXIS)
         )
-    for strategy, run in {run["strategy"]: run for run in result["runs"][::-1]}.items():
+    for strategy, run in {run["strategy"]: run for run in played[::-1]}.items():
         fractions = np.array([[one[name] for name in space.elements] for one in run["batches"][0]])
         seed = Candidates(space.elements, (), fractions / 100, np.zeros((len(fractions), 0)))
         figures.append(_seed_map(strategy, seed, order, space))

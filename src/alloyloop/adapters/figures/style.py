@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-Trace = dict[str, Any]
+PlotlyJson = dict[str, Any]
+"""Any part of a figure. Its keys are Plotly's."""
+Trace = PlotlyJson
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 """Okabe and Ito's palette, for colour-blind readers. Shapes and dashes differ too."""
@@ -23,10 +25,10 @@ class Figure:
     x: str = ""
     y: str = ""
     caption: str = ""
-    layout: dict[str, Any] = field(default_factory=dict)
+    layout: PlotlyJson = field(default_factory=dict)
 
-    def plotly(self) -> dict[str, Any]:
-        layout: dict[str, Any] = {
+    def plotly(self) -> PlotlyJson:
+        layout: PlotlyJson = {
             "margin": {"l": 60, "r": 16, "t": 10, "b": 58},
             "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1d2530"},
             "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
@@ -96,5 +98,5 @@ def bars(name: str, labels: Sequence[str], values: Any, style: int = 0) -> Trace
     }
 
 
-def label(x: float, y: float, text: str) -> dict[str, Any]:
+def label(x: float, y: float, text: str) -> PlotlyJson:
     return {"x": float(x), "y": float(y), "text": words(text), "showarrow": False}

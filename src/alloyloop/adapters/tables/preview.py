@@ -1,6 +1,6 @@
 """How a file would be read, for `import --dry-run`."""
 
-from typing import Any
+from typing import TypedDict
 
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.layout import Layout
@@ -11,9 +11,37 @@ from alloyloop.domain.results.rows import Row
 from alloyloop.domain.spec.campaign import Spec
 
 
-def preview(
-    spec: Spec, table: Table, layout: Layout, rows: list[Row], merged: Merge
-) -> dict[str, Any]:
+class PreviewColumn(TypedDict):
+    """What a column would be read as."""
+
+    header: str
+    read_as: str
+    sheet: str
+
+
+class PreviewRow(TypedDict):
+    """The sample that a row would be matched with, and what it would add."""
+
+    sheet: str
+    row: int
+    lab_id: str
+    sample_id: str | None
+    new_sample: bool
+    alloy: str
+    values: dict[str, float | str]
+    new_values: list[str]
+    """Those of `values` that the record does not have yet."""
+
+
+class Preview(TypedDict):
+    """How a file would be read, as `import --dry-run --json` prints it."""
+
+    summary: str
+    columns: list[PreviewColumn]
+    rows: list[PreviewRow]
+
+
+def preview(spec: Spec, table: Table, layout: Layout, rows: list[Row], merged: Merge) -> Preview:
     created = {fact.id for fact in merged.facts if isinstance(fact, Sample)}
     new = {(fact.row, fact.property) for fact in merged.facts if isinstance(fact, Measurement)}
     return {

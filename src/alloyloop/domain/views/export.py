@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from typing import Any
 
 from alloyloop.domain.alloys.composition import formula
 from alloyloop.domain.record.conditions import SEVERAL, condition_kind
@@ -11,13 +10,19 @@ from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import cell_text
-from alloyloop.domain.views.sheet import derived_headers
+from alloyloop.domain.views.audit_fields import MeasuredValue
+from alloyloop.domain.views.sheet import TableRow, derived_headers
 
+TEXT_COLUMNS = (
+    *("sample_id", "lab_id", "remake_of", "status", "phase", "notes", "formula"),
+    *("property", "unit", "specimen", "source", "file", "sheet"),
+)
+"""Of any table, those that hold text."""
 _PROVENANCE = ("unit", "specimen", "source", "row", "file", "event", "sheet")
 _TEXTS = ("phase", "status", "notes", "composition", "treatment", "details")
 
 
-def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[dict[str, Any]]]:
+def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]:
     """One row a sample, in id order. Optional columns appear if any sample has them."""
     records, elements = ledger.in_order(), spec.space.elements
     ranking = ParetoRanking(spec, records)
@@ -29,7 +34,7 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[dict[str, 
     rows = []
     for position, record in enumerate(records):
         sample = record.sample
-        row: dict[str, Any] = {"sample_id": record.id, "batch": sample.batch}
+        row: TableRow = {"sample_id": record.id, "batch": sample.batch}
         row["status"] = record.status(spec)
         row |= {name: sample.composition.get(name, 0.0) for name in elements} | record.treatment
         if measured := record.measured_composition:
@@ -61,24 +66,23 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[dict[str, 
     return [*header, *extras], rows
 
 
-def sample_documents(spec: Spec, ledger: Ledger) -> list[dict[str, Any]]:
+def sample_documents(spec: Spec, ledger: Ledger) -> list[dict[str, object]]:
     """The table's rows, each with every single value and where it came from."""
     header, rows = sample_table(spec, ledger)
     return [
-        {name: row.get(name) for name in header}
-        | {"measurements": measurements(ledger.records[row["sample_id"]])}
-        for row in rows
+        {name: row.get(name) for name in header} | {"measurements": measurements(record)}
+        for row, record in zip(rows, ledger.in_order(), strict=True)
     ]
 
 
-def replicate_table(ledger: Ledger) -> tuple[list[str], list[dict[str, Any]]]:
+def replicate_table(ledger: Ledger) -> tuple[list[str], list[dict[str, object]]]:
     """One row for each single value, retracted ones too."""
     header = ["sample_id", "property", "value", "retracted", *_PROVENANCE]
     found = ((record.id, value) for record in ledger.in_order() for value in measurements(record))
-    return header, [{"sample_id": name} | value for name, value in found]
+    return header, [{"sample_id": name, **value} for name, value in found]
 
 
-def measurements(record: Record) -> list[dict[str, Any]]:
+def measurements(record: Record) -> list[MeasuredValue]:
     live = [value for same in record.values.values() for value in same]
     retracted = {value.id for value in record.retracted}
     return [
@@ -86,8 +90,14 @@ def measurements(record: Record) -> list[dict[str, Any]]:
             "property": value.property,
             "value": value.text if value.number is None else value.number,
             "retracted": value.id in retracted,
+            "unit": value.unit,
+            "specimen": value.specimen,
+            "source": value.source,
+            "row": value.row,
+            "file": value.file,
+            "event": value.event,
+            "sheet": value.sheet,
         }
-        | {key: getattr(value, key) for key in _PROVENANCE}
         for value in sorted(live + record.retracted, key=lambda value: value.id)
     ]
 
@@ -111,7 +121,7 @@ def _details(record: Record) -> dict[str, str]:
     return found
 
 
-def _property(record: Record, name: str) -> dict[str, Any]:
+def _property(record: Record, name: str) -> TableRow:
     numbers, mean = record.numbers(name), record.mean(name)
     if len(set(numbers)) > 1:
         mean = float(f"{mean:.15g}")  # or 4.1 and 4.3 would give 4.199999999999999
@@ -119,7 +129,7 @@ def _property(record: Record, name: str) -> dict[str, Any]:
     return {name: mean, f"{name}_replicates": listed}
 
 
-def _used(rows: list[dict[str, Any]], names: list[str]) -> list[str]:
+def _used(rows: list[TableRow], names: list[str]) -> list[str]:
     return [name for name in names if any(row.get(name) not in (None, "") for row in rows)]
 
 

@@ -1,7 +1,7 @@
 """Where a campaign stands, from what is recorded alone: no model is fitted."""
 
+from copy import deepcopy
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -10,19 +10,26 @@ from alloyloop.domain.alloys.phase_labels import checked_phase_name
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.numerics.scores import log_loss
 from alloyloop.domain.record.conditions import unlike_replicates
-from alloyloop.domain.record.facts import CUT_OFF, IMPORTED
+from alloyloop.domain.record.facts import CUT_OFF, IMPORTED, Closure, Proposal
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.lifecycle import STALL, Finish, Propose, decide, state
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
+from alloyloop.domain.views.status_fields import (
+    AwaitedSample,
+    BestAlloy,
+    IntervalCoverage,
+    PhaseForecasts,
+    RecordedStatus,
+)
 
 OFF_TARGET = 3.0
 """A melt is flagged if any element is further than this from its target, in at%."""
 
 
-def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
+def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
     records = ledger.in_order()
     statuses = [record.status(spec) for record in records]
     ranking, decision = ParetoRanking(spec, records), decide(spec, ledger)
@@ -31,8 +38,8 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
         for record, status in zip(records, statuses, strict=True)
         if status == SampleStatus.PENDING
     ]
-    review, progress = latest_review(ledger), ranking.progress()
-    gain = _tempered(review.get("gain"), ledger, ranking)
+    (untempered, warning), progress = _latest_review(ledger), ranking.progress()
+    gain = _tempered(untempered, ledger, ranking)
     phases, coverage = phase_forecasts(spec, records), interval_coverage(spec, records)
     return {
         "name": spec.name,
@@ -43,25 +50,14 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
         "finished_because": decision.reason if isinstance(decision, Finish) else None,
         "batches": ledger.last_batch,
         "max_batches": spec.max_batches,
-        **{
-            name: statuses.count(name)
-            for name in (
-                SampleStatus.PENDING,
-                SampleStatus.MEASURED,
-                SampleStatus.FAILED,
-                SampleStatus.CANCELLED,
-            )
-        },
+        "pending": statuses.count(SampleStatus.PENDING),
+        "measured": statuses.count(SampleStatus.MEASURED),
+        "failed": statuses.count(SampleStatus.FAILED),
+        "cancelled": statuses.count(SampleStatus.CANCELLED),
         "objectives": [
             {"name": one.name, "goal": one.goal, "title": one.title} for one in spec.objectives
         ],
-        "awaited": [
-            _named(spec, record)
-            | {"missing": record.missing(spec), "stage": record.stage}
-            | {"partly_measured": any(map(record.values.get, spec.awaited))}
-            | {key: record.sample.reasons.get(key) for key in ("predictions", "probability")}
-            for record in pending
-        ],
+        "awaited": [_awaited(spec, record) for record in pending],
         "best": [_leader(ranking, row) for row in ranking.front],
         "hypervolume": [{"batch": n, "value": v} for n, v in progress.items()],
         "expected_gain": gain,
@@ -79,19 +75,20 @@ def summarise(spec: Spec, ledger: Ledger) -> dict[str, Any]:
             *_unrecorded(records, statuses),
         ],
         "problems": [
-            *filter(None, [*ledger.notices.values(), review.get("warning")]),
+            *filter(None, [*ledger.notices.values(), warning]),
             *(_lost(record) for record in pending if record.stage == Stage.LOST),
         ],
     }
 
 
-def latest_review(ledger: Ledger) -> dict[str, Any]:
-    """What the models said when they were last fitted."""
-    last = [*ledger.proposals[-1:], *filter(None, [ledger.closure])]
-    return max(last, key=lambda fact: fact.event).review if last else {}  # type: ignore[attr-defined]
+def _latest_review(ledger: Ledger) -> tuple[float | None, str | None]:
+    """The gain that the models expected when they were last fitted, and their warning."""
+    last: list[Proposal | Closure] = [*ledger.proposals[-1:], *filter(None, [ledger.closure])]
+    review = max(last, key=lambda fact: fact.event).review if last else {}
+    return review.get("gain"), review.get("warning")
 
 
-def phase_forecasts(spec: Spec, records: list[Record]) -> dict[str, float] | None:
+def phase_forecasts(spec: Spec, records: list[Record]) -> PhaseForecasts | None:
     """How well the probabilities, as recorded beforehand, foretold the labels."""
     pairs = [(r.sample.reasons.get("probability"), r.has_wanted_phase(spec)) for r in records]
     scored = np.array([pair for pair in pairs if None not in pair], dtype=float)
@@ -114,7 +111,7 @@ def phase_forecasts(spec: Spec, records: list[Record]) -> dict[str, float] | Non
     }
 
 
-def interval_coverage(spec: Spec, records: list[Record]) -> dict[str, int] | None:
+def interval_coverage(spec: Spec, records: list[Record]) -> IntervalCoverage | None:
     hits = [
         said["low"] <= value <= said["high"]
         for record in records
@@ -124,7 +121,7 @@ def interval_coverage(spec: Spec, records: list[Record]) -> dict[str, int] | Non
     return {"values": len(hits), "inside": sum(hits)} if hits else None
 
 
-def _track_record(phases: dict[str, float] | None, coverage: dict[str, int] | None) -> list[str]:
+def _track_record(phases: PhaseForecasts | None, coverage: IntervalCoverage | None) -> list[str]:
     lines = []
     if phases:
         lines.append(
@@ -182,14 +179,24 @@ def _outlook(gain: float | None, finished: bool) -> str | None:
     return f"{batch} expected to add {gain:.1%} to the hypervolume, so going on {verdict}."
 
 
-def _named(spec: Spec, record: Record) -> dict[str, Any]:
-    return {"sample_id": record.id, "alloy": record.sample.candidate.label(spec.space.elements)}
+def _awaited(spec: Spec, record: Record) -> AwaitedSample:
+    return {
+        "sample_id": record.id,
+        "alloy": record.sample.candidate.label(spec.space.elements),
+        "missing": record.missing(spec),
+        "stage": record.stage,
+        "partly_measured": any(map(record.values.get, spec.awaited)),
+        "predictions": deepcopy(record.sample.reasons.get("predictions")),
+        "probability": record.sample.reasons.get("probability"),
+    }
 
 
-def _leader(ranking: ParetoRanking, row: int) -> dict[str, Any]:
+def _leader(ranking: ParetoRanking, row: int) -> BestAlloy:
     spec, record = ranking.spec, ranking.records[row]
     names = [objective.name for objective in spec.objectives]
-    return _named(spec, record) | {
+    return {
+        "sample_id": record.id,
+        "alloy": record.sample.candidate.label(spec.space.elements),
         "lab_id": ", ".join(record.aliases),
         "batch": record.sample.batch,
         "measured_alloy": record.measured_formula(spec),

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
 
 import httpx
 from prefect import flow, task
@@ -67,14 +66,14 @@ def _run_campaign(folder: str, name: str, actor: str) -> bool:
 def publish(workspace: Workspace, report: TickReport) -> None:
     """Counts only: Prefect's database is not the place for a lab's results."""
     found = status(workspace)
-    lines = [f"| {key} | {found[key]} |" for key in ("state", "batches", "pending", "measured")]
+    lines = [f"| {key} | {found.get(key)} |" for key in ("state", "batches", "pending", "measured")]
     lines += [f"| problems | {len(found['problems'])} |", f"| head | {found['head']} |"]
     table = "\n".join([f"| actions this tick | {len(report.done)} |", "|---|---|", *lines])
     create_markdown_artifact(table, key="alloyloop-summary", description="Campaign status")
 
 
 def _sleep_until_touched(workspace: Workspace, inbox: str, seconds: float) -> None:
-    def marks() -> list[Any]:
+    def marks() -> list[int]:
         paths = [workspace.folder / SPEC_FILE, workspace.database.path]
         paths += [Path(file.path) for file in list_inbox(workspace.folder / inbox, inbox).files]
         try:

@@ -2,24 +2,25 @@
 
 from collections import defaultdict
 from contextlib import closing
-from typing import Any
+from copy import deepcopy
 
 from alloyloop.adapters.versions import versions
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.record.facts import IMPORTED, Proposal, Sample
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.views.audit_fields import Explanation, Verification
 from alloyloop.domain.views.export import measurements
 from alloyloop.domain.views.status import cut_off_remarks
 from alloyloop.flows.parallel import Progress, with_helpers
-from alloyloop.flows.reporting.history import history
+from alloyloop.flows.reporting.history import heading, history
 from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.integrity import check_record
 
 SHORTEST_HEAD = 12
 
 
-def explain(workspace: Workspace, name: str) -> dict[str, Any]:
+def explain(workspace: Workspace, name: str) -> Explanation:
     """Reasons come from the record, not from today's models."""
     ledger = workspace.ledger()
     record = ledger.require(name)
@@ -27,11 +28,8 @@ def explain(workspace: Workspace, name: str) -> dict[str, Any]:
     proposal = next((one for one in ledger.proposals if one.event == sample.event), None)
     then = _before(workspace, sample.event)
     data, events = TrainingData.of(spec_of(then), then), history(workspace, sample=record.id)
-    reasons: dict[str, Any] = {
-        "method": "imported" if sample.batch == IMPORTED else "",
-        "predictions": {},
-    } | sample.reasons
-    return {
+    reasons = sample.reasons
+    found: Explanation = {
         "sample_id": record.id,
         "lab_ids": record.aliases,
         "batch": sample.batch,
@@ -41,24 +39,26 @@ def explain(workspace: Workspace, name: str) -> dict[str, Any]:
         "composition": sample.composition,
         "treatment": sample.treatment,
         "remake_of": sample.remake_of,
-        **dict.fromkeys(("probability", "descriptors", "acquisition")),
-        **reasons,
-        "seed": proposal and proposal.seed,
-        "versions": proposal and proposal.versions,
-        "classifier": proposal and proposal.review.get("classifier"),
+        "probability": reasons.get("probability"),
+        "descriptors": reasons.get("descriptors"),
+        "acquisition": reasons.get("acquisition"),
+        "method": reasons.get("method", "imported" if sample.batch == IMPORTED else ""),
+        "predictions": reasons.get("predictions", {}),
+        "seed": proposal.seed if proposal else None,
+        "versions": proposal.versions if proposal else None,
+        "classifier": proposal.review.get("classifier") if proposal else None,
         "known": [one.id for one in data.ranking.records],
         "pending": [one.id for one in then.pending(spec_of(then))],
         "remarks": [remark] if (remark := cut_off_remarks(ledger).get(sample.batch)) else [],
         "measurements": measurements(record),
-        "events": [
-            {key: value for key, value in event.items() if key != "facts"} for event in events
-        ],
+        "events": [heading(event) for event in events],
     }
+    return deepcopy(found)  # The ledger is shared between calls, and the caller may change this.
 
 
 def verify(
     workspace: Workspace, head: str | None, progress: Progress, strict: bool, workers: int | None
-) -> dict[str, Any]:
+) -> Verification:
     """Refuses at the first difference. `head` may be that of any earlier moment."""
     with workspace.journal() as journal:
         hashes = check_record(journal)

@@ -1,8 +1,8 @@
 """A campaign's data, out."""
 
 import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from alloyloop.adapters.files import write_atomically
 from alloyloop.adapters.tables.nimo import candidates_file, proposals_file
@@ -24,7 +24,7 @@ def export(workspace: Workspace, table: str, output: str | Path | None, as_json:
     if target and target.is_dir():
         raise Refusal(f"{target} is a folder. Name a file, such as {target / 'samples.csv'}.")
     as_json = target.suffix.lower() == ".json" if target and target.suffix else as_json
-    header, rows = _rows(workspace, table, as_json)
+    header, rows = export_rows(workspace, table, as_json)
     if target and not as_json:
         write_table(target, header, rows)
         return ""
@@ -36,9 +36,10 @@ def export(workspace: Workspace, table: str, output: str | Path | None, as_json:
     return "" if target else text
 
 
-def _rows(
+def export_rows(
     workspace: Workspace, table: str, in_full: bool
-) -> tuple[list[str], list[dict[str, Any]]]:
+) -> tuple[list[str], Sequence[Mapping[str, object]]]:
+    """The header and the rows. `in_full` adds each sample's single values, for JSON."""
     if table not in TABLES:
         raise Refusal(f'"{table}" is not a table.{nearest(table, TABLES)}')
     if table.startswith("nimo"):
@@ -58,5 +59,6 @@ def _rows(
         ):
             raise Refusal("No approved sample is awaited, so there is no sheet.")
         return batch_sheet(spec, out)
+    rows: Sequence[Mapping[str, object]]
     header, rows = ([], sample_documents(spec, ledger)) if in_full else sample_table(spec, ledger)
     return header, [row for row in rows if row["pareto"] or table == "samples"]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime, time
-from typing import Any
+from datetime import UTC, date, datetime, time
+from typing import cast
 
 from alloyloop.adapters.redaction import without_secrets
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import EventKind
+from alloyloop.domain.views.audit_fields import Event, EventHeading, FactRows
 from alloyloop.flows.workspace import Workspace
 
 
@@ -17,9 +18,9 @@ def history(
     sample: str | None = None,
     batch: int | None = None,
     kind: str | None = None,
-    since: str | None = None,
-    until: str | None = None,
-) -> list[dict[str, Any]]:
+    since: str | date | None = None,
+    until: str | date | None = None,
+) -> list[Event]:
     if kind and kind not in list(EventKind):
         raise Refusal(f'"{kind}" is not a kind of event.{nearest(kind, EventKind)}')
     first, last = _moment(since, False), _moment(until, True)
@@ -28,7 +29,7 @@ def history(
     with workspace.journal() as journal:
         ledger, entries = journal.ledger(), list(journal.entries())
     wanted = ledger.require(sample).id if sample else None
-    events = []
+    events: list[Event] = []
     for entry in entries:
         rows, at = entry.rows(), entry.moment()
         for version in rows.get("specversion", ()):
@@ -41,25 +42,40 @@ def history(
             kind in (None, entry.kind) and wanted in (None, *samples) and batch in (None, *batches)
         )
         if chosen and (first or at) <= at <= (last or at):
-            facts = {"samples": samples, "batches": batches, "facts": rows}
             events.append(
-                {key: value for key, value in vars(entry).items() if key != "facts"} | facts
+                {
+                    "number": entry.number,
+                    "at": entry.at,
+                    "kind": entry.kind,
+                    "actor": entry.actor,
+                    "reason": entry.reason,
+                    "summary": entry.summary,
+                    "previous": entry.previous,
+                    "hash": entry.hash,
+                    "samples": samples,
+                    "batches": batches,
+                    "facts": rows,
+                }
             )
     return events
 
 
-def _samples(rows: dict[str, list[dict[str, Any]]], ledger: Ledger) -> Iterator[str]:
-    yield from (row["id"] for row in rows.get("sample", ()))
-    yield from (row["sample"] for table in rows.values() for row in table if "sample" in row)
-    yield from (
-        ledger.measurements[row["measurement"]].sample for row in rows.get("retraction", ())
-    )
+def heading(event: Event) -> EventHeading:
+    return cast(EventHeading, {key: value for key, value in event.items() if key != "facts"})
 
 
-def _moment(text: str | None, end: bool) -> datetime | None:
+def _samples(rows: FactRows, ledger: Ledger) -> Iterator[str]:
+    yield from (str(row["id"]) for row in rows.get("sample", ()))
+    yield from (str(row["sample"]) for table in rows.values() for row in table if "sample" in row)
+    for row in rows.get("retraction", ()):
+        yield ledger.measurements[cast(int, row["measurement"])].sample
+
+
+def _moment(given: str | date | None, end: bool) -> datetime | None:
     """A bare date stands for the whole of that day; times are UTC unless they say otherwise."""
-    if not text:
+    if not given:
         return None
+    text = str(given)
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:

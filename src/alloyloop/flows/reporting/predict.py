@@ -1,37 +1,39 @@
 """What the campaign's models expect of any alloy."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
+from alloyloop.adapters.tables.asked_alloys import campaign_alloys
+from alloyloop.adapters.tables.in_memory import exact_text
 from alloyloop.adapters.tables.rows import named_treatments
-from alloyloop.domain.alloys.composition import Candidate
-from alloyloop.domain.alloys.formulas import parse_formula
-from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.alloys.composition import Candidate, Treatment
+from alloyloop.domain.errors import Refusal
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.problem import Problem
+from alloyloop.domain.models.summaries import AlloyPrediction
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.optimizer.proposal import MIN_KNOWN, expectations, reproducibly
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import Cell
+from alloyloop.domain.views.prediction_fields import Prediction
 from alloyloop.flows.workspace import Workspace
 
 
 @reproducibly()
-def predict(
-    workspace: Workspace, formulas: Sequence[str], settings: Mapping[str, str]
-) -> list[dict[str, Any]]:
-    """One answer for each alloy, under each treatment that `settings` leaves open."""
+def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) -> list[Prediction]:
+    """One answer for each alloy, under each treatment that it and `settings` leave open."""
     problem, ledger = workspace.current_problem()
     spec, data = problem.spec, TrainingData.of(problem.spec, ledger)
-    treatments = named_treatments(spec, settings)
-    asked = []
-    for written in formulas:
-        composition = parse_formula(written)
-        with at(f'"{written}"'):
-            spec.space.check_elements(composition)
-        asked += [(written, Candidate(composition, one)) for one in treatments]
+    asked = [
+        (written, Candidate(alloy.composition, treatment))
+        for written, alloy in campaign_alloys(alloys, spec)
+        for treatment in _treatments(spec, written, alloy.treatment, settings)
+    ]
+    if not asked:
+        return []
     if data.known < MIN_KNOWN:
         raise Refusal(
             f"Predictions need {MIN_KNOWN} measured samples, and there are {data.known}. "
@@ -39,14 +41,36 @@ def predict(
         )
     answers = _answers(problem, data, Candidates.of(spec, [one for _, one in asked]))
     return [
-        {"formula": written, "composition": one.composition, "treatment": one.treatment}
-        | {"simulated": spec.simulated, "probability": None}
-        | answer
+        {
+            "formula": written,
+            "composition": one.composition,
+            "treatment": one.treatment,
+            "simulated": spec.simulated,
+            "probability": None,
+            "predictions": {},
+            **answer,
+        }
         for (written, one), answer in zip(asked, answers, strict=True)
     ]
 
 
-def _answers(problem: Problem, data: TrainingData, alloys: Candidates) -> list[dict[str, Any]]:
+def _treatments(
+    spec: Spec, written: str, own: Treatment, settings: Mapping[str, Cell]
+) -> list[Treatment]:
+    stated = {**own, **settings}.items()
+    found = named_treatments(
+        spec, {name: exact_text(x, spec.columns.decimal) for name, x in stated}
+    )
+    for name, level in own.items():
+        if found[0][name] != level:
+            raise Refusal(
+                f'"{written}": its row gives {name} = {level}, and `treatment` gives '
+                f"{found[0][name]}. Leave one of them out."
+            )
+    return found
+
+
+def _answers(problem: Problem, data: TrainingData, alloys: Candidates) -> list[AlloyPrediction]:
     """A model that leans on an estimate would be too sure of an alloy that has none."""
     answers = expectations(FittedModels(problem, data), alloys)
     unaided = FittedModels(problem, data, estimates=False)

@@ -1,9 +1,8 @@
 """The campaign on one offline page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from alloyloop.domain.optimizer.proposal import reproducibly
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import interval
+from alloyloop.domain.views.intervals import interval
 from alloyloop.flows.reporting.history import history
 from alloyloop.flows.reporting.status import status_of
 from alloyloop.flows.workspace import Workspace
@@ -32,11 +31,11 @@ MAX_ROWS = 5000
 @dataclass(frozen=True)
 class PageTable:
     header: list[str]
-    rows: list[list[Any]]
+    rows: list[list[object]]
     left_out: int
 
 
-def page_table(rows: Sequence[dict[str, Any]]) -> PageTable:
+def page_table(rows: Sequence[Mapping[str, object]]) -> PageTable:
     """Without the columns that are empty throughout."""
     shown = rows[:MAX_ROWS]
     header = [
@@ -49,7 +48,7 @@ def page_table(rows: Sequence[dict[str, Any]]) -> PageTable:
 
 @reproducibly()
 def write_report(workspace: Workspace, output: str | Path | None = None) -> Path:
-    target = workspace.output(output or Path(workspace.shown, REPORT_FILE))
+    target = workspace.output(output or workspace.folder / REPORT_FILE)
     spec, ledger, spec_fault = workspace.view()
     files = None if spec_fault else read_named_files(spec, workspace.folder)
     models = FittedModels(workspace.problem(ledger.specs[-1], files), TrainingData.of(spec, ledger))
@@ -91,7 +90,7 @@ def write_report(workspace: Workspace, output: str | Path | None = None) -> Path
         awaited=page_table([_awaited_row(spec, record) for record in ledger.pending(spec)]),
         samples=page_table(rows),
         history=page_table(
-            [{title: e[key] for key, title in keys.items()} for e in history(workspace)[::-1]]
+            [{title: e.get(key) for key, title in keys.items()} for e in history(workspace)[::-1]]
         ),
     )
 
@@ -121,9 +120,9 @@ def _classifier_figures(models: FittedModels) -> list[Figure]:
     ]
 
 
-def _sample_row(ranking: ParetoRanking, position: int) -> dict[str, Any]:
+def _sample_row(ranking: ParetoRanking, position: int) -> dict[str, object]:
     spec, record = ranking.spec, ranking.records[position]
-    row: dict[str, Any] = {
+    row: dict[str, object] = {
         "sample": record.id,
         "lab id": ", ".join(record.aliases),
         "batch": record.sample.batch,
@@ -137,9 +136,9 @@ def _sample_row(ranking: ParetoRanking, position: int) -> dict[str, Any]:
     return row | {"notes": "; ".join(record.texts("notes"))}
 
 
-def _awaited_row(spec: Spec, record: Record) -> dict[str, Any]:
+def _awaited_row(spec: Spec, record: Record) -> dict[str, object]:
     reasons = record.sample.reasons
-    row = {
+    row: dict[str, object] = {
         "sample": record.id,
         "alloy (at%)": formula(record.sample.composition, spec.space.elements),
     }
@@ -153,5 +152,5 @@ def _awaited_row(spec: Spec, record: Record) -> dict[str, Any]:
     return row | {"chosen by": reasons.get("method", "")} | _treatment(spec, record)
 
 
-def _treatment(spec: Spec, record: Record) -> dict[str, Any]:
+def _treatment(spec: Spec, record: Record) -> dict[str, object]:
     return {variable.name: record.treatment.get(variable.name) for variable in spec.process}

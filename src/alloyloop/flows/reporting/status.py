@@ -2,35 +2,37 @@
 
 import shlex
 from pathlib import Path
-from typing import Any
 
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import CampaignState, Stage, Topic
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
 from alloyloop.domain.views.status import summarise
+from alloyloop.domain.views.status_fields import Status
 from alloyloop.flows.hold import find_hold
 from alloyloop.flows.loop.collection import survey_inbox
 from alloyloop.flows.workspace import Workspace
 
 
-def status(workspace: Workspace) -> dict[str, Any]:
+def status(workspace: Workspace) -> Status:
     return status_of(workspace, *workspace.view())
 
 
-def status_of(
-    workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: str
-) -> dict[str, Any]:
+def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: str) -> Status:
     hold = find_hold(workspace)
     # These two are looked up afresh.
     ledger.notices = ledger.notices | {Topic.HOLD: hold.message, Topic.INBOX: ""}
-    found, inbox = summarise(spec, ledger), survey_inbox(workspace, spec, ledger, hold)
+    inbox = survey_inbox(workspace, spec, ledger, hold)
+    found: Status = {
+        **summarise(spec, ledger),
+        "unread": [file.name for file, _ in inbox.due if file.name not in inbox.refused],
+        "passed_over": inbox.passed_over,
+        "head": None,
+        "next": "",
+    }
     found["problems"] += [*inbox.faults, *inbox.refused.values()]
-    found["unread"] = [file.name for file, _ in inbox.due if file.name not in inbox.refused]
-    found["passed_over"] = inbox.passed_over
     if hold:
-        found |= {"state": CampaignState.HELD, "ready": False, "finished_because": None}
-    found["head"] = None
+        found.update({"state": CampaignState.HELD, "ready": False, "finished_because": None})
     if ledger.head:
         with workspace.journal() as journal:
             found["head"] = journal.head()[1]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.text import caveated
 from alloyloop.domain.views.normalised_hypervolume import curves
+from alloyloop.domain.views.study_fields import Backtest, BacktestArm, BacktestRun
 from alloyloop.flows.parallel import Progress, in_parallel
 from alloyloop.flows.studies.rehearsal import rehearse
 from alloyloop.flows.studies.study import Study, opened, output_folder
@@ -25,7 +26,6 @@ from alloyloop.flows.workspace import Workspace
 
 DEFAULT_BATCHES = 6
 MAX_RUNS = 100_000
-Run = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -41,18 +41,24 @@ class BacktestJob:
         return opened(self.study).varied(self.strategy, self.policy, **settings)
 
 
-def play(job: BacktestJob) -> Run:
+def play(job: BacktestJob) -> BacktestRun:
     study, problem = opened(job.study), job.problem()
     spec, lab = problem.spec, study.lab(problem.spec)
-    run: Run = {"seed": job.seed, "strategy": job.strategy, "policy": job.policy}
-    run |= {"batches": [], "seconds": [], "hypervolume": []}
+    run = BacktestRun(
+        seed=job.seed,
+        strategy=job.strategy,
+        policy=job.policy,
+        batches=[],
+        seconds=[],
+        hypervolume=[],
+    )
     reached = np.empty((0, len(spec.objectives)))
     for samples, seconds in rehearse(problem, lab, Ledger()):
         alloys = Candidates.of(spec, [sample.candidate for sample in samples])
         points, eligible = study.scorer.place(alloys, lab.answers(alloys))
         reached = np.vstack([reached, points[eligible]])
         zeros = dict.fromkeys(spec.space.elements, 0.0)
-        run["batches"].append([zeros | s.composition | s.treatment for s in samples])
+        run["batches"].append([{**zeros, **s.composition, **s.treatment} for s in samples])
         run["seconds"].append(round(seconds, 4))
         run["hypervolume"].append(study.scorer.share(reached))
     return run
@@ -60,16 +66,16 @@ def play(job: BacktestJob) -> Run:
 
 def backtest(
     workspace: Workspace,
-    repeats: int = 10,
-    strategies: Sequence[str] = (),
-    policies: Sequence[str] = (),
-    batches: int | None = None,
-    goal: float = 0.9,
-    output: str | Path | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    progress: Progress = lambda done, total: None,
-) -> dict[str, Any]:
+    repeats: int,
+    strategies: Sequence[str],
+    policies: Sequence[str],
+    batches: int | None,
+    goal: float,
+    output: str | Path | None,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> Backtest:
     study, folder = Study.of(workspace), output_folder(workspace, output, "backtest")
     spec = opened(study).problem.spec
     opened(study).lab(spec)
@@ -84,13 +90,13 @@ def backtest(
     length = batches or spec.max_batches or DEFAULT_BATCHES
     jobs = [BacktestJob(study, *arm, spec.seed + n, length) for arm in arms for n in range(repeats)]
     paths = [folder / "runs" / f"{study.key(job.problem().spec)}.json" for job in jobs]
-    runs = [_checkpoint(path) for path in paths]
-    todo = [position for position, run in enumerate(runs) if not run]
+    played = {position: run for position, path in enumerate(paths) if (run := _checkpoint(path))}
+    todo = [position for position in range(len(jobs)) if position not in played]
     progress(len(jobs) - len(todo), len(jobs))
 
-    def keep(finished: Iterator[tuple[int, Run]]) -> None:
+    def keep(finished: Iterator[tuple[int, BacktestRun]]) -> None:
         for done, (place, run) in enumerate(finished, len(jobs) - len(todo) + 1):
-            runs[todo[place]] = run
+            played[todo[place]] = run
             write_atomically(paths[todo[place]], json.dumps(run).encode())
             progress(done, len(jobs))
 
@@ -98,22 +104,24 @@ def backtest(
         _on_cluster(scheduler, [jobs[position] for position in todo], keep)
     else:
         keep(in_parallel(play, [jobs[position] for position in todo], workers))
+    runs = [played[position] for position in range(len(jobs))]
     summary = [_summary(runs[n : n + repeats], goal) for n in range(0, len(runs), repeats)]
     result = {"simulated": spec.simulated, "goal": goal, "summary": summary, "runs": runs}
     write_atomically(folder / "backtest.json", json.dumps(result).encode())
     title = caveated(f"Backtest of {spec.name}", spec.simulated)
-    figures = backtest_figures(result, spec.space.elements, opened(study).space)
-    return result | {"plots": str(write_figures(folder / "backtest.html", title, figures))}
+    figures = backtest_figures(runs, spec.space.elements, opened(study).space)
+    plots = str(write_figures(folder / "backtest.html", title, figures))
+    return Backtest(simulated=spec.simulated, goal=goal, summary=summary, runs=runs, plots=plots)
 
 
-def _checkpoint(path: Path) -> Run:
+def _checkpoint(path: Path) -> BacktestRun | None:
     try:
-        return dict(json.loads(path.read_bytes()))
+        return cast(BacktestRun, dict(json.loads(path.read_bytes())))
     except (FileNotFoundError, ValueError):
-        return {}
+        return None
 
 
-def _summary(runs: list[Run], goal: float) -> dict[str, Any]:
+def _summary(runs: list[BacktestRun], goal: float) -> BacktestArm:
     scores = curves([run["hypervolume"] for run in runs])
     needed = []
     for run in runs:
@@ -135,7 +143,7 @@ def _summary(runs: list[Run], goal: float) -> dict[str, Any]:
 
 
 def _on_cluster(
-    address: str, jobs: list[BacktestJob], keep: Callable[[Iterator[tuple[int, Run]]], None]
+    address: str, jobs: list[BacktestJob], keep: Callable[[Iterator[tuple[int, BacktestRun]]], None]
 ) -> None:
     from alloyloop.flows.orchestration.cluster import on_cluster
 

@@ -5,17 +5,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
 from alloyloop.adapters.figures import phases as figures
 from alloyloop.adapters.figures.page import write_figures
+from alloyloop.adapters.figures.style import Figure
 from alloyloop.adapters.model_file import read_model, write_model
 from alloyloop.adapters.tables.alloy_tables import labelled_alloys, listed_alloys
+from alloyloop.adapters.tables.asked_alloys import any_alloys
 from alloyloop.domain.alloys.composition import AlloyKey, Composition, alloy_key, formula
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS
-from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.models.phase import mixture, training
@@ -25,6 +26,16 @@ from alloyloop.domain.numerics import scores as scoring
 from alloyloop.domain.optimizer.proposal import reproducibly
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.lab import Columns
+from alloyloop.domain.views.prediction_fields import PhaseAnswer
+from alloyloop.domain.views.study_fields import (
+    DescriptorSubset,
+    ExampleCounts,
+    LabelConflict,
+    PhaseFit,
+)
+
+if TYPE_CHECKING:
+    from alloyloop.domain.models.phase.wbic import Wbic
 
 MIN_ALLOYS = 4
 MAX_ALLOYS = 20_000
@@ -41,7 +52,7 @@ class ExampleFiles:
     layout: Columns = field(default_factory=Columns)
 
 
-def read_examples(source: ExampleFiles) -> tuple[Examples, dict[str, Any]]:
+def read_examples(source: ExampleFiles) -> tuple[Examples, ExampleCounts]:
     """One example an alloy: its mean value, or its majority label. A tie is left out."""
     outputs: dict[AlloyKey, list[Any]] = defaultdict(list)
     alloys: dict[AlloyKey, Composition] = {}
@@ -58,7 +69,9 @@ def read_examples(source: ExampleFiles) -> tuple[Examples, dict[str, Any]]:
     for key, said in outputs.items():
         value = fmean(said if source.target else [label in SOLID_SOLUTIONS for label in said])
         if not source.target and value and len(set(said)) > 1:
-            conflicts.append({"formula": formula(alloys[key]), "labels": dict(Counter(said))})
+            conflicts.append(
+                LabelConflict(formula=formula(alloys[key]), labels=dict(Counter(said)))
+            )
         if source.target or value != 0.5:
             kept.append(alloys[key])
             values.append(value if source.target else round(value))
@@ -72,11 +85,16 @@ def read_examples(source: ExampleFiles) -> tuple[Examples, dict[str, Any]]:
         kind = "value" if source.target else "class (single phase or not)"
         raise Refusal(f"All {len(kept)} alloys have one {kind}, so there is nothing to learn.")
     labelled = sum(map(len, outputs.values()))
-    counts = {"rows": rows, "unlabelled": rows - labelled, "duplicates": labelled - len(outputs)}
     examples = Examples(
         Candidates.of_alloys(kept), np.array(values, float), np.array(lattices), source.target
     )
-    return examples, counts | {"alloys": len(kept), "conflicts": conflicts}
+    return examples, {
+        "rows": rows,
+        "unlabelled": rows - labelled,
+        "duplicates": labelled - len(outputs),
+        "alloys": len(kept),
+        "conflicts": conflicts,
+    }
 
 
 @reproducibly()
@@ -89,63 +107,78 @@ def fit_phase_model(
     threshold: float = 0.75,
     credit: str = "",
     say: Callable[[str], None] = lambda message: None,
-) -> dict[str, Any]:
+) -> PhaseFit:
     """Writes the model, and its figures beside it. The report is of its richest alloys' part."""
     if output.suffix.lower() != ".json":
         raise Refusal(f"{output}: a model's name must end in .json.")
     if len(recipe.anchors) > training.MAX_ANCHORS:
         raise Refusal(f"A model takes at most {training.MAX_ANCHORS} anchors.")
-    examples, report = read_examples(source)
-    richest = list(examples.by_part().values())[-1]
+    examples, counts = read_examples(source)
+    richest, by_anchors = list(examples.by_part().values())[-1], None
     if choose_anchors:
         say("Choosing anchors")
-        anchors, report["free_energy_by_anchors"] = training.choose_anchors(richest, recipe)
+        anchors, by_anchors = training.choose_anchors(richest, recipe)
         recipe = replace(recipe, anchors=anchors)
     say("Fitting every subset of descriptors")
     model, fits = training.fit_model(examples, recipe, rescore)
     say("Comparing the simple, mixed and hierarchical models")
-    report["free_energy"] = {
+    by_kind: dict[str, float] = {
         k: training.neg_log_evidence(richest, replace(recipe, kind=k)) for k in mixture.KINDS
     }
     say("Fitting again without a fifth of the chemical systems, to score it")
-    report["held_out"] = _held_out(richest, recipe, threshold)
-    report |= {
+    page = output.with_suffix(".html")
+    report: PhaseFit = {
+        **counts,
+        "free_energy": by_kind,
+        "held_out": _held_out(richest, recipe, threshold),
         "target": source.target,
         "reported_on": len(richest.alloys),
-        "anchors": model.anchors,
+        "anchors": list(model.anchors),
+        **mixture.summary(fits, model.anchors),
+        "subsets": _best_subsets(fits),
+        "model": str(output),
+        "plots": str(page),
+        "wbic": [],
     }
-    report |= mixture.summary(fits, model.anchors) | {"subsets": _best_subsets(fits)}
+    if by_anchors is not None:
+        report["free_energy_by_anchors"] = by_anchors
     write_model(output, model.model_copy(update={"credit": credit}))
-    page = write_figures(output.with_suffix(".html"), output.name, _figures(report, richest))
-    return report | {"model": str(output), "plots": str(page)}
+    write_figures(page, output.name, _figures(report, richest))
+    return report
+
+
+def wbic_sampler(
+    recipe: Recipe, subsets: int | Literal["all"], say: Callable[[str], None]
+) -> "Wbic":
+    # JAX comes with this import.
+    from alloyloop.domain.models.phase.wbic import Wbic
+
+    sampler = Wbic(recipe.kind, None if subsets == "all" else subsets)
+    sampler.progress = lambda done, total: say(f"NUTS: {done} of {total} subsets")
+    return sampler
 
 
 def predict_phases(
-    formulas: Sequence[str] = (),
+    alloys: object = (),
     file: Path | None = None,
     model: Path | None = None,
     layout: Columns | None = None,
-) -> list[dict[str, Any]]:
+) -> list[PhaseAnswer]:
     """In input order; an alloy that cannot be read has `error` in place of an answer."""
-    fitted = read_model(model)
-    rows = [(text, _parsed(text)) for text in formulas] + list(
-        listed_alloys(file, layout or Columns()) if file else ()
-    )
+    fitted, layout = read_model(model), layout or Columns()
+    rows = [*any_alloys(alloys, layout), *(listed_alloys(file, layout) if file else ())]
     answers = iter(explained(fitted, [alloy for _, alloy in rows if isinstance(alloy, dict)]))
     return [
-        {"formula": text} | (next(answers) if isinstance(alloy, dict) else {"error": str(alloy)})
+        {"formula": text, **next(answers)}
+        if isinstance(alloy, dict)
+        else {"formula": text, "error": str(alloy)}
         for text, alloy in rows
     ]
 
 
-def _parsed(text: str) -> Composition | Refusal:
-    try:
-        return parse_formula(text)
-    except Refusal as refusal:
-        return refusal
-
-
-def _held_out(examples: Examples, recipe: Recipe, threshold: float) -> dict[str, Any] | None:
+def _held_out(
+    examples: Examples, recipe: Recipe, threshold: float
+) -> scoring.ClassificationScores | scoring.RegressionScores | None:
     held = scoring.system_folds(examples.alloys.fractions, 5) == 0
     if (~held).sum() < MIN_ALLOYS:
         return None
@@ -156,8 +189,8 @@ def _held_out(examples: Examples, recipe: Recipe, threshold: float) -> dict[str,
     return scoring.classification_scores(found, test.outputs, threshold)
 
 
-def _best_subsets(fits: list[mixture.SubsetFit]) -> list[dict[str, Any]]:
-    found = []
+def _best_subsets(fits: list[mixture.SubsetFit]) -> list[DescriptorSubset]:
+    found: list[DescriptorSubset] = []
     for fit, chance in zip(fits[:10], mixture.subset_probabilities(fits), strict=False):
         weights = fit.mean[:-1].reshape(-1, len(fit.subset)).mean(axis=0).tolist()
         named = {DESCRIPTORS[n]: weight for n, weight in zip(fit.subset, weights, strict=True)}
@@ -165,13 +198,13 @@ def _best_subsets(fits: list[mixture.SubsetFit]) -> list[dict[str, Any]]:
     return found
 
 
-def _figures(report: dict[str, Any], examples: Examples) -> list[Any]:
+def _figures(report: PhaseFit, examples: Examples) -> list[Figure]:
     drawn = figures.subset_figures(report)
     labels, names = examples.outputs, ("single phase", "other")
     if examples.target:
         labels, names = 1.0 * (labels > np.median(labels)), ("above the median", "below")
     elif report["held_out"]:
-        drawn += figures.held_out_figures(report["held_out"])
+        drawn += figures.held_out_figures(cast(scoring.ClassificationScores, report["held_out"]))
     for title, chosen in (("the likeliest subset", report["descriptors"]), ("all 15", DESCRIPTORS)):
         drawn.append(
             figures.pca_figure(

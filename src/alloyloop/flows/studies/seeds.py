@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from alloyloop.adapters.figures.page import write_figures
 from alloyloop.adapters.figures.studies import seed_figures
+from alloyloop.adapters.tables.write import write_table
 from alloyloop.domain.arrays import Ints
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.models.fitted import FittedModels
@@ -19,8 +20,11 @@ from alloyloop.domain.numerics.kmedoids import kmedoids
 from alloyloop.domain.optimizer.proposal import OpenPlaces, random_state, reproducibly
 from alloyloop.domain.optimizer.seeding import STRATEGIES
 from alloyloop.domain.optimizer.seeding.metrics import input_spread, output_spread
+from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
 from alloyloop.domain.text import caveated
+from alloyloop.domain.views.sheet import TableRow
+from alloyloop.domain.views.study_fields import Distribution, SeedComparison
 from alloyloop.flows.parallel import Progress, in_parallel
 from alloyloop.flows.studies.study import Study, opened, output_folder
 from alloyloop.flows.workspace import Workspace
@@ -40,8 +44,13 @@ class SeedJob:
     seeds: range
 
 
+class DrawnSeed(TypedDict):
+    alloys: Candidates
+    metrics: dict[str, float]
+
+
 @reproducibly()
-def draw_seeds(job: SeedJob) -> list[dict[str, Any]]:
+def draw_seeds(job: SeedJob) -> list[DrawnSeed]:
     """Seed n is the first batch of a campaign whose seed is n."""
     study = opened(job.study)
     models = FittedModels(study.problem, job.data)
@@ -56,7 +65,7 @@ def draw_seeds(job: SeedJob) -> list[dict[str, Any]]:
         points, eligible = scorer.place(named, study.lab(study.problem.spec).answers(named))
         points = np.vstack([scorer.points, points])
         eligible = np.append(scorer.eligible, eligible)
-    found = []
+    found: list[DrawnSeed] = []
     for seed in job.seeds:
         rng = np.random.default_rng(random_state(seed))
         if not size:
@@ -78,13 +87,13 @@ def draw_seeds(job: SeedJob) -> list[dict[str, Any]]:
 
 def compare_seeds(
     workspace: Workspace,
-    repeats: int = 200,
-    strategies: Sequence[str] = (),
-    size: int | None = None,
-    output: str | Path | None = None,
-    workers: int | None = None,
-    progress: Progress = lambda done, total: None,
-) -> dict[str, Any]:
+    repeats: int,
+    strategies: Sequence[str],
+    size: int | None,
+    output: str | Path | None,
+    workers: int | None,
+    progress: Progress,
+) -> SeedComparison:
     packed, folder = Study.of(workspace), output_folder(workspace, output, "seeds")
     study = opened(packed)
     spec, size = study.problem.spec, size or study.problem.spec.batch_size
@@ -122,14 +131,15 @@ def compare_seeds(
     }
 
 
-def _described(values: list[float]) -> dict[str, Any]:
+def _described(values: list[float]) -> Distribution:
     low, high = np.quantile(values, [0.1, 0.9]).tolist()
     return {"mean": float(np.mean(values)), "p10": low, "p90": high, "values": values}
 
 
 @reproducibly()
-def downselect(workspace: Workspace, size: int) -> list[dict[str, Any]]:
-    """The medoids of the space, as a pool file's rows, with the features and estimates in use."""
+def downselect(workspace: Workspace, size: int, output: str | Path) -> None:
+    """Writes the medoids of the space as a pool file, with the features and estimates in use."""
+    target = workspace.output(output)
     problem, _ = workspace.current_problem()
     rng = np.random.default_rng(problem.spec.seed)
     space = problem.space.candidates(rng)
@@ -138,8 +148,8 @@ def downselect(workspace: Workspace, size: int) -> list[dict[str, Any]]:
     kept = space.take(np.sort(kmedoids(space.coordinates(), size, rng, swaps=True)))
     zeros = dict.fromkeys(problem.spec.space.elements, 0.0)
     alloys = map(kept.candidate, range(size))
-    rows: list[dict[str, Any]] = [zeros | one.composition | one.treatment for one in alloys]
+    rows: list[TableRow] = [{**zeros, **one.composition, **one.treatment} for one in alloys]
     for name in problem.space.columns if isinstance(problem.space, Pool) else ():
         for row, value in zip(rows, problem.feature(name, kept).tolist(), strict=True):
             row[name] = None if np.isnan(value) else value
-    return rows
+    write_table(target, list(rows[0]), rows)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -48,7 +48,9 @@ class OpenStudy:
         self.has_answers = study.table is not None or self.problem.spec.simulated
         self._table = study.table
 
-    def varied(self, strategy: str | None = None, policy: str | None = None, **top: Any) -> Problem:
+    def varied(
+        self, strategy: str | None = None, policy: str | None = None, **top: object
+    ) -> Problem:
         spec = self.problem.spec
         seeding = spec.seeding.model_copy(update={"strategy": strategy or spec.seeding.strategy})
         optimizer = spec.optimizer.model_copy(update={"policy": policy or spec.optimizer.policy})

@@ -1,0 +1,109 @@
+"""Data frames and mappings as tables, so that they are read by the rules for files."""
+
+import csv
+import io
+import math
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, TypeGuard
+
+from alloyloop.adapters.tables.cells import Table
+from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.text import Cell, cell_text
+
+if TYPE_CHECKING:
+    from pandas import DataFrame, Series
+
+FIRST_ROW = 2
+"""Rows are numbered as in a saved file, whose first row is the header."""
+
+
+def is_frame(given: object) -> "TypeGuard[DataFrame]":
+    """Does not import pandas: whoever has a frame has done that."""
+    return (pandas := sys.modules.get("pandas")) is not None and isinstance(given, pandas.DataFrame)
+
+
+def is_series(given: object) -> "TypeGuard[Series]":
+    return (pandas := sys.modules.get("pandas")) is not None and isinstance(given, pandas.Series)
+
+
+def items_of(given: object) -> list[object]:
+    """The items of a collection. A string, a mapping or a data frame is one item."""
+    if isinstance(given, Iterable) and not (isinstance(given, str | Mapping) or is_frame(given)):
+        return list(given)
+    return [given]
+
+
+def as_table(given: object, name: str, first_row: int = FIRST_ROW) -> Table:
+    """From a data frame with its named index, a list of mappings, or one mapping."""
+    with at(name):
+        titles, rows = _frame_rows(given) if is_frame(given) else _mapping_rows(given)
+    table = Table(name, [" ".join(str(title).split()) for title in titles], [])
+    for number, values in enumerate(rows, first_row):
+        cells = []
+        for column, value in enumerate(values):
+            with at(table.place(number, column)):
+                cells.append(as_cell(value))
+        table.rows.append((number, cells))
+    return table
+
+
+def as_cell(value: object) -> Cell:
+    """None, NaN, NA and NaT are blank. A whole number is text, so a long id keeps its digits."""
+    pandas = sys.modules.get("pandas")
+    if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
+        return ""
+    if isinstance(value, str | Integral):
+        return str(value).strip()
+    if isinstance(value, Real):
+        return "" if math.isnan(value) else float(value)
+    if isinstance(value, Iterable) and getattr(value, "ndim", None) != 0:
+        raise Refusal(
+            f"it holds a {type(value).__name__}, not one value. Give each a row of its own."
+        )
+    return str(value)
+
+
+def exact_text(cell: Cell, decimal: str | None) -> str:
+    """Text that reads back as the same float. Where the decimal mark is a comma, 4.125 would be
+    four thousand, so it is written 4.1250."""
+    text = cell_text(cell)
+    grouped = decimal == "," and isinstance(cell, float) and re.fullmatch(r"-?\d+\.\d{3}", text)
+    return f"{text}0" if grouped else text
+
+
+def as_bytes(table: Table, decimal: str | None) -> bytes:
+    """CSV. Its byte order mark keeps the encoding of the lab's own files from applying."""
+    output = io.StringIO()
+    writer = csv.writer(output)
+    writer.writerow(table.header)
+    writer.writerows([exact_text(cell, decimal) for cell in cells] for _, cells in table.rows)
+    text = output.getvalue()
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig", errors="replace")
+
+
+def _frame_rows(frame: "DataFrame") -> tuple[list[object], list[list[object]]]:
+    if frame.columns.nlevels > 1:
+        raise Refusal("its columns have several levels. Give each column one name.")
+    titles: list[object] = [*frame.columns]
+    columns = [frame.iloc[:, position].tolist() for position in range(len(titles))]
+    for level, title in reversed(list(enumerate(frame.index.names))):
+        if title is not None and title not in titles:
+            titles.insert(0, title)
+            columns.insert(0, frame.index.get_level_values(level).tolist())
+    return titles, [list(row) for row in zip(*columns, strict=True)]
+
+
+def _mapping_rows(given: object) -> tuple[list[object], list[list[object]]]:
+    rows = []
+    for row in [given] if is_series(given) else items_of(given):
+        if not (isinstance(row, Mapping) or is_series(row)):
+            raise Refusal(
+                f"{str(row)[:60]!r} is not a row. Give a data frame, or a list of mappings from "
+                "header to value."
+            )
+        rows.append(dict(row.items()))
+    titles = list(dict.fromkeys(title for row in rows for title in row))
+    return titles, [[row.get(title) for title in titles] for row in rows]

@@ -1,0 +1,92 @@
+"""The keys of the history, of a sample's explanation and of a verification."""
+
+from typing import TypedDict
+
+from alloyloop.domain.alloys.composition import Composition, Treatment
+from alloyloop.domain.models.summaries import ClassifierSummary, Interval
+from alloyloop.domain.record.states import SampleStatus
+
+FactRows = dict[str, list[dict[str, object]]]
+"""The rows that an event added, by table."""
+
+
+class EventHeading(TypedDict):
+    """What happened, when, by whom and why."""
+
+    number: int
+    at: str
+    """An ISO time in UTC."""
+    kind: str
+    actor: str
+    reason: str
+    summary: str
+    previous: str
+    """The hash of the event before."""
+    hash: str
+    samples: list[str]
+    batches: list[int]
+
+
+class Event(EventHeading):
+    """An event of the history, with the facts that it recorded."""
+
+    facts: FactRows
+
+
+class MeasuredValue(TypedDict):
+    """One value as the lab gave it, and where it stood."""
+
+    property: str
+    value: float | str
+    retracted: bool
+    unit: str
+    specimen: str
+    source: str
+    file: str | None
+    """The hash of the stored file."""
+    row: int | None
+    event: int
+    sheet: str
+
+
+class Explanation(TypedDict):
+    """Why a sample was made, as it stood then, and what was measured afterwards."""
+
+    sample_id: str
+    lab_ids: list[str]
+    batch: int
+    status: SampleStatus
+    simulated: bool
+    alloy: str
+    composition: Composition
+    """In at%."""
+    treatment: Treatment
+    remake_of: str | None
+    probability: float | None
+    """Of coming out as wanted."""
+    descriptors: dict[str, float] | None
+    acquisition: float | None
+    method: str
+    predictions: dict[str, Interval]
+    seed: list[int] | None
+    versions: dict[str, str] | None
+    """Of the packages that proposed it."""
+    classifier: ClassifierSummary | None
+    known: list[str]
+    """The samples that had results when it was chosen; `pending` were still out."""
+    pending: list[str]
+    remarks: list[str]
+    measurements: list[MeasuredValue]
+    events: list[EventHeading]
+
+
+class Verification(TypedDict):
+    """What was checked in a record that holds."""
+
+    events: int
+    head: str
+    given_head_is_event: int | None
+    replayed: int
+    """How many proposals were computed again, with the same picks."""
+    not_replayable_here: list[str]
+    """A line for each of the others."""

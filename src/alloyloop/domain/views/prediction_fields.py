@@ -1,0 +1,28 @@
+"""The keys of what the models say about an alloy that was asked about."""
+
+from typing import NotRequired, TypedDict
+
+from alloyloop.domain.alloys.composition import Composition, Treatment
+from alloyloop.domain.models.summaries import Interval, PhasePrediction
+
+
+class Prediction(TypedDict):
+    """What a campaign's models expect of one alloy under one treatment."""
+
+    formula: str
+    """As it was written, or else made from the element columns."""
+    composition: Composition
+    """In at%."""
+    treatment: Treatment
+    simulated: bool
+    probability: float | None
+    """Of coming out as wanted; None if the campaign has no classifier."""
+    predictions: dict[str, Interval]
+    descriptors: NotRequired[dict[str, float]]
+
+
+class PhaseAnswer(PhasePrediction):
+    """A phase model's answer. An alloy that cannot be read has only `formula` and `error`."""
+
+    formula: str
+    error: NotRequired[str]

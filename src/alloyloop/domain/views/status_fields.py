@@ -1,0 +1,114 @@
+"""The keys of a campaign's status."""
+
+from typing import TypedDict
+
+from alloyloop.domain.models.summaries import Interval
+from alloyloop.domain.record.states import CampaignState, Stage
+
+
+class StatedObjective(TypedDict):
+    """An objective of the spec. `title` is its name with its unit."""
+
+    name: str
+    goal: str
+    title: str
+
+
+class AwaitedSample(TypedDict):
+    """A pending sample, with what was predicted of it when it was proposed."""
+
+    sample_id: str
+    alloy: str
+    missing: list[str]
+    """The results that it still lacks."""
+    stage: Stage
+    partly_measured: bool
+    predictions: dict[str, Interval] | None
+    probability: float | None
+    """Of coming out as wanted."""
+
+
+class BestAlloy(TypedDict):
+    """A sample on the Pareto front."""
+
+    sample_id: str
+    alloy: str
+    lab_id: str
+    batch: int
+    measured_alloy: str | None
+    values: dict[str, float]
+    """By objective."""
+    phase: str | None
+    remark: str
+    """What it has still to show."""
+
+
+class HypervolumeStep(TypedDict):
+    """The front's hypervolume after a batch. Batch 0 is imported data."""
+
+    batch: int
+    value: float
+
+
+class PhaseForecasts(TypedDict):
+    """How well the phase probabilities, as recorded beforehand, foretold the labels."""
+
+    samples: int
+    expected: float
+    """How many were expected to have the wanted phase; `wanted` is how many did."""
+    wanted: int
+    log_loss: float
+    base_rate_log_loss: float
+
+
+class IntervalCoverage(TypedDict):
+    """How many measured values fell inside the 90% intervals that were predicted for them."""
+
+    values: int
+    inside: int
+
+
+class RecordedStatus(TypedDict):
+    """The part of a status that follows from the record alone."""
+
+    name: str
+    lab: str
+    simulated: bool
+    state: CampaignState
+    ready: bool
+    """Whether the next tick would propose."""
+    finished_because: str | None
+    batches: int
+    max_batches: int | None
+    pending: int
+    measured: int
+    failed: int
+    cancelled: int
+    objectives: list[StatedObjective]
+    awaited: list[AwaitedSample]
+    best: list[BestAlloy]
+    hypervolume: list[HypervolumeStep]
+    expected_gain: float | None
+    """The share by which a batch is expected to grow the hypervolume; `outlook` is it in words."""
+    outlook: str | None
+    phase_forecasts: PhaseForecasts | None
+    interval_coverage: IntervalCoverage | None
+    track_record: list[str]
+    """The two keys above, in words."""
+    flags: list[str]
+    """Things to look at, such as wild values and melts off their target."""
+    problems: list[str]
+    """Things to mend."""
+
+
+class Status(RecordedStatus):
+    """Where a campaign stands, as `status --json` prints it."""
+
+    unread: list[str]
+    """Inbox files that the next tick will read."""
+    passed_over: list[str]
+    """Inbox files that are no results of this campaign."""
+    head: str | None
+    """The hash of the last event."""
+    next: str
+    """The next thing to do."""

@@ -1,0 +1,53 @@
+"""The loop for a notebook: samples out as a data frame, and results back in."""
+
+import warnings
+from typing import TYPE_CHECKING
+
+from alloyloop.adapters.data_frames import require_pandas
+from alloyloop.adapters.tables.in_memory import as_bytes, as_table
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.lifecycle import unapproved
+from alloyloop.domain.record.states import Stage
+from alloyloop.domain.text import listed
+from alloyloop.domain.views.sheet import batch_sheet
+from alloyloop.flows.loop.intake import Dropped, import_dropped
+from alloyloop.flows.loop.tick import Tick
+from alloyloop.flows.reporting.frames import frame_of
+from alloyloop.flows.reporting.status import status_of
+from alloyloop.flows.workspace import Workspace
+from alloyloop.store.journal import digest
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def ask(workspace: Workspace, force: bool) -> "DataFrame":
+    """One tick, then the samples that are out. What the tick refused is raised."""
+    require_pandas()
+    if refused := Tick(workspace, force).run().refused:
+        raise Refusal("\n".join(refused))
+    spec, ledger, spec_fault = workspace.view()
+    out = ledger.pending(spec)
+    problems = status_of(workspace, spec, ledger, spec_fault)["problems"]
+    if waiting := unapproved(spec, ledger):
+        out = [record for record in out if record.stage not in (Stage.PROPOSED, Stage.APPROVED)]
+        approval = (
+            f"Approval is awaited for {listed(record.id for record in waiting)}. Look at "
+            'status()["awaited"], then call approve() and ask again.'
+        )
+        if not out:
+            raise Refusal("\n".join([approval, *problems]))
+        problems.append(approval)
+    for problem in problems:
+        warnings.warn(problem, stacklevel=3)
+    return frame_of(spec, "sheet", *batch_sheet(spec, [record.sample for record in out]))
+
+
+def tell(workspace: Workspace, results: object, supersede: bool, reason: str) -> str:
+    """Imports the rows as a CSV file. Its name has its hash, so it can be withdrawn alone."""
+    table = as_table(results, "the results")
+    if not table.rows:
+        raise Refusal("the results: there is no row. `ask` gives the samples that are awaited.")
+    content = as_bytes(table, workspace.view()[0].columns.decimal)
+    dropped = Dropped(f"told-{digest(content)[:8]}.csv", content)
+    return import_dropped(workspace, dropped, supersede, reason)
