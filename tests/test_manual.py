@@ -4,11 +4,13 @@ import csv
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import openpyxl
 import pytest
-from lab_bench import cli, rows_of
+from lab_bench import HARDNESS, cli, rows_of
 
 from alloyloop import Campaign, Refusal
 from alloyloop.cli.app import app
@@ -113,3 +115,86 @@ def test_the_manual_names_every_command():
         for one in g.typer_instance.registered_commands
     ]
     assert len(names) > 20 and not [name for name in names if f"`{name}" not in manual]
+
+
+def test_the_notebook_page(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    notebook = {}
+    for cell in re.findall(r"```python\n(.*?)```", (DOCS / "notebooks.md").read_text(), re.DOTALL):
+        exec(cell, notebook)
+    samples, status = notebook["samples"], notebook["campaign"].status()
+    assert (status["state"], status["measured"]) == ("finished", 24)
+    assert samples.loc["LF-001-02", "hardness"] == 4.7
+    others = samples.drop("LF-001-02")
+    assert others["hardness"].tolist() == notebook["measure"](others).tolist()
+    assert others["expected"].corr(others["hardness"]) > 0.8
+
+
+# The Python examples of release 0.2.0's manual, as they were printed.
+RELEASED_CAMPAIGN = """
+from alloyloop import Campaign
+
+campaign = Campaign.create("light-fcc", ["Al", "Co", "Ni"], maximize=["hardness"])
+tick = campaign.step()  # .done and .refused are lists of messages
+campaign.import_file("tuesday.csv")
+campaign.correct("LF-001-02", {"hardness": 4.7}, reason="typo")
+print(campaign.status()["best"])
+"""
+RELEASED_LAB = '''
+from alloyloop.adapters.labs import Outcome
+
+
+class Robot:
+    def __init__(self, spec, folder):
+        self.tray = spec.lab.model_extra["tray"]  # your own keys of [lab]
+
+    def prepare(self, samples):
+        """A handle for each sample that can go now. Make nothing yet."""
+        return {sample.id: f"{self.tray}/{sample.id}" for sample in samples}
+
+    def start(self, handle, samples):
+        """Send them. After a crash this is called again, and must not make them twice."""
+
+    def poll(self, handle, samples):
+        """What is known by now. Outcome(id, lost="why") asks a person."""
+        return [Outcome(sample.id, [{"hardness": 4.1, "phase": "FCC"}]) for sample in samples]
+'''
+RELEASED_DEPLOYMENT = """
+from datetime import timedelta
+
+from alloyloop.flows.orchestration.schedules import deployment
+from alloyloop.flows.workspace import Workspace
+
+ticks = deployment(Workspace("/srv/campaigns/light-fcc"), timedelta(minutes=10), cron=None)
+ticks.apply(work_pool_name="lab")  # a pool of type "process"
+"""
+
+
+def test_the_released_campaign_example(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("tuesday.csv").write_text("sample_id,hardness,phase\nLF-001-02,47,FCC\n")
+    exec(RELEASED_CAMPAIGN, {})
+    printed = capsys.readouterr().out
+    assert "'sample_id': 'LF-001-02'" in printed and "'values': {'hardness': 4.7}" in printed
+
+
+def test_the_released_lab_example(tmp_path, make):
+    (tmp_path / "my_package.py").write_text(RELEASED_LAB)
+    (installed := tmp_path / "my_package-1.dist-info").mkdir()
+    (installed / "METADATA").write_text("Name: my_package\nVersion: 1\n")
+    (installed / "entry_points.txt").write_text("[alloyloop.labs]\nrobot = my_package:Robot\n")
+    bench = make("max_batches = 1", '[lab]\nkind = "robot"\ntray = "A"', objectives=HARDNESS)
+    for _ in range(2):
+        assert cli("step", bench.folder, env={"PYTHONPATH": str(tmp_path)}).returncode == 0
+    assert [row["hardness"] for row in bench.samples().values()] == ["4.1"] * 4
+
+
+def test_the_released_deployment_example(bench, prefect_home):
+    """The campaign's path is the test's, and `apply` prints in place of calling a server."""
+    script = (
+        "from prefect.deployments.runner import RunnerDeployment\n"
+        "RunnerDeployment.apply = lambda self, work_pool_name: print(self.entrypoint)\n"
+        + RELEASED_DEPLOYMENT.replace("/srv/campaigns/light-fcc", bench.folder.as_posix())
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.strip() == "alloyloop.flows.orchestration.schedules.tick_campaign"
