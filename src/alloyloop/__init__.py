@@ -14,7 +14,7 @@ from alloyloop.domain.views.intervals import interval
 if TYPE_CHECKING:
     from alloyloop.adapters.tables.preview import Preview, PreviewColumn, PreviewRow
     from alloyloop.campaign import Campaign
-    from alloyloop.domain.models.summaries import ClassifierSummary, Interval
+    from alloyloop.domain.models.summaries import ClassifierSummary, Interval, WbicChain
     from alloyloop.domain.numerics.scores import ClassificationScores, RegressionScores
     from alloyloop.domain.record.states import CampaignState, EventKind, SampleStatus, Stage
     from alloyloop.domain.views.audit_fields import (
@@ -43,7 +43,6 @@ if TYPE_CHECKING:
         LabelConflict,
         PhaseFit,
         SeedComparison,
-        WbicChain,
     )
     from alloyloop.flows.decisions import SampleMessage
     from alloyloop.flows.loop.tick import TickReport

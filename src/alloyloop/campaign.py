@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Self
 
 from alloyloop.adapters.spec_template import Draft
 from alloyloop.adapters.tables.preview import Preview
@@ -146,7 +146,7 @@ class Campaign:
 
     def preview(self, path: str | Path, supersede: bool = False) -> Preview:
         """How `import_file` would read each column and row. Records nothing."""
-        return cast(Preview, intake.dry_run(self._workspace, Path(path), supersede))
+        return intake.dry_run(self._workspace, Path(path), supersede)
 
     def export(
         self, output: str | Path | None = None, table: str = "samples", as_json: bool = False

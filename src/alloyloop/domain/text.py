@@ -66,13 +66,6 @@ def number(value: float | None) -> str:
     return f"{value:.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
-def interval(prediction: dict[str, float] | None) -> str:
-    if not prediction:
-        return ""
-    value, low, high = (number(prediction[key]) for key in ("value", "low", "high"))
-    return value if low == high else f"{value} ({low} to {high})"
-
-
 Cell = str | float
 """Text without surrounding space, or a number that a workbook or instrument gave as one."""
 

@@ -296,3 +296,9 @@ def test_a_row_without_an_id_keeps_its_other_test_with_the_sample(make):
     bench = make(objectives=HOT)
     bench.load(TESTS.replace("id,", "").replace("b1,", ""))
     assert bench.samples()[FIRST]["YS (MPa) at Test temperature (C) 25"] == "1050"
+
+
+def test_a_mean_does_not_stand_beside_a_condition_that_one_row_states(bench):
+    bench.load(f"id,specimen,hardness\n{A},a,9\n")
+    bench.load(f"id,specimen,Test temp,hardness\n{A},b,800,1\n")
+    assert bench.samples()[A]["Test temp"] == "800 | not stated"

@@ -6,7 +6,7 @@ from alloyloop.adapters.tables.alloy_columns import MEASURED_SLACK, AlloyReader
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.in_memory import as_table, is_frame, is_series, items_of
 from alloyloop.adapters.tables.layout import Layout
-from alloyloop.adapters.tables.rows import TARGET_SLACK, _with_exported_units, read_rows
+from alloyloop.adapters.tables.rows import TARGET_SLACK, read_rows, with_exported_units
 from alloyloop.domain.alloys.composition import Candidate, Composition, formula
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.alloys.formulas import parse_formula
@@ -25,7 +25,7 @@ def campaign_alloys(given: object, spec: Spec) -> Iterator[tuple[str, Candidate]
                 spec.space.check_elements(composition)
             yield item, Candidate(composition)
             continue
-        table = _with_exported_units(item, spec)
+        table = with_exported_units(item, spec)
         layout = Layout(table, spec, TARGET_SLACK, outputs=False)
         _check_gives_alloys(table, layout.alloys, ", ".join(spec.space.elements))
         layout.extras, layout.alloys.measured = [], None

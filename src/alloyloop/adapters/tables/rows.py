@@ -41,7 +41,7 @@ class NoResults(Refusal):
 
 
 def read_results(table: Table, spec: Spec, slack: float = TARGET_SLACK) -> tuple[Layout, list[Row]]:
-    table = with_remarks_aside(_with_exported_units(table, spec))
+    table = with_remarks_aside(with_exported_units(table, spec))
     layout = Layout(table, spec, slack)
     if not (layout.properties or layout.deviations or layout.alloys.measured) and not (
         {"phase", "status", "notes"} & {*layout.roles}
@@ -64,7 +64,7 @@ def read_results(table: Table, spec: Spec, slack: float = TARGET_SLACK) -> tuple
     return layout, read_rows(table, layout, spec)
 
 
-def _with_exported_units(table: Table, spec: Spec) -> Table:
+def with_exported_units(table: Table, spec: Spec) -> Table:
     """An export is in at%, whatever the spec says of the lab's own files."""
     if not is_export(table):
         return table

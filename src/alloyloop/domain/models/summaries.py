@@ -63,3 +63,14 @@ class AlloyPrediction(TypedDict, total=False):
     probability: float
     """Of coming out as wanted."""
     descriptors: dict[str, float]
+
+
+class WbicChain(TypedDict):
+    """A subset's negative log evidence by two methods, and how well NUTS converged."""
+
+    subset: list[int]
+    laplace: float
+    wbic: float
+    r_hat: float
+    effective_draws: float
+    divergences: int

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from alloyloop.domain.alloys.composition import formula
 from alloyloop.domain.record.conditions import SEVERAL, condition_kind
-from alloyloop.domain.record.facts import Measurement
+from alloyloop.domain.record.facts import TEXT_PROPERTIES, Measurement
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.spec.campaign import Spec
@@ -19,7 +19,6 @@ TEXT_COLUMNS = (
 )
 """Of any table, those that hold text."""
 _PROVENANCE = ("unit", "specimen", "source", "row", "file", "event", "sheet")
-_TEXTS = ("phase", "status", "notes", "composition", "treatment", "details")
 
 
 def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]:
@@ -30,7 +29,9 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
     # A property that has left the spec is still a measurement.
     names = dict.fromkeys([one.name for one in spec.objectives] + [*spec.measured])
     recorded = dict.fromkeys(name for record in records for name in record.values)
-    names |= dict.fromkeys(n for n in recorded if n not in _TEXTS and not n.endswith("_sd"))
+    names |= dict.fromkeys(
+        n for n in recorded if n not in TEXT_PROPERTIES and not n.endswith("_sd")
+    )
     rows = []
     for position, record in enumerate(records):
         sample = record.sample
@@ -105,7 +106,11 @@ def measurements(record: Record) -> list[MeasuredValue]:
 def _details(record: Record) -> dict[str, str]:
     """The latest entry in each column that the campaign does not read. Beside a mean stand the
     cells of all its rows, and beside any value the conditions of its own."""
-    if len(known := record.values.get("details", [])) < 2:
+    known = record.statements("details")
+    averaged = [
+        same for same in record.values.values() if len(same) > 1 and same[0].number is not None
+    ]
+    if len(known) < 2 and not averaged:
         return json.loads(known[0].text) if known else {}
     giving = {m.origin for same in record.values.values() for m in same if m.number is not None}
     columns: dict[str, list[tuple[Measurement, str]]] = defaultdict(list)
@@ -117,6 +122,10 @@ def _details(record: Record) -> dict[str, str]:
         beside = [cell for entry, cell in cells if entry.origin in giving]
         if len(beside) < (1 if condition_kind(title) else 2):
             beside = [cell for entry, cell in cells if entry.event == cells[-1][0].event]
+        stated = {entry.origin for entry, _ in cells}
+        # A condition that only some of a mean's rows state is not the mean's.
+        rows = ({m.origin in stated for m in same} for same in averaged if condition_kind(title))
+        beside += ["not stated"] * ({True, False} in rows)
         found[title] = SEVERAL.join(dict.fromkeys(SEVERAL.join(beside).split(SEVERAL)))
     return found
 

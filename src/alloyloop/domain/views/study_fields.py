@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
-from alloyloop.domain.models.summaries import MixtureSummary
+from alloyloop.domain.models.summaries import MixtureSummary, WbicChain
 from alloyloop.domain.numerics.scores import ClassificationScores, RegressionScores
 
 
@@ -89,17 +89,6 @@ class DescriptorSubset(TypedDict):
     free_energy: float
     """The negative log evidence, in nats."""
     weights: dict[str, float]
-
-
-class WbicChain(TypedDict):
-    """A subset's negative log evidence by two methods, and how well NUTS converged."""
-
-    subset: list[int]
-    laplace: float
-    wbic: float
-    r_hat: float
-    effective_draws: float
-    divergences: int
 
 
 class PhaseFit(ExampleCounts, MixtureSummary):

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from alloyloop.adapters.files import NotATable, read_bytes
 from alloyloop.adapters.inbox import is_cut_off
@@ -14,7 +13,7 @@ from alloyloop.adapters.tables import nimo
 from alloyloop.adapters.tables.campaign_tables import campaign_tables, names_a_result
 from alloyloop.adapters.tables.cells import Table, noting_encoding
 from alloyloop.adapters.tables.layout import Layout, id_columns, named_ids, rules_digest
-from alloyloop.adapters.tables.preview import preview
+from alloyloop.adapters.tables.preview import Preview, preview
 from alloyloop.adapters.tables.rows import TARGET_SLACK, NoResults, read_results, read_rows
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import (
@@ -294,7 +293,7 @@ def import_dropped(workspace: Workspace, dropped: Dropped, supersede: bool, reas
     return receipt.message
 
 
-def dry_run(workspace: Workspace, path: Path, supersede: bool) -> dict[str, Any]:
+def dry_run(workspace: Workspace, path: Path, supersede: bool) -> Preview:
     spec, _, spec_fault = workspace.view()
     if spec_fault:
         raise Refusal(spec_fault)
@@ -303,9 +302,12 @@ def dry_run(workspace: Workspace, path: Path, supersede: bool) -> dict[str, Any]
         ledger = journal.ledger() if journal else Ledger()
         tables, _ = FileIntake(journal, spec, ledger, hold).read(dropped, supersede)
     parts = [preview(spec, one.table, one.layout, one.rows, one.merged) for one in tables]
-    found = {key: [item for part in parts for item in part[key]] for key in ("columns", "rows")}
     said = [Merge.of([one.merged for one in tables]).summary(), tables[0].table.remark_on_encoding]
-    return {"summary": ". ".join(filter(None, said)), **found}
+    return {
+        "summary": ". ".join(filter(None, said)),
+        "columns": [column for part in parts for column in part["columns"]],
+        "rows": [row for part in parts for row in part["rows"]],
+    }
 
 
 def _cut_off_warning(ledger: Ledger, facts: list[Fact]) -> str:

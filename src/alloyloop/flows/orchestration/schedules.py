@@ -48,7 +48,7 @@ def tick_campaign(folder: str, name: str) -> None:
         with workspace.lock.acquire(blocking=False):
             known = {*workspace.ledger().notices.values()}
             known |= {intake.message for intake in workspace.ledger().intakes}
-            waiting = standing(workspace)
+            known |= {*(waiting := standing(workspace))}
             report = tick_unattended(workspace, as_task)
     except Timeout:
         return

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypedDict
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,19 +12,9 @@ from numpyro.infer.hmc import hmc
 
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.phase.mixture import Kind, SubsetFit, designs, prior_covariance
+from alloyloop.domain.models.summaries import WbicChain
 
 numpyro.enable_x64()
-
-
-class ChainDiagnostics(TypedDict):
-    """One subset's -ln evidence by both methods, and how well its chain mixed."""
-
-    subset: list[int]
-    laplace: float
-    wbic: float
-    r_hat: float
-    effective_draws: float
-    divergences: int
 
 
 def _neg_log_likelihood(weights: Any, design: Any, labels: Any) -> Any:
@@ -63,7 +53,7 @@ class Wbic:
     warmup: int = 5000
     draws: int = 1000
     progress: Callable[[int, int], None] = lambda done, total: None
-    diagnostics: list[ChainDiagnostics] = field(default_factory=list)
+    diagnostics: list[WbicChain] = field(default_factory=list)
 
     def __call__(
         self, fits: list[SubsetFit], inputs: Floats, labels: Floats, anchors: Floats
