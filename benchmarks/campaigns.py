@@ -89,7 +89,7 @@ def start(
         )
     spec, alloys, ledger = parse_spec("\n".join(lines)), alloys_of(benchmark), Ledger()
     columns = {} if estimate is None else {f"e{n}": column for n, column in enumerate(estimate.T)}
-    problem = Problem(spec, Pool(spec.space, alloys, columns))
+    problem = Problem(spec, Pool(spec, alloys, columns))
     lab = BenchmarkLab(benchmark, problem, seed)
     if first_rows:
         pairs = zip(map(alloys.candidate, first_rows), ledger.new_ids(spec, 1), strict=False)

@@ -111,7 +111,7 @@ def borg(job: tuple[str, int, bool]) -> tuple[float, float]:
     listed = Candidates.of_alloys(alloys)
     spec = spec_for(list(listed.elements), seed, '[feasibility]\nprior = "none"' * on, 'pool = "-"')
     return outcome(
-        KnownLab(Problem(spec, Pool(spec.space, listed, {})), hardness, single, "BCC"), hardness
+        KnownLab(Problem(spec, Pool(spec, listed, {})), hardness, single, "BCC"), hardness
     )
 
 

@@ -12,7 +12,7 @@ from alloyloop.domain.alloys.composition import alloy_key, normalised
 from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.models.simulation import true_values
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.space.grid import CompositionGrid
+from alloyloop.domain.space.grid import GridSpace
 
 
 def averaged(name: str, rows: list[tuple[dict, list[float]]], batch_size: int) -> Benchmark:
@@ -52,7 +52,7 @@ def refractory(*outputs: str) -> Benchmark:
 def composition_grid(elements: str, step: float) -> Candidates:
     space = f"[space]\nelements = {elements.split()}\nstep = {step}"
     spec = parse_spec(f'name = "b"\n{space}\n[[objectives]]\nname = "y0"\ngoal = "maximize"')
-    return CompositionGrid(spec).candidates(None)
+    return GridSpace(spec).candidates(None)
 
 
 def noisy(elements: str, step: float, *outputs: str) -> Benchmark:

@@ -21,8 +21,7 @@ from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.merge import merge
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.design_space import DesignSpace
-from alloyloop.domain.space.grid import CompositionGrid
-from alloyloop.domain.space.rules import excesses
+from alloyloop.domain.space.grid import GridSpace
 from alloyloop.domain.spec.campaign import Spec
 
 
@@ -36,7 +35,7 @@ def build_problem(spec: Spec, files: Mapping[str, bytes]) -> Problem:
                     spec.space.check_quantity(feature.lower())
         if not spec.space.pool and any(one.estimate for one in spec.measured.values()):
             raise Refusal("estimate names a column of the pool, and [space] has no pool.")
-        space: DesignSpace | None = None if spec.space.pool else CompositionGrid(spec)
+        space: DesignSpace | None = None if spec.space.pool else GridSpace(spec)
     earlier = None
     if "earlier" in files:
         rows, ledger = known_results(files["earlier"], names["earlier"], spec), Ledger()
@@ -52,12 +51,12 @@ def build_problem(spec: Spec, files: Mapping[str, bytes]) -> Problem:
 def _check_included(spec: Spec, space: DesignSpace, composition: Composition) -> None:
     """It may lie off the grid, as equiatomic alloys do, but it keeps the rules."""
     alloy = Candidates.of(spec, [Candidate(composition)])
-    for rule, excess in excesses(spec.space, alloy.fractions):
+    for rule, excess in space.rules.of_amounts(space.rules.amounts(alloy)):
         if excess.any():
             raise Refusal(f"it breaks {rule}. `alloyloop add` can order it all the same.")
     if spec.lab.kind == "table" and spec.space.pool:
         listed = space.candidates(np.random.default_rng(0))
-        if alloy.positions_in(listed.untreated())[0] < 0:
+        if space.find(alloy, listed.untreated())[0] < 0:
             raise Refusal("it is not in the pool, so the table lab has no answer for it.")
 
 

@@ -21,6 +21,7 @@ from alloyloop.domain.results.rows import Row
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, counted
 from alloyloop.flows.hold import keep_register, refuse_if_held
+from alloyloop.flows.pool_values import note_pool_values
 from alloyloop.flows.workspace import Workspace, spec_of
 
 
@@ -118,6 +119,7 @@ def _record(workspace: Workspace, reason: str, ruling: Callable[[Spec, Ledger], 
             kind, summary, facts = ruling(spec_of(ledger), ledger)
             journal.append(kind, summary, facts, reason)
         keep_register(workspace)
+        note_pool_values(workspace)
     return kind, summary, facts
 
 

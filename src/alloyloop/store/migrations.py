@@ -91,13 +91,14 @@ def _format_2(operations: "Operations") -> None:
     for table, columns in (
         ("retirement", {"id": Text}),
         ("resumption", {"prefix": Text, "batches": JSON}),
+        ("poolvalue", {"sample": Text, "name": Text, "number": Float}),
         ("seal", {"folder": Text, "name": Text, "stamp": Text}),
     ):
         operations.create_table(
             table,
             Column("position", Integer, primary_key=True),
             Column("event", Integer, ForeignKey("event.number"), nullable=False),
-            *(Column(name, kind, nullable=False) for name, kind in columns.items()),
+            *(Column(name, kind, nullable=kind is Float) for name, kind in columns.items()),
         )
 
 

@@ -23,8 +23,8 @@ NOTHING = LISTED.take([])
 
 
 def estimate(values=VALUES, targets=NOTHING, made=NOTHING):
-    pool = Pool(spec().space, LISTED, {"guess": values})
-    return PoolEstimate(pool, "guess", SimpleNamespace(targets=targets, made=made), LISTED)
+    pool = Pool(spec(), LISTED, {"guess": values})
+    return PoolEstimate(pool, "guess", SimpleNamespace(targets=targets, made=made))
 
 
 def test_a_listed_alloy_has_the_pools_own_value():

@@ -1,19 +1,22 @@
 import numpy as np
+from lab_bench import spec
 
 from alloyloop.domain.alloys.descriptors import entropy
 from alloyloop.domain.models.surrogate import Surrogate, _unexplained
 from alloyloop.domain.models.training_data import MeasuredValues
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.pool import Pool
 
 FRACTIONS = np.random.default_rng(0).dirichlet(np.full(6, 0.7), 300)
 SPACE = Candidates(("Hf", "Mo", "Nb", "Ta", "Ti", "V"), (), FRACTIONS, np.zeros((300, 0)))
+POOL = Pool(spec(space=f"elements = {list(SPACE.elements)}"), SPACE, {})
 
 
 def error(truth, count, estimates=()):
     """The share of the spread that is missed after `count` samples."""
     readings = MeasuredValues(truth[:count], np.ones(count), np.zeros(count))
     made = SPACE.take(slice(count))
-    model = Surrogate(SPACE, made, readings, np.zeros(count, dtype=bool), estimates, 1)
+    model = Surrogate(POOL, made, readings, np.zeros(count, dtype=bool), estimates, 1)
     return np.sqrt(np.mean((model.forecast(SPACE).median() - truth) ** 2)) / truth.std()
 
 
@@ -50,7 +53,7 @@ def test_a_line_is_judged_by_leaving_each_sample_out():
 def fitted(values, variances=0.0):
     count = len(values)
     readings = MeasuredValues(values, np.ones(count), np.zeros(count) + variances)
-    return Surrogate(SPACE, SPACE.take(slice(count)), readings, np.zeros(count, dtype=bool), (), 1)
+    return Surrogate(POOL, SPACE.take(slice(count)), readings, np.zeros(count, dtype=bool), (), 1)
 
 
 SMOOTH = 10 + np.sin(4 * FRACTIONS[:, 0]) + FRACTIONS[:, 3]

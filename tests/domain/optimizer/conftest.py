@@ -21,7 +21,7 @@ def fitted(make):
         workspace = Workspace(bench.folder)
         problem, _ = workspace.current_problem()
         data = TrainingData.of(problem.spec, workspace.ledger())
-        untried = data.untried(problem.space.candidates(np.random.default_rng(0)))
-        return FittedModels(problem, data), untried
+        models = FittedModels(problem, data)
+        return models, models.untried(problem.space.candidates(np.random.default_rng(0)))
 
     return fit

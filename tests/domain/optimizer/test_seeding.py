@@ -7,20 +7,19 @@ from alloyloop.domain.optimizer.seeding import STRATEGIES
 from alloyloop.domain.optimizer.seeding.medoid_seeds import subsystem_ranks
 from alloyloop.domain.optimizer.seeding.metrics import output_spread
 from alloyloop.domain.optimizer.seeding.request import SeedRequest
-from alloyloop.domain.space.grid import CompositionGrid
+from alloyloop.domain.space.grid import GridSpace
 from alloyloop.domain.spec.search import Seeding
 
 RNG = np.random.default_rng
-SPACE = CompositionGrid(spec(space='elements = ["Al", "Co", "Cr", "Ni"]\nstep = 10')).candidates(
-    RNG(0)
-)
+GRID = GridSpace(spec(space='elements = ["Al", "Co", "Cr", "Ni"]\nstep = 10'))
+SPACE = GRID.candidates(RNG(0))
 NOTHING = SPACE.take([])
 
 
 def seed(
     name, size=8, taken=NOTHING, feature=lambda _, alloys: alloys.fractions[:, 0], chance=None, n=0
 ):
-    request = SeedRequest(SPACE, taken, size, Seeding(features={"x": 5.0}), feature, chance)
+    request = SeedRequest(GRID, SPACE, taken, size, Seeding(features={"x": 5.0}), feature, chance)
     return STRATEGIES[name](request, RNG(n))
 
 

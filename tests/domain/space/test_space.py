@@ -8,17 +8,17 @@ from lab_bench import spec
 
 from alloyloop import Refusal
 from alloyloop.domain.alloys.elements import SYMBOLS
-from alloyloop.domain.space.grid import CompositionGrid
+from alloyloop.domain.space.grid import GridSpace
 
 RNG = np.random.default_rng
 
 
-def lattice(elements, rest):
-    return CompositionGrid(spec(space=f"elements = {list(elements)}\n{rest}"))
+def grid(elements, rest):
+    return GridSpace(spec(space=f"elements = {list(elements)}\n{rest}"))
 
 
-def test_the_six_element_lattice_has_every_point():
-    found = lattice(["Al", "V", "Cr", "Fe", "Co", "Ni"], "min_elements = 1").candidates(RNG(0))
+def test_the_six_element_grid_has_every_point():
+    found = grid(["Al", "V", "Cr", "Fe", "Co", "Ni"], "min_elements = 1").candidates(RNG(0))
     assert len(found) == len(found.distinct()) == 53_130
 
 
@@ -28,7 +28,7 @@ def test_the_six_element_lattice_has_every_point():
     st.integers(2, 4),
     st.integers(-20, 120),
 )
-def test_the_lattice_equals_brute_force(low, width, most, cap):
+def test_the_grid_equals_brute_force(low, width, most, cap):
     wanted = {
         point
         for point in product(range(0, 101, 10), repeat=4)
@@ -41,7 +41,7 @@ def test_the_lattice_equals_brute_force(low, width, most, cap):
         f"step = 10\nmax_elements = {most}\nbounds = {{ Al = [{low}, {min(low + width, 100)}] }}"
     )
     try:
-        space = lattice(
+        space = grid(
             ["Al", "Co", "Cr", "Ni"], f'{rules}\nconstraints = ["Co + 2*Cr - Ni/2 <= {cap}"]'
         )
         found = {tuple(row) for row in np.rint(space.candidates(RNG(0)).fractions * 100).tolist()}
@@ -57,9 +57,9 @@ def test_a_space_too_large_to_list_keeps_every_rule(count, most):
         ["Al", "Co", "Ni", *[s for s in SYMBOLS[::-1] if s not in "Al Co Ni"]][:count]
     )
     rules = f"step = 1\nmin_elements = 4\nmax_elements = {most}\nbounds = {{ Al = [3, 9] }}"
-    space = lattice(elements, f'{rules}\nconstraints = ["Co = Ni", "Co + Ni >= 70"]')
+    space = grid(elements, f'{rules}\nconstraints = ["Co = Ni", "Co + Ni >= 70"]')
     drawn = space.candidates(RNG(0))
-    found = drawn.join(space.around(drawn.take(slice(20)), RNG(1)))
+    found = drawn.join(space.neighbours(drawn.take(slice(20)), RNG(1)))
     percent = np.rint(100 * found.fractions)
     al, co, ni = (percent[:, elements.index(name)] for name in ("Al", "Co", "Ni"))
     assert not space.listable and len(drawn) > 500 and len(found) > len(drawn)
@@ -79,23 +79,23 @@ def test_a_space_too_large_to_list_keeps_every_rule(count, most):
 )
 def test_an_empty_space_names_its_cause(count, rules, cause):
     with pytest.raises(Refusal, match=cause):
-        lattice(SYMBOLS[1 : count + 1], rules)
+        grid(SYMBOLS[1 : count + 1], rules)
 
 
-def test_a_fine_lattice_that_constraints_make_small_is_listed():
+def test_a_fine_grid_that_constraints_make_small_is_listed():
     elements = ["Al", "Co", "Cr", "Cu", "Fe", "Mn", "Ni", "V"]
     rules = 'step = 1\nconstraints = ["Co = Cr = Fe = Mn = Ni", "Cu + V <= 1"]'
-    space = lattice(elements, rules)
+    space = grid(elements, rules)
     # Up to 19 at% of the five, with Cu, V or neither; the five alone; but not pure Al.
     assert space.listable and len(space.candidates(RNG(0))) == 20 * 3 + 1 - 1
 
 
 def test_elements_tied_in_a_ratio_are_sampled_widely_and_searched():
     elements = ["Al", "Co", "Cr", "Cu", "Fe", "Mn", "Mo", "Nb", "Ni", "Ti", "V", "W"]
-    space = lattice(elements, 'step = 1\nconstraints = ["Co = Cr = Fe = Ni", "Al = 2*Ti"]')
+    space = grid(elements, 'step = 1\nconstraints = ["Co = Cr = Fe = Ni", "Al = 2*Ti"]')
     drawn = space.candidates(RNG(0))
     centre = drawn.take(drawn.fractions[:, 1] == 0.15).take([0])
-    near = space.around(centre, RNG(0))
+    near = space.neighbours(centre, RNG(0))
     percent = np.rint(100 * drawn.join(near).fractions)
     assert (percent[:, [2, 4, 8]] == percent[:, [1]]).all() and percent.min() == 0
     assert (percent[:, 0] == 2 * percent[:, 9]).all() and (percent.sum(axis=1) == 100).all()
@@ -105,4 +105,4 @@ def test_elements_tied_in_a_ratio_are_sampled_widely_and_searched():
 
 def test_bounds_written_as_fractions_are_refused():
     with pytest.raises(Refusal, match=r"bounds of Al end at 0\.25 at%"):
-        lattice(["Al", "Co", "Ni"], "bounds = { Al = [0, 0.25] }")
+        grid(["Al", "Co", "Ni"], "bounds = { Al = [0, 0.25] }")

@@ -41,7 +41,7 @@ def hover(spec: Spec, record: Record) -> str:
     ]
     names = " / ".join([record.id, *record.aliases])
     return "\n".join(
-        [names, record.sample.candidate.label(spec.space.elements), *values, *record.texts("phase")]
+        [names, spec.space.label(record.sample.candidate), *values, *record.texts("phase")]
     )
 
 
@@ -101,7 +101,7 @@ def map_figure(ranking: ParetoRanking, space: Candidates, chance: Floats | None)
         rows = np.argsort(chance)
         shown = space.take(rows)
         names = [
-            f"{shown.candidate(n).label(order)}\nP(phase) {p:.0%}"
+            f"{spec.space.label(shown.candidate(n))}\nP(phase) {p:.0%}"
             for n, p in enumerate(chance[rows])
         ]
         scale = {"colorscale": [[0, "#eef0f3"], [1, "#2e9c7d"]], "cmin": 0, "cmax": 1}

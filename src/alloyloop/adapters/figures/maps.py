@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from alloyloop.adapters.figures.style import Figure, Trace, guide, label, points
+from alloyloop.domain.alloys.composition import formula
 from alloyloop.domain.numerics.projection import polygon
 from alloyloop.domain.space.candidates import Candidates
 
@@ -17,7 +18,9 @@ def on_map(
 ) -> Trace:
     columns = [alloys.elements.index(element) for element in order]
     places = alloys.fractions[:, columns] @ polygon(len(order))
-    names = hover or [alloys.candidate(row).label(order) for row in range(len(alloys))]
+    names = hover or [
+        formula(alloys.candidate(row).composition, order) for row in range(len(alloys))
+    ]
     return points(name, places[:, 0], places[:, 1], names, **marker)
 
 

@@ -69,7 +69,7 @@ class TableLab:
         if rows := [row for row in alike if same_treatment(row.treatment, candidate.treatment)]:
             return rows
         raise Refusal(
-            f"{self._name} has no row for {candidate.label(self._spec.space.elements)}. To propose "
+            f"{self._name} has no row for {self._spec.space.label(candidate)}. To propose "
             f'only what it lists, set pool = "{self._name}" under [space].'
         )
 

@@ -75,11 +75,9 @@ def _pool(table: Table, name: str, spec: Spec) -> Pool:
         if not row.composition:
             raise Refusal(f"{table.place(row.number)}: it gives no composition.")
         listed.append(Candidate(row.composition, row.treatment, row.leeway))
-    wanted = [title for title in spec.seeding.features if title.lower() not in QUANTITIES]
-    wanted += [one.estimate for one in spec.measured.values() if one.estimate]
-    columns = {title: _column(table, title, spec) for title in wanted}
+    columns = {title: _column(table, title, spec) for title in spec.pool_columns}
     with at(name):
-        return Pool(spec.space, Candidates.of(spec, listed), columns)
+        return Pool(spec, Candidates.of(spec, listed), columns)
 
 
 def _without_remarks(table: Table) -> Table:
@@ -91,7 +89,7 @@ def _without_remarks(table: Table) -> Table:
 
 def _column(table: Table, title: str, spec: Spec) -> np.ndarray:
     if any(fold(title) == fold(one.column or one.name) for one in spec.measured.values()):
-        raise Refusal(f'"{title}" is a measured property, so it cannot be a feature or estimate.')
+        raise Refusal(f'"{title}" is a measured property, so the pool cannot give it beforehand.')
     titles = [fold(header) for header in table.header]
     if fold(title) not in titles:
         hint = nearest(title, [*table.header, *QUANTITIES])

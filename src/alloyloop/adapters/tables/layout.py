@@ -11,8 +11,8 @@ from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.record.conditions import condition_kind, is_watched, same_header
 from alloyloop.domain.record.ids import id_key, id_parts
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.properties import Property
-from alloyloop.domain.spec.space import Variable
 from alloyloop.domain.text import cell_text, fold, is_unit, same_unit, split_unit
 
 _USUAL = {

@@ -57,7 +57,7 @@ def preview(spec: Spec, table: Table, layout: Layout, rows: list[Row], merged: M
                 "lab_id": row.name,
                 "sample_id": merged.matched.get(row.number),
                 "new_sample": merged.matched.get(row.number) in created,
-                "alloy": Candidate(row.composition or {}, row.treatment).label(spec.space.elements),
+                "alloy": spec.space.label(Candidate(row.composition or {}, row.treatment)),
                 "values": {
                     v.property: v.text if v.number is None else v.number
                     for v in row.values

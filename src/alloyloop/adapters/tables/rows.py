@@ -20,7 +20,7 @@ from alloyloop.domain.results.corrections import correctable
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
-from alloyloop.domain.spec.space import Variable
+from alloyloop.domain.spec.process import Variable, applicable
 from alloyloop.domain.text import Cell, cell_text, fold
 
 TARGET_SLACK = 1.0
@@ -78,7 +78,8 @@ def read_rows(table: Table, layout: Layout, spec: Spec) -> list[Row]:
         row = Row(number)
         if alloy := layout.alloys.target(number, cells):
             row.composition, row.leeway = alloy.composition, alloy.leeway
-            row.if_atomic = layout.alloys.target_if_atomic(number, cells)
+            if not spec.space.by_weight:
+                row.if_atomic = layout.alloys.target_if_atomic(number, cells)
         unmet = {name: _unmet(where, cells) for name, where in layout.where.items()}
         row.conditions = {table.header[c]: cell_text(cells[c]) for c in layout.conditions}
         if row.composition:
@@ -106,6 +107,7 @@ def read_rows(table: Table, layout: Layout, spec: Spec) -> list[Row]:
         except Refusal as refusal:
             raise Refusal(f"{table.place(number, column)}: {refusal}") from None
         row.blank = frozenset(layout.variables.keys() - row.treatment.keys())
+        row.treatment = applicable(spec.process, row.treatment)
         aside = _set_aside(table, layout, cells, unmet)
         row.ruled_out = bool(aside)
         if id_parts(row.name):
@@ -178,8 +180,12 @@ def level(variable: Variable, cell: Cell, numbers: NumberReader) -> Treatment:
 
 
 def named_treatments(spec: Spec, settings: Mapping[str, str]) -> list[Treatment]:
-    """Every proposable treatment that agrees with settings typed as text."""
+    """Every proposable treatment that agrees with settings typed as text. Of a range that they
+    leave open, the ends and the middle."""
     choices = {variable.name: variable.proposable for variable in spec.process}
+    for ranged in (one for one in spec.process if one.range and one.fixed is None):
+        levels = ranged.offered
+        choices[ranged.name] = tuple(dict.fromkeys(levels[n] for n in (0, len(levels) // 2, -1)))
     variables = {fold(variable.name): variable for variable in spec.process}
     for name, written in settings.items():
         if not (variable := variables.get(fold(name))):
@@ -188,7 +194,9 @@ def named_treatments(spec: Spec, settings: Mapping[str, str]) -> list[Treatment]
         choices |= {key: (value,) for key, value in level(variable, written, numbers).items()}
     if prod(map(len, choices.values())) > MAX_TREATMENTS:
         raise Refusal("That leaves too many treatments open. Fix some with --set NAME=VALUE.")
-    return [dict(zip(choices, levels, strict=True)) for levels in product(*choices.values())]
+    every = (dict(zip(choices, levels, strict=True)) for levels in product(*choices.values()))
+    distinct = dict.fromkeys(tuple(applicable(spec.process, one).items()) for one in every)
+    return list(map(dict, distinct))
 
 
 def typed_values(spec: Spec, values: Mapping[str, Cell]) -> list[Value]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from alloyloop.domain.alloys.elements import MASS
 from alloyloop.domain.arrays import Floats
+from alloyloop.domain.text import Term
 
 Composition = dict[str, float]
 Treatment = dict[str, float | str]
@@ -15,6 +16,16 @@ AlloyKey = tuple[tuple[str, float], ...]
 DECIMALS = 6
 KEY_UNITS = 1000
 """Alloys are looked up by thousandths of an at%; `rounding` says when two are the same."""
+
+
+_WEIGHED_DECIMALS = 4
+_CONVERSION_ERROR = 2e-5
+"""In wt%: the most that rounding at% to `DECIMALS` moves an amount, with lithium beside lead."""
+
+
+class Unit(Term):
+    ATOMIC = "at%"
+    WEIGHT = "wt%"
 
 
 def normalised(amounts: Mapping[str, float]) -> Composition:
@@ -31,6 +42,37 @@ def from_weights(weights: Mapping[str, float]) -> Composition:
 
 def weight_percent(composition: Composition) -> dict[str, float]:
     return normalised({name: x * MASS[name] for name, x in composition.items()})
+
+
+def in_unit(composition: Composition, unit: Unit) -> dict[str, float]:
+    if unit == Unit.ATOMIC or not composition:
+        return composition
+    names = list(composition)
+    amounts = percent_in(np.array([composition[name] / 100 for name in names]), names, unit)
+    return dict(zip(names, amounts.tolist(), strict=True))
+
+
+def percent_in(fractions: Floats, elements: Sequence[str], unit: Unit) -> Floats:
+    """Atomic fractions as at% or wt%: (..., elements).
+
+    What was a round wt% is one again, although the record has it as at% to six decimals.
+    """
+    if unit == Unit.ATOMIC:
+        return 100 * fractions
+    masses = fractions * np.array([MASS[name] for name in elements])
+    exact = 100 * masses / masses.sum(axis=-1, keepdims=True)
+    near = exact.round(_WEIGHED_DECIMALS)
+    return np.where(
+        (np.abs(near - exact) < _CONVERSION_ERROR) & (near > 0), near, exact.round(DECIMALS)
+    )
+
+
+def fractions_of(percent: Floats, elements: Sequence[str], unit: Unit) -> Floats:
+    """The inverse of `percent_in`."""
+    if unit == Unit.ATOMIC:
+        return percent / 100
+    moles = percent / np.array([MASS[name] for name in elements])
+    return moles / moles.sum(axis=-1, keepdims=True)
 
 
 def alloy_key(composition: Composition) -> AlloyKey:
@@ -52,9 +94,20 @@ def formula(composition: Composition, order: Sequence[str] = ()) -> str:
     return "".join(f"{name}{_shown(composition[name])}" for name in names)
 
 
-def _shown(amount: float) -> str:
-    """To thousandths; a trace keeps three digits, so that it reads back as the same alloy."""
-    shown = round(amount, 3) if amount >= 0.1 else float(f"{amount:.3g}")
+def hyphenated(amounts: Mapping[str, float], order: Sequence[str], base: str | None = None) -> str:
+    """`Ni-14Cr-4.5Al`: the base, or else the largest amount, is the balance."""
+    first = base if base in amounts else max(amounts, key=lambda name: amounts[name])
+    others = (
+        name for name in dict.fromkeys([*order, *amounts]) if name in amounts and name != first
+    )
+    return "-".join(
+        [str(first), *(f"{_shown(amounts[name], _WEIGHED_DECIMALS)}{name}" for name in others)]
+    )
+
+
+def _shown(amount: float, decimals: int = 3) -> str:
+    """A trace keeps its digits, so that it reads back as the same alloy."""
+    shown = round(amount, decimals) if amount >= 0.1 else float(f"{amount:.{decimals}g}")
     return np.format_float_positional(shown, trim="-")
 
 
@@ -72,10 +125,6 @@ class Candidate:
     treatment: Treatment = field(default_factory=dict)
     leeway: dict[str, float] = field(default_factory=dict, compare=False)
     """How far rounding may have moved each amount, in at%; nothing if it is exact."""
-
-    def label(self, order: Sequence[str] = ()) -> str:
-        settings = (f"{name} {setting(value)}" for name, value in self.treatment.items())
-        return ", ".join([formula(self.composition, order), *settings])
 
 
 def setting(value: float | str) -> str:

@@ -46,10 +46,10 @@ def usual_leeway(composition: Composition) -> dict[str, float]:
     return {name: min(0.1, 0.02 * x) for name, x in composition.items()}
 
 
-def same_alloys(a: Floats, b: Floats, leeways: Floats, step: float | None = None) -> Bools:
+def same_alloys(a: Floats, b: Floats, leeways: Floats, steps: Floats | None = None) -> Bools:
     """Amounts and their leeways in at%, (..., elements) -> (...)."""
     allowed = np.maximum(leeways, FINEST * np.maximum(a, b))
-    allowed = np.minimum(allowed, _STEP_SHARE * step) if step else allowed
+    allowed = allowed if steps is None else np.minimum(allowed, _STEP_SHARE * steps)
     return ((np.abs(a - b) <= allowed) & ((a > 0) == (b > 0))).all(axis=-1)
 
 

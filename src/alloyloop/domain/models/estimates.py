@@ -8,14 +8,12 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.surrogate import MAX_FITTED, Surrogate
 from alloyloop.domain.models.training_data import MeasuredValues, TrainingData
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.space.pool import Pool
+from alloyloop.domain.space.design_space import DesignSpace
 
 
 class PoolEstimate:
-    def __init__(
-        self, pool: Pool, column: str, data: TrainingData, space_sample: Candidates
-    ) -> None:
-        self._pool, self._column, self._space_sample = pool, column, space_sample
+    def __init__(self, pool: DesignSpace, column: str, data: TrainingData) -> None:
+        self._pool, self._column = pool, column
         of_targets = pool.column(column, data.targets).tolist()
         self._of_samples = dict(zip(data.made.keys.tolist(), of_targets, strict=True))
 
@@ -35,6 +33,4 @@ class PoolEstimate:
         listed = listed.take(np.isfinite(self._pool.column(self._column, listed)))
         listed = listed.sample(MAX_FITTED, rng)
         values, none = self._pool.column(self._column, listed), np.zeros(len(listed))
-        return Surrogate(
-            self._space_sample, listed, MeasuredValues(values, none + 1, none), none > 0
-        )
+        return Surrogate(self._pool, listed, MeasuredValues(values, none + 1, none), none > 0)

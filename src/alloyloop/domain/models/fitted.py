@@ -1,7 +1,10 @@
 """The property models and the phase classifier, fitted to the training data."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
@@ -13,11 +16,9 @@ from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.models.surrogate import Estimate, Surrogate
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.space.pool import Pool
+from alloyloop.domain.space.treatments import Runs
 from alloyloop.domain.spec.properties import Goal
 
-_SCALE_SAMPLE = 2000
-"""How many candidates set the scales of the inputs. Chosen by judgement."""
 _COMPUTED_DEVIATION = 1e-6
 """Stands for zero, by which EHVI cannot divide."""
 
@@ -28,13 +29,28 @@ class FittedModels:
     def __init__(self, problem: Problem, data: TrainingData, estimates: bool = True) -> None:
         """`estimates` says whether the pool's estimate columns are used."""
         self.problem, self.spec, self.data = problem, problem.spec, data
-        self._pool = problem.space if estimates and isinstance(problem.space, Pool) else None
+        self._with_estimates = estimates
 
-    @cached_property
+    def within(self, runs: Runs) -> Self:
+        """The same models, for the part of the space that has these settings."""
+        part = copy(self)
+        part.problem = replace(self.problem, space=self.problem.space.within(runs))
+        return part
+
+    def beside(self, chosen: Candidates) -> Self:
+        """The same models, for a batch that already has these alloys."""
+        part, data = copy(self), self.data
+        part.data = replace(data, pending=data.pending.join(chosen), tried=data.tried.join(chosen))
+        return part
+
+    def untried(self, alloys: Candidates) -> Candidates:
+        """An imported alloy may be rounded, and may have had any level that it leaves unstated."""
+        alloys = alloys.without(self.data.tried)
+        return alloys.take(self.problem.space.find(alloys, self.data.imported) < 0)
+
+    @property
     def survey(self) -> Candidates:
-        """A fixed sample of the space, which sets scales."""
-        rng = np.random.default_rng(0)
-        return self.problem.space.candidates(rng).sample(_SCALE_SAMPLE, rng)
+        return self.problem.space.survey
 
     @cached_property
     def classifier(self) -> Classifier | None:
@@ -56,7 +72,7 @@ class FittedModels:
 
     def fit(self) -> None:
         """Fits now what would be fitted on first use."""
-        _ = self.classifier, self.surrogates
+        _ = self.classifier, self.surrogates, self._computed_warps
 
     def probability(self, alloys: Candidates) -> Floats:
         """Of each alloy coming out as wanted; 1 without a classifier."""
@@ -72,7 +88,7 @@ class FittedModels:
         for objective in self.spec.objectives:
             if objective.computed:
                 warp = self._computed_warps[objective.name]
-                mean = warp.latent(self.problem.feature(objective.computed, alloys))
+                mean = warp.latent(self._computed[objective.name](alloys))
                 found[objective.name] = Forecast(
                     mean, np.full(len(alloys), _COMPUTED_DEVIATION), warp
                 )
@@ -90,21 +106,31 @@ class FittedModels:
         return total
 
     @cached_property
+    def _computed(self) -> dict[str, Estimate]:
+        """A pool column is modelled for the samples that the pool does not list."""
+        return {
+            one.name: PoolEstimate(self.problem.space, one.computed, self.data)
+            if one.name in self.spec.listed_objectives
+            else partial(self.problem.feature, one.computed)
+            for one in self.spec.objectives
+            if one.computed
+        }
+
+    @cached_property
     def _computed_warps(self) -> dict[str, Warp]:
-        computed = {o.name: o.computed for o in self.spec.objectives if o.computed}
-        values = {name: self.problem.feature(what, self.survey) for name, what in computed.items()}
+        values = {name: compute(self.survey) for name, compute in self._computed.items()}
         return {name: Warp(v.mean(), v.std() or 1.0) for name, v in values.items()}
 
     def _fitted(self, data: TrainingData, name: str, estimates: list[Estimate]) -> Surrogate:
         goals = {objective.name: objective.goal for objective in self.spec.objectives}
         direction = {Goal.MAXIMIZE: 1, Goal.MINIMIZE: -1}.get(goals.get(name, Goal.TARGET), 0)
         known = (data.made, data.readings[name], data.wrong_phase)
-        return Surrogate(self.survey, *known, estimates, direction)
+        return Surrogate(self.problem.space, *known, estimates, direction)
 
     def _estimates(self, name: str) -> list[Estimate]:
         estimates: list[Estimate] = []
-        if (column := self.spec.measured[name].estimate) and self._pool:
-            estimates.append(PoolEstimate(self._pool, column, self.data, self.survey))
+        if (column := self.spec.measured[name].estimate) and self._with_estimates:
+            estimates.append(PoolEstimate(self.problem.space, column, self.data))
         if (earlier := self.problem.earlier) and earlier.readings[name].counts.any():
             model = self._fitted(earlier, name, [])
             estimates.append(lambda alloys: model.forecast(alloys).median())

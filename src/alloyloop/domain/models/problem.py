@@ -1,5 +1,6 @@
 """A spec together with the files that it names."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +9,10 @@ from alloyloop.domain.alloys.descriptors import QUANTITIES, quantity
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.phase.classifier import Prior
 from alloyloop.domain.models.training_data import TrainingData
+from alloyloop.domain.record.facts import PoolValue
+from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.design_space import DesignSpace
-from alloyloop.domain.space.pool import Pool
 from alloyloop.domain.spec.campaign import Spec
 
 
@@ -26,6 +28,15 @@ class Problem:
         """A computed quantity or a pool column; NaN where it is not known."""
         if name.lower() in QUANTITIES:
             return quantity(name.lower(), alloys.fractions, alloys.elements, self.spec.space.prices)
-        if isinstance(self.space, Pool):
-            return self.space.column(name, alloys)
-        return np.full(len(alloys), np.nan)
+        return self.space.column(name, alloys)
+
+    def pool_values(self, records: Collection[Record]) -> list[PoolValue]:
+        """Of the objectives that are pool columns, what these samples do not have yet."""
+        alloys, facts = Candidates.of(self.spec, [r.sample.candidate for r in records]), []
+        for name in dict.fromkeys(self.spec.listed_objectives.values()):
+            for record, value in zip(
+                records, self.space.column(name, alloys).tolist(), strict=True
+            ):
+                if record.listed.get(name) != (number := None if np.isnan(value) else value):
+                    facts.append(PoolValue(record.id, name, number))
+        return facts

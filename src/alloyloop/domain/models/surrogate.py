@@ -13,6 +13,7 @@ from alloyloop.domain.numerics.gp import GaussianProcess, Kernel, Observations, 
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.numerics.outliers import gross_outliers, winsorize
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.design_space import DesignSpace
 
 Estimate = Callable[[Candidates], Floats]
 
@@ -63,22 +64,21 @@ class Surrogate:
 
     def __init__(
         self,
-        space: Candidates,
+        space: DesignSpace,
         made: Candidates,
         readings: MeasuredValues,
         wrong_phase: Bools,
         estimates: Sequence[Estimate] = (),
         direction: int = 0,
     ) -> None:
-        """`space` is a sample of the candidates, which sets the scale of every input.
-        `direction` is 1 if more is better, -1 if less is."""
+        """`direction` is 1 if more is better, -1 if less is."""
         rows = np.flatnonzero(np.isfinite(readings.means))
         rows = rows[_thinned(direction * readings.means[rows], MAX_KNOWN)]
         made, values = made.take(rows), winsorize(readings.means)[rows]
-        self._estimates, self._count = estimates, len(rows)
+        self._space, self._estimates, self._count = space, estimates, len(rows)
         # Samples of the wrong phase follow other laws, so the phase is an input too.
         self._phase_inputs = int(0 < wrong_phase[rows].sum() < len(rows))
-        roots, plain, *others = self._raw(space.join(made))
+        roots, plain, *others = self._raw(space.survey.join(made))
         self._scalers = [_shared_scale(roots), _shared_scale(plain), *map(Scaler.of, others)]
         blocks = self._blocks(made, wrong_phase[rows])
         kernel, inputs = _kernel(blocks, values), np.hstack(blocks)
@@ -118,7 +118,8 @@ class Surrogate:
         estimated = np.array([estimate(alloys) for estimate in self._estimates])
         estimated = estimated.reshape(len(self._estimates), len(alloys)).T
         # Roots, because going from 0 to 5 at% changes more than going from 30 to 35.
-        return [np.sqrt(alloys.fractions), alloys.fractions, described, estimated]
+        roots, plain = (self._space.scaled_amounts(alloys, power) for power in (0.5, 1))
+        return [roots, plain, described, estimated]
 
     def _blocks(self, alloys: Candidates, wrong_phase: Bools) -> list[Floats]:
         pairs = zip(self._scalers, self._raw(alloys), strict=True)

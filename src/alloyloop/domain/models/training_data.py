@@ -73,11 +73,6 @@ class TrainingData:
             ),
         )
 
-    def untried(self, alloys: Candidates) -> Candidates:
-        """An imported alloy may be rounded, and may have had any level that it leaves unstated."""
-        alloys, step = alloys.without(self.tried), self.ranking.spec.space.step
-        return alloys.take(alloys.positions_in(self.imported, step) < 0)
-
     @property
     def known(self) -> int:
         """How many samples have the most often measured property."""

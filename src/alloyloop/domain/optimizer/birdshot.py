@@ -32,13 +32,14 @@ _CHUNK = 25
 
 def birdshot_batch(models: FittedModels, untried: Candidates, size: int, rng: Generator) -> Choice:
     alloys = untried.sample(max(MAX_CANDIDATES, size), rng)
-    lengths = latin_hypercube(MEMBERS, alloys.coordinates().shape[1], rng)
+    places = models.problem.space.paper_coordinates(alloys)
+    lengths = latin_hypercube(MEMBERS, places.shape[1], rng)
     votes, support = np.zeros(len(alloys)), np.zeros(len(alloys))
     for scores in member_scores(models, alloys, lengths):
         votes[scores.argmax()] += 1
         support += np.exp(scores - scores.max())
     nominees = np.flatnonzero(votes)
-    picks = nominees[kmedoids(alloys.coordinates()[nominees], size, rng)]
+    picks = nominees[kmedoids(places[nominees], size, rng)]
     # Too few nominees: the runners-up that the ensemble as a whole scores highest.
     support[picks] = -1
     picks = np.append(picks, np.argsort(-support, kind="stable")[: size - len(picks)])
@@ -65,14 +66,14 @@ def member_scores(models: FittedModels, alloys: Candidates, lengths: Floats) -> 
     alike: dict[tuple[int, ...], list[str]] = {}
     for name, readings in data.readings.items():
         alike.setdefault(tuple(np.flatnonzero(readings.counts)[-MAX_KNOWN:]), []).append(name)
-    streams, warps = [], {}
+    streams, warps, encode = [], {}, models.problem.space.paper_coordinates
     for rows, names in alike.items():
         values = np.array([data.readings[name].means[list(rows)] for name in names])
         for name, known in zip(names, values, strict=True):
             warps[name] = Warp(known.mean(), known.std() or 1.0) if rows else Warp()
             known[:] = warps[name].latent(known)
-        known_inputs = data.made.take(list(rows)).coordinates()
-        streams.append(posteriors(known_inputs, values.T, alloys.coordinates(), lengths))
+        known_inputs = encode(data.made.take(list(rows)))
+        streams.append(posteriors(known_inputs, values.T, encode(alloys), lengths))
     for _ in lengths:
         forecasts = dict(computed)
         for names, (means, deviation) in zip(alike.values(), map(next, streams), strict=True):

@@ -165,8 +165,8 @@ class _Search:
         models, first = self._models, len(self._alloys)
         leaders = models.data.made.take(models.data.ranking.front[:_CLIMB_SAMPLES])
         centres = self._alloys.take(self._shortlist(scores, _CLIMB_CANDIDATES)).join(leaders)
-        near = models.problem.space.around(centres, self._rng)
-        near = models.data.untried(near.without(self._alloys))
+        near = models.problem.space.neighbours(centres, self._rng)
+        near = models.untried(near.without(self._alloys))
         probability = models.probability(near)
         if models.spec.feasibility:
             likely = probability >= models.spec.feasibility.min_probability

@@ -15,14 +15,15 @@ from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.summaries import AlloyPrediction, ClassifierSummary, Interval
 from alloyloop.domain.optimizer.choice import Choice
+from alloyloop.domain.optimizer.furnace_runs import furnace_runs
 from alloyloop.domain.optimizer.policies import POLICIES
 from alloyloop.domain.optimizer.seeding import STRATEGIES
 from alloyloop.domain.optimizer.seeding.request import SeedRequest
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import Propose
+from alloyloop.domain.record.states import SampleStatus
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.space.pool import Pool
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
 
@@ -68,7 +69,7 @@ class OpenPlaces:
 
     @classmethod
     def of(cls, models: FittedModels, untried: Candidates, batch_size: int) -> Self:
-        named = _named_alloys(models, batch_size)
+        named = _named_alloys(models, batch_size, untried)
         untried = untried.without(named)
         size = min(batch_size - len(named), len(untried))
         candidates, warning = _likely_enough(models, untried, size)
@@ -76,6 +77,7 @@ class OpenPlaces:
 
     def seed_request(self, models: FittedModels) -> SeedRequest:
         return SeedRequest(
+            models.problem.space,
             self.candidates,
             models.data.tried.join(self.named),
             self.size,
@@ -127,20 +129,20 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
     earlier = sum(p.batch == order.batch for p in ledger.proposals)
     seed = random_state(spec.seed, order.batch, earlier)
     rng = np.random.default_rng(seed)
-    places = OpenPlaces.of(models, _untried(models, order.size, rng), order.size)
-    named, untried, size = places.named, places.candidates, places.size
+    seeding = needs_seed(models, order.batch)
+    places, choice = _chosen(models, order.size, seeding, rng)
+    if any(variable.per_batch for variable in spec.process):
+        earlier_ones = (
+            r for r in ledger.batch(order.batch) if r.status(spec) != SampleStatus.CANCELLED
+        )
+        booked = Candidates.of(spec, [record.sample.candidate for record in earlier_ones])
+        runs = furnace_runs(choice, booked, places.candidates.join(places.named), order.size)
+        places, choice = _chosen(models.within(runs), order.size, seeding, rng)
+    named = places.named
     review: Review = {"known": len(data.made), "pending": len(data.pending)}
     if places.warning:
         review["warning"] = places.warning
-    seeding = needs_seed(models, order.batch)
     method = f"seed: {spec.seeding.strategy}" if seeding else f"policy: {spec.optimizer.policy}"
-    if not size:
-        choice = Choice(untried.take([]))
-    elif seeding:
-        request = places.seed_request(models)
-        choice = Choice(untried.take(STRATEGIES[spec.seeding.strategy](request, rng)))
-    else:
-        choice = POLICIES[spec.optimizer.policy](models, untried, size, rng)
     picks = named.join(choice.picks)
     reasons = [dict(one) for one in expectations(models, picks, with_properties=not seeding)]
     for row, reason in enumerate(reasons):
@@ -160,14 +162,30 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
     return Batch(samples, method, seed, dict(review))
 
 
+def _chosen(
+    models: FittedModels, size: int, seeding: bool, rng: np.random.Generator
+) -> tuple[OpenPlaces, Choice]:
+    places = OpenPlaces.of(models, _untried(models, size, rng), size)
+    spec, untried = models.spec, places.candidates
+    if not places.size:
+        return places, Choice(untried.take([]))
+    if seeding:
+        rows = STRATEGIES[spec.seeding.strategy](places.seed_request(models), rng)
+        return places, Choice(untried.take(rows))
+    models.fit()
+    return places, POLICIES[spec.optimizer.policy](
+        models.beside(places.named), untried, places.size, rng
+    )
+
+
 def _untried(models: FittedModels, size: int, rng: np.random.Generator) -> Candidates:
     """A sample of a narrow space can hold too few, although the space is not used up."""
-    space, data = models.problem.space, models.data
+    space = models.problem.space
     found = space.candidates(rng)
     for _ in range(_SEARCHES):
-        if len(untried := data.untried(found)) >= size or space.listable:
+        if len(untried := models.untried(found)) >= size or space.listable:
             break
-        found = found.join(space.candidates(rng), space.around(found, rng)).distinct()
+        found = found.join(space.candidates(rng), space.neighbours(found, rng)).distinct()
     return untried
 
 
@@ -182,8 +200,11 @@ def expectations(
         if measured and not models.data.readings[name].counts.any():
             continue
         ends = [forecast.quantile(z * INTERVAL * measured).tolist() for z in (0, -1, 1)]
-        for one, value, low, high in zip(found, *ends, strict=True):
-            one["predictions"][name] = Interval(value=value, low=low, high=high)
+        column = models.spec.listed_objectives.get(name)
+        unlisted = np.isnan(models.problem.feature(column, alloys)) if column else None
+        for row, (one, value, low, high) in enumerate(zip(found, *ends, strict=True)):
+            if unlisted is None or not unlisted[row]:
+                one["predictions"][name] = Interval(value=value, low=low, high=high)
     if models.classifier:
         for one, probability, row in zip(
             found, models.probability(alloys), alloys.descriptors, strict=True
@@ -194,13 +215,17 @@ def expectations(
     return found
 
 
-def _named_alloys(models: FittedModels, most: int) -> Candidates:
+def _named_alloys(models: FittedModels, most: int, untried: Candidates) -> Candidates:
+    """Under the first level of each variable, or the middle of its range, as far as rules allow."""
     spec, space, tried = models.spec, models.problem.space, models.data.tried
-    treatment = {variable.name: variable.proposable[0] for variable in spec.process}
-    named = [Candidate(spec.space.alloy(formula), treatment) for formula in spec.seeding.include]
+    usual = {v.name: v.proposable[len(v.proposable) // 2 if v.range else 0] for v in spec.process}
+    named = [Candidate(spec.space.alloy(formula), usual) for formula in spec.seeding.include]
     alloys = Candidates.of(spec, named).distinct()
-    alloys = alloys.take(np.flatnonzero(alloys.positions_in(tried.untreated()) < 0)[:most])
-    return space.as_listed(alloys).without(tried) if isinstance(space, Pool) else alloys
+    alloys = alloys.take(np.flatnonzero(space.find(alloys, tried.untreated()) < 0)[:most])
+    if len(alloys) and len(untried):
+        gaps = np.abs(untried.treatment_inputs() - alloys.treatment_inputs()[0]).sum(axis=1)
+        alloys.settings[:] = untried.settings[gaps.argmin()]
+    return space.as_listed(alloys).without(tried)
 
 
 def _likely_enough(

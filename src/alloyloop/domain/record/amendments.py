@@ -3,7 +3,6 @@
 from itertools import product
 from typing import Any
 
-from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.record.conditions import same_header, setting_key
 from alloyloop.domain.record.facts import TEXT_PROPERTIES
@@ -40,7 +39,7 @@ def check_new_settings(old: Spec | None, new: Spec) -> None:
     """Rules that are newer than format 1. What a campaign has already accepted stays valid."""
     with at("[seeding] include"):
         for formula in {*new.seeding.include} - {*(old.seeding.include if old else ())}:
-            parse_formula(formula)
+            new.space.alloy(formula, ratios=False)
     taken = {*TEXT_PROPERTIES, "pareto", "remake_of", "measurements"}
     for element in new.space.elements:
         taken |= {f"measured_{element}", f"{element}_g", f"{element}_wt%"}

@@ -11,6 +11,7 @@ from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import Propose, decide, unapproved
 from alloyloop.domain.record.states import EventKind, SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.process import applicable
 from alloyloop.domain.text import counted
 
 Ruling = tuple[EventKind, str, Sequence[Fact]]
@@ -62,7 +63,7 @@ def remade(spec: Spec, ledger: Ledger, name: str) -> Ruling:
             new_id,
             batch,
             original.composition,
-            spec.fixed_treatment | record.treatment,
+            applicable(spec.process, spec.fixed_treatment | record.treatment),
             spec.awaited,
             reasons,
             record.id,
@@ -81,7 +82,7 @@ def added(spec: Spec, ledger: Ledger, alloy: Candidate) -> Ruling:
     sample = Sample(name, batch, alloy.composition, alloy.treatment, spec.awaited, reasons)
     return (
         EventKind.SAMPLE_ADDED,
-        f"{name} is {alloy.label(spec.space.elements)}, in batch {batch}",
+        f"{name} is {spec.space.label(alloy)}, in batch {batch}",
         [sample],
     )
 

@@ -183,8 +183,17 @@ class Seal(Fact):
     stamp: str
 
 
+@dataclass(slots=True)
+class PoolValue(Fact):
+    """What the pool gives a sample in a column that is an objective. The latest counts."""
+
+    sample: str
+    name: str
+    number: float | None
+
+
 FACT_KINDS: tuple[type[Fact], ...] = (
     *(SpecVersion, Proposal, Sample, Alias, Move, Measurement, Retraction),
-    *(Intake, Notice, Closure, Retirement, Resumption, Seal),
+    *(Intake, Notice, Closure, Retirement, Resumption, Seal, PoolValue),
 )
 """Each follows those that it refers to."""

@@ -18,6 +18,7 @@ from alloyloop.domain.alloys.composition import (
     alloy_key,
     formula,
     from_weights,
+    hyphenated,
     normalised,
     same_treatment,
 )
@@ -29,6 +30,7 @@ from alloyloop.domain.record.ids import id_key, initials
 from alloyloop.domain.record.states import IntakeOutcome, SampleStatus, Stage, Topic
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
+from alloyloop.domain.spec.process import inapplicable
 from alloyloop.domain.text import fold
 
 
@@ -46,6 +48,8 @@ class Record:
     moves: list[Move] = field(default_factory=list)
     values: dict[str, list[Measurement]] = field(default_factory=dict)
     retracted: list[Measurement] = field(default_factory=list)
+    listed: dict[str, float | None] = field(default_factory=dict)
+    """By pool column."""
 
     @property
     def id(self) -> str:
@@ -108,6 +112,11 @@ class Record:
         stated = {k: v for text in self.texts("treatment") for k, v in json.loads(text).items()}
         return stated | self.sample.treatment
 
+    def unstated(self, spec: Spec) -> list[str]:
+        """The process variables that may apply to it, and that nobody has given."""
+        known = self.treatment.keys() | inapplicable(spec.process, self.treatment)
+        return [variable.name for variable in spec.process if variable.name not in known]
+
     @property
     def as_made(self) -> Candidate:
         return Candidate(self.measured_composition or self.sample.composition, self.treatment)
@@ -127,7 +136,11 @@ class Record:
         return [m for m in spreads if (m.property, m.event, m.origin) in cells]
 
     def measured_formula(self, spec: Spec) -> str | None:
-        rounded = {name: round(x, 1) for name, x in (self.measured_composition or {}).items()}
+        """To a tenth of a percent; minor elements to two digits."""
+        amounts = spec.space.amounts(self.measured_composition or {}).items()
+        rounded = {name: round(x, 1) if x >= 1 else float(f"{x:.2g}") for name, x in amounts}
+        if spec.space.by_weight and rounded:
+            return hyphenated(rounded, spec.space.elements, spec.space.base)
         return formula(rounded, spec.space.elements) or None
 
     def has_wanted_phase(self, spec: Spec) -> bool | None:
@@ -241,6 +254,8 @@ class Ledger:
                 case facts.Resumption():
                     self.resumptions.append(fact)
                     self.last_batch = max([self.last_batch, *fact.batches])
+                case facts.PoolValue():
+                    self.records[fact.sample].listed[fact.name] = fact.number
                 case facts.Seal():
                     self.seal = fact
 

@@ -27,7 +27,9 @@ class ParetoRanking:
         space = self.spec.space
         table = np.empty((len(self.records), len(self.spec.objectives)))
         for column, objective in enumerate(self.spec.objectives):
-            if objective.computed:
+            if title := self.spec.listed_objectives.get(objective.name):
+                table[:, column] = np.array([r.listed.get(title) for r in self.records], float)
+            elif objective.computed:
                 made = as_fractions([r.as_made.composition for r in self.records], space.elements)
                 table[:, column] = quantity(objective.computed, made, space.elements, space.prices)
             else:
@@ -65,8 +67,8 @@ class ParetoRanking:
         found = [f"{name} is far from all others" for name, wild in self.wild.items() if wild[row]]
         if spec.feasibility and record.has_wanted_phase(spec) is None:
             found.append("no phase label")
-        unstated = (v for v in spec.process if v.fixed is not None and len(v.levels) > 1)
-        return found + [f"{v.name} not stated" for v in unstated if v.name not in record.treatment]
+        fixed = {v.name for v in spec.process if v.fixed is not None and len(v.offered) > 1}
+        return found + [f"{name} not stated" for name in record.unstated(spec) if name in fixed]
 
     @cached_property
     def reference(self) -> Floats:

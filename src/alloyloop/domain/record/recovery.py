@@ -147,9 +147,9 @@ def _is_same(record: Record, sample: Sample) -> bool:
 
 def _fits(spec: Spec, sample: Sample) -> bool:
     """Whether the spec in force can describe it."""
-    levels = {variable.name: variable.levels for variable in spec.process}
+    variables = {variable.name: variable for variable in spec.process}
     return sample.composition.keys() <= {*spec.space.elements} and all(
-        name in levels
-        and (value in levels[name] or not any(isinstance(x, str) for x in (value, levels[name][0])))
+        name in variables
+        and (value in variables[name].levels if isinstance(value, str) else variables[name].numeric)
         for name, value in sample.treatment.items()
     )

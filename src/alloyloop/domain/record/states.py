@@ -67,6 +67,7 @@ class EventKind(Term):
     NOTIFIED = auto()
     SEALED = auto()
     RESUMED = auto()
+    POOL_VALUES_NOTED = auto()
     BATCH_PROPOSED = auto()
     BATCH_APPROVED = auto()
     SAMPLE_ADDED = auto()

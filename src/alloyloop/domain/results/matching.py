@@ -17,7 +17,6 @@ from alloyloop.domain.alloys.composition import (
     normalised,
     same_treatment,
 )
-from alloyloop.domain.alloys.rounding import same_alloys
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.facts import IMPORTED, Alias, Fact, Sample
@@ -144,7 +143,7 @@ class Matcher:
             raise Refusal(
                 f"{row.name} has been in use for two alloys. Give its composition in the row, "
                 "and another name if it is not "
-                f"{record.sample.candidate.label(self._spec.space.elements)}."
+                f"{self._spec.space.label(record.sample.candidate)}."
             )
 
     def _candidate(self, row: Row) -> Candidate:
@@ -172,7 +171,7 @@ class Matcher:
     def _are_same(self, given: Candidate, targets: Floats, leeways: Floats | float = 0) -> Bools:
         space = self._spec.space
         amounts, leeway = 100 * as_fractions([given.composition, given.leeway], space.elements)
-        return same_alloys(amounts, targets, np.maximum(leeway, leeways), space.step)
+        return space.same(amounts, targets, np.maximum(leeway, leeways), space.elements)
 
     def _check_same(self, record: Record, row: Row) -> None:
         sample = replace(record.sample.candidate, treatment=self._treatment(record))
@@ -185,8 +184,8 @@ class Matcher:
             same = self._are_same(row.if_atomic, 100 * as_fractions([sample.composition], order)[0])
         if not (same and same_treatment(given.treatment, sample.treatment)):
             raise Refusal(
-                f"{row.name} is {sample.label(order)}, and this row says "
-                f"{given.label(order)}. A measured composition goes in columns such as "
+                f"{row.name} is {self._spec.space.label(sample)}, and this row says "
+                f"{self._spec.space.label(given)}. A measured composition goes in columns such as "
                 f"measured_{order[0]}."
             )
 

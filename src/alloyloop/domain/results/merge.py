@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from alloyloop.domain.alloys.composition import formula
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.conditions import Observation, check_alike, recorded_observations
 from alloyloop.domain.record.facts import (
@@ -104,7 +103,7 @@ def merge(
     result.idle = len({row.number for row in rows if not row.ruled_out} - result.matched.keys())
     _check_units(ledger, rows, source)
     _check_conditions(spec, ledger, groups, source, supersede)
-    misplaced = _misplaced(ledger, rows, result.matched, source, supersede)
+    misplaced = _misplaced(spec, ledger, rows, result.matched, source, supersede)
     for value in (giving_way := unfinished.values + misplaced):
         groups.setdefault((value.sample, value.property), [])
     comparison = Comparison(spec, source, supersede, {value.id for value in giving_way})
@@ -164,12 +163,21 @@ def _check_conditions(
             if one.property not in revised and (one.property, one.shown) not in restated
         ]
         if len(earlier) + len(new) > 1:
-            name = record.aliases[0] if record.aliases else formula(record.sample.composition)
+            name = (
+                record.aliases[0]
+                if record.aliases
+                else spec.space.formula(record.sample.composition)
+            )
             check_alike(name if record.sample.batch == IMPORTED else sample, earlier + new)
 
 
 def _misplaced(
-    ledger: Ledger, rows: list[Row], matched: Mapping[int, str], source: Source, supersede: bool
+    spec: Spec,
+    ledger: Ledger,
+    rows: list[Row],
+    matched: Mapping[int, str],
+    source: Source,
+    supersede: bool,
 ) -> list[Measurement]:
     """What these very rows gave to other samples, when they were read under other rules."""
     if source.file not in ledger.accepted:
@@ -192,7 +200,7 @@ def _misplaced(
     moved = [value for value in moved if value.row in same]
     if moved and not supersede:
         first, folder = moved[0], shlex.quote(source.folder)
-        alloy = ledger.records[first.sample].sample.candidate.label()
+        alloy = spec.space.label(ledger.records[first.sample].sample.candidate)
         raise Refusal(
             f"{source.name}, row {first.row}: it was recorded as {first.sample} ({alloy}), and "
             f"under the present campaign.toml it is another alloy. {counted(len(moved), 'value')} "

@@ -1,6 +1,6 @@
 """Many candidates at once, as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -16,10 +16,11 @@ from alloyloop.domain.alloys.composition import (
     as_fractions,
 )
 from alloyloop.domain.alloys.descriptors import describe
-from alloyloop.domain.alloys.rounding import FINEST, same_alloys
+from alloyloop.domain.alloys.rounding import FINEST
 from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.space import Variable
+from alloyloop.domain.spec.process import Variable
+from alloyloop.domain.spec.space import SpaceSpec
 
 _NEIGHBOURS = 4
 """How many of the nearest rows are tested for being the same alloy."""
@@ -43,13 +44,13 @@ class Candidates:
         elements = tuple(sorted(spec.space.elements))
         fractions = as_fractions([candidate.composition for candidate in candidates], elements)
         settings = [
-            [_code(variable, candidate.treatment.get(variable.name)) for variable in spec.process]
+            [code_of(variable, candidate.treatment.get(variable.name)) for variable in spec.process]
             for candidate in candidates
         ]
         shape = (len(candidates), len(spec.process))
         leeways = [candidate.leeway for candidate in candidates]
         leeway = 100 * as_fractions(leeways, elements) if any(leeways) else None
-        codes = np.array(settings, float).reshape(shape)
+        codes = without_inapplicable(spec.process, np.array(settings, float).reshape(shape))
         return cls(elements, spec.process, fractions, codes, leeway)
 
     @classmethod
@@ -92,7 +93,9 @@ class Candidates:
     @cached_property
     def keys(self) -> Ints:
         """A 64-bit hash of each candidate's identity."""
-        amounts = np.rint(np.round(100 * self.fractions, DECIMALS) * KEY_UNITS)
+        percent = np.round(100 * self.fractions, DECIMALS)
+        # Traces are told apart more finely, and by their sign from all other amounts.
+        amounts = np.rint(percent * np.where(percent < 0.1, -100 * KEY_UNITS, KEY_UNITS)) + 0.0
         parts = np.hstack([amounts, self.settings + 0.0]).view(np.uint64)
         key = np.zeros(len(self), dtype=np.uint64)
         for part in parts.T:
@@ -106,11 +109,8 @@ class Candidates:
     def without(self, others: "Candidates") -> Self:
         return self.take(~np.isin(self.keys, others.keys))
 
-    def positions_in(self, others: "Candidates", step: float | None = None) -> Ints:
-        """For each candidate, the row of `others` that is the same alloy; -1 if there is none.
-
-        Rounding is allowed for, and a variable that a row leaves unstated matches every level.
-        """
+    def positions_in(self, others: "Candidates", space: SpaceSpec) -> Ints:
+        """The search behind `DesignSpace.find`."""
         # `status` loads this module, and does without SciPy.
         from scipy.spatial import KDTree
 
@@ -127,7 +127,7 @@ class Candidates:
                 ours = np.flatnonzero(gaps[:, rank] < 1)
                 a, b = self.take(ours), others.take(theirs := rows[nearest[ours, rank]])
                 leeways = np.maximum(a._leeways, b._leeways)
-                same = same_alloys(100 * a.fractions, 100 * b.fractions, leeways, step)
+                same = space.same(100 * a.fractions, 100 * b.fractions, leeways, self.elements)
                 found[ours[same]] = theirs[same]
         return found
 
@@ -154,12 +154,10 @@ class Candidates:
 
     def treatment_inputs(self) -> Floats:
         """Treatments as coordinates: levels scaled to [0, 1], categories one-hot."""
-        columns = [np.empty((len(self), 0))]
+        columns: list[Floats] = [np.empty((len(self), 0))]
         for variable, codes in zip(self.variables, self.settings.T, strict=True):
             if variable.numeric:
-                levels = np.array(variable.levels, dtype=float)
-                scaled = (codes - levels.min()) / (np.ptp(levels) or abs(levels[0]) or 1)
-                columns.append(np.nan_to_num(scaled, nan=0.5)[:, None])
+                columns.append(np.nan_to_num(variable.scaled(codes), nan=0.5)[:, None])
             else:
                 columns.append((codes[:, None] == np.arange(len(variable.levels))) / np.sqrt(2))
         return np.hstack(columns)
@@ -168,22 +166,31 @@ class Candidates:
         """The same alloys with every variable left open."""
         return replace(self, settings=np.full_like(self.settings, np.nan))
 
-    def under_every_treatment(self) -> Self:
-        """Each candidate at every proposable level of the variables that it leaves open."""
-        alloys = self
-        for column, variable in enumerate(self.variables):
-            codes, given = np.array(level_codes(variable)), alloys.settings[:, [column]]
-            rows, levels = np.nonzero(np.isnan(given) | (given == codes))
-            alloys = alloys.take(rows)
-            alloys.settings[:, column] = codes[levels]
-        return alloys
+    def within(self, runs: Mapping[str, Sequence[float]]) -> Bools:
+        """Whether each has one of these settings, or no value, for each of these variables."""
+        meets = np.ones(len(self), dtype=bool)
+        for variable, codes in zip(self.variables, self.settings.T, strict=True):
+            if runs.get(variable.name):
+                meets &= np.isnan(codes) | np.isin(codes, runs[variable.name])
+        return meets
 
 
-def level_codes(variable: Variable) -> list[float]:
-    return [_code(variable, level) for level in variable.proposable]
-
-
-def _code(variable: Variable, value: float | str | None) -> float:
+def code_of(variable: Variable, value: float | str | None) -> float:
     if value is None:
         return np.nan
     return float(value if variable.numeric else variable.levels.index(value))
+
+
+def inapplicable_settings(variables: Sequence[Variable], settings: Floats) -> Bools:
+    """Where `only_if` rules a variable out: (candidates, variables)."""
+    idle, names = np.zeros(settings.shape, dtype=bool), [variable.name for variable in variables]
+    conditions = [(n, *pair) for n, one in enumerate(variables) for pair in one.only_if.items()]
+    for column, name, levels in conditions * len(conditions):
+        given = settings[:, parent := names.index(name)]
+        wanted = np.isin(given, [code_of(variables[parent], level) for level in levels])
+        idle[:, column] |= idle[:, parent] | ~(wanted | np.isnan(given))
+    return idle
+
+
+def without_inapplicable(variables: Sequence[Variable], settings: Floats) -> Floats:
+    return np.where(inapplicable_settings(variables, settings), np.nan, settings)

@@ -1,67 +1,123 @@
 """A space that is a list of alloys."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from math import prod
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 
-from alloyloop.domain.arrays import Floats
+from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.space.rules import allowed, emptied
-from alloyloop.domain.spec.space import SpaceSpec
+from alloyloop.domain.space.candidates import (
+    Candidates,
+    code_of,
+    inapplicable_settings,
+    without_inapplicable,
+)
+from alloyloop.domain.space.design_space import DesignSpace
+from alloyloop.domain.space.rules import emptied, violation
+from alloyloop.domain.space.treatments import Runs
+from alloyloop.domain.spec.campaign import Spec
 
 MAX_CANDIDATES = 2_000_000
+_WITH_RANGES = 200_000
+"""Ranges are thinned, down to three levels each, while they would give more candidates."""
 
 
-class Pool:
+class Pool(DesignSpace):
     listable = True
 
-    def __init__(self, space: SpaceSpec, rows: Candidates, columns: Mapping[str, Floats]) -> None:
-        """`columns` holds only what the spec names as a feature or an estimate."""
+    def __init__(self, spec: Spec, rows: Candidates, columns: Mapping[str, Floats]) -> None:
+        """`columns` holds only what the spec names."""
+        super().__init__(spec)
         if not len(rows):
             raise Refusal("the pool lists no alloy.")
-        meets = allowed(space, rows.fractions)
-        if not meets.any():
-            raise emptied(space, rows.fractions)
-        unset = np.flatnonzero(np.isnan(rows.settings).any(axis=0))
-        levels = [len(rows.variables[column].proposable) for column in unset]
-        if len(rows) * prod(levels) > MAX_CANDIDATES:
-            raise Refusal(f"its alloys and treatments make over {MAX_CANDIDATES:,} candidates.")
-        self._candidates = rows.take(meets).under_every_treatment().distinct()
-        if not len(self._candidates):
-            raise Refusal("no row of the pool has a treatment that [[process]] allows.")
         self._rows, self.columns = rows, columns
+        rules = [*self.rules.of_amounts(self.rules.amounts(rows))]
+        rules += [
+            (f'a value of "{name}"', 1.0 * np.isnan(columns[name]))
+            for name in spec.listed_objectives.values()
+        ]
+        if not (meets := violation(iter(rules), len(rows)) == 0).any():
+            raise emptied(iter(rules))
+        treated, origins = _treated(rows.take(meets))
+        if not len(treated):
+            raise Refusal("no row of the pool has a treatment that [[process]] allows.")
+        origins = np.flatnonzero(meets)[origins]
+        rules = [*self.rules.of_settings(treated.settings)]
+        rules += self.rules.of_both(treated, lambda name: columns[name][origins])
+        if not (meets := violation(iter(rules), len(treated)) == 0).any():
+            raise emptied(iter(rules))
+        self._candidates = treated.take(meets).distinct()
+        amounts = self.rules.amounts(rows.take(np.unique(origins[meets])))
+        self._low, self._high = amounts.min(axis=0), amounts.max(axis=0)
 
     def candidates(self, rng: Generator) -> Candidates:
         return self._candidates
 
-    def around(self, centres: Candidates, rng: Generator) -> Candidates:
+    def neighbours(self, centres: Candidates, rng: Generator) -> Candidates:
         return centres.take([])
 
+    def within(self, runs: Runs) -> Self:
+        part = copy(self)
+        part._candidates = self._candidates.take(self._candidates.within(runs))
+        return part
+
     def as_listed(self, alloys: Candidates) -> Candidates:
-        """Each alloy as the pool rounds and treats it, if the pool has it."""
         found, listed = alloys.take([]), self._candidates
         for row in range(len(alloys)):
             alloy = alloys.take([row])
-            if len(alike := listed.take(listed.positions_in(alloy.untreated()) == 0)):
+            if len(alike := listed.take(self.find(listed, alloy.untreated()) == 0)):
                 gaps = np.abs(alike.fractions - alloy.fractions).max(axis=1)
                 changes = (alike.settings != alloy.settings).sum(axis=1)
                 alloy = alike.take(np.lexsort([changes, gaps])[:1])
             found = found.join(alloy)
         return found.distinct()
 
-    def column(self, name: str, candidates: Candidates) -> Floats:
-        """A pool column's value for each candidate; NaN for those that the pool does not list."""
+    def column(self, name: str, alloys: Candidates) -> Floats:
         given = np.isfinite(self.columns[name])
         rows, values = self._rows.take(given), self.columns[name][given]
         known = dict(zip(rows.keys.tolist(), values.tolist(), strict=True))
         unstated = np.isnan(self._rows.settings).all(axis=0)
-        settings = np.where(unstated, np.nan, candidates.settings)
-        asked = replace(candidates, settings=settings)
+        settings = np.where(unstated, np.nan, alloys.settings)
+        asked = replace(alloys, settings=settings)
         found = np.array([known.get(key, np.nan) for key in asked.keys.tolist()])
         if (missing := np.isnan(found)).any():
-            found[missing] = np.append(values, np.nan)[asked.take(missing).positions_in(rows)]
+            found[missing] = np.append(values, np.nan)[self.find(asked.take(missing), rows)]
         return found
+
+
+def _treated(rows: Candidates) -> tuple[Candidates, Ints]:
+    """Each row at every level of the variables that it leaves open, and the row of each."""
+    variables = rows.variables
+    idle = inapplicable_settings(variables, rows.settings)
+    open_ = np.count_nonzero(np.isnan(rows.settings) & ~idle, axis=0) > 0
+    codes = [np.array([code_of(one, level) for level in one.proposable]) for one in variables]
+
+    def count() -> int:
+        return len(rows) * prod(len(codes[column]) for column in np.flatnonzero(open_))
+
+    ranges = [column for column in np.flatnonzero(open_) if variables[column].range]
+    while ranges and count() > _WITH_RANGES:
+        if len(levels := codes[finest := max(ranges, key=lambda n: len(codes[n]))]) <= 3:
+            break
+        codes[finest] = levels[np.linspace(0, len(levels) - 1, len(levels) // 2 + 1).astype(int)]
+    if count() > MAX_CANDIDATES:
+        raise Refusal(f"its alloys and treatments make over {MAX_CANDIDATES:,} candidates.")
+    origins, settings = np.arange(len(rows)), rows.settings
+    for column, variable in enumerate(variables):
+        given = settings[:, column]
+        admitted = np.isin(given, codes[column])
+        if variable.range:
+            admitted = np.array([variable.admits(value) for value in given.tolist()], dtype=bool)
+        blank = np.isnan(given)
+        copies = np.where(blank & open_[column], len(codes[column]), admitted | blank)
+        parents = np.repeat(np.arange(len(given)), copies)
+        origins, settings = origins[parents], settings[parents]
+        if open_[column]:
+            settings[blank[parents], column] = np.tile(codes[column], blank.sum())
+    settings = without_inapplicable(variables, settings)
+    return replace(rows.take(origins), settings=settings), origins

@@ -1,59 +1,128 @@
 """A space's bounds, element counts and constraints."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from alloyloop.domain.alloys.composition import fractions_of, percent_in
+from alloyloop.domain.alloys.descriptors import quantity
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.spec.space import SpaceSpec
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.constraints import Constraint, Kind, Symbol
+
+Excesses = Iterator[tuple[str, Floats]]
+"""Each rule in words, and how far each candidate is from meeting it."""
+
+_OF_COMPOSITION = {Kind.AMOUNT, Kind.PRESENCE, Kind.QUANTITY}
+_ONE_ELEMENT = 10.0
+"""In a search for allowed alloys, an element too many or too few weighs as this many percent."""
 
 
-def excesses(space: SpaceSpec, fractions: Floats) -> Iterator[tuple[str, Floats]]:
-    """Each rule in words, and how far each alloy is from meeting it."""
-    elements = sorted(space.elements)
-    for name, (low, high) in sorted(space.bounds.items()):
-        percent = 100 * fractions[:, elements.index(name)]
-        beyond = np.maximum(low - percent, percent - high)
-        yield f"bounds {name} = [{low:g}, {high:g}]", np.where(beyond > 1e-7, beyond, 0)
-    fewest, most = element_counts(space)
-    present = (fractions > 0).sum(axis=1)
-    yield f"min_elements = {fewest}", 10.0 * np.maximum(fewest - present, 0)
-    yield f"max_elements = {most}", 10.0 * np.maximum(present - most, 0)
-    for constraint in space.inequalities:
-        yield f'"{constraint.text}"', constraint.excess(fractions, elements, space.prices)
+class Rules:
+    """Amounts are in the space's unit, with the elements in alphabetical order."""
 
+    def __init__(self, spec: Spec) -> None:
+        self._spec, self._space = spec, spec.space
+        self.elements = tuple(sorted(spec.space.elements))
+        self.on_amounts = [one for one in spec.constraints if one.kinds <= _OF_COMPOSITION]
+        self.on_settings = [one for one in spec.constraints if one.kinds == {Kind.VARIABLE}]
+        self.on_both = [c for c in spec.constraints if c not in self.on_amounts + self.on_settings]
 
-def element_counts(space: SpaceSpec) -> tuple[int, int]:
-    most = min(space.max_elements or len(space.elements), len(space.elements))
-    return space.min_elements or min(most, 1 if space.pool else 2), most
+    def amounts(self, alloys: Candidates) -> Floats:
+        return percent_in(alloys.fractions, self.elements, self._space.shown_unit)
 
+    def of_amounts(self, amounts: Floats) -> Excesses:
+        for name, (low, high) in sorted(self._space.bounds.items()):
+            percent = amounts[:, self.elements.index(name)]
+            beyond = np.maximum(low - percent, percent - high)
+            yield f"bounds {name} = [{low:g}, {high:g}]", np.where(beyond > 1e-7, beyond, 0)
+        if (base := self._space.base) and not self._space.pool:
+            rest = amounts[:, self.elements.index(base)]
+            yield f"that some {base} is left as the balance", np.where(rest > 0, 0, 1e-3 - rest)
+        fewest, most = self._space.element_counts
+        present = (amounts > 0).sum(axis=1)
+        yield f"min_elements = {fewest}", _ONE_ELEMENT * np.maximum(fewest - present, 0)
+        yield f"max_elements = {most}", _ONE_ELEMENT * np.maximum(present - most, 0)
+        yield from self._of(self.on_amounts, amounts, amounts[:, :0])
 
-def violation(space: SpaceSpec, fractions: Floats) -> Floats:
-    return np.sum([excess for _, excess in excesses(space, fractions)], axis=0)
+    def of_settings(self, settings: Floats) -> Excesses:
+        return self._of(self.on_settings, settings[:, :0], settings)
 
+    def of_both(
+        self, alloys: Candidates, column: Callable[[str], Floats] | None = None
+    ) -> Excesses:
+        """Without `column`, which gives a pool column's values, those constraints are left out."""
+        usable = [one for one in self.on_both if column or Kind.COLUMN not in one.kinds]
+        if usable:
+            yield from self._of(usable, self.amounts(alloys), alloys.settings, column)
 
-def allowed(space: SpaceSpec, fractions: Floats) -> Bools:
-    return violation(space, fractions) == 0
+    def of(self, alloys: Candidates, column: Callable[[str], Floats] | None = None) -> Excesses:
+        yield from self.of_amounts(self.amounts(alloys))
+        yield from self.of_settings(alloys.settings)
+        yield from self.of_both(alloys, column)
 
-
-def doomed(space: SpaceSpec, started: Floats) -> Bools:
-    """Whether a constraint on at% fails, however the first elements' fractions are completed."""
-    elements, count = sorted(space.elements), started.shape[1]
-    rest, lost = 1 - started.sum(axis=1), np.zeros(len(started), dtype=bool)
-    for constraint in space.inequalities:
-        if constraint.weights.keys() <= {*elements}:
-            weights = 100 * np.array([constraint.weights.get(name, 0) for name in elements])
+    def doomed(self, started: Floats) -> Bools:
+        """Whether a constraint on amounts fails, however the first elements' are completed."""
+        count, lost = started.shape[1], np.zeros(len(started), dtype=bool)
+        rest = 100 - started.sum(axis=1)
+        for constraint in (one for one in self.on_amounts if one.kinds == {Kind.AMOUNT}):
+            weights = self.weights_of(constraint)
             least = started @ weights[:count] + rest * min(weights[count:], default=0)
             lost |= least + constraint.constant > 1e-6
-    return lost
+        return lost
+
+    def equalities(self) -> list[Constraint]:
+        """Those between amounts, each once."""
+        found: list[Constraint] = []
+        for one in (one for one in self.on_amounts if one.kinds == {Kind.AMOUNT}):
+            mirror = Constraint(one.text, {k: -w for k, w in one.weights.items()}, -one.constant)
+            both_ways = any(
+                (c.weights, c.constant) == (mirror.weights, mirror.constant)
+                for c in self.on_amounts
+            )
+            found += [one] * (both_ways and mirror not in found)
+        return found
+
+    def weights_of(self, constraint: Constraint) -> Floats:
+        weights = constraint.names(Kind.AMOUNT)
+        return np.array([weights.get(name, 0) for name in self.elements])
+
+    def _of(
+        self,
+        constraints: Iterable[Constraint],
+        amounts: Floats,
+        settings: Floats,
+        column: Callable[[str], Floats] | None = None,
+    ) -> Excesses:
+        def values(symbol: Symbol) -> Floats:
+            kind, name = symbol
+            if kind is Kind.VARIABLE:
+                return settings[:, [one.name for one in self._spec.process].index(name)]
+            if kind is Kind.COLUMN and column:
+                return column(name)
+            if kind is Kind.QUANTITY:
+                fractions = fractions_of(
+                    np.maximum(amounts, 0), self.elements, self._space.shown_unit
+                )
+                return quantity(name, fractions, self.elements, self._space.prices)
+            amount = amounts[:, self.elements.index(name)]
+            return amount if kind is Kind.AMOUNT else 1.0 * (amount > 0)
+
+        for constraint in constraints:
+            weight = _ONE_ELEMENT if Kind.PRESENCE in constraint.kinds else 1
+            yield f'"{constraint.text}"', weight * constraint.excess(values, len(amounts))
 
 
-def emptied(space: SpaceSpec, fractions: Floats) -> Refusal:
-    """Names the rules that, between them, rule out all of these alloys."""
-    left = np.ones(len(fractions), dtype=bool)
-    rules = sorted(excesses(space, fractions), key=lambda rule: -np.count_nonzero(rule[1]))
-    guilty = []
+def violation(excesses: Excesses, count: int) -> Floats:
+    return sum((excess for _, excess in excesses), np.zeros(count))
+
+
+def emptied(excesses: Excesses) -> Refusal:
+    """Names the rules that, between them, rule out all of these candidates."""
+    rules = sorted(excesses, key=lambda rule: -np.count_nonzero(rule[1]))
+    left, guilty = np.ones(len(rules[0][1]), dtype=bool), []
     for words, excess in rules:
         if excess[left].any():
             guilty.append(words)

@@ -10,20 +10,22 @@ import numpy as np
 from numpy.random import Generator
 
 from alloyloop.domain.arrays import Ints
+from alloyloop.domain.space.rules import Rules
+from alloyloop.domain.spec.constraints import Kind
 from alloyloop.domain.spec.space import SpaceSpec
 
 
 class Ties:
-    def __init__(self, space: SpaceSpec) -> None:
+    def __init__(self, space: SpaceSpec, rules: Rules) -> None:
         elements = sorted(space.elements)
         self._groups = []
         """For each group, its smallest whole amounts: (elements,)."""
-        for shares in _groups(space):
+        for shares in _groups(space, rules):
             scale = lcm(*(share.denominator for share in shares.values()))
             amounts = [int(shares.get(name, 0) * scale) for name in elements]
             if sum(amounts) <= 10_000:
                 self._groups.append(np.array(amounts) // np.gcd.reduce(amounts))
-        self._free = np.array([space.bounds.get(name, (0, 100))[1] > 0 for name in elements])
+        self._free = np.array([space.bounds_of(name)[1] > 0 for name in elements])
         for group in self._groups:
             self._free &= group == 0
 
@@ -42,13 +44,11 @@ class Ties:
         return units
 
 
-def _groups(space: SpaceSpec) -> list[dict[str, Fraction]]:
+def _groups(space: SpaceSpec, rules: Rules) -> list[dict[str, Fraction]]:
     """Each set of tied elements, with their relative amounts."""
     groups = [{name: Fraction(1)} for name in space.elements]
-    rules = [one.weights for one in space.inequalities if not one.constant]
-    for rule in rules:
-        both_ways = {name: -weight for name, weight in rule.items()} in rules
-        if not (both_ways and len(rule) == 2 and rule.keys() <= {*space.elements}):
+    for rule in (one.names(Kind.AMOUNT) for one in rules.equalities() if not one.constant):
+        if len(rule) != 2:
             continue
         (a, weight_a), (b, weight_b) = rule.items()
         first, second = (next(group for group in groups if name in group) for name in (a, b))

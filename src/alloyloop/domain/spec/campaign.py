@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
+from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.errors import Refusal, at, nearest
+from alloyloop.domain.spec.constraints import Constraint, Kind, parse_constraint
 from alloyloop.domain.spec.lab import Columns, LabSpec, Notify, SheetSpec
+from alloyloop.domain.spec.process import Variable, check_only_if
 from alloyloop.domain.spec.properties import Feasibility, Limit, Objective, Property
 from alloyloop.domain.spec.search import Optimizer, Seeding, Stopping
 from alloyloop.domain.spec.sections import Count, Name, Section
-from alloyloop.domain.spec.space import SpaceSpec, Variable
+from alloyloop.domain.spec.space import SpaceSpec
 from alloyloop.domain.text import fold
 
 RESERVED = ("sample_id", "lab_id", "batch", "status", "phase", "notes", "formula", "specimen")
@@ -36,6 +39,36 @@ class Spec(Section):
     lab: LabSpec = LabSpec()
     notify: Notify = Notify()
 
+    def model_post_init(self, context: Any) -> None:
+        """The lab's files speak as the space does, unless [columns] says otherwise."""
+        stated = {"unit": self.space.unit and str(self.space.unit), "balance": self.space.balance}
+        usual = {key: value for key, value in stated.items() if not getattr(self.columns, key)}
+        self.__dict__["columns"] = self.columns.model_copy(update=usual)
+
+    @cached_property
+    def constraints(self) -> list[Constraint]:
+        parsed = (
+            parse_constraint(c, self.space.elements, self.process) for c in self.space.constraints
+        )
+        return [one for inequalities in parsed for one in inequalities]
+
+    @cached_property
+    def listed_objectives(self) -> dict[str, str]:
+        """The pool column of each computed objective that is one."""
+        return {
+            o.name: o.computed
+            for o in self.objectives
+            if o.computed and o.computed not in QUANTITIES
+        }
+
+    @property
+    def pool_columns(self) -> list[str]:
+        """Those that the spec names, for whatever purpose."""
+        titles = [title for title in self.seeding.features if title.lower() not in QUANTITIES]
+        titles += [one.estimate for one in self.measured.values() if one.estimate]
+        titles += [title for one in self.constraints for title in one.names(Kind.COLUMN)]
+        return list(dict.fromkeys([*titles, *self.listed_objectives.values()]))
+
     @cached_property
     def measured(self) -> dict[str, Property]:
         """What the lab has to measure, by name."""
@@ -57,8 +90,19 @@ class Spec(Section):
 
     def _check(self) -> None:
         self._check_names()
+        check_only_if(self.process)
+        with at("space: constraints"):
+            for constraint in self.constraints:
+                for name in constraint.names(Kind.QUANTITY):
+                    self.space.check_quantity(name)
+                if (titles := [*constraint.names(Kind.COLUMN)]) and not self.space.pool:
+                    raise Refusal(
+                        f'"{titles[0]}" would be a column of the pool, and there is none.'
+                    )
         for objective in self.objectives:
-            if objective.computed:
+            if objective.computed and not (
+                self.space.pool and objective.name in self.listed_objectives
+            ):
                 with at(f'objective "{objective.name}"'):
                     self.space.check_quantity(objective.computed)
         if not self.awaited:

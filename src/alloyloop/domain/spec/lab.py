@@ -45,6 +45,10 @@ class Columns(Section):
 class SheetSpec(Section):
     ingot_grams: Annotated[Number, Field(gt=0)] = 20.0
     excess: dict[Element, Percent] = Field({})
+    feedstock: dict[Name, Name] = Field({})
+    """Master alloys, by the name on the jar."""
+    smallest_grams: Annotated[Number, Field(ge=0)] = 0.01
+    """The least that the lab's balance weighs well."""
     format: Annotated[Literal["csv", "xlsx"], Keyword] = "csv"
 
 

@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS, phase_name, wanted_phases
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
@@ -45,11 +46,16 @@ class Goal(Term):
     TARGET = auto()
 
 
+def _quantity_or_column(name: str) -> str:
+    return name.lower() if name.lower() in QUANTITIES else name.strip("\"'")
+
+
 class Objective(Property):
     goal: Annotated[Goal, Keyword]
     target: Number | tuple[Number, Number] | None = None
     reference: Number | None = None
-    computed: Annotated[str, Keyword] | None = None
+    computed: Annotated[Name, AfterValidator(_quantity_or_column)] | None = None
+    """A computed quantity, or a column of the pool."""
 
     @property
     def window(self) -> tuple[float, float] | None:

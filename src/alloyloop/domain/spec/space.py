@@ -1,22 +1,52 @@
-"""[space] and [[process]]: what the lab can make."""
+"""[space]: which alloys the lab can make, and the unit in which it speaks of them."""
 
+import re
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+import numpy as np
+from pydantic import BeforeValidator, Field
 
-from alloyloop.domain.alloys.composition import as_fractions, normalised
+from alloyloop.domain.alloys.composition import (
+    Candidate,
+    Composition,
+    Unit,
+    as_fractions,
+    formula,
+    hyphenated,
+    in_unit,
+    normalised,
+    percent_in,
+    setting,
+)
 from alloyloop.domain.alloys.descriptors import QUANTITIES, quantity
 from alloyloop.domain.alloys.formulas import parse_formula
-from alloyloop.domain.errors import Refusal, at, nearest
-from alloyloop.domain.spec.constraints import Constraint, parse_constraint
+from alloyloop.domain.alloys.rounding import same_alloys
+from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.spec.sections import Count, Element, Name, Number, Percent, Section
-from alloyloop.domain.text import fold
+from alloyloop.domain.spec.steps import FINEST_STEP, round_step
+
+DEFAULT_STEP = 5.0
+_STEPS_IN_BOUNDS = 10
+"""A step that the spec leaves open cuts an element's bounds into at least this many."""
+
+
+def _unit(written: Any) -> Any:
+    if not isinstance(written, str):
+        return written
+    return re.sub(r"[\s.]", "", written.lower()).replace("mass", "wt").replace("weight", "wt")
+
+
+Step = Annotated[Number, Field(ge=FINEST_STEP, le=50)]
 
 
 class SpaceSpec(Section):
     elements: tuple[Element, ...] = Field(min_length=2)
-    step: Annotated[Number, Field(ge=0.01, le=50)] | None = None
+    unit: Annotated[Unit, BeforeValidator(_unit)] | None = None
+    balance: Element | None = None
+    step: Step | dict[Element, Step] | None = None
     pool: Name | None = None
     min_elements: Count | None = None
     max_elements: Count | None = None
@@ -24,9 +54,82 @@ class SpaceSpec(Section):
     constraints: tuple[Annotated[str, Field(max_length=1000)], ...] = ()
     prices: dict[Element, Annotated[Number, Field(ge=0)]] = Field({})
 
+    @property
+    def shown_unit(self) -> Unit:
+        return self.unit or Unit.ATOMIC
+
+    @property
+    def by_weight(self) -> bool:
+        return self.unit == Unit.WEIGHT
+
     @cached_property
-    def inequalities(self) -> list[Constraint]:
-        return [one for text in self.constraints for one in parse_constraint(text, self.elements)]
+    def base(self) -> str | None:
+        """The element that makes up the rest; None on a grid with one step for all, or a pool."""
+        own_steps = isinstance(self.step, dict) or (self.by_weight and not self.step)
+        if self.balance or self.pool or not own_steps:
+            return self.balance
+        stepped = self.step if isinstance(self.step, dict) else {}
+
+        def claim(name: str) -> tuple[float, bool, float]:
+            low, high = self.bounds_of(name)
+            return high, name not in stepped, low
+
+        return max(self.elements, key=claim)
+
+    @cached_property
+    def steps(self) -> dict[str, float]:
+        """Of each element but the base. A pool has none."""
+        if self.pool:
+            return {}
+        solutes = [name for name in self.elements if name != self.base]
+        if not (self.base and (self.step is None or isinstance(self.step, dict))):
+            return dict.fromkeys(
+                solutes, self.step if isinstance(self.step, float) else DEFAULT_STEP
+            )
+        found = {n: round_step(*self.bounds_of(n), _STEPS_IN_BOUNDS, DEFAULT_STEP) for n in solutes}
+        return {name: (self.step or {}).get(name, step) for name, step in found.items()}
+
+    @property
+    def element_counts(self) -> tuple[int, int]:
+        most = min(self.max_elements or len(self.elements), len(self.elements))
+        return self.min_elements or min(most, 1 if self.pool else 2), most
+
+    def bounds_of(self, name: str) -> tuple[float, float]:
+        return self.bounds.get(name, (0, 100))
+
+    def amounts(self, composition: Composition) -> dict[str, float]:
+        """In the space's unit."""
+        return in_unit(composition, self.shown_unit)
+
+    def formula(self, composition: Composition) -> str:
+        """`Al10Co30Ni60` in at%, `Ni-14Cr-4.5Al` in wt%. `alloy` reads it back."""
+        if not (self.by_weight and composition):
+            return formula(composition, self.elements)
+        return hyphenated(self.amounts(composition), self.elements, self.base)
+
+    def label(self, candidate: Candidate) -> str:
+        settings = (f"{name} {setting(value)}" for name, value in candidate.treatment.items())
+        return ", ".join([self.formula(candidate.composition), *settings])
+
+    def alloy(self, written: str, ratios: bool = True) -> Composition:
+        """A formula's composition, which may hold only this space's elements.
+
+        With `ratios`, for formulas that a spec has already been accepted with, none is a grade.
+        """
+        unit = self.unit if "%" not in written and written.strip() not in self.elements else None
+        composition = parse_formula(f"{written} {unit}" if unit else written, ratios and not unit)
+        self.check_elements(composition)
+        return composition
+
+    def same(self, a: Floats, b: Floats, leeways: Floats, elements: Sequence[str]) -> Bools:
+        """Whether they are one alloy: at% and leeways, (..., elements) -> (...)."""
+        if not self.steps:
+            return same_alloys(a, b, leeways)
+        steps = np.array([self.steps.get(name, np.inf) for name in elements])
+        if self.by_weight:
+            shown = percent_in(a / 100, elements, Unit.WEIGHT)
+            steps = steps * np.divide(a, shown, out=np.ones_like(a), where=shown > 0)
+        return same_alloys(a, b, leeways, steps)
 
     def check_quantity(self, name: str) -> None:
         if name not in QUANTITIES:
@@ -34,16 +137,7 @@ class SpaceSpec(Section):
         even = normalised(dict.fromkeys(self.elements, 1))
         quantity(name, as_fractions([even], self.elements), self.elements, self.prices)
 
-    def alloy(self, formula: str, ratios: bool = True) -> dict[str, float]:
-        """A formula's composition, which may hold only this space's elements.
-
-        With `ratios`, for formulas that a spec has already been accepted with, none is a grade.
-        """
-        composition = parse_formula(formula, ratios)
-        self.check_elements(composition)
-        return composition
-
-    def check_elements(self, composition: dict[str, float]) -> None:
+    def check_elements(self, composition: Mapping[str, float]) -> None:
         if foreign := [name for name in composition if name not in self.elements]:
             raise Refusal(
                 f"the alloy contains {foreign[0]}, which is not in [space] elements. Add it there "
@@ -55,41 +149,19 @@ class SpaceSpec(Section):
             raise Refusal(f"elements lists {twice[0]} twice.")
         if self.step and self.pool:
             raise Refusal("give step or pool, not both.")
-        if self.step and abs(100 / self.step - round(100 / self.step)) > 1e-6:
-            raise Refusal(f"step {self.step:g} does not divide 100; try 1, 2, 2.5, 4, 5 or 10.")
+        stepped = self.step if isinstance(self.step, dict) else {}
+        for key, names in (("bounds", self.bounds), ("step", stepped), ("balance", [self.balance])):
+            if foreign := [name for name in names if name and name not in self.elements]:
+                raise Refusal(f"{key} names {foreign[0]}, which is not in elements.")
+        if self.balance in stepped:
+            raise Refusal(f"{self.balance} is the balance, so it has no step of its own.")
+        whole = 100 / self.step if isinstance(self.step, float) and not self.base else 1
+        if abs(whole - round(whole)) > 1e-6:
+            raise Refusal(
+                f"step {self.step} does not divide 100; try 1, 2, 2.5, 4 or 5, or name a balance."
+            )
         for name, (low, high) in self.bounds.items():
-            if name not in self.elements:
-                raise Refusal(f"bounds names {name}, which is not in elements.")
             if low > high:
                 raise Refusal(f"bounds for {name} must be [lowest, highest].")
         if (self.min_elements or 1) > min(self.max_elements or 99, len(self.elements)):
             raise Refusal("min_elements is above max_elements or the number of elements.")
-        with at("constraints"):
-            for name in {n for one in self.inequalities for n in one.weights} & {*QUANTITIES}:
-                self.check_quantity(name)
-
-
-class Variable(Section):
-    """A process variable: numeric levels or named categories."""
-
-    name: Name
-    levels: tuple[Number | Name, ...] = Field(min_length=1, max_length=1000)
-    fixed: Number | Name | None = None
-    column: Name | None = None
-    unit: Name | None = None
-
-    @property
-    def numeric(self) -> bool:
-        return not isinstance(self.levels[0], str)
-
-    @property
-    def proposable(self) -> tuple[float | str, ...]:
-        return self.levels if self.fixed is None else (self.fixed,)
-
-    def _check(self) -> None:
-        if any(isinstance(level, str) == self.numeric for level in self.levels):
-            raise Refusal("levels must be all numbers or all words.")
-        if len({fold(str(level)) for level in self.levels}) < len(self.levels):
-            raise Refusal("a level is listed twice.")
-        if self.fixed is not None and self.fixed not in self.levels:
-            raise Refusal(f"fixed = {self.fixed!r} is not one of the levels.")

@@ -182,7 +182,7 @@ def _outlook(gain: float | None, finished: bool) -> str | None:
 def _awaited(spec: Spec, record: Record) -> AwaitedSample:
     return {
         "sample_id": record.id,
-        "alloy": record.sample.candidate.label(spec.space.elements),
+        "alloy": spec.space.label(record.sample.candidate),
         "missing": record.missing(spec),
         "stage": record.stage,
         "partly_measured": any(map(record.values.get, spec.awaited)),
@@ -196,7 +196,7 @@ def _leader(ranking: ParetoRanking, row: int) -> BestAlloy:
     names = [objective.name for objective in spec.objectives]
     return {
         "sample_id": record.id,
-        "alloy": record.sample.candidate.label(spec.space.elements),
+        "alloy": spec.space.label(record.sample.candidate),
         "lab_id": ", ".join(record.aliases),
         "batch": record.sample.batch,
         "measured_alloy": record.measured_formula(spec),
@@ -234,8 +234,8 @@ def _unstated(spec: Spec, records: list[Record]) -> list[str]:
         f"{vague[0].id}. Such an alloy is not proposed at any level. To open the other levels, "
         f'import the file again with a column "{variable.column or variable.name}".'
         for variable in spec.process
-        if len(variable.levels) > 1
-        and (vague := [r for r in imported if variable.name not in r.treatment])
+        if len(variable.offered) > 1
+        and (vague := [r for r in imported if variable.name in r.unstated(spec)])
     ]
 
 

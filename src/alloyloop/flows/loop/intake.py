@@ -37,6 +37,7 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import cell_text, fold, listed
 from alloyloop.domain.views.sheet import derived_headers
 from alloyloop.flows.hold import Hold, find_hold, keep_register
+from alloyloop.flows.pool_values import note_pool_values
 from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.journal import Journal, digest
 
@@ -290,6 +291,7 @@ def import_dropped(workspace: Workspace, dropped: Dropped, supersede: bool, reas
     if not receipt.accepted:
         raise Refusal(receipt.message)
     keep_register(workspace)
+    note_pool_values(workspace)
     return receipt.message
 
 

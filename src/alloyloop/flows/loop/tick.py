@@ -19,6 +19,7 @@ from alloyloop.flows.hold import Hold, ask_instrument, find_hold, keep_evidence,
 from alloyloop.flows.loop.collection import collect_inbox
 from alloyloop.flows.loop.dispatch import cleared_to_go, dispatch, hear_back
 from alloyloop.flows.loop.notify import notify
+from alloyloop.flows.pool_values import note_pool_values
 from alloyloop.flows.workspace import Workspace, record_notice, spec_of
 
 if TYPE_CHECKING:
@@ -88,6 +89,7 @@ class Tick:
         self.report.refused += faults
         self._workspace.set_notice(Topic.INBOX, "\n".join(faults))
         self._with_lab(hear_back)
+        note_pool_values(self._workspace)
         self._with_lab(self._ask_instrument)
         self._hold = find_hold(self._workspace)
         self._workspace.set_notice(Topic.HOLD, self._hold.message)
@@ -153,6 +155,7 @@ class Tick:
         if not (self._spec_problem or self._hold):
             self._with_lab(dispatch)
         keep_register(self._workspace)
+        note_pool_values(self._workspace)
         self.report.refused += self._lab_faults
         self._workspace.set_notice(Topic.LAB, "\n".join(self._lab_faults))
         notify(self._workspace)

@@ -35,7 +35,7 @@ def explain(workspace: Workspace, name: str) -> Explanation:
         "batch": sample.batch,
         "status": record.status(spec),
         "simulated": spec.simulated,
-        "alloy": sample.candidate.label(spec.space.elements),
+        "alloy": spec.space.label(sample.candidate),
         "composition": sample.composition,
         "treatment": sample.treatment,
         "remake_of": sample.remake_of,

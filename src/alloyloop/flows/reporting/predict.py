@@ -15,7 +15,6 @@ from alloyloop.domain.models.summaries import AlloyPrediction
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.optimizer.proposal import MIN_KNOWN, expectations, reproducibly
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.space.pool import Pool
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell
 from alloyloop.domain.views.prediction_fields import Prediction
@@ -75,7 +74,7 @@ def _answers(problem: Problem, data: TrainingData, alloys: Candidates) -> list[A
     answers = expectations(FittedModels(problem, data), alloys)
     unaided = FittedModels(problem, data, estimates=False)
     for name, one in problem.spec.measured.items():
-        if one.estimate and isinstance(problem.space, Pool) and data.readings[name].counts.any():
+        if one.estimate and data.readings[name].counts.any():
             rows = np.flatnonzero(np.isnan(problem.space.column(one.estimate, alloys)))
             plain = expectations(unaided, alloys.take(rows)) if len(rows) else []
             for row, answer in zip(rows, plain, strict=True):

@@ -15,9 +15,9 @@ from alloyloop.domain.record.facts import IMPORTED, Proposal, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import still_owed
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.space.grid import DEFAULT_STEP
-from alloyloop.domain.space.rules import excesses
+from alloyloop.domain.space.rules import Rules
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.process import inapplicable
 from alloyloop.domain.spec.search import Stopping
 
 INCLUDED = "named in [seeding] include"
@@ -78,7 +78,7 @@ def space_faults(spec: Spec, picks: Sequence[Sample], pool: Candidates | None) -
         yield f"{included[-1].id} is not named in [seeding] include"
     for pick in picks:
         if cause := _outside(spec, pick, pool):
-            yield f"{pick.id} ({pick.candidate.label()}) was not in the space: {cause}"
+            yield f"{pick.id} ({spec.space.label(pick.candidate)}) was not in the space: {cause}"
 
 
 def is_listed(pick: Sample, pool: Candidates) -> bool:
@@ -93,23 +93,29 @@ def _outside(spec: Spec, pick: Sample, pool: Candidates | None) -> str | None:
         return f"{min(foreign)} was not among its elements"
     if abs(sum(amounts.values()) - 100) > 10 * ROUNDING or min(amounts.values()) < 0:
         return "its amounts are not shares of 100 at%"
-    levels = {variable.name: variable.proposable for variable in spec.process}
-    for name in levels | pick.treatment:
-        if pick.treatment.get(name) not in levels.get(name, ()):
+    offered = {variable.name: variable for variable in spec.process}
+    due = offered.keys() - inapplicable(spec.process, pick.treatment)
+    for name in sorted(due | pick.treatment.keys()):
+        if not (name in due & pick.treatment.keys() and offered[name].admits(pick.treatment[name])):
             return f"[[process]] did not offer this {name}"
-    fractions = as_fractions([amounts], sorted(space.elements))
-    if not (_is_included(pick) and _may_be_named(spec, pick)):
+    rules, alloy = Rules(spec), Candidates.of(spec, [pick.candidate])
+    shown = rules.amounts(alloy)
+    if _is_included(pick) and _may_be_named(spec, pick):
+        excesses = rules.of_amounts(shown)
+    elif space.pool:
         if pool is not None and not is_listed(pick, pool):
             return "the pool does not list it"
-        if not space.pool:
-            if _is_included(pick):
-                return "[seeding] include does not name it"
-            # The rules were applied to the grid's own fractions, not to the rounded amounts.
-            steps = round(100 / (space.step or DEFAULT_STEP))
-            rounded, fractions = fractions, np.rint(fractions * steps) / steps
-            if 100 * np.abs(rounded - fractions).max() > ROUNDING:
-                return f"it is off the grid of {100 / steps:g} at%"
-    broken = (rule for rule, excess in excesses(space, fractions) if excess.any())
+        excesses = rules.of(alloy)
+    elif _is_included(pick):
+        return "[seeding] include does not name it"
+    else:
+        for name, step in space.steps.items():
+            amount = shown[0, rules.elements.index(name)]
+            if abs(amount - step * round(amount / step)) > ROUNDING:
+                return f"it is off the grid of {step:g} {space.shown_unit}"
+        excesses = rules.of(alloy)
+    # The rules were applied to the grid's own amounts, which the record has rounded.
+    broken = (rule for rule, excess in excesses if excess[0] > ROUNDING)
     return next((f"it breaks {rule}" for rule in broken), None)
 
 

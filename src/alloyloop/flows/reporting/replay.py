@@ -152,7 +152,8 @@ def _difference(problem: Problem, then: Ledger, recorded: Recorded) -> str | Non
             return f"it has {old.id}, but its inputs give {new.id}"
         if old.candidate != new.candidate:
             return (
-                f"{old.id} is {old.candidate.label()}, but its inputs give {new.candidate.label()}"
+                f"{old.id} is {problem.spec.space.label(old.candidate)}, but its inputs give "
+                f"{problem.spec.space.label(new.candidate)}"
             )
     if len(picks) != len(batch.samples):
         return f"it has {len(picks)} samples, but its inputs give {len(batch.samples)}"

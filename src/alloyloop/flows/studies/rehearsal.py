@@ -26,6 +26,7 @@ def rehearse(problem: Problem, lab: Lab, ledger: Ledger) -> Iterator[tuple[list[
             return
         ledger.add([Proposal(order.batch, order.size, batch.method, batch.seed, {}, batch.review)])
         ledger.add(batch.samples)
+        ledger.add(problem.pool_values(ledger.batch(order.batch)))
         for outcome in lab.poll("", batch.samples):
             outcome_facts(spec, ledger, outcome, Source(outcome.source))
         yield batch.samples, seconds

@@ -21,7 +21,6 @@ from alloyloop.domain.optimizer.proposal import OpenPlaces, random_state, reprod
 from alloyloop.domain.optimizer.seeding import STRATEGIES
 from alloyloop.domain.optimizer.seeding.metrics import input_spread, output_spread
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.space.pool import Pool
 from alloyloop.domain.text import caveated
 from alloyloop.domain.views.sheet import TableRow
 from alloyloop.domain.views.study_fields import Distribution, SeedComparison
@@ -54,7 +53,7 @@ def draw_seeds(job: SeedJob) -> list[DrawnSeed]:
     """Seed n is the first batch of a campaign whose seed is n."""
     study = opened(job.study)
     models = FittedModels(study.problem, job.data)
-    places = OpenPlaces.of(models, job.data.untried(study.space), job.size)
+    places = OpenPlaces.of(models, models.untried(study.space), job.size)
     named, size, request = places.named, places.size, places.seed_request(models)
     free = np.flatnonzero(np.isin(study.space.keys, places.candidates.keys))
     # A named alloy need not be one of the space's candidates.
@@ -98,7 +97,7 @@ def compare_seeds(
     study = opened(packed)
     spec, size = study.problem.spec, size or study.problem.spec.batch_size
     data = TrainingData.of(spec, workspace.ledger())
-    if not 0 < size <= (free := len(data.untried(study.space))):
+    if not 0 < size <= (free := len(FittedModels(study.problem, data).untried(study.space))):
         raise Refusal(f"A seed of {size} needs that many untried candidates; there are {free}.")
     if not 1 <= repeats <= MAX_REPEATS:
         raise Refusal(f"--repeats takes 1 to {MAX_REPEATS:,}.")
@@ -145,11 +144,13 @@ def downselect(workspace: Workspace, size: int, output: str | Path) -> None:
     space = problem.space.candidates(rng)
     if not 1 <= size <= len(space):
         raise Refusal(f"A pool of {size} cannot be drawn from {len(space):,} candidates.")
-    kept = space.take(np.sort(kmedoids(space.coordinates(), size, rng, swaps=True)))
+    kept = space.take(
+        np.sort(kmedoids(problem.space.paper_coordinates(space), size, rng, swaps=True))
+    )
     zeros = dict.fromkeys(problem.spec.space.elements, 0.0)
     alloys = map(kept.candidate, range(size))
     rows: list[TableRow] = [{**zeros, **one.composition, **one.treatment} for one in alloys]
-    for name in problem.space.columns if isinstance(problem.space, Pool) else ():
+    for name in problem.space.columns:
         for row, value in zip(rows, problem.feature(name, kept).tolist(), strict=True):
             row[name] = None if np.isnan(value) else value
     write_table(target, list(rows[0]), rows)

@@ -64,7 +64,7 @@ def subsystem_ranks(fractions: Floats) -> Floats:
 
 def _medoids(request: SeedRequest, rng: Generator, extra: Callable[[Candidates], Floats]) -> Ints:
     alloys, count = request.candidates.join(request.taken), len(request.candidates)
-    points = np.column_stack([alloys.coordinates(), extra(alloys)])
+    points = np.column_stack([request.space.paper_coordinates(alloys), extra(alloys)])
     rows = np.arange(count)
     if request.probability is not None:
         # Each candidate stays with its relative probability, but never too few to choose from.

@@ -7,11 +7,13 @@ from numpy.random import Generator
 
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.spec.search import Seeding
 
 
 @dataclass(frozen=True)
 class SeedRequest:
+    space: DesignSpace
     candidates: Candidates
     taken: Candidates
     """Alloys that are already made or chosen; the seed fills the gaps around them."""

@@ -1,0 +1,94 @@
+"""The treatments on offer, as settings: a level, a category's position, or NaN for no value."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from math import prod
+
+import numpy as np
+from numpy.random import Generator
+
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.space.candidates import code_of, without_inapplicable
+from alloyloop.domain.space.rules import Rules, emptied, violation
+from alloyloop.domain.spec.process import Variable
+
+MAX_LISTED = 200_000
+_DRAWS = 30
+_KEPT = 0.6
+"""The chance that a neighbour keeps a setting."""
+_NEARBY = 0.1
+"""How far a numeric setting typically moves, as a share of its range."""
+
+Runs = Mapping[str, Sequence[float]]
+"""By variable, the only settings that a batch may use."""
+
+
+class Treatments:
+    def __init__(
+        self, variables: Sequence[Variable], rules: Rules, runs: Runs | None = None
+    ) -> None:
+        self._variables, self._rules = variables, rules
+        self.codes = [
+            np.array((runs or {}).get(one.name) or [code_of(one, x) for x in one.proposable])
+            for one in variables
+        ]
+
+    @cached_property
+    def listed(self) -> Floats | None:
+        """Every allowed treatment, unless they are too many."""
+        if (count := prod(map(len, self.codes))) > MAX_LISTED:
+            return None
+        mesh = np.array(np.meshgrid(*self.codes, indexing="ij")).reshape(len(self.codes), count).T
+        settings = without_inapplicable(self._variables, mesh)
+        _, firsts = np.unique(np.nan_to_num(settings, nan=np.inf), axis=0, return_index=True)
+        return self._allowed(settings[np.sort(firsts)], refuse=True)
+
+    def draw(self, count: int, rng: Generator) -> Floats:
+        """Each variable evenly on its own scale, so that a route with no settings has its share."""
+        found: Floats = np.empty((0, len(self.codes)))
+        for _ in range(_DRAWS):
+            drawn = without_inapplicable(self._variables, self._any(count, rng))
+            if len(found := np.vstack([found, self._allowed(drawn)])) >= count:
+                return found[:count]
+        if not len(found):
+            found = self._allowed(drawn, refuse=True) if self.listed is None else self.listed
+        return found[rng.integers(len(found), size=count)]
+
+    def near(self, settings: Floats, rng: Generator) -> Floats:
+        """For each treatment, an allowed one that is mostly like it."""
+        moved, count = self._any(len(settings), rng), len(settings)
+        for column, (variable, codes) in enumerate(zip(self._variables, self.codes, strict=True)):
+            given, kept = settings[:, column], rng.random(count) < _KEPT
+            if variable.numeric:
+                places = variable.scaled(given) + ~kept * rng.normal(0, _NEARBY, count)
+                # Between few levels, a small move would seldom reach another.
+                nearby = np.isfinite(given) & (kept | (rng.random(count) < 1 - 3 / len(codes)))
+                moved[nearby, column] = self._snapped(column, places[nearby])
+            else:
+                kept &= np.isin(given, codes)
+                moved[kept, column] = given[kept]
+        moved = without_inapplicable(self._variables, moved)
+        if (broken := violation(self._rules.of_settings(moved), count) > 0).any():
+            moved[broken] = self.draw(int(broken.sum()), rng)
+        return moved
+
+    def _any(self, count: int, rng: Generator) -> Floats:
+        columns = [
+            self._snapped(n, rng.uniform(-0.02, 1.02, count))
+            if variable.range and variable.step and variable.in_logs
+            else rng.choice(codes, count)
+            for n, (variable, codes) in enumerate(zip(self._variables, self.codes, strict=True))
+        ]
+        return np.array(columns).reshape(len(columns), count).T
+
+    def _snapped(self, column: int, places: Floats) -> Floats:
+        """The levels nearest to these places on the variable's scale."""
+        codes = np.sort(self.codes[column])
+        scale = self._variables[column].scaled(codes)
+        return codes[np.searchsorted((scale[1:] + scale[:-1]) / 2, places)]
+
+    def _allowed(self, settings: Floats, refuse: bool = False) -> Floats:
+        meets = violation(self._rules.of_settings(settings), len(settings)) == 0
+        if refuse and not meets.any():
+            raise emptied(self._rules.of_settings(settings))
+        return settings[meets]

@@ -1,0 +1,174 @@
+"""[[process]]: how an alloy is treated."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from math import ceil, floor
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from alloyloop.domain.alloys.composition import Treatment
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.spec.sections import Count, Name, Number, Section
+from alloyloop.domain.spec.steps import round_below, round_numbers
+from alloyloop.domain.text import fold
+
+MAX_STEPS = 100_000
+_STEPS_IN_A_RANGE = 50
+"""Finer than a furnace holds: 650 to 900 °C goes in steps of 5."""
+_TEMPERATURE = re.compile(r"temp(?!er\b)|°|℃|\b(deg ?)?[ckf]$|celsius|kelvin")
+_TIME = re.compile(r"time|duration|dwell|hold|\b(h|hrs?|hours?|min|minutes?|s|sec|seconds?|days?)$")
+_TIME_SPAN, _OTHER_SPAN = 10, 100
+"""From these ratios of the highest level to the lowest, a variable is taken in logarithms."""
+_BELOW_LOWEST = 5
+"""In logarithms, zero stands at the lowest level above it, divided by this."""
+
+
+def _one_or_more(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Levels = Annotated[tuple[Number | Name, ...], BeforeValidator(_one_or_more), Field(min_length=1)]
+
+
+class Variable(Section):
+    """A process variable: numeric levels, a range, or named categories."""
+
+    name: Name
+    levels: tuple[Number | Name, ...] = Field((), max_length=1000)
+    range: tuple[Number, Number] | None = None
+    step: Annotated[Number, Field(gt=0)] | None = None
+    fixed: Number | Name | None = None
+    only_if: dict[Name, Levels] = Field({})
+    """It has a value only where each of these variables has one of the listed levels."""
+    per_batch: Count | None = None
+    """How many of its levels one batch may use."""
+    column: Name | None = None
+    unit: Name | None = None
+
+    @property
+    def numeric(self) -> bool:
+        return bool(self.range) or not isinstance(self.levels[0], str)
+
+    @cached_property
+    def offered(self) -> tuple[float | str, ...]:
+        """Its levels. A range has round numbers, as close together as a lab can tell apart."""
+        if not self.range:
+            return self.levels
+        low, high = self.range
+        if self.step:
+            count = floor((high - low) / self.step + 1e-9) + 1
+            return tuple(float(f"{low + n * self.step:.12g}") for n in range(count))
+        if low == 0 and self._is_named(_TIME):
+            return (0.0, *round_numbers(round_below(high / _OTHER_SPAN), high))
+        if self._spans_decades([low, high]):
+            return tuple(round_numbers(low, high))
+        step = round_below((high - low) / _STEPS_IN_A_RANGE)
+        inner = (float(f"{n * step:.12g}") for n in range(ceil(low / step), floor(high / step) + 1))
+        return tuple(dict.fromkeys([low, *(x for x in inner if low < x < high), high]))
+
+    @property
+    def proposable(self) -> tuple[float | str, ...]:
+        return self.offered if self.fixed is None else (self.fixed,)
+
+    @cached_property
+    def in_logs(self) -> bool:
+        """Whether it is searched and modelled in logarithms, as ageing times are."""
+        # The steps of a range say nothing of its scale, unless it is a time.
+        stepped = self.range and not self._is_named(_TIME)
+        values = self.range if self.range and stepped else self.offered
+        return self.numeric and self._spans_decades([float(value) for value in values])
+
+    def admits(self, value: float | str) -> bool:
+        """Whether a listed alloy may be proposed under it."""
+        return self._covers(value) and self.fixed in (None, value)
+
+    def _covers(self, value: float | str) -> bool:
+        if self.range and not isinstance(value, str):
+            return self.range[0] <= value <= self.range[1]
+        return value in self.levels
+
+    def scaled(self, values: Floats) -> Floats:
+        """Numeric settings, with the lowest level at 0 and the highest at 1."""
+        low, high, least = self._ends
+        if not self.in_logs:
+            return (values - low) / (high - low or abs(low) or 1)
+        logs, (first, last) = (np.log(np.maximum(x, least)) for x in (values, [low, high]))
+        return (logs - first) / (last - first)
+
+    @cached_property
+    def _ends(self) -> tuple[float, float, float]:
+        levels = np.array(self.offered, dtype=float)
+        return levels.min(), levels.max(), levels[levels > 0].min(initial=np.inf) / _BELOW_LOWEST
+
+    def _is_named(self, pattern: re.Pattern[str]) -> bool:
+        titles = filter(None, (self.name, self.column, self.unit))
+        return any(pattern.search(re.sub(r"[_()\[\]/]", " ", t).strip().lower()) for t in titles)
+
+    def _spans_decades(self, values: Sequence[float]) -> bool:
+        above = np.sort([value for value in values if value > 0])
+        if len(above) < 2 or min(values) < 0:
+            return False
+        if self._is_named(_TIME) and not self._is_named(re.compile("temperature|°")):
+            return bool(above[-1] >= _TIME_SPAN * above[0])
+        if self._is_named(_TEMPERATURE):
+            return False
+        # Levels such as 1, 8 and 64 show their scale by their spacing.
+        middle = np.median(above)
+        geometric = len(above) > 2 and middle < (above[0] + above[-1]) / 4
+        return bool(above[-1] >= (_TIME_SPAN if geometric else _OTHER_SPAN) * above[0])
+
+    def _check(self) -> None:
+        if bool(self.levels) == bool(self.range):
+            raise Refusal("give either levels, or range = [lowest, highest].")
+        if self.range and self.range[0] >= self.range[1]:
+            raise Refusal("range must be [lowest, highest].")
+        if self.step and not self.range:
+            raise Refusal("step goes with range, not with levels.")
+        if self.range and self.step and (self.range[1] - self.range[0]) / self.step > MAX_STEPS:
+            raise Refusal(f"step cuts the range into more than {MAX_STEPS:,}. Leave it out.")
+        if any(isinstance(level, str) == self.numeric for level in self.levels):
+            raise Refusal("levels must be all numbers or all words.")
+        if len({fold(str(level)) for level in self.levels}) < len(self.levels):
+            raise Refusal("a level is listed twice.")
+        if self.fixed is not None and not self._covers(self.fixed):
+            where = "within the range" if self.range else "one of the levels"
+            raise Refusal(f"fixed = {self.fixed!r} is not {where}.")
+
+
+def check_only_if(variables: Sequence[Variable]) -> None:
+    by_name = {variable.name: variable for variable in variables}
+    for variable in variables:
+        place = f'[[process]] "{variable.name}": only_if'
+        for name, levels in variable.only_if.items():
+            if name not in by_name:
+                raise Refusal(f'{place}: "{name}" is no process variable.{nearest(name, by_name)}')
+            if unknown := [level for level in levels if level not in by_name[name].offered]:
+                hint = nearest(str(unknown[0]), map(str, by_name[name].offered))
+                raise Refusal(f"{place}: {unknown[0]!r} is not a level of {name}.{hint}")
+        above = {*variable.only_if}
+        for _ in variables:
+            above |= {parent for name in above & by_name.keys() for parent in by_name[name].only_if}
+        if variable.name in above:
+            raise Refusal(f"{place} leads back to {variable.name} itself.")
+
+
+def inapplicable(variables: Sequence[Variable], treatment: Treatment) -> set[str]:
+    """The variables that `only_if` rules out. One whose route is not stated may still apply."""
+    found: set[str] = set()
+    for _ in (variable for variable in variables if variable.only_if):
+        found |= {
+            variable.name
+            for variable in variables
+            for name, levels in variable.only_if.items()
+            if name in found or treatment.get(name, levels[0]) not in levels
+        }
+    return found
+
+
+def applicable(variables: Sequence[Variable], treatment: Treatment) -> Treatment:
+    idle = inapplicable(variables, treatment)
+    return {name: value for name, value in treatment.items() if name not in idle}

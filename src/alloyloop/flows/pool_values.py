@@ -1,0 +1,18 @@
+"""Recording what the pool gives each sample in a column that is an objective.
+
+The best alloys then follow from the record alone, as they do for measured objectives.
+"""
+
+from alloyloop.domain.record.states import EventKind
+from alloyloop.domain.text import counted
+from alloyloop.flows.workspace import Workspace, spec_of
+
+
+def note_pool_values(workspace: Workspace) -> None:
+    if not spec_of(ledger := workspace.ledger()).listed_objectives:
+        return
+    problem = workspace.problem(ledger.specs[-1])
+    with workspace.journal(write=True) as journal:
+        if facts := problem.pool_values(journal.ledger().records.values()):
+            samples = counted(len({fact.sample for fact in facts}), "sample")
+            journal.append(EventKind.POOL_VALUES_NOTED, f"the pool's values for {samples}", facts)
