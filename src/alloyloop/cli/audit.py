@@ -47,7 +47,8 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
         show_json(found)
         return
     simulated = ", simulated" * found["simulated"]
-    show(f"{found['sample_id']}: {found['alloy']} ({found['status']}{simulated})", "bold")
+    unit = "; amounts in wt%" * (found["unit"] == "wt%")
+    show(f"{found['sample_id']}: {found['alloy']} ({found['status']}{simulated}{unit})", "bold")
     show(f"Batch {found['batch']}; {found['method']}.")
     for remark in found["remarks"]:
         show(remark, "yellow")
@@ -68,7 +69,7 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
         ["property", "value", "specimen", "from", "row", ""],
         [
             [
-                m["property"],
+                f"composition ({m['unit']})" if m["property"] == "composition" else m["property"],
                 str(m["value"]),
                 m["specimen"],
                 m["source"],

@@ -77,7 +77,9 @@ def resume(folder: Folder, reason: Reason, by: By = None) -> None:
 @app.command(rich_help_panel=PANEL)
 def add(
     folder: Folder,
-    formula: Annotated[str, typer.Argument(help="For example Al10Co30Ni60.")],
+    formula: Annotated[
+        str, typer.Argument(help="In the space's unit: Al10Co30Ni60, or Ni-14Cr-4.5Al.")
+    ],
     reason: Reason,
     settings: Settings = None,
     by: By = None,

@@ -14,6 +14,11 @@ MAX_PROBLEMS = 20
 _BAR = 30
 
 
+def with_unit(title: str, unit: str) -> str:
+    """A formula like Al10Co30Ni60 is known to be in at%, and `Ni-14Cr` could be in either unit."""
+    return title if unit == "at%" else f"{title} ({unit})"
+
+
 def show_status(status: "Status") -> None:
     budget = f" of {status['max_batches']}" if status["max_batches"] else ""
     counts = [
@@ -59,7 +64,13 @@ def show_awaited(status: "Status") -> None:
         _counted(
             "Awaiting approval" if status["state"] == "awaiting_approval" else "Awaited", awaited
         ),
-        ["sample", "alloy", *(f"{name} (90%)" for name in names), "P(phase)", "lacks"],
+        [
+            "sample",
+            with_unit("alloy", status["unit"]),
+            *(f"{name} (90%)" for name in names),
+            "P(phase)",
+            "lacks",
+        ],
         [
             [
                 one["sample_id"],
@@ -76,9 +87,10 @@ def show_awaited(status: "Status") -> None:
 def _show_best(status: "Status") -> None:
     objectives = status["objectives"]
     titles = [objective["title"] for objective in objectives]
+    alloys = [with_unit(title, status["unit"]) for title in ("alloy", "as measured")]
     show_table(
         _counted("Best alloys" if len(objectives) > 1 else "Best alloy", status["best"]),
-        ["sample", "lab id", "alloy", "as measured", *titles, "phase", "remark"],
+        ["sample", "lab id", *alloys, *titles, "phase", "remark"],
         [
             [one.get(key) for key in ("sample_id", "lab_id", "alloy", "measured_alloy")]
             + [*one["values"].values(), one["phase"], one["remark"]]

@@ -8,6 +8,7 @@ import typer
 
 from alloyloop import caveated, interval
 from alloyloop.cli.app import AsJson, Folder, Settings, app, assignments, listed, open_campaign
+from alloyloop.cli.status_view import with_unit
 from alloyloop.cli.terminal import progress, say, say_next, share, show_json, show_table, working
 
 PANEL = "Plan ahead"
@@ -35,13 +36,14 @@ def predict(
         show_json(answers)
         return
     first = answers[0]
+    variables = list(dict.fromkeys(name for one in answers for name in one["treatment"]))
     show_table(
         caveated("Predictions with 90% intervals", first["simulated"]),
-        ["alloy", *first["treatment"], *first["predictions"], "P(phase)"],
+        [with_unit("alloy", first["unit"]), *variables, *first["predictions"], "P(phase)"],
         [
             [
                 one["formula"],
-                *one["treatment"].values(),
+                *map(one["treatment"].get, variables),
                 *map(interval, one["predictions"].values()),
                 share(one["probability"]),
             ]

@@ -19,7 +19,7 @@ from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.corrections import corrected, file_withdrawn
 from alloyloop.domain.results.rows import Row
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import Cell, counted
+from alloyloop.domain.text import Cell, counted, fold
 from alloyloop.flows.hold import keep_register, refuse_if_held
 from alloyloop.flows.pool_values import note_pool_values
 from alloyloop.flows.workspace import Workspace, spec_of
@@ -134,8 +134,15 @@ def add_alloy(
         typed = {name: exact_text(cell, spec.columns.decimal) for name, cell in settings.items()}
         treatment, *others = named_treatments(spec, typed)
         if others:
-            name = next(key for key, value in others[-1].items() if value != treatment[key])
+            every = [treatment, *others]
+            name = next(n for n in treatment if len({one[n] for one in every if n in one}) > 1)
             raise Refusal(f"Say how it is to be treated: --set {name}=VALUE.")
+        given = {fold(name) for name, text in typed.items() if text}
+        if idle := [v for v in spec.process if v.name not in treatment and fold(v.name) in given]:
+            raise Refusal(
+                f"{idle[0].name} does not apply to this {' and '.join(idle[0].only_if)} (only_if "
+                "in campaign.toml). Leave it out."
+            )
         return added(spec, ledger, Candidate(spec.space.alloy(formula, ratios=False), treatment))
 
     return _order(workspace, reason, ruling)

@@ -446,3 +446,31 @@ def copy_of(bench, folder):
     twin = copy.copy(bench)
     twin.folder = shutil.copytree(bench.folder, folder)
     return twin
+
+
+def by_weight(bench):
+    bench.edit("step = 5", 'step = 5\nunit = "wt%"')
+    bench.campaign.add("Ni-30Co-10Al", reason="a hunch")
+    return bench
+
+
+def test_arguments_follow_the_unit_of_the_space(wired, node):
+    sources = ("formula", "composition", "fractions", "Al", "unit", "at_percent", "wt_percent")
+    node.actions = {"make_sample": taking(*sources)}
+    by_weight(wired(f"arguments = {{ {', '.join(f'{s} = {s!r}' for s in sources)} }}")).finish()
+    weights = {"Al": 10, "Co": 30, "Ni": 60}
+    assert node.made[0] == {
+        **{"formula": "Ni-10Al-30Co", "Al": 10, "unit": "wt%"},
+        **{"composition": weights, "wt_percent": weights},
+        "fractions": {"Al": 0.1, "Co": 0.3, "Ni": 0.6},
+        "at_percent": pytest.approx({"Al": 19.49, "Co": 26.77, "Ni": 53.75}, abs=0.01),
+    }
+
+
+def test_a_node_that_would_assume_at_percent_is_told_the_unit_or_sent_nothing(wired, node):
+    node.actions = {"make_sample": taking(*USUAL, unit="at%")}
+    bench = by_weight(wired(PLAIN))
+    assert "would read them as at%" in bench.step().refused[0] and not node.made
+    bench.edit(PLAIN, "")
+    bench.finish()
+    assert (node.made[0]["unit"], node.made[0]["composition"]["Al"]) == ("wt%", 10)

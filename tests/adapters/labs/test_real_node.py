@@ -90,3 +90,14 @@ def test_a_node_that_echoes_ids_remembers_what_it_made(wired):
     before = lab.sample_ids()
     hardness(bench)
     assert lab.sample_ids() - before == {"REM-001-01"}
+
+
+def test_the_example_node_makes_the_same_alloy_in_either_unit(wired, tmp_path):
+    found = []
+    for unit in ("at%", "wt%"):
+        bench = wired("units", "make_sample")
+        bench.edit("step = 5", f'step = 5\nunit = "{unit}"')
+        bench.campaign.add("Ni-30Co-10Al wt%", reason="a hunch")
+        found.append(hardness(bench)[0])
+        bench.folder.rename(tmp_path / unit)
+    assert found[0] == pytest.approx(found[1], rel=1e-4)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from alloyloop.adapters.figures.maps import backdrop, composition_map, on_map
+from alloyloop.adapters.figures.maps import CompositionMap
 from alloyloop.adapters.figures.style import (
     BLUE,
     COLOURS,
@@ -26,10 +26,14 @@ from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.record.states import SampleStatus
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.views.amounts import all_amounts
 from alloyloop.domain.views.status_fields import HypervolumeStep
 
 _MAX_PAIRS = 10
+_LOG_SPAN = 100
+"""From this ratio of the largest target to the smallest, traces need logarithmic axes."""
 _BEST = {"color": RED, "symbol": "diamond", "size": 11, "line": {"color": "#fff", "width": 1}}
 _OTHER = {"color": BLUE, "opacity": 0.6, "size": 7}
 _WRONG = {"symbol": "x-thin", "size": 7, "line": {"color": "#525c69", "width": 1.5}}
@@ -94,12 +98,16 @@ def progress_figures(steps: Sequence[HypervolumeStep]) -> Iterator[Figure]:
         )
 
 
-def map_figure(ranking: ParetoRanking, space: Candidates, chance: Floats | None) -> Figure:
-    spec, records, order = ranking.spec, ranking.records, ranking.spec.space.elements
-    traces = [backdrop(space, order)]
+def map_figure(
+    ranking: ParetoRanking, space: DesignSpace, survey: Candidates, chance: Floats | None
+) -> Figure:
+    """`chance` is the phase probability of each of `survey`."""
+    spec, records = ranking.spec, ranking.records
+    chart = CompositionMap(spec.space, space)
+    traces = [chart.backdrop(survey)]
     if chance is not None:
         rows = np.argsort(chance)
-        shown = space.take(rows)
+        shown = survey.take(rows)
         names = [
             f"{spec.space.label(shown.candidate(n))}\nP(phase) {p:.0%}"
             for n, p in enumerate(chance[rows])
@@ -107,16 +115,16 @@ def map_figure(ranking: ParetoRanking, space: Candidates, chance: Floats | None)
         scale = {"colorscale": [[0, "#eef0f3"], [1, "#2e9c7d"]], "cmin": 0, "cmax": 1}
         bar = {"title": {"text": "P(phase)"}, "thickness": 10, "len": 0.7, "tickformat": ".0%"}
         traces = [
-            on_map("", shown, order, names, color=numbers(chance[rows]), colorbar=bar, **scale)
+            chart.points("", shown, names, color=numbers(chance[rows]), colorbar=bar, **scale)
         ]
     awaited = [n for n, record in enumerate(records) if record.status(spec) == SampleStatus.PENDING]
     ring = {"symbol": "circle-open", "size": 11, "color": "#000", "line": {"width": 1.5}}
     for name, members, marker in [*_groups(ranking), ("awaited", awaited, ring)]:
         made = Candidates.of(spec, [records[n].as_made for n in members])
         traces.append(
-            on_map(name, made, order, [hover(spec, records[n]) for n in members], **marker)
+            chart.points(name, made, [hover(spec, records[n]) for n in members], **marker)
         )
-    return composition_map("Composition map", order, traces)
+    return chart.figure("Composition map", traces)
 
 
 def prediction_figures(spec: Spec, records: Sequence[Record]) -> Iterator[Figure]:
@@ -153,20 +161,27 @@ def melt_figures(spec: Spec, records: Sequence[Record]) -> Iterator[Figure]:
     if not melts:
         return
     traces, names = [], [hover(spec, record) for record, _ in melts]
+    aimed = [all_amounts(spec.space, record.sample.composition) for record, _ in melts]
+    found = [all_amounts(spec.space, made) for _, made in melts]
     for n, element in enumerate(spec.space.elements):
-        wanted = [record.sample.composition.get(element, 0) for record, _ in melts]
         style = {
             "color": COLOURS[n % len(COLOURS)],
             "symbol": SYMBOLS[n % 6],
             "size": 6,
             "opacity": 0.7,
         }
-        traces.append(
-            points(element, wanted, [made.get(element, 0) for _, made in melts], names, **style)
-        )
-    diagonal = _diagonal([0, *(x for trace in traces for x in trace["x"])])
+        x, y = ([one[element] for one in amounts] for amounts in (aimed, found))
+        traces.append(points(element, x, y, names, **style))
+    targets, unit = [x for one in aimed for x in one.values() if x], spec.space.shown_unit
+    in_logs = max(targets) >= _LOG_SPAN * min(targets)
+    axis = {"type": "log", "dtick": 1}
     yield Figure(
-        "Target against measured composition", [diagonal, *traces], "target at%", "measured at%"
+        "Target against measured composition",
+        [_diagonal(targets if in_logs else [0, *targets]), *traces],
+        f"target {unit}",
+        f"measured {unit}",
+        "An amount of zero is not shown." * in_logs,
+        {"xaxis": axis, "yaxis": axis} if in_logs else {},
     )
 
 

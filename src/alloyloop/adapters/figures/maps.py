@@ -6,43 +6,71 @@ from typing import Any
 import numpy as np
 
 from alloyloop.adapters.figures.style import Figure, Trace, guide, label, points
-from alloyloop.domain.alloys.composition import formula
+from alloyloop.domain.arrays import Floats
 from alloyloop.domain.numerics.projection import polygon
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.design_space import DesignSpace
+from alloyloop.domain.spec.space import SpaceSpec
 
 MAX_SHOWN = 2000
+_DOMINANT = 50.0
+"""In percent: an element with more than this in nine candidates of ten crowds them in a corner."""
 
 
-def on_map(
-    name: str, alloys: Candidates, order: Sequence[str], hover: Sequence[str] = (), **marker: Any
-) -> Trace:
-    columns = [alloys.elements.index(element) for element in order]
-    places = alloys.fractions[:, columns] @ polygon(len(order))
-    names = hover or [
-        formula(alloys.candidate(row).composition, order) for row in range(len(alloys))
-    ]
-    return points(name, places[:, 0], places[:, 1], names, **marker)
+class CompositionMap:
+    """Where one element is most of every alloy, each amount counts by its place in its range."""
 
+    def __init__(self, spec: SpaceSpec, space: DesignSpace) -> None:
+        self._spec, self._space = spec, space
+        amounts = space.rules.amounts(space.survey)
+        self._scaled = bool(np.quantile(amounts, 0.1, axis=0).max() > _DOMINANT)
+        self._corners = polygon(len(spec.elements))
+        # Many elements pull every way at once, which leaves all alloys near the centre.
+        reach = np.linalg.norm(self._places(space.survey), axis=1).max()
+        inner = np.cos(np.pi / len(spec.elements))
+        self._zoom = max(inner / reach, 1.0) if self._scaled and reach > 1e-6 else 1.0
 
-def backdrop(space: Candidates, order: Sequence[str]) -> Trace:
-    shown = space.sample(MAX_SHOWN, np.random.default_rng(0))
-    return on_map("candidates", shown, order, color="#c9cdd4", size=4)
+    def points(
+        self, name: str, alloys: Candidates, hover: Sequence[str] = (), **marker: Any
+    ) -> Trace:
+        places = self._zoom * self._places(alloys)
+        places /= np.maximum(np.linalg.norm(places, axis=1, keepdims=True), 1)
+        names = hover or [
+            self._spec.formula(alloys.candidate(row).composition) for row in range(len(alloys))
+        ]
+        return points(name, places[:, 0], places[:, 1], names, **marker)
 
+    def backdrop(self, candidates: Candidates) -> Trace:
+        shown = candidates.sample(MAX_SHOWN, np.random.default_rng(0))
+        return self.points("candidates", shown, color="#c9cdd4", size=4)
 
-def composition_map(
-    title: str, order: Sequence[str], traces: list[Trace], caption: str = ""
-) -> Figure:
-    corners = polygon(len(order))
-    hidden = {"visible": False, "range": [-1.2, 1.2]}
-    layout = {
-        "xaxis": hidden,
-        "yaxis": hidden | {"scaleanchor": "x"},
-        "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
-        "annotations": [
-            label(1.1 * x, 1.1 * y, name) for (x, y), name in zip(corners, order, strict=True)
-        ],
-    }
-    if len(order) > 3:
-        caption += " With more than three elements, different alloys can share a spot."
-    outline = guide(*np.vstack([corners, corners[:1]]).T)
-    return Figure(title, [outline, *traces], caption=caption.strip(), layout=layout)
+    def figure(self, title: str, traces: list[Trace]) -> Figure:
+        corners, order = self._corners, self._spec.elements
+        hidden = {"visible": False, "range": [-1.2, 1.2]}
+        layout = {
+            "xaxis": hidden,
+            "yaxis": hidden | {"scaleanchor": "x"},
+            "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
+            "annotations": [
+                label(1.1 * x, 1.1 * y, name) for (x, y), name in zip(corners, order, strict=True)
+            ],
+        }
+        caption = []
+        if self._scaled:
+            caption.append(
+                f"An alloy lies towards the elements whose {self._spec.shown_unit} is high in "
+                "their range."
+            )
+        if len(order) > 3:
+            caption.append("With more than three elements, different alloys can share a spot.")
+        outline = guide(*np.vstack([corners, corners[:1]]).T)
+        return Figure(title, [outline, *traces], caption=" ".join(caption), layout=layout)
+
+    def _places(self, alloys: Candidates) -> Floats:
+        pulls = (
+            np.clip(self._space.scaled_amounts(alloys), 0, 1)
+            if self._scaled
+            else self._space.rules.amounts(alloys)
+        )
+        pulls = pulls[:, [alloys.elements.index(element) for element in self._spec.elements]]
+        return pulls / np.maximum(pulls.sum(axis=1, keepdims=True), 1e-12) @ self._corners

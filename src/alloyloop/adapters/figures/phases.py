@@ -1,11 +1,11 @@
 """Figures of the phase classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from alloyloop.adapters.figures.style import BLUE, RED, Figure, bars, guide, label, line, points
-from alloyloop.domain.alloys.composition import formula
+from alloyloop.domain.alloys.composition import Composition, formula
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS, describe_formulas
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.phase.mixture import anchor_name
@@ -40,6 +40,7 @@ def pca_figure(
     names: tuple[str, str],
     descriptors: Sequence[str],
     anchors: Sequence[str],
+    written: Callable[[Composition], str] = formula,
 ) -> Figure:
     """`names` are for the alloys labelled 1 and 0."""
     columns = [DESCRIPTORS.index(name) for name in descriptors]
@@ -51,7 +52,7 @@ def pca_figure(
         names, (labels == 1, labels == 0), (BLUE, RED), ("circle", "x-thin"), strict=True
     ):
         hover = [
-            formula(alloys.candidate(row).composition) for row in np.flatnonzero(rows).tolist()
+            written(alloys.candidate(row).composition) for row in np.flatnonzero(rows).tolist()
         ]
         marker = {
             "color": colour,

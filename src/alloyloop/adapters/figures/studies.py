@@ -5,8 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from alloyloop.adapters.figures.maps import backdrop, composition_map, on_map
+from alloyloop.adapters.figures.maps import CompositionMap
 from alloyloop.adapters.figures.style import RED, Figure, Trace, band, line
+from alloyloop.domain.alloys.composition import Unit, fractions_of
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.views.normalised_hypervolume import curves, dominance
 from alloyloop.domain.views.study_fields import BacktestRun
@@ -16,7 +17,7 @@ _MAX_PAIRS = 10
 
 
 def backtest_figures(
-    played: Sequence[BacktestRun], order: Sequence[str], space: Candidates
+    played: Sequence[BacktestRun], unit: Unit, chart: CompositionMap, space: Candidates
 ) -> list[Figure]:
     arms: dict[str, list[BacktestRun]] = {}
     for run in played:
@@ -47,16 +48,17 @@ def backtest_figures(
             Figure("Pairwise dominance", traces, "batch", "share of runs", caption, _BATCH_AXIS)
         )
     for strategy, run in {run["strategy"]: run for run in played[::-1]}.items():
-        fractions = np.array([[one[name] for name in space.elements] for one in run["batches"][0]])
-        seed = Candidates(space.elements, (), fractions / 100, np.zeros((len(fractions), 0)))
-        figures.append(_seed_map(strategy, seed, order, space))
+        amounts = np.array([[one[name] for name in space.elements] for one in run["batches"][0]])
+        fractions = fractions_of(amounts, space.elements, unit)
+        seed = Candidates(space.elements, (), fractions, np.zeros((len(fractions), 0)))
+        figures.append(_seed_map(strategy, seed, chart, space))
     return figures
 
 
 def seed_figures(
     values: Mapping[str, Mapping[str, list[float]]],
     examples: Mapping[str, Candidates],
-    order: Sequence[str],
+    chart: CompositionMap,
     space: Candidates,
 ) -> list[Figure]:
     figures = []
@@ -75,9 +77,9 @@ def seed_figures(
             )
         figures.append(Figure(f"{name.capitalize()}: histogram", histograms, name, "seeds"))
         figures.append(Figure(f"{name.capitalize()}: CDF", cumulative, name, "share of seeds"))
-    return figures + [_seed_map(name, seed, order, space) for name, seed in examples.items()]
+    return figures + [_seed_map(name, seed, chart, space) for name, seed in examples.items()]
 
 
-def _seed_map(strategy: str, seed: Candidates, order: Sequence[str], space: Candidates) -> Figure:
-    marked = on_map("seed", seed, order, color=RED, symbol="diamond", size=11)
-    return composition_map(f"One {strategy} seed", order, [backdrop(space, order), marked])
+def _seed_map(strategy: str, seed: Candidates, chart: CompositionMap, space: Candidates) -> Figure:
+    marked = chart.points("seed", seed, color=RED, symbol="diamond", size=11)
+    return chart.figure(f"One {strategy} seed", [chart.backdrop(space), marked])

@@ -12,7 +12,7 @@ from madsci.common.types.node_types import RestNodeConfig
 from madsci.node_module.helpers import action
 from madsci.node_module.rest_node_module import RestNode
 
-from alloyloop.domain.alloys.composition import normalised
+from alloyloop.domain.alloys.composition import Unit, from_weights, normalised
 from alloyloop.domain.models.simulation import NOISE, PROPERTIES, true_phases, true_values
 from alloyloop.domain.space.candidates import Candidates
 
@@ -21,11 +21,14 @@ class SimulatedNode(RestNode):
     seconds = 0.0
 
     @action
-    def make_sample(self, sample_id: str, composition: dict[str, float]) -> dict[str, Any]:
-        """Simulate making and measuring an alloy, given in at%."""
+    def make_sample(
+        self, sample_id: str, composition: dict[str, float], unit: str = "at%"
+    ) -> dict[str, Any]:
+        """Simulate making and measuring an alloy, given in at% or wt%."""
         print(f"making {sample_id}", flush=True)
         time.sleep(self.seconds)
-        alloy = Candidates.of_alloys([normalised(composition)])
+        convert = from_weights if Unit(unit) == Unit.WEIGHT else normalised
+        alloy = Candidates.of_alloys([convert(composition)])
         rng = np.random.default_rng(zlib.crc32(sample_id.encode()))
         noisy = {
             name: true_values(name, alloy)[0] * rng.lognormal(sigma=NOISE) for name in PROPERTIES

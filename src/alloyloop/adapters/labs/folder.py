@@ -7,11 +7,10 @@ from pathlib import Path
 from alloyloop.adapters.inbox import may_create
 from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import NoSettings, lab_settings
-from alloyloop.adapters.tables.write import write_table
+from alloyloop.adapters.tables.batch_workbook import write_batch_sheet
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.views.sheet import batch_sheet
 
 
 class FolderLab:
@@ -32,7 +31,7 @@ class FolderLab:
         self._check_outbox()
         path = self._outbox / handle
         if not path.exists():
-            write_table(path, *batch_sheet(self._spec, samples))
+            write_batch_sheet(path, self._spec, samples)
 
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
         return []

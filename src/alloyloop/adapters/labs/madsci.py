@@ -14,10 +14,15 @@ from urllib.parse import quote
 from pydantic import BeforeValidator, Field, JsonValue
 
 from alloyloop.adapters.http import ATTEMPTS, Endpoint, HttpFault, Oversized
-from alloyloop.adapters.labs.madsci_action import Action, untold_elements, untold_variables
+from alloyloop.adapters.labs.madsci_action import (
+    Action,
+    mistaken_unit,
+    untold_elements,
+    untold_variables,
+)
 from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import lab_settings
-from alloyloop.domain.alloys.composition import formula
+from alloyloop.domain.alloys.composition import Unit, in_unit
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
@@ -79,6 +84,10 @@ class MadsciLab:
         """One sample at a time, and none while the node is busy: it would turn them away."""
         if not self._ready():
             return {}
+        declares_unit = self._action and "unit" in self._action.arguments
+        by_default = not (self._settings.arguments or "unit" in self._settings.constants)
+        if self._spec.space.by_weight and declares_unit and by_default:
+            self._arguments["unit"] = "unit"
         self._check_action(samples)
         offered = self._offered(samples[0])
         given = self._settings.constants | {
@@ -175,6 +184,7 @@ class MadsciLab:
         if faults := [
             *(action.mismatches(self._arguments, settings.constants) if action else ()),
             *untold_elements(self._spec, samples, sources, settings.built_in),
+            *mistaken_unit(self._spec, sources, runs),
             *untold_variables(self._spec, samples, sources, runs),
         ]:
             heading = "Nothing is sent, because the node would not do what the record says."
@@ -199,14 +209,19 @@ class MadsciLab:
         return reply if isinstance(reply, str) else str(_field(reply, "status") or "")
 
     def _offered(self, sample: Sample) -> dict[str, Any]:
-        elements = self._spec.space.elements
-        percent = {name: sample.composition.get(name, 0.0) for name in elements}
+        space = self._spec.space
+        by_unit = {unit: in_unit(sample.composition, unit) for unit in Unit}
+        amounts = {unit: {n: by_unit[unit].get(n, 0.0) for n in space.elements} for unit in Unit}
+        percent = amounts[space.shown_unit]
         return {
             "sample_id": sample.id,
             "batch": sample.batch,
-            "formula": formula(sample.composition, elements),
+            "formula": space.formula(sample.composition),
             "composition": percent,
-            "fractions": {name: amount / 100 for name, amount in percent.items()},
+            "fractions": {name: round(amount / 100, 12) for name, amount in percent.items()},
+            "unit": str(space.shown_unit),
+            "at_percent": amounts[Unit.ATOMIC],
+            "wt_percent": amounts[Unit.WEIGHT],
             "treatment": sample.treatment,
             **percent,
             **{one.name: sample.treatment.get(one.name) for one in self._spec.process},

@@ -8,13 +8,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from alloyloop.domain.alloys.composition import setting
+from alloyloop.domain.alloys.composition import Unit, setting
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
 
 BALANCE = "balance"
-_WHOLE_ALLOY = {"composition", "fractions", "formula"}
+_IN_THE_SPACES_UNIT = {"composition", "fractions", "formula"}
+_WHOLE_ALLOY = {*_IN_THE_SPACES_UNIT, "at_percent", "wt_percent"}
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,17 @@ def untold_elements(
         f"lab.arguments: the node is not told the amount of {', '.join(untold)}. Give an argument "
         f'"composition", "fractions" or "formula", or give each element to one.{way_out}'
     )
+
+
+def mistaken_unit(spec: Spec, sources: Collection[str], runs: Mapping[str, Any]) -> Iterator[str]:
+    """`runs` is what the node does untold, which may be to read the amounts in the other unit."""
+    assumed, unit = runs.get("unit"), spec.space.shown_unit
+    sends_amounts = {*_IN_THE_SPACES_UNIT, *spec.space.elements} & {*sources}
+    if sends_amounts and assumed in tuple(Unit) and assumed != unit:
+        yield (
+            f"lab.arguments: the amounts are in {unit}, and the node would read them as {assumed}. "
+            'Give it the argument unit = "unit", or send "at_percent" or "wt_percent".'
+        )
 
 
 def untold_variables(

@@ -10,7 +10,7 @@ from alloyloop.adapters.tables.rows import TARGET_SLACK, read_rows, with_exporte
 from alloyloop.domain.alloys.composition import Candidate, Composition, formula
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.alloys.formulas import parse_formula
-from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import Columns
 from alloyloop.domain.text import Cell, cell_text
@@ -20,10 +20,7 @@ def campaign_alloys(given: object, spec: Spec) -> Iterator[tuple[str, Candidate]
     """Each alloy's formula, with its composition and as much of a treatment as its row gives."""
     for item in _formulas_and_tables(given):
         if isinstance(item, str):
-            composition = parse_formula(item)
-            with at(f'"{item}"'):
-                spec.space.check_elements(composition)
-            yield item, Candidate(composition)
+            yield item, Candidate(_typed_alloy(item, spec))
             continue
         table = with_exported_units(item, spec)
         layout = Layout(table, spec, TARGET_SLACK, outputs=False)
@@ -32,7 +29,7 @@ def campaign_alloys(given: object, spec: Spec) -> Iterator[tuple[str, Candidate]
         for row, (_, cells) in zip(read_rows(table, layout, spec), table.rows, strict=True):
             if not row.composition:
                 raise _no_composition(table, row.number)
-            name = _written(layout.alloys, cells) or formula(row.composition, spec.space.elements)
+            name = _written(layout.alloys, cells) or spec.space.formula(row.composition)
             yield name, Candidate(row.composition, row.treatment)
 
 
@@ -54,6 +51,14 @@ def any_alloys(given: object, columns: Columns) -> Iterator[tuple[str, Compositi
                 yield _written(reader, cells) or formula(alloy.composition), alloy.composition
             except Refusal as refusal:
                 yield _written(reader, cells), refusal
+
+
+def _typed_alloy(written: str, spec: Spec) -> Composition:
+    try:
+        return spec.space.alloy(written, ratios=False)
+    except Refusal as refusal:
+        quotes_it = str(refusal).startswith('"')
+        raise Refusal(str(refusal) if quotes_it else f'"{written}": {refusal}') from None
 
 
 def _formulas_and_tables(given: object) -> Iterator[str | Table]:

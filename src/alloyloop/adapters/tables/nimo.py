@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from alloyloop.domain.alloys.composition import Candidate
+from alloyloop.domain.alloys.composition import Candidate, percent_in
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import NIMO, Move, Sample
 from alloyloop.domain.record.ledger import Ledger
@@ -16,10 +16,11 @@ from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.record.states import Stage
 from alloyloop.domain.results.merge import Merge
 from alloyloop.domain.results.rows import Row
-from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.candidates import Candidates, inapplicable_settings
 from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.properties import Goal
+from alloyloop.domain.views.amounts import amount_headers
 
 NimoFile = tuple[list[str], list[dict[str, Any]]]
 
@@ -75,11 +76,17 @@ def _listed(spec: Spec, space: DesignSpace, ledger: Ledger) -> Candidates:
 
 
 def _header(spec: Spec) -> list[str]:
-    return [*spec.space.elements, *(variable.name for variable in spec.process)]
+    return [*amount_headers(spec.space), *(variable.name for variable in spec.process)]
 
 
 def _descriptors(spec: Spec, alloys: Candidates) -> list[dict[str, Any]]:
-    """at%, then each process variable's level, or its category's position."""
-    names = [*alloys.elements, *(variable.name for variable in spec.process)]
-    table = np.hstack([(100 * alloys.fractions).round(6), alloys.settings]).tolist()
+    """The amounts, then each process variable's level, or its category's position.
+
+    NIMO takes no blank descriptor, so a variable that does not apply is 0.
+    """
+    space, names = spec.space, _header(spec)
+    amounts = percent_in(alloys.fractions, alloys.elements, space.shown_unit).round(6)
+    order = [alloys.elements.index(name) for name in space.elements]
+    settings = np.where(inapplicable_settings(spec.process, alloys.settings), 0, alloys.settings)
+    table = np.hstack([amounts[:, order], settings]).tolist()
     return [{name: x for name, x in zip(names, row, strict=True) if x == x} for row in table]

@@ -1,13 +1,14 @@
 """How a file would be read, for `import --dry-run`."""
 
+import json
 from typing import TypedDict
 
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.layout import Layout
-from alloyloop.domain.alloys.composition import Candidate
+from alloyloop.domain.alloys.composition import Candidate, Unit, from_weights, normalised
 from alloyloop.domain.record.facts import Measurement, Sample
 from alloyloop.domain.results.merge import Merge
-from alloyloop.domain.results.rows import Row
+from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
 
 
@@ -28,6 +29,8 @@ class PreviewRow(TypedDict):
     sample_id: str | None
     new_sample: bool
     alloy: str
+    unit: Unit
+    """Of `alloy`, and of a measured composition among `values`: the space's."""
     values: dict[str, float | str]
     new_values: list[str]
     """Those of `values` that the record does not have yet."""
@@ -58,10 +61,9 @@ def preview(spec: Spec, table: Table, layout: Layout, rows: list[Row], merged: M
                 "sample_id": merged.matched.get(row.number),
                 "new_sample": merged.matched.get(row.number) in created,
                 "alloy": spec.space.label(Candidate(row.composition or {}, row.treatment)),
+                "unit": spec.space.shown_unit,
                 "values": {
-                    v.property: v.text if v.number is None else v.number
-                    for v in row.values
-                    if v.property != "details"
+                    v.property: _shown(spec, v) for v in row.values if v.property != "details"
                 },
                 "new_values": [
                     v.property
@@ -72,3 +74,12 @@ def preview(spec: Spec, table: Table, layout: Layout, rows: list[Row], merged: M
             for row in rows
         ],
     }
+
+
+def _shown(spec: Spec, value: Value) -> float | str:
+    if value.number is not None:
+        return value.number
+    if value.property != "composition" or value.unit == spec.space.shown_unit:
+        return value.text
+    convert = from_weights if value.unit == Unit.WEIGHT else normalised
+    return json.dumps(spec.space.amounts(convert(json.loads(value.text))))

@@ -9,6 +9,7 @@ from pydantic import Field
 from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.spec.constraints import Constraint, Kind, parse_constraint
+from alloyloop.domain.spec.feedstock import materials
 from alloyloop.domain.spec.lab import Columns, LabSpec, Notify, SheetSpec
 from alloyloop.domain.spec.process import Variable, check_only_if
 from alloyloop.domain.spec.properties import Feasibility, Limit, Objective, Property
@@ -119,6 +120,7 @@ class Spec(Section):
         for name in [*self.sheet.excess, *filter(None, [self.columns.balance])]:
             if name not in self.space.elements:
                 raise Refusal(f"{name} has an excess or is the balance, but is not in elements.")
+        materials(self.space, self.sheet.feedstock)
 
     def _check_names(self) -> None:
         taken = {fold(name) for name in (*RESERVED, *self.space.elements)}

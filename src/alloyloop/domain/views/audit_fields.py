@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from alloyloop.domain.alloys.composition import Composition, Treatment
+from alloyloop.domain.alloys.composition import Treatment, Unit
 from alloyloop.domain.models.summaries import ClassifierSummary, Interval
 from alloyloop.domain.record.states import SampleStatus
 
@@ -58,8 +58,9 @@ class Explanation(TypedDict):
     status: SampleStatus
     simulated: bool
     alloy: str
-    composition: Composition
-    """In at%."""
+    composition: dict[str, float]
+    unit: Unit
+    """Of `alloy` and `composition`: the space's."""
     treatment: Treatment
     remake_of: str | None
     probability: float | None

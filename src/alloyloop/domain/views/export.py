@@ -3,27 +3,29 @@
 import json
 from collections import defaultdict
 
-from alloyloop.domain.alloys.composition import formula
+from alloyloop.domain.alloys.elements import MASS
 from alloyloop.domain.record.conditions import SEVERAL, condition_kind
 from alloyloop.domain.record.facts import TEXT_PROPERTIES, Measurement
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import cell_text
+from alloyloop.domain.views.amounts import all_amounts, amount_cells, amount_headers
 from alloyloop.domain.views.audit_fields import MeasuredValue
-from alloyloop.domain.views.sheet import TableRow, derived_headers
+from alloyloop.domain.views.sheet import BATCH_TOTALS, WEIGHING, TableRow, derived_headers
 
 TEXT_COLUMNS = (
     *("sample_id", "lab_id", "remake_of", "status", "phase", "notes", "formula"),
-    *("property", "unit", "specimen", "source", "file", "sheet"),
+    *("property", "unit", "specimen", "source", "file", "sheet", WEIGHING, BATCH_TOTALS),
 )
 """Of any table, those that hold text."""
+_ANALYSIS_DECIMALS = 9
 _PROVENANCE = ("unit", "specimen", "source", "row", "file", "event", "sheet")
 
 
 def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]:
     """One row a sample, in id order. Optional columns appear if any sample has them."""
-    records, elements = ledger.in_order(), spec.space.elements
+    records, space = ledger.in_order(), spec.space
     ranking = ParetoRanking(spec, records)
     front = set(ranking.front)
     # A property that has left the spec is still a measurement.
@@ -37,20 +39,25 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
         sample = record.sample
         row: TableRow = {"sample_id": record.id, "batch": sample.batch}
         row["status"] = record.status(spec)
-        row |= {name: sample.composition.get(name, 0.0) for name in elements} | record.treatment
-        if measured := record.measured_composition:
-            row |= {f"measured_{name}": measured.get(name, 0.0) for name in elements}
+        row |= amount_cells(space, sample.composition) | record.treatment
+        row |= zip(amount_headers(space, "measured_"), _as_measured(spec, record), strict=False)
         for name in names:
             row |= _property(record, name) | _property(record, f"{name}_sd")
         for objective, value in zip(spec.objectives, ranking.values[position], strict=True):
             if objective.computed:
                 row[objective.name] = float(f"{value:.10g}")
         row |= {"phase": record.phase(spec), "notes": "; ".join(record.texts("notes"))}
-        row |= {"formula": formula(sample.composition, elements), "pareto": int(position in front)}
+        row |= {"formula": space.formula(sample.composition), "pareto": int(position in front)}
         row |= {"lab_id": "; ".join(record.aliases), "remake_of": sample.remake_of}
         rows.append(row)
-    header = ["sample_id", "batch", "status", *elements, *(v.name for v in spec.process)]
-    header += _used(rows, [f"measured_{name}" for name in elements])
+    header = [
+        "sample_id",
+        "batch",
+        "status",
+        *amount_headers(space),
+        *(v.name for v in spec.process),
+    ]
+    header += _used(rows, amount_headers(space, "measured_"))
     for name in names:
         header += [
             name,
@@ -70,8 +77,9 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
 def sample_documents(spec: Spec, ledger: Ledger) -> list[dict[str, object]]:
     """The table's rows, each with every single value and where it came from."""
     header, rows = sample_table(spec, ledger)
+    unit = {"unit": spec.space.shown_unit} if spec.space.by_weight else {}
     return [
-        {name: row.get(name) for name in header} | {"measurements": measurements(record)}
+        {name: row.get(name) for name in header} | unit | {"measurements": measurements(record)}
         for row, record in zip(rows, ledger.in_order(), strict=True)
     ]
 
@@ -101,6 +109,22 @@ def measurements(record: Record) -> list[MeasuredValue]:
         }
         for value in sorted(live + record.retracted, key=lambda value: value.id)
     ]
+
+
+def _as_measured(spec: Spec, record: Record) -> list[float]:
+    """Each element's amount in the space's unit; none without an analysis."""
+    if not (measured := record.measured_composition):
+        return []
+    first, *others = record.statements("composition")
+    if others or not spec.space.by_weight:
+        return list(all_amounts(spec.space, measured).values())
+    # From the lab's own numbers: by way of rounded at%, they could read back as another analysis.
+    given = json.loads(first.text)
+    weights = [
+        given.get(name, 0) * (1 if first.unit == "wt%" else MASS[name])
+        for name in spec.space.elements
+    ]
+    return [round(100 * weight / sum(weights), _ANALYSIS_DECIMALS) for weight in weights]
 
 
 def _details(record: Record) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
-from alloyloop.domain.alloys.composition import Composition, Treatment
+from alloyloop.domain.alloys.composition import Treatment, Unit
 from alloyloop.domain.models.summaries import Interval, PhasePrediction
 
 
@@ -11,8 +11,9 @@ class Prediction(TypedDict):
 
     formula: str
     """As it was written, or else made from the element columns."""
-    composition: Composition
-    """In at%."""
+    composition: dict[str, float]
+    unit: Unit
+    """Of `composition`: the space's."""
     treatment: Treatment
     simulated: bool
     probability: float | None

@@ -2,18 +2,31 @@
 
 from collections.abc import Sequence
 
-from alloyloop.domain.alloys.composition import formula, weight_percent
+from alloyloop.domain.alloys.composition import weight_percent
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import Cell, fold
+from alloyloop.domain.text import Cell, cell_text, fold, listed
+from alloyloop.domain.views.amounts import amount_cells, amount_headers
+from alloyloop.domain.views.weigh_out import Charge, charges, totals
 
 TableRow = dict[str, Cell | None]
 """By header."""
 
+WEIGHING = "weighing"
+"""The header of what stands in the way of weighing a row out."""
+BATCH_TOTALS = "batch_totals"
+
 
 def derived_headers(spec: Spec) -> set[str]:
     """The sheet's headers that follow from the composition."""
-    return {"formula", *(f"{name}_{unit}" for name in spec.space.elements for unit in ("g", "wt%"))}
+    by_weight = (f"{name}_wt%" for name in spec.space.elements)
+    return {"formula", WEIGHING, BATCH_TOTALS, *_gram_headers(spec).values(), *by_weight}
+
+
+def order_headers(spec: Spec) -> list[str]:
+    """What to make, and how to treat and test it."""
+    variables = (variable.name for variable in spec.process)
+    return [*amount_headers(spec.space), *variables, *_test_conditions(spec)]
 
 
 def result_headers(spec: Spec) -> list[str]:
@@ -30,21 +43,57 @@ def _test_conditions(spec: Spec) -> dict[str, float | str]:
 
 
 def batch_sheet(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[TableRow]]:
-    elements, conditions = spec.space.elements, _test_conditions(spec)
+    """One row a sample, so the totals stand in the last cell of the first."""
+    space, conditions, batch = spec.space, _test_conditions(spec), charges(spec, samples)
     rows = []
-    for sample in samples:
+    for sample, charge in zip(samples, batch, strict=True):
         weights = weight_percent(sample.composition)
-        row: TableRow = {"sample_id": sample.id}
-        row |= {name: sample.composition.get(name, 0.0) for name in elements}
+        row: TableRow = {"sample_id": sample.id, **amount_cells(space, sample.composition)}
         row |= {variable.name: sample.treatment.get(variable.name) for variable in spec.process}
         row |= {title: setting for title, setting in conditions.items() if title not in row}
         row |= dict.fromkeys(result_headers(spec))
-        row["formula"] = formula(sample.composition, elements)
-        for name in elements:
-            grams = spec.sheet.ingot_grams * weights.get(name, 0) / 100
-            row[f"{name}_g"] = round(grams * (1 + spec.sheet.excess.get(name, 0) / 100), 4)
-        rows.append(row | {f"{name}_wt%": round(weights.get(name, 0.0), 4) for name in elements})
-    header = ["sample_id", *elements, *(variable.name for variable in spec.process), *conditions]
-    header += [*result_headers(spec), "formula"]
-    header += [f"{name}_{unit}" for unit in ("g", "wt%") for name in elements]
+        row |= {"formula": space.formula(sample.composition)} | _grams(spec, charge)
+        if not space.by_weight:
+            row |= {f"{name}_wt%": round(weights.get(name, 0.0), 4) for name in space.elements}
+        row |= {WEIGHING: charge.remark or None} if _has_remarks(batch) else {}
+        rows.append(row | {BATCH_TOTALS: None})
+    if rows:
+        sums = " + ".join(f"{name} {cell_text(grams)} g" for name, grams in totals(batch).items())
+        rows[0][BATCH_TOTALS] = f"{sums} {_left_out(samples, batch)}".strip()
+    header = ["sample_id", *order_headers(spec), *result_headers(spec), "formula"]
+    header += [*_gram_headers(spec).values(), *(f"{name}_wt%" for name in space.elements)]
+    header += [*[WEIGHING] * _has_remarks(batch), BATCH_TOTALS]
     return list(dict.fromkeys(header)), rows
+
+
+def weigh_out_table(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[TableRow]]:
+    """The grams of the materials that are used, with their totals as the last row."""
+    batch, alloy = charges(spec, samples), f"to make ({spec.space.shown_unit})"
+    sums = totals(batch)
+    used = {title: sums[name] for name, title in _gram_headers(spec).items() if name in sums}
+    rows: list[TableRow] = [
+        {"sample_id": sample.id, alloy: spec.space.formula(sample.composition)}
+        | _grams(spec, charge)
+        | {WEIGHING: charge.remark}
+        for sample, charge in zip(samples, batch, strict=True)
+    ]
+    rows.append({"sample_id": "total", WEIGHING: _left_out(samples, batch), **used})
+    return ["sample_id", alloy, *used, *[WEIGHING] * _has_remarks(batch)], rows
+
+
+def _gram_headers(spec: Spec) -> dict[str, str]:
+    return {name: f"{name}_g" for name in (*spec.space.elements, *spec.sheet.feedstock)}
+
+
+def _grams(spec: Spec, charge: Charge) -> TableRow:
+    absent = 0.0 if charge.grams else None
+    return {title: charge.grams.get(name, absent) for name, title in _gram_headers(spec).items()}
+
+
+def _has_remarks(batch: Sequence[Charge]) -> bool:
+    return any(charge.remark for charge in batch)
+
+
+def _left_out(samples: Sequence[Sample], batch: Sequence[Charge]) -> str:
+    ids = [sample.id for sample, charge in zip(samples, batch, strict=True) if not charge.grams]
+    return f"without {listed(ids)}" if ids else ""

@@ -1,5 +1,6 @@
 """Where a campaign stands, from what is recorded alone: no model is fitted."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from itertools import pairwise
 
@@ -17,6 +18,7 @@ from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
+from alloyloop.domain.views.amounts import all_amounts
 from alloyloop.domain.views.status_fields import (
     AwaitedSample,
     BestAlloy,
@@ -24,9 +26,12 @@ from alloyloop.domain.views.status_fields import (
     PhaseForecasts,
     RecordedStatus,
 )
+from alloyloop.domain.views.weigh_out import weighing_remarks
 
 OFF_TARGET = 3.0
-"""A melt is flagged if any element is further than this from its target, in at%."""
+"""A melt is flagged if any element is further than this from its target, in the space's unit."""
+OFF_TARGET_FACTOR = 2.0
+"""In wt%, where solutes are small, so is one with more than twice or less than half its target."""
 
 
 def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
@@ -41,9 +46,16 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
     (untempered, warning), progress = _latest_review(ledger), ranking.progress()
     gain = _tempered(untempered, ledger, ranking)
     phases, coverage = phase_forecasts(spec, records), interval_coverage(spec, records)
+    unmade = [
+        record.sample
+        for record in pending
+        if not any(record.values.get(name) for name in spec.awaited)
+    ]
+    too_small, unweighable = weighing_remarks(spec, unmade if spec.lab.kind == "folder" else [])
     return {
         "name": spec.name,
         "lab": spec.lab.kind,
+        "unit": spec.space.shown_unit,
         "simulated": spec.simulated,
         "state": state(spec, ledger),
         "ready": isinstance(decision, Propose),
@@ -71,12 +83,14 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
             *unlike_replicates(spec, records),
             *_unclear_phases(spec, records),
             *_unstated(spec, records),
-            *_off_target(records),
+            *too_small,
+            *_off_target(spec, records),
             *_unrecorded(records, statuses),
         ],
         "problems": [
             *filter(None, [*ledger.notices.values(), warning]),
             *(_lost(record) for record in pending if record.stage == Stage.LOST),
+            *unweighable,
         ],
     }
 
@@ -239,14 +253,24 @@ def _unstated(spec: Spec, records: list[Record]) -> list[str]:
     ]
 
 
-def _off_target(records: list[Record]) -> list[str]:
-    made = ((record, record.measured_composition) for record in records)
-    gaps = ((r, largest_gap(r.sample.composition, measured)) for r, measured in made if measured)
-    return [
-        f"{' / '.join([record.id, *record.aliases])}: the melt is off its target by {gap:.1f} at%."
-        for record, gap in gaps
-        if gap > OFF_TARGET
-    ]
+def _off_target(spec: Spec, records: list[Record]) -> Iterator[str]:
+    for record in records:
+        if not (measured := record.measured_composition):
+            continue
+        aim, made = (all_amounts(spec.space, one) for one in (record.sample.composition, measured))
+        opening = f"{' / '.join([record.id, *record.aliases])}: the melt is off its target"
+        if not spec.space.by_weight:
+            if (gap := largest_gap(aim, made)) > OFF_TARGET:
+                yield f"{opening} by {gap:.1f} at%."
+        elif off := [name for name in aim if _is_off(aim[name], made[name])]:
+            found = (f"{made[name]:.3g} wt% {name} for {aim[name]:g}" for name in off)
+            yield f"{opening}, with {', '.join(found)}."
+
+
+def _is_off(target: float, measured: float) -> bool:
+    """A zero is no ratio: EDS sees neither boron nor carbon."""
+    low, high = sorted([target, measured])
+    return high - low > OFF_TARGET or 0 < low < high / OFF_TARGET_FACTOR
 
 
 def _unrecorded(records: list[Record], statuses: list[SampleStatus]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from typing import TypedDict
 
+from alloyloop.domain.alloys.composition import Unit
 from alloyloop.domain.models.summaries import Interval
 from alloyloop.domain.record.states import CampaignState, Stage
 
@@ -73,6 +74,8 @@ class RecordedStatus(TypedDict):
 
     name: str
     lab: str
+    unit: Unit
+    """Of every alloy in it."""
     simulated: bool
     state: CampaignState
     ready: bool

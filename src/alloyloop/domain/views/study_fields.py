@@ -2,6 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
+from alloyloop.domain.alloys.composition import Unit
 from alloyloop.domain.models.summaries import MixtureSummary, WbicChain
 from alloyloop.domain.numerics.scores import ClassificationScores, RegressionScores
 
@@ -13,7 +14,7 @@ class BacktestRun(TypedDict):
     strategy: str
     policy: str
     batches: list[list[dict[str, float | str]]]
-    """Each sample's at% and treatment."""
+    """Each sample's amounts and treatment."""
     seconds: list[float]
     """Of CPU time, to learn and propose."""
     hypervolume: list[float]
@@ -39,6 +40,8 @@ class Backtest(TypedDict):
     """Repeated campaigns on known results. `plots` is the path of their page."""
 
     simulated: bool
+    unit: Unit
+    """Of the amounts in `runs`."""
     goal: float
     summary: list[BacktestArm]
     runs: list[BacktestRun]

@@ -5,10 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from alloyloop.adapters.files import write_atomically
+from alloyloop.adapters.tables.batch_workbook import write_batch_sheet
 from alloyloop.adapters.tables.nimo import candidates_file, proposals_file
 from alloyloop.adapters.tables.write import as_csv, write_table
 from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import Stage
+from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.views.export import replicate_table, sample_documents, sample_table
 from alloyloop.domain.views.sheet import batch_sheet
 from alloyloop.flows.workspace import Workspace
@@ -24,6 +28,10 @@ def export(workspace: Workspace, table: str, output: str | Path | None, as_json:
     if target and target.is_dir():
         raise Refusal(f"{target} is a folder. Name a file, such as {target / 'samples.csv'}.")
     as_json = target.suffix.lower() == ".json" if target and target.suffix else as_json
+    if target and not as_json and table == "sheet":
+        spec, ledger, _ = workspace.view()
+        write_batch_sheet(target, spec, _to_make(spec, ledger))
+        return ""
     header, rows = export_rows(workspace, table, as_json)
     if target and not as_json:
         write_table(target, header, rows)
@@ -50,15 +58,14 @@ def export_rows(
     if table == "replicates":
         return replicate_table(ledger)
     if table == "sheet":
-        if not (
-            out := [
-                r.sample
-                for r in ledger.pending(spec)
-                if r.stage != Stage.PROPOSED or not spec.approval
-            ]
-        ):
-            raise Refusal("No approved sample is awaited, so there is no sheet.")
-        return batch_sheet(spec, out)
+        return batch_sheet(spec, _to_make(spec, ledger))
     rows: Sequence[Mapping[str, object]]
     header, rows = ([], sample_documents(spec, ledger)) if in_full else sample_table(spec, ledger)
     return header, [row for row in rows if row["pareto"] or table == "samples"]
+
+
+def _to_make(spec: Spec, ledger: Ledger) -> list[Sample]:
+    out = [r.sample for r in ledger.pending(spec) if r.stage != Stage.PROPOSED or not spec.approval]
+    if not out:
+        raise Refusal("No approved sample is awaited, so there is no sheet.")
+    return out

@@ -42,7 +42,8 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
     return [
         {
             "formula": written,
-            "composition": one.composition,
+            "composition": spec.space.amounts(one.composition),
+            "unit": spec.space.shown_unit,
             "treatment": one.treatment,
             "simulated": spec.simulated,
             "probability": None,
@@ -61,7 +62,7 @@ def _treatments(
         spec, {name: exact_text(x, spec.columns.decimal) for name, x in stated}
     )
     for name, level in own.items():
-        if found[0][name] != level:
+        if found[0].get(name, level) != level:
             raise Refusal(
                 f'"{written}": its row gives {name} = {level}, and `treatment` gives '
                 f"{found[0][name]}. Leave one of them out."

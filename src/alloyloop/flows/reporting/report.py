@@ -11,7 +11,6 @@ from alloyloop.adapters.figures.page import write_page
 from alloyloop.adapters.figures.phases import pca_figure, weights_figure
 from alloyloop.adapters.figures.style import Figure
 from alloyloop.adapters.spec_file import read_named_files
-from alloyloop.domain.alloys.composition import formula
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.phase.mixture import ANCHORS
 from alloyloop.domain.models.training_data import TrainingData
@@ -80,7 +79,7 @@ def write_report(workspace: Workspace, output: str | Path | None = None) -> Path
         progress=[
             *figures.front_figures(ranking),
             *figures.progress_figures(found["hypervolume"]),
-            figures.map_figure(ranking, models.survey, chance),
+            figures.map_figure(ranking, models.problem.space, models.survey, chance),
         ],
         models=[
             *figures.prediction_figures(spec, ranking.records),
@@ -115,7 +114,13 @@ def _classifier_figures(models: FittedModels) -> list[Figure]:
     return [
         weights,
         pca_figure(
-            "PCA of the likeliest descriptors", alloys, labels[known], names, chosen, ANCHORS
+            "PCA of the likeliest descriptors",
+            alloys,
+            labels[known],
+            names,
+            chosen,
+            ANCHORS,
+            models.spec.space.formula,
         ),
     ]
 
@@ -127,21 +132,19 @@ def _sample_row(ranking: ParetoRanking, position: int) -> dict[str, object]:
         "lab id": ", ".join(record.aliases),
         "batch": record.sample.batch,
     }
-    row |= {"alloy (at%)": formula(record.sample.composition, spec.space.elements)}
+    row |= _alloy(spec, record)
     for objective, value in zip(spec.objectives, ranking.values[position].tolist(), strict=True):
         row[objective.title] = None if np.isnan(value) else value
     row |= {one.title: record.mean(name) for name, one in spec.measured.items()}
     row |= {"phase": record.phase(spec), "status": record.status(spec)}
-    row |= {"as measured": record.measured_formula(spec)} | _treatment(spec, record)
+    analysis = "as measured" + " (wt%)" * spec.space.by_weight
+    row |= {analysis: record.measured_formula(spec)} | _treatment(spec, record)
     return row | {"notes": "; ".join(record.texts("notes"))}
 
 
 def _awaited_row(spec: Spec, record: Record) -> dict[str, object]:
     reasons = record.sample.reasons
-    row: dict[str, object] = {
-        "sample": record.id,
-        "alloy (at%)": formula(record.sample.composition, spec.space.elements),
-    }
+    row: dict[str, object] = {"sample": record.id, **_alloy(spec, record)}
     for one in (*spec.objectives, *spec.measured.values()):
         row[one.title] = interval(reasons.get("predictions", {}).get(one.name))
     for title, key, form in (
@@ -150,6 +153,10 @@ def _awaited_row(spec: Spec, record: Record) -> dict[str, object]:
     ):
         row[title] = format(reasons[key], form) if key in reasons else ""
     return row | {"chosen by": reasons.get("method", "")} | _treatment(spec, record)
+
+
+def _alloy(spec: Spec, record: Record) -> dict[str, object]:
+    return {f"alloy ({spec.space.shown_unit})": spec.space.formula(record.sample.composition)}
 
 
 def _treatment(spec: Spec, record: Record) -> dict[str, object]:

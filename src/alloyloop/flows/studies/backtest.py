@@ -9,6 +9,7 @@ from typing import cast
 
 import numpy as np
 
+from alloyloop.adapters.figures.maps import CompositionMap
 from alloyloop.adapters.figures.page import write_figures
 from alloyloop.adapters.figures.studies import backtest_figures
 from alloyloop.adapters.files import write_atomically
@@ -17,6 +18,7 @@ from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.text import caveated
+from alloyloop.domain.views.amounts import all_amounts
 from alloyloop.domain.views.normalised_hypervolume import curves
 from alloyloop.domain.views.study_fields import Backtest, BacktestArm, BacktestRun
 from alloyloop.flows.parallel import Progress, in_parallel
@@ -57,8 +59,9 @@ def play(job: BacktestJob) -> BacktestRun:
         alloys = Candidates.of(spec, [sample.candidate for sample in samples])
         points, eligible = study.scorer.place(alloys, lab.answers(alloys))
         reached = np.vstack([reached, points[eligible]])
-        zeros = dict.fromkeys(spec.space.elements, 0.0)
-        run["batches"].append([{**zeros, **s.composition, **s.treatment} for s in samples])
+        run["batches"].append(
+            [{**all_amounts(spec.space, s.composition), **s.treatment} for s in samples]
+        )
         run["seconds"].append(round(seconds, 4))
         run["hypervolume"].append(study.scorer.share(reached))
     return run
@@ -106,12 +109,16 @@ def backtest(
         keep(in_parallel(play, [jobs[position] for position in todo], workers))
     runs = [played[position] for position in range(len(jobs))]
     summary = [_summary(runs[n : n + repeats], goal) for n in range(0, len(runs), repeats)]
-    result = {"simulated": spec.simulated, "goal": goal, "summary": summary, "runs": runs}
-    write_atomically(folder / "backtest.json", json.dumps(result).encode())
+    unit = spec.space.shown_unit
+    result = {"simulated": spec.simulated, "unit": unit, "goal": goal, "summary": summary}
+    write_atomically(folder / "backtest.json", json.dumps(result | {"runs": runs}).encode())
     title = caveated(f"Backtest of {spec.name}", spec.simulated)
-    figures = backtest_figures(runs, spec.space.elements, opened(study).space)
+    chart = CompositionMap(spec.space, opened(study).problem.space)
+    figures = backtest_figures(runs, unit, chart, opened(study).space)
     plots = str(write_figures(folder / "backtest.html", title, figures))
-    return Backtest(simulated=spec.simulated, goal=goal, summary=summary, runs=runs, plots=plots)
+    return Backtest(
+        simulated=spec.simulated, unit=unit, goal=goal, summary=summary, runs=runs, plots=plots
+    )
 
 
 def _checkpoint(path: Path) -> BacktestRun | None:

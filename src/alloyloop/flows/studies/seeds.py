@@ -8,6 +8,7 @@ from typing import TypedDict
 
 import numpy as np
 
+from alloyloop.adapters.figures.maps import CompositionMap
 from alloyloop.adapters.figures.page import write_figures
 from alloyloop.adapters.figures.studies import seed_figures
 from alloyloop.adapters.tables.write import write_table
@@ -22,6 +23,7 @@ from alloyloop.domain.optimizer.seeding import STRATEGIES
 from alloyloop.domain.optimizer.seeding.metrics import input_spread, output_spread
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.text import caveated
+from alloyloop.domain.views.amounts import all_amounts, amount_headers
 from alloyloop.domain.views.sheet import TableRow
 from alloyloop.domain.views.study_fields import Distribution, SeedComparison
 from alloyloop.flows.parallel import Progress, in_parallel
@@ -120,7 +122,8 @@ def compare_seeds(
             values[job.strategy][metric].append(value)
     examples = {name: finished[n * len(chunks)][0]["alloys"] for n, name in enumerate(names)}
     title = caveated(f"Seeds of {size} for {spec.name}", spec.simulated)
-    figures = seed_figures(values, examples, spec.space.elements, study.space)
+    chart = CompositionMap(spec.space, study.problem.space)
+    figures = seed_figures(values, examples, chart, study.space)
     return {
         "size": size,
         "repeats": repeats,
@@ -147,9 +150,16 @@ def downselect(workspace: Workspace, size: int, output: str | Path) -> None:
     kept = space.take(
         np.sort(kmedoids(problem.space.paper_coordinates(space), size, rng, swaps=True))
     )
-    zeros = dict.fromkeys(problem.spec.space.elements, 0.0)
-    alloys = map(kept.candidate, range(size))
-    rows: list[TableRow] = [{**zeros, **one.composition, **one.treatment} for one in alloys]
+    spec, titles = problem.spec, amount_headers(problem.spec.space)
+    if not spec.space.by_weight and spec.columns.unit in ("wt%", "mass fraction"):
+        titles = [f"{title}_at%" for title in titles]  # Bare, they would be read by weight.
+    rows: list[TableRow] = [
+        {
+            **dict(zip(titles, all_amounts(spec.space, one.composition).values(), strict=True)),
+            **{variable.name: one.treatment.get(variable.name) for variable in spec.process},
+        }
+        for one in map(kept.candidate, range(size))
+    ]
     for name in problem.space.columns:
         for row, value in zip(rows, problem.feature(name, kept).tolist(), strict=True):
             row[name] = None if np.isnan(value) else value

@@ -1,0 +1,89 @@
+"""The batch sheet as a workbook: a sheet to fill in, and one to weigh out from."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from alloyloop.adapters.tables.worksheets import Worksheet
+from alloyloop.adapters.tables.write import DropDown, Page, write_table, write_workbook
+from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS, checked_phase_name
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.lab import LabStatus
+from alloyloop.domain.spec.process import Variable
+from alloyloop.domain.spec.properties import Feasibility, Property
+from alloyloop.domain.text import cell_text, fold, split_unit
+from alloyloop.domain.views.sheet import (
+    WEIGHING,
+    TableRow,
+    batch_sheet,
+    order_headers,
+    result_headers,
+    weigh_out_table,
+)
+
+WEIGH_OUT = "weigh-out"
+_USUAL_PHASES = (*SOLID_SOLUTIONS, "multi-phase", "intermetallic", "other")
+
+
+def write_batch_sheet(path: Path, spec: Spec, samples: Sequence[Sample]) -> None:
+    """As a workbook if the name ends in .xlsx, else as CSV."""
+    header, rows = batch_sheet(spec, samples)
+    if path.suffix.lower() != ".xlsx":
+        write_table(path, header, rows)
+        return
+    weigh_out = Page(WEIGH_OUT, *weigh_out_table(spec, samples), ends_in_total=True)
+    write_workbook(path, [_results_page(spec, header, rows), weigh_out])
+
+
+def without_weigh_out(sheets: dict[str, Worksheet]) -> dict[str, Worksheet]:
+    """Our own weigh-out says nothing new, unless somebody has added a column to it."""
+    grid = sheets[WEIGH_OUT].grid if WEIGH_OUT in sheets and len(sheets) > 1 else []
+    titles = [cell_text(cell) for _, cells in grid[:1] for cell in cells]
+    ours = titles[:1] == ["sample_id"] and all(
+        title.endswith("_g") or title in (WEIGHING, "") or title.startswith("to make (")
+        for title in titles[1:]
+    )
+    return {title: sheet for title, sheet in sheets.items() if not (ours and title == WEIGH_OUT)}
+
+
+def _results_page(spec: Spec, header: list[str], rows: list[TableRow]) -> Page:
+    blanks = [_with_unit(spec, name) for name in result_headers(spec)]
+    # An at% sheet has its wt% too, which tells any campaign that the bare amounts are at%.
+    by_weight = [title for title in header if title.endswith("_wt%")]
+    shown = dict.fromkeys(["sample_id", *blanks, *order_headers(spec), "formula", *by_weight])
+    statuses = [*map(str, LabStatus), *spec.columns.statuses]
+    lists = {"status": DropDown(statuses, warns=True)}
+    if spec.feasibility:
+        lists["phase"] = DropDown(_phases(spec.feasibility), warns=False)
+    return Page(_title(spec), list(shown), rows, blanks, lists)
+
+
+def _title(spec: Spec) -> str:
+    """The one that the campaign reads, if it names one that a workbook can have."""
+    named = spec.columns.sheet or ""
+    usable = re.fullmatch(r"[^\\/*?:\[\]\x00-\x1f]{1,31}", named) and fold(named) != WEIGH_OUT
+    return named if usable else "samples"
+
+
+def _with_unit(spec: Spec, name: str) -> str:
+    """The bare name wherever the title would be read as something else."""
+    if not (one := spec.measured.get(name)) or split_unit(one.title) != (name, one.stated_unit):
+        return name
+    named: list[Property | Variable] = [*spec.measured.values(), *spec.process]
+    taken = {
+        fold(t) for other in named if other is not one for t in (other.name, other.column or "")
+    }
+    return name if fold(one.title) in taken else one.title
+
+
+def _phases(rules: Feasibility) -> list[str]:
+    """Those that a result file would not be refused for."""
+    found = []
+    for label in dict.fromkeys([*rules.phases, *rules.labels, *_USUAL_PHASES]):
+        with suppress(Refusal):
+            checked_phase_name(label, rules.labels, rules.wanted)
+            found.append(label)
+    return found
