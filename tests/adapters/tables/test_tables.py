@@ -299,6 +299,7 @@ def test_an_xlsx_sheet_reads_back_with_nothing_lost(make):
     bench = make(tail='[sheet]\nformat = "xlsx"', objectives=HARDNESS)
     bench.step()
     book = openpyxl.load_workbook(bench.folder / "outbox/batch-001.xlsx")
+    book.active.cell(1, book.active.max_column + 1, "Al_g")
     titles = [cell.value for cell in book.active[1]]
     for row in book.active.iter_rows(min_row=2):
         row[titles.index("hardness")].value, row[titles.index("Al_g")].value = 4.25, 1.111
