@@ -3,6 +3,8 @@
 import csv
 import io
 import os
+import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -23,6 +25,7 @@ name = "density"
 goal = "minimize"
 """
 HARDNESS = '[[objectives]]\nname = "hardness"\ngoal = "maximize"\n'
+DOCS = Path(__file__).parents[1] / "docs"
 COMMAND = [sys.executable, "-m", "alloyloop"]
 
 
@@ -46,6 +49,19 @@ def cli(*words, env=None, cwd=None, timeout=400):
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def follow(page, folder):
+    """Runs each `sh` block, and saves each other block under the last path named before it."""
+    pieces = re.split(r"```(\w+)\n(.*?)```", (DOCS / page).read_text(), flags=re.DOTALL)
+    for prose, language, block in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=False):
+        if language != "sh":
+            path = folder / re.findall(r"`([\w/.-]+)`:", prose)[-1]
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(block)
+        for line in block.splitlines() if language == "sh" else ():
+            done = cli(*shlex.split(line)[1:], cwd=folder)
+            assert done.returncode == 0, f"{line}\n{done.stderr}"
 
 
 def rows_of(text):

@@ -2,7 +2,6 @@
 
 import csv
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -10,25 +9,10 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from lab_bench import HARDNESS, cli, rows_of
+from lab_bench import DOCS, HARDNESS, cli, follow, rows_of
 
 from alloyloop import Campaign, Refusal
 from alloyloop.cli.app import app
-
-DOCS = Path(__file__).parents[1] / "docs"
-
-
-def follow(page, folder):
-    """Runs each `sh` block, and saves each other block under the last path named before it."""
-    pieces = re.split(r"```(\w+)\n(.*?)```", (DOCS / page).read_text(), flags=re.DOTALL)
-    for prose, language, block in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=False):
-        if language != "sh":
-            path = folder / re.findall(r"`([\w/.-]+)`:", prose)[-1]
-            path.parent.mkdir(exist_ok=True)
-            path.write_text(block)
-        for line in block.splitlines() if language == "sh" else ():
-            done = cli(*shlex.split(line)[1:], cwd=folder)
-            assert done.returncode == 0, f"{line}\n{done.stderr}"
 
 
 def test_the_first_campaign(tmp_path):
