@@ -110,7 +110,7 @@ def test_what_is_written_reads_back_in_any_campaign(unit, way, solutes):
             found = other.campaign.explain(own)
             assert (found["unit"], found["treatment"]) == (other_unit, AGED)
             expected = converted(amounts, unit, other_unit)
-            assert found["composition"] == pytest.approx(expected, rel=1e-6, abs=2e-5)
+            assert found["composition"] == pytest.approx(expected, rel=1e-6, abs=4e-6)
 
 
 @pytest.mark.parametrize("unit", UNITS)
@@ -130,7 +130,7 @@ def test_a_formula_alone_finds_its_sample_and_needs_its_unit_elsewhere(unit, sol
         other.load(f"id,formula ({unit}),hardness\nA,{formula},4\n")
         expected = converted(bench.campaign.explain(own)["composition"], unit, to)
         found = other.campaign.explain("A")["composition"]
-        assert found == pytest.approx(expected, rel=1e-6, abs=2e-5)
+        assert found == pytest.approx(expected, rel=1e-6, abs=4e-6)
 
 
 def test_the_columns_of_a_sheet_in_each_unit(tmp_path):
@@ -208,6 +208,28 @@ def test_an_analysis_is_exported_flagged_and_read_back_by_weight(measured):
     assert flag.endswith("A: the melt is off its target, with 0.00702 wt% B for 0.02.")
     assert "no new value" in measured.load(measured.campaign.export())
     assert json.loads(measured.campaign.export(as_json=True))[0]["unit"] == "wt%"
+
+
+def test_a_trace_that_came_in_at_percent_is_not_rounded_to_another_alloy(tmp_path):
+    bench = campaign_in(tmp_path / "lab")
+    bench.load("id,formula,hardness\nA,Ni-0.001B at%,4\n")
+    assert bench.campaign.explain("A")["composition"]["B"] == 0.000184
+    assert "no new value" in bench.load(bench.campaign.export())
+
+
+def test_our_weigh_out_is_passed_over_in_silence_unless_it_was_added_to(tmp_path):
+    bench = campaign_in(tmp_path / "lab", tail=XLSX)
+    bench.step()
+    path = fill_in(bench.folder / "outbox/batch-001.xlsx", tmp_path / "r.xlsx", {"hardness": 4})
+    assert bench.campaign.import_file(path) == "r.xlsx: 4 new values for 4 samples"
+    pooled = Bench(
+        tmp_path / "pooled", space='elements = ["Ni", "Cr", "W", "B"]\npool = "../r.xlsx"'
+    )
+    assert not pooled.step().refused
+    book = openpyxl.load_workbook(path)
+    book["weigh-out"].cell(1, book["weigh-out"].max_column + 1, "crucible")
+    book.save(path)
+    assert 'the sheet "weigh-out"' in bench.campaign.import_file(path)
 
 
 def test_a_dry_run_shows_an_at_percent_file_by_weight(measured):

@@ -67,7 +67,7 @@ def test_a_file_that_a_spreadsheet_holds_is_tried_again(bench, monkeypatch):
 def test_an_outbox_that_cannot_be_written_delays_the_same_batch(make):
     bench = make()
     blocker = bench.put("outbox", "a file in the folder's place")
-    assert "could not be written" in bench.step().refused[0]
+    assert "could not be read or written" in bench.step().refused[0]
     blocker.unlink()
     assert not bench.step().refused and [row["sample_id"] for row in bench.sheet()] == [
         *bench.samples()

@@ -51,7 +51,7 @@ def test_the_fingerprint_follows_the_code_and_nothing_else(build):
 
 
 def test_another_build_of_this_version_is_not_taken_for_a_forger(make, build):
-    (source,) = (path for path in build.rglob("*.py") if "def propose(beliefs" in path.read_text())
+    (source,) = (path for path in build.rglob("*.py") if "def propose(models" in path.read_text())
     source.write_text(source.read_text().replace('f"seed: ', 'f"first: '))
     bench = make()
     assert cli("step", bench.folder, env={"PYTHONPATH": str(build.parent)}).returncode == 0

@@ -7,6 +7,7 @@ from typing import Any
 from zipfile import ZipFile
 
 from alloyloop.adapters.files import not_a_table
+from alloyloop.adapters.tables.batch_workbook import without_weigh_out
 from alloyloop.adapters.tables.ods import ods_marks
 from alloyloop.adapters.tables.worksheets import (
     Grid,
@@ -43,7 +44,7 @@ def read_sheets(content: bytes, name: str, most_rows: int) -> dict[str, Workshee
         ) from None
     if sheets is None:
         raise not_a_table(name)
-    return sheets
+    return without_weigh_out(sheets)
 
 
 def _zipped(content: bytes, most_rows: int) -> dict[str, Worksheet] | None:

@@ -19,8 +19,6 @@ KEY_UNITS = 1000
 
 
 _WEIGHED_DECIMALS = 4
-_CONVERSION_ERROR = 2e-5
-"""In wt%: the most that rounding at% to `DECIMALS` moves an amount, with lithium beside lead."""
 
 
 class Unit(Term):
@@ -59,12 +57,13 @@ def percent_in(fractions: Floats, elements: Sequence[str], unit: Unit) -> Floats
     """
     if unit == Unit.ATOMIC:
         return 100 * fractions
-    masses = fractions * np.array([MASS[name] for name in elements])
-    exact = 100 * masses / masses.sum(axis=-1, keepdims=True)
+    atomic = np.array([MASS[name] for name in elements])
+    mean = (fractions * atomic).sum(axis=-1, keepdims=True)
+    exact = 100 * fractions * atomic / mean
     near = exact.round(_WEIGHED_DECIMALS)
-    return np.where(
-        (np.abs(near - exact) < _CONVERSION_ERROR) & (near > 0), near, exact.round(DECIMALS)
-    )
+    # Twice the most that rounding each at% to `DECIMALS` moves this amount.
+    error = 10.0**-DECIMALS * (atomic + exact / 100 * atomic.sum()) / mean
+    return np.where((np.abs(near - exact) < error) & (near > 0), near, exact.round(DECIMALS))
 
 
 def fractions_of(percent: Floats, elements: Sequence[str], unit: Unit) -> Floats:
