@@ -33,7 +33,7 @@ def build_problem(spec: Spec, files: Mapping[str, bytes]) -> Problem:
             if not spec.space.pool or feature.lower() in QUANTITIES:
                 with at("seeding.features"):
                     spec.space.check_quantity(feature.lower())
-        if not spec.space.pool and any(one.estimate for one in spec.measured.values()):
+        if not spec.space.pool and any(one.estimate_column for one in spec.measured.values()):
             raise Refusal("estimate names a column of the pool, and [space] has no pool.")
         space: DesignSpace | None = None if spec.space.pool else GridSpace(spec)
     earlier = None

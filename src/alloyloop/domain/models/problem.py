@@ -1,12 +1,13 @@
 """A spec together with the files that it names."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from alloyloop.domain.alloys.descriptors import QUANTITIES, quantity
 from alloyloop.domain.arrays import Floats
+from alloyloop.domain.models.literature import LiteratureEstimate
 from alloyloop.domain.models.phase.classifier import Prior
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.record.facts import PoolValue
@@ -23,6 +24,8 @@ class Problem:
     prior: Prior | None = None
     earlier: TrainingData | None = None
     """Another campaign's results, which serve as an estimate and never as measurements."""
+    literature: Mapping[str, LiteratureEstimate] = field(default_factory=dict)
+    """By measured property, for those that start from a literature model."""
 
     def feature(self, name: str, alloys: Candidates) -> Floats:
         """A computed quantity or a pool column; NaN where it is not known."""

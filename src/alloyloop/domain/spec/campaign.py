@@ -66,7 +66,7 @@ class Spec(Section):
     def pool_columns(self) -> list[str]:
         """Those that the spec names, for whatever purpose."""
         titles = [title for title in self.seeding.features if title.lower() not in QUANTITIES]
-        titles += [one.estimate for one in self.measured.values() if one.estimate]
+        titles += [one.estimate_column for one in self.measured.values() if one.estimate_column]
         titles += [title for one in self.constraints for title in one.names(Kind.COLUMN)]
         return list(dict.fromkeys([*titles, *self.listed_objectives.values()]))
 

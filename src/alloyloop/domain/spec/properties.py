@@ -12,7 +12,7 @@ from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS, phase_name, wa
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.sections import Keyword, Name, Number, Section
-from alloyloop.domain.text import Term, is_unit, split_unit
+from alloyloop.domain.text import Term, fold, is_unit, split_unit
 
 
 class Property(Section):
@@ -23,8 +23,15 @@ class Property(Section):
     sd_column: Name | None = None
     unit: Name | None = None
     estimate: Name | None = None
+    """A column of the pool, "literature:" and a model's name, or "none"."""
     where: dict[Name, Number | Name] = Field({})
     """By header, what a row must say for its value to count as this property."""
+
+    @property
+    def estimate_column(self) -> str | None:
+        """The pool column that `estimate` names, if it names one."""
+        written = fold(self.estimate or "none")
+        return None if written == "none" or written.startswith("literature:") else self.estimate
 
     @property
     def stated_unit(self) -> str:
