@@ -131,7 +131,4 @@ class FittedModels:
         estimates: list[Estimate] = []
         if (column := self.spec.measured[name].estimate) and self._with_estimates:
             estimates.append(PoolEstimate(self.problem.space, column, self.data))
-        if (earlier := self.problem.earlier) and earlier.readings[name].counts.any():
-            model = self._fitted(earlier, name, [])
-            estimates.append(lambda alloys: model.forecast(alloys).median())
         return estimates

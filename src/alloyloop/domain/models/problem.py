@@ -7,9 +7,9 @@ import numpy as np
 
 from alloyloop.domain.alloys.descriptors import QUANTITIES, quantity
 from alloyloop.domain.arrays import Floats
+from alloyloop.domain.models.earlier import EarlierTable
 from alloyloop.domain.models.literature import LiteratureEstimate
 from alloyloop.domain.models.phase.classifier import Prior
-from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.record.facts import PoolValue
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.space.candidates import Candidates
@@ -22,8 +22,8 @@ class Problem:
     spec: Spec
     space: DesignSpace
     prior: Prior | None = None
-    earlier: TrainingData | None = None
-    """Another campaign's results, which serve as an estimate and never as measurements."""
+    earlier: tuple[EarlierTable, ...] = ()
+    """Other labs' and campaigns' results: prior knowledge, and never measurements."""
     literature: Mapping[str, LiteratureEstimate] = field(default_factory=dict)
     """By measured property, for those that start from a literature model."""
 

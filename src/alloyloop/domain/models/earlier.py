@@ -1,0 +1,18 @@
+"""Another table's alloys: prior knowledge, and never samples of the campaign."""
+
+from dataclasses import dataclass
+
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.space.candidates import Candidates
+
+
+@dataclass(frozen=True)
+class EarlierTable:
+    name: str
+    alloys: Candidates
+    """With the space's elements and the table's own. A setting that it does not state is NaN."""
+    values: dict[str, Floats]
+    """By measured property, for those that it has: (alloys,), NaN where a row lacks it."""
+    own_treatments: Floats
+    """(alloys, inputs): treatments that are no variables of the campaign, as numbers or one-hot;
+    NaN where blank."""
