@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from alloyloop.adapters.literature.shipped import shipped_estimates
 from alloyloop.adapters.model_file import parse_model
 from alloyloop.adapters.spec_file import SPEC_FILE, named_files
 from alloyloop.adapters.tables.campaign_tables import known_results, read_pool
@@ -45,7 +46,9 @@ def build_problem(spec: Spec, files: Mapping[str, bytes]) -> Problem:
     for formula in spec.seeding.include:
         with at(f'{SPEC_FILE}: seeding.include: "{formula}"'):
             _check_included(spec, space, spec.space.alloy(formula))
-    return Problem(spec, space, _prior(spec, files), earlier)
+    with at(SPEC_FILE):
+        literature = shipped_estimates(spec, space)
+    return Problem(spec, space, _prior(spec, files), earlier, literature)
 
 
 def _check_included(spec: Spec, space: DesignSpace, composition: Composition) -> None:

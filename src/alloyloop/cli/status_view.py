@@ -38,6 +38,8 @@ def show_status(status: "Status") -> None:
     _show_progress(status)
     show_awaited(status)
     show("")
+    for start in status["literature"]:
+        show(f'{start["property"]} starts from {start["title"]}; estimate = "none" turns that off.')
     for line in filter(None, [status["outlook"], *status["track_record"]]):
         show(line)
     for flag in status["flags"][:8]:

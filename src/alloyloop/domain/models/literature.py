@@ -1,10 +1,26 @@
 """What published alloys say of a property, before the lab has measured any."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from alloyloop.domain.arrays import Floats
+import numpy as np
+
+from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.models.literature_names import KINDS, forced_kind, unit_of, wanted_kinds
+from alloyloop.domain.models.literature_physics import ELEMENTS, known_fractions, physics
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.campaign import Spec
+
+TRACE = 0.01
+"""The atomic fraction up to which the models pass over elements that they do not know."""
+MAX_DISTANCE = 0.35
+"""The share of its atoms in which an alloy may differ from the nearest published one."""
+MIN_KNOWN_SHARE = 0.5
+"""Of a space's alloys, for a model to apply unasked. A whole simplex has unknown corners."""
+_SURVEYED = 256
+_BLOCK = 128
+"""Alloys at a time, so that their kernel stays in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +32,109 @@ class LiteratureEstimate:
     log_error: float
     """Standard deviation of ln(measured / predicted), with whole alloy systems held out."""
     predict: Callable[[Candidates], Floats]
+    model: str = ""
+    """As `estimate` would name it."""
 
     def __call__(self, alloys: Candidates) -> Floats:
         """Positive and finite for any alloy, whatever its treatment: (alloys,)."""
         return self.predict(alloys)
+
+
+@dataclass(frozen=True)
+class LiteratureModel:
+    """The mean of a Gaussian process for ln(property), as cast and measured in tension.
+
+    ln y = intercept + slopes · z + Σ weight (1 + d) exp(−d), where z is the alloy's scaled inputs
+    and d is their distance from those of a published alloy.
+    """
+
+    origin: Floats
+    scale: Floats
+    intercept: float
+    slopes: Floats
+    alloys: Floats
+    """(published alloys, ELEMENTS)"""
+    weights: Floats
+    has_property: Bools
+    """Which of them have this very property: hardness and yield strength learn from each other."""
+    ceilings: Floats
+    """The most of each element that is well covered."""
+    log_range: Floats
+    """The lowest and highest published value, which no prediction passes."""
+    log_error: float
+
+    def predict(self, fractions: Floats) -> Floats:
+        """(alloys, ELEMENTS) -> (alloys,), in the first unit of the model's kind."""
+        scaled, centres = (
+            (inputs(one) - self.origin) / self.scale for one in (fractions, self.alloys)
+        )
+        # With two more columns, one product gives squared distances. Single precision is thrice
+        # as fast, and keeps four digits.
+        left = np.column_stack([scaled, (scaled**2).sum(axis=1), np.ones(len(scaled))])
+        right = np.vstack([-2 * centres.T, np.ones(len(centres)), (centres**2).sum(axis=1)])
+        left, right, weights = (one.astype(np.float32) for one in (left, right, self.weights))
+        logs = self.intercept + scaled @ self.slopes
+        for start in range(0, len(logs), _BLOCK):
+            distances = np.sqrt(np.abs(left[start : start + _BLOCK] @ right))
+            logs[start : start + _BLOCK] += matern(distances) @ weights
+        return np.exp(np.clip(logs, *self.log_range))
+
+    def knows(self, fractions: Floats) -> Bools:
+        """Whether each is within the published chemistry: (alloys, ELEMENTS) -> (alloys,)."""
+        published = self.alloys[self.has_property]
+        shared = np.array([np.minimum(published, one).sum(axis=1).max() for one in fractions])
+        covered = (fractions <= self.ceilings).all(axis=1) & (fractions.sum(axis=1) >= 1 - TRACE)
+        return covered & (shared >= 1 - MAX_DISTANCE)
+
+
+def inputs(fractions: Floats) -> Floats:
+    """Physics, then the root of each fraction, since the first percent of a solute does most."""
+    return np.hstack([physics(fractions), np.sqrt(np.maximum(fractions, 0))])
+
+
+def matern(distances: Floats) -> Floats:
+    """Matérn 3/2, with √3 taken into the distance."""
+    return (1 + distances) * np.exp(-distances)
+
+
+def literature_estimates(
+    spec: Spec, survey: Candidates, models: Mapping[str, LiteratureModel]
+) -> dict[str, LiteratureEstimate]:
+    """By property, for a space with these alloys. `models` has each of `wanted_kinds`."""
+    some = survey.sample(_SURVEYED, np.random.default_rng(0))
+    fractions, found = known_fractions(some.fractions, some.elements), {}
+    for name, kind in wanted_kinds(spec).items():
+        one, model = spec.measured[name], models[kind]
+        if forced_kind(one):
+            with at(f'"{name}": estimate'):
+                _check_elements(survey, kind)
+        elif model.knows(fractions).mean() < MIN_KNOWN_SHARE:
+            continue
+        unit = unit_of(one, kind) or KINDS[kind].unit
+        converted = _Converted(model, KINDS[kind].units[unit])
+        title = f"the literature model of {kind.replace('_', ' ')}"
+        found[name] = LiteratureEstimate(
+            title, unit, model.log_error, converted, f"literature:{kind}"
+        )
+    return found
+
+
+@dataclass(frozen=True)
+class _Converted:
+    model: LiteratureModel
+    unit_size: float
+
+    def __call__(self, alloys: Candidates) -> Floats:
+        fractions = known_fractions(alloys.fractions, alloys.elements)
+        return self.model.predict(fractions) / self.unit_size
+
+
+def _check_elements(survey: Candidates, kind: str) -> None:
+    foreign = ~np.isin(survey.elements, ELEMENTS)
+    if (survey.fractions[:, foreign].sum(axis=1) > TRACE + 1e-9).any():
+        names = np.array(survey.elements)[foreign & survey.fractions.any(axis=0)]
+        raise Refusal(
+            f"literature:{kind} cannot describe {', '.join(names)}. It knows "
+            f"{', '.join(sorted(ELEMENTS))}, and passes over {100 * TRACE:g} at% of others. "
+            'Remove the key, or set it to "none".'
+        )

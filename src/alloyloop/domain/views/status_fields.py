@@ -69,6 +69,18 @@ class IntervalCoverage(TypedDict):
     inside: int
 
 
+class LiteratureStart(TypedDict):
+    """A measured property whose model starts from published alloys."""
+
+    property: str
+    model: str
+    """As `estimate` would name it."""
+    title: str
+    unit: str
+    log_error: float
+    """Standard deviation of ln(measured / predicted) on alloy systems that it has not seen."""
+
+
 class RecordedStatus(TypedDict):
     """The part of a status that follows from the record alone."""
 
@@ -107,6 +119,7 @@ class RecordedStatus(TypedDict):
 class Status(RecordedStatus):
     """Where a campaign stands, as `status --json` prints it."""
 
+    literature: list[LiteratureStart]
     unread: list[str]
     """Inbox files that the next tick will read."""
     passed_over: list[str]

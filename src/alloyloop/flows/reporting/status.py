@@ -3,12 +3,15 @@
 import shlex
 from pathlib import Path
 
+from alloyloop.adapters.literature.summary import literature_starts
+from alloyloop.adapters.spec_file import read_named_files
+from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import CampaignState, Stage, Topic
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
 from alloyloop.domain.views.status import summarise
-from alloyloop.domain.views.status_fields import Status
+from alloyloop.domain.views.status_fields import LiteratureStart, Status
 from alloyloop.flows.hold import find_hold
 from alloyloop.flows.loop.collection import survey_inbox
 from alloyloop.flows.workspace import Workspace
@@ -25,6 +28,7 @@ def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: st
     inbox = survey_inbox(workspace, spec, ledger, hold)
     found: Status = {
         **summarise(spec, ledger),
+        "literature": _literature(workspace, spec, ledger),
         "unread": [file.name for file, _ in inbox.due if file.name not in inbox.refused],
         "passed_over": inbox.passed_over,
         "head": None,
@@ -60,3 +64,16 @@ def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: st
     else:
         found["next"] = f"{step}, or leave it to: alloyloop run {folder}"
     return found
+
+
+def _literature(workspace: Workspace, spec: Spec, ledger: Ledger) -> list[LiteratureStart]:
+    def pool() -> bytes:
+        if ledger.specs[-1].event > ledger.head:  # An edit that is not recorded yet.
+            return read_named_files(spec, workspace.folder)["pool"]
+        with workspace.journal() as journal:
+            return journal.file(ledger.specs[-1].files["pool"])
+
+    try:
+        return literature_starts(spec, ledger.specs[-1], pool)
+    except Refusal:  # The next proposal reports it.
+        return []

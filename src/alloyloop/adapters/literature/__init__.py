@@ -1,0 +1,1 @@
+"""The literature models that ship with alloyloop. docs/prior-knowledge.md gives the credit."""

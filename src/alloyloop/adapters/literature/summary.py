@@ -1,0 +1,51 @@
+"""Which properties start from a literature model, for `status`, which builds no problem."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from platformdirs import user_cache_path
+
+from alloyloop.adapters.files import write_atomically
+from alloyloop.adapters.literature.shipped import FOLDER, shipped_estimates
+from alloyloop.adapters.tables.campaign_tables import read_pool
+from alloyloop.adapters.versions import fingerprint
+from alloyloop.domain.models.literature_names import wanted_kinds
+from alloyloop.domain.record.facts import SpecVersion
+from alloyloop.domain.space.grid import GridSpace
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.views.status_fields import LiteratureStart
+
+_SLOW_SECONDS = 0.05
+"""An answer that took longer, as a large space's does, is kept in the user's cache."""
+_CODE = fingerprint(FOLDER.parents[1])
+
+
+def literature_starts(
+    spec: Spec, version: SpecVersion, pool: Callable[[], bytes]
+) -> list[LiteratureStart]:
+    """`pool` gives the bytes of the spec's pool, and is called only if they are needed."""
+    if not wanted_kinds(spec):
+        return []
+    key = hashlib.sha256(json.dumps([_CODE, version.text, version.files]).encode()).hexdigest()
+    path = user_cache_path("alloyloop") / "literature" / f"{key[:32]}.json"
+    with suppress(OSError, ValueError):
+        return json.loads(path.read_bytes())
+    started = time.monotonic()
+    space = read_pool(pool(), spec.space.pool, spec) if spec.space.pool else GridSpace(spec)
+    starts: list[LiteratureStart] = [
+        {
+            "property": name,
+            "model": one.model,
+            "title": one.title,
+            "unit": one.unit,
+            "log_error": one.log_error,
+        }
+        for name, one in shipped_estimates(spec, space).items()
+    ]
+    if time.monotonic() - started > _SLOW_SECONDS:
+        with suppress(OSError):
+            write_atomically(path, json.dumps(starts).encode())
+    return starts
