@@ -13,6 +13,7 @@ from openpyxl.styles import Font
 from alloyloop import Refusal
 from alloyloop.adapters.files import NotATable
 from alloyloop.adapters.tables.campaign_tables import campaign_table, campaign_tables
+from alloyloop.adapters.tables.rows import read_results
 
 SPEC = spec(objectives=HARDNESS)
 ROWS = [["id", "hardness"], ["a", 2.4], ["b", 24]]
@@ -200,8 +201,11 @@ def test_a_hidden_sheet_is_read_only_by_name():
 
 
 def test_every_sheet_that_fits_is_read_and_an_odd_one_beside_them_is_listed():
-    odd = [["id", "Al", "Ni"], ["a", 50, 50, "stray"]]
-    content = xlsx(About=[["Notes on this"]], Mon=ROWS, Hidden=ROWS, Melts=odd, Tue=ROWS)
+    def strike(sheet):
+        sheet.parent["Melts"]["B2"].font = Font(strike=True)
+
+    odd = [["id", "Al", "Ni"], ["a", 50, 50]]
+    content = xlsx(strike, About=[["Notes on this"]], Mon=ROWS, Hidden=ROWS, Melts=odd, Tue=ROWS)
     monday, tuesday = campaign_tables(content, "f", SPEC)
     assert (monday.sheet, tuesday.name) == ("Mon", 'f, sheet "Tue"')
     assert monday.other_sheets == ("About", "Hidden", "Melts")
@@ -210,7 +214,8 @@ def test_every_sheet_that_fits_is_read_and_an_odd_one_beside_them_is_listed():
 
 def test_a_faulty_sheet_of_results_is_never_passed_over():
     with pytest.raises(Refusal, match='sheet "Tue", row 3'):
-        campaign_tables(xlsx(strike_last_value, Mon=ROWS, Tue=ROWS), "f", SPEC)
+        for table in campaign_tables(xlsx(strike_last_value, Mon=ROWS, Tue=ROWS), "f", SPEC):
+            read_results(table, SPEC)
 
 
 def test_a_stray_cell_far_out_is_refused_before_it_fills_the_memory():

@@ -1,18 +1,22 @@
 """Reading the alloy of each row: from element columns, or from a formula."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
+from statistics import mode
 
 from alloyloop.adapters.tables.cells import NumberReader, Table, is_blank
 from alloyloop.adapters.tables.element_columns import (
     ElementColumns,
     element_sets,
     is_lookalike,
+    joined,
     mapped_set,
 )
+from alloyloop.adapters.tables.formula_columns import formula_columns
 from alloyloop.domain.alloys.composition import (
     Candidate,
     Composition,
@@ -28,7 +32,9 @@ from alloyloop.domain.spec.lab import Columns
 from alloyloop.domain.text import Cell, cell_text, fold, split_unit
 
 FORMULA_HEADERS = ("formula", "target composition", "nominal composition", "composition", "alloy")
-_BALANCE = {"bal", "bal.", "balance", "rest", "rem", "rem.", "remainder"}
+BALANCE_WORDS = {"bal", "bal.", "balance", "base", "rest", "rem", "rem.", "remainder", "余量"}
+_TRACE = re.compile(r"tr\.?|traces?|(?:<=?|≤|＜) ?0?[.,](?:0\d+|10*) ?%?", re.IGNORECASE)
+"""Below a limit of at most 0.1%."""
 _UNKNOWN = {"unknown", "?", "tbd", "not measured"}
 _BY_WEIGHT = re.compile(r"(?<![a-z])(wt|weight|mass|gew)(\W{0,2}(%|per|frac)|\))", re.IGNORECASE)
 _SCALES: dict[str | None, tuple[str | None, int | None]] = {
@@ -51,15 +57,18 @@ class AlloyReader:
         elements: Collection[str],
         slack: float,
         other_numbers: Iterable[int] = (),
+        has_ids: bool = False,
     ) -> None:
         """`free` is the part of the header with no other meaning. A target may add up to within
-        `slack` at% of 100."""
+        `slack` at% of 100. Rows with ids need no alloy, so there no column is searched for one."""
+        free = {column: title for column, title in free.items() if title not in columns.ignore}
         self._table, self._columns, self._slack = table, columns, slack
         self._other_numbers = list(other_numbers)
         self._unit, self._stated_whole = _SCALES[columns.unit]
         self._scales: dict[tuple[str, ...], float] = {}
+        self._in_percent: dict[tuple[str, ...], bool] = {}
         with at(table.name):
-            target = mapped_set(columns.elements, free, elements)
+            self._mapped = target = mapped_set(columns.elements, free, elements)
             self.measured = mapped_set(columns.measured, free, elements)
             used = {c for one in (target, self.measured) if one for c in one.own.values()}
             sets = element_sets({c: title for c, title in free.items() if c not in used}, elements)
@@ -71,6 +80,8 @@ class AlloyReader:
                 self.measured = measured[0]
             self.formula = self._formula_column(free)
             self.targets = [target] if target else self._targets(sets, free)
+            if not (target or (has_ids and self.formula is None)):
+                self._fall_back_on_formulas(free)
         if self.targets:
             self.formula = None
         self._weight_is_hinted = self._mentions_weight(free)
@@ -82,7 +93,7 @@ class AlloyReader:
 
     @cached_property
     def numbers(self) -> NumberReader:
-        columns = [column for one in self.sets for column in one.own.values()]
+        columns = [column for one in self.sets for column in one.columns]
         return NumberReader(self._table, columns + self._other_numbers, self._columns.decimal)
 
     def unit(self, one: ElementColumns) -> str:
@@ -93,6 +104,25 @@ class AlloyReader:
         twinned = len(self.targets) > 1 and one is self.targets[0]
         return one.unit or ("at%" if twinned else self._unit)
 
+    def _fall_back_on_formulas(self, free: dict[int, str]) -> None:
+        """Where element columns are missing, or give only some of each alloy."""
+        own = [c for one in self.targets for c in one.own.values()]
+        cells = (cell_text(row[c]).lower() for _, row in self._table.rows[:50] for c in own)
+        balanced = own and (self._columns.balance or not BALANCE_WORDS.isdisjoint(cells))
+        if balanced or any(map(self._holds_shares, self.targets)):
+            return
+        if self.formula is not None:
+            if own and formula_columns(self._table, [self.formula]):
+                self.targets = []
+        elif not self.measured and (found := formula_columns(self._table, free)):
+            if len(found) > 1:
+                first, second = (free[column] for column in found[:2])
+                raise Refusal(
+                    f'"{first}" and "{second}" both hold formulas. Name the alloy\'s under '
+                    f'[columns]: formula = "{first}".'
+                )
+            self.formula, self.targets = found[0], []
+
     def _without_lookalikes(self, one: ElementColumns) -> ElementColumns:
         """With no spec to list the elements, `As` is one only if the alloy needs it."""
         own = {n: c for n, c in one.own.items() if not is_lookalike(self._table.header[c], n)}
@@ -100,7 +130,7 @@ class AlloyReader:
             return one
         rest = replace(one, own=own)
         cells = (cell_text(row[c]).lower() for _, row in self._table.rows for c in own.values())
-        if self._columns.balance or not _BALANCE.isdisjoint(cells):
+        if self._columns.balance or not BALANCE_WORDS.isdisjoint(cells):
             return rest
         return rest if self._holds_shares(rest) and not self._holds_shares(one) else one
 
@@ -171,23 +201,19 @@ class AlloyReader:
         self, one: ElementColumns, row: int, cells: list[Cell], slack: float
     ) -> dict[str, float]:
         """The row's numbers as given, checked to add up to 100 or to 1. Empty if there are none."""
-        amounts, balance = {}, self._columns.balance
-        for name, column in one.own.items():
-            if isinstance(cell := cells[column], str) and cell.lower() in _BALANCE:
-                if balance not in (None, name):
-                    raise Refusal(f"{self._table.place(row)}: two elements are the balance.")
-                balance = name
-            elif (amount := self._amount(row, column, cell)) is not None:
-                amounts[name] = amount
-        total = sum(amounts.values())
-        balance = None if balance in amounts else balance
+        amounts, marked = self._given(one, row, cells)
+        total, balance = sum(amounts.values()), marked or self._columns.balance
+        # In a table of several families, the usual base is blank in an alloy that has none.
+        lacks_it = not marked and balance in one.own and abs(total - 100) <= slack
+        balance = None if balance in amounts or lacks_it else balance
         # An analysis lists oxygen and other impurities; they stay with the sample's other columns.
         tolerated = slack if one is self.measured else 0.05
         if balance or min(abs(total - 100), abs(100 * total - 100)) > tolerated:
             self._refuse_foreign(one, row, self._foreign(one, row, cells, balance, total, slack))
         elif one.foreign and one is not self.measured:
             self._refuse_foreign(one, row, self._traces(one, cells, total / 100 * slack))
-        if not any(amounts.values()):
+        pure = marked or (balance and len(amounts) == len(one.own) and one is not self.measured)
+        if not (any(amounts.values()) or (pure and amounts)):
             return {}
         if balance:
             self._check_unit_is_stated(one, row, balance)
@@ -196,7 +222,27 @@ class AlloyReader:
         self._check_total(one, row, sum(amounts.values()), slack)
         return amounts
 
+    def _given(
+        self, one: ElementColumns, row: int, cells: list[Cell]
+    ) -> tuple[dict[str, float], str | None]:
+        """The amounts that the row states, and the element that it marks as the balance."""
+        amounts, balance = {}, None
+        for name, column in one.own.items():
+            if isinstance(cell := cells[column], str) and cell.lower() in BALANCE_WORDS:
+                if balance:
+                    raise Refusal(f"{self._table.place(row)}: two elements are the balance.")
+                balance = name
+                continue
+            amount = self._amount(row, column, cell)
+            if (upper := one.upper.get(name)) and (most := self._amount(row, upper, cells[upper])):
+                amount = round(((amount or 0) + most) / 2, 9)
+            if amount is not None:
+                amounts[name] = amount
+        return amounts, balance
+
     def _amount(self, row: int, column: int, cell: Cell) -> float | None:
+        if isinstance(cell, str) and is_trace(cell) and self._stated_whole != 1:
+            return 0.0
         try:
             amount = self.numbers.with_spread(cell, "%")[0]
             if amount is not None and amount < 0:
@@ -272,14 +318,13 @@ class AlloyReader:
     def _whole(self, one: ElementColumns, row: int) -> float:
         """What the amounts add up to with their balance."""
         if one.words not in self._scales:
-            cells = (cell_text(row[c]) for _, row in self._table.rows for c in one.own.values())
             if one.in_fractions:
                 self._scales[one.words] = 1
-            elif one.in_percent or any(cell.endswith("%") for cell in cells):
+            elif one.in_percent or self._shows_percent(one):
                 self._scales[one.words] = 100
             elif self._stated_whole == 1:
                 self._scales[one.words] = 1
-            elif self._exceeds_one(one):
+            elif one is self._mapped and self._stated_whole:
                 self._scales[one.words] = 100
             else:
                 unit = self.unit(one)
@@ -288,21 +333,32 @@ class AlloyReader:
                     f"{self._table.place(row)}: with a balance element and no row above 1, these "
                     f'could be fractions or percent. For fractions, set unit = "{fraction}" under '
                     "[columns]. For percent, put it in the element headers, like "
-                    f'"{self._example(one)} ({unit})".'
+                    f'"{self._example(one)} ({unit})", or set elements = "{{element}}" there.'
                 )
         return self._scales[one.words]
 
-    def _exceeds_one(self, one: ElementColumns) -> bool:
-        """Whether some row's amounts are too much to be fractions."""
+    def _shows_percent(self, one: ElementColumns) -> bool:
+        """Whether a cell has the sign, or some row's amounts are too much to be fractions."""
+        if one.words not in self._in_percent:
+            cells = (cell_text(row[c]) for _, row in self._table.rows for c in one.own.values())
+            large = (total > 1 + self._slack / 100 for total in self._totals(one))
+            self._in_percent[one.words] = any(cell.endswith("%") for cell in cells) or (
+                self._stated_whole != 1 and any(large)
+            )
+        return self._in_percent[one.words]
+
+    def _totals(self, one: ElementColumns) -> Iterator[float]:
+        """Of the rows that can be read, without their balance."""
         for number, cells in self._table.rows:
-            given = (c for c in one.own.values() if cell_text(cells[c]).lower() not in _BALANCE)
-            total = sum(self._amount(number, c, cells[c]) or 0 for c in given)
-            if total > 1 + self._slack / 100:
-                return True
-        return False
+            with suppress(Refusal):
+                if total := sum(self._given(one, number, cells)[0].values()):
+                    yield total
 
     def _check_total(self, one: ElementColumns, row: int, total: float, slack: float) -> None:
-        whole = self._scales.setdefault(one.words, 1 if total < 10 else 100)
+        if one.words not in self._scales:
+            wholes = (1 if other < 10 else 100 for other in islice(self._totals(one), 25))
+            self._scales[one.words] = mode(wholes)
+        whole = self._scales[one.words]
         if abs(total * 100 / whole - 100) > slack + 1e-6:
             kind = "measured composition" if one is self.measured else "composition"
             raise Refusal(
@@ -333,7 +389,7 @@ class AlloyReader:
         named = self.formula is not None and fold(free[self.formula]) == fold(
             self._columns.formula or ""
         )
-        found = [one for one in sets if not one.measured and not named]
+        found = joined([one for one in sets if not one.measured and not named])
         if self.formula is not None:
             # One stray "V" or "W" column beside a formula is not a composition.
             found = [one for one in found if len(one.own) > 1]
@@ -353,6 +409,10 @@ class AlloyReader:
                 f"{'target' if key == 'elements' else key} composition "
                 f'({"…, ".join(titles)}…). Name one under [columns], like {key} = "{template}".'
             )
+
+
+def is_trace(cell: str) -> bool:
+    return cell[:1] in "tT<≤＜" and bool(_TRACE.fullmatch(cell))
 
 
 def _could_be_fractions_of_a_balance(written: str, by_weight: bool) -> bool:

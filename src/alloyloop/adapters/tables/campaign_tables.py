@@ -35,7 +35,8 @@ def campaign_table(content: bytes, name: str, spec: Spec) -> Table:
 
 
 def campaign_tables(content: bytes, name: str, spec: Spec) -> list[Table]:
-    """Every visible sheet with a familiar header, or the one that the spec names."""
+    """Every visible sheet with a familiar header, or the one that the spec names. Reading their
+    rows refuses those that are in doubt."""
     familiarity, matters = partial(familiar_headers, spec), partial(names_a_result, spec)
     columns = spec.columns
     return read_tables(content, name, familiarity, matters, columns.sheet, columns.encoding)

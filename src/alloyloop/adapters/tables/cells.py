@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.text import BLANKS, Cell, cell_text, is_unit, same_unit
@@ -18,6 +18,7 @@ _ONE_MARK = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([ '’.,])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _WITH_UNIT = re.compile(r"(.*?\d) ?([^\d\s.,'’].*)")
 _PROSE = re.compile(r"(?=.*[^\W\d_A-Z]{2}).*\s")
+_POWER_OF_TEN = re.compile(r"(?<=\d) ?[x×*·] ?10(?:\^[({]?([-+−–]?\d+)[)}]?|([⁻⁺]?[⁰¹²³⁴-⁹]+))")
 _PLUS_MINUS = re.compile(r"±|\+/?-")
 
 
@@ -37,6 +38,8 @@ class Table:
     """The name of the workbook's sheet; empty for text."""
     remark_on_encoding: str = ""
     """Whole sentences on the encoding, if it had to be assumed."""
+    faults: dict[int, Refusal] = field(default_factory=dict)
+    """By number, the rows that are not among `rows` because their cells are in doubt."""
 
     def place(self, row: int, column: int | None = None) -> str:
         return f"{self.name}, row {row}" + ("" if column is None else f', "{self.header[column]}"')
@@ -168,6 +171,7 @@ def _shape(cell: Cell) -> str:
 def _parts(cell: str) -> list[str]:
     if len(cell) > 100:
         return [""]
+    cell = _POWER_OF_TEN.sub(lambda m: "e" + unicodedata.normalize("NFKC", m[1] or m[2]), cell)
     plain = cell if cell.isascii() else "".join(map(_plain, cell))
     return [part.strip() for part in _PLUS_MINUS.split(plain)] if cell else []
 

@@ -10,12 +10,12 @@ from alloyloop.adapters.tables.element_columns import element_in
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.record.conditions import condition_kind, is_watched, same_header
 from alloyloop.domain.record.ids import id_key, id_parts
-from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.campaign import RESERVED, Spec
 from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import cell_text, fold, is_unit, same_unit, split_unit
 
-_USUAL = {
+USUAL_HEADERS = {
     "id": ("sample_id", "sample-id", "id", "sample", "sample name", "sample no", "sample no."),
     "phase": ("phase", "phases", "xrd phase"),
     "status": ("status",),
@@ -49,8 +49,10 @@ class Layout:
         numeric += [*self.properties.values(), *self.deviations.values()]
         deciding = {column for where in self.where.values() for column in where}
         free = {column: title for column, title in self._free.items() if column not in deciding}
-        self.alloys = AlloyReader(table, free, spec.columns, spec.space.elements, slack, numeric)
-        used = {self.alloys.formula, *(c for one in self.alloys.sets for c in one.own.values())}
+        self.alloys = AlloyReader(
+            table, free, spec.columns, spec.space.elements, slack, numeric, "id" in self.roles
+        )
+        used = {self.alloys.formula, *(c for one in self.alloys.sets for c in one.columns)}
         self.extras = [column for column in self._free if column not in used]
         self.conditions = [c for c in self.extras if is_watched(spec, table.header[c])]
 
@@ -70,6 +72,7 @@ class Layout:
         for one in self.alloys.sets:
             kind = "measured" if one is self.alloys.measured else "target"
             found |= {c: f"{kind} {name}, {self.alloys.unit(one)}" for name, c in one.own.items()}
+            found |= {c: f"{kind} {name}, midway from its minimum" for name, c in one.upper.items()}
         if self.alloys.formula is not None:
             found[self.alloys.formula] = "target composition"
         return dict(sorted(found.items()))
@@ -110,7 +113,11 @@ class Layout:
                 if any("|" in cell for cell in self._cells(column)):
                     self.replicates[name] = column
                     del self._free[column]
-        for role, usual_names in _USUAL.items():
+        # Out of reach of the usual headers, and back in their places afterwards.
+        named = {*RESERVED, *(getattr(spec.columns, role) for role in USUAL_HEADERS)}
+        ignored = {c: t for c, t in self._free.items() if t in {*spec.columns.ignore} - named}
+        self._free = {c: title for c, title in self._free.items() if c not in ignored}
+        for role, usual_names in USUAL_HEADERS.items():
             mapped = getattr(spec.columns, role) or ""
             order = [mapped, *usual_names]
             if role == "id":
@@ -119,6 +126,7 @@ class Layout:
                 if (column := self._take(role, [name])) is not None:
                     self.roles[role] = column
                     break
+        self._free = dict(sorted((self._free | ignored).items()))
 
     def _find_where(self, one: Property, header: list[str], title: str) -> None:
         """Under the property's own name, as in our sheets, a value needs no such column."""
@@ -127,7 +135,8 @@ class Layout:
             return
         self.where[one.name] = {}
         for wanted, setting in one.where.items():
-            columns = [n for n, other in enumerate(header) if fold(other) == fold(wanted)]
+            columns = [n for n, other in enumerate(header) if other == wanted]
+            columns = columns or [n for n, t in enumerate(header) if fold(t) == fold(wanted)]
             columns = columns or [n for n, t in enumerate(header) if same_header(t, wanted)]
             if len(columns) == 1:
                 self.where[one.name][columns[0]] = setting
@@ -156,7 +165,11 @@ class Layout:
 
     def _exact(self, one: Property | Variable) -> list[int]:
         names = {fold(one.name), fold(one.column or one.name)}
-        return [column for column, title in self._free.items() if fold(title) in names]
+        found = {column: title for column, title in self._free.items() if fold(title) in names}
+        # T_age and t_age are a temperature and a time.
+        if one.column in found.values() and len({title.lower() for title in found.values()}) == 1:
+            return [column for column, title in found.items() if title == one.column]
+        return list(found)
 
     def _find_quantity(
         self,
@@ -232,7 +245,7 @@ def is_export(table: Table) -> bool:
 
 def id_columns(table: Table, spec: Spec) -> list[int]:
     """Those that could name the samples, found without reading the rest of the table."""
-    titles = {fold(title) for title in (*_USUAL["id"], spec.columns.id) if title}
+    titles = {fold(title) for title in (*USUAL_HEADERS["id"], spec.columns.id) if title}
     return [column for column, title in enumerate(table.header) if fold(title) in titles]
 
 
@@ -249,7 +262,7 @@ def familiar_headers(spec: Spec, header: list[str]) -> int:
     named: list[Property | Variable] = [*spec.measured.values(), *spec.process]
     titles = [title for one in named for title in (one.name, one.column or "")]
     titles += [value for value in vars(spec.columns).values() if isinstance(value, str)]
-    titles += [*FORMULA_HEADERS, *(title for usual in _USUAL.values() for title in usual)]
+    titles += [*FORMULA_HEADERS, *(title for usual in USUAL_HEADERS.values() for title in usual)]
     return count_headers(header, titles, spec.space.elements)
 
 

@@ -9,9 +9,11 @@ from itertools import islice
 
 from alloyloop.adapters.files import decode_with_remark
 from alloyloop.adapters.tables.cells import Table, is_blank
+from alloyloop.adapters.tables.stacked_header import stacked
 from alloyloop.adapters.tables.workbook import is_workbook, read_sheets
 from alloyloop.adapters.tables.worksheets import Grid, Worksheet
 from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.text import Cell, cell_text, fold, is_unit
 
 MAX_ROWS = 100_000
@@ -32,7 +34,7 @@ def read_table(
 ) -> Table:
     """The file's one table."""
     if not is_workbook(content):
-        return _text_table(content, name, familiarity, encoding)
+        return _sound(_text_table(content, name, familiarity, encoding))
     sheets = read_sheets(content, name, MAX_ROWS + TITLE_ROWS)
     fitting = _fitting(sheets, name, familiarity, sheet)
     if len(fitting) > 1:
@@ -40,7 +42,13 @@ def read_table(
             f"{name}: several sheets could hold the table ({', '.join(fitting)}). "
             f'Name one under [columns]: sheet = "{fitting[0]}".'
         )
-    return _with_other_sheets([_sheet_table(sheets, fitting[0], name, familiarity)], sheets)[0]
+    table = _sound(_sheet_table(sheets, fitting[0], name, familiarity))
+    return _with_other_sheets([table], sheets)[0]
+
+
+def _sound(table: Table) -> Table:
+    BadRows({(table.sheet, number): fault for number, fault in table.faults.items()}).check()
+    return table
 
 
 def read_tables(
@@ -52,7 +60,7 @@ def read_tables(
     encoding: str | None = None,
 ) -> list[Table]:
     """A table for each sheet that fits. One that cannot be read is left out, unless its header
-    `matters` or there is no other."""
+    `matters` or there is no other. Rows that cannot be read are among a table's `faults`."""
     if not is_workbook(content):
         return [_text_table(content, name, familiarity, encoding)]
     sheets = read_sheets(content, name, MAX_ROWS + TITLE_ROWS)
@@ -67,6 +75,7 @@ def read_tables(
             refusals.append(refusal)
     if not tables:
         raise refusals[0]
+    tables = [table for table in tables if not table.faults or matters(table.header)] or tables
     return _with_other_sheets(tables, sheets)
 
 
@@ -159,16 +168,17 @@ def _sheet_table(
     table = _table(name, sheet.grid, familiarity)
     for number, cells in table.rows if sheet.hidden_rows or sheet.struck else ():
         if number in sheet.hidden_rows:
-            raise Refusal(
+            table.faults[number] = Refusal(
                 f"{table.place(number)}: it is hidden, so it may or may not count. "
                 "Show the row if it does, and delete it if not."
             )
-        if struck := [c for c, x in enumerate(cells) if x != "" and (number, c) in sheet.struck]:
-            raise Refusal(
+        elif struck := [c for c, x in enumerate(cells) if x != "" and (number, c) in sheet.struck]:
+            table.faults[number] = Refusal(
                 f"{table.place(number, struck[0])}: it is struck out, so it may or may not count. "
                 "Remove the line through it if it does, and delete it if not."
             )
-    return replace(table, sheet=title, continued=frozenset(sheet.continued))
+    rows = [(number, cells) for number, cells in table.rows if number not in table.faults]
+    return replace(table, rows=rows, sheet=title, continued=frozenset(sheet.continued))
 
 
 def _with_other_sheets(tables: list[Table], sheets: dict[str, Worksheet]) -> list[Table]:
@@ -180,33 +190,57 @@ def _with_other_sheets(tables: list[Table], sheets: dict[str, Worksheet]) -> lis
 def _table(name: str, grid: Grid, familiarity: Familiarity, separator: str = "") -> Table:
     if not grid:
         raise Refusal(f"{name}: it is empty.")
-    position = _header(grid, familiarity)[0]
+    position, header = _titles(grid, _header(grid, familiarity)[0])
     titles, body = grid[position][1], grid[position + 1 :]
-    header = [" ".join(cell_text(cell).split()) for cell in titles]
-    while not header[-1]:
-        header.pop()
+    header += [""] * (_scratch_width(header, titles, body, separator) - len(header))
     if len(body) > MAX_ROWS or len(grid) > MAX_ROWS + TITLE_ROWS:
         raise Refusal(f"{name}: it has more than the limit of {MAX_ROWS:,} rows. Split it.")
     if len(header) > MAX_COLUMNS or len(header) * len(body) > 200 * MAX_ROWS:
         raise Refusal(f"{name}: it has too many columns ({len(header):,}).")
-    if body and (units := _units(_padded(body[0][1], len(header)), titles)):
+    if body and (units := _units(*(_padded(row, len(header)) for row in (body[0][1], titles)))):
         del body[0]
         header = [f"{a} ({b})" if b else a for a, b in zip(header, units, strict=True)]
     # Where every row has a cell too many, that is a trailing comma, unless notes would be numbers.
     ragged = len({len(cells) for _, cells in body}) > 1 or fold(header[-1]) == "notes"
-    rows = []
+    rows, faults = [], {}
     for number, cells in body:
         longer = separator == "," and ragged and len(cells) > len(titles)
         spilt = longer and _ends_in_two_integers(cells)
         if spilt or any(cell != "" for cell in cells[len(header) :]):
-            raise Refusal(
+            faults[number] = Refusal(
                 f"{name}, row {number}: it has more cells than the header has names. Name every "
                 "column, and put quotes around text or numbers that contain the separator."
             )
-        if cells[: len(header)] != titles[: len(header)]:
+        elif cells[: len(header)] != titles[: len(header)]:
             rows.append((number, _padded(cells, len(header))))
     title = " ".join(cell_text(cell) for _, cells in grid[:position] for cell in cells)
-    return Table(name, header, rows, title, separator)
+    return Table(name, header, rows, title, separator, faults=faults)
+
+
+def _titles(grid: Grid, position: int) -> tuple[int, list[str]]:
+    """The position of the header's last row, and the titles, up to the last that is not blank."""
+    header = [" ".join(cell_text(cell).split()) for cell in grid[position][1]]
+    for last in (n for n in (position + 1, position) if 0 < n < len(grid)):
+        data = [cells for _, cells in grid[last + 1 : last + 6]]
+        if both := stacked(grid[last - 1][1], grid[last][1], data):
+            position, header = last, both
+            break
+    while not header[-1]:
+        header.pop()
+    return position, header
+
+
+def _scratch_width(header: list[str], titles: list[Cell], body: Grid, separator: str) -> int:
+    """How far the table reaches with the cells that someone jotted down to its right."""
+    named = len(header)
+    longer = [cells for _, cells in body if any(cell != "" for cell in cells[named:])]
+    if separator:
+        # A line that is longer than the header's has a separator too many.
+        longer = [cells for cells in longer if len(cells) <= len(titles)]
+    if separator == "," and longer and all(_may_have_spilt(cells, named) for cells in longer):
+        return 0
+    ends = (max(n for n, cell in enumerate(cells) if cell != "") + 1 for cells in longer)
+    return min(max(ends, default=0), MAX_COLUMNS)
 
 
 def _units(cells: list[Cell], titles: list[Cell]) -> list[str]:
@@ -220,6 +254,13 @@ def _units(cells: list[Cell], titles: list[Cell]) -> list[str]:
     # Ids such as A1 and formulas such as NiW are spelt with the letters of units.
     plausible = filled and (units[0] == "" or "%" in units[0])
     return units if plausible and all(is_unit(u) and not u[0].isdigit() for u in filled) else []
+
+
+def _may_have_spilt(cells: list[Cell], named: int) -> bool:
+    """Whether the first unnamed cell could be what followed an unquoted decimal comma."""
+    texts = list(map(cell_text, cells))
+    has_points = any("." in text and _is_number(text) for text in texts)
+    return texts[named - 1].isdigit() and texts[named].isdigit() and not has_points
 
 
 def _ends_in_two_integers(cells: list[Cell]) -> bool:

@@ -16,6 +16,7 @@ from alloyloop.domain.alloys.phase_labels import checked_phase_name, is_label
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.record.conditions import Condition, condition_kind, setting_key
 from alloyloop.domain.record.ids import id_parts
+from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.corrections import correctable
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
@@ -40,7 +41,9 @@ class NoResults(Refusal):
     """The table is about something else."""
 
 
-def read_results(table: Table, spec: Spec, slack: float = TARGET_SLACK) -> tuple[Layout, list[Row]]:
+def read_results(
+    table: Table, spec: Spec, slack: float = TARGET_SLACK, bad: BadRows | None = None
+) -> tuple[Layout, list[Row]]:
     table = with_remarks_aside(with_exported_units(table, spec))
     layout = Layout(table, spec, slack)
     if not (layout.properties or layout.deviations or layout.alloys.measured) and not (
@@ -59,9 +62,9 @@ def read_results(table: Table, spec: Spec, slack: float = TARGET_SLACK) -> tuple
             f"{table.name}: there is no sample_id, formula or element column. If another column "
             'names the samples, say which under [columns]: id = "...".'
         )
-    if not table.rows:
+    if not (table.rows or table.faults):
         raise NoResults(f"{table.name}: there is no row under the header.")
-    return layout, read_rows(table, layout, spec)
+    return layout, read_rows(table, layout, spec, bad)
 
 
 def with_exported_units(table: Table, spec: Spec) -> Table:
@@ -72,57 +75,74 @@ def with_exported_units(table: Table, spec: Spec) -> Table:
     return replace(table, header=[f"{t} (at%)" if t in shares else t for t in table.header])
 
 
-def read_rows(table: Table, layout: Layout, spec: Spec) -> list[Row]:
+def read_rows(table: Table, layout: Layout, spec: Spec, bad: BadRows | None = None) -> list[Row]:
+    """Rows that cannot be read are noted in `bad`; without it, they are refused together."""
     rows: list[Row] = []
+    noted = bad or BadRows()
+    for number, fault in table.faults.items():
+        noted.note(table.sheet, number, fault)
     for number, cells in table.rows:
-        row = Row(number)
-        if alloy := layout.alloys.target(number, cells):
-            row.composition, row.leeway = alloy.composition, alloy.leeway
-            if not spec.space.by_weight:
-                row.if_atomic = layout.alloys.target_if_atomic(number, cells)
-        unmet = {name: _unmet(where, cells) for name, where in layout.where.items()}
-        row.conditions = {table.header[c]: cell_text(cells[c]) for c in layout.conditions}
-        if row.composition:
-            with at(table.place(number)):
-                spec.space.check_elements(row.composition)
-        row.values += _measured_composition(table, layout, spec, row, cells)
-        column = None
         try:
-            for variable in spec.process:
-                if (column := layout.variables.get(variable.name)) is not None:
-                    row.treatment |= level(variable, cells[column], layout.alloys.numbers)
-            for name, column in layout.properties.items():
-                if not unmet.get(name):
-                    row.values += _numbers(name, cells[column], table.header[column], layout)
-            for name, column in layout.deviations.items():
-                if unmet.get(name):
-                    continue
-                deviation = layout.alloys.numbers.number(cells[column], layout.units.get(name, ""))
-                row.values += _deviation(name, deviation, table.header[column])
-            for role, column in layout.roles.items():
-                _take_text(row, role, cells[column], table.header[column], spec)
-            replicates = []
-            for name, column in layout.replicates.items():
-                replicates += _take_replicates(row, name, cell_text(cells[column]), layout)
+            row, replicates = _read_row(table, layout, spec, number, cells)
         except Refusal as refusal:
-            raise Refusal(f"{table.place(number, column)}: {refusal}") from None
-        row.blank = frozenset(layout.variables.keys() - row.treatment.keys())
-        row.treatment = applicable(spec.process, row.treatment)
-        aside = _set_aside(table, layout, cells, unmet)
-        row.ruled_out = bool(aside)
-        if id_parts(row.name):
-            _check_conditions_are_stated(table, layout, number, cells, unmet)
-        elif _is_another_material(table, layout, unmet):
-            rows.append(Row(number, ruled_out=True))
+            noted.note(table.sheet, number, refusal)
             continue
-        if details := _details(table, layout, cells) | aside:
-            row.values.append(Value("details", None, json.dumps(details, ensure_ascii=False), ""))
         if table.continued and rows and _subject(rows[-1]) == _subject(row):
             # One cell that spans a sample's rows is one reading.
             spanning = {t for c, t in enumerate(table.header) if (number, c) in table.continued}
             row.values = [v for v in row.values if v.number is None or v.column not in spanning]
         rows += [row, *(replace(row, values=[value]) for value in replicates)]
+    if not bad:
+        noted.check()
     return rows
+
+
+def _read_row(
+    table: Table, layout: Layout, spec: Spec, number: int, cells: list[Cell]
+) -> tuple[Row, list[Value]]:
+    """The row, and the replicates that an export lists in it."""
+    row = Row(number)
+    if alloy := layout.alloys.target(number, cells):
+        row.composition, row.leeway = alloy.composition, alloy.leeway
+        if not spec.space.by_weight:
+            row.if_atomic = layout.alloys.target_if_atomic(number, cells)
+    unmet = {name: _unmet(where, cells) for name, where in layout.where.items()}
+    row.conditions = {table.header[c]: cell_text(cells[c]) for c in layout.conditions}
+    if row.composition:
+        with at(table.place(number)):
+            spec.space.check_elements(row.composition)
+    row.values += _measured_composition(table, layout, spec, row, cells)
+    column = None
+    try:
+        for variable in spec.process:
+            if (column := layout.variables.get(variable.name)) is not None:
+                row.treatment |= level(variable, cells[column], layout.alloys.numbers)
+        for name, column in layout.properties.items():
+            if not unmet.get(name):
+                row.values += _numbers(name, cells[column], table.header[column], layout)
+        for name, column in layout.deviations.items():
+            if unmet.get(name):
+                continue
+            deviation = layout.alloys.numbers.number(cells[column], layout.units.get(name, ""))
+            row.values += _deviation(name, deviation, table.header[column])
+        for role, column in layout.roles.items():
+            _take_text(row, role, cells[column], table.header[column], spec)
+        replicates = []
+        for name, column in layout.replicates.items():
+            replicates += _take_replicates(row, name, cell_text(cells[column]), layout)
+    except Refusal as refusal:
+        raise Refusal(f"{table.place(number, column)}: {refusal}") from None
+    row.blank = frozenset(layout.variables.keys() - row.treatment.keys())
+    row.treatment = applicable(spec.process, row.treatment)
+    aside = _set_aside(table, layout, cells, unmet)
+    row.ruled_out = bool(aside)
+    if id_parts(row.name):
+        _check_conditions_are_stated(table, layout, number, cells, unmet)
+    elif _is_another_material(table, layout, unmet):
+        return Row(number, ruled_out=True), []
+    if details := _details(table, layout, cells) | aside:
+        row.values.append(Value("details", None, json.dumps(details, ensure_ascii=False), ""))
+    return row, replicates
 
 
 def _unmet(where: Mapping[int, float | str], cells: list[Cell]) -> list[int]:
@@ -260,6 +280,11 @@ def _take_text(row: Row, role: str, cell: Cell, column: str, spec: Spec) -> None
         rules = spec.feasibility
         if checked_phase_name(written, rules.labels, rules.wanted) if rules else is_label(written):
             row.values.append(Value(role, None, written, column))
+
+
+def is_status(written: str) -> bool:
+    """Whether it needs no mapping under [columns]."""
+    return any(fold(written) in words for words in _STATUSES.values())
 
 
 def _status(written: str, spec: Spec) -> str:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from decimal import Decimal
 
 from alloyloop.domain.alloys.composition import Composition, from_weights, largest_gap, normalised
 from alloyloop.domain.alloys.elements import SYMBOLS
@@ -17,6 +18,9 @@ _TOKEN = re.compile(rf"([A-Z][a-z]*|[a-z]+|\S)\s*({_NUMBER})?")
 _ADDITION = re.compile(rf"\s*({_NUMBER})\s*([A-Za-z]+)\s*")
 _BALANCE_FIRST = re.compile(rf"(?:[A-Z][a-z]?\s*(?:{_NUMBER})\s*)+[A-Z][a-z]?")
 _GRADE = re.compile(rf"[A-Z][a-z]?\s*[A-Z][a-z]?\s*({_NUMBER})")
+_AMOUNTS_FIRST = re.compile(rf"(?:(?:{_NUMBER})\s*[A-Z][a-z]?[-/\s]*){{2,}}")
+_SUBSCRIPT = re.compile(r"\$?_\{([\d.]+)\}\$?|\$_([\d.]+)\$|<sub>([\d.]+)</sub>")
+_EXPONENT = re.compile(r"(?<![\d.])\d+\.?\d*[eE][-+]\d{1,2}(?![\d.])")
 _PLAIN = str.maketrans("·⋅∙–—−‐[]", "...----()", "\u200b\u200e\u200f\ufeff")
 
 
@@ -28,13 +32,21 @@ def parse_formula(text: str, ratios: bool = False) -> Composition:
     try:
         if len(text) > LONGEST:
             raise Refusal(f"it is longer than {LONGEST} characters")
-        plain = unicodedata.normalize("NFKC", text).translate(_PLAIN).strip()
-        amounts, by_weight = _amounts(re.sub(r"(?<=\d),(?=\d)", ".", plain), ratios)
+        amounts, by_weight = _amounts(_plain(text), ratios)
         if not sum(amounts.values()) > 0:
             raise Refusal("it names no element")
     except Refusal as cause:
         raise Refusal(f'"{text[:LONGEST]}" cannot be read as a formula: {cause}.') from None
     return from_weights(amounts) if by_weight else normalised(amounts)
+
+
+def _plain(text: str) -> str:
+    """With round brackets only, and amounts as plain decimals."""
+    text = unicodedata.normalize("NFKC", text).translate(_PLAIN).strip()
+    text = re.sub(r"(?<=\d),(?=\d)", ".", text)
+    text = _SUBSCRIPT.sub(lambda match: "".join(match.groups("")), text)
+    text = _EXPONENT.sub(lambda match: f"{Decimal(match[0]):f}", text)
+    return text.replace("{", "(").replace("}", ")")
 
 
 def _amounts(text: str, ratios: bool) -> tuple[dict[str, float], bool]:
@@ -47,6 +59,8 @@ def _amounts(text: str, ratios: bool) -> tuple[dict[str, float], bool]:
         raise Refusal("it mixes at% and wt%")
     unit_before_element = re.search(r"%\s*[A-Z][a-z]?$", text)
     text = _UNIT.sub(" ", text)
+    if units and _AMOUNTS_FIRST.fullmatch(text.strip()):
+        return _amounts_first(text), any(units)
     if not re.search(r"-\s*[\d.]", text):
         if unit_before_element:
             raise Refusal('an addition needs a hyphen, as in "Cu-8 at% Al"')
@@ -61,6 +75,16 @@ def _amounts(text: str, ratios: bool) -> tuple[dict[str, float], bool]:
     if not units:
         raise Refusal('it does not say whether the amounts are at% or wt%; add " at%" or " wt%"')
     return _with_balance(text, any(units)), any(units)
+
+
+def _amounts_first(text: str) -> dict[str, float]:
+    """As solders are written: `63Sn-37Pb`."""
+    amounts: dict[str, float] = defaultdict(float)
+    for number, word in _ADDITION.findall(text):
+        amounts[_element(word)] += float(number)
+    if abs(sum(amounts.values()) - 100) > SLACK:
+        raise Refusal(f"its amounts add up to {sum(amounts.values()):g}, not 100")
+    return amounts
 
 
 def _grade(text: str, total: float, by_weight: bool) -> dict[str, float] | None:

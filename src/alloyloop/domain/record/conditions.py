@@ -60,6 +60,8 @@ class Observation:
     shown: str
     cells: Mapping[str, str]
     place: str
+    row: int | None = None
+    """Its row in the file that is being read; None if it is on record."""
 
 
 @lru_cache(maxsize=4096)
@@ -123,15 +125,16 @@ def recorded_observations(spec: Spec, record: Record) -> Iterator[Observation]:
             yield Observation(name, value.text, cells, f"{value.source}, row {value.row}")
 
 
-def check_alike(name: str, observations: Iterable[Observation]) -> None:
-    """Refuses results of the sample `name` that were not got under the same conditions."""
-    if unlike := _unlike(observations):
-        title, first, second = unlike
+def unlike_results(
+    name: str, observations: Iterable[Observation]
+) -> Iterator[tuple[Observation, Refusal]]:
+    """The results of the sample `name` that were not got under the conditions of earlier ones."""
+    for title, first, second in _unlike(observations):
         kind = condition_kind(title) or Condition.TEST
         cell = second.cells[title]
         key = setting_key(cell)
         value = f'"{cell}"' if isinstance(key, str) else f"{key:g}"
-        raise Refusal(
+        refusal = Refusal(
             f'{second.place}, "{title}": {cell or "blank"} here, but '
             f"{first.cells[title] or 'blank'} in {first.place}, and both are about {name}. Results "
             f"under another {kind.value} are no replicates.\nSay in campaign.toml what it is:\n"
@@ -139,12 +142,13 @@ def check_alike(name: str, observations: Iterable[Observation]) -> None:
             f'  only some rows count: where = {{ "{title}" = {value} }} under the objective\n'
             f'  it makes no difference: ignore = ["{title}"] under [columns]'
         )
+        yield second, refusal
 
 
 def unlike_replicates(spec: Spec, records: Iterable[Record]) -> Iterator[str]:
     """Flags for a record that holds such results all the same."""
     for record in (record for record in records if len(record.values.get("details", ())) > 1):
-        if unlike := _unlike(recorded_observations(spec, record)):
+        if unlike := next(_unlike(recorded_observations(spec, record)), None):
             yield (
                 f'{record.id}: results that differ in "{unlike[0]}" count as one sample\'s '
                 f"({unlike[1].place}; {unlike[2].place}). Take the odd ones back with `correct`, "
@@ -152,10 +156,11 @@ def unlike_replicates(spec: Spec, records: Iterable[Record]) -> Iterator[str]:
             )
 
 
-def _unlike(observations: Iterable[Observation]) -> tuple[str, Observation, Observation] | None:
-    """A header, and two observations that differ under it."""
+def _unlike(observations: Iterable[Observation]) -> Iterator[tuple[str, Observation, Observation]]:
+    """A header, an observation, and a later one that differs from it under that header."""
     seen: dict[tuple[str, str], dict[tuple[str, str], Observation]] = defaultdict(dict)
     for one in observations:
+        stated, differences = [], []
         for title, cell in one.cells.items():
             treated = condition_kind(title) is Condition.TREATMENT
             if one.property == "phase" and not treated:
@@ -168,9 +173,12 @@ def _unlike(observations: Iterable[Observation]) -> tuple[str, Observation, Obse
                 repeated = not treated and other.shown == one.shown
                 if not (repeated or (units_agree and _agree(cell, other_cell))):
                     shown = other_cell if units_agree else f"{other_cell} {other_unit.upper()}"
-                    return title, replace(other, cells={title: shown}), one
-            settings.setdefault((cell, unit), one)
-    return None
+                    differences.append((title, replace(other, cells={title: shown}), one))
+                    break
+            stated.append((settings, (cell, unit)))
+        yield from differences[:1]
+        for settings, setting in () if differences else stated:
+            settings.setdefault(setting, one)
 
 
 def _agree(a: str, b: str) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from alloyloop.domain.alloys.composition import from_weights, normalised
-from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Measurement
 from alloyloop.domain.record.ids import id_key
 from alloyloop.domain.record.ledger import Record, phase_key
@@ -18,6 +18,14 @@ from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.text import cell_text
 
 Entry = tuple[Row, Value]
+
+
+class BadEntries(Refusal):
+    """Rows whose values cannot join those of their sample."""
+
+    def __init__(self, faults: dict[int, Refusal]) -> None:
+        super().__init__(str(next(iter(faults.values()))))
+        self.faults = faults
 
 
 @dataclass(frozen=True)
@@ -44,9 +52,7 @@ class Comparison:
         """The entries to record, and the measurements that they supersede."""
         if entries and entries[0][1].number is None:
             if name == "composition":
-                for row, given in entries:
-                    with at(f"{self.source.name}, row {row.number}"):
-                        check_complete(record, given)
+                self._check_analyses(record, entries)
             # A label repeated on each replicate's row is one statement.
             once = {(row.specimen, self._key(given)): (row, given) for row, given in entries[::-1]}
             entries = [entry for entry in once.values() if not self._sums_up(record, entry[1])][
@@ -66,8 +72,20 @@ class Comparison:
         specimens = {id_key(row.specimen) for row, given in unseen if self._exclusive(given)}
         rivals = [m for m in rivals if "" in specimens or id_key(m.specimen) in specimens]
         if rivals and (not self.supersede or any(map(self._is_sibling, rivals))):
-            raise self._conflict(record, rivals, unseen)
+            named = {"", *(id_key(value.specimen) for value in rivals)}
+            clashing = [entry for entry in unseen if id_key(entry[0].specimen) in named] or unseen
+            raise BadEntries({e[0].number: self._conflict(record, rivals, *e) for e in clashing})
         return unseen, gone + rivals
+
+    def _check_analyses(self, record: Record, entries: list[Entry]) -> None:
+        faults = {}
+        for row, given in entries:
+            try:
+                check_complete(record, given)
+            except Refusal as refusal:
+                faults[row.number] = Refusal(f"{self.source.name}, row {row.number}: {refusal}")
+        if faults:
+            raise BadEntries(faults)
 
     def _is_sibling(self, value: Measurement) -> bool:
         """Whether it is from another sheet of this workbook, of which this is no revision."""
@@ -133,9 +151,9 @@ class Comparison:
             return ";" in given.text and given.text == record.phase(self.spec)
         return given.text == "; ".join(known)
 
-    def _conflict(self, record: Record, rivals: list[Measurement], new: list[Entry]) -> Refusal:
-        specimens = {"", *(id_key(value.specimen) for value in rivals)}
-        row, given = next(entry for entry in new if id_key(entry[0].specimen) in specimens)
+    def _conflict(
+        self, record: Record, rivals: list[Measurement], row: Row, given: Value
+    ) -> Refusal:
         folder = shlex.quote(self.source.folder)
         message = (
             f'{self.source.name}, row {row.number}, "{given.column}": {record.id} already has '

@@ -7,6 +7,7 @@ from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.facts import Fact, Intake, Measurement, Retraction
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.states import IntakeOutcome
+from alloyloop.domain.results.bad_rows import rows_named
 from alloyloop.domain.results.comparison import Source, check_complete
 from alloyloop.domain.results.merge import merge, void_samples
 from alloyloop.domain.results.rows import Row, Value
@@ -89,7 +90,12 @@ def file_withdrawn(
     later = (i for i in accepted if i.event > min(events) and i.file not in withdrawn)
     for file, known in {intake.file: intake.name for intake in later if intake.file}.items():
         for source, rows in rows_of(Source(known, file)):
-            facts += merge(spec, ledger, rows, source).facts
+            # A row stays out if every import of its file left it out.
+            left_out = set.intersection(
+                *(rows_named([i.message], source.sheet) for i in accepted if i.file == file)
+            )
+            taken = [row for row in rows if row.number not in left_out]
+            facts += merge(spec, ledger, taken, source).facts
     given_again = {_subject(fact) for fact in facts if isinstance(fact, Measurement)}
     successors = {(_subject(value), value.event): value for value in gone if value.replaces}
     for retraction in ledger.retractions:

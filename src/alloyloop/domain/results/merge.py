@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.record.conditions import Observation, check_alike, recorded_observations
+from alloyloop.domain.record.conditions import Observation, recorded_observations, unlike_results
 from alloyloop.domain.record.facts import (
     CUT_OFF,
     IMPORTED,
@@ -18,7 +18,8 @@ from alloyloop.domain.record.facts import (
 )
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import Stage
-from alloyloop.domain.results.comparison import Comparison, Entry, Source
+from alloyloop.domain.results.bad_rows import BadRows
+from alloyloop.domain.results.comparison import BadEntries, Comparison, Entry, Source
 from alloyloop.domain.results.matching import Matcher
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
@@ -80,11 +81,15 @@ def merge(
     source: Source,
     supersede: bool = False,
     unfinished: CutOff | None = None,
+    bad: BadRows | None = None,
 ) -> Merge:
     """The facts that `rows` add. They are added to `ledger`, in part if they are refused.
 
     Without `supersede`, only what `rows` do not repeat of `unfinished` is superseded.
+    Rows that cannot be taken are refused together. Given `bad`, they are noted there, and the
+    caller must then discard the facts.
     """
+    noted = bad or BadRows()
     unfinished = unfinished or CutOff()
     matcher = Matcher(spec, ledger, unfinished.samples)
     result = Merge()
@@ -95,14 +100,16 @@ def merge(
         try:
             record = matcher.match(row)
         except Refusal as refusal:
-            raise type(refusal)(f"{source.name}, row {row.number}: {refusal}") from None
+            placed = type(refusal)(f"{source.name}, row {row.number}: {refusal}")
+            noted.note(source.sheet, row.number, placed)
+            continue
         if record:
             result.matched[row.number] = record.id
             for given in row.values:
                 groups[record.id, given.property].append((row, given))
     result.idle = len({row.number for row in rows if not row.ruled_out} - result.matched.keys())
     _check_units(ledger, rows, source)
-    _check_conditions(spec, ledger, groups, source, supersede)
+    _check_conditions(spec, ledger, groups, source, supersede, noted)
     misplaced = _misplaced(spec, ledger, rows, result.matched, source, supersede)
     for value in (giving_way := unfinished.values + misplaced):
         groups.setdefault((value.sample, value.property), [])
@@ -110,10 +117,19 @@ def merge(
     retractions, entries, cut_off = [], [], {value.id for value in unfinished.values}
     for (sample, name), group in groups.items():
         record = ledger.records[sample]
-        new, gone = comparison.compare(record, name, group)
+        try:
+            new, gone = comparison.compare(record, name, group)
+        except BadEntries as refusal:
+            for number, fault in refusal.faults.items():
+                noted.note(source.sheet, number, fault)
+            continue
         orphans = [] if (sample, f"{name}_sd") in groups else record.spreads_of(gone)
         retractions += [Retraction(m.id, CUT_OFF * (m.id in cut_off)) for m in gone + orphans]
         entries += [(sample, row, given, bool(gone)) for row, given in new]
+    if not bad:
+        noted.check()
+    elif bad.faults:
+        return result
     added: list[Fact] = [*retractions]
     entries += _conditions_of(entries)
     for number, (sample, row, given, replaces) in enumerate(entries, len(ledger.measurements) + 1):
@@ -147,13 +163,15 @@ def _check_conditions(
     groups: Mapping[tuple[str, str], list[Entry]],
     source: Source,
     supersede: bool,
+    bad: BadRows,
 ) -> None:
     observed: dict[str, list[Observation]] = defaultdict(list)
     for (sample, name), group in groups.items():
         for row, given in group if name in spec.measured or name == "phase" else ():
             if row.conditions:
                 place = f"{source.name}, row {row.number}"
-                observed[sample].append(Observation(name, given.text, row.conditions, place))
+                one = Observation(name, given.text, row.conditions, place, row.number)
+                observed[sample].append(one)
     for sample, new in observed.items():
         record, restated = ledger.records[sample], {(one.property, one.shown) for one in new}
         revised = {name for name, _ in restated} if supersede else set()
@@ -168,7 +186,12 @@ def _check_conditions(
                 if record.aliases
                 else spec.space.formula(record.sample.composition)
             )
-            check_alike(name if record.sample.batch == IMPORTED else sample, earlier + new)
+            name = name if record.sample.batch == IMPORTED else sample
+            new.sort(key=lambda one: one.row or 0)
+            for one, refusal in unlike_results(name, earlier + new):
+                if one.row is None:
+                    raise refusal
+                bad.note(source.sheet, one.row, refusal)
 
 
 def _misplaced(

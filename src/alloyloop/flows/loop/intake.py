@@ -1,4 +1,4 @@
-"""Taking a result file in. It is taken whole or not at all."""
+"""Taking a result file in. It is taken whole or not at all, unless bad rows are to be skipped."""
 
 import hashlib
 from collections.abc import Iterator
@@ -29,12 +29,13 @@ from alloyloop.domain.record.ids import id_key, id_parts
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.recovery import of_lost_batches
 from alloyloop.domain.record.states import EventKind, IntakeOutcome, Topic
+from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.matching import NeverWentOut
 from alloyloop.domain.results.merge import CutOff, Merge, merge
 from alloyloop.domain.results.rows import Row
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import cell_text, fold, listed
+from alloyloop.domain.text import cell_text, counted, fold, listed
 from alloyloop.domain.views.sheet import derived_headers
 from alloyloop.flows.hold import Hold, find_hold, keep_register
 from alloyloop.flows.pool_values import note_pool_values
@@ -43,6 +44,7 @@ from alloyloop.store.journal import Journal, digest
 
 _TOO_EARLY = "too early"
 """In place of a refusal's rules: the file was there before its samples had gone out."""
+_SKIPPING = "To take the other rows without these, use `import` with --skip-bad-rows."
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,13 @@ class OthersResults(Refusal):
     """Every row is about another campaign's samples."""
 
 
+class _HasBadRows(Refusal):
+    """Takes back what a reading added to the ledger."""
+
+    def __init__(self, has_good_rows: bool) -> None:
+        self.has_good_rows = has_good_rows
+
+
 class FileIntake:
     """Takes files in, one after another, within one transaction and on one ledger."""
 
@@ -100,11 +109,16 @@ class FileIntake:
         self._unissued: list[str] = []
         self._is_stray = False
 
-    def take(self, dropped: Dropped, supersede: bool = False, reason: str = "") -> Receipt:
+    def take(
+        self,
+        dropped: Dropped,
+        supersede: bool = False,
+        reason: str = "",
+        skip_bad_rows: bool = False,
+    ) -> Receipt:
         """Records an accepted file. A refusal is left to `record_refusal`."""
         try:
-            with self._ledger.all_or_nothing():
-                tables, unread = self.read(dropped, supersede)
+            tables, unread, left_out = self.read(dropped, supersede, skip_bad_rows)
         except Refusal as refusal:
             return self._refused(dropped, refusal)
         merged = Merge.of([one.merged for one in tables])
@@ -113,13 +127,12 @@ class FileIntake:
             summary += ". Read under the last accepted campaign.toml, as the present one is refused"
         if remark := tables[0].table.remark_on_encoding:
             summary += f". {remark.rstrip('.')}"
-        summary += _cut_off_warning(self._ledger, merged.facts)
+        summary += _cut_off_warning(self._ledger, merged.facts) + _left_out(left_out)
         known = self._ledger.accepted.get(dropped.key or "", [])
         if self._journal and (merged.facts or all(one.rules != self._rules for one in known)):
             content = dropped.content or b""
-            intake = Intake(
-                dropped.name, self._journal.keep(content), IntakeOutcome.ACCEPTED, "", self._rules
-            )
+            kept, causes = self._journal.keep(content), "\n".join(left_out.causes())
+            intake = Intake(dropped.name, kept, IntakeOutcome.ACCEPTED, causes, self._rules)
             self._journal.append(
                 EventKind.RESULTS_RECORDED, summary, [*merged.facts, intake], reason
             )
@@ -144,9 +157,11 @@ class FileIntake:
             )
             self._ledger.add([refusal, *facts])
 
-    def read(self, dropped: Dropped, supersede: bool) -> tuple[list[ReadTable], list[str]]:
-        """What the file adds, which goes into the ledger but not into the journal; and the
-        sheets that hold no results."""
+    def read(
+        self, dropped: Dropped, supersede: bool, skip_bad_rows: bool = False
+    ) -> tuple[list[ReadTable], list[str], BadRows]:
+        """What the file adds, which goes into the ledger but not into the journal; the sheets
+        that hold no results; and the rows that were left out."""
         self._unissued, self._is_stray = [], False
         if dropped.content is None:
             raise Refusal(dropped.fault)
@@ -157,14 +172,34 @@ class FileIntake:
             )
         tables = campaign_tables(dropped.content, dropped.name, self._spec)
         self._is_stray = not any(names_a_result(self._spec, table.header) for table in tables)
+        tables = [self._vetted(table, dropped.in_inbox) for table in tables]
+        left_out = BadRows()
+        # A bad row may have made a sample that others joined, so the rest are read afresh.
+        while True:
+            bad, rest = BadRows(), [_without(table, left_out) for table in tables]
+            try:
+                with self._ledger.all_or_nothing():
+                    return *self._read_tables(rest, dropped, supersede, bad), left_out
+            except _HasBadRows as refusal:
+                left_out.faults |= bad.faults
+                if not (skip_bad_rows and refusal.has_good_rows):
+                    with noting_encoding(tables[0]):
+                        raise left_out.refusal(_SKIPPING * refusal.has_good_rows) from None
+
+    def _read_tables(
+        self, tables: list[Table], dropped: Dropped, supersede: bool, bad: BadRows
+    ) -> tuple[list[ReadTable], list[str]]:
         found, unread, refusals = [], list(tables[0].other_sheets), []
-        for table in [self._vetted(table, dropped.in_inbox) for table in tables]:
+        for table in tables:
             try:
                 with noting_encoding(table):
-                    found.append(self._read_table(table, dropped, supersede))
+                    found.append(self._read_table(table, dropped, supersede, bad))
             except (NoResults, OthersResults) as refusal:
                 refusals.append(refusal)
                 unread.append(table.sheet)
+        if bad.faults:
+            places = {(one.table.sheet, number) for one in found for number in one.merged.matched}
+            raise _HasBadRows(bool(places - bad.faults.keys()))
         if not found:
             raise max(refusals, key=lambda refusal: isinstance(refusal, OthersResults))
         if self._hold and any(isinstance(f, Sample) for one in found for f in one.merged.facts):
@@ -202,9 +237,11 @@ class FileIntake:
         ]
         return replace(table, rows=rows)
 
-    def _read_table(self, table: Table, dropped: Dropped, supersede: bool) -> ReadTable:
+    def _read_table(
+        self, table: Table, dropped: Dropped, supersede: bool, bad: BadRows
+    ) -> ReadTable:
         spec, ledger = self._spec, self._ledger
-        if not table.rows and self._hold.foreign:
+        if not (table.rows or table.faults) and self._hold.foreign:
             raise OthersResults(f"{table.name}: no row is about this campaign.")
         if (
             table.rows
@@ -213,11 +250,12 @@ class FileIntake:
         ):
             rows = read_rows(table, layout, spec)
             return ReadTable(table, layout, rows, nimo.adopted_proposals(spec, ledger, rows))
-        layout, rows = read_results(table, spec)
+        layout, rows = read_results(table, spec, bad=bad)
         # A workbook that is cut off is never accepted, so only text can continue a recorded file.
         cut_off = self._cut_off(dropped.content or b"") if table.separator else None
         source = Source(table.name, dropped.key, self._hold.folder, table.sheet)
-        return ReadTable(table, layout, rows, merge(spec, ledger, rows, source, supersede, cut_off))
+        merged = merge(spec, ledger, rows, source, supersede, cut_off, bad)
+        return ReadTable(table, layout, rows, merged)
 
     def _refused(self, dropped: Dropped, refusal: Refusal) -> Receipt:
         if dropped.in_inbox and isinstance(refusal, NotATable | OthersResults):
@@ -271,21 +309,29 @@ def last_refusals(ledger: Ledger) -> dict[tuple[str, str | None], str]:
     }
 
 
-def import_file(workspace: Workspace, path: Path, supersede: bool, reason: str) -> str:
+def import_file(
+    workspace: Workspace, path: Path, supersede: bool, reason: str, skip_bad_rows: bool = False
+) -> str:
     dropped = Dropped.read(path, path.name)
     if dropped.content is None:
         raise Refusal(dropped.fault)
-    return import_dropped(workspace, dropped, supersede, reason)
+    return import_dropped(workspace, dropped, supersede, reason, skip_bad_rows)
 
 
-def import_dropped(workspace: Workspace, dropped: Dropped, supersede: bool, reason: str) -> str:
+def import_dropped(
+    workspace: Workspace,
+    dropped: Dropped,
+    supersede: bool,
+    reason: str,
+    skip_bad_rows: bool = False,
+) -> str:
     """Says what was new, or raises the refusal that it records."""
     workspace.adopt_spec()
     hold = find_hold(workspace)
     with workspace.journal(write=True) as journal:
         ledger = journal.ledger()
         taker = FileIntake(journal, spec_of(ledger), ledger, hold)
-        receipt = taker.take(dropped, supersede, reason)
+        receipt = taker.take(dropped, supersede, reason, skip_bad_rows)
         # A file that was imported is not tried again by itself, so its ids can do no harm.
         taker.record_refusal(replace(receipt, unissued=[]))
     if not receipt.accepted:
@@ -295,21 +341,34 @@ def import_dropped(workspace: Workspace, dropped: Dropped, supersede: bool, reas
     return receipt.message
 
 
-def dry_run(workspace: Workspace, path: Path, supersede: bool) -> Preview:
+def dry_run(
+    workspace: Workspace, path: Path, supersede: bool, skip_bad_rows: bool = False
+) -> Preview:
     spec, _, spec_fault = workspace.view()
     if spec_fault:
         raise Refusal(spec_fault)
     dropped, hold = Dropped.read(path, path.name), find_hold(workspace)
     with workspace.journal() if workspace.database.path.exists() else nullcontext() as journal:
         ledger = journal.ledger() if journal else Ledger()
-        tables, _ = FileIntake(journal, spec, ledger, hold).read(dropped, supersede)
+        taker = FileIntake(journal, spec, ledger, hold)
+        tables, _, left_out = taker.read(dropped, supersede, skip_bad_rows)
     parts = [preview(spec, one.table, one.layout, one.rows, one.merged) for one in tables]
     said = [Merge.of([one.merged for one in tables]).summary(), tables[0].table.remark_on_encoding]
     return {
-        "summary": ". ".join(filter(None, said)),
+        "summary": ". ".join(filter(None, said)) + _left_out(left_out),
         "columns": [column for part in parts for column in part["columns"]],
         "rows": [row for part in parts for row in part["rows"]],
     }
+
+
+def _without(table: Table, left_out: BadRows) -> Table:
+    gone = {number for sheet, number in left_out.faults if sheet == table.sheet}
+    faults = {number: fault for number, fault in table.faults.items() if number not in gone}
+    return replace(table, rows=[row for row in table.rows if row[0] not in gone], faults=faults)
+
+
+def _left_out(rows: BadRows) -> str:
+    return f". {counted(len(rows.faults), 'row')} left out:\n{rows.listing()}" * bool(rows.faults)
 
 
 def _cut_off_warning(ledger: Ledger, facts: list[Fact]) -> str:

@@ -1,0 +1,62 @@
+"""Headers of two rows, where a title such as "Composition, at%" spans several columns."""
+
+import re
+from collections import Counter
+
+from alloyloop.adapters.tables.element_columns import element_in, share_label
+from alloyloop.domain.alloys.elements import SYMBOLS
+from alloyloop.domain.record.conditions import condition_kind
+from alloyloop.domain.text import Cell, cell_text, fold, is_unit
+
+_NUMBER = re.compile(r"[-+<]?[\d.,]*\d([eE][-+]?\d+)?|bal\.?", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"Unnamed: \d+\w*")
+"""What pandas writes for a blank header."""
+
+
+def stacked(upper: list[Cell], lower: list[Cell], data: list[list[Cell]]) -> list[str] | None:
+    """One title for each column, if the two rows are one header over these rows of data."""
+    width = max(len(upper), len(lower))
+    top, bottom, *rows = (_texts(cells, width) for cells in (upper, lower, *data))
+    if any(map(_NUMBER.fullmatch, top + bottom)):
+        return None
+    spans = [
+        column
+        for column in range(width - 1)
+        if top[column] and top[column + 1] in ("", top[column])
+        if bottom[column] and bottom[column + 1]
+        if any(_NUMBER.fullmatch(row[column + 1]) for row in rows)
+    ]
+    completes = any(
+        top[c] and bottom[c] in ("", top[c]) and any(row[c] for row in rows) for c in range(width)
+    )
+    # A lone cell in the first column is the table's title, which may be about something else.
+    first = next((column for column, title in enumerate(bottom) if _is_element(title)), None)
+    labels = first is not None and first in spans and share_label(top[first]) and any(top[1:])
+    if not (spans and (completes or labels)):
+        return None
+    titles, group, repeats = [], "", Counter(map(fold, bottom))
+    for above, below in zip(top, bottom, strict=True):
+        group = above or (group if below else "")
+        titles.append(_joined(group, below, repeats[fold(below)] > 1))
+    return titles
+
+
+def _texts(cells: list[Cell], width: int) -> list[str]:
+    texts = [_PLACEHOLDER.sub("", " ".join(cell_text(cell).split())) for cell in cells]
+    return [*texts, *[""] * width][:width]
+
+
+def _is_element(title: str) -> bool:
+    found = element_in(title, SYMBOLS)
+    return bool(found and not found[1])
+
+
+def _joined(group: str, title: str, repeated: bool) -> str:
+    if not group or title in ("", group):
+        return title or group
+    label, bare = share_label(group), re.sub(r"^[(\[](.*)[)\]]$", r"\1", title)
+    if _is_element(title) and (label or not (condition_kind(group) or bare != title)):
+        return f"{title} ({label or group})" if label or repeated else title
+    if is_unit(bare) and not re.match(r"[Tt]\b", bare):
+        return f"{group} ({bare})"
+    return f"{group} {title}" if repeated or (condition_kind(group) and not label) else title
