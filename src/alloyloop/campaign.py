@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from alloyloop.adapters.spec_template import Draft
+from alloyloop.adapters.spec_template import Draft, named_unit
 from alloyloop.adapters.tables.preview import Preview
 from alloyloop.arguments import Alloys, Names, Results, Values, cells, names
 from alloyloop.domain.alloys.elements import symbol
@@ -54,6 +54,8 @@ class Campaign:
         minimize: Names = (),
         from_file: str | Path | None = None,
         *,
+        unit: str | None = None,
+        balance: str | None = None,
         batch_size: int = 8,
         max_batches: int | None = None,
         step: float | None = None,
@@ -65,6 +67,7 @@ class Campaign:
         """Writes a commented campaign.toml, whose keys the options are named for.
 
         `elements` may be one string, like "Al-Co-Ni". `from_file` drafts the spec from a table.
+        `unit` is "at%", "wt%", "atomic fraction" or "mass fraction".
         """
         folder = Path(path)
         objectives = [
@@ -79,6 +82,8 @@ class Campaign:
             folder.resolve().name,
             [symbol(word) for word in words],
             objectives,
+            unit=named_unit(unit) if unit else None,
+            balance=symbol(balance) if balance else None,
             batch_size=batch_size,
             max_batches=max_batches,
             step=step,
@@ -140,13 +145,25 @@ class Campaign:
         """The state, what is awaited, the best alloys, and the next thing to do."""
         return overview.status(self._workspace)
 
-    def import_file(self, path: str | Path, supersede: bool = False, reason: str = "") -> str:
-        """Records results or earlier data, and says what was new."""
-        return intake.import_file(self._workspace, Path(path), supersede, reason)
+    def import_file(
+        self,
+        path: str | Path,
+        supersede: bool = False,
+        reason: str = "",
+        *,
+        skip_bad_rows: bool = False,
+    ) -> str:
+        """Records results or earlier data, and says what was new.
 
-    def preview(self, path: str | Path, supersede: bool = False) -> Preview:
+        With `skip_bad_rows`, rows that would refuse the file are left out, and the history has why.
+        """
+        return intake.import_file(self._workspace, Path(path), supersede, reason, skip_bad_rows)
+
+    def preview(
+        self, path: str | Path, supersede: bool = False, *, skip_bad_rows: bool = False
+    ) -> Preview:
         """How `import_file` would read each column and row. Records nothing."""
-        return intake.dry_run(self._workspace, Path(path), supersede)
+        return intake.dry_run(self._workspace, Path(path), supersede, skip_bad_rows)
 
     def export(
         self, output: str | Path | None = None, table: str = "samples", as_json: bool = False

@@ -1,24 +1,179 @@
-"""A spec drafted from a lab's table takes that table in."""
+"""A spec drafted from a lab's table takes that table in, and proposes what that lab could make."""
+
+import tomllib
 
 import pytest
+from invented_tables import STYLES
 from lab_bench import rows_of
 
-from alloyloop import Campaign
+from alloyloop import Campaign, Refusal
+
+STEELS = "C,Si,Mn,Cr,HV\n0.32,0.25,0.7,0.1,228\n0.41,0.22,0.81,1.05,301\n0.53,0.28,0.66,0.12,270\n"
+WT = {"unit": "wt%"}
+IRON = {"unit": "wt%", "balance": "Fe"}
+
+
+@pytest.fixture
+def draft(tmp_path):
+    """Drafts from a table, imports it, and gives the campaign and its settings."""
+
+    def made(content, maximize="HV", skip=False, **options):
+        (table := tmp_path / "table.csv").write_text(content, encoding="utf-8")
+        campaign = Campaign.create(tmp_path / "lab", maximize=maximize, from_file=table, **options)
+        campaign.import_file(table, skip_bad_rows=skip)
+        return campaign, tomllib.loads((tmp_path / "lab/campaign.toml").read_text("utf-8"))
+
+    return made
+
+
+@pytest.fixture
+def styled(draft):
+    def made(name):
+        style = STYLES[name]
+        return draft(style.text(), style.objective, bool(style.bad_rows), **style.options)
+
+    return made
+
+
+def next_batch(campaign):
+    assert not campaign.step().refused
+    return rows_of(campaign.export(table="sheet"))
+
+
+def proposed(spec):
+    return {name for name, (_, high) in spec["space"]["bounds"].items() if high}
 
 
 @pytest.mark.parametrize(
     ("content", "maximize", "expected"),
     [
         ("formula,Elongation\nCoNi,25%\n", [], {"elongation": "25"}),
-        ("Al,Ni,Y\n10,90,300\n", ["Y"], {"Al": "10", "y": "300"}),
-        ("id,EDS Al,EDS Ni,HV\na,9.9,89.1,400\n", [], {"measured_Al": "10", "hv": "400"}),
-        ("Al,Ni,HV,SD\n10,90,400,12\nMeasured by Ada\n", [], {"hv": "400", "hv_sd": "12"}),
+        ("Al,Ni,Y\n48,52,300\n", ["Y"], {"Al": "48", "y": "300"}),
+        ("id,EDS Al,EDS Ni,HV\na,49.5,49.5,400\n", [], {"measured_Al": "50", "hv": "400"}),
+        ("Al,Ni,HV,SD\n50,50,400,12\nMeasured by Ada\n", [], {"hv": "400", "hv_sd": "12"}),
         ('formula,HV,"SD, UTS",UTS\nCoNi,400,12,800\n', [], {"hv": "400", "hv_sd": None}),
+        ("Alloy,Nominal,HV\nA1,Co3Ni,400\n", [], {"Co": "75", "lab_id": "A1"}),
+        ("Fe,Ni,TC,H,HV\n64,36,510,4,140\n", "HV", {"Ni": "36", "TC": "510", "H": "4"}),
+        ("Ni,Ti,Status,HV\n50,50,as-cast,300\n", "HV", {"Status": "as-cast", "hv": "300"}),
+        ("Co.1,Ni.1,Co,Ni,HV\n49,51,50,50,300\n", "HV", {"Co": "50", "Co.1": "49"}),
     ],
 )
-def test_the_draft_reads_its_own_table(tmp_path, content, maximize, expected):
-    (table := tmp_path / "table.csv").write_text(content)
-    campaign = Campaign.create(tmp_path / "lab", maximize=maximize, from_file=table)
-    campaign.import_file(table)
-    (row,) = rows_of(campaign.export())
+def test_the_draft_reads_its_own_table(draft, content, maximize, expected):
+    (row,) = rows_of(draft(content, maximize)[0].export())
     assert {name: row.get(name) for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "flag"),
+    [
+        (STEELS, {}, "--balance Fe, and give --unit"),
+        (STEELS, WT, r"--balance Fe\.$"),
+        (STEELS, {"balance": "Fe"}, "--unit wt%"),
+        ("Cu,Ni,Si,HV\n95,4,1,180\n", {}, "Cu alloys are mostly in wt%. Give --unit"),
+        ("Fe,Cr,HV\nbal,12,200\n", {}, "--unit wt%"),
+        ("Name,HV\nTi-6Al-4V,340\n", {}, "--unit wt%"),
+        (STEELS, {"unit": "ppm"}, "--unit at%, wt%"),
+    ],
+)
+def test_an_unknown_unit_or_balance_is_asked_for(draft, tmp_path, content, options, flag):
+    with pytest.raises(Refusal, match=flag):
+        draft(content, **options)
+    assert not (tmp_path / "lab").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("C,Cr,HV\n0.2,0.5,200\n0.3,1.5,250\n", {"unit": "wt.%", "elements": "Fe,C,Cr"}),
+        ("C,Cr,HV\n0.2,0.5,200\n0.3,0.4,250\n", IRON),
+        ("C,Cr,HV\n0.002,0.005,200\n0.003,0.015,250\n", IRON | {"unit": "mass fraction"}),
+        ("C (wt%),Cr (%),HV\n0.2,0.5,200\n0.3,1.5,250\n", {"balance": "Fe"}),
+        ("Fe,C,Cr,HV\n97,0.2,0.5,200\n96,0.3,1.5,250\n", WT),
+        ("C,Cr,HV,Y,SR\n0.2,0.5,200,40,30\n0.3,1.5,250,50,35\n", IRON),
+        ("pc_C,pc_Cr,pc_Mo,HV\n0.2,0.5,0,200\n0.3,1.5,0,250\n", IRON),
+        ("Name,HV\nFe-0.2C-0.5Cr wt%,200\nFe-0.3C-1.5Cr wt%,250\n", {}),
+    ],
+)
+def test_one_steel_is_drafted_from_many_layouts(draft, content, options):
+    campaign, spec = draft(content, **options)
+    row = rows_of(campaign.export())[0]
+    assert [float(row[f"{name}_wt%"]) for name in ("Fe", "C", "Cr")] == [99.3, 0.2, 0.5]
+    assert (spec["space"]["balance"], proposed(spec)) == ("Fe", {"Fe", "C", "Cr"})
+
+
+def test_steels_stay_within_the_table_without_its_impurities_and_its_stray(styled):
+    campaign, spec = styled("heat_resistant_steels")
+    assert proposed(spec) == {"Fe", "C", "Si", "Mn", "Ni", "Cr", "Mo"} and "feasibility" not in spec
+    assert spec["objectives"][0]["where"] == {"Temperature (°C)": 27}
+    batch = next_batch(campaign)
+    assert len(batch) == 8
+    for row in batch:
+        assert 0.09 <= float(row["C_wt%"]) <= 0.34 and float(row["Cr_wt%"]) <= 1.3
+        assert float(row["Fe_wt%"]) > 95.5
+
+
+def test_a_superalloy_is_aged_below_its_solution_temperature_and_its_sheet_comes_back(styled):
+    campaign, _ = styled("superalloys")
+    batch = next_batch(campaign)
+    assert all(float(row["ageing_t"]) <= float(row["solution_t"]) - 150 for row in batch)
+    assert all(float(row["Al_wt%"]) + float(row["Ti_wt%"]) < 9 for row in batch)
+    filled = [row | {"life": 200 + n} for n, row in enumerate(batch)]
+    assert "8 new values for 8 samples" in campaign.tell(filled)
+
+
+def test_two_series_of_one_base_metal_are_not_mixed(styled):
+    campaign, spec = styled("magnesium_alloys")
+    assert spec["process"][0]["fixed"] == "Extruded" and spec["columns"]["ignore"] == ["Sample"]
+    assert len(rows_of(campaign.export())) == 118
+    assert not any(float(row["Al_wt%"]) * float(row["Gd_wt%"]) for row in next_batch(campaign))
+
+
+def test_shape_memory_alloys_keep_their_stoichiometry(styled):
+    batch = next_batch(styled("shape_memory_alloys")[0])
+    assert all(48.99 < float(row["Ti"]) + float(row["Hf"]) < 50.61 for row in batch)
+
+
+def test_a_skipped_step_is_learnt_from_and_not_proposed(styled):
+    campaign, spec = styled("copper_alloys")
+    levels = {one["name"]: one["levels"] for one in spec["process"]}
+    assert levels == {
+        "cold_rolling": [0, 50, 80],
+        "aging_temp": [673, 723, 773],
+        "time": [0.5, 2, 8],
+    }
+    assert len(rows_of(campaign.export())) == 56
+
+
+def test_a_compilation_gives_its_main_family_with_the_phases_that_it_has(styled):
+    _, spec = styled("high_entropy_alloys")
+    assert proposed(spec) == {"Al", "Co", "Cr", "Fe", "Ni", "Mn", "Cu"}
+    assert spec["feasibility"]["phases"] == ["FCC"] and spec["columns"]["formula"] == "Composition"
+
+
+def test_elements_choose_another_family(draft):
+    style = STYLES["metallic_glasses"]
+    _, spec = draft(style.text(), style.objective, elements="Zr,Cu,Ni,Al")
+    assert proposed(spec) == {"Zr", "Cu", "Ni", "Al"} and spec["space"]["bounds"]["Ni"] == [10, 10]
+
+
+def test_a_condition_that_hardly_repeats_is_held_and_loses_no_row(styled):
+    campaign, spec = styled("creep_tests")
+    assert "fixed" in spec["process"][1] and len(rows_of(campaign.export())) == 80
+
+
+def test_headers_that_differ_only_in_case_are_kept_apart(draft):
+    rows = (
+        "Cu,Ni,T_age,t_age,HV\n50,50,400,2,180\n50,50,500,2,250\n50,50,500,8,210\n48,52,400,2,190\n"
+    )
+    campaign, spec = draft(rows)
+    assert spec["process"][0]["levels"] == [400, 500]
+    assert sorted(row["hv"] for row in rows_of(campaign.export())) == ["180", "190", "250"]
+    batch = [row | {"hv": 200} for row in next_batch(campaign)]
+    assert campaign.tell(batch).partition(": ")[2].startswith("8 new values")
+
+
+def test_a_plain_spec_takes_a_unit_and_a_balance(tmp_path):
+    Campaign.create(tmp_path, "Cr,C", "HV", unit="mass fraction", balance="fe")
+    spec = tomllib.loads((tmp_path / "campaign.toml").read_text())
+    assert spec["space"] == {"elements": ["Fe", "Cr", "C"], "unit": "wt%", "balance": "Fe"}
+    assert spec["columns"] == {"unit": "mass fraction"}

@@ -1,12 +1,24 @@
 """Writing a commented campaign.toml."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from textwrap import wrap
 
 import numpy as np
 
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
+from alloyloop.domain.errors import Refusal
+
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: str
+    value: object
+    comment: str = ""
 
 
 @dataclass
@@ -14,20 +26,51 @@ class Draft:
     name: str
     elements: Sequence[str]
     objectives: Sequence[Mapping[str, str]]
+    unit: str | None = None
+    """Of the lab's tables, which may give fractions."""
+    balance: str | None = None
     batch_size: int = 8
     max_batches: int | None = None
     step: float | None = None
     pool: str | None = None
     phases: Sequence[str] = ()
     lab: str = "folder"
-    columns: Mapping[str, str] = field(default_factory=dict)
     remarks: Sequence[str] = ()
     seed: int = 0
 
+    @property
+    def space_unit(self) -> str | None:
+        return {"mass fraction": "wt%", "atomic fraction": "at%"}.get(self.unit or "", self.unit)
 
-def spec_text(draft: Draft) -> str:
-    first, last = draft.elements[0], draft.elements[-1]
-    lines = [f"# {' '.join(remark.splitlines())}" for remark in draft.remarks]
+
+@dataclass
+class FromTable:
+    """The sections that a table settles."""
+
+    space: list[Setting] = field(default_factory=list)
+    objectives: list[list[Setting]] = field(default_factory=list)
+    process: list[list[Setting]] = field(default_factory=list)
+    feasibility: list[Setting] = field(default_factory=list)
+    columns: list[Setting] = field(default_factory=list)
+
+
+def named_unit(written: str) -> str:
+    """`wt.%` -> `wt%`."""
+    pattern = (
+        r"(?:(wt|weight|mass)|at|atom(?:ic)?|mol(?:e|ar)?)(?:%|percent|pct|(frac(?:tions?)?))?"
+    )
+    if not (match := re.fullmatch(pattern, re.sub(r"[-\s._]", "", str(written).lower()))):
+        raise Refusal(
+            f'"{written}" is no unit of composition. Give --unit at%, wt%, "atomic fraction" or '
+            '"mass fraction".'
+        )
+    if match[2]:
+        return "mass fraction" if match[1] else "atomic fraction"
+    return "wt%" if match[1] else "at%"
+
+
+def spec_text(draft: Draft, found: FromTable | None = None) -> str:
+    lines = [f"# {_printable(remark)}" for remark in draft.remarks]
     lines += [
         _line("name", draft.name),
         _line("seed", draft.seed, "the same seed and results give the same proposals"),
@@ -39,38 +82,88 @@ def spec_text(draft: Draft) -> str:
             draft.max_batches is not None,
         ),
         _line("approval", False, "true: a person approves each batch before it goes out"),
-        "\n[space]",
-        _line("elements", list(draft.elements)),
-        _line("step", 5 if draft.step is None else draft.step, "at%", not draft.pool),
-        _line("pool", draft.pool or "candidates.csv", "in place of step", bool(draft.pool)),
-        _line("max_elements", min(5, len(draft.elements)), "likewise min_elements", False),
-        f"# bounds = {{ {first} = [0, 25] }}",
-        _line("constraints", [f"{first} + {last} <= 60"], "linear, in at%", False),
+        *(_section("[space]", found.space) if found else _open_space(draft)),
     ]
-    for objective in draft.objectives:
-        lines += ["\n[[objectives]]", *(_line(key, value) for key, value in objective.items())]
-        if "column" not in objective:
+    objectives = [[Setting(*pair) for pair in one.items()] for one in draft.objectives]
+    for objective in found.objectives if found else objectives:
+        lines += _section("[[objectives]]", objective)
+        if not found:
             lines.append(_line("column", "", "its header in result files, if not the name", False))
         lines.append(_line("reference", 0.0, "the worst value still of interest", False))
+    for variable in found.process if found else ():
+        lines += _section("[[process]]", variable)
     lines += [
         "\n[seeding]",
         _line("strategy", "auto", "random | composition | subsystem | entropy | features"),
         "\n[optimizer]",
         _line("policy", "auto", "birdshot | random"),
-        "\n# Delete this section to ignore phase.\n[feasibility]",
-        _line("phases", list(draft.phases or SOLID_SOLUTIONS), "the single phases that count"),
+    ]
+    if feasibility := found.feasibility if found else _usual_phases(draft):
+        lines += _section("# Delete this section to ignore phase.\n[feasibility]", feasibility)
+    lines += [
         "\n[sheet]",
         _line("ingot_grams", 20, "for the weigh-out"),
         "\n[lab]",
         _line("kind", draft.lab, "folder | table | simulated | madsci"),
     ]
-    if draft.columns:
-        lines += ["\n[columns]", *(_line(key, value) for key, value in draft.columns.items())]
+    fractions = [Setting("unit", draft.unit)] if draft.unit != draft.space_unit else []
+    if columns := fractions + (found.columns if found else []):
+        lines += _section("[columns]", columns)
     return "\n".join(lines) + "\n"
 
 
+def _open_space(draft: Draft) -> list[str]:
+    """With examples of the rules that only the user can give."""
+    solutes = [name for name in draft.elements if name != draft.balance]
+    first, last, unit = solutes[0], solutes[-1], draft.space_unit or "at%"
+    stated = {"unit": draft.space_unit, "balance": draft.balance}
+    # A step that is left open follows the bounds, once there are some.
+    stepped = not draft.pool and (draft.step is not None or not (draft.balance or unit == "wt%"))
+    return [
+        "\n[space]",
+        _line("elements", list(draft.elements)),
+        *(_line(key, value) for key, value in stated.items() if value),
+        _line("step", 5 if draft.step is None else draft.step, unit, stepped),
+        _line("pool", draft.pool or "candidates.csv", "in place of step", bool(draft.pool)),
+        _line("max_elements", min(5, len(draft.elements)), "likewise min_elements", False),
+        f"# bounds = {{ {first} = [0, 25] }}",
+        _line("constraints", [f"{first} + {last} <= 60"], f"linear, in {unit}", False),
+    ]
+
+
+def _usual_phases(draft: Draft) -> list[Setting]:
+    """The alloys of a base metal are seldom meant to be one phase."""
+    if not draft.phases and (draft.balance or draft.space_unit == "wt%"):
+        return []
+    phases = list(draft.phases or SOLID_SOLUTIONS)
+    return [Setting("phases", phases, "the single phases that count")]
+
+
+def _section(heading: str, settings: Sequence[Setting]) -> list[str]:
+    return [f"\n{heading}", *(_line(one.key, one.value, one.comment) for one in settings)]
+
+
 def _line(key: str, value: object, comment: str = "", active: bool = True) -> str:
-    # JSON's strings, numbers and arrays are TOML's too.
-    plain = value.item() if isinstance(value, np.generic) else value
-    setting = f"{'' if active else '# '}{key} = {json.dumps(plain, ensure_ascii=False)}"
+    comment = _printable(comment)
+    setting = f"{'' if active else '# '}{key} = {_toml(value)}"
+    if active and isinstance(value, list) and len(setting) > _WIDTH:
+        rows = ["   "]
+        for item in map(_toml, value):
+            rows += ["   "] * (len(rows[-1]) + len(item) + 2 > _WIDTH and rows[-1] != "   ")
+            rows[-1] += f" {item},"
+        setting = "\n".join([f"{key} = [", *rows, "]"])
+    if comment and max(len(setting), 32) + len(comment) + 3 > _WIDTH:
+        return "\n".join([*(f"# {line}" for line in wrap(comment, _WIDTH - 2)), setting])
     return f"{setting:<32} # {comment}" if comment else setting
+
+
+def _printable(comment: str) -> str:
+    """A comment may quote a cell, and TOML takes no control codes."""
+    return "".join(character if character.isprintable() else " " for character in comment)
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(f'{_toml(key)} = {_toml(one)}' for key, one in value.items())} }}"
+    # JSON's strings, numbers and arrays are TOML's too.
+    return json.dumps(value.item() if isinstance(value, np.generic) else value, ensure_ascii=False)

@@ -26,6 +26,9 @@ def import_file(
     supersede: Annotated[
         bool, typer.Option("--supersede", help="Its values replace those that they contradict.")
     ] = False,
+    skip_bad_rows: Annotated[
+        bool, typer.Option("--skip-bad-rows", help="Take the rest, and record what was left out.")
+    ] = False,
     reason: Reason = "",
     by: By = None,
     as_json: AsJson = False,
@@ -33,8 +36,11 @@ def import_file(
     """Record results or earlier data, by the inbox's rules."""
     with working(f"Reading {file.name}"):
         campaign = open_campaign(folder, by)
-        found = campaign.preview(file, supersede) if dry_run else None
-        summary = found["summary"] if found else campaign.import_file(file, supersede, reason)
+        found = campaign.preview(file, supersede, skip_bad_rows=skip_bad_rows) if dry_run else None
+        if found:
+            summary = found["summary"]
+        else:
+            summary = campaign.import_file(file, supersede, reason, skip_bad_rows=skip_bad_rows)
     if as_json:
         show_json(found or {"summary": summary})
     elif found:

@@ -43,12 +43,16 @@ def init(
         Path | None, typer.Option("--from", help="Draft it from your table.")
     ] = None,
     elements: Annotated[Names, typer.Option(help="For example Al,Co,Ni.")] = None,
+    unit: Annotated[
+        str | None, typer.Option(help='at%, wt%, "atomic fraction" or "mass fraction".')
+    ] = None,
+    balance: Annotated[str | None, typer.Option(help="The element that is the rest.")] = None,
     maximize: Annotated[Names, typer.Option(help="A property; may be repeated.")] = None,
     minimize: Annotated[Names, typer.Option(help="A property; may be repeated.")] = None,
     phases: Annotated[Names, typer.Option(help="Single phases that count, like FCC.")] = None,
     batch_size: Annotated[int, typer.Option(help="Samples in a batch.")] = 8,
     max_batches: Annotated[int | None, typer.Option(help="The first batch counts.")] = None,
-    step: Annotated[float | None, typer.Option(help="Of the grid, in at%; by default 5.")] = None,
+    step: Annotated[float | None, typer.Option(help="Of the grid, in its unit.")] = None,
     pool: Annotated[str | None, typer.Option(help="A file of candidate alloys.")] = None,
     lab: Annotated[str, typer.Option(help="folder, table or simulated.")] = "folder",
 ) -> None:
@@ -61,6 +65,8 @@ def init(
         maximize or (),
         minimize or (),
         from_file,
+        unit=unit,
+        balance=balance,
         batch_size=batch_size,
         max_batches=max_batches,
         step=step,

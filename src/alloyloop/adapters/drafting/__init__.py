@@ -1,0 +1,1 @@
+"""Drafting a spec from a lab's own table. Whatever is guessed is said in its comments."""
