@@ -109,12 +109,18 @@ class Campaign:
         """
         return ask_tell.ask(self._workspace, force)
 
-    def tell(self, results: Results, supersede: bool = False, reason: str = "") -> str:
+    def tell(
+        self,
+        results: Results,
+        supersede: bool = False,
+        reason: str = "",
+        skip_bad_rows: bool = False,
+    ) -> str:
         """Records a data frame or a list of mappings as `import_file` would, and says what was new.
 
         The rows are stored as a CSV file, so messages call the first of them row 2.
         """
-        return ask_tell.tell(self._workspace, results, supersede, reason)
+        return ask_tell.tell(self._workspace, results, supersede, reason, skip_bad_rows)
 
     def table(self, name: str = "samples") -> "DataFrame":
         """Any table of `export` as a data frame. Blanks are missing values, and ids are text."""

@@ -43,11 +43,13 @@ def ask(workspace: Workspace, force: bool) -> "DataFrame":
     return frame_of(spec, "sheet", *batch_sheet(spec, [record.sample for record in out]))
 
 
-def tell(workspace: Workspace, results: object, supersede: bool, reason: str) -> str:
+def tell(
+    workspace: Workspace, results: object, supersede: bool, reason: str, skip_bad_rows: bool
+) -> str:
     """Imports the rows as a CSV file. Its name has its hash, so it can be withdrawn alone."""
     table = as_table(results, "the results")
     if not table.rows:
         raise Refusal("the results: there is no row. `ask` gives the samples that are awaited.")
     content = as_bytes(table, workspace.view()[0].columns.decimal)
     dropped = Dropped(f"told-{digest(content)[:8]}.csv", content)
-    return import_dropped(workspace, dropped, supersede, reason)
+    return import_dropped(workspace, dropped, supersede, reason, skip_bad_rows)

@@ -15,6 +15,7 @@ from alloyloop.domain.record.decisions import Ruling, added, remade
 from alloyloop.domain.record.facts import Measurement, Retraction, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import EventKind
+from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.corrections import corrected, file_withdrawn
 from alloyloop.domain.results.rows import Row
@@ -74,7 +75,7 @@ def withdraw_file(workspace: Workspace, name: str, reason: str) -> str:
             with suppress(Refusal):
                 for table in campaign_tables(journal.file(source.file or ""), source.name, spec):
                     with suppress(Refusal):
-                        rows = read_results(table, spec)[1]
+                        rows = read_results(table, spec, bad=BadRows())[1]
                         found.append((replace(source, name=table.name, sheet=table.sheet), rows))
             return found
 

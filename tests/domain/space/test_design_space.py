@@ -250,3 +250,14 @@ def test_pool_columns_serve_as_constraints_and_objectives(make):
 def test_a_faulty_space_names_its_cause(space, tail, cause):
     with pytest.raises(Refusal, match=cause):
         GridSpace(spec(tail=tail, space=NICKEL + space))
+
+
+def test_a_variable_may_be_called_treatment(make):
+    space = 'elements = ["Co", "Ni"]\nstep = 25'
+    bench = make(tail=AGED.replace("route", "treatment"), space=space, objectives=HARDNESS)
+    bench.load("formula,treatment,hours,hardness\nCoNi,aged,8,3\n")
+    bench.step()
+    bench.drop(bench.filled(measure=lambda row: {"hardness": row["Co"]}))
+    rows = list(bench.samples().values())
+    assert {row["treatment"] for row in rows} <= {"aged", "as-cast"}
+    assert bench.status()["measured"] == 5 and not bench.status()["flags"]

@@ -44,7 +44,9 @@ def check_new_settings(old: Spec | None, new: Spec) -> None:
     for element in new.space.elements:
         taken |= {f"measured_{element}", f"{element}_g", f"{element}_wt%"}
     taken |= {f"{name}{end}_replicates" for name in new.measured for end in ("", "_sd")}
-    for name in sorted(_names(new) - (_names(old) if old else set())):
+    # Only properties share their names with what the record keeps as text.
+    free = {one.name for one in new.process if fold(one.name) in ("treatment", "details")}
+    for name in sorted(_names(new) - free - (_names(old) if old else set())):
         if fold(name) in map(fold, taken):
             raise Refusal(
                 f'alloyloop uses the name "{name}" itself. Choose another, and keep the header '
