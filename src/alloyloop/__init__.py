@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from alloyloop.domain.views.status_fields import (
         AwaitedSample,
         BestAlloy,
+        EarlierSummary,
         HypervolumeStep,
         IntervalCoverage,
         LiteratureStart,
@@ -62,6 +63,7 @@ __all__ = [
     "ClassifierSummary",
     "DescriptorSubset",
     "Distribution",
+    "EarlierSummary",
     "Event",
     "EventHeading",
     "EventKind",

@@ -8,25 +8,23 @@ import numpy as np
 from alloyloop.adapters.literature.shipped import shipped_estimates
 from alloyloop.adapters.model_file import parse_model
 from alloyloop.adapters.spec_file import SPEC_FILE, named_files
-from alloyloop.adapters.tables.campaign_tables import known_results, read_pool
+from alloyloop.adapters.tables.campaign_tables import read_pool
+from alloyloop.adapters.tables.earlier_tables import earlier_tables
 from alloyloop.domain.alloys.composition import Candidate, Composition
 from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.models.phase.classifier import Prior
 from alloyloop.domain.models.problem import Problem
-from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.optimizer.proposal import check_methods
-from alloyloop.domain.record.ledger import Ledger
-from alloyloop.domain.results.comparison import Source
-from alloyloop.domain.results.merge import merge
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.space.grid import GridSpace
 from alloyloop.domain.spec.campaign import Spec
 
 
-def build_problem(spec: Spec, files: Mapping[str, bytes]) -> Problem:
+def build_problem(spec: Spec, files: Mapping[str, bytes], accepted: bool = False) -> Problem:
+    """A spec that was `accepted` once is not refused for its earlier tables."""
     names = named_files(spec)
     with at(SPEC_FILE):
         check_methods(spec)
@@ -37,11 +35,7 @@ def build_problem(spec: Spec, files: Mapping[str, bytes]) -> Problem:
         if not spec.space.pool and any(one.estimate_column for one in spec.measured.values()):
             raise Refusal("estimate names a column of the pool, and [space] has no pool.")
         space: DesignSpace | None = None if spec.space.pool else GridSpace(spec)
-    earlier = None
-    if "earlier" in files:
-        rows, ledger = known_results(files["earlier"], names["earlier"], spec), Ledger()
-        merge(spec, ledger, rows, Source(names["earlier"]))
-        earlier = TrainingData.of(spec, ledger)
+    earlier = earlier_tables(spec, files, accepted)
     space = space or read_pool(files["pool"], names["pool"], spec)
     for formula in spec.seeding.include:
         with at(f'{SPEC_FILE}: seeding.include: "{formula}"'):

@@ -36,7 +36,8 @@ def parse_spec(text: str) -> Spec:
 
 def named_files(spec: Spec) -> Mapping[str, str]:
     """The paths of the files that proposals depend on, by role."""
-    paths = {"pool": spec.space.pool, "earlier": spec.optimizer.earlier}
+    paths = {"pool": spec.space.pool}
+    paths |= {role: source.path for role, source in spec.optimizer.earlier_by_role.items()}
     if spec.feasibility and spec.feasibility.prior.lower() not in ("none", "literature"):
         paths["prior"] = spec.feasibility.prior
     return {role: path for role, path in paths.items() if path}

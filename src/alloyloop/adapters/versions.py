@@ -25,7 +25,7 @@ def fingerprint(package: Path) -> str:
 
 
 # Taken on import: a server goes on running the old code after an upgrade has replaced the files.
-_CODE = fingerprint(Path(str(import_module("alloyloop").__file__)).parent)
+CODE = fingerprint(Path(str(import_module("alloyloop").__file__)).parent)
 
 
 def versions() -> dict[str, str]:
@@ -40,7 +40,7 @@ def versions() -> dict[str, str]:
         {str(pool.get("architecture")) for pool in threadpool_info() if pool["user_api"] == "blas"}
     )
     return found | {
-        "code": _CODE,
+        "code": CODE,
         "python": platform.python_version(),
         "processor": " ".join([platform.machine(), *kernels]),
     }

@@ -7,7 +7,7 @@ from alloyloop import caveated, interval, listed
 from alloyloop.cli.terminal import say_next, share, show, show_table
 
 if TYPE_CHECKING:
-    from alloyloop import Status
+    from alloyloop import EarlierSummary, Status
 
 MAX_ROWS = 24
 MAX_PROBLEMS = 20
@@ -40,6 +40,8 @@ def show_status(status: "Status") -> None:
     show("")
     for start in status["literature"]:
         show(f'{start["property"]} starts from {start["title"]}; estimate = "none" turns that off.')
+    for table in status["earlier"]:
+        show(_earlier_line(table))
     for line in filter(None, [status["outlook"], *status["track_record"]]):
         show(line)
     for flag in status["flags"][:8]:
@@ -120,3 +122,16 @@ def _show_progress(status: "Status") -> None:
 
 def _counted(title: str, rows: Sized) -> str:
     return f"{title} (the first {MAX_ROWS} of {len(rows)})" if len(rows) > MAX_ROWS else title
+
+
+def _earlier_line(table: "EarlierSummary") -> str:
+    if not table["alloys"]:
+        return f"The earlier table {table['table']} is not used. {table['fault']}"
+    given = (
+        f'{name} for {count:,} alloy{"s" * (count != 1)} ("{table["columns"][name]}")'
+        for name, count in table["alloys"].items()
+    )
+    line = f"The earlier table {table['table']} gives {', '.join(given)}."
+    if count := table["passed_over"]:
+        line += f" {count:,} row{'s' * (count != 1)} passed over, such as {table['fault']}"
+    return line

@@ -126,7 +126,8 @@ class Workspace:
             if files is None:
                 with self.journal() as journal:
                     files = {role: journal.file(name) for role, name in version.files.items()}
-            self._problem = key, build_problem(parse_spec(version.text), files)
+            spec = parse_spec(version.text)
+            self._problem = key, build_problem(spec, files, accepted=bool(version.event))
         return self._problem[1]
 
     def current_problem(self) -> tuple["Problem", Ledger]:

@@ -1,6 +1,6 @@
 """Another table's alloys: prior knowledge, and never samples of the campaign."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.space.candidates import Candidates
@@ -16,3 +16,10 @@ class EarlierTable:
     own_treatments: Floats
     """(alloys, inputs): treatments that are no variables of the campaign, as numbers or one-hot;
     NaN where blank."""
+    treatment_names: tuple[str, ...] = ()
+    """For each of those inputs, its header, and its category if it is one-hot."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """By property, the header that it was read from."""
+    passed_over: int = 0
+    """How many rows have an alloy or a value that could not be read."""
+    first_fault: str = ""

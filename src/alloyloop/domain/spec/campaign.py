@@ -121,6 +121,17 @@ class Spec(Section):
             if name not in self.space.elements:
                 raise Refusal(f"{name} has an excess or is the balance, but is not in elements.")
         materials(self.space, self.sheet.feedstock)
+        self._check_earlier()
+
+    def _check_earlier(self) -> None:
+        names = [*self.measured, *(variable.name for variable in self.process)]
+        names += [header for one in self.measured.values() for header in one.where]
+        for name in (name for source in self.optimizer.earlier for name in source.columns):
+            if fold(name) not in map(fold, names):
+                raise Refusal(
+                    f'optimizer.earlier: columns: "{name}" is no measured property, process '
+                    f"variable or header in a where.{nearest(name, names)}"
+                )
 
     def _check_names(self) -> None:
         taken = {fold(name) for name in (*RESERVED, *self.space.elements)}

@@ -10,6 +10,10 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.sections import Element, Keyword, Name, Number, Percent, Section
 from alloyloop.domain.text import Term
 
+AmountUnit = Annotated[Literal["at%", "wt%", "atomic fraction", "mass fraction"], Keyword]
+DecimalMark = Literal[".", ","]
+ElementHeaders = Annotated[str, Field(pattern=r"\{element\}")]
+
 
 class LabStatus(Term):
     """What a result file's status column says of a sample."""
@@ -23,12 +27,10 @@ class Columns(Section):
     """Where things are in the lab's files, if not under their usual headers."""
 
     id: Name | None = None
-    elements: Annotated[str, Field(pattern=r"\{element\}")] | None = None
-    measured: Annotated[str, Field(pattern=r"\{element\}")] | None = None
+    elements: ElementHeaders | None = None
+    measured: ElementHeaders | None = None
     formula: Name | None = None
-    unit: Annotated[Literal["at%", "wt%", "atomic fraction", "mass fraction"], Keyword] | None = (
-        None
-    )
+    unit: AmountUnit | None = None
     balance: Element | None = None
     phase: Name | None = None
     status: Name | None = None
@@ -36,7 +38,7 @@ class Columns(Section):
     notes: Name | None = None
     specimen: Name | None = None
     sheet: Name | None = None
-    decimal: Literal[".", ","] | None = None
+    decimal: DecimalMark | None = None
     encoding: Name | None = None
     ignore: tuple[Name, ...] = ()
     """Headers of treatments or test conditions that may differ between replicates."""

@@ -81,6 +81,20 @@ class LiteratureStart(TypedDict):
     """Standard deviation of ln(measured / predicted) on alloy systems that it has not seen."""
 
 
+class EarlierSummary(TypedDict):
+    """What an earlier table gives."""
+
+    table: str
+    alloys: dict[str, int]
+    """By property, how many rows give it."""
+    columns: dict[str, str]
+    """By property, the header that it is read from."""
+    passed_over: int
+    """Rows with an alloy or a value that cannot be read."""
+    fault: str | None
+    """What is wrong with the first of them, or with a table that gives nothing."""
+
+
 class RecordedStatus(TypedDict):
     """The part of a status that follows from the record alone."""
 
@@ -120,6 +134,7 @@ class Status(RecordedStatus):
     """Where a campaign stands, as `status --json` prints it."""
 
     literature: list[LiteratureStart]
+    earlier: list[EarlierSummary]
     unread: list[str]
     """Inbox files that the next tick will read."""
     passed_over: list[str]

@@ -1,8 +1,10 @@
 """A campaign's status, with the next thing to do."""
 
 import shlex
+from functools import partial
 from pathlib import Path
 
+from alloyloop.adapters.earlier_summary import earlier_summaries
 from alloyloop.adapters.literature.summary import literature_starts
 from alloyloop.adapters.spec_file import read_named_files
 from alloyloop.domain.errors import Refusal
@@ -26,9 +28,11 @@ def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: st
     # These two are looked up afresh.
     ledger.notices = ledger.notices | {Topic.HOLD: hold.message, Topic.INBOX: ""}
     inbox = survey_inbox(workspace, spec, ledger, hold)
+    content = partial(_named_file, workspace, spec, ledger)
     found: Status = {
         **summarise(spec, ledger),
         "literature": _literature(workspace, spec, ledger),
+        "earlier": earlier_summaries(spec, ledger.specs[-1], content),
         "unread": [file.name for file, _ in inbox.due if file.name not in inbox.refused],
         "passed_over": inbox.passed_over,
         "head": None,
@@ -66,13 +70,15 @@ def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: st
     return found
 
 
-def _literature(workspace: Workspace, spec: Spec, ledger: Ledger) -> list[LiteratureStart]:
-    def pool() -> bytes:
-        if ledger.specs[-1].event > ledger.head:  # An edit that is not recorded yet.
-            return read_named_files(spec, workspace.folder)["pool"]
-        with workspace.journal() as journal:
-            return journal.file(ledger.specs[-1].files["pool"])
+def _named_file(workspace: Workspace, spec: Spec, ledger: Ledger, role: str) -> bytes:
+    if ledger.specs[-1].event > ledger.head:  # An edit that is not recorded yet.
+        return read_named_files(spec, workspace.folder)[role]
+    with workspace.journal() as journal:
+        return journal.file(ledger.specs[-1].files[role])
 
+
+def _literature(workspace: Workspace, spec: Spec, ledger: Ledger) -> list[LiteratureStart]:
+    pool = partial(_named_file, workspace, spec, ledger, "pool")
     try:
         return literature_starts(spec, ledger.specs[-1], pool)
     except Refusal:  # The next proposal reports it.
