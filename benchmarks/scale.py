@@ -1,11 +1,15 @@
-"""The slowest `step` on large simulated problems, and how time grows with the candidates."""
+"""The slowest `step` on large simulated problems, and how time grows with the candidates.
 
+`scale.py histories` times only the steps after large imports.
+"""
+
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 from campaigns import play
-from commands import header, measure, row
+from commands import header, measure, measure_cpu, row
 from pools import Benchmark
 from suite import composition_grid
 
@@ -39,6 +43,7 @@ CASES = [
     ("batch 96, 3 objectives", TWELVE[:6], "step = 5", 3, 96, 192),
     ("1,000 results, 3 objectives", TWELVE[:6], "step = 5", 3, 8, 1000),
 ]
+HISTORIES = (1_500, 15_000)
 
 
 def random_alloys(elements: list[str], count: int, seed: int) -> Candidates:
@@ -58,27 +63,44 @@ def write(path: Path, alloys: Candidates, results: dict) -> None:
     path.write_text("\n".join(",".join(map(str, line)) for line in lines))
 
 
+def write_spec(folder: Path, elements: list[str], space: str, names: list[str], size: int) -> None:
+    lines = [f'name = "scale"\nbatch_size = {size}\n[space]\nelements = {elements}\n{space}']
+    lines += [f'[[objectives]]\nname = "{name}"\ngoal = "maximize"' for name in names]
+    lines += ['[feasibility]\n[lab]\nkind = "simulated"']
+    (folder / "campaign.toml").write_text("\n".join(lines))
+
+
+def import_results(folder: Path, elements: list[str], names: list[str], count: int) -> None:
+    made = random_alloys(elements, count, 1)
+    results = {name: true_values(name, made) for name in names} | {"phase": true_phases(made)}
+    write(folder / "known.csv", made, results)
+    measure("import", folder, folder / "known.csv")
+
+
+def histories() -> None:
+    """The second step also records the first batch's results."""
+    header("Slower of two steps: 3 objectives, with the phase classifier", "CPU s", "MiB")
+    for count in HISTORIES:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder, elements, names = Path(scratch), TWELVE[:6], OBJECTIVES[:3]
+            write_spec(folder, elements, "step = 5", names, 8)
+            import_results(folder, elements, names, count)
+            steps = [measure_cpu("step", folder) for _ in range(2)]
+            row(f"{count:,} imported samples", *map(max, zip(*steps, strict=True)))
+
+
 def main() -> None:
     header("Slowest of three steps, with the phase classifier", "Seconds", "MiB")
     for title, elements, space, objectives, size, known in CASES:
         with tempfile.TemporaryDirectory() as scratch:
             folder, names = Path(scratch), OBJECTIVES[:objectives]
-            lines = [
-                f'name = "scale"\nbatch_size = {size}\n[space]\nelements = {elements}\n{space}'
-            ]
-            lines += [f'[[objectives]]\nname = "{name}"\ngoal = "maximize"' for name in names]
-            (folder / "campaign.toml").write_text(
-                "\n".join([*lines, '[feasibility]\n[lab]\nkind = "simulated"'])
-            )
+            write_spec(folder, elements, space, names, size)
             write(folder / "pool.csv", random_alloys(elements, 27_000, 0), {})
-            steps, made = [measure("step", folder)], random_alloys(elements, known, 1)
-            results = {name: true_values(name, made) for name in names} | {
-                "phase": true_phases(made)
-            }
-            write(folder / "known.csv", made, results)
-            measure("import", folder, folder / "known.csv")
+            steps = [measure("step", folder)]
+            import_results(folder, elements, names, known)
             steps += [measure("step", folder) for _ in range(2)]
             row(title, *map(max, zip(*steps, strict=True)))
+    histories()
     header("Candidates (2 objectives, batch 20)", "CPU s a batch")
     space = composition_grid("Al V Cr Fe Co Ni", 5)
     for count in (500, 5000, 50_000):
@@ -95,4 +117,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    histories() if sys.argv[1:] == ["histories"] else main()

@@ -13,6 +13,6 @@ def note_pool_values(workspace: Workspace) -> None:
         return
     problem = workspace.problem(ledger.specs[-1])
     with workspace.journal(write=True) as journal:
-        if facts := problem.pool_values(journal.ledger().records.values()):
+        if facts := problem.pool_values(workspace.own_ledger(journal).records.values()):
             samples = counted(len({fact.sample for fact in facts}), "sample")
             journal.append(EventKind.POOL_VALUES_NOTED, f"the pool's values for {samples}", facts)

@@ -27,7 +27,7 @@ from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import EventKind, Topic
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.store.database import Database
-from alloyloop.store.journal import Journal, digest
+from alloyloop.store.journal import Journal, Snapshot, digest
 
 if TYPE_CHECKING:
     from alloyloop.domain.models.problem import Problem
@@ -53,7 +53,7 @@ class Workspace:
         # The operating system frees this lock when its holder dies, so it is never stale.
         self.lock = FileLock(self.folder / ".campaign.lock")
         self._checked = False
-        self._ledger: tuple[tuple[int, str], Ledger] | None = None
+        self._known: Snapshot | None = None
         self._problem: tuple[tuple[object, ...], Problem] | None = None
         if not self.database.path.exists():
             read_spec_text(self.folder)
@@ -81,9 +81,14 @@ class Workspace:
         if not self.database.path.exists():
             return Ledger()
         with self.journal() as journal:
-            if not self._ledger or self._ledger[0] != journal.head():
-                self._ledger = journal.head(), journal.ledger()
-            return self._ledger[1]
+            known, head = self._known, journal.head()[1]
+            if not known or known.hash != head:
+                known = self._known = Snapshot(self.own_ledger(journal), head)
+            return known.ledger
+
+    def own_ledger(self, journal: Journal) -> Ledger:
+        """The state in this transaction, for a caller that changes it."""
+        return journal.ledger(known=self._known)
 
     def view(self) -> tuple[Spec, Ledger, str]:
         """The spec in force, the ledger, and what is wrong with campaign.toml. Writes nothing."""

@@ -58,6 +58,14 @@ class Entry:
         return Refusal(f"Event {self.number} in campaign.db is damaged. Restore it from a backup.")
 
 
+@dataclass(frozen=True)
+class Snapshot:
+    """A ledger, with the hash of its last event."""
+
+    ledger: Ledger
+    hash: str
+
+
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -72,18 +80,25 @@ class Journal:
         last = self.connection.execute(query).first()
         return (last.number, last.hash) if last else (0, GENESIS)
 
-    def ledger(self, until: int | None = None) -> Ledger:
-        """The state after event `until`, or now."""
-        ledger = Ledger(head=self.head()[0] if until is None else until)
+    def ledger(self, until: int | None = None, known: Snapshot | None = None) -> Ledger:
+        """The state after event `until`, or now. If `known` is an earlier state of this log, only
+        the events since then are read."""
+        head = self.head()[0] if until is None else until
+        ledger = known.ledger.copy() if known and self._follows(known, head) else Ledger()
+        after, ledger.head = ledger.head, head
         try:
             for kind in FACT_TABLES:
-                ledger.add(self.facts(kind, ledger.head))
+                ledger.add(self.facts(kind, head, after))
         except (LookupError, ValueError, TypeError, AttributeError) as error:
             raise Refusal(
                 f"The tables of campaign.db do not fit together ({error!r}). "
                 "`alloyloop verify` finds the place; restore the file from a backup."
             ) from None
         return ledger
+
+    def _follows(self, known: Snapshot, head: int) -> bool:
+        query = select(EVENTS.c.hash).where(EVENTS.c.number == known.ledger.head)
+        return known.ledger.head <= head and self.connection.execute(query).scalar() == known.hash
 
     def hashes(self) -> dict[int, str]:
         """Of every event, by its number."""

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from alloyloop.domain.text import fold
 
 _OWN = re.compile(r"([a-z\d]+)-(\d{3})-\d{2,5}(?:-r\d{1,4})?", re.ASCII)
+_ISSUED = re.compile(r"[A-Z\d]+-\d+-\d+", re.ASCII)
+"""As alloyloop writes them. A ledger may hold thousands, and they need no cleaning."""
 
 
 class IdParts(NamedTuple):
@@ -20,6 +22,8 @@ def id_key(name: str) -> str:
 
     `S 1` is `s1`, and `007` is the `7` that a spreadsheet makes of it; but `S1_1` is not `S11`.
     """
+    if _ISSUED.fullmatch(name):
+        return name.lower()
     day = name.removesuffix(" 00:00:00")  # Format 1 has a date cell with its time.
     key = fold(re.sub(r"[‐-―−]|(?<=\d)[\s_]+(?=\d)", "-", day))
     return key.lstrip("0") or "0" if key.isdecimal() else key

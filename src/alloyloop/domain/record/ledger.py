@@ -6,7 +6,9 @@ from bisect import insort
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from itertools import count
 from statistics import fmean
 
@@ -33,6 +35,8 @@ from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.spec.process import inapplicable
 from alloyloop.domain.text import fold
 
+_DIGITS = re.compile(r"\d+")
+
 
 def phase_key(label: str, spec: Spec) -> str | None:
     """The form in which phase labels are compared."""
@@ -50,6 +54,13 @@ class Record:
     retracted: list[Measurement] = field(default_factory=list)
     listed: dict[str, float | None] = field(default_factory=dict)
     """By pool column."""
+
+    def copy(self) -> "Record":
+        """With lists of its own, of the same facts."""
+        values = {name: [*same] for name, same in self.values.items()}
+        return Record(
+            self.sample, [*self.aliases], [*self.moves], values, [*self.retracted], {**self.listed}
+        )
 
     @property
     def id(self) -> str:
@@ -71,13 +82,15 @@ class Record:
         return [m for m in self.values.get(name, ()) if m.number is None]
 
     def texts(self, name: str) -> list[str]:
-        return (
-            list(dict.fromkeys(m.text for m in self.statements(name)))
-            if name in self.values
-            else []
-        )
+        if not (same := self.values.get(name)):
+            return []
+        if len(same) == 1:
+            return [same[0].text] if same[0].number is None else []
+        return list(dict.fromkeys(m.text for m in self.statements(name)))
 
     def mean(self, name: str) -> float | None:
+        if len(same := self.values.get(name, [])) == 1:
+            return same[0].number
         numbers = self.numbers(name)
         return (numbers[0] if len(set(numbers)) == 1 else fmean(numbers)) if numbers else None
 
@@ -99,6 +112,8 @@ class Record:
 
     @property
     def measured_composition(self) -> Composition | None:
+        if "composition" not in self.values:
+            return None
         total: dict[str, float] = defaultdict(float)
         for reading in self.statements("composition"):
             convert = from_weights if reading.unit == "wt%" else normalised
@@ -147,7 +162,9 @@ class Record:
         """None without a label, or where the campaign ignores phase."""
         if not (rules := spec.feasibility):
             return None
-        names = set(filter(None, (phase_name(text, rules.labels) for text in self.texts("phase"))))
+        if len(labels := self.texts("phase")) == 1:
+            return name in rules.wanted if (name := phase_name(labels[0], rules.labels)) else None
+        names = set(filter(None, (phase_name(text, rules.labels) for text in labels)))
         return names <= rules.wanted if names else None
 
     def sound(self, spec: Spec) -> bool:
@@ -182,6 +199,11 @@ def _cell(composition: Composition) -> tuple[tuple[str, ...], int, int]:
     return names, int(2 * composition[names[0]]), int(2 * composition[names[-1]])
 
 
+@lru_cache(maxsize=1)
+def _in_natural_order(ids: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted(ids, key=partial(_DIGITS.sub, lambda digits: digits[0].zfill(8))))
+
+
 class Ledger:
     def __init__(self, known: Iterable[Fact] = (), head: int = 0) -> None:
         self.head = head
@@ -204,12 +226,30 @@ class Ledger:
         self.accepted: dict[str, list[facts.Intake]] = {}
         """By the file's hash."""
         self._retired: dict[str, facts.Retirement] = {}
-        self._by_name: dict[str, list[Record]] = defaultdict(list)
-        self._by_alloy: dict[AlloyKey, list[Record]] = defaultdict(list)
+        self._by_name: dict[str, tuple[str, ...]] = {}
+        """The ids of the samples that have had a name."""
+        self._by_alloy: dict[AlloyKey, list[Record]] | None = None
+        """Built on first use, since only results are matched by it."""
         self._by_cell: dict[tuple[tuple[str, ...], int, int], list[Record]] = defaultdict(list)
         self._unindexed: deque[Record] = deque()
         self._tentative: list[Fact] | None = None
         self.add(known)
+
+    def copy(self) -> "Ledger":
+        """One that can be added to, while this one stays as it is."""
+        twin = copy(self)
+        twin.specs, twin.proposals = [*self.specs], [*self.proposals]
+        twin.retractions, twin.intakes = [*self.retractions], [*self.intakes]
+        twin.resumptions, twin.notices = [*self.resumptions], {**self.notices}
+        twin.measurements, twin._retired = {**self.measurements}, {**self._retired}
+        twin.records = {name: record.copy() for name, record in self.records.items()}
+        twin.asked = [twin.records[record.id] for record in self.asked]
+        twin.units = defaultdict(Counter, {name: c.copy() for name, c in self.units.items()})
+        twin.accepted = {key: [*intakes] for key, intakes in self.accepted.items()}
+        twin._by_name, twin._by_alloy, twin._by_cell = {**self._by_name}, None, defaultdict(list)
+        twin._unindexed = deque(r for r in twin.records.values() if r.sample.batch == IMPORTED)
+        twin._tentative = None
+        return twin
 
     def add(self, known: Iterable[Fact]) -> None:
         for fact in known:
@@ -222,13 +262,14 @@ class Ledger:
                     self.units[fact.property][fact.unit] += 1
                 case Sample():
                     self.records[fact.id] = record = Record(fact)
-                    self._by_name[id_key(fact.id)].append(record)
-                    self._by_alloy[alloy_key(fact.composition)].append(record)
+                    self._name(fact.id, fact.id)
+                    if self._by_alloy is not None:
+                        self._by_alloy[alloy_key(fact.composition)].append(record)
                     (self._unindexed if fact.batch == IMPORTED else self.asked).append(record)
                     self.last_batch = max(self.last_batch, fact.batch)
                 case facts.Alias():
-                    self._by_name[id_key(fact.name)].append(self.records[fact.sample])
                     self.records[fact.sample].aliases.append(fact.name)
+                    self._name(fact.name, fact.sample)
                 case Move():
                     self.records[fact.sample].moves.append(fact)
                 case facts.Retraction():
@@ -259,6 +300,14 @@ class Ledger:
                 case facts.Seal():
                     self.seal = fact
 
+    def _name(self, name: str, sample: str) -> None:
+        key = id_key(name)
+        self._by_name[key] = (*self._by_name.get(key, ()), sample)
+
+    def _unname(self, name: str) -> None:
+        key = id_key(name)
+        self._by_name[key] = self._by_name[key][:-1]
+
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         """If the block is refused, the samples, names and values that it added are forgotten."""
@@ -283,11 +332,12 @@ class Ledger:
                 self.units[fact.property][fact.unit] -= 1
             case Sample():
                 del self.records[fact.id]
-                self._by_name[id_key(fact.id)].pop()
-                self._by_alloy[alloy_key(fact.composition)].pop()
+                self._unname(fact.id)
+                if self._by_alloy is not None:
+                    self._by_alloy[alloy_key(fact.composition)].pop()
                 (self._unindexed if fact.batch == IMPORTED else self.asked).pop()
             case facts.Alias():
-                self._by_name[id_key(fact.name)].pop()
+                self._unname(fact.name)
                 self.records[fact.sample].aliases.pop()
             case Move():
                 self.records[fact.sample].moves.pop()
@@ -299,10 +349,7 @@ class Ledger:
                 self.units[back.property][back.unit] += 1
 
     def in_order(self) -> list[Record]:
-        def natural(record: Record) -> str:
-            return re.sub(r"\d+", lambda digits: digits[0].zfill(8), record.id)
-
-        return sorted(self.records.values(), key=natural)
+        return [self.records[name] for name in _in_natural_order(tuple(self.records))]
 
     def live(self) -> Iterator[Measurement]:
         """Every measurement that has not been retracted."""
@@ -318,7 +365,7 @@ class Ledger:
 
     def named(self, name: str) -> Record | None:
         bearers = self._by_name.get(id_key(name))
-        return bearers[-1] if bearers else None
+        return self.records[bearers[-1]] if bearers else None
 
     def is_retired(self, name: str) -> bool:
         """An id that was taken back from its sheet afterwards is in use again."""
@@ -336,6 +383,11 @@ class Ledger:
 
     def like(self, candidate: Candidate) -> list[Record]:
         """The samples with this target composition and treatment."""
+        if self._by_alloy is None:
+            index = defaultdict(list)
+            for record in self.records.values():
+                index[alloy_key(record.sample.composition)].append(record)
+            self._by_alloy = index
         alike = self._by_alloy.get(alloy_key(candidate.composition), [])
         return [r for r in alike if same_treatment(r.treatment, candidate.treatment)]
 

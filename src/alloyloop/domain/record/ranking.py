@@ -86,11 +86,10 @@ class ParetoRanking:
         """The hypervolume reached by the end of each batch that has a result."""
         counts = self.confirmed if confirmed else self.eligible
         batches = np.array([record.sample.batch for record in self.records], dtype=int)
-        heard = {
-            r.sample.batch
-            for r in self.records
-            if r.status(self.spec) in (SampleStatus.MEASURED, SampleStatus.FAILED)
-        }
+        heard: set[int] = set()
+        for record in (record for record in self.records if record.sample.batch not in heard):
+            if record.status(self.spec) in (SampleStatus.MEASURED, SampleStatus.FAILED):
+                heard.add(record.sample.batch)
         return {
             batch: hypervolume(self.merits[counts & (batches <= batch)], self.reference)
             for batch in sorted(heard)

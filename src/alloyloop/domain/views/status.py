@@ -104,6 +104,7 @@ def _latest_review(ledger: Ledger) -> tuple[float | None, str | None]:
 
 def phase_forecasts(spec: Spec, records: list[Record]) -> PhaseForecasts | None:
     """How well the probabilities, as recorded beforehand, foretold the labels."""
+    records = [record for record in records if "probability" in record.sample.reasons]
     pairs = [(r.sample.reasons.get("probability"), r.has_wanted_phase(spec)) for r in records]
     scored = np.array([pair for pair in pairs if None not in pair], dtype=float)
     if not len(scored):
@@ -176,9 +177,10 @@ def _tempered(gain: float | None, ledger: Ledger, ranking: ParetoRanking) -> flo
         weights = [record.sample.reasons.get("acquisition") or 0 for record in batch]
         tested = sum(w for w, record in zip(weights, batch, strict=True) if record.tested(spec))
         expected[proposal.batch] = (proposal.review.get("gain") or 0) * tested / (sum(weights) or 1)
+    progress = ranking.progress(confirmed=True) if gain and any(expected.values()) else {}
     pairs = [
         (after / before - 1, expected[batch])
-        for (_, before), (batch, after) in pairwise(ranking.progress(confirmed=True).items())
+        for (_, before), (batch, after) in pairwise(progress.items())
         if before and expected.get(batch)
     ][-2:]
     reached, promised = (STALL + sum(pair[n] for pair in pairs) for n in (0, 1))

@@ -132,7 +132,7 @@ def _take(
         return (dropped for file, key in files if (dropped := _read(file)).key == key)
 
     with workspace.journal(write=True) as journal:
-        ledger = journal.ledger()
+        ledger = workspace.own_ledger(journal)
         taker = FileIntake(journal, spec_of(ledger), ledger, hold)
         receipts = {dropped.name: taker.take(dropped) for dropped in unchanged(due)}
         if any(receipt.accepted for receipt in receipts.values()):

@@ -91,7 +91,7 @@ def outcome_facts(spec: Spec, ledger: Ledger, outcome: Outcome, source: Source) 
 def _record_outcomes(workspace: Workspace, outcomes: Sequence[Outcome], handle: str) -> int:
     """How many samples' results were recorded."""
     with workspace.journal(write=True) as journal:
-        ledger, folder = journal.ledger(), workspace.shown
+        ledger, folder = workspace.own_ledger(journal), workspace.shown
         return sum(_record_outcome(journal, ledger, one, handle, folder) for one in outcomes)
 
 
