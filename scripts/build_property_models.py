@@ -1,6 +1,6 @@
 """Writes the literature models in src/alloyloop/adapters/literature/.
 
-Usage: build_property_models.py DATA_FOLDER. Needs pandas.
+Usage: build_property_models.py DATA_FOLDER. Needs pandas and scikit-learn.
 """
 
 import hashlib
@@ -11,12 +11,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from literature_tables import MPA_OF_YIELD_PER_HV, TREATMENTS, read_rows
+from literature_tables import MPA_OF_YIELD_PER_HV, PURE_METALS, TREATMENTS, read_rows
 from scipy.spatial.distance import cdist
+from scipy.stats import zscore
+from sklearn.ensemble import ExtraTreesRegressor
 
-from alloyloop.domain.models.literature import TRACE, LiteratureModel, inputs, matern
+from alloyloop.domain.models.literature import TRACE, LiteratureModel, ProcessMean, inputs, matern
 from alloyloop.domain.models.literature_names import KINDS
 from alloyloop.domain.models.literature_physics import ELEMENTS, FCC_SHARE, MIXED_MODULI
+from alloyloop.domain.models.literature_trees import Forest
 
 TARGET = Path(__file__).parents[1] / "src/alloyloop/adapters/literature"
 FOLDS = 5
@@ -27,6 +30,8 @@ COMPUTED_KEPT = 3
 """One computed modulus in this many is used: they are smooth, and each costs prediction time."""
 WELL_COVERED, HEADROOM = 5, 0.3
 """An element is covered to twice the fraction that this many alloys reach, or this much more."""
+TREES, DEPTH = 64, 10
+"""Bounded by the time that 100,000 alloys take to pass through."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Lengths:
 
 
 CHOICES = [Lengths(*pair) for pair in product((3.0, 6.0), (0.6, 1.5, 5.0))]
+HARDNESS_LENGTHS = Lengths(3.0, 0.6)
+"""What `choose` gives for hardness."""
 
 
 def training_rows(rows: pd.DataFrame, kind: str) -> pd.DataFrame:
@@ -56,7 +63,7 @@ def training_rows(rows: pd.DataFrame, kind: str) -> pd.DataFrame:
         # Some alloys have dozens of rows, which must not drown the rest.
         weight=alloy.map(alloy.value_counts()) ** -0.5,
         fold=np.random.default_rng(0).permutation(system.max() + 1)[system] % FOLDS,
-        scored=(rows.property == kind) & comparable,
+        scored=(rows.property == kind) & comparable & (rows.source != PURE_METALS),
     )
 
 
@@ -64,22 +71,27 @@ class Process:
     """A Gaussian process for the target, over alloy and treatment."""
 
     def __init__(self, rows: pd.DataFrame, kind: str, lengths: Lengths) -> None:
-        self._rows, self._kind = rows, kind
+        self._rows = rows
         raw, treated = inputs(rows[[*ELEMENTS]].to_numpy()), rows[[*TREATMENTS]].to_numpy()
         physical = np.arange(raw.shape[1]) < raw.shape[1] - len(ELEMENTS)
         spread = np.where(raw.std(axis=0) > 0, raw.std(axis=0), 1)
         self._origin = raw.mean(axis=0)
         self._scale = np.where(physical, lengths.physics * spread, lengths.composition)
         self._scaled = scaled = (raw - self._origin) / self._scale
-        self._linear = SLOPE * lengths.physics**2 * physical
-        # For modulus, the process corrects the rule of mixtures.
+        # For modulus, the process corrects the rule of mixtures, and only near published alloys.
+        # A fitted level or slope would spread the softness of β-Ti alloys, which are most of the
+        # measured rows, to all the others.
+        mixed = kind == "modulus"
+        self._constant = 0.0 if mixed else 1.0
+        self._linear = self._constant * SLOPE * lengths.physics**2 * physical
+        self._level = self._origin[MIXED_MODULI].mean() if mixed else rows.target.mean()
         self._base = np.zeros(raw.shape[1])
-        self._base[MIXED_MODULI] = (kind == "modulus") * self._scale[MIXED_MODULI] / 2
-        self._residuals = rows.target.to_numpy() - rows.target.mean() - scaled @ self._base
+        self._base[MIXED_MODULI] = mixed * self._scale[MIXED_MODULI] / 2
+        self._residuals = rows.target.to_numpy() - self._level - scaled @ self._base
 
         # FCC alloys answer to a treatment in their own way, and each paper has its own offset.
         fcc, papers = raw[:, FCC_SHARE], rows.paper.to_numpy()
-        kernel = 1 + (scaled * self._linear) @ scaled.T
+        kernel = self._constant + (scaled * self._linear) @ scaled.T
         kernel += TREATMENT_SHIFT * (treated @ treated.T) * (1 + np.outer(fcc, fcc))
         kernel += matern(cdist(scaled, scaled)) * _local(treated, treated)
         kernel += PAPER * np.equal.outer(papers, papers) + np.diag(NOISE / rows.weight)
@@ -92,30 +104,76 @@ class Process:
             errors[block] = np.linalg.solve(self._precision[np.ix_(block, block)], dual[block])
         return log_error(self._rows.assign(error=errors)[self._rows.scored])
 
-    def standard_model(self) -> LiteratureModel:
-        """Its mean for the standard treatment, without its `log_error`."""
+    def standard_mean(self) -> ProcessMean:
+        """Its mean for the standard treatment."""
         rows, dual = self._rows, self._precision @ self._residuals
         alloys, alloy = np.unique(rows[[*ELEMENTS]].to_numpy(), axis=0, return_inverse=True)
-        own = (rows.property == self._kind).to_numpy()
-        has_property = np.bincount(alloy, own) > 0
-        reached = np.sort(alloys[has_property], axis=0)[-WELL_COVERED]
         local = _local(rows[[*TREATMENTS]].to_numpy(), np.zeros((1, len(TREATMENTS))))[:, 0]
-        return LiteratureModel(
+        return ProcessMean(
             origin=self._origin,
             scale=self._scale,
-            intercept=rows.target.mean() + dual.sum(),
+            intercept=self._level + self._constant * dual.sum(),
             slopes=self._linear * (dual @ self._scaled) + self._base,
             alloys=alloys,
             weights=np.bincount(alloy, dual * local),
-            has_property=has_property,
-            ceilings=np.maximum(reached + np.minimum(reached, HEADROOM), TRACE),
-            log_range=np.array([rows.target[own].min(), rows.target[own].max()]),
-            log_error=0.0,
         )
 
 
 def _local(treated: np.ndarray, others: np.ndarray) -> np.ndarray:
     return LOCAL + LOCAL_BY_TREATMENT * np.exp(-cdist(treated, others, "sqeuclidean") / 2)
+
+
+def fit(rows: pd.DataFrame, kind: str, lengths: Lengths) -> LiteratureModel:
+    """The model as it ships, without its `log_error`."""
+    own = rows[rows.property == kind]
+    alloys = np.unique(own.loc[own.source != PURE_METALS, [*ELEMENTS]].to_numpy(), axis=0)
+    reached = np.sort(alloys, axis=0)[-WELL_COVERED]
+    model = LiteratureModel(
+        members=(Process(rows, kind, lengths).standard_mean(),),
+        alloys=alloys,
+        ceilings=np.maximum(reached + np.minimum(reached, HEADROOM), TRACE),
+        log_range=np.array([own.target.min(), own.target.max()]),
+        log_error=0.0,
+    )
+    if kind not in STRENGTHS:
+        return model
+    hard = _from_hardness(rows, kind, model)
+    trees = ExtraTreesRegressor(TREES, max_depth=DEPTH, random_state=0)
+    trees.fit(inputs(hard[[*ELEMENTS]].to_numpy()), hard.target, hard.weight)
+    process = Process(hard, kind, HARDNESS_LENGTHS).standard_mean()
+    return replace(model, members=(*model.members, process, as_forest(trees)))
+
+
+def _from_hardness(rows: pd.DataFrame, kind: str, joint: LiteratureModel) -> pd.DataFrame:
+    """Rows with this kind's `target` from hardness, which treatments confuse less than yield.
+
+    Hardness says nothing of superalloys, so they enter at the joint model's values.
+    """
+    rows = rows[(rows.property == "hardness") | (rows.source == "ni_superalloy_tensile")]
+    hard = (rows.property == "hardness").to_numpy()
+    logs, measured = np.log(joint.predict(rows[[*ELEMENTS]].to_numpy())), rows.target[hard]
+    if kind == "yield_strength":
+        # Soft alloys harden most under the indenter, so Tabor's rule becomes a power law.
+        measured = logs[hard].mean() + logs[hard].std() * zscore(measured)
+    logs[hard] = measured
+    return rows.assign(target=logs, indented=0.0)
+
+
+def as_forest(fitted: ExtraTreesRegressor) -> Forest:
+    """A branch that ends early is carried on to the full depth."""
+    shape = (len(fitted.estimators_), 2**fitted.max_depth)
+    features, thresholds = np.zeros(shape, np.uint8), np.full(shape, np.inf, np.float32)
+    leaves = np.zeros(shape, np.float32)
+    for index, tree in enumerate(one.tree_ for one in fitted.estimators_):
+        nodes = np.zeros(1, int)
+        for _ in range(fitted.max_depth):
+            level, splits = slice(len(nodes), 2 * len(nodes)), tree.children_left[nodes] >= 0
+            features[index, level] = np.where(splits, tree.feature[nodes], 0)
+            thresholds[index, level] = np.where(splits, tree.threshold[nodes], np.inf)
+            children = [tree.children_left[nodes], tree.children_right[nodes]]
+            nodes = np.where(splits, children, nodes).T.ravel()
+        leaves[index] = tree.value[nodes, 0, 0]
+    return Forest(features, thresholds, leaves)
 
 
 def choose(rows: pd.DataFrame, kind: str) -> Lengths:
@@ -130,7 +188,7 @@ def held_out(rows: pd.DataFrame, kind: str, lengths: Lengths) -> pd.DataFrame:
     errors = rows.target.copy()
     for fold in range(FOLDS):
         test = rows.fold == fold
-        model = Process(rows[~test], kind, lengths).standard_model()
+        model = fit(rows[~test], kind, lengths)
         errors[test] -= np.log(model.predict(rows.loc[test, [*ELEMENTS]].to_numpy()))
     return rows.assign(error=errors)[rows.scored]
 
@@ -145,8 +203,11 @@ def main(data: Path) -> None:
         rows = training_rows(published, kind)
         lengths = choose(rows, kind)
         error = round(log_error(held_out(rows, kind, lengths)), 3)
-        model = replace(Process(rows, kind, lengths).standard_model(), log_error=error)
-        np.savez_compressed(path := TARGET / f"{kind}.npz", **asdict(model))
+        model = replace(fit(rows, kind, lengths), log_error=error)
+        arrays = asdict(model)
+        for number, member in enumerate(arrays.pop("members")):
+            arrays |= {f"{number}.{field}": one for field, one in member.items()}
+        np.savez_compressed(path := TARGET / f"{kind}.npz", **arrays)
         lines.append(f'    "{kind}": "{hashlib.sha256(path.read_bytes()).hexdigest()}",\n')
         print(f"{kind}: {len(model.alloys)} alloys, {lengths}, log error {model.log_error}")
     title = '"""Of the model files. Generated by scripts/build_property_models.py: do not edit."""'

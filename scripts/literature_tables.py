@@ -11,6 +11,7 @@ from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.models.literature import TRACE
 from alloyloop.domain.models.literature_physics import (
     ELEMENTS,
+    METALS,
     MIXED_MODULI,
     known_fractions,
     physics,
@@ -36,6 +37,8 @@ MPA_OF_YIELD_PER_HV = 9.807 / 3
 """Tabor's rule. It puts hardness near the scale of yield strength, and the fit does the rest."""
 MIN_SHARE_OF_MIXED = 0.3
 """A modulus below this share of the rule of mixtures is not believed."""
+PURE_METALS = "pure_metals"
+"""The source of the rows that tie the modulus to the rule of mixtures where that is exact."""
 _BORG = {
     "hardness": "HV",
     "yield_strength": "YS (MPa)",
@@ -71,7 +74,7 @@ def read_rows(data: Path) -> pd.DataFrame:
             for title, kind in _COLUMNS.items()
             if title in table
         ]
-    rows = pd.concat(parts, ignore_index=True)
+    rows = pd.concat([*parts, _pure_metals()], ignore_index=True)
     rows[[*TREATMENTS]] = rows[[*TREATMENTS]].astype(float).fillna(0)
     rows = rows[(rows.value > 0) & (rows[[*ELEMENTS]].sum(axis=1) >= 1 - TRACE)]
     # A modulus from a compression test is largely the machine's, and so is a tiny one.
@@ -87,6 +90,12 @@ def _alloys(fractions: np.ndarray, elements: list[str]) -> pd.DataFrame:
     known = known_fractions(fractions, elements).round(4)
     systems = ["-".join(np.array(ELEMENTS)[row >= TRACE]) for row in known]
     return pd.DataFrame(known, columns=ELEMENTS).assign(system=systems)
+
+
+def _pure_metals() -> pd.DataFrame:
+    alloys = _alloys(np.eye(len(METALS)), [*METALS])
+    moduli = np.exp(physics(alloys[[*ELEMENTS]].to_numpy())[:, MIXED_MODULI[0]])
+    return alloys.assign(source=PURE_METALS, property="modulus", value=moduli)
 
 
 def _borg(data: Path) -> pd.DataFrame:

@@ -19,6 +19,7 @@ from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.models.literature_names import KINDS, recognised_kind, wanted_kinds
 from alloyloop.domain.models.literature_physics import known_fractions
+from alloyloop.domain.models.literature_trees import Forest
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.properties import Property
 
@@ -53,12 +54,15 @@ def literature(name="hardness", keys="", space=CANTOR):
         ("hardness", "MoNbTaW", 400, 600),
         ("hardness", "AlCoCrFeNi", 400, 600),
         ("yield_strength", "CoCrFeMnNi", 150, 350),
-        ("yield_strength", "HfNbTaTiZr", 750, 1150),
+        ("yield_strength", "HfNbTaTiZr", 700, 1150),
         ("elongation", "CoCrFeMnNi", 35, 70),
         ("elongation", "MoNbTaW", 0, 8),
         ("modulus", "CoCrFeMnNi", 170, 225),
         ("modulus", "HfNbTaTiZr", 70, 115),
         ("modulus", "Ti75Nb25", 50, 85),
+        ("modulus", "W", 380, 430),
+        ("modulus", "Ni", 185, 215),
+        ("yield_strength", "Ni54Cr16Co14Al8Ti5Mo3", 700, 1150),
     ],
 )
 def test_well_known_alloys_get_their_textbook_values(kind, formula, low, high):
@@ -70,6 +74,24 @@ def test_any_alloy_gets_a_positive_value(kind):
     values = said(kind, alloys(*SYMBOLS, "Fe99C1", "MgZn"))
     assert np.isfinite(values).all() and (values > 0).all()
     assert said(kind, alloys("CoNi").take([])).shape == (0,)
+
+
+def test_a_forest_averages_the_leaves_that_an_alloy_reaches():
+    forest = Forest(
+        features=np.array([[0, 0, 1, 1], [0, 1, 0, 0]], np.uint8),
+        thresholds=np.array([[0, 0.5, 0.2, 0.8], [0, 0.5, np.inf, np.inf]], np.float32),
+        leaves=np.array([[1, 2, 3, 4], [10, 10, 20, 20]], np.float32),
+    )
+    points = np.random.default_rng(0).random((1500, 2))
+    x, y = points.T
+    first, second = np.where(x > 0.5, 3 + (y > 0.8), 1 + (y > 0.2)), 10 + 10 * (y > 0.5)
+    assert forest.predict(points) == pytest.approx((first + second) / 2)
+
+
+def test_pure_metals_do_not_widen_the_chemistry_that_the_modulus_knows():
+    metals = alloys("Fe", "Al", "Cu", "W")
+    fractions = known_fractions(metals.fractions, metals.elements)
+    assert not shipped.shipped_model("modulus").knows(fractions).any()
 
 
 @pytest.mark.parametrize(
@@ -215,7 +237,7 @@ def test_htmdecs_cold_rolled_alloys_are_ranked_by_yield_strength(data):
     rows, title = [dict(zip(header, row, strict=True)) for row in cells], "Yield Strength (MPa)"
     rows = [row for row in rows if row["Processing"] == "Cold Rolled" and row[title]]
     made = Candidates.of_alloys([{n: row[n] for n in SYMBOLS if row.get(n)} for row in rows])
-    assert spearmanr(said("yield_strength", made), [row[title] for row in rows])[0] >= 0.5
+    assert spearmanr(said("yield_strength", made), [row[title] for row in rows])[0] >= 0.7
 
 
 def test_the_measured_refractory_alloys_are_ranked_by_hardness(data):

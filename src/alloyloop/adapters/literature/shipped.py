@@ -1,9 +1,11 @@
 """Reading the shipped literature models."""
 
 import hashlib
+from collections import defaultdict
 from functools import cache
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +15,11 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.models.literature import (
     LiteratureEstimate,
     LiteratureModel,
+    ProcessMean,
     literature_estimates,
 )
 from alloyloop.domain.models.literature_names import wanted_kinds
+from alloyloop.domain.models.literature_trees import Forest
 from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.spec.campaign import Spec
 
@@ -37,6 +41,12 @@ def shipped_model(kind: str) -> LiteratureModel:
             f"{path} is not the model that this build shipped with. Restart alloyloop if it has "
             "just been upgraded, or else install it again."
         )
+    # A member's arrays are named "NUMBER.FIELD", and the model's own "FIELD".
+    parts: dict[str, dict[str, Any]] = defaultdict(dict)
     with np.load(BytesIO(content)) as arrays:
-        fields = {name: one if one.ndim else one.item() for name, one in arrays.items()}
-    return LiteratureModel(**fields)
+        for name, one in arrays.items():
+            member, _, field = name.rpartition(".")
+            parts[member][field] = one if one.ndim else one.item()
+    own = parts.pop("")
+    members = (Forest(**one) if "leaves" in one else ProcessMean(**one) for one in parts.values())
+    return LiteratureModel(tuple(members), **own)

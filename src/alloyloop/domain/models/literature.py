@@ -9,6 +9,7 @@ from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.models.literature_names import KINDS, forced_kind, unit_of, wanted_kinds
 from alloyloop.domain.models.literature_physics import ELEMENTS, known_fractions, physics
+from alloyloop.domain.models.literature_trees import Forest
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 
@@ -41,8 +42,8 @@ class LiteratureEstimate:
 
 
 @dataclass(frozen=True)
-class LiteratureModel:
-    """The mean of a Gaussian process for ln(property), as cast and measured in tension.
+class ProcessMean:
+    """The mean of a Gaussian process for ln(property).
 
     ln y = intercept + slopes · z + Σ weight (1 + d) exp(−d), where z is the alloy's scaled inputs
     and d is their distance from those of a published alloy.
@@ -55,8 +56,31 @@ class LiteratureModel:
     alloys: Floats
     """(published alloys, ELEMENTS)"""
     weights: Floats
-    has_property: Bools
-    """Which of them have this very property: hardness and yield strength learn from each other."""
+
+    def predict(self, raw: Floats) -> Floats:
+        """(alloys, inputs) -> (alloys,)"""
+        centres = (inputs(self.alloys) - self.origin) / self.scale
+        # With two more columns, one product gives squared distances. Single precision is thrice
+        # as fast, and keeps four digits.
+        right = np.vstack([-2 * centres.T, np.ones(len(centres)), (centres**2).sum(axis=1)])
+        right, weights = right.astype(np.float32), self.weights.astype(np.float32)
+        scaled = (raw - self.origin) / self.scale
+        left = np.ones((len(raw), len(right)), np.float32)
+        left[:, :-2], left[:, -2] = scaled, np.einsum("ij,ij->i", scaled, scaled)
+        logs = self.intercept + scaled @ self.slopes
+        for start in range(0, len(logs), _BLOCK):
+            distances = np.sqrt(np.abs(left[start : start + _BLOCK] @ right))
+            logs[start : start + _BLOCK] += matern(distances) @ weights
+        return logs
+
+
+@dataclass(frozen=True)
+class LiteratureModel:
+    """A property as cast and measured in tension: the geometric mean of what its members say."""
+
+    members: tuple[ProcessMean | Forest, ...]
+    alloys: Floats
+    """Those with a published value of this very property: (alloys, ELEMENTS)."""
     ceilings: Floats
     """The most of each element that is well covered."""
     log_range: Floats
@@ -65,24 +89,13 @@ class LiteratureModel:
 
     def predict(self, fractions: Floats) -> Floats:
         """(alloys, ELEMENTS) -> (alloys,), in the first unit of the model's kind."""
-        scaled, centres = (
-            (inputs(one) - self.origin) / self.scale for one in (fractions, self.alloys)
-        )
-        # With two more columns, one product gives squared distances. Single precision is thrice
-        # as fast, and keeps four digits.
-        left = np.column_stack([scaled, (scaled**2).sum(axis=1), np.ones(len(scaled))])
-        right = np.vstack([-2 * centres.T, np.ones(len(centres)), (centres**2).sum(axis=1)])
-        left, right, weights = (one.astype(np.float32) for one in (left, right, self.weights))
-        logs = self.intercept + scaled @ self.slopes
-        for start in range(0, len(logs), _BLOCK):
-            distances = np.sqrt(np.abs(left[start : start + _BLOCK] @ right))
-            logs[start : start + _BLOCK] += matern(distances) @ weights
+        raw = inputs(fractions)
+        logs = np.mean([one.predict(raw) for one in self.members], axis=0)
         return np.exp(np.clip(logs, *self.log_range))
 
     def knows(self, fractions: Floats) -> Bools:
         """Whether each is within the published chemistry: (alloys, ELEMENTS) -> (alloys,)."""
-        published = self.alloys[self.has_property]
-        shared = np.array([np.minimum(published, one).sum(axis=1).max() for one in fractions])
+        shared = np.array([np.minimum(self.alloys, one).sum(axis=1).max() for one in fractions])
         covered = (fractions <= self.ceilings).all(axis=1) & (fractions.sum(axis=1) >= 1 - TRACE)
         return covered & (shared >= 1 - MAX_DISTANCE)
 
