@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 from campaigns import play, start
 from commands import header, row
-from pools import headline
+from pools import computed
 from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 from scipy.stats import norm
@@ -74,7 +74,7 @@ def timed(work) -> tuple[object, float]:
 
 @reproducibly()
 def main() -> None:
-    benchmark = headline()["fcc2"]
+    benchmark = computed()["fcc2"]
     models, untried = midway(benchmark, 3)
     lengths = birdshot.latin_hypercube(birdshot.MEMBERS, 6, np.random.default_rng(0))
     data = (models.data.made.fractions, models.data.ranking.values, untried.fractions)

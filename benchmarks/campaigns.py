@@ -1,6 +1,7 @@
 """Benchmark problems as campaigns: in a folder, or in memory by the same code."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,10 @@ from pools import BATCHES, DATA, Benchmark
 
 from alloyloop import Campaign
 from alloyloop.adapters.labs import Outcome
+from alloyloop.adapters.literature.shipped import shipped_model
 from alloyloop.adapters.spec_file import parse_spec
+from alloyloop.domain.models.earlier import EarlierTable
+from alloyloop.domain.models.literature import literature_estimates
 from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.record.facts import Proposal, Sample
 from alloyloop.domain.record.ledger import Ledger
@@ -16,6 +20,7 @@ from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
 from alloyloop.flows.loop.dispatch import outcome_facts
+from alloyloop.flows.parallel import in_parallel
 from alloyloop.flows.studies.rehearsal import rehearse
 
 OUTPUT = Path(__file__).with_name("output")
@@ -42,18 +47,20 @@ def table_campaign(
     return Campaign.open(folder)
 
 
-def alloys_of(benchmark: Benchmark) -> Candidates:
+def alloys_of(benchmark: Benchmark, variables: tuple = ()) -> Candidates:
     order = np.argsort(benchmark.elements)
-    settings = np.zeros((len(benchmark.fractions), 0))
+    settings = np.array([benchmark.treatments[variable.name] for variable in variables]).T
+    settings = settings.reshape(len(benchmark.fractions), len(variables))
     return Candidates(
-        tuple(sorted(benchmark.elements)), (), benchmark.fractions[:, order], settings
+        tuple(sorted(benchmark.elements)), variables, benchmark.fractions[:, order], settings
     )
 
 
 class BenchmarkLab:
     def __init__(self, benchmark: Benchmark, problem: Problem, seed: int) -> None:
         self._spec = problem.spec
-        self._rows = {key: row for row, key in enumerate(alloys_of(benchmark).keys.tolist())}
+        keys = alloys_of(benchmark, self._spec.process).keys.tolist()
+        self._rows = {key: row for row, key in reversed(list(enumerate(keys)))}
         noise = np.random.default_rng(seed).normal(size=benchmark.values.shape)
         self._values = benchmark.values + benchmark.noise * benchmark.values.std(axis=0) * noise
 
@@ -75,6 +82,8 @@ def start(
     reference: bool = True,
     first_rows: list[int] | None = None,
     estimate: np.ndarray | None = None,
+    earlier: Benchmark | None = None,
+    literature: tuple[str, ...] = (),
 ) -> tuple[Problem, BenchmarkLab, Ledger]:
     """`first_rows` stand in for the seed batch; `estimate` is a cheap guess at each objective."""
     lines = [
@@ -87,13 +96,25 @@ def start(
         lines += [f"reference = {worst}"] * reference + [f'estimate = "e{n}"'] * (
             estimate is not None
         )
-    spec, alloys, ledger = parse_spec("\n".join(lines)), alloys_of(benchmark), Ledger()
+        lines += [f'estimate = "literature:{kind}"' for kind in literature[n : n + 1]]
+    for name, levels in benchmark.treatments.items():
+        lines += [f'[[process]]\nname = "{name}"\nlevels = {np.unique(levels).tolist()}']
+    spec, ledger = parse_spec("\n".join(lines)), Ledger()
+    alloys = alloys_of(benchmark, spec.process)
     columns = {} if estimate is None else {f"e{n}": column for n, column in enumerate(estimate.T)}
     problem = Problem(spec, Pool(spec, alloys, columns))
+    if literature:
+        models = {kind: shipped_model(kind) for kind in literature}
+        problem = replace(problem, literature=literature_estimates(spec, alloys, models))
+    if earlier:
+        values = dict(zip(spec.measured, earlier.values.T, strict=True))
+        none = np.empty((len(earlier.values), 0))
+        table = EarlierTable("earlier", alloys_of(earlier, spec.process), values, none)
+        problem = replace(problem, earlier=(table,))
     lab = BenchmarkLab(benchmark, problem, seed)
     if first_rows:
         pairs = zip(map(alloys.candidate, first_rows), ledger.new_ids(spec, 1), strict=False)
-        samples = [Sample(name, 1, alloy.composition, {}) for alloy, name in pairs]
+        samples = [Sample(name, 1, alloy.composition, alloy.treatment) for alloy, name in pairs]
         ledger.add([Proposal(1, len(samples), "given", [], {}, {}), *samples])
         for outcome in lab.poll("", samples):
             outcome_facts(spec, ledger, outcome, Source("given"))
@@ -119,6 +140,19 @@ def play(benchmark: Benchmark, seed: int, **options) -> dict:
 
 def play_job(job: tuple[Benchmark, int, dict]) -> dict:
     return play(job[0], job[1], **job[2])
+
+
+def played(jobs: list[tuple[Benchmark, int, dict]]) -> list[dict]:
+    runs = dict(in_parallel(play_job, jobs))
+    return [runs[n] for n in range(len(jobs))]
+
+
+def regrets(runs: list[dict]) -> np.ndarray:
+    return np.array([regret(run["scores"]) for run in runs])
+
+
+def coverage(runs: list[dict]) -> str:
+    return f"{np.mean([hit for run in runs for hit in run['covered']]):.0%}"
 
 
 def regret(scores: list[float]) -> float:

@@ -1,13 +1,12 @@
-"""The defaults on problems that they were not tuned on, and the worth of cheap estimates."""
+"""The defaults and their alternatives on problems kept out of tuning, each played once."""
 
 import argparse
 
 import numpy as np
-from campaigns import play_job, regret
+from campaigns import coverage, played, regrets
 from commands import header, row
+from measured_cases import ASIDE, measured_cases
 from suite import family, suite
-
-from alloyloop.flows.parallel import in_parallel
 
 
 def estimate(benchmark, useful: bool) -> np.ndarray:
@@ -18,32 +17,24 @@ def estimate(benchmark, useful: bool) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
-    seeds, benchmarks = parser.parse_args().seeds, suite(held_out=True)
-    families = np.repeat([family(benchmark) for benchmark in benchmarks], seeds)
+    parser.add_argument("--cases", type=int, default=24, help="from each pool that was kept aside")
+    count = parser.parse_args().cases
+    benchmarks = [case for pool in ASIDE for case in measured_cases(pool, count)]
+    families = np.array(["pools aside"] * len(benchmarks) + [*map(family, suite(held_out=True))])
+    benchmarks += suite(held_out=True)
     names = list(dict.fromkeys(families))
-    header(
-        "Regret",
-        *(f"{name} ({(families == name).sum() // seeds})" for name in names),
-        "all",
-        "90% intervals cover",
-    )
+    header("Regret", *(f"{name} ({(families == name).sum()})" for name in names), "all", "covered")
     for title, settings in {
         "alloyloop": lambda p: {},
-        "no `reference`": lambda p: {"reference": False},
-        "from a random seed batch": lambda p: {"strategy": "random"},
-        "with a good estimate": lambda p: {"estimate": estimate(p, True)},
-        "with a useless estimate": lambda p: {"estimate": estimate(p, False)},
+        "from the `composition` seed": lambda p: {"strategy": "composition"},
+        "from a random seed": lambda p: {"strategy": "random"},
+        "with a good `estimate`": lambda p: {"estimate": estimate(p, True)},
+        "with a useless `estimate`": lambda p: {"estimate": estimate(p, False)},
         "random picks": lambda p: {"strategy": "random", "policy": "random"},
     }.items():
-        jobs = [
-            (p, 1000 * k + n, settings(p)) for k, p in enumerate(benchmarks) for n in range(seeds)
-        ]
-        runs = [run for _, run in sorted(in_parallel(play_job, jobs), key=lambda pair: pair[0])]
-        regrets = np.array([regret(run["scores"]) for run in runs])
-        covered = np.mean([hit for run in runs for hit in run["covered"]])
-        means = [regrets[families == name].mean() for name in names] + [regrets.mean()]
-        row(title, *(f"{mean:.3f}" for mean in means), f"{covered:.0%}")
+        runs = played([(p, seed, settings(p)) for seed, p in enumerate(benchmarks)])
+        means = [regrets(runs)[families == name].mean() for name in names] + [regrets(runs).mean()]
+        row(title, *(f"{mean:.3f}" for mean in means), coverage(runs))
 
 
 if __name__ == "__main__":

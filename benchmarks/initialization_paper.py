@@ -6,7 +6,7 @@ import time
 import numpy as np
 from campaigns import OUTPUT, table_campaign
 from commands import header, row
-from pools import BCC, CONDUCTIVITY, DENSITY, ELEMENTS, FCC, FREEZING_RANGE, HEAT_CAPACITY, headline
+from pools import BCC, CONDUCTIVITY, DENSITY, ELEMENTS, FCC, FREEZING_RANGE, HEAT_CAPACITY, computed
 
 from alloyloop.adapters.figures.page import write_figures
 from alloyloop.adapters.figures.style import BLUE, GREY, RED, Figure, bars, points
@@ -19,7 +19,7 @@ PAPER = ["random", "composition", "subsystem"]
 
 
 def figure_4() -> None:
-    benchmark = headline()["fcc2"]
+    benchmark = computed()["fcc2"]
     ranks, front = subsystem_ranks(benchmark.fractions).astype(int), on_front(benchmark.values)
     sizes, six = np.bincount(ranks)[1:], ranks == 1
     rare = sizes[ranks[front] - 1] < len(ranks) / 100

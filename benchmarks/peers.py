@@ -1,4 +1,4 @@
-"""BoTorch and BayBE, at their defaults, on the headline problems; results are cached.
+"""BoTorch and BayBE, at their defaults, on the measured and computed problems; results are cached.
 
 Run with the Python of an environment that has torch, botorch, baybe and moocore:
 
@@ -13,10 +13,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from pools import BATCHES, Benchmark, headline
+from pools import BATCHES, MEASURED, Benchmark, computed, measured
 
 CACHE = Path(__file__).with_name("peers.jsonl")
 ENTRIES = [
+    *((peer, name) for name in MEASURED for peer in ("botorch", "baybe")),
     ("botorch", "bcc2"),
     ("baybe", "bcc2"),
     ("botorch", "fcc2"),
@@ -31,13 +32,11 @@ def botorch_batch(benchmark: Benchmark, known: list[int], free: np.ndarray) -> n
     from botorch.acquisition.multi_objective.logei import qLogNoisyExpectedHypervolumeImprovement
     from botorch.fit import fit_gpytorch_mll
     from botorch.models import SingleTaskGP
-    from botorch.models.transforms import Normalize
     from botorch.optim import optimize_acqf_discrete
     from gpytorch.mlls import ExactMarginalLogLikelihood
 
-    x, y = torch.tensor(benchmark.fractions), torch.tensor(benchmark.values)
-    bounds = torch.stack([x.min(0).values, x.max(0).values])
-    model = SingleTaskGP(x[known], y[known], input_transform=Normalize(x.shape[1], bounds=bounds))
+    x, y = torch.tensor(benchmark.inputs), torch.tensor(benchmark.values)
+    model = SingleTaskGP(x[known], y[known])
     fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
     if y.shape[1] == 1:
         acquisition = qLogNoisyExpectedImprovement(model, x[known])
@@ -53,24 +52,28 @@ def botorch_batch(benchmark: Benchmark, known: list[int], free: np.ndarray) -> n
 def baybe_batch(benchmark: Benchmark, known: list[int], free: np.ndarray) -> np.ndarray:
     import pandas as pd
     from baybe.acquisition import qLogNoisyExpectedHypervolumeImprovement
-    from baybe.objectives import ParetoObjective
+    from baybe.objectives import ParetoObjective, SingleTargetObjective
     from baybe.recommenders import BotorchRecommender
     from baybe.searchspace import SearchSpace, SubspaceDiscrete
     from baybe.targets import NumericalTarget
 
-    alloys = pd.DataFrame(benchmark.fractions, columns=benchmark.elements)
+    alloys = pd.DataFrame(benchmark.inputs).add_prefix("x")
     names = [f"y{n}" for n in range(benchmark.values.shape[1])]
-    measured = alloys.join(pd.DataFrame(benchmark.values, columns=names)).iloc[known]
+    results = alloys.join(pd.DataFrame(benchmark.values, columns=names)).iloc[known]
     parameters = SubspaceDiscrete.from_dataframe(alloys).parameters
     space = SearchSpace(SubspaceDiscrete.from_dataframe(alloys.iloc[free], parameters))
-    acquisition = qLogNoisyExpectedHypervolumeImprovement(
-        reference_point=benchmark.reference.tolist()
-    )
-    objective = ParetoObjective([NumericalTarget(name) for name in names])
-    chosen = BotorchRecommender(acquisition_function=acquisition).recommend(
-        benchmark.batch_size, space, objective, measured
-    )
-    return chosen[list(benchmark.elements)].to_numpy()
+    if len(names) == 1:
+        objective = SingleTargetObjective(NumericalTarget(names[0]))
+        recommender = BotorchRecommender()
+    else:
+        objective = ParetoObjective([NumericalTarget(name) for name in names])
+        recommender = BotorchRecommender(
+            acquisition_function=qLogNoisyExpectedHypervolumeImprovement(
+                reference_point=benchmark.reference.tolist()
+            )
+        )
+    chosen = recommender.recommend(benchmark.batch_size, space, objective, results)
+    return chosen[alloys.columns].to_numpy()
 
 
 def first_rows(benchmark: Benchmark, seed: int) -> list[int]:
@@ -93,7 +96,7 @@ def campaign(peer: str, benchmark: Benchmark, seed: int) -> dict:
         start = time.process_time()
         chosen = propose(benchmark, known, free)
         seconds.append(round(time.process_time() - start, 2))
-        distance = np.abs(benchmark.fractions[free][None] - chosen[:, None]).sum(axis=2)
+        distance = np.abs(benchmark.inputs[free][None] - chosen[:, None]).sum(axis=2)
         batches.append(free[distance.argmin(axis=1)].tolist())
     return {
         "peer": peer,
@@ -113,18 +116,20 @@ def cached() -> list[dict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--problem", help="only this one")
+    parser.add_argument("--problems", nargs="*", default=[], help="only these")
     parser.add_argument("--time", action="store_true", help="print one uncached BoTorch fcc2 run")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    benchmarks = headline()
+    benchmarks = measured() | computed()
     if options.time:
         print(json.dumps(campaign("botorch", benchmarks["fcc2"], 0)))
         return
     done = {(run["peer"], run["problem"], run["seed"]) for run in cached()}
     for seed in range(options.seeds):
         for peer, name in ENTRIES:
-            if (peer, name, seed) not in done and options.benchmark in (None, name):
+            if (peer, name, seed) not in done and (
+                name in options.problems or not options.problems
+            ):
                 run = campaign(peer, benchmarks[name], seed)
                 with CACHE.open("a") as cache:
                     print(json.dumps(run), file=cache)

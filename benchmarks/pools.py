@@ -1,11 +1,11 @@
-"""The two CALPHAD pools, and problems on them whose every answer is known.
+"""The measured and the computed pools, and problems on them whose every answer is known.
 
 Needs only NumPy and moocore, so that the peers' environment can import it too.
 """
 
 import csv
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -26,6 +26,15 @@ HEAT_CAPACITY = "PROP RT Heat Cap (J/(mol K))"
 CONDUCTIVITY = "PROP RT Therm Cond (W/(mK))"
 STRENGTH = "Yield Strength (MPa)"
 FREEZING_RANGE = "Solidification Range (K)"
+MEASURED = {
+    "finemet": {"y_log10_coercivity_A_per_m": -1},
+    "ni_superalloy_tensile": {"y_yield_MPa": 1, "y_elongation_pct": 1},
+    "ti_modulus": {"y_modulus_GPa": -1},
+    "hea_tensile": {"y_yield_MPa": 1, "y_elongation_pct": 1},
+    "niti_sma": {"y_enthalpy_J_per_g": 1, "y_hysteresis_K": -1},
+    "steel_fatigue_nims": {"y_fatigue_MPa": 1},
+    "superalloy_solvus": {"y_solvus_C": 1},
+}
 
 
 @cache
@@ -49,6 +58,25 @@ class Benchmark:
     batch_size: int
     noise: float = 0.0
     """Standard deviation of a measurement, as a share of the property's own."""
+    treatments: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def part(self, rows: np.ndarray, keep: tuple[str, ...] = ()) -> "Benchmark":
+        """These rows, with the elements that they have and those to `keep`."""
+        present = self.fractions[rows].any(axis=0) | np.isin(self.elements, keep)
+        return replace(
+            self,
+            elements=tuple(np.array(self.elements)[present].tolist()),
+            fractions=self.fractions[rows][:, present],
+            values=self.values[rows],
+            treatments={name: levels[rows] for name, levels in self.treatments.items()},
+        )
+
+    @cached_property
+    def inputs(self) -> np.ndarray:
+        """Fractions and treatments, as far as they vary, each on [0, 1]."""
+        table = np.column_stack([self.fractions, *self.treatments.values()])
+        table = table[:, np.ptp(table, axis=0) > 0]
+        return (table - table.min(axis=0)) / np.ptp(table, axis=0)
 
     @cached_property
     def reference(self) -> np.ndarray:
@@ -82,7 +110,21 @@ def on_pool(name: str, file: str, goals: dict[str, int], batch_size: int) -> Ben
     return Benchmark(name, ELEMENTS[file], columns(file, ELEMENTS[file]), values, batch_size)
 
 
-def headline() -> dict[str, Benchmark]:
+def on_measured(pool: str, goals: dict[str, int], name: str = "") -> Benchmark:
+    file = f"measured/{pool}.csv"
+    elements = tuple(title for title in records(file)[0] if "_" not in title)
+    amounts = columns(file, elements)
+    treatments = {t: columns(file, [t])[:, 0] for t in records(file)[0] if t.startswith("p_")}
+    values = columns(file, list(goals)) * list(goals.values())
+    fractions = amounts / amounts.sum(axis=1, keepdims=True)
+    return Benchmark(name or pool, elements, fractions, values, 8, treatments=treatments)
+
+
+def measured() -> dict[str, Benchmark]:
+    return {pool: on_measured(pool, goals) for pool, goals in MEASURED.items()}
+
+
+def computed() -> dict[str, Benchmark]:
     benchmarks = [
         on_pool("fcc2", FCC, {DENSITY: 1, HEAT_CAPACITY: 1}, 20),
         on_pool("bcc2", BCC, {"Sconf": 1, CONDUCTIVITY: 1}, 8),

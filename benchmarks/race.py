@@ -1,7 +1,7 @@
-"""alloyloop against BIRDSHOT, random picks, BoTorch and BayBE.
+"""alloyloop against random picks, BoTorch and BayBE, on the measured and the computed pools.
 
-The peers' scores come from benchmarks/peers.jsonl. Given --peers-python, the Python of their
-environment, missing ones are computed and one BoTorch campaign is timed beside ours.
+The peers' scores come from benchmarks/peers.jsonl, which peers.py fills. Given --peers-python, the
+Python of their environment, one BoTorch campaign is timed beside ours.
 """
 
 import argparse
@@ -10,72 +10,51 @@ import subprocess
 
 import numpy as np
 import peers
-from campaigns import play, play_job, regret
+from campaigns import coverage, play, played, regrets
 from commands import header, row
-from pools import headline
-from scipy.stats import sem, t
+from pools import Benchmark, computed, measured
+from scipy.stats import gmean, sem
 
-from alloyloop.flows.parallel import in_parallel
+RANDOM = {"strategy": "random", "policy": "random"}
+PEERS = ("botorch", "baybe")
 
 
 def cell(runs: list[dict]) -> str:
-    """Mean regret ± half its 95% interval (runs; CPU seconds a batch)."""
-    if not runs:
-        return "not run"
-    regrets = [regret(run["scores"]) for run in runs]
-    spread = f" ± {t.ppf(0.975, len(runs) - 1) * sem(regrets):.3f}" if runs[1:] else ""
-    seconds = np.mean([run["seconds"] for run in runs])
-    return f"{np.mean(regrets):.3f}{spread} ({len(runs)}; {seconds:.3g} s)"
+    return f"{regrets(runs).mean():.3f} ± {sem(regrets(runs)):.3f}" if runs else "not run"
 
 
-def played(jobs: list) -> list[dict]:
-    return [run for _, run in in_parallel(play_job, jobs)]
+def race(problems: dict[str, Benchmark], seeds: range) -> np.ndarray:
+    """Prints a row for each problem, and gives the mean regrets: (problems, contestants)."""
+    header("Regret", "random picks", "BoTorch", "BayBE", "alloyloop", "covered", "peers' runs")
+    cached, means, ours = peers.cached(), [], []
+    for name, problem in problems.items():
+        theirs = [[r for r in cached if (r["peer"], r["problem"]) == (p, name)] for p in PEERS]
+        ours.append(played([(problem, n, {}) for n in seeds]))
+        everyone = [played([(problem, n, RANDOM) for n in seeds]), *theirs, ours[-1]]
+        row(f"`{name}`", *map(cell, everyone), coverage(ours[-1]), len(theirs[0]))
+        means.append([regrets(runs).mean() if runs else np.nan for runs in everyone])
+    row("mean", *np.mean(means, axis=0), coverage([run for runs in ours for run in runs]), "")
+    return np.array(means)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=40)
-    parser.add_argument("--birdshot-seeds", type=int, default=5)
-    parser.add_argument("--peer-seeds", type=int, default=3)
     parser.add_argument("--peers-python")
-    options, benchmarks = parser.parse_args(), headline()
-    theirs = [options.peers_python, peers.__file__]
+    options = parser.parse_args()
+    means = race(measured(), range(options.seeds)).mean(axis=0)
+    print(f"\nAgainst the better peer's mean: {means[3] / means[1:3].min():.2f}")
+    means = race(computed(), range(options.seeds))
+    ratios = means[:, 3] / np.nanmin(means[:, 1:3], axis=1)
+    print(f"\nAgainst the better peer: {ratios.round(2)}, geometric mean {gmean(ratios):.2f}")
+    fast = np.mean([play(computed()["fcc2"], n)["seconds"] for n in range(3)])
+    runs = [r for r in peers.cached() if (r["peer"], r["problem"]) == ("botorch", "fcc2")]
     if options.peers_python:
-        subprocess.run([*theirs, "--seeds", str(options.peer_seeds)], check=True)
-    cached = peers.cached()
-    header("Regret ± 95% (runs; CPU a batch)", *(f"`{name}`" for name in benchmarks))
-    for title, seeds, settings in [
-        ("alloyloop", options.seeds, {}),
-        ("alloyloop, no `reference`", options.seeds, {"reference": False}),
-        (
-            "BIRDSHOT from COMP+X",
-            options.birdshot_seeds,
-            {"strategy": "subsystem", "policy": "birdshot"},
-        ),
-        ("random picks", options.seeds, {"strategy": "random", "policy": "random"}),
-    ]:
-        row(
-            title,
-            *(cell(played([(p, n, settings) for n in range(seeds)])) for p in benchmarks.values()),
-        )
-    for peer, title in (("botorch", "BoTorch"), ("baybe", "BayBE")):
-        row(
-            title,
-            *(
-                cell([r for r in cached if (r["peer"], r["problem"]) == (peer, n)])
-                for n in benchmarks
-            ),
-        )
-    # The peers' seed batches are random draws, so more can be made just as they were.
-    starts = [
-        [(p, n, {"first_rows": peers.first_rows(p, n)}) for n in range(options.seeds)]
-        for p in benchmarks.values()
-    ]
-    row("alloyloop from the peers' seed batches", *(cell(played(jobs)) for jobs in starts))
-    if options.peers_python:
-        slow = np.mean(json.loads(subprocess.check_output([*theirs, "--time"]))["seconds"])
-        fast = np.mean(play(benchmarks["fcc2"], 0)["seconds"])
-        print(f"\nfcc2, CPU s a batch: BoTorch {slow:.1f}, ours {fast:.3f} ({slow / fast:.0f}×)")
+        runs = [
+            json.loads(subprocess.check_output([options.peers_python, peers.__file__, "--time"]))
+        ]
+    slow = np.mean([run["seconds"] for run in runs])
+    print(f"fcc2, CPU s a batch: BoTorch {slow:.1f}, ours {fast:.3f} ({slow / fast:.0f}×)")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,15 @@ from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-_PACKAGES = ("alloyloop", "numpy", "scipy", "moocore", "python-calamine", "charset-normalizer")
+_PACKAGES = (
+    "alloyloop",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "moocore",
+    "python-calamine",
+    "charset-normalizer",
+)
 """The last two read the stored pool."""
 
 

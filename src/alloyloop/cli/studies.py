@@ -50,6 +50,9 @@ def predict(
             for one in answers
         ],
     )
+    for name, prediction in first["predictions"].items():
+        if "source" in prediction:
+            say(f"{name} has too few results yet, so it comes from {prediction['source']}.")
     say_next(f'to have one made: alloyloop add {folder} FORMULA --reason "..."')
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from lab_bench import spec
 
-from alloyloop.domain.models.estimates import PoolEstimate
+from alloyloop.domain.models.estimates import PoolColumn
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
 
@@ -24,7 +24,7 @@ NOTHING = LISTED.take([])
 
 def estimate(values=VALUES, targets=NOTHING, made=NOTHING):
     pool = Pool(spec(), LISTED, {"guess": values})
-    return PoolEstimate(pool, "guess", SimpleNamespace(targets=targets, made=made))
+    return PoolColumn(pool, "guess", SimpleNamespace(targets=targets, made=made))
 
 
 def test_a_listed_alloy_has_the_pools_own_value():

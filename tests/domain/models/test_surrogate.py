@@ -2,7 +2,7 @@ import numpy as np
 from lab_bench import spec
 
 from alloyloop.domain.alloys.descriptors import entropy
-from alloyloop.domain.models.surrogate import Surrogate, _unexplained
+from alloyloop.domain.models.surrogate import Surrogate
 from alloyloop.domain.models.training_data import MeasuredValues
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
@@ -16,7 +16,9 @@ def error(truth, count, estimates=()):
     """The share of the spread that is missed after `count` samples."""
     readings = MeasuredValues(truth[:count], np.ones(count), np.zeros(count))
     made = SPACE.take(slice(count))
-    model = Surrogate(POOL, made, readings, np.zeros(count, dtype=bool), estimates, 1)
+    model = Surrogate(
+        POOL, made, readings, np.zeros(count, dtype=bool), [(e, 0.75) for e in estimates], 1
+    )
     return np.sqrt(np.mean((model.forecast(SPACE).median() - truth) ** 2)) / truth.std()
 
 
@@ -40,14 +42,18 @@ def test_a_useless_estimate_costs_little():
     assert np.mean([error(truth, 16, [column(noise)]) for noise in noises]) < 1.1 * error(truth, 16)
 
 
-def test_a_line_is_judged_by_leaving_each_sample_out():
-    x, y = np.random.default_rng(3).normal(size=(2, 8))
-    x[0], y[0] = 60, 60
-    others = ~np.eye(8, dtype=bool)
-    misses = [y[n] - np.polyval(np.polyfit(x[m], y[m], 1), x[n]) for n, m in enumerate(others)]
-    assert np.corrcoef(x, y)[0, 1] > 0.99
-    assert np.allclose(_unexplained(x[:, None], y), np.mean(np.square(misses)) / y.var())
-    assert _unexplained(x[:, None], y) > 0.1
+def test_an_estimate_that_is_believed_orders_alloys_from_three_results():
+    found = []
+    for truth, error in np.random.default_rng(1).normal(size=(7, 2, 300)):
+        known = (SPACE.take(slice(3)), MeasuredValues.single(truth[:3]))
+        model = Surrogate(POOL, *known, estimates=[(column(truth + 0.4 * error), 0.9)])
+        found.append(np.corrcoef(model.median(SPACE), truth)[0, 1])
+    assert np.median(found) > 0.8
+
+
+def test_an_optimum_in_each_element_is_found_inside_the_space():
+    truth = -((FRACTIONS - [0.1, 0.3, 0.1, 0.2, 0.2, 0.1]) ** 2).sum(axis=1)
+    assert error(truth, 30) < 0.25
 
 
 def fitted(values, variances=0.0):

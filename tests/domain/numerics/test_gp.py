@@ -3,7 +3,18 @@ import pytest
 from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-from alloyloop.domain.numerics.gp import NOISE_FLOOR, GaussianProcess, Kernel, Observations, Term
+from alloyloop.domain.numerics.gp import (
+    NOISE_FLOOR,
+    Covariance,
+    GaussianProcess,
+    Kernel,
+    Observations,
+    Part,
+    Term,
+)
+from alloyloop.domain.numerics.kernels import exponential
+from alloyloop.domain.numerics.mixture import Mixture
+from alloyloop.domain.numerics.trees import Trees
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(25, 3))
@@ -18,9 +29,11 @@ def test_the_posterior_and_evidence_equal_scikit_learns():
     other = GaussianProcessRegressor(kernel, alpha=noise, optimizer=None).fit(X, DATA.values)
     new = np.random.default_rng(1).normal(size=(9, 3))
     mean, covariance = other.predict(new, return_cov=True)
-    ours = GaussianProcess(KERNEL, LOGS, DATA)
+    ours = GaussianProcess(KERNEL.covariance(LOGS), DATA)
     assert np.array(ours.marginals(new)) == pytest.approx(np.array([mean, np.diag(covariance)]))
-    assert ours.joint(new)[1] == pytest.approx(covariance)
+    assert np.array([*map(ours.joint(new).covariances, range(9))]) == pytest.approx(covariance)
+    assert ours.means(new) == pytest.approx(mean)
+    assert KERNEL.covariance(LOGS).log_evidence(DATA) == pytest.approx(-KERNEL.loss(LOGS, DATA)[0])
     evidence = -KERNEL.loss(LOGS, DATA)[0] - 12.5 * np.log(2 * np.pi)
     assert evidence == pytest.approx(other.log_marginal_likelihood_value_)
 
@@ -33,3 +46,40 @@ def test_the_gradient_equals_finite_differences():
 def test_fitting_finds_the_input_that_matters():
     lengths = KERNEL.fit(DATA)[1:4]
     assert lengths.argmin() == 0
+
+
+ROUGH = Covariance([Part(slice(0, 3), 0.8, 0.5, exponential)], 0.1, np.array([0, 2.0, 0]))
+NEW = np.random.default_rng(2).normal(size=(4, 3))
+
+
+def test_a_rough_kernel_with_a_prior_slope_equals_scikit_learns():
+    noise = 0.1 + DATA.known_noise + NOISE_FLOOR
+    other = GaussianProcessRegressor(
+        0.8 * kernels.Matern(2, nu=0.5) + 1.0, alpha=noise, optimizer=None
+    )
+    expected = other.fit(X, DATA.values - 2 * X[:, 1]).predict(NEW) + 2 * NEW[:, 1]
+    assert GaussianProcess(ROUGH, DATA).means(NEW) == pytest.approx(expected, abs=1e-6)
+
+
+def test_left_out_errors_equal_refitting_without_each_value():
+    errors = []
+    for row, rest in enumerate(~np.eye(25, dtype=bool)):
+        data = Observations(X[rest], DATA.values[rest], np.ones(24), DATA.known_noise[rest])
+        errors.append(DATA.values[row] - GaussianProcess(ROUGH, data).means(X[[row]])[0])
+    assert GaussianProcess(ROUGH, DATA).left_out_errors() == pytest.approx(errors, abs=1e-6)
+
+
+def test_a_mixture_has_the_moments_of_draws_from_its_members():
+    members = [GaussianProcess(prior, DATA) for prior in (ROUGH, KERNEL.covariance(LOGS))]
+    members.append(Trees(X, slice(0, 3), DATA.values, np.ones(25)))
+    rng, counts, draws = np.random.default_rng(3), np.array([100_000, 40_000, 60_000]), []
+    for member, count in zip(members, counts, strict=True):
+        joint = member.joint(NEW)
+        draws.append(
+            rng.multivariate_normal(joint.mean, [*map(joint.covariances, range(4))], count)
+        )
+    draws, mixture = np.vstack(draws), Mixture(members, counts)
+    expected = np.array([draws.mean(axis=0), draws.var(axis=0)])
+    assert np.array(mixture.marginals(NEW)) == pytest.approx(expected, rel=0.02, abs=0.005)
+    covariance = np.array([*map(mixture.joint(NEW).covariances, range(4))])
+    assert covariance == pytest.approx(np.cov(draws.T), rel=0.02, abs=0.005)

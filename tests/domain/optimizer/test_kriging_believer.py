@@ -57,8 +57,9 @@ def test_the_conditional_variance_equals_conditioning_on_all_rows_at_once(fitted
     model, alloys = models.surrogates["hardness"], untried.take(slice(0, 120, 10))
     variance = ConditionalVariance(model, alloys, listed=10)
     variance.observe(3)
-    prior, seen = model.process.joint(model.inputs(alloys))[1], [3, 10, 11]
-    among = prior[np.ix_(seen, seen)] + model.process.noise * np.eye(3)
+    covariances, seen = model.process.joint(model.inputs(alloys)).covariances, [3, 10, 11]
+    prior = np.array([covariances(row) for row in range(len(alloys))])
+    among = prior[np.ix_(seen, seen)] + model.noise * np.eye(3)
     posterior = prior - prior[:, seen] @ np.linalg.solve(among, prior[seen])
     assert variance.deviation**2 == pytest.approx(np.diag(posterior)[:10])
 

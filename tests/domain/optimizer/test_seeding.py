@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from lab_bench import spec
 
+from alloyloop.domain.models.fitted import Promise
 from alloyloop.domain.numerics.projection import polygon
 from alloyloop.domain.optimizer.seeding import STRATEGIES
 from alloyloop.domain.optimizer.seeding.medoid_seeds import subsystem_ranks
@@ -65,8 +66,18 @@ def test_the_map_puts_pure_elements_on_the_rim_and_the_even_alloy_in_the_middle(
     assert polygon(corners).mean(axis=0) == pytest.approx(0)
 
 
-def test_the_default_seed_reaches_higher_than_medoids_on_rules_of_mixtures():
-    values = SPACE.fractions @ RNG(1).normal(size=(4, 200))
-    shares = (values - values.min(axis=0)) / np.ptp(values, axis=0)
-    auto, medoids = (shares[seed(name)].max(axis=0).mean() for name in ("auto", "composition"))
-    assert auto > 0.9 and auto > medoids + 0.1
+def test_the_default_seed_is_representative_and_has_no_nearly_pure_metal():
+    for n in range(5):
+        chosen = SPACE.fractions[seed("auto", n=n)]
+        assert chosen.max() <= 0.7 and (np.count_nonzero(chosen, axis=1) >= 3).sum() >= 6
+        assert chosen.mean(axis=0) == pytest.approx(0.25, abs=0.1)
+
+
+@pytest.mark.parametrize(("correlation", "fewest", "most"), [(0.9, 3, 7), (0.05, 0, 1)])
+def test_an_estimate_shapes_the_seed_as_far_as_it_is_believed(correlation, fewest, most):
+    def promises(alloys):
+        return [Promise((alloys.fractions[:, 1] - 0.25) / 0.22, correlation)]
+
+    request = SeedRequest(GRID, SPACE, NOTHING, 8, Seeding(), None, promises=promises)
+    cobalt = SPACE.fractions[STRATEGIES["auto"](request, RNG(0)), 1]
+    assert fewest <= (cobalt >= 0.7).sum() <= most and cobalt.min() <= 0.2

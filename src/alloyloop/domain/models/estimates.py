@@ -1,29 +1,120 @@
-"""A pool column as an input of the models, for alloys that the pool lists and for others."""
+"""Prior knowledge of a property: a pool column, an earlier table or a literature model."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from alloyloop.domain.arrays import Floats
+from alloyloop.domain.models.earlier import EarlierTable
+from alloyloop.domain.models.forecast import Forecast, Warp
+from alloyloop.domain.models.literature import LiteratureEstimate
 from alloyloop.domain.models.surrogate import MAX_FITTED, Surrogate
 from alloyloop.domain.models.training_data import MeasuredValues, TrainingData
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.design_space import DesignSpace
+from alloyloop.domain.spec.process import Variable
+
+_POOL_CORRELATION = 0.75
+"""A pool column comes with no error, so this is assumed. Chosen by judgement."""
+_MAX_CORRELATION = 0.9
+"""Another lab's values never tell all about ours."""
+_LITERATURE_SIZE, _SURVEYED = 300, 500
 
 
-class PoolEstimate:
+@dataclass(frozen=True)
+class Estimate:
+    source: str
+    values: Callable[[Candidates], Floats]
+    """On any scale: the lab's results give the scale and the offset."""
+    correlation: float
+    """With the property, over the space, as far as can be told before any result."""
+    forecast: Callable[[Candidates], Forecast] | None = None
+    """What another lab would measure, where the source knows its own error."""
+    size: int = 0
+    """The kernel entries that one value takes, or their like in time."""
+
+
+def pool_estimate(pool: DesignSpace, column: str, data: TrainingData) -> Estimate:
+    return Estimate(f'the pool\'s "{column}"', PoolColumn(pool, column, data), _POOL_CORRELATION)
+
+
+def literature_estimate(model: LiteratureEstimate, space: DesignSpace) -> Estimate:
+    def forecast(alloys: Candidates) -> Forecast:
+        # With these constants, a latent value is the logarithm.
+        return Forecast(np.log(model(alloys)), np.full(len(alloys), model.log_error), Warp(1, 1, 1))
+
+    source = f"{model.title}, in {model.unit}"
+    return Estimate(source, model, _correlation(forecast(space.survey)), forecast, _LITERATURE_SIZE)
+
+
+def earlier_estimate(table: EarlierTable, name: str, space: DesignSpace) -> Estimate:
+    """From a model of that table alone. Our alloys are given its most usual own treatments."""
+    stated = np.isfinite(table.values[name])
+    own = table.own_treatments[stated]
+    own = own[:, np.isfinite(own).any(axis=0)]
+    own = own[:, np.nanmax(own, axis=0) > np.nanmin(own, axis=0)]
+    usual = np.nanmedian(own, axis=0)
+    variables = table.alloys.variables + tuple(
+        Variable(name=f"own {n}", range=(np.nanmin(column), np.nanmax(column)))
+        for n, column in enumerate(own.T)
+    )
+    elements = table.alloys.elements
+
+    def as_theirs(alloys: Candidates, treatments: Floats) -> Candidates:
+        fractions = np.zeros((len(alloys), len(elements)))
+        fractions[:, [elements.index(element) for element in alloys.elements]] = alloys.fractions
+        treatments = np.broadcast_to(treatments, (len(alloys), len(usual)))
+        return Candidates(elements, variables, fractions, np.hstack([alloys.settings, treatments]))
+
+    theirs = as_theirs(table.alloys.take(stated), np.where(np.isnan(own), usual, own))
+    model = Surrogate(_Extent(theirs), theirs, MeasuredValues.single(table.values[name][stated]))
+
+    def forecast(alloys: Candidates) -> Forecast:
+        return model.forecast(as_theirs(alloys, usual), measured=True)
+
+    def values(alloys: Candidates) -> Floats:
+        return model.median(as_theirs(alloys, usual))
+
+    some = space.survey.sample(_SURVEYED, np.random.default_rng(0))
+    return Estimate(table.name, values, _correlation(forecast(some)), forecast, model.size)
+
+
+def _correlation(forecast: Forecast) -> float:
+    """√(signal / (signal + error)): how much its values vary, against how wrong they may be."""
+    signal = forecast.mean.var()
+    return min(float(np.sqrt(signal / (signal + np.mean(forecast.deviation**2)))), _MAX_CORRELATION)
+
+
+@dataclass(frozen=True)
+class _Extent:
+    """A table's alloys, which stand in for a space."""
+
+    survey: Candidates
+
+    def scaled_amounts(self, alloys: Candidates, power: float = 1.0) -> Floats:
+        return (alloys.fractions / self._most) ** power
+
+    @cached_property
+    def _most(self) -> Floats:
+        most = self.survey.fractions.max(axis=0)
+        return np.where(most > 0, most, np.inf)
+
+
+class PoolColumn:
     def __init__(self, pool: DesignSpace, column: str, data: TrainingData) -> None:
         self._pool, self._column = pool, column
         of_targets = pool.column(column, data.targets).tolist()
         self._of_samples = dict(zip(data.made.keys.tolist(), of_targets, strict=True))
 
     def __call__(self, alloys: Candidates) -> Floats:
-        """A sample has its target's estimate. An unlisted alloy's is predicted from the pool."""
+        """A sample has its target's value. An unlisted alloy's is predicted from the pool."""
         values = np.array([self._of_samples.get(key, np.nan) for key in alloys.keys.tolist()])
         missing = np.isnan(values)
         values[missing] = self._pool.column(self._column, alloys.take(missing))
         if (missing := np.isnan(values)).any():
-            values[missing] = self._model.forecast(alloys.take(missing)).median()
+            values[missing] = self._model.median(alloys.take(missing))
         return values
 
     @cached_property
@@ -32,5 +123,5 @@ class PoolEstimate:
         listed = self._pool.candidates(rng)
         listed = listed.take(np.isfinite(self._pool.column(self._column, listed)))
         listed = listed.sample(MAX_FITTED, rng)
-        values, none = self._pool.column(self._column, listed), np.zeros(len(listed))
-        return Surrogate(self._pool, listed, MeasuredValues(values, none + 1, none), none > 0)
+        values = self._pool.column(self._column, listed)
+        return Surrogate(self._pool, listed, MeasuredValues.single(values))

@@ -1,26 +1,35 @@
 """The property models and the phase classifier, fitted to the training data."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from alloyloop.domain.arrays import Floats
-from alloyloop.domain.models.estimates import PoolEstimate
+from alloyloop.domain.models.estimates import Estimate, PoolColumn, pool_estimate
 from alloyloop.domain.models.forecast import Forecast, Merit, Warp, as_merit
 from alloyloop.domain.models.phase.classifier import Classifier
 from alloyloop.domain.models.problem import Problem
-from alloyloop.domain.models.surrogate import Estimate, Surrogate
+from alloyloop.domain.models.surrogate import Surrogate
 from alloyloop.domain.models.training_data import TrainingData
+from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.treatments import Runs
+from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.spec.properties import Goal
 
 _COMPUTED_DEVIATION = 1e-6
 """Stands for zero, by which EHVI cannot divide."""
+
+
+class Promise(NamedTuple):
+    merits: Floats
+    """Standardised; larger is better."""
+    correlation: float
+    """With the true merits; 0 if nothing is known."""
 
 
 class FittedModels:
@@ -34,6 +43,7 @@ class FittedModels:
     def within(self, runs: Runs) -> Self:
         """The same models, for the part of the space that has these settings."""
         part = copy(self)
+        part.estimates = self.estimates
         part.problem = replace(self.problem, space=self.problem.space.within(runs))
         return part
 
@@ -64,11 +74,24 @@ class FittedModels:
         return Classifier(self.survey, made.take(known), labels[known], self.problem.prior)
 
     @cached_property
+    def estimates(self) -> dict[str, list[Estimate]]:
+        """What is known of each measured property besides the campaign's own results."""
+        space, found = self.problem.space, {}
+        for name, one in self.spec.measured.items():
+            found[name] = [*self.problem.outside_estimates[name]]
+            if one.estimate_column and self._with_estimates:
+                found[name].append(pool_estimate(space, one.estimate_column, self.data))
+        return found
+
+    @cached_property
     def surrogates(self) -> dict[str, Surrogate]:
-        return {
-            name: self._fitted(self.data, name, self._estimates(name))
-            for name in self.spec.measured
-        }
+        return {name: self._fitted(name) for name in self.spec.measured}
+
+    @property
+    def size(self) -> int:
+        """The kernel entries that predicting one alloy takes."""
+        own = sum(model.size for model in self.surrogates.values())
+        return own + sum(one.size for some in self.estimates.values() for one in some)
 
     def fit(self) -> None:
         """Fits now what would be fitted on first use."""
@@ -94,6 +117,31 @@ class FittedModels:
                 )
         return found
 
+    def never_negative(self, name: str) -> bool:
+        """If no known value is, and the name is not that of a quantity with a sign."""
+        known = [self.data.readings[name].means]
+        known += [table.values[name] for table in self.problem.earlier if name in table.values]
+        return not (self.spec.measured[name].signed or (np.concatenate(known) < 0).any())
+
+    def promises(self, alloys: Candidates) -> list[Promise]:
+        """For each objective, how the alloys are expected to rank before any result."""
+        found = []
+        for objective in self.spec.objectives:
+            if objective.computed:
+                known = [Estimate("", self._computed[objective.name], 1.0)]
+            else:
+                known = self.estimates[objective.name]
+            parts = []
+            for estimate in known:
+                values = estimate.values(alloys)
+                low, high = objective.window or (-np.inf, np.inf)
+                # A target that an estimate never reaches is most likely on another scale.
+                if objective.computed or (values.min() <= high and low <= values.max()):
+                    parts.append((estimate.correlation, merit(objective, values)))
+            total = sum((r**2 * _standard(values) for r, values in parts), np.zeros(len(alloys)))
+            found.append(Promise(_standard(total), max((r for r, _ in parts), default=0.0)))
+        return found
+
     def merits(self, forecasts: Mapping[str, Forecast]) -> list[Merit]:
         return [as_merit(one, forecasts[one.name]) for one in self.spec.objectives]
 
@@ -106,10 +154,10 @@ class FittedModels:
         return total
 
     @cached_property
-    def _computed(self) -> dict[str, Estimate]:
+    def _computed(self) -> dict[str, Callable[[Candidates], Floats]]:
         """A pool column is modelled for the samples that the pool does not list."""
         return {
-            one.name: PoolEstimate(self.problem.space, one.computed, self.data)
+            one.name: PoolColumn(self.problem.space, one.computed, self.data)
             if one.name in self.spec.listed_objectives
             else partial(self.problem.feature, one.computed)
             for one in self.spec.objectives
@@ -121,14 +169,13 @@ class FittedModels:
         values = {name: compute(self.survey) for name, compute in self._computed.items()}
         return {name: Warp(v.mean(), v.std() or 1.0) for name, v in values.items()}
 
-    def _fitted(self, data: TrainingData, name: str, estimates: list[Estimate]) -> Surrogate:
+    def _fitted(self, name: str) -> Surrogate:
         goals = {objective.name: objective.goal for objective in self.spec.objectives}
         direction = {Goal.MAXIMIZE: 1, Goal.MINIMIZE: -1}.get(goals.get(name, Goal.TARGET), 0)
-        known = (data.made, data.readings[name], data.wrong_phase)
+        known = (self.data.made, self.data.readings[name], self.data.wrong_phase)
+        estimates = [(one.values, one.correlation) for one in self.estimates[name]]
         return Surrogate(self.problem.space, *known, estimates, direction)
 
-    def _estimates(self, name: str) -> list[Estimate]:
-        estimates: list[Estimate] = []
-        if (column := self.spec.measured[name].estimate) and self._with_estimates:
-            estimates.append(PoolEstimate(self.problem.space, column, self.data))
-        return estimates
+
+def _standard(values: Floats) -> Floats:
+    return Scaler.of(values[:, None])(values[:, None])[:, 0]

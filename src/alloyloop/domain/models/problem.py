@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from alloyloop.domain.alloys.descriptors import QUANTITIES, quantity
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.earlier import EarlierTable
+from alloyloop.domain.models.estimates import Estimate, earlier_estimate, literature_estimate
 from alloyloop.domain.models.literature import LiteratureEstimate
 from alloyloop.domain.models.phase.classifier import Prior
 from alloyloop.domain.record.facts import PoolValue
@@ -26,6 +28,17 @@ class Problem:
     """Other labs' and campaigns' results: prior knowledge, and never measurements."""
     literature: Mapping[str, LiteratureEstimate] = field(default_factory=dict)
     """By measured property, for those that start from a literature model."""
+
+    @cached_property
+    def outside_estimates(self) -> dict[str, list[Estimate]]:
+        """By measured property, from the earlier tables and then the literature."""
+        found = {}
+        for name in self.spec.measured:
+            tables = [one for one in self.earlier if np.isfinite(one.values.get(name, [])).any()]
+            found[name] = [earlier_estimate(table, name, self.space) for table in tables]
+            if name in self.literature:
+                found[name].append(literature_estimate(self.literature[name], self.space))
+        return found
 
     def feature(self, name: str, alloys: Candidates) -> Floats:
         """A computed quantity or a pool column; NaN where it is not known."""

@@ -1,6 +1,6 @@
 """What the models report, as dictionaries that JSON can hold. Imports no SciPy."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from alloyloop.domain.alloys.composition import Composition
 
@@ -11,6 +11,8 @@ class Interval(TypedDict):
     value: float
     low: float
     high: float
+    source: NotRequired[str]
+    """The earlier table or literature model that stands in while the lab has too few results."""
 
 
 class MixtureSummary(TypedDict, total=False):

@@ -1,179 +1,143 @@
-"""The model of one measured property: a Gaussian process on a transform of its values."""
+"""The model of one measured property: Gaussian processes and trees, on its warped values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
 from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.models.forecast import Forecast, Warp
+from alloyloop.domain.models.hypotheses import drawn_kernels, smooth_kernel, sparse_kernels
+from alloyloop.domain.models.inputs import Extent, Feature, Inputs
 from alloyloop.domain.models.training_data import MeasuredValues
-from alloyloop.domain.numerics.gp import GaussianProcess, Kernel, Observations, Term
-from alloyloop.domain.numerics.kernels import Scaler
+from alloyloop.domain.numerics.gp import Covariance, GaussianProcess, Observations
+from alloyloop.domain.numerics.mixture import Mixture, Regression
 from alloyloop.domain.numerics.outliers import gross_outliers, winsorize
+from alloyloop.domain.numerics.trees import Trees
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.space.design_space import DesignSpace
-
-Estimate = Callable[[Candidates], Floats]
 
 _INFLATION, _SMALL_SAMPLE_INFLATION = 1.2, 4
-"""A measurement's predictive variance is multiplied by 1.2 + 4 / samples, since the hyperparameters
-are uncertain too. Set for 90% coverage, which benchmarks/generality.py measures."""
+"""A measurement's predictive variance is multiplied by 1.2 + 4 / samples, since the scale of the
+values is uncertain too. Set for 90% coverage, which benchmarks/race.py measures."""
 
-# No benchmark isolates any of the rest: they were chosen by judgement, with the tuning half of
-# benchmarks/suite.py in view. benchmarks/generality.py measures them together on the other half.
-MAX_KNOWN = 1500
-"""The posterior is conditioned on this many samples at most."""
-MAX_FITTED = 250
-"""Hyperparameters are fitted on this many samples at most."""
+# These bound the work.
+MAX_KNOWN, MAX_FITTED, _MAX_IN_TREES = 800, 200, 4000
+"""The most samples that processes are conditioned on, kernels are weighed on, and trees grow on."""
 _BEST_ONE_IN = 4
 """Where samples are left out, one place in this many goes to the best of them."""
+_MAX_MEMBERS, _MEMBER_SAMPLES = 10, 1000
+"""So many kernels are kept, but no more than 1,000 / samples."""
 
-# Log-normal priors, as (median, deviation of the log), for standardised values.
-_NOISE = (0.005, 2.0)
-_LOCAL_VARIANCE, _LOCAL_LENGTH = (0.4, 1.0), (1.3, 0.7)
-_SHARED_LENGTH_DEVIATION = 0.4
-_COMPOSITION_TREND, _DESCRIPTOR_TREND = (0.2, 1.5), (0.1, 1.5)
-_ESTIMATE_TREND = (0.01, 3.0)
-"""Small and wide, so that an estimate counts only once the values follow it."""
-_ESTIMATE_VARIANCE, _ESTIMATE_LENGTH = (0.001, 2.0), (2.0, 0.5)
-
+# These were chosen on the tuning pools of benchmarks/measured_cases.py, or by judgement.
+_TEMPERING = 0.75
+"""The evidence counts to this power, since no kernel is quite true of real data."""
+_OCCAM = 0.5
+"""The fitted kernel's log evidence is lowered by this × ln samples, for having been fitted."""
+_TREE_SHARE, _LEAST_TREE_SHARE, _ROUGH = 0.2, 0.03, 0.3
+"""Trees get their full share once the processes miss 0.3 of the variance, each value left out."""
+_WARP_NOISE = 0.05
 _OUTLIER_NOISE = 4.0
 """The variance that is added to a gross outlier's standardised value."""
 _MAX_REPORTED_NOISE = 100
 _OFFSETS = (1.0, 0.25, 0.06)
 """How far each logarithmic warp's pole lies beyond the extreme value, in ranges of the values."""
-_SKEW_PENALTY, _GOOD_TAIL_BONUS = 4, 2
-"""A warp's negative log prior is 4 skew² - 2 direction × skew."""
+_SKEW_PENALTY, _GOOD_TAIL_BONUS = 8, 4
+"""A warp's negative log prior is 8 skew² - 4 direction × skew."""
 _CONSTANT_SCALE_DIVISOR = 10
 """Values that are all the same are taken to vary by a tenth of their size."""
-_LAW_SAMPLES = 6
-_LAW_RESIDUAL = 0.02
-"""A line through one input is a law if, over that many distinct values or more, it leaves less
-than this share of the variance."""
-_LAW_SLACK, _LAW_FLOOR = 2, 0.003
-"""Beside a law, the other prior variances are multiplied by 2 × its residual share + 0.003."""
-
-_VARIANCES = slice(6, None, 2)
-"""The descriptors that are variances; their roots are more evenly spread."""
 
 
 class Surrogate:
-    """A warped Gaussian process (Snelson, Rasmussen and Ghahramani, 2004) for one property."""
+    """Values are warped as by Snelson, Rasmussen and Ghahramani (2004)."""
 
     def __init__(
         self,
-        space: DesignSpace,
+        space: Extent,
         made: Candidates,
         readings: MeasuredValues,
-        wrong_phase: Bools,
-        estimates: Sequence[Estimate] = (),
+        wrong_phase: Bools | None = None,
+        estimates: Sequence[tuple[Feature, float]] = (),
         direction: int = 0,
     ) -> None:
-        """`direction` is 1 if more is better, -1 if less is."""
+        """Each estimate comes with its expected correlation. `direction` is 1 if more is better,
+        and -1 if less is."""
         rows = np.flatnonzero(np.isfinite(readings.means))
-        rows = rows[_thinned(direction * readings.means[rows], MAX_KNOWN)]
+        rows = rows[_thinned(direction * readings.means[rows], _MAX_IN_TREES)]
         made, values = made.take(rows), winsorize(readings.means)[rows]
-        self._space, self._estimates, self._count = space, estimates, len(rows)
+        wild, self._count = gross_outliers(readings.means)[rows], len(rows)
+        wrong = np.zeros(len(rows), dtype=bool) if wrong_phase is None else wrong_phase[rows]
         # Samples of the wrong phase follow other laws, so the phase is an input too.
-        self._phase_inputs = int(0 < wrong_phase[rows].sum() < len(rows))
-        roots, plain, *others = self._raw(space.survey.join(made))
-        self._scalers = [_shared_scale(roots), _shared_scale(plain), *map(Scaler.of, others)]
-        blocks = self._blocks(made, wrong_phase[rows])
-        kernel, inputs = _kernel(blocks, values), np.hstack(blocks)
+        self.inputs = Inputs(
+            space, made, [one for one, _ in estimates], 0 < wrong.sum() < len(rows)
+        )
+        inputs = self.inputs(made, wrong)
 
-        def observed(warp: Warp, some: Ints | slice) -> Observations:
+        def observed(warp: Warp, most: int) -> Observations:
+            some = _thinned(direction * values, most)
             z = warp.latent(values[some])
-            reported = np.minimum(
-                readings.variances[rows][some] / warp.slope(z) ** 2, _MAX_REPORTED_NOISE
-            )
-            reported += _OUTLIER_NOISE * gross_outliers(readings.means)[rows][some]
+            reported = readings.variances[rows][some] / warp.slope(z) ** 2
+            reported = np.minimum(reported, _MAX_REPORTED_NOISE) + _OUTLIER_NOISE * wild[some]
             return Observations(inputs[some], z, 1 / readings.counts[rows][some], reported)
 
-        warps, fitted = _warps(values), _thinned(direction * values, MAX_FITTED)
-        try:
-            self.warp, logs = _fit(kernel, {w: observed(w, fitted) for w in warps}, direction)
-            self.process = GaussianProcess(kernel, logs, observed(self.warp, slice(None)))
-        except np.linalg.LinAlgError:
-            self.warp = warps[0]
-            self.process = GaussianProcess(
-                kernel, kernel.prior_mode, observed(self.warp, slice(None))
-            )
+        warped = {warp: observed(warp, MAX_FITTED) for warp in _warps(values)}
+        self.warp = _likeliest_warp(self.inputs, warped, direction)
+        known = observed(self.warp, MAX_KNOWN)
+        kernels, weights = _likely_kernels(
+            self.inputs,
+            warped[self.warp],
+            np.array([correlation for _, correlation in estimates]),
+            min(_MAX_MEMBERS, _MEMBER_SAMPLES // max(len(known.values), 1)),
+        )
+        processes = [GaussianProcess(kernel, known) for kernel in kernels]
+        self.noise = float(weights @ [process.noise for process in processes])
+        self.size = len(processes) * len(known.values)
+        """The kernel entries that one prediction takes."""
+        errors = weights @ [process.left_out_errors() for process in processes]
+        share = _TREE_SHARE * min(float(errors @ errors) / max(len(errors), 1) / _ROUGH, 1)
+        members: list[Regression] = [*processes]
+        if share > _LEAST_TREE_SHARE:
+            grown = observed(self.warp, _MAX_IN_TREES)
+            # Descriptors make the trees worse, but lie between the treatments and the estimates.
+            columns = slice(self.inputs.amounts.start, self.inputs.treatments.stop)
+            columns = self.inputs.standard if estimates else columns
+            members.append(Trees(grown.inputs, columns, grown.values, 1 / (1 + grown.known_noise)))
+            weights = np.append(weights * (1 - share), share)
+        self.process = Mixture(members, weights)
 
-    def inputs(self, alloys: Candidates) -> Floats:
-        return np.hstack(self._blocks(alloys, np.zeros(len(alloys), dtype=bool)))
+    def median(self, alloys: Candidates) -> Floats:
+        return self.warp.value(self.process.means(self.inputs(alloys)))
 
     def forecast(self, alloys: Candidates, measured: bool = False) -> Forecast:
         """The distribution of the true value or, with `measured`, of what a lab would report."""
         mean, variance = self.process.marginals(self.inputs(alloys))
         if measured:
             inflation = _INFLATION + _SMALL_SAMPLE_INFLATION / max(self._count, 1)
-            variance = (variance + self.process.noise) * inflation
+            variance = (variance + self.noise) * inflation
         return Forecast(mean, np.sqrt(variance), self.warp)
 
-    def _raw(self, alloys: Candidates) -> list[Floats]:
-        described = alloys.descriptors.copy()
-        described[:, _VARIANCES] **= 0.5
-        estimated = np.array([estimate(alloys) for estimate in self._estimates])
-        estimated = estimated.reshape(len(self._estimates), len(alloys)).T
-        # Roots, because going from 0 to 5 at% changes more than going from 30 to 35.
-        roots, plain = (self._space.scaled_amounts(alloys, power) for power in (0.5, 1))
-        return [roots, plain, described, estimated]
 
-    def _blocks(self, alloys: Candidates, wrong_phase: Bools) -> list[Floats]:
-        pairs = zip(self._scalers, self._raw(alloys), strict=True)
-        roots, plain, described, estimated = (scale(block) for scale, block in pairs)
-        rest = [alloys.treatment_inputs(), wrong_phase[:, None][:, : self._phase_inputs]]
-        described /= np.sqrt(described.shape[1])
-        return [np.hstack([roots, *rest]), np.hstack([plain, *rest]), described, estimated]
-
-
-def _kernel(blocks: list[Floats], values: Floats) -> Kernel:
-    """Composition and descriptors each give a trend and a local part, and so do estimates."""
-    ends = np.cumsum([0, *(block.shape[1] for block in blocks)]).tolist()
-    roots, plain, described, estimated = (slice(a, b) for a, b in pairwise(ends))
-    terms = [
-        Term(roots, _LOCAL_VARIANCE, _LOCAL_LENGTH, _SHARED_LENGTH_DEVIATION),
-        Term(described, _LOCAL_VARIANCE, _LOCAL_LENGTH, _SHARED_LENGTH_DEVIATION),
-        Term(plain, _COMPOSITION_TREND),
-        Term(described, _DESCRIPTOR_TREND),
-    ]
-    if blocks[-1].shape[1]:
-        terms += [
-            Term(estimated, _ESTIMATE_TREND),
-            Term(estimated, _ESTIMATE_VARIANCE, _ESTIMATE_LENGTH),
-        ]
-    predictors = np.hstack(blocks[2:])
-    unexplained = _unexplained(predictors, values)
-    if unexplained.min() > _LAW_RESIDUAL:
-        return Kernel(terms, _NOISE)
-    # The priors above are slow to trust one descriptor alone.
-    column, share = int(unexplained.argmin()), _LAW_SLACK * unexplained.min() + _LAW_FLOOR
-    place = described.start + column
-    law = Term(slice(place, place + 1), (1 / predictors[:, column].var(), 1.0))
-    terms = [replace(t, variance=(share * t.variance[0], t.variance[1])) for t in terms]
-    return Kernel([*terms, law], (share * _NOISE[0], _NOISE[1]))
-
-
-def _unexplained(table: Floats, values: Floats) -> Floats:
-    """For a line through each column, the share of the values' variance that it fails to predict.
-
-    Each sample is left out in turn, so that one or two far-off alloys do not make a line. The
-    leave-one-out residual is e / (1 - h), for leverage h: (samples, columns) -> (columns,).
-    """
-    x, y = Scaler.of(table)(table), Scaler.of(values[:, None])(values[:, None])
-    if len(np.unique(y)) < _LAW_SAMPLES:
-        return np.ones(table.shape[1])
-    residuals = y - x * (x * y).mean(axis=0)
-    leverages = (1 + x**2) / len(y)
-    return ((residuals / np.maximum(1 - leverages, 1e-9)) ** 2).mean(axis=0)
-
-
-def _shared_scale(table: Floats) -> Scaler:
-    """Total variance 1, and only half-way to standardising, which blows up rare elements."""
-    own = Scaler.of(table)
-    return Scaler(own.centre, np.sqrt(own.spread * own.spread.sum()))
+def _likely_kernels(
+    inputs: Inputs, data: Observations, correlations: Floats, most: int
+) -> tuple[list[Covariance], Floats]:
+    """At most `most` kernels with their weights, by systematic resampling from the posterior."""
+    rng = np.random.default_rng(len(data.values))
+    weighted = drawn_kernels(inputs, correlations, rng) + sparse_kernels(inputs, data.values)
+    kernels = [kernel for kernel, _ in weighted]
+    logs = [np.log(prior) + kernel.log_evidence(data) for kernel, prior in weighted]
+    if data.values.any():
+        with suppress(np.linalg.LinAlgError):
+            best = (smooth := smooth_kernel(inputs)).fit(data)
+            price = smooth.surprise(best) + _OCCAM * np.log(len(data.values))
+            logs.append(smooth.covariance(best).log_evidence(data) - price)
+            kernels.append(smooth.covariance(best))
+    weights = np.exp(_TEMPERING * (np.array(logs) - max(logs)))
+    order = np.argsort(-weights, kind="stable")
+    places = np.searchsorted(
+        np.cumsum(weights[order]) / weights.sum(), (np.arange(most) + 0.5) / most
+    )
+    chosen, counts = np.unique(order[places], return_counts=True)
+    return [kernels[n] for n in chosen], counts / most
 
 
 def _warps(values: Floats) -> list[Warp]:
@@ -197,24 +161,23 @@ def _warps(values: Floats) -> list[Warp]:
     return warps
 
 
-def _fit(kernel: Kernel, warped: dict[Warp, Observations], direction: int) -> tuple[Warp, Floats]:
-    """Chooses the warp and the hyperparameters in turn."""
+def _likeliest_warp(inputs: Inputs, warped: dict[Warp, Observations], direction: int) -> Warp:
+    kernel = smooth_kernel(inputs)
+    prior = replace(kernel.covariance(kernel.prior_mode), noise=_WARP_NOISE)
 
-    def likeliest(logs: Floats) -> Warp:
-        def cost(warp: Warp) -> float:
-            log_jacobian = np.log(warp.slope(warped[warp].values)).sum()
-            # The prior favours little skew, and a tail on the good side over a ceiling there.
-            neg_log_prior = _SKEW_PENALTY * warp.skew**2 - _GOOD_TAIL_BONUS * direction * warp.skew
-            return kernel.loss(logs, warped[warp])[0] + log_jacobian + neg_log_prior
+    def cost(warp: Warp) -> float:
+        log_jacobian = np.log(warp.slope(warped[warp].values)).sum()
+        # The prior favours little skew, and a tail on the good side over a ceiling there.
+        neg_log_prior = _SKEW_PENALTY * warp.skew**2 - _GOOD_TAIL_BONUS * direction * warp.skew
+        # A line is one only as long as nothing bends it.
+        kernels = [
+            (prior, 1.0),
+            *([] if warp.skew else sparse_kernels(inputs, warped[warp].values)),
+        ]
+        evidence = max(np.log(odds) + one.log_evidence(warped[warp]) for one, odds in kernels)
+        return log_jacobian + neg_log_prior - evidence
 
-        return min(warped, key=cost)
-
-    if len(warped) == 1:
-        return next(iter(warped)), kernel.prior_mode
-    first = likeliest(kernel.prior_mode)
-    logs = kernel.fit(warped[first])
-    second = likeliest(logs)
-    return second, logs if second is first else kernel.fit(warped[second], logs)
+    return min(warped, key=cost)
 
 
 def _thinned(merits: Floats, most: int) -> Ints:

@@ -1,6 +1,6 @@
 """What the models may learn from, as arrays in sample order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -26,13 +26,18 @@ class MeasuredValues:
     """Of the mean, as far as replicates and reported deviations show it; else 0."""
 
     @classmethod
+    def single(cls, values: Floats) -> Self:
+        return cls(values, np.ones(len(values)), np.zeros(len(values)))
+
+    @classmethod
     def of(cls, records: list[Record], name: str) -> Self:
-        counts = np.array([len(record.numbers(name)) for record in records], dtype=float)
+        readings, deviation = [record.numbers(name) for record in records], f"{name}_sd"
+        counts = np.array([len(numbers) for numbers in readings], dtype=float)
         variances = np.zeros(len(records))
-        for row, record in enumerate(records):
-            if counts[row] > 1:
-                variances[row] = np.var(record.numbers(name), ddof=1)
-            if reported := record.numbers(f"{name}_sd"):
+        for row, (record, numbers) in enumerate(zip(records, readings, strict=True)):
+            if len(numbers) > 1:
+                variances[row] = np.var(numbers, ddof=1)
+            if deviation in record.values and (reported := record.numbers(deviation)):
                 variances[row] = max(variances[row], np.mean(np.square(reported)))
         means = np.array([record.mean(name) for record in records], dtype=float)
         return cls(means, counts, variances / np.maximum(counts, 1))
@@ -58,7 +63,10 @@ class TrainingData:
     @classmethod
     def of(cls, spec: Spec, ledger: Ledger) -> Self:
         records = ledger.in_order()
-        reported = [r for r in records if any(map(r.values.get, (*spec.awaited, "status")))]
+        results = (*spec.awaited, "status")
+        rows = [row for row, r in enumerate(records) if any(map(r.values.get, results))]
+        reported = [records[row] for row in rows]
+        tried = Candidates.of(spec, [_tried(spec, record) for record in records])
         return cls(
             ranking=ParetoRanking(spec, reported),
             made=Candidates.of(spec, [record.as_made for record in reported]),
@@ -66,11 +74,9 @@ class TrainingData:
             feasible=np.array([_feasible(spec, record) for record in reported], dtype=float),
             wrong_phase=np.array([r.has_wanted_phase(spec) is False for r in reported], dtype=bool),
             pending=Candidates.of(spec, [r.sample.candidate for r in ledger.pending(spec)]),
-            tried=Candidates.of(spec, [_tried(spec, record) for record in records]),
-            targets=Candidates.of(spec, [_tried(spec, record) for record in reported]),
-            imported=Candidates.of(
-                spec, [_tried(spec, r) for r in records if r.sample.batch == IMPORTED]
-            ),
+            tried=tried,
+            targets=tried.take(rows),
+            imported=tried.take([n for n, r in enumerate(records) if r.sample.batch == IMPORTED]),
         )
 
     @property
@@ -83,7 +89,8 @@ class TrainingData:
 def _tried(spec: Spec, record: Record) -> Candidate:
     """A variable that a sample leaves unstated is known all the same if it has only one level."""
     only = {one.name: one.levels[0] for one in spec.process if len(one.levels) == 1}
-    return replace(record.sample.candidate, treatment=only | record.treatment)
+    target = record.sample.candidate
+    return Candidate(target.composition, only | record.treatment, target.leeway)
 
 
 def _feasible(spec: Spec, record: Record) -> bool | None:

@@ -3,8 +3,9 @@
 Equations are those of Rasmussen and Williams (2006), chapters 2 and 5.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -12,6 +13,7 @@ from scipy.optimize import minimize
 
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.numerics.kernels import matern, matern_with_slope, squared_distances
+from alloyloop.domain.numerics.mixture import Joint
 
 # These were chosen by judgement.
 NOISE_FLOOR = 1e-6
@@ -54,6 +56,61 @@ class Observations:
     """Variance that adds to the fitted noise."""
 
 
+class Part(NamedTuple):
+    """One kernel of a sum, on these inputs times `scale`."""
+
+    columns: slice
+    variance: float
+    scale: Floats | float
+    shape: Callable[[Floats], Floats] | None = None
+    """The correlation at a squared distance. Without one, the kernel is linear."""
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """A Gaussian-process prior with every hyperparameter set."""
+
+    parts: Sequence[Part]
+    noise: float
+    slopes: Floats | None = None
+    """Of the prior mean, for each input."""
+
+    def mean(self, a: Floats) -> Floats:
+        return np.zeros(len(a)) if self.slopes is None else a @ self.slopes
+
+    def between(self, a: Floats, b: Floats) -> Floats:
+        """K(a, b): (n, inputs), (m, inputs) -> (n, m)."""
+        total = np.full((len(a), len(b)), _MEAN_VARIANCE)
+        for columns, variance, scale, shape in self.parts:
+            left, right = a[:, columns] * scale, b[:, columns] * scale
+            if shape:
+                total += variance * shape(squared_distances(left, right))
+            else:
+                total += left @ (variance * right.T)
+        return total
+
+    def variances(self, a: Floats) -> Floats:
+        """The diagonal of K(a, a): (n, inputs) -> (n,)."""
+        total = np.full(len(a), _MEAN_VARIANCE)
+        for columns, variance, scale, shape in self.parts:
+            total += variance * (1 if shape else ((a[:, columns] * scale) ** 2).sum(axis=1))
+        return total
+
+    def whitener(self, data: Observations) -> Floats:
+        """W with Wᵀ W = K⁻¹, where K is the covariance of the observations, noise included."""
+        total = self.between(data.inputs, data.inputs)
+        total.flat[:: len(total) + 1] += (
+            self.noise * data.noise_shares + data.known_noise + NOISE_FLOOR
+        )
+        return inverse_root(total) if len(total) else total
+
+    def log_evidence(self, data: Observations) -> float:
+        """The log marginal likelihood, up to a constant."""
+        whitener = self.whitener(data)
+        white = whitener @ (data.values - self.mean(data.inputs))
+        return float(np.log(whitener.diagonal()).sum() - white @ white / 2)
+
+
 class Kernel:
     """Hyperparameters are logs: each term's variance and length scales, and last the noise."""
 
@@ -68,34 +125,31 @@ class Kernel:
             covariance[lengths, lengths] += term.shared**2
         self.prior_mode, self._root = np.log(medians), np.linalg.cholesky(covariance)
 
-    def between(self, logs: Floats, a: Floats, b: Floats) -> Floats:
-        """The prior covariance K(a, b): (n, inputs), (m, inputs) -> (n, m)."""
-        total = np.full((len(a), len(b)), _MEAN_VARIANCE)
-        for term, variance, scale in self._parts(logs):
-            left, right = a[:, term.columns] * scale, b[:, term.columns] * scale
-            if term.length:
-                total += variance * matern(squared_distances(left, right))
-            else:
-                total += left @ (variance * right.T)
-        return total
+    def covariance(self, logs: Floats) -> Covariance:
+        values = np.exp(logs)
+        parts = [
+            Part(
+                term.columns,
+                values[start],
+                1 / values[start + 1 : start + term.size] if term.length else 1.0,
+                matern if term.length else None,
+            )
+            for term, start in zip(self.terms, self._starts, strict=False)
+        ]
+        return Covariance(parts, values[-1])
 
-    def variances(self, logs: Floats, a: Floats) -> Floats:
-        """The diagonal of K(a, a): (n, inputs) -> (n,)."""
-        total = np.full(len(a), _MEAN_VARIANCE)
-        for term, variance, _ in self._parts(logs):
-            total += variance * (1 if term.length else (a[:, term.columns] ** 2).sum(axis=1))
-        return total
+    def surprise(self, logs: Floats) -> float:
+        """Minus the log prior density, up to a constant."""
+        return float((np.linalg.solve(self._root, logs - self.prior_mode) ** 2).sum() / 2)
 
-    def fit(self, data: Observations, start: Floats | None = None) -> Floats:
+    def fit(self, data: Observations) -> Floats:
         """The maximum a posteriori hyperparameters, by L-BFGS-B in whitened coordinates."""
 
         def objective(white: Floats) -> tuple[float, Floats]:
             loss, gradient = self.loss(self.prior_mode + self._root @ white, data)
             return float(loss + white @ white / 2), self._root.T @ gradient + white
 
-        origin = np.linalg.solve(
-            self._root, (self.prior_mode if start is None else start) - self.prior_mode
-        )
+        origin = np.zeros(len(self.prior_mode))
         bounds = [(-_PRIOR_BOUND, _PRIOR_BOUND)] * len(origin)
         best = minimize(objective, origin, jac=True, bounds=bounds, options=dict(_STOPPING))
         if not np.isfinite(best.fun):
@@ -110,9 +164,9 @@ class Kernel:
         noise = np.exp(logs[-1]) * data.noise_shares
         total = np.diag(noise + data.known_noise + NOISE_FLOOR) + _MEAN_VARIANCE
         pieces: list[tuple[Floats, Floats, Floats | None]] = []
-        for term, variance, scale in self._parts(logs):
-            x = data.inputs[:, term.columns] * scale
-            if term.length:
+        for columns, variance, scale, shape in self.covariance(logs).parts:
+            x = data.inputs[:, columns] * scale
+            if shape:
                 pieces.append((x, *matern_with_slope(squared_distances(x, x), variance)))
             else:
                 pieces.append((x, variance * x @ x.T, None))
@@ -132,13 +186,6 @@ class Kernel:
         gradient.append([np.diag(sensitivity) @ noise / 2])
         return white @ white / 2 - np.log(np.diag(whitener)).sum(), np.concatenate(gradient)
 
-    def _parts(self, logs: Floats) -> list[tuple[Term, float, Floats | float]]:
-        values = np.exp(logs)
-        return [
-            (term, values[start], 1 / values[start + 1 : start + term.size] if term.length else 1.0)
-            for term, start in zip(self.terms, self._starts, strict=False)
-        ]
-
 
 def inverse_root(matrix: Floats) -> Floats:
     """The inverse of the lower Cholesky factor."""
@@ -151,31 +198,42 @@ def inverse_root(matrix: Floats) -> Floats:
 class GaussianProcess:
     """The posterior: mean K* K⁻¹ y and covariance K** - K* K⁻¹ K*ᵀ, with the noise in K."""
 
-    def __init__(self, kernel: Kernel, logs: Floats, data: Observations) -> None:
-        self._kernel, self._logs, self._inputs = kernel, logs, data.inputs
-        self.noise = float(np.exp(logs[-1])) + NOISE_FLOOR
-        noise = (self.noise - NOISE_FLOOR) * data.noise_shares + data.known_noise + NOISE_FLOOR
-        covariance = kernel.between(logs, data.inputs, data.inputs) + np.diag(noise)
-        self._whitener = inverse_root(covariance) if len(noise) else covariance
-        self._white = self._whitener @ data.values
+    def __init__(self, prior: Covariance, data: Observations) -> None:
+        self._prior, self._inputs = prior, data.inputs
+        self.noise = float(prior.noise) + NOISE_FLOOR
+        self._whitener = prior.whitener(data)
+        self._white = self._whitener @ (data.values - prior.mean(data.inputs))
+
+    def means(self, inputs: Floats) -> Floats:
+        mean, weights = self._prior.mean(inputs), self._white @ self._whitener
+        for rows in self._blocks(len(inputs)):
+            mean[rows] += self._prior.between(inputs[rows], self._inputs) @ weights
+        return mean
 
     def marginals(self, inputs: Floats) -> tuple[Floats, Floats]:
         """Mean and variance of the latent function: (n, inputs) -> (n,), (n,)."""
-        mean, variance = np.empty(len(inputs)), self._kernel.variances(self._logs, inputs)
-        step = max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // max(len(self._white), 1))
-        for start in range(0, len(inputs), step):
-            rows = slice(start, start + step)
+        mean, variance = self._prior.mean(inputs), self._prior.variances(inputs)
+        for rows in self._blocks(len(inputs)):
             cross = self._whitened_cross(inputs[rows])
-            mean[rows] = cross @ self._white
-            variance[rows] -= (cross**2).sum(axis=1)
+            mean[rows] += cross @ self._white
+            variance[rows] -= np.einsum("ij,ij->i", cross, cross)
         return mean, np.maximum(variance, 1e-12)
 
-    def joint(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """Mean and covariance of the latent function: (n, inputs) -> (n,), (n, n)."""
+    def joint(self, inputs: Floats) -> Joint:
         cross = self._whitened_cross(inputs)
-        return cross @ self._white, self._kernel.between(
-            self._logs, inputs, inputs
-        ) - cross @ cross.T
+        return Joint(
+            self._prior.mean(inputs) + cross @ self._white,
+            self._prior.variances(inputs) - np.einsum("ij,ij->i", cross, cross),
+            lambda row: self._prior.between(inputs[[row]], inputs)[0] - cross @ cross[row],
+        )
+
+    def left_out_errors(self) -> Floats:
+        """Each value less its prediction from the others: αᵢ / K⁻¹ᵢᵢ (equation 5.12)."""
+        return self._white @ self._whitener / (self._whitener**2).sum(axis=0)
+
+    def _blocks(self, count: int) -> list[slice]:
+        step = max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // max(len(self._white), 1))
+        return [slice(start, start + step) for start in range(0, count, step)]
 
     def _whitened_cross(self, inputs: Floats) -> Floats:
-        return self._kernel.between(self._logs, inputs, self._inputs) @ self._whitener.T
+        return self._prior.between(inputs, self._inputs) @ self._whitener.T

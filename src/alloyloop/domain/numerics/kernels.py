@@ -1,4 +1,4 @@
-"""What the Gaussian processes share: scaled inputs and the Matérn kernel."""
+"""What the Gaussian processes share: scaled inputs and Matérn kernels."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -28,6 +28,20 @@ class Scaler:
         return np.where(np.isnan(scaled), 0, scaled)
 
 
+class Ranks:
+    """For each value, the share of a table's column that lies below it; ties count half."""
+
+    def __init__(self, table: Floats) -> None:
+        self._steps = []
+        for column in table.T:
+            levels, counts = np.unique(column, return_counts=True)
+            self._steps.append((levels, (np.cumsum(counts) - counts / 2) / len(column)))
+
+    def __call__(self, table: Floats) -> Floats:
+        ranks = [np.interp(x, *steps) for x, steps in zip(table.T, self._steps, strict=True)]
+        return np.array(ranks).T.reshape(table.shape)
+
+
 def squared_distances(a: Floats, b: Floats) -> Floats:
     """|a - b|² for every pair of rows: (n, inputs), (m, inputs) -> (n, m)."""
     squares = a @ (-2 * b.T)
@@ -43,6 +57,11 @@ def matern(squares: Floats) -> Floats:
     """
     linear, quadratic, decay = _matern_factors(squares)
     return (linear + quadratic) * decay
+
+
+def exponential(squares: Floats) -> Floats:
+    """The Matérn 1/2 kernel, exp(-d), whose functions are continuous but not smooth."""
+    return np.exp(-np.sqrt(squares))
 
 
 def matern_with_slope(squares: Floats, variance: float) -> tuple[Floats, Floats]:

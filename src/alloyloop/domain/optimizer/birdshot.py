@@ -48,8 +48,10 @@ def birdshot_batch(models: FittedModels, untried: Candidates, size: int, rng: Ge
 
 def latin_hypercube(count: int, dimensions: int, rng: Generator) -> Floats:
     """Length scales, one in each of `count` strata of `LENGTHS`: (count, dimensions)."""
-    strata = rng.permuted(np.tile(np.arange(count), (dimensions, 1)), axis=1).T
-    return LENGTHS[0] + np.ptp(LENGTHS) * (strata + rng.random(strata.shape)) / count
+    # SciPy's statistics take a while to load, and only this policy needs them.
+    from scipy.stats.qmc import LatinHypercube
+
+    return LENGTHS[0] + np.ptp(LENGTHS) * LatinHypercube(dimensions, rng=rng).random(count)
 
 
 def member_scores(models: FittedModels, alloys: Candidates, lengths: Floats) -> Iterator[Floats]:

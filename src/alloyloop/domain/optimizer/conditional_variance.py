@@ -15,9 +15,8 @@ class ConditionalVariance:
 
     def __init__(self, model: Surrogate, alloys: Candidates, listed: int) -> None:
         """The first `listed` alloys are open to choice; the rest are pending or picked."""
-        self._covariance = model.process.joint(model.inputs(alloys))[1]
-        self._noise, self._listed = model.process.noise, listed
-        self._variance = np.diag(self._covariance).copy()
+        _, self._variance, self._covariances = model.process.joint(model.inputs(alloys))
+        self._noise, self._listed = model.noise, listed
         self._explained = np.zeros((0, len(alloys)))
         for row in range(listed, len(alloys)):
             self.observe(row)
@@ -29,7 +28,7 @@ class ConditionalVariance:
 
     def observe(self, row: int) -> None:
         """Conditions on one alloy, by one step of a Cholesky factorisation."""
-        shared = self._covariance[row] - self._explained[:, row] @ self._explained
+        shared = self._covariances(row) - self._explained[:, row] @ self._explained
         shared /= np.sqrt(max(shared[row], 0) + self._noise)
         self._explained = np.vstack([self._explained, shared])
         self._variance -= shared**2

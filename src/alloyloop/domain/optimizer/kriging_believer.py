@@ -47,10 +47,12 @@ _TARGET_MARGIN_DIVISOR = 50
 _MIN_FEASIBILITY = 0.5
 """A predicted point joins the front only if it is likelier than this to count."""
 _MAX_PENDING = 500
-_MIN_SCORED = 8000
+_MIN_SCORED = 6000
 """This many candidates are scored, however many samples there are."""
-_MAX_SCORED = 2e10
-"""Candidates × samples² for one model; past it, a sample is scored and then searched around."""
+_GRID_WORK, _POOL_WORK = 3e7, 1e8
+"""In kernel entries. Past it, a sample is scored, and a grid is searched around the best."""
+_MAX_SMOOTHED = 1000
+"""Of more samples, the front is sought among the measured front and so many others."""
 _CHUNK = 2048
 
 
@@ -70,7 +72,8 @@ class _Search:
     def __init__(self, models: FittedModels, untried: Candidates, rng: Generator) -> None:
         self._models, self._rng = models, rng
         data = models.data
-        affordable = max(_MIN_SCORED, int(_MAX_SCORED / max(len(data.made), 1) ** 2))
+        work = _POOL_WORK if models.spec.space.pool else _GRID_WORK
+        affordable = max(_MIN_SCORED, int(work / max(models.size, 1)))
         self.climbs = not models.problem.space.listable or len(untried) > affordable
         self._alloys = untried.sample(affordable, rng)
         self._forecasts = models.forecasts(self._alloys)
@@ -124,7 +127,9 @@ class _Search:
     def _known_partition(self) -> tuple[NondominatedPartition, float]:
         models, ranking = self._models, self._models.data.ranking
         # The models' values, not the raw ones: a lucky measurement would set the bar too high.
-        smoothed = _points(models, models.forecasts(models.data.made))
+        rows = np.arange(len(models.data.made))
+        rows = np.union1d(rows[:: len(rows) // _MAX_SMOOTHED + 1], rows[ranking.front])
+        smoothed = _points(models, models.forecasts(models.data.made.take(rows)))
         seen = np.vstack([smoothed, _points(models, self._forecasts)])
         reference = reference_point(models.spec.objectives, smoothed)
         spans = np.maximum(seen.max(axis=0) - reference, np.ptp(seen, axis=0) / _MIN_SPAN_DIVISOR)
@@ -139,7 +144,7 @@ class _Search:
         windows = np.array([bool(objective.window) for objective in models.spec.objectives])
         self._ceiling = np.where(windows, -spans / _TARGET_MARGIN_DIVISOR, np.inf)
         reference = np.minimum(reference, 2 * self._ceiling)
-        front = np.minimum(smoothed[ranking.eligible], self._ceiling)
+        front = np.minimum(smoothed[ranking.eligible[rows]], self._ceiling)
         volume = hypervolume((front - reference) / spans, np.zeros(len(spans)))
         return NondominatedPartition(front, reference, spans), volume
 

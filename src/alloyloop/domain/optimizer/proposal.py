@@ -84,6 +84,7 @@ class OpenPlaces:
             models.spec.seeding,
             models.problem.feature,
             models.probability(self.candidates) if models.classifier else None,
+            models.promises,
         )
 
 
@@ -196,15 +197,23 @@ def expectations(
     found: list[AlloyPrediction] = [{"predictions": {}} for _ in range(len(alloys))]
     forecasts = models.forecasts(alloys, measured=True) if with_properties else {}
     for name, forecast in forecasts.items():
-        measured = name in models.spec.measured
-        if measured and not models.data.readings[name].counts.any():
-            continue
-        ends = [forecast.quantile(z * INTERVAL * measured).tolist() for z in (0, -1, 1)]
+        measured, source = name in models.spec.measured, None
+        if measured and (count := np.count_nonzero(models.data.readings[name].counts)) < MIN_KNOWN:
+            told = [one for one in models.estimates[name] if one.forecast]
+            if told and (best := max(told, key=lambda one: one.correlation)).forecast:
+                forecast, source = best.forecast(alloys), best.source
+            elif not count:
+                continue
+        ends = np.array([forecast.quantile(z * INTERVAL * measured) for z in (0, -1, 1)])
+        if measured and models.never_negative(name):
+            ends = np.maximum(ends, 0)
         column = models.spec.listed_objectives.get(name)
         unlisted = np.isnan(models.problem.feature(column, alloys)) if column else None
-        for row, (one, value, low, high) in enumerate(zip(found, *ends, strict=True)):
+        for row, (one, (value, low, high)) in enumerate(zip(found, ends.T.tolist(), strict=True)):
             if unlisted is None or not unlisted[row]:
                 one["predictions"][name] = Interval(value=value, low=low, high=high)
+                if source:
+                    one["predictions"][name]["source"] = source
     if models.classifier:
         for one, probability, row in zip(
             found, models.probability(alloys), alloys.descriptors, strict=True

@@ -1,5 +1,6 @@
 """[[objectives]], [[limits]] and [feasibility]: what is wanted of an alloy."""
 
+import re
 from enum import auto
 from functools import cached_property
 from typing import Annotated
@@ -13,6 +14,12 @@ from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.sections import Keyword, Name, Number, Section
 from alloyloop.domain.text import Term, fold, is_unit, split_unit
+
+_SIGNED = re.compile(
+    r"\b(log\d*|ln|lg|db|m?v|m?ev|sfe|tcr|cte|dbtt|ms|delta|change|shift|offset|temperature)\b|δ|"
+    r"enthalpy|(formation|fault|free|binding|mixing) energy|potential|voltage|misfit|seebeck|"
+    r"magnetostriction|residual|expansion|poisson"
+)
 
 
 class Property(Section):
@@ -38,6 +45,12 @@ class Property(Section):
         """The unit, as given or as its header shows it; empty if neither does."""
         shown = split_unit(self.column or self.name)[1]
         return self.unit or (shown if is_unit(shown) else "")
+
+    @property
+    def signed(self) -> bool:
+        """Whether its name or unit is that of a quantity that can be negative."""
+        titles = " ".join(filter(None, (self.name, self.column, self.unit)))
+        return bool(_SIGNED.search(re.sub(r"[_()\[\]]", " ", titles).lower()))
 
     @property
     def title(self) -> str:

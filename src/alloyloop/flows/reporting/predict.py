@@ -33,10 +33,11 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
     ]
     if not asked:
         return []
-    if data.known < MIN_KNOWN:
+    if data.known < MIN_KNOWN and not (problem.literature or problem.earlier):
         raise Refusal(
-            f"Predictions need {MIN_KNOWN} measured samples, and there are {data.known}. "
-            "`alloyloop phase predict` needs none."
+            f"Predictions need {MIN_KNOWN} measured samples, and there are {data.known}. No "
+            "literature model applies, and [optimizer] names no earlier table. "
+            "`alloyloop phase predict` needs neither."
         )
     answers = _answers(problem, data, Candidates.of(spec, [one for _, one in asked]))
     return [
@@ -75,8 +76,8 @@ def _answers(problem: Problem, data: TrainingData, alloys: Candidates) -> list[A
     answers = expectations(FittedModels(problem, data), alloys)
     unaided = FittedModels(problem, data, estimates=False)
     for name, one in problem.spec.measured.items():
-        if one.estimate and data.readings[name].counts.any():
-            rows = np.flatnonzero(np.isnan(problem.space.column(one.estimate, alloys)))
+        if one.estimate_column and data.readings[name].counts.any():
+            rows = np.flatnonzero(np.isnan(problem.space.column(one.estimate_column, alloys)))
             plain = expectations(unaided, alloys.take(rows)) if len(rows) else []
             for row, answer in zip(rows, plain, strict=True):
                 answers[row]["predictions"][name] = answer["predictions"][name]

@@ -1,11 +1,11 @@
-"""The first batch, chosen before anything is known."""
+"""The first batch, chosen before any result."""
 
 from alloyloop.domain.optimizer.seeding import medoid_seeds
-from alloyloop.domain.optimizer.seeding.imagined import imagined_seed
+from alloyloop.domain.optimizer.seeding.default import default_seed
 from alloyloop.domain.optimizer.seeding.request import Strategy
 
 STRATEGIES: dict[str, Strategy] = {
-    "auto": imagined_seed,
+    "auto": default_seed,
     "random": medoid_seeds.random_seed,
     "composition": medoid_seeds.composition_seed,
     "subsystem": medoid_seeds.subsystem_seed,

@@ -65,13 +65,16 @@ def subsystem_ranks(fractions: Floats) -> Floats:
 def _medoids(request: SeedRequest, rng: Generator, extra: Callable[[Candidates], Floats]) -> Ints:
     alloys, count = request.candidates.join(request.taken), len(request.candidates)
     points = np.column_stack([request.space.paper_coordinates(alloys), extra(alloys)])
-    rows = np.arange(count)
+    rows = likely_rows(request, MAX_CLUSTERED, rng)
+    return rows[kmedoids(points[rows], request.size, rng, fixed=points[count:])]
+
+
+def likely_rows(request: SeedRequest, most: int, rng: Generator) -> Ints:
+    """Each candidate stays with its relative probability, but never too few to choose from."""
+    rows = np.arange(len(request.candidates))
     if request.probability is not None:
-        # Each candidate stays with its relative probability, but never too few to choose from.
-        draws = rng.random(count) * request.probability.max() / request.probability
+        draws = rng.random(len(rows)) * request.probability.max() / request.probability
         rows = np.flatnonzero(
             draws <= max(1, np.sort(draws)[: _MIN_KEPT_PER_PICK * request.size][-1])
         )
-    if len(rows) > MAX_CLUSTERED:
-        rows = np.sort(rng.choice(rows, MAX_CLUSTERED, replace=False))
-    return rows[kmedoids(points[rows], request.size, rng, fixed=points[count:])]
+    return np.sort(rng.choice(rows, most, replace=False)) if len(rows) > most else rows

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from numpy.random import Generator
 
 from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.models.fitted import Promise
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.spec.search import Seeding
@@ -23,6 +24,8 @@ class SeedRequest:
     """A computed quantity or pool column by name; NaN where it is not known."""
     probability: Floats | None = None
     """Of each candidate coming out as wanted, if anything is known about that."""
+    promises: Callable[[Candidates], list[Promise]] = lambda alloys: []
+    """What prior knowledge says of each objective."""
 
 
 Strategy = Callable[[SeedRequest, Generator], Ints]

@@ -1,0 +1,61 @@
+"""What prior knowledge is worth: earlier tables, right or wrong, and the literature models."""
+
+import argparse
+from dataclasses import replace
+
+import numpy as np
+from campaigns import played, regrets
+from commands import header, row
+from pools import Benchmark, measured
+from suite import htmdec, refractory
+
+KINDS = ("cold start", "reads 20% high", "shuffled", "reversed")
+
+
+def job(pool: Benchmark, seed: int, kind: str) -> tuple[Benchmark, int, dict]:
+    """A campaign on a random half of the pool, with the other half as the earlier table."""
+    rng = np.random.default_rng(seed)
+    ours, theirs = np.array_split(rng.permutation(len(pool.values)), 2)
+    earlier = pool.part(theirs, pool.elements)
+    values = {"shuffled": rng.permutation(earlier.values), "reversed": -earlier.values}
+    earlier = replace(earlier, values=values.get(kind, 1.2 * earlier.values))
+    return pool.part(ours, pool.elements), seed, {} if kind == KINDS[0] else {"earlier": earlier}
+
+
+def earlier_tables(seeds: range) -> None:
+    pools, means = measured(), []
+    header("Regret, by earlier table", *(f"`{name}`" for name in pools), "mean", "against cold")
+    for kind in KINDS:
+        found = regrets(played([job(pool, n, kind) for pool in pools.values() for n in seeds]))
+        means.append(found.mean())
+        row(kind, *found.reshape(len(pools), -1).mean(axis=1), means[-1], means[-1] / means[0])
+
+
+def literature_models(seeds: range) -> None:
+    strength, elongation = "Yield Strength (MPa)", "Elong_T (%)"
+    header("Regret", "cold start", "with the literature models")
+    for title, pool, kinds in [
+        ("HTMDEC, yield strength", htmdec(strength), ("yield_strength",)),
+        ("HTMDEC, hardness", htmdec("Hardness, HV"), ("hardness",)),
+        (
+            "HTMDEC, yield and elongation",
+            htmdec(strength, elongation),
+            ("yield_strength", "elongation"),
+        ),
+        ("BCC, hardness", refractory("Hardness (GPa)"), ("hardness",)),
+        ("BCC, modulus", refractory("Modulus (GPa)"), ("modulus",)),
+    ]:
+        starts = ([(pool, n, {"literature": some}) for n in seeds] for some in ((), kinds))
+        row(title, *(regrets(played(jobs)).mean() for jobs in starts))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=20)
+    seeds = range(parser.parse_args().seeds)
+    earlier_tables(seeds)
+    literature_models(seeds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""The alloys that do best across campaigns imagined from what is already known.
+
+Each objective is drawn as its estimate plus a smooth error, and alloys are picked one by one to
+raise the mean hypervolume. That is proportional to E_λ[max_y min_j (y_j / λ_j)^m] over random
+directions λ, for m objectives (Golovin and Zhang, 2020), so one ray a campaign is enough.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.models.fitted import Promise
+
+_CAMPAIGNS = 256
+_FOURIER_FEATURES = 96
+_FREQUENCY = 1.5
+"""Errors are sums of random Fourier features, with this inverse length scale."""
+
+
+def most_promising(
+    points: Floats, promises: Sequence[Promise], probability: Floats, size: int, rng: Generator
+) -> Ints:
+    """`probability` is for the first rows, which are open to choice; the others are taken."""
+    count = len(probability)
+    frequencies = rng.normal(0, _FREQUENCY, (points.shape[1], _FOURIER_FEATURES))
+    hills = np.cos(points @ frequencies + rng.uniform(0, 2 * np.pi, _FOURIER_FEATURES))
+    reach = np.full((_CAMPAIGNS, len(points)), np.inf)
+    for merits, correlation in promises:
+        weights = rng.normal(0, np.sqrt(2 / _FOURIER_FEATURES), (_CAMPAIGNS, _FOURIER_FEATURES))
+        drawn = correlation * merits + np.sqrt(1 - correlation**2) * weights @ hills.T
+        drawn -= drawn.min(axis=1, keepdims=True)
+        ray = np.abs(rng.normal(size=(_CAMPAIGNS, 1))) * drawn.max(axis=1, keepdims=True)
+        reach = np.minimum(reach, drawn / (ray + 1e-9))
+    utility = (reach / (reach.max(axis=1, keepdims=True) + 1e-9)) ** len(promises)
+    best = utility[:, count:].max(axis=1, initial=0, keepdims=True)
+    # An alloy that comes out wrong adds nothing in that campaign.
+    utility = utility[:, :count] * (rng.random((_CAMPAIGNS, 1)) < probability / probability.max())
+    picks = np.zeros(size, dtype=int)
+    for position in range(size):
+        totals = np.maximum(utility, best).sum(axis=0)
+        totals[picks[:position]] = -1
+        picks[position] = totals.argmax()
+        best = np.maximum(best, utility[:, picks[[position]]])
+    return picks
