@@ -58,7 +58,9 @@ def test_before_any_result_hardness_comes_from_the_literature_unless_that_is_tur
     assert soft["low"] < 140 < soft["high"] < hard["value"] and hard["low"] < 500 < hard["high"]
     assert soft["source"] == "the literature model of hardness, in HV"
     with pytest.raises(Refusal, match="Predictions need 3"):
-        make(name="off", space=space, objectives=hardness + 'estimate = "none"').campaign.predict("CoNi")
+        make(name="off", space=space, objectives=hardness + 'estimate = "none"').campaign.predict(
+            "CoNi"
+        )
 
 
 @pytest.mark.parametrize(("name", "signed"), [("elongation", False), ("log10_rate", True)])

@@ -62,7 +62,7 @@ def smooth_kernel(inputs: Inputs) -> Kernel:
     return Kernel(terms, _SMOOTH_NOISE)
 
 
-def relevance(inputs: Inputs) -> list[Floats]:
+def _relevance(inputs: Inputs) -> list[Floats]:
     """How much each of the standard inputs is expected to matter, by group."""
     treatments, described = width(inputs.treatments), width(inputs.described)
     return [
@@ -82,7 +82,7 @@ def drawn_kernels(inputs: Inputs, correlations: Floats, rng: Generator) -> Weigh
     def drawn(prior: tuple[float, float]) -> float:
         return float(rng.lognormal(np.log(prior[0]), prior[1]))
 
-    found, groups = [], relevance(inputs)
+    found, groups = [], _relevance(inputs)
     for number in range(DRAWS):
         weights = _drawn_weights(groups, inputs.presence, drawn(_UNEVENNESS), rng)
         odds, share, slopes, prior = drawn(_TREND_ODDS), 1.0, None, 1.0
@@ -109,7 +109,7 @@ def sparse_kernels(inputs: Inputs, values: Floats) -> Weighted:
     one descriptor or estimate."""
     if len(np.unique(values)) < _FEWEST_ON_A_LINE:
         return []
-    weights = np.concatenate(relevance(inputs))
+    weights = np.concatenate(_relevance(inputs))
     rest = Part(inputs.standard, _BESIDE_A_LINE, np.sqrt(weights / weights.sum()) / 2, matern)
     columns = np.r_[inputs.descriptors, inputs.estimated].tolist()
     lines = [(slice(n, n + 1), _SPARSE / len(columns)) for n in columns] + [(inputs.plain, _SPARSE)]

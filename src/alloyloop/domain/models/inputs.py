@@ -23,7 +23,7 @@ _MAX_SQUARE = 8
 _PRESENCE_POWER = 0.25
 
 _VARIANCES = slice(6, None, 2)
-"""The descriptors that are variances; their roots are more evenly spread."""
+"""The descriptors that are variances."""
 
 
 class Extent(Protocol):
@@ -71,8 +71,6 @@ class Inputs:
         return np.hstack(self._blocks(alloys, wrong_phase))
 
     def _raw(self, alloys: Candidates) -> list[Floats]:
-        described = alloys.descriptors.copy()
-        described[:, _VARIANCES] **= 0.5
         estimated = np.array([estimate(alloys) for estimate in self._estimates if len(alloys)])
         estimated = estimated.reshape(len(self._estimates), len(alloys)).T
         # Roots, because going from 0 to 5 at% changes more than going from 30 to 35.
@@ -80,7 +78,7 @@ class Inputs:
         amounts = (roots + plain + self._amount_ranks(plain)) / 3
         treated = alloys.treatment_inputs()
         ranked = _RANKED * self._treatment_ranks(treated) + (1 - _RANKED) * treated
-        return [roots, plain, amounts, treated, ranked, described, estimated]
+        return [roots, plain, amounts, treated, ranked, even_descriptors(alloys), estimated]
 
     def _blocks(self, alloys: Candidates, wrong_phase: Bools | None) -> list[Floats]:
         scaled = (scale(x) for scale, x in zip(self._scalers, self._raw(alloys), strict=True))
@@ -99,6 +97,13 @@ class Inputs:
             _TAIL * np.arcsinh(described / _TAIL),
             estimated,
         ]
+
+
+def even_descriptors(alloys: Candidates) -> Floats:
+    """With roots in place of the variances, since they are more evenly spread."""
+    described = alloys.descriptors.copy()
+    described[:, _VARIANCES] **= 0.5
+    return described
 
 
 def width(columns: slice) -> int:

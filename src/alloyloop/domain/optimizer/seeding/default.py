@@ -3,32 +3,32 @@
 import numpy as np
 from numpy.random import Generator
 
-from alloyloop.domain.arrays import Ints
-from alloyloop.domain.models.hypotheses import relevance
-from alloyloop.domain.models.inputs import Inputs
+from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.models.inputs import even_descriptors
+from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.numerics.kmedoids import kmedoids
 from alloyloop.domain.optimizer.seeding.medoid_seeds import MAX_CLUSTERED, likely_rows
 from alloyloop.domain.optimizer.seeding.promising import most_promising
 from alloyloop.domain.optimizer.seeding.request import SeedRequest
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.design_space import DesignSpace
 
 _MAX_CONSIDERED = 10_000
 _MAX_TAKEN = 1000
 
 # These were chosen on the tuning pools of benchmarks/measured_cases.py.
-_EMPHASIS = (1, 1.5, 0.5, 0)
-"""On elements, treatments, descriptors and estimates, against the models' own."""
+_EMPHASIS = (1.0, 1.0, 0.6, 0.3)
+"""The spreads of amounts, treatments, descriptors, and which elements are present."""
 _EAGERNESS, _MOST_PROMISING = 2, 0.75
 """The promising alloys' share of the seed is twice the variance that is known, up to this."""
 
 
 def default_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """The better the estimates, the more places go to promising alloys. The medoids fill the gaps,
-    in composition, treatment and descriptors, and show whether the estimates hold."""
+    """The better the estimates, the more places go to promising alloys. The medoids fill the
+    gaps, and show whether the estimates hold."""
     rows = likely_rows(request, _MAX_CONSIDERED, rng)
     alloys = request.candidates.take(rows).join(request.taken.sample(_MAX_TAKEN, rng))
-    inputs = Inputs(request.space, alloys.take([]))
-    weights = np.concatenate([w * x for w, x in zip(_EMPHASIS, relevance(inputs), strict=True)])
-    points = inputs(alloys)[:, inputs.standard] * np.sqrt(weights / weights.sum())
+    points = _places(request.space, alloys)
     promises, promising = request.promises(alloys), rows[:0]
     known = np.mean([promise.correlation**2 for promise in promises] or 0)
     if count := int(request.size * min(_EAGERNESS * known, _MOST_PROMISING) + 0.25):
@@ -39,3 +39,19 @@ def default_seed(request: SeedRequest, rng: Generator) -> Ints:
     fixed = np.vstack([points[promising], points[len(rows) :]])
     medoids = rest[kmedoids(points[rest], request.size - count, rng, fixed)]
     return rows[np.append(promising, medoids)]
+
+
+def _places(space: DesignSpace, alloys: Candidates) -> Floats:
+    """Coordinates of total variance 1, in which unlike alloys lie apart."""
+    described = even_descriptors(alloys)
+    blocks = [
+        space.paper_coordinates(alloys)[:, : len(alloys.elements)],
+        alloys.treatment_inputs(),
+        Scaler.of(described)(described),
+        1.0 * (alloys.fractions > 0),
+    ]
+    return _unit(np.hstack([w * _unit(x) for w, x in zip(_EMPHASIS, blocks, strict=True)]))
+
+
+def _unit(block: Floats) -> Floats:
+    return (block - block.mean(axis=0)) / np.sqrt(block.var(axis=0).sum() + 1e-12)
