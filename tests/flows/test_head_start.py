@@ -71,3 +71,14 @@ def test_only_a_property_with_a_sign_gets_a_negative_interval(make, name, signed
     bench.load(csv_of([row | {name: x} for row, x in zip(rows, [1, 40, 35, 2, 20], strict=True)]))
     (answer,) = bench.campaign.predict("Al30Co60Ni10")
     assert (answer["predictions"][name]["low"] < 0) == signed
+
+
+def test_the_search_for_strength_keeps_the_first_batch_out_of_the_aluminides(make):
+    bench = make(
+        space='elements = ["Al", "Co", "Cr", "Fe", "Ni", "V"]',
+        objectives='[[objectives]]\nname = "yield strength"\ngoal = "maximize"',
+        tail='[feasibility]\nphases = ["FCC"]',
+        batch_size=8,
+    )
+    bench.step()
+    assert sum(float(row["Al"]) >= 30 for row in bench.sheet()) <= 1

@@ -177,8 +177,8 @@ def test_a_cut_off_last_row_is_superseded_by_the_whole_file(bench):
 @pytest.mark.parametrize(
     "whole",
     [
-        "id,formula,hardness\nk,AlCo,3\nm,Al1Ni|9,4\n",
-        "id,hardness,formula\nk,3,AlCo\nm,4,Al1Ni|9\n",
+        "id,formula,hardness\nk,AlCo,3\nm,Al2Ni|8,4\n",
+        "id,hardness,formula\nk,3,AlCo\nm,4,Al2Ni|8\n",
     ],
 )
 def test_a_row_cut_off_within_its_alloy_gives_way_to_the_whole_row(bench, whole):
@@ -186,8 +186,8 @@ def test_a_row_cut_off_within_its_alloy_gives_way_to_the_whole_row(bench, whole)
     assert not bench.drop(whole.replace("|", "")).refused
     assert [(r["formula"], r["status"], r["hardness"]) for r in bench.samples().values()][:3] == [
         ("Al50Co50", "measured", "3"),
-        ("Al50Ni50", "cancelled", ""),
-        ("Al10Ni90", "measured", "4"),
+        ("Al66.667Ni33.333", "cancelled", ""),
+        ("Al20Ni80", "measured", "4"),
     ]
 
 
@@ -295,8 +295,8 @@ def test_names_survive_a_spreadsheet_and_do_not_run_together(bench):
 def test_an_export_can_be_filled_in_and_dropped_or_taken_to_another_campaign(bench, make):
     bench.load(
         "id,specimen,Al,Co,Ni,EDS Al,EDS Co,EDS Ni,hardness,phase,notes\n"
-        "m,a,10,40,50,10,39,51,4.1 ± 0.1,FCC,left\n"
-        "m,b,10,40,50,11,40,49,4.3 ± 0.3,fcc,right\n"
+        "m,a,11,39,50,10,39,51,4.1 ± 0.1,FCC,left\n"
+        "m,b,11,39,50,11,40,49,4.3 ± 0.3,fcc,right\n"
     )
     before = bench.samples()["LF-000-00001"]
     assert (before["hardness"], before["phase"]) == ("4.2", "FCC")

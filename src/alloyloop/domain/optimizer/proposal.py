@@ -200,6 +200,8 @@ def expectations(
         measured, source = name in models.spec.measured, None
         if measured and (count := np.count_nonzero(models.data.readings[name].counts)) < MIN_KNOWN:
             told = [one for one in models.estimates[name] if one.forecast]
+            # The lab's own choice of tables goes before the literature, which is listed last.
+            told = told[:-1] or told if name in models.problem.literature else told
             if told and (best := max(told, key=lambda one: one.correlation)).forecast:
                 forecast, source = best.forecast(alloys), best.source
             elif not count:

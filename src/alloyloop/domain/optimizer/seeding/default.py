@@ -21,6 +21,9 @@ _EMPHASIS = (1.0, 1.0, 0.6, 0.3)
 """The spreads of amounts, treatments, descriptors, and which elements are present."""
 _EAGERNESS, _MOST_PROMISING = 2, 0.75
 """The promising alloys' share of the seed is twice the variance that is known, up to this."""
+_PHASE_FLOOR = 0.6
+"""A promising alloy needs this share of the highest phase probability on offer, since estimates of
+strength are highest among the intermetallics."""
 
 
 def default_seed(request: SeedRequest, rng: Generator) -> Ints:
@@ -33,7 +36,8 @@ def default_seed(request: SeedRequest, rng: Generator) -> Ints:
     known = np.mean([promise.correlation**2 for promise in promises] or 0)
     if count := int(request.size * min(_EAGERNESS * known, _MOST_PROMISING) + 0.25):
         chances = np.ones(len(rows)) if request.probability is None else request.probability[rows]
-        promising = most_promising(points, promises, chances, count, rng)
+        floor = min(_PHASE_FLOOR * chances.max(), np.sort(chances)[-count])
+        promising = most_promising(points, promises, chances * (chances >= floor), count, rng)
     rest = np.setdiff1d(np.arange(len(rows)), promising)
     rest = np.sort(rng.permutation(rest)[:MAX_CLUSTERED])
     fixed = np.vstack([points[promising], points[len(rows) :]])

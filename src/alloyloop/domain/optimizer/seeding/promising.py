@@ -40,7 +40,8 @@ def most_promising(
     picks = np.zeros(size, dtype=int)
     for position in range(size):
         totals = np.maximum(utility, best).sum(axis=0)
-        totals[picks[:position]] = -1
+        totals[probability == 0] = -1
+        totals[picks[:position]] = -2
         picks[position] = totals.argmax()
         best = np.maximum(best, utility[:, picks[[position]]])
     return picks
