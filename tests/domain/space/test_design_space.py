@@ -261,3 +261,23 @@ def test_a_variable_may_be_called_treatment(make):
     rows = list(bench.samples().values())
     assert {row["treatment"] for row in rows} <= {"aged", "as-cast"}
     assert bench.status()["measured"] == 5 and not bench.status()["flags"]
+
+
+@pytest.mark.parametrize("goal", ["maximize", "minimize"])
+def test_the_second_batch_in_a_large_space_is_not_all_corners(make, goal, monkeypatch):
+    solutes = ["Al", "Co", "Cr", "Fe", "Mo", "Ti", "W"]
+    bounds = ", ".join(f"{name} = [1, 9]" for name in solutes)
+    space = f'elements = {["Ni", *solutes]}\nbalance = "Ni"\nbounds = {{ {bounds} }}'
+
+    def at_bounds(name):
+        objectives = f'[[objectives]]\nname = "wear"\ngoal = "{goal}"'
+        bench = make(space=space, objectives=objectives, batch_size=8, name=name)
+        bench.step()
+        bench.drop(bench.filled(measure=lambda row: {"wear": np.sin(float(row["Ni"]))}))
+        return np.mean(
+            [row[element] in ("1", "9") for row in bench.sheet(2) for element in solutes]
+        )
+
+    cautious = at_bounds("cautious")
+    monkeypatch.setattr("alloyloop.domain.optimizer.caution._CAUTION", 0)
+    assert cautious < 0.6 * at_bounds("bold")

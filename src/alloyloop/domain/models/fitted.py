@@ -117,6 +117,11 @@ class FittedModels:
                 )
         return found
 
+    def direction(self, name: str) -> int:
+        """1 if more of a property is better, -1 if less is, and else 0."""
+        goals = {objective.name: objective.goal for objective in self.spec.objectives}
+        return {Goal.MAXIMIZE: 1, Goal.MINIMIZE: -1}.get(goals.get(name, Goal.TARGET), 0)
+
     def never_negative(self, name: str) -> bool:
         """If no known value is, and the name is not that of a quantity with a sign."""
         known = [self.data.readings[name].means]
@@ -170,11 +175,9 @@ class FittedModels:
         return {name: Warp(v.mean(), v.std() or 1.0) for name, v in values.items()}
 
     def _fitted(self, name: str) -> Surrogate:
-        goals = {objective.name: objective.goal for objective in self.spec.objectives}
-        direction = {Goal.MAXIMIZE: 1, Goal.MINIMIZE: -1}.get(goals.get(name, Goal.TARGET), 0)
         known = (self.data.made, self.data.readings[name], self.data.wrong_phase)
         estimates = [(one.values, one.correlation) for one in self.estimates[name]]
-        return Surrogate(self.problem.space, *known, estimates, direction)
+        return Surrogate(self.problem.space, *known, estimates, self.direction(name))
 
 
 def _standard(values: Floats) -> Floats:

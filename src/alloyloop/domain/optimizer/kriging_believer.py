@@ -15,6 +15,7 @@ from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import Forecast
 from alloyloop.domain.numerics.pareto import hypervolume
+from alloyloop.domain.optimizer.caution import cautious_forecasts
 from alloyloop.domain.optimizer.choice import Choice
 from alloyloop.domain.optimizer.conditional_variance import ConditionalVariance
 from alloyloop.domain.optimizer.ehvi import NondominatedPartition
@@ -76,7 +77,7 @@ class _Search:
         affordable = max(_MIN_SCORED, int(work / max(models.size, 1)))
         self.climbs = not models.problem.space.listable or len(untried) > affordable
         self._alloys = untried.sample(affordable, rng)
-        self._forecasts = models.forecasts(self._alloys)
+        self._forecasts = cautious_forecasts(models, self._alloys)
         self._log_probability = np.log(models.probability(self._alloys))
         self._partition, self.volume = self._known_partition()
         self.picks = untried.take([])
@@ -176,7 +177,7 @@ class _Search:
         if models.spec.feasibility:
             likely = probability >= models.spec.feasibility.min_probability
             near, probability = near.take(likely), probability[likely]
-        for name, new in models.forecasts(near).items():
+        for name, new in cautious_forecasts(models, near).items():
             old = self._forecasts[name]
             parts = (np.append(old.mean, new.mean), np.append(old.deviation, new.deviation))
             self._forecasts[name] = Forecast(*parts, old.warp)

@@ -1,0 +1,35 @@
+"""Caution about the corners of a large space of solutes and treatments.
+
+In ten dimensions the models are least sure where every input is at a bound, so expected
+improvement alone fills early batches with such alloys, which seldom beat the middle.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.forecast import Forecast
+from alloyloop.domain.numerics.kernels import Scaler
+from alloyloop.domain.space.candidates import Candidates
+
+_CAUTION, _USUAL = 0.6, 0.7
+"""An alloy is taken to be worse by 0.6 of its forecast's deviation, for each unit by which the
+mean square of its standardised inputs passes 0.7. Chosen on benchmarks/superalloy.py and on the
+tuning pools of benchmarks/emulated.py."""
+
+
+def cautious_forecasts(models: FittedModels, alloys: Candidates) -> dict[str, Forecast]:
+    """The discount fades with the deviation, so results can still lead to a corner."""
+    forecasts, space = models.forecasts(alloys), models.problem.space
+    if space.listable or not models.spec.space.base:
+        return forecasts
+    scale = Scaler.of(space.encode(space.survey))
+    squares = (scale(space.encode(alloys)) ** 2).sum(axis=1) / max(
+        np.count_nonzero(scale.spread), 1
+    )
+    discount = _CAUTION * np.maximum(squares - _USUAL, 0)
+    return {
+        name: replace(one, mean=one.mean - models.direction(name) * discount * one.deviation)
+        for name, one in forecasts.items()
+    }
