@@ -280,4 +280,4 @@ def test_the_second_batch_in_a_large_space_is_not_all_corners(make, goal, monkey
 
     cautious = at_bounds("cautious")
     monkeypatch.setattr("alloyloop.domain.optimizer.caution._CAUTION", 0)
-    assert cautious < 0.6 * at_bounds("bold")
+    assert cautious < 0.8 * at_bounds("bold")

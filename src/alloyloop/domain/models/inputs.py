@@ -20,6 +20,8 @@ _TAIL = 0.7
 _TREATMENT_SCALE = 0.35
 """A treatment's deviation beside a composition whose variances add up to 1."""
 _MAX_SQUARE = 8
+_SHARED_CURVATURE = 4.0
+"""The mean square is an input too, with this weight: near a peak, all inputs curve the same way."""
 _PRESENCE_POWER = 0.25
 
 _VARIANCES = slice(6, None, 2)
@@ -87,10 +89,12 @@ class Inputs:
         if wrong_phase is not None:
             phase += wrong_phase[:, None]
         squares = np.hstack([plain * np.sqrt(plain.shape[1]), treated]) ** 2 - 1
+        squares = np.minimum(squares, _MAX_SQUARE)
+        shared = _SHARED_CURVATURE * squares.mean(axis=1)
         return [
             np.hstack([roots, _TREATMENT_SCALE * ranked, phase]),
             np.hstack([plain, _TREATMENT_SCALE * treated, phase]),
-            np.minimum(squares, _MAX_SQUARE) / np.sqrt(squares.shape[1]),
+            np.column_stack([squares / np.sqrt(squares.shape[1]), shared]),
             described,
             _TAIL * np.arcsinh(amounts / _TAIL),
             np.hstack([ranked, 2 * phase]),

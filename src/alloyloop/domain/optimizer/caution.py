@@ -13,8 +13,8 @@ from alloyloop.domain.models.forecast import Forecast
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.space.candidates import Candidates
 
-_CAUTION, _USUAL = 0.6, 0.7
-"""An alloy is taken to be worse by 0.6 of its forecast's deviation, for each unit by which the
+_CAUTION, _USUAL = 0.4, 0.7
+"""An alloy is taken to be worse by 0.4 of its forecast's deviation, for each unit by which the
 mean square of its standardised inputs passes 0.7. Chosen on benchmarks/superalloy.py and on the
 tuning pools of benchmarks/emulated.py."""
 

@@ -8,9 +8,9 @@ from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.treatments import Runs
 from alloyloop.domain.spec.process import Variable
 
-_REACH = 0.3
-"""A level serves a wish this far away, as a share of the range, at 1/e of its worth. Chosen by
-judgement, with benchmarks/superalloy.py in view."""
+_REACH = 0.15
+"""A level serves a wish this far away, as a share of the range, at 1/e of its worth. With a longer
+reach, wishes for both ends settle on the middle, and the variable is never learnt."""
 
 
 def furnace_runs(wishes: Choice, booked: Candidates, untried: Candidates, size: int) -> Runs:

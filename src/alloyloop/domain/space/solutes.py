@@ -49,10 +49,11 @@ class SoluteGrid(CompositionGrid):
         return self._balanced(np.clip(units, self.low, self.high))
 
     def _scattered(self, count: int, rng: Generator) -> Ints:
-        """Even within the bounds, with every allowed number of elements."""
+        """Even within the bounds, with every allowed number of elements, but more often many."""
         fewest, most = self._space.element_counts
         required = (self.low > 0) | (np.arange(len(self.low)) == self._base)
-        sizes = rng.integers(min(max(fewest, required.sum()), most), most + 1, size=(count, 1))
+        sizes = rng.integers(min(max(fewest, required.sum()), most), most + 1, size=(count, 2))
+        sizes = sizes.max(axis=1, keepdims=True)
         priority = rng.random((count, len(self.low))) - required + (self.high == 0)
         chosen = (priority.argsort(axis=1).argsort(axis=1) < sizes) & (self._levels > 1)
         floor = self.low + chosen * ~required * self._steps

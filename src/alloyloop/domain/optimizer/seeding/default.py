@@ -17,8 +17,8 @@ _MAX_CONSIDERED = 10_000
 _MAX_TAKEN = 1000
 
 # These were chosen on the tuning pools of benchmarks/measured_cases.py.
-_EMPHASIS = (1.0, 1.0, 0.6, 0.3)
-"""The spreads of amounts, treatments, descriptors, and which elements are present."""
+_EMPHASIS = (1.0, 1.0, 0.5)
+"""The spreads of amounts, treatments and descriptors."""
 _EAGERNESS, _MOST_PROMISING = 2, 0.75
 """The promising alloys' share of the seed is twice the variance that is known, up to this."""
 _PHASE_FLOOR = 0.6
@@ -52,7 +52,6 @@ def _places(space: DesignSpace, alloys: Candidates) -> Floats:
         space.paper_coordinates(alloys)[:, : len(alloys.elements)],
         alloys.treatment_inputs(),
         Scaler.of(described)(described),
-        1.0 * (alloys.fractions > 0),
     ]
     return _unit(np.hstack([w * _unit(x) for w, x in zip(_EMPHASIS, blocks, strict=True)]))
 
