@@ -21,7 +21,7 @@ _EMPHASIS = (1.0, 1.0, 0.5)
 """The spreads of amounts, treatments and descriptors."""
 _EAGERNESS, _MOST_PROMISING = 2, 0.75
 """The promising alloys' share of the seed is twice the variance that is known, up to this."""
-_PHASE_FLOOR = 0.6
+_PHASE_FLOOR = 0.75
 """A promising alloy needs this share of the highest phase probability on offer, since estimates of
 strength are highest among the intermetallics."""
 
