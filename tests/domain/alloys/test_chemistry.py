@@ -187,8 +187,8 @@ def test_labels_explain_a_wanted_phase_and_never_rewrite_one():
 
 
 def test_unknown_words_are_refused_where_they_could_be_the_wanted_mixture():
-    for label, wanted in (("γ+γ'", "FCC+L12"), ("FCC+L12", "γ+γ'")):
+    for label, wanted in (("α+β", "BCC+HCP"), ("BCC+HCP", "α+β")):
         with pytest.raises(Refusal, match="labels ="):
             checked_phase_name(label, {}, {wanted})
-    assert checked_phase_name("γ+γ'", {}, {"FCC"}) == phase_name("γ+γ'") == "γ+γ'"
+    assert checked_phase_name("α+β", {}, {"FCC"}) == phase_name("α+β") == "α+β"
     assert checked_phase_name("FCC+σ", {}, {"FCC+L12"}) == "FCC+sigma"
