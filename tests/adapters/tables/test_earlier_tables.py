@@ -197,3 +197,18 @@ def test_the_measured_tables_work_untouched(data):
         table = read(path.read_bytes(), objectives="".join(map(objective, names)))
         assert (len(table.alloys), table.passed_over) == (len(rows), 0), path.name
         assert [*table.treatment_names] == [t for t in header.split(",") if t.startswith("p_")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "header"),
+    [
+        ('CoNi,200,900\nAlNi,300,"1,000"\nAlCo,400,"1,100"', "Anneal temperature"),
+        ('CoNi,200,900\nAlNi,"1,000",950\nAlCo,400,980', "hardness"),
+    ],
+)
+def test_a_number_with_two_readings_is_refused_until_the_decimal_mark_is_stated(rows, header):
+    text = f"formula,hardness,Anneal temperature\n{rows}"
+    with pytest.raises(Refusal, match=f'row 3, "{header}": "1,000" could be 1.000 or 1000'):
+        read(text)
+    table = read(text, 'decimal = "."')
+    assert 1000 in np.append(table.own_treatments, table.values["hardness"])

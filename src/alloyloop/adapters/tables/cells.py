@@ -22,6 +22,10 @@ _POWER_OF_TEN = re.compile(r"(?<=\d) ?[x×*·] ?10(?:\^[({]?([-+−–]?\d+)[)}]
 _PLUS_MINUS = re.compile(r"±|\+/?-")
 
 
+class UnclearMark(Refusal):
+    """A number with two readings. One setting settles all such cells, so none is passed over."""
+
+
 @dataclass
 class Table:
     name: str
@@ -150,7 +154,7 @@ class NumberReader:
             return mark == self._stated
         if self._shown == {mark} or (mark == "." and not (self._shown or self._doubted)):
             return True
-        raise Refusal(
+        raise UnclearMark(
             f'"{part}" could be {part.replace(mark, ".")} or {part.replace(mark, "")}. Write it '
             'without a thousands separator, or set decimal = "," or "." under [columns].'
         )

@@ -3,11 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 import numpy as np
 
-from alloyloop.adapters.tables.cells import NumberReader, Table
+from alloyloop.adapters.tables.cells import NumberReader, Table, UnclearMark
 from alloyloop.adapters.tables.earlier_headers import converted, is_test_temperature, title_of
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
@@ -46,11 +45,15 @@ class Conditions:
         shown = title_of(self._table.header[column]).unit
 
         def number(cell: Cell) -> float:
-            with suppress(Refusal):
-                plain = re.sub(r"[°º]", "", cell) if isinstance(cell, str) else cell
-                if (value := reader.number(plain, shown or unit)) is not None:
-                    return converted(value, shown, unit)
-            return np.nan
+            plain = re.sub(r"[°º]", "", cell) if isinstance(cell, str) else cell
+            try:
+                value = reader.number(plain, shown or unit)
+            except UnclearMark as doubt:
+                row = self._table.rows[self.cells(column).index(cell)][0]
+                raise UnclearMark(f"{self._table.place(row, column)}: {doubt}") from None
+            except Refusal:
+                return np.nan
+            return np.nan if value is None else converted(value, shown, unit)
 
         return self._each(column, number)
 
@@ -109,7 +112,7 @@ class Conditions:
 
     def _each(self, column: int, read: Callable[[Cell], float]) -> Floats:
         cells = self.cells(column)
-        known = {cell: read(cell) for cell in set(cells)}
+        known = {cell: read(cell) for cell in dict.fromkeys(cells)}
         return np.array([known[cell] for cell in cells], dtype=float)
 
     def _temperature_unit(self, column: int) -> str:

@@ -13,6 +13,7 @@ from alloyloop.adapters.tables.alloy_columns import FORMULA_HEADERS
 from alloyloop.adapters.tables.cells import (
     NumberReader,
     Table,
+    UnclearMark,
     is_blank,
     noting_encoding,
     unit_in,
@@ -56,6 +57,8 @@ def read_earlier(content: bytes, source: EarlierSource, spec: Spec) -> list[Earl
             try:
                 with noting_encoding(table):
                     found.append(_Reading(with_remarks_aside(table), source, spec).result())
+            except UnclearMark:
+                raise
             except Refusal as refusal:
                 refusals.append(refusal)
         if not found:
@@ -251,9 +254,10 @@ class _Reading:
                 values[position] = reader.with_spread(cell, unit)[0]
             except Refusal as refusal:
                 number = table.rows[position][0]
-                self._faults.setdefault(
-                    number, Refusal(f"{table.place(number, column)}: {refusal}")
-                )
+                fault = type(refusal)(f"{table.place(number, column)}: {refusal}")
+                if isinstance(fault, UnclearMark):
+                    raise fault from None
+                self._faults.setdefault(number, fault)
         return values
 
     def _settings(self, one: Variable) -> Floats:
