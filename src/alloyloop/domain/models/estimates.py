@@ -34,6 +34,8 @@ class Estimate:
     """What another lab would measure, where the source knows its own error."""
     size: int = 0
     """The kernel entries that one value takes, or their like in time."""
+    chosen: bool = True
+    """Whether the lab named it. Such a source speaks before one that applies by default."""
 
 
 def pool_estimate(pool: DesignSpace, column: str, data: TrainingData) -> Estimate:
@@ -46,7 +48,8 @@ def literature_estimate(model: LiteratureEstimate, space: DesignSpace) -> Estima
         return Forecast(np.log(model(alloys)), np.full(len(alloys), model.log_error), Warp(1, 1, 1))
 
     source = f"{model.title}, in {model.unit}"
-    return Estimate(source, model, _correlation(forecast(space.survey)), forecast, _LITERATURE_SIZE)
+    correlation = _correlation(forecast(space.survey))
+    return Estimate(source, model, correlation, forecast, _LITERATURE_SIZE, chosen=False)
 
 
 def earlier_estimate(table: EarlierTable, name: str, space: DesignSpace) -> Estimate:

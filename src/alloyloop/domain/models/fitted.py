@@ -21,6 +21,8 @@ from alloyloop.domain.space.treatments import Runs
 from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.spec.properties import Goal
 
+MIN_KNOWN = 3
+"""With fewer results, a batch is a seed. Chosen by judgement."""
 _COMPUTED_DEVIATION = 1e-6
 """Stands for zero, by which EHVI cannot divide."""
 
@@ -38,13 +40,14 @@ class FittedModels:
     def __init__(self, problem: Problem, data: TrainingData, estimates: bool = True) -> None:
         """`estimates` says whether the pool's estimate columns are used."""
         self.problem, self.spec, self.data = problem, problem.spec, data
+        self.space = problem.space
+        """What may be proposed: the problem's space, or a part of it."""
         self._with_estimates = estimates
 
     def within(self, runs: Runs) -> Self:
         """The same models, for the part of the space that has these settings."""
         part = copy(self)
-        part.estimates = self.estimates
-        part.problem = replace(self.problem, space=self.problem.space.within(runs))
+        part.space = self.space.within(runs)
         return part
 
     def beside(self, chosen: Candidates) -> Self:
@@ -104,6 +107,23 @@ class FittedModels:
     def forecasts(self, alloys: Candidates, measured: bool = False) -> dict[str, Forecast]:
         found = {name: one.forecast(alloys, measured) for name, one in self.surrogates.items()}
         return found | self.computed(alloys)
+
+    def medians(self, alloys: Candidates) -> dict[str, Forecast]:
+        """Forecasts without their uncertainty, which takes most of the time."""
+        sure = np.full(len(alloys), _COMPUTED_DEVIATION)
+        return self.computed(alloys) | {
+            name: Forecast(one.process.means(one.inputs(alloys)), sure, one.warp)
+            for name, one in self.surrogates.items()
+        }
+
+    def expected(self, name: str, alloys: Candidates) -> tuple[Forecast, str | None] | None:
+        """What the lab would report, and the source that stands in while it has few results."""
+        count = np.count_nonzero(self.data.readings[name].counts)
+        told = [one for one in self.estimates[name] if one.forecast]
+        best = max(told, key=lambda one: (one.chosen, one.correlation), default=None)
+        if count < MIN_KNOWN and best and best.forecast:
+            return best.forecast(alloys), best.source
+        return (self.surrogates[name].forecast(alloys, measured=True), None) if count else None
 
     def computed(self, alloys: Candidates) -> dict[str, Forecast]:
         """The objectives that follow from composition, as forecasts without uncertainty."""

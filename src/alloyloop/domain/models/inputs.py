@@ -20,9 +20,11 @@ _TAIL = 0.7
 _TREATMENT_SCALE = 0.35
 """A treatment's deviation beside a composition whose variances add up to 1."""
 _MAX_SQUARE = 8
-_SHARED_CURVATURE = 4.0
-"""The mean square is an input too, with this weight: near a peak, all inputs curve the same way."""
 _PRESENCE_POWER = 0.25
+
+_SHARED_CURVATURE = 4.0
+"""The mean square is an input too, with this weight: near a peak, all inputs curve the same way.
+Chosen on simulated peaks like that of benchmarks/superalloy.py."""
 
 _VARIANCES = slice(6, None, 2)
 """The descriptors that are variances."""

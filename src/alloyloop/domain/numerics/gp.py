@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.optimize import minimize
 
 from alloyloop.domain.arrays import Floats
@@ -24,7 +24,7 @@ _PRIOR_BOUND = 5
 """Hyperparameters stay within this many standard deviations of their prior."""
 _STOPPING = {"maxfun": 40, "ftol": 3e-4, "gtol": 0.03}
 """L-BFGS-B stops early, since every batch refits every model."""
-_BLOCK_CELLS, _MIN_BLOCK_ROWS = 40_000, 256
+_BLOCK_CELLS, _MIN_BLOCK_ROWS = 40_000, 96
 """Predictions are made in blocks of about this many kernel entries, which fit the cache."""
 
 
@@ -236,4 +236,10 @@ class GaussianProcess:
         return [slice(start, start + step) for start in range(0, count, step)]
 
     def _whitened_cross(self, inputs: Floats) -> Floats:
-        return self._prior.between(inputs, self._inputs) @ self._whitener.T
+        cross = self._prior.between(inputs, self._inputs)
+        # The whitener is triangular, which halves the work.
+        return (
+            blas.dtrmm(1, self._whitener, cross.T, lower=1, overwrite_b=1).T
+            if cross.size
+            else cross
+        )

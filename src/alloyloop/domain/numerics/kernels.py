@@ -55,8 +55,15 @@ def matern(squares: Floats) -> Floats:
 
     k = (1 + √5 d + 5 d² / 3) exp(-√5 d): Rasmussen and Williams (2006), section 4.2.
     """
-    linear, quadratic, decay = _matern_factors(squares)
-    return (linear + quadratic) * decay
+    # In place: on large tables, fresh arrays cost as much as the arithmetic.
+    r = np.asarray(np.sqrt(squares))
+    r *= -np.sqrt(5)
+    kernel = r / 3
+    kernel -= 1
+    kernel *= r
+    kernel += 1
+    kernel *= np.exp(r, out=r)
+    return kernel
 
 
 def exponential(squares: Floats) -> Floats:
@@ -66,12 +73,7 @@ def exponential(squares: Floats) -> Floats:
 
 def matern_with_slope(squares: Floats, variance: float) -> tuple[Floats, Floats]:
     """variance × k, and s = variance × (1 + √5 d) exp(-√5 d). Its slope in d² is -5 s / 6."""
-    linear, quadratic, decay = _matern_factors(squares)
-    decay = variance * decay
-    slope = linear * decay
-    return slope + quadratic * decay, slope
-
-
-def _matern_factors(squares: Floats) -> tuple[Floats, Floats, Floats]:
     r = np.sqrt(5 * squares)
-    return 1 + r, 5 / 3 * squares, np.exp(-r)
+    decay = variance * np.exp(-r)
+    slope = (1 + r) * decay
+    return slope + 5 / 3 * squares * decay, slope

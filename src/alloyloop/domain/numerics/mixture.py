@@ -37,15 +37,17 @@ class Mixture:
     def marginals(self, inputs: Floats) -> tuple[Floats, Floats]:
         parts = [member.marginals(inputs) for member in self._members]
         means, variances = (np.array(side) for side in zip(*parts, strict=True))
-        mean = self._weights @ means
-        return mean, self._weights @ (variances + (means - mean) ** 2)
+        return self._moments(means, variances)
 
     def joint(self, inputs: Floats) -> Joint:
         parts, weights = [member.joint(inputs) for member in self._members], self._weights
         means = np.array([part.mean for part in parts])
         gaps = means - weights @ means
         return Joint(
-            weights @ means,
-            weights @ ([part.variance for part in parts] + gaps**2),
+            *self._moments(means, np.array([part.variance for part in parts])),
             lambda row: weights @ ([p.covariances(row) for p in parts] + gaps * gaps[:, [row]]),
         )
+
+    def _moments(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        mean = self._weights @ means
+        return mean, self._weights @ (variances + (means - mean) ** 2)

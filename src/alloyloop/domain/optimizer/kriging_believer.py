@@ -75,7 +75,7 @@ class _Search:
         data = models.data
         work = _POOL_WORK if models.spec.space.pool else _GRID_WORK
         affordable = max(_MIN_SCORED, int(work / max(models.size, 1)))
-        self.climbs = not models.problem.space.listable or len(untried) > affordable
+        self.climbs = not models.space.listable or len(untried) > affordable
         self._alloys = untried.sample(affordable, rng)
         self._forecasts = cautious_forecasts(models, self._alloys)
         self._log_probability = np.log(models.probability(self._alloys))
@@ -130,7 +130,7 @@ class _Search:
         # The models' values, not the raw ones: a lucky measurement would set the bar too high.
         rows = np.arange(len(models.data.made))
         rows = np.union1d(rows[:: len(rows) // _MAX_SMOOTHED + 1], rows[ranking.front])
-        smoothed = _points(models, models.forecasts(models.data.made.take(rows)))
+        smoothed = _points(models, models.medians(models.data.made.take(rows)))
         seen = np.vstack([smoothed, _points(models, self._forecasts)])
         reference = reference_point(models.spec.objectives, smoothed)
         spans = np.maximum(seen.max(axis=0) - reference, np.ptp(seen, axis=0) / _MIN_SPAN_DIVISOR)
@@ -171,7 +171,7 @@ class _Search:
         models, first = self._models, len(self._alloys)
         leaders = models.data.made.take(models.data.ranking.front[:_CLIMB_SAMPLES])
         centres = self._alloys.take(self._shortlist(scores, _CLIMB_CANDIDATES)).join(leaders)
-        near = models.problem.space.neighbours(centres, self._rng)
+        near = models.space.neighbours(centres, self._rng)
         near = models.untried(near.without(self._alloys))
         probability = models.probability(near)
         if models.spec.feasibility:

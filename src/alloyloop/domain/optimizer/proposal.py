@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.fitted import MIN_KNOWN, FittedModels
 from alloyloop.domain.models.summaries import AlloyPrediction, ClassifierSummary, Interval
 from alloyloop.domain.optimizer.choice import Choice
 from alloyloop.domain.optimizer.furnace_runs import furnace_runs
@@ -29,8 +29,6 @@ from alloyloop.domain.text import counted
 
 INTERVAL = 1.6448536269514722
 """Standard deviations each side of a 90% interval."""
-MIN_KNOWN = 3
-"""With fewer results, a batch is a seed. Chosen by judgement."""
 _MIN_KNOWN_AT_START = 8
 """Imported results replace the first seed if they fill a batch, or are this many. By judgement."""
 _SEARCHES = 10
@@ -77,7 +75,7 @@ class OpenPlaces:
 
     def seed_request(self, models: FittedModels) -> SeedRequest:
         return SeedRequest(
-            models.problem.space,
+            models.space,
             self.candidates,
             models.data.tried.join(self.named),
             self.size,
@@ -181,7 +179,7 @@ def _chosen(
 
 def _untried(models: FittedModels, size: int, rng: np.random.Generator) -> Candidates:
     """A sample of a narrow space can hold too few, although the space is not used up."""
-    space = models.problem.space
+    space = models.space
     found = space.candidates(rng)
     for _ in range(_SEARCHES):
         if len(untried := models.untried(found)) >= size or space.listable:
@@ -195,17 +193,14 @@ def expectations(
 ) -> list[AlloyPrediction]:
     """For each alloy: predictions with 90% intervals, and its phase probability."""
     found: list[AlloyPrediction] = [{"predictions": {}} for _ in range(len(alloys))]
-    forecasts = models.forecasts(alloys, measured=True) if with_properties else {}
-    for name, forecast in forecasts.items():
-        measured, source = name in models.spec.measured, None
-        if measured and (count := np.count_nonzero(models.data.readings[name].counts)) < MIN_KNOWN:
-            told = [one for one in models.estimates[name] if one.forecast]
-            # The lab's own choice of tables goes before the literature, which is listed last.
-            told = told[:-1] or told if name in models.problem.literature else told
-            if told and (best := max(told, key=lambda one: one.correlation)).forecast:
-                forecast, source = best.forecast(alloys), best.source
-            elif not count:
-                continue
+    for name in models.spec.predicted if with_properties else ():
+        measured = name in models.spec.measured
+        expected = (
+            models.expected(name, alloys) if measured else (models.computed(alloys)[name], "")
+        )
+        if not expected:
+            continue
+        forecast, source = expected
         ends = np.array([forecast.quantile(z * INTERVAL * measured) for z in (0, -1, 1)])
         if measured and models.never_negative(name):
             ends = np.maximum(ends, 0)
@@ -228,7 +223,7 @@ def expectations(
 
 def _named_alloys(models: FittedModels, most: int, untried: Candidates) -> Candidates:
     """Under the first level of each variable, or the middle of its range, as far as rules allow."""
-    spec, space, tried = models.spec, models.problem.space, models.data.tried
+    spec, space, tried = models.spec, models.space, models.data.tried
     usual = {v.name: v.proposable[len(v.proposable) // 2 if v.range else 0] for v in spec.process}
     named = [Candidate(spec.space.alloy(formula), usual) for formula in spec.seeding.include]
     alloys = Candidates.of(spec, named).distinct()

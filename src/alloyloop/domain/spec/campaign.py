@@ -76,6 +76,10 @@ class Spec(Section):
         found: dict[str, Property] = {o.name: o for o in self.objectives if not o.computed}
         return found | {limit.name: limit for limit in self.limits if limit.name not in found}
 
+    @property
+    def predicted(self) -> list[str]:
+        return [*self.measured, *(one.name for one in self.objectives if one.computed)]
+
     @cached_property
     def awaited(self) -> list[str]:
         return [*self.measured, *(["phase"] if self.feasibility else [])]

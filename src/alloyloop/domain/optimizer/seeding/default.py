@@ -1,11 +1,11 @@
-"""The default seed: medoids of the space, after the alloys that prior knowledge speaks for."""
+"""The default seed: the alloys that prior knowledge speaks for, then one of each kind."""
 
 import numpy as np
 from numpy.random import Generator
 
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.inputs import even_descriptors
-from alloyloop.domain.numerics.kernels import Scaler
+from alloyloop.domain.numerics.kernels import Scaler, squared_distances
 from alloyloop.domain.numerics.kmedoids import kmedoids
 from alloyloop.domain.optimizer.seeding.medoid_seeds import MAX_CLUSTERED, likely_rows
 from alloyloop.domain.optimizer.seeding.promising import most_promising
@@ -21,13 +21,17 @@ _EMPHASIS = (1.0, 1.0, 0.5)
 """The spreads of amounts, treatments and descriptors."""
 _EAGERNESS, _MOST_PROMISING = 2, 0.75
 """The promising alloys' share of the seed is twice the variance that is known, up to this."""
+_TYPICAL, _INWARD = 0.3, 0.2
+"""A stratum's alloy is drawn from this share of it, nearest its medoid. The distance from the
+middle of the space counts a fifth as much, which keeps the draw off the rim."""
+
 _PHASE_FLOOR = 0.75
 """A promising alloy needs this share of the highest phase probability on offer, since estimates of
-strength are highest among the intermetallics."""
+strength are highest among the intermetallics. Chosen by judgement."""
 
 
 def default_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """The better the estimates, the more places go to promising alloys. The medoids fill the
+    """The better the estimates, the more places go to promising alloys. The others fill the
     gaps, and show whether the estimates hold."""
     rows = likely_rows(request, _MAX_CONSIDERED, rng)
     alloys = request.candidates.take(rows).join(request.taken.sample(_MAX_TAKEN, rng))
@@ -41,8 +45,22 @@ def default_seed(request: SeedRequest, rng: Generator) -> Ints:
     rest = np.setdiff1d(np.arange(len(rows)), promising)
     rest = np.sort(rng.permutation(rest)[:MAX_CLUSTERED])
     fixed = np.vstack([points[promising], points[len(rows) :]])
-    medoids = rest[kmedoids(points[rest], request.size - count, rng, fixed)]
-    return rows[np.append(promising, medoids)]
+    typical = rest[_one_from_each_stratum(points[rest], request.size - count, fixed, rng)]
+    return rows[np.append(promising, typical)]
+
+
+def _one_from_each_stratum(points: Floats, count: int, fixed: Floats, rng: Generator) -> Ints:
+    """Strata form around medoids, in the gaps that the `fixed` points leave."""
+    picks = kmedoids(points, count, rng, fixed)
+    gaps = squared_distances(points, np.vstack([points[picks], fixed]))
+    strata = gaps.argmin(axis=1)
+    strata[picks] = np.arange(count)
+    for stratum in range(count):
+        members = np.flatnonzero(strata == stratum)
+        oddness = gaps[members, stratum] + _INWARD * (points[members] ** 2).sum(axis=1)
+        members = members[np.argsort(oddness.round(9), kind="stable")]
+        picks[stratum] = rng.choice(members[: 1 + int(_TYPICAL * len(members))])
+    return picks
 
 
 def _places(space: DesignSpace, alloys: Candidates) -> Floats:
