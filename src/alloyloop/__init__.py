@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         MeasuredValue,
         Verification,
     )
+    from alloyloop.domain.views.calphad_fields import CalphadRun
     from alloyloop.domain.views.prediction_fields import PhaseAnswer, Prediction
     from alloyloop.domain.views.status_fields import (
         AwaitedSample,
@@ -57,6 +58,7 @@ __all__ = [
     "BacktestArm",
     "BacktestRun",
     "BestAlloy",
+    "CalphadRun",
     "Campaign",
     "CampaignState",
     "ClassificationScores",
@@ -110,6 +112,7 @@ _MODULES = (
     "domain.views.audit_fields",
     "domain.views.prediction_fields",
     "domain.views.study_fields",
+    "domain.views.calphad_fields",
     "adapters.tables.preview",
     "campaign",
     "serving",

@@ -14,6 +14,7 @@ from alloyloop.arguments import Alloys, Names, Results, Values, cells, names
 from alloyloop.domain.alloys.elements import symbol
 from alloyloop.domain.record.decisions import approved, cancelled
 from alloyloop.domain.views.audit_fields import Event, Explanation, Verification
+from alloyloop.domain.views.calphad_fields import CalphadRun
 from alloyloop.domain.views.prediction_fields import Prediction
 from alloyloop.domain.views.status_fields import Status
 from alloyloop.domain.views.study_fields import Backtest, SeedComparison
@@ -319,3 +320,31 @@ class Campaign:
         from alloyloop.flows.studies.seeds import downselect
 
         downselect(self._workspace, size, output)
+
+    def calphad(
+        self,
+        database: str | Path,
+        temperature: str,
+        output: str | Path,
+        *,
+        size: int | None = None,
+        melting: bool = True,
+        suspend: Names = (),
+        overwrite: bool = False,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        say: Callable[[str], None] = lambda message: None,
+        progress: Progress = lambda done, total: None,
+    ) -> CalphadRun:
+        """Writes the space, or `size` alloys of it, as a pool with equilibria from a TDB file.
+
+        `temperature` has its unit, like "1173K" or "900C". `melting` adds solidus and liquidus.
+        `say` is told, before the work starts, what the database has not assessed.
+        """
+        from alloyloop.flows.studies.calphad import CalphadOptions, calphad
+
+        left_out = names(suspend, "suspend")
+        options = CalphadOptions(size, melting, left_out, overwrite, workers, scheduler)
+        return calphad(
+            self._workspace, Path(database), temperature, Path(output), options, say, progress
+        )

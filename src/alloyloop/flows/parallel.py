@@ -24,7 +24,7 @@ def in_parallel(
     work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None
 ) -> Iterator[tuple[int, Result]]:
     """Each job's position and result, as they finish."""
-    workers = min(workers or _cores(), len(jobs))
+    workers = min(workers or cores(), len(jobs))
     if workers <= 1:
         yield from enumerate(map(work, jobs))
         return
@@ -49,7 +49,7 @@ def with_helpers(
     This process works from the first job on. Once enough work is seen to lie ahead, helpers work
     from the last one back. It never waits for them, so one that is slow or dies costs nothing.
     """
-    spare, helped = (workers or _cores()) - 1, dict[int, AsyncResult[Result]]()
+    spare, helped = (workers or cores()) - 1, dict[int, AsyncResult[Result]]()
     with ExitStack() as stack:
         for position, job in enumerate(jobs):
             if (offer := helped.get(position)) and offer.ready() and offer.successful():
@@ -77,7 +77,7 @@ def _help(job: Any) -> Any:
     return _adopted(job)
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

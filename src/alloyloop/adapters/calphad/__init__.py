@@ -1,0 +1,1 @@
+"""Equilibria from a user's thermodynamic database. `database` and `equilibrium` need pycalphad."""

@@ -1,0 +1,60 @@
+"""What has been calculated for a pool, kept in a hidden folder beside it."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from alloyloop.adapters.files import write_atomically
+from alloyloop.domain.errors import Refusal
+
+
+class Checkpoint:
+    def __init__(self, pool: Path) -> None:
+        self._pool, self._folder = pool, pool.with_name(f".{pool.name}.calphad")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self._folder / "lock").acquire(timeout=0)
+        except Timeout:
+            raise Refusal(f"Another calphad run is working on {self._pool}.") from None
+        with lock:
+            yield
+
+    def points(self, conditions: object) -> dict[str, Any]:
+        """By alloy, all that was kept under exactly these conditions."""
+        found: dict[str, Any] = {}
+        with suppress(FileNotFoundError):
+            for line in self._journal(conditions).read_bytes().splitlines():
+                with suppress(ValueError, TypeError):  # A kill can leave half a line.
+                    found |= json.loads(line)
+        return found
+
+    def keep(self, conditions: object, points: Mapping[str, Any]) -> None:
+        if points:
+            with self._journal(conditions).open("a") as journal:
+                journal.write(f"\n{json.dumps(points)}")
+
+    def check_pool_is_ours(self) -> None:
+        """Refuses unless the pool is absent, or exactly as an earlier run left it."""
+        stamp = self._folder / "written"
+        if self._pool.exists() and not (stamp.exists() and stamp.read_text() == self._digest()):
+            raise Refusal(
+                f"{self._pool} exists, and calphad did not write it as it now is. "
+                "Choose another --output, or replace it with --overwrite."
+            )
+
+    def claim_pool(self) -> None:
+        write_atomically(self._folder / "written", self._digest().encode())
+
+    def _digest(self) -> str:
+        return sha256(self._pool.read_bytes()).hexdigest()
+
+    def _journal(self, conditions: object) -> Path:
+        return self._folder / f"{sha256(json.dumps(conditions).encode()).hexdigest()[:20]}.jsonl"

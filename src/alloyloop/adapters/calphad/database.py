@@ -1,0 +1,123 @@
+"""A TDB file: which elements it has assessed, and which phases they can form."""
+
+import re
+import warnings
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from pycalphad import Database
+from pycalphad.core.utils import filter_phases, unpack_species
+from pycalphad.variables import Species
+
+from alloyloop.adapters.calphad.phase_names import (
+    INTERSTITIALS,
+    is_liquid,
+    lattice_of,
+    usual_names,
+)
+from alloyloop.domain.errors import Refusal, nearest
+
+_GIBBS_ENERGIES = ("G", "L")
+
+
+class ThermodynamicDatabase:
+    """Elements are given and returned as symbols (`Ni`), and phases by the database's names."""
+
+    def __init__(self, content: bytes, suspended: Iterable[str] = ()) -> None:
+        self.parsed = _parse(content)
+        phases = self.parsed.phases
+        self._suspended = {name.upper() for name in suspended}
+        for name in sorted(self._suspended - phases.keys()):
+            raise Refusal(f'it has no phase "{name}" to suspend.{nearest(name, phases)}')
+        for name, phase in phases.items():
+            if phase.model_hints.get("ordered_phase") == name:
+                self._share_interstitials(name, parent := phase.model_hints["disordered_phase"])
+                self._suspended |= {name} if parent in self._suspended else set()
+            # An alloy is melted in a closed crucible or under argon, and does not boil away.
+            if phase.model_hints.get("gas") or re.fullmatch(r"(.*_)?GAS(_.*)?", name):
+                self._suspended.add(name)
+
+    @property
+    def elements(self) -> set[str]:
+        """All that it lists, with parameters or without."""
+        return {name.capitalize() for name in self.parsed.elements}
+
+    def describes(self, element: str) -> bool:
+        """Whether some phase has a Gibbs energy for the pure element."""
+        return any(elements == {element} for _, elements in self._parameters)
+
+    def has_assessed(self, a: str, b: str) -> bool:
+        """Whether the liquid or a solid solution has a parameter for this pair alone."""
+        return frozenset((a, b)) in self._solution_systems
+
+    def phases(self, elements: Collection[str]) -> list[str]:
+        """Those that the elements can form. An ordered phase stands for its disordered parent."""
+        species = unpack_species(self.parsed, components(elements))
+        entered = self.parsed.phases.keys() - self._suspended
+        try:
+            return list(filter_phases(self.parsed, species, entered))
+        except ValueError as error:
+            raise Refusal(f"{error}. Leave that phase out with --suspend.") from None
+
+    def usual_names(self, elements: Collection[str]) -> set[str]:
+        """The lab's names for what the elements can form."""
+        names: set[str] = set()
+        for name in self.phases(elements):
+            names.update(usual_names(name, self.metal_sublattices(name)))
+        return names
+
+    def metal_sublattices(self, phase: str) -> int:
+        sublattices = self.parsed.phases[phase].constituents
+        return sum(not {species.name for species in one} <= INTERSTITIALS for one in sublattices)
+
+    @cached_property
+    def _parameters(self) -> set[tuple[str, frozenset[str]]]:
+        """The phase and the elements of each Gibbs energy parameter."""
+        return {
+            (one["phase_name"], _elements_in(one["constituent_array"]))
+            for one in self.parsed.search(lambda one: one["parameter_type"] in _GIBBS_ENERGIES)
+        }
+
+    @cached_property
+    def _solution_systems(self) -> set[frozenset[str]]:
+        # Ordered phases are left out: their end members are often filled in with estimates.
+        solutions = {
+            name
+            for name in self.parsed.phases
+            if is_liquid(name) or (lattice_of(name) and self.metal_sublattices(name) == 1)
+        }
+        return {elements for phase, elements in self._parameters if phase in solutions}
+
+    def _share_interstitials(self, ordered: str, disordered: str) -> None:
+        """MatCalc's B2 lists only vacancies where its BCC parent takes C, N and B, and pycalphad
+        refuses that. With the parent's list, they dissolve in both and add no ordering energy."""
+        phase, parent = self.parsed.phases[ordered], self.parsed.phases[disordered]
+        if len(parent.constituents) == 2 and phase.constituents[-1] < parent.constituents[1]:
+            phase.constituents = (*phase.constituents[:-1], parent.constituents[1])
+
+
+def components(elements: Collection[str]) -> list[str]:
+    return [*sorted(name.upper() for name in elements), "VA"]
+
+
+def _elements_in(sublattices: Iterable[Iterable[Species]]) -> frozenset[str]:
+    names = {name for one in sublattices for species in one for name in species.constituents}
+    return frozenset(name.capitalize() for name in names - {"VA", "*"})
+
+
+def _parse(content: bytes) -> Database:
+    # Only comments and references leave ASCII, and Latin-1 reads any byte.
+    text = content.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            parsed = Database.from_string("\n".join(re.split(r"\r\n?|\n", text)), fmt="tdb")
+    except Exception as error:  # The parser lets errors of many kinds through.
+        line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
+        cause = str(error).partition("\n")[0][:200]
+        raise Refusal(
+            f"pycalphad cannot read it as a TDB file{line}: {cause} It needs plain text in "
+            "Thermo-Calc's syntax, so not an encrypted database or one with MatCalc's commands."
+        ) from None
+    if not parsed.phases:
+        raise Refusal("it defines no phase, so it is not a TDB file.")
+    return parsed

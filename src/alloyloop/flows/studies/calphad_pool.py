@@ -1,0 +1,66 @@
+"""The pool that a CALPHAD run writes."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from alloyloop.adapters.calphad import columns
+from alloyloop.domain.models.problem import Problem
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import fold
+from alloyloop.domain.views.amounts import all_amounts, amount_headers
+from alloyloop.domain.views.sheet import TableRow
+from alloyloop.flows.studies.calphad_jobs import Point
+
+MELTING_COLUMNS = ("solidus_K", "liquidus_K")
+
+
+def calculated_cells(
+    spec: Spec, points: Mapping[str, Point], formable: Collection[str], kelvin: float, melting: bool
+) -> dict[str, TableRow]:
+    """By alloy. What failed is blank. `formable` names the phases that the database could give."""
+    seen = {
+        phase.name for point in points.values() for phase in columns.visible(point.phases or ())
+    }
+    # A column that the spec uses must not keep the values of the run that wrote the old pool.
+    used = {*map(fold, spec.pool_columns)}
+    zeros = {name for name in formable if name in columns.USUAL or fold(f"fraction_{name}") in used}
+    names = columns.in_order(seen | zeros)
+    found = {}
+    for key, point in points.items():
+        phases = columns.visible(point.phases or ())
+        cells: TableRow = {"phases": columns.label(phases)}
+        cells |= {f"fraction_{name}": columns.fraction(phases, name) for name in names}
+        if spec.feasibility:
+            cells["fraction_wanted"] = columns.wanted_fraction(phases, spec.feasibility)
+        cells = cells if phases else dict.fromkeys(cells)
+        if melting:
+            cells.update(zip(MELTING_COLUMNS, point.melting_range, strict=True))
+        found[key] = {**cells, "equilibrium_K": kelvin}
+    return found
+
+
+def pool_table(problem: Problem, rows: Candidates, cells: Sequence[TableRow]) -> list[TableRow]:
+    """Each row's alloy and calculated cells, and the other columns of a pool that the spec uses."""
+    spec, titles = problem.spec, amount_headers(problem.spec.space)
+    if not spec.space.by_weight and spec.columns.unit not in (None, "at%"):
+        titles = [f"{title}_at%" for title in titles]  # Bare, they would be read in that unit.
+    replaced = {*map(fold, cells[0])}
+    carried = {
+        name: problem.space.column(name, rows)
+        for name in problem.space.columns
+        if fold(name) not in replaced
+    }
+    table: list[TableRow] = []
+    for row, calculated in enumerate(cells):
+        one = rows.candidate(row)
+        table.append(
+            {
+                **dict(zip(titles, all_amounts(spec.space, one.composition).values(), strict=True)),
+                **{variable.name: one.treatment.get(variable.name) for variable in rows.variables},
+                **{n: None if np.isnan(x[row]) else float(x[row]) for n, x in carried.items()},
+                **calculated,
+            }
+        )
+    return table

@@ -1,0 +1,140 @@
+"""Equilibria from real databases, against phase diagrams and against plain pycalphad."""
+
+from functools import cache, partial
+from importlib.resources import files
+
+import pytest
+from pycalphad import equilibrium, variables
+
+from alloyloop.adapters.calphad import columns
+from alloyloop.adapters.calphad.database import ThermodynamicDatabase
+from alloyloop.adapters.calphad.equilibrium import System
+from alloyloop.adapters.calphad.melting import melting_range
+from alloyloop.adapters.calphad.phase_names import Phase, named
+from alloyloop.domain.alloys.composition import from_weights
+from alloyloop.domain.alloys.formulas import parse_formula
+from alloyloop.domain.alloys.phase_labels import phase_name
+from alloyloop.domain.spec.properties import Feasibility
+
+AT_1173_K = {
+    "Ni85Cr10Al5": "FCC",
+    "Ni77Cr8Al15": "FCC+L12",
+    "Ni75Cr1Al24": "L12",
+    "Ni50Cr1Al49": "B2",
+    "Ni44Cr55Al1": "FCC+BCC",
+    "Ni34Cr33Al33": "BCC+B2",
+}
+
+
+@cache
+def database(path):
+    return ThermodynamicDatabase(path.read_bytes())
+
+
+@cache
+def system(path, elements):
+    return System(database(path), elements.split("-"))
+
+
+@pytest.fixture
+def mc_ni(data):
+    return data / "thermo/mc_ni_v2.034.pycalphad.tdb"
+
+
+def labels(path):
+    solve = system(path, "Ni-Al-Cr").equilibrium
+    return {alloy: columns.label(solve(parse_formula(alloy), 1173.0)) for alloy in AT_1173_K}
+
+
+def test_the_ni_al_cr_section(mc_ni):
+    assert labels(mc_ni) == AT_1173_K
+
+
+def test_order_is_told_from_disorder_where_one_model_holds_both():
+    """Dupin's assessment, as pycalphad ships it, has γ and γ′ in L12_FCC, and α and β in B2."""
+    assert labels(files("pycalphad.tests.databases") / "alcrni.tdb") == AT_1173_K
+
+
+def test_fractions_are_those_of_plain_pycalphad(mc_ni):
+    parsed = database(mc_ni).parsed
+    conditions = {variables.T: 1173, variables.P: 101325, variables.N: 1}
+    conditions |= {variables.X("AL"): 0.15, variables.X("CR"): 0.08}
+    plain = equilibrium(parsed, ["NI", "AL", "CR", "VA"], list(parsed.phases), conditions)
+    ours = system(mc_ni, "Ni-Al-Cr").equilibrium(parse_formula("Ni77Cr8Al15"), 1173.0)
+    for name, model in (("FCC", "FCC_A1"), ("L12", "GAMMA_PRIME")):
+        theirs = plain.NP.where(plain.Phase == model).sum().item()
+        assert columns.fraction(ours, name) == pytest.approx(theirs, abs=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("alloy", "solidus", "within"),
+    [
+        ("Ni99.8Cr0.1Al0.1", 1728, 2),
+        ("Ni45.9Cr54Al0.1", 1618, 5),
+        ("Ni51.9Cr0.1Al48", 1911, 20),
+    ],
+    ids=["nickel", "the Ni-Cr eutectic", "NiAl, at its highest"],
+)
+def test_known_melting_points(mc_ni, alloy, solidus, within):
+    found = melting_range(partial(system(mc_ni, "Ni-Al-Cr").swept, parse_formula(alloy)))
+    assert found[0] == pytest.approx(solidus, abs=within) and 0 <= found[1] - found[0] < 40
+
+
+def test_traces_of_carbon_and_boron_give_a_carbide_and_a_boride(mc_ni):
+    alloy = from_weights({"Ni": 96.9, "Ti": 3, "C": 0.08, "B": 0.02})
+    traces = system(mc_ni, "Ni-Ti-C-B")
+    phases = traces.equilibrium(alloy, 1173.0)
+    assert {"", "carbide", "boride"} <= {phase.family for phase in phases}
+    assert columns.label(phases).startswith("FCC+MC+") and columns.fraction(phases, "FCC") > 0.98
+    solidus, liquidus = melting_range(partial(traces.swept, alloy))
+    assert 1300 < solidus < liquidus - 20 and 1670 < liquidus < 1728
+
+
+def test_pairs_that_were_never_assessed(mc_ni):
+    assert database(mc_ni).has_assessed("Ni", "Zr") and not database(mc_ni).has_assessed("Al", "Zr")
+
+
+@pytest.mark.parametrize(
+    ("model", "hosts", "name"),
+    [
+        ("FCC_4SL", "AAAA", "FCC"),
+        ("FCC_4SL", "ABAA", "L12"),
+        ("FCC_4SL", "ABAB", "L10"),
+        ("BCC_4SL", "AABB", "B2"),
+        ("BCC_4SL", "AAAB", "D03"),
+        ("BCC_4SL", "AABD", "L21"),
+        ("BCC_4SL", "ABAB", "B32"),
+        ("CBCC_A12", "A", "CBCC_A12"),
+    ],
+)
+def test_four_sublattice_models(model, hosts, name):
+    metals = [(0.25, {{"A": "FE", "B": "AL", "D": "TI"}[host]: 1.0}) for host in hosts]
+    assert named(model, 1.0, [*metals, (3.0, {"VA": 1.0})], {}).name == name
+
+
+def test_every_label_can_be_read_back():
+    for phases, read in (
+        ([Phase("NI5HF", 1)], "other"),
+        ([Phase("TIB2", 1, "boride")], "boride"),
+        ([Phase("liquid", 1)], "liquid"),
+        ([Phase("R_phase", 0.1), Phase("L12", 0.5), Phase("FCC", 0.4)], "FCC+L12+rphase"),
+    ):
+        assert phase_name(columns.label(phases)) == read
+
+
+@pytest.mark.parametrize(
+    ("wanted", "share"),
+    [
+        (["FCC"], 0.5),
+        (["γ+γ′"], 0.8),
+        (["FCC+B2"], 0),
+        (["FCC+B2", "L12"], 0.3),
+        (["FCC+L12+carbide"], 0.85),
+        (["FCC+L12+MC"], 0.82),
+        (["FCC+FCC"], 0.65),
+    ],
+)
+def test_the_wanted_fraction(wanted, share):
+    phases = [Phase("FCC", 0.15), Phase("FCC", 0.5), Phase("L12", 0.3)]
+    phases += [Phase("MC", 0.02, "carbide"), Phase("M23C6", 0.03, "carbide")]
+    assert columns.wanted_fraction(phases, Feasibility(phases=wanted)) == share
