@@ -179,7 +179,7 @@ def test_a_killed_run_resumes_to_the_same_pool(screen, tdb):
     def journals():
         return [path for path in bench.folder.glob(".*/*.jsonl") if path.stat().st_size]
 
-    wait_for(lambda: len(journals()) == 2)
+    wait_for(lambda: len(journals()) == 2 or process.poll() is not None)
     process.kill()
     assert process.wait() == -signal.SIGKILL and not bench.pool.exists()
     for path in journals():
