@@ -2,94 +2,31 @@
 
 import argparse
 from collections import defaultdict
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from commands import header, row
+from phase_labs import FIRST_REPORTED, KINDS, KnownLab, simulated_lab, spec_for
 from pools import DATA, records
 
-from alloyloop.adapters.labs import Outcome
+from alloyloop.adapters.model_file import read_model
 from alloyloop.adapters.problems import build_problem
-from alloyloop.adapters.spec_file import parse_spec, read_named_files
+from alloyloop.adapters.spec_file import read_named_files
 from alloyloop.adapters.tables.read import read_table
 from alloyloop.domain.alloys.composition import Candidate, alloy_key, normalised
 from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS, phase_name
 from alloyloop.domain.models.phase.classifier import Classifier
+from alloyloop.domain.models.phase.prior import PhasePrior
 from alloyloop.domain.models.problem import Problem
-from alloyloop.domain.models.simulation import true_phases, true_values
 from alloyloop.domain.numerics.scores import log_loss
-from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
 from alloyloop.flows.parallel import in_parallel
-from alloyloop.flows.studies.rehearsal import rehearse
-
-LABS = {
-    "FCC, by electron count and misfit": ("Al Cr Fe Co Ni", "FCC"),
-    "BCC, by misfit and bonding": ("Al Ti V Zr Nb", "BCC"),
-    "FCC, up to 15 at% V": ("V Mn Fe Co Ni", "FCC"),
-    "FCC, cracks along a curve": ("Cr Cu Fe Co Ni", "FCC"),
-    "FCC, where the literature expects none": ("Al Ti Cr Co Ni", "FCC"),
-}
 
 
-def truth(name: str, alloys: Candidates, wanted: str) -> tuple[np.ndarray, np.ndarray]:
-    """Simulated hardness, and whether each alloy comes out as wanted."""
-    x = dict(zip(alloys.elements, 100 * alloys.fractions.T + 1e-9, strict=True))
-    hardness = true_values("hardness", alloys)
-    if "up to" in name:
-        return hardness + x["V"] / 20, x["V"] < 17
-    if "cracks" in name:
-        return hardness + (x["Cr"] + x["Cu"]) / 25, np.hypot(x["Cr"] / 32, x["Cu"] / 22) < 1
-    if "expects none" in name:
-        return hardness, x["Al"] + x["Ti"] + x["Cr"] / 3 < 36
-    return hardness, np.array(true_phases(alloys)) == wanted
-
-
-@dataclass
-class KnownLab:
-    problem: Problem
-    values: np.ndarray
-    good: np.ndarray
-    wanted: str
-    cracks: bool = False
-
-    def rows(self, samples) -> list[int]:
-        place = {key: n for n, key in enumerate(self.problem.space.candidates(None).keys.tolist())}
-        keys = Candidates.of(self.problem.spec, [sample.candidate for sample in samples]).keys
-        return [place[key] for key in keys.tolist()]
-
-    def poll(self, handle, samples):
-        for sample, n in zip(samples, self.rows(samples), strict=True):
-            results = {
-                "hardness": float(self.values[n]),
-                "phase": self.wanted if self.good[n] else "multi-phase",
-            }
-            cracked = self.cracks and self.problem.spec.feasibility and not self.good[n]
-            yield Outcome(sample.id, [{"status": "failed"} if cracked else results])
-
-
-def spec_for(elements: list[str], seed: int, rules: str, space: str = ""):
-    top = f'name = "b"\nseed = {seed}\nmax_batches = 6\n[space]\nelements = {elements}\n{space}\n'
-    return parse_spec(f'{top}[[objectives]]\nname = "hardness"\ngoal = "maximize"\n{rules}')
-
-
-def outcome(lab: KnownLab, values: np.ndarray) -> tuple[float, float]:
-    """The share of wrong phases after the seed, and the best feasible value over the optimum."""
-    batches = [lab.rows(samples) for samples, _ in rehearse(lab.problem, lab, Ledger())]
-    rows, feasible = np.concatenate(batches), np.where(lab.good, values, 0)
-    return 1 - lab.good[np.concatenate(batches[1:])].mean(), feasible[rows].max() / feasible.max()
-
-
-def simulated(job: tuple[str, int, bool]) -> tuple[float, float]:
-    name, seed, on = job
-    elements, wanted = LABS[name]
-    spec = spec_for(elements.split(), seed, f'[feasibility]\nphases = ["{wanted}"]' * on)
-    problem = build_problem(spec, read_named_files(spec, DATA))
-    values, good = truth(name, problem.space.candidates(None), wanted)
-    noisy = values * np.random.default_rng(seed).lognormal(sigma=0.02, size=len(values))
-    return outcome(KnownLab(problem, noisy, good, wanted, "cracks" in name), values)
+def simulated(job: tuple[int, bool]) -> tuple[float, float]:
+    return simulated_lab(*job).outcome()
 
 
 def borg_alloys() -> tuple[list[dict], np.ndarray, np.ndarray]:
@@ -105,21 +42,21 @@ def borg_alloys() -> tuple[list[dict], np.ndarray, np.ndarray]:
     return [rows[0][0] for rows in found.values()], means[:, 0], means[:, 1] > 0.5
 
 
-def borg(job: tuple[str, int, bool]) -> tuple[float, float]:
-    _, seed, on = job
+def borg(job: tuple[int, bool], prior: str = "none") -> tuple[float, float]:
+    seed, on = job
     alloys, hardness, single = borg_alloys()
-    listed = Candidates.of_alloys(alloys)
-    spec = spec_for(list(listed.elements), seed, '[feasibility]\nprior = "none"' * on, 'pool = "-"')
-    return outcome(
-        KnownLab(Problem(spec, Pool(spec, listed, {})), hardness, single, "BCC"), hardness
+    listed, rules = Candidates.of_alloys(alloys), f'[feasibility]\nprior = "{prior}"' * on
+    spec = spec_for(list(listed.elements), seed, rules, 'pool = "-"')
+    known = (
+        PhasePrior.of(read_model(None), {*SOLID_SOLUTIONS}, ()) if on and prior != "none" else None
     )
+    problem = Problem(spec, Pool(spec, listed, {}), known)
+    return KnownLab(problem, hardness, single, "BCC").outcome()
 
 
-def compare(name: str, work, seeds: int) -> list[float]:
-    found = dict(
-        in_parallel(work, [(name, seed, on) for on in (True, False) for seed in range(seeds)])
-    )
-    on, off = np.array([found[n] for n in range(2 * seeds)]).reshape(2, seeds, 2).mean(axis=1)
+def compare(name: str, work, numbers: range) -> list[float]:
+    found = dict(in_parallel(work, [(n, on) for on in (True, False) for n in numbers]))
+    on, off = np.array([found[n] for n in sorted(found)]).reshape(2, -1, 2).mean(axis=1)
     row(name, *(f"{share:.0%}" for share in (on[0], off[0])), f"{on[1]:.3f}", f"{off[1]:.3f}")
     return [on[0], off[0], on[1], off[1]]
 
@@ -159,16 +96,18 @@ def htmdec_replay() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10)
-    seeds = parser.parse_args().seeds
+    parser.add_argument("--labs", type=int, default=8, help="of each kind")
+    end = FIRST_REPORTED + len(KINDS) * parser.parse_args().labs
     header("Lab", "Wrong phase, on", "off", "Best feasible / optimum, on", "off")
-    means = np.mean([compare(name, simulated, seeds) for name in LABS], axis=0)
-    row(
-        "mean of the simulated labs",
-        *(f"{x:.0%}" for x in means[:2]),
-        *(f"{x:.3f}" for x in means[2:]),
-    )
-    compare("Borg's hardness, no prior", borg, 2 * seeds)
+    each = [
+        compare(kind, simulated, range(FIRST_REPORTED + n, end, len(KINDS)))
+        for n, kind in enumerate(KINDS)
+    ]
+    means = np.mean(each, axis=0)
+    row("mean", *(f"{x:.0%}" for x in means[:2]), *(f"{x:.3f}" for x in means[2:]))
+    compare("Borg's hardness, no prior", borg, range(FIRST_REPORTED, end))
+    with_prior = partial(borg, prior="literature")
+    compare("the same, with the prior that it is in", with_prior, range(FIRST_REPORTED, end, 2))
     htmdec_replay()
 
 

@@ -1,22 +1,33 @@
 """The anchor mixture on Borg and Pei: speed, evidence, and skill on unseen chemical systems."""
 
+import sys
 import time
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 from commands import header, row
-from pools import DATA
+from pools import DATA, records
 from scipy.stats import spearmanr
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
+from alloyloop.adapters.model_file import read_model
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS, describe_formulas
+from alloyloop.domain.alloys.formulas import parse_formula
+from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
 from alloyloop.domain.models.phase import mixture, training
+from alloyloop.domain.models.phase.model import PhaseModel
 from alloyloop.domain.models.phase.wbic import Wbic
 from alloyloop.domain.numerics import scores as scoring
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.optimizer.proposal import reproducibly
+from alloyloop.domain.space.candidates import Candidates
 from alloyloop.flows.studies.phases import ExampleFiles, read_examples
+
+sys.path.append(str(Path(__file__).parents[1] / "scripts"))
+from build_phase_model import shipped_examples
+from known_alloys import MULTI
 
 SPLITS = 3
 FOLDS = 5
@@ -29,19 +40,59 @@ def yang_zhang(descriptors: np.ndarray) -> np.ndarray:
     return 1.0 * (order & (d["size_mismatch"] <= 6.6))
 
 
+def systems(alloys: Candidates) -> list[frozenset[str]]:
+    return [frozenset(np.array(alloys.elements)[one > 0]) for one in alloys.fractions]
+
+
+def without_systems(alloys: Candidates) -> training.Examples:
+    examples, held = shipped_examples(DATA), set(systems(alloys))
+    return examples.take(np.flatnonzero([one not in held for one in systems(examples.alloys)]))
+
+
+def other_tables(rich: training.Examples) -> None:
+    textbook, ultera = records("textbook_phases.csv"), records("ultera_phases.csv")
+    known, others = (
+        Candidates.of_alloys([parse_formula(one["formula"]) for one in rows])
+        for rows in (textbook, ultera)
+    )
+    phases = np.array([one["phase"] for one in textbook])
+    single = np.array([float(one["single_solid_solution"]) for one in ultera])
+    header("Other tables", "Textbook alloys right", "wrong at over 85%", "AUC on ULTERA")
+    for name, model in (
+        ("the shipped model", read_model(None)),
+        ("refitted without the textbook's systems", fitted(without_systems(known))),
+        ("the paper's model", fitted(rich, correction=False)),
+    ):
+        chances = model.predict(known)
+        lattices = np.array([model.predict(known, [one]) for one in SOLID_SOLUTIONS])
+        said = np.where(chances > 0.5, np.take(SOLID_SOLUTIONS, lattices.argmax(axis=0)), MULTI)
+        sure = np.maximum(lattices.max(axis=0), 1 - chances) > 0.85
+        right = f"{(said == phases).sum()} of {len(phases)}"
+        auc = scoring.auc(model.predict(others), single)
+        row(name, right, str((sure & (said != phases)).sum()), f"{auc:.3f}")
+    forest = RandomForestClassifier(300, random_state=0).fit(rich.alloys.descriptors, rich.outputs)
+    auc = scoring.auc(forest.predict_proba(others.descriptors)[:, 1], single)
+    row("random forest", "", "", f"{auc:.3f}")
+
+
+def fitted(examples: training.Examples, correction: bool = True) -> PhaseModel:
+    return training.fit_model(examples, training.Recipe(correction=correction))[0]
+
+
 def held_out(examples: training.Examples, split: int) -> dict[str, np.ndarray]:
+    """The shipped recipe also has the binaries and the model-labelled alloys, less those of the
+    held systems."""
     folds = scoring.system_folds(examples.alloys.fractions, FOLDS, split)
     said = defaultdict(lambda: np.zeros(len(folds)))
     for fold in range(FOLDS):
         test, known = np.flatnonzero(folds == fold), examples.take(np.flatnonzero(folds != fold))
-        model, alloys = training.fit_model(known, training.Recipe())[0], examples.alloys.take(test)
-        said["anchor mixture with local correction"][test] = model.predict(alloys)
-        bare = model.parts[0].model_copy(
-            update={"correction": [], "correction_variance": 0, "trust": 1}
-        )
-        said["anchor mixture alone"][test] = model.model_copy(update={"parts": [bare]}).predict(
-            alloys
-        )
+        alloys = examples.alloys.take(test)
+        for name, some, recipe in (
+            ("the shipped recipe", without_systems(alloys), training.Recipe()),
+            ("phase fit", known, training.Recipe()),
+            ("phase fit --no-correction", known, training.Recipe(correction=False)),
+        ):
+            said[name][test] = training.fit_model(some, recipe)[0].predict(alloys)
         scale = Scaler.of(known.alloys.descriptors)
         forest = RandomForestClassifier(300, random_state=split)
         for name, rival in (
@@ -87,6 +138,7 @@ def main() -> None:
     print(f"Rank correlation with Laplace: {spearmanr(laplace, wbic)[0]:.3f}")
     print(f"WBIC minus Laplace: {gaps.min():.1f} to {gaps.max():.1f}; R-hat ≤ {max(r_hat):.3f}")
 
+    other_tables(rich)
     splits = [held_out(rich, split) for split in range(SPLITS)]
     header(
         f"Systems held out, {SPLITS} × {FOLDS} folds",

@@ -19,7 +19,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from alloyloop.domain.models.literature import TRACE, LiteratureModel, ProcessMean, inputs, matern
 from alloyloop.domain.models.literature_names import KINDS
 from alloyloop.domain.models.literature_physics import ELEMENTS, FCC_SHARE, MIXED_MODULI
-from alloyloop.domain.models.literature_trees import Forest
+from alloyloop.domain.numerics.forest import Forest
 
 TARGET = Path(__file__).parents[1] / "src/alloyloop/adapters/literature"
 FOLDS = 5
@@ -141,7 +141,8 @@ def fit(rows: pd.DataFrame, kind: str, lengths: Lengths) -> LiteratureModel:
     trees = ExtraTreesRegressor(TREES, max_depth=DEPTH, random_state=0)
     trees.fit(inputs(hard[[*ELEMENTS]].to_numpy()), hard.target, hard.weight)
     process = Process(hard, kind, HARDNESS_LENGTHS).standard_mean()
-    return replace(model, members=(*model.members, process, as_forest(trees)))
+    forest = Forest.of([one.tree_ for one in trees.estimators_])
+    return replace(model, members=(*model.members, process, forest))
 
 
 def _from_hardness(rows: pd.DataFrame, kind: str, joint: LiteratureModel) -> pd.DataFrame:
@@ -157,23 +158,6 @@ def _from_hardness(rows: pd.DataFrame, kind: str, joint: LiteratureModel) -> pd.
         measured = logs[hard].mean() + logs[hard].std() * zscore(measured)
     logs[hard] = measured
     return rows.assign(target=logs, indented=0.0)
-
-
-def as_forest(fitted: ExtraTreesRegressor) -> Forest:
-    """A branch that ends early is carried on to the full depth."""
-    shape = (len(fitted.estimators_), 2**fitted.max_depth)
-    features, thresholds = np.zeros(shape, np.uint8), np.full(shape, np.inf, np.float32)
-    leaves = np.zeros(shape, np.float32)
-    for index, tree in enumerate(one.tree_ for one in fitted.estimators_):
-        nodes = np.zeros(1, int)
-        for _ in range(fitted.max_depth):
-            level, splits = slice(len(nodes), 2 * len(nodes)), tree.children_left[nodes] >= 0
-            features[index, level] = np.where(splits, tree.feature[nodes], 0)
-            thresholds[index, level] = np.where(splits, tree.threshold[nodes], np.inf)
-            children = [tree.children_left[nodes], tree.children_right[nodes]]
-            nodes = np.where(splits, children, nodes).T.ravel()
-        leaves[index] = tree.value[nodes, 0, 0]
-    return Forest(features, thresholds, leaves)
 
 
 def choose(rows: pd.DataFrame, kind: str) -> Lengths:

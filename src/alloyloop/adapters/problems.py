@@ -1,7 +1,6 @@
 """A plan from a spec and the bytes of the files that it names."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 
@@ -12,9 +11,8 @@ from alloyloop.adapters.tables.campaign_tables import read_pool
 from alloyloop.adapters.tables.earlier_tables import earlier_tables
 from alloyloop.domain.alloys.composition import Candidate, Composition
 from alloyloop.domain.alloys.descriptors import QUANTITIES
-from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
 from alloyloop.domain.errors import Refusal, at
-from alloyloop.domain.models.phase.classifier import Prior
+from alloyloop.domain.models.phase.prior import PhasePrior
 from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.optimizer.proposal import check_methods
 from alloyloop.domain.space.candidates import Candidates
@@ -32,7 +30,7 @@ def build_problem(spec: Spec, files: Mapping[str, bytes], accepted: bool = False
             if not spec.space.pool or feature.lower() in QUANTITIES:
                 with at("seeding.features"):
                     spec.space.check_quantity(feature.lower())
-        if not spec.space.pool and any(one.estimate_column for one in spec.measured.values()):
+        if not spec.space.pool and spec.estimate_columns:
             raise Refusal("estimate names a column of the pool, and [space] has no pool.")
         space: DesignSpace | None = None if spec.space.pool else GridSpace(spec)
     earlier = earlier_tables(spec, files, accepted)
@@ -57,18 +55,10 @@ def _check_included(spec: Spec, space: DesignSpace, composition: Composition) ->
             raise Refusal("it is not in the pool, so the table lab has no answer for it.")
 
 
-def _prior(spec: Spec, files: Mapping[str, bytes]) -> Prior | None:
+def _prior(spec: Spec, files: Mapping[str, bytes]) -> PhasePrior | None:
     if not (rules := spec.feasibility) or "prior" not in files:
         return None
     model = parse_model(files["prior"], rules.prior)
     if model.target:
         raise Refusal(f"{rules.prior} predicts {model.target}, not phase, so it cannot be a prior.")
-    # The literature's multi-phase binaries are nearly all equiatomic, so its model of binaries
-    # takes any other for a solid solution. A campaign would chase them.
-    model = model.model_copy(update={"parts": model.parts[-1:]})
-    # Phase models know nothing of ordered phases or glasses.
-    return (
-        partial(model.predict, lattices=rules.wanted)
-        if rules.wanted <= {*SOLID_SOLUTIONS}
-        else None
-    )
+    return PhasePrior.of(model, rules.wanted, sorted(spec.space.elements))

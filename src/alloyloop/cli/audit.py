@@ -59,6 +59,8 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
         show(f"Acquisition value: {number(found['acquisition'])}")
     if found["probability"] is not None:
         show(f"Probability of coming out as wanted: {share(found['probability'])}")
+    if found["phase_reason"]:
+        show(f"By the phase prior, {found['phase_reason']}.")
     predicted = [(name, interval(said)) for name, said in found["predictions"].items()]
     show_table("Predicted", ["property", "value (90% interval)"], predicted)
     inclusion = found["classifier"].get("inclusion", {}) if found["classifier"] else {}

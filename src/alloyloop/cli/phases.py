@@ -10,7 +10,16 @@ import typer
 
 from alloyloop import Refusal, counted
 from alloyloop.cli.app import AsJson, app, assignments
-from alloyloop.cli.terminal import complain, say_next, share, show, show_json, show_table, working
+from alloyloop.cli.terminal import (
+    complain,
+    say_next,
+    share,
+    show,
+    show_json,
+    show_outside,
+    show_table,
+    working,
+)
 
 if TYPE_CHECKING:
     from alloyloop import PhaseAnswer, PhaseFit
@@ -50,7 +59,7 @@ def fit(
     anchor: Annotated[Words, typer.Option(help="A formula; may be repeated.")] = None,
     choose_anchors: Annotated[bool, typer.Option("--choose-anchors", help="By evidence.")] = False,
     max_descriptors: Annotated[int, typer.Option(min=1, max=6, help="In a subset.")] = 5,
-    correction: Annotated[bool, typer.Option(help="Add a local correction to the mixture.")] = True,
+    correction: Annotated[bool, typer.Option(help="Add thermodynamics and trees.")] = True,
     wbic: Annotated[
         str | None, typer.Option(metavar="N|all", help="Rescore subsets by NUTS.")
     ] = None,
@@ -110,13 +119,10 @@ def predict(
     if as_json:
         show_json(answers)
     else:
-        header = ["alloy", "single phase", "estimate", "if so", "anchor", "largest contributions"]
+        header = ["alloy", "single phase", "estimate", "if so", "why", "anchor"]
+        header.append("largest contributions")
         show_table("Predictions", header, [_answer(one) for one in answers if "error" not in one])
-        for one in (one for one in answers if one.get("outside")):
-            show(
-                f"{one['formula']} is outside the model's range: {'; '.join(one['outside'])}.",
-                "yellow",
-            )
+        show_outside(answers)
     for error in errors:
         complain(error)
     raise typer.Exit(1 if errors else 0)
@@ -148,8 +154,7 @@ def _answer(one: "PhaseAnswer") -> list[str]:
         share(one.get("probability")),
         f"{one['value']:.4g} ± {one['deviation']:.2g}" if "value" in one else "",
         max(lattices, key=lambda name: lattices[name], default=""),
-        one["anchor"],
-        ", ".join(reasons),
+        *([one["reason"], "", ""] if "reason" in one else ["", one["anchor"], ", ".join(reasons)]),
     ]
 
 

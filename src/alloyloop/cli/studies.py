@@ -9,7 +9,16 @@ import typer
 from alloyloop import caveated, interval
 from alloyloop.cli.app import AsJson, Folder, Settings, app, assignments, listed, open_campaign
 from alloyloop.cli.status_view import with_unit
-from alloyloop.cli.terminal import progress, say, say_next, share, show_json, show_table, working
+from alloyloop.cli.terminal import (
+    progress,
+    say,
+    say_next,
+    share,
+    show_json,
+    show_outside,
+    show_table,
+    working,
+)
 
 PANEL = "Plan ahead"
 seed = typer.Typer(
@@ -37,19 +46,22 @@ def predict(
         return
     first = answers[0]
     variables = list(dict.fromkeys(name for one in answers for name in one["treatment"]))
+    phase = ["P(phase)", "by the phase prior"]
     show_table(
         caveated("Predictions with 90% intervals", first["simulated"]),
-        [with_unit("alloy", first["unit"]), *variables, *first["predictions"], "P(phase)"],
+        [with_unit("alloy", first["unit"]), *variables, *first["predictions"], *phase],
         [
             [
                 one["formula"],
                 *map(one["treatment"].get, variables),
                 *map(interval, one["predictions"].values()),
                 share(one["probability"]),
+                one.get("phase_reason"),
             ]
             for one in answers
         ],
     )
+    show_outside(answers)
     for name, prediction in first["predictions"].items():
         if "source" in prediction:
             say(f"{name} has too few results yet, so it comes from {prediction['source']}.")

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -12,6 +13,9 @@ from rich.table import Table
 from rich.text import Text
 
 from alloyloop import number
+
+if TYPE_CHECKING:
+    from alloyloop import PhaseAnswer, Prediction
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -94,3 +98,9 @@ def progress(message: str) -> Iterator[Callable[[int, int], None]]:
     with Progress(*columns, console=err, redirect_stdout=False) as bar:
         task = bar.add_task(message, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def show_outside(answers: "Iterable[PhaseAnswer | Prediction]") -> None:
+    causes = {one["formula"]: "; ".join(one["outside"]) for one in answers if one.get("outside")}
+    for alloy, cause in causes.items():
+        show(f"{alloy} is outside the phase model's range: {cause}.", "yellow")

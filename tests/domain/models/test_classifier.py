@@ -18,9 +18,9 @@ def prior_for(column, below):
     return lambda alloys: np.where(alloys.fractions[:, column] < below, 0.9, 0.1)
 
 
-def test_without_labels_it_is_the_prior_but_never_certain():
+def test_without_labels_it_is_the_prior_but_never_zero():
     classifier = trained(LOW_AL, 0, lambda alloys: 1.0 * (alloys.fractions[:, 0] < 0.18))
-    assert (classifier.probability(SPACE) == np.where(LOW_AL, 0.98, 0.002)).all()
+    assert (classifier.probability(SPACE) == np.where(LOW_AL, 1, 1e-4)).all()
     assert classifier.summary() == {"labels": 0}
 
 

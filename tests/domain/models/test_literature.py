@@ -19,7 +19,6 @@ from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.models.literature_names import KINDS, recognised_kind, wanted_kinds
 from alloyloop.domain.models.literature_physics import known_fractions
-from alloyloop.domain.models.literature_trees import Forest
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.properties import Property
 
@@ -74,18 +73,6 @@ def test_any_alloy_gets_a_positive_value(kind):
     values = said(kind, alloys(*SYMBOLS, "Fe99C1", "MgZn"))
     assert np.isfinite(values).all() and (values > 0).all()
     assert said(kind, alloys("CoNi").take([])).shape == (0,)
-
-
-def test_a_forest_averages_the_leaves_that_an_alloy_reaches():
-    forest = Forest(
-        features=np.array([[0, 0, 1, 1], [0, 1, 0, 0]], np.uint8),
-        thresholds=np.array([[0, 0.5, 0.2, 0.8], [0, 0.5, np.inf, np.inf]], np.float32),
-        leaves=np.array([[1, 2, 3, 4], [10, 10, 20, 20]], np.float32),
-    )
-    points = np.random.default_rng(0).random((1500, 2))
-    x, y = points.T
-    first, second = np.where(x > 0.5, 3 + (y > 0.8), 1 + (y > 0.2)), 10 + 10 * (y > 0.5)
-    assert forest.predict(points) == pytest.approx((first + second) / 2)
 
 
 def test_pure_metals_do_not_widen_the_chemistry_that_the_modulus_knows():

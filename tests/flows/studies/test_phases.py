@@ -67,10 +67,9 @@ def test_a_fitted_model_is_json_and_explains_its_answers(table, tmp_path):
         "phase", "predict", "AlNbTiMo", "NiZrFeAl", "CoXx", "AuPt", "--model", model, "--json"
     )
     close, apart, unknown, novel = json.loads(done.stdout)
-    assert (
-        close["probability"] > 0.8 > 0.2 > apart["probability"]
-        and apart["contributions"]["size_mismatch"] < -1
-    )
+    assert close["probability"] > 0.8 > 0.2 > apart["probability"]
+    assert apart["contributions"]["size_mismatch"] < 0
+    assert expit(sum(apart["contributions"].values())) == pytest.approx(apart["probability"])
     assert (
         done.returncode == 1 and {*unknown} == {"formula", "error"} and "Au" in novel["outside"][0]
     )
@@ -261,7 +260,7 @@ def test_a_campaign_can_name_its_own_prior(make, table):
     bench.step()
     first = bench.status()["awaited"][0]
     (answer,) = predict_phases([first["alloy"]], model=bench.folder / "m.json")
-    assert first["probability"] == pytest.approx(min(answer["probability"], 0.98))
+    assert first["probability"] == pytest.approx(answer["probability"])
 
 
 def test_a_row_that_splits_into_elements_is_not_taken_for_the_header(tmp_path):

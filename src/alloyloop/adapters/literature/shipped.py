@@ -19,7 +19,7 @@ from alloyloop.domain.models.literature import (
     literature_estimates,
 )
 from alloyloop.domain.models.literature_names import wanted_kinds
-from alloyloop.domain.models.literature_trees import Forest
+from alloyloop.domain.numerics.forest import Forest
 from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.spec.campaign import Spec
 
@@ -48,5 +48,5 @@ def shipped_model(kind: str) -> LiteratureModel:
             member, _, field = name.rpartition(".")
             parts[member][field] = one if one.ndim else one.item()
     own = parts.pop("")
-    members = (Forest(**one) if "leaves" in one else ProcessMean(**one) for one in parts.values())
+    members = (Forest(**one) if "features" in one else ProcessMean(**one) for one in parts.values())
     return LiteratureModel(tuple(members), **own)

@@ -3,7 +3,8 @@
 mass       g/mol. mendeleev 1.4.0 (MIT).
 radius     Å. Guo and Liu, Prog. Nat. Sci. 21 (2011) 433, as tabulated in
            github.com/fernandohcosta/CCAs-HEAs-calculator (figures only). H, As, Sb, Hg, Bi:
-           12-coordinate radii from mendeleev. Pu: pymatgen (MIT).
+           12-coordinate radii from mendeleev. Pu: pymatgen (MIT). Pr, Nd, Pm, Tm, Yb, U: of
+           close-packed spheres with the molar volume, since Guo and Liu's are 8 to 12% below it.
 pauling    Magpie, through matminer 0.10.1 (BSD); W is 2.36, as in the alloy literature.
 allen      Pauling units. mendeleev's eV / 5.917; Tl from Magpie. La to Yb and the actinides have
            none: theirs is estimated by a line through Allen against Pauling in groups 1 to 4.
@@ -12,7 +13,7 @@ valence    Magpie's count, which includes filled d and f shells.
 period     mendeleev.
 melting    K. Magpie.
 mendeleev  Villars' 2004 scale. Magpie.
-volume     cm³/mol of the solid. Magpie.
+volume     cm³/mol of the solid. Magpie; Tm from its density, 9.32 g/cm³.
 lattice    Of the pure metal at room temperature, by Magpie's space group.
 
 PAIRS is the lower triangle of liquid mixing enthalpies in kJ/mol, in the order of ELEMENTS:
@@ -72,9 +73,9 @@ Cs 132.905 2.65 0.79 0.659 1 1 6 301.59 5 70.94 BCC
 Ba 137.327 2.176 0.89 0.881 2 2 6 1000 9 38.16 BCC
 La 138.905 1.879 1.1 1.032 3 3 6 1193 13 22.39 HCP
 Ce 140.116 1.825 1.12 1.052 3 4 6 1071 15 20.69 HCP
-Pr 140.908 1.65 1.13 1.062 3 5 6 1204 17 20.8 HCP
-Nd 144.242 1.64 1.14 1.071 3 6 6 1294 19 20.59 HCP
-Pm 144.913 1.63 1.155 1.086 3 7 6 1373 21 20.23 HCP
+Pr 140.908 1.828 1.13 1.062 3 5 6 1204 17 20.8 HCP
+Nd 144.242 1.822 1.14 1.071 3 6 6 1294 19 20.59 HCP
+Pm 144.913 1.811 1.155 1.086 3 7 6 1373 21 20.23 HCP
 Sm 150.36 1.81 1.17 1.101 3 8 6 1345 23 19.98 other
 Eu 151.964 1.984 1.185 1.115 3 9 6 1095 25 28.97 BCC
 Gd 157.25 1.801 1.2 1.13 3 10 6 1586 27 19.9 HCP
@@ -82,8 +83,8 @@ Tb 158.925 1.781 1.21 1.14 3 11 6 1629 29 19.3 HCP
 Dy 162.5 1.774 1.22 1.149 3 12 6 1685 31 19.01 HCP
 Ho 164.93 1.766 1.23 1.159 3 13 6 1747 33 18.74 HCP
 Er 167.259 1.756 1.24 1.169 3 14 6 1770 35 18.46 HCP
-Tm 168.934 1.56 1.25 1.179 3 15 6 1818 37 19.1 HCP
-Yb 173.045 1.7 1.26 1.188 3 16 6 1092 39 24.84 FCC
+Tm 168.934 1.746 1.25 1.179 3 15 6 1818 37 18.13 HCP
+Yb 173.045 1.939 1.26 1.188 3 16 6 1092 39 24.84 FCC
 Lu 174.967 1.735 1.27 1.091 3 17 6 1936 41 17.78 HCP
 Hf 178.49 1.578 1.3 1.154 4 18 6 2506 45 13.44 HCP
 Ta 180.948 1.43 1.5 1.34 5 19 6 3290 48 10.85 BCC
@@ -99,7 +100,7 @@ Pb 207.2 1.75 2.33 1.854 4 28 6 600.61 81 18.26 FCC
 Bi 208.98 1.78 2.02 2.011 5 29 6 544.4 86 21.31 other
 Th 232.038 1.8 1.3 1.227 3 4 7 2023 16 19.8 FCC
 Pa 231.036 1.61 1.5 1.422 3 5 7 1845 18 15.18 other
-U 238.029 1.42 1.38 1.305 3 6 7 1408 20 12.49 other
+U 238.029 1.542 1.38 1.305 3 6 7 1408 20 12.49 other
 Pu 244 1.59 1.28 1.208 3 8 7 913 24 12.29 other
 """
 

@@ -12,6 +12,7 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.estimates import Estimate, PoolColumn, pool_estimate
 from alloyloop.domain.models.forecast import Forecast, Merit, Warp, as_merit
 from alloyloop.domain.models.phase.classifier import Classifier
+from alloyloop.domain.models.phase.prior import Prior, with_estimate
 from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.models.surrogate import Surrogate
 from alloyloop.domain.models.training_data import TrainingData
@@ -69,12 +70,14 @@ class FittedModels:
     def classifier(self) -> Classifier | None:
         """None if phase is ignored and nothing has failed."""
         labels, made = self.data.feasible, self.data.made
-        known = np.isfinite(labels)
-        if not (
-            (labels == 0).any() or (self.spec.feasibility and (self.problem.prior or known.any()))
-        ):
+        known, rules, space = np.isfinite(labels), self.spec.feasibility, self.problem.space
+        prior: Prior | None = self.problem.prior
+        if rules and rules.estimate:
+            best = float(np.nanmax(space.columns[rules.estimate]))
+            prior = with_estimate(prior, PoolColumn(space, rules.estimate, self.data), best)
+        if not ((labels == 0).any() or (rules and (prior or known.any()))):
             return None
-        return Classifier(self.survey, made.take(known), labels[known], self.problem.prior)
+        return Classifier(self.survey, made.take(known), labels[known], prior)
 
     @cached_property
     def estimates(self) -> dict[str, list[Estimate]]:

@@ -9,7 +9,7 @@ from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.models.literature_names import KINDS, forced_kind, unit_of, wanted_kinds
 from alloyloop.domain.models.literature_physics import ELEMENTS, known_fractions, physics
-from alloyloop.domain.models.literature_trees import Forest
+from alloyloop.domain.numerics.forest import Forest
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 

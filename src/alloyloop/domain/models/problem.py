@@ -11,7 +11,7 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.earlier import EarlierTable
 from alloyloop.domain.models.estimates import Estimate, earlier_estimate, literature_estimate
 from alloyloop.domain.models.literature import LiteratureEstimate
-from alloyloop.domain.models.phase.classifier import Prior
+from alloyloop.domain.models.phase.prior import PhasePrior
 from alloyloop.domain.record.facts import PoolValue
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.space.candidates import Candidates
@@ -23,7 +23,7 @@ from alloyloop.domain.spec.campaign import Spec
 class Problem:
     spec: Spec
     space: DesignSpace
-    prior: Prior | None = None
+    prior: PhasePrior | None = None
     earlier: tuple[EarlierTable, ...] = ()
     """Other labs' and campaigns' results: prior knowledge, and never measurements."""
     literature: Mapping[str, LiteratureEstimate] = field(default_factory=dict)

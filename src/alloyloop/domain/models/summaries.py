@@ -46,6 +46,8 @@ class PhasePrediction(TypedDict, total=False):
     """Of a single solid solution."""
     lattices: dict[str, float]
     """`probability`, divided among FCC, BCC and HCP."""
+    reason: str
+    """What thermodynamics says, in words. The paper's model has none."""
     target: str
     value: float
     deviation: float
@@ -53,18 +55,23 @@ class PhasePrediction(TypedDict, total=False):
     """The anchor whose group the alloy is in."""
     descriptors: dict[str, float | None]
     contributions: dict[str, float]
-    """Each descriptor's part of the logit or the value, with `bias` and `local_correction`."""
+    """Each descriptor's part of the logit or the value, with `bias`, the trees'
+    `local_correction`, and `driving_forces`."""
     outside: list[str]
     """Each way in which the alloy is unlike the training alloys."""
 
 
 class AlloyPrediction(TypedDict, total=False):
-    """What a campaign's models predict for one alloy. The last two keys need a classifier."""
+    """What a campaign's models predict for one alloy. All but the first key need a classifier."""
 
     predictions: dict[str, Interval]
     probability: float
     """Of coming out as wanted."""
     descriptors: dict[str, float]
+    phase_reason: str
+    """What the phase prior says against the alloy or for it, in words."""
+    outside: list[str]
+    """Each way in which the alloy is beyond what the phase prior knows; absent if there is none."""
 
 
 class WbicChain(TypedDict):

@@ -19,13 +19,9 @@ from alloyloop.domain.optimizer.caution import cautious_forecasts
 from alloyloop.domain.optimizer.choice import Choice
 from alloyloop.domain.optimizer.conditional_variance import ConditionalVariance
 from alloyloop.domain.optimizer.ehvi import NondominatedPartition
+from alloyloop.domain.optimizer.phase_risk import FLOORS, Crowding
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.merits import reference_point
-
-FLOORS = (0.9, 0.75, 0.9, 0.3)
-"""In turn, the least phase probability that a pick needs, as a share of the highest on offer. The
-largest acquisitions lie just beyond a phase boundary, so weighting alone spends most samples there.
-Chosen on the simulated labs of benchmarks/phase_loop.py."""
 
 # No benchmark isolates any of the rest: they were chosen by judgement.
 SHORTLIST = 400
@@ -104,13 +100,19 @@ class _Search:
             n: ConditionalVariance(model, involved, len(rows))
             for n, model in self._models.surrogates.items()
         }
+        crowding, under_way = Crowding(self._models.survey, alloys), self._pending.join(self.picks)
+        if len(under_way):
+            crowding.add(under_way, self._models.probability(under_way))
         for _ in range(count):
             for name, variance in variances.items():
                 forecasts[name] = replace(forecasts[name], deviation=variance.deviation)
             scores = np.where(free, self._score(forecasts, log_probability), -np.inf)
             turn = len(self._models.data.tried) + len(self.picks)
             floor = min(floors[turn % len(floors)], log_probability[free].max())
-            best = int(np.where(log_probability >= floor, scores, -np.inf).argmax())
+            best = int(
+                np.where(log_probability >= floor, scores + crowding.log_discount, -np.inf).argmax()
+            )
+            crowding.add(alloys.take([best]), np.exp(log_probability[[best]]))
             free[best] = False
             self.picks = self.picks.join(alloys.take([best]))
             self.log_acquisitions.append(float(scores[best]))

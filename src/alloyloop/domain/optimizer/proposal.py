@@ -139,15 +139,20 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
         places, choice = _chosen(models.within(runs), order.size, seeding, rng)
     named = places.named
     review: Review = {"known": len(data.made), "pending": len(data.pending)}
-    if places.warning:
-        review["warning"] = places.warning
     method = f"seed: {spec.seeding.strategy}" if seeding else f"policy: {spec.optimizer.policy}"
     picks = named.join(choice.picks)
-    reasons = [dict(one) for one in expectations(models, picks, with_properties=not seeding)]
+    reasons: list[dict[str, Any]] = [{**one} for one in expectations(models, picks, not seeding)]
     for row, reason in enumerate(reasons):
         reason["method"] = method if row >= len(named) else "named in [seeding] include"
         if choice.acquisition is not None and row >= len(named):
             reason["acquisition"] = float(choice.acquisition[row - len(named)])
+    warnings = list(filter(None, [places.warning]))
+    if seeding and (doubts := [one["outside"][0] for one in reasons if "outside" in one]):
+        warnings.append(
+            f"The phase prior is unsure of {counted(len(doubts), 'alloy')}: {doubts[0]}."
+        )
+    if warnings:
+        review["warning"] = " ".join(warnings)
     review["gain"] = choice.gain
     if models.classifier:
         review["classifier"] = models.classifier.summary()
@@ -218,6 +223,9 @@ def expectations(
             one["probability"] = float(probability)
             pairs = zip(DESCRIPTORS, row.tolist(), strict=True)
             one["descriptors"] = {name: float(f"{x:.6g}") for name, x in pairs if np.isfinite(x)}
+    if models.problem.prior:
+        for one, remarks in zip(found, models.problem.prior.remarks(alloys), strict=True):
+            one.update(remarks)
     return found
 
 

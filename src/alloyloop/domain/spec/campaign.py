@@ -63,10 +63,16 @@ class Spec(Section):
         }
 
     @property
+    def estimate_columns(self) -> list[str]:
+        titles = [one.estimate_column for one in self.measured.values()]
+        titles.append(self.feasibility.estimate if self.feasibility else None)
+        return list(filter(None, titles))
+
+    @property
     def pool_columns(self) -> list[str]:
         """Those that the spec names, for whatever purpose."""
         titles = [title for title in self.seeding.features if title.lower() not in QUANTITIES]
-        titles += [one.estimate_column for one in self.measured.values() if one.estimate_column]
+        titles += self.estimate_columns
         titles += [title for one in self.constraints for title in one.names(Kind.COLUMN)]
         return list(dict.fromkeys([*titles, *self.listed_objectives.values()]))
 

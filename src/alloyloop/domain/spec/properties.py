@@ -114,6 +114,8 @@ class Limit(Property):
 class Feasibility(Section):
     phases: tuple[Name, ...] = Field(SOLID_SOLUTIONS, min_length=1)
     prior: Name = "literature"
+    estimate: Name | None = None
+    """A column of the pool: the share of each alloy that is in the wanted phases."""
     min_probability: Annotated[Number, Field(ge=0, le=1)] = 0.0
     labels: dict[Name, str] = Field({})
 

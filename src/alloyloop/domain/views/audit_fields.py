@@ -65,6 +65,8 @@ class Explanation(TypedDict):
     remake_of: str | None
     probability: float | None
     """Of coming out as wanted."""
+    phase_reason: str | None
+    """What the phase prior said of it, in words."""
     descriptors: dict[str, float] | None
     acquisition: float | None
     method: str

@@ -20,6 +20,10 @@ class Prediction(TypedDict):
     """Of coming out as wanted; None if the campaign has no classifier."""
     predictions: dict[str, Interval]
     descriptors: NotRequired[dict[str, float]]
+    phase_reason: NotRequired[str]
+    """What the phase prior says of it, in words."""
+    outside: NotRequired[list[str]]
+    """Each way in which it is beyond what the phase prior knows."""
 
 
 class PhaseAnswer(PhasePrediction):

@@ -41,6 +41,7 @@ def explain(workspace: Workspace, name: str) -> Explanation:
         "treatment": sample.treatment,
         "remake_of": sample.remake_of,
         "probability": reasons.get("probability"),
+        "phase_reason": reasons.get("phase_reason"),
         "descriptors": reasons.get("descriptors"),
         "acquisition": reasons.get("acquisition"),
         "method": reasons.get("method", "imported" if sample.batch == IMPORTED else ""),

@@ -33,7 +33,8 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
     ]
     if not asked:
         return []
-    if data.known < MIN_KNOWN and not (problem.literature or problem.earlier):
+    phase = spec.feasibility and (problem.prior or spec.feasibility.estimate)
+    if data.known < MIN_KNOWN and not (problem.literature or problem.earlier or phase):
         raise Refusal(
             f"Predictions need {MIN_KNOWN} measured samples, and there are {data.known}. No "
             "literature model applies, and [optimizer] names no earlier table. "

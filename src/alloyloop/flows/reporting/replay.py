@@ -1,7 +1,7 @@
 """Computing a recorded proposal again, or checking what can be checked where that fails."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from io import BytesIO
 from itertools import chain
 from math import isclose
@@ -15,7 +15,7 @@ from alloyloop.adapters.tables.campaign_tables import read_pool
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.models.fitted import FittedModels
-from alloyloop.domain.models.phase.classifier import Prior
+from alloyloop.domain.models.phase.prior import PhasePrior
 from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.optimizer import proposal as proposing
@@ -70,7 +70,9 @@ class Replayer:
             problem = self._workspace.problem(then.specs[-1])
             if not self._quick or self._quick[0] is not problem:
                 remembered = (
-                    problem.prior and problem.space.listable and _RememberedPrior(problem.prior)
+                    problem.prior
+                    and problem.space.listable
+                    and _RememberedPrior(**vars(problem.prior))
                 )
                 self._quick = problem, replace(problem, prior=remembered) if remembered else problem
             difference = _difference(self._quick[1], then, recorded)
@@ -113,18 +115,17 @@ class Replayer:
         return listed, ""
 
 
-class _RememberedPrior:
+@dataclass(frozen=True)
+class _RememberedPrior(PhasePrior):
     """Every proposal asks the prior about the whole space, which took half of a replay's time."""
 
-    def __init__(self, prior: Prior) -> None:
-        self._prior = prior
-        self._known: dict[int, float] = {}
+    _known: dict[int, float] = field(default_factory=dict)
 
     def __call__(self, alloys: Candidates) -> Floats:
         keys = alloys.keys
         found = np.array([self._known.get(key, np.nan) for key in keys.tolist()])
         if (new := np.isnan(found)).any():
-            found[new] = self._prior(alloys.take(new))
+            found[new] = super().__call__(alloys.take(new))
             self._known.update(zip(keys[new].tolist(), found[new].tolist(), strict=True))
         return found
 

@@ -65,7 +65,7 @@ def read_examples(source: ExampleFiles) -> tuple[Examples, ExampleCounts]:
             if output is not None:
                 alloys[alloy_key(alloy)] = alloy
                 outputs[alloy_key(alloy)].append(output)
-    kept, values, lattices, conflicts = [], [], [], []
+    kept, values, lattices, reports, conflicts = [], [], [], [], []
     for key, said in outputs.items():
         value = fmean(said if source.target else [label in SOLID_SOLUTIONS for label in said])
         if not source.target and value and len(set(said)) > 1:
@@ -75,6 +75,7 @@ def read_examples(source: ExampleFiles) -> tuple[Examples, ExampleCounts]:
         if source.target or value != 0.5:
             kept.append(alloys[key])
             values.append(value if source.target else round(value))
+            reports.append(len(said) * (1 if source.target else abs(2 * value - 1)))
             single = Counter(label for label in said if label in SOLID_SOLUTIONS)
             lattices.append(single.most_common(1)[0][0] if single and values[-1] else "")
     if not MIN_ALLOYS <= len(kept) <= MAX_ALLOYS:
@@ -86,7 +87,11 @@ def read_examples(source: ExampleFiles) -> tuple[Examples, ExampleCounts]:
         raise Refusal(f"All {len(kept)} alloys have one {kind}, so there is nothing to learn.")
     labelled = sum(map(len, outputs.values()))
     examples = Examples(
-        Candidates.of_alloys(kept), np.array(values, float), np.array(lattices), source.target
+        Candidates.of_alloys(kept),
+        np.array(values, float),
+        np.array(lattices),
+        np.array(reports),
+        source.target,
     )
     return examples, {
         "rows": rows,

@@ -6,21 +6,18 @@ kernel on composition follows what no descriptor does. Their amplitudes are aver
 marginal likelihood.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.special import logit, ndtri, softmax
 
 from alloyloop.domain.alloys.descriptors import describe_formulas
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.phase.mixture import ANCHORS, designs, fit_subsets, summary
+from alloyloop.domain.models.phase.prior import Prior
 from alloyloop.domain.models.summaries import ClassifierSummary
 from alloyloop.domain.numerics.kernels import Scaler, matern, squared_distances
 from alloyloop.domain.numerics.laplace import logistic_fits
 from alloyloop.domain.numerics.probit import ProbitFit
 from alloyloop.domain.space.candidates import Candidates
-
-Prior = Callable[[Candidates], Floats]
 
 # No benchmark isolates any of these: they were chosen by judgement, and benchmarks/phase_loop.py
 # measures them together.
@@ -37,9 +34,9 @@ _PRIOR_RANGE = (0.002, 0.98)
 """The prior is clipped to this, so that labels can overrule it."""
 _PRIOR_GAIN = 1.5
 """The latent mean is this times the prior's probit, since the latent variance flattens it again."""
-_PRIOR_FEATURE_SCALE = 0.3
+_PRIOR_FEATURE_SCALE = 0.2
 """The latent mean is also a feature at this scale, so that labels can strengthen or weaken it."""
-_ELEMENT_VARIANCE = 0.3
+_ELEMENT_VARIANCE = 1.5
 """The prior variance that the elements' linear terms share, whatever their evidence."""
 _MIN_PROBABILITY = 1e-4
 _CHUNK = 4096
@@ -75,7 +72,8 @@ class Classifier:
     def probability(self, alloys: Candidates) -> Floats:
         """Of each alloy coming out as wanted: (alloys,)."""
         if not self.label_count:
-            return self._prior_probability(alloys)
+            chances = self._prior(alloys) if self._prior else np.full(len(alloys), 0.5)
+            return np.maximum(chances, _MIN_PROBABILITY)
         total = np.zeros(len(alloys))
         for start in range(0, len(alloys), _CHUNK):
             rows = slice(start, start + _CHUNK)

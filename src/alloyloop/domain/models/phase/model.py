@@ -1,146 +1,61 @@
 """A fitted phase model, as plain numbers that JSON can hold."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
-from scipy.special import expit
+from pydantic import Field, model_validator
+from scipy.special import expit, logit
 
-from alloyloop.domain.alloys.descriptors import DESCRIPTORS, describe_formulas
-from alloyloop.domain.alloys.elements import has_lattice
+from alloyloop.domain.alloys.descriptors import DESCRIPTORS
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
 from alloyloop.domain.arrays import Floats, Ints
-from alloyloop.domain.models.phase.mixture import Kind, designs, groups
-from alloyloop.domain.numerics.kernels import Scaler, matern, squared_distances
+from alloyloop.domain.models.phase.evidence import Evidence
+from alloyloop.domain.models.phase.mixture import Kind
+from alloyloop.domain.models.phase.part import Numbers, Part, PhaseEstimate
+from alloyloop.domain.numerics.forest import Forest
 from alloyloop.domain.space.candidates import Candidates
 
-_LATTICE_DESCRIPTORS = [DESCRIPTORS.index(n) for n in ("vec", "allen_mean", "mendeleev_mean")]
-_LATTICE_SHARE_SCALE = 3
-"""Brings shares of 0 to 1 near the spread of standardised descriptors. Chosen by judgement."""
-_CHUNK = 4096
+_MIXTURE, _DRIVING_FORCES, _TREES = 0.1, 0.15, 0.9
+"""The weights of the three logits. Chosen with whole systems held out."""
+_SUREST_TREES = 0.02
+UNSURE = 0.16
+"""Outside what the model knows, a probability stays this far from 0 and from 1."""
+_RAREST = 0.002
+FOREIGN = 0.02
+"""With this atomic fraction of elements that it lacks data for, an alloy is outside."""
+_NEARLY_REMOTE = 0.85
+_CHUNK_CELLS = 12_000
 
 
-class Numbers(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class Trees(Numbers):
+    """A `Forest` on the inputs of `Evidence`."""
 
+    features: list[int]
+    numbers: list[float]
 
-class Component(Numbers):
-    """One subset of descriptors, with its posterior."""
-
-    subset: list[int] = Field(min_length=1)
-    probability: float = Field(gt=0)
-    mean: list[float]
-    covariance: list[list[float]]
-    noise: float = Field(0, ge=0)
+    @cached_property
+    def forest(self) -> Forest:
+        return Forest(np.array(self.features), np.array(self.numbers))
 
 
 @dataclass(frozen=True)
-class PhaseEstimate:
-    """A model's predictions for some alloys, and their parts."""
+class Reading:
+    """All that a model says of some alloys."""
 
-    value: Floats
-    """The probability of a single solid solution, or the regression's estimate."""
-    deviation: Floats
-    anchor: Ints
-    contributions: Floats
-    """(alloys, descriptors). With `bias` and `correction` they add up to the logit."""
-    bias: float
-    correction: Floats
-    remoteness: Floats
-    """Above 1, further from the training alloys than nearly all of them are from each other."""
-
-
-class Part(Numbers):
-    """The model for alloys of `fewest_elements` or more."""
-
-    fewest_elements: int
-    alloys: int
-    elements: list[str]
-    centre: list[float]
-    spread: list[float]
-    components: list[Component] = Field(min_length=1)
-    landmarks: list[list[float]] = Field(min_length=1)
-    """Cluster centres in standardised descriptors; they carry the local correction."""
-    reach: float = Field(gt=0)
-    length: float = Field(1, gt=0)
-    trust: float = 1.0
-    """The factor on the mixture's logit, where a correction takes over part of its work."""
-    correction: list[float] = []
-    correction_variance: float = Field(0, ge=0)
-    lattices: dict[str, list[float]] = {}
-    """For each lattice, logistic weights for a single-phase alloy having it."""
-
-    def standardised(self, descriptors: Floats) -> Floats:
-        return Scaler(np.array(self.centre), np.array(self.spread))(descriptors)
-
-    def read(self, descriptors: Floats, anchors: Sequence[str], regression: bool) -> PhaseEstimate:
-        """Averages the components' predictions. `descriptors` is (alloys, descriptors)."""
-        inputs, anchor_inputs = (
-            self.standardised(descriptors),
-            self.standardised(describe_formulas(anchors)),
-        )
-        squares = squared_distances(inputs, np.array(self.landmarks))
-        correction = np.zeros(len(inputs))
-        if self.correction:
-            correction = matern(squares / self.length**2) @ self.correction
-        value, second_moment, bias = np.zeros(len(inputs)), np.zeros(len(inputs)), 0.0
-        votes, contributions = np.zeros((len(inputs), len(anchors))), np.zeros_like(inputs)
-        total = sum(one.probability for one in self.components)
-        for one in self.components:
-            subset, share = np.array([one.subset]), one.probability / total
-            mean, covariance = (
-                self.trust * np.array(one.mean),
-                self.trust**2 * np.array(one.covariance),
-            )
-            design, member = (
-                designs(inputs, anchor_inputs, subset)[0],
-                groups(inputs, anchor_inputs, subset)[0],
-            )
-            latent, variance = mean @ design, (covariance @ design * design).sum(axis=0)
-            if regression:
-                value += share * latent
-                second_moment += share * (latent**2 + variance + one.noise)
-            else:
-                # E[σ(f)] ≈ σ(μ / √(1 + π var / 8)) (MacKay, 1992).
-                moderation = np.sqrt(1 + np.pi / 8 * (variance + self.correction_variance))
-                value += share * expit((latent + correction) / moderation)
-            votes[np.arange(len(inputs)), member] += share
-            weights = mean[:-1].reshape(len(anchors), -1)[member]
-            contributions[:, one.subset] += share * weights * inputs[:, one.subset]
-            bias += share * mean[-1]
-        deviation, remoteness = (
-            np.sqrt(np.maximum(second_moment - value**2, 0)),
-            np.sqrt(squares.min(axis=1)),
-        )
-        return PhaseEstimate(
-            value,
-            deviation,
-            votes.argmax(axis=1),
-            contributions,
-            bias,
-            correction,
-            remoteness / self.reach,
-        )
-
-    def lattice_shares(self, alloys: Candidates) -> dict[str, Floats]:
-        inputs = lattice_inputs(alloys, self.standardised(alloys.descriptors))
-        odds = {name: expit(inputs @ weights) + 1e-9 for name, weights in self.lattices.items()}
-        return {name: weight / sum(odds.values()) for name, weight in odds.items()}
-
-
-def lattice_inputs(alloys: Candidates, standardised: Floats) -> Floats:
-    """Electron count and its kin, and the share of elements that have each lattice themselves."""
-    shares = [alloys.fractions @ has_lattice(name, alloys.elements) for name in SOLID_SOLUTIONS]
-    described = standardised[:, _LATTICE_DESCRIPTORS]
-    return np.column_stack(
-        [described, _LATTICE_SHARE_SCALE * np.transpose(shares) - 1, np.ones(len(alloys))]
-    )
+    rows: Ints
+    alloys: Candidates
+    part: Part
+    estimate: PhaseEstimate
+    lattices: dict[str, Floats]
+    """Each lattice's probability, given a single phase."""
+    evidence: Evidence | None = None
 
 
 class PhaseModel(Numbers):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     credit: str = ""
     kind: Kind
     anchors: list[str] = Field(min_length=1)
@@ -150,36 +65,69 @@ class PhaseModel(Numbers):
     origin: float = 0.0
     scale: float = 1.0
     parts: list[Part] = Field(min_length=1)
+    trees: Trees | None = None
+    """For a single solid solution. Without them, the model is the paper's."""
+    lattice_trees: dict[str, Trees] = Field({})
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:
         if self.descriptors != DESCRIPTORS:
             raise ValueError("it has other descriptors")
         probe = Candidates(("Co", "Ni"), (), np.array([[0.5, 0.5]]), np.zeros((1, 0)))
-        for part in self.parts:
-            try:
-                part.read(probe.descriptors, self.anchors, False)
-                part.lattice_shares(probe)
-            except (ValueError, IndexError):
-                raise ValueError("its arrays do not fit together") from None
+        try:
+            for part in self.parts:
+                self._read(np.zeros(1, int), probe, part)
+        except (ValueError, IndexError, KeyError):
+            raise ValueError("its arrays do not fit together") from None
         return self
 
-    def split(self, alloys: Candidates) -> list[tuple[Part, Ints]]:
-        """Each part with the rows that are its own."""
+    @cached_property
+    def elements(self) -> set[str]:
+        return {element for part in self.parts for element in part.elements}
+
+    def readings(self, alloys: Candidates) -> Iterator[Reading]:
+        """Of a cache's worth of alloys at a time, each with the part that it belongs to."""
         limits = [part.fewest_elements for part in self.parts[1:]]
         which = np.searchsorted(limits, np.count_nonzero(alloys.fractions, axis=1), side="right")
-        return [(part, np.flatnonzero(which == n)) for n, part in enumerate(self.parts)]
+        step = _CHUNK_CELLS // max(len(alloys.elements), 1)
+        for number, part in enumerate(self.parts):
+            own = np.flatnonzero(which == number)
+            for rows in (own[start : start + step] for start in range(0, len(own), step)):
+                yield self._read(rows, alloys.take(rows), part)
 
     def predict(self, alloys: Candidates, lattices: Collection[str] = ()) -> Floats:
         """The probability of a single solid solution, of one of `lattices` if any are named; or
         the regression's estimate."""
         found = np.empty(len(alloys))
-        for part, rows in self.split(alloys):
-            for chunk in np.array_split(rows, 1 + len(rows) // _CHUNK):
-                some = alloys.take(chunk)
-                value = part.read(some.descriptors, self.anchors, bool(self.target)).value
-                if lattices:
-                    shares = part.lattice_shares(some)
-                    value = value * sum(shares[name] for name in shares if name in lattices)
-                found[chunk] = self.origin + self.scale * value
+        for one in self.readings(alloys):
+            named = [share for name, share in one.lattices.items() if name in lattices]
+            value = one.estimate.value * (sum(named) if lattices else 1)
+            found[one.rows] = self.origin + self.scale * value
         return found
+
+    def _read(self, rows: Ints, alloys: Candidates, part: Part) -> Reading:
+        estimate = part.read(alloys.descriptors, self.anchors, bool(self.target))
+        if not self.trees:
+            return Reading(rows, alloys, part, estimate, part.lattice_shares(alloys))
+        evidence = Evidence.of(alloys)
+        votes = self.trees.forest.predict(evidence.inputs).clip(_SUREST_TREES, 1 - _SUREST_TREES)
+        estimate = replace(
+            estimate,
+            contributions=_MIXTURE * estimate.contributions,
+            bias=_MIXTURE * estimate.bias,
+            correction=_TREES * logit(votes),
+            driving_forces=_DRIVING_FORCES * evidence.logit,
+        )
+        foreign = alloys.fractions @ ~np.isin(alloys.elements, list(self.elements))
+        doubt = UNSURE * np.maximum(
+            np.minimum(np.maximum(foreign, evidence.uncomputed) / FOREIGN, 1),
+            np.interp(estimate.remoteness, (_NEARLY_REMOTE, 1), (0, 1)),
+        )
+        value = (doubt + (1 - 2 * doubt) * expit(estimate.logit)) * evidence.metallic
+        odds = [
+            self.lattice_trees[name].forest.predict(evidence.inputs) for name in SOLID_SOLUTIONS
+        ]
+        shares = np.maximum(odds, _RAREST) / np.maximum(odds, _RAREST).sum(axis=0)
+        estimate = replace(estimate, value=np.maximum(value, _RAREST))
+        lattices = dict(zip(SOLID_SOLUTIONS, shares, strict=True))
+        return Reading(rows, alloys, part, estimate, lattices, evidence)

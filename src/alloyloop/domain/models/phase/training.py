@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import logit, logsumexp
+from scipy.special import logsumexp
 
 from alloyloop.domain.alloys.composition import formula
 from alloyloop.domain.alloys.descriptors import describe_formulas
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
-from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.arrays import Bools, Floats, Ints
+from alloyloop.domain.models.phase.evidence import Evidence
 from alloyloop.domain.models.phase.mixture import (
     ANCHORS,
     MAX_DESCRIPTORS,
@@ -19,15 +20,17 @@ from alloyloop.domain.models.phase.mixture import (
     fit_subsets,
     subset_probabilities,
 )
-from alloyloop.domain.models.phase.model import Component, Part, PhaseModel, lattice_inputs
-from alloyloop.domain.numerics.kernels import Scaler, matern, squared_distances
+from alloyloop.domain.models.phase.model import PhaseModel, Trees
+from alloyloop.domain.models.phase.part import Component, Part, lattice_inputs
+from alloyloop.domain.numerics.forest import Forest
+from alloyloop.domain.numerics.kernels import Scaler, squared_distances
 from alloyloop.domain.numerics.kmedoids import kmedoids
 from alloyloop.domain.numerics.laplace import logistic_fits
 from alloyloop.domain.space.candidates import Candidates
 
-_LENGTH, _AMPLITUDE, _TRUST = 2.5, 3.0, 0.7
-"""The local correction's length scale and amplitude, and the weight left to the mixture.
-Chosen on the held-out folds of benchmarks/phase_model.py."""
+_TREES, _LATTICE_TREES, _COMPONENTS_BESIDE_TREES = 64, 12, 3
+_TREE_SETTINGS = {"max_features": 0.3, "max_depth": 16, "random_state": 0}
+"""Chosen with whole systems held out, where the score hardly moves with them."""
 
 # The rest were chosen by judgement.
 MIN_IN_A_PART = 100
@@ -37,10 +40,12 @@ _ANCHOR_OPTIONS, _ANCHOR_SUBSET_SIZE = 8, 3
 """`choose_anchors` tries this many medoids, on subsets of up to this many descriptors."""
 _COMPONENTS, _MIN_COMPONENT_PROBABILITY = 24, 0.003
 _LANDMARKS = 400
-"""The most inducing points of the local correction; there are at most two for three alloys."""
+"""The most points that mark where the training alloys lie; at most two for three alloys."""
 _REACH_QUANTILE, _REACH_MARGIN = 0.98, 0.1
 """An alloy is remote beyond this quantile of the gaps between landmarks, plus the margin."""
-_JITTER = 1e-3
+_MOST_REPORTS = 10
+"""An alloy weighs as much as the rows that agree on it, up to this."""
+_BLOCK = 500
 _LATTICE_PRIOR_VARIANCE = 2
 
 Rescorer = Callable[[list[SubsetFit], Floats, Floats, Floats], list[SubsetFit]]
@@ -54,11 +59,17 @@ class Examples:
     """1 for a single solid solution and 0 for anything else; or the values of `target`."""
     lattices: np.ndarray
     """FCC, BCC or HCP, where it is one of them."""
+    reports: Floats
+    """How many rows agree on each."""
     target: str | None = None
 
     def take(self, rows: Ints) -> "Examples":
         return Examples(
-            self.alloys.take(rows), self.outputs[rows], self.lattices[rows], self.target
+            self.alloys.take(rows),
+            self.outputs[rows],
+            self.lattices[rows],
+            self.reports[rows],
+            self.target,
         )
 
     def by_part(self) -> dict[int, "Examples"]:
@@ -96,11 +107,12 @@ def fit_model(
         part = _part(fewest, some, scaler, fits)
         if not some.target:
             part = part.model_copy(update={"lattices": _lattice_weights(some, inputs)})
-            if recipe.correction:
-                part = _corrected(part, some, inputs, anchors)
         parts.append(part)
     settings = {"target": examples.target, "origin": origin, "scale": scale}
-    return PhaseModel(kind=recipe.kind, anchors=anchors, parts=parts, **settings), fits
+    model = PhaseModel(kind=recipe.kind, anchors=anchors, parts=parts, **settings)
+    return _with_trees(
+        model, examples
+    ) if recipe.correction and not examples.target else model, fits
 
 
 def neg_log_evidence(examples: Examples, recipe: Recipe) -> float:
@@ -183,22 +195,31 @@ def _part(fewest: int, examples: Examples, scaler: Scaler, fits: list[SubsetFit]
     )
 
 
-def _corrected(part: Part, examples: Examples, inputs: Floats, anchors: list[str]) -> Part:
-    """Adds a sparse Gaussian process for what the mixture leaves, induced at the landmarks."""
-    probabilities = np.clip(
-        part.read(examples.alloys.descriptors, anchors, False).value, 1e-4, 1 - 1e-4
-    )
-    landmarks = np.array(part.landmarks)
-    among = matern(squared_distances(landmarks, landmarks) / _LENGTH**2)
-    basis = _AMPLITUDE * np.linalg.inv(np.linalg.cholesky(among + _JITTER * np.eye(len(among))))
-    design = basis @ matern(squared_distances(landmarks, inputs) / _LENGTH**2)
-    fit = logistic_fits(
-        design[None], examples.outputs, np.eye(len(among)), _TRUST * logit(probabilities)
-    )
-    _, weights, covariance = (result[0] for result in fit)
-    variance = (covariance @ design * design).sum(axis=0).mean()
-    field = {"correction": _short(weights @ basis), "correction_variance": _short(variance)}
-    return part.model_copy(update=field | {"length": _LENGTH, "trust": _TRUST})
+def _with_trees(model: PhaseModel, examples: Examples) -> PhaseModel:
+    """Extremely randomised trees on the driving forces, descriptors and compound formers."""
+    # scikit-learn takes half a second to load, and predictions do without it.
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    def grown(rows: Bools | slice, labels: Floats, count: int, leaf: int) -> Trees:
+        fitted = ExtraTreesRegressor(count, min_samples_leaf=leaf, **_TREE_SETTINGS)
+        fitted.fit(inputs[rows], labels[rows], np.minimum(examples.reports, _MOST_REPORTS)[rows])
+        forest = Forest.of([one.tree_ for one in fitted.estimators_])
+        return Trees(features=forest.features.tolist(), numbers=_short(forest.numbers, 4))
+
+    blocks = np.array_split(np.arange(len(examples.alloys)), 1 + len(examples.alloys) // _BLOCK)
+    inputs = np.vstack([Evidence.of(examples.alloys.take(rows)).inputs for rows in blocks])
+    known = np.isin(examples.lattices, SOLID_SOLUTIONS)
+    known |= not known.any()
+    lattices = {
+        name: grown(known, 1.0 * (examples.lattices == name), _LATTICE_TREES, 1)
+        for name in SOLID_SOLUTIONS
+    }
+    trees = grown(slice(None), examples.outputs, _TREES, 2)
+    parts = [
+        part.model_copy(update={"components": part.components[:_COMPONENTS_BESIDE_TREES]})
+        for part in model.parts
+    ]
+    return model.model_copy(update={"parts": parts, "trees": trees, "lattice_trees": lattices})
 
 
 def _lattice_weights(examples: Examples, inputs: Floats) -> dict[str, list[float]]:
@@ -214,6 +235,6 @@ def _lattice_weights(examples: Examples, inputs: Floats) -> dict[str, list[float
     return {name: _short(found) for name, found in weights.items()}
 
 
-def _short(numbers: Any) -> Any:
-    """Six digits: enough for any prediction, and the file stays small."""
-    return np.vectorize(lambda x: float(f"{x:.6g}"), otypes=[float])(numbers).tolist()
+def _short(numbers: Any, digits: int = 6) -> Any:
+    """Enough for any prediction, and the file stays small."""
+    return np.vectorize(lambda x: float(f"{x:.{digits}g}"), otypes=[float])(numbers).tolist()

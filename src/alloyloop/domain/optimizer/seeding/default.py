@@ -25,10 +25,6 @@ _TYPICAL, _INWARD = 0.3, 0.2
 """A stratum's alloy is drawn from this share of it, nearest its medoid. The distance from the
 middle of the space counts a fifth as much, which keeps the draw off the rim."""
 
-_PHASE_FLOOR = 0.75
-"""A promising alloy needs this share of the highest phase probability on offer, since estimates of
-strength are highest among the intermetallics. Chosen by judgement."""
-
 
 def default_seed(request: SeedRequest, rng: Generator) -> Ints:
     """The better the estimates, the more places go to promising alloys. The others fill the
@@ -40,8 +36,7 @@ def default_seed(request: SeedRequest, rng: Generator) -> Ints:
     known = np.mean([promise.correlation**2 for promise in promises] or 0)
     if count := int(request.size * min(_EAGERNESS * known, _MOST_PROMISING) + 0.25):
         chances = np.ones(len(rows)) if request.probability is None else request.probability[rows]
-        floor = min(_PHASE_FLOOR * chances.max(), np.sort(chances)[-count])
-        promising = most_promising(points, promises, chances * (chances >= floor), count, rng)
+        promising = most_promising(points, promises, chances, count, rng)
     rest = np.setdiff1d(np.arange(len(rows)), promising)
     rest = np.sort(rng.permutation(rest)[:MAX_CLUSTERED])
     fixed = np.vstack([points[promising], points[len(rows) :]])

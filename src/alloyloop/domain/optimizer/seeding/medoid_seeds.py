@@ -13,7 +13,9 @@ from alloyloop.domain.space.candidates import Candidates
 
 # These were chosen by judgement.
 MAX_CLUSTERED = 5000
-_MIN_KEPT_PER_PICK = 4
+_LIKELY = 0.7
+"""A seed alloy needs this share of the highest phase probability on offer."""
+_MIN_KEPT_PER_PICK = 2
 """Thinning by phase probability leaves at least this many candidates for each pick."""
 
 
@@ -70,11 +72,9 @@ def _medoids(request: SeedRequest, rng: Generator, extra: Callable[[Candidates],
 
 
 def likely_rows(request: SeedRequest, most: int, rng: Generator) -> Ints:
-    """Each candidate stays with its relative probability, but never too few to choose from."""
+    """Those that are likely to come out as wanted, but never too few to choose from."""
     rows = np.arange(len(request.candidates))
-    if request.probability is not None:
-        draws = rng.random(len(rows)) * request.probability.max() / request.probability
-        rows = np.flatnonzero(
-            draws <= max(1, np.sort(draws)[: _MIN_KEPT_PER_PICK * request.size][-1])
-        )
+    if (chances := request.probability) is not None:
+        enough = np.sort(chances)[::-1][: _MIN_KEPT_PER_PICK * request.size][-1]
+        rows = np.flatnonzero(chances >= min(_LIKELY * chances.max(), enough))
     return np.sort(rng.choice(rows, most, replace=False)) if len(rows) > most else rows

@@ -1,0 +1,114 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from lab_bench import HARDNESS, cli
+
+from alloyloop import Refusal, predict_phases
+from alloyloop.domain.numerics.scores import auc
+
+FCC = '[feasibility]\nphases = ["FCC"]'
+
+
+def named(answer):
+    lattices = answer["lattices"]
+    return max(lattices, key=lattices.get) if answer["probability"] > 0.5 else "multi-phase"
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_textbook_alloys_are_named_and_hardly_any_with_false_confidence(data):
+    rows = rows_of(data / "textbook_phases.csv")
+    answers = predict_phases([row["formula"] for row in rows])
+    wrong = [a for a, row in zip(answers, rows, strict=True) if named(a) != row["phase"]]
+    assert len(wrong) <= 4 and sum(abs(one["probability"] - 0.5) > 0.35 for one in wrong) <= 1
+
+
+def test_the_shipped_model_ranks_alloys_of_other_systems(data):
+    rows = rows_of(data / "ultera_phases.csv")
+    chances = [one["probability"] for one in predict_phases([row["formula"] for row in rows])]
+    labels = [float(row["single_solid_solution"]) for row in rows]
+    assert auc(np.array(chances), np.array(labels)) > 0.78
+
+
+@pytest.mark.parametrize(
+    ("alloy", "words"),
+    [
+        ("Ni3Al", "Ni3Al (compound) is "),
+        ("Al95Ni5", "with Al3Ni (compound) it is "),
+        ("Co8Cu56Ni4V32", "Cu and V demix"),
+        ("Al88Si12", "Al and Si demix"),
+        ("Al3Si97", "97% of its atoms are Si"),
+        ("Al22N78", "78% of its atoms are N"),
+    ],
+)
+def test_a_refusal_is_explained_in_the_fields_words(alloy, words):
+    (answer,) = predict_phases([alloy])
+    assert answer["probability"] < 0.3 and answer["reason"].startswith(words)
+
+
+def test_an_alloy_outside_the_model_is_never_a_sure_one():
+    answers = predict_phases(["GdTbDyHoEr", "Mg50Ca50", "Al80O20", "U90Pu10", "Cs50W50"])
+    assert all(one["outside"] and 0.15 < one["probability"] < 0.85 for one in answers)
+    (trace,) = predict_phases(["Fe-18Cr-12Ni-0.03C wt%"])
+    assert not trace["outside"] and named(trace) == "FCC"
+
+
+def test_phase_predict_predict_and_the_first_batch_agree(make):
+    objective = HARDNESS + 'estimate = "none"\n'
+    bench = make(tail=FCC, space='elements = ["Cr", "Fe", "Ni"]\nstep = 5', objectives=objective)
+    (ferrite,) = json.loads(cli("predict", bench.folder, "Fe95Cr5", "--json").stdout)
+    assert ferrite["probability"] < 0.1 and ferrite["phase_reason"].endswith("single-phase BCC")
+    bench.step()
+    awaited = bench.status()["awaited"]
+    answers = predict_phases([one["alloy"] for one in awaited])
+    assert [one["probability"] for one in awaited] == pytest.approx(
+        [one["lattices"]["FCC"] for one in answers]
+    )
+    assert "By the phase prior, " in cli("explain", bench.folder, awaited[0]["sample_id"]).stdout
+
+
+def test_a_seed_has_nothing_that_a_phase_diagram_rules_out(make):
+    bench = make(
+        tail=FCC, space='elements = ["Al", "Co", "Cu", "Ni", "V"]\nstep = 4', batch_size=16
+    )
+    bench.step()
+    for row in bench.sheet(1):
+        al, co, cu, vanadium = (float(row[name]) for name in ("Al", "Co", "Cu", "V"))
+        assert al <= 16 and vanadium <= 32 and min(cu, vanadium) <= 8 and min(cu, co) <= 20
+
+
+def test_a_seed_outside_the_prior_says_so(make):
+    bench = make(tail='[feasibility]\nphases = ["HCP"]', space='elements = ["Gd", "Tb", "Dy"]')
+    bench.step()
+    assert "unsure of 4 alloys: Miedema's values" in bench.status()["problems"][0]
+
+
+def test_a_seed_for_gamma_and_gamma_prime_lies_between_the_two(make):
+    space = 'elements = ["Al", "Cr", "Ni"]\nstep = 2'
+    bench = make(tail='[feasibility]\nphases = ["L12+FCC"]', space=space, batch_size=8)
+    bench.step()
+    assert all(6 <= float(row["Al"]) <= 22 and float(row["Ni"]) >= 56 for row in bench.sheet(1))
+
+
+@pytest.mark.parametrize("whole", [1, 100])
+def test_a_pool_column_leads_the_first_batch_and_the_labels_overrule_it(make, whole):
+    rules = f'{FCC}\nprior = "none"\nestimate = "fraction_FCC"'
+    bench = make(tail=rules, space='elements = ["Co", "Ni"]\npool = "pool.csv"', batch_size=6)
+    rows = [f"{n},{100 - n},{whole * (1 if n < 50 else 0.7)}" for n in range(1, 100)]
+    (bench.folder / "pool.csv").write_text("\n".join(["Co,Ni,fraction_FCC", *rows]))
+    bench.step()
+    assert all(float(row["Co"]) < 50 for row in bench.sheet(1))
+    for batch in (1, 2):
+        bench.answer(batch, lambda row: {"phase": "FCC" if float(row["Co"]) > 40 else "FCC+HCP"})
+    low, high = bench.campaign.predict(["Co20Ni80", "Co70Ni30"])
+    assert low["probability"] < 0.5 < high["probability"]
+
+
+def test_an_estimate_needs_a_pool(make):
+    with pytest.raises(Refusal, match="has no pool"):
+        make(tail=f'{FCC}\nestimate = "fraction_FCC"').step()
