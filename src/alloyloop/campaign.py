@@ -12,7 +12,7 @@ from alloyloop.adapters.spec_template import Draft, named_unit
 from alloyloop.adapters.tables.preview import Preview
 from alloyloop.arguments import Alloys, Names, Results, Values, cells, names
 from alloyloop.domain.alloys.elements import symbol
-from alloyloop.domain.record.decisions import approved, cancelled
+from alloyloop.domain.record.decisions import approved, cancelled, ordered, orders_cancelled
 from alloyloop.domain.views.audit_fields import Event, Explanation, Verification
 from alloyloop.domain.views.calphad_fields import CalphadRun
 from alloyloop.domain.views.prediction_fields import Prediction
@@ -102,7 +102,7 @@ class Campaign:
         creation.create_demo(Path(path))
         return cls.open(path)
 
-    def ask(self, force: bool = False) -> "DataFrame":
+    def ask(self, force: bool | int = False) -> "DataFrame":
         """One tick, then the awaited samples with the sheet's columns; no rows if there are none.
 
         Raises what the tick refused, a hold, or the need for approval, and warns of any other
@@ -127,8 +127,11 @@ class Campaign:
         """Any table of `export` as a data frame. Blanks are missing values, and ids are text."""
         return frames.table(self._workspace, name)
 
-    def step(self, force: bool = False, call: Caller = directly) -> TickReport:
-        """One tick. What was refused is in the report, and does not stop the rest."""
+    def step(self, force: bool | int = False, call: Caller = directly) -> TickReport:
+        """One tick. What was refused is in the report, and does not stop the rest.
+
+        `force` proposes although results are out; a number is the size of that batch.
+        """
         return Tick(self._workspace, force).run(call)
 
     def run(
@@ -177,7 +180,7 @@ class Campaign:
     ) -> str:
         """CSV or JSON text; or, given `output`, a .csv, .xlsx or .json file.
 
-        The tables are samples, pareto, replicates, sheet, nimo-candidates and nimo-proposals.
+        Tables: samples, pareto, replicates, sheet, tests, nimo-candidates and nimo-proposals.
         """
         return exports.export(self._workspace, table, output, as_json)
 
@@ -212,11 +215,21 @@ class Campaign:
             self._workspace, why, partial(approved, reject=rejected, replace=replace)
         )
 
-    def cancel(self, *samples: Names, reason: str) -> str:
-        """Stops waiting for samples. An instrument is not told."""
+    def cancel(self, *samples: Names, reason: str, test: str | None = None) -> str:
+        """Stops waiting for samples, or only for their `test`. An instrument is not told."""
         ids = [name for given in samples for name in names(given, "samples")]
         why = decisions.required(reason)
+        if test:
+            return decisions.rule(
+                self._workspace, why, partial(orders_cancelled, name=test, samples=ids)
+            )
         return decisions.rule(self._workspace, why, partial(cancelled, names=ids))
+
+    def order(self, test: str, *samples: Names, reason: str) -> str:
+        """Orders one of the spec's [[tests]] for these samples. The next `step` sends it."""
+        ids = [name for given in samples for name in names(given, "samples")]
+        why = decisions.required(reason)
+        return decisions.rule(self._workspace, why, partial(ordered, name=test, samples=ids))
 
     def remake(self, sample: str, *, reason: str) -> SampleMessage:
         """Orders a sample again, under a linked id, which is the message's `sample_id`."""
@@ -268,7 +281,8 @@ class Campaign:
         """Each property with its 90% interval, and the phase probability, for any alloys.
 
         Mappings and data frames are read as files are: element columns or a formula column, and
-        process variables. An alloy gets an answer for each treatment that is left open.
+        process variables. An alloy gets an answer for each treatment that is left open. A sample's
+        id gives an answer that uses what that sample has shown.
         """
         from alloyloop.flows.reporting.predict import predict
 

@@ -66,6 +66,12 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
     inclusion = found["classifier"].get("inclusion", {}) if found["classifier"] else {}
     described = [(k, v, share(inclusion.get(k))) for k, v in (found["descriptors"] or {}).items()]
     show_table("Descriptors", ["descriptor", "value", "inclusion in the classifier"], described)
+    for test in found["tests"]:
+        gain = f" of {share(test['acquisition'])}" * bool(test["acquisition"])
+        said = [f"{name} {interval(test['predictions'].get(name))}" for name in test["predictions"]]
+        show(f"Round {test['round']}: {test['test']} ({test['status']}), {test['method']}{gain}.")
+        if said:
+            show(f"  Known or predicted then: {'; '.join(said)}.")
     show_table(
         "Measured",
         ["property", "value", "specimen", "from", "row", ""],

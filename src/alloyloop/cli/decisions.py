@@ -29,11 +29,13 @@ PANEL = "Decide"
 def approve(
     folder: Folder,
     reason: Reason = "",
-    reject: Annotated[list[str] | None, typer.Option(help="A sample to leave out.")] = None,
+    reject: Annotated[
+        list[str] | None, typer.Option(help="A SAMPLE, or SAMPLE:TEST, to leave out.")
+    ] = None,
     replace: Annotated[bool, typer.Option(help="Propose others for the rejected.")] = True,
     by: By = None,
 ) -> None:
-    """Approve the waiting batch and send it; replacements need approval in turn."""
+    """Approve the waiting batch and tests, and send them; replacements need approval in turn."""
     campaign = open_campaign(folder, by)
     say(campaign.approve(reason=reason, reject=listed(reject), replace=replace))
     with working("Sending samples"):
@@ -46,11 +48,26 @@ def cancel(
     folder: Folder,
     samples: Annotated[list[str], typer.Argument(metavar="SAMPLE...")],
     reason: Reason,
+    test: Annotated[str | None, typer.Option(help="Cancel only this test of them.")] = None,
     by: By = None,
 ) -> None:
     """Stop waiting for a sample. It is no evidence, and is not proposed again."""
     campaign = open_campaign(folder, by)
-    say(campaign.cancel(*samples, reason=reason))
+    say(campaign.cancel(*samples, reason=reason, test=test))
+    say_next(campaign.status()["next"])
+
+
+@app.command(rich_help_panel=PANEL)
+def order(
+    folder: Folder,
+    test: Annotated[str, typer.Argument(help="The name of one of the spec's tests.")],
+    samples: Annotated[list[str], typer.Argument(metavar="SAMPLE...")],
+    reason: Reason,
+    by: By = None,
+) -> None:
+    """Order a dear test for samples of your own choice."""
+    campaign = open_campaign(folder, by)
+    say(campaign.order(test, *samples, reason=reason))
     say_next(campaign.status()["next"])
 
 

@@ -85,8 +85,11 @@ def step(
     force: Annotated[
         bool, typer.Option("--force", help="Propose although results are out.")
     ] = False,
+    size: Annotated[int | None, typer.Argument(help="After --force: that batch's size.")] = None,
 ) -> None:
     """One tick: take in results, and send the next batch if it is due."""
+    if size is not None and not force:
+        raise typer.BadParameter("A size goes with --force, as in: step DIR --force 4")
     with working("Opening the campaign") as update:
 
         def call(stage: str, work: Callable[[], bool | None]) -> bool | None:
@@ -94,7 +97,7 @@ def step(
             return work()
 
         campaign = open_campaign(folder)
-        report = campaign.step(force, call)
+        report = campaign.step(force if size is None else size, call)
     finish_tick(campaign, report)
 
 

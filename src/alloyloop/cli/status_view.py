@@ -1,13 +1,13 @@
 """A campaign's status, for people."""
 
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from typing import TYPE_CHECKING
 
 from alloyloop import caveated, interval, listed
 from alloyloop.cli.terminal import say_next, share, show, show_table
 
 if TYPE_CHECKING:
-    from alloyloop import EarlierSummary, Status
+    from alloyloop import EarlierSummary, PromisingSample, SampleTest, Status
 
 MAX_ROWS = 24
 MAX_PROBLEMS = 20
@@ -35,6 +35,7 @@ def show_status(status: "Status") -> None:
         )
     )
     _show_best(status)
+    _show_untested("Promising, but not tested", status["promising"], status["unit"])
     _show_progress(status)
     show_awaited(status)
     show("")
@@ -84,6 +85,28 @@ def show_awaited(status: "Status") -> None:
                 ", ".join(one["missing"]) if one["partly_measured"] else "",
             ]
             for one in awaited[:MAX_ROWS]
+        ],
+    )
+    waiting = status["state"] == "awaiting_approval" and any(
+        one["stage"] == "proposed" for one in status["to_test"]
+    )
+    _show_untested(
+        "To test, once approved" if waiting else "To test", status["to_test"], status["unit"]
+    )
+
+
+def _show_untested(
+    title: str, samples: "Sequence[SampleTest | PromisingSample]", unit: str
+) -> None:
+    """With what each has shown, and what is predicted of the rest."""
+    names = list(dict.fromkeys(name for one in samples for name in one["predictions"]))[:5]
+    show_table(
+        _counted(title, samples),
+        ["sample", "test", with_unit("alloy", unit), *names],
+        [
+            [one["sample_id"], one.get("test"), one["alloy"]]
+            + [interval(one["predictions"].get(name)) for name in names]
+            for one in samples[:MAX_ROWS]
         ],
     )
 

@@ -34,11 +34,11 @@ Workers = Annotated[int | None, typer.Option(min=1, help="Processes; by default 
 @app.command(rich_help_panel=PANEL)
 def predict(
     folder: Folder,
-    formulas: Annotated[list[str], typer.Argument(metavar="FORMULA...")],
+    formulas: Annotated[list[str], typer.Argument(metavar="FORMULA-OR-SAMPLE...")],
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
-    """What the campaign's models expect of any alloy."""
+    """What the campaign's models expect of any alloy, or of a sample given its own results."""
     with working("Fitting the models"):
         answers = open_campaign(folder).predict(formulas, assignments(settings))
     if as_json:
@@ -46,15 +46,17 @@ def predict(
         return
     first = answers[0]
     variables = list(dict.fromkeys(name for one in answers for name in one["treatment"]))
+    names = list(dict.fromkeys(name for one in answers for name in one["predictions"]))
     phase = ["P(phase)", "by the phase prior"]
     show_table(
         caveated("Predictions with 90% intervals", first["simulated"]),
-        [with_unit("alloy", first["unit"]), *variables, *first["predictions"], *phase],
+        ["sample", with_unit("alloy", first["unit"]), *variables, *names, *phase],
         [
             [
+                one["sample_id"],
                 one["formula"],
                 *map(one["treatment"].get, variables),
-                *map(interval, one["predictions"].values()),
+                *(interval(one["predictions"].get(name)) for name in names),
                 share(one["probability"]),
                 one.get("phase_reason"),
             ]
@@ -63,7 +65,7 @@ def predict(
     )
     show_outside(answers)
     for name, prediction in first["predictions"].items():
-        if "source" in prediction:
+        if prediction.get("source", "measured") != "measured":
             say(f"{name} has too few results yet, so it comes from {prediction['source']}.")
     say_next(f'to have one made: alloyloop add {folder} FORMULA --reason "..."')
 

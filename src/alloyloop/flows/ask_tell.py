@@ -7,6 +7,7 @@ from alloyloop.adapters.data_frames import require_pandas
 from alloyloop.adapters.tables.in_memory import as_bytes, as_table
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.lifecycle import unapproved
+from alloyloop.domain.record.orders import unapproved_orders
 from alloyloop.domain.record.states import Stage
 from alloyloop.domain.text import listed
 from alloyloop.domain.views.sheet import batch_sheet
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-def ask(workspace: Workspace, force: bool) -> "DataFrame":
+def ask(workspace: Workspace, force: bool | int) -> "DataFrame":
     """One tick, then the samples that are out. What the tick refused is raised."""
     require_pandas()
     if refused := Tick(workspace, force).run().refused:
@@ -38,6 +39,8 @@ def ask(workspace: Workspace, force: bool) -> "DataFrame":
         if not out:
             raise Refusal("\n".join([approval, *problems]))
         problems.append(approval)
+    if unapproved_orders(spec, ledger):
+        problems.append('Tests await approval. Look at status()["to_test"], then call approve().')
     for problem in problems:
         warnings.warn(problem, stacklevel=3)
     return frame_of(spec, "sheet", *batch_sheet(spec, [record.sample for record in out]))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-from alloyloop.adapters.labs import open_lab
+from alloyloop.adapters.labs import open_lab, open_test_lab
 from alloyloop.adapters.redaction import without_secrets
 from alloyloop.adapters.spec_file import (
     SPEC_FILE,
@@ -188,7 +188,8 @@ class Workspace:
     def _create_new_folders(self, spec: Spec, ledger: Ledger) -> None:
         """Only when a spec first names them: later, a missing one may be an unmounted share."""
         old = {spec_of(ledger).lab.inbox, spec_of(ledger).lab.outbox} if ledger.specs else set()
-        for name in {spec.lab.inbox, *[spec.lab.outbox] * (spec.lab.kind == "folder")} - old:
+        labs = [spec.lab, *(test.lab_beside(spec.lab) for test in spec.tests)]
+        for name in {spec.lab.inbox, *(one.outbox for one in labs if one.kind == "folder")} - old:
             with suppress(OSError):  # It then shows as a problem.
                 (self.folder / name).mkdir(parents=True, exist_ok=True)
 
@@ -206,6 +207,8 @@ class Workspace:
             with at(SPEC_FILE):
                 check_new_settings(spec_of(ledger) if ledger.specs else None, spec)
                 open_lab(spec, self.folder)
+                for test in spec.tests:
+                    open_test_lab(spec, self.folder, test)
             self.problem(edit.version, edit.files)
         except Refusal as refusal:
             if not ledger.specs:

@@ -93,6 +93,16 @@ def _format_2(operations: "Operations") -> None:
         ("resumption", {"prefix": Text, "batches": JSON}),
         ("poolvalue", {"sample": Text, "name": Text, "number": Float}),
         ("seal", {"folder": Text, "name": Text, "stamp": Text}),
+        ("round", {"number": Integer, "sizes": JSON, "versions": JSON, "review": JSON}),
+        (
+            "orderedtest",
+            {"number": Integer, "sample": Text, "test": Text, "round": Integer, "reasons": JSON},
+        ),
+        (
+            "ordermove",
+            {"number": Integer}
+            | dict.fromkeys(("sample", "stage", "lab", "handle", "detail"), Text),
+        ),
     ):
         operations.create_table(
             table,

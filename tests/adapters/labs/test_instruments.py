@@ -474,3 +474,25 @@ def test_a_node_that_would_assume_at_percent_is_told_the_unit_or_sent_nothing(wi
     bench.edit(PLAIN, "")
     bench.finish()
     assert (node.made[0]["unit"], node.made[0]["composition"]["Al"]) == ("wt%", 10)
+
+
+def test_a_test_goes_to_its_own_action_once_and_its_failure_is_not_the_alloys(
+    wired, node, monkeypatch
+):
+    def crashing(self, handle, samples, start=madsci.MadsciLab.start):
+        start(self, handle, samples)
+        if samples[0].awaited == ["strength"]:
+            raise KeyboardInterrupt
+
+    node.actions["pull"] = taking("sample_id")
+    test = 'name = "tension"\nmeasures = ["strength"]\nper_batch = 1\nlab = { action = "pull" }'
+    bench = wired(f'[[limits]]\nname = "strength"\nmin = 100\n[[tests]]\n{test}')
+    bench.step()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(madsci.MadsciLab, "start", crashing)
+        bench.step()
+    node.result = {"strength": 400, "status": "failed"}
+    samples = bench.finish()
+    (tested,) = (name for name, row in samples.items() if row["strength"])
+    assert node.made[2:] == [{"sample_id": tested}] and samples[tested]["status"] == "measured"
+    assert sum(path.startswith("/action/pull") for path, _, _ in node.requests) == 2

@@ -54,10 +54,10 @@ def test_pending_samples_count_as_earlier_picks_of_the_batch(fitted, alloys, mea
 
 def test_the_conditional_variance_equals_conditioning_on_all_rows_at_once(fitted):
     models, untried = fitted(CORNER, peak, objectives=HARDNESS)
-    model, alloys = models.surrogates["hardness"], untried.take(slice(0, 120, 10))
-    variance = ConditionalVariance(model, alloys, listed=10)
+    model, alloys = models.models["hardness"], untried.take(slice(0, 120, 10))
+    variance = ConditionalVariance(model.joint(alloys), model.noise, listed=10)
     variance.observe(3)
-    covariances, seen = model.process.joint(model.inputs(alloys)).covariances, [3, 10, 11]
+    covariances, seen = model.joint(alloys).covariances, [3, 10, 11]
     prior = np.array([covariances(row) for row in range(len(alloys))])
     among = prior[np.ix_(seen, seen)] + model.noise * np.eye(3)
     posterior = prior - prior[:, seen] @ np.linalg.solve(among, prior[seen])

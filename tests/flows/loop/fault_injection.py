@@ -14,13 +14,14 @@ import traceback
 from itertools import count
 from pathlib import Path
 
-from lab_bench import Bench
+from lab_bench import Bench, csv_of, rows_of, ternary
 
 from alloyloop import Refusal
 from alloyloop.adapters.files import write_atomically
 from alloyloop.flows.loop import collection
 
 TOP, PHASES = "max_batches = 3", '[feasibility]\nprior = "none"\n'
+TEST = '[[tests]]\nname = "weighing"\nmeasures = ["density"]\nper_batch = 2\n'
 collection.SETTLE_SECONDS = 0
 
 
@@ -41,24 +42,35 @@ def ended(pid):
     return code == 0
 
 
+def screened(row):
+    return {name: value for name, value in ternary(row).items() if name in row}
+
+
 def drive(bench, call=lambda stage, work: work()):
     """The whole campaign, with a lab that fills in each sheet that it finds."""
     while not (report := bench.step(call=call)).finished:
         assert not report.refused, report
         for sheet in bench.folder.glob("outbox/batch-*.csv"):
             write_atomically(
-                bench.folder / "inbox" / sheet.name, bench.filled(int(sheet.stem[-3:])).encode()
+                bench.folder / "inbox" / sheet.name,
+                bench.filled(int(sheet.stem[-3:]), screened).encode(),
             )
+        for sheet in bench.folder.glob("outbox/weighing-*.csv"):
+            rows = [
+                row | {"density": ternary(row)["density"]} for row in rows_of(sheet.read_text())
+            ]
+            write_atomically(bench.folder / "inbox" / sheet.name, csv_of(rows).encode())
 
 
 def outcome(bench):
     bench.campaign.verify()
-    sheets = {path.name: path.read_bytes() for path in bench.folder.glob("outbox/batch-*")}
-    return bench.campaign.export(), sheets, bench.kinds()
+    sheets = {path.name: path.read_bytes() for path in bench.folder.glob("outbox/[!.]*")}
+    return bench.campaign.export(), bench.campaign.export(table="tests"), sheets, bench.kinds()
 
 
-def kills(scratch, lab, moments):
-    folders = (Bench(scratch / str(n), TOP, f'{PHASES}[lab]\nkind = "{lab}"') for n in count())
+def kills(scratch, lab, moments, tests=0):
+    tail = f'{PHASES}{TEST * tests}[lab]\nkind = "{lab}"'
+    folders = (Bench(scratch / str(n), TOP, tail) for n in count())
     drive(calm := next(folders))
     start = time.perf_counter()
     timed = next(folders)

@@ -29,6 +29,10 @@ def test_after_any_kill_the_campaign_equals_an_undisturbed_one(lab):
     assert inject("kills", lab, KILLS).startswith("20 boundaries")
 
 
+def test_after_any_kill_the_same_tests_are_ordered_and_sent_once():
+    assert inject("kills", "folder", KILLS, "1").startswith("32 boundaries")
+
+
 def test_32_processes_on_a_fresh_folder_lose_and_double_nothing():
     assert inject("crowd") == "1 batch\n"
 

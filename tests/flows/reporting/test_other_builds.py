@@ -164,9 +164,9 @@ def test_a_size_that_the_spec_did_not_ask_for_is_found(make, monkeypatch):
 
 
 def test_the_prior_is_asked_about_each_alloy_once(make, monkeypatch):
-    def predict(self, alloys, real=PhaseModel.predict, **options):
+    def predict(self, alloys, lattices, real=PhaseModel.predict):
         asked.append(len(alloys))
-        return real(self, alloys, **options)
+        return real(self, alloys, lattices)
 
     bench, asked = make(tail='[feasibility]\nphases = ["FCC"]'), []
     bench.step()

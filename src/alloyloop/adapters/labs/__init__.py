@@ -3,13 +3,14 @@
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
-from alloyloop.adapters.labs.protocol import Lab, Outcome
+from alloyloop.adapters.labs.protocol import Lab, Outcome, Specimen
 from alloyloop.adapters.redaction import with_token_variable
-from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.funnel import DearTest
 
-__all__ = ["Lab", "Outcome", "Sample", "Spec", "open_lab"]
+__all__ = ["Lab", "Outcome", "Sample", "Spec", "Specimen", "open_lab", "open_test_lab"]
 
 GROUP = "alloyloop.labs"
 _BUILT_IN = {
@@ -31,3 +32,8 @@ def open_lab(spec: Spec, folder: Path) -> Lab:
         raise Refusal(f'lab.kind: "{kind}" is not a kind of lab.{hint}')
     lab: Lab = point.load()(with_token_variable(spec), folder)
     return lab
+
+
+def open_test_lab(spec: Spec, folder: Path, test: DearTest) -> Lab:
+    with at(f'test "{test.name}"'):
+        return open_lab(spec.model_copy(update={"lab": test.lab_beside(spec.lab)}), folder)

@@ -5,12 +5,14 @@ from itertools import count
 from pathlib import Path
 
 from alloyloop.adapters.inbox import may_create
-from alloyloop.adapters.labs.protocol import Outcome
+from alloyloop.adapters.labs.protocol import Outcome, Specimen
 from alloyloop.adapters.labs.settings import NoSettings, lab_settings
 from alloyloop.adapters.tables.batch_workbook import write_batch_sheet
+from alloyloop.adapters.tables.write import write_table
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.views.sheet import order_sheet
 
 
 class FolderLab:
@@ -22,7 +24,8 @@ class FolderLab:
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
         """The handle is the sheet's name. Latecomers to a batch get a sheet of their own."""
         self._check_outbox()
-        stem, ending = f"batch-{samples[0].batch:03}", self._spec.sheet.format
+        title = samples[0].test if isinstance(samples[0], Specimen) else "batch"
+        stem, ending = f"{title}-{samples[0].batch:03}", self._spec.sheet.format
         names = (f"{stem}{f'-{n}' if n > 1 else ''}.{ending}" for n in count(1))
         name = next(name for name in names if not (self._outbox / name).exists())
         return {sample.id: name for sample in samples}
@@ -30,7 +33,11 @@ class FolderLab:
     def start(self, handle: str, samples: Sequence[Sample]) -> None:
         self._check_outbox()
         path = self._outbox / handle
-        if not path.exists():
+        if path.exists():
+            return
+        if isinstance(samples[0], Specimen):
+            write_table(path, *order_sheet(self._spec, samples))
+        else:
             write_batch_sheet(path, self._spec, samples)
 
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:

@@ -20,7 +20,7 @@ from alloyloop.adapters.labs.madsci_action import (
     untold_elements,
     untold_variables,
 )
-from alloyloop.adapters.labs.protocol import Outcome
+from alloyloop.adapters.labs.protocol import Outcome, Specimen
 from alloyloop.adapters.labs.settings import lab_settings
 from alloyloop.domain.alloys.composition import Unit, in_unit
 from alloyloop.domain.errors import Refusal, at, nearest
@@ -84,6 +84,8 @@ class MadsciLab:
         """One sample at a time, and none while the node is busy: it would turn them away."""
         if not self._ready():
             return {}
+        if isinstance(samples[0], Specimen) and not self._settings.arguments:
+            self._arguments = {"sample_id": "sample_id"}
         declares_unit = self._action and "unit" in self._action.arguments
         by_default = not (self._settings.arguments or "unit" in self._settings.constants)
         if self._spec.space.by_weight and declares_unit and by_default:
@@ -181,12 +183,16 @@ class MadsciLab:
         settings, action, sources = self._settings, self._action, self._arguments.values()
         untold = (action.defaults if action else {}) | settings.constants
         runs = settings.built_in | {k: v for k, v in untold.items() if k not in self._arguments}
-        if faults := [
+        faults = [
             *(action.mismatches(self._arguments, settings.constants) if action else ()),
-            *untold_elements(self._spec, samples, sources, settings.built_in),
             *mistaken_unit(self._spec, sources, runs),
-            *untold_variables(self._spec, samples, sources, runs),
-        ]:
+        ]
+        if not isinstance(samples[0], Specimen):
+            faults += untold_elements(self._spec, samples, sources, settings.built_in)
+            faults += untold_variables(self._spec, samples, sources, runs)
+        elif "action" not in settings.model_fields_set or "sample_id" not in sources:
+            faults.append("A test's lab must name its action, and give it the sample_id.")
+        if faults:
             heading = "Nothing is sent, because the node would not do what the record says."
             raise Refusal("\n".join([heading, *faults]))
 

@@ -24,6 +24,14 @@ class Outcome:
     """The lab is certain that it has not made the sample, which is then ordered again."""
 
 
+@dataclass(slots=True)
+class Specimen(Sample):
+    """A sample that exists, and goes to a test's own lab. `batch` is the round that ordered the
+    test, and `awaited` is what it measures."""
+
+    test: str = ""
+
+
 class Lab(Protocol):
     """Any method may raise `Refusal`; it shows in `status`, and the next tick tries again."""
 

@@ -16,26 +16,25 @@ from alloyloop.domain.spec.lab import Columns
 from alloyloop.domain.text import Cell, cell_text
 
 
-def campaign_alloys(given: object, spec: Spec) -> Iterator[tuple[str, Candidate]]:
+def campaign_alloys(item: str | Table, spec: Spec) -> Iterator[tuple[str, Candidate]]:
     """Each alloy's formula, with its composition and as much of a treatment as its row gives."""
-    for item in _formulas_and_tables(given):
-        if isinstance(item, str):
-            yield item, Candidate(_typed_alloy(item, spec))
-            continue
-        table = with_exported_units(item, spec)
-        layout = Layout(table, spec, TARGET_SLACK, outputs=False)
-        _check_gives_alloys(table, layout.alloys, ", ".join(spec.space.elements))
-        layout.extras, layout.alloys.measured = [], None
-        for row, (_, cells) in zip(read_rows(table, layout, spec), table.rows, strict=True):
-            if not row.composition:
-                raise _no_composition(table, row.number)
-            name = _written(layout.alloys, cells) or spec.space.formula(row.composition)
-            yield name, Candidate(row.composition, row.treatment)
+    if isinstance(item, str):
+        yield item, Candidate(_typed_alloy(item, spec))
+        return
+    table = with_exported_units(item, spec)
+    layout = Layout(table, spec, TARGET_SLACK, outputs=False)
+    _check_gives_alloys(table, layout.alloys, ", ".join(spec.space.elements))
+    layout.extras, layout.alloys.measured = [], None
+    for row, (_, cells) in zip(read_rows(table, layout, spec), table.rows, strict=True):
+        if not row.composition:
+            raise _no_composition(table, row.number)
+        name = _written(layout.alloys, cells) or spec.space.formula(row.composition)
+        yield name, Candidate(row.composition, row.treatment)
 
 
 def any_alloys(given: object, columns: Columns) -> Iterator[tuple[str, Composition | Refusal]]:
     """Outside a campaign: each alloy's formula, with its composition or what is wrong with it."""
-    for item in _formulas_and_tables(given):
+    for item in asked_items(given):
         if isinstance(item, str):
             try:
                 yield item, parse_formula(item)
@@ -61,7 +60,7 @@ def _typed_alloy(written: str, spec: Spec) -> Composition:
         raise Refusal(str(refusal) if quotes_it else f'"{written}": {refusal}') from None
 
 
-def _formulas_and_tables(given: object) -> Iterator[str | Table]:
+def asked_items(given: object) -> Iterator[str | Table]:
     # A series is a frame's column of formulas, or else one of its rows.
     is_row = is_series(given) and not all(isinstance(value, str) for value in given)
     for position, item in enumerate([given] if is_row else items_of(given), 1):

@@ -8,14 +8,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from alloyloop.domain.arrays import Floats
+from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.estimates import Estimate, PoolColumn, pool_estimate
 from alloyloop.domain.models.forecast import Forecast, Merit, Warp, as_merit
+from alloyloop.domain.models.linked import Guide, Linked
 from alloyloop.domain.models.phase.classifier import Classifier
 from alloyloop.domain.models.phase.prior import Prior, with_estimate
 from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.models.surrogate import Surrogate
-from alloyloop.domain.models.training_data import TrainingData
+from alloyloop.domain.models.training_data import MeasuredValues, TrainingData
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.treatments import Runs
@@ -24,8 +25,10 @@ from alloyloop.domain.spec.properties import Goal
 
 MIN_KNOWN = 3
 """With fewer results, a batch is a seed. Chosen by judgement."""
-_COMPUTED_DEVIATION = 1e-6
-"""Stands for zero, by which EHVI cannot divide."""
+_BESIDE_A_LINK = 0.4
+"""The share of an estimate's correlation that is left for it beside a link. By judgement."""
+CERTAIN = 1e-6
+"""A deviation that stands for zero, by which EHVI cannot divide."""
 
 
 class Promise(NamedTuple):
@@ -90,43 +93,62 @@ class FittedModels:
         return found
 
     @cached_property
-    def surrogates(self) -> dict[str, Surrogate]:
-        return {name: self._fitted(name) for name in self.spec.measured}
+    def models(self) -> dict[str, Surrogate | Linked]:
+        """Of each measured property: linked to others, where they tell of samples that lack it."""
+        return {name: self._linked(name) or self._plain[name] for name in self.spec.measured}
+
+    @cached_property
+    def decisive(self) -> dict[str, Surrogate | Linked]:
+        """The models of the objectives and limits."""
+        names = {one.name for one in (*self.spec.objectives, *self.spec.limits)}
+        return {name: model for name, model in self.models.items() if name in names}
 
     @property
     def size(self) -> int:
         """The kernel entries that predicting one alloy takes."""
-        own = sum(model.size for model in self.surrogates.values())
+        own = sum(model.size for model in self.decisive.values())
         return own + sum(one.size for some in self.estimates.values() for one in some)
 
     def fit(self) -> None:
         """Fits now what would be fitted on first use."""
-        _ = self.classifier, self.surrogates, self._computed_warps
+        _ = self.classifier, self.decisive, self._computed_warps
 
     def probability(self, alloys: Candidates) -> Floats:
         """Of each alloy coming out as wanted; 1 without a classifier."""
         return self.classifier.probability(alloys) if self.classifier else np.ones(len(alloys))
 
+    def probability_of_samples(self, rows: Ints) -> Floats:
+        """Likewise, but 0 or 1 for a sample that has shown it."""
+        shown = self.data.feasible[rows]
+        return np.where(np.isnan(shown), self.probability(self.data.made.take(rows)), shown)
+
     def forecasts(self, alloys: Candidates, measured: bool = False) -> dict[str, Forecast]:
-        found = {name: one.forecast(alloys, measured) for name, one in self.surrogates.items()}
+        """Of the objectives and limits."""
+        found = {name: one.forecast(alloys, measured) for name, one in self.decisive.items()}
         return found | self.computed(alloys)
 
-    def medians(self, alloys: Candidates) -> dict[str, Forecast]:
-        """Forecasts without their uncertainty, which takes most of the time."""
-        sure = np.full(len(alloys), _COMPUTED_DEVIATION)
-        return self.computed(alloys) | {
-            name: Forecast(one.process.means(one.inputs(alloys)), sure, one.warp)
-            for name, one in self.surrogates.items()
-        }
+    def forecasts_of_samples(self, rows: Ints) -> dict[str, Forecast]:
+        """Likewise, for rows of the training data, each with what it has shown itself."""
+        found = {name: one.forecast_of_samples(rows) for name, one in self.decisive.items()}
+        return found | self.computed(self.data.made.take(rows))
 
-    def expected(self, name: str, alloys: Candidates) -> tuple[Forecast, str | None] | None:
-        """What the lab would report, and the source that stands in while it has few results."""
-        count = np.count_nonzero(self.data.readings[name].counts)
+    def expected(
+        self, name: str, alloys: Candidates, rows: Ints | None = None
+    ) -> tuple[Forecast, str | None] | None:
+        """What the lab would report, and the source that stands in while it has few results.
+
+        `rows` says that the alloys are these rows of the training data.
+        """
+        count, model = np.count_nonzero(self.data.readings[name].counts), self.models[name]
         told = [one for one in self.estimates[name] if one.forecast]
         best = max(told, key=lambda one: (one.chosen, one.correlation), default=None)
-        if count < MIN_KNOWN and best and best.forecast:
+        if count < (1 if isinstance(model, Linked) else MIN_KNOWN) and best and best.forecast:
             return best.forecast(alloys), best.source
-        return (self.surrogates[name].forecast(alloys, measured=True), None) if count else None
+        if not count:
+            return None
+        if rows is None:
+            return model.forecast(alloys, measured=True), None
+        return model.forecast_of_samples(rows, measured=True), None
 
     def computed(self, alloys: Candidates) -> dict[str, Forecast]:
         """The objectives that follow from composition, as forecasts without uncertainty."""
@@ -135,9 +157,7 @@ class FittedModels:
             if objective.computed:
                 warp = self._computed_warps[objective.name]
                 mean = warp.latent(self._computed[objective.name](alloys))
-                found[objective.name] = Forecast(
-                    mean, np.full(len(alloys), _COMPUTED_DEVIATION), warp
-                )
+                found[objective.name] = Forecast(mean, np.full(len(alloys), CERTAIN), warp)
         return found
 
     def direction(self, name: str) -> int:
@@ -197,10 +217,32 @@ class FittedModels:
         values = {name: compute(self.survey) for name, compute in self._computed.items()}
         return {name: Warp(v.mean(), v.std() or 1.0) for name, v in values.items()}
 
-    def _fitted(self, name: str) -> Surrogate:
-        known = (self.data.made, self.data.readings[name], self.data.wrong_phase)
-        estimates = [(one.values, one.correlation) for one in self.estimates[name]]
-        return Surrogate(self.problem.space, *known, estimates, self.direction(name))
+    @cached_property
+    def _plain(self) -> dict[str, Surrogate]:
+        return {name: self._fitted(name, self.data.readings[name]) for name in self.spec.measured}
+
+    @cached_property
+    def _guides(self) -> list[Guide]:
+        return [
+            Guide(one, self._plain[name], self.data.readings[name], self.data.made)
+            for name, one in self.spec.measured.items()
+        ]
+
+    def _fitted(self, name: str, readings: MeasuredValues, warp: Warp | None = None) -> Surrogate:
+        """With a `warp`, `readings` are what a link leaves, of which estimates tell less."""
+        known = (self.data.made, readings, self.data.wrong_phase)
+        share = _BESIDE_A_LINK if warp else 1
+        estimates = [(one.values, share * one.correlation) for one in self.estimates[name]]
+        return Surrogate(self.problem.space, *known, estimates, self.direction(name), warp)
+
+    def _linked(self, name: str) -> Linked | None:
+        readings = self.data.readings[name]
+        lacking = np.isnan(readings.means)
+        guides = [one for one in self._guides if np.isfinite(one.readings.means[lacking]).any()]
+        if not guides:
+            return None
+        one, fit = self.spec.measured[name], partial(self._fitted, name)
+        return Linked.of(one, readings, self._plain[name], guides, fit)
 
 
 def _standard(values: Floats) -> Floats:

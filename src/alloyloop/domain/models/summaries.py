@@ -4,6 +4,8 @@ from typing import NotRequired, TypedDict
 
 from alloyloop.domain.alloys.composition import Composition
 
+MEASURED = "measured"
+
 
 class Interval(TypedDict):
     """A median with its 90% interval, in the property's own unit."""
@@ -12,7 +14,8 @@ class Interval(TypedDict):
     low: float
     high: float
     source: NotRequired[str]
-    """The earlier table or literature model that stands in while the lab has too few results."""
+    """The earlier table or literature model that stands in while the lab has too few results;
+    or "measured", for a value that the sample has shown."""
 
 
 class MixtureSummary(TypedDict, total=False):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from alloyloop.domain.models.hypotheses import drawn_kernels, smooth_kernel, spa
 from alloyloop.domain.models.inputs import Extent, Feature, Inputs
 from alloyloop.domain.models.training_data import MeasuredValues
 from alloyloop.domain.numerics.gp import Covariance, GaussianProcess, Observations
-from alloyloop.domain.numerics.mixture import Mixture, Regression
+from alloyloop.domain.numerics.mixture import Joint, Mixture, Regression
 from alloyloop.domain.numerics.outliers import gross_outliers, winsorize
 from alloyloop.domain.numerics.trees import Trees
 from alloyloop.domain.space.candidates import Candidates
@@ -48,6 +49,13 @@ _CONSTANT_SCALE_DIVISOR = 10
 """Values that are all the same are taken to vary by a tenth of their size."""
 
 
+class LeftOut(NamedTuple):
+    """Samples, and what the other samples predict that they would measure."""
+
+    rows: Ints
+    forecast: Forecast
+
+
 class Surrogate:
     """Values are warped as by Snelson, Rasmussen and Ghahramani (2004)."""
 
@@ -59,9 +67,11 @@ class Surrogate:
         wrong_phase: Bools | None = None,
         estimates: Sequence[tuple[Feature, float]] = (),
         direction: int = 0,
+        warp: Warp | None = None,
     ) -> None:
         """Each estimate comes with its expected correlation. `direction` is 1 if more is better,
-        and -1 if less is."""
+        and -1 if less is. Without a `warp`, the likeliest is taken."""
+        self._made = made
         rows = np.flatnonzero(np.isfinite(readings.means))
         rows = rows[_thinned(direction * readings.means[rows], _MAX_IN_TREES)]
         made, values = made.take(rows), winsorize(readings.means)[rows]
@@ -80,8 +90,8 @@ class Surrogate:
             reported = np.minimum(reported, _MAX_REPORTED_NOISE) + _OUTLIER_NOISE * wild[some]
             return Observations(inputs[some], z, 1 / readings.counts[rows][some], reported)
 
-        warped = {warp: observed(warp, MAX_FITTED) for warp in _warps(values)}
-        self.warp = _likeliest_warp(self.inputs, warped, direction)
+        warped = {one: observed(one, MAX_FITTED) for one in ([warp] if warp else _warps(values))}
+        self.warp = warp or _likeliest_warp(self.inputs, warped, direction)
         known = observed(self.warp, MAX_KNOWN)
         kernels, weights = _likely_kernels(
             self.inputs,
@@ -94,6 +104,11 @@ class Surrogate:
         self.size = len(processes) * len(known.values)
         """The kernel entries that one prediction takes."""
         errors = weights @ [process.left_out_errors() for process in processes]
+        variances = weights @ [process.left_out_variances() for process in processes]
+        self.left_out = LeftOut(
+            rows[_thinned(direction * values, MAX_KNOWN)],
+            Forecast(known.values - errors, np.sqrt(variances), self.warp),
+        )
         share = _TREE_SHARE * min(float(errors @ errors) / max(len(errors), 1) / _ROUGH, 1)
         members: list[Regression] = [*processes]
         if share > _LEAST_TREE_SHARE:
@@ -103,18 +118,31 @@ class Surrogate:
             columns = self.inputs.standard if estimates else columns
             members.append(Trees(grown.inputs, columns, grown.values, 1 / (1 + grown.known_noise)))
             weights = np.append(weights * (1 - share), share)
-        self.process = Mixture(members, weights)
+        self._process = Mixture(members, weights)
+
+    def latent_means(self, alloys: Candidates) -> Floats:
+        return self._process.means(self.inputs(alloys))
 
     def median(self, alloys: Candidates) -> Floats:
-        return self.warp.value(self.process.means(self.inputs(alloys)))
+        return self.warp.value(self.latent_means(alloys))
 
     def forecast(self, alloys: Candidates, measured: bool = False) -> Forecast:
         """The distribution of the true value or, with `measured`, of what a lab would report."""
-        mean, variance = self.process.marginals(self.inputs(alloys))
+        mean, variance = self._process.marginals(self.inputs(alloys))
         if measured:
             inflation = _INFLATION + _SMALL_SAMPLE_INFLATION / max(self._count, 1)
             variance = (variance + self.noise) * inflation
         return Forecast(mean, np.sqrt(variance), self.warp)
+
+    def joint(self, alloys: Candidates) -> Joint:
+        """Of the true latent values."""
+        return self._process.joint(self.inputs(alloys))
+
+    def forecast_of_samples(self, rows: Ints, measured: bool = False) -> Forecast:
+        return self.forecast(self._made.take(rows), measured)
+
+    def joint_of_samples(self, rows: Ints) -> Joint:
+        return self.joint(self._made.take(rows))
 
 
 def _likely_kernels(

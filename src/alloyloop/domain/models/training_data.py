@@ -9,6 +9,7 @@ from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.record.facts import IMPORTED
 from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.orders import open_orders
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
@@ -59,15 +60,23 @@ class TrainingData:
     targets: Candidates
     """`made` as it was meant to be."""
     imported: Candidates
+    under_test: dict[str, list[int]]
+    """By property, the rows for which a test of it is under way."""
 
     @classmethod
     def of(cls, spec: Spec, ledger: Ledger) -> Self:
         records = ledger.in_order()
-        results = (*spec.awaited, "status")
+        results = (*spec.results, "status")
         rows = [row for row, r in enumerate(records) if any(map(r.values.get, results))]
         reported = [records[row] for row in rows]
         tried = Candidates.of(spec, [_tried(spec, record) for record in records])
+        places = {record.id: row for row, record in enumerate(reported)}
+        under_test: dict[str, list[int]] = {name: [] for name in spec.measured}
+        for order in open_orders(spec, ledger):
+            for name in order.missing if order.record.id in places else ():
+                under_test[name].append(places[order.record.id])
         return cls(
+            under_test=under_test,
             ranking=ParetoRanking(spec, reported),
             made=Candidates.of(spec, [record.as_made for record in reported]),
             readings={name: MeasuredValues.of(reported, name) for name in spec.measured},

@@ -229,7 +229,11 @@ class GaussianProcess:
 
     def left_out_errors(self) -> Floats:
         """Each value less its prediction from the others: αᵢ / K⁻¹ᵢᵢ (equation 5.12)."""
-        return self._white @ self._whitener / (self._whitener**2).sum(axis=0)
+        return self._white @ self._whitener * self.left_out_variances()
+
+    def left_out_variances(self) -> Floats:
+        """Of those errors: 1 / K⁻¹ᵢᵢ."""
+        return 1 / (self._whitener**2).sum(axis=0)
 
     def _blocks(self, count: int) -> list[slice]:
         step = max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // max(len(self._white), 1))

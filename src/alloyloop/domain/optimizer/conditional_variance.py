@@ -3,8 +3,7 @@
 import numpy as np
 
 from alloyloop.domain.arrays import Floats
-from alloyloop.domain.models.surrogate import Surrogate
-from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.numerics.mixture import Joint
 
 
 class ConditionalVariance:
@@ -13,12 +12,12 @@ class ConditionalVariance:
     Observing p gives var(x) ← var(x) - cov(x, p)² / (var(p) + noise).
     """
 
-    def __init__(self, model: Surrogate, alloys: Candidates, listed: int) -> None:
+    def __init__(self, joint: Joint, noise: float, listed: int) -> None:
         """The first `listed` alloys are open to choice; the rest are pending or picked."""
-        _, self._variance, self._covariances = model.process.joint(model.inputs(alloys))
-        self._noise, self._listed = model.noise, listed
-        self._explained = np.zeros((0, len(alloys)))
-        for row in range(listed, len(alloys)):
+        _, self._variance, self._covariances = joint
+        self._noise, self._listed = noise, listed
+        self._explained = np.zeros((0, len(joint.mean)))
+        for row in range(listed, len(joint.mean)):
             self.observe(row)
 
     @property

@@ -5,7 +5,6 @@ measured at its prediction: the front takes the predicted point, and the posteri
 similar alloys shrinks. Pending samples are treated likewise.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,14 +13,12 @@ from numpy.random import Generator
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import Forecast
-from alloyloop.domain.numerics.pareto import hypervolume
 from alloyloop.domain.optimizer.caution import cautious_forecasts
 from alloyloop.domain.optimizer.choice import Choice
 from alloyloop.domain.optimizer.conditional_variance import ConditionalVariance
-from alloyloop.domain.optimizer.ehvi import NondominatedPartition
+from alloyloop.domain.optimizer.front import Front, rows_of
 from alloyloop.domain.optimizer.phase_risk import FLOORS, Crowding
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.spec.merits import reference_point
 
 # No benchmark isolates any of the rest: they were chosen by judgement.
 SHORTLIST = 400
@@ -37,19 +34,11 @@ _CLIMBS = 2
 """Steps of local search in each round, where not every candidate is scored."""
 _CLIMB_CANDIDATES, _CLIMB_SAMPLES = 30, 10
 """A step starts from this many good candidates, and this many samples on the front."""
-_MIN_SPAN_DIVISOR = 10
-"""An objective's span is at least a tenth of its predicted range, and of its warp's scale."""
-_TARGET_MARGIN_DIVISOR = 50
-"""The front stays a fiftieth of the span short of a target range."""
-_MIN_FEASIBILITY = 0.5
-"""A predicted point joins the front only if it is likelier than this to count."""
 _MAX_PENDING = 500
 _MIN_SCORED = 6000
 """This many candidates are scored, however many samples there are."""
 _GRID_WORK, _POOL_WORK = 3e7, 1e8
 """In kernel entries. Past it, a sample is scored, and a grid is searched around the best."""
-_MAX_SMOOTHED = 1000
-"""Of more samples, the front is sought among the measured front and so many others."""
 _CHUNK = 2048
 
 
@@ -75,17 +64,16 @@ class _Search:
         self._alloys = untried.sample(affordable, rng)
         self._forecasts = cautious_forecasts(models, self._alloys)
         self._log_probability = np.log(models.probability(self._alloys))
-        self._partition, self.volume = self._known_partition()
+        sound = [record.sound(models.spec) for record in data.ranking.records]
+        # A screened sample that looks good needs its test, not a twin.
+        self._front = Front(models, self._forecasts, np.array(sound) if models.spec.tests else None)
+        self.volume = self._front.volume
         self.picks = untried.take([])
         self.log_acquisitions: list[float] = []
         self._pending = data.pending.take(slice(-_MAX_PENDING, None))
         if len(self._pending):
-            forecasts, probability = (
-                models.forecasts(self._pending),
-                models.probability(self._pending),
-            )
-            for row in range(len(self._pending)):
-                self._add_to_front(_rows(forecasts, [row]), np.log(probability[row]))
+            chances = models.probability(self._pending)
+            self._front.believe(models.forecasts(self._pending), np.log(chances))
 
     def pick(self, count: int) -> None:
         scores = self._scores_from(0)
@@ -94,11 +82,16 @@ class _Search:
         floors = np.log(FLOORS) + self._log_probability[scores > -np.inf].max()
         rows = self._shortlist_above(floors, scores, count)
         alloys, log_probability = self._alloys.take(rows), self._log_probability[rows]
-        forecasts, free = _rows(self._forecasts, rows), np.ones(len(rows), dtype=bool)
+        forecasts, free = rows_of(self._forecasts, rows), np.ones(len(rows), dtype=bool)
         involved = alloys.join(self._pending, self.picks)
+        data = self._models.data
         variances = {
-            n: ConditionalVariance(model, involved, len(rows))
-            for n, model in self._models.surrogates.items()
+            name: ConditionalVariance(
+                model.joint(involved.join(data.made.take(data.under_test[name]))),
+                model.noise,
+                len(rows),
+            )
+            for name, model in self._models.decisive.items()
         }
         crowding, under_way = Crowding(self._models.survey, alloys), self._pending.join(self.picks)
         if len(under_way):
@@ -106,7 +99,7 @@ class _Search:
         for _ in range(count):
             for name, variance in variances.items():
                 forecasts[name] = replace(forecasts[name], deviation=variance.deviation)
-            scores = np.where(free, self._score(forecasts, log_probability), -np.inf)
+            scores = np.where(free, self._front.log_gain(forecasts, log_probability), -np.inf)
             turn = len(self._models.data.tried) + len(self.picks)
             floor = min(floors[turn % len(floors)], log_probability[free].max())
             best = int(
@@ -116,7 +109,7 @@ class _Search:
             free[best] = False
             self.picks = self.picks.join(alloys.take([best]))
             self.log_acquisitions.append(float(scores[best]))
-            self._add_to_front(_rows(forecasts, [best]), log_probability[best])
+            self._front.believe(rows_of(forecasts, [best]), log_probability[[best]])
             for variance in variances.values():
                 variance.observe(best)
 
@@ -127,44 +120,12 @@ class _Search:
         tiered = (np.where(self._log_probability >= floor, scores, -np.inf) for floor in tiers)
         return np.unique(np.concatenate([self._shortlist(one, length) for one in tiered]))
 
-    def _known_partition(self) -> tuple[NondominatedPartition, float]:
-        models, ranking = self._models, self._models.data.ranking
-        # The models' values, not the raw ones: a lucky measurement would set the bar too high.
-        rows = np.arange(len(models.data.made))
-        rows = np.union1d(rows[:: len(rows) // _MAX_SMOOTHED + 1], rows[ranking.front])
-        smoothed = _points(models, models.medians(models.data.made.take(rows)))
-        seen = np.vstack([smoothed, _points(models, self._forecasts)])
-        reference = reference_point(models.spec.objectives, smoothed)
-        spans = np.maximum(seen.max(axis=0) - reference, np.ptp(seen, axis=0) / _MIN_SPAN_DIVISOR)
-        spans = np.maximum(
-            spans,
-            [
-                self._forecasts[o.name].warp.scale / _MIN_SPAN_DIVISOR
-                for o in models.spec.objectives
-            ],
-        )
-        # Once a target range is hit, the chance of hitting it again still ranks candidates.
-        windows = np.array([bool(objective.window) for objective in models.spec.objectives])
-        self._ceiling = np.where(windows, -spans / _TARGET_MARGIN_DIVISOR, np.inf)
-        reference = np.minimum(reference, 2 * self._ceiling)
-        front = np.minimum(smoothed[ranking.eligible[rows]], self._ceiling)
-        volume = hypervolume((front - reference) / spans, np.zeros(len(spans)))
-        return NondominatedPartition(front, reference, spans), volume
-
-    def _add_to_front(self, forecasts: Mapping[str, Forecast], log_probability: float) -> None:
-        """Puts one alloy's predicted point on the front, if it is likely to be feasible."""
-        if np.sum(log_probability + self._models.log_within_limits(forecasts)) > np.log(
-            _MIN_FEASIBILITY
-        ):
-            self._partition.add(np.minimum(_points(self._models, forecasts)[0], self._ceiling))
-
-    def _score(self, forecasts: Mapping[str, Forecast], log_probability: Floats) -> Floats:
-        log_ehvi = self._partition.log_ehvi(self._models.merits(forecasts))
-        return log_ehvi + log_probability + self._models.log_within_limits(forecasts)
-
     def _scores_from(self, first: int) -> Floats:
         chunks = [slice(n, n + _CHUNK) for n in range(first, len(self._alloys), _CHUNK)]
-        scores = [self._score(_rows(self._forecasts, c), self._log_probability[c]) for c in chunks]
+        scores = [
+            self._front.log_gain(rows_of(self._forecasts, c), self._log_probability[c])
+            for c in chunks
+        ]
         picked = np.isin(self._alloys.keys[first:], self.picks.keys)
         return np.where(picked, -np.inf, np.concatenate([np.zeros(0), *scores]))
 
@@ -192,11 +153,3 @@ class _Search:
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > -np.inf)]
         priority = self._rng.random(len(order)) * np.arange(len(order)) ** _RANK_EXPONENT
         return np.sort(order[np.argsort(priority, kind="stable")[:count]])
-
-
-def _rows(forecasts: Mapping[str, Forecast], rows: Ints | slice | list[int]) -> dict[str, Forecast]:
-    return {n: Forecast(f.mean[rows], f.deviation[rows], f.warp) for n, f in forecasts.items()}
-
-
-def _points(models: FittedModels, forecasts: Mapping[str, Forecast]) -> Floats:
-    return np.column_stack([merit.median() for merit in models.merits(forecasts)])

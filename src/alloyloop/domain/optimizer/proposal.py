@@ -10,11 +10,11 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from alloyloop.domain.alloys.composition import Candidate
-from alloyloop.domain.alloys.descriptors import DESCRIPTORS
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.models.fitted import MIN_KNOWN, FittedModels
-from alloyloop.domain.models.summaries import AlloyPrediction, ClassifierSummary, Interval
+from alloyloop.domain.models.summaries import ClassifierSummary
 from alloyloop.domain.optimizer.choice import Choice
+from alloyloop.domain.optimizer.expectations import expectations
 from alloyloop.domain.optimizer.furnace_runs import furnace_runs
 from alloyloop.domain.optimizer.policies import POLICIES
 from alloyloop.domain.optimizer.seeding import STRATEGIES
@@ -27,8 +27,6 @@ from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
 
-INTERVAL = 1.6448536269514722
-"""Standard deviations each side of a 90% interval."""
 _MIN_KNOWN_AT_START = 8
 """Imported results replace the first seed if they fill a batch, or are this many. By judgement."""
 _SEARCHES = 10
@@ -191,42 +189,6 @@ def _untried(models: FittedModels, size: int, rng: np.random.Generator) -> Candi
             break
         found = found.join(space.candidates(rng), space.neighbours(found, rng)).distinct()
     return untried
-
-
-def expectations(
-    models: FittedModels, alloys: Candidates, with_properties: bool = True
-) -> list[AlloyPrediction]:
-    """For each alloy: predictions with 90% intervals, and its phase probability."""
-    found: list[AlloyPrediction] = [{"predictions": {}} for _ in range(len(alloys))]
-    for name in models.spec.predicted if with_properties else ():
-        measured = name in models.spec.measured
-        expected = (
-            models.expected(name, alloys) if measured else (models.computed(alloys)[name], "")
-        )
-        if not expected:
-            continue
-        forecast, source = expected
-        ends = np.array([forecast.quantile(z * INTERVAL * measured) for z in (0, -1, 1)])
-        if measured and models.never_negative(name):
-            ends = np.maximum(ends, 0)
-        column = models.spec.listed_objectives.get(name)
-        unlisted = np.isnan(models.problem.feature(column, alloys)) if column else None
-        for row, (one, (value, low, high)) in enumerate(zip(found, ends.T.tolist(), strict=True)):
-            if unlisted is None or not unlisted[row]:
-                one["predictions"][name] = Interval(value=value, low=low, high=high)
-                if source:
-                    one["predictions"][name]["source"] = source
-    if models.classifier:
-        for one, probability, row in zip(
-            found, models.probability(alloys), alloys.descriptors, strict=True
-        ):
-            one["probability"] = float(probability)
-            pairs = zip(DESCRIPTORS, row.tolist(), strict=True)
-            one["descriptors"] = {name: float(f"{x:.6g}") for name, x in pairs if np.isfinite(x)}
-    if models.problem.prior:
-        for one, remarks in zip(found, models.problem.prior.remarks(alloys), strict=True):
-            one.update(remarks)
-    return found
 
 
 def _named_alloys(models: FittedModels, most: int, untried: Candidates) -> Candidates:

@@ -7,6 +7,7 @@ from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.record.conditions import same_header, setting_key
 from alloyloop.domain.record.facts import TEXT_PROPERTIES
 from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.orders import open_orders
 from alloyloop.domain.record.states import Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.properties import Property
@@ -20,6 +21,7 @@ def check_amendment(old: Spec, new: Spec, ledger: Ledger) -> None:
     if old.lab.kind != new.lab.kind:
         _check_nothing_is_out(old, ledger)
     _check_names(old, new, ledger)
+    _check_tests(old, new, ledger)
     for record in ledger.records.values():
         if dropped := {*record.sample.composition, *record.as_made.composition} - {
             *new.space.elements
@@ -66,6 +68,19 @@ def _check_nothing_is_out(spec: Spec, ledger: Ledger) -> None:
             f"lab.kind cannot change while the {spec.lab.kind} lab has {out[0]}. The change "
             "applies by itself once that lab's samples are back, or cancelled."
         )
+
+
+def _check_tests(old: Spec, new: Spec, ledger: Ledger) -> None:
+    labs = {test.name: test.lab_beside(new.lab).kind for test in new.tests}
+    for order in open_orders(old, ledger):
+        at_a_lab = order.stage in (Stage.PREPARED, Stage.SENT) and order.moves[-1].lab != "folder"
+        if order.fact.test not in labs or (
+            at_a_lab and labs[order.fact.test] != order.moves[-1].lab
+        ):
+            raise Refusal(
+                f"{order.label} is awaited, so that test must keep its name and its lab. The "
+                "change applies by itself once its orders are answered, or cancelled."
+            )
 
 
 def _check_names(old: Spec, new: Spec, ledger: Ledger) -> None:

@@ -6,9 +6,10 @@ from itertools import count
 
 from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.record.facts import Fact, Move, Sample
+from alloyloop.domain.record.facts import Fact, Move, OrderedTest, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import Propose, decide, unapproved
+from alloyloop.domain.record.orders import open_orders, unapproved_orders
 from alloyloop.domain.record.states import EventKind, SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.process import applicable
@@ -19,19 +20,64 @@ Ruling = tuple[EventKind, str, Sequence[Fact]]
 
 
 def approved(spec: Spec, ledger: Ledger, reject: Sequence[str], replace: bool) -> Ruling:
-    waiting = [record.id for record in unapproved(spec, ledger)]
-    if not waiting:
+    """`reject` names samples, which stand for their waiting tests too; or one test, as
+    SAMPLE:TEST."""
+    waiting, tests = [r.id for r in unapproved(spec, ledger)], unapproved_orders(spec, ledger)
+    if not (waiting or tests):
         raise Refusal("No sample is awaiting approval.")
-    rejected = list(dict.fromkeys(ledger.require(name).id for name in reject))
-    if others := [name for name in rejected if name not in waiting]:
-        raise Refusal(f"{others[0]} is not awaiting approval. `cancel` drops a sample that is out.")
-    moves = [Move(name, Stage.APPROVED) for name in waiting if name not in rejected]
-    summary = (
-        f"{counted(len(moves), 'sample')} approved"
-        + f"; rejected: {', '.join(rejected)}" * bool(rejected)
-    )
-    moves += [Move(name, Stage.REJECTED if replace else Stage.CANCELLED) for name in rejected]
+    rejected, unwanted = [], []
+    for written in reject:
+        name, _, test = written.rpartition(":")
+        name, test = (name, spec.test(test).name) if ledger.named(name) else (written, "")
+        sample = ledger.require(name).id
+        own = [one for one in tests if one.record.id == sample and test in ("", one.fact.test)]
+        if not own and (test or sample not in waiting):
+            raise Refusal(f"{written} is not awaiting approval. `cancel` drops what is out.")
+        rejected += [sample] * (not test and sample in waiting and sample not in rejected)
+        unwanted += [one for one in own if one not in unwanted]
+    refusal = Stage.REJECTED if replace else Stage.CANCELLED
+    moves: list[Fact] = [Move(name, Stage.APPROVED) for name in waiting if name not in rejected]
+    counts = [counted(len(moves), "sample")] * bool(waiting)
+    counts += [counted(len(tests) - len(unwanted), "test")] * bool(tests)
+    moves += [Move(name, refusal) for name in rejected]
+    moves += [one.move(refusal if one in unwanted else Stage.APPROVED) for one in tests]
+    names = [*rejected, *(one.label for one in unwanted)]
+    summary = f"{' and '.join(counts)} approved" + f"; rejected: {', '.join(names)}" * bool(names)
     return EventKind.BATCH_APPROVED, summary, moves
+
+
+def ordered(spec: Spec, ledger: Ledger, name: str, samples: Sequence[str]) -> Ruling:
+    """A person's own test orders, which come on top of `per_batch`."""
+    test, records = spec.test(name), {one.id: one for one in map(ledger.require, samples)}
+    if not records:
+        raise Refusal("Name the samples to test.")
+    out = {one.record.id for one in open_orders(spec, ledger) if one.test == test}
+    for sample, record in records.items():
+        if sample in out:
+            raise Refusal(f"{test.name} of {sample} is already ordered.")
+        if all(map(record.values.get, test.measures)):
+            raise Refusal(f"{sample} has had {test.name}. Further results need no order.")
+        status = record.status(spec)
+        made = status == SampleStatus.MEASURED or any(map(record.values.get, spec.results))
+        if not made or status in (SampleStatus.FAILED, SampleStatus.CANCELLED):
+            raise Refusal(f"{sample} is {status}, so there is nothing to test.")
+    reasons, current = {"method": "ordered by a person"}, max(ledger.last_batch, 1)
+    facts = [
+        OrderedTest(number, sample, test.name, current, reasons)
+        for number, sample in enumerate(records, len(ledger.orders) + 1)
+    ]
+    return EventKind.TESTS_ORDERED, f"{test.name} ordered for {', '.join(records)}", facts
+
+
+def orders_cancelled(spec: Spec, ledger: Ledger, name: str, samples: Sequence[str]) -> Ruling:
+    test, ids = spec.test(name), dict.fromkeys(ledger.require(sample).id for sample in samples)
+    out = {one.record.id: one for one in open_orders(spec, ledger) if one.test == test}
+    if not ids:
+        raise Refusal("Name the samples whose test is to be cancelled.")
+    if idle := [sample for sample in ids if sample not in out]:
+        raise Refusal(f"{test.name} of {idle[0]} is not awaited, so it cannot be cancelled.")
+    moves = [out[sample].move(Stage.CANCELLED) for sample in ids]
+    return EventKind.TEST_CANCELLED, f"cancelled: {test.name} of {', '.join(ids)}", moves
 
 
 def cancelled(spec: Spec, ledger: Ledger, names: Sequence[str]) -> Ruling:
@@ -40,9 +86,10 @@ def cancelled(spec: Spec, ledger: Ledger, names: Sequence[str]) -> Ruling:
         raise Refusal("Name the samples to cancel.")
     for name, record in records.items():
         if (status := record.status(spec)) != SampleStatus.PENDING:
-            raise Refusal(
-                f"{name} is {status}, not pending. `correct --withdraw` takes values back."
-            )
+            tests = [one.fact.test for one in open_orders(spec, ledger) if one.record is record]
+            advice = "`correct --withdraw` takes values back."
+            advice = f'To drop its test, add --test "{tests[0]}".' if tests else advice
+            raise Refusal(f"{name} is {status}, not pending. {advice}")
     return (
         EventKind.SAMPLE_CANCELLED,
         f"cancelled: {', '.join(records)}",

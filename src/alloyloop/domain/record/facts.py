@@ -192,8 +192,44 @@ class PoolValue(Fact):
     number: float | None
 
 
+@dataclass(slots=True)
+class Round(Fact):
+    """One choice of samples to test. A round has several if orders were rejected and replaced."""
+
+    number: int
+    """That of the batch that is proposed beside it."""
+    sizes: dict[str, int]
+    """By test, how many orders were due."""
+    versions: dict[str, str]
+    review: dict[str, Any]
+
+
+@dataclass(slots=True)
+class OrderedTest(Fact):
+    """A dear test, asked for on one sample."""
+
+    number: int
+    sample: str
+    test: str
+    round: int
+    reasons: dict[str, Any]
+
+
+@dataclass(slots=True)
+class OrderMove(Fact):
+    """A step on an ordered test's way through the lab."""
+
+    number: int
+    sample: str
+    stage: Stage
+    lab: str = ""
+    handle: str = ""
+    detail: str = ""
+
+
 FACT_KINDS: tuple[type[Fact], ...] = (
     *(SpecVersion, Proposal, Sample, Alias, Move, Measurement, Retraction),
     *(Intake, Notice, Closure, Retirement, Resumption, Seal, PoolValue),
+    *(Round, OrderedTest, OrderMove),
 )
 """Each follows those that it refers to."""

@@ -188,7 +188,7 @@ class Record:
             return SampleStatus.FAILED
         complete = not self.missing(spec) or self.has_wanted_phase(spec) is False
         called_off = LabStatus.CANCELLED in said or self.stage in (Stage.CANCELLED, Stage.REJECTED)
-        if called_off and not (complete and any(map(self.values.get, spec.awaited))):
+        if called_off and not (complete and any(map(self.values.get, spec.results))):
             return SampleStatus.CANCELLED
         return SampleStatus.MEASURED if complete or LabStatus.DONE in said else SampleStatus.PENDING
 
@@ -220,6 +220,9 @@ class Ledger:
         self.asked: list[Record] = []
         """The samples that the campaign ordered, as opposed to imported ones."""
         self.resumptions: list[facts.Resumption] = []
+        self.rounds: list[facts.Round] = []
+        self.orders: list[facts.OrderedTest] = []
+        self.order_moves: list[facts.OrderMove] = []
         self.seal: facts.Seal | None = None
         self.units: dict[str, Counter[str]] = defaultdict(Counter)
         """For each property, how many live values have each unit."""
@@ -241,6 +244,8 @@ class Ledger:
         twin.specs, twin.proposals = [*self.specs], [*self.proposals]
         twin.retractions, twin.intakes = [*self.retractions], [*self.intakes]
         twin.resumptions, twin.notices = [*self.resumptions], {**self.notices}
+        twin.rounds, twin.orders = [*self.rounds], [*self.orders]
+        twin.order_moves = [*self.order_moves]
         twin.measurements, twin._retired = {**self.measurements}, {**self._retired}
         twin.records = {name: record.copy() for name, record in self.records.items()}
         twin.asked = [twin.records[record.id] for record in self.asked]
@@ -299,6 +304,12 @@ class Ledger:
                     self.records[fact.sample].listed[fact.name] = fact.number
                 case facts.Seal():
                     self.seal = fact
+                case facts.Round():
+                    self.rounds.append(fact)
+                case facts.OrderedTest():
+                    self.orders.append(fact)
+                case facts.OrderMove():
+                    self.order_moves.append(fact)
 
     def _name(self, name: str, sample: str) -> None:
         key = id_key(name)

@@ -1,12 +1,14 @@
 """Whether to wait, propose or finish: a pure function of the recorded state."""
 
 import sys
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from alloyloop.domain.record.facts import NIMO
 from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.orders import open_orders, orders, unapproved_orders
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.record.states import CampaignState, SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
@@ -36,7 +38,16 @@ class Finish:
 Decision = Wait | Propose | Finish
 
 
-def decide(spec: Spec, ledger: Ledger, force: bool = False) -> Decision:
+@dataclass(frozen=True)
+class Select:
+    """Samples are to be chosen for tests."""
+
+    round: int
+    sizes: dict[str, int]
+
+
+def decide(spec: Spec, ledger: Ledger, force: bool | int = False) -> Decision:
+    """`force` proposes although results are out; a number is that batch's size."""
     batch = ledger.last_batch
     if batch and (owed := still_owed(spec, ledger)):
         return Propose(batch, owed)
@@ -44,14 +55,39 @@ def decide(spec: Spec, ledger: Ledger, force: bool = False) -> Decision:
         return Wait()
     pending = ledger.pending(spec)
     if reason := _reason_to_stop(spec, ledger):
-        return Wait() if pending else Finish(reason)
-    if not force and any(record.sample.batch == batch for record in pending):
-        return Wait()
-    return Propose(batch + 1, min(spec.batch_size, _samples_left(spec, ledger)))
+        awaited = pending or open_orders(spec, ledger) or tests_due(spec, ledger)
+        return Wait() if awaited else Finish(reason)
+    size = min(spec.batch_size if isinstance(force, bool) else force, _samples_left(spec, ledger))
+    if spec.max_pending:
+        fits = len(pending) + size <= spec.max_pending
+    else:
+        fits = not any(record.sample.batch == batch for record in pending)
+    return Propose(batch + 1, size) if fits or force else Wait()
+
+
+def tests_due(spec: Spec, ledger: Ledger) -> Select | None:
+    """Round n is due once as many samples are screened as the batches before n hold. So it does
+    not wait for a straggler, if later samples have overtaken that one."""
+    if not spec.tests or (ledger.last_batch and still_owed(spec, ledger)):
+        return None
+    last = ledger.rounds[-1] if ledger.rounds else None
+    screened = len(ledger.asked) - len(ledger.pending(spec))
+    batches = sorted(record.sample.batch for record in ledger.asked)
+    number = batches[screened] if screened < len(batches) else ledger.last_batch + 1
+    anything = screened or len(ledger.records) > len(ledger.asked)
+    if anything and number > (last.number if last else 0):
+        due = Select(number, {test.name: test.per_batch for test in spec.tests})
+        return None if goal_reached(spec, ledger) else due
+    rejected = Counter(
+        one.fact.test
+        for one in orders(spec, ledger)
+        if last and one.test and one.stage == Stage.REJECTED and one.moves[-1].event > last.event
+    )
+    return Select(last.number, dict(rejected)) if last and rejected else None
 
 
 def state(spec: Spec, ledger: Ledger) -> CampaignState:
-    if unapproved(spec, ledger):
+    if unapproved(spec, ledger) or unapproved_orders(spec, ledger):
         return CampaignState.AWAITING_APPROVAL
     if isinstance(decide(spec, ledger), Finish):
         return CampaignState.FINISHED
@@ -97,25 +133,41 @@ def _reason_to_stop(spec: Spec, ledger: Ledger) -> str | None:
     closure = ledger.closure
     if closure and closure.exhausted and closure.event > ledger.specs[-1].event:
         return closure.reason
-    ranking = ParetoRanking(spec, list(ledger.records.values()))
-    if spec.stopping.goal:
-        reached = ranking.confirmed.copy()
-        for column, objective in enumerate(spec.objectives):
-            if (goal := spec.stopping.goal.get(objective.name)) is not None:
-                reached &= ranking.merits[:, column] >= merit(objective, np.array(goal))
-        if reached.any():
-            return f"{ranking.records[int(reached.argmax())].id} reached the goal"
-    if patience := spec.stopping.stall_batches:
-        progress = ranking.progress(confirmed=True)
-        volumes, recent = list(progress.values()), set(list(progress)[-patience:])
-        # A seed batch explores, so it cannot stall.
-        due = len(volumes) > patience and recent <= {
-            p.batch for p in ledger.proposals if p.method.startswith("policy")
-        }
-        judged = (r for r in ledger.asked if r.sample.batch >= min(recent, default=0))
-        due = due and all(
-            r.tested(spec) or r.status(spec) == SampleStatus.CANCELLED for r in judged
-        )
-        if due and 0 < volumes[-1] < (1 + STALL) * volumes[-1 - patience]:
-            return f"the front grew by less than {STALL:.0%} in {counted(patience, 'batch')}"
+    if leader := goal_reached(spec, ledger):
+        return f"{leader} reached the goal"
+    if (patience := spec.stopping.stall_batches) and _has_stalled(spec, ledger, patience):
+        return f"the front grew by less than {STALL:.0%} in {counted(patience, 'batch')}"
     return None
+
+
+def goal_reached(spec: Spec, ledger: Ledger) -> str | None:
+    """By which sample."""
+    if not spec.stopping.goal:
+        return None
+    ranking = ParetoRanking(spec, list(ledger.records.values()))
+    reached = ranking.confirmed.copy()
+    for column, objective in enumerate(spec.objectives):
+        if (goal := spec.stopping.goal.get(objective.name)) is not None:
+            reached &= ranking.merits[:, column] >= merit(objective, np.array(goal))
+    return ranking.records[int(reached.argmax())].id if reached.any() else None
+
+
+def _has_stalled(spec: Spec, ledger: Ledger, patience: int) -> bool:
+    """Where work overlaps, only the batches whose results are all in are judged."""
+    progress = ParetoRanking(spec, list(ledger.records.values())).progress(confirmed=True)
+    under_way = [record.sample.batch for record in ledger.pending(spec) if spec.max_pending]
+    if spec.tests:
+        under_way += [one.fact.round - 1 for one in open_orders(spec, ledger)]
+        under_way.append(ledger.rounds[-1].number if ledger.rounds else 0)
+    horizon = min(under_way, default=sys.maxsize)
+    done = [batch for batch in progress if batch < horizon]
+    if len(done) <= patience:
+        return False
+    # A seed batch explores, so it cannot stall.
+    searched = {p.batch for p in ledger.proposals if p.method.startswith("policy")}
+    judged = (r for r in ledger.asked if done[-patience] <= r.sample.batch < horizon)
+    return (
+        {*done[-patience:]} <= searched
+        and all(r.tested(spec) or r.status(spec) == SampleStatus.CANCELLED for r in judged)
+        and 0 < max(progress.values()) < (1 + STALL) * progress[done[-1 - patience]]
+    )

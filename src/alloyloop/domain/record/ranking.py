@@ -106,4 +106,4 @@ class ParetoRanking:
             value = record.mean(limit.name)
             if value is None or not limit.admits(value):
                 return False
-        return any(map(record.values.get, self.spec.awaited))
+        return any(map(record.values.get, self.spec.results))

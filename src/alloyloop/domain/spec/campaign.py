@@ -10,6 +10,7 @@ from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.spec.constraints import Constraint, Kind, parse_constraint
 from alloyloop.domain.spec.feedstock import materials
+from alloyloop.domain.spec.funnel import DearTest
 from alloyloop.domain.spec.lab import Columns, LabSpec, Notify, SheetSpec
 from alloyloop.domain.spec.process import Variable, check_only_if
 from alloyloop.domain.spec.properties import Feasibility, Limit, Objective, Property
@@ -18,18 +19,22 @@ from alloyloop.domain.spec.sections import Count, Name, Section
 from alloyloop.domain.spec.space import SpaceSpec
 from alloyloop.domain.text import fold
 
+MAX_BATCH = 500
 RESERVED = ("sample_id", "lab_id", "batch", "status", "phase", "notes", "formula", "specimen")
 
 
 class Spec(Section):
     name: Name
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**63)] = 0
-    batch_size: Annotated[Count, Field(le=500)] = 8
+    batch_size: Annotated[Count, Field(le=MAX_BATCH)] = 8
     max_batches: Count | None = None
+    max_pending: Annotated[Count, Field(le=2000)] | None = None
     approval: Annotated[bool, Field(strict=True)] = False
     space: SpaceSpec
     objectives: tuple[Objective, ...] = Field(min_length=1, max_length=8)
     limits: tuple[Limit, ...] = ()
+    properties: tuple[Property, ...] = Field((), max_length=20)
+    tests: tuple[DearTest, ...] = ()
     process: tuple[Variable, ...] = ()
     seeding: Seeding = Seeding()
     optimizer: Optimizer = Optimizer()
@@ -80,15 +85,30 @@ class Spec(Section):
     def measured(self) -> dict[str, Property]:
         """What the lab has to measure, by name."""
         found: dict[str, Property] = {o.name: o for o in self.objectives if not o.computed}
-        return found | {limit.name: limit for limit in self.limits if limit.name not in found}
+        others = (*self.limits, *self.properties)
+        return found | {one.name: one for one in others if one.name not in found}
 
     @property
     def predicted(self) -> list[str]:
         return [*self.measured, *(one.name for one in self.objectives if one.computed)]
 
     @cached_property
-    def awaited(self) -> list[str]:
+    def results(self) -> list[str]:
+        """All that the campaign learns from."""
         return [*self.measured, *(["phase"] if self.feasibility else [])]
+
+    @cached_property
+    def awaited(self) -> list[str]:
+        """The screening: what is asked of every sample."""
+        dear = {name for test in self.tests for name in test.measures}
+        return [name for name in self.results if name not in dear]
+
+    def test(self, name: str) -> DearTest:
+        for test in self.tests:
+            if fold(test.name) == fold(name):
+                return test
+        hint = nearest(name, [test.name for test in self.tests])
+        raise Refusal(f'"{name}" is not among the [[tests]] of campaign.toml.{hint}')
 
     @cached_property
     def fixed_treatment(self) -> dict[str, float | str]:
@@ -116,8 +136,11 @@ class Spec(Section):
             ):
                 with at(f'objective "{objective.name}"'):
                     self.space.check_quantity(objective.computed)
-        if not self.awaited:
+        if not self.results:
             raise Refusal("every objective is computed, so the lab has nothing to measure.")
+        self._check_tests()
+        if self.max_pending and self.max_pending < self.batch_size:
+            raise Refusal("max_pending is below batch_size, so no batch would ever fit.")
         with at("[seeding] include"):
             for formula in self.seeding.include:
                 self.space.alloy(formula)
@@ -132,6 +155,29 @@ class Spec(Section):
                 raise Refusal(f"{name} has an excess or is the balance, but is not in elements.")
         materials(self.space, self.sheet.feedstock)
         self._check_earlier()
+
+    def _check_tests(self) -> None:
+        names, measures = {"batch"}, set()
+        for test in self.tests:
+            with at(f'test "{test.name}"'):
+                if fold(test.name) in names:
+                    raise Refusal("that name is already in use.")
+                names.add(fold(test.name))
+                for name in test.measures:
+                    if name not in self.measured:
+                        raise Refusal(
+                            f'measures: "{name}" is no measured objective, limit or entry of '
+                            f"[[properties]].{nearest(name, self.measured)}"
+                        )
+                    if name in measures:
+                        raise Refusal(f'measures: "{name}" is named twice.')
+                    measures.add(name)
+                test.lab_beside(self.lab)
+        if not self.awaited:
+            raise Refusal(
+                "every property belongs to a test, so nothing tells which samples to test. Add a "
+                "cheap one under [[properties]], such as hardness, or add [feasibility]."
+            )
 
     def _check_earlier(self) -> None:
         names = [*self.measured, *(variable.name for variable in self.process)]
@@ -155,7 +201,12 @@ class Spec(Section):
                 raise Refusal(
                     f'"{limit.name}" is an objective too, so give its column and unit there.'
                 )
-        named: list[Property | Variable] = [*self.objectives, *limits, *self.process]
+        named: list[Property | Variable] = [
+            *self.objectives,
+            *limits,
+            *self.properties,
+            *self.process,
+        ]
         parted: dict[str, list[dict[str, float | str]]] = defaultdict(list)
         for one in named:
             column = fold(one.column or one.name)

@@ -5,6 +5,7 @@ from typing import TypedDict
 from alloyloop.domain.alloys.composition import Treatment, Unit
 from alloyloop.domain.models.summaries import ClassifierSummary, Interval
 from alloyloop.domain.record.states import SampleStatus
+from alloyloop.domain.views.status_fields import SampleTest
 
 FactRows = dict[str, list[dict[str, object]]]
 """The rows that an event added, by table."""
@@ -79,6 +80,7 @@ class Explanation(TypedDict):
     """The samples that had results when it was chosen; `pending` were still out."""
     pending: list[str]
     remarks: list[str]
+    tests: list[SampleTest]
     measurements: list[MeasuredValue]
     events: list[EventHeading]
 

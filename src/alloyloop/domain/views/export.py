@@ -16,7 +16,18 @@ from alloyloop.domain.views.sheet import BATCH_TOTALS, WEIGHING, TableRow, deriv
 
 TEXT_COLUMNS = (
     *("sample_id", "lab_id", "remake_of", "status", "phase", "notes", "formula"),
-    *("property", "unit", "specimen", "source", "file", "sheet", WEIGHING, BATCH_TOTALS),
+    *(
+        "property",
+        "unit",
+        "specimen",
+        "source",
+        "file",
+        "sheet",
+        "test",
+        "stage",
+        WEIGHING,
+        BATCH_TOTALS,
+    ),
 )
 """Of any table, those that hold text."""
 _ANALYSIS_DECIMALS = 9

@@ -11,6 +11,8 @@ class Prediction(TypedDict):
 
     formula: str
     """As it was written, or else made from the element columns."""
+    sample_id: str | None
+    """If a sample was asked about. Its own results then count."""
     composition: dict[str, float]
     unit: Unit
     """Of `composition`: the space's."""

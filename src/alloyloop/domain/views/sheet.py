@@ -26,7 +26,7 @@ def derived_headers(spec: Spec) -> set[str]:
 def order_headers(spec: Spec) -> list[str]:
     """What to make, and how to treat and test it."""
     variables = (variable.name for variable in spec.process)
-    return [*amount_headers(spec.space), *variables, *_test_conditions(spec)]
+    return [*amount_headers(spec.space), *variables, *_test_conditions(spec, spec.awaited)]
 
 
 def result_headers(spec: Spec) -> list[str]:
@@ -34,9 +34,9 @@ def result_headers(spec: Spec) -> list[str]:
     return [*spec.awaited, "status", "notes"]
 
 
-def _test_conditions(spec: Spec) -> dict[str, float | str]:
+def _test_conditions(spec: Spec, names: Sequence[str]) -> dict[str, float | str]:
     """What `where` asks of the tests, as far as one row can say it."""
-    asked = [pair for one in spec.measured.values() for pair in one.where.items()]
+    asked = [pair for n, one in spec.measured.items() if n in names for pair in one.where.items()]
     varied = {fold(title) for one in spec.process for title in (one.name, one.column or "")}
     varied |= {fold(title) for title, setting in asked if dict(asked)[title] != setting}
     return {title: setting for title, setting in asked if fold(title) not in varied}
@@ -44,7 +44,11 @@ def _test_conditions(spec: Spec) -> dict[str, float | str]:
 
 def batch_sheet(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[TableRow]]:
     """One row a sample, so the totals stand in the last cell of the first."""
-    space, conditions, batch = spec.space, _test_conditions(spec), charges(spec, samples)
+    space, conditions, batch = (
+        spec.space,
+        _test_conditions(spec, spec.awaited),
+        charges(spec, samples),
+    )
     rows = []
     for sample, charge in zip(samples, batch, strict=True):
         weights = weight_percent(sample.composition)
@@ -64,6 +68,18 @@ def batch_sheet(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[
     header += [*_gram_headers(spec).values(), *(f"{name}_wt%" for name in space.elements)]
     header += [*[WEIGHING] * _has_remarks(batch), BATCH_TOTALS]
     return list(dict.fromkeys(header)), rows
+
+
+def order_sheet(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[TableRow]]:
+    """The samples to test. It has no status: a specimen that breaks early is no failed alloy."""
+    blanks, rows = samples[0].awaited, []
+    for sample in samples:
+        row: TableRow = {"sample_id": sample.id, **amount_cells(spec.space, sample.composition)}
+        row |= {variable.name: sample.treatment.get(variable.name) for variable in spec.process}
+        row |= {k: v for k, v in _test_conditions(spec, blanks).items() if k not in row}
+        row |= dict.fromkeys([*blanks, "notes"])
+        rows.append(row | {"formula": spec.space.formula(sample.composition)})
+    return list(rows[0]), rows
 
 
 def weigh_out_table(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[TableRow]]:

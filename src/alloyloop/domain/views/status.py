@@ -13,12 +13,14 @@ from alloyloop.domain.numerics.scores import log_loss
 from alloyloop.domain.record.conditions import unlike_replicates
 from alloyloop.domain.record.facts import CUT_OFF, IMPORTED, Closure, Proposal
 from alloyloop.domain.record.ledger import Ledger, Record
-from alloyloop.domain.record.lifecycle import STALL, Finish, Propose, decide, state
+from alloyloop.domain.record.lifecycle import STALL, Finish, Propose, decide, state, tests_due
+from alloyloop.domain.record.orders import open_orders
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
 from alloyloop.domain.views.amounts import all_amounts
+from alloyloop.domain.views.funnel import described, lost_orders, promising
 from alloyloop.domain.views.status_fields import (
     AwaitedSample,
     BestAlloy,
@@ -58,7 +60,7 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         "unit": spec.space.shown_unit,
         "simulated": spec.simulated,
         "state": state(spec, ledger),
-        "ready": isinstance(decision, Propose),
+        "ready": isinstance(decision, Propose) or bool(tests_due(spec, ledger)),
         "finished_because": decision.reason if isinstance(decision, Finish) else None,
         "batches": ledger.last_batch,
         "max_batches": spec.max_batches,
@@ -70,7 +72,9 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
             {"name": one.name, "goal": one.goal, "title": one.title} for one in spec.objectives
         ],
         "awaited": [_awaited(spec, record) for record in pending],
+        "to_test": [described(spec, one) for one in open_orders(spec, ledger)],
         "best": [_leader(ranking, row) for row in ranking.front],
+        "promising": promising(spec, ledger),
         "hypervolume": [{"batch": n, "value": v} for n, v in progress.items()],
         "expected_gain": gain,
         "outlook": _outlook(gain, isinstance(decision, Finish)),
@@ -90,6 +94,7 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         "problems": [
             *filter(None, [*ledger.notices.values(), warning]),
             *(_lost(record) for record in pending if record.stage == Stage.LOST),
+            *lost_orders(spec, ledger),
             *unweighable,
         ],
     }

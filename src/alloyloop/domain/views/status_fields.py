@@ -4,7 +4,7 @@ from typing import TypedDict
 
 from alloyloop.domain.alloys.composition import Unit
 from alloyloop.domain.models.summaries import Interval
-from alloyloop.domain.record.states import CampaignState, Stage
+from alloyloop.domain.record.states import CampaignState, SampleStatus, Stage
 
 
 class StatedObjective(TypedDict):
@@ -27,6 +27,30 @@ class AwaitedSample(TypedDict):
     predictions: dict[str, Interval] | None
     probability: float | None
     """Of coming out as wanted."""
+
+
+class SampleTest(TypedDict):
+    """A dear test on one sample, with what was predicted when it was ordered."""
+
+    sample_id: str
+    test: str
+    alloy: str
+    round: int
+    stage: Stage
+    status: SampleStatus
+    missing: list[str]
+    method: str
+    acquisition: float | None
+    """The expected growth of the measured front's hypervolume, as a share of it."""
+    predictions: dict[str, Interval]
+
+
+class PromisingSample(TypedDict):
+    """A screened sample that just missed a test in the latest round."""
+
+    sample_id: str
+    alloy: str
+    predictions: dict[str, Interval]
 
 
 class BestAlloy(TypedDict):
@@ -105,7 +129,7 @@ class RecordedStatus(TypedDict):
     simulated: bool
     state: CampaignState
     ready: bool
-    """Whether the next tick would propose."""
+    """Whether the next tick would propose samples or tests."""
     finished_because: str | None
     batches: int
     max_batches: int | None
@@ -115,7 +139,10 @@ class RecordedStatus(TypedDict):
     cancelled: int
     objectives: list[StatedObjective]
     awaited: list[AwaitedSample]
+    to_test: list[SampleTest]
+    """Ordered, and not yet answered."""
     best: list[BestAlloy]
+    promising: list[PromisingSample]
     hypervolume: list[HypervolumeStep]
     expected_gain: float | None
     """The share by which a batch is expected to grow the hypervolume; `outlook` is it in words."""

@@ -35,6 +35,9 @@ _IDLE_KINDS = (
         EventKind.BATCH_PROPOSED,
         EventKind.SAMPLES_PREPARED,
         EventKind.SAMPLES_SENT,
+        EventKind.TESTS_ORDERED,
+        EventKind.TESTS_PREPARED,
+        EventKind.TESTS_SENT,
         EventKind.CAMPAIGN_FINISHED,
     ),
 )

@@ -11,6 +11,7 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import EventKind, Stage, Topic
 from alloyloop.domain.spec.lab import Notify
+from alloyloop.domain.text import counted
 from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.journal import Entry
 
@@ -20,6 +21,8 @@ _KINDS = (
     EventKind.SAMPLE_ADDED,
     EventKind.SAMPLE_REMADE,
     EventKind.SAMPLES_SENT,
+    EventKind.TESTS_ORDERED,
+    EventKind.TESTS_SENT,
     EventKind.SAMPLE_LOST,
     EventKind.FILE_REFUSED,
     EventKind.CAMPAIGN_FINISHED,
@@ -72,6 +75,12 @@ def _news(entry: Entry, ledger: Ledger) -> tuple[str, str] | None:
         batch = ledger.records[rows["move"][0]["sample"]].sample.batch
         first = min(m.event for r in ledger.batch(batch) for m in r.moves if m.stage == Stage.SENT)
         return ("batch_ready", f"batch {batch} is ready") if first == entry.number else None
+    if rows.get("orderedtest") and spec_of(ledger).approval:
+        return "approval_needed", f"{counted(len(rows['orderedtest']), 'test')} to approve"
+    if entry.kind == EventKind.TESTS_SENT:
+        return "tests_ready", entry.summary.rpartition(" (")[0]
+    if entry.kind == EventKind.SAMPLE_LOST and rows.get("ordermove"):
+        return "test_lost", f"the fate of a test of {rows['ordermove'][0]['sample']} is unknown"
     if entry.kind == EventKind.SAMPLE_LOST:
         return EventKind.SAMPLE_LOST, f"the fate of {rows['move'][0]['sample']} is unknown"
     if entry.kind == EventKind.FILE_REFUSED and (name := rows["intake"][0]["name"]).startswith(

@@ -4,27 +4,39 @@ import errno
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import auto
+from functools import partial
 from typing import TYPE_CHECKING
 
-from alloyloop.adapters.labs import Lab, open_lab
+from alloyloop.adapters.labs import Lab, open_lab, open_test_lab
 from alloyloop.adapters.versions import versions
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.decisions import Ruling
-from alloyloop.domain.record.facts import Closure, Proposal
+from alloyloop.domain.record.facts import Closure, Proposal, Round
 from alloyloop.domain.record.ledger import Ledger
-from alloyloop.domain.record.lifecycle import Decision, Finish, Propose, Wait, decide
+from alloyloop.domain.record.lifecycle import (
+    Decision,
+    Finish,
+    Propose,
+    Select,
+    Wait,
+    decide,
+    tests_due,
+)
+from alloyloop.domain.record.orders import open_orders
 from alloyloop.domain.record.states import EventKind, Topic
+from alloyloop.domain.spec.campaign import MAX_BATCH
+from alloyloop.domain.spec.funnel import DearTest
 from alloyloop.domain.text import Term, counted
 from alloyloop.flows.hold import Hold, ask_instrument, find_hold, keep_evidence, keep_register, seal
 from alloyloop.flows.loop.collection import collect_inbox
 from alloyloop.flows.loop.dispatch import cleared_to_go, dispatch, hear_back
 from alloyloop.flows.loop.notify import notify
+from alloyloop.flows.loop.order_dispatch import dispatch_orders, hear_orders
 from alloyloop.flows.pool_values import note_pool_values
 from alloyloop.flows.workspace import Workspace, record_notice, spec_of
 
 if TYPE_CHECKING:
     from alloyloop.domain.models.fitted import FittedModels
-    from alloyloop.domain.optimizer.proposal import Batch
 
 
 class TickStage(Term):
@@ -58,11 +70,14 @@ class TickReport:
 
 
 class Tick:
-    def __init__(self, workspace: Workspace, force: bool = False) -> None:
+    def __init__(self, workspace: Workspace, force: bool | int = False) -> None:
+        """`force` proposes although results are out; a number is that batch's size."""
+        if not isinstance(force, bool) and not 1 <= force <= MAX_BATCH:
+            raise Refusal(f"A batch has 1 to {MAX_BATCH} samples.")
         self._workspace, self._force = workspace, force
         self.report = TickReport()
         self._ledger = Ledger()
-        self._decision: Decision = Wait()
+        self._decision: Decision | Select = Wait()
         self._models: FittedModels | None = None
         self._lab_faults: list[str] = []
         self._spec_problem = ""
@@ -89,6 +104,7 @@ class Tick:
         self.report.refused += faults
         self._workspace.set_notice(Topic.INBOX, "\n".join(faults))
         self._with_lab(hear_back)
+        self._with_test_labs(hear_orders)
         note_pool_values(self._workspace)
         self._with_lab(self._ask_instrument)
         self._hold = find_hold(self._workspace)
@@ -103,14 +119,17 @@ class Tick:
         """Whether the models are needed."""
         ledger = self._ledger = self._workspace.ledger()
         stopped = self._spec_problem or self._hold
-        self._decision = Wait() if stopped else decide(spec_of(ledger), ledger, self._force)
+        spec = spec_of(ledger)
+        self._decision = (
+            Wait() if stopped else tests_due(spec, ledger) or decide(spec, ledger, self._force)
+        )
         self.report.finished = isinstance(self._decision, Finish)
         if isinstance(self._decision, Finish):
             last_sample = max(
                 (record.sample.event for record in ledger.records.values()), default=0
             )
             return not ledger.closure or ledger.closure.event < last_sample
-        return isinstance(self._decision, Propose)
+        return isinstance(self._decision, Propose | Select)
 
     def learn(self) -> None:
         from alloyloop.domain.models.fitted import FittedModels
@@ -126,21 +145,18 @@ class Tick:
             self._cannot_propose(error)
 
     def propose(self) -> bool:
-        """False if the record has moved on, so that the proposal is stale."""
-        from alloyloop.domain.optimizer.proposal import propose
-
+        """False if more may be due: the record had moved on, or there is room for more."""
         if not self._models:
             return True
         ledger, decision = self._ledger, self._decision
-        # A finished campaign asks too: the answer estimates what one more batch would gain.
-        another = Propose(ledger.last_batch + 1, self._models.spec.batch_size)
-        order = decision if isinstance(decision, Propose) else another
         try:
-            batch = propose(self._models, ledger, order)
+            if isinstance(decision, Select):
+                event: Ruling | None = self._tests(self._models, decision)
+            else:
+                event = self._batch(self._models)
         except (ValueError, ArithmeticError) as error:
             self._cannot_propose(error)
             return True
-        event = self._event(order, batch)
         with self._workspace.journal(write=True) as journal:
             if journal.head()[0] != ledger.head:
                 return False
@@ -148,12 +164,16 @@ class Tick:
                 journal.append(*event)
                 self.report.done.append(event[1])
             record_notice(journal, ledger, Topic.PROPOSAL, "")
-        return True
+        if isinstance(decision, Select):
+            return False
+        self._force = False
+        return not (self._models.spec.max_pending and event) or self.report.finished
 
     def dispatch(self) -> None:
         # A spec that cannot be read may be half-way to `approval = true`, or to another lab.
         if not (self._spec_problem or self._hold):
             self._with_lab(dispatch)
+            self._with_test_labs(dispatch_orders)
         keep_register(self._workspace)
         note_pool_values(self._workspace)
         self.report.refused += self._lab_faults
@@ -169,19 +189,38 @@ class Tick:
             ask_instrument(workspace, lab)
         return ()
 
-    def _event(self, order: Propose, batch: "Batch") -> Ruling | None:
+    def _tests(self, models: "FittedModels", due: Select) -> Ruling:
+        from alloyloop.domain.optimizer.selection import select
+
+        chosen = select(models, self._ledger, due)
+        lists = [
+            f"{name} for {', '.join(o.sample for o in chosen.orders if o.test == name) or 'none'}"
+            for name in due.sizes
+        ]
+        facts = [Round(due.round, due.sizes, versions(), chosen.review), *chosen.orders]
+        return EventKind.TESTS_ORDERED, f"round {due.round}: {'; '.join(lists)}", facts
+
+    def _batch(self, models: "FittedModels") -> Ruling | None:
+        from alloyloop.domain.optimizer.proposal import propose
+
         ledger = self._ledger
+        # A finished campaign asks too: the answer estimates what one more batch would gain.
+        another = Propose(ledger.last_batch + 1, models.spec.batch_size)
+        order = self._decision if isinstance(self._decision, Propose) else another
+        batch = propose(models, ledger, order)
         if isinstance(self._decision, Finish):
             closure = Closure(self._decision.reason, not batch.samples, batch.review)
         elif batch.samples or order.batch == ledger.last_batch:
+            sized = not isinstance(self._force, bool) and order.batch > ledger.last_batch
+            review = batch.review | ({"size_given": True} if sized else {})
             proposal = Proposal(
-                order.batch, order.size, batch.method, batch.seed, versions(), batch.review
+                order.batch, order.size, batch.method, batch.seed, versions(), review
             )
             summary = (
                 f"batch {order.batch}: {counted(len(batch.samples), 'sample')} ({batch.method})"
             )
             return EventKind.BATCH_PROPOSED, summary, [proposal, *batch.samples]
-        elif ledger.pending(spec_of(ledger)):
+        elif ledger.pending(spec := spec_of(ledger)) or open_orders(spec, ledger):
             return None
         else:
             closure = Closure("every candidate has been tried", True, {})
@@ -194,13 +233,20 @@ class Tick:
         self.report.refused.append(message)
         self._workspace.set_notice(Topic.PROPOSAL, message)
 
-    def _with_lab(self, work: Callable[[Workspace, Lab], Iterable[str]]) -> None:
+    def _with_test_labs(self, work: Callable[[DearTest, Workspace, Lab], Iterable[str]]) -> None:
+        for test in spec_of(self._workspace.ledger()).tests:
+            self._with_lab(partial(work, test), test)
+
+    def _with_lab(
+        self, work: Callable[[Workspace, Lab], Iterable[str]], test: DearTest | None = None
+    ) -> None:
         try:
-            lab = open_lab(spec_of(self._workspace.ledger()), self._workspace.folder)
+            spec, folder = spec_of(self._workspace.ledger()), self._workspace.folder
+            lab = open_test_lab(spec, folder, test) if test else open_lab(spec, folder)
             for done in work(self._workspace, lab):
                 self.report.done.append(done)
         except (Refusal, OSError) as fault:
-            cause = _lab_fault(fault)
+            cause = (f"{test.name}: " if test else "") + _lab_fault(fault)
             if cause not in self._lab_faults:
                 self._lab_faults.append(cause)
 

@@ -2,7 +2,7 @@
 
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.lifecycle import state
-from alloyloop.domain.record.states import CampaignState
+from alloyloop.domain.record.states import CampaignState, Stage
 from alloyloop.flows.hold import find_hold
 from alloyloop.flows.loop.tick import Caller, Tick, TickReport, directly
 from alloyloop.flows.reporting.report import refresh_report
@@ -24,7 +24,9 @@ def tick_unattended(workspace: Workspace, call: Caller = directly) -> TickReport
 def standing(workspace: Workspace) -> list[str]:
     """What waits for a person."""
     found = status(workspace)
-    approval = f"Batch {found['batches']} needs approval. Next: {found['next']}"
+    samples = any(one["stage"] == Stage.PROPOSED for one in found["awaited"])
+    what = f"Batch {found['batches']} needs" if samples else "Tests need"
+    approval = f"{what} approval. Next: {found['next']}"
     return [*found["problems"], *[approval] * (found["state"] == CampaignState.AWAITING_APPROVAL)]
 
 

@@ -7,10 +7,12 @@ from copy import deepcopy
 from alloyloop.adapters.versions import versions
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.models.training_data import TrainingData
-from alloyloop.domain.record.facts import IMPORTED, Proposal, Sample
+from alloyloop.domain.record.facts import IMPORTED, OrderedTest, Proposal, Round, Sample
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.orders import orders
 from alloyloop.domain.views.audit_fields import Explanation, Verification
 from alloyloop.domain.views.export import measurements
+from alloyloop.domain.views.funnel import described
 from alloyloop.domain.views.status import cut_off_remarks
 from alloyloop.flows.parallel import Progress, with_helpers
 from alloyloop.flows.reporting.history import heading, history
@@ -52,6 +54,7 @@ def explain(workspace: Workspace, name: str) -> Explanation:
         "known": [one.id for one in data.ranking.records],
         "pending": [one.id for one in then.pending(spec_of(then))],
         "remarks": [remark] if (remark := cut_off_remarks(ledger).get(sample.batch)) else [],
+        "tests": [described(spec, one) for one in orders(spec, ledger) if one.record is record],
         "measurements": measurements(record),
         "events": [heading(event) for event in events],
     }
@@ -78,7 +81,7 @@ def verify(
         "events": len(hashes),
         "head": hashes[-1],
         "given_head_is_event": matches[0] if head else None,
-        "replayed": len(ledger.proposals) - len(elsewhere),
+        "replayed": len(ledger.proposals) + len(ledger.rounds) - len(elsewhere),
         "not_replayable_here": elsewhere,
     }
 
@@ -88,18 +91,25 @@ def _check_proposals(
 ) -> list[str]:
     """A line for each proposal that could not be replayed."""
     # SciPy comes with this import, and `status` does without.
-    from alloyloop.flows.reporting.replay import Recorded, Replayer
+    from alloyloop.flows.reporting.replay import Recorded, RecordedRound, Replayer
 
     here, elsewhere = versions(), []
     picks: dict[int, list[Sample]] = defaultdict(list)
     for record in ledger.records.values():
         picks[record.sample.event].append(record.sample)
-    jobs = [Recorded(one, picks[one.event], one.versions == here) for one in ledger.proposals]
+    jobs: list[Recorded | RecordedRound] = [
+        Recorded(one, picks[one.event], one.versions == here) for one in ledger.proposals
+    ]
+    tests: dict[int, list[OrderedTest]] = defaultdict(list)
+    for order in ledger.orders:
+        tests[order.event].append(order)
+    jobs += [RecordedRound(one, tests[one.event], one.versions == here) for one in ledger.rounds]
     progress(0, len(jobs))
     with closing(with_helpers(Replayer(workspace.folder, strict), jobs, workers)) as verdicts:
-        for done, (proposal, verdict) in enumerate(zip(ledger.proposals, verdicts, strict=True), 1):
+        for done, (job, verdict) in enumerate(zip(jobs, verdicts, strict=True), 1):
+            proposal = job.proposal
             if verdict.fault:
-                raise Refusal(f"Batch {proposal.batch} (event {proposal.event}): {verdict.fault}.")
+                raise Refusal(f"{_title(proposal)} (event {proposal.event}): {verdict.fault}.")
             if not verdict.replayed:
                 line = _not_replayable(proposal, here, verdict.unchecked)
                 if strict:
@@ -109,14 +119,20 @@ def _check_proposals(
     return elsewhere
 
 
-def _not_replayable(proposal: Proposal, here: dict[str, str], unchecked: str) -> str:
+def _title(proposal: Proposal | Round) -> str:
+    return (
+        f"Batch {proposal.batch}" if isinstance(proposal, Proposal) else f"Round {proposal.number}"
+    )
+
+
+def _not_replayable(proposal: Proposal | Round, here: dict[str, str], unchecked: str) -> str:
     used = dict(proposal.versions)
     release = used.pop("alloyloop", "of an unknown version")
     others = ", ".join(f"{name} {one}" for name, one in used.items() if here.get(name) != one)
     # A release refuses a database that a later one has migrated.
     copy = ", from campaign.format-N.db if the format has changed since"
     return (
-        f"Batch {proposal.batch} is not replayable here; "
+        f"{_title(proposal)} is not replayable here; "
         + (f"not checked: {unchecked}. " if unchecked else "its inputs and picks are in order. ")
         + f"alloyloop {release}{f' ({others})' * bool(others)} replays it"
         + f"{copy * (release != here.get('alloyloop'))}."

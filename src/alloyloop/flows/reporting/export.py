@@ -14,10 +14,11 @@ from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.views.export import replicate_table, sample_documents, sample_table
+from alloyloop.domain.views.funnel import order_table
 from alloyloop.domain.views.sheet import batch_sheet
 from alloyloop.flows.workspace import Workspace
 
-TABLES = ("samples", "pareto", "replicates", "sheet", "nimo-candidates", "nimo-proposals")
+TABLES = ("samples", "pareto", "replicates", "sheet", "tests", "nimo-candidates", "nimo-proposals")
 
 
 def export(workspace: Workspace, table: str, output: str | Path | None, as_json: bool) -> str:
@@ -57,6 +58,8 @@ def export_rows(
     spec, ledger, _ = workspace.view()
     if table == "replicates":
         return replicate_table(ledger)
+    if table == "tests":
+        return order_table(spec, ledger)
     if table == "sheet":
         return batch_sheet(spec, _to_make(spec, ledger))
     rows: Sequence[Mapping[str, object]]

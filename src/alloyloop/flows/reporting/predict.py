@@ -1,19 +1,22 @@
 """What the campaign's models expect of any alloy."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 import numpy as np
 
-from alloyloop.adapters.tables.asked_alloys import campaign_alloys
+from alloyloop.adapters.tables.asked_alloys import asked_items, campaign_alloys
 from alloyloop.adapters.tables.in_memory import exact_text
 from alloyloop.adapters.tables.rows import named_treatments
 from alloyloop.domain.alloys.composition import Candidate, Treatment
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.models.fitted import FittedModels
-from alloyloop.domain.models.problem import Problem
+from alloyloop.domain.models.fitted import MIN_KNOWN, FittedModels
 from alloyloop.domain.models.summaries import AlloyPrediction
 from alloyloop.domain.models.training_data import TrainingData
-from alloyloop.domain.optimizer.proposal import MIN_KNOWN, expectations, reproducibly
+from alloyloop.domain.optimizer.expectations import expectations, sample_expectations
+from alloyloop.domain.optimizer.proposal import reproducibly
+from alloyloop.domain.record.ids import id_parts
+from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell
@@ -26,11 +29,7 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
     """One answer for each alloy, under each treatment that it and `settings` leave open."""
     problem, ledger = workspace.current_problem()
     spec, data = problem.spec, TrainingData.of(problem.spec, ledger)
-    asked = [
-        (written, Candidate(alloy.composition, treatment))
-        for written, alloy in campaign_alloys(alloys, spec)
-        for treatment in _treatments(spec, written, alloy.treatment, settings)
-    ]
+    asked = list(_asked(spec, ledger, alloys, settings))
     if not asked:
         return []
     phase = spec.feasibility and (problem.prior or spec.feasibility.estimate)
@@ -40,10 +39,17 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
             "literature model applies, and [optimizer] names no earlier table. "
             "`alloyloop phase predict` needs neither."
         )
-    answers = _answers(problem, data, Candidates.of(spec, [one for _, one in asked]))
+    models = FittedModels(problem, data)
+    answers = _answers(models, Candidates.of(spec, [one for _, one, _ in asked]))
+    places = {record.id: row for row, record in enumerate(data.ranking.records)}
+    if shown := {n: places[name] for n, (_, _, name) in enumerate(asked) if name in places}:
+        rows = np.array(list(shown.values()))
+        for position, answer in zip(shown, sample_expectations(models, rows), strict=True):
+            answers[position].update(answer)
     return [
         {
             "formula": written,
+            "sample_id": name,
             "composition": spec.space.amounts(one.composition),
             "unit": spec.space.shown_unit,
             "treatment": one.treatment,
@@ -52,8 +58,36 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
             "predictions": {},
             **answer,
         }
-        for (written, one), answer in zip(asked, answers, strict=True)
+        for (written, one, name), answer in zip(asked, answers, strict=True)
     ]
+
+
+def _asked(
+    spec: Spec, ledger: Ledger, alloys: object, settings: Mapping[str, Cell]
+) -> Iterator[tuple[str, Candidate, str | None]]:
+    """Each alloy's formula and candidate, with its id if it is a sample."""
+    for given in asked_items(alloys):
+        if isinstance(given, str) and (record := _sample(spec, ledger, given)):
+            if settings:
+                raise Refusal(
+                    f"{record.id} has its own treatment. Ask for its formula to vary that."
+                )
+            yield spec.space.formula(record.sample.composition), record.as_made, record.id
+            continue
+        for written, alloy in campaign_alloys(given, spec):
+            for treatment in _treatments(spec, written, alloy.treatment, settings):
+                yield written, Candidate(alloy.composition, treatment), None
+
+
+def _sample(spec: Spec, ledger: Ledger, written: str) -> Record | None:
+    """A lab's name for a sample that is a formula too stands for the formula."""
+    if id_parts(written):
+        return ledger.require(written)
+    if record := ledger.named(written):
+        with suppress(Refusal):
+            spec.space.alloy(written, ratios=False)
+            return None
+    return record
 
 
 def _treatments(
@@ -72,9 +106,9 @@ def _treatments(
     return found
 
 
-def _answers(problem: Problem, data: TrainingData, alloys: Candidates) -> list[AlloyPrediction]:
+def _answers(models: FittedModels, alloys: Candidates) -> list[AlloyPrediction]:
     """A model that leans on an estimate would be too sure of an alloy that has none."""
-    answers = expectations(FittedModels(problem, data), alloys)
+    problem, data, answers = models.problem, models.data, expectations(models, alloys)
     unaided = FittedModels(problem, data, estimates=False)
     for name, one in problem.spec.measured.items():
         if one.estimate_column and data.readings[name].counts.any():

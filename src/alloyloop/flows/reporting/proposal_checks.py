@@ -11,7 +11,7 @@ import numpy as np
 
 from alloyloop.domain.alloys.composition import Candidate, as_fractions, largest_gap
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.record.facts import IMPORTED, Proposal, Sample
+from alloyloop.domain.record.facts import IMPORTED, OrderedTest, Proposal, Round, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import still_owed
 from alloyloop.domain.space.candidates import Candidates
@@ -36,12 +36,13 @@ def input_faults(
     seed = [spec.seed, batch, sum(one.batch == batch for one in then.proposals)]
     if proposal.seed != seed:
         yield f"its seed is {proposal.seed!r}, but its inputs give {seed!r}"
-    heard = sum(any(map(r.values.get, (*spec.awaited, "status"))) for r in then.records.values())
+    heard = sum(any(map(r.values.get, (*spec.results, "status"))) for r in then.records.values())
     for name, possible in (("known", [heard]), ("pending", _pending_counts(spec, then))):
         if (count := proposal.review.get(name)) not in possible:
             yield f"it counts {count!r} {name} samples, but the record had {possible[0]}"
     unlimited = spec.model_copy(update={"stopping": Stopping()})
     due = still_owed(unlimited, then) if batch == then.last_batch else spec.batch_size
+    due = proposal.size if proposal.review.get("size_given") else due
     if not (1 if spec.stopping.max_samples else due) <= proposal.size <= due:
         yield f"its size is {proposal.size}, but its inputs give {due}"
     if len(picks) > proposal.size:
@@ -69,6 +70,19 @@ def repeats(then: Ledger, proposal: Proposal, picks: Sequence[Sample]) -> Iterat
             yield f"{pick.id} had been tried already, as {tried[alloy]}"
         elif twin != pick.id:
             yield f"{pick.id} is the same as {twin}"
+
+
+def round_faults(then: Ledger, chosen: Round, picks: Sequence[OrderedTest]) -> Iterator[str]:
+    """Tests beyond a round's sizes, and those that had been ordered or had no sample to go on."""
+    for name, count in Counter(pick.test for pick in picks).items():
+        if count > chosen.sizes.get(name, 0):
+            yield f"it has {count} orders of {name}, but {chosen.sizes.get(name, 0)} were due"
+    asked = Counter((one.sample, one.test) for one in (*then.orders, *picks))
+    for pick in picks:
+        if asked[pick.sample, pick.test] > 1:
+            yield f"{pick.test} of {pick.sample} is ordered twice"
+        if not ((record := then.records.get(pick.sample)) and any(record.values.values())):
+            yield f"{pick.sample} had not been screened"
 
 
 def space_faults(spec: Spec, picks: Sequence[Sample], pool: Candidates | None) -> Iterator[str]:

@@ -19,11 +19,18 @@ from alloyloop.domain.models.phase.prior import PhasePrior
 from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.optimizer import proposal as proposing
-from alloyloop.domain.record.facts import Proposal, Sample
+from alloyloop.domain.optimizer.selection import select
+from alloyloop.domain.record.facts import OrderedTest, Proposal, Round, Sample
 from alloyloop.domain.record.ledger import Ledger
-from alloyloop.domain.record.lifecycle import Propose
+from alloyloop.domain.record.lifecycle import Propose, tests_due
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.flows.reporting.proposal_checks import input_faults, is_listed, repeats, space_faults
+from alloyloop.flows.reporting.proposal_checks import (
+    input_faults,
+    is_listed,
+    repeats,
+    round_faults,
+    space_faults,
+)
 from alloyloop.flows.workspace import Workspace, spec_of
 
 _CLOSE = 1e-4
@@ -36,6 +43,13 @@ class Recorded:
     picks: list[Sample]
     same_build: bool
     """Whether the code, libraries and processor that made it are these."""
+
+
+@dataclass(frozen=True)
+class RecordedRound:
+    proposal: Round
+    picks: list[OrderedTest]
+    same_build: bool
 
 
 @dataclass(frozen=True)
@@ -56,18 +70,24 @@ class Replayer:
     def __reduce__(self) -> tuple[type, tuple[Path, bool]]:
         return Replayer, (self._workspace.folder, self._strict)
 
-    def __call__(self, recorded: Recorded) -> Verdict:
+    def __call__(self, recorded: Recorded | RecordedRound) -> Verdict:
         with self._workspace.journal() as journal:
             then = journal.ledger(until=recorded.proposal.event - 1)
         if not then.specs:
             return Verdict(fault="no spec was recorded before it")
         if not (difference := self._replay(then, recorded)):
             return Verdict(replayed=True)
-        return Verdict(fault=difference) if recorded.same_build else self._check(then, recorded)
+        if recorded.same_build:
+            return Verdict(fault=difference)
+        if isinstance(recorded, RecordedRound):
+            return Verdict(fault=next(round_faults(then, recorded.proposal, recorded.picks), ""))
+        return self._check(then, recorded)
 
-    def _replay(self, then: Ledger, recorded: Recorded) -> str | None:
+    def _replay(self, then: Ledger, recorded: Recorded | RecordedRound) -> str | None:
         try:
             problem = self._workspace.problem(then.specs[-1])
+            if isinstance(recorded, RecordedRound):
+                return _round_difference(problem, then, recorded)
             if not self._quick or self._quick[0] is not problem:
                 remembered = (
                     problem.prior
@@ -163,6 +183,18 @@ def _difference(problem: Problem, then: Ledger, recorded: Recorded) -> str | Non
         (line for old, new in pairs for line in _differences(old.id, old.reasons, new.reasons)),
         None,
     )
+
+
+def _round_difference(problem: Problem, then: Ledger, recorded: RecordedRound) -> str | None:
+    old, due = recorded.proposal, tests_due(problem.spec, then)
+    if not due or (due.round, due.sizes) != (old.number, old.sizes):
+        return "its tests were not the ones that were due"
+    new = select(FittedModels(problem, TrainingData.of(problem.spec, then)), then, due)
+    sides = [
+        {f"{one.test} #{one.number}": {one.sample: one.reasons} for one in some} | review
+        for some, review in ((recorded.picks, old.review), (new.orders, new.review))
+    ]
+    return next(_differences("order", *sides), None)
 
 
 def _differences(place: str, old: Any, new: Any) -> Iterator[str]:

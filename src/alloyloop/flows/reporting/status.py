@@ -46,9 +46,13 @@ def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: st
             found["head"] = journal.head()[1]
     folder = shlex.quote(workspace.shown)
     step = f"alloyloop step {folder}"
-    unsent = any(
-        one["stage"] in (Stage.PROPOSED, Stage.APPROVED, Stage.PREPARED) for one in found["awaited"]
-    )
+    stages = [one["stage"] for one in found["awaited"]] + [one["stage"] for one in found["to_test"]]
+    unsent = {*stages} & {Stage.PROPOSED, Stage.APPROVED, Stage.PREPARED}
+    tests = [spec.test(one["test"]).lab_beside(spec.lab).kind for one in found["to_test"]]
+    on_sheets = {
+        "sample": found["pending"] * (spec.lab.kind == "folder"),
+        "test": tests.count("folder"),
+    }
     if hold and not spec_problem:
         found["next"] = hold.command
     elif inbox.faults:
@@ -61,8 +65,8 @@ def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: st
         found["next"] = step
     elif found["state"] == CampaignState.FINISHED:
         found["next"] = f"alloyloop report {folder}"
-    elif spec.lab.kind == "folder":
-        awaited = counted(found["pending"], "sample")
+    elif any(on_sheets.values()):
+        awaited = " and ".join(counted(n, kind) for kind, n in on_sheets.items() if n)
         place = Path(workspace.shown, spec.lab.inbox)
         found["next"] = f"drop results for {awaited} in {place}, then: {step}"
     else:

@@ -22,7 +22,7 @@ from alloyloop.domain.views.amounts import all_amounts
 from alloyloop.domain.views.normalised_hypervolume import curves
 from alloyloop.domain.views.study_fields import Backtest, BacktestArm, BacktestRun
 from alloyloop.flows.parallel import Progress, in_parallel
-from alloyloop.flows.studies.rehearsal import rehearse
+from alloyloop.flows.studies.rehearsal import ordered_in_full, rehearse
 from alloyloop.flows.studies.study import Study, opened, output_folder
 from alloyloop.flows.workspace import Workspace
 
@@ -54,16 +54,14 @@ def play(job: BacktestJob) -> BacktestRun:
         seconds=[],
         hypervolume=[],
     )
-    reached = np.empty((0, len(spec.objectives)))
-    for samples, seconds in rehearse(problem, lab, Ledger()):
-        alloys = Candidates.of(spec, [sample.candidate for sample in samples])
+    for samples, seconds in rehearse(problem, lab, ledger := Ledger()):
+        alloys = Candidates.of(spec, [one.candidate for one in ordered_in_full(problem, ledger)])
         points, eligible = study.scorer.place(alloys, lab.answers(alloys))
-        reached = np.vstack([reached, points[eligible]])
         run["batches"].append(
             [{**all_amounts(spec.space, s.composition), **s.treatment} for s in samples]
         )
         run["seconds"].append(round(seconds, 4))
-        run["hypervolume"].append(study.scorer.share(reached))
+        run["hypervolume"].append(study.scorer.share(points[eligible]))
     return run
 
 

@@ -8,15 +8,20 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.optimizer.proposal import propose
-from alloyloop.domain.record.facts import Proposal, Sample
+from alloyloop.domain.optimizer.selection import select
+from alloyloop.domain.record.facts import Proposal, Round, Sample
 from alloyloop.domain.record.ledger import Ledger
-from alloyloop.domain.record.lifecycle import Propose, decide
+from alloyloop.domain.record.lifecycle import Propose, decide, tests_due
+from alloyloop.domain.record.orders import open_orders
+from alloyloop.domain.record.states import Stage
 from alloyloop.domain.results.comparison import Source
-from alloyloop.flows.loop.dispatch import outcome_facts
+from alloyloop.flows.loop.dispatch import outcome_facts, revealed
+from alloyloop.flows.loop.order_dispatch import is_ripe, specimen
 
 
 def rehearse(problem: Problem, lab: Lab, ledger: Ledger) -> Iterator[tuple[list[Sample], float]]:
-    """Each batch, with the CPU seconds of learning and proposing it. The lab answers at once."""
+    """Each batch, once it is screened and the next tests are ordered, with the CPU seconds of
+    learning and proposing it. The lab answers at once, except for a test's delay."""
     spec = problem.spec
     while isinstance(order := decide(spec, ledger, force=True), Propose):
         start = time.process_time()
@@ -28,5 +33,27 @@ def rehearse(problem: Problem, lab: Lab, ledger: Ledger) -> Iterator[tuple[list[
         ledger.add(batch.samples)
         ledger.add(problem.pool_values(ledger.batch(order.batch)))
         for outcome in lab.poll("", batch.samples):
-            outcome_facts(spec, ledger, outcome, Source(outcome.source))
+            outcome_facts(spec, ledger, revealed(spec, outcome), Source(outcome.source))
+        _answer_tests(problem, lab, ledger)
+        if due := tests_due(spec, ledger):
+            chosen = select(FittedModels(problem, TrainingData.of(spec, ledger)), ledger, due)
+            ledger.add([Round(due.round, due.sizes, {}, chosen.review), *chosen.orders])
         yield batch.samples, seconds
+
+
+def ordered_in_full(problem: Problem, ledger: Ledger) -> list[Sample]:
+    """The samples for which every test that measures an objective or limit has been ordered."""
+    spec = problem.spec
+    decisive = {one.name for one in (*spec.objectives, *spec.limits)}
+    needed = [test.name for test in spec.tests if decisive & {*test.measures}]
+    asked = {(order.sample, order.test) for order in ledger.orders}
+    return [r.sample for r in ledger.asked if all((r.id, name) in asked for name in needed)]
+
+
+def _answer_tests(problem: Problem, lab: Lab, ledger: Ledger) -> None:
+    spec = problem.spec
+    for order in open_orders(spec, ledger):
+        for outcome in lab.poll("", [specimen(order)]) if is_ripe(spec, ledger, order) else ():
+            answer = revealed(spec, outcome, order.test)
+            outcome_facts(spec, ledger, answer, Source(outcome.source), of_a_test=True)
+            ledger.add([order.move(Stage.RETURNED)])

@@ -71,11 +71,12 @@ def _present(x: Floats, elements: tuple[str, ...]) -> list[str]:
 def _rival(found: Stability, row: int, x: Floats, elements: tuple[str, ...]) -> str | None:
     compound, demixing, energies = found.compound, found.demixing, energies_of(elements)
 
-    def parting(rival: Rival) -> list[int]:
+    def parting(rival: Rival) -> tuple[int, int]:
         shift = rival.composition[:, row] - x
-        return [shift.argmax(), shift.argmin()]
+        return int(shift.argmax()), int(shift.argmin())
 
-    repel = (energies.interactions[:, *parting(demixing)] > 0).all()
+    first, second = parting(demixing)
+    repel = (energies.interactions[:, first, second] > 0).all()
     ahead = demixing.gain[row] > compound.gain[row] * (_NAMED_FIRST if repel else 1)
     rival = demixing if ahead else compound
     if rival.gain[row] < _LEAST_GAIN:

@@ -1,0 +1,220 @@
+"""A property as a line in other properties, plus a model of what that line leaves.
+
+This is the autoregressive model of Kennedy and O'Hagan (2000). For a sample, the line takes its
+own measured values; for any other alloy, their predictions.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.models.forecast import Forecast, Warp
+from alloyloop.domain.models.known_links import known_link, usual_size
+from alloyloop.domain.models.surrogate import Surrogate
+from alloyloop.domain.models.training_data import MeasuredValues
+from alloyloop.domain.numerics.line import Line, fitted_line
+from alloyloop.domain.numerics.mixture import Joint
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.properties import Property
+
+# These were chosen by judgement, and benchmarks/funnel.py measures them together.
+_MAX_LINKS = 3
+_UNKNOWN_LINK, _CREDIBLE = 0.25, 0.7
+"""The prior probability of a link that is not known, and the posterior that any link needs."""
+_FEWEST_FOR_UNKNOWN = 4
+_FEWEST_COMPARED = 10
+"""From this many values on, a linked model must also predict left-out ones no worse."""
+_WILD = 4.0
+"""A value that is this many deviations from its prediction by the others is half believed."""
+_OFF_THE_LINE = 3.0
+"""A pair that is this many scatters off the line gets little weight."""
+_LEAST_SPREAD = 0.05
+"""A property is taken to vary by at least this share of its size."""
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A property that more samples have, with its own plain model."""
+
+    property: Property
+    model: Surrogate
+    readings: MeasuredValues
+    made: Candidates
+
+    @cached_property
+    def own(self) -> tuple[Floats, Floats]:
+        """Each sample's value, with its variance. A wild or missing one gives way to the model."""
+        values, variances = self.readings.means.copy(), np.zeros(len(self.made))
+        rows, expected = self.model.left_out
+        if len(rows) > _FEWEST_FOR_UNKNOWN:
+            gaps = values[rows] - (medians := expected.median())
+            spread = _spread(expected)
+            z = np.abs(gaps) / np.sqrt(spread)
+            z /= max(1.48 * np.median(z), 1)
+            belief = 1 / (1 + np.minimum(z / _WILD, 10) ** 8)
+            values[rows], variances[rows] = medians + belief * gaps, (1 - belief) * spread
+        if (missing := np.isnan(values)).any():
+            forecast = self.model.forecast(self.made.take(missing))
+            values[missing], variances[missing] = forecast.median(), _spread(forecast)
+        return values, variances
+
+
+@dataclass(frozen=True)
+class Link:
+    guide: Guide
+    line: Line
+    centre: float
+    """The guide's mean among the samples that the line was fitted on."""
+
+
+class Linked:
+    """Has the methods of a `Surrogate`. Its latent value is that of `base`."""
+
+    def __init__(self, links: Sequence[Link], rest: Surrogate, base: Warp) -> None:
+        self.links, self._rest, self.warp = links, rest, base
+        self.noise = rest.noise * rest.warp.scale**2
+        self.size = rest.size + sum(link.guide.model.size for link in links)
+
+    @classmethod
+    def of(
+        cls,
+        one: Property,
+        readings: MeasuredValues,
+        plain: Surrogate,
+        guides: Sequence[Guide],
+        fit: Callable[[MeasuredValues, Warp], Surrogate],
+    ) -> Self | None:
+        """None unless a link is credible. `fit` models what the lines leave."""
+        has = np.isfinite(readings.means)
+        base = _base_warp(one, readings.means[has], plain.warp, guides)
+        latent = base.latent(readings.means)
+        rest = latent.copy()
+        links: list[Link] = []
+        while len(links) < _MAX_LINKS:
+            free = [g for g in guides if all(g is not link.guide for link in links)]
+            found = [_link(one, guide, rest, base, first=not links) for guide in free]
+            credible = [link for link in found if link and link.line.probability > _CREDIBLE]
+            if not credible:
+                break
+            links.append(link := min(credible, key=lambda link: link.line.scatter))
+            rest -= link.line.slope * (link.guide.own[0] - link.centre)
+        if not links:
+            return None
+        middle, scatter = float(np.median(rest[has])) if has.any() else 0.0, links[-1].line.scatter
+        off = np.maximum((rest - middle) ** 2 - (_OFF_THE_LINE * scatter) ** 2, 0)
+        variances = np.nan_to_num(readings.variances / base.slope(latent) ** 2 + off)
+        left = fit(MeasuredValues(rest, readings.counts, variances), Warp(middle, 1.2 * scatter))
+        rows, expected = left.left_out
+        if len(rows) >= _FEWEST_COMPARED:
+            linked = base.value(latent[rows] - rest[rows] + expected.median())
+            alone = plain.left_out.forecast.median() - readings.means[plain.left_out.rows]
+            if np.mean((linked - readings.means[rows]) ** 2) > np.mean(alone**2):
+                return None
+        return cls(links, left, base)
+
+    def latent_means(self, alloys: Candidates) -> Floats:
+        parts = (k.line.slope * (k.guide.model.median(alloys) - k.centre) for k in self.links)
+        return self._rest.median(alloys) + sum(parts)
+
+    def median(self, alloys: Candidates) -> Floats:
+        return self.warp.value(self.latent_means(alloys))
+
+    def forecast(self, alloys: Candidates, measured: bool = False) -> Forecast:
+        guides = [link.guide.model.forecast(alloys, measured) for link in self.links]
+        moments = [(one.median(), _spread(one)) for one in guides]
+        return self._forecast(self._rest.forecast(alloys, measured), moments)
+
+    def forecast_of_samples(self, rows: Ints, measured: bool = False) -> Forecast:
+        moments = [(values[rows], variances[rows]) for values, variances in self._own]
+        return self._forecast(self._rest.forecast_of_samples(rows, measured), moments)
+
+    def joint(self, alloys: Candidates) -> Joint:
+        guides = [link.guide.model for link in self.links]
+        return self._joint(
+            self._rest.joint(alloys), [_in_units(g.joint(alloys), g.warp) for g in guides]
+        )
+
+    def joint_of_samples(self, rows: Ints) -> Joint:
+        parts = [_independent(values[rows], variances[rows]) for values, variances in self._own]
+        return self._joint(self._rest.joint_of_samples(rows), parts)
+
+    @property
+    def _own(self) -> list[tuple[Floats, Floats]]:
+        return [link.guide.own for link in self.links]
+
+    def _forecast(self, rest: Forecast, guides: Sequence[tuple[Floats, Floats]]) -> Forecast:
+        parts = [_independent(*moments) for moments in guides]
+        mean, variance, _ = self._sum(_independent(rest.median(), _spread(rest)), parts)
+        return Forecast(mean, np.sqrt(variance), self.warp)
+
+    def _joint(self, rest: Joint, guides: Sequence[Joint]) -> Joint:
+        return self._sum(_in_units(rest, self._rest.warp), guides)
+
+    def _sum(self, rest: Joint, guides: Sequence[Joint]) -> Joint:
+        """rest + Σ slope (guide - centre), in which the slopes are uncertain too."""
+        pairs = list(zip(self.links, guides, strict=True))
+        terms = [(link.line, guide, guide.mean - link.centre) for link, guide in pairs]
+
+        def covariances(row: int) -> Floats:
+            return rest.covariances(row) + sum(
+                line.slope**2 * guide.covariances(row) + line.deviation**2 * gaps * gaps[row]
+                for line, guide, gaps in terms
+            )
+
+        return Joint(
+            rest.mean + sum(line.slope * gaps for line, _, gaps in terms),
+            rest.variance
+            + sum(k.slope**2 * g.variance + (k.deviation * gaps) ** 2 for k, g, gaps in terms),
+            covariances,
+        )
+
+
+def _base_warp(one: Property, values: Floats, plain: Warp, guides: Sequence[Guide]) -> Warp:
+    """A known link is a line in the property's own unit, which a few values must not bend."""
+    for guide in guides:
+        level = float(np.nanmean(guide.readings.means))
+        if level > 0 and (values > 0).all() and known_link(one, guide.property):
+            size = values.mean() if len(values) else usual_size(one, guide.property, level)
+            if len(values) >= _FEWEST_COMPARED:
+                return Warp(size, values.std() or _LEAST_SPREAD * size)
+            return Warp(size, size * max(guide.own[0].std() / level, _LEAST_SPREAD))
+    return plain
+
+
+def _link(one: Property, guide: Guide, rest: Floats, base: Warp, first: bool) -> Link | None:
+    """What is known of a pair holds only as long as no other line has taken a share."""
+    paired = np.isfinite(rest) & np.isfinite(guide.readings.means)
+    x, y = guide.own[0][paired], rest[paired]
+    centre = float(x.mean() if len(x) else np.nanmean(guide.readings.means))
+    known = known_link(one, guide.property) if first and not base.skew else None
+    if known and centre > 0 and base.origin > 0:
+        unit = base.origin / centre / base.scale
+        doubt = known.deviation / abs(known.exponent)
+        prior = Line(known.exponent * unit, known.deviation * unit, doubt, known.probability)
+    elif len(x) >= _FEWEST_FOR_UNKNOWN and x.std() > 0 and y.std() > 0:
+        prior = Line(0, 0.8 * y.std() / x.std(), 0.6 * y.std(), _UNKNOWN_LINK)
+    else:
+        return None
+    return Link(guide, fitted_line(x, y, prior), centre)
+
+
+def _spread(forecast: Forecast) -> Floats:
+    """The variance in the property's own unit, to first order."""
+    return (forecast.deviation * forecast.warp.slope(forecast.mean)) ** 2
+
+
+def _in_units(latent: Joint, warp: Warp) -> Joint:
+    slope = warp.slope(latent.mean)
+    return Joint(
+        warp.value(latent.mean),
+        latent.variance * slope**2,
+        lambda row: latent.covariances(row) * slope * slope[row],
+    )
+
+
+def _independent(mean: Floats, variance: Floats) -> Joint:
+    return Joint(mean, variance, lambda row: variance * (np.arange(len(mean)) == row))

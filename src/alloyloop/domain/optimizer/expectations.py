@@ -1,0 +1,69 @@
+"""What the models expect of alloys and samples, as it is recorded and reported."""
+
+import numpy as np
+
+from alloyloop.domain.alloys.descriptors import DESCRIPTORS
+from alloyloop.domain.arrays import Ints
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.summaries import MEASURED, AlloyPrediction, Interval
+from alloyloop.domain.space.candidates import Candidates
+
+INTERVAL = 1.6448536269514722
+"""Standard deviations each side of a 90% interval."""
+
+
+def expectations(
+    models: FittedModels, alloys: Candidates, with_properties: bool = True
+) -> list[AlloyPrediction]:
+    """For each alloy: predictions with 90% intervals, and its phase probability."""
+    intervals = _intervals(models, alloys) if with_properties else [{} for _ in range(len(alloys))]
+    found: list[AlloyPrediction] = [{"predictions": one} for one in intervals]
+    if models.classifier:
+        for one, probability, row in zip(
+            found, models.probability(alloys), alloys.descriptors, strict=True
+        ):
+            one["probability"] = float(probability)
+            pairs = zip(DESCRIPTORS, row.tolist(), strict=True)
+            one["descriptors"] = {name: float(f"{x:.6g}") for name, x in pairs if np.isfinite(x)}
+    if models.problem.prior:
+        for one, remarks in zip(found, models.problem.prior.remarks(alloys), strict=True):
+            one.update(remarks)
+    return found
+
+
+def sample_expectations(models: FittedModels, rows: Ints) -> list[AlloyPrediction]:
+    """For rows of the training data. What a sample has shown stands as it was measured."""
+    intervals = _intervals(models, models.data.made.take(rows), rows)
+    found: list[AlloyPrediction] = [{"predictions": one} for one in intervals]
+    for name, readings in models.data.readings.items():
+        for one, value in zip(intervals, readings.means[rows].tolist(), strict=True):
+            if not np.isnan(value):
+                one[name] = Interval(value=value, low=value, high=value, source=MEASURED)
+    if models.classifier:
+        for answer, chance in zip(found, models.probability_of_samples(rows), strict=True):
+            answer["probability"] = float(chance)
+    return found
+
+
+def _intervals(
+    models: FittedModels, alloys: Candidates, rows: Ints | None = None
+) -> list[dict[str, Interval]]:
+    found: list[dict[str, Interval]] = [{} for _ in range(len(alloys))]
+    computed = models.computed(alloys)
+    for name in models.spec.predicted:
+        measured = name in models.spec.measured
+        expected = models.expected(name, alloys, rows) if measured else (computed[name], None)
+        if not expected:
+            continue
+        forecast, source = expected
+        ends = np.array([forecast.quantile(z * INTERVAL * measured) for z in (0, -1, 1)])
+        if measured and models.never_negative(name):
+            ends = np.maximum(ends, 0)
+        column = models.spec.listed_objectives.get(name)
+        unlisted = np.isnan(models.problem.feature(column, alloys)) if column else None
+        for row, (one, (value, low, high)) in enumerate(zip(found, ends.T.tolist(), strict=True)):
+            if unlisted is None or not unlisted[row]:
+                one[name] = Interval(value=value, low=low, high=high)
+                if source:
+                    one[name]["source"] = source
+    return found

@@ -1,0 +1,113 @@
+"""Which samples get the dear tests: a pure function of the problem and the record.
+
+A sample's worth is what its answer is expected to add to the front of measured alloys. As in a
+batch, each pick and each test under way then counts as answered at its prediction.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.models.fitted import CERTAIN, FittedModels
+from alloyloop.domain.models.forecast import Forecast
+from alloyloop.domain.optimizer.conditional_variance import ConditionalVariance
+from alloyloop.domain.optimizer.expectations import sample_expectations
+from alloyloop.domain.optimizer.front import Front, rows_of
+from alloyloop.domain.optimizer.proposal import reproducibly
+from alloyloop.domain.record.facts import OrderedTest
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.lifecycle import Select
+from alloyloop.domain.record.orders import orders, worth_testing
+from alloyloop.domain.spec.funnel import DearTest
+
+_SHORTLIST = 300
+_PROMISING = 5
+"""So many samples that just missed each test are recorded, for `status`."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    orders: list[OrderedTest]
+    review: dict[str, Any]
+    """`promising`: by sample, what is predicted of those that were next in line."""
+
+
+@reproducibly()
+def select(models: FittedModels, ledger: Ledger, due: Select) -> Selection:
+    spec, records = models.spec, models.data.ranking.records
+    found: list[OrderedTest] = []
+    promising = {}
+    for name, size in due.sizes.items():
+        test = spec.test(name)
+        asked = {one.record.id for one in orders(spec, ledger) if one.test == test}
+        rows = [
+            n for n, r in enumerate(records) if r.id not in asked and worth_testing(spec, test, r)
+        ]
+        if not rows:
+            continue
+        picks, gains = _ranked(models, test, np.array(rows), size + _PROMISING)
+        for place, (row, gain, said) in enumerate(
+            zip(picks, gains, sample_expectations(models, picks), strict=True)
+        ):
+            if place < size:
+                reasons = {"method": "chosen for its expected gain", "acquisition": gain, **said}
+                number = len(ledger.orders) + len(found) + 1
+                found.append(OrderedTest(number, records[row].id, name, due.round, reasons))
+            else:
+                promising[records[row].id] = said["predictions"]
+    return Selection(found, {"promising": promising})
+
+
+def _ranked(
+    models: FittedModels, test: DearTest, rows: Ints, most: int
+) -> tuple[Ints, list[float]]:
+    """The rows in the order of picking, each with its gain as a share of the hypervolume."""
+    forecasts, log_probability = _outlook(models, rows)
+    front = Front(models, forecasts)
+    under_way = np.unique([n for name in test.measures for n in models.data.under_test[name]])
+    under_way = under_way.astype(int)
+    if len(under_way):
+        front.believe(*_outlook(models, under_way))
+    best = np.argsort(-front.log_gain(forecasts, log_probability), kind="stable")
+    best = best[: max(_SHORTLIST, most)]
+    rows, forecasts, log_probability = rows[best], rows_of(forecasts, best), log_probability[best]
+    variances = {
+        name: ConditionalVariance(
+            model.joint_of_samples(np.append(rows, under_way)), model.noise, len(rows)
+        )
+        for name, model in models.decisive.items()
+        if name in test.measures
+    }
+    picks: list[int] = []
+    gains = []
+    for _ in range(min(most, len(rows))):
+        for name, variance in variances.items():
+            # What a sample does not share with its neighbours, only its own test can tell.
+            deviation = np.hypot(variance.deviation, np.sqrt(models.decisive[name].noise))
+            lacking = np.isnan(models.data.readings[name].means[rows])
+            forecasts[name] = replace(
+                forecasts[name], deviation=np.where(lacking, deviation, CERTAIN)
+            )
+        scores = front.log_gain(forecasts, log_probability)
+        scores[picks] = -np.inf
+        picks.append(pick := int(scores.argmax()))
+        gains.append(float(np.exp(scores[pick]) / (front.volume or 1)))
+        front.believe(rows_of(forecasts, [pick]), log_probability[[pick]])
+        for variance in variances.values():
+            variance.observe(pick)
+    return rows[picks], gains
+
+
+def _outlook(models: FittedModels, rows: Ints) -> tuple[dict[str, Forecast], Floats]:
+    """Forecasts, in which what a sample has shown is certain; and ln P(wanted phase)."""
+    data, forecasts = models.data, models.forecasts_of_samples(rows)
+    for name in models.decisive:
+        shown, forecast = data.readings[name].means[rows], forecasts[name]
+        forecasts[name] = Forecast(
+            np.where(np.isnan(shown), forecast.mean, forecast.warp.latent(shown)),
+            np.where(np.isnan(shown), forecast.deviation, CERTAIN),
+            forecast.warp,
+        )
+    return forecasts, np.log(np.maximum(models.probability_of_samples(rows), 1e-300))

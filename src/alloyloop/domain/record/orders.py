@@ -1,0 +1,86 @@
+"""Ordered tests: where each stands, and which samples may get one."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from alloyloop.domain.record.facts import OrderedTest, OrderMove
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.states import SampleStatus, Stage
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.funnel import DearTest
+
+_CALLED_OFF = (Stage.CANCELLED, Stage.REJECTED)
+
+
+@dataclass(frozen=True)
+class Order:
+    fact: OrderedTest
+    moves: list[OrderMove]
+    record: Record
+    test: DearTest | None
+    """None if the spec no longer has it."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.fact.test} of {self.record.id}"
+
+    @property
+    def stage(self) -> Stage:
+        """As for a sample, nothing that the lab says undoes a person's no."""
+        stages = [Stage.PROPOSED, *(move.stage for move in self.moves)]
+        return next((stage for stage in stages if stage in _CALLED_OFF), stages[-1])
+
+    @property
+    def last_lab_move(self) -> OrderMove | None:
+        return next((move for move in reversed(self.moves) if move.lab), None)
+
+    @property
+    def missing(self) -> list[str]:
+        measures = self.test.measures if self.test else ()
+        return [name for name in measures if not self.record.values.get(name)]
+
+    def status(self, spec: Spec) -> SampleStatus:
+        if self.test and not self.missing:
+            return SampleStatus.MEASURED
+        gone = self.record.status(spec) in (SampleStatus.FAILED, SampleStatus.CANCELLED)
+        if gone or not self.test or self.stage in _CALLED_OFF:
+            return SampleStatus.CANCELLED
+        if self.stage != Stage.RETURNED:
+            return SampleStatus.PENDING
+        some = len(self.missing) < len(self.test.measures)
+        return SampleStatus.MEASURED if some else SampleStatus.FAILED
+
+    def move(self, stage: Stage, lab: str = "", handle: str = "", detail: str = "") -> OrderMove:
+        return OrderMove(self.fact.number, self.record.id, stage, lab, handle, detail)
+
+
+def orders(spec: Spec, ledger: Ledger) -> list[Order]:
+    moves, tests = defaultdict(list), {test.name: test for test in spec.tests}
+    for move in ledger.order_moves:
+        moves[move.number].append(move)
+    return [
+        Order(fact, moves[fact.number], ledger.records[fact.sample], tests.get(fact.test))
+        for fact in ledger.orders
+    ]
+
+
+def open_orders(spec: Spec, ledger: Ledger) -> list[Order]:
+    return [one for one in orders(spec, ledger) if one.status(spec) == SampleStatus.PENDING]
+
+
+def unapproved_orders(spec: Spec, ledger: Ledger) -> list[Order]:
+    waiting = open_orders(spec, ledger) if spec.approval else []
+    return [one for one in waiting if one.stage == Stage.PROPOSED]
+
+
+def worth_testing(spec: Spec, test: DearTest, record: Record) -> bool:
+    """Whether it is screened, still lacks this test, and has shown nothing that rules it out."""
+    if all(map(record.values.get, test.measures)) or record.status(spec) != SampleStatus.MEASURED:
+        return False
+    limited = ((limit, record.mean(limit.name)) for limit in spec.limits)
+    treatment = record.treatment
+    return (
+        record.sound(spec)
+        and all(value is None or limit.admits(value) for limit, value in limited)
+        and all(treatment.get(name, x) == x for name, x in spec.fixed_treatment.items())
+    )

@@ -1,0 +1,69 @@
+"""Ordered tests and untested samples, as `status`, `explain` and `export` show them."""
+
+from copy import deepcopy
+
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.orders import Order, open_orders, orders, worth_testing
+from alloyloop.domain.record.states import Stage
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.views.sheet import TableRow
+from alloyloop.domain.views.status_fields import PromisingSample, SampleTest
+
+
+def described(spec: Spec, order: Order) -> SampleTest:
+    reasons = order.fact.reasons
+    return {
+        "sample_id": order.record.id,
+        "test": order.fact.test,
+        "alloy": spec.space.label(order.record.sample.candidate),
+        "round": order.fact.round,
+        "stage": order.stage,
+        "status": order.status(spec),
+        "missing": order.missing,
+        "method": reasons["method"],
+        "acquisition": reasons.get("acquisition"),
+        "predictions": deepcopy(reasons.get("predictions", {})),
+    }
+
+
+def promising(spec: Spec, ledger: Ledger) -> list[PromisingSample]:
+    """Those that were next in line in the latest round, and still have no test or order."""
+    said = ledger.rounds[-1].review["promising"] if ledger.rounds else {}
+    asked = {(one.record.id, one.fact.test) for one in orders(spec, ledger)}
+    return [
+        {
+            "sample_id": name,
+            "alloy": spec.space.label(record.sample.candidate),
+            "predictions": deepcopy(predictions),
+        }
+        for name, predictions in said.items()
+        for record in [ledger.records[name]]
+        if any(worth_testing(spec, t, record) and (name, t.name) not in asked for t in spec.tests)
+    ]
+
+
+def lost_orders(spec: Spec, ledger: Ledger) -> list[str]:
+    return [
+        f"{one.label}: its fate is unknown ({one.moves[-1].detail}). Look in the lab, then drop "
+        f'its results in the inbox, or use `cancel` with --test "{one.fact.test}".'
+        for one in open_orders(spec, ledger)
+        if one.stage == Stage.LOST
+    ]
+
+
+def order_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]:
+    """One row for each order, with the sample's values of what any test measures."""
+    dear = [name for test in spec.tests for name in test.measures]
+    header = ["sample_id", "test", "round", "stage", "status", "formula", *dear]
+    return header, [
+        {
+            "sample_id": one.record.id,
+            "test": one.fact.test,
+            "round": one.fact.round,
+            "stage": one.stage,
+            "status": one.status(spec),
+            "formula": spec.space.formula(one.record.sample.composition),
+            **{name: one.record.mean(name) for name in dear},
+        }
+        for one in orders(spec, ledger)
+    ]
