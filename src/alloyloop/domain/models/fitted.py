@@ -11,7 +11,8 @@ import numpy as np
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.estimates import Estimate, PoolColumn, pool_estimate
 from alloyloop.domain.models.forecast import Forecast, Merit, Warp, as_merit
-from alloyloop.domain.models.linked import Guide, Linked
+from alloyloop.domain.models.guide import Guide
+from alloyloop.domain.models.linked import Linked
 from alloyloop.domain.models.phase.classifier import Classifier
 from alloyloop.domain.models.phase.prior import Prior, with_estimate
 from alloyloop.domain.models.problem import Problem
@@ -224,7 +225,7 @@ class FittedModels:
     @cached_property
     def _guides(self) -> list[Guide]:
         return [
-            Guide(one, self._plain[name], self.data.readings[name], self.data.made)
+            Guide(one, self._plain[name], self.data.readings[name], partial(self._fitted, name))
             for name, one in self.spec.measured.items()
         ]
 

@@ -59,6 +59,10 @@ class Forecast:
     def median(self) -> Floats:
         return self.warp.value(self.mean)
 
+    def variance(self) -> Floats:
+        """In the property's own unit, to first order."""
+        return (self.deviation * self.warp.slope(self.mean)) ** 2
+
     def quantile(self, z: float) -> Floats:
         return self.warp.value(self.mean + z * self.deviation)
 

@@ -5,14 +5,14 @@ own measured values; for any other alloy, their predictions.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.forecast import Forecast, Warp
+from alloyloop.domain.models.guide import Guide
 from alloyloop.domain.models.known_links import known_link, usual_size
 from alloyloop.domain.models.surrogate import Surrogate
 from alloyloop.domain.models.training_data import MeasuredValues
@@ -25,42 +25,17 @@ from alloyloop.domain.spec.properties import Property
 _MAX_LINKS = 3
 _UNKNOWN_LINK, _CREDIBLE = 0.25, 0.7
 """The prior probability of a link that is not known, and the posterior that any link needs."""
+_OVERRULING = 0.95
+"""With this posterior, and half the scatter, a free line replaces a known one."""
 _FEWEST_FOR_UNKNOWN = 4
 _FEWEST_COMPARED = 10
 """From this many values on, a linked model must also predict left-out ones no worse."""
-_WILD = 4.0
-"""A value that is this many deviations from its prediction by the others is half believed."""
+_DISPROVED = 0.9
+"""The wariness of wild-looking values, once tests have belied some."""
 _OFF_THE_LINE = 3.0
 """A pair that is this many scatters off the line gets little weight."""
 _LEAST_SPREAD = 0.05
 """A property is taken to vary by at least this share of its size."""
-
-
-@dataclass(frozen=True)
-class Guide:
-    """A property that more samples have, with its own plain model."""
-
-    property: Property
-    model: Surrogate
-    readings: MeasuredValues
-    made: Candidates
-
-    @cached_property
-    def own(self) -> tuple[Floats, Floats]:
-        """Each sample's value, with its variance. A wild or missing one gives way to the model."""
-        values, variances = self.readings.means.copy(), np.zeros(len(self.made))
-        rows, expected = self.model.left_out
-        if len(rows) > _FEWEST_FOR_UNKNOWN:
-            gaps = values[rows] - (medians := expected.median())
-            spread = _spread(expected)
-            z = np.abs(gaps) / np.sqrt(spread)
-            z /= max(1.48 * np.median(z), 1)
-            belief = 1 / (1 + np.minimum(z / _WILD, 10) ** 8)
-            values[rows], variances[rows] = medians + belief * gaps, (1 - belief) * spread
-        if (missing := np.isnan(values)).any():
-            forecast = self.model.forecast(self.made.take(missing))
-            values[missing], variances[missing] = forecast.median(), _spread(forecast)
-        return values, variances
 
 
 @dataclass(frozen=True)
@@ -95,7 +70,7 @@ class Linked:
         rest = latent.copy()
         links: list[Link] = []
         while len(links) < _MAX_LINKS:
-            free = [g for g in guides if all(g is not link.guide for link in links)]
+            free = [g for g in guides if all(g.property != link.guide.property for link in links)]
             found = [_link(one, guide, rest, base, first=not links) for guide in free]
             credible = [link for link in found if link and link.line.probability > _CREDIBLE]
             if not credible:
@@ -125,7 +100,7 @@ class Linked:
 
     def forecast(self, alloys: Candidates, measured: bool = False) -> Forecast:
         guides = [link.guide.model.forecast(alloys, measured) for link in self.links]
-        moments = [(one.median(), _spread(one)) for one in guides]
+        moments = [(one.median(), one.variance()) for one in guides]
         return self._forecast(self._rest.forecast(alloys, measured), moments)
 
     def forecast_of_samples(self, rows: Ints, measured: bool = False) -> Forecast:
@@ -148,7 +123,7 @@ class Linked:
 
     def _forecast(self, rest: Forecast, guides: Sequence[tuple[Floats, Floats]]) -> Forecast:
         parts = [_independent(*moments) for moments in guides]
-        mean, variance, _ = self._sum(_independent(rest.median(), _spread(rest)), parts)
+        mean, variance, _ = self._sum(_independent(rest.median(), rest.variance()), parts)
         return Forecast(mean, np.sqrt(variance), self.warp)
 
     def _joint(self, rest: Joint, guides: Sequence[Joint]) -> Joint:
@@ -185,26 +160,37 @@ def _base_warp(one: Property, values: Floats, plain: Warp, guides: Sequence[Guid
     return plain
 
 
-def _link(one: Property, guide: Guide, rest: Floats, base: Warp, first: bool) -> Link | None:
+def _link(
+    one: Property, guide: Guide, rest: Floats, base: Warp, first: bool, judged: bool = False
+) -> Link | None:
     """What is known of a pair holds only as long as no other line has taken a share."""
     paired = np.isfinite(rest) & np.isfinite(guide.readings.means)
     x, y = guide.own[0][paired], rest[paired]
     centre = float(x.mean() if len(x) else np.nanmean(guide.readings.means))
     known = known_link(one, guide.property) if first and not base.skew else None
+    lines = []
     if known and centre > 0 and base.origin > 0:
         unit = base.origin / centre / base.scale
         doubt = known.deviation / abs(known.exponent)
         prior = Line(known.exponent * unit, known.deviation * unit, doubt, known.probability)
-    elif len(x) >= _FEWEST_FOR_UNKNOWN and x.std() > 0 and y.std() > 0:
-        prior = Line(0, 0.8 * y.std() / x.std(), 0.6 * y.std(), _UNKNOWN_LINK)
-    else:
+        lines.append(fitted_line(x, y, prior))
+    if len(x) >= _FEWEST_FOR_UNKNOWN and x.std() > 0 and y.std() > 0:
+        free = fitted_line(x, y, Line(0, 0.8 * y.std() / x.std(), 0.6 * y.std(), _UNKNOWN_LINK))
+        if not lines or (free.probability > _OVERRULING and free.scatter < lines[0].scatter / 2):
+            lines = [free]
+    if not lines:
         return None
-    return Link(guide, fitted_line(x, y, prior), centre)
-
-
-def _spread(forecast: Forecast) -> Floats:
-    """The variance in the property's own unit, to first order."""
-    return (forecast.deviation * forecast.warp.slope(forecast.mean)) ** 2
+    line, doubted = lines[0], guide.doubted[paired]
+    if not judged and doubted.any() and not doubted.all():
+        # The tests of wild-looking values tell whether to believe their like.
+        level = np.median((y - line.slope * x)[~doubted])
+        raw, wary = (
+            np.abs(y - level - line.slope * one)[doubted].sum()
+            for one in (guide.readings.means[paired], x)
+        )
+        guide = replace(guide, wariness=_DISPROVED * (raw > wary))
+        return _link(one, guide, rest, base, first, judged=True)
+    return Link(guide, line, centre)
 
 
 def _in_units(latent: Joint, warp: Warp) -> Joint:

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from lab_bench import spec
+from scipy import stats
+
+from alloyloop.adapters.problems import build_problem
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.known_links import known_link
+from alloyloop.domain.models.linked import Linked
+from alloyloop.domain.models.training_data import TrainingData
+from alloyloop.domain.numerics.line import Line, fitted_line
+from alloyloop.domain.record.facts import Measurement, Sample
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.spec.properties import Property
+
+RNG = np.random.default_rng(0)
+CHEAP = RNG.normal(300, 50, 40)
+"""Nothing in the composition foretells it."""
+
+
+def fitted(dear, tested, cheap=CHEAP, names=("strength", "hardness")):
+    goals = f'[[objectives]]\nname = "{names[0]}"\ngoal = "maximize"\nestimate = "none"\n'
+    asked = spec(objectives=f'{goals}[[properties]]\nname = "{names[1]}"\nestimate = "none"')
+    problem, ledger = build_problem(asked, {}), Ledger()
+    alloys = problem.space.candidates(None).sample(len(cheap), np.random.default_rng(0))
+    for n in range(len(cheap)):
+        ledger.add([Sample(f"S-001-{n:02}", 1, alloys.candidate(n).composition, {})])
+        values = {names[1]: cheap[n]} | ({names[0]: dear[n]} if n in tested else {})
+        for name, value in values.items():
+            ledger.add([Measurement(len(ledger.measurements), f"S-001-{n:02}", name, value, "")])
+    return FittedModels(problem, TrainingData.of(asked, ledger)).models[names[0]]
+
+
+def predicted(model):
+    return model.forecast_of_samples(np.arange(40)).median()
+
+
+def test_the_line_agrees_with_least_squares_and_ignores_a_wild_pair():
+    x = np.linspace(0, 1, 30)
+    y = 2 * x + np.random.default_rng(1).normal(0, 0.1, 30)
+    plain, prior = stats.linregress(x, y), Line(0, 2, 0.3, 0.25)
+    line = fitted_line(x, y, prior)
+    assert line.slope == pytest.approx(plain.slope, abs=plain.stderr) and line.probability > 0.99
+    assert line.deviation == pytest.approx(plain.stderr, rel=0.35)
+    y[-1] = -20
+    assert fitted_line(x, y, prior).slope == pytest.approx(2, abs=0.15)
+
+
+def test_one_test_is_enough_for_a_known_link():
+    assert predicted(fitted(3 * CHEAP, [0])) == pytest.approx(3 * CHEAP, rel=0.02)
+
+
+@pytest.mark.parametrize("names", [("strength", "hardness"), ("life", "colour")])
+def test_the_data_decide_a_links_slope_and_sign(names):
+    dear = 2000 - 4 * CHEAP
+    errors = predicted(fitted(dear, range(15), names=names)) - dear
+    assert np.sqrt(np.mean(errors**2)) < 0.35 * dear.std()
+
+
+def test_an_unrelated_property_is_not_linked():
+    noise = np.random.default_rng(2).normal(900, 100, 40)
+    assert not isinstance(fitted(noise, range(15), names=("life", "colour")), Linked)
+
+
+def test_wild_values_are_in_doubt_until_one_is_tested():
+    cheap = np.append(CHEAP[:38], [800, 820])
+    untested = fitted(3 * CHEAP, range(12), cheap).forecast_of_samples(np.array([39]))
+    assert untested.quantile(-1.5) < 900 and untested.quantile(1.5) > 3 * 820
+    slips = predicted(fitted(3 * CHEAP, [*range(12), 38], cheap))
+    assert slips[39] == pytest.approx(900, abs=300)
+    real = predicted(fitted(3 * cheap, [*range(12), 38], cheap))
+    assert real[39] == pytest.approx(3 * 820, rel=0.05)
+
+
+def test_the_joint_distribution_has_the_forecasts_moments():
+    model = fitted(3 * CHEAP + RNG.normal(0, 20, 40), range(12))
+    alloys = model.links[0].guide.model._made.take(slice(5))
+    joint, forecast = model.joint(alloys), model.forecast(alloys)
+    assert joint.mean == pytest.approx(forecast.mean)
+    assert [joint.covariances(n)[n] for n in range(5)] == pytest.approx(forecast.deviation**2)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "sign"),
+    [
+        ("y_yield_MPa", "HV0.5", 1),
+        ("UTS (MPa)", "Rp0.2", 1),
+        ("elongation", "Vickers hardness", -1),
+        ("UTS/YS", "hardness", 0),
+        ("creep life", "hardness", 0),
+    ],
+)
+def test_known_links_are_found_by_name(one, other, sign):
+    link = known_link(Property(name=one), Property(name=other))
+    assert (np.sign(link.exponent) if link else 0) == sign
