@@ -26,6 +26,8 @@ from alloyloop.domain.spec.properties import Goal
 
 MIN_KNOWN = 3
 """With fewer results, a batch is a seed. Chosen by judgement."""
+_PRIOR_SIZE = 600
+"""The kernel entries that take as long as the phase prior does for one alloy."""
 _BESIDE_A_LINK = 0.4
 """The share of an estimate's correlation that is left for it beside a link. By judgement."""
 CERTAIN = 1e-6
@@ -108,7 +110,8 @@ class FittedModels:
     def size(self) -> int:
         """The kernel entries that predicting one alloy takes."""
         own = sum(model.size for model in self.decisive.values())
-        return own + sum(one.size for some in self.estimates.values() for one in some)
+        told = sum(one.size for name in self.decisive for one in self.estimates[name])
+        return own + told + _PRIOR_SIZE * bool(self.problem.prior)
 
     def fit(self) -> None:
         """Fits now what would be fitted on first use."""

@@ -37,7 +37,7 @@ _CLIMB_CANDIDATES, _CLIMB_SAMPLES = 30, 10
 _MAX_PENDING = 500
 _MIN_SCORED = 6000
 """This many candidates are scored, however many samples there are."""
-_GRID_WORK, _POOL_WORK = 3e7, 1e8
+_GRID_WORK, _POOL_WORK = 2e7, 1e8
 """In kernel entries. Past it, a sample is scored, and a grid is searched around the best."""
 _CHUNK = 2048
 
