@@ -5,13 +5,14 @@ The best alloys then follow from the record alone, as they do for measured objec
 
 from alloyloop.domain.record.states import EventKind
 from alloyloop.domain.text import counted
-from alloyloop.flows.workspace import Workspace, spec_of
+from alloyloop.flows.workspace import Workspace
 
 
 def note_pool_values(workspace: Workspace) -> None:
-    if not spec_of(ledger := workspace.ledger()).listed_objectives:
-        return
-    problem = workspace.problem(ledger.specs[-1])
+    with workspace.journal() as journal:
+        if not workspace.recorded_spec(journal).listed_objectives:
+            return
+    problem = workspace.problem(workspace.ledger().specs[-1])
     with workspace.journal(write=True) as journal:
         if facts := problem.pool_values(workspace.own_ledger(journal).records.values()):
             samples = counted(len({fact.sample for fact in facts}), "sample")
