@@ -82,7 +82,9 @@ def htmdec_replay() -> None:
             ("classifier, literature prior", problem.prior),
             ("classifier, no prior", None),
         ):
-            model = Classifier(space, alloys.take(before), labels[before], prior)
+            model = Classifier(
+                space, alloys.take(before), labels[before], prior, prior and prior.demixing
+            )
             said[title] += model.probability(alloys.take(now)).tolist()
     later = iterations != iterations[0]
     header(f"HTMDEC replay, {len(labels)} labels: log-loss", "All iterations", "After the first")

@@ -41,6 +41,8 @@ def test_the_shipped_model_ranks_alloys_of_other_systems(data):
         ("Ni3Al", "Ni3Al (compound) is "),
         ("Al95Ni5", "with Al3Ni (compound) it is "),
         ("Co8Cu56Ni4V32", "Cu and V demix"),
+        ("Cr4Cu60Ni4V32", "Cu and V demix"),
+        ("Co28Cu44Mn4V24", "Co and Cu demix"),
         ("Al88Si12", "Al and Si demix"),
         ("Al3Si97", "97% of its atoms are Si"),
         ("Al22N78", "78% of its atoms are N"),
@@ -48,7 +50,7 @@ def test_the_shipped_model_ranks_alloys_of_other_systems(data):
 )
 def test_a_refusal_is_explained_in_the_fields_words(alloy, words):
     (answer,) = predict_phases([alloy])
-    assert answer["probability"] < 0.3 and answer["reason"].startswith(words)
+    assert answer["probability"] < 0.15 and answer["reason"].startswith(words)
 
 
 def test_an_alloy_outside_the_model_is_never_a_sure_one():
@@ -80,6 +82,17 @@ def test_a_seed_has_nothing_that_a_phase_diagram_rules_out(make):
     for row in bench.sheet(1):
         al, co, cu, vanadium = (float(row[name]) for name in ("Al", "Co", "Cu", "V"))
         assert al <= 16 and vanadium <= 32 and min(cu, vanadium) <= 8 and min(cu, co) <= 20
+
+
+def test_only_alloys_that_should_demix_can_show_that_they_do_not(make):
+    bench = make(tail=FCC, space='elements = ["Cu", "Ni", "V"]\nstep = 5', objectives=HARDNESS)
+
+    def after(formulas):
+        bench.load("formula,hardness,phase\n" + "".join(f"{one},200,FCC\n" for one in formulas))
+        return bench.campaign.predict("Cu55Ni10V35")[0]["probability"]
+
+    assert after([f"Cu{cu}Ni{100 - cu - v}V{v}" for cu in (5, 10, 15) for v in (20, 25, 30)]) < 0.15
+    assert after([f"Cu{cu}Ni{100 - cu - v}V{v}" for cu in (50, 60) for v in (30, 35)]) > 0.6
 
 
 def test_a_seed_outside_the_prior_says_so(make):

@@ -27,6 +27,8 @@ _STEPS = (0.5, 0.4, 0.33, 0.3)
 """The damping of each iteration towards the keenest other solution."""
 _SOLVENT_HANDICAP = 0.05
 """eV. It starts that search from a solute, since the solvent leads back to the alloy itself."""
+_REPULSION = 0.2
+"""eV. Elements with a larger interaction do not leave a solution together."""
 _AMOUNTS = (0.1, 0.4, 0.75, 0.97)
 """The amounts of a rival that are tried, as shares of the most that the alloy can make."""
 _TRACE = 1e-4
@@ -63,10 +65,7 @@ class Stability:
 
 def stability(fractions: Floats, energies: Energies) -> Stability:
     """`fractions` is (alloys, elements)."""
-    melting = np.maximum(column("melting", energies.elements), _LOWEST_MELTING)
-    misfit = np.minimum(quantity("size_mismatch", fractions, energies.elements, {}), _MOST_MISFIT)
-    temperature = _HOMOLOGOUS * np.exp(-_DEPRESSION * misfit) / (fractions @ (1 / melting))
-    x = np.ascontiguousarray(fractions.T)
+    x, temperature = np.ascontiguousarray(fractions.T), _temperature(fractions, energies)
     solutions = Solutions(energies, temperature)
     hot = solutions.energies(x)
     mu = solutions.potentials(x, hot.argmin(axis=0))
@@ -88,7 +87,35 @@ def stability(fractions: Floats, energies: Energies) -> Stability:
     compound = rival(np.ascontiguousarray(atoms[chief].T), energies.formation[chief], chief)
     compound = replace(compound, force=forces.max(axis=1))
     cold = energies.enthalpies @ x + (energies.interactions @ x * x).sum(axis=1) / 2
-    return Stability(temperature, cold, hot, compound, rival(*solutions.keenest(mu, x)))
+    # The keenest solution may be made of a minor solute, and so gain little.
+    keenest, bulk = rival(*solutions.keenest(mu, x)), rival(*solutions.expelled(mu, x))
+    better = bulk.gain > keenest.gain
+    demixing = Rival(
+        *(
+            np.where(better, a, b)
+            for a, b in zip(vars(bulk).values(), vars(keenest).values(), strict=True)
+        )
+    )
+    demixing = replace(demixing, force=np.maximum(keenest.force, bulk.force))
+    return Stability(temperature, cold, hot, compound, demixing)
+
+
+def repulsion(fractions: Floats, energies: Energies) -> Floats:
+    """Σ Ω x x / kT over the pairs that repel on every lattice. A binary parts beyond 0.5.
+
+    Ω is four times the enthalpy of the equiatomic solution, from the elements as they are when hot.
+    """
+    pure = np.where(energies.entropies > 0, 0, energies.enthalpies)
+    each = energies.interactions + 2 * (pure[:, None] + pure[..., None])
+    repelling = each.min(axis=0) * (energies.interactions.min(axis=0) > 0)
+    heat = (fractions @ repelling * fractions).sum(axis=1) / 2
+    return heat / (BOLTZMANN * _temperature(fractions, energies))
+
+
+def _temperature(fractions: Floats, energies: Energies) -> Floats:
+    melting = np.maximum(column("melting", energies.elements), _LOWEST_MELTING)
+    misfit = np.minimum(quantity("size_mismatch", fractions, energies.elements, {}), _MOST_MISFIT)
+    return _HOMOLOGOUS * np.exp(-_DEPRESSION * misfit) / (fractions @ (1 / melting))
 
 
 def _chief_compound(forces: Floats, fractions: Floats, atoms: Floats) -> Ints:
@@ -146,6 +173,15 @@ class Solutions:
         energy = self.energies(y)
         best = ((mu * y).sum(axis=1) - energy).argmax(axis=0)
         return _picked(y, best), _picked(energy, best), best
+
+    def expelled(self, mu: Floats, x: Floats) -> tuple[Floats, Floats, Ints]:
+        """Likewise, the element with most to gain from being pure, and those that mix with it."""
+        chief = np.where(x > 0, x * mu, _ABSENT).argmax(axis=0)
+        mixes = self._interactions.mean(axis=0)[:, chief] < _REPULSION
+        y = x * (mixes & (mu > 0) | (np.arange(len(x))[:, None] == chief))
+        y /= y.sum(axis=0)
+        energy = self.energies(y)
+        return y, energy.min(axis=0), energy.argmin(axis=0)
 
     def _field(self, x: Floats) -> Floats:
         """Σ(j) Ω x, for each element on each lattice."""

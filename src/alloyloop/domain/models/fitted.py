@@ -83,7 +83,8 @@ class FittedModels:
             prior = with_estimate(prior, PoolColumn(space, rules.estimate, self.data), best)
         if not ((labels == 0).any() or (rules and (prior or known.any()))):
             return None
-        return Classifier(self.survey, made.take(known), labels[known], prior)
+        demixing = self.problem.prior.demixing if self.problem.prior else None
+        return Classifier(self.survey, made.take(known), labels[known], prior, demixing)
 
     @cached_property
     def estimates(self) -> dict[str, list[Estimate]]:

@@ -6,6 +6,8 @@ kernel on composition follows what no descriptor does. Their amplitudes are aver
 marginal likelihood.
 """
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 from scipy.special import logit, ndtri, softmax
 
@@ -34,35 +36,50 @@ _PRIOR_RANGE = (0.002, 0.98)
 """The prior is clipped to this, so that labels can overrule it."""
 _PRIOR_GAIN = 1.5
 """The latent mean is this times the prior's probit, since the latent variance flattens it again."""
-_PRIOR_FEATURE_SCALE = 0.2
-"""The latent mean is also a feature at this scale, so that labels can strengthen or weaken it."""
+_RULED_OUT, _FIRMNESS = -0.8, 0.45
+"""Below this probit, the mean also grows with the latent deviation. An alloy that the prior
+rules out then stays unlikely until labels near it say otherwise."""
+_PRIOR_FEATURE_SCALE = 0.3
+"""The prior's probit is also a feature at this scale, so that labels can set its strength."""
 _ELEMENT_VARIANCE = 1.5
 """The prior variance that the elements' linear terms share, whatever their evidence."""
+_VETO, _VETO_LABELS = 0.9, 0.5
+"""The share of its probability that an alloy loses by demixing, and the labels that this belief
+is worth. Only alloys that should demix can refute it: that the prior is wrong about compounds
+says nothing of Cu and V."""
 _MIN_PROBABILITY = 1e-4
 _CHUNK = 4096
 
 
 class Classifier:
     def __init__(
-        self, space: Candidates, labelled: Candidates, labels: Floats, prior: Prior | None
+        self,
+        space: Candidates,
+        labelled: Candidates,
+        labels: Floats,
+        prior: Prior | None,
+        demixing: Prior | None = None,
     ) -> None:
-        """`space` is a sample of the candidates, which sets the scale of every input."""
+        """`space` is a sample of the candidates, which sets the scale of every input. `demixing`
+        says how surely each alloy's elements part."""
+        self._demixing = demixing
         self._prior, self.label_count = prior, len(labels)
         if not len(labels):
             return
         if len(labels) > MAX_LABELS:
             rows = np.linspace(0, len(labels) - 1, MAX_LABELS).astype(int)
             labelled, labels = labelled.take(rows), labels[rows]
+        parting = demixing(labelled) if demixing else np.zeros(len(labels))
+        self._veto = _VETO * (1 - parting @ labels / (parting.sum() + _VETO_LABELS))
         everything = space.join(labelled)
         self._descriptors = Scaler.of(everything.descriptors)
         self._coordinates = Scaler.of(everything.coordinates())
         self._anchors = self._descriptors(describe_formulas(ANCHORS))
         self._fit_mixture(labelled, labels)
         self._known = self._inputs(labelled)
-        linear, local, _ = self._kernels(self._known)
         fits = [
-            ProbitFit.of(1 + a**2 * linear + b**2 * local, self._known[2], labels)
-            for a, b in _AMPLITUDES
+            ProbitFit.of(kernel, mean, labels)
+            for kernel, _, mean in self._processes(self._known, _AMPLITUDES)
         ]
         weights = softmax([fit.log_evidence for fit in fits])
         self._fits = [
@@ -78,10 +95,11 @@ class Classifier:
         for start in range(0, len(alloys), _CHUNK):
             rows = slice(start, start + _CHUNK)
             inputs = self._inputs(alloys.take(rows))
-            linear, local, own = self._kernels(inputs)
-            for weight, (a, b), fit in self._fits:
-                cross = 1 + a**2 * linear + b**2 * local
-                total[rows] += weight * fit.probability(cross, 1 + a**2 * own + b**2, inputs[2])
+            processes = self._processes(inputs, [pair for _, pair, _ in self._fits])
+            for (weight, _, fit), process in zip(self._fits, processes, strict=True):
+                total[rows] += weight * fit.probability(*process)
+        if self._demixing:
+            total *= 1 - self._veto * self._demixing(alloys)
         return np.clip(
             total / sum(weight for weight, _, _ in self._fits),
             _MIN_PROBABILITY,
@@ -132,7 +150,7 @@ class Classifier:
             self._descriptors(alloys.descriptors),
             self._coordinates(alloys.coordinates()),
         )
-        mean = ndtri(self._prior_probability(alloys)) * _PRIOR_GAIN
+        mean = ndtri(self._prior_probability(alloys))
         features = [
             coordinates * np.sqrt(self._coordinate_variances),
             _PRIOR_FEATURE_SCALE * mean[:, None],
@@ -141,7 +159,15 @@ class Classifier:
             features.append(designs(inputs, self._anchors, subset)[0].T * np.sqrt(weight / 2))
         return np.hstack(features), coordinates / np.sqrt(coordinates.shape[1]), mean
 
-    def _kernels(self, inputs: tuple[Floats, Floats, Floats]) -> tuple[Floats, Floats, Floats]:
-        features, places, _ = inputs
+    def _processes(
+        self, inputs: tuple[Floats, Floats, Floats], amplitudes: Iterable[tuple[float, float]]
+    ) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """For each pair of amplitudes: the kernel to the labelled, the variance, and the mean."""
+        features, places, probit = inputs
+        linear, own = features @ self._known[0].T, (features**2).sum(axis=1)
         local = matern(squared_distances(places, self._known[1]))
-        return features @ self._known[0].T, local, (features**2).sum(axis=1)
+        for a, b in amplitudes:
+            variance = 1 + a**2 * own + b**2
+            firm = _FIRMNESS * np.minimum(probit - _RULED_OUT, 0) * np.sqrt(variance)
+            mean = _PRIOR_GAIN * probit + firm
+            yield 1 + a**2 * linear + b**2 * local, variance, mean

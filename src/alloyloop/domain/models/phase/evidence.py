@@ -17,6 +17,8 @@ from alloyloop.domain.space.candidates import Candidates
 _BIAS, _SLOPES = 2.3, (-0.31, 0.57, -0.12, -1.54)
 """A logistic regression on the first inputs, over scripts/known_alloys.py and the literature's
 alloys of three or more elements."""
+_DEMIXING, _VETO = (0.025, 0.06), 2.2
+"""eV an atom. Over these gains, single phases fall from a fifth of the published alloys to none."""
 _FULL_SOLUTE = 0.05
 """A solute's size counts in full from this atomic fraction on."""
 _NO_LATTICE = (0.35, 0.5)
@@ -58,6 +60,12 @@ class Evidence:
         ]
         metallic = np.interp(x @ np.isin(elements, NON_METALS), _NO_LATTICE, (1, 0))
         return cls(found, np.column_stack(inputs), x @ ~energies.computed, metallic)
+
+    @property
+    def veto(self) -> Floats:
+        """What strong demixing takes off the logit. Few published alloys have it, so the trees
+        hardly learn it."""
+        return np.interp(self.stability.demixing.gain, _DEMIXING, (0, _VETO))
 
     @property
     def logit(self) -> Floats:

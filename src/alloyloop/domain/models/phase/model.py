@@ -116,7 +116,7 @@ class PhaseModel(Numbers):
             contributions=_MIXTURE * estimate.contributions,
             bias=_MIXTURE * estimate.bias,
             correction=_TREES * logit(votes),
-            driving_forces=_DRIVING_FORCES * evidence.logit,
+            driving_forces=_DRIVING_FORCES * evidence.logit - evidence.veto,
         )
         foreign = alloys.fractions @ ~np.isin(alloys.elements, list(self.elements))
         doubt = UNSURE * np.maximum(

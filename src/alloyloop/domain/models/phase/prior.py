@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from alloyloop.domain.alloys.energies import energies_of
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
-from alloyloop.domain.alloys.thermodynamics import stability
+from alloyloop.domain.alloys.thermodynamics import repulsion, stability
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.models.phase.model import PhaseModel
 from alloyloop.domain.models.phase.reasons import outside, reason
@@ -46,7 +46,9 @@ _MIXTURE_RANGE = (0.02, 0.8)
 _SHARPNESS, _ESTIMATE_RANGE = 8, (0.04, 0.9)
 """An alloy with 90% of the pool's best estimate is as likely as not."""
 _ESTIMATE_WEIGHT, _MODEL_WEIGHT = 0.8, 0.5
-_CHUNK = 2000
+_SURELY_DEMIXING = (0.5, 0.8)
+"""Of `repulsion`."""
+_CHUNK_CELLS = 12_000
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,13 @@ class PhasePrior:
         low, high = _MIXTURE_RANGE
         return np.maximum(single, low + (high - low) * np.minimum(single + mixed, 1))
 
+    def demixing(self, alloys: Candidates) -> Floats:
+        """From 0 to 1, how surely each alloy's elements part; 0 by a model without energies."""
+        if not self.model.trees:
+            return np.zeros(len(alloys))
+        strength = repulsion(alloys.fractions, energies_of(alloys.elements))
+        return np.interp(strength, _SURELY_DEMIXING, (0, 1))
+
     def remarks(self, alloys: Candidates) -> list[AlloyPrediction]:
         found: list[AlloyPrediction] = [{} for _ in range(len(alloys))]
         for reading in self.model.readings(alloys):
@@ -90,12 +99,15 @@ class PhasePrior:
 
     def _two_phases(self, alloys: Candidates, lattice: str, family: Family) -> Floats:
         """That compounds of this family precipitate, and leave a solid solution."""
-        blocks = np.array_split(alloys.fractions, 1 + len(alloys) // _CHUNK)
-        parts = [_precipitated(block, alloys.elements, family) for block in blocks]
+        parts = [_precipitated(block, alloys.elements, family) for block in _blocks(alloys)]
         rest, chances = (np.concatenate(side) for side in zip(*parts, strict=True))
         rows = np.flatnonzero(chances > 0.01)
         chances[rows] *= self.model.predict(replace(alloys, fractions=rest).take(rows), [lattice])
         return chances
+
+
+def _blocks(alloys: Candidates) -> list[Floats]:
+    return np.array_split(alloys.fractions, 1 + alloys.fractions.size // _CHUNK_CELLS)
 
 
 def _members(family: Family, elements: tuple[str, ...]) -> Bools:

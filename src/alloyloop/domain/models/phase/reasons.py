@@ -72,8 +72,11 @@ def _rival(found: Stability, row: int, x: Floats, elements: tuple[str, ...]) -> 
     compound, demixing, energies = found.compound, found.demixing, energies_of(elements)
 
     def parting(rival: Rival) -> tuple[int, int]:
+        """An element that goes and one that stays: those that repel most, if any do."""
         shift = rival.composition[:, row] - x
-        return int(shift.argmax()), int(shift.argmin())
+        moved = np.outer(np.maximum(shift, 0), np.maximum(-shift, 0))
+        scores = moved * np.maximum(energies.interactions.min(axis=0), 1e-6)
+        return divmod(int(scores.argmax()), len(x))
 
     first, second = parting(demixing)
     repel = (energies.interactions[:, first, second] > 0).all()
