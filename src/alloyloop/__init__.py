@@ -14,7 +14,15 @@ from alloyloop.domain.views.intervals import interval
 if TYPE_CHECKING:
     from alloyloop.adapters.tables.preview import Preview, PreviewColumn, PreviewRow
     from alloyloop.campaign import Campaign
-    from alloyloop.domain.models.summaries import ClassifierSummary, Interval, WbicChain
+    from alloyloop.domain.models.summaries import (
+        ClassifierSummary,
+        Comparison,
+        Curve,
+        Effect,
+        Interval,
+        Prospect,
+        WbicChain,
+    )
     from alloyloop.domain.numerics.scores import ClassificationScores, RegressionScores
     from alloyloop.domain.record.states import CampaignState, EventKind, SampleStatus, Stage
     from alloyloop.domain.views.audit_fields import (
@@ -25,6 +33,14 @@ if TYPE_CHECKING:
         Verification,
     )
     from alloyloop.domain.views.calphad_fields import CalphadRun
+    from alloyloop.domain.views.insight_fields import (
+        Answers,
+        HeldOutValue,
+        Insights,
+        Leader,
+        PropertyInsight,
+        RouteFront,
+    )
     from alloyloop.domain.views.prediction_fields import PhaseAnswer, Prediction
     from alloyloop.domain.views.status_fields import (
         AwaitedSample,
@@ -55,6 +71,7 @@ if TYPE_CHECKING:
     from alloyloop.serving import serve, serve_example_node
 
 __all__ = [
+    "Answers",
     "AwaitedSample",
     "Backtest",
     "BacktestArm",
@@ -65,17 +82,23 @@ __all__ = [
     "CampaignState",
     "ClassificationScores",
     "ClassifierSummary",
+    "Comparison",
+    "Curve",
     "DescriptorSubset",
     "Distribution",
     "EarlierSummary",
+    "Effect",
     "Event",
     "EventHeading",
     "EventKind",
     "Explanation",
+    "HeldOutValue",
     "HypervolumeStep",
+    "Insights",
     "Interval",
     "IntervalCoverage",
     "LabelConflict",
+    "Leader",
     "LiteratureStart",
     "MeasuredValue",
     "PhaseAnswer",
@@ -86,8 +109,11 @@ __all__ = [
     "PreviewColumn",
     "PreviewRow",
     "PromisingSample",
+    "PropertyInsight",
+    "Prospect",
     "Refusal",
     "RegressionScores",
+    "RouteFront",
     "SampleMessage",
     "SampleStatus",
     "SampleTest",
@@ -114,6 +140,7 @@ _MODULES = (
     "domain.models.summaries",
     "domain.views.status_fields",
     "domain.views.audit_fields",
+    "domain.views.insight_fields",
     "domain.views.prediction_fields",
     "domain.views.study_fields",
     "domain.views.calphad_fields",

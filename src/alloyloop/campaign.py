@@ -15,6 +15,7 @@ from alloyloop.domain.alloys.elements import symbol
 from alloyloop.domain.record.decisions import approved, cancelled, ordered, orders_cancelled
 from alloyloop.domain.views.audit_fields import Event, Explanation, Verification
 from alloyloop.domain.views.calphad_fields import CalphadRun
+from alloyloop.domain.views.insight_fields import Insights
 from alloyloop.domain.views.prediction_fields import Prediction
 from alloyloop.domain.views.status_fields import Status
 from alloyloop.domain.views.study_fields import Backtest, SeedComparison
@@ -189,6 +190,12 @@ class Campaign:
         from alloyloop.flows.reporting.report import write_report
 
         return write_report(self._workspace, output)
+
+    def insights(self) -> Insights:
+        """What the models have learnt, and how good they are. Records nothing."""
+        from alloyloop.flows.reporting.insights import findings
+
+        return findings(self._workspace).insights
 
     def correct(
         self,

@@ -50,13 +50,15 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
     unit = "; amounts in wt%" * (found["unit"] == "wt%")
     show(f"{found['sample_id']}: {found['alloy']} ({found['status']}{simulated}{unit})", "bold")
     show(f"Batch {found['batch']}; {found['method']}.")
+    if found["batch"]:
+        show(found["why"])
     for remark in found["remarks"]:
         show(remark, "yellow")
     show(
         f"Known then: {len(found['known'])} samples with results, {len(found['pending'])} pending."
     )
     if found["acquisition"] is not None:
-        show(f"Acquisition value: {number(found['acquisition'])}")
+        show(f"Acquisition value: {number(found['acquisition'])}", "dim")
     if found["probability"] is not None:
         show(f"Probability of coming out as wanted: {share(found['probability'])}")
     if found["phase_reason"]:

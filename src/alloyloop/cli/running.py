@@ -146,7 +146,7 @@ def finish_tick(campaign: "Campaign", report: "TickReport") -> None:
     if report.finished:
         show_status(found)
     else:
-        show_awaited(found)
+        show_awaited(found, with_reasons=bool(report.done))
         say_next(found["next"])
     raise typer.Exit(1 if report.refused else 0)
 

@@ -1,5 +1,6 @@
 """A campaign's status, for people."""
 
+from collections import defaultdict
 from collections.abc import Sequence, Sized
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,7 @@ from alloyloop import caveated, interval, listed
 from alloyloop.cli.terminal import say_next, share, show, show_table
 
 if TYPE_CHECKING:
-    from alloyloop import EarlierSummary, PromisingSample, SampleTest, Status
+    from alloyloop import AwaitedSample, EarlierSummary, PromisingSample, SampleTest, Status
 
 MAX_ROWS = 24
 MAX_PROBLEMS = 20
@@ -62,7 +63,16 @@ def show_status(status: "Status") -> None:
     say_next(status["next"])
 
 
-def show_awaited(status: "Status") -> None:
+def show_reasons(picks: "Sequence[AwaitedSample]") -> None:
+    """Samples that have the same reason share a line."""
+    alike = defaultdict(list)
+    for one in picks[:MAX_ROWS]:
+        alike[one["why"]].append(one["sample_id"])
+    for reason, names in alike.items():
+        show(f"{', '.join(names)}: {reason}")
+
+
+def show_awaited(status: "Status", with_reasons: bool = False) -> None:
     awaited = status["awaited"]
     names = list(dict.fromkeys(name for one in awaited for name in one["predictions"] or ()))[:3]
     show_table(
@@ -87,6 +97,10 @@ def show_awaited(status: "Status") -> None:
             for one in awaited[:MAX_ROWS]
         ],
     )
+    fresh = [one for one in awaited if not one["partly_measured"]]
+    if fresh and (with_reasons or status["state"] == "awaiting_approval"):
+        show("\nWhy these alloys", "bold")
+        show_reasons(fresh)
     waiting = status["state"] == "awaiting_approval" and any(
         one["stage"] == "proposed" for one in status["to_test"]
     )

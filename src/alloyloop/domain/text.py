@@ -42,6 +42,12 @@ def is_unit(text: str) -> bool:
     return all(map(_UNIT_WORD.fullmatch, words)) and bool(words or "%" in plain or "$" in plain)
 
 
+def stated_unit(unit: str | None, header: str) -> str:
+    """The unit, as given or as the header shows it; empty if neither does."""
+    shown = split_unit(header)[1]
+    return unit or (shown if is_unit(shown) else "")
+
+
 def same_unit(a: str, b: str) -> bool:
     return re.sub(r"[()^·*.]", "", fold(a)) == re.sub(r"[()^·*.]", "", fold(b))
 
@@ -64,6 +70,27 @@ def number(value: float | None) -> str:
     if value is None:
         return ""
     return f"{value:.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
+def rough(value: float, digits: int = 2) -> str:
+    """An estimate, with no more digits than it deserves."""
+    return number(float(f"{value:.{digits}g}"))
+
+
+def change(value: float, digits: int = 2) -> str:
+    return f"{'−' if value < 0 else '+'}{rough(abs(value), digits)}"
+
+
+def with_unit(amount: str, unit: str) -> str:
+    return amount + unit if unit in ("", "%") else f"{amount} {unit}"
+
+
+def chance(probability: float) -> str:
+    """Like `a 60% chance`: to the nearest 5%, and never certain."""
+    percent = 5 * round(20 * probability)
+    if not 0 < percent < 100:
+        return f"{'over a 95' if percent else 'under a 5'}% chance"
+    return f"a{'n' * (80 <= percent < 90)} {percent}% chance"
 
 
 Cell = str | float

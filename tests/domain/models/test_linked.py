@@ -78,6 +78,13 @@ def test_the_joint_distribution_has_the_forecasts_moments():
     joint, forecast = model.joint(alloys), model.forecast(alloys)
     assert joint.mean == pytest.approx(forecast.mean)
     assert [joint.covariances(n)[n] for n in range(5)] == pytest.approx(forecast.deviation**2)
+    sums, rows = np.random.default_rng(0).normal(size=(2, len(alloys))), range(len(alloys))
+    for one in (
+        joint,
+        model.joint_of_samples(np.array(rows)),
+        model.links[0].guide.model.joint(alloys),
+    ):
+        assert one.of_sums(sums) == pytest.approx(sums @ [*map(one.covariances, rows)] @ sums.T)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,17 @@
 """The report, in real Chromium."""
 
+import json
 import shutil
 
 import numpy as np
 import pytest
-from lab_bench import csv_of
+from lab_bench import csv_of, follow
 from playwright.sync_api import sync_playwright
 
+from alloyloop import Campaign
+
 MARKUP = '</script><img src=x onerror="window.ran=1"><a href="http://127.0.0.1:9">x</a>'
+PATHS = "paths => paths.map(p => p.getAttribute('d') + '' + p.getAttribute('transform'))"
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +36,9 @@ def show(browser):
     def show(path):
         page.goto(path.as_uri())
         assert page.locator("figure").count() == page.locator("figure .svg-container").count() > 0
+        for plot in page.locator("figure .plot").all():
+            assert plot.locator(".point, .js-line, .contourlevel path").count()
+            assert "NaN" not in "".join(plot.locator("path").evaluate_all(PATHS))
         return page
 
     yield show
@@ -55,7 +62,62 @@ def test_the_report_draws_for_any_size_of_campaign(make, show, samples, objectiv
         bench.load(csv_of(rows))
     page = show(bench.campaign.report())
     assert f"{samples} measured" in page.locator(".lead").inner_text()
-    assert page.locator("h2:text('All samples') + div tbody tr").count() == samples
+    assert page.locator("#samples tbody tr").count() == samples
+    assert (page.locator("h3").first.inner_text().startswith("Parallel")) == (objectives > 3)
+    assert "Effect of" not in page.inner_text("main"), "these values are pure noise"
+
+
+def titles_on_two_screens(page):
+    """Checks that the five questions are answered on the first screen, and gives the figures of
+    the first two."""
+    page.set_viewport_size({"width": 1280, "height": 800})
+    answers = page.locator(".answers dd").all()
+    assert len(answers) == 5 and all(len(one.inner_text()) > 30 for one in answers)
+    box = answers[-1].bounding_box()
+    assert box["y"] + box["height"] < 800 and page.locator(".next").bounding_box()["y"] < 200
+    assert not page.locator("#history table").is_visible()
+    assert not page.locator("figure", has_text="PCA").is_visible()
+    figures = [one for one in page.locator("figure").all() if one.is_visible()]
+    early = [one for one in figures if one.bounding_box()["y"] < 1300]
+    return [one.locator(".plot").get_attribute("aria-label") for one in early]
+
+
+def test_the_demo_answers_the_five_questions(tmp_path, show):
+    campaign = Campaign.demo(tmp_path / "demo")
+    while not campaign.step().finished:
+        pass
+    page = show(campaign.report())
+    front, section, *_ = titles_on_two_screens(page)
+    assert front == "Pareto front" and "section through SD-" in section
+    assert "phase boundary" in page.locator("figure", has_text="section through").inner_text()
+    assert campaign.status()["outlook"] == campaign.insights()["answers"]["go_on"]
+
+
+def test_htmdec_answers_the_five_questions(tmp_path, data, show):
+    shutil.copy(data / "htmdec_campaign.xlsx", tmp_path)
+    follow("existing-data.md", tmp_path)
+    page = show(tmp_path / "htmdec/report.html")
+    assert titles_on_two_screens(page)[0] == "Pareto front"
+    assert "yield_strength: +1 at% V gives +" in page.locator(".answers").inner_text()
+    assert page.locator("figure").first.locator(".errorbar").count() == 16
+    legend = (
+        page.locator("figure", has_text="each route").locator(".legendtext").all_text_contents()
+    )
+    assert [name.partition(",")[0] for name in legend] == ["Forged", "Cold Rolled", "Forged"]
+
+
+def test_a_campaign_by_weight_answers_the_five_questions(tmp_path, show):
+    follow("superalloy.md", tmp_path)
+    campaign, rng = Campaign.open(tmp_path / "superalloy"), np.random.default_rng(0)
+    for _ in range(6):
+        batch = campaign.ask()
+        strength = 560 + 45 * batch["Al_wt%"] + 30 * batch["Ti_wt%"] + 25 * batch["Ta_wt%"]
+        campaign.tell(batch[["sample_id"]].assign(yield_strength=strength + rng.normal(0, 5, 4)))
+    campaign.step()
+    page = show(campaign.report())
+    front, section, *_ = titles_on_two_screens(page)
+    assert front == "Results by batch" and "–Ni section" in section
+    assert "+1 wt% Al gives +" in page.locator(".answers").inner_text()
 
 
 def test_hover_sorting_saving_and_markup(bench, show):
@@ -73,7 +135,8 @@ def test_hover_sorting_saving_and_markup(bench, show):
         "Al75Ni25" in hover and MARKUP in hover and page.locator("td", has_text=MARKUP).count() >= 2
     )
     assert page.locator("img, figure a").count() == 0 and page.evaluate("window.ran") is None
-    table = page.locator("h2:text('All samples') + div")
+    page.locator("#samples summary").click()
+    table = page.locator("#samples")
     column = table.locator("th").all_inner_texts().index("hardness") + 1
     table.get_by_role("button", name="hardness").click()
     cells = table.locator(f"td:nth-child({column})").all_inner_texts()
@@ -107,3 +170,38 @@ def test_print_keeps_flags_and_wide_tables_on_the_page(make, show):
     page.emulate_media(media="print")
     assert page.evaluate("document.querySelector('details li').checkVisibility()")
     assert page.evaluate("document.documentElement.scrollWidth") == 700
+
+
+SIMULATED = '[lab]\nkind = "simulated"\n'
+STRENGTH = '[[objectives]]\nname = "strength"\ngoal = "maximize"\n'
+LIGHT = '[[objectives]]\nname = "density"\ngoal = "minimize"\ncomputed = "density"\n'
+ROUTES = """[[process]]\nname = "route"\nlevels = ["cast", "aged"]
+[[process]]\nname = "ageing"\nrange = [500, 800]\nonly_if = { route = ["aged"] }\n"""
+KINDS = {
+    "target": {
+        "objectives": '[[objectives]]\nname = "modulus"\ngoal = "target"\ntarget = [150, 160]'
+    },
+    "computed and limit": {
+        "objectives": f'{STRENGTH}{LIGHT}[[limits]]\nname = "elongation"\nmin = 20'
+    },
+    "limit never met": {"objectives": f'{STRENGTH}[[limits]]\nname = "elongation"\nmin = 900'},
+    "phase alone": {"objectives": f'{LIGHT}[feasibility]\nphases = ["FCC"]'},
+    "binary": {"objectives": STRENGTH, "space": 'elements = ["Al", "Ni"]\nstep = 2'},
+    "used up": {"objectives": STRENGTH, "space": 'elements = ["Al", "Ni"]\nstep = 10'},
+    "routes": {"objectives": STRENGTH + ROUTES},
+    "tests": {
+        "objectives": f'{STRENGTH}[[properties]]\nname = "hardness"\n'
+        '[[tests]]\nname = "tension"\nmeasures = ["strength"]\nper_batch = 2\ndelay = 1'
+    },
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_campaign_has_a_report_at_every_stage(make, show, kind):
+    bench = make("max_batches = 4", SIMULATED, batch_size=5, **KINDS[kind])
+    for _ in range(6):
+        bench.step()
+        found = bench.campaign.insights()
+        assert all(found["answers"].values()) and json.dumps(found, allow_nan=False)
+        path = bench.campaign.report()
+    assert "nan" not in show(path).inner_text("main").lower().split()

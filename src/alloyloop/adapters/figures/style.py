@@ -65,6 +65,11 @@ def points(name: str, x: Any, y: Any, hover: Sequence[str] = (), **marker: Any) 
     }
 
 
+def spots(name: str, places: Any, hover: Sequence[str] = (), **marker: Any) -> Trace:
+    """Points from a table whose first two columns are x and y."""
+    return points(name, places[:, 0], places[:, 1], hover, **marker)
+
+
 def line(name: str, x: Any, y: Any, style: int = 0, markers: bool = True) -> Trace:
     colour = COLOURS[style % len(COLOURS)]
     return points(name, x, y, symbol=SYMBOLS[style % len(SYMBOLS)], size=7) | {
@@ -72,6 +77,20 @@ def line(name: str, x: Any, y: Any, style: int = 0, markers: bool = True) -> Tra
         "hoverinfo": "x+y+name",
         "line": {"color": colour, "dash": DASHES[style % len(DASHES)], "width": 2},
     }
+
+
+def error_bars(value: Any, low: Any, high: Any) -> PlotlyJson:
+    ends = {"array": numbers(high - value), "arrayminus": numbers(value - low)}
+    return ends | {"color": "rgba(110, 118, 130, 0.45)", "thickness": 0.8, "width": 0}
+
+
+def span(values: Any) -> list[float] | None:
+    """An axis range that holds these values. Left to itself, Plotly would hold every interval."""
+    known = np.asarray(values, float)[np.isfinite(values)]
+    if not len(known):
+        return None
+    margin = 0.07 * (np.ptp(known) or abs(known[0]) or 1)
+    return [float(known.min() - margin), float(known.max() + margin)]
 
 
 def guide(x: Any, y: Any) -> Trace:

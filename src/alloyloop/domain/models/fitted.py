@@ -8,15 +8,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.models.estimates import Estimate, PoolColumn, pool_estimate
-from alloyloop.domain.models.forecast import Forecast, Merit, Warp, as_merit
+from alloyloop.domain.models.forecast import INTERVAL, Forecast, Merit, Warp, as_merit
 from alloyloop.domain.models.guide import Guide
 from alloyloop.domain.models.linked import Linked
 from alloyloop.domain.models.phase.classifier import Classifier
 from alloyloop.domain.models.phase.prior import Prior, with_estimate
 from alloyloop.domain.models.problem import Problem
-from alloyloop.domain.models.surrogate import Surrogate
+from alloyloop.domain.models.surrogate import LeftOut, Surrogate
 from alloyloop.domain.models.training_data import MeasuredValues, TrainingData
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.space.candidates import Candidates
@@ -50,6 +50,19 @@ class FittedModels:
         self.space = problem.space
         """What may be proposed: the problem's space, or a part of it."""
         self._with_estimates = estimates
+        self._first_fits: dict[tuple[str, bool], Surrogate] = {}
+        """By property, and whether the model is of what a link leaves."""
+        self._patterns: Mapping[tuple[str, bool], Surrogate] = {}
+
+    def without(self, hidden: Bools, keep_kernels: bool) -> Self:
+        """The models as they would be if these samples had no measured property."""
+        readings = {name: one.without(hidden) for name, one in self.data.readings.items()}
+        other = type(self)(self.problem, replace(self.data, readings=readings))
+        other.estimates = self.estimates
+        if keep_kernels:
+            _ = self.models
+            other._patterns = self._first_fits
+        return other
 
     def within(self, runs: Runs) -> Self:
         """The same models, for the part of the space that has these settings."""
@@ -155,6 +168,12 @@ class FittedModels:
             return model.forecast(alloys, measured=True), None
         return model.forecast_of_samples(rows, measured=True), None
 
+    def with_interval(self, name: str, forecast: Forecast) -> Floats:
+        """The median, and the ends of the 90% interval: (3, alloys)."""
+        measured = name in self.spec.measured
+        ends = np.array([forecast.quantile(z * INTERVAL * measured) for z in (0, -1, 1)])
+        return np.maximum(ends, 0) if measured and self.never_negative(name) else ends
+
     def computed(self, alloys: Candidates) -> dict[str, Forecast]:
         """The objectives that follow from composition, as forecasts without uncertainty."""
         found = {}
@@ -164,6 +183,10 @@ class FittedModels:
                 mean = warp.latent(self._computed[objective.name](alloys))
                 found[objective.name] = Forecast(mean, np.full(len(alloys), CERTAIN), warp)
         return found
+
+    def left_out(self, name: str) -> LeftOut:
+        """From composition and treatment alone."""
+        return self._plain[name].left_out
 
     def direction(self, name: str) -> int:
         """1 if more of a property is better, -1 if less is, and else 0."""
@@ -238,7 +261,10 @@ class FittedModels:
         known = (self.data.made, readings, self.data.wrong_phase)
         share = _BESIDE_A_LINK if warp else 1
         estimates = [(one.values, share * one.correlation) for one in self.estimates[name]]
-        return Surrogate(self.problem.space, *known, estimates, self.direction(name), warp)
+        like = self._patterns.get(key := (name, bool(warp)))
+        model = Surrogate(self.problem.space, *known, estimates, self.direction(name), warp, like)
+        self._first_fits.setdefault(key, model)
+        return model
 
     def _linked(self, name: str) -> Linked | None:
         readings = self.data.readings[name]

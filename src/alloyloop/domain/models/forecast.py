@@ -9,6 +9,8 @@ from scipy.special import log_ndtr, ndtr
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.spec.properties import Goal, Objective
 
+INTERVAL = 1.6448536269514722
+"""Standard deviations each side of a 90% interval."""
 IMPOSSIBLE = -1e6
 """Stands for the log of zero, so that sums stay finite."""
 

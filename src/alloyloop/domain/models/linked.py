@@ -110,7 +110,7 @@ class Linked:
     def joint(self, alloys: Candidates) -> Joint:
         guides = [link.guide.model for link in self.links]
         return self._joint(
-            self._rest.joint(alloys), [_in_units(g.joint(alloys), g.warp) for g in guides]
+            self._rest.joint(alloys), [in_units(g.joint(alloys), g.warp) for g in guides]
         )
 
     def joint_of_samples(self, rows: Ints) -> Joint:
@@ -123,11 +123,11 @@ class Linked:
 
     def _forecast(self, rest: Forecast, guides: Sequence[tuple[Floats, Floats]]) -> Forecast:
         parts = [_independent(*moments) for moments in guides]
-        mean, variance, _ = self._sum(_independent(rest.median(), rest.variance()), parts)
+        mean, variance, *_ = self._sum(_independent(rest.median(), rest.variance()), parts)
         return Forecast(mean, np.sqrt(variance), self.warp)
 
     def _joint(self, rest: Joint, guides: Sequence[Joint]) -> Joint:
-        return self._sum(_in_units(rest, self._rest.warp), guides)
+        return self._sum(in_units(rest, self._rest.warp), guides)
 
     def _sum(self, rest: Joint, guides: Sequence[Joint]) -> Joint:
         """rest + Σ slope (guide - centre), in which the slopes are uncertain too."""
@@ -140,11 +140,19 @@ class Linked:
                 for line, guide, gaps in terms
             )
 
+        def of_sums(table: Floats) -> Floats:
+            return rest.of_sums(table) + sum(
+                line.slope**2 * guide.of_sums(table)
+                + line.deviation**2 * np.outer(table @ gaps, table @ gaps)
+                for line, guide, gaps in terms
+            )
+
         return Joint(
             rest.mean + sum(line.slope * gaps for line, _, gaps in terms),
             rest.variance
             + sum(k.slope**2 * g.variance + (k.deviation * gaps) ** 2 for k, g, gaps in terms),
             covariances,
+            of_sums,
         )
 
 
@@ -193,14 +201,21 @@ def _link(
     return Link(guide, line, centre)
 
 
-def _in_units(latent: Joint, warp: Warp) -> Joint:
+def in_units(latent: Joint, warp: Warp) -> Joint:
+    """Medians, and covariances to first order."""
     slope = warp.slope(latent.mean)
     return Joint(
         warp.value(latent.mean),
         latent.variance * slope**2,
         lambda row: latent.covariances(row) * slope * slope[row],
+        lambda table: latent.of_sums(table * slope),
     )
 
 
 def _independent(mean: Floats, variance: Floats) -> Joint:
-    return Joint(mean, variance, lambda row: variance * (np.arange(len(mean)) == row))
+    return Joint(
+        mean,
+        variance,
+        lambda row: variance * (np.arange(len(mean)) == row),
+        lambda table: table * variance @ table.T,
+    )

@@ -1,6 +1,6 @@
 """What the models report, as dictionaries that JSON can hold. Imports no SciPy."""
 
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from alloyloop.domain.alloys.composition import Composition
 
@@ -75,6 +75,78 @@ class AlloyPrediction(TypedDict, total=False):
     """What the phase prior says against the alloy or for it, in words."""
     outside: list[str]
     """Each way in which the alloy is beyond what the phase prior knows; absent if there is none."""
+
+
+class Curve(TypedDict):
+    """A property along one input, averaged over the measured alloys. The 90% band is that of its
+    shape, not of its height."""
+
+    levels: list[float]
+    values: list[float]
+    low: list[float]
+    high: list[float]
+
+
+class Effect(TypedDict):
+    """What one element, process variable or category does to a property."""
+
+    name: str
+    kind: Literal["element", "variable", "category"]
+    per: str
+    """at%, wt%, the variable's unit, or "doubling"; for a category, the level that it replaces."""
+    change: float
+    """For one more, as the mean slope over the range that has data; with its 90% interval."""
+    low: float
+    high: float
+    clear: bool
+    """Whether that interval leaves out zero."""
+    span: float
+    """How much the property changes over the range."""
+    peak: float | None
+    """The level with the highest value, if that is clearly above both ends."""
+    trough: float | None
+    curve: Curve
+
+
+class Comparison(TypedDict):
+    """A pick beside the measured alloy that is most like it."""
+
+    sample_id: str
+    amounts: dict[str, float]
+    """By element, the pick's amount less that alloy's, in the space's unit."""
+    settings: dict[str, float | str | None]
+    """That alloy's, where the pick has another."""
+    values: dict[str, float]
+    """By objective."""
+
+
+class PickReasons(TypedDict, total=False):
+    """Where a pick stands among the results, as it is recorded. A seed has none of these."""
+
+    nearest: Comparison
+    front_chance: float
+    """That it comes out as wanted, and that no alloy so far matches it in every objective."""
+    explores: bool
+    beyond_data: list[str]
+    """Each way in which it lies outside all measured alloys."""
+
+
+class Prospect(TypedDict):
+    """What a batch may do for the front."""
+
+    chance: float
+    """That some sample beats `leader` in `objective`, and is no worse in the others. Without a
+    leader, that some sample counts as a best alloy."""
+    leader: str | None
+    values: dict[str, float]
+    """The leader's, by objective."""
+    objective: str
+    gain: float | None
+    """The median margin, if the leader is beaten."""
+    newcomers: float
+    """How many samples are expected to pass the present front."""
+    advance: float
+    """How far the models expect the best to pass it, as a share of the objectives' ranges."""
 
 
 class WbicChain(TypedDict):

@@ -68,9 +68,11 @@ class Surrogate:
         estimates: Sequence[tuple[Feature, float]] = (),
         direction: int = 0,
         warp: Warp | None = None,
+        like: "Surrogate | None" = None,
     ) -> None:
         """Each estimate comes with its expected correlation. `direction` is 1 if more is better,
-        and -1 if less is. Without a `warp`, the likeliest is taken."""
+        and -1 if less is. Without a `warp`, the likeliest is taken. Given a model `like`
+        it, its inputs, warp and kernels are kept, which saves most of the work."""
         self._made = made
         rows = np.flatnonzero(np.isfinite(readings.means))
         rows = rows[_thinned(direction * readings.means[rows], _MAX_IN_TREES)]
@@ -78,9 +80,9 @@ class Surrogate:
         wild, self._count = gross_outliers(readings.means)[rows], len(rows)
         wrong = np.zeros(len(rows), dtype=bool) if wrong_phase is None else wrong_phase[rows]
         # Samples of the wrong phase follow other laws, so the phase is an input too.
-        self.inputs = Inputs(
-            space, made, [one for one, _ in estimates], 0 < wrong.sum() < len(rows)
-        )
+        features, mixed = [one for one, _ in estimates], 0 < wrong.sum() < len(rows)
+        self.inputs: Inputs = like.inputs if like else Inputs(space, made, features, mixed)
+        warp = warp or (like.warp if like else None)
         inputs = self.inputs(made, wrong)
 
         def observed(warp: Warp, most: int) -> Observations:
@@ -91,14 +93,19 @@ class Surrogate:
             return Observations(inputs[some], z, 1 / readings.counts[rows][some], reported)
 
         warped = {one: observed(one, MAX_FITTED) for one in ([warp] if warp else _warps(values))}
-        self.warp = warp or _likeliest_warp(self.inputs, warped, direction)
+        self.warp: Warp = warp or _likeliest_warp(self.inputs, warped, direction)
         known = observed(self.warp, MAX_KNOWN)
-        kernels, weights = _likely_kernels(
-            self.inputs,
-            warped[self.warp],
-            np.array([correlation for _, correlation in estimates]),
-            min(_MAX_MEMBERS, _MEMBER_SAMPLES // max(len(known.values), 1)),
+        self._kernels: tuple[list[Covariance], Floats] = (
+            like._kernels
+            if like
+            else _likely_kernels(
+                self.inputs,
+                warped[self.warp],
+                np.array([correlation for _, correlation in estimates]),
+                min(_MAX_MEMBERS, _MEMBER_SAMPLES // max(len(known.values), 1)),
+            )
         )
+        kernels, weights = self._kernels
         processes = [GaussianProcess(kernel, known) for kernel in kernels]
         self.noise = float(weights @ [process.noise for process in processes])
         self.size = len(processes) * len(known.values)

@@ -1,6 +1,6 @@
 """What the models may learn from, as arrays in sample order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -29,6 +29,11 @@ class MeasuredValues:
     @classmethod
     def single(cls, values: Floats) -> Self:
         return cls(values, np.ones(len(values)), np.zeros(len(values)))
+
+    def without(self, hidden: Bools) -> Self:
+        return replace(
+            self, means=np.where(hidden, np.nan, self.means), counts=self.counts * ~hidden
+        )
 
     @classmethod
     def of(cls, records: list[Record], name: str) -> Self:

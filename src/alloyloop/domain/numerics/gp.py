@@ -221,10 +221,16 @@ class GaussianProcess:
 
     def joint(self, inputs: Floats) -> Joint:
         cross = self._whitened_cross(inputs)
+
+        def of_sums(table: Floats) -> Floats:
+            explained = table @ cross
+            return table @ self._prior.between(inputs, inputs) @ table.T - explained @ explained.T
+
         return Joint(
             self._prior.mean(inputs) + cross @ self._white,
             self._prior.variances(inputs) - np.einsum("ij,ij->i", cross, cross),
             lambda row: self._prior.between(inputs[[row]], inputs)[0] - cross @ cross[row],
+            of_sums,
         )
 
     def left_out_errors(self) -> Floats:

@@ -14,6 +14,8 @@ class Joint(NamedTuple):
     mean: Floats
     variance: Floats
     covariances: Callable[[int], Floats]
+    of_sums: Callable[[Floats], Floats]
+    """The covariance of weighted sums of the values, W Σ Wᵀ: (sums, values) -> (sums, sums)."""
 
 
 class Regression(Protocol):
@@ -43,9 +45,16 @@ class Mixture:
         parts, weights = [member.joint(inputs) for member in self._members], self._weights
         means = np.array([part.mean for part in parts])
         gaps = means - weights @ means
+
+        def of_sums(table: Floats) -> Floats:
+            within = np.tensordot(weights, [part.of_sums(table) for part in parts], 1)
+            between = table @ gaps.T
+            return within + between * weights @ between.T
+
         return Joint(
             *self._moments(means, np.array([part.variance for part in parts])),
             lambda row: weights @ ([p.covariances(row) for p in parts] + gaps * gaps[:, [row]]),
+            of_sums,
         )
 
     def _moments(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:

@@ -109,7 +109,7 @@ def classification_scores(
 
 def regression_scores(estimates: Floats, values: Floats) -> RegressionScores:
     error = float(np.mean((estimates - values) ** 2))
-    explained = 1 - error / values.var() if values.var() else None
+    explained = 1 - error / float(values.var()) if values.var() else None
     return {"alloys": len(values), "rmse": error**0.5, "r2": explained}
 
 

@@ -14,7 +14,7 @@ class ConditionalVariance:
 
     def __init__(self, joint: Joint, noise: float, listed: int) -> None:
         """The first `listed` alloys are open to choice; the rest are pending or picked."""
-        _, self._variance, self._covariances = joint
+        _, self._variance, self._covariances, _ = joint
         self._noise, self._listed = noise, listed
         self._explained = np.zeros((0, len(joint.mean)))
         for row in range(listed, len(joint.mean)):

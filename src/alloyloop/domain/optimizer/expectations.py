@@ -8,9 +8,6 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.summaries import MEASURED, AlloyPrediction, Interval
 from alloyloop.domain.space.candidates import Candidates
 
-INTERVAL = 1.6448536269514722
-"""Standard deviations each side of a 90% interval."""
-
 
 def expectations(
     models: FittedModels, alloys: Candidates, with_properties: bool = True
@@ -56,9 +53,7 @@ def _intervals(
         if not expected:
             continue
         forecast, source = expected
-        ends = np.array([forecast.quantile(z * INTERVAL * measured) for z in (0, -1, 1)])
-        if measured and models.never_negative(name):
-            ends = np.maximum(ends, 0)
+        ends = models.with_interval(name, forecast)
         column = models.spec.listed_objectives.get(name)
         unlisted = np.isnan(models.problem.feature(column, alloys)) if column else None
         for row, (one, (value, low, high)) in enumerate(zip(found, ends.T.tolist(), strict=True)):

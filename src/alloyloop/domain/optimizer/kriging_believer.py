@@ -43,9 +43,10 @@ _CHUNK = 2048
 
 
 def kriging_believer(
-    models: FittedModels, untried: Candidates, size: int, rng: Generator
+    models: FittedModels, untried: Candidates, size: int, rng: Generator, climbs: bool = True
 ) -> Choice:
     search = _Search(models, untried, rng)
+    search.climbs &= climbs
     rounds = min(size, ROUNDS if len(untried) > _LARGE_SPACE or search.climbs else 1)
     for share in np.array_split(np.arange(size), rounds):
         search.pick(len(share))

@@ -12,11 +12,14 @@ from threadpoolctl import ThreadpoolController
 from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.models.fitted import MIN_KNOWN, FittedModels
-from alloyloop.domain.models.summaries import ClassifierSummary
+from alloyloop.domain.models.summaries import ClassifierSummary, Prospect
 from alloyloop.domain.optimizer.choice import Choice
 from alloyloop.domain.optimizer.expectations import expectations
 from alloyloop.domain.optimizer.furnace_runs import furnace_runs
+from alloyloop.domain.optimizer.kriging_believer import kriging_believer
+from alloyloop.domain.optimizer.pick_reasons import pick_reasons
 from alloyloop.domain.optimizer.policies import POLICIES
+from alloyloop.domain.optimizer.prospect import prospects
 from alloyloop.domain.optimizer.seeding import STRATEGIES
 from alloyloop.domain.optimizer.seeding.request import SeedRequest
 from alloyloop.domain.record.facts import Sample
@@ -33,6 +36,11 @@ _SEARCHES = 10
 """How often a space too large to list is sampled before it counts as used up. By judgement."""
 
 
+_QUICK_FROM, _QUICK, _QUICK_LEADERS = 150, 400, 30
+"""From this many results on, so many candidates are drawn from the space, and as many from
+around so many leaders."""
+
+
 class Review(TypedDict, total=False):
     """What is recorded with a proposal besides its samples."""
 
@@ -41,6 +49,7 @@ class Review(TypedDict, total=False):
     warning: str
     gain: float | None
     """The batch's summed EHVI, as a share of the hypervolume so far."""
+    prospect: Prospect
     classifier: ClassifierSummary
 
 
@@ -144,6 +153,13 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
         reason["method"] = method if row >= len(named) else "named in [seeding] include"
         if choice.acquisition is not None and row >= len(named):
             reason["acquisition"] = float(choice.acquisition[row - len(named)])
+    if not seeding:
+        for reason, standing in zip(reasons, pick_reasons(models, picks), strict=True):
+            reason.update(standing)
+    if not seeding and (foreseen := prospects(models, ledger, picks)):
+        chances, review["prospect"] = foreseen
+        for reason, chance in zip(reasons, chances.tolist(), strict=True):
+            reason["front_chance"] = chance
     warnings = list(filter(None, [places.warning]))
     if seeding and (doubts := [one["outside"][0] for one in reasons if "outside" in one]):
         warnings.append(
@@ -162,6 +178,19 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
         )
     ]
     return Batch(samples, method, seed, dict(review))
+
+
+def next_batch(models: FittedModels, ledger: Ledger) -> Candidates:
+    """What would be proposed now. After a long history the search is cut short, for the report."""
+    spec, order = models.spec, Propose(ledger.last_batch + 1, models.spec.batch_size)
+    if models.data.known > _QUICK_FROM:
+        rng = np.random.default_rng(0)
+        leaders = models.data.made.take(models.data.ranking.front[:_QUICK_LEADERS])
+        near = models.space.neighbours(leaders, rng) if len(leaders) else leaders
+        some = models.untried(near.sample(_QUICK, rng).join(models.survey.sample(_QUICK, rng)))
+        if len(some := some.distinct()) >= order.size:
+            return kriging_believer(models, some, order.size, rng, climbs=False).picks
+    return Candidates.of(spec, [one.candidate for one in propose(models, ledger, order).samples])
 
 
 def _chosen(

@@ -67,6 +67,11 @@ class Record:
         return self.sample.id
 
     @property
+    def short_name(self) -> str:
+        """An imported sample is known by the lab's own name."""
+        return self.aliases[0] if self.aliases and self.sample.batch == IMPORTED else self.id
+
+    @property
     def stage(self) -> Stage:
         """The last move's, except that nothing the lab says undoes a person's no."""
         stages = [Stage.PROPOSED, *(move.stage for move in self.moves)]

@@ -42,10 +42,19 @@ class ParetoRanking:
         return np.column_stack([merit(objective, values) for objective, values in pairs])
 
     @cached_property
-    def eligible(self) -> Bools:
-        """Whether a sample may count as a best alloy."""
+    def acceptable(self) -> Bools:
+        """Whether a sample has every objective, the wanted phase, and no value past a limit."""
         counts = np.array([self._counts(record) for record in self.records], dtype=bool)
         return counts & np.isfinite(self.values).all(axis=1)
+
+    @cached_property
+    def eligible(self) -> Bools:
+        """Whether a sample may count as a best alloy."""
+        counts = self.acceptable.copy()
+        # Under another treatment than the only one on offer, it is not what the lab would get.
+        for name, level in self.spec.fixed_treatment.items():
+            counts &= np.array([r.treatment.get(name, level) == level for r in self.records], bool)
+        return counts
 
     @cached_property
     def wild(self) -> dict[str, Bools]:
@@ -79,7 +88,10 @@ class ParetoRanking:
     @cached_property
     def front(self) -> list[int]:
         """Positions of the Pareto samples, best in the first objective first."""
-        rows = np.flatnonzero(self.eligible)
+        return self.front_among(self.eligible)
+
+    def front_among(self, counts: Bools) -> list[int]:
+        rows = np.flatnonzero(counts)
         return sorted(rows[on_front(self.merits[rows])].tolist(), key=lambda r: -self.merits[r, 0])
 
     def progress(self, confirmed: bool = False) -> dict[int, float]:
@@ -98,10 +110,6 @@ class ParetoRanking:
     def _counts(self, record: Record) -> bool:
         if not record.sound(self.spec):
             return False
-        # Under another treatment than the only one on offer, it is not what the lab would get.
-        for name, level in self.spec.fixed_treatment.items():
-            if record.treatment.get(name, level) != level:
-                return False
         for limit in self.spec.limits:
             value = record.mean(limit.name)
             if value is None or not limit.admits(value):

@@ -14,7 +14,7 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.spec.sections import Count, Name, Number, Section
 from alloyloop.domain.spec.steps import round_below, round_numbers
-from alloyloop.domain.text import fold
+from alloyloop.domain.text import fold, stated_unit
 
 MAX_STEPS = 100_000
 _STEPS_IN_A_RANGE = 50
@@ -52,6 +52,10 @@ class Variable(Section):
     @property
     def numeric(self) -> bool:
         return bool(self.range) or not isinstance(self.levels[0], str)
+
+    @property
+    def stated_unit(self) -> str:
+        return stated_unit(self.unit, self.column or self.name)
 
     @cached_property
     def offered(self) -> tuple[float | str, ...]:

@@ -13,7 +13,7 @@ from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS, phase_name, wa
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.sections import Keyword, Name, Number, Section
-from alloyloop.domain.text import Term, fold, is_unit, split_unit
+from alloyloop.domain.text import Term, change, fold, number, split_unit, stated_unit, with_unit
 
 _SIGNED = re.compile(
     r"\b(log\d*|ln|lg|db|m?v|m?ev|sfe|tcr|cte|dbtt|ms|delta|change|shift|offset|temperature)\b|δ|"
@@ -42,15 +42,23 @@ class Property(Section):
 
     @property
     def stated_unit(self) -> str:
-        """The unit, as given or as its header shows it; empty if neither does."""
-        shown = split_unit(self.column or self.name)[1]
-        return self.unit or (shown if is_unit(shown) else "")
+        return stated_unit(self.unit, self.column or self.name)
 
     @property
     def signed(self) -> bool:
         """Whether its name or unit is that of a quantity that can be negative."""
         titles = " ".join(filter(None, (self.name, self.column, self.unit)))
         return bool(_SIGNED.search(re.sub(r"[_()\[\]]", " ", titles).lower()))
+
+    @property
+    def bare_name(self) -> str:
+        """Without a unit in brackets."""
+        name, unit = split_unit(self.name)
+        return name if unit and unit == self.stated_unit else self.name
+
+    def amount(self, value: float, signed: bool = False) -> str:
+        """Like `812 MPa`; with `signed`, a change, like `+25 MPa`."""
+        return with_unit(change(value) if signed else number(value), self.stated_unit)
 
     @property
     def title(self) -> str:

@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from alloyloop.domain.alloys.composition import Treatment, Unit
-from alloyloop.domain.models.summaries import ClassifierSummary, Interval
+from alloyloop.domain.models.summaries import ClassifierSummary, Comparison, Interval
 from alloyloop.domain.record.states import SampleStatus
 from alloyloop.domain.views.status_fields import SampleTest
 
@@ -64,6 +64,12 @@ class Explanation(TypedDict):
     """Of `alloy` and `composition`: the space's."""
     treatment: Treatment
     remake_of: str | None
+    why: str
+    """The recorded reasons, in one sentence."""
+    nearest: Comparison | None
+    front_chance: float | None
+    explores: bool | None
+    beyond_data: list[str]
     probability: float | None
     """Of coming out as wanted."""
     phase_reason: str | None

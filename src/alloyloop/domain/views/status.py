@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from alloyloop.domain.alloys.composition import largest_gap
 from alloyloop.domain.alloys.phase_labels import checked_phase_name
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.models.summaries import Prospect
 from alloyloop.domain.numerics.scores import log_loss
 from alloyloop.domain.record.conditions import unlike_replicates
 from alloyloop.domain.record.facts import CUT_OFF, IMPORTED, Closure, Proposal
@@ -21,6 +23,7 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
 from alloyloop.domain.views.amounts import all_amounts
 from alloyloop.domain.views.funnel import described, lost_orders, promising
+from alloyloop.domain.views.outlook import forecast_record, outlook
 from alloyloop.domain.views.status_fields import (
     AwaitedSample,
     BestAlloy,
@@ -29,6 +32,7 @@ from alloyloop.domain.views.status_fields import (
     RecordedStatus,
 )
 from alloyloop.domain.views.weigh_out import weighing_remarks
+from alloyloop.domain.views.why import why
 
 OFF_TARGET = 3.0
 """A melt is flagged if any element is further than this from its target, in the space's unit."""
@@ -45,8 +49,8 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         for record, status in zip(records, statuses, strict=True)
         if status == SampleStatus.PENDING
     ]
-    (untempered, warning), progress = _latest_review(ledger), ranking.progress()
-    gain = _tempered(untempered, ledger, ranking)
+    review, progress = _latest_review(ledger), ranking.progress()
+    gain = _tempered(review.get("gain"), ledger, ranking)
     phases, coverage = phase_forecasts(spec, records), interval_coverage(spec, records)
     unmade = [
         record.sample
@@ -71,16 +75,16 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         "objectives": [
             {"name": one.name, "goal": one.goal, "title": one.title} for one in spec.objectives
         ],
-        "awaited": [_awaited(spec, record) for record in pending],
+        "awaited": [_awaited(spec, ledger, record) for record in pending],
         "to_test": [described(spec, one) for one in open_orders(spec, ledger)],
-        "best": [_leader(ranking, row) for row in ranking.front],
+        "best": [best_alloy(ranking, row) for row in ranking.front],
         "promising": promising(spec, ledger),
         "hypervolume": [{"batch": n, "value": v} for n, v in progress.items()],
         "expected_gain": gain,
-        "outlook": _outlook(gain, isinstance(decision, Finish)),
+        "outlook": _outlook(spec, ledger, review.get("prospect"), isinstance(decision, Finish)),
         "phase_forecasts": phases,
         "interval_coverage": coverage,
-        "track_record": _track_record(phases, coverage),
+        "track_record": _track_record(phases, coverage) + forecast_record(spec, ledger),
         "flags": [
             *cut_off_remarks(ledger).values(),
             *_wild_values(ranking),
@@ -92,7 +96,7 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
             *_unrecorded(records, statuses),
         ],
         "problems": [
-            *filter(None, [*ledger.notices.values(), warning]),
+            *filter(None, [*ledger.notices.values(), review.get("warning")]),
             *(_lost(record) for record in pending if record.stage == Stage.LOST),
             *lost_orders(spec, ledger),
             *unweighable,
@@ -100,11 +104,10 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
     }
 
 
-def _latest_review(ledger: Ledger) -> tuple[float | None, str | None]:
-    """The gain that the models expected when they were last fitted, and their warning."""
+def _latest_review(ledger: Ledger) -> dict[str, Any]:
+    """What the models expected when they were last fitted."""
     last: list[Proposal | Closure] = [*ledger.proposals[-1:], *filter(None, [ledger.closure])]
-    review = max(last, key=lambda fact: fact.event).review if last else {}
-    return review.get("gain"), review.get("warning")
+    return max(last, key=lambda fact: fact.event).review if last else {}
 
 
 def phase_forecasts(spec: Spec, records: list[Record]) -> PhaseForecasts | None:
@@ -192,15 +195,13 @@ def _tempered(gain: float | None, ledger: Ledger, ranking: ParetoRanking) -> flo
     return gain and gain * min(1, reached / promised)
 
 
-def _outlook(gain: float | None, finished: bool) -> str | None:
-    if gain is None:
-        return None
-    verdict = "looks worthwhile" if gain >= STALL else "is unlikely to gain much"
-    batch = "One more batch would be" if finished else "The latest batch was"
-    return f"{batch} expected to add {gain:.1%} to the hypervolume, so going on {verdict}."
+def _outlook(spec: Spec, ledger: Ledger, prospect: Prospect | None, finished: bool) -> str | None:
+    closed = finished and ledger.closure
+    subject = "Another batch has" if closed else f"Batch {ledger.last_batch} was given"
+    return outlook(spec, ledger, prospect, subject) if prospect else None
 
 
-def _awaited(spec: Spec, record: Record) -> AwaitedSample:
+def _awaited(spec: Spec, ledger: Ledger, record: Record) -> AwaitedSample:
     return {
         "sample_id": record.id,
         "alloy": spec.space.label(record.sample.candidate),
@@ -209,10 +210,11 @@ def _awaited(spec: Spec, record: Record) -> AwaitedSample:
         "partly_measured": any(map(record.values.get, spec.awaited)),
         "predictions": deepcopy(record.sample.reasons.get("predictions")),
         "probability": record.sample.reasons.get("probability"),
+        "why": why(spec, ledger, record.sample),
     }
 
 
-def _leader(ranking: ParetoRanking, row: int) -> BestAlloy:
+def best_alloy(ranking: ParetoRanking, row: int) -> BestAlloy:
     spec, record = ranking.spec, ranking.records[row]
     names = [objective.name for objective in spec.objectives]
     return {

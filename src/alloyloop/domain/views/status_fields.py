@@ -27,6 +27,7 @@ class AwaitedSample(TypedDict):
     predictions: dict[str, Interval] | None
     probability: float | None
     """Of coming out as wanted."""
+    why: str
 
 
 class SampleTest(TypedDict):
@@ -145,12 +146,13 @@ class RecordedStatus(TypedDict):
     promising: list[PromisingSample]
     hypervolume: list[HypervolumeStep]
     expected_gain: float | None
-    """The share by which a batch is expected to grow the hypervolume; `outlook` is it in words."""
+    """The share by which a batch is expected to grow the hypervolume."""
     outlook: str | None
+    """Whether to go on, as the models saw it at the last proposal."""
     phase_forecasts: PhaseForecasts | None
     interval_coverage: IntervalCoverage | None
     track_record: list[str]
-    """The two keys above, in words."""
+    """The two keys above, and how the outlooks fared, in words."""
     flags: list[str]
     """Things to look at, such as wild values and melts off their target."""
     problems: list[str]

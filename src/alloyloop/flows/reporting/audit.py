@@ -14,6 +14,7 @@ from alloyloop.domain.views.audit_fields import Explanation, Verification
 from alloyloop.domain.views.export import measurements
 from alloyloop.domain.views.funnel import described
 from alloyloop.domain.views.status import cut_off_remarks
+from alloyloop.domain.views.why import why
 from alloyloop.flows.parallel import Progress, with_helpers
 from alloyloop.flows.reporting.history import heading, history
 from alloyloop.flows.workspace import Workspace, spec_of
@@ -42,6 +43,11 @@ def explain(workspace: Workspace, name: str) -> Explanation:
         "unit": spec.space.shown_unit,
         "treatment": sample.treatment,
         "remake_of": sample.remake_of,
+        "why": why(spec, ledger, sample),
+        "nearest": reasons.get("nearest"),
+        "front_chance": reasons.get("front_chance"),
+        "explores": reasons.get("explores"),
+        "beyond_data": reasons.get("beyond_data", []),
         "probability": reasons.get("probability"),
         "phase_reason": reasons.get("phase_reason"),
         "descriptors": reasons.get("descriptors"),

@@ -7,24 +7,38 @@ from pathlib import Path
 import numpy as np
 
 from alloyloop.adapters.figures import campaign as figures
+from alloyloop.adapters.figures.fronts import front_figures, route_figures
+from alloyloop.adapters.figures.insights import curve_figures, forecast_figures, held_out_figures
 from alloyloop.adapters.figures.page import write_page
 from alloyloop.adapters.figures.phases import pca_figure, weights_figure
+from alloyloop.adapters.figures.section import section_figures
 from alloyloop.adapters.figures.style import Figure
-from alloyloop.adapters.spec_file import read_named_files
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.phase.mixture import ANCHORS
-from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.optimizer.proposal import reproducibly
-from alloyloop.domain.record.ledger import Record
+from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import number
+from alloyloop.domain.views.insight_fields import Insights
 from alloyloop.domain.views.intervals import interval
+from alloyloop.domain.views.leaders import routes
+from alloyloop.domain.views.status_fields import BestAlloy, PromisingSample, SampleTest
+from alloyloop.domain.views.why import why
 from alloyloop.flows.reporting.history import history
-from alloyloop.flows.reporting.status import status_of
+from alloyloop.flows.reporting.insights import findings
 from alloyloop.flows.workspace import Workspace
 
 REPORT_FILE = "report.html"
 MAX_ROWS = 5000
+_EVENT = {
+    "number": "#",
+    "at": "UTC",
+    "actor": "who",
+    "kind": "kind",
+    "summary": "what",
+    "reason": "why",
+}
 
 
 @dataclass(frozen=True)
@@ -48,49 +62,50 @@ def page_table(rows: Sequence[Mapping[str, object]]) -> PageTable:
 @reproducibly()
 def write_report(workspace: Workspace, output: str | Path | None = None) -> Path:
     target = workspace.output(output or workspace.folder / REPORT_FILE)
-    spec, ledger, spec_fault = workspace.view()
-    files = None if spec_fault else read_named_files(spec, workspace.folder)
-    models = FittedModels(workspace.problem(ledger.specs[-1], files), TrainingData.of(spec, ledger))
-    found = status_of(workspace, spec, ledger, spec_fault)
+    learnt = findings(workspace)
+    ledger, models, status, found = learnt.ledger, learnt.models, learnt.status, learnt.insights
+    spec, awaited = models.spec, ledger.pending(models.spec)
     ranking = ParetoRanking(spec, ledger.in_order())
     chance = models.probability(models.survey) if models.classifier else None
-    rows = [_sample_row(ranking, position) for position in range(len(ranking.records))]
-    unshown = ("status", "notes")
-    keys = {
-        "number": "#",
-        "at": "UTC",
-        "actor": "who",
-        "kind": "kind",
-        "summary": "what",
-        "reason": "why",
-    }
+    noisy = {one["sample_id"] for one in found["leaders"] if one["noisy"]}
+    fronts = list(front_figures(ranking, awaited, found["take"], noisy))
+    picks = awaited or (ledger.batch(ledger.last_batch) if ledger.last_batch else [])
+    events = history(workspace)[::-1]
     return write_page(
         target,
         "report.html",
         title=spec.name,
-        status=found,
-        best=page_table(
+        status=status,
+        insights=found,
+        front=fronts[:1],
+        best=page_table(_leader_rows(spec, ledger, found)),
+        section=list(section_figures(models, found)),
+        routes=list(route_figures(ranking, routes(ranking))),
+        route_fronts=page_table(
             [
-                {k: v for k, v in rows[n].items() if k not in unshown}
-                | {"remark": "; ".join(ranking.doubts(n))}
-                for n in ranking.front
+                {"route": one["route"]} | _best_row(spec, ledger, best)
+                for one in found["routes"]
+                for best in one["best"]
             ]
         ),
+        effects=page_table(found["effect_table"]),
+        curves=list(curve_figures(found)),
+        parities=list(held_out_figures(spec, ledger.records, found)),
+        picks=page_table([_pick_row(spec, ledger, record) for record in picks]),
+        to_test=page_table([_untested_row(spec, one) for one in status["to_test"]]),
+        promising=page_table([_untested_row(spec, one) for one in status["promising"]]),
         progress=[
-            *figures.front_figures(ranking),
-            *figures.progress_figures(found["hypervolume"]),
+            *fronts[1:],
+            *figures.progress_figures(status["hypervolume"]),
             figures.map_figure(ranking, models.problem.space, models.survey, chance),
         ],
-        models=[
-            *figures.prediction_figures(spec, ranking.records),
+        checks=[
+            *forecast_figures(spec, ranking.records),
             *figures.melt_figures(spec, ranking.records),
             *_classifier_figures(models),
         ],
-        awaited=page_table([_awaited_row(spec, record) for record in ledger.pending(spec)]),
-        samples=page_table(rows),
-        history=page_table(
-            [{title: e.get(key) for key, title in keys.items()} for e in history(workspace)[::-1]]
-        ),
+        samples=page_table([_sample_row(ranking, n) for n in range(len(ranking.records))]),
+        history=page_table([{title: e.get(key) for key, title in _EVENT.items()} for e in events]),
     )
 
 
@@ -142,17 +157,39 @@ def _sample_row(ranking: ParetoRanking, position: int) -> dict[str, object]:
     return row | {"notes": "; ".join(record.texts("notes"))}
 
 
-def _awaited_row(spec: Spec, record: Record) -> dict[str, object]:
+def _leader_rows(spec: Spec, ledger: Ledger, found: Insights) -> list[dict[str, object]]:
+    """The alloy to take comes first."""
+    rows = []
+    for one in sorted(found["leaders"], key=lambda one: one["sample_id"] != found["take"]):
+        remarks = [one["noisy"] and f"{one['noisy']}: remake it", one["remark"]]
+        rows.append(_best_row(spec, ledger, one) | {"remark": "; ".join(filter(None, remarks))})
+    return rows
+
+
+def _best_row(spec: Spec, ledger: Ledger, best: BestAlloy) -> dict[str, object]:
+    record = ledger.records[best["sample_id"]]
+    row = {"sample": record.id, "lab id": best["lab_id"], **_alloy(spec, record)}
+    row |= {one.title: float(number(best["values"][one.name])) for one in spec.objectives}
+    varied = {k: v for k, v in _treatment(spec, record).items() if k not in spec.fixed_treatment}
+    return row | {"phase": best["phase"]} | varied
+
+
+def _pick_row(spec: Spec, ledger: Ledger, record: Record) -> dict[str, object]:
     reasons = record.sample.reasons
     row: dict[str, object] = {"sample": record.id, **_alloy(spec, record)}
+    row["why"] = why(spec, ledger, record.sample)
     for one in (*spec.objectives, *spec.measured.values()):
         row[one.title] = interval(reasons.get("predictions", {}).get(one.name))
-    for title, key, form in (
-        ("P(phase)", "probability", ".0%"),
-        ("acquisition", "acquisition", ".2%"),
-    ):
-        row[title] = format(reasons[key], form) if key in reasons else ""
-    return row | {"chosen by": reasons.get("method", "")} | _treatment(spec, record)
+    row["P(phase)"] = f"{reasons['probability']:.0%}" if "probability" in reasons else ""
+    return row | {
+        k: v for k, v in _treatment(spec, record).items() if k not in spec.fixed_treatment
+    }
+
+
+def _untested_row(spec: Spec, sample: SampleTest | PromisingSample) -> dict[str, object]:
+    row = {"sample": sample["sample_id"], "test": sample.get("test"), "alloy": sample["alloy"]}
+    said = sample["predictions"]
+    return row | {one.title: interval(said.get(name)) for name, one in spec.measured.items()}
 
 
 def _alloy(spec: Spec, record: Record) -> dict[str, object]:

@@ -1,0 +1,205 @@
+"""The Pareto front, with the awaited samples, and the front of each route."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from alloyloop.adapters.figures.samples import AWAITED, groups, hover
+from alloyloop.adapters.figures.style import (
+    COLOURS,
+    RED,
+    SYMBOLS,
+    Figure,
+    PlotlyJson,
+    Trace,
+    error_bars,
+    guide,
+    label,
+    points,
+    span,
+    spots,
+    words,
+)
+from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.record.ledger import Record
+from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.spec.properties import Goal, Objective
+from alloyloop.domain.text import number
+
+_MAX_PAIRS, _MAX_LINES = 10, 300
+_FRAMED = 8
+_PAIRWISE = 3
+"""With more objectives, parallel coordinates come first."""
+_AIMS = {"maximize": "higher is better", "minimize": "lower is better", "target": "has a target"}
+_RING: PlotlyJson = {"symbol": "circle-open", "size": 19, "color": RED, "line": {"width": 1.5}}
+
+
+def front_figures(
+    ranking: ParetoRanking, awaited: Sequence[Record], take: str | None, noisy: Collection[str]
+) -> Iterator[Figure]:
+    spec, records, objectives = ranking.spec, ranking.records, ranking.spec.objectives
+    if not np.isfinite(ranking.values).any():
+        return
+    if len(objectives) > _PAIRWISE:
+        yield _parallel_coordinates(ranking, take)
+    names, single = {one.name for one in objectives}, len(objectives) == 1
+    awaited = [r for r in awaited if names <= r.sample.reasons.get("predictions", {}).keys()]
+    table = np.column_stack([ranking.values, [record.sample.batch for record in records]])
+    said, titles = _predicted(objectives, awaited), [*map(_title, objectives), "batch"]
+    doubted = [n for n in ranking.front if records[n].id in noisy]
+    # Wrong phases can lie far from the front, which would then shrink to a dot.
+    framed = (
+        ranking.acceptable if ranking.acceptable.sum() >= _FRAMED and not single else slice(None)
+    )
+    for x, y in list(combinations(range(len(objectives)), 2))[:_MAX_PAIRS] or [(1, 0)]:
+        traces = [
+            points(
+                name,
+                table[rows, x],
+                table[rows, y],
+                [hover(spec, records[n]) for n in rows],
+                **marker,
+            )
+            for name, rows, marker in groups(ranking)
+            if np.isfinite(table[rows][:, [x, y]]).all(axis=1).any()
+        ]
+        if doubted:
+            traces.append(spots("rests on one noisy value", table[doubted][:, [x, y]], **_RING))
+        if awaited:
+            trace = spots(
+                "proposed", said[0][:, [x, y]], [hover(spec, r) for r in awaited], **AWAITED
+            )
+            bars = {"error_x": error_bars(*said[:, :, x]), "error_y": error_bars(*said[:, :, y])}
+            traces.insert(0, trace | bars)
+        shown = np.vstack([table[framed], said[0]])
+        layout: PlotlyJson = {
+            "xaxis": {"range": span(shown[:, x])},
+            "yaxis": {"range": span(shown[:, y])},
+        }
+        if single:
+            last = shown[:, x].max()
+            layout["xaxis"] = {
+                "range": [shown[:, x].min() - 0.5, last + 0.5],
+                "dtick": 1 + int(last) // 15,
+            }
+        layout["annotations"] = [
+            _pointer(table[n, [x, y]], shown[:, [x, y]], records[n].short_name)
+            for n in ranking.front
+            if records[n].id == take
+        ]
+        caption = "Proposals stand at their predictions, with 90% intervals. " * bool(awaited)
+        caption += "Best alloys are judged on all objectives at once." * (len(objectives) > 2)
+        caption += " Wrong phases may lie beyond the axes." * (
+            not isinstance(framed, slice) and not framed.all()
+        )
+        caption += "Batch 0 is imported data." * (single and not table[:, x].all())
+        yield Figure(
+            "Results by batch" if single else "Pareto front",
+            traces,
+            titles[x],
+            titles[y],
+            caption,
+            layout,
+        )
+
+
+def route_figures(ranking: ParetoRanking, routes: Mapping[str, Bools]) -> Iterator[Figure]:
+    spec, objectives, traces = ranking.spec, ranking.spec.objectives, []
+    single = len(objectives) == 1
+    for n, (name, counts) in enumerate(routes.items()):
+        style: PlotlyJson = {
+            "color": COLOURS[n % len(COLOURS)],
+            "symbol": SYMBOLS[n % len(SYMBOLS)],
+        }
+        table = (
+            np.column_stack([np.full(len(counts), n), ranking.values])[:, :2]
+            if single
+            else ranking.values
+        )
+        front = sorted(ranking.front_among(counts), key=lambda row: table[row, 0])
+        rest = np.setdiff1d(np.flatnonzero(counts), front).tolist()
+        names = [[hover(spec, ranking.records[row]) for row in rows] for rows in (rest, front)]
+        traces.append(spots("", table[rest, :2], names[0], size=5, opacity=0.35, **style))
+        joined = {"mode": "lines+markers", "line": {"width": 1.5}} if len(objectives) == 2 else {}
+        traces.append(spots(name, table[front, :2], names[1], size=10, **style) | joined)
+    if traces:
+        axes = ["route"] * single + [_title(one) for one in objectives]
+        layout = {"xaxis": {"showticklabels": False}} if single else {}
+        yield Figure("The front of each route", traces, axes[0], axes[1], layout=layout)
+
+
+def _predicted(objectives: Sequence[Objective], awaited: Sequence[Record]) -> Floats:
+    """Medians, lows and highs: (3, samples, objectives and then the batch, spread out)."""
+    said = np.zeros((3, len(awaited), len(objectives) + 1))
+    for row, record in enumerate(awaited):
+        for column, one in enumerate(objectives):
+            interval = record.sample.reasons["predictions"][one.name]
+            said[:, row, column] = [interval[key] for key in ("value", "low", "high")]
+        said[:, row, -1] = record.sample.batch + 0.7 * ((row + 0.5) / len(awaited) - 0.5)
+    return said
+
+
+def _parallel_coordinates(ranking: ParetoRanking, take: str | None) -> Figure:
+    """Drawn as plain lines: Plotly's own kind needs WebGL, and neither prints nor saves as SVG."""
+    spec, records = ranking.spec, ranking.records
+    whole = (
+        np.flatnonzero(ranking.eligible)
+        if ranking.front
+        else np.flatnonzero(np.isfinite(ranking.values).any(axis=1))
+    )
+    known = np.ma.masked_invalid(ranking.values[whole])
+    low, high = known.min(axis=0).filled(0), known.max(axis=0).filled(0)
+    upward = np.array([one.goal != Goal.MINIMIZE for one in spec.objectives])
+    bottom, top = np.where(upward, low, high), np.where(upward, high, low)
+    heights = (ranking.values - bottom) / np.where(top == bottom, 1, top - bottom)
+    places = np.arange(len(spec.objectives))
+
+    def lines(name: str, rows: Sequence[int], colour: str, width: float) -> Trace:
+        x, y = (
+            np.tile([*places, np.nan], len(rows)),
+            np.pad(heights[rows], ((0, 0), (0, 1)), constant_values=np.nan),
+        )
+        names = [hover(spec, records[n]) for n in rows for _ in range(len(places) + 1)]
+        return points(name, x, y.ravel(), names) | {
+            "mode": "lines",
+            "line": {"color": colour, "width": width},
+        }
+
+    others = np.setdiff1d(whole, ranking.front)
+    traces = [
+        lines("measured", others[:: len(others) // _MAX_LINES + 1].tolist(), "#d3d7dd", 1),
+        lines("best", ranking.front[:_MAX_LINES], "rgba(213, 94, 0, 0.45)", 1.2),
+        *(
+            lines(records[n].short_name, [n], "#1d2530", 3)
+            for n in ranking.front
+            if records[n].id == take
+        ),
+        *(guide([n, n], [0, 1]) for n in places),
+    ]
+    ends = [
+        label(n, y, number(x))
+        for y, side in ((-0.04, bottom), (1.04, top))
+        for n, x in enumerate(side)
+    ]
+    ticks = {"tickvals": places.tolist(), "ticktext": [words(one.title) for one in spec.objectives]}
+    layout = {
+        "xaxis": ticks | {"showgrid": False, "range": [-0.3, len(places) - 0.7]},
+        "yaxis": {"visible": False},
+        "annotations": ends,
+    }
+    caption = "Each line is an alloy. Higher on an axis is better, unless it has a target."
+    return Figure("Parallel coordinates", traces, caption=caption, layout=layout)
+
+
+def _title(objective: Objective) -> str:
+    return f"{objective.title}: {_AIMS[objective.goal]}"
+
+
+def _pointer(place: Floats, shown: Floats, text: str) -> PlotlyJson:
+    """A label that stays inside the plot."""
+    right, up = np.where(
+        place > np.nanmax(shown, 0) - (np.nanmax(shown, 0) - np.nanmin(shown, 0)) / 6, -1, 1
+    ).tolist()
+    arrow = {"showarrow": True, "ax": 44 * right, "ay": -26 * up, "arrowwidth": 1, "standoff": 6}
+    return label(place[0], place[1], text) | arrow | {"bgcolor": "rgba(255, 255, 255, 0.8)"}

@@ -1,0 +1,41 @@
+"""How samples look in every figure."""
+
+from collections.abc import Iterator
+
+from alloyloop.adapters.figures.style import BLUE, RED, PlotlyJson
+from alloyloop.domain.record.ledger import Record
+from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.spec.campaign import Spec
+
+BEST: PlotlyJson = {
+    "color": RED,
+    "symbol": "diamond",
+    "size": 11,
+    "line": {"color": "#fff", "width": 1},
+}
+OTHER: PlotlyJson = {"color": BLUE, "opacity": 0.6, "size": 7}
+WRONG: PlotlyJson = {"symbol": "x-thin", "size": 7, "line": {"color": "#525c69", "width": 1.5}}
+AWAITED: PlotlyJson = {"symbol": "circle-open", "size": 10, "color": "#000", "line": {"width": 1.5}}
+_ELSEWHERE: PlotlyJson = {"color": "#b4bac3", "size": 6}
+
+
+def hover(spec: Spec, record: Record) -> str:
+    values = [
+        f"{name} {value:.4g}" for name in spec.measured if (value := record.mean(name)) is not None
+    ]
+    names = " / ".join([record.id, *record.aliases])
+    return "\n".join(
+        [names, spec.space.label(record.sample.candidate), *values, *record.texts("phase")]
+    )
+
+
+def groups(ranking: ParetoRanking) -> Iterator[tuple[str, list[int], PlotlyJson]]:
+    """Each group's name, rows and marker, from the back to the front."""
+    spec, front = ranking.spec, set(ranking.front)
+    heard = [n for n, r in enumerate(ranking.records) if n not in front and any(r.values.values())]
+    sound = {n for n in heard if ranking.records[n].sound(spec)}
+    elsewhere = {n for n in sound if ranking.acceptable[n] and not ranking.eligible[n]}
+    yield "wrong phase or failed", [n for n in heard if n not in sound], WRONG
+    yield "another route", sorted(elsewhere), _ELSEWHERE
+    yield "measured", sorted(sound - elsewhere), OTHER
+    yield "best", ranking.front, BEST

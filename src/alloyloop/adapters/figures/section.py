@@ -1,0 +1,181 @@
+"""A ternary section: a Gibbs triangle or, with a balance, its corner drawn square."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.special import logit
+
+from alloyloop.adapters.figures.samples import BEST, WRONG, hover
+from alloyloop.adapters.figures.style import (
+    GREY,
+    Figure,
+    PlotlyJson,
+    Trace,
+    guide,
+    label,
+    numbers,
+    spots,
+    words,
+)
+from alloyloop.domain.alloys.composition import setting
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.text import rough
+from alloyloop.domain.views.insight_fields import Insights
+from alloyloop.domain.views.section import Section
+
+_GRID = 29
+_TRIANGLE = np.array([[0, 0], [1, 0], [0.5, np.sqrt(3) / 2]])
+_SHADES = [[0, "#f7fbff"], [1, "#5aa2d0"]]
+_MAX_SAMPLES = 200
+_GUESSING = 0.8
+"""A deviation, as a share of the property's own."""
+
+
+def section_figures(models: FittedModels, found: Insights) -> Iterator[Figure]:
+    spec, records = models.spec, models.data.ranking.records
+    name = next((n for n, one in found["properties"].items() if one["beats_the_mean"]), None)
+    if not (found["take"] and (name or models.classifier)):
+        return
+    row = [record.id for record in records].index(found["take"])
+    section = Section(models, row, list(found["properties"][name]["effects"]) if name else [])
+    if len(section.elements) < 3 or len(corners := section.outline()) < 3:
+        return
+    place, amounts = _projection(section)
+    outline = place(corners)
+    frame = outline if section.has_balance else _TRIANGLE
+    x, y = np.linspace(outline.min(axis=0), outline.max(axis=0), _GRID).T
+    alloys = section.alloys(amounts(np.column_stack([a.ravel() for a in np.meshgrid(x, y)])))
+    chance = models.probability(alloys) if models.classifier else None
+    forecast = models.models[name].forecast(alloys) if name else None
+    values = models.with_interval(name, forecast)[0] if name and forecast else np.asarray(chance)
+    title = spec.measured[name].title if name else "P(phase)"
+    wanted = chance >= 0.5 if chance is not None and chance.max() >= 0.5 else slice(None)
+    shades = {
+        "colorscale": _SHADES,
+        "colorbar": {
+            "title": {"text": words(title), "side": "right"},
+            "thickness": 10,
+            "len": 0.85,
+        },
+        "zmin": float(values[wanted].min()),
+        "zmax": float(values[wanted].max()),
+        "line": {"width": 0.3},
+    }
+    traces = [_contours(x, y, values) | shades]
+    caption = [f"Predicted {title}, with {_fixed(models, section, row)}."]
+    if forecast and (forecast.deviation[wanted] > _GUESSING).any():
+        traces.append(_veil(x, y, -forecast.deviation, -_GUESSING, "rgba(255, 255, 255, 0.65)"))
+        caption.append("Where it is pale, the model knows little.")
+    if chance is not None and chance.min() < 0.5 < chance.max():
+        edge = {
+            "line": {"color": "#1d2530", "width": 2},
+            "name": "phase boundary",
+            "showlegend": True,
+        }
+        traces.append(_veil(x, y, logit(np.clip(chance, 1e-6, 1 - 1e-6)), 0, "#d9d6d0") | edge)
+        caption.append("In the grey part, the wanted phase is less likely than not.")
+    elif chance is not None:
+        side = "likely" if chance.min() >= 0.5 else "unlikely"
+        caption.append(f"No phase boundary crosses it: the wanted phase is {side} throughout.")
+    traces += [_mask(outline), guide(*np.vstack([frame, frame[:1]]).T)]
+    rows, held = section.samples()
+    sound = np.array([records[n].sound(spec) for n in rows], dtype=bool)
+    dots: PlotlyJson = {"color": "#1d2530", "size": 5}
+    for group, members, marker in (
+        ("measured", sound, dots),
+        ("wrong phase or failed", ~sound, WRONG),
+    ):
+        shown = np.flatnonzero(members & (rows != row))[:_MAX_SAMPLES]
+        names = [hover(spec, records[n]) for n in rows[shown]]
+        traces += [spots(group, place(held[shown]), names, **marker)] * bool(names)
+    best = place(section.through[None])
+    traces.append(
+        spots(records[row].short_name, best, [hover(spec, records[row])], **BEST)
+        | {"cliponaxis": False}
+    )
+    heading = f"{'–'.join(section.elements)} section through {records[row].short_name}"
+    axes = (f"{one} ({spec.space.shown_unit})" for one in section.elements)
+    yield Figure(
+        heading,
+        traces,
+        next(axes),
+        next(axes),
+        " ".join(caption),
+        _layout(section, frame, spec.space.shown_unit),
+    )
+
+
+def _projection(section: Section) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:
+    """From amounts to the page, and back."""
+    if section.has_balance:
+        return lambda a: a[:, :2], lambda p: np.column_stack([p, section.total - p.sum(axis=1)])
+    side, back = (
+        section.total - section.low.sum(),
+        np.linalg.inv(np.column_stack([_TRIANGLE, np.ones(3)])),
+    )
+    return (
+        lambda a: (a - section.low) / side @ _TRIANGLE,
+        lambda p: section.low + side * np.column_stack([p, np.ones(len(p))]) @ back,
+    )
+
+
+def _contours(x: Floats, y: Floats, values: Floats) -> Trace:
+    table = [numbers(one) for one in values.reshape(len(y), len(x))]
+    return {"type": "contour", "x": numbers(x), "y": numbers(y), "z": table, "hoverinfo": "skip"}
+
+
+def _veil(x: Floats, y: Floats, values: Floats, level: float, colour: str) -> Trace:
+    """Covers the part where the values are below the level."""
+    below = {"type": "constraint", "operation": ">=", "value": level}
+    plain = {"line": {"width": 0}, "showlegend": False, "showscale": False}
+    return _contours(x, y, values) | {"contours": below, "fillcolor": colour} | plain
+
+
+def _mask(outline: Floats) -> Trace:
+    """White over what lies outside the space: a box around it, with the outline as a hole."""
+    (left, bottom), (right, top) = outline.min(axis=0) - 1, outline.max(axis=0) + 1
+    box = [[left, bottom], [left, top], [right, top], [right, bottom], [left, bottom]]
+    path = np.vstack([box, outline, outline[:1], box[:1]])
+    return spots("", path) | {"mode": "none", "fill": "toself", "fillcolor": "#fff"}
+
+
+def _fixed(models: FittedModels, section: Section, row: int) -> str:
+    amounts = ", ".join(f"{rough(x, 3)} {name}" for name, x in section.rest.items())
+    amounts = amounts.replace(" ", f" {models.spec.space.shown_unit} ", 1)
+    treatment = models.data.ranking.records[row].treatment.items()
+    parts = [f"{section.elements[-1]} as the balance"] * section.has_balance
+    parts += [amounts, *(f"{name} {setting(value)}" for name, value in treatment)]
+    return ", ".join(filter(None, parts)) or "no other element"
+
+
+def _layout(section: Section, frame: Floats, unit: str) -> PlotlyJson:
+    low, high = frame.min(axis=0), frame.max(axis=0)
+    if section.has_balance:
+        x, y = (
+            {"range": [a, b], "showgrid": False, "ticks": "outside"}
+            for a, b in zip(low, high, strict=True)
+        )
+        return {"xaxis": x, "yaxis": y}
+    side, notes = section.total - section.low.sum(), []
+    for n, (corner, name) in enumerate(zip(_TRIANGLE, section.elements, strict=True)):
+        text = f"{name} {rough(section.low[n] + side, 3)} {unit}"
+        notes.append(label(corner[0], corner[1] + (0.05 if n == 2 else -0.11), text))
+        # Each edge has the scale of the corner that it leads to.
+        start = _TRIANGLE[n - 1]
+        outward = (start + corner) / 2 - _TRIANGLE.mean(axis=0)
+        for share in (0.25, 0.5, 0.75):
+            spot = start + share * (corner - start) + outward * (0.16 if n == 1 else 0.28)
+            tick = label(spot[0], spot[1], f"{rough(section.low[n] + share * side)} {name}")
+            notes.append(tick | {"font": {"size": 10, "color": GREY}})
+    return {
+        "xaxis": {"visible": False, "range": [-0.16, 1.16], "constrain": "domain"},
+        "yaxis": {
+            "visible": False,
+            "range": [-0.15, 0.96],
+            "scaleanchor": "x",
+            "constrain": "domain",
+        },
+        "margin": {"l": 4, "r": 4, "t": 10, "b": 4},
+        "annotations": notes,
+    }

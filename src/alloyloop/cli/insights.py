@@ -1,0 +1,77 @@
+"""What the campaign has learnt."""
+
+from typing import TYPE_CHECKING
+
+from alloyloop import caveated
+from alloyloop.cli.app import AsJson, Folder, app, open_campaign
+from alloyloop.cli.data import PANEL
+from alloyloop.cli.status_view import MAX_ROWS, show_reasons, with_unit
+from alloyloop.cli.terminal import say_next, show, show_json, show_table, working
+
+if TYPE_CHECKING:
+    from alloyloop import Insights, Leader
+
+
+@app.command(rich_help_panel=PANEL)
+def insights(folder: Folder, as_json: AsJson = False) -> None:
+    """Which alloy to take, whether to go on, what each element does, and how sure that is."""
+    with working("Checking the models"):
+        found = open_campaign(folder).insights()
+    if as_json:
+        show_json(found)
+        return
+    answers = found["answers"]
+    show(caveated(found["name"], found["simulated"]), "bold")
+    _answer("Which alloy do I take?", answers["take"])
+    _show_fronts(found)
+    _answer("Go on or stop?", answers["go_on"])
+    verdicts = [one["verdict"] for one in found["properties"].values()]
+    _answer("How good are the models?", "\n".join(verdicts) or answers["models"])
+    _answer("What does each element do?", answers["effects"])
+    if rows := found["effect_table"]:
+        title = f"Mean slopes with 90% intervals, at the expense of {found['at_the_expense_of']}"
+        show_table(title, list(rows[0]), [row.values() for row in rows])
+    _answer("Why these alloys?", "" if found["picks"] else answers["picks"])
+    show_reasons(found["picks"])
+    say_next(found["next"])
+
+
+def _answer(question: str, words: str) -> None:
+    show(f"\n{question}", "bold")
+    if words:
+        show(words)
+
+
+def _show_fronts(found: "Insights") -> None:
+    titles = [one["title"] for one in found["objectives"]]
+    header, front = (
+        ["sample", "lab id", with_unit("alloy", found["unit"]), *titles],
+        found["leaders"],
+    )
+    show_table(
+        "The front" + f" (the first {MAX_ROWS} of {len(front)})" * (len(front) > MAX_ROWS),
+        [*header, "remark"],
+        [
+            [one["sample_id"], one["lab_id"], one["alloy"], *one["values"].values(), _remark(one)]
+            for one in front[:MAX_ROWS]
+            if len(front) > 1
+        ],
+    )
+    for route in found["routes"]:
+        show_table(
+            f"Best of {route['samples']}: {route['route']}",
+            header,
+            [
+                [
+                    one["sample_id"],
+                    one["lab_id"],
+                    one["alloy"],
+                    *one["values"].values(),
+                ]
+                for one in route["best"][:MAX_ROWS]
+            ],
+        )
+
+
+def _remark(one: "Leader") -> str:
+    return "; ".join(filter(None, [one["noisy"] and "one noisy value: remake it", one["remark"]]))

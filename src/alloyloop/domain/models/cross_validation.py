@@ -1,0 +1,124 @@
+"""How well the models predict alloys that they have not seen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from alloyloop.domain.arrays import Bools, Floats, Ints
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.numerics.scores import regression_scores
+from alloyloop.domain.space.candidates import Candidates
+
+FEWEST_ALLOYS = 6
+"""With fewer, no score is given."""
+_FOLDS = 5
+_SAME_ALLOY = 0.02
+"""Samples are of one alloy if no amount differs by more than this share of its range."""
+_LEAST_R2, _LUCK = 0.05, 5
+"""A model beats the mean if R² passes 0.05 and 5 / (alloys + 2). benchmarks/insights.py counts how
+often noise gets that far."""
+
+# These bound the work.
+_MAX_REFITTED = 60
+"""Of more samples, the folds keep the kernels that were chosen on all of them."""
+_ENOUGH = 300
+"""No further fold is held out once so many values of each property have been."""
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One property of samples, as measured and as predicted without their alloy."""
+
+    rows: Ints
+    alloys: int
+    measured: Floats
+    predicted: Floats
+    low: Floats
+    high: Floats
+
+    @cached_property
+    def r2(self) -> float | None:
+        """None also if all values are the same."""
+        if self.alloys < FEWEST_ALLOYS or not np.ptp(self.measured):
+            return None
+        return regression_scores(self.predicted, self.measured)["r2"]
+
+    @property
+    def rmse(self) -> float | None:
+        scored = self.alloys >= FEWEST_ALLOYS
+        return regression_scores(self.predicted, self.measured)["rmse"] if scored else None
+
+    @property
+    def coverage(self) -> float | None:
+        inside = (self.low <= self.measured) & (self.measured <= self.high)
+        return float(inside.mean()) if self.alloys >= FEWEST_ALLOYS else None
+
+    @property
+    def beats_the_mean(self) -> bool:
+        return self.r2 is not None and self.r2 > max(_LEAST_R2, _LUCK / (self.alloys + 2))
+
+
+def telling(models: FittedModels, name: str) -> Bools:
+    """The samples that show what a model is meant to predict: no wrong phase, no wild value."""
+    data = models.data
+    return np.isfinite(data.readings[name].means) & ~data.wrong_phase & ~data.ranking.wild[name]
+
+
+def cross_validate(models: FittedModels) -> dict[str, HeldOut]:
+    """A fold loses all its properties, so a link cannot give the answer away."""
+    data, names = models.data, list(models.spec.measured)
+    scored = np.array([telling(models, name) for name in names], bool).reshape(
+        len(names), len(data.made)
+    )
+    groups = _alloy_groups(models, scored.sum(axis=0) > 0)
+    folds = _folds(groups, scored)
+    ends = np.full((len(names), 3, len(groups)), np.nan)
+    for fold in range(_FOLDS):
+        due = scored & (folds == fold)
+        due[np.isfinite(ends[:, 0]).sum(axis=1) >= _ENOUGH] = False
+        if not due.any() or len(np.unique(groups)) < FEWEST_ALLOYS:
+            continue
+        others = models.without(folds == fold, keep_kernels=data.known > _MAX_REFITTED)
+        for name, rows, table in zip(names, due, ends, strict=True):
+            if rows.any() and (expected := others.expected(name, data.made.take(rows))):
+                table[:, rows] = models.with_interval(name, expected[0])
+    found = {}
+    for name, table in zip(names, ends, strict=True):
+        rows = np.flatnonzero(np.isfinite(table[0]))
+        measured = data.readings[name].means[rows]
+        found[name] = HeldOut(rows, len(np.unique(groups[rows])), measured, *table[:, rows])
+    return found
+
+
+def _alloy_groups(models: FittedModels, scored: Bools) -> Ints:
+    """A label for each sample. All treatments of an alloy share one, unless alloys are few."""
+    targets = models.data.targets
+    by_alloy = _groups(models, targets.untreated())
+    few = len(np.unique(by_alloy[scored])) < FEWEST_ALLOYS
+    return _groups(models, targets) if few else by_alloy
+
+
+def _groups(models: FittedModels, alloys: Candidates) -> Ints:
+    labels = np.full(len(alloys), -1)
+    if not len(alloys):
+        return labels
+    amounts = models.problem.space.rules.amounts(alloys)
+    # An element that is meant to be constant varies too, by the error of its analysis.
+    spans = np.maximum(np.ptp(amounts, axis=0), amounts.mean(axis=0) / 2) + 1e-12
+    places = np.hstack([amounts / spans, alloys.treatment_inputs()])
+    tree = KDTree(places)
+    for row in range(len(alloys)):
+        if labels[row] < 0:
+            near = np.array(tree.query_ball_point(places[row], _SAME_ALLOY, p=np.inf))
+            labels[near[labels[near] < 0]] = row
+    return labels
+
+
+def _folds(groups: Ints, scored: Bools) -> Ints:
+    """Alloys are dealt out in turn, sorted by the properties that they have."""
+    labels, members = np.unique(groups, return_inverse=True)
+    has = [np.bincount(members, one, len(labels)) > 0 for one in scored]
+    order = np.lexsort([np.random.default_rng(0).random(len(labels)), *has])
+    return np.argsort(order)[members] % _FOLDS

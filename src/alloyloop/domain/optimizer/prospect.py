@@ -1,0 +1,121 @@
+"""The chances that picks pass the measured front, from draws of what the lab may report."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import expit, logit
+
+from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.summaries import Prospect
+from alloyloop.domain.numerics.outliers import winsorize
+from alloyloop.domain.record.forecasts import settled_forecasts
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.merits import merit
+
+_WORK, _FEWEST_DRAWS, _MOST_DRAWS = 2e7, 50, 1000
+_SHRINKAGE = 10
+"""A correlation of errors counts half with this many pairs."""
+
+# Picks are those that the models overrate most, so raw forecasts are too high. These were fitted on
+# the tuning pools of benchmarks/outlook.py, which checks them on the others.
+_PICK_ODDS, _BATCH_ODDS = (-0.5, 1.0), (-0.9, 0.8)
+"""The intercept and slope of a line in the log odds."""
+_MARGIN_SHARE = 0.4
+_OFFSET_DEVIATION, _REMEMBERED = 0.8, 8
+
+
+def prospects(
+    models: FittedModels, ledger: Ledger, picks: Candidates
+) -> tuple[Floats, Prospect] | None:
+    """Each pick's chance of joining the front, and the batch's. None while a model is missing."""
+    spec, ranking = models.spec, models.data.ranking
+    if not len(picks) or any(
+        models.expected(name, picks.take([0])) is None for name in models.decisive
+    ):
+        return None
+    front = ranking.merits[ranking.front]
+    count = int(np.clip(_WORK / len(picks) / max(front.size, 1), _FEWEST_DRAWS, _MOST_DRAWS))
+    merits, counts = _outcomes(models, picks, count, np.random.default_rng(0))
+    # The sentence is about a measured property that can grow without end, if there is one.
+    aim = min(spec.objectives, key=lambda one: (bool(one.computed), bool(one.window)))
+    column = spec.objectives.index(aim)
+    if not len(front):
+        first: Prospect = {
+            "chance": float(counts.any(axis=1).mean()),
+            "leader": None,
+            "values": {},
+            "objective": aim.name,
+            "gain": None,
+            "newcomers": float(counts.sum(axis=1).mean()),
+            "advance": 0.0,
+        }
+        return counts.mean(axis=0), first
+    seen = ranking.merits[np.isfinite(ranking.merits).all(axis=1)]
+    spans = np.array([np.ptp(winsorize(one)) or abs(one[0]) or 1 for one in seen.T])
+    advances, margins = np.where(counts, np.inf, 0), []
+    for point in front:
+        gaps = merits - point
+        advances = np.minimum(advances, (gaps / spans).max(axis=2))
+        no_worse = counts & (gaps >= 0).all(axis=2)
+        margins.append(np.where(no_worse, gaps[..., column], 0).max(axis=1))
+    place = int(np.argmax(np.mean(margins, axis=1)))
+    wins, leader = margins[place][margins[place] > 0], ranking.front[place]
+    joining = _calibrated((advances > 0).mean(axis=0), count, _PICK_ODDS)
+    advance = float(np.maximum(advances.max(axis=1), 0).mean())
+    usual = _calibrated(np.array(len(wins) / count), count, _BATCH_ODDS)
+    # One Newton step for the campaign's own offset in the log odds, from its latest forecasts.
+    said, true = settled_forecasts(spec, ledger)[:, -_REMEMBERED:]
+    offset = (true - said).sum() / (_OFFSET_DEVIATION**-2 + said @ (1 - said))
+    chance = float(expit(logit(usual) + offset))
+    names = [one.name for one in spec.objectives]
+    return joining, {
+        "chance": chance,
+        "leader": ranking.records[leader].id,
+        "values": dict(zip(names, ranking.values[leader].tolist(), strict=True)),
+        "objective": aim.name,
+        "gain": _MARGIN_SHARE * float(np.median(wins)) if len(wins) else None,
+        "newcomers": float(joining.sum()),
+        "advance": advance * chance / float(usual) if usual else advance,
+    }
+
+
+def _calibrated(share: Floats, draws: int, line: tuple[float, float]) -> Floats:
+    odds = logit(np.clip(share, 0.5 / draws, 1 - 0.5 / draws))
+    return np.where(share > 0, expit(line[0] + line[1] * odds), 0)
+
+
+def _outcomes(
+    models: FittedModels, picks: Candidates, count: int, rng: Generator
+) -> tuple[Floats, Bools]:
+    """Merits, (draws, picks, objectives), and whether each result counts, (draws, picks)."""
+    names, spec = list(models.decisive), models.spec
+    normals = rng.standard_normal((count, len(picks), len(names))) @ _error_root(models, names).T
+    values = {name: np.tile(f.median(), (count, 1)) for name, f in models.computed(picks).items()}
+    for name, normal in zip(names, np.moveaxis(normals, 2, 0), strict=True):
+        model, expected = models.decisive[name], models.expected(name, picks)
+        assert expected
+        unit, forecast = np.eye(len(picks)), expected[0]
+        root = _correlation_root(model.joint(picks).of_sums(unit) + model.noise * unit)
+        values[name] = forecast.warp.value(forecast.mean + forecast.deviation * (normal @ root.T))
+    counts = rng.random((count, len(picks))) < models.probability(picks)
+    for limit in spec.limits:
+        counts &= limit.admits(values[limit.name])
+    return np.stack([merit(one, values[one.name]) for one in spec.objectives], axis=2), counts
+
+
+def _error_root(models: FittedModels, names: list[str]) -> Floats:
+    """An alloy that is stronger than predicted is mostly less ductile than predicted, too."""
+    errors = np.zeros((len(names), len(models.data.made)))
+    for row, name in zip(errors, names, strict=True):
+        rows, forecast = models.left_out(name)
+        measured = forecast.warp.latent(models.data.readings[name].means[rows])
+        row[rows] = np.clip((measured - forecast.mean) / forecast.deviation, -3, 3)
+    return _correlation_root(errors @ errors.T + _SHRINKAGE * np.eye(len(names)))
+
+
+def _correlation_root(covariance: Floats) -> Floats:
+    if not len(covariance):
+        return covariance
+    root = np.linalg.cholesky(covariance + 1e-6 * covariance.trace() * np.eye(len(covariance)))
+    return root / np.linalg.norm(root, axis=1, keepdims=True)

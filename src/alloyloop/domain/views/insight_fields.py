@@ -1,0 +1,84 @@
+"""The keys of a campaign's insights."""
+
+from typing import TypedDict
+
+from alloyloop.domain.alloys.composition import Unit
+from alloyloop.domain.models.summaries import Effect, Interval, Prospect
+from alloyloop.domain.views.status_fields import AwaitedSample, BestAlloy, StatedObjective
+
+
+class HeldOutValue(TypedDict):
+    """A measured value, and its prediction by a model that had not seen that alloy."""
+
+    sample_id: str
+    measured: float
+    predicted: Interval
+
+
+class PropertyInsight(TypedDict):
+    """How good one property's model is, and what it has learnt. Scores are cross-validated, and
+    None while the alloys are too few."""
+
+    title: str
+    unit: str
+    r2: float | None
+    rmse: float | None
+    coverage: float | None
+    """The share of held-out values that lie in their 90% intervals."""
+    beats_the_mean: bool
+    verdict: str
+    effects: dict[str, float]
+    """The `change` of each of `details`, by name. Both are empty unless it beats the mean."""
+    details: list[Effect]
+    lessons: list[str]
+    """The clear effects in words, the largest first and categories last."""
+    held_out: list[HeldOutValue]
+
+
+class Leader(BestAlloy):
+    """A sample on the Pareto front."""
+
+    noisy: str | None
+    """How its place rests on one noisy value, if it does."""
+
+
+class RouteFront(TypedDict):
+    """The best alloys of one processing route."""
+
+    route: str
+    samples: int
+    best: list[BestAlloy]
+
+
+class Answers(TypedDict):
+    """Each question's answer, in a few sentences."""
+
+    take: str
+    go_on: str
+    picks: str
+    models: str
+    effects: str
+
+
+class Insights(TypedDict):
+    """What a campaign has learnt, as `insights --json` prints it."""
+
+    name: str
+    unit: Unit
+    simulated: bool
+    objectives: list[StatedObjective]
+    answers: Answers
+    properties: dict[str, PropertyInsight]
+    effect_table: list[dict[str, str]]
+    """The effects as people read them, for round steps."""
+    at_the_expense_of: str
+    """What gives way when an element is added."""
+    take: str | None
+    """The id of the best alloy; with several objectives, of the best balance."""
+    leaders: list[Leader]
+    routes: list[RouteFront]
+    """Empty unless the samples took several routes."""
+    prospect: Prospect | None
+    """Of the awaited samples or, if there are none, of another batch."""
+    picks: list[AwaitedSample]
+    next: str

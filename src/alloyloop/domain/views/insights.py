@@ -1,0 +1,171 @@
+"""What a campaign has learnt, as the answers to five questions."""
+
+from alloyloop.domain.arrays import Bools
+from alloyloop.domain.models.cross_validation import HeldOut, cross_validate
+from alloyloop.domain.models.effects import effects
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.summaries import Prospect
+from alloyloop.domain.optimizer.proposal import needs_seed, next_batch
+from alloyloop.domain.optimizer.prospect import prospects
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.spec.campaign import MAX_BATCH, Spec
+from alloyloop.domain.text import counted
+from alloyloop.domain.views.insight_fields import Insights, Leader, PropertyInsight
+from alloyloop.domain.views.leaders import best_balance, briefly, leaders, routes
+from alloyloop.domain.views.lessons import effect_table, grade, lesson, verdict
+from alloyloop.domain.views.outlook import outlook
+from alloyloop.domain.views.status_fields import Status
+from alloyloop.domain.views.why import why
+
+_LESSONS, _PROPERTIES = 3, 3
+"""An answer names so many effects of each of so many properties."""
+
+
+def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
+    spec, ranking, held = models.spec, models.data.ranking, cross_validate(models)
+    properties = {name: _property(models, name, one) for name, one in held.items()}
+    front, row = leaders(models), best_balance(ranking)
+    take = None if row is None else front[ranking.front.index(row)]
+    prospect, advice = _prospect(models, ledger)
+    grades = [f"{spec.measured[name].bare_name}: {grade(one)}." for name, one in held.items()]
+    return {
+        "name": spec.name,
+        "unit": spec.space.shown_unit,
+        "simulated": spec.simulated,
+        "objectives": status["objectives"],
+        "answers": {
+            "take": _which(spec, ledger, take, len(front)),
+            "go_on": advice,
+            "picks": _why(spec, ledger),
+            "models": "\n".join(grades) or "No property is measured, so none has a model.",
+            "effects": _what(spec, properties),
+        },
+        "properties": properties,
+        "effect_table": effect_table(properties),
+        "at_the_expense_of": spec.space.base or "the others in proportion",
+        "take": take["sample_id"] if take else None,
+        "leaders": front,
+        "routes": [
+            {
+                "route": name,
+                "samples": int(counts.sum()),
+                "best": [
+                    briefly(ranking, n, _shared(ranking, counts))
+                    for n in ranking.front_among(counts)
+                ],
+            }
+            for name, counts in routes(ranking).items()
+        ],
+        "prospect": prospect,
+        "picks": status["awaited"],
+        "next": status["next"],
+    }
+
+
+def _shared(ranking: ParetoRanking, counts: Bools) -> list[str]:
+    first, *others = (r.treatment for r, own in zip(ranking.records, counts, strict=True) if own)
+    return [name for name in first if all(one.get(name) == first[name] for one in others)]
+
+
+def _property(models: FittedModels, name: str, held: HeldOut) -> PropertyInsight:
+    one, records = models.spec.measured[name], models.data.ranking.records
+    found = effects(models, name) if held.beats_the_mean else []
+    columns = (x.tolist() for x in (held.rows, held.measured, held.predicted, held.low, held.high))
+    return {
+        "title": one.title,
+        "unit": one.stated_unit,
+        "r2": held.r2,
+        "rmse": held.rmse,
+        "coverage": held.coverage,
+        "beats_the_mean": held.beats_the_mean,
+        "verdict": verdict(one, held),
+        "effects": {effect["name"]: effect["change"] for effect in found},
+        "details": found,
+        "lessons": [
+            words
+            for effect in sorted(found, key=lambda e: e["kind"] == "category")
+            if (words := lesson(one, effect))
+        ],
+        "held_out": [
+            {
+                "sample_id": records[row].id,
+                "measured": measured,
+                "predicted": {"value": value, "low": low, "high": high},
+            }
+            for row, measured, value, low, high in zip(*columns, strict=True)
+        ],
+    }
+
+
+def _prospect(models: FittedModels, ledger: Ledger) -> tuple[Prospect | None, str]:
+    """By today's models, so it takes in results that came after the last proposal."""
+    too_early = None, "Go on: the results are too few for a forecast."
+    if needs_seed(models, ledger.last_batch + 1):
+        return too_early
+    if awaited := len(picks := models.data.pending.take(slice(MAX_BATCH))):
+        subject = (
+            "The awaited sample has" if awaited == 1 else f"The {awaited} awaited samples have"
+        )
+    elif len(picks := next_batch(models, ledger)):
+        subject = "Another batch has"
+    else:
+        return None, "Stop: every candidate has been tried."
+    if not (foreseen := prospects(models, ledger, picks)):
+        return too_early
+    return foreseen[1], outlook(models.spec, ledger, foreseen[1], subject) or ""
+
+
+def _which(spec: Spec, ledger: Ledger, take: Leader | None, count: int) -> str:
+    if not take:
+        return "None yet: no sample has every objective, the wanted phase and values within limits."
+    values = (f"{one.bare_name} {one.amount(take['values'][one.name])}" for one in spec.objectives)
+    alloy = take["alloy"].split(", ")
+    alloy[0] += " wt%" * spec.space.by_weight
+    name = ledger.records[take["sample_id"]].short_name
+    words = f"{name}, {', '.join(alloy)}: {', '.join(values)}."
+    if len(spec.objectives) > 1 and count > 1:
+        words += f" It is the best balance of the {count} alloys on the front."
+    if doubts := [*filter(None, [take["noisy"], take["remark"]])]:
+        words += f" But {'; '.join(doubts)}." + " Remake it before you rely on it." * bool(
+            take["noisy"]
+        )
+    return words
+
+
+def _why(spec: Spec, ledger: Ledger) -> str:
+    awaited = ledger.pending(spec)
+    samples = [record.sample for record in awaited or ledger.batch(ledger.last_batch)]
+    if not (samples and samples[0].batch):
+        return "No alloy has been picked yet."
+    whole = f"the {counted(len(samples), 'awaited sample')}" if awaited else "the last batch"
+    judged = [one for one in samples if "front_chance" in one.reasons]
+    if not judged:
+        return f"{samples[0].id}, of {whole}: {why(spec, ledger, samples[0])}"
+    explorers = sum(one.reasons.get("explores", False) for one in judged)
+    beyond = sum(bool(one.reasons.get("beyond_data")) for one in judged)
+    best = max(judged, key=lambda one: one.reasons["front_chance"])
+    return (
+        f"Of {whole}, {_doing(len(judged) - explorers, 'exploit')} what is known and "
+        f"{_doing(explorers, 'explore')}"
+        + f"; {_doing(beyond, 'lie')} outside all data" * bool(beyond)
+        + f". The best bet is {best.id}, {spec.space.formula(best.composition)}. "
+        + why(spec, ledger, best)
+    )
+
+
+def _doing(count: int, verb: str) -> str:
+    return f"{count or 'none'} {verb}{'s' * (count <= 1)}"
+
+
+def _what(spec: Spec, properties: dict[str, PropertyInsight]) -> str:
+    told = [
+        f"{spec.measured[name].bare_name}: {'; '.join(one['lessons'][:_LESSONS])}."
+        for name, one in properties.items()
+        if one["lessons"]
+    ]
+    if told:
+        return "\n".join(told[:_PROPERTIES])
+    if any(one["beats_the_mean"] for one in properties.values()):
+        return "No single effect is clear yet: each could still be zero."
+    return "No effect is shown, since no model has yet been found better than the mean."

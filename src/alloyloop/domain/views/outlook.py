@@ -1,0 +1,53 @@
+"""Whether to go on, in units and chances, and how earlier forecasts fared."""
+
+import numpy as np
+
+from alloyloop.domain.models.summaries import Prospect
+from alloyloop.domain.record.forecasts import settled_forecasts
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.lifecycle import STALL
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.merits import merit
+from alloyloop.domain.text import chance, counted, rough, with_unit
+
+_HOPELESS = 0.1
+_GO_ON = "Going on looks worthwhile"
+
+
+def worthwhile(prospect: Prospect) -> bool:
+    return prospect["advance"] >= STALL if prospect["leader"] else prospect["chance"] >= _HOPELESS
+
+
+def outlook(spec: Spec, ledger: Ledger, prospect: Prospect, subject: str) -> str | None:
+    """`subject` is like "Another batch has". None if the objectives have changed since."""
+    odds = f"{subject} {chance(prospect['chance'])} of"
+    if not prospect["leader"]:
+        advice = _GO_ON if worthwhile(prospect) else "Check that the phase and limits can be met"
+        return f"{odds} giving a first alloy that meets the spec. {advice}."
+    values, by_name = prospect["values"], {one.name: one for one in spec.objectives}
+    if values.keys() != by_name.keys():
+        return None
+    aim, leader = by_name.pop(prospect["objective"]), ledger.records[prospect["leader"]].short_name
+    if all(one.window and not merit(one, np.array(values[one.name])) for one in spec.objectives):
+        return f"{leader} meets every target, so no batch can beat it."
+    verb = "coming closer to the target than" if aim.window else "beating"
+    words = f"{odds} {verb} {leader}'s {aim.bare_name} of {aim.amount(values[aim.name])}"
+    if by_name:
+        others = (f"{one.bare_name} {one.amount(values[name])}" for name, one in by_name.items())
+        words += f" with no loss in the rest ({', '.join(others)})"
+    if prospect["gain"]:
+        words += f", by about {with_unit(rough(prospect['gain']), aim.stated_unit)}"
+    words += ", if all are tested." if spec.tests else "."
+    if by_name:
+        words += f" About {prospect['newcomers']:.1f} samples should pass the front."
+    verdict = _GO_ON if worthwhile(prospect) else "Little is left to gain"
+    return f"{words} {verdict}."
+
+
+def forecast_record(spec: Spec, ledger: Ledger) -> list[str]:
+    said, true = settled_forecasts(spec, ledger)
+    line = (
+        f"Of {counted(len(said), 'batch')} with a forecast, {said.sum():.1f} were expected to "
+        f"beat a leader, and {true.sum():.0f} did."
+    )
+    return [line] * bool(len(said))

@@ -1,0 +1,77 @@
+"""The ternary section through an alloy: three elements vary, and all else stays as it is."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations, product
+
+import numpy as np
+
+from alloyloop.domain.alloys.composition import fractions_of
+from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.space.candidates import Candidates
+
+_IN_THE_PLANE = 0.08
+"""A sample is shown if its other inputs are within this share of their ranges."""
+
+
+class Section:
+    """Amounts are in the space's unit: (points, 3). The balance or main element comes last."""
+
+    def __init__(self, models: FittedModels, row: int, strongest: Sequence[str]) -> None:
+        """`strongest` names elements in order of their effects."""
+        self._models, self._alloy = models, models.data.targets.take([row])
+        base, names = models.spec.space.base, self._alloy.elements
+        amounts = models.problem.space.rules.amounts
+        seen = amounts(models.survey.join(self._alloy))
+        self._own = amounts(self._alloy)[0]
+        order = [*strongest, *(names[n] for n in np.argsort(-self._own, kind="stable"))]
+        free = [
+            n for n in dict.fromkeys(order) if n in names and np.ptp(seen[:, names.index(n)]) > 1e-6
+        ]
+        # Without a balance, the main element stands in, or the section could shrink to a point.
+        main = base or max(free or names, key=lambda name: self._own[names.index(name)])
+        self.elements = [*[name for name in free if name != main][:2], main]
+        self._columns = [names.index(name) for name in self.elements]
+        self.through, self.has_balance = self._own[self._columns], bool(base)
+        self.total = float(self.through.sum())
+        self.low, self.high = seen.min(axis=0)[self._columns], seen.max(axis=0)[self._columns]
+        if base:
+            self.low[-1], self.high[-1] = models.spec.space.bounds_of(base)
+        self.rest = {
+            n: x
+            for n, x in zip(names, self._own.tolist(), strict=True)
+            if x and n not in self.elements
+        }
+
+    def outline(self) -> Floats:
+        """The corners of the part that lies within the space's ranges, in order."""
+        corners = [self.through]
+        for (a, b), ends in product(
+            combinations(range(3), 2), product((self.low, self.high), repeat=2)
+        ):
+            corner = np.full(3, self.total - ends[0][a] - ends[1][b])
+            corner[[a, b]] = ends[0][a], ends[1][b]
+            if ((self.low - 1e-6 <= corner) & (corner <= self.high + 1e-6)).all():
+                corners.append(corner)
+        found = np.unique(np.round(corners[1:] or corners, 6), axis=0)
+        offsets = found - found.mean(axis=0)
+        return found[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))]
+
+    def alloys(self, amounts: Floats) -> Candidates:
+        """A point beyond an edge of the triangle is moved onto it."""
+        whole, inside = np.tile(self._own, (len(amounts), 1)), np.maximum(amounts, 0)
+        whole[:, self._columns] = inside * self.total / inside.sum(axis=1, keepdims=True)
+        fractions = fractions_of(whole, self._alloy.elements, self._models.spec.space.shown_unit)
+        return replace(self._alloy.take([0] * len(amounts)), fractions=fractions, leeway=None)
+
+    def samples(self) -> tuple[Ints, Floats]:
+        """The rows of the training data that lie in or near it, with their amounts."""
+        space, targets = self._models.problem.space, self._models.data.targets
+        gaps = np.delete(
+            np.abs(space.encode(targets) - space.encode(self._alloy)), self._columns, 1
+        )
+        amounts = space.rules.amounts(targets)[:, self._columns]
+        rows = np.flatnonzero((gaps <= _IN_THE_PLANE).all(axis=1) & amounts.any(axis=1))
+        scale = 1 if self.has_balance else self.total / amounts[rows].sum(axis=1, keepdims=True)
+        return rows, amounts[rows] * scale

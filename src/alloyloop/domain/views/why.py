@@ -1,0 +1,72 @@
+"""Why an alloy was picked, in one sentence, from its recorded reasons alone."""
+
+from alloyloop.domain.alloys.composition import setting
+from alloyloop.domain.models.summaries import Comparison
+from alloyloop.domain.record.facts import IMPORTED, Sample
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import chance, change, rough, with_unit
+
+_MOST_NAMED = 5
+
+
+def why(spec: Spec, ledger: Ledger, sample: Sample) -> str:
+    reasons = sample.reasons
+    method = reasons.get("method", "imported" if sample.batch == IMPORTED else "not recorded")
+    nearest: Comparison | None = reasons.get("nearest")
+    if method.startswith("seed"):
+        parts = ["part of a seed batch, which samples the space while results are too few"]
+    elif nearest and method.startswith("policy"):
+        aim = "explores" if reasons["explores"] else "exploits"
+        parts = ["a random pick" if method == "policy: random" else aim]
+    else:
+        parts = [method]
+    if nearest:
+        parts[0] += f": {_likeness(spec, ledger, sample, nearest)}"
+    parts += filter(None, [_expectation(spec, sample, nearest["values"] if nearest else {})])
+    if "front_chance" in reasons:
+        goal = "joining the front" if len(spec.objectives) > 1 else "beating the best"
+        parts.append(f"{chance(reasons['front_chance'])} of {goal}")
+    elif "probability" in reasons:
+        parts.append(f"{chance(reasons['probability'])} of coming out as wanted")
+    if beyond := reasons.get("beyond_data"):
+        parts.append(f"outside all data ({_some(beyond)})")
+    sentence = "; ".join(parts)
+    return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _likeness(spec: Spec, ledger: Ledger, sample: Sample, nearest: Comparison) -> str:
+    gaps = {name: x for name, x in nearest["amounts"].items() if name != spec.space.base}
+
+    def share(name: str) -> float:
+        low, high = spec.space.bounds_of(name)
+        return abs(gaps[name]) / (high - low or 100)
+
+    amounts = [f"{change(gaps[name], 3)} {name}" for name in sorted(gaps, key=share, reverse=True)]
+    if amounts:
+        amounts[0] = amounts[0].replace(" ", f" {spec.space.shown_unit} ")
+    settings = [
+        f"{name} {setting(sample.treatment[name])}"
+        + ("" if old is None else f" (was {setting(old)})")
+        for name, old in nearest["settings"].items()
+    ]
+    other = ledger.records.get(nearest["sample_id"])
+    name = other.short_name if other else nearest["sample_id"]
+    differences = ", and ".join(_some(one) for one in (amounts, settings) if one)
+    return f"{name} with {differences}" if differences else f"the same as {name}"
+
+
+def _expectation(spec: Spec, sample: Sample, others: dict[str, float]) -> str:
+    said, parts = sample.reasons.get("predictions", {}), []
+    for one in (one for one in spec.objectives if one.name in said):
+        value = said[one.name]["value"]
+        gap = value - others.get(one.name, value)
+        shown = change(gap) if abs(gap) > abs(value) / 1000 else "the same"
+        gain = f" ({shown})" * (one.name in others)
+        parts.append(f"{one.bare_name} {with_unit(rough(value, 3), one.stated_unit)}{gain}")
+    return f"expected {', '.join(parts)}" if parts else ""
+
+
+def _some(words: list[str]) -> str:
+    more = len(words) - _MOST_NAMED
+    return ", ".join(words[:_MOST_NAMED]) + f" and {more} more" if more > 1 else ", ".join(words)

@@ -1,0 +1,50 @@
+"""What a campaign has learnt. Nothing is recorded."""
+
+import shlex
+from dataclasses import dataclass
+
+from alloyloop.adapters.spec_file import read_named_files
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.training_data import TrainingData
+from alloyloop.domain.optimizer.proposal import reproducibly
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.states import CampaignState
+from alloyloop.domain.views.insight_fields import Insights
+from alloyloop.domain.views.insights import insights
+from alloyloop.domain.views.outlook import worthwhile
+from alloyloop.domain.views.status_fields import Status
+from alloyloop.flows.reporting.status import status_of
+from alloyloop.flows.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Findings:
+    ledger: Ledger
+    models: FittedModels
+    status: Status
+    insights: Insights
+
+
+@reproducibly()
+def findings(workspace: Workspace) -> Findings:
+    spec, ledger, spec_fault = workspace.view()
+    files = None if spec_fault else read_named_files(spec, workspace.folder)
+    models = FittedModels(workspace.problem(ledger.specs[-1], files), TrainingData.of(spec, ledger))
+    status = status_of(workspace, spec, ledger, spec_fault)
+    found = insights(models, ledger, status)
+    if status["state"] == CampaignState.FINISHED and not (status["problems"] or status["unread"]):
+        found["next"] = _after_the_end(shlex.quote(workspace.shown), found)
+    return Findings(ledger, models, status, found)
+
+
+def _after_the_end(folder: str, found: Insights) -> str:
+    steps = [
+        f'alloyloop remake {folder} {one["sample_id"]} --reason "confirm the leader"'
+        for one in found["leaders"]
+        if one["noisy"] and one["sample_id"] == found["take"]
+    ]
+    if found["prospect"] and worthwhile(found["prospect"]):
+        steps.append(
+            f"to go on, raise the budget or goal in campaign.toml, then: alloyloop step {folder}"
+        )
+    return "; or, ".join(steps) or f"keep the record: alloyloop backup {folder}"
