@@ -22,7 +22,7 @@ from alloyloop.domain.record.facts import OrderedTest, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.space.pool import Pool
-from alloyloop.flows.loop.dispatch import outcome_facts
+from alloyloop.flows.loop.outcomes import outcome_facts
 from alloyloop.flows.parallel import in_parallel
 from alloyloop.flows.studies import rehearsal
 

@@ -14,7 +14,7 @@ from alloyloop.domain.optimizer.proposal import propose
 from alloyloop.domain.record.facts import Proposal
 from alloyloop.domain.record.lifecycle import Propose, decide
 from alloyloop.domain.results.comparison import Source
-from alloyloop.flows.loop.dispatch import outcome_facts
+from alloyloop.flows.loop.outcomes import outcome_facts
 from alloyloop.flows.parallel import in_parallel
 
 MEDIAN_DAYS, UNEVENNESS = 7, 0.6

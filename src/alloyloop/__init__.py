@@ -7,8 +7,9 @@ This is the index of the public API. Most names are imported on first use, so th
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from alloyloop.adapters.paths import spec_path
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.text import caveated, counted, listed, number
+from alloyloop.domain.text import caveated, counted, listed, number, shell_word
 from alloyloop.domain.views.intervals import interval
 
 if TYPE_CHECKING:
@@ -133,6 +134,8 @@ __all__ = [
     "predict_phases",
     "serve",
     "serve_example_node",
+    "shell_word",
+    "spec_path",
 ]
 
 _MODULES = (

@@ -1,6 +1,5 @@
 """The public face of a campaign: the CLI's verbs, for notebooks and scripts."""
 
-import os
 import re
 from collections.abc import Callable
 from datetime import date
@@ -8,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from alloyloop.adapters.paths import spec_path
 from alloyloop.adapters.spec_template import Draft, named_unit
 from alloyloop.adapters.tables.preview import Preview
 from alloyloop.arguments import Alloys, Names, Results, Values, cells, names
@@ -79,7 +79,7 @@ class Campaign:
         ]
         words = re.findall(r"[^\s,-]+", " ".join(names(elements, "elements")))
         if pool and Path(pool).exists():
-            pool = os.path.relpath(pool, folder)
+            pool = spec_path(pool, folder)
         draft = Draft(
             folder.resolve().name,
             [symbol(word) for word in words],
@@ -145,10 +145,10 @@ class Campaign:
 
         workspace = self._workspace
         workspace.adopt_spec()
-        prefect_api(say)
+        api = prefect_api(say)
         from alloyloop.flows.orchestration.campaign_flows import run_campaign, watcher
 
-        say("Running")
+        say(f"Running. {api.directions()}")
         watcher.set(watch)
         return run_campaign(workspace.shown, workspace.view()[0].name, workspace.actor)
 

@@ -12,17 +12,22 @@ def serve(
     every: str | None = None,
     cron: str | None = None,
     say: Callable[[str], None] = lambda message: None,
+    *,
+    timezone: str | None = None,
 ) -> bool:
     """Ticks campaigns as Prefect deployments, until all are finished or SIGTERM comes.
 
-    `every` is like 30s, 10m (the default) or 2h; `cron` is in UTC. Call it from a script's main
-    thread. Returns False if some campaign could not be served; `say` is told why.
+    `every` is like 30s, 10m (the default) or 2h; `cron` is in `timezone`, or else UTC. Call it
+    from a script's main thread. Returns False if some campaign could not be served; `say` is told
+    why.
     """
     from alloyloop.flows.orchestration import serving
 
     if every and cron:
         raise Refusal("Give every or cron, not both.")
-    return serving.serve(paths(folders, "folders"), every, cron, say)
+    if timezone and not cron:
+        raise Refusal("A time zone goes with a cron expression.")
+    return serving.serve(paths(folders, "folders"), every, cron, timezone, say)
 
 
 def serve_example_node(port: int = 2000, seconds: float = 0) -> None:

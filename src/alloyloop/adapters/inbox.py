@@ -114,7 +114,7 @@ def list_inbox(folder: Path, shown: str) -> InboxContents:
             listing.passed_over.append(name)
             continue
         try:
-            status = entry.stat()
+            status = os.stat(entry.path)  # noqa: PTH116  On Windows, the entry's own is stale.
         except OSError:
             # A link that leads nowhere is refused by name when it is read.
             found += [(now, name, entry.path, "")] * entry.is_symlink()

@@ -13,13 +13,14 @@ from pathlib import Path
 from alloyloop.adapters.spec_file import SPEC_FILE, parse_spec, read_spec_text
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.lab import ADDRESS
 
 _HIDDEN = re.compile(r"(https://hidden\.invalid/|hidden_)[0-9a-f]{32}")
 _SETTING = re.compile(
     r"""(?i)((?:web[-_ ]?hook|token)(?:[-_ ]?env)?["']?\s*=\s*(?:\"\"\"|'''|["'])\s*)([^"'\s]+)"""
 )
 _COMMENT = re.compile(r"""(?m)^((?:[^#"'\n]|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')*)(#.*)""")
-_ADDRESS = re.compile(r"(?i)(https?://[^/\s\"']+/)[^\s\"']+")
+_ADDRESS = re.compile(r"(?i)(https?://[^/\s\"']+/|\b(?!https?:)[a-z][\w+]*://)[^\s\"']+")
 
 
 @lru_cache(maxsize=8)
@@ -29,12 +30,12 @@ def without_secrets(text: str) -> str:
     hidden = _SETTING.sub(_hide_setting, text)
     stored = _COMMENT.sub(lambda line: line[1] + _ADDRESS.sub(r"\1...", line[2]), hidden)
     for secret in _secrets(spec):
-        if not re.fullmatch(r"https?://\S+|[A-Za-z_]\w*", secret):
+        if not re.fullmatch(rf"{ADDRESS}|[A-Za-z_]\w*", secret):
             raise Refusal(
                 f"{SPEC_FILE}: lab.token_env: give the name of an environment variable, not the "
                 "token."
             )
-        if secret.startswith("http"):
+        if "://" in secret:
             stored = stored.replace(secret, _hidden(secret))
     if _secrets(parse_spec(stored)) != [_hidden(secret) for secret in _secrets(spec)]:
         raise Refusal(
@@ -56,16 +57,16 @@ def with_token_variable(spec: Spec) -> Spec:
     return spec.model_copy(update={"lab": spec.lab.model_copy(update=named)}) if keys else spec
 
 
-def webhook_address(spec: Spec, folder: Path) -> str:
-    """From campaign.toml as it stands, or from the environment."""
+def webhook_addresses(spec: Spec, folder: Path) -> list[str]:
+    """One from campaign.toml as it stands, or any number from the environment."""
     if not (stored := spec.notify.webhook):
-        if address := os.environ.get(variable_named(spec.notify.webhook_env or "")):
-            return address
+        if listed := os.environ.get(variable_named(spec.notify.webhook_env or ""), "").split():
+            return listed
         raise Refusal("the variable that notify.webhook_env names is not set.")
     written = (match[2] for match in _SETTING.finditer(read_spec_text(folder)))
     for address in written:
         if _hidden(address) == _hidden(stored) and not _HIDDEN.fullmatch(address):
-            return address
+            return [address]
     raise Refusal(f"its address is not stored, and {SPEC_FILE} no longer gives it.")
 
 

@@ -61,7 +61,7 @@ class Register:
         """The other folders of this campaign: the one that it was copied from, or taken over by."""
         homes = {seal.folder}
         with suppress(OSError):
-            homes.add((self.folder / seal.name).read_text(errors="surrogateescape"))
+            homes.add((self.folder / seal.name).read_text("utf-8", "surrogateescape"))
         others = (Register(Path(home)) for home in sorted(homes - {str(self._campaign.resolve())}))
         return [other for other in others if {*other.marks()} & {*self.marks()}]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from alloyloop import interval, number
+from alloyloop import interval, number, shell_word
 from alloyloop.cli.app import AsJson, Folder, SampleId, app, open_campaign
 from alloyloop.cli.terminal import progress, say, say_next, share, show, show_json, show_table
 
@@ -36,7 +36,9 @@ def history(
     if not events:
         say("No event matches.")
     _show_events(events)
-    say_next(f"alloyloop explain {folder} SAMPLE, or: alloyloop verify {folder}")
+    say_next(
+        f"alloyloop explain {shell_word(folder)} SAMPLE, or: alloyloop verify {shell_word(folder)}"
+    )
 
 
 @app.command(rich_help_panel=PANEL)
@@ -91,7 +93,7 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
         ],
     )
     _show_events(found["events"])
-    say_next(f"alloyloop verify {folder}")
+    say_next(f"alloyloop verify {shell_word(folder)}")
 
 
 @app.command(rich_help_panel=PANEL)

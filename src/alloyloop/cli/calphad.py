@@ -1,6 +1,5 @@
 """Screening a space by CALPHAD."""
 
-import os
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from alloyloop import counted
+from alloyloop import counted, spec_path
 from alloyloop.cli.app import AsJson, Folder, app, listed, open_campaign
 from alloyloop.cli.studies import PANEL, Workers
 from alloyloop.cli.terminal import progress, say, say_next, show_json, show_table
@@ -68,5 +67,5 @@ def calphad(
         say("Where no equilibrium was found, the phases and fractions are blank.", "yellow")
     if unmelted := run["failed_melting"]:
         say(f"The solidus or liquidus of {counted(unmelted, 'alloy')} is blank.", "yellow")
-    pool = Path(os.path.relpath(output, folder)).as_posix()
+    pool = spec_path(output, folder)
     say_next(f'in [space], put pool = "{pool}" in place of the step or the old pool')

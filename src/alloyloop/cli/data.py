@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from alloyloop import shell_word
 from alloyloop.cli.app import AsJson, By, Folder, Reason, app, open_campaign
 from alloyloop.cli.terminal import say, say_next, show_data, show_json, show_table, working
 
@@ -46,7 +47,7 @@ def import_file(
     elif found:
         _show_preview(found)
     say(f"Nothing was recorded. It would give: {summary}" if dry_run else summary)
-    say_next("the same without --dry-run" if dry_run else f"alloyloop step {folder}")
+    say_next("the same without --dry-run" if dry_run else f"alloyloop step {shell_word(folder)}")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -60,7 +61,7 @@ def export(
     show_data(open_campaign(folder).export(output, table, as_json))
     if output:
         say(f"Wrote {output}.")
-        say_next(f"for plots: alloyloop report {folder}")
+        say_next(f"for plots: alloyloop report {shell_word(folder)}")
 
 
 @app.command(rich_help_panel=PANEL)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from alloyloop import shell_word
 from alloyloop.cli.app import (
     AsJson,
     By,
@@ -87,7 +88,8 @@ def resume(folder: Folder, reason: Reason, by: By = None) -> None:
     campaign = open_campaign(folder, by)
     say(campaign.resume(reason=reason))
     say_next(
-        f"repeat any import or correction that the database has lost, then: alloyloop step {folder}"
+        f"repeat any import or correction that the database has lost, then: "
+        f"alloyloop step {shell_word(folder)}"
     )
 
 

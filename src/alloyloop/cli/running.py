@@ -1,6 +1,5 @@
 """Starting and advancing a campaign."""
 
-import shlex
 import signal
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from alloyloop import shell_word
 from alloyloop.cli.app import AsJson, Folder, app, listed, open_campaign
 from alloyloop.cli.status_view import MAX_PROBLEMS, show_awaited, show_status
 from alloyloop.cli.terminal import complain, err, say, say_next, show_json, working
@@ -75,7 +75,7 @@ def init(
         lab=lab,
     )
     say(f"Wrote {folder}/campaign.toml.")
-    importing = f"alloyloop import {shlex.join([folder, str(from_file)])} --dry-run"
+    importing = f"alloyloop import {shell_word(folder)} {shell_word(str(from_file))} --dry-run"
     say_next(f"read it, then: {importing if from_file else campaign.status()['next']}")
 
 
@@ -111,7 +111,10 @@ def run(folder: Folder) -> None:
 def serve(
     folders: Annotated[list[str], typer.Argument(metavar="DIR...", help="Campaign folders.")],
     every: Annotated[str | None, typer.Option(help="Like 30s, 10m (the default) or 2h.")] = None,
-    cron: Annotated[str | None, typer.Option(help="A cron expression, in UTC.")] = None,
+    cron: Annotated[str | None, typer.Option(help="A cron expression.")] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="Of --cron, like Europe/Berlin; by default UTC.")
+    ] = None,
 ) -> None:
     """Tick campaigns on a schedule, as Prefect deployments, until they are finished."""
     if every and cron:
@@ -119,7 +122,7 @@ def serve(
     from alloyloop import serving
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    raise typer.Exit(0 if serving.serve(folders, every, cron, say) else 1)
+    raise typer.Exit(0 if serving.serve(folders, every, cron, say, timezone=timezone) else 1)
 
 
 @app.command(rich_help_panel=PANEL)

@@ -1,12 +1,11 @@
 """Questions to settle before a sample is spent."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from alloyloop import caveated, interval
+from alloyloop import caveated, interval, shell_word, spec_path
 from alloyloop.cli.app import AsJson, Folder, Settings, app, assignments, listed, open_campaign
 from alloyloop.cli.status_view import with_unit
 from alloyloop.cli.terminal import (
@@ -67,7 +66,7 @@ def predict(
     for name, prediction in first["predictions"].items():
         if prediction.get("source", "measured") != "measured":
             say(f"{name} has too few results yet, so it comes from {prediction['source']}.")
-    say_next(f'to have one made: alloyloop add {folder} FORMULA --reason "..."')
+    say_next(f'to have one made: alloyloop add {shell_word(folder)} FORMULA --reason "..."')
 
 
 @app.command(rich_help_panel=PANEL)
@@ -176,5 +175,5 @@ def downselect(
     with working("Clustering"):
         open_campaign(folder).downselect(size, output)
     say(f"Wrote {size:,} alloys to {output}.")
-    pool = Path(os.path.relpath(output, folder)).as_posix()
+    pool = spec_path(output, folder)
     say_next(f'in [space], put pool = "{pool}" in place of the step or the old pool')

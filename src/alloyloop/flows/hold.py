@@ -4,7 +4,6 @@ A campaign holds while its surroundings know of samples that its database does n
 """
 
 import re
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -30,7 +29,7 @@ from alloyloop.domain.record.recovery import (
 )
 from alloyloop.domain.record.states import EventKind, Stage, Topic
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import listed
+from alloyloop.domain.text import listed, shell_word
 from alloyloop.flows.workspace import Workspace, record_notice, spec_of
 from alloyloop.store.journal import digest
 
@@ -60,7 +59,7 @@ class Hold:
 
     @property
     def command(self) -> str:
-        return f'alloyloop resume {shlex.quote(self.folder)} --reason "..."'
+        return f'alloyloop resume {shell_word(self.folder)} --reason "..."'
 
     @property
     def message(self) -> str:

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -18,13 +19,15 @@ Progress = Callable[[int, int], None]
 WORTH_HELPING = 2.5
 """Seconds of work ahead. A helper takes about two to start."""
 _adopted: Callable[[Any], Any]
+_MOST_WORKERS = 61 if sys.platform == "win32" else 1024
+"""A pool on Windows refuses more."""
 
 
 def in_parallel(
     work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None
 ) -> Iterator[tuple[int, Result]]:
     """Each job's position and result, as they finish."""
-    workers = min(workers or cores(), len(jobs))
+    workers = min(workers or cores(), len(jobs), _MOST_WORKERS)
     if workers <= 1:
         yield from enumerate(map(work, jobs))
         return

@@ -160,6 +160,7 @@ class Workspace:
             SPEC_FILE,
             self.database.path,
             ".issued",
+            "returned",
             spec.lab.inbox,
             spec.lab.path,
             *named_files(spec).values(),
@@ -220,8 +221,8 @@ class Workspace:
 def _login_name() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):
-        return f"uid {os.getuid()}"  # A container's user often has no name.
+    except (KeyError, OSError, ImportError):  # A container's or a service's user may have no name.
+        return f"uid {os.getuid()}" if hasattr(os, "getuid") else "unknown"
 
 
 def spec_of(ledger: Ledger) -> Spec:

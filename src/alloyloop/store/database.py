@@ -3,10 +3,11 @@
 import filecmp
 import os
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
@@ -102,8 +103,14 @@ class Database:
                 target.unlink()
 
     def _connect(self) -> sqlite3.Connection:
-        address = f"{self.path.absolute().as_uri()}?mode=rw"
-        return sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS, isolation_level=None)
+        address = f"{sqlite_uri(self.path.absolute())}?mode=rw"
+        try:
+            return sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS, isolation_level=None)
+        except sqlite3.Error as error:  # Nothing has been read yet, so this is no damage.
+            raise Refusal(
+                f"{self.path} could not be opened: {error}. Nothing recorded is lost. Check the "
+                "path and the folder's permissions."
+            ) from None
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -132,9 +139,15 @@ class Database:
         return Refusal(f"{self.path} {cause}. It was left as it is. Restore it from a backup.")
 
 
+def sqlite_uri(path: PurePath) -> str:
+    """SQLite takes no host in a URI, so the server of a UNC path goes into the path."""
+    uri = path.as_uri()
+    return uri if uri.startswith("file:///") else uri.replace("file:", "file://", 1)
+
+
 def _give_permissions(path: Path, model: os.stat_result) -> None:
     mode = model.st_mode & 0o777
-    if path.stat().st_gid != model.st_gid:
+    if sys.platform != "win32" and path.stat().st_gid != model.st_gid:
         try:
             os.chown(path, -1, model.st_gid)
         except OSError:

@@ -8,6 +8,7 @@ import shutil
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 from lab_bench import HARDNESS
@@ -36,6 +37,8 @@ class Node(BaseHTTPRequestHandler):
         reply = None if isinstance(fault, int) else self.act(action, verb, body)
         time.sleep(0.6 * (fault == "late"))
         self.send_response(fault if isinstance(fault, int) else 200)
+        if fault == 429 and node.retry_after:
+            self.send_header("Retry-After", node.retry_after)
         self.end_headers()
         self.wfile.write(fault if isinstance(fault, bytes) else json.dumps(reply).encode())
 
@@ -46,7 +49,7 @@ class Node(BaseHTTPRequestHandler):
         if (action, verb) == ("", "action"):
             return node.history
         if not action:
-            return {"ready": node.ready, "errored": node.errored}
+            return {"ready": node.ready, "errored": node.errored, "paused": node.paused}
         if action == "action":
             node.created[name := f"id{len(node.requests)}"] = body["args"]
             return {"action_id": name}
@@ -78,7 +81,8 @@ def node(monkeypatch):
             {},
         )
         server.ready, server.ending, server.result = True, "succeeded", {"hardness": 4.5}
-        server.errored, server.history = False, {}
+        server.errored, server.paused, server.history = False, False, {}
+        server.retry_after = ""
         server.actions = {"make_sample": taking("sample_id", "composition")}
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
@@ -496,3 +500,28 @@ def test_a_test_goes_to_its_own_action_once_and_its_failure_is_not_the_alloys(
     (tested,) = (name for name, row in samples.items() if row["strength"])
     assert node.made[2:] == [{"sample_id": tested}] and samples[tested]["status"] == "measured"
     assert sum(path.startswith("/action/pull") for path, _, _ in node.requests) == 2
+
+
+def test_a_paused_node_is_a_problem(wired, node):
+    bench, node.ready, node.paused = wired(), False, True
+    assert "it is paused" in bench.step().refused[0] and not node.created
+
+
+@pytest.mark.parametrize(("seconds", "made"), [("45", 2), ("3000", 0)])
+def test_retry_after_is_honoured_or_left_to_a_later_tick(wired, node, monkeypatch, seconds, made):
+    pauses = []
+    clock = SimpleNamespace(sleep=pauses.append, monotonic=lambda: sum(pauses), time=time.time)
+    monkeypatch.setattr("alloyloop.adapters.http.time", clock)
+    monkeypatch.setattr("alloyloop.adapters.http._quiet_until", {})
+    bench, node.faults["make_sample"], node.retry_after = wired(), [429], seconds
+    assert bool(bench.step().refused) != bool(made) and len(node.made) == made
+    assert sum(pauses) == (45 if made else 5)
+
+
+def test_an_outage_of_the_lab_is_told_once_and_so_is_its_end(wired, node):
+    bench = wired(f'[notify]\nwebhook = "{node.url}/hook"')
+    node.faults["status"] = [503] * 3 + [502] * 3
+    assert bench.step().refused != bench.step().refused
+    bench.step()
+    told = [body["event"] for path, body, _ in node.requests if path == "/hook"]
+    assert told == ["lab_down", "batch_ready", "lab_back"]

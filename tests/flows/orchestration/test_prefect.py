@@ -36,7 +36,7 @@ def test_fcc2_runs_on_the_table_lab_and_prefect_records_it(make, data, prefect_h
         tasks = [name.split("-")[0] for (name,) in prefect.execute(query, [run])]
     assert state == "Completed" and not prefect_servers(prefect_home)
     assert {*tasks} == {"collect", "decide", "learn", "propose", "dispatch"}
-    assert tasks.count("dispatch") == 7
+    assert tasks.count("dispatch") == 7 and "alloyloop's own server" in done.stderr
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])

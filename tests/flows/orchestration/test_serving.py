@@ -1,18 +1,23 @@
 """Real schedules, on the server that `serve` starts, and a real MADSci node."""
 
 import os
+import re
 import signal
 import sqlite3
 import subprocess
+import sys
 from contextlib import ExitStack, closing, suppress
 
 import pytest
-from lab_bench import COMMAND, cli, free_port, prefect_servers, wait_for
+from lab_bench import COMMAND, DOCS, HARDNESS, cli, free_port, prefect_servers, wait_for
 
 from alloyloop import Campaign, Refusal
+from alloyloop.flows.orchestration.server import DEFAULTS
 from alloyloop.flows.orchestration.serving import interval
 from alloyloop.flows.orchestration.unattended import is_finished, tick_unattended
 from alloyloop.flows.workspace import Workspace
+
+SIMULATED = '[lab]\nkind = "simulated"'
 
 
 @pytest.fixture
@@ -41,19 +46,61 @@ def launch(tmp_path):
         yield launch
 
 
+def ask(home, query):
+    with closing(sqlite3.connect(home / "prefect.db", timeout=60)) as prefect:
+        return prefect.execute(query).fetchall()
+
+
+def access(home):
+    (port,) = prefect_servers(home).values()
+    login = (home / "login").read_text().strip()
+    return {"PREFECT_API_URL": f"http://127.0.0.1:{port}/api", "PREFECT_API_AUTH_STRING": login}
+
+
 def share_the_server(bench, launch, home):
     """A second `serve` needs the running server's password, and SIGTERM stops it."""
     (port,) = prefect_servers(home).values()
     named = {"PREFECT_API_URL": f"http://127.0.0.1:{port}/api"}
     done = cli("serve", bench.folder, env=named)
     assert done.returncode == 1 and "it answered 401" in done.stderr
-    login = {"PREFECT_API_AUTH_STRING": (home / "login").read_text().strip()}
-    serve = launch("serve", bench.folder, "--cron", "0 7 1 1 *", env=named | login)
+    settings = "".join(f'{name} = "{value}"\n' for name, value in access(home).items())
+    profiles = bench.put("profiles.toml", f'active = "lab"\n[profiles.lab]\n{settings}')
+    cron = ["--cron", "0 7 1 1 *", "--timezone", "asia/tokyo"]
+    serve = launch("serve", bench.folder, *cron, env={"PREFECT_PROFILES_PATH": str(profiles)})
     with closing(sqlite3.connect(home / "prefect.db")) as prefect:
         query = "select 1 from flow_run where parameters like ? and state_type != 'SCHEDULED'"
         wait_for(lambda: prefect.execute(query, [f"%{bench.folder}%"]).fetchall())
+    assert ask(home, "select 1 from deployment_schedule where schedule like '%Asia/Tokyo%'")
+    assert len(prefect_servers(home)) == 1
     serve.terminate()
     assert serve.wait(90) == 0
+
+
+def deploy_to_a_pool(bench, home, folder):
+    """The manual's prefect.yaml, on a real worker. A finished campaign goes on when told to."""
+    page = (DOCS / "unattended.md").read_text()
+    spec, commands = re.search(r"```yaml\n(.*?)```\s+```sh\n(.*?)```", page, re.DOTALL).groups()
+    (folder / "prefect.yaml").write_text(
+        spec.replace("/srv/campaigns/light-fcc", str(bench.folder))
+    )
+    *setup, worker = (line.split()[1:] for line in commands.splitlines())
+    env = os.environ | DEFAULTS | access(home)
+
+    def prefect(*words):
+        subprocess.run([sys.executable, "-m", "prefect", *words], env=env, cwd=folder, check=True)
+
+    for words in setup:
+        prefect(*words)
+    bench.finish()
+    query = (
+        "select state_type from flow_run where parameters like '%pooled%' and not auto_scheduled"
+    )
+    for count in (1, 2):
+        prefect("deployment", "run", "alloyloop-tick/light-fcc")
+        prefect(*worker, "--run-once")
+        assert ask(home, query) == [("COMPLETED",)] * count and bench.status()["batches"] == count
+        assert ask(home, "select paused from deployment where name = 'light-fcc'") == [(0,)]
+        bench.edit(f"max_batches = {count}", f"max_batches = {count + 1}")
 
 
 def test_a_schedule_takes_a_dropped_file_while_another_campaign_is_broken(
@@ -71,6 +118,9 @@ def test_a_schedule_takes_a_dropped_file_while_another_campaign_is_broken(
     wait_for((good.folder / "outbox/batch-001.csv").exists)
     good.put("inbox/r.csv", good.filled())
     wait_for((good.folder / "outbox/batch-002.csv").exists)
+    assert (
+        len(ask(prefect_home, "select distinct key from artifact where data like '%pending%'")) > 1
+    )
     with closing(sqlite3.connect(prefect_home / "prefect.db")) as prefect:
         query = "select paused from deployment where parameters like ?"
         paused = [prefect.execute(query, [f"%{b.folder}%"]).fetchone()[0] for b in (good, short)]
@@ -78,8 +128,11 @@ def test_a_schedule_takes_a_dropped_file_while_another_campaign_is_broken(
         assert prefect.execute(
             "select 1 from flow_run where name like 'light-fcc at 2%' and auto_scheduled"
         ).fetchone()
-        assert prefect.execute("select 1 from artifact where data like '%pending%'").fetchone()
+    short.edit("max_batches = 1", "max_batches = 2")
+    wait_for(lambda: short.status()["measured"] > 4, 90)
     share_the_server(make(name="guest"), launch, prefect_home)
+    assert 'named by your Prefect settings (profile "lab")' in (tmp_path / "serve.log").read_text()
+    deploy_to_a_pool(make("max_batches = 1", SIMULATED, name="pooled"), prefect_home, tmp_path)
     os.killpg(serve.pid, signal.SIGINT)
     serve.wait(90)
     log = (tmp_path / "serve.log").read_text()
@@ -130,6 +183,64 @@ def test_the_instrument_walk_through_survives_two_kills(launch, prefect_home, tm
     assert cli("verify", folder).returncode == 0
     log = (tmp_path / "serve.log").read_text()
     assert log.count("ROB-001-01: its fate is unknown") == 1 and "Traceback" not in log
+
+
+def test_a_dead_node_fails_the_run_and_a_busy_one_is_fed_between_ticks(make, launch, prefect_home):
+    port = free_port()
+    lab = f'[lab]\nkind = "madsci"\nurl = "http://127.0.0.1:{port}"'
+    bench = make("max_batches = 1", lab, objectives=HARDNESS, batch_size=3)
+    serve = launch("serve", bench.folder, "--cron", "0 7 1 1 *")
+    bench.put("inbox/bad.csv", "formula,hardness\nAl50Ni50,987.654x\n")
+    wait_for(lambda: (bench.folder / "report.html").exists())
+    runs = f"select id from flow_run where parameters like '%{bench.folder}%'"
+    wait_for(lambda: ask(prefect_home, f"{runs} and state_type = 'FAILED'"), 60)
+    logged = f"select 1 from log where flow_run_id in ({runs}) and level = 40 and message like"
+    wait_for(lambda: ask(prefect_home, f"{logged} '127.0.0.1 cannot be reached%'"), 60)
+    launch("example-node", "--port", port, "--seconds", 2)
+    wait_for(lambda: bench.kinds().count("samples_sent") == 3, 120)
+    told = {
+        (f"alloyloop.{one}",) for one in ("lab_down", "lab_back", "batch_ready", "file_refused")
+    }
+    wait_for(lambda: told <= {*ask(prefect_home, "select event from events")}, 60)
+    serve.terminate()
+    assert serve.wait(90) == 0
+    values = [row["hardness"] for row in bench.samples().values() if len(row["hardness"]) > 4]
+    with closing(sqlite3.connect(prefect_home / "prefect.db")) as prefect:
+        texts = "".join(
+            re.sub(r"[\d-]{10}[ T][\d:.]+|,[\d.e-]+(?=[,)])", "", x) for x in prefect.iterdump()
+        )
+    assert values and not [one for one in ("987.654", *values) if one in texts]
+
+
+def test_only_the_latest_runs_are_kept(make, prefect_home, tmp_path):
+    bench = make()
+    script = (
+        "import alloyloop, sys; from alloyloop.flows.orchestration.server import prefect_api; "
+        "prefect_api(); from alloyloop.flows.orchestration import schedules; "
+        "schedules.KEPT_RUNS = 2; alloyloop.serve(sys.argv[1], '1s')"
+    )
+    runs, seen = f"select id from flow_run where parameters like '%{bench.folder}%'", set()
+    with subprocess.Popen([sys.executable, "-c", script, bench.folder]) as serve:
+        try:
+            wait_for((bench.folder / "report.html").exists)
+            ended = f"{runs} and state_type = 'COMPLETED'"
+            wait_for(lambda: seen.update(ask(prefect_home, ended)) or len(seen) > 5, 90)
+        finally:
+            serve.terminate()
+    assert len(ask(prefect_home, ended)) == 2
+    assert not ask(prefect_home, f"select 1 from task_run where flow_run_id in ({runs})")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--cron", "0 7 * * *", "--timezone", "Europe/Berlim"], "Europe/Berlin"),
+        (["--timezone", "UTC"], "cron"),
+    ],
+)
+def test_a_faulty_time_zone_is_refused_at_once(make, options, cause):
+    done = cli("serve", make().folder, *options)
+    assert done.returncode == 1 and cause in done.stderr and "Starting" not in done.stderr
 
 
 def test_an_unwatched_tick_says_that_approval_is_needed(make):

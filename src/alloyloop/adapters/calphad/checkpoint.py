@@ -38,13 +38,15 @@ class Checkpoint:
 
     def keep(self, conditions: object, points: Mapping[str, Any]) -> None:
         if points:
-            with self._journal(conditions).open("a") as journal:
+            with self._journal(conditions).open("a", encoding="utf-8") as journal:
                 journal.write(f"\n{json.dumps(points)}")
 
     def check_pool_is_ours(self) -> None:
         """Refuses unless the pool is absent, or exactly as an earlier run left it."""
         stamp = self._folder / "written"
-        if self._pool.exists() and not (stamp.exists() and stamp.read_text() == self._digest()):
+        if self._pool.exists() and not (
+            stamp.exists() and stamp.read_text("utf-8") == self._digest()
+        ):
             raise Refusal(
                 f"{self._pool} exists, and calphad did not write it as it now is. "
                 "Choose another --output, or replace it with --overwrite."

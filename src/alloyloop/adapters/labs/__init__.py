@@ -3,32 +3,43 @@
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
-from alloyloop.adapters.labs.protocol import Lab, Outcome, Specimen
+from alloyloop.adapters.labs.protocol import Lab, NotSent, Outcome, Specimen, Ticket
 from alloyloop.adapters.redaction import with_token_variable
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.funnel import DearTest
 
-__all__ = ["Lab", "Outcome", "Sample", "Spec", "Specimen", "open_lab", "open_test_lab"]
+__all__ = [
+    "Lab",
+    "NotSent",
+    "Outcome",
+    "Sample",
+    "Spec",
+    "Specimen",
+    "Ticket",
+    "open_lab",
+    "open_test_lab",
+]
 
 GROUP = "alloyloop.labs"
-_BUILT_IN = {
+BUILT_IN = {
     "folder": "folder:FolderLab",
     "table": "table:TableLab",
     "simulated": "simulated:SimulatedLab",
     "madsci": "madsci:MadsciLab",
+    "http": "service:ServiceLab",
 }
 
 
 def open_lab(spec: Spec, folder: Path) -> Lab:
     kind = spec.lab.kind
-    if kind in _BUILT_IN:
-        point = EntryPoint(kind, f"{__name__}.{_BUILT_IN[kind]}", GROUP)
+    if kind in BUILT_IN:
+        point = EntryPoint(kind, f"{__name__}.{BUILT_IN[kind]}", GROUP)
     elif kind in (added := entry_points(group=GROUP)).names:
         point = added[kind]
     else:
-        hint = nearest(kind, [*_BUILT_IN, *added.names])
+        hint = nearest(kind, [*BUILT_IN, *added.names])
         raise Refusal(f'lab.kind: "{kind}" is not a kind of lab.{hint}')
     lab: Lab = point.load()(with_token_variable(spec), folder)
     return lab

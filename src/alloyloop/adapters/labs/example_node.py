@@ -40,7 +40,7 @@ class SimulatedNode(RestNode):
 
 
 def serve_node(port: int, seconds: float) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         # MADSci keeps its registry and logs in a .madsci folder here, or else in the home folder.
         os.chdir(scratch)
         os.mkdir(".madsci")  # noqa: PTH102

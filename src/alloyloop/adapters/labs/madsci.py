@@ -4,16 +4,16 @@ An action is created, which gives its id, and then started. The node forgets an 
 started and forgets everything when it restarts, so an id can never make two samples.
 """
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import quote
 
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import Field, JsonValue
 
-from alloyloop.adapters.http import ATTEMPTS, Endpoint, HttpFault, Oversized
+from alloyloop.adapters.files import MAX_BYTES
+from alloyloop.adapters.http import ATTEMPTS, HttpFault, Oversized
 from alloyloop.adapters.labs.madsci_action import (
     Action,
     mistaken_unit,
@@ -21,18 +21,24 @@ from alloyloop.adapters.labs.madsci_action import (
     untold_variables,
 )
 from alloyloop.adapters.labs.protocol import Outcome, Specimen
+from alloyloop.adapters.labs.remote import (
+    SAMPLE_ID,
+    RemoteSettings,
+    field,
+    offered,
+    specimens,
+    texts,
+)
 from alloyloop.adapters.labs.settings import lab_settings
-from alloyloop.domain.alloys.composition import Unit, in_unit
-from alloyloop.domain.errors import Refusal, at, nearest
+from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.sections import Section
 
 _UNDER_WAY = ("not_started", "running", "paused")
 _OUT_OF_ORDER = ("errored", "stopped", "disconnected", "waiting_for_config")
 """States that a node does not leave by itself."""
+_HELD = {"locked": "unlocked", "paused": "resumed"}
 _NO_ROUTE = (404, 405, 501)
-_SAMPLE_ID = re.compile(r"(?<![^\W_])[A-Z]{1,4}\d{0,4}-\d{3,}-\d{2,}(?:-R\d+)*(?![^\W_])")
 _ADVICE = {
     401: "Check lab.token_env and its variable.",
     403: "Check lab.token_env and its variable.",
@@ -42,42 +48,23 @@ _ADVICE = {
 }
 
 
-def _variable_name(value: Any) -> Any:
-    # Not a pattern on the field, whose message would quote a token that was pasted here.
-    if not (isinstance(value, str) and re.fullmatch(r"([A-Za-z_]\w*)?", value.strip())):
-        raise ValueError("give the name of an environment variable, not the token.")
-    return value
-
-
-class MadsciSettings(Section):
-    url: str
+class MadsciSettings(RemoteSettings):
     action: Annotated[str, Field(pattern=r"^[\w-]+$")] = "make_sample"
     arguments: dict[str, str] | None = None
     """For each of the action's arguments, what it is given."""
     constants: dict[str, JsonValue] = Field({})
-    built_in: dict[str, float | str] = Field({})
-    """What the node does without being told: a variable's level, or "balance" for an element."""
-    results: dict[str, str] = Field({})
-    """For a result column, its field in the action's result; dots reach into objects."""
-    token_env: Annotated[str | None, BeforeValidator(_variable_name)] = None
-    timeout: float = Field(20, gt=0, le=600)
 
 
 class MadsciLab:
     def __init__(self, spec: Spec, folder: Path) -> None:
         self._spec, self._settings = spec, lab_settings(MadsciSettings, spec)
-        with at("lab.url"):
-            if {*"@?#"} & {*self._settings.url}:
-                raise Refusal("it is stored, so it may hold no login or query. Use token_env.")
-            self._node = Endpoint(
-                self._settings.url, self._settings.timeout, self._settings.token_env
-            )
+        self._node = self._settings.endpoint()
         usual = ["sample_id", "composition", *["treatment"] * bool(spec.process)]
         self._arguments = self._settings.arguments or {name: name for name in usual}
-        offered = self._offered(Sample("", 0, {}, {}))
-        if unknown := [source for source in self._arguments.values() if source not in offered]:
+        sources = offered(spec, Sample("", 0, {}, {}))
+        if unknown := [source for source in self._arguments.values() if source not in sources]:
             raise Refusal(
-                f'lab.arguments: samples have no "{unknown[0]}".{nearest(unknown[0], offered)}'
+                f'lab.arguments: samples have no "{unknown[0]}".{nearest(unknown[0], sources)}'
             )
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
@@ -91,9 +78,9 @@ class MadsciLab:
         if self._spec.space.by_weight and declares_unit and by_default:
             self._arguments["unit"] = "unit"
         self._check_action(samples)
-        offered = self._offered(samples[0])
+        sources = offered(self._spec, samples[0])
         given = self._settings.constants | {
-            name: offered[source] for name, source in self._arguments.items()
+            name: sources[source] for name, source in self._arguments.items()
         }
         body = {"args": given}
         # Even for an action with **kwargs, the node keeps only the declared ones among `args`.
@@ -103,7 +90,7 @@ class MadsciLab:
             reply = self._node.call("POST", f"/action/{self._settings.action}", body)
         except HttpFault as fault:
             raise _advised(fault) from None
-        action = _field(reply, "action_id")
+        action = field(reply, "action_id")
         if not (isinstance(action, str) and action.strip(".")):
             raise Refusal("The node's reply to a new action has no action_id.")
         return {samples[0].id: action}
@@ -147,14 +134,23 @@ class MadsciLab:
             return [
                 Outcome(
                     sample,
-                    lost=f"action {handle} {status}: {_field(reply, 'errors.0.message')!s:.200}",
+                    lost=f"action {handle} {status}: {field(reply, 'errors.0.message')!s:.200}",
                 )
             ]
-        found = _field(reply, "json_result")
-        specimens = found if isinstance(found, list) else [found]
-        if not (specimens and all(isinstance(one, dict) for one in specimens)):
-            return [Outcome(sample, lost=f"the result of action {handle} is malformed")]
-        return [Outcome(sample, [self._renamed(one) for one in specimens], f"action {handle}")]
+        try:
+            rows = specimens(field(reply, "json_result"), samples[0], self._settings.results)
+            file = self._download(handle, needed=not rows) if field(reply, "files") else None
+        except HttpFault:
+            raise
+        except Refusal as cause:
+            return [Outcome(sample, lost=f"the result of action {handle} {cause}")]
+        if not (rows or file):
+            return [Outcome(sample, lost=f"the result of action {handle} is empty or malformed")]
+        return [Outcome(sample, rows, f"action {handle}", file=file)]
+
+    def is_free(self) -> bool:
+        """Whether a sample could go now."""
+        return self._ready(attempts=1)
 
     def sample_ids(self) -> set[str]:
         """The ids that the node's history mentions; empty if it cannot give that history."""
@@ -164,7 +160,7 @@ class MadsciLab:
             if isinstance(fault, Oversized) or fault.status in (*_NO_ROUTE, 500):
                 return set()
             raise _advised(fault) from None
-        return {name for text in _texts(history) for name in _SAMPLE_ID.findall(text)}
+        return {name for text in texts(history) for name in SAMPLE_ID.findall(text)}
 
     @cached_property
     def _action(self) -> Action | None:
@@ -196,68 +192,43 @@ class MadsciLab:
             heading = "Nothing is sent, because the node would not do what the record says."
             raise Refusal("\n".join([heading, *faults]))
 
-    def _ready(self) -> bool:
+    def _ready(self, attempts: int = ATTEMPTS) -> bool:
         try:
-            state = self._node.call("GET", "/status")
+            state = self._node.call("GET", "/status", attempts=attempts)
         except HttpFault as fault:
             if fault.passing:
                 raise
             return True  # The node does not say; creating the action will tell.
-        if faults := [name.replace("_", " ") for name in _OUT_OF_ORDER if _field(state, name)]:
+        if faults := [name.replace("_", " ") for name in _OUT_OF_ORDER if field(state, name)]:
             raise Refusal(
                 f"The node takes no samples: its status is {', '.join(faults)}. "
                 "They go out once it has been reset."
             )
-        return _field(state, "ready") is not False
+        if held := [name for name in _HELD if field(state, name)]:
+            raise Refusal(
+                f"The node takes no samples: it is {' and '.join(held)}. They go out once it has "
+                f"been {' and '.join(_HELD[name] for name in held)}."
+            )
+        return field(state, "ready") is not False
 
     def _status(self, handle: str) -> str:
         reply = self._node.call("GET", f"/action/{quote(handle, safe='')}/status")
-        return reply if isinstance(reply, str) else str(_field(reply, "status") or "")
+        return reply if isinstance(reply, str) else str(field(reply, "status") or "")
 
-    def _offered(self, sample: Sample) -> dict[str, Any]:
-        space = self._spec.space
-        by_unit = {unit: in_unit(sample.composition, unit) for unit in Unit}
-        amounts = {unit: {n: by_unit[unit].get(n, 0.0) for n in space.elements} for unit in Unit}
-        percent = amounts[space.shown_unit]
-        return {
-            "sample_id": sample.id,
-            "batch": sample.batch,
-            "formula": space.formula(sample.composition),
-            "composition": percent,
-            "fractions": {name: round(amount / 100, 12) for name, amount in percent.items()},
-            "unit": str(space.shown_unit),
-            "at_percent": amounts[Unit.ATOMIC],
-            "wt_percent": amounts[Unit.WEIGHT],
-            "treatment": sample.treatment,
-            **percent,
-            **{one.name: sample.treatment.get(one.name) for one in self._spec.process},
-        }
-
-    def _renamed(self, result: dict[str, Any]) -> dict[str, Any]:
-        mapping = self._settings.results
-        rest = {key: value for key, value in result.items() if key not in mapping.values()}
-        return rest | {column: _field(result, path) for column, path in mapping.items()}
+    def _download(self, handle: str, needed: bool) -> tuple[str, bytes] | None:
+        """MADSci zips an action's files, even a single one."""
+        path = f"/action/{quote(handle, safe='')}/download"
+        try:
+            return "files.zip", self._node.request("GET", path, most=MAX_BYTES).content
+        except HttpFault as fault:
+            if fault.status in (None, 429) and not isinstance(fault, Oversized):
+                raise
+            if needed:
+                raise Refusal(
+                    f"is a file that cannot be fetched ({fault.status or 'too large'})"
+                ) from None
+            return None
 
 
 def _advised(fault: HttpFault) -> Refusal:
     return Refusal(f"{fault} {_ADVICE.get(fault.status or 0, '')}".strip())
-
-
-def _texts(reply: Any) -> Iterator[str]:
-    """Every key and string in it."""
-    waiting = [reply]
-    while waiting:
-        if isinstance(part := waiting.pop(), str):
-            yield part
-        elif isinstance(part, dict):
-            waiting += [*part, *part.values()]
-        elif isinstance(part, list):
-            waiting += part
-
-
-def _field(reply: Any, path: str) -> Any:
-    for step in [path] if isinstance(reply, dict) and path in reply else path.split("."):
-        if isinstance(reply, list):
-            reply = {str(position): item for position, item in enumerate(reply)}
-        reply = reply.get(step) if isinstance(reply, dict) else None
-    return reply

@@ -15,7 +15,7 @@ from alloyloop.domain.spec.campaign import Spec
 
 BALANCE = "balance"
 _IN_THE_SPACES_UNIT = {"composition", "fractions", "formula"}
-_WHOLE_ALLOY = {*_IN_THE_SPACES_UNIT, "at_percent", "wt_percent"}
+WHOLE_ALLOY = {*_IN_THE_SPACES_UNIT, "at_percent", "wt_percent"}
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def untold_elements(
     possible = [name for name in spec.space.elements if spec.space.bounds.get(name, (0, 1))[1]]
     needed = dict.fromkeys([*possible, *(name for one in samples for name in one.composition)])
     untold = [name for name in needed if name not in sources]
-    if not untold or _WHOLE_ALLOY & {*sources}:
+    if not untold or WHOLE_ALLOY & {*sources}:
         return
     way_out = ""
     if len(untold) == 1:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
 
@@ -22,6 +23,18 @@ class Outcome:
     """Why nobody can tell whether the sample was made. A person then decides."""
     not_started: bool = False
     """The lab is certain that it has not made the sample, which is then ordered again."""
+    file: tuple[str, bytes] | None = None
+    """The name and bytes of a table or a zip. It is kept, and read for what `results` lack."""
+    provisional: bool = False
+    """The lab has not said that it is done, so it is asked again while something is missing."""
+
+
+class NotSent(Refusal):
+    """Raised by `start` if the lab is certain not to have the samples. They are prepared anew."""
+
+
+class Ticket(str):
+    """Returned by `start`: the handle under which the samples are polled from then on."""
 
 
 @dataclass(slots=True)
@@ -41,7 +54,7 @@ class Lab(Protocol):
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
         """A handle for each sample id that can go out now. Nothing may be made yet."""
 
-    def start(self, handle: str, samples: Sequence[Sample]) -> None:
+    def start(self, handle: str, samples: Sequence[Sample]) -> Ticket | None:
         """Sends the samples that share a handle. After a crash it is called again with the
         same handle, and must not have them made twice."""
 

@@ -10,6 +10,7 @@ from alloyloop.adapters.tables.alloy_columns import MEASURED_SLACK
 from alloyloop.adapters.tables.cells import NumberReader, Table, noting_encoding, prose_rows
 from alloyloop.adapters.tables.element_columns import element_sets
 from alloyloop.adapters.tables.layout import Layout, familiar_headers
+from alloyloop.adapters.tables.nimo import in_our_terms
 from alloyloop.adapters.tables.read import read_table, read_tables
 from alloyloop.adapters.tables.rows import read_results, read_rows
 from alloyloop.domain.alloys.composition import Candidate
@@ -31,7 +32,8 @@ _STARTS_AS_FORMULA = re.compile(
 
 def campaign_table(content: bytes, name: str, spec: Spec) -> Table:
     familiarity = partial(familiar_headers, spec)
-    return read_table(content, name, familiarity, spec.columns.sheet, spec.columns.encoding)
+    table = read_table(content, name, familiarity, spec.columns.sheet, spec.columns.encoding)
+    return in_our_terms(table, spec)
 
 
 def campaign_tables(content: bytes, name: str, spec: Spec) -> list[Table]:
@@ -39,7 +41,8 @@ def campaign_tables(content: bytes, name: str, spec: Spec) -> list[Table]:
     rows refuses those that are in doubt."""
     familiarity, matters = partial(familiar_headers, spec), partial(names_a_result, spec)
     columns = spec.columns
-    return read_tables(content, name, familiarity, matters, columns.sheet, columns.encoding)
+    tables = read_tables(content, name, familiarity, matters, columns.sheet, columns.encoding)
+    return [in_our_terms(table, spec) for table in tables]
 
 
 def names_a_result(spec: Spec, header: list[str]) -> bool:

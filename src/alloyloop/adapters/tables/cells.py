@@ -44,6 +44,8 @@ class Table:
     """Whole sentences on the encoding, if it had to be assumed."""
     faults: dict[int, Refusal] = field(default_factory=dict)
     """By number, the rows that are not among `rows` because their cells are in doubt."""
+    has_means: bool = False
+    """Whether it is known to give one value for all the replicates of a sample."""
 
     def place(self, row: int, column: int | None = None) -> str:
         return f"{self.name}, row {row}" + ("" if column is None else f', "{self.header[column]}"')

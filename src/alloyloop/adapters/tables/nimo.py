@@ -4,22 +4,27 @@ candidates.csv has a row for each candidate: its descriptors, then the objective
 are measured. proposals.csv has `actions`, a candidate's position, and its descriptors.
 """
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from alloyloop.adapters.tables.cells import Table, is_blank
 from alloyloop.domain.alloys.composition import Candidate, percent_in
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import NIMO, Move, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.ranking import ParetoRanking
-from alloyloop.domain.record.states import Stage
+from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.results.merge import Merge
 from alloyloop.domain.results.rows import Row
 from alloyloop.domain.space.candidates import Candidates, inapplicable_settings
 from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.properties import Goal
+from alloyloop.domain.text import Cell, fold
 from alloyloop.domain.views.amounts import amount_headers
 
 NimoFile = tuple[list[str], list[dict[str, Any]]]
@@ -27,24 +32,18 @@ NimoFile = tuple[list[str], list[dict[str, Any]]]
 
 def candidates_file(spec: Spec, space: DesignSpace, ledger: Ledger) -> NimoFile:
     """What is minimised or aimed at goes out as a merit, under a name that says so."""
-    listed = _listed(spec, space, ledger)
-    names = [
-        o.name if o.goal == Goal.MAXIMIZE else f"minus_{'distance_' * bool(o.window)}{o.name}"
-        for o in spec.objectives
-    ]
-    ranking, rows = ParetoRanking(spec, ledger.in_order()), _descriptors(spec, listed)
-    place = {key: row for row, key in enumerate(listed.keys.tolist())}
-    keys = Candidates.of(spec, [record.sample.candidate for record in ranking.records]).keys
-    for key, merits in zip(keys.tolist(), ranking.merits.tolist(), strict=True):
-        if np.isfinite(merits).all():
-            rows[place[key]] |= dict(zip(names, merits, strict=True))
+    listed, results = _listed(spec, space, ledger)
+    rows, names = _descriptors(spec, listed), _merit_names(spec)
+    for row, key in zip(rows, listed.keys.tolist(), strict=True):
+        if key in results:
+            row |= dict(zip(names, results[key], strict=True))
     return [*_header(spec), *names], rows
 
 
 def proposals_file(spec: Spec, space: DesignSpace, ledger: Ledger) -> NimoFile:
-    listed = _listed(spec, space, ledger)
+    listed = _listed(spec, space, ledger)[0]
     waiting = [r for r in ledger.pending(spec) if not (spec.approval and r.stage == Stage.PROPOSED)]
-    awaited = Candidates.of(spec, [record.sample.candidate for record in waiting])
+    awaited = Candidates.of(spec, [Candidate(r.sample.composition, r.treatment) for r in waiting])
     place = {key: row for row, key in enumerate(listed.keys.tolist())}
     pairs = zip(awaited.keys.tolist(), _descriptors(spec, awaited), strict=True)
     return ["actions", *_header(spec)], [{"actions": place[key]} | row for key, row in pairs]
@@ -68,11 +67,81 @@ def adopted_proposals(spec: Spec, ledger: Ledger, rows: list[Row]) -> Merge:
     return adopted
 
 
-def _listed(spec: Spec, space: DesignSpace, ledger: Ledger) -> Candidates:
+def in_our_terms(table: Table, spec: Spec) -> Table:
+    """One of these files with its categories by name, and what is minimised as it was measured.
+    Any other table comes back as it is."""
+    titles, names = [fold(title) for title in table.header], _merit_names(spec)
+    proposed = titles[:1] == ["actions"]
+    own = ["actions", *_header(spec)] if proposed else [*_header(spec), *names]
+    if titles != [*map(fold, own)]:
+        return table
+    header, columns = (
+        [*table.header],
+        [[cells[n] for _, cells in table.rows] for n in range(len(own))],
+    )
+    # A lab's own table could count its categories from 1, but it lists no unmeasured candidates.
+    certain = proposed or "" in columns[-1]
+    for variable in (one for one in spec.process if not one.numeric):
+        levels = dict(zip(_codes(variable), variable.levels, strict=True))
+        codes = [_number(cell) for cell in columns[own.index(variable.name)]]
+        if {*codes} <= levels.keys() and (certain or 0 in codes):
+            columns[own.index(variable.name)] = [levels[code or 0] for code in codes]
+    for name, objective in zip(() if proposed else names, spec.objectives, strict=False):
+        cells = columns[place := own.index(name)]
+        numeric = all(is_blank(cell) or _number(cell) is not None for cell in cells)
+        if objective.goal == Goal.MINIMIZE and not objective.computed and numeric:
+            header[place] = objective.name
+            columns[place] = [cell if (x := _number(cell)) is None else 0 - x for cell in cells]
+    rows = [(n, [column[row] for column in columns]) for row, (n, _) in enumerate(table.rows)]
+    return replace(table, header=header, rows=rows, has_means=certain)
+
+
+def _number(cell: Cell) -> float | None:
+    with suppress(ValueError):
+        return None if is_blank(cell) else float(cell)
+    return None
+
+
+def _codes(variable: Variable) -> list[float]:
+    """Positions, from 0. Names that are all numbers stand for themselves, or "1" would be 0."""
+    numbers = [_number(level) for level in variable.levels]
+    known = [number for number in numbers if number is not None]
+    return known if len({*known}) == len(numbers) else [*range(len(numbers))]
+
+
+def _merit_names(spec: Spec) -> list[str]:
+    return [
+        o.name if o.goal == Goal.MAXIMIZE else f"minus_{'distance_' * bool(o.window)}{o.name}"
+        for o in spec.objectives
+    ]
+
+
+def _listed(
+    spec: Spec, space: DesignSpace, ledger: Ledger
+) -> tuple[Candidates, dict[int, list[float]]]:
+    """The candidates, and by key their merits. NIMO knows only "measured" and "to be tried", so
+    an alloy that is settled and does not count is left out."""
     if not space.listable:
         raise Refusal("NIMO needs every candidate listed. Make a pool with `seed downselect`.")
-    tried = Candidates.of(spec, [record.sample.candidate for record in ledger.in_order()])
-    return space.candidates(np.random.default_rng(0)).join(tried).distinct()
+    ranking = ParetoRanking(spec, ledger.in_order())
+    tried = Candidates.of(
+        spec, [Candidate(r.sample.composition, r.treatment) for r in ranking.records]
+    )
+    results, awaited = {}, set()
+    for row, (record, key) in enumerate(zip(ranking.records, tried.keys.tolist(), strict=True)):
+        values = ((limit, record.mean(limit.name)) for limit in spec.limits)
+        within = all(value is None or limit.admits(value) for limit, value in values)
+        measured = np.isfinite(ranking.merits[row]).all() and any(
+            map(record.values.get, spec.results)
+        )
+        if record.sound(spec) and within and measured and not record.unstated(spec):
+            results[key] = ranking.merits[row].tolist()
+        elif record.status(spec) == SampleStatus.PENDING:
+            awaited.add(key)
+    spent = tried.take(
+        [n for n, k in enumerate(tried.keys.tolist()) if k not in results and k not in awaited]
+    )
+    return space.candidates(np.random.default_rng(0)).join(tried).distinct().without(spent), results
 
 
 def _header(spec: Spec) -> list[str]:
@@ -82,11 +151,17 @@ def _header(spec: Spec) -> list[str]:
 def _descriptors(spec: Spec, alloys: Candidates) -> list[dict[str, Any]]:
     """The amounts, then each process variable's level, or its category's position.
 
-    NIMO takes no blank descriptor, so a variable that does not apply is 0.
+    NIMO takes no blank descriptor, so a variable that does not apply is 0, or its first category.
     """
     space, names = spec.space, _header(spec)
     amounts = percent_in(alloys.fractions, alloys.elements, space.shown_unit).round(6)
     order = [alloys.elements.index(name) for name in space.elements]
-    settings = np.where(inapplicable_settings(spec.process, alloys.settings), 0, alloys.settings)
+    settings = alloys.settings.copy()
+    for variable, codes in zip(spec.process, settings.T, strict=True):
+        if not variable.numeric:
+            codes[:] = np.append(_codes(variable), np.nan)[np.nan_to_num(codes, nan=-1).astype(int)]
+    for column, idle in enumerate(inapplicable_settings(spec.process, alloys.settings).T):
+        variable = spec.process[column]
+        settings[idle, column] = 0 if variable.numeric else _codes(variable)[0]
     table = np.hstack([amounts[:, order], settings]).tolist()
     return [{name: x for name, x in zip(names, row, strict=True) if x == x} for row in table]

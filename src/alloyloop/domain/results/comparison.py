@@ -2,10 +2,10 @@
 
 import json
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from math import isclose
 
 from alloyloop.domain.alloys.composition import from_weights, normalised
 from alloyloop.domain.errors import Refusal
@@ -15,7 +15,7 @@ from alloyloop.domain.record.ledger import Record, phase_key
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
-from alloyloop.domain.text import cell_text
+from alloyloop.domain.text import cell_text, shell_word
 
 Entry = tuple[Row, Value]
 
@@ -36,6 +36,7 @@ class Source:
     folder: str = "DIR"
     """The campaign, as the commands in messages should name it."""
     sheet: str = ""
+    has_means: bool = False
 
 
 @dataclass
@@ -58,6 +59,9 @@ class Comparison:
             entries = [entry for entry in once.values() if not self._sums_up(record, entry[1])][
                 ::-1
             ]
+        mean = record.mean(name) if self.source.has_means and len(entries) == 1 else None
+        if mean is not None and isclose(entries[0][1].number or 0, mean, rel_tol=1e-9):
+            return [], []
         recorded = record.values.get(name, [])
         if not recorded and (self.supersede or not record.retracted):
             return entries, []
@@ -154,7 +158,7 @@ class Comparison:
     def _conflict(
         self, record: Record, rivals: list[Measurement], row: Row, given: Value
     ) -> Refusal:
-        folder = shlex.quote(self.source.folder)
+        folder = shell_word(self.source.folder)
         message = (
             f'{self.source.name}, row {row.number}, "{given.column}": {record.id} already has '
             f"{', '.join(map(_shown, rivals[:6]))}, and this file says {_shown(given)}.\n"
@@ -170,7 +174,7 @@ class Comparison:
             and len(rivals) == 1
             and (given.number is not None or not replicated)
         ):
-            change = shlex.quote(f"{given.property}={_shown(given)}")
+            change = shell_word(f"{given.property}={_shown(given)}")
             change += f" --only={_shown(rivals[0])}" * replicated
             message += "If the file is right:\n"
             message += f'  alloyloop correct {folder} {record.id} {change} --reason "..."\n'

@@ -1,6 +1,5 @@
 """A file's rows as new facts: samples, values and retractions."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,7 +22,7 @@ from alloyloop.domain.results.comparison import BadEntries, Comparison, Entry, S
 from alloyloop.domain.results.matching import Matcher
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import counted, same_unit
+from alloyloop.domain.text import counted, same_unit, shell_word
 
 
 @dataclass
@@ -222,7 +221,7 @@ def _misplaced(
     }
     moved = [value for value in moved if value.row in same]
     if moved and not supersede:
-        first, folder = moved[0], shlex.quote(source.folder)
+        first, folder = moved[0], shell_word(source.folder)
         alloy = spec.space.label(ledger.records[first.sample].sample.candidate)
         raise Refusal(
             f"{source.name}, row {first.row}: it was recorded as {first.sample} ({alloy}), and "

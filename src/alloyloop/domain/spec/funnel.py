@@ -8,7 +8,7 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.lab import LabSpec
 from alloyloop.domain.spec.sections import Count, Name, Section, validated
 
-_SHARED_SETTINGS = ("url", "token_env", "timeout")
+_SHARED_SETTINGS = ("url", "token_env", "token_header", "timeout")
 
 
 class DearTest(Section):

@@ -11,6 +11,7 @@ from alloyloop.domain.spec.sections import Element, Keyword, Name, Number, Perce
 from alloyloop.domain.text import Term
 
 AmountUnit = Annotated[Literal["at%", "wt%", "atomic fraction", "mass fraction"], Keyword]
+ADDRESS = r"[A-Za-z][\w+]*://\S+"
 DecimalMark = Literal[".", ","]
 ElementHeaders = Annotated[str, Field(pattern=r"\{element\}")]
 
@@ -80,7 +81,10 @@ class Notify(Section):
 
     def _check(self) -> None:
         # Not patterns on the fields, whose message would quote an address that is a secret.
-        if self.webhook is not None and not re.fullmatch(r"https?://\S+", self.webhook):
-            raise Refusal("webhook must start with http:// or https://, and hold no spaces.")
+        if self.webhook is not None and not re.fullmatch(ADDRESS, self.webhook):
+            raise Refusal(
+                "webhook must start with http://, https:// or a scheme of apprise's, like "
+                "mailtos://, and hold no spaces."
+            )
         if self.webhook_env is not None and not re.fullmatch(r"[A-Za-z_]\w*", self.webhook_env):
             raise Refusal("webhook_env takes the name of an environment variable, not the address.")

@@ -11,7 +11,8 @@ from alloyloop.domain.record.states import EventKind, SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.funnel import DearTest
 from alloyloop.domain.text import counted
-from alloyloop.flows.loop.dispatch import record_event, record_outcomes, record_prepared, revealed
+from alloyloop.flows.loop.dispatch import record_event, record_prepared, start
+from alloyloop.flows.loop.outcomes import record_outcomes, revealed
 from alloyloop.flows.workspace import Workspace, spec_of
 
 
@@ -22,10 +23,11 @@ def dispatch_orders(test: DearTest, workspace: Workspace, lab: Lab) -> Iterable[
         kind = test.lab_beside(spec.lab).kind
         own = [one for one in open_orders(spec, ledger) if one.test == test]
         for handle, some in _by_handle(one for one in own if one.stage == Stage.PREPARED).items():
-            lab.start(handle, [specimen(one) for one in some])
-            where = f"{spec.lab.outbox}/" * (kind == "folder") + handle
+            back = [one.move(Stage.APPROVED, kind, handle) for one in some]
+            ticket = start(workspace, lab, handle, [specimen(one) for one in some], back)
+            where = f"{spec.lab.outbox}/" * (kind == "folder") + ticket
             summary = f"{counted(len(some), 'sample')} sent for {test.name} ({where})"
-            moves = [one.move(Stage.SENT, kind, handle) for one in some]
+            moves = [one.move(Stage.SENT, kind, ticket) for one in some]
             record_event(workspace, EventKind.TESTS_SENT, summary, moves)
             yield summary
         unsent = [one for one in own if one.stage in (Stage.PROPOSED, Stage.APPROVED)]

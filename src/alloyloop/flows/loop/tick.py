@@ -7,7 +7,7 @@ from enum import auto
 from functools import partial
 from typing import TYPE_CHECKING
 
-from alloyloop.adapters.labs import Lab, open_lab, open_test_lab
+from alloyloop.adapters.labs import BUILT_IN, Lab, open_lab, open_test_lab
 from alloyloop.adapters.versions import versions
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.decisions import Ruling
@@ -62,6 +62,8 @@ class TickReport:
     finished: bool = False
     standing: list[str] = field(default_factory=list)
     """What else waits for a person. Only `run` and `serve` fill this in."""
+    faults: list[str] = field(default_factory=list)
+    """Why the tick could not do its work. Unlike `refused`, these quote no value and no secret."""
 
     def besides(self, problems: Iterable[str]) -> list[str]:
         """Those of `problems` that this report does not already tell of."""
@@ -102,6 +104,7 @@ class Tick:
         for receipt in receipts:
             (self.report.done if receipt.accepted else self.report.refused).append(receipt.message)
         self.report.refused += faults
+        self.report.faults += ["campaign.toml is refused."] * bool(self._spec_problem) + faults
         self._workspace.set_notice(Topic.INBOX, "\n".join(faults))
         self._with_lab(hear_back)
         self._with_test_labs(hear_orders)
@@ -112,6 +115,7 @@ class Tick:
         if self._hold:
             keep_evidence(self._workspace, self._hold)
             self.report.refused.insert(0, self._hold.message)
+            self.report.faults.append("The campaign is on hold.")
         else:
             seal(self._workspace)
 
@@ -231,6 +235,7 @@ class Tick:
         message = f"Nothing was proposed, because the models could not be fitted: {error}"
         self._models = None
         self.report.refused.append(message)
+        self.report.faults.append("The models could not be fitted.")
         self._workspace.set_notice(Topic.PROPOSAL, message)
 
     def _with_test_labs(self, work: Callable[[DearTest, Workspace, Lab], Iterable[str]]) -> None:
@@ -240,8 +245,10 @@ class Tick:
     def _with_lab(
         self, work: Callable[[Workspace, Lab], Iterable[str]], test: DearTest | None = None
     ) -> None:
+        kind = ""
         try:
             spec, folder = spec_of(self._workspace.ledger()), self._workspace.folder
+            kind = (test.lab_beside(spec.lab) if test else spec.lab).kind
             lab = open_test_lab(spec, folder, test) if test else open_lab(spec, folder)
             for done in work(self._workspace, lab):
                 self.report.done.append(done)
@@ -249,6 +256,8 @@ class Tick:
             cause = (f"{test.name}: " if test else "") + _lab_fault(fault)
             if cause not in self._lab_faults:
                 self._lab_faults.append(cause)
+                # What another package's lab says may hold anything.
+                self.report.faults.append(cause if kind in BUILT_IN else "The lab has a fault.")
 
 
 def _lab_fault(fault: Refusal | OSError) -> str:

@@ -1,86 +1,120 @@
-"""The tick's stages as Prefect tasks, and the flows over them."""
+"""The tick's stages as Prefect tasks, and the flow that runs a whole campaign."""
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 
 import httpx
-from prefect import flow, task
-from prefect.artifacts import create_markdown_artifact
+from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
 from alloyloop.adapters.inbox import list_inbox
-from alloyloop.adapters.spec_file import SPEC_FILE
 from alloyloop.domain.errors import Refusal
 from alloyloop.flows.loop.tick import TickReport, TickStage
+from alloyloop.flows.orchestration.publishing import publish
 from alloyloop.flows.orchestration.server import cause_of
-from alloyloop.flows.orchestration.unattended import tick_unattended
-from alloyloop.flows.reporting.status import status
+from alloyloop.flows.orchestration.unattended import PROBE_SECONDS, Queue, marks, tick_unattended
 from alloyloop.flows.workspace import Workspace, spec_of
 
 LONGEST_PAUSE = 60.0
-_INSTANT_LABS = ("table", "simulated")
+_ALWAYS = (TickStage.COLLECT, TickStage.DECIDE, TickStage.DISPATCH)
+"""The stages that an idle tick goes through too."""
 
 watcher: ContextVar[Callable[[TickReport], None]] = ContextVar("watcher", default=lambda _: None)
 """Told of each tick. Not a parameter of the flow, since Prefect stores those."""
 
 
-def as_task(stage: TickStage, work: Callable[[], bool | None]) -> bool | None:
-    def run_stage() -> bool | None:
-        return work()
+class TickFailed(Exception):
+    """Its text is fit for Prefect, which stores it."""
 
-    # A cached stage would return old results.
-    return task(name=stage.value, cache_policy=NO_CACHE, persist_result=False)(run_stage)()
+
+def as_task(stage: TickStage, work: Callable[[], bool | None]) -> bool | None:
+    """Prefect learns only the kind of an error, whose text may quote a result."""
+    errors: list[Exception] = []
+
+    def run_stage() -> bool | None:
+        try:
+            return work()
+        except Exception as error:
+            errors.append(error)
+        raise TickFailed(type(errors[0]).__name__)
+
+    with suppress(TickFailed):
+        # A cached stage would return old results.
+        return task(name=stage.value, cache_policy=NO_CACHE, persist_result=False)(run_stage)()
+    raise errors[0]
+
+
+def quietly(stage: TickStage, work: Callable[[], bool | None]) -> bool | None:
+    """For a tick that is expected to be idle, and should then leave no task runs behind."""
+    return work() if stage in _ALWAYS else as_task(stage, work)
 
 
 def run_campaign(folder: str, name: str, actor: str) -> bool:
     """Ticks until the campaign ends. False if a lab that answers at once can go no further."""
     try:
-        return _run_campaign(folder, name, actor)
+        _run_campaign(folder, name, actor)
+    except TickFailed:
+        return False
     except httpx.HTTPError as error:
         raise Refusal(
             f"Prefect's server could not record the run ({cause_of(error)}). "
             "Nothing of the campaign is lost: `alloyloop status` shows where it stands."
         ) from None
+    return True
 
 
 @flow(name="alloyloop-run", flow_run_name="{name}", persist_result=False)
-def _run_campaign(folder: str, name: str, actor: str) -> bool:
-    workspace, pause = Workspace(folder, actor), 1.0
+def _run_campaign(folder: str, name: str, actor: str) -> None:
+    workspace, queue, pause, expecting = Workspace(folder, actor), Queue(), 1.0, True
+    before, faults = workspace.ledger().head, list[str]()
     while True:
         try:
-            report = tick_unattended(workspace, as_task)
+            report = tick_unattended(workspace, as_task if expecting else quietly)
         except (Refusal, OSError) as fault:
-            report = TickReport(refused=[str(fault)])
+            report = TickReport(refused=[str(fault)], faults=[tick_fault(fault)])
         watcher.get()(report)
-        spec = spec_of(workspace.ledger())
-        stuck = report.refused and not report.done and spec.lab.kind in _INSTANT_LABS
-        if report.finished or stuck:
-            publish(workspace, report)
-            return report.finished
-        pause = 0 if report.done else min(2 * pause + 1, LONGEST_PAUSE)
-        _sleep_until_touched(workspace, spec.lab.inbox, pause)
+        for cause in (one for one in report.faults if one not in faults):
+            get_run_logger().error("%s", cause)
+        spec, faults = spec_of(ledger := workspace.ledger()), report.faults
+        if ledger.head != before or report.finished:
+            # The lab's work goes on while Prefect's server is away.
+            with suppress(httpx.HTTPError, OSError):
+                publish(workspace, before)
+        if report.finished:
+            return
+        if report.refused and not report.done and spec.lab.is_imaginary:
+            raise TickFailed(" ".join(faults) or "A file was refused.")
+        if report.done:
+            queue.moved()
+        before, pause = ledger.head, 0 if report.done else min(2 * pause + 1, LONGEST_PAUSE)
+        queue.refresh(workspace)
+        expecting = _sleep_until_needed(workspace, spec.lab.inbox, queue, pause)
 
 
-def publish(workspace: Workspace, report: TickReport) -> None:
-    """Counts only: Prefect's database is not the place for a lab's results."""
-    found = status(workspace)
-    lines = [f"| {key} | {found.get(key)} |" for key in ("state", "batches", "pending", "measured")]
-    lines += [f"| problems | {len(found['problems'])} |", f"| head | {found['head']} |"]
-    table = "\n".join([f"| actions this tick | {len(report.done)} |", "|---|---|", *lines])
-    create_markdown_artifact(table, key="alloyloop-summary", description="Campaign status")
+def tick_fault(error: Exception) -> str:
+    return f"The tick ended with {type(error).__name__}. `alloyloop step` shows why."
 
 
-def _sleep_until_touched(workspace: Workspace, inbox: str, seconds: float) -> None:
-    def marks() -> list[int]:
-        paths = [workspace.folder / SPEC_FILE, workspace.database.path]
-        paths += [Path(file.path) for file in list_inbox(workspace.folder / inbox, inbox).files]
-        try:
-            return [path.stat().st_mtime_ns for path in paths]
-        except OSError:
-            return []
+def _sleep_until_needed(workspace: Workspace, inbox: str, queue: Queue, seconds: float) -> bool:
+    """Whether work is expected: a file has changed, or an instrument is free for what waits."""
 
-    before, deadline = marks(), time.monotonic() + seconds
-    while time.monotonic() < deadline and marks() == before:
+    def touches() -> list[int]:
+        files = list_inbox(workspace.folder / inbox, inbox).files
+        with suppress(OSError):
+            return marks(workspace) + [Path(file.path).stat().st_mtime_ns for file in files]
+        return []
+
+    before, start = touches(), time.monotonic()
+    probed = start
+    while (now := time.monotonic()) < start + seconds:
+        if now > probed + PROBE_SECONDS:
+            probed = now
+            if queue.may_move():
+                return True
         time.sleep(0.5)
+        if touches() != before:
+            return True
+    return not seconds

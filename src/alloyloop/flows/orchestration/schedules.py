@@ -1,189 +1,129 @@
 """Campaigns as scheduled Prefect deployments."""
 
-import asyncio
-import io
-import os
-import re
-import signal
 import sys
-import threading
-import time
-from collections.abc import Mapping, Sequence
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
 
 import httpx
 from filelock import Timeout
-from prefect import flow, get_client
+from prefect import flow, get_client, get_run_logger
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.client.schemas.sorting import FlowRunSort
+from prefect.context import FlowRunContext
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
-from prefect.runner import Runner
-from prefect.runtime import deployment as current_deployment
-from prefect.runtime import flow_run
+from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from alloyloop.domain.errors import Refusal
-from alloyloop.flows.orchestration.campaign_flows import as_task, publish
-from alloyloop.flows.orchestration.server import Api
-from alloyloop.flows.orchestration.unattended import is_finished, standing, tick_unattended
+from alloyloop.domain.text import shell_word
+from alloyloop.flows.loop.tick import TickReport
+from alloyloop.flows.orchestration.campaign_flows import (
+    TickFailed,
+    as_task,
+    quietly,
+    tick_fault,
+    watcher,
+)
+from alloyloop.flows.orchestration.publishing import publish, title
+from alloyloop.flows.orchestration.unattended import has_work, standing, tick_unattended
+from alloyloop.flows.reporting.status import status
 from alloyloop.flows.workspace import Workspace
-from alloyloop.store.journal import digest
 
-_POLL_SECONDS = 2
-_RETRY_SECONDS = 10
+KEPT_RUNS = 200
+"""Of a deployment's completed runs, and as many of its others."""
+_PRUNED_AT_ONCE = 20
 
 
 def _run_name() -> str:
-    return f"{flow_run.parameters['name']} at {flow_run.scheduled_start_time:%Y-%m-%d %H:%M:%S}"
+    context = FlowRunContext.get()
+    assert context and context.flow_run and context.parameters
+    name = context.parameters.get("name") or "tick"
+    return f"{name} at {context.flow_run.expected_start_time:%Y-%m-%d %H:%M:%S}"
 
 
 @flow(name="alloyloop-tick", flow_run_name=_run_name, persist_result=False)
-def tick_campaign(folder: str, name: str) -> None:
-    """One tick. A campaign that is finished pauses its own deployment."""
+def tick_campaign(folder: str, name: str = "") -> None:
+    """One tick of a campaign. It fails if it could not do its work."""
+    report = TickReport()
     try:
-        workspace = Workspace(folder)
-        # Our lock, not a Prefect concurrency limit, whose slot a killed run holds for minutes.
-        with workspace.lock.acquire(blocking=False):
-            known = {*workspace.ledger().notices.values()}
-            known |= {intake.message for intake in workspace.ledger().intakes}
-            known |= {*(waiting := standing(workspace))}
-            report = tick_unattended(workspace, as_task)
+        report = _tick(Workspace(folder), name or folder)
     except Timeout:
-        return
+        get_run_logger().info("Another tick is under way.")
     except (Refusal, OSError) as fault:
-        _log(name, str(fault))
-        raise Refusal(str(fault)) from None
-    except Exception as fault:
-        # Prefect's own log is off, and a lab from another package may raise anything.
-        _log(name, f"the tick failed with {fault!r}. `alloyloop step {folder}` shows where.")
-        raise
-    news = [line for line in report.refused if line not in known]
-    for line in report.done + news + [line for line in report.standing if line not in waiting]:
-        _log(name, line)
-    publish(workspace, report)
-    if report.finished and current_deployment.id:
-        with get_client(sync_client=True) as client:
-            client.pause_deployment(current_deployment.id)
+        log(name or folder, str(fault))
+        report.faults.append(tick_fault(fault))
+    except Exception as fault:  # A lab from another package may raise anything.
+        hint = f"`alloyloop step {shell_word(folder)}` shows where."
+        log(name or folder, f"the tick failed with {fault!r}. {hint}")
+        report.faults.append(tick_fault(fault))
+    watcher.get()(report)
+    for cause in report.faults:
+        get_run_logger().error("%s", cause)
+    context = FlowRunContext.get()
+    if context and context.flow_run and context.flow_run.deployment_id:
+        # A server may be away, or allow no deletions.
+        with suppress(httpx.HTTPError, ObjectNotFound):
+            _prune(context.flow_run.deployment_id, failed=bool(report.faults))
+    if report.faults:
+        raise TickFailed(" ".join(report.faults))
 
 
-def deployment(workspace: Workspace, every: timedelta | None, cron: str | None) -> RunnerDeployment:
-    name, folder = workspace.view()[0].name, str(workspace.folder.resolve())
-    # Two folders may hold campaigns of one name.
-    title = f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)}-{digest(os.fsencode(folder))[:6]}"
+def _tick(workspace: Workspace, name: str) -> TickReport:
+    # Our lock, not a Prefect concurrency limit, whose slot a killed run holds for minutes.
+    with workspace.lock.acquire(blocking=False):
+        ledger, waiting = workspace.ledger(), standing(found := status(workspace))
+        known = {*ledger.notices.values(), *(one.message for one in ledger.intakes), *waiting}
+        report = tick_unattended(workspace, as_task if has_work(found) else quietly)
+        news = [line for line in report.refused if line not in known]
+        for line in report.done + news + [line for line in report.standing if line not in waiting]:
+            log(name, line)
+        with suppress(httpx.HTTPError):
+            publish(workspace, ledger.head)
+    return report
+
+
+def _prune(deployment: UUID, failed: bool) -> None:
+    """Deletes this deployment's oldest runs of the kind that this one adds to. The campaign's own
+    history is the record."""
+    kinds = ["FAILED", "CRASHED", "CANCELLED"] if failed else ["COMPLETED"]
+    with get_client(sync_client=True) as client:
+        for run in client.read_flow_runs(
+            deployment_filter=DeploymentFilter.model_validate({"id": {"any_": [deployment]}}),
+            flow_run_filter=FlowRunFilter.model_validate({"state": {"type": {"any_": kinds}}}),
+            sort=FlowRunSort.EXPECTED_START_TIME_DESC,
+            offset=KEPT_RUNS - 1,
+            limit=_PRUNED_AT_ONCE,
+        ):
+            client.delete_flow_run(run.id)
+
+
+def deployment(
+    workspace: Workspace, every: timedelta | None, cron: str | None, timezone: str | None = None
+) -> RunnerDeployment:
+    """`timezone` is that of `cron`, like "Europe/Berlin"; by default UTC."""
+    name = workspace.view()[0].name
     return RunnerDeployment.from_flow(
         tick_campaign,
-        title,
+        title(workspace, name),
         interval=every,
-        cron=cron,
+        schedule=Cron(cron, timezone=timezone) if cron else None,
         paused=False,
-        parameters={"folder": folder, "name": name},
+        parameters={"folder": str(workspace.folder.resolve()), "name": name},
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
 
 
 def check_cron(cron: str) -> None:
-    from prefect.client.schemas.schedules import CronSchedule
-
     try:
         CronSchedule(cron=cron)
     except ValueError:
         raise Refusal(f'"{cron}" is not a cron expression like "*/10 * * * *".') from None
 
 
-def serve_campaigns(
-    workspaces: Sequence[Workspace], every: timedelta | None, cron: str | None, api: Api
-) -> bool:
-    """True once every campaign is finished; False if SIGTERM came first."""
-    _keep_interrupts_from_children()
-    deployments = [(deployment(workspace, every, cron), workspace) for workspace in workspaces]
-    served: dict[UUID, Workspace] = {}
-    try:
-        while True:
-            # Pausing is left to `_pause`: the runner would keep trying a server that is gone.
-            runner = Runner(
-                name="alloyloop",
-                query_seconds=_POLL_SECONDS,
-                prefetch_seconds=0,
-                limit=len(deployments) + 1,
-                pause_on_shutdown=False,
-            )
-            # The runner reports an outage itself, as tracebacks on standard output.
-            with suppress(httpx.HTTPError, OSError), redirect_stdout(io.StringIO()):
-                finished = asyncio.run(_serve(runner, deployments, served))
-                if finished is not None:
-                    return finished
-            _log("serve", "Prefect's server stopped answering; waiting for it")
-            time.sleep(_RETRY_SECONDS)
-            while not api.answers():
-                time.sleep(_RETRY_SECONDS)
-    finally:
-        if api.answers():
-            _pause(list(served))
-
-
-def _pause(ids: Sequence[UUID]) -> None:
-    with get_client(sync_client=True) as client:
-        for one in ids:
-            with suppress(httpx.HTTPError, ObjectNotFound):
-                client.pause_deployment(one)
-
-
-def _keep_interrupts_from_children() -> None:
-    """Ctrl-C reaches every run's process too, and each would print a traceback. They inherit
-    this thread's mask, so the signal is left to an idle thread, and the runner ends them."""
-    if hasattr(signal, "pthread_sigmask"):
-        threading.Thread(target=threading.Event().wait, daemon=True).start()
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-
-
-async def _serve(
-    runner: Runner,
-    deployments: Sequence[tuple[RunnerDeployment, Workspace]],
-    served: dict[UUID, Workspace],
-) -> bool | None:
-    """Whether every campaign is finished; None if the server failed. Fills in `served`."""
-    served.clear()
-    for one, workspace in deployments:
-        served[await runner.aadd_deployment(one)] = workspace
-    serving = asyncio.create_task(runner.start())
-    ending = asyncio.create_task(_until_finished(served))
-    try:
-        await asyncio.wait([serving, ending], return_when=asyncio.FIRST_COMPLETED)
-        # The runner takes SIGTERM for itself, and stops.
-        return False if runner.stopping else ending.result() if ending.done() else None
-    finally:
-        for running in (ending, serving):
-            running.cancel()
-        await asyncio.gather(ending, serving, return_exceptions=True)
-
-
-async def _until_finished(served: Mapping[UUID, Workspace]) -> bool:
-    """A person may pause a deployment too, so the campaign itself has the last word."""
-    ours = DeploymentFilter.model_validate({"id": {"any_": list(served)}})
-    running = FlowRunFilter.model_validate({"state": {"type": {"any_": ["RUNNING", "PENDING"]}}})
-    finished: set[UUID] = set()
-    async with get_client() as client:
-        # The first tick need not wait for the schedule.
-        for key in served:
-            await client.create_flow_run_from_deployment(key)
-        while len(finished) < len(served):
-            await asyncio.sleep(_POLL_SECONDS)
-            for one in await client.read_deployments(deployment_filter=ours):
-                verdict = is_finished(served[one.id]) if one.paused else False
-                if verdict:
-                    finished.add(one.id)
-                elif verdict is False and one.id in finished:
-                    # It was given more to do: a larger budget, or a remake.
-                    finished.remove(one.id)
-                    await client.resume_deployment(one.id)
-        # Give the runs that are under way a moment to record their end.
-        for _ in range(10):
-            if await client.read_flow_runs(deployment_filter=ours, flow_run_filter=running):
-                await asyncio.sleep(1)
-    return True
-
-
-def _log(name: str, message: str) -> None:
-    print(f"{name}: {message}", file=sys.stderr, flush=True)
+def log(name: str, message: str) -> None:
+    """For the operator. Not by `print`, which Prefect can be set to copy into its own log."""
+    sys.stderr.write(f"{name}: {message}\n")
+    sys.stderr.flush()

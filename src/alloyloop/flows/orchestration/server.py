@@ -1,7 +1,9 @@
 """Finding or starting a Prefect server. Imports no Prefect: its settings are read at import."""
 
 import atexit
+import json
 import os
+import re
 import secrets
 import socket
 import subprocess
@@ -29,19 +31,34 @@ DEFAULTS = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "false",
     "PREFECT_LOGGING_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_LOGGERS_PREFECT_FLOW_RUNS_LEVEL": "INFO",
     "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
 }
 """A user's own setting wins over each of these."""
+_ASK_PREFECT = """
+import json, prefect.context
+context = prefect.context.get_settings_context()
+named = context.settings.to_environment_variables(exclude_unset=True)
+print(json.dumps([context.settings.api.url, context.profile.name, list(named)]))
+"""
+_OURS = "made-by-alloyloop"
 
 
 class Api:
-    """The server that PREFECT_API_URL names."""
+    """A server or Cloud workspace that the user has named."""
 
-    def __init__(self, url: str) -> None:
-        self.url = url
+    def __init__(self, url: str, origin: str = "") -> None:
+        self.url, self.origin = url, origin
+
+    @property
+    def shown(self) -> str:
+        """Without any login."""
+        return re.sub(r"(?<=//).*@|[?#].*", "", self.url)
 
     def directions(self) -> str:
-        return "Runs are recorded on the Prefect server that PREFECT_API_URL names."
+        kind = "Prefect Cloud" if "prefect.cloud/" in self.url else "the Prefect server"
+        return f"Runs are recorded on {kind} at {self.shown}, named by {self.origin}."
 
     def answers(self) -> bool:
         try:
@@ -66,7 +83,12 @@ class OwnServer(Api):
         login = f"alloyloop:{secrets.token_urlsafe(18)}"
         # In a file, not on the screen: a service's output goes to logs that others can read.
         (self._home / "login").touch(mode=0o600)
-        (self._home / "login").write_text(f"{login}\n")
+        (self._home / "login").write_text(f"{login}\n", "utf-8")
+        if not (self._home / "prefect.db").exists() or not os.environ.get("PREFECT_HOME"):
+            (self._home / _OURS).touch()
+        # A database that the user had before may hold other flows' runs, which must stay.
+        aged = "events,orphans" + ",flow_runs" * (self._home / _OURS).exists()
+        os.environ.setdefault("PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED", aged)
         os.environ.update(
             PREFECT_HOME=str(self._home),
             PREFECT_API_URL=self.url,
@@ -86,14 +108,22 @@ class OwnServer(Api):
         threading.Thread(target=self._keep_alive, daemon=True).start()
 
     def directions(self) -> str:
-        return f"Prefect's UI: http://127.0.0.1:{self._port} (password in {self._home / 'login'})"
+        return (
+            "Runs are recorded on alloyloop's own server. "
+            f"Prefect's UI: http://127.0.0.1:{self._port} (password in {self._home / 'login'})"
+        )
 
     def _spawn(self) -> subprocess.Popen[bytes]:
         with self._log.open("ab") as log:
             command = [sys.executable, "-m", f"{__package__}.server_process", str(self._port)]
             # In a session of its own, Ctrl-C leaves it up long enough to record the run's end.
             return subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
+                command,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
 
     def _keep_alive(self) -> None:
@@ -111,31 +141,48 @@ class OwnServer(Api):
 
 
 def prefect_api(say: Callable[[str], None] = lambda message: None) -> Api:
-    for name, value in DEFAULTS.items():
-        os.environ.setdefault(name, value)
-    if not os.environ.get("PREFECT_API_URL"):
+    if not (named := _named_server()):
         say("Starting a Prefect server on this machine (the first start takes longest)")
-    return _api()
+    return named or _own_server()
 
 
 @cache
-def _api() -> Api:
-    if url := os.environ.get("PREFECT_API_URL"):
-        if not Api(url).answers():
-            raise Refusal(
-                "No Prefect server answers at PREFECT_API_URL. "
-                "Start it, or unset the variable to let alloyloop start its own."
-            )
-        # With Prefect's five retries, a run takes many minutes to give up on a server that is gone.
-        os.environ.setdefault("PREFECT_CLIENT_MAX_RETRIES", "2")
-        _check_admission()
-        return Api(url)
+def _named_server() -> Api | None:
+    """Prefect is asked in another process, since it would fix its settings in this one."""
+    os.environ.setdefault("DO_NOT_TRACK", DEFAULTS["DO_NOT_TRACK"])
+    asked = subprocess.run([sys.executable, "-P", "-c", _ASK_PREFECT], capture_output=True)
+    if asked.returncode:
+        raise Refusal("Prefect cannot read its own settings. `prefect config view` shows why.")
+    url, profile, chosen = json.loads(asked.stdout.splitlines()[-1])
+    for name in DEFAULTS.keys() - {*chosen}:
+        os.environ.setdefault(name, DEFAULTS[name])
+    if not url:
+        return None
+    settings = f'your Prefect settings (profile "{profile}")'
+    api = Api(url, "PREFECT_API_URL" if os.environ.get("PREFECT_API_URL") else settings)
+    if not api.answers():
+        raise Refusal(
+            f"No Prefect server answers at {api.shown}, named by {api.origin}. Start it, or let "
+            "alloyloop start its own: name no server, or point PREFECT_HOME at a new folder."
+        )
+    # With Prefect's five retries, a run takes many minutes to give up on a server that is gone.
+    if "PREFECT_CLIENT_MAX_RETRIES" not in chosen:
+        os.environ["PREFECT_CLIENT_MAX_RETRIES"] = "2"
+    _check_admission(api)
+    return api
+
+
+@cache
+def _own_server() -> Api:
     if "prefect" in sys.modules:
-        raise Refusal("Prefect is already imported, so set PREFECT_API_URL before starting Python.")
+        raise Refusal(
+            "Prefect is already imported, so name a server in its profile, or in PREFECT_API_URL "
+            "before starting Python."
+        )
     return OwnServer()
 
 
-def _check_admission() -> None:
+def _check_admission(api: Api) -> None:
     from prefect import get_client
 
     try:
@@ -143,8 +190,9 @@ def _check_admission() -> None:
             client.read_flows(limit=1)
     except (httpx.HTTPError, ValueError) as error:
         raise Refusal(
-            f"The server at PREFECT_API_URL cannot be used ({cause_of(error)}). Check that the "
-            "address ends in /api, and PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
+            f"The server at {api.shown}, named by {api.origin}, cannot be used "
+            f"({cause_of(error)}). Check that the address has its /api, and "
+            "PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
         ) from None
 
 

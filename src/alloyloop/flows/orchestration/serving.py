@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from pathlib import Path
+from zoneinfo import available_timezones
 
-from alloyloop.domain.errors import Refusal
+from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.flows.orchestration.server import prefect_api
 from alloyloop.flows.orchestration.unattended import standing
+from alloyloop.flows.reporting.status import status
 from alloyloop.flows.workspace import Workspace
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -22,17 +24,29 @@ def interval(text: str) -> timedelta:
     return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
 
 
+def _zone(written: str) -> str:
+    known = {name.lower(): name for name in available_timezones()}
+    if not (zone := known.get(written.strip().lower().replace(" ", "_"))):
+        hint = nearest(written, known.values())
+        raise Refusal(f'"{written}" is not a time zone like Europe/Berlin.{hint}')
+    return zone
+
+
 def serve(
-    folders: Sequence[str | Path], every: str | None, cron: str | None, say: Callable[[str], None]
+    folders: Sequence[str | Path],
+    every: str | None,
+    cron: str | None,
+    timezone: str | None,
+    say: Callable[[str], None],
 ) -> bool:
     """Returns when all are finished, or on SIGTERM; False if some could not be served."""
     period, workspaces = None if cron else interval(every or "10m"), {}
-    faults = 0
+    faults, zone = 0, _zone(timezone) if timezone else None
     for folder in folders:
         try:
             workspace = Workspace(folder)
             workspace.adopt_spec()
-            for line in standing(workspace):
+            for line in standing(status(workspace)):
                 say(f"{folder}: {line}")
             workspaces[workspace.folder.resolve()] = workspace
         except (Refusal, OSError) as fault:
@@ -41,12 +55,14 @@ def serve(
     if not workspaces:
         return False
     api = prefect_api(say)
-    from alloyloop.flows.orchestration import schedules
+    from alloyloop.flows.orchestration import attendant, schedules
 
     if cron:
         schedules.check_cron(cron)
     say(api.directions())
-    say(f"Serving {', '.join(one.shown for one in workspaces.values())}. Ctrl-C stops.")
-    finished = schedules.serve_campaigns(list(workspaces.values()), period, cron, api)
+    when = f' at "{cron}", {zone or "UTC"} time' if cron else ""
+    say(f"Serving {', '.join(one.shown for one in workspaces.values())}{when}. Ctrl-C stops.")
+    served = [(one, schedules.deployment(one, period, cron, zone)) for one in workspaces.values()]
+    finished = attendant.attend(served, api)
     say("Every campaign is finished." if finished else "Stopped.")
     return not faults

@@ -1,13 +1,25 @@
 """A tick that nobody is watching: it keeps the report fresh, and says when a person is needed."""
 
+import time
+from contextlib import suppress
+
+from alloyloop.adapters.labs import Lab, open_lab, open_test_lab
+from alloyloop.adapters.spec_file import SPEC_FILE
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.lifecycle import state
+from alloyloop.domain.record.orders import open_orders, unapproved_orders
 from alloyloop.domain.record.states import CampaignState, Stage
+from alloyloop.domain.views.status_fields import Status
 from alloyloop.flows.hold import find_hold
+from alloyloop.flows.loop.dispatch import cleared_to_go
 from alloyloop.flows.loop.tick import Caller, Tick, TickReport, directly
 from alloyloop.flows.reporting.report import refresh_report
 from alloyloop.flows.reporting.status import status
-from alloyloop.flows.workspace import Workspace
+from alloyloop.flows.workspace import Workspace, spec_of
+
+PROBE_SECONDS = 3
+"""How often a busy instrument is asked whether it is free."""
+_PUT_OFF_SECONDS = 300
 
 
 def tick_unattended(workspace: Workspace, call: Caller = directly) -> TickReport:
@@ -17,17 +29,25 @@ def tick_unattended(workspace: Workspace, call: Caller = directly) -> TickReport
     except (Refusal, OSError, ValueError, ArithmeticError) as fault:
         cause = fault.strerror if isinstance(fault, OSError) else fault
         report.standing.append(f"The report could not be refreshed: {cause}")
-    report.standing += report.besides(standing(workspace))
+    report.standing += report.besides(standing(status(workspace)))
     return report
 
 
-def standing(workspace: Workspace) -> list[str]:
+def standing(found: Status) -> list[str]:
     """What waits for a person."""
-    found = status(workspace)
     samples = any(one["stage"] == Stage.PROPOSED for one in found["awaited"])
     what = f"Batch {found['batches']} needs" if samples else "Tests need"
     approval = f"{what} approval. Next: {found['next']}"
     return [*found["problems"], *[approval] * (found["state"] == CampaignState.AWAITING_APPROVAL)]
+
+
+def has_work(found: Status) -> bool:
+    """As far as can be told without asking the lab."""
+    stages = [one["stage"] for one in found["awaited"]] + [one["stage"] for one in found["to_test"]]
+    unsent = {*stages} & {Stage.PROPOSED, Stage.APPROVED} and found[
+        "state"
+    ] == CampaignState.WAITING
+    return bool(found["unread"] or found["ready"] or (unsent and not found["problems"]))
 
 
 def is_finished(workspace: Workspace) -> bool | None:
@@ -36,3 +56,54 @@ def is_finished(workspace: Workspace) -> bool | None:
         return state(*workspace.view()[:2]) == CampaignState.FINISHED and not find_hold(workspace)
     except (Refusal, OSError):
         return None
+
+
+def marks(workspace: Workspace) -> list[int]:
+    """These change with the spec or the record."""
+    with suppress(OSError):
+        paths = (workspace.folder / SPEC_FILE, workspace.database.path)
+        return [path.stat().st_mtime_ns for path in paths]
+    return []
+
+
+class Queue:
+    """The samples and tests that wait only for an instrument to be free."""
+
+    def __init__(self) -> None:
+        self._labs: list[Lab] = []
+        self._not_before = 0.0
+
+    def __bool__(self) -> bool:
+        return bool(self._labs)
+
+    def refresh(self, workspace: Workspace) -> None:
+        self._labs = []
+        with suppress(Refusal, OSError):
+            spec = spec_of(ledger := workspace.ledger())
+            labs = [open_lab(spec, workspace.folder)] if cleared_to_go(spec, ledger) else []
+            unsent = (Stage.PROPOSED, Stage.APPROVED)
+            tests = [one.test for one in open_orders(spec, ledger) if one.stage in unsent]
+            if not unapproved_orders(spec, ledger):
+                labs += [open_test_lab(spec, workspace.folder, t) for t in spec.tests if t in tests]
+            self._labs = [lab for lab in labs if hasattr(lab, "is_free")]
+
+    def may_move(self) -> bool:
+        """Whether a tick is worth its while now. If one has just sent nothing to an instrument
+        that was free, something else is in the way, and the next is put off."""
+        if not any(map(_is_free, self._labs)):
+            self._not_before = 0
+            return False
+        if time.monotonic() < self._not_before:
+            return False
+        self._not_before = time.monotonic() + _PUT_OFF_SECONDS
+        return True
+
+    def moved(self) -> None:
+        self._not_before = 0
+
+
+def _is_free(lab: Lab) -> bool:
+    try:
+        return bool(getattr(lab, "is_free", bool)())
+    except (Refusal, OSError):
+        return False

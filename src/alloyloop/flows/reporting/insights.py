@@ -1,6 +1,5 @@
 """What a campaign has learnt. Nothing is recorded."""
 
-import shlex
 from dataclasses import dataclass
 
 from alloyloop.adapters.spec_file import read_named_files
@@ -9,6 +8,7 @@ from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.optimizer.proposal import reproducibly
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import CampaignState
+from alloyloop.domain.text import shell_word
 from alloyloop.domain.views.insight_fields import Insights
 from alloyloop.domain.views.insights import insights
 from alloyloop.domain.views.outlook import worthwhile
@@ -33,7 +33,7 @@ def findings(workspace: Workspace) -> Findings:
     status = status_of(workspace, spec, ledger, spec_fault)
     found = insights(models, ledger, status)
     if status["state"] == CampaignState.FINISHED and not (status["problems"] or status["unread"]):
-        found["next"] = _after_the_end(shlex.quote(workspace.shown), found)
+        found["next"] = _after_the_end(shell_word(workspace.shown), found)
     return Findings(ledger, models, status, found)
 
 

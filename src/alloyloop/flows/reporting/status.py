@@ -1,6 +1,5 @@
 """A campaign's status, with the next thing to do."""
 
-import shlex
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import CampaignState, Stage, Topic
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import counted
+from alloyloop.domain.text import counted, shell_word
 from alloyloop.domain.views.status import summarise
 from alloyloop.domain.views.status_fields import LiteratureStart, Status
 from alloyloop.flows.hold import find_hold
@@ -44,7 +43,7 @@ def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: st
     if ledger.head:
         with workspace.journal() as journal:
             found["head"] = journal.head()[1]
-    folder = shlex.quote(workspace.shown)
+    folder = shell_word(workspace.shown)
     step = f"alloyloop step {folder}"
     stages = [one["stage"] for one in found["awaited"]] + [one["stage"] for one in found["to_test"]]
     unsent = {*stages} & {Stage.PROPOSED, Stage.APPROVED, Stage.PREPARED}

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal, cast
@@ -155,6 +156,11 @@ def fit_phase_model(
 def wbic_sampler(
     recipe: Recipe, subsets: int | Literal["all"], say: Callable[[str], None]
 ) -> "Wbic":
+    if not (find_spec("jax") and find_spec("numpyro")):
+        raise Refusal(
+            "--wbic needs jax and numpyro, and JAX has no build for Intel Macs or Windows on Arm. "
+            "Leave it out, and Laplace's method ranks the subsets; or run it on another machine."
+        )
     # JAX comes with this import.
     from alloyloop.domain.models.phase.wbic import Wbic
 

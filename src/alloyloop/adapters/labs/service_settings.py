@@ -1,0 +1,120 @@
+"""The two requests of a lab of kind "http", as the spec describes them."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+from pydantic import BeforeValidator, Field, JsonValue
+
+from alloyloop.adapters.labs.madsci_action import BALANCE, WHOLE_ALLOY
+from alloyloop.adapters.labs.protocol import Specimen
+from alloyloop.adapters.labs.remote import RemoteSettings, texts
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.spec.sections import Keyword, Name, Section
+from alloyloop.domain.text import cell_text
+
+JOB = "job"
+"""The placeholder for the id that the service gives a submission."""
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+
+Path = Annotated[str, Field(pattern=r"^/[^\s#]*$")]
+Words = Annotated[
+    tuple[Name, ...], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)
+]
+
+
+class Request(Section):
+    path: Path
+    body: dict[str, JsonValue] | None = None
+
+    @property
+    def placeholders(self) -> set[str]:
+        return {
+            name for text in texts([self.path, self.body]) for name in _PLACEHOLDER.findall(text)
+        }
+
+    def filled(self, values: Mapping[str, Any]) -> tuple[str, Any]:
+        """The path and the body. A value cannot leave its place in the path."""
+
+        def escaped(match: re.Match[str]) -> str:
+            text = quote(_text(values[match[1]]), safe="")
+            return text if text.strip(".") else text.replace(".", "%2E")
+
+        path = quote(_PLACEHOLDER.sub(escaped, self.path), safe="/%?&=:@!$'()*+,;")
+        return path, _filled(self.body, values)
+
+
+class Submit(Request):
+    method: Annotated[Literal["post", "put"], Keyword] = "post"
+    job: Name | None = None
+    """The field of the reply that holds the service's own id."""
+    idempotent: Annotated[bool, Field(strict=True)] = False
+    """Whether the service makes a sample once, however often it is submitted."""
+
+
+class Result(Request):
+    method: Annotated[Literal["get", "post"], Keyword] = "get"
+    values: Name | None = None
+    state: Name | None = None
+    done: Words = ("done", "complete", "completed", "finished", "succeeded", "success", "ok")
+    failed: Words = ("failed", "failure", "error", "cancelled", "canceled", "aborted", "rejected")
+    waiting: Words = (
+        *("pending", "queued", "waiting", "new", "created", "submitted", "received", "accepted"),
+        *("scheduled", "started", "running", "processing", "in progress", "paused"),
+    )
+    waiting_codes: tuple[int, ...] = ()
+    """HTTP statuses that mean "not yet", besides 202 and 204."""
+    jobs_are_unique: Annotated[bool, Field(strict=True)] = False
+    """Whether a result that is asked for by job may leave out the sample's id."""
+
+
+class ServiceSettings(RemoteSettings):
+    submit: Submit
+    result: Result
+
+    def _check(self) -> None:
+        asked = self.result.placeholders
+        if not {"sample_id", JOB} & asked:
+            raise Refusal(
+                f"result must say which sample it asks for: use {{sample_id}} or {{{JOB}}}."
+            )
+        if (JOB in asked) != bool(self.submit.job):
+            raise Refusal(
+                f"{{{JOB}}} in result and submit.job, the field that gives it, go together."
+            )
+
+    def untold(self, samples: Sequence[Sample]) -> Iterator[str]:
+        """What the record would state of a sample, and a body of the user's own does not."""
+        told = self.submit.placeholders
+        if "sample_id" not in told:
+            yield "sample_id"
+        if isinstance(samples[0], Specimen):
+            return
+        elements = dict.fromkeys(name for one in samples for name in one.composition)
+        missing = [name for name in elements if name not in told]
+        if not WHOLE_ALLOY & told and [self.built_in.get(n) for n in missing] != [BALANCE]:
+            yield from missing
+        settings = [pair for one in samples for pair in one.treatment.items()]
+        unknown = (n for n, level in settings if n not in told and self.built_in.get(n) != level)
+        yield from dict.fromkeys(() if "treatment" in told else unknown)
+
+
+def _filled(template: Any, values: Mapping[str, Any]) -> Any:
+    """A text that is one placeholder becomes that value, with its type."""
+    if isinstance(template, dict):
+        return {key: _filled(part, values) for key, part in template.items()}
+    if isinstance(template, list):
+        return [_filled(part, values) for part in template]
+    if not isinstance(template, str):
+        return template
+    if whole := _PLACEHOLDER.fullmatch(template):
+        return values[whole[1]]
+    return _PLACEHOLDER.sub(lambda match: _text(values[match[1]]), template)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return ",".join(f"{key}={_text(part)}" for key, part in value.items())
+    return "" if value is None else cell_text(value)

@@ -1,0 +1,68 @@
+"""What Prefect is told of a tick: names and counts, and never a measured value or a secret."""
+
+import os
+import re
+from collections import Counter
+from contextlib import suppress
+from uuid import NAMESPACE_URL, uuid5
+
+from prefect import get_client, get_run_logger
+from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.filters import ArtifactFilter
+from prefect.events import emit_event
+
+from alloyloop.adapters.files import write_atomically
+from alloyloop.flows.loop.news import news_since
+from alloyloop.flows.reporting.status import status
+from alloyloop.flows.workspace import Workspace, spec_of
+from alloyloop.store.journal import digest
+
+_TOLD = ".prefect-told"
+"""The last event that Prefect has heard of. Commands also record events, between ticks."""
+_GOOD_NEWS = ("batch_ready", "tests_ready", "finished", "lab_back")
+
+
+def title(workspace: Workspace, name: str) -> str:
+    """Two folders may hold campaigns of one name."""
+    folder = os.fsencode(workspace.folder.resolve())
+    return f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)}-{digest(folder)[:6]}"
+
+
+def publish(workspace: Workspace, before: int) -> None:
+    """Logs what has been recorded since the event `before`, and emits an event for each piece of
+    news. An idle tick leaves nothing."""
+    ledger, logger, told = workspace.ledger(), get_run_logger(), before
+    name = spec_of(ledger).name
+    key = re.sub(r"[^a-z0-9]+", "-", f"alloyloop-{title(workspace, name)}".lower())
+    with suppress(OSError, ValueError):
+        told = min(int((workspace.folder / _TOLD).read_bytes()), before)
+    with workspace.journal() as journal:
+        kinds = Counter(entry.kind for entry in journal.entries(after=before))
+    if kinds:
+        logger.info("Recorded: %s.", ", ".join(f"{kind} ({n})" for kind, n in kinds.items()))
+    for news in news_since(workspace, ledger, told):
+        (logger.info if news["event"] in _GOOD_NEWS else logger.warning)("%s", news["summary"])
+        emit_event(
+            f"alloyloop.{news['event']}",
+            {
+                "prefect.resource.id": key.replace("-", ".campaign.", 1),
+                "prefect.resource.name": name,
+            },
+            payload={**news},
+            id=uuid5(NAMESPACE_URL, f"{key}/{news['number']}/{news['at']}"),
+        )
+    if told < ledger.head or not (workspace.folder / _TOLD).exists():
+        write_atomically(workspace.folder / _TOLD, b"%d" % ledger.head)
+    if told < ledger.head or not _has_artifact(key):
+        found = status(workspace)
+        counts = {one: found.get(one) for one in ("batches", "pending", "measured")}
+        cells = {**counts, "problems": len(found["problems"]), "head": found["head"]}
+        lines = [f"| state | {found['state']} |", "|---|---|"]
+        lines += [f"| {one} | {value} |" for one, value in cells.items()]
+        create_markdown_artifact("\n".join(lines), key=key, description="Campaign status")
+
+
+def _has_artifact(key: str) -> bool:
+    with get_client(sync_client=True) as client:
+        wanted = ArtifactFilter.model_validate({"key": {"any_": [key]}})
+        return bool(client.read_artifacts(artifact_filter=wanted, limit=1))
