@@ -21,7 +21,8 @@ def main() -> None:
     # Imports make many objects and little garbage; collecting it was a third of `status`.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="alloyloop")
     except Refusal as refusal:

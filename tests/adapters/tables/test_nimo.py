@@ -31,7 +31,7 @@ def test_proposals_and_results_come_back_as_they_were_meant(make, levels):
     assert bench.status()["awaited"][0]["alloy"].endswith(f"route {levels[1]}")
     assert rows_of(bench.campaign.export(table="nimo-proposals"))[0]["actions"] == str(action)
     rows[action] |= {"hardness": 5, "minus_density": -7.5}
-    bench.load(csv_of(rows))
+    bench.load(csv_of(rows).replace(",", ";").replace(".", ","))
     found = [(r["route"], r["hardness"], r["density"]) for r in bench.samples().values()]
     assert found == [(levels[0], "4", "8"), (levels[1], "5", "7.5")]
 
@@ -49,7 +49,7 @@ def test_an_export_that_comes_back_unchanged_adds_nothing(make):
 def test_a_labs_own_numbers_for_categories_are_not_guessed_at(make):
     bench = make(space=SPACE, tail=routes())
     with pytest.raises(Refusal, match="not among the levels"):
-        bench.load("Al,Co,Ni,route,hardness,minus_density\n25,25,50,1,4,-8\n")
+        bench.load("Al,Co,Ni,route,hardness,minus_density\n25,25,50,1,4,-8\n50,25,25,1,,\n")
 
 
 def test_nimo_neither_repeats_nor_chases_an_alloy_that_does_not_count(make, tmp_path):

@@ -4,15 +4,16 @@ candidates.csv has a row for each candidate: its descriptors, then the objective
 are measured. proposals.csv has `actions`, a candidate's position, and its descriptors.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from alloyloop.adapters.tables.cells import Table, is_blank
+from alloyloop.adapters.tables.cells import NumberReader, Table, is_blank
 from alloyloop.domain.alloys.composition import Candidate, percent_in
-from alloyloop.domain.errors import Refusal
+from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.record.facts import NIMO, Move, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.ranking import ParetoRanking
@@ -70,30 +71,39 @@ def adopted_proposals(spec: Spec, ledger: Ledger, rows: list[Row]) -> Merge:
 def in_our_terms(table: Table, spec: Spec) -> Table:
     """One of these files with its categories by name, and what is minimised as it was measured.
     Any other table comes back as it is."""
-    titles, names = [fold(title) for title in table.header], _merit_names(spec)
-    proposed = titles[:1] == ["actions"]
-    own = ["actions", *_header(spec)] if proposed else [*_header(spec), *names]
-    if titles != [*map(fold, own)]:
+    places, names = {fold(title): n for n, title in enumerate(table.header)}, _merit_names(spec)
+    proposed = places.get("actions") == 0
+    own = {*map(fold, [*_header(spec), *(["actions"] if proposed else names)])}
+    if not own <= places.keys():
         return table
-    header, columns = (
-        [*table.header],
-        [[cells[n] for _, cells in table.rows] for n in range(len(own))],
-    )
-    # A lab's own table could count its categories from 1, but it lists no unmeasured candidates.
-    certain = proposed or "" in columns[-1]
+    header = [*table.header]
+    columns = [[cells[n] for _, cells in table.rows] for n in range(len(header))]
+    is_export = own == places.keys() and (proposed or "" in columns[places[fold(names[-1])]])
     for variable in (one for one in spec.process if not one.numeric):
         levels = dict(zip(_codes(variable), variable.levels, strict=True))
-        codes = [_number(cell) for cell in columns[own.index(variable.name)]]
-        if {*codes} <= levels.keys() and (certain or 0 in codes):
-            columns[own.index(variable.name)] = [levels[code or 0] for code in codes]
-    for name, objective in zip(() if proposed else names, spec.objectives, strict=False):
-        cells = columns[place := own.index(name)]
-        numeric = all(is_blank(cell) or _number(cell) is not None for cell in cells)
-        if objective.goal == Goal.MINIMIZE and not objective.computed and numeric:
-            header[place] = objective.name
-            columns[place] = [cell if (x := _number(cell)) is None else 0 - x for cell in cells]
+        place = places[fold(variable.name)]
+        codes = [_number(cell) for cell in columns[place]]
+        # A lab's own table could count its categories from 1.
+        if proposed or 0 in codes or (is_export and variable.fixed is not None):
+            pairs = zip(codes, columns[place], strict=True)
+            columns[place] = [
+                cell if code is None else levels.get(code, cell) for code, cell in pairs
+            ]
+    for name, one in zip(() if proposed else names, spec.objectives, strict=False):
+        given = {fold(one.name), fold(one.column or one.name)} & places.keys()
+        if one.goal == Goal.MINIMIZE and not (one.computed or given):
+            header[place := places[fold(name)]] = one.name
+            columns[place] = [*_negated(table, place, spec)]
     rows = [(n, [column[row] for column in columns]) for row, (n, _) in enumerate(table.rows)]
-    return replace(table, header=header, rows=rows, has_means=certain)
+    return replace(table, header=header, rows=rows, has_means=is_export)
+
+
+def _negated(table: Table, column: int, spec: Spec) -> Iterator[Cell]:
+    numbers = NumberReader(table, range(len(table.header)), spec.columns.decimal)
+    for row, cells in table.rows:
+        with at(table.place(row, column)):
+            number = numbers.number(cells[column])
+        yield "" if number is None else 0 - number
 
 
 def _number(cell: Cell) -> float | None:

@@ -11,6 +11,7 @@ from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
 from alloyloop.adapters.inbox import list_inbox
+from alloyloop.adapters.spec_file import SPEC_FILE
 from alloyloop.domain.errors import Refusal
 from alloyloop.flows.loop.tick import TickReport, TickStage
 from alloyloop.flows.orchestration.publishing import publish
@@ -95,7 +96,12 @@ def _run_campaign(folder: str, name: str, actor: str) -> None:
 
 
 def tick_fault(error: Exception) -> str:
-    return f"The tick ended with {type(error).__name__}. `alloyloop step` shows why."
+    """Names what is at fault. The error's own text may quote a result."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"A file could not be read or written: {error.strerror}."
+    name = next((one for one in ("campaign.db", SPEC_FILE) if one in str(error)), "")
+    cause = f"{name} cannot be used" if name else f"The tick ended with {type(error).__name__}"
+    return f"{cause}. `alloyloop step` shows why."
 
 
 def _sleep_until_needed(workspace: Workspace, inbox: str, queue: Queue, seconds: float) -> bool:
