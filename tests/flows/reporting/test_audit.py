@@ -180,6 +180,23 @@ def test_a_backup_never_overwrites(bench):
         bench.campaign.backup(bench.folder / "campaign.toml")
 
 
+def test_a_stored_format_2_campaign_opens_verifies_and_continues(tmp_path):
+    stored = FORMAT_1.with_name("format-2")
+    campaign = Campaign.open(shutil.copytree(stored, tmp_path / "moved"))
+    assert campaign.export() == (stored / "export.csv").read_text()
+    assert campaign.verify()["head"] == (stored / "head.txt").read_text().strip()
+    status = campaign.status()
+    campaign.tell([{"sample_id": one["sample_id"], "status": "done"} for one in status["awaited"]])
+    assert not campaign.step().refused and campaign.status()["batches"] == status["batches"] + 1
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_a_stored_campaign_has_insights(tmp_path, name):
+    campaign = Campaign.open(shutil.copytree(FORMAT_1.with_name(name), tmp_path / name))
+    found = campaign.insights()
+    assert found["take"] and all(one["why"] for one in found["picks"]) and campaign.report()
+
+
 def test_a_stored_format_1_campaign_opens_verifies_and_continues(tmp_path):
     campaign = Campaign.open(shutil.copytree(FORMAT_1, tmp_path / "moved"))
     assert campaign.export() == (FORMAT_1 / "export.csv").read_text()
