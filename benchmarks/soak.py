@@ -1,4 +1,4 @@
-"""Three campaigns under `serve`, a tick a second each, while the node and the server are killed.
+"""Three campaigns under `serve --every 1s`, while the node and the server are killed.
 
 One runs on MADSci's own node, one on an HTTP service that sometimes hangs, and one on sheets. All
 results are simulated. Linux only.
@@ -224,7 +224,6 @@ def main() -> None:
             for process in soak.processes:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
-            print((Path(scratch) / "serve.log").read_text()[-2000:], file=sys.stderr)
 
 
 if __name__ == "__main__":

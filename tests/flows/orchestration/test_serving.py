@@ -1,5 +1,6 @@
 """Real schedules, on the server that `serve` starts, and a real MADSci node."""
 
+import gc
 import os
 import re
 import signal
@@ -241,6 +242,20 @@ def test_only_the_latest_runs_are_kept(make, prefect_home, tmp_path):
 def test_a_faulty_time_zone_is_refused_at_once(make, options, cause):
     done = cli("serve", make().folder, *options)
     assert done.returncode == 1 and cause in done.stderr and "Starting" not in done.stderr
+
+
+def test_an_unwatched_tick_keeps_no_model_in_memory(make):
+    def models():
+        return sum(type(one).__name__ == "FittedModels" for one in gc.get_objects())
+
+    workspace = Workspace(make(tail=SIMULATED).folder)
+    gc.collect()
+    before = models()
+    gc.disable()
+    try:
+        assert all(tick_unattended(workspace).done for _ in range(2)) and models() == before
+    finally:
+        gc.enable()
 
 
 def test_an_unwatched_tick_says_that_approval_is_needed(make):

@@ -1,5 +1,6 @@
 """A tick that nobody is watching: it keeps the report fresh, and says when a person is needed."""
 
+import gc
 import time
 from contextlib import suppress
 
@@ -30,6 +31,10 @@ def tick_unattended(workspace: Workspace, call: Caller = directly) -> TickReport
         cause = fault.strerror if isinstance(fault, OSError) else fault
         report.standing.append(f"The report could not be refreshed: {cause}")
     report.standing += report.besides(standing(status(workspace)))
+    if report.done:
+        # Fitted models refer to themselves, and hold few objects but large ones. Python would
+        # leave them for months.
+        gc.collect()
     return report
 
 
