@@ -180,3 +180,19 @@ def test_the_command_prints_the_answers_and_records_nothing(make):
         found["properties"]["y"]["effects"]
     )
     assert bench.status()["head"] == head
+
+
+def test_an_impurity_and_an_old_route_do_not_mislead(make):
+    rng = np.random.default_rng(0)
+    c, cr, mo = ([0.5, 12, 2] * rng.random((30, 3))).T
+    route = np.where(np.arange(30) < 8, "forged", "cast")
+    space = STEEL.replace('"Mo"]', '"Mo", "P"]').replace("Mo = [0, 2]", "Mo = [0, 2], P = [0, 0]")
+    tail = '[[process]]\nname = "route"\nlevels = ["cast", "forged"]\nfixed = "cast"'
+    bench = make(space=space, objectives=Y, tail=tail)
+    y = 500 + 400 * c + 600 * (route == "forged")
+    found = load(bench, C=c, Cr=cr, Mo=mo, P=rng.uniform(0.01, 0.02, 30), route=route, y=y)
+    assert found["leaders"][0]["values"]["y"] == pytest.approx(y[8:].max())
+    assert "better still, on a route that is not on offer" in found["answers"]["take"]
+    assert found["answers"]["effects"].startswith("y: +0.1 wt% C gives")
+    bench.step()
+    assert not [one for one in bench.status()["awaited"] if "P below" in one["why"]]

@@ -92,7 +92,8 @@ def _beyond(models: FittedModels, picks: Candidates, made: Candidates) -> list[l
             found[row].append(f"{name} below {rough(seen.min(), 3)}")
 
     for name, own, seen in zip(made.elements, amounts(picks).T, amounts(made).T, strict=True):
-        if name != models.spec.space.base:
+        # An impurity is never weighed in, but is there all the same.
+        if name != models.spec.space.base and models.spec.space.bounds_of(name)[1]:
             note(name, own, seen)
     for variable, own, seen in zip(made.variables, picks.settings.T, made.settings.T, strict=True):
         if variable.numeric and np.isfinite(seen).any():

@@ -31,7 +31,7 @@ class PropertyInsight(TypedDict):
     """The `change` of each of `details`, by name. Both are empty unless it beats the mean."""
     details: list[Effect]
     lessons: list[str]
-    """The clear effects in words, the largest first and categories last."""
+    """The clear effects in words, from the largest; but two elements come first."""
     held_out: list[HeldOutValue]
 
 

@@ -4,12 +4,13 @@ from alloyloop.domain.arrays import Bools
 from alloyloop.domain.models.cross_validation import HeldOut, cross_validate
 from alloyloop.domain.models.effects import effects
 from alloyloop.domain.models.fitted import FittedModels
-from alloyloop.domain.models.summaries import Prospect
+from alloyloop.domain.models.summaries import Effect, Prospect
 from alloyloop.domain.optimizer.proposal import needs_seed, next_batch
 from alloyloop.domain.optimizer.prospect import prospects
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.spec.campaign import MAX_BATCH, Spec
+from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import counted
 from alloyloop.domain.views.insight_fields import Insights, Leader, PropertyInsight
 from alloyloop.domain.views.leaders import best_balance, briefly, leaders, routes
@@ -35,7 +36,7 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
         "simulated": spec.simulated,
         "objectives": status["objectives"],
         "answers": {
-            "take": _which(spec, ledger, take, len(front)),
+            "take": _which(spec, ledger, take, len(front)) + _elsewhere(ranking, row),
             "go_on": advice,
             "picks": _why(spec, ledger),
             "models": "\n".join(grades) or "No property is measured, so none has a model.",
@@ -82,11 +83,7 @@ def _property(models: FittedModels, name: str, held: HeldOut) -> PropertyInsight
         "verdict": verdict(one, held),
         "effects": {effect["name"]: effect["change"] for effect in found},
         "details": found,
-        "lessons": [
-            words
-            for effect in sorted(found, key=lambda e: e["kind"] == "category")
-            if (words := lesson(one, effect))
-        ],
+        "lessons": _lessons(one, found),
         "held_out": [
             {
                 "sample_id": records[row].id,
@@ -96,6 +93,22 @@ def _property(models: FittedModels, name: str, held: HeldOut) -> PropertyInsight
             for row, measured, value, low, high in zip(*columns, strict=True)
         ],
     }
+
+
+def _lessons(one: Property, found: list[Effect]) -> list[str]:
+    clear = [(effect["kind"], words) for effect in found if (words := lesson(one, effect))]
+    elements = [words for kind, words in clear if kind == "element"][: _LESSONS - 1]
+    return list(dict.fromkeys([*elements, *(words for _, words in clear)]))
+
+
+def _elsewhere(ranking: ParetoRanking, row: int | None) -> str:
+    """Only the treatment on offer counts for the front, but another may have done better."""
+    if row is None:
+        return ""
+    gaps = ranking.merits - ranking.merits[row]
+    better = ranking.front_among(ranking.acceptable & (gaps >= 0).all(1) & (gaps > 0).any(1))
+    name = ranking.records[better[0]].short_name if better else ""
+    return f" {name} is better still, on a route that is not on offer." * bool(better)
 
 
 def _prospect(models: FittedModels, ledger: Ledger) -> tuple[Prospect | None, str]:

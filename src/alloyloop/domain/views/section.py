@@ -38,6 +38,11 @@ class Section:
         self.low, self.high = seen.min(axis=0)[self._columns], seen.max(axis=0)[self._columns]
         if base:
             self.low[-1], self.high[-1] = models.spec.space.bounds_of(base)
+        # An imported alloy may lie beyond the space's bounds.
+        self.low, self.high = (
+            np.minimum(self.low, self.through),
+            np.maximum(self.high, self.through),
+        )
         self.rest = {
             n: x
             for n, x in zip(names, self._own.tolist(), strict=True)
