@@ -104,7 +104,7 @@ def spec_text(draft: Draft, found: FromTable | None = None) -> str:
         "\n[sheet]",
         _line("ingot_grams", 20, "for the weigh-out"),
         "\n[lab]",
-        _line("kind", draft.lab, "folder | table | simulated | madsci"),
+        _line("kind", draft.lab, "folder | table | simulated | madsci | http"),
     ]
     fractions = [Setting("unit", draft.unit)] if draft.unit != draft.space_unit else []
     if columns := fractions + (found.columns if found else []):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from alloyloop import Preview
 
 PANEL = "Results in and out"
-_TABLES = "samples, pareto, replicates, sheet, nimo-candidates or nimo-proposals."
+_TABLES = "samples, pareto, replicates, sheet, tests, nimo-candidates or nimo-proposals."
 _MAX_ROWS = 500
 
 

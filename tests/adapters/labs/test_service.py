@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import threading
 import time
 import zipfile
@@ -276,6 +277,40 @@ def test_a_zip_that_is_in_doubt_is_kept_and_not_read(wired, lims, files, problem
     bench, lims.answer = wired(), lambda name: content.getvalue()
     assert problem in steps(bench, 2) and values(bench) == ["", ""]
     assert [one.read_bytes() for one in bench.folder.glob("returned/*")] == [content.getvalue()] * 2
+
+
+def test_a_dear_test_has_requests_of_its_own(wired, lims):
+    lims.answer = lambda name: {
+        "sample": name[:9],
+        **({"strength": 400} if name[9:] else {"hardness": 2}),
+    }
+    bench = wired(f"""{BY_ID}[[properties]]
+name = "strength"
+[[tests]]
+name = "T"
+measures = ["strength"]
+per_batch = 1
+lab.submit = {{ path = "/tests", body = {{ name = "{{sample_id}} {{test}}" }} }}
+lab.result.path = "/tests/{{sample_id}}%20{{test}}"
+""")
+    (tested,) = (name for name, row in bench.finish().items() if row["strength"] == "400")
+    assert lims.names == [A, B, f"{tested} T"]
+
+
+@pytest.mark.parametrize("requests", [BY_ID, BY_JOB])
+def test_a_restored_campaign_submits_nothing_again(wired, lims, requests):
+    bench = wired(requests)
+    lims.stop()
+    bench.step()
+    backup = bench.campaign.backup()
+    lims.start()
+    bench.step()
+    shutil.copy(backup, bench.folder / "campaign.db")
+    assert "on hold" in bench.step().refused[0]
+    bench.campaign.resume(reason="restored")
+    in_doubt = steps(bench).count("fate is unknown")
+    assert (in_doubt, values(bench)) == ((0, ["1", "2"]) if requests == BY_ID else (2, ["", ""]))
+    assert lims.names == [A, B]
 
 
 def test_an_id_that_the_service_has_finished_is_not_sent(wired, lims):
