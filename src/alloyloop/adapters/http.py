@@ -134,11 +134,10 @@ class Endpoint:
         self, method: str, path: str, body: Any, headers: Mapping[str, str], most: int
     ) -> Reply:
         if token := self._token:
-            login = {
-                self._token_header
-                or "Authorization": f"{'Bearer ' * (not self._token_header)}{token}"
-            }
-            headers = {**headers, **login}
+            if self._token_header:
+                headers = {**headers, self._token_header: token}
+            else:
+                headers = {**headers, "Authorization": f"Bearer {token}"}
         url = (
             self._url.copy_with(raw_path=self._url.raw_path.rstrip(b"/") + path.encode())
             if path

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from alloyloop import caveated
 from alloyloop.cli.app import AsJson, Folder, app, open_campaign
 from alloyloop.cli.data import PANEL
-from alloyloop.cli.status_view import MAX_ROWS, show_reasons, with_unit
+from alloyloop.cli.status_view import MAX_ROWS, cut_title, show_reasons, with_unit
 from alloyloop.cli.terminal import say_next, show, show_json, show_table, working
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def _show_fronts(found: "Insights") -> None:
         found["leaders"],
     )
     show_table(
-        "The front" + f" (the first {MAX_ROWS} of {len(front)})" * (len(front) > MAX_ROWS),
+        cut_title("The front", front),
         [*header, "remark"],
         [
             [one["sample_id"], one["lab_id"], one["alloy"], *one["values"].values(), _remark(one)]

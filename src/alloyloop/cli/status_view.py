@@ -76,7 +76,7 @@ def show_awaited(status: "Status", with_reasons: bool = False) -> None:
     awaited = status["awaited"]
     names = list(dict.fromkeys(name for one in awaited for name in one["predictions"] or ()))[:3]
     show_table(
-        _counted(
+        cut_title(
             "Awaiting approval" if status["state"] == "awaiting_approval" else "Awaited", awaited
         ),
         [
@@ -115,7 +115,7 @@ def _show_untested(
     """With what each has shown, and what is predicted of the rest."""
     names = list(dict.fromkeys(name for one in samples for name in one["predictions"]))[:5]
     show_table(
-        _counted(title, samples),
+        cut_title(title, samples),
         ["sample", "test", with_unit("alloy", unit), *names],
         [
             [one["sample_id"], one.get("test"), one["alloy"]]
@@ -130,7 +130,7 @@ def _show_best(status: "Status") -> None:
     titles = [objective["title"] for objective in objectives]
     alloys = [with_unit(title, status["unit"]) for title in ("alloy", "as measured")]
     show_table(
-        _counted("Best alloys" if len(objectives) > 1 else "Best alloy", status["best"]),
+        cut_title("Best alloys" if len(objectives) > 1 else "Best alloy", status["best"]),
         ["sample", "lab id", *alloys, *titles, "phase", "remark"],
         [
             [one.get(key) for key in ("sample_id", "lab_id", "alloy", "measured_alloy")]
@@ -157,7 +157,7 @@ def _show_progress(status: "Status") -> None:
         )
 
 
-def _counted(title: str, rows: Sized) -> str:
+def cut_title(title: str, rows: Sized) -> str:
     return f"{title} (the first {MAX_ROWS} of {len(rows)})" if len(rows) > MAX_ROWS else title
 
 

@@ -32,6 +32,9 @@ from alloyloop.store.journal import Journal, Snapshot, digest
 if TYPE_CHECKING:
     from alloyloop.domain.models.problem import Problem
 
+RETURNED = "returned"
+"""The folder that holds the files that an instrument gave."""
+
 
 @dataclass(frozen=True)
 class Edit:
@@ -160,7 +163,7 @@ class Workspace:
             SPEC_FILE,
             self.database.path,
             ".issued",
-            "returned",
+            RETURNED,
             spec.lab.inbox,
             spec.lab.path,
             *named_files(spec).values(),

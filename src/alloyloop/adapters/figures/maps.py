@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from alloyloop.adapters.figures.style import Figure, Trace, guide, label, points
+from alloyloop.adapters.figures.style import Figure, Trace, guide, label, spots
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.numerics.projection import polygon
 from alloyloop.domain.space.candidates import Candidates
@@ -38,7 +38,7 @@ class CompositionMap:
         names = hover or [
             self._spec.formula(alloys.candidate(row).composition) for row in range(len(alloys))
         ]
-        return points(name, places[:, 0], places[:, 1], names, **marker)
+        return spots(name, places, names, **marker)
 
     def backdrop(self, candidates: Candidates) -> Trace:
         shown = candidates.sample(MAX_SHOWN, np.random.default_rng(0))

@@ -77,25 +77,33 @@ def in_our_terms(table: Table, spec: Spec) -> Table:
     if not own <= places.keys():
         return table
     header = [*table.header]
-    columns = [[cells[n] for _, cells in table.rows] for n in range(len(header))]
-    is_export = own == places.keys() and (proposed or "" in columns[places[fold(names[-1])]])
+    changed: dict[int, list[Cell]] = {}
+    is_export = own == places.keys() and (proposed or "" in _column(table, places[fold(names[-1])]))
     for variable in (one for one in spec.process if not one.numeric):
         levels = dict(zip(_codes(variable), variable.levels, strict=True))
         place = places[fold(variable.name)]
-        codes = [_number(cell) for cell in columns[place]]
+        cells = _column(table, place)
+        codes = [_number(cell) for cell in cells]
         # A lab's own table could count its categories from 1.
         if proposed or 0 in codes or (is_export and variable.fixed is not None):
-            pairs = zip(codes, columns[place], strict=True)
-            columns[place] = [
+            pairs = zip(codes, cells, strict=True)
+            changed[place] = [
                 cell if code is None else levels.get(code, cell) for code, cell in pairs
             ]
     for name, one in zip(() if proposed else names, spec.objectives, strict=False):
         given = {fold(one.name), fold(one.column or one.name)} & places.keys()
         if one.goal == Goal.MINIMIZE and not (one.computed or given):
             header[place := places[fold(name)]] = one.name
-            columns[place] = [*_negated(table, place, spec)]
-    rows = [(n, [column[row] for column in columns]) for row, (n, _) in enumerate(table.rows)]
+            changed[place] = [*_negated(table, place, spec)]
+    rows = [(n, [*cells]) for n, cells in table.rows] if changed else table.rows
+    for place, column in changed.items():
+        for (_, cells), cell in zip(rows, column, strict=True):
+            cells[place] = cell
     return replace(table, header=header, rows=rows, has_means=is_export)
+
+
+def _column(table: Table, place: int) -> list[Cell]:
+    return [cells[place] for _, cells in table.rows]
 
 
 def _negated(table: Table, column: int, spec: Spec) -> Iterator[Cell]:

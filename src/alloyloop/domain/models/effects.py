@@ -54,11 +54,11 @@ def effects(models: FittedModels, name: str) -> list[Effect]:
     made, model = models.data.made.take(telling(models, name)), models.models[name]
     inputs = len(made.elements) + len(made.variables)
     most = int(np.clip(_WORK / (max(model.size, 1) * _LEVELS * inputs), _FEWEST_MOVED, _MOST_MOVED))
-    found = []
+    found, never_negative = [], models.never_negative(name)
     for sweep in (*_of_elements(models, made, most), *_of_variables(models, made, most)):
         joint = in_units(model.joint(sweep.alloys), model.warp)
         averages = np.kron(np.eye(len(sweep.levels)), sweep.shares)
-        medians = np.maximum(joint.mean, 0) if models.never_negative(name) else joint.mean
+        medians = np.maximum(joint.mean, 0) if never_negative else joint.mean
         found.append(_effect(sweep, averages @ medians, joint.of_sums(averages)))
     return sorted(found, key=lambda one: -one["span"])
 
@@ -70,7 +70,8 @@ def _effect(sweep: _Sweep, curve: Floats, covariance: Floats) -> Effect:
     weights, unit = sweep.counts / sweep.counts.sum(), np.eye(len(curve))
     offsets = sweep.places - weights @ sweep.places
     slope = weights * offsets / (weights @ offsets**2)
-    change, margins = float(slope @ curve), np.array([margin(row - weights) for row in unit])
+    change, slope_margin = float(slope @ curve), margin(slope)
+    margins = np.array([margin(row - weights) for row in unit])
 
     def turn(sign: int) -> float | None:
         top = int(np.argmax(sign * curve))
@@ -85,9 +86,9 @@ def _effect(sweep: _Sweep, curve: Floats, covariance: Floats) -> Effect:
     return {
         **sweep.naming,
         "change": change,
-        "low": change - margin(slope),
-        "high": change + margin(slope),
-        "clear": abs(change) > margin(slope),
+        "low": change - slope_margin,
+        "high": change + slope_margin,
+        "clear": abs(change) > slope_margin,
         "span": float(np.ptp(curve)),
         "peak": turn(1),
         "trough": turn(-1),

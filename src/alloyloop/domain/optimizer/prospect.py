@@ -6,6 +6,7 @@ from scipy.special import expit, logit
 
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.forecast import Forecast
 from alloyloop.domain.models.summaries import Prospect
 from alloyloop.domain.numerics.outliers import winsorize
 from alloyloop.domain.record.forecasts import settled_forecasts
@@ -30,13 +31,16 @@ def prospects(
 ) -> tuple[Floats, Prospect] | None:
     """Each pick's chance of joining the front, and the batch's. None while a model is missing."""
     spec, ranking = models.spec, models.data.ranking
-    if not len(picks) or any(
-        models.expected(name, picks.take([0])) is None for name in models.decisive
-    ):
+    if not len(picks):
         return None
+    forecasts = {}
+    for name in models.decisive:
+        if not (expected := models.expected(name, picks)):
+            return None
+        forecasts[name] = expected[0]
     front = ranking.merits[ranking.front]
     count = int(np.clip(_WORK / len(picks) / max(front.size, 1), _FEWEST_DRAWS, _MOST_DRAWS))
-    merits, counts = _outcomes(models, picks, count, np.random.default_rng(0))
+    merits, counts = _outcomes(models, picks, forecasts, count, np.random.default_rng(0))
     # The sentence is about a measured property that can grow without end, if there is one.
     aim = min(spec.objectives, key=lambda one: (bool(one.computed), bool(one.window)))
     column = spec.objectives.index(aim)
@@ -86,16 +90,18 @@ def _calibrated(share: Floats, draws: int, line: tuple[float, float]) -> Floats:
 
 
 def _outcomes(
-    models: FittedModels, picks: Candidates, count: int, rng: Generator
+    models: FittedModels,
+    picks: Candidates,
+    forecasts: dict[str, Forecast],
+    count: int,
+    rng: Generator,
 ) -> tuple[Floats, Bools]:
     """Merits, (draws, picks, objectives), and whether each result counts, (draws, picks)."""
     names, spec = list(models.decisive), models.spec
     normals = rng.standard_normal((count, len(picks), len(names))) @ _error_root(models, names).T
     values = {name: np.tile(f.median(), (count, 1)) for name, f in models.computed(picks).items()}
     for name, normal in zip(names, np.moveaxis(normals, 2, 0), strict=True):
-        model, expected = models.decisive[name], models.expected(name, picks)
-        assert expected
-        unit, forecast = np.eye(len(picks)), expected[0]
+        model, forecast, unit = models.decisive[name], forecasts[name], np.eye(len(picks))
         root = _correlation_root(model.joint(picks).of_sums(unit) + model.noise * unit)
         values[name] = forecast.warp.value(forecast.mean + forecast.deviation * (normal @ root.T))
     counts = rng.random((count, len(picks))) < models.probability(picks)

@@ -13,7 +13,7 @@ from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS, phase_name, wa
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.sections import Keyword, Name, Number, Section
-from alloyloop.domain.text import Term, change, fold, number, split_unit, stated_unit, with_unit
+from alloyloop.domain.text import Term, fold, number, split_unit, stated_unit, with_unit
 
 _SIGNED = re.compile(
     r"\b(log\d*|ln|lg|db|m?v|m?ev|sfe|tcr|cte|dbtt|ms|delta|change|shift|offset|temperature)\b|δ|"
@@ -56,9 +56,9 @@ class Property(Section):
         name, unit = split_unit(self.name)
         return name if unit and unit == self.stated_unit else self.name
 
-    def amount(self, value: float, signed: bool = False) -> str:
-        """Like `812 MPa`; with `signed`, a change, like `+25 MPa`."""
-        return with_unit(change(value) if signed else number(value), self.stated_unit)
+    def amount(self, value: float) -> str:
+        """Like `812 MPa`."""
+        return with_unit(number(value), self.stated_unit)
 
     @property
     def title(self) -> str:

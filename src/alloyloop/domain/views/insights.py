@@ -16,7 +16,7 @@ from alloyloop.domain.views.insight_fields import Insights, Leader, PropertyInsi
 from alloyloop.domain.views.leaders import best_balance, briefly, leaders, routes
 from alloyloop.domain.views.lessons import effect_table, grade, lesson, verdict
 from alloyloop.domain.views.outlook import outlook
-from alloyloop.domain.views.status_fields import Status
+from alloyloop.domain.views.status_fields import BestAlloy, Status
 from alloyloop.domain.views.why import why
 
 _LESSONS, _PROPERTIES = 3, 3
@@ -51,10 +51,7 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
             {
                 "route": name,
                 "samples": int(counts.sum()),
-                "best": [
-                    briefly(ranking, n, _shared(ranking, counts))
-                    for n in ranking.front_among(counts)
-                ],
+                "best": _best_of_route(ranking, counts),
             }
             for name, counts in routes(ranking).items()
         ],
@@ -64,9 +61,12 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
     }
 
 
-def _shared(ranking: ParetoRanking, counts: Bools) -> list[str]:
+def _best_of_route(ranking: ParetoRanking, counts: Bools) -> list[BestAlloy]:
+    if not (front := ranking.front_among(counts)):
+        return []
     first, *others = (r.treatment for r, own in zip(ranking.records, counts, strict=True) if own)
-    return [name for name in first if all(one.get(name) == first[name] for one in others)]
+    shared = [name for name in first if all(one.get(name) == first[name] for one in others)]
+    return [briefly(ranking, row, shared) for row in front]
 
 
 def _property(models: FittedModels, name: str, held: HeldOut) -> PropertyInsight:

@@ -22,11 +22,8 @@ from alloyloop.domain.results.merge import merge
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.funnel import DearTest
 from alloyloop.domain.text import Cell, fold
-from alloyloop.flows.workspace import Workspace, spec_of
+from alloyloop.flows.workspace import RETURNED, Workspace, spec_of
 from alloyloop.store.journal import Journal, digest
-
-RETURNED = "returned"
-"""The folder that holds the files that an instrument gave."""
 
 
 class _NothingYet(Refusal):
@@ -97,25 +94,33 @@ def revealed(spec: Spec, outcome: Outcome, test: DearTest | None = None) -> Outc
 
 def record_outcomes(workspace: Workspace, heard: Sequence[tuple[Outcome, Move | OrderMove]]) -> int:
     """Each outcome comes with the last move that it answers. Gives how many had results."""
-    for outcome, _ in heard:
-        if outcome.file and not (path := workspace.folder / _file_name(outcome)).exists():
-            write_atomically(path, outcome.file[1])
+    stored = [(outcome, last, _store_file(workspace, outcome)) for outcome, last in heard]
     with workspace.journal(write=True) as journal:
         ledger, folder = workspace.own_ledger(journal), workspace.shown
-        return sum(_record_outcome(journal, ledger, *one, folder) for one in heard)
+        return sum(_record_outcome(journal, ledger, *one, folder) for one in stored)
 
 
-def _file_name(outcome: Outcome) -> str:
-    """Only the ending is the lab's, so the name is safe on any system."""
-    name, content = outcome.file or ("", b"")
+def _store_file(workspace: Workspace, outcome: Outcome) -> str:
+    """Gives its name, if it has a file. Only the ending is the lab's, so it is safe anywhere."""
+    if not outcome.file:
+        return ""
+    name, content = outcome.file
     ending = "".join(
         filter(str.isalnum, PureWindowsPath(name).suffix.encode("ascii", "ignore").decode())
     )
-    return f"{RETURNED}/{outcome.sample}-{digest(content)[:8]}.{ending[:8] or 'dat'}"
+    file_name = f"{RETURNED}/{outcome.sample}-{digest(content)[:8]}.{ending[:8] or 'dat'}"
+    if not (path := workspace.folder / file_name).exists():
+        write_atomically(path, content)
+    return file_name
 
 
 def _record_outcome(
-    journal: Journal, ledger: Ledger, outcome: Outcome, last: Move | OrderMove, folder: str
+    journal: Journal,
+    ledger: Ledger,
+    outcome: Outcome,
+    last: Move | OrderMove,
+    file_name: str,
+    folder: str,
 ) -> bool:
     """Whether results were recorded. An answer that cannot be read is kept, for a person."""
     name = outcome.sample if isinstance(last, Move) else f"a test of {outcome.sample}"
@@ -129,12 +134,13 @@ def _record_outcome(
         source = Source(outcome.source or last.lab, digest(reply), folder)
         try:
             with ledger.all_or_nothing():
-                facts = _read(ledger, outcome, last, source)
+                facts = _read(ledger, outcome, last, source, file_name)
         except _NothingYet:
             return False
         except Refusal as refusal:
             move.detail = f"its result was refused: {refusal}".partition("\n")[0].rstrip(".")
-            move.detail += f". Its file is {_file_name(outcome)}" * bool(outcome.file)
+            if file_name:
+                move.detail += f". Its file is {file_name}"
             kept = [Intake(source.name, journal.keep(reply), IntakeOutcome.REFUSED, str(refusal))]
         else:
             journal.keep(reply)
@@ -142,9 +148,9 @@ def _record_outcome(
                 journal.keep(outcome.file[1])
             over = not (outcome.provisional and _lacks_something(ledger, last))
             move.stage = Stage.RETURNED if over else Stage.SENT
-            summary = f"{name}: from {source.name}" + f", with {_file_name(outcome)}" * bool(
-                outcome.file
-            )
+            summary = f"{name}: from {source.name}"
+            if file_name:
+                summary += f", with {file_name}"
             journal.append(EventKind.RESULTS_RECORDED, summary, [*facts, move])
             ledger.add([move])
             return True
@@ -154,7 +160,9 @@ def _record_outcome(
     return False
 
 
-def _read(ledger: Ledger, outcome: Outcome, last: Move | OrderMove, source: Source) -> list[Fact]:
+def _read(
+    ledger: Ledger, outcome: Outcome, last: Move | OrderMove, source: Source, file_name: str
+) -> list[Fact]:
     spec, of_a_test, facts = spec_of(ledger), isinstance(last, OrderMove), []
     unread = None
     try:
@@ -163,11 +171,10 @@ def _read(ledger: Ledger, outcome: Outcome, last: Move | OrderMove, source: Sour
     except NoResults as refusal:
         unread = refusal
     if outcome.file and (_lacks_something(ledger, last) or not outcome.results):
-        name, key = _file_name(outcome), digest(outcome.file[1])
-        if more := [
-            *_file_facts(spec, ledger, outcome, replace(source, name=name, file=key), of_a_test)
-        ]:
-            return [*facts, *more, Intake(name, key, IntakeOutcome.ACCEPTED)]
+        key = digest(outcome.file[1])
+        of_file = replace(source, name=file_name, file=key)
+        if more := [*_file_facts(spec, ledger, outcome, of_file, of_a_test)]:
+            return [*facts, *more, Intake(file_name, key, IntakeOutcome.ACCEPTED)]
         if not facts and _lacks_something(ledger, last):
             raise Refusal(f"no table in it has a column {' or '.join(spec.results)}.")
     told = {fact.property for fact in facts if isinstance(fact, Measurement)}

@@ -2,9 +2,10 @@
 
 import gc
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
-from alloyloop.adapters.labs import Lab, open_lab, open_test_lab
+from alloyloop.adapters.labs import open_lab, open_test_lab
 from alloyloop.adapters.spec_file import SPEC_FILE
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.lifecycle import state
@@ -21,6 +22,7 @@ from alloyloop.flows.workspace import Workspace, spec_of
 PROBE_SECONDS = 3
 """How often a busy instrument is asked whether it is free."""
 _PUT_OFF_SECONDS = 300
+_UNSENT = (Stage.PROPOSED, Stage.APPROVED)
 
 
 def tick_unattended(workspace: Workspace, call: Caller = directly) -> TickReport:
@@ -49,9 +51,8 @@ def standing(found: Status) -> list[str]:
 def has_work(found: Status) -> bool:
     """As far as can be told without asking the lab."""
     stages = [one["stage"] for one in found["awaited"]] + [one["stage"] for one in found["to_test"]]
-    unsent = {*stages} & {Stage.PROPOSED, Stage.APPROVED} and found[
-        "state"
-    ] == CampaignState.WAITING
+    waiting = found["state"] == CampaignState.WAITING
+    unsent = waiting and any(stage in _UNSENT for stage in stages)
     return bool(found["unread"] or found["ready"] or (unsent and not found["problems"]))
 
 
@@ -75,27 +76,26 @@ class Queue:
     """The samples and tests that wait only for an instrument to be free."""
 
     def __init__(self) -> None:
-        self._labs: list[Lab] = []
+        self._probes: list[Callable[[], bool]] = []
         self._not_before = 0.0
 
     def __bool__(self) -> bool:
-        return bool(self._labs)
+        return bool(self._probes)
 
     def refresh(self, workspace: Workspace) -> None:
-        self._labs = []
+        self._probes = []
         with suppress(Refusal, OSError):
             spec = spec_of(ledger := workspace.ledger())
             labs = [open_lab(spec, workspace.folder)] if cleared_to_go(spec, ledger) else []
-            unsent = (Stage.PROPOSED, Stage.APPROVED)
-            tests = [one.test for one in open_orders(spec, ledger) if one.stage in unsent]
+            tests = [one.test for one in open_orders(spec, ledger) if one.stage in _UNSENT]
             if not unapproved_orders(spec, ledger):
                 labs += [open_test_lab(spec, workspace.folder, t) for t in spec.tests if t in tests]
-            self._labs = [lab for lab in labs if hasattr(lab, "is_free")]
+            self._probes = [lab.is_free for lab in labs if hasattr(lab, "is_free")]
 
     def may_move(self) -> bool:
         """Whether a tick is worth its while now. If one has just sent nothing to an instrument
         that was free, something else is in the way, and the next is put off."""
-        if not any(map(_is_free, self._labs)):
+        if not any(map(_is_free, self._probes)):
             self._not_before = 0
             return False
         if time.monotonic() < self._not_before:
@@ -107,8 +107,8 @@ class Queue:
         self._not_before = 0
 
 
-def _is_free(lab: Lab) -> bool:
+def _is_free(probe: Callable[[], bool]) -> bool:
     try:
-        return bool(getattr(lab, "is_free", bool)())
+        return bool(probe())
     except (Refusal, OSError):
         return False
