@@ -108,6 +108,12 @@ def wait_for(condition, seconds=240):
     return found
 
 
+def outlast_the_client(handler):
+    """Holds up a request's handler until the client has timed out and hung up."""
+    with suppress(OSError):
+        handler.connection.recv(1)
+
+
 class Bench:
     def __init__(self, folder, *args, **options):
         self.folder = folder

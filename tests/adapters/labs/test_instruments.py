@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
-from lab_bench import HARDNESS
+from lab_bench import HARDNESS, outlast_the_client
 
 from alloyloop import Refusal
 from alloyloop.adapters.labs import madsci
@@ -35,7 +35,9 @@ class Node(BaseHTTPRequestHandler):
         faults = node.faults.get(verb)
         fault = faults.pop(0) if faults else None
         reply = None if isinstance(fault, int) else self.act(action, verb, body)
-        time.sleep(0.6 * (fault == "late"))
+        if fault == "late":
+            outlast_the_client(self)
+            return
         self.send_response(fault if isinstance(fault, int) else 200)
         if fault == 429 and node.retry_after:
             self.send_header("Retry-After", node.retry_after)
@@ -91,7 +93,7 @@ def node(monkeypatch):
 
 @pytest.fixture
 def wired(make, node):
-    lab = f'[lab]\nkind = "madsci"\nurl = "{node.url}"\ntoken_env = "NODE_TOKEN"\ntimeout = 0.4\n'
+    lab = f'[lab]\nkind = "madsci"\nurl = "{node.url}"\ntoken_env = "NODE_TOKEN"\ntimeout = 2\n'
     return lambda rest="": make("max_batches = 1", lab + rest, objectives=HARDNESS, batch_size=2)
 
 

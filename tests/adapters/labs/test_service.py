@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
 import pytest
-from lab_bench import HARDNESS, OBJECTIVES, free_port
+from lab_bench import HARDNESS, OBJECTIVES, free_port, outlast_the_client, wait_for
 
 from alloyloop import Refusal
 from alloyloop.adapters.labs.service import ServiceLab
@@ -29,12 +29,15 @@ class Handler(BaseHTTPRequestHandler):
         fault = lims.faults.pop(0) if lims.faults else None
         if fault in (401, 422, 429):
             return self.reply(fault, {})
-        time.sleep(0.8 * (fault == "slow"))
+        if fault == "slow":
+            outlast_the_client(self)
+            return lims.delayed.append(order)
         name = order.get("sample_id") or order["name"]
         if fault != "dropped" and not (lims.idempotent and name in lims.jobs):
             lims.made.append(order)
             lims.jobs.append(name)
-        time.sleep(0.8 * (fault in ("late", "dropped")))
+        if fault in ("late", "dropped"):
+            outlast_the_client(self)
         return self.reply(fault if isinstance(fault, int) else 201, {"job": {"id": len(lims.jobs)}})
 
     def do_GET(self):
@@ -60,7 +63,7 @@ class Handler(BaseHTTPRequestHandler):
 class Lims:
     def __init__(self):
         self.port, self.made, self.faults, self.requests = free_port(), [], [], []
-        self.idempotent = False
+        self.idempotent, self.delayed = False, []
         self.answer = lambda name: {"state": "done", "sample": name, "hardness": int(name[-1])}
         self.start()
 
@@ -89,7 +92,7 @@ def lims(monkeypatch):
 @pytest.fixture
 def wired(make, lims):
     def wired(rest=BY_ID, objectives=HARDNESS):
-        lab = f'[lab]\nkind = "http"\nurl = "http://127.0.0.1:{lims.port}"\ntimeout = 0.5\n'
+        lab = f'[lab]\nkind = "http"\nurl = "http://127.0.0.1:{lims.port}"\ntimeout = 2\n'
         return make("max_batches = 1", lab + rest, objectives=objectives, batch_size=2)
 
     return wired
@@ -143,11 +146,17 @@ levels = ["cast & aged/2#"]""")
     assert b"s3cret" not in (bench.folder / "campaign.db").read_bytes()
 
 
-@pytest.mark.parametrize("faults", [["late"], ["slow"], [500], [503], [409], [429, 422, 401]])
+@pytest.mark.parametrize("faults", [["late"], [500], [503], [409], [429, 422, 401]])
 def test_whatever_a_submission_meets_each_sample_is_made_once(wired, lims, faults):
     bench, lims.faults = wired(), list(faults)
+    assert steps(bench, 5) == "" and lims.names == [A, B] and values(bench) == ["1", "2"]
+
+
+def test_a_submission_that_is_taken_up_after_its_timeout_is_made_once(wired, lims):
+    bench, lims.faults = wired(), ["slow"]
     bench.step()
-    time.sleep(0.5)
+    lims.made += wait_for(lambda: lims.delayed)
+    lims.jobs.append(A)
     assert steps(bench) == "" and lims.names == [A, B] and values(bench) == ["1", "2"]
 
 

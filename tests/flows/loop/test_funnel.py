@@ -4,6 +4,7 @@ import pytest
 from lab_bench import cli, csv_of, follow, rows_of, spec
 
 from alloyloop import Campaign, Refusal
+from alloyloop.flows.workspace import Workspace
 
 GOALS = """
 [[objectives]]
@@ -107,6 +108,15 @@ def test_tests_wait_for_approval_and_a_rejected_one_is_replaced(funnel):
     bench.step()
     assert len(rows_of((bench.folder / "outbox/tension-002.csv").read_text())) == 2
     assert bench.campaign.verify(strict=True)["replayed"] == 4
+
+
+def test_a_rejected_alloy_starts_no_round_of_tests(make):
+    bench = make("approval = true", TENSION, objectives=GOALS)
+    bench.step()
+    bench.campaign.approve(reject="LF-001-01", reason="no cobalt in stock")
+    bench.step()
+    bench.step()
+    assert not Workspace(bench.folder).ledger().rounds
 
 
 def test_a_person_can_order_and_cancel_and_an_unordered_result_is_welcome(funnel):

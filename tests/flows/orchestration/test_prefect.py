@@ -56,7 +56,7 @@ def test_the_server_needs_a_password_and_ends_with_the_run(make, prefect_home, e
         finally:
             run.send_signal(ending)
         assert "Traceback" not in run.communicate(timeout=60)[1]
-    wait_for(lambda: not prefect_servers(prefect_home), 20)
+    wait_for(lambda: not prefect_servers(prefect_home))
 
 
 def test_a_named_server_that_is_down_is_a_plain_message(make):

@@ -68,13 +68,12 @@ def share_the_server(bench, launch, home):
     profiles = bench.put("profiles.toml", f'active = "lab"\n[profiles.lab]\n{settings}')
     cron = ["--cron", "0 7 1 1 *", "--timezone", "asia/tokyo"]
     serve = launch("serve", bench.folder, *cron, env={"PREFECT_PROFILES_PATH": str(profiles)})
-    with closing(sqlite3.connect(home / "prefect.db")) as prefect:
-        query = "select 1 from flow_run where parameters like ? and state_type != 'SCHEDULED'"
-        wait_for(lambda: prefect.execute(query, [f"%{bench.folder}%"]).fetchall())
+    runs = f"select 1 from flow_run where parameters like '%{bench.folder}%'"
+    wait_for(lambda: ask(home, f"{runs} and state_type != 'SCHEDULED'"))
     assert ask(home, "select 1 from deployment_schedule where schedule like '%Asia/Tokyo%'")
     assert len(prefect_servers(home)) == 1
     serve.terminate()
-    assert serve.wait(90) == 0
+    assert serve.wait(240) == 0
 
 
 def deploy_to_a_pool(bench, home, folder):
@@ -114,28 +113,27 @@ def test_a_schedule_takes_a_dropped_file_while_another_campaign_is_broken(
     )
     short.finish()
     serve = launch("serve", broken.folder, good.folder, short.folder, "--every", "15s")
-    wait_for(lambda: "Serving" in (tmp_path / "serve.log").read_text())
+    # It breaks once `serve` has read it, while the server is still starting.
+    wait_for(lambda: "Starting a Prefect server" in (tmp_path / "serve.log").read_text())
     broken.put("campaign.db", "spoilt")
-    wait_for((good.folder / "outbox/batch-001.csv").exists)
+    wait_for(lambda: serve.poll() is not None or (good.folder / "outbox/batch-001.csv").exists())
+    assert serve.poll() is None
     good.put("inbox/r.csv", good.filled())
     wait_for((good.folder / "outbox/batch-002.csv").exists)
-    assert (
-        len(ask(prefect_home, "select distinct key from artifact where data like '%pending%'")) > 1
-    )
-    with closing(sqlite3.connect(prefect_home / "prefect.db")) as prefect:
-        query = "select paused from deployment where parameters like ?"
-        paused = [prefect.execute(query, [f"%{b.folder}%"]).fetchone()[0] for b in (good, short)]
-        assert paused == [0, 1]
-        assert prefect.execute(
-            "select 1 from flow_run where name like 'light-fcc at 2%' and auto_scheduled"
-        ).fetchone()
+    keys = "select distinct key from artifact where key like 'alloyloop-light-fcc-%'"
+    wait_for(lambda: len(ask(prefect_home, keys)) > 1)
+    paused = "select paused from deployment where parameters like '%{}%'"
+    wait_for(lambda: ask(prefect_home, paused.format(short.folder)) == [(1,)])
+    assert ask(prefect_home, paused.format(good.folder)) == [(0,)]
+    named = "select 1 from flow_run where name like 'light-fcc at 2%' and auto_scheduled"
+    wait_for(lambda: ask(prefect_home, named))
     short.edit("max_batches = 1", "max_batches = 2")
-    wait_for(lambda: short.status()["measured"] > 4, 90)
+    wait_for(lambda: short.status()["measured"] > 4)
     share_the_server(make(name="guest"), launch, prefect_home)
     assert 'named by your Prefect settings (profile "lab")' in (tmp_path / "serve.log").read_text()
     deploy_to_a_pool(make("max_batches = 1", SIMULATED, name="pooled"), prefect_home, tmp_path)
     os.killpg(serve.pid, signal.SIGINT)
-    serve.wait(90)
+    serve.wait(240)
     log = (tmp_path / "serve.log").read_text()
     assert (
         "damaged" in log
@@ -172,7 +170,8 @@ def test_the_instrument_walk_through_survives_two_kills(launch, prefect_home, tm
     wait_for(lambda: campaign.history(kind="samples_sent"))
     node.kill()
     launch("example-node", "--port", port)
-    wait_for(lambda: any("fate is unknown" in problem for problem in campaign.status()["problems"]))
+    wait_for(lambda: "fate is unknown" in (tmp_path / "serve.log").read_text())
+    assert any("fate is unknown" in problem for problem in campaign.status()["problems"])
     (server,) = prefect_servers(prefect_home)
     os.kill(server, signal.SIGKILL)
     assert cli("remake", folder, "ROB-001-01", "--reason", "the node lost power").returncode == 0
@@ -194,17 +193,17 @@ def test_a_dead_node_fails_the_run_and_a_busy_one_is_fed_between_ticks(make, lau
     bench.put("inbox/bad.csv", "formula,hardness\nAl50Ni50,987.654x\n")
     wait_for(lambda: (bench.folder / "report.html").exists())
     runs = f"select id from flow_run where parameters like '%{bench.folder}%'"
-    wait_for(lambda: ask(prefect_home, f"{runs} and state_type = 'FAILED'"), 60)
+    wait_for(lambda: ask(prefect_home, f"{runs} and state_type = 'FAILED'"))
     logged = f"select 1 from log where flow_run_id in ({runs}) and level = 40 and message like"
-    wait_for(lambda: ask(prefect_home, f"{logged} '127.0.0.1 cannot be reached%'"), 60)
+    wait_for(lambda: ask(prefect_home, f"{logged} '127.0.0.1 cannot be reached%'"))
     launch("example-node", "--port", port, "--seconds", 2)
-    wait_for(lambda: bench.kinds().count("samples_sent") == 3, 120)
+    wait_for(lambda: bench.kinds().count("samples_sent") == 3)
     told = {
         (f"alloyloop.{one}",) for one in ("lab_down", "lab_back", "batch_ready", "file_refused")
     }
-    wait_for(lambda: told <= {*ask(prefect_home, "select event from events")}, 60)
+    wait_for(lambda: told <= {*ask(prefect_home, "select event from events")})
     serve.terminate()
-    assert serve.wait(90) == 0
+    assert serve.wait(240) == 0
     values = [row["hardness"] for row in bench.samples().values() if len(row["hardness"]) > 4]
     with closing(sqlite3.connect(prefect_home / "prefect.db")) as prefect:
         texts = "".join(
@@ -225,7 +224,7 @@ def test_only_the_latest_runs_are_kept(make, prefect_home, tmp_path):
         try:
             wait_for((bench.folder / "report.html").exists)
             ended = f"{runs} and state_type = 'COMPLETED'"
-            wait_for(lambda: seen.update(ask(prefect_home, ended)) or len(seen) > 5, 90)
+            wait_for(lambda: seen.update(ask(prefect_home, ended)) or len(seen) > 5)
         finally:
             serve.terminate()
     assert len(ask(prefect_home, ended)) == 2

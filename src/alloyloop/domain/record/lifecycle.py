@@ -74,7 +74,7 @@ def tests_due(spec: Spec, ledger: Ledger) -> Select | None:
     screened = len(ledger.asked) - len(ledger.pending(spec))
     batches = sorted(record.sample.batch for record in ledger.asked)
     number = batches[screened] if screened < len(batches) else ledger.last_batch + 1
-    anything = screened or len(ledger.records) > len(ledger.asked)
+    anything = any(r.status(spec) == SampleStatus.MEASURED for r in ledger.records.values())
     if anything and number > (last.number if last else 0):
         due = Select(number, {test.name: test.per_batch for test in spec.tests})
         return None if goal_reached(spec, ledger) else due

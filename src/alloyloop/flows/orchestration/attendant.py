@@ -58,9 +58,11 @@ class Attendant(threading.Thread):
                     self._register(client)
                     while not self._stopping.wait(self._attend(client)):
                         away = False
-            except Exception as error:  # Whatever the server does, the campaign is attended again.
+            except Exception as error:  # Whatever happens, the campaign is attended again.
                 if not away:
-                    cause = f"Prefect's server is away ({cause_of(error)}); waiting for it"
+                    cause = f"its schedule met a fault ({cause_of(error)}); trying again"
+                    if isinstance(error, httpx.HTTPError):
+                        cause = f"Prefect's server is away ({cause_of(error)}); waiting for it"
                     log(self._workspace.shown, cause)
                 away = True
                 self._stopping.wait(POLL_SECONDS)

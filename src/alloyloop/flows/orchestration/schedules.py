@@ -101,10 +101,15 @@ def _prune(deployment: UUID, failed: bool) -> None:
 
 
 def deployment(
-    workspace: Workspace, every: timedelta | None, cron: str | None, timezone: str | None = None
+    workspace: Workspace,
+    every: timedelta | None,
+    cron: str | None,
+    timezone: str | None = None,
+    name: str | None = None,
 ) -> RunnerDeployment:
-    """`timezone` is that of `cron`, like "Europe/Berlin"; by default UTC."""
-    name = workspace.view()[0].name
+    """`timezone` is that of `cron`, like "Europe/Berlin"; by default UTC. Given the campaign's
+    `name`, its files are not read."""
+    name = name or workspace.view()[0].name
     return RunnerDeployment.from_flow(
         tick_campaign,
         title(workspace, name),

@@ -48,7 +48,7 @@ def serve(
             workspace.adopt_spec()
             for line in standing(status(workspace)):
                 say(f"{folder}: {line}")
-            workspaces[workspace.folder.resolve()] = workspace
+            workspaces[workspace.folder.resolve()] = workspace, workspace.view()[0].name
         except (Refusal, OSError) as fault:
             say(f"{folder} is not served: {fault}")
             faults += 1
@@ -61,8 +61,12 @@ def serve(
         schedules.check_cron(cron)
     say(api.directions())
     when = f' at "{cron}", {zone or "UTC"} time' if cron else ""
-    say(f"Serving {', '.join(one.shown for one in workspaces.values())}{when}. Ctrl-C stops.")
-    served = [(one, schedules.deployment(one, period, cron, zone)) for one in workspaces.values()]
+    say(f"Serving {', '.join(one.shown for one, _ in workspaces.values())}{when}. Ctrl-C stops.")
+    # From here on only a tick reads a campaign, so a fault in one stops no other.
+    served = [
+        (one, schedules.deployment(one, period, cron, zone, name))
+        for one, name in workspaces.values()
+    ]
     finished = attendant.attend(served, api)
     say("Every campaign is finished." if finished else "Stopped.")
     return not faults
