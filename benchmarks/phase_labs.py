@@ -16,6 +16,8 @@ from alloyloop.flows.studies.rehearsal import rehearse
 
 FAMILIES = {"FCC": ("Ni", "Al Co Cr Cu Fe Mn V Ti Mo"), "BCC": ("Nb", "Al Ti V Zr Hf Mo Ta W Cr")}
 KINDS = ("a plane", "two solubility limits", "a curve", "the literature's, shifted", "cracks")
+UNRULY = ("electron count and misfit", "islands")
+"""The fields of these are not convex."""
 FIRST_REPORTED = 1000
 """Defaults were chosen on the labs with lower numbers."""
 
@@ -56,10 +58,10 @@ def spec_for(elements: list[str], seed: int, rules: str, space: str = ""):
     return parse_spec(f'{top}[[objectives]]\nname = "hardness"\ngoal = "maximize"\n{rules}')
 
 
-def simulated_lab(number: int, classifier: bool = True) -> KnownLab:
+def simulated_lab(number: int, classifier: bool = True, kind: str = "") -> KnownLab:
     """Five elements at 5 at%. Between 15 and 45% of the alloys come out as wanted, and hardness
     rises towards the others."""
-    rng, kind = np.random.default_rng(number), KINDS[number % len(KINDS)]
+    rng, kind = np.random.default_rng(number), kind or KINDS[number % len(KINDS)]
     wanted = "BCC" if number % 3 == 0 else "FCC"
     base, others = FAMILIES[wanted]
     elements = [base, *rng.choice(others.split(), 4, replace=False).tolist()]
@@ -74,6 +76,12 @@ def simulated_lab(number: int, classifier: bool = True) -> KnownLab:
         excess = np.maximum(first / first.mean(), second / second.mean())
     elif kind == "the literature's, shifted":
         excess = standard(second) / 2 - standard(np.log(problem.prior(alloys)))
+    elif kind == "electron count and misfit":
+        vec, misfit = (standard(problem.feature(q, alloys)) for q in ("vec", "size_mismatch"))
+        excess = vec * (1 if wanted == "BCC" else -1) + rng.uniform() * misfit
+    elif kind == "islands":
+        angles = Scaler.of(x)(x) @ rng.normal(0, 0.35, (5, 60)) + rng.uniform(0, 2 * np.pi, 60)
+        excess = np.cos(angles) @ rng.normal(size=60)
     else:
         excess = (x - rng.uniform(0, 0.2, 5)) ** 2 @ rng.uniform(0.2, 1, 5)
     hardness = true_values("hardness", alloys)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 from commands import header, row
-from phase_labs import FIRST_REPORTED, KINDS, KnownLab, simulated_lab, spec_for
+from phase_labs import FIRST_REPORTED, KINDS, UNRULY, KnownLab, simulated_lab, spec_for
 from pools import DATA, records
 
 from alloyloop.adapters.model_file import read_model
@@ -25,8 +25,8 @@ from alloyloop.domain.space.pool import Pool
 from alloyloop.flows.parallel import in_parallel
 
 
-def simulated(job: tuple[int, bool]) -> tuple[float, float]:
-    return simulated_lab(*job).outcome()
+def simulated(job: tuple[int, bool], kind: str = "") -> tuple[float, float]:
+    return simulated_lab(*job, kind).outcome()
 
 
 def borg_alloys() -> tuple[list[dict], np.ndarray, np.ndarray]:
@@ -107,6 +107,8 @@ def main() -> None:
     ]
     means = np.mean(each, axis=0)
     row("mean", *(f"{x:.0%}" for x in means[:2]), *(f"{x:.3f}" for x in means[2:]))
+    for kind in UNRULY:
+        compare(kind, partial(simulated, kind=kind), range(FIRST_REPORTED, end, len(KINDS)))
     compare("Borg's hardness, no prior", borg, range(FIRST_REPORTED, end))
     with_prior = partial(borg, prior="literature")
     compare("the same, with the prior that it is in", with_prior, range(FIRST_REPORTED, end, 2))

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from alloyloop.domain.models.phase.boundaries import BOUNDARIES, ConvexField
 from alloyloop.domain.models.phase.classifier import Classifier
 from alloyloop.domain.numerics.scores import auc, log_loss
 from alloyloop.domain.space.candidates import Candidates
@@ -33,6 +34,19 @@ def test_a_limit_on_one_element_is_learnt_from_thirty_labels():
 def test_a_band_that_no_line_bounds_is_learnt():
     band = 1.0 * (np.abs(FRACTIONS[:, 1] - FRACTIONS[:, 3]) < 0.12)
     assert auc(trained(band, 150).probability(SPACE)[150:], band[150:]) > 0.95
+
+
+def test_a_closed_field_is_learnt_sooner_for_being_thought_convex(monkeypatch):
+    fields = [((FRACTIONS - centre) ** 2).sum(axis=1) for centre in (FRACTIONS[-8:] + 0.4) / 3]
+    fields = [1.0 * (squares < np.quantile(squares, 0.35)) for squares in fields]
+
+    def loss():
+        return np.mean([log_loss(trained(one, 30).probability(SPACE), one) for one in fields])
+
+    with_the_field = loss()
+    others = [one for one in BOUNDARIES if not isinstance(one, ConvexField)]
+    monkeypatch.setattr("alloyloop.domain.models.phase.classifier.BOUNDARIES", others)
+    assert with_the_field < 0.8 * loss()
 
 
 def test_a_right_prior_helps_while_labels_are_few():

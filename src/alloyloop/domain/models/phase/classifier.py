@@ -1,22 +1,20 @@
 """The campaign's own classifier: a prior, overruled by the lab's labels.
 
 The anchor mixture is refitted on the labels, with the prior's logit as an offset. Its likeliest
-subsets, and a threshold on each element, make the linear part of a Gaussian process; a local
-kernel on composition follows what no descriptor does. Their amplitudes are averaged by
-marginal likelihood.
+subsets, and a threshold on each element, make the linear part of a Gaussian process. That is one
+of several kinds of boundary, which are averaged by marginal likelihood.
 """
-
-from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy.special import logit, ndtri, softmax
 
 from alloyloop.domain.alloys.descriptors import describe_formulas
 from alloyloop.domain.arrays import Floats
+from alloyloop.domain.models.phase.boundaries import BOUNDARIES, Inputs, processes
 from alloyloop.domain.models.phase.mixture import ANCHORS, designs, fit_subsets, summary
 from alloyloop.domain.models.phase.prior import Prior
 from alloyloop.domain.models.summaries import ClassifierSummary
-from alloyloop.domain.numerics.kernels import Scaler, matern, squared_distances
+from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.numerics.laplace import logistic_fits
 from alloyloop.domain.numerics.probit import ProbitFit
 from alloyloop.domain.space.candidates import Candidates
@@ -28,17 +26,10 @@ _SUBSET_SIZE = 3
 _KEPT_SUBSETS = 24
 _WEIGHT_DEVIATION = 3.0
 """The prior standard deviation of the logistic weights."""
-_AMPLITUDES = ((0.5, 0.5), (3.0, 0.5), (8.0, 0.5), (3.0, 3.0), (0.5, 3.0))
-"""Pairs (a, b) for the kernel 1 + a² linear + b² Matérn."""
 _MIN_POSTERIOR = 0.01
-"""A pair that is less probable than this is dropped."""
+"""A kind of boundary that is less probable than this is dropped."""
 _PRIOR_RANGE = (0.002, 0.98)
 """The prior is clipped to this, so that labels can overrule it."""
-_PRIOR_GAIN = 1.5
-"""The latent mean is this times the prior's probit, since the latent variance flattens it again."""
-_RULED_OUT, _FIRMNESS = -0.8, 0.45
-"""Below this probit, the mean also grows with the latent deviation. An alloy that the prior
-rules out then stays unlikely until labels near it say otherwise."""
 _PRIOR_FEATURE_SCALE = 0.3
 """The prior's probit is also a feature at this scale, so that labels can set its strength."""
 _ELEMENT_VARIANCE = 1.5
@@ -79,11 +70,11 @@ class Classifier:
         self._known = self._inputs(labelled)
         fits = [
             ProbitFit.of(kernel, mean, labels)
-            for kernel, _, mean in self._processes(self._known, _AMPLITUDES)
+            for kernel, _, mean in processes(self._known, self._known, BOUNDARIES)
         ]
-        weights = softmax([fit.log_evidence for fit in fits])
+        weights = softmax(np.log([one.odds for one in BOUNDARIES]) + [f.log_evidence for f in fits])
         self._fits = [
-            one for one in zip(weights, _AMPLITUDES, fits, strict=True) if one[0] > _MIN_POSTERIOR
+            one for one in zip(weights, BOUNDARIES, fits, strict=True) if one[0] > _MIN_POSTERIOR
         ]
 
     def probability(self, alloys: Candidates) -> Floats:
@@ -95,8 +86,8 @@ class Classifier:
         for start in range(0, len(alloys), _CHUNK):
             rows = slice(start, start + _CHUNK)
             inputs = self._inputs(alloys.take(rows))
-            processes = self._processes(inputs, [pair for _, pair, _ in self._fits])
-            for (weight, _, fit), process in zip(self._fits, processes, strict=True):
+            priors = processes(inputs, self._known, [kind for _, kind, _ in self._fits])
+            for (weight, _, fit), process in zip(self._fits, priors, strict=True):
                 total[rows] += weight * fit.probability(*process)
         if self._demixing:
             total *= 1 - self._veto * self._demixing(alloys)
@@ -144,8 +135,7 @@ class Classifier:
             return np.full(len(alloys), 0.5)
         return np.clip(self._prior(alloys), *_PRIOR_RANGE)
 
-    def _inputs(self, alloys: Candidates) -> tuple[Floats, Floats, Floats]:
-        """The linear part's features, the local part's coordinates, and the prior's probit."""
+    def _inputs(self, alloys: Candidates) -> Inputs:
         inputs, coordinates = (
             self._descriptors(alloys.descriptors),
             self._coordinates(alloys.coordinates()),
@@ -157,17 +147,5 @@ class Classifier:
         ]
         for subset, weight in self._subsets:
             features.append(designs(inputs, self._anchors, subset)[0].T * np.sqrt(weight / 2))
-        return np.hstack(features), coordinates / np.sqrt(coordinates.shape[1]), mean
-
-    def _processes(
-        self, inputs: tuple[Floats, Floats, Floats], amplitudes: Iterable[tuple[float, float]]
-    ) -> Iterator[tuple[Floats, Floats, Floats]]:
-        """For each pair of amplitudes: the kernel to the labelled, the variance, and the mean."""
-        features, places, probit = inputs
-        linear, own = features @ self._known[0].T, (features**2).sum(axis=1)
-        local = matern(squared_distances(places, self._known[1]))
-        for a, b in amplitudes:
-            variance = 1 + a**2 * own + b**2
-            firm = _FIRMNESS * np.minimum(probit - _RULED_OUT, 0) * np.sqrt(variance)
-            mean = _PRIOR_GAIN * probit + firm
-            yield 1 + a**2 * linear + b**2 * local, variance, mean
+        places = coordinates / np.sqrt(coordinates.shape[1])
+        return Inputs(np.hstack(features), places, len(alloys.elements), mean)
