@@ -22,7 +22,7 @@ Cu FCC Nb .1 Mo .1 Ta 0 Hf .4 Y 0 Mn 100 Au 100 Pd 100 Pt 100 Ir 8 Ru 0 Re 0
 Ni FCC Co 100 Mn 40 Pd 100 Pt 100 Mo 27 W 17 V 40 Ta 12 Si 16 Sn 10 Ga 24 Ge 16 Zn 39 Re 17 Ru 34
 Ni FCC Rh 100 Ir 100 Be 15 Sb 10 In 9 Zr 1.6 Hf 1.3 Mg .2 Ag 1 Pb 1 Y .1 La .2 B .2 P .3 Bi 0
 Fe BCC Si 19 Mo 24 W 14 V 100 Co 100 Ti 10 Nb 1.2 Ta 2.5 Zr .3 Hf .5 Sn 9 Sb 5 P 5 Ge 17 Ga 36
-Fe BCC Zn 42 Ag 0 Pb 0 Mg 0 Bi 0 Y 0 B 0 Nd 0 Sm 0
+Fe BCC Zn 42 Ag 0 Pb 0 Mg 0 Bi 0 Y 0 B 0 Nd 0 Sm 0 C .1
 Co - Cr 38 W 17 Mo 18 V 35 Al 16 Ti 14 Nb 5 Ta 5 Si 16 Zr .2 Hf .5 Ag 0 Au 2.5 Sm 0 Sn 2 B 0
 Co - Re 100 Ru 100 Pt 100 Pd 100 Mn 50
 Ti - V 100 Mo 100 Ta 100 W 100 Hf 100 Sn 12 Al 20 Fe 22 Cu 13 Co 14 Si 4 B .5 Y 1 Mg 1.6 C 2
@@ -51,7 +51,7 @@ GRADES = {
         Ni-22Cr-18Fe-9Mo Ni-16Cr-16Mo-5Fe-4W Ni-22Cr-9Mo-3Nb-3Fe Ni-30Cu-2Fe-1Mn Ni-15Fe-5Mo
         Ni-22Cr-12Co-9Mo-1Al Co-35Ni-20Cr-10Mo Co-20Cr-15W-10Ni Co-22Ni-22Cr-14W Co-40Ni
         Cu-18Ni-20Zn Cu-10Ni-1.5Fe-1Mn Cu-28Zn-1Sn Cu-20Zn-2Al Cu-3Si-1Mn Cu-12Mn-2Ni
-        Al-2.5Mg-0.25Cr Al-1Mg-0.5Si Au-12Ag-12Cu
+        Al-2.5Mg-0.25Cr Al-1Mg-0.5Si Au-12Ag-12Cu Fe-18Cr-9Ni-1.5Mn-0.06C Fe-28Mn-9Al-0.9C
     """,
     "BCC": """
         Fe-17Cr-1Mo Fe-26Cr-1Mo Fe-21Cr-5Al Fe-9Cr-1Mo Fe-2.25Cr-1Mo Fe-3Si-1Al Fe-1.5Mn-0.3Si
@@ -71,7 +71,11 @@ GRADES = {
         Co-28Mo-8Cr-2.5Si Co-4Al-25W Cu-10Al-5Ni-5Fe Cu-10Sn-10Pb Cu-25Zn-6Al-3Mn-3Fe Cu-30W-5Ni
         Al-7Si-0.4Mg Al-9Si-3Cu Al-12Si-1Cu-1Mg-2Ni Al-8Fe-4Ce Al-10Cu-2Ni Al-20Sn-1Cu Mg-5Al-3Ca
         Mg-4Al-4Ce Mg-7Y-3Zn Mg-8Li-1Al Zn-27Al-2Cu W-7Ni-3Fe Mo-3Si-1B Ag-30Cu-25Zn
-        Zr-25Cu-4Al-4Ni Nb-17Ti-7Si-2Cr
+        Zr-25Cu-4Al-4Ni Nb-17Ti-7Si-2Cr Fe-0.18C-0.75Mn Fe-0.45C-0.75Mn-0.25Si Fe-0.8C-0.7Mn
+        Fe-0.4C-1Cr-0.2Mo-0.85Mn Fe-0.4C-1.8Ni-0.8Cr-0.25Mo Fe-1C-1.5Cr Fe-0.16C-1.4Mn-0.4Si
+        Fe-0.6C-2Si-0.9Mn Fe-0.38C-5Cr-1.3Mo-1V-1Si Al-0.8Fe-0.7Si Al-1.4Fe-0.4Mn Al-0.6Fe-0.2Cu
+        Al-1.2Mn-0.6Fe Al-2.3Cu-1.6Mg-1.1Fe-1Ni Al-4Mg-1.6Fe Al-6Zn-2Mg-0.5Fe-0.6Ni Al-4Mg-1.2Zr
+        Ti-6Al-6V-2Sn Ti-4Al-4Mo-2Sn Ti-5Al-2.5Fe Ti-7Al-4Mo Cu-2.3Fe-0.1Zn Cu-3Pb-35Zn
     """,
 }
 
@@ -93,6 +97,8 @@ def known_alloys() -> list[tuple[Composition, str]]:
             # Both sides keep clear of the limit, where the phase depends on the treatment.
             inside = [10, 30, 50] if limit == 100 else [0.3 * limit, 0.65 * limit]
             beyond = [max(1.35 * limit, limit + 2.5), max(1.8 * limit, limit + 15)]
+            # A percent of a solute that hardly dissolves is a second phase already.
+            beyond += [0.6 + 2 * limit] * (limit < 0.7)
             for amounts, phase in ((inside, lattice), (beyond, MULTI)):
                 found += [
                     (normalised({solvent: 100 - amount, solute: amount}), phase)

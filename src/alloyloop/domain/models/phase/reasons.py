@@ -20,6 +20,7 @@ _WHOLE = 0.9
 _NAMED_FIRST = 0.4
 """Elements that repel are named before a compound if their parting gains this share as much."""
 _LEAST_FORMERS = 0.1
+_INTERSTITIAL = ("H", "B", "C", "N", "O")
 
 
 def reason(reading: Reading, row: int, wanted: Collection[str] = ()) -> str | None:
@@ -90,10 +91,16 @@ def _rival(found: Stability, row: int, x: Floats, elements: tuple[str, ...]) -> 
         name = _compound_name(energies.compounds[rival.which[row]], elements)
         whole = rival.share[row] > _WHOLE
         return f"{name} (compound) is {lower}" if whole else f"with {name} (compound) it is {lower}"
-    names = [elements[n] for n in parting(rival)]
-    if repel or rival is compound or rival.which[row] == found.hot[:, row].argmin():
-        return f"{' and '.join(sorted(names))} demix ({lower})"
-    return f"with {names[0]}-rich {SOLID_SOLUTIONS[rival.which[row]]} it is {lower}"
+    first, second = parting(rival)
+    names = [elements[first], elements[second]]
+    if first == second:  # A pure metal, whose usual solid is none of the three lattices.
+        return f"its own crystal structure is {lower}"
+    combine = len(energies_of(tuple(sorted(names))).compounds) > len(names)
+    if not (repel or rival is compound or rival.which[row] == found.hot[:, row].argmin()):
+        return f"with {names[0]}-rich {SOLID_SOLUTIONS[rival.which[row]]} it is {lower}"
+    if combine or names[0] in _INTERSTITIAL:
+        return f"with {names[0]} out of solution it is {lower}"
+    return f"{' and '.join(sorted(names))} demix ({lower})"
 
 
 def _compound_name(atoms: Floats, elements: tuple[str, ...]) -> str:

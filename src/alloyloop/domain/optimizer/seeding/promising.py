@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import ndtri
 
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.fitted import Promise
@@ -26,17 +27,21 @@ def most_promising(
     count = len(probability)
     frequencies = rng.normal(0, _FREQUENCY, (points.shape[1], _FOURIER_FEATURES))
     hills = np.cos(points @ frequencies + rng.uniform(0, 2 * np.pi, _FOURIER_FEATURES))
+
+    def error() -> Floats:
+        weights = rng.normal(0, np.sqrt(2 / _FOURIER_FEATURES), (_CAMPAIGNS, _FOURIER_FEATURES))
+        return weights @ hills.T
+
     reach = np.full((_CAMPAIGNS, len(points)), np.inf)
     for merits, correlation in promises:
-        weights = rng.normal(0, np.sqrt(2 / _FOURIER_FEATURES), (_CAMPAIGNS, _FOURIER_FEATURES))
-        drawn = correlation * merits + np.sqrt(1 - correlation**2) * weights @ hills.T
+        drawn = correlation * merits + np.sqrt(1 - correlation**2) * error()
         drawn -= drawn.min(axis=1, keepdims=True)
         ray = np.abs(rng.normal(size=(_CAMPAIGNS, 1))) * drawn.max(axis=1, keepdims=True)
         reach = np.minimum(reach, drawn / (ray + 1e-9))
     utility = (reach / (reach.max(axis=1, keepdims=True) + 1e-9)) ** len(promises)
     best = utility[:, count:].max(axis=1, initial=0, keepdims=True)
-    # An alloy that comes out wrong adds nothing in that campaign.
-    utility = utility[:, :count] * (rng.random((_CAMPAIGNS, 1)) < probability / probability.max())
+    # An alloy that comes out wrong adds nothing in that campaign. Neighbours fail together.
+    utility = utility[:, :count] * (error()[:, :count] < ndtri(probability / probability.max()))
     picks = np.zeros(size, dtype=int)
     for position in range(size):
         totals = np.maximum(utility, best).sum(axis=0)
