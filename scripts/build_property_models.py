@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from literature_tables import MPA_OF_YIELD_PER_HV, PURE_METALS, TREATMENTS, read_rows
+from literature_tables import ANCHORS, MPA_OF_YIELD_PER_HV, TREATMENTS, read_rows
 from scipy.spatial.distance import cdist
 from scipy.stats import zscore
 from sklearn.ensemble import ExtraTreesRegressor
@@ -63,7 +63,7 @@ def training_rows(rows: pd.DataFrame, kind: str) -> pd.DataFrame:
         # Some alloys have dozens of rows, which must not drown the rest.
         weight=alloy.map(alloy.value_counts()) ** -0.5,
         fold=np.random.default_rng(0).permutation(system.max() + 1)[system] % FOLDS,
-        scored=(rows.property == kind) & comparable & (rows.source != PURE_METALS),
+        scored=(rows.property == kind) & comparable & (rows.source != ANCHORS),
     )
 
 
@@ -126,7 +126,7 @@ def _local(treated: np.ndarray, others: np.ndarray) -> np.ndarray:
 def fit(rows: pd.DataFrame, kind: str, lengths: Lengths) -> LiteratureModel:
     """The model as it ships, without its `log_error`."""
     own = rows[rows.property == kind]
-    alloys = np.unique(own.loc[own.source != PURE_METALS, [*ELEMENTS]].to_numpy(), axis=0)
+    alloys = np.unique(own.loc[own.source != ANCHORS, [*ELEMENTS]].to_numpy(), axis=0)
     reached = np.sort(alloys, axis=0)[-WELL_COVERED]
     model = LiteratureModel(
         members=(Process(rows, kind, lengths).standard_mean(),),

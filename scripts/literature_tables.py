@@ -37,8 +37,18 @@ MPA_OF_YIELD_PER_HV = 9.807 / 3
 """Tabor's rule. It puts hardness near the scale of yield strength, and the fit does the rest."""
 MIN_SHARE_OF_MIXED = 0.3
 """A modulus below this share of the rule of mixtures is not believed."""
-PURE_METALS = "pure_metals"
-"""The source of the rows that tie the modulus to the rule of mixtures where that is exact."""
+ANCHORS = "anchors"
+"""The source of the rows that tie the modulus to pure metals and to well-known grades."""
+_GRADE_MODULI = """
+    Ti-6Al-4V 114 Ti-5Al-2.5Sn 115 Ti-8Al-1Mo-1V 122 Ti-6Al-2Sn-4Zr-2Mo 114 Ti-3Al-2.5V 105
+    Ti-6Al-2Sn-4Zr-6Mo 114 Ti-14Al-21Nb 115 Ti-16Al 140 Ti-36Al 175 Ti-33Al-4.8Nb-2.6Cr 165
+    Ni-31.5Al 190 Ni-13.3Al 180 Ni-20Cr 214 Ni-22Cr-9Mo-3.6Nb-3Fe 207
+    Ni-19Cr-18Fe-5Nb-3Mo-1Ti-0.5Al 200
+    Ni-19Cr-13Co-4Mo-3Ti-1.4Al 212 Ni-16Cr-8.5Co-3.4Al-3.4Ti-2.6W-1.7Mo-1.7Ta-0.9Nb 201
+    Ni-12.5Cr-6Al-4Mo-2Nb-0.8Ti 206 Fe-18Cr-9Ni 195 Fe-17Cr 210 Fe-21Cr-5Al 210 Co-28Cr-6Mo 225
+"""
+"""In wt% and GPa. The published tables lack them, and the rule of mixtures has Al soften Ti and Ni.
+These usual values are model-labelled, and were not checked against a handbook."""
 _BORG = {
     "hardness": "HV",
     "yield_strength": "YS (MPa)",
@@ -74,7 +84,7 @@ def read_rows(data: Path) -> pd.DataFrame:
             for title, kind in _COLUMNS.items()
             if title in table
         ]
-    rows = pd.concat([*parts, _pure_metals()], ignore_index=True)
+    rows = pd.concat([*parts, _anchors()], ignore_index=True)
     rows[[*TREATMENTS]] = rows[[*TREATMENTS]].astype(float).fillna(0)
     rows = rows[(rows.value > 0) & (rows[[*ELEMENTS]].sum(axis=1) >= 1 - TRACE)]
     # A modulus from a compression test is largely the machine's, and so is a tiny one.
@@ -92,10 +102,14 @@ def _alloys(fractions: np.ndarray, elements: list[str]) -> pd.DataFrame:
     return pd.DataFrame(known, columns=ELEMENTS).assign(system=systems)
 
 
-def _pure_metals() -> pd.DataFrame:
+def _anchors() -> pd.DataFrame:
     alloys = _alloys(np.eye(len(METALS)), [*METALS])
     moduli = np.exp(physics(alloys[[*ELEMENTS]].to_numpy())[:, MIXED_MODULI[0]])
-    return alloys.assign(source=PURE_METALS, property="modulus", value=moduli)
+    words = _GRADE_MODULI.split()
+    grades = as_fractions([parse_formula(f"{grade} wt%") for grade in words[::2]], ELEMENTS)
+    alloys = pd.concat([alloys, _alloys(grades, [*ELEMENTS])])
+    values = [*moduli, *map(float, words[1::2])]
+    return alloys.assign(source=ANCHORS, property="modulus", value=values)
 
 
 def _borg(data: Path) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from alloyloop.cli.terminal import (
     say,
     say_next,
     share,
+    show,
     show_json,
     show_outside,
     show_table,
@@ -66,6 +67,10 @@ def predict(
     for name, prediction in first["predictions"].items():
         if prediction.get("source", "measured") != "measured":
             say(f"{name} has too few results yet, so it comes from {prediction['source']}.")
+        far = [a["formula"] for a in answers if "extrapolated" in a["predictions"].get(name, ())]
+        if far:
+            alloys = ", ".join(dict.fromkeys(far))
+            show(f"That source has no alloy like {alloys}, so do not rely on its {name}.", "yellow")
     say_next(f'to have one made: alloyloop add {shell_word(folder)} FORMULA --reason "..."')
 
 

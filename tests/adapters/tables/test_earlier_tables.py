@@ -212,3 +212,32 @@ def test_a_number_with_two_readings_is_refused_until_the_decimal_mark_is_stated(
         read(text)
     table = read(text, 'decimal = "."')
     assert 1000 in np.append(table.own_treatments, table.values["hardness"])
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "header", "value", "stays_in"),
+    [
+        ("yield_strength", "MPa", "YS (ksi)", 689.476, None),
+        ("uts", "GPa", "UTS (MPa)", 0.1, None),
+        ("hardness", "GPa", "PROPERTY: HV", 0.9807, None),
+        ("hardness", "HV", "hardness (HRC)", 100, "HRC"),
+    ],
+)
+def test_values_come_in_our_unit_or_keep_the_name_of_theirs(name, unit, header, value, stays_in):
+    table = read(f"formula,{header}\nCoNi,100\n", objectives=objective(name, f'unit = "{unit}"'))
+    same(table.values[name], [value])
+    assert table.foreign_units.get(name) == stays_in
+
+
+def test_a_code_for_a_gap_is_no_value():
+    table = read("formula,hardness\nCoNi,100\nCo2Ni,-999\nCo3Ni,0\nCo4Ni,90\nCo5Ni,80\n")
+    same(table.values["hardness"], [100, 90, 80])
+    assert table.passed_over == 2 and "missing hardness" in table.first_fault
+
+
+def test_a_prediction_far_from_its_source_says_so(make):
+    bench = make(tail='[optimizer]\nearlier = "x.csv"', objectives=HARDNESS)
+    bench.put("x.csv", "formula,hardness\n" + "".join(f"Co{n}Ni3,{90 + n}\n" for n in range(1, 9)))
+    near, far = (one["predictions"]["hardness"] for one in bench.campaign.predict(["CoNi", "Al"]))
+    assert "extrapolated" not in near and far["extrapolated"]
+    assert "no alloy like Al, so" in cli("predict", bench.folder, "CoNi", "Al").stdout

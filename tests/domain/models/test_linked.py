@@ -62,6 +62,12 @@ def test_an_unrelated_property_is_not_linked():
     assert not isinstance(fitted(noise, range(15), names=("life", "colour")), Linked)
 
 
+def test_a_few_pairs_seldom_make_a_link_by_chance():
+    draws = np.random.default_rng(3).normal(900, 100, (30, 40))
+    models = [fitted(noise, range(6), names=("life", "colour")) for noise in draws]
+    assert not any(isinstance(model, Linked) for model in models)
+
+
 def test_wild_values_are_in_doubt_until_one_is_tested():
     cheap = np.append(CHEAP[:38], [800, 820])
     untested = fitted(3 * CHEAP, range(12), cheap).forecast_of_samples(np.array([39]))

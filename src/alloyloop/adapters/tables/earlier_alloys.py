@@ -97,7 +97,7 @@ class AlloySearch:
         if unstated and self.spec.columns.unit in _BY_WEIGHT:
             raise Refusal(
                 f"{name}: its amounts could be in wt%, like our lab's, or in at%. Say which:\n"
-                + entry('unit = "at%"')
+                + "\nor\n".join(entry(f'unit = "{unit}"') for unit in ("wt%", "at%"))
             )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.models.literature_names import recognised_kind
+from alloyloop.domain.models.literature_names import KINDS, recognised_kind, unit_of
 from alloyloop.domain.record.conditions import Condition, condition_kind
 from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.properties import Property
@@ -91,6 +91,19 @@ def converted(value: float, unit: str, wanted: str) -> float:
     if not (old and new) or old == new or (fold(unit) == "k" and not value):
         return value
     return round((value * old[1] + old[2] - new[2]) / new[1], 9)
+
+
+def in_our_unit(one: Property, header: str, unit: str) -> tuple[float, str]:
+    """The factor that takes a column to the property's unit; or 1, and the unit that it stays in.
+    `unit` is the one that its header or cells state."""
+    theirs = Property(
+        name=plain_header(header).replace("\x00", "").strip() or "-", unit=unit or None
+    )
+    for name, kind in KINDS.items():
+        if (old := unit_of(theirs, name)) and (new := unit_of(one, name)):
+            return kind.units[old] / kind.units[new], ""
+    unit = unit or unit_of(theirs, "hardness") or ""
+    return 1.0, "" if one.stated_unit and same_unit(unit, one.stated_unit) else unit
 
 
 def kind_of_condition(header: str) -> Condition | None:

@@ -28,6 +28,7 @@ from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.models.earlier import EarlierTable
+from alloyloop.domain.models.literature_names import recognised_kind
 from alloyloop.domain.record.conditions import same_header, setting_key
 from alloyloop.domain.space.candidates import Candidates, without_inapplicable
 from alloyloop.domain.spec.campaign import Spec
@@ -35,6 +36,8 @@ from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.spec.search import EarlierSource
 from alloyloop.domain.text import Cell, fold
+
+_GAP_CODES = (-999, -9999, -99999, -999.9, -999.99)
 
 
 def earlier_tables(
@@ -98,6 +101,7 @@ class _Reading:
         """The columns that `where` selects rows by."""
         self._reasons: list[str] = []
         """Why a property that has a column has no value."""
+        self._foreign_units: dict[str, str] = {}
         with at(table.name):
             self._variables = self._variable_columns()
             self._properties = self._property_columns()
@@ -140,6 +144,7 @@ class _Reading:
             _side_by_side(list(own.values()), rows),
             treatment_names=tuple(own),
             columns={name: table.header[self._properties[name]] for name in values},
+            foreign_units={name: unit for name, unit in self._foreign_units.items() if unit},
             passed_over=len(self._faults),
             first_fault=self._first_fault(),
         )
@@ -240,8 +245,8 @@ class _Reading:
         return named and not hot
 
     def _values(self, name: str, rows: Bools) -> Floats:
-        """In the header's unit, or else in the one that most cells have."""
-        table, column = self._table, self._properties[name]
+        """In our unit where that can be had; else in the header's, or the one of most cells."""
+        table, column, one = self._table, self._properties[name], self._spec.measured[name]
         reader = NumberReader(table, [column], self._decimal)
         cells = {n: table.rows[n][1][column] for n in np.flatnonzero(rows).tolist()}
         units = Counter(unit_in(cell) for cell in cells.values() if _ends_in_a_word(cell))
@@ -251,14 +256,15 @@ class _Reading:
         values = np.full(len(rows), np.nan)
         for position, cell in cells.items():
             try:
-                values[position] = reader.with_spread(cell, unit)[0]
+                values[position] = _measured(one, reader.with_spread(cell, unit)[0])
             except Refusal as refusal:
                 number = table.rows[position][0]
                 fault = type(refusal)(f"{table.place(number, column)}: {refusal}")
                 if isinstance(fault, UnclearMark):
                     raise fault from None
                 self._faults.setdefault(number, fault)
-        return values
+        factor, self._foreign_units[name] = headers.in_our_unit(one, table.header[column], unit)
+        return factor * values
 
     def _settings(self, one: Variable) -> Floats:
         if (column := self._variables.get(one.name)) is None:
@@ -304,6 +310,17 @@ class _Reading:
                 f"{self._table.name}: nothing in it can be used. "
                 + next(iter(self._reasons), f"There is no value under {' or '.join(titles)}.")
             )
+
+
+def _measured(one: Property, value: float | None) -> float | None:
+    """Compilations mark a gap with a number that no alloy has."""
+    if value is None:
+        return None
+    kind = recognised_kind(one)
+    impossible = kind and (value < 0 or (value == 0 and kind != "elongation"))
+    if impossible or value in _GAP_CODES:
+        raise Refusal(f"{value:g} stands for a missing {one.name}.")
+    return value
 
 
 def _ends_in_a_word(cell: Cell) -> bool:

@@ -20,6 +20,8 @@ class EarlierTable:
     """For each of those inputs, its header, and its category if it is one-hot."""
     columns: dict[str, str] = field(default_factory=dict)
     """By property, the header that it was read from."""
+    foreign_units: dict[str, str] = field(default_factory=dict)
+    """By property, the unit of its values, where that is stated and may not be ours."""
     passed_over: int = 0
     """How many rows have an alloy or a value that could not be read."""
     first_fault: str = ""

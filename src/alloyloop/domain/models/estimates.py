@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from alloyloop.domain.arrays import Floats
+from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.models.earlier import EarlierTable
 from alloyloop.domain.models.forecast import Forecast, Warp
-from alloyloop.domain.models.literature import LiteratureEstimate
+from alloyloop.domain.models.literature import TRACE, LiteratureEstimate, is_near
 from alloyloop.domain.models.surrogate import MAX_FITTED, Surrogate
 from alloyloop.domain.models.training_data import MeasuredValues, TrainingData
 from alloyloop.domain.space.candidates import Candidates
@@ -20,6 +20,10 @@ _POOL_CORRELATION = 0.75
 """A pool column comes with no error, so this is assumed. Chosen by judgement."""
 _MAX_CORRELATION = 0.9
 """Another lab's values never tell all about ours."""
+_EXTRAPOLATED = 2
+"""A literature model's error is taken to be so many times as large outside what it knows."""
+_HEADROOM = 0.1
+"""A table knows an element up to its own largest atomic fraction, and this much more."""
 _LITERATURE_SIZE, _SURVEYED = 300, 500
 
 
@@ -36,6 +40,8 @@ class Estimate:
     """The kernel entries that one value takes, or their like in time."""
     chosen: bool = True
     """Whether the lab named it. Such a source speaks before one that applies by default."""
+    knows: Callable[[Candidates], Bools] | None = None
+    """Whether each alloy is like those that the source was fitted on."""
 
 
 def pool_estimate(pool: DesignSpace, column: str, data: TrainingData) -> Estimate:
@@ -45,11 +51,13 @@ def pool_estimate(pool: DesignSpace, column: str, data: TrainingData) -> Estimat
 def literature_estimate(model: LiteratureEstimate, space: DesignSpace) -> Estimate:
     def forecast(alloys: Candidates) -> Forecast:
         # With these constants, a latent value is the logarithm.
-        return Forecast(np.log(model(alloys)), np.full(len(alloys), model.log_error), Warp(1, 1, 1))
+        errors = model.log_error * np.where(model.knows(alloys), 1, _EXTRAPOLATED)
+        return Forecast(np.log(model(alloys)), errors, Warp(1, 1, 1))
 
     source = f"{model.title}, in {model.unit}"
-    correlation = _correlation(forecast(space.survey))
-    return Estimate(source, model, correlation, forecast, _LITERATURE_SIZE, chosen=False)
+    logs = np.log(model(space.survey))
+    correlation = _correlation(Forecast(logs, np.full(len(logs), model.log_error)))
+    return Estimate(source, model, correlation, forecast, _LITERATURE_SIZE, False, model.knows)
 
 
 def earlier_estimate(table: EarlierTable, name: str, space: DesignSpace) -> Estimate:
@@ -80,8 +88,17 @@ def earlier_estimate(table: EarlierTable, name: str, space: DesignSpace) -> Esti
     def values(alloys: Candidates) -> Floats:
         return model.median(as_theirs(alloys, usual))
 
-    some = space.survey.sample(_SURVEYED, np.random.default_rng(0))
-    return Estimate(table.name, values, _correlation(forecast(some)), forecast, model.size)
+    def knows(alloys: Candidates) -> Bools:
+        x, most = as_theirs(alloys, usual).fractions, theirs.fractions.max(axis=0)
+        covered = x <= np.where(most > 0, most + _HEADROOM, TRACE)
+        return covered.all(axis=1) & is_near(x, theirs.fractions)
+
+    some, unit = (
+        space.survey.sample(_SURVEYED, np.random.default_rng(0)),
+        table.foreign_units.get(name),
+    )
+    source = f"{table.name}, in {unit}" if unit else table.name
+    return Estimate(source, values, _correlation(forecast(some)), forecast, model.size, True, knows)
 
 
 def _correlation(forecast: Forecast) -> float:

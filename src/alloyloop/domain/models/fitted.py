@@ -152,7 +152,7 @@ class FittedModels:
 
     def expected(
         self, name: str, alloys: Candidates, rows: Ints | None = None
-    ) -> tuple[Forecast, str | None] | None:
+    ) -> tuple[Forecast, Estimate | None] | None:
         """What the lab would report, and the source that stands in while it has few results.
 
         `rows` says that the alloys are these rows of the training data.
@@ -161,7 +161,7 @@ class FittedModels:
         told = [one for one in self.estimates[name] if one.forecast]
         best = max(told, key=lambda one: (one.chosen, one.correlation), default=None)
         if count < (1 if isinstance(model, Linked) else MIN_KNOWN) and best and best.forecast:
-            return best.forecast(alloys), best.source
+            return best.forecast(alloys), best
         if not count:
             return None
         if rows is None:

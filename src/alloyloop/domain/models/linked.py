@@ -25,8 +25,9 @@ from alloyloop.domain.spec.properties import Property
 _MAX_LINKS = 3
 _UNKNOWN_LINK, _CREDIBLE = 0.25, 0.7
 """The prior probability of a link that is not known, and the posterior that any link needs."""
-_OVERRULING = 0.95
-"""With this posterior, and half the scatter, a free line replaces a known one."""
+_PROVEN = 0.95
+"""The posterior that a link needs if it is not known. To replace a known one, it must also halve
+the scatter."""
 _FEWEST_FOR_UNKNOWN = 4
 _FEWEST_COMPARED = 10
 """From this many values on, a linked model must also predict left-out ones no worse."""
@@ -184,7 +185,7 @@ def _link(
         lines.append(fitted_line(x, y, prior))
     if len(x) >= _FEWEST_FOR_UNKNOWN and x.std() > 0 and y.std() > 0:
         free = fitted_line(x, y, Line(0, 0.8 * y.std() / x.std(), 0.6 * y.std(), _UNKNOWN_LINK))
-        if not lines or (free.probability > _OVERRULING and free.scatter < lines[0].scatter / 2):
+        if free.probability > _PROVEN and (not lines or free.scatter < lines[0].scatter / 2):
             lines = [free]
     if not lines:
         return None

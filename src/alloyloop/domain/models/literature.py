@@ -33,6 +33,8 @@ class LiteratureEstimate:
     log_error: float
     """Standard deviation of ln(measured / predicted), with whole alloy systems held out."""
     predict: Callable[[Candidates], Floats]
+    knows: Callable[[Candidates], Bools]
+    """Whether each alloy is within the published chemistry."""
     model: str = ""
     """As `estimate` would name it."""
 
@@ -95,9 +97,14 @@ class LiteratureModel:
 
     def knows(self, fractions: Floats) -> Bools:
         """Whether each is within the published chemistry: (alloys, ELEMENTS) -> (alloys,)."""
-        shared = np.array([np.minimum(self.alloys, one).sum(axis=1).max() for one in fractions])
         covered = (fractions <= self.ceilings).all(axis=1) & (fractions.sum(axis=1) >= 1 - TRACE)
-        return covered & (shared >= 1 - MAX_DISTANCE)
+        return covered & is_near(fractions, self.alloys)
+
+
+def is_near(fractions: Floats, published: Floats) -> Bools:
+    """Whether each shares enough of its atoms with some published alloy."""
+    shared = np.array([np.minimum(published, one).sum(axis=1).max() for one in fractions])
+    return shared >= 1 - MAX_DISTANCE
 
 
 def inputs(fractions: Floats) -> Floats:
@@ -127,7 +134,7 @@ def literature_estimates(
         converted = _Converted(model, KINDS[kind].units[unit])
         title = f"the literature model of {kind.replace('_', ' ')}"
         found[name] = LiteratureEstimate(
-            title, unit, model.log_error, converted, f"literature:{kind}"
+            title, unit, model.log_error, converted, converted.knows, f"literature:{kind}"
         )
     return found
 
@@ -140,6 +147,9 @@ class _Converted:
     def __call__(self, alloys: Candidates) -> Floats:
         fractions = known_fractions(alloys.fractions, alloys.elements)
         return self.model.predict(fractions) / self.unit_size
+
+    def knows(self, alloys: Candidates) -> Bools:
+        return self.model.knows(known_fractions(alloys.fractions, alloys.elements))
 
 
 def _check_elements(survey: Candidates, kind: str) -> None:

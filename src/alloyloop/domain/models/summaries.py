@@ -16,6 +16,8 @@ class Interval(TypedDict):
     source: NotRequired[str]
     """The earlier table or literature model that stands in while the lab has too few results;
     or "measured", for a value that the sample has shown."""
+    extrapolated: NotRequired[bool]
+    """True if that source has no alloy like this one."""
 
 
 class MixtureSummary(TypedDict, total=False):

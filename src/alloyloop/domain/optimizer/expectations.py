@@ -53,6 +53,7 @@ def _intervals(
         if not expected:
             continue
         forecast, source = expected
+        known = source.knows(alloys) if source and source.knows else np.ones(len(alloys), bool)
         ends = models.with_interval(name, forecast)
         column = models.spec.listed_objectives.get(name)
         unlisted = np.isnan(models.problem.feature(column, alloys)) if column else None
@@ -60,5 +61,7 @@ def _intervals(
             if unlisted is None or not unlisted[row]:
                 one[name] = Interval(value=value, low=low, high=high)
                 if source:
-                    one[name]["source"] = source
+                    one[name]["source"] = source.source
+                if not known[row]:
+                    one[name]["extrapolated"] = True
     return found

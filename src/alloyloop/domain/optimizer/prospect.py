@@ -104,6 +104,7 @@ def _outcomes(
         model, forecast, unit = models.decisive[name], forecasts[name], np.eye(len(picks))
         root = _correlation_root(model.joint(picks).of_sums(unit) + model.noise * unit)
         values[name] = forecast.warp.value(forecast.mean + forecast.deviation * (normal @ root.T))
+        values[name] = np.maximum(values[name], 0 if models.never_negative(name) else -np.inf)
     counts = rng.random((count, len(picks))) < models.probability(picks)
     for limit in spec.limits:
         counts &= limit.admits(values[limit.name])
