@@ -39,8 +39,10 @@ class HttpFault(Refusal):
 
     @property
     def had_no_effect(self) -> bool:
-        """Whether the last attempt certainly changed nothing. A conflict may be its own echo."""
-        return not self.sent or self.status in {*range(400, 500)} - {408, 409, 499}
+        """Whether the last attempt certainly changed nothing. A conflict may be its own echo, and a
+        302 or 303 may lead to what was just made."""
+        refusals = {301, 307, 308, *range(400, 500)} - {408, 409, 499}
+        return not self.sent or self.status in refusals
 
 
 class Oversized(HttpFault):
@@ -95,6 +97,7 @@ class Endpoint:
                 if (status := reply.status) < 300:
                     return reply
                 cause, request = f"it answered {status}", f"{method} {path}".strip()
+                cause += ", a redirect, so check the address" * (status < 400)
                 if not (fault := HttpFault(f"{host} refused {request}: {cause}.", status)).passing:
                     raise fault
                 pause = min(_seconds(reply.headers, "retry-after") or pause, _LONGEST_OUTAGE)

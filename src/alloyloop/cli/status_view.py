@@ -116,9 +116,9 @@ def _show_untested(
     names = list(dict.fromkeys(name for one in samples for name in one["predictions"]))[:5]
     show_table(
         cut_title(title, samples),
-        ["sample", "test", with_unit("alloy", unit), *names],
+        ["sample", "lab id", "test", with_unit("alloy", unit), *names],
         [
-            [one["sample_id"], one.get("test"), one["alloy"]]
+            [one["sample_id"], one["lab_id"], one.get("test"), one["alloy"]]
             + [interval(one["predictions"].get(name)) for name in names]
             for one in samples[:MAX_ROWS]
         ],

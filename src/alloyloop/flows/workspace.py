@@ -54,12 +54,19 @@ class Workspace:
         self.actor = actor or os.environ.get("ALLOYLOOP_USER") or _login_name()
         self.database = Database(self.folder / "campaign.db")
         # The operating system frees this lock when its holder dies, so it is never stale.
-        self.lock = FileLock(self.folder / ".campaign.lock")
+        self._lock = FileLock(self.folder / ".campaign.lock")
         self._checked = False
         self._known: Snapshot | None = None
         self._problem: tuple[tuple[object, ...], Problem] | None = None
         if not self.database.path.exists():
             read_spec_text(self.folder)
+
+    @property
+    def lock(self) -> FileLock:
+        """Taking it would otherwise make a folder that was moved away anew."""
+        if not self.folder.is_dir():
+            raise Refusal(f"{self.shown} is gone, with its campaign.db.")
+        return self._lock
 
     @property
     def shown(self) -> str:
@@ -82,6 +89,8 @@ class Workspace:
     def ledger(self) -> Ledger:
         """The state now. It is shared between calls, so it must not be changed."""
         if not self.database.path.exists():
+            if self._known:
+                raise Refusal(f"{self.shown} has lost its campaign.db. Put it back.")
             return Ledger()
         with self.journal() as journal:
             known, head = self._known, journal.head()[1]

@@ -27,7 +27,7 @@ class Handler(BaseHTTPRequestHandler):
         order = json.loads(self.rfile.read(int(self.headers["content-length"])))
         lims.requests.append((self.path, self.headers))
         fault = lims.faults.pop(0) if lims.faults else None
-        if fault in (401, 422, 429):
+        if fault in (307, 401, 422, 429):
             return self.reply(fault, {})
         if fault == "slow":
             outlast_the_client(self)
@@ -44,7 +44,7 @@ class Handler(BaseHTTPRequestHandler):
         lims, (kind, key) = self.server.lims, unquote(self.path).split("/")[-2:]
         name = dict(enumerate(lims.jobs, 1)).get(int(key)) if kind == "jobs" else key
         if name not in lims.jobs:
-            return self.reply(404, {})
+            return self.reply(*lims.unknown)
         answer = lims.answer(name)
         return self.reply(answer, {}) if isinstance(answer, int) else self.reply(200, answer)
 
@@ -63,7 +63,7 @@ class Handler(BaseHTTPRequestHandler):
 class Lims:
     def __init__(self):
         self.port, self.made, self.faults, self.requests = free_port(), [], [], []
-        self.idempotent, self.delayed = False, []
+        self.idempotent, self.delayed, self.unknown = False, [], (404, {})
         self.answer = lambda name: {"state": "done", "sample": name, "hardness": int(name[-1])}
         self.start()
 
@@ -146,7 +146,7 @@ levels = ["cast & aged/2#"]""")
     assert b"s3cret" not in (bench.folder / "campaign.db").read_bytes()
 
 
-@pytest.mark.parametrize("faults", [["late"], [500], [503], [409], [429, 422, 401]])
+@pytest.mark.parametrize("faults", [["late"], [500], [503], [409], [307], [429, 422, 401]])
 def test_whatever_a_submission_meets_each_sample_is_made_once(wired, lims, faults):
     bench, lims.faults = wired(), list(faults)
     assert steps(bench, 5) == "" and lims.names == [A, B] and values(bench) == ["1", "2"]
@@ -242,7 +242,10 @@ def test_a_service_that_repeats_another_samples_answer_is_not_believed(wired, li
         (404, "waiting_codes = [404]"),
         ({"state": "failed"}, "its state is 'failed'"),
         ({"state": "on the shelf"}, "none of done, waiting and failed"),
-        (b"<html>Please log in</html>", "its result was refused"),
+        (b"<html>Please log in</html>", "answers with a web page"),
+        ([{"state": "running", "hardness": 0}], ""),
+        ({"state": "done", "status": "running", "hardness": 0}, ""),
+        (500, "cannot give its result (500)"),
     ],
 )
 def test_an_early_answer_is_no_result(wired, lims, early, problem):
@@ -345,3 +348,59 @@ def test_a_body_must_tell_the_whole_alloy(wired, lims):
 def test_faulty_settings_are_refused(wired, rest, cause):
     with pytest.raises(Refusal, match=cause):
         wired(rest).step()
+
+
+@pytest.mark.parametrize("key", ["state", "status"])
+@pytest.mark.parametrize(
+    "where", ['result.values = "data"', 'results = { hardness = "data.hardness" }']
+)
+def test_an_envelopes_success_is_not_the_samples(wired, lims, key, where):
+    bench = wired(f"{BY_ID}{where}")
+    lims.answer = lambda name: {"status": "success", "data": {key: "running", "hardness": 0}}
+    assert steps(bench) == "" and values(bench) == ["", ""]
+    lims.answer = lambda name: {"status": "success", "data": {key: "completed", "hardness": 7}}
+    assert steps(bench, 1) == "" and values(bench) == ["7", "7"]
+
+
+def test_an_id_that_another_campaign_has_under_way_is_not_sent(wired, lims):
+    bench, lims.answer = wired(), lambda name: {"state": "running"}
+    lims.jobs.append(A)
+    assert f"already has a sample {A}" in steps(bench, 2) and not lims.made
+
+
+@pytest.mark.parametrize(
+    "unknown", [{"count": 0, "data": []}, {"state": "pending"}], ids=["paged", "pending"]
+)
+def test_an_answer_that_any_id_gets_confirms_no_submission(wired, lims, unknown):
+    bench, lims.unknown, lims.faults = (
+        wired(f'{BY_ID}result.values = "data"'),
+        (200, unknown),
+        ["dropped"],
+    )
+    lims.answer = lambda name: {"data": [{"hardness": 3}]}
+    assert f"{A}: its fate is unknown" in steps(bench) and values(bench) == ["", "3"]
+
+
+def test_a_service_that_fails_for_every_id_is_down_and_gets_nothing(wired, lims):
+    bench, lims.unknown = wired(), (500, {})
+    assert "cannot be reached" in steps(bench) and not lims.requests
+    lims.unknown, lims.answer = (404, {}), lambda name: {"state": "running"}
+    assert steps(bench, 1) == ""
+    lims.unknown, lims.answer = (500, {}), lambda name: 500
+    assert bench.step().faults and "sample_lost" not in bench.kinds()
+
+
+def test_a_sample_that_turns_up_again_is_no_longer_in_doubt(wired, lims):
+    bench, lims.answer = wired(), lambda name: 404
+    assert steps(bench).count("fate is unknown") == 2
+    lims.answer = lambda name: {"state": "running"}
+    assert steps(bench) == "" and bench.kinds().count("problem_solved") == 2
+    assert bench.campaign.verify(strict=True)
+
+
+def test_a_reply_may_repeat_the_order_and_carry_other_numbers(wired, lims):
+    bench = wired()
+    lims.answer = lambda name: (
+        lims.made[0] | {"sample_id": name, "job": "WO-2027-0042", "hardness": 5}
+    )
+    assert "not the one that was ordered" in steps(bench) and values(bench) == ["5", ""]

@@ -228,3 +228,49 @@ def test_force_takes_a_size(bench):
     assert len(bench.sheet(2)) == 2 and bench.step().done == []
     assert bench.campaign.verify(strict=True)["replayed"] == 2
     assert "1 to 500" in cli("step", bench.folder, "--force", 0).stderr
+
+
+def test_a_remake_gets_its_originals_test_and_may_put_it_in_doubt(funnel):
+    bench = funnel("max_batches = 1")
+    assert run_tests(bench, "tension-002.csv").finished
+    (best,) = bench.status()["best"]
+    twin = bench.campaign.remake(best["sample_id"], reason="confirm the leader").sample_id
+    bench.step()
+    assert not bench.drop(f"sample_id,hardness\n{twin},100\n", "twin.csv").finished
+    assert to_test(bench) == [twin]
+    assert bench.drop(f"sample_id,strength\n{twin},300\n", "weak.csv").finished
+    assert bench.status()["best"][0]["remark"] == f"the same alloy gave strength 300 as {twin}"
+    assert bench.campaign.verify(strict=True)
+
+
+def test_batches_that_are_screened_together_each_have_their_round(make):
+    bench = make("max_pending = 8\nmax_batches = 2", TENSION, objectives=GOALS)
+    bench.step()
+    bench.put("inbox/1.csv", bench.filled(1, hardness))
+    bench.answer(2, hardness)
+    assert [one["round"] for one in bench.status()["to_test"]] == [2, 2, 3, 3]
+
+
+def test_the_sheet_for_a_test_has_the_labs_own_names(make):
+    bench = make(tail=TENSION, objectives=GOALS)
+    bench.load("id,Al,Co,Ni,hardness\nB7,10,40,50,210\nB8,20,40,40,290\nB9,5,5,90,120\n")
+    bench.step()
+    rows = rows_of((bench.folder / "outbox/tension-001.csv").read_text())
+    assert rows[0]["lab_id"] == bench.status()["to_test"][0]["lab_id"] == "B8"
+    run_tests(bench, "tension-001.csv")
+    assert not to_test(bench) and bench.status()["best"][0]["lab_id"] == "B8"
+
+
+@pytest.mark.parametrize(
+    ("status", "advice"), [("cancelled", '--test "tension"'), ("failed", "--withdraw status")]
+)
+def test_a_status_that_may_be_meant_for_the_test_is_flagged(funnel, status, advice):
+    bench = funnel()
+    bench.drop(f"sample_id,status\n{to_test(bench)[0]},{status}\n")
+    assert [advice in flag for flag in bench.status()["flags"]] == [True]
+
+
+def test_a_campaign_that_ends_untested_suggests_a_test(funnel):
+    bench = funnel("max_batches = 1")
+    cli("cancel", bench.folder, *to_test(bench), "--test", "tension", "--reason", "they broke")
+    assert bench.step().finished and "alloyloop order" in bench.status()["next"]

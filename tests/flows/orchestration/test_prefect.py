@@ -10,6 +10,8 @@ import pytest
 from lab_bench import COMMAND, cli, free_port, prefect_servers, wait_for
 from reference_data import DENSITY, ELEMENTS, FCC, HEAT_CAPACITY
 
+from alloyloop.adapters.files import write_atomically
+
 
 def answers(url):
     try:
@@ -57,6 +59,26 @@ def test_the_server_needs_a_password_and_ends_with_the_run(make, prefect_home, e
             run.send_signal(ending)
         assert "Traceback" not in run.communicate(timeout=60)[1]
     wait_for(lambda: not prefect_servers(prefect_home))
+
+
+def test_a_run_outlasts_a_moved_folder_and_a_spoilt_database(make, prefect_home, tmp_path):
+    bench, log = make(), tmp_path / "run.log"
+    database = bench.folder / "campaign.db"
+    with log.open("w") as out, subprocess.Popen([*COMMAND, "run", bench.folder], stderr=out) as run:
+        try:
+            wait_for((bench.folder / "report.html").exists)
+            bench.folder.rename(tmp_path / "away")
+            wait_for(lambda: "is gone" in log.read_text() or run.poll())
+            (tmp_path / "away").rename(bench.folder)
+            results, whole = bench.filled(), database.read_bytes()
+            database.write_text("spoilt")
+            wait_for(lambda: "damaged" in log.read_text() or run.poll())
+            write_atomically(database, whole)
+            bench.put("inbox/r.csv", results)
+            wait_for(lambda: (bench.folder / "outbox/batch-002.csv").exists() or run.poll())
+            assert run.poll() is None and "Traceback" not in log.read_text()
+        finally:
+            run.terminate()
 
 
 def test_a_named_server_that_is_down_is_a_plain_message(make):

@@ -125,6 +125,11 @@ def test_a_schedule_takes_a_dropped_file_while_another_campaign_is_broken(
     paused = "select paused from deployment where parameters like '%{}%'"
     wait_for(lambda: ask(prefect_home, paused.format(short.folder)) == [(1,)])
     assert ask(prefect_home, paused.format(good.folder)) == [(0,)]
+    good.edit("[space]", "oops =\n[space]")
+    wait_for(lambda: "nothing is proposed" in (tmp_path / "serve.log").read_text())
+    good.folder.rename(tmp_path / "away")
+    wait_for(lambda: "There is no campaign.toml" in (tmp_path / "serve.log").read_text())
+    assert not good.folder.exists()
     named = "select 1 from flow_run where name like 'light-fcc at 2%' and auto_scheduled"
     wait_for(lambda: ask(prefect_home, named))
     short.edit("max_batches = 1", "max_batches = 2")
@@ -168,6 +173,7 @@ def test_the_instrument_walk_through_survives_two_kills(launch, prefect_home, tm
     node = launch("example-node", "--port", port, "--seconds", 600)
     serve = launch("serve", folder, "--every", "8s")
     wait_for(lambda: campaign.history(kind="samples_sent"))
+    wait_for(lambda: "making" in node_log.read_text())
     node.kill()
     launch("example-node", "--port", port)
     wait_for(lambda: "fate is unknown" in (tmp_path / "serve.log").read_text())

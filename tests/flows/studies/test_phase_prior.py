@@ -6,7 +6,12 @@ import pytest
 from lab_bench import HARDNESS, cli
 
 from alloyloop import Refusal, predict_phases
+from alloyloop.adapters.model_file import read_model
+from alloyloop.domain.alloys.formulas import parse_formula
+from alloyloop.domain.alloys.phase_labels import phase_name
+from alloyloop.domain.models.phase.prior import PhasePrior
 from alloyloop.domain.numerics.scores import auc
+from alloyloop.domain.space.candidates import Candidates
 
 FCC = '[feasibility]\nphases = ["FCC"]'
 
@@ -125,3 +130,38 @@ def test_a_pool_column_leads_the_first_batch_and_the_labels_overrule_it(make, wh
 def test_an_estimate_needs_a_pool(make):
     with pytest.raises(Refusal, match="has no pool"):
         make(tail=f'{FCC}\nestimate = "fraction_FCC"').step()
+
+
+@pytest.mark.parametrize(
+    ("phases", "inside", "outside"),
+    [
+        ("FCC+L12", "Co82Al9W9 Co88Ti12 Ni86Al14", "Co85Al15 Co85W15 Co96Al2W2 Ni95Al5"),
+        ("FCC+L12", "Al99.7Sc0.25Zr0.05", "Al97Mg3"),
+        ("FCC+B2", "AlCoCrFeNi2.1", "Al45Co45Fe5Ni5 Al35Co30Cr5Ni30 Al0.1CoCrFeNi"),
+        ("FCC+BCC", "Fe69Cr23Ni5Mo2Mn1 Cu80Nb20", "Fe65Cr18Ni17 Fe75Cr25"),
+    ],
+)
+def test_known_mixtures_are_told_from_their_neighbours(phases, inside, outside):
+    alloys = Candidates.of_alloys([parse_formula(x, True) for x in f"{inside} {outside}".split()])
+    prior = PhasePrior.of(read_model(None), {phase_name(phases)}, alloys.elements)
+    likely, unlikely = np.split(prior(alloys), [len(inside.split())])
+    assert likely.min() > 0.25 > unlikely.max()
+
+
+@pytest.mark.parametrize("alloy", ["Fe-0.3C", "Fe-0.25C-1.2Mn", "Al-1Fe", "Al-1Zr-2Zn", "Cu-2Pb"])
+def test_a_little_of_what_hardly_dissolves_is_a_second_phase(alloy):
+    assert predict_phases([f"{alloy} wt%"])[0]["probability"] < 0.4
+
+
+def test_only_elements_that_shun_each_other_are_said_to_demix():
+    answers = predict_phases(["Mn", "Ti95O5", "Cu88Sn12", "Ag50Cu50"])
+    assert ["demix" in one["reason"] for one in answers] == [False, False, False, True]
+
+
+@pytest.mark.parametrize(("phases", "used"), [('"FCC", "FCC+carbide"', True), ('"B2"', False)])
+def test_a_seed_without_the_prior_says_so(make, phases, used):
+    bench = make(tail=f"[feasibility]\nphases = [{phases}]")
+    bench.step()
+    status = bench.status()
+    assert all((one["probability"] is not None) == used for one in status["awaited"])
+    assert any("no regard to phase" in flag for flag in status["flags"]) != used

@@ -8,6 +8,7 @@ import numpy as np
 from alloyloop.adapters.figures.samples import AWAITED, groups, hover
 from alloyloop.adapters.figures.style import (
     COLOURS,
+    GREY,
     RED,
     SYMBOLS,
     Figure,
@@ -31,7 +32,7 @@ _MAX_PAIRS, _MAX_LINES = 10, 300
 _FRAMED = 8
 _PAIRWISE = 3
 """With more objectives, parallel coordinates come first."""
-_AIMS = {"maximize": "higher is better", "minimize": "lower is better", "target": "has a target"}
+_AIMS = {"maximize": "higher is better", "minimize": "lower is better"}
 _RING: PlotlyJson = {"symbol": "circle-open", "size": 19, "color": RED, "line": {"width": 1.5}}
 
 
@@ -76,6 +77,7 @@ def front_figures(
         layout: PlotlyJson = {
             "xaxis": {"range": span(shown[:, x])},
             "yaxis": {"range": span(shown[:, y])},
+            "shapes": _target_lines(objectives, x, y),
         }
         if single:
             last = shown[:, x].max()
@@ -90,7 +92,7 @@ def front_figures(
         ]
         caption = "Proposals stand at their predictions, with 90% intervals. " * bool(awaited)
         caption += "Best alloys are judged on all objectives at once." * (len(objectives) > 2)
-        caption += " Wrong phases may lie beyond the axes." * (
+        caption += " Samples that do not count may lie beyond the axes." * (
             not isinstance(framed, slice) and not framed.all()
         )
         caption += "Batch 0 is imported data." * (single and not table[:, x].all())
@@ -193,7 +195,19 @@ def _parallel_coordinates(ranking: ParetoRanking, take: str | None) -> Figure:
 
 
 def _title(objective: Objective) -> str:
-    return f"{objective.title}: {_AIMS[objective.goal]}"
+    target = " to ".join(map(number, dict.fromkeys(objective.window or ())))
+    return f"{objective.title}: {_AIMS.get(objective.goal, f'the target is {target}')}"
+
+
+def _target_lines(objectives: Sequence[Objective], x: int, y: int) -> list[PlotlyJson]:
+    style = {"type": "line", "line": {"color": GREY, "width": 1, "dash": "dash"}}
+    return [
+        style
+        | {f"{own}0": end, f"{own}1": end, f"{other}0": 0, f"{other}1": 1, f"{other}ref": "paper"}
+        for own, other, column in (("x", "y", x), ("y", "x", y))
+        if column < len(objectives)
+        for end in dict.fromkeys(objectives[column].window or ())
+    ]
 
 
 def _pointer(place: Floats, shown: Floats, text: str) -> PlotlyJson:
@@ -202,4 +216,4 @@ def _pointer(place: Floats, shown: Floats, text: str) -> PlotlyJson:
         place > np.nanmax(shown, 0) - (np.nanmax(shown, 0) - np.nanmin(shown, 0)) / 6, -1, 1
     ).tolist()
     arrow = {"showarrow": True, "ax": 44 * right, "ay": -26 * up, "arrowwidth": 1, "standoff": 6}
-    return label(place[0], place[1], text) | arrow | {"bgcolor": "rgba(255, 255, 255, 0.8)"}
+    return label(place[0], place[1], text) | arrow | {"bgcolor": "rgba(255, 255, 255, 0.3)"}

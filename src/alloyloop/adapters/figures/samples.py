@@ -16,6 +16,7 @@ BEST: PlotlyJson = {
 OTHER: PlotlyJson = {"color": BLUE, "opacity": 0.6, "size": 7}
 WRONG: PlotlyJson = {"symbol": "x-thin", "size": 7, "line": {"color": "#525c69", "width": 1.5}}
 AWAITED: PlotlyJson = {"symbol": "circle-open", "size": 10, "color": "#000", "line": {"width": 1.5}}
+_PAST_A_LIMIT: PlotlyJson = {"symbol": "square-open", "size": 7, "color": "#525c69"}
 _ELSEWHERE: PlotlyJson = {"color": "#b4bac3", "size": 6}
 
 
@@ -35,7 +36,9 @@ def groups(ranking: ParetoRanking) -> Iterator[tuple[str, list[int], PlotlyJson]
     heard = [n for n, r in enumerate(ranking.records) if n not in front and any(r.values.values())]
     sound = {n for n in heard if ranking.records[n].sound(spec)}
     elsewhere = {n for n in sound if ranking.acceptable[n] and not ranking.eligible[n]}
+    past = {n for n in sound if ranking.records[n].breaks_a_limit(spec)}
     yield "wrong phase or failed", [n for n in heard if n not in sound], WRONG
+    yield "past a limit", sorted(past), _PAST_A_LIMIT
     yield "another route", sorted(elsewhere), _ELSEWHERE
-    yield "measured", sorted(sound - elsewhere), OTHER
+    yield "measured", sorted(sound - elsewhere - past), OTHER
     yield "best", ranking.front, BEST

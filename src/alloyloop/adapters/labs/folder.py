@@ -35,8 +35,8 @@ class FolderLab:
         path = self._outbox / handle
         if path.exists():
             return
-        if isinstance(samples[0], Specimen):
-            write_table(path, *order_sheet(self._spec, samples))
+        if names := [one.lab_id for one in samples if isinstance(one, Specimen)]:
+            write_table(path, *order_sheet(self._spec, samples, names))
         else:
             write_batch_sheet(path, self._spec, samples)
 

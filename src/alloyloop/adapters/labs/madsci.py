@@ -114,7 +114,7 @@ class MadsciLab:
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
         sample, status = samples[0].id, self._status(handle)
         if status in _UNDER_WAY:
-            return []
+            return [Outcome(sample, under_way=True)]
         if status == "not_ready":
             return [Outcome(sample, not_started=True)]
         if status == "unknown":
@@ -138,7 +138,9 @@ class MadsciLab:
                 )
             ]
         try:
-            rows = specimens(field(reply, "json_result"), samples[0], self._settings.results)
+            rows = specimens(
+                field(reply, "json_result"), self._spec, samples[0], self._settings.results
+            )
             file = self._download(handle, needed=not rows) if field(reply, "files") else None
         except HttpFault:
             raise

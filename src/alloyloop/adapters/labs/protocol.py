@@ -27,6 +27,8 @@ class Outcome:
     """The name and bytes of a table or a zip. It is kept, and read for what `results` lack."""
     provisional: bool = False
     """The lab has not said that it is done, so it is asked again while something is missing."""
+    under_way: bool = False
+    """The lab is working on it. That ends any doubt about its fate."""
 
 
 class NotSent(Refusal):
@@ -43,6 +45,8 @@ class Specimen(Sample):
     test, and `awaited` is what it measures."""
 
     test: str = ""
+    lab_id: str = ""
+    """The lab's own name for it, if it has one."""
 
 
 class Lab(Protocol):

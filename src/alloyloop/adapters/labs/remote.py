@@ -14,6 +14,8 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.sections import Section
 
 SAMPLE_ID = re.compile(r"(?<![^\W_])[A-Z]{1,4}\d{0,4}-\d{3,}-\d{2,}(?:-R\d+)*(?![^\W_])")
+_ROUNDING = 0.1
+"""Percent. A service may round the amounts that it repeats."""
 WHOLE = "."
 """In `results`, the field that is the result itself."""
 
@@ -63,12 +65,15 @@ def offered(spec: Spec, sample: Sample) -> dict[str, Any]:
     }
 
 
-def specimens(result: Any, sample: Sample, mapping: Mapping[str, str]) -> list[dict[str, Any]]:
+def specimens(
+    result: Any, spec: Spec, sample: Sample, mapping: Mapping[str, str]
+) -> list[dict[str, Any]]:
     """A mapping for each replicate. A bare value is the one property that was asked for."""
     rows, asked = [], [name for name in sample.awaited if name != "phase"] or sample.awaited
     for one in result if isinstance(result, list) else [] if result is None else [result]:
         if isinstance(one, dict):
-            rest = {key: value for key, value in one.items() if key not in mapping.values()}
+            unread = {*mapping.values(), *_echoes(one, offered(spec, sample))}
+            rest = {key: value for key, value in one.items() if key not in unread}
             rows.append(rest | {column: field(one, path) for column, path in mapping.items()})
         elif one is None or isinstance(one, bool | list):
             raise Refusal("is malformed")
@@ -80,6 +85,24 @@ def specimens(result: Any, sample: Sample, mapping: Mapping[str, str]) -> list[d
                 f'[lab]: results = {{ NAME = "{WHOLE}" }}'
             )
     return rows
+
+
+def _echoes(result: dict[str, Any], told: Mapping[str, Any]) -> Iterator[str]:
+    """The fields that only repeat the order. One that names another alloy is refused."""
+    for key in ("composition", "fractions", "at_percent", "wt_percent"):
+        if isinstance(amounts := result.get(key), dict):
+            if not any(_same_alloy(amounts, told[unit]) for unit in ("at_percent", "wt_percent")):
+                raise Refusal(f'gives a "{key}" that is not the one that was ordered')
+            yield key
+    yield from (key for key in ("unit", "treatment") if result.get(key) == told[key])
+
+
+def _same_alloy(amounts: Mapping[str, Any], percent: Mapping[str, float]) -> bool:
+    if not all(isinstance(amount, int | float) for amount in amounts.values()):
+        return False
+    scale = 100 / (sum(amounts.values()) or 1)
+    gaps = (scale * amounts.get(name, 0) - percent.get(name, 0) for name in {*amounts, *percent})
+    return all(abs(gap) < _ROUNDING for gap in gaps)
 
 
 def texts(reply: Any) -> Iterator[str]:

@@ -5,27 +5,30 @@ process that has just recorded that it will be, and again only if it certainly d
 """
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from alloyloop.adapters.files import MAX_BYTES
-from alloyloop.adapters.http import ATTEMPTS, HttpFault, Oversized
+from alloyloop.adapters.http import ATTEMPTS, HttpFault, Oversized, Reply
 from alloyloop.adapters.labs.protocol import NotSent, Outcome, Specimen, Ticket
-from alloyloop.adapters.labs.remote import SAMPLE_ID, field, offered, specimens, texts
+from alloyloop.adapters.labs.remote import SAMPLE_ID, field, offered
+from alloyloop.adapters.labs.service_reply import read_reply, sample_ids
 from alloyloop.adapters.labs.service_settings import JOB, ServiceSettings
 from alloyloop.adapters.labs.settings import lab_settings
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import fold
 
 _UNCONFIRMED = ", unconfirmed"
 _AS_JOB = ", job "
 """A handle is the sample's id with one of these, or alone once the service has confirmed it."""
 _UNKNOWN = (404, 410)
 _NOT_YET = (202, 204)
+_NEVER_ISSUED = "-R9999"
 
 
 class _NoRecord(Refusal):
@@ -73,9 +76,8 @@ class ServiceLab:
                 self._doubt = f"{sample.id} may not have arrived, so the rest wait. {fault}"
             except Refusal as fault:  # There is no token.
                 raise NotSent(str(fault)) from None
-        if not submit.job:
-            with suppress(Refusal):
-                self._ask(sample, "", confirmed=False)
+        with suppress(Refusal):
+            if not submit.job and self._has_record(sample):
                 self._doubt = ""
                 return Ticket(sample.id)
         return None
@@ -83,36 +85,63 @@ class ServiceLab:
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
         sample, job = samples[0], handle.partition(_AS_JOB)[2]
         confirmed = handle != sample.id + _UNCONFIRMED
-        doubt = "it is not known whether its submission arrived"
+        lost = "it is not known whether its submission arrived"
         if self._settings.submit.job and not job:
-            return [Outcome(sample.id, lost=doubt)]
+            return [Outcome(sample.id, lost=lost)]
         try:
-            return [outcome] if (outcome := self._ask(sample, job, confirmed)) else []
+            outcome = self._ask(sample, job, confirmed)
+            if not outcome:
+                return []
+            if confirmed or not outcome.under_way or self._knows_what_it_lacks(sample):
+                return [outcome]
         except _NoRecord as cause:
             hint = f'. If that only means "not yet", set lab.result.waiting_codes = [{cause}]'
-            lost = f"the service has no record of it ({cause}){hint}" if confirmed else doubt
+            lost = f"the service has no record of it ({cause}){hint}" if confirmed else lost
         except HttpFault as fault:
-            # With any other status the service is up, and this result must not hold up the rest.
             if fault.status not in (400, 422, 500) and not isinstance(fault, Oversized):
                 raise
+            # If the service is up, this one result must not hold up the rest.
+            self._knows_what_it_lacks(sample)
             lost = f"the service cannot give its result ({fault.status or 'too large'})"
         return [Outcome(sample.id, lost=lost)]
 
     def _check_is_new(self, sample: Sample) -> None:
         """This also finds a service that is down, before anything is recorded."""
-        try:
-            known = self._ask(sample, "0", confirmed=True)
-        except _NoRecord:
+        if self._settings.submit.job:
+            self._knows_what_it_lacks(sample)
             return
-        except HttpFault as fault:
-            if fault.status in (None, 401, 403, 429, 502, 503, 504):
-                raise
-            return
-        if known and not (known.lost or known.provisional or self._settings.submit.job):
+        known = self._record(sample)
+        if known and not (known.lost or known.provisional or known.under_way):
             raise Refusal(
                 f"The service already has a result for {sample.id}, which this campaign has not "
                 "sent. If it is of this very alloy, drop it in the inbox; else use `remake`."
             )
+        # A test may be asked for at the sample's own address.
+        shared = isinstance(sample, Specimen) and "test" not in self._settings.result.placeholders
+        if known and not shared and self._knows_what_it_lacks(sample):
+            raise Refusal(
+                f"The service already has a sample {sample.id}, which this campaign has not sent. "
+                "If another campaign uses these ids, give this one a name with other initials in "
+                "a new folder; else use `remake`."
+            )
+
+    def _has_record(self, sample: Sample) -> bool:
+        return bool(self._record(sample)) and self._knows_what_it_lacks(sample)
+
+    def _knows_what_it_lacks(self, sample: Sample) -> bool:
+        """Some services say "pending" of any id at all, and then that word proves nothing."""
+        return not self._record(replace(sample, id=sample.id + _NEVER_ISSUED))
+
+    def _record(self, sample: Sample) -> Outcome | None:
+        """Whatever the service has under this id. Raises if it is down."""
+        try:
+            return self._ask(sample, "0" * bool(self._settings.submit.job), confirmed=False)
+        except _NoRecord:
+            return None
+        except HttpFault as fault:
+            if isinstance(fault, Oversized) or fault.status in (400, 405, 409, 422):
+                return None
+            raise
 
     def _submitted(self, sample: Sample) -> Ticket | None:
         submit, values = self._settings.submit, self._values(sample)
@@ -124,6 +153,7 @@ class ServiceLab:
         key = {"Idempotency-Key": json.dumps(f"{sample.id} {values['test']}".strip())}
         attempts = ATTEMPTS if submit.idempotent else 1
         reply = self._service.request(submit.method.upper(), path, body, attempts, key)
+        _check_is_no_page(reply)
         if not submit.job:
             return Ticket(sample.id)
         job = field(self._service.parsed(reply.content), submit.job)
@@ -133,7 +163,7 @@ class ServiceLab:
         return None
 
     def _ask(self, sample: Sample, job: str, confirmed: bool) -> Outcome | None:
-        """None while the sample is under way."""
+        """None if the service has nothing to say of it yet."""
         result = self._settings.result
         path, body = result.filled(self._values(sample) | {JOB: job})
         try:
@@ -148,65 +178,36 @@ class ServiceLab:
             self._service.parsed(reply.content),
             f"the service{f'{_AS_JOB}{job}' * bool(job)}",
         )
-        if reply.status in _NOT_YET:
-            return None
-        if found in ([], {}) or reply.content.strip() in (b"", b"null"):
+        _check_is_no_page(reply)
+        empty = found in ([], {}) or reply.content.strip() in (b"", b"null")
+        if empty and reply.status not in _NOT_YET:
             if confirmed:
                 return None
             raise _NoRecord(reply.status)
         headed = reply.headers.get("content-disposition", "")
-        named = {*SAMPLE_ID.findall(f"{headed} {reply.content.decode('latin-1')}")}
+        named = sample_ids(SAMPLE_ID.findall(f"{headed} {reply.content.decode('latin-1')}"))
         # After a restart, a service may give an old job's number to another sample.
         unnamed = sample.id not in named and (named or (job and not result.jobs_are_unique))
-        if found is None:
+        if reply.status in _NOT_YET:
+            outcome = Outcome(sample.id, under_way=True)
+        elif found is None:
             is_zip = "zip" in reply.headers.get("content-type", "")
-            file = (
-                f"result.{'zip' if is_zip else 'xlsx' if reply.content[:2] == b'PK' else 'csv'}",
-                reply.content,
-            )
-            outcome: Outcome | None = Outcome(sample.id, source=source, file=file)
+            ending = "zip" if is_zip else "xlsx" if reply.content[:2] == b"PK" else "csv"
+            outcome = Outcome(sample.id, source=source, file=(f"result.{ending}", reply.content))
         else:
-            outcome = self._outcome(sample, found, source)
-        if unnamed and outcome and not outcome.lost:
-            advice = (
-                ""
-                if named
-                else ". If no job number is used twice, set lab.result.jobs_are_unique = true"
-            )
-            return Outcome(
-                sample.id, lost=f"the service's reply is not marked as being about it{advice}"
-            )
-        return outcome
-
-    def _outcome(self, sample: Sample, reply: Any, source: str) -> Outcome | None:
-        result = self._settings.result
-        key = result.state or next((k for k in ("state", "status") if field(reply, k)), "")
-        state = str(field(reply, key) or "") if key else ""
-
-        def among(words: Sequence[str]) -> bool:
-            return fold(state.replace("-", "")) in (fold(one.replace("-", "")) for one in words)
-
-        if key and not among(result.done):
-            if among(result.waiting) and not among(result.failed):
-                return None
-            unlisted = ", which lab.result lists under none of done, waiting and failed"
-            return Outcome(
-                sample.id, lost=f"its {key} is {state!r:.60}{unlisted * (not among(result.failed))}"
-            )
-        values = field(reply, result.values) if result.values else reply
-        if values is reply and key:
-            values = {name: value for name, value in reply.items() if name != key}
-        if others := {text for text in texts(values) if SAMPLE_ID.fullmatch(text)} - {sample.id}:
-            return Outcome(sample.id, lost=f"the service's reply is about {min(others)}")
-        try:
-            rows = specimens(values, sample, self._settings.results)
-        except Refusal as cause:
-            return Outcome(sample.id, lost=f"its result {cause}")
-        if key and not rows:
-            return Outcome(
-                sample.id, lost=f'it is {state}, and has nothing under "{result.values}"'
-            )
-        return Outcome(sample.id, rows, source, provisional=not key) if rows else None
+            outcome = read_reply(found, self._spec, self._settings, sample, source)
+        if outcome.lost or not unnamed:
+            return outcome
+        advice = ". If no job number is used twice, set lab.result.jobs_are_unique = true"
+        cause = f"the service's reply is not marked as being about it{advice * (not named)}"
+        return None if outcome.under_way else Outcome(sample.id, lost=cause)
 
     def _values(self, sample: Sample) -> dict[str, Any]:
         return offered(self._spec, sample) | {"test": getattr(sample, "test", "")}
+
+
+def _check_is_no_page(reply: Reply) -> None:
+    """A proxy's sign-in page comes with status 200."""
+    if re.match(rb"\s*<(!doctype )?html", reply.content[:200], re.IGNORECASE):
+        message = "The service answers with a web page. Check lab.url and the token."
+        raise HttpFault(message, reply.status)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.models.fitted import CERTAIN, FittedModels
 from alloyloop.domain.models.forecast import Forecast
 from alloyloop.domain.optimizer.conditional_variance import ConditionalVariance
@@ -19,7 +19,7 @@ from alloyloop.domain.optimizer.proposal import reproducibly
 from alloyloop.domain.record.facts import OrderedTest
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import Select
-from alloyloop.domain.record.orders import orders, worth_testing
+from alloyloop.domain.record.orders import orders, remakes_to_test, worth_testing
 from alloyloop.domain.spec.funnel import DearTest
 
 _SHORTLIST = 300
@@ -47,12 +47,19 @@ def select(models: FittedModels, ledger: Ledger, due: Select) -> Selection:
         ]
         if not rows:
             continue
-        picks, gains = _ranked(models, test, np.array(rows), size + _PROMISING)
+        remakes = {record.id for record in remakes_to_test(spec, ledger, test)}
+        first = np.array([records[row].id in remakes for row in rows])
+        picks, gains = _ranked(models, test, np.array(rows), first, size + _PROMISING)
         for place, (row, gain, said) in enumerate(
             zip(picks, gains, sample_expectations(models, picks), strict=True)
         ):
             if place < size:
-                reasons = {"method": "chosen for its expected gain", "acquisition": gain, **said}
+                cause = (
+                    "to confirm its original"
+                    if records[row].id in remakes
+                    else "for its expected gain"
+                )
+                reasons = {"method": f"chosen {cause}", "acquisition": gain, **said}
                 number = len(ledger.orders) + len(found) + 1
                 found.append(OrderedTest(number, records[row].id, name, due.round, reasons))
             else:
@@ -61,16 +68,17 @@ def select(models: FittedModels, ledger: Ledger, due: Select) -> Selection:
 
 
 def _ranked(
-    models: FittedModels, test: DearTest, rows: Ints, most: int
+    models: FittedModels, test: DearTest, rows: Ints, first: Bools, most: int
 ) -> tuple[Ints, list[float]]:
-    """The rows in the order of picking, each with its gain as a share of the hypervolume."""
+    """The rows in the order of picking, each with its gain as a share of the hypervolume. Those
+    marked `first` go before all others."""
     forecasts, log_probability = _outlook(models, rows)
     front = Front(models, forecasts)
     under_way = np.unique([n for name in test.measures for n in models.data.under_test[name]])
     under_way = under_way.astype(int)
     if len(under_way):
         front.believe(*_outlook(models, under_way))
-    best = np.argsort(-front.log_gain(forecasts, log_probability), kind="stable")
+    best = np.lexsort([-front.log_gain(forecasts, log_probability), ~first])
     best = best[: max(_SHORTLIST, most)]
     rows, forecasts, log_probability = rows[best], rows_of(forecasts, best), log_probability[best]
     variances = {
@@ -92,7 +100,7 @@ def _ranked(
             )
         scores = front.log_gain(forecasts, log_probability)
         scores[picks] = -np.inf
-        picks.append(pick := int(scores.argmax()))
+        picks.append(pick := len(picks) if len(picks) < first.sum() else int(scores.argmax()))
         gains.append(float(np.exp(scores[pick]) / (front.volume or 1)))
         front.believe(rows_of(forecasts, [pick]), log_probability[[pick]])
         for variance in variances.values():

@@ -179,6 +179,10 @@ class Record:
             and self.has_wanted_phase(spec) is not False
         )
 
+    def breaks_a_limit(self, spec: Spec) -> bool:
+        means = ((limit, self.mean(limit.name)) for limit in spec.limits)
+        return any(mean is not None and not limit.admits(mean) for limit, mean in means)
+
     def missing(self, spec: Spec) -> list[str]:
         asked = self.sample.awaited
         return [name for name in spec.awaited if name in asked and not self.values.get(name)]

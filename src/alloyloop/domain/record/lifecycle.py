@@ -8,7 +8,7 @@ import numpy as np
 
 from alloyloop.domain.record.facts import NIMO
 from alloyloop.domain.record.ledger import Ledger, Record
-from alloyloop.domain.record.orders import open_orders, orders, unapproved_orders
+from alloyloop.domain.record.orders import open_orders, orders, remakes_to_test, unapproved_orders
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.record.states import CampaignState, SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
@@ -76,6 +76,9 @@ def tests_due(spec: Spec, ledger: Ledger) -> Select | None:
     number = batches[screened] if screened < len(batches) else ledger.last_batch + 1
     anything = any(r.status(spec) == SampleStatus.MEASURED for r in ledger.records.values())
     if anything and number > (last.number if last else 0):
+        # Batches that overlap may be screened together, and each still has its round.
+        overlapping = (spec.max_pending or 0) // spec.batch_size + bool(last)
+        number = min(number, max((last.number if last else 1) + 1, number - overlapping))
         due = Select(number, {test.name: test.per_batch for test in spec.tests})
         return None if goal_reached(spec, ledger) else due
     rejected = Counter(
@@ -83,7 +86,8 @@ def tests_due(spec: Spec, ledger: Ledger) -> Select | None:
         for one in orders(spec, ledger)
         if last and one.test and one.stage == Stage.REJECTED and one.moves[-1].event > last.event
     )
-    return Select(last.number, dict(rejected)) if last and rejected else None
+    owed = rejected + Counter({t.name: len(remakes_to_test(spec, ledger, t)) for t in spec.tests})
+    return Select(last.number, dict(owed)) if last and owed else None
 
 
 def state(spec: Spec, ledger: Ledger) -> CampaignState:

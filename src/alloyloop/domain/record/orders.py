@@ -77,10 +77,22 @@ def worth_testing(spec: Spec, test: DearTest, record: Record) -> bool:
     """Whether it is screened, still lacks this test, and has shown nothing that rules it out."""
     if all(map(record.values.get, test.measures)) or record.status(spec) != SampleStatus.MEASURED:
         return False
-    limited = ((limit, record.mean(limit.name)) for limit in spec.limits)
     treatment = record.treatment
     return (
         record.sound(spec)
-        and all(value is None or limit.admits(value) for limit, value in limited)
+        and not record.breaks_a_limit(spec)
         and all(treatment.get(name, x) == x for name, x in spec.fixed_treatment.items())
     )
+
+
+def remakes_to_test(spec: Spec, ledger: Ledger, test: DearTest) -> list[Record]:
+    """A remake is there to confirm its original, so it needs the tests that the original had."""
+    asked = {order.sample for order in ledger.orders if order.test == test.name}
+    return [
+        record
+        for record in ledger.asked
+        if (original := ledger.records.get(record.sample.remake_of or ""))
+        and any(map(original.values.get, test.measures))
+        and record.id not in asked
+        and worth_testing(spec, test, record)
+    ]

@@ -14,6 +14,10 @@ from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.record.states import SampleStatus
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.merits import merit, reference_point
+from alloyloop.domain.spec.properties import Property
+
+_DISAGREEMENT = 0.1
+"""A remake that is worse by this share of a value puts that value in doubt. By judgement."""
 
 
 @dataclass
@@ -77,7 +81,34 @@ class ParetoRanking:
         if spec.feasibility and record.has_wanted_phase(spec) is None:
             found.append("no phase label")
         fixed = {v.name for v in spec.process if v.fixed is not None and len(v.offered) > 1}
-        return found + [f"{name} not stated" for name in record.unstated(spec) if name in fixed]
+        found += [f"{name} not stated" for name in record.unstated(spec) if name in fixed]
+        twins = self._remakes.get(record.id, ())
+        return found + [said for twin in twins if (said := self._contradiction(row, twin))]
+
+    @cached_property
+    def _remakes(self) -> dict[str, list[int]]:
+        """By sample, the rows of all the melts of its alloy, if it is or has a remake."""
+        melts: dict[str, list[int]] = {}
+        remade = {record.sample.remake_of for record in self.records}
+        for row, record in enumerate(self.records):
+            if record.id in remade or record.sample.remake_of:
+                melts[record.id] = melts.setdefault(record.sample.remake_of or record.id, [])
+                melts[record.id].append(row)
+        return melts
+
+    def _contradiction(self, row: int, twin: int) -> str | None:
+        """How another melt of the same alloy fell short. One that failed says nothing of it."""
+        spec, other = self.spec, self.records[twin]
+        if other.treatment != self.records[row].treatment:
+            return None
+        if other.has_wanted_phase(spec) is False:
+            return f"the same alloy came out {other.phase(spec)} as {other.id}"
+        gaps = self.merits[row] - self.merits[twin] > _DISAGREEMENT * np.abs(self.values[row])
+        worse: list[Property] = [one for one, gap in zip(spec.objectives, gaps, strict=True) if gap]
+        worse += [one for one in spec.limits if not one.admits(other.mean(one.name) or 0)]
+        means = ((one, other.mean(one.name)) for one in worse)
+        said = [f"{one.bare_name} {one.amount(mean)}" for one, mean in means if mean is not None]
+        return f"the same alloy gave {' and '.join(said)} as {other.id}" if said else None
 
     @cached_property
     def reference(self) -> Floats:

@@ -1,11 +1,13 @@
 """Ordered tests and untested samples, as `status`, `explain` and `export` show them."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.orders import Order, open_orders, orders, worth_testing
-from alloyloop.domain.record.states import Stage
+from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.views.sheet import TableRow
 from alloyloop.domain.views.status_fields import PromisingSample, SampleTest
 
@@ -14,6 +16,7 @@ def described(spec: Spec, order: Order) -> SampleTest:
     reasons = order.fact.reasons
     return {
         "sample_id": order.record.id,
+        "lab_id": ", ".join(order.record.aliases),
         "test": order.fact.test,
         "alloy": spec.space.label(order.record.sample.candidate),
         "round": order.fact.round,
@@ -33,6 +36,7 @@ def promising(spec: Spec, ledger: Ledger) -> list[PromisingSample]:
     return [
         {
             "sample_id": name,
+            "lab_id": ", ".join(record.aliases),
             "alloy": spec.space.label(record.sample.candidate),
             "predictions": deepcopy(predictions),
         }
@@ -49,6 +53,25 @@ def lost_orders(spec: Spec, ledger: Ledger) -> list[str]:
         for one in open_orders(spec, ledger)
         if one.stage == Stage.LOST
     ]
+
+
+def doubtful_orders(spec: Spec, ledger: Ledger) -> Iterator[str]:
+    """What has been said of a sample since its test was ordered, and may not be what was meant."""
+    for one in orders(spec, ledger):
+        record, name = one.record, one.fact.test
+        said = {m.text for m in record.statements("status") if m.event > one.fact.event}
+        cancel = f'To give it up, use `cancel` with --test "{name}".'
+        if LabStatus.FAILED in said:
+            yield (
+                f"{record.id} was marked failed after {name} was ordered, so it is no best alloy. "
+                f"If only a specimen failed, use `correct` with --withdraw status."
+            )
+        elif not one.test or one.status(spec) != SampleStatus.PENDING:
+            continue
+        elif said:
+            yield f'{one.label} is still awaited: "{min(said)}" settles no test. {cancel}'
+        elif not record.sound(spec) or record.breaks_a_limit(spec):
+            yield f"{one.label} is awaited, but its phase or a limit rules it out. {cancel}"
 
 
 def order_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]:

@@ -70,11 +70,14 @@ def batch_sheet(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[
     return list(dict.fromkeys(header)), rows
 
 
-def order_sheet(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[TableRow]]:
+def order_sheet(
+    spec: Spec, samples: Sequence[Sample], lab_ids: Sequence[str]
+) -> tuple[list[str], list[TableRow]]:
     """The samples to test. It has no status: a specimen that breaks early is no failed alloy."""
     blanks, rows = samples[0].awaited, []
-    for sample in samples:
-        row: TableRow = {"sample_id": sample.id, **amount_cells(spec.space, sample.composition)}
+    for sample, name in zip(samples, lab_ids, strict=True):
+        row: TableRow = {"sample_id": sample.id, **({"lab_id": name} if any(lab_ids) else {})}
+        row |= amount_cells(spec.space, sample.composition)
         row |= {variable.name: sample.treatment.get(variable.name) for variable in spec.process}
         row |= {k: v for k, v in _test_conditions(spec, blanks).items() if k not in row}
         row |= dict.fromkeys([*blanks, "notes"])

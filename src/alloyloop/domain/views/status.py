@@ -22,7 +22,7 @@ from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
 from alloyloop.domain.views.amounts import all_amounts
-from alloyloop.domain.views.funnel import described, lost_orders, promising
+from alloyloop.domain.views.funnel import described, doubtful_orders, lost_orders, promising
 from alloyloop.domain.views.outlook import forecast_record, outlook
 from alloyloop.domain.views.status_fields import (
     AwaitedSample,
@@ -87,6 +87,8 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         "track_record": _track_record(phases, coverage) + forecast_record(spec, ledger),
         "flags": [
             *cut_off_remarks(ledger).values(),
+            *dict.fromkeys(doubtful_orders(spec, ledger)),
+            *_unscreened_seed(spec, ledger, review),
             *_wild_values(ranking),
             *unlike_replicates(spec, records),
             *_unclear_phases(spec, records),
@@ -227,6 +229,17 @@ def best_alloy(ranking: ParetoRanking, row: int) -> BestAlloy:
         "phase": record.phase(spec),
         "remark": "; ".join(ranking.doubts(row)),
     }
+
+
+def _unscreened_seed(spec: Spec, ledger: Ledger, review: dict[str, Any]) -> list[str]:
+    rules = spec.feasibility
+    if not (rules and rules.prior.lower() != "none" and ledger.pending(spec)):
+        return []
+    line = (
+        f"The phase prior cannot speak for all of {', '.join(rules.phases)}, so this batch was "
+        "chosen with no regard to phase. Later ones learn from your labels."
+    )
+    return [line] * bool(review and "classifier" not in review)
 
 
 def _wild_values(ranking: ParetoRanking) -> list[str]:

@@ -34,6 +34,7 @@ class SampleTest(TypedDict):
     """A dear test on one sample, with what was predicted when it was ordered."""
 
     sample_id: str
+    lab_id: str
     test: str
     alloy: str
     round: int
@@ -50,6 +51,7 @@ class PromisingSample(TypedDict):
     """A screened sample that just missed a test in the latest round."""
 
     sample_id: str
+    lab_id: str
     alloy: str
     predictions: dict[str, Interval]
 

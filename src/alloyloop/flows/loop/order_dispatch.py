@@ -75,7 +75,8 @@ def is_ripe(spec: Spec, ledger: Ledger, order: Order) -> bool:
 def specimen(order: Order) -> Specimen:
     record, measures = order.record, list(order.test.measures if order.test else ())
     alloy = record.sample.composition, record.treatment
-    return Specimen(record.id, order.fact.round, *alloy, measures, test=order.fact.test)
+    test, name = order.fact.test, next(iter(record.aliases), "")
+    return Specimen(record.id, order.fact.round, *alloy, measures, test=test, lab_id=name)
 
 
 def _by_handle(some: Iterable[Order]) -> dict[str, list[Order]]:

@@ -94,6 +94,9 @@ def revealed(spec: Spec, outcome: Outcome, test: DearTest | None = None) -> Outc
 
 def record_outcomes(workspace: Workspace, heard: Sequence[tuple[Outcome, Move | OrderMove]]) -> int:
     """Each outcome comes with the last move that it answers. Gives how many had results."""
+    heard = [(one, last) for one, last in heard if not one.under_way or last.stage == Stage.LOST]
+    if not heard:
+        return 0
     stored = [(outcome, last, _store_file(workspace, outcome)) for outcome, last in heard]
     with workspace.journal(write=True) as journal:
         ledger, folder = workspace.own_ledger(journal), workspace.shown
@@ -125,6 +128,11 @@ def _record_outcome(
     """Whether results were recorded. An answer that cannot be read is kept, for a person."""
     name = outcome.sample if isinstance(last, Move) else f"a test of {outcome.sample}"
     move, kept = replace(last, event=0, stage=Stage.LOST, detail=outcome.lost), []
+    if outcome.under_way:
+        move.stage = Stage.SENT
+        journal.append(EventKind.PROBLEM_SOLVED, f"the lab has {name} in hand after all", [move])
+        ledger.add([move])
+        return False
     if outcome.not_started:
         move.stage = Stage.APPROVED
         journal.append(EventKind.SAMPLE_NOT_STARTED, f"the lab was not ready for {name}", [move])

@@ -23,6 +23,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.flow_engine import run_flow
 from prefect.states import Crashed, Pending
 
+from alloyloop.domain.errors import Refusal
 from alloyloop.domain.optimizer.proposal import reproducibly
 from alloyloop.flows.loop.tick import TickReport
 from alloyloop.flows.orchestration.campaign_flows import watcher
@@ -79,7 +80,7 @@ class Attendant(threading.Thread):
             self.deployment_id, self.finished = self._deployment.apply(), False  # type: ignore[assignment]
         open_runs = {"state": {"type": {"any_": ["RUNNING", "PENDING"]}}}
         # While the campaign's lock is free, no run of it is really under way.
-        with suppress(Timeout, OSError), self._workspace.lock.acquire(blocking=False):
+        with suppress(Timeout, OSError, Refusal), self._workspace.lock.acquire(blocking=False):
             for run in client.read_flow_runs(
                 deployment_filter=DeploymentFilter.model_validate(
                     {"id": {"any_": [self.deployment_id]}}

@@ -70,8 +70,9 @@ def run_campaign(folder: str, name: str, actor: str) -> bool:
 @flow(name="alloyloop-run", flow_run_name="{name}", persist_result=False)
 def _run_campaign(folder: str, name: str, actor: str) -> None:
     workspace, queue, pause, expecting = Workspace(folder, actor), Queue(), 1.0, True
-    before, faults = workspace.ledger().head, list[str]()
+    ledger, faults = workspace.ledger(), list[str]()
     while True:
+        before = ledger.head
         try:
             report = tick_unattended(workspace, as_task if expecting else quietly)
         except (Refusal, OSError) as fault:
@@ -79,18 +80,19 @@ def _run_campaign(folder: str, name: str, actor: str) -> None:
         watcher.get()(report)
         for cause in (one for one in report.faults if one not in faults):
             get_run_logger().error("%s", cause)
-        spec, faults = spec_of(ledger := workspace.ledger()), report.faults
-        if ledger.head != before or report.finished:
-            # The lab's work goes on while Prefect's server is away.
-            with suppress(httpx.HTTPError, OSError):
+        # The next tick tells of a database that is unusable, and the lab's work goes on while
+        # Prefect's server is away.
+        with suppress(Refusal, httpx.HTTPError, OSError):
+            if (ledger := workspace.ledger()).head != before or report.finished:
                 publish(workspace, before)
+        spec, faults = spec_of(ledger), report.faults
         if report.finished:
             return
         if report.refused and not report.done and spec.lab.is_imaginary:
             raise TickFailed(" ".join(faults) or "A file was refused.")
         if report.done:
             queue.moved()
-        before, pause = ledger.head, 0 if report.done else min(2 * pause + 1, LONGEST_PAUSE)
+        pause = 0 if report.done else min(2 * pause + 1, LONGEST_PAUSE)
         queue.refresh(workspace)
         expecting = _sleep_until_needed(workspace, spec.lab.inbox, queue, pause)
 

@@ -18,6 +18,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.text import shell_word
 from alloyloop.flows.loop.tick import TickReport
 from alloyloop.flows.orchestration.campaign_flows import (
@@ -77,12 +78,19 @@ def _tick(workspace: Workspace, name: str) -> TickReport:
         ledger, waiting = workspace.ledger(), standing(found := status(workspace))
         known = {*ledger.notices.values(), *(one.message for one in ledger.intakes), *waiting}
         report = tick_unattended(workspace, as_task if has_work(found) else quietly)
+        # `status` sees a broken spec or inbox before any tick has told of it.
+        known -= _lines(workspace.ledger()) - _lines(ledger)
         news = [line for line in report.refused if line not in known]
         for line in report.done + news + [line for line in report.standing if line not in waiting]:
             log(name, line)
         with suppress(httpx.HTTPError):
             publish(workspace, ledger.head)
     return report
+
+
+def _lines(ledger: Ledger) -> set[str]:
+    """The standing problems, whole and line by line."""
+    return {line for text in ledger.notices.values() for line in (text, *text.splitlines())}
 
 
 def _prune(deployment: UUID, failed: bool) -> None:

@@ -21,7 +21,8 @@ from alloyloop.flows.workspace import Workspace, spec_of
 
 PROBE_SECONDS = 3
 """How often a busy instrument is asked whether it is free."""
-_PUT_OFF_SECONDS = 300
+_FIRST_PUT_OFF, _LONGEST_PUT_OFF = 15, 300
+"""Seconds."""
 _UNSENT = (Stage.PROPOSED, Stage.APPROVED)
 
 
@@ -77,7 +78,7 @@ class Queue:
 
     def __init__(self) -> None:
         self._probes: list[Callable[[], bool]] = []
-        self._not_before = 0.0
+        self._not_before, self._put_off = 0.0, _FIRST_PUT_OFF
 
     def __bool__(self) -> bool:
         return bool(self._probes)
@@ -94,17 +95,18 @@ class Queue:
 
     def may_move(self) -> bool:
         """Whether a tick is worth its while now. If one has just sent nothing to an instrument
-        that was free, something else is in the way, and the next is put off."""
+        that was free, something else is in the way, and the next is put off, ever longer."""
         if not any(map(_is_free, self._probes)):
-            self._not_before = 0
+            self.moved()
             return False
         if time.monotonic() < self._not_before:
             return False
-        self._not_before = time.monotonic() + _PUT_OFF_SECONDS
+        self._not_before = time.monotonic() + self._put_off
+        self._put_off = min(2 * self._put_off, _LONGEST_PUT_OFF)
         return True
 
     def moved(self) -> None:
-        self._not_before = 0
+        self._not_before, self._put_off = 0.0, _FIRST_PUT_OFF
 
 
 def _is_free(probe: Callable[[], bool]) -> bool:

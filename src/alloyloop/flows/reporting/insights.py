@@ -32,7 +32,9 @@ def findings(workspace: Workspace) -> Findings:
     models = FittedModels(workspace.problem(ledger.specs[-1], files), TrainingData.of(spec, ledger))
     status = status_of(workspace, spec, ledger, spec_fault)
     found = insights(models, ledger, status)
-    if status["state"] == CampaignState.FINISHED and not (status["problems"] or status["unread"]):
+    untested = status["promising"] and not status["best"]
+    loose_ends = status["problems"] or status["unread"] or untested
+    if status["state"] == CampaignState.FINISHED and not loose_ends:
         found["next"] = _after_the_end(shell_word(workspace.shown), found)
     return Findings(ledger, models, status, found)
 

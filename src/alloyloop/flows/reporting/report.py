@@ -187,7 +187,8 @@ def _pick_row(spec: Spec, ledger: Ledger, record: Record) -> dict[str, object]:
 
 
 def _untested_row(spec: Spec, sample: SampleTest | PromisingSample) -> dict[str, object]:
-    row = {"sample": sample["sample_id"], "test": sample.get("test"), "alloy": sample["alloy"]}
+    row: dict[str, object] = {"sample": sample["sample_id"], "lab id": sample["lab_id"]}
+    row |= {"test": sample.get("test"), "alloy": sample["alloy"]}
     said = sample["predictions"]
     return row | {one.title: interval(said.get(name)) for name, one in spec.measured.items()}
 

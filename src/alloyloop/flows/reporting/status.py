@@ -62,6 +62,11 @@ def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: st
         found["next"] = f'alloyloop approve {folder} --reason "..."'
     elif found["unread"] or found["ready"] or unsent:
         found["next"] = step
+    elif found["state"] == CampaignState.FINISHED and found["promising"] and not found["best"]:
+        test, sample = shell_word(spec.tests[0].name), found["promising"][0]["sample_id"]
+        found["next"] = (
+            f'no alloy has been tested: alloyloop order {folder} {test} {sample} --reason "..."'
+        )
     elif found["state"] == CampaignState.FINISHED:
         found["next"] = f"alloyloop report {folder}"
     elif any(on_sheets.values()):
