@@ -15,7 +15,7 @@ BLANKS |= {"n.d.", "nd", "n/d", "not measured", "tbd", "?"}
 _BRACKETED = re.compile(r"(.*?\S)\s*(?:\((.*)\)|\[(.*)\]|,\s*(\S+))")
 _UNIT_WORD = re.compile(
     r"([gmkμnc]?(pa|g|m|j|w|n|s|t|v|a|ω|ohm|mol|ev)|h[vbr]\w?|vickers|k|c|f|h|min|ksi|psi|oe|emu"
-    r"|cc|kgf|mk|molk|kgk|ppm|at|wt|usd|eur|e|deg|x)"
+    r"|y|yr|year|mpy|cc|kgf|mk|molk|kgk|ppm|at|wt|usd|eur|e|deg|x)"
 )
 
 

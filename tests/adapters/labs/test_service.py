@@ -404,3 +404,35 @@ def test_a_reply_may_repeat_the_order_and_carry_other_numbers(wired, lims):
         lims.made[0] | {"sample_id": name, "job": "WO-2027-0042", "hardness": 5}
     )
     assert "not the one that was ordered" in steps(bench) and values(bench) == ["5", ""]
+
+
+@pytest.mark.parametrize("word", ["failed", "measuring"])
+@pytest.mark.parametrize("key", ["state", "status"])
+def test_a_job_that_is_not_done_gives_no_value_at_any_depth(wired, lims, key, word):
+    bench = wired(f'{BY_ID}result.values = "data.results"')
+    lims.answer = lambda name: {"status": "ok", "data": {key: word, "results": {"hardness": 1}}}
+    assert f"its {key} is {word!r}" in steps(bench) and values(bench) == ["", ""]
+
+
+@pytest.mark.parametrize(("unit", "read"), [("at%", "5"), ("wt%", "")])
+def test_an_echo_may_lack_the_balance_and_must_be_in_the_unit_it_states(wired, lims, unit, read):
+    def answer(name):
+        amounts = lims.made[lims.jobs.index(name)]["composition"]
+        return {"composition": {e: amounts[e] for e in ("Al", "Co")}, "unit": unit, "hardness": 5}
+
+    bench, lims.answer = wired(), answer
+    assert bool(steps(bench)) != bool(read) and values(bench) == [read] * 2
+
+
+def test_that_a_sample_is_known_neither_bars_nor_confirms_its_test(wired, lims):
+    bench = wired(f"""{BY_ID}[[properties]]
+name = "strength"
+[[tests]]
+name = "T"
+measures = ["strength"]
+per_batch = 1
+lab.submit.path = "/tests"
+lab.result = {{ path = "/tests/{{test}}/{{sample_id}}", values = "tension" }}
+""")
+    lims.answer, lims.faults = lambda name: {"hardness": 2}, [None, None, "dropped"]
+    assert "its fate is unknown" in steps(bench) and len(lims.requests) == 3

@@ -221,12 +221,26 @@ def test_a_number_with_two_readings_is_refused_until_the_decimal_mark_is_stated(
         ("uts", "GPa", "UTS (MPa)", 0.1, None),
         ("hardness", "GPa", "PROPERTY: HV", 0.9807, None),
         ("hardness", "HV", "hardness (HRC)", 100, "HRC"),
+        ("vickers_hardness", "GPa", "vickers_hardness", 100, None),
+        ("volume_fraction", "%", "volume_fraction", 100, None),
     ],
 )
 def test_values_come_in_our_unit_or_keep_the_name_of_theirs(name, unit, header, value, stays_in):
     table = read(f"formula,{header}\nCoNi,100\n", objectives=objective(name, f'unit = "{unit}"'))
     same(table.values[name], [value])
     assert table.foreign_units.get(name) == stays_in
+
+
+@pytest.mark.parametrize("header", ["E (10^3 ksi)", "E (10^6 psi)", "K (ksi√in)"])
+def test_a_part_of_a_unit_converts_nothing(header):
+    asked = objective("modulus", 'unit = "GPa"')
+    table = read(f"formula,{header}\nCoNi,29\n", f'columns = {{ modulus = "{header}" }}', asked)
+    same(table.values["modulus"], [29])
+
+
+def test_a_column_of_units_counts():
+    table = read("formula,hardness,unit\nCoNi,9.807,GPa\n", objectives=HARDNESS + 'unit = "HV"')
+    same(table.values["hardness"], [1000])
 
 
 def test_a_code_for_a_gap_is_no_value():

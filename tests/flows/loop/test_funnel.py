@@ -4,6 +4,7 @@ import pytest
 from lab_bench import cli, csv_of, follow, rows_of, spec
 
 from alloyloop import Campaign, Refusal
+from alloyloop.domain.record import lifecycle
 from alloyloop.flows.workspace import Workspace
 
 GOALS = """
@@ -274,3 +275,26 @@ def test_a_campaign_that_ends_untested_suggests_a_test(funnel):
     bench = funnel("max_batches = 1")
     cli("cancel", bench.folder, *to_test(bench), "--test", "tension", "--reason", "they broke")
     assert bench.step().finished and "alloyloop order" in bench.status()["next"]
+
+
+def test_the_remake_of_a_remake_is_tested_although_the_goal_is_reached(funnel):
+    bench = funnel(tail=TENSION + "[stopping]\ngoal = { strength = 100 }\n")
+    run_tests(bench, "tension-002.csv")
+    assert bench.answer(2, hardness).finished
+    first = bench.campaign.remake(
+        bench.status()["best"][0]["sample_id"], reason="confirm"
+    ).sample_id
+    bench.drop(f"sample_id,status\n{first},failed\n", "first.csv")
+    second = bench.campaign.remake(first, reason="it cracked").sample_id
+    bench.drop(f"sample_id,hardness\n{second},300\n", "second.csv")
+    assert to_test(bench) == [second]
+
+
+def test_a_remake_that_has_shown_nothing_is_owed_no_test(funnel):
+    bench = funnel("max_batches = 1")
+    run_tests(bench, "tension-002.csv")
+    bench.campaign.remake(bench.status()["best"][0]["sample_id"], reason="confirm")
+    bench.edit('["strength"]', '["strength", "hardness"]')
+    bench.edit("[[tests]]", '[[properties]]\nname = "density"\n[[tests]]')
+    spec, ledger, fault = Workspace(bench.folder).view()
+    assert not fault and not lifecycle.tests_due(spec, ledger)

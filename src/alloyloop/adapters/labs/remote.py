@@ -14,6 +14,7 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.sections import Section
 
 SAMPLE_ID = re.compile(r"(?<![^\W_])[A-Z]{1,4}\d{0,4}-\d{3,}-\d{2,}(?:-R\d+)*(?![^\W_])")
+_BY_UNIT = ["at_percent", "wt_percent"]
 _ROUNDING = 0.1
 """Percent. A service may round the amounts that it repeats."""
 WHOLE = "."
@@ -89,20 +90,25 @@ def specimens(
 
 def _echoes(result: dict[str, Any], told: Mapping[str, Any]) -> Iterator[str]:
     """The fields that only repeat the order. One that names another alloy is refused."""
-    for key in ("composition", "fractions", "at_percent", "wt_percent"):
+    stated = {"at%": ["at_percent"], "wt%": ["wt_percent"]}.get(str(result.get("unit")), _BY_UNIT)
+    for key in ("composition", "fractions", *_BY_UNIT):
         if isinstance(amounts := result.get(key), dict):
-            if not any(_same_alloy(amounts, told[unit]) for unit in ("at_percent", "wt_percent")):
+            units = [key] if key in _BY_UNIT else stated
+            if not any(_same_alloy(amounts, told[unit]) for unit in units):
                 raise Refusal(f'gives a "{key}" that is not the one that was ordered')
             yield key
     yield from (key for key in ("unit", "treatment") if result.get(key) == told[key])
 
 
 def _same_alloy(amounts: Mapping[str, Any], percent: Mapping[str, float]) -> bool:
-    if not all(isinstance(amount, int | float) for amount in amounts.values()):
+    """In percent or fractions, and perhaps without the balance."""
+    left_out = [name for name in percent if percent[name] and name not in amounts]
+    if len(left_out) > 1 or not all(isinstance(x, int | float) for x in amounts.values()):
         return False
-    scale = 100 / (sum(amounts.values()) or 1)
-    gaps = (scale * amounts.get(name, 0) - percent.get(name, 0) for name in {*amounts, *percent})
-    return all(abs(gap) < _ROUNDING for gap in gaps)
+    return any(
+        all(abs(scale * x - percent.get(name, 0)) < _ROUNDING for name, x in amounts.items())
+        for scale in (1, 100)
+    )
 
 
 def texts(reply: Any) -> Iterator[str]:

@@ -77,7 +77,7 @@ class ServiceLab:
             except Refusal as fault:  # There is no token.
                 raise NotSent(str(fault)) from None
         with suppress(Refusal):
-            if not submit.job and self._has_record(sample):
+            if not submit.job and self._record(sample) and self._proves_arrival(sample):
                 self._doubt = ""
                 return Ticket(sample.id)
         return None
@@ -92,7 +92,7 @@ class ServiceLab:
             outcome = self._ask(sample, job, confirmed)
             if not outcome:
                 return []
-            if confirmed or not outcome.under_way or self._knows_what_it_lacks(sample):
+            if confirmed or not outcome.under_way or self._proves_arrival(sample):
                 return [outcome]
         except _NoRecord as cause:
             hint = f'. If that only means "not yet", set lab.result.waiting_codes = [{cause}]'
@@ -101,14 +101,14 @@ class ServiceLab:
             if fault.status not in (400, 422, 500) and not isinstance(fault, Oversized):
                 raise
             # If the service is up, this one result must not hold up the rest.
-            self._knows_what_it_lacks(sample)
+            self._of_no_sample(sample)
             lost = f"the service cannot give its result ({fault.status or 'too large'})"
         return [Outcome(sample.id, lost=lost)]
 
     def _check_is_new(self, sample: Sample) -> None:
         """This also finds a service that is down, before anything is recorded."""
         if self._settings.submit.job:
-            self._knows_what_it_lacks(sample)
+            self._of_no_sample(sample)
             return
         known = self._record(sample)
         if known and not (known.lost or known.provisional or known.under_way):
@@ -116,21 +116,20 @@ class ServiceLab:
                 f"The service already has a result for {sample.id}, which this campaign has not "
                 "sent. If it is of this very alloy, drop it in the inbox; else use `remake`."
             )
-        # A test may be asked for at the sample's own address.
-        shared = isinstance(sample, Specimen) and "test" not in self._settings.result.placeholders
-        if known and not shared and self._knows_what_it_lacks(sample):
+        if known and self._proves_arrival(sample):
             raise Refusal(
                 f"The service already has a sample {sample.id}, which this campaign has not sent. "
                 "If another campaign uses these ids, give this one a name with other initials in "
                 "a new folder; else use `remake`."
             )
 
-    def _has_record(self, sample: Sample) -> bool:
-        return bool(self._record(sample)) and self._knows_what_it_lacks(sample)
+    def _proves_arrival(self, sample: Sample) -> bool:
+        """Whether it means anything that the service knows this id. Some say "pending" of any id
+        at all, and a sample is known before its test is."""
+        return not isinstance(sample, Specimen) and not self._of_no_sample(sample)
 
-    def _knows_what_it_lacks(self, sample: Sample) -> bool:
-        """Some services say "pending" of any id at all, and then that word proves nothing."""
-        return not self._record(replace(sample, id=sample.id + _NEVER_ISSUED))
+    def _of_no_sample(self, sample: Sample) -> Outcome | None:
+        return self._record(replace(sample, id=sample.id + _NEVER_ISSUED))
 
     def _record(self, sample: Sample) -> Outcome | None:
         """Whatever the service has under this id. Raises if it is down."""
@@ -141,7 +140,12 @@ class ServiceLab:
         except HttpFault as fault:
             if isinstance(fault, Oversized) or fault.status in (400, 405, 409, 422):
                 return None
-            raise
+            if fault.status not in (403, 500):
+                raise
+            advice = (
+                "If it answers so for any id or job that it lacks, set lab.result.waiting_codes"
+            )
+            raise HttpFault(f"{fault} {advice} = [{fault.status}].", fault.status) from None
 
     def _submitted(self, sample: Sample) -> Ticket | None:
         submit, values = self._settings.submit, self._values(sample)

@@ -41,10 +41,13 @@ def read_reply(
         return Outcome(sample.id, under_way=True)
     if result.state and not states:
         return Outcome(sample.id, lost=f'the service\'s reply has no "{result.state}"')
-    # Deeper down, a `status` may be the alloy's, and a `state` may be "as cast".
-    chief = states if result.state else [one for one in states if one[0] is reply][:1]
-    failures = [one for one in states if one[1] == "state" and _among(one[2], result.failed)]
-    for _, key, state in (*chief, *failures):
+    parts = values if isinstance(values, list) else [values]
+    for position, (part, key, state) in enumerate(states):
+        # Beside the values, a second `status` is the alloy's. A number is an HTTP status.
+        first = result.state or (part is reply and not position)
+        beside = key == "status" and any(part is one for one in parts)
+        if not first and (beside or state.isdecimal()):
+            continue
         if not _among(state, result.done):
             unlisted = ", which lab.result lists under none of done, waiting and failed"
             cause = f"its {key} is {state!r:.60}{unlisted * (not _among(state, result.failed))}"

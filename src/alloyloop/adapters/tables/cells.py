@@ -20,6 +20,8 @@ _WITH_UNIT = re.compile(r"(.*?\d) ?([^\d\s.,'’].*)")
 _PROSE = re.compile(r"(?=.*[^\W\d_A-Z]{2}).*\s")
 _POWER_OF_TEN = re.compile(r"(?<=\d) ?[x×*·] ?10(?:\^[({]?([-+−–]?\d+)[)}]?|([⁻⁺]?[⁰¹²³⁴-⁹]+))")
 _PLUS_MINUS = re.compile(r"±|\+/?-")
+GAP_CODES = (-999, -9999, -99999, -999.9, -999.99)
+"""What instruments and compilations write for a missing value."""
 
 
 class UnclearMark(Refusal):
@@ -196,7 +198,10 @@ def _finite(value: float, cell: Cell) -> float:
 
 def _why_not(cell: str) -> str:
     if cell[0] in "<>≤≥~":
-        return "is a limit or a guess, not a value. Give a number, or leave it blank."
+        return (
+            "is a limit or a guess, not a value. Give the number itself, as for a run-out or a "
+            "detection limit, and say so in the notes. A blank would count as not measured."
+        )
     if cell[0] == "#":
         return "is a spreadsheet error. Mend the formula, or leave it blank."
     if cell[0] == "=":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.models.literature_names import KINDS, recognised_kind, unit_of
+from alloyloop.domain.models.literature_names import KINDS, recognised_kind
 from alloyloop.domain.record.conditions import Condition, condition_kind
 from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.properties import Property
@@ -17,6 +17,7 @@ Headers = Mapping[int, str]
 
 _CATEGORY = re.compile(r"^(?:property|process(?:ing)?|condition|identifier) ?: ?", re.IGNORECASE)
 _DEGREES = re.compile(r"\$?\^\{?\\circ\}?\$?|[°º]|\bdeg(?:rees?)?\.? ?(?=[ckf]\b)", re.IGNORECASE)
+_POWER_OF_TEN = re.compile(r"\b10 ?(\^ ?-?\d+|⁻?[²³⁴-⁹])|\b1e-?\d+|[x×] ?10+\b|\b1000+(?= ?[kp]si)")
 _IDLE = {"exp", "experimental", "measured", "mean", "avg", "average"}
 _DIMENSIONS = {"temperature": "temperature", "temp": "temperature", "time": "time"}
 _SPELLINGS = {"aging": "ageing", "annealing": "anneal", "testing": "test", "pct": "%"}
@@ -95,15 +96,19 @@ def converted(value: float, unit: str, wanted: str) -> float:
 
 def in_our_unit(one: Property, header: str, unit: str) -> tuple[float, str]:
     """The factor that takes a column to the property's unit; or 1, and the unit that it stays in.
-    `unit` is the one that its header or cells state."""
-    theirs = Property(
-        name=plain_header(header).replace("\x00", "").strip() or "-", unit=unit or None
-    )
-    for name, kind in KINDS.items():
-        if (old := unit_of(theirs, name)) and (new := unit_of(one, name)):
-            return kind.units[old] / kind.units[new], ""
-    unit = unit or unit_of(theirs, "hardness") or ""
-    return 1.0, "" if one.stated_unit and same_unit(unit, one.stated_unit) else unit
+    `unit` is the one that its header or cells state. Only a whole unit that is known converts."""
+    title = title_of(header)
+    if unit == title.unit and own_columns(one, {0: header}):
+        return 1.0, ""
+    unit = unit or "HV" * bool(re.fullmatch(r"hv\d*", title.stem))
+    if scale := _POWER_OF_TEN.search(header):
+        return 1.0, f"{scale[0]} {unit}".strip()
+    ours = title_of(one.column or one.name, one.unit).unit
+    for kind in KINDS.values():
+        sizes = {fold(name): size for name, size in kind.units.items()}
+        if fold(unit) in sizes and fold(ours) in sizes:
+            return sizes[fold(unit)] / sizes[fold(ours)], ""
+    return 1.0, "" if ours and same_unit(unit, ours) else unit
 
 
 def kind_of_condition(header: str) -> Condition | None:

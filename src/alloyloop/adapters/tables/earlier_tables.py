@@ -11,6 +11,7 @@ import numpy as np
 from alloyloop.adapters.tables import earlier_headers as headers
 from alloyloop.adapters.tables.alloy_columns import FORMULA_HEADERS
 from alloyloop.adapters.tables.cells import (
+    GAP_CODES,
     NumberReader,
     Table,
     UnclearMark,
@@ -36,8 +37,6 @@ from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.spec.search import EarlierSource
 from alloyloop.domain.text import Cell, fold
-
-_GAP_CODES = (-999, -9999, -99999, -999.9, -999.99)
 
 
 def earlier_tables(
@@ -102,6 +101,7 @@ class _Reading:
         self._reasons: list[str] = []
         """Why a property that has a column has no value."""
         self._foreign_units: dict[str, str] = {}
+        self._unit_columns: dict[str, int] = {}
         with at(table.name):
             self._variables = self._variable_columns()
             self._properties = self._property_columns()
@@ -231,6 +231,7 @@ class _Reading:
         for other in sorted(self._free.keys() - decided):
             if headers.is_unit_column(self._free[other], self._header[column]):
                 rows &= self._conditions.commonest(other, rows)
+                self._unit_columns[one.name] = other
             elif headers.is_test_temperature(self._free[other]):
                 cold = rows & self._conditions.at_room_temperature(other)
                 rows = cold if cold.any() else rows
@@ -263,6 +264,9 @@ class _Reading:
                 if isinstance(fault, UnclearMark):
                     raise fault from None
                 self._faults.setdefault(number, fault)
+        if not unit and name in self._unit_columns:
+            stated = (table.rows[n][1][self._unit_columns[name]] for n in cells)
+            unit = str(next(filter(None, stated), "")).strip()
         factor, self._foreign_units[name] = headers.in_our_unit(one, table.header[column], unit)
         return factor * values
 
@@ -318,7 +322,7 @@ def _measured(one: Property, value: float | None) -> float | None:
         return None
     kind = recognised_kind(one)
     impossible = kind and (value < 0 or (value == 0 and kind != "elongation"))
-    if impossible or value in _GAP_CODES:
+    if impossible or value in GAP_CODES:
         raise Refusal(f"{value:g} stands for a missing {one.name}.")
     return value
 

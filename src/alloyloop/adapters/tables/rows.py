@@ -9,7 +9,13 @@ from math import isclose, prod
 from statistics import fmean
 
 from alloyloop.adapters.tables.alloy_columns import MEASURED_SLACK
-from alloyloop.adapters.tables.cells import NumberReader, Table, is_blank, with_remarks_aside
+from alloyloop.adapters.tables.cells import (
+    GAP_CODES,
+    NumberReader,
+    Table,
+    is_blank,
+    with_remarks_aside,
+)
 from alloyloop.adapters.tables.layout import Layout, familiar_headers, is_export
 from alloyloop.domain.alloys.composition import Treatment
 from alloyloop.domain.alloys.phase_labels import checked_phase_name, is_label
@@ -119,7 +125,9 @@ def _read_row(
                 row.treatment |= level(variable, cells[column], layout.alloys.numbers)
         for name, column in layout.properties.items():
             if not unmet.get(name):
-                row.values += _numbers(name, cells[column], table.header[column], layout)
+                found = [*_numbers(name, cells[column], table.header[column], layout)]
+                is_gap = found and found[0].number in GAP_CODES and not spec.measured[name].signed
+                row.values += [] if is_gap else found
         for name, column in layout.deviations.items():
             if unmet.get(name):
                 continue

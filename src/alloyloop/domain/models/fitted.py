@@ -262,7 +262,8 @@ class FittedModels:
         share = _BESIDE_A_LINK if warp else 1
         estimates = [(one.values, share * one.correlation) for one in self.estimates[name]]
         like = self._patterns.get(key := (name, bool(warp)))
-        model = Surrogate(self.problem.space, *known, estimates, self.direction(name), warp, like)
+        direction, signed = self.direction(name), self.spec.measured[name].signed
+        model = Surrogate(self.problem.space, *known, estimates, direction, warp, like, signed)
         self._first_fits.setdefault(key, model)
         return model
 

@@ -13,6 +13,8 @@ INTERVAL = 1.6448536269514722
 """Standard deviations each side of a 90% interval."""
 IMPOSSIBLE = -1e6
 """Stands for the log of zero, so that sums stay finite."""
+_FAR = 6
+"""Standard deviations. Beyond them, differences of the normal distribution lose their digits."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,14 @@ class Forecast:
         small, large = log_ndtr(np.where(upper, -b, a)), log_ndtr(np.where(upper, -a, b))
         with np.errstate(all="ignore"):
             return np.fmax(large + np.log(-np.expm1(small - large)), IMPOSSIBLE)
+
+    def standard_moments_within(self, low: float, high: float) -> tuple[Floats, Floats]:
+        """Mean and variance of (z - mean) / deviation, given that low < value < high."""
+        a, b = np.clip(-self._margin(np.array([low, high])), -_FAR, _FAR).T
+        mass = np.maximum(ndtr(b) - ndtr(a), 1e-12)
+        first, second = (np.exp(-(end**2) / 2) / np.sqrt(2 * np.pi) / mass for end in (a, b))
+        mean = np.clip(first - second, a, b)
+        return mean, np.clip(1 + a * first - b * second - mean**2, 0, 1)
 
     def _margin(self, levels: Floats) -> Floats:
         return (self.mean[:, None] - self.warp.latent(levels)) / self.deviation[:, None]

@@ -45,6 +45,9 @@ _OFFSETS = (1.0, 0.25, 0.06)
 """How far each logarithmic warp's pole lies beyond the extreme value, in ranges of the values."""
 _SKEW_PENALTY, _GOOD_TAIL_BONUS = 8, 4
 """A warp's negative log prior is 8 skew² - 4 direction × skew."""
+_DECADES, _PLAIN_LOGARITHM = 10, 2.0
+"""Values of one sign that span this ratio, as rates and lives do, may be taken in plain
+logarithms, at no more than this negative log prior."""
 _CONSTANT_SCALE_DIVISOR = 10
 """Values that are all the same are taken to vary by a tenth of their size."""
 
@@ -69,10 +72,12 @@ class Surrogate:
         direction: int = 0,
         warp: Warp | None = None,
         like: "Surrogate | None" = None,
+        signed: bool = False,
     ) -> None:
         """Each estimate comes with its expected correlation. `direction` is 1 if more is better,
         and -1 if less is. Without a `warp`, the likeliest is taken. Given a model `like`
-        it, its inputs, warp and kernels are kept, which saves most of the work."""
+        it, its inputs, warp and kernels are kept, which saves most of the work. A `signed`
+        property may pass 0, although no value yet has."""
         self._made = made
         rows = np.flatnonzero(np.isfinite(readings.means))
         rows = rows[_thinned(direction * readings.means[rows], _MAX_IN_TREES)]
@@ -92,7 +97,9 @@ class Surrogate:
             reported = np.minimum(reported, _MAX_REPORTED_NOISE) + _OUTLIER_NOISE * wild[some]
             return Observations(inputs[some], z, 1 / readings.counts[rows][some], reported)
 
-        warped = {one: observed(one, MAX_FITTED) for one in ([warp] if warp else _warps(values))}
+        warped = {
+            one: observed(one, MAX_FITTED) for one in ([warp] if warp else _warps(values, signed))
+        }
         self.warp: Warp = warp or _likeliest_warp(self.inputs, warped, direction)
         known = observed(self.warp, MAX_KNOWN)
         self._kernels: tuple[list[Covariance], Floats] = (
@@ -175,7 +182,7 @@ def _likely_kernels(
     return [kernels[n] for n in chosen], counts / most
 
 
-def _warps(values: Floats) -> list[Warp]:
+def _warps(values: Floats, signed: bool) -> list[Warp]:
     """A line, and logarithms for a long tail on either side; each standardises the values."""
     if not len(values) or np.ptp(values) <= 1e-12 * abs(values[0]) + 1e-100:
         return [
@@ -188,8 +195,10 @@ def _warps(values: Floats) -> list[Warp]:
         ]
     warps = [Warp(values.mean(), values.std())]
     for side, extreme in ((1, values.min()), (-1, values.max())):
-        for offset in _OFFSETS:
-            edge = extreme - side * offset * np.ptp(values)
+        edges = [extreme - side * offset * np.ptp(values) for offset in _OFFSETS]
+        if not signed and 0 < side * extreme < np.ptp(values) / _DECADES:
+            edges.append(0.0)
+        for edge in edges:
             logs = np.log(side * (values - edge))
             middle = np.exp(logs.mean())
             warps.append(Warp(edge + side * middle, middle * logs.std(), side * logs.std()))
@@ -204,6 +213,8 @@ def _likeliest_warp(inputs: Inputs, warped: dict[Warp, Observations], direction:
         log_jacobian = np.log(warp.slope(warped[warp].values)).sum()
         # The prior favours little skew, and a tail on the good side over a ceiling there.
         neg_log_prior = _SKEW_PENALTY * warp.skew**2 - _GOOD_TAIL_BONUS * direction * warp.skew
+        if warp.skew and np.isclose(warp.origin * warp.skew, warp.scale, atol=0):
+            neg_log_prior = min(neg_log_prior, _PLAIN_LOGARITHM)
         # A line is one only as long as nothing bends it.
         kernels = [
             (prior, 1.0),

@@ -71,8 +71,7 @@ class TrainingData:
     @classmethod
     def of(cls, spec: Spec, ledger: Ledger) -> Self:
         records = ledger.in_order()
-        results = (*spec.results, "status")
-        rows = [row for row, r in enumerate(records) if any(map(r.values.get, results))]
+        rows = [row for row, r in enumerate(records) if r.has_results(spec)]
         reported = [records[row] for row in rows]
         tried = Candidates.of(spec, [_tried(spec, record) for record in records])
         places = {record.id: row for row, record in enumerate(reported)}

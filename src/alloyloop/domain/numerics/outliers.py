@@ -16,11 +16,20 @@ _EXTREME_GAP = 20 * GAP
 """The gap that is an error whatever the logarithms say."""
 
 
-def winsorize(values: Floats, gap: float = GAP) -> Floats:
+def winsorize(values: Floats) -> Floats:
     """The values, with an outlier at either end moved to just beyond the others: (n,) -> (n,).
 
-    It stays the best or worst; once another value comes near it, neither is an outlier.
+    It stays the best or worst; once another value comes near it, neither is an outlier. A
+    lone 0 among positive values counts as one, since it often stands for no result, unless it only
+    begins a count: 0, 1, 2.
     """
+    known = np.sort(values[np.isfinite(values)])
+    if len(known) >= MIN_VALUES and known[0] == 0 < known[1] != known[2] / 2:
+        values = np.where(values == 0, (1 - _MARGIN) * known[1], values)
+    return _clipped(values, GAP)
+
+
+def _clipped(values: Floats, gap: float) -> Floats:
     known = np.sort(values[np.isfinite(values)])
     if len(known) < MIN_VALUES:
         return values
@@ -37,7 +46,7 @@ def gross_outliers(values: Floats) -> Bools:
 
     Among values that span orders of magnitude, an outlier may well be the discovery.
     """
-    gross = np.abs(winsorize(values, _EXTREME_GAP) - values) > 0
+    gross = np.abs(_clipped(values, _EXTREME_GAP) - values) > 0
     if not (values <= 0).any():
-        gross |= np.abs(winsorize(np.log(values), _LOG_GAP) - np.log(values)) > 0
+        gross |= np.abs(_clipped(np.log(values), _LOG_GAP) - np.log(values)) > 0
     return gross & (np.abs(winsorize(values) - values) > 0)

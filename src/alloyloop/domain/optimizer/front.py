@@ -9,6 +9,7 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import Forecast
 from alloyloop.domain.numerics.pareto import hypervolume
 from alloyloop.domain.optimizer.ehvi import NondominatedPartition
+from alloyloop.domain.optimizer.trade_offs import TradeOffs
 from alloyloop.domain.spec.merits import reference_point
 
 Forecasts = Mapping[str, Forecast]
@@ -49,6 +50,7 @@ class Front:
             counts |= hopeful[rows] & self._likely_counts(forecasts, np.zeros(len(rows)))
         front = np.minimum(smoothed[counts], self._ceiling)
         self.volume = hypervolume((front - reference) / spans, np.zeros(len(spans)))
+        self._trade_offs = TradeOffs(models)
         self._partition = NondominatedPartition(front, reference, spans)
 
     def believe(self, forecasts: Forecasts, log_probability: Floats) -> None:
@@ -57,8 +59,10 @@ class Front:
             self._partition.add(np.minimum(point, self._ceiling))
 
     def log_gain(self, forecasts: Forecasts, log_probability: Floats) -> Floats:
-        """ln(EHVI × P(wanted phase) × P(within limits)): (alloys,)."""
-        log_ehvi = self._partition.log_ehvi(self._models.merits(forecasts))
+        """ln(EHVI if within limits × P(wanted phase) × P(within limits)): (alloys,)."""
+        log_ehvi = self._partition.log_ehvi(
+            self._models.merits(self._trade_offs.within_limits(forecasts))
+        )
         return log_ehvi + log_probability + self._models.log_within_limits(forecasts)
 
     def _likely_counts(self, forecasts: Forecasts, log_probability: Floats) -> Bools:

@@ -17,7 +17,7 @@ from alloyloop.domain.optimizer.caution import cautious_forecasts
 from alloyloop.domain.optimizer.choice import Choice
 from alloyloop.domain.optimizer.conditional_variance import ConditionalVariance
 from alloyloop.domain.optimizer.front import Front, rows_of
-from alloyloop.domain.optimizer.phase_risk import FLOORS, Crowding
+from alloyloop.domain.optimizer.phase_risk import FLOORS, LIMIT_POWER, Crowding
 from alloyloop.domain.space.candidates import Candidates
 
 # No benchmark isolates any of the rest: they were chosen by judgement.
@@ -80,8 +80,11 @@ class _Search:
         scores = self._scores_from(0)
         for _ in range(_CLIMBS if self.climbs else 0):
             scores = np.concatenate([scores, self._climb(scores)])
-        floors = np.log(FLOORS) + self._log_probability[scores > -np.inf].max()
-        rows = self._shortlist_above(floors, scores, count)
+        limits = self._models.log_within_limits(self._forecasts)
+        counting = self._log_probability + LIMIT_POWER * limits
+        floors = np.log(FLOORS) + counting[scores > -np.inf].max()
+        rows = self._shortlist_above(counting, floors, scores, count)
+        counting = counting[rows]
         alloys, log_probability = self._alloys.take(rows), self._log_probability[rows]
         forecasts, free = rows_of(self._forecasts, rows), np.ones(len(rows), dtype=bool)
         involved = alloys.join(self._pending, self.picks)
@@ -102,9 +105,9 @@ class _Search:
                 forecasts[name] = replace(forecasts[name], deviation=variance.deviation)
             scores = np.where(free, self._front.log_gain(forecasts, log_probability), -np.inf)
             turn = len(self._models.data.tried) + len(self.picks)
-            floor = min(floors[turn % len(floors)], log_probability[free].max())
+            floor = min(floors[turn % len(floors)], counting[free].max())
             best = int(
-                np.where(log_probability >= floor, scores + crowding.log_discount, -np.inf).argmax()
+                np.where(counting >= floor, scores + crowding.log_discount, -np.inf).argmax()
             )
             crowding.add(alloys.take([best]), np.exp(log_probability[[best]]))
             free[best] = False
@@ -114,11 +117,13 @@ class _Search:
             for variance in variances.values():
                 variance.observe(best)
 
-    def _shortlist_above(self, floors: Floats, scores: Floats, count: int) -> Ints:
+    def _shortlist_above(
+        self, counting: Floats, floors: Floats, scores: Floats, count: int
+    ) -> Ints:
         """A shortlist for each floor that rules something out, and one for no floor."""
-        tiers = [*np.unique(floors[floors > self._log_probability.min()]), -np.inf]
+        tiers = [*np.unique(floors[floors > counting.min()]), -np.inf]
         length = max(SHORTLIST // len(tiers), _SHORTLIST_PER_PICK * count)
-        tiered = (np.where(self._log_probability >= floor, scores, -np.inf) for floor in tiers)
+        tiered = (np.where(counting >= floor, scores, -np.inf) for floor in tiers)
         return np.unique(np.concatenate([self._shortlist(one, length) for one in tiered]))
 
     def _scores_from(self, first: int) -> Floats:

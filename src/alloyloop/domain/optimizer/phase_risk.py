@@ -12,6 +12,9 @@ from alloyloop.domain.space.candidates import Candidates
 FLOORS = (0.9, 0.75, 0.9, 0.3)
 """In turn, the least phase probability that a pick needs, as a share of the highest on offer. The
 largest acquisitions lie just beyond a phase boundary, where weighting alone spends most samples."""
+LIMIT_POWER = 0.5
+"""For the floors, the probability of the limits counts to this power: a sample past a limit still
+tells of every property. Chosen on the first seeds of benchmarks/limits.py."""
 _REACH = 0.7
 """The root-mean-square difference, in standard deviations, over which two alloys fail together."""
 

@@ -9,6 +9,7 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import Forecast
 from alloyloop.domain.models.summaries import Prospect
 from alloyloop.domain.numerics.outliers import winsorize
+from alloyloop.domain.optimizer.trade_offs import error_correlations
 from alloyloop.domain.record.forecasts import settled_forecasts
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.space.candidates import Candidates
@@ -98,7 +99,8 @@ def _outcomes(
 ) -> tuple[Floats, Bools]:
     """Merits, (draws, picks, objectives), and whether each result counts, (draws, picks)."""
     names, spec = list(models.decisive), models.spec
-    normals = rng.standard_normal((count, len(picks), len(names))) @ _error_root(models, names).T
+    between = _correlation_root(error_correlations(models, _SHRINKAGE))
+    normals = rng.standard_normal((count, len(picks), len(names))) @ between.T
     values = {name: np.tile(f.median(), (count, 1)) for name, f in models.computed(picks).items()}
     for name, normal in zip(names, np.moveaxis(normals, 2, 0), strict=True):
         model, forecast, unit = models.decisive[name], forecasts[name], np.eye(len(picks))
@@ -109,16 +111,6 @@ def _outcomes(
     for limit in spec.limits:
         counts &= limit.admits(values[limit.name])
     return np.stack([merit(one, values[one.name]) for one in spec.objectives], axis=2), counts
-
-
-def _error_root(models: FittedModels, names: list[str]) -> Floats:
-    """An alloy that is stronger than predicted is mostly less ductile than predicted, too."""
-    errors = np.zeros((len(names), len(models.data.made)))
-    for row, name in zip(errors, names, strict=True):
-        rows, forecast = models.left_out(name)
-        measured = forecast.warp.latent(models.data.readings[name].means[rows])
-        row[rows] = np.clip((measured - forecast.mean) / forecast.deviation, -3, 3)
-    return _correlation_root(errors @ errors.T + _SHRINKAGE * np.eye(len(names)))
 
 
 def _correlation_root(covariance: Floats) -> Floats:

@@ -179,6 +179,10 @@ class Record:
             and self.has_wanted_phase(spec) is not False
         )
 
+    def has_results(self, spec: Spec) -> bool:
+        """A bare status counts."""
+        return any(map(self.values.get, (*spec.results, "status")))
+
     def breaks_a_limit(self, spec: Spec) -> bool:
         means = ((limit, self.mean(limit.name)) for limit in spec.limits)
         return any(mean is not None and not limit.admits(mean) for limit, mean in means)

@@ -75,12 +75,11 @@ def tests_due(spec: Spec, ledger: Ledger) -> Select | None:
     batches = sorted(record.sample.batch for record in ledger.asked)
     number = batches[screened] if screened < len(batches) else ledger.last_batch + 1
     anything = any(r.status(spec) == SampleStatus.MEASURED for r in ledger.records.values())
-    if anything and number > (last.number if last else 0):
+    if anything and number > (last.number if last else 0) and not goal_reached(spec, ledger):
         # Batches that overlap may be screened together, and each still has its round.
         overlapping = (spec.max_pending or 0) // spec.batch_size + bool(last)
         number = min(number, max((last.number if last else 1) + 1, number - overlapping))
-        due = Select(number, {test.name: test.per_batch for test in spec.tests})
-        return None if goal_reached(spec, ledger) else due
+        return Select(number, {test.name: test.per_batch for test in spec.tests})
     rejected = Counter(
         one.fact.test
         for one in orders(spec, ledger)

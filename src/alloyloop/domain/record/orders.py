@@ -79,7 +79,8 @@ def worth_testing(spec: Spec, test: DearTest, record: Record) -> bool:
         return False
     treatment = record.treatment
     return (
-        record.sound(spec)
+        record.has_results(spec)
+        and record.sound(spec)
         and not record.breaks_a_limit(spec)
         and all(treatment.get(name, x) == x for name, x in spec.fixed_treatment.items())
     )
@@ -88,11 +89,18 @@ def worth_testing(spec: Spec, test: DearTest, record: Record) -> bool:
 def remakes_to_test(spec: Spec, ledger: Ledger, test: DearTest) -> list[Record]:
     """A remake is there to confirm its original, so it needs the tests that the original had."""
     asked = {order.sample for order in ledger.orders if order.test == test.name}
+
+    def had_it(name: str | None) -> bool:
+        """Of a sample, or of any that it remakes."""
+        original = ledger.records.get(name or "")
+        return original is not None and (
+            any(map(original.values.get, test.measures)) or had_it(original.sample.remake_of)
+        )
+
     return [
         record
         for record in ledger.asked
-        if (original := ledger.records.get(record.sample.remake_of or ""))
-        and any(map(original.values.get, test.measures))
+        if had_it(record.sample.remake_of)
         and record.id not in asked
         and worth_testing(spec, test, record)
     ]

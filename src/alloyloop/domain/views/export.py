@@ -12,7 +12,7 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import cell_text
 from alloyloop.domain.views.amounts import all_amounts, amount_cells, amount_headers
 from alloyloop.domain.views.audit_fields import MeasuredValue
-from alloyloop.domain.views.sheet import BATCH_TOTALS, WEIGHING, TableRow, derived_headers
+from alloyloop.domain.views.sheet import BATCH_TOTALS, LEGEND, WEIGHING, TableRow, derived_headers
 
 TEXT_COLUMNS = (
     *("sample_id", "lab_id", "remake_of", "status", "phase", "notes", "formula"),
@@ -27,6 +27,7 @@ TEXT_COLUMNS = (
         "stage",
         WEIGHING,
         BATCH_TOTALS,
+        LEGEND,
     ),
 )
 """Of any table, those that hold text."""

@@ -18,6 +18,8 @@ from alloyloop.domain.views.status_fields import BestAlloy
 # These were chosen by judgement.
 _LUCKY = 2.3
 """So many deviations above its prediction by the others, one value in a hundred lies by chance."""
+_ASTONISHING = 3.5
+"""Such a value is doubted even if the alloy would stay on the front without it."""
 _NOISY = 0.15
 """Scatter matters from this share of a property's own deviation."""
 _MAX_ROUTES, _MAX_NUMERIC_LEVELS = 7, 3
@@ -68,13 +70,18 @@ def _noisy(models: FittedModels, row: int) -> str | None:
             point[column] = merit(models.spec.objectives[column], np.array(other))
             return bool(((rivals >= point).all(axis=1) & (rivals > point).any(axis=1)).any())
 
+        def better(other: float, column: int = column) -> bool:
+            aim = models.spec.objectives[column]
+            return bool(ranking.merits[row, column] > merit(aim, np.array(other)))
+
         usual, model = expected.median()[place], models.models[one.name]
         surprise = (
             abs(expected.warp.latent(value) - expected.mean[place]) / expected.deviation[place]
         )
         scatter = float(np.sqrt(model.noise) * model.warp.slope(model.warp.latent(value)))
         single = f"its {one.bare_name} of {one.amount(value)} is a single value"
-        if (surprise > _LUCKY or ranking.wild[one.name][row]) and unseated(usual):
+        lucky = surprise > _LUCKY or ranking.wild[one.name][row]
+        if (lucky and unseated(usual)) or (surprise > _ASTONISHING and better(usual)):
             predicted = with_unit(rough(usual, 3), one.stated_unit)
             return f"{single}, and far from the {predicted} that the other samples predict"
         if np.sqrt(model.noise) > _NOISY and any(unseated(value + x) for x in (-scatter, scatter)):

@@ -11,11 +11,17 @@ from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.text import chance, counted, rough, with_unit
 
 _HOPELESS = 0.1
+_LARGE_SHARE = 0.1
+"""Of the leader's own value. Near 0, as with a corrosion rate, that is little of the whole span."""
 _GO_ON = "Going on looks worthwhile"
 
 
 def worthwhile(prospect: Prospect) -> bool:
-    return prospect["advance"] >= STALL if prospect["leader"] else prospect["chance"] >= _HOPELESS
+    if not prospect["leader"]:
+        return prospect["chance"] >= _HOPELESS
+    expected = prospect["chance"] * (prospect["gain"] or 0)
+    size = abs(prospect["values"][prospect["objective"]])
+    return prospect["advance"] >= STALL or 0 < _LARGE_SHARE * size < expected
 
 
 def outlook(spec: Spec, ledger: Ledger, prospect: Prospect, subject: str) -> str | None:

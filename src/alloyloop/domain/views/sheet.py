@@ -15,12 +15,14 @@ TableRow = dict[str, Cell | None]
 WEIGHING = "weighing"
 """The header of what stands in the way of weighing a row out."""
 BATCH_TOTALS = "batch_totals"
+LEGEND = "column_units"
+"""The header of the columns' units. A program may look for the columns by their bare names."""
 
 
 def derived_headers(spec: Spec) -> set[str]:
     """The sheet's headers that follow from the composition."""
     by_weight = (f"{name}_wt%" for name in spec.space.elements)
-    return {"formula", WEIGHING, BATCH_TOTALS, *_gram_headers(spec).values(), *by_weight}
+    return {"formula", WEIGHING, BATCH_TOTALS, LEGEND, *_gram_headers(spec).values(), *by_weight}
 
 
 def order_headers(spec: Spec) -> list[str]:
@@ -67,7 +69,7 @@ def batch_sheet(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[
     header = ["sample_id", *order_headers(spec), *result_headers(spec), "formula"]
     header += [*_gram_headers(spec).values(), *(f"{name}_wt%" for name in space.elements)]
     header += [*[WEIGHING] * _has_remarks(batch), BATCH_TOTALS]
-    return list(dict.fromkeys(header)), rows
+    return _with_legend(spec, list(dict.fromkeys(header)), rows)
 
 
 def order_sheet(
@@ -82,7 +84,18 @@ def order_sheet(
         row |= {k: v for k, v in _test_conditions(spec, blanks).items() if k not in row}
         row |= dict.fromkeys([*blanks, "notes"])
         rows.append(row | {"formula": spec.space.formula(sample.composition)})
-    return list(rows[0]), rows
+    return _with_legend(spec, list(rows[0]), rows)
+
+
+def _with_legend(
+    spec: Spec, header: list[str], rows: list[TableRow]
+) -> tuple[list[str], list[TableRow]]:
+    units = {one.name: one.unit for one in spec.process}
+    units |= {name: one.stated_unit for name, one in spec.measured.items()}
+    legend = ", ".join(f"{name} in {units[name]}" for name in header if units.get(name))
+    if not legend:
+        return header, rows
+    return [*header, LEGEND], [row | {LEGEND: None if n else legend} for n, row in enumerate(rows)]
 
 
 def weigh_out_table(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[TableRow]]:

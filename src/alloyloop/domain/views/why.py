@@ -64,6 +64,13 @@ def _expectation(spec: Spec, sample: Sample, others: dict[str, float]) -> str:
         shown = change(gap) if abs(gap) > abs(value) / 1000 else "the same"
         gain = f" ({shown})" * (one.name in others)
         parts.append(f"{one.bare_name} {with_unit(rough(value, 3), one.stated_unit)}{gain}")
+    for limit in (one for one in spec.limits if one.name in said):
+        low, high = limit.window
+        if ends := [
+            x for x in (low, high) if said[limit.name]["low"] < x < said[limit.name]["high"]
+        ]:
+            value = with_unit(rough(said[limit.name]["value"], 3), limit.stated_unit)
+            parts.append(f"{limit.bare_name} {value} (its limit is {limit.amount(ends[0])})")
     return f"expected {', '.join(parts)}" if parts else ""
 
 
