@@ -10,7 +10,7 @@ from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.models.earlier import EarlierTable
 from alloyloop.domain.models.forecast import Forecast, Warp
 from alloyloop.domain.models.literature import TRACE, LiteratureEstimate, is_near
-from alloyloop.domain.models.surrogate import MAX_FITTED, Surrogate
+from alloyloop.domain.models.surrogate import MAX_FITTED, Surrogate, TreeShare
 from alloyloop.domain.models.training_data import MeasuredValues, TrainingData
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.design_space import DesignSpace
@@ -20,6 +20,9 @@ _POOL_CORRELATION = 0.75
 """A pool column comes with no error, so this is assumed. Chosen by judgement."""
 _MAX_CORRELATION = 0.9
 """Another lab's values never tell all about ours."""
+_TREES = TreeShare(0.6, 0.1)
+"""A compiled table is clumped and uneven, which suits trees. Chosen on the tuning pools of
+benchmarks/measured_cases.py, with other halves than benchmarks/head_start.py reports."""
 _EXTRAPOLATED = 2
 """A literature model's error is taken to be so many times as large outside what it knows."""
 _HEADROOM = 0.1
@@ -60,7 +63,7 @@ def literature_estimate(model: LiteratureEstimate, space: DesignSpace) -> Estima
     return Estimate(source, model, correlation, forecast, _LITERATURE_SIZE, False, model.knows)
 
 
-def earlier_estimate(table: EarlierTable, name: str, space: DesignSpace) -> Estimate:
+def earlier_estimate(table: EarlierTable, name: str, space: DesignSpace, signed: bool) -> Estimate:
     """From a model of that table alone. Our alloys are given its most usual own treatments."""
     stated = np.isfinite(table.values[name])
     own = table.own_treatments[stated]
@@ -80,7 +83,8 @@ def earlier_estimate(table: EarlierTable, name: str, space: DesignSpace) -> Esti
         return Candidates(elements, variables, fractions, np.hstack([alloys.settings, treatments]))
 
     theirs = as_theirs(table.alloys.take(stated), np.where(np.isnan(own), usual, own))
-    model = Surrogate(_Extent(theirs), theirs, MeasuredValues.single(table.values[name][stated]))
+    readings = MeasuredValues.single(table.values[name][stated])
+    model = Surrogate(_Extent(theirs), theirs, readings, signed=signed, trees=_TREES)
 
     def forecast(alloys: Candidates) -> Forecast:
         return model.forecast(as_theirs(alloys, usual), measured=True)

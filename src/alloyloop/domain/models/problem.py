@@ -33,9 +33,11 @@ class Problem:
     def outside_estimates(self) -> dict[str, list[Estimate]]:
         """By measured property, from the earlier tables and then the literature."""
         found = {}
-        for name in self.spec.measured:
+        for name, wanted in self.spec.measured.items():
             tables = [one for one in self.earlier if np.isfinite(one.values.get(name, [])).any()]
-            found[name] = [earlier_estimate(table, name, self.space) for table in tables]
+            found[name] = [
+                earlier_estimate(table, name, self.space, wanted.signed) for table in tables
+            ]
             if name in self.literature:
                 found[name].append(literature_estimate(self.literature[name], self.space))
         return found

@@ -35,8 +35,7 @@ _TEMPERING = 0.75
 """The evidence counts to this power, since no kernel is quite true of real data."""
 _OCCAM = 0.5
 """The fitted kernel's log evidence is lowered by this × ln samples, for having been fitted."""
-_TREE_SHARE, _LEAST_TREE_SHARE, _ROUGH = 0.2, 0.03, 0.3
-"""Trees get their full share once the processes miss 0.3 of the variance, each value left out."""
+_LEAST_TREE_SHARE = 0.03
 _WARP_NOISE = 0.05
 _OUTLIER_NOISE = 4.0
 """The variance that is added to a gross outlier's standardised value."""
@@ -50,6 +49,16 @@ _DECADES, _PLAIN_LOGARITHM = 10, 2.0
 logarithms, at no more than this negative log prior."""
 _CONSTANT_SCALE_DIVISOR = 10
 """Values that are all the same are taken to vary by a tenth of their size."""
+
+
+class TreeShare(NamedTuple):
+    """Trees get `most` once the processes miss `rough` of the variance, each value left out."""
+
+    most: float
+    rough: float
+
+
+_IN_A_CAMPAIGN = TreeShare(0.2, 0.3)
 
 
 class LeftOut(NamedTuple):
@@ -73,6 +82,7 @@ class Surrogate:
         warp: Warp | None = None,
         like: "Surrogate | None" = None,
         signed: bool = False,
+        trees: TreeShare = _IN_A_CAMPAIGN,
     ) -> None:
         """Each estimate comes with its expected correlation. `direction` is 1 if more is better,
         and -1 if less is. Without a `warp`, the likeliest is taken. Given a model `like`
@@ -123,7 +133,7 @@ class Surrogate:
             rows[_thinned(direction * values, MAX_KNOWN)],
             Forecast(known.values - errors, np.sqrt(variances), self.warp),
         )
-        share = _TREE_SHARE * min(float(errors @ errors) / max(len(errors), 1) / _ROUGH, 1)
+        share = trees.most * min(float(errors @ errors) / max(len(errors), 1) / trees.rough, 1)
         members: list[Regression] = [*processes]
         if share > _LEAST_TREE_SHARE:
             grown = observed(self.warp, _MAX_IN_TREES)

@@ -27,7 +27,8 @@ _SLOPE, _BEND = 10.0, 12.0
 _BEND_DEVIATION = 0.7
 """Of each element's bend, and of all together, as a share of the usual one."""
 _FIELD_ODDS = 8.0
-"""Against each other kind. Their features were picked by the same labels, which flatters them."""
+"""Against each kind that has the mixture's features. The same labels picked those, which flatters
+them, so a kind without any gets better odds."""
 
 
 class Inputs(NamedTuple):
@@ -79,6 +80,7 @@ class ConvexField(NamedTuple):
 Boundary = AnyShape | ConvexField
 BOUNDARIES: tuple[Boundary, ...] = (
     *(AnyShape(*pair) for pair in ((0.5, 0.5), (3, 0.5), (8, 0.5), (3, 3), (0.5, 3))),
+    AnyShape(0, 3, odds=4),
     ConvexField(),
 )
 
