@@ -62,7 +62,9 @@ class BenchmarkLab:
         keys = alloys_of(benchmark, self._spec.process).keys.tolist()
         self._rows = {key: row for row, key in reversed(list(enumerate(keys)))}
         noise = np.random.default_rng(seed).normal(size=benchmark.values.shape)
-        self._values = benchmark.values + benchmark.noise * benchmark.values.std(axis=0) * noise
+        values = benchmark.values + benchmark.noise * benchmark.values.std(axis=0) * noise
+        # What is minimised comes negated, and a lone -999 would be read as no result.
+        self._values = np.where(values == -999, -999 - 1e-9, values)
 
     def rows(self, samples: list[Sample]) -> list[int]:
         keys = Candidates.of(self._spec, [sample.candidate for sample in samples]).keys

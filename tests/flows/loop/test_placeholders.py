@@ -31,6 +31,12 @@ def test_minus_999_is_a_value_of_a_property_with_a_sign(make):
     assert bench.status()["best"][0]["values"] == {"magnetostriction": -999}
 
 
+def test_minus_999_is_a_value_among_other_negative_ones(make):
+    bench = make(objectives='[[objectives]]\nname = "stress"\ngoal = "minimize"\n')
+    bench.load("formula,stress\nCoNi,-999\nCo2Ni,-870\n")
+    assert bench.status()["best"][0]["values"] == {"stress": -999}
+
+
 def test_a_lone_zero_is_doubted_and_reaches_no_goal(make):
     bench = make(tail=GOAL, objectives=RATE)
     bench.load(table(0))

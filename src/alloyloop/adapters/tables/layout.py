@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from alloyloop.adapters.tables.alloy_columns import FORMULA_HEADERS, AlloyReader
-from alloyloop.adapters.tables.cells import Table
+from alloyloop.adapters.tables.cells import GAP_CODES, Table
 from alloyloop.adapters.tables.element_columns import element_in
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.record.conditions import condition_kind, is_watched, same_header
@@ -13,7 +13,7 @@ from alloyloop.domain.record.ids import id_key, id_parts
 from alloyloop.domain.spec.campaign import RESERVED, Spec
 from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.properties import Property
-from alloyloop.domain.text import cell_text, fold, is_unit, same_unit, split_unit
+from alloyloop.domain.text import Cell, cell_text, fold, is_unit, same_unit, split_unit
 
 USUAL_HEADERS = {
     "id": ("sample_id", "sample-id", "id", "sample", "sample name", "sample no", "sample no."),
@@ -43,6 +43,12 @@ class Layout:
                 self._find_quantity(variable, variable.unit or "", self.variables, variable.name)
             if outputs:
                 self._find_outputs(spec, table.header)
+        self.signed = {
+            name
+            for name, column in self.properties.items()
+            if spec.measured[name].signed or any(_is_negative(row[column]) for _, row in table.rows)
+        }
+        """The properties of which -999 may be a true value."""
         numeric = [
             self.variables[v.name] for v in spec.process if v.numeric and v.name in self.variables
         ]
@@ -283,3 +289,9 @@ def rules_digest(spec: Spec) -> str:
     columns += [(p.name, repr(p.where), None) for p in spec.measured.values() if p.where]
     rules = (columns, spec.columns.model_dump(exclude_defaults=True, exclude={"ignore"}))
     return hashlib.sha256(repr(rules).encode()).hexdigest()[:16]
+
+
+def _is_negative(cell: Cell) -> bool:
+    """And no code for a gap."""
+    match = re.match(r"[-−](\d+(?:[.,]\d+)?)", cell_text(cell))
+    return match is not None and -float(match[1].replace(",", ".")) not in GAP_CODES

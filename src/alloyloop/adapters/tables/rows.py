@@ -126,7 +126,7 @@ def _read_row(
         for name, column in layout.properties.items():
             if not unmet.get(name):
                 found = [*_numbers(name, cells[column], table.header[column], layout)]
-                is_gap = found and found[0].number in GAP_CODES and not spec.measured[name].signed
+                is_gap = found and found[0].number in GAP_CODES and name not in layout.signed
                 row.values += [] if is_gap else found
         for name, column in layout.deviations.items():
             if unmet.get(name):

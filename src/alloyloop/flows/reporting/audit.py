@@ -12,8 +12,8 @@ from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.orders import orders
 from alloyloop.domain.views.audit_fields import Explanation, Verification
 from alloyloop.domain.views.export import measurements
+from alloyloop.domain.views.flags import cut_off_remarks
 from alloyloop.domain.views.funnel import described
-from alloyloop.domain.views.status import cut_off_remarks
 from alloyloop.domain.views.why import why
 from alloyloop.flows.parallel import Progress, with_helpers
 from alloyloop.flows.reporting.history import heading, history
