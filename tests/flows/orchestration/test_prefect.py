@@ -11,6 +11,7 @@ from lab_bench import COMMAND, cli, free_port, prefect_servers, wait_for
 from reference_data import DENSITY, ELEMENTS, FCC, HEAT_CAPACITY
 
 from alloyloop.adapters.files import write_atomically
+from alloyloop.flows.workspace import Workspace
 
 
 def answers(url):
@@ -66,13 +67,15 @@ def test_a_run_outlasts_a_moved_folder_and_a_spoilt_database(make, prefect_home,
     database = bench.folder / "campaign.db"
     with log.open("w") as out, subprocess.Popen([*COMMAND, "run", bench.folder], stderr=out) as run:
         try:
-            wait_for((bench.folder / "report.html").exists)
-            bench.folder.rename(tmp_path / "away")
-            wait_for(lambda: "is gone" in log.read_text() or run.poll())
-            (tmp_path / "away").rename(bench.folder)
+            # The first tick's last write. From then on, the lock keeps a change between ticks.
+            wait_for((bench.folder / ".prefect-told").exists)
             results, whole = bench.filled(), database.read_bytes()
-            database.write_text("spoilt")
-            wait_for(lambda: "damaged" in log.read_text() or run.poll())
+            with Workspace(bench.folder).lock:
+                bench.folder.rename(tmp_path / "away")
+            wait_for(lambda: "is gone" in " ".join(log.read_text().split()) or run.poll())
+            (tmp_path / "away/campaign.db").write_text("spoilt")
+            (tmp_path / "away").rename(bench.folder)
+            wait_for(lambda: "is damaged" in " ".join(log.read_text().split()) or run.poll())
             write_atomically(database, whole)
             bench.put("inbox/r.csv", results)
             wait_for(lambda: (bench.folder / "outbox/batch-002.csv").exists() or run.poll())

@@ -127,7 +127,8 @@ def test_a_schedule_takes_a_dropped_file_while_another_campaign_is_broken(
     assert ask(prefect_home, paused.format(good.folder)) == [(0,)]
     good.edit("[space]", "oops =\n[space]")
     wait_for(lambda: "nothing is proposed" in (tmp_path / "serve.log").read_text())
-    good.folder.rename(tmp_path / "away")
+    with Workspace(good.folder).lock:  # between ticks
+        good.folder.rename(tmp_path / "away")
     wait_for(lambda: "There is no campaign.toml" in (tmp_path / "serve.log").read_text())
     assert not good.folder.exists()
     named = "select 1 from flow_run where name like 'light-fcc at 2%' and auto_scheduled"
