@@ -19,6 +19,12 @@ from alloyloop.adapters.labs.service import ServiceLab
 A, B = "LF-001-01", "LF-001-02"
 BY_ID = 'submit.path = "/samples"\nresult.path = "/samples/{sample_id}"\n'
 BY_JOB = 'submit = { path = "/samples", job = "job.id" }\nresult.path = "/jobs/{job}"\n'
+DEAR_TEST = """[[properties]]
+name = "strength"
+[[tests]]
+name = "T"
+measures = ["strength"]
+per_batch = 1"""
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -296,12 +302,7 @@ def test_a_dear_test_has_requests_of_its_own(wired, lims):
         "sample": name[:9],
         **({"strength": 400} if name[9:] else {"hardness": 2}),
     }
-    bench = wired(f"""{BY_ID}[[properties]]
-name = "strength"
-[[tests]]
-name = "T"
-measures = ["strength"]
-per_batch = 1
+    bench = wired(f"""{BY_ID}{DEAR_TEST}
 lab.submit = {{ path = "/tests", body = {{ name = "{{sample_id}} {{test}}" }} }}
 lab.result.path = "/tests/{{sample_id}}%20{{test}}"
 """)
@@ -425,12 +426,7 @@ def test_an_echo_may_lack_the_balance_and_must_be_in_the_unit_it_states(wired, l
 
 
 def test_that_a_sample_is_known_neither_bars_nor_confirms_its_test(wired, lims):
-    bench = wired(f"""{BY_ID}[[properties]]
-name = "strength"
-[[tests]]
-name = "T"
-measures = ["strength"]
-per_batch = 1
+    bench = wired(f"""{BY_ID}{DEAR_TEST}
 lab.submit.path = "/tests"
 lab.result = {{ path = "/tests/{{test}}/{{sample_id}}", values = "tension" }}
 """)

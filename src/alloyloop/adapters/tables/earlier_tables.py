@@ -254,10 +254,10 @@ class _Reading:
         del units[""]
         unit = headers.title_of(table.header[column]).unit
         unit = unit or max(units, key=lambda one: units[one], default="")
-        values = np.full(len(rows), np.nan)
+        values, kind = np.full(len(rows), np.nan), recognised_kind(one)
         for position, cell in cells.items():
             try:
-                values[position] = _measured(one, reader.with_spread(cell, unit)[0])
+                values[position] = _measured(name, kind, reader.with_spread(cell, unit)[0])
             except Refusal as refusal:
                 number = table.rows[position][0]
                 fault = type(refusal)(f"{table.place(number, column)}: {refusal}")
@@ -316,14 +316,13 @@ class _Reading:
             )
 
 
-def _measured(one: Property, value: float | None) -> float | None:
+def _measured(name: str, kind: str | None, value: float | None) -> float | None:
     """Compilations mark a gap with a number that no alloy has."""
     if value is None:
         return None
-    kind = recognised_kind(one)
     impossible = kind and (value < 0 or (value == 0 and kind != "elongation"))
     if impossible or value in GAP_CODES:
-        raise Refusal(f"{value:g} stands for a missing {one.name}.")
+        raise Refusal(f"{value:g} stands for a missing {name}.")
     return value
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 from alloyloop.adapters.tables.alloy_columns import FORMULA_HEADERS, AlloyReader
 from alloyloop.adapters.tables.cells import GAP_CODES, Table
@@ -30,6 +31,7 @@ class Layout:
     def __init__(self, table: Table, spec: Spec, slack: float, outputs: bool = True) -> None:
         """With `outputs` off, as for a pool, no measured property is looked for."""
         self._table, self._free = table, dict(enumerate(table.header))
+        self._measured = spec.measured
         self.roles: dict[str, int] = {}
         self.variables: dict[str, int] = {}
         self.properties: dict[str, int] = {}
@@ -43,12 +45,6 @@ class Layout:
                 self._find_quantity(variable, variable.unit or "", self.variables, variable.name)
             if outputs:
                 self._find_outputs(spec, table.header)
-        self.signed = {
-            name
-            for name, column in self.properties.items()
-            if spec.measured[name].signed or any(_is_negative(row[column]) for _, row in table.rows)
-        }
-        """The properties of which -999 may be a true value."""
         numeric = [
             self.variables[v.name] for v in spec.process if v.numeric and v.name in self.variables
         ]
@@ -61,6 +57,16 @@ class Layout:
         used = {self.alloys.formula, *(c for one in self.alloys.sets for c in one.columns)}
         self.extras = [column for column in self._free if column not in used]
         self.conditions = [c for c in self.extras if is_watched(spec, table.header[c])]
+
+    @cached_property
+    def signed(self) -> set[str]:
+        """The properties of which -999 may be a true value."""
+        rows = [cells for _, cells in self._table.rows]
+        return {
+            name
+            for name, column in self.properties.items()
+            if self._measured[name].signed or any(_is_negative(row[column]) for row in rows)
+        }
 
     def meanings(self) -> dict[int, str]:
         """Each column's meaning in words."""

@@ -5,6 +5,7 @@ So one that turns out within a limit on elongation is weaker than its forecast s
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,8 +30,11 @@ def error_correlations(models: FittedModels, shrinkage: float) -> Floats:
 
 class TradeOffs:
     def __init__(self, models: FittedModels) -> None:
-        self._spec, self._names = models.spec, list(models.decisive)
-        self._correlations = error_correlations(models, _SHRINKAGE).clip(-_STRONGEST, _STRONGEST)
+        self._models, self._spec, self._names = models, models.spec, list(models.decisive)
+
+    @cached_property
+    def _correlations(self) -> Floats:
+        return error_correlations(self._models, _SHRINKAGE).clip(-_STRONGEST, _STRONGEST)
 
     def within_limits(self, forecasts: Mapping[str, Forecast]) -> dict[str, Forecast]:
         """The measured objectives' forecasts, given that each limit in turn is kept."""

@@ -46,9 +46,9 @@ def serve(
         try:
             workspace = Workspace(folder)
             workspace.adopt_spec()
-            for line in standing(status(workspace)):
+            for line in standing(found := status(workspace)):
                 say(f"{folder}: {line}")
-            workspaces[workspace.folder.resolve()] = workspace, workspace.view()[0].name
+            workspaces[workspace.folder.resolve()] = workspace, found["name"]
         except (Refusal, OSError) as fault:
             say(f"{folder} is not served: {fault}")
             faults += 1

@@ -144,7 +144,7 @@ def _precipitated(
 def _cobalt_gamma_prime(x: Floats, elements: tuple[str, ...]) -> Floats:
     """Co3(Al,W) and its kin are no binaries and barely stable, so the energies lack them.
 
-    This is the field of the published alloys (Sato et al., Science 312 (2006) 90, and since): 13
+    This field is model-labelled from well-known alloys, and was not checked against a source: 13
     to 22 at% of formers. With too much Al they give CoAl instead, and with too much W, Co3W.
     """
     cobalt, nickel, aluminium, heavy, light = (
