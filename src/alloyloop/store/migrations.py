@@ -112,12 +112,15 @@ def _format_3(operations: "Operations") -> None:
     _create_fact_table(operations, "request", {"sample": Text, "awaited": JSON})
     _create_fact_table(operations, "withholding", {"measurement": Integer, "cause": Text})
     _create_fact_table(operations, "confirmation", {"measurement": Integer})
+    _create_fact_table(operations, "meltstock", {"melt": Text, "used_up": Boolean})
     for table, name, kind, default in (
         ("specversion", "schemas", JSON, "{}"),
         ("intake", "schemas", JSON, "{}"),
         ("measurement", "given_unit", Text, ""),
         ("measurement", "conditions", Text, ""),
         ("measurement", "bound", Text, ""),
+        ("sample", "melt", Text, ""),
+        ("sample", "place", JSON, "{}"),
     ):
         operations.add_column(table, Column(name, kind, nullable=False, server_default=default))
 

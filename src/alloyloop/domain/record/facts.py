@@ -63,6 +63,10 @@ class Sample(Fact):
     remake_of: str | None = None
     leeway: dict[str, float] = field(default_factory=dict)
     """For an imported alloy, how far rounding may have moved each amount, in at%."""
+    melt: str = ""
+    """The id of the melt that it is a coupon or a point of. Empty if it was melted on its own."""
+    place: dict[str, float] = field(default_factory=dict)
+    """For a point of a library, where it lies, by the headers of the lab's file."""
 
     @property
     def candidate(self) -> Candidate:
@@ -77,6 +81,14 @@ class Request(Fact):
 
     sample: str
     awaited: list[str]
+
+
+@dataclass(slots=True)
+class MeltStock(Fact):
+    """A person's word on whether more coupons can be cut from a melt. The latest counts."""
+
+    melt: str
+    used_up: bool
 
 
 @dataclass(slots=True)
@@ -284,5 +296,6 @@ FACT_KINDS: tuple[type[Fact], ...] = (
     *(SpecVersion, Proposal, Sample, Alias, Move, Measurement, Retraction),
     *(Intake, Notice, Closure, Retirement, Resumption, Seal, PoolValue),
     *(Round, OrderedTest, OrderMove, Sighting, Request, Withholding, Confirmation),
+    MeltStock,
 )
 """Each follows those that it refers to."""

@@ -93,6 +93,11 @@ class Record:
         return self.sample.id
 
     @property
+    def melt(self) -> str:
+        """The same for all the samples of one melt, and for no other."""
+        return self.sample.melt or self.sample.id
+
+    @property
     def is_untried(self) -> bool:
         """Whether its alloy was never made, or was tested only under other conditions."""
         if self.sample.batch != IMPORTED:
@@ -308,6 +313,10 @@ class Ledger:
         self.last_batch = 0
         self.asked: list[Record] = []
         """The samples that the campaign ordered, as opposed to imported ones."""
+        self.melts: dict[str, list[Record]] = {}
+        """By the id of a melt, its coupons or points, oldest first."""
+        self.used_up: frozenset[str] = frozenset()
+        """The melts of which a person says that nothing is left."""
         self.resumptions: list[facts.Resumption] = []
         self.rounds: list[facts.Round] = []
         self.orders: list[facts.OrderedTest] = []
@@ -341,6 +350,7 @@ class Ledger:
         twin.measurements, twin._retired = {**self.measurements}, {**self._retired}
         twin.records = {name: record.copy() for name, record in self.records.items()}
         twin.asked = [twin.records[record.id] for record in self.asked]
+        twin.melts = {name: [twin.records[r.id] for r in cut] for name, cut in self.melts.items()}
         twin.units = defaultdict(Counter, {name: c.copy() for name, c in self.units.items()})
         twin.accepted = {key: [*intakes] for key, intakes in self.accepted.items()}
         twin._by_name, twin._by_alloy, twin._by_cell = {**self._by_name}, None, defaultdict(list)
@@ -364,6 +374,11 @@ class Ledger:
                         self._by_alloy[alloy_key(fact.composition)].append(record)
                     (self._unindexed if fact.batch == IMPORTED else self.asked).append(record)
                     self.last_batch = max(self.last_batch, fact.batch)
+                    if fact.melt:
+                        self.melts.setdefault(fact.melt, []).append(record)
+                case facts.MeltStock():
+                    others = self.used_up - {fact.melt}
+                    self.used_up = others | {fact.melt} if fact.used_up else others
                 case facts.Alias():
                     self.records[fact.sample].aliases.append(fact.name)
                     self._name(fact.name, fact.sample)
@@ -457,6 +472,10 @@ class Ledger:
                 if self._by_alloy is not None:
                     self._by_alloy[alloy_key(fact.composition)].pop()
                 (self._unindexed if fact.batch == IMPORTED else self.asked).pop()
+                if fact.melt:
+                    self.melts[fact.melt].pop()
+                    if not self.melts[fact.melt]:
+                        del self.melts[fact.melt]
             case facts.Alias():
                 self._unname(fact.name)
                 self.records[fact.sample].aliases.pop()

@@ -1,109 +1,63 @@
-"""Which samples are melts of one alloy under one treatment.
+"""A melt and its coupons.
 
-A remake is a melt of its original. Other samples must have the same target composition, and be
-known to be treated alike: a literature table has one composition in many states.
+The composition, the `of_melt` variables and a failed casting belong to the melt. The phase and the
+properties belong to each coupon, since they depend on its treatment.
 """
 
-import json
-import re
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import replace
-from functools import cache, partial
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
 
-import numpy as np
-
-from alloyloop.domain.alloys.composition import same_treatment
-from alloyloop.domain.quantities.settings import setting_key
-from alloyloop.domain.record.conditions import could_matter
-from alloyloop.domain.record.ledger import Record
-from alloyloop.domain.space.candidates import Candidates, code_of, inapplicable_settings
+from alloyloop.domain.alloys.composition import Candidate, Composition, Treatment
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.states import SampleStatus
 from alloyloop.domain.spec.campaign import Spec
-
-_CITATION = re.compile(r"(?<![a-z])(doi|refs?|references?|citation|paper|publication)(?![a-z])")
-"""In a header. Two publications do not treat an alloy alike, whether or not they say how."""
+from alloyloop.domain.spec.lab import LabStatus
 
 
-def repeated_melts(spec: Spec, records: Sequence[Record], aims: Candidates) -> list[list[int]]:
-    """For each alloy that has several melts, their rows, oldest first. `aims` are the targets."""
-    links = [*_remakes(records), *_alike(spec, records, aims)]
-    towards: dict[int, int] = {}
+@dataclass(frozen=True)
+class Melt:
+    id: str
+    coupons: list[Record]
+    """Every sample that was ordered or imported from it, oldest first."""
+    settings: Treatment
+    """Its `of_melt` variables."""
+    failed: bool
+    """Whether the casting failed."""
+    left: int
+    """How many more coupons may be planned from it."""
 
-    def root(row: int) -> int:
-        while row in towards:
-            row = towards[row]
-        return row
+    @property
+    def composition(self) -> Composition:
+        """As it was ordered."""
+        return self.coupons[0].sample.composition
 
-    for one, other in links:
-        if (one := root(one)) != (other := root(other)):
-            towards[max(one, other)] = min(one, other)
-    alloys = defaultdict(list)
-    for row in {row for link in links for row in link}:
-        alloys[root(row)].append(row)
+    @property
+    def batch(self) -> int:
+        """The batch in which it is cast."""
+        return self.coupons[0].sample.batch
 
-    def age(row: int) -> tuple[int, int, str]:
-        sample = records[row].sample
-        return sample.event, len(sample.id), sample.id
-
-    return [sorted(rows, key=age) for rows in alloys.values()]
-
-
-def _remakes(records: Sequence[Record]) -> Iterator[tuple[int, int]]:
-    if not (remakes := [row for row, record in enumerate(records) if record.sample.remake_of]):
-        return
-    places = {record.id: row for row, record in enumerate(records)}
-    # Two remakes of a sample belong together even if that sample is not among the records.
-    for row in remakes:
-        original = places.setdefault(records[row].sample.remake_of or "", row)
-        if original != row and same_treatment(records[row].treatment, records[original].treatment):
-            yield original, row
+    def coupon(self, treatment: Treatment) -> Candidate:
+        """A piece of it, under this treatment."""
+        return Candidate(self.composition, treatment | self.settings)
 
 
-def _alike(spec: Spec, records: Sequence[Record], aims: Candidates) -> Iterator[tuple[int, int]]:
-    """Pairs of rows that agree in composition, in `[[process]]` and in all other conditions."""
-    tells_apart, cell_key = cache(partial(_tells_apart, spec)), cache(setting_key)
-    states: dict[int, dict[Hashable, int]] = defaultdict(dict)
-    untested = []
-    for row, key in _recurring(spec, aims):
-        conditions = _conditions(records[row], tells_apart, cell_key)
-        if not conditions and not any(map(records[row].values.get, spec.results)):
-            untested.append((row, key))
-        elif (first := states[key].setdefault(conditions, row)) != row:
-            yield first, row
-    # A failed casting was never tested, so it has no conditions to state.
-    for row, key in untested:
-        known = states[key]
-        first = next(iter(known.values())) if len(known) == 1 else known.setdefault((), row)
-        if first != row:
-            yield first, row
+def melts(spec: Spec, ledger: Ledger) -> dict[str, Melt]:
+    """The melts by id, oldest first, except those of which every coupon was cancelled."""
+    found = {}
+    for name, coupons in ledger.melts.items():
+        cut = [record for record in coupons if record.status(spec) != SampleStatus.CANCELLED]
+        if not cut:
+            continue
+        settings = {k: v for k, v in cut[0].treatment.items() if k in spec.melt_variables}
+        failed = any(LabStatus.FAILED in record.texts("status") for record in cut)
+        is_open = spec.melts and not failed and name not in ledger.used_up
+        left = max(spec.melts.coupons - len(cut), 0) if spec.melts and is_open else 0
+        found[name] = Melt(name, coupons, settings, failed, left)
+    return found
 
 
-def _recurring(spec: Spec, aims: Candidates) -> Iterator[tuple[int, int]]:
-    """The row and key of each sample whose composition and fully stated treatment recur."""
-    settings, idle = aims.settings.copy(), inapplicable_settings(spec.process, aims.settings)
-    for column, variable in enumerate(spec.process):
-        if len(variable.levels) == 1:
-            blank = np.isnan(settings[:, column]) & ~idle[:, column]
-            settings[blank, column] = code_of(variable, variable.levels[0])
-    stated = np.flatnonzero((idle | ~np.isnan(settings)).all(axis=1))
-    keys = replace(aims, settings=settings).keys[stated]
-    _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    recurs = counts[places] > 1
-    return zip(stated[recurs].tolist(), places[recurs].tolist(), strict=True)
-
-
-def _tells_apart(spec: Spec, header: str) -> bool:
-    return could_matter(spec, header) or bool(_CITATION.search(header.lower()))
-
-
-def _conditions(
-    record: Record, tells_apart: Callable[[str], bool], cell_key: Callable[[str], Hashable]
-) -> Hashable:
-    """What its rows say of its treatment and tests, in columns that the spec does not name."""
-    stated = {
-        (header.lower(), key)
-        for details in record.texts("details")
-        for header, cell in json.loads(details).items()
-        if tells_apart(header) and (key := cell_key(cell)) != ""
-    }
-    return frozenset(stated) or ()
+def new_melt_ids(spec: Spec, ledger: Ledger, batch: int) -> Iterator[str]:
+    """Ids such as `LF-002-M1`, for the melts of a batch, that have never been in use."""
+    ids = (f"{ledger.prefix(spec)}-{batch:03}-M{position}" for position in count(1))
+    return (name for name in ids if name not in ledger.melts and ledger.is_free(name))

@@ -14,7 +14,7 @@ import numpy as np
 from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.record.computed_values import Values
 from alloyloop.domain.record.ledger import Record
-from alloyloop.domain.record.melts import repeated_melts
+from alloyloop.domain.record.repeats import repeated_melts
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus

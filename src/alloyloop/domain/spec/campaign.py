@@ -21,6 +21,7 @@ from alloyloop.domain.spec.constraints import (
 from alloyloop.domain.spec.feedstock import materials
 from alloyloop.domain.spec.funnel import DearTest
 from alloyloop.domain.spec.lab import Columns, LabSpec, Notify, SheetSpec
+from alloyloop.domain.spec.melts import MeltsSpec
 from alloyloop.domain.spec.process import (
     Variable,
     check_only_if,
@@ -52,6 +53,7 @@ class Spec(Section):
     properties: tuple[Property, ...] = Field((), max_length=20)
     tests: tuple[DearTest, ...] = ()
     process: tuple[Variable, ...] = ()
+    melts: MeltsSpec | None = None
     seeding: Seeding = Seeding()
     optimizer: Optimizer = Optimizer()
     feasibility: Feasibility | None = None
@@ -240,6 +242,11 @@ class Spec(Section):
     def fixed_treatment(self) -> dict[str, float | str]:
         """The variables of which only one level is proposed."""
         return {one.name: one.proposable[0] for one in self.process if len(one.proposable) == 1}
+
+    @cached_property
+    def melt_variables(self) -> list[str]:
+        """The process variables that all the coupons of a melt share."""
+        return [one.name for one in self.process if one.of_melt]
 
     @property
     def weighs_out(self) -> bool:

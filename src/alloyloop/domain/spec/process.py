@@ -48,6 +48,8 @@ class Variable(Section):
     """It has a value only where each of these variables has one of the listed levels."""
     per_batch: Count | None = None
     """How many of its levels one batch may use."""
+    of_melt: Annotated[bool, Field(strict=True)] = False
+    """Whether it is set once for a melt, as the mould is, and not for each coupon."""
     column: Name | None = None
     unit: Name | None = None
     quantity: Name | None = None
