@@ -19,7 +19,7 @@ from alloyloop.domain.models.likelihood import Beliefs
 from alloyloop.domain.models.linked import Linked
 from alloyloop.domain.models.phase.classifier import Classifier
 from alloyloop.domain.models.phase.prior import Prior, with_estimate
-from alloyloop.domain.models.posterior import Posterior
+from alloyloop.domain.models.posterior import MeltIds, Posterior
 from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.models.ranges import ValueRange
 from alloyloop.domain.models.results import MeasuredValues, Results
@@ -100,10 +100,17 @@ class FittedModels:
         part.space = self.space.within(runs)
         return part
 
-    def beside(self, chosen: Candidates) -> Self:
-        """The same models, for a batch that already has these alloys."""
+    def beside(self, chosen: Candidates, melts: MeltIds | None = None) -> Self:
+        """The same models, for a batch that already has these alloys, each by default a melt."""
         part, data = copy(self), self.data
-        part.data = replace(data, pending=data.pending.join(chosen), tried=data.tried.join(chosen))
+        if melts is None:
+            melts = [f"chosen {len(data.pending) + row}" for row in range(len(chosen))]
+        part.data = replace(
+            data,
+            pending=data.pending.join(chosen),
+            pending_melts=np.append(data.pending_melts, np.array(melts, dtype=str)),
+            tried=data.tried.join(chosen),
+        )
         return part
 
     def untried(self, alloys: Candidates) -> Candidates:

@@ -14,6 +14,7 @@ from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.forecast import Forecast, Warp
 from alloyloop.domain.models.guide import Guide
 from alloyloop.domain.models.known_links import known_link, usual_size
+from alloyloop.domain.models.posterior import MeltIds
 from alloyloop.domain.models.results import MeasuredValues
 from alloyloop.domain.models.surrogate import Surrogate
 from alloyloop.domain.numerics.line import Line, fitted_line
@@ -48,6 +49,7 @@ class Linked:
     def __init__(self, links: Sequence[Link], rest: Surrogate, base: Warp) -> None:
         self.links, self._rest, self.warp = links, rest, base
         self.noise = rest.noise * rest.warp.scale**2
+        self.melt_noise = rest.melt_noise * rest.warp.scale**2
         self.size = rest.size + sum(link.guide.model.size for link in links)
 
     @classmethod
@@ -111,10 +113,11 @@ class Linked:
         moments = [(values[rows], variances[rows]) for values, variances in self._own]
         return self._forecast(self._rest.forecast_of_samples(rows, measured), moments)
 
-    def joint(self, alloys: Candidates) -> Joint:
+    def joint(self, alloys: Candidates, melts: MeltIds | None = None) -> Joint:
         guides = [link.guide.model for link in self.links]
         return self._joint(
-            self._rest.joint(alloys), [in_units(g.joint(alloys), g.warp) for g in guides]
+            self._rest.joint(alloys, melts),
+            [in_units(g.joint(alloys, melts), g.warp) for g in guides],
         )
 
     def joint_of_samples(self, rows: Ints) -> Joint:

@@ -1,11 +1,18 @@
 """What the search, `predict` and `insights` may ask of the model of a property."""
 
+from collections.abc import Sequence
 from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.forecast import Forecast, Warp
 from alloyloop.domain.numerics.mixture import Joint
 from alloyloop.domain.space.candidates import Candidates
+
+MeltIds = Sequence[str] | NDArray[np.str_]
+"""The melt of each alloy, or "" for none."""
 
 
 class Posterior(Protocol):
@@ -16,7 +23,11 @@ class Posterior(Protocol):
 
     @property
     def noise(self) -> float:
-        """The latent variance of a measurement about the true value."""
+        """The latent variance of a measurement on a new melt, about the true value."""
+
+    @property
+    def melt_noise(self) -> float:
+        """The part of `noise` that the coupons of a melt share; 0 until a melt has two results."""
 
     @property
     def size(self) -> int:
@@ -28,8 +39,12 @@ class Posterior(Protocol):
     def forecast(self, alloys: Candidates, measured: bool = False) -> Forecast:
         """The distribution of the true value or, with `measured`, of what a lab would report."""
 
-    def joint(self, alloys: Candidates) -> Joint:
-        """The joint distribution of the true latent values."""
+    def joint(self, alloys: Candidates, melts: MeltIds | None = None) -> Joint:
+        """The joint distribution of the true latent values.
+
+        A row with a melt includes that melt's offset, which is a fresh one if the melt has no
+        result. Its measurement then adds only `noise - melt_noise`.
+        """
 
     def forecast_of_samples(self, rows: Ints, measured: bool = False) -> Forecast:
         """`forecast` for rows of the training data, given their other properties too."""

@@ -17,6 +17,7 @@ from alloyloop.domain.models.likelihood import (
     Beliefs,
     Likelihood,
 )
+from alloyloop.domain.models.posterior import MeltIds
 from alloyloop.domain.models.results import Results
 from alloyloop.domain.models.settings import DEFAULTS, Settings
 from alloyloop.domain.numerics.gp import GaussianProcess, Observations
@@ -65,6 +66,7 @@ class Surrogate:
     kernels: Weighted
     process: Regression
     noise: float
+    melt_noise: float
     inflation: float
     size: int
     left_out: LeftOut
@@ -88,7 +90,7 @@ class Surrogate:
             variance = (variance + self.noise) * self.inflation
         return Forecast(mean + shift, np.sqrt(variance), self.warp)
 
-    def joint(self, alloys: Candidates) -> Joint:
+    def joint(self, alloys: Candidates, melts: MeltIds | None = None) -> Joint:
         table, shift = self._placed(alloys)
         joint = self.process.joint(table)
         return joint._replace(mean=joint.mean + shift)
@@ -167,6 +169,7 @@ def _fitted(
         kernels,
         process,
         noise=float(weights @ [one.noise for one in processes]),
+        melt_noise=0.0,
         inflation=settings.inflation[0] + settings.inflation[1] / max(results.count, 1),
         size=len(processes) * len(rows),
         left_out=LeftOut(rows[own], Forecast(means[own], np.sqrt(variances[own]), warp)),

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.arrays import Bools, Floats
@@ -25,11 +26,15 @@ class TrainingData:
     """Of the samples that have any result; the arrays below follow its order."""
     made: Candidates
     """With the measured composition, where there is one."""
+    melts: NDArray[np.str_]
+    """The melt of each row of `made`. A sample that was melted on its own has its own id."""
     results: dict[str, Results]
     feasible: Floats
     """1 if it came out as wanted, 0 if it failed or had the wrong phase, NaN if not known."""
     wrong_phase: Bools
     pending: Candidates
+    pending_melts: NDArray[np.str_]
+    """The melt of each row of `pending`."""
     tried: Candidates
     """Everything that must not be proposed again."""
     targets: Candidates
@@ -53,15 +58,18 @@ class TrainingData:
             for name in order.missing if order.record.id in places else ():
                 under_test[name].append(places[order.record.id])
         made = Candidates.of(spec, [record.as_made for record in reported])
+        pending = ledger.pending(spec)
         return cls(
             under_test=under_test,
             units=recorded_units(spec, ledger),
             ranking=ParetoRanking(spec, reported),
             made=made,
+            melts=np.array([record.melt for record in reported], dtype=str),
             results={n: Results.of(spec, n, reported, made, everything) for n in spec.measured},
             feasible=np.array([_feasible(spec, record) for record in reported], dtype=float),
             wrong_phase=np.array([r.has_wanted_phase(spec) is False for r in reported], dtype=bool),
-            pending=Candidates.of(spec, [r.sample.candidate for r in ledger.pending(spec)]),
+            pending=Candidates.of(spec, [r.sample.candidate for r in pending]),
+            pending_melts=np.array([record.melt for record in pending], dtype=str),
             tried=tried,
             targets=tried.take(rows),
             imported=tried.take([n for n, r in enumerate(records) if r.sample.batch == IMPORTED]),
