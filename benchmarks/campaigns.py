@@ -91,6 +91,7 @@ def start(
     earlier: Benchmark | None = None,
     literature: tuple[str, ...] = (),
     settings: Settings = DEFAULTS,
+    tail: str = "",
 ) -> tuple[Problem, BenchmarkLab, Ledger]:
     """`first_rows` stand in for the seed batch; `estimate` is a cheap guess at each objective."""
     lines = [
@@ -106,7 +107,7 @@ def start(
         lines += [f'estimate = "literature:{kind}"' for kind in literature[n : n + 1]]
     for name, levels in benchmark.treatments.items():
         lines += [f'[[process]]\nname = "{name}"\nlevels = {np.unique(levels).tolist()}']
-    spec, ledger = parse_spec("\n".join(lines)), Ledger()
+    spec, ledger = parse_spec("\n".join([*lines, tail])), Ledger()
     alloys = alloys_of(benchmark, spec.process)
     columns = {} if estimate is None else {f"e{n}": column for n, column in enumerate(estimate.T)}
     problem = Problem(spec, Pool(spec, alloys, columns), settings=settings)
