@@ -113,6 +113,7 @@ def _format_3(operations: "Operations") -> None:
     _create_fact_table(operations, "withholding", {"measurement": Integer, "cause": Text})
     _create_fact_table(operations, "confirmation", {"measurement": Integer})
     _create_fact_table(operations, "meltstock", {"melt": Text, "used_up": Boolean})
+    _create_fact_table(operations, "meltname", {"name": Text, "melt": Text})
     for table, name, kind, default in (
         ("specversion", "schemas", JSON, "{}"),
         ("intake", "schemas", JSON, "{}"),

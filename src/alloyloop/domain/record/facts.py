@@ -17,6 +17,8 @@ Origin = tuple[str | None, str, int | None]
 TEXT_PROPERTIES = ("phase", "status", "notes", "composition", "treatment", "details")
 """What a measurement can be besides a number."""
 OTHER_CONDITIONS = " (other conditions)"
+OF_MELT = "of the melt"
+"""In place of the unit of a stated treatment, if it holds for all the coupons of a melt."""
 CUT_OFF = "cut off"
 """Why a value can be retracted without a person's word: its row was not yet whole."""
 
@@ -89,6 +91,14 @@ class MeltStock(Fact):
 
     melt: str
     used_up: bool
+
+
+@dataclass(slots=True)
+class MeltName(Fact):
+    """The lab's own name for a melt, such as its heat number."""
+
+    name: str
+    melt: str
 
 
 @dataclass(slots=True)
@@ -296,6 +306,6 @@ FACT_KINDS: tuple[type[Fact], ...] = (
     *(SpecVersion, Proposal, Sample, Alias, Move, Measurement, Retraction),
     *(Intake, Notice, Closure, Retirement, Resumption, Seal, PoolValue),
     *(Round, OrderedTest, OrderMove, Sighting, Request, Withholding, Confirmation),
-    MeltStock,
+    *(MeltStock, MeltName),
 )
 """Each follows those that it refers to."""

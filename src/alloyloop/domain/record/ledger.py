@@ -21,15 +21,14 @@ from alloyloop.domain.alloys.composition import (
     Treatment,
     alloy_key,
     formula,
-    from_weights,
     hyphenated,
-    normalised,
     same_treatment,
 )
 from alloyloop.domain.alloys.phase_labels import phase_name
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.quantities.numbers import SIGNS, side_of
 from alloyloop.domain.record import facts
+from alloyloop.domain.record.castings import Casting, mean_composition
 from alloyloop.domain.record.facts import IMPORTED, Fact, Measurement, Move, Origin, Sample
 from alloyloop.domain.record.ids import id_key, initials
 from alloyloop.domain.record.states import CALLED_OFF, IntakeOutcome, SampleStatus, Stage, Topic
@@ -37,7 +36,7 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.spec.process import inapplicable
 from alloyloop.domain.spec.properties import Limit, Property
-from alloyloop.domain.text import Cell, fold
+from alloyloop.domain.text import Cell, fold, listed
 
 _DIGITS = re.compile(r"\d+")
 _NO_CAUSES: Mapping[int, str] = MappingProxyType({})
@@ -66,6 +65,8 @@ class Record:
     request: facts.Request | None = None
     causes: Mapping[int, str] = field(default_factory=lambda: _NO_CAUSES)
     """By measurement, why it is implausible, unless it was confirmed. It is replaced as a whole."""
+    casting: Casting | None = field(default=None, compare=False, repr=False)
+    """What it shares with the other coupons of its melt, if it is a coupon."""
 
     def copy(self) -> "Record":
         """With lists of its own, of the same facts."""
@@ -197,19 +198,26 @@ class Record:
 
     @property
     def measured_composition(self) -> Composition | None:
+        """The mean of its analyses; for a coupon, of those of its whole melt."""
+        if self.casting:
+            return self.casting.composition
         if "composition" not in self.values:
             return None
-        total: dict[str, float] = defaultdict(float)
-        for reading in self.statements("composition"):
-            convert = from_weights if reading.unit == "wt%" else normalised
-            for name, amount in convert(json.loads(reading.text)).items():
-                total[name] += amount
-        return normalised(total) if total else None
+        return mean_composition(self.statements("composition"))
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the lab says so of it, or of the casting that it was to be cut from."""
+        if LabStatus.FAILED in self.texts("status"):
+            return True
+        return bool(self.casting and self.casting.failure) and self.stage not in CALLED_OFF
 
     @property
     def treatment(self) -> Treatment:
         """As ordered or first imported, with whatever files have stated of it since."""
         stated = {k: v for text in self.texts("treatment") for k, v in json.loads(text).items()}
+        if self.casting:
+            stated = self.casting.settings | stated
         return stated | self.sample.treatment
 
     def unstated(self, spec: Spec) -> list[str]:
@@ -254,13 +262,12 @@ class Record:
 
     def sound(self, spec: Spec) -> bool:
         """Neither failed nor known to have the wrong phase."""
-        return (
-            LabStatus.FAILED not in self.texts("status")
-            and self.has_wanted_phase(spec) is not False
-        )
+        return not self.has_failed and self.has_wanted_phase(spec) is not False
 
     def has_results(self, spec: Spec) -> bool:
-        """A bare status counts."""
+        """A bare status counts. A failed casting counts once, however many coupons report it."""
+        if self.casting and (failure := self.casting.failure) and failure.sample != self.id:
+            return any(map(self.values.get, spec.results))
         return any(map(self.values.get, (*spec.results, "status")))
 
     def breaks_a_limit(self, spec: Spec) -> bool:
@@ -276,7 +283,9 @@ class Record:
 
     def status(self, spec: Spec) -> SampleStatus:
         said = self.texts("status")
-        if LabStatus.FAILED in said:
+        if LabStatus.FAILED in said or (
+            self.casting and self.has_failed and LabStatus.CANCELLED not in said
+        ):
             return SampleStatus.FAILED
         complete = not self.missing(spec) or self.has_wanted_phase(spec) is False
         called_off = LabStatus.CANCELLED in said or self.stage in CALLED_OFF
@@ -317,6 +326,12 @@ class Ledger:
         """By the id of a melt, its coupons or points, oldest first."""
         self.used_up: frozenset[str] = frozenset()
         """The melts of which a person says that nothing is left."""
+        self.in_stock: frozenset[str] = frozenset()
+        """The melts of which a person says that more coupons can be cut."""
+        self.melt_names: dict[str, tuple[str, ...]] = {}
+        """By the id of a melt, the lab's own names for it."""
+        self._melts_by_name: dict[str, tuple[str, ...]] = {}
+        self._castings: dict[str, Casting] = {}
         self.resumptions: list[facts.Resumption] = []
         self.rounds: list[facts.Round] = []
         self.orders: list[facts.OrderedTest] = []
@@ -351,6 +366,11 @@ class Ledger:
         twin.records = {name: record.copy() for name, record in self.records.items()}
         twin.asked = [twin.records[record.id] for record in self.asked]
         twin.melts = {name: [twin.records[r.id] for r in cut] for name, cut in self.melts.items()}
+        twin.melt_names, twin._melts_by_name = {**self.melt_names}, {**self._melts_by_name}
+        twin._castings = {}
+        for name, casting in self._castings.items():
+            for coupon in casting.coupons:
+                twin._join_casting(name, twin.records[coupon.id])
         twin.units = defaultdict(Counter, {name: c.copy() for name, c in self.units.items()})
         twin.accepted = {key: [*intakes] for key, intakes in self.accepted.items()}
         twin._by_name, twin._by_alloy, twin._by_cell = {**self._by_name}, None, defaultdict(list)
@@ -365,8 +385,11 @@ class Ledger:
             match fact:
                 case Measurement():
                     self.measurements[fact.id] = fact
-                    self.records[fact.sample].values.setdefault(fact.property, []).append(fact)
+                    record = self.records[fact.sample]
+                    record.values.setdefault(fact.property, []).append(fact)
                     self.units[fact.property][fact.unit] += 1
+                    if record.casting:
+                        record.casting.refresh()
                 case Sample():
                     self.records[fact.id] = record = Record(fact)
                     self._name(fact.id, fact.id)
@@ -375,10 +398,14 @@ class Ledger:
                     (self._unindexed if fact.batch == IMPORTED else self.asked).append(record)
                     self.last_batch = max(self.last_batch, fact.batch)
                     if fact.melt:
-                        self.melts.setdefault(fact.melt, []).append(record)
+                        self._add_to_melt(record)
+                case facts.MeltName():
+                    self.melt_names[fact.melt] = (*self.melt_names.get(fact.melt, ()), fact.name)
+                    self._name_melt(fact.name, fact.melt)
                 case facts.MeltStock():
                     others = self.used_up - {fact.melt}
                     self.used_up = others | {fact.melt} if fact.used_up else others
+                    self.in_stock = (self.in_stock | {fact.melt}) - self.used_up
                 case facts.Alias():
                     self.records[fact.sample].aliases.append(fact.name)
                     self._name(fact.name, fact.sample)
@@ -390,6 +417,7 @@ class Ledger:
                     self.records[gone.sample].values[gone.property].remove(gone)
                     self.records[gone.sample].retracted.append(gone)
                     self.units[gone.property][gone.unit] -= 1
+                    self._refresh_casting(gone.sample)
                 case facts.Withholding():
                     self.withholdings.append(fact)
                     record = self._record_of(fact.measurement)
@@ -429,6 +457,47 @@ class Ledger:
                 case facts.OrderMove():
                     self.order_moves.append(fact)
 
+    def _add_to_melt(self, record: Record) -> None:
+        melt, is_coupon = record.melt, not record.sample.place
+        if melt not in self.melts:
+            self.melts[melt] = []
+            self._name_melt(melt, melt)
+            # A sample that was melted on its own is the first coupon of its ingot.
+            if is_coupon and (first := self.records.get(melt)) and first is not record:
+                self.melts[melt].append(first)
+                self._join_casting(melt, first)
+        self.melts[melt].append(record)
+        if is_coupon:
+            self._join_casting(melt, record)
+
+    def _remove_from_melt(self, melt: str) -> None:
+        """Undoes the last `_add_to_melt`."""
+        pieces = self.melts[melt]
+        if casting := pieces.pop().casting:
+            casting.coupons.pop()
+        if len(pieces) == 1 and not pieces[0].sample.melt:
+            pieces.pop().casting = None
+        if not pieces:
+            del self.melts[melt]
+            self._castings.pop(melt, None)
+            self._unname_melt(melt)
+
+    def _join_casting(self, melt: str, record: Record) -> None:
+        record.casting = self._castings.setdefault(melt, Casting())
+        record.casting.coupons.append(record)
+
+    def _refresh_casting(self, sample: str) -> None:
+        if casting := self.records[sample].casting:
+            casting.refresh()
+
+    def _name_melt(self, name: str, melt: str) -> None:
+        key = id_key(name)
+        self._melts_by_name[key] = (*self._melts_by_name.get(key, ()), melt)
+
+    def _unname_melt(self, name: str) -> None:
+        key = id_key(name)
+        self._melts_by_name[key] = self._melts_by_name[key][:-1]
+
     def _record_of(self, measurement: int) -> Record:
         return self.records[self.measurements[measurement].sample]
 
@@ -466,6 +535,7 @@ class Ledger:
                 if not values[fact.property]:
                     del values[fact.property]
                 self.units[fact.property][fact.unit] -= 1
+                self._refresh_casting(fact.sample)
             case Sample():
                 del self.records[fact.id]
                 self._unname(fact.id)
@@ -473,9 +543,10 @@ class Ledger:
                     self._by_alloy[alloy_key(fact.composition)].pop()
                 (self._unindexed if fact.batch == IMPORTED else self.asked).pop()
                 if fact.melt:
-                    self.melts[fact.melt].pop()
-                    if not self.melts[fact.melt]:
-                        del self.melts[fact.melt]
+                    self._remove_from_melt(fact.melt)
+            case facts.MeltName():
+                self.melt_names[fact.melt] = self.melt_names[fact.melt][:-1]
+                self._unname_melt(fact.name)
             case facts.Alias():
                 self._unname(fact.name)
                 self.records[fact.sample].aliases.pop()
@@ -487,6 +558,7 @@ class Ledger:
                 same = self.records[back.sample].values.setdefault(back.property, [])
                 insort(same, back, key=lambda value: value.id)
                 self.units[back.property][back.unit] += 1
+                self._refresh_casting(back.sample)
             case facts.Withholding():
                 self._release(self.withholdings.pop().measurement)
 
@@ -515,6 +587,17 @@ class Ledger:
         bearers = self._by_name.get(id_key(name))
         return self.records[bearers[-1]] if bearers else None
 
+    def melt_named(self, name: str) -> str | None:
+        """The id of the melt that has this id, or that the lab calls so."""
+        bearers = self._melts_by_name.get(id_key(name))
+        return bearers[-1] if bearers else None
+
+    def coupons_of(self, melt: str) -> list[Record]:
+        """The coupons of a melt, oldest first. A sample that was melted alone is its only one."""
+        if casting := self._castings.get(melt):
+            return casting.coupons
+        return [self.records[melt]] if melt in self.records else []
+
     def is_retired(self, name: str) -> bool:
         """An id that was taken back from its sheet afterwards is in use again."""
         retirement, record = self._retired.get(id_key(name)), self.named(name)
@@ -537,7 +620,10 @@ class Ledger:
     def require(self, name: str) -> Record:
         if record := self.named(name):
             return record
-        hint = nearest(name, list(self.records)[-2000:])
+        if melt := self.melt_named(name):
+            pieces = listed(record.id for record in self.melts.get(melt, self.coupons_of(melt)))
+            raise Refusal(f"{name} is a melt. Name one of its samples: {pieces}.")
+        hint = nearest(name, [*list(self.records)[-2000:], *list(self.melts)[-200:]])
         raise Refusal(f'There is no sample "{name}" in this campaign.{hint}')
 
     def like(self, candidate: Candidate) -> list[Record]:

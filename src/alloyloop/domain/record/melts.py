@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from itertools import count
 
 from alloyloop.domain.alloys.composition import Candidate, Composition, Treatment
+from alloyloop.domain.record.facts import IMPORTED
 from alloyloop.domain.record.ledger import Ledger, Record
-from alloyloop.domain.record.states import SampleStatus
+from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.lab import LabStatus
+
+_AT_THE_LAB = (Stage.SENT, Stage.RETURNED, Stage.LOST)
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class Melt:
     """Whether the casting failed."""
     left: int
     """How many more coupons may be planned from it."""
+    cut: list[Record]
+    """The coupons that take a piece of it: all but those called off before they went out."""
+    in_stock: bool
+    """Whether the lab has it or is casting it. An imported melt needs a person's word for that."""
 
     @property
     def composition(self) -> Composition:
@@ -35,7 +41,7 @@ class Melt:
     @property
     def batch(self) -> int:
         """The batch in which it is cast."""
-        return self.coupons[0].sample.batch
+        return (self.cut or self.coupons)[0].sample.batch
 
     def coupon(self, treatment: Treatment) -> Candidate:
         """A piece of it, under this treatment."""
@@ -43,21 +49,44 @@ class Melt:
 
 
 def melts(spec: Spec, ledger: Ledger) -> dict[str, Melt]:
-    """The melts by id, oldest first, except those of which every coupon was cancelled."""
-    found = {}
-    for name, coupons in ledger.melts.items():
-        cut = [record for record in coupons if record.status(spec) != SampleStatus.CANCELLED]
-        if not cut:
-            continue
-        settings = {k: v for k, v in cut[0].treatment.items() if k in spec.melt_variables}
-        failed = any(LabStatus.FAILED in record.texts("status") for record in cut)
-        is_open = spec.melts and not failed and name not in ledger.used_up
-        left = max(spec.melts.coupons - len(cut), 0) if spec.melts and is_open else 0
-        found[name] = Melt(name, coupons, settings, failed, left)
-    return found
+    """The melts by id, oldest first, except those that were called off with no sign of an ingot."""
+    found = (melt_of(spec, ledger, name) for name in ledger.melts)
+    return {melt.id: melt for melt in found if _was_cast(spec, ledger, melt.id, melt.coupons)}
+
+
+def melt_of(spec: Spec, ledger: Ledger, name: str) -> Melt:
+    """The melt of this id, which is `Record.melt` of its samples."""
+    coupons = ledger.melts.get(name) or [ledger.records[name]]
+    first, cut = coupons[0], [record for record in coupons if _takes_a_piece(spec, record)]
+    settings = {k: v for k, v in first.treatment.items() if k in spec.melt_variables}
+    failed = bool(first.casting.failure) if first.casting else first.has_failed
+    ordered = any(record.sample.batch != IMPORTED for record in cut)
+    in_stock = (
+        (ordered or name in ledger.in_stock)
+        and not (failed or name in ledger.used_up or any(r.sample.place for r in coupons))
+        and _was_cast(spec, ledger, name, coupons)
+    )
+    left = max(spec.melts.coupons - len(cut), 0) if spec.melts and in_stock else 0
+    return Melt(name, coupons, settings, failed, left, cut, in_stock)
+
+
+def _takes_a_piece(spec: Spec, record: Record) -> bool:
+    """A coupon that was cancelled after it went out may have been cut, so it counts."""
+    if record.status(spec) != SampleStatus.CANCELLED:
+        return True
+    stages = [move.stage for move in record.moves if move.lab]
+    return bool(stages) and stages[-1] in _AT_THE_LAB
+
+
+def _was_cast(spec: Spec, ledger: Ledger, name: str, coupons: list[Record]) -> bool:
+    """Whether it exists, or will."""
+    return name in ledger.in_stock or any(
+        record.status(spec) != SampleStatus.CANCELLED or record.measured_composition
+        for record in coupons
+    )
 
 
 def new_melt_ids(spec: Spec, ledger: Ledger, batch: int) -> Iterator[str]:
     """Ids such as `LF-002-M1`, for the melts of a batch, that have never been in use."""
     ids = (f"{ledger.prefix(spec)}-{batch:03}-M{position}" for position in count(1))
-    return (name for name in ids if name not in ledger.melts and ledger.is_free(name))
+    return (name for name in ids if not ledger.melt_named(name) and ledger.is_free(name))

@@ -84,6 +84,7 @@ class EventKind(Term):
     SAMPLE_CANCELLED = auto()
     SAMPLES_WITHDRAWN = auto()
     SAMPLE_REMADE = auto()
+    STOCK_CHANGED = auto()
     SAMPLES_PREPARED = auto()
     SAMPLES_SENT = auto()
     SAMPLE_NOT_STARTED = auto()

@@ -36,3 +36,5 @@ class Row:
     """By header, its cells in the columns that replicates must agree in."""
     apart: tuple[str, ...] = ()
     """Its cells in the columns that `separate` lists."""
+    heat: str = ""
+    """Under [melts], the id of its melt or the lab's name for it."""

@@ -1,0 +1,86 @@
+"""What the coupons of one melt have in common.
+
+Each value stays on the coupon that it was given for. These rules say which of them hold for all.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from alloyloop.domain.alloys.composition import Composition, Treatment, from_weights, normalised
+from alloyloop.domain.record.facts import OF_MELT, Measurement
+from alloyloop.domain.spec.lab import LabStatus
+
+if TYPE_CHECKING:
+    from alloyloop.domain.record.ledger import Record
+
+
+def analysed(text: str, unit: str) -> Composition:
+    """The composition that a recorded analysis stands for, in at%."""
+    return (from_weights if unit == "wt%" else normalised)(json.loads(text))
+
+
+def mean_composition(analyses: Iterable[Measurement]) -> Composition | None:
+    total: dict[str, float] = defaultdict(float)
+    for analysis in analyses:
+        for name, amount in analysed(analysis.text, analysis.unit).items():
+            total[name] += amount
+    return normalised(total) if total else None
+
+
+class Casting:
+    """Shared by the records of a melt's coupons. The points of a library share none."""
+
+    def __init__(self) -> None:
+        self.coupons: list[Record] = []
+
+    def refresh(self) -> None:
+        """Forgets what was derived, since a value of a coupon has come or gone."""
+        self.__dict__ = {"coupons": self.coupons}
+
+    @cached_property
+    def analyses(self) -> list[Measurement]:
+        """The analyses of all its coupons. One that is copied to several rows counts once."""
+        every = (m for record in self.coupons for m in record.statements("composition"))
+        return list({(m.text, m.unit): m for m in every}.values())
+
+    @cached_property
+    def composition(self) -> Composition | None:
+        """As it was measured."""
+        return mean_composition(self.analyses)
+
+    @cached_property
+    def settings(self) -> Treatment:
+        """The `of_melt` variables that files have stated since its first coupon was recorded."""
+        stated = (m for record in self.coupons for m in record.statements("treatment"))
+        return {k: v for m in stated if m.unit == OF_MELT for k, v in json.loads(m.text).items()}
+
+    @cached_property
+    def gave_results(self) -> bool:
+        """Whether any coupon was tested or is done, which shows that the melt was cast."""
+        return any(
+            value.property == "phase" or value.number is not None or _says(value, LabStatus.DONE)
+            for record in self.coupons
+            for same in record.values.values()
+            for value in same
+        )
+
+    @cached_property
+    def failure(self) -> Measurement | None:
+        """The first statement that the casting failed.
+
+        `failed` under the melt's id always is one. On a coupon it is one only while no coupon has
+        a result: otherwise the ingot was sound, and that coupon cracked later.
+        """
+        for record in self.coupons:
+            for value in record.statements("status"):
+                is_of_melt = value.specimen == record.melt
+                if _says(value, LabStatus.FAILED) and (is_of_melt or not self.gave_results):
+                    return value
+        return None
+
+
+def _says(value: Measurement, status: LabStatus) -> bool:
+    return value.property == "status" and value.text == status
