@@ -19,6 +19,8 @@ TEXT_PROPERTIES = ("phase", "status", "notes", "composition", "treatment", "deta
 OTHER_CONDITIONS = " (other conditions)"
 OF_MELT = "of the melt"
 """In place of the unit of a stated treatment, if it holds for all the coupons of a melt."""
+TO_A_POINT = "moved to a point"
+"""Why a value is retracted from a sample that turns out to be a library."""
 CUT_OFF = "cut off"
 """Why a value can be retracted without a person's word: its row was not yet whole."""
 
@@ -67,12 +69,23 @@ class Sample(Fact):
     """For an imported alloy, how far rounding may have moved each amount, in at%."""
     melt: str = ""
     """The id of the melt that it is a coupon or a point of. Empty if it was melted on its own."""
-    place: dict[str, float] = field(default_factory=dict)
-    """For a point of a library, where it lies, by the headers of the lab's file."""
+    place: dict[str, float | str] = field(default_factory=dict)
+    """For a point of a library, where it lies, by the headers of the lab's file. A point without
+    a position has its number here, so only a sample that is no point has nothing."""
+
+    @property
+    def library(self) -> str:
+        """For a point, such as `LF-002-05-P017`, the id of the sample that it lies on."""
+        return self.id.rpartition("-P")[0] if self.place else ""
+
+    @property
+    def was_ordered(self) -> bool:
+        """Whether its composition is the campaign's aim, and not one that the lab reported."""
+        return self.batch != IMPORTED and not self.place
 
     @property
     def candidate(self) -> Candidate:
-        unknown = self.batch == IMPORTED and not self.leeway
+        unknown = not (self.was_ordered or self.leeway)
         leeway = usual_leeway(self.composition) if unknown else self.leeway
         return Candidate(self.composition, self.treatment, leeway)
 
@@ -165,7 +178,7 @@ class Retraction(Fact):
 
     measurement: int
     cause: str = ""
-    """`CUT_OFF`, or empty if a person asked for it."""
+    """`CUT_OFF` or `TO_A_POINT`, or empty if a person asked for it."""
 
 
 @dataclass(slots=True)

@@ -31,6 +31,7 @@ from alloyloop.domain.record import facts
 from alloyloop.domain.record.castings import Casting, mean_composition
 from alloyloop.domain.record.facts import IMPORTED, Fact, Measurement, Move, Origin, Sample
 from alloyloop.domain.record.ids import id_key, initials
+from alloyloop.domain.record.points import alloy_of
 from alloyloop.domain.record.states import CALLED_OFF, IntakeOutcome, SampleStatus, Stage, Topic
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
@@ -67,6 +68,8 @@ class Record:
     """By measurement, why it is implausible, unless it was confirmed. It is replaced as a whole."""
     casting: Casting | None = field(default=None, compare=False, repr=False)
     """What it shares with the other coupons of its melt, if it is a coupon."""
+    points: "list[Record] | tuple[()]" = field(default=(), compare=False, repr=False)
+    """If it is a library, its points, oldest first. They have its analyses and results."""
 
     def copy(self) -> "Record":
         """With lists of its own, of the same facts."""
@@ -101,6 +104,8 @@ class Record:
     @property
     def is_untried(self) -> bool:
         """Whether its alloy was never made, or was tested only under other conditions."""
+        if self.sample.place and self.retracted:
+            return not self.values.get("composition")
         if self.sample.batch != IMPORTED:
             return self.was_never_made
         names = [
@@ -192,7 +197,7 @@ class Record:
     def went_out(self, spec: Spec) -> bool:
         """False while it needs approval, and for good if it was turned down."""
         stages = {move.stage for move in self.moves}
-        if self.sample.batch == IMPORTED or stages - {*CALLED_OFF}:
+        if not self.sample.was_ordered or stages - {*CALLED_OFF}:
             return True
         return not spec.approval and not stages & {Stage.REJECTED, Stage.WITHDRAWN}
 
@@ -273,9 +278,22 @@ class Record:
     def breaks_a_limit(self, spec: Spec) -> bool:
         return any(self.meets(limit) is False for limit in spec.limits)
 
+    @property
+    def is_library(self) -> bool:
+        """Whether it has points whose analyses still stand."""
+        return any(point.values.get("composition") for point in self.points)
+
+    def has(self, name: str) -> bool:
+        """Whether it has a value of this property, or any of its points has."""
+        return bool(self.values.get(name)) or any(point.values.get(name) for point in self.points)
+
     def missing(self, spec: Spec) -> list[str]:
         asked = self.awaited
-        return [name for name in spec.awaited if name in asked and not self.values.get(name)]
+        if self.points and self.is_library:
+            standing = (point for point in self.points if not point.is_untried)
+            if all(point.texts("status") or not point.sound(spec) for point in standing):
+                return []
+        return [name for name in spec.awaited if name in asked and not self.has(name)]
 
     def tested(self, spec: Spec) -> bool:
         """Whether all that was asked of it is known. `done` settles a sample without that."""
@@ -289,7 +307,7 @@ class Record:
             return SampleStatus.FAILED
         complete = not self.missing(spec) or self.has_wanted_phase(spec) is False
         called_off = LabStatus.CANCELLED in said or self.stage in CALLED_OFF
-        if called_off and not (complete and any(map(self.values.get, spec.results))):
+        if called_off and not (complete and any(map(self.has, spec.results))):
             return SampleStatus.CANCELLED
         return SampleStatus.MEASURED if complete or LabStatus.DONE in said else SampleStatus.PENDING
 
@@ -323,7 +341,7 @@ class Ledger:
         self.asked: list[Record] = []
         """The samples that the campaign ordered, as opposed to imported ones."""
         self.melts: dict[str, list[Record]] = {}
-        """By the id of a melt, its coupons or points, oldest first."""
+        """By the id of a melt, its coupons, oldest first. `Record.points` has any points."""
         self.used_up: frozenset[str] = frozenset()
         """The melts of which a person says that nothing is left."""
         self.in_stock: frozenset[str] = frozenset()
@@ -367,6 +385,9 @@ class Ledger:
         twin.asked = [twin.records[record.id] for record in self.asked]
         twin.melts = {name: [twin.records[r.id] for r in cut] for name, cut in self.melts.items()}
         twin.melt_names, twin._melts_by_name = {**self.melt_names}, {**self._melts_by_name}
+        for name, record in self.records.items():
+            if record.points:
+                twin.records[name].points = [twin.records[point.id] for point in record.points]
         twin._castings = {}
         for name, casting in self._castings.items():
             for coupon in casting.coupons:
@@ -374,7 +395,7 @@ class Ledger:
         twin.units = defaultdict(Counter, {name: c.copy() for name, c in self.units.items()})
         twin.accepted = {key: [*intakes] for key, intakes in self.accepted.items()}
         twin._by_name, twin._by_alloy, twin._by_cell = {**self._by_name}, None, defaultdict(list)
-        twin._unindexed = deque(r for r in twin.records.values() if r.sample.batch == IMPORTED)
+        twin._unindexed = deque(twin.batch(IMPORTED))
         twin._tentative = None
         return twin
 
@@ -386,10 +407,18 @@ class Ledger:
                 case Measurement():
                     self.measurements[fact.id] = fact
                     record = self.records[fact.sample]
-                    record.values.setdefault(fact.property, []).append(fact)
+                    (same := record.values.setdefault(fact.property, [])).append(fact)
                     self.units[fact.property][fact.unit] += 1
                     if record.casting:
                         record.casting.refresh()
+                    elif record.sample.place and (record.retracted or len(same) > 1):
+                        self._follow_analyses(fact)
+                case Sample() if fact.library:
+                    self.records[fact.id] = record = Record(fact)
+                    self._name(fact.id, fact.id)
+                    library = self.records[fact.library]
+                    library.points = points = library.points or []
+                    points.append(record)
                 case Sample():
                     self.records[fact.id] = record = Record(fact)
                     self._name(fact.id, fact.id)
@@ -418,6 +447,7 @@ class Ledger:
                     self.records[gone.sample].retracted.append(gone)
                     self.units[gone.property][gone.unit] -= 1
                     self._refresh_casting(gone.sample)
+                    self._follow_analyses(gone)
                 case facts.Withholding():
                     self.withholdings.append(fact)
                     record = self._record_of(fact.measurement)
@@ -458,17 +488,16 @@ class Ledger:
                     self.order_moves.append(fact)
 
     def _add_to_melt(self, record: Record) -> None:
-        melt, is_coupon = record.melt, not record.sample.place
+        melt = record.melt
         if melt not in self.melts:
             self.melts[melt] = []
             self._name_melt(melt, melt)
             # A sample that was melted on its own is the first coupon of its ingot.
-            if is_coupon and (first := self.records.get(melt)) and first is not record:
+            if (first := self.records.get(melt)) and first is not record:
                 self.melts[melt].append(first)
                 self._join_casting(melt, first)
         self.melts[melt].append(record)
-        if is_coupon:
-            self._join_casting(melt, record)
+        self._join_casting(melt, record)
 
     def _remove_from_melt(self, melt: str) -> None:
         """Undoes the last `_add_to_melt`."""
@@ -489,6 +518,14 @@ class Ledger:
     def _refresh_casting(self, sample: str) -> None:
         if casting := self.records[sample].casting:
             casting.refresh()
+
+    def _follow_analyses(self, changed: Measurement) -> None:
+        """A point has no aim. Its alloy is what its analyses say, after a correction too."""
+        record = self.records[changed.sample]
+        if changed.property == "composition" and record.sample.library:
+            analyses = [(one.text, one.unit) for one in record.statements("composition")]
+            if analyses:
+                record.sample = replace(record.sample, composition=alloy_of(analyses))
 
     def _name_melt(self, name: str, melt: str) -> None:
         key = id_key(name)
@@ -536,6 +573,12 @@ class Ledger:
                     del values[fact.property]
                 self.units[fact.property][fact.unit] -= 1
                 self._refresh_casting(fact.sample)
+                self._follow_analyses(fact)
+            case Sample() if fact.library:
+                del self.records[fact.id]
+                self._unname(fact.id)
+                if points := self.records[fact.library].points:
+                    points.pop()
             case Sample():
                 del self.records[fact.id]
                 self._unname(fact.id)
@@ -559,6 +602,7 @@ class Ledger:
                 insort(same, back, key=lambda value: value.id)
                 self.units[back.property][back.unit] += 1
                 self._refresh_casting(back.sample)
+                self._follow_analyses(back)
             case facts.Withholding():
                 self._release(self.withholdings.pop().measurement)
 
@@ -578,7 +622,9 @@ class Ledger:
         return [value for value in new if value in self.records[value.sample].withheld]
 
     def batch(self, number: int) -> list[Record]:
-        return [record for record in self.records.values() if record.sample.batch == number]
+        """Its samples, without the points of their libraries."""
+        own = (record for record in self.records.values() if record.sample.batch == number)
+        return [record for record in own if not record.sample.place]
 
     def pending(self, spec: Spec) -> list[Record]:
         return [record for record in self.asked if record.status(spec) == SampleStatus.PENDING]
@@ -630,7 +676,7 @@ class Ledger:
         """The samples with this target composition and treatment."""
         if self._by_alloy is None:
             index = defaultdict(list)
-            for record in self.records.values():
+            for record in (r for r in self.records.values() if not r.sample.library):
                 index[alloy_key(record.sample.composition)].append(record)
             self._by_alloy = index
         alike = self._by_alloy.get(alloy_key(candidate.composition), [])

@@ -35,7 +35,7 @@ class Order:
     @property
     def missing(self) -> list[str]:
         measures = self.test.measures if self.test else ()
-        return [name for name in measures if not self.record.values.get(name)]
+        return [name for name in measures if not self.record.has(name)]
 
     def status(self, spec: Spec) -> SampleStatus:
         if self.test and not self.missing:

@@ -16,7 +16,6 @@ from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.numerics.outliers import winsorize
 from alloyloop.domain.numerics.pareto import hypervolume, on_front
 from alloyloop.domain.record.computed_values import Values, computed_values
-from alloyloop.domain.record.facts import IMPORTED
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.record.remakes import Melts
 from alloyloop.domain.record.states import SampleStatus
@@ -155,7 +154,7 @@ class ParetoRanking:
             self.spec,
             aims,
             lambda name: np.array([record.listed.get(name) for record in self.records], float),
-            imported=np.array([sample.batch == IMPORTED for sample in samples], dtype=bool),
+            imported=np.array([not sample.was_ordered for sample in samples], dtype=bool),
             looked_up=self._looked_up,
         )
 

@@ -120,4 +120,4 @@ def _has_left(record: Record | None) -> bool:
     if not record:
         return False
     last = [move.stage for move in record.moves if move.lab][-1:]
-    return record.sample.batch == IMPORTED or last not in ([], [Stage.APPROVED])
+    return not record.sample.was_ordered or last not in ([], [Stage.APPROVED])

@@ -1,0 +1,147 @@
+"""The points of a library: where each lies, and which alloy it is.
+
+A library is one sample, such as a sputtered wafer, with many compositions. Each of its points is a
+sample of the same melt and batch that nobody ordered.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from math import isfinite
+
+from alloyloop.domain.alloys.composition import Composition, from_weights, normalised
+from alloyloop.domain.quantities.headers import parse_header
+from alloyloop.domain.quantities.numbers import is_blank
+from alloyloop.domain.quantities.units import conversion
+from alloyloop.domain.record.castings import analysed
+from alloyloop.domain.record.ids import id_key
+from alloyloop.domain.text import cell_text
+
+Position = dict[str, float | str]
+"""By header, the cells that say where a row was measured."""
+IN_ORDER = "in order"
+"""In place of a header, for the number of a point to which the lab gave no position."""
+POINT_OF = "point_of"
+"""The column of an export that gives a point's library."""
+
+_COORDINATES = {
+    "x": "x|u",
+    "y": "y|v",
+    "z": "z",
+    "radius": "r|radius|radial",
+    "angle": "angle|theta|θ|phi|φ",
+    "distance": "distance|dist|offset",
+    "height": "height",
+    "depth": "depth",
+}
+_OF_A_COORDINATE = re.compile(
+    r"\b(position|pos|coord\w*|stage|wafer|build|[mcµμu]m|deg|(from|along|to) .*)\b"
+)
+_SITES = "point|position|pos|location|site|pad|well|cell|layer|region|zone|row|col|column"
+_OF_A_LABEL = re.compile(r"\b(id|no|nr|num|number|index|name|label|grid|measurement)\b")
+_SAME_WORD = {"pos": "position", "col": "column"}
+_RANKS = ({*_COORDINATES}, {*_SITES.split("|")}, {"spot", "spectrum"}, {"specimen"})
+"""The first kind of column that a row has says which point it is. The others count repeats."""
+
+
+@lru_cache(maxsize=1024)
+def axis_of(header: str) -> str:
+    """What a column says of a position, such as `x` for `Stage X (mm)`. Empty if nothing."""
+    words, unit = " ".join(parse_header(header).words), parse_header(header).unit
+    bare = _OF_A_COORDINATE.sub("", words).strip()
+    is_in_degrees = unit in ("°", "deg", "rad")
+    if is_in_degrees or _millimetres(header) is not None:
+        # A bare depth in nm or µm is an indent's, and a bare R or V may be a resistance or voltage.
+        is_small = unit in ("nm", "µm", "μm", "um") and bare == words
+        is_vague = bare in ("u", "v", "r") and bare == words and not unit
+        if not (is_vague or (is_small and bare in ("depth", "height", "r", "radius"))):
+            for axis, spellings in _COORDINATES.items():
+                if re.fullmatch(spellings, bare):
+                    return axis
+        if unit and words in ("position", "pos", "location"):
+            return "distance"
+    label = _OF_A_LABEL.sub("", words).strip()
+    return _SAME_WORD.get(label, label) if any(label in rank for rank in _RANKS[1:]) else ""
+
+
+@lru_cache(maxsize=1024)
+def _millimetres(header: str) -> float | None:
+    """The length of the header's unit. Without a unit it is 1, and None if that is no length."""
+    unit = parse_header(header).unit
+    if unit in ("", "mm"):
+        return 1.0
+    convert = conversion(unit, "mm")
+    return convert(1.0) if convert else None
+
+
+def position_in(cells: Mapping[str, str]) -> Position:
+    """Those of a row's cells that say where it was measured."""
+    found = {
+        header: _number_or_label(cell)
+        for header, cell in cells.items()
+        if axis_of(header) and not is_blank(cell)
+    }
+    # A row without a column only counts the lines of the file.
+    has_column = "column" in map(axis_of, found)
+    return {header: x for header, x in found.items() if has_column or axis_of(header) != "row"}
+
+
+def _number_or_label(cell: str) -> float | str:
+    try:
+        number = float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return cell
+    return number if isfinite(number) and "_" not in cell else cell
+
+
+@dataclass(frozen=True)
+class Site:
+    """A position in the form in which two files can be compared."""
+
+    axes: tuple[str, ...]
+    values: tuple[float | str, ...]
+    """Lengths are in mm."""
+
+    @property
+    def coordinates(self) -> list[float]:
+        """Its numbers, if it is given by coordinates."""
+        is_metric = self.axes[0] in _COORDINATES
+        numbers = [x for x in self.values if not isinstance(x, str)]
+        return numbers if is_metric and len(numbers) == len(self.values) else []
+
+
+def sites_of(position: Mapping[str, float | str]) -> list[Site]:
+    """The ways in which a position names its point: by coordinates first, then by labels."""
+    found = []
+    for rank in _RANKS:
+        headers = sorted((one for one in position if axis_of(one) in rank), key=axis_of)
+        if headers:
+            values = (_comparable(header, position[header]) for header in headers)
+            found.append(Site(tuple(map(axis_of, headers)), tuple(values)))
+    return found
+
+
+def _comparable(header: str, cell: float | str) -> float | str:
+    return id_key(cell) if isinstance(cell, str) else round(cell * (_millimetres(header) or 1), 6)
+
+
+def position_in_words(position: Mapping[str, float | str]) -> str:
+    """A position like `x_mm = -45, y_mm = 9`. Empty if the lab gave none."""
+    stated = (pair for pair in position.items() if pair[0] != IN_ORDER)
+    return ", ".join(f"{header} = {cell_text(cell)}" for header, cell in stated)
+
+
+def alloy_of(analyses: Iterable[tuple[str, str]]) -> Composition:
+    """The mean of analyses, each a text and its unit, with no more digits than an analysis has."""
+    texts, units = zip(*analyses, strict=True)
+    by_weight = {*units} == {"wt%"}
+    readings = list(map(json.loads, texts) if len({*units}) == 1 else map(analysed, texts, units))
+    names = dict.fromkeys(name for reading in readings for name in reading)
+    mean = {name: sum(one.get(name, 0) for one in readings) / len(readings) for name in names}
+    total = sum(mean.values())
+    scale = 1.0 if abs(total - 100) < 0.25 else 100 / total
+    amounts = {name: float(f"{scale * x:.3g}") for name, x in mean.items()}
+    amounts[max(amounts, key=lambda name: amounts[name])] += 100 - sum(amounts.values())
+    return from_weights(amounts) if by_weight else normalised(amounts)
