@@ -29,7 +29,7 @@ from melt_problems import PEER_CACHE, SETS, problems_of
 from pools import BATCHES, Benchmark
 
 ARM, SIZE = "botorch-8x8", 8
-_CANDIDATES, _REFINED, _DRAWS = 600, 200, 128
+_STARTS, _REFINED, _DRAWS = 300, 200, 128
 
 
 def _inputs(lab: MeltLab, points: np.ndarray) -> torch.Tensor:
@@ -69,13 +69,11 @@ def _in_furnace_runs(
 def _batch(
     lab: MeltLab, made: np.ndarray, values: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Greedy picks. Each is the best of random points and the leaders' neighbours, refined twice."""
+    """Greedy picks. Each is the best of random points and leaders' neighbours, refined twice."""
     acquisition, batch = _acquisition(lab, made, values), made[:0]
     leaders = made[lab.leaders(values, 4)]
     for _ in range(SIZE):
-        points = np.vstack(
-            [lab.draw(_CANDIDATES // 2, rng), lab.near(leaders, _CANDIDATES // 2, rng)]
-        )
+        points = np.vstack([lab.draw(_STARTS, rng), lab.near(leaders, _STARTS, rng)])
         for _ in range(3):
             points = np.unique(_in_furnace_runs(lab, points, batch, rng), axis=0)
             with torch.no_grad():

@@ -50,7 +50,15 @@ class SimulatedLab:
             results: dict[str, Any] = {"phase": phase, "notes": "simulated"}
             for name, values in truth.items():
                 measured = self._spec.measured[name]
-                value = float(f"{values[row] * rng.lognormal(sigma=self._noise):.5g}")
+                factor = self._melt_factor(sample, name) * rng.lognormal(sigma=self._noise)
+                value = float(f"{values[row] * factor:.5g}")
                 results[name] = measured.cell(float(as_scores(np.array(value), measured.scores)))
             outcomes.append(Outcome(sample.id, [results], "simulated lab"))
         return outcomes
+
+    def _melt_factor(self, sample: Sample, name: str) -> float:
+        """The factor by which a property is off in every coupon of the sample's melt."""
+        if not sample.melt:
+            return 1.0
+        keys = [zlib.crc32(text.encode()) for text in (sample.melt, name)]
+        return float(np.random.default_rng([self._spec.seed, *keys]).lognormal(sigma=self._noise))
