@@ -60,6 +60,7 @@ if TYPE_CHECKING:
         StatedLimit,
         StatedObjective,
         Status,
+        StockedMelt,
     )
     from alloyloop.domain.views.study_fields import (
         Backtest,
@@ -133,6 +134,7 @@ __all__ = [
     "StatedLimit",
     "StatedObjective",
     "Status",
+    "StockedMelt",
     "TickReport",
     "Verification",
     "WbicChain",

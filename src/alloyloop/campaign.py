@@ -13,12 +13,12 @@ from alloyloop.adapters.tables.preview import Preview
 from alloyloop.arguments import Alloys, Names, Results, Values, cells, names
 from alloyloop.domain.alloys.elements import symbol
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.record.decisions import cancelled, ordered, orders_cancelled
+from alloyloop.domain.record.decisions import cancelled, ordered, orders_cancelled, stock_changed
 from alloyloop.domain.views.audit_fields import Event, Explanation, Verification
 from alloyloop.domain.views.calphad_fields import CalphadRun
 from alloyloop.domain.views.insight_fields import Insights
 from alloyloop.domain.views.prediction_fields import Prediction
-from alloyloop.domain.views.status_fields import Status
+from alloyloop.domain.views.status_fields import Status, StockedMelt
 from alloyloop.domain.views.study_fields import Backtest, SeedComparison
 from alloyloop.flows import ask_tell, creation, decisions, resumption
 from alloyloop.flows.decisions import SampleMessage
@@ -263,7 +263,7 @@ class Campaign:
         return decisions.repropose(self._workspace, reason)
 
     def cancel(self, *samples: Names, reason: str, test: str | None = None) -> str:
-        """Stops waiting for samples, or only for their `test`. An instrument is not told."""
+        """Stops waiting for samples or melts, or only for a `test`. An instrument is not told."""
         ids = [name for given in samples for name in names(given, "samples")]
         why = decisions.required(reason)
         if test:
@@ -278,13 +278,37 @@ class Campaign:
         why = decisions.required(reason)
         return decisions.rule(self._workspace, why, partial(ordered, name=test, samples=ids))
 
-    def remake(self, sample: str, *, reason: str) -> SampleMessage:
-        """Orders a sample again, under a linked id, which is the message's `sample_id`."""
-        return decisions.remake(self._workspace, sample, reason)
+    def remake(self, sample: str, *, reason: str, new_melt: bool | None = None) -> SampleMessage:
+        """Orders a sample again, under a linked id, which is the message's `sample_id`.
+
+        Under [melts], `new_melt` chooses between a new melt and another coupon of the same one.
+        """
+        return decisions.remake(self._workspace, sample, reason, new_melt)
 
     def add(self, formula: str, treatment: Values | None = None, *, reason: str) -> SampleMessage:
-        """Adds an alloy of your own to the open batch. Its id is the message's `sample_id`."""
+        """Adds an alloy of your own to the open batch. Its id is the message's `sample_id`.
+
+        Under [melts], the id of a melt or of a coupon in place of `formula` adds another coupon.
+        """
         return decisions.add_alloy(self._workspace, formula, cells(treatment, "treatment"), reason)
+
+    def melts(self) -> list[StockedMelt]:
+        """The melts, oldest first, each with its coupons and how many more it can give."""
+        return overview.melts(self._workspace)
+
+    def mark_used_up(self, *melts: Names, reason: str = "") -> str:
+        """Says that nothing is left of these melts, so that no more coupons are planned."""
+        ids = [name for given in melts for name in names(given, "melts")]
+        return decisions.rule(
+            self._workspace, reason, partial(stock_changed, names=ids, used_up=True)
+        )
+
+    def mark_in_stock(self, *melts: Names, reason: str = "") -> str:
+        """Says that the lab has these melts: imported ones, or ones that were marked used up."""
+        ids = [name for given in melts for name in names(given, "melts")]
+        return decisions.rule(
+            self._workspace, reason, partial(stock_changed, names=ids, used_up=False)
+        )
 
     def resume(self, *, reason: str) -> str:
         """Lifts a hold: replays the events that the database lacks, and retires ids in doubt."""

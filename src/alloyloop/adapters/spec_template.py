@@ -119,6 +119,12 @@ def spec_text(draft: Draft, found: FromTable | None = None) -> str:
     for variable in found.process if found else draft.variables:
         lines += _section("[[process]]", variable)
     lines += [
+        "\n# To cut several coupons from each melt, and treat each in its own way:",
+        "# [melts]",
+        _line("per_batch", 2, "the most new melts in a batch", False),
+        _line("coupons", 16, "the most samples from one melt", False),
+    ]
+    lines += [
         "\n[seeding]",
         _line("strategy", "auto", "random | composition | subsystem | entropy | features"),
         *([_line("include", [draft.include], "made in the first batch")] if draft.include else []),

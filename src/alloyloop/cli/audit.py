@@ -19,7 +19,9 @@ PANEL = "Audit"
 @app.command(rich_help_panel=PANEL)
 def history(
     folder: Folder,
-    sample: Annotated[str | None, typer.Option(help="Only events about this sample.")] = None,
+    sample: Annotated[
+        str | None, typer.Option(help="Only events about this sample or melt.")
+    ] = None,
     batch: Annotated[int | None, typer.Option(help="Only events about this batch.")] = None,
     kind: Annotated[str | None, typer.Option(help="For example results_recorded.")] = None,
     since: Annotated[str | None, typer.Option(help="An ISO date or time, in UTC.")] = None,
@@ -52,6 +54,8 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
     unit = "; amounts in wt%" * (found["unit"] == "wt%")
     show(f"{found['sample_id']}: {found['alloy']} ({found['status']}{simulated}{unit})", "bold")
     show(f"Batch {found['batch']}; {found['method']}.")
+    if found["melt_id"]:
+        show(f"It is from the melt {found['melt_id']}.")
     if found["batch"]:
         show(found["why"])
     for remark in found["remarks"]:
@@ -93,7 +97,7 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
                 m["row"],
                 "retracted" if m["retracted"] else m["implausible"] and "implausible, not used",
             ]
-            for m in found["measurements"]
+            for m in (*found["measurements"], *found["of_melt"])
             if m["property"] != "details"
         ],
     )

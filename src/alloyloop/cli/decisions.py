@@ -16,8 +16,10 @@ from alloyloop.cli.app import (
     assignments,
     listed,
     open_campaign,
+    open_to_read,
 )
 from alloyloop.cli.running import finish_tick
+from alloyloop.cli.status_view import show_melts
 from alloyloop.cli.terminal import say, say_next, show_json, working
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ def approve(
     folder: Folder,
     reason: Reason = "",
     reject: Annotated[
-        list[str] | None, typer.Option(help="A SAMPLE, or SAMPLE:TEST, to leave out.")
+        list[str] | None, typer.Option(help="A SAMPLE, a MELT or SAMPLE:TEST to leave out.")
     ] = None,
     replace: Annotated[bool, typer.Option(help="Propose others for the rejected.")] = True,
     by: By = None,
@@ -61,7 +63,7 @@ def cancel(
     test: Annotated[str | None, typer.Option(help="Cancel only this test of them.")] = None,
     by: By = None,
 ) -> None:
-    """Stop waiting for a sample. It is no evidence, and is not proposed again."""
+    """Stop waiting for a sample, or a melt's coupons. It is no evidence, and is not proposed again."""
     campaign = open_campaign(folder, by)
     say(campaign.cancel(*samples, reason=reason, test=test))
     say_next(campaign.status()["next"])
@@ -83,11 +85,24 @@ def order(
 
 @app.command(rich_help_panel=PANEL)
 def remake(
-    folder: Folder, sample: SampleId, reason: Reason, by: By = None, as_json: AsJson = False
+    folder: Folder,
+    sample: SampleId,
+    reason: Reason,
+    new_melt: Annotated[
+        bool | None,
+        typer.Option(
+            "--melt/--coupon",
+            help="A new melt tests the scatter between melts. Another coupon of the same melt "
+            "tests only that of treating and testing.",
+            show_default=False,
+        ),
+    ] = None,
+    by: By = None,
+    as_json: AsJson = False,
 ) -> None:
     """Order a sample again, under a linked id."""
     campaign = open_campaign(folder, by)
-    _show_order(campaign.remake(sample, reason=reason), as_json)
+    _show_order(campaign.remake(sample, reason=reason, new_melt=new_melt), as_json)
     say_next(campaign.status()["next"])
 
 
@@ -103,17 +118,51 @@ def resume(folder: Folder, reason: Reason, by: By = None) -> None:
 def add(
     folder: Folder,
     formula: Annotated[
-        str, typer.Argument(help="In the space's unit: Al10Co30Ni60, or Ni-14Cr-4.5Al.")
+        str,
+        typer.Argument(
+            help="In the space's unit: Al10Co30Ni60, or Ni-14Cr-4.5Al. Or a melt, or one of its coupons."
+        ),
     ],
     reason: Reason,
     settings: Settings = None,
     by: By = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add an alloy of your own to the open batch."""
+    """Add an alloy of your own to the open batch, or another coupon of a melt."""
     campaign = open_campaign(folder, by)
     _show_order(campaign.add(formula, assignments(settings), reason=reason), as_json)
     say_next(campaign.status()["next"])
+
+
+@app.command(rich_help_panel=PANEL)
+def melts(
+    folder: Folder,
+    used_up: Annotated[
+        list[str] | None, typer.Option(metavar="MELT", help="Plan no more coupons from it.")
+    ] = None,
+    in_stock: Annotated[
+        list[str] | None, typer.Option(metavar="MELT", help="The lab has it, so it may be cut.")
+    ] = None,
+    reason: Reason = "",
+    by: By = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the melts and their coupons left, or say that one is used up or in stock."""
+    if used_up and in_stock:
+        raise typer.BadParameter("Give either --used-up or --in-stock.")
+    campaign = open_campaign(folder, by) if used_up or in_stock else open_to_read(folder)
+    if used_up:
+        say(campaign.mark_used_up(listed(used_up), reason=reason))
+    if in_stock:
+        say(campaign.mark_in_stock(listed(in_stock), reason=reason))
+    found = campaign.melts()
+    if as_json:
+        show_json(found)
+        return
+    if not found:
+        say("There is no melt yet.")
+    show_melts("Melts", found)
+    say_next(f"alloyloop status {shell_word(folder)}")
 
 
 @app.command(rich_help_panel=PANEL)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         PromisingSample,
         SampleTest,
         Status,
+        StockedMelt,
     )
 
 MAX_ROWS = 24
@@ -47,6 +48,8 @@ def show_status(status: "Status") -> None:
     _show_best(status)
     _show_untested("Promising, but not tested", status["promising"], status["unit"])
     _show_progress(status)
+    left = [melt for melt in status.get("melts", ()) if melt["left"] or melt["pending"]]
+    show_melts(cut_title("Melts in use", left), left[:MAX_ROWS])
     show_awaited(status)
     show("")
     _show_knowledge(status["literature"])
@@ -71,6 +74,18 @@ def show_status(status: "Status") -> None:
     say_next(status["next"])
 
 
+def show_melts(title: str, found: "Sequence[StockedMelt]") -> None:
+    show_table(
+        title,
+        ["melt", "lab id", "alloy", "as measured", "state", "coupons", "awaited", "left"],
+        [
+            [melt.get(key) for key in ("melt_id", "lab_id", "alloy", "measured_alloy", "state")]
+            + [len(melt["coupons"]), melt["pending"], melt["left"]]
+            for melt in found
+        ],
+    )
+
+
 def show_reasons(picks: "Sequence[AwaitedSample]") -> None:
     """Samples that have the same reason share a line."""
     alike = defaultdict(list)
@@ -91,6 +106,7 @@ def show_awaited(status: "Status", with_reasons: bool = False) -> None:
         ),
         [
             "sample",
+            "melt",
             with_unit("alloy", status["unit"]),
             *(name if name in by_chance else f"{name} (90%)" for name in names),
             "P(phase)",
@@ -99,6 +115,7 @@ def show_awaited(status: "Status", with_reasons: bool = False) -> None:
         [
             [
                 one["sample_id"],
+                one.get("melt_id"),
                 one["alloy"],
                 *(interval((one["predictions"] or {}).get(name)) for name in names),
                 share(one["probability"]),
@@ -150,9 +167,9 @@ def _show_best(status: "Status") -> None:
     alloys = [with_unit(title, status["unit"]) for title in ("alloy", "as measured")]
     show_table(
         cut_title("Best alloys" if len(status["objectives"]) > 1 else "Best alloy", status["best"]),
-        ["sample", "lab id", *alloys, *value_titles(status), "phase", "remark"],
+        ["sample", "lab id", "melt", *alloys, *value_titles(status), "phase", "remark"],
         [
-            [one.get(key) for key in ("sample_id", "lab_id", "alloy", "measured_alloy")]
+            [one.get(key) for key in ("sample_id", "lab_id", "melt_id", "alloy", "measured_alloy")]
             + [*value_cells(one), one["phase"], one["remark"]]
             for one in status["best"][:MAX_ROWS]
         ],

@@ -11,23 +11,39 @@ from alloyloop.adapters.tables.command_line_values import named_treatments, type
 from alloyloop.adapters.tables.in_memory import exact_text
 from alloyloop.adapters.tables.rows import read_results
 from alloyloop.adapters.tables.stored_schemas import Schemas
-from alloyloop.domain.alloys.composition import Candidate
+from alloyloop.domain.alloys.composition import Candidate, Treatment
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.numbers import split_bound
-from alloyloop.domain.record.decisions import Ruling, added, approved, remade, withdrawn
+from alloyloop.domain.record.cutting import find_melt, require_melts
+from alloyloop.domain.record.decisions import (
+    Ruling,
+    added,
+    approved,
+    coupon_added,
+    remade,
+    withdrawn,
+)
 from alloyloop.domain.record.facts import Confirmation, Measurement, Retraction, Sample, Withholding
-from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.ids import id_parts, is_melt_id
+from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.lifecycle import unapproved
+from alloyloop.domain.record.melts import Melt
 from alloyloop.domain.record.orders import unapproved_orders
 from alloyloop.domain.record.states import EventKind
 from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.comparison import Source
-from alloyloop.domain.results.corrections import corrected, file_withdrawn, to_confirm
+from alloyloop.domain.results.corrections import (
+    corrected,
+    corrected_melt,
+    file_withdrawn,
+    to_confirm,
+)
 from alloyloop.domain.results.rows import Row
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.process import treatment_of_temper
 from alloyloop.domain.text import Cell, counted, fold, listed
 from alloyloop.domain.views.implausible import alerts, statement
+from alloyloop.domain.views.melt_stock import melt_remarks
 from alloyloop.flows.hold import post_claim, refuse_if_held
 from alloyloop.flows.loop.tick import Tick, TickReport
 from alloyloop.flows.loop.withdrawal import withdraw_forbidden
@@ -59,22 +75,28 @@ def correct(
     workspace.adopt_spec()
     with workspace.journal(write=True) as journal:
         ledger = journal.ledger()
-        record = ledger.require(sample)
         spec = spec_of(ledger)
-        facts = corrected(spec, ledger, record, typed_values(spec, values), withdraw, only)
+        melt = None if ledger.named(sample) else ledger.melt_named(sample)
+        if melt and ledger.coupons_of(melt):
+            subject = melt
+            facts = corrected_melt(spec, ledger, melt, typed_values(spec, values), withdraw)
+        else:
+            subject = (record := ledger.require(sample)).id
+            facts = corrected(spec, ledger, record, typed_values(spec, values), withdraw, only)
         old = [ledger.measurements[f.measurement] for f in facts if isinstance(f, Retraction)]
         new = [fact for fact in facts if isinstance(fact, Measurement)]
         changes = [
             f"{name} {_listed(old, name) or 'blank'} -> {_listed(new, name) or 'withdrawn'}"
             for name in dict.fromkeys(value.property for value in old + new)
         ]
-        summary = f"{record.id}: {'; '.join(changes)}"
+        summary = f"{subject}: {'; '.join(changes)}"
         if any(isinstance(fact, Confirmation) for fact in facts):
             summary += ", which confirms it"
         if any(isinstance(fact, Withholding) for fact in facts):
             summary += ", which is implausible"
         journal.append(EventKind.CORRECTED, summary, facts, reason)
-        return "\n".join([summary, *alerts(spec, ledger, ledger.head, workspace.shown)])
+        remarks = melt_remarks(spec, ledger, facts)
+        return "\n".join([summary, *remarks, *alerts(spec, ledger, ledger.head, workspace.shown)])
 
 
 def confirm(
@@ -180,30 +202,67 @@ def _record(workspace: Workspace, reason: str, ruling: Callable[[Spec, Ledger], 
     return kind, summary, facts
 
 
-def remake(workspace: Workspace, sample: str, reason: str) -> SampleMessage:
-    return _order(workspace, reason, partial(remade, name=sample))
+def remake(workspace: Workspace, sample: str, reason: str, new_melt: bool | None) -> SampleMessage:
+    return _order(workspace, reason, partial(remade, name=sample, new_melt=new_melt))
 
 
 def add_alloy(
     workspace: Workspace, formula: str, settings: Mapping[str, Cell], reason: str
 ) -> SampleMessage:
+    """`formula` may also name a melt, or one of its coupons, to cut another coupon from."""
+
     def ruling(spec: Spec, ledger: Ledger) -> Ruling:
         typed = {name: exact_text(cell, spec.columns.decimal) for name, cell in settings.items()}
+        if spec.melts and (melt := find_melt(spec, ledger, formula)):
+            treatment = _coupon_treatment(spec, melt, ledger.named(formula), typed)
+            return coupon_added(spec, ledger, melt, treatment)
+        if id_parts(formula) or is_melt_id(formula):
+            _refuse_as_an_id(spec, ledger, formula)
         alloy = spec.space.read(formula, ratios=False)
         temper = treatment_of_temper(spec.process, alloy)
-        treatment, *others = named_treatments(spec, {n: str(x) for n, x in temper.items()} | typed)
-        if not temper.items() <= treatment.items():
+        treatments = named_treatments(spec, {n: str(x) for n, x in temper.items()} | typed)
+        if not temper.items() <= treatments[0].items():
             raise Refusal(f'"{formula}" and --set give different tempers. Leave one of them out.')
-        if others:
-            every = [treatment, *others]
-            name = next(n for n in treatment if len({one[n] for one in every if n in one}) > 1)
-            raise Refusal(f"Say how it is to be treated: --set {name}=VALUE.")
-        given = {fold(name) for name, text in typed.items() if text}
-        if idle := [v for v in spec.process if v.name not in treatment and fold(v.name) in given]:
-            raise Refusal(
-                f"{idle[0].name} does not apply to this {' and '.join(idle[0].only_if)} (only_if "
-                "in campaign.toml). Leave it out."
-            )
+        treatment = _only_treatment(spec, treatments, typed)
         return added(spec, ledger, Candidate(alloy.composition, treatment))
 
     return _order(workspace, reason, ruling)
+
+
+def _refuse_as_an_id(spec: Spec, ledger: Ledger, name: str) -> None:
+    """Refuses a name with the form of an id, unless it is a formula or a grade too."""
+    try:
+        spec.space.read(name, ratios=False)
+    except Refusal:
+        require_melts(spec)
+        ledger.require(name)
+
+
+def _coupon_treatment(
+    spec: Spec, melt: Melt, model: Record | None, typed: Mapping[str, str]
+) -> Treatment:
+    """What was typed, and otherwise as for the coupon that was named, or for the melt."""
+    given = set(map(fold, typed))
+    known = (model.treatment if model else {}) | melt.settings
+    kept = {name: value for name, value in known.items() if fold(name) not in given}
+    # What nobody has stated of an imported melt stays unstated.
+    unknown = {
+        name for name in spec.melt_variables if name not in known and fold(name) not in given
+    }
+    treatments = named_treatments(spec, typed, kept, unknown)
+    return _only_treatment(spec, treatments, typed)
+
+
+def _only_treatment(spec: Spec, treatments: list[Treatment], typed: Mapping[str, str]) -> Treatment:
+    """The one treatment that the settings leave, or a refusal that names what is open."""
+    treatment, *others = treatments
+    if others:
+        name = next(n for n in treatment if len({t[n] for t in treatments if n in t}) > 1)
+        raise Refusal(f"Say how it is to be treated: --set {name}=VALUE.")
+    given = {fold(name) for name, text in typed.items() if text}
+    if idle := [v for v in spec.process if v.name not in treatment and fold(v.name) in given]:
+        raise Refusal(
+            f"{idle[0].name} does not apply to this {' and '.join(idle[0].only_if)} (only_if "
+            "in campaign.toml). Leave it out."
+        )
+    return treatment

@@ -179,7 +179,13 @@ def _ids_of(entries: list[Entry], ledger: Ledger) -> list[str]:
     samples, sent = [], []
     for rows in (entry.rows() for entry in entries):
         samples += [
-            Sample(row["id"], row["batch"], row["composition"], row["treatment"])
+            Sample(
+                row["id"],
+                row["batch"],
+                row["composition"],
+                row["treatment"],
+                melt=row.get("melt", ""),
+            )
             for row in rows.get("sample", ())
         ]
         sent += [row["sample"] for row in rows.get("move", ()) if row["stage"] == Stage.PREPARED]

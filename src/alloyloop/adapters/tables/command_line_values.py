@@ -1,6 +1,6 @@
 """Values and settings that a person types as NAME=VALUE, read as one row of a table."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import product
 from math import prod
 
@@ -21,13 +21,20 @@ from alloyloop.domain.text import Cell, fold
 MAX_TREATMENTS = 1000
 
 
-def named_treatments(spec: Spec, settings: Mapping[str, str]) -> list[Treatment]:
+def named_treatments(
+    spec: Spec,
+    settings: Mapping[str, str],
+    known: Treatment | None = None,
+    unstated: Collection[str] = (),
+) -> list[Treatment]:
     """Every proposable treatment that agrees with settings typed as text. Of a range that they
-    leave open, the ends and the middle."""
+    leave open, the ends and the middle. `known` values hold too, and `unstated` variables get none."""
     choices = {variable.name: variable.proposable for variable in spec.process}
     for ranged in (one for one in spec.process if one.range and one.fixed is None):
         levels = ranged.offered
         choices[ranged.name] = tuple(dict.fromkeys(levels[n] for n in (0, len(levels) // 2, -1)))
+    choices |= {name: (value,) for name, value in (known or {}).items()}
+    choices = {name: levels for name, levels in choices.items() if name not in unstated}
     variables = {fold(variable.name): variable for variable in spec.process}
     for name, written in settings.items():
         if not (variable := variables.get(fold(name))):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from alloyloop.domain.spec.campaign import Spec
@@ -26,12 +26,15 @@ class Hints:
     """Whether another lab's name for a property or variable will do, like `HV` for hardness."""
     may_guess: bool = False
     """Whether a likely reading may be chosen, because a person will check it."""
+    has_melts: bool = False
+    """Whether a column may name the melt that each row's sample was cut from."""
 
     @classmethod
     def of(cls, spec: Spec, results: bool = True) -> Self:
         """The hints for a campaign's own tables. Without `results`, no property is sought."""
         properties = tuple(spec.measured.values()) if results else ()
-        return cls(spec.columns, spec.space.elements, True, properties, spec.process)
+        hints = cls(spec.columns, spec.space.elements, True, properties, spec.process)
+        return replace(hints, has_melts=bool(spec.melts and results))
 
     @property
     def digest(self) -> str:
@@ -42,4 +45,5 @@ class Hints:
         kinds = [one.numeric for one in self.variables]
         facts = (stated, sorted(self.elements), self.is_ours, named, kinds, self.headers)
         levels = "".join(repr((one.name, one.levels)) for one in self.properties if one.levels)
-        return hashlib.sha256((repr(facts) + levels).encode()).hexdigest()[:16]
+        melts = "melts" if self.has_melts else ""
+        return hashlib.sha256((repr(facts) + levels + melts).encode()).hexdigest()[:16]

@@ -14,6 +14,7 @@ from alloyloop.adapters.tables.schema import Column, Role, Schema
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.quantities.headers import before_bracket, parse_header
+from alloyloop.domain.quantities.levels import sense
 from alloyloop.domain.quantities.numbers import NumberReader, decimal_mark
 from alloyloop.domain.quantities.vocabulary import Kind, is_date, names_states, quantity_of
 from alloyloop.domain.record.conditions import is_listed
@@ -29,6 +30,11 @@ USUAL_HEADERS = {
     Role.NOTES: ("notes", "note", "comments", "comment", "remarks"),
     Role.SPECIMEN: ("specimen", "specimen id", "replicate"),
 }
+_MELT_HEADERS = tuple(
+    f"{noun} {ending}".strip()
+    for noun in ("melt", "heat", "ingot", "cast")
+    for ending in ("id", "", "no", "no.", "number", "name", "#")
+)
 _CLOCK = re.compile(r"\d\d?:\d\d")
 _REASONS = {
     Kind.PROPERTY: "its header names another result",
@@ -44,6 +50,8 @@ def infer_schema(table: Table, hints: Hints) -> Schema:
     claimed: dict[int, Column] = {}
     with at(table.name):
         schema = infer_readings(table, hints, claimed)
+        if hints.has_melts:
+            _claim_melt_column(table, hints.columns, claimed)
         _claim_text_columns(table, hints.columns, claimed)
         free = {
             position: title
@@ -72,6 +80,7 @@ def count_familiar(hints: Hints, header: Sequence[str]) -> int:
     titles += [title for one in hints.variables for title in one.titles]
     titles += [value for value in vars(hints.columns).values() if isinstance(value, str)]
     titles += [*FORMULA_HEADERS, *hints.headers.values()]
+    titles += _MELT_HEADERS if hints.has_melts else ()
     titles += [title for usual in USUAL_HEADERS.values() for title in usual]
     known, count = {fold(before_bracket(title)) for title in titles if title}, 0
     cells = list(filter(None, header))
@@ -119,6 +128,30 @@ def _claim_text_columns(table: Table, columns: Columns, claimed: dict[int, Colum
                 reason = "it is named so" if title == named[role] else "that is its usual header"
                 claimed[found[0]] = Column(table.header[found[0]], role, reason, is_read=True)
                 break
+
+
+def _claim_melt_column(table: Table, columns: Columns, claimed: dict[int, Column]) -> None:
+    """Under a usual header, cells such as `yes` or `aged` are no names of melts."""
+    others = {fold(getattr(columns, role) or "") for role in USUAL_HEADERS}
+    free = {
+        position: title
+        for position, title in enumerate(table.header)
+        if position not in claimed and title not in columns.ignore and fold(title) not in others
+    }
+    for title in filter(None, [_MELT_HEADERS[0], columns.melt, *_MELT_HEADERS[1:]]):
+        if len(found := _headed(title, free)) > 1:
+            first, second = (table.header[position] for position in found[:2])
+            raise Refusal(f'two columns, "{first}" and "{second}", could be the melt. Rename one.')
+        if not found:
+            continue
+        cells = {cell_text(cell) for cell in table.column(found[0])} - {""}
+        are_states = names_states(cells) or any(
+            c.isalpha() and len(c) > 1 and sense(c) for c in cells
+        )
+        if title in (_MELT_HEADERS[0], columns.melt) or not are_states:
+            reason = "it is named so" if title == columns.melt else "that is its usual header"
+            claimed[found[0]] = Column(table.header[found[0]], Role.MELT, reason, is_read=True)
+            return
 
 
 def _headed(title: str, free: Mapping[int, str]) -> list[int]:

@@ -38,7 +38,7 @@ _STATUSES = {
     LabStatus.CANCELLED: ("cancelled", "canceled"),
     "": ("pending", "measured", "waiting", "inprogress"),
 }
-_TEXT_ROLES = (Role.ID, Role.PHASE, Role.STATUS, Role.NOTES, Role.SPECIMEN)
+_TEXT_ROLES = (Role.ID, Role.MELT, Role.PHASE, Role.STATUS, Role.NOTES, Role.SPECIMEN)
 _OF_AN_EXPORT = {"batch", "pareto", "lab_id", "remake_of"}
 _WATCHED = (Role.TREATMENT, Role.TEST_CONDITION, Role.UNKNOWN)
 
@@ -59,7 +59,7 @@ def read_results(
     infer = partial((schemas or Schemas()).of, hints=hints)
     table, schema = with_implied_columns(table, spec, infer)
     has_texts = any(schema.find(role) is not None for role in (Role.PHASE, Role.STATUS, Role.NOTES))
-    has_ids = schema.find(Role.ID) is not None
+    has_ids = any(schema.find(role) is not None for role in (Role.ID, Role.MELT))
     if not (schema.properties or schema.deviations or schema.analysis or has_texts):
         wanted = ", ".join(f'"{one.column or one.name}"' for one in spec.measured.values())
         # The history keeps this message, and the first line of a stray file may be a secret.
@@ -312,6 +312,8 @@ class _RowReader:
         written, title, rules = cell_text(cell), self._table.header[column], self._spec.feasibility
         if role == Role.ID:
             row.name = "" if is_blank(cell) else written
+        elif role == Role.MELT:
+            row.heat = "" if is_blank(cell) else written
         elif role == Role.SPECIMEN:
             row.specimen = "" if is_blank(cell) else written
         elif role == Role.NOTES and written:
@@ -387,7 +389,7 @@ def _check_legend(table: Table, schema: Schema) -> None:
 
 
 def _subject(row: Row) -> tuple[object, ...]:
-    return row.name or row.composition, row.treatment
+    return row.name or row.composition, row.heat, row.treatment
 
 
 def _status(written: str, spec: Spec) -> str:

@@ -16,6 +16,7 @@ class Role(Term):
     TREATMENT = auto()
     TEST_CONDITION = "test condition"
     ID = auto()
+    MELT = auto()
     SPECIMEN = auto()
     PHASE = auto()
     STATUS = auto()

@@ -28,6 +28,7 @@ def check_amendment(old: Spec, new: Spec, ledger: Ledger) -> None:
         _check_nothing_is_out(old, ledger)
     _check_names(old, new, ledger)
     _check_tests(old, new, ledger)
+    _check_melts(old, new, ledger)
     for record in ledger.records.values():
         if dropped := {*record.sample.composition, *record.as_made.composition} - {
             *new.space.elements
@@ -98,6 +99,19 @@ def _check_tests(old: Spec, new: Spec, ledger: Ledger) -> None:
                 f"{order.label} is awaited, so that test must keep its name and its lab. The "
                 "change applies by itself once its orders are answered, or cancelled."
             )
+
+
+def _check_melts(old: Spec, new: Spec, ledger: Ledger) -> None:
+    if old.melts and not new.melts and (out := [r for r in ledger.pending(old) if r.sample.melt]):
+        raise Refusal(
+            f"[melts] cannot be removed while {out[0].id}, a coupon of {out[0].melt}, is awaited. "
+            "The change applies by itself once the coupons are back, or cancelled."
+        )
+    shared = [name for name in new.melt_variables if name not in old.melt_variables]
+    for name, melt in product(shared, ledger.melts):
+        coupons = (record for record in ledger.coupons_of(melt) if not record.was_never_made)
+        if len({record.treatment.get(name) for record in coupons} - {None}) > 1:
+            raise Refusal(f"{name} cannot be of_melt, because the coupons of {melt} differ in it.")
 
 
 def _check_names(old: Spec, new: Spec, ledger: Ledger) -> None:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from itertools import count
 
-from alloyloop.domain.alloys.composition import Candidate
+from alloyloop.domain.alloys.composition import Candidate, Treatment
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.record.facts import Fact, Move, OrderedTest, Sample
-from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record import cutting
+from alloyloop.domain.record.facts import Fact, MeltStock, Move, OrderedTest, Sample
+from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.lifecycle import (
     Propose,
     decide,
@@ -15,25 +16,26 @@ from alloyloop.domain.record.lifecycle import (
     unapproved,
     unapproved_picks,
 )
+from alloyloop.domain.record.melts import Melt, melt_of, new_melt_ids
 from alloyloop.domain.record.orders import open_orders, unapproved_orders
-from alloyloop.domain.record.states import EventKind, SampleStatus, Stage
+from alloyloop.domain.record.states import UNSENT, EventKind, SampleStatus, Stage
 from alloyloop.domain.space.allowance import breaches
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.process import applicable
-from alloyloop.domain.text import counted
+from alloyloop.domain.text import counted, listed
 
 Ruling = tuple[EventKind, str, Sequence[Fact]]
 """An event's kind, summary and facts."""
 
 
 def approved(spec: Spec, ledger: Ledger, reject: Sequence[str], replace: bool) -> Ruling:
-    """`reject` names samples, which stand for their waiting tests too; or one test, as
+    """`reject` names samples or melts, which stand for their waiting tests too; or one test, as
     SAMPLE:TEST."""
     waiting, tests = [r.id for r in unapproved(spec, ledger)], unapproved_orders(spec, ledger)
     if not (waiting or tests):
         raise Refusal("No sample is awaiting approval.")
     rejected, unwanted = [], []
-    for written in reject:
+    for written in cutting.coupons_for_melts(ledger, reject, unapproved(spec, ledger)):
         name, _, test = written.rpartition(":")
         name, test = (name, spec.test(test).name) if ledger.named(name) else (written, "")
         sample = ledger.require(name).id
@@ -101,6 +103,7 @@ def orders_cancelled(spec: Spec, ledger: Ledger, name: str, samples: Sequence[st
 
 
 def cancelled(spec: Spec, ledger: Ledger, names: Sequence[str]) -> Ruling:
+    names = cutting.coupons_for_melts(ledger, names, ledger.pending(spec))
     records = {record.id: record for record in map(ledger.require, names)}
     if not records:
         raise Refusal("Name the samples to cancel.")
@@ -117,13 +120,18 @@ def cancelled(spec: Spec, ledger: Ledger, names: Sequence[str]) -> Ruling:
     )
 
 
-def remade(spec: Spec, ledger: Ledger, name: str) -> Ruling:
-    """The original keeps its results; if it was still awaited, it no longer is."""
+def remade(spec: Spec, ledger: Ledger, name: str, new_melt: bool | None = None) -> Ruling:
+    """The original keeps its results; if it was still awaited, it no longer is.
+
+    Under [melts], `new_melt` chooses between a new melt and another coupon of the same one.
+    """
     record = ledger.require(name)
+    same_melt = _takes_the_same_melt(spec, ledger, record, new_melt)
     original, root = record.sample, re.sub(r"-R\d+$", "", record.id)
     # After a change of prefix, another folder may be giving out remakes under the old one.
     root = f"{ledger.prefix(spec)}-{root.partition('-')[2]}" if ledger.resumptions else root
-    if twins := [r for r in ledger.pending(spec) if r.sample.remake_of == record.id]:
+    remakes = (r for r in ledger.pending(spec) if r.sample.remake_of == record.id)
+    if twins := [r for r in remakes if new_melt is None or (r.melt == record.melt) == same_melt]:
         raise Refusal(f"{record.id} is already being remade, as {twins[0].id}.")
     new_id = next(name for n in count(1) if ledger.is_free(name := f"{root}-R{n}"))
     batch, reasons = _open_batch(spec, ledger), {"method": f"remake of {record.id}"}
@@ -131,11 +139,49 @@ def remade(spec: Spec, ledger: Ledger, name: str) -> Ruling:
     remake = Sample(
         new_id, batch, original.composition, treatment, spec.awaited, reasons, record.id
     )
+    if same_melt:
+        remake.melt = record.melt
+    elif spec.melts:
+        # It is named for its first coupon, whose id no restore can bring into use again.
+        joined = cutting.melt_to_join(spec, ledger, remake.candidate, other_than=record.melt)
+        remake.melt = joined or f"{new_id}-M"
     facts: list[Fact] = [remake]
     if record.status(spec) == SampleStatus.PENDING:
         facts.append(Move(record.id, Stage.CANCELLED, detail=f"remade as {new_id}"))
     summary = f"{new_id} remakes {record.id}, in batch {batch}" + _against_the_rules(spec, remake)
+    if spec.melts:
+        summary += f". {_what_it_tests(spec, ledger, record, remake)}"
     return EventKind.SAMPLE_REMADE, summary, facts
+
+
+def _takes_the_same_melt(spec: Spec, ledger: Ledger, record: Record, new_melt: bool | None) -> bool:
+    """By default, only a coupon that was lost from a sound melt is cut again."""
+    if not spec.melts:
+        if new_melt is False:
+            cutting.require_melts(spec)
+        return False
+    melt = melt_of(spec, ledger, record.melt)
+    if new_melt is None:
+        is_sound = bool(record.casting and record.casting.gave_results)
+        return is_sound and melt.left > 0 and not any(map(record.values.get, spec.results))
+    is_uncut = record.stage in UNSENT and record.status(spec) == SampleStatus.PENDING
+    if not new_melt and (fault := cutting.why_not_to_cut(spec, ledger, melt, int(is_uncut))):
+        raise Refusal(fault)
+    return not new_melt
+
+
+def _what_it_tests(spec: Spec, ledger: Ledger, original: Record, remake: Sample) -> str:
+    coupon = "tests the scatter of treating and testing, but not that between melts"
+    melt = "tests the scatter between melts too, and so whether the alloy can be made again"
+    if remake.melt == original.melt:
+        return (
+            f"It is another coupon of {remake.melt}, which {coupon}. "
+            f"`remake --melt` orders a new melt, which {melt}."
+        )
+    words = f"It is cut from a new melt, {remake.melt}, which {melt}."
+    if cutting.why_not_to_cut(spec, ledger, melt_of(spec, ledger, original.melt)):
+        return words
+    return f"{words} `remake --coupon` cuts it from {original.melt}, which {coupon}."
 
 
 def added(spec: Spec, ledger: Ledger, alloy: Candidate) -> Ruling:
@@ -145,7 +191,59 @@ def added(spec: Spec, ledger: Ledger, alloy: Candidate) -> Ruling:
     name = next(ledger.new_ids(spec, batch))
     sample = Sample(name, batch, alloy.composition, alloy.treatment, spec.awaited, reasons)
     summary = f"{name} is {spec.space.label(alloy)}, in batch {batch}"
-    return EventKind.SAMPLE_ADDED, summary + _against_the_rules(spec, sample), [sample]
+    summary += _against_the_rules(spec, sample)
+    if spec.melts:
+        joined = cutting.melt_to_join(spec, ledger, alloy)
+        sample.melt = joined or next(new_melt_ids(spec, ledger, batch))
+        summary += f". It is cut from a new melt, {sample.melt}"
+        if not joined and (others := cutting.melts_of_alloy(spec, ledger, alloy)):
+            summary += f". {others[0].id} is the same alloy: to cut from it, give `add` that id"
+    return EventKind.SAMPLE_ADDED, summary, [sample]
+
+
+def coupon_added(spec: Spec, ledger: Ledger, melt: Melt, treatment: Treatment) -> Ruling:
+    """Another coupon of a melt, under a treatment that none of its coupons has had."""
+    if fault := cutting.why_not_to_cut(spec, ledger, melt):
+        raise Refusal(fault)
+    cutting.check_settings(melt, treatment)
+    standing = (r for r in melt.coupons if r.status(spec) != SampleStatus.CANCELLED)
+    if twins := [record for record in standing if record.treatment == treatment]:
+        raise Refusal(
+            f"That coupon is {twins[0].id}. Give another treatment with --set NAME=VALUE, or use "
+            "`remake --coupon` to have it made again."
+        )
+    batch, reasons = _open_batch(spec, ledger), {"method": "added by a person"}
+    name = next(ledger.new_ids(spec, batch))
+    sample = Sample(name, batch, melt.composition, treatment, spec.awaited, reasons, melt=melt.id)
+    summary = f"{name} is {spec.space.label(sample.candidate)}, a coupon of {melt.id}"
+    summary += f", in batch {batch}{_against_the_rules(spec, sample)}"
+    return EventKind.SAMPLE_ADDED, summary, [sample]
+
+
+def stock_changed(spec: Spec, ledger: Ledger, names: Sequence[str], used_up: bool) -> Ruling:
+    """A person's word that melts are used up, or in stock. A sample stands for its melt.
+
+    The coupons of a used-up melt that have not gone out are withdrawn.
+    """
+    cutting.require_melts(spec)
+    melts = {melt.id: melt for melt in (cutting.require_melt(spec, ledger, n) for n in names)}
+    if not melts:
+        raise Refusal("Name the melts.")
+    if not used_up and (failed := [melt.id for melt in melts.values() if melt.failed]):
+        raise Refusal(
+            f"The casting of {failed[0]} failed. If it did not, take that back: "
+            f"`correct DIR {failed[0]} --withdraw status`."
+        )
+    facts: list[Fact] = [MeltStock(name, used_up) for name in melts]
+    summary = f"{'used up' if used_up else 'in stock'}: {', '.join(melts)}"
+    awaited = [record for record in ledger.pending(spec) if used_up and record.melt in melts]
+    unsent = [r.id for r in awaited if r.stage in (Stage.PROPOSED, Stage.APPROVED) and not r.values]
+    facts += [Move(name, Stage.WITHDRAWN, detail="its melt is used up") for name in unsent]
+    if unsent:
+        summary += f". Withdrawn before going out: {listed(unsent)}"
+    if out := [record.id for record in awaited if record.id not in unsent]:
+        summary += f". Still awaited: {listed(out)}. `cancel` those that could not be cut"
+    return EventKind.STOCK_CHANGED, summary, facts
 
 
 def _against_the_rules(spec: Spec, sample: Sample) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from alloyloop.domain.text import fold
 
 _OWN = re.compile(r"([a-z\d]+)-(\d{3})-\d{2,5}(?:-r\d{1,4})?", re.ASCII)
+_MELT = re.compile(r"[a-z\d]+-\d{3}-(?:m\d+|\d{2,5}-r\d{1,4}-m)", re.ASCII)
 _ISSUED = re.compile(r"[A-Z\d]+-\d+-\d+", re.ASCII)
 """As alloyloop writes them. A ledger may hold thousands, and they need no cleaning."""
 
@@ -33,6 +34,11 @@ def id_parts(name: str) -> IdParts | None:
     """None unless the name has the form of the ids that alloyloop issues."""
     match = _OWN.fullmatch(id_key(name))
     return IdParts(match[1].upper(), int(match[2])) if match else None
+
+
+def is_melt_id(name: str) -> bool:
+    """Whether the name has the form of the ids that alloyloop gives to melts."""
+    return bool(_MELT.fullmatch(id_key(name)))
 
 
 def initials(campaign: str) -> str:

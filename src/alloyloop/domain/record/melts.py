@@ -11,7 +11,7 @@ from itertools import count
 from alloyloop.domain.alloys.composition import Candidate, Composition, Treatment
 from alloyloop.domain.record.facts import IMPORTED
 from alloyloop.domain.record.ledger import Ledger, Record
-from alloyloop.domain.record.states import SampleStatus, Stage
+from alloyloop.domain.record.states import CALLED_OFF, SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 
 _AT_THE_LAB = (Stage.SENT, Stage.RETURNED, Stage.LOST)
@@ -63,9 +63,7 @@ def melt_of(spec: Spec, ledger: Ledger, name: str) -> Melt:
     ordered = any(record.sample.batch != IMPORTED for record in cut)
     in_stock = (
         (ordered or name in ledger.in_stock)
-        and not (
-            failed or name in ledger.used_up or any(r.points for r in coupons)
-        )
+        and not (failed or name in ledger.used_up or any(r.points for r in coupons))
         and _was_cast(spec, ledger, name, coupons)
     )
     left = max(spec.melts.coupons - len(cut), 0) if spec.melts and in_stock else 0
@@ -86,6 +84,15 @@ def _was_cast(spec: Spec, ledger: Ledger, name: str, coupons: list[Record]) -> b
         record.status(spec) != SampleStatus.CANCELLED or record.measured_composition
         for record in coupons
     )
+
+
+def record_for_melt(coupons: list[Record]) -> Record:
+    """The coupon that keeps the values which are given under the id of its melt."""
+    for record in coupons:
+        values = (m for same in (*record.values.values(), record.retracted) for m in same)
+        if any(value.specimen == record.melt for value in values):
+            return record
+    return min(coupons, key=lambda r: (r.stage in CALLED_OFF, bool(r.values.get("status"))))
 
 
 def new_melt_ids(spec: Spec, ledger: Ledger, batch: int) -> Iterator[str]:

@@ -17,7 +17,7 @@ from alloyloop.domain.numerics.outliers import winsorize
 from alloyloop.domain.numerics.pareto import hypervolume, on_front
 from alloyloop.domain.record.computed_values import Values, computed_values
 from alloyloop.domain.record.ledger import Record
-from alloyloop.domain.record.remakes import Melts
+from alloyloop.domain.record.remakes import RepeatedAlloys
 from alloyloop.domain.record.states import SampleStatus
 from alloyloop.domain.space.allowance import Allowance, has_rules
 from alloyloop.domain.space.candidates import Candidates
@@ -89,8 +89,8 @@ class ParetoRanking:
         return np.zeros(len(self.records))
 
     @cached_property
-    def melts(self) -> Melts:
-        return Melts(self.spec, self.records, self._aims, self._own)
+    def melts(self) -> RepeatedAlloys:
+        return RepeatedAlloys(self.spec, self.records, self._aims, self._own)
 
     @cached_property
     def _aims(self) -> Candidates:
@@ -263,7 +263,7 @@ class ParetoRanking:
         if not self._has_a_wild_melt[name][row]:
             return False
         rows = self.melts.with_value(row, name)
-        return len(rows) < 3 and bool(self.wild[name][rows].any())
+        return self.melts.count(rows) < 3 and bool(self.wild[name][rows].any())
 
     @cached_property
     def _has_a_wild_melt(self) -> dict[str, Bools]:

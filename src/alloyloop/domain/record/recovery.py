@@ -46,8 +46,8 @@ def used_otherwise(ledger: Ledger, samples: Iterable[Sample]) -> list[str]:
         sample.id
         for sample in samples
         if not (record := ledger.records.get(sample.id))
-        or (record.sample.composition, record.sample.treatment)
-        != (sample.composition, sample.treatment)
+        or (record.sample.composition, record.sample.treatment, record.sample.melt)
+        != (sample.composition, sample.treatment, sample.melt)
     ]
 
 

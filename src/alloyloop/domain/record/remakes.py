@@ -2,10 +2,11 @@
 
 Its value of a property is the median of its melts, so neither a lucky melt nor a poor one decides.
 Whether it can be cast, has the wanted phase and meets a limit is decided by most of its melts.
+Coupons of one melt under one treatment count together as one melt.
 A bound agrees with any melt that lies beyond it, and then counts as the nearest such melt.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
 
@@ -17,7 +18,6 @@ from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.record.repeats import repeated_melts
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.spec.properties import Objective, Property
 
@@ -38,8 +38,24 @@ def _tightened(numbers: Floats, sides: Ints) -> tuple[Floats, Ints]:
     return numbers, sides
 
 
-class Melts:
-    """The alloys that were melted more than once. Rows are positions in `records`."""
+def _medians(one: Property, numbers: Floats, sides: Ints, groups: Ints) -> tuple[Floats, Ints]:
+    """Each value and bound replaced by the median of its group. `groups` is sorted."""
+    numbers, sides = numbers.copy(), sides.copy()
+    starts, ends = (np.searchsorted(groups, groups, side) for side in ("left", "right"))
+    for start, end in {*zip(starts[sides != 0], ends[sides != 0], strict=True)}:
+        numbers[start:end], sides[start:end] = _tightened(numbers[start:end], sides[start:end])
+    order = np.lexsort([sides, numbers, groups])
+    lower, upper = order[(starts + ends - 1) // 2], order[(starts + ends) // 2]
+    if isinstance(one, Objective):
+        low, high = numbers[lower], numbers[upper]
+        scatter = 0 if one.levels else _BEYOND_SCATTER * np.maximum(np.abs(low), np.abs(high))
+        weaker = np.where(merit(one, low) < merit(one, high), lower, upper)
+        lower, upper = np.where(high - low > scatter, weaker, [lower, upper])
+    return (numbers[lower] + numbers[upper]) / 2, np.sign(sides[lower] + sides[upper])
+
+
+class RepeatedAlloys:
+    """The alloys that were made more than once. Rows are positions in `records`."""
 
     def __init__(
         self, spec: Spec, records: Sequence[Record], aims: Candidates, own: Values
@@ -54,6 +70,14 @@ class Melts:
         self._places = np.full(len(records), -1)
         self._places[self.rows] = np.arange(len(self.rows))
         self._melts = [records[row] for row in self.rows.tolist()]
+        numbers: dict[tuple[int, str], int] = {}
+        pairs = zip(self._alloy.tolist(), (record.melt for record in self._melts), strict=True)
+        self._heat = np.array([numbers.setdefault(pair, len(numbers)) for pair in pairs], dtype=int)
+        """The same number for the coupons of one melt under one treatment."""
+
+    def count(self, rows: Iterable[int]) -> int:
+        """How many independent melts these samples are from."""
+        return len({self._records[row].melt for row in rows})
 
     def of(self, row: int) -> list[int]:
         """The rows of all the melts of this sample's alloy, oldest first."""
@@ -94,21 +118,14 @@ class Melts:
         weaker one counts.
         """
         counted = self._sound & np.isfinite(own[self.rows])
-        rows, alloys = self.rows[counted], self._alloy[counted]
+        rows, alloys, heats = self.rows[counted], self._alloy[counted], self._heat[counted]
+        _, firsts, places = np.unique(heats, return_index=True, return_inverse=True)
+        order = np.argsort(heats, kind="stable")
         numbers, sides = own[rows], own_bounds[rows]
-        starts, ends = (np.searchsorted(alloys, alloys, side) for side in ("left", "right"))
-        for start, end in {*zip(starts[sides != 0], ends[sides != 0], strict=True)}:
-            numbers[start:end], sides[start:end] = _tightened(numbers[start:end], sides[start:end])
-        order = np.lexsort([sides, numbers, alloys])
-        lower, upper = order[(starts + ends - 1) // 2], order[(starts + ends) // 2]
-        if isinstance(one, Objective):
-            low, high = numbers[lower], numbers[upper]
-            scatter = 0 if one.levels else _BEYOND_SCATTER * np.maximum(np.abs(low), np.abs(high))
-            weaker = np.where(merit(one, low) < merit(one, high), lower, upper)
-            lower, upper = np.where(high - low > scatter, weaker, [lower, upper])
+        numbers[order], sides[order] = _medians(one, numbers[order], sides[order], heats[order])
+        numbers, sides = _medians(one, numbers[firsts], sides[firsts], alloys[firsts])
         values, bounds = own.copy(), own_bounds.copy()
-        values[rows] = (numbers[lower] + numbers[upper]) / 2
-        bounds[rows] = np.sign(sides[lower] + sides[upper])
+        values[rows], bounds[rows] = numbers[places], sides[places]
         return values, bounds
 
     @cached_property
@@ -116,8 +133,10 @@ class Melts:
         """Whether, on some question, no more melts speak for a sample's alloy than against it."""
         refuted = np.zeros(len(self._records), dtype=bool)
         for votes in self._votes:
-            ayes, noes = (np.bincount(self._alloy, votes == side) for side in (1, 0))
-            refuted[self.rows] |= (noes >= np.maximum(ayes, 1))[self._alloy]
+            # The coupons of a melt share its one vote.
+            voters = np.maximum(np.bincount(self._heat, np.isfinite(votes)), 1)[self._heat]
+            ayes, noes = (np.bincount(self._alloy, (votes == side) / voters) for side in (1, 0))
+            refuted[self.rows] |= ((noes > 0) & (noes.round(9) >= ayes.round(9)))[self._alloy]
         return refuted
 
     def dissent(self, row: int) -> list[str]:
@@ -148,7 +167,7 @@ class Melts:
 
     @cached_property
     def _failed(self) -> Bools:
-        return np.array([LabStatus.FAILED in m.texts("status") for m in self._melts], dtype=bool)
+        return np.array([m.has_failed for m in self._melts], dtype=bool)
 
     @cached_property
     def _sound(self) -> Bools:

@@ -16,9 +16,11 @@ from alloyloop.domain.record.facts import (
     under_other_conditions,
 )
 from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.melts import record_for_melt
 from alloyloop.domain.record.states import IntakeOutcome
 from alloyloop.domain.results.bad_rows import rows_named
 from alloyloop.domain.results.comparison import Source, check_complete
+from alloyloop.domain.results.coupons import melt_values
 from alloyloop.domain.results.merge import merge, to_recorded_units, void_samples
 from alloyloop.domain.results.plausibility import withholdings
 from alloyloop.domain.results.rows import Row, Value
@@ -33,10 +35,12 @@ def corrected(
     new: Sequence[Value],
     withdraw: Sequence[str],
     only: Cell | None,
+    of_melt: bool = False,
 ) -> list[Fact]:
     """Replaces or withdraws a sample's values: all replicates, or one that equals `only`.
 
-    The facts are added to `ledger`. To restate a withheld value is to confirm it.
+    The facts are added to `ledger`. To restate a withheld value is to confirm it. A coupon's
+    analysis is that of its melt, and with `of_melt` so is its status.
     """
     if not (new or withdraw):
         raise Refusal("Say what changes, as in hardness=4.7 or --withdraw hardness.")
@@ -49,11 +53,11 @@ def corrected(
     withdrawn = [property_named(spec, name) for name in withdraw]
     gone: dict[str, list[Measurement]] = {}
     for name in [*(value.property for value in new), *withdrawn]:
-        same = record.values.get(name, [])
+        same = _standing(record, name, of_melt, name in withdrawn)
         gone[name] = same if only is None else [m for m in same if _is(spec, m, only)][-1:]
         if not gone[name] and (name in withdrawn or only is not None):
             which = "" if only is None else f" of {cell_text(only)}"
-            raise Refusal(f"{record.id} has no {name}{which}.")
+            raise Refusal(f"{record.melt if of_melt else record.id} has no {name}{which}.")
     old = [value for same in gone.values() for value in same]
     # A slip in a value leaves its deviation as it was, but none stands without its value.
     spreads = record.spreads_of(old)
@@ -69,6 +73,7 @@ def corrected(
     for number, value in enumerate(new, len(ledger.measurements) + 1):
         old = gone[value.property]
         specimen = old[0].specimen if len(old) == 1 else ""
+        specimen = record.melt if of_melt else "" if specimen == record.melt else specimen
         what = (value.property, value.number, value.text, value.unit, specimen)
         values.append(
             Measurement(
@@ -85,6 +90,35 @@ def corrected(
     unseen = (m for m in values if (m.property, m.number, m.bound) not in before)
     ledger.add(withheld := withholdings(spec, ledger, unseen))
     return [*facts, *values, *withheld]
+
+
+def corrected_melt(
+    spec: Spec, ledger: Ledger, melt: str, new: Sequence[Value], withdraw: Sequence[str]
+) -> list[Fact]:
+    """Replaces or withdraws a melt's analysis or notes, or the word that its casting failed."""
+    names = [*(value.property for value in new), *(property_named(spec, n) for n in withdraw)]
+    if others := [name for name in names if name not in ("composition", "status", "notes")]:
+        raise Refusal(f"{melt} is a melt, and {others[0]} belongs to a coupon. Name that sample.")
+    if len(melt_values(melt, [*new])) < len(new):
+        raise Refusal("A melt has only the status failed. To take it back, use --withdraw status.")
+    record = record_for_melt(ledger.coupons_of(melt))
+    return corrected(spec, ledger, record, new, withdraw, None, of_melt=True)
+
+
+def _standing(record: Record, name: str, of_melt: bool, is_withdrawn: bool) -> list[Measurement]:
+    """The values that a correction takes the place of, on whichever coupon they were given."""
+    own = record.values.get(name, [])
+    if not record.casting:
+        return own
+    every = [value for coupon in record.casting.coupons for value in coupon.values.get(name, ())]
+    if name == "composition":
+        return every
+    if name == "status" and is_withdrawn and (of_melt or not own):
+        failure = record.casting.failure
+        failed = [value for value in every if failure and value.text == failure.text]
+        gave_results = record.casting.gave_results
+        return [value for value in failed if value.specimen == record.melt or not gave_results]
+    return [value for value in every if value.specimen == record.melt] if of_melt else own
 
 
 def to_confirm(

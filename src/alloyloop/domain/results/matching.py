@@ -103,8 +103,8 @@ class Matcher:
     def _find(self, row: Row) -> Record | None:
         if row.name and not row.composition and self._ledger.is_retired(row.name):
             self._refuse_retired(row)
-        if row.name and (record := self._ledger.named(row.name)) and not _is_void(record, row):
-            if not (row.composition or record.went_out(self._spec)) and _has_results(row):
+        if row.name and (record := self._ledger.named(row.name)) and not is_void(record, row):
+            if not (row.composition or record.went_out(self._spec)) and has_results(row):
                 raise NeverWentOut(
                     f"{record.id} has not been approved, so it has not gone out to the lab, and "
                     "this cannot be its result.\nIf it was made all the same, give its composition "
@@ -117,7 +117,7 @@ class Matcher:
                 if record.id not in self._unfinished:
                     raise
                 self.displaced.add(record.id)
-        if not (row.name or _has_results(row)):
+        if not (row.name or has_results(row)):
             return None
         candidate = self._candidate(row)
         alike = self._alike(row, candidate)
@@ -128,10 +128,14 @@ class Matcher:
             )
         if not (alike and alike[0].sample.batch == IMPORTED):
             self._check_not_copied(row, alike)
-        sample = alike[0].sample if alike else self._new_sample(candidate)
+        sample = alike[0].sample if alike else self._new_sample(row, candidate)
+        return self._adopt(row, sample, is_new=not alike)
+
+    def _adopt(self, row: Row, sample: Sample, is_new: bool) -> Record:
+        """The record of a sample that the row was matched with otherwise than by its name."""
         if row.name:
             self._create(Alias(row.name, sample.id))
-            if alike and sample.id not in self._pending:
+            if not is_new and sample.id not in self._pending:
                 row.specimen = row.specimen or row.name
         if sample.batch == IMPORTED:
             if row.blank:
@@ -256,7 +260,7 @@ class Matcher:
                 "alloy, in wt%. Give the sample_id, or put at% or wt% in the header or the formula."
             )
 
-    def _new_sample(self, candidate: Candidate) -> Sample:
+    def _new_sample(self, row: Row, candidate: Candidate) -> Sample:
         sample = Sample(next(self._ids), IMPORTED, candidate.composition, candidate.treatment)
         sample.leeway = candidate.leeway
         self._create(sample)
@@ -267,11 +271,11 @@ class Matcher:
         self._ledger.add([fact])
 
 
-def _has_results(row: Row) -> bool:
+def has_results(row: Row) -> bool:
     return any(value.property != "details" for value in row.values)
 
 
-def _is_void(record: Record, row: Row) -> bool:
+def is_void(record: Record, row: Row) -> bool:
     """The name of a withdrawn import is free again, so that its composition can be mended."""
     withdrawn = record.sample.batch == IMPORTED and record.stage == Stage.CANCELLED
     renamed = bool(row.composition) and row.name != record.id

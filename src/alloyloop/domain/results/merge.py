@@ -29,7 +29,7 @@ from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.states import IntakeOutcome, Stage
 from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.comparison import BadEntries, Comparison, Entry, Source
-from alloyloop.domain.results.matching import Matcher
+from alloyloop.domain.results.coupons import matcher_for
 from alloyloop.domain.results.plausibility import withholdings
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
@@ -105,7 +105,7 @@ def merge(
     """
     noted = bad or BadRows()
     unfinished = unfinished or CutOff()
-    matcher = Matcher(spec, ledger, unfinished.samples)
+    matcher = matcher_for(spec, ledger, unfinished.samples)
     result = Merge()
     by_sample: dict[str, list[Row]] = defaultdict(list)
     result.ruled_out = len({row.number for row in rows if row.ruled_out})

@@ -21,7 +21,7 @@ from alloyloop.domain.spec.constraints import (
 from alloyloop.domain.spec.feedstock import materials
 from alloyloop.domain.spec.funnel import DearTest
 from alloyloop.domain.spec.lab import Columns, LabSpec, Notify, SheetSpec
-from alloyloop.domain.spec.melts import MeltsSpec
+from alloyloop.domain.spec.melts import MeltsSpec, check_melts
 from alloyloop.domain.spec.process import (
     Variable,
     check_only_if,
@@ -266,6 +266,9 @@ class Spec(Section):
     def _check(self) -> None:
         self._check_names()
         check_only_if(self.process)
+        check_melts(self.melts, self.process)
+        if self.columns.melt and not self.melts:
+            raise Refusal("[columns] melt needs a [melts] section.")
         if len(self.space.alloy) == 1 and not self.process:
             raise Refusal("space.alloy is fixed, so there is nothing to vary. Add a [[process]].")
         with at("formulas"):
@@ -334,6 +337,7 @@ class Spec(Section):
     def _check_names(self) -> None:
         taken = {fold(name) for name in (*RESERVED, *self.space.elements)}
         taken |= {fold(f"{name}_sd") for name in self.measured}
+        taken |= {fold("melt_id")} if self.melts else set()
         shared = {o.name for o in self.objectives}
         limits = [limit for limit in self.limits if limit.name not in shared]
         if len({limit.name for limit in self.limits}) < len(self.limits):

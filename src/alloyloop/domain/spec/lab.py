@@ -38,6 +38,7 @@ class Columns(Section):
     statuses: dict[str, Annotated[LabStatus | Literal[""], Keyword]] = Field({})
     notes: Name | None = None
     specimen: Name | None = None
+    melt: Name | None = None
     sheet: Name | None = None
     decimal: DecimalMark | None = None
     encoding: Name | None = None

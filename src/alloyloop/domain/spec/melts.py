@@ -1,9 +1,12 @@
 """[melts]: a batch's samples are coupons, cut from new and earlier melts."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field
 
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.sections import Count, Section
 
 
@@ -12,3 +15,24 @@ class MeltsSpec(Section):
     """The most new melts in a batch."""
     coupons: Annotated[Count, Field(le=10_000)] = 16
     """The most samples from one melt."""
+
+
+def check_melts(melts: MeltsSpec | None, variables: Sequence[Variable]) -> None:
+    """Refuses process variables that do not fit the presence or absence of [melts]."""
+    shared = [variable for variable in variables if variable.of_melt]
+    if shared and not melts:
+        raise Refusal(
+            f'[[process]] "{shared[0].name}": of_melt needs a [melts] section. Without one, each '
+            "sample is a melt of its own."
+        )
+    if melts and len(shared) == len(variables):
+        raise Refusal(
+            "[melts]: nothing differs between the coupons of a melt. Add a [[process]] variable "
+            "without of_melt, such as an ageing time."
+        )
+    for variable in shared:
+        if others := variable.only_if.keys() - {parent.name for parent in shared}:
+            raise Refusal(
+                f'[[process]] "{variable.name}": it is set once for a melt, so only_if cannot '
+                f"name {min(others)}, which differs from coupon to coupon."
+            )

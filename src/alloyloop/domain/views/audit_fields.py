@@ -71,6 +71,10 @@ class Explanation(TypedDict):
     """Of `alloy` and `composition`: the space's."""
     treatment: Treatment
     remake_of: str | None
+    melt_id: str | None
+    """If it is a coupon or a point."""
+    of_melt: list[MeasuredValue]
+    """The analyses and the failure that were given for other coupons, and hold for it too."""
     why: str
     """The recorded reasons, in one sentence."""
     nearest: Comparison | None

@@ -6,6 +6,7 @@ from alloyloop.domain.quantities.numbers import SIGNS
 from alloyloop.domain.record.ranking import Cause, ParetoRanking
 from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.spec.properties import Property
+from alloyloop.domain.text import counted
 from alloyloop.domain.views.shortfalls import missed_targets
 from alloyloop.domain.views.status_fields import BestAlloy
 
@@ -34,7 +35,7 @@ def best_alloy(ranking: ParetoRanking, row: int, own: bool = False) -> BestAlloy
     """With `own`, it has the values of this one melt."""
     spec, record, results = ranking.spec, ranking.records[row], _results(ranking, row, own)
     remarks = [*reservations(ranking, row), melts_in_words(ranking, row)]
-    return {
+    best: BestAlloy = {
         "sample_id": record.id,
         "alloy": spec.space.label(record.sample.candidate),
         "lab_id": ", ".join(record.aliases),
@@ -48,6 +49,9 @@ def best_alloy(ranking: ParetoRanking, row: int, own: bool = False) -> BestAlloy
         "phase": record.phase(spec),
         "remark": "; ".join(filter(None, remarks)),
     }
+    if record.sample.melt:
+        best["melt_id"] = record.melt
+    return best
 
 
 def left_out(ranking: ParetoRanking) -> list[BestAlloy]:
@@ -90,7 +94,11 @@ def melts_in_words(ranking: ParetoRanking, row: int) -> str:
         else:
             earlier = ", ".join(one.shown(*value) for value in values[:-1])
             said.append(f"{one.bare_name} {earlier} and {one.amount(*values[-1])}")
-    return f"its {len(melts):,} melts gave {', '.join(said)}" if said else ""
+    heats = ranking.melts.count(melts)
+    pieces = f"{len(melts):,} melts"
+    if heats < len(melts):
+        pieces = f"{len(melts):,} coupons from {counted(heats, 'melt')}"
+    return f"its {pieces} gave {', '.join(said)}" if said else ""
 
 
 def values_in_words(ranking: ParetoRanking, row: int) -> str:

@@ -25,7 +25,7 @@ from alloyloop.domain.views.sheet import (
 )
 
 TEXT_COLUMNS = (
-    *("sample_id", "lab_id", "remake_of", "status", "phase", "notes", "formula"),
+    *("sample_id", "melt_id", "lab_id", "remake_of", "status", "phase", "notes", "formula"),
     *(
         "property",
         "unit",
@@ -75,6 +75,7 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
     for position, record in enumerate(records):
         sample = record.sample
         row: TableRow = {"sample_id": record.id, "batch": sample.batch}
+        row["melt_id"] = record.melt if record.casting or sample.melt else None
         row["status"] = record.status(spec)
         row |= amount_cells(space, sample.composition) | record.treatment
         row |= zip(amount_headers(space, "measured_"), _as_measured(spec, record), strict=False)
@@ -90,6 +91,7 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
         rows.append(row)
     header = [
         "sample_id",
+        *(["melt_id"] if spec.melts else _used(rows, ["melt_id"])),
         "batch",
         "status",
         *amount_headers(space),
@@ -139,6 +141,15 @@ def replicate_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[dict[st
     return header, [{"sample_id": name, **value} for name, value in found]
 
 
+def measurements_of_melt(spec: Spec, record: Record) -> list[MeasuredValue]:
+    """The values of its melt's other coupons that hold for this one too."""
+    if not record.casting:
+        return []
+    shared = [*record.casting.analyses, *filter(None, [record.casting.failure])]
+    values = {"shared": [value for value in shared if value.sample != record.id]}
+    return measurements(spec, Record(record.sample, values=values))
+
+
 def measurements(spec: Spec, record: Record) -> list[MeasuredValue]:
     live = [value for same in record.values.values() for value in same]
     retracted = {value.id for value in record.retracted}
@@ -175,7 +186,7 @@ def _as_measured(spec: Spec, record: Record) -> list[float]:
     """Each element's amount in the space's unit; none without an analysis."""
     if not (measured := record.measured_composition):
         return []
-    first, *others = record.statements("composition")
+    first, *others = record.casting.analyses if record.casting else record.statements("composition")
     if others or not spec.space.by_weight:
         return list(all_amounts(spec.space, measured).values())
     # From the lab's own numbers: by way of rounded at%, they could read back as another analysis.

@@ -129,8 +129,11 @@ def _off_target(spec: Spec, records: list[Record]) -> Iterator[str]:
     for record in records:
         if not (measured := record.measured_composition):
             continue
+        if record.casting and record is not record.casting.coupons[0]:
+            continue
+        names = [record.melt] if record.casting else [record.id, *record.aliases]
         aim, made = (all_amounts(spec.space, one) for one in (record.sample.composition, measured))
-        opening = f"{' / '.join([record.id, *record.aliases])}: the melt is off its target"
+        opening = f"{' / '.join(names)}: the melt is off its target"
         if not spec.space.by_weight:
             if (gap := largest_gap(aim, made)) > OFF_TARGET:
                 yield f"{opening} by {gap:.1f} at%."

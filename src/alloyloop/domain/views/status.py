@@ -19,6 +19,7 @@ from alloyloop.domain.spec.properties import Limit, Objective
 from alloyloop.domain.views.best_alloys import best_alloy, left_out
 from alloyloop.domain.views.flags import flags
 from alloyloop.domain.views.funnel import described, lost_orders, promising
+from alloyloop.domain.views.melt_stock import melt_flags, stock
 from alloyloop.domain.views.outlook import forecast_record, outlook
 from alloyloop.domain.views.status_fields import (
     AwaitedSample,
@@ -52,7 +53,7 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         if not any(record.values.get(name) for name in spec.awaited)
     ]
     too_small, unweighable = weighing_remarks(spec, unmade if spec.lab.kind == "folder" else [])
-    return {
+    found: RecordedStatus = {
         "name": spec.name,
         "lab": spec.lab.kind,
         "unit": spec.space.shown_unit,
@@ -79,7 +80,7 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         "phase_forecasts": phases,
         "interval_coverage": coverage,
         "track_record": _track_record(phases, coverage) + forecast_record(spec, ledger),
-        "flags": [*flags(ledger, ranking, statuses, review), *too_small],
+        "flags": [*flags(ledger, ranking, statuses, review), *melt_flags(spec, ledger), *too_small],
         "problems": [
             *filter(None, [*ledger.notices.values(), review.get("warning")]),
             *(_lost(record) for record in pending if record.stage == Stage.LOST),
@@ -87,6 +88,9 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
             *unweighable,
         ],
     }
+    if spec.melts:
+        found["melts"] = stock(spec, ledger)
+    return found
 
 
 def _objective(one: Objective) -> StatedObjective:
@@ -201,7 +205,7 @@ def _outlook(spec: Spec, ledger: Ledger, prospect: Prospect | None, finished: bo
 
 
 def _awaited(spec: Spec, ledger: Ledger, record: Record) -> AwaitedSample:
-    return {
+    awaited: AwaitedSample = {
         "sample_id": record.id,
         "alloy": spec.space.label(record.sample.candidate),
         "missing": record.missing(spec),
@@ -211,6 +215,9 @@ def _awaited(spec: Spec, ledger: Ledger, record: Record) -> AwaitedSample:
         "probability": record.sample.reasons.get("probability"),
         "why": why(spec, ledger, record.sample),
     }
+    if record.sample.melt:
+        awaited["melt_id"] = record.melt
+    return awaited
 
 
 def _lost(record: Record) -> str:

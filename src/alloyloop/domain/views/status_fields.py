@@ -32,6 +32,8 @@ class AwaitedSample(TypedDict):
     """A pending sample, with what was predicted of it when it was proposed."""
 
     sample_id: str
+    melt_id: NotRequired[str]
+    """If it is a coupon."""
     alloy: str
     missing: list[str]
     """The results that it still lacks."""
@@ -73,6 +75,8 @@ class BestAlloy(TypedDict):
     """A sample on the Pareto front."""
 
     sample_id: str
+    melt_id: NotRequired[str]
+    """If it is a coupon or a point."""
     alloy: str
     lab_id: str
     batch: int
@@ -90,6 +94,23 @@ class BestAlloy(TypedDict):
     phase: str | None
     remark: str
     """What it has still to show, what speaks against it, and what its melts gave."""
+
+
+class StockedMelt(TypedDict):
+    """A melt, and what is left of it."""
+
+    melt_id: str
+    lab_id: str
+    alloy: str
+    measured_alloy: str | None
+    batch: int
+    state: str
+    """`ordered`, `in stock`, `used up`, `failed`, or for an imported melt `not in stock`."""
+    coupons: list[str]
+    """The ids of the samples that are, or will be, cut from it."""
+    pending: int
+    left: int
+    """How many more coupons may be planned from it."""
 
 
 class HypervolumeStep(TypedDict):
@@ -191,6 +212,8 @@ class RecordedStatus(TypedDict):
     objectives: list[StatedObjective]
     limits: list[StatedLimit]
     awaited: list[AwaitedSample]
+    melts: NotRequired[list[StockedMelt]]
+    """Under [melts]."""
     to_test: list[SampleTest]
     """Ordered, and not yet answered."""
     best: list[BestAlloy]

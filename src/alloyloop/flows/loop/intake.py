@@ -42,6 +42,7 @@ from alloyloop.domain.results.rows import Row
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import cell_text, counted, fold, listed, shell_word
 from alloyloop.domain.views.implausible import alerts, described
+from alloyloop.domain.views.melt_stock import melt_remarks
 from alloyloop.domain.views.sheet import derived_headers
 from alloyloop.flows.hold import Hold, find_hold, post_claim
 from alloyloop.flows.pool_values import note_pool_values
@@ -137,6 +138,7 @@ class FileIntake:
         if remark := tables[0].table.remark_on_encoding:
             summary += f". {remark.rstrip('.')}"
         summary += _cut_off_warning(self._ledger, merged.facts) + _left_out(left_out)
+        summary = "\n".join([summary, *melt_remarks(self._spec, self._ledger, merged.facts)])
         del tables  # Their rows take as much memory as the event that is written next.
         known = self._ledger.accepted.get(dropped.key or "", [])
         if self._journal and (merged.facts or all(one.rules != self._rules for one in known)):
@@ -403,9 +405,10 @@ def dry_run(
     parts = [preview(spec, one.table, one.schema, one.rows, one.merged) for one in tables]
     said = [Merge.of([one.merged for one in tables]).summary(), tables[0].table.remark_on_encoding]
     summary = ". ".join(filter(None, said)) + _left_out(left_out)
+    remarks = melt_remarks(spec, ledger, (fact for one in tables for fact in one.merged.facts))
     unrecorded = [value for value in ledger.withheld() if not value.event]
     return {
-        "summary": "\n".join([summary, *described(spec, ledger, unrecorded)]),
+        "summary": "\n".join([summary, *remarks, *described(spec, ledger, unrecorded)]),
         "columns": [column for part in parts for column in part["columns"]],
         "rows": [row for part in parts for row in part["rows"]],
     }

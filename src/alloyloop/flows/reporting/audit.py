@@ -11,7 +11,7 @@ from alloyloop.domain.record.facts import IMPORTED, OrderedTest, Proposal, Round
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.orders import orders
 from alloyloop.domain.views.audit_fields import Explanation, Verification
-from alloyloop.domain.views.export import measurements
+from alloyloop.domain.views.export import measurements, measurements_of_melt
 from alloyloop.domain.views.flags import cut_off_remarks
 from alloyloop.domain.views.funnel import described
 from alloyloop.domain.views.why import why
@@ -44,6 +44,8 @@ def explain(workspace: Workspace, name: str) -> Explanation:
         "unit": spec.space.shown_unit,
         "treatment": sample.treatment,
         "remake_of": sample.remake_of,
+        "melt_id": record.melt if record.casting or sample.melt else None,
+        "of_melt": measurements_of_melt(spec, record),
         "why": why(spec, ledger, sample),
         "nearest": reasons.get("nearest"),
         "front_chance": reasons.get("front_chance"),

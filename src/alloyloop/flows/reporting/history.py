@@ -28,7 +28,10 @@ def history(
         return []
     with workspace.journal() as journal:
         ledger, entries = journal.ledger(), list(journal.entries())
-    wanted = ledger.require(sample).id if sample else None
+    melt = ledger.melt_named(sample) if sample and not ledger.named(sample) else None
+    wanted = {record.id for record in ledger.melts.get(melt or "", ())}
+    if sample and not wanted:
+        wanted = {ledger.require(sample).id}
     events: list[Event] = []
     for entry in entries:
         rows, at = entry.rows(), entry.moment()
@@ -39,7 +42,9 @@ def history(
         samples = list(dict.fromkeys(_samples(rows, ledger)))
         batches = sorted({ledger.records[name].sample.batch for name in samples})
         chosen = (
-            kind in (None, entry.kind) and wanted in (None, *samples) and batch in (None, *batches)
+            kind in (None, entry.kind)
+            and (not wanted or wanted & {*samples})
+            and batch in (None, *batches)
         )
         if chosen and (first or at) <= at <= (last or at):
             events.append(
@@ -67,6 +72,8 @@ def heading(event: Event) -> EventHeading:
 def _samples(rows: FactRows, ledger: Ledger) -> Iterator[str]:
     yield from (str(row["id"]) for row in rows.get("sample", ()))
     yield from (str(row["sample"]) for table in rows.values() for row in table if "sample" in row)
+    for row in rows.get("meltstock", ()):
+        yield from (record.id for record in ledger.coupons_of(str(row["melt"])))
     for row in (*rows.get("retraction", ()), *rows.get("confirmation", ())):
         yield ledger.measurements[cast(int, row["measurement"])].sample
 

@@ -8,6 +8,7 @@ from alloyloop.adapters.knowledge_summary import literature_starts
 from alloyloop.adapters.spec_file import read_named_files
 from alloyloop.adapters.spec_template import guessed_in
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.cutting import require_melts
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import news_since_proposal
 from alloyloop.domain.record.recorded_units import recorded_units
@@ -16,8 +17,9 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted, shell_word
 from alloyloop.domain.views.family_remarks import family_remarks
 from alloyloop.domain.views.implausible import alerts, implausible_values
+from alloyloop.domain.views.melt_stock import stock
 from alloyloop.domain.views.status import summarise
-from alloyloop.domain.views.status_fields import LiteratureStart, Status
+from alloyloop.domain.views.status_fields import LiteratureStart, Status, StockedMelt
 from alloyloop.flows.hold import find_hold
 from alloyloop.flows.loop.collection import survey_inbox
 from alloyloop.flows.loop.withdrawal import due_withdrawals, in_words
@@ -26,6 +28,12 @@ from alloyloop.flows.workspace import Workspace
 
 def status(workspace: Workspace) -> Status:
     return status_of(workspace, *workspace.view())
+
+
+def melts(workspace: Workspace) -> list[StockedMelt]:
+    spec, ledger, _ = workspace.view()
+    require_melts(spec)
+    return stock(spec, ledger)
 
 
 def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: str) -> Status:

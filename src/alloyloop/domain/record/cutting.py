@@ -1,0 +1,104 @@
+"""What people may decide about melts: which to cut a sample from, and which are used up."""
+
+from collections.abc import Sequence
+
+from alloyloop.domain.alloys.composition import Candidate, Treatment, alloy_key, setting
+from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.melts import Melt, melt_of, melts
+from alloyloop.domain.record.states import UNSENT, SampleStatus, Stage
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import counted, shell_word
+
+
+def require_melts(spec: Spec) -> None:
+    if not spec.melts:
+        raise Refusal(
+            "Each sample of this campaign is a melt of its own. To cut several coupons from one "
+            "melt, add a [melts] section to campaign.toml."
+        )
+
+
+def find_melt(spec: Spec, ledger: Ledger, name: str) -> Melt | None:
+    """The melt that has this name, or of which the sample of this name is a coupon."""
+    record = ledger.named(name)
+    melt = record.melt if record else ledger.melt_named(name)
+    return melt_of(spec, ledger, melt) if melt else None
+
+
+def require_melt(spec: Spec, ledger: Ledger, name: str) -> Melt:
+    if melt := find_melt(spec, ledger, name):
+        return melt
+    hint = nearest(name, list(ledger.melts)[-200:])
+    raise Refusal(f'There is no melt or sample "{name}" in this campaign.{hint}')
+
+
+def coupons_for_melts(ledger: Ledger, names: Sequence[str], among: Sequence[Record]) -> list[str]:
+    """The names, with each melt replaced by its coupons `among` these samples."""
+    found = []
+    for name in names:
+        if ledger.named(name) or not (melt := ledger.melt_named(name)):
+            found.append(name)
+        elif coupons := [record.id for record in among if record.melt == melt]:
+            found += coupons
+        else:
+            raise Refusal(
+                f"No coupon of {melt} is waiting for that. To have no more cut from it, use "
+                f"`melts DIR --used-up {shell_word(melt)}`."
+            )
+    return found
+
+
+def why_not_to_cut(spec: Spec, ledger: Ledger, melt: Melt, given_back: int = 0) -> str:
+    """Why a person cannot have another coupon of it; empty if they can.
+
+    Asking for a coupon of an imported melt says that the lab has it.
+    """
+    if any(record.sample.place for record in melt.coupons):
+        return f"{melt.id} is a library, whose points differ in composition."
+    if melt.failed:
+        return f"The casting of {melt.id} failed. `remake --melt` orders a new melt."
+    if melt.id in ledger.used_up:
+        return f"{melt.id} is used up. If it is not: `melts DIR --in-stock {shell_word(melt.id)}`."
+    if all(r.status(spec) == SampleStatus.CANCELLED for r in melt.coupons) and not melt.in_stock:
+        return (
+            f"{melt.id} was called off, and may never have been cast. If the lab has it: "
+            f"`melts DIR --in-stock {shell_word(melt.id)}`."
+        )
+    if spec.melts and len(melt.cut) - given_back >= spec.melts.coupons:
+        return (
+            f"{melt.id} has given its {counted(spec.melts.coupons, 'coupon')}. If a melt gives "
+            "more, raise coupons under [melts]."
+        )
+    return ""
+
+
+def check_settings(melt: Melt, treatment: Treatment) -> None:
+    """Refuses a treatment that would change what the melt's coupons share."""
+    for name, known in melt.settings.items():
+        if treatment.get(name, known) != known:
+            raise Refusal(
+                f"{melt.id} has {name} = {setting(known)}, which all its coupons share (of_melt). "
+                "For another melt, give `add` the formula."
+            )
+
+
+def melts_of_alloy(spec: Spec, ledger: Ledger, alloy: Candidate) -> list[Melt]:
+    """The melts with coupons left that have this composition and these `of_melt` settings."""
+    key = alloy_key(alloy.composition)
+    settings = {k: v for k, v in alloy.treatment.items() if k in spec.melt_variables}
+    same = (melt for melt in melts(spec, ledger).values() if alloy_key(melt.composition) == key)
+    return [melt for melt in same if melt.left and melt.settings == settings]
+
+
+def melt_to_join(spec: Spec, ledger: Ledger, alloy: Candidate, other_than: str = "") -> str:
+    """The id of a melt of this alloy that has not gone out yet, so that one weigh-out does."""
+    for melt in melts_of_alloy(spec, ledger, alloy):
+        is_planned = all(
+            r.stage in UNSENT and r.stage != Stage.PREPARED and not r.values for r in melt.cut
+        )
+        is_ordered = all(record.sample.batch for record in melt.coupons)
+        has_it = any(record.treatment == alloy.treatment for record in melt.cut)
+        if melt.cut and is_planned and is_ordered and not has_it and melt.id != other_than:
+            return melt.id
+    return ""

@@ -1,0 +1,346 @@
+"""Which coupon of which melt a row is about, under [melts].
+
+The melt is that of the sample which the row names, or the one that it names itself, or else the one
+with its composition. Within the melt, the treatment tells the coupon.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+
+from alloyloop.domain.alloys.composition import (
+    AlloyKey,
+    Candidate,
+    Treatment,
+    alloy_key,
+    largest_gap,
+    same_treatment,
+    setting,
+)
+from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.record.castings import analysed
+from alloyloop.domain.record.facts import IMPORTED, OF_MELT, MeltName, Sample
+from alloyloop.domain.record.ids import id_parts, is_melt_id
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.melts import new_melt_ids, record_for_melt
+from alloyloop.domain.record.states import Stage
+from alloyloop.domain.results.matching import Matcher, NeverWentOut, has_results, is_void
+from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.lab import LabStatus
+from alloyloop.domain.spec.process import applicable
+
+_SAME_ANALYSIS = 1e-4
+"""In at%."""
+_OF_A_MELT = ("composition", "status", "notes", "details")
+"""What a row can say of a whole melt."""
+
+
+def matcher_for(spec: Spec, ledger: Ledger, unfinished: Collection[str]) -> Matcher:
+    """The matcher that this spec calls for."""
+    return (CouponMatcher if spec.melts else Matcher)(spec, ledger, unfinished)
+
+
+class CouponMatcher(Matcher):
+    """Every sample that it creates is a coupon of a melt."""
+
+    def __init__(self, spec: Spec, ledger: Ledger, unfinished: Collection[str]) -> None:
+        super().__init__(spec, ledger, unfinished)
+        self._melt_ids = new_melt_ids(spec, ledger, IMPORTED)
+        self._stated_settings: dict[str, Treatment] = {}
+        self._melts_by_alloy: dict[AlloyKey, dict[str, None]] = defaultdict(dict)
+        self._unnamed_imports: dict[AlloyKey, list[Record]] = defaultdict(list)
+        for record in (r for r in ledger.records.values() if not r.sample.place):
+            key = alloy_key(record.sample.composition)
+            self._melts_by_alloy[key][record.melt] = None
+            if record.sample.batch == IMPORTED and not self._lab_name(record.melt):
+                self._unnamed_imports[key].append(record)
+
+    def match(self, row: Row) -> Record | None:
+        record = super().match(row)
+        if record and record.casting:
+            first = record.casting.coupons[0].sample.treatment
+            if stated := {k: v for k, v in self._of_melt(row.treatment).items() if k not in first}:
+                self._stated_settings[record.melt] = self._settings(record.melt) | stated
+                text = json.dumps(stated, sort_keys=True)
+                row.values.insert(0, Value("treatment", None, text, "", OF_MELT))
+            row.values = [value for value in row.values if not _repeats_the_melt(record, value)]
+        return record
+
+    def _find(self, row: Row) -> Record | None:
+        ledger = self._ledger
+        named = ledger.named(row.name) if row.name else None
+        if row.name and not row.composition and ledger.is_retired(row.name):
+            self._refuse_retired(row)
+        if named and named.sample.place:
+            return super()._find(row)
+        if named and not (is_void(named, row) or named.id in self._unfinished):
+            return self._by_sample(named, row)
+        if not named and row.name and (melt := ledger.melt_named(row.name)):
+            self._note_heat(melt, row)
+            row.name, row.heat = "", row.name
+        if not row.heat or (named and named.id in self._unfinished and self._is_same(named, row)):
+            return super()._find(row)
+        if not (row.name or has_results(row)):
+            return None
+        if named and named.id in self._unfinished:
+            self.displaced.add(named.id)
+        if not row.name and (earlier := self._imported_without_heat(row)):
+            return earlier
+        if melt := self._known_melt(row) or self._ordered_melt(row):
+            return self._in_melt(melt, row)
+        return self._adopt(row, self._new_sample(row, self._candidate(row)), is_new=True)
+
+    def _by_sample(self, named: Record, row: Row) -> Record | None:
+        """The named sample; or, under another treatment, another coupon of its melt."""
+        if named.sample.melt:
+            self._note_heat(named.melt, row)
+            self._check_settings(named.melt, row)
+        if same_treatment(self._treatment(named), row.treatment):
+            return super()._find(row)
+        self._check_melt(named.melt, row)
+        if not has_results(row):
+            return None
+        # The specimen keeps the name that the lab gave the value under.
+        label = named.short_name if named.sample.batch == IMPORTED else named.id
+        kept = {k: v for k, v in self._treatment(named).items() if k not in row.blank}
+        treatment = applicable(self._spec.process, kept | row.treatment)
+        record = self._coupon(named.melt, replace(row, name="", treatment=treatment))
+        row.specimen = f"{label} {row.specimen}".strip()
+        return record
+
+    def _in_melt(self, melt: str, row: Row) -> Record:
+        self._check_melt(melt, row)
+        if row.name or row.treatment.keys() - {*self._spec.melt_variables}:
+            return self._coupon(melt, row)
+        coupons = self._ledger.coupons_of(melt)
+        of_coupon = [value for value in row.values if value.property not in _OF_A_MELT]
+        if not of_coupon:
+            row.values = melt_values(melt, row.values)
+            row.specimen = melt
+            return record_for_melt(coupons)
+        if any(record.sample.batch != IMPORTED for record in coupons):
+            names = [one.name for one in self._spec.process if not one.of_melt]
+            raise Refusal(
+                f"{row.heat} is a melt, and {of_coupon[0].property} belongs to one of its coupons. "
+                f"Give the sample_id, or the treatment ({', '.join(names)})."
+            )
+        return self._coupon(melt, row)
+
+    def _coupon(self, melt: str, row: Row) -> Record:
+        """The melt's coupon that has the row's treatment, or a new one."""
+        coupons = self._ledger.coupons_of(melt)
+        fits = [r for r in coupons if self._is_treated_alike(r, row) and not _was_turned_down(r)]
+        fits = self._awaited([r for r in fits if not self._is_set_apart(r, row)], row)
+        if len(fits) > 1:
+            fits = [
+                r for r in fits if self._treatment(r) == self._settings(melt) | row.treatment
+            ] or fits
+        if len(fits) > 1 and all(self._treatment(r) == self._treatment(fits[0]) for r in fits):
+            imported = [r for r in fits if r.sample.batch == IMPORTED]
+            restated = [r for r in fits if _is_restated(r, row)]
+            fits = (
+                restated[:1] or [r for r in fits if r.id in self._pending] or imported[:1] or fits
+            )
+        if len(fits) > 1:
+            raise Refusal(
+                f"it could be {' or '.join(record.id for record in fits[:4])}, which are coupons "
+                f"of {melt}. Give the sample_id or the whole treatment."
+            )
+        if fits:
+            return self._adopt(row, fits[0].sample, is_new=False)
+        return self._adopt(row, self._new_coupon(melt, row.treatment), is_new=True)
+
+    def _new_sample(self, row: Row, candidate: Candidate) -> Sample:
+        """A coupon of the melt with this composition, or the first of a new melt."""
+        if not row.heat and (melt := self._melt_like(candidate)):
+            return self._new_coupon(melt, candidate.treatment)
+        ledger, heat = self._ledger, row.heat
+        # The lab's name is the id, unless it could be taken for another melt or for a sample.
+        is_usable = heat and not (id_parts(heat) or ledger.melt_named(heat))
+        melt = heat if is_usable else next(self._melt_ids)
+        sample = Sample(next(self._ids), IMPORTED, candidate.composition, candidate.treatment)
+        sample.leeway, sample.melt = candidate.leeway, melt
+        self._create(sample)
+        self._melts_by_alloy[alloy_key(candidate.composition)][melt] = None
+        if heat and not is_usable:
+            self._create(MeltName(heat, melt))
+        return sample
+
+    def _new_coupon(self, melt: str, treatment: Treatment) -> Sample:
+        first = self._ledger.coupons_of(melt)[0].sample
+        known = self._settings(melt) | treatment
+        in_order = {one.name: known[one.name] for one in self._spec.process if one.name in known}
+        sample = Sample(next(self._ids), IMPORTED, first.composition, in_order)
+        sample.leeway, sample.melt = first.leeway, melt
+        self._create(sample)
+        return sample
+
+    def _candidate(self, row: Row) -> Candidate:
+        has_analysis = any(value.property == "composition" for value in row.values)
+        may_be_analysed = has_analysis and not (self._pending or self._under_test)
+        if row.heat and not (row.composition or may_be_analysed):
+            raise Refusal(
+                f'"{row.heat}" is not a melt of this campaign, and the row gives no target '
+                f"composition.{nearest(row.heat, list(self._ledger.melts)[-200:])}"
+            )
+        return super()._candidate(row)
+
+    def _known_melt(self, row: Row) -> str | None:
+        """The melt of the row's heat name. That of a withdrawn import is free for another alloy."""
+        if not (melt := self._ledger.melt_named(row.heat)):
+            return None
+        if not (coupons := self._ledger.coupons_of(melt)):
+            raise Refusal(f"{row.heat} is a library. Give the sample_id of the point.")
+        is_empty = all(r.id in self._unfinished or is_void(r, row) for r in coupons)
+        return (
+            None if is_empty and not self._is_same(coupons[0], replace(row, treatment={})) else melt
+        )
+
+    def _ordered_melt(self, row: Row) -> str | None:
+        """The awaited melt for which the row gives the lab's own heat name for the first time."""
+        if not row.composition or is_melt_id(row.heat) or not self._pending:
+            return None
+        ordered = self._rounded_from(self._candidate(row))
+        awaited = [r for r in ordered if r.id in self._pending and not self._lab_name(r.melt)]
+        awaited = [r for r in awaited if same_treatment(self._settings(r.melt), row.treatment)]
+        awaited = [r for r in awaited if self._is_treated_alike(r, row)] or awaited
+        melts = list(dict.fromkeys(record.melt for record in awaited))
+        if len(melts) > 1:
+            raise Refusal(
+                f"{row.heat} could be {' or '.join(melts[:4])}, which share this composition. Give "
+                "the sample_id."
+            )
+        if melts:
+            self._create(MeltName(row.heat, melts[0]))
+        return melts[0] if melts else None
+
+    def _imported_without_heat(self, row: Row) -> Record | None:
+        """The sample that this row gave when it was imported before, without its heat name."""
+        earlier = self._unnamed_imports.get(alloy_key(row.composition or {}), ())
+        found = (r for r in earlier if self._is_treated_alike(r, row) and _is_restated(r, row))
+        return next(found, None)
+
+    def _melt_like(self, candidate: Candidate) -> str | None:
+        """The melt with this composition and these settings. Of several, the one without a name."""
+        melts = list(self._melts_by_alloy.get(alloy_key(candidate.composition), ()))
+        if not melts:
+            near = self._rounded_from(candidate) or self._imported_as(candidate)
+            melts = list(dict.fromkeys(r.melt for r in near if not r.sample.place))
+        settings = self._of_melt(candidate.treatment)
+        melts = [
+            m for m in melts if same_treatment(self._settings(m), settings) and self._is_cast(m)
+        ]
+        if len(melts) > 1:
+            imported = (m for m in melts if self._ledger.coupons_of(m)[0].sample.batch == IMPORTED)
+            unnamed = (m for m in imported if m in self._ledger.melts and not self._lab_name(m))
+            return next((m for m in unnamed if self._settings(m) == settings), None)
+        return melts[0] if melts else None
+
+    def _is_cast(self, melt: str) -> bool:
+        coupons = self._ledger.coupons_of(melt)
+        return any(record.went_out(self._spec) and not record.has_failed for record in coupons)
+
+    def _note_heat(self, melt: str, row: Row) -> None:
+        """Takes the row's heat name as the lab's name for this melt, unless it is another's."""
+        if not row.heat or (known := self._ledger.melt_named(row.heat)) == melt:
+            return
+        if known or is_melt_id(row.heat) or self._lab_name(melt):
+            raise Refusal(
+                f"{row.name} is of the melt {self._lab_name(melt) or melt}, and this row says "
+                f"{row.heat}. Correct the row. If that column does not name melts, list it in "
+                "ignore under [columns]."
+            )
+        self._create(MeltName(row.heat, melt))
+
+    def _lab_name(self, melt: str) -> str:
+        if names := self._ledger.melt_names.get(melt):
+            return names[0]
+        is_ours = melt in self._ledger.records or (is_melt_id(melt) and self._is_issued(melt))
+        return "" if is_ours else melt
+
+    def _is_issued(self, melt: str) -> bool:
+        """Whether this campaign gave the id, as opposed to one whose export was imported."""
+        ordered = self._ledger.melts[melt][0].sample.batch != IMPORTED
+        return ordered or melt.startswith(self._imported_prefix)
+
+    @cached_property
+    def _imported_prefix(self) -> str:
+        return f"{self._ledger.prefix(self._spec)}-{IMPORTED:03}-"
+
+    def _check_melt(self, melt: str, row: Row) -> None:
+        """Refuses a row that contradicts the melt, or that cannot be of it."""
+        coupons, space = self._ledger.coupons_of(melt), self._spec.space
+        if not self._is_same(coupons[0], replace(row, treatment={})):
+            raise Refusal(
+                f"{row.heat or row.name} is {space.formula(coupons[0].sample.composition)}, and "
+                f"this row says {space.formula(row.composition or {})}. A melt has one composition. "
+                f"A measured one goes in columns such as measured_{space.elements[0]}."
+            )
+        self._check_settings(melt, row)
+        if not (row.composition or any(record.went_out(self._spec) for record in coupons)):
+            raise NeverWentOut(
+                f"{melt} has not been approved, so it has not gone out to the lab, and this cannot "
+                "be its result.\nIf it was made all the same, give its composition in the row, or "
+                "approve it and use `import`."
+            )
+
+    def _check_settings(self, melt: str, row: Row) -> None:
+        for name, known in self._settings(melt).items():
+            if (given := row.treatment.get(name, known)) != known:
+                raise Refusal(
+                    f"the melt {melt} has {name} = {setting(known)}, and this row says "
+                    f"{setting(given)}. All the coupons of a melt share it (of_melt)."
+                )
+
+    def _is_same(self, record: Record, row: Row) -> bool:
+        try:
+            self._check_same(record, row)
+        except Refusal:
+            return False
+        return True
+
+    def _settings(self, melt: str) -> Treatment:
+        """The melt's `of_melt` variables, with those that this file has stated so far."""
+        first = self._ledger.coupons_of(melt)[0]
+        return self._of_melt(first.treatment) | self._stated_settings.get(melt, {})
+
+    def _of_melt(self, treatment: Treatment) -> Treatment:
+        return {name: treatment[name] for name in self._spec.melt_variables if name in treatment}
+
+
+def melt_values(melt: str, values: list[Value]) -> list[Value]:
+    """The values to record of those that are given for a whole melt. A cast melt settles nothing."""
+    statuses = {value.text for value in values if value.property == "status"}
+    if LabStatus.CANCELLED in statuses:
+        raise Refusal(f"{melt} is a melt. To drop all its awaited coupons, use `cancel`.")
+    return [v for v in values if (v.property, v.text) != ("status", LabStatus.DONE)]
+
+
+def _was_turned_down(record: Record) -> bool:
+    return record.stage in (Stage.REJECTED, Stage.WITHDRAWN) and not any(record.values.values())
+
+
+def _is_restated(record: Record, row: Row) -> bool:
+    """Whether the sample has, or has had, one of the row's results already."""
+    known = (m for same in (*record.values.values(), record.retracted) for m in same)
+    numbers = {(m.property, m.number) for m in known if m.number is not None}
+    given = {(v.property, v.number) for v in row.values if v.number is not None}
+    shared = {name for name, _ in numbers} & {name for name, _ in given}
+    return bool(shared) and all(pair in numbers for pair in given if pair[0] in shared)
+
+
+def _repeats_the_melt(record: Record, value: Value) -> bool:
+    """Whether it is an analysis that the coupon has only by way of its melt, as in an export."""
+    if value.property != "composition" or not (record.casting and record.casting.composition):
+        return False
+    given = analysed(value.text, value.unit)
+    own = (analysed(m.text, m.unit) for m in record.statements("composition"))
+    if any(largest_gap(given, known) < _SAME_ANALYSIS for known in own):
+        return False
+    others = (r for r in record.casting.coupons if r is not record)
+    corrected = (m for r in others for m in r.retracted if m.property == "composition")
+    known = [record.casting.composition, *(analysed(m.text, m.unit) for m in corrected)]
+    return any(largest_gap(given, composition) < _SAME_ANALYSIS for composition in known)

@@ -1,0 +1,107 @@
+"""The melts as an operator sees them: what each gave, what is left, and what needs a look."""
+
+from collections.abc import Iterable, Iterator
+
+from alloyloop.domain.alloys.composition import Candidate, setting
+from alloyloop.domain.record.facts import Fact, Measurement
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.melts import Melt, melts
+from alloyloop.domain.record.states import SampleStatus
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.lab import LabStatus
+from alloyloop.domain.text import counted
+from alloyloop.domain.views.status_fields import StockedMelt
+
+
+def stock(spec: Spec, ledger: Ledger) -> list[StockedMelt]:
+    """Every melt, oldest first. Nothing without [melts]."""
+    found = melts(spec, ledger).values() if spec.melts else ()
+    return [_described(spec, ledger, melt) for melt in found]
+
+
+def _described(spec: Spec, ledger: Ledger, melt: Melt) -> StockedMelt:
+    first = melt.coupons[0]
+    return {
+        "melt_id": melt.id,
+        "lab_id": ", ".join(ledger.melt_names.get(melt.id, ())),
+        "alloy": spec.space.label(Candidate(melt.composition, melt.settings)),
+        "measured_alloy": first.measured_formula(spec) if first.casting else None,
+        "batch": melt.batch,
+        "state": _state(ledger, melt),
+        "coupons": [record.id for record in melt.cut],
+        "pending": sum(record.status(spec) == SampleStatus.PENDING for record in melt.cut),
+        "left": melt.left,
+    }
+
+
+def _state(ledger: Ledger, melt: Melt) -> str:
+    if melt.failed:
+        return "failed"
+    if melt.id in ledger.used_up or (melt.in_stock and not melt.left):
+        return "used up"
+    if not melt.in_stock:
+        return "not in stock"
+    is_cast = melt.id in ledger.in_stock or any(record.values for record in melt.coupons)
+    return "in stock" if is_cast else "ordered"
+
+
+def melt_flags(spec: Spec, ledger: Ledger) -> Iterator[str]:
+    """Sentences on the awaited coupons that may never come, and on limits that contradict."""
+    if not spec.melts:
+        return
+    if (most := spec.melts.per_batch * spec.melts.coupons) < spec.batch_size:
+        yield (
+            f"[melts] allows {counted(most, 'coupon')} from a batch's new melts, so batches may "
+            f"be smaller than batch_size = {spec.batch_size}."
+        )
+    castings = {record.melt: record.casting for record in ledger.pending(spec) if record.casting}
+    coupons = (record for casting in castings.values() for record in casting.coupons)
+    yield from _treated_otherwise(spec, ledger, (m for r in coupons for m in _given_values(r)))
+
+
+def melt_remarks(spec: Spec, ledger: Ledger, facts: Iterable[Fact]) -> list[str]:
+    """Sentences on what these new facts mean for other coupons than those that they are about."""
+    if not spec.melts:
+        return []
+    values = [fact for fact in facts if isinstance(fact, Measurement)]
+    return [*_failed_castings(ledger, values), *_treated_otherwise(spec, ledger, values)]
+
+
+def _given_values(record: Record) -> Iterator[Measurement]:
+    return (value for same in record.values.values() for value in same)
+
+
+def _failed_castings(ledger: Ledger, values: list[Measurement]) -> Iterator[str]:
+    failed = (ledger.records[value.sample] for value in values if value.property == "status")
+    for record in {record.melt: record for record in failed}.values():
+        if not (record.casting and (failure := record.casting.failure)):
+            continue
+        others = [r for r in record.casting.coupons if r.has_failed and r.sample.batch]
+        if not any(LabStatus.FAILED not in r.texts("status") for r in others):
+            continue
+        words = (
+            f"The casting of {record.melt} counts as failed, with {counted(len(others), 'coupon')}"
+        )
+        if failure.specimen != record.melt:
+            words += (
+                f". If only {failure.sample} was spoilt, `correct` it to status=cancelled, and the "
+                "others are awaited again"
+            )
+        yield f"{words}."
+
+
+def _treated_otherwise(spec: Spec, ledger: Ledger, values: Iterable[Measurement]) -> Iterator[str]:
+    """For each awaited coupon whose id came with another treatment, where the results went."""
+    given = {(value.specimen.partition(" ")[0], value.sample): None for value in values}
+    for name, sample in given:
+        ordered, found = ledger.records.get(name), ledger.records[sample]
+        if ordered and ordered is not found and ordered.status(spec) == SampleStatus.PENDING:
+            changed = (
+                pair for pair in found.treatment.items() if pair not in ordered.treatment.items()
+            )
+            treatment = ", ".join(f"{variable} = {setting(value)}" for variable, value in changed)
+            yield (
+                f"{name} is still awaited. Results under its id had {treatment}, which is not what "
+                f"was ordered, so they count for {sample}, another coupon of {found.melt}. If "
+                f"{name} will not be made as ordered, `cancel` it."
+            )
