@@ -78,7 +78,11 @@ def cross_validate(models: FittedModels) -> dict[str, HeldOut]:
     ends = np.full((len(names), 3, len(groups)), np.nan)
     for fold in range(_FOLDS):
         due = scored & (folds == fold)
-        due[np.isfinite(ends[:, 0]).sum(axis=1) >= _ENOUGH] = False
+        done = np.isfinite(ends[:, 0])
+        enough = done.sum(axis=1) >= _ENOUGH
+        if data.melt_numbers is not None:
+            enough &= [len(np.unique(groups[rows])) >= FEWEST_ALLOYS for rows in done]
+        due[enough] = False
         if not due.any() or len(np.unique(groups)) < FEWEST_ALLOYS:
             continue
         others = models.without(folds == fold, keep_kernels=data.known > _MAX_REFITTED)
@@ -94,14 +98,23 @@ def cross_validate(models: FittedModels) -> dict[str, HeldOut]:
 
 
 def _alloy_groups(models: FittedModels, scored: Bools) -> Ints:
-    """A label for each sample. All treatments of an alloy share one, unless alloys are few."""
-    targets = models.data.targets
-    by_alloy = _groups(models, targets.untreated())
-    few = len(np.unique(by_alloy[scored])) < FEWEST_ALLOYS
-    return _groups(models, targets) if few else by_alloy
+    """A label for each sample. All treatments of an alloy share one, unless alloys are few.
+
+    The samples of a melt always do.
+    """
+    targets, melts = models.data.targets, models.data.melt_numbers
+    by_alloy = alike(models, targets.untreated())
+    if melts is not None:
+        by_alloy = by_alloy[np.unique(melts, return_index=True)[1]][melts]
+    if len(np.unique(by_alloy[scored])) >= FEWEST_ALLOYS:
+        return by_alloy
+    if melts is None:
+        return alike(models, targets)
+    return np.where(np.bincount(melts)[melts] > 1, len(melts) + melts, alike(models, targets))
 
 
-def _groups(models: FittedModels, alloys: Candidates) -> Ints:
+def alike(models: FittedModels, alloys: Candidates) -> Ints:
+    """A label for each alloy, which those with nearly the same amounts and settings share."""
     labels = np.full(len(alloys), -1)
     if not len(alloys):
         return labels

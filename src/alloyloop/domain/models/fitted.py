@@ -17,14 +17,14 @@ from alloyloop.domain.models.forecast import CERTAIN, INTERVAL, Forecast, Merit,
 from alloyloop.domain.models.guide import Guide
 from alloyloop.domain.models.likelihood import Beliefs
 from alloyloop.domain.models.linked import Linked
-from alloyloop.domain.models.phase.classifier import Classifier
+from alloyloop.domain.models.phase.classifier import Classifier, distinct_outcomes
 from alloyloop.domain.models.phase.prior import Prior, with_estimate
 from alloyloop.domain.models.posterior import MeltIds, Posterior
 from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.models.ranges import ValueRange
 from alloyloop.domain.models.results import MeasuredValues, Results
 from alloyloop.domain.models.surrogate import Drift, LeftOut, Surrogate, fit_surrogate
-from alloyloop.domain.models.training_data import TrainingData
+from alloyloop.domain.models.training_data import TrainingData, as_cast
 from alloyloop.domain.numerics.censoring import truncated_moments
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.space.candidates import Candidates
@@ -66,6 +66,7 @@ class FittedModels:
         self._first_fits: dict[tuple[str, bool], Surrogate] = {}
         """By property, and whether the model is of what a link leaves."""
         self._patterns: Mapping[tuple[str, bool], Surrogate] = {}
+        self._melt = ""
 
     def without(self, hidden: Bools, keep_kernels: bool) -> Self:
         """The models as they would be if these samples had no measured property."""
@@ -92,6 +93,13 @@ class FittedModels:
         moved = {name: self._plain[name].under(one) for name, one in conditions.items()}
         other.models = self.models | moved
         other.decisive = {name: other.models[name] for name in self.decisive}
+        return other
+
+    def of_melt(self, melt: str) -> Self:
+        """The same models, whose `expected` values are those of coupons from this melt."""
+        self.fit()
+        other = copy(self)
+        other._melt = melt
         return other
 
     def within(self, runs: Runs) -> Self:
@@ -134,7 +142,16 @@ class FittedModels:
         if not ((labels == 0).any() or (rules and (prior or known.any()))):
             return None
         demixing = self.problem.prior.demixing if self.problem.prior else None
-        return Classifier(self.survey, made.take(known), labels[known], prior, demixing)
+        survey, rows, melts = self.survey, np.flatnonzero(known), self.data.melt_numbers
+        if melts is None:
+            return Classifier(survey, made.take(rows), labels[rows], prior, demixing)
+        # A casting fails or succeeds once, and before any treatment. A phase is each coupon's own.
+        cast = rows[(labels[rows] == 0) & ~self.data.wrong_phase[rows]] if rules else rows
+        once = cast[distinct_outcomes(made.take(cast), labels[cast], melts[cast])]
+        rows = np.union1d(np.setdiff1d(rows, cast), once)
+        if not rules:
+            survey, made = as_cast(survey), as_cast(made)
+        return Classifier(survey, made.take(rows), labels[rows], prior, demixing, melts[rows])
 
     @cached_property
     def estimates(self) -> dict[str, list[Estimate]]:
@@ -204,7 +221,8 @@ class FittedModels:
         if not self.data.results[name].count:
             return None
         if rows is None:
-            return model.forecast(alloys, measured=True), None
+            melts = [self._melt] * len(alloys) if self._melt else None
+            return model.forecast(alloys, measured=True, melts=melts), None
         return model.forecast_of_samples(rows, measured=True), None
 
     def is_informed(self, name: str) -> bool:

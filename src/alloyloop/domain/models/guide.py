@@ -10,6 +10,7 @@ from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.models.results import MeasuredValues
 from alloyloop.domain.models.settings import Settings
 from alloyloop.domain.models.surrogate import Surrogate
+from alloyloop.domain.numerics.outliers import outliers
 from alloyloop.domain.spec.properties import Property
 
 # These were chosen by judgement.
@@ -38,7 +39,12 @@ class Guide:
         """Each sample's value, with its variance. A wild or missing one gives way to the model."""
         values = self.readings.means.copy()
         variances = np.zeros(len(values))
-        if self.wariness and len(suspects := _apart(values)):
+        suspects = _apart(values)
+        if self.readings.on_curves[suspects].any():
+            others = np.where(np.isin(np.arange(len(values)), suspects), np.nan, values)
+            held = np.clip(values, np.nanmin(others), np.nanmax(others))
+            suspects = suspects[outliers(values, held, self.readings.on_curves)[suspects]]
+        if self.wariness and len(suspects):
             # They are left out together, since they would vouch for each other.
             others = np.where(np.isin(np.arange(len(values)), suspects), np.nan, values)
             model = self.refit(replace(self.readings, means=others))

@@ -37,18 +37,20 @@ def likely_kernels(
     if not (len(data.lows) or len(correlations)):
         # With a trend, the corners of the space would be the least known, and so the most sought.
         weights = np.sqrt(np.concatenate(_relevance(inputs, settings)))
-        return [(Covariance([Part(inputs.standard, 1.0, weights, matern)], settings.noise[0]), 1.0)]
+        parts = [Part(inputs.standard, 1.0, weights, matern)]
+        parts += _melt_offsets(inputs, settings.melt_noise[0])
+        return [(Covariance(parts, settings.noise[0]), 1.0)]
     rng = np.random.default_rng(len(data.lows))
     priors = _drawn(inputs, correlations, rng, settings) + _sparse(inputs, data, settings)
     if len(laws):
         trend = Part(inputs.conditions, 1.0, np.hypot(1, settings.law_doubt * laws))
-        priors = [(replace(one, parts=[*one.parts, trend]), odds) for one, odds in priors]
+        priors = [(one.plus(trend), odds) for one, odds in priors]
     if data.lows.any():
         with suppress(np.linalg.LinAlgError):
             best = (smooth := _smooth(inputs, settings)).fit(data)
             price = smooth.neg_log_prior(best) + settings.occam * np.log(len(data.lows))
             fitted = smooth.covariance(best)
-            fitted = replace(fitted, parts=[*fitted.parts, trend]) if len(laws) else fitted
+            fitted = fitted.plus(trend) if len(laws) else fitted
             priors.append((fitted, np.exp(-price)))
     scored = [
         pair
@@ -96,9 +98,7 @@ def _with_drifts(
         if (gains + priors)[best := (gains + priors).argmax()] < -1:
             return
         column, free = int(free[best]), np.delete(free, best)
-        kernel = replace(
-            kernel, parts=[*kernel.parts, Part(slice(column, column + 1), variance, 1.0)]
-        )
+        kernel = kernel.plus(Part(slice(column, column + 1), variance, 1.0))
         log_prior += priors[best]
 
 
@@ -115,15 +115,37 @@ def _smooth(inputs: Inputs, settings: Settings) -> Kernel:
     ]
     if width(inputs.estimated):
         terms.append(Term(inputs.estimated, (trend / 10, 2 * deviation)))
+    if inputs.curves:
+        terms[0] = replace(terms[0], direction=_curve_direction(inputs, settings))
+        length = (settings.local_length[0] * np.sqrt(width(inputs.treatments)), length[1])
+        terms.append(Term(inputs.treatments, settings.shared_curve, length, shared=0.4))
+    if width(inputs.melt):
+        terms.append(Term(inputs.melt, settings.melt_noise, grouped=True))
     return Kernel(terms, settings.fitted_noise)
+
+
+def _curve_direction(inputs: Inputs, settings: Settings) -> tuple[Floats, Floats]:
+    """The prior of the direction among the `plain` inputs. An amount's weight moves the peak."""
+    weight, of_amounts, of_treatments = settings.curve_direction
+    amounts, treatments = width(inputs.amounts), np.zeros(width(inputs.treatments))
+    treatments[inputs.progress] = weight / np.sqrt(width(inputs.progress) or 1)
+    deviations = np.repeat([of_amounts, of_treatments], [amounts, len(treatments)])
+    return np.append(np.zeros(amounts), treatments), deviations
+
+
+def _melt_offsets(inputs: Inputs, variance: float) -> list[Part]:
+    return [Part(inputs.melt, variance, 1.0, grouped=True)] if width(inputs.melt) else []
 
 
 def _relevance(inputs: Inputs, settings: Settings) -> list[Floats]:
     """How much each of the standard inputs is expected to matter, by group."""
     treatments, described = width(inputs.treatments), width(inputs.described)
+    of_treatments = np.full(treatments, settings.setting_weight / np.sqrt(treatments or 1))
+    if inputs.curves:
+        of_treatments[inputs.progress] = settings.curve_weight / (width(inputs.progress) or 1)
     return [
         inputs.element_weights / (inputs.element_weights.sum() or 1),
-        np.full(treatments, settings.setting_weight / np.sqrt(treatments or 1)),
+        of_treatments,
         np.full(described, settings.setting_weight / described),
         np.full(width(inputs.estimated), settings.estimate_weight),
     ]
@@ -164,6 +186,8 @@ def _drawn(inputs: Inputs, correlations: Floats, rng: Generator, settings: Setti
             Part(inputs.standard, local * odds, scale),
         ]
         noise = share * min(drawn(settings.noise), 1)
+        if width(inputs.melt):
+            parts += _melt_offsets(inputs, min(drawn(settings.melt_noise), 1))
         found.append((Covariance(parts, noise, slopes), prior / settings.draws))
     return found
 
@@ -172,13 +196,18 @@ def _sparse(inputs: Inputs, data: Observations, settings: Settings) -> Weighted:
     """A rule of mixtures, and a line in each descriptor or estimate. Draws seldom reach them."""
     if len(np.unique(data.lows[data.lows == data.highs])) < _FEWEST_ON_A_LINE:
         return []
+    if inputs.curves and len(np.unique(data.inputs[:, inputs.melt])) < _FEWEST_ON_A_LINE:
+        return []
     weights, left = np.concatenate(_relevance(inputs, settings)), settings.beside_a_line
     rest = Part(inputs.standard, left, np.sqrt(weights / weights.sum()) / 2, matern)
     columns = np.r_[inputs.described, inputs.estimated].tolist()
     lines = [(slice(n, n + 1), settings.line_odds / len(columns)) for n in columns]
     lines.append((inputs.plain, settings.mixtures_odds))
+    others = [rest, *_melt_offsets(inputs, left / 20)]
     return [
-        (Covariance([Part(line, 1.0, 1.0), rest], left / 20), odds) for line, odds in lines if odds
+        (Covariance([Part(line, 1.0, 1.0), *others], left / 20), odds)
+        for line, odds in lines
+        if odds
     ]
 
 

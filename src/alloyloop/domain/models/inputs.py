@@ -1,13 +1,16 @@
 """An alloy and its treatment as the numbers that property models learn from."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from itertools import pairwise
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.models.kinetics import Kinetics
+from alloyloop.domain.models.posterior import MeltIds
 from alloyloop.domain.models.settings import Settings
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.space.candidates import Candidates
@@ -39,7 +42,7 @@ class Inputs:
     `plain` and `squares` each hold the amounts and treatments. `standard` is `amounts`,
     `treatments`, `described` and `estimated`, in which every column has about the same spread. The
     phase and the test conditions count as treatments. `sources` marks the values of each batch or
-    file that may have drifted.
+    file that may have drifted. `melt` numbers the melts, if some have several samples.
     """
 
     def __init__(
@@ -51,11 +54,19 @@ class Inputs:
         phase: bool,
         usual_condition: Floats,
         source_names: list[str],
+        melts: MeltIds | None = None,
+        curves: bool = False,
     ) -> None:
-        """`phase` says whether it is an input. Conditions are centred on the usual one."""
+        """`phase` says whether it is an input. Conditions are centred on the usual one.
+
+        `melts` are those with results, and `curves` says whether one had several treatments.
+        """
         self._space, self._estimates, self._settings = space, estimates, settings
         self._phase, self._usual, self.source_names = int(phase), usual_condition, source_names
         seen = space.survey.join(made)
+        self.curves, self._kinetics = curves, Kinetics(seen) if curves else None
+        self._has_melts = melts is not None
+        self.melt_numbers = _numbered(melts)
         spans = np.ptp(seen.fractions, axis=0) / np.maximum(seen.fractions.max(axis=0), 1e-12)
         self._varies = np.maximum(spans, np.ptp(space.scaled_amounts(seen), axis=0)) > _STEADY
         amounts, *others = self._raw(seen)
@@ -66,9 +77,12 @@ class Inputs:
         ends = np.cumsum([0, *(block.shape[1] for block in self._blocks(made.take([])))])
         places = [slice(a, b) for a, b in pairwise(ends.tolist())]
         self.plain, self.squares, self.amounts, self.treatments = places[:4]
-        self.described, self.estimated, self.sources = places[4:]
+        self.described, self.estimated, self.sources, self.melt = places[4:]
         self.standard = slice(self.amounts.start, self.estimated.stop)
         self.conditions = slice(self.treatments.stop - len(self._usual), self.treatments.stop)
+        treated, steps = others[0].shape[1], self._kinetics.count if self._kinetics else 0
+        self.progress = slice(treated - steps if steps else 0, treated)
+        """Among the treatments, those along which a curve is expected to run."""
         self.presence = (seen.fractions > 0).mean(axis=0)
         """The share of the alloys that have each element."""
         self.element_weights = spread * self.presence**_PRESENCE_POWER
@@ -80,16 +94,26 @@ class Inputs:
         wrong_phase: Bools | None = None,
         conditions: Floats | None = None,
         sources: NDArray[np.str_] | None = None,
+        melts: MeltIds | None = None,
     ) -> Floats:
         """By default with the wanted phase, under the goal's condition, and without an offset."""
         table = np.hstack(self._blocks(alloys, wrong_phase, conditions))
         if sources is not None:
             table[:, self.sources] = sources[:, None] == np.array(self.source_names, dtype=str)
+        if melts is not None and self._has_melts:
+            numbers = {**self.melt_numbers}
+            table[:, self.melt.start] = [numbers.setdefault(name, len(numbers)) for name in melts]
         return table
+
+    def for_melts(self, melts: MeltIds | None) -> Self:
+        """The same inputs, for results of these melts."""
+        other = copy(self)
+        other.melt_numbers = _numbered(melts)
+        return other
 
     def without_offsets(self, table: Floats) -> Floats:
         table = table.copy()
-        table[:, self.sources] = 0
+        table[:, self.sources] = table[:, self.melt] = 0
         return table
 
     def _raw(self, alloys: Candidates) -> list[Floats]:
@@ -97,7 +121,10 @@ class Inputs:
         estimated = estimated.reshape(len(self._estimates), len(alloys)).T
         amounts = self._space.scaled_amounts(alloys) * self._varies
         described = even_descriptors(alloys) * self._varies.any()
-        return [amounts, alloys.treatment_inputs(), described, estimated]
+        treated = alloys.treatment_inputs()
+        if self._kinetics:
+            treated = np.hstack([treated, self._kinetics(alloys)])
+        return [amounts, treated, described, estimated]
 
     def _blocks(
         self, alloys: Candidates, wrong_phase: Bools | None = None, conditions: Floats | None = None
@@ -119,7 +146,13 @@ class Inputs:
             self._settings.amount_scale * described,
             estimated,
             np.zeros((len(alloys), len(self.source_names))),
+            np.zeros((len(alloys), int(self._has_melts))),
         ]
+
+
+def _numbered(melts: MeltIds | None) -> dict[str, int]:
+    names = dict.fromkeys(["", *(() if melts is None else melts)])
+    return {str(name): number for number, name in enumerate(names)}
 
 
 def even_descriptors(alloys: Candidates) -> Floats:

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.conditions import corrected_law
 from alloyloop.domain.models.forecast import Warp
 from alloyloop.domain.models.hypotheses import warp_evidence
 from alloyloop.domain.models.inputs import Extent, Feature, Inputs
-from alloyloop.domain.models.results import Results
+from alloyloop.domain.models.results import MeasuredValues, Results
 from alloyloop.domain.models.settings import Settings
 from alloyloop.domain.models.warps import logarithm, possible_warps, restandardised
 from alloyloop.domain.numerics.gp import Observations
-from alloyloop.domain.numerics.outliers import winsorize
+from alloyloop.domain.numerics.groups import spread_over_groups
+from alloyloop.domain.numerics.outliers import outliers, winsorize
 
 # These bound the work.
 MAX_KNOWN, MAX_FITTED, MAX_IN_TREES = 800, 200, 4000
@@ -58,16 +58,19 @@ class Likelihood:
         self.slopes = corrected_law(self.law, places[rows], means[rows], settings.law_doubt)
         factors = np.exp(np.clip(-places @ self.slopes, -30, 30))
         values = means * factors
-        self._rows = rows = rows[_thinned(beliefs.direction * values[rows], MAX_IN_TREES)]
+        melts = results.readings.melt_numbers(rows)
+        self._rows = rows = rows[_thinned(beliefs.direction * values[rows], MAX_IN_TREES, melts)]
         self._readings = readings = results.readings.take(rows)
         self._variances = readings.variances * factors[rows] ** 2
         guarded = readings.exact & (settings.winsorized and not self.slopes.any())
-        self._values = np.where(guarded, _held_back(values)[rows], values[rows])
+        held = _held_back(values)[rows]
+        apart = guarded & outliers(values[rows], held, readings.on_curves)
+        self._values = np.where(apart, held, values[rows])
         # An outlier is a source of its own, so the evidence decides whether it has an offset.
-        outliers = self._values != values[rows]
-        sources = np.where(outliers, rows.astype(str), readings.sources)
+        sources = np.where(apart, rows.astype(str), readings.sources)
         wrong = np.zeros(len(means), bool) if results.wrong_phase is None else results.wrong_phase
         alloys = results.alloys.take(rows)
+        inputs = inputs and inputs.for_melts(readings.melts)
         self.inputs = inputs or Inputs(
             space,
             alloys,
@@ -76,13 +79,16 @@ class Likelihood:
             # Samples of the wrong phase follow other laws, so the phase is an input too.
             phase=0 < wrong[rows].sum() < len(rows),
             usual_condition=places[rows].sum(axis=0) / max(len(rows), 1),
-            source_names=_suspects(readings.sources) + sources[outliers].tolist(),
+            source_names=_suspects(readings) + sources[apart].tolist(),
+            melts=readings.melts,
+            curves=bool(readings.on_curves.any()),
         )
-        self._table = self.inputs(alloys, wrong[rows], places[rows], sources)
+        self._table = self.inputs(alloys, wrong[rows], places[rows], sources, readings.melts)
 
     def observed(self, warp: Warp, most: int) -> tuple[Ints, Observations]:
         """At most so many rows of the results, and their latent intervals."""
-        some = _thinned(self._beliefs.direction * self._values, most)
+        melts = self._readings.melt_numbers(np.arange(len(self._values)))
+        some = _thinned(self._beliefs.direction * self._values, most, melts)
         values, reach = self._values[some], self._readings.reach[some]
         ends = warp.latent(values[:, None] + np.where(np.isinf(reach), 0, reach))
         lows, highs = np.where(np.isinf(reach), reach, ends).T
@@ -123,9 +129,14 @@ def _held_back(values: Floats) -> Floats:
     return held
 
 
-def _suspects(sources: NDArray[np.str_]) -> list[str]:
+def _suspects(readings: MeasuredValues) -> list[str]:
     """The latest sources that could show an offset. One that holds half of all values is the
-    standard, since an offset of it is the same as an offset of the rest."""
+    standard, since an offset of it is the same as an offset of the rest. A melt counts once
+    in a source, since it has an offset of its own."""
+    sources = readings.sources
+    if readings.melts is not None:
+        pairs = dict.fromkeys(zip(sources.tolist(), readings.melts.tolist(), strict=True))
+        sources = np.array([source for source, _ in pairs], dtype=str)
     names, firsts, counts = np.unique(sources, return_index=True, return_counts=True)
     suspect = counts >= _FEWEST_IN_A_SOURCE
     if len(names) and 2 * counts[largest := np.lexsort([firsts, -counts])[0]] >= len(sources):
@@ -133,10 +144,13 @@ def _suspects(sources: NDArray[np.str_]) -> list[str]:
     return names[suspect][np.argsort(firsts[suspect])][-_MAX_SOURCES:].tolist()
 
 
-def _thinned(merits: Floats, most: int) -> Ints:
+def _thinned(merits: Floats, most: int, melts: Ints | None) -> Ints:
     """The positions of at most `most` values: the best quarter, and an even spread of the rest."""
     if len(merits) <= most:
         return np.arange(len(merits))
     order, best = np.argsort(-merits, kind="stable"), most // 4
-    rest = np.linspace(best, len(merits) - 1, most - best).astype(int)
+    if melts is None:
+        rest = np.linspace(best, len(merits) - 1, most - best).astype(int)
+    else:
+        rest = best + spread_over_groups(melts[order[best:]], most - best)
     return np.sort(np.concatenate([order[:best], order[rest]]))

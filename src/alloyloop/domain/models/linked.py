@@ -48,8 +48,13 @@ class Linked:
 
     def __init__(self, links: Sequence[Link], rest: Surrogate, base: Warp) -> None:
         self.links, self._rest, self.warp = links, rest, base
-        self.noise = rest.noise * rest.warp.scale**2
-        self.melt_noise = rest.melt_noise * rest.warp.scale**2
+        # A melt's offset in a guide is one in this property too.
+        passed_on = sum(
+            link.guide.model.melt_noise * (link.line.slope * link.guide.model.warp.scale) ** 2
+            for link in links
+        )
+        self.noise = rest.noise * rest.warp.scale**2 + passed_on
+        self.melt_noise = rest.melt_noise * rest.warp.scale**2 + passed_on
         self.size = rest.size + sum(link.guide.model.size for link in links)
 
     @classmethod
@@ -104,10 +109,12 @@ class Linked:
         parts = (k.line.slope * (k.guide.model.median(alloys) - k.centre) for k in self.links)
         return self.warp.value(self._rest.median(alloys) + sum(parts))
 
-    def forecast(self, alloys: Candidates, measured: bool = False) -> Forecast:
-        guides = [link.guide.model.forecast(alloys, measured) for link in self.links]
+    def forecast(
+        self, alloys: Candidates, measured: bool = False, melts: MeltIds | None = None
+    ) -> Forecast:
+        guides = [link.guide.model.forecast(alloys, measured, melts) for link in self.links]
         moments = [(one.median(), one.variance()) for one in guides]
-        return self._forecast(self._rest.forecast(alloys, measured), moments)
+        return self._forecast(self._rest.forecast(alloys, measured, melts), moments)
 
     def forecast_of_samples(self, rows: Ints, measured: bool = False) -> Forecast:
         moments = [(values[rows], variances[rows]) for values, variances in self._own]
@@ -193,7 +200,7 @@ def _link(
 ) -> Link | None:
     """What is known of a pair holds only as long as no other line has taken a share."""
     paired = np.isfinite(rest) & np.isfinite(guide.readings.means)
-    x, y = guide.own[0][paired], rest[paired]
+    x, y, melts = guide.own[0][paired], rest[paired], guide.readings.melt_numbers(paired)
     centre = float(x.mean() if len(x) else np.nanmean(guide.readings.means))
     known = known_link(one, guide.property) if first and not base.skew else None
     lines = []
@@ -201,10 +208,13 @@ def _link(
         unit = base.origin / centre / base.scale
         doubt = known.deviation / abs(known.exponent)
         prior = Line(known.exponent * unit, known.deviation * unit, doubt, known.probability)
-        lines.append(fitted_line(x, y, prior))
+        lines.append(fitted_line(x, y, prior, melts))
     if len(x) >= _FEWEST_FOR_UNKNOWN and x.std() > 0 and y.std() > 0:
         free = fitted_line(
-            x, y, Line(0, 0.8 * y.std() / x.std(), 0.6 * y.std(), guide.settings.unknown_link)
+            x,
+            y,
+            Line(0, 0.8 * y.std() / x.std(), 0.6 * y.std(), guide.settings.unknown_link),
+            melts,
         )
         # To replace a known link, it must also halve the scatter.
         is_proven = free.probability > guide.settings.credible_link[1]

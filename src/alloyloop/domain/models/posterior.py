@@ -27,7 +27,7 @@ class Posterior(Protocol):
 
     @property
     def melt_noise(self) -> float:
-        """The part of `noise` that the coupons of a melt share; 0 until a melt has two results."""
+        """The part of `noise` that the coupons of a melt share; 0 until a melt has two samples."""
 
     @property
     def size(self) -> int:
@@ -36,8 +36,13 @@ class Posterior(Protocol):
     def median(self, alloys: Candidates) -> Floats:
         """In the property's own unit."""
 
-    def forecast(self, alloys: Candidates, measured: bool = False) -> Forecast:
-        """The distribution of the true value or, with `measured`, of what a lab would report."""
+    def forecast(
+        self, alloys: Candidates, measured: bool = False, melts: MeltIds | None = None
+    ) -> Forecast:
+        """The distribution of the true value or, with `measured`, of what a lab would report.
+
+        A row with a melt includes that melt's offset, as in `joint`.
+        """
 
     def joint(self, alloys: Candidates, melts: MeltIds | None = None) -> Joint:
         """The joint distribution of the true latent values.
@@ -47,7 +52,7 @@ class Posterior(Protocol):
         """
 
     def forecast_of_samples(self, rows: Ints, measured: bool = False) -> Forecast:
-        """`forecast` for rows of the training data, given their other properties too."""
+        """`forecast` for rows of the training data, given their melts and other properties."""
 
     def joint_of_samples(self, rows: Ints) -> Joint:
-        """`joint` for rows of the training data, given their other properties too."""
+        """`joint` for rows of the training data, given their melts and other properties."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.models.conditions import Condition, Conditions, goal_of, stated_condition
+from alloyloop.domain.record.curves import on_curves
 from alloyloop.domain.record.facts import IMPORTED, Measurement, under_other_conditions
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.space.candidates import Candidates
@@ -38,6 +39,10 @@ class MeasuredValues:
     """The batch, or the file of an imported value."""
     scores: tuple[float, ...] = ()
     """Of its levels, if it has any."""
+    melts: NDArray[np.str_] | None = None
+    """None unless some melt has two samples."""
+    curved: Bools | None = None
+    """With `melts`: whether the sample's melt has had another treatment too."""
 
     @classmethod
     def single(cls, values: Floats) -> Self:
@@ -72,7 +77,20 @@ class MeasuredValues:
                 0 * variances,
             )
         variances /= np.maximum(counts, 1)
-        return cls(means, counts, variances, reach, np.array(sources, dtype=str), scores)
+        found = cls(means, counts, variances, reach, np.array(sources, dtype=str), scores)
+        cut = {record.id: record.melt for record in records if record.sample.melt}
+        if len({*cut.values()}) == len(cut):
+            return found
+        melts = np.array([record.melt for record in records], dtype=str)
+        return replace(found, melts=melts, curved=on_curves(records))
+
+    @property
+    def on_curves(self) -> Bools:
+        return np.zeros(len(self.means), dtype=bool) if self.curved is None else self.curved
+
+    def melt_numbers(self, rows: Ints | Bools) -> Ints | None:
+        """A number for the melt of each of these rows; None unless some melt has two samples."""
+        return None if self.melts is None else np.unique(self.melts[rows], return_inverse=True)[1]
 
     @property
     def exact(self) -> Bools:
@@ -80,9 +98,12 @@ class MeasuredValues:
 
     def take(self, rows: Ints) -> Self:
         means, counts, variances = self.means[rows], self.counts[rows], self.variances[rows]
-        return type(self)(
+        found = type(self)(
             means, counts, variances, self.reach[rows], self.sources[rows], self.scores
         )
+        if self.melts is None:
+            return found
+        return replace(found, melts=self.melts[rows], curved=self.on_curves[rows])
 
     def without(self, hidden: Bools) -> Self:
         means = np.where(hidden, np.nan, self.means)
@@ -128,6 +149,15 @@ class Results:
         return int(np.isfinite(self.readings.means).sum())
 
     @property
+    def heats(self) -> int:
+        """As `count`, but the coupons of a melt count once. Each point of a library counts."""
+        if self.readings.melts is None:
+            return self.count
+        has = np.isfinite(self.readings.means)
+        keys = self.alloys.take(has).untreated().keys
+        return len({*zip(self.readings.melts[has].tolist(), keys.tolist(), strict=True)})
+
+    @property
     def samples(self) -> int:
         """The number of rows under the goal's condition, with a value or without."""
         return len(self.alloys) - len(self.tested_at)
@@ -143,6 +173,8 @@ class Results:
         """Without the values of these samples, under any condition."""
         keys = self.alloys.keys
         others = np.isin(keys[self.samples :], keys[: self.samples][hidden])
+        if (melts := self.readings.melts) is not None:
+            others |= np.isin(melts[self.samples :], melts[: self.samples][hidden])
         return replace(self, readings=self.readings.without(np.append(hidden, others)))
 
 

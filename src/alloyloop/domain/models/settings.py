@@ -41,6 +41,20 @@ class Settings:
     occam: float = 0.5
     """Its log evidence is lowered by this × ln samples, for having been fitted."""
 
+    # Melts that have several samples.
+    melt_noise: LogNormal = (0.03, 1.2)
+    """The variance of the offset that a melt's samples share."""
+    curve_weight: float = 1.5
+    """In the drawn kernels, of the progress of a heat treatment, beside 1 for all the elements."""
+    shared_curve: LogNormal = (0.2, 1.2)
+    """In the fitted kernel, the variance of a curve that all alloys share."""
+    curve_direction: tuple[float, float, float] = (2.0, 0.4, 0.8)
+    """A curve runs along a sum of inputs. This is the expected weight of its progress in that sum,
+    and the deviations of an amount's weight and of a treatment's."""
+    unseen_spread: tuple[float, float] = (0.5, 0.1)
+    """Fewer than three alloys do not show how much alloys differ. They are then taken to differ by
+    the first variance, or by the second share of the property's size if that is more."""
+
     # The sparse kernels.
     mixtures_odds: float = 0.1
     """The prior odds that a rule of mixtures nearly settles a property."""

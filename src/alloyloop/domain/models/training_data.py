@@ -1,6 +1,6 @@
 """What the models may learn from, as arrays in sample order."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alloyloop.domain.alloys.composition import Candidate
-from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.models.results import MeasuredValues, Results
 from alloyloop.domain.record.facts import IMPORTED
 from alloyloop.domain.record.ledger import Ledger, Record
@@ -81,11 +81,23 @@ class TrainingData:
         rows = np.arange(len(self.made))
         return {name: results.readings.take(rows) for name, results in self.results.items()}
 
+    @cached_property
+    def melt_numbers(self) -> Ints | None:
+        """A number for the melt of each row of `made`; None unless some melt has two samples."""
+        names, numbers = np.unique(self.melts, return_inverse=True)
+        return numbers if len(names) < len(numbers) else None
+
     @property
     def known(self) -> int:
         """How many results the most often measured property has."""
         counts = [results.count for results in self.results.values()]
         return max(counts, default=int(np.isfinite(self.feasible).sum()))
+
+
+def as_cast(alloys: Candidates) -> Candidates:
+    """The alloys with their `of_melt` variables alone."""
+    of_melt = np.array([variable.of_melt for variable in alloys.variables], dtype=bool)
+    return replace(alloys, settings=np.where(of_melt, alloys.settings, np.nan))
 
 
 def _tried(spec: Spec, record: Record) -> Candidate:

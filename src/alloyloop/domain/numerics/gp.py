@@ -5,7 +5,7 @@ Equations are those of Rasmussen and Williams (2006), chapters 2 and 5.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import blas
@@ -44,10 +44,17 @@ class Term:
     """A Matérn kernel has a length scale for each column; without any, the kernel is linear."""
     shared: float = 0.0
     """The deviation of a log factor that all the length scales share."""
+    direction: tuple[Floats, Floats] | None = None
+    """The normal prior of `Part.direction`, as a mean and a deviation for each column."""
+    grouped: bool = False
+
+    @property
+    def lengths(self) -> int:
+        return self.columns.stop - self.columns.start if self.length else 0
 
     @property
     def size(self) -> int:
-        return 1 + (self.columns.stop - self.columns.start if self.length else 0)
+        return 1 + self.lengths * (2 if self.direction else 1)
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,29 @@ class Part(NamedTuple):
     scale: Floats | float
     shape: Callable[[Floats], Floats] | None = None
     """The correlation at a squared distance. Without one, the kernel is linear."""
+    direction: Floats | None = None
+    """Weights that make one more coordinate of the inputs, so that a ridge can lie aslant."""
+    grouped: bool = False
+    """Whether its one column numbers groups whose rows share an offset. 0 is no group."""
+
+    def coordinates(self, a: Floats) -> Floats:
+        x = a[:, self.columns]
+        if self.direction is None:
+            return x * self.scale
+        return np.column_stack([x * self.scale, x @ self.direction])
+
+    def between(self, a: Floats, b: Floats) -> Floats:
+        left, right = self.coordinates(a), self.coordinates(b)
+        if self.grouped:
+            return np.where((left == right.T) & (left > 0), self.variance, 0)
+        if self.shape:
+            return self.variance * self.shape(squared_distances(left, right))
+        return left @ (self.variance * right.T)
+
+    def variances(self, a: Floats) -> Floats | float:
+        if self.grouped:
+            return np.where(a[:, self.columns.start] > 0, self.variance, 0)
+        return self.variance * (1 if self.shape else (self.coordinates(a) ** 2).sum(axis=1))
 
 
 @dataclass(frozen=True)
@@ -82,25 +112,29 @@ class Covariance:
     slopes: Floats | None = None
     """Of the prior mean, for each of the first inputs."""
 
+    @property
+    def group_variance(self) -> float:
+        """Of the offset that the rows of a group share."""
+        return float(sum(part.variance for part in self.parts if part.grouped))
+
+    def plus(self, *parts: Part) -> Self:
+        return replace(self, parts=[*self.parts, *parts])
+
     def mean(self, a: Floats) -> Floats:
         return np.zeros(len(a)) if self.slopes is None else a[:, : len(self.slopes)] @ self.slopes
 
     def between(self, a: Floats, b: Floats) -> Floats:
         """K(a, b): (n, inputs), (m, inputs) -> (n, m)."""
         total = np.full((len(a), len(b)), _MEAN_VARIANCE)
-        for columns, variance, scale, shape in self.parts:
-            left, right = a[:, columns] * scale, b[:, columns] * scale
-            if shape:
-                total += variance * shape(squared_distances(left, right))
-            else:
-                total += left @ (variance * right.T)
+        for part in self.parts:
+            total += part.between(a, b)
         return total
 
     def variances(self, a: Floats) -> Floats:
         """The diagonal of K(a, a): (n, inputs) -> (n,)."""
         total = np.full(len(a), _MEAN_VARIANCE)
-        for columns, variance, scale, shape in self.parts:
-            total += variance * (1 if shape else ((a[:, columns] * scale) ** 2).sum(axis=1))
+        for part in self.parts:
+            total += part.variances(a)
         return total
 
     def sites(self, data: Observations) -> Sites:
@@ -113,16 +147,23 @@ class Covariance:
 
 
 class Kernel:
-    """Hyperparameters are logs: each term's variance and length scales, and last the noise."""
+    """Hyperparameters are logs: each term's variance and length scales, and last the noise.
+
+    A term's direction follows its length scales, and is no logarithm.
+    """
 
     def __init__(self, terms: Sequence[Term], noise: tuple[float, float]) -> None:
         self.terms = terms
         self._starts = np.cumsum([0, *(term.size for term in terms)])
-        priors = [p for t in terms for p in [t.variance, *[t.length] * (t.size - 1)] if p]
+        priors = []
+        for term in terms:
+            priors += [prior for prior in [term.variance, *[term.length] * term.lengths] if prior]
+            if term.direction:
+                priors += zip(np.exp(term.direction[0]), term.direction[1], strict=True)
         medians, deviations = np.array([*priors, noise]).T
         covariance = np.diag(deviations**2)
         for term, start in zip(terms, self._starts, strict=False):
-            lengths = slice(start + 1, start + term.size)
+            lengths = slice(start + 1, start + 1 + term.lengths)
             covariance[lengths, lengths] += term.shared**2
         self.prior_mode, self._root = np.log(medians), np.linalg.cholesky(covariance)
 
@@ -132,8 +173,10 @@ class Kernel:
             Part(
                 term.columns,
                 values[start],
-                1 / values[start + 1 : start + term.size] if term.length else 1.0,
+                1 / values[start + 1 : start + 1 + term.lengths] if term.length else 1.0,
                 matern if term.length else None,
+                logs[start + 1 + term.lengths : start + term.size] if term.direction else None,
+                term.grouped,
             )
             for term, start in zip(self.terms, self._starts, strict=False)
         ]
@@ -171,25 +214,32 @@ class Kernel:
         noise = np.exp(logs[-1]) * data.noise_shares
         total = np.diag(noise + data.known_noise + NOISE_FLOOR) + _MEAN_VARIANCE
         pieces: list[tuple[Floats, Floats, Floats | None]] = []
-        for columns, variance, scale, shape in self.covariance(logs).parts:
-            x = data.inputs[:, columns] * scale
-            if shape:
-                pieces.append((x, *matern_with_slope(squared_distances(x, x), variance)))
+        for part in (parts := self.covariance(logs).parts):
+            x = part.coordinates(data.inputs)
+            if part.grouped:
+                pieces.append((x, part.between(data.inputs, data.inputs), None))
+            elif part.shape:
+                pieces.append((x, *matern_with_slope(squared_distances(x, x), part.variance)))
             else:
-                pieces.append((x, variance * x @ x.T, None))
+                pieces.append((x, part.variance * x @ x.T, None))
             total += pieces[-1][1]
         whitener = inverse_root(total)
         white = whitener @ data.lows
         weights = whitener.T @ white
         sensitivity = whitener.T @ whitener - np.outer(weights, weights)
         gradient = []
-        for x, matrix, slope in pieces:
+        for part, (x, matrix, slope) in zip(parts, pieces, strict=True):
             gradient.append([np.vdot(sensitivity, matrix) / 2])
-            if slope is not None:
-                weighted = sensitivity * slope
-                gradient.append(
-                    5 / 3 * (weighted.sum(axis=1) @ x**2 - (weighted @ x * x).sum(axis=0))
-                )
+            if slope is None:
+                continue
+            weighted = sensitivity * slope
+            sums, products = weighted.sum(axis=1), weighted @ x
+            of_lengths = 5 / 3 * (sums @ x**2 - (products * x).sum(axis=0))
+            if part.direction is None:
+                gradient.append(of_lengths)
+            else:
+                pulls = products[:, -1] - sums * x[:, -1]
+                gradient += [of_lengths[:-1], 5 / 3 * pulls @ data.inputs[:, part.columns]]
         gradient.append([np.diag(sensitivity) @ noise / 2])
         return white @ white / 2 - np.log(np.diag(whitener)).sum(), np.concatenate(gradient)
 
@@ -200,6 +250,7 @@ class GaussianProcess:
     def __init__(self, prior: Covariance, data: Observations) -> None:
         self._prior, self._inputs = prior, data.inputs
         self.noise = float(prior.noise) + NOISE_FLOOR
+        self.group_variance = prior.group_variance
         self._sites = prior.sites(data)
         self._whitener, self._white = self._sites.whitener, self._sites.residuals
 

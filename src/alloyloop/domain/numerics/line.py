@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from alloyloop.domain.arrays import Floats
+from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.numerics.groups import design_effect
 
 _FREEDOM = 4
 """Of the residuals' Student distribution."""
@@ -26,8 +27,11 @@ class Line(NamedTuple):
     """That there is a slope."""
 
 
-def fitted_line(x: Floats, y: Floats, prior: Line) -> Line:
-    """The posterior on a grid, given that there is a slope. The intercept is left free."""
+def fitted_line(x: Floats, y: Floats, prior: Line, groups: Ints | None = None) -> Line:
+    """The posterior on a grid, given that there is a slope. The intercept is left free.
+
+    Pairs count as fewer as far as they are alike within their `groups`.
+    """
     if len(x) < 2:
         return prior
     rows = np.linspace(0, len(x) - 1, min(len(x), _MAX_PAIRS)).astype(int)
@@ -39,6 +43,10 @@ def fitted_line(x: Floats, y: Floats, prior: Line) -> Line:
     logs = -(_FREEDOM + 1) / 2 * np.log1p(squares / _FREEDOM).sum(axis=2)
     # Integrating over the intercept gives back one power of the scatter.
     logs -= (len(rows) - 1) * np.log(scatters) + _SCATTERS**2 / 2
+    if groups is not None:
+        # The errors are those without a slope, so that a few groups cannot prove one.
+        effect = design_effect(x[rows], y[rows], groups[rows])
+        logs = (logs + _SCATTERS**2 / 2) / effect - _SCATTERS**2 / 2
     sloped = logs[:-1] + (-(_SLOPES**2) / 2 - logsumexp(-(_SLOPES**2) / 2))[:, None]
     evidence = [logsumexp(sloped), logsumexp(logs[-1])]
     weights = softmax(sloped)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from alloyloop.domain.arrays import Floats
+from alloyloop.domain.arrays import Bools, Floats
 
 # These were chosen by judgement.
 MIN_VALUES = 5
@@ -10,6 +10,18 @@ GAP = 5.0
 """An outlier lies beyond the other values by more than this many times their range."""
 _MARGIN = 0.25
 """A winsorized value is put this share of that range beyond them."""
+_FACTOR_ON_A_CURVE = 5.0
+"""No treatment is expected to change a value by more than this; a misplaced decimal point does."""
+
+
+def outliers(values: Floats, held: Floats, on_curves: Bools) -> Bools:
+    """Whether each value is an outlier, given that winsorizing has moved it to `held`.
+
+    A value on an ageing or tempering curve may be its peak, or the untreated state.
+    """
+    size, others = np.abs(values), np.abs(held)
+    explained = (size < _FACTOR_ON_A_CURVE * others) & (others < _FACTOR_ON_A_CURVE * size)
+    return (np.abs(held - values) > 0) & ~(on_curves & explained)
 
 
 def winsorize(values: Floats, gap: float = GAP) -> Floats:

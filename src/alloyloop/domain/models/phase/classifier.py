@@ -9,12 +9,13 @@ import numpy as np
 from scipy.special import logit, ndtri, softmax
 
 from alloyloop.domain.alloys.descriptors import describe_formulas
-from alloyloop.domain.arrays import Floats
+from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.phase.boundaries import BOUNDARIES, Inputs, processes
 from alloyloop.domain.models.phase.mixture import ANCHORS, designs, fit_subsets, summary
 from alloyloop.domain.models.phase.prior import Prior
 from alloyloop.domain.models.summaries import ClassifierSummary
 from alloyloop.domain.numerics.censoring import gaussian_sites
+from alloyloop.domain.numerics.groups import spread_over_groups
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.numerics.laplace import logistic_fits
 from alloyloop.domain.space.candidates import Candidates
@@ -38,8 +39,16 @@ _VETO, _VETO_LABELS = 0.9, 0.5
 """The share of its probability that an alloy loses by demixing, and the labels that this belief
 is worth. Only alloys that should demix can refute it: that the prior is wrong about compounds
 says nothing of Cu and V."""
+_MELT_SHARE = 0.7
+"""The share of a label's noise that the samples of a melt have in common."""
 _MIN_PROBABILITY = 1e-4
 _CHUNK = 4096
+
+
+def distinct_outcomes(alloys: Candidates, labels: Floats, melts: Ints) -> Ints:
+    """The first row of each label that each composition of a melt has shown."""
+    table = np.column_stack([melts, labels, alloys.fractions])
+    return np.sort(np.unique(table, axis=0, return_index=True)[1])
 
 
 class Classifier:
@@ -50,28 +59,38 @@ class Classifier:
         labels: Floats,
         prior: Prior | None,
         demixing: Prior | None = None,
+        melts: Ints | None = None,
     ) -> None:
         """`space` is a sample of the candidates, which sets the scale of every input. `demixing`
-        says how surely each alloy's elements part."""
+        says how surely each alloy's elements part. `melts` numbers the labels' melts."""
         self._demixing = demixing
         self._prior, self.label_count = prior, len(labels)
         if not len(labels):
             return
         if len(labels) > MAX_LABELS:
             rows = np.linspace(0, len(labels) - 1, MAX_LABELS).astype(int)
+            if melts is not None:
+                rows = spread_over_groups(melts, MAX_LABELS)
+                melts = melts[rows]
             labelled, labels = labelled.take(rows), labels[rows]
-        parting = demixing(labelled) if demixing else np.zeros(len(labels))
-        self._veto = _VETO * (1 - parting @ labels / (parting.sum() + _VETO_LABELS))
+        noise, heats, outcomes = np.eye(len(labels)), labelled, labels
+        if melts is not None:
+            noise += _MELT_SHARE * ((melts[:, None] == melts) - noise)
+            # The mixture sees only compositions, and takes its labels as independent.
+            rows = distinct_outcomes(labelled, labels, melts)
+            heats, outcomes = labelled.take(rows), labels[rows]
+        parting = demixing(heats) if demixing else np.zeros(len(heats))
+        self._veto = _VETO * (1 - parting @ outcomes / (parting.sum() + _VETO_LABELS))
         everything = space.join(labelled)
         self._descriptors = Scaler.of(everything.descriptors)
         self._coordinates = Scaler.of(everything.coordinates())
         self._anchors = self._descriptors(describe_formulas(ANCHORS))
-        self._fit_mixture(labelled, labels)
+        self._fit_mixture(heats, outcomes)
         self._known = self._inputs(labelled)
         # In a probit model, a label tells the sign of the latent value plus unit noise.
         lows, highs = np.where(labels, 0, -np.inf), np.where(labels, np.inf, 0)
         fits = [
-            gaussian_sites(kernel + np.eye(len(labels)), mean, lows, highs)
+            gaussian_sites(kernel + noise, mean, lows, highs)
             for kernel, _, mean in processes(self._known, self._known, BOUNDARIES)
         ]
         weights = softmax(np.log([one.odds for one in BOUNDARIES]) + [f.log_evidence for f in fits])

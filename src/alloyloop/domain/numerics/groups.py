@@ -1,0 +1,34 @@
+"""Values that come in groups, such as the coupons of a melt, and so count as fewer."""
+
+import numpy as np
+
+from alloyloop.domain.arrays import Floats, Ints
+
+
+def design_effect(x: Floats, errors: Floats, groups: Ints) -> float:
+    """How many grouped pairs tell as much about a slope as one independent pair does.
+
+    It is 1 + (m - 1) ρₓ ρₑ (Moulton, 1986), for groups of size m and intraclass correlations ρ.
+    """
+    members = np.unique(groups, return_inverse=True)[1]
+    sizes = np.bincount(members)
+    if sizes.max(initial=0) < 2:
+        return 1.0
+
+    def correlation(values: Floats) -> float:
+        gaps = values - (np.bincount(members, values) / sizes)[members]
+        within = gaps @ gaps / (len(values) - len(sizes))
+        return max(1 - float(within / values.var(ddof=1)), 0) if np.ptp(values) else 0.0
+
+    return 1 + float(sizes[members].mean() - 1) * correlation(x) * correlation(errors)
+
+
+def spread_over_groups(groups: Ints, count: int) -> Ints:
+    """The positions of `count` members, evenly along the list. A group's share grows with the
+    root of its size, so that one large group does not crowd out the others."""
+    weights, whole = np.bincount(groups)[groups] ** -0.5, np.zeros(len(groups), dtype=bool)
+    while True:
+        chances = np.where(whole, 1, weights * (count - whole.sum()) / weights[~whole].sum())
+        if not (chances > 1).any():
+            return np.searchsorted(np.cumsum(chances), np.arange(count) + 0.5)
+        whole |= chances > 1
