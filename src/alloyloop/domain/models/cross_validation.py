@@ -37,6 +37,8 @@ class HeldOut:
     predicted: Floats
     low: Floats
     high: Floats
+    by_melt: bool = False
+    """Whether some melt has several samples, which were held out together."""
 
     @cached_property
     def r2(self) -> float | None:
@@ -93,7 +95,8 @@ def cross_validate(models: FittedModels) -> dict[str, HeldOut]:
     for name, table in zip(names, ends, strict=True):
         rows = np.flatnonzero(np.isfinite(table[0]))
         measured = data.readings[name].means[rows]
-        found[name] = HeldOut(rows, len(np.unique(groups[rows])), measured, *table[:, rows])
+        value, low, high = table[:, rows]
+        found[name] = HeldOut(rows, len(np.unique(groups[rows])), measured, value, low, high, data.melt_numbers is not None)
     return found
 
 

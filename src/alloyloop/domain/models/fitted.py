@@ -281,8 +281,12 @@ class FittedModels:
             row[rows] = np.where(low < high, truncated_moments(low, high + 1e-3)[0], low)
         return errors
 
+    def plain(self, name: str) -> Posterior:
+        """The model of a property without any link to another."""
+        return self._plain[name]
+
     def left_out(self, name: str) -> LeftOut:
-        """From composition and treatment alone."""
+        """From composition, treatment and the other coupons of its melt alone."""
         return self._plain[name].left_out
 
     def direction(self, name: str) -> int:

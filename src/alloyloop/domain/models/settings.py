@@ -44,11 +44,13 @@ class Settings:
     # Melts that have several samples.
     melt_noise: LogNormal = (0.03, 1.2)
     """The variance of the offset that a melt's samples share."""
+    curve_doubt: float = 3.0
+    """For a coupon of a known melt, `inflation` gains this over the number of results a melt."""
     curve_weight: float = 1.5
     """In the drawn kernels, of the progress of a heat treatment, beside 1 for all the elements."""
     shared_curve: LogNormal = (0.2, 1.2)
     """In the fitted kernel, the variance of a curve that all alloys share."""
-    curve_direction: tuple[float, float, float] = (2.0, 0.4, 0.8)
+    curve_direction: tuple[float, float, float] = (1.2, 0.2, 0.4)
     """A curve runs along a sum of inputs. This is the expected weight of its progress in that sum,
     and the deviations of an amount's weight and of a treatment's."""
     unseen_spread: tuple[float, float] = (0.5, 0.1)

@@ -2,7 +2,7 @@
 
 from typing import Literal, NotRequired, TypedDict
 
-from alloyloop.domain.alloys.composition import Composition
+from alloyloop.domain.alloys.composition import Composition, Treatment
 
 MEASURED = "measured"
 
@@ -85,8 +85,7 @@ class AlloyPrediction(TypedDict, total=False):
 
 
 class Curve(TypedDict):
-    """A property along one input, averaged over the measured alloys. The 90% band is that of its
-    shape, not of its height."""
+    """A property along one input, with a 90% band."""
 
     levels: list[float]
     values: list[float]
@@ -113,6 +112,53 @@ class Effect(TypedDict):
     """The level with the highest value, if that is clearly above both ends."""
     trough: float | None
     curve: Curve
+    """Averaged over the measured alloys. The band is that of its shape, not of its height."""
+
+
+class Scatter(TypedDict):
+    """Standard deviations of a property, in its own unit."""
+
+    melt_to_melt: float
+    """Between melts of one alloy. It is mostly an assumption while `repeated_melts` is 0."""
+    coupon_to_coupon: float
+    """Between coupons of one melt under one treatment, or neighbouring points of a library."""
+    at: float
+    """The median value. The scatter of a skewed property changes with its value."""
+    melts: int
+    coupons: int
+    repeated_melts: int
+    """How many of the melts have another of the same alloy."""
+
+
+class CouponValue(TypedDict):
+    """A coupon's result, and where it lies along its curve."""
+
+    sample_id: str
+    level: float
+    measured: float
+    bound: str
+    """`>` or `<` if `measured` is only a bound; otherwise empty."""
+
+
+class MeltLine(TypedDict):
+    """One curve of a melt, such as its ageing at one temperature."""
+
+    treatment: Treatment
+    """The settings in which it differs from the melt's other curves."""
+    curve: Curve
+    """What another coupon would measure, with its 90% interval."""
+    coupons: list[CouponValue]
+
+
+class MeltCurves(TypedDict):
+    """A property of one melt along one variable. A category's level is its position in the spec."""
+
+    melt_id: str
+    variable: str
+    in_logs: bool
+    lines: list[MeltLine]
+    other_coupons: list[CouponValue]
+    """Those on no line, such as an untreated one."""
 
 
 class Comparison(TypedDict):

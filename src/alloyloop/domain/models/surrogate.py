@@ -175,6 +175,7 @@ def _fitted(
     )
     melt_noise = float(weights @ [member.group_variance for member in processes])
     heats, (least, doubt) = results.heats, settings.inflation
+    melts = len(data.inputs.melt_numbers) - 1
     most_share, rough = settings.trees if heats < _MANY else settings.trees_for_many
     share = most_share * min(float(errors @ errors) / max(len(errors), 1) / rough, 1)
     if share > _LEAST_TREE_SHARE:
@@ -190,7 +191,7 @@ def _fitted(
         noise=float(weights @ [one.noise for one in processes]) + melt_noise,
         melt_noise=melt_noise,
         inflation=least + doubt / max(heats, 1),
-        coupon_inflation=least + doubt / max(results.count, 1),
+        coupon_inflation=least + (doubt + settings.curve_doubt * melts) / max(results.count, 1),
         size=len(processes) * len(rows),
         left_out=LeftOut(rows[own], Forecast(means[own], np.sqrt(variances[own]), warp)),
         drifts=drifts,

@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from alloyloop.domain.alloys.composition import Unit
-from alloyloop.domain.models.summaries import Effect, Interval, Prospect
+from alloyloop.domain.models.summaries import Effect, Interval, MeltCurves, Prospect, Scatter
 from alloyloop.domain.views.status_fields import (
     AwaitedSample,
     BestAlloy,
@@ -40,6 +40,10 @@ class PropertyInsight(TypedDict):
     lessons: list[str]
     """The clear effects in words, from the largest; but two elements come first."""
     held_out: list[HeldOutValue]
+    scatter: Scatter | None
+    """None unless some melt has several results."""
+    melt_curves: list[MeltCurves]
+    """Of up to 100 melts that had several treatments, those with the best coupon first."""
 
 
 class Leader(BestAlloy):
@@ -65,6 +69,8 @@ class Answers(TypedDict):
     picks: str
     models: str
     effects: str
+    scatter: str
+    """Empty unless some melt has several results."""
 
 
 class Insights(TypedDict):

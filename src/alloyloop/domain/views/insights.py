@@ -8,6 +8,8 @@ from alloyloop.domain.arrays import Bools
 from alloyloop.domain.models.cross_validation import HeldOut, cross_validate
 from alloyloop.domain.models.effects import effects
 from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.melt_curves import melt_curves
+from alloyloop.domain.models.melt_scatter import scatter
 from alloyloop.domain.models.summaries import Effect, Prospect
 from alloyloop.domain.optimizer.proposal import needs_seed, next_batch
 from alloyloop.domain.optimizer.prospect import prospects
@@ -28,7 +30,7 @@ from alloyloop.domain.views.best_alloys import (
 )
 from alloyloop.domain.views.insight_fields import Insights, Leader, PropertyInsight
 from alloyloop.domain.views.leaders import briefly, leaders, routes
-from alloyloop.domain.views.lessons import effect_table, grade, lesson, verdict
+from alloyloop.domain.views.lessons import effect_table, grade, lesson, scatter_in_words, verdict
 from alloyloop.domain.views.outlook import outlook
 from alloyloop.domain.views.status_fields import BestAlloy, Status
 from alloyloop.domain.views.why import why
@@ -66,6 +68,7 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
             "models": "\n".join(grades + [x for name in held for x in drift_remarks(models, name)])
             or "No property is measured, so none has a model.",
             "effects": _what(spec, properties),
+            "scatter": _scatter(models, properties),
         },
         "properties": properties,
         "effect_table": effect_table(properties),
@@ -125,7 +128,19 @@ def _property(models: FittedModels, name: str, held: HeldOut) -> PropertyInsight
             }
             for row, measured, value, low, high in zip(*columns, strict=True)
         ],
+        "scatter": scatter(models, name),
+        "melt_curves": melt_curves(models, name),
     }
+
+
+def _scatter(models: FittedModels, properties: dict[str, PropertyInsight]) -> str:
+    lines = []
+    for name, insight in properties.items():
+        if found := insight["scatter"]:
+            is_library = models.data.results[name].heats > found["melts"] and not insight["melt_curves"]
+            piece = "point" if is_library else "coupon"
+            lines.append(scatter_in_words(models.spec.measured[name], found, piece))
+    return "\n".join(lines)
 
 
 def _lessons(one: Property, found: list[Effect]) -> list[str]:

@@ -4,19 +4,21 @@ from collections.abc import Mapping
 from math import floor, log10
 
 from alloyloop.domain.models.cross_validation import FEWEST_ALLOYS, HeldOut
-from alloyloop.domain.models.summaries import Effect
+from alloyloop.domain.models.summaries import Effect, Scatter
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import counted, rough, with_unit
 from alloyloop.domain.views.insight_fields import PropertyInsight
 
 _GRADES = ((0.8, "well"), (0.5, "fairly well"), (0.0, "only roughly"))
 """By R²."""
+_ENOUGH_MELTS = 10
 
 
 def grade(held: HeldOut) -> str:
     """Like `predicted well (R² 0.91)`."""
     if held.rmse is None:
-        return f"too few alloys to judge its model, which takes {FEWEST_ALLOYS}"
+        kind = "melts" if held.by_melt else "alloys"
+        return f"too few {kind} to judge its model, which takes {FEWEST_ALLOYS}"
     if held.r2 is None:
         return "every value is the same"
     score = f"R² {held.r2:.2f}".replace("-", "−")
@@ -38,6 +40,25 @@ def verdict(one: Property, held: HeldOut, has_levels: bool) -> str:
         f"{words} RMSE {with_unit(rough(held.rmse), one.stated_unit)}; {held.coverage:.0%} of "
         f"{counted(len(held.rows), 'held-out value')} lie in their 90% intervals."
     )
+
+
+def scatter_in_words(one: Property, scatter: Scatter, piece: str) -> str:
+    """A sentence on each kind of scatter. `piece` is what a melt's samples are called."""
+    within, between = (
+        with_unit(rough(x, 2 if f"{x:e}"[0] in "12" else 1), one.stated_unit)
+        for x in (scatter["coupon_to_coupon"], scatter["melt_to_melt"])
+    )
+    words = (
+        f"{one.bare_name}: ±{within} from {piece} to {piece} of one melt, by "
+        f"{counted(scatter['coupons'], piece)} of {counted(scatter['melts'], 'melt')}."
+    )
+    if not (repeated := scatter["repeated_melts"]):
+        return (
+            f"{words} No alloy has been melted twice, so melt-to-melt scatter cannot yet be told "
+            f"from the effect of composition. The models allow ±{between} for it."
+        )
+    rests = "That is rough, since it rests on only" if repeated < _ENOUGH_MELTS else "That rests on"
+    return f"{words} ±{between} from melt to melt. {rests} {repeated} melts of repeated alloys."
 
 
 def stride(effect: Effect) -> tuple[float, str]:
