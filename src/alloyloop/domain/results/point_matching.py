@@ -1,0 +1,380 @@
+"""Which point of a library a row is about."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations, count
+
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.facts import (
+    TO_A_POINT,
+    Confirmation,
+    Fact,
+    Measurement,
+    Origin,
+    Retraction,
+    Sample,
+    Withholding,
+)
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.points import (
+    IN_ORDER,
+    POINT_OF,
+    Site,
+    alloy_of,
+    position_in_words,
+    sites_of,
+)
+from alloyloop.domain.results.bad_rows import BadRows
+from alloyloop.domain.results.comparison import Source
+from alloyloop.domain.results.rows import Row
+from alloyloop.domain.results.spots import (
+    Spot,
+    analysis_key,
+    are_a_library,
+    by_identity,
+    is_mixed,
+    spots_of,
+)
+from alloyloop.domain.text import counted, listed, shell_word
+
+
+class PointIndex:
+    """The points of one library, by position and by analysis."""
+
+    def __init__(self, points: Iterable[Record]) -> None:
+        self._by_site: dict[Hashable, list[Record]] = defaultdict(list)
+        self._by_analysis: dict[Hashable, dict[str, Record]] = defaultdict(dict)
+        self._axes: dict[str, set[str]] = {}
+        self._layouts: dict[tuple[str, ...], None] = {}
+        for point in points:
+            every = [*point.values.get("composition", ()), *point.retracted]
+            self.add(point, [(m.text, m.unit) for m in every if m.property == "composition"])
+
+    def add(self, point: Record, analyses: Iterable[tuple[str, str]]) -> None:
+        sites = sites_of(point.sample.place)
+        self._axes[point.id] = {axis for site in sites for axis in site.axes}
+        for site in sites:
+            self._layouts[site.axes] = None
+            for size in range(1, len(site.axes) + 1):
+                for axes in combinations(site.axes, size):
+                    self._by_site[site.axes, _part_of(site, axes)].append(point)
+        for analysis in analyses:
+            self._by_analysis[analysis_key(*analysis)][point.id] = point
+
+    def find(self, spot: Spot) -> list[Record]:
+        """The points that it could be: by the first kind of position that both have, and by its
+        analysis if they have none in common."""
+        compared: set[str] = set()
+        for site in spot.sites:
+            parts = ((layout, _part_of(site, layout)) for layout in self._layouts)
+            there = (point for key in parts for point in self._by_site.get(key, ()))
+            if found := [point for point in there if compared.isdisjoint(self._axes[point.id])]:
+                alike = {point.id for point in self.analysed_as(spot)} if found[1:] else ()
+                return [point for point in found if point.id in alike] or found
+            compared.update(site.axes)
+        return [p for p in self.analysed_as(spot) if compared.isdisjoint(self._axes[p.id])]
+
+    def analysed_as(self, spot: Spot) -> Collection[Record]:
+        key = analysis_key(*spot.analysis) if spot.analysis else None
+        return self._by_analysis.get(key, {}).values()
+
+
+def _part_of(site: Site, axes: Collection[str]) -> Hashable:
+    return tuple(pair for pair in zip(site.axes, site.values, strict=True) if pair[0] in axes)
+
+
+class PointMatcher:
+    """Gives the rows of a library to its points. What it creates goes into the ledger."""
+
+    def __init__(
+        self, ledger: Ledger, source: Source, supersede: bool, cut_off: set[int], bad: BadRows
+    ) -> None:
+        """`cut_off` are the measurements from unfinished rows, which this file replaces."""
+        self._ledger, self._source, self._supersede = ledger, source, supersede
+        self._cut_off, self._bad = cut_off, bad
+        self.created: list[Fact] = []
+        """The new points, and the facts that move a sample's earlier values to them."""
+        self.superseded: list[Measurement] = []
+        """The values whose place this file takes, although it gives their sample none."""
+
+    def split(self, record: Record, rows: list[Row]) -> dict[str, list[Row]] | None:
+        """A library's rows by the id of their point, or by its own id. None for other samples."""
+        coupons = record.casting.coupons if record.casting else (record,)
+        is_known = any(any(p.values.values()) for coupon in coupons for p in coupon.points)
+        if not is_known and not self._may_become_a_library(record, rows):
+            return None
+        spots, recorded = spots_of(rows), self._recorded_spots(record)
+        if not (is_known or self._shows_a_library(spots, recorded)):
+            return None
+        self._check_positions(record, spots)
+        index, earlier = PointIndex(record.points), [*record.points]
+        self._create_points(record, index, [*(s for s in recorded if s.sites), *spots])
+        found: dict[str, list[Row]] = defaultdict(list)
+        analysed = {
+            point.id for spot in (*spots, *recorded) if spot.analysis for point in index.find(spot)
+        }
+        for spot in spots:
+            try:
+                found[self._point_of(record, index, spot, analysed).id] += spot.rows
+            except Refusal as refusal:
+                self._refuse(spot, str(refusal))
+        self._move_to_points(record, index, recorded, found)
+        self._check_revision(record, index, earlier, spots, found)
+        return found
+
+    def _may_become_a_library(self, record: Record, rows: Sequence[Row]) -> bool:
+        if record.sample.place:
+            return False
+        given = [row for row in rows if any(v.property == "composition" for v in row.values)]
+        if record.values and not self._supersede:
+            # A file that is read again keeps its meaning, even if an earlier release averaged it.
+            live = (value for same in record.values.values() for value in same)
+            if any(value.event and value.file == self._source.file for value in live):
+                for row in rows:
+                    row.has_position = False
+                return False
+        analyses = len(given) + len(record.values.get("composition", ()))
+        return analyses > 1 or any(POINT_OF in row.values[-1].text for row in given)
+
+    def _shows_a_library(self, spots: list[Spot], recorded: list[Spot]) -> bool:
+        """Rows on record count only by their position, and not where the file says otherwise."""
+        if any(spot.analysis and POINT_OF in spot.cells for spot in spots):
+            return True
+        restated = {(spot.identity, value.property) for spot in spots for value in spot.values}
+        standing = [
+            replace(s, values=[v for v in s.values if (s.identity, v.property) not in restated])
+            for s in recorded
+            if s.sites
+        ]
+        groups = _joined_by_labels(by_identity([*standing, *spots]))
+        return are_a_library(groups) or any(map(is_mixed, by_identity(spots)))
+
+    def _recorded_spots(self, record: Record) -> list[Spot]:
+        """The rows that the sample itself has values from. A correction has its row's place."""
+        by_origin: dict[Origin, Spot] = defaultdict(Spot)
+        live = [m for same in record.values.values() for m in same if m.id not in self._cut_off]
+        for value in live:
+            by_origin[self._origin(record, value)].values.append(value)
+        for spot in by_origin.values():
+            specimens = (m.specimen for m in spot.values if isinstance(m, Measurement))
+            spot.locate(next(specimens, ""))
+        return list(by_origin.values())
+
+    def _origin(self, record: Record, value: Measurement) -> Origin:
+        if value.file or not value.replaces:
+            return value.origin
+        undone = (r.measurement for r in self._ledger.retractions if r.event == value.event)
+        replaced = [m for m in map(self._ledger.measurements.get, undone) if m]
+        replaced = [m for m in replaced if (m.sample, m.property) == (record.id, value.property)]
+        return self._origin(record, replaced[0]) if len(replaced) == 1 else value.origin
+
+    def _check_positions(self, record: Record, spots: list[Spot]) -> None:
+        for group in filter(is_mixed, by_identity(spot for spot in spots if spot.sites)):
+            for spot in group:
+                rows = listed(str(other.rows[0].number) for other in group)
+                self._refuse(
+                    spot,
+                    f"rows {rows} are all at {position_in_words(spot.position)} on "
+                    f"{record.short_name}, but their compositions differ by more than analysis "
+                    "scatter.\nGive each point its own position, and each library its own id.",
+                )
+
+    def _create_points(self, record: Record, index: PointIndex, spots: list[Spot]) -> None:
+        """One for each new position that has an analysis."""
+        ids = (f"{record.id}-P{number:03}" for number in count(len(record.points) + 1))
+        is_mapped = any(spot.sites for spot in spots if spot.analysis) or any(
+            IN_ORDER not in point.sample.place for point in record.points if not point.is_untried
+        )
+        for group in by_identity(spot for spot in spots if spot.analysis):
+            first = group[0]
+            if index.find(first) or (is_mapped and not first.sites):
+                continue
+            analyses = list(dict.fromkeys(spot.analysis for spot in group if spot.analysis))
+            name = next(filter(self._ledger.is_free, ids))
+            point = Sample(name, record.sample.batch, alloy_of(analyses), record.treatment)
+            point.melt = record.melt
+            point.place = first.position or {IN_ORDER: len(record.points) + 1}
+            self._create([point])
+            index.add(self._ledger.records[name], analyses)
+
+    def _point_of(
+        self, record: Record, index: PointIndex, spot: Spot, analysed: Collection[str]
+    ) -> Record:
+        """The library itself, for a row that has only a status or notes and names no point."""
+        found = [p for p in index.find(spot) if p.id in analysed or any(p.values.values())]
+        if len(found) == 1:
+            return found[0]
+        row = self._source.file, self._source.sheet, spot.rows[0].number
+        was_taken_back = not self._supersede and any(m.origin == row for m in record.retracted)
+        if was_taken_back or not spot.findings:
+            return record
+        name, place = record.short_name, position_in_words(spot.position)
+        if found:
+            raise Refusal(
+                f"it could be {listed(point.id for point in found)}, which are points of {name}."
+                "\nGive the whole position, or the point's own id."
+            )
+        example = next((p.sample.place for p in record.points if not p.is_untried), {})
+        columns = ", ".join(f'"{header}"' for header in example if header != IN_ORDER)
+        if place:
+            raise Refusal(
+                f"{name} is a library, and no composition was measured at {place}.\nGive the "
+                "measured composition in the row, or import the analyses of that position first."
+                + (f" Its points are known by {columns}." if columns else "")
+            )
+        raise Refusal(
+            f"{name} is a library, and this row does not say at which point it was measured.\n"
+            f"Give {columns or 'its measured composition'}, or a point's own id, such as "
+            f"{record.id}-P001."
+        )
+
+    def _move_to_points(
+        self, record: Record, index: PointIndex, recorded: list[Spot], rows: dict[str, list[Row]]
+    ) -> None:
+        """Moves what the sample was given before it was known to be a library."""
+        if not any(spot.findings for spot in recorded):
+            return
+        restating = {
+            (row.number, value.property, value.text): self._ledger.records[name]
+            for name, own in rows.items()
+            for row in own
+            for value in row.values
+            if name != record.id and value.property != "details"
+        }
+        points: dict[Origin, Record] = {}
+        unplaced: list[Measurement] = []
+        for spot in (spot for spot in recorded if spot.findings):
+            values = [value for value in spot.values if isinstance(value, Measurement)]
+            keys = {(value.row or 0, value.property, value.text) for value in values}
+            again = {restating[key].id: restating[key] for key in keys & restating.keys()}
+            found = index.find(spot) or ([] if spot.sites else [*again.values()])
+            if len(found) == 1:
+                points[self._origin(record, values[0])] = found[0]
+            else:
+                unplaced += [value for value in values if value in spot.findings]
+        self._supersede_unplaced(record, unplaced, {name for _, name, _ in restating})
+        moved_before = {r.measurement for r in self._ledger.retractions if r.cause == TO_A_POINT}
+        taken_back = [value for value in record.retracted if value.id not in moved_before]
+        live = [m for same in record.values.values() for m in same if m.id not in self._cut_off]
+        for value in (*taken_back, *live):
+            if point := points.get(self._origin(record, value)):
+                self._create(list(self._moved(record, value, point, value not in taken_back)))
+
+    def _moved(
+        self, record: Record, value: Measurement, point: Record, is_live: bool
+    ) -> Iterator[Fact]:
+        """A value that was corrected moves too, so that a file which repeats it stays corrected."""
+        copy = replace(value, id=len(self._ledger.measurements) + 1, sample=point.id, event=0)
+        yield copy
+        yield Retraction(value.id if is_live else copy.id, TO_A_POINT)
+        if is_live and (cause := record.causes.get(value.id)):
+            yield Withholding(copy.id, cause)
+        elif is_live and any(one.measurement == value.id for one in self._ledger.confirmations):
+            yield Confirmation(copy.id)
+
+    def _supersede_unplaced(
+        self, record: Record, unplaced: list[Measurement], given: Collection[str]
+    ) -> None:
+        kept = [m for m in unplaced if m.property.removesuffix("_sd") not in given]
+        if self._supersede and not kept:
+            self.superseded += unplaced
+        elif unplaced:
+            first, folder = (kept or unplaced)[0], shell_word(self._source.folder)
+            origin = f"{first.source}, row {first.row}" if first.row else "a correction"
+            remedy = (
+                "Withdraw that file, import this one, and then give those values again with the "
+                f"positions of analysed points:\n  alloyloop correct {folder} --withdraw-file "
+                f"{shell_word(first.source)}"
+                if kept and first.row
+                else f"Take it back first:\n  alloyloop correct {folder} {record.id} --withdraw "
+                f"{shell_word(first.property)}"
+                if kept
+                else f"If this file replaces it:\n  alloyloop import {folder} FILE --supersede"
+            )
+            raise Refusal(
+                f"{self._source.name}: it makes {record.short_name} a library, but the "
+                f"{first.property} from {origin} belongs to none of its points "
+                f'({counted(len(unplaced), "such value")}).\n{remedy} --reason "..."'
+            )
+
+    def _check_revision(
+        self,
+        record: Record,
+        index: PointIndex,
+        earlier: list[Record],
+        spots: list[Spot],
+        rows: dict[str, list[Row]],
+    ) -> None:
+        """A revised file may change the very position or analysis that a point is known by. The
+        point is then missing from the file, and a new one stands in its place."""
+        new = record.points[len(earlier) :]
+        by_file: dict[tuple[str | None, str], list[Record]] = defaultdict(list)
+        for point in earlier if new else ():
+            for value in point.values.get("composition", [])[:1]:
+                if value.id not in self._cut_off and value.file != self._source.file:
+                    by_file[value.file, value.source].append(point)
+        if not by_file:
+            return
+        relocated = {
+            point.id
+            for spot in spots
+            if spot.analysis and any(p.id in rows and not p.sample.event for p in index.find(spot))
+            for point in index.analysed_as(spot)
+        }
+        repeated = {p.id for spot in spots if spot.analysis for p in index.find(spot)}
+        is_all_new = self._supersede and not any(point.id in repeated for point in earlier)
+        for (file, name), points in by_file.items():
+            omitted = [point for point in points if point.id not in repeated]
+            lost = [p for p in omitted if IN_ORDER in p.sample.place or p.id in relocated]
+            is_replaced = is_all_new and (name == self._source.name or len(by_file) == 1)
+            if not (lost and (is_replaced or 2 * len(omitted) < len(points))):
+                continue
+            if not self._supersede:
+                raise Refusal(
+                    f"{self._source.name}: it repeats most of {name}, but has new points in place "
+                    f"of {listed(point.id for point in lost)}.\nIf it is a revised sheet:\n"
+                    f"  alloyloop import {shell_word(self._source.folder)} FILE --supersede "
+                    '--reason "..."\nIf they are further points, give them in a file of their own.'
+                )
+            self.superseded += [
+                value
+                for point in lost
+                for same in point.values.values()
+                for value in same
+                if value.file == file or not value.file or value.source == name
+            ]
+
+    def _refuse(self, spot: Spot, cause: str) -> None:
+        number = spot.rows[0].number
+        refusal = Refusal(f"{self._source.name}, row {number}: {cause}")
+        self._bad.note(self._source.sheet, number, refusal)
+
+    def _create(self, facts: Sequence[Fact]) -> None:
+        self.created += facts
+        self._ledger.add(facts)
+
+
+def _joined_by_labels(groups: list[list[Spot]]) -> list[list[Spot]]:
+    """Joins values that are known by a point's number to the analysis that has coordinates too."""
+    analysed = [group for group in groups if any(spot.analysis for spot in group)]
+    bearers: dict[Site, list[list[Spot]]] = defaultdict(list)
+    for group in analysed:
+        for site in group[0].sites:
+            bearers[site].append(group)
+    for group in (group for group in groups if not any(spot.analysis for spot in group)):
+        if found := next((bearers[site] for site in group[0].sites if site in bearers), None):
+            found[0] += group if len(found) == 1 else []
+    return analysed
+
+
+def check_analysed(records: Iterable[Record]) -> None:
+    """Refuses to leave a point with results but no analysis, since its alloy is then unknown."""
+    for point in (record for record in records if record.sample.place and record.is_untried):
+        live = (value for same in point.values.values() for value in same)
+        if left := next((m for m in live if m.number is not None or m.property == "phase"), None):
+            raise Refusal(
+                f"{point.id} would have no measured composition, but keep its {left.property} "
+                f"from {left.source}.\nWithdraw that first, or give the right composition at the "
+                "same position with `correct`, or with `import` and --supersede."
+            )
