@@ -74,7 +74,8 @@ def map_figure(
 
 
 def melt_figures(spec: Spec, records: Sequence[Record]) -> Iterator[Figure]:
-    melts = [(record, made) for record in records if (made := record.measured_composition)]
+    aimed_at = (record for record in records if not record.sample.place)
+    melts = [(record, made) for record in aimed_at if (made := record.measured_composition)]
     if not melts:
         return
     traces, names = [], [hover(spec, record) for record, _ in melts]

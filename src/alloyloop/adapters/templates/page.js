@@ -3,7 +3,11 @@ for (const figure of document.querySelectorAll("figure")) {
   const { data, layout } = JSON.parse(figure.querySelector("script").textContent);
   const image = { format: "svg", filename: plot.getAttribute("aria-label") };
   // The toolbar has a button that uploads the figure, so it stays off. Drag zooms; double-click resets.
-  Plotly.newPlot(plot, data, layout, { responsive: true, displayModeBar: false });
+  const draw = () => Plotly.newPlot(plot, data, layout, { responsive: true, displayModeBar: false });
+  // There may be many libraries, so the maps of each wait until it is opened.
+  const closed = figure.closest("details.long:not([open])");
+  if (closed) closed.addEventListener("toggle", draw, { once: true });
+  else draw();
   figure.querySelector(".save").onclick = () => Plotly.downloadImage(plot, image);
 }
 

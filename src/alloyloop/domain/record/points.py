@@ -16,6 +16,7 @@ from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.numbers import is_blank
 from alloyloop.domain.quantities.units import conversion
 from alloyloop.domain.record.castings import analysed
+from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.ids import id_key
 from alloyloop.domain.text import cell_text
 
@@ -123,6 +124,12 @@ def sites_of(position: Mapping[str, float | str]) -> list[Site]:
     return found
 
 
+def site_in(cells: Mapping[str, str]) -> Site | None:
+    """Where the row with these cells was measured, if it says."""
+    position = position_in(cells)
+    return sites_of(position)[0] if position else None
+
+
 def _comparable(header: str, cell: float | str) -> float | str:
     return id_key(cell) if isinstance(cell, str) else round(cell * (_millimetres(header) or 1), 6)
 
@@ -131,6 +138,12 @@ def position_in_words(position: Mapping[str, float | str]) -> str:
     """A position like `x_mm = -45, y_mm = 9`. Empty if the lab gave none."""
     stated = (pair for pair in position.items() if pair[0] != IN_ORDER)
     return ", ".join(f"{header} = {cell_text(cell)}" for header, cell in stated)
+
+
+def point_in_words(point: Sample, library: str) -> str:
+    """Like `a point of the library W1, at x_mm = -45, y_mm = 9`."""
+    place = position_in_words(point.place)
+    return f"a point of the library {library}" + (f", at {place}" if place else "")
 
 
 def alloy_of(analyses: Iterable[tuple[str, str]]) -> Composition:

@@ -13,6 +13,7 @@ from alloyloop.domain.quantities.numbers import SIGNS
 from alloyloop.domain.record.facts import OTHER_CONDITIONS, Measurement
 from alloyloop.domain.record.ids import id_key
 from alloyloop.domain.record.ledger import Record, phase_key
+from alloyloop.domain.record.points import site_in
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
@@ -61,7 +62,11 @@ class Comparison:
             if name == "composition":
                 self._check_analyses(record, entries)
             # A label repeated on each replicate's row is one statement.
-            once = {(row.specimen, self._key(given)): (row, given) for row, given in entries[::-1]}
+            is_local = name in ("phase", "composition")
+            once = {
+                (row.specimen, is_local and row.site, self._key(given)): (row, given)
+                for row, given in entries[::-1]
+            }
             entries = [entry for entry in once.values() if not self._sums_up(record, entry[1])][
                 ::-1
             ]
@@ -89,6 +94,7 @@ class Comparison:
         rivals = [m for m in unmatched if m.id not in excused and self._exclusive(m)]
         specimens = {id_key(row.specimen) for row, given in unseen if self._exclusive(given)}
         rivals = [m for m in rivals if "" in specimens or id_key(m.specimen) in specimens]
+        rivals = _at_the_same_sites(record, rivals, [row for row, _ in unseen])
         if name.endswith(OTHER_CONDITIONS):
             conditions = {given.conditions for _, given in unseen}
             rivals = [m for m in rivals if m.conditions in conditions]
@@ -233,6 +239,18 @@ class Comparison:
             "If it is another specimen, add a specimen column, or repeat the earlier value's row. "
             "`correct` changes single values."
         )
+
+
+def _at_the_same_sites(
+    record: Record, rivals: list[Measurement], rows: list[Row]
+) -> list[Measurement]:
+    """Rows that were analysed at other positions contradict nothing. They may start a library."""
+    if not (rivals and all(row.site and row.has_analysis for row in rows)):
+        return rivals
+    cells, sites = record.details_by_row(), {row.site for row in rows if row.site}
+    layouts = {site.axes for site in sites}
+    located = ((value, site_in(cells.get(value.origin, {}))) for value in rivals)
+    return [m for m, site in located if not site or site in sites or {site.axes} != layouts]
 
 
 def check_complete(record: Record, analysis: Value) -> None:

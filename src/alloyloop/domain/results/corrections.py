@@ -21,6 +21,7 @@ from alloyloop.domain.results.bad_rows import rows_named
 from alloyloop.domain.results.comparison import Source, check_complete
 from alloyloop.domain.results.merge import merge, to_recorded_units, void_samples
 from alloyloop.domain.results.plausibility import withholdings
+from alloyloop.domain.results.point_matching import check_analysed, check_not_a_library
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, cell_text, fold, listed
@@ -43,6 +44,7 @@ def corrected(
     changed = {value.property.removesuffix("_sd") for value in new}
     if only is not None and len(changed) + len(withdraw) > 1:
         raise Refusal("--only picks one replicate, so correct one property at a time.")
+    check_not_a_library(record, new)
     to_recorded_units(ledger, new, "the correction")
     if new and new[0].property == "composition":
         check_complete(record, new[0])
@@ -82,6 +84,7 @@ def corrected(
             )
         )
     ledger.add([*facts, *values])
+    check_analysed([record])
     unseen = (m for m in values if (m.property, m.number, m.bound) not in before)
     ledger.add(withheld := withholdings(spec, ledger, unseen))
     return [*facts, *values, *withheld]
@@ -187,7 +190,9 @@ def file_withdrawn(
             ledger.add(restored)
             facts += restored
     created = [record.id for record in ledger.records.values() if record.sample.event in events]
-    return facts + void_samples(ledger, created)
+    points = {value.sample for value in gone if ledger.records[value.sample].sample.place}
+    check_analysed(ledger.records[name] for name in sorted(points))
+    return facts + void_samples(ledger, {*created, *points})
 
 
 def _subject(value: Measurement) -> tuple[str, str]:

@@ -18,6 +18,7 @@ from alloyloop.domain.record.conditions import (
 from alloyloop.domain.record.facts import (
     CUT_OFF,
     IMPORTED,
+    TO_A_POINT,
     Fact,
     Measurement,
     Move,
@@ -31,7 +32,9 @@ from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.comparison import BadEntries, Comparison, Entry, Source
 from alloyloop.domain.results.matching import Matcher
 from alloyloop.domain.results.plausibility import withholdings
+from alloyloop.domain.results.point_matching import PointMatcher, check_analysed
 from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.spots import name_libraries
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted, listed, shell_word
 
@@ -55,17 +58,28 @@ class Merge:
             [value for sheet in sheets for value in sheet.retracted_again],
             sum(sheet.ruled_out for sheet in sheets),
             sum(sheet.idle for sheet in sheets),
+            {number for sheet in sheets for number in sheet.moved},
         )
 
     def summary(self) -> str:
         values = [f for f in self.facts if isinstance(f, Measurement) and f.property != "details"]
+        moved = sum(value.id in self.moved for value in values) if self.moved else 0
+        values = [value for value in values if value.id not in self.moved] if moved else values
         touched = counted(len({value.sample for value in values}), "sample")
         parts = [f"{counted(len(values), 'new value')} for {touched}" if values else "no new value"]
         kinds = Counter(map(type, self.facts))
-        if kinds[Sample]:
-            parts.append(f"{counted(kinds[Sample], 'sample')} added")
-        if kinds[Retraction]:
-            parts.append(f"{counted(kinds[Retraction], 'value')} superseded")
+        libraries = Counter(f.library for f in self.facts if type(f) is Sample and f.place)
+        if added := kinds[Sample] - libraries.total():
+            parts.append(f"{counted(added, 'sample')} added")
+        if libraries:
+            noun = "library" if len(libraries) == 1 else "libraries"
+            parts.append(
+                f"{counted(libraries.total(), 'point')} added to the {noun} {listed(libraries)}"
+            )
+        if moved:
+            parts.append(f"{counted(moved, 'earlier value')} moved to the points")
+        if gone := sum(type(f) is Retraction and f.cause != TO_A_POINT for f in self.facts):
+            parts.append(f"{counted(gone, 'value')} superseded")
         if kinds[Withholding]:
             parts.append(f"{counted(kinds[Withholding], 'value')} implausible")
         if self.retracted_again:
@@ -105,6 +119,7 @@ def merge(
     """
     noted = bad or BadRows()
     unfinished = unfinished or CutOff()
+    name_libraries(spec, ledger, rows)
     matcher = Matcher(spec, ledger, unfinished.samples)
     result = Merge()
     by_sample: dict[str, list[Row]] = defaultdict(list)
@@ -121,18 +136,18 @@ def merge(
             by_sample[record.id].append(row)
     result.idle = len({row.number for row in rows if not row.ruled_out} - result.matched.keys())
     to_recorded_units(ledger, [value for row in rows for value in row.values], source.name)
+    cut_off = {value.id for value in unfinished.values}
+    points = PointMatcher(ledger, source, supersede, cut_off, noted)
+    _share_out(points, ledger, by_sample, result.matched)
     _check_conditions(spec, ledger, by_sample, source, supersede, noted)
     misplaced = _misplaced(spec, ledger, rows, result.matched, source, supersede)
-    giving_way, displaced = unfinished.values + misplaced, defaultdict(list)
+    giving_way, displaced = unfinished.values + misplaced + points.superseded, defaultdict(list)
     for value in giving_way:
         displaced[value.sample].append(value.property)
         by_sample.setdefault(value.sample, [])
     corrected = _corrected(ledger) if supersede else set()
     comparison = Comparison(spec, source, supersede, {value.id for value in giving_way}, corrected)
-    cut_off, numbers = (
-        {value.id for value in unfinished.values},
-        count(len(ledger.measurements) + 1),
-    )
+    numbers = count(len(ledger.measurements) + 1)
     retractions: list[Fact] = []
     values: list[Measurement] = []
     if uses_up_rows:
@@ -154,11 +169,25 @@ def merge(
         return result
     added = [*retractions, *values]
     ledger.add(added)
+    check_analysed(ledger.records[value.sample] for value in points.superseded)
     ledger.add(withheld := withholdings(spec, ledger, values))
     ledger.add(void := void_samples(ledger, {m.sample for m in giving_way} | matcher.displaced))
-    result.facts = matcher.created + added + [*withheld, *void]
+    result.facts = matcher.created + points.created + added + [*withheld, *void]
+    result.moved = {fact.id for fact in points.created if isinstance(fact, Measurement)}
     result.retracted_again = comparison.retracted_again
     return result
+
+
+def _share_out(
+    points: PointMatcher, ledger: Ledger, by_sample: dict[str, list[Row]], matched: dict[int, str]
+) -> None:
+    """Passes the rows of each library on to its points."""
+    for sample in list(by_sample):
+        if (by_point := points.split(ledger.records[sample], by_sample[sample])) is not None:
+            del by_sample[sample]
+            for point, rows in by_point.items():
+                by_sample.setdefault(point, []).extend(rows)
+                matched |= {row.number: point for row in rows}
 
 
 def _corrected(ledger: Ledger) -> set[int]:
@@ -208,7 +237,7 @@ def _news(
             superseded += gone + ([] if f"{name}_sd" in groups else record.spreads_of(gone))
         found += [(row, given, bool(gone)) for row, given in new]
     # A new value's conditions are kept with its own row, even if an earlier row had the same.
-    lacking = {row.number: row for row, _, _ in found if row.conditions}
+    lacking = {row.number: row for row, _, _ in found if row.conditions or row.site}
     for row, given, _ in found:
         if given.property == "details":
             lacking.pop(row.number, None)
@@ -324,9 +353,10 @@ def _misplaced(
 
 
 def void_samples(ledger: Ledger, names: Collection[str]) -> list[Fact]:
-    """Cancels those of these imported samples of which no value is left."""
+    """Cancels those of these imported samples and points of which no value is left."""
     records = (ledger.records[name] for name in sorted(names))
-    empty = (r for r in records if r.sample.batch == IMPORTED and not any(r.values.values()))
+    empty = (r for r in records if not (r.sample.was_ordered or r.is_library))
+    empty = (record for record in empty if not any(record.values.values()))
     return [
         Move(record.id, Stage.CANCELLED, detail="its values were withdrawn") for record in empty
     ]

@@ -27,13 +27,15 @@ from alloyloop.domain.record.points import (
 )
 from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.comparison import Source
-from alloyloop.domain.results.rows import Row
+from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.results.spots import (
     Spot,
     analysis_key,
     are_a_library,
     by_identity,
+    details_in,
     is_mixed,
+    mark_sites,
     spots_of,
 )
 from alloyloop.domain.text import counted, listed, shell_word
@@ -100,10 +102,13 @@ class PointMatcher:
 
     def split(self, record: Record, rows: list[Row]) -> dict[str, list[Row]] | None:
         """A library's rows by the id of their point, or by its own id. None for other samples."""
-        coupons = record.casting.coupons if record.casting else (record,)
-        is_known = any(any(p.values.values()) for coupon in coupons for p in coupon.points)
-        if not is_known and not self._may_become_a_library(record, rows):
-            return None
+        if not (is_known := _has_points(record)):
+            if record.sample.place or self._was_read_as_one_alloy(record):
+                return None
+            if len(rows) > 1 or record.values:
+                mark_sites(rows)
+            if not _may_be_a_library(record, rows):
+                return None
         spots, recorded = spots_of(rows), self._recorded_spots(record)
         if not (is_known or self._shows_a_library(spots, recorded)):
             return None
@@ -119,23 +124,18 @@ class PointMatcher:
                 found[self._point_of(record, index, spot, analysed).id] += spot.rows
             except Refusal as refusal:
                 self._refuse(spot, str(refusal))
+        for row in rows:
+            row.site = None
         self._move_to_points(record, index, recorded, found)
         self._check_revision(record, index, earlier, spots, found)
         return found
 
-    def _may_become_a_library(self, record: Record, rows: Sequence[Row]) -> bool:
-        if record.sample.place:
+    def _was_read_as_one_alloy(self, record: Record) -> bool:
+        """A file that is read again keeps its meaning, even if an earlier release averaged it."""
+        if self._supersede or not record.values:
             return False
-        given = [row for row in rows if any(v.property == "composition" for v in row.values)]
-        if record.values and not self._supersede:
-            # A file that is read again keeps its meaning, even if an earlier release averaged it.
-            live = (value for same in record.values.values() for value in same)
-            if any(value.event and value.file == self._source.file for value in live):
-                for row in rows:
-                    row.has_position = False
-                return False
-        analyses = len(given) + len(record.values.get("composition", ()))
-        return analyses > 1 or any(POINT_OF in row.values[-1].text for row in given)
+        live = (value for same in record.values.values() for value in same)
+        return any(value.event and value.file == self._source.file for value in live)
 
     def _shows_a_library(self, spots: list[Spot], recorded: list[Spot]) -> bool:
         """Rows on record count only by their position, and not where the file says otherwise."""
@@ -355,6 +355,20 @@ class PointMatcher:
         self._ledger.add(facts)
 
 
+def _has_points(record: Record) -> bool:
+    """Whether it has points with values. A coupon of a library is a library too."""
+    if not (record.points or record.casting):
+        return False
+    coupons = record.casting.coupons if record.casting else [record]
+    return any(any(point.values.values()) for coupon in coupons for point in coupon.points)
+
+
+def _may_be_a_library(record: Record, rows: Sequence[Row]) -> bool:
+    given = [row for row in rows for value in row.values if value.property == "composition"]
+    analyses = len(given) + len(record.values.get("composition", ()))
+    return analyses > 1 or any(POINT_OF in details_in(row) for row in given)
+
+
 def _joined_by_labels(groups: list[list[Spot]]) -> list[list[Spot]]:
     """Joins values that are known by a point's number to the analysis that has coordinates too."""
     analysed = [group for group in groups if any(spot.analysis for spot in group)]
@@ -378,3 +392,12 @@ def check_analysed(records: Iterable[Record]) -> None:
                 f"from {left.source}.\nWithdraw that first, or give the right composition at the "
                 "same position with `correct`, or with `import` and --supersede."
             )
+
+
+def check_not_a_library(record: Record, values: Iterable[Value]) -> None:
+    """Refuses a value for a whole library that can hold for one of its points only."""
+    if record.is_library and (findings := Spot([*values]).findings):
+        raise Refusal(
+            f"{record.short_name} is a library, and each of its points has its own "
+            f"{findings[0].property}. Name a point, such as {record.points[0].id}."
+        )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from alloyloop.domain.alloys.composition import Candidate, Composition, Treatment
+from alloyloop.domain.record.points import Site
 
 
 @dataclass(slots=True)
@@ -34,7 +35,13 @@ class Row:
     """Whether `where` has set one of its values aside."""
     conditions: dict[str, str] = field(default_factory=dict)
     """By header, its cells in the columns that replicates must agree in."""
+    site: Site | None = None
+    """Where on its sample it was measured. It is set only where the sample has other rows."""
     apart: tuple[str, ...] = ()
     """Its cells in the columns that `separate` lists."""
     heat: str = ""
     """Under [melts], the id of its melt or the lab's name for it."""
+
+    @property
+    def has_analysis(self) -> bool:
+        return any(value.property == "composition" for value in self.values)

@@ -19,6 +19,7 @@ from alloyloop.domain.record.points import (
     alloy_of,
     axis_of,
     position_in,
+    site_in,
     sites_of,
 )
 from alloyloop.domain.results.libraries import Analysis, is_library
@@ -27,7 +28,7 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import fold
 
 _DEVIATION = re.compile(r"(?i)(?<![a-z])(sd|std|stdev|sigma|dev\w*|err(or)?|uncert\w*)(?![a-z])|[σ±]")
-_LIBRARY_HEADER = re.compile(r"(wafer|library|deposit|substrate|plate)(id|name|no\.?|number)?")
+_LIBRARY_HEADER = re.compile(r"(wafer|library|deposit)(id|name|no\.?|number)?")
 
 
 @dataclass
@@ -79,6 +80,19 @@ def spots_of(rows: Iterable[Row]) -> list[Spot]:
     for spot in by_number.values():
         spot.locate(spot.rows[0].specimen)
     return _without_counters(list(by_number.values()))
+
+
+def mark_sites(rows: Sequence[Row]) -> None:
+    """Gives a sample's rows their positions, if the first has one."""
+    for row in rows:
+        row.site = site_in(json.loads(details_in(row) or "{}"))
+        if not rows[0].site:
+            return
+
+
+def details_in(row: Row) -> str:
+    """As JSON, the cells that the campaign does not read. Empty if there are none."""
+    return next((value.text for value in row.values if value.property == "details"), "")
 
 
 def analysis_key(text: str, unit: str) -> Hashable:
@@ -163,11 +177,12 @@ def name_libraries(spec: Spec, ledger: Ledger, rows: Sequence[Row]) -> None:
     by_name: dict[str, list[Row]] = defaultdict(list)
     names: dict[int, str] = {}
     for row in rows:
-        if row.number not in names and any(v.property == "composition" for v in row.values):
+        if row.number not in names and row.has_analysis:
             names[row.number] = _library_of(ledger, row)
         if name := names.get(row.number):
             by_name[id_key(name)].append(row)
     awaited = [record.sample.composition for record in ledger.pending(spec)] if by_name else []
+    targeted = {id_key(row.name) for row in rows if row.composition} if by_name else set()
     for group in by_name.values():
         name = names[group[0].number]
         known = ledger.named(name)
@@ -181,7 +196,8 @@ def name_libraries(spec: Spec, ledger: Ledger, rows: Sequence[Row]) -> None:
             row.name, row.composition, row.if_atomic, row.leeway = name, None, None, {}
         analyses = [spot.analysis for spot in spots if spot.analysis]
         # The matcher refuses a new name without a target, since it may be an awaited sample's.
-        if not known and (is_exported or not (id_parts(name) or _covers(analyses, awaited))):
+        may_be_ours = not is_exported and (id_parts(name) or _covers(analyses, awaited))
+        if not (known or may_be_ours or id_key(name) in targeted):
             group[0].composition = alloy_of(analyses)
 
 
@@ -189,7 +205,7 @@ def _library_of(ledger: Ledger, row: Row) -> str:
     """The name of the library that an analysed row may be of, unless the matcher can find it."""
     if row.name and ledger.named(row.name):
         return ""
-    details = next((value.text for value in row.values if value.property == "details"), "")
+    details = details_in(row)
     if POINT_OF in details and (library := json.loads(details).get(POINT_OF)):
         return str(library)
     if row.name or row.composition:

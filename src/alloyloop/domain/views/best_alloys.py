@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from alloyloop.domain.quantities.numbers import SIGNS
+from alloyloop.domain.record.points import point_in_words
 from alloyloop.domain.record.ranking import Cause, ParetoRanking
 from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.spec.properties import Property
@@ -34,6 +35,8 @@ def best_alloy(ranking: ParetoRanking, row: int, own: bool = False) -> BestAlloy
     """With `own`, it has the values of this one melt."""
     spec, record, results = ranking.spec, ranking.records[row], _results(ranking, row, own)
     remarks = [*reservations(ranking, row), melts_in_words(ranking, row)]
+    if record.sample.library:
+        remarks.append(point_in_words(record.sample, record.sample.library))
     return {
         "sample_id": record.id,
         "alloy": spec.space.label(record.sample.candidate),

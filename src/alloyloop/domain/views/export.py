@@ -9,6 +9,7 @@ from alloyloop.domain.quantities.numbers import bound_cell
 from alloyloop.domain.record.conditions import SEVERAL, is_condition
 from alloyloop.domain.record.facts import OTHER_CONDITIONS, TEXT_PROPERTIES, Measurement
 from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.points import POINT_OF
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, cell_text
@@ -41,6 +42,7 @@ TEXT_COLUMNS = (
         BATCH_TOTALS,
         LEGEND,
         IMPLAUSIBLE,
+        POINT_OF,
     ),
 )
 """Of any table, those that hold text."""
@@ -86,6 +88,7 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
         row |= {"phase": record.phase(spec), "notes": "; ".join(record.texts("notes"))}
         row |= {"formula": space.formula(sample.composition), "pareto": int(position in front)}
         row |= {"lab_id": "; ".join(record.aliases), "remake_of": sample.remake_of}
+        row[POINT_OF] = sample.library
         row[IMPLAUSIBLE] = "; ".join(assignment(spec, value) for value in record.withheld)
         rows.append(row)
     header = [
@@ -106,7 +109,7 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
         "notes",
         "formula",
         "pareto",
-        *_used(rows, ["lab_id", "remake_of", IMPLAUSIBLE]),
+        *_used(rows, ["lab_id", "remake_of", POINT_OF, IMPLAUSIBLE]),
     ]
     extras: dict[str, None] = {}
     derived = derived_headers(spec)

@@ -127,7 +127,7 @@ def _unstated(spec: Spec, records: list[Record]) -> list[str]:
 
 def _off_target(spec: Spec, records: list[Record]) -> Iterator[str]:
     for record in records:
-        if not (measured := record.measured_composition):
+        if record.sample.place or not (measured := record.measured_composition):
             continue
         aim, made = (all_amounts(spec.space, one) for one in (record.sample.composition, measured))
         opening = f"{' / '.join([record.id, *record.aliases])}: the melt is off its target"

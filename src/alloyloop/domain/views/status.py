@@ -63,7 +63,7 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         "batches": ledger.last_batch,
         "max_batches": spec.max_batches,
         "pending": statuses.count(SampleStatus.PENDING),
-        "measured": statuses.count(SampleStatus.MEASURED),
+        "measured": statuses.count(SampleStatus.MEASURED) - _counted_by_points(spec, records),
         "failed": statuses.count(SampleStatus.FAILED),
         "cancelled": statuses.count(SampleStatus.CANCELLED),
         "objectives": [_objective(one) for one in spec.objectives],
@@ -87,6 +87,13 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
             *unweighable,
         ],
     }
+
+
+def _counted_by_points(spec: Spec, records: list[Record]) -> int:
+    """How many of the measured samples are libraries, or points that have only an analysis."""
+    libraries = [record for record in records if record.points and record.is_library]
+    bare = (point for one in libraries for point in one.points if not point.has_results(spec))
+    return sum(record.status(spec) == SampleStatus.MEASURED for record in (*libraries, *bare))
 
 
 def _objective(one: Objective) -> StatedObjective:

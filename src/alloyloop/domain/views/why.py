@@ -6,6 +6,7 @@ from alloyloop.domain.alloys.composition import setting
 from alloyloop.domain.models.summaries import Comparison
 from alloyloop.domain.record.facts import IMPORTED, Sample
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.points import point_in_words
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import chance, change, rough, with_unit
 from alloyloop.domain.views.intervals import interval
@@ -14,6 +15,8 @@ _MOST_NAMED = 5
 
 
 def why(spec: Spec, ledger: Ledger, sample: Sample) -> str:
+    if sample.library:
+        return f"It is {point_in_words(sample, ledger.records[sample.library].short_name)}."
     reasons = sample.reasons
     method = reasons.get("method", "imported" if sample.batch == IMPORTED else "not recorded")
     nearest: Comparison | None = reasons.get("nearest")

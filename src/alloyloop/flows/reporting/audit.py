@@ -7,7 +7,7 @@ from copy import deepcopy
 from alloyloop.adapters.versions import versions
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.models.training_data import TrainingData
-from alloyloop.domain.record.facts import IMPORTED, OrderedTest, Proposal, Round, Sample
+from alloyloop.domain.record.facts import OrderedTest, Proposal, Round, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.orders import orders
 from alloyloop.domain.views.audit_fields import Explanation, Verification
@@ -53,7 +53,7 @@ def explain(workspace: Workspace, name: str) -> Explanation:
         "phase_reason": reasons.get("phase_reason"),
         "descriptors": reasons.get("descriptors"),
         "acquisition": reasons.get("acquisition"),
-        "method": reasons.get("method", "imported" if sample.batch == IMPORTED else ""),
+        "method": reasons.get("method", "" if sample.was_ordered else "imported"),
         "predictions": reasons.get("predictions", {}),
         "seed": proposal.seed if proposal else None,
         "versions": proposal.versions if proposal else None,

@@ -10,6 +10,7 @@ from alloyloop.adapters.figures import campaign as figures
 from alloyloop.adapters.figures.conditions import condition_figures
 from alloyloop.adapters.figures.fronts import front_figures, route_figures
 from alloyloop.adapters.figures.insights import curve_figures, forecast_figures, held_out_figures
+from alloyloop.adapters.figures.libraries import library_maps
 from alloyloop.adapters.figures.page import write_page
 from alloyloop.adapters.figures.phases import pca_figure, weights_figure
 from alloyloop.adapters.figures.section import section_figures
@@ -105,6 +106,7 @@ def write_report(workspace: Workspace, output: str | Path | None = None) -> Path
                 for one in found["left_out"]
             ]
         ),
+        libraries=[library_maps(spec, one) for one in ranking.records if one.is_library],
         section=list(section_figures(models, found)),
         routes=list(route_figures(ranking, routes(ranking))),
         route_fronts=page_table(
