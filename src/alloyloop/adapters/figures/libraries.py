@@ -98,7 +98,7 @@ class _Canvas:
         labels = np.array([spellings.setdefault(phase_key(x, spec) or x, x) for x in written])
         traces = []
         for style, (label, _) in enumerate(Counter(labels[labels != ""].tolist()).most_common()):
-            marker = {"color": COLOURS[style % len(COLOURS)], "symbol": SYMBOLS[style % 6]}
+            marker = _marker(style)
             if self._is_plane:
                 traces.append(self._spots(label, labels == label, self._hover, **marker))
             else:
@@ -125,7 +125,10 @@ class _Canvas:
             for name, amounts in self.amounts.items()
         ]
         for style, trace in enumerate(traces):
-            trace["marker"] |= {"color": COLOURS[style % len(COLOURS)], "symbol": SYMBOLS[style % 6]}
+            trace["marker"] |= {
+                "color": COLOURS[style % len(COLOURS)],
+                "symbol": SYMBOLS[style % 6],
+            }
         return [self._figure("Composition", traces, unit)]
 
     @property
@@ -173,6 +176,10 @@ class _Canvas:
     def _in_words(self, point: Record) -> str:
         alloy = self._spec.space.formula(point.sample.composition)
         return "\n".join(filter(None, [point.id, position_in_words(point.sample.place), alloy]))
+
+
+def _marker(style: int) -> dict[str, str]:
+    return {"color": COLOURS[style % len(COLOURS)], "symbol": SYMBOLS[style % 6]}
 
 
 def _positions(records: list[Record]) -> list[tuple[str, Floats]]:

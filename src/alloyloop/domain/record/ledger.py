@@ -104,8 +104,8 @@ class Record:
     @property
     def is_untried(self) -> bool:
         """Whether its alloy was never made, or was tested only under other conditions."""
-        if self.sample.place and self.retracted:
-            return not self.values.get("composition")
+        if self.sample.place and "composition" in self.values:
+            return not self.values["composition"]
         if self.sample.batch != IMPORTED:
             return self.was_never_made
         names = [
@@ -193,6 +193,13 @@ class Record:
     def details_by_row(self) -> dict[Origin, dict[str, str]]:
         """The cells that the campaign does not read, of each row that had any."""
         return {m.origin: json.loads(m.text) for m in self.statements("details")}
+
+    def origin_of(self, value: Measurement) -> Origin:
+        """The row of a value. For a correction, the row that it corrects, if only one can be."""
+        if value.file or not value.replaces:
+            return value.origin
+        rows = {m.origin for m in self.retracted if m.file and m.property == value.property}
+        return rows.pop() if len(rows) == 1 else value.origin
 
     def went_out(self, spec: Spec) -> bool:
         """False while it needs approval, and for good if it was turned down."""

@@ -249,7 +249,7 @@ def _at_the_same_sites(
         return rivals
     cells, sites = record.details_by_row(), {row.site for row in rows if row.site}
     layouts = {site.axes for site in sites}
-    located = ((value, site_in(cells.get(value.origin, {}))) for value in rivals)
+    located = ((value, site_in(cells.get(record.origin_of(value), {}))) for value in rivals)
     return [m for m, site in located if not site or site in sites or {site.axes} != layouts]
 
 

@@ -48,6 +48,8 @@ class Merge:
     ruled_out: int = 0
     idle: int = 0
     """How many rows have neither a sample nor a result."""
+    moved: set[int] = field(default_factory=set)
+    """The measurements that only repeat, on a point, what its library had been given."""
 
     @classmethod
     def of(cls, sheets: Sequence["Merge"]) -> "Merge":
@@ -197,7 +199,7 @@ def _corrected(ledger: Ledger) -> set[int]:
     for retraction in ledger.retractions:
         value = ledger.measurements[retraction.measurement]
         same = found[value.sample, value.property.removesuffix("_sd")]
-        if retraction.event in by_files:
+        if retraction.event in by_files and retraction.cause != TO_A_POINT:
             same.clear()
         else:
             same.add(value.id)

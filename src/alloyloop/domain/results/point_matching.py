@@ -155,19 +155,11 @@ class PointMatcher:
         by_origin: dict[Origin, Spot] = defaultdict(Spot)
         live = [m for same in record.values.values() for m in same if m.id not in self._cut_off]
         for value in live:
-            by_origin[self._origin(record, value)].values.append(value)
+            by_origin[record.origin_of(value)].values.append(value)
         for spot in by_origin.values():
             specimens = (m.specimen for m in spot.values if isinstance(m, Measurement))
             spot.locate(next(specimens, ""))
         return list(by_origin.values())
-
-    def _origin(self, record: Record, value: Measurement) -> Origin:
-        if value.file or not value.replaces:
-            return value.origin
-        undone = (r.measurement for r in self._ledger.retractions if r.event == value.event)
-        replaced = [m for m in map(self._ledger.measurements.get, undone) if m]
-        replaced = [m for m in replaced if (m.sample, m.property) == (record.id, value.property)]
-        return self._origin(record, replaced[0]) if len(replaced) == 1 else value.origin
 
     def _check_positions(self, record: Record, spots: list[Spot]) -> None:
         for group in filter(is_mixed, by_identity(spot for spot in spots if spot.sites)):
@@ -250,7 +242,7 @@ class PointMatcher:
             again = {restating[key].id: restating[key] for key in keys & restating.keys()}
             found = index.find(spot) or ([] if spot.sites else [*again.values()])
             if len(found) == 1:
-                points[self._origin(record, values[0])] = found[0]
+                points[record.origin_of(values[0])] = found[0]
             else:
                 unplaced += [value for value in values if value in spot.findings]
         self._supersede_unplaced(record, unplaced, {name for _, name, _ in restating})
@@ -258,7 +250,7 @@ class PointMatcher:
         taken_back = [value for value in record.retracted if value.id not in moved_before]
         live = [m for same in record.values.values() for m in same if m.id not in self._cut_off]
         for value in (*taken_back, *live):
-            if point := points.get(self._origin(record, value)):
+            if point := points.get(record.origin_of(value)):
                 self._create(list(self._moved(record, value, point, value not in taken_back)))
 
     def _moved(

@@ -27,7 +27,9 @@ from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import fold
 
-_DEVIATION = re.compile(r"(?i)(?<![a-z])(sd|std|stdev|sigma|dev\w*|err(or)?|uncert\w*)(?![a-z])|[σ±]")
+_DEVIATION = re.compile(
+    r"(?i)(?<![a-z])(sd|std|stdev|sigma|dev\w*|err(or)?|uncert\w*)(?![a-z])|[σ±]"
+)
 _LIBRARY_HEADER = re.compile(r"(wafer|library|deposit)(id|name|no\.?|number)?")
 
 
@@ -67,6 +69,11 @@ class Spot:
             for value in self.values
             if value.number is not None or value.property in ("composition", "phase")
         ]
+
+    def without(self, axes: Collection[str]) -> "Spot":
+        """The same row, with these columns left out of its position."""
+        kept = {header: x for header, x in self.position.items() if axis_of(header) not in axes}
+        return replace(self, position=kept)
 
     def locate(self, specimen: str) -> None:
         self.position = position_in(self.cells | ({"specimen": specimen} if specimen else {}))
@@ -163,7 +170,9 @@ def _without_counters(spots: list[Spot]) -> list[Spot]:
             return spots
         axes = mixed[0][0].sites[0].axes
         spots = [
-            replace(spot, position={h: x for h, x in spot.position.items() if axis_of(h) not in axes})
+            replace(
+                spot, position={h: x for h, x in spot.position.items() if axis_of(h) not in axes}
+            )
             for spot in spots
         ]
 

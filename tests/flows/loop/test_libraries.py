@@ -1,0 +1,241 @@
+"""A wafer or a graded deposit is one sample with many compositions. The data are invented."""
+
+import json
+import re
+
+import pytest
+from lab_bench import HARDNESS, csv_of, spec
+
+from alloyloop import Refusal
+from alloyloop.adapters.labs import Outcome
+from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.results import point_matching
+from alloyloop.domain.results.comparison import Source
+from alloyloop.flows.loop.outcomes import outcome_facts
+
+WAFER = "LF-001-01"
+ANALYSIS = ("EDS Al", "EDS Co", "EDS Ni")
+PHASES = '[feasibility]\nphases = ["FCC"]\nprior = "none"'
+
+
+def wafer(name=WAFER, without=()):
+    rows = [
+        {"sample_id": name, "point": 4 * i + j + 1, "x_mm": 10 * i, "y_mm": 10 * j}
+        | dict(zip(ANALYSIS, (11 + 6 * i, 21 + 4 * j, 68 - 6 * i - 4 * j), strict=True))
+        | {"hardness": 300 + 40 * i + j, "phase": "FCC"}
+        for i in range(4)
+        for j in range(4)
+    ]
+    return [{title: x for title, x in row.items() if title not in without} for row in rows]
+
+
+def points(bench):
+    """Each point's measured Al and Co, and its hardness."""
+    rows = (row for row in bench.samples().values() if row.get("point_of"))
+    return sorted(
+        (float(row["measured_Al"]), float(row["measured_Co"]), float(row["hardness"] or 0))
+        for row in rows
+        if row["status"] != "cancelled"
+    )
+
+
+def expected(rows):
+    return sorted((row["EDS Al"], row["EDS Co"], row["hardness"]) for row in rows)
+
+
+def load(bench, rows, name="wafer.csv", **options):
+    options |= {"reason": "revised"} if options.get("supersede") else {}
+    return bench.campaign.import_file(bench.put(name, csv_of(rows)), **options)
+
+
+@pytest.fixture
+def lab(make):
+    """A campaign that has ordered one sample."""
+    bench = make(objectives=HARDNESS, tail=PHASES, batch_size=1)
+    bench.step()
+    return bench
+
+
+@pytest.mark.parametrize("tail", ["", "[melts]\nper_batch = 1\ncoupons = 4"])
+def test_the_points_settle_the_ordered_sample_and_take_no_place_in_the_budget(make, tail):
+    lab = make(objectives=HARDNESS, tail=f"[stopping]\nmax_samples = 2\n{tail}", batch_size=1)
+    lab.step()
+    lab.drop(csv_of(wafer()))
+    status, samples = lab.status(), lab.samples()
+    assert points(lab) == expected(wafer())
+    assert (samples[WAFER]["status"], samples[WAFER]["hardness"]) == ("measured", "")
+    assert (status["measured"], status["pending"], len(lab.sheet(2))) == (16, 1, 1)
+    (best,) = status["best"]
+    assert (best["alloy"], best["batch"]) == ("Al29Co33Ni38", 1)
+    assert "x_mm = 30, y_mm = 30" in lab.campaign.explain(best["sample_id"])["why"]
+    assert [step["batch"] for step in status["hypervolume"]] == [1]
+    assert lab.campaign.verify()["replayed"] == 2
+
+
+def test_spots_on_a_button_stay_one_alloy(lab):
+    rows = wafer()[:5]
+    for row, al in zip(rows, (20, 21, 45, 19, 20), strict=True):
+        row |= dict(zip(ANALYSIS, (al, 30, 70 - al), strict=True))
+    load(lab, rows)
+    (sample,) = lab.samples().values()
+    assert float(sample["hardness"]) == pytest.approx(309.2)
+
+
+@pytest.mark.parametrize("without", [(), ("x_mm", "y_mm"), ("x_mm", "y_mm", "point")])
+def test_a_file_may_grow_and_be_read_again(lab, without):
+    rows = wafer(without=without)
+    for size in (1, 2, 9, 16):
+        load(lab, rows[:size])
+    assert "no new value" in load(lab, rows[::-1])
+    assert points(lab) == expected(rows)
+    assert lab.samples()[WAFER]["hardness"] == ""
+    lab.campaign.verify()
+
+
+def test_points_may_come_one_file_each_and_keep_their_corrections(lab):
+    load(lab, wafer()[:1])
+    lab.campaign.correct(WAFER, {"hardness": 333}, reason="a typing error")
+    for row in wafer()[1:6]:
+        load(lab, [row], f"{row['point']}.csv")
+    load(lab, wafer()[:7])
+    assert points(lab) == [(11, 21, 333), *expected(wafer()[1:7])]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("lacking", [("point",), ("x_mm", "y_mm")])
+def test_the_maps_of_composition_and_hardness_may_come_in_either_order(lab, order, lacking):
+    analyses, values = wafer(without=("hardness", "phase")), wafer(without=ANALYSIS + lacking)
+    for name, rows in [("eds.csv", analyses), ("indents.csv", values[::-1])][::order]:
+        load(lab, rows, name)
+    assert points(lab) == expected(wafer())
+    assert [row["phase"] for row in lab.samples().values()] == ["", *["FCC"] * 16]
+    assert lab.status()["pending"] == 0
+    with pytest.raises(Refusal, match="would have no measured composition"):
+        lab.campaign.withdraw_file("eds.csv", reason="the wrong wafer")
+    lab.campaign.withdraw_file("indents.csv", reason="the wrong wafer")
+    assert lab.status()["pending"] == 1
+
+
+def test_rows_at_one_position_are_replicates(lab):
+    load(lab, [*wafer(), wafer()[0] | {"point": 17, "hardness": 310}])
+    assert points(lab) == [(11, 21, 305), *expected(wafer()[1:])]
+
+
+def test_a_spot_number_that_starts_anew_for_each_alloy_is_no_position(lab):
+    rows = wafer(without=("point", "x_mm", "y_mm"))
+    load(lab, [row | {"spot": spot} for row in rows for spot in (1, 2)])
+    assert points(lab) == expected(rows)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"hardness": 400}, "does not say at which point"),
+        ({"x_mm": 5, "y_mm": 5, "hardness": 400}, "no composition was measured at x_mm = 5"),
+        ({"x_mm": 10, "hardness": 400}, "it could be LF-001-01-P005"),
+        ({"point": 3, "hardness": 400}, "LF-001-01-P003 already has 302"),
+    ],
+)
+def test_a_value_that_fits_no_single_point_is_refused(lab, row, cause):
+    load(lab, wafer())
+    with pytest.raises(Refusal, match=cause):
+        load(lab, [{"sample_id": WAFER} | row], "more.csv")
+    assert points(lab) == expected(wafer())
+
+
+def test_a_mean_that_was_given_first_must_be_superseded(lab):
+    load(lab, [{"sample_id": WAFER, "hardness": 360}], "sheet.csv")
+    with pytest.raises(Refusal, match="belongs to none of its points"):
+        load(lab, wafer())
+    load(lab, wafer(), supersede=True)
+    assert (points(lab), lab.samples()[WAFER]["hardness"]) == (expected(wafer()), "")
+
+
+@pytest.mark.parametrize("without", [(), ("x_mm", "y_mm", "point")])
+def test_a_corrected_analysis_replaces_the_alloy_of_its_point(lab, without):
+    rows = wafer(without=without)
+    load(lab, rows)
+    rows[-1] |= {"EDS Al": 31, "EDS Ni": 36}
+    with pytest.raises(Refusal, match="--supersede"):
+        load(lab, rows)
+    load(lab, rows, supersede=True)
+    assert points(lab) == expected(rows)
+    assert lab.status()["best"][0]["alloy"] == "Al31Co33Ni36"
+
+
+def test_withdrawing_the_file_makes_the_sample_awaited_again(lab):
+    load(lab, wafer())
+    lab.campaign.withdraw_file("wafer.csv", reason="the wrong wafer")
+    status = lab.status()
+    assert (points(lab), status["pending"], status["best"]) == ([], 1, [])
+    other = [row | {"EDS Al": row["EDS Co"], "EDS Co": row["EDS Al"]} for row in wafer()]
+    load(lab, other, supersede=True)
+    assert points(lab) == expected(other)
+
+
+def test_a_point_is_corrected_and_remade_but_the_library_takes_no_value(lab):
+    load(lab, wafer())
+    with pytest.raises(Refusal, match="Name a point"):
+        lab.campaign.correct(WAFER, {"hardness": 500}, reason="test")
+    lab.campaign.correct(f"{WAFER}-P002", {"hardness": 500}, reason="test")
+    remake = lab.campaign.remake(f"{WAFER}-P002", reason="to confirm it").sample_id
+    assert [(one["sample_id"], one["alloy"]) for one in lab.status()["awaited"]] == [
+        (remake, "Al11Co25Ni64")
+    ]
+
+
+def test_points_outside_the_bounds_are_not_recommended(make):
+    space = 'elements = ["Al", "Co", "Ni"]\nstep = 5\nbounds = { Al = [0, 25] }'
+    lab = make(objectives=HARDNESS, space=space)
+    load(lab, wafer("W1"))
+    assert lab.status()["best"][0]["alloy"] == "Al23Co33Ni44"
+
+
+@pytest.mark.parametrize("header", ["sample_id", "wafer"])
+def test_earlier_libraries_are_imported_under_their_own_names(make, header):
+    lab = make(objectives=HARDNESS)
+    rows = [{header: name} | row for name in ("W1", "W2") for row in wafer(without=["sample_id"])]
+    assert "32 points added to the libraries" in load(lab, rows)
+    assert "no new value" in load(lab, rows[::-1])
+    assert [row["lab_id"] for row in lab.samples().values() if row["lab_id"]] == ["W1", "W2"]
+
+
+def test_an_export_reads_back_as_the_same_library(lab, make):
+    load(lab, [*wafer(), wafer()[0] | {"hardness": 310}])
+    exported, fresh = lab.campaign.export(), make(objectives=HARDNESS, tail=PHASES, name="new")
+    assert "no new value" in lab.load(exported)
+    fresh.load(exported)
+    assert points(fresh) == points(lab)
+    assert len(fresh.samples()) == 17
+
+
+def test_a_file_that_an_earlier_release_averaged_stays_so_until_it_is_superseded(lab, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(point_matching.PointMatcher, "split", lambda *_: None)
+        load(lab, wafer())
+    assert "no new value" in load(lab, wafer())
+    assert [row["hardness"] for row in lab.samples().values()] == ["361.5"]
+    load(lab, wafer(), supersede=True)
+    assert points(lab) == expected(wafer())
+    assert [row["phase"] for row in lab.samples().values()] == ["", *["FCC"] * 16]
+    lab.campaign.verify()
+
+
+def test_an_instrument_may_answer_with_a_library():
+    ours = spec(objectives=HARDNESS)
+    ledger = Ledger([Sample(WAFER, 1, {"Al": 20, "Co": 30, "Ni": 50}, {}, ["hardness"])])
+    outcome_facts(ours, ledger, Outcome(WAFER, wafer()), Source("the sputter robot", "hash"))
+    assert [point.melt for point in ledger.records[WAFER].points] == [WAFER] * 16
+    assert not ledger.pending(ours)
+
+
+def test_the_report_maps_each_property_the_phase_and_each_element(lab):
+    load(lab, wafer())
+    section = lab.campaign.report().read_text().partition('id="libraries"')[2].partition("<h2")[0]
+    titles = re.findall(r"<h3>(.*?) <button", section)
+    assert titles == ["hardness", "Phase", "Al (at%)", "Co (at%)", "Ni (at%)"]
+    shown = json.loads(re.findall(r'json">(.*?)</script>', section)[0])["data"][-1]
+    assert [*zip(shown["x"], shown["y"], shown["marker"]["color"], strict=True)] == [
+        (row["x_mm"], row["y_mm"], row["hardness"]) for row in wafer()
+    ]
