@@ -47,7 +47,7 @@ def predict(
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
-    """What the campaign's models expect of any alloy, or of a sample given its own results."""
+    """What the campaign's models expect of any alloy, or of a sample or melt given its results."""
     with working("Fitting the models"):
         answers = open_to_read(folder).predict(formulas, assignments(settings))
     if as_json:
@@ -69,7 +69,7 @@ def predict(
         ],
         [
             [
-                one["sample_id"],
+                one["sample_id"] or one["melt_id"],
                 one["formula"],
                 *map(one["treatment"].get, variables),
                 *one["conditions"].values(),

@@ -97,6 +97,9 @@ class FittedModels:
 
     def of_melt(self, melt: str) -> Self:
         """The same models, whose `expected` values are those of coupons from this melt."""
+        if not melt:
+            return self
+        _ = self.models
         self.fit()
         other = copy(self)
         other._melt = melt

@@ -13,6 +13,8 @@ class Prediction(TypedDict):
     """As it was written, or else made from the element columns."""
     sample_id: str | None
     """If a sample was asked about. Its own results then count."""
+    melt_id: str | None
+    """If a melt or one of its coupons was asked about. That melt's offset then counts."""
     composition: dict[str, float]
     unit: Unit
     """Of `composition`: the space's."""

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from alloyloop.adapters.tables.alloy_tables import asked_items, campaign_alloys
 from alloyloop.adapters.tables.command_line_values import named_treatments
 from alloyloop.adapters.tables.in_memory import exact_text
 from alloyloop.adapters.tables.infer_readings import condition_columns
-from alloyloop.domain.alloys.composition import Candidate, Treatment
+from alloyloop.domain.alloys.composition import Candidate, Treatment, setting
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.models.conditions import Condition, goal_of, in_terms_of
@@ -29,9 +30,16 @@ from alloyloop.domain.record.ids import id_parts
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import Cell, cell_text, fold
+from alloyloop.domain.text import Cell, cell_text, fold, listed
 from alloyloop.domain.views.prediction_fields import Prediction
 from alloyloop.flows.workspace import Workspace
+
+
+class _Asked(NamedTuple):
+    formula: str
+    alloy: Candidate
+    sample_id: str | None = None
+    melt: str = ""
 
 
 @reproducibly()
@@ -60,10 +68,14 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
         problem = replace(problem, literature={**problem.literature, **by_law})
     conditions = _conditions_by_property(data, spec, tested.values(), by_law)
     models = FittedModels(problem, data).under(conditions)
-    candidates = Candidates.of(spec, [one for _, one, _ in asked])
-    answers = _answers(models, candidates, conditions)
+    candidates = Candidates.of(spec, [one.alloy for one in asked])
+    answers: list[AlloyPrediction] = [{} for _ in asked]
+    for melt in dict.fromkeys(one.melt for one in asked):
+        some = [row for row, one in enumerate(asked) if one.melt == melt]
+        for row, answer in zip(some, _answers(models, candidates.take(some), conditions, melt), strict=True):
+            answers[row] = answer
     places = {record.id: row for row, record in enumerate(data.ranking.records)}
-    if shown := {n: places[name] for n, (_, _, name) in enumerate(asked) if name in places}:
+    if shown := {n: places[name] for n, (_, _, name, _) in enumerate(asked) if name in places}:
         rows = np.array(list(shown.values()))
         for position, answer in zip(shown, sample_expectations(models, rows), strict=True):
             # What a sample has shown under the goal's condition is no answer for another.
@@ -74,6 +86,7 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
         {
             "formula": written,
             "sample_id": name,
+            "melt_id": melt or None,
             "composition": spec.space.amounts(one.composition),
             "unit": spec.space.shown_unit,
             "treatment": one.treatment,
@@ -85,7 +98,7 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
             "beyond_data": ways,
             **answer,
         }
-        for (written, one, name), answer, ways in zip(
+        for (written, one, name, melt), answer, ways in zip(
             asked, answers, _beyond_data(models, candidates), strict=True
         )
     ]
@@ -180,19 +193,58 @@ def _check_reach(header: str, value: float, tested: Floats) -> None:
 
 def _asked(
     spec: Spec, ledger: Ledger, alloys: object, settings: Mapping[str, Cell]
-) -> Iterator[tuple[str, Candidate, str | None]]:
-    """Each alloy's formula and candidate, with its id if it is a sample."""
+) -> Iterator[_Asked]:
+    """Each alloy, sample, or coupon that could be cut from a melt."""
     for given in asked_items(alloys):
-        if isinstance(given, str) and (record := _sample(spec, ledger, given)):
-            if settings:
+        if isinstance(given, str) and (melt := _melt(spec, ledger, given)):
+            yield from _coupons(spec, _piece_of(ledger, melt), {}, settings)
+        elif isinstance(given, str) and (record := _sample(spec, ledger, given)):
+            if not settings:
+                formula = spec.space.formula(record.sample.composition)
+                yield _Asked(formula, record.as_made, record.id, record.sample.melt)
+            elif spec.melts or record.sample.melt:
+                yield from _coupons(spec, record, record.treatment, settings)
+            else:
                 raise Refusal(
                     f"{record.id} has its own treatment. Ask for its formula to vary that."
                 )
-            yield spec.space.formula(record.sample.composition), record.as_made, record.id
-            continue
-        for written, alloy in campaign_alloys(given, spec):
-            for treatment in _treatments(spec, written, alloy.treatment, settings):
-                yield written, Candidate(alloy.composition, treatment), None
+        else:
+            for written, alloy in campaign_alloys(given, spec):
+                for treatment in _treatments(spec, written, alloy.treatment, settings):
+                    yield _Asked(written, Candidate(alloy.composition, treatment))
+
+
+def _melt(spec: Spec, ledger: Ledger, written: str) -> str | None:
+    """The id of the melt of this name, unless that is a sample's name or a formula too."""
+    if ledger.named(written) or not (melt := ledger.melt_named(written)):
+        return None
+    return None if _is_a_formula(spec, written) else melt
+
+
+def _piece_of(ledger: Ledger, melt: str) -> Record:
+    """A sample that has the melt's composition. A library has no such sample."""
+    pieces = ledger.melts.get(melt) or ledger.coupons_of(melt)
+    if any(record.sample.composition != pieces[0].sample.composition for record in pieces):
+        names = listed(record.id for record in pieces)
+        raise Refusal(f"{melt} has many compositions. Name one of its points: {names}.")
+    return pieces[0]
+
+
+def _coupons(
+    spec: Spec, piece: Record, kept: Treatment, settings: Mapping[str, Cell]
+) -> Iterator[_Asked]:
+    """Other coupons of a sample's melt. `settings` prevail over the `kept` ones."""
+    cast = {name: x for name, x in piece.treatment.items() if name in spec.melt_variables}
+    treatments = _treatments(spec, piece.melt, {}, {**cast, **kept, **settings})
+    for name, level in cast.items():
+        if treatments[0].get(name, level) != level:
+            raise Refusal(
+                f"{piece.melt} was cast with {name} = {setting(level)}, which no coupon can "
+                "change. Ask for its formula to vary that."
+            )
+    formula = spec.space.formula(piece.sample.composition)
+    for treatment in treatments:
+        yield _Asked(formula, Candidate(piece.as_made.composition, treatment), None, piece.melt)
 
 
 def _sample(spec: Spec, ledger: Ledger, written: str) -> Record | None:
@@ -200,11 +252,14 @@ def _sample(spec: Spec, ledger: Ledger, written: str) -> Record | None:
     grade's name too, such as D2, stands for the sample."""
     if id_parts(written):
         return ledger.require(written)
-    if record := ledger.named(written):
-        with suppress(Refusal):
-            if not spec.space.read(written, ratios=False).grade:
-                return None
-    return record
+    record = ledger.named(written)
+    return None if record and _is_a_formula(spec, written) else record
+
+
+def _is_a_formula(spec: Spec, written: str) -> bool:
+    with suppress(Refusal):
+        return not spec.space.read(written, ratios=False).grade
+    return False
 
 
 def _treatments(
@@ -224,17 +279,18 @@ def _treatments(
 
 
 def _answers(
-    models: FittedModels, alloys: Candidates, conditions: Mapping[str, Condition]
+    models: FittedModels, alloys: Candidates, conditions: Mapping[str, Condition], melt: str
 ) -> list[AlloyPrediction]:
     """A model that leans on an estimate would be too sure of an alloy that has none."""
-    problem, data, answers = models.problem, models.data, expectations(models, alloys)
+    problem, data = models.problem, models.data
+    answers = expectations(models.of_melt(melt), alloys)
     unaided = FittedModels(problem, data, estimates=False).under(conditions)
     column = partial(problem.space.column, alloys=alloys)
     for name, estimate in problem.spec.own_estimates.items():
         if data.readings[name].counts.any():
             values = problem.space.rules.formula(estimate, alloys, column)({})
             rows = np.flatnonzero(np.isnan(values))
-            plain = expectations(unaided, alloys.take(rows)) if len(rows) else []
+            plain = expectations(unaided.of_melt(melt), alloys.take(rows)) if len(rows) else []
             for row, answer in zip(rows, plain, strict=True):
                 answers[row]["predictions"][name] = answer["predictions"][name]
     return answers

@@ -11,6 +11,7 @@ from alloyloop.adapters.figures.conditions import condition_figures
 from alloyloop.adapters.figures.fronts import front_figures, route_figures
 from alloyloop.adapters.figures.insights import curve_figures, forecast_figures, held_out_figures
 from alloyloop.adapters.figures.libraries import library_maps
+from alloyloop.adapters.figures.melt_curves import melt_curve_figures
 from alloyloop.adapters.figures.page import write_page
 from alloyloop.adapters.figures.phases import pca_figure, weights_figure
 from alloyloop.adapters.figures.section import section_figures
@@ -118,6 +119,8 @@ def write_report(workspace: Workspace, output: str | Path | None = None) -> Path
         ),
         effects=page_table(found["effect_table"]),
         curves=list(curve_figures(spec, found)),
+        melt_curves=list(melt_curve_figures(spec, ledger.records, found, folded=False)),
+        more_melt_curves=list(melt_curve_figures(spec, ledger.records, found, folded=True)),
         conditions=list(condition_figures(models, found["take"])),
         parities=list(held_out_figures(spec, ledger.records, found)),
         picks=page_table([_pick_row(spec, ledger, record) for record in picks]),
