@@ -239,3 +239,23 @@ def test_the_report_maps_each_property_the_phase_and_each_element(lab):
     assert [*zip(shown["x"], shown["y"], shown["marker"]["color"], strict=True)] == [
         (row["x_mm"], row["y_mm"], row["hardness"]) for row in wafer()
     ]
+
+
+def test_a_row_that_was_cut_off_leaves_no_point_behind(lab):
+    rows = [{k: x for k, x in row.items() if k != "y_mm"} | row for row in wafer()]
+    whole = csv_of(rows)
+    lab.load(whole[: -len("0\n")])
+    lab.load(whole)
+    assert points(lab) == expected(rows)
+
+
+def test_a_test_that_is_ordered_for_a_library_is_answered_by_its_points(make):
+    tests = '[[tests]]\nname = "weighing"\nmeasures = ["density"]\nper_batch = 1'
+    lab = make(tail=tests, batch_size=1)
+    lab.step()
+    load(lab, wafer())
+    lab.campaign.order("weighing", [WAFER, f"{WAFER}-P002"], reason="test")
+    assert len(lab.status()["to_test"]) == 2
+    load(lab, [{"sample_id": WAFER, "x_mm": 0, "y_mm": 10, "density": 7.5}], "density.csv")
+    assert lab.status()["to_test"] == []
+    assert lab.samples()[f"{WAFER}-P002"]["density"] == "7.5"

@@ -48,10 +48,7 @@ def library_maps(spec: Spec, library: Record) -> LibraryMaps:
     ]
     if library.has("phase"):
         figures.append(canvas.phase_figure())
-    ranges = ", ".join(
-        f"{name} {amounts.min():.3g} to {amounts.max():.3g}"
-        for name, amounts in canvas.amounts.items()
-    )
+    ranges = ", ".join(f"{name} {_range(amounts)}" for name, amounts in canvas.amounts.items())
     size = counted(len(canvas.points), "point")
     title = f"{library.short_name}: {size}, with {ranges} {spec.space.shown_unit}"
     return LibraryMaps(title, figures + canvas.composition_figures())
@@ -125,10 +122,7 @@ class _Canvas:
             for name, amounts in self.amounts.items()
         ]
         for style, trace in enumerate(traces):
-            trace["marker"] |= {
-                "color": COLOURS[style % len(COLOURS)],
-                "symbol": SYMBOLS[style % 6],
-            }
+            trace["marker"] |= _marker(style)
         return [self._figure("Composition", traces, unit)]
 
     @property
@@ -176,6 +170,10 @@ class _Canvas:
     def _in_words(self, point: Record) -> str:
         alloy = self._spec.space.formula(point.sample.composition)
         return "\n".join(filter(None, [point.id, position_in_words(point.sample.place), alloy]))
+
+
+def _range(amounts: Floats) -> str:
+    return " to ".join(dict.fromkeys(f"{x:.3g}" for x in (amounts.min(), amounts.max())))
 
 
 def _marker(style: int) -> dict[str, str]:

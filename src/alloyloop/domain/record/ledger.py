@@ -68,6 +68,8 @@ class Record:
     """By measurement, why it is implausible, unless it was confirmed. It is replaced as a whole."""
     casting: Casting | None = field(default=None, compare=False, repr=False)
     """What it shares with the other coupons of its melt, if it is a coupon."""
+    library: "Record | None" = field(default=None, compare=False, repr=False)
+    """If it is a point, the sample that it lies on."""
     points: "list[Record] | tuple[()]" = field(default=(), compare=False, repr=False)
     """If it is a library, its points, oldest first. They have its analyses and results."""
 
@@ -395,6 +397,8 @@ class Ledger:
         for name, record in self.records.items():
             if record.points:
                 twin.records[name].points = [twin.records[point.id] for point in record.points]
+            elif record.library:
+                twin.records[name].library = twin.records[record.library.id]
         twin._castings = {}
         for name, casting in self._castings.items():
             for coupon in casting.coupons:
@@ -423,7 +427,7 @@ class Ledger:
                 case Sample() if fact.library:
                     self.records[fact.id] = record = Record(fact)
                     self._name(fact.id, fact.id)
-                    library = self.records[fact.library]
+                    record.library = library = self.records[fact.library]
                     library.points = points = library.points or []
                     points.append(record)
                 case Sample():

@@ -19,6 +19,7 @@ from alloyloop.domain.record.facts import (
     CUT_OFF,
     IMPORTED,
     TO_A_POINT,
+    Alias,
     Fact,
     Measurement,
     Move,
@@ -75,9 +76,9 @@ class Merge:
             parts.append(f"{counted(added, 'sample')} added")
         if libraries:
             noun = "library" if len(libraries) == 1 else "libraries"
-            parts.append(
-                f"{counted(libraries.total(), 'point')} added to the {noun} {listed(libraries)}"
-            )
+            aliases = {fact.sample: fact.name for fact in self.facts if isinstance(fact, Alias)}
+            names = listed(aliases.get(library, library) for library in libraries)
+            parts.append(f"{counted(libraries.total(), 'point')} added to the {noun} {names}")
         if moved:
             parts.append(f"{counted(moved, 'earlier value')} moved to the points")
         if gone := sum(type(f) is Retraction and f.cause != TO_A_POINT for f in self.facts):

@@ -169,12 +169,7 @@ def _without_counters(spots: list[Spot]) -> list[Spot]:
         if 2 * len(mixed) <= len(groups):
             return spots
         axes = mixed[0][0].sites[0].axes
-        spots = [
-            replace(
-                spot, position={h: x for h, x in spot.position.items() if axis_of(h) not in axes}
-            )
-            for spot in spots
-        ]
+        spots = [spot.without(axes) for spot in spots]
 
 
 def name_libraries(spec: Spec, ledger: Ledger, rows: Sequence[Row]) -> None:

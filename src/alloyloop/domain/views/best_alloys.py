@@ -35,8 +35,8 @@ def best_alloy(ranking: ParetoRanking, row: int, own: bool = False) -> BestAlloy
     """With `own`, it has the values of this one melt."""
     spec, record, results = ranking.spec, ranking.records[row], _results(ranking, row, own)
     remarks = [*reservations(ranking, row), melts_in_words(ranking, row)]
-    if record.sample.library:
-        remarks.append(point_in_words(record.sample, record.sample.library))
+    if record.library:
+        remarks.append(point_in_words(record.sample, record.library.short_name))
     return {
         "sample_id": record.id,
         "alloy": spec.space.label(record.sample.candidate),
