@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from math import isfinite
 from typing import Any
 
-from alloyloop.adapters.labs.remote import as_text, field, offered
+from alloyloop.adapters.labs.remote import MELT_FIELDS, as_text, field, offered
 from alloyloop.domain.alloys.composition import (
     Composition,
     Unit,
@@ -18,7 +18,9 @@ from alloyloop.domain.alloys.rounding import formula_leeway, leeway
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.settings import setting_of
 from alloyloop.domain.quantities.units import same_unit
+from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.record.ids import id_key
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import fold
 
@@ -55,18 +57,22 @@ class Echoes:
         self.spec, self.sample, self._sent = spec, sample, sent
         self._order = offered(spec, sample)
         self._variables = [variable.name for variable in spec.process]
+        names_a_melt = isinstance(sample, CouponOrder) or spec.melts or "melt_id" in sent.values()
+        self._of_melt = MELT_FIELDS if names_a_melt else ()
         self.agreed: set[str] = set()
-        """Which of composition and treatment the checked objects have repeated correctly."""
+        """Which of composition, treatment and melt the checked objects have repeated correctly."""
 
     @property
     def names(self) -> list[str]:
         """Every field that can repeat a part of the order."""
-        own = [*_WHOLE_ORDER, "unit", *self.spec.space.elements, *self._variables]
+        own = [*_WHOLE_ORDER, "unit", *self.spec.space.elements, *self._variables, *self._of_melt]
         return [*own, *(path for path, name in self._sent.items() if name in own)]
 
     def subject(self, name: str) -> str:
-        """Whether a field among `names` is about the "composition" or the "treatment"."""
+        """Whether a field among `names` is about the "composition", "treatment" or "melt"."""
         source = self._sent.get(name, name)
+        if source in self._of_melt:
+            return "melt"
         is_treatment = fold(source) == "treatment" or source in self._variables
         return "treatment" if is_treatment else "composition"
 
@@ -99,6 +105,8 @@ class Echoes:
             source, subject = sources[name], self.subject(name)
             if subject == "treatment":
                 agrees = self._same_treatment(source, value)
+            elif subject == "melt":
+                agrees = self._same_melt(source, value)
             elif source == "unit":
                 agrees = (has_amounts or self._is_expected(stated)) if stated else None
             else:
@@ -107,7 +115,7 @@ class Echoes:
                 raise WrongEcho(name)
             if agrees:
                 repeated.add(name)
-                if source != "unit":
+                if source not in ("unit", "new_melt"):
                     self.agreed.add(subject)
         return repeated
 
@@ -116,6 +124,14 @@ class Echoes:
         sent = {_UNIT_OF.get(name) for name in self._sent.values()}
         measured = any(same_unit(one.stated_unit, unit) for one in self.spec.measured.values())
         return unit in {self.spec.space.shown_unit, *sent} or measured
+
+    def _same_melt(self, source: str, value: Any) -> bool | None:
+        """Whether the value repeats the order; None if it is no id and no yes or no."""
+        if source == "melt_id":
+            is_an_id = not isinstance(value, dict | list)
+            return id_key(as_text(value)) == id_key(self._order[source]) if is_an_id else None
+        said = {"true": True, "1": True, "false": False, "0": False}.get(as_text(value).lower())
+        return None if said is None else said == self._order[source]
 
     def _same_treatment(self, source: str, value: Any) -> bool | None:
         """Whether the value is the ordered treatment or level; None if it is about neither."""

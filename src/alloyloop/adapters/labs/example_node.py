@@ -22,9 +22,16 @@ class SimulatedNode(RestNode):
 
     @action
     def make_sample(
-        self, sample_id: str, composition: dict[str, float], unit: str = "at%"
+        self,
+        sample_id: str,
+        composition: dict[str, float],
+        unit: str = "at%",
+        melt_id: str = "",
+        new_melt: bool = True,
     ) -> dict[str, Any]:
-        """Simulate making and measuring an alloy, given in at% or wt%."""
+        """Simulate making and measuring an alloy, given in at% or wt%. A coupon names its melt."""
+        if melt_id:
+            print(f"{'casting' if new_melt else 'cutting from'} {melt_id}", flush=True)
         print(f"making {sample_id}", flush=True)
         time.sleep(self.seconds)
         convert = from_weights if Unit(unit) == Unit.WEIGHT else normalised
@@ -36,7 +43,7 @@ class SimulatedNode(RestNode):
         results = {name: float(f"{value:.5g}") for name, value in noisy.items()}
         # With the id in its history, the node can tell a restored campaign what it has made.
         remarks = {"phase": true_phases(alloy)[0], "notes": "simulated"}
-        return results | remarks
+        return results | remarks | ({"melt_id": melt_id} if melt_id else {})
 
 
 def serve_node(port: int, seconds: float) -> None:

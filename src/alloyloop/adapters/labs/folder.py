@@ -12,6 +12,7 @@ from alloyloop.adapters.tables.write import write_table
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.views.melt_lists import melt_lists
 from alloyloop.domain.views.sheet import order_sheet
 
 
@@ -37,8 +38,16 @@ class FolderLab:
             return
         if names := [one.lab_id for one in samples if isinstance(one, Specimen)]:
             write_table(path, *order_sheet(self._spec, samples, names))
-        else:
-            write_batch_sheet(path, self._spec, samples)
+            return
+        # The sheet is written last, since it shows that all of this was done.
+        if path.suffix == ".csv":
+            for title, listing in melt_lists(self._spec, samples).items():
+                write_table(self._outbox / handle.replace("batch", title, 1), *listing)
+        write_batch_sheet(path, self._spec, samples)
+
+    def never_got(self, handle: str, sample: Sample) -> bool:
+        """Whether a prepared sample's sheet was never written."""
+        return self._outbox.is_dir() and not (self._outbox / handle).exists()
 
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
         return []

@@ -19,6 +19,7 @@ from alloyloop.adapters.labs.madsci_action import (
     Action,
     mistaken_unit,
     untold_elements,
+    untold_melt,
     untold_variables,
 )
 from alloyloop.adapters.labs.protocol import LabDown, Outcome, Specimen
@@ -27,12 +28,14 @@ from alloyloop.adapters.labs.remote import (
     SAMPLE_ID,
     RemoteSettings,
     field,
+    melt_fields,
     offered,
     texts,
 )
 from alloyloop.adapters.labs.result_rows import result_rows
 from alloyloop.adapters.labs.settings import lab_settings
 from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
 
@@ -60,6 +63,8 @@ class MadsciSettings(RemoteSettings):
 
 
 class MadsciLab:
+    cuts_coupons = True
+
     def __init__(self, spec: Spec, folder: Path) -> None:
         self._spec, self._settings = spec, lab_settings(MadsciSettings, spec)
         self._node = self._settings.endpoint()
@@ -72,11 +77,19 @@ class MadsciLab:
             )
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
-        """One sample at a time, and none while the node is busy: it would turn them away."""
-        if not self._ready():
+        """One sample at a time, and none while the node is busy: it would turn them away.
+
+        A node starts an action at once, so no coupon goes while its melt is being cast.
+        """
+        samples = [s for s in samples if not (isinstance(s, CouponOrder) and s.being_cast)]
+        if not (samples and self._ready()):
             return {}
+        if not self._settings.arguments:
+            self._arguments |= {name: name for name in melt_fields(samples[0])}
         if isinstance(samples[0], Specimen) and not self._settings.arguments:
             self._arguments = {"sample_id": "sample_id"}
+            if self._spec.melts and self._action and "melt_id" in self._action.arguments:
+                self._arguments["melt_id"] = "melt_id"
         declares_unit = self._action and "unit" in self._action.arguments
         by_default = not (self._settings.arguments or "unit" in self._settings.constants)
         if self._spec.space.by_weight and declares_unit and by_default:
@@ -122,6 +135,10 @@ class MadsciLab:
             if fault.status in _NODE_FAULTS and not isinstance(fault, Oversized):
                 raise LabDown(str(self._advised(fault))) from None
             raise
+
+    def never_got(self, handle: str, sample: Sample) -> bool:
+        """Whether a prepared sample's action was never started."""
+        return self._status(handle) in ("not_started", "not_ready")
 
     def is_free(self) -> bool:
         """Whether a sample could go now."""
@@ -197,6 +214,7 @@ class MadsciLab:
             *mistaken_unit(self._spec, sources, runs),
         ]
         if not isinstance(samples[0], Specimen):
+            faults += untold_melt(samples[0], sources)
             faults += untold_elements(self._spec, samples, sources, settings.built_in)
             faults += untold_variables(self._spec, samples, sources, runs)
         elif "action" not in settings.model_fields_set or "sample_id" not in sources:

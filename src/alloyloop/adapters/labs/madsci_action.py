@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from alloyloop.adapters.labs.remote import MELT_FIELDS, melt_fields
 from alloyloop.domain.alloys.composition import Unit, setting
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.facts import Sample
@@ -46,10 +47,11 @@ class Action:
         given = dict.fromkeys(constants, "constants") | dict.fromkeys(arguments, "arguments")
         for name, key in given.items():
             if name not in self.arguments and not self.takes_any:
+                way_out = " If it cannot cut coupons, take [melts] out." if name in MELT_FIELDS else ""
                 yield (
                     f'lab.{key}: {self.name} declares no argument "{name}", so the node would drop '
                     f"it. Name the action's own arguments in lab.{key}, or add this one to the "
-                    f"action, with a type.{nearest(name, self.arguments)}"
+                    f"action, with a type.{way_out}{nearest(name, self.arguments)}"
                 )
         for name, argument in self.arguments.items():
             if argument.get("required") and name not in given:
@@ -83,6 +85,16 @@ def untold_elements(
         f"lab.arguments: the node is not told the amount of {', '.join(untold)}. Give an argument "
         f'"composition", "fractions" or "formula", or give each element to one.{way_out}'
     )
+
+
+def untold_melt(sample: Sample, sources: Collection[str]) -> Iterator[str]:
+    """A node that is told only the alloy would cast it for each coupon."""
+    if untold := [f'"{name}"' for name in melt_fields(sample) if name not in sources]:
+        yield (
+            f"lab.arguments: with [melts] the node must be told {' and '.join(untold)}, or it "
+            "would cast a melt for each coupon. Give each to an argument. If the node cannot cut "
+            "coupons, take [melts] out."
+        )
 
 
 def mistaken_unit(spec: Spec, sources: Collection[str], runs: Mapping[str, Any]) -> Iterator[str]:

@@ -60,7 +60,11 @@ class Specimen(Sample):
 
 
 class Lab(Protocol):
-    """Any method may raise `Refusal`; it shows in `status`, and the next tick tries again."""
+    """Any method may raise `Refusal`; it shows in `status`, and the next tick tries again.
+
+    Under [melts] the samples are `CouponOrder`s. They go only to a lab that has the attribute
+    `cuts_coupons = True`, by which it promises to cast a melt only for the one with `new_melt`.
+    """
 
     def __init__(self, spec: Spec, folder: Path) -> None:
         """Checks the settings in `spec.lab`. Makes no contact with the lab."""

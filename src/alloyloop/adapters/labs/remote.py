@@ -8,14 +8,19 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from alloyloop.adapters.http import Endpoint
+from alloyloop.adapters.labs.protocol import Specimen
 from alloyloop.domain.alloys.composition import Unit, in_unit
 from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.sections import Section
 from alloyloop.domain.text import cell_text
 
 SAMPLE_ID = re.compile(r"(?<![^\W_])[A-Z]{1,4}\d{0,4}-\d{3,}-\d{2,}(?:-R\d+)*(?![^\W_])")
+
+MELT_FIELDS = ("melt_id", "new_melt")
+"""What a lab must be told of a coupon, if it is not to cast a melt for each."""
 
 
 def _variable_name(value: Any) -> Any:
@@ -50,6 +55,8 @@ def offered(spec: Spec, sample: Sample) -> dict[str, Any]:
     percent = amounts[space.shown_unit]
     return {
         "sample_id": sample.id,
+        "melt_id": sample.melt or sample.id,
+        "new_melt": _needs_a_melt(sample),
         "batch": sample.batch,
         "formula": space.formula(sample.composition),
         "composition": percent,
@@ -63,8 +70,19 @@ def offered(spec: Spec, sample: Sample) -> dict[str, Any]:
     }
 
 
+def _needs_a_melt(sample: Sample) -> bool:
+    return sample.new_melt if isinstance(sample, CouponOrder) else not isinstance(sample, Specimen)
+
+
+def melt_fields(sample: Sample) -> tuple[str, ...]:
+    """The `offered` values that a lab must be told of this sample's melt."""
+    return MELT_FIELDS if isinstance(sample, CouponOrder) else ()
+
+
 def as_text(value: Any) -> str:
     """One of the `offered` values as a lab is told it inside a text."""
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, dict):
         return ",".join(f"{key}={as_text(part)}" for key, part in value.items())
     return "" if value is None else cell_text(value)

@@ -15,6 +15,7 @@ from typing import Any
 from alloyloop.adapters.http import ATTEMPTS, HttpFault
 from alloyloop.adapters.labs.protocol import LabDown, Outcome, Ticket
 from alloyloop.adapters.labs.quotes import explanation, is_same_problem, with_quote, without_figures
+from alloyloop.adapters.labs.remote import MELT_FIELDS
 from alloyloop.adapters.labs.service_answers import Answer, Finished, UnderWay, Unknown
 from alloyloop.adapters.labs.service_doubts import Doubt, Doubts
 from alloyloop.adapters.labs.service_lookup import ask_control, check_is_new, has_arrived
@@ -26,6 +27,7 @@ from alloyloop.adapters.labs.service_requests import Requests
 from alloyloop.adapters.labs.service_settings import JOB, ServiceSettings
 from alloyloop.adapters.labs.settings import lab_settings
 from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
 
@@ -33,6 +35,8 @@ _IN_DOUBT = "it is not known whether its submission arrived"
 
 
 class ServiceLab:
+    cuts_coupons = True
+
     def __init__(self, spec: Spec, folder: Path) -> None:
         self._spec, self._settings = spec, lab_settings(ServiceSettings, spec)
         self._service, self._refusals = self._settings.endpoint(), RefusalNotes(folder)
@@ -55,10 +59,16 @@ class ServiceLab:
         if self._wait:
             raise Refusal(self._wait)
         if self._settings.submit.body is not None and (untold := [*self._settings.untold(samples)]):
-            raise Refusal(
+            message = (
                 f"lab.submit: nothing is sent, because the service would not be told "
                 f'{", ".join(untold)}. Add it to the body, like "{{{untold[0]}}}".'
             )
+            if {*untold} & {*MELT_FIELDS}:
+                message += (
+                    ' With [melts] it needs "{melt_id}" and "{new_melt}", or it would cast a melt '
+                    "for each coupon. If it cannot cut coupons, take [melts] out."
+                )
+            raise Refusal(message)
         requests = self._requests(samples[0])
         check_is_new(self._service, requests)
         self._refusals.remove(requests.key)
@@ -85,6 +95,11 @@ class ServiceLab:
             self._wait = ""
             self._doubts.remove(requests.key)
             self._doubts.release(self._doubts.in_a_row)
+        elif isinstance(coupon := samples[0], CouponOrder) and coupon.new_melt and not self._wait:
+            self._wait = (
+                f"The order to cast {coupon.melt} may not have arrived, so the rest wait for the "
+                "next tick."
+            )
         return Ticket(str(known))
 
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
@@ -116,6 +131,10 @@ class ServiceLab:
         """Whether the service has turned down every attempt to submit this prepared sample."""
         note = self._refusals.read(self._requests(sample).key)
         return bool(note and note.never_arrived)
+
+    def never_got(self, handle: str, sample: Sample) -> bool:
+        """Whether a prepared sample has certainly not arrived."""
+        return self.has_refused(sample)
 
     def note_settled(self, samples: Iterable[Sample]) -> None:
         """These samples are no longer awaited, so a doubt about them holds back no others."""

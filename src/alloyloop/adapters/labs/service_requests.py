@@ -5,7 +5,7 @@ from typing import Any
 
 from alloyloop.adapters.labs.echoes import Echoes
 from alloyloop.adapters.labs.protocol import Specimen
-from alloyloop.adapters.labs.remote import offered
+from alloyloop.adapters.labs.remote import melt_fields, offered
 from alloyloop.adapters.labs.service_settings import JOB, ServiceSettings
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
@@ -49,6 +49,6 @@ class Requests:
     @property
     def _usual_body(self) -> list[str]:
         if isinstance(self.sample, Specimen):
-            return ["sample_id", "test"]
-        names = ["sample_id", "composition", "unit"]
+            return ["sample_id", "melt_id", "test"] if self.spec.melts else ["sample_id", "test"]
+        names = ["sample_id", *melt_fields(self.sample), "composition", "unit"]
         return [*names, "treatment"] if self.spec.process else names

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, JsonValue
 
 from alloyloop.adapters.labs.madsci_action import BALANCE, WHOLE_ALLOY
 from alloyloop.adapters.labs.protocol import Specimen
-from alloyloop.adapters.labs.remote import RemoteSettings, as_text, leaves, texts
+from alloyloop.adapters.labs.remote import RemoteSettings, as_text, leaves, melt_fields, texts
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.sections import Keyword, Name, Section
@@ -120,6 +120,7 @@ class ServiceSettings(RemoteSettings):
             yield "sample_id"
         if isinstance(samples[0], Specimen):
             return
+        yield from (name for name in melt_fields(samples[0]) if name not in told)
         elements = dict.fromkeys(name for one in samples for name in one.composition)
         missing = [name for name in elements if name not in told]
         if not WHOLE_ALLOY & told and [self.built_in.get(n) for n in missing] != [BALANCE]:

@@ -1,4 +1,4 @@
-"""The batch sheet as a workbook: a sheet to fill in, and one to weigh out from."""
+"""The batch sheet as a workbook: a sheet to fill in, and the lists to work from."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,9 @@ from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.properties import Feasibility, Property
 from alloyloop.domain.text import cell_text, fold
+from alloyloop.domain.views.melt_lists import LISTS, WEIGH_OUT, melt_blanks, melt_lists
 from alloyloop.domain.views.sheet import (
+    MELT_ID,
     WEIGHING,
     TableRow,
     batch_sheet,
@@ -25,7 +27,6 @@ from alloyloop.domain.views.sheet import (
     weigh_out_table,
 )
 
-WEIGH_OUT = "weigh-out"
 _USUAL_PHASES = (*SOLID_SOLUTIONS, "multi-phase", "intermetallic", "other")
 
 
@@ -35,9 +36,17 @@ def write_batch_sheet(path: Path, spec: Spec, samples: Sequence[Sample]) -> None
     if path.suffix.lower() != ".xlsx":
         write_table(path, header, rows)
         return
-    results = _results_page(spec, header, rows)
-    weigh_out = Page(WEIGH_OUT, *weigh_out_table(spec, samples), ends_in_total=True)
-    write_workbook(path, [results, weigh_out] if spec.weighs_out else [results])
+    write_workbook(path, [_results_page(spec, header, rows), *_list_pages(spec, samples)])
+
+
+def _list_pages(spec: Spec, samples: Sequence[Sample]) -> list[Page]:
+    lists, pages = melt_lists(spec, samples), []
+    if spec.weighs_out and not lists:
+        return [Page(WEIGH_OUT, *weigh_out_table(spec, samples), ends_in_total=True)]
+    if WEIGH_OUT in lists:
+        failed = {"status": DropDown([str(LabStatus.FAILED)], warns=False)}
+        pages.append(Page(WEIGH_OUT, *lists.pop(WEIGH_OUT), melt_blanks(spec), failed, True))
+    return pages + [Page(title, *listing) for title, listing in lists.items()]
 
 
 def without_weigh_out(sheets: dict[str, Worksheet]) -> dict[str, Worksheet]:
@@ -55,7 +64,8 @@ def _results_page(spec: Spec, header: list[str], rows: list[TableRow]) -> Page:
     blanks = [_with_unit(spec, name) for name in result_headers(spec)]
     # An at% sheet has its wt% too, which tells any campaign that the bare amounts are at%.
     by_weight = [title for title in header if title.endswith("_wt%")]
-    shown = dict.fromkeys(["sample_id", *blanks, *order_headers(spec), "formula", *by_weight])
+    ids = [title for title in header if title in ("sample_id", MELT_ID)]
+    shown = dict.fromkeys([*ids, *blanks, *order_headers(spec), "formula", *by_weight])
     statuses = [*map(str, LabStatus), *spec.columns.statuses]
     lists = {"status": DropDown(statuses, warns=True)}
     for name, one in spec.measured.items():
@@ -69,7 +79,7 @@ def _results_page(spec: Spec, header: list[str], rows: list[TableRow]) -> Page:
 def _title(spec: Spec) -> str:
     """The one that the campaign reads, if it names one that a workbook can have."""
     named = spec.columns.sheet or ""
-    usable = re.fullmatch(r"[^\\/*?:\[\]\x00-\x1f]{1,31}", named) and fold(named) != WEIGH_OUT
+    usable = re.fullmatch(r"[^\\/*?:\[\]\x00-\x1f]{1,31}", named) and fold(named) not in LISTS
     return named if usable else "samples"
 
 

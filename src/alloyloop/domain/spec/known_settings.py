@@ -20,7 +20,7 @@ from alloyloop.domain.spec.process import Variable
 
 USUAL_STEPS = {"Al": "ageing", "Cu": "ageing", "Mg": "ageing"}
 """By base metal, the step that a bare temperature or time is of. Others have no one usual step."""
-_COLD = 40.0
+COLD = 40.0
 """In °C. A furnace step at or below this was skipped, and ageing at it is natural."""
 _HOT, _SKIPPED = 100, {0, 20, 25}
 """In °C: the coolest furnace, and what labs write for no furnace."""
@@ -46,7 +46,7 @@ def stated_settings(
         symbol, told = Symbol(Kind.VARIABLE, variable.name), _states(variable)
         for name, values in told.items():
             states.setdefault(name, []).append(_by_level(variable, values))
-        if variable.numeric and not told and (meaning := _meaning(variable)):
+        if variable.numeric and not told and (meaning := meaning_of_variable(variable)):
             # A variable that `only_if` rules out stands for a step that is skipped.
             meant.append((meaning, call(OR_ELSE, symbol, 0.0) if variable.only_if else symbol))
     for header, cell in where.items():
@@ -73,8 +73,11 @@ def in_state(settings: Mapping[str, Expression], state: str) -> dict[str, Expres
     )
 
 
-def _meaning(variable: Variable) -> Meaning | None:
-    """A bare `ageing` is in °C if its levels are those of a furnace, or else of a skipped step."""
+def meaning_of_variable(variable: Variable) -> Meaning | None:
+    """The setting that a numeric variable stands for, if the vocabulary knows it.
+
+    A bare `ageing` is in °C if its levels are those of a furnace, or else of a skipped step.
+    """
     if variable.quantity in SETTINGS:
         line = to_usual_unit(SETTINGS[variable.quantity], variable.stated_unit)
         return Meaning(variable.quantity, line, -1) if line else None
@@ -95,7 +98,7 @@ def _states(variable: Variable) -> dict[str, list[float]]:
         return {name: values for name, values in told.items() if name == variable.quantity}
     if not variable.levels or (variable.quantity and variable.quantity != "cooling_rate"):
         return {}
-    if variable.numeric and _meaning(variable):
+    if variable.numeric and meaning_of_variable(variable):
         return {}
     titles = [variable.quantity] if variable.quantity else variable.titles
     return next(filter(None, (states_of(title, variable.levels) for title in titles)), {})
@@ -134,7 +137,7 @@ def completed(stated: Mapping[str, Expression]) -> dict[str, Expression]:
     found = dict(stated)
     for step, flag in STEPS.items():
         temperature, time = stated.get(f"{step}_temperature"), stated.get(f"{step}_time")
-        ends = ((temperature, _COLD), (time, 0.0))
+        ends = ((temperature, COLD), (time, 0.0))
         signs = [call(">", value, low) for value, low in ends if value is not None]
         signs += [stated[flag]] if flag in stated else []
         if not signs:

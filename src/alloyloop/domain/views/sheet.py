@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 
 from alloyloop.domain.alloys.composition import weight_percent
+from alloyloop.domain.record.melt_orders import CouponOrder, is_to_be_weighed
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, cell_text, fold, listed
 from alloyloop.domain.views.amounts import amount_cells, amount_headers
-from alloyloop.domain.views.weigh_out import Charge, charges, totals
+from alloyloop.domain.views.weigh_out import Charge, charge_name, charges, totals
 
 TableRow = dict[str, Cell | None]
 """By header."""
 
+MELT_ID = "melt_id"
+TOTAL = "total"
+"""In place of an id, in the last row of a weigh-out."""
 WEIGHING = "weighing"
 """The header of what stands in the way of weighing a row out."""
 BATCH_TOTALS = "batch_totals"
@@ -25,6 +29,7 @@ def derived_headers(spec: Spec) -> set[str]:
     by_weight = (f"{name}_wt%" for name in spec.space.elements)
     return {
         "formula",
+        to_make_header(spec),
         IMPLAUSIBLE,
         WEIGHING,
         BATCH_TOTALS,
@@ -32,6 +37,11 @@ def derived_headers(spec: Spec) -> set[str]:
         *_gram_headers(spec).values(),
         *by_weight,
     }
+
+
+def to_make_header(spec: Spec) -> str:
+    """The header of the alloy on a weigh-out."""
+    return f"to make ({spec.space.shown_unit})"
 
 
 def order_headers(spec: Spec) -> list[str]:
@@ -55,16 +65,20 @@ def _test_conditions(spec: Spec, names: Sequence[str]) -> dict[str, float | str]
 
 
 def batch_sheet(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[TableRow]]:
-    """One row a sample, so the totals stand in the last cell of the first."""
-    space, conditions, batch = (
-        spec.space,
-        _test_conditions(spec, spec.awaited),
-        charges(spec, samples),
-    )
-    rows = []
-    for sample, charge in zip(samples, batch, strict=True):
-        weights = weight_percent(sample.composition)
-        row: TableRow = {"sample_id": sample.id, **amount_cells(space, sample.composition)}
+    """One row a sample, so the totals stand in the last cell of the first.
+
+    Of the coupons of a melt, only the one for which it is cast has grams.
+    """
+    space, conditions = spec.space, _test_conditions(spec, spec.awaited)
+    weighed = [sample for sample in samples if is_to_be_weighed(sample)]
+    batch, rows = charges(spec, weighed), []
+    by_sample = {sample.id: charge for sample, charge in zip(weighed, batch, strict=True)}
+    has_melts = any(isinstance(sample, CouponOrder) for sample in samples)
+    ids = ["sample_id", MELT_ID] if has_melts else ["sample_id"]
+    for sample in samples:
+        weights, charge = weight_percent(sample.composition), by_sample.get(sample.id, Charge({}))
+        row: TableRow = dict(zip(ids, (sample.id, sample.melt), strict=False))
+        row |= amount_cells(space, sample.composition)
         row |= {variable.name: sample.treatment.get(variable.name) for variable in spec.process}
         row |= {title: setting for title, setting in conditions.items() if title not in row}
         row |= dict.fromkeys(result_headers(spec))
@@ -74,12 +88,12 @@ def batch_sheet(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[
         row |= {WEIGHING: charge.remark or None} if _has_remarks(batch) else {}
         rows.append(row | {BATCH_TOTALS: None})
     if not spec.weighs_out:
-        header = ["sample_id", *order_headers(spec), *result_headers(spec)]
+        header = [*ids, *order_headers(spec), *result_headers(spec)]
         return _with_legend(spec, header, [{title: row[title] for title in header} for row in rows])
     if rows:
         sums = " + ".join(f"{name} {cell_text(grams)} g" for name, grams in totals(batch).items())
-        rows[0][BATCH_TOTALS] = f"{sums} {_left_out(samples, batch)}".strip()
-    header = ["sample_id", *order_headers(spec), *result_headers(spec), "formula"]
+        rows[0][BATCH_TOTALS] = f"{sums} {_left_out(weighed, batch)}".strip()
+    header = [*ids, *order_headers(spec), *result_headers(spec), "formula"]
     header += [*_gram_headers(spec).values(), *(f"{name}_wt%" for name in space.elements)]
     header += [*[WEIGHING] * _has_remarks(batch), BATCH_TOTALS]
     return _with_legend(spec, list(dict.fromkeys(header)), rows)
@@ -92,6 +106,8 @@ def order_sheet(
     blanks, rows = samples[0].awaited, []
     for sample, name in zip(samples, lab_ids, strict=True):
         row: TableRow = {"sample_id": sample.id, **({"lab_id": name} if any(lab_ids) else {})}
+        if spec.melts or any(other.melt for other in samples):
+            row[MELT_ID] = sample.melt or sample.id
         row |= amount_cells(spec.space, sample.composition)
         row |= {variable.name: sample.treatment.get(variable.name) for variable in spec.process}
         row |= {k: v for k, v in _test_conditions(spec, blanks).items() if k not in row}
@@ -115,19 +131,19 @@ def _with_legend(
     return [*header, LEGEND], [row | {LEGEND: None if n else legend} for n, row in enumerate(rows)]
 
 
-def weigh_out_table(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[TableRow]]:
+def weigh_out_table(spec: Spec, samples: Sequence[Sample], key: str = "sample_id") -> tuple[list[str], list[TableRow]]:
     """The grams of the materials that are used, with their totals as the last row."""
-    batch, alloy = charges(spec, samples), f"to make ({spec.space.shown_unit})"
+    batch, alloy = charges(spec, samples), to_make_header(spec)
     sums = totals(batch)
     used = {title: sums[name] for name, title in _gram_headers(spec).items() if name in sums}
     rows: list[TableRow] = [
-        {"sample_id": sample.id, alloy: spec.space.formula(sample.composition)}
+        {key: charge_name(sample), alloy: spec.space.formula(sample.composition)}
         | _grams(spec, charge)
         | {WEIGHING: charge.remark}
         for sample, charge in zip(samples, batch, strict=True)
     ]
-    rows.append({"sample_id": "total", WEIGHING: _left_out(samples, batch), **used})
-    return ["sample_id", alloy, *used, *[WEIGHING] * _has_remarks(batch)], rows
+    rows.append({key: TOTAL, WEIGHING: _left_out(samples, batch), **used})
+    return [key, alloy, *used, *[WEIGHING] * _has_remarks(batch)], rows
 
 
 def _gram_headers(spec: Spec) -> dict[str, str]:
@@ -144,5 +160,5 @@ def _has_remarks(batch: Sequence[Charge]) -> bool:
 
 
 def _left_out(samples: Sequence[Sample], batch: Sequence[Charge]) -> str:
-    ids = [sample.id for sample, charge in zip(samples, batch, strict=True) if not charge.grams]
+    ids = [charge_name(sample) for sample, charge in zip(samples, batch, strict=True) if not charge.grams]
     return f"without {listed(ids)}" if ids else ""

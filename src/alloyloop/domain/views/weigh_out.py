@@ -8,6 +8,7 @@ import numpy as np
 
 from alloyloop.domain.alloys.composition import Composition, weight_percent
 from alloyloop.domain.arrays import Floats
+from alloyloop.domain.record.melt_orders import is_to_be_weighed
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.feedstock import Material, materials
@@ -31,6 +32,11 @@ class Charge:
     surplus: str = ""
     """The element of which the master alloys would bring too much."""
     remark: str = ""
+
+
+def charge_name(sample: Sample) -> str:
+    """The id under which a sample's charge is weighed out: that of its melt, if it is a coupon."""
+    return sample.melt or sample.id
 
 
 def charges(spec: Spec, samples: Sequence[Sample]) -> list[Charge]:
@@ -78,13 +84,14 @@ def weighing_remarks(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], 
     """For a status: flags of amounts too small to weigh, and problems with the feedstock."""
     if not spec.weighs_out:
         return [], []
+    samples = [sample for sample in samples if is_to_be_weighed(sample)]
     small: dict[str, dict[str, float]] = defaultdict(dict)
     blocked: dict[str, dict[str, str]] = defaultdict(dict)
     for sample, found in zip(samples, charges(spec, samples), strict=True):
         for name, grams in found.too_small.items():
-            small[name][sample.id] = grams
+            small[name][charge_name(sample)] = grams
         if found.surplus:
-            blocked[found.surplus][sample.id] = found.remark
+            blocked[found.surplus][charge_name(sample)] = found.remark
     flags = [
         f"{listed(ids)}: as little as {cell_text(_rounded(least := min(ids.values())))} g of "
         f"{name} is too little to weigh ([sheet] smallest_grams is {spec.sheet.smallest_grams:g}). "

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from alloyloop.adapters.labs import Lab, NotSent, Ticket
 from alloyloop.adapters.seals import Seals
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.melt_orders import CouponOrder, as_ordered, free_to_go
 from alloyloop.domain.record.facts import Fact, Move, Sample
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.lifecycle import still_owed, unapproved
@@ -24,7 +26,7 @@ def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
         spec = spec_of(ledger)
         shelf = f"{spec.lab.outbox}/" * (spec.lab.kind == "folder")
         prepared = [record for record in ledger.pending(spec) if record.stage == Stage.PREPARED]
-        for handle, samples in samples_by_handle(prepared, spec).items():
+        for handle, samples in samples_by_handle(prepared, spec, ledger).items():
             unsent = [Move(sample.id, Stage.APPROVED, spec.lab.kind, handle) for sample in samples]
             ticket = start(workspace, lab, handle, samples, unsent)
             where = shelf + ticket
@@ -33,6 +35,7 @@ def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
             record_event(workspace, EventKind.SAMPLES_SENT, summary, moves)
             yield summary
         cleared = cleared_to_go(spec, ledger)
+        _check_cuts_coupons(spec, lab, cleared)
         handles = lab.prepare(cleared) if cleared else {}
         if not handles:
             return
@@ -41,6 +44,16 @@ def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
         ]
         summary = f"{counted(len(moves), 'sample')} ready to go"
         record_prepared(workspace, spec, EventKind.SAMPLES_PREPARED, summary, moves)
+
+
+def _check_cuts_coupons(spec: Spec, lab: Lab, samples: Sequence[Sample]) -> None:
+    has_coupons = any(isinstance(sample, CouponOrder) for sample in samples)
+    if has_coupons and spec.lab.is_instrument and not getattr(lab, "cuts_coupons", False):
+        raise Refusal(
+            f"Nothing is sent, because the {spec.lab.kind} lab would cast a melt for each coupon. "
+            "Let its class cast only for a sample with `new_melt`, and give it `cuts_coupons = "
+            "True`. If it cannot cut coupons, take [melts] out."
+        )
 
 
 def start(
@@ -95,11 +108,12 @@ def cleared_to_go(spec: Spec, ledger: Ledger) -> list[Sample]:
     incomplete -= {r.sample.batch for r in ledger.asked if any(move.lab for move in r.moves)}
     stages = (Stage.APPROVED,) if spec.approval else (Stage.PROPOSED, Stage.APPROVED)
     unsent = [
-        record.as_ordered
+        record
         for record in ledger.pending(spec)
         if record.stage in stages and record.sample.batch not in incomplete
     ]
-    return [sample for sample in unsent if sample.batch == unsent[0].batch]
+    free = free_to_go(spec, ledger, unsent)
+    return as_ordered(spec, ledger, [r for r in free if r.sample.batch == free[0].sample.batch])
 
 
 def last_lab_move(record: Record) -> Move:
@@ -108,12 +122,12 @@ def last_lab_move(record: Record) -> Move:
     )
 
 
-def samples_by_handle(records: Iterable[Record], spec: Spec) -> dict[str, list[Sample]]:
+def samples_by_handle(records: Iterable[Record], spec: Spec, ledger: Ledger) -> dict[str, list[Sample]]:
     groups = defaultdict(list)
     for record in records:
         if (move := last_lab_move(record)).lab == spec.lab.kind:
-            groups[move.handle].append(record.as_ordered)
-    return groups
+            groups[move.handle].append(record)
+    return {handle: as_ordered(spec, ledger, group) for handle, group in groups.items()}
 
 
 def record_event(

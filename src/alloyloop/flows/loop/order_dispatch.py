@@ -44,7 +44,8 @@ def specimen(order: Order) -> Specimen:
     record, measures = order.record, list(order.test.measures if order.test else ())
     alloy = record.sample.composition, record.treatment
     test, name = order.fact.test, next(iter(record.aliases), "")
-    return Specimen(record.id, order.fact.round, *alloy, measures, test=test, lab_id=name)
+    melt = record.sample.melt
+    return Specimen(record.id, order.fact.round, *alloy, measures, melt=melt, test=test, lab_id=name)
 
 
 def orders_by_handle(some: Iterable[Order]) -> dict[str, list[Order]]:

@@ -33,6 +33,8 @@ def hear_back(workspace: Workspace, lab: Lab) -> Iterable[str]:
     pending = {record.id: record for record in ledger.pending(spec)}
     waiting = [(record.sample, last_lab_move(record)) for record in pending.values()]
     _take_back_refused(workspace, ledger, lab, waiting)
+    if _take_back_cancelled(workspace, spec, ledger, lab):
+        ledger = workspace.ledger()
     _note_settled(lab, (one.sample for one in ledger.records.values() if one.id not in pending))
     out = [
         record
@@ -41,7 +43,7 @@ def hear_back(workspace: Workspace, lab: Lab) -> Iterable[str]:
     ]
     moves = {record.id: last_lab_move(record) for record in out}
     polls = [
-        _Poll(handle, samples, moves) for handle, samples in samples_by_handle(out, spec).items()
+        _Poll(handle, samples, moves) for handle, samples in samples_by_handle(out, spec, ledger).items()
     ]
     yield from _hear(workspace, spec, lab, polls, f"the {spec.lab.kind} lab returned")
 
@@ -95,6 +97,26 @@ def _take_back_refused(
         and has_refused(sample)
     ]
     record_outcomes(workspace, refused)
+
+
+def _take_back_cancelled(workspace: Workspace, spec: Spec, ledger: Ledger, lab: Lab) -> bool:
+    """Records each cancelled coupon that the lab never got, so that the next one casts its melt.
+
+    Returns whether there was one.
+    """
+    if not (never_got := getattr(lab, "never_got", None)):
+        return False
+    unsent = [
+        (Outcome(record.id, not_started=True), move)
+        for record in ledger.asked
+        if record.sample.melt
+        and (move := last_lab_move(record)).stage == Stage.PREPARED
+        and move.lab == spec.lab.kind
+        and record.status(spec) == SampleStatus.CANCELLED
+        and never_got(move.handle, record.sample)
+    ]
+    record_outcomes(workspace, unsent)
+    return bool(unsent)
 
 
 def _note_settled(lab: Lab, samples: Iterable[Sample]) -> None:

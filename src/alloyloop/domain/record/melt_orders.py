@@ -1,0 +1,144 @@
+"""Which order has a melt cast, so that the lab is asked for each melt exactly once.
+
+It is the first order that the lab may have received. If that one certainly did not arrive, the next
+takes its place. All this follows from the record, so a retry after a crash asks for the same.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from math import inf
+
+from alloyloop.domain.record.facts import IMPORTED, Sample
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.melts import melts
+from alloyloop.domain.record.states import SampleStatus, Stage
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.lab import LabStatus
+
+
+@dataclass(slots=True)
+class CouponOrder(Sample):
+    """A sample as the lab is told of it under [melts]. Its `melt` is never empty."""
+
+    new_melt: bool = False
+    """Whether the melt is to be cast for it. Otherwise it is cut from a melt that was ordered."""
+    in_stock: bool = False
+    """Whether the lab has shown that the melt exists."""
+    being_cast: bool = False
+    """Whether the lab has yet to answer another order, which casts the melt."""
+    left: int = 0
+    """How many more coupons may be planned from the melt."""
+
+
+@dataclass(frozen=True)
+class MeltOrder:
+    """Where the casting of one melt stands."""
+
+    orders: list[Record]
+    """The coupons with which the lab was asked for it. They went out together."""
+    in_stock: bool
+    failed: bool
+
+    @property
+    def is_due(self) -> bool:
+        return not (self.orders or self.in_stock)
+
+    def awaited(self, spec: Spec) -> list[Record]:
+        """The orders for the casting, while the lab has shown nothing of it."""
+        pending = (r for r in self.orders if r.status(spec) == SampleStatus.PENDING)
+        return [] if self.in_stock else [r for r in pending if r.stage != Stage.RETURNED]
+
+
+def _melt_order(spec: Spec, ledger: Ledger, melt: str) -> MeltOrder:
+    """The state of a melt's casting. A sample that was melted on its own is a melt too."""
+    alone = ledger.records.get(melt)
+    coupons = ledger.melts.get(melt, [])
+    if alone and not alone.sample.melt:
+        coupons = [alone, *coupons]
+    shown_at = min((_first_sign(spec, record) for record in coupons), default=inf)
+    failed = any(record.status(spec) == SampleStatus.FAILED for record in coupons)
+    return MeltOrder(_casting_orders(coupons, shown_at), shown_at < inf, failed)
+
+
+def as_ordered(spec: Spec, ledger: Ledger, records: Sequence[Record]) -> list[Sample]:
+    """Samples that go out together, as the lab is told of them. Each melt is new at most once."""
+    if not _are_coupons(spec, records):
+        return [record.as_ordered for record in records]
+    castings = _castings(spec, ledger, records)
+    # Only a cutting list needs the stock, and an instrument's samples come one at a time.
+    stock = melts(spec, ledger) if len(records) > 1 or not spec.lab.is_instrument else {}
+    ordered: list[Sample] = []
+    asked_for: set[str] = set()
+    for record in records:
+        state, melt = castings[record.melt], record.melt
+        casts = state.is_due or any(other is record for other in state.orders)
+        sample = record.as_ordered
+        order = CouponOrder(**{part.name: getattr(sample, part.name) for part in fields(Sample)})
+        order.melt, order.new_melt = melt, casts and melt not in asked_for
+        order.in_stock, order.being_cast = state.in_stock, not casts and bool(state.awaited(spec))
+        order.left = stock[melt].left if melt in stock else 0
+        if casts:
+            asked_for.add(melt)
+        ordered.append(order)
+    return ordered
+
+
+def free_to_go(spec: Spec, ledger: Ledger, unsent: Sequence[Record]) -> list[Record]:
+    """Those that their melt does not hold back. No coupon of a failed casting goes.
+
+    An instrument gets a melt's other coupons only once it has taken the one that casts it.
+    """
+    if not _are_coupons(spec, unsent):
+        return list(unsent)
+    castings, free = _castings(spec, ledger, unsent), []
+    held = {melt for melt, state in castings.items() if state.failed}
+    if spec.lab.is_instrument:
+        for melt, state in castings.items():
+            if any(order.stage != Stage.SENT for order in state.awaited(spec)):
+                held.add(melt)
+    for record in unsent:
+        if record.melt not in held:
+            free.append(record)
+            if spec.lab.is_instrument and castings[record.melt].is_due:
+                held.add(record.melt)
+    return free
+
+
+def is_to_be_weighed(sample: Sample) -> bool:
+    """Whether a charge is to be weighed out for this sample."""
+    return not isinstance(sample, CouponOrder) or (sample.new_melt and not sample.in_stock)
+
+
+def _are_coupons(spec: Spec, records: Sequence[Record]) -> bool:
+    """Coupons may still be awaited after [melts] has been taken out of the spec."""
+    return bool(records) and bool(spec.melts or any(record.sample.melt for record in records))
+
+
+def _castings(spec: Spec, ledger: Ledger, records: Sequence[Record]) -> dict[str, MeltOrder]:
+    return {melt: _melt_order(spec, ledger, melt) for melt in {record.melt for record in records}}
+
+
+def _first_sign(spec: Spec, record: Record) -> float:
+    """The first event that shows that the coupon's melt was made; infinity if none does."""
+    if record.sample.batch == IMPORTED:
+        return 0
+    values = [m for name in (*spec.results, "composition") for m in record.values.get(name, ())]
+    values += [m for m in record.statements("status") if m.text != LabStatus.CANCELLED]
+    return min((value.event for value in values), default=inf)
+
+
+def _casting_orders(coupons: Sequence[Record], shown_at: float) -> list[Record]:
+    steps = [
+        (move, record, position == 0)
+        for record in coupons
+        for position, move in enumerate(move for move in record.moves if move.lab)
+    ]
+    orders: dict[str, Record] = {}
+    ordered_at = 0
+    for move, record, is_first in sorted(steps, key=lambda step: step[0].event):
+        if move.stage == Stage.APPROVED:  # The lab certainly did not get it.
+            orders.pop(record.id, None)
+        elif (is_first or move.stage == Stage.PREPARED) and move.event < shown_at:
+            if not orders or move.event == ordered_at:
+                orders[record.id], ordered_at = record, move.event
+    return list(orders.values())
