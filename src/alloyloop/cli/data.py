@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from alloyloop import Preview
 
 PANEL = "Results in and out"
-_TABLES = "samples, pareto, replicates, sheet, tests, nimo-candidates or nimo-proposals."
+_TABLES = (
+    "samples, pareto, replicates, sheet, weigh-out, cutting-list, furnace-list, tests, "
+    "nimo-candidates or nimo-proposals."
+)
 _MAX_ROWS = 500
 
 

@@ -91,6 +91,7 @@ def show_awaited(status: "Status", with_reasons: bool = False) -> None:
         ),
         [
             "sample",
+            "melt",
             with_unit("alloy", status["unit"]),
             *(name if name in by_chance else f"{name} (90%)" for name in names),
             "P(phase)",
@@ -99,6 +100,7 @@ def show_awaited(status: "Status", with_reasons: bool = False) -> None:
         [
             [
                 one["sample_id"],
+                f"{one['melt_id']} (new)" if one.get("new_melt") else one.get("melt_id"),
                 one["alloy"],
                 *(interval((one["predictions"] or {}).get(name)) for name in names),
                 share(one["probability"]),

@@ -7,6 +7,7 @@ from alloyloop.adapters.data_frames import require_pandas
 from alloyloop.adapters.tables.in_memory import as_bytes, as_table
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.lifecycle import unapproved
+from alloyloop.domain.record.melt_orders import as_ordered
 from alloyloop.domain.record.orders import unapproved_orders
 from alloyloop.domain.record.states import Stage
 from alloyloop.domain.text import listed
@@ -46,7 +47,7 @@ def ask(workspace: Workspace, force: bool | int) -> "DataFrame":
         problems.append('Tests await approval. Look at status()["to_test"], then call approve().')
     for problem in problems:
         warnings.warn(problem, stacklevel=3)
-    return frame_of(spec, "sheet", *batch_sheet(spec, [record.sample for record in out]))
+    return frame_of(spec, "sheet", *batch_sheet(spec, as_ordered(spec, ledger, out)))
 
 
 def tell(

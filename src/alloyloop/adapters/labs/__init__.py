@@ -6,8 +6,8 @@ from pathlib import Path
 from alloyloop.adapters.labs.protocol import Lab, LabDown, NotSent, Outcome, Specimen, Ticket
 from alloyloop.adapters.redaction import with_token_variable
 from alloyloop.domain.errors import Refusal, at, nearest
-from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.funnel import DearTest
 

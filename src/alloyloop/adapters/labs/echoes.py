@@ -18,9 +18,9 @@ from alloyloop.domain.alloys.rounding import formula_leeway, leeway
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.settings import setting_of
 from alloyloop.domain.quantities.units import same_unit
-from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.ids import id_key
+from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import fold
 

@@ -35,8 +35,8 @@ from alloyloop.adapters.labs.remote import (
 from alloyloop.adapters.labs.result_rows import result_rows
 from alloyloop.adapters.labs.settings import lab_settings
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.spec.campaign import Spec
 
 _UNDER_WAY = ("not_started", "running", "paused")

@@ -47,7 +47,9 @@ class Action:
         given = dict.fromkeys(constants, "constants") | dict.fromkeys(arguments, "arguments")
         for name, key in given.items():
             if name not in self.arguments and not self.takes_any:
-                way_out = " If it cannot cut coupons, take [melts] out." if name in MELT_FIELDS else ""
+                way_out = (
+                    " If it cannot cut coupons, take [melts] out." if name in MELT_FIELDS else ""
+                )
                 yield (
                     f'lab.{key}: {self.name} declares no argument "{name}", so the node would drop '
                     f"it. Name the action's own arguments in lab.{key}, or add this one to the "

@@ -11,8 +11,8 @@ from alloyloop.adapters.http import Endpoint
 from alloyloop.adapters.labs.protocol import Specimen
 from alloyloop.domain.alloys.composition import Unit, in_unit
 from alloyloop.domain.errors import Refusal, at
-from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.sections import Section
 from alloyloop.domain.text import cell_text

@@ -27,8 +27,8 @@ from alloyloop.adapters.labs.service_requests import Requests
 from alloyloop.adapters.labs.service_settings import JOB, ServiceSettings
 from alloyloop.adapters.labs.settings import lab_settings
 from alloyloop.domain.errors import Refusal, nearest
-from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.spec.campaign import Spec
 
 _IN_DOUBT = "it is not known whether its submission arrived"

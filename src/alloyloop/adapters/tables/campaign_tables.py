@@ -19,6 +19,7 @@ from alloyloop.adapters.tables.implied_columns import TEMPER, with_implied_colum
 from alloyloop.adapters.tables.infer import count_familiar
 from alloyloop.adapters.tables.nimo import in_our_terms
 from alloyloop.adapters.tables.read import read_table, read_tables
+from alloyloop.adapters.tables.returned_lists import without_lists
 from alloyloop.adapters.tables.rows import read_results, read_rows
 from alloyloop.adapters.tables.schema import Reading, Role
 from alloyloop.adapters.tables.stored_schemas import Schemas
@@ -68,9 +69,8 @@ def campaign_tables(content: bytes, name: str, spec: Spec) -> list[Table]:
     familiarity, matters = partial(count_familiar, Hints.of(spec)), partial(names_a_result, spec)
     columns = spec.columns
     tables = read_tables(content, name, familiarity, matters, columns.sheet, columns.encoding)
-    return [
-        in_our_terms(with_blanks(one, columns.blank), spec) for one in identified(content, tables)
-    ]
+    tables = [with_blanks(one, columns.blank) for one in identified(content, tables)]
+    return [in_our_terms(one, spec) for one in without_lists(tables, spec)]
 
 
 def identified(content: bytes, tables: list[Table]) -> list[Table]:

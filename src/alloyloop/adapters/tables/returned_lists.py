@@ -29,7 +29,7 @@ def without_lists(tables: list[Table], spec: Spec) -> list[Table]:
             kept.append(filled)
     if not kept:
         raise NotATable(f"{tables[0].name}: it is a list of work to do, and has no results.")
-    return [replace(kept[0], other_sheets=tables[0].other_sheets), *kept[1:]]
+    return kept
 
 
 def _check_has_no_results(table: Table, spec: Spec) -> None:
@@ -44,7 +44,9 @@ def _check_has_no_results(table: Table, spec: Spec) -> None:
     results += schema.analysis.columns.values() if schema.analysis else ()
     results += [n for role in (Role.PHASE, Role.STATUS) if (n := schema.find(role)) is not None]
     for column in results:
-        if any(cell != "" and not means_done(cell_text(cell), spec) for cell in rest.column(column)):
+        if any(
+            cell != "" and not means_done(cell_text(cell), spec) for cell in rest.column(column)
+        ):
             raise Refusal(
                 f'{table.name}: "{rest.header[column]}" is written on a cutting or furnace list, '
                 "from which no results are read. Move it to the batch sheet."
@@ -60,7 +62,9 @@ def _filled_in(table: Table, spec: Spec) -> Table:
             "" if fold(title) == "status" and means_done(cell_text(cell), spec) else cell
             for title, cell in zip(table.header, written, strict=True)
         ]
-        entries = (cell for title, cell in zip(table.header, cells, strict=True) if title not in own)
+        entries = (
+            cell for title, cell in zip(table.header, cells, strict=True) if title not in own
+        )
         if cells[melt] != TOTAL and any(cell != "" for cell in entries):
             rows.append((number, cells))
     return replace(table, rows=rows)

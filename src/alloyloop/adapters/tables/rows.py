@@ -118,6 +118,13 @@ def is_status(written: str) -> bool:
     return any(fold(written) in words for words in _STATUSES.values())
 
 
+def means_done(written: str, spec: Spec) -> bool:
+    """Whether it is a usual word for done, or one that [columns] maps to that."""
+    mapped = {fold(word): status for word, status in spec.columns.statuses.items()}
+    usual = dict.fromkeys(_STATUSES[LabStatus.DONE], LabStatus.DONE)
+    return (usual | mapped).get(fold(written)) == LabStatus.DONE
+
+
 class _RowReader:
     def __init__(self, typed: TypedTable, spec: Spec) -> None:
         self._typed, self._spec = typed, spec

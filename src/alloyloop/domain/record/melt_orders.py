@@ -10,7 +10,7 @@ from math import inf
 
 from alloyloop.domain.record.facts import IMPORTED, Sample
 from alloyloop.domain.record.ledger import Ledger, Record
-from alloyloop.domain.record.melts import melts
+from alloyloop.domain.record.melts import melt_of
 from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
@@ -37,7 +37,6 @@ class MeltOrder:
     orders: list[Record]
     """The coupons with which the lab was asked for it. They went out together."""
     in_stock: bool
-    failed: bool
 
     @property
     def is_due(self) -> bool:
@@ -51,13 +50,9 @@ class MeltOrder:
 
 def _melt_order(spec: Spec, ledger: Ledger, melt: str) -> MeltOrder:
     """The state of a melt's casting. A sample that was melted on its own is a melt too."""
-    alone = ledger.records.get(melt)
-    coupons = ledger.melts.get(melt, [])
-    if alone and not alone.sample.melt:
-        coupons = [alone, *coupons]
+    coupons = ledger.coupons_of(melt)
     shown_at = min((_first_sign(spec, record) for record in coupons), default=inf)
-    failed = any(record.status(spec) == SampleStatus.FAILED for record in coupons)
-    return MeltOrder(_casting_orders(coupons, shown_at), shown_at < inf, failed)
+    return MeltOrder(_casting_orders(coupons, shown_at), shown_at < inf)
 
 
 def as_ordered(spec: Spec, ledger: Ledger, records: Sequence[Record]) -> list[Sample]:
@@ -65,8 +60,7 @@ def as_ordered(spec: Spec, ledger: Ledger, records: Sequence[Record]) -> list[Sa
     if not _are_coupons(spec, records):
         return [record.as_ordered for record in records]
     castings = _castings(spec, ledger, records)
-    # Only a cutting list needs the stock, and an instrument's samples come one at a time.
-    stock = melts(spec, ledger) if len(records) > 1 or not spec.lab.is_instrument else {}
+    left = {melt: melt_of(spec, ledger, melt).left for melt in castings}
     ordered: list[Sample] = []
     asked_for: set[str] = set()
     for record in records:
@@ -76,7 +70,7 @@ def as_ordered(spec: Spec, ledger: Ledger, records: Sequence[Record]) -> list[Sa
         order = CouponOrder(**{part.name: getattr(sample, part.name) for part in fields(Sample)})
         order.melt, order.new_melt = melt, casts and melt not in asked_for
         order.in_stock, order.being_cast = state.in_stock, not casts and bool(state.awaited(spec))
-        order.left = stock[melt].left if melt in stock else 0
+        order.left = left[melt]
         if casts:
             asked_for.add(melt)
         ordered.append(order)
@@ -84,22 +78,22 @@ def as_ordered(spec: Spec, ledger: Ledger, records: Sequence[Record]) -> list[Sa
 
 
 def free_to_go(spec: Spec, ledger: Ledger, unsent: Sequence[Record]) -> list[Record]:
-    """Those that their melt does not hold back. No coupon of a failed casting goes.
+    """Those that their melt does not hold back.
 
     An instrument gets a melt's other coupons only once it has taken the one that casts it.
     """
-    if not _are_coupons(spec, unsent):
+    if not (spec.lab.is_instrument and _are_coupons(spec, unsent)):
         return list(unsent)
     castings, free = _castings(spec, ledger, unsent), []
-    held = {melt for melt, state in castings.items() if state.failed}
-    if spec.lab.is_instrument:
-        for melt, state in castings.items():
-            if any(order.stage != Stage.SENT for order in state.awaited(spec)):
-                held.add(melt)
+    held = {
+        melt
+        for melt, state in castings.items()
+        if any(order.stage != Stage.SENT for order in state.awaited(spec))
+    }
     for record in unsent:
         if record.melt not in held:
             free.append(record)
-            if spec.lab.is_instrument and castings[record.melt].is_due:
+            if castings[record.melt].is_due:
                 held.add(record.melt)
     return free
 
@@ -128,17 +122,19 @@ def _first_sign(spec: Spec, record: Record) -> float:
 
 
 def _casting_orders(coupons: Sequence[Record], shown_at: float) -> list[Record]:
+    # After a restore, a coupon may be in doubt without a move to any lab.
     steps = [
         (move, record, position == 0)
         for record in coupons
-        for position, move in enumerate(move for move in record.moves if move.lab)
+        for position, move in enumerate(m for m in record.moves if m.lab or m.stage == Stage.LOST)
     ]
     orders: dict[str, Record] = {}
     ordered_at = 0
     for move, record, is_first in sorted(steps, key=lambda step: step[0].event):
         if move.stage == Stage.APPROVED:  # The lab certainly did not get it.
             orders.pop(record.id, None)
-        elif (is_first or move.stage == Stage.PREPARED) and move.event < shown_at:
-            if not orders or move.event == ordered_at:
-                orders[record.id], ordered_at = record, move.event
+            continue
+        is_due = move.event < shown_at and (not orders or move.event == ordered_at)
+        if is_due and (is_first or move.stage == Stage.PREPARED):
+            orders[record.id], ordered_at = record, move.event
     return list(orders.values())

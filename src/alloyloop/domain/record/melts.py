@@ -63,9 +63,7 @@ def melt_of(spec: Spec, ledger: Ledger, name: str) -> Melt:
     ordered = any(record.sample.batch != IMPORTED for record in cut)
     in_stock = (
         (ordered or name in ledger.in_stock)
-        and not (
-            failed or name in ledger.used_up or any(r.points for r in coupons)
-        )
+        and not (failed or name in ledger.used_up or any(r.points for r in coupons))
         and _was_cast(spec, ledger, name, coupons)
     )
     left = max(spec.melts.coupons - len(cut), 0) if spec.melts and in_stock else 0

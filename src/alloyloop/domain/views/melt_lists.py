@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from alloyloop.domain.record.melt_orders import CouponOrder, is_to_be_weighed
 from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.record.melt_orders import CouponOrder, is_to_be_weighed
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.views.furnace_list import furnace_list
 from alloyloop.domain.views.sheet import MELT_ID, TableRow, weigh_out_table

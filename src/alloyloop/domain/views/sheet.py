@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from alloyloop.domain.alloys.composition import weight_percent
-from alloyloop.domain.record.melt_orders import CouponOrder, is_to_be_weighed
 from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.record.melt_orders import CouponOrder, is_to_be_weighed
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, cell_text, fold, listed
 from alloyloop.domain.views.amounts import amount_cells, amount_headers
@@ -131,7 +131,9 @@ def _with_legend(
     return [*header, LEGEND], [row | {LEGEND: None if n else legend} for n, row in enumerate(rows)]
 
 
-def weigh_out_table(spec: Spec, samples: Sequence[Sample], key: str = "sample_id") -> tuple[list[str], list[TableRow]]:
+def weigh_out_table(
+    spec: Spec, samples: Sequence[Sample], key: str = "sample_id"
+) -> tuple[list[str], list[TableRow]]:
     """The grams of the materials that are used, with their totals as the last row."""
     batch, alloy = charges(spec, samples), to_make_header(spec)
     sums = totals(batch)
@@ -160,5 +162,9 @@ def _has_remarks(batch: Sequence[Charge]) -> bool:
 
 
 def _left_out(samples: Sequence[Sample], batch: Sequence[Charge]) -> str:
-    ids = [charge_name(sample) for sample, charge in zip(samples, batch, strict=True) if not charge.grams]
+    ids = [
+        charge_name(sample)
+        for sample, charge in zip(samples, batch, strict=True)
+        if not charge.grams
+    ]
     return f"without {listed(ids)}" if ids else ""

@@ -8,9 +8,10 @@ import numpy as np
 
 from alloyloop.domain.models.summaries import Prospect
 from alloyloop.domain.numerics.scores import log_loss
-from alloyloop.domain.record.facts import Closure, Proposal
+from alloyloop.domain.record.facts import Closure, Proposal, Sample
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.lifecycle import STALL, Finish, Propose, decide, state, tests_due
+from alloyloop.domain.record.melt_orders import CouponOrder, as_ordered, is_to_be_weighed
 from alloyloop.domain.record.orders import open_orders
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.record.states import SampleStatus, Stage
@@ -46,9 +47,10 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
     outdated = _outdated(ranking, prospect)
     gain = None if outdated else _tempered(review.get("gain"), ledger, ranking)
     phases, coverage = phase_forecasts(spec, records), interval_coverage(spec, records)
+    ordered = list(zip(pending, as_ordered(spec, ledger, pending), strict=True))
     unmade = [
-        record.sample
-        for record in pending
+        sample
+        for record, sample in ordered
         if not any(record.values.get(name) for name in spec.awaited)
     ]
     too_small, unweighable = weighing_remarks(spec, unmade if spec.lab.kind == "folder" else [])
@@ -68,7 +70,7 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         "cancelled": statuses.count(SampleStatus.CANCELLED),
         "objectives": [_objective(one) for one in spec.objectives],
         "limits": [_limit(one, spec.described(one.name).title) for one in spec.limits],
-        "awaited": [_awaited(spec, ledger, record) for record in pending],
+        "awaited": [_awaited(spec, ledger, record, sample) for record, sample in ordered],
         "to_test": [described(spec, one) for one in open_orders(spec, ledger)],
         "best": [best_alloy(ranking, row) for row in ranking.front],
         "left_out": left_out(ranking),
@@ -200,8 +202,8 @@ def _outlook(spec: Spec, ledger: Ledger, prospect: Prospect | None, finished: bo
     return outlook(spec, ledger, prospect, subject) if prospect else None
 
 
-def _awaited(spec: Spec, ledger: Ledger, record: Record) -> AwaitedSample:
-    return {
+def _awaited(spec: Spec, ledger: Ledger, record: Record, sample: Sample) -> AwaitedSample:
+    awaited: AwaitedSample = {
         "sample_id": record.id,
         "alloy": spec.space.label(record.sample.candidate),
         "missing": record.missing(spec),
@@ -211,6 +213,9 @@ def _awaited(spec: Spec, ledger: Ledger, record: Record) -> AwaitedSample:
         "probability": record.sample.reasons.get("probability"),
         "why": why(spec, ledger, record.sample),
     }
+    if isinstance(sample, CouponOrder):
+        awaited["melt_id"], awaited["new_melt"] = sample.melt, is_to_be_weighed(sample)
+    return awaited
 
 
 def _lost(record: Record) -> str:

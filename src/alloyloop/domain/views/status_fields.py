@@ -41,6 +41,10 @@ class AwaitedSample(TypedDict):
     probability: float | None
     """Of coming out as wanted."""
     why: str
+    melt_id: NotRequired[str]
+    """With [melts], the melt that it is cut from."""
+    new_melt: NotRequired[bool]
+    """With [melts], whether that melt has yet to be cast for it."""
 
 
 class SampleTest(TypedDict):

@@ -8,8 +8,8 @@ import numpy as np
 
 from alloyloop.domain.alloys.composition import Composition, weight_percent
 from alloyloop.domain.arrays import Floats
-from alloyloop.domain.record.melt_orders import is_to_be_weighed
 from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.record.melt_orders import is_to_be_weighed
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.feedstock import Material, materials
 from alloyloop.domain.text import cell_text, listed

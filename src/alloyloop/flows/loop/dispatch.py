@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from alloyloop.adapters.labs import Lab, NotSent, Ticket
 from alloyloop.adapters.seals import Seals
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.record.melt_orders import CouponOrder, as_ordered, free_to_go
 from alloyloop.domain.record.facts import Fact, Move, Sample
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.lifecycle import still_owed, unapproved
+from alloyloop.domain.record.melt_orders import CouponOrder, as_ordered, free_to_go
 from alloyloop.domain.record.states import EventKind, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted, listed
@@ -122,7 +122,9 @@ def last_lab_move(record: Record) -> Move:
     )
 
 
-def samples_by_handle(records: Iterable[Record], spec: Spec, ledger: Ledger) -> dict[str, list[Sample]]:
+def samples_by_handle(
+    records: Iterable[Record], spec: Spec, ledger: Ledger
+) -> dict[str, list[Sample]]:
     groups = defaultdict(list)
     for record in records:
         if (move := last_lab_move(record)).lab == spec.lab.kind:

@@ -45,7 +45,9 @@ def specimen(order: Order) -> Specimen:
     alloy = record.sample.composition, record.treatment
     test, name = order.fact.test, next(iter(record.aliases), "")
     melt = record.sample.melt
-    return Specimen(record.id, order.fact.round, *alloy, measures, melt=melt, test=test, lab_id=name)
+    return Specimen(
+        record.id, order.fact.round, *alloy, measures, melt=melt, test=test, lab_id=name
+    )
 
 
 def orders_by_handle(some: Iterable[Order]) -> dict[str, list[Order]]:

@@ -43,7 +43,8 @@ def hear_back(workspace: Workspace, lab: Lab) -> Iterable[str]:
     ]
     moves = {record.id: last_lab_move(record) for record in out}
     polls = [
-        _Poll(handle, samples, moves) for handle, samples in samples_by_handle(out, spec, ledger).items()
+        _Poll(handle, samples, moves)
+        for handle, samples in samples_by_handle(out, spec, ledger).items()
     ]
     yield from _hear(workspace, spec, lab, polls, f"the {spec.lab.kind} lab returned")
 

@@ -12,15 +12,26 @@ from alloyloop.adapters.tables.write import as_csv, write_table
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.melt_orders import as_ordered
 from alloyloop.domain.record.states import Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.views.export import replicate_table, sample_documents, sample_table
 from alloyloop.domain.views.funnel import order_table
+from alloyloop.domain.views.melt_lists import LISTS, melt_lists
 from alloyloop.domain.views.sheet import batch_sheet
 from alloyloop.flows.loop.withdrawal import due_withdrawals
 from alloyloop.flows.workspace import Workspace
 
-TABLES = ("samples", "pareto", "replicates", "sheet", "tests", "nimo-candidates", "nimo-proposals")
+TABLES = (
+    "samples",
+    "pareto",
+    "replicates",
+    "sheet",
+    *LISTS,
+    "tests",
+    "nimo-candidates",
+    "nimo-proposals",
+)
 
 
 def export(workspace: Workspace, table: str, output: str | Path | None, as_json: bool) -> str:
@@ -62,6 +73,11 @@ def export_rows(
         return order_table(spec, ledger)
     if table == "sheet":
         return batch_sheet(spec, _to_make(workspace, spec, ledger))
+    if table in LISTS:
+        if not (listing := melt_lists(spec, _to_make(workspace, spec, ledger)).get(table)):
+            cause = "no awaited sample needs one" if spec.melts else "campaign.toml has no [melts]"
+            raise Refusal(f"There is no {table}, since {cause}. Use the table sheet.")
+        return listing
     rows: Sequence[Mapping[str, object]]
     header, rows = ([], sample_documents(spec, ledger)) if in_full else sample_table(spec, ledger)
     return header, [row for row in rows if row["pareto"] or table == "samples"]
@@ -73,10 +89,10 @@ def _to_make(workspace: Workspace, spec: Spec, ledger: Ledger) -> list[Sample]:
         raise Refusal(incomplete)
     forbidden = due_withdrawals(workspace, ledger)
     out = [
-        record.sample
+        record
         for record in ledger.pending(spec)
         if record.id not in forbidden and (record.stage != Stage.PROPOSED or not spec.approval)
     ]
     if not out:
         raise Refusal("No approved sample is awaited, so there is no sheet.")
-    return out
+    return as_ordered(spec, ledger, out)
