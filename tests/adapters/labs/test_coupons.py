@@ -83,7 +83,7 @@ def test_a_melt_is_weighed_out_once_and_then_cut_from_stock(planned):
         *[(M1, True), (M1, False)]
     ]
     assert not bench.drop(csv_of([row | {"hardness": 4} for row in sheet[:2]])).refused
-    assert [r["melt_id"] for r in rows_of(bench.campaign.export("weigh-out"))] == [M2, "total"]
+    assert [r["melt_id"] for r in rows_of(bench.campaign.export(table="weigh-out"))] == [M2, "total"]
     plan(bench, 2, [(M2, 190, 4), (M1, 190, 4)])
     bench.step()
     assert weighed(bench) == [M1, M2] and not any(r["Ni_g"] for r in listing(bench, "batch-002"))
@@ -197,8 +197,9 @@ def test_coupons_wait_while_their_casting_is_in_doubt_and_it_is_not_repeated(pla
     bench, service.refusal = planned(http(service)), lambda: Raw(500)
     bench.step()
     service.refusal = None
-    bench.step()
+    assert not bench.step().refused
     assert told(service.orders.values()) == ONCE[2:]
+    assert f"It was to cast {M1}" in bench.status()["problems"][0]
     bench.campaign.cancel([A], reason="the ingot is there, and the coupon is lost")
     bench.step()
     assert told(service.orders.values())[2:] == [(B, M1, False)]

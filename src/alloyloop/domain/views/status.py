@@ -84,7 +84,7 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         "flags": [*flags(ledger, ranking, statuses, review), *too_small],
         "problems": [
             *filter(None, [*ledger.notices.values(), review.get("warning")]),
-            *(_lost(record) for record in pending if record.stage == Stage.LOST),
+            *(_lost(record, sample) for record, sample in ordered if record.stage == Stage.LOST),
             *lost_orders(spec, ledger),
             *unweighable,
         ],
@@ -218,8 +218,14 @@ def _awaited(spec: Spec, ledger: Ledger, record: Record, sample: Sample) -> Awai
     return awaited
 
 
-def _lost(record: Record) -> str:
-    return (
+def _lost(record: Record, sample: Sample) -> str:
+    problem = (
         f"{record.id}: its fate is unknown ({record.moves[-1].detail}). Look in the lab, then drop "
         "its results in the inbox, or use `remake` or `cancel`."
     )
+    if isinstance(sample, CouponOrder) and is_to_be_weighed(sample):
+        problem += (
+            f" It was to cast {sample.melt}, which is not asked for again. If there is no such "
+            "ingot, cancel its other coupons too."
+        )
+    return problem

@@ -34,6 +34,8 @@ def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
             moves = [Move(sample.id, Stage.SENT, spec.lab.kind, ticket) for sample in samples]
             record_event(workspace, EventKind.SAMPLES_SENT, summary, moves)
             yield summary
+        if any(record.sample.melt for record in prepared):
+            ledger = workspace.ledger()  # A casting that has gone frees its melt's other coupons.
         cleared = cleared_to_go(spec, ledger)
         _check_cuts_coupons(spec, lab, cleared)
         handles = lab.prepare(cleared) if cleared else {}
