@@ -83,7 +83,10 @@ def test_a_melt_is_weighed_out_once_and_then_cut_from_stock(planned):
         *[(M1, True), (M1, False)]
     ]
     assert not bench.drop(csv_of([row | {"hardness": 4} for row in sheet[:2]])).refused
-    assert [r["melt_id"] for r in rows_of(bench.campaign.export(table="weigh-out"))] == [M2, "total"]
+    assert [r["melt_id"] for r in rows_of(bench.campaign.export(table="weigh-out"))] == [
+        M2,
+        "total",
+    ]
     plan(bench, 2, [(M2, 190, 4), (M1, 190, 4)])
     bench.step()
     assert weighed(bench) == [M1, M2] and not any(r["Ni_g"] for r in listing(bench, "batch-002"))

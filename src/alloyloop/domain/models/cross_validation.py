@@ -96,7 +96,15 @@ def cross_validate(models: FittedModels) -> dict[str, HeldOut]:
         rows = np.flatnonzero(np.isfinite(table[0]))
         measured = data.readings[name].means[rows]
         value, low, high = table[:, rows]
-        found[name] = HeldOut(rows, len(np.unique(groups[rows])), measured, value, low, high, data.melt_numbers is not None)
+        found[name] = HeldOut(
+            rows,
+            len(np.unique(groups[rows])),
+            measured,
+            value,
+            low,
+            high,
+            data.melt_numbers is not None,
+        )
     return found
 
 

@@ -48,7 +48,8 @@ def likely_kernels(
     if data.lows.any():
         with suppress(np.linalg.LinAlgError):
             best = (smooth := _smooth(inputs, settings)).fit(data)
-            price = smooth.neg_log_prior(best) + settings.occam * np.log(len(data.lows))
+            occam = settings.curve_occam if inputs.curves else settings.occam
+            price = smooth.neg_log_prior(best) + occam * np.log(len(data.lows))
             fitted = smooth.covariance(best)
             fitted = fitted.plus(trend) if len(laws) else fitted
             priors.append((fitted, np.exp(-price)))
@@ -121,7 +122,7 @@ def _smooth(inputs: Inputs, settings: Settings) -> Kernel:
         terms.append(Term(inputs.treatments, settings.shared_curve, length, shared=0.4))
     if width(inputs.melt):
         terms.append(Term(inputs.melt, settings.melt_noise, grouped=True))
-    return Kernel(terms, settings.fitted_noise)
+    return Kernel(terms, settings.curve_noise if inputs.curves else settings.fitted_noise)
 
 
 def _curve_direction(inputs: Inputs, settings: Settings) -> tuple[Floats, Floats]:

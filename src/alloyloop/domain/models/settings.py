@@ -48,6 +48,9 @@ class Settings:
     """For a coupon of a known melt, `inflation` gains this over the number of results a melt."""
     curve_weight: float = 1.5
     """In the drawn kernels, of the progress of a heat treatment, beside 1 for all the elements."""
+    curve_noise: LogNormal = (0.015, 1.0)
+    curve_occam: float = 1.5
+    """In place of `fitted_noise` and `occam`, since a kernel for curves has more to fit."""
     shared_curve: LogNormal = (0.2, 1.2)
     """In the fitted kernel, the variance of a curve that all alloys share."""
     curve_direction: tuple[float, float, float] = (1.2, 0.2, 0.4)

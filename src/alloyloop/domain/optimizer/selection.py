@@ -89,7 +89,9 @@ def _ranked(
     forecasts = outlook.forecasts
     variances = {
         name: ConditionalVariance(
-            model.joint_of_samples(np.append(rows, under_way)), model.noise, len(rows)
+            model.joint_of_samples(np.append(rows, under_way)),
+            model.noise - model.melt_noise,
+            len(rows),
         )
         for name, model in models.decisive.items()
         if name in test.measures
@@ -99,7 +101,8 @@ def _ranked(
     for _ in range(min(most, len(rows))):
         for name, variance in variances.items():
             # What a sample does not share with its neighbours, only its own test can tell.
-            deviation = np.hypot(variance.deviation, np.sqrt(models.decisive[name].noise))
+            model = models.decisive[name]
+            deviation = np.hypot(variance.deviation, np.sqrt(model.noise - model.melt_noise))
             lacking = np.isnan(models.data.readings[name].means[rows])
             forecasts[name] = replace(
                 forecasts[name], deviation=np.where(lacking, deviation, CERTAIN)

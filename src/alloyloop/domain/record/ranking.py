@@ -13,9 +13,10 @@ import numpy as np
 
 from alloyloop.domain.alloys.composition import as_fractions
 from alloyloop.domain.arrays import Bools, Floats, Ints
-from alloyloop.domain.numerics.outliers import winsorize
+from alloyloop.domain.numerics.outliers import outliers, winsorize
 from alloyloop.domain.numerics.pareto import hypervolume, on_front
 from alloyloop.domain.record.computed_values import Values, computed_values
+from alloyloop.domain.record.curves import on_curves
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.record.remakes import Melts
 from alloyloop.domain.record.states import SampleStatus
@@ -211,10 +212,10 @@ class ParetoRanking:
 
         No level or bound is, nor a value that lies beyond a bound from another melt of its alloy.
         """
-        found = {}
+        found, curved = {}, on_curves(self.records)
         for name in self.spec.measured:
             values, bounds = self._own[name]
-            far = (np.abs(winsorize(values) - values) > 0) & (bounds == 0)
+            far = outliers(values, winsorize(values), curved) & (bounds == 0)
             for row in np.flatnonzero(far).tolist():
                 melts = self.melts.of(row)
                 agrees = (bounds[melts] * (values[row] - values[melts]) > 0).any()

@@ -137,7 +137,9 @@ def _scatter(models: FittedModels, properties: dict[str, PropertyInsight]) -> st
     lines = []
     for name, insight in properties.items():
         if found := insight["scatter"]:
-            is_library = models.data.results[name].heats > found["melts"] and not insight["melt_curves"]
+            is_library = (
+                models.data.results[name].heats > found["melts"] and not insight["melt_curves"]
+            )
             piece = "point" if is_library else "coupon"
             lines.append(scatter_in_words(models.spec.measured[name], found, piece))
     return "\n".join(lines)

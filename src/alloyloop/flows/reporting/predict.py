@@ -72,7 +72,9 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
     answers: list[AlloyPrediction] = [{} for _ in asked]
     for melt in dict.fromkeys(one.melt for one in asked):
         some = [row for row, one in enumerate(asked) if one.melt == melt]
-        for row, answer in zip(some, _answers(models, candidates.take(some), conditions, melt), strict=True):
+        for row, answer in zip(
+            some, _answers(models, candidates.take(some), conditions, melt), strict=True
+        ):
             answers[row] = answer
     places = {record.id: row for row, record in enumerate(data.ranking.records)}
     if shown := {n: places[name] for n, (_, _, name, _) in enumerate(asked) if name in places}:
