@@ -83,7 +83,10 @@ def test_a_melt_is_weighed_out_once_and_then_cut_from_stock(planned):
         *[(M1, True), (M1, False)]
     ]
     assert not bench.drop(csv_of([row | {"hardness": 4} for row in sheet[:2]])).refused
-    assert [r["melt_id"] for r in rows_of(bench.campaign.export(table="weigh-out"))] == [M2, "total"]
+    assert [r["melt_id"] for r in rows_of(bench.campaign.export(table="weigh-out"))] == [
+        M2,
+        "total",
+    ]
     plan(bench, 2, [(M2, 190, 4), (M1, 190, 4)])
     bench.step()
     assert weighed(bench) == [M1, M2] and not any(r["Ni_g"] for r in listing(bench, "batch-002"))
@@ -255,3 +258,12 @@ def test_a_plug_in_must_say_that_it_cuts_coupons(planned, monkeypatch, service):
     monkeypatch.delattr("alloyloop.adapters.labs.service.ServiceLab.cuts_coupons")
     assert "cuts_coupons = True" in planned(http(service)).step().refused[0]
     assert not service.orders
+
+
+def test_a_test_order_names_the_melt(planned):
+    bench = planned('[[properties]]\nname = "life"\n[[tests]]\nname = "creep"\nmeasures = ["life"]')
+    bench.step()
+    bench.load(f"sample_id,hardness\n{C},4\n")
+    bench.campaign.order("creep", C, reason="a hunch")
+    bench.step()
+    assert [(row["sample_id"], row["melt_id"]) for row in listing(bench, "creep-001")] == [(C, M2)]

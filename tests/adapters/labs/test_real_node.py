@@ -198,3 +198,9 @@ def test_a_batch_of_40_stays_under_the_rate_limit(make, tmp_path):
         assert hardness(bench) == [1] * 40
     answers = (tmp_path / "log").read_text()
     assert answers.count("answered 200") > 200 and "answered 429" not in answers
+
+
+def test_the_example_node_is_told_the_melt_and_repeats_it(wired):
+    bench = wired("cut-coupons", "make_sample", f"[melts]\n{ANNEAL}")
+    (sample,) = bench.finish().values()
+    assert (sample["status"], sample["melt_id"]) == ("measured", "CC-001-M1")

@@ -28,11 +28,14 @@ class SimulatedNode(RestNode):
         unit: str = "at%",
         melt_id: str = "",
         new_melt: bool = True,
+        treatment: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
-        """Simulate making and measuring an alloy, given in at% or wt%. A coupon names its melt."""
+        """Simulate making and measuring an alloy, given in at% or wt%. No treatment changes it."""
         if melt_id:
             print(f"{'casting' if new_melt else 'cutting from'} {melt_id}", flush=True)
         print(f"making {sample_id}", flush=True)
+        if treatment:
+            print(f"treating {sample_id}: {treatment}", flush=True)
         time.sleep(self.seconds)
         convert = from_weights if Unit(unit) == Unit.WEIGHT else normalised
         alloy = Candidates.of_alloys([convert(composition)])

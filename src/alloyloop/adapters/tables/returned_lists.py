@@ -8,6 +8,7 @@ from alloyloop.adapters.tables.hints import Hints
 from alloyloop.adapters.tables.infer import infer_schema
 from alloyloop.adapters.tables.rows import means_done
 from alloyloop.adapters.tables.schema import Role
+from alloyloop.domain.alloys.composition import Unit
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import cell_text, fold
@@ -23,7 +24,7 @@ def without_lists(tables: list[Table], spec: Spec) -> list[Table]:
         header = {*table.header}
         if header >= {RUN, WITHDRAW_AFTER} or header >= {CUT_FROM, LEFT}:
             _check_has_no_results(table, spec)
-        elif not header >= {MELT_ID, to_make_header(spec)}:
+        elif not (MELT_ID in header and header & {*map(to_make_header, Unit)}):
             kept.append(table)
         elif (filled := _filled_in(table, spec)).rows or filled.faults:
             kept.append(filled)
@@ -55,7 +56,7 @@ def _check_has_no_results(table: Table, spec: Spec) -> None:
 
 def _filled_in(table: Table, spec: Spec) -> Table:
     """The melts of which a weigh-out says something. A casting that is done settles no coupon."""
-    own = {MELT_ID, *derived_headers(spec), *spec.melt_variables}
+    own = {MELT_ID, *derived_headers(spec)}
     melt, rows = table.header.index(MELT_ID), []
     for number, written in table.rows:
         cells = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from alloyloop.domain.alloys.composition import weight_percent
+from alloyloop.domain.alloys.composition import Unit, weight_percent
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.melt_orders import CouponOrder, is_to_be_weighed
 from alloyloop.domain.spec.campaign import Spec
@@ -29,7 +29,7 @@ def derived_headers(spec: Spec) -> set[str]:
     by_weight = (f"{name}_wt%" for name in spec.space.elements)
     return {
         "formula",
-        to_make_header(spec),
+        *map(to_make_header, Unit),
         IMPLAUSIBLE,
         WEIGHING,
         BATCH_TOTALS,
@@ -39,9 +39,9 @@ def derived_headers(spec: Spec) -> set[str]:
     }
 
 
-def to_make_header(spec: Spec) -> str:
+def to_make_header(unit: Unit) -> str:
     """The header of the alloy on a weigh-out."""
-    return f"to make ({spec.space.shown_unit})"
+    return f"to make ({unit})"
 
 
 def order_headers(spec: Spec) -> list[str]:
@@ -135,7 +135,7 @@ def weigh_out_table(
     spec: Spec, samples: Sequence[Sample], key: str = "sample_id"
 ) -> tuple[list[str], list[TableRow]]:
     """The grams of the materials that are used, with their totals as the last row."""
-    batch, alloy = charges(spec, samples), to_make_header(spec)
+    batch, alloy = charges(spec, samples), to_make_header(spec.space.shown_unit)
     sums = totals(batch)
     used = {title: sums[name] for name, title in _gram_headers(spec).items() if name in sums}
     rows: list[TableRow] = [

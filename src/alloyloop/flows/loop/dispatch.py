@@ -31,6 +31,8 @@ def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
             ticket = start(workspace, lab, handle, samples, unsent)
             where = shelf + ticket
             summary = f"{counted(len(samples), 'sample')} sent to the {spec.lab.kind} lab ({where})"
+            if new := [s.melt for s in samples if isinstance(s, CouponOrder) and s.new_melt]:
+                summary += f"; to cast: {listed(new)}"
             moves = [Move(sample.id, Stage.SENT, spec.lab.kind, ticket) for sample in samples]
             record_event(workspace, EventKind.SAMPLES_SENT, summary, moves)
             yield summary
