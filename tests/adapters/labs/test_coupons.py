@@ -261,7 +261,8 @@ def test_a_plug_in_must_say_that_it_cuts_coupons(planned, monkeypatch, service):
 
 
 def test_a_test_order_names_the_melt(planned):
-    bench = planned('[[properties]]\nname = "life"\n[[tests]]\nname = "creep"\nmeasures = ["life"]')
+    creep = '[[tests]]\nname = "creep"\nmeasures = ["life"]\nper_batch = 1'
+    bench = planned(f'[[objectives]]\nname = "life"\ngoal = "maximize"\n{creep}')
     bench.step()
     bench.load(f"sample_id,hardness\n{C},4\n")
     bench.campaign.order("creep", C, reason="a hunch")

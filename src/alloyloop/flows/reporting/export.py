@@ -74,10 +74,10 @@ def export_rows(
     if table == "sheet":
         return batch_sheet(spec, _to_make(workspace, spec, ledger))
     if table in LISTS:
-        if not (listing := melt_lists(spec, _to_make(workspace, spec, ledger)).get(table)):
+        if not (work := melt_lists(spec, _to_make(workspace, spec, ledger)).get(table)):
             cause = "no awaited sample needs one" if spec.melts else "campaign.toml has no [melts]"
             raise Refusal(f"There is no {table}, since {cause}. Use the table sheet.")
-        return listing
+        return work
     rows: Sequence[Mapping[str, object]]
     header, rows = ([], sample_documents(spec, ledger)) if in_full else sample_table(spec, ledger)
     return header, [row for row in rows if row["pareto"] or table == "samples"]
