@@ -50,7 +50,7 @@ class Linked:
         self.links, self._rest, self.warp = links, rest, base
         # A melt's offset in a guide is one in this property too.
         passed_on = sum(
-            link.guide.model.melt_noise * (link.line.slope * link.guide.model.warp.scale) ** 2
+            link.guide.model.melt_noise * float(link.line.slope * link.guide.model.warp.scale) ** 2
             for link in links
         )
         self.noise = rest.noise * rest.warp.scale**2 + passed_on
