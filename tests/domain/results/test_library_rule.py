@@ -84,5 +84,5 @@ def test_headers_of_positions_are_recognised(header, axis):
 
 
 def test_a_position_is_the_same_in_another_unit():
-    in_mm = position_in({"x_mm": "4,5", "y_mm": "-9", "operator": "ada"})
+    in_mm = position_in({"x_mm": "4,5", "y_mm": "−0.9 cm", "operator": "ada"})
     assert sites_of(in_mm) == sites_of(position_in({"Y (µm)": "-9000", "X (µm)": "4500"}))

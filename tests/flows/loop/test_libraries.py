@@ -259,3 +259,17 @@ def test_a_test_that_is_ordered_for_a_library_is_answered_by_its_points(make):
     load(lab, [{"sample_id": WAFER, "x_mm": 0, "y_mm": 10, "density": 7.5}], "density.csv")
     assert lab.status()["to_test"] == []
     assert lab.samples()[f"{WAFER}-P002"]["density"] == "7.5"
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"x_mm": ""}, 'row 2: "x_mm" is blank'),
+        ({"x_mm": "#REF!"}, 'row 2: "x_mm" is #REF!'),
+        ({"x_mm": 30}, "row 2: 2 rows are at .* differ by more than analysis scatter"),
+    ],
+)
+def test_a_position_that_is_broken_or_taken_is_refused(lab, change, cause):
+    with pytest.raises(Refusal, match=cause):
+        load(lab, [wafer()[0] | change, *wafer()[1:]])
+    assert list(lab.samples()) == [WAFER]

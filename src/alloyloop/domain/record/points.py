@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from math import isfinite
 
 from alloyloop.domain.alloys.composition import Composition, from_weights, normalised
+from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.headers import parse_header
-from alloyloop.domain.quantities.numbers import is_blank
+from alloyloop.domain.quantities.numbers import NumberReader, is_blank
 from alloyloop.domain.quantities.units import conversion
 from alloyloop.domain.record.castings import analysed
 from alloyloop.domain.record.facts import Sample
@@ -80,7 +80,7 @@ def _millimetres(header: str) -> float | None:
 def position_in(cells: Mapping[str, str]) -> Position:
     """Those of a row's cells that say where it was measured."""
     found = {
-        header: _number_or_label(cell)
+        header: _number_or_label(header, cell)
         for header, cell in cells.items()
         if axis_of(header) and not is_blank(cell)
     }
@@ -89,12 +89,20 @@ def position_in(cells: Mapping[str, str]) -> Position:
     return {header: x for header, x in found.items() if has_column or axis_of(header) != "row"}
 
 
-def _number_or_label(cell: str) -> float | str:
+def _number_or_label(header: str, cell: str) -> float | str:
+    """A number is in the header's unit, or in mm if only the cell has a unit."""
     try:
-        number = float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
+        number = NumberReader("," if "," in cell else ".").number(cell)
+    except Refusal:
         return cell
-    return number if isfinite(number) and "_" not in cell else cell
+    if not number or number.spread is not None or (number.unit and not is_coordinate(header)):
+        return cell
+    convert = conversion(number.unit, parse_header(header).unit or "mm")
+    return convert(number.value) if convert else cell
+
+
+def is_coordinate(header: str) -> bool:
+    return axis_of(header) in _COORDINATES
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from alloyloop.domain.record.points import (
     POINT_OF,
     Site,
     alloy_of,
+    is_coordinate,
     position_in_words,
     sites_of,
 )
@@ -162,12 +163,21 @@ class PointMatcher:
         return list(by_origin.values())
 
     def _check_positions(self, record: Record, spots: list[Spot]) -> None:
-        for group in filter(is_mixed, by_identity(spot for spot in spots if spot.sites)):
-            for spot in group:
-                rows = listed(str(other.rows[0].number) for other in group)
+        analysed = [spot for spot in spots if spot.analysis]
+        cells = (pair for spot in analysed for pair in spot.position.items())
+        numeric = {header: None for header, cell in cells if not isinstance(cell, str)}
+        for header in filter(is_coordinate, numeric):
+            for spot in (s for s in analysed if isinstance(s.position.get(header, ""), str)):
                 self._refuse(
                     spot,
-                    f"rows {rows} are all at {position_in_words(spot.position)} on "
+                    f'"{header}" is {spot.cells.get(header) or "blank"}, but the other points of '
+                    f"{record.short_name} have a number there.\nGive the whole position.",
+                )
+        for group in filter(is_mixed, by_identity(spot for spot in spots if spot.sites)):
+            for spot in group:
+                self._refuse(
+                    spot,
+                    f"{len(group)} rows are at {position_in_words(spot.position)} on "
                     f"{record.short_name}, but their compositions differ by more than analysis "
                     "scatter.\nGive each point its own position, and each library its own id.",
                 )
