@@ -34,8 +34,8 @@ def insights(folder: Folder, as_json: AsJson = False) -> None:
     _answer("Go on or stop?", answers["go_on"])
     verdicts = [one["verdict"] for one in found["properties"].values()]
     _answer("How good are the models?", "\n".join(verdicts) or answers["models"])
-    if answers["scatter"]:
-        _answer("How much do melts scatter? (standard deviations)", answers["scatter"])
+    if found["scatter"]:
+        _answer("How much do melts scatter? (standard deviations)", found["scatter"])
     if any(one["melt_curves"] for one in found["properties"].values()):
         show("`alloyloop report` draws the curves of each melt.")
     rest = found["at_the_expense_of"]

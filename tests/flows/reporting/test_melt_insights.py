@@ -46,14 +46,14 @@ def test_insights_give_both_kinds_of_scatter_in_the_unit(aged):
     found = aged.campaign.insights()
     scatter = found["properties"]["hardness"]["scatter"]
     assert scatter["melt_to_melt"] == pytest.approx(7.5, rel=0.4) and scatter["repeated_melts"] == 4
-    assert re.search(r"HV from coupon to coupon.*HV from melt to melt", found["answers"]["scatter"])
+    assert re.search(r"HV from coupon to coupon.*HV from melt to melt", found["scatter"])
     assert "too few melts" in found["answers"]["models"]
 
 
 def test_melt_scatter_is_not_claimed_before_an_alloy_is_melted_twice(tmp_path):
     rng = np.random.default_rng(1)
     bench = imported(tmp_path / "c", coupons(rng, [any_alloy(rng) for _ in range(3)], 5))
-    assert "No alloy has been melted twice" in bench.campaign.insights()["answers"]["scatter"]
+    assert "No alloy has been melted twice" in bench.campaign.insights()["scatter"]
 
 
 def test_the_report_has_each_melts_curves_with_a_line_for_each_temperature(aged):

@@ -69,8 +69,6 @@ class Answers(TypedDict):
     picks: str
     models: str
     effects: str
-    scatter: str
-    """Empty unless some melt has several results."""
 
 
 class Insights(TypedDict):
@@ -82,6 +80,8 @@ class Insights(TypedDict):
     objectives: list[StatedObjective]
     limits: list[StatedLimit]
     answers: Answers
+    scatter: str
+    """The scatter of melts and coupons in words. Empty unless some melt has several results."""
     properties: dict[str, PropertyInsight]
     effect_table: list[dict[str, str]]
     """The effects as people read them, for round steps."""

@@ -68,8 +68,8 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
             "models": "\n".join(grades + [x for name in held for x in drift_remarks(models, name)])
             or "No property is measured, so none has a model.",
             "effects": _what(spec, properties),
-            "scatter": _scatter(models, properties),
         },
+        "scatter": _scatter(models, properties),
         "properties": properties,
         "effect_table": effect_table(properties),
         "at_the_expense_of": ""
