@@ -3,16 +3,14 @@
 import json
 import re
 
+import openpyxl
 import pytest
-from lab_bench import HARDNESS, csv_of, spec
+from lab_bench import HARDNESS, csv_of
 
 from alloyloop import Refusal
 from alloyloop.adapters.labs import Outcome
-from alloyloop.domain.record.facts import Sample
-from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.results import point_matching
-from alloyloop.domain.results.comparison import Source
-from alloyloop.flows.loop.outcomes import outcome_facts
+from alloyloop.flows.loop.outcomes import record_outcomes
 
 WAFER = "LF-001-01"
 ANALYSIS = ("EDS Al", "EDS Co", "EDS Ni")
@@ -222,12 +220,34 @@ def test_a_file_that_an_earlier_release_averaged_stays_so_until_it_is_superseded
     lab.campaign.verify()
 
 
-def test_an_instrument_may_answer_with_a_library():
-    ours = spec(objectives=HARDNESS)
-    ledger = Ledger([Sample(WAFER, 1, {"Al": 20, "Co": 30, "Ni": 50}, {}, ["hardness"])])
-    outcome_facts(ours, ledger, Outcome(WAFER, wafer()), Source("the sputter robot", "hash"))
-    assert [point.melt for point in ledger.records[WAFER].points] == [WAFER] * 16
-    assert not ledger.pending(ours)
+def test_an_instrument_is_asked_until_it_has_finished_its_library(lab):
+    workspace, stages = lab.campaign._workspace, []
+    for size in (9, 9, 16):
+        last = workspace.ledger().records[WAFER].moves[-1]
+        record_outcomes(workspace, [(Outcome(WAFER, wafer()[:size], provisional=size < 16), last)])
+        stages.append(workspace.ledger().records[WAFER].stage)
+    assert stages == ["sent", "sent", "returned"]
+    assert lab.kinds().count("results_recorded") == 2
+    assert [point.melt for point in workspace.ledger().records[WAFER].points] == [WAFER] * 16
+    assert points(lab) == expected(wafer())
+
+
+def test_a_workbook_may_have_the_values_and_the_analyses_on_two_sheets(lab):
+    book = openpyxl.Workbook()
+    for title, without in (("indents", ANALYSIS), ("EDS", ("hardness", "phase"))):
+        sheet, rows = book.create_sheet(title), wafer(without=without)
+        for cells in (rows[0], *(row.values() for row in rows)):
+            sheet.append(list(cells))
+    book.save(path := lab.folder / "wafer.xlsx")
+    lab.campaign.import_file(path)
+    assert "no new value" in lab.campaign.import_file(path)
+    assert points(lab) == expected(wafer())
+    lab.campaign.verify()
+
+
+def test_a_library_may_be_told(lab):
+    lab.campaign.tell(wafer())
+    assert points(lab) == expected(wafer())
 
 
 def test_the_report_maps_each_property_the_phase_and_each_element(lab):

@@ -401,5 +401,5 @@ def check_not_a_library(record: Record, values: Iterable[Value]) -> None:
     if record.is_library and (findings := Spot([*values]).findings):
         raise Refusal(
             f"{record.short_name} is a library, and each of its points has its own "
-            f"{findings[0].property}. Name a point, such as {record.points[0].id}."
+            f"{findings[0].property}. Name a point, such as {record.id}-P001."
         )

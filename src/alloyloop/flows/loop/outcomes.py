@@ -149,7 +149,7 @@ def _record_answer(
         with ledger.all_or_nothing():
             facts = _read(ledger, outcome, last, source)
             gap = _gap(ledger, outcome, last)
-            if _lacks_something(ledger, last) and not _has_results(ledger, facts):
+            if _expects_more(ledger, outcome, last) and not _has_results(ledger, facts):
                 is_repeated = _is_known(last, gap) if gap else last.stage == Stage.RETURNED
                 if outcome.provisional or is_repeated:
                     raise _NothingNew
@@ -171,7 +171,7 @@ def _record_answer(
     if outcome.file and any(isinstance(fact, Intake) for fact in facts):
         journal.keep(outcome.file[1])
     if facts or not gap:
-        is_open = gap or (outcome.provisional and _lacks_something(ledger, last))
+        is_open = gap or (outcome.provisional and _expects_more(ledger, outcome, last))
         last = _moved(last, Stage.SENT if is_open else Stage.RETURNED)
         summary = f"{_subject(last)}: from {source.name}"
         if file_name:
@@ -267,6 +267,12 @@ def _has_failed(spec: Spec, outcome: Outcome, key: str) -> bool:
     read = read_results(as_table("its result", rows), spec)[1]
     said = {value.text for row in read for value in row.values}
     return bool(said & {LabStatus.FAILED, LabStatus.CANCELLED})
+
+
+def _expects_more(ledger: Ledger, outcome: Outcome, last: Move | OrderMove) -> bool:
+    """A library may gain points for as long as the lab has not finished it."""
+    is_growing = outcome.provisional and ledger.records[last.sample].is_library
+    return is_growing or _lacks_something(ledger, last)
 
 
 def _lacks_something(ledger: Ledger, last: Move | OrderMove) -> bool:
