@@ -133,3 +133,19 @@ def test_only_if_natural_ageing_and_what_is_no_treatment_of_a_coupon():
 def test_temperatures_find_their_times(names, steps):
     found = treatment_steps(process(dict.fromkeys(names.split(), "levels = [150, 200]")).process)
     assert [(s.title, s.temperature.name, s.time and s.time.name) for s in found] == steps
+
+
+def test_bare_hours_are_those_of_the_base_metals_usual_step():
+    variables = process(dict.fromkeys(["solution", "ageing", "hours"], "levels = [150, 200]"))
+    steps = treatment_steps(variables.process, "ageing")
+    assert [(step.title, step.time and step.time.name) for step in steps] == [
+        ("solution treatment", None),
+        ("ageing", "hours"),
+    ]
+
+
+def test_a_quench_is_not_put_after_the_tempering():
+    variables = {"tempering": HOT, "quench": 'levels = ["oil", "water"]'}
+    assert listed(variables, (500, "oil"), columns=("cooling", "settings")) == [
+        ("tempering", "a", None, "quench = oil")
+    ]

@@ -15,6 +15,7 @@ _IDLE = {"p", "of", "treatment", "step", "stage", "first", "1", "st", "nd", "rd"
 _TEST_CONDITIONS = ("test_temperature", "stress")
 _TITLES = {"solution": "solution treatment", "hot_work": "hot work", "": "heat treatment"}
 _OWN_TITLES = re.compile(r"austeniti|homogeni|harden|extru|forg|roll")
+_AFTER_QUENCHING = ("ageing", "tempering")
 _QUENCH = re.compile(r"quench|cool")
 
 
@@ -36,9 +37,12 @@ class TreatmentStep:
         return [*filter(None, (self.temperature, self.time, self.cooling)), *self.others]
 
 
-def treatment_steps(process: Sequence[Variable]) -> list[TreatmentStep]:
-    """The steps that are done to coupons, as [[process]] lists them, but with no ageing or
-    tempering before a solution treatment. A variable that is not understood is in every step."""
+def treatment_steps(process: Sequence[Variable], usual_step: str = "") -> list[TreatmentStep]:
+    """The steps that are done to coupons, in order. A variable that is not understood is in all.
+
+    The order is that of [[process]], but with no ageing or tempering before a solution treatment.
+    A bare time that several steps could have is of `usual_step`, as it is to the laws.
+    """
     steps: dict[tuple[str, int, str], TreatmentStep] = {}
     rest = []
     for variable in process:
@@ -63,8 +67,9 @@ def treatment_steps(process: Sequence[Variable]) -> list[TreatmentStep]:
         if getattr(step, role):
             step = steps.setdefault((variable.name, 0, ""), TreatmentStep(kind, stem or title))
         setattr(step, role, variable)
-    found = _paired(list(steps.values()), steps.get(("", 0, "")))
-    for step in [step for step in found if _is_doubtful(step, steps.get(("", 0, "")))]:
+    bare = steps.get(("", 0, ""))
+    found = _paired(list(steps.values()), bare, usual_step)
+    for step in [step for step in found if _is_doubtful(step, bare) and found != [bare]]:
         found.remove(step)
         rest += step.variables
     found = [step for step in found if not all(variable.of_melt for variable in step.variables)]
@@ -112,12 +117,15 @@ def _stem(variable: Variable) -> list[str]:
     return [word for word in _words(variable) if word not in _DIMENSIONS | _IDLE]
 
 
-def _paired(steps: list[TreatmentStep], bare: TreatmentStep | None) -> list[TreatmentStep]:
+def _paired(
+    steps: list[TreatmentStep], bare: TreatmentStep | None, usual_step: str
+) -> list[TreatmentStep]:
     """A bare `time` goes with the one step that lacks a time, and likewise a `temperature`."""
     if not bare or (bare.temperature and bare.time):
         return steps
     role = "time" if bare.time else "temperature"
     lacking = [step for step in steps if step.kind in STEPS and not getattr(step, role)]
+    lacking = [step for step in lacking if step.kind == usual_step] or lacking
     if len(lacking) != 1:
         return steps
     setattr(lacking[0], role, getattr(bare, role))
@@ -142,7 +150,8 @@ def _attach(variable: Variable, steps: list[TreatmentStep]) -> None:
     if _QUENCH.search(variable.name.lower()) and not variable.dimension:
         hardening = [step for step in steps if step.kind == "solution"]
         unhomogenised = [step for step in hardening if not step.title.startswith("homog")]
-        quenched = named or unhomogenised or hardening or steps
+        unaged = [step for step in steps if step.kind not in _AFTER_QUENCHING]
+        quenched = named or unhomogenised or hardening or unaged
         if len(quenched) == 1 and not quenched[0].cooling:
             quenched[0].cooling = variable
             return
@@ -151,6 +160,6 @@ def _attach(variable: Variable, steps: list[TreatmentStep]) -> None:
 
 
 def _in_order(steps: list[TreatmentStep]) -> list[TreatmentStep]:
-    ageing = (n for n, step in enumerate(steps) if step.kind in ("ageing", "tempering"))
+    ageing = (n for n, step in enumerate(steps) if step.kind in _AFTER_QUENCHING)
     first = next(ageing, len(steps))
     return [*steps[:first], *sorted(steps[first:], key=lambda step: step.kind != "solution")]

@@ -8,7 +8,7 @@ from alloyloop.domain.alloys.composition import Treatment
 from alloyloop.domain.quantities.treatments import states_of, to_usual_unit
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.known_settings import COLD
+from alloyloop.domain.spec.known_settings import COLD, USUAL_STEPS
 from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.treatment_steps import TreatmentStep, treatment_steps, unit_of
 from alloyloop.domain.text import cell_text, with_unit
@@ -27,7 +27,7 @@ def furnace_list(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list
     """One row for each coupon in each step. There is none if coupons are not treated."""
     rows: list[TableRow] = []
     numbers = count(1)
-    for step in treatment_steps(spec.process):
+    for step in treatment_steps(spec.process, USUAL_STEPS.get(spec.space.base or "", "")):
         runs: dict[_Run, list[Sample]] = defaultdict(list)
         skipping = []
         for sample in samples:
