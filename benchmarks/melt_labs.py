@@ -84,6 +84,11 @@ class MeltLab:
     def properties(self) -> list[str]:
         return [*self.objectives, *self.minima]
 
+    @property
+    def melt_axes(self) -> list[int]:
+        """The axes on which all the coupons of a melt agree."""
+        return [n for n, name in enumerate(self.axes) if name in (*self.solutes, *self.of_melt)]
+
     @cached_property
     def sizes(self) -> np.ndarray:
         return np.array([len(levels) for levels in self.axes.values()])

@@ -100,7 +100,7 @@ def planned_in_lab(lab: MeltLab, arm: Arm, seed: int) -> Rounds:
 
 def random_in_lab(lab: MeltLab, arm: Arm, seed: int) -> Rounds:
     rng, made = np.random.default_rng(seed), []
-    shared = [n for n, name in enumerate(lab.axes) if name in (*lab.solutes, *lab.of_melt)]
+    shared = lab.melt_axes
     for number in range(1, BATCHES + 1):
         points = lab.draw_batch(arm.samples, rng)
         points[:, shared] = points[np.arange(arm.samples) * arm.melts // arm.samples][:, shared]
@@ -189,8 +189,8 @@ def report_by_melts(title: str, runs: list[dict], arms: list[str]) -> None:
         for count in _MELT_COUNTS:
             done = [np.searchsorted(run["melts"], count, side="right") for run in own]
             left = [1 - run["scores"][n - 1] for run, n in zip(own, done, strict=True)]
-            is_reached = min(done) > 0 and count <= BATCHES * ARMS[arm].melts
-            cells.append(f"{np.mean(left):.3f}" if is_reached else "")
+            ends_a_round = count in ARMS[arm].melts * np.arange(1, BATCHES + 1)
+            cells.append(f"{np.mean(left):.3f}" if ends_a_round else "")
         row(arm, *cells)
 
 
