@@ -97,6 +97,9 @@ class FittedModels:
 
     def of_melt(self, melt: str) -> Self:
         """The same models, whose `expected` values are those of coupons from this melt."""
+        if not melt:
+            return self
+        _ = self.models
         self.fit()
         other = copy(self)
         other._melt = melt
@@ -281,8 +284,12 @@ class FittedModels:
             row[rows] = np.where(low < high, truncated_moments(low, high + 1e-3)[0], low)
         return errors
 
+    def plain(self, name: str) -> Posterior:
+        """The model of a property without any link to another."""
+        return self._plain[name]
+
     def left_out(self, name: str) -> LeftOut:
-        """From composition and treatment alone."""
+        """From composition, treatment and the other coupons of its melt alone."""
         return self._plain[name].left_out
 
     def direction(self, name: str) -> int:
