@@ -112,9 +112,9 @@ def test_a_coupon_that_was_treated_otherwise_stays_awaited_and_is_pointed_out(ca
     assert f"{FIRST} is still awaited" in cast.load(results)
     assert "no new value" in cast.load(results)
     assert cast.samples()[FIRST]["hardness"] == ""
-    assert any("hours = 1.5" in flag for flag in cast.status()["flags"])
+    assert any("under its id had hours = 1.5" in flag for flag in cast.status()["flags"])
     cast.campaign.cancel(FIRST, reason="left in the furnace")
-    assert not any("hours = 1.5" in flag for flag in cast.status()["flags"])
+    assert not any("under its id" in flag for flag in cast.status()["flags"])
 
 
 @pytest.mark.parametrize(

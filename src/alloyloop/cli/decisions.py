@@ -63,7 +63,7 @@ def cancel(
     test: Annotated[str | None, typer.Option(help="Cancel only this test of them.")] = None,
     by: By = None,
 ) -> None:
-    """Stop waiting for a sample, or a melt's coupons. It is no evidence, and is not proposed again."""
+    """Stop waiting for a sample or a melt. It is no evidence, and is not proposed again."""
     campaign = open_campaign(folder, by)
     say(campaign.cancel(*samples, reason=reason, test=test))
     say_next(campaign.status()["next"])
@@ -120,7 +120,7 @@ def add(
     formula: Annotated[
         str,
         typer.Argument(
-            help="In the space's unit: Al10Co30Ni60, or Ni-14Cr-4.5Al. Or a melt, or one of its coupons."
+            help="In the space's unit: Al10Co30Ni60, or Ni-14Cr-4.5Al. Or a melt or a coupon."
         ),
     ],
     reason: Reason,

@@ -115,7 +115,7 @@ def show_awaited(status: "Status", with_reasons: bool = False) -> None:
         [
             [
                 one["sample_id"],
-                one.get("melt_id"),
+                f"{one['melt_id']} (new)" if one.get("new_melt") else one.get("melt_id"),
                 one["alloy"],
                 *(interval((one["predictions"] or {}).get(name)) for name in names),
                 share(one["probability"]),

@@ -27,8 +27,11 @@ def named_treatments(
     known: Treatment | None = None,
     unstated: Collection[str] = (),
 ) -> list[Treatment]:
-    """Every proposable treatment that agrees with settings typed as text. Of a range that they
-    leave open, the ends and the middle. `known` values hold too, and `unstated` variables get none."""
+    """Every proposable treatment that agrees with settings typed as text.
+
+    Of a range that they leave open, it takes the ends and the middle. `known` values hold too, and
+    `unstated` variables get no value.
+    """
     choices = {variable.name: variable.proposable for variable in spec.process}
     for ranged in (one for one in spec.process if one.range and one.fixed is None):
         levels = ranged.offered

@@ -68,6 +68,8 @@ class Record:
     """By measurement, why it is implausible, unless it was confirmed. It is replaced as a whole."""
     casting: Casting | None = field(default=None, compare=False, repr=False)
     """What it shares with the other coupons of its melt, if it is a coupon."""
+    library: "Record | None" = field(default=None, compare=False, repr=False)
+    """If it is a point, the sample that it lies on."""
     points: "list[Record] | tuple[()]" = field(default=(), compare=False, repr=False)
     """If it is a library, its points, oldest first. They have its analyses and results."""
 
@@ -104,8 +106,8 @@ class Record:
     @property
     def is_untried(self) -> bool:
         """Whether its alloy was never made, or was tested only under other conditions."""
-        if self.sample.place and self.retracted:
-            return not self.values.get("composition")
+        if self.sample.place and "composition" in self.values:
+            return not self.values["composition"]
         if self.sample.batch != IMPORTED:
             return self.was_never_made
         names = [
@@ -193,6 +195,13 @@ class Record:
     def details_by_row(self) -> dict[Origin, dict[str, str]]:
         """The cells that the campaign does not read, of each row that had any."""
         return {m.origin: json.loads(m.text) for m in self.statements("details")}
+
+    def origin_of(self, value: Measurement) -> Origin:
+        """The row of a value. For a correction, the row that it corrects, if only one can be."""
+        if value.file or not value.replaces:
+            return value.origin
+        rows = {m.origin for m in self.retracted if m.file and m.property == value.property}
+        return rows.pop() if len(rows) == 1 else value.origin
 
     def went_out(self, spec: Spec) -> bool:
         """False while it needs approval, and for good if it was turned down."""
@@ -388,6 +397,8 @@ class Ledger:
         for name, record in self.records.items():
             if record.points:
                 twin.records[name].points = [twin.records[point.id] for point in record.points]
+            elif record.library:
+                twin.records[name].library = twin.records[record.library.id]
         twin._castings = {}
         for name, casting in self._castings.items():
             for coupon in casting.coupons:
@@ -416,7 +427,7 @@ class Ledger:
                 case Sample() if fact.library:
                     self.records[fact.id] = record = Record(fact)
                     self._name(fact.id, fact.id)
-                    library = self.records[fact.library]
+                    record.library = library = self.records[fact.library]
                     library.points = points = library.points or []
                     points.append(record)
                 case Sample():

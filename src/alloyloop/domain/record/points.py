@@ -9,13 +9,14 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from math import isfinite
 
 from alloyloop.domain.alloys.composition import Composition, from_weights, normalised
+from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.headers import parse_header
-from alloyloop.domain.quantities.numbers import is_blank
+from alloyloop.domain.quantities.numbers import NumberReader, is_blank
 from alloyloop.domain.quantities.units import conversion
 from alloyloop.domain.record.castings import analysed
+from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.ids import id_key
 from alloyloop.domain.text import cell_text
 
@@ -79,7 +80,7 @@ def _millimetres(header: str) -> float | None:
 def position_in(cells: Mapping[str, str]) -> Position:
     """Those of a row's cells that say where it was measured."""
     found = {
-        header: _number_or_label(cell)
+        header: _number_or_label(header, cell)
         for header, cell in cells.items()
         if axis_of(header) and not is_blank(cell)
     }
@@ -88,12 +89,20 @@ def position_in(cells: Mapping[str, str]) -> Position:
     return {header: x for header, x in found.items() if has_column or axis_of(header) != "row"}
 
 
-def _number_or_label(cell: str) -> float | str:
+def _number_or_label(header: str, cell: str) -> float | str:
+    """A number is in the header's unit, or in mm if only the cell has a unit."""
     try:
-        number = float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
+        number = NumberReader("," if "," in cell else ".").number(cell)
+    except Refusal:
         return cell
-    return number if isfinite(number) and "_" not in cell else cell
+    if not number or number.spread is not None or (number.unit and not is_coordinate(header)):
+        return cell
+    convert = conversion(number.unit, parse_header(header).unit or "mm")
+    return convert(number.value) if convert else cell
+
+
+def is_coordinate(header: str) -> bool:
+    return axis_of(header) in _COORDINATES
 
 
 @dataclass(frozen=True)
@@ -123,6 +132,12 @@ def sites_of(position: Mapping[str, float | str]) -> list[Site]:
     return found
 
 
+def site_in(cells: Mapping[str, str]) -> Site | None:
+    """Where the row with these cells was measured, if it says."""
+    position = position_in(cells)
+    return sites_of(position)[0] if position else None
+
+
 def _comparable(header: str, cell: float | str) -> float | str:
     return id_key(cell) if isinstance(cell, str) else round(cell * (_millimetres(header) or 1), 6)
 
@@ -131,6 +146,12 @@ def position_in_words(position: Mapping[str, float | str]) -> str:
     """A position like `x_mm = -45, y_mm = 9`. Empty if the lab gave none."""
     stated = (pair for pair in position.items() if pair[0] != IN_ORDER)
     return ", ".join(f"{header} = {cell_text(cell)}" for header, cell in stated)
+
+
+def point_in_words(point: Sample, library: str) -> str:
+    """Like `a point of the library W1, at x_mm = -45, y_mm = 9`."""
+    place = position_in_words(point.place)
+    return f"a point of the library {library}" + (f", at {place}" if place else "")
 
 
 def alloy_of(analyses: Iterable[tuple[str, str]]) -> Composition:

@@ -276,8 +276,9 @@ class CouponMatcher(Matcher):
         if not self._is_same(coupons[0], replace(row, treatment={})):
             raise Refusal(
                 f"{row.heat or row.name} is {space.formula(coupons[0].sample.composition)}, and "
-                f"this row says {space.formula(row.composition or {})}. A melt has one composition. "
-                f"A measured one goes in columns such as measured_{space.elements[0]}."
+                f"this row says {space.formula(row.composition or {})}. A melt has one "
+                "composition. A measured one goes in columns such as "
+                f"measured_{space.elements[0]}."
             )
         self._check_settings(melt, row)
         if not (row.composition or any(record.went_out(self._spec) for record in coupons)):
@@ -312,7 +313,7 @@ class CouponMatcher(Matcher):
 
 
 def melt_values(melt: str, values: list[Value]) -> list[Value]:
-    """The values to record of those that are given for a whole melt. A cast melt settles nothing."""
+    """The values to record of those given for a whole melt. `done` there settles no coupon."""
     statuses = {value.text for value in values if value.property == "status"}
     if LabStatus.CANCELLED in statuses:
         raise Refusal(f"{melt} is a melt. To drop all its awaited coupons, use `cancel`.")

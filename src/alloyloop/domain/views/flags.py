@@ -127,7 +127,7 @@ def _unstated(spec: Spec, records: list[Record]) -> list[str]:
 
 def _off_target(spec: Spec, records: list[Record]) -> Iterator[str]:
     for record in records:
-        if not (measured := record.measured_composition):
+        if record.sample.place or not (measured := record.measured_composition):
             continue
         if record.casting and record is not record.casting.coupons[0]:
             continue

@@ -32,8 +32,6 @@ class AwaitedSample(TypedDict):
     """A pending sample, with what was predicted of it when it was proposed."""
 
     sample_id: str
-    melt_id: NotRequired[str]
-    """If it is a coupon."""
     alloy: str
     missing: list[str]
     """The results that it still lacks."""
@@ -43,6 +41,10 @@ class AwaitedSample(TypedDict):
     probability: float | None
     """Of coming out as wanted."""
     why: str
+    melt_id: NotRequired[str]
+    """With [melts], the melt that it is cut from."""
+    new_melt: NotRequired[bool]
+    """With [melts], whether that melt has yet to be cast for it."""
 
 
 class SampleTest(TypedDict):
