@@ -55,7 +55,9 @@ def lab(make):
     return bench
 
 
-@pytest.mark.parametrize("tail", ["", "[melts]\nper_batch = 1\ncoupons = 4"])
+@pytest.mark.parametrize(
+    "tail", ["", '[melts]\nper_batch = 1\n[[process]]\nname = "hours"\nlevels = [1, 2]']
+)
 def test_the_points_settle_the_ordered_sample_and_take_no_place_in_the_budget(make, tail):
     lab = make(objectives=HARDNESS, tail=f"[stopping]\nmax_samples = 2\n{tail}", batch_size=1)
     lab.step()
