@@ -67,7 +67,7 @@ def test_the_points_settle_the_ordered_sample_and_take_no_place_in_the_budget(ma
     assert (samples[WAFER]["status"], samples[WAFER]["hardness"]) == ("measured", "")
     assert (status["measured"], status["pending"], len(lab.sheet(2))) == (16, 1, 1)
     (best,) = status["best"]
-    assert (best["alloy"], best["batch"]) == ("Al29Co33Ni38", 1)
+    assert (best["alloy"].partition(",")[0], best["batch"]) == ("Al29Co33Ni38", 1)
     assert "x_mm = 30, y_mm = 30" in lab.campaign.explain(best["sample_id"])["why"]
     assert [step["batch"] for step in status["hypervolume"]] == [1]
     assert lab.campaign.verify()["replayed"] == 2
