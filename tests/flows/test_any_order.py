@@ -44,8 +44,17 @@ per_batch = 1
 policy = "random"
 [seeding]
 strategy = "random"
+{melts}
 [lab]
 {lab}
+"""
+MELTS = """[melts]
+per_batch = 1
+coupons = 4
+[[process]]
+name = "hours"
+range = [1, 1000]
+step = 1
 """
 HTTP = """kind = "http"
 url = "http://127.0.0.1:{port}"
@@ -120,7 +129,7 @@ class Lims(BaseHTTPRequestHandler):
 class Story(RuleBasedStateMachine):
     """Every value is a number of its own, so that it shows which alloy it was measured on."""
 
-    def __init__(self, root, lims):
+    def __init__(self, root, lims, has_melts):
         super().__init__()
         self.root, self.lims, self.turn = root, lims, 100
         self.folder, self.other_folders, self.backups = root / "0", [], []
@@ -128,7 +137,8 @@ class Story(RuleBasedStateMachine):
         self.corrected, self.answered, self.may_lack_values = set(), set(), False
         lab = HTTP.format(port=lims.server_port) if lims else ""
         self.keys = {"name": "light-fcc", "batch_size": 2, "cobalt": 100, "lab": lab}
-        self.keys["objective"] = "HV"
+        self.keys |= {"objective": "HV", "melts": MELTS if has_melts else ""}
+        self.melts, self.weighed = {}, []
         if lims:
             lims.fault, lims.made, lims.results = "", [], {}
         self.folder.mkdir()
@@ -158,6 +168,11 @@ class Story(RuleBasedStateMachine):
         with suppress(Refusal):
             work(campaign)
         made, tested = [], []
+        for sheet in folder.glob("outbox/weigh-out-*.csv"):
+            self.weighed += [row["melt_id"] for row in rows_of(sheet.read_text())]
+            assert len({*self.weighed}) == len(self.weighed), "a melt was weighed out twice"
+        for sheet in [*folder.glob("outbox/weigh-out-*.csv"), *folder.glob("outbox/*-list-*.csv")]:
+            sheet.unlink()
         for sheet in folder.glob("outbox/*.csv"):
             rows = [(row["sample_id"], alloy_of(row)) for row in rows_of(sheet.read_text())]
             (made if sheet.name.startswith("batch") else tested).extend(rows)
@@ -215,7 +230,29 @@ class Story(RuleBasedStateMachine):
     @rule()
     def add(self):
         with suppress(Refusal):
-            self.campaign.add(f"Al{self.number() / 100}Ni99", reason="a hunch")
+            treatment = {"hours": 1} if self.keys["melts"] else {}
+            self.campaign.add(f"Al{self.number() / 100}Ni99", treatment, reason="a hunch")
+
+    @precondition(lambda self: self.keys["melts"] and self.out)
+    @rule(pick=picks, action=st.sampled_from(["cut", "recut", "remelt", "use up", "restock"]))
+    def decide_on_a_melt(self, pick, action):
+        name, campaign = self.out[pick % len(self.out)], self.campaign
+        with suppress(Refusal):
+            if action == "cut":
+                campaign.add(name, {"hours": self.number()}, reason="its ageing curve")
+            elif action == "use up":
+                campaign.mark_used_up(name)
+            elif action == "restock":
+                campaign.mark_in_stock(name)
+            else:
+                campaign.remake(name, reason="to be sure", new_melt=action == "remelt")
+
+    @precondition(lambda self: self.keys["melts"] and self.out)
+    @rule(pick=picks)
+    def drop_a_coupon_that_nobody_ordered(self, pick):
+        name = self.out[pick % len(self.out)]
+        self.values[value := self.number()] = self.alloys[name]
+        self.drop(f"melt_id,hours,hardness\n{self.melts[name]},{value}.5,{as_written(value)}\n")
 
     @rule(count=st.integers(1, 4))
     def screen(self, count):
@@ -320,6 +357,9 @@ class Story(RuleBasedStateMachine):
         self.note((row["sample_id"], alloy_of(row)) for row in samples)
         assert all(self.values[value] == alloy for value, _, alloy in self.recorded())
         for row in samples:
+            if melt := row.get("melt_id"):
+                assert self.melts.setdefault(row["sample_id"], melt) == melt, "it changed its melt"
+                self.note([(melt, alloy_of(row))])
             assert row["status"] != "measured" or row.get("HV") or row.get("vickers"), row
 
     @invariant()
@@ -360,13 +400,15 @@ def lims(monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.parametrize("lab", ["folder", "http"])
+@pytest.mark.parametrize("lab", ["folder", "http", "melts"])
 def test_no_id_changes_its_alloy_and_no_value_is_lost(tmp_path_factory, request, lab):
     service = request.getfixturevalue("lims") if lab == "http" else None
     options = settings(
-        max_examples=STORIES,
+        max_examples=STORIES // 2 if lab == "melts" else STORIES,
         stateful_step_count=30,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    run_machine(lambda: Story(tmp_path_factory.mktemp("story"), service), settings=options)
+    run_machine(
+        lambda: Story(tmp_path_factory.mktemp("story"), service, lab == "melts"), settings=options
+    )
