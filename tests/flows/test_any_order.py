@@ -169,7 +169,8 @@ class Story(RuleBasedStateMachine):
             work(campaign)
         made, tested = [], []
         for sheet in folder.glob("outbox/weigh-out-*.csv"):
-            self.weighed += [row["melt_id"] for row in rows_of(sheet.read_text())]
+            names = [row["melt_id"] for row in rows_of(sheet.read_text())]
+            self.weighed += [name for name in names if name != "total"]
             assert len({*self.weighed}) == len(self.weighed), "a melt was weighed out twice"
         for sheet in [*folder.glob("outbox/weigh-out-*.csv"), *folder.glob("outbox/*-list-*.csv")]:
             sheet.unlink()
