@@ -128,5 +128,13 @@ class Settings:
     trade_offs: float = 2.0
     """A correlation of two models' errors counts half with this many pairs."""
 
+    # Melts and coupons.
+    least_share: float = 0.5
+    """A melt that is cast in a batch gets at least this part of an even share of its coupons."""
+    reserve: float = 1.0
+    """A coupon's gain counts by the share of its melt that this batch has not cut, to this power."""
+    worth_a_melt: tuple[float, float] = (0.02, 1e-4)
+    """A new melt must add these shares of the batch's gain without it, and of the hypervolume."""
+
 
 DEFAULTS = Settings()

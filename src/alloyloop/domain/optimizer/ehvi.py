@@ -7,7 +7,7 @@ log space.
 """
 
 from collections.abc import Sequence
-from math import lgamma
+from math import factorial, lgamma
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _SMALLEST = 1e-12
 """Below this, the exact EHVI is lost in rounding and no longer ranks the candidates."""
 _MOSTLY = 0.8
 """If more than this share is lost, a batch may need some of them, so they are ranked too."""
-_RAYS = 1024
+RAYS = 1024
 """The number of quasi-random points, each on its own ray from the reference."""
 _LEVELS = 40
 """The number of levels at which each merit's survival function is tabulated."""
@@ -41,19 +41,18 @@ class NondominatedPartition:
         self._reference, self._spans = reference, spans
         count = len(reference)
         self.boxes: tuple[Floats, Floats] | None = reference[None], np.full((1, count), np.inf)
-        self._uniform = _kronecker(_RAYS, count + 1)
+        self._uniform = _kronecker(RAYS, count + 1)
         # Rays through a simplex: z = r·direction has the volume element r^(m-1) dr / (m-1)!.
         directions = -np.log(self._uniform[:, 1:])
         self._directions = directions / directions.sum(axis=1, keepdims=True)
-        self._depths = np.zeros(_RAYS)
+        self._depths = np.zeros(RAYS)
         front = front[on_front(front)]
         for point in front[np.argsort(-front[:, -1], kind="stable")]:
             self.add(point)
 
     def add(self, point: Floats) -> None:
         """Takes out what `point` dominates."""
-        depths = ((point - self._reference) / self._spans / self._directions).min(axis=1)
-        self._depths = np.maximum(self._depths, depths)
+        self._depths = np.maximum(self._depths, self._depths_of(point, self._directions))
         if self.boxes is None:
             return
         lows, highs = self.boxes
@@ -66,6 +65,20 @@ class NondominatedPartition:
             high[:, column] = np.minimum(high[:, column], level)
         lows, highs = (np.vstack(side) for side in zip(*parts, strict=True))
         self.boxes = (lows, highs) if len(lows) <= MAX_BOXES else None
+
+    def drawn_gains(self, points: Floats) -> Floats:
+        """What drawn points add to the volume: (RAYS, alloys, objectives) -> (RAYS, alloys).
+
+        Each draw is judged along a ray of its own. The expected gain of a set of alloys is the
+        mean, over the draws, of the largest gain in the set.
+        """
+        count, front = points.shape[2], self._depths[:, None]
+        depths = np.maximum(self._depths_of(points, self._directions[:, None]), front)
+        return (depths**count - front**count) / factorial(count)
+
+    def _depths_of(self, points: Floats, directions: Floats) -> Floats:
+        """How far along each ray the points dominate."""
+        return ((points - self._reference) / self._spans / directions).min(axis=-1)
 
     def log_ehvi(self, merits: Sequence[Merit]) -> Floats:
         """ln EHVI, given one merit for each objective: (candidates,)."""
@@ -99,7 +112,7 @@ class NondominatedPartition:
         # Along each ray, points crowd just beyond the front and thin out slowly.
         reach = _REACH * count
         radii = self._depths + reach * u / (1 - u)
-        weights = (count - 1) * np.log(radii) + np.log(reach / (1 - u) ** 2 / _RAYS) - lgamma(count)
+        weights = (count - 1) * np.log(radii) + np.log(reach / (1 - u) ** 2 / RAYS) - lgamma(count)
         points = self._reference + self._spans * radii[:, None] * self._directions
         tables, mixers = [], []
         for merit, column in zip(merits, points.T, strict=True):

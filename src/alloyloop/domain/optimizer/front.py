@@ -109,6 +109,10 @@ class Front:
         variance = sum(forecasts[one.name].deviation ** 2 for one in self._models.spec.objectives)
         return np.log(variance) + sum(terms)
 
+    def drawn_gains(self, merits: Floats) -> Floats:
+        """What drawn merits add to the front: (RAYS, alloys, objectives) -> (RAYS, alloys)."""
+        return self._partition.drawn_gains(np.minimum(merits, self._models.ceilings))
+
     def _likely_counts(self, outlook: Outlook) -> Bools:
         return np.sum(self.log_terms(outlook), axis=0) > np.log(_MIN_FEASIBILITY)
 

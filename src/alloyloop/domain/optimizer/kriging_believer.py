@@ -49,13 +49,13 @@ def kriging_believer(
 ) -> Choice:
     """Fewer than `size` if all other candidates are certain to lose."""
     unaided = _unaided_count(models, size)
-    search = _Search(models, untried, rng, climbs)
+    search = Search(models, untried, rng, climbs)
     search.pick(size - unaided)
     picks, gains = search.picks, np.exp(search.log_acquisitions) / (search.volume or 1)
     if unaided:
         # An estimate may miss the best alloys, which it would then never have sampled.
         others = models.unaided().beside(picks)
-        rest = _Search(others, untried.without(picks), rng, climbs, after=search)
+        rest = Search(others, untried.without(picks), rng, climbs, after=search)
         rest.pick(unaided)
         picks = picks.join(rest.picks)
         gains = np.append(gains, np.exp(rest.log_acquisitions) / (rest.volume or 1))
@@ -73,14 +73,14 @@ def _unaided_count(models: FittedModels, size: int) -> int:
     return int(share * max(due + size, 0)) - int(share * max(due, 0))
 
 
-class _Search:
+class Search:
     def __init__(
         self,
         models: FittedModels,
         untried: Candidates,
         rng: Generator,
         climbs: bool,
-        after: "_Search | None" = None,
+        after: "Search | None" = None,
     ) -> None:
         """A search `after` another, for the same batch, takes over its candidates and their phase
         probabilities, which are the dearest part to compute."""
@@ -99,18 +99,18 @@ class _Search:
             self._outlook = Outlook(forecasts, after._outlook.log_probability[free])
         else:
             self._alloys = untried.sample(affordable, rng)
-            self._outlook = self._outlook_of(self._alloys)
+            self._outlook = self.outlook_of(self._alloys)
         sound = [record.sound(models.spec) for record in data.ranking.records]
         # Untested samples count by their predictions, to avoid proposing near-duplicates of them.
         hopeful = np.array(sound, dtype=bool) if models.spec.tests else None
-        self._front = Front(models, self._outlook.forecasts, hopeful)
+        self.front = Front(models, self._outlook.forecasts, hopeful)
         self._first_scores = np.zeros(0)
-        self.volume, self.only_informs = self._front.volume, self._front.only_informs
+        self.volume, self.only_informs = self.front.volume, self.front.only_informs
         self.picks: Candidates = untried.take([])
         self.log_acquisitions: list[float] = []
-        self._pending = data.pending.take(slice(-_MAX_PENDING, None))
-        if len(allowed := self._pending.take(models.problem.allowed(self._pending))):
-            self._front.believe(
+        self.pending = data.pending.take(slice(-_MAX_PENDING, None))
+        if len(allowed := self.pending.take(models.problem.allowed(self.pending))):
+            self.front.believe(
                 Outlook(models.forecasts(allowed), np.log(models.probability(allowed)))
             )
 
@@ -118,7 +118,7 @@ class _Search:
         for share in np.array_split(np.arange(count), min(count, self._rounds)) if count else ():
             self._pick_from_a_shortlist(len(share))
 
-    def _outlook_of(self, alloys: Candidates) -> Outlook:
+    def outlook_of(self, alloys: Candidates) -> Outlook:
         return Outlook(
             cautious_forecasts(self._models, alloys), np.log(self._models.probability(alloys))
         )
@@ -135,13 +135,13 @@ class _Search:
             1 if models.spec.described(name).levels else models.settings.limit_power
             for name in models.windows
         ]
-        counting = np.array([1, *powers]) @ self._front.log_terms(self._outlook)
+        counting = np.array([1, *powers]) @ self.front.log_terms(self._outlook)
         floors = np.log(models.settings.floors) + counting[scores > -np.inf].max()
         rows = self._shortlist_above(counting, floors, scores, count)
         counting, fallback = counting[rows], self._first_scores[rows] + _BELIEF_FAILS
         alloys, outlook = self._alloys.take(rows), self._outlook.take(rows)
         forecasts, free = outlook.forecasts, np.ones(len(rows), dtype=bool)
-        involved = alloys.join(self._pending, self.picks)
+        involved = alloys.join(self.pending, self.picks)
         variances = {
             name: ConditionalVariance(
                 model.joint(involved.join(data.made.take(data.under_test[name]))),
@@ -151,13 +151,13 @@ class _Search:
             for name, model in models.decisive.items()
         }
         crowding = Crowding(models, alloys)
-        crowding.add(self._pending.join(self.picks))
+        crowding.add(self.pending.join(self.picks))
         for _ in range(min(count, len(rows))):
             for name, variance in variances.items():
                 forecasts[name] = replace(forecasts[name], deviation=variance.deviation)
             for name, derived in models.derived(alloys, forecasts).items():
                 forecasts[name] = replace(forecasts[name], deviation=derived.deviation)
-            scores = np.where(free, np.logaddexp(self._front.log_gain(outlook), fallback), -np.inf)
+            scores = np.where(free, np.logaddexp(self.front.log_gain(outlook), fallback), -np.inf)
             turn = len(data.tried) + len(self.picks)
             # Near-duplicates are taken only if nothing else is left.
             open_ = free if crowding.unresolved[free].all() else free & ~crowding.unresolved
@@ -167,7 +167,7 @@ class _Search:
             free[best] = False
             self.picks = self.picks.join(alloys.take([best]))
             self.log_acquisitions.append(float(scores[best]))
-            self._front.believe(outlook.take([best]))
+            self.front.believe(outlook.take([best]))
             for variance in variances.values():
                 variance.observe(best)
 
@@ -183,7 +183,7 @@ class _Search:
     def _scores_from(self, first: int) -> Floats:
         """The log acquisition of each candidate from this one on; -∞ if it may not be picked."""
         chunks = [slice(n, n + _CHUNK) for n in range(first, len(self._alloys), _CHUNK)]
-        gains = [self._front.log_gain(self._outlook.take(rows)) for rows in chunks]
+        gains = [self.front.log_gain(self._outlook.take(rows)) for rows in chunks]
         scores = np.concatenate([np.zeros(0), *gains])
         self._first_scores = np.append(
             self._first_scores, scores[len(self._first_scores) - first :]
@@ -201,7 +201,7 @@ class _Search:
         centres = self._alloys.take(self._shortlist(scores, _CLIMB_CANDIDATES)).join(leaders)
         near = models.space.neighbours(centres, self._rng)
         near = models.untried(near.without(self._alloys))
-        outlook = self._outlook_of(near)
+        outlook = self.outlook_of(near)
         least = models.spec.feasibility.min_probability if models.spec.feasibility else 0
         likely = np.flatnonzero(np.exp(outlook.log_probability) >= least)
         self._alloys = self._alloys.join(near.take(likely))

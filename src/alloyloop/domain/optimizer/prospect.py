@@ -104,19 +104,39 @@ def _outcomes(
     rng: Generator,
 ) -> tuple[Floats, Bools]:
     """Merits, (draws, picks, objectives), and whether each result counts, (draws, picks)."""
-    names, spec = list(models.decisive), models.spec
-    between = _correlation_root(models.error_correlations(_SHRINKAGE))
-    normals = rng.standard_normal((count, len(picks), len(names))) @ between.T
-    values = {name: np.tile(f.median(), (count, 1)) for name, f in models.computed(picks).items()}
-    for name, normal in zip(names, np.moveaxis(normals, 2, 0), strict=True):
+    latents = {}
+    for name, normal in correlated_normals(models, count, len(picks), rng).items():
         model, forecast, unit = models.decisive[name], forecasts[name], np.eye(len(picks))
         root = _correlation_root(model.joint(picks).covariance() + model.noise * unit)
-        values[name] = forecast.warp.value(forecast.mean + forecast.deviation * (normal @ root.T))
-        values[name] = models.ranges[name].as_tested(values[name])
+        latents[name] = forecast.mean + forecast.deviation * (normal @ root.T)
+    drawn = {name: forecasts[name].warp.value(latent) for name, latent in latents.items()}
+    is_sound = rng.random((count, len(picks))) < models.probability(picks)
+    return drawn_merits(models, picks, drawn, is_sound)
+
+
+def correlated_normals(
+    models: FittedModels, draws: int, alloys: int, rng: Generator
+) -> dict[str, Floats]:
+    """By decisive property, normals that are correlated as the errors are: (draws, alloys)."""
+    between = _correlation_root(models.error_correlations(_SHRINKAGE))
+    normals = rng.standard_normal((draws, alloys, len(models.decisive))) @ between.T
+    return dict(zip(models.decisive, np.moveaxis(normals, 2, 0), strict=True))
+
+
+def drawn_merits(
+    models: FittedModels, picks: Candidates, drawn: dict[str, Floats], is_sound: Bools
+) -> tuple[Floats, Bools]:
+    """Merits, (draws, picks, objectives), and whether each result counts, (draws, picks).
+
+    `drawn` has the values of each decisive property, and `is_sound` whether the phase is wanted.
+    """
+    names, spec, count = list(drawn), models.spec, len(is_sound)
+    values = {name: np.tile(f.median(), (count, 1)) for name, f in models.computed(picks).items()}
+    values |= {name: models.ranges[name].as_tested(drawn[name]) for name in names}
     for name in spec.derived:
         formula = models.formulas[name].on(picks)
         values[name] = np.array([formula({n: values[n][k] for n in names}) for k in range(count)])
-    counts = rng.random((count, len(picks))) < models.probability(picks)
+    counts = is_sound.copy()
     for name in spec.derived:
         counts &= np.isfinite(values[name])
         values[name] = np.nan_to_num(values[name])

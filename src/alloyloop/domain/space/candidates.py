@@ -179,6 +179,11 @@ class Candidates:
         """The same alloys with every variable left open."""
         return replace(self, settings=np.full_like(self.settings, np.nan))
 
+    def as_melts(self) -> Self:
+        """What is cast for each candidate: its composition and its `of_melt` settings alone."""
+        of_melt = np.array([variable.of_melt for variable in self.variables], dtype=bool)
+        return replace(self, settings=np.where(of_melt, self.settings, np.nan))
+
     def within(self, runs: Mapping[str, Sequence[float]]) -> Bools:
         """Whether each has one of these settings, or no value, for each of these variables."""
         meets = np.ones(len(self), dtype=bool)

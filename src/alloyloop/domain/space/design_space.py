@@ -49,6 +49,16 @@ class DesignSpace(ABC):
         """Candidates near these, for searching a space that cannot be listed."""
 
     @abstractmethod
+    def coupons(
+        self, melts: Candidates, most: int, rng: Generator, near: Candidates | None = None
+    ) -> Candidates:
+        """Each melt under the treatments that it may have, or under up to `most` of them.
+
+        `melts` are as `Candidates.as_melts` gives them. A space that samples its treatments takes
+        them from around those of `near`, if that is given.
+        """
+
+    @abstractmethod
     def within(self, runs: Runs) -> Self:
         """The part of the space that has these settings. It encodes as the whole does."""
 

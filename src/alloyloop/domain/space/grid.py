@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from alloyloop.domain.alloys.composition import fractions_of
 from alloyloop.domain.arrays import Floats, Ints
-from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.candidates import Candidates, without_inapplicable
 from alloyloop.domain.space.compositions import CompositionGrid
 from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.space.fixed_alloys import FixedAlloys
@@ -64,6 +64,17 @@ class GridSpace(DesignSpace):
         units, meets = self._grid.near(self.rules.amounts(centres)[copies], rng)
         settings = self._treatments.near(centres.settings[copies][meets], rng)
         return self._allowed(self._joined(units[meets], settings, rng)).distinct()
+
+    def coupons(
+        self, melts: Candidates, most: int, rng: Generator, near: Candidates | None = None
+    ) -> Candidates:
+        treatments = self._treatments.for_coupons(most, rng, near.settings if near else None)
+        alloys = melts.take(np.repeat(np.arange(len(melts)), len(treatments)))
+        tiled = np.tile(treatments, (len(melts), 1))
+        settings = np.where(np.isnan(tiled), alloys.settings, tiled)
+        alloys = replace(alloys, settings=without_inapplicable(alloys.variables, settings))
+        meets = violation(self.rules.of_settings(alloys.settings), len(alloys)) == 0
+        return self._allowed(alloys.take(meets & alloys.within(self._treatments.runs))).distinct()
 
     def within(self, runs: Runs) -> Self:
         part = copy(self)

@@ -72,6 +72,20 @@ class Pool(DesignSpace):
     def neighbours(self, centres: Candidates, rng: Generator) -> Candidates:
         return centres.take([])
 
+    def coupons(
+        self, melts: Candidates, most: int, rng: Generator, near: Candidates | None = None
+    ) -> Candidates:
+        cast, found = self._candidates.as_melts(), [melts.take([])]
+        # An imported melt may be a rounding of the composition that the pool lists.
+        rounded = np.flatnonzero(~np.isin(melts.keys, cast.keys))
+        alike = np.full(len(cast), -1)
+        if len(rounded) and len(cast):
+            alike = np.append(rounded, -1)[self.find(cast, melts.take(rounded))]
+        for row, key in enumerate(melts.keys):
+            listed = self._candidates.take((cast.keys == key) | (alike == row)).sample(most, rng)
+            found.append(replace(melts.take([row] * len(listed)), settings=listed.settings))
+        return found[0].join(*found[1:]).distinct()
+
     def within(self, runs: Runs) -> Self:
         part = copy(self)
         part._candidates = self._candidates.take(self._candidates.within(runs))

@@ -29,19 +29,18 @@ class Treatments:
     def __init__(
         self, variables: Sequence[Variable], rules: Rules, runs: Runs | None = None
     ) -> None:
-        self._variables, self._rules = variables, rules
+        self._variables, self._rules, self.runs = variables, rules, runs or {}
         self.codes = [
-            np.array((runs or {}).get(one.name) or [code_of(one, x) for x in one.proposable])
+            np.array(self.runs.get(one.name) or [code_of(one, x) for x in one.proposable])
             for one in variables
         ]
 
     @cached_property
     def listed(self) -> Floats | None:
         """Every allowed treatment, unless they are too many."""
-        if (count := prod(map(len, self.codes))) > MAX_LISTED:
+        if prod(map(len, self.codes)) > MAX_LISTED:
             return None
-        mesh = np.array(np.meshgrid(*self.codes, indexing="ij")).reshape(len(self.codes), count).T
-        settings = without_inapplicable(self._variables, mesh)
+        settings = without_inapplicable(self._variables, _combinations(self.codes))
         _, firsts = np.unique(np.nan_to_num(settings, nan=np.inf), axis=0, return_index=True)
         return self._allowed(settings[np.sort(firsts)], refuse=True)
 
@@ -65,6 +64,23 @@ class Treatments:
         if (broken := self._violation(moved) > 0).any():
             moved[broken] = self.draw(int(broken.sum()), rng)
         return moved
+
+    def for_coupons(self, most: int, rng: Generator, near: Floats | None = None) -> Floats:
+        """Every treatment of a coupon, or `most` of them, which lie around `near` if it is given.
+
+        The `of_melt` variables are NaN and all others have a value, because which of them apply,
+        and whether the rules hold, depends on the melt.
+        """
+        of_melt = np.array([variable.of_melt for variable in self._variables], dtype=bool)
+        pairs = zip(of_melt, self.codes, strict=True)
+        codes = [np.array([np.nan]) if is_fixed else levels for is_fixed, levels in pairs]
+        if prod(map(len, codes)) <= most:
+            return _combinations(codes)
+        if near is None:
+            drawn = self.draw(most, rng)
+        else:
+            drawn = self.near(near[np.arange(most) % len(near)], rng)
+        return np.where(of_melt, np.nan, np.where(np.isnan(drawn), self._any(most, rng), drawn))
 
     def moved(self, settings: Floats, rng: Generator) -> Floats:
         """For each treatment, one that is mostly like it, and that need not keep the rules."""
@@ -104,3 +120,9 @@ class Treatments:
         if refuse and not meets.any():
             raise emptied(self._rules.of_settings(settings))
         return settings[meets]
+
+
+def _combinations(codes: Sequence[Floats]) -> Floats:
+    """Every combination of these settings: (combinations, variables)."""
+    count = prod(map(len, codes))
+    return np.array(np.meshgrid(*codes, indexing="ij")).reshape(len(codes), count).T

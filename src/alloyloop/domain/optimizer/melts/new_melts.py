@@ -1,0 +1,163 @@
+"""The melts of the default policy, each chosen for what all of its coupons may show.
+
+The results of a shortlist of coupons are drawn jointly, many times. A melt is worth the mean, over
+the draws, of what the best of its coupons adds to the front, beyond what the pending samples, the
+earlier melts and the melts already chosen add. This is q-EHVI (Daulton, Balandat and Bakshy, 2020),
+maximised greedily, one melt at a time.
+"""
+
+from math import ceil
+
+import numpy as np
+from numpy.random import Generator
+
+from alloyloop.domain.arrays import Bools, Floats, Ints
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.optimizer.ehvi import RAYS
+from alloyloop.domain.optimizer.kriging_believer import Search
+from alloyloop.domain.optimizer.melts.supply import MeltSupply
+from alloyloop.domain.optimizer.prospect import correlated_normals, drawn_merits
+from alloyloop.domain.space.candidates import Candidates
+
+# These bound the work, and were chosen by judgement.
+_LEADS, _COMPARED = 16, 32
+"""So many recipes come from an ordinary search, and random others make up the second number."""
+_EARLIER_SCORED, _EARLIER_KEPT = 100, 8
+"""So many earlier recipes are scored, and the best so many go on to the draws and the search."""
+_SCORED = 3000
+"""So many coupons have treatments from all over the space, and as many have promising ones."""
+_DRAWN_PER_MELT = 16
+_MAX_PENDING = 200
+
+
+def best_melts(
+    models: FittedModels, untried: Candidates, supply: MeltSupply, size: int, rng: Generator
+) -> MeltSupply:
+    """The supply with the new melts that are worth casting, and the earlier ones worth cutting."""
+    supply = _recent_and_leading(models, supply)
+    each = min(ceil(size / max(supply.slots, 1)), supply.per_melt)
+    leads = _leads(models, supply.worth_casting(untried, each), supply.slots, rng)
+    trial = supply.with_new(leads)
+    leaders = models.data.targets.take(models.data.ranking.whole_front[:_LEADS])
+    promising = trial.coupons(models, _SCORED, rng, near=leads.take(slice(_LEADS)).join(leaders))
+    offered = leads.join(promising, trial.coupons(models, _SCORED, rng)).distinct()
+    if not len(offered):
+        return supply
+    search = Search(models, offered, rng, climbs=False, supply=trial)
+    coupons, scores = search.shortlist_by_melt(max(_DRAWN_PER_MELT, each))
+    # The trial lists the recipes of the supply first, so their rows are the same in both.
+    rows, may_be_cast = trial.rows_of(coupons), trial.counts(leads) > 0
+    left = np.pad(supply.left, (0, len(trial.recipes) - len(supply.recipes)))
+    left = np.minimum(left, trial.counts(offered.take(np.isin(trial.rows_of(offered), rows))))
+    best_scores = _largest(scores, rows, len(left))
+    kept = _best_earlier(best_scores, left, size)
+    kept[: len(supply.recipes)] |= supply.cast > 0
+    supply, left = supply.only(kept[: len(supply.recipes)]), np.where(kept, left, 0)
+    drawn = (kept | may_be_cast)[rows]
+    if not (may_be_cast := may_be_cast & (best_scores > -np.inf)).any():
+        return supply
+    coupons, rows = coupons.take(drawn), rows[drawn]
+    gains, baseline = _drawn_gains(models, search, coupons, rng)
+    counting = _largest(search.log_counting(search.outlook_of(coupons)), rows, len(left))
+    best = _best_of_a_set(gains, baseline, rows, left, size)
+    room, chosen, worths = int(left.sum()), [], []
+    of_gain, of_volume = models.settings.worth_a_melt
+    floors, turn = np.log(models.settings.floors), len(np.unique(models.data.melts))
+    for place in range(min(supply.slots, size, np.count_nonzero(may_be_cast))):
+        floor = floors[(turn + place) % len(floors)] + counting[may_be_cast].max()
+        rivals = np.flatnonzero(may_be_cast & (counting >= floor))
+        outcomes = np.array([_best_of_a_melt(gains[:, rows == n], best, each) for n in rivals])
+        # Where no draw gains, the acquisition of the best coupon still ranks the melts.
+        winner = np.lexsort([best_scores[rivals], outcomes.mean(axis=1)])[-1]
+        worth = float(np.mean(outcomes[winner] - best))
+        needed = max(of_gain * np.mean(best - baseline), of_volume * search.volume)
+        if worth <= needed and room >= size:
+            continue
+        best, may_be_cast[rivals[winner]] = outcomes[winner], False
+        room += min(supply.per_melt, trial.counts(offered)[rivals[winner]])
+        chosen.append(int(rivals[winner]))
+        worths.append(worth)
+    total = float(np.mean(best - baseline))
+    shares = [worth / total if total else 0.0 for worth in worths]
+    return supply.with_new(trial.recipes.take(chosen), shares)
+
+
+def _recent_and_leading(models: FittedModels, supply: MeltSupply) -> MeltSupply:
+    """The supply with its latest recipes, and those of the samples on the front."""
+    leaders = models.data.targets.take(models.data.ranking.whole_front)
+    is_recent = np.arange(len(supply.recipes))[::-1] < _EARLIER_SCORED
+    return supply.only(is_recent | (supply.counts(leaders) > 0))
+
+
+def _leads(models: FittedModels, untried: Candidates, slots: int, rng: Generator) -> Candidates:
+    """One candidate for each recipe that is to be compared, with the most promising first."""
+    if not (slots and len(untried)):
+        return untried.take([])
+    search = Search(models, untried, rng, climbs=True)
+    search.pick(max(_LEADS, 2 * slots))
+    found = search.picks.join(untried.take(rng.permutation(len(untried))))
+    firsts = np.sort(np.unique(found.as_melts().keys, return_index=True)[1])
+    return found.take(firsts[: max(_COMPARED, 2 * slots)])
+
+
+def _largest(values: Floats, rows: Ints, count: int) -> Floats:
+    """The largest of the values of each recipe, or -∞ if it has none: (count,)."""
+    largest = np.full(count, -np.inf)
+    np.maximum.at(largest, rows, values)
+    return largest
+
+
+def _best_earlier(scores: Floats, left: Ints, size: int) -> Bools:
+    """The best recipes that have coupons left, and enough of them to fill the batch."""
+    order = np.argsort(-np.where(left > 0, scores, -np.inf), kind="stable")
+    count = max(_EARLIER_KEPT, int(np.searchsorted(np.cumsum(left[order]), size)) + 1)
+    return np.isin(np.arange(len(left)), order[:count]) & (left > 0)
+
+
+def _drawn_gains(
+    models: FittedModels, search: Search, coupons: Candidates, rng: Generator
+) -> tuple[Floats, Floats]:
+    """What each coupon adds to the front, (draws, coupons), and the pending samples, (draws,).
+
+    A draw is of what the models would believe of a coupon once its melt has been measured. The
+    melt's offset hides part of the truth, however many coupons are cut, and is itself no gain.
+    """
+    pending = search.pending.take(slice(-_MAX_PENDING, None))
+    alloys = coupons.join(pending.take(models.problem.allowed(pending)))
+    _, melts = np.unique(alloys.as_melts().keys, return_inverse=True)
+    outlook, made, same_melt = search.outlook_of(alloys), search.as_made(alloys), melts[:, None] == melts
+    values = {}
+    for name, normals in correlated_normals(models, RAYS, len(alloys), rng).items():
+        model, forecast = models.decisive[name], outlook.forecasts[name]
+        truth = model.joint(made).covariance()
+        own_noise = model.noise - model.melt_noise + 1e-6 * truth.diagonal().max()
+        measured = truth + model.melt_noise * same_melt + own_noise * np.eye(len(alloys))
+        weights = np.linalg.solve(measured * same_melt, truth * same_melt)
+        shifts = normals @ (np.linalg.cholesky(measured).T @ weights)
+        values[name] = forecast.warp.value(forecast.mean + shifts)
+    # The coupons of a melt tend to have the wrong phase together.
+    is_sound = rng.random((RAYS, melts.max() + 1))[:, melts] < np.exp(outlook.log_probability)
+    merits, counts = drawn_merits(models, made, values, is_sound)
+    gains = np.where(counts, search.front.drawn_gains(merits), 0)
+    return gains[:, : len(coupons)], gains[:, len(coupons) :].max(axis=1, initial=0)
+
+
+def _best_of_a_set(gains: Floats, best: Floats, rows: Ints, left: Ints, count: int) -> Floats:
+    """Each draw's largest gain, once up to `count` coupons have been added greedily: (draws,).
+
+    `best` is that gain so far, `rows` has each coupon's recipe, and `left` each recipe's coupons.
+    """
+    left = left.copy()
+    for _ in range(count):
+        if not len(columns := np.flatnonzero(left[rows] > 0)):
+            break
+        outcomes = np.maximum(gains[:, columns], best[:, None])
+        column = outcomes.sum(axis=0).argmax()
+        best = outcomes[:, column]
+        left[rows[columns[column]]] -= 1
+    return best
+
+
+def _best_of_a_melt(gains: Floats, best: Floats, count: int) -> Floats:
+    """Each draw's largest gain, once the best `count` of one melt's coupons are added: (draws,)."""
+    return _best_of_a_set(gains, best, np.zeros(gains.shape[1], int), np.array([count]), count)

@@ -1,0 +1,231 @@
+"""The melts that a batch can cut coupons from, and how many more it may cast.
+
+A recipe is what is cast: a composition as it is ordered, and the `of_melt` settings. The search
+counts coupons by recipe, since several melts may have the same one, as those of a fixed alloy do.
+Each coupon is given its melt at the end.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from alloyloop.domain.alloys.composition import Candidate, Composition, as_fractions
+from alloyloop.domain.arrays import Bools, Floats, Ints
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.summaries import MeltReasons
+from alloyloop.domain.record.facts import Sample
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.melts import melts, melts_cast_in
+from alloyloop.domain.record.states import SampleStatus, Stage
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.campaign import Spec
+
+_FEWEST_OFFERED = 8
+"""However many melts there are, each is offered under this many treatments."""
+
+
+@dataclass(frozen=True)
+class OpenMelt:
+    """A melt that has coupons left, or that the proposal may cast."""
+
+    id: str
+    """Empty until the proposal casts it."""
+    recipe: Candidate
+    left: int
+    is_of_this_batch: bool = True
+    booked: int = 0
+    """How many of its coupons are in the batch already."""
+    measured: Composition | None = None
+    share: float | None = None
+    """For a new melt that the search chose, its share of the batch's expected gain."""
+
+
+@dataclass(frozen=True)
+class MeltSupply:
+    spec: Spec
+    melts: tuple[OpenMelt, ...]
+    """Oldest first."""
+    slots: int
+    """How many more melts the batch may cast."""
+    avoided: tuple[Candidate, ...] = ()
+    """The recipes whose casting failed, or of which a person rejected every coupon."""
+    least: int = 0
+    """How many coupons the search owes to each melt that is cast in this batch."""
+
+    @classmethod
+    def of(cls, spec: Spec, ledger: Ledger, batch: int) -> Self:
+        """The supply for a proposal of this batch, which may have samples already."""
+        assert spec.melts
+        known, cast, on_hand = melts(spec, ledger), melts_cast_in(spec, ledger, batch), []
+        for melt in known.values():
+            # Without all of its `of_melt` settings, a coupon of it could not be ordered.
+            if not melt.left or {*melt.coupons[0].unstated(spec)} & {*spec.melt_variables}:
+                continue
+            booked = sum(
+                record.sample.batch == batch and record.status(spec) != SampleStatus.CANCELLED
+                for record in melt.coupons
+            )
+            measured = next(filter(None, (r.measured_composition for r in melt.coupons)), None)
+            on_hand.append(
+                OpenMelt(melt.id, melt.coupon({}), melt.left, melt.id in cast, booked, measured)
+            )
+        avoided = [melt.coupon({}) for melt in known.values() if melt.failed] + [
+            coupons[0].sample.candidate
+            for name, coupons in ledger.melts.items()
+            if name not in known and any(record.stage == Stage.REJECTED for record in coupons)
+        ]
+        return cls(spec, tuple(on_hand), max(spec.melts.per_batch - len(cast), 0), tuple(avoided))
+
+    @property
+    def per_melt(self) -> int:
+        """How many coupons a new melt gives."""
+        assert self.spec.melts
+        return self.spec.melts.coupons
+
+    @cached_property
+    def recipes(self) -> Candidates:
+        """The distinct recipes of its melts. The arrays by recipe follow their order."""
+        return self._recipe_of_each.distinct()
+
+    @cached_property
+    def left(self) -> Ints:
+        """How many coupons the melts of each recipe have left: (recipes,)."""
+        return self._by_recipe([melt.left for melt in self.melts])
+
+    @cached_property
+    def cast(self) -> Ints:
+        """How many melts of each recipe are cast in this batch: (recipes,)."""
+        return self._by_recipe([int(melt.is_of_this_batch) for melt in self.melts])
+
+    @cached_property
+    def booked(self) -> Ints:
+        """How many coupons of each recipe are in the batch already: (recipes,)."""
+        return self._by_recipe([melt.booked for melt in self.melts])
+
+    def rows_of(self, alloys: Candidates) -> Ints:
+        """For each alloy, the row of its recipe, or -1 if no melt has it."""
+        keys, inverse = np.unique(alloys.as_melts().keys, return_inverse=True)
+        return np.array([self._rows.get(key, -1) for key in keys.tolist()], dtype=int)[inverse]
+
+    def counts(self, alloys: Candidates) -> Ints:
+        """How many of these alloys have each recipe: (recipes,)."""
+        return np.bincount(self.rows_of(alloys) + 1, minlength=len(self.recipes) + 1)[1:]
+
+    def with_new(self, alloys: Candidates, shares: Sequence[float | None] = ()) -> Self:
+        """The supply once a melt is cast for each of these alloys."""
+        cast = alloys.as_melts()
+        new = [
+            OpenMelt("", cast.candidate(row), self.per_melt, share=share)
+            for row, share in enumerate(shares or [None] * len(cast))
+        ]
+        return replace(self, melts=(*self.melts, *new), slots=max(self.slots - len(new), 0))
+
+    def only(self, kept: Bools) -> Self:
+        """The supply without the melts of the other recipes."""
+        rows = self.rows_of(self._recipe_of_each)
+        pairs = zip(self.melts, kept[rows], strict=True)
+        return replace(self, melts=tuple(melt for melt, is_kept in pairs if is_kept))
+
+    def after(self, picks: Candidates) -> Self:
+        """The supply once these coupons are in the batch."""
+        taken = Counter(self._sources(picks))
+        changed = (
+            replace(melt, left=melt.left - taken[n], booked=melt.booked + taken[n])
+            for n, melt in enumerate(self.melts)
+        )
+        return replace(self, melts=tuple(changed))
+
+    def worth_casting(self, alloys: Candidates, enough: int) -> Candidates:
+        """The alloys whose recipe has fewer than `enough` coupons left. The avoided recipes are
+        among them only if there is no other."""
+        alloys = alloys.take(np.append(self.left, 0)[self.rows_of(alloys)] < enough)
+        avoided = Candidates.of(self.spec, self.avoided).as_melts()
+        others = alloys.take(~np.isin(alloys.as_melts().keys, avoided.keys))
+        return others if len(others) else alloys
+
+    def coupons(
+        self, models: FittedModels, most: int, rng: Generator, near: Candidates | None = None
+    ) -> Candidates:
+        """About `most` untried coupons that the spec allows, or all there are, as ordered."""
+        recipes = self.recipes.take(self.left > 0)
+        each = max(most // max(len(recipes), 1), _FEWEST_OFFERED)
+        found = models.untried(models.space.coupons(recipes, each, rng, near))
+        return found.take(models.problem.allowed(found)) if len(found) else found
+
+    def as_made(self, alloys: Candidates) -> Candidates:
+        """The alloys at the composition that was measured of their melts, where there is one."""
+        if not any(melt.measured for melt in self._first_melts):
+            return alloys
+        compositions = [melt.measured or {} for melt in self._first_melts]
+        measured = as_fractions([*compositions, {}], alloys.elements)[self.rows_of(alloys)]
+        fractions = np.where(measured.any(axis=1, keepdims=True), measured, alloys.fractions)
+        return replace(alloys, fractions=fractions)
+
+    def melts_of(self, alloys: Candidates) -> NDArray[np.str_]:
+        """The melt of each alloy, for the models. A recipe's key stands for a melt without an id."""
+        ids = np.array([*(melt.id for melt in self._first_melts), ""])[self.rows_of(alloys)]
+        return np.where(ids == "", alloys.as_melts().keys.astype(str), ids)
+
+    def share_left(self, alloys: Candidates, picks: Candidates) -> Floats:
+        """For each alloy, the share of its recipe's coupons that the batch has not yet cut."""
+        shares = (self.left - self.counts(picks)) / np.maximum(self.left + self.booked, 1)
+        return np.append(shares, 0)[self.rows_of(alloys)]
+
+    def is_owed(self, alloys: Candidates, picks: Candidates) -> Bools:
+        """Whether each alloy is of the new melts that have the fewest coupons, and under `least`."""
+        cut = np.where(self.cast > 0, self.booked + self.counts(picks), self.least)
+        cut[self.left <= self.counts(picks)] = self.least
+        owed = (cut < self.least) & (cut == cut.min(initial=self.least))
+        return np.append(owed, False)[self.rows_of(alloys)]
+
+    def cut(self, samples: Sequence[Sample], new_ids: Iterator[str]) -> list[Sample]:
+        """The samples with their melts and the reasons for those, melt by melt.
+
+        A new melt that no sample needs is not cast.
+        """
+        alloys = Candidates.of(self.spec, [sample.candidate for sample in samples])
+        sources, found = np.array(self._sources(alloys), dtype=int), []
+        for source in sorted({*sources.tolist()}, key=lambda n: (bool(self.melts[n].id), n)):
+            melt, rows = self.melts[source], np.flatnonzero(sources == source)
+            name = melt.id or next(new_ids)
+            why = MeltReasons(new=not melt.id, coupons=len(rows), left=melt.left - len(rows))
+            if melt.share is not None:
+                why["share"] = melt.share
+            for row in rows[np.lexsort([rows, *alloys.settings[rows].T[::-1]])]:
+                sample, composition = samples[row], melt.recipe.composition
+                reasons = sample.reasons | {"melt": dict(why)}
+                found.append(replace(sample, composition=composition, melt=name, reasons=reasons))
+        return found
+
+    def _sources(self, picks: Candidates) -> list[int]:
+        """For each pick, the position of the oldest melt of its recipe that still has a coupon."""
+        rows, left = self.rows_of(self._recipe_of_each), np.array([m.left for m in self.melts])
+        sources = []
+        for row in self.rows_of(picks):
+            sources.append(int(np.flatnonzero((rows == row) & (left > 0))[0]))
+            left[sources[-1]] -= 1
+        return sources
+
+    @cached_property
+    def _recipe_of_each(self) -> Candidates:
+        return Candidates.of(self.spec, [melt.recipe for melt in self.melts]).as_melts()
+
+    @cached_property
+    def _rows(self) -> dict[int, int]:
+        return {key: row for row, key in enumerate(self.recipes.keys.tolist())}
+
+    @cached_property
+    def _first_melts(self) -> list[OpenMelt]:
+        """For each recipe, the melt that is cut first."""
+        _, firsts = np.unique(self.rows_of(self._recipe_of_each), return_index=True)
+        return [self.melts[position] for position in firsts]
+
+    def _by_recipe(self, values: list[int]) -> Ints:
+        rows = self.rows_of(self._recipe_of_each)
+        return np.bincount(rows, values, len(self.recipes)).astype(int)
