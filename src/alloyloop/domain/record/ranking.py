@@ -13,10 +13,10 @@ import numpy as np
 
 from alloyloop.domain.alloys.composition import as_fractions
 from alloyloop.domain.arrays import Bools, Floats, Ints
-from alloyloop.domain.numerics.outliers import winsorize
+from alloyloop.domain.numerics.outliers import outliers, winsorize
 from alloyloop.domain.numerics.pareto import hypervolume, on_front
 from alloyloop.domain.record.computed_values import Values, computed_values
-from alloyloop.domain.record.facts import IMPORTED
+from alloyloop.domain.record.curves import on_curves
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.record.remakes import Melts
 from alloyloop.domain.record.states import SampleStatus
@@ -155,7 +155,7 @@ class ParetoRanking:
             self.spec,
             aims,
             lambda name: np.array([record.listed.get(name) for record in self.records], float),
-            imported=np.array([sample.batch == IMPORTED for sample in samples], dtype=bool),
+            imported=np.array([not sample.was_ordered for sample in samples], dtype=bool),
             looked_up=self._looked_up,
         )
 
@@ -212,10 +212,10 @@ class ParetoRanking:
 
         No level or bound is, nor a value that lies beyond a bound from another melt of its alloy.
         """
-        found = {}
+        found, curved = {}, on_curves(self.records)
         for name in self.spec.measured:
             values, bounds = self._own[name]
-            far = (np.abs(winsorize(values) - values) > 0) & (bounds == 0)
+            far = outliers(values, winsorize(values), curved) & (bounds == 0)
             for row in np.flatnonzero(far).tolist():
                 melts = self.melts.of(row)
                 agrees = (bounds[melts] * (values[row] - values[melts]) > 0).any()

@@ -8,9 +8,10 @@ import numpy as np
 
 from alloyloop.domain.models.summaries import Prospect
 from alloyloop.domain.numerics.scores import log_loss
-from alloyloop.domain.record.facts import Closure, Proposal
+from alloyloop.domain.record.facts import Closure, Proposal, Sample
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.lifecycle import STALL, Finish, Propose, decide, state, tests_due
+from alloyloop.domain.record.melt_orders import CouponOrder, as_ordered, is_to_be_weighed
 from alloyloop.domain.record.orders import open_orders
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.record.states import SampleStatus, Stage
@@ -46,9 +47,10 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
     outdated = _outdated(ranking, prospect)
     gain = None if outdated else _tempered(review.get("gain"), ledger, ranking)
     phases, coverage = phase_forecasts(spec, records), interval_coverage(spec, records)
+    ordered = list(zip(pending, as_ordered(spec, ledger, pending), strict=True))
     unmade = [
-        record.sample
-        for record in pending
+        sample
+        for record, sample in ordered
         if not any(record.values.get(name) for name in spec.awaited)
     ]
     too_small, unweighable = weighing_remarks(spec, unmade if spec.lab.kind == "folder" else [])
@@ -63,12 +65,12 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         "batches": ledger.last_batch,
         "max_batches": spec.max_batches,
         "pending": statuses.count(SampleStatus.PENDING),
-        "measured": statuses.count(SampleStatus.MEASURED),
+        "measured": statuses.count(SampleStatus.MEASURED) - _counted_by_points(spec, records),
         "failed": statuses.count(SampleStatus.FAILED),
         "cancelled": statuses.count(SampleStatus.CANCELLED),
         "objectives": [_objective(one) for one in spec.objectives],
         "limits": [_limit(one, spec.described(one.name).title) for one in spec.limits],
-        "awaited": [_awaited(spec, ledger, record) for record in pending],
+        "awaited": [_awaited(spec, ledger, record, sample) for record, sample in ordered],
         "to_test": [described(spec, one) for one in open_orders(spec, ledger)],
         "best": [best_alloy(ranking, row) for row in ranking.front],
         "left_out": left_out(ranking),
@@ -82,11 +84,18 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         "flags": [*flags(ledger, ranking, statuses, review), *too_small],
         "problems": [
             *filter(None, [*ledger.notices.values(), review.get("warning")]),
-            *(_lost(record) for record in pending if record.stage == Stage.LOST),
+            *(_lost(record, sample) for record, sample in ordered if record.stage == Stage.LOST),
             *lost_orders(spec, ledger),
             *unweighable,
         ],
     }
+
+
+def _counted_by_points(spec: Spec, records: list[Record]) -> int:
+    """How many of the measured samples are libraries, or points that have only an analysis."""
+    libraries = [record for record in records if record.points and record.is_library]
+    bare = (point for one in libraries for point in one.points if not point.has_results(spec))
+    return sum(record.status(spec) == SampleStatus.MEASURED for record in (*libraries, *bare))
 
 
 def _objective(one: Objective) -> StatedObjective:
@@ -200,8 +209,8 @@ def _outlook(spec: Spec, ledger: Ledger, prospect: Prospect | None, finished: bo
     return outlook(spec, ledger, prospect, subject) if prospect else None
 
 
-def _awaited(spec: Spec, ledger: Ledger, record: Record) -> AwaitedSample:
-    return {
+def _awaited(spec: Spec, ledger: Ledger, record: Record, sample: Sample) -> AwaitedSample:
+    awaited: AwaitedSample = {
         "sample_id": record.id,
         "alloy": spec.space.label(record.sample.candidate),
         "missing": record.missing(spec),
@@ -211,10 +220,19 @@ def _awaited(spec: Spec, ledger: Ledger, record: Record) -> AwaitedSample:
         "probability": record.sample.reasons.get("probability"),
         "why": why(spec, ledger, record.sample),
     }
+    if isinstance(sample, CouponOrder):
+        awaited["melt_id"], awaited["new_melt"] = sample.melt, is_to_be_weighed(sample)
+    return awaited
 
 
-def _lost(record: Record) -> str:
-    return (
+def _lost(record: Record, sample: Sample) -> str:
+    problem = (
         f"{record.id}: its fate is unknown ({record.moves[-1].detail}). Look in the lab, then drop "
         "its results in the inbox, or use `remake` or `cancel`."
     )
+    if isinstance(sample, CouponOrder) and is_to_be_weighed(sample):
+        problem += (
+            f" It was to cast {sample.melt}, which is not asked for again. If there is no such "
+            "ingot, cancel its other coupons too."
+        )
+    return problem
