@@ -1,6 +1,6 @@
 """The property models and the phase classifier, fitted to the training data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -66,7 +66,7 @@ class FittedModels:
         self._first_fits: dict[tuple[str, bool], Surrogate] = {}
         """By property, and whether the model is of what a link leaves."""
         self._patterns: Mapping[tuple[str, bool], Surrogate] = {}
-        self._melt = ""
+        self._melt: str | Sequence[str] = ""
 
     def without(self, hidden: Bools, keep_kernels: bool) -> Self:
         """The models as they would be if these samples had no measured property."""
@@ -95,8 +95,9 @@ class FittedModels:
         other.decisive = {name: other.models[name] for name in self.decisive}
         return other
 
-    def of_melt(self, melt: str) -> Self:
-        """The same models, whose `expected` values are those of coupons from this melt."""
+    def of_melt(self, melt: str | Sequence[str]) -> Self:
+        """The same models, whose `expected` values are those of coupons from this melt, or from
+        these melts, one for each alloy."""
         if not melt:
             return self
         _ = self.models
@@ -224,7 +225,7 @@ class FittedModels:
         if not self.data.results[name].count:
             return None
         if rows is None:
-            melts = [self._melt] * len(alloys) if self._melt else None
+            melts = np.full(len(alloys), self._melt) if self._melt else None
             return model.forecast(alloys, measured=True, melts=melts), None
         return model.forecast_of_samples(rows, measured=True), None
 

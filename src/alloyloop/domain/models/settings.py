@@ -151,7 +151,9 @@ class Settings:
     least_share: float = 0.5
     """A melt that is cast in a batch gets at least this part of an even share of its coupons."""
     reserve: float = 1.0
-    """A coupon's gain counts by the share of its melt that this batch has not cut, to this power."""
+    """A coupon's gain counts by the share of its melt that the batch leaves, to this power."""
+    new_run: float = 0.6
+    """A coupon's gain is multiplied by this for each temperature that is new to the batch."""
     worth_a_melt: tuple[float, float] = (0.02, 1e-4)
     """A new melt must add these shares of the batch's gain without it, and of the hypervolume."""
 

@@ -184,6 +184,18 @@ class PickReasons(TypedDict, total=False):
     """Each way in which it lies outside all measured alloys."""
 
 
+class MeltReasons(TypedDict):
+    """Why a coupon is cut from its melt, as it is recorded."""
+
+    new: bool
+    """Whether the proposal casts the melt."""
+    coupons: int
+    """How many coupons the proposal cuts from it."""
+    left: int
+    share: NotRequired[float]
+    """For a new melt that the search chose, its part of the batch's expected gain."""
+
+
 class Prospect(TypedDict):
     """What a batch may do for the front."""
 

@@ -61,7 +61,11 @@ class Front:
         # The models' values, not the raw ones: a lucky measurement would set the bar too high.
         rows = np.arange(len(models.data.made))
         rows = np.union1d(rows[:: len(rows) // _MAX_SMOOTHED + 1], rows[ranking.whole_front])
-        forecasts = models.forecasts_of_samples(rows)
+        if models.spec.melts and not models.spec.tests:
+            # So would a lucky melt.
+            forecasts = models.forecasts(models.data.made.take(rows))
+        else:
+            forecasts = models.forecasts_of_samples(rows)
         smoothed = self._points(forecasts)
         seen = np.vstack([smoothed, self._points(offered)])
         # Forbidden alloys alone may all be better than anything on offer, so they set no floor.

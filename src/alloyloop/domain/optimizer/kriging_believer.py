@@ -17,6 +17,8 @@ from alloyloop.domain.optimizer.choice import Choice
 from alloyloop.domain.optimizer.conditional_variance import ConditionalVariance
 from alloyloop.domain.optimizer.crowding import Crowding
 from alloyloop.domain.optimizer.front import Front, Outlook, against_leaders
+from alloyloop.domain.optimizer.melts.coupon_terms import CouponTerms
+from alloyloop.domain.optimizer.melts.supply import MeltSupply
 from alloyloop.domain.space.candidates import Candidates
 
 # No benchmark isolates any of the rest: they were chosen by judgement.
@@ -45,17 +47,26 @@ believed front leaves nothing."""
 
 
 def kriging_believer(
-    models: FittedModels, untried: Candidates, size: int, rng: Generator, climbs: bool = True
+    models: FittedModels,
+    untried: Candidates,
+    size: int,
+    rng: Generator,
+    climbs: bool = True,
+    supply: MeltSupply | None = None,
 ) -> Choice:
-    """Fewer than `size` if all other candidates are certain to lose."""
+    """Fewer than `size` if all other candidates are certain to lose.
+
+    With a `supply`, the candidates are coupons of its melts.
+    """
     unaided = _unaided_count(models, size)
-    search = Search(models, untried, rng, climbs)
+    search = Search(models, untried, rng, climbs, supply=supply)
     search.pick(size - unaided)
     picks, gains = search.picks, np.exp(search.log_acquisitions) / (search.volume or 1)
     if unaided:
         # An estimate may miss the best alloys, which it would then never have sampled.
-        others = models.unaided().beside(picks)
-        rest = Search(others, untried.without(picks), rng, climbs, after=search)
+        others = models.unaided().beside(picks, supply.melts_of(picks) if supply else None)
+        supply = supply.after(picks) if supply else None
+        rest = Search(others, untried.without(picks), rng, climbs, after=search, supply=supply)
         rest.pick(unaided)
         picks = picks.join(rest.picks)
         gains = np.append(gains, np.exp(rest.log_acquisitions) / (rest.volume or 1))
@@ -81,21 +92,24 @@ class Search:
         rng: Generator,
         climbs: bool,
         after: "Search | None" = None,
+        supply: MeltSupply | None = None,
     ) -> None:
         """A search `after` another, for the same batch, takes over its candidates and their phase
         probabilities, which are the dearest part to compute."""
-        self._models, self._rng = models, rng
+        self._models, self._rng, self._supply = models, rng, supply
         data = models.data
         work = _POOL_WORK if models.spec.space.pool else _GRID_WORK
         affordable = max(_MIN_SCORED, int(work / max((after._models if after else models).size, 1)))
-        self._climbs = climbs and (not models.space.listable or len(untried) > affordable)
+        self._climbs = (
+            climbs and not supply and (not models.space.listable or len(untried) > affordable)
+        )
         self._rounds = ROUNDS if len(untried) > _LARGE_SPACE or self._climbs else 1
         self._alloys: Candidates
         self._outlook: Outlook
         if after:
             free = ~np.isin(after._alloys.keys, after.picks.keys)
             self._alloys = after._alloys.take(free)
-            forecasts = cautious_forecasts(models, self._alloys)
+            forecasts = cautious_forecasts(models, self.as_made(self._alloys))
             self._outlook = Outlook(forecasts, after._outlook.log_probability[free])
         else:
             self._alloys = untried.sample(affordable, rng)
@@ -110,6 +124,7 @@ class Search:
         self.log_acquisitions: list[float] = []
         self.pending = data.pending.take(slice(-_MAX_PENDING, None))
         if len(allowed := self.pending.take(models.problem.allowed(self.pending))):
+            allowed = self.as_made(allowed)
             self.front.believe(
                 Outlook(models.forecasts(allowed), np.log(models.probability(allowed)))
             )
@@ -118,7 +133,33 @@ class Search:
         for share in np.array_split(np.arange(count), min(count, self._rounds)) if count else ():
             self._pick_from_a_shortlist(len(share))
 
+    def as_made(self, alloys: Candidates) -> Candidates:
+        """The alloys, with each coupon at the measured composition of its melt."""
+        return self._supply.as_made(alloys) if self._supply else alloys
+
+    def log_counting(self, outlook: Outlook) -> Floats:
+        """The log chance of the wanted phase and of keeping the limits, as the floors weigh it."""
+        models = self._models
+        # A failed test of levels, like a wrong phase, is a lost sample, so it counts in full.
+        powers = [
+            1 if models.spec.described(name).levels else models.settings.limit_power
+            for name in models.windows
+        ]
+        return np.array([1, *powers]) @ self.front.log_terms(outlook)
+
+    def shortlist_by_melt(self, each: int) -> tuple[Candidates, Floats]:
+        """Up to `each` good coupons of every recipe, and their log acquisitions."""
+        scores = self._scores_from(0)
+        rows = self._of_each_melt(scores, each)
+        return self._alloys.take(rows), scores[rows]
+
+    def _of_each_melt(self, scores: Floats, each: int) -> Ints:
+        recipes = self._alloys.as_melts().keys
+        groups = (np.flatnonzero(recipes == key) for key in np.unique(recipes))
+        return np.concatenate([rows[self._shortlist(scores[rows], each)] for rows in groups])
+
     def outlook_of(self, alloys: Candidates) -> Outlook:
+        alloys = self.as_made(alloys)
         return Outlook(
             cautious_forecasts(self._models, alloys), np.log(self._models.probability(alloys))
         )
@@ -130,26 +171,17 @@ class Search:
             scores = np.concatenate([scores, self._climb(scores)])
         if not (scores > -np.inf).any():
             return
-        # A failed test of levels, like a wrong phase, is a lost sample, so it counts in full.
-        powers = [
-            1 if models.spec.described(name).levels else models.settings.limit_power
-            for name in models.windows
-        ]
-        counting = np.array([1, *powers]) @ self.front.log_terms(self._outlook)
+        counting = self.log_counting(self._outlook)
         floors = np.log(models.settings.floors) + counting[scores > -np.inf].max()
         rows = self._shortlist_above(counting, floors, scores, count)
+        if self._supply:
+            # The best melts may run out, and a new melt is owed some coupons whatever they score.
+            rows = np.union1d(rows, self._of_each_melt(scores, _SHORTLIST_PER_PICK * count))
         counting, fallback = counting[rows], self._first_scores[rows] + _BELIEF_FAILS
         alloys, outlook = self._alloys.take(rows), self._outlook.take(rows)
         forecasts, free = outlook.forecasts, np.ones(len(rows), dtype=bool)
-        involved = alloys.join(self.pending, self.picks)
-        variances = {
-            name: ConditionalVariance(
-                model.joint(involved.join(data.made.take(data.under_test[name]))),
-                model.noise,
-                len(rows),
-            )
-            for name, model in models.decisive.items()
-        }
+        variances = {name: self._variance(name, alloys) for name in models.decisive}
+        terms = CouponTerms(models, self._supply, alloys) if self._supply else None
         crowding = Crowding(models, alloys)
         crowding.add(self.pending.join(self.picks))
         for _ in range(min(count, len(rows))):
@@ -159,10 +191,17 @@ class Search:
                 forecasts[name] = replace(forecasts[name], deviation=derived.deviation)
             scores = np.where(free, np.logaddexp(self.front.log_gain(outlook), fallback), -np.inf)
             turn = len(data.tried) + len(self.picks)
+            log_discount = crowding.log_discount
+            if terms:
+                if not (free := terms.available(free, self.picks)).any():
+                    return
+                log_discount = log_discount + terms.log_discount(self.picks)
             # Near-duplicates are taken only if nothing else is left.
             open_ = free if crowding.unresolved[free].all() else free & ~crowding.unresolved
+            if terms:
+                open_ = terms.first_served(open_, self.picks)
             open_ = open_ & (counting >= min(floors[turn % len(floors)], counting[open_].max()))
-            best = int(np.where(open_, scores + crowding.log_discount, -np.inf).argmax())
+            best = int(np.where(open_, scores + log_discount, -np.inf).argmax())
             crowding.add(alloys.take([best]))
             free[best] = False
             self.picks = self.picks.join(alloys.take([best]))
@@ -170,6 +209,22 @@ class Search:
             self.front.believe(outlook.take([best]))
             for variance in variances.values():
                 variance.observe(best)
+
+    def _variance(self, name: str, alloys: Candidates) -> ConditionalVariance:
+        """A property's variance at these alloys, once what is under way has been measured."""
+        model, data = self._models.decisive[name], self._models.data
+        tested = data.under_test[name]
+        involved = self.as_made(alloys.join(self.pending, self.picks)).join(data.made.take(tested))
+        if not self._supply:
+            return ConditionalVariance(model.joint(involved), model.noise, len(alloys))
+        melts = [
+            self._supply.melts_of(alloys),
+            data.pending_melts[-_MAX_PENDING:],
+            self._supply.melts_of(self.picks),
+            data.melts[tested],
+        ]
+        joint = model.joint(involved, np.concatenate(melts))
+        return ConditionalVariance(joint, model.noise - model.melt_noise, len(alloys))
 
     def _shortlist_above(
         self, counting: Floats, floors: Floats, scores: Floats, count: int

@@ -1,5 +1,7 @@
 """Where each pick stands among the measured alloys."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -24,7 +26,14 @@ _REMOTE = 1.5
 _MAX_COMPARED = 500
 
 
-def pick_reasons(models: FittedModels, picks: Candidates) -> list[PickReasons]:
+def pick_reasons(
+    models: FittedModels,
+    ordered: Candidates,
+    picks: Candidates | None = None,
+    melts: Sequence[str] = (),
+) -> list[PickReasons]:
+    """For coupons, `picks` has the measured compositions of their `melts`."""
+    picks = ordered if picks is None else picks
     data, space = models.data, models.problem.space
     values = [*(one.means for one in data.readings.values())] or [data.feasible]
     measured = np.flatnonzero(np.isfinite(values).any(axis=0))
@@ -38,13 +47,18 @@ def pick_reasons(models: FittedModels, picks: Candidates) -> list[PickReasons]:
     remote = distances.min(axis=1) > _REMOTE * np.where(apart > 0, apart, np.inf).min(axis=1).max()
     # The alloy to compare with has every objective and the wanted phase, if any has.
     whole = np.isfinite(data.ranking.values[measured]).all(axis=1) & (data.feasible[measured] != 0)
-    nearest = measured[np.where(whole | ~whole.any(), distances, np.inf).argmin(axis=1)]
+    distances = np.where(whole | ~whole.any(), distances, np.inf)
+    if melts:
+        # A coupon is best compared with another of its own melt.
+        own = (np.array(melts)[:, None] == data.melts[measured]) & np.isfinite(distances)
+        distances = np.where(own | ~own.any(axis=1, keepdims=True), distances, np.inf)
+    nearest = measured[distances.argmin(axis=1)]
     ways = zip(beyond_range(models, picks, made), remote.tolist(), strict=True)
     beyond = [named or ["no measured alloy is near it"] * far for named, far in ways]
     explores = _explores(models, picks, np.array([bool(one) for one in beyond]))
     return [
         {
-            "nearest": _comparison(models, picks.take([row]), int(nearest[row])),
+            "nearest": _comparison(models, ordered.take([row]), int(nearest[row])),
             "explores": bool(explores[row]),
             "beyond_data": beyond[row],
         }

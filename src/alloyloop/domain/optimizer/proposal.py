@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Self, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -15,17 +15,19 @@ from alloyloop.domain.models.summaries import ClassifierSummary, Prospect
 from alloyloop.domain.optimizer.choice import Choice
 from alloyloop.domain.optimizer.expectations import expectations
 from alloyloop.domain.optimizer.furnace_runs import furnace_runs
-from alloyloop.domain.optimizer.included import included_alloys
 from alloyloop.domain.optimizer.kriging_believer import kriging_believer
+from alloyloop.domain.optimizer.melts.plan import planned_coupons
+from alloyloop.domain.optimizer.melts.supply import MeltSupply, as_coupons
 from alloyloop.domain.optimizer.pick_reasons import pick_reasons
+from alloyloop.domain.optimizer.places import OpenPlaces, untried_candidates
 from alloyloop.domain.optimizer.policies import POLICIES
 from alloyloop.domain.optimizer.prospect import prospects
 from alloyloop.domain.optimizer.remarks import drift_remarks, no_gain_remarks
 from alloyloop.domain.optimizer.seeding import STRATEGIES
-from alloyloop.domain.optimizer.seeding.request import SeedRequest
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import Propose
+from alloyloop.domain.record.melts import new_melt_ids
 from alloyloop.domain.record.states import SampleStatus
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
@@ -33,10 +35,6 @@ from alloyloop.domain.text import counted
 
 _MIN_KNOWN_AT_START = 8
 """Imported results replace the first seed if they fill a batch, or are this many. By judgement."""
-_SEARCHES = 10
-"""How often a space too large to list is sampled before it counts as used up. By judgement."""
-
-
 _QUICK_FROM, _QUICK, _QUICK_LEADERS = 150, 400, 30
 """From this many results on, so many candidates are drawn from the space, and as many from
 around so many leaders."""
@@ -63,39 +61,6 @@ class Batch:
     seed: list[int]
     review: dict[str, Any]
     """The keys of `Review`, in the form that the record stores."""
-
-
-@dataclass(frozen=True)
-class OpenPlaces:
-    """What a strategy or policy has left to choose, once the spec's named alloys are in a batch."""
-
-    named: Candidates
-    candidates: Candidates
-    """Untried, not named, and at or above `min_probability` as far as that leaves enough."""
-    size: int
-    warning: str | None
-
-    @classmethod
-    def of(cls, models: FittedModels, untried: Candidates, batch_size: int) -> Self:
-        named = included_alloys(models, batch_size, untried)
-        untried = untried.without(named)
-        size = min(batch_size - len(named), len(untried))
-        candidates, warning = _likely_enough(models, untried, size)
-        return cls(named, candidates, size, warning)
-
-    def seed_request(self, models: FittedModels) -> SeedRequest:
-        return SeedRequest(
-            models.space,
-            self.candidates,
-            models.data.tried.join(self.named),
-            self.size,
-            models.spec.seeding,
-            models.problem.feature,
-            models.probability(self.candidates) if models.classifier else None,
-            models.promises,
-            models.settings,
-            bool(models.spec.space.pool) and not models.spec.tested_limits,
-        )
 
 
 def random_state(campaign_seed: int, batch: int = 1, earlier_proposals: int = 0) -> list[int]:
@@ -141,14 +106,15 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
     seed = random_state(spec.seed, order.batch, earlier)
     rng = np.random.default_rng(seed)
     seeding = needs_seed(models, order.batch)
-    places, choice = _chosen(models, order.size, seeding, rng)
+    on_hand = MeltSupply.of(spec, ledger, order.batch) if spec.melts else None
+    places, choice, supply = _chosen(models, on_hand, order.size, seeding, rng)
     if any(variable.per_batch for variable in spec.process):
         earlier_ones = (
             r for r in ledger.batch(order.batch) if r.status(spec) != SampleStatus.CANCELLED
         )
         booked = Candidates.of(spec, [record.sample.candidate for record in earlier_ones])
         runs = furnace_runs(choice, booked, places.candidates.join(places.named), order.size)
-        places, choice = _chosen(models.within(runs), order.size, seeding, rng)
+        places, choice, supply = _chosen(models.within(runs), on_hand, order.size, seeding, rng)
     named = places.named
     review: Review = {"known": len(data.made), "pending": len(data.pending)}
     method = f"seed: {spec.seeding.strategy}" if seeding else f"policy: {spec.optimizer.policy}"
@@ -156,15 +122,18 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
     alloys = [chosen.candidate(row) for row in range(len(chosen))]
     # As they are recorded, so that `predict` gives the same answers later.
     picks = Candidates.of(spec, alloys)
-    reasons: list[dict[str, Any]] = [{**one} for one in expectations(models, picks, not seeding)]
+    cuts = supply.cuts(picks, new_melt_ids(spec, ledger, order.batch)) if supply else []
+    melts = [cut.melt for cut in cuts]
+    made, of_melts = supply.as_made(picks) if supply else picks, models.of_melt(melts)
+    reasons: list[dict[str, Any]] = [{**one} for one in expectations(of_melts, made, not seeding)]
     for row, reason in enumerate(reasons):
         reason["method"] = method if row >= len(named) else "named in [seeding] include"
         if choice.acquisition is not None and row >= len(named):
             reason["acquisition"] = float(choice.acquisition[row - len(named)])
     if not seeding:
-        for reason, standing in zip(reasons, pick_reasons(models, picks), strict=True):
+        for reason, standing in zip(reasons, pick_reasons(models, picks, made, melts), strict=True):
             reason.update(standing)
-    if not seeding and (foreseen := prospects(models, ledger, picks)):
+    if not seeding and (foreseen := prospects(of_melts, ledger, picks, made, melts)):
         chances, review["prospect"] = foreseen
         for reason, chance in zip(reasons, chances.tolist(), strict=True):
             reason["front_chance"] = chance
@@ -183,18 +152,19 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
     if models.classifier:
         review["classifier"] = models.classifier.summary()
     samples = [
-        Sample(name, order.batch, alloy.composition, alloy.treatment, spec.awaited, reason)
-        for alloy, reason, name in zip(
-            alloys, reasons, ledger.new_ids(spec, order.batch), strict=False
-        )
+        Sample("", order.batch, alloy.composition, alloy.treatment, spec.awaited, reason)
+        for alloy, reason in zip(alloys, reasons, strict=True)
     ]
+    ids = ledger.new_ids(spec, order.batch)
+    samples = as_coupons(samples, cuts) if cuts else samples
+    samples = [replace(sample, id=name) for sample, name in zip(samples, ids, strict=False)]
     return Batch(samples, method, seed, dict(review))
 
 
 def next_batch(models: FittedModels, ledger: Ledger) -> Candidates:
     """What would be proposed now. After a long history the search is cut short, for the report."""
     spec, order = models.spec, Propose(ledger.last_batch + 1, models.spec.batch_size)
-    if models.data.known > _QUICK_FROM:
+    if models.data.known > _QUICK_FROM and not spec.melts:
         rng = np.random.default_rng(0)
         leaders = models.data.made.take(models.data.ranking.whole_front[:_QUICK_LEADERS])
         near = models.space.neighbours(leaders, rng) if len(leaders) else leaders
@@ -205,45 +175,21 @@ def next_batch(models: FittedModels, ledger: Ledger) -> Candidates:
 
 
 def _chosen(
-    models: FittedModels, size: int, seeding: bool, rng: np.random.Generator
-) -> tuple[OpenPlaces, Choice]:
-    places = OpenPlaces.of(models, _untried(models, size, rng), size)
+    models: FittedModels,
+    supply: MeltSupply | None,
+    size: int,
+    seeding: bool,
+    rng: np.random.Generator,
+) -> tuple[OpenPlaces, Choice, MeltSupply | None]:
+    if supply:
+        return planned_coupons(models, supply, size, seeding, rng)
+    places = OpenPlaces.of(models, untried_candidates(models, size, rng), size)
     spec, untried = models.spec, places.candidates
     if not places.size:
-        return places, Choice(untried.take([]))
+        return places, Choice(untried.take([])), None
     if seeding:
         rows = STRATEGIES[spec.seeding.strategy](places.seed_request(models), rng)
-        return places, Choice(untried.take(rows))
+        return places, Choice(untried.take(rows)), None
     models.fit()
-    return places, POLICIES[spec.optimizer.policy](
-        models.beside(places.named), untried, places.size, rng
-    )
-
-
-def _untried(models: FittedModels, size: int, rng: np.random.Generator) -> Candidates:
-    """A sample of a narrow space can hold too few, although the space is not used up."""
-    space = models.space
-    found = space.candidates(rng)
-    for _ in range(_SEARCHES):
-        if len(untried := models.untried(found)) >= size or space.listable:
-            break
-        found = found.join(space.candidates(rng), space.neighbours(found, rng)).distinct()
-    return untried
-
-
-def _likely_enough(
-    models: FittedModels, untried: Candidates, size: int
-) -> tuple[Candidates, str | None]:
-    """The candidates that reach `min_probability`, with a warning if others must fill the batch."""
-    rules = models.spec.feasibility
-    if not (rules and rules.min_probability and models.classifier):
-        return untried, None
-    probability, warning = models.probability(untried), None
-    passing = int((probability >= rules.min_probability).sum())
-    if passing < size:
-        warning = (
-            f"min_probability = {rules.min_probability:g} leaves {counted(passing, 'candidate')}, "
-            f"too few for a batch of {size}, so the likeliest of the rest fill it."
-        )
-    likeliest = np.argsort(-probability, kind="stable")[: max(passing, size)]
-    return untried.take(np.sort(likeliest)), warning
+    policy = POLICIES[spec.optimizer.policy]
+    return places, policy(models.beside(places.named), untried, places.size, rng), None

@@ -1,5 +1,7 @@
 """The chances that picks pass the measured front, from draws of what the lab may report."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.random import Generator
 from scipy.special import expit, logit
@@ -27,15 +29,23 @@ _OFFSET_DEVIATION, _REMEMBERED = 0.8, 8
 
 
 def prospects(
-    models: FittedModels, ledger: Ledger, picks: Candidates
+    models: FittedModels,
+    ledger: Ledger,
+    picks: Candidates,
+    made: Candidates | None = None,
+    melts: Sequence[str] = (),
 ) -> tuple[Floats, Prospect] | None:
-    """Each pick's chance of joining the front, and the batch's. None while a model is missing."""
+    """Each pick's chance of joining the front, and the batch's. None while a model is missing.
+
+    For coupons, `made` has the measured compositions of their `melts`.
+    """
+    made = picks if made is None else made
     spec, ranking = models.spec, models.data.ranking
     if not len(picks):
         return None
     forecasts = {}
     for name in models.decisive:
-        if not (expected := models.expected(name, picks)):
+        if not (expected := models.expected(name, made)):
             return None
         forecasts[name] = expected[0]
     # The value of a drifted sample is no fair bar, unless there is no other.
@@ -45,7 +55,7 @@ def prospects(
     ]
     front = ranking.merits[leaders]
     count = int(np.clip(_WORK / len(picks) / max(front.size, 1), _FEWEST_DRAWS, _MOST_DRAWS))
-    merits, counts = _outcomes(models, picks, forecasts, count, np.random.default_rng(0))
+    merits, counts = _outcomes(models, made, melts, forecasts, count, np.random.default_rng(0))
     counts &= models.problem.allowed(picks) & (merits >= ranking.worst_of_interest).all(axis=2)
     # The sentence is about a measured property that can grow without end, if there is one.
     exact = spec.computed.keys() - spec.derived.keys()
@@ -99,6 +109,7 @@ def _calibrated(share: Floats, draws: int, line: tuple[float, float]) -> Floats:
 def _outcomes(
     models: FittedModels,
     picks: Candidates,
+    melts: Sequence[str],
     forecasts: dict[str, Forecast],
     count: int,
     rng: Generator,
@@ -107,7 +118,8 @@ def _outcomes(
     latents = {}
     for name, normal in correlated_normals(models, count, len(picks), rng).items():
         model, forecast, unit = models.decisive[name], forecasts[name], np.eye(len(picks))
-        root = _correlation_root(model.joint(picks).covariance() + model.noise * unit)
+        noise = model.noise - model.melt_noise if melts else model.noise
+        root = _correlation_root(model.joint(picks, melts or None).covariance() + noise * unit)
         latents[name] = forecast.mean + forecast.deviation * (normal @ root.T)
     drawn = {name: forecasts[name].warp.value(latent) for name, latent in latents.items()}
     is_sound = rng.random((count, len(picks))) < models.probability(picks)

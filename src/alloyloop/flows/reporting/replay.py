@@ -166,6 +166,8 @@ def _difference(problem: Problem, then: Ledger, recorded: Recorded) -> str | Non
                 f"{old.id} is {problem.spec.space.label(old.candidate)}, but its inputs give "
                 f"{problem.spec.space.label(new.candidate)}"
             )
+        if old.melt != new.melt:
+            return f"{old.id} is cut from {old.melt!r}, but its inputs give {new.melt!r}"
     if len(picks) != len(batch.samples):
         return f"it has {len(picks)} samples, but its inputs give {len(batch.samples)}"
     pairs = zip(picks, batch.samples, strict=True)

@@ -19,7 +19,8 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.numerics.kmedoids import kmedoids
-from alloyloop.domain.optimizer.proposal import OpenPlaces, random_state, reproducibly
+from alloyloop.domain.optimizer.places import OpenPlaces
+from alloyloop.domain.optimizer.proposal import random_state, reproducibly
 from alloyloop.domain.optimizer.seeding import STRATEGIES
 from alloyloop.domain.optimizer.seeding.metrics import input_spread, output_spread
 from alloyloop.domain.space.candidates import Candidates

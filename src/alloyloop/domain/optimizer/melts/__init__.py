@@ -1,1 +1,1 @@
-"""Planning under [melts]: which melts to cast, and which coupons to cut from new and earlier ones."""
+"""Planning under [melts]: which melts to cast, and which coupons to cut from which."""

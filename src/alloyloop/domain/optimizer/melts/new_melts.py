@@ -125,7 +125,11 @@ def _drawn_gains(
     pending = search.pending.take(slice(-_MAX_PENDING, None))
     alloys = coupons.join(pending.take(models.problem.allowed(pending)))
     _, melts = np.unique(alloys.as_melts().keys, return_inverse=True)
-    outlook, made, same_melt = search.outlook_of(alloys), search.as_made(alloys), melts[:, None] == melts
+    outlook, made, same_melt = (
+        search.outlook_of(alloys),
+        search.as_made(alloys),
+        melts[:, None] == melts,
+    )
     values = {}
     for name, normals in correlated_normals(models, RAYS, len(alloys), rng).items():
         model, forecast = models.decisive[name], outlook.forecasts[name]

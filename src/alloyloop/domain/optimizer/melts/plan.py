@@ -36,7 +36,7 @@ def planned_coupons(
     if not seeding:
         models.fit()
     searches = not seeding and POLICIES[spec.optimizer.policy] is kriging_believer
-    beside, supply = models.beside(named), with_named.after(named)
+    beside, supply = models.beside(named, with_named.melts_of(named)), with_named.after(named)
     if searches:
         supply = best_melts(beside, places.candidates, supply, size, rng)
     elif seeding:

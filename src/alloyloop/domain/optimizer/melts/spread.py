@@ -33,7 +33,9 @@ def seed_melts(
     if not (count := min(supply.slots, size)) or not len(alloys):
         return supply
     inputs = alloys.treatment_inputs()
-    alloys = alloys.take(np.argsort(np.abs(inputs - inputs.mean(axis=0)).sum(axis=1), kind="stable"))
+    alloys = alloys.take(
+        np.argsort(np.abs(inputs - inputs.mean(axis=0)).sum(axis=1), kind="stable")
+    )
     _, firsts, offered = np.unique(alloys.as_melts().keys, return_index=True, return_counts=True)
     # A pool may list a recipe under too few treatments for a melt of it to fill its share.
     share = min(ceil(size / count), supply.per_melt)
@@ -45,7 +47,9 @@ def seed_melts(
     def alike(some: Candidates) -> Candidates:
         return replace(some, settings=np.where(of_melt, some.settings, alloys.settings[0]))
 
-    request = replace(places, candidates=typical, size=min(count, len(typical))).seed_request(models)
+    request = replace(places, candidates=typical, size=min(count, len(typical))).seed_request(
+        models
+    )
     request = replace(request, candidates=alike(typical), taken=alike(request.taken).distinct())
     if models.spec.space.pool:
         listed = _looked_up(typical)
@@ -61,7 +65,10 @@ def policy_melts(
     models: FittedModels, places: OpenPlaces, supply: MeltSupply, size: int, rng: Generator
 ) -> MeltSupply:
     """The supply with a new melt for each of the policy's first picks."""
-    policy, alloys = POLICIES[models.spec.optimizer.policy], supply.worth_casting(places.candidates, 1)
+    policy, alloys = (
+        POLICIES[models.spec.optimizer.policy],
+        supply.worth_casting(places.candidates, 1),
+    )
     wanted = min(supply.slots, size)
     while wanted and len(alloys):
         recipes = policy(models, alloys, min(wanted, len(alloys)), rng).picks.as_melts().distinct()

@@ -21,7 +21,7 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.summaries import MeltReasons
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.ledger import Ledger
-from alloyloop.domain.record.melts import melts, melts_cast_in
+from alloyloop.domain.record.melts import melts
 from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
@@ -47,6 +47,30 @@ class OpenMelt:
 
 
 @dataclass(frozen=True)
+class Cut:
+    """Where a pick is cut from."""
+
+    place: int
+    """In the batch, which lists the new melts first, and each melt's coupons by treatment."""
+    melt: str
+    composition: Composition
+    reasons: MeltReasons
+
+
+def as_coupons(samples: Sequence[Sample], cuts: Sequence[Cut]) -> list[Sample]:
+    """The samples with their melts and the reasons for those, melt by melt."""
+    return [
+        replace(
+            sample,
+            composition=cut.composition,
+            melt=cut.melt,
+            reasons=sample.reasons | {"melt": dict(cut.reasons)},
+        )
+        for sample, cut in sorted(zip(samples, cuts, strict=True), key=lambda pair: pair[1].place)
+    ]
+
+
+@dataclass(frozen=True)
 class MeltSupply:
     spec: Spec
     melts: tuple[OpenMelt, ...]
@@ -62,7 +86,8 @@ class MeltSupply:
     def of(cls, spec: Spec, ledger: Ledger, batch: int) -> Self:
         """The supply for a proposal of this batch, which may have samples already."""
         assert spec.melts
-        known, cast, on_hand = melts(spec, ledger), melts_cast_in(spec, ledger, batch), []
+        known, on_hand = melts(spec, ledger), []
+        cast = [name for name, melt in known.items() if melt.batch == batch]
         for melt in known.values():
             # Without all of its `of_melt` settings, a coupon of it could not be ordered.
             if not melt.left or {*melt.coupons[0].unstated(spec)} & {*spec.melt_variables}:
@@ -168,7 +193,7 @@ class MeltSupply:
         return replace(alloys, fractions=fractions)
 
     def melts_of(self, alloys: Candidates) -> NDArray[np.str_]:
-        """The melt of each alloy, for the models. A recipe's key stands for a melt without an id."""
+        """The melt of each alloy, for the models. A recipe's key stands for a new melt."""
         ids = np.array([*(melt.id for melt in self._first_melts), ""])[self.rows_of(alloys)]
         return np.where(ids == "", alloys.as_melts().keys.astype(str), ids)
 
@@ -178,30 +203,24 @@ class MeltSupply:
         return np.append(shares, 0)[self.rows_of(alloys)]
 
     def is_owed(self, alloys: Candidates, picks: Candidates) -> Bools:
-        """Whether each alloy is of the new melts that have the fewest coupons, and under `least`."""
+        """Whether each alloy is of a new melt with the fewest coupons, if that is under `least`."""
         cut = np.where(self.cast > 0, self.booked + self.counts(picks), self.least)
         cut[self.left <= self.counts(picks)] = self.least
         owed = (cut < self.least) & (cut == cut.min(initial=self.least))
         return np.append(owed, False)[self.rows_of(alloys)]
 
-    def cut(self, samples: Sequence[Sample], new_ids: Iterator[str]) -> list[Sample]:
-        """The samples with their melts and the reasons for those, melt by melt.
-
-        A new melt that no sample needs is not cast.
-        """
-        alloys = Candidates.of(self.spec, [sample.candidate for sample in samples])
-        sources, found = np.array(self._sources(alloys), dtype=int), []
+    def cuts(self, picks: Candidates, new_ids: Iterator[str]) -> list[Cut]:
+        """For each pick, the melt that it is cut from. A new melt that none needs is not cast."""
+        sources, found = np.array(self._sources(picks), dtype=int), {}
         for source in sorted({*sources.tolist()}, key=lambda n: (bool(self.melts[n].id), n)):
             melt, rows = self.melts[source], np.flatnonzero(sources == source)
             name = melt.id or next(new_ids)
             why = MeltReasons(new=not melt.id, coupons=len(rows), left=melt.left - len(rows))
             if melt.share is not None:
                 why["share"] = melt.share
-            for row in rows[np.lexsort([rows, *alloys.settings[rows].T[::-1]])]:
-                sample, composition = samples[row], melt.recipe.composition
-                reasons = sample.reasons | {"melt": dict(why)}
-                found.append(replace(sample, composition=composition, melt=name, reasons=reasons))
-        return found
+            for row in rows[np.lexsort([rows, *picks.settings[rows].T[::-1]])].tolist():
+                found[row] = Cut(len(found), name, melt.recipe.composition, why)
+        return [found[row] for row in range(len(picks))]
 
     def _sources(self, picks: Candidates) -> list[int]:
         """For each pick, the position of the oldest melt of its recipe that still has a coupon."""

@@ -1,0 +1,34 @@
+"""What the melts and the furnaces add to the acquisition of a coupon."""
+
+import numpy as np
+
+from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.optimizer.melts.supply import MeltSupply
+from alloyloop.domain.space.candidates import Candidates
+
+
+class CouponTerms:
+    """For a shortlist of coupons. Every array is (coupons,), and `picks` are those made so far."""
+
+    def __init__(self, models: FittedModels, supply: MeltSupply, coupons: Candidates) -> None:
+        self._settings, self._supply, self._coupons = models.settings, supply, coupons
+
+    def available(self, free: Bools, picks: Candidates) -> Bools:
+        """Those of the free coupons whose melt has a piece left."""
+        return free & (self._supply.share_left(self._coupons, picks) > 0)
+
+    def first_served(self, open_: Bools, picks: Candidates) -> Bools:
+        """Those of the open coupons that a new melt is still owed; or all, if none is."""
+        owed = open_ & self._supply.is_owed(self._coupons, picks)
+        return owed if owed.any() else open_
+
+    def log_discount(self, picks: Candidates) -> Floats:
+        """The log cost of using up a melt, and of heating a furnace to one more temperature."""
+        left = np.maximum(self._supply.share_left(self._coupons, picks), 1e-9)
+        runs = np.zeros(len(left))
+        for column, variable in enumerate(picks.variables):
+            if variable.dimension == "temperature" and not (variable.of_melt or variable.per_batch):
+                wanted = self._coupons.settings[:, column]
+                runs += np.isfinite(wanted) & ~np.isin(wanted, picks.settings[:, column])
+        return self._settings.reserve * np.log(left) + runs * np.log(self._settings.new_run)
