@@ -64,6 +64,7 @@ if TYPE_CHECKING:
         StatedLimit,
         StatedObjective,
         Status,
+        StockedMelt,
     )
     from alloyloop.domain.views.study_fields import (
         Backtest,
@@ -141,6 +142,7 @@ __all__ = [
     "StatedLimit",
     "StatedObjective",
     "Status",
+    "StockedMelt",
     "TickReport",
     "Verification",
     "WbicChain",
