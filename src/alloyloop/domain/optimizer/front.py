@@ -61,7 +61,11 @@ class Front:
         # The models' values, not the raw ones: a lucky measurement would set the bar too high.
         rows = np.arange(len(models.data.made))
         rows = np.union1d(rows[:: len(rows) // _MAX_SMOOTHED + 1], rows[ranking.whole_front])
-        forecasts = models.forecasts_of_samples(rows)
+        if models.spec.melts and not models.spec.tests:
+            # So would a lucky melt.
+            forecasts = models.forecasts(models.data.made.take(rows))
+        else:
+            forecasts = models.forecasts_of_samples(rows)
         smoothed = self._points(forecasts)
         seen = np.vstack([smoothed, self._points(offered)])
         # Forbidden alloys alone may all be better than anything on offer, so they set no floor.
@@ -108,6 +112,10 @@ class Front:
             terms.append(one_merit.log_above(np.array([ceiling]))[:, 0])
         variance = sum(forecasts[one.name].deviation ** 2 for one in self._models.spec.objectives)
         return np.log(variance) + sum(terms)
+
+    def drawn_gains(self, merits: Floats) -> Floats:
+        """What drawn merits add to the front: (RAYS, alloys, objectives) -> (RAYS, alloys)."""
+        return self._partition.drawn_gains(np.minimum(merits, self._models.ceilings))
 
     def _likely_counts(self, outlook: Outlook) -> Bools:
         return np.sum(self.log_terms(outlook), axis=0) > np.log(_MIN_FEASIBILITY)

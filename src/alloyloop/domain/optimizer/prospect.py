@@ -1,5 +1,7 @@
 """The chances that picks pass the measured front, from draws of what the lab may report."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.random import Generator
 from scipy.special import expit, logit
@@ -27,15 +29,23 @@ _OFFSET_DEVIATION, _REMEMBERED = 0.8, 8
 
 
 def prospects(
-    models: FittedModels, ledger: Ledger, picks: Candidates
+    models: FittedModels,
+    ledger: Ledger,
+    picks: Candidates,
+    made: Candidates | None = None,
+    melts: Sequence[str] = (),
 ) -> tuple[Floats, Prospect] | None:
-    """Each pick's chance of joining the front, and the batch's. None while a model is missing."""
+    """Each pick's chance of joining the front, and the batch's. None while a model is missing.
+
+    For coupons, `made` has the measured compositions of their `melts`.
+    """
+    made = picks if made is None else made
     spec, ranking = models.spec, models.data.ranking
     if not len(picks):
         return None
     forecasts = {}
     for name in models.decisive:
-        if not (expected := models.expected(name, picks)):
+        if not (expected := models.expected(name, made)):
             return None
         forecasts[name] = expected[0]
     # The value of a drifted sample is no fair bar, unless there is no other.
@@ -45,7 +55,7 @@ def prospects(
     ]
     front = ranking.merits[leaders]
     count = int(np.clip(_WORK / len(picks) / max(front.size, 1), _FEWEST_DRAWS, _MOST_DRAWS))
-    merits, counts = _outcomes(models, picks, forecasts, count, np.random.default_rng(0))
+    merits, counts = _outcomes(models, made, melts, forecasts, count, np.random.default_rng(0))
     counts &= models.problem.allowed(picks) & (merits >= ranking.worst_of_interest).all(axis=2)
     # The sentence is about a measured property that can grow without end, if there is one.
     exact = spec.computed.keys() - spec.derived.keys()
@@ -99,24 +109,46 @@ def _calibrated(share: Floats, draws: int, line: tuple[float, float]) -> Floats:
 def _outcomes(
     models: FittedModels,
     picks: Candidates,
+    melts: Sequence[str],
     forecasts: dict[str, Forecast],
     count: int,
     rng: Generator,
 ) -> tuple[Floats, Bools]:
     """Merits, (draws, picks, objectives), and whether each result counts, (draws, picks)."""
-    names, spec = list(models.decisive), models.spec
-    between = _correlation_root(models.error_correlations(_SHRINKAGE))
-    normals = rng.standard_normal((count, len(picks), len(names))) @ between.T
-    values = {name: np.tile(f.median(), (count, 1)) for name, f in models.computed(picks).items()}
-    for name, normal in zip(names, np.moveaxis(normals, 2, 0), strict=True):
+    latents = {}
+    for name, normal in correlated_normals(models, count, len(picks), rng).items():
         model, forecast, unit = models.decisive[name], forecasts[name], np.eye(len(picks))
-        root = _correlation_root(model.joint(picks).covariance() + model.noise * unit)
-        values[name] = forecast.warp.value(forecast.mean + forecast.deviation * (normal @ root.T))
-        values[name] = models.ranges[name].as_tested(values[name])
+        noise = model.noise - model.melt_noise if melts else model.noise
+        root = _correlation_root(model.joint(picks, melts or None).covariance() + noise * unit)
+        latents[name] = forecast.mean + forecast.deviation * (normal @ root.T)
+    drawn = {name: forecasts[name].warp.value(latent) for name, latent in latents.items()}
+    is_sound = rng.random((count, len(picks))) < models.probability(picks)
+    return drawn_merits(models, picks, drawn, is_sound)
+
+
+def correlated_normals(
+    models: FittedModels, draws: int, alloys: int, rng: Generator
+) -> dict[str, Floats]:
+    """By decisive property, normals that are correlated as the errors are: (draws, alloys)."""
+    between = _correlation_root(models.error_correlations(_SHRINKAGE))
+    normals = rng.standard_normal((draws, alloys, len(models.decisive))) @ between.T
+    return dict(zip(models.decisive, np.moveaxis(normals, 2, 0), strict=True))
+
+
+def drawn_merits(
+    models: FittedModels, picks: Candidates, drawn: dict[str, Floats], is_sound: Bools
+) -> tuple[Floats, Bools]:
+    """Merits, (draws, picks, objectives), and whether each result counts, (draws, picks).
+
+    `drawn` has the values of each decisive property, and `is_sound` whether the phase is wanted.
+    """
+    names, spec, count = list(drawn), models.spec, len(is_sound)
+    values = {name: np.tile(f.median(), (count, 1)) for name, f in models.computed(picks).items()}
+    values |= {name: models.ranges[name].as_tested(drawn[name]) for name in names}
     for name in spec.derived:
         formula = models.formulas[name].on(picks)
         values[name] = np.array([formula({n: values[n][k] for n in names}) for k in range(count)])
-    counts = rng.random((count, len(picks))) < models.probability(picks)
+    counts = is_sound.copy()
     for name in spec.derived:
         counts &= np.isfinite(values[name])
         values[name] = np.nan_to_num(values[name])
