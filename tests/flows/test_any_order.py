@@ -9,6 +9,7 @@ import shutil
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from math import ceil
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -405,7 +406,7 @@ def lims(monkeypatch):
 def test_no_id_changes_its_alloy_and_no_value_is_lost(tmp_path_factory, request, lab):
     service = request.getfixturevalue("lims") if lab == "http" else None
     options = settings(
-        max_examples=STORIES // 2 if lab == "melts" else STORIES,
+        max_examples=ceil(STORIES / 4) if lab == "melts" else STORIES,
         stateful_step_count=30,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),

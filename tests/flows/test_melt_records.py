@@ -1,7 +1,7 @@
 """Melts in the record: what coupons share, which coupon a row is about, and what people decide."""
 
 import pytest
-from lab_bench import HARDNESS, cli, rows_of, spec
+from lab_bench import HARDNESS, rows_of, spec
 
 from alloyloop import Refusal
 
@@ -125,6 +125,7 @@ def test_a_coupon_that_was_treated_otherwise_stays_awaited_and_is_pointed_out(ca
         (f"id,melt_id,hardness\n{FIRST},LF-001-M2,4", f"is of the melt {MELT}"),
         ("melt_id,hours,hardness\nLF-001-M7,1,4", "not a melt of this campaign"),
         ("heat,Al,Co,Ni,hours,hardness\nH,5,5,90,1,3\nH,6,5,89,2,4", "one composition"),
+        ("heat,Al,Co,Ni,hours,hardness\nH,5,5,90,1,3\nMean,5,5,90,1,3", "looks like a summary"),
     ],
 )
 def test_a_row_that_contradicts_its_melt_is_refused(cast, text, words):
@@ -176,15 +177,14 @@ def test_a_remake_says_which_scatter_it_tests_and_offers_the_other(cast):
     cast.load(f"id,hardness\n{FIRST},4\n")
     said = cast.campaign.remake(FIRST, reason="to be sure")
     assert "new melt" in said and "between melts" in said and "--coupon" in said
-    done = cli("remake", cast.folder, FIRST, "--coupon", "--reason", "to be sure")
-    assert "another coupon" in done.stdout + done.stderr
+    assert "another coupon" in cast.campaign.remake(FIRST, reason="to be sure", new_melt=False)
     assert left(cast) == {MELT: 1, f"{FIRST}-R1-M": 4}
 
 
 def test_a_used_up_melt_gives_no_more_until_that_is_taken_back(cast):
     unsent = cast.campaign.add(MELT, {"hours": 8}, reason="more").sample_id
-    done = cli("melts", cast.folder, "--used-up", MELT)
-    assert "used up" in done.stdout and cast.samples()[unsent]["status"] == "cancelled"
+    assert unsent in cast.campaign.mark_used_up(MELT)
+    assert cast.samples()[unsent]["status"] == "cancelled" and left(cast) == {MELT: 0}
     with pytest.raises(Refusal, match="used up"):
         cast.campaign.remake(FIRST, reason="again", new_melt=False)
     cast.campaign.mark_in_stock(MELT)
@@ -216,6 +216,8 @@ def test_a_sample_from_before_melts_were_declared_can_be_cut(make):
         bench.campaign.add("LF-000-00001", {"hours": 8}, reason="more")
     bench.edit(PROCESS, MELTS)
     assert "no new value" in bench.load(HEATS.replace("H2,5,5,90", "H2,6,5,89"))
+    assert column(bench, "melt_id") == column(bench, "sample_id")
+    assert "no new value" in bench.load(bench.campaign.export())
     bench.campaign.add("LF-000-00001", {"hours": 8}, reason="more")
     assert left(bench) == {"LF-000-00001": 3}
 

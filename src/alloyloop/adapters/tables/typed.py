@@ -342,7 +342,7 @@ def _conversion(reading: Reading, unit: str, wanted: str) -> Conversion:
 def _summaries(table: Table, schema: Schema, faults: Faults) -> Iterator[int]:
     """The rows named Total or Mean, which are no samples. Under an id, nor is Min, Max or SD."""
     patterns = {0: _SUMMARY} if schema.kept[:1] == [0] else {}
-    for position in map(schema.find, (Role.ID, Role.SPECIMEN)):
+    for position in map(schema.find, (Role.ID, Role.MELT, Role.SPECIMEN)):
         patterns |= {} if position is None else {position: f"{_SUMMARY}|min|max|sd|std?"}
     for position, pattern in patterns.items():
         words = {c for c in table.column(position) if isinstance(c, str) and c[:1] in "aAmMsStT"}

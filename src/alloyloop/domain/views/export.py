@@ -77,7 +77,7 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
     for position, record in enumerate(records):
         sample = record.sample
         row: TableRow = {"sample_id": record.id, "batch": sample.batch}
-        row["melt_id"] = record.melt if record.casting or sample.melt else None
+        row["melt_id"] = record.melt if spec.melts or record.casting or sample.melt else None
         row["status"] = record.status(spec)
         row |= amount_cells(space, sample.composition) | record.treatment
         row |= zip(amount_headers(space, "measured_"), _as_measured(spec, record), strict=False)
