@@ -170,13 +170,15 @@ class MeltLab:
     def _whole(self) -> float:
         return _volume(self.gains(self.truth(self.optimum)))
 
-    def spec_text(self) -> str:
+    def spec_text(self, with_family: bool = False) -> str:
         """The space, the process and the goals. With no family, every arm has the same grid."""
         solutes = self.solutes.items()
         bounds = ", ".join(f"{name} = [{x[0]}, {x[-1]}]" for name, x in solutes)
         step = ", ".join(f"{name} = {x[1] - x[0]:.6g}" for name, x in solutes)
         lines = [f'[space]\nelements = {[self.base, *self.solutes]}\nbalance = "{self.base}"']
-        lines += [f'unit = "wt%"\nfamily = "none"\nbounds = {{ {bounds} }}\nstep = {{ {step} }}']
+        lines += [f'unit = "wt%"\nbounds = {{ {bounds} }}\nstep = {{ {step} }}']
+        if not with_family:
+            lines.append('family = "none"')
         for name, levels in self.process.items():
             lines.append(f'[[process]]\nname = "{name}"\nlevels = {list(levels)}')
             if unit := UNITS.get(name.rpartition("_")[2]):

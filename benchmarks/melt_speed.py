@@ -1,6 +1,7 @@
 """CPU seconds of `step`, as a process of its own, with 60 melts, 600 coupons and 4 variables.
 
 The results come from two simulated labs. Every melt is in stock, with six coupons left.
+The family's rules and shipped knowledge apply, as they do by default.
 """
 
 import csv
@@ -27,10 +28,12 @@ def write_csv(path: Path, rows: list[dict]) -> None:
 
 
 def history(lab: MeltLab) -> list[dict]:
-    """Random melts, each under random treatments, as the rows of a result file."""
-    points = lab.draw(MELTS * COUPONS, np.random.default_rng(0))
-    melts = np.arange(len(points)) // COUPONS
-    points[:, lab.melt_axes] = points[melts * COUPONS][:, lab.melt_axes]
+    """Random melts, each under different random treatments, as the rows of a result file."""
+    rng, melts = np.random.default_rng(0), np.arange(MELTS).repeat(COUPONS)
+    points = lab.draw(MELTS, rng)[melts]
+    own = np.setdiff1d(np.arange(len(lab.axes)), lab.melt_axes)
+    treatments = [rng.choice(lab.sizes[own].prod(), COUPONS, replace=False) for _ in range(MELTS)]
+    points[:, own] = np.transpose(np.unravel_index(np.ravel(treatments), lab.sizes[own]))
     rows, values = [], lab.measure(points, melts.tolist(), 0, 0).round(1)
     for melt, point, found in zip(melts, points, values, strict=True):
         given = {name: x[n] for (name, x), n in zip(lab.axes.items(), point, strict=True)}
@@ -46,7 +49,7 @@ def main() -> None:
     for lab in map(problems_of("held-out").get, LABS):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            spec = f'name = "speed"\nbatch_size = 16\n{lab.spec_text()}\n[melts]\n'
+            spec = f'name = "speed"\nbatch_size = 16\n{lab.spec_text(with_family=True)}\n[melts]\n'
             (folder / "campaign.toml").write_text(spec, encoding="utf-8")
             write_csv(folder / "known.csv", history(lab))
             campaign = Campaign.open(folder)

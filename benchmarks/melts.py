@@ -22,6 +22,7 @@ from melt_labs import MeltLab
 from melt_problems import PEER_CACHE, SETS, problems_of
 from peers import cached
 from pools import BATCHES, Benchmark
+from scipy import stats
 
 from alloyloop.adapters.labs import Outcome
 from alloyloop.adapters.spec_file import parse_spec
@@ -155,18 +156,23 @@ def _variance_of_mean(values: dict[tuple[str, int], float]) -> float:
 
 
 def paired_ratio(ours: dict, theirs: dict) -> str:
-    """The ratio of mean regrets over the runs that both have, and its standard error."""
+    """The ratio of mean regrets over the runs that both have, and its 90% interval.
+
+    The interval is for further seeds on these problems, and says nothing of other problems.
+    """
     if not (pairs := ours.keys() & theirs.keys()):
         return ""
     mean = np.mean([theirs[key] for key in pairs])
     ratio = np.mean([ours[key] for key in pairs]) / mean
     error = np.sqrt(_variance_of_mean({key: ours[key] - ratio * theirs[key] for key in pairs}))
-    return f"{ratio:.2f} ± {error / mean:.2f}"
+    freedom = len(pairs) - len({name for name, _ in pairs})
+    factor = np.exp(stats.t.ppf(0.95, freedom) * error / mean / ratio)
+    return f"{ratio:.2f} ({ratio / factor:.2f} to {ratio * factor:.2f})"
 
 
 def report(runs: list[dict], names: list[str], arms: list[str]) -> None:
     against = [f"against {baseline}" for baseline in _BASELINES]
-    header("Regret", *names, "mean", *against, "runs", "melts", "CPU s a run")
+    header("Regret", *names, "mean", *against, "at the end", "runs", "melts", "CPU s a run")
     for arm in arms:
         ours, own = regrets_of(runs, arm), [run for run in runs if run["arm"] == arm]
         if not ours:
@@ -176,22 +182,23 @@ def report(runs: list[dict], names: list[str], arms: list[str]) -> None:
         mean = f"{np.mean([*ours.values()]):.3f} ± {np.sqrt(_variance_of_mean(ours)):.3f}"
         ratios = [paired_ratio(ours, regrets_of(runs, b)) if b != arm else "" for b in _BASELINES]
         melts, seconds = np.mean([(run["melts"][-1], run["seconds"]) for run in own], axis=0)
-        row(arm, *means, mean, *ratios, len(own), f"{melts:.0f}", f"{seconds:.1f}")
+        last = f"{1 - np.mean([run['scores'][-1] for run in own]):.3f}"
+        row(arm, *means, mean, *ratios, last, len(own), f"{melts:.0f}", f"{seconds:.1f}")
 
 
 def report_by_melts(title: str, runs: list[dict], arms: list[str]) -> None:
     """The regret after the last round that needed no more than each number of melts."""
-    header(f"{title}: regret after this many melts", *_MELT_COUNTS)
+    header(f"{title}: regret after this many melts", *_MELT_COUNTS, "largest standard error")
     for arm in arms:
         if not (own := [run for run in runs if run["arm"] == arm]):
             continue
-        cells = []
-        for count in _MELT_COUNTS:
+        cells, errors = dict.fromkeys(_MELT_COUNTS, ""), []
+        for count in np.intersect1d(_MELT_COUNTS, ARMS[arm].melts * np.arange(1, BATCHES + 1)):
             done = [np.searchsorted(run["melts"], count, side="right") for run in own]
             left = [1 - run["scores"][n - 1] for run, n in zip(own, done, strict=True)]
-            ends_a_round = count in ARMS[arm].melts * np.arange(1, BATCHES + 1)
-            cells.append(f"{np.mean(left):.3f}" if ends_a_round else "")
-        row(arm, *cells)
+            cells[count] = f"{np.mean(left):.2f}"
+            errors.append(stats.sem(left))
+        row(arm, *cells.values(), f"{max(errors):.2f}")
 
 
 def main() -> None:
