@@ -17,7 +17,7 @@ from alloyloop.domain.optimizer.expectations import expectations
 from alloyloop.domain.optimizer.furnace_runs import furnace_runs
 from alloyloop.domain.optimizer.kriging_believer import kriging_believer
 from alloyloop.domain.optimizer.melts.plan import planned_coupons
-from alloyloop.domain.optimizer.melts.supply import MeltSupply, as_coupons
+from alloyloop.domain.optimizer.melts.supply import MeltSupply, as_coupons, as_made
 from alloyloop.domain.optimizer.pick_reasons import pick_reasons
 from alloyloop.domain.optimizer.places import OpenPlaces, untried_candidates
 from alloyloop.domain.optimizer.policies import POLICIES
@@ -124,7 +124,7 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
     picks = Candidates.of(spec, alloys)
     cuts = supply.cuts(picks, new_melt_ids(spec, ledger, order.batch)) if supply else []
     melts = [cut.melt for cut in cuts]
-    made, of_melts = supply.as_made(picks) if supply else picks, models.of_melt(melts)
+    made, of_melts = as_made(ledger, picks, melts), models.of_melt(melts)
     reasons: list[dict[str, Any]] = [{**one} for one in expectations(of_melts, made, not seeding)]
     for row, reason in enumerate(reasons):
         reason["method"] = method if row >= len(named) else "named in [seeding] include"
@@ -133,7 +133,7 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
     if not seeding:
         for reason, standing in zip(reasons, pick_reasons(models, picks, made, melts), strict=True):
             reason.update(standing)
-    if not seeding and (foreseen := prospects(of_melts, ledger, picks, made, melts)):
+    if not seeding and (foreseen := prospects(models, ledger, picks, melts)):
         chances, review["prospect"] = foreseen
         for reason, chance in zip(reasons, chances.tolist(), strict=True):
             reason["front_chance"] = chance
@@ -161,8 +161,11 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
     return Batch(samples, method, seed, dict(review))
 
 
-def next_batch(models: FittedModels, ledger: Ledger) -> Candidates:
-    """What would be proposed now. After a long history the search is cut short, for the report."""
+def next_batch(models: FittedModels, ledger: Ledger) -> tuple[Candidates, list[str]]:
+    """What would be proposed now, and under [melts] the melt of each pick.
+
+    After a long history the search is cut short, for the report.
+    """
     spec, order = models.spec, Propose(ledger.last_batch + 1, models.spec.batch_size)
     if models.data.known > _QUICK_FROM and not spec.melts:
         rng = np.random.default_rng(0)
@@ -170,8 +173,10 @@ def next_batch(models: FittedModels, ledger: Ledger) -> Candidates:
         near = models.space.neighbours(leaders, rng) if len(leaders) else leaders
         some = models.untried(near.sample(_QUICK, rng).join(models.survey.sample(_QUICK, rng)))
         if len(some := some.distinct()) >= order.size:
-            return kriging_believer(models, some, order.size, rng, climbs=False).picks
-    return Candidates.of(spec, [one.candidate for one in propose(models, ledger, order).samples])
+            return kriging_believer(models, some, order.size, rng, climbs=False).picks, []
+    samples = propose(models, ledger, order).samples
+    melts = [sample.melt for sample in samples if sample.melt]
+    return Candidates.of(spec, [sample.candidate for sample in samples]), melts
 
 
 def _chosen(

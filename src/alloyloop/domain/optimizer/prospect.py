@@ -11,6 +11,7 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import Forecast
 from alloyloop.domain.models.summaries import Prospect
 from alloyloop.domain.numerics.outliers import winsorize
+from alloyloop.domain.optimizer.melts.supply import as_made
 from alloyloop.domain.record.forecasts import settled_forecasts
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.space.candidates import Candidates
@@ -32,20 +33,19 @@ def prospects(
     models: FittedModels,
     ledger: Ledger,
     picks: Candidates,
-    made: Candidates | None = None,
     melts: Sequence[str] = (),
 ) -> tuple[Floats, Prospect] | None:
     """Each pick's chance of joining the front, and the batch's. None while a model is missing.
 
-    For coupons, `made` has the measured compositions of their `melts`.
+    If the picks are coupons, `melts` has the melt of each.
     """
-    made = picks if made is None else made
+    made = as_made(ledger, picks, melts)
     spec, ranking = models.spec, models.data.ranking
     if not len(picks):
         return None
     forecasts = {}
     for name in models.decisive:
-        if not (expected := models.expected(name, made)):
+        if not (expected := models.of_melt(melts).expected(name, made)):
             return None
         forecasts[name] = expected[0]
     # The value of a drifted sample is no fair bar, unless there is no other.

@@ -156,17 +156,19 @@ def _prospect(models: FittedModels, ledger: Ledger) -> tuple[Prospect | None, st
     too_early = None, "Go on: the results are too few for a forecast."
     if needs_seed(models, ledger.last_batch + 1):
         return too_early
-    if awaited := len(picks := models.data.pending.take(slice(MAX_BATCH))):
+    picks = models.data.pending.take(slice(MAX_BATCH))
+    melts = models.data.pending_melts[:MAX_BATCH].tolist() if models.spec.melts else []
+    if awaited := len(picks):
         subject = (
             "The awaited sample has" if awaited == 1 else f"The {awaited} awaited samples have"
         )
-    elif len(picks := next_batch(models, ledger)):
-        subject = "Another batch has"
-    elif not len(models.untried(models.survey)):
+    else:
+        subject, (picks, melts) = "Another batch has", next_batch(models, ledger)
+    if not (len(picks) or len(models.untried(models.survey))):
         return None, "Stop: every candidate has been tried."
     if remarks := no_gain_remarks(models, picks):
         return None, remarks[0]
-    if not (foreseen := prospects(models, ledger, picks)):
+    if not (foreseen := prospects(models, ledger, picks, melts)):
         return too_early
     return foreseen[1], outlook(models.spec, ledger, foreseen[1], subject) or ""
 

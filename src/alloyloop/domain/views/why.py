@@ -3,7 +3,7 @@
 import numpy as np
 
 from alloyloop.domain.alloys.composition import setting
-from alloyloop.domain.models.summaries import Comparison
+from alloyloop.domain.models.summaries import Comparison, MeltReasons
 from alloyloop.domain.record.facts import IMPORTED, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.points import point_in_words
@@ -29,6 +29,8 @@ def why(spec: Spec, ledger: Ledger, sample: Sample) -> str:
         parts = [method]
     if nearest:
         parts[0] += f": {_likeness(spec, ledger, sample, nearest)}"
+    if melt := reasons.get("melt"):
+        parts.append(_source(sample.melt, melt))
     parts += filter(None, [_expectation(spec, sample, _exact_values(ledger, nearest))])
     if "front_chance" in reasons:
         goal = "joining the front" if len(spec.objectives) > 1 else "beating the best"
@@ -39,6 +41,15 @@ def why(spec: Spec, ledger: Ledger, sample: Sample) -> str:
         parts.append(f"outside all data ({_some(beyond)})")
     sentence = "; ".join(parts)
     return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _source(name: str, melt: MeltReasons) -> str:
+    if not melt["new"]:
+        return f"another coupon of {name}, which needs no new melt"
+    words = f"cut from the new melt {name}"
+    if percent := round(100 * melt.get("share", 0)):
+        words += f", whose coupons add about {percent}% of the batch's expected gain"
+    return words
 
 
 def _likeness(spec: Spec, ledger: Ledger, sample: Sample, nearest: Comparison) -> str:

@@ -8,8 +8,9 @@ import numpy as np
 from alloyloop.adapters.spec_file import parse_spec
 from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.record.facts import Move, OrderMove, SpecVersion
+from alloyloop.domain.record.facts import IMPORTED, Move, OrderMove, SpecVersion
 from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.melts import melt_of
 from alloyloop.domain.record.orders import open_orders
 from alloyloop.domain.record.states import UNSENT, EventKind, SampleStatus, Stage
 from alloyloop.domain.space.allowance import ROUNDING, breaches
@@ -101,7 +102,8 @@ def _faults(
     over_budget = _over_budget(spec, ledger) if to_make else set()
     for rules, record in zip(faults, records, strict=True):
         if to_make:
-            rules += [*_recipe_faults(spec, record), *_furnace_faults(spec, record, records)]
+            rules += [*_recipe_faults(spec, ledger, record), *_melt_faults(spec, ledger, record)]
+            rules += _furnace_faults(spec, record, records)
         elif record.breaks_a_limit(spec):
             rules.append("it is outside one of the [[limits]]")
         if record.id in over_budget:
@@ -115,16 +117,42 @@ def _over_budget(spec: Spec, ledger: Ledger) -> set[str]:
     return late | {record.id for record in ordered[spec.stopping.max_samples or len(ordered) :]}
 
 
-def _recipe_faults(spec: Spec, record: Record) -> Iterator[str]:
+def _recipe_faults(spec: Spec, ledger: Ledger, record: Record) -> Iterator[str]:
     """Where its amounts are off the grid, or it has other settings than its route takes."""
     amounts = spec.space.amounts(record.sample.composition)
     steps = ((amounts.get(name, 0), step) for name, step in spec.space.stated_steps.items())
-    if any(abs(amount - step * round(amount / step)) > ROUNDING for amount, step in steps):
+    is_off = any(abs(amount - step * round(amount / step)) > ROUNDING for amount, step in steps)
+    if is_off and _is_to_be_cast(spec, ledger, record.melt):
         yield "it is off the grid of space.step"
     for name in record.unstated(spec):
         yield f"it has no {name}, which [[process]] asks for"
     for name in sorted(inapplicable(spec.process, record.treatment) & record.treatment.keys()):
         yield f"it has a {name}, which only_if rules out"
+
+
+def _melt_faults(spec: Spec, ledger: Ledger, record: Record) -> Iterator[str]:
+    """Where it does not fit [melts], or the settings that its melt's coupons share."""
+    if not spec.melts:
+        return
+    melt, batch = melt_of(spec, ledger, record.melt), record.sample.batch
+    if any(other is record for other in melt.cut[spec.melts.coupons :]):
+        yield "its melt has more coupons than melts.coupons"
+    for name, shared in melt.settings.items():
+        if record.treatment.get(name, shared) != shared:
+            yield f"its melt has another {name}, which of_melt rules out"
+    standing = (r for r in ledger.batch(batch) if r.status(spec) != SampleStatus.CANCELLED)
+    names = dict.fromkeys(other.melt for other in standing)
+    cast = [name for name in names if melt_of(spec, ledger, name).batch == batch]
+    # The melts that have gone out keep their places.
+    cast.sort(key=lambda name: _is_to_be_cast(spec, ledger, name))
+    if melt.id in cast[spec.melts.per_batch :] and _is_to_be_cast(spec, ledger, melt.id):
+        yield "its batch has more new melts than melts.per_batch"
+
+
+def _is_to_be_cast(spec: Spec, ledger: Ledger, melt: str) -> bool:
+    """Whether no coupon of this melt has gone out or been imported."""
+    cut = melt_of(spec, ledger, melt).cut
+    return all(record.stage in UNSENT and record.sample.batch != IMPORTED for record in cut)
 
 
 def _furnace_faults(spec: Spec, record: Record, others: list[Record]) -> list[str]:

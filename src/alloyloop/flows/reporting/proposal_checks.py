@@ -14,6 +14,7 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import IMPORTED, OrderedTest, Proposal, Round, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import still_owed
+from alloyloop.domain.record.melts import melts
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.rules import Rules
 from alloyloop.domain.spec.campaign import Spec
@@ -73,6 +74,27 @@ def repeats(then: Ledger, proposal: Proposal, picks: Sequence[Sample]) -> Iterat
             yield f"{pick.id} is the same as {twin}"
 
 
+def melt_faults(spec: Spec, then: Ledger, batch: int, picks: Sequence[Sample]) -> Iterator[str]:
+    """New melts and coupons beyond what [melts] allowed, and coupons that are unlike their melt."""
+    if not spec.melts:
+        return
+    known, counts = melts(spec, then), Counter(pick.melt for pick in picks)
+    room = max(spec.melts.per_batch - sum(melt.batch == batch for melt in known.values()), 0)
+    if (new := len(counts.keys() - known.keys())) > room:
+        yield f"it has {new} new melts, but [melts] left room for {room}"
+    for name, count in counts.items():
+        if count > (left := known[name].left if name in known else spec.melts.coupons):
+            yield f"it has {count} coupons of {name}, which had {left} left"
+    recipes = {name: melt.coupon({}) for name, melt in known.items()}
+    for pick in picks:
+        shared = {k: v for k, v in pick.treatment.items() if k in spec.melt_variables}
+        own = Candidate(pick.composition, shared)
+        if _identity(own) != _identity(recipes.setdefault(pick.melt, own)):
+            yield f"{pick.id} is not the alloy of its melt {pick.melt}"
+        if pick.reasons.get("melt", {}).get("new") != (pick.melt not in known):
+            yield f"{pick.id} does not say rightly whether its melt is new"
+
+
 def round_faults(then: Ledger, chosen: Round, picks: Sequence[OrderedTest]) -> Iterator[str]:
     """Tests beyond a round's sizes, and those that had been ordered or had no sample to go on."""
     for name, count in Counter(pick.test for pick in picks).items():
@@ -89,10 +111,11 @@ def round_faults(then: Ledger, chosen: Round, picks: Sequence[OrderedTest]) -> I
 def space_faults(spec: Spec, picks: Sequence[Sample], pool: Candidates | None) -> Iterator[str]:
     """Picks outside the space. Without `pool`, those from a pool are held to the rules alone."""
     included = [pick for pick in picks if _is_included(pick)]
+    named_melts = {pick.melt for pick in included if pick.melt}
     if len(included) > len(spec.seeding.include):
         yield f"{included[-1].id} is not named in [seeding] include"
     for pick in picks:
-        if cause := _outside(spec, pick, pool):
+        if cause := _outside(spec, pick, pool, pick.melt in named_melts):
             yield f"{pick.id} ({spec.space.label(pick.candidate)}) was not in the space: {cause}"
 
 
@@ -102,7 +125,9 @@ def is_listed(pick: Sample, pool: Candidates) -> bool:
     return any(pool.candidate(row).treatment == pick.treatment for row in rows.tolist())
 
 
-def _outside(spec: Spec, pick: Sample, pool: Candidates | None) -> str | None:
+def _outside(
+    spec: Spec, pick: Sample, pool: Candidates | None, is_of_a_named_melt: bool
+) -> str | None:
     space, amounts = spec.space, pick.composition
     if foreign := amounts.keys() - {*space.elements}:
         return f"{min(foreign)} was not among its elements"
@@ -117,6 +142,9 @@ def _outside(spec: Spec, pick: Sample, pool: Candidates | None) -> str | None:
     shown = rules.amounts(alloy)
     if _is_included(pick) and _may_be_named(spec, pick):
         excesses = rules.of_amounts(shown)
+    elif not _is_included(pick) and (is_of_a_named_melt or _is_of_an_earlier_melt(pick)):
+        # Such a melt need not be on the grid.
+        excesses = rules.of_settings(alloy.settings)
     elif space.pool:
         if pool is not None and not is_listed(pick, pool):
             return "the pool does not list it"
@@ -132,6 +160,10 @@ def _outside(spec: Spec, pick: Sample, pool: Candidates | None) -> str | None:
     # The rules were applied to the grid's own amounts, which the record has rounded.
     broken = (rule for rule, excess in excesses if excess[0] > ROUNDING)
     return next((f"it breaks {rule}" for rule in broken), None)
+
+
+def _is_of_an_earlier_melt(pick: Sample) -> bool:
+    return bool(pick.melt) and not pick.reasons.get("melt", {}).get("new", True)
 
 
 def _is_included(pick: Sample) -> bool:

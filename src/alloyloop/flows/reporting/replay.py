@@ -25,6 +25,7 @@ from alloyloop.domain.record.lifecycle import Propose, tests_due
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.flows.reporting.proposal_checks import (
     input_faults,
+    melt_faults,
     repeats,
     round_faults,
     space_faults,
@@ -114,7 +115,11 @@ class Replayer:
         except Refusal:
             return Verdict(unchecked="its inputs and its space, as today's rules refuse its spec")
         pool, unchecked = self._pool(then, picks) if spec.space.pool else (None, "")
-        faults = chain(input_faults(spec, then, proposal, picks), space_faults(spec, picks, pool))
+        faults = chain(
+            input_faults(spec, then, proposal, picks),
+            melt_faults(spec, then, proposal.batch, picks),
+            space_faults(spec, picks, pool),
+        )
         return Verdict(fault=next(faults, ""), unchecked=unchecked)
 
     def _pool(self, then: Ledger, picks: Sequence[Sample]) -> tuple[Candidates | None, str]:

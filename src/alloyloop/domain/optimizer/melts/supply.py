@@ -20,7 +20,7 @@ from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.summaries import MeltReasons
 from alloyloop.domain.record.facts import Sample
-from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.melts import melts
 from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.space.candidates import Candidates
@@ -70,6 +70,24 @@ def as_coupons(samples: Sequence[Sample], cuts: Sequence[Cut]) -> list[Sample]:
     ]
 
 
+def as_made(ledger: Ledger, picks: Candidates, names: Sequence[str]) -> Candidates:
+    """The picks at the measured compositions of the melts that are named, one for each or none."""
+    if not names:
+        return picks
+    measured = [_analysis(ledger.melts.get(name, [])) or {} for name in names]
+    return _at(picks, as_fractions(measured, picks.elements))
+
+
+def _analysis(coupons: Sequence[Record]) -> Composition | None:
+    return next(filter(None, (record.measured_composition for record in coupons)), None)
+
+
+def _at(alloys: Candidates, measured: Floats) -> Candidates:
+    """The alloys with these fractions, except in the rows that are all zero."""
+    fractions = np.where(measured.any(axis=1, keepdims=True), measured, alloys.fractions)
+    return replace(alloys, fractions=fractions)
+
+
 @dataclass(frozen=True)
 class MeltSupply:
     spec: Spec
@@ -96,7 +114,7 @@ class MeltSupply:
                 record.sample.batch == batch and record.status(spec) != SampleStatus.CANCELLED
                 for record in melt.coupons
             )
-            measured = next(filter(None, (r.measured_composition for r in melt.coupons)), None)
+            measured = _analysis(melt.coupons)
             on_hand.append(
                 OpenMelt(melt.id, melt.coupon({}), melt.left, melt.id in cast, booked, measured)
             )
@@ -188,9 +206,7 @@ class MeltSupply:
         if not any(melt.measured for melt in self._first_melts):
             return alloys
         compositions = [melt.measured or {} for melt in self._first_melts]
-        measured = as_fractions([*compositions, {}], alloys.elements)[self.rows_of(alloys)]
-        fractions = np.where(measured.any(axis=1, keepdims=True), measured, alloys.fractions)
-        return replace(alloys, fractions=fractions)
+        return _at(alloys, as_fractions([*compositions, {}], alloys.elements)[self.rows_of(alloys)])
 
     def melts_of(self, alloys: Candidates) -> NDArray[np.str_]:
         """The melt of each alloy, for the models. A recipe's key stands for a new melt."""
