@@ -222,6 +222,24 @@ def test_a_sample_from_before_melts_were_declared_can_be_cut(make):
     assert left(bench) == {"LF-000-00001": 3}
 
 
+def test_coupons_are_planned_from_an_earlier_sample_that_is_said_to_be_in_stock(make):
+    bench = make(tail=PROCESS, objectives=HARDNESS)
+    bench.load("Al,Co,Ni,hours,mould,hardness\n5,5,90,1,sand,3\n10,5,85,1,sand,4\n")
+    bench.edit(PROCESS, MELTS.replace("coupons = 5", "coupons = 2\nper_batch = 1"))
+    bench.campaign.mark_in_stock("LF-000-00002")
+    assert left(bench) == {"LF-000-00002": 1}
+    bench.step()
+    assert sorted(row["melt_id"] for row in bench.sheet()) == ["LF-000-00002", MELT, MELT]
+
+
+def test_finished_coupons_keep_their_melt_when_melts_are_turned_off(cast):
+    cast.load(f"id,hardness\n{FIRST},4\n{SECOND},5\n{THIRD},6\n")
+    cast.load(ANALYSIS.format(MELT, 11, 69))
+    cast.edit(MELTS, PROCESS)
+    assert "no new value" in cast.load(cast.campaign.export()) and not cast.status()["problems"]
+    assert column(cast, "melt_id") == [MELT] * 3 and column(cast, "measured_Al") == ["11"] * 3
+
+
 def test_edits_that_contradict_the_melts_are_refused(cast):
     cast.edit(MELTS, PROCESS)
     assert "cannot be removed" in cast.status()["problems"][0]

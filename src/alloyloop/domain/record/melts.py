@@ -49,8 +49,13 @@ class Melt:
 
 
 def melts(spec: Spec, ledger: Ledger) -> dict[str, Melt]:
-    """The melts by id, oldest first, except those that were called off with no sign of an ingot."""
-    found = (melt_of(spec, ledger, name) for name in ledger.melts)
+    """The melts by id, oldest first, except those that were called off with no sign of an ingot.
+
+    A sample from before [melts] is among them once it is cut, or said to be in stock or used up.
+    """
+    uncut = (ledger.in_stock | ledger.used_up) - ledger.melts.keys()
+    earlier = [name for name in ledger.records if name in uncut] if uncut else []
+    found = (melt_of(spec, ledger, name) for name in (*earlier, *ledger.melts))
     return {melt.id: melt for melt in found if _was_cast(spec, ledger, melt.id, melt.coupons)}
 
 

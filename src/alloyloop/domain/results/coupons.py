@@ -66,7 +66,6 @@ class CouponMatcher(Matcher):
                 self._stated_settings[record.melt] = self._settings(record.melt) | stated
                 text = json.dumps(stated, sort_keys=True)
                 row.values.insert(0, Value("treatment", None, text, "", OF_MELT))
-            row.values = [value for value in row.values if not _repeats_the_melt(record, value)]
         return record
 
     def _find(self, row: Row) -> Record | None:
@@ -333,7 +332,7 @@ def _is_restated(record: Record, row: Row) -> bool:
     return bool(shared) and all(pair in numbers for pair in given if pair[0] in shared)
 
 
-def _repeats_the_melt(record: Record, value: Value) -> bool:
+def repeats_the_melt(record: Record, value: Value) -> bool:
     """Whether it is an analysis that the coupon has only by way of its melt, as in an export."""
     if value.property != "composition" or not (record.casting and record.casting.composition):
         return False

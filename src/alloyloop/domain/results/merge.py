@@ -31,7 +31,7 @@ from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.states import IntakeOutcome, Stage
 from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.comparison import BadEntries, Comparison, Entry, Source
-from alloyloop.domain.results.coupons import matcher_for
+from alloyloop.domain.results.coupons import matcher_for, repeats_the_melt
 from alloyloop.domain.results.plausibility import withholdings
 from alloyloop.domain.results.point_matching import PointMatcher, check_analysed
 from alloyloop.domain.results.rows import Row, Value
@@ -135,6 +135,7 @@ def merge(
             noted.note(source.sheet, row.number, placed)
             continue
         if record:
+            row.values = [value for value in row.values if not repeats_the_melt(record, value)]
             result.matched[row.number] = record.id
             by_sample[record.id].append(row)
     result.idle = len({row.number for row in rows if not row.ruled_out} - result.matched.keys())
