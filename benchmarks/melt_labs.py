@@ -170,8 +170,11 @@ class MeltLab:
     def _whole(self) -> float:
         return _volume(self.gains(self.truth(self.optimum)))
 
-    def spec_text(self, with_family: bool = False) -> str:
-        """The space, the process and the goals. With no family, every arm has the same grid."""
+    def spec_text(self, melts: str, with_family: bool = False) -> str:
+        """The space, the process, the goals, and the section `melts`, which may be empty.
+
+        With no family, every arm has the same grid.
+        """
         solutes = self.solutes.items()
         bounds = ", ".join(f"{name} = [{x[0]}, {x[-1]}]" for name, x in solutes)
         step = ", ".join(f"{name} = {x[1] - x[0]:.6g}" for name, x in solutes)
@@ -185,11 +188,11 @@ class MeltLab:
                 lines.append(f'unit = "{unit}"')
             if name in self.furnace_runs:
                 lines.append(f"per_batch = {self.furnace_runs[name]}")
-            if name in self.of_melt:
+            if melts and name in self.of_melt:
                 lines.append("of_melt = true")
         for name, worst in zip(self.objectives, self.reference, strict=True):
             lines.append(f'[[objectives]]\nname = "{name}"\nunit = "{UNITS[name]}"')
             lines.append(f'goal = "maximize"\nreference = {worst}')
         for name, least in self.minima.items():
             lines.append(f'[[limits]]\nname = "{name}"\nunit = "{UNITS[name]}"\nmin = {least}')
-        return "\n".join(lines)
+        return "\n".join([*lines, melts])

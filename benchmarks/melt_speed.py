@@ -49,7 +49,7 @@ def main() -> None:
     for lab in map(problems_of("held-out").get, LABS):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            spec = f'name = "speed"\nbatch_size = 16\n{lab.spec_text(with_family=True)}\n[melts]\n'
+            spec = f'name = "speed"\nbatch_size = 16\n{lab.spec_text("[melts]", with_family=True)}'
             (folder / "campaign.toml").write_text(spec, encoding="utf-8")
             write_csv(folder / "known.csv", history(lab))
             campaign = Campaign.open(folder)

@@ -89,7 +89,7 @@ class CouponLab:
 
 def lab_spec(lab: MeltLab, arm: Arm, seed: int) -> Spec:
     top = f'name = "b"\nseed = {seed}\nbatch_size = {arm.samples}\nmax_batches = {BATCHES}'
-    return parse_spec("\n".join([top, lab.spec_text(), arm.section]))
+    return parse_spec("\n".join([top, lab.spec_text(melts=arm.section)]))
 
 
 def planned_in_lab(lab: MeltLab, arm: Arm, seed: int) -> Rounds:

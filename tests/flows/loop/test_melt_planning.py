@@ -55,13 +55,14 @@ def check(bench, sizes, per_batch=2, coupons=6):
     assert len({(r["melt_id"], r["Mg"], r["Si"], r.get("mould")) for r in everything}) == len(seen)
     alloys = {(r["Mg"], r["Si"], r.get("mould"), r["ageing"], r["hours"]) for r in everything}
     assert len(alloys) == len(everything)
-    assert not bench.campaign.verify()["problems"]
+    assert not bench.campaign.verify(strict=True)["not_replayable_here"]
 
 
 def test_the_seed_spreads_treatments_within_each_melt(ageing):
     bench = ageing("per_batch = 2", size=16)
     bench.step()
-    assert list(melts(rows := batch(bench, 1)).values()) == [8, 8]
+    rows = batch(bench, 1)
+    assert list(melts(rows).values()) == [8, 8]
     for melt in melts(rows):
         own = [row for row in rows if row["melt_id"] == melt]
         hours = [float(row["hours"]) for row in own]
@@ -81,10 +82,8 @@ def test_batches_cut_new_and_earlier_melts_within_the_furnace_runs(ageing, monke
     assert lines and all(f"another coupon of {melt}" in line for melt, line in lines.items())
     # Another build cannot replay them, and checks their limits.
     monkeypatch.setattr(replay, "_difference", lambda *_: "it differs")
-    monkeypatch.setattr(
-        replay.Recorded, "same_build", property(lambda _: False, lambda *_: None), raising=False
-    )
-    assert not bench.campaign.verify()["problems"]
+    monkeypatch.setattr("alloyloop.flows.reporting.audit.versions", lambda: {"code": "later"})
+    assert len(bench.campaign.verify()["not_replayable_here"]) == 3
 
 
 def test_a_melt_that_failed_or_is_used_up_is_not_cut_again(ageing):
@@ -95,7 +94,8 @@ def test_a_melt_that_failed_or_is_used_up_is_not_cut_again(ageing):
     bench.load(f"id,status\n{failed},failed\n")
     own = [{"sample_id": r["sample_id"]} | measured(r) for r in rows if r["melt_id"] == spent]
     bench.drop(csv_of(own))
-    assert len(later := batch(bench, 2)) == 8 and not melts(later).keys() & {failed, spent}
+    later = batch(bench, 2)
+    assert len(later) == 8 and not melts(later).keys() & {failed, spent}
     assert (rows[0]["Mg"], rows[0]["Si"]) not in {(row["Mg"], row["Si"]) for row in later}
 
 

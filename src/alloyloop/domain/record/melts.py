@@ -11,7 +11,7 @@ from itertools import count
 from alloyloop.domain.alloys.composition import Candidate, Composition, Treatment
 from alloyloop.domain.record.facts import IMPORTED
 from alloyloop.domain.record.ledger import Ledger, Record
-from alloyloop.domain.record.states import CALLED_OFF, SampleStatus, Stage
+from alloyloop.domain.record.states import CALLED_OFF, UNSENT, SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 
 _AT_THE_LAB = (Stage.SENT, Stage.RETURNED, Stage.LOST)
@@ -51,9 +51,11 @@ class Melt:
 def melts(spec: Spec, ledger: Ledger) -> dict[str, Melt]:
     """The melts by id, oldest first, except those that were called off with no sign of an ingot.
 
-    A sample from before [melts] is among them once it is cut, or said to be in stock or used up.
+    A sample from before [melts] is among them while it has not gone out, and once it is cut, or
+    said to be in stock or used up.
     """
-    uncut = (ledger.in_stock | ledger.used_up) - ledger.melts.keys()
+    unsent = {r.id for r in ledger.pending(spec) if r.stage in UNSENT and not r.sample.melt}
+    uncut = (ledger.in_stock | ledger.used_up | (unsent if spec.melts else set())) - {*ledger.melts}
     earlier = [name for name in ledger.records if name in uncut] if uncut else []
     found = (melt_of(spec, ledger, name) for name in (*earlier, *ledger.melts))
     return {melt.id: melt for melt in found if _was_cast(spec, ledger, melt.id, melt.coupons)}
