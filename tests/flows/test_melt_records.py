@@ -1,7 +1,7 @@
 """Melts in the record: what coupons share, which coupon a row is about, and what people decide."""
 
 import pytest
-from lab_bench import HARDNESS, rows_of, spec
+from lab_bench import HARDNESS, csv_of, rows_of, spec
 
 from alloyloop import Refusal
 
@@ -123,6 +123,7 @@ def test_a_coupon_that_was_treated_otherwise_stays_awaited_and_is_pointed_out(ca
         (f"id,hardness\n{MELT},4", "belongs to one of its coupons"),
         (f"id,mould,hardness\n{FIRST},chill,4", "mould = sand"),
         (f"id,melt_id,hardness\n{FIRST},LF-001-M2,4", f"is of the melt {MELT}"),
+        (f"heat,Al,Co,Ni\n{MELT},11,20,69", "columns such as measured_Ni"),
         ("melt_id,hours,hardness\nLF-001-M7,1,4", "not a melt of this campaign"),
         ("heat,Al,Co,Ni,hours,hardness\nH,5,5,90,1,3\nH,6,5,89,2,4", "one composition"),
         ("heat,Al,Co,Ni,hours,hardness\nH,5,5,90,1,3\nMean,5,5,90,1,3", "looks like a summary"),
@@ -138,6 +139,75 @@ def test_the_labs_heat_number_names_an_ordered_melt(cast):
     cast.load(f"id,heat,hardness\n{FIRST},V77,4\n")
     cast.load("heat,hours,hardness\nv77,4,5\n")
     assert column(cast, "hardness") == ["4", "", "5"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"sample_id,melt_id,Heat no,hardness\n{FIRST},{MELT},V77,4\n",
+        f"Heat no,melt_id,hours,hardness\nV77,{MELT},1,4\n",
+    ],
+)
+def test_a_heat_number_beside_our_melt_id_names_the_melt_on_the_cutting_list(cast, text):
+    cast.load(text)
+    assert "no new value" in cast.load(text) and "no new value" in cast.load(cast.campaign.export())
+    cast.load("heat,hours,hardness\nv77,4,5\n")
+    assert column(cast, "hardness") == ["4", "", "5"]
+    assert [row["heat"] for row in rows_of(cast.campaign.export(table="cutting-list"))] == ["V77"]
+    with pytest.raises(Refusal, match="of the melt V77, and this row says V78"):
+        cast.load(text.replace("V77", "V78"))
+
+
+def test_a_heat_name_holds_for_the_rows_below_it_that_have_its_composition(empty):
+    rows = ["H1,5,5,90,1,3", ",5,5,90,2,4", "H2,5,5,90,1,5", ",5,5,90,2,6", ",6,5,89,2,7"]
+    text = "\n".join(["Heat no,Al,Co,Ni,hours,hardness", *rows, ""])
+    assert "`melts DIR --in-stock H1`" in empty.load(text)
+    assert column(empty, "melt_id") == ["H1", "H1", "H2", "H2", "LF-000-M1"]
+    assert column(empty, "hardness") == ["3", "4", "5", "6", "7"]
+    assert "no new value" in empty.load(text)
+    assert "--in-stock" not in empty.load("heat,hours,hardness\nH1,4,5\n")
+
+
+def test_a_failed_melt_is_cast_again_once_with_all_its_coupons(cast):
+    assert f"`remake DIR {MELT}`" in cast.load(f"id,status\n{MELT},failed\n")
+    cast.campaign.remake(SECOND, reason="this one first")
+    cast.campaign.remake(MELT, reason="the crucible cracked")
+    assert column(cast, "melt_id")[1::2] == [f"{SECOND}-R1-M"] * 3
+    assert column(cast, "hours")[1::2] == ["1", "2", "4"]
+    with pytest.raises(Refusal, match="has been remade"):
+        cast.campaign.remake(MELT, reason="twice")
+    cast.step()
+    weighed = rows_of(cast.campaign.export(table="weigh-out"))
+    assert [row["melt_id"] for row in weighed] == [f"{SECOND}-R1-M", "total"]
+    assert cast.campaign.verify()
+
+
+def test_only_a_melt_without_results_is_remade_whole(cast):
+    cast.campaign.remake(MELT, reason="the ingot was mislaid")
+    assert column(cast, "status") == ["cancelled", "pending"] * 3
+    assert left(cast) == {f"{FIRST}-R1-M": 2}
+    cast.step()
+    cast.load(f"id,hardness\n{FIRST}-R1,4\n")
+    with pytest.raises(Refusal, match="Name one of its samples"):
+        cast.campaign.remake(f"{FIRST}-R1-M", reason="to be sure")
+
+
+def test_a_melt_is_not_shown_as_used_up_while_its_coupons_are_awaited(cast):
+    cast.edit("coupons = 5", "coupons = 3")
+    cast.step()
+    assert [(m["state"], m["left"]) for m in cast.campaign.melts()] == [("ordered", 0)]
+    cast.load(f"id,hardness\n{FIRST},4\n{SECOND},5\n{THIRD},6\n")
+    assert cast.campaign.melts()[0]["state"] == "used up"
+    with pytest.raises(Refusal, match="has given its 3 coupons"):
+        cast.campaign.add(MELT, reason="before any treatment is asked for")
+
+
+def test_a_weigh_out_names_the_heat_and_cannot_change_the_melt_unnoticed(cast):
+    weigh_out = rows_of(cast.campaign.export(table="weigh-out"))[0] | {"status": "Cast"}
+    with pytest.raises(Refusal, match="mould = sand, and this row says chill"):
+        cast.load(csv_of([weigh_out | {"mould": "chill"}]))
+    cast.load(csv_of([weigh_out | {"Heat no": "V77"}]))
+    assert cast.campaign.melts()[0]["lab_id"] == "V77" and column(cast, "status") == ["pending"] * 3
 
 
 def test_imported_rows_are_one_melt_by_heat_name_or_else_by_composition(empty):

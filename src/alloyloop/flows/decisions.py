@@ -14,7 +14,7 @@ from alloyloop.adapters.tables.stored_schemas import Schemas
 from alloyloop.domain.alloys.composition import Candidate, Treatment
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.numbers import split_bound
-from alloyloop.domain.record.cutting import find_melt, require_melts
+from alloyloop.domain.record.cutting import find_melt, require_melts, why_not_to_cut
 from alloyloop.domain.record.decisions import (
     Ruling,
     added,
@@ -214,6 +214,8 @@ def add_alloy(
     def ruling(spec: Spec, ledger: Ledger) -> Ruling:
         typed = {name: exact_text(cell, spec.columns.decimal) for name, cell in settings.items()}
         if spec.melts and (melt := find_melt(spec, ledger, formula)):
+            if fault := why_not_to_cut(spec, ledger, melt):
+                raise Refusal(fault)
             treatment = _coupon_treatment(spec, melt, ledger.named(formula), typed)
             return coupon_added(spec, ledger, melt, treatment)
         if id_parts(formula) or is_melt_id(formula):
@@ -257,8 +259,9 @@ def _only_treatment(spec: Spec, treatments: list[Treatment], typed: Mapping[str,
     """The one treatment that the settings leave, or a refusal that names what is open."""
     treatment, *others = treatments
     if others:
-        name = next(n for n in treatment if len({t[n] for t in treatments if n in t}) > 1)
-        raise Refusal(f"Say how it is to be treated: --set {name}=VALUE.")
+        names = (n for n in treatment if len({t[n] for t in treatments if n in t}) > 1)
+        options = " ".join(f"--set {name}=VALUE" for name in names)
+        raise Refusal(f"Say how it is to be treated: {options}.")
     given = {fold(name) for name, text in typed.items() if text}
     if idle := [v for v in spec.process if v.name not in treatment and fold(v.name) in given]:
         raise Refusal(

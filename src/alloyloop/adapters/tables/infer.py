@@ -18,7 +18,7 @@ from alloyloop.domain.quantities.levels import sense
 from alloyloop.domain.quantities.numbers import NumberReader, decimal_mark
 from alloyloop.domain.quantities.vocabulary import Kind, is_date, names_states, quantity_of
 from alloyloop.domain.record.conditions import is_listed
-from alloyloop.domain.record.ids import id_key, id_parts
+from alloyloop.domain.record.ids import id_key, id_parts, is_melt_id
 from alloyloop.domain.spec.campaign import RESERVED
 from alloyloop.domain.spec.lab import Columns
 from alloyloop.domain.text import cell_text, fold
@@ -151,7 +151,10 @@ def _claim_melt_column(table: Table, columns: Columns, claimed: dict[int, Column
         if title in (_MELT_HEADERS[0], columns.melt) or not are_states:
             reason = "it is named so" if title == columns.melt else "that is its usual header"
             claimed[found[0]] = Column(table.header[found[0]], Role.MELT, reason, is_read=True)
-            return
+            # Beside our own ids, the lab may have added its heat names.
+            if title != _MELT_HEADERS[0] or not any(map(is_melt_id, cells)):
+                return
+            del free[found[0]]
 
 
 def _headed(title: str, free: Mapping[int, str]) -> list[int]:

@@ -13,8 +13,10 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import cell_text, fold
 from alloyloop.domain.views.furnace_list import RUN, WITHDRAW_AFTER
-from alloyloop.domain.views.melt_lists import CUT_FROM, LEFT
+from alloyloop.domain.views.melt_lists import CUT_FROM, HEAT, LEFT
 from alloyloop.domain.views.sheet import MELT_ID, TOTAL, derived_headers, to_make_header
+
+_CAST = ("cast", "melted", "poured")
 
 
 def without_lists(tables: list[Table], spec: Spec) -> list[Table]:
@@ -35,7 +37,7 @@ def without_lists(tables: list[Table], spec: Spec) -> list[Table]:
 
 def _check_has_no_results(table: Table, spec: Spec) -> None:
     """A value beside one step of a treatment need not be that of the finished coupon."""
-    unnamed = {"temperature", "step", "cooling", "settings", "coupon", MELT_ID}
+    unnamed = {"temperature", "step", "cooling", "settings", "coupon", MELT_ID, HEAT}
     own = unnamed | {RUN, WITHDRAW_AFTER, CUT_FROM, LEFT, f"alloy ({spec.space.shown_unit})"}
     added = [column for column, title in enumerate(table.header) if title not in own]
     rows = [(number, [cells[column] for column in added]) for number, cells in table.rows]
@@ -60,7 +62,7 @@ def _filled_in(table: Table, spec: Spec) -> Table:
     melt, rows = table.header.index(MELT_ID), []
     for number, written in table.rows:
         cells = [
-            "" if fold(title) == "status" and means_done(cell_text(cell), spec) else cell
+            "" if fold(title) == "status" and _means_cast(cell_text(cell), spec) else cell
             for title, cell in zip(table.header, written, strict=True)
         ]
         entries = (
@@ -69,3 +71,8 @@ def _filled_in(table: Table, spec: Spec) -> Table:
         if cells[melt] != TOTAL and any(cell != "" for cell in entries):
             rows.append((number, cells))
     return replace(table, rows=rows)
+
+
+def _means_cast(written: str, spec: Spec) -> bool:
+    is_mapped = fold(written) in map(fold, spec.columns.statuses)
+    return means_done(written, spec) or (fold(written) in _CAST and not is_mapped)

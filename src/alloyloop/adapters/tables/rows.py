@@ -30,7 +30,7 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.spec.process import Variable, applicable
 from alloyloop.domain.text import Cell, cell_text, fold
-from alloyloop.domain.views.sheet import LEGEND, derived_headers
+from alloyloop.domain.views.sheet import LEGEND, MELT_ID, derived_headers
 
 _STATUSES = {
     LabStatus.DONE: ("done", "complete", "completed", "finished", "ok"),
@@ -65,9 +65,12 @@ def read_results(
         # The history keeps this message, and the first line of a stray file may be a secret.
         is_header = has_ids or count_familiar(hints, table.header) > 1
         seen = f"Its headers are {', '.join(table.header[:12])}. " if is_header else ""
+        analysis = f" An analysis goes in columns such as measured_{spec.space.elements[-1]}."
         raise NoResults(
             f"{table.name}: no column holds a result. {seen}"
             f"Expected are {wanted}, phase, status or notes."
+            + analysis
+            * (has_ids and schema.gives_targets)
         )
     if not (has_ids or schema.gives_targets or schema.analysis):
         raise (Refusal if schema.properties else NoResults)(
@@ -130,7 +133,9 @@ class _RowReader:
         self._typed, self._spec = typed, spec
         self._table, self._schema = table, schema = typed.table, typed.schema
         self._elements = {*spec.space.elements}
-        self._texts = {r: n for r in _TEXT_ROLES if (n := schema.find(r)) is not None}
+        taken = [(n, column.role) for n, column in enumerate(schema.columns) if column.is_read]
+        self._texts = [n for wanted in _TEXT_ROLES for n, role in taken if role == wanted]
+        self._has_two_melts = sum(role == Role.MELT for _, role in taken) > 1
         self._readings = [
             one
             for one in (*schema.properties, *schema.deviations)
@@ -180,7 +185,7 @@ class _RowReader:
             for reading in self._readings:
                 column = reading.column
                 row.values += self._values(reading, index, cells, unmet, row.conditions)
-            for column in self._texts.values():
+            for column in self._texts:
                 self._take_text(row, self._schema.columns[column].role, cells[column], column)
             replicates = []
             for reading in (one for one in self._readings if one.replicates is not None):
@@ -319,6 +324,8 @@ class _RowReader:
         written, title, rules = cell_text(cell), self._table.header[column], self._spec.feasibility
         if role == Role.ID:
             row.name = "" if is_blank(cell) else written
+        elif role == Role.MELT and self._has_two_melts and fold(title) != fold(MELT_ID):
+            row.lab_heat = "" if is_blank(cell) else written
         elif role == Role.MELT:
             row.heat = "" if is_blank(cell) else written
         elif role == Role.SPECIMEN:

@@ -57,7 +57,9 @@ def why_not_to_cut(spec: Spec, ledger: Ledger, melt: Melt, given_back: int = 0) 
     if any(record.sample.place for record in melt.coupons):
         return f"{melt.id} is a library, whose points differ in composition."
     if melt.failed:
-        return f"The casting of {melt.id} failed. `remake --melt` orders a new melt."
+        return (
+            f"The casting of {melt.id} failed. `remake DIR {shell_word(melt.id)}` casts it again."
+        )
     if melt.id in ledger.used_up:
         return f"{melt.id} is used up. If it is not: `melts DIR --in-stock {shell_word(melt.id)}`."
     if all(r.status(spec) == SampleStatus.CANCELLED for r in melt.coupons) and not melt.in_stock:

@@ -123,9 +123,44 @@ def cancelled(spec: Spec, ledger: Ledger, names: Sequence[str]) -> Ruling:
 def remade(spec: Spec, ledger: Ledger, name: str, new_melt: bool | None = None) -> Ruling:
     """The original keeps its results; if it was still awaited, it no longer is.
 
-    Under [melts], `new_melt` chooses between a new melt and another coupon of the same one.
+    Under [melts], `new_melt` chooses between a new melt and another coupon of the same one. The
+    name of a melt that gave no result stands for all its coupons.
     """
-    record = ledger.require(name)
+    melt = None if ledger.named(name) else cutting.find_melt(spec, ledger, name)
+    if spec.melts and melt and not any(r.values.get(n) for r in melt.coupons for n in spec.results):
+        return _cast_again(spec, ledger, melt, new_melt)
+    return _sample_remade(spec, ledger, ledger.require(name), new_melt)
+
+
+def _cast_again(spec: Spec, ledger: Ledger, melt: Melt, new_melt: bool | None) -> Ruling:
+    """One new melt for the coupons of a melt that gave no result, each treatment once."""
+    if new_melt is False:
+        raise Refusal(f"{melt.id} is a melt. With --coupon, name one of its coupons.")
+    standing = [r for r in ledger.asked if r.status(spec) != SampleStatus.CANCELLED]
+    replaced = {record.sample.remake_of for record in standing}
+    lost = [r for r in melt.coupons if r.status(spec) != SampleStatus.CANCELLED]
+    lost = [record for record in lost if record.id not in replaced]
+    if not lost:
+        raise Refusal(f"Each coupon of {melt.id} was cancelled, or has been remade.")
+    distinct = {frozenset(record.treatment.items()): record for record in lost}.values()
+    facts = [fact for r in distinct for fact in _sample_remade(spec, ledger, r, True)[2]]
+    remakes = [fact for fact in facts if isinstance(fact, Sample)]
+    first, new = remakes[0], remakes[0].melt
+    can_join = new in ledger.melts and melt_of(spec, ledger, new).left >= len(remakes)
+    if not (can_join and all(remake.melt == new for remake in remakes)):
+        new = f"{first.id}-M"
+    for remake in remakes:
+        remake.melt = new
+    twins = (r for r in lost if r not in distinct and r.status(spec) == SampleStatus.PENDING)
+    facts += [Move(record.id, Stage.CANCELLED, detail=f"recast as {new}") for record in twins]
+    summary = (
+        f"{new} remakes the melt {melt.id}, in batch {first.batch}, with "
+        f"{counted(len(remakes), 'coupon')}: {listed(remake.id for remake in remakes)}"
+    )
+    return EventKind.SAMPLE_REMADE, summary + _against_the_rules(spec, first), facts
+
+
+def _sample_remade(spec: Spec, ledger: Ledger, record: Record, new_melt: bool | None) -> Ruling:
     same_melt = _takes_the_same_melt(spec, ledger, record, new_melt)
     original, root = record.sample, re.sub(r"-R\d+$", "", record.id)
     # After a change of prefix, another folder may be giving out remakes under the old one.
@@ -202,9 +237,7 @@ def added(spec: Spec, ledger: Ledger, alloy: Candidate) -> Ruling:
 
 
 def coupon_added(spec: Spec, ledger: Ledger, melt: Melt, treatment: Treatment) -> Ruling:
-    """Another coupon of a melt, under a treatment that none of its coupons has had."""
-    if fault := cutting.why_not_to_cut(spec, ledger, melt):
-        raise Refusal(fault)
+    """Another coupon of a melt that may be cut, under a treatment that none of its coupons had."""
     cutting.check_settings(melt, treatment)
     standing = (r for r in melt.coupons if r.status(spec) != SampleStatus.CANCELLED)
     if twins := [record for record in standing if record.treatment == treatment]:

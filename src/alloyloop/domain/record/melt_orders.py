@@ -28,6 +28,8 @@ class CouponOrder(Sample):
     """Whether the lab has yet to answer another order, which casts the melt."""
     left: int = 0
     """How many more coupons may be planned from the melt."""
+    heat: str = ""
+    """The lab's own name for the melt, if it has given one."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def as_ordered(spec: Spec, ledger: Ledger, records: Sequence[Record]) -> list[Sa
         order = CouponOrder(**{part.name: getattr(sample, part.name) for part in fields(Sample)})
         order.melt, order.new_melt = melt, casts and melt not in asked_for
         order.in_stock, order.being_cast = state.in_stock, not casts and bool(state.awaited(spec))
-        order.left = left[melt]
+        order.left, order.heat = left[melt], ", ".join(ledger.melt_names.get(melt, ()))
         if casts:
             asked_for.add(melt)
         ordered.append(order)

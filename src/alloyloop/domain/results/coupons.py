@@ -52,6 +52,7 @@ class CouponMatcher(Matcher):
         self._stated_settings: dict[str, Treatment] = {}
         self._melts_by_alloy: dict[AlloyKey, dict[str, None]] = defaultdict(dict)
         self._unnamed_imports: dict[AlloyKey, list[Record]] = defaultdict(list)
+        self._above = Row(0)
         for record in (r for r in ledger.records.values() if not r.sample.place):
             key = alloy_key(record.sample.composition)
             self._melts_by_alloy[key][record.melt] = None
@@ -59,7 +60,11 @@ class CouponMatcher(Matcher):
                 self._unnamed_imports[key].append(record)
 
     def match(self, row: Row) -> Record | None:
+        self._carry_heat_down(row)
         record = super().match(row)
+        melt = record.sample.melt if record else self._ledger.melt_named(row.heat)
+        if melt and row.lab_heat:
+            self._note_heat(melt, replace(row, name=row.name or row.heat, heat=row.lab_heat))
         if record and record.casting:
             first = record.casting.coupons[0].sample.treatment
             if stated := {k: v for k, v in self._of_melt(row.treatment).items() if k not in first}:
@@ -67,6 +72,15 @@ class CouponMatcher(Matcher):
                 text = json.dumps(stated, sort_keys=True)
                 row.values.insert(0, Value("treatment", None, text, "", OF_MELT))
         return record
+
+    def _carry_heat_down(self, row: Row) -> None:
+        """A heat name is often written only on the first of the rows that have its composition."""
+        above, is_known = self._above, row.name and self._ledger.named(row.name)
+        row.heat = row.heat or row.lab_heat
+        if row.composition and row.composition == above.composition and not (row.heat or is_known):
+            is_alike = same_treatment(self._of_melt(above.treatment), row.treatment)
+            row.heat = above.heat if is_alike else ""
+        self._above = replace(row)
 
     def _find(self, row: Row) -> Record | None:
         ledger = self._ledger
@@ -83,6 +97,8 @@ class CouponMatcher(Matcher):
         if not row.heat or (named and named.id in self._unfinished and self._is_same(named, row)):
             return super()._find(row)
         if not (row.name or has_results(row)):
+            if (melt := ledger.melt_named(row.heat)) and ledger.coupons_of(melt):
+                self._check_settings(melt, row)
             return None
         if named and named.id in self._unfinished:
             self.displaced.add(named.id)
@@ -292,7 +308,9 @@ class CouponMatcher(Matcher):
             if (given := row.treatment.get(name, known)) != known:
                 raise Refusal(
                     f"the melt {melt} has {name} = {setting(known)}, and this row says "
-                    f"{setting(given)}. All the coupons of a melt share it (of_melt)."
+                    f"{setting(given)}. All the coupons of a melt share it (of_melt). If it was "
+                    "cast otherwise than ordered, `cancel` it, and import its results with their "
+                    "composition, under a heat name of your own and without our ids."
                 )
 
     def _is_same(self, record: Record, row: Row) -> bool:

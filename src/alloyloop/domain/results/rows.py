@@ -41,6 +41,8 @@ class Row:
     """Its cells in the columns that `separate` lists."""
     heat: str = ""
     """Under [melts], the id of its melt or the lab's name for it."""
+    lab_heat: str = ""
+    """The lab's name for its melt, if the table has that beside our `melt_id`."""
 
     @property
     def has_analysis(self) -> bool:

@@ -10,7 +10,7 @@ from alloyloop.domain.views.furnace_list import furnace_list
 from alloyloop.domain.views.sheet import MELT_ID, TableRow, weigh_out_table
 
 WEIGH_OUT, CUTTING_LIST, FURNACE_LIST = LISTS = ("weigh-out", "cutting-list", "furnace-list")
-CUT_FROM, LEFT = "cut_from", "left_after_cutting"
+CUT_FROM, LEFT, HEAT = "cut_from", "left_after_cutting", "heat"
 
 Listing = tuple[list[str], list[TableRow]]
 
@@ -48,11 +48,13 @@ def _cutting_list(spec: Spec, coupons: Sequence[CouponOrder]) -> Listing:
     for coupon in coupons:
         by_melt[coupon.melt].append(coupon)
     alloy, rows = f"alloy ({spec.space.shown_unit})", []
+    heats = [HEAT] * any(coupon.heat for coupon in coupons)
     for cut in sorted(by_melt.values(), key=lambda cut: (not cut[0].in_stock, cut[0].melt)):
         origin = "new melt" if any(coupon.new_melt for coupon in cut) else "melt ordered earlier"
         for position, coupon in enumerate(cut, 1):
             row: TableRow = {
                 MELT_ID: coupon.melt,
+                **dict.fromkeys(heats, coupon.heat),
                 alloy: spec.space.formula(coupon.composition),
                 CUT_FROM: "stock" if coupon.in_stock else origin,
                 "coupon": f"{position} of {len(cut)}",
@@ -60,4 +62,4 @@ def _cutting_list(spec: Spec, coupons: Sequence[CouponOrder]) -> Listing:
                 LEFT: coupon.left,
             }
             rows.append(row)
-    return [MELT_ID, alloy, CUT_FROM, "coupon", "sample_id", LEFT], rows
+    return [MELT_ID, *heats, alloy, CUT_FROM, "coupon", "sample_id", LEFT], rows

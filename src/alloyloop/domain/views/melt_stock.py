@@ -9,7 +9,7 @@ from alloyloop.domain.record.melts import Melt, melts
 from alloyloop.domain.record.states import SampleStatus
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
-from alloyloop.domain.text import counted
+from alloyloop.domain.text import counted, listed, shell_word
 from alloyloop.domain.views.status_fields import StockedMelt
 
 
@@ -21,23 +21,24 @@ def stock(spec: Spec, ledger: Ledger) -> list[StockedMelt]:
 
 def _described(spec: Spec, ledger: Ledger, melt: Melt) -> StockedMelt:
     first = melt.coupons[0]
+    pending = sum(record.status(spec) == SampleStatus.PENDING for record in melt.cut)
     return {
         "melt_id": melt.id,
         "lab_id": ", ".join(ledger.melt_names.get(melt.id, ())),
         "alloy": spec.space.label(Candidate(melt.composition, melt.settings)),
         "measured_alloy": first.measured_formula(spec) if first.casting else None,
         "batch": melt.batch,
-        "state": _state(ledger, melt),
+        "state": _state(ledger, melt, pending),
         "coupons": [record.id for record in melt.cut],
-        "pending": sum(record.status(spec) == SampleStatus.PENDING for record in melt.cut),
+        "pending": pending,
         "left": melt.left,
     }
 
 
-def _state(ledger: Ledger, melt: Melt) -> str:
+def _state(ledger: Ledger, melt: Melt, pending: int) -> str:
     if melt.failed:
         return "failed"
-    if melt.id in ledger.used_up or (melt.in_stock and not melt.left):
+    if melt.id in ledger.used_up or (melt.in_stock and not (melt.left or pending)):
         return "used up"
     if not melt.in_stock:
         return "not in stock"
@@ -64,7 +65,25 @@ def melt_remarks(spec: Spec, ledger: Ledger, facts: Iterable[Fact]) -> list[str]
     if not spec.melts:
         return []
     values = [fact for fact in facts if isinstance(fact, Measurement)]
-    return [*_failed_castings(ledger, values), *_treated_otherwise(spec, ledger, values)]
+    remarks = [*_failed_castings(ledger, values), *_treated_otherwise(spec, ledger, values)]
+    return [*remarks, *_imported_melts(ledger, values)]
+
+
+def _imported_melts(ledger: Ledger, values: list[Measurement]) -> Iterator[str]:
+    """How to have coupons planned from the melts that these values are the first news of."""
+    fresh = {value.id for value in values}
+    new = [
+        melt
+        for melt in dict.fromkeys(ledger.records[value.sample].melt for value in values)
+        if (coupons := ledger.coupons_of(melt))
+        and not any(r.sample.batch or r.points or r.has_failed for r in coupons)
+        and all(value.id in fresh for r in coupons for value in _given_values(r))
+    ]
+    if new:
+        yield (
+            f"No coupons are planned from {listed(new)} unless you say that the lab has some left: "
+            f"`melts DIR --in-stock {shell_word(new[0])}`."
+        )
 
 
 def _given_values(record: Record) -> Iterator[Measurement]:
@@ -87,7 +106,7 @@ def _failed_castings(ledger: Ledger, values: list[Measurement]) -> Iterator[str]
                 f". If only {failure.sample} was spoilt, `correct` it to status=cancelled, and the "
                 "others are awaited again"
             )
-        yield f"{words}."
+        yield f"{words}. `remake DIR {shell_word(record.melt)}` has it cast again."
 
 
 def _treated_otherwise(spec: Spec, ledger: Ledger, values: Iterable[Measurement]) -> Iterator[str]:
