@@ -135,6 +135,16 @@ def test_a_row_that_contradicts_its_melt_is_refused(cast, text, words):
     assert left(cast) == {MELT: 2} and column(cast, "hardness") == [""] * 3
 
 
+@pytest.mark.parametrize(("header", "cells"), [("melt_id", MELT), ("Al,Co,Ni", "10,20,70")])
+def test_an_untreated_piece_is_not_taken_for_an_ordered_coupon(make, header, cells):
+    oven = '[[process]]\nname = "oven"\nlevels = [400]\n'
+    bench = order_a_melt(make(tail=oven + MELTS, objectives=HARDNESS, batch_size=3))
+    with pytest.raises(Refusal, match=f"oven is blank. If this is {FIRST}, write 400"):
+        bench.load(f"{header},oven,hours,hardness\n{cells},,1,2\n")
+    bench.load(f"{header},oven,hours,mould,hardness\n{cells},,0,,2\n{cells},400,1,,4\n")
+    assert column(bench, "hardness") == ["2", "4", "", ""]
+
+
 def test_the_labs_heat_number_names_an_ordered_melt(cast):
     cast.load(f"id,heat,hardness\n{FIRST},V77,4\n")
     cast.load("heat,hours,hardness\nv77,4,5\n")

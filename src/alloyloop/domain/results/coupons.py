@@ -168,6 +168,17 @@ class CouponMatcher(Matcher):
             return self._adopt(row, fits[0].sample, is_new=False)
         return self._adopt(row, self._new_coupon(melt, row.treatment), is_new=True)
 
+    def _adopt(self, row: Row, sample: Sample, is_new: bool) -> Record:
+        """A row with a blank treatment may be of an untreated piece, so it settles no order."""
+        blank = [n for n in sample.treatment if n in row.blank - {*self._spec.melt_variables}]
+        if blank and sample.batch != IMPORTED:
+            raise Refusal(
+                f"{blank[0]} is blank. If this is {sample.id}, write "
+                f"{setting(sample.treatment[blank[0]])} there, or give the sample_id. For a piece "
+                "that did not have that step, give its time as 0."
+            )
+        return super()._adopt(row, sample, is_new)
+
     def _new_sample(self, row: Row, candidate: Candidate) -> Sample:
         """A coupon of the melt with this composition, or the first of a new melt."""
         if not row.heat and (melt := self._melt_like(candidate)):
