@@ -145,6 +145,20 @@ def test_an_untreated_piece_is_not_taken_for_an_ordered_coupon(make, header, cel
     assert column(bench, "hardness") == ["2", "4", "", ""]
 
 
+@pytest.mark.parametrize(("al", "flagged"), [(11, False), (13, False), (15.5, True), (30, False)])
+def test_an_analysis_that_fits_another_melt_of_the_batch_is_pointed_out(cast, al, flagged):
+    cast.campaign.add("Al16Co20Ni64", {"hours": 1, "mould": "sand"}, reason="a hunch")
+    words = f"The analysis of {SECOND} fits LF-001-M2, and not {MELT}"
+    assert (words in cast.load(ANALYSIS.format(SECOND, al, 80 - al))) == flagged
+    assert any(words in flag for flag in cast.status()["flags"]) == flagged
+
+
+def test_a_coupon_that_was_also_measured_as_ordered_is_not_said_to_be_treated_otherwise(make):
+    bench = order_a_melt(make(tail=MELTS, batch_size=3))
+    said = bench.load(f"id,hours,hardness\n{THIRD},0.5,3\n{THIRD},4,5\n")
+    assert "still awaited" not in said and column(bench, "hardness") == ["3", "", "", "5"]
+
+
 def test_the_labs_heat_number_names_an_ordered_melt(cast):
     cast.load(f"id,heat,hardness\n{FIRST},V77,4\n")
     cast.load("heat,hours,hardness\nv77,4,5\n")

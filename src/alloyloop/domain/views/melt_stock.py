@@ -1,16 +1,24 @@
 """The melts as an operator sees them: what each gave, what is left, and what needs a look."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from alloyloop.domain.alloys.composition import Candidate, setting
+import numpy as np
+
+from alloyloop.domain.alloys.composition import Candidate, Composition, as_fractions, setting
+from alloyloop.domain.record.castings import analysed
 from alloyloop.domain.record.facts import Fact, Measurement
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.melts import Melt, melts
 from alloyloop.domain.record.states import SampleStatus
+from alloyloop.domain.results.libraries import usual_scatter
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.text import counted, listed, shell_word
 from alloyloop.domain.views.status_fields import StockedMelt
+
+_CLEARLY_NEARER = 3.0
+"""An analysis fits another melt if it is this many times nearer to it. By judgement."""
 
 
 def stock(spec: Spec, ledger: Ledger) -> list[StockedMelt]:
@@ -47,7 +55,7 @@ def _state(ledger: Ledger, melt: Melt, pending: int) -> str:
 
 
 def melt_flags(spec: Spec, ledger: Ledger) -> Iterator[str]:
-    """Sentences on the awaited coupons that may never come, and on limits that contradict."""
+    """Sentences on coupons that may never come, mix-ups, and limits that contradict."""
     if not spec.melts:
         return
     if (most := spec.melts.per_batch * spec.melts.coupons) < spec.batch_size:
@@ -55,6 +63,10 @@ def melt_flags(spec: Spec, ledger: Ledger) -> Iterator[str]:
             f"[melts] allows {counted(most, 'coupon')} from a batch's new melts, so batches may "
             f"be smaller than batch_size = {spec.batch_size}."
         )
+    analyses = (
+        m for cut in ledger.melts.values() for r in cut for m in r.statements("composition")
+    )
+    yield from _mixed_up(spec, ledger, analyses)
     castings = {record.melt: record.casting for record in ledger.pending(spec) if record.casting}
     coupons = (record for casting in castings.values() for record in casting.coupons)
     yield from _treated_otherwise(spec, ledger, (m for r in coupons for m in _given_values(r)))
@@ -66,7 +78,33 @@ def melt_remarks(spec: Spec, ledger: Ledger, facts: Iterable[Fact]) -> list[str]
         return []
     values = [fact for fact in facts if isinstance(fact, Measurement)]
     remarks = [*_failed_castings(ledger, values), *_treated_otherwise(spec, ledger, values)]
-    return [*remarks, *_imported_melts(ledger, values)]
+    analyses = (value for value in values if value.property == "composition")
+    return [*remarks, *_mixed_up(spec, ledger, analyses), *_imported_melts(ledger, values)]
+
+
+def _mixed_up(spec: Spec, ledger: Ledger, analyses: Iterable[Measurement]) -> Iterator[str]:
+    """For each analysis that misses its own melt, the melt of the same batch that it fits."""
+    elements = spec.space.elements
+    aims: dict[int, dict[str, Composition]] = defaultdict(dict)
+    for record in (r for r in ledger.asked if r.casting and not r.was_never_made):
+        aims[record.sample.batch][record.melt] = record.sample.composition
+    said = set()
+    for analysis in analyses:
+        record = ledger.records[analysis.sample]
+        if record.melt not in (near := aims[record.sample.batch]):
+            continue
+        found = analysed(analysis.text, analysis.unit)
+        made, *targets = 100 * as_fractions([found, *near.values()], elements)
+        scatters = (np.abs(np.array(targets) - made) / usual_scatter(made, elements)).max(axis=1)
+        gaps = dict(zip(near, scatters, strict=True))
+        other = min(gaps, key=gaps.__getitem__)
+        name = record.melt if analysis.specimen == record.melt else record.id
+        if gaps[record.melt] > max(1, _CLEARLY_NEARER * gaps[other]) and name not in said:
+            said.add(name)
+            yield (
+                f"The analysis of {name} fits {other}, and not {record.melt}, for which it counts. "
+                "Check the marks, and `correct` the values if pieces were mixed up."
+            )
 
 
 def _imported_melts(ledger: Ledger, values: list[Measurement]) -> Iterator[str]:
@@ -114,7 +152,9 @@ def _treated_otherwise(spec: Spec, ledger: Ledger, values: Iterable[Measurement]
     given = {(value.specimen.partition(" ")[0], value.sample): None for value in values}
     for name, sample in given:
         ordered, found = ledger.records.get(name), ledger.records[sample]
-        if ordered and ordered is not found and ordered.status(spec) == SampleStatus.PENDING:
+        if not ordered or ordered is found or any(map(ordered.values.get, spec.results)):
+            continue
+        if ordered.status(spec) == SampleStatus.PENDING:
             changed = (
                 pair for pair in found.treatment.items() if pair not in ordered.treatment.items()
             )
