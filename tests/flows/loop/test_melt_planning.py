@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from aged_coupons import GOAL, HOURS, PROCESS, SPACE, TEMPERATURES, hardness
-from lab_bench import csv_of
+from lab_bench import csv_of, rows_of
 
 from alloyloop.domain.numerics.pareto import hypervolume
 from alloyloop.domain.optimizer.ehvi import RAYS, NondominatedPartition
@@ -96,7 +96,19 @@ def test_a_melt_that_failed_or_is_used_up_is_not_cut_again(ageing):
     bench.drop(csv_of(own))
     later = batch(bench, 2)
     assert len(later) == 8 and not melts(later).keys() & {failed, spent}
+    chances = {(one["melt_id"], round(one["probability"], 9)) for one in bench.status()["awaited"]}
+    assert len(chances) == len(melts(later))
     assert (rows[0]["Mg"], rows[0]["Si"]) not in {(row["Mg"], row["Si"]) for row in later}
+
+
+def test_a_furnace_list_with_a_changed_time_is_refused(ageing):
+    bench = ageing()
+    bench.step()
+    rows = rows_of((bench.folder / "outbox" / "furnace-list-001.csv").read_text("utf-8-sig"))
+    assert not bench.drop(csv_of(rows), "as sent.csv").refused
+    rows[-1]["withdraw_after"] = "7.5 h"
+    (refusal,) = bench.drop(csv_of(rows), "changed.csv").refused
+    assert f'{rows[-1]["sample_id"]} has "7.5 h" under withdraw_after' in refusal
 
 
 def test_rejections_edits_and_reproposals_keep_the_limits(ageing):

@@ -36,6 +36,7 @@ from alloyloop.domain.quantities.numbers import NumberReader, decimal_mark
 from alloyloop.domain.quantities.units import conversion
 from alloyloop.domain.quantities.vocabulary import is_difference
 from alloyloop.domain.record.facts import under_other_conditions
+from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.results.rows import Row
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
@@ -63,14 +64,16 @@ def campaign_table(content: bytes, name: str, spec: Spec) -> Table:
     return in_our_terms(with_blanks(identified(content, [table])[0], spec.columns.blank), spec)
 
 
-def campaign_tables(content: bytes, name: str, spec: Spec) -> list[Table]:
+def campaign_tables(
+    content: bytes, name: str, spec: Spec, ledger: Ledger | None = None
+) -> list[Table]:
     """Every visible sheet with a familiar header, or the one that the spec names. Reading their
     rows refuses those that are in doubt."""
     familiarity, matters = partial(count_familiar, Hints.of(spec)), partial(names_a_result, spec)
     columns = spec.columns
     tables = read_tables(content, name, familiarity, matters, columns.sheet, columns.encoding)
     tables = [with_blanks(one, columns.blank) for one in identified(content, tables)]
-    return [in_our_terms(one, spec) for one in without_lists(tables, spec)]
+    return [in_our_terms(one, spec) for one in without_lists(tables, spec, ledger)]
 
 
 def identified(content: bytes, tables: list[Table]) -> list[Table]:

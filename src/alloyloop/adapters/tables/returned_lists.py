@@ -10,22 +10,28 @@ from alloyloop.adapters.tables.rows import means_done
 from alloyloop.adapters.tables.schema import Role
 from alloyloop.domain.alloys.composition import Unit
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import cell_text, fold
-from alloyloop.domain.views.furnace_list import RUN, WITHDRAW_AFTER
+from alloyloop.domain.views.furnace_list import RUN, WITHDRAW_AFTER, furnace_list
 from alloyloop.domain.views.melt_lists import CUT_FROM, HEAT, LEFT
 from alloyloop.domain.views.sheet import MELT_ID, TOTAL, derived_headers, to_make_header
 
 _CAST = ("cast", "melted", "poured")
 
 
-def without_lists(tables: list[Table], spec: Spec) -> list[Table]:
-    """The tables without the cutting and furnace lists, and without a weigh-out's empty rows."""
+def without_lists(tables: list[Table], spec: Spec, ledger: Ledger | None = None) -> list[Table]:
+    """The tables without the cutting and furnace lists, and without a weigh-out's empty rows.
+
+    With a `ledger`, a furnace list is refused if it shows another treatment than the record.
+    """
     kept = []
     for table in tables:
         header = {*table.header}
         if header >= {RUN, WITHDRAW_AFTER} or header >= {CUT_FROM, LEFT}:
             _check_has_no_results(table, spec)
+            if ledger and header >= {RUN, "step", "sample_id"}:
+                _check_is_as_recorded(table, spec, ledger)
         elif not (MELT_ID in header and header & {*map(to_make_header, Unit)}):
             kept.append(table)
         elif (filled := _filled_in(table, spec)).rows or filled.faults:
@@ -54,6 +60,24 @@ def _check_has_no_results(table: Table, spec: Spec) -> None:
                 f'{table.name}: "{rest.header[column]}" is written on a cutting or furnace list, '
                 "from which no results are read. Move it to the batch sheet."
             )
+
+
+def _check_is_as_recorded(table: Table, spec: Spec, ledger: Ledger) -> None:
+    """A changed temperature or time must not be lost, since the coupon's results depend on it."""
+    for number, cells in table.rows:
+        written = dict(zip(table.header, map(cell_text, cells), strict=True))
+        if not (record := ledger.named(written["sample_id"])):
+            continue
+        samples = [record.sample, replace(record.sample, treatment=record.treatment)]
+        rows = [row for row in furnace_list(spec, samples)[1] if row["step"] == written["step"]]
+        for title in ("temperature", WITHDRAW_AFTER, "cooling"):
+            known = [str(row[title]) for row in rows if row.get(title)]
+            if known and written.get(title) and fold(written[title]) not in map(fold, known):
+                raise Refusal(
+                    f'{table.name}, row {number}: {record.id} has "{written[title]}" under '
+                    f'{title}, and the record has "{known[-1]}". No treatment is read from a '
+                    "furnace list. Give the real one on the batch sheet, and restore the list."
+                )
 
 
 def _filled_in(table: Table, spec: Spec) -> Table:

@@ -24,7 +24,7 @@ from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.models.ranges import ValueRange
 from alloyloop.domain.models.results import MeasuredValues, Results
 from alloyloop.domain.models.surrogate import Drift, LeftOut, Surrogate, fit_surrogate
-from alloyloop.domain.models.training_data import TrainingData, as_cast
+from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.numerics.censoring import truncated_moments
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.space.candidates import Candidates
@@ -146,16 +146,19 @@ class FittedModels:
         if not ((labels == 0).any() or (rules and (prior or known.any()))):
             return None
         demixing = self.problem.prior.demixing if self.problem.prior else None
-        survey, rows, melts = self.survey, np.flatnonzero(known), self.data.melt_numbers
+        survey, made = self._as_classified(self.survey), self._as_classified(made)
+        rows, melts = np.flatnonzero(known), self.data.melt_numbers
         if melts is None:
             return Classifier(survey, made.take(rows), labels[rows], prior, demixing)
         # A casting fails or succeeds once, and before any treatment. A phase is each coupon's own.
         cast = rows[(labels[rows] == 0) & ~self.data.wrong_phase[rows]] if rules else rows
         once = cast[distinct_outcomes(made.take(cast), labels[cast], melts[cast])]
         rows = np.union1d(np.setdiff1d(rows, cast), once)
-        if not rules:
-            survey, made = as_cast(survey), as_cast(made)
         return Classifier(survey, made.take(rows), labels[rows], prior, demixing, melts[rows])
+
+    def _as_classified(self, alloys: Candidates) -> Candidates:
+        """Where only castings can fail, the treatment of a coupon plays no part."""
+        return alloys.as_melts() if self.spec.melts and not self.spec.feasibility else alloys
 
     @cached_property
     def estimates(self) -> dict[str, list[Estimate]]:
@@ -190,7 +193,9 @@ class FittedModels:
 
     def probability(self, alloys: Candidates) -> Floats:
         """Of each alloy coming out as wanted; 1 without a classifier."""
-        return self.classifier.probability(alloys) if self.classifier else np.ones(len(alloys))
+        if not self.classifier:
+            return np.ones(len(alloys))
+        return self.classifier.probability(self._as_classified(alloys))
 
     def probability_of_samples(self, rows: Ints) -> Floats:
         """Likewise, but 0 or 1 for a sample that has shown it."""

@@ -5,7 +5,6 @@ import numpy as np
 from alloyloop.domain.models.cross_validation import alike, telling
 from alloyloop.domain.models.fitted import MIN_KNOWN, FittedModels
 from alloyloop.domain.models.summaries import Scatter
-from alloyloop.domain.models.training_data import as_cast
 
 
 def scatter(models: FittedModels, name: str) -> Scatter | None:
@@ -19,7 +18,7 @@ def scatter(models: FittedModels, name: str) -> Scatter | None:
     slope = float(model.warp.slope(model.warp.latent(np.array(typical))))
     # A coupon's value is the mean of its readings.
     fitted = (model.noise - model.melt_noise) * np.mean(1 / readings.counts[rows])
-    pairs = np.unique([alike(models, as_cast(data.targets.take(rows))), melts], axis=1)
+    pairs = np.unique([alike(models, data.targets.take(rows).as_melts()), melts], axis=1)
     # The points of two libraries share many compositions, which are still only two melts.
     remelted = np.isin(pairs[0], np.flatnonzero(np.bincount(pairs[0]) > 1))
     return {

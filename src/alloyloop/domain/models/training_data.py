@@ -1,6 +1,6 @@
 """What the models may learn from, as arrays in sample order."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -92,12 +92,6 @@ class TrainingData:
         """How many results the most often measured property has."""
         counts = [results.count for results in self.results.values()]
         return max(counts, default=int(np.isfinite(self.feasible).sum()))
-
-
-def as_cast(alloys: Candidates) -> Candidates:
-    """The alloys with their `of_melt` variables alone."""
-    of_melt = np.array([variable.of_melt for variable in alloys.variables], dtype=bool)
-    return replace(alloys, settings=np.where(of_melt, alloys.settings, np.nan))
 
 
 def _tried(spec: Spec, record: Record) -> Candidate:

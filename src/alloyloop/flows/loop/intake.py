@@ -185,7 +185,7 @@ class FileIntake:
                 f"{dropped.name}: it was in the inbox before its samples had gone out to the lab."
                 "\nIf these are their results all the same, use `import`."
             )
-        tables = campaign_tables(dropped.content, dropped.name, self._spec)
+        tables = campaign_tables(dropped.content, dropped.name, self._spec, self._ledger)
         self._is_stray = not any(names_a_result(self._spec, table.header) for table in tables)
         tables = [self._vetted(table, dropped.in_inbox) for table in tables]
         left_out = BadRows()

@@ -63,7 +63,7 @@ def best_melts(
     room, chosen, worths = int(left.sum()), [], []
     of_gain, of_volume = models.settings.worth_a_melt
     floors, turn = np.log(models.settings.floors), len(np.unique(models.data.melts))
-    for place in range(min(supply.slots, size, np.count_nonzero(may_be_cast))):
+    for place in range(min(supply.slots, size, int(may_be_cast.sum()))):
         floor = floors[(turn + place) % len(floors)] + counting[may_be_cast].max()
         rivals = np.flatnonzero(may_be_cast & (counting >= floor))
         outcomes = np.array([_best_of_a_melt(gains[:, rows == n], best, each) for n in rivals])

@@ -227,7 +227,8 @@ class MeltSupply:
 
     def cuts(self, picks: Candidates, new_ids: Iterator[str]) -> list[Cut]:
         """For each pick, the melt that it is cut from. A new melt that none needs is not cast."""
-        sources, found = np.array(self._sources(picks), dtype=int), {}
+        sources = np.array(self._sources(picks), dtype=int)
+        found: dict[int, Cut] = {}
         for source in sorted({*sources.tolist()}, key=lambda n: (bool(self.melts[n].id), n)):
             melt, rows = self.melts[source], np.flatnonzero(sources == source)
             name = melt.id or next(new_ids)
