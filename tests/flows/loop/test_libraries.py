@@ -117,6 +117,66 @@ def test_the_maps_of_composition_and_hardness_may_come_in_either_order(lab, orde
     assert lab.status()["pending"] == 1
 
 
+def indents(miss, scale=1, unit="mm"):
+    """The wafer's hardness from another instrument, whose stage is off by `miss` mm."""
+    return [
+        {"sample_id": WAFER, "hardness": row["hardness"]}
+        | {f"x_{unit}": scale * (row["x_mm"] + miss), f"y_{unit}": scale * (row["y_mm"] - miss)}
+        for row in wafer()
+    ]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("values", [indents(0, 1000, "um"), indents(0.02), indents(0.1, 1e3, "um")])
+def test_another_stage_finds_the_points_and_the_export_reads_back(lab, make, values, order):
+    files = [(wafer(without=["hardness", "point"]), "eds.csv"), (values, "indents.csv")]
+    for rows, name in files[::order]:
+        load(lab, rows, name)
+    assert points(lab) == expected(wafer())
+    assert "no new value" in load(lab, values[::-1], "again.csv")
+    exported, fresh = lab.campaign.export(), make(objectives=HARDNESS, tail=PHASES, name="new")
+    assert "no new value" in lab.load(exported)
+    fresh.load(exported)
+    assert points(fresh) == expected(wafer())
+
+
+def test_indents_around_a_point_are_its_replicates(lab):
+    load(lab, wafer(without=["hardness"]))
+    load(lab, [*indents(0.05), *(row | {"hardness": 100} for row in indents(-0.05))], "indents.csv")
+    assert points(lab) == [(al, co, (x + 100) / 2) for al, co, x in expected(wafer())]
+
+
+@pytest.mark.parametrize(("spacing", "miss"), [(10, 0.3), (1, 0.06)])
+def test_a_value_that_is_too_far_from_its_point_is_refused(lab, spacing, miss):
+    shrunk = [row | {x: row[x] * spacing / 10 for x in ("x_mm", "y_mm")} for row in wafer()]
+    load(lab, shrunk)
+    with pytest.raises(Refusal, match="no composition was measured"):
+        load(lab, [{"sample_id": WAFER, "x_mm": miss, "y_mm": 0, "hardness": 300}], "more.csv")
+
+
+def test_a_position_may_be_stated_in_two_units(lab):
+    in_microns = [{"x_um": 1000 * row["x_mm"]} | row for row in wafer(without=["hardness"])]
+    load(lab, in_microns)
+    load(lab, indents(0), "indents.csv")
+    assert points(lab) == expected(wafer())
+
+
+def test_a_wafer_column_names_the_library_in_its_second_file_too(make):
+    lab = make(objectives=HARDNESS)
+    load(lab, [{"wafer": "W1"} | row for row in wafer(without=["sample_id", "hardness"])])
+    values = wafer(without=["sample_id", *ANALYSIS])
+    with pytest.raises(Refusal, match='"W2" is not a sample'):
+        load(lab, [{"wafer": "W2"} | row for row in values], "other.csv")
+    load(lab, [{"wafer": "W1"} | row for row in values], "indents.csv")
+    assert points(lab) == expected(wafer())
+
+
+def test_a_map_under_bare_element_headers_is_told_how_to_name_them(lab):
+    rows = wafer(without=["hardness", "phase"])
+    with pytest.raises(Refusal, match="such as measured_Al"):
+        load(lab, [{title.removeprefix("EDS "): x for title, x in row.items()} for row in rows])
+
+
 def test_rows_at_one_position_are_replicates(lab):
     load(lab, [*wafer(), wafer()[0] | {"point": 17, "hardness": 310}])
     assert points(lab) == [(11, 21, 305), *expected(wafer()[1:])]

@@ -26,6 +26,7 @@ from alloyloop.domain.record.facts import under_other_conditions
 from alloyloop.domain.record.ids import id_parts
 from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.spots import names_a_library
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.spec.process import Variable, applicable
@@ -65,10 +66,17 @@ def read_results(
         # The history keeps this message, and the first line of a stray file may be a secret.
         is_header = has_ids or count_familiar(hints, table.header) > 1
         seen = f"Its headers are {', '.join(table.header[:12])}. " if is_header else ""
+        hint = ""
+        if schema.gives_targets:
+            hint = (
+                "\nIf the composition was measured, say so in its headers, such as "
+                f"measured_{spec.space.elements[0]}."
+            )
         raise NoResults(
             f"{table.name}: no column holds a result. {seen}"
-            f"Expected are {wanted}, phase, status or notes."
+            f"Expected are {wanted}, phase, status or notes.{hint}"
         )
+    has_ids |= any(map(names_a_library, table.header))
     if not (has_ids or schema.gives_targets or schema.analysis):
         raise (Refusal if schema.properties else NoResults)(
             f"{table.name}: there is no sample_id, formula or element column. If another column "

@@ -127,8 +127,9 @@ def sites_of(position: Mapping[str, float | str]) -> list[Site]:
     for rank in _RANKS:
         headers = sorted((one for one in position if axis_of(one) in rank), key=axis_of)
         if headers:
-            values = (_comparable(header, position[header]) for header in headers)
-            found.append(Site(tuple(map(axis_of, headers)), tuple(values)))
+            # Two columns may state one coordinate, such as in mm and in µm.
+            pairs = dict.fromkeys((axis_of(h), _comparable(h, position[h])) for h in headers)
+            found.append(Site(*zip(*pairs, strict=True)))
     return found
 
 

@@ -5,6 +5,9 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, count
 
+import numpy as np
+
+from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import (
     TO_A_POINT,
@@ -41,6 +44,9 @@ from alloyloop.domain.results.spots import (
 )
 from alloyloop.domain.text import counted, listed, shell_word
 
+_STAGE_ERROR, _OF_THE_SPACING = 0.25, 0.05
+"""How far a value may lie from its point: in mm, and as a share of the way to the next point."""
+
 
 class PointIndex:
     """The points of one library, by position and by analysis."""
@@ -49,7 +55,8 @@ class PointIndex:
         self._by_site: dict[Hashable, list[Record]] = defaultdict(list)
         self._by_analysis: dict[Hashable, dict[str, Record]] = defaultdict(dict)
         self._axes: dict[str, set[str]] = {}
-        self._layouts: dict[tuple[str, ...], None] = {}
+        self._layouts: dict[tuple[str, ...], list[tuple[Record, list[float]]]] = defaultdict(list)
+        self._places: dict[tuple[str, ...], Floats] = {}
         for point in points:
             every = [*point.values.get("composition", ()), *point.retracted]
             self.add(point, [(m.text, m.unit) for m in every if m.property == "composition"])
@@ -58,9 +65,10 @@ class PointIndex:
         sites = sites_of(point.sample.place)
         self._axes[point.id] = {axis for site in sites for axis in site.axes}
         for site in sites:
-            self._layouts[site.axes] = None
+            self._layouts[site.axes] += [(point, site.coordinates)] if site.coordinates else []
+            self._places.pop(site.axes, None)
             for size in range(1, len(site.axes) + 1):
-                for axes in combinations(site.axes, size):
+                for axes in combinations(dict.fromkeys(site.axes), size):
                     self._by_site[site.axes, _part_of(site, axes)].append(point)
         for analysis in analyses:
             self._by_analysis[analysis_key(*analysis)][point.id] = point
@@ -75,8 +83,24 @@ class PointIndex:
             if found := [point for point in there if compared.isdisjoint(self._axes[point.id])]:
                 alike = {point.id for point in self.analysed_as(spot)} if found[1:] else ()
                 return [point for point in found if point.id in alike] or found
+            if not spot.analysis and (near := self._beside(site)):
+                return near
             compared.update(site.axes)
         return [p for p in self.analysed_as(spot) if compared.isdisjoint(self._axes[p.id])]
+
+    def _beside(self, site: Site) -> list[Record]:
+        """The point that another instrument's stage has just missed, if there is one."""
+        given = dict(zip(site.axes, site.coordinates, strict=False))
+        for axes, points in self._layouts.items():
+            if len(points) < 2 or not given.keys() >= {*axes}:
+                continue
+            if axes not in self._places:
+                self._places[axes] = np.array([place for _, place in points])
+            distances = np.linalg.norm(self._places[axes] - [given[axis] for axis in axes], axis=1)
+            nearest, second = np.argpartition(distances, 1)[:2]
+            if distances[nearest] <= min(_STAGE_ERROR, _OF_THE_SPACING * distances[second]):
+                return [points[nearest][0]]
+        return []
 
     def analysed_as(self, spot: Spot) -> Collection[Record]:
         key = analysis_key(*spot.analysis) if spot.analysis else None

@@ -176,11 +176,14 @@ def name_libraries(spec: Spec, ledger: Ledger, rows: Sequence[Row]) -> None:
     """Lets the rows of a library that the campaign did not order be matched as one sample's.
 
     They take their name from an export's `point_of`, or from a column such as `wafer`. A new
-    library gets the mean of its analyses in place of a target.
+    library gets the mean of its analyses in place of a target. For a row without an analysis, that
+    column serves as the id.
     """
     by_name: dict[str, list[Row]] = defaultdict(list)
     names: dict[int, str] = {}
     for row in rows:
+        if not (row.name or row.composition or row.heat or row.has_analysis):
+            row.name = _library_of(ledger, row)
         if row.number not in names and row.has_analysis:
             names[row.number] = _library_of(ledger, row)
         if name := names.get(row.number):
@@ -206,7 +209,7 @@ def name_libraries(spec: Spec, ledger: Ledger, rows: Sequence[Row]) -> None:
 
 
 def _library_of(ledger: Ledger, row: Row) -> str:
-    """The name of the library that an analysed row may be of, unless the matcher can find it."""
+    """The name of the library that a row may be of, unless the matcher can find it."""
     if row.name and ledger.named(row.name):
         return ""
     details = details_in(row)
@@ -215,11 +218,12 @@ def _library_of(ledger: Ledger, row: Row) -> str:
     if row.name or row.composition:
         return "" if row.composition else row.name
     cells: dict[str, str] = json.loads(details or "{}")
-    return next((cell for header, cell in cells.items() if _names_a_library(header)), "")
+    return next((cell for header, cell in cells.items() if names_a_library(header)), "")
 
 
 @lru_cache(maxsize=1024)
-def _names_a_library(header: str) -> bool:
+def names_a_library(header: str) -> bool:
+    """Whether it is a header like `wafer` or `Library ID`."""
     return bool(_LIBRARY_HEADER.fullmatch(fold(header)))
 
 

@@ -9,7 +9,7 @@ from alloyloop.domain.quantities.numbers import bound_cell
 from alloyloop.domain.record.conditions import SEVERAL, is_condition
 from alloyloop.domain.record.facts import OTHER_CONDITIONS, TEXT_PROPERTIES, Measurement
 from alloyloop.domain.record.ledger import Ledger, Record
-from alloyloop.domain.record.points import POINT_OF
+from alloyloop.domain.record.points import POINT_OF, is_coordinate, position_in
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, cell_text
@@ -116,11 +116,22 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
     extras: dict[str, None] = {}
     derived = derived_headers(spec)
     for record, row in zip(records, rows, strict=True):
-        for title, cell in _details(record).items():
+        for title, cell in _with_one_position(record, _details(record)).items():
             if title not in derived:
                 title = f"{title} (as imported)" if title in header else title
                 row[title], extras[title] = _number_or_text(cell), None
     return [*header, *extras], rows
+
+
+def _with_one_position(record: Record, details: dict[str, str]) -> dict[str, str]:
+    """Sets aside the coordinates that other instruments gave a point, so that it reads back."""
+    place, cells = record.sample.place, {}
+    for title, cell in details.items():
+        if place and is_coordinate(title) and position_in({title: cell}).items() - place.items():
+            cells |= {title: cell_text(place[title])} if title in place else {}
+            title = f"other {title}"
+        cells[title] = cell
+    return cells
 
 
 def sample_documents(spec: Spec, ledger: Ledger) -> list[dict[str, object]]:
