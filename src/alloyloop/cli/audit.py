@@ -56,7 +56,7 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
     show(f"Batch {found['batch']}; {found['method']}.")
     if found["melt_id"]:
         show(f"It is from the melt {found['melt_id']}.")
-    if found["batch"]:
+    if found["batch"] or found["method"] != "imported":
         show(found["why"])
     for remark in found["remarks"]:
         show(remark, "yellow")

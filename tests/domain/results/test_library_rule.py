@@ -26,6 +26,24 @@ def test_analysis_scatter_on_one_alloy_makes_no_library(count):
     assert not any(map(is_library, buttons))
 
 
+@pytest.mark.parametrize("count", [2, 3, 5, 10])
+def test_chance_in_one_of_five_elements_seldom_makes_a_library(count):
+    errors = np.random.default_rng(count).normal(0, 1.5, (100, count, 5))
+    buttons = (
+        [
+            Analysis(dict(zip(["Al", "Co", "Cr", "Fe", "Ni"], x, strict=True)), results={"hv": n})
+            for n, x in enumerate(spots)
+        ]
+        for spots in 20 + errors
+    )
+    assert sum(map(is_library, buttons)) <= 2
+
+
+def test_a_few_layers_in_small_steps_are_a_library():
+    assert is_library(binary([20, 22, 24, 26, 28], results=True, spacing=5.0))
+    assert not is_library(binary([24, 20, 28, 22, 26], results=True, spacing=5.0))
+
+
 def test_a_spot_on_a_precipitate_makes_no_library():
     assert not is_library(binary([20.3, 19.6, 55, 20.1, 20.8], results=True))
 

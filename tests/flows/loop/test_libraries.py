@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import openpyxl
 import pytest
 from lab_bench import HARDNESS, csv_of
@@ -310,6 +311,48 @@ def test_a_workbook_may_have_the_values_and_the_analyses_on_two_sheets(lab):
 def test_a_library_may_be_told(lab):
     lab.campaign.tell(wafer())
     assert points(lab) == expected(wafer())
+
+
+def test_explain_says_where_the_results_of_a_library_are(lab):
+    load(lab, wafer())
+    (remark,) = lab.campaign.explain(WAFER)["remarks"]
+    assert f"16 points, {WAFER}-P001 to {WAFER}-P016" in remark
+    assert lab.campaign.explain(f"{WAFER}-P002")["method"] == "library point"
+
+
+def test_one_wafer_shows_the_effects_but_gives_no_score_for_a_new_melt(lab):
+    load(lab, wafer())
+    found = lab.campaign.insights()
+    hardness = found["properties"]["hardness"]
+    assert hardness["r2"] is None
+    assert "Within a library: predicted well" in hardness["verdict"]
+    assert hardness["effects"]["Al"] > 0
+    assert "x_mm = 30, y_mm = 30" in found["answers"]["take"].splitlines()[0]
+
+
+def test_wafers_that_differ_only_by_an_offset_show_no_effect(make):
+    lab, rng = make(objectives=HARDNESS), np.random.default_rng(0)
+    for name, level, shift in ("W1", 300, 0), ("W2", 600, 25):
+        rows = [
+            row
+            | {"EDS Co": row["EDS Co"] + shift, "EDS Ni": row["EDS Ni"] - shift}
+            | {"hardness": round(rng.normal(level, 10))}
+            for row in wafer(name)
+        ]
+        load(lab, rows, f"{name}.csv")
+    hardness = lab.campaign.insights()["properties"]["hardness"]
+    assert "Within a library: its model is no better than the mean" in hardness["verdict"]
+    assert not hardness["effects"]
+
+
+def test_a_segregated_button_that_was_taken_for_a_library_can_be_given_again(lab):
+    rows = wafer(without=["point", "x_mm", "y_mm"])[::5]
+    load(lab, rows)
+    lab.campaign.withdraw_file("wafer.csv", reason="these are dendrites")
+    analyses = [row | {"hardness": ""} for row in rows]
+    load(lab, analyses + [row | dict.fromkeys(ANALYSIS, "") for row in rows], "button.csv")
+    assert points(lab) == []
+    assert float(lab.samples()[WAFER]["hardness"]) == 361.5
 
 
 def test_the_report_maps_each_property_the_phase_and_each_element(lab):

@@ -1,6 +1,6 @@
 """How well the models predict alloys that they have not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,8 @@ _SAME_ALLOY = 0.02
 _LEAST_R2, _LUCK = 0.05, 5
 """A model beats the mean if R² passes 0.05 and 5 / (alloys + 2). benchmarks/insights.py counts how
 often noise gets that far."""
+_HALVINGS = 4
+"""The points of libraries are cut into 16 regions of composition."""
 
 # These bound the work.
 _MAX_REFITTED = 60
@@ -39,6 +41,9 @@ class HeldOut:
     high: Floats
     by_melt: bool = False
     """Whether some melt has several samples, which were held out together."""
+    within_libraries: "HeldOut | None" = None
+    """While melts are too few for a score: regions of libraries, as predicted from the rest. Both
+    the measured and the predicted values are differences from the mean of their melt."""
 
     @cached_property
     def r2(self) -> float | None:
@@ -59,6 +64,8 @@ class HeldOut:
 
     @property
     def beats_the_mean(self) -> bool:
+        if self.within_libraries:
+            return self.within_libraries.beats_the_mean
         return self.r2 is not None and self.r2 > max(_LEAST_R2, _LUCK / (self.alloys + 2))
 
 
@@ -75,8 +82,28 @@ def cross_validate(models: FittedModels) -> dict[str, HeldOut]:
     scored = np.array([telling(models, name) for name in names], bool).reshape(
         len(names), len(data.made)
     )
-    groups = _alloy_groups(models, scored.sum(axis=0) > 0)
-    folds = _folds(groups, scored)
+    found = _hold_out(models, scored, _alloy_groups(models, scored.sum(axis=0) > 0))
+    is_a_point = np.array([bool(record.sample.place) for record in data.ranking.records], bool)
+    unjudged = np.array([found[name].rmse is None for name in names], bool)
+    points = scored & is_a_point & unjudged[:, None]
+    if data.melt_numbers is None or not points.any():
+        return found
+    for name, held in _hold_out(models, points, _regions(models, points.any(axis=0))).items():
+        if held.rmse is not None:
+            melts = data.melt_numbers[held.rows]
+            measured, predicted = (_centred(x, melts) for x in (held.measured, held.predicted))
+            within = replace(held, measured=measured, predicted=predicted)
+            found[name] = replace(found[name], within_libraries=within)
+    return found
+
+
+def _hold_out(models: FittedModels, scored: Bools, groups: Ints) -> dict[str, HeldOut]:
+    """Predicts the values that `scored` marks, (properties, samples), without their group.
+
+    Samples whose group is negative are never held out.
+    """
+    data, names = models.data, list(models.spec.measured)
+    folds = np.where(groups < 0, -1, _folds(groups, scored))
     ends = np.full((len(names), 3, len(groups)), np.nan)
     for fold in range(_FOLDS):
         due = scored & (folds == fold)
@@ -106,6 +133,22 @@ def cross_validate(models: FittedModels) -> dict[str, HeldOut]:
             data.melt_numbers is not None,
         )
     return found
+
+
+def _regions(models: FittedModels, chosen: Bools) -> Ints:
+    """A label for each chosen sample, by halving the widest amount repeatedly. Others get -1."""
+    amounts = models.problem.space.rules.amounts(models.data.targets)
+    labels = np.where(chosen, 0, -1)
+    for halving in range(_HALVINGS):
+        for label in np.unique(labels[chosen]):
+            rows = np.flatnonzero(labels == label)
+            widest = amounts[rows, amounts[rows].std(axis=0).argmax()]
+            labels[rows[widest > np.median(widest)]] += 2**halving
+    return labels
+
+
+def _centred(values: Floats, melts: Ints) -> Floats:
+    return values - np.bincount(melts, values)[melts] / np.bincount(melts)[melts]
 
 
 def _alloy_groups(models: FittedModels, scored: Bools) -> Ints:

@@ -13,8 +13,13 @@ _ABSOLUTE, _RELATIVE = 1.0, 0.03
 _NEAR_DETECTION, _OF_A_MINOR_AMOUNT = 0.1, 0.2
 """Below 4.5%, these take the place of `_ABSOLUTE`."""
 _LIGHT_ELEMENTS, _FOR_A_LIGHT_ELEMENT = {"Li", "Be", "B", "C", "N", "O"}, 3.0
-_APART, _SPREAD = 3.0, 1.25
-"""In scatters: the range and the standard deviation beyond which analyses are of other alloys."""
+_APART, _SPREAD = 4.5, 1.75
+"""In scatters: the range and the standard deviation beyond which analyses are of other alloys.
+
+Any element may pass them, so they are wide enough that chance seldom takes one of five that far.
+"""
+_IN_A_SERIES, _FEWEST_IN_A_SERIES = 3.0, 4
+"""In scatters: the range that is enough if an element only rises, or only falls, over so many."""
 _TREND = 1.5
 """In scatters: the range that is enough if the analyses follow their positions smoothly."""
 _PRECISE = 4.0
@@ -65,9 +70,13 @@ def is_library(analyses: Sequence[Analysis]) -> bool:
     strays = max(len(analyses) // 10, 1) if len(analyses) > 3 else 0
     distances = (np.abs(amounts - centre) / scatter).max(axis=1)
     kept = np.sort(np.argsort(distances, kind="stable")[: len(analyses) - strays])
+    order = sorted(range(len(analyses)), key=lambda row: [*analyses[row].coordinates])
+    steps = np.sign(np.diff(amounts[order], axis=0))
+    is_a_series = (np.abs(steps.sum(axis=0)) == len(steps)) & (len(analyses) >= _FEWEST_IN_A_SERIES)
     amounts, has_results = amounts[kept], _have_their_own_results(analyses)
     spans = np.ptp(amounts, axis=0)
     differ = (spans > _APART * scatter) & (amounts.std(axis=0, ddof=1) > _SPREAD * scatter)
+    differ |= is_a_series & (spans > _IN_A_SERIES * scatter)
     if has_results and differ.any():
         return True
     finest = np.where(reported > 0, np.minimum(scatter, _PRECISE * reported), scatter)

@@ -33,6 +33,7 @@ class PropertyInsight(TypedDict):
     coverage: float | None
     """The share of held-out values that lie in their 90% intervals."""
     beats_the_mean: bool
+    """While melts are too few for a score, it is judged within any libraries."""
     verdict: str
     effects: dict[str, float]
     """The `change` of each of `details`, by name. Both are empty unless it beats the mean."""

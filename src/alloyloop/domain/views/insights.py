@@ -16,6 +16,7 @@ from alloyloop.domain.optimizer.prospect import prospects
 from alloyloop.domain.optimizer.remarks import drift_remarks, no_gain_remarks
 from alloyloop.domain.quantities.numbers import SIGNS
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.points import point_in_words
 from alloyloop.domain.record.ranking import A_REMAKE, ParetoRanking
 from alloyloop.domain.spec.campaign import MAX_BATCH, Spec
 from alloyloop.domain.spec.properties import Property
@@ -183,6 +184,8 @@ def _which(ranking: ParetoRanking, front: list[Leader], choice: Choice | None) -
     row = choice.take
     take = front[ranking.front.index(row)]
     yield f"{_described(ranking, row)}."
+    if library := ranking.records[row].library:
+        yield f"It is {point_in_words(ranking.records[row].sample, library.short_name)}."
     if melts := melts_in_words(ranking, row):
         yield f"{melts[0].upper()}{melts[1:]}."
     if len(ranking.spec.objectives) > 1 and len(front) > 1:

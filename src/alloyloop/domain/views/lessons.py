@@ -18,7 +18,9 @@ def grade(held: HeldOut) -> str:
     """Like `predicted well (R² 0.91)`."""
     if held.rmse is None:
         kind = "melts" if held.by_melt else "alloys"
-        return f"too few {kind} to judge its model, which takes {FEWEST_ALLOYS}"
+        words = f"too few {kind} to judge its model, which takes {FEWEST_ALLOYS}"
+        within = held.within_libraries
+        return f"{words}. Within a library: {grade(within)}" if within else words
     if held.r2 is None:
         return "every value is the same"
     score = f"R² {held.r2:.2f}".replace("-", "−")

@@ -5,10 +5,10 @@ import numpy as np
 from alloyloop.domain.alloys.composition import setting
 from alloyloop.domain.models.summaries import Comparison, MeltReasons
 from alloyloop.domain.record.facts import IMPORTED, Sample
-from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.points import point_in_words
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import chance, change, rough, with_unit
+from alloyloop.domain.text import chance, change, counted, rough, with_unit
 from alloyloop.domain.views.intervals import interval
 
 _MOST_NAMED = 5
@@ -41,6 +41,15 @@ def why(spec: Spec, ledger: Ledger, sample: Sample) -> str:
         parts.append(f"outside all data ({_some(beyond)})")
     sentence = "; ".join(parts)
     return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def library_remarks(record: Record) -> list[str]:
+    """For a library, a sentence on where its results are."""
+    if not record.is_library:
+        return []
+    points = [point.id for point in record.points if not point.is_untried]
+    ids = " to ".join(dict.fromkeys([points[0], points[-1]]))
+    return [f"It is a library. Its results belong to its {counted(len(points), 'point')}, {ids}."]
 
 
 def _source(name: str, melt: MeltReasons) -> str:

@@ -14,7 +14,7 @@ from alloyloop.domain.views.audit_fields import Explanation, Verification
 from alloyloop.domain.views.export import measurements, measurements_of_melt
 from alloyloop.domain.views.flags import cut_off_remarks
 from alloyloop.domain.views.funnel import described
-from alloyloop.domain.views.why import why
+from alloyloop.domain.views.why import library_remarks, why
 from alloyloop.flows.parallel import Progress, with_helpers
 from alloyloop.flows.reporting.history import heading, history
 from alloyloop.flows.workspace import Workspace, spec_of
@@ -32,7 +32,7 @@ def explain(workspace: Workspace, name: str) -> Explanation:
     proposal = next((one for one in ledger.proposals if one.event == sample.event), None)
     then = _before(workspace, sample.event)
     data, events = TrainingData.of(spec_of(then), then), history(workspace, sample=record.id)
-    reasons = sample.reasons
+    reasons, origin = sample.reasons, "library point" if sample.place else "imported"
     found: Explanation = {
         "sample_id": record.id,
         "lab_ids": record.aliases,
@@ -55,14 +55,17 @@ def explain(workspace: Workspace, name: str) -> Explanation:
         "phase_reason": reasons.get("phase_reason"),
         "descriptors": reasons.get("descriptors"),
         "acquisition": reasons.get("acquisition"),
-        "method": reasons.get("method", "" if sample.was_ordered else "imported"),
+        "method": reasons.get("method", "" if sample.was_ordered else origin),
         "predictions": reasons.get("predictions", {}),
         "seed": proposal.seed if proposal else None,
         "versions": proposal.versions if proposal else None,
         "classifier": proposal.review.get("classifier") if proposal else None,
         "known": [one.id for one in data.ranking.records],
         "pending": [one.id for one in then.pending(spec_of(then))],
-        "remarks": [remark] if (remark := cut_off_remarks(ledger).get(sample.batch)) else [],
+        "remarks": [
+            *filter(None, [cut_off_remarks(ledger).get(sample.batch)]),
+            *library_remarks(record),
+        ],
         "tests": [described(spec, one) for one in orders(spec, ledger) if one.record is record],
         "measurements": measurements(spec, record),
         "events": [heading(event) for event in events],
