@@ -125,7 +125,8 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
 
 def _with_one_position(record: Record, details: dict[str, str]) -> dict[str, str]:
     """Sets aside the coordinates that other instruments gave a point, so that it reads back."""
-    place, cells = record.sample.place, {}
+    place = record.sample.place
+    cells: dict[str, str] = {}
     for title, cell in details.items():
         if place and is_coordinate(title) and position_in({title: cell}).items() - place.items():
             cells |= {title: cell_text(place[title])} if title in place else {}
