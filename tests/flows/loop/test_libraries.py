@@ -174,7 +174,7 @@ def test_a_wafer_column_names_the_library_in_its_second_file_too(make):
 
 def test_a_map_under_bare_element_headers_is_told_how_to_name_them(lab):
     rows = wafer(without=["hardness", "phase"])
-    with pytest.raises(Refusal, match="such as measured_Al"):
+    with pytest.raises(Refusal, match="such as measured_Ni"):
         load(lab, [{title.removeprefix("EDS "): x for title, x in row.items()} for row in rows])
 
 
