@@ -330,6 +330,19 @@ def test_one_wafer_shows_the_effects_but_gives_no_score_for_a_new_melt(lab):
     assert "x_mm = 30, y_mm = 30" in found["answers"]["take"].splitlines()[0]
 
 
+def test_an_annealed_library_gets_no_curves_and_a_lone_curve_names_its_temperature(make):
+    process = '[[process]]\nname = "{}"\nlevels = {}\n'.format
+    tail = f"[melts]\nper_batch = 1\n{process('hours', [1, 2, 4])}{process('oven', [400, 600])}"
+    lab = make(objectives=HARDNESS, tail=tail, batch_size=1)
+    lab.step()
+    for hours in (1, 2):
+        load(lab, [row | {"hours": hours, "oven": 400} for row in wafer()], f"{hours}.csv")
+    heat = {"heat": "H1", "Al": 20, "Co": 20, "Ni": 60, "oven": 600}
+    load(lab, [heat | {"hours": x, "hardness": 350 + x} for x in (1, 2, 4)], "heat.csv")
+    (melt,) = lab.campaign.insights()["properties"]["hardness"]["melt_curves"]
+    assert (melt["melt_id"], melt["lines"][0]["treatment"]) == ("H1", {"oven": 600})
+
+
 def test_wafers_that_differ_only_by_an_offset_show_no_effect(make):
     lab, rng = make(objectives=HARDNESS), np.random.default_rng(0)
     for name, level, shift in ("W1", 300, 0), ("W2", 600, 25):

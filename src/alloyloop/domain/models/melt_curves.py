@@ -19,9 +19,13 @@ _ENOUGH_TIMES = 3
 
 
 def melt_curves(models: FittedModels, name: str) -> list[MeltCurves]:
-    """For the melts that have values under several treatments, those with the best coupon first."""
+    """For the melts that have values under several treatments, those with the best coupon first.
+
+    A library has none, since its points are different alloys.
+    """
     data, readings = models.data, models.data.readings[name]
-    rows = np.flatnonzero(np.isfinite(readings.means) & readings.on_curves)
+    is_a_coupon = np.array([not record.sample.place for record in data.ranking.records], bool)
+    rows = np.flatnonzero(np.isfinite(readings.means) & readings.on_curves & is_a_coupon)
     if data.results[name].count < MIN_KNOWN:
         return []
     aim = next((one for one in models.spec.objectives if one.name == name), None)
@@ -71,10 +75,11 @@ def _of_a_melt(models: FittedModels, name: str, melt: str, rows: Ints, column: i
     else:
         levels = np.unique(places[on_a_line])
     treatments = [coupons.candidate(row).treatment for row in range(len(rows))]
+    compared = coupons.take([first for first, *_ in sets.values()]) if others else data.made
     varied = [
         one.name
-        for one in coupons.variables
-        if one is not variable and len({treatments[n].get(one.name) for n, *_ in sets.values()}) > 1
+        for one, settings in zip(compared.variables, compared.settings.T, strict=True)
+        if one is not variable and len(np.unique(settings)) > 1
     ]
 
     def value(position: int) -> CouponValue:

@@ -144,7 +144,8 @@ class MeltLine(TypedDict):
     """One curve of a melt, such as its ageing at one temperature."""
 
     treatment: Treatment
-    """The settings in which it differs from the melt's other curves."""
+    """The settings in which it differs from the melt's other curves or, if it has none, from
+    the campaign's other samples."""
     curve: Curve
     """What another coupon would measure, with its 90% interval."""
     coupons: list[CouponValue]
