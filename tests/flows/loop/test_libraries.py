@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import openpyxl
 import pytest
 from lab_bench import HARDNESS, csv_of
@@ -115,6 +116,66 @@ def test_the_maps_of_composition_and_hardness_may_come_in_either_order(lab, orde
         lab.campaign.withdraw_file("eds.csv", reason="the wrong wafer")
     lab.campaign.withdraw_file("indents.csv", reason="the wrong wafer")
     assert lab.status()["pending"] == 1
+
+
+def indents(miss, scale=1, unit="mm"):
+    """The wafer's hardness from another instrument, whose stage is off by `miss` mm."""
+    return [
+        {"sample_id": WAFER, "hardness": row["hardness"]}
+        | {f"x_{unit}": scale * (row["x_mm"] + miss), f"y_{unit}": scale * (row["y_mm"] - miss)}
+        for row in wafer()
+    ]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("values", [indents(0, 1000, "um"), indents(0.02), indents(0.1, 1e3, "um")])
+def test_another_stage_finds_the_points_and_the_export_reads_back(lab, make, values, order):
+    files = [(wafer(without=["hardness", "point"]), "eds.csv"), (values, "indents.csv")]
+    for rows, name in files[::order]:
+        load(lab, rows, name)
+    assert points(lab) == expected(wafer())
+    assert "no new value" in load(lab, values[::-1], "again.csv")
+    exported, fresh = lab.campaign.export(), make(objectives=HARDNESS, tail=PHASES, name="new")
+    assert "no new value" in lab.load(exported)
+    fresh.load(exported)
+    assert points(fresh) == expected(wafer())
+
+
+def test_indents_around_a_point_are_its_replicates(lab):
+    load(lab, wafer(without=["hardness"]))
+    load(lab, [*indents(0.05), *(row | {"hardness": 100} for row in indents(-0.05))], "indents.csv")
+    assert points(lab) == [(al, co, (x + 100) / 2) for al, co, x in expected(wafer())]
+
+
+@pytest.mark.parametrize(("spacing", "miss"), [(10, 0.3), (1, 0.06)])
+def test_a_value_that_is_too_far_from_its_point_is_refused(lab, spacing, miss):
+    shrunk = [row | {x: row[x] * spacing / 10 for x in ("x_mm", "y_mm")} for row in wafer()]
+    load(lab, shrunk)
+    with pytest.raises(Refusal, match="no composition was measured"):
+        load(lab, [{"sample_id": WAFER, "x_mm": miss, "y_mm": 0, "hardness": 300}], "more.csv")
+
+
+def test_a_position_may_be_stated_in_two_units(lab):
+    in_microns = [{"x_um": 1000 * row["x_mm"]} | row for row in wafer(without=["hardness"])]
+    load(lab, in_microns)
+    load(lab, indents(0), "indents.csv")
+    assert points(lab) == expected(wafer())
+
+
+def test_a_wafer_column_names_the_library_in_its_second_file_too(make):
+    lab = make(objectives=HARDNESS)
+    load(lab, [{"wafer": "W1"} | row for row in wafer(without=["sample_id", "hardness"])])
+    values = wafer(without=["sample_id", *ANALYSIS])
+    with pytest.raises(Refusal, match='"W2" is not a sample'):
+        load(lab, [{"wafer": "W2"} | row for row in values], "other.csv")
+    load(lab, [{"wafer": "W1"} | row for row in values], "indents.csv")
+    assert points(lab) == expected(wafer())
+
+
+def test_a_map_under_bare_element_headers_is_told_how_to_name_them(lab):
+    rows = wafer(without=["hardness", "phase"])
+    with pytest.raises(Refusal, match="such as measured_Ni"):
+        load(lab, [{title.removeprefix("EDS "): x for title, x in row.items()} for row in rows])
 
 
 def test_rows_at_one_position_are_replicates(lab):
@@ -250,6 +311,61 @@ def test_a_workbook_may_have_the_values_and_the_analyses_on_two_sheets(lab):
 def test_a_library_may_be_told(lab):
     lab.campaign.tell(wafer())
     assert points(lab) == expected(wafer())
+
+
+def test_explain_says_where_the_results_of_a_library_are(lab):
+    load(lab, wafer())
+    (remark,) = lab.campaign.explain(WAFER)["remarks"]
+    assert f"16 points, {WAFER}-P001 to {WAFER}-P016" in remark
+    assert lab.campaign.explain(f"{WAFER}-P002")["method"] == "library point"
+
+
+def test_one_wafer_shows_the_effects_but_gives_no_score_for_a_new_melt(lab):
+    load(lab, wafer())
+    found = lab.campaign.insights()
+    hardness = found["properties"]["hardness"]
+    assert hardness["r2"] is None
+    assert "Within a library: predicted well" in hardness["verdict"]
+    assert hardness["effects"]["Al"] > 0
+    assert "x_mm = 30, y_mm = 30" in found["answers"]["take"].splitlines()[0]
+
+
+def test_an_annealed_library_gets_no_curves_and_a_lone_curve_names_its_temperature(make):
+    process = '[[process]]\nname = "{}"\nlevels = {}\n'.format
+    tail = f"[melts]\nper_batch = 1\n{process('hours', [1, 2, 4])}{process('oven', [400, 600])}"
+    lab = make(objectives=HARDNESS, tail=tail, batch_size=1)
+    lab.step()
+    for hours in (1, 2):
+        load(lab, [row | {"hours": hours, "oven": 400} for row in wafer()], f"{hours}.csv")
+    heat = {"heat": "H1", "Al": 20, "Co": 20, "Ni": 60, "oven": 600}
+    load(lab, [heat | {"hours": x, "hardness": 350 + x} for x in (1, 2, 4)], "heat.csv")
+    (melt,) = lab.campaign.insights()["properties"]["hardness"]["melt_curves"]
+    assert (melt["melt_id"], melt["lines"][0]["treatment"]) == ("H1", {"oven": 600})
+
+
+def test_wafers_that_differ_only_by_an_offset_show_no_effect(make):
+    lab, rng = make(objectives=HARDNESS), np.random.default_rng(0)
+    for name, level, shift in ("W1", 300, 0), ("W2", 600, 25):
+        rows = [
+            row
+            | {"EDS Co": row["EDS Co"] + shift, "EDS Ni": row["EDS Ni"] - shift}
+            | {"hardness": round(rng.normal(level, 10))}
+            for row in wafer(name)
+        ]
+        load(lab, rows, f"{name}.csv")
+    hardness = lab.campaign.insights()["properties"]["hardness"]
+    assert "Within a library: its model is no better than the mean" in hardness["verdict"]
+    assert not hardness["effects"]
+
+
+def test_a_segregated_button_that_was_taken_for_a_library_can_be_given_again(lab):
+    rows = wafer(without=["point", "x_mm", "y_mm"])[::5]
+    load(lab, rows)
+    lab.campaign.withdraw_file("wafer.csv", reason="these are dendrites")
+    analyses = [row | {"hardness": ""} for row in rows]
+    load(lab, analyses + [row | dict.fromkeys(ANALYSIS, "") for row in rows], "button.csv")
+    assert points(lab) == []
+    assert float(lab.samples()[WAFER]["hardness"]) == 361.5
 
 
 def test_the_report_maps_each_property_the_phase_and_each_element(lab):

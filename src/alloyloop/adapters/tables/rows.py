@@ -26,6 +26,7 @@ from alloyloop.domain.record.facts import under_other_conditions
 from alloyloop.domain.record.ids import id_parts
 from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.spots import names_a_library
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.spec.process import Variable, applicable
@@ -72,6 +73,7 @@ def read_results(
             + analysis
             * (has_ids and schema.gives_targets)
         )
+    has_ids |= any(map(names_a_library, table.header))
     if not (has_ids or schema.gives_targets or schema.analysis):
         raise (Refusal if schema.properties else NoResults)(
             f"{table.name}: there is no sample_id, formula or element column. If another column "
