@@ -101,6 +101,10 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
             if m["property"] != "details"
         ],
     )
+    if incumbent := found.get("incumbent"):
+        show(incumbent["words"])
+        gaps = [(name, one["shown"]) for name, one in found["vs_incumbent"].items()]
+        show_table("Against the incumbent", ["property", "this sample"], gaps)
     _show_events(found["events"])
     say_next(f"alloyloop verify {shell_word(folder)}")
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         EarlierSummary,
         Insights,
         LiteratureStart,
+        Prediction,
         PromisingSample,
         SampleTest,
         Status,
@@ -46,6 +47,8 @@ def show_status(status: "Status") -> None:
         )
     )
     _show_best(status)
+    if incumbent := status.get("incumbent"):
+        show(incumbent["words"])
     _show_untested("Promising, but not tested", status["promising"], status["unit"])
     _show_progress(status)
     left = [melt for melt in status.get("melts", ()) if melt["left"] or melt["pending"]]
@@ -160,7 +163,13 @@ def value_titles(found: "Status | Insights") -> list[str]:
 
 def value_cells(alloy: "BestAlloy") -> list[str]:
     """An alloy's values, in the order of `value_titles`."""
-    return list(alloy["shown"].values())
+    return [beside_incumbent(shown, name, alloy) for name, shown in alloy["shown"].items()]
+
+
+def beside_incumbent(shown: str, name: str, answer: "BestAlloy | Prediction") -> str:
+    """Like `812 (+12%)`."""
+    compared = answer.get("vs_incumbent", {}).get(name)
+    return f"{shown} ({compared['shown']})" if compared else shown
 
 
 def _show_best(status: "Status") -> None:

@@ -16,7 +16,7 @@ from alloyloop.cli.app import (
     open_campaign,
     open_to_read,
 )
-from alloyloop.cli.status_view import with_unit
+from alloyloop.cli.status_view import beside_incumbent, with_unit
 from alloyloop.cli.terminal import (
     progress,
     say,
@@ -73,13 +73,15 @@ def predict(
                 one["formula"],
                 *map(one["treatment"].get, variables),
                 *one["conditions"].values(),
-                *(interval(one["predictions"].get(name)) for name in names),
+                *(beside_incumbent(interval(one["predictions"].get(n)), n, one) for n in names),
                 share(one["probability"]),
                 one.get("phase_reason"),
             ]
             for one in answers
         ],
     )
+    if incumbent := first.get("incumbent"):
+        show(incumbent["words"])
     show_outside(answers)
     for name, prediction in first["predictions"].items():
         if prediction.get("source", "measured") != "measured":

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from alloyloop.adapters.figures.maps import CompositionMap
-from alloyloop.adapters.figures.samples import AWAITED, groups, hover
+from alloyloop.adapters.figures.samples import AWAITED, INCUMBENT, groups, hover
 from alloyloop.adapters.figures.style import (
     COLOURS,
     SYMBOLS,
@@ -70,6 +70,9 @@ def map_figure(
         traces.append(
             chart.points(name, made, [hover(spec, records[n]) for n in members], **marker)
         )
+    if alloy := spec.incumbent_alloy:
+        place, name = Candidates.of(spec, [alloy]), spec.space.label(alloy)
+        traces.append(chart.points("incumbent", place, [name], **INCUMBENT))
     return chart.figure("Composition map", traces)
 
 

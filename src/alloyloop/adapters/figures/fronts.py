@@ -8,6 +8,7 @@ import numpy as np
 from alloyloop.adapters.figures.samples import (
     ABOUT_ARROWS,
     AWAITED,
+    INCUMBENT,
     bound_arrows,
     groups,
     hover,
@@ -39,6 +40,7 @@ _FRAMED = 8
 _PAIRWISE = 3
 """With more objectives, parallel coordinates come first."""
 _AIMS = {"maximize": "higher is better", "minimize": "lower is better"}
+_DOTTED: PlotlyJson = {"color": "#000", "width": 1.5, "dash": "dot"}
 _RING: PlotlyJson = {"symbol": "circle-open", "size": 19, "color": RED, "line": {"width": 1.5}}
 
 
@@ -58,6 +60,7 @@ def front_figures(
     bounds = np.pad(bounds, ((0, 0), (0, 1)))
     said, titles = _predicted(objectives, awaited), [*map(_title, objectives), "batch"]
     doubted = [n for n in ranking.front if records[n].id in noisy]
+    rival, incumbent = _incumbent(ranking)
     # Wrong phases can lie far from the front, which would then shrink to a dot.
     framed = (
         ranking.acceptable if ranking.acceptable.sum() >= _FRAMED and not single else slice(None)
@@ -84,6 +87,11 @@ def front_figures(
             bars = {"error_x": error_bars(*said[:, :, x]), "error_y": error_bars(*said[:, :, y])}
             traces.insert(0, trace | bars)
         shown = np.vstack([table[framed], said[0]])
+        if np.isfinite(incumbent[y]) and single:
+            traces.append(_level(rival, shown[:, x], incumbent[y]))
+        elif np.isfinite(incumbent[[x, y]]).all():
+            traces.append(spots(rival, incumbent[None, [x, y]], **INCUMBENT))
+        shown = np.vstack([shown, np.where(np.isnan(incumbent), shown[0], incumbent)])
         layout: PlotlyJson = {
             "xaxis": {"range": span(shown[:, x])},
             "yaxis": {"range": span(shown[:, y])} | level_axis(objectives[y]),
@@ -156,6 +164,20 @@ def route_figures(ranking: ParetoRanking, routes: Mapping[str, Bools]) -> Iterat
         yield Figure("The front of each route", traces, axes[0], axes[1], layout=layout)
 
 
+def _incumbent(ranking: ParetoRanking) -> tuple[str, Floats]:
+    """Its name in a legend, and its objectives followed by a NaN for the batch."""
+    known = [ranking.baselines.get(one.name) for one in ranking.spec.objectives]
+    is_predicted = any(one and one.source == "predicted" for one in known)
+    values = np.array([*(one.value if one else np.nan for one in known), np.nan])
+    return "incumbent (predicted)" if is_predicted else "incumbent", values
+
+
+def _level(name: str, batches: Floats, value: float) -> Trace:
+    """A line across all batches."""
+    ends = np.array([[batches.min() - 0.5, value], [batches.max() + 0.5, value]])
+    return spots(name, ends) | {"mode": "lines", "line": _DOTTED}
+
+
 def _predicted(objectives: Sequence[Objective], awaited: Sequence[Record]) -> Floats:
     """Medians, lows and highs: (3, samples, objectives and then the batch, spread out)."""
     said = np.zeros((3, len(awaited), len(objectives) + 1))
@@ -207,6 +229,11 @@ def _parallel_coordinates(ranking: ParetoRanking, take: str | None) -> Figure:
         ),
         *(guide([n, n], [0, 1]) for n in places),
     ]
+    rival, incumbent = _incumbent(ranking)
+    if np.isfinite(incumbent).any():
+        height = (incumbent[:-1] - bottom) / np.where(top == bottom, 1, top - bottom)
+        dotted = {"mode": "lines", "line": _DOTTED}
+        traces.append(spots(rival, np.column_stack([places, height])) | dotted)
     ends = [
         label(n, y, spec.objectives[n].shown(x, bound_at(n, x)))
         for y, side in ((-0.04, bottom), (1.04, top))

@@ -20,6 +20,7 @@ BEST: PlotlyJson = {
 OTHER: PlotlyJson = {"color": BLUE, "opacity": 0.6, "size": 7}
 WRONG: PlotlyJson = {"symbol": "x-thin", "size": 7, "line": {"color": "#525c69", "width": 1.5}}
 AWAITED: PlotlyJson = {"symbol": "circle-open", "size": 10, "color": "#000", "line": {"width": 1.5}}
+INCUMBENT: PlotlyJson = {"symbol": "star-open", "size": 20, "color": "#000", "line": {"width": 1.5}}
 _REPEAT: PlotlyJson = {"symbol": "circle-open", "size": 6, "color": BLUE}
 _PAST_A_LIMIT: PlotlyJson = {"symbol": "square-open", "size": 7, "color": "#525c69"}
 _LEFT_OUT: dict[Cause, PlotlyJson] = {

@@ -1,4 +1,4 @@
-"""The alloys of [seeding] include, and the treatments that they get."""
+"""The incumbent and the alloys of [seeding] include, and the treatments that they get."""
 
 from dataclasses import replace
 
@@ -13,9 +13,29 @@ from alloyloop.domain.spec.usual_treatment import usual_treatment
 
 
 def included_alloys(models: FittedModels, most: int, untried: Candidates) -> Candidates:
+    """At most `most` named alloys that have still to be made. The incumbent comes first."""
+    incumbent = unmade_incumbent(models)
+    return incumbent.join(_listed(models, most, untried, incumbent)).take(slice(most))
+
+
+def unmade_incumbent(models: FittedModels) -> Candidates:
+    """The incumbent, whatever rules it breaks; nothing once it is ordered or has results."""
+    spec, data = models.spec, models.data
+    alloy = None if data.ranking.incumbent_rows else spec.incumbent_alloy
+    alloys = Candidates.of(spec, [alloy] if alloy else [])
+    if len(alloys) and spec.lab.kind == "table" and spec.space.pool:
+        # A table has no answer for an alloy that it does not list.
+        pool = models.problem.space.candidates(np.random.default_rng(0))
+        alloys = pool.take([row for row in models.space.find(alloys, pool).tolist() if row >= 0])
+    return alloys.without(data.tried)
+
+
+def _listed(
+    models: FittedModels, most: int, untried: Candidates, incumbent: Candidates
+) -> Candidates:
     """A grade gets its usual treatment. Any other variable gets its first level or the middle of
     its range. Both hold as far as the rules allow."""
-    spec, space, tried = models.spec, models.space, models.data.tried
+    spec, space, tried = models.spec, models.space, models.data.tried.join(incumbent)
     plain = {v.name: v.proposable[len(v.proposable) // 2 if v.range else 0] for v in spec.process}
     written = [spec.space.read(text) for text in spec.seeding.include]
     usual = [usual_treatment(spec.process, one) for one in written]

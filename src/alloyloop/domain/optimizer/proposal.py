@@ -15,6 +15,7 @@ from alloyloop.domain.models.summaries import ClassifierSummary, Prospect
 from alloyloop.domain.optimizer.choice import Choice
 from alloyloop.domain.optimizer.expectations import expectations
 from alloyloop.domain.optimizer.furnace_runs import furnace_runs
+from alloyloop.domain.optimizer.included import unmade_incumbent
 from alloyloop.domain.optimizer.kriging_believer import kriging_believer
 from alloyloop.domain.optimizer.melts.plan import planned_coupons
 from alloyloop.domain.optimizer.melts.supply import MeltSupply, as_coupons, as_made
@@ -113,9 +114,13 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
             r for r in ledger.batch(order.batch) if r.status(spec) != SampleStatus.CANCELLED
         )
         booked = Candidates.of(spec, [record.sample.candidate for record in earlier_ones])
+        # The incumbent shares its run, unless nothing else may have its settings.
+        own = spec.incumbent_alloy.treatment if spec.incumbent_alloy else {}
+        if all(own[v.name] in v.proposable for v in spec.process if v.per_batch and v.name in own):
+            booked = booked.join(unmade_incumbent(models))
         runs = furnace_runs(choice, booked, places.candidates.join(places.named), order.size)
         places, choice, supply = _chosen(models.within(runs), on_hand, order.size, seeding, rng)
-    named = places.named
+    named, incumbent = places.named, unmade_incumbent(models).take(slice(len(places.named)))
     review: Review = {"known": len(data.made), "pending": len(data.pending)}
     method = f"seed: {spec.seeding.strategy}" if seeding else f"policy: {spec.optimizer.policy}"
     chosen = named.join(choice.picks)
@@ -128,6 +133,8 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
     reasons: list[dict[str, Any]] = [{**one} for one in expectations(of_melts, made, not seeding)]
     for row, reason in enumerate(reasons):
         reason["method"] = method if row >= len(named) else "named in [seeding] include"
+        if row < len(incumbent):
+            reason["method"] = "the incumbent"
         if choice.acquisition is not None and row >= len(named):
             reason["acquisition"] = float(choice.acquisition[row - len(named)])
     if not seeding:

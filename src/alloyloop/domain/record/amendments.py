@@ -135,6 +135,7 @@ def _check_formulas(old: Spec, new: Spec) -> None:
     before, after = (
         {f'[sheet] feedstock "{name}"': text for name, text in spec.sheet.feedstock.items()}
         | {f'[seeding] include "{text}"': text for text in spec.seeding.include}
+        | ({"[incumbent] alloy": spec.incumbent.alloy} if spec.incumbent else {})
         for spec in (old, new)
     )
     for place, text in after.items():

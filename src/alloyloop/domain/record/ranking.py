@@ -17,6 +17,7 @@ from alloyloop.domain.numerics.outliers import outliers, winsorize
 from alloyloop.domain.numerics.pareto import hypervolume, on_front
 from alloyloop.domain.record.computed_values import Values, computed_values
 from alloyloop.domain.record.curves import on_curves
+from alloyloop.domain.record.incumbent import Baseline, incumbent_rows, recorded_baselines
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.record.remakes import RepeatedAlloys
 from alloyloop.domain.record.states import SampleStatus
@@ -88,6 +89,20 @@ class ParetoRanking:
     def preference(self) -> Floats:
         """Of samples with equal values, like run-outs, the higher is taken. Models may set it."""
         return np.zeros(len(self.records))
+
+    @property
+    def own(self) -> Values:
+        """Each sample's own value of everything that is measured or computed."""
+        return self._own
+
+    @cached_property
+    def incumbent_rows(self) -> list[int]:
+        return incumbent_rows(self.spec, self.records)
+
+    @cached_property
+    def baselines(self) -> dict[str, Baseline]:
+        """The incumbent's values, as far as the record gives them. Models may add the others."""
+        return recorded_baselines(self.spec, self.records, self.incumbent_rows, self._own)
 
     @cached_property
     def melts(self) -> RepeatedAlloys:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.expressions.tree import Expression, Kind, Symbol, names
@@ -20,6 +21,7 @@ from alloyloop.domain.spec.constraints import (
 )
 from alloyloop.domain.spec.feedstock import materials
 from alloyloop.domain.spec.funnel import DearTest
+from alloyloop.domain.spec.incumbent import Incumbent
 from alloyloop.domain.spec.lab import Columns, LabSpec, Notify, SheetSpec
 from alloyloop.domain.spec.melts import MeltsSpec, check_melts
 from alloyloop.domain.spec.process import (
@@ -53,6 +55,7 @@ class Spec(Section):
     properties: tuple[Property, ...] = Field((), max_length=20)
     tests: tuple[DearTest, ...] = ()
     process: tuple[Variable, ...] = ()
+    incumbent: Incumbent | None = None
     melts: MeltsSpec | None = None
     seeding: Seeding = Seeding()
     optimizer: Optimizer = Optimizer()
@@ -105,6 +108,12 @@ class Spec(Section):
     def scope(self) -> Scope:
         """What the names in its formulas stand for."""
         return Scope(self.space, self.process, self.formulas, self.measured)
+
+    @cached_property
+    def incumbent_alloy(self) -> Candidate | None:
+        """The alloy to beat, with its whole treatment."""
+        with at("[incumbent]"):
+            return self.incumbent.candidate(self.space, self.process) if self.incumbent else None
 
     @cached_property
     def constraints(self) -> list[Constraint]:
@@ -277,7 +286,7 @@ class Spec(Section):
             with at(f'objective "{name}"'):
                 for quantity in names(expression, Kind.QUANTITY):
                     self.space.check_quantity(quantity)
-        _ = self.constraints, self.own_estimates
+        _ = self.constraints, self.own_estimates, self.incumbent_alloy
         if not self.results:
             raise Refusal("every objective is computed, so the lab has nothing to measure.")
         self._check_tests()

@@ -3,7 +3,21 @@
 import numpy as np
 
 from alloyloop.domain.arrays import Floats, Ints
-from alloyloop.domain.spec.properties import Goal, Objective
+from alloyloop.domain.spec.properties import Goal, Objective, Property
+from alloyloop.domain.text import fold
+
+_ABOVE_ABSOLUTE_ZERO = {"°c": 273.15, "degc": 273.15, "°f": 459.67, "degf": 459.67}
+
+
+def absolute_zero(one: Property) -> float:
+    """How far the zero of its unit is above absolute zero, from which alone a ratio has meaning."""
+    return _ABOVE_ABSOLUTE_ZERO.get(fold(one.stated_unit), 0)
+
+
+def weights(objectives: tuple[Objective, ...]) -> Floats:
+    """Each objective's weight, scaled to a mean of 1. One that is not stated counts as 1."""
+    stated = np.array([one.weight or 1.0 for one in objectives])
+    return stated / stated.mean()
 
 
 def merit(objective: Objective, values: Floats) -> Floats:

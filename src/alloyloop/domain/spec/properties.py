@@ -187,6 +187,8 @@ class Objective(Criterion):
     goal: Annotated[Goal, Keyword]
     target: Annotated[Number | tuple[Number, Number] | None, Threshold] = None
     reference: Annotated[Number | None, Threshold] = None
+    weight: Annotated[Number, Field(gt=0, le=1e6)] | None = None
+    """How much a shortfall in it counts, relative to one in the other objectives."""
 
     def model_post_init(self, context: Any) -> None:
         """The last level is the best, so levels that descend are minimised."""

@@ -1,11 +1,11 @@
 """The keys of the history, of a sample's explanation and of a verification."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from alloyloop.domain.alloys.composition import Treatment, Unit
 from alloyloop.domain.models.summaries import ClassifierSummary, Comparison, Interval
 from alloyloop.domain.record.states import SampleStatus
-from alloyloop.domain.views.status_fields import SampleTest
+from alloyloop.domain.views.status_fields import IncumbentSummary, Relative, SampleTest
 
 FactRows = dict[str, list[dict[str, object]]]
 """The rows that an event added, by table."""
@@ -77,6 +77,9 @@ class Explanation(TypedDict):
     """The analyses and the failure that were given for other coupons, and hold for it too."""
     why: str
     """The recorded reasons, in one sentence."""
+    incumbent: NotRequired[IncumbentSummary | None]
+    vs_incumbent: NotRequired[dict[str, Relative]]
+    """With [incumbent], this sample's results against those that the incumbent has today."""
     nearest: Comparison | None
     front_chance: float | None
     explores: bool | None

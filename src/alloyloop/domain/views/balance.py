@@ -1,7 +1,7 @@
 """The alloy to take among several best ones, and the runner-up.
 
-Each alloy falls short of the best value of each objective, on the scale of `shortfalls`. The best
-balance has the smallest sum of the squared shortfalls: compromise programming.
+Each alloy falls short of the best value of each objective, on the scale of `compromise`. The best
+balance has the smallest sum of the squared, weighted shortfalls: compromise programming.
 """
 
 from collections.abc import Sequence
@@ -10,8 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from alloyloop.domain.alloys.composition import alloy_key, same_treatment
+from alloyloop.domain.record.compromise import compromise, levels
 from alloyloop.domain.record.ranking import ParetoRanking
-from alloyloop.domain.views.shortfalls import levels
+
+__all__ = ["Choice", "choose", "compromise"]
 
 
 @dataclass(frozen=True)
@@ -71,14 +73,7 @@ def _best_of(ranking: ParetoRanking, rows: list[int], beside: Sequence[int] = ()
 
     If all miss a reference, the nearest one is the best.
     """
-    merits = np.vstack([ranking.merits[[*rows, *beside]], ranking.worst_of_interest])
-    table = levels(ranking, merits)
-    own, best, worst = table[: len(rows)], table[:-1].max(axis=0), table[-1]
-    shortfalls, misses = best - own, np.maximum(worst - own, 0)
-    return rows[
-        int(
-            np.lexsort(
-                [-ranking.preference[rows], (shortfalls**2).sum(axis=1), (misses**2).sum(axis=1)]
-            )[0]
-        )
-    ]
+    own = ranking.merits[rows]
+    misses = np.maximum(levels(ranking, ranking.worst_of_interest) - levels(ranking, own), 0)
+    scores = compromise(ranking, own, ranking.merits[[*rows, *beside]])
+    return rows[int(np.lexsort([-ranking.preference[rows], scores, (misses**2).sum(axis=1)])[0])]

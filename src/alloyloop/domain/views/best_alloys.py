@@ -8,8 +8,9 @@ from alloyloop.domain.record.ranking import Cause, ParetoRanking
 from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import counted
+from alloyloop.domain.views.incumbent import comparisons
 from alloyloop.domain.views.shortfalls import missed_targets
-from alloyloop.domain.views.status_fields import BestAlloy
+from alloyloop.domain.views.status_fields import BestAlloy, Relative
 
 _LISTED = 4
 """Of more melts, only the range is given."""
@@ -36,6 +37,8 @@ def best_alloy(ranking: ParetoRanking, row: int, own: bool = False) -> BestAlloy
     """With `own`, it has the values of this one melt."""
     spec, record, results = ranking.spec, ranking.records[row], _results(ranking, row, own)
     remarks = [*reservations(ranking, row), melts_in_words(ranking, row)]
+    if row in ranking.incumbent_rows:
+        remarks.insert(0, "the incumbent")
     if record.library:
         remarks.append(point_in_words(record.sample, record.library.short_name))
     best: BestAlloy = {
@@ -54,7 +57,15 @@ def best_alloy(ranking: ParetoRanking, row: int, own: bool = False) -> BestAlloy
     }
     if record.sample.melt:
         best["melt_id"] = record.melt
+    if spec.incumbent:
+        best["vs_incumbent"] = _compared(ranking, row, own)
     return best
+
+
+def _compared(ranking: ParetoRanking, row: int, own: bool = False) -> dict[str, Relative]:
+    values = {name: (x, bound) for name, (_, x, bound) in _results(ranking, row, own).items()}
+    is_itself = row in ranking.incumbent_rows
+    return {} if is_itself else comparisons(ranking.spec, ranking.baselines, values)
 
 
 def left_out(ranking: ParetoRanking) -> list[BestAlloy]:
@@ -106,7 +117,11 @@ def melts_in_words(ranking: ParetoRanking, row: int) -> str:
 
 def values_in_words(ranking: ParetoRanking, row: int) -> str:
     """A sample's objectives and limited properties, like `strength 812 MPa, elongation 14%`."""
-    return _in_words(_results(ranking, row).values())
+    compared = _compared(ranking, row)
+    return ", ".join(
+        _in_words([result]) + (f" ({compared[name]['shown']})" if name in compared else "")
+        for name, result in _results(ranking, row).items()
+    )
 
 
 def _in_words(results: Iterable[tuple[Property, float, int]]) -> str:

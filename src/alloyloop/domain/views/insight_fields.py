@@ -7,6 +7,7 @@ from alloyloop.domain.models.summaries import Effect, Interval, MeltCurves, Pros
 from alloyloop.domain.views.status_fields import (
     AwaitedSample,
     BestAlloy,
+    IncumbentSummary,
     StatedLimit,
     StatedObjective,
 )
@@ -80,6 +81,7 @@ class Insights(TypedDict):
     simulated: bool
     objectives: list[StatedObjective]
     limits: list[StatedLimit]
+    incumbent: IncumbentSummary | None
     answers: Answers
     scatter: str
     """The scatter of melts and coupons in words. Empty unless some melt has several results."""

@@ -29,6 +29,7 @@ from alloyloop.domain.views.best_alloys import (
     reservations,
     values_in_words,
 )
+from alloyloop.domain.views.incumbent import incumbent_summary, incumbent_values
 from alloyloop.domain.views.insight_fields import Insights, Leader, PropertyInsight
 from alloyloop.domain.views.leaders import briefly, leaders, routes
 from alloyloop.domain.views.lessons import effect_table, grade, lesson, scatter_in_words, verdict
@@ -45,7 +46,8 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
     properties = {name: _property(models, name, one) for name, one in held.items()}
     forecasts = models.forecasts_of_samples(rows := np.array(ranking.front, dtype=int))
     ranking.preference[rows] = sum(models.direction(n) * one.mean for n, one in forecasts.items())
-    front, choice = leaders(models), choose(ranking)
+    ranking.baselines = incumbent_values(models)
+    front, choice, incumbent = leaders(models), choose(ranking), incumbent_summary(ranking)
     second, better = (choice.runner_up, choice.once_confirmed) if choice else (None, None)
     prospect, advice = _prospect(models, ledger)
     grades = [f"{spec.measured[name].bare_name}: {grade(one)}." for name, one in held.items()]
@@ -55,12 +57,14 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
         "simulated": spec.simulated,
         "objectives": status["objectives"],
         "limits": status["limits"],
+        "incumbent": incumbent,
         "answers": {
             "take": "\n".join(
                 [
                     " ".join(_which(ranking, front, choice)),
                     *_unconfirmed(ranking, better),
                     *_second(ranking, None if second == better else second),
+                    *([incumbent["words"]] if incumbent else []),
                     *exclusions(ranking),
                 ]
             ),
@@ -184,12 +188,16 @@ def _which(ranking: ParetoRanking, front: list[Leader], choice: Choice | None) -
     row = choice.take
     take = front[ranking.front.index(row)]
     yield f"{_described(ranking, row)}."
+    if row in ranking.incumbent_rows:
+        yield "It is the incumbent."
     if library := ranking.records[row].library:
         yield f"It is {point_in_words(ranking.records[row].sample, library.short_name)}."
     if melts := melts_in_words(ranking, row):
         yield f"{melts[0].upper()}{melts[1:]}."
     if len(ranking.spec.objectives) > 1 and len(front) > 1:
         rank = "best balance" if ranking.of_interest[row] else "nearest to the reference"
+        if ranking.of_interest[row] and any(one.weight for one in ranking.spec.objectives):
+            rank += ", by your weights,"
         if choice.of_the_whole_front:
             yield f"It is the {rank} of the {len(front)} alloys on the front."
         else:

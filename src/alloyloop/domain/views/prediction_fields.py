@@ -4,6 +4,7 @@ from typing import NotRequired, TypedDict
 
 from alloyloop.domain.alloys.composition import Treatment, Unit
 from alloyloop.domain.models.summaries import Interval, PhasePrediction
+from alloyloop.domain.views.status_fields import IncumbentSummary, Relative
 
 
 class Prediction(TypedDict):
@@ -30,6 +31,9 @@ class Prediction(TypedDict):
     beyond_data: list[str]
     """Each way in which it lies outside the range of the samples, like `Cu above 2`. Empty while
     there are fewer than three results."""
+    incumbent: NotRequired[IncumbentSummary]
+    vs_incumbent: NotRequired[dict[str, Relative]]
+    """With [incumbent], the median of each prediction under the goal's test conditions."""
     descriptors: NotRequired[dict[str, float]]
     phase_reason: NotRequired[str]
     """What the phase prior says of it, in words."""

@@ -20,6 +20,7 @@ from alloyloop.domain.spec.properties import Limit, Objective
 from alloyloop.domain.views.best_alloys import best_alloy, left_out
 from alloyloop.domain.views.flags import flags
 from alloyloop.domain.views.funnel import described, lost_orders, promising
+from alloyloop.domain.views.incumbent import incumbent_summary
 from alloyloop.domain.views.melt_stock import melt_flags, stock
 from alloyloop.domain.views.outlook import forecast_record, outlook
 from alloyloop.domain.views.status_fields import (
@@ -90,6 +91,8 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
             *unweighable,
         ],
     }
+    if incumbent := incumbent_summary(ranking):
+        found["incumbent"] = incumbent
     if spec.melts:
         found["melts"] = stock(spec, ledger)
     return found
@@ -104,6 +107,8 @@ def _counted_by_points(spec: Spec, records: list[Record]) -> int:
 
 def _objective(one: Objective) -> StatedObjective:
     stated: StatedObjective = {"name": one.name, "goal": one.goal, "title": one.title}
+    if one.weight:
+        stated["weight"] = one.weight
     if one.levels:
         stated["levels"] = dict(zip(one.level_names, one.scores, strict=True))
     return stated

@@ -13,6 +13,7 @@ class StatedObjective(TypedDict):
     name: str
     goal: str
     title: str
+    weight: NotRequired[float]
     levels: NotRequired[dict[str, float]]
     """The score of each level, if it has levels."""
 
@@ -73,6 +74,32 @@ class PromisingSample(TypedDict):
     predictions: dict[str, Interval]
 
 
+class Relative(TypedDict):
+    """A value, compared with the incumbent's."""
+
+    difference: float
+    ratio: float | None
+    """None where a ratio has no meaning, as for levels, temperatures and zero."""
+    shown: str
+    """Like `+12%`, `+2 points` or `same`. With `>` or `<`, one of the two values is a bound."""
+
+
+class IncumbentSummary(TypedDict):
+    """The alloy to beat."""
+
+    name: str
+    """As the spec writes it."""
+    alloy: str
+    samples: list[str]
+    """The ids of its heats."""
+    values: dict[str, float]
+    """By objective, limit and property, as far as they are known."""
+    bounds: dict[str, str]
+    sources: dict[str, str]
+    """`measured`, `computed` or `predicted`, for each of `values`."""
+    words: str
+
+
 class BestAlloy(TypedDict):
     """A sample on the Pareto front."""
 
@@ -93,6 +120,8 @@ class BestAlloy(TypedDict):
     """`>` or `<`, for each of `values` and `limits` that is only a bound."""
     shown: dict[str, str]
     """Each of `values` and `limits` in words, like `812`, `>1000` or `sound`."""
+    vs_incumbent: NotRequired[dict[str, Relative]]
+    """With [incumbent], each of `values` and `limits` that it has too."""
     phase: str | None
     remark: str
     """What it has still to show, what speaks against it, and what its melts gave."""
@@ -213,6 +242,7 @@ class RecordedStatus(TypedDict):
     cancelled: int
     objectives: list[StatedObjective]
     limits: list[StatedLimit]
+    incumbent: NotRequired[IncumbentSummary]
     awaited: list[AwaitedSample]
     melts: NotRequired[list[StockedMelt]]
     """Under [melts]."""

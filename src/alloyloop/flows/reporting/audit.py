@@ -10,10 +10,12 @@ from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.record.facts import OrderedTest, Proposal, Round, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.orders import orders
+from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.views.audit_fields import Explanation, Verification
 from alloyloop.domain.views.export import measurements, measurements_of_melt
 from alloyloop.domain.views.flags import cut_off_remarks
 from alloyloop.domain.views.funnel import described
+from alloyloop.domain.views.incumbent import compared_sample, incumbent_summary
 from alloyloop.domain.views.why import library_remarks, why
 from alloyloop.flows.parallel import Progress, with_helpers
 from alloyloop.flows.reporting.history import heading, history
@@ -70,6 +72,11 @@ def explain(workspace: Workspace, name: str) -> Explanation:
         "measurements": measurements(spec, record),
         "events": [heading(event) for event in events],
     }
+    if spec.incumbent:
+        ranking = ParetoRanking(spec, ledger.in_order())
+        row = [one.id for one in ranking.records].index(record.id)
+        found["incumbent"] = incumbent_summary(ranking)
+        found["vs_incumbent"] = compared_sample(ranking, row)
     return deepcopy(found)  # The ledger is shared between calls, and the caller may change this.
 
 

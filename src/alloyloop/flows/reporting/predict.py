@@ -25,12 +25,14 @@ from alloyloop.domain.optimizer.expectations import expectations, sample_expecta
 from alloyloop.domain.optimizer.pick_reasons import beyond_range
 from alloyloop.domain.optimizer.proposal import reproducibly
 from alloyloop.domain.quantities.headers import parse_header
+from alloyloop.domain.quantities.numbers import side_of
 from alloyloop.domain.quantities.settings import setting_of
 from alloyloop.domain.record.ids import id_parts
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, cell_text, fold, listed
+from alloyloop.domain.views.incumbent import comparisons, incumbent_summary, incumbent_values
 from alloyloop.domain.views.prediction_fields import Prediction
 from alloyloop.flows.workspace import Workspace
 
@@ -84,7 +86,7 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
             moved = {name: answers[position]["predictions"][name] for name in conditions}
             answers[position].update(answer)
             answers[position]["predictions"] |= moved
-    return [
+    found: list[Prediction] = [
         {
             "formula": written,
             "sample_id": name,
@@ -104,6 +106,24 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
             asked, answers, _beyond_data(models, candidates), strict=True
         )
     ]
+    _compare_with_the_incumbent(models, found, {*conditions, *by_law})
+    return found
+
+
+def _compare_with_the_incumbent(
+    models: FittedModels, answers: list[Prediction], moved: set[str]
+) -> None:
+    """What is `moved` to another test condition than the goal's is not compared."""
+    spec, ranking = models.spec, models.data.ranking
+    moved = moved | {name for name, used in spec.derived.items() if moved & {*used}}
+    known = {name: one for name, one in incumbent_values(models).items() if name not in moved}
+    ranking.baselines |= known
+    if incumbent := incumbent_summary(ranking):
+        for answer in answers:
+            said = answer["predictions"].items()
+            values = {name: (one["value"], side_of([one.get("bound", "")])) for name, one in said}
+            answer["incumbent"] = incumbent
+            answer["vs_incumbent"] = comparisons(spec, known, values)
 
 
 def _beyond_data(models: FittedModels, alloys: Candidates) -> list[list[str]]:

@@ -111,10 +111,11 @@ def round_faults(then: Ledger, chosen: Round, picks: Sequence[OrderedTest]) -> I
 def space_faults(spec: Spec, picks: Sequence[Sample], pool: Candidates | None) -> Iterator[str]:
     """Picks outside the space. Without `pool`, those from a pool are held to the rules alone."""
     included = [pick for pick in picks if _is_included(pick)]
-    named_melts = {pick.melt for pick in included if pick.melt}
+    named = [*included, *(pick for pick in picks if _is_incumbent(spec, pick))]
+    named_melts = {pick.melt for pick in named if pick.melt}
     if len(included) > len(spec.seeding.include):
         yield f"{included[-1].id} is not named in [seeding] include"
-    for pick in picks:
+    for pick in (pick for pick in picks if not _is_incumbent(spec, pick)):
         if cause := _outside(spec, pick, pool, pick.melt in named_melts):
             yield f"{pick.id} ({spec.space.label(pick.candidate)}) was not in the space: {cause}"
 
@@ -164,6 +165,13 @@ def _outside(
 
 def _is_of_an_earlier_melt(pick: Sample) -> bool:
     return bool(pick.melt) and not pick.reasons.get("melt", {}).get("new", True)
+
+
+def _is_incumbent(spec: Spec, pick: Sample) -> bool:
+    alloy = spec.incumbent_alloy
+    if not alloy or pick.treatment != alloy.treatment:
+        return False
+    return largest_gap(alloy.composition, pick.composition) < ROUNDING
 
 
 def _is_included(pick: Sample) -> bool:

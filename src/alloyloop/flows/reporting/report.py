@@ -85,6 +85,7 @@ def write_report(workspace: Workspace, output: str | Path | None = None) -> Path
     ledger, models, status, found = learnt.ledger, learnt.models, learnt.status, learnt.insights
     spec, awaited = models.spec, ledger.pending(models.spec)
     ranking = ParetoRanking(spec, ledger.in_order())
+    ranking.baselines = models.data.ranking.baselines
     chance = models.probability(models.survey) if models.classifier else None
     noisy = {one["sample_id"] for one in found["leaders"] if one["noisy"]}
     fronts = list(front_figures(ranking, awaited, found["take"], noisy))
@@ -221,6 +222,8 @@ def _best_row(spec: Spec, ledger: Ledger, best: BestAlloy) -> dict[str, object]:
     for name, value in (best["values"] | best["limits"]).items():
         one, shown = spec.described(name), best["shown"][name]
         row[one.title] = _value_cell(one, float(number(value)), shown, name in best["bounds"])
+        if compared := best.get("vs_incumbent", {}).get(name):
+            row[one.title] = Worded(f"{shown} ({compared['shown']})", value)
     varied = {k: v for k, v in _treatment(spec, record).items() if k not in spec.fixed_treatment}
     return row | {"phase": best["phase"]} | varied
 

@@ -1,0 +1,77 @@
+"""The scale on which shortfalls in different objectives are compared, and their weighted sum.
+
+It is logarithmic, so twice the corrosion rate counts as much as half the strength, in any unit.
+Near zero, where a ratio means nothing, it turns linear. Missing a target by its tolerance counts
+as a factor of two.
+"""
+
+import numpy as np
+
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.spec.merits import absolute_zero, weights
+from alloyloop.domain.spec.properties import Goal, Objective
+
+# These were chosen by judgement.
+_NEGLIGIBLE_OF_TYPICAL, _NEGLIGIBLE_OF_REFERENCE = 0.01, 0.1
+"""A value below these shares of the median and of the `reference` is as good as nothing."""
+_TOLERANCE = 0.1
+"""A target's widest tolerance, as a share of its size."""
+_WHOLE_SCALE = 4.0
+"""The factor that the way from the worst level to the best counts as."""
+
+
+def levels(ranking: ParetoRanking, merits: Floats) -> Floats:
+    """Merits on the common scale, on which larger is better: (..., objectives)."""
+    columns = []
+    for column, objective in enumerate(ranking.spec.objectives):
+        own, seen = merits[..., column], ranking.values[ranking.eligible, column]
+        if objective.levels:
+            columns.append(np.log(_WHOLE_SCALE) * own / np.ptp(objective.scores))
+        elif objective.window:
+            columns.append(-np.log1p(-own / tolerance(objective, objective.window, seen)))
+        else:
+            zero = (
+                absolute_zero(objective)
+                if objective.goal == Goal.MAXIMIZE
+                else -absolute_zero(objective)
+            )
+            columns.append(np.arcsinh((own + zero) / _linear_below(objective, seen)))
+    return np.stack(columns, axis=-1)
+
+
+def compromise(ranking: ParetoRanking, merits: Floats, rivals: Floats | None = None) -> Floats:
+    """Σ (weight × shortfall)², of which less is better: (..., objectives) -> (...).
+
+    Shortfalls are from the best merits among `rivals`, which by default are `merits` themselves.
+    """
+    table = levels(ranking, merits)
+    ideal = table if rivals is None else levels(ranking, rivals)
+    shortfalls = np.maximum(ideal.reshape(-1, table.shape[-1]).max(axis=0) - table, 0)
+    return np.asarray(((weights(ranking.spec.objectives) * shortfalls) ** 2).sum(axis=-1))
+
+
+def _linear_below(objective: Objective, seen: Floats) -> float:
+    """The size under which differences count in place of ratios."""
+    seen = seen + absolute_zero(objective)
+    typical = _typical(seen)
+    # No ratio says how far a value is from a best value of zero, or from one of the other sign.
+    if (seen < 0).any() or (objective.goal == Goal.MINIMIZE and (seen == 0).any()):
+        return typical
+    reference = 0 if objective.reference is None else objective.reference + absolute_zero(objective)
+    return max(_NEGLIGIBLE_OF_TYPICAL * typical, _NEGLIGIBLE_OF_REFERENCE * abs(reference))
+
+
+def tolerance(objective: Objective, window: tuple[float, float], seen: Floats) -> float:
+    """The narrowest of the range's width, the way to the reference, and a share of the size."""
+    (low, high), zero = window, absolute_zero(objective)
+    size = max(min(abs(low + zero), abs(high + zero)), _typical(seen + zero))
+    widths = [_TOLERANCE * size, high - low]
+    if objective.reference is not None:
+        widths.append(max(low - objective.reference, objective.reference - high))
+    return min(width for width in widths if width > 0)
+
+
+def _typical(seen: Floats) -> float:
+    sizes = np.abs(seen[seen != 0])
+    return float(np.median(sizes)) if len(sizes) else 1.0

@@ -1,0 +1,69 @@
+"""Which samples are heats of the incumbent, and what the record says of it."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from alloyloop.domain.alloys.composition import as_fractions
+from alloyloop.domain.record.computed_values import Values
+from alloyloop.domain.record.ledger import Record
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.rules import Rules
+from alloyloop.domain.spec.campaign import Spec
+
+
+class Baseline(NamedTuple):
+    """The incumbent's value of one objective, limit or property."""
+
+    value: float
+    bound: int
+    """The side of `value` on which the true value lies, or 0."""
+    source: Literal["measured", "computed", "predicted"]
+
+
+def incumbent_rows(spec: Spec, records: Sequence[Record]) -> list[int]:
+    """The samples that have the incumbent's composition, and are known to have its treatment."""
+    if not ((alloy := spec.incumbent_alloy) and records):
+        return []
+    elements, samples = spec.space.elements, [record.sample for record in records]
+    amounts = 100 * as_fractions([one.composition for one in samples], elements)
+    leeways = [one.leeway or one.candidate.leeway for one in samples]
+    allowed = np.array([[one.get(name, 0.0) for name in elements] for one in leeways])
+    own = 100 * as_fractions([alloy.composition], elements)
+    same = spec.space.same(amounts, own, allowed, elements)
+    only = {one.name: one.levels[0] for one in spec.process if len(one.levels) == 1}
+    return [
+        row
+        for row in np.flatnonzero(same).tolist()
+        if alloy.treatment.items() <= (only | records[row].treatment).items()
+    ]
+
+
+def recorded_baselines(
+    spec: Spec, records: Sequence[Record], rows: Sequence[int], own: Values
+) -> dict[str, Baseline]:
+    """By name, the median over the melts of these rows. A formula of amounts needs no sample."""
+    if not (alloy := spec.incumbent_alloy):
+        return {}
+    found, aim = {}, Candidates.of(spec, [alloy])
+    for name, (values, bounds) in own.items():
+        is_exact = name in spec.computed and name not in spec.derived
+        melts: dict[str, list[tuple[float, int]]] = {}
+        for row in rows:
+            if np.isfinite(values[row]) and not records[row].has_failed:
+                melts.setdefault(records[row].melt, []).append((values[row], bounds[row]))
+        if melts:
+            median = _median([_median(coupons) for coupons in melts.values()])
+            found[name] = Baseline(*median, "computed" if is_exact else "measured")
+        elif is_exact:
+            value = float(Rules(spec).formula(spec.computed[name], aim, None)({})[0])
+            if np.isfinite(value):
+                found[name] = Baseline(value, 0, "computed")
+    return found
+
+
+def _median(results: list[tuple[float, int]]) -> tuple[float, int]:
+    ordered = sorted(results)
+    (low, below), (high, above) = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
+    return float(low + high) / 2, int(np.sign(below + above))
