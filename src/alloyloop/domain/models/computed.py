@@ -1,7 +1,7 @@
 """Objectives and limits that are formulas, with the uncertainty of the properties in them."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from alloyloop.domain.space.design_space import DesignSpace
 
 _SMALLEST_SHARE = 1e-3
 """In logarithms, no value counts as less than this share of a typical one."""
+_DRAWS = 64
 
 
 class Formula:
@@ -72,6 +73,43 @@ def propagated(
     slopes = (sides[:, 1] - sides[:, 0]) / 2
     deviation = np.sqrt(np.maximum((slopes * (correlations @ slopes)).sum(axis=0), CERTAIN**2))
     return Forecast(np.nan_to_num(mean), np.nan_to_num(deviation, nan=1), warp)
+
+
+def sampled(
+    formula: Callable[[Mapping[str, Floats]], Floats],
+    forecasts: Mapping[str, Forecast],
+    reported: Mapping[str, Callable[[Floats], Floats]],
+    correlations: Floats,
+    warp: Warp | None = None,
+) -> Forecast:
+    """As `propagated`, for a formula with corners, such as the smallest of several margins.
+
+    It has the mean and deviation of fixed draws, each of which goes through `reported` first.
+    """
+    normals = _normals(len(forecasts)) @ np.linalg.cholesky(correlations).T
+    values = np.array(
+        [
+            formula(
+                {
+                    n: reported[n](f.quantile(z))
+                    for (n, f), z in zip(forecasts.items(), draw, strict=True)
+                }
+            )
+            for draw in normals
+        ]
+    )
+    warp = warp or _line(values)
+    latent = warp.latent(values)
+    deviation = np.maximum(np.nan_to_num(latent.std(axis=0), nan=1), CERTAIN)
+    return Forecast(np.nan_to_num(latent.mean(axis=0)), deviation, warp)
+
+
+@cache
+def _normals(count: int) -> Floats:
+    """Draws whose means are exactly 0, and whose covariance is the identity: (draws, count)."""
+    half = np.random.default_rng(0).standard_normal((max(_DRAWS // 2, 2 * count), count))
+    half = np.linalg.qr(half)[0] * np.sqrt(len(half))
+    return np.vstack([half, -half])
 
 
 def _symmetric_warp(centre: Floats, ends: Floats) -> Warp:

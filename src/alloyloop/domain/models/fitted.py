@@ -10,7 +10,7 @@ import numpy as np
 
 from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.expressions.tree import Expression, Kind, names
-from alloyloop.domain.models.computed import Formula, propagated
+from alloyloop.domain.models.computed import Formula, propagated, sampled
 from alloyloop.domain.models.conditions import Condition
 from alloyloop.domain.models.estimates import Estimate, PoolColumn, joint_source, own_estimate
 from alloyloop.domain.models.forecast import CERTAIN, INTERVAL, Forecast, Merit, Warp, as_merit
@@ -389,7 +389,12 @@ class FittedModels:
         return {n: self._propagated(n, self.survey, given).warp for n in self.spec.derived}
 
     def _propagated(
-        self, name: str, alloys: Candidates, given: Mapping[str, Forecast], warp: Warp | None = None
+        self,
+        name: str,
+        alloys: Candidates,
+        given: Mapping[str, Forecast],
+        warp: Warp | None = None,
+        searching: bool = True,
     ) -> Forecast:
         used, floors = self.spec.derived[name], {}
         for one in used:
@@ -398,7 +403,12 @@ class FittedModels:
         rows = [self.spec.decisive.index(one) for one in used]
         correlations = self.error_correlations(self.settings.trade_offs)[np.ix_(rows, rows)]
         forecasts = {one: given[one] for one in used}
-        return propagated(self.formulas[name].on(alloys), forecasts, floors, correlations, warp)
+        formula = self.formulas[name].on(alloys)
+        if name == self.spec.margin:
+            # The search sees how far within its level an alloy is, and a reader sees the level.
+            shown = {n: np.asarray if searching else self.ranges[n].as_reported for n in used}
+            return sampled(formula, forecasts, shown, correlations, warp)
+        return propagated(formula, forecasts, floors, correlations, warp)
 
     def _expected_of_a_formula(
         self, name: str, alloys: Candidates, rows: Ints | None
@@ -414,7 +424,7 @@ class FittedModels:
                 sources[used] = source
             if rows is not None:
                 given[used] = given[used].given(self.data.readings[used].means[rows])
-        return self._propagated(name, alloys, given), joint_source(sources)
+        return self._propagated(name, alloys, given, searching=False), joint_source(sources)
 
     def _estimate_of_a_formula(self, name: str) -> Estimate:
         """With the best estimate of each property in it, or a constant."""

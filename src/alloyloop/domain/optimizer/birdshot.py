@@ -15,6 +15,7 @@ from alloyloop.domain.models.forecast import Forecast, Warp
 from alloyloop.domain.numerics.kmedoids import kmedoids
 from alloyloop.domain.optimizer.choice import Choice
 from alloyloop.domain.optimizer.ehvi import NondominatedPartition
+from alloyloop.domain.optimizer.preference import favoured_reference
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.merits import reference_point
 
@@ -60,6 +61,7 @@ def member_scores(models: FittedModels, alloys: Candidates, lengths: Floats) -> 
     merits = data.ranking.merits
     reference = reference_point(spec.objectives, merits)
     spans = np.nan_to_num(np.fmax.reduce(merits, axis=0) - reference)
+    reference = favoured_reference(data.ranking, merits[data.ranking.eligible], reference, spans)
     partition = NondominatedPartition(
         merits[data.ranking.eligible], reference, np.where(spans > 0, spans, 1)
     )

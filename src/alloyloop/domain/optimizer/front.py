@@ -11,6 +11,7 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import Forecast
 from alloyloop.domain.numerics.pareto import hypervolume
 from alloyloop.domain.optimizer.ehvi import NondominatedPartition
+from alloyloop.domain.optimizer.preference import favoured_reference
 from alloyloop.domain.optimizer.trade_offs import TradeOffs
 from alloyloop.domain.spec.merits import merit, reference_point
 
@@ -88,6 +89,7 @@ class Front:
         front = np.minimum(smoothed[counts], self._ceiling)
         self.volume = hypervolume((front - reference) / spans, np.zeros(len(spans)))
         self._trade_offs = TradeOffs(models)
+        reference = favoured_reference(ranking, front, reference, spans)
         self._partition = NondominatedPartition(front, reference, spans)
 
     def believe(self, outlook: Outlook) -> None:

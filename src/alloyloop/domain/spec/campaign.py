@@ -23,6 +23,7 @@ from alloyloop.domain.spec.feedstock import materials
 from alloyloop.domain.spec.funnel import DearTest
 from alloyloop.domain.spec.incumbent import Incumbent
 from alloyloop.domain.spec.lab import Columns, LabSpec, Notify, SheetSpec
+from alloyloop.domain.spec.margin import Margin, margin_formula
 from alloyloop.domain.spec.melts import MeltsSpec, check_melts
 from alloyloop.domain.spec.process import (
     Variable,
@@ -50,7 +51,8 @@ class Spec(Section):
     approval: Annotated[bool, Field(strict=True)] = False
     formulas: dict[Name, Formula] = Field({}, max_length=100)
     space: SpaceSpec
-    objectives: tuple[Objective, ...] = Field(min_length=1, max_length=8)
+    objectives: tuple[Objective, ...] = Field((), max_length=8)
+    """If none is stated, the one that `margin` names."""
     limits: tuple[Limit, ...] = ()
     properties: tuple[Property, ...] = Field((), max_length=20)
     tests: tuple[DearTest, ...] = ()
@@ -101,8 +103,17 @@ class Spec(Section):
         usual = {key: value for key, value in stated.items() if not getattr(self.columns, key)}
         self.__dict__["columns"] = self.columns.model_copy(update=usual)
         formulas = [one.computed or "" for one in (*self.objectives, *self.limits)]
-        goals = [*(one.name for one in self.objectives), *formulas, *self.space.constraints]
-        self.__dict__["space"] = self.space.with_goals(goals)
+        aims = [one.name for one in self.objectives or self.limits]
+        self.__dict__["space"] = self.space.with_goals([*aims, *formulas, *self.space.constraints])
+        if not self.objectives:
+            taken = {fold(one.name) for one in (*self.limits, *self.properties, *self.process)}
+            name = "smallest_margin" if "margin" in taken else "margin"
+            self.__dict__["objectives"] = (Margin(name=name),)
+
+    @property
+    def margin(self) -> str | None:
+        """The name of the implied objective, if the spec has only limits."""
+        return self.objectives[0].name if isinstance(self.objectives[0], Margin) else None
 
     @cached_property
     def scope(self) -> Scope:
@@ -137,11 +148,13 @@ class Spec(Section):
         """The formula of each objective and limit that has one, by name."""
         found, scope = {}, replace(self.scope, takes_results=True)
         for one in (*self.objectives, *self.limits):
-            if one.computed:
+            if one.computed and not isinstance(one, Margin):
                 with at(f'{"limit" if isinstance(one, Limit) else "objective"} "{one.name}"'):
                     found[one.name] = scope.formula_or_column(one.computed)
                     if isinstance(found[one.name], float):
                         raise Refusal("its formula gives every alloy the same value.")
+        if self.margin:
+            found[self.margin] = margin_formula(self.limits, found)
         return found
 
     @cached_property

@@ -128,9 +128,23 @@ def _in_words(results: Iterable[tuple[Property, float, int]]) -> str:
     return ", ".join(f"{one.bare_name} {one.amount(value, bound)}" for one, value, bound in results)
 
 
+def _nearest_miss(ranking: ParetoRanking) -> Iterator[str]:
+    """With only limits, a sentence on the sample that misses them by least."""
+    margins = ranking.values[:, 0]
+    rows = [
+        n for n, one in enumerate(ranking.records) if margins[n] < 0 and one.sound(ranking.spec)
+    ]
+    if rows := [row for row in rows if ranking.allowed[row]]:
+        row = max(rows, key=lambda n: margins[n])
+        name, values = ranking.records[row].short_name, values_in_words(ranking, row)
+        yield f"The nearest to meeting every limit is {name}: {values}."
+
+
 def exclusions(ranking: ParetoRanking) -> Iterator[str]:
     """Sentences that say which better alloys are left out and why, and whether any is left."""
-    if ranking.acceptable.any() and not ranking.front:
+    if ranking.spec.margin and not ranking.acceptable.any():
+        yield from _nearest_miss(ranking)
+    elif ranking.acceptable.any() and not ranking.front:
         yield "Every alloy that has all its results is left out, so none is recommended."
     elif ranking.front and not ranking.of_interest[ranking.front].any():
         references = (
