@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from alloyloop.adapters.goal_draft import AskPrices, read_limits, read_prices
 from alloyloop.adapters.paths import spec_path
 from alloyloop.adapters.spec_template import Draft, named_unit
 from alloyloop.adapters.tables.preview import Preview
@@ -73,6 +74,9 @@ class Campaign:
         condition: Names = (),
         ignore: Names = (),
         review: "creation.Review | None" = None,
+        limit: Names = (),
+        prices: Values | None = None,
+        ask_prices: AskPrices | None = None,
     ) -> Self:
         """Writes a commented campaign.toml, whose keys the options are named for.
 
@@ -83,6 +87,10 @@ class Campaign:
         returns one of those three words for some headers, the spec is drafted again. `family` gives
         the elements, bounds, rules and treatments that the other options leave out. `like` searches
         around a grade, and `alloy` fixes the composition, so that only treatments vary.
+
+        A `limit` is like "strength >= 300 MPa". An objective or limit named `cost` is computed from
+        `prices`, which are per kg and by element. `ask_prices` is called with the elements that
+        lack one. Any that is still missing is marked in the file, and must be filled in there.
         """
         folder = Path(path)
         objectives = [
@@ -112,8 +120,11 @@ class Campaign:
             process=names(process, "process"),
             conditions=names(condition, "condition"),
             ignore=names(ignore, "ignore"),
+            limits=read_limits(names(limit, "limit")),
+            prices=read_prices(cells(prices, "prices")),
         )
-        creation.create_campaign(folder, draft, Path(from_file) if from_file else None, review)
+        table = Path(from_file) if from_file else None
+        creation.create_campaign(folder, draft, table, review, ask_prices)
         return cls.open(path)
 
     @classmethod

@@ -12,6 +12,7 @@ from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
 from alloyloop.domain.errors import Refusal
 
 _WIDTH = 100
+_AFTER_THE_GOALS = "\n# To cut several coupons from each melt, and treat each in its own way:"
 NO_USUAL_RANGE = "GUESS: no usual range is known"
 
 
@@ -61,6 +62,8 @@ class Draft:
     """Further keys of [space], such as bounds, for a draft without a table."""
     variables: Sequence[Sequence[Setting]] = ()
     """Its [[process]] entries."""
+    limits: Sequence[Mapping[str, str | float]] = ()
+    prices: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def space_unit(self) -> str | None:
@@ -116,10 +119,11 @@ def spec_text(draft: Draft, found: FromTable | None = None) -> str:
         if not found:
             lines.append(_line("column", "", "its header in result files, if not the name", False))
         lines.append(_line("reference", 0.0, "the worst value still of interest", False))
+    lines += _entries("[[limits]]", draft.limits)
     for variable in found.process if found else draft.variables:
         lines += _section("[[process]]", variable)
     lines += [
-        "\n# To cut several coupons from each melt, and treat each in its own way:",
+        _AFTER_THE_GOALS,
         "# [melts]",
         _line("per_batch", 2, "the most new melts in a batch", False),
         _line("coupons", 16, "the most samples from one melt", False),
@@ -143,6 +147,28 @@ def spec_text(draft: Draft, found: FromTable | None = None) -> str:
     if columns := fractions + (found.columns if found else []):
         lines += _section("[columns]", columns)
     return "\n".join(lines) + "\n"
+
+
+def with_cost(text: str, cost: Draft, prices: Mapping[str, float | None]) -> str:
+    """The spec with the goals of `cost` in place of its own on cost. A price of None is a blank."""
+    goals = [*_entries("[[objectives]]", cost.objectives), *_entries("[[limits]]", cost.limits)]
+    lines = [
+        f"# prices.{name} = ...   # FILL IN its price per kg, and remove the first #"
+        if price is None
+        else _line(f"prices.{name}", price, "per kg")
+        for name, price in prices.items()
+    ]
+    text = re.sub(r'\n\[\[(objectives|limits)]]\nname = "cost"\n(.+\n)*', "", text, flags=re.I)
+    end = text.index("\n\n", text.index("\n[space]\n"))
+    text = "\n".join([text[:end], *lines]) + text[end:]
+    following = re.search(r"^\n\[\[(limits|process)]]$", text, re.MULTILINE)
+    end = following.start() if following else text.index(_AFTER_THE_GOALS)
+    return text[:end] + "".join(f"{line}\n" for line in goals) + text[end:]
+
+
+def _entries(heading: str, tables: Sequence[Mapping[str, object]]) -> list[str]:
+    settings = ([Setting(*pair) for pair in table.items()] for table in tables)
+    return [line for one in settings for line in _section(heading, one)]
 
 
 def guessed_in(text: str) -> list[str]:

@@ -1,10 +1,12 @@
-"""Showing how a draft reads its table, and asking about the doubtful columns."""
+"""Showing how a draft reads its table, and asking about the doubtful columns and prices."""
 
 import sys
+from collections.abc import Sequence
 from itertools import groupby
+from math import inf
 from typing import TYPE_CHECKING
 
-from rich.prompt import Prompt
+from rich.prompt import FloatPrompt, Prompt
 
 from alloyloop import shell_word
 from alloyloop.cli.terminal import err, plain, say, show, show_table
@@ -39,6 +41,30 @@ class DraftReview:
         say("t: a treatment to optimise; c: a test condition; i: ignore it; k: keep the guess")
         answers = {one["header"]: _ask(one) for one in doubtful}
         return {header: _ROLES[letter] for header, letter in answers.items() if letter != _KEEP}
+
+
+class PriceQuestions:
+    """The `ask_prices` of `Campaign.create`. It asks only at a terminal."""
+
+    def __init__(self) -> None:
+        self.unanswered: list[str] = []
+
+    def __call__(self, elements: Sequence[str]) -> dict[str, float]:
+        prices = {}
+        if sys.stdin.isatty() and sys.stderr.isatty():
+            say("What does a kg of each element cost? Press Enter to fill one in later.", "bold")
+            answers = {name: _ask_price(name) for name in elements}
+            prices = {name: price for name, price in answers.items() if price is not None}
+        self.unanswered = [name for name in elements if name not in prices]
+        return prices
+
+
+def _ask_price(element: str) -> float | None:
+    while True:
+        price = FloatPrompt.ask(element, console=err, default=None)
+        if price is None or 0 <= price < inf:
+            return price
+        say("A price cannot be negative.", "yellow")
 
 
 def _ask(column: "DraftColumn") -> str:

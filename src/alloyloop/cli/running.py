@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from alloyloop import shell_word
-from alloyloop.cli.app import AsJson, Folder, app, listed, open_campaign
-from alloyloop.cli.draft_review import DraftReview
+from alloyloop.cli.app import AsJson, Folder, app, assignments, listed, open_campaign
+from alloyloop.cli.draft_review import DraftReview, PriceQuestions
 from alloyloop.cli.status_view import MAX_PROBLEMS, show_awaited, show_status
 from alloyloop.cli.terminal import complain, err, say, say_next, show_json, working
 
@@ -57,6 +57,10 @@ def init(
     ] = None,
     maximize: Annotated[Names, typer.Option(help="A property; may be repeated.")] = None,
     minimize: Annotated[Names, typer.Option(help="A property; may be repeated.")] = None,
+    limit: Annotated[
+        Names, typer.Option(help='Like "strength >= 300 MPa"; may be repeated.')
+    ] = None,
+    price: Annotated[Names, typer.Option(help="Per kg, for cost, like Al=2.5,Mg=3.5.")] = None,
     phases: Annotated[Names, typer.Option(help="Single phases that count, like FCC.")] = None,
     batch_size: Annotated[int, typer.Option(help="Samples in a batch.")] = 8,
     max_batches: Annotated[int | None, typer.Option(help="The first batch counts.")] = None,
@@ -70,7 +74,7 @@ def init(
     """Write a commented campaign.toml."""
     from alloyloop import Campaign
 
-    review = DraftReview()
+    review, questions = DraftReview(), PriceQuestions()
     campaign = Campaign.create(
         folder,
         elements or (),
@@ -92,8 +96,15 @@ def init(
         condition=condition or (),
         ignore=ignore or (),
         review=review,
+        limit=limit or (),
+        prices=assignments(listed(price)),
+        ask_prices=questions,
     )
     say(f"Wrote {folder}/campaign.toml.")
+    if questions.unanswered:
+        say(f"cost needs a price per kg for {', '.join(questions.unanswered)}.", "yellow")
+        say_next(f"fill in the lines marked FILL IN, then: alloyloop status {shell_word(folder)}")
+        return
     found = campaign.status()
     _tell(found["defaults"], [])
     importing = f"alloyloop import {shell_word(folder)} {shell_word(str(from_file))}"

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from alloyloop.adapters.files import write_atomically
+from alloyloop.adapters.goal_draft import COST, AskPrices, read_prices, split_off_cost
 from alloyloop.adapters.labs import open_lab
 from alloyloop.adapters.spec_file import SPEC_FILE, parse_spec, read_named_files
-from alloyloop.adapters.spec_template import Draft, spec_text
+from alloyloop.adapters.spec_template import Draft, spec_text, with_cost
 from alloyloop.domain.errors import Refusal
 
 if TYPE_CHECKING:
@@ -31,9 +32,13 @@ DEMO = Draft(
 
 
 def create_campaign(
-    folder: Path, draft: Draft, table: Path | None = None, review: "Review | None" = None
+    folder: Path,
+    draft: Draft,
+    table: Path | None = None,
+    review: "Review | None" = None,
+    ask_prices: AskPrices | None = None,
 ) -> None:
-    """Writes campaign.toml, if the campaign that it describes is sound."""
+    """Writes campaign.toml, if the campaign that it describes is sound but for missing prices."""
     from alloyloop.adapters.problems import build_problem
 
     for name in (SPEC_FILE, "campaign.db"):
@@ -43,13 +48,48 @@ def create_campaign(
         raise Refusal("--like and --from each give the space. Give one of them.")
     if draft.alloy and (draft.elements or draft.pool or draft.step):
         raise Refusal("--alloy fixes the composition, so leave out --elements, --pool and --step.")
-    text = _reviewed_text(draft, table, review) if table else _plain_text(draft)
+    if draft.limits and table:
+        raise Refusal("--limit does not go with --from. Add [[limits]] to the drafted spec.")
+    others, cost = split_off_cost(draft)
+    is_computed = bool(cost.objectives or cost.limits) and not _has_its_own_cost(draft, table)
+    # A spec is drafted without prices, so cost is left out, unless it is the only goal.
+    has_others = bool(table or others.objectives or others.limits)
+    plain = others if is_computed and has_others else draft
+    text = _reviewed_text(plain, table, review) if table else _plain_text(plain)
     spec = parse_spec(text)
+    if is_computed and not (has_others or spec.feasibility):
+        raise Refusal(
+            "cost is computed, so the lab would have nothing to measure. Add a property, as in "
+            '--limit "yield_strength >= 300 MPa" or --maximize hardness.'
+        )
+    if is_computed or draft.prices:
+        prices = _prices(spec.space.elements, draft.prices, ask_prices if is_computed else None)
+        text = with_cost(text, cost, prices)
+        spec = spec if None in prices.values() else parse_spec(text)
     build_problem(spec, read_named_files(spec, folder.absolute()))
     open_lab(spec, folder)
     for name in (spec.lab.inbox, spec.lab.outbox):
         (folder / name).mkdir(parents=True, exist_ok=True)
     write_atomically(folder / SPEC_FILE, text.encode())
+
+
+def _has_its_own_cost(draft: Draft, table: Path | None) -> bool:
+    """Whether the lab's table gives a cost, and no prices are to replace it."""
+    from alloyloop.adapters.drafting.draft import has_column
+
+    if draft.prices:
+        return False
+    return has_column(draft, table, COST) if table else draft.lab == "table"
+
+
+def _prices(
+    elements: Sequence[str], given: Mapping[str, float], ask: AskPrices | None
+) -> dict[str, float | None]:
+    if foreign := [name for name in given if name not in elements]:
+        raise Refusal(f"--price: {foreign[0]} is not among the elements, {', '.join(elements)}.")
+    missing = [name for name in elements if name not in given]
+    told = read_prices(ask(missing) or {}) if ask and missing else {}
+    return {name: given.get(name, told.get(name)) for name in elements}
 
 
 def _reviewed_text(draft: Draft, table: Path, review: "Review | None") -> str:
@@ -81,7 +121,8 @@ def _plain_text(draft: Draft) -> str:
 
     if draft.process or draft.conditions or draft.ignore:
         raise Refusal("--process, --condition and --ignore name columns, so they need --from.")
-    if not draft.objectives and (
+    has_a_goal = draft.objectives or draft.limits
+    if not has_a_goal and (
         draft.family or draft.like or draft.alloy or len(set(draft.elements)) > 1
     ):
         raise Refusal("Name at least one objective, as in --maximize hardness.")
@@ -93,7 +134,7 @@ def _plain_text(draft: Draft) -> str:
         draft = replace(draft, elements=[draft.balance, *draft.elements])
     if len(set(draft.elements)) < 2:
         raise Refusal("Name at least two elements, as in --elements Al,Co,Ni.")
-    if not draft.objectives:
+    if not has_a_goal:
         raise Refusal("Name at least one objective, as in --maximize hardness.")
     return spec_text(with_defaults(draft))
 

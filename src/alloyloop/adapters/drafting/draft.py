@@ -87,6 +87,15 @@ def drafted(draft: Draft, path: Path) -> tuple[str, DraftReport]:
         return text, report_on(drafter.table, parse_spec(text), drafter.roles.decisions)
 
 
+def has_column(draft: Draft, path: Path, name: str) -> bool:
+    """Whether the table that would be drafted from has a column of this name."""
+    table, _ = _table(draft, path)
+    with suppress(Refusal):
+        column_named(table, name)
+        return True
+    return False
+
+
 def _table(draft: Draft, path: Path) -> tuple[Table, list[Setting]]:
     """Of several sheets, the longest that has the objectives."""
     wanted = [goal["name"] for goal in draft.objectives]

@@ -29,6 +29,7 @@ from alloyloop.domain.numerics.censoring import truncated_moments
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.treatments import Runs
+from alloyloop.domain.spec.margin import widest_margin
 from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.spec.properties import Goal
 
@@ -245,6 +246,8 @@ class FittedModels:
         ends = forecast.warp.value(forecast.mean + np.outer([0, -1, 1], reach))
         if name in self.ranges:
             return self.ranges[name].as_reported(ends)
+        if name == self.spec.margin:
+            return np.minimum(ends, widest_margin(self.spec.tested_limits))
         return np.maximum(ends, 0) if name in self._never_negative else ends
 
     @cached_property
