@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from lab_bench import Bench, spec
+from scipy.special import ndtri
 
 from alloyloop import Campaign, Refusal
 from alloyloop.domain.expressions.tree import evaluate
@@ -46,13 +47,12 @@ def test_a_spec_needs_an_objective_or_a_measured_limit():
     assert spec(objectives=limits(margin="min = 1")).margin == "smallest_margin"
 
 
-def test_the_forecast_of_a_smallest_margin_has_the_moments_of_the_minimum():
-    """For two standard normals they are -1/√π and √(1 - 1/π) (Clark, 1961)."""
+def test_the_forecast_of_a_smallest_margin_fits_the_minimum():
+    """The smaller of two standard normals passes x with the chance Φ(-x)²."""
     both = dict.fromkeys("ab", Forecast(np.zeros(1), np.ones(1)))
-    as_is = dict.fromkeys("ab", np.asarray)
-    found = sampled(lambda x: np.minimum(x["a"], x["b"]), both, as_is, np.eye(2))
-    assert found.median()[0] == pytest.approx(-(np.pi**-0.5), abs=0.06)
-    assert found.variance()[0] ** 0.5 == pytest.approx((1 - 1 / np.pi) ** 0.5, abs=0.06)
+    found = sampled(lambda x: np.minimum(x["a"], x["b"]), both, np.eye(2))
+    assert found.median()[0] == pytest.approx(-ndtri(0.5**0.5), abs=0.12)
+    assert found.quantile(ndtri(0.9))[0] == pytest.approx(-ndtri(0.1**0.5), abs=0.12)
 
 
 def amounts(row):

@@ -76,6 +76,18 @@ def test_imported_heats_count_if_they_had_its_treatment(tmp_path):
     assert page.count("star-open") >= 2
 
 
+def test_analysed_heats_count_by_the_name_of_their_grade(tmp_path):
+    bench = bench_of(tmp_path)
+    bench.load(
+        "id,grade,Mg,Si,Cu,Cr,ageing,score\n"
+        "K1,AA6061,0.97,0.63,0.25,0.18,175,280\n"
+        "K2,6061,1.04,0.58,0.3,0.21,175,290\n"
+        "K3,trial,1.02,0.61,0.3,0.2,175,100\n"
+        "K4,6061,2.5,0.2,0,0.2,175,100\n"
+    )
+    assert bench.status()["incumbent"]["values"]["score"] == 285
+
+
 def test_without_results_it_is_predicted_and_says_so(tmp_path):
     bench = bench_of(tmp_path)
     bench.load(f"formula,ageing,score\n{OTHERS}")

@@ -78,30 +78,25 @@ def propagated(
 def sampled(
     formula: Callable[[Mapping[str, Floats]], Floats],
     forecasts: Mapping[str, Forecast],
-    reported: Mapping[str, Callable[[Floats], Floats]],
     correlations: Floats,
     warp: Warp | None = None,
+    reported: Mapping[str, Callable[[Floats], Floats]] | None = None,
 ) -> Forecast:
-    """As `propagated`, for a formula with corners, such as the smallest of several margins.
+    """As `propagated`, from fixed draws, for a formula with corners such as the smallest margin.
 
-    It has the mean and deviation of fixed draws, each of which goes through `reported` first.
+    It has their median. A minimum has a long lower tail, which promises no gain, so the deviation
+    fits the upper half. With each property as it is `reported`, for a reader, it fits both.
     """
-    normals = _normals(len(forecasts)) @ np.linalg.cholesky(correlations).T
-    values = np.array(
-        [
-            formula(
-                {
-                    n: reported[n](f.quantile(z))
-                    for (n, f), z in zip(forecasts.items(), draw, strict=True)
-                }
-            )
-            for draw in normals
-        ]
-    )
-    warp = warp or _line(values)
-    latent = warp.latent(values)
-    deviation = np.maximum(np.nan_to_num(latent.std(axis=0), nan=1), CERTAIN)
-    return Forecast(np.nan_to_num(latent.mean(axis=0)), deviation, warp)
+    draws = []
+    for normals in _normals(len(forecasts)) @ np.linalg.cholesky(correlations).T:
+        given = {n: one.quantile(z) for (n, one), z in zip(forecasts.items(), normals, strict=True)}
+        draws.append(formula({n: reported[n](x) for n, x in given.items()} if reported else given))
+    warp = warp or _line(np.array(draws))
+    latent = np.sort(warp.latent(np.array(draws)), axis=0)
+    half = len(latent) // 2
+    median = latent[half - 1 : half + 1].mean(axis=0)
+    spread = np.sqrt(((latent[0 if reported else half :] - median) ** 2).mean(axis=0))
+    return Forecast(np.nan_to_num(median), np.maximum(np.nan_to_num(spread, nan=1), CERTAIN), warp)
 
 
 @cache

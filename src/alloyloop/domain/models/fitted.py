@@ -409,8 +409,8 @@ class FittedModels:
         formula = self.formulas[name].on(alloys)
         if name == self.spec.margin:
             # The search sees how far within its level an alloy is, and a reader sees the level.
-            shown = {n: np.asarray if searching else self.ranges[n].as_reported for n in used}
-            return sampled(formula, forecasts, shown, correlations, warp)
+            shown = None if searching else {n: self.ranges[n].as_reported for n in used}
+            return sampled(formula, forecasts, correlations, warp, shown)
         return propagated(formula, forecasts, floors, correlations, warp)
 
     def _expected_of_a_formula(

@@ -1,16 +1,23 @@
 """Which samples are heats of the incumbent, and what the record says of it."""
 
+import json
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from alloyloop.domain.alloys.composition import as_fractions
+from alloyloop.domain.knowledge.grades import Grade, find_grade
 from alloyloop.domain.record.computed_values import Values
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.rules import Rules
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import cell_text, fold
+
+_LABELS = ("grade", "alloy", "material", "designation")
+_SHARE, _IMPURITY = 0.5, 0.4
+"""A labelled heat may differ by this share of each amount, or by so many at%. By judgement."""
 
 
 class Baseline(NamedTuple):
@@ -23,8 +30,9 @@ class Baseline(NamedTuple):
 
 
 def incumbent_rows(spec: Spec, records: Sequence[Record]) -> list[int]:
-    """The samples that have the incumbent's composition, and are known to have its treatment."""
-    if not ((alloy := spec.incumbent_alloy) and records):
+    """The samples that are known to have the incumbent's treatment, and have its composition or,
+    as analysed heats do, its grade's name and nearly its composition."""
+    if not (spec.incumbent and (alloy := spec.incumbent_alloy) and records):
         return []
     elements, samples = spec.space.elements, [record.sample for record in records]
     amounts = 100 * as_fractions([one.composition for one in samples], elements)
@@ -32,12 +40,24 @@ def incumbent_rows(spec: Spec, records: Sequence[Record]) -> list[int]:
     allowed = np.array([[one.get(name, 0.0) for name in elements] for one in leeways])
     own = 100 * as_fractions([alloy.composition], elements)
     same = spec.space.same(amounts, own, allowed, elements)
+    if grade := spec.space.read(spec.incumbent.alloy, ratios=False).grade:
+        near = (np.abs(amounts - own) <= np.maximum(_SHARE * own, _IMPURITY)).all(axis=1)
+        for row in np.flatnonzero(near & ~same).tolist():
+            same[row] = _is_labelled(records[row], grade, bool(spec.process))
     only = {one.name: one.levels[0] for one in spec.process if len(one.levels) == 1}
     return [
         row
         for row in np.flatnonzero(same).tolist()
         if alloy.treatment.items() <= (only | records[row].treatment).items()
     ]
+
+
+def _is_labelled(record: Record, grade: Grade, with_temper: bool) -> bool:
+    """A name with a temper counts only where process variables tell treatments apart."""
+    rows = (json.loads(details) for details in record.texts("details"))
+    cells = (cell for row in rows for header, cell in row.items() if fold(header) in _LABELS)
+    named = filter(None, (find_grade(cell_text(cell)) for cell in cells))
+    return any(found is grade and (with_temper or not temper) for found, temper in named)
 
 
 def recorded_baselines(
