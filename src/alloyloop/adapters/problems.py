@@ -33,7 +33,7 @@ def build_problem(
         for feature in spec.seeding.features:
             if not spec.space.pool or feature.lower() in QUANTITIES:
                 with at("seeding.features"):
-                    spec.space.check_quantity(feature.lower())
+                    spec.scope.check_quantity(feature.lower())
         if not spec.space.pool and spec.feasibility and spec.feasibility.estimate:
             raise Refusal("estimate names a column of the pool, and [space] has no pool.")
         space: DesignSpace | None = None if spec.space.pool else GridSpace(spec)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lab_bench import spec
 
 from alloyloop import Refusal
 from alloyloop.domain.alloys.composition import formula, from_weights, normalised, weight_percent
@@ -34,13 +35,14 @@ def test_the_other_spreads_are_weighted_variances():
 def test_a_pair_without_data_is_named_and_never_zero():
     assert np.isnan(describe_formulas(["AlSe", "AlNi"])[:, 0]).tolist() == [True, False]
     with pytest.raises(Refusal, match="Al-Se"):
-        quantity("mixing_enthalpy", np.array([[0.5, 0.5]]), ["Al", "Se"], {})
+        quantity("mixing_enthalpy", np.array([[0.5, 0.5]]), ["Al", "Se"])
     assert pair_enthalpies(["Fe", "U", "Pu"])[0].tolist() == [0, -11, -6]
 
 
 def test_density_and_cost_follow_mass():
-    assert quantity("density", np.eye(2), ["Al", "W"], {}) == pytest.approx([2.7, 19.3], rel=0.01)
-    cost = quantity("cost", np.array([[0.5, 0.5]]), ["Al", "Ni"], {"Al": 2, "Ni": 20})
+    assert quantity("density", np.eye(2), ["Al", "W"]) == pytest.approx([2.7, 19.3], rel=0.01)
+    priced = spec(space='elements = ["Ni", "Al"]\nprices = { Al = 2, Ni = 20 }')
+    cost = priced.yard.quantity("cost", np.array([[50.0, 50.0]]))
     assert cost == pytest.approx((26.982 * 2 + 58.693 * 20) / (26.982 + 58.693))
 
 

@@ -53,4 +53,4 @@ def test_an_absent_element_changes_nothing():
 
 def test_the_rare_earths_have_their_metallic_sizes():
     assert describe_formulas(["GdTbDyTmLu"])[0, 2] == pytest.approx(1.4, abs=0.1)
-    assert quantity("density", np.ones((1, 1)), ["Tm"], {})[0] == pytest.approx(9.32, abs=0.01)
+    assert quantity("density", np.ones((1, 1)), ["Tm"])[0] == pytest.approx(9.32, abs=0.01)

@@ -29,7 +29,7 @@ JARS = {
 
 def feedstock(*jars):
     listed = ", ".join(f'{name} = "{JARS[name][0]}"' for name in jars)
-    return f"[sheet]\nfeedstock = {{ {listed} }}\n"
+    return f'[sheet]\npure = ["Al", "Ti", "Cu"]\nfeedstock = {{ {listed} }}\n'
 
 
 def sheet(tail, *alloys):
@@ -54,11 +54,13 @@ def melted(row):
 def test_what_is_weighed_out_melts_to_the_target(jars, thousandths, excess):
     ti, cu, b = (x / 1000 for x in thousandths)
     tail = f"{feedstock(*jars)}ingot_grams = 100\nexcess = {{ Cu = {excess} }}"
+    if "TiBor" not in jars:
+        tail = tail.replace('pure = ["Al", "Ti", "Cu"]', "")
     (row,) = sheet(tail, {"Ti": ti, "Cu": cu, "B": b})
     grams = [x for title, x in row.items() if title.endswith("_g")]
     only_tibor = "TiBor" in jars and not {"AlB", "boron"} & {*jars}
     if only_tibor and thousandths[0] < 5 * thousandths[2]:
-        assert set(grams) == {None} and "TiBor would bring" in row["weighing"]
+        assert set(grams) == {None} and "wt% B" in row["weighing"]
         return
     target = {"Al": 100 - ti - cu - b, "Ti": ti, "Cu": cu * (1 + excess / 100), "B": b}
     assert min(grams) >= 0 and melted(row) == pytest.approx(target, abs=3e-4)
@@ -76,7 +78,7 @@ def test_the_totals_leave_out_a_row_that_cannot_be_weighed():
     alloys = [{"Ti": 0.2, "B": 0.02}, {"Ti": 0.05, "B": 0.02}, {"Ti": 0.3, "B": 0.04}]
     first, second, third = sheet(feedstock("TiBor"), *alloys)
     assert first["batch_totals"] == "Al 38.76 g + Ti 0.04 g + TiBor 1.2 g without S2"
-    assert "0.1 wt% Ti, and the alloy takes 0.05 wt%" in second["weighing"]
+    assert "0.01 wt% B from TiBor, and the alloy takes 0.02 wt%" in second["weighing"]
     assert (first["weighing"], second["batch_totals"], third["batch_totals"]) == (None,) * 3
 
 
@@ -109,7 +111,7 @@ def test_status_and_step_say_what_stands_in_the_way_until_it_is_mended(make):
     bench.edit("[space]", f"{feedstock('TiBor')}[space]")
     added = bench.campaign.add("Al-4Cu-0.03B", reason="no titanium").sample_id
     problems = bench.status()["problems"]
-    assert len(problems) == 1 and added in problems[0] and "TiBor would bring" in problems[0]
+    assert len(problems) == 1 and added in problems[0] and "has 0 wt% B" in problems[0]
     assert problems[0] in cli("step", bench.folder).stderr
     bench.edit(" }\n[space]", ', AlB = "Al-4B" }\nsmallest_grams = 0.001\n[space]')
     assert not bench.step().refused

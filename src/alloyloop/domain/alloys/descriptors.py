@@ -1,6 +1,6 @@
 """Quantities that follow from composition alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
@@ -45,20 +45,14 @@ def describe_formulas(formulas: Sequence[str]) -> Floats:
     return describe(as_fractions(compositions, elements), elements)
 
 
-def quantity(
-    name: str, fractions: Floats, elements: Sequence[str], prices: Mapping[str, float]
-) -> Floats:
-    """One of QUANTITIES: a descriptor, density in g/cm³, or cost in the prices' unit per kg."""
+def quantity(name: str, fractions: Floats, elements: Sequence[str]) -> Floats:
+    """A descriptor, or density in g/cm³. Cost, the last of QUANTITIES, is that of a charge."""
     if name == "mixing_enthalpy" and (pairs := missing_pairs(elements)):
         raise Refusal(f"No mixing enthalpy is published for {pairs[0]}.")
     if name in DESCRIPTORS:
         return _descriptor(name, fractions, elements)
     masses = fractions * column("mass", elements)
-    if name == "density":
-        return masses.sum(axis=1) / (fractions @ column("volume", elements))
-    if unpriced := [element for element in elements if element not in prices]:
-        raise Refusal(f"cost needs a price per kg for {', '.join(unpriced)} in [space] prices.")
-    return masses @ np.array([prices[element] for element in elements]) / masses.sum(axis=1)
+    return masses.sum(axis=1) / (fractions @ column("volume", elements))
 
 
 def missing_pairs(elements: Sequence[str]) -> list[str]:

@@ -114,7 +114,7 @@ def repulsion(fractions: Floats, energies: Energies) -> Floats:
 
 def _temperature(fractions: Floats, energies: Energies) -> Floats:
     melting = np.maximum(column("melting", energies.elements), _LOWEST_MELTING)
-    misfit = np.minimum(quantity("size_mismatch", fractions, energies.elements, {}), _MOST_MISFIT)
+    misfit = np.minimum(quantity("size_mismatch", fractions, energies.elements), _MOST_MISFIT)
     return _HOMOLOGOUS * np.exp(-_DEPRESSION * misfit) / (fractions @ (1 / melting))
 
 

@@ -186,7 +186,7 @@ class _Evaluation:
             return law.uses.get(name, laws()[name]).values(material)
         if name in QUANTITIES:
             try:
-                return quantity(name, material.fractions, material.elements, {})
+                return quantity(name, material.fractions, material.elements)
             except Refusal:  # No mixing enthalpy is published for one of the pairs.
                 return np.full(len(material.fractions), np.nan)
         if unit not in self._amounts:

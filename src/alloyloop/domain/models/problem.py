@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from alloyloop.domain.alloys.descriptors import QUANTITIES, quantity
+from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.expressions.tree import Expression
 from alloyloop.domain.models.earlier import EarlierTable
@@ -61,7 +61,7 @@ class Problem:
     def feature(self, name: str, alloys: Candidates) -> Floats:
         """A computed quantity or a pool column; NaN where it is not known."""
         if name.lower() in QUANTITIES:
-            return quantity(name.lower(), alloys.fractions, alloys.elements, self.spec.space.prices)
+            return self.space.rules.quantity(name.lower(), self.space.rules.amounts(alloys))
         return self.space.column(name, alloys)
 
     def computed(self, name: str, alloys: Candidates, measured: Mapping[str, Floats]) -> Floats:

@@ -133,13 +133,13 @@ def _check_names(old: Spec, new: Spec, ledger: Ledger) -> None:
 def _check_formulas(old: Spec, new: Spec) -> None:
     """A formula without a unit is in the space's unit, so a new unit would change its alloy."""
     before, after = (
-        {f'[sheet] feedstock "{name}"': text for name, text in spec.sheet.feedstock.items()}
+        {f'[sheet] feedstock "{name}"': one.alloy for name, one in spec.sheet.feedstock.items()}
         | {f'[seeding] include "{text}"': text for text in spec.seeding.include}
         for spec in (old, new)
     )
     for place, text in after.items():
         if text in before.values() and largest_gap(
-            old.space.composition_of(text), new.space.composition_of(text)
+            *(spec.space.read(text, tramps=True).composition for spec in (old, new))
         ):
             raise Refusal(
                 f"{place} was in {old.space.shown_unit}, and space.unit would make it another "

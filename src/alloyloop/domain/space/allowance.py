@@ -55,7 +55,8 @@ def has_rules(spec: Spec) -> bool:
     """Whether the spec states anything that a recorded alloy could break."""
     space = spec.space
     counts = space.min_elements or space.max_elements
-    return bool(space.bounds or counts or space.balance or spec.constraints or spec.process)
+    stated = space.bounds or counts or space.balance or spec.constraints or spec.process
+    return bool(stated or spec.yard.restricts)
 
 
 def tolerance(rule: str) -> float:
@@ -118,6 +119,7 @@ class Allowance:
             *map(self._bounds, self._spec.space.bounds),
             *self._counts(),
             *self._fixed_alloys(),
+            *self._charges(),
             *map(self._constraint, self._spec.constraints),
         ]
 
@@ -172,6 +174,24 @@ class Allowance:
             room = self._imported[:, None, None] * (_OF_A_HEAT[0] + _OF_A_HEAT[1] * nominal)
             excess = (np.abs(self._amounts[:, None] - nominal) - room).max(axis=2).min(axis=1)
             yield _Check(excess > ROUNDING, lambda _: f"it is not {' or '.join(space.alloy)}")
+
+    def _charges(self) -> Iterator[_Check]:
+        """An imported heat may scatter about an aim that can be charged, or omit its tramps."""
+        if not (yard := self._spec.yard).restricts:
+            return
+        found, elements = yard.charges(self._amounts), self._rules.elements
+        weights = percent_in(self._alloys.fractions, elements, Unit.WEIGHT)
+        traces = [_POTENT_IMPURITIES.get(name, _IMPURITY) for name in elements]
+        room = np.where(self._added > 0, _OF_A_HEAT[1] * weights, traces)
+        own, tramps = np.hsplit(np.abs(found.gaps), [len(elements)])
+        close = self._imported & (own <= room).all(axis=1) & ~tramps.any(axis=1)
+
+        def words(row: int) -> str:
+            column = found.culprit[row]
+            obstacle = yard.obstacle(column, found.gaps[row, column] > 0)
+            return f"it cannot be charged, since the feedstock {obstacle}"
+
+        yield _Check((found.distance > 0) & ~close, words, (found.distance > 0) & close)
 
     def _counts(self) -> Iterator[_Check]:
         """Only what the spec states binds: its defaults are there to shape the search."""

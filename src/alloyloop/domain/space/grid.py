@@ -47,6 +47,9 @@ class GridSpace(DesignSpace):
     def _compositions(self, space: SpaceSpec) -> CompositionGrid:
         if space.alloy:
             return FixedAlloys(space, self.rules)
+        if space.base and (self._spec.yard.restricts or self._spec.yard.is_priced):
+            # Each listed alloy takes a charge, and more than these would be sampled anyway.
+            return SoluteGrid(space, self.rules, most_listed=MAX_LISTED * len(space.elements))
         return (SoluteGrid if space.base else SimplexGrid)(space, self.rules)
 
     def candidates(self, rng: Generator) -> Candidates:

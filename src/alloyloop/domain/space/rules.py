@@ -12,10 +12,13 @@ from alloyloop.domain.expressions.tree import Expression, Kind, Symbol, evaluate
 from alloyloop.domain.space.candidates import Candidates, inapplicable_settings
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.constraints import Constraint
+from alloyloop.domain.spec.yard import OF_A_CHARGE
 
 Excesses = Iterator[tuple[str, Floats]]
 """Each rule in words, and how far each candidate is from meeting it."""
 
+FEEDSTOCK = "the limits of the feedstock"
+"""How the rules begin that an alloy breaks if it cannot be charged."""
 _OF_COMPOSITION = {Kind.AMOUNT, Kind.CONVERTED, Kind.PRESENCE, Kind.QUANTITY}
 _ONE_ELEMENT = 10.0
 """In a search for allowed alloys, an element too many or too few weighs as this many percent."""
@@ -47,6 +50,18 @@ class Rules:
         yield f"min_elements = {fewest}", _ONE_ELEMENT * np.maximum(fewest - present, 0)
         yield f"max_elements = {most}", _ONE_ELEMENT * np.maximum(present - most, 0)
         yield from self._of(self.on_amounts, amounts, amounts[:, :0])
+        yield from self.of_charges(amounts)
+
+    def of_charges(self, amounts: Floats) -> Excesses:
+        """For each element that prevents a charge, the wt% by which the nearest one misses."""
+        if not (yard := self._spec.yard).restricts:
+            return
+        found = yard.charges(amounts)
+        is_surplus = found.gaps[np.arange(len(amounts)), found.culprit] > 0
+        causes = 2 * found.culprit + is_surplus
+        for cause in np.unique(causes[found.distance > 0]).tolist():
+            words = yard.obstacle(cause // 2, bool(cause % 2))
+            yield f"{FEEDSTOCK}, which {words}", np.where(causes == cause, found.distance, 0)
 
     def of_settings(self, settings: Floats) -> Excesses:
         return self._of(self.on_settings, settings[:, :0], settings)
@@ -90,7 +105,9 @@ class Rules:
 
     def quantity(self, name: str, amounts: Floats) -> Floats:
         """A computed quantity of each alloy: (alloys, elements) -> (alloys,)."""
-        return quantity(name, self._fractions(amounts), self.elements, self._space.prices)
+        if name in OF_A_CHARGE:
+            return self._spec.yard.quantity(name, amounts)
+        return quantity(name, self._fractions(amounts), self.elements)
 
     def excess(
         self,
@@ -104,15 +121,25 @@ class Rules:
         return weight * constraint.excess(self.values(amounts, settings, column), len(amounts))
 
     def formula(
-        self, expression: Expression, alloys: Candidates, column: Callable[[str], Floats] | None
+        self,
+        expression: Expression,
+        alloys: Candidates,
+        column: Callable[[str], Floats] | None,
+        aims: Candidates | None = None,
     ) -> Callable[[Mapping[str, Floats]], Floats]:
         """A formula's values for these alloys, as a function of their measured properties.
 
-        A variable that `only_if` rules out counts as 0, since that step is skipped.
+        A variable that `only_if` rules out counts as 0, since that step is skipped. Alloys that
+        were charged from feedstock have the cost, CO₂ and recycled share of their `aims`.
         """
         skipped = inapplicable_settings(alloys.variables, alloys.settings)
         values = self.values(self.amounts(alloys), np.where(skipped, 0, alloys.settings), column)
         known = {one: values(one) for one in symbols(expression) if one.kind is not Kind.PROPERTY}
+        if aims is not None and self._spec.sheet.feedstock:
+            charged = (
+                one for one in known if one.kind is Kind.QUANTITY and one.name in OF_A_CHARGE
+            )
+            known |= {one: self.quantity(one.name, self.amounts(aims)) for one in charged}
         return lambda measured: evaluate(
             expression, lambda one: known[one] if one in known else measured[one.name], len(alloys)
         )
@@ -171,4 +198,7 @@ def emptied(excesses: Excesses) -> Refusal:
             left &= excess == 0
     cause = " together with ".join(dict.fromkeys(guilty))
     relax = "it" if len({*guilty}) == 1 else "one of them"
-    return Refusal(f"the space is empty: no alloy in it meets {cause}. Relax {relax}.")
+    advice = f"Relax {relax}."
+    if FEEDSTOCK in cause:
+        advice = "Change the bounds, or [sheet] feedstock, pure or max_tramp."
+    return Refusal(f"the space is empty: no alloy in it meets {cause}. {advice}")

@@ -18,7 +18,6 @@ from alloyloop.domain.spec.constraints import (
     inequalities,
     parse_constraint,
 )
-from alloyloop.domain.spec.feedstock import materials
 from alloyloop.domain.spec.funnel import DearTest
 from alloyloop.domain.spec.lab import Columns, LabSpec, Notify, SheetSpec
 from alloyloop.domain.spec.melts import MeltsSpec, check_melts
@@ -33,6 +32,7 @@ from alloyloop.domain.spec.scope import Scope
 from alloyloop.domain.spec.search import Optimizer, Seeding, Stopping
 from alloyloop.domain.spec.sections import Count, Formula, Name, Section
 from alloyloop.domain.spec.space import SpaceSpec
+from alloyloop.domain.spec.yard import Yard
 from alloyloop.domain.text import Cell, fold
 
 MAX_BATCH = 500
@@ -104,7 +104,12 @@ class Spec(Section):
     @cached_property
     def scope(self) -> Scope:
         """What the names in its formulas stand for."""
-        return Scope(self.space, self.process, self.formulas, self.measured)
+        return Scope(self.space, self.process, self.formulas, self.measured, self.yard)
+
+    @cached_property
+    def yard(self) -> Yard:
+        """What its alloys are charged from."""
+        return Yard(self.space, self.sheet)
 
     @cached_property
     def constraints(self) -> list[Constraint]:
@@ -271,12 +276,13 @@ class Spec(Section):
             raise Refusal("[columns] melt needs a [melts] section.")
         if len(self.space.alloy) == 1 and not self.process:
             raise Refusal("space.alloy is fixed, so there is nothing to vary. Add a [[process]].")
+        _ = self.yard
         with at("formulas"):
             self.scope.check_formulas()
         for name, expression in self.computed.items():
             with at(f'objective "{name}"'):
                 for quantity in names(expression, Kind.QUANTITY):
-                    self.space.check_quantity(quantity)
+                    self.scope.check_quantity(quantity)
         _ = self.constraints, self.own_estimates
         if not self.results:
             raise Refusal("every objective is computed, so the lab has nothing to measure.")
@@ -298,7 +304,6 @@ class Spec(Section):
         for name in [*self.sheet.excess, *filter(None, [self.columns.balance])]:
             if name not in self.space.elements:
                 raise Refusal(f"{name} has an excess or is the balance, but is not in elements.")
-        materials(self.space, self.sheet.feedstock)
         self._check_earlier()
 
     def _check_tests(self) -> None:

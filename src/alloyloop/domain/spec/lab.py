@@ -2,16 +2,17 @@
 
 import re
 from enum import auto
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.spec.sections import Element, Keyword, Name, Number, Percent, Section
+from alloyloop.domain.spec.sections import Element, Keyword, Name, Number, Percent, Rate, Section
 from alloyloop.domain.text import Term
 
 AmountUnit = Annotated[Literal["at%", "wt%", "atomic fraction", "mass fraction"], Keyword]
 ADDRESS = r"[A-Za-z][\w+]*://\S+"
+Share = Annotated[Number, Field(ge=0, le=1)]
 DecimalMark = Literal[".", ","]
 ElementHeaders = Annotated[str, Field(pattern=r"\{element\}")]
 
@@ -50,11 +51,36 @@ class Columns(Section):
     """Headers in which rows without an id must agree to be one sample."""
 
 
+def _long_form(value: Any) -> Any:
+    return {"alloy": value} if isinstance(value, str) else value
+
+
+def _as_share(value: Any) -> Any:
+    return float(value) if isinstance(value, bool) else value
+
+
+class Feedstock(Section):
+    """A master alloy, primary metal or scrap."""
+
+    alloy: Name
+    price: Rate | None = None
+    co2: Rate | None = None
+    max_share: Share = 1.0
+    """Of the charge's weight."""
+    recycled: Annotated[Share, BeforeValidator(_as_share)] | None = None
+    loss: Annotated[Number, Field(ge=0, le=90)] = 0.0
+    """The percent of its weight that never reaches the ingot, such as paint or dross."""
+
+
 class SheetSpec(Section):
     ingot_grams: Annotated[Number, Field(gt=0)] = 20.0
     excess: dict[Element, Percent] = Field({})
-    feedstock: dict[Name, Name] = Field({})
-    """Master alloys, by the name on the jar."""
+    feedstock: dict[Name, Annotated[Feedstock, BeforeValidator(_long_form)]] = Field({})
+    """By the name on the jar or the bin."""
+    pure: tuple[Element, ...] | None = None
+    """The elements at hand as pure metal; by default all."""
+    max_tramp: dict[Element, Percent] = Field({})
+    """The most wt% that an ingot may carry of an element that it does not aim at."""
     smallest_grams: Annotated[Number, Field(ge=0)] = 0.01
     """The least that the lab's balance weighs well."""
     format: Annotated[Literal["csv", "xlsx"], Keyword] = "csv"

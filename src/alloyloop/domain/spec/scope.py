@@ -14,6 +14,7 @@ from alloyloop.domain.spec.law_binding import amount, bound_law
 from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.spec.space import SpaceSpec
+from alloyloop.domain.spec.yard import OF_A_CHARGE, Yard
 from alloyloop.domain.text import fold
 
 
@@ -23,6 +24,7 @@ class Scope:
     process: Sequence[Variable]
     formulas: Mapping[str, str]
     measured: Mapping[str, Property]
+    yard: Yard
     takes_results: bool = False
     """Whether a formula may use measured properties."""
     _open: tuple[str, ...] = ()
@@ -69,8 +71,15 @@ class Scope:
 
         found = [bind(side, meaning) for side in sides]
         for symbol in (symbol for side in found for symbol in symbols(side, Kind.QUANTITY)):
-            self.space.check_quantity(symbol.name)
+            self.check_quantity(symbol.name)
         return found
+
+    def check_quantity(self, name: str) -> None:
+        """Refuses a computed quantity for which the spec lacks the data."""
+        if name in OF_A_CHARGE:
+            self.yard.rates(name)
+        else:
+            self.space.check_quantity(name)
 
     def check_formulas(self) -> None:
         """Refuses a named formula that cannot be read, or whose name means something else."""
@@ -112,11 +121,19 @@ class Scope:
                 f"{titles[result]} is measured, so it is not known before a sample is made. It "
                 "may stand in the computed key of [[objectives]] or [[limits]]."
             )
+        if is_bare and self._is_of_the_charge(name.casefold()):
+            return Symbol(Kind.QUANTITY, name.casefold())
         if self.space.pool:
             return Symbol(Kind.COLUMN, name)
         if not is_bare:
             raise Refusal(f'"{name}" would be a column of the pool, and there is none.')
         raise self._unknown(name)
+
+    def _is_of_the_charge(self, name: str) -> bool:
+        """Beside a pool, `co2` is a column unless the spec has the data for it."""
+        with suppress(Refusal):
+            return name in OF_A_CHARGE and (not self.space.pool or len(self.yard.rates(name)) > 0)
+        return False
 
     def _of_element(self, name: str, function: str, is_general: bool) -> Expression:
         if not (element := self._known(name, self.space.elements)):
@@ -140,7 +157,12 @@ class Scope:
 
     def _unknown(self, name: str) -> Refusal:
         known = [*self.space.elements, *(one.name for one in self.process), *self.formulas]
-        known += [*QUANTITIES, *laws(), *(self.measured if self.takes_results else ())]
+        known += [
+            *QUANTITIES,
+            *OF_A_CHARGE,
+            *laws(),
+            *(self.measured if self.takes_results else ()),
+        ]
         advice = " If the lab measures it, add it under [[properties]]." * self.takes_results
         return Refusal(
             f'"{name}" is neither in elements nor a process variable, a named formula, a law or a '

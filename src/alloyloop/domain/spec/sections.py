@@ -29,6 +29,8 @@ Name = Annotated[str, Field(min_length=1, max_length=500, pattern=r"^[^\x00]*$")
 Formula = Annotated[str, Field(min_length=1, max_length=LONGEST, pattern=r"^[^\x00]*$")]
 Number = Annotated[float, Field(strict=True)]
 Percent = Annotated[Number, Field(ge=0, le=100)]
+Rate = Annotated[Number, Field(ge=0)]
+"""Of money or CO₂, for a kg."""
 Count = Annotated[int, Field(strict=True, ge=1)]
 
 

@@ -40,7 +40,16 @@ from alloyloop.domain.knowledge.families import Family, Range, System, family_na
 from alloyloop.domain.knowledge.grades import Grade, find_grade
 from alloyloop.domain.knowledge.written_alloys import WrittenAlloy, read_alloy
 from alloyloop.domain.spec.open_bounds import around_steps, giving_way, ranges_in
-from alloyloop.domain.spec.sections import Count, Element, Formula, Name, Number, Percent, Section
+from alloyloop.domain.spec.sections import (
+    Count,
+    Element,
+    Formula,
+    Name,
+    Number,
+    Percent,
+    Rate,
+    Section,
+)
 from alloyloop.domain.spec.steps import FINEST_STEP, round_step
 
 DEFAULT_STEP = 5.0
@@ -78,7 +87,8 @@ class SpaceSpec(Section):
     max_elements: Count | None = None
     bounds: dict[Element, tuple[Percent, Percent]] = Field({})
     constraints: tuple[Formula, ...] = ()
-    prices: dict[Element, Annotated[Number, Field(ge=0)]] = Field({})
+    prices: dict[Element, Rate] = Field({})
+    co2: dict[Element, Rate] = Field({})
 
     def model_post_init(self, context: Any) -> None:
         """Fixed alloys give the elements and the unit that the spec leaves out."""
@@ -304,9 +314,9 @@ class SpaceSpec(Section):
         """The composition of a formula or a grade, which may hold only this space's elements."""
         return self.read(written, ratios).composition
 
-    def read(self, written: str, ratios: bool = True) -> WrittenAlloy:
+    def read(self, written: str, ratios: bool = True, tramps: bool = False) -> WrittenAlloy:
         """With `ratios`, for what a spec has already been accepted with, whatever can be read as
-        a formula is one."""
+        a formula is one. With `tramps`, it may hold other elements."""
         unit = self.unit if "%" not in written and written.strip() not in self.elements else None
 
         def as_formula(text: str) -> Composition:
@@ -318,7 +328,8 @@ class SpaceSpec(Section):
                 is_the_grade = found and found[0].composition == composition
                 return WrittenAlloy(composition, found[0] if found and is_the_grade else None)
         alloy = read_alloy(written, as_formula)
-        self.check_elements(alloy.composition, alloy.grade)
+        if not tramps:
+            self.check_elements(alloy.composition, alloy.grade)
         return alloy
 
     def same(self, a: Floats, b: Floats, leeways: Floats, elements: Sequence[str]) -> Bools:
@@ -335,7 +346,7 @@ class SpaceSpec(Section):
         if name not in QUANTITIES:
             raise Refusal(f'"{name}" is not a computed quantity.{nearest(name, QUANTITIES)}')
         even = normalised(dict.fromkeys(self.elements, 1))
-        quantity(name, as_fractions([even], self.elements), self.elements, self.prices)
+        quantity(name, as_fractions([even], self.elements), self.elements)
 
     def check_elements(self, composition: Mapping[str, float], grade: Grade | None = None) -> None:
         foreign = [name for name in composition if name not in self.elements]

@@ -18,6 +18,8 @@ TOTAL = "total"
 """In place of an id, in the last row of a weigh-out."""
 WEIGHING = "weighing"
 """The header of what stands in the way of weighing a row out."""
+TRAMPS = "tramp_elements"
+"""The header of what the ingot will carry besides its aim."""
 BATCH_TOTALS = "batch_totals"
 IMPLAUSIBLE = "implausible"
 LEGEND = "column_units"
@@ -32,6 +34,7 @@ def derived_headers(spec: Spec) -> set[str]:
         *map(to_make_header, Unit),
         IMPLAUSIBLE,
         WEIGHING,
+        TRAMPS,
         BATCH_TOTALS,
         LEGEND,
         *_gram_headers(spec).values(),
@@ -85,7 +88,8 @@ def batch_sheet(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[
         row |= {"formula": space.formula(sample.composition)} | _grams(spec, charge)
         if not space.by_weight:
             row |= {f"{name}_wt%": round(weights.get(name, 0.0), 4) for name in space.elements}
-        row |= {WEIGHING: charge.remark or None} if _has_remarks(batch) else {}
+        remarks = {TRAMPS: _tramps(charge), WEIGHING: charge.remark or None}
+        row |= {title: remarks[title] for title in _remark_headers(batch)}
         rows.append(row | {BATCH_TOTALS: None})
     if not spec.weighs_out:
         header = [*ids, *order_headers(spec), *result_headers(spec)]
@@ -95,7 +99,7 @@ def batch_sheet(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[
         rows[0][BATCH_TOTALS] = f"{sums} {_left_out(weighed, batch)}".strip()
     header = [*ids, *order_headers(spec), *result_headers(spec), "formula"]
     header += [*_gram_headers(spec).values(), *(f"{name}_wt%" for name in space.elements)]
-    header += [*[WEIGHING] * _has_remarks(batch), BATCH_TOTALS]
+    header += [*_remark_headers(batch), BATCH_TOTALS]
     return _with_legend(spec, list(dict.fromkeys(header)), rows)
 
 
@@ -141,11 +145,11 @@ def weigh_out_table(
     rows: list[TableRow] = [
         {key: charge_name(sample), alloy: spec.space.formula(sample.composition)}
         | _grams(spec, charge)
-        | {WEIGHING: charge.remark}
+        | {TRAMPS: _tramps(charge), WEIGHING: charge.remark}
         for sample, charge in zip(samples, batch, strict=True)
     ]
     rows.append({key: TOTAL, WEIGHING: _left_out(samples, batch), **used})
-    return [key, alloy, *used, *[WEIGHING] * _has_remarks(batch)], rows
+    return [key, alloy, *used, *_remark_headers(batch)], rows
 
 
 def _gram_headers(spec: Spec) -> dict[str, str]:
@@ -157,8 +161,14 @@ def _grams(spec: Spec, charge: Charge) -> TableRow:
     return {title: charge.grams.get(name, absent) for name, title in _gram_headers(spec).items()}
 
 
-def _has_remarks(batch: Sequence[Charge]) -> bool:
-    return any(charge.remark for charge in batch)
+def _tramps(charge: Charge) -> str | None:
+    ranked = sorted(charge.tramps.items(), key=lambda pair: -pair[1])
+    return " + ".join(f"{name} {cell_text(float(f'{x:.3g}'))} wt%" for name, x in ranked) or None
+
+
+def _remark_headers(batch: Sequence[Charge]) -> list[str]:
+    used = {TRAMPS: any(one.tramps for one in batch), WEIGHING: any(one.remark for one in batch)}
+    return [title for title, is_used in used.items() if is_used]
 
 
 def _left_out(samples: Sequence[Sample], batch: Sequence[Charge]) -> str:

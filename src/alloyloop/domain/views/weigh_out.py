@@ -6,19 +6,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from alloyloop.domain.alloys.composition import Composition, weight_percent
+from alloyloop.domain.alloys.composition import Unit, as_fractions, percent_in
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.melt_orders import is_to_be_weighed
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.feedstock import Material, materials
+from alloyloop.domain.spec.yard import NEGLIGIBLE, Charges
 from alloyloop.domain.text import cell_text, listed
 
 GRAM_DECIMALS = 4
-_NEGLIGIBLE = 5e-5
-"""In wt%: a twentieth of the finest step, and more than converting from at% moves an amount."""
-_PURE_KEY_COST = 1e3
-"""A key element comes from its master alloy as far as it can, and only then from the pure jar."""
 _NEW_SHEET = "`export --table sheet` then gives the new grams."
 
 
@@ -29,9 +25,11 @@ class Charge:
     grams: dict[str, float]
     """By material. Empty if the feedstock cannot give the composition."""
     too_small: dict[str, float] = field(default_factory=dict)
-    surplus: str = ""
-    """The element of which the master alloys would bring too much."""
+    culprit: str = ""
+    """The element that prevents the charge."""
     remark: str = ""
+    tramps: dict[str, float] = field(default_factory=dict)
+    """The wt% that the ingot will carry of each element that it does not aim at."""
 
 
 def charge_name(sample: Sample) -> str:
@@ -40,28 +38,43 @@ def charge_name(sample: Sample) -> str:
 
 
 def charges(spec: Spec, samples: Sequence[Sample]) -> list[Charge]:
-    stock = materials(spec.space, spec.sheet.feedstock)
-    return [_charge(spec, stock, sample.composition) for sample in samples]
+    if not samples:
+        return []
+    yard = spec.yard
+    fractions = as_fractions([sample.composition for sample in samples], yard.elements)
+    found = yard.charges(percent_in(fractions, yard.elements, spec.space.shown_unit))
+    aims = percent_in(fractions, yard.elements, Unit.WEIGHT)
+    aims = np.pad(aims, [(0, 0), (0, len(yard.carried) - len(yard.elements))])
+    return [
+        _obstructed(spec, found, row) if found.distance[row] else _charge(spec, shares, aims[row])
+        for row, shares in enumerate(found.shares)
+    ]
 
 
-def _charge(spec: Spec, stock: Sequence[Material], composition: Composition) -> Charge:
-    elements, sheet = spec.space.elements, spec.sheet
-    weights = (spec.space.amounts if spec.space.by_weight else weight_percent)(composition)
-    needed = np.array([weights.get(n, 0) * (1 + sheet.excess.get(n, 0) / 100) for n in elements])
-    contents = np.array([[one.weights.get(name, 0) / 100 for one in stock] for name in elements])
-    shares = _shares(stock, contents, needed)
-    surplus = contents @ shares - needed
-    if surplus.max() > _NEGLIGIBLE:
-        row = int(surplus.argmax())
-        sources = (one.name for one, x in zip(stock, contents[row] * shares, strict=True) if x > 0)
-        remark = (
-            f"Cannot be weighed out: {' and '.join(sources)} would bring "
-            f"{needed[row] + surplus[row]:.4g} wt% {elements[row]}, and the alloy takes "
-            f"{needed[row]:.4g} wt%."
-        )
-        return Charge({}, surplus=elements[row], remark=remark)
+def _obstructed(spec: Spec, found: Charges, row: int) -> Charge:
+    yard, column = spec.yard, found.culprit[row]
+    element, gap = yard.carried[column], found.gaps[row, column]
+    brought = yard.contents[column] * found.shares[row]
+    sources = [one.name for one, x in zip(yard.materials, brought, strict=True) if x > 0]
+    remark = (
+        f"Cannot be weighed out: the nearest charge has {brought.sum():.4g} wt% {element}"
+        f"{' from ' + ' and '.join(sources) if sources else ''}, and the alloy takes "
+        f"{round(brought.sum() - gap, 6) + 0:.4g} wt%."
+    )
+    return Charge({}, culprit=element, remark=remark)
+
+
+def _charge(spec: Spec, shares: Floats, aim: Floats) -> Charge:
+    yard, sheet, stock = spec.yard, spec.sheet, spec.yard.materials
+    # What rounding leaves over, after other materials have given an element, is no top-up.
+    brought = yard.contents * shares
+    is_needed = (brought > brought.sum(axis=1, keepdims=True) / 2).any(axis=0)
+    shares = np.where(is_needed | (shares >= NEGLIGIBLE), shares, 0)
+    carried = zip(yard.carried, (yard.contents @ shares).tolist(), aim, strict=True)
+    tramps = {name: x for name, x, aimed in carried if not aimed and x >= NEGLIGIBLE}
     exact = {one.name: sheet.ingot_grams * x / 100 for one, x in zip(stock, shares, strict=True)}
-    grams = {name: _rounded(float(x)) for name, x in exact.items()}
+    order = dict.fromkeys([*spec.space.elements, *sheet.feedstock])
+    grams = {name: _rounded(float(exact[name])) for name in order if name in exact}
     small = {name: float(exact[name]) for name, x in grams.items() if 0 < x < sheet.smallest_grams}
     remark = (
         f"Too little to weigh (under {sheet.smallest_grams:g} g): {', '.join(small)}. "
@@ -69,7 +82,7 @@ def _charge(spec: Spec, stock: Sequence[Material], composition: Composition) -> 
         if small
         else ""
     )
-    return Charge(grams, small, remark=remark)
+    return Charge(grams, small, remark=remark, tramps=tramps)
 
 
 def totals(batch: Sequence[Charge]) -> dict[str, float]:
@@ -90,8 +103,8 @@ def weighing_remarks(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], 
     for sample, found in zip(samples, charges(spec, samples), strict=True):
         for name, grams in found.too_small.items():
             small[name][charge_name(sample)] = grams
-        if found.surplus:
-            blocked[found.surplus][charge_name(sample)] = found.remark
+        if found.culprit:
+            blocked[found.culprit][charge_name(sample)] = found.remark
     flags = [
         f"{listed(ids)}: as little as {cell_text(_rounded(least := min(ids.values())))} g of "
         f"{name} is too little to weigh ([sheet] smallest_grams is {spec.sheet.smallest_grams:g}). "
@@ -101,42 +114,16 @@ def weighing_remarks(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], 
     problems = [
         f"{min(ids)}: {ids[min(ids)]} "
         + f"Nor can {listed(ids.keys() - {min(ids)})}. " * (len(ids) > 1)
-        + f"Under [sheet] feedstock, list a master alloy with less {element}, or its key element "
-        f"pure as well; {_NEW_SHEET} Or use `cancel`."
+        + f"Under [sheet], list a source of {element} alone, or feedstock with less of it. "
+        f"{_NEW_SHEET} Or use `cancel`."
         for element, ids in blocked.items()
     ]
     return flags, problems
 
 
-def _shares(stock: Sequence[Material], contents: Floats, needed: Floats) -> Floats:
-    """Each material as percent of the ingot: (elements, materials), (elements,) -> (materials,).
-
-    They give at least what is needed of each element, and no more if that can be done.
-    """
-    in_masters = contents[:, [one.is_master for one in stock]].any(axis=1)
-    determined = len(stock) == len(needed) == np.linalg.matrix_rank(contents)
-    shares = np.linalg.solve(contents, needed) if determined else None
-    if shares is None or shares.min() < -_NEGLIGIBLE:
-        shares = _best_mix(stock, contents, needed)
-    # What rounding leaves over, after the master alloys have given an element, is no top-up.
-    leftover = (shares < _NEGLIGIBLE) & contents[in_masters].any(axis=0)
-    return np.where(leftover, 0, shares)
-
-
-def _best_mix(stock: Sequence[Material], contents: Floats, needed: Floats) -> Floats:
-    """The exact mix with the most master alloy; failing that, the one with the least surplus."""
-    # `status` loads this module, and does without SciPy where the feedstock leaves no choice.
-    from scipy.optimize import linprog
-
-    keys = {one.key for one in stock if one.is_master}
-    costs = [0 if one.is_master else _PURE_KEY_COST if one.key in keys else 1 for one in stock]
-    exact = linprog(costs, A_eq=contents, b_eq=needed)
-    return (exact if exact.success else linprog(np.ones(len(stock)), -contents, -needed)).x
-
-
 def _way_out(spec: Spec, names: Sequence[str], least: float) -> str:
     ingot = np.ceil(spec.sheet.ingot_grams * spec.sheet.smallest_grams / least - 1e-6)
-    masters = {one.name for one in materials(spec.space, spec.sheet.feedstock) if one.is_master}
+    masters = {one.name for one in spec.yard.materials if one.is_master}
     kind = "more dilute master alloy" if masters.issuperset(names) else "master alloy"
     return f"List a {kind} under [sheet] feedstock, or raise ingot_grams to {ingot:.0f}."
 

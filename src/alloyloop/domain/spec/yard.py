@@ -1,0 +1,183 @@
+"""The cheapest charge of each alloy, from the materials that the spec lists.
+
+It is one linear programme, in percent of the ingot's weight. Each element must come to its aim
+after melt losses. Tramp elements count towards the balance. A miss is allowed but comes before any
+cost, so an alloy that cannot be charged gets the nearest charge, and a distance.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from alloyloop.domain.alloys.composition import Unit, fractions_of, percent_in
+from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.numerics.programme import Rows, programme
+from alloyloop.domain.spec.feedstock import materials
+from alloyloop.domain.spec.lab import SheetSpec
+from alloyloop.domain.spec.space import SpaceSpec
+
+OF_A_CHARGE = ("cost", "co2", "recycled_share")
+NEGLIGIBLE = 5e-5
+"""In wt%: a twentieth of the finest step, and more than converting from at% moves an amount."""
+_PURE_KEY_COST = 1e3
+"""At equal cost, a jar gives all that it can of its least abundant element."""
+
+
+@dataclass(frozen=True)
+class Charges:
+    shares: Floats
+    """Of each material, in percent of the ingot's weight: (alloys, materials)."""
+    gaps: Floats
+    """The wt% too much or, if negative, too little of each of `Yard.carried`: (alloys, carried)."""
+    distance: Floats
+    """The sum of the gaps' sizes; 0 for an alloy that can be charged: (alloys,)."""
+    culprit: Ints
+    """The column of `gaps` that most prevents each charge: (alloys,)."""
+
+
+class Yard:
+    """Amounts are in the space's unit, with the elements in alphabetical order."""
+
+    def __init__(self, space: SpaceSpec, sheet: SheetSpec) -> None:
+        self._space, self._sheet = space, sheet
+        self.materials = materials(space, sheet)
+        self.elements = tuple(sorted(space.elements))
+        tramps = {name for one in self.materials for name in one.weights} - {*self.elements}
+        self.carried = (*self.elements, *sorted(tramps))
+        self.contents: Floats = np.array(
+            [
+                [one.weights.get(name, 0) * (1 - one.loss / 100) for one in self.materials]
+                for name in self.carried
+            ]
+        ) / np.array([[100 + sheet.excess.get(name, 0)] for name in self.carried])
+        """What a gram of each material leaves in the ingot: (carried, materials)."""
+        pure = {one.name for one in self.materials if one.max_share == 1 and not one.is_master}
+        self.restricts = not pure.issuperset(self.elements)
+        """Whether there may be an alloy that cannot be charged."""
+        self.is_priced = any(one.price is not None for one in sheet.feedstock.values())
+
+    def charges(self, amounts: Floats) -> Charges:
+        """The cheapest of the nearest charges of each alloy: (alloys, elements)."""
+        count, rows = len(self.materials), self._elastic
+        solved = programme(*self._terms).solve(self._sides(self._weights(amounts)))
+        over, short = np.hsplit(solved[:, count : count + 2 * len(rows)], 2)
+        gaps = np.zeros((len(amounts), len(self.carried)))
+        gaps[:, rows] = over - short * (np.array(rows) < len(self.elements))
+        distance = np.abs(gaps).sum(axis=1)
+        # The balance misses by as much as the others do, and is to blame only if they do not.
+        is_base = np.array([name == self._space.base for name in self.carried])
+        blame = np.where(is_base, np.minimum(np.abs(gaps), NEGLIGIBLE / 100), np.abs(gaps))
+        distance[~(distance > NEGLIGIBLE)] = 0
+        return Charges(solved[:, :count], gaps, distance, blame.argmax(axis=1))
+
+    def quantity(self, name: str, amounts: Floats) -> Floats:
+        """Cost or CO₂ for a kg of ingot, or the recycled share of the charge: (alloys,)."""
+        rates = self.rates(name)
+        if self._sheet.feedstock or self.restricts:
+            shares = self.charges(amounts).shares
+        else:
+            columns = [self.elements.index(one.name) for one in self.materials]
+            shares = self._weights(amounts)[:, columns] / self.contents.sum(axis=0)
+        whole = (shares * (1 if name == "recycled_share" else self.contents.sum(axis=0))).sum(
+            axis=1
+        )
+        return (shares * rates).sum(axis=1) / np.where(whole > 0, whole, np.nan)
+
+    def rates(self, name: str) -> Floats:
+        """What a kg of each material adds to one of `OF_A_CHARGE`. Refuses it if one is unknown."""
+        key = {"cost": "price", "co2": "co2", "recycled_share": "recycled"}[name]
+        rates = {one.name: getattr(one, key) for one in self.materials}
+        if key == "recycled" and not any(rates.values()):
+            raise Refusal("recycled_share needs a [sheet] feedstock with recycled = true.")
+        unknown = [material for material, rate in rates.items() if rate is None]
+        what, table = ("a price", "prices") if name == "cost" else ("the kg of CO₂", "co2")
+        if pure := [material for material in unknown if material not in self._sheet.feedstock]:
+            advice = " Or list those at hand in [sheet] pure." if self._sheet.feedstock else ""
+            raise Refusal(
+                f"{name} needs {what} per kg for {', '.join(pure)} in [space] {table}.{advice}"
+            )
+        if unknown:
+            raise Refusal(f'{name} needs {what} per kg: give feedstock "{unknown[0]}" its {key}.')
+        return np.array([*rates.values()])
+
+    def obstacle(self, column: int, is_surplus: bool) -> str:
+        """What the feedstock does that prevents a charge, as a clause without its subject."""
+        return f"brings too {'much' if is_surplus else 'little'} {self.carried[column]}"
+
+    def _weights(self, amounts: Floats) -> Floats:
+        amounts = np.maximum(amounts, 0)
+        if self._space.by_weight:
+            return amounts
+        fractions = fractions_of(amounts, self.elements, Unit.ATOMIC)
+        return percent_in(fractions, self.elements, Unit.WEIGHT)
+
+    @cached_property
+    def _elastic(self) -> list[int]:
+        """The rows of `contents` that have an aim or a `max_tramp`."""
+        held = {*self.elements, *self._sheet.max_tramp}
+        return [row for row, name in enumerate(self.carried) if name in held]
+
+    @cached_property
+    def _residuals(self) -> list[int]:
+        """The elements that may be carried where their aim is 0."""
+        return [row for row, name in enumerate(self.elements) if name in self._sheet.max_tramp]
+
+    def _sides(self, weights: Floats) -> Floats:
+        """The aims, the limits of tramps, those of residuals, and a 0 for each `max_share`."""
+        most = np.array([self._sheet.max_tramp.get(name, 0) for name in self.carried])
+        tramps = np.tile(most[self._elastic[len(self.elements) :]], (len(weights), 1))
+        residuals = most[self._residuals] * (weights[:, self._residuals] == 0)
+        shares = np.zeros((len(weights), sum(one.max_share < 1 for one in self.materials)))
+        return np.hstack([weights, tramps, residuals, shares])
+
+    @cached_property
+    def _terms(self) -> tuple[Rows, Rows, tuple[int, ...], tuple[float, ...]]:
+        """The programme. Its rows are those of `_sides`. Its columns are the materials, the
+        surplus and the shortfall of each elastic row, the residuals, and the other rows' slacks."""
+        space, stock, own = self._space, self.materials, len(self.elements)
+        count, elastic, residuals = len(stock), len(self._elastic), len(self._residuals)
+        contents = self.contents.copy()
+        for column in range(count):
+            host = (
+                self.elements.index(space.base) if space.base else contents[:own, column].argmax()
+            )
+            contents[host, column] += contents[own:, column].sum()
+        limited = [np.eye(count)[n] - m.max_share for n, m in enumerate(stock) if m.max_share < 1]
+        mixed = np.vstack([contents[self._elastic], np.zeros((residuals, count)), *limited])
+        unit = np.eye(len(mixed))
+        base = unit[:, [self.elements.index(space.base or self.elements[0])]]
+        carried = base - unit[:, self._residuals] + unit[:, elastic : elastic + residuals]
+        matrix = np.hstack(
+            [mixed, -unit[:, :elastic], unit[:, :elastic], carried, unit[:, elastic:]]
+        )
+
+        slacks = count + 2 * elastic + residuals
+        costs = np.zeros((5, matrix.shape[1]))
+        costs[0, count : count + elastic + own] = 1
+        if self.is_priced:
+            costs[1, :count] = [one.price is None for one in stock]
+            costs[2, :count] = [one.price or 0 for one in stock]
+        costs[3, :count], costs[3, slacks - residuals : slacks] = self._reluctance(), 1
+        # No ties are left under costs like these. They favour what the spec lists first.
+        costs[4, : count + elastic + own] = np.log(np.arange(count + elastic + own) + np.pi)
+        start = [*range(count, count + own), *range(count + elastic + own, count + 2 * elastic)]
+        start += range(slacks, matrix.shape[1])
+
+        middle = np.array([sum(space.bounds.get(n, (0, 2))) / 2 for n in self.elements])
+        if space.base:
+            middle[self.elements.index(space.base)] += max(100 - middle.sum(), 0)
+        typical = self._sides(middle[None])[0]
+        return tuple(map(tuple, matrix)), tuple(map(tuple, costs)), tuple(start), tuple(typical)
+
+    def _reluctance(self) -> list[float]:
+        """What decides between charges of equal cost: feedstock comes before pure metal."""
+        keys = set()
+        for one in (one for one in self.materials if one.is_master):
+            solutes = [n for n in one.weights if n in self.elements and n != self._space.base]
+            keys.add(min(solutes, key=one.weights.__getitem__, default=""))
+        return [
+            0 if one.is_master else _PURE_KEY_COST if one.weights.keys() <= keys else 1
+            for one in self.materials
+        ]
