@@ -10,7 +10,7 @@ from alloyloop.domain.views.furnace_list import furnace_list
 
 def process(variables):
     tables = (f'[[process]]\nname = "{name}"\n{keys}\n' for name, keys in variables.items())
-    return spec(tail="".join(tables), objectives=HARDNESS)
+    return spec(tail="".join(tables) + "[melts]", objectives=HARDNESS)
 
 
 def listed(variables, *treatments, columns=("furnace_run", "temperature", "withdraw_after")):
