@@ -54,6 +54,15 @@ def test_it_is_made_first_and_once_although_it_breaks_the_rules(tmp_path, more):
     assert {one["vs_incumbent"]["score"]["shown"] for one in status["best"]} == {"+12%"}
 
 
+def test_it_gets_the_expensive_test_although_it_cannot_be_taken(tmp_path):
+    funnel = '[[properties]]\nname = "cheap"\n[[tests]]\nname = "pull"\nmeasures = ["score"]\n'
+    bench = bench_of(tmp_path, f"{funnel}per_batch = 1\n{INCUMBENT}")
+    bench.step()
+    bench.answer(measure=lambda row: {"cheap": 10 - float(row["Mg_wt%"])})
+    (order,) = bench.status()["to_test"]
+    assert (order["sample_id"], order["method"]) == ("LF-001-01", "chosen as the incumbent")
+
+
 def test_imported_heats_count_if_they_had_its_treatment(tmp_path):
     bench = bench_of(tmp_path)
     heats = "AA6061,175,240\n6061,175,250\n6061,175,260\n6061,200,100\n"

@@ -26,7 +26,7 @@ from alloyloop.adapters.spec_file import parse_spec
         ({"tail": '[[limits]]\nname = "e"'}, "limits #1: a limit needs min"),
         ({"objectives": HARDNESS.replace("maximize", "up")}, "objectives #1.goal"),
         ({"tail": '[[limits]]\nname = "hardness"\nmin = 1\ncolumn = "HV"'}, "objective too"),
-        ({"objectives": ""}, "objectives: this is required"),
+        ({"objectives": ""}, "give at least one of"),
         ({"top": "seed = "}, "line 3"),
     ],
 )

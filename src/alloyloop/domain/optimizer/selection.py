@@ -59,11 +59,10 @@ def select(models: FittedModels, ledger: Ledger, due: Select) -> Selection:
             zip(picks, gains, sample_expectations(models, picks), strict=True)
         ):
             if place < size:
-                cause = (
-                    "to confirm its original"
-                    if records[row].id in remakes
-                    else "for its expected gain"
-                )
+                cause = "for its expected gain"
+                if records[row].id in remakes:
+                    is_incumbent = row in models.data.ranking.incumbent_rows
+                    cause = "as the incumbent" if is_incumbent else "to confirm its original"
                 reasons = {"method": f"chosen {cause}", "acquisition": gain, **said}
                 number = len(ledger.orders) + len(found) + 1
                 found.append(OrderedTest(number, records[row].id, name, due.round, reasons))

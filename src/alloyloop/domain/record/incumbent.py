@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from alloyloop.domain.alloys.composition import as_fractions
+from alloyloop.domain.errors import Refusal
 from alloyloop.domain.knowledge.grades import Grade, find_grade
 from alloyloop.domain.record.computed_values import Values
 from alloyloop.domain.record.ledger import Record
@@ -56,8 +58,13 @@ def _is_labelled(record: Record, grade: Grade, with_temper: bool) -> bool:
     """A name with a temper counts only where process variables tell treatments apart."""
     rows = (json.loads(details) for details in record.texts("details"))
     cells = (cell for row in rows for header, cell in row.items() if fold(header) in _LABELS)
-    named = filter(None, (find_grade(cell_text(cell)) for cell in cells))
-    return any(found is grade and (with_temper or not temper) for found, temper in named)
+    for cell in cells:
+        # A name that two grades share names neither.
+        with suppress(Refusal):
+            found, temper = find_grade(cell_text(cell)) or (None, "")
+            if found is grade and (with_temper or not temper):
+                return True
+    return False
 
 
 def recorded_baselines(

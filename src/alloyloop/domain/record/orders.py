@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from alloyloop.domain.record.facts import OrderedTest, OrderMove
+from alloyloop.domain.record.incumbent import incumbent_rows
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.states import CALLED_OFF, SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
@@ -98,7 +99,10 @@ def worth_testing(spec: Spec, test: DearTest, record: Record) -> bool:
 
 
 def remakes_to_test(spec: Spec, ledger: Ledger, test: DearTest) -> list[Record]:
-    """A remake is there to confirm its original, so it needs the tests that the original had."""
+    """A remake is there to confirm its original, so it needs the tests that the original had.
+
+    So does one heat of the incumbent need every test, or nothing could be compared with it.
+    """
     asked = {order.sample for order in ledger.orders if order.test == test.name}
 
     def had_it(name: str | None) -> bool:
@@ -108,10 +112,14 @@ def remakes_to_test(spec: Spec, ledger: Ledger, test: DearTest) -> list[Record]:
             any(map(original.values.get, test.measures)) or had_it(original.sample.remake_of)
         )
 
+    records = ledger.in_order() if spec.incumbent else []
+    heats = [records[row] for row in incumbent_rows(spec, records)]
+    is_done = any(one.id in asked or all(map(one.values.get, test.measures)) for one in heats)
+    owed = [] if is_done else [one.id for one in heats if one.sample.was_ordered][-1:]
     return [
         record
         for record in ledger.asked
-        if had_it(record.sample.remake_of)
+        if (had_it(record.sample.remake_of) or record.id in owed)
         and record.id not in asked
         and worth_testing(spec, test, record)
     ]

@@ -106,7 +106,8 @@ class Spec(Section):
         aims = [one.name for one in self.objectives or self.limits]
         self.__dict__["space"] = self.space.with_goals([*aims, *formulas, *self.space.constraints])
         if not self.objectives:
-            taken = {fold(one.name) for one in (*self.limits, *self.properties, *self.process)}
+            named: list[Property | Variable] = [*self.limits, *self.properties, *self.process]
+            taken = {fold(one.name) for one in named}
             name = "smallest_margin" if "margin" in taken else "margin"
             self.__dict__["objectives"] = (Margin(name=name),)
 
