@@ -1,6 +1,6 @@
 """The property models and the phase classifier, fitted to the training data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -46,6 +46,10 @@ _FLOOR = 0.02
 """In a formula, a property that cannot be negative is at least this share of its lowest result."""
 
 
+Scattering = Callable[[Candidates, dict[str, Forecast]], dict[str, Forecast]]
+"""Adds the scatter of their heats to the forecasts for some aims."""
+
+
 class Promise(NamedTuple):
     merits: Floats
     """Standardised; larger is better."""
@@ -67,6 +71,7 @@ class FittedModels:
         """By property, and whether the model is of what a link leaves."""
         self._patterns: Mapping[tuple[str, bool], Surrogate] = {}
         self._melt: str | Sequence[str] = ""
+        self._scattering: Scattering | None = None
 
     def without(self, hidden: Bools, keep_kernels: bool) -> Self:
         """The models as they would be if these samples had no measured property."""
@@ -83,7 +88,22 @@ class FittedModels:
         other = type(self)(self.problem, self.data)
         other.space, other.classifier = self.space, self.classifier
         other.estimates = {name: [] for name in self.estimates}
+        if self._scattering:
+            return other.scattered(self._scattering, self.windows, self.data)
         return other
+
+    def scattered(
+        self, scattering: Scattering, windows: dict[str, tuple[float, float]], data: TrainingData
+    ) -> Self:
+        """The same models, for judging alloys by their heats. `data` differs in its ranking."""
+        other = copy(self)
+        other._scattering, other.windows, other.data = scattering, windows, data
+        return other
+
+    @property
+    def has_scatter(self) -> bool:
+        """Whether the forecasts include the scatter of heats."""
+        return self._scattering is not None
 
     def under(self, conditions: Mapping[str, Condition]) -> Self:
         """The same models, with these properties predicted under other test conditions."""
@@ -205,13 +225,16 @@ class FittedModels:
     def forecasts(self, alloys: Candidates, measured: bool = False) -> dict[str, Forecast]:
         """Of the objectives and limits."""
         found = {name: one.forecast(alloys, measured) for name, one in self.decisive.items()}
-        return found | self.computed(alloys) | self.derived(alloys, found)
+        return self._completed(alloys, found)
 
     def forecasts_of_samples(self, rows: Ints) -> dict[str, Forecast]:
         """Likewise, for rows of the training data, each with what it has shown itself."""
         found = {name: one.forecast_of_samples(rows) for name, one in self.decisive.items()}
-        alloys = self.data.made.take(rows)
-        return found | self.computed(alloys) | self.derived(alloys, found)
+        return self._completed(self.data.made.take(rows), found)
+
+    def _completed(self, alloys: Candidates, found: dict[str, Forecast]) -> dict[str, Forecast]:
+        found = found | self.computed(alloys) | self.derived(alloys, found)
+        return self._scattering(alloys, found) if self._scattering else found
 
     def expected(
         self, name: str, alloys: Candidates, rows: Ints | None = None
@@ -372,10 +395,7 @@ class FittedModels:
 
     def log_within_limits(self, forecasts: Mapping[str, Forecast]) -> list[Floats]:
         """For each of `windows`, ln P(the property is within it): (candidates,)."""
-        return [
-            forecasts[name].log_within(np.array([low]), np.array([high]))[:, 0]
-            for name, (low, high) in self.windows.items()
-        ]
+        return [forecasts[name].log_reliably_within(*ends) for name, ends in self.windows.items()]
 
     def _formula(self, expression: Expression) -> Formula:
         """A pool column is modelled for the samples that the pool does not list."""

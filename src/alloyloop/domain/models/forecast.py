@@ -1,6 +1,6 @@
 """The predictive distribution of one property of many candidates, in the property's own unit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
@@ -12,10 +12,13 @@ from alloyloop.domain.spec.properties import Goal, Objective
 
 INTERVAL = 1.6448536269514722
 """Standard deviations each side of a 90% interval."""
+RELIABLE = 2.0
+"""Nearly all heats lie within so many standard deviations of their aim's value, on one side."""
 CERTAIN = 1e-6
 """A deviation that stands for zero, by which EHVI cannot divide."""
 IMPOSSIBLE = -1e6
 """Stands for the log of zero, so that sums stay finite."""
+_MOST_OF_A_RANGE = 0.4
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,19 @@ class Forecast:
     mean: Floats
     deviation: Floats
     warp: Warp = Warp()
+    scatter: Floats | None = None
+    """The latent deviation of the heats of each candidate, if alloys are judged by their heats."""
 
     def take(self, rows: Ints | slice | list[int]) -> Self:
-        return type(self)(self.mean[rows], self.deviation[rows], self.warp)
+        scatter = None if self.scatter is None else self.scatter[rows]
+        return type(self)(self.mean[rows], self.deviation[rows], self.warp, scatter)
+
+    def join(self, other: "Forecast") -> Self:
+        mean = np.append(self.mean, other.mean)
+        deviation = np.append(self.deviation, other.deviation)
+        if self.scatter is None or other.scatter is None:
+            return type(self)(mean, deviation, self.warp)
+        return type(self)(mean, deviation, self.warp, np.append(self.scatter, other.scatter))
 
     def given(self, values: Floats) -> Self:
         """The forecast with these values as certain. NaN leaves a candidate's as it is."""
@@ -68,7 +81,7 @@ class Forecast:
 
     def negated(self) -> Self:
         warp = Warp(-self.warp.origin, self.warp.scale, -self.warp.skew)
-        return type(self)(-self.mean, self.deviation, warp)
+        return type(self)(-self.mean, self.deviation, warp, self.scatter)
 
     def median(self) -> Floats:
         return self.warp.value(self.mean)
@@ -100,6 +113,16 @@ class Forecast:
     def log_within(self, lows: Floats, highs: Floats) -> Floats:
         """ln P(low < value < high): (ranges,) -> (candidates, ranges)."""
         return np.fmax(log_mass(-self._margin(lows), -self._margin(highs)), IMPOSSIBLE)
+
+    def log_reliably_within(self, low: float, high: float) -> Floats:
+        """ln P(the value, and that of nearly every heat, is within the range): (candidates,)."""
+        if self.scatter is None:
+            return self.log_within(np.array([low]), np.array([high]))[:, 0]
+        start, end = self.warp.latent(np.array([low, high]))
+        # Where the heats scatter too widely for the range, its middle is still the best place.
+        margin = np.minimum(RELIABLE * self.scatter, _MOST_OF_A_RANGE * (end - start))
+        ends = ((x - self.mean) / self.deviation for x in (start + margin, end - margin))
+        return np.fmax(log_mass(*ends), IMPOSSIBLE)
 
     def standard_moments_within(self, low: float, high: float) -> tuple[Floats, Floats]:
         """Mean and variance of (z - mean) / deviation, given that low < value < high."""
@@ -151,7 +174,11 @@ class Capped:
 
 
 def as_merit(objective: Objective, forecast: Forecast, ceiling: float = np.inf) -> Merit:
+    """The objective, turned so that larger is better. With scatter, it is that of a poor heat."""
+    reach = 0 if forecast.scatter is None else RELIABLE * forecast.scatter
     if objective.window:
-        return Closeness(forecast, *objective.window)
+        wider = replace(forecast, deviation=np.hypot(forecast.deviation, reach / RELIABLE))
+        return Closeness(wider, *objective.window)
     merit = forecast if objective.goal == Goal.MAXIMIZE else forecast.negated()
+    merit = replace(merit, mean=merit.mean - reach)
     return Capped(merit, ceiling) if ceiling < np.inf else merit

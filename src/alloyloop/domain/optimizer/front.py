@@ -44,10 +44,7 @@ class Outlook:
         return type(self)(forecasts, self.log_probability[rows])
 
     def join(self, other: "Outlook") -> Self:
-        forecasts = {
-            name: Forecast(np.append(a.mean, b.mean), np.append(a.deviation, b.deviation), a.warp)
-            for (name, a), b in zip(self.forecasts.items(), other.forecasts.values(), strict=True)
-        }
+        forecasts = {name: one.join(other.forecasts[name]) for name, one in self.forecasts.items()}
         return type(self)(forecasts, np.append(self.log_probability, other.log_probability))
 
 

@@ -11,6 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.models.fitted import MIN_KNOWN, FittedModels
+from alloyloop.domain.models.robustness import with_scatter
 from alloyloop.domain.models.summaries import ClassifierSummary, Prospect
 from alloyloop.domain.optimizer.choice import Choice
 from alloyloop.domain.optimizer.expectations import expectations
@@ -106,6 +107,7 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
     seed = random_state(spec.seed, order.batch, earlier)
     rng = np.random.default_rng(seed)
     seeding = needs_seed(models, order.batch)
+    models = models if seeding else with_scatter(models)
     on_hand = MeltSupply.of(spec, ledger, order.batch) if spec.melts else None
     places, choice, supply = _chosen(models, on_hand, order.size, seeding, rng)
     if any(variable.per_batch for variable in spec.process):

@@ -29,7 +29,7 @@ class TradeOffs:
         """The measured objectives' forecasts, given that each limit in turn is kept."""
         given = dict(forecasts)
         for limited, window in self._models.windows.items():
-            if limited in self._spec.derived:
+            if limited in self._spec.computed:
                 continue
             shift, variance = forecasts[limited].standard_moments_within(*window)
             row = self._correlations[self._names.index(limited)]

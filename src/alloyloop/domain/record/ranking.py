@@ -6,7 +6,7 @@ An alloy that has several melts is judged by all of them, and one of them stands
 A bound is ranked by its number. At the same number, one on the good side beats an exact value.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +35,7 @@ class Cause(Term):
 
     RULE = "not allowed by the spec"
     REMAKE = "not borne out by another melt"
+    SCATTER = "too sensitive to the scatter of heats"
     REFERENCE = "beyond a reference"
 
 
@@ -47,10 +48,20 @@ class Doubt:
     """What would settle it, like `a remake`."""
 
 
+@dataclass(frozen=True)
+class Fragility:
+    """Why the heats of an alloy cannot be relied on, although its sample was good."""
+
+    pass_rate: float
+    words: str
+
+
 @dataclass
 class ParetoRanking:
     spec: Spec
     records: list[Record]
+    fragile: dict[int, Fragility] = field(default_factory=dict)
+    """By row. Only the models can tell, so `status` knows of none."""
 
     @cached_property
     def own_values(self) -> Floats:
@@ -179,7 +190,11 @@ class ParetoRanking:
     @cached_property
     def eligible(self) -> Bools:
         """Whether the user may take a sample. The search tries to improve on these."""
-        return self.acceptable & self.allowed & ~self.refuted & ~self.repeats
+        return self.acceptable & self.allowed & ~self.refuted & ~self.repeats & ~self._is_fragile
+
+    @cached_property
+    def _is_fragile(self) -> Bools:
+        return np.isin(np.arange(len(self.records)), [*self.fragile])
 
     @cached_property
     def worst_of_interest(self) -> Floats:
@@ -198,7 +213,10 @@ class ParetoRanking:
 
     @cached_property
     def contenders(self) -> Bools:
-        """Whether a sample may count as a best alloy."""
+        """Whether a sample may count as a best alloy. If all are fragile, the least so may."""
+        if self.fragile and not self.eligible.any():
+            steadiest = max(self.fragile, key=lambda row: self.fragile[row].pass_rate)
+            return np.arange(len(self.records)) == steadiest
         return self.preferred(self.eligible)
 
     def preferred(self, counts: Bools) -> Bools:
@@ -275,6 +293,8 @@ class ParetoRanking:
         found = [] if self.allowed[row] else self.allowance.breaches(row)
         if self.refuted[row]:
             found += self.melts.dissent(row)
+        if row in self.fragile:
+            found.append(self.fragile[row].words)
         beyond = self.merits[row] < self.worst_of_interest
         for column, objective in enumerate(self.spec.objectives):
             if beyond[column] and objective.reference is not None:
@@ -293,6 +313,7 @@ class ParetoRanking:
         return {
             Cause.RULE: self.acceptable & ~self.allowed,
             Cause.REMAKE: self.acceptable & self.allowed & self.refuted,
+            Cause.SCATTER: self._is_fragile & ~self.contenders,
             Cause.REFERENCE: self.eligible & ~self.contenders,
         }
 

@@ -300,6 +300,24 @@ class Spec(Section):
                 raise Refusal(f"{name} has an excess or is the balance, but is not in elements.")
         materials(self.space, self.sheet.feedstock)
         self._check_earlier()
+        self._check_scatter()
+
+    def _check_scatter(self) -> None:
+        known = [*self.space.elements, *(one.name for one in self.process if one.numeric)]
+        for name, deviation in self.space.scatter.items():
+            if name not in known:
+                raise Refusal(
+                    f'[space] scatter: "{name}" is neither in elements nor a numeric process '
+                    f"variable.{nearest(name, known)}"
+                )
+            if name == self.space.base:
+                raise Refusal(f"[space] scatter: {name} is the balance, so leave it out.")
+            most = self.space.bounds_of(name)[1] if name in self.space.elements else 0
+            if 0 < most < deviation:
+                raise Refusal(
+                    f"[space] scatter: {deviation:g} is more than all the {name} that an alloy may "
+                    f"have. Give a standard deviation in {self.space.shown_unit}, not a share."
+                )
 
     def _check_tests(self) -> None:
         names, measures = {"batch"}, set()

@@ -78,6 +78,8 @@ class SpaceSpec(Section):
     max_elements: Count | None = None
     bounds: dict[Element, tuple[Percent, Percent]] = Field({})
     constraints: tuple[Formula, ...] = ()
+    scatter: dict[Name, Annotated[Number, Field(ge=0)]] = Field({})
+    """The standard deviation of a heat about its aim, by element or numeric process variable."""
     prices: dict[Element, Annotated[Number, Field(ge=0)]] = Field({})
 
     def model_post_init(self, context: Any) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from alloyloop.adapters.spec_file import read_named_files
 from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.robustness import with_scatter
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.optimizer.proposal import reproducibly
 from alloyloop.domain.record.ledger import Ledger
@@ -34,7 +35,7 @@ def findings(workspace: Workspace) -> Findings:
     if spec.pool_columns and (unrecorded := problem.pool_values(ledger.records.values())):
         ledger = ledger.copy()
         ledger.add(unrecorded)
-    models = FittedModels(problem, TrainingData.of(spec, ledger))
+    models = with_scatter(FittedModels(problem, TrainingData.of(spec, ledger)))
     status = status_of(workspace, spec, ledger, spec_fault)
     found = insights(models, ledger, status)
     untested = status["promising"] and not status["best"]

@@ -1,0 +1,91 @@
+"""What can be claimed of an aim: its window, its pass rate, and the heats that would test both."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from alloyloop.domain.alloys.composition import Candidate
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.models.forecast import Forecast
+from alloyloop.domain.models.heats import Heats
+from alloyloop.domain.qualification import evidence
+from alloyloop.domain.qualification.aim import best_aim
+from alloyloop.domain.qualification.draws import melted
+from alloyloop.domain.qualification.window import Window, narrowest, widest
+from alloyloop.domain.space.candidates import Candidates
+
+_HEATS, _DRAWN_HEATS = 1024, 128
+
+
+@dataclass(frozen=True)
+class Claim:
+    heats: Heats
+    narrow: Window
+    """The narrowest window that a plant could hold."""
+    required: float
+
+    @classmethod
+    def of(cls, heats: Heats, required: float, aim: Candidate | None = None) -> "Claim":
+        """The claim for this aim, or for the best one of the space."""
+        if aim is None:
+            return cls(heats, best_aim(heats, required), required)
+        alloy = Candidates.of(heats.models.spec, [Candidate(aim.composition, aim.treatment)])
+        below, above = narrowest(heats, alloy)
+        return cls(heats, Window(alloy, below[0], above[0]), required)
+
+    @property
+    def aim(self) -> Candidates:
+        return self.narrow.aim
+
+    @cached_property
+    def is_supported(self) -> bool:
+        """Whether the heats of the aim, and those of its narrowest window, pass often enough."""
+        return min(self.narrow.pass_rate(self.heats), self.pass_rate) >= self.required
+
+    @cached_property
+    def window(self) -> Window:
+        """The widest one that passes; or the narrowest, if that does not."""
+        return widest(self.heats, self.narrow, self.required) if self.is_supported else self.narrow
+
+    @cached_property
+    def melted(self) -> Candidates:
+        """Heats of the aim, with the scatter of melting."""
+        return melted(self.heats, self.aim, _HEATS)
+
+    @cached_property
+    def measured(self) -> dict[str, Forecast]:
+        """What one test of each of `melted` would give."""
+        return self.heats.measured(self.melted)
+
+    @cached_property
+    def pass_rate(self) -> float:
+        return float(self.heats.pass_chances(self.melted).mean())
+
+    @cached_property
+    def chances(self) -> dict[str, float]:
+        """The pass rate for each limit alone, and for the phase if one is wanted."""
+        found = self.heats.chances(self.melted)
+        if self.heats.models.spec.feasibility:
+            found["phase"] = self.heats.phase_chances(self.melted)
+        return {name: float(one.mean()) for name, one in found.items()}
+
+    @cached_property
+    def pass_rate_by_scatter(self) -> float:
+        """The pass rate if the models' best guesses are the truth."""
+        truths = {name: self.measured[name].mean for name in self.heats.models.decisive}
+        is_wanted = self.heats.phase_chances(self.melted) > 0.5
+        chances = self.heats.chances(self.melted, truths).values()
+        return float(np.prod([is_wanted, *chances], axis=0).mean())
+
+    @cached_property
+    def interval(self) -> Floats:
+        """The ends of the 90% interval for the true pass rate."""
+        some = self.melted.take(slice(_DRAWN_HEATS))
+        rates, _ = evidence.drawn_pass_rates(self.heats, some, self.aim)
+        return np.quantile(rates, [0.05, 0.95])
+
+    @cached_property
+    def confirmations(self) -> tuple[list[evidence.Trial], float]:
+        """The heats to make, and the share of the doubt that they would remove."""
+        return evidence.confirmations(self.heats, self.window)

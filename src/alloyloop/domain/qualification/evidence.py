@@ -1,0 +1,126 @@
+"""How sure a pass rate is, and which heats would make it surer.
+
+The true properties of many heats are drawn together from the models. Each draw is one way that the
+truth may be, and has a pass rate of its own.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.models.heats import Heats
+from alloyloop.domain.optimizer.prospect import correlated_normals
+from alloyloop.domain.qualification.aim import can_be_made
+from alloyloop.domain.qualification.window import Window
+from alloyloop.domain.space.candidates import Candidates
+
+# These were chosen by judgement.
+_DRAWS, _HEATS = 1000, 64
+_MOST_HEATS = 4
+_WORTH_A_HEAT = 0.03
+"""A third or fourth heat must remove this share of the variance of the pass rate."""
+_WORTH_A_MOVE = 0.1
+"""A corner moves along the axes whose effect is at least this share of the largest."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A heat that could confirm a window."""
+
+    alloy: Candidates
+    limit: str = ""
+    """The limit for which it is the worst corner. Empty at the aim."""
+
+
+def drawn_pass_rates(
+    heats: Heats, some: Candidates, trials: Candidates
+) -> tuple[Floats, Floats]:
+    """For each draw, the pass rate of these heats, (draws,), and the true latent properties of the
+    trials, (draws, trials, properties)."""
+    models, rng, count = heats.models, np.random.default_rng(0), len(some)
+    alloys, truths = some.join(trials), {}
+    for name, normals in correlated_normals(models, _DRAWS, len(alloys), rng).items():
+        joint = models.decisive[name].joint(alloys)
+        sizes, directions = np.linalg.eigh(joint.covariance() * heats.inflation(name))
+        root = (directions * np.sqrt(np.maximum(sizes, 0))) @ directions.T
+        truths[name] = joint.mean + normals @ root
+    repeated = some.take(np.tile(np.arange(count), _DRAWS))
+    chances = heats.chances(repeated, {name: one[:, :count].ravel() for name, one in truths.items()})
+    passes = (rng.random((_DRAWS, 1)) < heats.phase_chances(some)).astype(float)
+    for chance in chances.values():
+        passes *= chance.reshape(passes.shape)
+    known = np.reshape([one[:, count:] for one in truths.values()], (len(truths), _DRAWS, len(trials)))
+    return passes.mean(axis=1), np.moveaxis(known, 0, 2)
+
+
+def confirmations(heats: Heats, window: Window) -> tuple[list[Trial], float]:
+    """The heats to make, and the share of the variance of the window's pass rate that they remove.
+
+    The aim comes first, and then a corner. Each further heat is the one whose result, beside
+    theirs, best predicts the pass rate over the draws.
+    """
+    trials = [Trial(window.aim), *_worst_corners(heats, window)]
+    alloys = window.aim.join(*(trial.alloy for trial in trials[1:]))
+    rates, truths = drawn_pass_rates(heats, window.spread(heats, _HEATS), alloys)
+    rng, noise = np.random.default_rng(1), np.sqrt([*heats.test_variances.values()])
+    results, chosen, explained = np.ones((len(rates), 1)), [], 0.0
+    while len(chosen) < _MOST_HEATS:
+        options = range(len(trials)) if len(chosen) > 1 else range(1, len(trials)) if chosen else []
+        measured = truths + noise * rng.standard_normal(truths.shape)
+        tables = {n: np.hstack([results, measured[:, n]]) for n in options or [0]}
+        shares = {n: _explained(table, rates) for n, table in tables.items()}
+        best = max(shares, key=shares.__getitem__)
+        if len(chosen) > 1 and shares[best] - explained < _WORTH_A_HEAT:
+            break
+        results, explained = tables[best], shares[best]
+        chosen.append(best)
+    return [trials[n] for n in sorted(chosen)], explained
+
+
+def _explained(table: Floats, rates: Floats) -> float:
+    """The adjusted R² of a line in the table's columns."""
+    errors = rates - table @ np.linalg.lstsq(table, rates)[0]
+    left = errors @ errors / (len(rates) - table.shape[1])
+    return max(float(1 - left / rates.var(ddof=1)), 0.0) if rates.var() > 1e-12 else 0.0
+
+
+def _worst_corners(heats: Heats, window: Window) -> list[Trial]:
+    """For each limit, the corner that is likeliest to miss it, as far as it can be made."""
+    aim, corners = window.aim, {}
+    ends = _ends_to_make(heats, window)
+    moves = np.vstack([np.zeros(ends.shape[1]), *map(np.diag, ends)])
+    faces = heats.axes.moved(aim, moves[None])
+    chances = heats.chances(faces)
+    if heats.models.spec.feasibility:
+        chances["phase"] = heats.phase_chances(faces)
+    for name, chance in chances.items():
+        # In logs, since the chance of missing is often tiny.
+        risks = np.log(np.maximum(1 - chance, 1e-15))
+        rises = (risks[1:] - risks[0]).reshape(ends.shape)
+        worst, offsets = rises.max(axis=0), np.zeros(ends.shape[1])
+        for axis in np.argsort(-worst, kind="stable"):
+            if worst[axis] <= max(_WORTH_A_MOVE * worst.max(), 1e-6):
+                break
+            trial = offsets.copy()
+            trial[axis] = ends[rises[:, axis].argmax(), axis]
+            if can_be_made(heats, heats.axes.moved(aim, trial[None, None]))[0]:
+                offsets = trial
+        if offsets.any():
+            corner = Trial(heats.axes.moved(aim, offsets[None, None]), name)
+            corners.setdefault(offsets.tobytes(), corner)
+    return [*corners.values()]
+
+
+def _ends_to_make(heats: Heats, window: Window) -> Floats:
+    """The offsets of the window's ends, within the bounds and on levels on offer: (2, axes)."""
+    spec, axes = heats.models.spec, heats.axes
+    point, ends = axes.points(window.aim)[0], np.array([-window.below, window.above])
+    for column, name in enumerate(axes.elements):
+        ends[:, column] = np.clip(point[column] + ends[:, column], *spec.space.bounds_of(name))
+        ends[:, column] -= point[column]
+    for column, variable in enumerate(spec.process, len(axes.elements)):
+        offsets = np.array(variable.proposable) - point[column] if variable.numeric else np.zeros(1)
+        inside = offsets[(ends[0, column] - 1e-9 <= offsets) & (offsets <= ends[1, column] + 1e-9)]
+        ends[:, column] = inside.min(initial=0), inside.max(initial=0)
+    return ends * axes.movable(point) * (window.below + window.above > 0)

@@ -1,0 +1,107 @@
+"""The widest window about an aim in which the required share of heats passes.
+
+Of all boxes with one pass rate, the largest has the same pass rate on each of its faces. So each
+face is moved out until its own rate falls to a common level, and that level is then lowered for as
+long as the whole box passes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.models.heats import Heats
+from alloyloop.domain.qualification.draws import about_the_aim, evenly, pass_rates
+from alloyloop.domain.space.candidates import Candidates
+
+HELD = 2.0
+"""A window reaches at least so many standard deviations of melting to each side of its aim."""
+
+# These were chosen by judgement.
+_OF_THE_RANGE, _OF_THE_AIM = 0.02, 0.05
+"""Whatever the scatter, a window reaches as far as the smaller of these shares."""
+_DISTANCES, _LEVELS = 10, 24
+_ON_A_FACE, _IN_A_BOX = 32, 256
+
+
+@dataclass(frozen=True)
+class Window:
+    aim: Candidates
+    below: Floats
+    above: Floats
+    """How far it reaches to each side of the aim. Both are (axes,)."""
+
+    def spread(self, heats: Heats, count: int) -> Candidates:
+        """Heats from all over the window."""
+        return heats.axes.moved(self.aim, about_the_aim(self.below[None], self.above[None], count))
+
+    def pass_rate(self, heats: Heats) -> float:
+        """The share of its heats that pass."""
+        return float(box_rates(heats, self.aim, self.below[None], self.above[None])[0])
+
+
+def box_rates(heats: Heats, aims: Candidates, below: Floats, above: Floats) -> Floats:
+    """The pass rate of each window, (n, axes) -> (n,), for one aim or one aim each.
+
+    It is the lower of two: with heats spread evenly, and with half of them on each side of the
+    aim. So a wide, safe side cannot make up for a poor one.
+    """
+    is_centred = np.allclose(below, above)
+    ways = (evenly,) if is_centred else (evenly, about_the_aim)
+    return np.min([pass_rates(heats, aims, way(below, above, _IN_A_BOX)) for way in ways], axis=0)
+
+
+def known_range(heats: Heats) -> tuple[Floats, Floats]:
+    """The lowest and highest value of each axis that the space offers and the samples span."""
+    models = heats.models
+    points = [heats.axes.points(alloys) for alloys in (models.survey, models.data.made)]
+    lows, highs = ([end.reduce(one) for one in points] for end in (np.fmin, np.fmax))
+    return np.nan_to_num(np.fmax(*lows)), np.nan_to_num(np.fmin(*highs))
+
+
+def narrowest(heats: Heats, aims: Candidates) -> tuple[Floats, Floats]:
+    """How far a window must reach below and above each aim: each is (aims, axes)."""
+    points, (low, high) = heats.axes.points(aims), known_range(heats)
+    sizes = np.abs(np.nan_to_num(points))
+    least = np.minimum(_OF_THE_RANGE * np.maximum(high - low, 0), _OF_THE_AIM * sizes)
+    reach = np.maximum(HELD * heats.melting.deviations(points), least * heats.axes.movable(points))
+    below = _tidy(heats, points, -reach, np.round)
+    return np.where(points >= 0, np.minimum(below, sizes), below), _tidy(heats, points, reach, np.round)
+
+
+def widest(heats: Heats, window: Window, required: float) -> Window:
+    """The largest window that holds this one, and still has the required pass rate."""
+    aim, (low, high) = window.aim, known_range(heats)
+    point = heats.axes.points(aim)[0]
+    start = np.array([window.below, window.above])
+    room = np.where(heats.axes.movable(point), np.nan_to_num([point - low, high - point]), 0)
+    sides, axes = np.nonzero(room > start + 1e-9)
+    if not len(axes):
+        return window
+    ends, signs = room[sides, axes], 2 * sides - 1
+    first = np.maximum(start[sides, axes], _OF_THE_RANGE * ends)
+    distances = np.geomspace(first, ends, _DISTANCES + 1, axis=1)[:, 1:]
+    inner = evenly(window.below[None], window.above[None], _ON_A_FACE)
+    faces = np.tile(inner, (len(axes), _DISTANCES, 1, 1))
+    faces[np.arange(len(axes)), :, :, axes] = (signs[:, None] * distances)[..., None]
+    rates = pass_rates(heats, aim, faces.reshape(-1, *inner.shape[1:])).reshape(distances.shape)
+    rates = np.minimum.accumulate(rates, axis=1)
+    boxes = np.tile(start, (_LEVELS, 1, 1))
+    failures = np.geomspace((1 - required) / 10, min(10 * (1 - required), 0.9), _LEVELS)
+    for box, level in zip(boxes, 1 - failures, strict=True):
+        box[sides, axes] = np.where(rates >= level, distances, 0).max(axis=1)
+    below, above = (
+        np.maximum(start[side], _tidy(heats, point, (2 * side - 1) * boxes[:, side], np.floor))
+        for side in (0, 1)
+    )
+    passing = np.flatnonzero(box_rates(heats, aim, below, above) >= required)
+    return Window(aim, below[passing[-1]], above[passing[-1]]) if len(passing) else window
+
+
+def _tidy(heats: Heats, points: Floats, offsets: Floats, rounding: np.ufunc) -> Floats:
+    """The sizes of the offsets, changed so that they end on round numbers."""
+    sizes, signs = np.abs(offsets), np.sign(offsets)
+    finest = np.where(heats.axes.is_element, 4, 1)
+    unit = 10 ** np.floor(np.log10(np.maximum(sizes, 1e-9) / finest) + 1e-9)
+    start = signs * np.nan_to_num(points)
+    return np.where(sizes > 0, np.maximum(rounding((start + sizes) / unit + 1e-3) * unit - start, 0), 0)

@@ -1,0 +1,57 @@
+"""Alloys as points with one coordinate for each amount and setting, so that they can be moved."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from alloyloop.domain.alloys.composition import base_of, fractions_of
+from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.space.design_space import DesignSpace
+from alloyloop.domain.spec.campaign import Spec
+
+_LEAST_SHARE = 0.05
+"""A positive setting, such as a time, is not moved below this share of itself."""
+
+
+class Axes:
+    """The elements in alphabetical order and the space's unit, and then the process variables."""
+
+    def __init__(self, spec: Spec, space: DesignSpace) -> None:
+        self.rules, self._unit = space.rules, spec.space.shown_unit
+        self.elements = space.rules.elements
+        self.names = [*self.elements, *(one.name for one in spec.process)]
+        typical = dict(zip(self.elements, self.rules.amounts(space.survey).mean(0), strict=True))
+        self.base = spec.space.base or base_of(typical)
+        """The element that makes up the rest, if there is one."""
+        self.is_element = np.arange(len(self.names)) < len(self.elements)
+        self._is_free = np.array(
+            [name != self.base for name in self.elements] + [one.numeric for one in spec.process]
+        )
+
+    def points(self, alloys: Candidates) -> Floats:
+        """The coordinates of each alloy, with NaN for a setting that it lacks: (alloys, axes)."""
+        return np.hstack([self.rules.amounts(alloys), alloys.settings])
+
+    def movable(self, points: Floats) -> Bools:
+        """Which coordinates can move: all but the balance, a category and a missing setting."""
+        return self._is_free & np.isfinite(points)
+
+    def moved(self, alloys: Candidates, offsets: Floats) -> Candidates:
+        """Each alloy under each of its offsets: (alloys, offsets, axes) -> alloys × offsets.
+
+        The balance makes up the rest. Without one, the amounts are scaled to 100.
+        """
+        points = self.points(alloys)[:, None]
+        floor = np.where(points > 0, _LEAST_SHARE * points, -np.inf)
+        moved = np.maximum(points + offsets, np.where(self.is_element, 0, floor))
+        moved = moved.reshape(-1, len(self.names))
+        amounts = moved[:, self.is_element]
+        if self.base:
+            column = self.elements.index(self.base)
+            amounts[:, column] = np.maximum(amounts[:, column] + 100 - amounts.sum(axis=1), 0)
+        amounts *= 100 / amounts.sum(axis=1, keepdims=True)
+        fractions = fractions_of(amounts, self.elements, self._unit)
+        return replace(
+            alloys, fractions=fractions, settings=moved[:, ~self.is_element], leeway=None
+        )
