@@ -87,7 +87,9 @@ class PlantLab:
         return np.random.default_rng(0).integers(sizes, size=(_SURVEYED, len(sizes)))
 
     def at(self, positions: np.ndarray) -> np.ndarray:
-        return np.column_stack([x[n] for x, n in zip(self.levels.values(), positions.T, strict=True)])
+        return np.column_stack(
+            [x[n] for x, n in zip(self.levels.values(), positions.T, strict=True)]
+        )
 
     @cached_property
     def cheapest(self) -> np.ndarray:

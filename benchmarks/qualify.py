@@ -71,7 +71,9 @@ def play(job: tuple[str, str, int, bool]) -> dict:
     claim = Claim.of(Heats(FittedModels(problem, TrainingData.of(spec, ledger))), PASS_RATE)
     window, axes, interval = claim.window, claim.heats.axes, claim.interval
     seconds, columns = time.process_time() - began, [axes.names.index(n) for n in lab.levels]
-    aim, below, above = (x[columns] for x in (axes.points(claim.aim)[0], window.below, window.above))
+    aim, below, above = (
+        x[columns] for x in (axes.points(claim.aim)[0], window.below, window.above)
+    )
     inside = aim - below + (below + above) * qmc.Sobol(len(aim), seed=2).random(4096)
     true = float(lab.pass_rates(aim[None])[0])
     return {

@@ -30,6 +30,14 @@ if TYPE_CHECKING:
         WbicChain,
     )
     from alloyloop.domain.numerics.scores import ClassificationScores, RegressionScores
+    from alloyloop.domain.qualification.fields import (
+        ConfirmationHeat,
+        Deviations,
+        ExpectedProperty,
+        NearbySample,
+        Qualification,
+    )
+    from alloyloop.domain.qualification.tables import data_sheet_tables
     from alloyloop.domain.record.states import CampaignState, EventKind, SampleStatus, Stage
     from alloyloop.domain.views.audit_fields import (
         Event,
@@ -94,9 +102,11 @@ __all__ = [
     "ClassificationScores",
     "ClassifierSummary",
     "Comparison",
+    "ConfirmationHeat",
     "CouponValue",
     "Curve",
     "DescriptorSubset",
+    "Deviations",
     "Distribution",
     "DraftColumn",
     "DraftReport",
@@ -105,6 +115,7 @@ __all__ = [
     "Event",
     "EventHeading",
     "EventKind",
+    "ExpectedProperty",
     "Explanation",
     "HeldOutValue",
     "HypervolumeStep",
@@ -120,6 +131,7 @@ __all__ = [
     "MeasuredValue",
     "MeltCurves",
     "MeltLine",
+    "NearbySample",
     "PhaseAnswer",
     "PhaseFit",
     "PhaseForecasts",
@@ -130,6 +142,7 @@ __all__ = [
     "PromisingSample",
     "PropertyInsight",
     "Prospect",
+    "Qualification",
     "Refusal",
     "RegressionScores",
     "RouteFront",
@@ -148,6 +161,7 @@ __all__ = [
     "WbicChain",
     "caveated",
     "counted",
+    "data_sheet_tables",
     "find_knowledge",
     "fit_phase_model",
     "interval",
@@ -171,6 +185,8 @@ _MODULES = (
     "domain.views.study_fields",
     "domain.views.calphad_fields",
     "domain.views.knowledge_fields",
+    "domain.qualification.fields",
+    "domain.qualification.tables",
     "domain.views.knowledge",
     "adapters.tables.preview",
     "campaign",

@@ -13,6 +13,7 @@ from alloyloop.adapters.tables.preview import Preview
 from alloyloop.arguments import Alloys, Names, Results, Values, cells, names
 from alloyloop.domain.alloys.elements import symbol
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.qualification.fields import Qualification
 from alloyloop.domain.record.decisions import cancelled, ordered, orders_cancelled, stock_changed
 from alloyloop.domain.views.audit_fields import Event, Explanation, Verification
 from alloyloop.domain.views.calphad_fields import CalphadRun
@@ -222,6 +223,24 @@ class Campaign:
 
         return findings(self._workspace).insights
 
+    def qualify(
+        self,
+        sample: str | None = None,
+        *,
+        pass_rate: float = 0.95,
+        output: str | Path | None = None,
+        order: bool = False,
+        reason: str = "",
+    ) -> Qualification:
+        """The aim, and the widest window in which `pass_rate` of the heats meet every limit.
+
+        The aim is the best of the space, or the alloy of `sample`. `output` names an HTML file for
+        the data sheet. Nothing is recorded, unless `order` asks for the confirmation heats.
+        """
+        from alloyloop.flows.reporting.qualify import qualify
+
+        return qualify(self._workspace, sample, pass_rate, output, reason if order else None)
+
     def correct(
         self,
         sample: str,
@@ -278,12 +297,14 @@ class Campaign:
         why = decisions.required(reason)
         return decisions.rule(self._workspace, why, partial(ordered, name=test, samples=ids))
 
-    def remake(self, sample: str, *, reason: str, new_melt: bool | None = None) -> SampleMessage:
-        """Orders a sample again, under a linked id, which is the message's `sample_id`.
+    def remake(
+        self, sample: str, *, reason: str, new_melt: bool | None = None, count: int = 1
+    ) -> SampleMessage:
+        """Orders a sample again, `count` times, under linked ids: the message's `sample_ids`.
 
         Under [melts], `new_melt` chooses between a new melt and another coupon of the same one.
         """
-        return decisions.remake(self._workspace, sample, reason, new_melt)
+        return decisions.remake(self._workspace, sample, reason, new_melt, count)
 
     def add(self, formula: str, treatment: Values | None = None, *, reason: str) -> SampleMessage:
         """Adds an alloy of your own to the open batch. Its id is the message's `sample_id`.

@@ -15,6 +15,7 @@ _MODULES = (
     "running",
     "data",
     "insights",
+    "qualify",
     "decisions",
     "audit",
     "studies",

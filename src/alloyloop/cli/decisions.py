@@ -97,12 +97,13 @@ def remake(
             show_default=False,
         ),
     ] = None,
+    count: Annotated[int, typer.Option(help="How many repeats to order.")] = 1,
     by: By = None,
     as_json: AsJson = False,
 ) -> None:
     """Order a sample again, under a linked id."""
     campaign = open_campaign(folder, by)
-    _show_order(campaign.remake(sample, reason=reason, new_melt=new_melt), as_json)
+    _show_order(campaign.remake(sample, reason=reason, new_melt=new_melt, count=count), as_json)
     say_next(campaign.status()["next"])
 
 
@@ -206,5 +207,6 @@ def confirm(
 
 def _show_order(message: "SampleMessage", as_json: bool) -> None:
     if as_json:
-        show_json({"sample_id": message.sample_id, "summary": message})
+        ids = {"sample_id": message.sample_id, "sample_ids": message.sample_ids}
+        show_json(ids | {"summary": message})
     say(message)

@@ -70,6 +70,13 @@ def with_unit(amount: str, unit: str) -> str:
     return amount + unit if unit in ("", "%") else f"{amount} {unit}"
 
 
+def percent(share: float) -> str:
+    """An estimated share, like `96%`. It is never all or none, and has a decimal above 99%."""
+    if share < 0.005:
+        return "under 1%"
+    return f"{share:.0%}" if share < 0.99 else f"{min(share, 0.999):.1%}"
+
+
 def chance(probability: float) -> str:
     """Like `a 60% chance`: to the nearest 5%, and never certain."""
     percent = 5 * round(20 * probability)

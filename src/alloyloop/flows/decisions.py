@@ -20,7 +20,6 @@ from alloyloop.domain.record.decisions import (
     added,
     approved,
     coupon_added,
-    remade,
     withdrawn,
 )
 from alloyloop.domain.record.facts import Confirmation, Measurement, Retraction, Sample, Withholding
@@ -29,6 +28,7 @@ from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.lifecycle import unapproved
 from alloyloop.domain.record.melts import Melt
 from alloyloop.domain.record.orders import unapproved_orders
+from alloyloop.domain.record.repeat_orders import repeated
 from alloyloop.domain.record.states import EventKind
 from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.comparison import Source
@@ -55,6 +55,8 @@ class SampleMessage(str):
     """What was ordered, in words, with the new sample's id."""
 
     sample_id: str
+    sample_ids: list[str]
+    """All of them, if several were ordered."""
 
 
 def required(reason: str) -> str:
@@ -179,12 +181,14 @@ def repropose(workspace: Workspace, reason: str) -> TickReport:
     return report
 
 
-def _order(
+def order(
     workspace: Workspace, reason: str, ruling: Callable[[Spec, Ledger], Ruling]
 ) -> SampleMessage:
+    """Records a decision that adds samples. The message has the id of the first."""
     _, summary, facts = _record(workspace, required(reason), ruling)
     message = SampleMessage(summary)
-    message.sample_id = next(fact.id for fact in facts if isinstance(fact, Sample))
+    message.sample_ids = [fact.id for fact in facts if isinstance(fact, Sample)]
+    message.sample_id = message.sample_ids[0]
     return message
 
 
@@ -202,8 +206,10 @@ def _record(workspace: Workspace, reason: str, ruling: Callable[[Spec, Ledger], 
     return kind, summary, facts
 
 
-def remake(workspace: Workspace, sample: str, reason: str, new_melt: bool | None) -> SampleMessage:
-    return _order(workspace, reason, partial(remade, name=sample, new_melt=new_melt))
+def remake(
+    workspace: Workspace, sample: str, reason: str, new_melt: bool | None, count: int
+) -> SampleMessage:
+    return order(workspace, reason, partial(repeated, name=sample, new_melt=new_melt, count=count))
 
 
 def add_alloy(
@@ -228,7 +234,7 @@ def add_alloy(
         treatment = _only_treatment(spec, treatments, typed)
         return added(spec, ledger, Candidate(alloy.composition, treatment))
 
-    return _order(workspace, reason, ruling)
+    return order(workspace, reason, ruling)
 
 
 def _refuse_as_an_id(spec: Spec, ledger: Ledger, name: str) -> None:

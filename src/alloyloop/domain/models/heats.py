@@ -53,7 +53,9 @@ class Heats:
             name
             for name, formula in spec.computed.items()
             if name not in spec.derived
-            and not (names(formula, Kind.COLUMN) or _OF_THE_CHARGE & {*names(formula, Kind.QUANTITY)})
+            and not (
+                names(formula, Kind.COLUMN) or _OF_THE_CHARGE & {*names(formula, Kind.QUANTITY)}
+            )
         }
         self.windows = models.windows | {o.name: o.window for o in spec.limits if o.name in exact}
         """The range that each limit allows, for the limits that a heat can miss."""
@@ -72,6 +74,8 @@ class Heats:
 
     def spreads(self, aims: Candidates) -> dict[str, Spread]:
         """The scatter of each property, interpolated between the places where it was computed."""
+        if 0 < len(aims) <= _NEIGHBOURS:
+            return self.spreads_at(aims)
         places, known = self._anchors
         gaps = cdist(self.models.problem.space.encode(aims), places, "sqeuclidean")
         count = min(_NEIGHBOURS, len(places))
@@ -137,7 +141,10 @@ class Heats:
         for name, model in self.models.decisive.items():
             variance = np.full(len(heats), self.test_variances[name])
             if truths is None:
-                mean, variance = (one := model.forecast(heats)).mean, variance + self.doubt(name, one)
+                mean, variance = (
+                    (one := model.forecast(heats)).mean,
+                    variance + self.doubt(name, one),
+                )
             else:
                 mean = truths[name]
             found[name] = Forecast(mean, np.sqrt(variance), model.warp)
@@ -200,7 +207,9 @@ class Heats:
         steps = np.sqrt(3) * np.vstack([np.zeros(deviations.shape[1]), directions, -directions])
         heats = self.axes.moved(aims, deviations[:, None] * steps)
         medians = {
-            name: Forecast(one.warp.latent(one.median(heats)), np.full(len(heats), CERTAIN), one.warp)
+            name: Forecast(
+                one.warp.latent(one.median(heats)), np.full(len(heats), CERTAIN), one.warp
+            )
             for name, one in self.models.decisive.items()
         }
         found = {}

@@ -8,7 +8,7 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import RELIABLE, as_merit
 from alloyloop.domain.models.heats import PASS_RATE, Heats
 from alloyloop.domain.record.ranking import Fragility, ParetoRanking
-from alloyloop.domain.text import with_unit, rough
+from alloyloop.domain.text import percent, rough, with_unit
 
 
 def with_scatter(models: FittedModels) -> FittedModels:
@@ -27,7 +27,9 @@ def with_scatter(models: FittedModels) -> FittedModels:
 
 def too_few_pass(rate: float) -> str:
     """The clause that says why an alloy with this pass rate cannot be relied on."""
-    return f"only about {np.floor(100 * rate):.0f}% of its heats would meet every limit"
+    return (
+        f"only {percent(min(rate, PASS_RATE - 0.01))} of its heats are expected to meet every limit"
+    )
 
 
 def _fragile(heats: Heats) -> dict[int, Fragility]:
@@ -58,9 +60,9 @@ def _fragile(heats: Heats) -> dict[int, Fragility]:
         gaps = {row: steady[passing] - steady[row] for row in front}
         beaten = [n for n, x in gaps.items() if ((x >= 0).all(axis=1) & x.any(axis=1)).any()]
         for row in beaten:
-            aim = models.spec.objectives[column := int(losses[row].argmax())]
-            loss = with_unit(rough(losses[row, column]), aim.stated_unit)
-            words = f"the scatter of melting can cost it {loss} of {aim.bare_name}"
+            most = models.spec.objectives[column := int(losses[row].argmax())]
+            loss = with_unit(rough(losses[row, column]), most.stated_unit)
+            words = f"the scatter of melting can cost it {loss} of {most.bare_name}"
             found[row] = Fragility(1.0, words)
         if not beaten:
             break

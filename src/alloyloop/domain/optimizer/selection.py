@@ -60,7 +60,9 @@ def select(models: FittedModels, ledger: Ledger, due: Select) -> Selection:
         ):
             if place < size:
                 cause = (
-                    "to confirm its original"
+                    "to confirm a window"
+                    if records[row].sample.is_confirmation
+                    else "to confirm its original"
                     if records[row].id in remakes
                     else "for its expected gain"
                 )

@@ -76,7 +76,7 @@ class Claim:
         truths = {name: self.measured[name].mean for name in self.heats.models.decisive}
         is_wanted = self.heats.phase_chances(self.melted) > 0.5
         chances = self.heats.chances(self.melted, truths).values()
-        return float(np.prod([is_wanted, *chances], axis=0).mean())
+        return float(np.mean(is_wanted * np.prod([*chances], axis=0)))
 
     @cached_property
     def interval(self) -> Floats:

@@ -33,9 +33,7 @@ class Trial:
     """The limit for which it is the worst corner. Empty at the aim."""
 
 
-def drawn_pass_rates(
-    heats: Heats, some: Candidates, trials: Candidates
-) -> tuple[Floats, Floats]:
+def drawn_pass_rates(heats: Heats, some: Candidates, trials: Candidates) -> tuple[Floats, Floats]:
     """For each draw, the pass rate of these heats, (draws,), and the true latent properties of the
     trials, (draws, trials, properties)."""
     models, rng, count = heats.models, np.random.default_rng(0), len(some)
@@ -46,11 +44,15 @@ def drawn_pass_rates(
         root = (directions * np.sqrt(np.maximum(sizes, 0))) @ directions.T
         truths[name] = joint.mean + normals @ root
     repeated = some.take(np.tile(np.arange(count), _DRAWS))
-    chances = heats.chances(repeated, {name: one[:, :count].ravel() for name, one in truths.items()})
+    chances = heats.chances(
+        repeated, {name: one[:, :count].ravel() for name, one in truths.items()}
+    )
     passes = (rng.random((_DRAWS, 1)) < heats.phase_chances(some)).astype(float)
     for chance in chances.values():
         passes *= chance.reshape(passes.shape)
-    known = np.reshape([one[:, count:] for one in truths.values()], (len(truths), _DRAWS, len(trials)))
+    known = np.reshape(
+        [one[:, count:] for one in truths.values()], (len(truths), _DRAWS, len(trials))
+    )
     return passes.mean(axis=1), np.moveaxis(known, 0, 2)
 
 
@@ -64,7 +66,8 @@ def confirmations(heats: Heats, window: Window) -> tuple[list[Trial], float]:
     alloys = window.aim.join(*(trial.alloy for trial in trials[1:]))
     rates, truths = drawn_pass_rates(heats, window.spread(heats, _HEATS), alloys)
     rng, noise = np.random.default_rng(1), np.sqrt([*heats.test_variances.values()])
-    results, chosen, explained = np.ones((len(rates), 1)), [], 0.0
+    results, explained = np.ones((len(rates), 1)), 0.0
+    chosen: list[int] = []
     while len(chosen) < _MOST_HEATS:
         options = range(len(trials)) if len(chosen) > 1 else range(1, len(trials)) if chosen else []
         measured = truths + noise * rng.standard_normal(truths.shape)
@@ -87,8 +90,8 @@ def _explained(table: Floats, rates: Floats) -> float:
 
 def _worst_corners(heats: Heats, window: Window) -> list[Trial]:
     """For each limit, the corner that is likeliest to miss it, as far as it can be made."""
-    aim, corners = window.aim, {}
-    ends = _ends_to_make(heats, window)
+    aim, ends = window.aim, _ends_to_make(heats, window)
+    corners: dict[bytes, Trial] = {}
     moves = np.vstack([np.zeros(ends.shape[1]), *map(np.diag, ends)])
     faces = heats.axes.moved(aim, moves[None])
     chances = heats.chances(faces)

@@ -1,6 +1,6 @@
 """The keys of a qualification. Amounts are in the space's unit, and shares lie between 0 and 1."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from alloyloop.domain.alloys.composition import Treatment, Unit
 
@@ -91,4 +91,8 @@ class Qualification(TypedDict):
     evidence: list[str]
     nearby: list[NearbySample]
     confirmations: list[ConfirmationHeat]
+    ordered: NotRequired[str]
+    """What was ordered, if that was asked for."""
+    units: dict[str, str]
+    """Of each process variable."""
     next: str

@@ -5,6 +5,7 @@ face is moved out until its own rate falls to a common level, and that level is 
 long as the whole box passes.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,7 +67,9 @@ def narrowest(heats: Heats, aims: Candidates) -> tuple[Floats, Floats]:
     least = np.minimum(_OF_THE_RANGE * np.maximum(high - low, 0), _OF_THE_AIM * sizes)
     reach = np.maximum(HELD * heats.melting.deviations(points), least * heats.axes.movable(points))
     below = _tidy(heats, points, -reach, np.round)
-    return np.where(points >= 0, np.minimum(below, sizes), below), _tidy(heats, points, reach, np.round)
+    return np.where(points >= 0, np.minimum(below, sizes), below), _tidy(
+        heats, points, reach, np.round
+    )
 
 
 def widest(heats: Heats, window: Window, required: float) -> Window:
@@ -98,10 +101,14 @@ def widest(heats: Heats, window: Window, required: float) -> Window:
     return Window(aim, below[passing[-1]], above[passing[-1]]) if len(passing) else window
 
 
-def _tidy(heats: Heats, points: Floats, offsets: Floats, rounding: np.ufunc) -> Floats:
+def _tidy(
+    heats: Heats, points: Floats, offsets: Floats, rounding: Callable[[Floats], Floats]
+) -> Floats:
     """The sizes of the offsets, changed so that they end on round numbers."""
     sizes, signs = np.abs(offsets), np.sign(offsets)
     finest = np.where(heats.axes.is_element, 4, 1)
     unit = 10 ** np.floor(np.log10(np.maximum(sizes, 1e-9) / finest) + 1e-9)
     start = signs * np.nan_to_num(points)
-    return np.where(sizes > 0, np.maximum(rounding((start + sizes) / unit + 1e-3) * unit - start, 0), 0)
+    return np.where(
+        sizes > 0, np.maximum(rounding((start + sizes) / unit + 1e-3) * unit - start, 0), 0
+    )

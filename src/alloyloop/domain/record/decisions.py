@@ -129,7 +129,7 @@ def remade(spec: Spec, ledger: Ledger, name: str, new_melt: bool | None = None) 
     melt = None if ledger.named(name) else cutting.find_melt(spec, ledger, name)
     if spec.melts and melt and not any(r.values.get(n) for r in melt.coupons for n in spec.results):
         return _cast_again(spec, ledger, melt, new_melt)
-    return _sample_remade(spec, ledger, ledger.require(name), new_melt)
+    return sample_remade(spec, ledger, ledger.require(name), new_melt)
 
 
 def _cast_again(spec: Spec, ledger: Ledger, melt: Melt, new_melt: bool | None) -> Ruling:
@@ -143,7 +143,7 @@ def _cast_again(spec: Spec, ledger: Ledger, melt: Melt, new_melt: bool | None) -
     if not lost:
         raise Refusal(f"Each coupon of {melt.id} was cancelled, or has been remade.")
     distinct = {frozenset(record.treatment.items()): record for record in lost}.values()
-    facts = [fact for r in distinct for fact in _sample_remade(spec, ledger, r, True)[2]]
+    facts = [fact for r in distinct for fact in sample_remade(spec, ledger, r, True)[2]]
     remakes = [fact for fact in facts if isinstance(fact, Sample)]
     first, new = remakes[0], remakes[0].melt
     can_join = new in ledger.melts and melt_of(spec, ledger, new).left >= len(remakes)
@@ -160,13 +160,17 @@ def _cast_again(spec: Spec, ledger: Ledger, melt: Melt, new_melt: bool | None) -
     return EventKind.SAMPLE_REMADE, summary + _against_the_rules(spec, first), facts
 
 
-def _sample_remade(spec: Spec, ledger: Ledger, record: Record, new_melt: bool | None) -> Ruling:
+def sample_remade(
+    spec: Spec, ledger: Ledger, record: Record, new_melt: bool | None, beside_others: bool = False
+) -> Ruling:
+    """One remake. It is refused while another is awaited, unless it is to go `beside_others`."""
     same_melt = _takes_the_same_melt(spec, ledger, record, new_melt)
     original, root = record.sample, re.sub(r"-R\d+$", "", record.id)
     # After a change of prefix, another folder may be giving out remakes under the old one.
     root = f"{ledger.prefix(spec)}-{root.partition('-')[2]}" if ledger.resumptions else root
     remakes = (r for r in ledger.pending(spec) if r.sample.remake_of == record.id)
-    if twins := [r for r in remakes if new_melt is None or (r.melt == record.melt) == same_melt]:
+    twins = [r for r in remakes if new_melt is None or (r.melt == record.melt) == same_melt]
+    if twins and not beside_others:
         raise Refusal(f"{record.id} is already being remade, as {twins[0].id}.")
     new_id = next(name for n in count(1) if ledger.is_free(name := f"{root}-R{n}"))
     batch, reasons = _open_batch(spec, ledger), {"method": f"remake of {record.id}"}
@@ -222,18 +226,28 @@ def _what_it_tests(spec: Spec, ledger: Ledger, original: Record, remake: Sample)
 def added(spec: Spec, ledger: Ledger, alloy: Candidate) -> Ruling:
     if twins := [r for r in ledger.like(alloy) if r.treatment == alloy.treatment]:
         raise Refusal(f"That alloy is {twins[0].id}. To have it made again, use `remake`.")
-    batch, reasons = _open_batch(spec, ledger), {"method": "added by a person"}
-    name = next(ledger.new_ids(spec, batch))
-    sample = Sample(name, batch, alloy.composition, alloy.treatment, spec.awaited, reasons)
-    summary = f"{name} is {spec.space.label(alloy)}, in batch {batch}"
+    sample = own_sample(spec, ledger, alloy, "added by a person")
+    summary = f"{sample.id} is {spec.space.label(alloy)}, in batch {sample.batch}"
     summary += _against_the_rules(spec, sample)
     if spec.melts:
-        joined = cutting.melt_to_join(spec, ledger, alloy)
-        sample.melt = joined or next(new_melt_ids(spec, ledger, batch))
         summary += f". It is cut from a new melt, {sample.melt}"
-        if not joined and (others := cutting.melts_of_alloy(spec, ledger, alloy)):
+        is_alone = sample.melt not in ledger.melts
+        if is_alone and (others := cutting.melts_of_alloy(spec, ledger, alloy)):
             summary += f". {others[0].id} is the same alloy: to cut from it, give `add` that id"
     return EventKind.SAMPLE_ADDED, summary, [sample]
+
+
+def own_sample(
+    spec: Spec, ledger: Ledger, alloy: Candidate, method: str, may_join: bool = True
+) -> Sample:
+    """A new sample for the open batch. It `may_join` a melt of its alloy that has not gone out."""
+    batch = _open_batch(spec, ledger)
+    name, reasons = next(ledger.new_ids(spec, batch)), {"method": method}
+    sample = Sample(name, batch, alloy.composition, alloy.treatment, spec.awaited, reasons)
+    if spec.melts:
+        joined = cutting.melt_to_join(spec, ledger, alloy) if may_join else ""
+        sample.melt = joined or next(new_melt_ids(spec, ledger, batch))
+    return sample
 
 
 def coupon_added(spec: Spec, ledger: Ledger, melt: Melt, treatment: Treatment) -> Ruling:

@@ -8,6 +8,8 @@ from alloyloop.domain.alloys.composition import Candidate, Composition, Treatmen
 from alloyloop.domain.alloys.rounding import usual_leeway
 from alloyloop.domain.record.states import IntakeOutcome, Stage, Topic
 
+CONFIRMATION = "confirmation heat"
+"""How the method of a sample begins, if `qualify` ordered it."""
 IMPORTED = 0
 """The batch number of samples that the campaign did not ask for."""
 NIMO = "nimo"
@@ -77,6 +79,11 @@ class Sample(Fact):
     def library(self) -> str:
         """For a point, such as `LF-002-05-P017`, the id of the sample that it lies on."""
         return self.id.rpartition("-P")[0] if self.place else ""
+
+    @property
+    def is_confirmation(self) -> bool:
+        """Whether `qualify` ordered it."""
+        return str(self.reasons.get("method", "")).startswith(CONFIRMATION)
 
     @property
     def was_ordered(self) -> bool:

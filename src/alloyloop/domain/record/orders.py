@@ -98,7 +98,11 @@ def worth_testing(spec: Spec, test: DearTest, record: Record) -> bool:
 
 
 def remakes_to_test(spec: Spec, ledger: Ledger, test: DearTest) -> list[Record]:
-    """A remake is there to confirm its original, so it needs the tests that the original had."""
+    """A remake is there to confirm its original, so it needs the tests that the original had.
+
+    A confirmation heat needs every test that a limit or an objective depends on.
+    """
+    is_decisive = bool({*test.measures} & {*spec.decisive})
     asked = {order.sample for order in ledger.orders if order.test == test.name}
 
     def had_it(name: str | None) -> bool:
@@ -111,7 +115,7 @@ def remakes_to_test(spec: Spec, ledger: Ledger, test: DearTest) -> list[Record]:
     return [
         record
         for record in ledger.asked
-        if had_it(record.sample.remake_of)
+        if (had_it(record.sample.remake_of) or (is_decisive and record.sample.is_confirmation))
         and record.id not in asked
         and worth_testing(spec, test, record)
     ]

@@ -8,8 +8,10 @@ from alloyloop.domain.arrays import Bools
 from alloyloop.domain.models.cross_validation import HeldOut, cross_validate
 from alloyloop.domain.models.effects import effects
 from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.heats import PASS_RATE, Heats
 from alloyloop.domain.models.melt_curves import melt_curves
 from alloyloop.domain.models.melt_scatter import scatter
+from alloyloop.domain.models.robustness import too_few_pass
 from alloyloop.domain.models.summaries import Effect, Prospect
 from alloyloop.domain.optimizer.proposal import needs_seed, next_batch
 from alloyloop.domain.optimizer.prospect import prospects
@@ -25,6 +27,7 @@ from alloyloop.domain.views.balance import Choice, choose
 from alloyloop.domain.views.best_alloys import (
     best_alloy,
     exclusions,
+    left_out,
     melts_in_words,
     reservations,
     values_in_words,
@@ -59,6 +62,7 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
             "take": "\n".join(
                 [
                     " ".join(_which(ranking, front, choice)),
+                    *_of_its_heats(models, choice),
                     *_unconfirmed(ranking, better),
                     *_second(ranking, None if second == better else second),
                     *exclusions(ranking),
@@ -80,7 +84,7 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
         "once_confirmed": None if better is None else ranking.records[better].id,
         "runner_up": None if second is None else briefly(ranking, second, spec.fixed_treatment),
         "leaders": front,
-        "left_out": status["left_out"],
+        "left_out": left_out(ranking) if ranking.fragile else status["left_out"],
         "routes": [
             {
                 "route": name,
@@ -201,6 +205,19 @@ def _which(ranking: ParetoRanking, front: list[Leader], choice: Choice | None) -
         yield "Remake it before you rely on it."
     if remedies and not (take["noisy"] and remedies == A_REMAKE):
         yield f"To be confirmed, it needs {remedies}."
+
+
+def _of_its_heats(models: FittedModels, choice: Choice | None) -> Iterator[str]:
+    """A warning if the alloy to take met its limits with too little to spare."""
+    if not (choice and any(not one.levels for one in models.spec.tested_limits)):
+        return
+    advice = "`qualify` looks for an aim and a window at which nearly all heats pass."
+    if models.has_scatter:
+        yield advice
+    elif all(map(models.is_informed, models.decisive)):
+        aim = models.data.targets.take([choice.take])
+        if (rate := Heats(models).pass_rates(aim, models.forecasts(aim))[0]) < PASS_RATE:
+            yield f"If it is melted again, {too_few_pass(rate)}. {advice}"
 
 
 def _unconfirmed(ranking: ParetoRanking, row: int | None) -> Iterator[str]:

@@ -26,8 +26,8 @@ class Findings:
     insights: Insights
 
 
-@reproducibly()
-def findings(workspace: Workspace) -> Findings:
+def current_models(workspace: Workspace) -> tuple[FittedModels, Ledger, str]:
+    """The models of the record as it stands, its ledger, and why the spec is refused, if it is."""
     spec, ledger, spec_fault = workspace.view()
     files = None if spec_fault else read_named_files(spec, workspace.folder)
     problem = workspace.problem(ledger.specs[-1], files)
@@ -35,8 +35,13 @@ def findings(workspace: Workspace) -> Findings:
     if spec.pool_columns and (unrecorded := problem.pool_values(ledger.records.values())):
         ledger = ledger.copy()
         ledger.add(unrecorded)
-    models = with_scatter(FittedModels(problem, TrainingData.of(spec, ledger)))
-    status = status_of(workspace, spec, ledger, spec_fault)
+    return FittedModels(problem, TrainingData.of(spec, ledger)), ledger, spec_fault
+
+
+@reproducibly()
+def findings(workspace: Workspace) -> Findings:
+    models, ledger, spec_fault = current_models(workspace)
+    models, status = with_scatter(models), status_of(workspace, models.spec, ledger, spec_fault)
     found = insights(models, ledger, status)
     untested = status["promising"] and not status["best"]
     loose_ends = status["problems"] or status["unread"] or untested

@@ -1,0 +1,310 @@
+"""A claim in numbers and words: the answer of `qualify`, and the content of the data sheet."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import ndtri
+
+from alloyloop.domain.alloys.composition import Candidate
+from alloyloop.domain.arrays import Bools, Floats
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.models.cross_validation import cross_validate
+from alloyloop.domain.models.fitted import MIN_KNOWN, FittedModels
+from alloyloop.domain.models.heats import Heats
+from alloyloop.domain.models.melting import FEWEST_ANALYSES
+from alloyloop.domain.models.robustness import with_scatter
+from alloyloop.domain.optimizer.pick_reasons import beyond_range
+from alloyloop.domain.optimizer.proposal import next_batch
+from alloyloop.domain.qualification.aim import beyond_bounds
+from alloyloop.domain.qualification.claim import Claim
+from alloyloop.domain.qualification.draws import uniforms
+from alloyloop.domain.qualification.fields import (
+    ConfirmationHeat,
+    ExpectedProperty,
+    NearbySample,
+    Qualification,
+)
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.space.allowance import breaches
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.properties import Limit
+from alloyloop.domain.text import counted, percent, rough
+from alloyloop.domain.views.best_alloys import values_in_words
+from alloyloop.domain.views.lessons import grade
+
+_NEARBY, _SEARCHED = 4, 4
+"""So many samples are shown, and so many picks of the search where no aim is worth confirming."""
+
+
+def qualification(
+    models: FittedModels, ledger: Ledger, required: float, sample: Record | None
+) -> tuple[Qualification, list[tuple[Candidate, str]]]:
+    """The qualification of this sample's alloy or of the best aim, and each heat to make next,
+    with its reason. `next` is left for the caller."""
+    spec = models.spec
+    _check(spec, required, sample)
+    found = _without_an_aim(spec, required)
+    if lacking := [name for name in models.decisive if not models.is_informed(name)]:
+        found["verdict"] = (
+            f"No window can be given yet: {' and '.join(lacking)} must first be measured on at "
+            f"least {MIN_KNOWN} samples."
+        )
+        return found, []
+    heats = Heats(models)
+    claim = Claim.of(heats, required, _aim_of(spec, sample) if sample else None)
+    aim, axes = claim.aim.candidate(0), heats.axes
+    point, trials = axes.points(claim.aim)[0], _trials(claim, ledger)
+    deviations = zip(axes.names, heats.melting.deviations(point).tolist(), strict=True)
+    found |= {
+        "supported": claim.is_supported,
+        "verdict": " ".join(_verdict(claim, sample)),
+        "alloy": spec.space.label(aim),
+        "aim": _amounts(spec, aim),
+        "balance": axes.base,
+        "treatment": aim.treatment,
+        "scatter": {name: float(f"{x:.2g}") for name, x in deviations if x},
+        "pass_rate": claim.pass_rate,
+        "pass_rate_by_scatter": claim.pass_rate_by_scatter,
+        "pass_rate_interval": claim.interval.tolist(),
+        "chances": claim.chances,
+        "properties": _properties(claim),
+        "evidence": [*_evidence(claim)],
+        "nearby": _nearby(claim),
+        "confirmations": [_heat(heats, alloy, why) for alloy, why in trials],
+    }
+    if claim.is_supported:
+        ends = _ends(claim)
+        found["window"] = {name: ends[name] for name in spec.space.elements if name in ends}
+        found["treatment_window"] = {v.name: ends[v.name] for v in spec.process if v.name in ends}
+        found["window_pass_rate"] = claim.window.pass_rate(heats)
+    return found, trials
+
+
+def _check(spec: Spec, required: float, sample: Record | None) -> None:
+    if not 0.5 <= required <= 0.999:
+        raise Refusal("The pass rate is a share from 0.5 to 0.999, such as 0.95.")
+    if not (spec.tested_limits or spec.feasibility):
+        raise Refusal(
+            "A heat passes if it meets every limit, and campaign.toml has no limit on a measured "
+            "property. Add the customer's under [[limits]]."
+        )
+    if sample and (unstated := [n for n in sample.unstated(spec) if n not in spec.fixed_treatment]):
+        raise Refusal(f"{sample.id} has no {unstated[0]}, so its treatment cannot be an aim.")
+
+
+def _aim_of(spec: Spec, sample: Record) -> Candidate:
+    return Candidate(sample.sample.composition, spec.fixed_treatment | sample.treatment)
+
+
+def _without_an_aim(spec: Spec, required: float) -> Qualification:
+    return {
+        "name": spec.name,
+        "unit": spec.space.shown_unit,
+        "simulated": spec.simulated,
+        "required": required,
+        "supported": False,
+        "verdict": "",
+        "alloy": "",
+        "aim": {},
+        "balance": None,
+        "treatment": {},
+        "window": {},
+        "treatment_window": {},
+        "constraints": [*spec.space.constraints],
+        "scatter": {},
+        "pass_rate": None,
+        "pass_rate_by_scatter": None,
+        "pass_rate_interval": None,
+        "window_pass_rate": None,
+        "chances": {},
+        "properties": {},
+        "evidence": [],
+        "nearby": [],
+        "confirmations": [],
+        "units": {one.name: one.stated_unit for one in spec.process},
+        "next": "",
+    }
+
+
+def _amounts(spec: Spec, alloy: Candidate) -> dict[str, float]:
+    amounts = spec.space.amounts(alloy.composition)
+    return {name: round(amounts.get(name, 0.0), 4) for name in spec.space.elements}
+
+
+def _ends(claim: Claim) -> dict[str, list[float]]:
+    """The window of every element, and of each setting that has one."""
+    axes, window = claim.heats.axes, claim.window
+    point = axes.points(claim.aim)[0]
+    ends = np.column_stack([point - window.below, point + window.above])
+    if axes.base:
+        others = axes.is_element & (np.array(axes.names) != axes.base)
+        ends[axes.names.index(axes.base)] = 100 - ends[others].sum(axis=0)[::-1]
+    shown = axes.is_element | (window.below + window.above > 0)
+    return {axes.names[n]: (ends[n].round(4) + 0.0).tolist() for n in np.flatnonzero(shown)}
+
+
+def _verdict(claim: Claim, sample: Record | None) -> Iterator[str]:
+    spec, required = claim.heats.models.spec, f"{100 * claim.required:g}%"
+    low, high = map(percent, claim.interval)
+    if claim.is_supported:
+        yield f"The results support a window in which {required} of heats meet every limit."
+        subject = "Of the heats melted to its aim,"
+    elif sample:
+        yield f"The results support no window for {required} of heats about {sample.short_name}."
+        subject = "Of its heats,"
+    else:
+        yield f"The results support no window in which {required} of heats meet every limit."
+        subject = "Of the heats of the nearest aim,"
+    yield f"{subject} {percent(claim.pass_rate)} are expected to pass."
+    alone = percent(claim.pass_rate_by_scatter)
+    yield f"The scatter of melting and testing alone would let {alone} pass."
+    yield f"The models' uncertainty, which more samples reduce, leaves {low} to {high} possible."
+    if not claim.is_supported:
+        hardest = min(claim.chances, key=claim.chances.__getitem__)
+        yield f"Most of the heats that fail do so on {hardest}."
+        if claim.pass_rate >= claim.required:
+            rate = percent(claim.narrow.pass_rate(claim.heats))
+            yield f"In a window wide enough for the scatter of melting, {rate} would pass."
+        elif claim.interval[1] < claim.required:
+            yield "More heats of this aim are unlikely to change that."
+            if not sample:
+                yield "Unless the search finds a better one, relax that limit or widen the space."
+    if broken := breaches(spec, [claim.aim.candidate(0)])[0]:
+        yield f"The spec does not allow this aim: {' and '.join(broken)}."
+
+
+def _properties(claim: Claim) -> dict[str, ExpectedProperty]:
+    heats, models = claim.heats, claim.heats.models
+    spec, spreads, own = models.spec, heats.spreads_at(claim.aim), models.forecasts(claim.aim)
+    limits, found = {one.name: one for one in spec.limits}, {}
+    normals = ndtri(uniforms(len(claim.melted), len(heats.axes.names) + 1)[:, -1])
+    for name in dict.fromkeys(one.name for one in (*spec.limits, *spec.objectives)):
+        one, aim = spec.described(name), own[name]
+        values, sizes = np.repeat(aim.median(), 3), None
+        if heat := claim.measured.get(name):
+            drawn = heat.warp.value(heat.mean + heat.deviation * normals)
+            values = np.quantile(drawn, [0.5, 0.05, 0.95])
+            values = models.ranges[name].as_reported(values) if name in models.ranges else values
+            variances = [spreads[name].melting, spreads[name].testing, heats.doubt(name, aim)]
+            sizes = (np.sqrt(variances) * aim.warp.slope(aim.mean))[:, 0].round(6).tolist()
+        value, low, high = values.tolist()
+        words = [
+            one.shown(x) if one.levels else rough(x, 3 if heat else 4) for x in (value, low, high)
+        ]
+        found[name] = ExpectedProperty(
+            title=one.title,
+            value=value,
+            low=low,
+            high=high,
+            shown=words[0] if words[1] == words[2] else "{} ({} to {})".format(*words),
+            limit=_limit_in_words(limits[name]) if name in limits else "",
+            chance=claim.chances.get(name),
+            deviations={"melting": sizes[0], "test": sizes[1], "models": sizes[2]}
+            if sizes and not one.levels
+            else None,
+            incumbent="",
+        )
+    return found
+
+
+def _limit_in_words(limit: Limit) -> str:
+    if limit.min is not None and limit.max is not None:
+        return f"{limit.shown(limit.min)} to {limit.shown(limit.max)}"
+    if limit.min is not None:
+        return f"at least {limit.shown(limit.min)}"
+    return f"at most {limit.shown(limit.window[1])}"
+
+
+def _evidence(claim: Claim) -> Iterator[str]:
+    heats, models, window = claim.heats, claim.heats.models, claim.window
+    held, data = cross_validate(models), models.data
+    for name in models.decisive:
+        results = counted(data.results[name].count, "result")
+        yield f"{models.spec.measured[name].bare_name}, from {results}: {grade(held[name])}."
+    yield " ".join(_scatter_in_words(claim))
+    if beyond := beyond_range(models, claim.aim, data.made)[0]:
+        yield f"The aim lies outside all results ({', '.join(beyond)})."
+    if not claim.is_supported:
+        return
+    rate, points = percent(window.pass_rate(heats)), heats.axes.points(claim.melted)
+    words = f"Of heats spread over the whole window, {rate} pass. At its corners, fewer do."
+    if heats.melting.sources:
+        words += f" {percent(_is_inside(claim, points).mean())} of heats should land in it."
+    yield words
+    outside = beyond_bounds(heats, claim.aim, window.below[None], window.above[None])[0]
+    if names := [name for name, passes in zip(heats.axes.names, outside, strict=True) if passes]:
+        yield (
+            f"The aim is at the spec's bounds for {', '.join(names)}, so the window passes them by "
+            "the scatter. If no heat may pass a bound, narrow that bound by as much."
+        )
+
+
+def _scatter_in_words(claim: Claim) -> Iterator[str]:
+    sources, axes = claim.heats.melting.sources, claim.heats.axes
+    if stated := [name for name, count in sources.items() if not count]:
+        yield f"The scatter of {', '.join(stated)} is as the spec states it."
+    if analysed := {name: count for name, count in sources.items() if count}:
+        heats = counted(max(analysed.values()), "heat")
+        yield f"The scatter of {', '.join(analysed)} is from the analyses of {heats}."
+    amounts = zip(axes.elements, axes.points(claim.aim)[0], strict=False)
+    if unknown := [name for name, x in amounts if x > 0 and name not in (axes.base, *sources)]:
+        yield (
+            f"The scatter of {', '.join(unknown)} is not known, so the plant is taken to melt as "
+            f"steadily as this lab. State it under [space] scatter, or analyse {FEWEST_ANALYSES} "
+            "heats."
+        )
+    yield "Each heat is tested once, with the scatter that the results show."
+
+
+def _is_inside(claim: Claim, points: Floats) -> Bools:
+    """Whether each point lies in the window, on every axis but the balance."""
+    axes, window = claim.heats.axes, claim.window
+    gaps = np.nan_to_num(points - axes.points(claim.aim))
+    inside = (-window.below - 1e-4 <= gaps) & (gaps <= window.above + 1e-4)
+    return (inside | (np.array(axes.names) == axes.base)).all(axis=1)
+
+
+def _nearby(claim: Claim) -> list[NearbySample]:
+    models = claim.heats.models
+    data, encode = models.data, models.problem.space.encode
+    ranking, inside = data.ranking, _is_inside(claim, claim.heats.axes.points(data.made))
+    distances = np.linalg.norm(encode(data.made) - encode(claim.aim), axis=1)
+    order = np.lexsort([distances, ~inside]).tolist()
+    rows = [row for row in order if ranking.records[row].tested(models.spec)][:_NEARBY]
+    return [
+        {
+            "sample_id": ranking.records[row].short_name,
+            "alloy": models.spec.space.label(ranking.records[row].as_made),
+            "results": values_in_words(ranking, row),
+            "in_window": bool(inside[row]) and claim.is_supported,
+            "passed": bool(ranking.acceptable[row]),
+        }
+        for row in rows
+    ]
+
+
+def _trials(claim: Claim, ledger: Ledger) -> list[tuple[Candidate, str]]:
+    """Heats of the aim and its corners; or, if that aim is hopeless, the search's next picks."""
+    if claim.is_supported or claim.interval[1] >= claim.required:
+        return [
+            (
+                one.alloy.candidate(0),
+                f"the worst corner for {one.limit}" if one.limit else "the aim",
+            )
+            for one in claim.confirmations[0]
+        ]
+    picks, _ = next_batch(with_scatter(claim.heats.models), ledger)
+    rows = range(min(len(picks), _SEARCHED))
+    return [(picks.candidate(row), "the search for a better aim") for row in rows]
+
+
+def _heat(heats: Heats, alloy: Candidate, why: str) -> ConfirmationHeat:
+    spec = heats.models.spec
+    return {
+        "alloy": spec.space.label(alloy),
+        "composition": _amounts(spec, alloy),
+        "treatment": alloy.treatment,
+        "why": why,
+        "chance": float(heats.pass_chances(Candidates.of(spec, [alloy]))[0]),
+    }

@@ -1,0 +1,71 @@
+"""A qualification as tables of words, which the terminal and the data sheet both show."""
+
+from alloyloop.domain.alloys.composition import setting
+from alloyloop.domain.qualification.fields import ExpectedProperty, Qualification
+from alloyloop.domain.text import percent, rough
+
+Rows = list[dict[str, str]]
+
+
+def data_sheet_tables(found: Qualification) -> dict[str, Rows]:
+    """By title, the rows of each table that a qualification has anything for."""
+    tables = {
+        f"Composition ({found['unit']})": _composition(found),
+        "Treatment": _treatment(found),
+        "Expected properties": [_property(one) for one in found["properties"].values()],
+        "Nearest samples": [
+            {
+                "sample": one["sample_id"],
+                "alloy": one["alloy"],
+                "results": one["results"],
+                "verdict": ("passed" if one["passed"] else "failed")
+                + (", in the window" if one["in_window"] else ""),
+            }
+            for one in found["nearby"]
+        ],
+        "Heats to make next": [
+            {"alloy": one["alloy"], "for": one["why"], "chance to pass": percent(one["chance"])}
+            for one in found["confirmations"]
+        ],
+    }
+    return {title: rows for title, rows in tables.items() if rows}
+
+
+def _composition(found: Qualification) -> Rows:
+    rows = []
+    for name, amount in found["aim"].items():
+        if name == found["balance"]:
+            rows.append(_row(found, "element", name, "balance", None))
+        elif amount or any(found["window"].get(name, ())):
+            rows.append(_row(found, "element", name, f"{amount:g}", found["window"].get(name)))
+    return rows
+
+
+def _treatment(found: Qualification) -> Rows:
+    rows = []
+    for name, value in found["treatment"].items():
+        row = _row(found, "setting", name, setting(value), found["treatment_window"].get(name))
+        rows.append(row | {"unit": found["units"][name]})
+    return rows
+
+
+def _row(
+    found: Qualification, kind: str, name: str, aim: str, ends: list[float] | None
+) -> dict[str, str]:
+    low, high = (f"{end:g}" for end in ends) if ends else ("", "")
+    scatter = f"±{found['scatter'][name]:g}" if name in found["scatter"] else ""
+    return {kind: name, "aim": aim, "min": low, "max": high, "scatter": scatter}
+
+
+def _property(one: ExpectedProperty) -> dict[str, str]:
+    row = {
+        "property": one["title"],
+        "median (90% of heats)": one["shown"],
+        "limit": one["limit"],
+        "passes": "" if one["chance"] is None else percent(one["chance"]),
+        "incumbent": one["incumbent"],
+    }
+    sizes = one["deviations"]
+    parts = (sizes["melting"], sizes["test"], sizes["models"]) if sizes else (0, 0, 0)
+    titles = ("melting", "test", "models")
+    return row | {t: f"±{rough(x)}" if x > 1e-5 else "" for t, x in zip(titles, parts, strict=True)}
