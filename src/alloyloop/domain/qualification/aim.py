@@ -8,9 +8,9 @@ from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.models.forecast import as_merit
 from alloyloop.domain.models.heats import Heats
 from alloyloop.domain.qualification.window import HELD, Window, box_rates, narrowest
+from alloyloop.domain.record.compromise import compromise
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.rules import violation
-from alloyloop.domain.views.shortfalls import levels
 
 # These were chosen by judgement.
 _SURVEYED, _CLIMBS, _CENTRES, _NEAR = 10_000, 6, 24, 2000
@@ -116,7 +116,6 @@ def _order(heats: Heats, scored: _Scored, required: float) -> list[int]:
     others = np.flatnonzero(~passes)[np.argsort(-scored.rates[~passes], kind="stable")]
     if not len(rows):
         return others.tolist()
-    table = levels(ranking, scored.merits[rows])
-    shortfalls = np.sqrt(((table.max(axis=0) - table) ** 2).sum(axis=1))
+    shortfalls = np.sqrt(compromise(ranking, scored.merits[rows], scored.merits[rows]))
     misses = (scored.merits[rows] < ranking.worst_of_interest).any(axis=1)
     return [*rows[np.lexsort([shortfalls - scored.bonus[rows], misses])].tolist(), *others.tolist()]

@@ -85,6 +85,7 @@ class Qualification(TypedDict):
     """The 90% interval that the models' uncertainty leaves for the true pass rate."""
     window_pass_rate: float | None
     """The share of the heats from all over the window that meet every limit."""
+    incumbent: str | None
     chances: dict[str, float]
     """Each limit's own pass rate, and that of the phase."""
     properties: dict[str, ExpectedProperty]

@@ -24,13 +24,15 @@ from alloyloop.domain.qualification.fields import (
     NearbySample,
     Qualification,
 )
+from alloyloop.domain.record.incumbent import Baseline
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.space.allowance import breaches
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.properties import Limit
+from alloyloop.domain.spec.properties import Limit, Property
 from alloyloop.domain.text import counted, percent, rough
 from alloyloop.domain.views.best_alloys import values_in_words
+from alloyloop.domain.views.incumbent import incumbent_values, relative
 from alloyloop.domain.views.lessons import grade
 
 _NEARBY, _SEARCHED = 4, 4
@@ -122,6 +124,7 @@ def _without_an_aim(spec: Spec, required: float) -> Qualification:
         "evidence": [],
         "nearby": [],
         "confirmations": [],
+        "incumbent": spec.incumbent.alloy if spec.incumbent else None,
         "units": {one.name: one.stated_unit for one in spec.process},
         "next": "",
     }
@@ -178,6 +181,7 @@ def _properties(claim: Claim) -> dict[str, ExpectedProperty]:
     heats, models = claim.heats, claim.heats.models
     spec, spreads, own = models.spec, heats.spreads_at(claim.aim), models.forecasts(claim.aim)
     limits, found = {one.name: one for one in spec.limits}, {}
+    baselines = incumbent_values(models)
     normals = ndtri(uniforms(len(claim.melted), len(heats.axes.names) + 1)[:, -1])
     for name in dict.fromkeys(one.name for one in (*spec.limits, *spec.objectives)):
         one, aim = spec.described(name), own[name]
@@ -203,9 +207,19 @@ def _properties(claim: Claim) -> dict[str, ExpectedProperty]:
             deviations={"melting": sizes[0], "test": sizes[1], "models": sizes[2]}
             if sizes and not one.levels
             else None,
-            incumbent="",
+            incumbent=_against(one, value, baselines.get(name)),
         )
     return found
+
+
+def _against(one: Property, value: float, baseline: Baseline | None) -> str:
+    """Like `+12% on 276`, with a word if the incumbent's value is only predicted."""
+    if not baseline:
+        return ""
+    is_predicted = baseline.source == "predicted"
+    shown = one.shown(float(f"{baseline.value:.{4 - is_predicted}g}"), baseline.bound)
+    words = f"{shown} (predicted)" if is_predicted else shown
+    return f"{gap} on {words}" if (gap := relative(one, value, baseline)) else words
 
 
 def _limit_in_words(limit: Limit) -> str:

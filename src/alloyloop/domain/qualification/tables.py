@@ -12,7 +12,7 @@ def data_sheet_tables(found: Qualification) -> dict[str, Rows]:
     tables = {
         f"Composition ({found['unit']})": _composition(found),
         "Treatment": _treatment(found),
-        "Expected properties": [_property(one) for one in found["properties"].values()],
+        "Expected properties": [_property(found, one) for one in found["properties"].values()],
         "Nearest samples": [
             {
                 "sample": one["sample_id"],
@@ -57,13 +57,13 @@ def _row(
     return {kind: name, "aim": aim, "min": low, "max": high, "scatter": scatter}
 
 
-def _property(one: ExpectedProperty) -> dict[str, str]:
+def _property(found: Qualification, one: ExpectedProperty) -> dict[str, str]:
     row = {
         "property": one["title"],
         "median (90% of heats)": one["shown"],
         "limit": one["limit"],
         "passes": "" if one["chance"] is None else percent(one["chance"]),
-        "incumbent": one["incumbent"],
+        f"against {found['incumbent']}": one["incumbent"],
     }
     sizes = one["deviations"]
     parts = (sizes["melting"], sizes["test"], sizes["models"]) if sizes else (0, 0, 0)
