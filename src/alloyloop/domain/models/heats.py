@@ -155,11 +155,11 @@ class Heats:
         return forecast.deviation**2 * self.inflation(name)
 
     def inflation(self, name: str) -> float:
-        """The factor on a model's variance, which falls towards 1 as its results grow."""
+        """The factor on a model's variance, for its uncertain scale and the choice of the aim."""
         least, doubt = self.models.settings.inflation
         used = [n for n in self.models.spec.derived.get(name, [name]) if n in self.models.decisive]
         heats = min((self.models.data.results[n].heats for n in used), default=1)
-        return least + doubt / max(heats, 1)
+        return self.models.settings.chosen_aim * (least + doubt / max(heats, 1))
 
     @cached_property
     def test_variances(self) -> dict[str, float]:

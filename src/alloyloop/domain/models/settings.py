@@ -147,6 +147,11 @@ class Settings:
     trade_offs: float = 2.0
     """A correlation of two models' errors counts half with this many pairs."""
 
+    # Pass rates.
+    chosen_aim: float = 2.0
+    """The factor on a model's variance at an aim. The search finds the aims that the models
+    overrate, and without it the tuning plants passed 1.5 points less often than was stated."""
+
     # Melts and coupons.
     least_share: float = 0.5
     """A melt that is cast in a batch gets at least this part of an even share of its coupons."""

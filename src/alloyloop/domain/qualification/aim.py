@@ -18,7 +18,7 @@ _SLACK, _CHECKED, _AT_ONCE = 0.02, 96, 12
 """Aims whose approximate rate is this close to the required one are checked, so many at a time."""
 _WORTH_OF_PASSING = 0.05
 """One more heat in a hundred that passes is worth this many percent of an objective."""
-_WORTH_OF_A_BOUND = 0.002
+_WORTH_OF_A_BOUND = 0.001
 """A window that stays within a bound of the spec is worth this share of an objective."""
 
 
