@@ -54,6 +54,15 @@ def test_it_is_made_first_and_once_although_it_breaks_the_rules(tmp_path, more):
     assert {one["vs_incumbent"]["score"]["shown"] for one in status["best"]} == {"+12%"}
 
 
+def test_it_gets_the_expensive_test_although_it_cannot_be_taken(tmp_path):
+    funnel = '[[properties]]\nname = "cheap"\n[[tests]]\nname = "pull"\nmeasures = ["score"]\n'
+    bench = bench_of(tmp_path, f"{funnel}per_batch = 1\n{INCUMBENT}")
+    bench.step()
+    bench.answer(measure=lambda row: {"cheap": 10 - float(row["Mg_wt%"])})
+    (order,) = bench.status()["to_test"]
+    assert (order["sample_id"], order["method"]) == ("LF-001-01", "chosen as the incumbent")
+
+
 def test_imported_heats_count_if_they_had_its_treatment(tmp_path):
     bench = bench_of(tmp_path)
     heats = "AA6061,175,240\n6061,175,250\n6061,175,260\n6061,200,100\n"
@@ -74,6 +83,18 @@ def test_imported_heats_count_if_they_had_its_treatment(tmp_path):
     page = campaign.report().read_text()
     assert "300 (+20%)" in page
     assert page.count("star-open") >= 2
+
+
+def test_analysed_heats_count_by_the_name_of_their_grade(tmp_path):
+    bench = bench_of(tmp_path)
+    bench.load(
+        "id,grade,Mg,Si,Cu,Cr,ageing,score\n"
+        "K1,AA6061,0.97,0.63,0.25,0.18,175,280\n"
+        "K2,6061,1.04,0.58,0.3,0.21,175,290\n"
+        "K3,trial,1.02,0.61,0.3,0.2,175,100\n"
+        "K4,6061,2.5,0.2,0,0.2,175,100\n"
+    )
+    assert bench.status()["incumbent"]["values"]["score"] == 285
 
 
 def test_without_results_it_is_predicted_and_says_so(tmp_path):

@@ -1,7 +1,7 @@
 """Objectives and limits that are formulas, with the uncertainty of the properties in them."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from alloyloop.domain.space.design_space import DesignSpace
 
 _SMALLEST_SHARE = 1e-3
 """In logarithms, no value counts as less than this share of a typical one."""
+_DRAWS = 64
 
 
 class Formula:
@@ -72,6 +73,38 @@ def propagated(
     slopes = (sides[:, 1] - sides[:, 0]) / 2
     deviation = np.sqrt(np.maximum((slopes * (correlations @ slopes)).sum(axis=0), CERTAIN**2))
     return Forecast(np.nan_to_num(mean), np.nan_to_num(deviation, nan=1), warp)
+
+
+def sampled(
+    formula: Callable[[Mapping[str, Floats]], Floats],
+    forecasts: Mapping[str, Forecast],
+    correlations: Floats,
+    warp: Warp | None = None,
+    reported: Mapping[str, Callable[[Floats], Floats]] | None = None,
+) -> Forecast:
+    """As `propagated`, from fixed draws, for a formula with corners such as the smallest margin.
+
+    It has their median. A minimum has a long lower tail, which promises no gain, so the deviation
+    fits the upper half. With each property as it is `reported`, for a reader, it fits both.
+    """
+    draws = []
+    for normals in _normals(len(forecasts)) @ np.linalg.cholesky(correlations).T:
+        given = {n: one.quantile(z) for (n, one), z in zip(forecasts.items(), normals, strict=True)}
+        draws.append(formula({n: reported[n](x) for n, x in given.items()} if reported else given))
+    warp = warp or _line(np.array(draws))
+    latent = np.sort(warp.latent(np.array(draws)), axis=0)
+    half = len(latent) // 2
+    median = latent[half - 1 : half + 1].mean(axis=0)
+    spread = np.sqrt(((latent[0 if reported else half :] - median) ** 2).mean(axis=0))
+    return Forecast(np.nan_to_num(median), np.maximum(np.nan_to_num(spread, nan=1), CERTAIN), warp)
+
+
+@cache
+def _normals(count: int) -> Floats:
+    """Draws whose means are exactly 0, and whose covariance is the identity: (draws, count)."""
+    half = np.random.default_rng(0).standard_normal((max(_DRAWS // 2, 2 * count), count))
+    half = np.linalg.qr(half)[0] * np.sqrt(len(half))
+    return np.vstack([half, -half])
 
 
 def _symmetric_warp(centre: Floats, ends: Floats) -> Warp:

@@ -10,7 +10,7 @@ import numpy as np
 
 from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.expressions.tree import Expression, Kind, names
-from alloyloop.domain.models.computed import Formula, propagated
+from alloyloop.domain.models.computed import Formula, propagated, sampled
 from alloyloop.domain.models.conditions import Condition
 from alloyloop.domain.models.estimates import Estimate, PoolColumn, joint_source, own_estimate
 from alloyloop.domain.models.forecast import CERTAIN, INTERVAL, Forecast, Merit, Warp, as_merit
@@ -29,6 +29,7 @@ from alloyloop.domain.numerics.censoring import truncated_moments
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.treatments import Runs
+from alloyloop.domain.spec.margin import widest_margin
 from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.spec.properties import Goal
 
@@ -268,6 +269,8 @@ class FittedModels:
         ends = forecast.warp.value(forecast.mean + np.outer([0, -1, 1], reach))
         if name in self.ranges:
             return self.ranges[name].as_reported(ends)
+        if name == self.spec.margin:
+            return np.minimum(ends, widest_margin(self.spec.tested_limits))
         return np.maximum(ends, 0) if name in self._never_negative else ends
 
     @cached_property
@@ -409,7 +412,12 @@ class FittedModels:
         return {n: self._propagated(n, self.survey, given).warp for n in self.spec.derived}
 
     def _propagated(
-        self, name: str, alloys: Candidates, given: Mapping[str, Forecast], warp: Warp | None = None
+        self,
+        name: str,
+        alloys: Candidates,
+        given: Mapping[str, Forecast],
+        warp: Warp | None = None,
+        searching: bool = True,
     ) -> Forecast:
         used, floors = self.spec.derived[name], {}
         for one in used:
@@ -418,7 +426,12 @@ class FittedModels:
         rows = [self.spec.decisive.index(one) for one in used]
         correlations = self.error_correlations(self.settings.trade_offs)[np.ix_(rows, rows)]
         forecasts = {one: given[one] for one in used}
-        return propagated(self.formulas[name].on(alloys), forecasts, floors, correlations, warp)
+        formula = self.formulas[name].on(alloys)
+        if name == self.spec.margin:
+            # The search sees how far within its level an alloy is, and a reader sees the level.
+            shown = None if searching else {n: self.ranges[n].as_reported for n in used}
+            return sampled(formula, forecasts, correlations, warp, shown)
+        return propagated(formula, forecasts, floors, correlations, warp)
 
     def _expected_of_a_formula(
         self, name: str, alloys: Candidates, rows: Ints | None
@@ -434,7 +447,7 @@ class FittedModels:
                 sources[used] = source
             if rows is not None:
                 given[used] = given[used].given(self.data.readings[used].means[rows])
-        return self._propagated(name, alloys, given), joint_source(sources)
+        return self._propagated(name, alloys, given, searching=False), joint_source(sources)
 
     def _estimate_of_a_formula(self, name: str) -> Estimate:
         """With the best estimate of each property in it, or a constant."""

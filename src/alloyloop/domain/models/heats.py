@@ -19,10 +19,10 @@ from alloyloop.domain.models.forecast import CERTAIN, Forecast
 from alloyloop.domain.models.melting import MeltingScatter
 from alloyloop.domain.space.axes import Axes
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.spec.yard import OF_A_CHARGE
 
 PASS_RATE = 0.95
 """The share of heats that must meet every limit, unless a person asks for another."""
-_OF_THE_CHARGE = {"cost", "co2", "recycled_share"}
 
 # These bound the work, and were chosen by judgement.
 _SURVEYED, _SAMPLED, _NEIGHBOURS = 500, 300, 3
@@ -52,10 +52,8 @@ class Heats:
         exact = {
             name
             for name, formula in spec.computed.items()
-            if name not in spec.derived
-            and not (
-                names(formula, Kind.COLUMN) or _OF_THE_CHARGE & {*names(formula, Kind.QUANTITY)}
-            )
+            if name not in spec.derived and not names(formula, Kind.COLUMN)
+            if not {*OF_A_CHARGE} & {*names(formula, Kind.QUANTITY)}
         }
         self.windows = models.windows | {o.name: o.window for o in spec.limits if o.name in exact}
         """The range that each limit allows, for the limits that a heat can miss."""
@@ -118,7 +116,9 @@ class Heats:
 
         With `truths`, the latent value of each property is taken as known.
         """
-        measured = self.measured(heats, truths)
+        measured = self._tested(heats, truths)
+        if self.windows.keys() - measured.keys():
+            measured = self._with_formulas(heats, measured)
         return {
             name: np.exp(measured[name].log_within(*np.reshape(window, (2, 1)))[:, 0])
             for name, window in self.windows.items()
@@ -137,6 +137,11 @@ class Heats:
         self, heats: Candidates, truths: Mapping[str, Floats] | None = None
     ) -> dict[str, Forecast]:
         """What one test of each heat would give. `truths` are as for `chances`."""
+        return self._with_formulas(heats, self._tested(heats, truths))
+
+    def _tested(
+        self, heats: Candidates, truths: Mapping[str, Floats] | None
+    ) -> dict[str, Forecast]:
         found = {}
         for name, model in self.models.decisive.items():
             variance = np.full(len(heats), self.test_variances[name])
@@ -148,7 +153,7 @@ class Heats:
             else:
                 mean = truths[name]
             found[name] = Forecast(mean, np.sqrt(variance), model.warp)
-        return self._with_formulas(heats, found)
+        return found
 
     def doubt(self, name: str, forecast: Forecast) -> Floats:
         """The variance that is the models' own, widened as far as their scale is uncertain."""

@@ -183,7 +183,8 @@ def _properties(claim: Claim) -> dict[str, ExpectedProperty]:
     limits, found = {one.name: one for one in spec.limits}, {}
     baselines = incumbent_values(models)
     normals = ndtri(uniforms(len(claim.melted), len(heats.axes.names) + 1)[:, -1])
-    for name in dict.fromkeys(one.name for one in (*spec.limits, *spec.objectives)):
+    names = dict.fromkeys(one.name for one in (*spec.limits, *spec.objectives))
+    for name in (name for name in names if name != spec.margin):
         one, aim = spec.described(name), own[name]
         values, sizes = np.repeat(aim.median(), 3), None
         if heat := claim.measured.get(name):

@@ -19,10 +19,10 @@ from alloyloop.domain.spec.constraints import (
     inequalities,
     parse_constraint,
 )
-from alloyloop.domain.spec.feedstock import materials
 from alloyloop.domain.spec.funnel import DearTest
 from alloyloop.domain.spec.incumbent import Incumbent
 from alloyloop.domain.spec.lab import Columns, LabSpec, Notify, SheetSpec
+from alloyloop.domain.spec.margin import Margin, margin_formula
 from alloyloop.domain.spec.melts import MeltsSpec, check_melts
 from alloyloop.domain.spec.process import (
     Variable,
@@ -35,6 +35,7 @@ from alloyloop.domain.spec.scope import Scope
 from alloyloop.domain.spec.search import Optimizer, Seeding, Stopping
 from alloyloop.domain.spec.sections import Count, Formula, Name, Section
 from alloyloop.domain.spec.space import SpaceSpec
+from alloyloop.domain.spec.yard import Yard
 from alloyloop.domain.text import Cell, fold
 
 MAX_BATCH = 500
@@ -50,7 +51,8 @@ class Spec(Section):
     approval: Annotated[bool, Field(strict=True)] = False
     formulas: dict[Name, Formula] = Field({}, max_length=100)
     space: SpaceSpec
-    objectives: tuple[Objective, ...] = Field(min_length=1, max_length=8)
+    objectives: tuple[Objective, ...] = Field((), max_length=8)
+    """If none is stated, the one that `margin` names."""
     limits: tuple[Limit, ...] = ()
     properties: tuple[Property, ...] = Field((), max_length=20)
     tests: tuple[DearTest, ...] = ()
@@ -101,13 +103,28 @@ class Spec(Section):
         usual = {key: value for key, value in stated.items() if not getattr(self.columns, key)}
         self.__dict__["columns"] = self.columns.model_copy(update=usual)
         formulas = [one.computed or "" for one in (*self.objectives, *self.limits)]
-        goals = [*(one.name for one in self.objectives), *formulas, *self.space.constraints]
-        self.__dict__["space"] = self.space.with_goals(goals)
+        aims = [one.name for one in self.objectives or self.limits]
+        self.__dict__["space"] = self.space.with_goals([*aims, *formulas, *self.space.constraints])
+        if not self.objectives:
+            named: list[Property | Variable] = [*self.limits, *self.properties, *self.process]
+            taken = {fold(one.name) for one in named}
+            name = "smallest_margin" if "margin" in taken else "margin"
+            self.__dict__["objectives"] = (Margin(name=name),)
+
+    @property
+    def margin(self) -> str | None:
+        """The name of the implied objective, if the spec has only limits."""
+        return self.objectives[0].name if isinstance(self.objectives[0], Margin) else None
 
     @cached_property
     def scope(self) -> Scope:
         """What the names in its formulas stand for."""
-        return Scope(self.space, self.process, self.formulas, self.measured)
+        return Scope(self.space, self.process, self.formulas, self.measured, self.yard)
+
+    @cached_property
+    def yard(self) -> Yard:
+        """What its alloys are charged from."""
+        return Yard(self.space, self.sheet)
 
     @cached_property
     def incumbent_alloy(self) -> Candidate | None:
@@ -137,11 +154,13 @@ class Spec(Section):
         """The formula of each objective and limit that has one, by name."""
         found, scope = {}, replace(self.scope, takes_results=True)
         for one in (*self.objectives, *self.limits):
-            if one.computed:
+            if one.computed and not isinstance(one, Margin):
                 with at(f'{"limit" if isinstance(one, Limit) else "objective"} "{one.name}"'):
                     found[one.name] = scope.formula_or_column(one.computed)
                     if isinstance(found[one.name], float):
                         raise Refusal("its formula gives every alloy the same value.")
+        if self.margin:
+            found[self.margin] = margin_formula(self.limits, found)
         return found
 
     @cached_property
@@ -280,12 +299,13 @@ class Spec(Section):
             raise Refusal("[columns] melt needs a [melts] section.")
         if len(self.space.alloy) == 1 and not self.process:
             raise Refusal("space.alloy is fixed, so there is nothing to vary. Add a [[process]].")
+        _ = self.yard
         with at("formulas"):
             self.scope.check_formulas()
         for name, expression in self.computed.items():
             with at(f'objective "{name}"'):
                 for quantity in names(expression, Kind.QUANTITY):
-                    self.space.check_quantity(quantity)
+                    self.scope.check_quantity(quantity)
         _ = self.constraints, self.own_estimates, self.incumbent_alloy
         if not self.results:
             raise Refusal("every objective is computed, so the lab has nothing to measure.")
@@ -307,7 +327,6 @@ class Spec(Section):
         for name in [*self.sheet.excess, *filter(None, [self.columns.balance])]:
             if name not in self.space.elements:
                 raise Refusal(f"{name} has an excess or is the balance, but is not in elements.")
-        materials(self.space, self.sheet.feedstock)
         self._check_earlier()
         self._check_scatter()
 
