@@ -18,7 +18,7 @@ from alloyloop.domain.space.candidates import Candidates
 # These were chosen by judgement.
 _DRAWS, _HEATS = 1000, 64
 _MOST_HEATS = 4
-_WORTH_A_HEAT = 0.03
+_WORTH_A_HEAT = 0.01
 """A third or fourth heat must remove this share of the variance of the pass rate."""
 _WORTH_A_MOVE = 0.1
 """A corner moves along the axes whose effect is at least this share of the largest."""

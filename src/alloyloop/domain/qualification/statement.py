@@ -269,7 +269,14 @@ def _scatter_in_words(claim: Claim) -> Iterator[str]:
             f"steadily as this lab. State it under [space] scatter, or analyse {FEWEST_ANALYSES} "
             "heats."
         )
-    yield "Each heat is tested once, with the scatter that the results show."
+    data = claim.heats.models.data
+    if len(data.ranking.melts.rows) or any((one.counts > 1).any() for one in data.readings.values()):
+        yield "Each heat is tested once, with the scatter that the results show."
+    else:
+        yield (
+            "No result was repeated, so the scatter of the test is hard to tell from the models' "
+            "uncertainty. `remake --count` gives repeats."
+        )
 
 
 def _is_inside(claim: Claim, points: Floats) -> Bools:

@@ -20,7 +20,8 @@ HELD = 2.0
 
 # These were chosen by judgement.
 _OF_THE_RANGE, _OF_THE_AIM = 0.02, 0.05
-"""Whatever the scatter, a window reaches as far as the smaller of these shares."""
+"""Whatever the scatter, a window reaches as far as the smaller of these shares. For a setting,
+both are the second."""
 _DISTANCES, _LEVELS = 10, 24
 _ON_A_FACE, _IN_A_BOX = 32, 256
 
@@ -64,7 +65,8 @@ def narrowest(heats: Heats, aims: Candidates) -> tuple[Floats, Floats]:
     """How far a window must reach below and above each aim: each is (aims, axes)."""
     points, (low, high) = heats.axes.points(aims), known_range(heats)
     sizes = np.abs(np.nan_to_num(points))
-    least = np.minimum(_OF_THE_RANGE * np.maximum(high - low, 0), _OF_THE_AIM * sizes)
+    share = np.where(heats.axes.is_element, _OF_THE_RANGE, _OF_THE_AIM)
+    least = np.minimum(share * np.maximum(high - low, 0), _OF_THE_AIM * sizes)
     reach = np.maximum(HELD * heats.melting.deviations(points), least * heats.axes.movable(points))
     below = _tidy(heats, points, -reach, np.round)
     return np.where(points >= 0, np.minimum(below, sizes), below), _tidy(
