@@ -247,7 +247,8 @@ class Story(RuleBasedStateMachine):
             elif action == "restock":
                 campaign.mark_in_stock(name)
             else:
-                campaign.remake(name, reason="to be sure", new_melt=action == "remelt")
+                is_new, count = action == "remelt", 1 + pick % 2
+                campaign.remake(name, reason="to be sure", new_melt=is_new, count=count)
 
     @precondition(lambda self: self.keys["melts"] and self.out)
     @rule(pick=picks)

@@ -85,7 +85,7 @@ def test_a_sample_that_only_just_passed_is_neither_qualified_nor_recommended(pla
     assert "<b>" not in (bench.folder / "sheet.html").read_text()
     insights = bench.campaign.insights()
     taken = bench.samples()[insights["take"]]
-    assert true_pass_rate({name: float(taken[name]) for name in ("Mg", "Cu")}) > 0.9
+    assert true_pass_rate({name: float(taken[f"{name}_wt%"]) for name in ("Mg", "Cu")}) > 0.9
     assert "of its heats are expected" in insights["left_out"][0]["remark"]
     bench.edit(SCATTER, "")
     assert "If it is melted again, only" in bench.campaign.insights()["answers"]["take"]
@@ -94,14 +94,20 @@ def test_a_sample_that_only_just_passed_is_neither_qualified_nor_recommended(pla
 def test_with_scatter_the_search_keeps_clear_of_a_limit(plant):
     bench = plant()
     bench.step()
-    rates = [true_pass_rate({n: float(row[f"{n}_wt%"]) for n in ("Mg", "Cu")}) for row in bench.sheet()]
+    rates = [
+        true_pass_rate({n: float(row[f"{n}_wt%"]) for n in ("Mg", "Cu")}) for row in bench.sheet()
+    ]
     assert np.median(rates) > 0.9
     assert bench.campaign.verify(strict=True)["replayed"] == 1
 
 
 def test_with_scatter_a_plateau_is_preferred_to_a_higher_spike(plant):
     def law(mg, cu):
-        return 200 + 110 * np.exp(-(((mg - 0.7) / 0.12) ** 2)) + 100 * np.exp(-(((mg - 1.35) / 0.35) ** 2))
+        return (
+            200
+            + 110 * np.exp(-(((mg - 0.7) / 0.12) ** 2))
+            + 100 * np.exp(-(((mg - 1.35) / 0.35) ** 2))
+        )
 
     rows = [
         {"Mg": mg, "Cu": 0.3, "strength": round(law(mg, 0.3), 1)}
@@ -111,7 +117,7 @@ def test_with_scatter_a_plateau_is_preferred_to_a_higher_spike(plant):
     bench = plant(tail="", rows=rows, objectives=goal)
 
     def taken():
-        return float(bench.samples()[bench.campaign.insights()["take"]]["Mg"])
+        return float(bench.samples()[bench.campaign.insights()["take"]]["Mg_wt%"])
 
     assert taken() == pytest.approx(1.35, abs=0.1)
     bench.edit(SCATTER, "")
@@ -124,7 +130,10 @@ def test_without_a_stated_scatter_the_analyses_give_it(plant):
     assert "must first be measured" in bench.campaign.qualify()["verdict"]
     results = []
     for row in bench.sheet():
-        mg, cu = float(row["Mg_wt%"]) * rng.normal(1, 0.05), float(row["Cu_wt%"]) + rng.normal(0, 0.01)
+        mg, cu = (
+            float(row["Mg_wt%"]) * rng.normal(1, 0.05),
+            float(row["Cu_wt%"]) + rng.normal(0, 0.01),
+        )
         analysis = {"Al": 100 - mg - cu, "Mg": mg, "Cu": cu}
         results.append(
             {"sample_id": row["sample_id"], "strength": rng.normal(strength(mg, cu), TEST_SCATTER)}
@@ -132,7 +141,9 @@ def test_without_a_stated_scatter_the_analyses_give_it(plant):
         )
     bench.load(csv_of(results))
     found = bench.campaign.qualify()
-    assert found["scatter"] == pytest.approx({"Mg": 0.05 * found["aim"]["Mg"], "Cu": 0.01}, rel=0.35)
+    assert found["scatter"] == pytest.approx(
+        {"Mg": 0.05 * found["aim"]["Mg"], "Cu": 0.01}, rel=0.35
+    )
     assert any("from the analyses of 30 heats" in line for line in found["evidence"])
 
 
@@ -145,7 +156,10 @@ def test_a_limit_out_of_reach_is_named_with_what_to_make_next(plant):
 
 def test_a_computed_limit_is_judged_on_each_heat(plant):
     ratio = '[[limits]]\nname = "sum"\ncomputed = "Mg + Cu"\nmax = 1.5\n'
-    found = plant(tail=LIMIT + ratio, rows=[*heats(), heats()[0] | {"id": "A", "Mg": 1.3, "Cu": 0.15, "strength": 333}])
+    found = plant(
+        tail=LIMIT + ratio,
+        rows=[*heats(), heats()[0] | {"id": "A", "Mg": 1.3, "Cu": 0.15, "strength": 333}],
+    )
     chances = found.campaign.qualify("A")["chances"]
     assert chances["sum"] == pytest.approx(norm.cdf(0.05 / np.hypot(0.05, 0.02)), abs=0.01)
 
@@ -203,6 +217,6 @@ def test_what_cannot_be_meant_is_refused(plant, scatter, options, words):
         plant(scatter, rows=[]).campaign.qualify(**options)
 
 
-def test_a_spec_without_limits_has_nothing_to_qualify(bench):
+def test_a_spec_without_limits_has_nothing_to_qualify(make):
     with pytest.raises(Refusal, match=r"under \[\[limits\]\]"):
-        bench.campaign.qualify()
+        make().campaign.qualify()

@@ -270,7 +270,9 @@ def _scatter_in_words(claim: Claim) -> Iterator[str]:
             "heats."
         )
     data = claim.heats.models.data
-    if len(data.ranking.melts.rows) or any((one.counts > 1).any() for one in data.readings.values()):
+    if len(data.ranking.melts.rows) or any(
+        (one.counts > 1).any() for one in data.readings.values()
+    ):
         yield "Each heat is tested once, with the scatter that the results show."
     else:
         yield (
