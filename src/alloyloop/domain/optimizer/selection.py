@@ -60,7 +60,9 @@ def select(models: FittedModels, ledger: Ledger, due: Select) -> Selection:
         ):
             if place < size:
                 cause = "for its expected gain"
-                if records[row].id in remakes:
+                if records[row].sample.is_confirmation:
+                    cause = "to confirm a window"
+                elif records[row].id in remakes:
                     is_incumbent = row in models.data.ranking.incumbent_rows
                     cause = "as the incumbent" if is_incumbent else "to confirm its original"
                 reasons = {"method": f"chosen {cause}", "acquisition": gain, **said}

@@ -101,8 +101,10 @@ def worth_testing(spec: Spec, test: DearTest, record: Record) -> bool:
 def remakes_to_test(spec: Spec, ledger: Ledger, test: DearTest) -> list[Record]:
     """A remake is there to confirm its original, so it needs the tests that the original had.
 
-    So does one heat of the incumbent need every test, or nothing could be compared with it.
+    One heat of the incumbent needs every test, or nothing could be compared with it. A confirmation
+    heat needs those that a limit or an objective depends on.
     """
+    is_decisive = bool({*test.measures} & {*spec.decisive})
     asked = {order.sample for order in ledger.orders if order.test == test.name}
 
     def had_it(name: str | None) -> bool:
@@ -119,7 +121,11 @@ def remakes_to_test(spec: Spec, ledger: Ledger, test: DearTest) -> list[Record]:
     return [
         record
         for record in ledger.asked
-        if (had_it(record.sample.remake_of) or record.id in owed)
+        if (
+            had_it(record.sample.remake_of)
+            or record.id in owed
+            or (is_decisive and record.sample.is_confirmation)
+        )
         and record.id not in asked
         and worth_testing(spec, test, record)
     ]

@@ -87,6 +87,8 @@ class SpaceSpec(Section):
     max_elements: Count | None = None
     bounds: dict[Element, tuple[Percent, Percent]] = Field({})
     constraints: tuple[Formula, ...] = ()
+    scatter: dict[Name, Annotated[Number, Field(ge=0)]] = Field({})
+    """The standard deviation of a heat about its aim, by element or numeric process variable."""
     prices: dict[Element, Rate] = Field({})
     co2: dict[Element, Rate] = Field({})
 
