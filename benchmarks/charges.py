@@ -20,6 +20,7 @@ from scipy.optimize import linprog
 from alloyloop import Campaign
 from alloyloop.adapters.spec_file import parse_spec
 from alloyloop.domain.alloys.composition import from_weights
+from alloyloop.domain.numerics.programme import programme
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.space.rules import Rules, violation
 from alloyloop.domain.views.sheet import batch_sheet
@@ -174,10 +175,10 @@ def compare(yard: RandomYard, count: int, rng: np.random.Generator) -> dict[str,
     for n, (aim, row) in enumerate(zip(aims, batch_sheet(spec, samples)[1], strict=True)):
         expected = yard.reference(aim)
         found["disputed"] += (expected is None) != (distances[n] > 0)
-        if expected and not distances[n]:
+        if not distances[n]:
             found["chargeable"] += 1
-            errors = [abs(ours[name][n] - x) / max(x, 1) for name, x in expected.items()]
-            found["quantities"] = max(found["quantities"], *errors)
+            errors = [abs(ours[name][n] - x) / max(x, 1) for name, x in (expected or {}).items()]
+            found["quantities"] = max([found["quantities"], *errors])
             kg = np.array([row[f"{name}_g"] for name in yard.bins | yard.pure]) / INGOT
             a_eq, b_eq, a_ub, b_ub = yard.rules(aim)
             misses = [*np.abs(a_eq @ kg - b_eq), *(a_ub @ kg - b_ub), *-kg]
@@ -187,8 +188,6 @@ def compare(yard: RandomYard, count: int, rng: np.random.Generator) -> dict[str,
 
 def step_seconds(yard: RandomYard, rng: np.random.Generator) -> list[float]:
     """The CPU time of the seed and of three later steps, each without the bases of the last."""
-    from alloyloop.domain.numerics.programme import programme
-
     seconds, slopes = [], {name: rng.normal() / x for name, x in yard.highest.items()}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -20,6 +20,7 @@ from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.space.grid import GridSpace
 from alloyloop.domain.space.rules import Rules
+from alloyloop.domain.space.stock import check_stock
 from alloyloop.domain.spec.campaign import Spec
 
 
@@ -43,6 +44,8 @@ def build_problem(
         with at(f'{SPEC_FILE}: seeding.include: "{formula}"'):
             _check_included(spec, space, spec.space.composition_of(formula))
     with at(SPEC_FILE):
+        if spec.space.stock:
+            _check_stock(spec, space)
         literature = applied_knowledge(spec, space)
     problem = Problem(spec, space, _prior(spec, files), earlier, literature)
     if not (accepted or spec.space.pool):
@@ -59,6 +62,11 @@ def _check_formulas(problem: Problem) -> None:
                     f'{SPEC_FILE}: "{name}": {key} has no value for any alloy of the space. Look '
                     "for a division by zero, or a root or logarithm of a negative number."
                 )
+
+
+def _check_stock(spec: Spec, space: DesignSpace) -> None:
+    named = [Candidate(spec.space.composition_of(text)) for text in spec.seeding.include]
+    check_stock(spec, space.candidates(np.random.default_rng(0)), Candidates.of(spec, named))
 
 
 def _check_included(spec: Spec, space: DesignSpace, composition: Composition) -> None:

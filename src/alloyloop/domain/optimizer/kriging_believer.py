@@ -255,7 +255,7 @@ class Search:
         leaders = models.data.made.take(models.data.ranking.whole_front[:_CLIMB_SAMPLES])
         centres = self._alloys.take(self._shortlist(scores, _CLIMB_CANDIDATES)).join(leaders)
         near = models.space.neighbours(centres, self._rng)
-        near = models.untried(near.without(self._alloys))
+        near = models.untried(models.space.in_stock(near).without(self._alloys))
         outlook = self.outlook_of(near)
         least = models.spec.feasibility.min_probability if models.spec.feasibility else 0
         likely = np.flatnonzero(np.exp(outlook.log_probability) >= least)

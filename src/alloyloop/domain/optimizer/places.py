@@ -34,7 +34,7 @@ class OpenPlaces:
         most_named: int | None = None,
     ) -> Self:
         most = batch_size if most_named is None else min(most_named, batch_size)
-        named = included_alloys(models, most, untried)
+        named = models.space.in_stock(included_alloys(models, most, untried), together=True)
         untried = untried.without(named)
         size = min(batch_size - len(named), len(untried))
         candidates, warning = _likely_enough(models, untried, size)
@@ -60,7 +60,7 @@ def untried_candidates(models: FittedModels, size: int, rng: np.random.Generator
     space = models.space
     found = space.candidates(rng)
     for _ in range(_SEARCHES):
-        if len(untried := models.untried(found)) >= size or space.listable:
+        if len(untried := models.untried(space.in_stock(found))) >= size or space.listable:
             break
         found = found.join(space.candidates(rng), space.neighbours(found, rng)).distinct()
     return untried

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypedDict
 
 import numpy as np
@@ -25,11 +25,13 @@ from alloyloop.domain.optimizer.policies import POLICIES
 from alloyloop.domain.optimizer.prospect import prospects
 from alloyloop.domain.optimizer.remarks import drift_remarks, no_gain_remarks
 from alloyloop.domain.optimizer.seeding import STRATEGIES
+from alloyloop.domain.optimizer.stock import Chooser, Chosen, within_stock
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import Propose
 from alloyloop.domain.record.melts import new_melt_ids
 from alloyloop.domain.record.states import SampleStatus
+from alloyloop.domain.record.stock_use import stock_left
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
@@ -108,7 +110,12 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
     rng = np.random.default_rng(seed)
     seeding = needs_seed(models, order.batch)
     on_hand = MeltSupply.of(spec, ledger, order.batch) if spec.melts else None
-    places, choice, supply = _chosen(models, on_hand, order.size, seeding, rng)
+    choose: Chooser = _chosen
+    if spec.space.stock:
+        choose = partial(
+            within_stock, _chosen, np.maximum(stock_left(spec, ledger, order.batch), 0)
+        )
+    places, choice, supply = choose(models, on_hand, order.size, seeding, rng)
     if any(variable.per_batch for variable in spec.process):
         earlier_ones = (
             r for r in ledger.batch(order.batch) if r.status(spec) != SampleStatus.CANCELLED
@@ -119,7 +126,7 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
         if all(own[v.name] in v.proposable for v in spec.process if v.per_batch and v.name in own):
             booked = booked.join(unmade_incumbent(models))
         runs = furnace_runs(choice, booked, places.candidates.join(places.named), order.size)
-        places, choice, supply = _chosen(models.within(runs), on_hand, order.size, seeding, rng)
+        places, choice, supply = choose(models.within(runs), on_hand, order.size, seeding, rng)
     named, incumbent = places.named, unmade_incumbent(models).take(slice(len(places.named)))
     review: Review = {"known": len(data.made), "pending": len(data.pending)}
     method = f"seed: {spec.seeding.strategy}" if seeding else f"policy: {spec.optimizer.policy}"
@@ -174,7 +181,7 @@ def next_batch(models: FittedModels, ledger: Ledger) -> tuple[Candidates, list[s
     After a long history the search is cut short, for the report.
     """
     spec, order = models.spec, Propose(ledger.last_batch + 1, models.spec.batch_size)
-    if models.data.known > _QUICK_FROM and not spec.melts:
+    if models.data.known > _QUICK_FROM and not (spec.melts or spec.space.stock):
         rng = np.random.default_rng(0)
         leaders = models.data.made.take(models.data.ranking.whole_front[:_QUICK_LEADERS])
         near = models.space.neighbours(leaders, rng) if len(leaders) else leaders
@@ -192,7 +199,7 @@ def _chosen(
     size: int,
     seeding: bool,
     rng: np.random.Generator,
-) -> tuple[OpenPlaces, Choice, MeltSupply | None]:
+) -> Chosen:
     if supply:
         return planned_coupons(models, supply, size, seeding, rng)
     places = OpenPlaces.of(models, untried_candidates(models, size, rng), size)

@@ -19,6 +19,7 @@ from alloyloop.domain.record.lifecycle import (
 from alloyloop.domain.record.melts import Melt, melt_of, new_melt_ids
 from alloyloop.domain.record.orders import open_orders, unapproved_orders
 from alloyloop.domain.record.states import UNSENT, EventKind, SampleStatus, Stage
+from alloyloop.domain.record.stock_use import stock_faults
 from alloyloop.domain.space.allowance import breaches
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.process import applicable
@@ -157,7 +158,7 @@ def _cast_again(spec: Spec, ledger: Ledger, melt: Melt, new_melt: bool | None) -
         f"{new} remakes the melt {melt.id}, in batch {first.batch}, with "
         f"{counted(len(remakes), 'coupon')}: {listed(remake.id for remake in remakes)}"
     )
-    return EventKind.SAMPLE_REMADE, summary + _against_the_rules(spec, first), facts
+    return EventKind.SAMPLE_REMADE, summary + _against_the_rules(spec, ledger, first), facts
 
 
 def _sample_remade(spec: Spec, ledger: Ledger, record: Record, new_melt: bool | None) -> Ruling:
@@ -183,7 +184,9 @@ def _sample_remade(spec: Spec, ledger: Ledger, record: Record, new_melt: bool | 
     facts: list[Fact] = [remake]
     if record.status(spec) == SampleStatus.PENDING:
         facts.append(Move(record.id, Stage.CANCELLED, detail=f"remade as {new_id}"))
-    summary = f"{new_id} remakes {record.id}, in batch {batch}" + _against_the_rules(spec, remake)
+    summary = f"{new_id} remakes {record.id}, in batch {batch}" + _against_the_rules(
+        spec, ledger, remake
+    )
     if spec.melts:
         summary += f". {_what_it_tests(spec, ledger, record, remake)}"
     return EventKind.SAMPLE_REMADE, summary, facts
@@ -226,7 +229,7 @@ def added(spec: Spec, ledger: Ledger, alloy: Candidate) -> Ruling:
     name = next(ledger.new_ids(spec, batch))
     sample = Sample(name, batch, alloy.composition, alloy.treatment, spec.awaited, reasons)
     summary = f"{name} is {spec.space.label(alloy)}, in batch {batch}"
-    summary += _against_the_rules(spec, sample)
+    summary += _against_the_rules(spec, ledger, sample)
     if spec.melts:
         joined = cutting.melt_to_join(spec, ledger, alloy)
         sample.melt = joined or next(new_melt_ids(spec, ledger, batch))
@@ -249,7 +252,7 @@ def coupon_added(spec: Spec, ledger: Ledger, melt: Melt, treatment: Treatment) -
     name = next(ledger.new_ids(spec, batch))
     sample = Sample(name, batch, melt.composition, treatment, spec.awaited, reasons, melt=melt.id)
     summary = f"{name} is {spec.space.label(sample.candidate)}, a coupon of {melt.id}"
-    summary += f", in batch {batch}{_against_the_rules(spec, sample)}"
+    summary += f", in batch {batch}{_against_the_rules(spec, ledger, sample)}"
     return EventKind.SAMPLE_ADDED, summary, [sample]
 
 
@@ -279,8 +282,9 @@ def stock_changed(spec: Spec, ledger: Ledger, names: Sequence[str], used_up: boo
     return EventKind.STOCK_CHANGED, summary, facts
 
 
-def _against_the_rules(spec: Spec, sample: Sample) -> str:
+def _against_the_rules(spec: Spec, ledger: Ledger, sample: Sample) -> str:
     broken = breaches(spec, [sample.candidate])[0]
+    broken += stock_faults(spec, ledger, sample.batch, [sample])
     return f". It goes out although {' and '.join(broken)}" if broken else ""
 
 

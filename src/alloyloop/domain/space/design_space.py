@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 from typing import Self
 
@@ -11,6 +12,7 @@ from numpy.random import Generator
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.rules import Rules
+from alloyloop.domain.space.stock import SLACK, grams_of
 from alloyloop.domain.space.treatments import Runs
 from alloyloop.domain.spec.campaign import Spec
 
@@ -28,6 +30,7 @@ class DesignSpace(ABC):
     """Whether `candidates` gives every candidate there is."""
     columns: Mapping[str, Floats] = {}
     """The pool's columns that the spec names."""
+    _stock: tuple[Floats, Floats] | None = None
     _low: Floats
     _high: Floats
     """Of each element's amount, in the space's unit."""
@@ -61,6 +64,20 @@ class DesignSpace(ABC):
     @abstractmethod
     def within(self, runs: Runs) -> Self:
         """The part of the space that has these settings. It encodes as the whole does."""
+
+    def with_stock(self, left: Floats, most: Floats) -> Self:
+        """The same space for a batch that has these grams `left`, and `most` for one new alloy."""
+        part = copy(self)
+        part._stock = left, most
+        return part
+
+    def in_stock(self, alloys: Candidates, together: bool = False) -> Candidates:
+        """Those that could each be cast from the stock, or the first that could be `together`."""
+        if self._stock is None:
+            return alloys
+        (left, most), grams = self._stock, grams_of(self._spec, alloys)
+        spare = left - grams.cumsum(axis=0) if together else most - grams
+        return alloys.take((spare >= -SLACK).all(axis=1))
 
     @cached_property
     def survey(self) -> Candidates:

@@ -89,6 +89,8 @@ class SpaceSpec(Section):
     constraints: tuple[Formula, ...] = ()
     prices: dict[Element, Rate] = Field({})
     co2: dict[Element, Rate] = Field({})
+    stock: dict[Element, Annotated[Number, Field(ge=0)]] = Field({})
+    """The most grams that one batch may use."""
 
     def model_post_init(self, context: Any) -> None:
         """Fixed alloys give the elements and the unit that the spec leaves out."""
@@ -380,7 +382,8 @@ class SpaceSpec(Section):
         if self.step and self.pool:
             raise Refusal("give step or pool, not both.")
         stepped = self.step if isinstance(self.step, dict) else {}
-        for key, names in (("bounds", self.bounds), ("step", stepped), ("balance", [self.balance])):
+        naming = {"bounds": self.bounds, "step": stepped, "stock": self.stock}
+        for key, names in (*naming.items(), ("balance", [self.balance])):
             if foreign := [name for name in names if name and name not in self.elements]:
                 raise Refusal(f"{key} names {foreign[0]}, which is not in elements.")
         if (family := self.named_family) and not (self.pool or self.alloy or self.system):

@@ -13,6 +13,7 @@ from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.melts import melt_of
 from alloyloop.domain.record.orders import open_orders
 from alloyloop.domain.record.states import UNSENT, EventKind, SampleStatus, Stage
+from alloyloop.domain.record.stock_use import stock_faults
 from alloyloop.domain.space.allowance import ROUNDING, breaches
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
@@ -104,6 +105,7 @@ def _faults(
         if to_make:
             rules += [*_recipe_faults(spec, ledger, record), *_melt_faults(spec, ledger, record)]
             rules += _furnace_faults(spec, record, records)
+            rules += stock_faults(spec, ledger, record.sample.batch)
         elif record.breaks_a_limit(spec):
             rules.append("it is outside one of the [[limits]]")
         if record.id in over_budget:
