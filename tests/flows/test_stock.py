@@ -22,6 +22,10 @@ def rhenium_helps(row):
     return {"hardness": 300 + 30 * float(row["Re_wt%"]) - (float(row["Cr_wt%"]) - 12) ** 2}
 
 
+def pending(bench):
+    return [row for row in bench.samples().values() if row["status"] == "pending"]
+
+
 def grams(rows):
     return [float(row["Re_g"] or 0) for row in rows]
 
@@ -49,18 +53,13 @@ def test_every_batch_is_whole_and_within_the_stock(make, tail):
 def test_a_top_up_gets_only_what_is_left_and_add_says_when_it_overdraws(make):
     bench = make("approval = true", SHEET, space=SPACE, objectives=HARDNESS, batch_size=6)
     bench.step()
-    leanest = min(bench.samples().values(), key=lambda row: float(row["Re_wt%"]))
-    bench.campaign.reject([leanest["sample_id"]], reason="no")
+    bench.edit("Re = 10", "Re = 5")
     bench.step()
-
-    def standing():
-        rows = (row for row in bench.samples().values() if row["status"] == "pending")
-        return [1.02 * float(row["Re_wt%"]) for row in rows]
-
-    assert len(standing()) == 6 and sum(standing()) <= 10
-    bench.edit("Re = 10", "Re = 3")
+    leanest = min(pending(bench), key=lambda row: float(row["Re_wt%"]))
+    bench.campaign.approve(reject=[leanest["sample_id"]], reason="no")
     bench.step()
-    assert len(standing()) == 6 and sum(standing()) <= 3
+    standing = [1.02 * float(row["Re_wt%"]) for row in pending(bench)]
+    assert len(standing) == 6 and sum(standing) <= 5
     bench.campaign.add("Ni-7.5Cr-6Re", reason="a hunch")
     assert "takes more Re than stock allows" in bench.campaign.history()[-1]["summary"]
 

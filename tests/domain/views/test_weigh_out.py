@@ -74,6 +74,13 @@ def test_a_key_element_that_is_listed_pure_only_tops_its_master_alloy_up():
     assert (short["TiBor_g"], short["boron_g"], short["Ti_g"]) == (1, 0.01, 0)
 
 
+def test_without_prices_a_master_alloy_gives_all_it_can_although_every_element_is_at_hand():
+    tail = '[sheet]\ningot_grams = 100\nfeedstock = { TiBor = "Al-5Ti-1B", scrap = "Al-0.2Ti" }'
+    enough, short = sheet(tail, {"Ti": 0.2, "B": 0.02}, {"Ti": 0.2, "B": 0.1})
+    assert (enough["TiBor_g"], enough["scrap_g"], enough["B_g"]) == (2, 50, 0)
+    assert (short["TiBor_g"], short["scrap_g"], short["B_g"]) == (4, 0, 0.06)
+
+
 def test_the_totals_leave_out_a_row_that_cannot_be_weighed():
     alloys = [{"Ti": 0.2, "B": 0.02}, {"Ti": 0.05, "B": 0.02}, {"Ti": 0.3, "B": 0.04}]
     first, second, third = sheet(feedstock("TiBor"), *alloys)

@@ -147,6 +147,8 @@ class Candidate:
     treatment: Treatment = field(default_factory=dict)
     leeway: dict[str, float] = field(default_factory=dict, compare=False)
     """How far rounding may have moved each amount, in at%; nothing if it is exact."""
+    aim: Composition | None = field(default=None, compare=False)
+    """What was weighed out, if `composition` is an analysis."""
 
 
 def setting(value: float | str) -> str:

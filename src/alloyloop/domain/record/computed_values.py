@@ -23,14 +23,13 @@ def computed_values(
     if not spec.computed:
         return {}
     made, rules = Candidates.of(spec, [record.as_made for record in records]), Rules(spec)
-    aims = Candidates.of(spec, [record.sample.candidate for record in records])
     means, found = {name: values for name, (values, _) in measured.items()}, {}
 
     def column(title: str) -> Floats:
         return np.array([record.listed.get(title) for record in records], float)
 
     for name, expression in spec.computed.items():
-        formula = rules.formula(expression, made, column, aims)
+        formula = rules.formula(expression, made, column)
         values = formula(means)
         above, below = np.zeros((2, len(records)), dtype=bool)
         for used in spec.derived.get(name, ()):

@@ -241,7 +241,8 @@ class Record:
 
     @property
     def as_made(self) -> Candidate:
-        return Candidate(self.measured_composition or self.sample.composition, self.treatment)
+        aim, measured = self.sample.composition, self.measured_composition
+        return Candidate(measured or aim, self.treatment, aim=aim if measured else None)
 
     def spreads_of(
         self, values: Iterable[Measurement], whole_row: bool = False

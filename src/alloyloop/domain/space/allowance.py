@@ -182,7 +182,7 @@ class Allowance:
         found, elements = yard.charges(self._amounts), self._rules.elements
         weights = percent_in(self._alloys.fractions, elements, Unit.WEIGHT)
         traces = [_POTENT_IMPURITIES.get(name, _IMPURITY) for name in elements]
-        room = np.where(self._added > 0, _OF_A_HEAT[1] * weights, traces)
+        room = np.where(weights > 0, _OF_A_HEAT[1] * np.maximum(weights, traces), traces)
         own, tramps = np.hsplit(np.abs(found.gaps), [len(elements)])
         close = self._imported & (own <= room).all(axis=1) & ~tramps.any(axis=1)
 

@@ -1,7 +1,7 @@
 """Many candidates at once, as arrays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -38,15 +38,21 @@ class Candidates:
     """(candidates, variables): the level, or a category's position; NaN where not known."""
     leeway: Floats | None = None
     """(candidates, elements): how far rounding may have moved each amount, in at%."""
+    _aims: Floats | None = field(default=None, init=False, compare=False)
+    """`replace` drops them, since other fractions have other aims."""
 
     @classmethod
     def of(cls, spec: Spec, candidates: Sequence[Candidate]) -> Self:
-        return cls.of_lists(
+        found = cls.of_lists(
             spec,
             [candidate.composition for candidate in candidates],
             [candidate.treatment for candidate in candidates],
             [candidate.leeway for candidate in candidates],
         )
+        if not (spec.sheet.feedstock and any(one.aim for one in candidates)):
+            return found
+        aims = [one.aim or one.composition for one in candidates]
+        return found.aimed_at(as_fractions(aims, found.elements))
 
     @classmethod
     def of_lists(
@@ -77,10 +83,21 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.fractions)
 
+    @property
+    def aims(self) -> Floats:
+        """The fractions that were weighed out, where `fractions` are analyses."""
+        return self.fractions if self._aims is None else self._aims
+
+    def aimed_at(self, aims: Floats) -> Self:
+        found = replace(self)
+        object.__setattr__(found, "_aims", aims)
+        return found
+
     def take(self, rows: Ints | Bools | list[int] | slice) -> Self:
         leeway = None if self.leeway is None else self.leeway[rows]
         fractions, settings = self.fractions[rows], self.settings[rows]
-        return replace(self, fractions=fractions, settings=settings, leeway=leeway)
+        found = replace(self, fractions=fractions, settings=settings, leeway=leeway)
+        return found if self._aims is None else found.aimed_at(self._aims[rows])
 
     def join(self, *others: "Candidates") -> Self:
         fractions = np.vstack([self.fractions, *(other.fractions for other in others)])
@@ -88,7 +105,10 @@ class Candidates:
         parts: list[Candidates] = [self, *others]
         exact = all(one.leeway is None for one in parts)
         leeway = None if exact else np.vstack([one._leeways for one in parts])
-        return replace(self, fractions=fractions, settings=settings, leeway=leeway)
+        found = replace(self, fractions=fractions, settings=settings, leeway=leeway)
+        if all(one._aims is None for one in parts):
+            return found
+        return found.aimed_at(np.vstack([one.aims for one in parts]))
 
     def candidate(self, row: int) -> Candidate:
         amounts = zip(self.elements, (100 * self.fractions[row]).tolist(), strict=True)

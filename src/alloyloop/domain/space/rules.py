@@ -125,21 +125,21 @@ class Rules:
         expression: Expression,
         alloys: Candidates,
         column: Callable[[str], Floats] | None,
-        aims: Candidates | None = None,
     ) -> Callable[[Mapping[str, Floats]], Floats]:
         """A formula's values for these alloys, as a function of their measured properties.
 
         A variable that `only_if` rules out counts as 0, since that step is skipped. Alloys that
-        were charged from feedstock have the cost, CO₂ and recycled share of their `aims`.
+        were charged from feedstock have the cost, CO₂ and recycled share of their aims.
         """
         skipped = inapplicable_settings(alloys.variables, alloys.settings)
         values = self.values(self.amounts(alloys), np.where(skipped, 0, alloys.settings), column)
         known = {one: values(one) for one in symbols(expression) if one.kind is not Kind.PROPERTY}
-        if aims is not None and self._spec.sheet.feedstock:
+        if alloys.aims is not alloys.fractions and self._spec.sheet.feedstock:
+            aims = percent_in(alloys.aims, self.elements, self._space.shown_unit)
             charged = (
                 one for one in known if one.kind is Kind.QUANTITY and one.name in OF_A_CHARGE
             )
-            known |= {one: self.quantity(one.name, self.amounts(aims)) for one in charged}
+            known |= {one: self.quantity(one.name, aims) for one in charged}
         return lambda measured: evaluate(
             expression, lambda one: known[one] if one in known else measured[one.name], len(alloys)
         )

@@ -21,8 +21,6 @@ from alloyloop.domain.spec.space import SpaceSpec
 OF_A_CHARGE = ("cost", "co2", "recycled_share")
 NEGLIGIBLE = 5e-5
 """In wt%: a twentieth of the finest step, and more than converting from at% moves an amount."""
-_PURE_KEY_COST = 1e3
-"""At equal cost, a jar gives all that it can of its least abundant element."""
 
 
 @dataclass(frozen=True)
@@ -154,14 +152,14 @@ class Yard:
         )
 
         slacks = count + 2 * elastic + residuals
-        costs = np.zeros((5, matrix.shape[1]))
+        costs = np.zeros((6, matrix.shape[1]))
         costs[0, count : count + elastic + own] = 1
         if self.is_priced:
             costs[1, :count] = [one.price is None for one in stock]
             costs[2, :count] = [one.price or 0 for one in stock]
-        costs[3, :count], costs[3, slacks - residuals : slacks] = self._reluctance(), 1
+        costs[3:5, :count], costs[4, slacks - residuals : slacks] = self._pure_metal(), 1
         # No ties are left under costs like these. They favour what the spec lists first.
-        costs[4, : count + elastic + own] = np.log(np.arange(count + elastic + own) + np.pi)
+        costs[5, : count + elastic + own] = np.log(np.arange(count + elastic + own) + np.pi)
         start = [*range(count, count + own), *range(count + elastic + own, count + 2 * elastic)]
         start += range(slacks, matrix.shape[1])
 
@@ -171,13 +169,14 @@ class Yard:
         typical = self._sides(middle[None])[0]
         return tuple(map(tuple, matrix)), tuple(map(tuple, costs)), tuple(start), tuple(typical)
 
-    def _reluctance(self) -> list[float]:
-        """What decides between charges of equal cost: feedstock comes before pure metal."""
+    def _pure_metal(self) -> list[list[bool]]:
+        """What charges of equal cost use least of: first the pure form of a feedstock's least
+        abundant element, which the feedstock is there for, and then any pure metal."""
         keys = set()
         for one in (one for one in self.materials if one.is_master):
             solutes = [n for n in one.weights if n in self.elements and n != self._space.base]
             keys.add(min(solutes, key=one.weights.__getitem__, default=""))
         return [
-            0 if one.is_master else _PURE_KEY_COST if one.weights.keys() <= keys else 1
-            for one in self.materials
+            [not one.is_master and one.weights.keys() <= keys for one in self.materials],
+            [not one.is_master for one in self.materials],
         ]

@@ -266,7 +266,7 @@ def _coupons(
             )
     formula = spec.space.formula(piece.sample.composition)
     for treatment in treatments:
-        yield _Asked(formula, Candidate(piece.as_made.composition, treatment), None, piece.melt)
+        yield _Asked(formula, replace(piece.as_made, treatment=treatment), None, piece.melt)
 
 
 def _sample(spec: Spec, ledger: Ledger, written: str) -> Record | None:

@@ -85,7 +85,7 @@ def _analysis(coupons: Sequence[Record]) -> Composition | None:
 def _at(alloys: Candidates, measured: Floats) -> Candidates:
     """The alloys with these fractions, except in the rows that are all zero."""
     fractions = np.where(measured.any(axis=1, keepdims=True), measured, alloys.fractions)
-    return replace(alloys, fractions=fractions)
+    return replace(alloys, fractions=fractions).aimed_at(alloys.aims)
 
 
 @dataclass(frozen=True)
