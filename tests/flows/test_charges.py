@@ -101,7 +101,7 @@ def test_an_imported_heat_counts_only_if_it_is_near_an_alloy_that_can_be_charged
     bench = make(tail=YARD, space=SPACE, objectives=HARDNESS)
     bench.load("formula,hardness\nAl-1Mg-0.75Fe,99\nAl-1Mg-0.62Fe,90\nAl-1Mg-0.3Fe,80\n")
     status = bench.status()
-    assert [one["formula"] for one in status["best"]] == ["Al-1Mg-0.62Fe"]
+    assert [one["sample_id"] for one in status["best"]] == [[*bench.samples()][1]]
     assert "the feedstock brings too little Fe" in str(status["flags"])
 
 

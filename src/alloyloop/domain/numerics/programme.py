@@ -33,6 +33,7 @@ class Programme:
         self._bases, self._inverses = np.zeros((1, size), int), np.zeros((1, size, size))
         self._next = np.zeros((1, size), int)
         """For each basis and leaving row, the basis that follows, or -1 if not yet known."""
+        self._last: tuple[Floats, Floats]
         self._last = np.zeros((0, size)), np.zeros((0, matrix.shape[1]))
         self._root = self._id_of(start)
         self._root = int(self._optima(typical[None])[0][0])

@@ -77,7 +77,7 @@ class DesignSpace(ABC):
             return alloys
         (left, most), grams = self._stock, grams_of(self._spec, alloys)
         spare = left - grams.cumsum(axis=0) if together else most - grams
-        return alloys.take((spare >= -SLACK).all(axis=1))
+        return alloys.take(np.flatnonzero((spare >= -SLACK).all(axis=1)))
 
     @cached_property
     def survey(self) -> Candidates:

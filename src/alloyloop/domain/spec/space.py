@@ -382,6 +382,7 @@ class SpaceSpec(Section):
         if self.step and self.pool:
             raise Refusal("give step or pool, not both.")
         stepped = self.step if isinstance(self.step, dict) else {}
+        naming: dict[str, Mapping[str, object]]
         naming = {"bounds": self.bounds, "step": stepped, "stock": self.stock}
         for key, names in (*naming.items(), ("balance", [self.balance])):
             if foreign := [name for name in names if name and name not in self.elements]:
