@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from alloyloop.adapters.goal_draft import AskPrices, read_limits, read_prices
 from alloyloop.adapters.paths import spec_path
 from alloyloop.adapters.spec_template import Draft, named_unit
 from alloyloop.adapters.tables.preview import Preview
 from alloyloop.arguments import Alloys, Names, Results, Values, cells, names
 from alloyloop.domain.alloys.elements import symbol
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.qualification.fields import Qualification
 from alloyloop.domain.record.decisions import cancelled, ordered, orders_cancelled, stock_changed
 from alloyloop.domain.views.audit_fields import Event, Explanation, Verification
 from alloyloop.domain.views.calphad_fields import CalphadRun
@@ -73,6 +75,9 @@ class Campaign:
         condition: Names = (),
         ignore: Names = (),
         review: "creation.Review | None" = None,
+        limit: Names = (),
+        prices: Values | None = None,
+        ask_prices: AskPrices | None = None,
     ) -> Self:
         """Writes a commented campaign.toml, whose keys the options are named for.
 
@@ -83,6 +88,10 @@ class Campaign:
         returns one of those three words for some headers, the spec is drafted again. `family` gives
         the elements, bounds, rules and treatments that the other options leave out. `like` searches
         around a grade, and `alloy` fixes the composition, so that only treatments vary.
+
+        A `limit` is like "strength >= 300 MPa". An objective or limit named `cost` is computed from
+        `prices`, which are per kg and by element. `ask_prices` is called with the elements that
+        lack one. Any that is still missing is marked in the file, and must be filled in there.
         """
         folder = Path(path)
         objectives = [
@@ -112,8 +121,11 @@ class Campaign:
             process=names(process, "process"),
             conditions=names(condition, "condition"),
             ignore=names(ignore, "ignore"),
+            limits=read_limits(names(limit, "limit")),
+            prices=read_prices(cells(prices, "prices")),
         )
-        creation.create_campaign(folder, draft, Path(from_file) if from_file else None, review)
+        table = Path(from_file) if from_file else None
+        creation.create_campaign(folder, draft, table, review, ask_prices)
         return cls.open(path)
 
     @classmethod
@@ -222,6 +234,24 @@ class Campaign:
 
         return findings(self._workspace).insights
 
+    def qualify(
+        self,
+        sample: str | None = None,
+        *,
+        pass_rate: float = 0.95,
+        output: str | Path | None = None,
+        order: bool = False,
+        reason: str = "",
+    ) -> Qualification:
+        """The aim, and the widest window in which `pass_rate` of the heats meet every limit.
+
+        The aim is the best of the space, or the alloy of `sample`. `output` names an HTML file for
+        the data sheet. Nothing is recorded, unless `order` asks for the confirmation heats.
+        """
+        from alloyloop.flows.reporting.qualify import qualify
+
+        return qualify(self._workspace, sample, pass_rate, output, reason if order else None)
+
     def correct(
         self,
         sample: str,
@@ -278,12 +308,14 @@ class Campaign:
         why = decisions.required(reason)
         return decisions.rule(self._workspace, why, partial(ordered, name=test, samples=ids))
 
-    def remake(self, sample: str, *, reason: str, new_melt: bool | None = None) -> SampleMessage:
-        """Orders a sample again, under a linked id, which is the message's `sample_id`.
+    def remake(
+        self, sample: str, *, reason: str, new_melt: bool | None = None, count: int = 1
+    ) -> SampleMessage:
+        """Orders a sample again, `count` times, under linked ids: the message's `sample_ids`.
 
         Under [melts], `new_melt` chooses between a new melt and another coupon of the same one.
         """
-        return decisions.remake(self._workspace, sample, reason, new_melt)
+        return decisions.remake(self._workspace, sample, reason, new_melt, count)
 
     def add(self, formula: str, treatment: Values | None = None, *, reason: str) -> SampleMessage:
         """Adds an alloy of your own to the open batch. Its id is the message's `sample_id`.

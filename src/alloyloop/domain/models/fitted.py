@@ -1,6 +1,6 @@
 """The property models and the phase classifier, fitted to the training data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -10,7 +10,7 @@ import numpy as np
 
 from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.expressions.tree import Expression, Kind, names
-from alloyloop.domain.models.computed import Formula, propagated
+from alloyloop.domain.models.computed import Formula, propagated, sampled
 from alloyloop.domain.models.conditions import Condition
 from alloyloop.domain.models.estimates import Estimate, PoolColumn, joint_source, own_estimate
 from alloyloop.domain.models.forecast import CERTAIN, INTERVAL, Forecast, Merit, Warp, as_merit
@@ -29,6 +29,7 @@ from alloyloop.domain.numerics.censoring import truncated_moments
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.treatments import Runs
+from alloyloop.domain.spec.margin import widest_margin
 from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.spec.properties import Goal
 
@@ -44,6 +45,10 @@ _FEWEST_PROBES = 50
 """Fewer values of a formula do not show that it keeps its sign."""
 _FLOOR = 0.02
 """In a formula, a property that cannot be negative is at least this share of its lowest result."""
+
+
+Scattering = Callable[[Candidates, dict[str, Forecast]], dict[str, Forecast]]
+"""Adds the scatter of their heats to the forecasts for some aims."""
 
 
 class Promise(NamedTuple):
@@ -67,6 +72,7 @@ class FittedModels:
         """By property, and whether the model is of what a link leaves."""
         self._patterns: Mapping[tuple[str, bool], Surrogate] = {}
         self._melt: str | Sequence[str] = ""
+        self._scattering: Scattering | None = None
 
     def without(self, hidden: Bools, keep_kernels: bool) -> Self:
         """The models as they would be if these samples had no measured property."""
@@ -83,7 +89,22 @@ class FittedModels:
         other = type(self)(self.problem, self.data)
         other.space, other.classifier = self.space, self.classifier
         other.estimates = {name: [] for name in self.estimates}
+        if self._scattering:
+            return other.scattered(self._scattering, self.windows, self.data)
         return other
+
+    def scattered(
+        self, scattering: Scattering, windows: dict[str, tuple[float, float]], data: TrainingData
+    ) -> Self:
+        """The same models, for judging alloys by their heats. `data` differs in its ranking."""
+        other = copy(self)
+        other._scattering, other.windows, other.data = scattering, windows, data
+        return other
+
+    @property
+    def has_scatter(self) -> bool:
+        """Whether the forecasts include the scatter of heats."""
+        return self._scattering is not None
 
     def under(self, conditions: Mapping[str, Condition]) -> Self:
         """The same models, with these properties predicted under other test conditions."""
@@ -205,13 +226,16 @@ class FittedModels:
     def forecasts(self, alloys: Candidates, measured: bool = False) -> dict[str, Forecast]:
         """Of the objectives and limits."""
         found = {name: one.forecast(alloys, measured) for name, one in self.decisive.items()}
-        return found | self.computed(alloys) | self.derived(alloys, found)
+        return self._completed(alloys, found)
 
     def forecasts_of_samples(self, rows: Ints) -> dict[str, Forecast]:
         """Likewise, for rows of the training data, each with what it has shown itself."""
         found = {name: one.forecast_of_samples(rows) for name, one in self.decisive.items()}
-        alloys = self.data.made.take(rows)
-        return found | self.computed(alloys) | self.derived(alloys, found)
+        return self._completed(self.data.made.take(rows), found)
+
+    def _completed(self, alloys: Candidates, found: dict[str, Forecast]) -> dict[str, Forecast]:
+        found = found | self.computed(alloys) | self.derived(alloys, found)
+        return self._scattering(alloys, found) if self._scattering else found
 
     def expected(
         self, name: str, alloys: Candidates, rows: Ints | None = None
@@ -245,6 +269,8 @@ class FittedModels:
         ends = forecast.warp.value(forecast.mean + np.outer([0, -1, 1], reach))
         if name in self.ranges:
             return self.ranges[name].as_reported(ends)
+        if name == self.spec.margin:
+            return np.minimum(ends, widest_margin(self.spec.tested_limits))
         return np.maximum(ends, 0) if name in self._never_negative else ends
 
     @cached_property
@@ -372,10 +398,7 @@ class FittedModels:
 
     def log_within_limits(self, forecasts: Mapping[str, Forecast]) -> list[Floats]:
         """For each of `windows`, ln P(the property is within it): (candidates,)."""
-        return [
-            forecasts[name].log_within(np.array([low]), np.array([high]))[:, 0]
-            for name, (low, high) in self.windows.items()
-        ]
+        return [forecasts[name].log_reliably_within(*ends) for name, ends in self.windows.items()]
 
     def _formula(self, expression: Expression) -> Formula:
         """A pool column is modelled for the samples that the pool does not list."""
@@ -389,7 +412,12 @@ class FittedModels:
         return {n: self._propagated(n, self.survey, given).warp for n in self.spec.derived}
 
     def _propagated(
-        self, name: str, alloys: Candidates, given: Mapping[str, Forecast], warp: Warp | None = None
+        self,
+        name: str,
+        alloys: Candidates,
+        given: Mapping[str, Forecast],
+        warp: Warp | None = None,
+        searching: bool = True,
     ) -> Forecast:
         used, floors = self.spec.derived[name], {}
         for one in used:
@@ -398,7 +426,12 @@ class FittedModels:
         rows = [self.spec.decisive.index(one) for one in used]
         correlations = self.error_correlations(self.settings.trade_offs)[np.ix_(rows, rows)]
         forecasts = {one: given[one] for one in used}
-        return propagated(self.formulas[name].on(alloys), forecasts, floors, correlations, warp)
+        formula = self.formulas[name].on(alloys)
+        if name == self.spec.margin:
+            # The search sees how far within its level an alloy is, and a reader sees the level.
+            shown = None if searching else {n: self.ranges[n].as_reported for n in used}
+            return sampled(formula, forecasts, correlations, warp, shown)
+        return propagated(formula, forecasts, floors, correlations, warp)
 
     def _expected_of_a_formula(
         self, name: str, alloys: Candidates, rows: Ints | None
@@ -414,7 +447,7 @@ class FittedModels:
                 sources[used] = source
             if rows is not None:
                 given[used] = given[used].given(self.data.readings[used].means[rows])
-        return self._propagated(name, alloys, given), joint_source(sources)
+        return self._propagated(name, alloys, given, searching=False), joint_source(sources)
 
     def _estimate_of_a_formula(self, name: str) -> Estimate:
         """With the best estimate of each property in it, or a constant."""
