@@ -27,6 +27,7 @@ _LEFT_OUT: dict[Cause, PlotlyJson] = {
     Cause.RULE: {"color": "#b4bac3", "size": 6},
     Cause.REMAKE: {"symbol": "diamond-open", "size": 9, "color": "#525c69"},
     Cause.REFERENCE: {"symbol": "triangle-down-open", "size": 7, "color": BLUE},
+    Cause.SCATTER: {"symbol": "triangle-up-open", "size": 7, "color": BLUE},
 }
 _ARROWS = {
     (0, 1): ("→", "middle right"),
