@@ -57,6 +57,7 @@ _STEPS_IN_BOUNDS = 10
 """A step that the spec leaves open cuts an element's bounds into at least this many."""
 _FINE_STEP = 1.0
 """In wt%: a step up to this is meant for solutes, and not for a map of all mixtures."""
+_HYPHENATED = re.compile(r"[A-Z][a-z]?(-\d{1,2}(\.\d+)?[A-Z][a-z]?)+")
 _SAME = 1e-4
 """In at%: more than the record's rounding moves an amount."""
 
@@ -327,6 +328,9 @@ class SpaceSpec(Section):
             return parse_formula(f"{text} {unit}" if unit else text, ratios and not unit)
 
         with suppress(Refusal):
+            # It is a formula whatever the grades are, and `status` need not wait for their list.
+            if tramps and _HYPHENATED.fullmatch(written):
+                return WrittenAlloy(as_formula(written))
             if ratios and (composition := as_formula(written)).keys() <= {*self.elements}:
                 found = find_grade(written)
                 is_the_grade = found and found[0].composition == composition
