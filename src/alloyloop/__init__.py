@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from alloyloop.domain.qualification.tables import data_sheet_tables
     from alloyloop.domain.record.states import CampaignState, EventKind, SampleStatus, Stage
     from alloyloop.domain.views.audit_fields import (
+        AttachedFile,
         Event,
         EventHeading,
         Explanation,
@@ -93,6 +94,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answers",
+    "AttachedFile",
     "AwaitedSample",
     "Backtest",
     "BacktestArm",

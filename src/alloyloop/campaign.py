@@ -22,7 +22,7 @@ from alloyloop.domain.views.insight_fields import Insights
 from alloyloop.domain.views.prediction_fields import Prediction
 from alloyloop.domain.views.status_fields import Status, StockedMelt
 from alloyloop.domain.views.study_fields import Backtest, SeedComparison
-from alloyloop.flows import ask_tell, creation, decisions, resumption
+from alloyloop.flows import ask_tell, attachments, creation, decisions, resumption
 from alloyloop.flows.decisions import SampleMessage
 from alloyloop.flows.loop import intake
 from alloyloop.flows.loop.tick import Caller, Tick, TickReport, directly
@@ -200,18 +200,35 @@ class Campaign:
         reason: str = "",
         *,
         skip_bad_rows: bool = False,
+        sample: str = "",
     ) -> str:
         """Records results or earlier data, and says what was new.
 
+        `sample` says which sample an instrument's own file is about, if the file does not.
         With `skip_bad_rows`, rows that would refuse the file are left out, and the history has why.
         """
-        return intake.import_file(self._workspace, Path(path), supersede, reason, skip_bad_rows)
+        return intake.import_file(
+            self._workspace, Path(path), supersede, reason, skip_bad_rows, sample
+        )
 
     def preview(
-        self, path: str | Path, supersede: bool = False, *, skip_bad_rows: bool = False
+        self,
+        path: str | Path,
+        supersede: bool = False,
+        *,
+        skip_bad_rows: bool = False,
+        sample: str = "",
     ) -> Preview:
         """How `import_file` would read each column and row. Records nothing."""
-        return intake.dry_run(self._workspace, Path(path), supersede, skip_bad_rows)
+        return intake.dry_run(self._workspace, Path(path), supersede, skip_bad_rows, sample)
+
+    def attach(self, sample: str, *files: str | Path, reason: str = "") -> str:
+        """Keeps files with a sample, such as micrographs or reports. No value is read from them."""
+        return attachments.attach(self._workspace, sample, [Path(one) for one in files], reason)
+
+    def note(self, text: str, sample: str | None = None) -> str:
+        """Keeps a remark on a sample, or on the whole campaign."""
+        return attachments.note(self._workspace, text, sample)
 
     def export(
         self, output: str | Path | None = None, table: str = "samples", as_json: bool = False
@@ -377,7 +394,7 @@ class Campaign:
         return audit.verify(self._workspace, head, progress, strict, workers)
 
     def backup(self, output: str | Path | None = None) -> Path:
-        """Copies the database, which holds the spec and every file too. Safe at any time."""
+        """Copies the database, with the attachments in a folder beside it. Safe at any time."""
         return self._workspace.backup(output)
 
     def predict(self, formulas: Alloys, treatment: Values | None = None) -> list[Prediction]:

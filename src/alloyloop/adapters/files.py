@@ -8,6 +8,7 @@ from charset_normalizer import from_bytes
 from charset_normalizer.utils import iana_name
 
 from alloyloop.domain.errors import Refusal
+from alloyloop.permissions import give_permissions
 
 MAX_BYTES = 50 * 2**20
 _SQLITE = b"SQLite format 3\0"
@@ -23,12 +24,12 @@ class NotATable(Refusal):
     """A picture, a document or an instrument's own file, which nobody meant as a table."""
 
 
-def read_bytes(path: Path, name: str) -> bytes:
+def read_bytes(path: Path, name: str, most: int = MAX_BYTES) -> bytes:
     try:
         if not path.is_file():
             raise Refusal(f"{name}: there is no such file.")
-        if path.stat().st_size > MAX_BYTES:
-            raise Refusal(f"{name}: it is larger than the limit of {MAX_BYTES >> 20} MB.")
+        if path.stat().st_size > most:
+            raise Refusal(f"{name}: it is larger than the limit of {most >> 20} MB.")
         return path.read_bytes()
     except OSError as error:
         raise Refusal(f"{name}: it cannot be read ({error.strerror}).") from None
@@ -75,13 +76,18 @@ def decode_with_remark(content: bytes, name: str, encoding: str | None = None) -
     return text, _ASSUMED if match.encoding == page and not encoding else ""
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """A reader, or a restart after a crash, finds the old file or the new, never a part."""
+def write_atomically(path: Path, content: bytes, like: os.stat_result | None = None) -> None:
+    """A reader, or a restart after a crash, finds the old file or the new, never a part.
+
+    Only those may read it who may read the file that it is `like`.
+    """
     _check_is_no_database(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         with draft.open("wb") as file:
+            if like:
+                give_permissions(draft, like)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

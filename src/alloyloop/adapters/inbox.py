@@ -4,7 +4,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -21,12 +21,12 @@ _TEMPORARY = re.compile(
     re.IGNORECASE,
 )
 """Lock files, unfinished copies, and the bare hexadecimal names under which Excel saves."""
-_NO_TABLE = re.compile(
+_DOCUMENT = re.compile(
     r".*\.(png|jpe?g|tiff?|bmp|gif|webp|heic|svg|eps|pdf|docx?|od[tp]|pptx?|rtf|mp4|avi|mov|dm[34]"
-    r"|raw|brml|xrdml|rasx|osc|ctf|ang|h5\w*|lnk|url)",
+    r"|raw|osc|ctf|ang|h5\w*|lnk|url)",
     re.IGNORECASE,
 )
-"""Pictures, documents and instruments' raw data, which are not even opened."""
+"""Pictures, documents and raw data from which no value is read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,10 +107,16 @@ class InboxNotes:
             return False
 
 
-def list_inbox(folder: Path, shown: str) -> InboxContents:
+def is_document(name: str) -> bool:
+    """Whether a file's ending shows that it can only be attached."""
+    return bool(_DOCUMENT.fullmatch(name))
+
+
+def list_inbox(folder: Path, shown: str, belongs: Callable[[str], bool]) -> InboxContents:
+    """A document is passed over, and never opened, unless its name `belongs` to a sample."""
     listing, found, now = InboxContents(), [], time.time_ns()
     for name, entry in _walk(str(folder), "inbox/", shown, listing.faults):
-        if _NO_TABLE.fullmatch(entry.name):
+        if is_document(entry.name) and not belongs(name):
             listing.passed_over.append(name)
             continue
         try:

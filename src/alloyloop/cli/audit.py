@@ -87,7 +87,7 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
             show(f"  Known or predicted then: {'; '.join(said)}.")
     show_table(
         "Measured",
-        ["property", "value", "specimen", "from", "row", ""],
+        ["property", "value", "specimen", "from", "row", "method", ""],
         [
             [
                 f"composition ({m['unit']})" if m["property"] == "composition" else m["property"],
@@ -95,12 +95,18 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
                 m["specimen"],
                 m["source"],
                 m["row"],
+                m["method"],
                 "retracted" if m["retracted"] else m["implausible"] and "implausible, not used",
             ]
             for m in (*found["measurements"], *found["of_melt"])
             if m["property"] != "details"
         ],
     )
+    files = [
+        [f["name"], f["kind"], f["path"], " ".join(f["remarks"])] for f in found["attachments"]
+    ]
+    show_table("Attached", ["file", "kind", "kept as", "remark"], files)
+    show_table("Notes", ["note"], [[text] for text in found["notes"]])
     if incumbent := found.get("incumbent"):
         show(incumbent["words"])
         gaps = [(name, one["shown"]) for name, one in found["vs_incumbent"].items()]

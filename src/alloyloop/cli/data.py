@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from alloyloop import shell_word
-from alloyloop.cli.app import AsJson, By, Folder, Reason, app, open_campaign, open_to_read
+from alloyloop.cli.app import AsJson, By, Folder, Reason, SampleId, app, open_campaign, open_to_read
 from alloyloop.cli.terminal import say, say_next, show_data, show_json, show_table, working
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _MAX_ROWS = 500
 @app.command("import", rich_help_panel=PANEL)
 def import_file(
     folder: Folder,
-    file: Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, xls or ods.")],
+    file: Annotated[Path, typer.Argument(help="A table, or an instrument's own file.")],
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show how it would be read.")
     ] = False,
@@ -33,6 +33,9 @@ def import_file(
     skip_bad_rows: Annotated[
         bool, typer.Option("--skip-bad-rows", help="Take the rest, and record what was left out.")
     ] = False,
+    sample: Annotated[
+        str, typer.Option(help="The sample that the file is about, if it does not say.")
+    ] = "",
     reason: Reason = "",
     by: By = None,
     as_json: AsJson = False,
@@ -40,17 +43,46 @@ def import_file(
     """Record results or earlier data, by the inbox's rules."""
     with working(f"Reading {file.name}"):
         campaign = open_campaign(folder, by)
-        found = campaign.preview(file, supersede, skip_bad_rows=skip_bad_rows) if dry_run else None
-        if found:
+        found = None
+        if dry_run:
+            found = campaign.preview(file, supersede, skip_bad_rows=skip_bad_rows, sample=sample)
             summary = found["summary"]
         else:
-            summary = campaign.import_file(file, supersede, reason, skip_bad_rows=skip_bad_rows)
+            summary = campaign.import_file(
+                file, supersede, reason, skip_bad_rows=skip_bad_rows, sample=sample
+            )
     if as_json:
         show_json(found or {"summary": summary})
     elif found:
         _show_preview(found)
     say(f"Nothing was recorded. It would give: {summary}" if dry_run else summary)
     say_next("the same without --dry-run" if dry_run else f"alloyloop step {shell_word(folder)}")
+
+
+@app.command(rich_help_panel=PANEL)
+def attach(
+    folder: Folder,
+    sample: SampleId,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
+    reason: Reason = "",
+    by: By = None,
+) -> None:
+    """Keep micrographs, curves or reports with a sample."""
+    say(open_campaign(folder, by).attach(sample, *files, reason=reason))
+    say_next(f"to see them: alloyloop report {shell_word(folder)}")
+
+
+@app.command(rich_help_panel=PANEL)
+def note(
+    folder: Folder,
+    words: Annotated[list[str], typer.Argument(metavar="[SAMPLE] TEXT")],
+    by: By = None,
+) -> None:
+    """Keep a remark on a sample, or on the whole campaign."""
+    if len(words) > 2:
+        raise typer.BadParameter("Put the text in quotes.")
+    say(open_campaign(folder, by).note(words[-1], words[0] if len(words) == 2 else None))
+    say_next(f"alloyloop history {shell_word(folder)} --kind noted")
 
 
 @app.command(rich_help_panel=PANEL)

@@ -22,7 +22,14 @@ from alloyloop.domain.record.decisions import (
     coupon_added,
     withdrawn,
 )
-from alloyloop.domain.record.facts import Confirmation, Measurement, Retraction, Sample, Withholding
+from alloyloop.domain.record.facts import (
+    Attachment,
+    Confirmation,
+    Measurement,
+    Retraction,
+    Sample,
+    Withholding,
+)
 from alloyloop.domain.record.ids import id_parts, is_melt_id
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.lifecycle import unapproved
@@ -139,6 +146,8 @@ def withdraw_file(workspace: Workspace, name: str, reason: str) -> str:
         facts = file_withdrawn(spec, ledger, name, rows_of, was_cut_off)
         count = sum(isinstance(fact, Retraction) for fact in facts)
         summary = f"{name}: {counted(count, 'value')} withdrawn"
+        if samples := {fact.sample for fact in facts if isinstance(fact, Attachment)}:
+            summary += f"; no longer attached to {listed(samples)}"
         if kept := sum(isinstance(fact, Measurement) for fact in facts):
             summary += f"; {counted(kept, 'value')} from other records restored"
         journal.append(EventKind.FILE_WITHDRAWN, summary, facts, reason)

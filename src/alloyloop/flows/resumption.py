@@ -21,8 +21,8 @@ from alloyloop.domain.record.states import EventKind, Stage, Topic
 from alloyloop.domain.text import counted, listed
 from alloyloop.flows.hold import find_hold, ids_in_use, post_claim
 from alloyloop.flows.workspace import Workspace, record_notice, spec_of
+from alloyloop.permissions import give_permissions
 from alloyloop.store.catch_up import Difference, catch_up, difference
-from alloyloop.store.database import give_permissions
 from alloyloop.store.event_copy import EventCopy
 from alloyloop.store.journal import Entry
 

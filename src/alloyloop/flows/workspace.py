@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
+from alloyloop.adapters.attachments import ATTACHMENTS, AttachmentStore
 from alloyloop.adapters.labs import open_lab, open_test_lab
 from alloyloop.adapters.output_names import check_not_named_as_document
 from alloyloop.adapters.redaction import without_secrets
@@ -34,7 +35,7 @@ from alloyloop.domain.record.facts import Notice, Seal, SpecVersion
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import EventKind, Topic
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import shell_word
+from alloyloop.domain.text import listed, shell_word
 from alloyloop.store.catch_up import describe_gap
 from alloyloop.store.database import Database
 from alloyloop.store.event_copy import EVENT_COPY, EventCopy, Extent
@@ -260,6 +261,10 @@ class Workspace:
             with self.journal(write=True) as journal:
                 record_notice(journal, ledger, topic, message)
 
+    @property
+    def attachments(self) -> AttachmentStore:
+        return AttachmentStore(self.folder, self.database.path)
+
     def output(self, path: str | Path) -> Path:
         """A path to write to, unless that would overwrite the campaign or feed its inbox."""
         spec, target = self.view()[0], Path(path).resolve()
@@ -267,6 +272,7 @@ class Workspace:
             SPEC_FILE,
             self.database.path,
             EVENT_COPY,
+            ATTACHMENTS,
             SEALS,
             ".refused",
             RETURNED,
@@ -294,6 +300,14 @@ class Workspace:
         check_not_named_as_document(target, "an SQLite database")
         self.output(target).parent.mkdir(parents=True, exist_ok=True)
         self.database.copy_to(target)
+        # The copy has no attachment that the ledger lacks, since that is read afterwards.
+        kept = (one for same in self.ledger().attachments.values() for one in same)
+        store = AttachmentStore(target.parent, self.database.path)
+        if lost := self.attachments.copy_to(store, kept):
+            raise Refusal(
+                f"{target} is written, but these attachments are missing or have changed, and were "
+                f"not copied: {listed(set(lost))}. Attach their originals again."
+            )
         return target
 
     def _create_database(self) -> None:

@@ -3,7 +3,6 @@
 import filecmp
 import os
 import sqlite3
-import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache, partial
@@ -14,6 +13,7 @@ from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from alloyloop.domain.errors import Refusal
+from alloyloop.permissions import give_permissions
 from alloyloop.store.migrations import APPLICATION_ID, STEPS, migrate
 
 BUSY_SECONDS = 300
@@ -154,20 +154,3 @@ def sqlite_uri(path: PurePath) -> str:
     """SQLite takes no host in a URI, so the server of a UNC path goes into the path."""
     uri = path.as_uri()
     return uri if uri.startswith("file:///") else uri.replace("file:", "file://", 1)
-
-
-def give_permissions(path: Path, model: os.stat_result) -> None:
-    """Gives a file the model's mode, group and owner, as far as this user may."""
-    mode = model.st_mode & 0o777
-    if sys.platform != "win32" and path.stat().st_uid != model.st_uid:
-        with suppress(OSError):
-            os.chown(path, model.st_uid, -1)
-    if sys.platform != "win32" and path.stat().st_gid != model.st_gid:
-        try:
-            os.chown(path, -1, model.st_gid)
-        except OSError:
-            # Another group gets no more than everybody does.
-            mode = mode & ~0o070 | (mode & 0o007) << 3
-    # Some file systems keep no permissions.
-    with suppress(OSError):
-        path.chmod(mode)

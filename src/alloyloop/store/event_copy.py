@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from alloyloop.domain.errors import Refusal
-from alloyloop.store.database import OWNER_ONLY, give_permissions
+from alloyloop.permissions import give_permissions
+from alloyloop.store.database import OWNER_ONLY
 from alloyloop.store.journal import GENESIS, Entry, Journal, json_pieces
 
 EVENT_COPY = "campaign.events.jsonl"

@@ -114,12 +114,20 @@ def _format_3(operations: "Operations") -> None:
     _create_fact_table(operations, "confirmation", {"measurement": Integer})
     _create_fact_table(operations, "meltstock", {"melt": Text, "used_up": Boolean})
     _create_fact_table(operations, "meltname", {"name": Text, "melt": Text})
+    _create_fact_table(
+        operations,
+        "attachment",
+        {"sample": Text, "name": Text, "digest": Text, "size": Integer, "kind": Text}
+        | {"remarks": JSON, "specimen": Text, "rules": Text, "withdrawn": Boolean},
+    )
+    _create_fact_table(operations, "note", {"sample": Text, "text": Text})
     for table, name, kind, default in (
         ("specversion", "schemas", JSON, "{}"),
         ("intake", "schemas", JSON, "{}"),
         ("measurement", "given_unit", Text, ""),
         ("measurement", "conditions", Text, ""),
         ("measurement", "bound", Text, ""),
+        ("measurement", "method", Text, ""),
         ("sample", "melt", Text, ""),
         ("sample", "place", JSON, "{}"),
     ):

@@ -78,6 +78,8 @@ def as_bytes(table: Table, decimal: str | None) -> bytes:
     """CSV. Its byte order mark keeps the encoding of the lab's own files from applying."""
     output = io.StringIO()
     writer = csv.writer(output)
+    if table.remarks:
+        writer.writerow([table.remarks])
     writer.writerow(table.header)
     writer.writerows([exact_text(cell, decimal) for cell in cells] for _, cells in table.rows)
     text = output.getvalue()

@@ -168,6 +168,8 @@ class Measurement(Fact):
     """JSON: the test conditions in its row, if the property has a `where`."""
     bound: str = ""
     """`>` or `<` if the true value lies above or below `number`, as for a run-out."""
+    method: str = ""
+    """How it was obtained from an instrument's own file."""
 
     @builtins.property
     def origin(self) -> Origin:
@@ -224,6 +226,36 @@ class Intake(Fact):
     @property
     def key(self) -> str | None:
         return self.file or self.digest or None
+
+
+@dataclass(slots=True)
+class Attachment(Fact):
+    """A file that belongs to a sample. Its bytes are kept beside the database.
+
+    Of the facts with one sample, name and digest, the latest counts.
+    """
+
+    sample: str
+    name: str
+    digest: str
+    size: int
+    kind: str
+    """What it was found to be, such as `hardness map`."""
+    remarks: list[str] = field(default_factory=list)
+    """Why a value was not taken from it."""
+    specimen: str = ""
+    """What its results are recorded under. Empty if it gave none."""
+    rules: str = ""
+    """A digest of the rules that it was read with. Empty if no rules bear on it."""
+    withdrawn: bool = False
+
+
+@dataclass(slots=True)
+class Note(Fact):
+    """A person's remark on a sample, or on the campaign if `sample` is empty."""
+
+    sample: str
+    text: str
 
 
 @dataclass(slots=True)
@@ -326,6 +358,6 @@ FACT_KINDS: tuple[type[Fact], ...] = (
     *(SpecVersion, Proposal, Sample, Alias, Move, Measurement, Retraction),
     *(Intake, Notice, Closure, Retirement, Resumption, Seal, PoolValue),
     *(Round, OrderedTest, OrderMove, Sighting, Request, Withholding, Confirmation),
-    *(MeltStock, MeltName),
+    *(MeltStock, MeltName, Attachment, Note),
 )
 """Each follows those that it refers to."""

@@ -345,6 +345,9 @@ class Ledger:
         self.withholdings: list[facts.Withholding] = []
         self.confirmations: list[facts.Confirmation] = []
         self.intakes: list[facts.Intake] = []
+        self.attachments: dict[str, tuple[facts.Attachment, ...]] = {}
+        """By the hash of a file, the latest fact for each of its names and samples."""
+        self.notes: list[facts.Note] = []
         self.notices: dict[Topic, str] = {}
         self.closure: facts.Closure | None = None
         self.last_batch = 0
@@ -389,6 +392,7 @@ class Ledger:
         twin.rounds, twin.orders = [*self.rounds], [*self.orders]
         twin.order_moves, twin.seals = [*self.order_moves], [*self.seals]
         twin.sightings = [*self.sightings]
+        twin.attachments, twin.notes = {**self.attachments}, [*self.notes]
         twin.withholdings, twin.confirmations = [*self.withholdings], [*self.confirmations]
         twin.measurements, twin._retired = {**self.measurements}, {**self._retired}
         twin.records = {name: record.copy() for name, record in self.records.items()}
@@ -475,6 +479,12 @@ class Ledger:
                     self.intakes.append(fact)
                     if fact.file and fact.outcome == IntakeOutcome.ACCEPTED:
                         self.accepted.setdefault(fact.file, []).append(fact)
+                case facts.Attachment():
+                    same_bytes = self.attachments.get(fact.digest, ())
+                    rest = (a for a in same_bytes if (a.sample, a.name) != (fact.sample, fact.name))
+                    self.attachments[fact.digest] = (*rest, fact)
+                case facts.Note():
+                    self.notes.append(fact)
                 case facts.Notice():
                     self.notices[fact.topic] = fact.message
                 case facts.Closure():
@@ -671,6 +681,17 @@ class Ledger:
         """How the file was read when it was last accepted."""
         intakes = self.accepted.get(file or "")
         return intakes[-1].schemas if intakes else {}
+
+    def attached(self) -> list[facts.Attachment]:
+        """The attachments that have not been withdrawn, oldest first. A copy counts once."""
+        kept = {
+            (a.sample, key): a for key in self.attachments for a in self.attached_with(key)[::-1]
+        }
+        return sorted(kept.values(), key=lambda attachment: attachment.event)
+
+    def attached_with(self, digest: str) -> list[facts.Attachment]:
+        """The attachments that have these bytes, and have not been withdrawn."""
+        return [one for one in self.attachments.get(digest, ()) if not one.withdrawn]
 
     def was_lost(self, batch: int) -> bool:
         return any(batch in resumption.batches for resumption in self.resumptions)

@@ -96,5 +96,7 @@ class EventKind(Term):
     RESULTS_RECORDED = auto()
     FILE_REFUSED = auto()
     FILE_WITHDRAWN = auto()
+    FILE_ATTACHED = auto()
+    NOTED = auto()
     CORRECTED = auto()
     CONFIRMED = auto()

@@ -180,15 +180,21 @@ def file_withdrawn(
     What the file superseded counts again, unless it `was_cut_off` from its successor.
     """
     accepted = [intake for intake in ledger.intakes if intake.outcome == IntakeOutcome.ACCEPTED]
-    chosen = [
-        intake
-        for intake in accepted
-        if name in (intake.name, intake.name.rpartition("/")[2])
-        or name.endswith(f"/{intake.name}")
-        or (len(name) >= 8 and (intake.file or "").startswith(name))
-    ]
+
+    def is_meant(known: str, key: str | None) -> bool:
+        by_name = name in (known, known.rpartition("/")[2]) or name.endswith(f"/{known}")
+        return by_name or (len(name) >= 8 and (key or "").startswith(name))
+
+    attached = [one for key in ledger.attachments for one in ledger.attached_with(key)]
+    meant = {(one.sample, one.digest) for one in attached if is_meant(one.name, one.digest)}
+    originals = [one for one in attached if (one.sample, one.digest) in meant]
+    detached: list[Fact] = [replace(one, withdrawn=True) for one in originals]
+    read_in = {one.event for one in originals}
+    chosen = [one for one in accepted if is_meant(one.name, one.file) or one.event in read_in]
+    if not chosen and detached:
+        return detached
     if not chosen:
-        hint = nearest(name, [intake.name for intake in accepted])
+        hint = nearest(name, [one.name for one in accepted] + [one.name for one in attached])
         raise Refusal(f'No file "{name}" has been recorded.{hint}')
     files, events = {i.file: i.name for i in chosen}, {intake.event for intake in chosen}
     gone = [value for value in ledger.live() if value.file in files]
@@ -226,7 +232,7 @@ def file_withdrawn(
     created = [record.id for record in ledger.records.values() if record.sample.event in events]
     points = {value.sample for value in gone if ledger.records[value.sample].sample.place}
     check_analysed(ledger.records[name] for name in sorted(points))
-    return facts + void_samples(ledger, {*created, *points})
+    return facts + detached + void_samples(ledger, {*created, *points})
 
 
 def _subject(value: Measurement) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""[columns], [sheet], [lab] and [notify]: how the campaign talks to its lab."""
+"""[columns], [sheet], [tensile], [lab] and [notify]: how the campaign talks to its lab."""
 
 import re
 from enum import auto
@@ -84,6 +84,15 @@ class SheetSpec(Section):
     smallest_grams: Annotated[Number, Field(ge=0)] = 0.01
     """The least that the lab's balance weighs well."""
     format: Annotated[Literal["csv", "xlsx"], Keyword] = "csv"
+
+
+class TensileSpec(Section):
+    """The size of the test pieces, for curves whose files do not give it."""
+
+    cross_section: Annotated[Number, Field(gt=0)] | None = None
+    """In mm²."""
+    gauge_length: Annotated[Number, Field(gt=0)] | None = None
+    """In mm."""
 
 
 class LabSpec(Section):

@@ -55,6 +55,20 @@ class MeasuredValue(TypedDict):
     """JSON: the test conditions in its row, if the property has a `where`."""
     implausible: str
     """Why the models and the ranking leave it out. Empty once it is confirmed."""
+    method: str
+    """How it was obtained from an instrument's own file."""
+
+
+class AttachedFile(TypedDict):
+    """A file that belongs to a sample."""
+
+    name: str
+    kind: str
+    sha256: str
+    size: int
+    path: str
+    """Where its bytes are kept."""
+    remarks: list[str]
 
 
 class Explanation(TypedDict):
@@ -102,6 +116,8 @@ class Explanation(TypedDict):
     remarks: list[str]
     tests: list[SampleTest]
     measurements: list[MeasuredValue]
+    attachments: list[AttachedFile]
+    notes: list[str]
     events: list[EventHeading]
 
 

@@ -149,7 +149,7 @@ def sample_documents(spec: Spec, ledger: Ledger) -> list[dict[str, object]]:
 
 def replicate_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[dict[str, object]]]:
     """One row for each single value, retracted ones too."""
-    header = ["sample_id", "property", "value", "retracted", *_PROVENANCE, IMPLAUSIBLE]
+    header = ["sample_id", "property", "value", "retracted", *_PROVENANCE, IMPLAUSIBLE, "method"]
     found = (
         (record.id, value) for record in ledger.in_order() for value in measurements(spec, record)
     )
@@ -183,6 +183,7 @@ def measurements(spec: Spec, record: Record) -> list[MeasuredValue]:
             "as_given": _as_given(value),
             "conditions": value.conditions,
             "implausible": record.causes.get(value.id, ""),
+            "method": value.method,
         }
         for value in sorted(live + record.retracted, key=lambda value: value.id)
     ]

@@ -17,9 +17,11 @@ from alloyloop.adapters.inbox import (
 from alloyloop.adapters.tables.campaign_tables import rules_digest
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import EventKind, IntakeOutcome
+from alloyloop.domain.results.subjects import Subjects
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.flows.hold import Hold
 from alloyloop.flows.loop.intake import Dropped, FileIntake, Receipt, last_refusals
+from alloyloop.flows.loop.sample_files import reading_rules
 from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.journal import digest
 
@@ -30,6 +32,8 @@ _IDLE_KINDS = (
         EventKind.PROBLEM_SOLVED,
         EventKind.NOTIFIED,
         EventKind.SEALED,
+        EventKind.FILE_ATTACHED,
+        EventKind.NOTED,
     ),
     *(
         EventKind.BATCH_PROPOSED,
@@ -60,7 +64,17 @@ class InboxSurvey:
 
 def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -> InboxSurvey:
     folder, notes = workspace.folder / spec.lab.inbox, InboxNotes(workspace.folder)
-    listing = list_inbox(folder, spec.lab.inbox)
+    subjects, raw_rules = Subjects(spec, ledger), ("", reading_rules(spec))
+    attachments = [one for same in ledger.attachments.values() for one in same]
+    attached = {
+        (one.name, one.digest) for one in attachments if one.withdrawn or one.rules in raw_rules
+    }
+    names = {name for name, _ in attached}
+
+    def belongs(name: str) -> bool:
+        return name in names or len(subjects.in_path(name.removeprefix("inbox/"))) == 1
+
+    listing = list_inbox(folder, spec.lab.inbox, belongs)
     if not folder.exists() and (may_create(workspace.folder, spec.lab.inbox) or not ledger.head):
         listing.faults = []
     elif notes.looks_unmounted(folder):
@@ -82,7 +96,7 @@ def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -
         key = note.key if note and file.stamp and note.stamp == file.stamp else _read(file).key
         note = note if note and note.key == key else Note("", key or "")
         note.stamp, notes.files[file.name] = file.stamp * bool(key), note
-        if key in settled:
+        if key in settled or (file.name, key) in attached:
             note.ids = []
             continue
         refusal = refusals.get((file.name, key))
@@ -136,7 +150,7 @@ def _take(
 
     with workspace.journal(write=True) as journal:
         ledger = workspace.own_ledger(journal)
-        taker = FileIntake(journal, spec_of(ledger), ledger, hold)
+        taker = FileIntake(workspace, journal, spec_of(ledger), ledger, hold)
         receipts = {dropped.name: taker.take(dropped) for dropped in unchanged(due)}
         if any(receipt.accepted for receipt in receipts.values()):
             # A file may rely on a name that a later one introduced.

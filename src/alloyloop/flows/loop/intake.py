@@ -8,8 +8,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from alloyloop.adapters.files import NotATable, read_bytes
-from alloyloop.adapters.inbox import is_cut_off
+from alloyloop.adapters.attachments import MAX_ATTACHMENT_BYTES
+from alloyloop.adapters.files import MAX_BYTES, NotATable, read_bytes
+from alloyloop.adapters.inbox import is_cut_off, is_document
+from alloyloop.adapters.instruments import UNREAD
 from alloyloop.adapters.tables import nimo
 from alloyloop.adapters.tables.campaign_tables import campaign_tables, names_a_result, rules_digest
 from alloyloop.adapters.tables.cells import Table, noting_encoding
@@ -24,8 +26,10 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import (
     CUT_OFF,
     IMPORTED,
+    Attachment,
     Fact,
     Intake,
+    Measurement,
     Retirement,
     Retraction,
     Sample,
@@ -45,6 +49,7 @@ from alloyloop.domain.views.implausible import alerts, described
 from alloyloop.domain.views.melt_stock import melt_remarks
 from alloyloop.domain.views.sheet import derived_headers
 from alloyloop.flows.hold import Hold, find_hold, post_claim
+from alloyloop.flows.loop.sample_files import SampleFile, SampleFiles, reading_rules
 from alloyloop.flows.pool_values import note_pool_values
 from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.journal import Journal, digest
@@ -62,11 +67,19 @@ class Dropped:
     """Why there is no content."""
     in_inbox: bool = False
     """Unlike `import`, the inbox does not say which campaign a file is meant for."""
+    place: str = ""
+    """Its path, as far as that may name a sample. Empty for rows that were never a file."""
+    sample: str = ""
+    """The sample that a person says it is about."""
 
     @classmethod
-    def read(cls, path: Path, name: str, in_inbox: bool = False) -> "Dropped":
+    def read(cls, path: Path, name: str, in_inbox: bool = False, sample: str = "") -> "Dropped":
+        place = name.removeprefix("inbox/") if in_inbox else f"{path.absolute().parent.name}/{name}"
         try:
-            return cls(name, read_bytes(path, name), "", in_inbox)
+            content = read_bytes(
+                path, name, MAX_ATTACHMENT_BYTES if is_document(name) else MAX_BYTES
+            )
+            return cls(name, content, "", in_inbox, place, sample)
         except Refusal as refusal:
             return cls(name, None, str(refusal), in_inbox)
 
@@ -108,9 +121,14 @@ class _HasBadRows(Refusal):
 class FileIntake:
     """Takes files in, one after another, within one transaction and on one ledger."""
 
-    def __init__(self, journal: Journal | None, spec: Spec, ledger: Ledger, hold: Hold) -> None:
+    def __init__(
+        self, workspace: Workspace, journal: Journal | None, spec: Spec, ledger: Ledger, hold: Hold
+    ) -> None:
         self._journal, self._spec, self._ledger, self._hold = journal, spec, ledger, hold
-        self._rules = rules_digest(spec)
+        self._store, self._sample_files = workspace.attachments, SampleFiles(spec, ledger)
+        self._rules, self._raw_rules = rules_digest(spec), reading_rules(spec)
+        self._parsed: dict[str | None, list[Table]] = {}
+        """The tables of the file in hand, by its hash, between their two uses."""
         self._refusals = last_refusals(ledger)
         self._too_early = {i.key: i for i in ledger.intakes if i.rules == _TOO_EARLY}
         self._unissued: list[str] = []
@@ -127,32 +145,127 @@ class FileIntake:
         skip_bad_rows: bool = False,
     ) -> Receipt:
         """Records an accepted file. A refusal is left to `record_refusal`."""
+        original = dropped
         try:
+            dropped, own = self.as_table(original)
+            if own and not own.table:
+                return self._attach(original, own, reason)
             tables, unread, left_out = self.read(dropped, supersede, skip_bad_rows)
         except Refusal as refusal:
-            return self._refused(dropped, refusal)
+            return self._refused(original, refusal)
         merged = Merge.of([one.merged for one in tables])
+        attachments = self._attachments(original, own) if own else []
+        for fact in merged.facts if own else ():
+            if own and isinstance(fact, Measurement):
+                fact.method = own.methods.get(fact.property, "")
         summary = f"{dropped.name}: {merged.summary()}{_unread(self._spec, tables, unread)}"
         if self._ledger.notices.get(Topic.SPEC):
             summary += ". Read under the last accepted campaign.toml, as the present one is refused"
         if remark := tables[0].table.remark_on_encoding:
             summary += f". {remark.rstrip('.')}"
         summary += _cut_off_warning(self._ledger, merged.facts) + _left_out(left_out)
-        summary = "\n".join([summary, *melt_remarks(self._spec, self._ledger, merged.facts)])
+        remarks = [
+            *(own.remarks if own else ()),
+            *melt_remarks(self._spec, self._ledger, merged.facts),
+        ]
+        summary = "\n".join([summary, *remarks])
         del tables  # Their rows take as much memory as the event that is written next.
         known = self._ledger.accepted.get(dropped.key or "", [])
-        if self._journal and (merged.facts or all(one.rules != self._rules for one in known)):
+        if self._journal and (
+            merged.facts or attachments or all(one.rules != self._rules for one in known)
+        ):
             content = dropped.content or b""
             kept, causes = self._journal.keep(content), "\n".join(left_out.causes())
             intake = Intake(dropped.name, kept, IntakeOutcome.ACCEPTED, causes, self._rules)
             intake.schemas = self._schemas.used
-            self._journal.append(
-                EventKind.RESULTS_RECORDED, summary, [*merged.facts, intake], reason
-            )
-            self._ledger.add([intake])
+            facts = [*merged.facts, intake, *attachments]
+            self._journal.append(EventKind.RESULTS_RECORDED, summary, facts, reason)
+            self._ledger.add([intake, *attachments])
             if not content.endswith((b"\n", b"\r")):
                 self._unended.setdefault(len(content), set()).add(digest(content))
         return Receipt(True, summary)
+
+    def as_table(self, dropped: Dropped) -> tuple[Dropped, SampleFile | None]:
+        """The table to read for a file, and what the file is if it is about one sample."""
+        self._unissued, self._is_stray, self._parsed = [], False, {}
+        if dropped.content is None:
+            raise Refusal(dropped.fault)
+        if dropped.in_inbox and dropped.key in self._too_early:
+            raise NeverWentOut(
+                f"{dropped.name}: it was in the inbox before its samples had gone out to the lab."
+                "\nIf these are their results all the same, use `import`."
+            )
+        # A file that the record holds as a table stays one.
+        if not dropped.place or (dropped.key in self._ledger.accepted and not dropped.sample):
+            return dropped, None
+
+        def tables() -> list[Table]:
+            self._parsed[dropped.key] = self._tables(dropped)
+            return self._parsed[dropped.key]
+
+        own = self._sample_files.of(
+            dropped.name, dropped.content, dropped.place, dropped.sample, tables
+        )
+        if dropped.sample and not own:
+            raise Refusal(
+                f"{dropped.name}: its rows name their own samples or alloys. Leave out --sample."
+            )
+        return replace(dropped, content=own.table) if own and own.table else dropped, own
+
+    def _tables(self, dropped: Dropped) -> list[Table]:
+        known = self._parsed.pop(dropped.key, None)
+        tables = known or campaign_tables(
+            dropped.content or b"", dropped.name, self._spec, self._ledger
+        )
+        self._is_stray = not any(names_a_result(self._spec, table.header) for table in tables)
+        return tables
+
+    def _attach(self, dropped: Dropped, own: SampleFile, reason: str) -> Receipt:
+        """Keeps a file that gives no value, unless its sample is unknown or in doubt."""
+        subject, hold = own.subjects[0], self._hold
+        is_in_doubt = id_key(subject) in (
+            *hold.sightings,
+            *(hold.foreign if dropped.in_inbox else ()),
+        )
+        if is_in_doubt or self._ledger.is_retired(subject) or not self._samples_of(subject):
+            raise NotATable(
+                f"{dropped.name}: {subject} is not known to be a sample of this campaign."
+            )
+        what = "" if own.kind == UNREAD else f" ({own.kind})"
+        summary = "\n".join([f"{dropped.name}: attached to {subject}{what}", *own.remarks])
+        if self._journal and (attachments := self._attachments(dropped, own)):
+            self._journal.append(EventKind.FILE_ATTACHED, summary, attachments, reason)
+            self._ledger.add(attachments)
+        return Receipt(True, summary)
+
+    def _samples_of(self, subject: str) -> list[str]:
+        """The sample itself, or the first coupon of a melt."""
+        if subject in self._ledger.records:
+            return [subject]
+        return [record.id for record in self._ledger.coupons_of(subject)[:1]]
+
+    def _attachments(self, dropped: Dropped, own: SampleFile) -> list[Attachment]:
+        """Keeps the file's bytes, and returns those of its facts that are new."""
+        content, key = dropped.content or b"", dropped.key or ""
+        rules = "" if is_document(dropped.name) else self._raw_rules
+        found = [
+            Attachment(
+                sample,
+                dropped.name,
+                key,
+                len(content),
+                own.kind,
+                [*own.remarks],
+                own.specimen,
+                rules,
+            )
+            for subject in own.subjects
+            for sample in self._samples_of(subject)
+        ]
+        if found:
+            self._store.keep(found[0], content)
+        known = [replace(one, event=0) for one in self._ledger.attached_with(key)]
+        return [one for one in found if one not in known]
 
     def record_refusal(self, receipt: Receipt) -> None:
         """Only its name, size and hash. An id that it names is never issued, unless on hold,
@@ -175,19 +288,9 @@ class FileIntake:
     ) -> tuple[list[ReadTable], list[str], BadRows]:
         """What the file adds, which goes into the ledger but not into the journal; the sheets
         that hold no results; and the rows that were left out."""
-        self._unissued, self._is_stray = [], False
         # Only `supersede` lets a newer version of alloyloop read a recorded file in its own way.
         self._schemas = Schemas({} if supersede else self._ledger.schemas_of(dropped.key))
-        if dropped.content is None:
-            raise Refusal(dropped.fault)
-        if dropped.in_inbox and dropped.key in self._too_early:
-            raise NeverWentOut(
-                f"{dropped.name}: it was in the inbox before its samples had gone out to the lab."
-                "\nIf these are their results all the same, use `import`."
-            )
-        tables = campaign_tables(dropped.content, dropped.name, self._spec, self._ledger)
-        self._is_stray = not any(names_a_result(self._spec, table.header) for table in tables)
-        tables = [self._vetted(table, dropped.in_inbox) for table in tables]
+        tables = [self._vetted(table, dropped.in_inbox) for table in self._tables(dropped)]
         left_out = BadRows()
         # A bad row may have made a sample that others joined, so the rest are read afresh.
         while True:
@@ -336,9 +439,14 @@ def last_refusals(ledger: Ledger) -> dict[tuple[str, str | None], str]:
 
 
 def import_file(
-    workspace: Workspace, path: Path, supersede: bool, reason: str, skip_bad_rows: bool = False
+    workspace: Workspace,
+    path: Path,
+    supersede: bool,
+    reason: str,
+    skip_bad_rows: bool = False,
+    sample: str = "",
 ) -> str:
-    dropped = Dropped.read(path, path.name)
+    dropped = Dropped.read(path, path.name, sample=sample)
     if dropped.content is None:
         raise Refusal(dropped.fault)
     return import_dropped(workspace, dropped, supersede, reason, skip_bad_rows)
@@ -368,7 +476,7 @@ def _recorded(
 ) -> Receipt:
     with workspace.journal(write=True) as journal:
         ledger = journal.ledger()
-        taker = FileIntake(journal, spec_of(ledger), ledger, hold)
+        taker = FileIntake(workspace, journal, spec_of(ledger), ledger, hold)
         receipt = taker.take(dropped, supersede, reason, skip)
         # A file that was imported is not tried again by itself, so its ids can do no harm.
         taker.record_refusal(replace(receipt, unissued=[]))
@@ -389,23 +497,28 @@ def _without_cycle_collection() -> Iterator[None]:
 
 
 def dry_run(
-    workspace: Workspace, path: Path, supersede: bool, skip_bad_rows: bool = False
+    workspace: Workspace, path: Path, supersede: bool, skip_bad_rows: bool = False, sample: str = ""
 ) -> Preview:
     spec, _, spec_fault = workspace.view()
     if spec_fault:
         raise Refusal(spec_fault)
-    dropped, hold = Dropped.read(path, path.name), find_hold(workspace)
+    dropped, hold = Dropped.read(path, path.name, sample=sample), find_hold(workspace)
     if hold.incomplete:
         raise Refusal(hold.message)
     with workspace.journal() if workspace.database.path.exists() else nullcontext() as journal:
         ledger = journal.ledger() if journal else Ledger()
-        taker = FileIntake(journal, spec, ledger, hold)
+        taker = FileIntake(workspace, journal, spec, ledger, hold)
         taker.keeps_rows = True
+        dropped, own = taker.as_table(dropped)
+        if own and not own.table:
+            words = f"no value; the file would be attached to {own.subjects[0]}"
+            return {"summary": "\n".join([words, *own.remarks]), "columns": [], "rows": []}
         tables, _, left_out = taker.read(dropped, supersede, skip_bad_rows)
     parts = [preview(spec, one.table, one.schema, one.rows, one.merged) for one in tables]
     said = [Merge.of([one.merged for one in tables]).summary(), tables[0].table.remark_on_encoding]
     summary = ". ".join(filter(None, said)) + _left_out(left_out)
     remarks = melt_remarks(spec, ledger, (fact for one in tables for fact in one.merged.facts))
+    remarks = [*(own.remarks if own else ()), *remarks]
     unrecorded = [value for value in ledger.withheld() if not value.event]
     return {
         "summary": "\n".join([summary, *remarks, *described(spec, ledger, unrecorded)]),

@@ -110,7 +110,7 @@ def _sleep_until_needed(workspace: Workspace, inbox: str, queue: Queue, seconds:
     """Whether work is expected: a file has changed, or an instrument is free for what waits."""
 
     def touches() -> list[int]:
-        files = list_inbox(workspace.folder / inbox, inbox).files
+        files = list_inbox(workspace.folder / inbox, inbox, lambda _: True).files
         with suppress(OSError):
             return marks(workspace) + [Path(file.path).stat().st_mtime_ns for file in files]
         return []

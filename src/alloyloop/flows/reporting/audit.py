@@ -17,6 +17,7 @@ from alloyloop.domain.views.flags import cut_off_remarks
 from alloyloop.domain.views.funnel import described
 from alloyloop.domain.views.incumbent import compared_sample, incumbent_summary
 from alloyloop.domain.views.why import library_remarks, why
+from alloyloop.flows.attachments import attached_files
 from alloyloop.flows.parallel import Progress, with_helpers
 from alloyloop.flows.reporting.history import heading, history
 from alloyloop.flows.workspace import Workspace, spec_of
@@ -70,6 +71,8 @@ def explain(workspace: Workspace, name: str) -> Explanation:
         ],
         "tests": [described(spec, one) for one in orders(spec, ledger) if one.record is record],
         "measurements": measurements(spec, record),
+        "attachments": attached_files(workspace, ledger, record.id),
+        "notes": [note.text for note in ledger.notes if note.sample == record.id],
         "events": [heading(event) for event in events],
     }
     if spec.incumbent:
@@ -89,6 +92,8 @@ def verify(
         ledger, damaged = journal.ledger(), difference(journal, workspace.event_copy).damaged_lines
     if not hashes:
         raise Refusal("The log in campaign.db is empty, so there is nothing to verify.")
+    for attachment in (one for same in ledger.attachments.values() for one in same):
+        workspace.attachments.read(attachment)
     wanted = (head or "").strip().lower()
     if head is not None and len(wanted) < SHORTEST_HEAD:
         raise Refusal(f"Give at least {SHORTEST_HEAD} characters of the head hash.")

@@ -71,7 +71,7 @@ def heading(event: Event) -> EventHeading:
 
 def _samples(rows: FactRows, ledger: Ledger) -> Iterator[str]:
     yield from (str(row["id"]) for row in rows.get("sample", ()))
-    yield from (str(row["sample"]) for table in rows.values() for row in table if "sample" in row)
+    yield from (str(row["sample"]) for table in rows.values() for row in table if row.get("sample"))
     for row in rows.get("meltstock", ()):
         yield from (record.id for record in ledger.coupons_of(str(row["melt"])))
     for row in (*rows.get("retraction", ()), *rows.get("confirmation", ())):

@@ -1,0 +1,66 @@
+"""The files that belong to samples. They lie beside the database, each under its hash."""
+
+import re
+from collections.abc import Iterable
+from hashlib import sha256
+from pathlib import Path, PurePosixPath
+
+from alloyloop.adapters.files import write_atomically
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.facts import Attachment
+
+ATTACHMENTS = "attachments"
+MAX_ATTACHMENT_BYTES = 200 * 2**20
+
+
+class AttachmentStore:
+    """The folder `attachments` of a campaign, or of a folder of backups."""
+
+    def __init__(self, parent: Path, database: Path | None = None) -> None:
+        """Nobody who cannot read the `database` can read what is kept."""
+        self.folder, self._database = parent / ATTACHMENTS, database
+
+    def path(self, attachment: Attachment) -> Path:
+        """Where its bytes are. The file keeps its ending, so that other programs can open it."""
+        ending = PurePosixPath(attachment.name).suffix.lower()
+        name = attachment.digest + (ending if re.fullmatch(r"\.[a-z\d]{1,8}", ending) else "")
+        if not re.fullmatch(r"[\da-f]{64}", attachment.digest):
+            raise Refusal(f"The record of {attachment.name} in campaign.db is damaged.")
+        return self.folder / name
+
+    def keep(self, attachment: Attachment, content: bytes) -> None:
+        """Writes the bytes, unless they are there already."""
+        if not self.has(attachment):
+            like = self._database.stat() if self._database else None
+            write_atomically(self.path(attachment), content, like)
+
+    def has(self, attachment: Attachment) -> bool:
+        """Whether its bytes are there, and unchanged."""
+        return self._content(attachment) is not None
+
+    def read(self, attachment: Attachment) -> bytes:
+        """Its bytes, or a refusal if they are missing or have changed."""
+        if (content := self._content(attachment)) is None:
+            raise Refusal(
+                f"{attachment.name}, which is attached to {attachment.sample}, is missing or has "
+                f"changed: {self.path(attachment)}. Copy it back from a backup, or attach the "
+                "original again."
+            )
+        return content
+
+    def copy_to(self, other: "AttachmentStore", attachments: Iterable[Attachment]) -> list[str]:
+        """Copies those that the other store lacks, and returns the names of any that are lost."""
+        lost = []
+        for attachment in (one for one in attachments if not other.has(one)):
+            if (content := self._content(attachment)) is None:
+                lost.append(attachment.name)
+            else:
+                other.keep(attachment, content)
+        return lost
+
+    def _content(self, attachment: Attachment) -> bytes | None:
+        path = self.path(attachment)
+        if not path.is_file() or path.stat().st_size != attachment.size:
+            return None
+        content = path.read_bytes()
+        return content if sha256(content).hexdigest() == attachment.digest else None

@@ -1,0 +1,78 @@
+"""A table about one sample, rewritten with that sample's id in every row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from alloyloop.adapters.tables.cells import Table, prose_rows
+from alloyloop.adapters.tables.hints import Hints
+from alloyloop.adapters.tables.infer import infer_schema
+from alloyloop.adapters.tables.schema import Role
+from alloyloop.domain.results.bad_rows import BadRows
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import Cell, cell_text
+
+_NAMING = (Role.ID, Role.MELT, Role.SPECIMEN)
+
+
+@dataclass(frozen=True)
+class Outline:
+    """As much of a table's schema as tells what it is about."""
+
+    table: Table
+    naming: dict[Role, int]
+    """The columns that name a sample, a melt or a specimen."""
+    has_results: bool
+    gives_targets: bool
+
+    @classmethod
+    def of(cls, table: Table, spec: Spec) -> Self:
+        schema = infer_schema(table, Hints.of(spec))
+        naming = {role: n for role in _NAMING if (n := schema.find(role)) is not None}
+        has_labels = any(schema.find(role) is not None for role in (Role.PHASE, Role.STATUS))
+        has_results = bool(schema.properties or schema.analysis or has_labels)
+        return cls(table, naming, has_results and bool(table.rows), schema.gives_targets)
+
+    def names(self) -> list[str]:
+        """What each row calls its sample, which may be nothing. Prose is no row."""
+        columns = [n for n in self.naming.values() if any(c != "" for c in self.table.column(n))]
+        prose = prose_rows(self.table)
+        rows = (cells for number, cells in self.table.rows if number not in prose)
+        return [cell_text(cells[columns[0]]) if columns else "" for cells in rows]
+
+    @property
+    def has_ids(self) -> bool:
+        return bool(self.naming.keys() - {Role.SPECIMEN})
+
+
+def with_subject(outlines: Sequence[Outline], title: str, subject: str, specimen: str) -> Table:
+    """The rows of these sheets as one table, with `subject` in a first column headed `title`.
+
+    Each row's specimen is `specimen`, and then its sheet and its own names. So two files about
+    one sample give replicates, and a file that has changed contradicts its earlier version.
+    """
+    first = outlines[0].table
+    whole = Table(first.name, [title, "specimen"], [], first.remarks)
+    rows: list[dict[tuple[str, int], Cell]] = []
+    for outline in outlines:
+        table, prose = outline.table, prose_rows(outline.table)
+        BadRows({(table.sheet, number): fault for number, fault in table.faults.items()}).check()
+        keys = {
+            column: (header, table.header[:column].count(header))
+            for column, header in enumerate(table.header)
+            if column not in outline.naming.values()
+        }
+        for number, cells in (row for row in table.rows if row[0] not in prose):
+            own = (cell_text(cells[column]) for column in outline.naming.values())
+            parts = [specimen, table.sheet if len(outlines) > 1 else "", *own]
+            # One cell that spans several rows is one reading.
+            row = {key: cells[n] for n, key in keys.items() if (number, n) not in table.continued}
+            names: dict[tuple[str, int], Cell] = {
+                (title, 0): subject,
+                ("specimen", 0): ": ".join(filter(None, parts)),
+            }
+            rows.append(names | row)
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    whole.header = [header for header, _ in columns]
+    whole.rows = [(n, [row.get(key, "") for key in columns]) for n, row in enumerate(rows, 2)]
+    return whole

@@ -1,0 +1,82 @@
+"""Which samples and melts the name, the folder or the header block of a file speaks of.
+
+A name with letters and digits counts wherever it stands between other words. One of letters alone
+must be a whole name. A short number needs the word `sample` before it, since machines number their
+own files and specimens.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from alloyloop.domain.record.ids import id_key, id_parts, is_melt_id
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.spec.campaign import Spec
+
+_WORD = re.compile(r"[^\W_]+")
+_MOST_WORDS, _LONGEST_TEXT, _LONG_NUMBER = 6, 500, 5
+
+
+class Subjects:
+    """Finds the ids of samples and melts. So it does any id of the campaign's own form."""
+
+    def __init__(self, spec: Spec, ledger: Ledger) -> None:
+        self._ledger, self._prefix = ledger, ledger.prefix(spec)
+
+    def in_path(self, path: str) -> list[str]:
+        """Those that a file's name or folders hold."""
+        *folders, name = path.split("/")
+        return self.in_names([*folders, re.sub(r"\.[^\W\d]\w*$", "", name)])
+
+    def in_names(self, names: Iterable[str]) -> list[str]:
+        """Those that these names hold. Names of letters alone count only if nothing else does."""
+        names = list(names)
+        words = (self.named(name) for name in names if not any(map(str.isdigit, name)))
+        return self.in_texts(names) or self.distinct(filter(None, words))
+
+    def in_texts(self, texts: Iterable[str]) -> list[str]:
+        """Those that stand anywhere in these texts."""
+        return self.distinct(found for text in texts for found in self._in(text[:_LONGEST_TEXT]))
+
+    def named(self, name: str) -> str | None:
+        """The id of the sample or melt that has exactly this name."""
+        if record := self._ledger.named(name):
+            return record.id
+        parts = id_parts(name)
+        is_ours = parts and parts.prefix == self._prefix
+        return self._ledger.melt_named(name) or (id_key(name).upper() if is_ours else None)
+
+    def distinct(self, ids: Iterable[str]) -> list[str]:
+        """Each once, and without a melt or a library of which a piece is named too."""
+        ids = list(dict.fromkeys(ids))
+        pieces = [record for name in ids if (record := self._ledger.records.get(name))]
+        wholes = {one.sample.melt for one in pieces} | {one.sample.library for one in pieces}
+        return [name for name in ids if name not in wholes - {*self._self_named(ids)}]
+
+    def _self_named(self, ids: list[str]) -> Iterator[str]:
+        """A sample from before [melts] gives its id to its melt, and is still a sample."""
+        records = self._ledger.records
+        return (name for name in ids if name in records and not records[name].points)
+
+    def _in(self, text: str) -> Iterator[str]:
+        """From left to right, the longest run of words that is a name."""
+        words, first = list(_WORD.finditer(text)), 0
+        while first < len(words):
+            is_labelled = first > 0 and words[first - 1][0].casefold() == "sample"
+            for last in reversed(range(first, min(first + _MOST_WORDS, len(words)))):
+                run = text[words[first].start() : words[last].end()]
+                if found := self._of_run(run, is_labelled):
+                    yield found
+                    first = last
+                    break
+            first += 1
+
+    def _of_run(self, run: str, is_labelled: bool) -> str | None:
+        if labelled := re.fullmatch(r"(?i)sample(\d+)", run):
+            return self.named(run) or self.named(labelled[1])
+        has_digits, has_letters = (any(map(test, run)) for test in (str.isdigit, str.isalpha))
+        is_long = sum(map(str.isdigit, run.lstrip("0"))) >= _LONG_NUMBER
+        if not (is_labelled or (has_digits and (has_letters or is_long))):
+            return None
+        dashed = re.sub(r"[\s_]+", "-", run)
+        is_issued = id_parts(dashed) or is_melt_id(dashed)
+        return self.named(run) or (self.named(dashed) if is_issued else None)

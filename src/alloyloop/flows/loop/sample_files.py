@@ -1,0 +1,176 @@
+"""Files that are about one sample. Each is attached to it, and gives a plain table of any results.
+
+That table is what the record stores and reads, by the rules for every result file.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from pathlib import PurePosixPath
+
+from alloyloop.adapters.files import MAX_BYTES, NotATable
+from alloyloop.adapters.inbox import is_document
+from alloyloop.adapters.instruments import UNREAD, RawFile, Reading, read_raw
+from alloyloop.adapters.tables.campaign_tables import rules_digest
+from alloyloop.adapters.tables.cells import Table
+from alloyloop.adapters.tables.in_memory import as_bytes
+from alloyloop.adapters.tables.infer import id_columns
+from alloyloop.adapters.tables.one_sample import Outline, with_subject
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.ids import id_parts
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.results.subjects import Subjects
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import listed
+from alloyloop.domain.views.sheet import MELT_ID
+
+_UNLIKE_BY_CHANCE = 1000
+"""Two files of this many bytes are the same only if one is a copy of the other."""
+_NAME_IT = "Put the sample's id in the file's name or folder, or use `import` with --sample."
+
+
+@dataclass(frozen=True)
+class SampleFile:
+    subjects: Sequence[str]
+    """The ids of the samples or melts that it is about."""
+    kind: str = UNREAD
+    table: bytes | None = None
+    """Its results as a CSV file."""
+    methods: Mapping[str, str] = field(default_factory=dict)
+    remarks: Sequence[str] = ()
+    specimen: str = ""
+    """What its results are recorded under."""
+
+
+def reading_rules(spec: Spec) -> str:
+    """A digest that changes when the spec would read something else from an instrument's file."""
+    stated = [(one.unit, one.quantity) for one in spec.measured.values()]
+    rules = rules_digest(spec), stated, spec.tensile, spec.space.elements
+    return sha256(repr(rules).encode()).hexdigest()[:16]
+
+
+class SampleFiles:
+    """Tells which files are about one sample, on a ledger that may grow."""
+
+    def __init__(self, spec: Spec, ledger: Ledger) -> None:
+        self._spec, self._ledger, self._subjects = spec, ledger, Subjects(spec, ledger)
+
+    def of(
+        self, name: str, content: bytes, place: str, sample: str, tables: Callable[[], list[Table]]
+    ) -> SampleFile | None:
+        """None for a file that is to be read as a table whose rows name their own samples.
+
+        `place` is its path, and `sample` a person's word. `tables` reads it as a plain table.
+        """
+        outer = [self._require(sample)] if sample else self._subjects.in_path(place)
+        file = RawFile(name, content, self._spec, bool(outer))
+        if reading := read_raw(file):
+            return self._of_reading(file, reading, outer, place)
+        try:
+            if is_document(name) or len(content) > MAX_BYTES:
+                raise NotATable(f"{name}: it is no table of results. To keep it, use `attach`.")
+            found = tables()
+        except Refusal as refusal:
+            if len(outer) != 1:
+                raise
+            cause = str(refusal).removeprefix(f"{name}: ").partition("\n")[0]
+            remarks = (
+                [] if isinstance(refusal, NotATable) else [f"It is not read as a table: {cause}"]
+            )
+            return SampleFile(outer, remarks=remarks)
+        return self._of_tables(file, found, outer, place)
+
+    def _require(self, sample: str) -> str:
+        is_melt = not self._ledger.named(sample) and self._ledger.melt_named(sample)
+        return is_melt or self._ledger.require(sample).id
+
+    def _of_reading(
+        self, file: RawFile, reading: Reading, outer: list[str], place: str
+    ) -> SampleFile | None:
+        outlines = [Outline.of(reading.table, self._spec)] if reading.table else []
+        inside = self._known(name for one in outlines for name in one.names())
+        if len(inside) > 1 and reading.table:
+            table = as_bytes(reading.table, self._spec.columns.decimal)
+            return SampleFile(inside, reading.kind, table, reading.methods, reading.remarks)
+        named = [*outer, *inside, *self._subjects.in_names(reading.names)]
+        # A header block has names of machines and people too, so only our own ids overrule.
+        others = [
+            one for one in self._subjects.in_texts(reading.header) if not named or id_parts(one)
+        ]
+        if not (subject := self._only(file, [*named, *others])):
+            if reading.kind == UNREAD:
+                return None
+            raise NotATable(
+                f"{file.name}: this {reading.kind} names no sample of the campaign. {_NAME_IT}"
+            )
+        found = SampleFile([subject], reading.kind, None, reading.methods, reading.remarks)
+        return self._with_table(found, file, [one for one in outlines if one.has_results], place)
+
+    def _of_tables(
+        self, file: RawFile, tables: list[Table], outer: list[str], place: str
+    ) -> SampleFile | None:
+        if not (outer or any(map(self._may_need_a_subject, tables))):
+            return None
+        outlines = [Outline.of(table, self._spec) for table in tables]
+        if any(one.gives_targets for one in outlines):
+            return None
+        inside = self._known(name for one in outlines for name in one.names())
+        if len(inside) > 1 or (inside and len(outer) > 1):
+            return None
+        titled = [] if inside or outer else self._subjects.in_texts(t.remarks for t in tables)
+        if not (outer or inside or len(titled) == 1):
+            return None
+        subject = self._only(file, [*outer, *inside, *titled])
+        results = [one for one in outlines if one.has_results]
+        if inside and all(one.has_ids and all(one.names()) for one in results or outlines):
+            return None
+        if not outer and inside and not all(map(self._names_one_sample, results)):
+            return None
+        remarks = [] if results else ["No column of it holds a result that the campaign wants."]
+        return self._with_table(
+            SampleFile([subject], "table", remarks=remarks), file, results, place
+        )
+
+    def _may_need_a_subject(self, table: Table) -> bool:
+        """A quick look, which spares a long table of ids a second reading."""
+        columns = id_columns(table, self._spec.columns)
+        names = [{*table.column(column)} - {""} for column in columns]
+        return not names or min(map(len, names)) <= 1 or bool(table.remarks)
+
+    def _names_one_sample(self, outline: Outline) -> bool:
+        """Whether the first row names the sample, and no other row names anything else."""
+        first, *others = outline.names()
+        return bool(first) and {*others} <= {"", first}
+
+    def _known(self, names: Iterable[str]) -> list[str]:
+        found = (self._subjects.named(name) for name in dict.fromkeys(names) if name)
+        return self._subjects.distinct(filter(None, found))
+
+    def _only(self, file: RawFile, ids: list[str]) -> str:
+        if len(ids := self._subjects.distinct(ids)) > 1:
+            names = (r.short_name if (r := self._ledger.records.get(n)) else n for n in ids)
+            raise Refusal(
+                f"{file.name}: it names more than one sample ({listed(names)}), in its name, its "
+                "folder or its content.\nMend the name that is wrong."
+            )
+        return ids[0] if ids else ""
+
+    def _with_table(
+        self, found: SampleFile, file: RawFile, outlines: list[Outline], place: str
+    ) -> SampleFile:
+        if not outlines:
+            return found
+        # A copy of a file is the same specimen, whatever it is called.
+        subject, specimen = found.subjects[0], str(PurePosixPath(place).with_suffix(""))
+        pieces = {subject, *(record.id for record in self._ledger.coupons_of(subject))}
+        for earlier in self._ledger.attached_with(sha256(file.content).hexdigest()):
+            if earlier.sample in pieces and earlier.specimen:
+                specimen = earlier.specimen
+            elif earlier.specimen and earlier.size >= _UNLIKE_BY_CHANCE:
+                raise Refusal(
+                    f"{file.name}: it is a copy of {earlier.name}, which gave results for "
+                    f"{earlier.sample}.\nIf that name was wrong, use `withdraw-file` on it first."
+                )
+        is_melt = subject in self._ledger.melts and subject not in self._ledger.records
+        table = with_subject(outlines, MELT_ID if is_melt else "sample_id", subject, specimen)
+        return replace(found, table=as_bytes(table, self._spec.columns.decimal), specimen=specimen)
