@@ -103,7 +103,7 @@ def test_a_faulty_correction_is_refused(bench, change, cause):
         (f"sample_id,hardness,phase\n{A},4,gamma\n", "labels ="),
         (f"sample_id,hardness,status\n{A},4,melted\n", "not a status"),
         (f"sample_id,hardnes\n{A},4\n", "no column holds a result"),
-        (f"sample_id,hardness\n{A},4\n,5\n", "row 3: it has results, but neither"),
+        (f"sample_id,hardness\n{A},4\nLF-001-02,4\n,5\n", "row 4: it has results, but neither"),
         ("Al,Co,Ni,Fe,hardness\n30,30,38,2,4\n", "contains Fe"),
         ("Al,Co,Ni,old Al,old Co,old Ni,hardness\n30,30,40,20,40,40,4\n", "several sets"),
         (f"sample_id,measured_Al,measured_Co,measured_Ni\n{A},30,30,30\n", "adds up to 90"),

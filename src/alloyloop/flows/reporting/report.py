@@ -33,6 +33,7 @@ from alloyloop.domain.views.status_fields import BestAlloy, PromisingSample, Sam
 from alloyloop.domain.views.why import why
 from alloyloop.flows.reporting.history import history
 from alloyloop.flows.reporting.insights import findings
+from alloyloop.flows.reporting.sample_sections import sample_sections
 from alloyloop.flows.workspace import Workspace
 
 REPORT_FILE = "report.html"
@@ -137,9 +138,17 @@ def write_report(workspace: Workspace, output: str | Path | None = None) -> Path
             *figures.melt_figures(spec, ranking.records),
             *_classifier_figures(models),
         ],
+        own=sample_sections(workspace, spec, ledger, _leading(found), target),
         samples=page_table([_sample_row(ranking, n) for n in range(len(ranking.records))]),
         history=page_table([{title: e.get(key) for key, title in _EVENT.items()} for e in events]),
     )
+
+
+def _leading(found: Insights) -> list[str]:
+    """The ids of the alloy to take, the runner-up and the rest of the front, with any repeats."""
+    alloys = sorted(found["leaders"], key=lambda one: one["sample_id"] != found["take"])
+    ranked = [*alloys[:1], *filter(None, [found["runner_up"]]), *alloys[1:]]
+    return [name for one in ranked for name in one["melts"]]
 
 
 def refresh_report(workspace: Workspace) -> None:
