@@ -1,0 +1,1 @@
+"""X-ray patterns: their peaks, and the lattices that explain them."""
