@@ -32,8 +32,8 @@ from alloyloop.domain.views.leaders import routes
 from alloyloop.domain.views.status_fields import BestAlloy, PromisingSample, SampleTest
 from alloyloop.domain.views.why import why
 from alloyloop.flows.reporting.history import history
-from alloyloop.flows.reporting.insights import findings
-from alloyloop.flows.reporting.sample_sections import sample_sections
+from alloyloop.flows.reporting.insights import Findings, findings
+from alloyloop.flows.reporting.sample_sections import Link, links_from, sample_sections
 from alloyloop.flows.workspace import Workspace
 
 REPORT_FILE = "report.html"
@@ -82,7 +82,12 @@ def page_table(rows: Sequence[Mapping[str, object]]) -> PageTable:
 def write_report(workspace: Workspace, output: str | Path | None = None) -> Path:
     target = workspace.output(output or workspace.folder / REPORT_FILE)
     check_output_file(target, "A report", ".html", ".htm", "")
-    learnt = findings(workspace)
+    contents = report_contents(workspace, findings(workspace), links_from(target, workspace))
+    return write_page(target, "report.html", **contents)
+
+
+def report_contents(workspace: Workspace, learnt: Findings, link: Link) -> dict[str, object]:
+    """What the page's template is filled with. Every `Figure` in it is one of the report's."""
     ledger, models, status, found = learnt.ledger, learnt.models, learnt.status, learnt.insights
     spec, awaited = models.spec, ledger.pending(models.spec)
     ranking = ParetoRanking(spec, ledger.in_order())
@@ -95,9 +100,7 @@ def write_report(workspace: Workspace, output: str | Path | None = None) -> Path
     maps = []
     if not spec.space.alloy:
         maps.append(figures.map_figure(ranking, models.problem.space, models.survey, chance))
-    return write_page(
-        target,
-        "report.html",
+    return dict(  # noqa: C408
         title=spec.name,
         status=status,
         insights=found,
@@ -138,7 +141,7 @@ def write_report(workspace: Workspace, output: str | Path | None = None) -> Path
             *figures.melt_figures(spec, ranking.records),
             *_classifier_figures(models),
         ],
-        own=sample_sections(workspace, spec, ledger, _leading(found), target),
+        own=sample_sections(workspace, spec, ledger, _leading(found), link),
         samples=page_table([_sample_row(ranking, n) for n in range(len(ranking.records))]),
         history=page_table([{title: e.get(key) for key, title in _EVENT.items()} for e in events]),
     )

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +22,8 @@ from alloyloop.flows.workspace import Workspace
 MAX_OPENED = 120
 """So many files are opened for their figures: those of the leaders, and then the latest."""
 _STRESS_STRAIN = ("tensile curve", "compression curve")
+Link = Callable[[Attachment], str]
+"""Gives the address of an attachment, as the page sees it."""
 
 
 @dataclass
@@ -53,7 +55,7 @@ class SampleSections:
 
 
 def sample_sections(
-    workspace: Workspace, spec: Spec, ledger: Ledger, leaders: Sequence[str], page: Path
+    workspace: Workspace, spec: Spec, ledger: Ledger, leaders: Sequence[str], link: Link
 ) -> SampleSections:
     """`leaders` are ids, best first. Their sections come first."""
     notes, attached = _signed_notes(workspace, ledger), ledger.attached()
@@ -66,7 +68,7 @@ def sample_sections(
     curves: dict[str, dict[str, Reading]] = defaultdict(dict)
     for one in attached:
         section = sections[one.sample]
-        section.files.append(shown := _listed(workspace, one, page))
+        section.files.append(shown := _listed(one, link(one)))
         if id(one) not in opened or not (reading := _open(workspace, spec, one, shown)):
             continue
         if reading.trace:
@@ -105,10 +107,19 @@ def _section(spec: Spec, record: Record, notes: list[str]) -> SampleSection:
     )
 
 
-def _listed(workspace: Workspace, attachment: Attachment, page: Path) -> ShownFile:
-    kept, link = workspace.attachments.path(attachment).absolute(), ""
-    with suppress(ValueError):  # On Windows, they may be on two drives.
-        link = quote(Path(os.path.relpath(kept, page.absolute().parent)).as_posix())
+def links_from(page: Path, workspace: Workspace) -> Link:
+    """Links from a page to the files as the campaign keeps them."""
+
+    def link(attachment: Attachment) -> str:
+        kept = workspace.attachments.path(attachment).absolute()
+        with suppress(ValueError):  # On Windows, they may be on two drives.
+            return quote(Path(os.path.relpath(kept, page.absolute().parent)).as_posix())
+        return ""
+
+    return link
+
+
+def _listed(attachment: Attachment, link: str) -> ShownFile:
     kind = (
         [] if attachment.kind == UNREAD else [f"{attachment.kind[0].upper()}{attachment.kind[1:]}."]
     )
