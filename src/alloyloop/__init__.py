@@ -58,6 +58,14 @@ if TYPE_CHECKING:
     )
     from alloyloop.domain.views.knowledge import find_knowledge, list_knowledge
     from alloyloop.domain.views.knowledge_fields import KnowledgeEntry, KnowledgeHeading
+    from alloyloop.domain.views.pattern_fields import (
+        FittedLattice,
+        IndexedPattern,
+        PatternPeak,
+        PhaseSuggestion,
+        PhaseSuggestions,
+    )
+    from alloyloop.domain.views.patterns import lattices_in_words, wavelength_in_words
     from alloyloop.domain.views.prediction_fields import PhaseAnswer, Prediction
     from alloyloop.domain.views.status_fields import (
         AwaitedSample,
@@ -121,10 +129,12 @@ __all__ = [
     "EventKind",
     "ExpectedProperty",
     "Explanation",
+    "FittedLattice",
     "HeldOutValue",
     "HypervolumeStep",
     "ImplausibleValue",
     "IncumbentSummary",
+    "IndexedPattern",
     "Insights",
     "Interval",
     "IntervalCoverage",
@@ -137,9 +147,12 @@ __all__ = [
     "MeltCurves",
     "MeltLine",
     "NearbySample",
+    "PatternPeak",
     "PhaseAnswer",
     "PhaseFit",
     "PhaseForecasts",
+    "PhaseSuggestion",
+    "PhaseSuggestions",
     "Prediction",
     "Preview",
     "PreviewColumn",
@@ -171,6 +184,7 @@ __all__ = [
     "find_knowledge",
     "fit_phase_model",
     "interval",
+    "lattices_in_words",
     "list_knowledge",
     "listed",
     "number",
@@ -179,6 +193,7 @@ __all__ = [
     "serve_example_node",
     "shell_word",
     "spec_path",
+    "wavelength_in_words",
 ]
 
 _MODULES = (
@@ -188,12 +203,14 @@ _MODULES = (
     "domain.views.audit_fields",
     "domain.views.insight_fields",
     "domain.views.prediction_fields",
+    "domain.views.pattern_fields",
     "domain.views.study_fields",
     "domain.views.calphad_fields",
     "domain.views.knowledge_fields",
     "domain.qualification.fields",
     "domain.qualification.tables",
     "domain.views.knowledge",
+    "domain.views.patterns",
     "adapters.tables.preview",
     "campaign",
     "adapters.drafting.report",

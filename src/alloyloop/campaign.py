@@ -19,6 +19,7 @@ from alloyloop.domain.record.decisions import cancelled, ordered, orders_cancell
 from alloyloop.domain.views.audit_fields import Event, Explanation, Verification
 from alloyloop.domain.views.calphad_fields import CalphadRun
 from alloyloop.domain.views.insight_fields import Insights
+from alloyloop.domain.views.pattern_fields import PhaseSuggestions
 from alloyloop.domain.views.prediction_fields import Prediction
 from alloyloop.domain.views.status_fields import Status, StockedMelt
 from alloyloop.domain.views.study_fields import Backtest, SeedComparison
@@ -225,6 +226,23 @@ class Campaign:
     def attach(self, sample: str, *files: str | Path, reason: str = "") -> str:
         """Keeps files with a sample, such as micrographs or reports. No value is read from them."""
         return attachments.attach(self._workspace, sample, [Path(one) for one in files], reason)
+
+    def suggest_phases(self, *samples: Names, batch: int | None = None) -> PhaseSuggestions:
+        """What the X-ray patterns of these samples, or of a batch, suggest. Records nothing.
+
+        By default it takes every sample that has a pattern and no phase label.
+        """
+        from alloyloop.flows.patterns import suggestions
+
+        ids = [name for given in samples for name in names(given, "samples")]
+        return suggestions(self._workspace, ids, batch)
+
+    def accept_phases(self, *samples: Names, batch: int | None = None, reason: str) -> str:
+        """Records what `suggest_phases` gives as phase labels. A label that exists stays."""
+        from alloyloop.flows.patterns import accept
+
+        ids = [name for given in samples for name in names(given, "samples")]
+        return accept(self._workspace, ids, batch, reason)
 
     def note(self, text: str, sample: str | None = None) -> str:
         """Keeps a remark on a sample, or on the whole campaign."""

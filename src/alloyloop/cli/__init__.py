@@ -14,6 +14,7 @@ from alloyloop.cli.terminal import complain
 _MODULES = (
     "running",
     "data",
+    "xrd",
     "insights",
     "qualify",
     "decisions",

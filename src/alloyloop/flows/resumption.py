@@ -29,6 +29,7 @@ from alloyloop.store.journal import Entry
 _MOST_LISTED = 20
 _OF_VALUES = (
     EventKind.RESULTS_RECORDED,
+    EventKind.PHASES_ACCEPTED,
     EventKind.CORRECTED,
     EventKind.CONFIRMED,
     EventKind.FILE_WITHDRAWN,

@@ -15,6 +15,7 @@ __all__ = ["Format", "RawFile", "Reading", "Table", "Trace", "read_raw"]
 GROUP = "alloyloop.formats"
 BUILT_IN: tuple[str, ...] = (
     # X-ray patterns.
+    *("xrdml", "rasx", "brml", "xy"),
     #
     # Curves.
     #

@@ -67,6 +67,8 @@ class Reading:
     shown: Mapping[str, str] = field(default_factory=dict)
     """Results for a reader, by title and with units, whether or not the campaign wants them."""
     trace: Trace | None = None
+    wavelength: float | None = None
+    """Of an X-ray pattern, in Å, if the file gives it."""
 
 
 class Format(Protocol):

@@ -21,8 +21,9 @@ HALO_WIDTH = 5.0
 """In degrees. Anything wider comes from a glass, or from the holder."""
 _FAINTEST = 0.003
 """Of the height of the tallest peak."""
-_SHAPE_ERROR = 0.2
-"""On the flank of a peak, this share of its intensity may be a fault of the fitted shape."""
+_SHAPE_ERROR, _FOOT = 0.2, 0.05
+"""A fault of the fitted shape may be this share of a peak's intensity at any point, or this share
+of its height at its foot."""
 _FINEST_STEP, _MOST_POINTS, _KNOT_SPACING, _ROUNDS = 0.014, 4000, 15.0, 7
 _SHAPE = np.array([[0.5, 0.0, 1.0], [1.0, 0.6, 2.0], [0.5, 0.0, 0.55], [0.0, -0.4, 0.4]])
 """Start, lowest and highest: the Lorentzian's share and relative width, Kα2 over Kα1, and the
@@ -109,11 +110,18 @@ class _ProfileFit:
         planes = inverse_square_spacing(angles, self.radiation.alpha1)
         return line(angles) + ratio * line(bragg_angle(planes, self.radiation.alpha2))
 
+    def shape_errors(self) -> Floats:
+        """How far the true shape of each peak may lie from the fitted one: (points, peaks)."""
+        angles, widths, heights = self.peaks.T
+        is_flank = np.abs(self.x[:, None] - angles) < 1.6 * widths
+        errors = np.maximum(_SHAPE_ERROR * self.profiles(self.peaks, self.shape), _FOOT * is_flank)
+        return errors * heights * (widths < HALO_WIDTH)
+
     def candidates(self) -> Floats:
         """New peaks, clearest first, by a Mexican-hat filter of each width on the residual."""
         explained = self.profiles(self.peaks, self.shape) @ self.peaks[:, 2]
         residual = self.y - self.basis @ self.background - explained
-        least = np.maximum(_SHAPE_ERROR * explained, _FAINTEST)
+        least = np.maximum(self.shape_errors().sum(axis=1), _FAINTEST)
         found = []
         for width in np.geomspace(max(2.5 * self.step, 0.06), 8, 12):
             reach = min(int(2.5 * width / self.step) + 2, len(self.x) - 1)
@@ -164,7 +172,10 @@ class _ProfileFit:
         free = np.full(len(self.background), np.inf)
         low = [(angle - width, max(1.2 * self.step, 0.03), 0) for angle, width, _ in peaks]
         high = [(angle + width, 15 + 2 * self.step, np.inf) for angle, width, _ in peaks]
-        bounds = np.r_[np.ravel(low), _SHAPE[:, 1], -free], np.r_[np.ravel(high), _SHAPE[:, 2], free]
+        bounds = (
+            np.r_[np.ravel(low), _SHAPE[:, 1], -free],
+            np.r_[np.ravel(high), _SHAPE[:, 2], free],
+        )
         start = np.clip(np.r_[peaks.ravel(), self.shape, self.background], *bounds)
         best = least_squares(
             residuals, start, jacobian, bounds, "trf", ftol=3e-3, x_scale="jac", max_nfev=20
@@ -181,9 +192,9 @@ class _ProfileFit:
         """Whether each peak stands out from the noise, and is resolved from taller ones."""
         angles, widths, heights = self.peaks.T
         nearest = np.abs(self.x[:, None] - angles).argmin(axis=0)
-        under = self.profiles(self.peaks, self.shape)[nearest] * heights
         is_taller = (heights > heights[:, None]) & (widths < HALO_WIDTH)
-        least = np.maximum(_SHAPE_ERROR * (under * is_taller).sum(1), _FAINTEST * heights.max(initial=0))
+        errors = (self.shape_errors()[nearest] * is_taller).sum(axis=1)
+        least = np.maximum(errors, _FAINTEST * heights.max(initial=0))
         is_near = np.abs(angles - angles[:, None]) < 0.6 * np.maximum(widths, widths[:, None])
         is_resolved = ~(is_near & is_taller).any(axis=1) | (widths >= HALO_WIDTH)
         return (self.significance() >= SIGNIFICANT) & (heights > least) & is_resolved

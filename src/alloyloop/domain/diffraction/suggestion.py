@@ -95,12 +95,15 @@ def _is_beta_line(peak: Peak, peaks: Sequence[Peak], radiation: Radiation) -> bo
 def _is_supported(indexing: Indexing) -> bool:
     """Whether each phase has more peaks of its own than it has parameters.
 
-    The height error takes one more peak, and the orders of one plane fit any lattice.
+    The height error takes one more peak, and the orders of one plane fit any lattice. FCC with
+    even indices alone has the lines of BCC, as when a cobalt anode is taken for copper.
     """
 
     def has_enough(phase: Phase) -> bool:
         own = [lines[phase.lattice] for lines in indexing.lines if [*lines] == [phase.lattice]]
         indices = np.array(reflections(phase.lattice).indices)[own]
+        if indexing.label == "FCC" and not (indices % 2).any():
+            return False
         return len(own) > len(phase.cell) and np.linalg.matrix_rank(indices) > 1
 
     parameters = 1 + sum(len(phase.cell) for phase in indexing.phases)

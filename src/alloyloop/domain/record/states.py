@@ -98,5 +98,6 @@ class EventKind(Term):
     FILE_WITHDRAWN = auto()
     FILE_ATTACHED = auto()
     NOTED = auto()
+    PHASES_ACCEPTED = auto()
     CORRECTED = auto()
     CONFIRMED = auto()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from alloyloop.domain.diffraction.radiation import PATTERN
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.quantities.numbers import Number, NumberReader
 from alloyloop.domain.record.facts import (
@@ -189,15 +190,24 @@ def file_withdrawn(
     meant = {(one.sample, one.digest) for one in attached if is_meant(one.name, one.digest)}
     originals = [one for one in attached if (one.sample, one.digest) in meant]
     detached: list[Fact] = [replace(one, withdrawn=True) for one in originals]
+    # A phase label that was accepted from a pattern goes with that pattern.
+    labels = {
+        value.id: value
+        for one in originals
+        if one.kind == PATTERN
+        for value in ledger.records[one.sample].statements("phase")
+        if one.digest[:12] in value.method
+    }
     read_in = {one.event for one in originals}
     chosen = [one for one in accepted if is_meant(one.name, one.file) or one.event in read_in]
-    if not chosen and detached:
+    if not (chosen or labels) and detached:
         return detached
-    if not chosen:
+    if not (chosen or labels):
         hint = nearest(name, [one.name for one in accepted] + [one.name for one in attached])
         raise Refusal(f'No file "{name}" has been recorded.{hint}')
     files, events = {i.file: i.name for i in chosen}, {intake.event for intake in chosen}
-    gone = [value for value in ledger.live() if value.file in files]
+    events |= {value.event for value in labels.values()}
+    gone = [value for value in ledger.live() if value.file in files or value.id in labels]
     facts: list[Fact] = [
         Intake(known, file, IntakeOutcome.WITHDRAWN) for file, known in files.items()
     ]

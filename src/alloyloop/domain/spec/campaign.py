@@ -21,7 +21,7 @@ from alloyloop.domain.spec.constraints import (
 )
 from alloyloop.domain.spec.funnel import DearTest
 from alloyloop.domain.spec.incumbent import Incumbent
-from alloyloop.domain.spec.lab import Columns, LabSpec, Notify, SheetSpec, TensileSpec
+from alloyloop.domain.spec.lab import Columns, LabSpec, Notify, SheetSpec, TensileSpec, XrdSpec
 from alloyloop.domain.spec.margin import Margin, margin_formula
 from alloyloop.domain.spec.melts import MeltsSpec, check_melts
 from alloyloop.domain.spec.process import (
@@ -66,6 +66,7 @@ class Spec(Section):
     columns: Columns = Columns()
     sheet: SheetSpec = SheetSpec()
     tensile: TensileSpec = TensileSpec()
+    xrd: XrdSpec = XrdSpec()
     lab: LabSpec = LabSpec()
     notify: Notify = Notify()
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
+from alloyloop.domain.diffraction.radiation import ANODES
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.sections import Element, Keyword, Name, Number, Percent, Rate, Section
 from alloyloop.domain.text import Term
@@ -93,6 +94,20 @@ class TensileSpec(Section):
     """In mm²."""
     gauge_length: Annotated[Number, Field(gt=0)] | None = None
     """In mm."""
+
+
+class XrdSpec(Section):
+    """The radiation of X-ray patterns whose files do not give it."""
+
+    anode: Element | None = None
+    wavelength: Annotated[Number, Field(gt=0.05, lt=5)] | None = None
+    """In Å, for a source that is no tube."""
+
+    def _check(self) -> None:
+        if self.anode and self.anode not in ANODES:
+            raise Refusal(f"the anode is one of {', '.join(ANODES)}. For another, give wavelength.")
+        if self.anode and self.wavelength:
+            raise Refusal("give the anode or the wavelength, and not both.")
 
 
 class LabSpec(Section):

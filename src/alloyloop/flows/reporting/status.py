@@ -14,10 +14,11 @@ from alloyloop.domain.record.lifecycle import news_since_proposal
 from alloyloop.domain.record.recorded_units import recorded_units
 from alloyloop.domain.record.states import CampaignState, Stage, Topic
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import counted, shell_word
+from alloyloop.domain.text import counted, listed, shell_word
 from alloyloop.domain.views.family_remarks import family_remarks
 from alloyloop.domain.views.implausible import alerts, implausible_values
 from alloyloop.domain.views.melt_stock import stock
+from alloyloop.domain.views.patterns import awaiting_a_label
 from alloyloop.domain.views.status import summarise
 from alloyloop.domain.views.status_fields import LiteratureStart, Status, StockedMelt
 from alloyloop.flows.attachments import blank_remarks
@@ -101,6 +102,11 @@ def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: st
         found["next"] = f"drop results for {awaited} in {place}, then: {step}"
     else:
         found["next"] = f"{step}, or leave it to: alloyloop run {folder}"
+    if unlabelled := awaiting_a_label(spec, ledger):
+        found["flags"].append(
+            f"An X-ray pattern but no phase: {listed(unlabelled)}. "
+            f"For suggestions: alloyloop xrd {folder}"
+        )
     if found["implausible"] and not hold:
         waiting = counted(len(found["implausible"]), "implausible value")
         found["next"] = f"confirm or correct {waiting}, then: {found['next']}"

@@ -1,0 +1,100 @@
+"""X-ray patterns as text: a column of angles, one of intensities, and perhaps their errors."""
+
+import re
+
+import numpy as np
+
+from alloyloop.adapters.instruments.blocks import Block, blocks_of
+from alloyloop.adapters.instruments.diffractograms import TWO_THETA, scan_reading, several_scans
+from alloyloop.adapters.instruments.protocol import RawFile, Reading
+from alloyloop.domain.arrays import Floats
+from alloyloop.domain.diffraction.radiation import ANODES
+from alloyloop.domain.errors import Refusal
+
+_ENDINGS = (".xy", ".xye")
+_WIDEST_STEP = 0.21
+_TWO_THETA = re.compile(r"(?<![a-z\d])(2|two)[ _-]?(theta|θ|th\b)", re.IGNORECASE)
+_ANGLE = re.compile(r"\W*(angle|pos\b|position|deg)", re.IGNORECASE)
+_INTENSITY = re.compile(r"\W*(intens|int\b|i\b|i_?obs|y_?obs|counts?|cts|cps|psd)", re.IGNORECASE)
+_UNNAMED = re.compile(r"\W*[xy]?\W*", re.IGNORECASE)
+_OTHER_SCAN = re.compile(
+    r"rocking|scan ?(type|axis)\W+(omega|theta(?!\W*(2|two))|phi|chi|psi|[xyz])\b", re.IGNORECASE
+)
+_ANODE = re.compile(rf"(?i:anode|target)[a-zA-Z ]*?\W+({'|'.join(ANODES)})\b")
+_WAVELENGTH = re.compile(
+    r"(?:wavelength|lambda|k[ -]?alpha ?1)(?: ?[(\[]\w+[)\]])?[\s:=,;\"]+([0-2][.,]\d{2,})",
+    re.IGNORECASE,
+)
+_NAME = re.compile(r"\b(?:sample(?:[ _]?(?:name|id))?|id)\s*[:=,;\t]\s*\"?([^\"\n,;\t]*)", re.I)
+_DATA_LINE = re.compile(r"^[\d \t.,;\"eE+-]*\d[ \t,;\"]+-?\d[\d \t.,;\"eE+-]*\r?$", re.MULTILINE)
+
+
+def read(file: RawFile) -> Reading | None:
+    is_xy = file.ending in _ENDINGS
+    first = blocks_of(file).tables
+    if not (first and 2 <= len(first[-1].titles) <= 3 and len(first[-1].lines) >= 20):
+        if is_xy and not first:
+            raise Refusal("It has no columns of angles and intensities.")
+        return None
+    start = file.text[:20_000]
+    head = start[: found.start()] if (found := _DATA_LINE.search(start)) else ""
+    angle, intensity = first[-1].header[:2]
+    is_titled = bool(_TWO_THETA.search(angle) or _ANGLE.match(angle)) and _INTENSITY.match(
+        intensity
+    )
+    is_untitled = _UNNAMED.fullmatch(angle) and _UNNAMED.fullmatch(intensity)
+    if not (is_xy or is_titled or is_untitled):
+        return None
+    is_declared = is_xy or _TWO_THETA.search(f"{head} {angle}") or _ANODE.search(head)
+    x = first[-1].numbers[:, 0]
+    # A list of peaks has the same titles, but wide steps.
+    is_scan = (
+        np.median(np.abs(np.diff(x))) < _WIDEST_STEP if is_declared else _has_steps_of_a_scan(x)
+    )
+    if not (is_xy or is_scan):
+        return None
+    tables = [table for table in blocks_of(file, whole=True).tables if len(table.lines) >= 20]
+    names, header = [n.strip() for n in _NAME.findall(head) if n.strip()], head.splitlines()
+    x, y = _columns(tables[-1])
+    if not (is_declared or _looks_like_a_pattern(x, y)):
+        return None
+    if len(tables) > 1 or (np.diff(x).min(initial=0) < 0 < np.diff(x).max(initial=0)):
+        return several_scans(names, header) if is_xy or is_titled else None
+    is_other = _OTHER_SCAN.search(head) or re.match(
+        r"\W*(omega|ω|theta|phi|chi|q|d)\b", angle, re.I
+    )
+    axis = (angle or "Position") if is_other else TWO_THETA
+    return scan_reading(axis, x, y, _wavelength(head), names, header)
+
+
+def _columns(table: Block) -> tuple[Floats, Floats]:
+    """The first two, without a last line that was cut off."""
+    numbers = table.numbers[:, :2]
+    x, y = (numbers if np.isfinite(numbers[-1]).all() else numbers[:-1]).T
+    return x, y
+
+
+def _has_steps_of_a_scan(x: Floats) -> bool:
+    """Whether the values rise evenly from an angle at which a scan may start."""
+    steps = np.diff(x)
+    step = np.median(steps)
+    return bool(
+        2 <= x[0] <= 60 and 0.001 < step < _WIDEST_STEP and (abs(steps - step) < step / 2).all()
+    )
+
+
+def _looks_like_a_pattern(x: Floats, y: Floats) -> bool:
+    """Whether a wide, even scan has peaks over a background, where a tensile curve has none."""
+    if len(x) < 300 or not _has_steps_of_a_scan(x) or not 40 <= x[-1] <= 170 or y.min() < 0:
+        return False
+    rises = np.diff(y) > 0
+    return bool(np.median(y) - y.min() < np.ptp(y) / 3 and (rises[1:] != rises[:-1]).mean() > 0.2)
+
+
+def _wavelength(head: str) -> float | None:
+    if stated := _WAVELENGTH.search(head):
+        value = float(stated[1].replace(",", "."))
+        return (
+            10 * value if re.search(r"\bnm\b", head[stated.start() : stated.end() + 4]) else value
+        )
+    return ANODES[anode[1]].alpha1 if (anode := _ANODE.search(head)) else None

@@ -1,0 +1,126 @@
+"""X-ray patterns: suggesting phase labels, and recording those that a person accepts."""
+
+from collections.abc import Sequence
+
+from threadpoolctl import threadpool_limits
+
+from alloyloop.adapters.figures.patterns import pattern_figure
+from alloyloop.adapters.figures.style import Figure
+from alloyloop.adapters.instruments import Trace
+from alloyloop.domain.diffraction.radiation import ANODES, PATTERN, radiation_of
+from alloyloop.domain.diffraction.suggestion import Suggestion, suggest
+from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.facts import Attachment, Measurement
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.states import EventKind
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import counted
+from alloyloop.domain.views.pattern_fields import IndexedPattern, PhaseSuggestion, PhaseSuggestions
+from alloyloop.domain.views.patterns import (
+    CAVEAT,
+    indexed_pattern,
+    lattices_in_words,
+    patterns_by_sample,
+    phase_suggestion,
+)
+from alloyloop.flows.attachments import reading_of
+from alloyloop.flows.decisions import required
+from alloyloop.flows.hold import refuse_if_held
+from alloyloop.flows.workspace import Workspace, spec_of
+
+
+def suggestions(
+    workspace: Workspace, samples: Sequence[str], batch: int | None
+) -> PhaseSuggestions:
+    """For the named samples and the batch, or else for all that have a pattern and no label."""
+    spec, ledger, _ = workspace.view()
+    return {"samples": _suggestions(workspace, spec, ledger, samples, batch), "caveat": CAVEAT}
+
+
+def accept(workspace: Workspace, samples: Sequence[str], batch: int | None, reason: str) -> str:
+    """Records those suggestions as labels in one event, and says which samples got none."""
+    required(reason)
+    workspace.adopt_spec()
+    refuse_if_held(workspace)
+    before = workspace.ledger()
+    found = _suggestions(workspace, spec_of(before), before, samples, batch)
+    with workspace.journal(write=True) as journal:
+        spec = spec_of(ledger := journal.ledger())
+        attached, labels, skipped = patterns_by_sample(ledger), list[Measurement](), []
+        for earlier in found:
+            # Indexing takes a while, and a tick may have recorded something in that time.
+            name, patterns = earlier["sample_id"], earlier["patterns"]
+            if [one.digest for one in attached.get(name, ())] != [p["sha256"] for p in patterns]:
+                raise Refusal(f"The patterns of {name} have just changed. Look at them again.")
+            now = phase_suggestion(spec, ledger.records[name], patterns)
+            if now["can_accept"]:
+                labels.append(_label(len(ledger.measurements) + len(labels) + 1, now))
+            else:
+                skipped.append(f"{name} is left as it is: {now['reason']}")
+        if not labels:
+            raise Refusal("\n".join(["There is no suggestion to accept.", *skipped]))
+        ledger.add(labels)
+        each = ", ".join(f"{one.sample} {one.text}" for one in labels)
+        summary = f"{counted(len(labels), 'phase label')} from X-ray patterns: {each}"
+        journal.append(EventKind.PHASES_ACCEPTED, summary, labels, reason)
+    return "\n".join([summary, *skipped])
+
+
+def figure_of_pattern(
+    workspace: Workspace, spec: Spec, ledger: Ledger, attachment: Attachment
+) -> Figure | None:
+    """The indexed plot of an attachment, or None if it is no X-ray pattern that can be read."""
+    if attachment.kind != PATTERN:
+        return None
+    record = ledger.records[attachment.sample]
+    scan, pattern = _indexed(workspace, spec, record, attachment)
+    return scan and pattern_figure(record.id, scan, pattern)
+
+
+def _suggestions(
+    workspace: Workspace, spec: Spec, ledger: Ledger, samples: Sequence[str], batch: int | None
+) -> list[PhaseSuggestion]:
+    attached, records = patterns_by_sample(ledger), [ledger.require(name) for name in samples]
+    if batch is not None:
+        if not (members := ledger.batch(batch)):
+            raise Refusal(f"There is no batch {batch}.")
+        records += [
+            r for one in members for r in (one, *(p for p in one.points if p.id in attached))
+        ]
+    elif not samples:
+        records = [r for r in ledger.records.values() if r.id in attached and not r.has("phase")]
+    return [
+        phase_suggestion(
+            spec, record, [_indexed(workspace, spec, record, a)[1] for a in attached.get(name, ())]
+        )
+        for name, record in {record.id: record for record in records}.items()
+    ]
+
+
+def _indexed(
+    workspace: Workspace, spec: Spec, record: Record, attachment: Attachment
+) -> tuple[Trace | None, IndexedPattern]:
+    composition = record.as_made.composition
+    try:
+        reading = reading_of(workspace, spec, attachment)
+        if not (reading and reading.trace and reading.kind == PATTERN):
+            raise Refusal(f"{attachment.name} is no longer read as an X-ray pattern.")
+    except Refusal as refusal:
+        return None, indexed_pattern(attachment, Suggestion(None, str(refusal)), composition)
+    stated = spec.xrd.wavelength or (spec.xrd.anode and ANODES[spec.xrd.anode].alpha1)
+    source = "file" if reading.wavelength else "spec" if stated else "assumed"
+    radiation = radiation_of(reading.wavelength or stated or ANODES["Cu"].alpha1)
+    with threadpool_limits(1):
+        found = suggest(reading.trace.x, reading.trace.y, radiation, composition)
+    return reading.trace, indexed_pattern(attachment, found, composition, radiation.alpha1, source)
+
+
+def _label(number: int, suggestion: PhaseSuggestion) -> Measurement:
+    last = suggestion["patterns"][-1]
+    method = (
+        f"indexed X-ray pattern (sha256 {last['sha256'][:12]}), accepted by a person: "
+        f"{lattices_in_words(last)}; wavelength {last['wavelength']:g} Å "
+        f"({last['wavelength_from']})"
+    )
+    sample, label = suggestion["sample_id"], suggestion["suggested"] or ""
+    return Measurement(number, sample, "phase", None, label, source=last["file"], method=method)
