@@ -42,7 +42,7 @@ def zipped(members):
     ("name", "points", "first", "last", "intensity", "wavelength"),
     [
         ("xrd_Ru.xy", 5051, 5, 80.0073, 3.54167, 1.5406),
-        ("xrd_RuPt.csv", 2206, 6, 89.9763, 3624, None),
+        ("xrd_RuPt.csv", 2206, 6, 89.9763, 3624, 0),
         ("xrd_panalytical.xrdml", 5027, 4.00657, 69.9994, 1305, 1.5406),
         ("xrd_rigaku.rasx", 2726, 10, 119, 170.554, 1.5406),
         ("xrd_bruker.brml", 2001, 44, 48, 3, 1.5406),
@@ -54,7 +54,7 @@ def test_real_files_give_their_scans(name, points, first, last, intensity, wavel
     assert (found.kind, found.table) == ("X-ray pattern", None)
     x, y = found.trace.x, found.trace.y
     expected = points, first, last, intensity, wavelength
-    assert (len(x), x[0], x[-1], y[0], found.wavelength) == pytest.approx(expected, rel=1e-4)
+    assert (len(x), x[0], x[-1], y[0], found.wavelength or 0) == pytest.approx(expected, rel=1e-4)
     if not name.endswith((".xy", ".csv")):
         assert "It is damaged" in reading(name, content[: len(content) // 2]).remarks[0]
 
@@ -64,7 +64,8 @@ def test_real_ruthenium_is_hexagonal_with_the_handbook_cell():
     trace = reading("Ru.xy", (DATA / "instruments" / "xrd_Ru.xy").read_bytes()).trace
     found = suggest(trace.x, trace.y, ANODES["Cu"], {"Ru": 100})
     (phase,) = found.best.phases
-    assert (found.label, phase.a, phase.c) == pytest.approx(("HCP", 2.706, 4.282), rel=0.004)
+    assert found.label == "HCP"
+    assert (phase.a, phase.c) == pytest.approx((2.706, 4.282), rel=0.004)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_a_batch_is_labelled_only_when_a_person_accepts(tmp_path):
     bench = started(tmp_path)
     scan(bench, ONE, FCC)
     scan(bench, TWO, BCC)
-    scan(bench, THREE, FCC, ("diamond", 0.1, 5.43))
+    scan(bench, THREE, FCC, ("FCC", 0.1, 4.33))
     bench.drop(f"sample_id,hardness\n{ONE},4\n")
     assert any("alloyloop xrd" in flag and THREE in flag for flag in bench.status()["flags"])
     found = json.loads(cli("xrd", tmp_path, "--batch", 1, "--json").stdout)

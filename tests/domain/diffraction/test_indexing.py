@@ -59,8 +59,8 @@ def test_a_duplex_steel_has_both_phases():
         ({"Ni": 50, "Al": 50}, [("B2", 1, 2.887)], {}, "Ordering, as in B2"),
         (NICKEL, [("FCC", 1, 3.524)], {"scan": (35, 60, 0.04)}, "It has 2 peaks"),
         (NICKEL, [("FCC", 1, 3.524)], {"scan": (48, 110, 0.04)}, "The scan must cover"),
-        (NICKEL, [("FCC", 1, 3.524)], {"counts": 110, "width": 0.3}, "noise could hide"),
-        (NICKEL, [("FCC", 1, 4.05)], {}, "No FCC, BCC or HCP lattice"),
+        (NICKEL, [("FCC", 1, 3.524)], {"counts": 140, "width": 0.3}, "noise could hide"),
+        (NICKEL, [("FCC", 1, 3.2)], {}, "No FCC, BCC or HCP lattice"),
         (STEEL, [("BCC", 1, 2.876)], {"anode": "Co"}, "Check the anode"),
         (NICKEL, [], {}, "It has 0 peaks"),
     ],
@@ -83,12 +83,16 @@ def test_crystals_in_a_glass_are_not_a_single_phase():
     assert "halo" in suggest(x, y, ANODES["Cu"], NICKEL).reason
 
 
-def test_two_lattices_that_fit_alike_give_no_suggestion():
-    """FCC 111, 220, 311 and 222 are HCP 002, 110, 112 and 004, and 200 would tell them apart."""
-    planes = [3, 8, 11, 12]
-    angles = 2 * np.degrees(np.arcsin(1.5406 * np.sqrt(planes) / 2 / 3.524))
-    x, y = with_peaks(*((angle, 0.5, 3000) for angle in angles))
-    assert suggest(x, y, ANODES["Cu"], NICKEL).label == "FCC"
-    # Two broad peaks of a second phase can be the first two of FCC, or HCP 002 and 101.
-    found = suggested({"Co": 100}, ("FCC", 1, 3.545), width=0.3)
+def test_fcc_without_its_200_line_is_not_taken_for_hcp():
+    """FCC 111, 220, 311 and 222 are also HCP 002, 110, 112 and 004."""
+    angles = 2 * np.degrees(np.arcsin(1.5406 * np.sqrt([3, 8, 11, 12]) / 2 / 3.524))
+    found = suggest(*with_peaks(*((at, 0.5, 3000) for at in angles)), ANODES["Cu"], NICKEL)
     assert found.label == "FCC"
+    assert "It lacks 1 line" in found.reason
+
+
+def test_two_readings_that_fit_alike_give_no_suggestion():
+    x, y = with_peaks(*((at, 1, 3000) for at in (45.3, 66, 75.8, 84.1, 92.4)))
+    found = suggest(x, y, ANODES["Cu"], {"Co": 100})
+    assert found.label is None
+    assert "fit about equally well" in found.reason

@@ -25,7 +25,7 @@ def pattern_figure(sample: str, scan: Trace, pattern: IndexedPattern) -> Figure:
         peaks = [p for p in pattern["peaks"] if (name in p["hkl"] if name else not p["hkl"])]
         angles, heights = [peak["two_theta"] for peak in peaks], []
         for peak in peaks:
-            is_near = np.abs(scan.x - peak["two_theta"]) <= peak["width"] / 2
+            is_near = np.abs(scan.x - peak["two_theta"]) <= min(peak["width"] / 2, 0.25)
             is_second = row == 1 and "," in peak["hkl"]
             heights.append(y[is_near].max(initial=0) + np.ptp(y) * (0.22 if is_second else 0.04))
             if name in lattices:

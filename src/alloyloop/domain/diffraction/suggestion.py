@@ -99,12 +99,15 @@ def _is_supported(indexing: Indexing) -> bool:
     even indices alone has the lines of BCC, as when a cobalt anode is taken for copper.
     """
 
+    # Among peaks that remain, two can fit a lattice by chance.
+    spare = 0 if all(indexing.lines) else 1
+
     def has_enough(phase: Phase) -> bool:
         own = [lines[phase.lattice] for lines in indexing.lines if [*lines] == [phase.lattice]]
         indices = np.array(reflections(phase.lattice).indices)[own]
         if indexing.label == "FCC" and not (indices % 2).any():
             return False
-        return len(own) > len(phase.cell) and np.linalg.matrix_rank(indices) > 1
+        return len(own) > len(phase.cell) + spare and np.linalg.matrix_rank(indices) > 1
 
     parameters = 1 + sum(len(phase.cell) for phase in indexing.phases)
     return sum(map(bool, indexing.lines)) > parameters and all(map(has_enough, indexing.phases))

@@ -214,7 +214,9 @@ def file_withdrawn(
     facts += [Retraction(value.id) for value in gone]
     ledger.add(facts)
     for record in ledger.records.values():
-        record.retracted = [value for value in record.retracted if value.file not in files]
+        record.retracted = [
+            m for m in record.retracted if m.file not in files and m.id not in labels
+        ]
     withdrawn = {
         intake.file for intake in ledger.intakes if intake.outcome == IntakeOutcome.WITHDRAWN
     }

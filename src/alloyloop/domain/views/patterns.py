@@ -17,8 +17,8 @@ if TYPE_CHECKING:  # It loads SciPy, which `status` does without.
     from alloyloop.domain.diffraction.suggestion import Suggestion
 
 CAVEAT = (
-    "These are suggestions. The method was checked on simulated patterns, and on only three real "
-    "patterns of metals, all with ruthenium. A minor phase or weak ordering may not show."
+    "A suggestion is no proof. The method was checked on simulated patterns, and on only three "
+    "real patterns of metals, all with ruthenium. A minor phase or weak ordering may not show."
 )
 _PARENTS = {"L12": "FCC", "D022": "FCC", "B2": "BCC", "L21": "BCC", "D03": "BCC", "D019": "HCP"}
 
@@ -142,7 +142,7 @@ def lattices_in_words(pattern: IndexedPattern) -> str:
 def wavelength_in_words(pattern: IndexedPattern) -> str:
     """A sentence on the wavelength and its source, or nothing if the file could not be read."""
     if pattern["wavelength_from"] == "assumed":
-        return "The file gives no wavelength, so Cu Kα is assumed. Set `anode` under [xrd]."
+        return "Where a file gives no wavelength, Cu Kα is assumed. The spec's [xrd] can state it."
     if not pattern["wavelength"]:
         return ""
     return f"The wavelength, {pattern['wavelength']:g} Å, is from the {pattern['wavelength_from']}."

@@ -11,16 +11,20 @@ from urllib.parse import quote
 from alloyloop.adapters.figures.attached import thumbnail, trace_figure
 from alloyloop.adapters.figures.style import COLOURS, Figure
 from alloyloop.adapters.instruments import UNREAD, Reading
+from alloyloop.domain.diffraction.radiation import PATTERN
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Attachment
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.states import EventKind
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.flows.attachments import reading_of
+from alloyloop.flows.patterns import figure_of_pattern
 from alloyloop.flows.workspace import Workspace
 
 MAX_OPENED = 120
 """So many files are opened for their figures: those of the leaders, and then the latest."""
+MAX_INDEXED = 16
+"""So many X-ray patterns among them are indexed. The others are only plotted."""
 _STRESS_STRAIN = ("tensile curve", "compression curve")
 Link = Callable[[Attachment], str]
 """Gives the address of an attachment, as the page sees it."""
@@ -62,6 +66,8 @@ def sample_sections(
     places = {name: place for place, name in enumerate(dict.fromkeys(leaders))}
     by_need = sorted(attached, key=lambda one: (places.get(one.sample, len(places)), -one.event))
     opened = {id(one) for one in by_need[:MAX_OPENED]}
+    patterns = [one for one in by_need[:MAX_OPENED] if one.kind == PATTERN]
+    indexed = {id(a): figure_of_pattern(workspace, spec, ledger, a) for a in patterns[:MAX_INDEXED]}
     wanted = {one.sample for one in attached} | notes.keys()
     records = sorted(ledger.in_order(), key=lambda record: places.get(record.id, len(places)))
     sections = {r.id: _section(spec, r, notes[r.id]) for r in records if r.id in wanted}
@@ -72,7 +78,9 @@ def sample_sections(
         if id(one) not in opened or not (reading := _open(workspace, spec, one, shown)):
             continue
         if reading.trace:
-            section.figures.append(trace_figure(one.name, {"": reading.trace}))
+            section.figures.append(
+                indexed.get(id(one)) or trace_figure(one.name, {"": reading.trace})
+            )
             if reading.kind in _STRESS_STRAIN and one.sample in places:
                 curves[reading.kind].setdefault(one.sample, reading)
     figures = [_of_leaders(ledger, kind, found, places) for kind, found in curves.items()]
