@@ -74,10 +74,12 @@ def test_real_ruthenium_is_hexagonal_with_the_handbook_cell():
         ("a.xy", as_text(X, Y, '\'Id: "" Anode: "Co" Scantype: "Coupled TwoTheta/Theta"\n'), 1.789),
         ("a.xy", as_text(X[::-1], Y[::-1], "# Wavelength = 0.07093 nm\n"), 0.7093),
         ("a.csv", as_text(X, Y, separator=","), None),
+        ("a.csv", as_text(Y, X, "Counts,2Theta\n", ","), None),
+        ("a.csv", as_text(X, Y, "2Theta,,Counts\n", ",,"), None),
         ("a.csv", as_text(X, Y, "Angle,Intensity\n", ","), None),
         ("a.txt", as_text(X, Y, "2Theta (°);Counts\n", ";").replace(".", ","), None),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_text_pattern_is_read_in_its_usual_forms(name, text, wavelength):
     found = reading(name, text)

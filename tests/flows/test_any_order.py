@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from hypothesis.stateful import run_state_machine_as_test as run_machine
 from lab_bench import rows_of
+from simulated_patterns import as_text, pattern
 
 from alloyloop import Campaign, Refusal
 
@@ -303,6 +304,16 @@ class Story(RuleBasedStateMachine):
                 self.campaign.correct(row["sample_id"], {"hardness": cell}, reason="a slip")
             self.values[new] = self.values[old := number_in(row)]
             self.corrected.add(old)
+
+    @precondition(lambda self: self.alloys)
+    @rule(pick=st.integers(0, 99))
+    def accept_a_phase(self, pick):
+        sample = sorted(self.alloys)[pick % len(self.alloys)]
+        scan = pattern(("FCC", 1, 3.75), scan=(30, 90, 0.1), width=0.4)
+        (path := self.root / "scan.xy").write_text(as_text(*scan))
+        with suppress(Refusal):
+            self.campaign.attach(sample, path)
+            self.campaign.accept_phases(sample, reason="it looks right")
 
     @rule(change=st.sampled_from(EDITS))
     def edit(self, change):

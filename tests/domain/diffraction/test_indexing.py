@@ -59,7 +59,6 @@ def test_a_duplex_steel_has_both_phases():
         ({"Ni": 50, "Al": 50}, [("B2", 1, 2.887)], {}, "Ordering, as in B2"),
         (NICKEL, [("FCC", 1, 3.524)], {"scan": (35, 60, 0.04)}, "It has 2 peaks"),
         (NICKEL, [("FCC", 1, 3.524)], {"scan": (48, 110, 0.04)}, "The scan must cover"),
-        (NICKEL, [("FCC", 1, 3.524)], {"counts": 140, "width": 0.3}, "noise could hide"),
         (NICKEL, [("FCC", 1, 3.2)], {}, "No FCC, BCC or HCP lattice"),
         (STEEL, [("BCC", 1, 2.876)], {"anode": "Co"}, "Check the anode"),
         (NICKEL, [], {}, "It has 0 peaks"),
@@ -96,3 +95,12 @@ def test_two_readings_that_fit_alike_give_no_suggestion():
     found = suggest(x, y, ANODES["Cu"], {"Co": 100})
     assert found.label is None
     assert "fit about equally well" in found.reason
+
+
+def test_a_noisy_pattern_is_not_called_a_single_phase():
+    x, y = with_peaks((44.5, 0.3, 110), (51.85, 0.3, 90), (76.4, 0.4, 80))
+    found = suggest(x, y, ANODES["Cu"], NICKEL)
+    assert (found.label, found.reason) == (
+        None,
+        "FCC fits, but the noise could hide a second phase.",
+    )

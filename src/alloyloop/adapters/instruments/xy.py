@@ -38,7 +38,9 @@ def read(file: RawFile) -> Reading | None:
         return None
     start = file.text[:20_000]
     head = start[: found.start()] if (found := _DATA_LINE.search(start)) else ""
-    angle, intensity = first[-1].header[:2]
+    if len(columns := _angle_first(first[-1])) < 2:
+        return None
+    angle, intensity = (first[-1].header[column] for column in columns)
     is_titled = bool(_TWO_THETA.search(angle) or _ANGLE.match(angle)) and _INTENSITY.match(
         intensity
     )
@@ -46,7 +48,7 @@ def read(file: RawFile) -> Reading | None:
     if not (is_xy or is_titled or is_untitled):
         return None
     is_declared = is_xy or _TWO_THETA.search(f"{head} {angle}") or _ANODE.search(head)
-    x = first[-1].numbers[:, 0]
+    x = _points(first[-1], columns)[0]
     # A list of peaks has the same titles, but wide steps.
     is_scan = (
         np.median(np.abs(np.diff(x))) < _WIDEST_STEP if is_declared else _has_steps_of_a_scan(x)
@@ -55,10 +57,11 @@ def read(file: RawFile) -> Reading | None:
         return None
     tables = [table for table in blocks_of(file, whole=True).tables if len(table.lines) >= 20]
     names, header = [n.strip() for n in _NAME.findall(head) if n.strip()], head.splitlines()
-    x, y = _columns(tables[-1])
+    is_one_scan = len(tables) == 1
+    x, y = _points(tables[0] if is_one_scan else first[-1], columns)
     if not (is_declared or _looks_like_a_pattern(x, y)):
         return None
-    if len(tables) > 1 or (np.diff(x).min(initial=0) < 0 < np.diff(x).max(initial=0)):
+    if not is_one_scan or (np.diff(x).min(initial=0) < 0 < np.diff(x).max(initial=0)):
         return several_scans(names, header) if is_xy or is_titled else None
     is_other = _OTHER_SCAN.search(head) or re.match(
         r"\W*(omega|ω|theta|phi|chi|q|d)\b", angle, re.I
@@ -67,10 +70,17 @@ def read(file: RawFile) -> Reading | None:
     return scan_reading(axis, x, y, _wavelength(head), names, header)
 
 
-def _columns(table: Block) -> tuple[Floats, Floats]:
-    """The first two, without a last line that was cut off."""
-    numbers = table.numbers[:, :2]
-    x, y = (numbers if np.isfinite(numbers[-1]).all() else numbers[:-1]).T
+def _angle_first(table: Block) -> list[int]:
+    """The first two columns that hold numbers, in the order of angle and intensity."""
+    filled = np.flatnonzero(np.isfinite(table.numbers).any(axis=0))[:2].tolist()
+    return sorted(filled, key=lambda column: bool(_INTENSITY.match(table.header[column])))
+
+
+def _points(table: Block, columns: list[int]) -> tuple[Floats, Floats]:
+    """Angles and intensities. A few rows without a number, such as one cut off, are left out."""
+    numbers = table.numbers[:, columns]
+    is_whole = np.isfinite(numbers).all(axis=1)
+    x, y = (numbers[is_whole] if is_whole.mean() > 0.98 else numbers).T
     return x, y
 
 
