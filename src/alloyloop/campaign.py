@@ -235,14 +235,21 @@ class Campaign:
     ) -> str:
         """CSV or JSON text; or, given `output`, a .csv, .xlsx or .json file.
 
-        Tables: samples, pareto, replicates, sheet, tests, nimo-candidates and nimo-proposals.
+        Tables: samples, pareto, replicates, predictions, sheet, tests, nimo-candidates and
+        nimo-proposals. An `output` that ends in .eln gets the whole campaign, for a lab notebook.
         """
         return exports.export(self._workspace, table, output, as_json)
 
-    def report(self, output: str | Path | None = None) -> Path:
-        """Writes one offline page, by default the campaign's report.html, and returns its path."""
+    def report(self, output: str | Path | None = None, figures: str | Path | None = None) -> Path:
+        """Writes one offline page, by default the campaign's report.html, and returns its path.
+
+        The folder `figures` gets each figure as SVG with its data as CSV, and a methods paragraph.
+        """
+        from alloyloop.flows.reporting.publication import write_report_and_figures
         from alloyloop.flows.reporting.report import write_report
 
+        if figures:
+            return write_report_and_figures(self._workspace, output, figures)
         return write_report(self._workspace, output)
 
     def insights(self) -> Insights:

@@ -1,7 +1,7 @@
 """The files that belong to samples. They lie beside the database, each under its hash."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
@@ -40,13 +40,22 @@ class AttachmentStore:
 
     def read(self, attachment: Attachment) -> bytes:
         """Its bytes, or a refusal if they are missing or have changed."""
-        if (content := self._content(attachment)) is None:
+        return b"".join(self.chunks(attachment))
+
+    def chunks(self, attachment: Attachment) -> Iterator[bytes]:
+        """Its bytes in pieces. If they are missing or have changed, a refusal follows the last."""
+        path, found = self.path(attachment), sha256()
+        is_there = path.is_file() and path.stat().st_size == attachment.size
+        if is_there:
+            with path.open("rb") as file:
+                while chunk := file.read(2**20):
+                    found.update(chunk)
+                    yield chunk
+        if not is_there or found.hexdigest() != attachment.digest:
             raise Refusal(
                 f"{attachment.name}, which is attached to {attachment.sample}, is missing or has "
-                f"changed: {self.path(attachment)}. Copy it back from a backup, or attach the "
-                "original again."
+                f"changed: {path}. Copy it back from a backup, or attach the original again."
             )
-        return content
 
     def copy_to(self, other: "AttachmentStore", attachments: Iterable[Attachment]) -> list[str]:
         """Copies those that the other store lacks, and returns the names of any that are lost."""
@@ -59,8 +68,8 @@ class AttachmentStore:
         return lost
 
     def _content(self, attachment: Attachment) -> bytes | None:
-        path = self.path(attachment)
-        if not path.is_file() or path.stat().st_size != attachment.size:
+        self.path(attachment)  # A damaged record is refused.
+        try:
+            return self.read(attachment)
+        except Refusal:
             return None
-        content = path.read_bytes()
-        return content if sha256(content).hexdigest() == attachment.digest else None

@@ -2,7 +2,10 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from charset_normalizer import from_bytes
 from charset_normalizer.utils import iana_name
@@ -81,6 +84,13 @@ def write_atomically(path: Path, content: bytes, like: os.stat_result | None = N
 
     Only those may read it who may read the file that it is `like`.
     """
+    with atomic_file(path, like) as file:
+        file.write(content)
+
+
+@contextmanager
+def atomic_file(path: Path, like: os.stat_result | None = None) -> Iterator[BinaryIO]:
+    """A file to write to, which takes the place of `path` if the block ends well."""
     _check_is_no_database(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
@@ -88,7 +98,7 @@ def write_atomically(path: Path, content: bytes, like: os.stat_result | None = N
         with draft.open("wb") as file:
             if like:
                 give_permissions(draft, like)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

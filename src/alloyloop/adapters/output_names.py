@@ -1,5 +1,7 @@
-"""Refusing an output whose name promises a format other than the one that would be written."""
+"""The names of outputs: safe ones, and none that promises another format than is written."""
 
+import re
+import unicodedata
 from pathlib import Path
 
 from alloyloop.domain.errors import Refusal
@@ -9,6 +11,16 @@ _DOCUMENT_ENDINGS = {
     *(".htm", ".html", ".md", ".pdf", ".doc", ".docx", ".pptx", ".png", ".jpg", ".jpeg", ".svg"),
     *(".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".eln", ".sql"),
 }
+_LONGEST_NAME = 60
+
+
+def safe_name(text: str) -> str:
+    """A file's name of ASCII letters, digits and `._-` alone. A long text keeps its two ends."""
+    plain = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    if len(plain) > _LONGEST_NAME:
+        plain = f"{plain[: _LONGEST_NAME - 15]}-{plain[-14:]}"
+    words = re.sub(r"[^A-Za-z\d._]+", "-", plain, flags=re.ASCII)
+    return re.sub(r"[.-]*\.[.-]*", ".", words).strip("-").rstrip(".").removeprefix(".") or "file"
 
 
 def check_output_file(path: Path, what: str, *endings: str) -> None:

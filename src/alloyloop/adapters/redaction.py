@@ -21,6 +21,21 @@ _SETTING = re.compile(
 )
 _COMMENT = re.compile(r"""(?m)^((?:[^#"'\n]|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')*)(#.*)""")
 _ADDRESS = re.compile(r"(?i)(https?://[^/\s\"']+/|\b(?!https?:)[a-z][\w+]*://)[^\s\"']+")
+_CREDENTIAL = re.compile(
+    r"(?i)((?:token|passw(?:or)?d|passphrase|secret|credentials?|auth(?:orization)?"
+    r"""|(?:api|access|secret|private)[-_ ]?key)["']?\s*=\s*)"""
+    r"""(?:\"\"\".*?\"\"\"|\'\'\'.*?\'\'\'|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')""",
+    re.DOTALL,
+)
+_IN_AN_ADDRESS = re.compile(
+    r"""(?i)(?<=://)[^/\s"'@]+(?=@)|([?&][\w-]*(?:token|key|secret|password)=)[^&\s"'{]+"""
+)
+
+
+def for_others(text: str) -> str:
+    """The spec as it is handed over: also without what a plug-in's keys and addresses may hold."""
+    stored = _CREDENTIAL.sub(r'\1"hidden"', without_secrets(text))
+    return _IN_AN_ADDRESS.sub(r"\1hidden", stored)
 
 
 @lru_cache(maxsize=8)

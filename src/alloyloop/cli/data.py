@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 PANEL = "Results in and out"
 _TABLES = (
-    "samples, pareto, replicates, sheet, weigh-out, cutting-list, furnace-list, tests, "
-    "nimo-candidates or nimo-proposals."
+    "samples, pareto, replicates, predictions, sheet, weigh-out, cutting-list, furnace-list, "
+    "tests, nimo-candidates or nimo-proposals."
 )
 _MAX_ROWS = 500
 
@@ -88,7 +88,10 @@ def note(
 @app.command(rich_help_panel=PANEL)
 def export(
     folder: Folder,
-    output: Annotated[Path | None, typer.Option(help="A .csv, .xlsx or .json file.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(help="A .csv, .xlsx or .json file; or .eln, for the whole campaign."),
+    ] = None,
     table: Annotated[str, typer.Option(help=_TABLES)] = "samples",
     as_json: AsJson = False,
 ) -> None:
@@ -103,10 +106,16 @@ def export(
 def report(
     folder: Folder,
     output: Annotated[Path | None, typer.Option(help="By default DIR/report.html.")] = None,
+    figures: Annotated[
+        Path | None,
+        typer.Option(help="A folder for each figure as SVG and CSV, and a methods paragraph."),
+    ] = None,
 ) -> None:
     """The campaign on one page, which needs no network."""
     with working("Writing the report"):
-        path = open_campaign(folder).report(output)
+        path = open_campaign(folder).report(output, figures)
+    if figures:
+        say(f"Wrote the figures, their data and methods.txt in {figures}.")
     say_next(f"open {path}")
 
 

@@ -1,6 +1,7 @@
 """Offline HTML pages. Everything is inline, and the page may fetch nothing."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,21 @@ from alloyloop.adapters.files import write_atomically
 
 
 def write_page(path: Path, template: str, **context: Any) -> Path:
+    write_atomically(path, rendered(template, **context).encode(errors="replace"))
+    return path
+
+
+def rendered(template: str, **context: Any) -> str:
+    """The HTML of a template, in which all text is escaped."""
+    return _templates().get_template(template).render(**context)
+
+
+@cache
+def _templates() -> Environment:
     loader = PackageLoader("alloyloop.adapters")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    page = pages.get_template(template).render(plotly=Markup(get_plotlyjs()), **context)
-    write_atomically(path, page.encode(errors="replace"))
-    return path
+    pages.globals["plotly"] = Markup(get_plotlyjs())
+    return pages
 
 
 def write_figures(path: Path, title: str, figures: Sequence[Figure]) -> Path:

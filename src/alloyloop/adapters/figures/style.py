@@ -45,6 +45,11 @@ def words(text: str) -> str:
     return html.escape(text, quote=False)
 
 
+def unescaped(text: str) -> str:
+    """The words as they were written, without the control codes that XML cannot hold."""
+    return "".join(c if c.isprintable() else " " for c in html.unescape(text))
+
+
 def numbers(values: Any) -> list[float | None]:
     return [
         float(f"{x:.6g}") if np.isfinite(x) else None for x in np.asarray(values, float).tolist()

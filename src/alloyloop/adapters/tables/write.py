@@ -49,9 +49,14 @@ def write_table(path: Path, header: Sequence[str], rows: Rows) -> None:
     if path.suffix.lower() == ".xlsx":
         write_workbook(path, [Page("samples", header, rows)])
         return
+    write_atomically(path, csv_bytes(header, rows))
+
+
+def csv_bytes(header: Sequence[str], rows: Rows) -> bytes:
+    """The content of a CSV file."""
     written = as_csv(header, rows)
     # Excel needs the mark to see UTF-8; plain ASCII is kinder to scripts without it.
-    write_atomically(path, written.encode("utf-8" if written.isascii() else "utf-8-sig"))
+    return written.encode("utf-8" if written.isascii() else "utf-8-sig")
 
 
 def write_workbook(path: Path, pages: Sequence[Page]) -> None:

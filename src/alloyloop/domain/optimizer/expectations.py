@@ -13,7 +13,9 @@ def expectations(
     models: FittedModels, alloys: Candidates, with_properties: bool = True
 ) -> list[AlloyPrediction]:
     """For each alloy: predictions with 90% intervals, and its phase probability."""
-    intervals = _intervals(models, alloys) if with_properties else [{} for _ in range(len(alloys))]
+    intervals = (
+        intervals_of(models, alloys) if with_properties else [{} for _ in range(len(alloys))]
+    )
     found: list[AlloyPrediction] = [{"predictions": one} for one in intervals]
     if models.classifier:
         for one, probability, row in zip(
@@ -30,7 +32,7 @@ def expectations(
 
 def sample_expectations(models: FittedModels, rows: Ints) -> list[AlloyPrediction]:
     """For rows of the training data. What a sample has shown stands as it was measured."""
-    intervals = _intervals(models, models.data.made.take(rows), rows)
+    intervals = intervals_of(models, models.data.made.take(rows), rows)
     found: list[AlloyPrediction] = [{"predictions": one} for one in intervals]
     for name, readings in models.data.readings.items():
         for one, row in zip(intervals, rows.tolist(), strict=True):
@@ -47,7 +49,7 @@ def sample_expectations(models: FittedModels, rows: Ints) -> list[AlloyPredictio
     return found
 
 
-def _intervals(
+def intervals_of(
     models: FittedModels, alloys: Candidates, rows: Ints | None = None
 ) -> list[dict[str, Interval]]:
     found: list[dict[str, Interval]] = [{} for _ in range(len(alloys))]

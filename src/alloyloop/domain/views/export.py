@@ -38,6 +38,8 @@ TEXT_COLUMNS = (
         "conditions",
         "test",
         "stage",
+        "remark_when_ordered",
+        "remark_now",
         WEIGHING,
         BATCH_TOTALS,
         LEGEND,

@@ -26,6 +26,7 @@ TABLES = (
     "samples",
     "pareto",
     "replicates",
+    "predictions",
     "sheet",
     *LISTS,
     "tests",
@@ -35,10 +36,17 @@ TABLES = (
 
 
 def export(workspace: Workspace, table: str, output: str | Path | None, as_json: bool) -> str:
-    """The text, or nothing if it went to `output`, whose ending picks CSV, xlsx or JSON."""
+    """The text, or nothing if it went to `output`, whose ending picks the format."""
     target = workspace.output(output) if output else None
     if target:
-        check_output_file(target, "An export", ".csv", ".xlsx", ".json", "")
+        check_output_file(target, "An export", ".csv", ".xlsx", ".json", ".eln", "")
+    if target and target.suffix.lower() == ".eln":
+        if table != "samples":
+            raise Refusal("An .eln file holds the whole campaign. Leave out --table.")
+        from alloyloop.flows.reporting.notebook_archive import write_archive
+
+        write_archive(workspace, target)
+        return ""
     as_json = target.suffix.lower() == ".json" if target and target.suffix else as_json
     if target and not as_json and table == "sheet":
         spec, ledger, _ = workspace.view()
@@ -66,6 +74,8 @@ def export_rows(
         problem, ledger = workspace.current_problem()
         listing = candidates_file if table == "nimo-candidates" else proposals_file
         return listing(problem.spec, problem.space, ledger)
+    if table == "predictions":
+        return _predictions(workspace)
     spec, ledger, _ = workspace.view()
     if table == "replicates":
         return replicate_table(spec, ledger)
@@ -81,6 +91,16 @@ def export_rows(
     rows: Sequence[Mapping[str, object]]
     header, rows = ([], sample_documents(spec, ledger)) if in_full else sample_table(spec, ledger)
     return header, [row for row in rows if row["pareto"] or table == "samples"]
+
+
+def _predictions(workspace: Workspace) -> tuple[list[str], list[dict[str, object]]]:
+    # SciPy comes with these imports, and the other tables do without.
+    from alloyloop.domain.optimizer.proposal import reproducibly
+    from alloyloop.domain.views.prediction_table import prediction_table
+    from alloyloop.flows.reporting.insights import current_models
+
+    with reproducibly():
+        return prediction_table(*current_models(workspace)[:2])
 
 
 def _to_make(workspace: Workspace, spec: Spec, ledger: Ledger) -> list[Sample]:

@@ -78,10 +78,16 @@ def page_table(rows: Sequence[Mapping[str, object]]) -> PageTable:
     )
 
 
-@reproducibly()
-def write_report(workspace: Workspace, output: str | Path | None = None) -> Path:
+def report_path(workspace: Workspace, output: str | Path | None) -> Path:
+    """Where the report goes, unless that name is refused."""
     target = workspace.output(output or workspace.folder / REPORT_FILE)
     check_output_file(target, "A report", ".html", ".htm", "")
+    return target
+
+
+@reproducibly()
+def write_report(workspace: Workspace, output: str | Path | None = None) -> Path:
+    target = report_path(workspace, output)
     contents = report_contents(workspace, findings(workspace), links_from(target, workspace))
     return write_page(target, "report.html", **contents)
 

@@ -1,0 +1,156 @@
+"""An RO-Crate 1.1 in the ELN Consortium's format: a ZIP file with one folder, which has a folder
+for each entry of a notebook. See github.com/TheELNConsortium/TheELNFileFormat."""
+
+import json
+import mimetypes
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+
+from alloyloop.adapters.files import atomic_file
+from alloyloop.adapters.output_names import safe_name
+
+Node = dict[str, Any]
+_METADATA = "ro-crate-metadata.json"
+_SPECIFICATION = "https://w3id.org/ro/crate/1.1"
+_ELABFTW_LAYOUT = "103"
+"""eLabFTW follows the links to an entry's values only if the root has this version or a later."""
+_COMPRESSED = re.compile(r"\.(png|jpe?g|gif|webp|mp4|zip|gz|xlsx|ods|docx|pdf|rasx|brml)$", re.I)
+_TYPES = mimetypes.MimeTypes().types_map[True] | {
+    ".toml": "application/toml",
+    ".jsonl": "application/jsonl",
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+
+
+class Value(NamedTuple):
+    """One field of an entry. A bound is text, like `>1000`."""
+
+    name: str
+    value: float | str
+    unit: str = ""
+    method: str = ""
+
+
+class Crate:
+    """Files go into the archive as they are added. Their descriptions go in at the end."""
+
+    def __init__(self, archive: ZipFile, root: str) -> None:
+        self._archive, self._root, self._time = archive, root, time.localtime()[:6]
+        self._nodes: list[Node] = []
+        self._entries: list[Node] = []
+        self._people: dict[str, Node] = {}
+
+    def add_file(
+        self, path: str, chunks: Iterable[bytes], description: str, name: str = ""
+    ) -> Node:
+        """Returns a link to it. `path` must be safe, and `name` is what a notebook calls it."""
+        size, digest = self._write(path, chunks)
+        file = PurePosixPath(path)
+        return self._add(
+            f"./{path}",
+            "File",
+            name=re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.', "_", name) or file.name,
+            description=description,
+            encodingFormat=_TYPES.get(file.suffix.lower(), "application/octet-stream"),
+            contentSize=str(size),
+            sha256=digest,
+        )
+
+    def add_entry(self, folder: str, html: str, values: Sequence[Value] = (), **about: Any) -> None:
+        """Describes a folder as one entry of a notebook. `about` has terms of schema.org."""
+        self._archive.mkdir(f"{self._root}/{folder}", 0o755)
+        measured = [self._value(f"#{folder}-value-{n}", one) for n, one in enumerate(values, 1)]
+        if values:
+            measured.insert(0, self._extra_fields(f"#{folder}-fields", values))
+        about |= {"text": html, "encodingFormat": "text/html", "variableMeasured": measured}
+        self._entries.append(self._add(entry_link(folder)["@id"], "Dataset", **about))
+
+    def person(self, name: str) -> Node:
+        """A link to the person of this name."""
+        if name not in self._people:
+            self._people[name] = self._add(f"#person-{len(self._people) + 1}", "Person", name=name)
+        return self._people[name]
+
+    def comment(self, text: str, author: str, at: str) -> Node:
+        """A link to a new comment, whose text is plain."""
+        about = {"text": text, "author": self.person(author), "dateCreated": at}
+        key = f"#comment-{len(self._nodes)}"
+        return self._add(key, "Comment", name="Note", encodingFormat="text/plain", **about)
+
+    def describe(self, about: Mapping[str, str]) -> None:
+        """Writes the metadata, with these terms for the whole."""
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        # Without `areaServed`, eLabFTW takes it for an old file of its own, and unescapes the text.
+        publisher = self._add("#alloyloop", "Organization", name="alloyloop", areaServed="World")
+        descriptor = {
+            "@id": _METADATA,
+            "@type": "CreativeWork",
+            "about": {"@id": "./"},
+            "conformsTo": {"@id": _SPECIFICATION},
+            "version": "1.0",
+            "dateCreated": now,
+            "sdPublisher": publisher,
+        }
+        root = {"@id": "./", "@type": "Dataset", **about, "datePublished": now}
+        root |= {"version": _ELABFTW_LAYOUT, "hasPart": self._entries}  # type: ignore[dict-item]
+        nodes = ",\n".join(map(json.dumps, [descriptor, root, *self._nodes]))
+        document = f'{{"@context": "{_SPECIFICATION}/context", "@graph": [\n{nodes}\n]}}\n'
+        self._write(_METADATA, [document.encode()])
+
+    def _value(self, key: str, one: Value) -> Node:
+        about = {"value": one.value, "unitText": one.unit, "measurementTechnique": one.method}
+        return self._add(key, "PropertyValue", name=one.name, propertyID=one.name, **about)
+
+    def _extra_fields(self, key: str, values: Sequence[Value]) -> Node:
+        """The values once more, in the only form from which eLabFTW makes fields."""
+        fields: dict[str, Node] = {}
+        for position, (name, value, unit, _) in enumerate(values):
+            field: Node = {"type": "text", "value": f"{value} {unit}".strip()}
+            if not isinstance(value, str):
+                field = {"type": "number", "value": str(value)}
+                field |= {"unit": unit, "units": [unit]} if unit else {}
+            fields[name] = field | {"position": position}
+        name, text = "elabftw_metadata", json.dumps({"extra_fields": fields})
+        return self._add(key, "PropertyValue", name=name, propertyID=name, value=text)
+
+    def _add(self, key: str, kind: str, **about: Any) -> Node:
+        filled = {term: value for term, value in about.items() if value not in ("", [], None)}
+        self._nodes.append({"@id": key, "@type": kind, **filled})
+        return {"@id": key}
+
+    def _write(self, path: str, chunks: Iterable[bytes]) -> tuple[int, str]:
+        member, digest = ZipInfo(f"{self._root}/{path}", self._time), sha256()
+        member.compress_type = ZIP_STORED if _COMPRESSED.search(path) else ZIP_DEFLATED
+        member.external_attr = 0o100644 << 16
+        with self._archive.open(member, "w") as file:
+            for chunk in chunks:
+                file.write(chunk)
+                digest.update(chunk)
+        return member.file_size, digest.hexdigest()
+
+
+def entry_link(folder: str) -> Node:
+    """A link to the entry that has this folder."""
+    return {"@id": f"./{folder}/"}
+
+
+def kept_name(name: str, digest: str) -> str:
+    """A lab's file's name in the archive. The hash keeps two files of one name apart."""
+    # Checkers take any file whose name ends like the metadata's for the metadata.
+    return safe_name(f"{digest[:12]}-{name}").replace("ro-crate", "ro_crate")
+
+
+@contextmanager
+def new_crate(path: Path, **about: str) -> Iterator[Crate]:
+    """The file appears, whole, only if the block ends well."""
+    with atomic_file(path) as file, ZipFile(file, "w") as archive:
+        archive.mkdir(root := safe_name(path.stem), 0o755)
+        yield (crate := Crate(archive, root))
+        crate.describe(about)

@@ -1,0 +1,232 @@
+"""The methods that one campaign has used, as a paragraph for a paper, with its references."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.kinetics import Kinetics
+from alloyloop.domain.models.linked import Linked
+from alloyloop.domain.models.problem import Problem
+from alloyloop.domain.record.facts import IMPORTED, Proposal
+from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.properties import Goal
+from alloyloop.domain.text import counted
+from alloyloop.domain.views import citations
+from alloyloop.domain.views.citations import References
+from alloyloop.domain.views.insight_fields import Insights
+
+_MEDOIDS = "by k-medoids clustering of the compositions"
+_CHOICES: dict[str, tuple[str, tuple[str, ...]]] = {
+    "seed: auto": (
+        "as a space-filling design, stratified by k-medoids clustering and guided by any prior "
+        "knowledge",
+        (),
+    ),
+    "seed: random": ("at random", ()),
+    "seed: composition": (_MEDOIDS, (citations.INITIALIZATION,)),
+    "seed: subsystem": (f"{_MEDOIDS} and their subsystems", (citations.INITIALIZATION,)),
+    "seed: entropy": (f"{_MEDOIDS} and their entropy classes", (citations.INITIALIZATION,)),
+    "seed: features": (f"{_MEDOIDS} and chosen features", (citations.INITIALIZATION,)),
+    "policy: auto": (
+        "by Bayesian optimisation: each pick maximised the expected hypervolume improvement, "
+        "weighted by the probability of meeting any phase requirement and limits, and was then "
+        "treated as measured at its prediction (the kriging believer)",
+        (),
+    ),
+    "policy: birdshot": (
+        "by the BIRDSHOT method, as the medoids of the alloys that an ensemble of Gaussian "
+        "processes nominated by expected hypervolume improvement",
+        (citations.BIRDSHOT, citations.INITIALIZATION),
+    ),
+    "policy: random": ("at random", ()),
+}
+"""By a proposal's recorded method: how its samples were chosen, and the sources of that."""
+_STANDARD = re.compile(r"\b(?:ISO \d+(?:-\d+)?|ASTM [A-Z]\d+)")
+_MOST_METHODS = 4
+
+
+def methods_paragraph(
+    models: FittedModels,
+    ledger: Ledger,
+    found: Insights,
+    earlier: Iterable[Problem],
+    version: str,
+) -> str:
+    """Plain text. `earlier` has the problems under which this `version` made proposals."""
+    cite, spec, problems = References(), models.spec, [*earlier, models.problem]
+    sentences = [
+        *_campaign(spec, ledger, version),
+        *_choices(spec, ledger, cite),
+        *_property_models(models, found, cite),
+        *_prior_knowledge(problems, cite),
+        *_phase(models, problems, cite),
+        *_measurements(spec, ledger, cite),
+        *_other_versions(ledger.proposals, version),
+    ]
+    references = [f"[{number}] {source}" for source, number in cite.numbers.items()]
+    lines = ["Methods", "", " ".join(sentences), *(["", "References", ""] if references else [])]
+    return "\n".join([*lines, *references, ""])
+
+
+def _campaign(spec: Spec, ledger: Ledger, version: str) -> Iterator[str]:
+    verbs = {Goal.MAXIMIZE: "maximise", Goal.MINIMIZE: "minimise"}
+    aims = [
+        f"{verbs.get(one.goal, 'reach a target in')} {one.title}"
+        for one in spec.objectives
+        if one.name != spec.margin
+    ]
+    if spec.limits:
+        aims.append(f"keep {_joined(one.title for one in spec.limits)} within limits")
+    searched = f"the {'–'.join(spec.space.elements)} system"
+    if spec.space.pool:
+        searched = f"a list of candidates in {searched}"
+    if spec.space.alloy:
+        searched = f"the treatments of a fixed composition in {searched}"
+    varied = [one.name for one in spec.process if one.name not in spec.fixed_treatment]
+    also = f", varying {_joined(varied)}," if varied else ""
+    yield f"We used alloyloop {version} to search {searched}{also} in order to {_joined(aims)}."
+    made = [r for r in ledger.records.values() if r.has_results(spec)]
+    imported = sum(record.sample.batch == IMPORTED for record in made)
+    of_which = f", of which {imported:,} came from earlier data" if imported else ""
+    yield f"The record has results for {counted(len(made), 'sample')}{of_which}."
+    if spec.simulated:
+        yield "The lab was simulated, so none of its results is a measurement."
+    if spec.lab.kind == "table":
+        yield "No sample was made: the results were looked up in a table."
+
+
+def _choices(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]:
+    batches: dict[str, list[int]] = defaultdict(list)
+    for proposal in ledger.proposals:
+        batches[proposal.method].append(proposal.batch)
+    for method, numbers in batches.items():
+        how, sources = _CHOICES.get(method, (f'by the method "{method}"', ()))
+        cited = f" {cite(*sources)}" if sources else ""
+        yield f"The samples of {_batches(numbers)} were chosen {how}{cited}."
+    methods = [str(record.sample.reasons.get("method", "")) for record in ledger.asked]
+    if by_hand := sum(method not in batches for method in methods):
+        yield f"Besides, {counted(by_hand, 'sample')} came from the lab's own choices and repeats."
+    if spec.melts and ledger.melts:
+        yield f"Samples were cut as coupons from {counted(len(ledger.melts), 'melt')}."
+    if tests := {one.test for one in ledger.orders if "acquisition" in one.reasons}:
+        yield (
+            f"Samples were selected for further tests ({_joined(sorted(tests))}) by their expected "
+            "hypervolume improvement over the tested alloys."
+        )
+
+
+def _property_models(models: FittedModels, found: Insights, cite: References) -> Iterator[str]:
+    spec, data = models.spec, models.data
+    if not (names := [name for name in spec.measured if models.is_informed(name)]):
+        return
+    yield (
+        f"For predictions, we modelled {_joined(spec.measured[n].bare_name for n in names)} with "
+        f"an evidence-weighted average of Gaussian processes {cite(citations.GAUSSIAN_PROCESSES)}, "
+        f"with a linear or logarithmic warp {cite(citations.WARPS)}, and with extremely randomised "
+        "trees where those predicted left-out values better. Intervals hold 90% of the probability."
+    )
+    readings = [data.results[name].readings for name in names]
+    if any(one.reach.any() for one in readings):
+        yield (
+            "Results that are bounds or levels were treated as intervals, by expectation "
+            f"propagation {cite(citations.GAUSSIAN_PROCESSES)}."
+        )
+    if data.melt_numbers is not None:
+        yield "Samples from one melt shared a random offset."
+    if any(one.on_curves.any() for one in readings) and Kinetics(data.made).count:
+        yield (
+            "The temperature and the time of each heat treatment also entered as a "
+            f"Hollomon–Jaffe parameter {cite(citations.TEMPERING)}."
+        )
+    if linked := [
+        spec.measured[n].bare_name for n in names if isinstance(models.models[n], Linked)
+    ]:
+        yield (
+            f"An autoregressive model {cite(citations.LINKS)} linked {_joined(linked)} to other "
+            "properties of the same sample."
+        )
+    if found["effect_table"]:
+        yield f"Effects are slopes of the partial dependence {cite(citations.PARTIAL_DEPENDENCE)}."
+
+
+def _prior_knowledge(problems: list[Problem], cite: References) -> Iterator[str]:
+    used = {
+        (problem.spec.measured[name].bare_name, applied.title): applied.predictor
+        for problem in problems
+        for name, applied in problem.literature.items()
+    }
+    for (name, title), predictor in used.items():
+        source = " ".join(predictor.facts()["source"].split())
+        yield f'The prior estimate of {name} came from "{title}" {cite(source)}.'
+    if own := {name: None for problem in problems for name in problem.spec.own_estimates}:
+        yield f"The lab gave its own prior estimate of {_joined(own)}."
+    if tables := {table.name: None for problem in problems for table in problem.earlier}:
+        yield f"The results in {_joined(tables)} served as prior knowledge."
+
+
+def _phase(models: FittedModels, problems: list[Problem], cite: References) -> Iterator[str]:
+    priors = [one.spec.feasibility for one in problems if one.prior]
+    for name in dict.fromkeys(rules.prior for rules in priors if rules):
+        if name.lower() != "literature":
+            yield f"The prior probability of the wanted phase came from the lab's model {name}."
+            continue
+        yield (
+            "The prior probability of the wanted phase came from alloyloop's phase model, which "
+            f"combines an anchor-based mixture of linear models {cite(citations.ANCHOR_MIXTURE)} "
+            f"with trees on computed driving forces {cite(*citations.ENERGIES)}. It was fitted on "
+            f"published phase labels {cite(*citations.PHASE_LABELS)} and on model-labelled dilute "
+            "and engineering alloys."
+        )
+    if models.classifier and models.classifier.summary()["labels"]:
+        what = "of the wanted phase" if models.spec.feasibility else "that a sample can be made"
+        yield (
+            f"The probability {what} was learnt from the campaign's outcomes by a "
+            f"Gaussian-process classifier {cite(citations.GAUSSIAN_PROCESSES)}, whose linear part "
+            f"is an anchor-based mixture {cite(citations.ANCHOR_MIXTURE)} in descriptors such as "
+            f"mixing enthalpy and size mismatch {cite(*citations.DESCRIPTORS)}."
+        )
+
+
+def _measurements(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]:
+    """The methods that were recorded with the values from instruments' own files."""
+    found: Mapping[str, dict[str, None]] = defaultdict(dict)
+    for record in ledger.records.values():
+        for name in (*spec.measured, "composition", "phase"):
+            found[name].update((one.method, None) for one in record.usable(name) if one.method)
+    for name, methods in found.items():
+        if not methods:
+            continue
+        title = spec.measured[name].bare_name if name in spec.measured else name
+        named = [method.rstrip(".") for method in methods][:_MOST_METHODS]
+        if len(methods) > _MOST_METHODS:
+            named.append("and others, which the table of replicates gives")
+        standards = dict.fromkeys(_STANDARD.findall(" ".join(methods)))
+        cited = f" {cite(*standards)}" if standards else ""
+        yield f"Values of {title} came from the instruments' files ({'; '.join(named)}){cited}."
+
+
+def _other_versions(proposals: list[Proposal], version: str) -> Iterator[str]:
+    batches: dict[str, list[int]] = defaultdict(list)
+    for proposal in proposals:
+        batches[proposal.versions.get("alloyloop", version)].append(proposal.batch)
+    for other in (one for one in batches if one != version):
+        yield (
+            f"Version {other} proposed {_batches(batches[other])}, and its methods may differ "
+            "from those described here."
+        )
+
+
+def _batches(numbers: Iterable[int]) -> str:
+    """Like `batch 1`, `batches 2 to 5` or `batches 2 and 4`."""
+    first, *others = ordered = sorted({*numbers})
+    if not others:
+        return f"batch {first}"
+    is_a_run = len(others) > 1 and others[-1] - first == len(others)
+    return f"batches {first} to {others[-1]}" if is_a_run else f"batches {_joined(ordered)}"
+
+
+def _joined(items: Iterable[object]) -> str:
+    *others, last = map(str, items)
+    return f"{', '.join(others)} and {last}" if others else last

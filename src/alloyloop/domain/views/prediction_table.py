@@ -1,0 +1,137 @@
+"""Each sample's prediction when it was ordered, its result, and its prediction now."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.summaries import AlloyPrediction, Interval
+from alloyloop.domain.optimizer.expectations import expectations, intervals_of
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.states import SampleStatus
+from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.views.intervals import interval
+
+AS_WANTED = "came out as wanted"
+"""The property of the rows that hold the classifier's probability."""
+_MOMENTS = ("when_ordered", "now")
+_HEADER = (
+    *("sample_id", "lab_id", "batch", "status", "formula", "property", "unit", "measured"),
+    *("predicted_when_ordered", "low_when_ordered", "high_when_ordered", "within_interval"),
+    *("predicted_now", "low_now", "high_now", "remark_when_ordered", "remark_now"),
+)
+
+
+def prediction_table(
+    models: FittedModels, ledger: Ledger
+) -> tuple[list[str], list[dict[str, object]]]:
+    """One row for each sample and property. A library's points stand for it."""
+    spec, training = models.spec, models.data.ranking.records
+    awaited = [
+        record
+        for record in ledger.pending(spec)
+        if not record.has_results(spec) and record.status(spec) != SampleStatus.CANCELLED
+    ]
+    now = dict(zip((r.id for r in awaited), _of_awaited(models, awaited), strict=True))
+    now |= zip((r.id for r in training), _of_made(models), strict=True)
+    outcomes = dict(zip((r.id for r in training), models.data.feasible.tolist(), strict=True))
+    derived, rows = _derived_values(models), []
+    for record in (r for r in ledger.in_order() if r.id in now and not r.is_library):
+        sample = {
+            "sample_id": record.id,
+            "lab_id": "; ".join(record.aliases),
+            "batch": record.sample.batch,
+            "status": record.status(spec),
+            "formula": spec.space.formula(record.sample.composition),
+        }
+        said = record.sample.reasons, now[record.id]
+        rows += [sample | one for one in _properties(models, record, said, derived)]
+        if any("probability" in one for one in said):
+            outcome = outcomes.get(record.id, np.nan)
+            row = {"property": AS_WANTED, "measured": None if np.isnan(outcome) else int(outcome)}
+            for moment, one in zip(_MOMENTS, said, strict=True):
+                row[f"predicted_{moment}"] = _rounded(one.get("probability"))
+            rows.append(sample | row)
+    return [*_HEADER], [{name: row.get(name) for name in _HEADER} for row in rows]
+
+
+def _of_awaited(models: FittedModels, records: list[Record]) -> list[AlloyPrediction]:
+    if not records:
+        return []
+    melts = [record.sample.melt for record in records]
+    alloys = Candidates.of(models.spec, [record.as_made for record in records])
+    return expectations(models.of_melt(melts if any(melts) else ""), alloys)
+
+
+def _of_made(models: FittedModels) -> list[AlloyPrediction]:
+    """The models' view of the training data, and not the values that the samples have shown."""
+    if not len(made := models.data.made):
+        return []
+    found: list[AlloyPrediction] = [
+        {"predictions": one} for one in intervals_of(models, made, np.arange(len(made)))
+    ]
+    if models.classifier:
+        for one, probability in zip(found, models.probability(made).tolist(), strict=True):
+            one["probability"] = probability
+    return found
+
+
+def _derived_values(models: FittedModels) -> dict[tuple[str, str], float]:
+    """By sample and name, the formulas of measured properties. A bound gives no value."""
+    spec, records, found = models.spec, models.data.ranking.records, {}
+    for name, used in spec.derived.items() if records else ():
+        exact = {
+            one: np.array([None if r.bound(one) else r.mean(one) for r in records], float)
+            for one in used
+        }
+        values = models.problem.computed(name, models.data.made, exact).tolist()
+        found |= {(r.id, name): x for r, x in zip(records, values, strict=True) if np.isfinite(x)}
+    return found
+
+
+def _properties(
+    models: FittedModels,
+    record: Record,
+    said: tuple[Mapping[str, Any], ...],
+    derived: Mapping[tuple[str, str], float],
+) -> Iterator[dict[str, object]]:
+    spec = models.spec
+    for name in (*spec.measured, *spec.derived):
+        is_measured = name in spec.measured
+        value = record.mean(name) if is_measured else derived.get((record.id, name))
+        row: dict[str, object] = {
+            "property": name,
+            "unit": models.data.units.get(name) or spec.described(name).stated_unit,
+            "measured": record.cell(spec, name) if is_measured else _rounded(value),
+        }
+        predictions = [one.get("predictions", {}).get(name) for one in said]
+        for moment, one in zip(_MOMENTS, predictions, strict=True):
+            if one:
+                row[f"predicted_{moment}"] = _rounded(one["value"])
+                row |= {f"{end}_{moment}": _rounded(one[end]) for end in ("low", "high")}
+                row[f"remark_{moment}"] = _remark(one)
+        if predictions[0] and value is not None and record.sound(spec):
+            row["within_interval"] = _is_within(predictions[0], value, record.bound(name))
+        yield row
+
+
+def _is_within(prediction: Interval, value: float, side: int) -> int | None:
+    """1 or 0; None if the value is a bound that leaves it open."""
+    above, below = value > prediction["high"], value < prediction["low"]
+    if side:
+        return 0 if (above if side > 0 else below) else None
+    return int(not (above or below))
+
+
+def _remark(prediction: Interval) -> str:
+    remarks = [interval(prediction)] if "chances" in prediction else []
+    if "source" in prediction:
+        remarks.append(f"from {prediction['source']}")
+    if prediction.get("extrapolated"):
+        remarks.append("extrapolated")
+    return "; ".join(remarks)
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else float(f"{value:.6g}")
