@@ -68,12 +68,12 @@ def drawn(figure: Figure) -> Sheet:
         is_upright = shape.get("yref") == "paper"
         draw = axes.axvline if is_upright else axes.axhline
         draw(shape["x0" if is_upright else "y0"], **_line(shape["line"]))
+    for note in layout.get("annotations", ()):
+        _annotate(axes, note)
     for name in "xy":
         _set_axis(axes, name, layout[f"{name}axis"])
     if "scaleanchor" in layout["yaxis"]:
         axes.set_aspect("equal")
-    for note in layout.get("annotations", ()):
-        _annotate(axes, note)
     sheet.suptitle(textwrap.fill(unescaped(figure.title), _TITLE_WIDTH), fontsize=10)
     if legend:
         handles, names = zip(*legend, strict=True)
@@ -250,7 +250,8 @@ def _annotate(axes: Axes, note: PlotlyJson) -> None:
         look |= {"xytext": offset, "textcoords": "offset points", "arrowprops": arrow}
     if "bgcolor" in note:
         look["bbox"] = {"facecolor": _colour(note["bgcolor"]), "linewidth": 0, "pad": 1}
-    axes.annotate(unescaped(note["text"]), (note["x"], note["y"]), annotation_clip=False, **look)
+    axes.update_datalim([place := (note["x"], note["y"])])
+    axes.annotate(unescaped(note["text"]), place, annotation_clip=False, **look)
 
 
 def _line(line: PlotlyJson) -> dict[str, Any]:

@@ -72,13 +72,12 @@ def methods_paragraph(
 
 def _campaign(spec: Spec, ledger: Ledger, version: str) -> Iterator[str]:
     verbs = {Goal.MAXIMIZE: "maximise", Goal.MINIMIZE: "minimise"}
-    aims = [
-        f"{verbs.get(one.goal, 'reach a target in')} {one.title}"
-        for one in spec.objectives
-        if one.name != spec.margin
-    ]
+    titles: dict[str, list[str]] = defaultdict(list)
+    for one in (one for one in spec.objectives if one.name != spec.margin):
+        titles[verbs.get(one.goal, "reach a target in")].append(one.title)
+    aims = [f"to {verb} {_joined(names)}" for verb, names in titles.items()]
     if spec.limits:
-        aims.append(f"keep {_joined(one.title for one in spec.limits)} within limits")
+        aims.append(f"to keep {_joined(one.title for one in spec.limits)} within limits")
     searched = f"the {'–'.join(spec.space.elements)} system"
     if spec.space.pool:
         searched = f"a list of candidates in {searched}"
@@ -86,7 +85,7 @@ def _campaign(spec: Spec, ledger: Ledger, version: str) -> Iterator[str]:
         searched = f"the treatments of a fixed composition in {searched}"
     varied = [one.name for one in spec.process if one.name not in spec.fixed_treatment]
     also = f", varying {_joined(varied)}," if varied else ""
-    yield f"We used alloyloop {version} to search {searched}{also} in order to {_joined(aims)}."
+    yield f"We used alloyloop {version} to search {searched}{also} in order {_joined(aims)}."
     made = [r for r in ledger.records.values() if r.has_results(spec)]
     imported = sum(record.sample.batch == IMPORTED for record in made)
     of_which = f", of which {imported:,} came from earlier data" if imported else ""
@@ -108,8 +107,9 @@ def _choices(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]:
     methods = [str(record.sample.reasons.get("method", "")) for record in ledger.asked]
     if by_hand := sum(method not in batches for method in methods):
         yield f"Besides, {counted(by_hand, 'sample')} came from the lab's own choices and repeats."
-    if spec.melts and ledger.melts:
-        yield f"Samples were cut as coupons from {counted(len(ledger.melts), 'melt')}."
+    cast = [cut for cut in ledger.melts.values() if any(r.has_results(spec) for r in cut)]
+    if spec.melts and cast:
+        yield f"Samples were cut as coupons from {counted(len(cast), 'melt')}."
     if tests := {one.test for one in ledger.orders if "acquisition" in one.reasons}:
         yield (
             f"Samples were selected for further tests ({_joined(sorted(tests))}) by their expected "

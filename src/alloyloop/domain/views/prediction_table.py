@@ -9,15 +9,15 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.summaries import AlloyPrediction, Interval
 from alloyloop.domain.optimizer.expectations import expectations, intervals_of
 from alloyloop.domain.record.ledger import Ledger, Record
-from alloyloop.domain.record.states import SampleStatus
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.views.intervals import interval
 
 AS_WANTED = "came out as wanted"
 """The property of the rows that hold the classifier's probability."""
 _MOMENTS = ("when_ordered", "now")
-_HEADER = (
-    *("sample_id", "lab_id", "batch", "status", "formula", "property", "unit", "measured"),
+_SAMPLE_COLUMNS = ("sample_id", "lab_id", "batch", "status", "formula")
+_PROPERTY_COLUMNS = (
+    *("property", "unit", "measured"),
     *("predicted_when_ordered", "low_when_ordered", "high_when_ordered", "within_interval"),
     *("predicted_now", "low_now", "high_now", "remark_when_ordered", "remark_now"),
 )
@@ -28,17 +28,14 @@ def prediction_table(
 ) -> tuple[list[str], list[dict[str, object]]]:
     """One row for each sample and property. A library's points stand for it."""
     spec, training = models.spec, models.data.ranking.records
-    awaited = [
-        record
-        for record in ledger.pending(spec)
-        if not record.has_results(spec) and record.status(spec) != SampleStatus.CANCELLED
-    ]
+    awaited = [record for record in ledger.pending(spec) if not record.has_results(spec)]
     now = dict(zip((r.id for r in awaited), _of_awaited(models, awaited), strict=True))
     now |= zip((r.id for r in training), _of_made(models), strict=True)
     outcomes = dict(zip((r.id for r in training), models.data.feasible.tolist(), strict=True))
     derived, rows = _derived_values(models), []
     for record in (r for r in ledger.in_order() if r.id in now and not r.is_library):
-        sample = {
+        sample: dict[str, object] = {
+            **record.treatment,
             "sample_id": record.id,
             "lab_id": "; ".join(record.aliases),
             "batch": record.sample.batch,
@@ -53,7 +50,9 @@ def prediction_table(
             for moment, one in zip(_MOMENTS, said, strict=True):
                 row[f"predicted_{moment}"] = _rounded(one.get("probability"))
             rows.append(sample | row)
-    return [*_HEADER], [{name: row.get(name) for name in _HEADER} for row in rows]
+    varied = (one.name for one in spec.process if one.name not in spec.fixed_treatment)
+    header = [*dict.fromkeys([*_SAMPLE_COLUMNS, *varied, *_PROPERTY_COLUMNS])]
+    return header, [{name: row.get(name) for name in header} for row in rows]
 
 
 def _of_awaited(models: FittedModels, records: list[Record]) -> list[AlloyPrediction]:
@@ -108,8 +107,9 @@ def _properties(
         predictions = [one.get("predictions", {}).get(name) for one in said]
         for moment, one in zip(_MOMENTS, predictions, strict=True):
             if one:
-                row[f"predicted_{moment}"] = _rounded(one["value"])
-                row |= {f"{end}_{moment}": _rounded(one[end]) for end in ("low", "high")}
+                ends = {"predicted": one["value"], "low": one["low"], "high": one["high"]}
+                for end, x in ends.items():
+                    row[f"{end}_{moment}"] = spec.cell(name, x) if "chances" in one else _rounded(x)
                 row[f"remark_{moment}"] = _remark(one)
         if predictions[0] and value is not None and record.sound(spec):
             row["within_interval"] = _is_within(predictions[0], value, record.bound(name))

@@ -23,7 +23,14 @@ def frame_of(
     spec: Spec, name: str, header: Sequence[str], rows: Sequence[Mapping[str, object]]
 ) -> "DataFrame":
     """A sheet's blanks take numbers and labels alike, and a replicate may be either."""
-    untyped = {"sheet": result_headers(spec), "replicates": ["value"]}.get(name, [])
+    mixed = {"sheet": result_headers(spec), "replicates": ["value"]}
+    if name == "predictions":
+        # A bound or a level in one row must not turn the numbers of the others into text.
+        values = (
+            one for one in header if one.startswith(("measured", "predicted_", "low_", "high_"))
+        )
+        mixed[name] = [one for one in values if any(isinstance(row[one], str) for row in rows)]
+    untyped = mixed.get(name, [])
     texts = {*TEXT_COLUMNS, *(one.name for one in spec.process if not one.numeric)}
     worded = {name for name, one in spec.measured.items() if one.scale.has_words}
     return as_frame(header, rows, texts - {*spec.measured} | worded, untyped)

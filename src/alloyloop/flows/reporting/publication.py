@@ -1,5 +1,6 @@
 """What a paper needs: the report's figures as files, their data, and a methods paragraph."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import is_dataclass, replace
 from importlib.util import find_spec
@@ -74,13 +75,17 @@ def _figure_files(contents: object, simulated: bool) -> Iterator[tuple[str, byte
     from alloyloop.adapters.figures.data import figure_table
     from alloyloop.adapters.figures.svg import as_svg
 
-    index = []
-    for number, (section, figure) in enumerate(figures_in(contents), 1):
-        owner = section.partition(":")[0]
-        title = f"{owner}: {figure.title}" if owner else figure.title
-        name = f"{number:02}-{safe_name(title.replace('.', ' ')).lower()}"
+    figures = [
+        replace(figure, title=f"{section.partition(':')[0]}: {figure.title}") if section else figure
+        for section, figure in figures_in(contents)
+    ]
+    titles, taken, index = Counter(figure.title for figure in figures), Counter[str](), []
+    for figure in figures:
+        words = f"{figure.title} {figure.y}" if titles[figure.title] > 1 else figure.title
+        taken[name := "fig-" + safe_name(words.replace("_", " ").replace(".", " ")).lower()] += 1
+        name += f"_{taken[name]}" if taken[name] > 1 else ""
         yield f"{name}.csv", csv_bytes(*figure_table(figure))
-        title = caveated(title, simulated)
+        title = caveated(figure.title, simulated)
         yield f"{name}.svg", as_svg(replace(figure, title=title))
         index.append({"file": f"{name}.svg", "title": title, "caption": figure.caption})
     yield INDEX_FILE, csv_bytes(["file", "title", "caption"], index)
