@@ -70,7 +70,9 @@ def entry_of(graph, sample):
 def test_the_archive_keeps_the_rules_of_the_format(archive):
     graph, names = graph_of(archive), archive.namelist()
     assert all(re.fullmatch(r"my-lab/([\w-]+/)?(\w[\w.-]*)?", name, re.ASCII) for name in names)
-    assert [key for key in graph if key.endswith("ro-crate-metadata.json")] == [[*graph][0]]
+    assert [key for key in graph if key.endswith("ro-crate-metadata.json")] == [
+        "ro-crate-metadata.json"
+    ]
     assert {"version", "sdPublisher", "conformsTo"} <= graph["ro-crate-metadata.json"].keys()
     assert {"name", "description", "datePublished", "license"} <= graph["./"].keys()
     for value in (value for node in graph.values() for value in node.values()):
@@ -95,7 +97,7 @@ def test_the_rocrate_library_reads_the_samples_and_their_files(archive, tmp_path
     library = pytest.importorskip("rocrate.rocrate")
     archive.extractall(tmp_path)
     crate = library.ROCrate(tmp_path / "my-lab")
-    entries = {one["identifier"]: one for one in crate.root_dataset["hasPart"]}
+    entries = {one["identifier"]: one for one in crate.data_entities if one.type == "Dataset"}
     assert len(entries) == 9
     values = {one["name"]: one for one in entries["LF-001-01"]["variableMeasured"]}
     assert (values["hardness"]["value"], values["hardness"]["unitText"]) == (3.5, "GPa")

@@ -64,11 +64,13 @@ def _points(trace: Trace) -> Iterator[Row]:
 
 
 def _grid(trace: Trace, hidden: list[Path]) -> Iterator[Row]:
+    # A point on the edge of the space is in it, so only one with a hidden ring around it goes.
+    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    radii = 1e-4 * np.ptp([trace["x"], trace["y"]], axis=1)
+    ring = radii * np.column_stack([np.cos(angles), np.sin(angles)])
     for y, values in zip(trace["y"], trace["z"], strict=True):
         for x, z in zip(trace["x"], values, strict=True):
-            # A point on the edge of the space is in it.
-            near = [(x + dx, y + dy) for dx in (-1e-5, 1e-5) for dy in (-1e-5, 1e-5)]
-            if not any(area.contains_points(near).all() for area in hidden):
+            if not any(area.contains_points(ring + np.array([x, y])).all() for area in hidden):
                 yield {"x": x, "y": y, "colour": z}
 
 

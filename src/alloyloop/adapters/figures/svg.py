@@ -96,7 +96,7 @@ def _scatter(axes: Axes, trace: Trace) -> Any:
         return None
     if isinstance(marker.get("color"), list):
         return _shaded(axes, marker, x, y)
-    line = {"linestyle": "none"}
+    line: dict[str, Any] = {"linestyle": "none"}
     if "lines" in mode:
         line = _line({"color": marker.get("color", BLUE)} | trace.get("line", {}))
     if "markers" not in mode:
@@ -137,7 +137,7 @@ def _shaded(axes: Axes, marker: PlotlyJson, x: Floats, y: Floats) -> None:
 
 def _fill(axes: Axes, trace: Trace, corners: Floats) -> Patch:
     """Each run of corners between gaps is one polygon."""
-    known = np.isfinite(corners).all(axis=1)
+    known = np.isfinite(corners.sum(axis=1))
     codes = np.where(np.append(False, known[:-1]), Path.LINETO, Path.MOVETO)
     look = {"facecolor": _colour(trace["fillcolor"]), "alpha": trace.get("opacity"), "linewidth": 0}
     return axes.add_patch(PathPatch(Path(corners[known], codes[known]), **look))
@@ -164,7 +164,7 @@ def _side_by_side(traces: list[Trace]) -> list[Trace]:
     ]
 
 
-def _contour(axes: Axes, trace: Trace) -> Patch | None:
+def _contour(axes: Axes, trace: Trace) -> Line2D | None:
     x, y, z = trace["x"], trace["y"], np.array(trace["z"], float)
     if "contours" not in trace:
         low, high = trace["zmin"], max(trace["zmax"], np.nextafter(trace["zmin"], np.inf))

@@ -46,7 +46,8 @@ def prediction_table(
         rows += [sample | one for one in _properties(models, record, said, derived)]
         if any("probability" in one for one in said):
             outcome = outcomes.get(record.id, np.nan)
-            row = {"property": AS_WANTED, "measured": None if np.isnan(outcome) else int(outcome)}
+            row: dict[str, object] = {"property": AS_WANTED}
+            row["measured"] = None if np.isnan(outcome) else int(outcome)
             for moment, one in zip(_MOMENTS, said, strict=True):
                 row[f"predicted_{moment}"] = _rounded(one.get("probability"))
             rows.append(sample | row)
@@ -78,7 +79,8 @@ def _of_made(models: FittedModels) -> list[AlloyPrediction]:
 
 def _derived_values(models: FittedModels) -> dict[tuple[str, str], float]:
     """By sample and name, the formulas of measured properties. A bound gives no value."""
-    spec, records, found = models.spec, models.data.ranking.records, {}
+    spec, records = models.spec, models.data.ranking.records
+    found: dict[tuple[str, str], float] = {}
     for name, used in spec.derived.items() if records else ():
         exact = {
             one: np.array([None if r.bound(one) else r.mean(one) for r in records], float)

@@ -145,7 +145,8 @@ class _Archive:
 
     def _stored_files(self) -> Iterator[tuple[str, str, bytes, str]]:
         """The name, hash, content and description of each file that the database keeps."""
-        files = {one.file: (one.name, "A result file") for one in self.ledger.intakes[::-1]}
+        accepted = self.ledger.accepted.items()
+        files = {key: (intakes[0].name, "A result file") for key, intakes in accepted}
         for version in self.ledger.specs:
             names = named_files(parse_spec(version.text))
             for role, key in version.files.items():
@@ -155,10 +156,9 @@ class _Archive:
             found = read_named_files(self.spec, self.workspace.folder)
             unrecorded = {last.files[role]: content for role, content in found.items()}
         for key, (name, description) in files.items():
-            if key:
-                with self.workspace.journal() as journal:
-                    content = unrecorded.get(key) or journal.file(key)
-                yield name.replace("\\", "/").rpartition("/")[2], key, content, description
+            with self.workspace.journal() as journal:
+                content = unrecorded.get(key) or journal.file(key)
+            yield name.replace("\\", "/").rpartition("/")[2], key, content, description
 
     def _add_sample(self, crate: Crate, record: Record) -> None:
         spec, store, own = self.spec, self.workspace.attachments, self.attached[record.id]
