@@ -74,7 +74,7 @@ def figure_of_pattern(
         return None
     record = ledger.records[attachment.sample]
     scan, pattern = _indexed(workspace, spec, record, attachment)
-    return scan and pattern_figure(record.id, scan, pattern)
+    return pattern_figure(record.id, scan, pattern) if scan else None
 
 
 def _suggestions(

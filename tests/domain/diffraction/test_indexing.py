@@ -104,3 +104,9 @@ def test_a_noisy_pattern_is_not_called_a_single_phase():
         None,
         "FCC fits, but the noise could hide a second phase.",
     )
+
+
+def test_the_ripples_of_a_smoothed_pattern_are_no_peaks():
+    x, y = pattern(("FCC", 1, 3.524))
+    smoothed = np.convolve(y, np.ones(7) / 7, "valid")
+    assert suggest(x[3:-3], smoothed, ANODES["Cu"], NICKEL).label == "FCC"

@@ -90,7 +90,7 @@ class _ProfileFit:
         floor = percentile_filter(self.y, 25, min(len(x), int(8 / self.step) + 1))
         self.background = np.linalg.lstsq(self.basis, floor)[0]
         self.shape = _SHAPE[:, 0]
-        self.peaks = np.empty((0, 3))
+        self.peaks: Floats = np.empty((0, 3))
         """The angle, width and height of each."""
         self.rejected: list[list[float]] = []
         """Candidates that the fit did not keep."""
@@ -132,6 +132,8 @@ class _ProfileFit:
                 for values, kernel in ((residual, hat), (self.noise**2, hat**2))
             )
             score, height = response / np.sqrt(variance), response / (hat @ hat)
+            if width < 1:  # Smoothing hides noise from point to point, but not from this filter.
+                score /= max(1, np.median(np.abs(score)) / 0.6745)
             is_top = (score > np.roll(score, 1)) & (score >= np.roll(score, -1))
             tops = np.flatnonzero(is_top & (score > SIGNIFICANT - 0.5) & (height > least))
             # Narrow ones come first, or a group of peaks would be taken for one wide peak.
