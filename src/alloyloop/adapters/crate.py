@@ -1,4 +1,4 @@
-"""An RO-Crate 1.1 in the ELN Consortium's format: a ZIP file with one folder, which has a folder
+"""An RO-Crate 1.2 in the ELN Consortium's format: a ZIP file with one folder, which has a folder
 for each entry of a notebook. See github.com/TheELNConsortium/TheELNFileFormat."""
 
 import json
@@ -18,7 +18,14 @@ from alloyloop.adapters.output_names import safe_name
 
 Node = dict[str, Any]
 _METADATA = "ro-crate-metadata.json"
-_SPECIFICATION = "https://w3id.org/ro/crate/1.1"
+_SPECIFICATION = "https://w3id.org/ro/crate/1.2"
+"""The context of version 1.1 lacks `sha256`, without which eLabFTW takes no file."""
+_PROFILES = {
+    _SPECIFICATION: "RO-Crate 1.2 Specification",
+    "https://purl.archive.org/purl/elnconsortium/eln-spec/1.2+20260923": (
+        "ELN-File Format 1.2+20260923 Specification"
+    ),
+}
 _ELABFTW_LAYOUT = "103"
 """eLabFTW follows the links to an entry's values only if the root has this version or a later."""
 _COMPRESSED = re.compile(r"\.(png|jpe?g|gif|webp|mp4|zip|gz|xlsx|ods|docx|pdf|rasx|brml)$", re.I)
@@ -98,8 +105,10 @@ class Crate:
             "dateCreated": now,
             "sdPublisher": publisher,
         }
-        root = {"@id": "./", "@type": "Dataset", **about, "datePublished": now}
-        root |= {"version": _ELABFTW_LAYOUT, "hasPart": self._entries}  # type: ignore[dict-item]
+        kinds = ["CreativeWork", "Profile"]
+        root: Node = {"@id": "./", "@type": "Dataset", **about, "datePublished": now}
+        root |= {"version": _ELABFTW_LAYOUT, "hasPart": self._entries}
+        root["conformsTo"] = [self._add(key, kinds, name=name) for key, name in _PROFILES.items()]
         nodes = ",\n".join(map(json.dumps, [descriptor, root, *self._nodes]))
         document = f'{{"@context": "{_SPECIFICATION}/context", "@graph": [\n{nodes}\n]}}\n'
         self._write(_METADATA, [document.encode()])
@@ -120,7 +129,7 @@ class Crate:
         name, text = "elabftw_metadata", json.dumps({"extra_fields": fields})
         return self._add(key, "PropertyValue", name=name, propertyID=name, value=text)
 
-    def _add(self, key: str, kind: str, **about: Any) -> Node:
+    def _add(self, key: str, kind: str | list[str], **about: Any) -> Node:
         filled = {term: value for term, value in about.items() if value not in ("", [], None)}
         self._nodes.append({"@id": key, "@type": kind, **filled})
         return {"@id": key}

@@ -74,7 +74,7 @@ def test_the_archive_keeps_the_rules_of_the_format(archive):
         "ro-crate-metadata.json"
     ]
     assert {"version", "sdPublisher", "conformsTo"} <= graph["ro-crate-metadata.json"].keys()
-    assert {"name", "description", "datePublished", "license"} <= graph["./"].keys()
+    assert {"name", "description", "datePublished", "license", "conformsTo"} <= graph["./"].keys()
     for value in (value for node in graph.values() for value in node.values()):
         assert value not in ("", [], None)
         for link in value if isinstance(value, list) else [value]:
