@@ -102,6 +102,11 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
             if m["property"] != "details"
         ],
     )
+    analysis = [
+        [name, found["composition"].get(name, 0), number(amount), found["measured_sd"].get(name)]
+        for name, amount in found["measured_composition"].items()
+    ]
+    show_table(f"Composition ({found['unit']})", ["element", "target", "measured", "sd"], analysis)
     files = [
         [f["name"], f["kind"], f["path"], " ".join(f["remarks"])] for f in found["attachments"]
     ]

@@ -19,7 +19,8 @@ BUILT_IN: tuple[str, ...] = (
     # Curves.
     #
     # Maps and analyses.
-    #
+    "hardness",
+    "analysis",
     # Keys and values, which any of the others may hold too.
 )
 """The modules of this package, in the order in which they are asked."""

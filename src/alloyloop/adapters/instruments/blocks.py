@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
@@ -96,6 +96,14 @@ class Blocks:
     reader: NumberReader = field(default_factory=NumberReader)
     """It reads numbers with this file's decimal mark."""
     is_whole: bool = True
+    lines: dict[str, Sequence[Line]] = field(default_factory=dict)
+    """By sheet, those that are not empty."""
+    separator: str = "\t"
+
+    def sheets(self) -> Iterator[list[list[str]]]:
+        """The cells of all the lines, for each sheet."""
+        for lines in self.lines.values():
+            yield [_cells(line, self.separator) for line in lines]
 
 
 def blocks_of(file: RawFile, whole: bool = False) -> Blocks:
@@ -122,6 +130,7 @@ def _split(file: RawFile, whole: bool) -> Blocks:
         found.is_whole = whole or (len(text) == len(file.text) and len(lines) <= FIRST_LINES)
         separator = _separator(lines[:FIRST_LINES])
         sheets = {"": lines if found.is_whole else lines[:-1][:FIRST_LINES]}
+    found.lines, found.separator = sheets, separator
     found.rows = [_cells(line, separator) for one in sheets.values() for line in one[:FIRST_LINES]]
     cells = [cell for row in found.rows[:60] + found.rows[-20:] for cell in row[:20]]
     values = [_entry(cell, []).value for cell in cells if not _NUMBER.fullmatch(cell)]

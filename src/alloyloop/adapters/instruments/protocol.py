@@ -1,6 +1,6 @@
 """What a format of instrument files is given, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -8,6 +8,7 @@ from typing import Protocol
 
 from alloyloop.adapters.files import decode_with_remark
 from alloyloop.adapters.tables.cells import Table
+from alloyloop.domain.alloys.composition import Composition
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.campaign import Spec
@@ -67,6 +68,8 @@ class Reading:
     shown: Mapping[str, str] = field(default_factory=dict)
     """Results for a reader, by title and with units, whether or not the campaign wants them."""
     trace: Trace | None = None
+    doubt: Callable[[Composition], str] | None = None
+    """Given the target of the file's one sample, why `table` must not be recorded, if so."""
 
 
 class Format(Protocol):

@@ -1,13 +1,14 @@
 """A table about one sample, rewritten with that sample's id in every row."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 from alloyloop.adapters.tables.cells import Table, prose_rows
 from alloyloop.adapters.tables.hints import Hints
 from alloyloop.adapters.tables.infer import infer_schema
 from alloyloop.adapters.tables.schema import Role
+from alloyloop.domain.quantities.statistics import statistic_of_row
 from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, cell_text
@@ -45,6 +46,18 @@ class Outline:
         return bool(self.naming.keys() - {Role.SPECIMEN})
 
 
+def with_ids(outline: Outline, ids: Mapping[str, str]) -> Table:
+    """The rows whose names stand for these ids, each with its id in place of that name."""
+    table = outline.table
+    column = next(n for n in outline.naming.values() if any(table.column(n)))
+    rows = [
+        (number, [*cells[:column], found, *cells[column + 1 :]])
+        for number, cells in table.rows
+        if (found := ids.get(cell_text(cells[column])))
+    ]
+    return replace(table, rows=rows)
+
+
 def with_subject(outlines: Sequence[Outline], title: str, subject: str, specimen: str) -> Table:
     """The rows of these sheets as one table, with `subject` in a first column headed `title`.
 
@@ -63,6 +76,8 @@ def with_subject(outlines: Sequence[Outline], title: str, subject: str, specimen
             if column not in outline.naming.values()
         }
         for number, cells in (row for row in table.rows if row[0] not in prose):
+            if statistic_of_row(cells):
+                continue
             own = (cell_text(cells[column]) for column in outline.naming.values())
             parts = [specimen, table.sheet if len(outlines) > 1 else "", *own]
             # One cell that spans several rows is one reading.

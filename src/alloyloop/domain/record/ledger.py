@@ -220,6 +220,11 @@ class Record:
         return mean_composition(self.statements("composition"))
 
     @property
+    def analyses(self) -> list[Measurement]:
+        """Those that `measured_composition` is the mean of."""
+        return self.casting.analyses if self.casting else self.statements("composition")
+
+    @property
     def has_failed(self) -> bool:
         """Whether the lab says so of it, or of the casting that it was to be cut from."""
         if LabStatus.FAILED in self.texts("status"):

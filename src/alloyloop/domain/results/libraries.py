@@ -12,7 +12,7 @@ from alloyloop.domain.arrays import Floats
 _ABSOLUTE, _RELATIVE = 1.0, 0.03
 _NEAR_DETECTION, _OF_A_MINOR_AMOUNT = 0.1, 0.2
 """Below 4.5%, these take the place of `_ABSOLUTE`."""
-_LIGHT_ELEMENTS, _FOR_A_LIGHT_ELEMENT = {"Li", "Be", "B", "C", "N", "O"}, 3.0
+LIGHT_ELEMENTS, _FOR_A_LIGHT_ELEMENT = {"Li", "Be", "B", "C", "N", "O"}, 3.0
 _APART, _SPREAD = 4.5, 1.75
 """In scatters: the range and the standard deviation beyond which analyses are of other alloys.
 
@@ -48,7 +48,7 @@ class Analysis:
 def usual_scatter(amounts: Floats, elements: Sequence[str]) -> Floats:
     """How far an analysis of one alloy may lie from its mean, in percent: (elements,)."""
     absolute = np.minimum(_ABSOLUTE, _NEAR_DETECTION + _OF_A_MINOR_AMOUNT * amounts)
-    factors = np.where([name in _LIGHT_ELEMENTS for name in elements], _FOR_A_LIGHT_ELEMENT, 1)
+    factors = np.where([name in LIGHT_ELEMENTS for name in elements], _FOR_A_LIGHT_ELEMENT, 1)
     return factors * (absolute + _RELATIVE * amounts)
 
 

@@ -89,6 +89,10 @@ class Explanation(TypedDict):
     """If it is a coupon or a point."""
     of_melt: list[MeasuredValue]
     """The analyses and the failure that were given for other coupons, and hold for it too."""
+    measured_composition: dict[str, float]
+    """The mean of its analyses, in `unit`."""
+    measured_sd: dict[str, float]
+    """Their standard deviation, if there are several."""
     why: str
     """The recorded reasons, in one sentence."""
     incumbent: NotRequired[IncumbentSummary | None]

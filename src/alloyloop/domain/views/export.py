@@ -13,7 +13,13 @@ from alloyloop.domain.record.points import POINT_OF, is_coordinate, position_in
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, cell_text
-from alloyloop.domain.views.amounts import all_amounts, amount_cells, amount_headers
+from alloyloop.domain.views.amounts import (
+    all_amounts,
+    amount_cells,
+    amount_headers,
+    analysis_scatter,
+    scatter_headers,
+)
 from alloyloop.domain.views.audit_fields import MeasuredValue
 from alloyloop.domain.views.implausible import assignment
 from alloyloop.domain.views.sheet import (
@@ -81,6 +87,7 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
         row["status"] = record.status(spec)
         row |= amount_cells(space, sample.composition) | record.treatment
         row |= zip(amount_headers(space, "measured_"), _as_measured(spec, record), strict=False)
+        row |= zip(scatter_headers(space), analysis_scatter(space, record).values(), strict=False)
         for name in names:
             row |= _property(spec, record, name) | _property(spec, record, f"{name}_sd")
         for objective, value in zip(spec.objectives, ranking.values[position], strict=True):
@@ -100,7 +107,7 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
         *amount_headers(space),
         *(v.name for v in spec.process),
     ]
-    header += _used(rows, amount_headers(space, "measured_"))
+    header += _used(rows, [*amount_headers(space, "measured_"), *scatter_headers(space)])
     for name in names:
         header += [
             name,
@@ -202,7 +209,7 @@ def _as_measured(spec: Spec, record: Record) -> list[float]:
     """Each element's amount in the space's unit; none without an analysis."""
     if not (measured := record.measured_composition):
         return []
-    first, *others = record.casting.analyses if record.casting else record.statements("composition")
+    first, *others = record.analyses
     if others or not spec.space.by_weight:
         return list(all_amounts(spec.space, measured).values())
     # From the lab's own numbers: by way of rounded at%, they could read back as another analysis.

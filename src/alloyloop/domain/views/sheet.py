@@ -7,7 +7,7 @@ from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.melt_orders import CouponOrder, is_to_be_weighed
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, cell_text, fold, listed
-from alloyloop.domain.views.amounts import amount_cells, amount_headers
+from alloyloop.domain.views.amounts import amount_cells, amount_headers, scatter_headers
 from alloyloop.domain.views.weigh_out import Charge, charge_name, charges, totals
 
 TableRow = dict[str, Cell | None]
@@ -39,6 +39,7 @@ def derived_headers(spec: Spec) -> set[str]:
         LEGEND,
         *_gram_headers(spec).values(),
         *by_weight,
+        *scatter_headers(spec.space),
     }
 
 

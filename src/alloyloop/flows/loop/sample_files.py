@@ -15,7 +15,7 @@ from alloyloop.adapters.tables.campaign_tables import rules_digest
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.in_memory import as_bytes
 from alloyloop.adapters.tables.infer import id_columns
-from alloyloop.adapters.tables.one_sample import Outline, with_subject
+from alloyloop.adapters.tables.one_sample import Outline, with_ids, with_subject
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.ids import id_parts
 from alloyloop.domain.record.ledger import Ledger
@@ -88,10 +88,11 @@ class SampleFiles:
         self, file: RawFile, reading: Reading, outer: list[str], place: str
     ) -> SampleFile | None:
         outlines = [Outline.of(reading.table, self._spec)] if reading.table else []
-        inside = self._known(name for one in outlines for name in one.names())
-        if len(inside) > 1 and reading.table:
-            table = as_bytes(reading.table, self._spec.columns.decimal)
-            return SampleFile(inside, reading.kind, table, reading.methods, reading.remarks)
+        ids = {name: self._held_by(name) for one in outlines for name in {*one.names()} if name}
+        inside = self._subjects.distinct(sorted(filter(None, ids.values())))
+        # Beside one of our samples, an export may have another job's, or a reference block.
+        if len(inside) > 1 or (inside and not all(ids.values()) and {*outer} <= {*inside}):
+            return self._of_several(reading, outlines[0], ids, inside)
         named = [*outer, *inside, *self._subjects.in_names(reading.names)]
         # A header block has names of machines and people too, so only our own ids overrule.
         others = [
@@ -104,7 +105,26 @@ class SampleFiles:
                 f"{file.name}: this {reading.kind} names no sample of the campaign. {_NAME_IT}"
             )
         found = SampleFile([subject], reading.kind, None, reading.methods, reading.remarks)
+        record = self._ledger.records.get(subject) or next(
+            iter(self._ledger.coupons_of(subject)), None
+        )
+        if record and reading.doubt and (doubt := reading.doubt(record.sample.composition)):
+            return replace(found, remarks=[*reading.remarks, doubt])
         return self._with_table(found, file, [one for one in outlines if one.has_results], place)
+
+    def _held_by(self, name: str) -> str:
+        """The one sample that a row's label names, as `B7` and `B7 spot 2` do."""
+        held = [known] if (known := self._subjects.named(name)) else self._subjects.in_texts([name])
+        return held[0] if len(held) == 1 else ""
+
+    def _of_several(
+        self, reading: Reading, outline: Outline, ids: Mapping[str, str], inside: list[str]
+    ) -> SampleFile:
+        table = as_bytes(with_ids(outline, ids), self._spec.columns.decimal)
+        remarks = [*reading.remarks]
+        if unknown := {name or "no name" for name in outline.names() if not ids.get(name)}:
+            remarks.append(f"Left out, as no samples of this campaign: {listed(unknown)}.")
+        return SampleFile(inside, reading.kind, table, reading.methods, remarks)
 
     def _of_tables(
         self, file: RawFile, tables: list[Table], outer: list[str], place: str

@@ -11,6 +11,7 @@ from alloyloop.domain.record.facts import OrderedTest, Proposal, Round, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.orders import orders
 from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.views.amounts import analysis_scatter
 from alloyloop.domain.views.audit_fields import Explanation, Verification
 from alloyloop.domain.views.export import measurements, measurements_of_melt
 from alloyloop.domain.views.flags import cut_off_remarks
@@ -49,6 +50,8 @@ def explain(workspace: Workspace, name: str) -> Explanation:
         "remake_of": sample.remake_of,
         "melt_id": record.melt if record.casting or sample.melt else None,
         "of_melt": measurements_of_melt(spec, record),
+        "measured_composition": spec.space.amounts(record.measured_composition or {}),
+        "measured_sd": analysis_scatter(spec.space, record),
         "why": why(spec, ledger, sample),
         "nearest": reasons.get("nearest"),
         "front_chance": reasons.get("front_chance"),

@@ -1,0 +1,354 @@
+"""Hardness and indentation maps, whose indents are replicates."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from alloyloop.adapters.instruments import points
+from alloyloop.adapters.instruments.blocks import Blocks, blocks_of
+from alloyloop.adapters.instruments.indents import (
+    HARDNESS,
+    MODULUS,
+    REDUCED,
+    Indents,
+    indents_in,
+    is_bare_result,
+    kind_of,
+    scale_in,
+)
+from alloyloop.adapters.instruments.protocol import RawFile, Reading
+from alloyloop.adapters.tables.cells import Table
+from alloyloop.adapters.tables.element_columns import element_in
+from alloyloop.adapters.tables.infer import USUAL_HEADERS
+from alloyloop.adapters.tables.schema import Role
+from alloyloop.domain.quantities.headers import parse_header
+from alloyloop.domain.quantities.numbers import is_blank
+from alloyloop.domain.quantities.statistics import statistic_in
+from alloyloop.domain.quantities.units import conversion
+from alloyloop.domain.quantities.vocabulary import Kind, quantity_of
+from alloyloop.domain.record.conditions import is_listed
+from alloyloop.domain.results.spots import names_a_library
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.properties import Property
+from alloyloop.domain.text import Cell, counted, fold, listed, number
+
+KIND = "hardness map"
+_METHOD = re.compile(r"(hardness|härte|test|prüf)?(method|methode|scale|skala|verfahren|type)|unit")
+_DEPTH = re.compile(r"h(c|max|m)?|(max(imum)?|contact|plastic|indent\w*)*depth|displacement\w*")
+_LOAD = re.compile(r"[pf](max|m)?|(max(imum)?|peak|test|prüf)?(load|force|kraft|last)(onsample)?")
+_DIAGONAL = re.compile(r"diag\w*|d[12hv]|objective|objektiv|lens")
+_VALIDITY = re.compile(r"(in|un)?(valid|gültig)|status|state|include[d]?|exclude[d]?|deleted|use")
+_INVALID = re.compile(
+    r"(?i)invalid|ungültig|not valid|error|fehler|deleted|gelöscht|excluded|rejected|aborted"
+)
+_YES, _NO = {"yes", "ja", "true", "wahr", "1", "x"}, {"no", "nein", "false", "falsch", "0"}
+_KILOGRAMS = {"kgf": 1.0, "kg": 1.0, "gf": 1e-3, "g": 1e-3, "N": 1 / 9.80665}
+_SERIES = 1.5
+"""Loads and depths that both differ by this factor are a series, and no replicates."""
+_NANO = "instrumented indentation"
+
+
+@dataclass(frozen=True)
+class _Value:
+    number: float
+    unit: str
+    load: str
+
+    @property
+    def scale(self) -> str:
+        return f"{self.unit} {self.load}".strip()
+
+
+def read(file: RawFile) -> Reading | None:
+    spec, blocks = file.spec, blocks_of(file)
+    tables = indents_in(blocks, spec)
+    if not tables or any(_is_of_alloys(table, spec) for table in tables):
+        return None
+    if all(_is_plain(table, spec) and _has_ids(table, spec) for table in tables):
+        return None
+    if not blocks.is_whole:
+        blocks = blocks_of(file, whole=True)
+        tables = indents_in(blocks, spec)
+    tables = [table for table in tables if table.rows]
+    if all(_is_plain(table, spec) for table in tables):
+        return None
+    names, texts = points.header_block(line for table in tables for line in table.around)
+    if any(table.is_shifted for table in tables):
+        return Reading(KIND, names=names, header=texts, remarks=[points.SHIFTED])
+    # A workbook has the results on one sheet, and each indent's curve on another.
+    maps = [table for table in tables if not _is_a_series(table, blocks)]
+    if not maps:
+        remark = "Its rows are at rising loads or depths, so they are no replicates."
+        return Reading("indentation series", names=names, header=texts, remarks=[remark])
+    found = _Map(spec, blocks, is_one_block=len(maps) == 1)
+    for table in maps:
+        found.add(table)
+    table, remarks = found.results(file.name)
+    names = [] if table and points.SAMPLE_ID in table.header and len(maps) > 1 else names
+    names = names if table else [*names, *found.names]
+    return Reading(KIND, table, found.methods, names, texts, remarks, found.shown())
+
+
+def _is_of_alloys(table: Indents, spec: Spec) -> bool:
+    """Whether its rows state their alloys, as a batch sheet and a table of earlier alloys do."""
+    titles = (t for t in table.header if not (kind_of(t) or points.coordinate(t)))
+    elements = {found[0] for t in titles if (found := element_in(t, spec.space.elements))}
+    return bool(elements & {*spec.space.elements} - {"Y"}) or any(
+        points.is_formula_column(title, spec) or names_a_library(title) for title in table.header
+    )
+
+
+def _has_ids(table: Indents, spec: Spec) -> bool:
+    titles = {fold(title) for title in (*USUAL_HEADERS[Role.ID], spec.columns.id) if title}
+    return any(fold(title) in titles for title in table.header)
+
+
+def _is_plain(table: Indents, spec: Spec) -> bool:
+    """Whether the rules for every result file read it rightly, or ask the right question."""
+    ours, from_tester = points.campaign_stems(spec), _is_from_a_tester(table)
+    has_ours = any(points.stem(title) in ours for title in table.header)
+    if _has_ids(table, spec):
+        # With several kinds of results, it is the lab's own sheet.
+        results = [t for t in table.header if points.stem(t) in ours and not kind_of(t)]
+        if results or (has_ours and not from_tester and _states_its_scale(table)):
+            return not (table.is_rearranged and any(map(points.is_counter, table.header)))
+        return not (from_tester or table.is_rearranged or has_ours)
+    needs_help = from_tester or table.is_rearranged or table.around
+    named = points.name_column(table.header, table.rows, spec)[0] is not None
+    return has_ours and not (needs_help or named or any(map(points.coordinate, table.header)))
+
+
+def _states_its_scale(table: Indents) -> bool:
+    """Whether no header block has a scale that the headers lack."""
+    headed = all(scale_in(title)[0] for title in table.header if kind_of(title) == HARDNESS)
+    return headed or not _scales_around(table)
+
+
+def _is_from_a_tester(table: Indents) -> bool:
+    words = [points.letters(title) for title in table.header]
+    methods = (n for n, word in enumerate(words) if _METHOD.fullmatch(word) and "unit" not in word)
+    return (
+        _is_instrumented(table)
+        or any(_DIAGONAL.fullmatch(word) for word in words)
+        or any(scale_in(row[n])[0] for n in methods for row in table.rows[:1])
+    )
+
+
+def _is_instrumented(table: Indents) -> bool:
+    named = (kind_of(t) == REDUCED or re.match(r"HV?_?IT|E_?IT", t) for t in table.header)
+    return any(named) or _column(table, _DEPTH, ("nm",)) is not None
+
+
+def _column(table: Indents, pattern: re.Pattern[str], units: Sequence[str] = ()) -> int | None:
+    for column, title in enumerate(table.header):
+        is_in_unit = not units or parse_header(title).unit.replace("μ", "µ") in units
+        if pattern.fullmatch(points.letters(title)) and is_in_unit:
+            return column
+    return None
+
+
+def _is_a_series(table: Indents, blocks: Blocks) -> bool:
+    """Across phases, a map changes in depth or in load. A series changes in both."""
+    columns = _column(table, _DEPTH, ("nm", "µm", "um")), _column(table, _LOAD, ("µN", "uN", "mN"))
+    spreads, rising = [], False
+    for column in (n for n in columns if n is not None):
+        values = [x for row in table.rows if (x := blocks.reader.value(row[column])) and x > 0]
+        if len(values) > 2:
+            low, high = np.percentile(values, [10, 90])
+            spreads.append(high > _SERIES * low)
+            rising = bool(np.mean(np.diff(values) > 0) > 0.7)
+    return bool(spreads) and all(spreads) and (len(spreads) > 1 or rising)
+
+
+def _scales_around(table: Indents) -> set[tuple[str, str]]:
+    """The scales in its header block, apart from those that results are converted to."""
+    lines = (" ".join(line) for line in table.around)
+    kept = (line for line in lines if not re.search(r"(?i)conver|umwert|modul|operator|user", line))
+    found = {scale for line in kept if (scale := scale_in(line))[0]}
+    return {
+        (unit, load) for unit, load in found if load or not any(u == unit and n for u, n in found)
+    }
+
+
+def _kind_wanted(one: Property) -> str:
+    """Which result of an indent at room temperature a property is, if any."""
+    measure = one.measure
+    if not measure:
+        return "" if one.levels else next(filter(None, map(kind_of, one.titles)), "")
+    is_plain = measure.convert and not measure.is_indirect and measure.test_temperature is None
+    return measure.quantity if is_plain and measure.quantity in (HARDNESS, MODULUS) else ""
+
+
+def _scale_wanted(one: Property) -> tuple[str, str]:
+    stated = [scale for text in (one.stated_unit, *one.titles) if (scale := scale_in(text))[0]]
+    unit = one.stated_unit or next((unit for unit, _ in stated), "")
+    return unit, next((load for _, load in stated if load), "")
+
+
+class _Map:
+    """Collects the indents of a file's tables, and words them as a result file."""
+
+    def __init__(self, spec: Spec, blocks: Blocks, is_one_block: bool) -> None:
+        self._spec, self._blocks, self._is_one_block = spec, blocks, is_one_block
+        self._rows: list[dict[str, Cell]] = []
+        self._values: list[list[tuple[str, str, _Value]]] = []
+        """For each row, its results, each with its kind and its header."""
+        self._left_out, self._is_instrumented = 0, False
+        self.methods: dict[str, str] = {}
+        self.names: list[str] = []
+
+    def add(self, table: Indents) -> None:
+        header, spec = table.header, self._spec
+        kinds = {n: kind for n, title in enumerate(header) if (kind := kind_of(title))}
+        kinds = kinds or {n: HARDNESS for n, title in enumerate(header) if is_bare_result(title)}
+        named, id_title = points.name_column(header, table.rows, spec)
+        above = [] if self._is_one_block else points.header_block(table.around)[0][-1:]
+        kept = [n for n in self._kept(table) if n != named and n not in kinds]
+        around, self._is_instrumented = _scales_around(table), _is_instrumented(table)
+        method, load = _column(table, _METHOD), _column(table, _LOAD, tuple(_KILOGRAMS))
+        validity = [n for n, t in enumerate(header) if _VALIDITY.fullmatch(points.letters(t))]
+        for row in table.rows:
+            values = []
+            for column, kind in kinds.items():
+                stated = [row[column], header[column]]
+                if kind == HARDNESS:
+                    stated += [row[n] for n in (method, column + 1) if n and n < len(row)]
+                    stated += row[:1] if method == 0 else []
+                    stated += [" ".join(scale) for scale in around if len(around) == 1]
+                force = None if load is None else self._kilograms(header[load], row[load])
+                if value := self._value(row[column], stated, force):
+                    is_open = not value.unit and (len(around) > 1 or self._is_instrumented)
+                    value = _Value(value.number, "an unknown unit", "") if is_open else value
+                    values.append((kind, header[column], value))
+            if not values or any(_is_invalid(header[n], row[n]) for n in validity):
+                self._left_out += any(not is_blank(row[column]) for column in kinds)
+                continue
+            name = "".join(above) if named is None else row[named]
+            cells: dict[str, Cell] = {id_title: name, **points.places(header, row, self._blocks)}
+            self._rows.append(cells | {header[n]: row[n] for n in kept})
+            self._values.append(values)
+            self.names += [name] if name and name not in self.names[-1:] else []
+
+    def _kept(self, table: Indents) -> list[int]:
+        """The columns that the common rules must see. A tester's own settings are not among them."""
+        spec, from_tester, kept = self._spec, _is_from_a_tester(table), []
+        asked = [title for one in spec.measured.values() for title in one.where]
+        ours = points.campaign_stems(spec) | {"notes"}
+        for column, title in enumerate(table.header):
+            quantity, word = quantity_of(title), points.letters(title)
+            matters = quantity.kind == Kind.TREATMENT or quantity.name == "temperature"
+            if from_tester and quantity.kind != Kind.TREATMENT:
+                matters = matters and word in ("testtemperature", "temperature")
+            is_settled = _METHOD.fullmatch(word) or _VALIDITY.fullmatch(word) or statistic_in(title)
+            is_open = title and not (from_tester or is_settled or points.coordinate(title))
+            is_open = is_open and quantity.kind in (Kind.UNKNOWN, Kind.TEST_CONDITION)
+            is_open = is_open and not (points.is_counter(title) or points.names_samples(title))
+            is_wanted = points.stem(title) in ours or is_listed(title, asked) or word == "point"
+            kept += [column] if matters or is_open or is_wanted else []
+        return kept
+
+    def _kilograms(self, title: str, cell: str) -> float | None:
+        force = self._blocks.reader.value(cell)
+        return force and float(f"{force * _KILOGRAMS[parse_header(title).unit]:.2g}")
+
+    def _value(self, cell: str, stated: Sequence[str], force: float | None) -> _Value | None:
+        """The first text that has a scale gives it. A tester writes 0 for an indent that failed."""
+        value = self._blocks.reader.value(re.sub(r"(?<=\d) ?H[VKBR].*", "", cell))
+        if not value or value < 0:
+            return None
+        scales = [scale for text in stated if (scale := scale_in(text))[0]]
+        unit = scales[0][0] if scales else ""
+        loads = [load for same, load in scales if same == unit and load]
+        loads += [f"{force:g}"] if force and unit in ("HV", "HK") else []
+        return _Value(value, unit, loads[0] if loads else "")
+
+    def results(self, name: str) -> tuple[Table | None, list[str]]:
+        """The table, if the campaign wants any of it, and why anything is left out."""
+        remarks = []
+        kinds = {kind for values in self._values for kind, _, _ in values}
+        wanted = {one.name: _kind_wanted(one) for one in self._spec.measured.values()}
+        for one in self._spec.measured.values():
+            kind = wanted[one.name]
+            rivals = [self._spec.measured[other] for other in wanted if wanted[other] == kind]
+            if kind in kinds and (cause := self._take(one, kind, rivals)):
+                remarks.append(f"{one.name} is left blank: {cause}")
+            elif kind == MODULUS and kind not in kinds and REDUCED in kinds:
+                remarks.append(
+                    f"{one.name} is left blank: the file has the reduced modulus, which is not "
+                    "Young's modulus."
+                )
+        if self._left_out:
+            remarks.append(
+                f"Left out as invalid or unreadable: {counted(self._left_out, 'indent')}."
+            )
+        if not (self.methods or remarks):
+            remarks.append("The campaign measures none of its results.")
+        return points.result_table(name, self._rows) if self.methods else None, remarks
+
+    def _take(self, one: Property, kind: str, rivals: Sequence[Property]) -> str:
+        """Puts the property's values in the rows, or says why it cannot."""
+        unit, load = _scale_wanted(one)
+        own = {*map(points.stem, one.titles)}
+        alike = [other for other in rivals if _scale_wanted(other) == (unit, load)]
+        is_unclear = len(alike) > 1 and not one.where
+        chosen: dict[int, _Value] = {}
+        for row, values in enumerate(self._values):
+            fitting = [
+                (points.stem(title) not in own, value.unit != scale_in(unit or "HV")[0], n, value)
+                for n, (same, title, value) in enumerate(values)
+                if same == kind and conversion(value.unit, unit)
+                if value.unit != "an unknown unit" and (not load or value.load in ("", load))
+                if not is_unclear or points.stem(title) in own
+            ]
+            if fitting:
+                chosen[row] = min(fitting)[-1]
+        given = {v.scale for values in self._values for same, _, v in values if same == kind}
+        scales = {value.scale for value in chosen.values()}
+        if not chosen and is_unclear:
+            return f"the file could as well be {listed(o.name for o in alike if o is not one)}."
+        if not chosen:
+            wanted = f"{scale_in(unit)[0] or unit} {load}".strip() or "a known one"
+            return f"the file is in {listed(given)}, which does not convert to {wanted}."
+        if len(scales) > 1 and not one.where:
+            return (
+                f"its indents are in several scales ({listed(scales)}). Name the one that counts "
+                f'in campaign.toml, like unit = "{min(scales)}".'
+            )
+        title = parse_header(one.column or one.name).stem
+        for row, value in chosen.items():
+            # A property that is named for its scale is in that scale.
+            target = value.unit if one.stated_unit or not unit else unit
+            convert = conversion(value.unit, target) or float
+            self._rows[row][f"{title} ({target})" if target else title] = convert(value.number)
+            if value.load and not (one.where or len(rivals) > 1):
+                self._rows[row] = {"test method": value.scale} | self._rows[row]
+        how = _NANO if self._is_instrumented else "indents"
+        self.methods[one.name] = ", ".join([how, *sorted(scales - {""})])
+        return ""
+
+    def shown(self) -> dict[str, str]:
+        """The mean of each result, unless the file is about several specimens."""
+        columns: dict[tuple[str, str], list[float]] = {}
+        for kind, _, value in (one for values in self._values for one in values):
+            columns.setdefault((kind, value.scale), []).append(value.number)
+        repeats = Counter(kind for kind, _ in columns)
+        return {
+            f"{kind} ({scale})" if repeats[kind] > 1 else kind: (
+                f"{number(fmean(values))} {scale}".strip()
+                + f", the mean of {counted(len(values), 'indent')}"
+            )
+            for (kind, scale), values in columns.items()
+            if len({*self.names}) < 2
+        }
+
+
+def _is_invalid(title: str, cell: str) -> bool:
+    """An indent that is only out of tolerance is still a measurement."""
+    word = points.letters(title)
+    if word in ("status", "state"):
+        return bool(_INVALID.search(cell))
+    return cell.lower() in (_YES if re.match("inv|un|ex|del", word) else _NO)

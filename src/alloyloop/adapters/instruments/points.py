@@ -1,0 +1,139 @@
+"""What the tables of indents and of analysed points have in common: names, labels and places."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from alloyloop.adapters.instruments.blocks import Blocks
+from alloyloop.adapters.tables.cells import Table
+from alloyloop.adapters.tables.infer_alloys import FORMULA_HEADERS
+from alloyloop.domain.quantities.headers import before_bracket, parse_header
+from alloyloop.domain.quantities.units import lone_name
+from alloyloop.domain.record.points import axis_of
+from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.text import Cell, fold
+from alloyloop.domain.views.sheet import MELT_ID
+
+Rows = list[list[str]]
+SAMPLE_ID = "sample_id"
+SHIFTED = "Its rows do not have one cell for each title. Export it with tabs or semicolons."
+
+_ENDING = r"(id|name|no|nr|number|nummer|label|bezeichnung)?"
+_SAMPLE = re.compile(rf"(sample|specimen|proben?|prüfling){_ENDING}|id")
+_MELT = re.compile(rf"(melt|heat|ingot|schmelzen?|chargen?){_ENDING}")
+_LABEL = re.compile(r"(spectrum|spektrum|test)(label|name)|spectrum|spektrum|label|name")
+_COUNTER = re.compile(
+    r"(test|mess|prüf|measuring)?(point|punkt|indent(ation)?|eindruck|test|reading|messung"
+    rf"|measurement|impression|spot|burn|run|index|){_ENDING}"
+)
+_MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "µm": 1e-3, "nm": 1e-6, "inch": 25.4}
+
+
+def letters(title: str) -> str:
+    """A title in lower case, without its unit, spaces and punctuation."""
+    return "".join(parse_header(title).words)
+
+
+def is_counter(title: str) -> bool:
+    """Whether it heads the numbers of the points, like `Test point` or `No.`."""
+    return title == "#" or bool(letters(title) and _COUNTER.fullmatch(letters(title)))
+
+
+def names_samples(title: str) -> bool:
+    return bool(_SAMPLE.fullmatch(letters(title)))
+
+
+def name_column(header: Sequence[str], rows: Rows, spec: Spec) -> tuple[int | None, str]:
+    """The column that names each row's sample or melt, and its header in a result file.
+
+    Instruments number their own specimens, so bare numbers need a header that is surely ours.
+    """
+    sure = {SAMPLE_ID: SAMPLE_ID, spec.columns.id or SAMPLE_ID: SAMPLE_ID, MELT_ID: MELT_ID}
+    sure |= {spec.columns.melt: MELT_ID} if spec.columns.melt else {}
+    for wanted, ours in sure.items():
+        for column, title in enumerate(header):
+            if fold(title) == fold(wanted) and any(row[column] for row in rows):
+                return column, ours
+    melts = [(_MELT, MELT_ID)] if spec.melts else []
+    for pattern, ours in [(_SAMPLE, SAMPLE_ID), *melts, (_LABEL, SAMPLE_ID)]:
+        for column, title in enumerate(header):
+            names = (row[column] for row in rows)
+            if pattern.fullmatch(letters(title)) and any(re.search(r"\D|\d{5}", n) for n in names):
+                return column, ours
+    return None, SAMPLE_ID
+
+
+def is_formula_column(title: str, spec: Spec) -> bool:
+    """Testers use `Alloy` for a free remark, so that header does not count."""
+    titles = {*FORMULA_HEADERS, spec.columns.formula or "formula"} - {"alloy"}
+    return fold(parse_header(title).stem) in map(fold, titles)
+
+
+def campaign_stems(spec: Spec) -> set[str]:
+    """The headers of the campaign's properties, variables and phases, as `stem` gives them."""
+    titles = [title for one in (*spec.measured.values(), *spec.process) for title in one.titles]
+    return {stem(title) for title in (*titles, "phase", spec.columns.phase or "phase")}
+
+
+def stem(title: str) -> str:
+    return fold(before_bracket(parse_header(title).stem))
+
+
+@lru_cache(maxsize=1024)
+def coordinate(title: str) -> tuple[str, float] | None:
+    """For a column of places with a unit of length, its header in mm and that unit's size."""
+    header = parse_header(title)
+    if not (size := _MILLIMETRES.get(lone_name(header.unit))):
+        return None
+    words = re.sub(r"abstand|entfernung", "distance", header.stem.lower())
+    named = re.match(r"([xy])[\W_]*(distance|pos|koord|abs|rel)", words)
+    axis = named[1] if named else axis_of(f"{words} ({'mm' if size >= 1 else 'µm'})")
+    titles = {"x": "x position (mm)", "y": "y position (mm)", "distance": "position (mm)"}
+    titles["depth"] = titles["height"] = titles["distance"]
+    return (titles[axis], size) if axis in titles else None
+
+
+def places(header: Sequence[str], row: Sequence[str], blocks: Blocks) -> dict[str, float]:
+    """The row's coordinates in mm, by their headers in a result file."""
+    found: dict[str, float] = {}
+    for title, cell in zip(header, row, strict=True):
+        if (axis := coordinate(title)) and (value := blocks.reader.value(cell)) is not None:
+            found.setdefault(axis[0], round(value * axis[1], 9))
+    return found
+
+
+def with_unit_row(titles: Sequence[str], units: Sequence[str]) -> list[str]:
+    """Each title with the cell below it in brackets."""
+    bare = [unit.strip("[]() ") for unit in padded(units, len(titles))]
+    return [f"{t} ({unit})".strip() if unit else t for t, unit in zip(titles, bare, strict=True)]
+
+
+def is_shifted(cells: Sequence[str], width: int, blocks: Blocks) -> bool:
+    """Whether a row's cells may not be under their titles, as after an unquoted decimal comma."""
+    if blocks.separator == " ":
+        return len(cells) != width
+    return any(blocks.reader.value(cell) is not None for cell in cells[width:] if cell)
+
+
+def padded(cells: Sequence[str], width: int) -> list[str]:
+    return [*cells[:width], *[""] * (width - len(cells))]
+
+
+def header_block(lines: Iterable[Sequence[str]]) -> tuple[list[str], list[str]]:
+    """What the lines around a table call the sample, and all their texts."""
+    names, texts = [], []
+    for line in lines:
+        cells = [cell for cell in line if cell]
+        texts += cells
+        parts = [part.strip() for cell in cells for part in re.split("[:=]", cell, maxsplit=1)]
+        parts = [part for part in parts if part]
+        pairs = zip(parts, parts[1:], strict=False)
+        names += [value for key, value in pairs if names_samples(key) and not value.isdigit()]
+    return names, texts
+
+
+def result_table(name: str, rows: Sequence[dict[str, Cell]]) -> Table:
+    """Without the columns that are blank in every row."""
+    header = list(dict.fromkeys(title for row in rows for title in row if row[title] != ""))
+    cells = [[row.get(title, "") for title in header] for row in rows]
+    return Table(name, header, list(enumerate(cells, 2)))

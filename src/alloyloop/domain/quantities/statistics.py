@@ -1,0 +1,35 @@
+"""The words for a statistic of other rows or columns, in English and German."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from alloyloop.domain.text import Cell
+
+_MEAN = r"mean|average|avg|ave|mittel(wert)?|mw|durchschnitt|ø|⌀|x̄|xbar|xquer|<x>"
+_OTHER = (
+    r"median|min(imum)?|max(imum)?|totals?|summe|sum|range|spannweite|count|anzahl|sigma|σ|r?sd"
+    r"|(rel(ative)?)?(std?|standard|stand)(dev(iation)?|err(or)?|abw(eichung)?)?|stabw|deviation"
+    r"|varian(ce|z)|c[ov]?v|coeff?(icient)?(of)?variation|variationskoeffizient|cpk|statisti[ck]s?"
+)
+_STATISTIC = re.compile(rf"((?P<mean>{_MEAN})|({_OTHER})({_MEAN})?)(value|wert|hardness|härte|hv)?")
+_NOT_A_WORD = re.compile(r"\(.*\)|\[.*\]|\b(of|n ?=) ?\d+.*|[\s.:=%_-]")
+
+
+@lru_cache(maxsize=4096)
+def statistic_in(label: str) -> str:
+    """`mean` for a label like `Mean value:`, `other` for one like `Std. Dev.`, or else nothing."""
+    word = _NOT_A_WORD.sub("", label[:60].lower())
+    # Laboratories call a reference material a standard.
+    found = word not in ("standard", "stand", "st") and _STATISTIC.fullmatch(word)
+    return "" if not found else "mean" if found["mean"] else "other"
+
+
+def statistic_of_row(cells: Iterable[Cell]) -> str:
+    """What the labels before a row's first measured number say that it is, as `statistic_in`."""
+    for cell in cells:
+        if not isinstance(cell, str) or re.fullmatch(r"-?\d*[.,]\d+|\d{3,}", cell):
+            break
+        if found := statistic_in(cell):
+            return found
+    return ""
