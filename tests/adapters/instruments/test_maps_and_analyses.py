@@ -11,7 +11,8 @@ from alloyloop.adapters.instruments import RawFile, analysis, hardness
 SPACE = 'elements = ["Ti", "Nb", "Mo"]'
 HV = HARDNESS + 'unit = "HV"\n'
 MODULUS = '[[objectives]]\nname = "modulus"\ngoal = "minimize"\nunit = "GPa"\n'
-STEEL = 'elements = ["Fe", "C", "Cr"]\nunit = "wt%"\nbalance = "Fe"\n[space.bounds]\nC = [0, 1]\nCr = [0, 20]'
+STEEL = 'elements = ["Fe", "C", "Cr"]\nunit = "wt%"\nbalance = "Fe"\n'
+STEEL += "[space.bounds]\nC = [0, 1]\nCr = [0, 20]"
 
 
 def reading(format_, text, objectives=HV, space=SPACE, is_named=True):
@@ -104,7 +105,8 @@ def test_a_nanoindenter_gives_hardness_and_modulus():
 
 
 def test_the_testers_own_vickers_number_comes_before_a_conversion():
-    text = "#\tHIT (O&P) [MPa]\tHVIT (O&P) [Vickers]\tE* (O&P) [GPa]\tEIT (O&P) [GPa]\n1\t4320\t400\t110\t100\n"
+    text = "#\tHIT (O&P) [MPa]\tHVIT (O&P) [Vickers]\tE* (O&P) [GPa]\tEIT (O&P) [GPa]\n"
+    text += "1\t4320\t400\t110\t100\n"
     found = reading(hardness, text, HV + MODULUS)
     assert (column(found, "hardness (HV)"), column(found, "modulus")) == ([400], [100])
 
@@ -135,7 +137,8 @@ ANALYSES = {
     "single spaces": "Element Wt % K-Ratio\nTi K 25.00 0.2101\nNb L 50.00 0.4410\n"
     "Mo L 25.00 0.2000\nTotal 100.00\n",
     "a table for each quantity": "Net Counts\n,Ti-K,Nb-L,Mo-L\npt1,30,40,30\nWeight %\n"
-    ",Ti-K,Nb-L,Mo-L\npt1,25,50,25\nWeight % Error (+/- 1 Sigma)\n,Ti-K,Nb-L,Mo-L\npt1,0.2,0.4,0.3\n",
+    ",Ti-K,Nb-L,Mo-L\npt1,25,50,25\nWeight % Error (+/- 1 Sigma)\n"
+    ",Ti-K,Nb-L,Mo-L\npt1,0.2,0.4,0.3\n",
     "XRF": "Reading No,Time,Units,Ti,Ti Error,Fe,Fe Error,Nb,Nb Error,Mo,Mo Error\n"
     "1,10:01,%,24,0.3,<LOD,0.1,51,0.3,25,0.2\n2,10:02,%,26,0.3,< LOD,0.1,49,0.3,25,0.2\n",
     "ppm": "Reading #,Units,Ti Concentration,Ti Error1s,Nb Concentration,Mo Concentration\n"

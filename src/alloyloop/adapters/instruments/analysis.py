@@ -34,7 +34,8 @@ KIND = "analysis"
 _TECHNIQUES = {
     "spark": r"spark|funken|oes|spectromaxx|spectrolab|burn|abfunk\w*",
     "XRF": r"p?xrf|rfa|niton|vanta|lod|error1s",
-    "EDS": r"ed[sx]|edax|aztec|inca|esprit|e?zaf|kv|spe[ck]trum|[klm][ -]?series?|[a-z]{1,2} +[klm]",
+    "EDS": r"ed[sx]|edax|aztec|inca|esprit|e?zaf|kv|spe[ck]trum|[klm][ -]?series?"
+    r"|[a-z]{1,2}[ -]+[klm][aα]?1?",
 }
 # These were chosen by judgement. They are in percent by weight, but for the total.
 _TOTAL = (90.0, 110.0)
@@ -85,12 +86,12 @@ def _unwrapped(tables: list[Spectra]) -> list[Spectra]:
     for table in tables:
         before = whole[-1].points if whole else []
         pairs = list(zip(before, table.points, strict=False))
-        if pairs and len(before) == len(table.points) and not table.is_by_element:
-            if all(a.cells.keys().isdisjoint(b.cells) for a, b in pairs):
-                for a, b in pairs:
-                    a.cells, a.in_ppm = a.cells | b.cells, a.in_ppm | b.in_ppm
-                continue
-        whole.append(table)
+        is_alike = pairs and len(before) == len(table.points) and not table.is_by_element
+        if is_alike and all(a.cells.keys().isdisjoint(b.cells) for a, b in pairs):
+            for a, b in pairs:
+                a.cells, a.in_ppm = a.cells | b.cells, a.in_ppm | b.in_ppm
+        else:
+            whole.append(table)
     return whole
 
 

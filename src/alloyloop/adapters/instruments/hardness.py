@@ -234,7 +234,7 @@ class _Map:
             self.names += [name] if name and name not in self.names[-1:] else []
 
     def _kept(self, table: Indents) -> list[int]:
-        """The columns that the common rules must see. A tester's own settings are not among them."""
+        """The columns that the common rules must see, which a tester's own settings are not."""
         spec, from_tester, kept = self._spec, _is_from_a_tester(table), []
         asked = [title for one in spec.measured.values() for title in one.where]
         ours = points.campaign_stems(spec) | {"notes"}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from alloyloop.adapters.instruments.blocks import Blocks
 from alloyloop.adapters.tables.cells import Table
@@ -127,7 +128,7 @@ def header_block(lines: Iterable[Sequence[str]]) -> tuple[list[str], list[str]]:
         texts += cells
         parts = [part.strip() for cell in cells for part in re.split("[:=]", cell, maxsplit=1)]
         parts = [part for part in parts if part]
-        pairs = zip(parts, parts[1:], strict=False)
+        pairs = pairwise(parts)
         names += [value for key, value in pairs if names_samples(key) and not value.isdigit()]
     return names, texts
 

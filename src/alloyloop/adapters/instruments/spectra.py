@@ -81,9 +81,9 @@ def element_of(title: str) -> tuple[str, str] | None:
     line = _LINE.match(title)
     text = f"{line[1]} {title[line.end() :]}" if line and line[1] in SYMBOLS else title
     text = _OF_AN_AMOUNT.sub("", text)
-    if (first := re.match(r"([A-Z][a-z]?)[ _(\[]+(.*)", text)) and first[1] in SYMBOLS:
-        if (meaning := meaning_of(first[2].strip("()[] "))) and first[1] != "At":
-            return first[1], meaning
+    first = re.match(r"(?!At|No)([A-Z][a-z]?)[ _(\[]+(.*)", text)
+    if first and first[1] in SYMBOLS and (meaning := meaning_of(first[2].strip("()[] "))):
+        return first[1], meaning
     if len(text) > 40 or not (found := element_in(text, SYMBOLS)) or found[0] in ("At", "No"):
         return None
     heads = ElementColumns({found[0]: found[1]}, {})
