@@ -41,6 +41,12 @@ MAPS = {
     "converted column": "#,Hardness,Scale,Converted,d1\n1,400,HV1,40.8 HRC,68\n"
     "2,410,HV1,41.8 HRC,67\n3,420,HV1,42.7 HRC,66\n",
     "spaces": "Load: 1 kgf\nNo   X (mm)   HV\n1   0.0   400\n2   0.5   410\n3   1.0   420\n",
+    "a list for each result": "\t\tGroup 1\nHIT (O&P)\tData : 1\t4320,000\n"
+    "[MPa]\tData : 2\t4428,000\n"
+    "\tData : 3\t4536,000\n\tN\t3,000\nHVIT (O&P)\tData : 1\t400,000\n"
+    "[Vickers]\tData : 2\t410,000\n\tData : 3\t420,000\n\tMean\t410,000\n",
+    "a table of statistics": "Indent,Hardness,Scale\n1,400,HV1\n2,410,HV1\n3,420,HV1\n"
+    "Count,Mean,SD\n3,410,10\n",
     "one column": "HV\n400\n410\n420\n",
     "value and method": "No,Method,Value\n1,HV5,400\n2,HV5,410\n3,HV5,420\n",
 }
@@ -66,6 +72,7 @@ def test_a_summary_is_found_below_a_long_map():
         ("Point,Method,Hardness\n1,HV 10,400\n", "HV0.5", "does not convert to HV 0.5"),
         ("Point,Method,Hardness\n1,HV 1,400\n2,HV 10,380\n", "HV", "several scales"),
         ("No,HV,d1\n1,400,5,68,1\n", "HV", "one cell for each title"),
+        ("Time (s),Hardness (GPa)\n5.01,4.1\n5.02,4.0\n5.03,4.2\n", "HV", "no replicates"),
         ("Depth (nm),Hardness (GPa)\n10,9\n50,6\n100,5\n200,4.5\n", "HV", "no replicates"),
     ],
 )
@@ -148,6 +155,9 @@ ANALYSES = {
     "long": "Spot,Element,wt%\n1,Ti,24\n1,Nb,51\n1,Mo,25\n2,Ti,26\n2,Nb,49\n2,Mo,25\n",
     "line scan": "Point,Distance (µm),Ti Wt%,Nb Wt%,Mo Wt%\n1,0,24,51,25\n2,0.5,26,49,25\n"
     "3,1,3,4,2\n",
+    "two header rows": "Element\tApp\tWeight%\tWeight%\n\tConc.\t\tSigma\nTi K\t30\t25\t0.3\n"
+    "Nb L\t40\t50\t0.3\nMo L\t30\t25\t0.3\n",
+    "a row for each quantity": "Spectrum,Ti,Nb,Mo\nNet counts,30,40,30\nWeight %,25,50,25\n",
     "only a mean": "wt%,Ti K,Nb L,Mo L\nMean,25,50,25\nSD,1,1,1\n",
 }
 

@@ -18,6 +18,7 @@ from alloyloop.adapters.instruments.spectra import (
     WEIGHT,
     Point,
     Spectra,
+    mentions_a_basis,
     spectra_in,
 )
 from alloyloop.adapters.tables.amounts import BALANCE_WORDS, MEASURED_SLACK
@@ -33,10 +34,12 @@ from alloyloop.domain.text import Cell, counted, listed, number
 KIND = "analysis"
 _TECHNIQUES = {
     "spark": r"spark|funken|oes|spectromaxx|spectrolab|burn|abfunk\w*",
-    "XRF": r"p?xrf|rfa|niton|vanta|lod|error1s",
+    "XRF": r"p?xrf|rfa|niton|vanta|lod|error1s|pass/fail",
     "EDS": r"ed[sx]|edax|aztec|inca|esprit|e?zaf|kv|spe[ck]trum|[klm][ -]?series?"
     r"|[a-z]{1,2}[ -]+[klm][aα]?1?",
 }
+_PLACES = {"area", "site", "region", "position", "pos", "field", "map", "p", "pt", "bereich"}
+_SAY_WHICH = 'Say which in its headers, or under [columns]: unit = "wt%".'
 # These were chosen by judgement. They are in percent by weight, but for the total.
 _TOTAL = (90.0, 110.0)
 _MOST_CONTAMINATION = 25.0
@@ -123,7 +126,7 @@ def _is_an_analysis(table: Spectra, file: RawFile, around: points.Rows) -> bool:
         return True
     is_named = file.is_named or bool(points.header_block(around)[0])
     labels = {re.sub(r"[\W\d_]+", "", name).lower() for name in names}
-    are_points = all(not label or points.is_counter(label) for label in labels)
+    are_points = all(not label or points.is_counter(label) or label in _PLACES for label in labels)
     has_ids = any(
         points.stem(t) in ("sampleid", points.stem(spec.columns.id or "id")) for t in table.header
     )
@@ -177,7 +180,7 @@ def _with_results(
     stated = found[0].basis or (WEIGHT if technique in ("XRF", "spark") else "")
     usual = spec.columns.unit or ("" if spec.space.by_weight else ATOMIC)
     basis = stated or (usual and (WEIGHT if usual in (WEIGHT, "mass fraction") else ATOMIC))
-    if not basis:
+    if not basis or (not stated and any(map(mentions_a_basis, reading.header))):
         return replace(blank, remarks=[f"Its amounts could be at% or wt%. {_SAY_WHICH}"])
     # X-rays show the carbon and oxygen of the surface, and hardly any boron or lithium.
     unseen = LIGHT_ELEMENTS if technique in ("EDS", "XRF") else set()
@@ -229,9 +232,6 @@ def _with_results(
             _doubt, _mean([one.amounts for one in analysed]), unseen, "" if stated else basis
         ),
     )
-
-
-_SAY_WHICH = 'Say which in its headers, or under [columns]: unit = "wt%".'
 
 
 def _analysed(

@@ -39,7 +39,10 @@ from alloyloop.domain.text import Cell, counted, fold, listed, number
 KIND = "hardness map"
 _METHOD = re.compile(r"(hardness|härte|test|prüf)?(method|methode|scale|skala|verfahren|type)|unit")
 _DEPTH = re.compile(r"h(c|max|m)?|(max(imum)?|contact|plastic|indent\w*)*depth|displacement\w*")
-_LOAD = re.compile(r"[pf](max|m)?|(max(imum)?|peak|test|prüf)?(load|force|kraft|last)(onsample)?")
+_LOAD = re.compile(
+    r"[pf](max|m)?|(max(imum)?|peak|test|prüf|indent)?(load|force|kraft|last)(onsample)?"
+)
+_TIME = re.compile(r"(test)?time(onsample)?")
 _DIAGONAL = re.compile(r"diag\w*|d[12hv]|objective|objektiv|lens")
 _VALIDITY = re.compile(r"(in|un)?(valid|gültig)|status|state|include[d]?|exclude[d]?|deleted|use")
 _INVALID = re.compile(
@@ -49,6 +52,8 @@ _YES, _NO = {"yes", "ja", "true", "wahr", "1", "x"}, {"no", "nein", "false", "fa
 _KILOGRAMS = {"kgf": 1.0, "kg": 1.0, "gf": 1e-3, "g": 1e-3, "N": 1 / 9.80665}
 _SERIES = 1.5
 """Loads and depths that both differ by this factor are a series, and no replicates."""
+_FASTEST_INDENT = 0.1
+"""In s. Rows that follow each other sooner are of one indent."""
 _NANO = "instrumented indentation"
 
 
@@ -68,13 +73,13 @@ def read(file: RawFile) -> Reading | None:
     tables = indents_in(blocks, spec)
     if not tables or any(_is_of_alloys(table, spec) for table in tables):
         return None
-    if all(_is_plain(table, spec) and _has_ids(table, spec) for table in tables):
+    if all(_is_plain(table, file) and _has_ids(table, spec) for table in tables):
         return None
     if not blocks.is_whole:
         blocks = blocks_of(file, whole=True)
         tables = indents_in(blocks, spec)
     tables = [table for table in tables if table.rows]
-    if all(_is_plain(table, spec) for table in tables):
+    if all(_is_plain(table, file) for table in tables):
         return None
     names, texts = points.header_block(line for table in tables for line in table.around)
     if any(table.is_shifted for table in tables):
@@ -82,7 +87,7 @@ def read(file: RawFile) -> Reading | None:
     # A workbook has the results on one sheet, and each indent's curve on another.
     maps = [table for table in tables if not _is_a_series(table, blocks)]
     if not maps:
-        remark = "Its rows are at rising loads or depths, so they are no replicates."
+        remark = "Its rows are a series in load, depth or time, so they are no replicates."
         return Reading("indentation series", names=names, header=texts, remarks=[remark])
     found = _Map(spec, blocks, is_one_block=len(maps) == 1)
     for table in maps:
@@ -104,22 +109,29 @@ def _is_of_alloys(table: Indents, spec: Spec) -> bool:
 
 def _has_ids(table: Indents, spec: Spec) -> bool:
     titles = {fold(title) for title in (*USUAL_HEADERS[Role.ID], spec.columns.id) if title}
-    return any(fold(title) in titles for title in table.header)
+    return any(fold(title) in titles or points.names_melts(title, spec) for title in table.header)
 
 
-def _is_plain(table: Indents, spec: Spec) -> bool:
+def _is_plain(table: Indents, file: RawFile) -> bool:
     """Whether the rules for every result file read it rightly, or ask the right question."""
-    ours, from_tester = points.campaign_stems(spec), _is_from_a_tester(table)
-    has_ours = any(points.stem(title) in ours for title in table.header)
+    spec, from_tester = file.spec, _is_from_a_tester(table)
+    ours = [title for title in table.header if points.stem(title) in points.campaign_stems(spec)]
     if _has_ids(table, spec):
-        # With several kinds of results, it is the lab's own sheet.
-        results = [t for t in table.header if points.stem(t) in ours and not kind_of(t)]
-        if results or (has_ours and not from_tester and _states_its_scale(table)):
+        # With other results or treatments, it is the lab's own sheet.
+        if not all(map(kind_of, ours)) or (ours and not from_tester and _states_its_scale(table)):
             return not (table.is_rearranged and any(map(points.is_counter, table.header)))
-        return not (from_tester or table.is_rearranged or has_ours)
-    needs_help = from_tester or table.is_rearranged or table.around
-    named = points.name_column(table.header, table.rows, spec)[0] is not None
-    return has_ours and not (needs_help or named or any(map(points.coordinate, table.header)))
+        return not (from_tester or table.is_rearranged or ours)
+    if (
+        from_tester
+        or table.around
+        or points.name_column(table.header, table.rows, spec)[0] is not None
+    ):
+        return False
+    has_scales = any(scale_in(title)[0] for title in table.header)
+    has_places = any(map(points.coordinate, table.header))
+    return not file.is_named or (
+        bool(ours) and not (table.is_rearranged or has_scales or has_places)
+    )
 
 
 def _states_its_scale(table: Indents) -> bool:
@@ -140,7 +152,8 @@ def _is_from_a_tester(table: Indents) -> bool:
 
 def _is_instrumented(table: Indents) -> bool:
     named = (kind_of(t) == REDUCED or re.match(r"HV?_?IT|E_?IT", t) for t in table.header)
-    return any(named) or _column(table, _DEPTH, ("nm",)) is not None
+    units = {parse_header(title).unit for title in table.header}
+    return any(named) or bool(units & {"nm", "nm/s", "µN", "uN"})
 
 
 def _column(table: Indents, pattern: re.Pattern[str], units: Sequence[str] = ()) -> int | None:
@@ -154,6 +167,10 @@ def _column(table: Indents, pattern: re.Pattern[str], units: Sequence[str] = ())
 def _is_a_series(table: Indents, blocks: Blocks) -> bool:
     """Across phases, a map changes in depth or in load. A series changes in both."""
     columns = _column(table, _DEPTH, ("nm", "µm", "um")), _column(table, _LOAD, ("µN", "uN", "mN"))
+    if (time := _column(table, _TIME, ("s",))) is not None and len(table.rows) > 2:
+        steps = np.diff([blocks.reader.value(row[time]) or 0 for row in table.rows[:50]])
+        if 0 < np.median(steps) < _FASTEST_INDENT:
+            return True
     spreads, rising = [], False
     for column in (n for n in columns if n is not None):
         values = [x for row in table.rows if (x := blocks.reader.value(row[column])) and x > 0]
@@ -285,6 +302,8 @@ class _Map:
             remarks.append(
                 f"Left out as invalid or unreadable: {counted(self._left_out, 'indent')}."
             )
+        if not self._values:
+            remarks.append('If its numbers are like 1,234, set decimal = "," under [columns].')
         if not (self.methods or remarks):
             remarks.append("The campaign measures none of its results.")
         return points.result_table(name, self._rows) if self.methods else None, remarks
@@ -315,8 +334,9 @@ class _Map:
             return f"the file is in {listed(given)}, which does not convert to {wanted}."
         if len(scales) > 1 and not one.where:
             return (
-                f"its indents are in several scales ({listed(scales)}). Name the one that counts "
-                f'in campaign.toml, like unit = "{min(scales)}".'
+                f"its indents are in several scales ({listed(s or 'none' for s in scales)}). "
+                "Name the one that counts "
+                f'in campaign.toml, like unit = "{max(scales)}".'
             )
         title = parse_header(one.column or one.name).stem
         for row, value in chosen.items():

@@ -41,6 +41,7 @@ _IDLE = re.compile(
 )
 _REPEAT = re.compile(r"(.*?)[ _#.]*(\d{1,3})( ?[(\[].*[)\]])?")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?( ?H[VKBR].*)?")
+_FIRST = re.compile(r"(?i)(data|daten|measurement|messung) ?[:#] ?1")
 _MOST_LINES_ABOVE = 150
 
 
@@ -88,8 +89,11 @@ def indents_in(blocks: Blocks, spec: Spec) -> list[Indents]:
     """The file's tables. A sheet has several if the header is repeated for each specimen."""
     found = []
     for rows in blocks.sheets():
-        tables = list(_tables(rows, spec, blocks))
-        found += tables or _tables(_turned(rows), spec, blocks, is_turned=True)
+        if stacked := _unstacked(rows):
+            found += _tables(stacked, spec, blocks, is_turned=True)
+        else:
+            tables = list(_tables(rows, spec, blocks))
+            found += tables or _tables(_turned(rows), spec, blocks, is_turned=True)
     return found
 
 
@@ -150,10 +154,13 @@ def _fill(table: Indents, body: Rows, spec: Spec, blocks: Blocks) -> Rows:
     readings = [row for row in rows if not statistic_of_row(row)]
     named = name_column(table.header, readings, spec)[0]
     counters = [n for n, title in enumerate(table.header) if is_counter(title) and n != named]
-    counters = [n for n in counters if rows and rows[0][n].isdigit()]
+    counters = [n for n in counters if any(row[n].isdigit() for row in rows[:2])]
     name = ""
-    for row, written in zip(rows, body, strict=True):
+    for position, (row, written) in enumerate(zip(rows, body, strict=True)):
         filled = [cell for cell in row if cell]
+        if sum(map(bool, map(statistic_in, filled[:6]))) > 1 and not _NUMBER.match(filled[-1]):
+            table.is_rearranged = True
+            return others + body[position:]  # This is the header of a table of statistics.
         is_summary = bool(statistic_of_row(row))
         if named is not None and row[named] and not is_summary:
             name = row[named]
@@ -213,13 +220,36 @@ def _one_indent_a_row(table: Indents) -> Indents:
 
 def _turned(rows: Rows) -> Rows:
     """For a table with a column for each indent, the same table with a row for each."""
-    for position, row in enumerate(rows[:_MOST_LINES_ABOVE]):
-        if row and kind_of(row[0]) and sum(bool(_NUMBER.fullmatch(cell)) for cell in row) > 2:
-            width = sum(map(bool, row))
-            wide = [one for one in rows[:_MOST_LINES_ABOVE] if sum(map(bool, one)) >= width - 1]
+    rows = rows[:_MOST_LINES_ABOVE]
+    for position, row in enumerate(rows):
+        count = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
+        if position and count > 2 and kind_of(" ".join(row[: len(row) - count])):
+            wide = [one for one in rows if sum(map(bool, one)) >= count]
             # Only labels can tell indents from their mean, or from other samples.
-            if position and wide[0] is not row and is_counter(wide[0][0] or "No"):
-                turned = [list(cells) for cells in zip_longest(*wide, fillvalue="")]
-                turned[0][0] = turned[0][0] or "No"
-                return [one for one in rows[:position] if one not in wide] + turned
+            if wide[0] is not row and is_counter(wide[0][0] or "No"):
+                titles, *columns = map(list, zip_longest(*wide, fillvalue=""))
+                titles[0] = titles[0] or "No"
+                return [*(one for one in rows[:position] if one not in wide), titles, *columns]
     return []
+
+
+def _unstacked(rows: Rows) -> Rows:
+    """For a report that lists one result after the other, a table with a row for each indent.
+
+    Each list starts beside its title, with the unit below that. Each specimen has a column.
+    """
+    starts = [n for n, row in enumerate(rows) if row[2:] and row[0] and _FIRST.fullmatch(row[1])]
+    if not starts or starts[0] > _MOST_LINES_ABOVE:
+        return []
+    titles, indents = [], dict[tuple[int, str], dict[int, str]]()
+    for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):
+        titles.append(" ".join(row[0] for row in rows[start : min(start + 2, end)]).strip())
+        for row in (row for row in rows[start:end] if row[2:] and re.search(r"\d$", row[1])):
+            for column in (n for n in range(2, len(row)) if row[n]):
+                indents.setdefault((column, row[1]), {})[len(titles) - 1] = row[column]
+    names = rows[starts[0] - 1] if starts[0] else []
+    body = [
+        ["".join(names[column : column + 1]), *(cells.get(n, "") for n in range(len(titles)))]
+        for (column, _), cells in sorted(indents.items(), key=lambda pair: pair[0][0])
+    ]
+    return [*rows[: max(starts[0] - 1, 0)], ["Specimen", *titles], *body]

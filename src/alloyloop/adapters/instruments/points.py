@@ -21,7 +21,7 @@ SHIFTED = "Its rows do not have one cell for each title. Export it with tabs or 
 
 _ENDING = r"(id|name|no|nr|number|nummer|label|bezeichnung)?"
 _SAMPLE = re.compile(rf"(sample|specimen|proben?|prüfling){_ENDING}|id")
-_MELT = re.compile(rf"(melt|heat|ingot|schmelzen?|chargen?){_ENDING}")
+_MELT = re.compile(rf"(melt|heat|ingot|cast|schmelzen?|chargen?){_ENDING}")
 _LABEL = re.compile(r"(spectrum|spektrum|test)(label|name)|spectrum|spektrum|label|name")
 _COUNTER = re.compile(
     r"(test|mess|prüf|measuring)?(point|punkt|indent(ation)?|eindruck|test|reading|messung"
@@ -42,6 +42,11 @@ def is_counter(title: str) -> bool:
 
 def names_samples(title: str) -> bool:
     return bool(_SAMPLE.fullmatch(letters(title)))
+
+
+def names_melts(title: str, spec: Spec) -> bool:
+    is_usual = spec.melts and _MELT.fullmatch(letters(title))
+    return bool(is_usual) or fold(title) in map(fold, (MELT_ID, spec.columns.melt or MELT_ID))
 
 
 def name_column(header: Sequence[str], rows: Rows, spec: Spec) -> tuple[int | None, str]:

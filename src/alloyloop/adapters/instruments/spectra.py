@@ -24,8 +24,8 @@ _LINE = re.compile(
 )
 _MEANINGS = {
     ERROR: r"sigma|σ|err|fehler|±|\+/-|(?<![a-z])(r?sd|std|dev|uncert)",
-    OTHER: r"oxid|compound|count|cps|net|intens|ratio|appar|app\b|factor|nominal|target|\bsoll"
-    r"|limit|\bmin|\bmax|\bspec\b|kev|formula|cation|^(an|oz|z|a|f|r|k|at\.? ?no\.?)$|number",
+    OTHER: r"oxid|compound|count|cps|net|intens|\bk?ratio|appar|app\b|factor|nominal|target|\bsoll"
+    r"|limit|\bmin|\bmax|\bspec\b|kev|formula|\bcation|^(an|oz|z|a|f|r|k|at\.? ?no\.?)$|number",
     WEIGHT: r"(?<![a-z])(wt|weight|mass(en?)?|ms|gew(ichts?)?)(\W{0,3}(%|pro|per|pct|conc|norm)|$)",
     ATOMIC: r"(?<![a-z])(at|atom(ic)?|mol)(\W{0,3}(%|pro|per|pct|conc|norm)|$)",
 }
@@ -138,9 +138,13 @@ def _give_bases(tables: list[Spectra], below: Rows) -> None:
             point.basis = point.basis or basis
 
 
+def mentions_a_basis(line: str) -> bool:
+    return any(re.search(_MEANINGS[basis], line.lower()) for basis in (WEIGHT, ATOMIC))
+
+
 def _basis_in(line: str) -> str:
     """A line with figures is a setting, such as a count rate, unless it names a percentage."""
-    if any(re.search(_MEANINGS[basis], line.lower()) for basis in (WEIGHT, ATOMIC)):
+    if mentions_a_basis(line):
         is_error = re.search(r"(?i)% *\(?(error|sigma|fehler)", line)
         by_weight, by_atom = (re.search(_MEANINGS[b], line.lower()) for b in (WEIGHT, ATOMIC))
         if by_weight and by_atom:
@@ -201,19 +205,25 @@ def _by_point(
     if not sets[ATOMIC] and not sets[WEIGHT].keys() & sets[""].keys() and sets[WEIGHT]:
         sets = {WEIGHT: sets[WEIGHT] | sets[""]}
     found, name = [], ""
+    names = [row[named] for row in readings if named is not None and row[named]]
+    is_named_each_time = len({*names}) < len(names)
     for row, written in zip(body, rows[start:end], strict=True):
         is_shifted = points.is_shifted(written, len(header), blocks)
         statistic = statistic_of_row(row)
         if statistic == "other" or not _counts(others, row):
             continue
-        name = name if named is None or statistic else row[named] or name
         unit = "".join(row[n] for n in units[:1]).lower()
+        # A row may be labelled with its quantity, like `Atomic %`.
+        if label := next((cell for cell in row[: min(elements)] if _basis_in(cell)), ""):
+            unit = _basis_in(label)
+        elif named is not None and not statistic:
+            name = row[named] or ("" if is_named_each_time else name)
         for basis, columns in (pair for pair in sets.items() if pair[1]):
             in_ppm = frozenset(
                 e for e, n in columns.items() if "ppm" in f"{header[n].lower()}{unit}"
             )
             cells = {element: row[n] for element, n in columns.items()}
-            basis = basis or meaning_of(unit) or (WEIGHT if in_ppm else "")
+            basis = basis or (unit if label else meaning_of(unit)) or (WEIGHT if in_ppm else "")
             place = points.places(others, row, blocks)
             found.append(Point(cells, basis, in_ppm, name, place, statistic == "mean", is_shifted))
     titles = [header[n] for n in elements]
@@ -283,9 +293,8 @@ def _by_element(
     )
     header, start = rows[0], 1
     if start < len(rows) and not any(map(is_amount, rows[start])):
-        if not any(
-            _UNIT.fullmatch(cell) or meaning_of(cell) in (WEIGHT, ATOMIC) for cell in rows[start]
-        ):
+        has_units = (_UNIT.fullmatch(c) or meaning_of(c) in (WEIGHT, ATOMIC) for c in rows[start])
+        if rows[start][0] and not any(has_units):
             return None
         if not any(re.search(r"(?i)^(elem|elt|el$|symbol)", cell) for cell in rows[start]):
             width = max(len(header), len(rows[start]))
