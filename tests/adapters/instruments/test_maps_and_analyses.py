@@ -6,6 +6,7 @@ import statistics
 import pytest
 from lab_bench import HARDNESS, rows_of, spec
 
+from alloyloop import Refusal
 from alloyloop.adapters.instruments import RawFile, analysis, hardness
 
 SPACE = 'elements = ["Ti", "Nb", "Mo"]'
@@ -47,6 +48,7 @@ MAPS = {
     "[Vickers]\tData : 2\t410,000\n\tData : 3\t420,000\n\tMean\t410,000\n",
     "a table of statistics": "Indent,Hardness,Scale\n1,400,HV1\n2,410,HV1\n3,420,HV1\n"
     "Count,Mean,SD\n3,410,10\n",
+    "labels last": "Hardness,Method,Specimen\n400,HV\xa01,A\n410,HV 1,A\n420,HV 1,A\n410,,Mean\n",
     "one column": "HV\n400\n410\n420\n",
     "value and method": "No,Method,Value\n1,HV5,400\n2,HV5,410\n3,HV5,420\n",
 }
@@ -73,6 +75,9 @@ def test_a_summary_is_found_below_a_long_map():
         ("Point,Method,Hardness\n1,HV 1,400\n2,HV 10,380\n", "HV", "several scales"),
         ("No,HV,d1\n1,400,5,68,1\n", "HV", "one cell for each title"),
         ("Time (s),Hardness (GPa)\n5.01,4.1\n5.02,4.0\n5.03,4.2\n", "HV", "no replicates"),
+        ("Point,Method,Hardness\n1,Leeb D,600\n", "HV", "an unknown scale"),
+        ("Scale: HLD\nPoint,Hardness\n1,600\n", "HV", "an unknown scale"),
+        ("Point,Hardness (Shore D),d1\n1,60,2\n", "HV", "an unknown scale"),
         ("Depth (nm),Hardness (GPa)\n10,9\n50,6\n100,5\n200,4.5\n", "HV", "no replicates"),
     ],
 )
@@ -285,3 +290,23 @@ def test_a_line_scan_is_one_alloy(lab, title):
 def test_a_gradient_over_millimetres_is_a_library(lab):
     take(lab, "B7.csv", scan("x (mm)", 1))
     assert sum(bool(row["point_of"]) for row in lab.samples().values()) == 64
+
+
+def test_a_map_finds_the_points_of_its_library(lab):
+    take(lab, "B7.csv", scan("x (mm)", 1))
+    take(
+        lab,
+        "B7 HV.csv",
+        "Point,X [µm],Method,Hardness\n1,0,HV 1,400\n2,5000,HV 1,450\nMean,,,425\n",
+    )
+    found = {name[-4:]: row["hardness"] for name, row in lab.samples().items() if row["hardness"]}
+    assert found == {"P001": "400", "P006": "450"}
+
+
+def test_two_maps_are_replicates_only_at_one_load(lab):
+    text = "Point,Distance [mm],Method,Hardness\n1,0,HV {0},400\n2,0.5,HV {0},{1}\n"
+    take(lab, "B7 a.csv", text.format(1, 410))
+    take(lab, "B7 b.csv", text.format(1, 430))
+    assert exported(lab)["B7"]["hardness"] == "410"
+    with pytest.raises(Refusal, match="HV 10 here"):
+        take(lab, "B7 c.csv", text.format(10, 380))

@@ -103,7 +103,8 @@ class Blocks:
     def sheets(self) -> Iterator[list[list[str]]]:
         """The cells of all the lines, for each sheet."""
         for lines in self.lines.values():
-            yield [_cells(line, self.separator) for line in lines]
+            rows = (_cells(line, self.separator) for line in lines)
+            yield [[cell.replace("\xa0", " ") for cell in row] for row in rows]
 
 
 def blocks_of(file: RawFile, whole: bool = False) -> Blocks:

@@ -54,6 +54,7 @@ _SERIES = 1.5
 """Loads and depths that both differ by this factor are a series, and no replicates."""
 _FASTEST_INDENT = 0.1
 """In s. Rows that follow each other sooner are of one indent."""
+_UNKNOWN = "an unknown scale"
 _NANO = "instrumented indentation"
 
 
@@ -92,10 +93,10 @@ def read(file: RawFile) -> Reading | None:
     found = _Map(spec, blocks, is_one_block=len(maps) == 1)
     for table in maps:
         found.add(table)
-    table, remarks = found.results(file.name)
-    names = [] if table and points.SAMPLE_ID in table.header and len(maps) > 1 else names
-    names = names if table else [*names, *found.names]
-    return Reading(KIND, table, found.methods, names, texts, remarks, found.shown())
+    results, remarks = found.results(file.name)
+    names = [] if results and points.SAMPLE_ID in results.header and len(maps) > 1 else names
+    names = names if results else [*names, *found.names]
+    return Reading(KIND, results, found.methods, names, texts, remarks, found.shown())
 
 
 def _is_of_alloys(table: Indents, spec: Spec) -> bool:
@@ -127,7 +128,7 @@ def _is_plain(table: Indents, file: RawFile) -> bool:
         or points.name_column(table.header, table.rows, spec)[0] is not None
     ):
         return False
-    has_scales = any(scale_in(title)[0] for title in table.header)
+    has_scales = any(scale_in(t)[0] or _METHOD.fullmatch(points.letters(t)) for t in table.header)
     has_places = any(map(points.coordinate, table.header))
     return not file.is_named or (
         bool(ours) and not (table.is_rearranged or has_scales or has_places)
@@ -227,6 +228,8 @@ class _Map:
         kept = [n for n in self._kept(table) if n != named and n not in kinds]
         around, self._is_instrumented = _scales_around(table), _is_instrumented(table)
         method, load = _column(table, _METHOD), _column(table, _LOAD, tuple(_KILOGRAMS))
+        keys = (points.letters(line[0].partition(":")[0]) for line in table.around if line)
+        is_in_doubt = len(around) > 1 or self._is_instrumented or any(map(_METHOD.fullmatch, keys))
         validity = [n for n, t in enumerate(header) if _VALIDITY.fullmatch(points.letters(t))]
         for row in table.rows:
             values = []
@@ -238,8 +241,11 @@ class _Map:
                     stated += [" ".join(scale) for scale in around if len(around) == 1]
                 force = None if load is None else self._kilograms(header[load], row[load])
                 if value := self._value(row[column], stated, force):
-                    is_open = not value.unit and (len(around) > 1 or self._is_instrumented)
-                    value = _Value(value.number, "an unknown unit", "") if is_open else value
+                    # Something states a scale, which is not one of those that are known.
+                    is_open = is_in_doubt or "(" in header[column].replace("[", "(")
+                    is_open = is_open or (method is not None and bool(row[method]))
+                    if is_open and not value.unit:
+                        value = _Value(value.number, _UNKNOWN, "")
                     values.append((kind, header[column], value))
             if not values or any(_is_invalid(header[n], row[n]) for n in validity):
                 self._left_out += any(not is_blank(row[column]) for column in kinds)
@@ -320,7 +326,7 @@ class _Map:
                 (points.stem(title) not in own, value.unit != scale_in(unit or "HV")[0], n, value)
                 for n, (same, title, value) in enumerate(values)
                 if same == kind and conversion(value.unit, unit)
-                if value.unit != "an unknown unit" and (not load or value.load in ("", load))
+                if value.unit != _UNKNOWN and (not load or value.load in ("", load))
                 if not is_unclear or points.stem(title) in own
             ]
             if fitting:

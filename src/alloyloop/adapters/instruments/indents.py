@@ -13,6 +13,7 @@ from alloyloop.adapters.instruments.points import (
     is_shifted,
     name_column,
     padded,
+    statistic,
     with_unit_row,
 )
 from alloyloop.domain.quantities.headers import parse_header
@@ -62,7 +63,7 @@ def scale_in(text: str) -> tuple[str, str]:
     """The unit or scale of hardness that a text states, and its load: `HV0,5` gives HV and 0.5."""
     if stress := _STRESS.search(text):
         return stress[0], ""
-    if not (found := _SCALE.search(text)):
+    if not (found := _SCALE.search(re.sub(r"(?i)rockwell[ -]?(?=[a-h]\b)", "HR", text))):
         return next((s for word, s in _SCALE_NAMES.items() if word in text.lower()), ""), ""
     scale = (found[1] or found[3]).upper().replace(" ", "")
     load = (found[2] or "").replace(",", ".")
@@ -87,7 +88,7 @@ def kind_of(title: str) -> str:
 
 def indents_in(blocks: Blocks, spec: Spec) -> list[Indents]:
     """The file's tables. A sheet has several if the header is repeated for each specimen."""
-    found = []
+    found: list[Indents] = []
     for rows in blocks.sheets():
         if stacked := _unstacked(rows):
             found += _tables(stacked, spec, blocks, is_turned=True)
@@ -98,12 +99,12 @@ def indents_in(blocks: Blocks, spec: Spec) -> list[Indents]:
 
 
 def _tables(rows: Rows, spec: Spec, blocks: Blocks, is_turned: bool = False) -> Iterator[Indents]:
-    starts = []
+    starts: list[tuple[int, list[str], int]] = []
     for position in range(len(rows) - 1):
         if position > _MOST_LINES_ABOVE and not starts:
             return
-        if header := _header_at(rows, position):
-            starts.append((position, *header))
+        if found := _header_at(rows, position):
+            starts.append((position, *found))
     above = rows[: starts[0][0]] if starts else []
     for (position, header, height), following in zip_longest(starts, starts[1:]):
         body = rows[position + height : following[0] if following else None]
@@ -149,9 +150,9 @@ def _is_method(title: str) -> bool:
 
 def _fill(table: Indents, body: Rows, spec: Spec, blocks: Blocks) -> Rows:
     """Gives the table its indents, each with its specimen's name. Returns the other lines."""
-    width, others = len(table.header), []
+    width, others = len(table.header), list[list[str]]()
     rows = [padded(row, width) for row in body]
-    readings = [row for row in rows if not statistic_of_row(row)]
+    readings = [row for row in rows if not statistic(table.header, row)]
     named = name_column(table.header, readings, spec)[0]
     counters = [n for n, title in enumerate(table.header) if is_counter(title) and n != named]
     counters = [n for n in counters if any(row[n].isdigit() for row in rows[:2])]
@@ -161,7 +162,7 @@ def _fill(table: Indents, body: Rows, spec: Spec, blocks: Blocks) -> Rows:
         if sum(map(bool, map(statistic_in, filled[:6]))) > 1 and not _NUMBER.match(filled[-1]):
             table.is_rearranged = True
             return others + body[position:]  # This is the header of a table of statistics.
-        is_summary = bool(statistic_of_row(row))
+        is_summary = bool(statistic(table.header, row))
         if named is not None and row[named] and not is_summary:
             name = row[named]
         # Whatever a summary is called, it has no number among the indents.

@@ -9,6 +9,7 @@ from alloyloop.adapters.instruments.blocks import Blocks
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.infer_alloys import FORMULA_HEADERS
 from alloyloop.domain.quantities.headers import before_bracket, parse_header
+from alloyloop.domain.quantities.statistics import statistic_in, statistic_of_row
 from alloyloop.domain.quantities.units import lone_name
 from alloyloop.domain.record.points import axis_of
 from alloyloop.domain.spec.campaign import Spec
@@ -44,6 +45,17 @@ def names_samples(title: str) -> bool:
     return bool(_SAMPLE.fullmatch(letters(title)))
 
 
+def statistic(header: Sequence[str], row: Sequence[str]) -> str:
+    """Which statistic a row is, by its first cells or by a column of labels, if it is one."""
+    labels = (cell for title, cell in zip(header, row, strict=False) if _holds_labels(title))
+    return statistic_of_row(row) or next(filter(None, map(statistic_in, labels)), "")
+
+
+@lru_cache(maxsize=1024)
+def _holds_labels(title: str) -> bool:
+    return is_counter(title) or names_samples(title) or bool(_LABEL.fullmatch(letters(title)))
+
+
 def names_melts(title: str, spec: Spec) -> bool:
     is_usual = spec.melts and _MELT.fullmatch(letters(title))
     return bool(is_usual) or fold(title) in map(fold, (MELT_ID, spec.columns.melt or MELT_ID))
@@ -77,7 +89,8 @@ def is_formula_column(title: str, spec: Spec) -> bool:
 
 def campaign_stems(spec: Spec) -> set[str]:
     """The headers of the campaign's properties, variables and phases, as `stem` gives them."""
-    titles = [title for one in (*spec.measured.values(), *spec.process) for title in one.titles]
+    titles = [title for one in spec.measured.values() for title in one.titles]
+    titles += [title for variable in spec.process for title in variable.titles]
     return {stem(title) for title in (*titles, "phase", spec.columns.phase or "phase")}
 
 

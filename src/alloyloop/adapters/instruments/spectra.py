@@ -10,11 +10,11 @@ from functools import lru_cache
 
 from alloyloop.adapters.instruments import points
 from alloyloop.adapters.instruments.blocks import Blocks
-from alloyloop.adapters.instruments.points import Rows, padded, with_unit_row
+from alloyloop.adapters.instruments.points import SAMPLE_ID, Rows, padded, with_unit_row
 from alloyloop.adapters.tables.amounts import BALANCE_WORDS
 from alloyloop.adapters.tables.element_columns import ElementColumns, element_in
 from alloyloop.domain.alloys.elements import SYMBOLS
-from alloyloop.domain.quantities.statistics import statistic_in, statistic_of_row
+from alloyloop.domain.quantities.statistics import statistic_in
 from alloyloop.domain.spec.campaign import Spec
 
 WEIGHT, ATOMIC, ERROR, OTHER = "wt%", "at%", "error", "other"
@@ -65,7 +65,7 @@ class Spectra:
     """Whether it has X-ray lines, errors, detection limits or the like."""
     element_titles: Sequence[str] = ()
     has_statistics: bool = False
-    id_title: str = points.SAMPLE_ID
+    id_title: str = SAMPLE_ID
 
 
 @lru_cache(maxsize=4096)
@@ -78,6 +78,8 @@ def meaning_of(title: str) -> str:
 @lru_cache(maxsize=4096)
 def element_of(title: str) -> tuple[str, str] | None:
     """The element and the meaning of a header such as `Ti Kα1 (wt%)` or `Fe Error`."""
+    if re.match(r"(?i)[a-z]{1,2} [klm]\b", title):
+        title = title[:4].title() + title[4:]
     line = _LINE.match(title)
     text = f"{line[1]} {title[line.end() :]}" if line and line[1] in SYMBOLS else title
     text = _OF_AN_AMOUNT.sub("", text)
@@ -193,7 +195,7 @@ def _by_point(
         return None
     body = [padded(row, len(header)) for row in rows[start:end]]
     others = ["" if n in elements else title for n, title in enumerate(header)]
-    readings = [row for row in body if not statistic_of_row(row) and _counts(others, row)]
+    readings = [row for row in body if not points.statistic(others, row) and _counts(others, row)]
     named, id_title = points.name_column(others, readings, spec)
     if named is None and not header[0] and any(re.search(r"\D", row[0]) for row in readings):
         named = 0
@@ -209,7 +211,7 @@ def _by_point(
     is_named_each_time = len({*names}) < len(names)
     for row, written in zip(body, rows[start:end], strict=True):
         is_shifted = points.is_shifted(written, len(header), blocks)
-        statistic = statistic_of_row(row)
+        statistic = points.statistic(others, row)
         if statistic == "other" or not _counts(others, row):
             continue
         unit = "".join(row[n] for n in units[:1]).lower()
