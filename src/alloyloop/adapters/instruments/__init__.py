@@ -17,10 +17,12 @@ BUILT_IN: tuple[str, ...] = (
     # X-ray patterns.
     #
     # Curves.
+    "curves",
     #
     # Maps and analyses.
     #
     # Keys and values, which any of the others may hold too.
+    "key_values",
 )
 """The modules of this package, in the order in which they are asked."""
 UNREAD = "file"

@@ -38,7 +38,7 @@ _POINT = "(temperature|point)?"
 KINDS = {
     "hardness": PropertyKind(
         "HV",
-        _OLD["hardness"] + "|(rockwell|brinell|knoop)[bc]?(hardness)?|hr[abc]|hbw?|bhn",
+        _OLD["hardness"] + "|(rockwell|brinell|knoop)[bc]?(hardness)?|hr[abc]|hbw?|bhn|härte",
         {r"(hv|vhn?)\d*|vickers|kgf?mm2": 1, "gpa": 101.9716, "mpa": 0.1019716},
     ),
     "yield_strength": PropertyKind(
@@ -58,13 +58,13 @@ KINDS = {
     ),
     "density": PropertyKind(
         "g/cm³",
-        "(mass|bulk|archimedes|alloy)?density|specificgravity",
+        "(mass|bulk|archimedes|alloy)?density|specificgravity|dichte",
         {"g(cm3|cc|ml)|kg(dm3|l)|[mt]g?m3": 1, "kgm3": 1e-3, "lbin3": 27.6799},
         "rho|ρ",
     ),
     "electrical_conductivity": PropertyKind(
         "%IACS",
-        "elec(tric(al)?)?cond(uctivity)?|iacs",
+        "elec(tric(al)?)?cond(uctivity)?|iacs|elektrischeleitfähigkeit",
         {"(pct)?iacs(pct)?|pct": 1, "msm1?|mohmmm2": 1 / 0.58, "sm1?": 1 / 0.58e6},
         "cond(uctivity)?|ec|σ|sigma",
     ),
@@ -162,7 +162,7 @@ class Measure:
 def measure_of(title: str, unit: str = "") -> Measure | None:
     """The property that a name or header stands for. `unit` is one that is stated elsewhere."""
     text, base = _without_logarithm(re.sub(r"^y_(?=..)", "", title.strip()))
-    text, temperature = _without_temperature(text)
+    text, temperature = without_temperature(text)
     for stem, written in _readings(text, unit):
         name = _name(stem)
         for quantity, kind in KINDS.items():
@@ -180,7 +180,7 @@ def measure_of(title: str, unit: str = "") -> Measure | None:
 def measure_as(quantity: str, title: str, unit: str = "") -> Measure:
     """A property that is said to be this quantity, whatever its name."""
     text, base = _without_logarithm(title)
-    text, temperature = _without_temperature(text)
+    text, temperature = without_temperature(text)
     header = parse_header(text)
     stated = unit or header.unit
     units = [stated] if stated else [header.possible_unit, _scale_in(_name(text)), ""]
@@ -278,7 +278,8 @@ def _without_logarithm(title: str) -> tuple[str, float]:
     return rest.strip(" _"), np.e if found[1].lower() == "ln" else 10
 
 
-def _without_temperature(title: str) -> tuple[str, float | None]:
+def without_temperature(title: str) -> tuple[str, float | None]:
+    """The title without its test temperature, and that in °C unless it is the room's."""
     if not (found := _TEST_TEMPERATURE.search(title)):
         return title, None
     value, unit = float(found[1]), found[2].upper()
