@@ -20,7 +20,8 @@ BUILT_IN: tuple[str, ...] = (
     "curves",
     #
     # Maps and analyses.
-    #
+    "hardness",
+    "analysis",
     # Keys and values, which any of the others may hold too.
     "key_values",
 )
