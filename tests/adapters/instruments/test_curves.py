@@ -149,12 +149,19 @@ def test_a_hot_test_fills_only_the_property_of_its_temperature(tmp_path):
     rows = list(bench.samples().values())[:4]
     filled = [[name for name in ("uts", "hot", "UTS_800C") if row[name]] for row in rows]
     assert filled == [["uts"], ["hot"], ["UTS_800C"], []]
+    assert values(read(TEST.text("Test temperature:,RT,Cel\n"), "uts"))
     assert not values(read(TEST.text(), "uts", name="B7_600C.csv"))
 
 
 def test_a_curve_fills_no_property_that_may_mean_something_else():
     names = "as_cast_uts", "aged_uts", "indentation_modulus", "YS_800", "a", "Rp1.0"
     assert not values(read(TEST.text(), *names))
+
+
+def test_a_strain_that_starts_after_yielding_gives_no_proof_strength():
+    test = simulate()
+    test.strain[:450] = np.nan
+    assert values(read(test.text(), "Rp0.2", "Rm")) == near(Rm="Rm")
 
 
 def test_a_file_cut_within_a_number_shows_no_fracture():
@@ -164,6 +171,8 @@ def test_a_file_cut_within_a_number_shows_no_fracture():
 
 def test_other_tests_and_several_curves_give_no_value():
     assert "bending" in read(TEST.text("Test type,3-point bending\n"), "Rm").remarks[0]
+    creep = table("Time (h),Strain (%),Stress (MPa)", TEST.travel, TEST.strain, TEST.stress)
+    assert "creep" in read(creep, "Rm").remarks[0]
     assert "several curves" in read(TEST.text() + TEST.text(), "Rm").remarks[0]
 
 

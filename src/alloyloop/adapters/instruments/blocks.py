@@ -16,6 +16,7 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.numbers import NumberReader, decimal_mark
+from alloyloop.domain.quantities.settings import is_room
 from alloyloop.domain.quantities.units import is_unit
 from alloyloop.domain.text import cell_text
 
@@ -280,6 +281,8 @@ def _entry(key: str, rest: list[str]) -> Entry:
         unit, rest = _unit_in(rest[0]), rest[1:]
     elif len(rest) > 1 and _NUMBER.fullmatch(rest[0]) and not _NUMBER.fullmatch(rest[1]):
         unit, rest = rest[1].strip("[]"), [rest[0], *rest[2:]]
+    elif len(rest) == 2 and is_room(rest[0]) and _unit_in(rest[1]):
+        rest = rest[:1]
     value = " | ".join(rest)
     if not unit and (match := _VALUE_AND_UNIT.fullmatch(value)) and _unit_in(match[2]):
         value, unit = match[1], _unit_in(match[2])

@@ -37,6 +37,8 @@ def read(file: RawFile) -> Reading | None:
     labels = [*report.labels(), *curves[0].titles]
     if word := mechanical.other_test(*labels):
         return Reading("curve", remarks=[f'It gives no value, because it says "{word}".'])
+    if {"h", "hr", "hours", "d", "days"} & {*curves[0].units}:
+        return Reading("curve", remarks=["It gives no value, because it lasts hours, like creep."])
     report.is_compression = mechanical.says_compression(*labels)
     try:
         analysis = _Curve(report, curves).analysis()

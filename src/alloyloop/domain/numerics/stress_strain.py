@@ -110,7 +110,8 @@ def elastic_line(stress: Floats, strain: Floats) -> Line | None:
             beyond = (line.plastic(stress, strain) > OFFSET) & (stress > line.high)
             proof = stress[: beyond.argmax() + 1].max() if beyond.any() else stress.max()
             line = _steepest(stress, strain, proof) or line
-    return line
+    # The strain may have been recorded only after yielding.
+    return line if line and stress[0] < 0.7 * line.high else None
 
 
 def _steepest(stress: Floats, strain: Floats, proof: float) -> Line | None:
@@ -283,6 +284,8 @@ def _noise(values: Floats) -> float:
 
 def _without_spikes(values: Floats) -> Floats:
     """A lone reading far from two neighbours that agree is replaced by their mean."""
+    if len(values) < 100:
+        return values  # Among so few points, the peak itself stands alone.
     between = (values[:-2] + values[2:]) / 2
     off = np.abs(values[1:-1] - between)
     is_spike = (off > 10 * np.abs(values[2:] - values[:-2])) & (off > 10 * _noise(values))

@@ -18,7 +18,7 @@ from alloyloop.domain.quantities.vocabulary import (
 )
 from alloyloop.domain.text import Cell, fold
 
-_ROOM = re.compile(r"r\.?t\.?|(room|ambient)(temp(\.|erature)?)?|室温")
+_ROOM = re.compile(r"r\.?t\.?|(room|ambient)(temp(\.|erature)?)?|raumtemperatur|室温")
 _MACHINING = 0.1
 """Specimens whose sizes differ by up to this share are meant to be alike."""
 _ROUNDED_TEMPERATURE = 5.0
