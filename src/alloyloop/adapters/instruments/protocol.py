@@ -68,6 +68,8 @@ class Reading:
     shown: Mapping[str, str] = field(default_factory=dict)
     """Results for a reader, by title and with units, whether or not the campaign wants them."""
     trace: Trace | None = None
+    wavelength: float | None = None
+    """Of an X-ray pattern, in Å, if the file gives it."""
     doubt: Callable[[Composition], str] | None = None
     """Given the target of the file's one sample, why `table` must not be recorded, if so."""
 
