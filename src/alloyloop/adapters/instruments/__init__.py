@@ -18,11 +18,13 @@ BUILT_IN: tuple[str, ...] = (
     *("xrdml", "rasx", "brml", "xy"),
     #
     # Curves.
+    "curves",
     #
     # Maps and analyses.
     "hardness",
     "analysis",
     # Keys and values, which any of the others may hold too.
+    "key_values",
 )
 """The modules of this package, in the order in which they are asked."""
 UNREAD = "file"
