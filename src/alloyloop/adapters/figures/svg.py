@@ -242,12 +242,14 @@ def _colour_bar(axes: Axes, shaded: Any, settings: PlotlyJson) -> None:
 
 
 def _annotate(axes: Axes, note: PlotlyJson) -> None:
-    font, look = note.get("font", {}), dict[str, Any](ha="center", va="center")
+    font, look = note.get("font", {}), dict[str, Any](ha="center", textcoords="offset points")
+    look |= {"va": note.get("yanchor", "center"), "rotation": -note.get("textangle", 0)}
+    look["xytext"] = 0, note.get("yshift", 0) * _POINTS_PER_PIXEL
     look |= {"size": font.get("size", 12) * _POINTS_PER_PIXEL, "color": font.get("color", "black")}
     if note["showarrow"]:
         offset = note["ax"] * _POINTS_PER_PIXEL, -note["ay"] * _POINTS_PER_PIXEL
         arrow = {"arrowstyle": "-", "linewidth": 0.7, "shrinkB": 5}
-        look |= {"xytext": offset, "textcoords": "offset points", "arrowprops": arrow}
+        look |= {"xytext": offset, "arrowprops": arrow}
     if "bgcolor" in note:
         look["bbox"] = {"facecolor": _colour(note["bgcolor"]), "linewidth": 0, "pad": 1}
     axes.update_datalim([place := (note["x"], note["y"])])

@@ -75,10 +75,7 @@ def _figure_files(contents: object, simulated: bool) -> Iterator[tuple[str, byte
     from alloyloop.adapters.figures.data import figure_table
     from alloyloop.adapters.figures.svg import as_svg
 
-    figures = [
-        replace(figure, title=f"{section.partition(':')[0]}: {figure.title}") if section else figure
-        for section, figure in figures_in(contents)
-    ]
+    figures = [_named_for(section, figure) for section, figure in figures_in(contents)]
     titles, taken, index = Counter(figure.title for figure in figures), Counter[str](), []
     for figure in figures:
         words = f"{figure.title} {figure.y}" if titles[figure.title] > 1 else figure.title
@@ -89,3 +86,11 @@ def _figure_files(contents: object, simulated: bool) -> Iterator[tuple[str, byte
         yield f"{name}.svg", as_svg(replace(figure, title=title))
         index.append({"file": f"{name}.svg", "title": title, "caption": figure.caption})
     yield INDEX_FILE, csv_bytes(["file", "title", "caption"], index)
+
+
+def _named_for(section: str, figure: Figure) -> Figure:
+    """Away from the page, a figure's title must say which sample or library it is of."""
+    owner = section.partition(":")[0]
+    if figure.title.startswith(owner.partition(",")[0]):
+        return figure
+    return replace(figure, title=f"{owner}: {figure.title}")
