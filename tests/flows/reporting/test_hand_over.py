@@ -318,15 +318,23 @@ def test_the_methods_cite_a_seed_and_a_prior_that_the_spec_has_dropped_since(mak
     assert "at random" not in text and "Gaussian" not in text
 
 
-def test_the_methods_cite_melts_a_fitted_model_and_a_recorded_standard(make):
+def test_the_methods_cite_melts_and_a_fitted_model(make):
     goal = aged_coupons.GOAL.replace('estimate = "none"\n', "")
     bench = make(space=aged_coupons.SPACE, objectives=goal, tail=aged_coupons.PROCESS)
     rng = np.random.default_rng(0)
     coupons = aged_coupons.coupons(rng, [aged_coupons.any_alloy(rng) for _ in range(2)], 4)
     bench.load(csv_of([{"melt": m, **a, **t, "hardness": x} for m, a, t, x in coupons]))
-    workspace = Workspace(bench.folder)
-    learnt = findings(workspace)
-    next(iter(learnt.ledger.records.values())).values["hardness"][0].method = "as in ISO 6507-1"
-    text = publication.methods_text(workspace, learnt)
+    text = methods_of(bench)
     assert "coupons from 2 melts" in text and "Trans. AIME 162" in text
-    assert "10.17632/b6br4yk6r3.1" in text and re.search(r"(?m)^\[\d\] ISO 6507-1$", text)
+    assert "10.17632/b6br4yk6r3.1" in text
+
+
+def test_the_methods_cite_the_tensile_standards_for_a_derived_value(make):
+    bench = make(objectives=IN_GPA.replace("hardness", "yield_strength").replace("GPa", "MPa"))
+    bench.load("id,formula,yield_strength\nB7,Al10Ni90,\nB8,Al20Ni80,250\n")
+    strain = np.linspace(0, 5, 1000)
+    stress = np.minimum(2000 * strain, 300 + 20 * strain)
+    curve = [{"Strain (%)": x, "Stress (MPa)": y} for x, y in zip(strain, stress, strict=True)]
+    bench.campaign.import_file(bench.put("pull.csv", csv_of(curve)), sample="B7")
+    text = methods_of(bench)
+    assert "1 value of yield_strength (Rp0.2 from the curve)" in text and "] ISO 6892-1" in text

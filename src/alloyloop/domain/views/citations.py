@@ -35,6 +35,7 @@ ENERGIES = (
     "Chen et al., Nat. Commun. 14 (2023) 2856, doi:10.1038/s41467-023-38423-7",
     "The Materials Project, as compiled by Bartel et al., npj Comput. Mater. 6 (2020) 97",
 )
+TENSILE_TESTS = ("ISO 6892-1", "ASTM E8")
 DESCRIPTORS = (
     "Takeuchi and Inoue, Mater. Trans. 46 (2005) 2817",
     "Guo and Liu, Prog. Nat. Sci. 21 (2011) 433",

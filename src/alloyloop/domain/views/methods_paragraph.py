@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.kinetics import Kinetics
@@ -43,7 +43,8 @@ _CHOICES: dict[str, tuple[str, tuple[str, ...]]] = {
     "policy: random": ("at random", ()),
 }
 """By a proposal's recorded method: how its samples were chosen, and the sources of that."""
-_STANDARD = re.compile(r"\b(?:ISO \d+(?:-\d+)?|ASTM [A-Z]\d+)")
+_PARTICULARS = re.compile(r" \(sha256 \w+\)|: .*")
+"""The parts of a value's recorded method that hold for its own file alone."""
 _MOST_METHODS = 4
 
 
@@ -191,20 +192,26 @@ def _phase(models: FittedModels, problems: list[Problem], cite: References) -> I
 
 def _measurements(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]:
     """The methods that were recorded with the values from instruments' own files."""
-    found: Mapping[str, dict[str, None]] = defaultdict(dict)
-    for record in ledger.records.values():
-        for name in (*spec.measured, "composition", "phase"):
-            found[name].update((one.method, None) for one in record.usable(name) if one.method)
-    for name, methods in found.items():
-        if not methods:
+    pulled = {one.sample for one in ledger.attached() if one.kind == "tensile curve"}
+    follows_standards = False
+    for name in (*spec.measured, "composition", "phase"):
+        values = [m for r in ledger.records.values() for m in r.usable(name) if m.method]
+        if not values:
             continue
         title = spec.measured[name].bare_name if name in spec.measured else name
-        named = [method.rstrip(".") for method in methods][:_MOST_METHODS]
+        methods = [*dict.fromkeys(_PARTICULARS.sub("", one.method) for one in values)]
         if len(methods) > _MOST_METHODS:
-            named.append("and others, which the table of replicates gives")
-        standards = dict.fromkeys(_STANDARD.findall(" ".join(methods)))
-        cited = f" {cite(*standards)}" if standards else ""
-        yield f"Values of {title} came from the instruments' files ({'; '.join(named)}){cited}."
+            methods[_MOST_METHODS:] = ["and others, which the table of replicates gives"]
+        count = counted(len(values), "value")
+        yield f"Instruments' own files gave {count} of {title} ({'; '.join(methods)})."
+        follows_standards |= any(
+            m.sample in pulled and "from the curve" in m.method for m in values
+        )
+    if follows_standards:
+        yield (
+            "Results from tensile curves were derived by the definitions of ISO 6892-1 and "
+            f"ASTM E8 {cite(*citations.TENSILE_TESTS)}."
+        )
 
 
 def _other_versions(proposals: list[Proposal], version: str) -> Iterator[str]:
