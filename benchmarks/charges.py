@@ -60,7 +60,7 @@ FAMILIES = {
         ("Fe", "Si"),
     ),
 }
-INGOT = 1e5
+INGOT, LEAST_SCRAP = 1e5, 0.2
 
 
 @dataclass
@@ -112,7 +112,7 @@ class RandomYard:
             f"bounds = {table({name: [0, x] for name, x in self.highest.items()})}",
             f"prices = {table({name: one['price'] for name, one in self.pure.items()})}",
             f"co2 = {table({name: one['co2'] for name, one in self.pure.items()})}",
-            'constraints = ["recycled_share >= 0.2"]',
+            f'constraints = ["recycled_share >= {LEAST_SCRAP}"]',
             '[[objectives]]\nname = "cost"\ngoal = "minimize"\ncomputed = "cost"',
             '[[objectives]]\nname = "merit"\ngoal = "maximize"',
             f"[sheet]\ningot_grams = {INGOT}\npure = {[*self.pure]}",
@@ -151,11 +151,16 @@ class RandomYard:
         )
 
     def reference(self, aim: dict[str, float]) -> dict[str, float] | None:
-        """Cost, CO₂ and recycled share of the cheapest charge, or None if there is none."""
+        """Cost, CO₂ and recycled share of the cheapest charge, or None if there is none.
+
+        It is empty if every charge has too little scrap.
+        """
         stock, (a_eq, b_eq, a_ub, b_ub) = self.bins | self.pure, self.rules(aim)
-        found = linprog([one["price"] for one in stock.values()], a_ub, b_ub, a_eq, b_eq)
+        prices = [one["price"] for one in stock.values()]
+        lack = [LEAST_SCRAP - ("scrap" in name) for name in stock]
+        found = linprog(prices, [*a_ub, lack], [*b_ub, 0], a_eq, b_eq)
         if not found.success:
-            return None
+            return {} if linprog(prices, a_ub, b_ub, a_eq, b_eq).success else None
         return {
             "cost": found.fun,
             "co2": found.x @ [one["co2"] for one in stock.values()],

@@ -9,8 +9,8 @@ from alloyloop import Campaign, Refusal
 from alloyloop.domain.expressions.tree import evaluate
 from alloyloop.domain.models.computed import sampled
 from alloyloop.domain.models.forecast import Forecast
+from alloyloop.domain.record.compromise import compromise
 from alloyloop.domain.record.ranking import ParetoRanking
-from alloyloop.domain.views.balance import compromise
 
 PASS_FAIL = 'levels = ["cracked", "sound"]\nmin = "sound"'
 

@@ -57,7 +57,8 @@ class Heats:
         }
         self.windows = models.windows | {o.name: o.window for o in spec.limits if o.name in exact}
         """The range that each limit allows, for the limits that a heat can miss."""
-        self._exact = [name for name in self.windows if name in exact]
+        self.exact = [name for name in self.windows if name in exact]
+        """Those of them that are formulas of the composition and the settings."""
 
     def scattered(self, aims: Candidates, forecasts: Mapping[str, Forecast]) -> dict[str, Forecast]:
         """The forecasts for these aims, with the scatter of their heats."""
@@ -226,5 +227,5 @@ class Heats:
         return found
 
     def _with_formulas(self, heats: Candidates, given: dict[str, Forecast]) -> dict[str, Forecast]:
-        exact = {name: self.models.formulas[name].exact(heats) for name in self._exact}
+        exact = {name: self.models.formulas[name].exact(heats) for name in self.exact}
         return given | exact | self.models.derived(heats, given)

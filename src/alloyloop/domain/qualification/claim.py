@@ -15,7 +15,7 @@ from alloyloop.domain.qualification.draws import melted
 from alloyloop.domain.qualification.window import Window, narrowest, widest
 from alloyloop.domain.space.candidates import Candidates
 
-_HEATS, _DRAWN_HEATS = 1024, 128
+HEATS, _DRAWN_HEATS = 1024, 128
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Claim:
     @cached_property
     def melted(self) -> Candidates:
         """Heats of the aim, with the scatter of melting."""
-        return melted(self.heats, self.aim, _HEATS)
+        return melted(self.heats, self.aim, HEATS)
 
     @cached_property
     def measured(self) -> dict[str, Forecast]:

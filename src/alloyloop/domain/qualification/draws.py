@@ -41,5 +41,5 @@ def pass_rates(heats: Heats, aims: Candidates, offsets: Floats) -> Floats:
     There is one aim, or one for each set of offsets.
     """
     grouped = offsets.reshape(len(aims), -1, offsets.shape[2])
-    chances = heats.pass_chances(heats.axes.moved(aims, grouped))
+    chances = heats.pass_chances(heats.axes.shifted(aims, grouped))
     return chances.reshape(offsets.shape[:2]).mean(axis=1)

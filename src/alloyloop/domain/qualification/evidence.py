@@ -93,7 +93,7 @@ def _worst_corners(heats: Heats, window: Window) -> list[Trial]:
     aim, ends = window.aim, _ends_to_make(heats, window)
     corners: dict[bytes, Trial] = {}
     moves = np.vstack([np.zeros(ends.shape[1]), *map(np.diag, ends)])
-    faces = heats.axes.moved(aim, moves[None])
+    faces = heats.axes.shifted(aim, moves[None])
     chances = heats.chances(faces)
     if heats.models.spec.feasibility:
         chances["phase"] = heats.phase_chances(faces)
@@ -107,10 +107,10 @@ def _worst_corners(heats: Heats, window: Window) -> list[Trial]:
                 break
             trial = offsets.copy()
             trial[axis] = ends[rises[:, axis].argmax(), axis]
-            if can_be_made(heats, heats.axes.moved(aim, trial[None, None]))[0]:
+            if can_be_made(heats, heats.axes.shifted(aim, trial[None, None]))[0]:
                 offsets = trial
         if offsets.any():
-            corner = Trial(heats.axes.moved(aim, offsets[None, None]), name)
+            corner = Trial(heats.axes.shifted(aim, offsets[None, None]), name)
             corners.setdefault(offsets.tobytes(), corner)
     return [*corners.values()]
 
@@ -126,4 +126,4 @@ def _ends_to_make(heats: Heats, window: Window) -> Floats:
         offsets = np.array(variable.proposable) - point[column] if variable.numeric else np.zeros(1)
         inside = offsets[(ends[0, column] - 1e-9 <= offsets) & (offsets <= ends[1, column] + 1e-9)]
         ends[:, column] = inside.min(initial=0), inside.max(initial=0)
-    return ends * axes.movable(point) * (window.below + window.above > 0)
+    return ends * axes.windowed(point) * (window.below + window.above > 0)

@@ -69,6 +69,7 @@ class Qualification(TypedDict):
     alloy: str
     aim: dict[str, float]
     balance: str | None
+    """The element that makes up the rest: the space's balance, or else the aim's largest."""
     treatment: Treatment
     window: dict[str, list[float]]
     """The lowest and highest amount of each element. Empty unless it is supported."""
@@ -77,6 +78,10 @@ class Qualification(TypedDict):
     """The spec's constraints, which hold within the window too."""
     scatter: dict[str, float]
     """The standard deviation of melting about the aim."""
+    charge: dict[str, float]
+    """The kg of each material for 100 kg of the aim. Empty if the spec has no feedstock."""
+    tramp_elements: dict[str, float]
+    """The wt% that this charge brings besides the aim."""
     pass_rate: float | None
     """The share of the heats melted to the aim that meet every limit, with all uncertainty."""
     pass_rate_by_scatter: float | None

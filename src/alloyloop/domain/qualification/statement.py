@@ -8,22 +8,23 @@ from scipy.special import ndtri
 from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.models.cross_validation import cross_validate
-from alloyloop.domain.models.fitted import MIN_KNOWN, FittedModels
+from alloyloop.domain.models.cross_validation import FEWEST_ALLOYS, cross_validate
+from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.heats import Heats
 from alloyloop.domain.models.melting import FEWEST_ANALYSES
 from alloyloop.domain.models.robustness import with_scatter
 from alloyloop.domain.optimizer.pick_reasons import beyond_range
 from alloyloop.domain.optimizer.proposal import next_batch
 from alloyloop.domain.qualification.aim import beyond_bounds
-from alloyloop.domain.qualification.claim import Claim
-from alloyloop.domain.qualification.draws import uniforms
+from alloyloop.domain.qualification.claim import HEATS, Claim
+from alloyloop.domain.qualification.draws import melted, uniforms
 from alloyloop.domain.qualification.fields import (
     ConfirmationHeat,
     ExpectedProperty,
     NearbySample,
     Qualification,
 )
+from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.incumbent import Baseline
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.space.allowance import breaches
@@ -34,6 +35,7 @@ from alloyloop.domain.text import counted, percent, rough
 from alloyloop.domain.views.best_alloys import values_in_words
 from alloyloop.domain.views.incumbent import incumbent_values, relative
 from alloyloop.domain.views.lessons import grade
+from alloyloop.domain.views.weigh_out import charges
 
 _NEARBY, _SEARCHED = 4, 4
 """So many samples are shown, and so many picks of the search where no aim is worth confirming."""
@@ -47,10 +49,10 @@ def qualification(
     spec = models.spec
     _check(spec, required, sample)
     found = _without_an_aim(spec, required)
-    if lacking := [name for name in models.decisive if not models.is_informed(name)]:
+    if lacking := [name for name in models.decisive if not _can_be_judged(models, name)]:
         found["verdict"] = (
             f"No window can be given yet: {' and '.join(lacking)} must first be measured on at "
-            f"least {MIN_KNOWN} samples."
+            f"least {FEWEST_ALLOYS} samples."
         )
         return found, []
     heats = Heats(models)
@@ -58,14 +60,18 @@ def qualification(
     aim, axes = claim.aim.candidate(0), heats.axes
     point, trials = axes.points(claim.aim)[0], _trials(claim, ledger)
     deviations = zip(axes.names, heats.melting.deviations(point).tolist(), strict=True)
+    (charge,) = charges(spec, [Sample("aim", 0, aim.composition, aim.treatment)])
+    grams = charge.grams if spec.sheet.feedstock else {}
     found |= {
         "supported": claim.is_supported,
         "verdict": " ".join(_verdict(claim, sample)),
         "alloy": spec.space.label(aim),
         "aim": _amounts(spec, aim),
-        "balance": axes.base,
+        "balance": _balance(claim),
         "treatment": aim.treatment,
         "scatter": {name: float(f"{x:.2g}") for name, x in deviations if x},
+        "charge": {name: 100 * x / spec.sheet.ingot_grams for name, x in grams.items() if x},
+        "tramp_elements": charge.tramps,
         "pass_rate": claim.pass_rate,
         "pass_rate_by_scatter": claim.pass_rate_by_scatter,
         "pass_rate_interval": claim.interval.tolist(),
@@ -95,6 +101,11 @@ def _check(spec: Spec, required: float, sample: Record | None) -> None:
         raise Refusal(f"{sample.id} has no {unstated[0]}, so its treatment cannot be an aim.")
 
 
+def _can_be_judged(models: FittedModels, name: str) -> bool:
+    """Whether a property has enough results to check its model against."""
+    return models.is_informed(name) and models.data.results[name].count >= FEWEST_ALLOYS
+
+
 def _aim_of(spec: Spec, sample: Record) -> Candidate:
     return Candidate(sample.sample.composition, spec.fixed_treatment | sample.treatment)
 
@@ -115,6 +126,8 @@ def _without_an_aim(spec: Spec, required: float) -> Qualification:
         "treatment_window": {},
         "constraints": [*spec.space.constraints],
         "scatter": {},
+        "charge": {},
+        "tramp_elements": {},
         "pass_rate": None,
         "pass_rate_by_scatter": None,
         "pass_rate_interval": None,
@@ -135,21 +148,26 @@ def _amounts(spec: Spec, alloy: Candidate) -> dict[str, float]:
     return {name: round(amounts.get(name, 0.0), 4) for name in spec.space.elements}
 
 
+def _balance(claim: Claim) -> str:
+    axes = claim.heats.axes
+    return axes.names[axes.balance(axes.points(claim.aim)[0]).argmax()]
+
+
 def _ends(claim: Claim) -> dict[str, list[float]]:
     """The window of every element, and of each setting that has one."""
     axes, window = claim.heats.axes, claim.window
     point = axes.points(claim.aim)[0]
     ends = np.column_stack([point - window.below, point + window.above])
-    if axes.base:
-        others = axes.is_element & (np.array(axes.names) != axes.base)
-        ends[axes.names.index(axes.base)] = 100 - ends[others].sum(axis=0)[::-1]
+    is_balance = axes.balance(point)
+    ends[is_balance] = 100 - ends[axes.is_element & ~is_balance].sum(axis=0)[::-1]
     shown = axes.is_element | (window.below + window.above > 0)
     return {axes.names[n]: (ends[n].round(4) + 0.0).tolist() for n in np.flatnonzero(shown)}
 
 
 def _verdict(claim: Claim, sample: Record | None) -> Iterator[str]:
     spec, required = claim.heats.models.spec, f"{100 * claim.required:g}%"
-    low, high = map(percent, claim.interval)
+    # A rare miss of the phase can take the mean out of the central 90%.
+    low, _, high = map(percent, sorted([*claim.interval, claim.pass_rate]))
     if claim.is_supported:
         yield f"The results support a window in which {required} of heats meet every limit."
         subject = "Of the heats melted to its aim,"
@@ -162,7 +180,9 @@ def _verdict(claim: Claim, sample: Record | None) -> Iterator[str]:
     yield f"{subject} {percent(claim.pass_rate)} are expected to pass."
     alone = percent(claim.pass_rate_by_scatter)
     yield f"The scatter of melting and testing alone would let {alone} pass."
-    yield f"The models' uncertainty, which more samples reduce, leaves {low} to {high} possible."
+    if low != high:
+        doubt = f"leaves {low} to {high} possible"
+        yield f"The models' uncertainty, which more samples reduce, {doubt}."
     if not claim.is_supported:
         hardest = min(claim.chances, key=claim.chances.__getitem__)
         yield f"Most of the heats that fail do so on {hardest}."
@@ -263,7 +283,10 @@ def _scatter_in_words(claim: Claim) -> Iterator[str]:
         heats = counted(max(analysed.values()), "heat")
         yield f"The scatter of {', '.join(analysed)} is from the analyses of {heats}."
     amounts = zip(axes.elements, axes.points(claim.aim)[0], strict=False)
-    if unknown := [name for name, x in amounts if x > 0 and name not in (axes.base, *sources)]:
+    unknown = [name for name, x in amounts if x > 0 and name not in (axes.base, *sources)]
+    if len(claim.heats.models.spec.space.alloy) == 1 and not sources:
+        yield "The composition was not varied, so the window holds for metal like that tested."
+    elif unknown:
         yield (
             f"The scatter of {', '.join(unknown)} is not known, so the plant is taken to melt as "
             f"steadily as this lab. State it under [space] scatter, or analyse {FEWEST_ANALYSES} "
@@ -286,7 +309,7 @@ def _is_inside(claim: Claim, points: Floats) -> Bools:
     axes, window = claim.heats.axes, claim.window
     gaps = np.nan_to_num(points - axes.points(claim.aim))
     inside = (-window.below - 1e-4 <= gaps) & (gaps <= window.above + 1e-4)
-    return (inside | (np.array(axes.names) == axes.base)).all(axis=1)
+    return (inside | axes.balance(axes.points(claim.aim))).all(axis=1)
 
 
 def _nearby(claim: Claim) -> list[NearbySample]:
@@ -296,21 +319,25 @@ def _nearby(claim: Claim) -> list[NearbySample]:
     distances = np.linalg.norm(encode(data.made) - encode(claim.aim), axis=1)
     order = np.lexsort([distances, ~inside]).tolist()
     rows = [row for row in order if ranking.records[row].tested(models.spec)][:_NEARBY]
+    passed, near = ranking.acceptable[rows], data.made.take(rows)
+    for name in claim.heats.exact:
+        passed &= claim.heats.chances(near)[name] > 0.4  # On the limit itself, it is a half.
     return [
         {
             "sample_id": ranking.records[row].short_name,
             "alloy": models.spec.space.label(ranking.records[row].as_made),
             "results": values_in_words(ranking, row),
             "in_window": bool(inside[row]) and claim.is_supported,
-            "passed": bool(ranking.acceptable[row]),
+            "passed": has_passed,
         }
-        for row in rows
+        for row, has_passed in zip(rows, passed.tolist(), strict=True)
     ]
 
 
 def _trials(claim: Claim, ledger: Ledger) -> list[tuple[Candidate, str]]:
-    """Heats of the aim and its corners; or, if that aim is hopeless, the search's next picks."""
-    if claim.is_supported or claim.interval[1] >= claim.required:
+    """Heats of the aim and its corners. Without a window, they are the search's next picks, after
+    the aim if that may yet pass."""
+    if claim.is_supported:
         return [
             (
                 one.alloy.candidate(0),
@@ -319,16 +346,19 @@ def _trials(claim: Claim, ledger: Ledger) -> list[tuple[Candidate, str]]:
             for one in claim.confirmations[0]
         ]
     picks, _ = next_batch(with_scatter(claim.heats.models), ledger)
-    rows = range(min(len(picks), _SEARCHED))
-    return [(picks.candidate(row), "the search for a better aim") for row in rows]
+    aims = [(claim.aim.candidate(0), "the aim")] if claim.interval[1] >= claim.required else []
+    picks = picks.without(claim.aim)
+    rows = range(min(len(picks), _SEARCHED - len(aims)))
+    return aims + [(picks.candidate(row), "the search for a better aim") for row in rows]
 
 
 def _heat(heats: Heats, alloy: Candidate, why: str) -> ConfirmationHeat:
     spec = heats.models.spec
+    as_melted = melted(heats, Candidates.of(spec, [alloy]), HEATS)
     return {
         "alloy": spec.space.label(alloy),
         "composition": _amounts(spec, alloy),
         "treatment": alloy.treatment,
         "why": why,
-        "chance": float(heats.pass_chances(Candidates.of(spec, [alloy]))[0]),
+        "chance": float(heats.pass_chances(as_melted).mean()),
     }

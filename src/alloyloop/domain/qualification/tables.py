@@ -12,7 +12,14 @@ def data_sheet_tables(found: Qualification) -> dict[str, Rows]:
     tables = {
         f"Composition ({found['unit']})": _composition(found),
         "Treatment": _treatment(found),
-        "Expected properties": [_property(found, one) for one in found["properties"].values()],
+        "Charge for 100 kg": [
+            {"material": name, "kg": rough(kg, 4)} for name, kg in found["charge"].items()
+        ],
+        "Tramp elements": [
+            {"tramp element": name, "wt%": rough(amount, 3)}
+            for name, amount in found["tramp_elements"].items()
+        ],
+        "Expected properties": _properties(found),
         "Nearest samples": [
             {
                 "sample": one["sample_id"],
@@ -34,10 +41,13 @@ def data_sheet_tables(found: Qualification) -> dict[str, Rows]:
 def _composition(found: Qualification) -> Rows:
     rows = []
     for name, amount in found["aim"].items():
+        ends = found["window"].get(name, [0, 0])
         if name == found["balance"]:
-            rows.append(_row(found, "element", name, "balance", None))
-        elif amount or any(found["window"].get(name, ())):
-            rows.append(_row(found, "element", name, f"{amount:g}", found["window"].get(name)))
+            aim = "balance" if amount > 50 else f"{amount:g}, the balance"
+            rows.append(_row(found, "element", name, aim, None))
+        elif amount or any(ends):
+            limits = ends if ends[0] < ends[1] else None
+            rows.append(_row(found, "element", name, f"{amount:g}", limits))
     return rows
 
 
@@ -55,6 +65,15 @@ def _row(
     low, high = (f"{end:g}" for end in ends) if ends else ("", "")
     scatter = f"±{found['scatter'][name]:g}" if name in found["scatter"] else ""
     return {kind: name, "aim": aim, "min": low, "max": high, "scatter": scatter}
+
+
+def _properties(found: Qualification) -> Rows:
+    rows = [_property(found, one) for one in found["properties"].values()]
+    if "phase" in found["chances"]:
+        phase = {"property": "phase", "limit": "as wanted"}
+        blanks = dict.fromkeys(rows[0] if rows else (), "")
+        rows.append(blanks | phase | {"passes": percent(found["chances"]["phase"])})
+    return rows
 
 
 def _property(found: Qualification, one: ExpectedProperty) -> dict[str, str]:

@@ -35,7 +35,8 @@ class Window:
 
     def spread(self, heats: Heats, count: int) -> Candidates:
         """Heats from all over the window."""
-        return heats.axes.moved(self.aim, about_the_aim(self.below[None], self.above[None], count))
+        offsets = about_the_aim(self.below[None], self.above[None], count)
+        return heats.axes.shifted(self.aim, offsets)
 
     def pass_rate(self, heats: Heats) -> float:
         """The share of its heats that pass."""
@@ -67,7 +68,7 @@ def narrowest(heats: Heats, aims: Candidates) -> tuple[Floats, Floats]:
     sizes = np.abs(np.nan_to_num(points))
     share = np.where(heats.axes.is_element, _OF_THE_RANGE, _OF_THE_AIM)
     least = np.minimum(share * np.maximum(high - low, 0), _OF_THE_AIM * sizes)
-    reach = np.maximum(HELD * heats.melting.deviations(points), least * heats.axes.movable(points))
+    reach = np.maximum(HELD * heats.melting.deviations(points), least) * heats.axes.windowed(points)
     below = _tidy(heats, points, -reach, np.round)
     return np.where(points >= 0, np.minimum(below, sizes), below), _tidy(
         heats, points, reach, np.round
@@ -79,7 +80,7 @@ def widest(heats: Heats, window: Window, required: float) -> Window:
     aim, (low, high) = window.aim, known_range(heats)
     point = heats.axes.points(aim)[0]
     start = np.array([window.below, window.above])
-    room = np.where(heats.axes.movable(point), np.nan_to_num([point - low, high - point]), 0)
+    room = np.where(heats.axes.windowed(point), np.nan_to_num([point - low, high - point]), 0)
     sides, axes = np.nonzero(room > start + 1e-9)
     if not len(axes):
         return window
@@ -95,12 +96,18 @@ def widest(heats: Heats, window: Window, required: float) -> Window:
     failures = np.geomspace((1 - required) / 10, min(10 * (1 - required), 0.9), _LEVELS)
     for box, level in zip(boxes, 1 - failures, strict=True):
         box[sides, axes] = np.where(rates >= level, distances, 0).max(axis=1)
-    below, above = (
-        np.maximum(start[side], _tidy(heats, point, (2 * side - 1) * boxes[:, side], np.floor))
-        for side in (0, 1)
-    )
-    passing = np.flatnonzero(box_rates(heats, aim, below, above) >= required)
-    return Window(aim, below[passing[-1]], above[passing[-1]]) if len(passing) else window
+    # Faces that matter little all move at one level, so the gap after the last box is tried too.
+    boxes = np.concatenate([start[None], boxes])
+    for _ in range(2):
+        below, above = (
+            np.maximum(start[side], _tidy(heats, point, (2 * side - 1) * boxes[:, side], np.floor))
+            for side in (0, 1)
+        )
+        last = np.flatnonzero(box_rates(heats, aim, below, above) >= required).max(initial=0)
+        found = np.array([below[last], above[last]])
+        following = min(last + 1, len(boxes) - 1)
+        boxes = np.linspace(found, [below[following], above[following]], _DISTANCES)
+    return Window(aim, *found)
 
 
 def _tidy(

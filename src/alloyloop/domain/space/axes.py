@@ -37,6 +37,22 @@ class Axes:
         """Which coordinates can move: all but the balance, a category and a missing setting."""
         return self._is_free & np.isfinite(points)
 
+    def balance(self, points: Floats) -> Bools:
+        """Which coordinate makes up the rest in a window: the base, or else the largest amount."""
+        if self.base:
+            return np.broadcast_to(np.array(self.names) == self.base, points.shape)
+        largest = points[..., self.is_element].argmax(axis=-1)
+        return np.arange(len(self.names)) == largest[..., None]
+
+    def windowed(self, points: Floats) -> Bools:
+        """Which coordinates have limits of their own in a window."""
+        return self.movable(points) & ~self.balance(points)
+
+    def shifted(self, alloys: Candidates, offsets: Floats) -> Candidates:
+        """As `moved`, but no amount is scaled: the `balance` of each alloy makes up the rest."""
+        rest = offsets[..., self.is_element].sum(axis=-1, keepdims=True)
+        return self.moved(alloys, offsets - rest * self.balance(self.points(alloys))[:, None])
+
     def moved(self, alloys: Candidates, offsets: Floats) -> Candidates:
         """Each alloy under each of its offsets: (alloys, offsets, axes) -> alloys × offsets.
 

@@ -13,6 +13,7 @@ from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.expressions.tree import Expression, Kind, Symbol, names
 from alloyloop.domain.knowledge.laws import Law, law_named
 from alloyloop.domain.quantities.numbers import bound_cell, is_blank
+from alloyloop.domain.spec.charge_goals import charge_caps, charge_goal
 from alloyloop.domain.spec.constraints import (
     Constraint,
     has_a_value,
@@ -120,12 +121,14 @@ class Spec(Section):
     @cached_property
     def scope(self) -> Scope:
         """What the names in its formulas stand for."""
-        return Scope(self.space, self.process, self.formulas, self.measured, self.yard)
+        yard = Yard(self.space, self.sheet)
+        return Scope(self.space, self.process, self.formulas, self.measured, yard)
 
     @cached_property
     def yard(self) -> Yard:
         """What its alloys are charged from."""
-        return Yard(self.space, self.sheet)
+        goal = charge_goal(self.objectives, self.computed, self.constraints)
+        return Yard(self.space, self.sheet, charge_caps(self.constraints), goal)
 
     @cached_property
     def incumbent_alloy(self) -> Candidate | None:
@@ -300,7 +303,7 @@ class Spec(Section):
             raise Refusal("[columns] melt needs a [melts] section.")
         if len(self.space.alloy) == 1 and not self.process:
             raise Refusal("space.alloy is fixed, so there is nothing to vary. Add a [[process]].")
-        _ = self.yard
+        _ = self.scope
         with at("formulas"):
             self.scope.check_formulas()
         for name, expression in self.computed.items():

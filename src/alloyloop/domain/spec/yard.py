@@ -5,13 +5,15 @@ after melt losses. Tramp elements count towards the balance. A miss is allowed b
 cost, so an alloy that cannot be charged gets the nearest charge, and a distance.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from alloyloop.domain.alloys.composition import Unit, fractions_of, percent_in
-from alloyloop.domain.arrays import Floats, Ints
+from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.numerics.programme import Rows, programme
 from alloyloop.domain.spec.feedstock import materials
@@ -21,6 +23,22 @@ from alloyloop.domain.spec.space import SpaceSpec
 OF_A_CHARGE = ("cost", "co2", "recycled_share")
 NEGLIGIBLE = 5e-5
 """In wt%: a twentieth of the finest step, and more than converting from at% moves an amount."""
+
+# These were chosen by judgement.
+_TIED_MISS, _TIED_SHARE = 0.01, 0.1
+"""Elements that only come together may miss their aims by this wt%, or this share if it is less."""
+_UNSTATED = 0.2
+"""The most wt% that a grade may carry of an element that it leaves out and the space requires."""
+_MASTER_AMOUNT, _MASTER_RATIO = 1.0, 5.0
+"""An element's own source has over this wt% of it, and so many times that of any other solute."""
+
+
+class Cap(NamedTuple):
+    """A rule for each charge: `factor` × the quantity + `constant` ≤ 0."""
+
+    quantity: str
+    factor: float
+    constant: float
 
 
 @dataclass(frozen=True)
@@ -38,8 +56,11 @@ class Charges:
 class Yard:
     """Amounts are in the space's unit, with the elements in alphabetical order."""
 
-    def __init__(self, space: SpaceSpec, sheet: SheetSpec) -> None:
-        self._space, self._sheet = space, sheet
+    def __init__(
+        self, space: SpaceSpec, sheet: SheetSpec, caps: Sequence[Cap] = (), goal: str = "cost"
+    ) -> None:
+        """A charge keeps the `caps` if it can, and is then the best in the quantity `goal`."""
+        self._space, self._sheet, self._caps, self._goal = space, sheet, caps, goal
         self.materials = materials(space, sheet)
         self.elements = tuple(sorted(space.elements))
         tramps = {name for one in self.materials for name in one.weights} - {*self.elements}
@@ -59,7 +80,7 @@ class Yard:
     def charges(self, amounts: Floats) -> Charges:
         """The cheapest of the nearest charges of each alloy: (alloys, elements)."""
         count, rows = len(self.materials), self._elastic
-        solved = programme(*self._terms).solve(self._sides(self._weights(amounts)))
+        solved = programme(*self._terms).solve(self._sides(weights := self._weights(amounts)))
         over, short = np.hsplit(solved[:, count : count + 2 * len(rows)], 2)
         gaps = np.zeros((len(amounts), len(self.carried)))
         gaps[:, rows] = over - short * (np.array(rows) < len(self.elements))
@@ -67,7 +88,10 @@ class Yard:
         # The balance misses by as much as the others do, and is to blame only if they do not.
         is_base = np.array([name == self._space.base for name in self.carried])
         blame = np.where(is_base, np.minimum(np.abs(gaps), NEGLIGIBLE / 100), np.abs(gaps))
-        distance[~(distance > NEGLIGIBLE)] = 0
+        # The balance has room for what the other elements miss by.
+        room = np.pad(self._room(weights), [(0, 0), (0, len(self.carried) - len(self.elements))])
+        room[:, is_base] = np.minimum(np.abs(gaps), room).sum(axis=1, keepdims=True)
+        distance[~(np.maximum(np.abs(gaps) - room, 0).sum(axis=1) > NEGLIGIBLE)] = 0
         return Charges(solved[:, :count], gaps, distance, blame.argmax(axis=1))
 
     def quantity(self, name: str, amounts: Floats) -> Floats:
@@ -78,9 +102,7 @@ class Yard:
         else:
             columns = [self.elements.index(one.name) for one in self.materials]
             shares = self._weights(amounts)[:, columns] / self.contents.sum(axis=0)
-        whole = (shares * (1 if name == "recycled_share" else self.contents.sum(axis=0))).sum(
-            axis=1
-        )
+        whole = (shares * self._whole(name)).sum(axis=1)
         return (shares * rates).sum(axis=1) / np.where(whole > 0, whole, np.nan)
 
     def rates(self, name: str) -> Floats:
@@ -104,6 +126,40 @@ class Yard:
         """What the feedstock does that prevents a charge, as a clause without its subject."""
         return f"brings too {'much' if is_surplus else 'little'} {self.carried[column]}"
 
+    def _whole(self, name: str) -> Floats:
+        """What a kg of each material adds to the weight that this quantity is divided by."""
+        kept = self.contents.sum(axis=0)
+        return np.ones_like(kept) if name == "recycled_share" else kept
+
+    def _room(self, weights: Floats) -> Floats:
+        """By how many wt% the nearest charge may miss each aim: (alloys, elements)."""
+        tied = np.minimum(_TIED_MISS, _TIED_SHARE * weights) * self._is_tied
+        return np.where(weights > 0, tied, self._unstated)
+
+    @cached_property
+    def _is_tied(self) -> Bools:
+        """The solutes without a source of their own, if there are several. They come in the
+        proportions of the scrap, which seldom lie on the grid."""
+        solutes = {*self.elements} - {self._space.base}
+        tied = set(solutes)
+        for one in self.materials:
+            amounts = sorted((one.weights.get(name, 0), name) for name in solutes)
+            (second, _), (most, name) = [(0, ""), (0, ""), *amounts][-2:]
+            if most > _MASTER_AMOUNT and most >= _MASTER_RATIO * second:
+                tied.discard(name)
+        return np.array([name in tied and len(tied) > 1 for name in self.elements])
+
+    @cached_property
+    def _unstated(self) -> Floats:
+        """The wt% that an aim of 0 may carry: less than the space ever aims at. So a grade whose
+        formula omits iron can be charged from primary metal."""
+        if not (base := self._space.base):
+            return np.zeros(len(self.elements))
+        is_solute = np.array(self.elements) != base
+        least = np.array([self._space.bounds_of(name)[0] for name in self.elements]) * is_solute
+        least[~is_solute] = 100 - least.sum()
+        return np.minimum(self._weights(least[None])[0], _UNSTATED) * is_solute
+
     def _weights(self, amounts: Floats) -> Floats:
         amounts = np.maximum(amounts, 0)
         if self._space.by_weight:
@@ -123,17 +179,18 @@ class Yard:
         return [row for row, name in enumerate(self.elements) if name in self._sheet.max_tramp]
 
     def _sides(self, weights: Floats) -> Floats:
-        """The aims, the limits of tramps, those of residuals, and a 0 for each `max_share`."""
+        """The aims, the limits of tramps, those of residuals, and a 0 for each share and cap."""
         most = np.array([self._sheet.max_tramp.get(name, 0) for name in self.carried])
         tramps = np.tile(most[self._elastic[len(self.elements) :]], (len(weights), 1))
         residuals = most[self._residuals] * (weights[:, self._residuals] == 0)
-        shares = np.zeros((len(weights), sum(one.max_share < 1 for one in self.materials)))
-        return np.hstack([weights, tramps, residuals, shares])
+        zeros = sum(one.max_share < 1 for one in self.materials) + len(self._caps)
+        return np.hstack([weights, tramps, residuals, np.zeros((len(weights), zeros))])
 
     @cached_property
     def _terms(self) -> tuple[Rows, Rows, tuple[int, ...], tuple[float, ...]]:
         """The programme. Its rows are those of `_sides`. Its columns are the materials, the
-        surplus and the shortfall of each elastic row, the residuals, and the other rows' slacks."""
+        surplus and the shortfall of each elastic row, the residuals, the other rows' slacks, and
+        the excess over each cap."""
         space, stock, own = self._space, self.materials, len(self.elements)
         count, elastic, residuals = len(stock), len(self._elastic), len(self._residuals)
         contents = self.contents.copy()
@@ -143,25 +200,33 @@ class Yard:
             )
             contents[host, column] += contents[own:, column].sum()
         limited = [np.eye(count)[n] - m.max_share for n, m in enumerate(stock) if m.max_share < 1]
+        limited += [
+            cap.factor * self.rates(cap.quantity) + cap.constant * self._whole(cap.quantity)
+            for cap in self._caps
+        ]
         mixed = np.vstack([contents[self._elastic], np.zeros((residuals, count)), *limited])
         unit = np.eye(len(mixed))
         base = unit[:, [self.elements.index(space.base or self.elements[0])]]
         carried = base - unit[:, self._residuals] + unit[:, elastic : elastic + residuals]
+        excesses = -unit[:, len(mixed) - len(self._caps) :]
         matrix = np.hstack(
-            [mixed, -unit[:, :elastic], unit[:, :elastic], carried, unit[:, elastic:]]
+            [mixed, -unit[:, :elastic], unit[:, :elastic], carried, unit[:, elastic:], excesses]
         )
 
         slacks = count + 2 * elastic + residuals
-        costs = np.zeros((6, matrix.shape[1]))
-        costs[0, count : count + elastic + own] = 1
+        capped, costs = matrix.shape[1] - len(self._caps), np.zeros((8, matrix.shape[1]))
+        costs[0, count : count + elastic + own], costs[1, capped:] = 1, 1
+        if self._goal != "cost":
+            rates = self.rates(self._goal)
+            costs[2, :count] = 1 - rates if self._goal == "recycled_share" else rates
         if self.is_priced:
-            costs[1, :count] = [one.price is None for one in stock]
-            costs[2, :count] = [one.price or 0 for one in stock]
-        costs[3:5, :count], costs[4, slacks - residuals : slacks] = self._pure_metal(), 1
+            costs[3, :count] = [one.price is None for one in stock]
+            costs[4, :count] = [one.price or 0 for one in stock]
+        costs[5:7, :count], costs[6, slacks - residuals : slacks] = self._pure_metal(), 1
         # No ties are left under costs like these. They favour what the spec lists first.
-        costs[5, : count + elastic + own] = np.log(np.arange(count + elastic + own) + np.pi)
+        costs[7, : count + elastic + own] = np.log(np.arange(count + elastic + own) + np.pi)
         start = [*range(count, count + own), *range(count + elastic + own, count + 2 * elastic)]
-        start += range(slacks, matrix.shape[1])
+        start += range(slacks, capped)
 
         middle = np.array([sum(space.bounds.get(n, (0, 2))) / 2 for n in self.elements])
         if space.base:

@@ -13,8 +13,6 @@ from alloyloop.domain.alloys.composition import alloy_key, same_treatment
 from alloyloop.domain.record.compromise import compromise, levels
 from alloyloop.domain.record.ranking import ParetoRanking
 
-__all__ = ["Choice", "choose", "compromise"]
-
 
 @dataclass(frozen=True)
 class Choice:

@@ -29,7 +29,8 @@ class Charge:
     """The element that prevents the charge."""
     remark: str = ""
     tramps: dict[str, float] = field(default_factory=dict)
-    """The wt% that the ingot will carry of each element that it does not aim at."""
+    """The wt% that the ingot will carry of each element that it does not aim at, or that
+    misses its aim."""
 
 
 def charge_name(sample: Sample) -> str:
@@ -46,7 +47,9 @@ def charges(spec: Spec, samples: Sequence[Sample]) -> list[Charge]:
     aims = percent_in(fractions, yard.elements, Unit.WEIGHT)
     aims = np.pad(aims, [(0, 0), (0, len(yard.carried) - len(yard.elements))])
     return [
-        _obstructed(spec, found, row) if found.distance[row] else _charge(spec, shares, aims[row])
+        _obstructed(spec, found, row)
+        if found.distance[row]
+        else _charge(spec, shares, found.gaps[row], aims[row])
         for row, shares in enumerate(found.shares)
     ]
 
@@ -64,14 +67,18 @@ def _obstructed(spec: Spec, found: Charges, row: int) -> Charge:
     return Charge({}, culprit=element, remark=remark)
 
 
-def _charge(spec: Spec, shares: Floats, aim: Floats) -> Charge:
+def _charge(spec: Spec, shares: Floats, gaps: Floats, aim: Floats) -> Charge:
     yard, sheet, stock = spec.yard, spec.sheet, spec.yard.materials
     # What rounding leaves over, after other materials have given an element, is no top-up.
     brought = yard.contents * shares
     is_needed = (brought > brought.sum(axis=1, keepdims=True) / 2).any(axis=0)
     shares = np.where(is_needed | (shares >= NEGLIGIBLE), shares, 0)
     carried = zip(yard.carried, (yard.contents @ shares).tolist(), aim, strict=True)
-    tramps = {name: x for name, x, aimed in carried if not aimed and x >= NEGLIGIBLE}
+    missed = {n for n, gap in zip(yard.carried, gaps, strict=True) if abs(gap) > NEGLIGIBLE}
+    missed.discard(spec.space.base or "")
+    tramps = {
+        name: x for name, x, aimed in carried if (name in missed if aimed else x >= NEGLIGIBLE)
+    }
     exact = {one.name: sheet.ingot_grams * x / 100 for one, x in zip(stock, shares, strict=True)}
     order = dict.fromkeys([*spec.space.elements, *sheet.feedstock])
     grams = {name: _rounded(float(exact[name])) for name in order if name in exact}
@@ -115,6 +122,7 @@ def weighing_remarks(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], 
         f"{min(ids)}: {ids[min(ids)]} "
         + f"Nor can {listed(ids.keys() - {min(ids)})}. " * (len(ids) > 1)
         + f"Under [sheet], list a source of {element} alone, or feedstock with less of it. "
+        "`max_tramp` lets an alloy carry an element that it does not aim at. "
         f"{_NEW_SHEET} Or use `cancel`."
         for element, ids in blocked.items()
     ]
