@@ -20,4 +20,8 @@ def test_scrap_analyses_lead_to_a_data_sheet_and_its_confirmation_heats(tmp_path
     assert found["properties"]["co2"]["value"] <= 6
     page = (tmp_path / "remelt/data-sheet.html").read_text()
     assert "against AA6061" in page and f"<td>{found['window']['Mg'][0]:g}</td>" in page
+    kg = found["charge"]
+    zinc = (0.04 * kg["profiles"] + 0.3 * 0.95 * kg["shred"]) / 100
+    assert abs(found["tramp_elements"]["Zn"] - zinc) < 1e-4 and "<td>shred</td>" in page
+    assert float(rows["REM-001-01"]["profiles_g"]) > 0
     assert campaign.status()["problems"] == []

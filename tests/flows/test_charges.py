@@ -144,3 +144,54 @@ def test_a_pool_offers_only_its_alloys_that_can_be_charged(make):
     assert {row["formula"] for row in bench.sheet()} == {"Al-1Mg-0.3Fe", "Al-0.5Mg-0.2Fe"}
     found = {row["formula"]: float(row["co2"]) for row in bench.samples().values()}
     assert found["Al-1Mg-0.3Fe"] == pytest.approx(by_hand(1, 0.3)["co2"])
+
+
+@pytest.mark.parametrize(
+    ("goal", "share"),
+    [
+        ("", 0),
+        ('[[limits]]\nname = "co2"\ncomputed = "co2"\nmax = 5', 0.5),
+        ('[[limits]]\nname = "share"\ncomputed = "100 * recycled_share"\nmin = 30', 0.3),
+        ('[[objectives]]\nname = "co2"\ncomputed = "co2"\ngoal = "minimize"', 0.99),
+    ],
+)
+def test_a_limit_or_objective_buys_as_much_of_an_expensive_scrap_as_it_needs(make, goal, share):
+    tail = """
+[sheet]
+ingot_grams = 1000
+pure = ["Mg"]
+[sheet.feedstock]
+primary = { alloy = "Al", price = 2, co2 = 9 }
+scrap = { alloy = "Al-0.01Pb", price = 3, co2 = 1 }
+"""
+    space = SPACE.replace("[0, 0.8]", "[0, 0]").replace("Mg = 25", "Mg = 9")
+    bench = make(tail=goal + tail, space=space, objectives=HARDNESS)
+    bench.step()
+    shares = [float(row["scrap_g"]) / 1000 for row in bench.sheet()]
+    assert shares == pytest.approx([share] * 4, abs=0.006)
+
+
+def test_tramps_that_only_the_scrap_brings_leave_more_than_its_own_composition(make):
+    space = SPACE.replace('"Fe"]', '"Fe", "Zn"]').replace(
+        "[0, 0.8]", "[0.15, 0.7], Zn = [0.05, 0.4]"
+    )
+    tail = YARD.replace("0.04Pb", "0.25Zn")
+    bench = make(tail=tail, space=space, objectives=HARDNESS)
+    bench.step()
+    rows = bench.sheet()
+    assert len({row["formula"] for row in rows}) == 4 and len({row["Zn_wt%"] for row in rows}) > 1
+    for row in rows:
+        scrap, primary = float(row["scrap_g"]) / 1000, float(row["primary_g"]) / 1000
+        assert 0.6 * scrap + 0.1 * primary == pytest.approx(float(row["Fe_wt%"]), abs=0.01)
+        assert 0.25 * scrap == pytest.approx(float(row["Zn_wt%"]), abs=0.01)
+        assert row["tramp_elements"].endswith(f"Zn {0.25 * scrap:.3g} wt%")
+
+
+def test_a_grade_that_omits_iron_is_charged_from_primary_metal(make):
+    space = SPACE.replace("[0, 0.8]", "[0.15, 0.8]")
+    bench = make(tail=YARD + '[incumbent]\nalloy = "Al-1Mg"', space=space, objectives=GOALS)
+    bench.step()
+    row = bench.sheet()[0]
+    assert float(row["primary_g"]) == pytest.approx(990, abs=1) and row["scrap_g"] == "0"
+    assert row["tramp_elements"].startswith("Fe 0.099")
+    assert bench.status()["problems"] == []

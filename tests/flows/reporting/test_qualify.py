@@ -5,7 +5,8 @@ import pytest
 from lab_bench import csv_of
 from scipy.stats import norm
 
-from alloyloop import Refusal
+from alloyloop import Refusal, data_sheet_tables
+from alloyloop.domain.record.ranking import Cause
 
 SPACE = """
 elements = ["Al", "Mg", "Cu"]
@@ -87,6 +88,7 @@ def test_a_sample_that_only_just_passed_is_neither_qualified_nor_recommended(pla
     taken = bench.samples()[insights["take"]]
     assert true_pass_rate({name: float(taken[f"{name}_wt%"]) for name in ("Mg", "Cu")}) > 0.9
     assert "of its heats are expected" in insights["left_out"][0]["remark"]
+    assert str(Cause.SCATTER) in bench.campaign.report().read_text()
     bench.edit(SCATTER, "")
     assert "If it is melted again, only" in bench.campaign.insights()["answers"]["take"]
 
@@ -162,6 +164,73 @@ def test_a_computed_limit_is_judged_on_each_heat(plant):
     )
     chances = found.campaign.qualify("A")["chances"]
     assert chances["sum"] == pytest.approx(norm.cdf(0.05 / np.hypot(0.05, 0.02)), abs=0.01)
+
+
+def test_a_nearby_sample_that_is_past_a_computed_limit_has_failed(plant):
+    total = '[[limits]]\nname = "sum"\ncomputed = "Mg + Cu"\nmax = 1.5\n'
+    rows = [
+        {"id": name, "Mg": mg, "Cu": 0.15, "strength": strength(mg, 0.15)}
+        for name, mg in (("within", 1.34), ("on", 1.35), ("past", 1.36))
+    ]
+    found = plant(tail=LIMIT + total, rows=[*heats(12), *rows]).campaign.qualify("on")
+    verdicts = {one["sample_id"]: one["passed"] for one in found["nearby"]}
+    assert [verdicts[row["id"]] for row in rows] == [True, True, False]
+
+
+def test_five_results_support_no_aim_and_no_confirmation_heats(plant):
+    found = plant(rows=heats(5)).campaign.qualify()
+    assert "at least 6 samples" in found["verdict"] and not found["aim"]
+    assert not found["confirmations"]
+
+
+def test_without_a_window_no_heat_is_spent_on_a_corner(plant):
+    near = {"id": "near", "Mg": 1.2, "Cu": 0.1, "strength": 315}
+    found = plant(rows=[*heats(8), near]).campaign.qualify("near")
+    assert not found["supported"]
+    reasons = [one["why"] for one in found["confirmations"]]
+    assert reasons == ["the aim", *["the search for a better aim"] * 3]
+
+
+def test_without_a_balance_the_window_holds_its_corners_and_its_heats_pass(make):
+    def law(al, co):
+        return 200 + 4 * al + co
+
+    rng = np.random.default_rng(0)
+    rows = [
+        {"Al": al, "Co": co, "Ni": 100 - al - co, "strength": law(al, co) + rng.normal(0, 2)}
+        | {"phase": "FCC"}
+        for al, co in rng.integers([10, 25], [36, 46], (30, 2)).tolist()
+    ]
+    space = """elements = ["Al", "Co", "Ni"]
+family = "none"
+step = 1
+bounds = { Al = [10, 35], Co = [25, 45] }
+scatter = { Al = 0.5 }"""
+    bench = make(space=space, objectives="", tail=LIMIT + '[feasibility]\nphases = ["FCC"]')
+    bench.load(csv_of(rows))
+    found = bench.campaign.qualify()
+    window, aim = found["window"], found["aim"]
+    assert found["balance"] == max(aim, key=aim.get) and len(found["confirmations"]) > 1
+    for heat in found["confirmations"]:
+        assert all(window[n][0] <= x <= window[n][1] for n, x in heat["composition"].items())
+    drawn = {name: rng.uniform(*window[name], 2000) for name in aim if name != found["balance"]}
+    drawn[found["balance"]] = 100 - sum(drawn.values())
+    assert (law(drawn["Al"], drawn["Co"]) > 300).mean() >= 0.95
+    assert data_sheet_tables(found)["Expected properties"][-1]["property"] == "phase"
+
+
+def test_a_fixed_alloy_gets_limits_only_for_its_settings(make):
+    process = '[[process]]\nname = "power"\nrange = [100, 300]\nstep = 10\n'
+    bench = make(space='alloy = "IN718"', objectives="", tail=LIMIT + process)
+    bench.load(csv_of([{"power": x, "strength": 100 + x + x % 3} for x in range(100, 301, 20)]))
+    tables = data_sheet_tables(bench.campaign.qualify())
+    assert not any(row["min"] for row in tables["Composition (wt%)"])
+    assert 195 <= float(tables["Treatment"][0]["min"]) <= 225
+
+
+def test_confirmation_heats_that_overdraw_the_stock_say_so(plant):
+    bench = plant(SCATTER + "\nstock = { Mg = 0.3 }", batch_size=1)
+    assert "more Mg than stock allows" in bench.campaign.qualify(order=True, reason="x")["ordered"]
 
 
 def test_confirmation_heats_are_new_melts_with_their_tests_and_are_ordered_once(plant):

@@ -81,6 +81,10 @@ def qualification(
         "nearby": _nearby(claim),
         "confirmations": [_heat(heats, alloy, why) for alloy, why in trials],
     }
+    if unseen := [name for name in charge.tramps if name not in spec.space.elements]:
+        found["evidence"].append(
+            f"The models do not see {', '.join(unseen)}, so other scrap may change the properties."
+        )
     if claim.is_supported:
         ends = _ends(claim)
         found["window"] = {name: ends[name] for name in spec.space.elements if name in ends}

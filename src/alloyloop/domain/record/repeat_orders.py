@@ -8,6 +8,7 @@ from alloyloop.domain.record.decisions import Ruling, own_sample, remade, sample
 from alloyloop.domain.record.facts import CONFIRMATION, Fact, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import EventKind
+from alloyloop.domain.record.stock_use import stock_faults
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted, listed
 
@@ -54,4 +55,6 @@ def confirmations_ordered(
         facts.append(sample)
         lines.append(f"{sample.id} is {spec.space.label(alloy)}, for {why}")
     summary = f"{counted(len(facts), CONFIRMATION)} in batch {sample.batch}: {'; '.join(lines)}"
+    if faults := stock_faults(spec, trial, sample.batch):
+        summary += f". The order goes out although {' and '.join(faults)}"
     return EventKind.SAMPLE_ADDED, summary, facts
