@@ -313,7 +313,7 @@ def _is_inside(claim: Claim, points: Floats) -> Bools:
     axes, window = claim.heats.axes, claim.window
     gaps = np.nan_to_num(points - axes.points(claim.aim))
     inside = (-window.below - 1e-4 <= gaps) & (gaps <= window.above + 1e-4)
-    return (inside | axes.balance(axes.points(claim.aim))).all(axis=1)
+    return np.asarray((inside | axes.balance(axes.points(claim.aim))).all(axis=1))
 
 
 def _nearby(claim: Claim) -> list[NearbySample]:

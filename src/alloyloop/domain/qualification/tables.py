@@ -15,10 +15,6 @@ def data_sheet_tables(found: Qualification) -> dict[str, Rows]:
         "Charge for 100 kg": [
             {"material": name, "kg": rough(kg, 4)} for name, kg in found["charge"].items()
         ],
-        "Tramp elements": [
-            {"tramp element": name, "wt%": rough(amount, 3)}
-            for name, amount in found["tramp_elements"].items()
-        ],
         "Expected properties": _properties(found),
         "Nearest samples": [
             {
@@ -48,6 +44,8 @@ def _composition(found: Qualification) -> Rows:
         elif amount or any(ends):
             limits = ends if ends[0] < ends[1] else None
             rows.append(_row(found, "element", name, f"{amount:g}", limits))
+    for name, amount in found["tramp_elements"].items():
+        rows.append(_row(found, "element", f"{name} (tramp)", f"{rough(amount, 3)} wt%", None))
     return rows
 
 
