@@ -15,12 +15,16 @@ __all__ = ["Format", "RawFile", "Reading", "Table", "Trace", "read_raw"]
 GROUP = "alloyloop.formats"
 BUILT_IN: tuple[str, ...] = (
     # X-ray patterns.
+    *("xrdml", "rasx", "brml", "xy"),
     #
     # Curves.
+    "curves",
     #
     # Maps and analyses.
-    #
+    "hardness",
+    "analysis",
     # Keys and values, which any of the others may hold too.
+    "key_values",
 )
 """The modules of this package, in the order in which they are asked."""
 UNREAD = "file"

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
@@ -16,6 +16,7 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.numbers import NumberReader, decimal_mark
+from alloyloop.domain.quantities.settings import is_room
 from alloyloop.domain.quantities.units import is_unit
 from alloyloop.domain.text import cell_text
 
@@ -96,6 +97,15 @@ class Blocks:
     reader: NumberReader = field(default_factory=NumberReader)
     """It reads numbers with this file's decimal mark."""
     is_whole: bool = True
+    lines: dict[str, Sequence[Line]] = field(default_factory=dict)
+    """By sheet, those that are not empty."""
+    separator: str = "\t"
+
+    def sheets(self) -> Iterator[list[list[str]]]:
+        """The cells of all the lines, for each sheet."""
+        for lines in self.lines.values():
+            rows = (_cells(line, self.separator) for line in lines)
+            yield [[cell.replace("\xa0", " ") for cell in row] for row in rows]
 
 
 def blocks_of(file: RawFile, whole: bool = False) -> Blocks:
@@ -122,6 +132,7 @@ def _split(file: RawFile, whole: bool) -> Blocks:
         found.is_whole = whole or (len(text) == len(file.text) and len(lines) <= FIRST_LINES)
         separator = _separator(lines[:FIRST_LINES])
         sheets = {"": lines if found.is_whole else lines[:-1][:FIRST_LINES]}
+    found.lines, found.separator = sheets, separator
     found.rows = [_cells(line, separator) for one in sheets.values() for line in one[:FIRST_LINES]]
     cells = [cell for row in found.rows[:60] + found.rows[-20:] for cell in row[:20]]
     values = [_entry(cell, []).value for cell in cells if not _NUMBER.fullmatch(cell)]
@@ -270,6 +281,8 @@ def _entry(key: str, rest: list[str]) -> Entry:
         unit, rest = _unit_in(rest[0]), rest[1:]
     elif len(rest) > 1 and _NUMBER.fullmatch(rest[0]) and not _NUMBER.fullmatch(rest[1]):
         unit, rest = rest[1].strip("[]"), [rest[0], *rest[2:]]
+    elif len(rest) == 2 and is_room(rest[0]) and _unit_in(rest[1]):
+        rest = rest[:1]
     value = " | ".join(rest)
     if not unit and (match := _VALUE_AND_UNIT.fullmatch(value)) and _unit_in(match[2]):
         value, unit = match[1], _unit_in(match[2])
