@@ -96,8 +96,11 @@ def report_contents(workspace: Workspace, learnt: Findings, link: Link) -> dict[
     """What the page's template is filled with. Every `Figure` in it is one of the report's."""
     ledger, models, status, found = learnt.ledger, learnt.models, learnt.status, learnt.insights
     spec, awaited = models.spec, ledger.pending(models.spec)
-    ranking = ParetoRanking(spec, ledger.in_order())
-    ranking.baselines = models.data.ranking.baselines
+    records, judged = ledger.in_order(), models.data.ranking
+    weak = {judged.records[row].id: one for row, one in judged.fragile.items()}
+    fragile = {row: weak[one.id] for row, one in enumerate(records) if one.id in weak}
+    ranking = ParetoRanking(spec, records, fragile)
+    ranking.baselines = judged.baselines
     chance = models.probability(models.survey) if models.classifier else None
     noisy = {one["sample_id"] for one in found["leaders"] if one["noisy"]}
     fronts = list(front_figures(ranking, awaited, found["take"], noisy))
