@@ -189,6 +189,12 @@ def test_keys_and_values_give_results_with_their_units(tmp_path):
     assert (float(row["hardness"]), float(row["ys"])) == (405, 0.6125)
 
 
+def test_a_result_that_cannot_be_read_is_explained():
+    reading = read("Rm;1 012,5;MPa\nRp0,2;612,5\n", "uts", "yield_strength")
+    assert values(reading) == {"uts": 1012.5}
+    assert '"Rp0,2" is not one number with a unit' in reading.remarks[0]
+
+
 def test_a_report_of_several_specimens_gives_no_value():
     reading = read("Specimen: a\nRm: 500 MPa\nSpecimen: b\nRm: 600 MPa\n", "Rm")
     assert "several specimens" in reading.remarks[0]

@@ -22,7 +22,7 @@ from alloyloop.domain.text import cell_text
 
 FIRST_LINES = 200
 _FIRST_CHARACTERS = 40_000
-_NUMBER = re.compile(r"[-+−<>]? ?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+−<>]? ?(\d{1,3}\s(?=\d{3})|[.,])?\d[\d.,]*([eE][-+]?\d+)?")
 _STARTS_WITH_NUMBER = re.compile(r'[\s",;]*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?(["\t;,|]| +[-\d]|$)')
 _SPACED_NUMBERS = re.compile(r"( *(?<!\S)-?\d+([.,]\d+)?([eE][-+]?\d+)?){2,} *")
 _KEY_AND_VALUE = re.compile(r"([^:=]*[^\W\d_][^:=]*?)\s*[:=]\s*(.*)")
@@ -281,8 +281,8 @@ def _entry(key: str, rest: list[str]) -> Entry:
         unit, rest = _unit_in(rest[0]), rest[1:]
     elif len(rest) > 1 and _NUMBER.fullmatch(rest[0]) and not _NUMBER.fullmatch(rest[1]):
         unit, rest = rest[1].strip("[]"), [rest[0], *rest[2:]]
-    elif len(rest) == 2 and is_room(rest[0]) and _unit_in(rest[1]):
-        rest = rest[:1]
+    elif len(rest) == 2 and (is_room(rest[0]) or rest[0][0].isdigit()) and _unit_in(rest[1]):
+        unit, rest = _unit_in(rest[1]), rest[:1]
     value = " | ".join(rest)
     if not unit and (match := _VALUE_AND_UNIT.fullmatch(value)) and _unit_in(match[2]):
         value, unit = match[1], _unit_in(match[2])

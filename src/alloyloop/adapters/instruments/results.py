@@ -96,6 +96,12 @@ class Report:
         for name, wanted in self.file.spec.measured.items():
             stated, symbol = self.stated(wanted), symbol_for(wanted)
             if not (stated or (symbol and analysis)):
+                accepted = mechanical.STANDS_FOR.get(symbol, (symbol,)) if symbol else ()
+                unread = (one for one in self.entries if not is_blank(one.value))
+                if key := next(
+                    (x.key for x in unread if mechanical.symbol_of(x.key) in accepted), ""
+                ):
+                    remarks.append((name, f'"{key}" is not one number with a unit that suits it'))
                 continue
             try:
                 met = self._conditions(wanted, bool(symbol))
