@@ -65,7 +65,7 @@ def follow(page, folder, command=None):
     for prose, language, block in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=False):
         if language != "sh":
             path = folder / re.findall(r"`([\w/.-]+)`:", prose)[-1]
-            path.parent.mkdir(exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(block)
         for line in block.splitlines() if language == "sh" else ():
             done = cli(*shlex.split(line)[1:], cwd=folder, command=command)

@@ -13,20 +13,9 @@ from alloyloop.domain.errors import Refusal
 __all__ = ["Format", "RawFile", "Reading", "Table", "Trace", "read_raw"]
 
 GROUP = "alloyloop.formats"
-BUILT_IN: tuple[str, ...] = (
-    # X-ray patterns.
-    *("xrdml", "rasx", "brml", "xy"),
-    #
-    # Curves.
-    "curves",
-    #
-    # Maps and analyses.
-    "hardness",
-    "analysis",
-    # Keys and values, which any of the others may hold too.
-    "key_values",
-)
-"""The modules of this package, in the order in which they are asked."""
+BUILT_IN = ("xrdml", "rasx", "brml", "xy", "curves", "hardness", "analysis", "key_values")
+"""The modules of this package, in the order in which they are asked. Any kind of file may hold keys
+and values, so those come last."""
 UNREAD = "file"
 """The kind of a file that no format has read."""
 
