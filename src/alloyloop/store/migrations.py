@@ -118,7 +118,8 @@ def _format_3(operations: "Operations") -> None:
         operations,
         "attachment",
         {"sample": Text, "name": Text, "digest": Text, "size": Integer, "kind": Text}
-        | {"remarks": JSON, "specimen": Text, "rules": Text, "withdrawn": Boolean},
+        | {"remarks": JSON, "specimen": Text, "rules": Text, "withdrawn": Boolean}
+        | {"methods": JSON},
     )
     _create_fact_table(operations, "note", {"sample": Text, "text": Text})
     for table, name, kind, default in (

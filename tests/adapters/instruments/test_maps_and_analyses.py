@@ -310,3 +310,10 @@ def test_two_maps_are_replicates_only_at_one_load(lab):
     assert exported(lab)["B7"]["hardness"] == "410"
     with pytest.raises(Refusal, match="HV 10 here"):
         take(lab, "B7 c.csv", text.format(10, 380))
+
+
+@pytest.mark.parametrize(("carbon", "is_doubted"), [(0.45, False), (4.0, True)])
+def test_carbon_from_an_unnamed_technique_counts_only_near_the_target(carbon, is_doubted):
+    text = f"Element,Wt%\nC,{carbon}\nCr,1\nFe,{99 - carbon}\n"
+    doubt = reading(analysis, text, space=STEEL).doubt({"C": 1.83, "Cr": 1.06, "Fe": 97.11})
+    assert ("far more C" in doubt) == is_doubted

@@ -56,6 +56,9 @@ def values(bench):
         ("LF-001-02.csv", INDENTS, "LF-001-02"),
         ("2027-01-04 lf_001_02_run3.txt", INDENTS, "LF-001-02"),
         ("B7/day 2/1.csv", INDENTS, "B7"),
+        ("B7, 2027-01-04.csv", INDENTS, "B7"),
+        ("B7.csv", "Specimen,HV1\nleft,4\n,5\n,6\nReference block,9\n,9\n", "B7"),
+        ("hv.csv", "HV 1\nid,point,hardness\nB8,,\nB7,1,4\nB7,2,5\nB7,3,6\n", "B7"),
         ("sample 007.csv", INDENTS, "7"),
         ("steel.csv", INDENTS, "steel"),
         ("steel/B8.csv", INDENTS, "B8"),
@@ -80,6 +83,8 @@ def test_a_name_a_folder_a_title_or_the_first_row_gives_the_sample(lab, name, co
         ("B71.csv", INDENTS, "no sample_id"),
         ("a steel bar.csv", INDENTS, "no sample_id"),
         ("B7/B8.csv", INDENTS, "more than one sample"),
+        ("LF-001-01 to 04.csv", INDENTS, "more than one sample"),
+        ("B7+8.csv", INDENTS, "more than one sample"),
         ("B7.csv", "sample,hardness\nB8,4\n", "more than one sample"),
         ("B7.csv", "specimen,hardness\nB8,4\n,5\n", "more than one sample"),
         ("LF-001-02-R1.csv", INDENTS, "is not a sample"),
@@ -105,8 +110,7 @@ def test_two_files_are_replicates_a_copy_is_none_and_a_changed_file_is_a_conflic
 
 
 def test_a_misnamed_file_moves_once_it_is_withdrawn(lab):
-    content = "hardness\n" + "".join(f"4.{n:03}\n" for n in range(200))
-    put(lab, "B7.csv", content)
+    put(lab, "B7.csv", INDENTS)
     (lab.folder / "inbox/B7.csv").rename(lab.folder / "inbox/B8.csv")
     assert "a copy of inbox/B7.csv" in lab.step().refused[0]
     lab.campaign.withdraw_file("B7.csv", reason="the wrong name")
@@ -203,3 +207,15 @@ def test_the_report_shows_notes_pictures_and_the_leaders_curves(lab, plug_in):
     assert "&lt;b&gt;porous&lt;/b&gt; (grace, " in page and "The furnace was relined." in page
     assert page.count('src="data:image/jpeg') == 1 and "The leaders&#39; tensile curves" in page
     assert lab.campaign.history(sample="B7", kind="noted")[0]["actor"] == "grace"
+
+
+def test_another_campaigns_file_in_a_shared_inbox_gives_nothing(make, tmp_path):
+    tail = f"[lab]\ninbox = '{tmp_path / 'shared'}'"
+    ours, theirs = (make(tail=tail, objectives=HARDNESS, name=name) for name in ("a", "b"))
+    path = theirs.folder / "campaign.toml"
+    path.write_text(path.read_text().replace("light-fcc", "other-job"))
+    ours.step(), theirs.step()
+    (tmp_path / "shared/OJ-001-01.csv").write_text(INDENTS)
+    (tmp_path / "shared/LF-001-01.txt").write_text("Specimen: OJ-001-02\nHardness: 4\n")
+    (refusal,) = ours.step().refused
+    assert "more than one sample (LF-001-01, OJ-001-02)" in refusal and not values(ours)

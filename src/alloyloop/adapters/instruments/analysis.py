@@ -38,6 +38,7 @@ _TECHNIQUES = {
     "EDS": r"ed[sx]|edax|aztec|inca|esprit|e?zaf|kv|spe[ck]trum|[klm][ -]?series?"
     r"|[a-z]{1,2}[ -]+[klm][aα]?1?",
 }
+_X_RAYS = ("EDS", "XRF")
 _PLACES = {"area", "site", "region", "position", "pos", "field", "map", "p", "pt", "bereich"}
 _SAY_WHICH = 'Say which in its headers, or under [columns]: unit = "wt%".'
 # These were chosen by judgement. They are in percent by weight, but for the total.
@@ -183,7 +184,7 @@ def _with_results(
     if not basis or (not stated and any(map(mentions_a_basis, reading.header))):
         return replace(blank, remarks=[f"Its amounts could be at% or wt%. {_SAY_WHICH}"])
     # X-rays show the carbon and oxygen of the surface, and hardly any boron or lithium.
-    unseen = LIGHT_ELEMENTS if technique in ("EDS", "XRF") else set()
+    unseen = LIGHT_ELEMENTS if technique in _X_RAYS else set()
     listed_elements = {name for point in found for name in point.cells}
     elements = [e for e in spec.space.elements if e not in unseen]
     balance = spec.columns.balance or spec.space.base
@@ -229,7 +230,7 @@ def _with_results(
         remarks=remarks,
         shown=shown if is_one_sample else {},
         doubt=partial(
-            _doubt, _mean([one.amounts for one in analysed]), unseen, "" if stated else basis
+            _doubt, _mean([one.amounts for one in analysed]), technique, basis, bool(stated)
         ),
     )
 
@@ -294,14 +295,23 @@ def _would_be_a_library_without_places(analysed: Sequence[_Analysed]) -> bool:
     return is_library([Analysis(one.amounts) for one in analysed])
 
 
-def _doubt(mean: Mapping[str, float], unseen: set[str], assumed: str, target: Composition) -> str:
+def _doubt(
+    mean: Mapping[str, float], technique: str, basis: str, is_stated: bool, target: Composition
+) -> str:
     """Why these amounts cannot be recorded for a sample with this target, if they cannot."""
     if missing := target.keys() - mean.keys():
-        cause = "X-rays do not measure it well" if missing <= unseen else "the file has none"
+        is_unseen = technique in _X_RAYS and missing <= LIGHT_ELEMENTS
+        cause = "X-rays do not measure it well" if is_unseen else "the file has none"
         return f"No composition is recorded: the target has {listed(missing)}, and {cause}."
     gaps = {ATOMIC: normalised(mean), WEIGHT: from_weights(mean)}
-    off = {basis: largest_gap(alloy, target) for basis, alloy in gaps.items()}
-    if assumed and off[assumed] > max(MEASURED_SLACK, 2 * min(off.values())):
+    for name in () if technique else sorted(LIGHT_ELEMENTS & target.keys()):
+        if gaps[basis].get(name, 0) > 2 * target[name] + 1:
+            return (
+                f"No composition is recorded: it has far more {name} than the target, as EDS would "
+                'show. If it is a spark analysis, put "spark" in the name of the file.'
+            )
+    off = {unit: largest_gap(alloy, target) for unit, alloy in gaps.items()}
+    if not is_stated and off[basis] > max(MEASURED_SLACK, 2 * min(off.values())):
         other = min(off, key=off.__getitem__)
         return f"Its amounts have no unit, and fit the target as {other} only. {_SAY_WHICH}"
     return ""

@@ -1,5 +1,6 @@
 """Tensile and compression curves, with the machine's own results if the file has them."""
 
+import re
 from dataclasses import replace
 from math import pi
 
@@ -25,6 +26,7 @@ from alloyloop.domain.quantities.vocabulary import Kind, quantity_of
 
 _FEWEST_POINTS = 10
 _LOADS = (Channel.STRESS, Channel.FORCE, Channel.TRUE_STRESS)
+_SEVERAL = "the file holds several curves. Export one file for each"
 _OF_STRAIN = ("Rp0.2", "E", *ELONGATIONS)
 
 
@@ -33,7 +35,13 @@ def read(file: RawFile) -> Reading | None:
         return None
     blocks = blocks_of(file, whole=True)
     curves = [table for table in blocks.tables if _is_curve(table)]
-    report = Report(file, blocks, entries_of(blocks))
+    # A machine writes 0 for a result that it has not evaluated.
+    entries = [
+        one
+        for one in entries_of(blocks)
+        if not (mechanical.symbol_of(one.key) and blocks.reader.value(one.value) == 0)
+    ]
+    report = Report(file, blocks, entries)
     labels = [*report.labels(), *curves[0].titles]
     if word := mechanical.other_test(*labels):
         return Reading("curve", remarks=[f'It gives no value, because it says "{word}".'])
@@ -83,8 +91,11 @@ class _Curve:
                 report.entries = [*report.entries, Entry("Test temperature", median, unit)]
             if not (channel := channel_of(title, unit)) or not np.ptp(known):
                 continue
-            if table.header.count(table.header[table.titles.index(title)]) > 1:
-                raise Refusal("the file holds several curves. Export one file for each")
+            header = table.header[table.titles.index(title)]
+            # One test may have `Strain 1` and `Strain 2`, but it has only one load.
+            is_numbered = [_unnumbered(one) for one in table.header].count(_unnumbered(header)) > 1
+            if table.header.count(header) > 1 or (is_numbered and channel[0] in _LOADS):
+                raise Refusal(_SEVERAL)
             if channel[1]:
                 self._columns.setdefault(channel[0], values * channel[1])
             else:
@@ -122,6 +133,9 @@ class _Curve:
                 raise Refusal("true stress cannot be converted without the strain")
             stress = stress / np.maximum(1 + sign * strain / 100, 0.01)
         found = analyse(stress, strain, travel, by_crosshead, self._report.is_compression)
+        motion = strain if travel is None else travel
+        if motion is not None and _starts_again(stress, motion):
+            raise Refusal(_SEVERAL)
         if strain is None:
             found.reasons |= dict.fromkeys(_OF_STRAIN, self._why_no_strain())
         if by_crosshead and found.line:
@@ -197,7 +211,7 @@ def _joined(tables: list[Block], text: str) -> Floats:
     for table in tables[1:]:
         is_alike = times and table.header == tables[0].header
         if not (is_alike and table.numbers[0, times[0]] >= numbers[-1, times[0]]):
-            raise Refusal("the file holds several curves. Export one file for each")
+            raise Refusal(_SEVERAL)
         numbers = np.vstack([numbers, table.numbers])
     if text[-1:].isdigit():
         # The file may be cut off within a number, which would look like a fracture.
@@ -205,6 +219,19 @@ def _joined(tables: list[Block], text: str) -> Floats:
         if last == "nan" or (before.startswith(last) and last != "0"):
             return numbers[:-1]
     return numbers
+
+
+def _unnumbered(title: str) -> str:
+    return re.sub(r"[\s_.#\d]", "", title)
+
+
+def _starts_again(stress: Floats, motion: Floats) -> bool:
+    """Whether the load and the movement both return to their start, and a test follows."""
+    moved = motion - motion[np.isfinite(motion).argmax()]
+    reached, top = np.fmax.accumulate(moved), stress.max()
+    is_back = (moved < 0.05 * reached) & (reached > 0.2 * reached[-1]) & (stress < 0.1 * top)
+    is_back &= np.maximum.accumulate(stress) > 0.3 * top
+    return bool(is_back.any() and stress[is_back.argmax() :].max() > 0.3 * top)
 
 
 def _rising(values: Floats, stress: Floats) -> Floats:

@@ -21,6 +21,7 @@ from alloyloop.adapters.instruments.indents import (
     scale_in,
 )
 from alloyloop.adapters.instruments.protocol import RawFile, Reading
+from alloyloop.adapters.instruments.results import Report
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.element_columns import element_in
 from alloyloop.adapters.tables.infer import USUAL_HEADERS
@@ -38,6 +39,7 @@ from alloyloop.domain.text import Cell, counted, fold, listed, number
 
 KIND = "hardness map"
 _METHOD = re.compile(r"(hardness|härte|test|prüf)?(method|methode|scale|skala|verfahren|type)|unit")
+_OF_HARDNESS = re.compile(r"(?i)hardness|h(ä|ae)rte|unit|einheit|\bH_?(IT|M)?\b")
 _DEPTH = re.compile(r"h(c|max|m)?|(max(imum)?|contact|plastic|indent\w*)*depth|displacement\w*")
 _LOAD = re.compile(
     r"[pf](max|m)?|(max(imum)?|peak|test|prüf|indent)?(load|force|kraft|last)(onsample)?"
@@ -82,7 +84,10 @@ def read(file: RawFile) -> Reading | None:
     tables = [table for table in tables if table.rows]
     if all(_is_plain(table, file) for table in tables):
         return None
-    names, texts = points.header_block(line for table in tables for line in table.around)
+    if all(_has_ids(table, spec) and _is_the_labs_own(table, spec) for table in tables):
+        return None
+    lines = (line for one in tables for line in one.around if not _is_an_empty_row(line, one, spec))
+    names, texts = points.header_block(lines)
     if any(table.is_shifted for table in tables):
         return Reading(KIND, names=names, header=texts, remarks=[points.SHIFTED])
     # A workbook has the results on one sheet, and each indent's curve on another.
@@ -93,10 +98,48 @@ def read(file: RawFile) -> Reading | None:
     found = _Map(spec, blocks, is_one_block=len(maps) == 1)
     for table in maps:
         found.add(table)
-    results, remarks = found.results(file.name)
+    results, remarks = found.results(Report(file, blocks, blocks.entries))
     names = [] if results and points.SAMPLE_ID in results.header and len(maps) > 1 else names
     names = names if results else [*names, *found.names]
     return Reading(KIND, results, found.methods, names, texts, remarks, found.shown())
+
+
+def _is_an_empty_row(line: Sequence[str], table: Indents, spec: Spec) -> bool:
+    """Whether it names a sample that has no value yet, in the table's column of names."""
+    column = points.name_column(table.header, table.rows, spec)[0]
+    is_as_wide = column is not None and len(line) == len(table.header) and _has_ids(table, spec)
+    return is_as_wide and [n for n, cell in enumerate(line) if not is_blank(cell)] == [column]
+
+
+def _is_the_labs_own(table: Indents, spec: Spec) -> bool:
+    """Whether it is a sheet that a person keeps, and only states the scale that the campaign wants.
+
+    The common rules then read its deviations, notes and statuses, and question its mistakes.
+    """
+    words = [points.letters(title) for title in table.header]
+    stems = {points.stem(title) for title in table.header if kind_of(title) == HARDNESS}
+    wanted = [
+        _scale_wanted(one)
+        for one in spec.measured.values()
+        if stems & {*map(points.stem, one.titles)}
+    ]
+    if not wanted or table.is_rearranged or _is_instrumented(table):
+        return False
+    if any(map(_DIAGONAL.fullmatch, words)) or any(map(_VALIDITY.fullmatch, {*words} - {"status"})):
+        return False
+    cells = {cell for row in table.rows for cell in row}
+    is_kept_by_hand = any(word in ("notes", "hardnesssd") for word in words) or "done" in cells
+    if any(map(_INVALID.search, cells)) or (
+        any(map(points.is_counter, table.header)) and not is_kept_by_hand
+    ):
+        return False
+    method, (unit, load) = _column(table, _METHOD), wanted[0]
+    stated = {scale_in(row[method]) for row in table.rows if method is not None and row[method]}
+    scales = stated | _scales_around(table)
+    return len(scales) == 1 and all(
+        its_unit == (scale_in(unit)[0] or unit or "HV") and load in ("", its_load)
+        for its_unit, its_load in scales
+    )
 
 
 def _is_of_alloys(table: Indents, spec: Spec) -> bool:
@@ -186,7 +229,13 @@ def _scales_around(table: Indents) -> set[tuple[str, str]]:
     """The scales in its header block, apart from those that results are converted to."""
     lines = (" ".join(line) for line in table.around)
     kept = (line for line in lines if not re.search(r"(?i)conver|umwert|modul|operator|user", line))
-    found = {scale for line in kept if (scale := scale_in(line))[0]}
+    found = {
+        scale
+        for line in kept
+        if (scale := scale_in(line))[0]
+        # A strength or a pressure in MPa says nothing about the hardness.
+        if scale[0].startswith("H") or not re.search(r"\d", line) or _OF_HARDNESS.search(line)
+    }
     return {
         (unit, load) for unit, load in found if load or not any(u == unit and n for u, n in found)
     }
@@ -289,7 +338,7 @@ class _Map:
         loads += [f"{force:g}"] if force and unit in ("HV", "HK") else []
         return _Value(value, unit, loads[0] if loads else "")
 
-    def results(self, name: str) -> tuple[Table | None, list[str]]:
+    def results(self, report: Report) -> tuple[Table | None, list[str]]:
         """The table, if the campaign wants any of it, and why anything is left out."""
         remarks = []
         kinds = {kind for values in self._values for kind, _, _ in values}
@@ -297,9 +346,10 @@ class _Map:
         for one in self._spec.measured.values():
             kind = wanted[one.name]
             rivals = [self._spec.measured[other] for other in wanted if wanted[other] == kind]
-            if kind in kinds and (cause := self._take(one, kind, rivals)):
-                remarks.append(f"{one.name} is left blank: {cause}")
-            elif kind == MODULUS and kind not in kinds and REDUCED in kinds:
+            if kind in kinds:
+                if cause := report.other_temperature(one) or self._take(one, kind, rivals):
+                    remarks.append(f"{one.name} is left blank: {cause}")
+            elif kind == MODULUS and REDUCED in kinds:
                 remarks.append(
                     f"{one.name} is left blank: the file has the reduced modulus, which is not "
                     "Young's modulus."
@@ -312,7 +362,8 @@ class _Map:
             remarks.append('If its numbers are like 1,234, set decimal = "," under [columns].')
         if not (self.methods or remarks):
             remarks.append("The campaign measures none of its results.")
-        return points.result_table(name, self._rows) if self.methods else None, remarks
+        table = points.result_table(report.file.name, self._rows) if self.methods else None
+        return table, remarks
 
     def _take(self, one: Property, kind: str, rivals: Sequence[Property]) -> str:
         """Puts the property's values in the rows, or says why it cannot."""

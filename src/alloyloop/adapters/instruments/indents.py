@@ -125,7 +125,11 @@ def _header_at(rows: Rows, position: int) -> tuple[list[str], int] | None:
     has_units = any(map(is_unit, units)) and not any(map(_NUMBER.fullmatch, below))
     header, height = (with_unit_row(titles, below), 2) if has_units else (list(titles), 1)
     columns = [n for n, title in enumerate(header) if kind_of(title)] + _repeats(header)
-    if not columns and any(map(_is_method, header)):
+    if (
+        not columns
+        and any(map(_is_method, header))
+        and _are_indents(header, rows, position + height)
+    ):
         columns = [n for n, title in enumerate(header) if is_bare_result(title)]
     # In a header block, `Method, HV 1` may stand over `Dwell time, 10`.
     filled = [title for title in titles if title]
@@ -142,6 +146,20 @@ def _header_at(rows: Rows, position: int) -> tuple[list[str], int] | None:
 
 def is_bare_result(title: str) -> bool:
     return parse_header(title).key in ("value", "result", "wert", "messwert", "ergebnis")
+
+
+def _are_indents(header: list[str], rows: Rows, first: int) -> bool:
+    """Whether a column like `Result` is of hardness alone, which each row must say."""
+    methods = [n for n, title in enumerate(header) if _is_method(title)]
+    results = [n for n, title in enumerate(header) if is_bare_result(title)]
+    body = (padded(row, len(header)) for row in rows[first : first + 50] if results)
+    stated = [
+        any(scale_in(cell)[0].startswith("H") or kind_of(cell) == HARDNESS for cell in row)
+        for row in body
+        if any(_NUMBER.fullmatch(row[n]) for n in results) and any(row[n] for n in methods)
+        if not statistic_of_row(row)
+    ]
+    return bool(stated) and all(stated)
 
 
 def _is_method(title: str) -> bool:

@@ -1,25 +1,46 @@
 """Results that a file gives as keys and values, one to a line."""
 
+import re
 from itertools import pairwise
 
-from alloyloop.adapters.instruments.blocks import blocks_of
+from alloyloop.adapters.instruments.blocks import Blocks, blocks_of
 from alloyloop.adapters.instruments.protocol import RawFile, Reading
 from alloyloop.adapters.instruments.results import Report, entries_of
+from alloyloop.adapters.tables.infer import USUAL_HEADERS
 from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.mechanical import says_compression
+from alloyloop.domain.spec.campaign import Spec
 
 
 def read(file: RawFile) -> Reading | None:
     blocks, wanted = blocks_of(file), file.spec.measured.values()
     if not any(map(Report(file, blocks, blocks.entries).stated, wanted)):
         return None
-    # A property's header over a value belongs to a table, which the common schema reads.
-    keys = {parse_header(title).key for one in wanted for title in one.titles}
-    for titles, below in pairwise(blocks.rows):
-        for title, cell in list(zip(titles, below, strict=False))[1:]:
-            if parse_header(title).key in keys and blocks.reader.value(cell) is not None:
-                return None
+    if _has_a_result_table(blocks, file.spec):
+        return None
     blocks = blocks_of(file, whole=True)
     report = Report(file, blocks, entries_of(blocks))
     report.is_compression = says_compression(*report.labels())
     return report.reading("test report")
+
+
+def _has_a_result_table(blocks: Blocks, spec: Spec) -> bool:
+    """Whether a row is the header of a table, which the common schema reads.
+
+    The lines above that are its title, whatever they say.
+    """
+    results = {parse_header(title).key for one in spec.measured.values() for title in one.titles}
+    labels = [title for titles in USUAL_HEADERS.values() for title in titles]
+    labels += filter(None, [spec.columns.id, spec.columns.phase, "formula", "melt_id"])
+    known = results | {parse_header(title).key for title in labels}
+    for titles, below in pairwise(blocks.rows):
+        keys = [parse_header(title).key for title in titles]
+        is_text = all(blocks.reader.value(title) is None for title in titles)
+        is_text = is_text and not any(title.endswith((":", "=")) for title in titles)
+        if is_text and len(known.intersection(keys)) > 1:
+            return True
+        for column, (key, cell) in enumerate(zip(keys, below, strict=False)):
+            is_title = column > 0 or (is_text and not re.search("[:=]", titles[0]))
+            if is_title and key in results and blocks.reader.value(cell) is not None:
+                return True
+    return False

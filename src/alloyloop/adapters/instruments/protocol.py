@@ -29,6 +29,11 @@ class RawFile:
         """In lower case, like `.csv`."""
         return PurePosixPath(self.name).suffix.lower()
 
+    @property
+    def place(self) -> str:
+        """Its name without the ending, after any folders of the inbox."""
+        return self.name.removesuffix(PurePosixPath(self.name).suffix)
+
     @cached_property
     def text(self) -> str:
         """Its text, or nothing if it is not text."""

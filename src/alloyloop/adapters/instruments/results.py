@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 
 from alloyloop.adapters.instruments.blocks import Blocks, Entry
 from alloyloop.adapters.instruments.protocol import RawFile, Reading
@@ -18,12 +17,15 @@ from alloyloop.domain.quantities.numbers import bound_cell, is_blank
 from alloyloop.domain.quantities.settings import Setting, setting_of
 from alloyloop.domain.quantities.units import conversion, is_rival
 from alloyloop.domain.quantities.vocabulary import is_logarithm, is_test_temperature
+from alloyloop.domain.record.facts import FROM_THE_CURVE
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import Cell, cell_text, number, with_unit
 
 _TEMPERATURE_TOLERANCE = 5.0
 """In kelvin, between the temperature that was wanted and the one that was measured."""
-_TEMPERATURE_IN_NAME = re.compile(r"(?<![^\s_])(\d{2,4}) ?°?([CK])(?![^\s_-])")
+_TEMPERATURE_IN_NAME = re.compile(
+    r"((?<![^\s_/])-?\d{2,4}|(?<=-)[1-9]\d{2,3}) ?°?([CK])(?![^\s_/-])"
+)
 _TEMPERATURE = "test temperature"
 _VAGUE = ("a", "e", "z", "Ra", "yield")
 """Without a unit, these may be a lattice parameter, a roughness or the yield of a process."""
@@ -69,7 +71,7 @@ class Report:
         types = [one.value for one in self.entries if mechanical.names_test_type(one.key)]
         results = [one.key for one in self.entries if mechanical.symbol_of(one.key)]
         titles = [one.key for one in self.entries[:3] if not one.value]
-        return [PurePosixPath(self.file.name).stem, *types, *results, *titles]
+        return [*self.file.place.split("/"), *types, *results, *titles]
 
     def stated(self, wanted: Property) -> list[Entry]:
         """The entries that give this property. Several are replicates."""
@@ -144,6 +146,9 @@ class Report:
     def _cells(self, wanted: Property, stated: list[Entry], symbol: str) -> tuple[str, list[Cell]]:
         if wanted.levels:
             return "", [one.value for one in stated]
+        if symbol and len({one.value for one in stated}) > 1:
+            raise Refusal(f'"{stated[0].key}" has several values, and one test has only one')
+        stated = stated[:1] if symbol else stated
         reader, unit = replace(self.blocks.reader, takes_bounds=True), stated[0].unit
         found = [value for one in stated if (value := reader.number(one.value))]
         if any(value.unit for value in found) or any(one.unit != unit for one in stated):
@@ -181,6 +186,17 @@ class Report:
             self._check_temperature(target)
         return dict(wanted.where)
 
+    def other_temperature(self, wanted: Property) -> str:
+        """A clause, if the file states a test temperature that is not this property's."""
+        where = (setting_of(x, key) for key, x in wanted.where.items() if is_test_temperature(key))
+        is_varied = any(is_test_temperature(one.titles[-1]) for one in self.file.spec.process)
+        try:
+            if self._temperature() and not is_varied:
+                self._check_temperature(next(where, None))
+        except Refusal as refusal:
+            return f"{refusal}."
+        return ""
+
     def _check_temperature(self, target: Setting | None) -> None:
         found = self._temperature()
         wants_room = not target or target.at_room_temperature
@@ -204,7 +220,7 @@ class Report:
             for one in self.entries
             if mechanical.names_test_temperature(one.key, one.unit) and not is_blank(one.value)
         ]
-        match = _TEMPERATURE_IN_NAME.search(PurePosixPath(self.file.name).stem)
+        match = _TEMPERATURE_IN_NAME.search(self.file.place)
         if match and not any(one.dimension == "temperature" for one in self.file.spec.process):
             stated = stated or [setting_of(float(match[1]), _TEMPERATURE, match[2])]
         # A hot test may also state the temperature of the room.
@@ -239,7 +255,7 @@ def _derived(symbol: str, analysis: Analysis) -> tuple[str, list[Cell], str]:
     if symbol not in analysis.values:
         raise Refusal(analysis.reasons.get(symbol, f"the file does not state {symbol}"))
     value, method = analysis.values[symbol]
-    return mechanical.usual_unit(symbol), [value], f"{symbol} from the curve: {method}"
+    return mechanical.usual_unit(symbol), [value], f"{symbol} {FROM_THE_CURVE}: {method}"
 
 
 def _means(entry: Entry, wanted: Property) -> bool:

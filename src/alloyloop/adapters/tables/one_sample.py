@@ -1,6 +1,6 @@
 """A table about one sample, rewritten with that sample's id in every row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -41,13 +41,25 @@ class Outline:
         rows = (cells for number, cells in self.table.rows if number not in prose)
         return [cell_text(cells[columns[0]]) if columns else "" for cells in rows]
 
+    def without(self, names: Collection[str]) -> Self:
+        """The same, less the rows that have one of these names."""
+        rows = [
+            (number, cells)
+            for number, cells in self.table.rows
+            if not any(cell_text(cells[column]) in names for column in self.naming.values())
+        ]
+        return replace(self, table=replace(self.table, rows=rows))
+
     @property
     def has_ids(self) -> bool:
         return bool(self.naming.keys() - {Role.SPECIMEN})
 
 
-def with_ids(outline: Outline, ids: Mapping[str, str]) -> Table:
-    """The rows whose names stand for these ids, each with its id in place of that name."""
+def with_ids(outline: Outline, ids: Mapping[str, str], specimen: str) -> Table:
+    """The rows whose names stand for these ids, each with its id in place of that name.
+
+    They are of `specimen`, unless the table has such a column.
+    """
     table = outline.table
     column = next(n for n in outline.naming.values() if any(table.column(n)))
     rows = [
@@ -55,7 +67,10 @@ def with_ids(outline: Outline, ids: Mapping[str, str]) -> Table:
         for number, cells in table.rows
         if (found := ids.get(cell_text(cells[column])))
     ]
-    return replace(table, rows=rows)
+    if Role.SPECIMEN in outline.naming:
+        return replace(table, rows=rows)
+    rows = [(number, [*cells, specimen]) for number, cells in rows]
+    return replace(table, header=[*table.header, "specimen"], rows=rows)
 
 
 def with_subject(outlines: Sequence[Outline], title: str, subject: str, specimen: str) -> Table:

@@ -11,6 +11,9 @@ _OTHER = (
     r"median|min(imum)?|max(imum)?|totals?|summe|sum|range|spannweite|count|anzahl|sigma|σ|r?sd"
     r"|(rel(ative)?)?(std?|standard|stand)(dev(iation)?|err(or)?|abw(eichung)?)?|stabw|deviation"
     r"|varian(ce|z)|c[ov]?v|coeff?(icient)?(of)?variation|variationskoeffizient|cpk|statisti[ck]s?"
+    # A program prints what a grade requires among its statistics.
+    r"|(upper|lower|high|low|min|max)?(spec)?(limit|tolerance)s?|[ul]sl|nominal|target|soll"
+    r"|(ober|unter)e?(grenze|grenzwert|toleranz)"
 )
 _STATISTIC = re.compile(rf"((?P<mean>{_MEAN})|({_OTHER})({_MEAN})?)(value|wert|hardness|härte|hv)?")
 _NOT_A_WORD = re.compile(r"\(.*\)|\[.*\]|\b(of|n ?=) ?\d+.*|[\s.:=%_-]")

@@ -23,6 +23,8 @@ OF_MELT = "of the melt"
 """In place of the unit of a stated treatment, if it holds for all the coupons of a melt."""
 TO_A_POINT = "moved to a point"
 """Why a value is retracted from a sample that turns out to be a library."""
+FROM_THE_CURVE = "from the curve"
+"""In the method of a value that was derived, and that no machine has stated."""
 CUT_OFF = "cut off"
 """Why a value can be retracted without a person's word: its row was not yet whole."""
 
@@ -248,6 +250,8 @@ class Attachment(Fact):
     rules: str = ""
     """A digest of the rules that it was read with. Empty if no rules bear on it."""
     withdrawn: bool = False
+    methods: dict[str, str] = field(default_factory=dict)
+    """By property, how its values were obtained."""
 
 
 @dataclass(slots=True)

@@ -41,6 +41,8 @@ class Source:
     has_means: bool = False
     rules: str = ""
     """A digest of the column rules that it is read with."""
+    methods: Mapping[str, str] | None = None
+    """By property, how its values were obtained. None unless it is attached to its samples."""
 
 
 @dataclass
@@ -64,7 +66,7 @@ class Comparison:
             # A label repeated on each replicate's row is one statement.
             is_local = name in ("phase", "composition")
             once = {
-                (row.specimen, is_local and row.site, self._key(given)): (row, given)
+                (row.specimen, is_local and row.site, self.key(given)): (row, given)
                 for row, given in entries[::-1]
             }
             entries = [entry for entry in once.values() if not self._sums_up(record, entry[1])][
@@ -148,7 +150,7 @@ class Comparison:
         """What is left of each once equal values are paired; a blank specimen pairs with any."""
         waiting: dict[Hashable, dict[str, list[Measurement]]] = defaultdict(dict)
         for value in known:
-            waiting[self._key(value)].setdefault(id_key(value.specimen), []).append(value)
+            waiting[self.key(value)].setdefault(id_key(value.specimen), []).append(value)
         # A sheet may gain a specimen column; but on its own, a second specimen is a new one.
         later = len(entries) == 1 and not re.fullmatch(
             r"|a|(.*\D)?0*1", id_key(entries[0][0].specimen)
@@ -156,7 +158,7 @@ class Comparison:
         for loosely in (False,) if later else (False, True):
             left = []
             for row, given in entries:
-                equal, specimen = waiting.get(self._key(given), {}), id_key(row.specimen)
+                equal, specimen = waiting.get(self.key(given), {}), id_key(row.specimen)
                 if not loosely:
                     partners = equal.get(specimen)
                 else:
@@ -170,7 +172,8 @@ class Comparison:
             entries = left
         return entries, [m for equal in waiting.values() for same in equal.values() for m in same]
 
-    def _key(self, value: Value | Measurement) -> Hashable:
+    def key(self, value: Value | Measurement) -> Hashable:
+        """What is equal for two values that say the same."""
         if value.number is not None:
             # Spreadsheets keep 15 digits, so the last ones change when a file is saved again.
             conditions = value.conditions if value.property.endswith(OTHER_CONDITIONS) else ""
@@ -204,7 +207,7 @@ class Comparison:
             return False
         if given.property == "composition":
             mean = Value("composition", None, json.dumps(record.measured_composition), "")
-            return self._key(given) == self._key(mean)
+            return self.key(given) == self.key(mean)
         if given.property == "phase":
             return ";" in given.text and given.text == record.phase(self.spec)
         return given.text == "; ".join(known)

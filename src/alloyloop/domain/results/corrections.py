@@ -222,7 +222,9 @@ def file_withdrawn(
     }
     later = (i for i in accepted if i.event > min(events) and i.file not in withdrawn)
     for file, known in {intake.file: intake.name for intake in later if intake.file}.items():
-        for source, rows in rows_of(Source(known, file)):
+        read_at = {intake.event for intake in accepted if intake.file == file}
+        methods = next((one.methods for one in attached if one.event in read_at), None)
+        for source, rows in rows_of(Source(known, file, methods=methods)):
             # A row stays out if every import of its file left it out.
             left_out = set.intersection(
                 *(rows_named([i.message], source.sheet) for i in accepted if i.file == file)

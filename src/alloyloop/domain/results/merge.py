@@ -35,6 +35,7 @@ from alloyloop.domain.results.coupons import matcher_for, repeats_the_melt
 from alloyloop.domain.results.plausibility import withholdings
 from alloyloop.domain.results.point_matching import PointMatcher, check_analysed
 from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.same_test import adopt_specimens, settle_summaries
 from alloyloop.domain.results.spots import name_libraries
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted, listed, shell_word
@@ -51,6 +52,8 @@ class Merge:
     """How many rows have neither a sample nor a result."""
     moved: set[int] = field(default_factory=set)
     """The measurements that only repeat, on a point, what its library had been given."""
+    summaries: int = 0
+    """How many values were left out, as they only sum up a test that is recorded."""
 
     @classmethod
     def of(cls, sheets: Sequence["Merge"]) -> "Merge":
@@ -62,6 +65,7 @@ class Merge:
             sum(sheet.ruled_out for sheet in sheets),
             sum(sheet.idle for sheet in sheets),
             {number for sheet in sheets for number in sheet.moved},
+            sum(sheet.summaries for sheet in sheets),
         )
 
     def summary(self) -> str:
@@ -88,6 +92,8 @@ class Merge:
         if self.retracted_again:
             count = counted(len(self.retracted_again), "value")
             parts.append(f"{count} retracted earlier, left out ({listed(self.retracted_again)})")
+        if self.summaries:
+            parts.append(f"{counted(self.summaries, 'value')} of a test that is already recorded")
         if self.ruled_out:
             parts.append(f"{counted(self.ruled_out, 'row')} under other conditions than where asks")
         if self.idle:
@@ -145,12 +151,21 @@ def merge(
     _share_out(points, ledger, by_sample, result.matched)
     _check_conditions(spec, ledger, by_sample, source, supersede, noted)
     misplaced = _misplaced(spec, ledger, rows, result.matched, source, supersede)
+    corrected = _corrected(ledger) if supersede else set()
+    comparison = Comparison(spec, source, supersede, set(), corrected)
     giving_way, displaced = unfinished.values + misplaced + points.superseded, defaultdict(list)
+    if source.methods is not None:
+        adopt_specimens(comparison, ledger, by_sample)
+    for sample in (name for name in by_sample if ledger.records[name].values):
+        summaries, left_out = settle_summaries(
+            comparison, ledger.records[sample], by_sample[sample]
+        )
+        giving_way += summaries
+        result.summaries += left_out
     for value in giving_way:
         displaced[value.sample].append(value.property)
         by_sample.setdefault(value.sample, [])
-    corrected = _corrected(ledger) if supersede else set()
-    comparison = Comparison(spec, source, supersede, {value.id for value in giving_way}, corrected)
+    comparison.cut_off = {value.id for value in giving_way}
     numbers = count(len(ledger.measurements) + 1)
     retractions: list[Fact] = []
     values: list[Measurement] = []
@@ -165,7 +180,8 @@ def merge(
         for row, given, replaces in new:
             what = (given.property, given.number, given.text, given.unit, row.specimen)
             where = (source.name, source.file, row.number, replaces, source.sheet)
-            how = (given.given_unit, given.conditions, given.bound)
+            method = source.methods.get(given.property, "") if source.methods else ""
+            how = (given.given_unit, given.conditions, given.bound, method)
             values.append(Measurement(next(numbers), sample, *what, *where, *how))
     if not bad:
         noted.check()

@@ -6,21 +6,27 @@ own files and specimens.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from alloyloop.domain.record.ids import id_key, id_parts, is_melt_id
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.spec.campaign import Spec
 
 _WORD = re.compile(r"[^\W_]+")
+_AND_A_NUMBER = re.compile(
+    r"(?i)[\s_-]*(?:to|thru|through|bis|and|und|[,+&~…]|\.\.+)[\s_-]*(\d{1,5})(?![^\W_])"
+)
 _MOST_WORDS, _LONGEST_TEXT, _LONG_NUMBER = 6, 500, 5
 
 
 class Subjects:
-    """Finds the ids of samples and melts. So it does any id of the campaign's own form."""
+    """Finds the ids of samples and melts. So it does any id of the campaign's own form.
 
-    def __init__(self, spec: Spec, ledger: Ledger) -> None:
-        self._ledger, self._prefix = ledger, ledger.prefix(spec)
+    `foreign` are the keys of the ids of campaigns that share the inbox. Those are found too.
+    """
+
+    def __init__(self, spec: Spec, ledger: Ledger, foreign: Collection[str] = ()) -> None:
+        self._ledger, self._prefix, self._foreign = ledger, ledger.prefix(spec), foreign
 
     def in_path(self, path: str) -> list[str]:
         """Those that a file's name or folders hold."""
@@ -42,8 +48,8 @@ class Subjects:
         if record := self._ledger.named(name):
             return record.id
         parts = id_parts(name)
-        is_ours = parts and parts.prefix == self._prefix
-        return self._ledger.melt_named(name) or (id_key(name).upper() if is_ours else None)
+        is_an_id = parts and (parts.prefix == self._prefix or id_key(name) in self._foreign)
+        return self._ledger.melt_named(name) or (id_key(name).upper() if is_an_id else None)
 
     def distinct(self, ids: Iterable[str]) -> list[str]:
         """Each once, and without a melt or a library of which a piece is named too."""
@@ -66,9 +72,18 @@ class Subjects:
                 run = text[words[first].start() : words[last].end()]
                 if found := self._of_run(run, is_labelled):
                     yield found
+                    yield from self._end_of_range(run, text[words[last].end() :])
                     first = last
                     break
             first += 1
+
+    def _end_of_range(self, first: str, rest: str) -> Iterator[str]:
+        """The second sample in `B7 to 12` or `B7+8`, which has only its number."""
+        start, end = re.fullmatch(r"(.*?)(\d+)", first), _AND_A_NUMBER.match(rest)
+        if start and end and int(end[1]) > int(start[2]):
+            found = self._of_run(start[1] + end[1].zfill(len(start[2])), is_labelled=True)
+            if found in self._ledger.records:
+                yield found or ""
 
     def _of_run(self, run: str, is_labelled: bool) -> str | None:
         if labelled := re.fullmatch(r"(?i)sample(\d+)", run):

@@ -8,7 +8,7 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.kinetics import Kinetics
 from alloyloop.domain.models.linked import Linked
 from alloyloop.domain.models.problem import Problem
-from alloyloop.domain.record.facts import IMPORTED, Proposal
+from alloyloop.domain.record.facts import FROM_THE_CURVE, IMPORTED, Proposal
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.properties import Goal
@@ -204,9 +204,7 @@ def _measurements(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]
             methods[_MOST_METHODS:] = ["and others, which the table of replicates gives"]
         count = counted(len(values), "value")
         yield f"Instruments' own files gave {count} of {title} ({'; '.join(methods)})."
-        follows_standards |= any(
-            m.sample in pulled and "from the curve" in m.method for m in values
-        )
+        follows_standards |= any(m.sample in pulled and FROM_THE_CURVE in m.method for m in values)
     if follows_standards:
         yield (
             "Results from tensile curves were derived by the definitions of ISO 6892-1 and "

@@ -89,7 +89,7 @@ def phase_suggestion(
     if not patterns:
         reason = "It has no X-ray pattern."
     elif len(labels) > 1:
-        reason = "Its patterns disagree. If one is a bad scan, use `withdraw-file` on it."
+        reason = "Its patterns disagree. If one is a bad scan, use `correct --withdraw-file` on it."
     obstacle = _obstacle(spec, record, label) if label else ""
     return {
         "sample_id": record.id,

@@ -29,7 +29,6 @@ from alloyloop.domain.record.facts import (
     Attachment,
     Fact,
     Intake,
-    Measurement,
     Retirement,
     Retraction,
     Sample,
@@ -125,13 +124,18 @@ class FileIntake:
         self, workspace: Workspace, journal: Journal | None, spec: Spec, ledger: Ledger, hold: Hold
     ) -> None:
         self._journal, self._spec, self._ledger, self._hold = journal, spec, ledger, hold
-        self._store, self._sample_files = workspace.attachments, SampleFiles(spec, ledger)
+        self._store, self._sample_files = (
+            workspace.attachments,
+            SampleFiles(spec, ledger, hold.foreign),
+        )
         self._rules, self._raw_rules = rules_digest(spec), reading_rules(spec)
         self._parsed: dict[str | None, list[Table]] = {}
         """The tables of the file in hand, by its hash, between their two uses."""
         self._refusals = last_refusals(ledger)
         self._too_early = {i.key: i for i in ledger.intakes if i.rules == _TOO_EARLY}
         self._unissued: list[str] = []
+        self._own: SampleFile | None = None
+        """What the file in hand is, if it is about one sample."""
         self._is_stray = False
         self._schemas = Schemas()
         self.keeps_rows = False
@@ -155,9 +159,6 @@ class FileIntake:
             return self._refused(original, refusal)
         merged = Merge.of([one.merged for one in tables])
         attachments = self._attachments(original, own) if own else []
-        for fact in merged.facts if own else ():
-            if own and isinstance(fact, Measurement):
-                fact.method = own.methods.get(fact.property, "")
         summary = f"{dropped.name}: {merged.summary()}{_unread(self._spec, tables, unread)}"
         if self._ledger.notices.get(Topic.SPEC):
             summary += ". Read under the last accepted campaign.toml, as the present one is refused"
@@ -187,7 +188,7 @@ class FileIntake:
 
     def as_table(self, dropped: Dropped) -> tuple[Dropped, SampleFile | None]:
         """The table to read for a file, and what the file is if it is about one sample."""
-        self._unissued, self._is_stray, self._parsed = [], False, {}
+        self._unissued, self._is_stray, self._parsed, self._own = [], False, {}, None
         if dropped.content is None:
             raise Refusal(dropped.fault)
         if dropped.in_inbox and dropped.key in self._too_early:
@@ -203,7 +204,7 @@ class FileIntake:
             self._parsed[dropped.key] = self._tables(dropped)
             return self._parsed[dropped.key]
 
-        own = self._sample_files.of(
+        own = self._own = self._sample_files.of(
             dropped.name, dropped.content, dropped.place, dropped.sample, tables
         )
         if dropped.sample and not own:
@@ -258,6 +259,7 @@ class FileIntake:
                 [*own.remarks],
                 own.specimen,
                 rules,
+                methods={**own.methods},
             )
             for subject in own.subjects
             for sample in self._samples_of(subject)
@@ -383,6 +385,11 @@ class FileIntake:
         source = Source(
             table.name, dropped.key, self._hold.folder, table.sheet, table.has_means, self._rules
         )
+        if self._own:
+            source, cut_off = (
+                replace(source, methods=self._own.methods),
+                CutOff(self._own.unfinished),
+            )
         merged = merge(spec, ledger, rows, source, supersede, cut_off, bad, not self.keeps_rows)
         return ReadTable(table, schema, rows, merged)
 

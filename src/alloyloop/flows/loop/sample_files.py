@@ -3,9 +3,11 @@
 That table is what the record stores and reads, by the rules for every result file.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
+from itertools import chain
 from pathlib import PurePosixPath
 
 from alloyloop.adapters.files import MAX_BYTES, NotATable
@@ -17,15 +19,20 @@ from alloyloop.adapters.tables.in_memory import as_bytes
 from alloyloop.adapters.tables.infer import id_columns
 from alloyloop.adapters.tables.one_sample import Outline, with_ids, with_subject
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.record.facts import Measurement
 from alloyloop.domain.record.ids import id_parts
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.results.subjects import Subjects
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import listed
+from alloyloop.domain.text import listed, shell_word
 from alloyloop.domain.views.sheet import MELT_ID
 
-_UNLIKE_BY_CHANCE = 1000
-"""Two files of this many bytes are the same only if one is a copy of the other."""
+_MANY_BYTES, _MANY_ROWS = 1000, 3
+"""Two files with this many bytes, or rows of results, are the same only if one is a copy."""
+_REFERENCE = re.compile(
+    r"(?i)(?<![a-z])(ref(eren[cz]\w*)?|[ck]alib\w*|standard|[cs]rm|(test|check) ?block|fused"
+    r"|\w*vergleichsplatte)(?![a-z])"
+)
 _NAME_IT = "Put the sample's id in the file's name or folder, or use `import` with --sample."
 
 
@@ -40,6 +47,8 @@ class SampleFile:
     remarks: Sequence[str] = ()
     specimen: str = ""
     """What its results are recorded under."""
+    unfinished: list[Measurement] = field(default_factory=list)
+    """What it gave while it was still being written."""
 
 
 def reading_rules(spec: Spec) -> str:
@@ -52,8 +61,8 @@ def reading_rules(spec: Spec) -> str:
 class SampleFiles:
     """Tells which files are about one sample, on a ledger that may grow."""
 
-    def __init__(self, spec: Spec, ledger: Ledger) -> None:
-        self._spec, self._ledger, self._subjects = spec, ledger, Subjects(spec, ledger)
+    def __init__(self, spec: Spec, ledger: Ledger, foreign: Collection[str] = ()) -> None:
+        self._spec, self._ledger, self._subjects = spec, ledger, Subjects(spec, ledger, foreign)
 
     def of(
         self, name: str, content: bytes, place: str, sample: str, tables: Callable[[], list[Table]]
@@ -62,6 +71,30 @@ class SampleFiles:
 
         `place` is its path, and `sample` a person's word. `tables` reads it as a plain table.
         """
+        found = self._of(name, content, place, sample, tables)
+        return found and replace(found, unfinished=self._unfinished(found, name, content))
+
+    def _unfinished(self, found: SampleFile, name: str, content: bytes) -> list[Measurement]:
+        """The values of earlier files of this name, whose bytes are the start of these."""
+        records = [self._ledger.records.get(subject) for subject in found.subjects]
+        records += [one for melt in found.subjects for one in self._ledger.coupons_of(melt)]
+        pieces = {record.id: record for record in records if record}.values()
+        given = [
+            m for one in pieces for same in one.values.values() for m in same if m.source == name
+        ]
+        if not given:
+            return []
+        starts = {
+            one.event
+            for one in chain.from_iterable(self._ledger.attachments.values())
+            if one.name == name and one.size < len(content)
+            if sha256(content[: one.size]).hexdigest() == one.digest
+        }
+        return [value for value in given if value.event in starts]
+
+    def _of(
+        self, name: str, content: bytes, place: str, sample: str, tables: Callable[[], list[Table]]
+    ) -> SampleFile | None:
         outer = [self._require(sample)] if sample else self._subjects.in_path(place)
         file = RawFile(name, content, self._spec, bool(outer))
         if reading := read_raw(file):
@@ -92,7 +125,7 @@ class SampleFiles:
         inside = self._subjects.distinct(sorted(filter(None, ids.values())))
         # Beside one of our samples, an export may have another job's, or a reference block.
         if len(inside) > 1 or (inside and not all(ids.values()) and {*outer} <= {*inside}):
-            return self._of_several(reading, outlines[0], ids, inside)
+            return self._of_several(reading, outlines[0], ids, inside, place)
         named = [*outer, *inside, *self._subjects.in_names(reading.names)]
         # A header block has names of machines and people too, so only our own ids overrule.
         others = [
@@ -118,12 +151,17 @@ class SampleFiles:
         return held[0] if len(held) == 1 else ""
 
     def _of_several(
-        self, reading: Reading, outline: Outline, ids: Mapping[str, str], inside: list[str]
+        self,
+        reading: Reading,
+        outline: Outline,
+        ids: Mapping[str, str],
+        inside: list[str],
+        place: str,
     ) -> SampleFile:
-        table = as_bytes(with_ids(outline, ids), self._spec.columns.decimal)
+        table = as_bytes(with_ids(outline, ids, _specimen(place)), self._spec.columns.decimal)
         remarks = [*reading.remarks]
         if unknown := {name or "no name" for name in outline.names() if not ids.get(name)}:
-            remarks.append(f"Left out, as no samples of this campaign: {listed(unknown)}.")
+            remarks.append(_left_out(unknown))
         return SampleFile(inside, reading.kind, table, reading.methods, remarks)
 
     def _of_tables(
@@ -171,7 +209,7 @@ class SampleFiles:
             names = (r.short_name if (r := self._ledger.records.get(n)) else n for n in ids)
             raise Refusal(
                 f"{file.name}: it names more than one sample ({listed(names)}), in its name, its "
-                "folder or its content.\nMend the name that is wrong."
+                "folder or its content.\nFix the name that is wrong."
             )
         return ids[0] if ids else ""
 
@@ -180,17 +218,38 @@ class SampleFiles:
     ) -> SampleFile:
         if not outlines:
             return found
+        if others := _other_specimens(outlines):
+            outlines = [one.without(others) for one in outlines]
+            found = replace(found, remarks=[*found.remarks, _left_out(others)])
+        rows = sum(len(one.table.rows) for one in outlines)
         # A copy of a file is the same specimen, whatever it is called.
-        subject, specimen = found.subjects[0], str(PurePosixPath(place).with_suffix(""))
+        subject, specimen = found.subjects[0], _specimen(place)
         pieces = {subject, *(record.id for record in self._ledger.coupons_of(subject))}
         for earlier in self._ledger.attached_with(sha256(file.content).hexdigest()):
             if earlier.sample in pieces and earlier.specimen:
                 specimen = earlier.specimen
-            elif earlier.specimen and earlier.size >= _UNLIKE_BY_CHANCE:
+            elif earlier.specimen and (earlier.size >= _MANY_BYTES or rows >= _MANY_ROWS):
                 raise Refusal(
                     f"{file.name}: it is a copy of {earlier.name}, which gave results for "
-                    f"{earlier.sample}.\nIf that name was wrong, use `withdraw-file` on it first."
+                    f"{earlier.sample}.\nIf that name was wrong, first use `correct` with "
+                    f"--withdraw-file {shell_word(earlier.name)}"
                 )
         is_melt = subject in self._ledger.melts and subject not in self._ledger.records
         table = with_subject(outlines, MELT_ID if is_melt else "sample_id", subject, specimen)
         return replace(found, table=as_bytes(table, self._spec.columns.decimal), specimen=specimen)
+
+
+def _specimen(place: str) -> str:
+    """Each file is a specimen of its own, so that two files give replicates."""
+    return str(PurePosixPath(place).with_suffix(""))
+
+
+def _other_specimens(outlines: Sequence[Outline]) -> set[str]:
+    """Among a sample's own rows, the names of reference blocks."""
+    names = {name for one in outlines for name in one.names()}
+    others = {name for name in names if _REFERENCE.search(name)}
+    return set() if others == names else others
+
+
+def _left_out(names: Iterable[str]) -> str:
+    return f"Left out, as no samples of this campaign: {listed(names)}."

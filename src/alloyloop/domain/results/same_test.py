@@ -1,0 +1,147 @@
+"""One test may come in several files: exported twice, as a curve and a report, or also typed.
+
+It counts once. Without these rules, each file would be a specimen of its own.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from enum import IntEnum
+from statistics import fmean
+
+from alloyloop.domain.record.facts import FROM_THE_CURVE, Measurement
+from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.results.comparison import Comparison, Entry
+from alloyloop.domain.results.rows import Row, Value
+
+_UNLIKE_BY_CHANCE = 3
+"""So many equal values in the same order are no coincidence. Nor is one equal analysis."""
+_DERIVED_TOLERANCE = 0.02
+"""Between a result that is derived from a curve and the machine's own, as a share of it."""
+
+
+class _Standing(IntEnum):
+    """Of two accounts of one test, the higher one is kept."""
+
+    DERIVED = 0
+    TYPED = 1
+    INSTRUMENT = 2
+
+    @classmethod
+    def of(cls, method: str) -> "_Standing":
+        if not method:
+            return cls.TYPED
+        return cls.DERIVED if FROM_THE_CURVE in method else cls.INSTRUMENT
+
+
+def adopt_specimens(
+    comparison: Comparison, ledger: Ledger, by_sample: Mapping[str, list[Row]]
+) -> None:
+    """Gives rows that repeat an earlier export, value for value, that export's specimen."""
+    found = [
+        (rows, *_repeated(comparison, ledger.records[sample], rows))
+        for sample, rows in by_sample.items()
+        if ledger.records[sample].values
+    ]
+    evidence = [count for _, _, count in found if count is not None]
+    is_all_repeated = all(evidence) and sum(evidence) >= _UNLIKE_BY_CHANCE
+    for rows, specimens, count in found:
+        for row in rows if is_all_repeated or (count or 0) >= _UNLIKE_BY_CHANCE else ():
+            row.specimen = specimens.get(row.number, row.specimen)
+
+
+def _repeated(
+    comparison: Comparison, record: Record, rows: list[Row]
+) -> tuple[dict[int, str], int | None]:
+    """The recorded specimen of each row that repeats one, and how many values show that.
+
+    The count is None if the sample has no value to compare with.
+    """
+    matches, weight = [], 0
+    for name, entries in _results(comparison, rows).items():
+        exports: dict[str, list[Measurement]] = defaultdict(list)
+        recorded = (value for value in record.values.get(name, ()) if value.specimen)
+        for value in sorted(recorded, key=lambda value: value.row or 0):
+            exports[value.source].append(value)
+        same: list[tuple[int, str]] = []
+        for export in exports.values():
+            pairs = list(zip(entries[len(same) :], export, strict=False))
+            if all(comparison.key(given) == comparison.key(old) for (_, given), old in pairs):
+                same += [(row.number, old.specimen) for (row, _), old in pairs]
+        if exports:
+            matches.append(set(same))
+            weight += _UNLIKE_BY_CHANCE if name == "composition" else 1
+    if not matches:
+        return {}, None
+    common = set.intersection(*matches)
+    return dict(common), weight * len(common)
+
+
+def settle_summaries(
+    comparison: Comparison, record: Record, rows: list[Row]
+) -> tuple[list[Measurement], int]:
+    """The recorded values that only sum up those of `rows`, and so give way to them.
+
+    Values of `rows` that only sum up recorded ones are removed. Their number is returned too.
+    """
+    gone, left_out, methods = [], 0, comparison.source.methods or {}
+    for name, entries in _results(comparison, rows).items():
+        recorded, new = record.values.get(name, []), [given for _, given in entries]
+        standing = _Standing.of(methods.get(name, ""))
+        others = [value for value in recorded if _Standing.of(value.method) != standing]
+        if not others or any(value.number is None or value.bound for value in (*others, *new)):
+            continue
+        # A revision of a file is compared with its own earlier values.
+        specimens = {row.specimen for row, _ in entries}
+        if any(value.specimen in specimens for value in recorded if value not in others):
+            continue
+        if len(new) == 1 and _is_a_summary(new[0], standing, others):
+            row, left_out = entries[0][0], left_out + 1
+            row.values = [v for v in row.values if v.property not in (name, f"{name}_sd")]
+        elif not any(v.property == name and v.specimen in specimens for v in record.retracted):
+            gone += _summary_among(others, new, standing)
+    return gone, left_out
+
+
+def _is_a_summary(given: Value, standing: _Standing, recorded: list[Measurement]) -> bool:
+    """Whether it only sums up better values, of one file or of all, or is the mean of curves."""
+    higher = [value for value in recorded if _Standing.of(value.method) > standing]
+    if not higher:
+        is_a_mean = standing == _Standing.TYPED and len(recorded) > 1
+        return is_a_mean and _sums_up(given, _Standing.DERIVED, recorded)
+    files = ([v for v in higher if v.source == name] for name in {v.source for v in higher})
+    return any(_sums_up(given, standing, values) for values in (higher, *files))
+
+
+def _summary_among(
+    recorded: list[Measurement], new: list[Value], standing: _Standing
+) -> list[Measurement]:
+    """The one value, if any, that only sums up the new ones. A person's correction is none."""
+    sources, mean = Counter(v.source for v in recorded), fmean(v.number or 0 for v in new)
+    found = [
+        value
+        for value in recorded
+        if value.file and sources[value.source] == 1
+        if (its := _Standing.of(value.method)) < standing and _sums_up(value, its, new)
+    ]
+    return sorted(found, key=lambda value: abs((value.number or 0) - mean))[:1]
+
+
+def _sums_up(
+    summary: Value | Measurement, standing: _Standing, values: Sequence[Value | Measurement]
+) -> bool:
+    """Whether it is the mean of `values`, as far as its digits or its derivation allow."""
+    number, mean = summary.number or 0, fmean(value.number or 0 for value in values)
+    if standing == _Standing.DERIVED:
+        return abs(number - mean) <= _DERIVED_TOLERANCE * abs(mean)
+    last_digit = int(Decimal(f"{number:.12g}").as_tuple().exponent)
+    return abs(number - mean) <= 0.5001 * 10.0**last_digit
+
+
+def _results(comparison: Comparison, rows: list[Row]) -> dict[str, list[Entry]]:
+    found: dict[str, list[Entry]] = defaultdict(list)
+    for row in rows:
+        for given in row.values:
+            if given.property in comparison.spec.measured or given.property == "composition":
+                found[given.property].append((row, given))
+    return found
