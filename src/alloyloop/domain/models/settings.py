@@ -137,6 +137,8 @@ class Settings:
     limit_power: float = 0.5
     """For the floors, a numeric limit's chance counts to this power: a sample past it still informs
     every model."""
+    limit_power_of_heats: float = 0.2
+    """The same under `scatter`, where that chance is of clearing the limit with room to spare."""
     resolution: float = 0.1
     """Two picks must differ in some input by this share of its range."""
     spacing: float = 0.7

@@ -141,10 +141,9 @@ class Search:
         """The log chance of the wanted phase and of keeping the limits, as the floors weigh it."""
         models = self._models
         # A failed test of levels, like a wrong phase, is a lost sample, so it counts in full.
-        powers = [
-            1 if models.spec.described(name).levels else models.settings.limit_power
-            for name in models.windows
-        ]
+        settings = models.settings
+        power = settings.limit_power_of_heats if models.has_scatter else settings.limit_power
+        powers = [1 if models.spec.described(name).levels else power for name in models.windows]
         return np.array([1, *powers]) @ self.front.log_terms(outlook)
 
     def shortlist_by_melt(self, each: int) -> tuple[Candidates, Floats]:
