@@ -89,7 +89,8 @@ def settle_summaries(
         recorded, new = record.values.get(name, []), [given for _, given in entries]
         standing = _Standing.of(methods.get(name, ""))
         others = [value for value in recorded if _Standing.of(value.method) != standing]
-        if not others or any(value.number is None or value.bound for value in (*others, *new)):
+        both: list[Value | Measurement] = [*others, *new]
+        if not others or any(value.number is None or value.bound for value in both):
             continue
         # A revision of a file is compared with its own earlier values.
         specimens = {row.specimen for row, _ in entries}
