@@ -65,7 +65,7 @@ if TYPE_CHECKING:
         PhaseSuggestion,
         PhaseSuggestions,
     )
-    from alloyloop.domain.views.patterns import lattices_in_words, wavelength_in_words
+    from alloyloop.domain.views.patterns import pattern_in_words
     from alloyloop.domain.views.prediction_fields import PhaseAnswer, Prediction
     from alloyloop.domain.views.status_fields import (
         AwaitedSample,
@@ -184,16 +184,15 @@ __all__ = [
     "find_knowledge",
     "fit_phase_model",
     "interval",
-    "lattices_in_words",
     "list_knowledge",
     "listed",
     "number",
+    "pattern_in_words",
     "predict_phases",
     "serve",
     "serve_example_node",
     "shell_word",
     "spec_path",
-    "wavelength_in_words",
 ]
 
 _MODULES = (

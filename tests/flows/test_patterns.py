@@ -2,6 +2,7 @@
 
 import json
 
+import aged_coupons
 import pytest
 from lab_bench import HARDNESS, Bench, cli
 from simulated_patterns import as_text, pattern
@@ -85,6 +86,33 @@ def test_withdrawing_a_pattern_takes_its_label_but_not_the_labs_own(tmp_path):
     for sample in ONE, TWO:
         bench.campaign.withdraw_file(f"{sample}.xy", reason="the wrong holder")
     assert labels(bench) == ["", "FCC", "", ""]
+
+
+def test_a_pattern_that_may_be_another_samples_gives_no_label(tmp_path):
+    bench = started(tmp_path)
+    scan(bench, ONE, FCC)
+    scan(bench, TWO, FCC)
+    scan(bench, THREE, FCC, seed=1)
+    stray = bench.put(f"{FOUR}.xy", as_text(*pattern(BCC, scan=(30, 105, 0.06), width=0.3)))
+    assert f"names {FOUR}, and not {THREE}" in bench.campaign.attach(THREE, stray)
+    said = bench.campaign.accept_phases(reason="in a hurry")
+    assert f"{TWO} is left as it is: The same file is attached to {ONE}." in said
+    assert labels(bench) == ["", "", "FCC", ""]
+    shown = " ".join(cli("xrd", tmp_path, THREE).stdout.split())
+    assert f"{FOUR}.xy: The file names {FOUR}" in shown and shown.count("Cu Kα is assumed") == 2
+    bench.campaign.withdraw_file(f"{THREE}.xy", reason="the label came from this one")
+    assert labels(bench) == [""] * 4
+
+
+def test_the_pattern_of_a_melt_is_no_label_of_its_first_coupon(make):
+    bench = make(space=aged_coupons.SPACE, objectives=aged_coupons.GOAL, tail=aged_coupons.PROCESS)
+    bench.step()
+    first = next(iter(bench.samples().values()))
+    scan(bench, first["melt_id"], ("FCC", 1, 4.05))
+    with pytest.raises(Refusal, match=f"names the melt {first['melt_id']}"):
+        bench.campaign.accept_phases(reason="as cast")
+    scan(bench, first["sample_id"], ("FCC", 1, 4.05), seed=1)
+    assert f"{first['sample_id']} FCC" in bench.campaign.accept_phases(reason="aged")
 
 
 def test_the_spec_gives_the_anode_and_weak_ordering_needs_a_person(tmp_path):

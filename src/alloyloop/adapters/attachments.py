@@ -1,16 +1,18 @@
 """The files that belong to samples. They lie beside the database, each under its hash."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
 from alloyloop.adapters.files import write_atomically
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Attachment
+from alloyloop.domain.text import counted
 
 ATTACHMENTS = "attachments"
 MAX_ATTACHMENT_BYTES = 200 * 2**20
+_MOST_NAMED = 10
 
 
 class AttachmentStore:
@@ -52,17 +54,35 @@ class AttachmentStore:
                     found.update(chunk)
                     yield chunk
         if not is_there or found.hexdigest() != attachment.digest:
-            raise Refusal(
-                f"{attachment.name}, which is attached to {attachment.sample}, is missing or has "
-                f"changed: {path}. Copy it back from a backup, or attach the original again."
-            )
+            raise self.refusal([attachment])
 
-    def copy_to(self, other: "AttachmentStore", attachments: Iterable[Attachment]) -> list[str]:
-        """Copies those that the other store lacks, and returns the names of any that are lost."""
+    def lost(self, attachments: Iterable[Attachment]) -> list[Attachment]:
+        """Those whose bytes are missing or have changed."""
+        return [one for one in attachments if not self.has(one)]
+
+    def refusal(self, lost: Sequence[Attachment]) -> Refusal:
+        """Names the lost attachments, and says what can be done."""
+        lines = [
+            f"{one.name}, which is attached to {one.sample}, is missing or has changed: "
+            f"{self.path(one)}"
+            for one in lost[:_MOST_NAMED]
+        ]
+        if more := len(lost) - len(lines):
+            lines.append(f"The same goes for {counted(more, 'more attachment')}.")
+        advice = (
+            "Copy the folder back from a backup, or `attach` the originals again. If a file is "
+            "gone for good, say so with `correct --withdraw-file`."
+        )
+        return Refusal("\n".join([*lines, advice]))
+
+    def copy_to(
+        self, other: "AttachmentStore", attachments: Iterable[Attachment]
+    ) -> list[Attachment]:
+        """Copies those that the other store lacks, and returns any that neither store has."""
         lost = []
-        for attachment in (one for one in attachments if not other.has(one)):
+        for attachment in other.lost(attachments):
             if (content := self._content(attachment)) is None:
-                lost.append(attachment.name)
+                lost.append(attachment)
             else:
                 other.keep(attachment, content)
         return lost

@@ -1,7 +1,6 @@
 """Reading and checking the record."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -154,12 +153,18 @@ def verify(
 def backup(
     folder: Folder,
     output: Annotated[
-        Path | None, typer.Option(help="A file or folder; by default DIR/backups.")
+        str | None,
+        typer.Option(metavar="PATH", help="A file, or a folder/; by default DIR/backups."),
     ] = None,
 ) -> None:
-    """Copy the campaign's database. Safe while it runs."""
-    say(f"Wrote {open_to_read(folder).backup(output)}.")
-    say_next("keep it on another disk. To restore it, copy it back as campaign.db")
+    """Copy the campaign's database and attachments. Safe while it runs."""
+    copy = open_to_read(folder).backup(output)
+    if (attachments := copy.with_name("attachments")).is_dir():
+        say(f"Wrote {copy}. The attached files are in {attachments}.")
+        say_next("keep both on another disk. To restore, copy both back, the file as campaign.db")
+    else:
+        say(f"Wrote {copy}.")
+        say_next("keep it on another disk. To restore it, copy it back as campaign.db")
 
 
 def _show_events(events: Sequence["EventHeading"]) -> None:

@@ -25,7 +25,7 @@ def xrd(
     as_json: AsJson = False,
 ) -> None:
     """Index X-ray patterns against FCC, BCC and HCP, and suggest phase labels."""
-    from alloyloop import lattices_in_words, shell_word, wavelength_in_words
+    from alloyloop import pattern_in_words, shell_word
 
     named = samples or []
     if accept and as_json:
@@ -45,9 +45,11 @@ def xrd(
         return
     for one in found["samples"]:
         show(f"\n{one['sample_id']}: {one['suggested'] or 'no suggestion'}", "bold")
-        show(f"  {one['reason']}")
-        for pattern in one["patterns"]:
-            show(f"  {pattern['file']}: {lattices_in_words(pattern) or 'no lattice is fitted'}")
+        words = [pattern_in_words(pattern) for pattern in one["patterns"]]
+        if not any(one["reason"] in said for said in words):
+            show(f"  {one['reason']}")
+        for pattern, said in zip(one["patterns"], words, strict=True):
+            show(f"  {pattern['file']}: {said}")
             if left := [f"{p['two_theta']:.2f}°" for p in pattern["peaks"] if not p["hkl"]]:
                 show(f"  Peaks that remain: {', '.join(left)}", "yellow")
             rows = [
@@ -55,9 +57,7 @@ def xrd(
                 for p in (pattern["peaks"] if named else ())
             ]
             show_table(f"Peaks of {pattern['file']}", ["2θ (°)", "height", "hkl"], rows)
-    show("")
-    sources = (wavelength_in_words(p) for one in found["samples"] for p in one["patterns"])
-    show("\n".join([*dict.fromkeys(filter(None, sources)), found["caveat"]]))
+    show(f"\n{found['caveat']}")
     if any(one["can_accept"] for one in found["samples"]):
-        words = [folder, *named, *([] if batch is None else ["--batch", str(batch)])]
-        say_next(f'alloyloop xrd {" ".join(map(shell_word, words))} --accept --reason "..."')
+        given = [folder, *named, *([] if batch is None else ["--batch", str(batch)])]
+        say_next(f'alloyloop xrd {" ".join(map(shell_word, given))} --accept --reason "..."')

@@ -11,6 +11,7 @@ from alloyloop.domain.record.facts import Attachment, Note
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.orders import open_orders
 from alloyloop.domain.record.states import EventKind
+from alloyloop.domain.results.subjects import Subjects
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted, listed
 from alloyloop.domain.views.audit_fields import AttachedFile
@@ -30,24 +31,44 @@ def attach(workspace: Workspace, sample: str, paths: Sequence[Path], reason: str
     refuse_if_held(workspace)
     with workspace.journal(write=True) as journal:
         spec = spec_of(ledger := journal.ledger())
-        record, new, with_results = ledger.require(sample), list[Attachment](), []
+        record, new, lines = ledger.require(sample), list[Attachment](), []
         for path in paths:
             content = read_bytes(path, str(path), MAX_ATTACHMENT_BYTES)
-            name = path.name.encode(errors="replace").decode()
+            name, key = path.name.encode(errors="replace").decode(), digest(content)
+            for lost in workspace.attachments.lost(ledger.attachments.get(key, ())):
+                workspace.attachments.keep(lost, content)
+                lines.append(f"{lost.name} was missing or had changed, and is restored.")
+            if any(other.sample == record.id for other in ledger.attached_with(key)):
+                continue
             reading = read_raw(RawFile(name, content, spec, is_named=True)) or Reading(UNREAD)
-            one = Attachment(record.id, name, digest(content), len(content), reading.kind)
+            one = Attachment(record.id, name, key, len(content), reading.kind)
+            one.remarks = [*reading.remarks] if reading.kind == UNREAD else []
             workspace.attachments.keep(one, content)
-            if not any(other.sample == record.id for other in ledger.attached_with(one.digest)):
-                ledger.add([one])
-                new.append(one)
-                with_results += [name] if reading.table else []
-        if not new:
-            return f"{record.id} has {'it' if len(paths) == 1 else 'them'} already."
+            ledger.add([one])
+            new.append(one)
+            said = [doubt_of_owner(spec, ledger, one, reading), *one.remarks]
+            if reading.table:
+                said.append("To record its results, use `import` with --sample.")
+            lines += [f"{name}: {sentence}" for sentence in said if sentence]
         summary = f"{listed(one.name for one in new)}: attached to {record.id}"
-        journal.append(EventKind.FILE_ATTACHED, summary, new, reason)
-    if with_results:
-        summary += f". To record the results in {listed(with_results)}, use `import` with --sample."
-    return summary
+        if new:
+            journal.append(EventKind.FILE_ATTACHED, summary, new, reason)
+    already = f"{record.id} has {'it' if len(paths) == 1 else 'them'} already."
+    return "\n".join([summary, *lines] if new else lines or [already])
+
+
+def doubt_of_owner(spec: Spec, ledger: Ledger, attachment: Attachment, reading: Reading) -> str:
+    """Why a file may not be about the sample that it is attached to, or nothing."""
+    subjects, record = Subjects(spec, ledger), ledger.records[attachment.sample]
+    named = [*subjects.in_path(attachment.name), *subjects.in_names(reading.names)]
+    named = subjects.distinct([*named, *subjects.in_texts(reading.header)])
+    if record.id not in named and named == [record.sample.melt]:
+        return f"The file names the melt {named[0]}, and this coupon may have been treated since."
+    if named and not {record.id, record.sample.library} & {*named}:
+        return f"The file names {listed(named)}, and not {record.id}."
+    if others := {one.sample for one in ledger.attached_with(attachment.digest)} - {record.id}:
+        return f"The same file is attached to {listed(others)}."
+    return ""
 
 
 def note(workspace: Workspace, text: str, sample: str | None) -> str:
@@ -89,6 +110,19 @@ def attached_files(workspace: Workspace, ledger: Ledger, sample: str) -> list[At
         for one in ledger.attached()
         if one.sample == sample
     ]
+
+
+def check_attachments(workspace: Workspace, ledger: Ledger) -> None:
+    """Refuses if any attachment that has not been withdrawn is missing or has changed."""
+    if lost := workspace.attachments.lost(ledger.attached()):
+        raise workspace.attachments.refusal(lost)
+
+
+def lost_folder(workspace: Workspace, ledger: Ledger) -> list[str]:
+    """For `status`: a line if the database was restored or moved without its attachments."""
+    if not ledger.attachments or workspace.attachments.folder.is_dir() or not ledger.attached():
+        return []
+    return [f"The folder {workspace.attachments.folder} is missing. Copy it back from a backup."]
 
 
 def blank_remarks(spec: Spec, ledger: Ledger) -> list[str]:

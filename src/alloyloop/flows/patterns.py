@@ -11,19 +11,20 @@ from alloyloop.domain.diffraction.radiation import ANODES, PATTERN, radiation_of
 from alloyloop.domain.diffraction.suggestion import Suggestion, suggest
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Attachment, Measurement
-from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import EventKind
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted
 from alloyloop.domain.views.pattern_fields import IndexedPattern, PhaseSuggestion, PhaseSuggestions
 from alloyloop.domain.views.patterns import (
     CAVEAT,
+    INDEXED,
     indexed_pattern,
     lattices_in_words,
     patterns_by_sample,
     phase_suggestion,
 )
-from alloyloop.flows.attachments import reading_of
+from alloyloop.flows.attachments import doubt_of_owner, reading_of
 from alloyloop.flows.decisions import required
 from alloyloop.flows.hold import refuse_if_held
 from alloyloop.flows.workspace import Workspace, spec_of
@@ -72,9 +73,8 @@ def figure_of_pattern(
     """The indexed plot of an attachment, or None if it is no X-ray pattern that can be read."""
     if attachment.kind != PATTERN:
         return None
-    record = ledger.records[attachment.sample]
-    scan, pattern = _indexed(workspace, spec, record, attachment)
-    return pattern_figure(record.id, scan, pattern) if scan else None
+    scan, pattern = _indexed(workspace, spec, ledger, attachment)
+    return pattern_figure(attachment.sample, scan, pattern) if scan else None
 
 
 def _suggestions(
@@ -91,16 +91,16 @@ def _suggestions(
         records = [r for r in ledger.records.values() if r.id in attached and not r.has("phase")]
     return [
         phase_suggestion(
-            spec, record, [_indexed(workspace, spec, record, a)[1] for a in attached.get(name, ())]
+            spec, record, [_indexed(workspace, spec, ledger, a)[1] for a in attached.get(name, ())]
         )
         for name, record in {record.id: record for record in records}.items()
     ]
 
 
 def _indexed(
-    workspace: Workspace, spec: Spec, record: Record, attachment: Attachment
+    workspace: Workspace, spec: Spec, ledger: Ledger, attachment: Attachment
 ) -> tuple[Trace | None, IndexedPattern]:
-    composition = record.as_made.composition
+    composition = ledger.records[attachment.sample].as_made.composition
     try:
         reading = reading_of(workspace, spec, attachment)
         if not (reading and reading.trace and reading.kind == PATTERN):
@@ -112,13 +112,15 @@ def _indexed(
     radiation = radiation_of(reading.wavelength or stated or ANODES["Cu"].alpha1)
     with threadpool_limits(1):
         found = suggest(reading.trace.x, reading.trace.y, radiation, composition)
-    return reading.trace, indexed_pattern(attachment, found, composition, radiation.alpha1, source)
+    doubt = doubt_of_owner(spec, ledger, attachment, reading)
+    pattern = indexed_pattern(attachment, found, composition, radiation.alpha1, source, doubt)
+    return reading.trace, pattern
 
 
 def _label(number: int, suggestion: PhaseSuggestion) -> Measurement:
-    last = suggestion["patterns"][-1]
+    last = [one for one in suggestion["patterns"] if not one["doubt"]][-1]
     method = (
-        f"indexed X-ray pattern (sha256 {last['sha256'][:12]}), accepted by a person: "
+        f"{INDEXED} (sha256 {last['sha256'][:12]}), accepted by a person: "
         f"{lattices_in_words(last)}; wavelength {last['wavelength']:g} Å "
         f"({last['wavelength_from']})"
     )

@@ -35,7 +35,7 @@ from alloyloop.domain.record.facts import Notice, Seal, SpecVersion
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import EventKind, Topic
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import listed, shell_word
+from alloyloop.domain.text import shell_word
 from alloyloop.store.catch_up import describe_gap
 from alloyloop.store.database import Database
 from alloyloop.store.event_copy import EVENT_COPY, EventCopy, Extent
@@ -293,7 +293,7 @@ class Workspace:
         # With the hash, campaigns can share a folder of backups.
         name = f"campaign-event-{number:06}-{head[:8]}.db"
         target = Path(output or self.folder / "backups")
-        if target.is_dir() or not output:
+        if target.is_dir() or not output or str(output).endswith(("/", os.sep)):
             target /= name
         elif target.exists():
             raise Refusal(f"{target} already exists. A backup never overwrites a file.")
@@ -303,11 +303,9 @@ class Workspace:
         # The copy has no attachment that the ledger lacks, since that is read afterwards.
         kept = (one for same in self.ledger().attachments.values() for one in same)
         store = AttachmentStore(target.parent, self.database.path)
-        if lost := self.attachments.copy_to(store, kept):
-            raise Refusal(
-                f"{target} is written, but these attachments are missing or have changed, and were "
-                f"not copied: {listed(set(lost))}. Attach their originals again."
-            )
+        if lost := [one for one in self.attachments.copy_to(store, kept) if not one.withdrawn]:
+            causes = self.attachments.refusal(lost)
+            raise Refusal(f"{target} is written, but some attachments were not copied.\n{causes}")
         return target
 
     def _create_database(self) -> None:

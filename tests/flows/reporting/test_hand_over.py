@@ -303,6 +303,8 @@ def test_the_methods_cite_nothing_that_was_not_used(lab):
     text = methods_of(lab)
     assert "batch 2 were chosen by Bayesian optimisation" in text and "Rasmussen" in text
     assert "bounds or levels" in text
+    assert "expected improvement [1]" in text and "[1] Jones" in text and "hypervolume" not in text
+    assert "(the kriging believer) [2]" in text and "[2] Ginsbourger" in text and "Geurts" in text
     for absent in ("Hastings", "Murakami", "Borg", "Hollomon", "Kennedy", "ISO", "simulated"):
         assert absent not in text
 
@@ -338,3 +340,19 @@ def test_the_methods_cite_the_tensile_standards_for_a_derived_value(make):
     bench.campaign.import_file(bench.put("pull.csv", csv_of(curve)), sample="B7")
     text = methods_of(bench)
     assert "1 value of yield_strength (Rp0.2 from the curve)" in text and "] ISO 6892-1" in text
+
+
+def test_what_was_read_from_a_file_does_not_pass_for_that_file(make, tmp_path):
+    bench = make(objectives=HARDNESS)
+    bench.step()
+    bench.drop(original := "hardness\n4\n5\n6\n", "LF-001-01.txt")
+    bench.drop("sample_id,hardness\nLF-001-02,4\n", "wrong.csv")
+    bench.campaign.withdraw_file("wrong.csv", reason="of another job")
+    bench.campaign.export(tmp_path / "all.eln")
+    with ZipFile(tmp_path / "all.eln") as archive:
+        files = {one["name"]: one for one in graph_of(archive).values() if one["@type"] == "File"}
+        named = [name for name in archive.namelist() if name.endswith("LF-001-01.txt")]
+        assert [archive.read(name).decode() for name in named] == [original]
+    assert "LF-001-01.txt" in files
+    assert files["LF-001-01.txt.values.csv"]["encodingFormat"] == "text/csv"
+    assert files["wrong.csv"]["description"] == "A result file, since withdrawn"

@@ -6,11 +6,12 @@ from base64 import b64encode
 from collections.abc import Mapping
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from alloyloop.adapters.figures.style import Figure, line
 from alloyloop.adapters.instruments import Trace
 from alloyloop.domain.arrays import Floats
+from alloyloop.domain.errors import Refusal
 
 _STRETCHES, _PIXELS = 300, 480
 _PICTURES = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")
@@ -41,14 +42,26 @@ def thumbnail(content: bytes) -> str:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             warnings.simplefilter("error", Image.DecompressionBombWarning)
-            picture: Image.Image = Image.open(io.BytesIO(content), formats=_PICTURES)
-            if picture.mode.startswith(("I", "F")):
-                # A microscope's 16 bits would be clipped to white.
-                levels = np.asarray(picture, dtype=np.float32)
-                levels = (levels - levels.min()) / (np.ptp(levels) or 1)
-                picture = Image.fromarray((255 * levels).astype(np.uint8))
+            picture = _in_eight_bits(Image.open(io.BytesIO(content), formats=_PICTURES))
             picture.thumbnail((_PIXELS, _PIXELS))
-            ImageOps.exif_transpose(picture).convert("RGB").save(output, "JPEG", quality=80)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, Warning):
+            small = ImageOps.exif_transpose(picture).convert("RGBA")
+            on_white = Image.alpha_composite(Image.new("RGBA", small.size, "white"), small)
+            on_white.convert("RGB").save(output, "JPEG", quality=80)
+    except UnidentifiedImageError:
         return ""
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise Refusal("It has too many pixels for a small copy.") from None
+    except Exception:  # Pillow's decoders raise errors of many kinds.
+        raise Refusal("It is damaged, or is a kind of picture that cannot be shown.") from None
     return f"data:image/jpeg;base64,{b64encode(output.getvalue()).decode()}"
+
+
+def _in_eight_bits(picture: Image.Image) -> Image.Image:
+    """A microscope's 16 or 32 bits, stretched between the levels of nearly all of its pixels."""
+    if not picture.mode.startswith(("I", "F")):
+        return picture
+    step = max(1, max(picture.size) // (4 * _PIXELS))
+    levels = np.asarray(picture)[::step, ::step].astype(np.float32)
+    low, high = np.percentile(levels[np.isfinite(levels)], [0.1, 99.9])
+    shares = np.nan_to_num((levels - low) / ((high - low) or 1)).clip(0, 1)
+    return Image.fromarray((255 * shares).astype(np.uint8))

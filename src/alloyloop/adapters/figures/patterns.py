@@ -5,7 +5,7 @@ import numpy as np
 from alloyloop.adapters.figures.style import COLOURS, GREY, RED, SYMBOLS, Figure, line, points
 from alloyloop.adapters.instruments.protocol import Trace
 from alloyloop.domain.views.pattern_fields import IndexedPattern
-from alloyloop.domain.views.patterns import CAVEAT, lattices_in_words, wavelength_in_words
+from alloyloop.domain.views.patterns import CAVEAT, pattern_in_words
 
 _MOST_POINTS = 3000
 
@@ -39,19 +39,15 @@ def pattern_figure(sample: str, scan: Trace, pattern: IndexedPattern) -> Figure:
             traces.append(
                 points(title, angles, heights, hover, color=colour, symbol=symbol, size=7)
             )
-    sentences = [
-        f"Suggested: {pattern['phase']}." if pattern["phase"] else "No phase is suggested.",
-        pattern["reason"],
-        f"Fitted: {lattices_in_words(pattern)}." if lattices else "",
-        wavelength_in_words(pattern),
-        CAVEAT if pattern["phase"] else "",
-    ]
+    sentences = ["No phase is suggested.", pattern_in_words(pattern)]
+    if pattern["phase"] and not pattern["doubt"]:
+        sentences = [f"Suggested: {pattern['phase']}.", pattern_in_words(pattern), CAVEAT]
     limits = [float(y.min() - 0.03 * np.ptp(y)), float(y.max() + 0.4 * np.ptp(y))]
     return Figure(
         f"{sample}: X-ray pattern {pattern['file']}",
         traces,
         scan.x_title,
         "Square root of intensity",
-        " ".join(filter(None, sentences)),
+        " ".join(sentences),
         {"annotations": labels, "yaxis": {"range": limits}, "showlegend": True},
     )

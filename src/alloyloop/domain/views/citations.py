@@ -3,6 +3,24 @@
 GAUSSIAN_PROCESSES = (
     "Rasmussen and Williams, Gaussian Processes for Machine Learning, MIT Press (2006)"
 )
+IMPROVEMENT = (
+    "Jones, Schonlau and Welch, Efficient global optimization of expensive black-box functions, "
+    "J. Glob. Optim. 13 (1998) 455, doi:10.1023/A:1008306431147"
+)
+HYPERVOLUME_IMPROVEMENT = (
+    "Emmerich, Giannakoglou and Naujoks, Single- and multiobjective evolutionary optimization "
+    "assisted by Gaussian random field metamodels, IEEE Trans. Evol. Comput. 10 (2006) 421, "
+    "doi:10.1109/TEVC.2005.859463"
+)
+KRIGING_BELIEVER = (
+    "Ginsbourger, Le Riche and Carraro, Kriging is well-suited to parallelize optimization, in "
+    "Computational Intelligence in Expensive Optimization Problems, Springer (2010) 131, "
+    "doi:10.1007/978-3-642-10701-6_6"
+)
+TREES = (
+    "Geurts, Ernst and Wehenkel, Extremely randomized trees, Mach. Learn. 63 (2006) 3, "
+    "doi:10.1007/s10994-006-6226-1"
+)
 WARPS = "Snelson, Rasmussen and Ghahramani, Warped Gaussian processes, NIPS 16 (2004)"
 LINKS = (
     "Kennedy and O'Hagan, Predicting the output from a complex computer code when fast "

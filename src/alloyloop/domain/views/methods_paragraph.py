@@ -16,6 +16,7 @@ from alloyloop.domain.text import counted
 from alloyloop.domain.views import citations
 from alloyloop.domain.views.citations import References
 from alloyloop.domain.views.insight_fields import Insights
+from alloyloop.domain.views.patterns import INDEXED
 
 _MEDOIDS = "by k-medoids clustering of the compositions"
 _CHOICES: dict[str, tuple[str, tuple[str, ...]]] = {
@@ -30,20 +31,20 @@ _CHOICES: dict[str, tuple[str, tuple[str, ...]]] = {
     "seed: entropy": (f"{_MEDOIDS} and their entropy classes", (citations.INITIALIZATION,)),
     "seed: features": (f"{_MEDOIDS} and chosen features", (citations.INITIALIZATION,)),
     "policy: auto": (
-        "by Bayesian optimisation: each pick maximised the expected hypervolume improvement, "
-        "weighted by the probability of meeting any phase requirement and limits, and was then "
-        "treated as measured at its prediction (the kriging believer)",
-        (),
+        "by Bayesian optimisation: each pick maximised the {gain}, weighted by the probability of "
+        "meeting any phase requirement and limits, and was then treated as measured at its "
+        "prediction (the kriging believer)",
+        (citations.KRIGING_BELIEVER,),
     ),
     "policy: birdshot": (
         "by the BIRDSHOT method, as the medoids of the alloys that an ensemble of Gaussian "
-        "processes nominated by expected hypervolume improvement",
+        "processes nominated by their {gain}",
         (citations.BIRDSHOT, citations.INITIALIZATION),
     ),
     "policy: random": ("at random", ()),
 }
 """By a proposal's recorded method: how its samples were chosen, and the sources of that."""
-_PARTICULARS = re.compile(r" \(sha256 \w+\)|: .*")
+_PARTICULARS = re.compile(r": .*")
 """The parts of a value's recorded method that hold for its own file alone."""
 _MOST_METHODS = 4
 
@@ -103,6 +104,8 @@ def _choices(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]:
         batches[proposal.method].append(proposal.batch)
     for method, numbers in batches.items():
         how, sources = _CHOICES.get(method, (f'by the method "{method}"', ()))
+        if "{gain}" in how:
+            how = how.replace("{gain}", _gain(spec, cite))
         cited = f" {cite(*sources)}" if sources else ""
         yield f"The samples of {_batches(numbers)} were chosen {how}{cited}."
     methods = [str(record.sample.reasons.get("method", "")) for record in ledger.asked]
@@ -113,9 +116,16 @@ def _choices(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]:
         yield f"Samples were cut as coupons from {counted(len(cast), 'melt')}."
     if tests := {one.test for one in ledger.orders if "acquisition" in one.reasons}:
         yield (
-            f"Samples were selected for further tests ({_joined(sorted(tests))}) by their expected "
-            "hypervolume improvement over the tested alloys."
+            f"Samples were selected for further tests ({_joined(sorted(tests))}) by their "
+            f"{_gain(spec, cite)} over the tested alloys."
         )
+
+
+def _gain(spec: Spec, cite: References) -> str:
+    """The acquisition function. With one objective, the hypervolume is that objective's value."""
+    if len(spec.objectives) == 1:
+        return f"expected improvement {cite(citations.IMPROVEMENT)}"
+    return f"expected hypervolume improvement {cite(citations.HYPERVOLUME_IMPROVEMENT)}"
 
 
 def _property_models(models: FittedModels, found: Insights, cite: References) -> Iterator[str]:
@@ -126,7 +136,8 @@ def _property_models(models: FittedModels, found: Insights, cite: References) ->
         f"For predictions, we modelled {_joined(spec.measured[n].bare_name for n in names)} with "
         f"an evidence-weighted average of Gaussian processes {cite(citations.GAUSSIAN_PROCESSES)}, "
         f"with a linear or logarithmic warp {cite(citations.WARPS)}, and with extremely randomised "
-        "trees where those predicted left-out values better. Intervals hold 90% of the probability."
+        f"trees {cite(citations.TREES)} where those predicted left-out values better. Intervals "
+        "hold 90% of the probability."
     )
     readings = [data.results[name].readings for name in names]
     if any(one.reach.any() for one in readings):
@@ -194,7 +205,7 @@ def _measurements(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]
     """The methods that were recorded with the values from instruments' own files."""
     pulled = {one.sample for one in ledger.attached() if one.kind == "tensile curve"}
     follows_standards = False
-    for name in (*spec.measured, "composition", "phase"):
+    for name in (*spec.measured, "composition"):
         values = [m for r in ledger.records.values() for m in r.usable(name) if m.method]
         if not values:
             continue
@@ -206,6 +217,13 @@ def _measurements(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]
         yield f"Instruments' own files gave {count} of {title} ({'; '.join(methods)})."
         follows_standards |= any(
             m.sample in pulled and "from the curve" in m.method for m in values
+        )
+    phases = (one for record in ledger.records.values() for one in record.usable("phase"))
+    if labels := sum(one.method.startswith(INDEXED) for one in phases):
+        yield (
+            f"For {counted(labels, 'phase label')}, the peaks of an X-ray pattern were fitted as "
+            "pseudo-Voigt profiles, their positions were indexed against FCC, BCC and HCP, and a "
+            "person accepted the result."
         )
     if follows_standards:
         yield (

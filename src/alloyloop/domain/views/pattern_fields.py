@@ -30,6 +30,8 @@ class IndexedPattern(TypedDict):
     """`file`, `spec` or `assumed`."""
     phase: str | None
     reason: str
+    doubt: str
+    """Why it may not be a pattern of this sample. Such a pattern gives no label."""
     lattices: list[FittedLattice]
     shift: float | None
     """A height error moves each peak by this many degrees, times cos θ."""

@@ -20,6 +20,8 @@ CAVEAT = (
     "A suggestion is no proof. The method was checked on simulated patterns, and on only three "
     "real patterns of metals, all with ruthenium. A minor phase or weak ordering may not show."
 )
+INDEXED = "indexed X-ray pattern"
+"""How the recorded method of an accepted label starts."""
 _PARENTS = {"L12": "FCC", "D022": "FCC", "B2": "BCC", "L21": "BCC", "D03": "BCC", "D019": "HCP"}
 
 
@@ -45,6 +47,7 @@ def indexed_pattern(
     composition: Composition,
     wavelength: float | None = None,
     source: str | None = None,
+    doubt: str = "",
 ) -> IndexedPattern:
     """The fields of one pattern. `source` says where the wavelength is from."""
     tallest = max((peak.height for peak in found.peaks), default=1)
@@ -65,6 +68,7 @@ def indexed_pattern(
         "wavelength_from": source,
         "phase": found.label,
         "reason": found.reason,
+        "doubt": doubt,
         "lattices": lattices,
         "shift": round(found.best.shift, 3) if found.best else None,
         "peaks": [
@@ -83,13 +87,16 @@ def phase_suggestion(
     spec: Spec, record: Record, patterns: Sequence[IndexedPattern]
 ) -> PhaseSuggestion:
     """One suggestion from all of a sample's patterns, which must agree."""
-    labels = {one["phase"] for one in patterns}
+    own = [one for one in patterns if not one["doubt"]]
+    labels = {one["phase"] for one in own}
     label = next(iter(labels)) if len(labels) == 1 else None
-    reason = " ".join(dict.fromkeys(one["reason"] for one in patterns))
-    if not patterns:
-        reason = "It has no X-ray pattern."
+    reason = " ".join(dict.fromkeys(one["reason"] for one in own))
+    if not own:
+        reason = " ".join(one["doubt"] for one in patterns) or "It has no X-ray pattern."
     elif len(labels) > 1:
-        reason = "Its patterns disagree. If one is a bad scan, use `withdraw-file` on it."
+        reason = "Its patterns disagree. If one is a bad scan, use `correct --withdraw-file`."
+    elif not label and len({one["reason"] for one in own}) > 1:
+        reason = f"None of its {len(own)} patterns gives a label."
     obstacle = _obstacle(spec, record, label) if label else ""
     return {
         "sample_id": record.id,
@@ -139,10 +146,17 @@ def lattices_in_words(pattern: IndexedPattern) -> str:
     )
 
 
-def wavelength_in_words(pattern: IndexedPattern) -> str:
+def pattern_in_words(pattern: IndexedPattern) -> str:
+    """What was found in one pattern, and with which wavelength."""
+    fitted = f"Fitted: {lattices_in_words(pattern)}." if pattern["lattices"] else ""
+    sentences = pattern["doubt"], pattern["reason"], fitted, _wavelength_in_words(pattern)
+    return " ".join(filter(None, sentences))
+
+
+def _wavelength_in_words(pattern: IndexedPattern) -> str:
     """A sentence on the wavelength and its source, or nothing if the file could not be read."""
     if pattern["wavelength_from"] == "assumed":
-        return "Where a file gives no wavelength, Cu Kα is assumed. The spec's [xrd] can state it."
+        return "Cu Kα is assumed, since neither the file nor the spec's [xrd] gives a wavelength."
     if not pattern["wavelength"]:
         return ""
     return f"The wavelength, {pattern['wavelength']:g} Å, is from the {pattern['wavelength_from']}."

@@ -189,7 +189,7 @@ class SampleFiles:
             elif earlier.specimen and earlier.size >= _UNLIKE_BY_CHANCE:
                 raise Refusal(
                     f"{file.name}: it is a copy of {earlier.name}, which gave results for "
-                    f"{earlier.sample}.\nIf that name was wrong, use `withdraw-file` on it first."
+                    f"{earlier.sample}.\nIf that name was wrong, use `correct --withdraw-file`."
                 )
         is_melt = subject in self._ledger.melts and subject not in self._ledger.records
         table = with_subject(outlines, MELT_ID if is_melt else "sample_id", subject, specimen)

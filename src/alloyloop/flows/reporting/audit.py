@@ -18,7 +18,7 @@ from alloyloop.domain.views.flags import cut_off_remarks
 from alloyloop.domain.views.funnel import described
 from alloyloop.domain.views.incumbent import compared_sample, incumbent_summary
 from alloyloop.domain.views.why import library_remarks, why
-from alloyloop.flows.attachments import attached_files
+from alloyloop.flows.attachments import attached_files, check_attachments
 from alloyloop.flows.parallel import Progress, with_helpers
 from alloyloop.flows.reporting.history import heading, history
 from alloyloop.flows.workspace import Workspace, spec_of
@@ -95,14 +95,13 @@ def verify(
         ledger, damaged = journal.ledger(), difference(journal, workspace.event_copy).damaged_lines
     if not hashes:
         raise Refusal("The log in campaign.db is empty, so there is nothing to verify.")
-    for attachment in (one for same in ledger.attachments.values() for one in same):
-        workspace.attachments.read(attachment)
     wanted = (head or "").strip().lower()
     if head is not None and len(wanted) < SHORTEST_HEAD:
         raise Refusal(f"Give at least {SHORTEST_HEAD} characters of the head hash.")
     matches = [number for number, known in enumerate(hashes, 1) if known.startswith(wanted)]
     if not matches:
         raise Refusal(f"No event has the hash {wanted}: the log was cut short or rewritten.")
+    check_attachments(workspace, ledger)
     elsewhere = _check_proposals(workspace, ledger, progress, strict, workers)
     return {
         "events": len(hashes),

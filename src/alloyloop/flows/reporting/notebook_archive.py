@@ -15,11 +15,13 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.optimizer.proposal import reproducibly
 from alloyloop.domain.record.facts import Attachment, Note
 from alloyloop.domain.record.ledger import Record
+from alloyloop.domain.record.states import IntakeOutcome
 from alloyloop.domain.text import caveated, counted
 from alloyloop.domain.views.amounts import all_amounts
 from alloyloop.domain.views.export import measurements, replicate_table, sample_table
 from alloyloop.domain.views.funnel import order_table
 from alloyloop.domain.views.prediction_table import prediction_table
+from alloyloop.flows.attachments import check_attachments
 from alloyloop.flows.reporting.insights import Findings, findings
 from alloyloop.flows.reporting.publication import METHODS_FILE, methods_text
 from alloyloop.flows.reporting.report import REPORT_FILE, page_table, report_contents
@@ -36,6 +38,7 @@ _LICENCE = "No licence is stated. Ask the lab that made this record."
 @reproducibly()
 def write_archive(workspace: Workspace, target: Path) -> None:
     """Everything in it is as of one event, although a running campaign may record more."""
+    check_attachments(workspace, workspace.view()[1])
     for _ in range(_ATTEMPTS):
         with workspace.journal() as journal:
             events = {entry.number: entry for entry in journal.entries()}
@@ -143,10 +146,22 @@ class _Archive:
         lines = (_event_line(entry, entry.number in edits) for entry in self.events.values())
         yield "history.jsonl", b"".join(lines), "The hash chain of the events, with their facts"
 
+    def _result_files(self) -> Iterator[tuple[str, tuple[str, str]]]:
+        """By hash, the name and the description of each table that values were recorded from."""
+        originals = {one.name for same in self.ledger.attachments.values() for one in same}
+        outcomes = {intake.file: intake.outcome for intake in self.ledger.intakes}
+        for key, (first, *_) in self.ledger.accepted.items():
+            name, description = first.name, "A result file"
+            if name in originals and self.events[first.event].rows().get("attachment"):
+                # It must not pass for the instrument's own file, which the sample's entry has.
+                name, description = f"{name}.values.csv", f"The values read from {name}"
+            if outcomes[key] == IntakeOutcome.WITHDRAWN:
+                description += ", since withdrawn"
+            yield key, (name, description)
+
     def _stored_files(self) -> Iterator[tuple[str, str, bytes, str]]:
         """The name, hash, content and description of each file that the database keeps."""
-        accepted = self.ledger.accepted.items()
-        files = {key: (intakes[0].name, "A result file") for key, intakes in accepted}
+        files = dict(self._result_files())
         for version in self.ledger.specs:
             names = named_files(parse_spec(version.text))
             for role, key in version.files.items():
@@ -162,7 +177,7 @@ class _Archive:
 
     def _add_sample(self, crate: Crate, record: Record) -> None:
         spec, store, own = self.spec, self.workspace.attachments, self.attached[record.id]
-        files = [crate.add_file(self._path(a), store.chunks(a), a.kind, a.name) for a in own]
+        files = [crate.add_file(self._path(a), store.chunks(a), a.kind, _own_name(a)) for a in own]
         values = list(self._values(record))
         tables: dict[str, Sequence[Mapping[str, object]]] = {
             "Summary": [one._asdict() for one in values],
@@ -232,7 +247,12 @@ class _Archive:
         }
 
     def _path(self, attachment: Attachment) -> str:
-        return f"{self.folders[attachment.sample]}/{kept_name(attachment.name, attachment.digest)}"
+        name = kept_name(_own_name(attachment), attachment.digest)
+        return f"{self.folders[attachment.sample]}/{name}"
+
+
+def _own_name(attachment: Attachment) -> str:
+    return attachment.name.removeprefix("inbox/")
 
 
 def _body(lines: Sequence[str], tables: Mapping[str, Sequence[Mapping[str, object]]]) -> str:

@@ -137,7 +137,8 @@ def _listed(attachment: Attachment, link: str) -> ShownFile:
 def _open(workspace: Workspace, spec: Spec, one: Attachment, shown: ShownFile) -> Reading | None:
     """Completes `shown` from the file's bytes, and returns what a format finds in them."""
     try:
-        shown.picture = thumbnail(workspace.attachments.read(one))
+        if one.kind == UNREAD:
+            shown.picture = thumbnail(workspace.attachments.read(one))
         reading = None if shown.picture else reading_of(workspace, spec, one)
     except Refusal as refusal:
         shown.words = str(refusal)

@@ -21,7 +21,7 @@ from alloyloop.domain.views.melt_stock import stock
 from alloyloop.domain.views.patterns import awaiting_a_label
 from alloyloop.domain.views.status import summarise
 from alloyloop.domain.views.status_fields import LiteratureStart, Status, StockedMelt
-from alloyloop.flows.attachments import blank_remarks
+from alloyloop.flows.attachments import blank_remarks, lost_folder
 from alloyloop.flows.hold import find_hold
 from alloyloop.flows.loop.collection import survey_inbox
 from alloyloop.flows.loop.withdrawal import due_withdrawals, in_words
@@ -56,7 +56,7 @@ def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: st
         "next": "",
     }
     found["problems"] += [*inbox.faults, *inbox.refused.values()]
-    found["flags"] += blank_remarks(spec, ledger)
+    found["flags"] += [*lost_folder(workspace, ledger), *blank_remarks(spec, ledger)]
     stale = news_since_proposal(spec, ledger)
     if stale:
         found["flags"].insert(0, stale)
