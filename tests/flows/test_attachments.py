@@ -40,6 +40,17 @@ def test_a_backup_into_a_new_folder_says_where_the_attachments_are(lab, tmp_path
     assert sorted(one.suffix for one in (tmp_path / "new").iterdir()) == ["", ".db"]
 
 
+def test_withdrawing_one_samples_file_leaves_the_others_of_that_name(lab):
+    for number in 1, 2:
+        (lab.folder / f"inbox/LF-001-0{number}").mkdir()
+        lab.put(f"inbox/LF-001-0{number}/map.csv", f"hardness\n{number + 3}\n")
+    lab.step()
+    with pytest.raises(Refusal, match=r"(?s)Several samples.*LF-001-01/map.*LF-001-02/map"):
+        lab.campaign.withdraw_file("map.csv", reason="a blunt indenter")
+    lab.campaign.withdraw_file("LF-001-01/map.csv", reason="a blunt indenter")
+    assert [row["hardness"] for row in lab.samples().values()] == ["", "5", "", ""]
+
+
 def test_attach_says_that_a_file_is_damaged(lab):
     assert "cut.rasx: It is damaged" in lab.campaign.attach("LF-001-01", lab.put("cut.rasx", "PK"))
 

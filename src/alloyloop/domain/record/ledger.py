@@ -436,13 +436,13 @@ class Ledger:
                         self._follow_analyses(fact)
                 case Sample() if fact.library:
                     self.records[fact.id] = record = Record(fact)
-                    self._name(fact.id, fact.id)
+                    _give_name(self._by_name, fact.id, fact.id)
                     record.library = library = self.records[fact.library]
                     library.points = points = library.points or []
                     points.append(record)
                 case Sample():
                     self.records[fact.id] = record = Record(fact)
-                    self._name(fact.id, fact.id)
+                    _give_name(self._by_name, fact.id, fact.id)
                     if self._by_alloy is not None:
                         self._by_alloy[alloy_key(fact.composition)].append(record)
                     (self._unindexed if fact.batch == IMPORTED else self.asked).append(record)
@@ -451,14 +451,14 @@ class Ledger:
                         self._add_to_melt(record)
                 case facts.MeltName():
                     self.melt_names[fact.melt] = (*self.melt_names.get(fact.melt, ()), fact.name)
-                    self._name_melt(fact.name, fact.melt)
+                    _give_name(self._melts_by_name, fact.name, fact.melt)
                 case facts.MeltStock():
                     others = self.used_up - {fact.melt}
                     self.used_up = others | {fact.melt} if fact.used_up else others
                     self.in_stock = (self.in_stock | {fact.melt}) - self.used_up
                 case facts.Alias():
                     self.records[fact.sample].aliases.append(fact.name)
-                    self._name(fact.name, fact.sample)
+                    _give_name(self._by_name, fact.name, fact.sample)
                 case Move():
                     self.records[fact.sample].moves.append(fact)
                 case facts.Retraction():
@@ -518,7 +518,7 @@ class Ledger:
         melt = record.melt
         if melt not in self.melts:
             self.melts[melt] = []
-            self._name_melt(melt, melt)
+            _give_name(self._melts_by_name, melt, melt)
             # A sample that was melted on its own is the first coupon of its ingot.
             if (first := self.records.get(melt)) and first is not record:
                 self.melts[melt].append(first)
@@ -536,7 +536,7 @@ class Ledger:
         if not pieces:
             del self.melts[melt]
             self._castings.pop(melt, None)
-            self._unname_melt(melt)
+            _take_name(self._melts_by_name, melt)
 
     def _join_casting(self, melt: str, record: Record) -> None:
         record.casting = self._castings.setdefault(melt, Casting())
@@ -554,28 +554,12 @@ class Ledger:
             if analyses:
                 record.sample = replace(record.sample, composition=alloy_of(analyses))
 
-    def _name_melt(self, name: str, melt: str) -> None:
-        key = id_key(name)
-        self._melts_by_name[key] = (*self._melts_by_name.get(key, ()), melt)
-
-    def _unname_melt(self, name: str) -> None:
-        key = id_key(name)
-        self._melts_by_name[key] = self._melts_by_name[key][:-1]
-
     def _record_of(self, measurement: int) -> Record:
         return self.records[self.measurements[measurement].sample]
 
     def _release(self, measurement: int) -> None:
         record = self._record_of(measurement)
         record.causes = {key: cause for key, cause in record.causes.items() if key != measurement}
-
-    def _name(self, name: str, sample: str) -> None:
-        key = id_key(name)
-        self._by_name[key] = (*self._by_name.get(key, ()), sample)
-
-    def _unname(self, name: str) -> None:
-        key = id_key(name)
-        self._by_name[key] = self._by_name[key][:-1]
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
@@ -603,12 +587,12 @@ class Ledger:
                 self._follow_analyses(fact)
             case Sample() if fact.library:
                 del self.records[fact.id]
-                self._unname(fact.id)
+                _take_name(self._by_name, fact.id)
                 if points := self.records[fact.library].points:
                     points.pop()
             case Sample():
                 del self.records[fact.id]
-                self._unname(fact.id)
+                _take_name(self._by_name, fact.id)
                 if self._by_alloy is not None:
                     self._by_alloy[alloy_key(fact.composition)].pop()
                 (self._unindexed if fact.batch == IMPORTED else self.asked).pop()
@@ -616,9 +600,9 @@ class Ledger:
                     self._remove_from_melt(fact.melt)
             case facts.MeltName():
                 self.melt_names[fact.melt] = self.melt_names[fact.melt][:-1]
-                self._unname_melt(fact.name)
+                _take_name(self._melts_by_name, fact.name)
             case facts.Alias():
-                self._unname(fact.name)
+                _take_name(self._by_name, fact.name)
                 self.records[fact.sample].aliases.pop()
             case Move():
                 self.records[fact.sample].moves.pop()
@@ -746,3 +730,15 @@ class Ledger:
 
     def is_free(self, name: str) -> bool:
         return not (self.named(name) or self.is_retired(name))
+
+
+def _give_name(owners: dict[str, tuple[str, ...]], name: str, owner: str) -> None:
+    """Adds a sample or a melt to those that have had this name."""
+    key = id_key(name)
+    owners[key] = (*owners.get(key, ()), owner)
+
+
+def _take_name(owners: dict[str, tuple[str, ...]], name: str) -> None:
+    """Undoes the last `_give_name` of this name."""
+    key = id_key(name)
+    owners[key] = owners[key][:-1]

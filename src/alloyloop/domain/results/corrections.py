@@ -8,6 +8,7 @@ from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.quantities.numbers import Number, NumberReader
 from alloyloop.domain.record.facts import (
     OTHER_CONDITIONS,
+    Attachment,
     Confirmation,
     Fact,
     Intake,
@@ -168,6 +169,15 @@ def _is(spec: Spec, value: Measurement, typed: Cell) -> bool:
     return value.number is not None and found == Number(value.number, bound=value.bound)
 
 
+def _refuse_if_ambiguous(name: str, meant: list[Attachment]) -> None:
+    """Each sample may have its own `tensile.csv`, and only one of them is meant."""
+    owners = {one.digest: {a.sample for a in meant if a.digest == one.digest} for one in meant}
+    if len({frozenset(samples) for samples in owners.values()}) > 1:
+        lines = [f"  {one.digest[:12]}  {one.name}, of {one.sample}" for one in meant[-20:]]
+        advice = "Give its folder too, or the start of its hash, which `explain` also shows:"
+        raise Refusal("\n".join([f'Several samples have a file "{name}". {advice}', *lines]))
+
+
 def file_withdrawn(
     spec: Spec,
     ledger: Ledger,
@@ -183,12 +193,13 @@ def file_withdrawn(
     accepted = [intake for intake in ledger.intakes if intake.outcome == IntakeOutcome.ACCEPTED]
 
     def is_meant(known: str, key: str | None) -> bool:
-        by_name = name in (known, known.rpartition("/")[2]) or name.endswith(f"/{known}")
+        by_name = f"/{known}".endswith(f"/{name}") or name.endswith(f"/{known}")
         return by_name or (len(name) >= 8 and (key or "").startswith(name))
 
     attached = [one for key in ledger.attachments for one in ledger.attached_with(key)]
     meant = {(one.sample, one.digest) for one in attached if is_meant(one.name, one.digest)}
     originals = [one for one in attached if (one.sample, one.digest) in meant]
+    _refuse_if_ambiguous(name, originals)
     detached: list[Fact] = [replace(one, withdrawn=True) for one in originals]
     # A phase label that was accepted from a pattern goes with that pattern.
     labels = {

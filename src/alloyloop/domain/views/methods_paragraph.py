@@ -110,7 +110,7 @@ def _choices(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]:
         yield f"The samples of {_batches(numbers)} were chosen {how}{cited}."
     methods = [str(record.sample.reasons.get("method", "")) for record in ledger.asked]
     if by_hand := sum(method not in batches for method in methods):
-        yield f"Besides, {counted(by_hand, 'sample')} came from the lab's own choices and repeats."
+        yield f"This leaves out {counted(by_hand, 'sample')} that the lab chose itself or repeated."
     cast = [cut for cut in ledger.melts.values() if any(r.has_results(spec) for r in cut)]
     if spec.melts and cast:
         yield f"Samples were cut as coupons from {counted(len(cast), 'melt')}."
