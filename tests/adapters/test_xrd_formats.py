@@ -71,6 +71,8 @@ def test_real_ruthenium_is_hexagonal_with_the_handbook_cell():
 @pytest.mark.parametrize(
     ("name", "text", "wavelength"),
     [
+        ("a.xy", as_text(X, Y, "# Sputter target: Co\n# Target: Fe-36Ni\n"), None),
+        ("a.xy", as_text(X, Y, "# Target: Co-Ka\n"), 1.789),
         ("a.xy", as_text(X, Y, '\'Id: "" Anode: "Co" Scantype: "Coupled TwoTheta/Theta"\n'), 1.789),
         ("a.xy", as_text(X[::-1], Y[::-1], "# Wavelength = 0.07093 nm\n"), 0.7093),
         ("a.csv", as_text(X, Y, separator=","), None),
@@ -96,7 +98,15 @@ def test_a_text_pattern_is_read_in_its_usual_forms(name, text, wavelength):
         as_text(X[::50], Y[::50], "2theta,intensity\n", ","),
         as_text(X - 20, Y, separator=","),
     ],
-    ids=["tensile curve", "titled curve", "results", "list of peaks", "spectrum from zero"],
+    ids=[
+        "sputter target",
+        "tube target",
+        "tensile curve",
+        "titled curve",
+        "results",
+        "list of peaks",
+        "spectrum from zero",
+    ],
 )
 def test_other_columns_of_numbers_are_no_pattern(text):
     assert xy.read(RawFile("a.csv", text.encode(), SPEC)) is None

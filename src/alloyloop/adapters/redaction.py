@@ -21,10 +21,11 @@ _SETTING = re.compile(
 )
 _COMMENT = re.compile(r"""(?m)^((?:[^#"'\n]|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')*)(#.*)""")
 _ADDRESS = re.compile(r"(?i)(https?://[^/\s\"']+/|\b(?!https?:)[a-z][\w+]*://)[^\s\"']+")
+_STRING = r"""\"\"\".*?\"\"\"|\'\'\'.*?\'\'\'|"(?:[^"\\\n]|\\.)*"|'[^'\n]*\'"""
 _CREDENTIAL = re.compile(
-    r"(?i)((?:token|passw(?:or)?d|passphrase|secret|credentials?|auth(?:orization)?"
-    r"""|(?:api|access|secret|private)[-_ ]?key)["']?\s*=\s*)"""
-    r"""(?:\"\"\".*?\"\"\"|\'\'\'.*?\'\'\'|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')""",
+    r"(?i)((?:token|passw(?:or)?d|passphrase|secret|credential|auth(?:orization)?"
+    r"""|(?:api|access|secret|private)[-_ ]?key)s?["']?\s*=\s*)"""
+    rf"""(?:{_STRING}|\[(?>{_STRING}|[^]"'])*\]|\d+(?=[ \t]*(?:[,}}#\r\n]|$)))""",
     re.DOTALL,
 )
 _IN_AN_ADDRESS = re.compile(

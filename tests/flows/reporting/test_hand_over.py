@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from hashlib import sha256
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -145,9 +146,11 @@ def test_users_text_stays_text_and_secrets_stay_behind(archive):
 
 def test_the_keys_of_a_plug_in_are_hidden_in_the_spec_and_in_its_event(make, tmp_path):
     keys = """[lab]\nkind = "robot"\ntray = "A"\napi_key = 'SECRET'\ndb_password = "a\\"SECRET"
+    pin_password = 97531\nauth = ["ada", "]SECRET"]\ntokens = [\n'SECRET',\n]
     feed = "http://ada:SECRET@127.0.0.1:9/a?tray=A&access_token=SECRET"\n"""
     hidden = for_others((make(name="robot", tail=keys).folder / "campaign.toml").read_text())
     assert "SECRET" not in hidden and 'tray = "A"' in hidden and "127.0.0.1:9/a?tray=A&" in hidden
+    assert "97531" not in hidden and tomllib.loads(hidden)["lab"]["tokens"] == "hidden"
     bench = make(tail='# Größe. token = "SECRET"', objectives=IN_GPA)
     bench.campaign.note("Started.")
     bench.campaign.export(tmp_path / "a.eln")

@@ -20,7 +20,11 @@ _UNNAMED = re.compile(r"\W*[xy]?\W*", re.IGNORECASE)
 _OTHER_SCAN = re.compile(
     r"rocking|scan ?(type|axis)\W+(omega|theta(?!\W*(2|two))|phi|chi|psi|[xyz])\b", re.IGNORECASE
 )
-_ANODE = re.compile(rf"(?i:anode|target)[a-zA-Z ]*?\W+({'|'.join(ANODES)})\b")
+_ANODE = re.compile(
+    r"(?i:anode|(?<!sputter )(?<!sputtering )target)[a-zA-Z ]*?\W+"
+    rf"({'|'.join(ANODES)})\b(?!-\d*(?!K)[A-Z])"
+)
+"""The target from which a film was sputtered, or an alloy such as Fe-Ni, is no anode."""
 _WAVELENGTH = re.compile(
     r"(?:wavelength|lambda|k[ -]?alpha ?1)(?: ?[(\[]\w+[)\]])?[\s:=,;\"]+([0-2][.,]\d{2,})",
     re.IGNORECASE,
