@@ -81,7 +81,7 @@ def test_real_ruthenium_is_hexagonal_with_the_handbook_cell():
         ("a.csv", as_text(X, Y, "Angle,Intensity\n", ","), None),
         ("a.txt", as_text(X, Y, "2Theta (°);Counts\n", ";").replace(".", ","), None),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_text_pattern_is_read_in_its_usual_forms(name, text, wavelength):
     found = reading(name, text)
@@ -98,15 +98,7 @@ def test_a_text_pattern_is_read_in_its_usual_forms(name, text, wavelength):
         as_text(X[::50], Y[::50], "2theta,intensity\n", ","),
         as_text(X - 20, Y, separator=","),
     ],
-    ids=[
-        "sputter target",
-        "tube target",
-        "tensile curve",
-        "titled curve",
-        "results",
-        "list of peaks",
-        "spectrum from zero",
-    ],
+    ids=["tensile curve", "titled curve", "results", "list of peaks", "spectrum from zero"],
 )
 def test_other_columns_of_numbers_are_no_pattern(text):
     assert xy.read(RawFile("a.csv", text.encode(), SPEC)) is None
