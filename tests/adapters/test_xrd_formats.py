@@ -71,6 +71,8 @@ def test_real_ruthenium_is_hexagonal_with_the_handbook_cell():
 @pytest.mark.parametrize(
     ("name", "text", "wavelength"),
     [
+        ("a.xy", as_text(X, Y, "# Sputter target: Co\n# Target: Fe-36Ni\n"), None),
+        ("a.xy", as_text(X, Y, "# Target: Co-Ka\n"), 1.789),
         ("a.xy", as_text(X, Y, '\'Id: "" Anode: "Co" Scantype: "Coupled TwoTheta/Theta"\n'), 1.789),
         ("a.xy", as_text(X[::-1], Y[::-1], "# Wavelength = 0.07093 nm\n"), 0.7093),
         ("a.csv", as_text(X, Y, separator=","), None),
@@ -79,7 +81,7 @@ def test_real_ruthenium_is_hexagonal_with_the_handbook_cell():
         ("a.csv", as_text(X, Y, "Angle,Intensity\n", ","), None),
         ("a.txt", as_text(X, Y, "2Theta (°);Counts\n", ";").replace(".", ","), None),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_text_pattern_is_read_in_its_usual_forms(name, text, wavelength):
     found = reading(name, text)
