@@ -72,6 +72,12 @@ def test_a_second_map_of_several_samples_gives_replicates(lab):
     assert live(lab) == [200, 200, 202, 206, 300, 302, 304, 306]
 
 
+def test_a_map_that_gains_a_sample_and_changes_a_value_is_a_conflict(lab):
+    take(lab, "map.csv", "Specimen,Point,Hardness\nB7,1,200\n,2,202\n")
+    with pytest.raises(Refusal, match="already has 202"):
+        take(lab, "map.csv", "Specimen,Point,Hardness\nB7,1,200\n,2,203\nB8,1,300\n")
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_typed_mean_is_no_further_indent(lab, order):
     files = [("sheet.csv", "id,hardness\nB7,235\nB8,300\n"), ("B7.csv", indents(231, 238, 237))]

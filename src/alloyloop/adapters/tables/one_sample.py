@@ -58,7 +58,7 @@ class Outline:
 def with_ids(outline: Outline, ids: Mapping[str, str], specimen: str) -> Table:
     """The rows whose names stand for these ids, each with its id in place of that name.
 
-    They are of `specimen`, unless the table has such a column.
+    Their specimens are named as by `with_subject`, unless the table has such a column.
     """
     table = outline.table
     column = next(n for n in outline.naming.values() if any(table.column(n)))
@@ -69,7 +69,8 @@ def with_ids(outline: Outline, ids: Mapping[str, str], specimen: str) -> Table:
     ]
     if Role.SPECIMEN in outline.naming:
         return replace(table, rows=rows)
-    rows = [(number, [*cells, specimen]) for number, cells in rows]
+    names = {number: cell_text(cells[column]) for number, cells in table.rows}
+    rows = [(number, [*cells, f"{specimen}: {names[number]}"]) for number, cells in rows]
     return replace(table, header=[*table.header, "specimen"], rows=rows)
 
 
