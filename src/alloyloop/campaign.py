@@ -25,7 +25,7 @@ from alloyloop.domain.views.status_fields import Status, StockedMelt
 from alloyloop.domain.views.study_fields import Backtest, SeedComparison
 from alloyloop.flows import ask_tell, attachments, creation, decisions, resumption
 from alloyloop.flows.decisions import SampleMessage
-from alloyloop.flows.loop import intake
+from alloyloop.flows.loop import importing
 from alloyloop.flows.loop.tick import Caller, Tick, TickReport, directly
 from alloyloop.flows.parallel import Progress
 from alloyloop.flows.reporting import audit, frames, history
@@ -208,7 +208,7 @@ class Campaign:
         `sample` says which sample an instrument's own file is about, if the file does not.
         With `skip_bad_rows`, rows that would refuse the file are left out, and the history has why.
         """
-        return intake.import_file(
+        return importing.import_file(
             self._workspace, Path(path), supersede, reason, skip_bad_rows, sample
         )
 
@@ -221,7 +221,7 @@ class Campaign:
         sample: str = "",
     ) -> Preview:
         """How `import_file` would read each column and row. Records nothing."""
-        return intake.dry_run(self._workspace, Path(path), supersede, skip_bad_rows, sample)
+        return importing.dry_run(self._workspace, Path(path), supersede, skip_bad_rows, sample)
 
     def attach(self, sample: str, *files: str | Path, reason: str = "") -> str:
         """Keeps files with a sample, such as micrographs or reports. No value is read from them."""

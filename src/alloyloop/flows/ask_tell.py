@@ -13,7 +13,8 @@ from alloyloop.domain.record.states import Stage
 from alloyloop.domain.text import listed
 from alloyloop.domain.views.implausible import alerts
 from alloyloop.domain.views.sheet import batch_sheet
-from alloyloop.flows.loop.intake import Dropped, import_dropped
+from alloyloop.flows.loop.importing import import_dropped
+from alloyloop.flows.loop.intake import Dropped
 from alloyloop.flows.loop.tick import Tick
 from alloyloop.flows.reporting.frames import frame_of
 from alloyloop.flows.reporting.status import status_of

@@ -1,9 +1,7 @@
 """Taking a result file in. It is taken whole or not at all, unless bad rows are to be skipped."""
 
-import gc
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +15,6 @@ from alloyloop.adapters.tables.campaign_tables import campaign_tables, names_a_r
 from alloyloop.adapters.tables.cells import Table, noting_encoding
 from alloyloop.adapters.tables.hints import Hints
 from alloyloop.adapters.tables.infer import id_columns, named_ids
-from alloyloop.adapters.tables.preview import Preview, preview
 from alloyloop.adapters.tables.rows import NoResults, read_results, read_rows
 from alloyloop.adapters.tables.schema import Schema
 from alloyloop.adapters.tables.stored_schemas import Schemas, check_units_of_variables
@@ -44,13 +41,11 @@ from alloyloop.domain.results.merge import CutOff, Merge, merge
 from alloyloop.domain.results.rows import Row
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import cell_text, counted, fold, listed, shell_word
-from alloyloop.domain.views.implausible import alerts, described
 from alloyloop.domain.views.melt_stock import melt_remarks
 from alloyloop.domain.views.sheet import derived_headers
-from alloyloop.flows.hold import Hold, find_hold, post_claim
+from alloyloop.flows.hold import Hold
 from alloyloop.flows.loop.sample_files import SampleFile, SampleFiles, reading_rules
-from alloyloop.flows.pool_values import note_pool_values
-from alloyloop.flows.workspace import Workspace, spec_of
+from alloyloop.flows.workspace import Workspace
 from alloyloop.store.journal import Journal, digest
 
 _TOO_EARLY = "too early"
@@ -164,7 +159,7 @@ class FileIntake:
             summary += ". Read under the last accepted campaign.toml, as the present one is refused"
         if remark := tables[0].table.remark_on_encoding:
             summary += f". {remark.rstrip('.')}"
-        summary += _cut_off_warning(self._ledger, merged.facts) + _left_out(left_out)
+        summary += _cut_off_warning(self._ledger, merged.facts) + left_out_in_words(left_out)
         remarks = [
             *(own.remarks if own else ()),
             *melt_remarks(self._spec, self._ledger, merged.facts),
@@ -445,102 +440,14 @@ def last_refusals(ledger: Ledger) -> dict[tuple[str, str | None], str]:
     }
 
 
-def import_file(
-    workspace: Workspace,
-    path: Path,
-    supersede: bool,
-    reason: str,
-    skip_bad_rows: bool = False,
-    sample: str = "",
-) -> str:
-    dropped = Dropped.read(path, path.name, sample=sample)
-    if dropped.content is None:
-        raise Refusal(dropped.fault)
-    return import_dropped(workspace, dropped, supersede, reason, skip_bad_rows)
-
-
-def import_dropped(
-    workspace: Workspace,
-    dropped: Dropped,
-    supersede: bool,
-    reason: str,
-    skip_bad_rows: bool = False,
-) -> str:
-    """Says what was new, or raises the refusal that it records."""
-    workspace.adopt_spec()
-    hold = find_hold(workspace)
-    with _without_cycle_collection():
-        receipt = _recorded(workspace, hold, dropped, supersede, reason, skip_bad_rows)
-    if not receipt.accepted:
-        raise Refusal(receipt.message)
-    post_claim(workspace)
-    note_pool_values(workspace)
-    return receipt.message
-
-
-def _recorded(
-    workspace: Workspace, hold: Hold, dropped: Dropped, supersede: bool, reason: str, skip: bool
-) -> Receipt:
-    with workspace.journal(write=True) as journal:
-        ledger = journal.ledger()
-        taker = FileIntake(workspace, journal, spec_of(ledger), ledger, hold)
-        receipt = taker.take(dropped, supersede, reason, skip)
-        # A file that was imported is not tried again by itself, so its ids can do no harm.
-        taker.record_refusal(replace(receipt, unissued=[]))
-    found = alerts(spec_of(ledger), ledger, ledger.head, workspace.shown)
-    return replace(receipt, message="\n".join([receipt.message, *found]))
-
-
-@contextmanager
-def _without_cycle_collection() -> Iterator[None]:
-    """Pauses the garbage collector, which would search a large import's live objects in vain."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-def dry_run(
-    workspace: Workspace, path: Path, supersede: bool, skip_bad_rows: bool = False, sample: str = ""
-) -> Preview:
-    spec, _, spec_fault = workspace.view()
-    if spec_fault:
-        raise Refusal(spec_fault)
-    dropped, hold = Dropped.read(path, path.name, sample=sample), find_hold(workspace)
-    if hold.incomplete:
-        raise Refusal(hold.message)
-    with workspace.journal() if workspace.database.path.exists() else nullcontext() as journal:
-        ledger = journal.ledger() if journal else Ledger()
-        taker = FileIntake(workspace, journal, spec, ledger, hold)
-        taker.keeps_rows = True
-        dropped, own = taker.as_table(dropped)
-        if own and not own.table:
-            words = f"no value; the file would be attached to {own.subjects[0]}"
-            return {"summary": "\n".join([words, *own.remarks]), "columns": [], "rows": []}
-        tables, _, left_out = taker.read(dropped, supersede, skip_bad_rows)
-    parts = [preview(spec, one.table, one.schema, one.rows, one.merged) for one in tables]
-    said = [Merge.of([one.merged for one in tables]).summary(), tables[0].table.remark_on_encoding]
-    summary = ". ".join(filter(None, said)) + _left_out(left_out)
-    remarks = melt_remarks(spec, ledger, (fact for one in tables for fact in one.merged.facts))
-    remarks = [*(own.remarks if own else ()), *remarks]
-    unrecorded = [value for value in ledger.withheld() if not value.event]
-    return {
-        "summary": "\n".join([summary, *remarks, *described(spec, ledger, unrecorded)]),
-        "columns": [column for part in parts for column in part["columns"]],
-        "rows": [row for part in parts for row in part["rows"]],
-    }
-
-
 def _without(table: Table, left_out: BadRows) -> Table:
     gone = {number for sheet, number in left_out.faults if sheet == table.sheet}
     faults = {number: fault for number, fault in table.faults.items() if number not in gone}
     return replace(table, rows=[row for row in table.rows if row[0] not in gone], faults=faults)
 
 
-def _left_out(rows: BadRows) -> str:
+def left_out_in_words(rows: BadRows) -> str:
+    """The end of a summary that lists the rows which were skipped, or nothing."""
     return f". {counted(len(rows.faults), 'row')} left out:\n{rows.listing()}" * bool(rows.faults)
 
 
