@@ -112,8 +112,8 @@ def test_what_is_possible_or_uncertain_is_not_withheld(name, unit, cell, alloy):
 
 
 def test_the_quantity_key_says_what_a_property_of_an_unknown_name_is():
-    assert not causes("Härte", "HV", "4020")
-    assert "a steel" in causes("Härte", "HV", "4020", keys='quantity = "hardness"')
+    assert not causes("Kovuus", "HV", "4020")
+    assert "a steel" in causes("Kovuus", "HV", "4020", keys='quantity = "hardness"')
 
 
 def earlier(text, unit="HV"):

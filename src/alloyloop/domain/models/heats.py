@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.expressions.tree import Kind, names
+from alloyloop.domain.models.cross_validation import FEWEST_ALLOYS
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import CERTAIN, Forecast
 from alloyloop.domain.models.melting import MeltingScatter
@@ -29,6 +30,11 @@ _SURVEYED, _SAMPLED, _NEIGHBOURS = 500, 300, 3
 """The scatter is computed at so many candidates and samples, and interpolated between so many."""
 _LEAST_TEST_SHARE = 0.25
 """At least this share of a model's noise is left to the test."""
+
+
+def has_enough_results(models: FittedModels, name: str) -> bool:
+    """Whether a property has enough results for a pass rate to be stated."""
+    return models.is_informed(name) and models.data.results[name].count >= FEWEST_ALLOYS
 
 
 class Spread(NamedTuple):

@@ -10,7 +10,7 @@ from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.models.cross_validation import FEWEST_ALLOYS, cross_validate
 from alloyloop.domain.models.fitted import FittedModels
-from alloyloop.domain.models.heats import Heats
+from alloyloop.domain.models.heats import Heats, has_enough_results
 from alloyloop.domain.models.melting import FEWEST_ANALYSES
 from alloyloop.domain.models.robustness import with_scatter
 from alloyloop.domain.optimizer.pick_reasons import beyond_range
@@ -49,7 +49,7 @@ def qualification(
     spec = models.spec
     _check(spec, required, sample)
     found = _without_an_aim(spec, required)
-    if lacking := [name for name in models.decisive if not _can_be_judged(models, name)]:
+    if lacking := [name for name in models.decisive if not has_enough_results(models, name)]:
         found["verdict"] = (
             f"No window can be given yet: {' and '.join(lacking)} must first be measured on at "
             f"least {FEWEST_ALLOYS} samples."
@@ -103,11 +103,6 @@ def _check(spec: Spec, required: float, sample: Record | None) -> None:
         )
     if sample and (unstated := [n for n in sample.unstated(spec) if n not in spec.fixed_treatment]):
         raise Refusal(f"{sample.id} has no {unstated[0]}, so its treatment cannot be an aim.")
-
-
-def _can_be_judged(models: FittedModels, name: str) -> bool:
-    """Whether a property has enough results to check its model against."""
-    return models.is_informed(name) and models.data.results[name].count >= FEWEST_ALLOYS
 
 
 def _aim_of(spec: Spec, sample: Record) -> Candidate:

@@ -8,7 +8,7 @@ from alloyloop.domain.arrays import Bools
 from alloyloop.domain.models.cross_validation import HeldOut, cross_validate
 from alloyloop.domain.models.effects import effects
 from alloyloop.domain.models.fitted import FittedModels
-from alloyloop.domain.models.heats import PASS_RATE, Heats
+from alloyloop.domain.models.heats import PASS_RATE, Heats, has_enough_results
 from alloyloop.domain.models.melt_curves import melt_curves
 from alloyloop.domain.models.melt_scatter import scatter
 from alloyloop.domain.models.robustness import too_few_pass
@@ -222,7 +222,7 @@ def _of_its_heats(models: FittedModels, choice: Choice | None) -> Iterator[str]:
     advice = "`qualify` looks for an aim and a window at which nearly all heats pass."
     if models.has_scatter:
         yield advice
-    elif all(map(models.is_informed, models.decisive)):
+    elif all(has_enough_results(models, name) for name in models.decisive):
         aim = models.data.targets.take([choice.take])
         if (rate := Heats(models).pass_rates(aim, models.forecasts(aim))[0]) < PASS_RATE:
             yield f"If it is melted again, {too_few_pass(rate)}. {advice}"
