@@ -33,6 +33,11 @@ def names(given: Names | None, argument: str) -> list[str]:
     return [str(item) for item in found]
 
 
+def all_names(several: Iterable[Names], argument: str) -> list[str]:
+    """For `*samples`, each of which may be a name or a list of names."""
+    return [name for given in several for name in names(given, argument)]
+
+
 def paths(given: Paths, argument: str) -> list[str]:
     found = items_of(given)
     for item in found:

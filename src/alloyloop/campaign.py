@@ -11,7 +11,7 @@ from alloyloop.adapters.goal_draft import AskPrices, read_limits, read_prices
 from alloyloop.adapters.paths import spec_path
 from alloyloop.adapters.spec_template import Draft, named_unit
 from alloyloop.adapters.tables.preview import Preview
-from alloyloop.arguments import Alloys, Names, Results, Values, cells, names
+from alloyloop.arguments import Alloys, Names, Results, Values, all_names, cells, names
 from alloyloop.domain.alloys.elements import symbol
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.qualification.fields import Qualification
@@ -234,14 +234,14 @@ class Campaign:
         """
         from alloyloop.flows.patterns import suggestions
 
-        ids = [name for given in samples for name in names(given, "samples")]
+        ids = all_names(samples, "samples")
         return suggestions(self._workspace, ids, batch)
 
     def accept_phases(self, *samples: Names, batch: int | None = None, reason: str) -> str:
         """Records what `suggest_phases` gives as phase labels. A label that exists stays."""
         from alloyloop.flows.patterns import accept
 
-        ids = [name for given in samples for name in names(given, "samples")]
+        ids = all_names(samples, "samples")
         return accept(self._workspace, ids, batch, reason)
 
     def note(self, text: str, sample: str | None = None) -> str:
@@ -314,7 +314,7 @@ class Campaign:
 
         A property's name among the samples limits it to that property, and `only` to one value.
         """
-        words = [name for given in samples for name in names(given, "samples")]
+        words = all_names(samples, "samples")
         return decisions.confirm(self._workspace, words, only, all, reason)
 
     def withdraw_file(self, name: str, *, reason: str) -> str:
@@ -336,7 +336,7 @@ class Campaign:
 
     def cancel(self, *samples: Names, reason: str, test: str | None = None) -> str:
         """Stops waiting for samples or melts, or only for a `test`. An instrument is not told."""
-        ids = [name for given in samples for name in names(given, "samples")]
+        ids = all_names(samples, "samples")
         why = decisions.required(reason)
         if test:
             return decisions.rule(
@@ -346,7 +346,7 @@ class Campaign:
 
     def order(self, test: str, *samples: Names, reason: str) -> str:
         """Orders one of the spec's [[tests]] for these samples. The next `step` sends it."""
-        ids = [name for given in samples for name in names(given, "samples")]
+        ids = all_names(samples, "samples")
         why = decisions.required(reason)
         return decisions.rule(self._workspace, why, partial(ordered, name=test, samples=ids))
 
@@ -372,14 +372,14 @@ class Campaign:
 
     def mark_used_up(self, *melts: Names, reason: str = "") -> str:
         """Says that nothing is left of these melts, so that no more coupons are planned."""
-        ids = [name for given in melts for name in names(given, "melts")]
+        ids = all_names(melts, "melts")
         return decisions.rule(
             self._workspace, reason, partial(stock_changed, names=ids, used_up=True)
         )
 
     def mark_in_stock(self, *melts: Names, reason: str = "") -> str:
         """Says that the lab has these melts: imported ones, or ones that were marked used up."""
-        ids = [name for given in melts for name in names(given, "melts")]
+        ids = all_names(melts, "melts")
         return decisions.rule(
             self._workspace, reason, partial(stock_changed, names=ids, used_up=False)
         )

@@ -38,7 +38,13 @@ class AttachmentStore:
 
     def has(self, attachment: Attachment) -> bool:
         """Whether its bytes are there, and unchanged."""
-        return self._content(attachment) is not None
+        self.path(attachment)  # A damaged record is refused.
+        try:
+            for _ in self.chunks(attachment):
+                pass
+        except Refusal:
+            return False
+        return True
 
     def read(self, attachment: Attachment) -> bytes:
         """Its bytes, or a refusal if they are missing or have changed."""
@@ -81,15 +87,10 @@ class AttachmentStore:
         """Copies those that the other store lacks, and returns any that neither store has."""
         lost = []
         for attachment in other.lost(attachments):
-            if (content := self._content(attachment)) is None:
+            try:
+                content = self.read(attachment)
+            except Refusal:
                 lost.append(attachment)
             else:
                 other.keep(attachment, content)
         return lost
-
-    def _content(self, attachment: Attachment) -> bytes | None:
-        self.path(attachment)  # A damaged record is refused.
-        try:
-            return self.read(attachment)
-        except Refusal:
-            return None

@@ -301,7 +301,7 @@ class Workspace:
         self.output(target).parent.mkdir(parents=True, exist_ok=True)
         self.database.copy_to(target)
         # The copy has no attachment that the ledger lacks, since that is read afterwards.
-        kept = (one for same in self.ledger().attachments.values() for one in same)
+        kept = self.ledger().every_attachment()
         store = AttachmentStore(target.parent, self.database.path)
         if lost := [one for one in self.attachments.copy_to(store, kept) if not one.withdrawn]:
             causes = self.attachments.refusal(lost)

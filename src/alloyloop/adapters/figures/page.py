@@ -27,8 +27,13 @@ def rendered(template: str, **context: Any) -> str:
 def _templates() -> Environment:
     loader = PackageLoader("alloyloop.adapters")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    pages.globals["plotly"] = Markup(get_plotlyjs())
+    pages.globals["plotly"] = _plotly_script
     return pages
+
+
+@cache
+def _plotly_script() -> Markup:
+    return Markup(get_plotlyjs())
 
 
 def write_figures(path: Path, title: str, figures: Sequence[Figure]) -> Path:

@@ -136,6 +136,13 @@ class Heats:
         wanted = self.models.spec.feasibility
         return self.models.probability(heats) if wanted else np.ones(len(heats))
 
+    def chances_with_phase(self, heats: Candidates) -> dict[str, Floats]:
+        """As `chances`, and under `phase` that of the wanted phase, if the spec wants one."""
+        found = self.chances(heats)
+        if self.models.spec.feasibility:
+            found["phase"] = self.phase_chances(heats)
+        return found
+
     def pass_chances(self, heats: Candidates) -> Floats:
         """The chance that each heat has the wanted phase and meets every limit: (heats,)."""
         return np.prod([self.phase_chances(heats), *self.chances(heats).values()], axis=0)

@@ -34,8 +34,12 @@ class _Scored:
     bonus: Floats
 
     def join(self, other: "_Scored") -> "_Scored":
-        pairs = zip([*vars(self).values()][1:], [*vars(other).values()][1:], strict=True)
-        return _Scored(self.aims.join(other.aims), *map(np.concatenate, pairs))
+        return _Scored(
+            self.aims.join(other.aims),
+            np.concatenate([self.rates, other.rates]),
+            np.concatenate([self.merits, other.merits]),
+            np.concatenate([self.bonus, other.bonus]),
+        )
 
 
 def best_aim(heats: Heats, required: float) -> Window:

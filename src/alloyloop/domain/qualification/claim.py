@@ -41,12 +41,20 @@ class Claim:
     @cached_property
     def is_supported(self) -> bool:
         """Whether the heats of the aim, and those of its narrowest window, pass often enough."""
-        return min(self.narrow.pass_rate(self.heats), self.pass_rate) >= self.required
+        return min(self.narrow_pass_rate, self.pass_rate) >= self.required
 
     @cached_property
     def window(self) -> Window:
         """The widest one that passes; or the narrowest, if that does not."""
         return widest(self.heats, self.narrow, self.required) if self.is_supported else self.narrow
+
+    @cached_property
+    def narrow_pass_rate(self) -> float:
+        return self.narrow.pass_rate(self.heats)
+
+    @cached_property
+    def window_pass_rate(self) -> float:
+        return self.window.pass_rate(self.heats)
 
     @cached_property
     def melted(self) -> Candidates:
@@ -65,9 +73,7 @@ class Claim:
     @cached_property
     def chances(self) -> dict[str, float]:
         """The pass rate for each limit alone, and for the phase if one is wanted."""
-        found = self.heats.chances(self.melted)
-        if self.heats.models.spec.feasibility:
-            found["phase"] = self.heats.phase_chances(self.melted)
+        found = self.heats.chances_with_phase(self.melted)
         return {name: float(one.mean()) for name, one in found.items()}
 
     @cached_property

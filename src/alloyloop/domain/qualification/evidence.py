@@ -94,10 +94,7 @@ def _worst_corners(heats: Heats, window: Window) -> list[Trial]:
     corners: dict[bytes, Trial] = {}
     moves = np.vstack([np.zeros(ends.shape[1]), *map(np.diag, ends)])
     faces = heats.axes.shifted(aim, moves[None])
-    chances = heats.chances(faces)
-    if heats.models.spec.feasibility:
-        chances["phase"] = heats.phase_chances(faces)
-    for name, chance in chances.items():
+    for name, chance in heats.chances_with_phase(faces).items():
         # In logs, since the chance of missing is often tiny.
         risks = np.log(np.maximum(1 - chance, 1e-15))
         rises = (risks[1:] - risks[0]).reshape(ends.shape)

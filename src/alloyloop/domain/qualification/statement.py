@@ -89,7 +89,7 @@ def qualification(
         ends = _ends(claim)
         found["window"] = {name: ends[name] for name in spec.space.elements if name in ends}
         found["treatment_window"] = {v.name: ends[v.name] for v in spec.process if v.name in ends}
-        found["window_pass_rate"] = claim.window.pass_rate(heats)
+        found["window_pass_rate"] = claim.window_pass_rate
     return found, trials
 
 
@@ -186,7 +186,7 @@ def _verdict(claim: Claim, sample: Record | None) -> Iterator[str]:
         hardest = min(claim.chances, key=claim.chances.__getitem__)
         yield f"Most of the heats that fail do so on {hardest}."
         if claim.pass_rate >= claim.required:
-            rate = percent(claim.narrow.pass_rate(claim.heats))
+            rate = percent(claim.narrow_pass_rate)
             yield f"In a window wide enough for the scatter of melting, {rate} would pass."
         elif claim.interval[1] < claim.required:
             yield "More heats of this aim are unlikely to change that."
@@ -261,7 +261,7 @@ def _evidence(claim: Claim) -> Iterator[str]:
         yield f"The aim lies outside all results ({', '.join(beyond)})."
     if not claim.is_supported:
         return
-    rate, points = percent(window.pass_rate(heats)), heats.axes.points(claim.melted)
+    rate, points = percent(claim.window_pass_rate), heats.axes.points(claim.melted)
     words = f"Of heats spread over the whole window, {rate} pass. At its corners, fewer do."
     if heats.melting.sources:
         words += f" {percent(_is_inside(claim, points).mean())} of heats should land in it."
@@ -319,8 +319,9 @@ def _nearby(claim: Claim) -> list[NearbySample]:
     order = np.lexsort([distances, ~inside]).tolist()
     rows = [row for row in order if ranking.records[row].tested(models.spec)][:_NEARBY]
     passed, near = ranking.acceptable[rows], data.made.take(rows)
+    chances = claim.heats.chances(near) if claim.heats.exact else {}
     for name in claim.heats.exact:
-        passed &= claim.heats.chances(near)[name] > 0.4  # On the limit itself, it is a half.
+        passed &= chances[name] > 0.4  # On the limit itself, it is a half.
     return [
         {
             "sample_id": ranking.records[row].short_name,

@@ -671,6 +671,10 @@ class Ledger:
         intakes = self.accepted.get(file or "")
         return intakes[-1].schemas if intakes else {}
 
+    def every_attachment(self) -> list[facts.Attachment]:
+        """Unlike `attached`, with the copies and those that were withdrawn."""
+        return [one for same in self.attachments.values() for one in same]
+
     def attached(self) -> list[facts.Attachment]:
         """The attachments that have not been withdrawn, oldest first. A copy counts once."""
         kept = {

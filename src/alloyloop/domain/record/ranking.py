@@ -67,15 +67,15 @@ class ParetoRanking:
     @cached_property
     def own_values(self) -> Floats:
         """(samples, objectives): replicates' means or computed values; NaN if not measured."""
-        return np.column_stack([self._own[one.name][0] for one in self.spec.objectives])
+        return np.column_stack([self.own[one.name][0] for one in self.spec.objectives])
 
     @cached_property
     def own_bounds(self) -> Ints:
         """(samples, objectives): the side of `own_values` on which the true value lies, or 0."""
-        return self._bounds_in(self._own)
+        return self._bounds_in(self.own)
 
     @cached_property
-    def _own(self) -> Values:
+    def own(self) -> Values:
         """Of the measured properties, and of the computed objectives and limits."""
         measured = {
             name: (
@@ -88,10 +88,10 @@ class ParetoRanking:
 
     @cached_property
     def _pooled(self) -> Values:
-        """As `_own`, but what was measured is of all the melts of each sample's alloy together."""
+        """As `own`, but what was measured is of all the melts of each sample's alloy together."""
         spec = self.spec
         tested = [*spec.measured, *spec.derived]
-        return self._own | {n: self.melts.pooled(spec.described(n), *self._own[n]) for n in tested}
+        return self.own | {n: self.melts.pooled(spec.described(n), *self.own[n]) for n in tested}
 
     def _bounds_in(self, values: Values) -> Ints:
         return np.column_stack([values[one.name][1] for one in self.spec.objectives])
@@ -101,11 +101,6 @@ class ParetoRanking:
         """Of samples with equal values, like run-outs, the higher is taken. Models may set it."""
         return np.zeros(len(self.records))
 
-    @property
-    def own(self) -> Values:
-        """Each sample's own value of everything that is measured or computed."""
-        return self._own
-
     @cached_property
     def incumbent_rows(self) -> list[int]:
         return incumbent_rows(self.spec, self.records)
@@ -113,11 +108,11 @@ class ParetoRanking:
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
         """The incumbent's values, as far as the record gives them. Models may add the others."""
-        return recorded_baselines(self.spec, self.records, self.incumbent_rows, self._own)
+        return recorded_baselines(self.spec, self.records, self.incumbent_rows, self.own)
 
     @cached_property
     def melts(self) -> RepeatedAlloys:
-        return RepeatedAlloys(self.spec, self.records, self._aims, self._own)
+        return RepeatedAlloys(self.spec, self.records, self._aims, self.own)
 
     @cached_property
     def _aims(self) -> Candidates:
@@ -165,7 +160,7 @@ class ParetoRanking:
         """Whether a sample has every objective, the wanted phase, and no value past a limit."""
         counts = np.array([self._counts(record) for record in self.records], dtype=bool)
         for limit in self.spec.tested_limits:
-            counts &= limit.verdicts(*self._own[limit.name]) == 1
+            counts &= limit.verdicts(*self.own[limit.name]) == 1
         return counts & np.isfinite(self.own_values).all(axis=1)
 
     @cached_property
@@ -247,7 +242,7 @@ class ParetoRanking:
         """
         found, curved = {}, on_curves(self.records)
         for name in self.spec.measured:
-            values, bounds = self._own[name]
+            values, bounds = self.own[name]
             far = outliers(values, winsorize(values), curved) & (bounds == 0)
             for row in np.flatnonzero(far).tolist():
                 melts = self.melts.of(row)

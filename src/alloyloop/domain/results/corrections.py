@@ -196,7 +196,7 @@ def file_withdrawn(
         by_name = f"/{known}".endswith(f"/{name}") or name.endswith(f"/{known}")
         return by_name or (len(name) >= 8 and (key or "").startswith(name))
 
-    attached = [one for key in ledger.attachments for one in ledger.attached_with(key)]
+    attached = [one for one in ledger.every_attachment() if not one.withdrawn]
     meant = {(one.sample, one.digest) for one in attached if is_meant(one.name, one.digest)}
     originals = [one for one in attached if (one.sample, one.digest) in meant]
     _refuse_if_ambiguous(name, originals)

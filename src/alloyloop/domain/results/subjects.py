@@ -56,12 +56,9 @@ class Subjects:
         ids = list(dict.fromkeys(ids))
         pieces = [record for name in ids if (record := self._ledger.records.get(name))]
         wholes = {one.sample.melt for one in pieces} | {one.sample.library for one in pieces}
-        return [name for name in ids if name not in wholes - {*self._self_named(ids)}]
-
-    def _self_named(self, ids: list[str]) -> Iterator[str]:
-        """A sample from before [melts] gives its id to its melt, and is still a sample."""
-        records = self._ledger.records
-        return (name for name in ids if name in records and not records[name].points)
+        # A sample from before [melts] gives its id to its melt, and is still a sample.
+        wholes -= {one.id for one in pieces if not one.points}
+        return [name for name in ids if name not in wholes]
 
     def _in(self, text: str) -> Iterator[str]:
         """From left to right, the longest run of words that is a name."""

@@ -65,7 +65,7 @@ class InboxSurvey:
 def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -> InboxSurvey:
     folder, notes = workspace.folder / spec.lab.inbox, InboxNotes(workspace.folder)
     subjects, raw_rules = Subjects(spec, ledger), ("", reading_rules(spec))
-    attachments = [one for same in ledger.attachments.values() for one in same]
+    attachments = ledger.every_attachment()
     attached = {
         (one.name, one.digest) for one in attachments if one.withdrawn or one.rules in raw_rules
     }

@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
-from itertools import chain
 from pathlib import PurePosixPath
 
 from alloyloop.adapters.files import MAX_BYTES, NotATable
@@ -86,7 +85,7 @@ class SampleFiles:
             return []
         starts = {
             one.event
-            for one in chain.from_iterable(self._ledger.attachments.values())
+            for one in self._ledger.every_attachment()
             if one.name == name and one.size < len(content)
             if sha256(content[: one.size]).hexdigest() == one.digest
         }

@@ -148,7 +148,7 @@ class _Archive:
 
     def _result_files(self) -> Iterator[tuple[str, tuple[str, str]]]:
         """By hash, the name and the description of each table that values were recorded from."""
-        originals = {one.name for same in self.ledger.attachments.values() for one in same}
+        originals = {one.name for one in self.ledger.every_attachment()}
         outcomes = {intake.file: intake.outcome for intake in self.ledger.intakes}
         for key, (first, *_) in self.ledger.accepted.items():
             name, description = first.name, "A result file"

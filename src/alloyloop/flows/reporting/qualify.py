@@ -6,6 +6,7 @@ from pathlib import Path
 from alloyloop.adapters.figures.page import write_page
 from alloyloop.adapters.output_names import check_output_file
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.models.heats import PASS_RATE
 from alloyloop.domain.optimizer.proposal import reproducibly
 from alloyloop.domain.qualification.fields import Qualification
 from alloyloop.domain.qualification.statement import qualification
@@ -36,7 +37,7 @@ def qualify(
     record = ledger.require(sample) if sample else None
     found, trials = qualification(models, ledger, pass_rate, record)
     folder = shell_word(workspace.shown)
-    rate = f" --pass-rate {pass_rate:g}" if pass_rate != 0.95 else ""
+    rate = f" --pass-rate {pass_rate:g}" if pass_rate != PASS_RATE else ""
     if reason is not None:
         if not trials:
             raise Refusal(f"{found['verdict']} So no heat was ordered.")
