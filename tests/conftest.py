@@ -60,7 +60,7 @@ def _own_state_folder(monkeypatch, tmp_path_factory):
 @pytest.fixture
 def data():
     if not DATA.is_dir():
-        pytest.skip("the reference data is absent; docs/benchmarks.md says where to get it")
+        pytest.skip("the reference data is absent; benchmarks/README.md lists its sources")
     return DATA
 
 

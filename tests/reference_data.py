@@ -1,4 +1,4 @@
-"""The published tables that some tests read. docs/benchmarks.md says where they come from."""
+"""The published tables that some tests read. benchmarks/README.md lists their sources."""
 
 import os
 from pathlib import Path

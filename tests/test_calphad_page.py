@@ -18,7 +18,7 @@ def test_the_first_batch_is_gamma_with_gamma_prime(tmp_path, data):
     # With one core, no worker parses the database again.
     one_core = "import os; os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])"
     main = "from alloyloop.cli import main; main()"
-    follow("calphad.md", tmp_path, [sys.executable, "-c", f"{one_core}; {main}"])
+    follow("how-to/calphad.md", tmp_path, [sys.executable, "-c", f"{one_core}; {main}"])
     folder = tmp_path / "screened"
 
     def alloy(row):

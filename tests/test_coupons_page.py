@@ -10,8 +10,8 @@ FIRST, SECOND = "AGE-001-M1", "AGE-001-M2"
 
 
 def test_an_ageing_campaign_goes_from_the_weigh_out_to_its_second_batch(tmp_path):
-    follow("coupons.md", tmp_path)
-    campaign, page = Campaign.open(tmp_path / "ageing"), (DOCS / "coupons.md").read_text()
+    follow("tutorials/ageing.md", tmp_path)
+    campaign, page = Campaign.open(tmp_path / "ageing"), (DOCS / "tutorials/ageing.md").read_text()
 
     def listed(name):
         return rows_of((tmp_path / f"ageing/outbox/{name}.csv").read_text("utf-8-sig"))

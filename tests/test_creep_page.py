@@ -9,7 +9,7 @@ HOT = "Test temperature (°C)"
 
 
 def test_run_outs_at_two_temperatures_lead_to_a_batch(tmp_path):
-    follow("creep.md", tmp_path)
+    follow("tutorials/creep.md", tmp_path)
     campaign = Campaign.open(tmp_path / "creep")
     status = campaign.status()
     assert (status["pending"], status["problems"]) == (4, [])

@@ -7,7 +7,7 @@ from alloyloop import Campaign
 
 
 def test_raw_hardness_eds_and_tensile_files_settle_a_batch(tmp_path):
-    follow("instruments.md", tmp_path)
+    follow("tutorials/instruments.md", tmp_path)
     campaign = Campaign.open(tmp_path / "bars")
     first, second, *later = rows_of(campaign.export())
     assert [row["status"] for row in (first, second, *later)] == ["measured"] * 2 + ["pending"] * 2

@@ -15,14 +15,14 @@ from alloyloop.cli.app import app
 
 
 def test_the_first_campaign(tmp_path):
-    follow("first-campaign.md", tmp_path)
+    follow("tutorials/first-campaign.md", tmp_path)
     status = Campaign.open(tmp_path / "light-fcc").status()
     assert [status[key] for key in ("batches", "measured", "failed", "pending")] == [2, 3, 1, 4]
     assert (tmp_path / "light-fcc/report.html").exists() and (tmp_path / "results.xlsx").exists()
 
 
 def test_the_htmdec_sheet_imports_as_an_independent_reading_has_it(tmp_path, data, followed):
-    followed("existing-data.md", data / "htmdec_campaign.xlsx")
+    followed("tutorials/existing-data.md", data / "htmdec_campaign.xlsx")
     header, *rows = openpyxl.load_workbook(
         data / "htmdec_campaign.xlsx", data_only=True
     ).active.values
@@ -90,7 +90,7 @@ def test_the_refractory_sheet_imports_from_its_own_draft(tmp_path, data):
 
 
 def test_the_manual_names_every_command():
-    manual = (DOCS / "commands.md").read_text()
+    manual = (DOCS / "reference/commands.md").read_text()
     names = [one.name or one.callback.__name__.replace("_", "-") for one in app.registered_commands]
     names += [
         f"{g.name} {one.callback.__name__}"
@@ -103,7 +103,9 @@ def test_the_manual_names_every_command():
 def test_the_notebook_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     notebook = {}
-    for cell in re.findall(r"```python\n(.*?)```", (DOCS / "notebooks.md").read_text(), re.DOTALL):
+    for cell in re.findall(
+        r"```python\n(.*?)```", (DOCS / "tutorials/notebooks.md").read_text(), re.DOTALL
+    ):
         exec(cell, notebook)
     samples, status = notebook["samples"], notebook["campaign"].status()
     assert (status["state"], status["measured"]) == ("finished", 24)

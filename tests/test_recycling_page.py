@@ -6,7 +6,7 @@ from alloyloop import Campaign
 
 
 def test_scrap_analyses_lead_to_a_data_sheet_and_its_confirmation_heats(tmp_path):
-    follow("recycling.md", tmp_path)
+    follow("tutorials/recycling.md", tmp_path)
     campaign = Campaign.open(tmp_path / "remelt")
     sheets = sorted((tmp_path / "remelt/outbox").glob("batch-*.csv"))
     rows = [row for path in sheets for row in rows_of(path.read_text("utf-8-sig"))]

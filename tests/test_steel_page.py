@@ -8,7 +8,7 @@ from alloyloop.adapters.spec_file import parse_spec
 
 
 def test_a_grade_leads_to_two_batches_that_a_heat_treater_would_run(tmp_path):
-    follow("steel.md", tmp_path)
+    follow("tutorials/steel.md", tmp_path)
     campaign = Campaign.open(tmp_path / "steel")
     rows, status = rows_of(campaign.export()), campaign.status()
     assert [row["status"] for row in rows] == ["measured"] * 6 + ["pending"] * 6
@@ -27,7 +27,7 @@ def test_a_grade_leads_to_two_batches_that_a_heat_treater_would_run(tmp_path):
 def test_the_steel_page_has_the_spec_that_init_writes_and_its_predictions(tmp_path):
     Campaign.create(tmp_path, maximize="yield strength (MPa)", like="4140")
     written = parse_spec((tmp_path / "campaign.toml").read_text())
-    page = parse_spec((DOCS / "steel.md").read_text().split("```toml")[1].split("```")[0])
+    page = parse_spec((DOCS / "tutorials/steel.md").read_text().split("```toml")[1].split("```")[0])
     assert written.space.model_dump() == page.space.model_dump()
     assert [*written.process] == [one for one in page.process if one.name != "quench"]
     settings = {"austenitising_temperature": 850, "tempering_time": 2}
@@ -37,7 +37,7 @@ def test_the_steel_page_has_the_spec_that_init_writes_and_its_predictions(tmp_pa
 
 
 def test_the_page_on_grades(tmp_path):
-    follow("grades.md", tmp_path)
+    follow("how-to/families-and-grades.md", tmp_path)
     rows = rows_of((tmp_path / "printing/outbox/batch-001.csv").read_text("utf-8-sig"))
     assert [row["formula"] for row in rows] == ["Inconel 718"] * 8
     for power, speed, hatch in ([float(r[n]) for n in ("power", "speed", "hatch")] for r in rows):

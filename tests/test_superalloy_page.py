@@ -7,7 +7,7 @@ from alloyloop import Campaign
 
 
 def test_a_labs_table_leads_to_a_weigh_out(tmp_path, followed):
-    followed("superalloy.md")
+    followed("tutorials/superalloy.md")
     campaign = Campaign.open(tmp_path / "superalloy")
     assert campaign.explain("H01")["alloy"] == "Ni-14Cr-9Co-3Al-4.5Ti-2Ta-0.01B, ageing 850"
     status = campaign.status()

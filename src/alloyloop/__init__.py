@@ -8,8 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from alloyloop.adapters.paths import spec_path
+from alloyloop.advice import Command, Place, Remedy, shell_word
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.text import caveated, counted, listed, number, shell_word
+from alloyloop.domain.text import caveated, counted, listed, number
 from alloyloop.domain.views.intervals import interval
 
 if TYPE_CHECKING:
@@ -113,6 +114,7 @@ __all__ = [
     "CampaignState",
     "ClassificationScores",
     "ClassifierSummary",
+    "Command",
     "Comparison",
     "ConfirmationHeat",
     "CouponValue",
@@ -153,6 +155,7 @@ __all__ = [
     "PhaseForecasts",
     "PhaseSuggestion",
     "PhaseSuggestions",
+    "Place",
     "Prediction",
     "Preview",
     "PreviewColumn",
@@ -164,6 +167,7 @@ __all__ = [
     "Refusal",
     "RegressionScores",
     "Relative",
+    "Remedy",
     "RouteFront",
     "SampleMessage",
     "SampleStatus",

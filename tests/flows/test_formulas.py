@@ -206,7 +206,8 @@ def test_a_pools_own_column_comes_before_a_formula(make, computed, expected):
 def test_the_manuals_example_gives_a_batch(make):
     bench = make()
     bench.put(
-        "campaign.toml", (DOCS / "formulas.md").read_text().split("```")[1].removeprefix("toml")
+        "campaign.toml",
+        (DOCS / "reference/formulas.md").read_text().split("```")[1].removeprefix("toml"),
     )
     bench.step()
     for row in bench.samples().values():

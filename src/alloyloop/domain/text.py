@@ -1,8 +1,6 @@
 """Names, units and numbers as people write them."""
 
 import re
-import shlex
-import sys
 import unicodedata
 from collections.abc import Iterable
 from enum import StrEnum
@@ -29,22 +27,6 @@ def counted(number: int, noun: str) -> str:
 def listed(names: Iterable[str]) -> str:
     ordered = sorted(names)
     return ", ".join(ordered[:3]) + f" and {len(ordered) - 3:,} more" * (len(ordered) > 3)
-
-
-def shell_word(text: str) -> str:
-    """One argument of a command to copy: for a POSIX shell or, on Windows, cmd and PowerShell."""
-    if sys.platform != "win32":
-        return shlex.quote(text)
-    return _windows_word(text)
-
-
-def _windows_word(text: str) -> str:
-    # No quoting keeps these as text in both shells, so the user fills the argument in.
-    if re.search(r'["`“”„\x00-\x1f]|\$(?![\\/ ]|$)|%.*%', text):
-        return '"..."'
-    if re.fullmatch(r"[\w\\/:.][\w\\/:.+=-]*", text):
-        return text
-    return '"' + re.sub(r"\\+$", r"\g<0>\g<0>", text) + '"'
 
 
 def caveated(title: str, simulated: bool) -> str:

@@ -24,6 +24,7 @@ from alloyloop.adapters.spec_file import (
     read_spec_text,
 )
 from alloyloop.adapters.tables.stored_schemas import Schemas
+from alloyloop.advice import shell_word
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.record.amendments import (
     check_amendment,
@@ -35,7 +36,6 @@ from alloyloop.domain.record.facts import Notice, Seal, SpecVersion
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import EventKind, Topic
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import shell_word
 from alloyloop.store.catch_up import describe_gap
 from alloyloop.store.database import Database
 from alloyloop.store.event_copy import EVENT_COPY, EventCopy, Extent

@@ -1,4 +1,4 @@
-"""The contract in docs/http-lab.md, against a scripted service on loopback."""
+"""The contract in docs/how-to/http-lab.md, against a scripted service on loopback."""
 
 import json
 import re
@@ -570,7 +570,9 @@ def test_a_file_that_differs_at_every_request_is_kept_once(wired, lims):
 
 
 def test_the_manuals_example_runs_from_the_command_line(make, lims):
-    lab, reply = re.findall(r"```\w+\n(.*?)```", (DOCS / "http-lab.md").read_text(), re.DOTALL)[:2]
+    lab, reply = re.findall(
+        r"```\w+\n(.*?)```", (DOCS / "how-to/http-lab.md").read_text(), re.DOTALL
+    )[:2]
     lab = lab.replace("https://lims.lab/api", lims.url).replace("LIMS_TOKEN", "KEY")
     bench = make("max_batches = 1", lab, objectives=HARDNESS, batch_size=2)
     lims.result = lambda name: json.loads(reply.replace(A, name))

@@ -191,7 +191,7 @@ def test_a_funnel_that_cannot_work_is_refused(top, tail, cause):
 
 
 def test_the_manuals_refractory_campaign(tmp_path):
-    follow("tests.md", tmp_path)
+    follow("how-to/expensive-tests.md", tmp_path)
     campaign = Campaign.open(tmp_path / "refractory")
     status = json.loads(cli("status", tmp_path / "refractory", "--json").stdout)
     assert status["batches"] == 2 and "REF-001-03" in [one["sample_id"] for one in status["best"]]

@@ -98,7 +98,7 @@ def share_the_server(bench, launch, home):
 
 def deploy_to_a_pool(bench, home, folder):
     """The manual's prefect.yaml, on a real worker. A finished campaign goes on when told to."""
-    page = (DOCS / "unattended.md").read_text()
+    page = (DOCS / "how-to/unattended.md").read_text()
     spec, commands = re.search(r"```yaml\n(.*?)```\s+```sh\n(.*?)```", page, re.DOTALL).groups()
     (folder / "prefect.yaml").write_text(
         spec.replace("/srv/campaigns/light-fcc", str(bench.folder))
@@ -179,7 +179,7 @@ def test_a_schedule_takes_a_dropped_file_while_another_campaign_is_broken(
 
 
 def test_the_instrument_walk_through_survives_two_kills(launch, prefect_home, tmp_path):
-    """docs/unattended.md, step by step."""
+    """docs/how-to/unattended.md, step by step."""
     folder, port = tmp_path / "robot", free_port()
     cli(
         "init",

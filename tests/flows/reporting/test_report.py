@@ -94,7 +94,7 @@ def test_the_demo_answers_the_five_questions(tmp_path, show):
 
 
 def test_htmdec_answers_the_five_questions(tmp_path, data, followed, show):
-    followed("existing-data.md", data / "htmdec_campaign.xlsx")
+    followed("tutorials/existing-data.md", data / "htmdec_campaign.xlsx")
     page = show(tmp_path / "htmdec/report.html")
     assert titles_on_two_screens(page)[0] == "Pareto front"
     assert "yield_strength: +1 at% V gives +" in page.locator(".answers").inner_text()
@@ -106,7 +106,7 @@ def test_htmdec_answers_the_five_questions(tmp_path, data, followed, show):
 
 
 def test_a_campaign_by_weight_answers_the_five_questions(tmp_path, followed, show):
-    followed("superalloy.md")
+    followed("tutorials/superalloy.md")
     campaign, rng = Campaign.open(tmp_path / "superalloy"), np.random.default_rng(0)
     for _ in range(6):
         batch = campaign.ask()

@@ -18,6 +18,7 @@ from alloyloop.adapters.tables.infer_alloys import UnknownBasis
 from alloyloop.adapters.tables.missing_parts import UnlistedPart
 from alloyloop.adapters.tables.schema import Amounts, Role, Schema
 from alloyloop.adapters.tables.typed import TypedTable, read
+from alloyloop.advice import shell_word
 from alloyloop.domain.alloys.composition import Composition, base_metal
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.knowledge.grades import Grade, find_grade
@@ -26,7 +27,7 @@ from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.spec.lab import Columns
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.spec.sections import validated
-from alloyloop.domain.text import cell_text, shell_word
+from alloyloop.domain.text import cell_text
 
 _UNITS = '--unit wt% or --unit at% (for fractions, "mass fraction" or "atomic fraction")'
 _LONGEST_WORD, _FEW_ROWS = 12, 8

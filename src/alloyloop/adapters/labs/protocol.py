@@ -1,4 +1,4 @@
-"""What a lab has to do. docs/architecture.md shows how to add one."""
+"""What a lab has to do. docs/explanation/architecture.md shows how to add one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""What an HTTP service can say of a sample. docs/http-lab.md gives the rules for each answer."""
+"""What an HTTP service can say of a sample."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,4 +1,4 @@
-"""Classifying the reply to a request for a result. docs/http-lab.md states these rules."""
+"""Classifying the reply to a request for a result. docs/how-to/http-lab.md states these rules."""
 
 import json
 from collections.abc import Sequence

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from alloyloop.advice import Remedy
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.text import Cell, cell_text, fold
 
@@ -86,7 +87,8 @@ def noting_encoding(table: Table) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        refusal.args = (f"{refusal} {table.remark_on_encoding}".rstrip(),)
+        if table.remark_on_encoding:
+            refusal.add_remedy(Remedy(table.remark_on_encoding))
         raise
 
 

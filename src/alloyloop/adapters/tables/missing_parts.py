@@ -11,6 +11,7 @@ from alloyloop.adapters.tables.element_columns import (
     is_misspelt_element,
     is_unlisted_part,
 )
+from alloyloop.advice import Remedy
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal
@@ -29,11 +30,9 @@ class UnlistedPart(Refusal):
     """A column holds a part of the alloy that cannot be read."""
 
     def __init__(self, header: str, cause: str) -> None:
-        self.header, self.cause = header, f'"{header}" {cause}'
-        super().__init__(
-            f"{self.cause} To leave it out of the alloy, say under [columns]: "
-            f'ignore = ["{header}"].'
-        )
+        remedy = f'To leave it out of the alloy, say under [columns]: ignore = ["{header}"].'
+        super().__init__(f'"{header}" {cause}', Remedy(remedy))
+        self.header = header
 
 
 def check_nothing_is_left_out(

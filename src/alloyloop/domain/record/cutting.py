@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from alloyloop.advice import shell_word
 from alloyloop.domain.alloys.composition import Candidate, Treatment, alloy_key, setting
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.melts import Melt, melt_of, melts
 from alloyloop.domain.record.states import UNSENT, SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import counted, shell_word
+from alloyloop.domain.text import counted
 
 
 def require_melts(spec: Spec) -> None:

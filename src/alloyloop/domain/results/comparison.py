@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from math import isclose
 
+from alloyloop.advice import shell_word
 from alloyloop.domain.alloys.composition import from_weights, normalised
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.numbers import SIGNS
@@ -17,7 +18,7 @@ from alloyloop.domain.record.points import site_in
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
-from alloyloop.domain.text import cell_text, shell_word
+from alloyloop.domain.text import cell_text
 
 Entry = tuple[Row, Value]
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
+from alloyloop.advice import shell_word
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.units import conversion, is_temperature, same_unit
 from alloyloop.domain.quantities.vocabulary import is_logarithm
@@ -38,7 +39,7 @@ from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.results.same_test import adopt_specimens, settle_summaries
 from alloyloop.domain.results.spots import name_libraries
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import counted, listed, shell_word
+from alloyloop.domain.text import counted, listed
 
 
 @dataclass

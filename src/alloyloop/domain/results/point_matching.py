@@ -7,6 +7,7 @@ from itertools import combinations, count
 
 import numpy as np
 
+from alloyloop.advice import shell_word
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import (
@@ -42,7 +43,7 @@ from alloyloop.domain.results.spots import (
     mark_sites,
     spots_of,
 )
-from alloyloop.domain.text import counted, listed, shell_word
+from alloyloop.domain.text import counted, listed
 
 _STAGE_ERROR, _OF_THE_SPACING = 0.25, 0.05
 """How far a value may lie from its point: in mm, and as a share of the way to the next point."""

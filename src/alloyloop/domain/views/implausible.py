@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from alloyloop.advice import shell_word
 from alloyloop.domain.quantities.numbers import bound_cell
 from alloyloop.domain.record.facts import OTHER_CONDITIONS, Measurement
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import cell_text, counted, shell_word, with_unit
+from alloyloop.domain.text import cell_text, counted, with_unit
 from alloyloop.domain.views.status_fields import ImplausibleValue
 
 _MOST_DESCRIBED = 5

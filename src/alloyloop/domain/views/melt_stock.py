@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from alloyloop.advice import shell_word
 from alloyloop.domain.alloys.composition import Candidate, Composition, as_fractions, setting
 from alloyloop.domain.record.castings import analysed
 from alloyloop.domain.record.facts import Fact, Measurement
@@ -14,7 +15,7 @@ from alloyloop.domain.record.states import SampleStatus
 from alloyloop.domain.results.libraries import usual_scatter
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
-from alloyloop.domain.text import counted, listed, shell_word
+from alloyloop.domain.text import counted, listed
 from alloyloop.domain.views.status_fields import StockedMelt
 
 _CLEARLY_NEARER = 3.0

@@ -19,6 +19,7 @@ from alloyloop.adapters.tables.rows import NoResults, read_results, read_rows
 from alloyloop.adapters.tables.schema import Schema
 from alloyloop.adapters.tables.stored_schemas import Schemas, check_units_of_variables
 from alloyloop.adapters.tables.typed import read
+from alloyloop.advice import shell_word
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import (
     CUT_OFF,
@@ -40,7 +41,7 @@ from alloyloop.domain.results.matching import NeverWentOut
 from alloyloop.domain.results.merge import CutOff, Merge, merge
 from alloyloop.domain.results.rows import Row
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import cell_text, counted, fold, listed, shell_word
+from alloyloop.domain.text import cell_text, counted, fold, listed
 from alloyloop.domain.views.melt_stock import melt_remarks
 from alloyloop.domain.views.sheet import derived_headers
 from alloyloop.flows.hold import Hold
@@ -109,6 +110,7 @@ class _HasBadRows(Refusal):
     """Takes back what a reading added to the ledger."""
 
     def __init__(self, has_good_rows: bool) -> None:
+        super().__init__("Some rows cannot be taken.")
         self.has_good_rows = has_good_rows
 
 

@@ -17,13 +17,14 @@ from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.in_memory import as_bytes
 from alloyloop.adapters.tables.infer import id_columns
 from alloyloop.adapters.tables.one_sample import Outline, with_ids, with_subject
+from alloyloop.advice import shell_word
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Measurement
 from alloyloop.domain.record.ids import id_parts
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.results.subjects import Subjects
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import listed, shell_word
+from alloyloop.domain.text import listed
 from alloyloop.domain.views.sheet import MELT_ID
 
 _MANY_BYTES, _MANY_ROWS = 1000, 3

@@ -17,9 +17,9 @@ from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
+from alloyloop.advice import shell_word
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.ledger import Ledger
-from alloyloop.domain.text import shell_word
 from alloyloop.flows.loop.hold_news import HoldNews
 from alloyloop.flows.loop.tick import TickReport
 from alloyloop.flows.orchestration.campaign_flows import (

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from alloyloop.adapters.spec_file import read_named_files
+from alloyloop.advice import shell_word
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.robustness import with_scatter
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.optimizer.proposal import reproducibly
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import CampaignState
-from alloyloop.domain.text import shell_word
 from alloyloop.domain.views.insight_fields import Insights
 from alloyloop.domain.views.insights import insights
 from alloyloop.domain.views.outlook import worthwhile

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from alloyloop.adapters.figures.page import write_page
 from alloyloop.adapters.output_names import check_output_file
+from alloyloop.advice import shell_word
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.models.heats import PASS_RATE
 from alloyloop.domain.optimizer.proposal import reproducibly
@@ -12,7 +13,7 @@ from alloyloop.domain.qualification.fields import Qualification
 from alloyloop.domain.qualification.statement import qualification
 from alloyloop.domain.qualification.tables import data_sheet_tables
 from alloyloop.domain.record.repeat_orders import awaited_confirmations, confirmations_ordered
-from alloyloop.domain.text import listed, shell_word
+from alloyloop.domain.text import listed
 from alloyloop.flows import decisions
 from alloyloop.flows.reporting.insights import current_models
 from alloyloop.flows.workspace import Workspace

@@ -7,6 +7,7 @@ from alloyloop.adapters.earlier_summary import earlier_summaries
 from alloyloop.adapters.knowledge_summary import literature_starts
 from alloyloop.adapters.spec_file import read_named_files
 from alloyloop.adapters.spec_template import guessed_in
+from alloyloop.advice import shell_word
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.cutting import require_melts
 from alloyloop.domain.record.ledger import Ledger
@@ -14,7 +15,7 @@ from alloyloop.domain.record.lifecycle import news_since_proposal
 from alloyloop.domain.record.recorded_units import recorded_units
 from alloyloop.domain.record.states import CampaignState, Stage, Topic
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import counted, listed, shell_word
+from alloyloop.domain.text import counted, listed
 from alloyloop.domain.views.family_remarks import family_remarks
 from alloyloop.domain.views.implausible import alerts, implausible_values
 from alloyloop.domain.views.melt_stock import stock
