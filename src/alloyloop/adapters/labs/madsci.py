@@ -56,10 +56,62 @@ _ADVICE = {
 
 
 class MadsciSettings(RemoteSettings):
+    """A lab of kind `madsci` runs one action on a MADSci REST node for each sample.
+
+    Before a tick sends a sample, it checks the action against the node's `GET /info`. Nothing is
+    sent in these cases, and `status` says what to change:
+
+    - The node has no such action.
+    - The action does not declare an argument or a constant that it would be given.
+    - The action requires an argument that is not given, or a file.
+    - `arguments` leaves out an element or a process variable.
+    - The action's `unit` would stay at the other unit of composition.
+
+    The action returns a JSON object, or a list of objects for replicates. Each is read like a row
+    of a result file. `"status": "failed"` means that the alloy could not be made. If the result
+    repeats `sample_id`, a campaign that was created again notices what the node has made.
+
+    The action may also return files: a CSV file, a workbook, or a zip of them, up to 50 MB and 500
+    files. They are kept in the campaign's `returned/`, and are read for the values that the JSON
+    lacks. Tables that name no result are skipped. Numbered files, like `hv_1.csv` and `hv_2.csv`,
+    are replicates. Other files must not disagree with each other.
+    """
+
     action: Annotated[str, Field(pattern=r"^[\w-]+$")] = "make_sample"
+    """The name of the node's action that makes and measures a sample.
+
+    The lab of a test must name its own action.
+    """
     arguments: dict[str, str] | None = None
-    """For each of the action's arguments, what it is given."""
+    """For each argument of the action, the value of the sample that it is given.
+
+    An example is `{ name = "sample_id", recipe = "composition" }`. These values exist:
+
+    - `sample_id`, and the number of its `batch`.
+    - `composition`, `fractions`, `formula`, or the symbol of one element. These are in the space's
+      unit: in a wt% space they are wt%, mass fractions and a formula like `Ni-14Cr`.
+    - `unit`, which is `"at%"` or `"wt%"`.
+    - `at_percent` and `wt_percent`: the composition in that unit, whatever the space's unit is. For
+      a node that knows only at%, write `composition = "at_percent"`.
+    - `treatment`, or the name of one process variable. A variable that does not apply to the sample
+      is left out of `treatment`, and is null by itself.
+    - `melt_id`, the melt that the sample is cut from.
+    - `new_melt`, which is true if the melt is to be cast for this sample.
+
+    By default the action gets `sample_id` and `composition`. It also gets `treatment` if there are
+    process variables, and `melt_id` and `new_melt` with `[melts]`. In a wt% space it gets `unit`
+    too, if it declares that argument. By default the action of a test gets `sample_id`, and with
+    `[melts]` also `melt_id` if it declares that argument.
+
+    An action with `**kwargs` gets undeclared arguments as `var_kwargs`. Fields inside an argument
+    are not checked.
+    """
     constants: dict[str, JsonValue] = Field({})
+    """Arguments that are the same for every sample, like `{ grams = 20 }`.
+
+    A process variable with one level need not be in `arguments` if a constant, or a default of the
+    action, has the same name and value.
+    """
 
 
 class MadsciLab:
