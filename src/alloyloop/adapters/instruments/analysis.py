@@ -16,7 +16,7 @@ from alloyloop.adapters.instruments.spectra import (
     ATOMIC,
     NOT_DETECTED,
     WEIGHT,
-    Point,
+    AnalysedPoint,
     Spectra,
     mentions_a_basis,
     spectra_in,
@@ -43,22 +43,26 @@ _PLACES = {"area", "site", "region", "position", "pos", "field", "map", "p", "pt
 _SAY_WHICH = 'Say which in its headers, or under [columns]: unit = "wt%".'
 # These were chosen by judgement. They are in percent by weight, but for the total.
 _TOTAL = (90.0, 110.0)
+"""The range in percent that a point's amounts must add up to."""
 _MOST_CONTAMINATION = 25.0
-"""Of light elements that the alloy does not have. A point with more is an oxide or a pore."""
+"""The most light elements from outside the space. A point with more is an oxide or a pore."""
 _MOST_FOREIGN, _AN_INCLUSION = 3.0, 10.0
-"""Of other elements that the campaign does not have: in the mean, and at one point."""
+"""The most heavier elements from outside the space: in the mean, and at any one point."""
 
 
 @dataclass
-class _Analysed:
-    point: Point
+class _CheckedPoint:
+    """A point whose amounts have been read as numbers and have passed the checks."""
+
+    point: AnalysedPoint
     amounts: dict[str, float]
-    """Of the campaign's elements, in percent."""
+    """The amounts of the campaign's elements, in percent."""
     others: dict[str, float]
-    """Of the other elements, in percent by weight."""
+    """The amounts of all other elements, in percent by weight."""
 
 
 def read(file: RawFile) -> Reading | None:
+    """The composition in an EDS, XRF or spark export, or None if the file is not one."""
     blocks = blocks_of(file)
     tables, around = _tables(file, blocks)
     if not tables or not all(_is_an_analysis(table, file, around) for table in tables):
@@ -69,43 +73,58 @@ def read(file: RawFile) -> Reading | None:
     words = [PurePosixPath(file.name).stem, *(cell for row in blocks.rows[:40] for cell in row)]
     technique = _technique(" | ".join(words))
     reading = Reading(f"{technique} {KIND}".strip(), names=names, header=texts)
-    found = _points(tables, file.spec)
-    if found and all(point.name for point in found) and len({p.name for p in found}) > 1:
+    analysed = _points(tables, file.spec)
+    if (
+        analysed
+        and all(point.name for point in analysed)
+        and len({point.name for point in analysed}) > 1
+    ):
         reading = replace(reading, names=[], header=[] if len(names) > 1 else texts)
-    return _with_results(reading, file, blocks, found, technique, tables[0].id_title)
+    return _with_results(reading, file, blocks, analysed, technique, tables[0].id_title)
 
 
 def _tables(file: RawFile, blocks: Blocks) -> tuple[list[Spectra], points.Rows]:
-    """Those with an element of the campaign, and the lines around them."""
+    """The tables that have an element of the campaign, and the lines outside all tables."""
     sheets = [spectra_in(rows, file.spec, blocks) for rows in blocks.sheets()]
-    tables = [table for found, _ in sheets for table in _unwrapped(found)]
+    tables = [table for sheet_tables, _ in sheets for table in _unwrapped(sheet_tables)]
     ours = {*file.spec.space.elements}
-    tables = [one for one in tables if any(ours & point.cells.keys() for point in one.points[:2])]
+    tables = [
+        table for table in tables if any(ours & point.cells.keys() for point in table.points[:2])
+    ]
     return tables, [line for _, lines in sheets for line in lines]
 
 
 def _unwrapped(tables: list[Spectra]) -> list[Spectra]:
-    """A printed report continues its columns of elements in the next table."""
+    """The tables, with each that only continues the element columns of another merged into it.
+
+    Printed reports do this when the columns do not fit across the page.
+    """
     whole: list[Spectra] = []
     for table in tables:
         before = whole[-1].points if whole else []
         pairs = list(zip(before, table.points, strict=False))
         is_alike = pairs and len(before) == len(table.points) and not table.is_by_element
-        if is_alike and all(a.cells.keys().isdisjoint(b.cells) for a, b in pairs):
-            for a, b in pairs:
-                a.cells, a.in_ppm = a.cells | b.cells, a.in_ppm | b.in_ppm
+        if is_alike and all(first.cells.keys().isdisjoint(second.cells) for first, second in pairs):
+            for first, second in pairs:
+                first.cells, first.in_ppm = first.cells | second.cells, first.in_ppm | second.in_ppm
         else:
             whole.append(table)
     return whole
 
 
 def _technique(text: str) -> str:
+    """The technique that a text points to: "spark", "XRF", "EDS" or an empty string."""
     text = text.lower().replace("_", " ")
-    return next((n for n, words in _TECHNIQUES.items() if re.search(rf"\b({words})\b", text)), "")
+    return next(
+        (name for name, words in _TECHNIQUES.items() if re.search(rf"\b({words})\b", text)), ""
+    )
 
 
 def _is_an_analysis(table: Spectra, file: RawFile, around: points.Rows) -> bool:
-    """False for batch sheets, pools and earlier alloys, and for what the common rules read."""
+    """Whether a table of amounts is an instrument's analysis that this format must read.
+
+    Batch sheets, pools, earlier alloys and ordinary result files are not.
+    """
     spec, ours = file.spec, points.campaign_stems(file.spec)
     for title in table.header:
         is_result = quantity_of(title).kind in (Kind.PROPERTY, Kind.TREATMENT)
@@ -135,15 +154,16 @@ def _is_an_analysis(table: Spectra, file: RawFile, around: points.Rows) -> bool:
 
 
 def _is_marked_as_measured(table: Spectra, spec: Spec, has_ids: bool) -> bool:
+    """Whether a table's element headers say that the amounts were measured, as in result files."""
     headers, template = dict(enumerate(dict.fromkeys(table.element_titles))), spec.columns.measured
     if template and mapped_set(template, headers):
         return (has_ids and not table.from_instrument) or template != "{element}"
-    sets = (one for n, title in headers.items() for one in element_sets({n: title}, ()))
-    return any(one.is_measured for one in sets)
+    sets = (columns for n, title in headers.items() for columns in element_sets({n: title}, ()))
+    return any(columns.is_measured for columns in sets)
 
 
 def _is_a_design(table: Spectra) -> bool:
-    """Whether its rows are clearly different alloys in round numbers, as no analyses are."""
+    """Whether a table's rows are clearly different alloys in round numbers, unlike analyses."""
     cells = [[cell or "0" for cell in point.cells.values()] for point in table.points]
     if not all(re.fullmatch(r"\d+([.,][05]0*)?|0[.,]\d[05]?", c) for row in cells for c in row):
         return False
@@ -151,69 +171,75 @@ def _is_a_design(table: Spectra) -> bool:
     return bool(np.ptp(amounts, axis=0).max() >= 0.05 * amounts.sum(axis=1).max())
 
 
-def _points(tables: Sequence[Spectra], spec: Spec) -> list[Point]:
-    """Each point once: in one unit, and without means where their single points are there too."""
-    found = []
+def _points(tables: Sequence[Spectra], spec: Spec) -> list[AnalysedPoint]:
+    """The points of all tables, each once and in one unit. Means count only without single points."""
+    analysed = []
     above = [points.header_block(table.above)[0][-1:] for table in tables]
     name = ""
     for table, names in zip(tables, above, strict=True):
         name = "".join(names) or name
         for point in table.points:
             is_in_a_block = len({*map(tuple, above)} - {()}) > 1
-            found.append(replace(point, name=name) if is_in_a_block else point)
-    counts = Counter(point.basis for point in found if not point.is_mean)
-    counts = counts or Counter(point.basis for point in found)
+            analysed.append(replace(point, name=name) if is_in_a_block else point)
+    counts = Counter(point.basis for point in analysed if not point.is_mean)
+    counts = counts or Counter(point.basis for point in analysed)
     order = (WEIGHT, ATOMIC) if spec.space.by_weight else (ATOMIC, WEIGHT)
-    basis = max(order, key=lambda one: counts[one]) if counts[WEIGHT] + counts[ATOMIC] else ""
-    found = [point for point in found if point.basis == basis]
-    return [point for point in found if not point.is_mean] or found
+    basis = max(order, key=lambda unit: counts[unit]) if counts[WEIGHT] + counts[ATOMIC] else ""
+    analysed = [point for point in analysed if point.basis == basis]
+    return [point for point in analysed if not point.is_mean] or analysed
 
 
 def _with_results(
-    reading: Reading, file: RawFile, blocks: Blocks, found: list[Point], technique: str, title: str
+    reading: Reading,
+    file: RawFile,
+    blocks: Blocks,
+    file_points: list[AnalysedPoint],
+    technique: str,
+    id_title: str,
 ) -> Reading:
+    """The reading with its table of compositions, or with remarks on why there is none."""
     spec = file.spec
-    blank = replace(reading, names=[*reading.names, *dict.fromkeys(p.name for p in found)])
-    if not found:
+    blank = replace(reading, names=[*reading.names, *dict.fromkeys(p.name for p in file_points)])
+    if not file_points:
         return replace(blank, remarks=["It has counts or errors, and no amounts in at% or wt%."])
-    if any(point.is_shifted for point in found):
+    if any(point.is_shifted for point in file_points):
         return replace(blank, remarks=[points.SHIFTED])
-    stated = found[0].basis or (WEIGHT if technique in ("XRF", "spark") else "")
+    stated = file_points[0].basis or (WEIGHT if technique in ("XRF", "spark") else "")
     usual = spec.columns.unit or ("" if spec.space.by_weight else ATOMIC)
     basis = stated or (usual and (WEIGHT if usual in (WEIGHT, "mass fraction") else ATOMIC))
     if not basis or (not stated and any(map(mentions_a_basis, reading.header))):
         return replace(blank, remarks=[f"Its amounts could be at% or wt%. {_SAY_WHICH}"])
     # X-rays show the carbon and oxygen of the surface, and hardly any boron or lithium.
     unseen = LIGHT_ELEMENTS if technique in _X_RAYS else set()
-    listed_elements = {name for point in found for name in point.cells}
+    listed_elements = {name for point in file_points for name in point.cells}
     elements = [e for e in spec.space.elements if e not in unseen]
     balance = spec.columns.balance or spec.space.base
     balance = balance if balance not in listed_elements and (stated or spec.columns.unit) else None
     elements = [e for e in elements if e in listed_elements or e == balance]
     analysed, causes = [], Counter[str]()
-    for point in found:
-        one = _analysed(point, basis, elements, balance, blocks)
-        if isinstance(one, str):
-            causes[one] += 1
+    for point in file_points:
+        outcome = _checked_point(point, basis, elements, balance, blocks)
+        if isinstance(outcome, str):
+            causes[outcome] += 1
         else:
-            analysed.append(one)
+            analysed.append(outcome)
     remarks = [f"{counted(n, 'point')} left out, {cause}." for cause, n in causes.items()]
-    by_name: dict[str, list[_Analysed]] = defaultdict(list)
-    for one in analysed:
-        by_name[one.point.name].append(one)
+    by_name: dict[str, list[_CheckedPoint]] = defaultdict(list)
+    for accepted in analysed:
+        by_name[accepted.point.name].append(accepted)
     is_one_sample = file.is_named or len(by_name) == 1
-    if not analysed or (is_one_sample and 2 * len(analysed) < len(found)):
+    if not analysed or (is_one_sample and 2 * len(analysed) < len(file_points)):
         return replace(blank, remarks=[*remarks, "So no composition is recorded."])
-    others = _mean([one.others for one in analysed])
+    others = _mean([accepted.others for accepted in analysed])
     foreign = {name: x for name, x in others.items() if name not in LIGHT_ELEMENTS and x}
     if sum(foreign.values()) > _MOST_FOREIGN:
         cause = f"It has {sum(foreign.values()):.1f} wt% of {listed(foreign)}"
         return replace(blank, remarks=[f"{cause}, which the campaign's alloys do not have."])
     shown = {f"{name} ({basis})": _with_scatter(analysed, name) for name in elements}
-    rows = [_row(one, title, basis) for one in analysed]
+    rows = [_row(accepted, id_title, basis) for accepted in analysed]
     if _would_be_a_library_without_places(analysed) and len(by_name) in (1, len(analysed)):
-        mean = _mean([one.amounts for one in analysed])
-        rows = [_row(_Analysed(replace(found[0], place={}), mean, {}), title, basis)]
+        mean = _mean([accepted.amounts for accepted in analysed])
+        rows = [_row(_CheckedPoint(replace(file_points[0], place={}), mean, {}), id_title, basis)]
         scatter = ", ".join(f"{name} {_with_scatter(analysed, name)}" for name in elements)
         reading = replace(reading, names=blank.names)
         remarks.append(
@@ -230,15 +256,22 @@ def _with_results(
         remarks=remarks,
         shown=shown if is_one_sample else {},
         doubt=partial(
-            _doubt, _mean([one.amounts for one in analysed]), technique, basis, bool(stated)
+            _doubt,
+            _mean([accepted.amounts for accepted in analysed]),
+            technique,
+            basis,
+            bool(stated),
         ),
     )
 
 
-def _analysed(
-    point: Point, basis: str, elements: Sequence[str], balance: str | None, blocks: Blocks
-) -> _Analysed | str:
-    """The point's amounts, or why it does not count."""
+def _checked_point(
+    point: AnalysedPoint, basis: str, elements: Sequence[str], balance: str | None, blocks: Blocks
+) -> _CheckedPoint | str:
+    """The point's amounts in percent, or a phrase that says why the point is left out.
+
+    Elements outside `elements` are set aside, and the rest is scaled to 100% if it is far off.
+    """
     amounts = {}
     for name, cell in point.cells.items():
         if cell.lower() in BALANCE_WORDS:
@@ -264,54 +297,64 @@ def _analysed(
     for names, most in ((light, _MOST_CONTAMINATION), (others.keys() - light, _AN_INCLUSION)):
         if sum(others[name] for name in names) > most:
             return f"with much {max(names, key=others.__getitem__)}"
-    own = sum(amounts.get(name, 0) for name in elements)
-    if not own:
+    campaign_total = sum(amounts.get(name, 0) for name in elements)
+    if not campaign_total:
         return "with none of the campaign's elements"
-    scale = 1 if abs(own - 100) < MEASURED_SLACK - 1 else 100 / own
+    scale = 1 if abs(campaign_total - 100) < MEASURED_SLACK - 1 else 100 / campaign_total
     kept = {name: round(amounts.get(name, 0) * scale, 6) for name in elements}
-    return _Analysed(point, kept, others)
+    return _CheckedPoint(point, kept, others)
 
 
-def _row(one: _Analysed, id_title: str, basis: str) -> dict[str, Cell]:
-    amounts = {f"measured_{name}_{basis}": x for name, x in one.amounts.items()}
-    return {id_title: one.point.name, **one.point.place, **amounts}
+def _row(analysed: _CheckedPoint, id_title: str, basis: str) -> dict[str, Cell]:
+    """One point as a row of a result file, by header."""
+    amounts = {f"measured_{name}_{basis}": x for name, x in analysed.amounts.items()}
+    return {id_title: analysed.point.name, **analysed.point.place, **amounts}
 
 
 def _mean(rows: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """The mean amount of each element over the rows. A missing element counts as 0."""
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: round(sum(row.get(name, 0) for row in rows) / len(rows), 6) for name in names}
 
 
-def _with_scatter(analysed: Sequence[_Analysed], element: str) -> str:
-    values = np.array([one.amounts[element] for one in analysed])
+def _with_scatter(analysed: Sequence[_CheckedPoint], element: str) -> str:
+    """An element's mean and standard deviation over the points, like `9.02 ± 0.1`."""
+    values = np.array([point.amounts[element] for point in analysed])
     scatter = f" ± {values.std(ddof=1):.2g}" if len(values) > 1 else ""
     return number(values.mean()) + scatter
 
 
-def _would_be_a_library_without_places(analysed: Sequence[_Analysed]) -> bool:
-    """A scan across dendrites is as smooth as a graded deposit, and only its length can tell."""
-    if all(one.point.place for one in analysed):
+def _would_be_a_library_without_places(analysed: Sequence[_CheckedPoint]) -> bool:
+    """Whether points that lack positions change smoothly enough to be taken for a library.
+
+    A scan across dendrites is as smooth as a graded deposit, and only its length can tell them
+    apart.
+    """
+    if all(checked.point.place for checked in analysed):
         return False
-    return is_library([Analysis(one.amounts) for one in analysed])
+    return is_library([Analysis(checked.amounts) for checked in analysed])
 
 
 def _doubt(
     mean: Mapping[str, float], technique: str, basis: str, is_stated: bool, target: Composition
 ) -> str:
-    """Why these amounts cannot be recorded for a sample with this target, if they cannot."""
+    """Why the mean amounts must not be recorded for a sample with this target, or "" if they may.
+
+    `is_stated` says whether the file gave the unit `basis`.
+    """
     if missing := target.keys() - mean.keys():
         is_unseen = technique in _X_RAYS and missing <= LIGHT_ELEMENTS
         cause = "X-rays do not measure it well" if is_unseen else "the file has none"
         return f"No composition is recorded: the target has {listed(missing)}, and {cause}."
-    gaps = {ATOMIC: normalised(mean), WEIGHT: from_weights(mean)}
+    compositions = {ATOMIC: normalised(mean), WEIGHT: from_weights(mean)}
     for name in () if technique else sorted(LIGHT_ELEMENTS & target.keys()):
-        if gaps[basis].get(name, 0) > 2 * target[name] + 1:
+        if compositions[basis].get(name, 0) > 2 * target[name] + 1:
             return (
                 f"No composition is recorded: it has far more {name} than the target, as EDS would "
                 'show. If it is a spark analysis, put "spark" in the name of the file.'
             )
-    off = {unit: largest_gap(alloy, target) for unit, alloy in gaps.items()}
-    if not is_stated and off[basis] > max(MEASURED_SLACK, 2 * min(off.values())):
-        other = min(off, key=off.__getitem__)
+    distances = {unit: largest_gap(alloy, target) for unit, alloy in compositions.items()}
+    if not is_stated and distances[basis] > max(MEASURED_SLACK, 2 * min(distances.values())):
+        other = min(distances, key=distances.__getitem__)
         return f"Its amounts have no unit, and fit the target as {other} only. {_SAY_WHICH}"
     return ""

@@ -33,8 +33,11 @@ Line = str | list[str]
 """A line of text that is not yet split, or a row's cells."""
 
 
-class Entry(NamedTuple):
-    """A line of a header block. The unit may have stood in the key, the value or its own cell."""
+class HeaderEntry(NamedTuple):
+    """A key with its value and unit, from the header block of a file.
+
+    In the file, the unit may have stood in the key, in the value or in a cell of its own.
+    """
 
     key: str
     value: str
@@ -43,12 +46,12 @@ class Entry(NamedTuple):
 
 @dataclass
 class Block:
-    """A table in a file."""
+    """One table of an instrument's file, with its titles, units and lines of data."""
 
     titles: list[str]
-    """As they are written. They are blank if the numbers have no header."""
+    """The column titles as they are written. They are blank if the numbers have no header."""
     units: list[str]
-    """For each title, from the row of units or else from the title itself."""
+    """The unit of each column, from the row of units or else from the title."""
     sheet: str
     separator: str
     reader: NumberReader
@@ -56,19 +59,19 @@ class Block:
 
     @property
     def header(self) -> list[str]:
-        """Each title with its unit."""
+        """The column titles, each with its unit in brackets unless the title has it already."""
         pairs = zip(self.titles, self.units, strict=True)
         return [f"{title} ({unit})" if unit not in title else title for title, unit in pairs]
 
     @cached_property
     def rows(self) -> list[list[str]]:
-        """One cell for each title."""
+        """The lines of data split into cells, padded or cut to one cell for each title."""
         width = len(self.titles)
         return [(_cells(line, self.separator) + [""] * width)[:width] for line in self.lines]
 
     @cached_property
     def numbers(self) -> Floats:
-        """(rows, titles), with NaN for each cell that is no number."""
+        """The data as an array of shape (rows, titles), with NaN for each cell that is no number."""
         texts = [line for line in self.lines if isinstance(line, str)]
         if texts and len(texts) == len(self.lines):
             has_commas = self.separator != "," and "." not in self.reader.decimal
@@ -89,65 +92,81 @@ class Block:
 
 @dataclass
 class Blocks:
-    entries: list[Entry] = field(default_factory=list)
-    """From above, between and below the tables. A line of one cell is a key without a value."""
+    """The contents of an instrument's file: its keys and values, its tables and its raw lines."""
+
+    entries: list[HeaderEntry] = field(default_factory=list)
+    """The keys and values from outside the tables. A line of one cell is a key without a value."""
     tables: list[Block] = field(default_factory=list)
     rows: list[list[str]] = field(default_factory=list)
-    """The first lines that are not empty, of each sheet, for a layout that is neither of these."""
+    """The cells of each sheet's first lines, for layouts that are neither tables nor entries."""
     reader: NumberReader = field(default_factory=NumberReader)
-    """It reads numbers with this file's decimal mark."""
+    """The reader of numbers, set to this file's decimal mark."""
     is_whole: bool = True
+    """Whether the whole file was read, and not only its first lines."""
     lines: dict[str, Sequence[Line]] = field(default_factory=dict)
-    """By sheet, those that are not empty."""
+    """The lines that are not empty, by the sheet's name. A text file has one sheet, named ""."""
     separator: str = "\t"
 
     def sheets(self) -> Iterator[list[list[str]]]:
-        """The cells of all the lines, for each sheet."""
+        """Yields each sheet as a list of rows of cells."""
         for lines in self.lines.values():
             rows = (_cells(line, self.separator) for line in lines)
             yield [[cell.replace("\xa0", " ") for cell in row] for row in rows]
 
 
 def blocks_of(file: RawFile, whole: bool = False) -> Blocks:
-    """The blocks in the file's first lines, or in all of it. There are none in a binary file.
+    """The blocks in the file's first lines or, with `whole`, in all of it.
 
-    They are kept with the file, so that all formats share the work.
+    A binary file has none. The result is cached on the file, so that all formats share the work.
     """
-    kept: dict[bool, Blocks] = vars(file).setdefault("blocks", {})
-    if False not in kept:
-        kept[False] = _split(file, whole=False)
-    if whole and True not in kept:
-        kept[True] = kept[False] if kept[False].is_whole else _split(file, whole=True)
-    return kept[whole]
+    cached: dict[bool, Blocks] = vars(file).setdefault("blocks", {})
+    if False not in cached:
+        cached[False] = _split(file, whole=False)
+    if whole and True not in cached:
+        cached[True] = cached[False] if cached[False].is_whole else _split(file, whole=True)
+    return cached[whole]
 
 
 def _split(file: RawFile, whole: bool) -> Blocks:
+    """Splits the file's first lines, or all of them, into entries and tables."""
     sheets: dict[str, Sequence[Line]]
-    found, separator = Blocks(), "\t"
+    blocks, separator = Blocks(), "\t"
     if is_workbook(file.content):
-        sheets = _sheets(file)
+        sheets = _workbook_sheets(file)
     else:
         text = file.text if whole else file.text[:_FIRST_CHARACTERS]
         lines = [line for line in text.splitlines() if line.strip(' \t;,"')]
-        found.is_whole = whole or (len(text) == len(file.text) and len(lines) <= FIRST_LINES)
+        blocks.is_whole = whole or (len(text) == len(file.text) and len(lines) <= FIRST_LINES)
         separator = _separator(lines[:FIRST_LINES])
-        sheets = {"": lines if found.is_whole else lines[:-1][:FIRST_LINES]}
-    found.lines, found.separator = sheets, separator
-    found.rows = [_cells(line, separator) for one in sheets.values() for line in one[:FIRST_LINES]]
-    cells = [cell for row in found.rows[:60] + found.rows[-20:] for cell in row[:20]]
+        sheets = {"": lines if blocks.is_whole else lines[:-1][:FIRST_LINES]}
+    blocks.lines, blocks.separator = sheets, separator
+    blocks.rows = [
+        _cells(line, separator)
+        for sheet_lines in sheets.values()
+        for line in sheet_lines[:FIRST_LINES]
+    ]
+    cells = [cell for row in blocks.rows[:60] + blocks.rows[-20:] for cell in row[:20]]
     values = [_entry(cell, []).value for cell in cells if not _NUMBER.fullmatch(cell)]
     values += [match[1] for cell in cells if (match := _VALUE_AND_UNIT.fullmatch(cell))]
     mark = decimal_mark([{*values, *cells}], (), separator == ";")
-    found.reader = NumberReader(file.spec.columns.decimal or mark)
+    blocks.reader = NumberReader(file.spec.columns.decimal or mark)
     for sheet, content in sheets.items():
-        _add(found, content, sheet, separator)
-    return found
+        _add_sheet(blocks, content, sheet, separator)
+    return blocks
 
 
-def _sheets(file: RawFile) -> dict[str, Sequence[Line]]:
-    """No sheet is given if any cell is struck out or hidden, which the common reader explains."""
+def _workbook_sheets(file: RawFile) -> dict[str, Sequence[Line]]:
+    """The rows of each visible sheet of a workbook, by the sheet's name.
+
+    The result is empty if a cell is struck out or a row is hidden. The reader of ordinary result
+    files then explains the fault.
+    """
     try:
-        sheets = {t: s for t, s in read_sheets(file.content, file.name).items() if not s.hidden}
+        sheets = {
+            title: sheet
+            for title, sheet in read_sheets(file.content, file.name).items()
+            if not sheet.hidden
+        }
     except Refusal:
         return {}
     if any(sheet.struck or sheet.hidden_rows for sheet in sheets.values()):
@@ -159,7 +178,7 @@ def _sheets(file: RawFile) -> dict[str, Sequence[Line]]:
 
 
 def _separator(lines: list[str]) -> str:
-    """A space stands for runs of spaces."""
+    """The character that separates the cells of these lines. A space stands for runs of spaces."""
     if lines and all(map(_SPACED_NUMBERS.fullmatch, lines[-2:])):
         return " "
     counts = {mark: sum(mark in line for line in lines) for mark in "\t;|,"}
@@ -173,6 +192,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _cells(line: Line, separator: str) -> list[str]:
+    """The stripped cells of one line."""
     if not isinstance(line, str):
         return line
     if separator == " ":
@@ -185,7 +205,8 @@ def _cells(line: Line, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _add(found: Blocks, lines: Sequence[Line], sheet: str, separator: str) -> None:
+def _add_sheet(blocks: Blocks, lines: Sequence[Line], sheet: str, separator: str) -> None:
+    """Adds the tables and the entries of one sheet to `blocks`."""
     table, position = None, 0
     while position < len(lines):
         line = lines[position]
@@ -196,15 +217,17 @@ def _add(found: Blocks, lines: Sequence[Line], sheet: str, separator: str) -> No
         cells = _cells(line, separator)
         if table and _continues(table, cells):
             table.lines.append(line)
-        elif start := _table_start([_cells(x, separator) for x in lines[position : position + 3]]):
+        elif start := _table_start(
+            [_cells(row, separator) for row in lines[position : position + 3]]
+        ):
             titles, units, height = start
-            table = Block(titles, units, sheet, separator, found.reader)
+            table = Block(titles, units, sheet, separator, blocks.reader)
             table.lines.append(lines[position + height])
-            found.tables.append(table)
+            blocks.tables.append(table)
             position += height
         elif any(cells):
             table = None
-            found.entries += _entries([cell for cell in cells if cell])
+            blocks.entries += _entries([cell for cell in cells if cell])
         position += 1
 
 
@@ -220,13 +243,14 @@ def _is_entry(cells: list[str]) -> bool:
 
 
 def _continues(table: Block, cells: list[str]) -> bool:
+    """Whether these cells are one more row of the table."""
     is_as_wide = len(cells) >= len(table.titles) and not any(cells[len(table.titles) :])
     is_like_first = _is_entry(_cells(table.lines[0], table.separator)) and is_as_wide
     return bool(_count_numbers(cells)) and (is_like_first or not _is_entry(cells))
 
 
 def _table_start(rows: list[list[str]]) -> tuple[list[str], list[str], int] | None:
-    """The titles, the units and the number of header rows, if a table starts with these rows."""
+    """The titles, units and number of header rows of a table that starts here, or None."""
     titles, *below = rows
     filled = [cell for cell in titles if cell]
     if len(filled) > 1 and _count_numbers(filled) == len(filled):
@@ -235,7 +259,7 @@ def _table_start(rows: list[list[str]]) -> tuple[list[str], list[str], int] | No
     if not below or _count_numbers(titles):
         return None
     has_units = len(below) > 1 and not _count_numbers(below[0])
-    units, data = below[0] if has_units else [], below[has_units]
+    units, data = (below[0], below[1]) if has_units else ([], below[0])
     if len(titles) < len(data):
         titles, units = (_respaced(cells, len(data)) for cells in (titles, units))
     written = [unit for unit in units if unit.strip("-[]() ")]
@@ -251,28 +275,30 @@ def _table_start(rows: list[list[str]]) -> tuple[list[str], list[str], int] | No
         return None
     if _is_entry(data) and (titles[0].endswith(":") or any(map(_unit_in, data[1:]))):
         return None
-    return titles[:width], units, 1 + has_units
+    return titles[:width], units, 2 if has_units else 1
 
 
 def _respaced(cells: list[str], width: int) -> list[str]:
-    """The titles of a line in which single spaces separate them, if that gives the right number."""
+    """The cells split again at single spaces if that gives `width` titles, or else as they are."""
     words = _SPACED_TITLE.findall(" ".join(cells).lstrip("# "))
     return words if len(words) == width else cells
 
 
 def _unit_in(cell: str) -> str:
+    """The unit that a cell consists of, without its brackets, or an empty string."""
     bare = re.sub(r"^[(\[] ?(.*?) ?[)\]]$", r"\1", cell)
     return bare if 0 < len(bare) < 20 and not _NUMBER.fullmatch(bare) and is_unit(bare) else ""
 
 
-def _entries(cells: list[str]) -> list[Entry]:
-    """A line has one entry, unless several of its cells end in a colon."""
+def _entries(cells: list[str]) -> list[HeaderEntry]:
+    """The entries on one line. There are several only if several of its cells end in a colon."""
     starts = [n for n, cell in enumerate(cells) if n and cell.endswith(":") and cell != ":"]
     spans = zip([0, *starts], [*starts, len(cells)], strict=True)
     return [_entry(cells[start], cells[start + 1 : end]) for start, end in spans]
 
 
-def _entry(key: str, rest: list[str]) -> Entry:
+def _entry(key: str, rest: list[str]) -> HeaderEntry:
+    """The entry that a key's cell and the cells after it give."""
     rest = [cell for cell in rest if cell not in (":", "=")]
     if all(map(_unit_in, rest)) and (match := _KEY_AND_VALUE.fullmatch(key[:500])):
         key, rest = match[1], [*filter(None, [match[2]]), *rest]
@@ -288,4 +314,4 @@ def _entry(key: str, rest: list[str]) -> Entry:
         value, unit = match[1], _unit_in(match[2])
     if (header := parse_header(key)).unit and _NUMBER.match(value):
         key, unit = header.stem, unit or header.unit
-    return Entry(key, value, unit)
+    return HeaderEntry(key, value, unit)

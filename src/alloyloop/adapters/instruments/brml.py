@@ -21,12 +21,15 @@ from alloyloop.adapters.instruments.protocol import RawFile, Reading
 
 
 def read(file: RawFile) -> Reading | None:
+    """The scan in a `.brml` file, or None if the file has another extension."""
     if file.ending != ".brml":
         return None
     with refusing_damage("BRML"), open_archive(file.content) as archive:
-        first, *others = (n for n in archive.namelist() if re.search(r"RawData\d+\.xml$", n))
+        first, *others = (
+            name for name in archive.namelist() if re.search(r"RawData\d+\.xml$", name)
+        )
         root = parse_xml(member(archive, first))
-        items = {one.get("Name"): one.get("Value", "") for one in root.iter("InfoItem")}
+        items = {item.get("Name"): item.get("Value", "") for item in root.iter("InfoItem")}
         names, header = (
             [items[key]] if items.get(key) else [] for key in ("SampleName", "Comment")
         )
@@ -46,7 +49,9 @@ def read(file: RawFile) -> Reading | None:
         axis = route.findall("ScanInformation/ScanAxes/ScanAxisInfo")[0].attrib
         x, y = data[:, columns[axis["AxisId"]]], data[:, int(recorded.attrib["Start"])]
         measured = (x != -9999) & (y != -9999)  # An aborted scan is filled up with this value.
-        wavelength = next((float(w.attrib["Value"]) for w in root.iter("WaveLengthAlpha1")), None)
+        wavelength = next(
+            (float(element.attrib["Value"]) for element in root.iter("WaveLengthAlpha1")), None
+        )
         is_pattern = axis["AxisId"] == "TwoTheta"
         title = TWO_THETA if is_pattern else f"{axis['VisibleName']} ({axis['Unit']})"
         return scan_reading(title, x[measured], y[measured], wavelength, names, header)

@@ -13,13 +13,16 @@ from alloyloop.domain.errors import Refusal
 
 MAX_MEMBERS = 1000
 MAX_UNPACKED = 50 * 2**20
-"""For each member that is read."""
+"""The most bytes that one member of an archive may unpack to."""
 MAX_ELEMENTS = 500_000
 
 
 @contextmanager
 def refusing_damage(kind: str) -> Iterator[None]:
-    """Turns whatever a broken or unexpected archive, XML text or number raises into a refusal."""
+    """Turns the errors from a broken archive, XML text or number into a refusal.
+
+    `kind` is the format's name in the message, like `RASX`.
+    """
     broken = BadZipFile, BadStream, EOFError, RuntimeError, expat.ExpatError
     try:
         yield
@@ -31,14 +34,14 @@ def refusing_damage(kind: str) -> Iterator[None]:
 
 
 def open_archive(content: bytes) -> ZipFile:
-    """The archive, unless it has too many members."""
+    """The bytes opened as a zip archive. Refuses one with more than `MAX_MEMBERS` members."""
     if len((archive := ZipFile(BytesIO(content))).namelist()) > MAX_MEMBERS:
         raise Refusal(f"It has more than the limit of {MAX_MEMBERS:,} members, so it is not read.")
     return archive
 
 
 def member(archive: ZipFile, name: str) -> bytes:
-    """The bytes of one member. No more than the limit is unpacked, whatever size it states."""
+    """The unpacked bytes of one member. Refuses more than `MAX_UNPACKED`, whatever size it states."""
     if archive.getinfo(name).compress_type not in (ZIP_STORED, ZIP_DEFLATED):
         raise BadZipFile("Python unpacks the other methods without a limit.")
     with archive.open(name) as stream:
@@ -48,7 +51,11 @@ def member(archive: ZipFile, name: str) -> bytes:
 
 
 def parse_xml(content: bytes) -> Element:
-    """The root element, with tags as they are written. Without a DOCTYPE there are no entities."""
+    """The root element of an XML text, with its tags as written and no namespaces resolved.
+
+    A DOCTYPE is refused, so there are no entities to expand. So are more than `MAX_ELEMENTS`
+    elements.
+    """
     builder, parser, elements = TreeBuilder(), expat.ParserCreate(), count(1)
 
     def refuse_doctype(*_: object) -> None:
@@ -67,7 +74,10 @@ def parse_xml(content: bytes) -> Element:
 
 
 def texts(root: Element, *paths: str) -> list[str]:
-    """The texts that are not blank, of all the elements at these paths."""
+    """The stripped texts of all the elements at these paths, without the blank ones."""
     return [
-        text for path in paths for one in root.iterfind(path) if (text := (one.text or "").strip())
+        text
+        for path in paths
+        for element in root.iterfind(path)
+        if (text := (element.text or "").strip())
     ]

@@ -6,9 +6,9 @@ from math import pi
 
 import numpy as np
 
-from alloyloop.adapters.instruments.blocks import Block, Entry, blocks_of
+from alloyloop.adapters.instruments.blocks import Block, HeaderEntry, blocks_of
 from alloyloop.adapters.instruments.protocol import RawFile, Reading, Trace
-from alloyloop.adapters.instruments.results import Report, entries_of
+from alloyloop.adapters.instruments.results import MachineReport, entries_of
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal
@@ -28,20 +28,22 @@ _FEWEST_POINTS = 10
 _LOADS = (Channel.STRESS, Channel.FORCE, Channel.TRUE_STRESS)
 _SEVERAL = "the file holds several curves. Export one file for each"
 _OF_STRAIN = ("Rp0.2", "E", *ELONGATIONS)
+"""The symbols of the results that cannot be derived without the strain."""
 
 
 def read(file: RawFile) -> Reading | None:
+    """The results and the plot of a tensile or compression curve, or None if there is no curve."""
     if not any(map(_is_curve, blocks_of(file).tables)):
         return None
     blocks = blocks_of(file, whole=True)
     curves = [table for table in blocks.tables if _is_curve(table)]
     # A machine writes 0 for a result that it has not evaluated.
     entries = [
-        one
-        for one in entries_of(blocks)
-        if not (mechanical.symbol_of(one.key) and blocks.reader.value(one.value) == 0)
+        entry
+        for entry in entries_of(blocks)
+        if not (mechanical.symbol_of(entry.key) and blocks.reader.value(entry.value) == 0)
     ]
-    report = Report(file, blocks, entries)
+    report = MachineReport(file, blocks, entries)
     labels = [*report.labels(), *curves[0].titles]
     if word := mechanical.other_test(*labels):
         return Reading("curve", remarks=[f'It gives no value, because it says "{word}".'])
@@ -52,7 +54,7 @@ def read(file: RawFile) -> Reading | None:
         analysis = _Curve(report, curves).analysis()
     except Refusal as refusal:
         analysis = Analysis()
-        analysis.lacks(str(refusal), "Rm", *_OF_STRAIN)
+        analysis.lacks(refusal.cause, "Rm", *_OF_STRAIN)
     kind = "compression curve" if report.is_compression else "tensile curve"
     reading = report.reading(kind, analysis)
     if not analysis.curve or len(analysis.curve[0]) < 2:
@@ -62,9 +64,9 @@ def read(file: RawFile) -> Reading | None:
 
 
 def _is_curve(table: Block) -> bool:
-    """Whether it has a load and a movement, and no column that a table of samples would have."""
-    found = {channel[0] for channel in map(channel_of, table.titles, table.units) if channel}
-    if len(table.lines) < _FEWEST_POINTS or not (found & {*_LOADS} and found - {*_LOADS}):
+    """Whether a table has a load and a movement, and no column that a table of samples has."""
+    channels = {channel[0] for channel in map(channel_of, table.titles, table.units) if channel}
+    if len(table.lines) < _FEWEST_POINTS or not (channels & {*_LOADS} and channels - {*_LOADS}):
         return False
     for title, unit in zip(table.titles, table.units, strict=True):
         stem = parse_header(title).stem
@@ -75,9 +77,12 @@ def _is_curve(table: Block) -> bool:
 
 
 class _Curve:
-    """The columns of a curve, in MPa, N, % and mm. A `Refusal` says, as a clause, what it lacks."""
+    """The columns of one test's curve, converted to MPa, N, % and mm.
 
-    def __init__(self, report: Report, tables: list[Block]) -> None:
+    Its methods raise a `Refusal` whose cause is a clause that says what the curve lacks.
+    """
+
+    def __init__(self, report: MachineReport, tables: list[Block]) -> None:
         self._report, table = report, tables[0]
         numbers = _joined(tables, report.file.text)
         self._columns: dict[Channel, Floats] = {}
@@ -88,18 +93,21 @@ class _Curve:
                 continue
             if mechanical.names_test_temperature(parse_header(title).stem, unit):
                 median = f"{np.median(known):.0f}"
-                report.entries = [*report.entries, Entry("Test temperature", median, unit)]
-            if not (channel := channel_of(title, unit)) or not np.ptp(known):
+                report.entries = [*report.entries, HeaderEntry("Test temperature", median, unit)]
+            if not (recognised := channel_of(title, unit)) or not np.ptp(known):
                 continue
+            channel, scale = recognised
             header = table.header[table.titles.index(title)]
             # One test may have `Strain 1` and `Strain 2`, but it has only one load.
-            is_numbered = [_unnumbered(one) for one in table.header].count(_unnumbered(header)) > 1
-            if table.header.count(header) > 1 or (is_numbered and channel[0] in _LOADS):
+            is_numbered = [_unnumbered(other) for other in table.header].count(
+                _unnumbered(header)
+            ) > 1
+            if table.header.count(header) > 1 or (is_numbered and channel in _LOADS):
                 raise Refusal(_SEVERAL)
-            if channel[1]:
-                self._columns.setdefault(channel[0], values * channel[1])
+            if scale:
+                self._columns.setdefault(channel, values * scale)
             else:
-                self._unitless.setdefault(channel[0], (title, unit, values))
+                self._unitless.setdefault(channel, (title, unit, values))
         self._sizes: dict[str, float] = {}
         for key, value, unit in report.entries:
             size = mechanical.size_of(key, unit) if unit else None
@@ -107,6 +115,10 @@ class _Curve:
                 self._sizes.setdefault(size[0], amount * size[1])
 
     def analysis(self) -> Analysis:
+        """The strengths, modulus and elongations that the curve supports.
+
+        Negative loads also mark the report as a compression test.
+        """
         stress, is_true = self._stress()
         rows = np.flatnonzero(np.isfinite(stress))
         if len(rows) < max(_FEWEST_POINTS, 0.95 * np.ptp(rows)):
@@ -132,18 +144,18 @@ class _Curve:
             if strain is None or not np.isfinite(strain).all():
                 raise Refusal("true stress cannot be converted without the strain")
             stress = stress / np.maximum(1 + sign * strain / 100, 0.01)
-        found = analyse(stress, strain, travel, by_crosshead, self._report.is_compression)
+        analysis = analyse(stress, strain, travel, by_crosshead, self._report.is_compression)
         motion = strain if travel is None else travel
         if motion is not None and _starts_again(stress, motion):
             raise Refusal(_SEVERAL)
         if strain is None:
-            found.reasons |= dict.fromkeys(_OF_STRAIN, self._why_no_strain())
-        if by_crosshead and found.line:
-            self._drop_modulus_near(found.line.modulus)
-        return found
+            analysis.reasons |= dict.fromkeys(_OF_STRAIN, self._why_no_strain())
+        if by_crosshead and analysis.line:
+            self._drop_modulus_near(analysis.line.modulus)
+        return analysis
 
     def _stress(self) -> tuple[Floats, bool]:
-        """The stress, and whether it is true stress."""
+        """The stress in MPa at each point, and whether it is true stress."""
         sizes, columns = self._sizes, self._columns
         if Channel.STRESS in columns:
             return columns[Channel.STRESS], False
@@ -164,9 +176,9 @@ class _Curve:
     def _strain(
         self, columns: dict[Channel, Floats], travel: Floats | None
     ) -> tuple[Floats | None, bool]:
-        """The engineering strain, and whether it comes from the crosshead."""
+        """The engineering strain in percent or None, and whether it comes from the crosshead."""
         gauge = self._sizes.get("gauge length") or self._report.file.spec.tensile.gauge_length
-        own = self._sizes.get("extensometer length") or gauge
+        extensometer = self._sizes.get("extensometer length") or gauge
         parallel = self._sizes.get("parallel length") or gauge
         sign = -1 if self._report.is_compression else 1
         if Channel.STRAIN in columns:
@@ -174,8 +186,8 @@ class _Curve:
         elif Channel.TRUE_STRAIN in columns:
             logarithm = np.clip(sign * columns[Channel.TRUE_STRAIN] / 100, -9, 9)
             strain = 100 * sign * np.expm1(logarithm)
-        elif Channel.EXTENSION in columns and own:
-            strain = 100 * columns[Channel.EXTENSION] / own
+        elif Channel.EXTENSION in columns and extensometer:
+            strain = 100 * columns[Channel.EXTENSION] / extensometer
         elif Channel.NOMINAL_STRAIN in columns:
             return columns[Channel.NOMINAL_STRAIN], True
         else:
@@ -183,29 +195,37 @@ class _Curve:
         return strain, travel is not None and _is_proportional(strain, travel)
 
     def _why_no_strain(self) -> str:
+        """A clause that says why the curve gives no strain."""
         if self._columns.keys() - {*_LOADS}:
             return "the file gives no gauge length. Set gauge_length under [tensile]"
         return self._why_no_unit(*self._unitless.keys() - {*_LOADS}) or "its strain does not change"
 
     def _why_no_unit(self, *channels: Channel) -> str:
+        """A clause that names a column of these channels that has no unit, or an empty string."""
         titles = (title for name, (title, _, _) in self._unitless.items() if name in channels)
         return next((f'"{t}" has no known unit. Add the unit to that header' for t in titles), "")
 
     def _drop_modulus_near(self, slope: float) -> None:
-        """A machine's modulus that is the slope of the crosshead's curve is not the metal's."""
+        """Removes a stated modulus within 30% of `slope`, the crosshead curve's slope in GPa.
 
-        def is_slope(entry: Entry) -> bool:
-            scale = mechanical.symbol_of(entry.key) == "E" and mechanical.result_scale(
-                "E", entry.unit
-            )
+        Such a modulus includes the stretch of the machine, and is not the metal's.
+        """
+
+        def is_slope(entry: HeaderEntry) -> bool:
+            if mechanical.symbol_of(entry.key) != "E":
+                return False
+            scale = mechanical.result_scale("E", entry.unit)
             value = self._report.blocks.reader.value(entry.value) if scale else None
             return bool(scale and value and 0.7 < value * scale / slope < 1.3)
 
-        self._report.entries = [one for one in self._report.entries if not is_slope(one)]
+        self._report.entries = [entry for entry in self._report.entries if not is_slope(entry)]
 
 
 def _joined(tables: list[Block], text: str) -> Floats:
-    """The numbers of one test. Some machines repeat the header while the time goes on."""
+    """The numbers of one test as (rows, columns), joined from tables that continue each other.
+
+    Some machines repeat the header while the time goes on. Any other second table is refused.
+    """
     numbers = tables[0].numbers
     times = [n for n, unit in enumerate(tables[0].units) if unit.lower() in ("s", "sec")]
     for table in tables[1:]:
@@ -222,11 +242,12 @@ def _joined(tables: list[Block], text: str) -> Floats:
 
 
 def _unnumbered(title: str) -> str:
+    """The title without digits and separators, so that `Force 1` and `Force 2` are equal."""
     return re.sub(r"[\s_.#\d]", "", title)
 
 
 def _starts_again(stress: Floats, motion: Floats) -> bool:
-    """Whether the load and the movement both return to their start, and a test follows."""
+    """Whether the load and the movement both return to their start, and another test follows."""
     moved = motion - motion[np.isfinite(motion).argmax()]
     reached, top = np.fmax.accumulate(moved), stress.max()
     is_back = (moved < 0.05 * reached) & (reached > 0.2 * reached[-1]) & (stress < 0.1 * top)
@@ -235,7 +256,7 @@ def _starts_again(stress: Floats, motion: Floats) -> bool:
 
 
 def _rising(values: Floats, stress: Floats) -> Floats:
-    """The movement with the sign that makes it rise while the load first does."""
+    """The values of a movement, with the sign that makes them rise during the first loading."""
     early = values[: int(np.argmax(stress > 0.6 * stress.max())) + 1]
     early = early[np.isfinite(early)]
     return -values if len(early) and np.median(early[-len(early) // 2 :]) < early[0] else values

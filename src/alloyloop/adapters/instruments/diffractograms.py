@@ -1,4 +1,4 @@
-"""What the formats of X-ray diffractometers share."""
+"""Checks and readings that the formats of all X-ray diffractometers share."""
 
 from collections.abc import Sequence
 
@@ -16,6 +16,7 @@ MAX_POINTS = 200_000
 
 
 def check_size(points: int) -> None:
+    """Refuses a scan with more than `MAX_POINTS` points."""
     if points > MAX_POINTS:
         raise Refusal(f"It has more than the limit of {MAX_POINTS:,} points, so it is not read.")
 
@@ -28,7 +29,11 @@ def scan_reading(
     names: Sequence[str],
     header: Sequence[str],
 ) -> Reading:
-    """One scan. It is a pattern if its `axis` is `TWO_THETA`."""
+    """The reading of one scan, with positions `x` and intensities `y`.
+
+    Its kind is `PATTERN` if `axis` is `TWO_THETA`, and otherwise `OTHER_SCAN`. `wavelength` is in
+    Å, and `names` and `header` are as in `Reading`. Gaps and impossible wavelengths are refused.
+    """
     check_size(len(x))
     if len(x) != len(y) or len(x) < 2 or not np.isfinite([x, y]).all() or np.abs(y).max() > 1e15:
         raise Refusal("Its scan is empty, or has gaps or values that are no numbers.")
@@ -50,6 +55,9 @@ def scan_reading(
 
 
 def several_scans(names: Sequence[str], header: Sequence[str]) -> Reading:
-    """A map or a series. To have one of its scans indexed, the lab exports that scan alone."""
+    """The reading of a file that holds a map or a series of scans, which is not indexed.
+
+    To have one of the scans indexed, the lab exports that scan alone.
+    """
     shown = {"Not indexed": "It is a map or a series of scans."}
     return Reading(OTHER_SCAN, names=names, header=header, shown=shown)

@@ -21,7 +21,7 @@ from alloyloop.adapters.instruments.indents import (
     scale_in,
 )
 from alloyloop.adapters.instruments.protocol import RawFile, Reading
-from alloyloop.adapters.instruments.results import Report
+from alloyloop.adapters.instruments.results import MachineReport
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.element_columns import element_in
 from alloyloop.adapters.tables.infer import USUAL_HEADERS
@@ -53,25 +53,29 @@ _INVALID = re.compile(
 _YES, _NO = {"yes", "ja", "true", "wahr", "1", "x"}, {"no", "nein", "false", "falsch", "0"}
 _KILOGRAMS = {"kgf": 1.0, "kg": 1.0, "gf": 1e-3, "g": 1e-3, "N": 1 / 9.80665}
 _SERIES = 1.5
-"""Loads and depths that both differ by this factor are a series, and no replicates."""
+"""The factor by which loads and depths must both differ to be a series, and not replicates."""
 _FASTEST_INDENT = 0.1
-"""In s. Rows that follow each other sooner are of one indent."""
+"""The least time in seconds between two indents. Rows that are closer are of one indent."""
 _UNKNOWN = "an unknown scale"
 _NANO = "instrumented indentation"
 
 
 @dataclass(frozen=True)
-class _Value:
+class _IndentValue:
+    """One result of one indent, with its unit or scale and its load in kgf, as far as stated."""
+
     number: float
     unit: str
     load: str
 
     @property
     def scale(self) -> str:
+        """The unit with the load, like `HV 0.5`."""
         return f"{self.unit} {self.load}".strip()
 
 
 def read(file: RawFile) -> Reading | None:
+    """The indents of a hardness map as replicates, or None if the file is no tester's export."""
     spec, blocks = file.spec, blocks_of(file)
     tables = indents_in(blocks, spec)
     if not tables or any(_is_of_alloys(table, spec) for table in tables):
@@ -86,7 +90,9 @@ def read(file: RawFile) -> Reading | None:
         return None
     if all(_has_ids(table, spec) and _is_the_labs_own(table, spec) for table in tables):
         return None
-    lines = (line for one in tables for line in one.around if not _is_an_empty_row(line, one, spec))
+    lines = (
+        line for table in tables for line in table.around if not _is_an_empty_row(line, table, spec)
+    )
     names, texts = points.header_block(lines)
     if any(table.is_shifted for table in tables):
         return Reading(KIND, names=names, header=texts, remarks=[points.SHIFTED])
@@ -95,33 +101,34 @@ def read(file: RawFile) -> Reading | None:
     if not maps:
         remark = "Its rows are a series in load, depth or time, so they are no replicates."
         return Reading("indentation series", names=names, header=texts, remarks=[remark])
-    found = _Map(spec, blocks, is_one_block=len(maps) == 1)
+    indents = _IndentCollector(spec, blocks, is_one_block=len(maps) == 1)
     for table in maps:
-        found.add(table)
-    results, remarks = found.results(Report(file, blocks, blocks.entries))
+        indents.add(table)
+    results, remarks = indents.results(MachineReport(file, blocks, blocks.entries))
     names = [] if results and points.SAMPLE_ID in results.header and len(maps) > 1 else names
-    names = names if results else [*names, *found.names]
-    return Reading(KIND, results, found.methods, names, texts, remarks, found.shown())
+    names = names if results else [*names, *indents.names]
+    return Reading(KIND, results, indents.methods, names, texts, remarks, indents.shown())
 
 
 def _is_an_empty_row(line: Sequence[str], table: Indents, spec: Spec) -> bool:
-    """Whether it names a sample that has no value yet, in the table's column of names."""
+    """Whether a line holds only a sample's name, in the table's column of names."""
     column = points.name_column(table.header, table.rows, spec)[0]
     is_as_wide = column is not None and len(line) == len(table.header) and _has_ids(table, spec)
     return is_as_wide and [n for n, cell in enumerate(line) if not is_blank(cell)] == [column]
 
 
 def _is_the_labs_own(table: Indents, spec: Spec) -> bool:
-    """Whether it is a sheet that a person keeps, and only states the scale that the campaign wants.
+    """Whether a table is a sheet that a person keeps, in the scale that the campaign wants.
 
-    The common rules then read its deviations, notes and statuses, and question its mistakes.
+    The rules for result files then read its deviations, notes and statuses, and question its
+    mistakes.
     """
     words = [points.letters(title) for title in table.header]
     stems = {points.stem(title) for title in table.header if kind_of(title) == HARDNESS}
     wanted = [
-        _scale_wanted(one)
-        for one in spec.measured.values()
-        if stems & {*map(points.stem, one.titles)}
+        _scale_wanted(measured)
+        for measured in spec.measured.values()
+        if stems & {*map(points.stem, measured.titles)}
     ]
     if not wanted or table.is_rearranged or _is_instrumented(table):
         return False
@@ -143,21 +150,27 @@ def _is_the_labs_own(table: Indents, spec: Spec) -> bool:
 
 
 def _is_of_alloys(table: Indents, spec: Spec) -> bool:
-    """Whether its rows state their alloys, as a batch sheet and a table of earlier alloys do."""
-    titles = (t for t in table.header if not (kind_of(t) or points.coordinate(t)))
-    elements = {found[0] for t in titles if (found := element_in(t, spec.space.elements))}
+    """Whether a table's rows state their alloys, as in a batch sheet or a list of earlier alloys."""
+    titles = (title for title in table.header if not (kind_of(title) or points.coordinate(title)))
+    elements = {
+        element[0] for title in titles if (element := element_in(title, spec.space.elements))
+    }
     return bool(elements & {*spec.space.elements} - {"Y"}) or any(
         points.is_formula_column(title, spec) or names_a_library(title) for title in table.header
     )
 
 
 def _has_ids(table: Indents, spec: Spec) -> bool:
+    """Whether a table has one of the usual headers for sample ids or melt ids."""
     titles = {fold(title) for title in (*USUAL_HEADERS[Role.ID], spec.columns.id) if title}
     return any(fold(title) in titles or points.names_melts(title, spec) for title in table.header)
 
 
 def _is_plain(table: Indents, file: RawFile) -> bool:
-    """Whether the rules for every result file read it rightly, or ask the right question."""
+    """Whether a table can be left to the rules for ordinary result files.
+
+    Those rules then read it correctly, or refuse it with the right question.
+    """
     spec, from_tester = file.spec, _is_from_a_tester(table)
     ours = [title for title in table.header if points.stem(title) in points.campaign_stems(spec)]
     if _has_ids(table, spec):
@@ -179,12 +192,13 @@ def _is_plain(table: Indents, file: RawFile) -> bool:
 
 
 def _states_its_scale(table: Indents) -> bool:
-    """Whether no header block has a scale that the headers lack."""
+    """Whether the table's own headers give every hardness scale that the file states."""
     headed = all(scale_in(title)[0] for title in table.header if kind_of(title) == HARDNESS)
     return headed or not _scales_around(table)
 
 
 def _is_from_a_tester(table: Indents) -> bool:
+    """Whether a table has columns that only a tester writes, such as diagonals or a method."""
     words = [points.letters(title) for title in table.header]
     methods = (n for n, word in enumerate(words) if _METHOD.fullmatch(word) and "unit" not in word)
     return (
@@ -195,12 +209,14 @@ def _is_from_a_tester(table: Indents) -> bool:
 
 
 def _is_instrumented(table: Indents) -> bool:
+    """Whether a table's titles or units are those of instrumented indentation (nanoindentation)."""
     named = (kind_of(t) == REDUCED or re.match(r"HV?_?IT|E_?IT", t) for t in table.header)
     units = {parse_header(title).unit for title in table.header}
     return any(named) or bool(units & {"nm", "nm/s", "µN", "uN"})
 
 
 def _column(table: Indents, pattern: re.Pattern[str], units: Sequence[str] = ()) -> int | None:
+    """The position of the first column that matches the pattern and any given units, or None."""
     for column, title in enumerate(table.header):
         is_in_unit = not units or parse_header(title).unit.replace("μ", "µ") in units
         if pattern.fullmatch(points.letters(title)) and is_in_unit:
@@ -209,7 +225,10 @@ def _column(table: Indents, pattern: re.Pattern[str], units: Sequence[str] = ())
 
 
 def _is_a_series(table: Indents, blocks: Blocks) -> bool:
-    """Across phases, a map changes in depth or in load. A series changes in both."""
+    """Whether the rows are a series in load, depth or time, and so are not replicates.
+
+    A map across phases changes in depth or in load. A series changes in both.
+    """
     columns = _column(table, _DEPTH, ("nm", "µm", "um")), _column(table, _LOAD, ("µN", "uN", "mN"))
     if (time := _column(table, _TIME, ("s",))) is not None and len(table.rows) > 2:
         steps = np.diff([blocks.reader.value(row[time]) or 0 for row in table.rows[:50]])
@@ -226,10 +245,10 @@ def _is_a_series(table: Indents, blocks: Blocks) -> bool:
 
 
 def _scales_around(table: Indents) -> set[tuple[str, str]]:
-    """The scales in its header block, apart from those that results are converted to."""
+    """Each scale and load that a table's header block states, apart from those of conversions."""
     lines = (" ".join(line) for line in table.around)
     kept = (line for line in lines if not re.search(r"(?i)conver|umwert|modul|operator|user", line))
-    found = {
+    scales = {
         scale
         for line in kept
         if (scale := scale_in(line))[0]
@@ -237,44 +256,48 @@ def _scales_around(table: Indents) -> set[tuple[str, str]]:
         if scale[0].startswith("H") or not re.search(r"\d", line) or _OF_HARDNESS.search(line)
     }
     return {
-        (unit, load) for unit, load in found if load or not any(u == unit and n for u, n in found)
+        (unit, load) for unit, load in scales if load or not any(u == unit and n for u, n in scales)
     }
 
 
-def _kind_wanted(one: Property) -> str:
-    """Which result of an indent at room temperature a property is, if any."""
-    measure = one.measure
+def _kind_wanted(measured: Property) -> str:
+    """The result of an indent at room temperature that a property is, or an empty string."""
+    measure = measured.measure
     if not measure:
-        return "" if one.levels else next(filter(None, map(kind_of, one.titles)), "")
+        return "" if measured.levels else next(filter(None, map(kind_of, measured.titles)), "")
     is_plain = measure.convert and not measure.is_indirect and measure.test_temperature is None
     return measure.quantity if is_plain and measure.quantity in (HARDNESS, MODULUS) else ""
 
 
-def _scale_wanted(one: Property) -> tuple[str, str]:
-    stated = [scale for text in (one.stated_unit, *one.titles) if (scale := scale_in(text))[0]]
-    unit = one.stated_unit or next((unit for unit, _ in stated), "")
+def _scale_wanted(measured: Property) -> tuple[str, str]:
+    """The unit and the load that the spec gives a property. Each may be an empty string."""
+    stated = [
+        scale for text in (measured.stated_unit, *measured.titles) if (scale := scale_in(text))[0]
+    ]
+    unit = measured.stated_unit or next((unit for unit, _ in stated), "")
     return unit, next((load for _, load in stated if load), "")
 
 
-class _Map:
-    """Collects the indents of a file's tables, and words them as a result file."""
+class _IndentCollector:
+    """Collects the indents of a file's tables, and turns them into a table of results."""
 
     def __init__(self, spec: Spec, blocks: Blocks, is_one_block: bool) -> None:
         self._spec, self._blocks, self._is_one_block = spec, blocks, is_one_block
         self._rows: list[dict[str, Cell]] = []
-        self._values: list[list[tuple[str, str, _Value]]] = []
+        self._values: list[list[tuple[str, str, _IndentValue]]] = []
         """For each row, its results, each with its kind and its header."""
         self._left_out, self._is_instrumented = 0, False
         self.methods: dict[str, str] = {}
         self.names: list[str] = []
 
     def add(self, table: Indents) -> None:
+        """Collects the valid indents of one table, and counts those that are left out."""
         header, spec = table.header, self._spec
         kinds = {n: kind for n, title in enumerate(header) if (kind := kind_of(title))}
         kinds = kinds or {n: HARDNESS for n, title in enumerate(header) if is_bare_result(title)}
         named, id_title = points.name_column(header, table.rows, spec)
         above = [] if self._is_one_block else points.header_block(table.around)[0][-1:]
-        kept = [n for n in self._kept(table) if n != named and n not in kinds]
+        kept = [n for n in self._columns_to_keep(table) if n != named and n not in kinds]
         around, self._is_instrumented = _scales_around(table), _is_instrumented(table)
         method, load = _column(table, _METHOD), _column(table, _LOAD, tuple(_KILOGRAMS))
         keys = (points.letters(line[0].partition(":")[0]) for line in table.around if line)
@@ -286,7 +309,8 @@ class _Map:
                 stated = [row[column], header[column]]
                 if kind == HARDNESS:
                     stated += [row[n] for n in (method, column + 1) if n and n < len(row)]
-                    stated += row[:1] if method == 0 else []
+                    if method == 0:
+                        stated += row[:1]
                     stated += [" ".join(scale) for scale in around if len(around) == 1]
                 force = None if load is None else self._kilograms(header[load], row[load])
                 if value := self._value(row[column], stated, force):
@@ -294,21 +318,26 @@ class _Map:
                     is_open = is_in_doubt or "(" in header[column].replace("[", "(")
                     is_open = is_open or (method is not None and bool(row[method]))
                     if is_open and not value.unit:
-                        value = _Value(value.number, _UNKNOWN, "")
+                        value = _IndentValue(value.number, _UNKNOWN, "")
                     values.append((kind, header[column], value))
             if not values or any(_is_invalid(header[n], row[n]) for n in validity):
-                self._left_out += any(not is_blank(row[column]) for column in kinds)
+                if any(not is_blank(row[column]) for column in kinds):
+                    self._left_out += 1
                 continue
             name = "".join(above) if named is None else row[named]
             cells: dict[str, Cell] = {id_title: name, **points.places(header, row, self._blocks)}
             self._rows.append(cells | {header[n]: row[n] for n in kept})
             self._values.append(values)
-            self.names += [name] if name and name not in self.names[-1:] else []
+            if name and name not in self.names[-1:]:
+                self.names.append(name)
 
-    def _kept(self, table: Indents) -> list[int]:
-        """The columns that the common rules must see, which a tester's own settings are not."""
+    def _columns_to_keep(self, table: Indents) -> list[int]:
+        """The positions of the columns that the rules for result files must also see.
+
+        These are treatments, test conditions and unknown columns, but not a tester's own settings.
+        """
         spec, from_tester, kept = self._spec, _is_from_a_tester(table), []
-        asked = [title for one in spec.measured.values() for title in one.where]
+        asked = [title for measured in spec.measured.values() for title in measured.where]
         ours = points.campaign_stems(spec) | {"notes"}
         for column, title in enumerate(table.header):
             quantity, word = quantity_of(title), points.letters(title)
@@ -320,15 +349,21 @@ class _Map:
             is_open = is_open and quantity.kind in (Kind.UNKNOWN, Kind.TEST_CONDITION)
             is_open = is_open and not (points.is_counter(title) or points.names_samples(title))
             is_wanted = points.stem(title) in ours or is_listed(title, asked) or word == "point"
-            kept += [column] if matters or is_open or is_wanted else []
+            if matters or is_open or is_wanted:
+                kept.append(column)
         return kept
 
     def _kilograms(self, title: str, cell: str) -> float | None:
+        """The load in a cell in kgf, to two significant digits, or None if it is no number."""
         force = self._blocks.reader.value(cell)
         return force and float(f"{force * _KILOGRAMS[parse_header(title).unit]:.2g}")
 
-    def _value(self, cell: str, stated: Sequence[str], force: float | None) -> _Value | None:
-        """The first text that has a scale gives it. A tester writes 0 for an indent that failed."""
+    def _value(self, cell: str, stated: Sequence[str], force: float | None) -> _IndentValue | None:
+        """The value in a cell with its scale and load, or None if it is not a positive number.
+
+        The first text of `stated` that has a scale gives it. `force` is in kgf. A tester writes 0
+        for an indent that failed.
+        """
         value = self._blocks.reader.value(re.sub(r"(?<=\d) ?H[VKBR].*", "", cell))
         if not value or value < 0:
             return None
@@ -336,22 +371,26 @@ class _Map:
         unit = scales[0][0] if scales else ""
         loads = [load for same, load in scales if same == unit and load]
         loads += [f"{force:g}"] if force and unit in ("HV", "HK") else []
-        return _Value(value, unit, loads[0] if loads else "")
+        return _IndentValue(value, unit, loads[0] if loads else "")
 
-    def results(self, report: Report) -> tuple[Table | None, list[str]]:
-        """The table, if the campaign wants any of it, and why anything is left out."""
+    def results(self, report: MachineReport) -> tuple[Table | None, list[str]]:
+        """The table of the results that the campaign wants or None, and remarks on what is left."""
         remarks = []
         kinds = {kind for values in self._values for kind, _, _ in values}
-        wanted = {one.name: _kind_wanted(one) for one in self._spec.measured.values()}
-        for one in self._spec.measured.values():
-            kind = wanted[one.name]
+        wanted = {
+            measured.name: _kind_wanted(measured) for measured in self._spec.measured.values()
+        }
+        for measured in self._spec.measured.values():
+            kind = wanted[measured.name]
             rivals = [self._spec.measured[other] for other in wanted if wanted[other] == kind]
             if kind in kinds:
-                if cause := report.other_temperature(one) or self._take(one, kind, rivals):
-                    remarks.append(f"{one.name} is left blank: {cause}")
+                if cause := report.other_temperature(measured) or self._fill_property(
+                    measured, kind, rivals
+                ):
+                    remarks.append(f"{measured.name} is left blank: {cause}")
             elif kind == MODULUS and REDUCED in kinds:
                 remarks.append(
-                    f"{one.name} is left blank: the file has the reduced modulus, which is not "
+                    f"{measured.name} is left blank: the file has the reduced modulus, which is not "
                     "Young's modulus."
                 )
         if self._left_out:
@@ -365,52 +404,63 @@ class _Map:
         table = points.result_table(report.file.name, self._rows) if self.methods else None
         return table, remarks
 
-    def _take(self, one: Property, kind: str, rivals: Sequence[Property]) -> str:
-        """Puts the property's values in the rows, or says why it cannot."""
-        unit, load = _scale_wanted(one)
-        own = {*map(points.stem, one.titles)}
+    def _fill_property(self, measured: Property, kind: str, rivals: Sequence[Property]) -> str:
+        """Puts a property's values in the rows. Returns why it cannot, or an empty string.
+
+        `rivals` are all the properties that this kind of result could fill.
+        """
+        unit, load = _scale_wanted(measured)
+        own_stems = {*map(points.stem, measured.titles)}
         alike = [other for other in rivals if _scale_wanted(other) == (unit, load)]
-        is_unclear = len(alike) > 1 and not one.where
-        chosen: dict[int, _Value] = {}
+        is_unclear = len(alike) > 1 and not measured.where
+        chosen: dict[int, _IndentValue] = {}
         for row, values in enumerate(self._values):
+            # The property's own header comes first, then its own scale, then the leftmost column.
             fitting = [
-                (points.stem(title) not in own, value.unit != scale_in(unit or "HV")[0], n, value)
+                (
+                    points.stem(title) not in own_stems,
+                    value.unit != scale_in(unit or "HV")[0],
+                    n,
+                    value,
+                )
                 for n, (same, title, value) in enumerate(values)
                 if same == kind and conversion(value.unit, unit)
                 if value.unit != _UNKNOWN and (not load or value.load in ("", load))
-                if not is_unclear or points.stem(title) in own
+                if not is_unclear or points.stem(title) in own_stems
             ]
             if fitting:
                 chosen[row] = min(fitting)[-1]
-        given = {v.scale for values in self._values for same, _, v in values if same == kind}
+        given = {
+            value.scale for values in self._values for same, _, value in values if same == kind
+        }
         scales = {value.scale for value in chosen.values()}
         if not chosen and is_unclear:
-            return f"the file could as well be {listed(o.name for o in alike if o is not one)}."
+            return f"the file could as well be {listed(other.name for other in alike if other is not measured)}."
         if not chosen:
             wanted = f"{scale_in(unit)[0] or unit} {load}".strip() or "a known one"
             return f"the file is in {listed(given)}, which does not convert to {wanted}."
-        if len(scales) > 1 and not one.where:
+        if len(scales) > 1 and not measured.where:
             return (
-                f"its indents are in several scales ({listed(s or 'none' for s in scales)}). "
+                f"its indents are in several scales ({listed(scale or 'none' for scale in scales)}). "
                 "Name the one that counts "
                 f'in campaign.toml, like unit = "{max(scales)}".'
             )
-        title = parse_header(one.column or one.name).stem
+        title = parse_header(measured.column or measured.name).stem
         for row, value in chosen.items():
             # A property that is named for its scale is in that scale.
-            target = value.unit if one.stated_unit or not unit else unit
+            target = value.unit if measured.stated_unit or not unit else unit
             convert = conversion(value.unit, target) or float
             self._rows[row][f"{title} ({target})" if target else title] = convert(value.number)
-            if value.load and not (one.where or len(rivals) > 1):
+            if value.load and not (measured.where or len(rivals) > 1):
                 self._rows[row] = {"test method": value.scale} | self._rows[row]
         how = _NANO if self._is_instrumented else "indents"
-        self.methods[one.name] = ", ".join([how, *sorted(scales - {""})])
+        self.methods[measured.name] = ", ".join([how, *sorted(scales - {""})])
         return ""
 
     def shown(self) -> dict[str, str]:
-        """The mean of each result, unless the file is about several specimens."""
+        """The mean of each result as text, by title. Empty if the file has several specimens."""
         columns: dict[tuple[str, str], list[float]] = {}
-        for kind, _, value in (one for values in self._values for one in values):
+        for kind, _, value in (result for values in self._values for result in values):
             columns.setdefault((kind, value.scale), []).append(value.number)
         repeats = Counter(kind for kind, _ in columns)
         return {
@@ -424,7 +474,10 @@ class _Map:
 
 
 def _is_invalid(title: str, cell: str) -> bool:
-    """An indent that is only out of tolerance is still a measurement."""
+    """Whether a cell in a column of validity marks its indent as invalid.
+
+    An indent that is only out of tolerance is still a measurement.
+    """
     word = points.letters(title)
     if word in ("status", "state"):
         return bool(_INVALID.search(cell))

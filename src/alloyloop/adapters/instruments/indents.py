@@ -35,11 +35,12 @@ _KINDS = {
     REDUCED: r"(reduced|red)(youngs?|elastic)?modulus(er)?|reduziertere?modul",
 }
 _SYMBOLS = {"h": HARDNESS, "e": MODULUS, "er": REDUCED}
-"""These count only beside a unit of stress."""
-_IDLE = re.compile(
+"""The results that single letters stand for, if they are beside a unit of stress."""
+_FILLER = re.compile(
     r"\(.*?\)|\[.*?\]|\b(avg|average|mean|value|number|measured|result|wert|o&p|in"
     r"|(at|from) (max(imum)? load|unload\w*)|over defined range)\b"
 )
+"""Matches the parts of a header that do not change which result it names."""
 _REPEAT = re.compile(r"(.*?)[ _#.]*(\d{1,3})( ?[(\[].*[)\]])?")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?( ?H[VKBR].*)?")
 _FIRST = re.compile(r"(?i)(data|daten|measurement|messung) ?[:#] ?1")
@@ -53,20 +54,24 @@ class Indents:
     header: list[str]
     rows: Rows = field(default_factory=list)
     around: Rows = field(default_factory=list)
-    """The lines of its header block."""
+    """The lines of the table's header block."""
     is_rearranged: bool = False
     """Whether rows or columns had to be dropped, turned or named."""
     is_shifted: bool = False
+    """Whether the cells of some row may not be under their titles."""
 
 
 def scale_in(text: str) -> tuple[str, str]:
-    """The unit or scale of hardness that a text states, and its load: `HV0,5` gives HV and 0.5."""
+    """The hardness scale or unit that a text states, and its load: `HV0,5` gives HV and 0.5.
+
+    Each is an empty string if the text does not state it.
+    """
     if stress := _STRESS.search(text):
         return stress[0], ""
-    if not (found := _SCALE.search(re.sub(r"(?i)rockwell[ -]?(?=[a-h]\b)", "HR", text))):
-        return next((s for word, s in _SCALE_NAMES.items() if word in text.lower()), ""), ""
-    scale = (found[1] or found[3]).upper().replace(" ", "")
-    load = (found[2] or "").replace(",", ".")
+    if not (match := _SCALE.search(re.sub(r"(?i)rockwell[ -]?(?=[a-h]\b)", "HR", text))):
+        return next((name for word, name in _SCALE_NAMES.items() if word in text.lower()), ""), ""
+    scale = (match[1] or match[3]).upper().replace(" ", "")
+    load = (match[2] or "").replace(",", ".")
     if load and "/" not in load:
         # HV05 is a usual way to write HV 0.5.
         load = f"{float(re.sub(r'^0(?=[0-9])', '0.', load)):g}"
@@ -75,40 +80,43 @@ def scale_in(text: str) -> tuple[str, str]:
 
 @lru_cache(maxsize=4096)
 def kind_of(title: str) -> str:
-    """Which result of an indent a header names, if any."""
+    """The result that a header names: `HARDNESS`, `MODULUS`, `REDUCED` or an empty string."""
     text = title[:100].lower().replace("_", " ")
     if re.search(r"\b(sd|std|dev\w*|err\w*|conver\w*|umw\w*|umgew\w*|limit|min)\b|[*/]\D?$", text):
         return ""
-    word = re.sub(r"[\s.:,/'’-]", "", _IDLE.sub("", _STRESS.sub("", _SCALE.sub("", text))))
+    word = re.sub(r"[\s.:,/'’-]", "", _FILLER.sub("", _STRESS.sub("", _SCALE.sub("", text))))
     if not word or word in ("hardness", "micro"):
         return HARDNESS if word == "hardness" or _SCALE.search(text) else ""
-    found = (kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, word))
-    return next(found, _SYMBOLS.get(word, "") if _STRESS.search(text) else "")
+    kinds = (kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, word))
+    return next(kinds, _SYMBOLS.get(word, "") if _STRESS.search(text) else "")
 
 
 def indents_in(blocks: Blocks, spec: Spec) -> list[Indents]:
-    """The file's tables. A sheet has several if the header is repeated for each specimen."""
-    found: list[Indents] = []
+    """The tables of indents in a file. A sheet has several if each specimen has a header row."""
+    indents: list[Indents] = []
     for rows in blocks.sheets():
         if stacked := _unstacked(rows):
-            found += _tables(stacked, spec, blocks, is_turned=True)
+            indents += _tables(stacked, spec, blocks, is_transposed=True)
         else:
             tables = list(_tables(rows, spec, blocks))
-            found += tables or _tables(_turned(rows), spec, blocks, is_turned=True)
-    return found
+            indents += tables or _tables(_transposed(rows), spec, blocks, is_transposed=True)
+    return indents
 
 
-def _tables(rows: Rows, spec: Spec, blocks: Blocks, is_turned: bool = False) -> Iterator[Indents]:
+def _tables(
+    rows: Rows, spec: Spec, blocks: Blocks, is_transposed: bool = False
+) -> Iterator[Indents]:
+    """Yields the tables of indents in one sheet's rows. `is_turned` marks them as rearranged."""
     starts: list[tuple[int, list[str], int]] = []
     for position in range(len(rows) - 1):
         if position > _MOST_LINES_ABOVE and not starts:
             return
-        if found := _header_at(rows, position):
-            starts.append((position, *found))
+        if header_and_height := _header_at(rows, position):
+            starts.append((position, *header_and_height))
     above = rows[: starts[0][0]] if starts else []
     for (position, header, height), following in zip_longest(starts, starts[1:]):
         body = rows[position + height : following[0] if following else None]
-        table = Indents(header, [], above, is_turned or height > 1 or len(starts) > 1)
+        table = Indents(header, [], above, is_transposed or height > 1 or len(starts) > 1)
         above = _fill(table, body, spec, blocks)
         if not following and len(starts) == 1:
             table.around += above
@@ -117,7 +125,7 @@ def _tables(rows: Rows, spec: Spec, blocks: Blocks, is_turned: bool = False) -> 
 
 
 def _header_at(rows: Rows, position: int) -> tuple[list[str], int] | None:
-    """The titles with their units, and how many rows they take."""
+    """The titles and the number of header rows of a table that starts at this row, or None."""
     titles, below = rows[position], rows[position + 1]
     if any(map(_NUMBER.fullmatch, titles)) and not _repeats(titles):
         return None
@@ -145,11 +153,12 @@ def _header_at(rows: Rows, position: int) -> tuple[list[str], int] | None:
 
 
 def is_bare_result(title: str) -> bool:
+    """Whether a title is a word like `Value` or `Result`, which does not say what was measured."""
     return parse_header(title).key in ("value", "result", "wert", "messwert", "ergebnis")
 
 
 def _are_indents(header: list[str], rows: Rows, first: int) -> bool:
-    """Whether a column like `Result` is of hardness alone, which each row must say."""
+    """Whether every row from `first` on says that its `Result` or `Value` is a hardness."""
     methods = [n for n, title in enumerate(header) if _is_method(title)]
     results = [n for n, title in enumerate(header) if is_bare_result(title)]
     body = (padded(row, len(header)) for row in rows[first : first + 50] if results)
@@ -163,11 +172,15 @@ def _are_indents(header: list[str], rows: Rows, first: int) -> bool:
 
 
 def _is_method(title: str) -> bool:
+    """Whether a title heads the method, the scale or the unit of each row."""
     return bool(re.search(r"(?i)method|scale|skala|verfahren|\bunit|einheit|test ?type", title))
 
 
 def _fill(table: Indents, body: Rows, spec: Spec, blocks: Blocks) -> Rows:
-    """Gives the table its indents, each with its specimen's name. Returns the other lines."""
+    """Adds the indents in `body` to the table, and returns the lines that are no indents.
+
+    A specimen that is named only on its first row is named on all of its rows.
+    """
     width, others = len(table.header), list[list[str]]()
     rows = [padded(row, width) for row in body]
     readings = [row for row in rows if not statistic(table.header, row)]
@@ -198,10 +211,10 @@ def _fill(table: Indents, body: Rows, spec: Spec, blocks: Blocks) -> Rows:
 
 
 def _repeats(header: Sequence[str]) -> list[int]:
-    """The columns of a row's several indents: `HV1, HV2, HV3`, or `Indent 1, Indent 2`."""
-    found = [(n, match) for n, title in enumerate(header) if (match := _REPEAT.fullmatch(title))]
-    for word in dict.fromkeys(match[1] for _, match in found):
-        same = [(n, int(match[2])) for n, match in found if match[1] == word]
+    """The positions of columns that hold a row's several indents, like `HV1, HV2, HV3`."""
+    numbered = [(n, match) for n, title in enumerate(header) if (match := _REPEAT.fullmatch(title))]
+    for word in dict.fromkeys(match[1] for _, match in numbered):
+        same = [(n, int(match[2])) for n, match in numbered if match[1] == word]
         counts = [number for _, number in same] == list(range(1, len(same) + 1))
         # HV1 and HV2 alone may be two loads.
         fewest = 3 if _SCALE.fullmatch(word) and not any(map(statistic_in, header)) else 2
@@ -212,7 +225,7 @@ def _repeats(header: Sequence[str]) -> list[int]:
 
 
 def _one_indent_a_row(table: Indents) -> Indents:
-    """Columns of repeats become rows, and their statistics are dropped."""
+    """The table with its columns of repeats turned into rows, and without their statistics."""
     if not (columns := _repeats(table.header)):
         return table
     word = _REPEAT.sub(r"\1\3", table.header[columns[0]])
@@ -230,32 +243,36 @@ def _one_indent_a_row(table: Indents) -> Indents:
     header = [*(table.header[n] for n in kept), f"Hardness ({scale})" if scale else "Hardness"]
     # The row's other results were measured once.
     rows = [
-        [*("" if c != columns[0] and kind_of(table.header[n]) else row[n] for n in kept), row[c]]
+        [
+            *("" if repeat != columns[0] and kind_of(table.header[n]) else row[n] for n in kept),
+            row[repeat],
+        ]
         for row in table.rows
-        for c in columns
+        for repeat in columns
     ]
     return Indents(header, rows, table.around, True, table.is_shifted)
 
 
-def _turned(rows: Rows) -> Rows:
-    """For a table with a column for each indent, the same table with a row for each."""
+def _transposed(rows: Rows) -> Rows:
+    """The rows of a table that has a column for each indent, transposed. Empty for any other."""
     rows = rows[:_MOST_LINES_ABOVE]
     for position, row in enumerate(rows):
         count = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
         if position and count > 2 and kind_of(" ".join(row[: len(row) - count])):
-            wide = [one for one in rows if sum(map(bool, one)) >= count]
+            wide = [line for line in rows if sum(map(bool, line)) >= count]
             # Only labels can tell indents from their mean, or from other samples.
             if wide[0] is not row and is_counter(wide[0][0] or "No"):
                 titles, *columns = map(list, zip_longest(*wide, fillvalue=""))
                 titles[0] = titles[0] or "No"
-                return [*(one for one in rows[:position] if one not in wide), titles, *columns]
+                return [*(line for line in rows[:position] if line not in wide), titles, *columns]
     return []
 
 
 def _unstacked(rows: Rows) -> Rows:
-    """For a report that lists one result after the other, a table with a row for each indent.
+    """The rows of a report that lists one result after the other, with a row for each indent.
 
-    Each list starts beside its title, with the unit below that. Each specimen has a column.
+    Each list starts beside its title, with the unit below that, and each specimen has a column. The
+    result is empty for any other layout.
     """
     starts = [n for n, row in enumerate(rows) if row[2:] and row[0] and _FIRST.fullmatch(row[1])]
     if not starts or starts[0] > _MOST_LINES_ABOVE:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from alloyloop.adapters.instruments.blocks import Blocks, blocks_of
 from alloyloop.adapters.instruments.protocol import RawFile, Reading
-from alloyloop.adapters.instruments.results import Report, entries_of
+from alloyloop.adapters.instruments.results import MachineReport, entries_of
 from alloyloop.adapters.tables.infer import USUAL_HEADERS
 from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.mechanical import says_compression
@@ -13,23 +13,26 @@ from alloyloop.domain.spec.campaign import Spec
 
 
 def read(file: RawFile) -> Reading | None:
+    """The results that a test report gives as keys and values, or None if it gives none."""
     blocks, wanted = blocks_of(file), file.spec.measured.values()
-    if not any(map(Report(file, blocks, blocks.entries).stated, wanted)):
+    if not any(map(MachineReport(file, blocks, blocks.entries).stated, wanted)):
         return None
     if _has_a_result_table(blocks, file.spec):
         return None
     blocks = blocks_of(file, whole=True)
-    report = Report(file, blocks, entries_of(blocks))
+    report = MachineReport(file, blocks, entries_of(blocks))
     report.is_compression = says_compression(*report.labels())
     return report.reading("test report")
 
 
 def _has_a_result_table(blocks: Blocks, spec: Spec) -> bool:
-    """Whether a row is the header of a table, which the common schema reads.
+    """Whether the file has the header row of an ordinary table of results.
 
-    The lines above that are its title, whatever they say.
+    The rules for result files read such a table, and take the lines above it for its title.
     """
-    results = {parse_header(title).key for one in spec.measured.values() for title in one.titles}
+    results = {
+        parse_header(title).key for measured in spec.measured.values() for title in measured.titles
+    }
     labels = [title for titles in USUAL_HEADERS.values() for title in titles]
     labels += filter(None, [spec.columns.id, spec.columns.phase, "formula", "melt_id"])
     known = results | {parse_header(title).key for title in labels}

@@ -1,4 +1,4 @@
-"""What the tables of indents and of analysed points have in common: names, labels and places."""
+"""Sample names, labels and positions in tables of indents and of analysed points."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -19,6 +19,7 @@ from alloyloop.domain.views.sheet import MELT_ID
 Rows = list[list[str]]
 SAMPLE_ID = "sample_id"
 SHIFTED = "Its rows do not have one cell for each title. Export it with tabs or semicolons."
+"""The remark on a file whose cells may not be under their titles."""
 
 _ENDING = r"(id|name|no|nr|number|nummer|label|bezeichnung)?"
 _SAMPLE = re.compile(rf"(sample|specimen|proben?|prüfling){_ENDING}|id")
@@ -37,38 +38,42 @@ def letters(title: str) -> str:
 
 
 def is_counter(title: str) -> bool:
-    """Whether it heads the numbers of the points, like `Test point` or `No.`."""
+    """Whether a title heads the numbers of the points, like `Test point` or `No.`."""
     return title == "#" or bool(letters(title) and _COUNTER.fullmatch(letters(title)))
 
 
 def names_samples(title: str) -> bool:
+    """Whether a title heads the names of samples, like `Specimen` or `Sample ID`."""
     return bool(_SAMPLE.fullmatch(letters(title)))
 
 
 def statistic(header: Sequence[str], row: Sequence[str]) -> str:
-    """Which statistic a row is, by its first cells or by a column of labels, if it is one."""
+    """The statistic that a row holds: "mean", "other", or an empty string for a measurement."""
     labels = (cell for title, cell in zip(header, row, strict=False) if _holds_labels(title))
     return statistic_of_row(row) or next(filter(None, map(statistic_in, labels)), "")
 
 
 @lru_cache(maxsize=1024)
 def _holds_labels(title: str) -> bool:
+    """Whether a title heads the numbers, sample names or other labels of the rows."""
     return is_counter(title) or names_samples(title) or bool(_LABEL.fullmatch(letters(title)))
 
 
 def names_melts(title: str, spec: Spec) -> bool:
+    """Whether a title heads the names of melts in this campaign."""
     is_usual = spec.melts and _MELT.fullmatch(letters(title))
     return bool(is_usual) or fold(title) in map(fold, (MELT_ID, spec.columns.melt or MELT_ID))
 
 
 def name_column(header: Sequence[str], rows: Rows, spec: Spec) -> tuple[int | None, str]:
-    """The column that names each row's sample or melt, and its header in a result file.
+    """The position of the column that names each row's sample or melt, and its usual header.
 
-    Instruments number their own specimens, so bare numbers need a header that is surely ours.
+    The position is None if there is no such column. Instruments number their own specimens, so bare
+    numbers count only under the campaign's own id header.
     """
-    sure = {SAMPLE_ID: SAMPLE_ID, spec.columns.id or SAMPLE_ID: SAMPLE_ID, MELT_ID: MELT_ID}
-    sure |= {spec.columns.melt: MELT_ID} if spec.columns.melt else {}
-    for wanted, ours in sure.items():
+    certain = {SAMPLE_ID: SAMPLE_ID, spec.columns.id or SAMPLE_ID: SAMPLE_ID, MELT_ID: MELT_ID}
+    certain |= {spec.columns.melt: MELT_ID} if spec.columns.melt else {}
+    for wanted, ours in certain.items():
         for column, title in enumerate(header):
             if fold(title) == fold(wanted) and any(row[column] for row in rows):
                 return column, ours
@@ -76,31 +81,34 @@ def name_column(header: Sequence[str], rows: Rows, spec: Spec) -> tuple[int | No
     for pattern, ours in [(_SAMPLE, SAMPLE_ID), *melts, (_LABEL, SAMPLE_ID)]:
         for column, title in enumerate(header):
             names = (row[column] for row in rows)
-            if pattern.fullmatch(letters(title)) and any(re.search(r"\D|\d{5}", n) for n in names):
+            if pattern.fullmatch(letters(title)) and any(
+                re.search(r"\D|\d{5}", name) for name in names
+            ):
                 return column, ours
     return None, SAMPLE_ID
 
 
 def is_formula_column(title: str, spec: Spec) -> bool:
-    """Testers use `Alloy` for a free remark, so that header does not count."""
+    """Whether a title heads alloy formulas. `Alloy` does not count: testers use it for remarks."""
     titles = {*FORMULA_HEADERS, spec.columns.formula or "formula"} - {"alloy"}
     return fold(parse_header(title).stem) in map(fold, titles)
 
 
 def campaign_stems(spec: Spec) -> set[str]:
     """The headers of the campaign's properties, variables and phases, as `stem` gives them."""
-    titles = [title for one in spec.measured.values() for title in one.titles]
+    titles = [title for measured in spec.measured.values() for title in measured.titles]
     titles += [title for variable in spec.process for title in variable.titles]
     return {stem(title) for title in (*titles, "phase", spec.columns.phase or "phase")}
 
 
 def stem(title: str) -> str:
+    """A title without its unit and brackets, folded so that spellings compare equal."""
     return fold(before_bracket(parse_header(title).stem))
 
 
 @lru_cache(maxsize=1024)
 def coordinate(title: str) -> tuple[str, float] | None:
-    """For a column of places with a unit of length, its header in mm and that unit's size."""
+    """For a column of positions, its header in a result file and the factor to mm; else None."""
     header = parse_header(title)
     if not (size := _MILLIMETRES.get(lone_name(header.unit))):
         return None
@@ -114,11 +122,11 @@ def coordinate(title: str) -> tuple[str, float] | None:
 
 def places(header: Sequence[str], row: Sequence[str], blocks: Blocks) -> dict[str, float]:
     """The row's coordinates in mm, by their headers in a result file."""
-    found: dict[str, float] = {}
+    position: dict[str, float] = {}
     for title, cell in zip(header, row, strict=True):
         if (axis := coordinate(title)) and (value := blocks.reader.value(cell)) is not None:
-            found.setdefault(axis[0], round(value * axis[1], 9))
-    return found
+            position.setdefault(axis[0], round(value * axis[1], 9))
+    return position
 
 
 def with_unit_row(titles: Sequence[str], units: Sequence[str]) -> list[str]:
@@ -135,11 +143,12 @@ def is_shifted(cells: Sequence[str], width: int, blocks: Blocks) -> bool:
 
 
 def padded(cells: Sequence[str], width: int) -> list[str]:
+    """The cells, cut or filled with empty strings to `width`."""
     return [*cells[:width], *[""] * (width - len(cells))]
 
 
 def header_block(lines: Iterable[Sequence[str]]) -> tuple[list[str], list[str]]:
-    """What the lines around a table call the sample, and all their texts."""
+    """The sample names that the lines around a table give, and all the texts in those lines."""
     names, texts = [], []
     for line in lines:
         cells = [cell for cell in line if cell]
@@ -152,7 +161,7 @@ def header_block(lines: Iterable[Sequence[str]]) -> tuple[list[str], list[str]]:
 
 
 def result_table(name: str, rows: Sequence[dict[str, Cell]]) -> Table:
-    """Without the columns that are blank in every row."""
+    """The rows as a table called `name`, without the columns that are blank in every row."""
     header = list(dict.fromkeys(title for row in rows for title in row if row[title] != ""))
     cells = [[row.get(title, "") for title in header] for row in rows]
     return Table(name, header, list(enumerate(cells, 2)))

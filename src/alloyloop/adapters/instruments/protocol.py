@@ -1,4 +1,7 @@
-"""What a format of instrument files is given, and what it gives back."""
+"""The contract for a reader of instrument files: what it is given, and what it returns.
+
+A package adds a format by registering a `Format` under the entry point group `alloyloop.formats`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,27 +19,30 @@ from alloyloop.domain.spec.campaign import Spec
 
 @dataclass(frozen=True)
 class RawFile:
-    """A file as an instrument wrote it."""
+    """A file as an instrument wrote it, which is offered to each `Format` in turn."""
 
     name: str
+    """The file's name. For a file from the inbox, it includes the folders, joined with `/`."""
     content: bytes
+    """The file's bytes. A file of more than 50 MB is offered to no format."""
     spec: Spec
+    """The campaign's spec, which says which properties and elements are wanted."""
     is_named: bool = False
-    """Whether its name, its folder or a person has already said which sample it is about."""
+    """Whether the file's name, its folder or a person has already said which sample it is about."""
 
     @property
     def ending(self) -> str:
-        """In lower case, like `.csv`."""
+        """The extension of the file's name in lower case, like `.csv`. It may be empty."""
         return PurePosixPath(self.name).suffix.lower()
 
     @property
     def place(self) -> str:
-        """Its name without the ending, after any folders of the inbox."""
+        """The file's name with its folders and without its extension."""
         return self.name.removesuffix(PurePosixPath(self.name).suffix)
 
     @cached_property
     def text(self) -> str:
-        """Its text, or nothing if it is not text."""
+        """The decoded content, or an empty string if the file is not text."""
         try:
             return decode_with_remark(self.content, self.name, self.spec.columns.encoding)[0]
         except Refusal:
@@ -45,49 +51,70 @@ class RawFile:
 
 @dataclass(frozen=True)
 class Trace:
-    """A curve to plot. The titles include their units."""
+    """A curve from an instrument's file, which the report plots."""
 
     x: Floats
+    """The values on the horizontal axis, of shape (points,)."""
     y: Floats
+    """The values on the vertical axis, of shape (points,)."""
     x_title: str
+    """The title of the horizontal axis with its unit, like `Strain (%)`."""
     y_title: str
+    """The title of the vertical axis with its unit, like `Stress (MPa)`."""
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What a format has found in a file."""
+    """What a format has found in a file: results, sample names, remarks and a curve to plot."""
 
     kind: str
-    """What the file is, such as `hardness map`."""
+    """A few words that say what the file is, such as `hardness map`."""
     table: Table | None = None
-    """Its results, with the headers of a result file and one row for each replicate. It needs no
-    id column, unless the file is about several samples."""
+    """The file's results, with the headers of a result file and one row for each replicate.
+
+    It needs an id column only if the file is about several samples. With None, the file is attached
+    to its sample and no value is recorded.
+    """
     methods: Mapping[str, str] = field(default_factory=dict)
-    """By the spec's name for a property, or `composition`, how its values were obtained."""
+    """How the values were obtained, by the spec's name for a property or by `composition`."""
     names: Sequence[str] = ()
-    """What the file calls its sample or specimen."""
+    """The names that the file gives its sample or specimen."""
     header: Sequence[str] = ()
-    """The other values of its header block, in which a sample's name may stand."""
+    """The other texts of the file's header block, which are searched for a sample's name."""
     remarks: Sequence[str] = ()
-    """Whole sentences on why a value that the campaign wants is left blank."""
+    """Whole sentences that say why a value that the campaign wants is left blank."""
     shown: Mapping[str, str] = field(default_factory=dict)
-    """Results for a reader, by title and with units, whether or not the campaign wants them."""
+    """Results for the report to show, by title and with units, wanted by the campaign or not."""
     trace: Trace | None = None
+    """The curve to plot, if the file has one."""
     wavelength: float | None = None
-    """Of an X-ray pattern, in Å, if the file gives it."""
+    """The wavelength of an X-ray pattern in Å, if the file gives it."""
     doubt: Callable[[Composition], str] | None = None
-    """Given the target of the file's one sample, why `table` must not be recorded, if so."""
+    """A check that is called with the target composition of the file's one sample.
+
+    It returns a sentence that says why `table` must not be recorded, or an empty string.
+    """
 
 
 class Format(Protocol):
-    """A module or an object that reads one kind of file.
+    """A module or an object that reads one kind of instrument file.
 
-    Every file of the inbox is offered to it, so it should know a foreign one by its first lines.
+    Every file in the inbox is offered to it, before the built-in formats. So it should tell from
+    the first lines whether a file is of its kind.
     """
 
     def read(self, file: RawFile) -> Reading | None:
-        """None if the file is of another kind, or is a plain table that needs no help.
+        """Returns what the file holds, or None if the file is not of this format.
 
-        A `Refusal` says why a file of this kind cannot be read. The file is then attached to its
-        sample, with that reason and without a value.
+        Args:
+            file: The file's name and bytes, with the campaign's spec.
+
+        Returns:
+            The reading. None leaves the file to the next format, and at last to the rules for
+            ordinary result files.
+
+        Raises:
+            Refusal: The file is of this format and cannot be read. It is then attached to its
+                sample with that reason, and no value is recorded. After any other exception,
+                the file is refused, and the rest of the tick goes on.
         """

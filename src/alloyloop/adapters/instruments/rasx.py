@@ -23,11 +23,14 @@ _OVER_TWO_THETA = re.compile(r"(Two|2)Theta(/?(Theta|Omega|Chi|Chi/?Phi))?|Theta
 
 
 def read(file: RawFile) -> Reading | None:
+    """The scan in a `.rasx` file, or None if the file has another extension."""
     if file.ending != ".rasx":
         return None
     with refusing_damage("RASX"), open_archive(file.content) as archive:
         # The misspelling is Rigaku's.
-        first, *others = (n for n in archive.namelist() if re.search(r"Mea?surementCond.*xml$", n))
+        first, *others = (
+            name for name in archive.namelist() if re.search(r"Mea?surementCond.*xml$", name)
+        )
         root = parse_xml(member(archive, first))
         names = texts(root, "GeneralInformation/SampleName")
         header = texts(root, "GeneralInformation/Comment", "GeneralInformation/Memo")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from alloyloop.adapters.instruments.blocks import Blocks, Entry
+from alloyloop.adapters.instruments.blocks import Blocks, HeaderEntry
 from alloyloop.adapters.instruments.protocol import RawFile, Reading
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.domain.errors import Refusal
@@ -22,27 +22,27 @@ from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import Cell, cell_text, number, with_unit
 
 _TEMPERATURE_TOLERANCE = 5.0
-"""In kelvin, between the temperature that was wanted and the one that was measured."""
+"""The largest difference in kelvin between the wanted and the measured test temperature."""
 _TEMPERATURE_IN_NAME = re.compile(
     r"((?<![^\s_/])-?\d{2,4}|(?<=-)[1-9]\d{2,3}) ?°?([CK])(?![^\s_/-])"
 )
 _TEMPERATURE = "test temperature"
 _VAGUE = ("a", "e", "z", "Ra", "yield")
-"""Without a unit, these may be a lattice parameter, a roughness or the yield of a process."""
+"""Names that, without a unit, may mean a lattice parameter, a roughness or a process yield."""
 
 
-def entries_of(blocks: Blocks) -> list[Entry]:
+def entries_of(blocks: Blocks) -> list[HeaderEntry]:
     """The file's keys and values, and the cells of any table that has one row."""
     entries = list(blocks.entries)
     for table in (table for table in blocks.tables if len(table.lines) == 1):
         stems = (parse_header(title).stem for title in table.titles)
-        entries += map(Entry, stems, table.rows[0], table.units)
+        entries += map(HeaderEntry, stems, table.rows[0], table.units)
     # Some programs put a section before each key, as in `Dimension : Width`.
-    return [one._replace(key=one.key.rpartition(" : ")[2]) for one in entries]
+    return [entry._replace(key=entry.key.rpartition(" : ")[2]) for entry in entries]
 
 
 def symbol_for(wanted: Property) -> str:
-    """Which result of a tensile or compression test the property is, if any."""
+    """The symbol of the mechanical result that a property is, like `Rm`, or an empty string."""
     if wanted.levels or is_logarithm(*wanted.titles) or mechanical.other_test(*wanted.titles):
         return ""
     stems = (parse_header(without_temperature(title)[0]).stem for title in wanted.titles)
@@ -57,57 +57,71 @@ def symbol_for(wanted: Property) -> str:
     return symbol if is_suited or not wanted.stated_unit else ""
 
 
+class _OtherTest(Refusal):
+    """The file's test was of another kind, or under other conditions, than a property needs."""
+
+
 @dataclass
-class Report:
-    """What a file says about one test."""
+class MachineReport:
+    """The keys and values that a file gives about one test, read as the campaign's properties."""
 
     file: RawFile
     blocks: Blocks
-    entries: Sequence[Entry]
+    entries: Sequence[HeaderEntry]
     is_compression: bool = False
 
     def labels(self) -> list[str]:
-        """The texts that may say what kind of test it was."""
-        types = [one.value for one in self.entries if mechanical.names_test_type(one.key)]
-        results = [one.key for one in self.entries if mechanical.symbol_of(one.key)]
-        titles = [one.key for one in self.entries[:3] if not one.value]
+        """The texts that may say what kind of test it was: names, test types, keys and titles."""
+        types = [entry.value for entry in self.entries if mechanical.names_test_type(entry.key)]
+        results = [entry.key for entry in self.entries if mechanical.symbol_of(entry.key)]
+        titles = [entry.key for entry in self.entries[:3] if not entry.value]
         return [*self.file.place.split("/"), *types, *results, *titles]
 
-    def stated(self, wanted: Property) -> list[Entry]:
-        """The entries that give this property. Several are replicates."""
-        filled = [one for one in self.entries if wanted.levels or re.search(r"\d", one.value)]
-        symbol, own = symbol_for(wanted), {parse_header(title).key for title in wanted.titles}
+    def stated(self, wanted: Property) -> list[HeaderEntry]:
+        """The entries that give this property. Several entries are replicates."""
+        filled = [entry for entry in self.entries if wanted.levels or re.search(r"\d", entry.value)]
+        symbol, wanted_keys = (
+            symbol_for(wanted),
+            {parse_header(title).key for title in wanted.titles},
+        )
         for accepted in mechanical.STANDS_FOR.get(symbol, (symbol,)) if symbol else ():
-            suited = (one for one in filled if mechanical.result_scale(accepted, one.unit))
-            if found := [one for one in suited if mechanical.symbol_of(one.key) == accepted]:
-                return [one for one in found if one.key == found[0].key]
-        found = [one for one in filled if parse_header(one.key).key in own and one.value]
+            suited = (entry for entry in filled if mechanical.result_scale(accepted, entry.unit))
+            if matches := [
+                entry for entry in suited if mechanical.symbol_of(entry.key) == accepted
+            ]:
+                return [entry for entry in matches if entry.key == matches[0].key]
+        matches = [
+            entry for entry in filled if parse_header(entry.key).key in wanted_keys and entry.value
+        ]
         if symbol:
             # Without a unit, only the spec's own header vouches for a value.
-            return [one for one in found if not one.unit and wanted.stated_unit]
-        found = found or [one for one in filled if _means(one, wanted)]
-        return [one for one in found if _unnumbered(one.key) == _unnumbered(found[0].key)]
+            return [entry for entry in matches if not entry.unit and wanted.stated_unit]
+        matches = matches or [entry for entry in filled if _is_synonym(entry, wanted)]
+        return [entry for entry in matches if _unnumbered(entry.key) == _unnumbered(matches[0].key)]
 
     def reading(self, kind: str, analysis: Analysis | None = None) -> Reading:
-        """The machine's own results, and otherwise those of the `analysis` of its curve."""
-        names = [one for one in self.entries if mechanical.names_specimen(one.key) and one.value]
-        if len({*names}) > len({one.key for one in names}):
+        """The file's reading: the machine's stated results, or else those of the `analysis`.
+
+        A property that the file cannot fill gets a remark. A file with the results of several
+        specimens is refused.
+        """
+        names = [
+            entry for entry in self.entries if mechanical.names_specimen(entry.key) and entry.value
+        ]
+        if len({*names}) > len({entry.key for entry in names}):
             raise Refusal("It holds the results of several specimens. Export one file for each.")
         columns: dict[str, list[Cell]] = {}
-        conditions, methods, remarks = self._variables(), {}, []
+        conditions, methods = self._variables(), {}
+        blanks: dict[str, Refusal] = {}
         for name, wanted in self.file.spec.measured.items():
             stated, symbol = self.stated(wanted), symbol_for(wanted)
             if not (stated or (symbol and analysis)):
-                accepted = mechanical.STANDS_FOR.get(symbol, (symbol,)) if symbol else ()
-                unread = (one for one in self.entries if not is_blank(one.value))
-                if key := next(
-                    (x.key for x in unread if mechanical.symbol_of(x.key) in accepted), ""
-                ):
-                    remarks.append((name, f'"{key}" is not one number with a unit that suits it'))
+                if key := self._unreadable_key(symbol):
+                    blanks[name] = Refusal(f'"{key}" is not one number with a unit that suits it')
                 continue
             try:
                 met = self._conditions(wanted, bool(symbol))
-                if symbol and (twin := self._twin(wanted, symbol)):
+                if symbol and (twin := self._rival_property(wanted, symbol)):
                     raise Refusal(f"the file does not say whether it gives this or {twin}")
                 if stated:
                     unit, cells = self._cells(wanted, stated, symbol)
@@ -115,27 +129,43 @@ class Report:
                 else:
                     unit, cells, methods[name] = _derived(symbol, analysis or Analysis())
             except Refusal as refusal:
-                remarks.append((name, str(refusal).rstrip(".")))
+                blanks[name] = refusal
                 continue
             columns[f"{wanted.bare_name} ({unit})" if unit else name] = cells
             conditions |= met
         height = max(map(len, columns.values()), default=0)
         columns |= {header: [cell] * height for header, cell in conditions.items()}
-        rows = [(n + 2, [(c[n:] or [""])[0] for c in columns.values()]) for n in range(height)]
+        rows = [
+            (row + 2, [cells[row] if row < len(cells) else "" for cells in columns.values()])
+            for row in range(height)
+        ]
         # A test that serves one set of properties need not explain why it serves no other.
-        said = [(n, why) for n, why in remarks if not (rows and why.startswith("the file is of"))]
+        remarks = [
+            f"{name} is left blank: {str(why).rstrip('.')}."
+            for name, why in blanks.items()
+            if not (rows and isinstance(why, _OtherTest))
+        ]
         return Reading(
             kind,
             Table(self.file.name, list(columns), rows) if rows else None,
             methods,
-            [one.value for one in names],
-            [text for one in self.entries if one not in names and (text := _as_name(one))],
-            [f"{name} is left blank: {why}." for name, why in said],
+            [entry.value for entry in names],
+            [text for entry in self.entries if entry not in names and (text := _as_name(entry))],
+            remarks,
             self._shown(analysis),
         )
 
-    def _twin(self, wanted: Property, symbol: str) -> str:
-        """Another property that the same result would fill, as `aged_uts` for `as_cast_uts`."""
+    def _unreadable_key(self, symbol: str) -> str:
+        """The first key that names this mechanical result and has a value, or an empty string."""
+        accepted = mechanical.STANDS_FOR.get(symbol, (symbol,)) if symbol else ()
+        keys = (entry.key for entry in self.entries if not is_blank(entry.value))
+        return next((key for key in keys if mechanical.symbol_of(key) in accepted), "")
+
+    def _rival_property(self, wanted: Property, symbol: str) -> str:
+        """The name of another property that the same result would fill, or an empty string.
+
+        For example, one tensile strength could be `aged_uts` as well as `as_cast_uts`.
+        """
         for other in self.file.spec.measured.values():
             if other is not wanted and symbol_for(other) == symbol:
                 with suppress(Refusal):
@@ -143,24 +173,27 @@ class Report:
                     return other.name
         return ""
 
-    def _cells(self, wanted: Property, stated: list[Entry], symbol: str) -> tuple[str, list[Cell]]:
+    def _cells(
+        self, wanted: Property, stated: list[HeaderEntry], symbol: str
+    ) -> tuple[str, list[Cell]]:
+        """The unit and the cells of a property's stated values. An unclear unit is refused."""
         if wanted.levels:
-            return "", [one.value for one in stated]
-        if symbol and len({one.value for one in stated}) > 1:
+            return "", [entry.value for entry in stated]
+        if symbol and len({entry.value for entry in stated}) > 1:
             raise Refusal(f'"{stated[0].key}" has several values, and one test has only one')
         stated = stated[:1] if symbol else stated
         reader, unit = replace(self.blocks.reader, takes_bounds=True), stated[0].unit
-        found = [value for one in stated if (value := reader.number(one.value))]
-        if any(value.unit for value in found) or any(one.unit != unit for one in stated):
+        values = [value for entry in stated if (value := reader.number(entry.value))]
+        if any(value.unit for value in values) or any(entry.unit != unit for entry in stated):
             raise Refusal(f'the unit of "{stated[0].key}" is not clear')
         scale = mechanical.result_scale(symbol, unit) if symbol else None
-        cells = [bound_cell(float(f"{x.value * (scale or 1):.10g}"), x.bound) for x in found]
+        cells = [bound_cell(float(f"{x.value * (scale or 1):.10g}"), x.bound) for x in values]
         if self.is_compression and symbol:
             cells = [abs(cell) if isinstance(cell, float) else cell for cell in cells]
         return mechanical.usual_unit(symbol) if scale else unit, cells
 
     def _conditions(self, wanted: Property, is_mechanical: bool) -> dict[str, Cell]:
-        """The property's `where`. Refuses a test that was made in another way."""
+        """The property's test conditions by header. Refuses a test that was made in another way."""
         modes = {
             key: mechanical.says_compression(str(setting)) or setting in ("C", "c")
             for key, setting in wanted.where.items()
@@ -168,89 +201,110 @@ class Report:
         }
         in_compression = any(modes.values()) or mechanical.says_compression(*wanted.titles)
         if is_mechanical and in_compression != self.is_compression:
-            raise Refusal(
+            raise _OtherTest(
                 "the file is of a compression test, and the property's name does not say so"
                 if self.is_compression
                 else 'the file is of a tensile test, unless its name or header says "compression"'
             )
-        heats = [without_temperature(title)[1] for title in wanted.titles]
-        target = next((Setting(heat, "°C") for heat in heats if heat is not None), None)
+        temperatures = [without_temperature(title)[1] for title in wanted.titles]
+        target = next(
+            (Setting(celsius, "°C") for celsius in temperatures if celsius is not None), None
+        )
         for key, setting in wanted.where.items():
             if is_test_temperature(key):
                 target = setting_of(setting, key)
             elif key not in modes:
                 stated = self._setting(key)
                 if not (stated and stated.agrees_with(setting_of(setting, key))):
-                    raise Refusal(f'the file is of no test with "{key}" {cell_text(setting)}')
+                    raise _OtherTest(f'the file is of no test with "{key}" {cell_text(setting)}')
         if target or not any(is_test_temperature(title) for title in self._variables()):
             self._check_temperature(target)
         return dict(wanted.where)
 
     def other_temperature(self, wanted: Property) -> str:
-        """A clause, if the file states a test temperature that is not this property's."""
+        """Why the file's stated test temperature does not suit the property, or an empty string."""
         where = (setting_of(x, key) for key, x in wanted.where.items() if is_test_temperature(key))
-        is_varied = any(is_test_temperature(one.titles[-1]) for one in self.file.spec.process)
+        is_varied = any(
+            is_test_temperature(variable.titles[-1]) for variable in self.file.spec.process
+        )
         try:
             if self._temperature() and not is_varied:
                 self._check_temperature(next(where, None))
         except Refusal as refusal:
-            return f"{refusal}."
+            return f"{refusal.cause}."
         return ""
 
     def _check_temperature(self, target: Setting | None) -> None:
-        found = self._temperature()
+        """Refuses a test that was not made at `target`. None stands for room temperature."""
+        stated = self._temperature()
         wants_room = not target or target.at_room_temperature
-        if not found:
+        if not stated:
             if not wants_room:
-                raise Refusal("the file is of a test whose temperature it does not state")
+                raise _OtherTest("the file is of a test whose temperature it does not state")
             return
-        if wants_room and found.at_room_temperature:
+        if wants_room and stated.at_room_temperature:
             return
-        if target and not (isinstance(found.value, str) or isinstance(target.value, str)):
-            convert = conversion(found.unit, target.unit)
-            if convert and abs(convert(found.value) - target.value) <= _TEMPERATURE_TOLERANCE:
+        if target and not (isinstance(stated.value, str) or isinstance(target.value, str)):
+            convert = conversion(stated.unit, target.unit)
+            if convert and abs(convert(stated.value) - target.value) <= _TEMPERATURE_TOLERANCE:
                 return
-        shown = with_unit(cell_text(found.value), found.unit)
-        raise Refusal(f"the file is of a test at {shown}, which is not this property's temperature")
+        shown = with_unit(cell_text(stated.value), stated.unit)
+        raise _OtherTest(
+            f"the file is of a test at {shown}, which is not this property's temperature"
+        )
 
     def _temperature(self) -> Setting | None:
-        """A file's name may give it, unless that could be the temperature of a treatment."""
+        """The test temperature that the file states, or None.
+
+        The file's name may give it, unless the campaign varies a temperature that it could be.
+        """
         stated = [
-            setting_of(one.value, _TEMPERATURE, one.unit, self.blocks.reader.decimal)
-            for one in self.entries
-            if mechanical.names_test_temperature(one.key, one.unit) and not is_blank(one.value)
+            setting_of(entry.value, _TEMPERATURE, entry.unit, self.blocks.reader.decimal)
+            for entry in self.entries
+            if mechanical.names_test_temperature(entry.key, entry.unit)
+            and not is_blank(entry.value)
         ]
         match = _TEMPERATURE_IN_NAME.search(self.file.place)
-        if match and not any(one.dimension == "temperature" for one in self.file.spec.process):
+        if match and not any(
+            variable.dimension == "temperature" for variable in self.file.spec.process
+        ):
             stated = stated or [setting_of(float(match[1]), _TEMPERATURE, match[2])]
         # A hot test may also state the temperature of the room.
-        return min(stated, key=lambda one: one.at_room_temperature, default=None)
+        return min(stated, key=lambda setting: setting.at_room_temperature, default=None)
 
     def _setting(self, header: str) -> Setting | None:
+        """The value of the first entry whose key means the same as this header, or None."""
         key, decimal = parse_header(header).key, self.blocks.reader.decimal
-        found = (one for one in self.entries if parse_header(one.key).key == key)
-        return next((setting_of(one.value, one.key, one.unit, decimal) for one in found), None)
+        matches = (entry for entry in self.entries if parse_header(entry.key).key == key)
+        return next(
+            (setting_of(entry.value, entry.key, entry.unit, decimal) for entry in matches), None
+        )
 
     def _variables(self) -> dict[str, Cell]:
-        """The process variables that the file states, for the intake to check."""
-        found: dict[str, Cell] = {}
+        """The values that the file states for process variables, by header, to be checked later."""
+        cells: dict[str, Cell] = {}
         for title in (variable.titles[-1] for variable in self.file.spec.process):
             setting = self._temperature() if is_test_temperature(title) else self._setting(title)
             if setting and setting.value != "":
                 stem = parse_header(title).stem
-                found[f"{stem} ({setting.unit})" if setting.unit else title] = setting.value
-        return found
+                cells[f"{stem} ({setting.unit})" if setting.unit else title] = setting.value
+        return cells
 
     def _shown(self, analysis: Analysis | None) -> dict[str, str]:
+        """The stated and the derived results as text with units, by title, for the report."""
         shown = {
             f"{symbol} from the curve": with_unit(number(value), mechanical.usual_unit(symbol))
             for symbol, (value, _) in (analysis.values.items() if analysis else ())
         }
-        stated = (one for one in self.entries[:60] if one.unit and one.value)
-        return {one.key: with_unit(one.value, one.unit) for one in stated} | shown
+        stated = (entry for entry in self.entries[:60] if entry.unit and entry.value)
+        return {entry.key: with_unit(entry.value, entry.unit) for entry in stated} | shown
 
 
 def _derived(symbol: str, analysis: Analysis) -> tuple[str, list[Cell], str]:
+    """The unit, the one cell and the method of a result that is derived from the curve.
+
+    If the curve does not support the result, the refusal says why.
+    """
     symbol = mechanical.STANDS_FOR.get(symbol, (symbol,))[0]
     if symbol not in analysis.values:
         raise Refusal(analysis.reasons.get(symbol, f"the file does not state {symbol}"))
@@ -258,12 +312,13 @@ def _derived(symbol: str, analysis: Analysis) -> tuple[str, list[Cell], str]:
     return mechanical.usual_unit(symbol), [value], f"{symbol} {FROM_THE_CURVE}: {method}"
 
 
-def _means(entry: Entry, wanted: Property) -> bool:
+def _is_synonym(entry: HeaderEntry, wanted: Property) -> bool:
     """Whether a key with a unit is another name for the property, like `Härte` for hardness."""
-    ours, theirs = wanted.measure, measure_of(entry.key, entry.unit) if entry.unit else None
-    if not (ours and theirs and ours.convert and theirs.convert) or is_rival(
-        ours.unit, theirs.unit
-    ):
+    ours = wanted.measure
+    theirs = measure_of(entry.key, entry.unit) if entry.unit else None
+    if not (ours and theirs and ours.convert and theirs.convert):
+        return False
+    if is_rival(ours.unit, theirs.unit):
         return False
     same_state = ours.state == theirs.state and ours.test_temperature == theirs.test_temperature
     return (
@@ -272,9 +327,10 @@ def _means(entry: Entry, wanted: Property) -> bool:
 
 
 def _unnumbered(key: str) -> str:
+    """The key without a number at its end: `Hardness 2` gives `Hardness`."""
     return re.sub(r"[ _#]+\d\d?$", "", key)
 
 
-def _as_name(entry: Entry) -> str:
-    """The part of an entry in which a sample's name may stand."""
+def _as_name(entry: HeaderEntry) -> str:
+    """The text of an entry that may hold a sample's name. It is empty if the entry has a unit."""
     return "" if entry.unit else entry.value or entry.key

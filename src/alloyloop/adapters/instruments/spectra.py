@@ -40,29 +40,34 @@ _MOST_LINES_ABOVE = 150
 
 
 @dataclass
-class Point:
-    """One analysis, with its cells as they are written."""
+class AnalysedPoint:
+    """One analysed point, with its amounts as they are written."""
 
     cells: dict[str, str]
+    """The text of each amount, by element."""
     basis: str = ""
+    """The meaning of the amounts, as `meaning_of` gives it. It is empty if the file does not say."""
     in_ppm: frozenset[str] = frozenset()
     name: str = ""
     place: dict[str, float] = field(default_factory=dict)
+    """The coordinates in mm, by their headers in a result file."""
     is_mean: bool = False
     is_shifted: bool = False
 
 
 @dataclass
 class Spectra:
-    """A table of analyses."""
+    """One table of analysed points, with what its layout shows about its origin."""
 
     header: list[str]
     """The titles that name no element."""
-    points: list[Point]
+    points: list[AnalysedPoint]
     above: Rows
+    """The lines between the previous table and this one."""
     is_by_element: bool
+    """Whether the table has a row for each element, and not one for each point."""
     from_instrument: bool
-    """Whether it has X-ray lines, errors, detection limits or the like."""
+    """Whether the table has X-ray lines, errors, detection limits or the like."""
     element_titles: Sequence[str] = ()
     has_statistics: bool = False
     id_title: str = SAMPLE_ID
@@ -70,14 +75,14 @@ class Spectra:
 
 @lru_cache(maxsize=4096)
 def meaning_of(title: str) -> str:
-    """What the numbers under a title are: amounts by weight or by atom, errors, or other things."""
+    """What the numbers under a title are: `WEIGHT`, `ATOMIC`, `ERROR`, `OTHER` or "" if unknown."""
     text = " ".join(title[:200].lower().replace("_", " ").split())
     return next((name for name, words in _MEANINGS.items() if re.search(words, text)), "")
 
 
 @lru_cache(maxsize=4096)
 def element_of(title: str) -> tuple[str, str] | None:
-    """The element and the meaning of a header such as `Ti Kα1 (wt%)` or `Fe Error`."""
+    """The element and the meaning of a header such as `Ti Kα1 (wt%)`, or None if it has none."""
     if re.match(r"(?i)[a-z]{1,2} [klm]\b", title):
         title = title[:4].title() + title[4:]
     line = _LINE.match(title)
@@ -86,45 +91,48 @@ def element_of(title: str) -> tuple[str, str] | None:
     first = re.match(r"(?!At|No)([A-Z][a-z]?)[ _(\[]+(.*)", text)
     if first and first[1] in SYMBOLS and (meaning := meaning_of(first[2].strip("()[] "))):
         return first[1], meaning
-    if len(text) > 40 or not (found := element_in(text, SYMBOLS)) or found[0] in ("At", "No"):
+    if len(text) > 40 or not (element := element_in(text, SYMBOLS)) or element[0] in ("At", "No"):
         return None
-    heads = ElementColumns({found[0]: found[1]}, {})
-    is_written = found[0] in text or len(text) > 1
-    is_aim = any(word.startswith(("targ", "nominal")) for word in found[1])
+    heads = ElementColumns({element[0]: element[1]}, {})
+    is_written = element[0] in text or len(text) > 1
+    is_aim = any(word.startswith(("targ", "nominal")) for word in element[1])
     if not (heads.is_plainly_named and is_written):
         return None
-    return found[0], OTHER if is_aim else heads.basis
+    return element[0], OTHER if is_aim else heads.basis
 
 
 def is_amount(cell: str) -> bool:
+    """Whether a cell is a number, a word for the balance, or a detection limit like `<LOD`."""
     return bool(_AMOUNT.fullmatch(cell)) or cell.lower() in BALANCE_WORDS or cell[:1] == "<"
 
 
 def spectra_in(rows: Rows, spec: Spec, blocks: Blocks) -> tuple[list[Spectra], Rows]:
-    """The tables of one sheet, and its lines that are in none."""
+    """The tables of analyses in one sheet, and the sheet's lines that are in no table."""
     tables: list[Spectra] = []
     around: Rows = []
     position = last = 0
     rows = [row for row in rows if any(cell.strip("-=_") for cell in row)]
     while position < len(rows) and (tables or position < _MOST_LINES_ABOVE):
         above = around[last:]
-        found = _by_point(rows, position, above, spec, blocks)
-        found = found or _by_element(rows, position, above, spec, blocks)
-        if found:
-            table, position = found
+        table_and_end = _by_point(rows, position, above, spec, blocks)
+        table_and_end = table_and_end or _by_element(rows, position, above, spec, blocks)
+        if table_and_end:
+            table, position = table_and_end
             tables.append(table)
             last = len(around)
         else:
             around.append(rows[position])
             position += 1
-    _give_bases(tables, around[last:])
+    _fill_in_bases(tables, around[last:])
     return tables, around
 
 
-def _give_bases(tables: list[Spectra], below: Rows) -> None:
-    """A table without a unit has that of its title or footnote, or else of the table before it."""
+def _fill_in_bases(tables: list[Spectra], below: Rows) -> None:
+    """Gives points without a unit that of their table's title or footnote, or of the one before."""
     basis = ""
-    for table, after in zip(tables, [*(one.above for one in tables[1:]), below], strict=False):
+    for table, after in zip(
+        tables, [*(following.above for following in tables[1:]), below], strict=False
+    ):
         notes = [line for line in map(_text, after) if _is_footnote(line)][:1]
         titles = [line for line in map(_text, table.above) if not _is_footnote(line)]
         if table is tables[0]:
@@ -134,18 +142,22 @@ def _give_bases(tables: list[Spectra], below: Rows) -> None:
         basis = next(filter(None, stated), basis)
         if not basis and len(tables) == 1:
             basis = next(
-                (b for line in below if (b := _basis_in(_text(line))) in (WEIGHT, ATOMIC)), ""
+                (unit for line in below if (unit := _basis_in(_text(line))) in (WEIGHT, ATOMIC)), ""
             )
         for point in table.points:
             point.basis = point.basis or basis
 
 
 def mentions_a_basis(line: str) -> bool:
+    """Whether a line says "by weight" or "by atom" in any of the usual ways."""
     return any(re.search(_MEANINGS[basis], line.lower()) for basis in (WEIGHT, ATOMIC))
 
 
 def _basis_in(line: str) -> str:
-    """A line with figures is a setting, such as a count rate, unless it names a percentage."""
+    """What a line of text says the numbers are, as `meaning_of` names it, or an empty string.
+
+    A line with figures is a setting, such as a count rate, unless it names a percentage.
+    """
     if mentions_a_basis(line):
         is_error = re.search(r"(?i)% *\(?(error|sigma|fehler)", line)
         by_weight, by_atom = (re.search(_MEANINGS[b], line.lower()) for b in (WEIGHT, ATOMIC))
@@ -167,16 +179,17 @@ def _is_footnote(line: str) -> bool:
 
 
 def _element_columns(titles: Sequence[str]) -> dict[int, tuple[str, str]]:
-    found = {n: element for n, title in enumerate(titles) if (element := element_of(title))}
+    """The element and meaning of each element column, by position. Empty with under two elements."""
+    columns = {n: element for n, title in enumerate(titles) if (element := element_of(title))}
     if any(title.lower() == "x" for title in titles):
-        found = {n: element for n, element in found.items() if titles[n] != "Y"}
-    return found if len({name for name, _ in found.values()}) > 1 else {}
+        columns = {n: element for n, element in columns.items() if titles[n] != "Y"}
+    return columns if len({name for name, _ in columns.values()}) > 1 else {}
 
 
 def _by_point(
     rows: Rows, position: int, above: Rows, spec: Spec, blocks: Blocks
 ) -> tuple[Spectra, int] | None:
-    """The table whose header of elements is at this position, and where it ends."""
+    """The table with a row for each point that starts here, and the position after it, or None."""
     header, start, is_spaced = rows[position], position + 1, blocks.separator == " "
     if is_spaced and len(_element_columns(_words(header))) > len(_element_columns(header)):
         header = _words(header)
@@ -195,7 +208,9 @@ def _by_point(
         return None
     body = [padded(row, len(header)) for row in rows[start:end]]
     others = ["" if n in elements else title for n, title in enumerate(header)]
-    readings = [row for row in body if not points.statistic(others, row) and _counts(others, row)]
+    readings = [
+        row for row in body if not points.statistic(others, row) and _is_in_statistics(others, row)
+    ]
     named, id_title = points.name_column(others, readings, spec)
     if named is None and not header[0] and any(re.search(r"\D", row[0]) for row in readings):
         named = 0
@@ -206,13 +221,13 @@ def _by_point(
     }
     if not sets[ATOMIC] and not sets[WEIGHT].keys() & sets[""].keys() and sets[WEIGHT]:
         sets = {WEIGHT: sets[WEIGHT] | sets[""]}
-    found, name = [], ""
+    analysed, name = [], ""
     names = [row[named] for row in readings if named is not None and row[named]]
     is_named_each_time = len({*names}) < len(names)
     for row, written in zip(body, rows[start:end], strict=True):
         is_shifted = points.is_shifted(written, len(header), blocks)
         statistic = points.statistic(others, row)
-        if statistic == "other" or not _counts(others, row):
+        if statistic == "other" or not _is_in_statistics(others, row):
             continue
         unit = "".join(row[n] for n in units[:1]).lower()
         # A row may be labelled with its quantity, like `Atomic %`.
@@ -222,12 +237,14 @@ def _by_point(
             name = row[named] or ("" if is_named_each_time else name)
         for basis, columns in (pair for pair in sets.items() if pair[1]):
             in_ppm = frozenset(
-                e for e, n in columns.items() if "ppm" in f"{header[n].lower()}{unit}"
+                element for element, n in columns.items() if "ppm" in f"{header[n].lower()}{unit}"
             )
             cells = {element: row[n] for element, n in columns.items()}
             basis = basis or (unit if label else meaning_of(unit)) or (WEIGHT if in_ppm else "")
             place = points.places(others, row, blocks)
-            found.append(Point(cells, basis, in_ppm, name, place, statistic == "mean", is_shifted))
+            analysed.append(
+                AnalysedPoint(cells, basis, in_ppm, name, place, statistic == "mean", is_shifted)
+            )
     titles = [header[n] for n in elements]
     from_instrument = (
         any((line := _LINE.match(title)) and line[1] in SYMBOLS for title in titles)
@@ -237,13 +254,14 @@ def _by_point(
     )
     has_statistics = len(readings) < len(body)
     titled = [title for title in others if title]
-    return Spectra(
-        titled, found, above, False, from_instrument, titles, has_statistics, id_title
-    ), end
+    table = Spectra(
+        titled, analysed, above, False, from_instrument, titles, has_statistics, id_title
+    )
+    return table, end
 
 
-def _counts(header: Sequence[str], row: Sequence[str]) -> bool:
-    """Whether the operator has left the point in the statistics."""
+def _is_in_statistics(header: Sequence[str], row: Sequence[str]) -> bool:
+    """Whether the operator has left a point in the statistics, by its `In stats.` column."""
     flags = (
         cell for title, cell in zip(header, row, strict=True) if title[:7].lower() == "in stat"
     )
@@ -251,19 +269,20 @@ def _counts(header: Sequence[str], row: Sequence[str]) -> bool:
 
 
 def _element_label(row: Sequence[str], column: int) -> str:
+    """The element in this cell of a row if an amount follows it, or else an empty string."""
     if column >= len(row) or not any(map(is_amount, row[column + 1 :])):
         return ""
-    found = element_of(row[column])
-    return found[0] if found and found[1] in ("", WEIGHT, ATOMIC) else ""
+    element = element_of(row[column])
+    return element[0] if element and element[1] in ("", WEIGHT, ATOMIC) else ""
 
 
 def _words(cells: Sequence[str]) -> list[str]:
-    """The cells of a line in which single spaces may separate them."""
+    """The cells of a line split again, for layouts in which single spaces separate them."""
     return _WORD.findall(" ".join(cells))
 
 
 def _respaced(rows: Rows) -> Rows:
-    """A table by element that is set with spaces, if its titles can be matched to its numbers."""
+    """The rows of a space-separated table by element, split so that titles match their numbers."""
     header, *body = map(_words, rows)
     units = body.pop(0) if body and all(map(_UNIT.fullmatch, rows[1])) else []
     width = len(body[0]) if body else 0
@@ -282,7 +301,7 @@ def _respaced(rows: Rows) -> Rows:
 def _by_element(
     rows: Rows, position: int, above: Rows, spec: Spec, blocks: Blocks
 ) -> tuple[Spectra, int] | None:
-    """The table with a row for each element whose header is at this position, and where it ends."""
+    """The table with a row for each element that starts here, and the position after it, or None."""
     starts = (
         cell.split()[0] for row in rows[position + 1 : position + 3] for cell in row[:4] if cell
     )
@@ -317,7 +336,7 @@ def _by_element(
     is_shifted = any(points.is_shifted(row, len(header), blocks) for row in rows[start:end])
     header = padded(header, len(body[0]))
     named, id_title = points.name_column(header[:column], body, spec)
-    found = [
+    analysed = [
         point
         for group in _each_element_once(body, column)
         for point in _columns_as_points(
@@ -328,17 +347,20 @@ def _by_element(
         meaning_of(title) == ERROR or re.search(r"(?i)spe[ck]trum|line|serie", title)
         for title in header
     )
-    found = [replace(point, is_shifted=is_shifted) for point in found]
-    return Spectra(header, found, above, True, from_instrument, id_title=id_title), position + end
+    analysed = [replace(point, is_shifted=is_shifted) for point in analysed]
+    return Spectra(
+        header, analysed, above, True, from_instrument, id_title=id_title
+    ), position + end
 
 
 def _is_undetected(row: Sequence[str], column: int) -> bool:
+    """Whether a row names an element in this column, and says only that it was not detected."""
     is_element = column < len(row) and element_of(row[column])
     return bool(is_element) and all(map(NOT_DETECTED.fullmatch, row[column + 1 :]))
 
 
 def _each_element_once(body: Rows, column: int) -> Iterator[Rows]:
-    """A long table starts its next point where an element comes again."""
+    """Yields the rows of each point in a long table. A point ends where an element comes again."""
     group: dict[str, list[str]] = {}
     for row in body:
         if row[column] in group:
@@ -348,7 +370,13 @@ def _each_element_once(body: Rows, column: int) -> Iterator[Rows]:
     yield list(group.values())
 
 
-def _columns_as_points(header: list[str], body: Rows, column: int, name: str) -> Iterator[Point]:
+def _columns_as_points(
+    header: list[str], body: Rows, column: int, name: str
+) -> Iterator[AnalysedPoint]:
+    """Yields a point for each column of amounts in a table whose elements are in `column`.
+
+    Where a unit has both raw and normalised amounts, only the normalised ones count.
+    """
     labels = [element_of(row[column]) or ("", "") for row in body]
     numeric = [n for n in range(column + 1, len(header)) if any(is_amount(r[n]) for r in body)]
     numeric = [n for n in numeric if statistic_in(header[n]) != "other"]
@@ -368,6 +396,6 @@ def _columns_as_points(header: list[str], body: Rows, column: int, name: str) ->
         cells = {element: row[n] for (element, _), row in zip(labels, body, strict=True)}
         ppm = frozenset(cells) if "ppm" in header[n].lower() else in_ppm
         is_label = not stated and len(numeric) > 1 and not statistic_in(header[n])
-        own = name or (header[n] if is_label and not header[n].isdigit() else "")
+        point_name = name or (header[n] if is_label and not header[n].isdigit() else "")
         is_mean = statistic_in(header[n]) == "mean"
-        yield Point(cells, basis or (WEIGHT if ppm else ""), ppm, own, {}, is_mean)
+        yield AnalysedPoint(cells, basis or (WEIGHT if ppm else ""), ppm, point_name, {}, is_mean)

@@ -13,6 +13,7 @@ from alloyloop.domain.errors import Refusal
 
 _ENDINGS = (".xy", ".xye")
 _WIDEST_STEP = 0.21
+"""The step in degrees of 2θ that every scan stays below."""
 _TWO_THETA = re.compile(r"(?<![a-z\d])(2|two)[ _-]?(theta|θ|th\b)", re.IGNORECASE)
 _ANGLE = re.compile(r"\W*(angle|pos\b|position|deg)", re.IGNORECASE)
 _INTENSITY = re.compile(r"\W*(intens|int\b|i\b|i_?obs|y_?obs|counts?|cts|cps|psd)", re.IGNORECASE)
@@ -24,7 +25,7 @@ _ANODE = re.compile(
     r"(?i:anode|(?<!sputter )(?<!sputtering )target)[a-zA-Z ]*?\W+"
     rf"({'|'.join(ANODES)})\b(?!-\d*(?!K)[A-Z])"
 )
-"""The target from which a film was sputtered, or an alloy such as Fe-Ni, is no anode."""
+"""Matches the anode in a header, but neither a sputter target nor an alloy such as Fe-Ni."""
 _WAVELENGTH = re.compile(
     r"(?:wavelength|lambda|k[ -]?alpha ?1)(?: ?[(\[]\w+[)\]])?[\s:=,;\"]+([0-2][.,]\d{2,})",
     re.IGNORECASE,
@@ -34,17 +35,22 @@ _DATA_LINE = re.compile(r"^[\d \t.,;\"eE+-]*\d[ \t,;\"]+-?\d[\d \t.,;\"eE+-]*\r?
 
 
 def read(file: RawFile) -> Reading | None:
+    """The X-ray scan in a text file, or None if nothing shows that the file holds one."""
     is_xy = file.ending in _ENDINGS
-    first = blocks_of(file).tables
-    if not (first and 2 <= len(first[-1].titles) <= 3 and len(first[-1].lines) >= 20):
-        if is_xy and not first:
+    first_tables = blocks_of(file).tables
+    if not (
+        first_tables
+        and 2 <= len(first_tables[-1].titles) <= 3
+        and len(first_tables[-1].lines) >= 20
+    ):
+        if is_xy and not first_tables:
             raise Refusal("It has no columns of angles and intensities.")
         return None
     start = file.text[:20_000]
-    head = start[: found.start()] if (found := _DATA_LINE.search(start)) else ""
-    if len(columns := _angle_first(first[-1])) < 2:
+    head = start[: data_line.start()] if (data_line := _DATA_LINE.search(start)) else ""
+    if len(columns := _angle_first(first_tables[-1])) < 2:
         return None
-    angle, intensity = (first[-1].header[column] for column in columns)
+    angle, intensity = (first_tables[-1].header[column] for column in columns)
     is_titled = bool(_TWO_THETA.search(angle) or _ANGLE.match(angle)) and _INTENSITY.match(
         intensity
     )
@@ -52,7 +58,7 @@ def read(file: RawFile) -> Reading | None:
     if not (is_xy or is_titled or is_untitled):
         return None
     is_declared = is_xy or _TWO_THETA.search(f"{head} {angle}") or _ANODE.search(head)
-    x = _points(first[-1], columns)[0]
+    x = _points(first_tables[-1], columns)[0]
     # A list of peaks has the same titles, but wide steps.
     is_scan = (
         np.median(np.abs(np.diff(x))) < _WIDEST_STEP if is_declared else _has_steps_of_a_scan(x)
@@ -60,9 +66,12 @@ def read(file: RawFile) -> Reading | None:
     if not (is_xy or is_scan):
         return None
     tables = [table for table in blocks_of(file, whole=True).tables if len(table.lines) >= 20]
-    names, header = [n.strip() for n in _NAME.findall(head) if n.strip()], head.splitlines()
+    names, header = (
+        [name.strip() for name in _NAME.findall(head) if name.strip()],
+        head.splitlines(),
+    )
     is_one_scan = len(tables) == 1
-    x, y = _points(tables[0] if is_one_scan else first[-1], columns)
+    x, y = _points(tables[0] if is_one_scan else first_tables[-1], columns)
     if not (is_declared or _looks_like_a_pattern(x, y)):
         return None
     if not is_one_scan or (np.diff(x).min(initial=0) < 0 < np.diff(x).max(initial=0)):
@@ -75,13 +84,16 @@ def read(file: RawFile) -> Reading | None:
 
 
 def _angle_first(table: Block) -> list[int]:
-    """The first two columns that hold numbers, in the order of angle and intensity."""
+    """The positions of the first two columns that hold numbers, with the angle's first."""
     filled = np.flatnonzero(np.isfinite(table.numbers).any(axis=0))[:2].tolist()
     return sorted(filled, key=lambda column: bool(_INTENSITY.match(table.header[column])))
 
 
 def _points(table: Block, columns: list[int]) -> tuple[Floats, Floats]:
-    """Angles and intensities. A few rows without a number, such as one cut off, are left out."""
+    """The angles and the intensities in two columns of a table.
+
+    Rows without a number, such as one that is cut off, are left out if they are fewer than 2%.
+    """
     numbers = table.numbers[:, columns]
     is_whole = np.isfinite(numbers).all(axis=1)
     x, y = (numbers[is_whole] if is_whole.mean() > 0.98 else numbers).T
@@ -98,7 +110,7 @@ def _has_steps_of_a_scan(x: Floats) -> bool:
 
 
 def _looks_like_a_pattern(x: Floats, y: Floats) -> bool:
-    """Whether a wide, even scan has peaks over a background, where a tensile curve has none."""
+    """Whether the points form a wide, even scan with peaks over a noisy background."""
     if len(x) < 300 or not _has_steps_of_a_scan(x) or not 40 <= x[-1] <= 170 or y.min() < 0:
         return False
     rises = np.diff(y) > 0
@@ -106,6 +118,7 @@ def _looks_like_a_pattern(x: Floats, y: Floats) -> bool:
 
 
 def _wavelength(head: str) -> float | None:
+    """The wavelength in Å that the header states or implies by its anode, or None."""
     if stated := _WAVELENGTH.search(head):
         value = float(stated[1].replace(",", "."))
         return (
