@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def give_permissions(path: Path, model: os.stat_result) -> None:
-    """Gives a file the model's mode, group and owner, as far as this user may."""
+    """Gives a file the mode, group and owner that `model` has, as far as this user may."""
     mode = model.st_mode & 0o777
     if sys.platform != "win32" and path.stat().st_uid != model.st_uid:
         with suppress(OSError):

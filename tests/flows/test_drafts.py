@@ -75,9 +75,13 @@ def test_the_draft_reads_its_own_table(draft, content, maximize, expected):
         ("Cu,Ni,Si,HV\n95,4,1,180\n", {}, "Cu alloys are mostly in wt%. Give --unit"),
         ("Fe,Cr,HV\nbal,12,200\n", {}, "--unit wt%"),
         ("Name,HV\nTi-5Al-3V,340\n", {}, "--unit wt%"),
-        ("Fe,C,Cr,HV\n97,0.2,0.5,200\n96,0.3,1.5,250\n", WT, "--balance Fe --ignore Fe"),
+        (
+            "Fe,C,Cr,HV\n97,0.2,0.5,200\n96,0.3,1.5,250\n",
+            WT,
+            '--balance Fe and name "Fe" with --ignore',
+        ),
         ("Grade,Cr,HV\ng0,12,200\ng1,13,210\n", {}, "--balance Fe"),
-        ("Ti,Al,Nb+Ta,HV\n94,5.5,0.5,300\n", WT, "--ignore 'Nb\\+Ta'|--ignore Nb\\+Ta"),
+        ("Ti,Al,Nb+Ta,HV\n94,5.5,0.5,300\n", WT, r'name "Nb\+Ta" with --ignore'),
         ("C,Mn,B,HV\n0.2,1.1,18,300\n0.3,1.2,25,320\n", IRON, r"B \(ppm\)"),
         (STEELS, {"unit": "ppm"}, "--unit at%, wt%"),
     ],
@@ -108,7 +112,7 @@ def test_one_steel_is_drafted_from_many_layouts(draft, content, options):
     assert (spec["space"]["balance"], proposed(spec)) == ("Fe", {"Fe", "C", "Cr"})
 
 
-def test_steels_stay_within_the_table_without_its_impurities_and_its_stray(styled):
+def test_steels_stay_within_the_table_without_its_impurities_and_its_outlier(styled):
     campaign, spec = styled("heat_resistant_steels")
     assert proposed(spec) == {"Fe", "C", "Si", "Mn", "Ni", "Cr", "Mo"} and "feasibility" not in spec
     assert [(one["column"], one["fixed"]) for one in spec["process"]] == [("Temperature (°C)", 27)]

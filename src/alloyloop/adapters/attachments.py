@@ -19,11 +19,11 @@ class AttachmentStore:
     """The folder `attachments` of a campaign, or of a folder of backups."""
 
     def __init__(self, parent: Path, database: Path | None = None) -> None:
-        """Nobody who cannot read the `database` can read what is kept."""
+        """Opens the store in `parent`. Files that it writes get the permissions of `database`."""
         self.folder, self._database = parent / ATTACHMENTS, database
 
     def path(self, attachment: Attachment) -> Path:
-        """Where its bytes are. The file keeps its ending, so that other programs can open it."""
+        """The path of an attachment: its hash, with its extension so that programs can open it."""
         ending = PurePosixPath(attachment.name).suffix.lower()
         name = attachment.digest + (ending if re.fullmatch(r"\.[a-z\d]{1,8}", ending) else "")
         if not re.fullmatch(r"[\da-f]{64}", attachment.digest):
@@ -31,13 +31,13 @@ class AttachmentStore:
         return self.folder / name
 
     def keep(self, attachment: Attachment, content: bytes) -> None:
-        """Writes the bytes, unless they are there already."""
+        """Writes an attachment's bytes, unless they are there already."""
         if not self.has(attachment):
             like = self._database.stat() if self._database else None
             write_atomically(self.path(attachment), content, like)
 
     def has(self, attachment: Attachment) -> bool:
-        """Whether its bytes are there, and unchanged."""
+        """Whether an attachment's bytes are there and unchanged."""
         self.path(attachment)  # A damaged record is refused.
         try:
             for _ in self.chunks(attachment):
@@ -47,31 +47,31 @@ class AttachmentStore:
         return True
 
     def read(self, attachment: Attachment) -> bytes:
-        """Its bytes, or a refusal if they are missing or have changed."""
+        """An attachment's bytes. They are refused if they are missing or have changed."""
         return b"".join(self.chunks(attachment))
 
     def chunks(self, attachment: Attachment) -> Iterator[bytes]:
-        """Its bytes in pieces. If they are missing or have changed, a refusal follows the last."""
-        path, found = self.path(attachment), sha256()
+        """Yields an attachment's bytes in pieces, and then refuses them if missing or changed."""
+        path, running = self.path(attachment), sha256()
         is_there = path.is_file() and path.stat().st_size == attachment.size
         if is_there:
             with path.open("rb") as file:
                 while chunk := file.read(2**20):
-                    found.update(chunk)
+                    running.update(chunk)
                     yield chunk
-        if not is_there or found.hexdigest() != attachment.digest:
+        if not is_there or running.hexdigest() != attachment.digest:
             raise self.refusal([attachment])
 
     def lost(self, attachments: Iterable[Attachment]) -> list[Attachment]:
-        """Those whose bytes are missing or have changed."""
-        return [one for one in attachments if not self.has(one)]
+        """The attachments whose bytes are missing or have changed."""
+        return [attachment for attachment in attachments if not self.has(attachment)]
 
     def refusal(self, lost: Sequence[Attachment]) -> Refusal:
-        """Names the lost attachments, and says what can be done."""
+        """The refusal that names these lost attachments, and says what can be done."""
         lines = [
-            f"{one.name}, which is attached to {one.sample}, is missing or has changed: "
-            f"{self.path(one)}"
-            for one in lost[:_MOST_NAMED]
+            f"{attachment.name}, which is attached to {attachment.sample}, is missing or has "
+            f"changed: {self.path(attachment)}"
+            for attachment in lost[:_MOST_NAMED]
         ]
         if more := len(lost) - len(lines):
             lines.append(f"The same goes for {counted(more, 'more attachment')}.")
@@ -84,7 +84,7 @@ class AttachmentStore:
     def copy_to(
         self, other: "AttachmentStore", attachments: Iterable[Attachment]
     ) -> list[Attachment]:
-        """Copies those that the other store lacks, and returns any that neither store has."""
+        """Copies the attachments that the other store lacks, and returns those that neither has."""
         lost = []
         for attachment in other.lost(attachments):
             try:

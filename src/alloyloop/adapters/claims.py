@@ -11,19 +11,23 @@ from alloyloop.adapters.files import write_atomically
 
 
 class Claim(BaseModel):
+    """The sample ids that one campaign has issued, as it posts them in a shared inbox."""
+
     campaign: str
     mark: str
-    """The event up to which it goes. A history that has this event knows all of its ids."""
+    """The last event that the claim covers. A history that has this event knows all of its ids."""
     prefix: str
     ids: list[str]
 
 
 def mark(number: int, digest: str) -> str:
-    """A name for one event of one history."""
+    """A name for one event of one history, made of its number and the start of its hash."""
     return f"{number:06}-{digest[:16]}"
 
 
 class Claims:
+    """The claim files in an inbox's folder `.alloyloop`. `own` is the path of this campaign's."""
+
     def __init__(self, campaign: Path, inbox: Path) -> None:
         self._home, self.inbox = campaign.resolve(), inbox.resolve()
         self._folder = inbox / ".alloyloop"
@@ -32,17 +36,19 @@ class Claims:
 
     @property
     def needed(self) -> bool:
-        """Whether the inbox lies outside the campaign's folder. Inside, the record speaks."""
+        """Whether the inbox lies outside the campaign's folder, so that others may share it."""
         return not self.inbox.is_relative_to(self._home)
 
     def read(self) -> dict[Path, Claim]:
-        found = {}
+        """Every readable claim in the inbox, this campaign's included, by the path of its file."""
+        claims = {}
         for path in self._folder.glob("[!.]*.json"):
             with suppress(OSError, ValueError):
-                found[path] = Claim.model_validate_json(path.read_bytes())
-        return found
+                claims[path] = Claim.model_validate_json(path.read_bytes())
+        return claims
 
     def post(self, claim: Claim) -> None:
+        """Writes this campaign's claim, or does nothing if the inbox cannot be written to."""
         with suppress(OSError):  # The share may be read-only.
             self._folder.mkdir(exist_ok=True)
             write_atomically(self.own, claim.model_dump_json().encode())

@@ -1,5 +1,11 @@
-"""An RO-Crate 1.2 in the ELN Consortium's format: a ZIP file with one folder, which has a folder
-for each entry of a notebook. See github.com/TheELNConsortium/TheELNFileFormat."""
+"""Writing an RO-Crate 1.2 in the ELN Consortium's format.
+
+It is a ZIP file with one folder, which has a folder for each entry of a notebook. See
+github.com/TheELNConsortium/TheELNFileFormat.
+
+The layout follows the source of eLabFTW's importer. By default that takes at most 10,000 files and
+folders, 1 GB in all and 32 MB of metadata. Its administrator can raise these limits.
+"""
 
 import json
 import mimetypes
@@ -19,7 +25,7 @@ from alloyloop.adapters.output_names import safe_name
 Node = dict[str, Any]
 _METADATA = "ro-crate-metadata.json"
 _SPECIFICATION = "https://w3id.org/ro/crate/1.2"
-"""The context of version 1.1 lacks `sha256`, without which eLabFTW takes no file."""
+"""The RO-Crate version. That of 1.1 lacks `sha256`, without which eLabFTW takes no file."""
 _PROFILES = {
     _SPECIFICATION: "RO-Crate 1.2 Specification",
     "https://purl.archive.org/purl/elnconsortium/eln-spec/1.2+20260923": (
@@ -27,7 +33,7 @@ _PROFILES = {
     ),
 }
 _ELABFTW_LAYOUT = "103"
-"""eLabFTW follows the links to an entry's values only if the root has this version or a later."""
+"""The least `version` of the root for which eLabFTW follows the links to an entry's values."""
 _COMPRESSED = re.compile(r"\.(png|jpe?g|gif|webp|mp4|zip|gz|xlsx|ods|docx|pdf|rasx|brml)$", re.I)
 _TYPES = mimetypes.MimeTypes().types_map[True] | {
     ".toml": "application/toml",
@@ -37,7 +43,7 @@ _TYPES = mimetypes.MimeTypes().types_map[True] | {
 
 
 class Value(NamedTuple):
-    """One field of an entry. A bound is text, like `>1000`."""
+    """One field of a notebook entry. A bound is given as text, like `>1000`."""
 
     name: str
     value: float | str
@@ -46,7 +52,7 @@ class Value(NamedTuple):
 
 
 class Crate:
-    """Files go into the archive as they are added. Their descriptions go in at the end."""
+    """An `.eln` archive that is being written: files at once, and their metadata at the end."""
 
     def __init__(self, archive: ZipFile, root: str) -> None:
         self._archive, self._root, self._time = archive, root, time.localtime()[:6]
@@ -57,7 +63,10 @@ class Crate:
     def add_file(
         self, path: str, chunks: Iterable[bytes], description: str, name: str = ""
     ) -> Node:
-        """Returns a link to it. `path` must be safe, and `name` is what a notebook calls it."""
+        """Writes a file into the archive, and returns a link to it.
+
+        `path` must be made of safe names. `name` is what a notebook calls the file.
+        """
         size, digest = self._write(path, chunks)
         file = PurePosixPath(path)
         return self._add(
@@ -73,7 +82,7 @@ class Crate:
     def add_entry(self, folder: str, html: str, values: Sequence[Value] = (), **about: Any) -> None:
         """Describes a folder as one entry of a notebook. `about` has terms of schema.org."""
         self._archive.mkdir(f"{self._root}/{folder}", 0o755)
-        measured = [self._value(f"#{folder}-value-{n}", one) for n, one in enumerate(values, 1)]
+        measured = [self._value(f"#{folder}-value-{n}", value) for n, value in enumerate(values, 1)]
         if values:
             measured.insert(0, self._extra_fields(f"#{folder}-fields", values))
         about |= {"text": html, "encodingFormat": "text/html", "variableMeasured": measured}
@@ -92,7 +101,7 @@ class Crate:
         return self._add(key, "Comment", name="Note", encodingFormat="text/plain", **about)
 
     def describe(self, about: Mapping[str, str]) -> None:
-        """Writes the metadata, with these terms for the whole."""
+        """Writes the metadata file. `about` has the terms of schema.org for the whole archive."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
         # Without `areaServed`, eLabFTW takes it for an old file of its own, and unescapes the text.
         publisher = self._add("#alloyloop", "Organization", name="alloyloop", areaServed="World")
@@ -113,12 +122,13 @@ class Crate:
         document = f'{{"@context": "{_SPECIFICATION}/context", "@graph": [\n{nodes}\n]}}\n'
         self._write(_METADATA, [document.encode()])
 
-    def _value(self, key: str, one: Value) -> Node:
-        about = {"value": one.value, "unitText": one.unit, "measurementTechnique": one.method}
-        return self._add(key, "PropertyValue", name=one.name, propertyID=one.name, **about)
+    def _value(self, key: str, field: Value) -> Node:
+        """Adds a `PropertyValue` node for one field, and returns a link to it."""
+        about = {"value": field.value, "unitText": field.unit, "measurementTechnique": field.method}
+        return self._add(key, "PropertyValue", name=field.name, propertyID=field.name, **about)
 
     def _extra_fields(self, key: str, values: Sequence[Value]) -> Node:
-        """The values once more, in the only form from which eLabFTW makes fields."""
+        """Adds a node from which eLabFTW makes its own fields, and returns a link to it."""
         fields: dict[str, Node] = {}
         for position, (name, value, unit, _) in enumerate(values):
             field: Node = {"type": "text", "value": f"{value} {unit}".strip()}
@@ -130,11 +140,13 @@ class Crate:
         return self._add(key, "PropertyValue", name=name, propertyID=name, value=text)
 
     def _add(self, key: str, kind: str | list[str], **about: Any) -> Node:
+        """Adds a node without its empty terms, and returns a link to it."""
         filled = {term: value for term, value in about.items() if value not in ("", [], None)}
         self._nodes.append({"@id": key, "@type": kind, **filled})
         return {"@id": key}
 
     def _write(self, path: str, chunks: Iterable[bytes]) -> tuple[int, str]:
+        """Writes one member of the archive, and returns its size in bytes and its SHA-256."""
         member, digest = ZipInfo(f"{self._root}/{path}", self._time), sha256()
         member.compress_type = ZIP_STORED if _COMPRESSED.search(path) else ZIP_DEFLATED
         member.external_attr = 0o100644 << 16
@@ -151,14 +163,14 @@ def entry_link(folder: str) -> Node:
 
 
 def kept_name(name: str, digest: str) -> str:
-    """A lab's file's name in the archive. The hash keeps two files of one name apart."""
+    """The safe name of a lab's file in the archive. Its hash keeps files of one name apart."""
     # Checkers take any file whose name ends like the metadata's for the metadata.
     return safe_name(f"{digest[:12]}-{name}").replace("ro-crate", "ro_crate")
 
 
 @contextmanager
 def new_crate(path: Path, **about: str) -> Iterator[Crate]:
-    """The file appears, whole, only if the block ends well."""
+    """A crate to fill, which is written to `path` only if the block ends without an error."""
     with atomic_file(path) as file, ZipFile(file, "w") as archive:
         archive.mkdir(root := safe_name(path.stem), 0o755)
         yield (crate := Crate(archive, root))

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def require_pandas() -> None:
+    """Refuses, and says how to install pandas, if it cannot be imported."""
     try:
         import pandas  # noqa: F401
     except ImportError:
@@ -27,7 +28,7 @@ def as_frame(
     texts: Collection[str],
     untyped: Collection[str],
 ) -> "DataFrame":
-    """A column's dtype follows its values, and a blank is a missing value.
+    """The rows as a data frame, in which each dtype follows the values and blanks are missing.
 
     A column with no value is float, unless it is among `texts`. An `untyped` one holds objects.
     """
@@ -41,6 +42,7 @@ def as_frame(
 
 
 def _column(cells: list[object], text: bool, untyped: bool) -> "Series":
+    """One column as a series of objects, strings, integers or floats, as `as_frame` describes."""
     import pandas
 
     given = [cell for cell in cells if cell not in (None, "")]

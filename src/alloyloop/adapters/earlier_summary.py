@@ -1,4 +1,4 @@
-"""What each earlier table gives, for `status`, which builds no problem."""
+"""A summary of each earlier table, for `status`, which has no time to build the models."""
 
 import hashlib
 import json
@@ -20,13 +20,17 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.views.status_fields import EarlierSummary
 
 _SLOW_SECONDS = 0.05
-"""An answer that took longer, as a large table's does, is kept in the user's cache."""
+"""The time above which an answer, such as a large table's, is kept in the user's cache."""
 
 
 def earlier_summaries(
     spec: Spec, version: SpecVersion, content: Callable[[str], bytes]
 ) -> list[EarlierSummary]:
-    """`content` gives the bytes of the file with a role, and is called only if they are needed."""
+    """How many alloys each earlier table gives for each property, or why it cannot be read.
+
+    `content` returns the bytes of the stored file with a given role. It is not called if the answer
+    is cached.
+    """
     if not spec.optimizer.earlier:
         return []
     key = hashlib.sha256(json.dumps([CODE, version.text, version.files]).encode()).hexdigest()
@@ -34,15 +38,15 @@ def earlier_summaries(
     with suppress(OSError, ValueError):
         return json.loads(path.read_bytes())
     started = time.monotonic()
-    found: list[EarlierSummary] = []
+    summaries: list[EarlierSummary] = []
     for role, source in spec.optimizer.earlier_by_role.items():
         try:
-            found += map(
+            summaries += map(
                 _summary, read_earlier(content(role), source, spec, Schemas(version.schemas))
             )
         except Refusal as refusal:
             fault = str(refusal)
-            found.append(
+            summaries.append(
                 {
                     "table": source.path,
                     "alloys": {},
@@ -51,11 +55,13 @@ def earlier_summaries(
                     "fault": fault,
                 }
             )
-    if time.monotonic() - started > _SLOW_SECONDS and all(one["alloys"] for one in found):
+    if time.monotonic() - started > _SLOW_SECONDS and all(
+        summary["alloys"] for summary in summaries
+    ):
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, json.dumps(found).encode())
-    return found
+            write_atomically(path, json.dumps(summaries).encode())
+    return summaries
 
 
 def _summary(table: EarlierTable) -> EarlierSummary:

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from charset_normalizer import from_bytes
 from charset_normalizer.utils import iana_name
 
+from alloyloop.advice import Place
 from alloyloop.domain.errors import Refusal
 from alloyloop.permissions import give_permissions
 
@@ -24,32 +25,38 @@ _ASSUMED = (
 
 
 class NotATable(Refusal):
-    """A picture, a document or an instrument's own file, which nobody meant as a table."""
+    """The refusal of a picture, document or instrument file that nobody meant as a table."""
 
 
 def read_bytes(path: Path, name: str, most: int = MAX_BYTES) -> bytes:
+    """The bytes of a file of at most `most` bytes. A refusal calls the file `name`."""
     try:
         if not path.is_file():
-            raise Refusal(f"{name}: there is no such file.")
+            raise Refusal("there is no such file.", place=Place(name))
         if path.stat().st_size > most:
-            raise Refusal(f"{name}: it is larger than the limit of {most >> 20} MB.")
+            raise Refusal(f"it is larger than the limit of {most >> 20} MB.", place=Place(name))
         return path.read_bytes()
     except OSError as error:
-        raise Refusal(f"{name}: it cannot be read ({error.strerror}).") from None
+        raise Refusal(f"it cannot be read ({error.strerror}).", place=Place(name)) from None
 
 
 def not_a_table(name: str) -> Refusal:
-    """A file that is named as a table is never passed over: it may be a damaged one."""
+    """The refusal for a binary file: `NotATable`, unless its extension is that of a table.
+
+    A file that is named as a table may be a damaged one, so it is never skipped.
+    """
     kind = Refusal if _TABLE_NAME.search(name) else NotATable
-    return kind(f"{name}: it is not a text file or a workbook. Save the table as CSV or xlsx.")
+    cause = "it is not a text file or a workbook. Save the table as CSV or xlsx."
+    return kind(cause, place=Place(name))
 
 
 def decode(content: bytes, name: str) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252. A refusal calls the file `name`."""
     return decode_with_remark(content, name)[0]
 
 
 def decode_with_remark(content: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
-    """The text, and what to say if its encoding was assumed.
+    """The text of a file, and a remark if its encoding was assumed or else an empty string.
 
     `encoding` takes the place of Windows-1252. Unicode is read beside it, since a lab in any
     country also hands back the sheets that alloyloop wrote.
@@ -58,8 +65,9 @@ def decode_with_remark(content: bytes, name: str, encoding: str | None = None) -
         page = iana_name((encoding or "cp1252").lower().removesuffix("-sig"))
     except ValueError:
         raise Refusal(
-            f'[columns] encoding: "{encoding}" is not an encoding that alloyloop knows. '
-            'Use a name such as "cp1250", "cp1251", "shift_jis", "gbk" or "euc_kr".'
+            f'"{encoding}" is not an encoding that alloyloop knows. '
+            'Use a name such as "cp1250", "cp1251", "shift_jis", "gbk" or "euc_kr".',
+            place=Place("[columns] encoding"),
         ) from None
     pages = [page] if page.startswith("utf_16_") else ["utf_8", "utf_16", page]
     # With a sample of one byte, the library goes by what decodes and not by how the text looks.
@@ -70,9 +78,10 @@ def decode_with_remark(content: bytes, name: str, encoding: str | None = None) -
         if _BINARY.search(content):
             raise not_a_table(name)
         raise Refusal(
-            f"{name}: it has NUL characters, or is not in Unicode or {encoding or 'Windows-1252'}. "
+            f"it has NUL characters, or is not in Unicode or {encoding or 'Windows-1252'}. "
             'Save it as UTF-8, or name its encoding under [columns], like encoding = "shift_jis" '
-            'or, for UTF-16 with no byte order mark, "utf-16-le".'
+            'or, for UTF-16 with no byte order mark, "utf-16-le".',
+            place=Place(name),
         )
     if encoding and match.encoding != page and not (text.isascii() or match.bom):
         return text, f"It is valid UTF-8, and was read as that in place of {encoding}."
@@ -80,9 +89,9 @@ def decode_with_remark(content: bytes, name: str, encoding: str | None = None) -
 
 
 def write_atomically(path: Path, content: bytes, like: os.stat_result | None = None) -> None:
-    """A reader, or a restart after a crash, finds the old file or the new, never a part.
+    """Writes a file so that a reader, even after a crash, finds the old one or the whole new one.
 
-    Only those may read it who may read the file that it is `like`.
+    If `like` is given, the file gets the permissions of that file status.
     """
     with atomic_file(path, like) as file:
         file.write(content)
@@ -90,7 +99,7 @@ def write_atomically(path: Path, content: bytes, like: os.stat_result | None = N
 
 @contextmanager
 def atomic_file(path: Path, like: os.stat_result | None = None) -> Iterator[BinaryIO]:
-    """A file to write to, which takes the place of `path` if the block ends well."""
+    """A file to write to, which replaces `path` if the block ends without an error."""
     _check_is_no_database(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
@@ -107,6 +116,7 @@ def atomic_file(path: Path, like: os.stat_result | None = None) -> Iterator[Bina
 
 
 def _check_is_no_database(path: Path) -> None:
+    """Refuses a path that is an SQLite database, or has the name of a database's journal."""
     # SQLite takes whatever has the name of a database's journal for that journal.
     for owner in {path, path.parent / re.sub(r"-(journal|wal|shm)$", "", path.name)}:
         if owner.is_file():

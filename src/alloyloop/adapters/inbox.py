@@ -14,56 +14,66 @@ from alloyloop.adapters.files import write_atomically
 
 SETTLE_SECONDS = 1.0
 _COARSEST_CLOCK_NS = 2 * 10**9
-"""FAT and some shares keep a file's time in steps of two seconds."""
+"""The coarsest step of a file's time: FAT and some shares count in two seconds."""
 _TEMPORARY = re.compile(
     r"[.~].*|.*(~|\.(tmp|temp|part|partial|crdownload|filepart|swp|lock|lck))|thumbs\.db"
     r"|desktop\.ini|(?!\d+$)[0-9a-f]{8}",
     re.IGNORECASE,
 )
-"""Lock files, unfinished copies, and the bare hexadecimal names under which Excel saves."""
+"""Matches lock files, unfinished copies, and the hexadecimal names under which Excel saves."""
 _DOCUMENT = re.compile(
     r".*\.(png|jpe?g|tiff?|bmp|gif|webp|heic|svg|eps|pdf|docx?|od[tp]|pptx?|rtf|mp4|avi|mov|dm[34]"
     r"|raw|osc|ctf|ang|h5\w*|lnk|url)",
     re.IGNORECASE,
 )
-"""Pictures, documents and raw data from which no value is read."""
+"""Matches the names of pictures, documents and raw data from which no value is read."""
 
 
 @dataclass(frozen=True, slots=True)
 class InboxFile:
+    """A file that was seen in the inbox."""
+
     name: str
-    """As messages give it."""
+    """The name that messages give it, like `inbox/tuesday.csv`."""
     path: str
     stamp: str
-    """Changes whenever the content does; empty while the file is too new for that to be sure."""
+    """A text that changes whenever the content does. It is empty while the file is too new."""
 
 
 @dataclass
 class InboxContents:
+    """The result of listing the inbox."""
+
     files: list[InboxFile] = field(default_factory=list)
-    """Oldest first."""
+    """The files to read, oldest first."""
     passed_over: list[str] = field(default_factory=list)
+    """The names of the documents that were skipped, because they name no sample."""
     faults: list[str] = field(default_factory=list)
+    """A message for each folder that could not be listed."""
 
 
 @dataclass(slots=True)
 class Note:
-    """What the last look at a file found."""
+    """What was found when an inbox file was last read."""
 
     stamp: str
     key: str
-    """The hash of its bytes."""
+    """The hash of the file's bytes."""
     context: str = ""
-    """All else that the verdict rested on, if the file was not accepted."""
+    """Everything else that the decision depended on, if the file was not accepted."""
     passed_over: bool = False
+    """Whether the file was skipped, and not refused."""
     ids: list[str] = field(default_factory=list)
-    """The campaign's ids that it names, and that were never issued."""
+    """The ids in the file that have the campaign's prefix, but were never issued."""
     refusal: str = ""
-    """In full, where the record has less of it."""
+    """The whole text of the refusal, where the record has only a part of it."""
 
 
 class InboxNotes:
-    """Spares each tick from reading every file again. Losing the notes only costs time."""
+    """The cache `.inbox.json`, which spares each tick from reading every inbox file again.
+
+    Losing it only costs time.
+    """
 
     def __init__(self, campaign: Path) -> None:
         self._campaign, self._path = campaign, campaign / ".inbox.json"
@@ -75,6 +85,7 @@ class InboxNotes:
             self.files = {name: Note(*note) for name, note in files.items()}
 
     def save(self) -> None:
+        """Writes the notes, if they have changed."""
         files = {
             name: (note.stamp, note.key, note.context, note.passed_over, note.ids, note.refusal)
             for name, note in self.files.items()
@@ -84,23 +95,25 @@ class InboxNotes:
             write_atomically(self._path, content)
 
     def path(self, inbox: str, name: str) -> Path:
+        """The path of the file that messages call `name`. `inbox` is the spec's inbox folder."""
         return self._campaign / inbox / name.removeprefix("inbox/")
 
     def naming_unissued_ids(self, inbox: str) -> dict[str, list[str]]:
-        """For the files that are still as they were."""
-        found = {}
+        """The unissued ids that each inbox file names, for files that are unchanged since then."""
+        ids_by_file = {}
         for name, note in self.files.items():
             with suppress(OSError):
                 if note.ids and sha256(self.path(inbox, name).read_bytes()).hexdigest() == note.key:
-                    found[name] = note.ids
-        return found
+                    ids_by_file[name] = note.ids
+        return ids_by_file
 
     def note_claim(self, inbox: Path, posted: bool) -> None:
-        self._claimed = str(inbox) * posted
+        """Saves whether the campaign's claim was `posted` in this inbox, for `looks_unmounted`."""
+        self._claimed = str(inbox) if posted else ""
         self.save()
 
     def looks_unmounted(self, inbox: Path) -> bool:
-        """A mount point is an empty folder, in which even the campaign's claim is missing."""
+        """Whether an inbox in which the claim was posted is now empty, as an unmounted share is."""
         try:
             return self._claimed == str(inbox) and not any(inbox.iterdir())
         except OSError:
@@ -113,8 +126,12 @@ def is_document(name: str) -> bool:
 
 
 def list_inbox(folder: Path, shown: str, belongs: Callable[[str], bool]) -> InboxContents:
-    """A document is passed over, and never opened, unless its name `belongs` to a sample."""
-    listing, found, now = InboxContents(), [], time.time_ns()
+    """The files in the inbox and its folders, without hidden and temporary ones.
+
+    A picture or document is skipped, and never opened, unless `belongs` says that its name points
+    to a sample. `shown` is the folder's name in messages.
+    """
+    listing, files, now = InboxContents(), [], time.time_ns()
     for name, entry in _walk(str(folder), "inbox/", shown, listing.faults):
         if is_document(entry.name) and not belongs(name):
             listing.passed_over.append(name)
@@ -123,19 +140,23 @@ def list_inbox(folder: Path, shown: str, belongs: Callable[[str], bool]) -> Inbo
             status = os.stat(entry.path)  # noqa: PTH116  On Windows, the entry's own is stale.
         except OSError:
             # A link that leads nowhere is refused by name when it is read.
-            found += [(now, name, entry.path, "")] * entry.is_symlink()
+            if entry.is_symlink():
+                files.append((now, name, entry.path, ""))
             continue
         changed = max(status.st_mtime_ns, status.st_ctime_ns)
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
         settled = abs(now - changed) > _COARSEST_CLOCK_NS
-        found.append((status.st_mtime_ns, name, entry.path, stamp * settled))
-    listing.files = [InboxFile(*file) for _, *file in sorted(found)]
+        files.append((status.st_mtime_ns, name, entry.path, stamp if settled else ""))
+    listing.files = [InboxFile(*file) for _, *file in sorted(files)]
     listing.passed_over.sort()
     return listing
 
 
 def may_create(campaign: Path, name: str) -> bool:
-    """Whether an inbox or outbox that is missing is just that, and not an unmounted share."""
+    """Whether a missing inbox or outbox may be created: it lies directly in the campaign's folder.
+
+    Any other may be a share that is not mounted.
+    """
     path = campaign / name
     return not path.is_symlink() and path.resolve().parent == campaign.resolve()
 
@@ -149,6 +170,7 @@ def is_cut_off(start: bytes, whole: bytes) -> bool:
 def _walk(
     folder: str, name: str, shown: str, faults: list[str]
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Yields the name and the directory entry of each file below a folder, and notes `faults`."""
     try:
         with os.scandir(folder) as scan:
             entries = list(scan)

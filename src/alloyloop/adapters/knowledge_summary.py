@@ -1,4 +1,4 @@
-"""Which properties start from a law or a model, for `status`, which builds no problem."""
+"""The laws and models that properties start from, for `status`, which builds no models."""
 
 import hashlib
 import json
@@ -22,15 +22,16 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.views.status_fields import LiteratureStart
 
 _SLOW_SECONDS = 0.05
-"""An answer that took longer, as a large space's does, is kept in the user's cache."""
+"""The time above which an answer, such as a large space's, is kept in the user's cache."""
 
 
 def literature_starts(
     spec: Spec, version: SpecVersion, pool: Callable[[], bytes], units: Mapping[str, str]
 ) -> list[LiteratureStart]:
-    """`pool` gives the bytes of the spec's pool, and is called only if they are needed.
+    """The shipped law or fitted model that each property starts from, for those that have one.
 
-    `units` are those that the results show.
+    `pool` returns the bytes of the spec's pool, and is not called if the answer is cached. `units`
+    are those of the recorded results, by property.
     """
     if not any(map(may_apply, spec.measured.values())):
         return []
@@ -45,17 +46,17 @@ def literature_starts(
     starts: list[LiteratureStart] = [
         {
             "property": name,
-            "model": one.model,
-            "name": one.predictor.name,
-            "title": one.title,
-            "unit": one.measure.unit,
-            "log_error": one.relative_error,
-            "within_range": one.share,
-            "settings": one.meanings,
-            "unread": one.unread,
-            "ranks_only": not one.measure.convert,
+            "model": applied.model,
+            "name": applied.predictor.name,
+            "title": applied.title,
+            "unit": applied.measure.unit,
+            "log_error": applied.relative_error,
+            "within_range": applied.share,
+            "settings": applied.meanings,
+            "unread": applied.unread,
+            "ranks_only": not applied.measure.convert,
         }
-        for name, one in in_recorded_units(spec, applied_knowledge(spec, space), units).items()
+        for name, applied in in_recorded_units(spec, applied_knowledge(spec, space), units).items()
     ]
     if time.monotonic() - started > _SLOW_SECONDS:
         with suppress(OSError):

@@ -11,12 +11,13 @@ from alloyloop.domain.spec.sections import validated
 
 
 def read_model(path: Path | None) -> PhaseModel:
-    """Without a path, the model that ships with alloyloop."""
+    """The phase model in a JSON file or, without a path, the one that ships with alloyloop."""
     path = path or LITERATURE
     return parse_model(read_bytes(path, str(path)), str(path))
 
 
 def parse_model(content: bytes, name: str) -> PhaseModel:
+    """The phase model in the bytes of a JSON file. A refusal calls the file `name`."""
     with at(f"{name} is not a model from `alloyloop phase fit`"):
         try:
             return validated(PhaseModel, json.loads(decode(content, name)))
@@ -25,4 +26,5 @@ def parse_model(content: bytes, name: str) -> PhaseModel:
 
 
 def write_model(path: Path, model: PhaseModel) -> None:
+    """Writes a phase model as JSON, atomically."""
     write_atomically(path, model.model_dump_json().encode() + b"\n")

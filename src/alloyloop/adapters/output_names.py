@@ -1,4 +1,4 @@
-"""The names of outputs: safe ones, and none that promises another format than is written."""
+"""Safe names for output files, and checks that a name's extension fits what is written."""
 
 import re
 import unicodedata
@@ -15,7 +15,7 @@ _LONGEST_NAME = 60
 
 
 def safe_name(text: str) -> str:
-    """A file's name of ASCII letters, digits and `._-` alone. A long text keeps its two ends."""
+    """The text as a file name of ASCII letters, digits and `._-`. A long one keeps its two ends."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
     if len(plain) > _LONGEST_NAME:
         plain = f"{plain[: _LONGEST_NAME - 15]}-{plain[-14:]}"
@@ -41,7 +41,7 @@ def check_output_file(path: Path, what: str, *endings: str) -> None:
 
 
 def check_output_folder(path: Path) -> None:
-    """Refuses a file, and a new folder that would be named like one."""
+    """Refuses a path that is a file, or a new folder whose name has a document's extension."""
     if path.is_dir():
         return
     if path.exists():
@@ -50,7 +50,7 @@ def check_output_folder(path: Path) -> None:
 
 
 def check_not_named_as_document(path: Path, what: str) -> None:
-    """Refuses a document's or an archive's ending, for an output that may have any other name."""
+    """Refuses a path with a document's or archive's extension. `what` says what is written."""
     if path.suffix.lower() in _DOCUMENT_ENDINGS:
         raise Refusal(
             f"This command writes {what}, and {path} is the name of a {path.suffix} file. "

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def spec_path(path: str | Path, folder: str | Path) -> str:
-    """A file as campaign.toml in this folder names it, with forward slashes."""
+    """The path as a campaign.toml in `folder` gives it: relative if possible, with `/`."""
     try:
         named = os.path.relpath(path, folder)
     except ValueError:  # It is on another drive.

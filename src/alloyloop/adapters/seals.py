@@ -1,4 +1,8 @@
-"""Telling the one folder that may send to an instrument from its copies."""
+"""Telling the one folder that may send to an instrument from its copies.
+
+A seal is a file whose inode and change time are in the record. So the folder can be renamed on its
+disk, but a copy, `chmod -R` or `chown -R` breaks the seal and makes the campaign hold.
+"""
 
 import secrets
 from collections.abc import Sequence
@@ -20,12 +24,16 @@ class Seals:
         self._campaign, self._folder = campaign.resolve(), campaign / SEALS
 
     def new(self) -> Seal:
-        """A copy of the file has another inode or another change time, whatever tool makes it."""
+        """Writes a new seal file, and returns the fact that records its inode and change time.
+
+        A copy of the file differs in one of these, whatever tool makes it.
+        """
         path = self._folder / f"{secrets.token_hex(8)}.seal"
         _write(path, str(self._campaign))
         return Seal(self._stored_path, path.name, _stamp(path))
 
     def drop_all_but(self, seal: Seal) -> None:
+        """Deletes the folder's seal files, except that of this seal."""
         for path in self._folder.glob("*.seal"):
             if path.name != seal.name:
                 path.unlink(missing_ok=True)
@@ -38,40 +46,46 @@ class Seals:
         return _stamp(self._folder / seals[-1].name) == seals[-1].stamp
 
     def has_moved(self, seal: Seal) -> bool:
+        """Whether the campaign's folder has another path than when the seal was made."""
         return seal.folder != self._stored_path
 
     def possible_senders(self, seals: Sequence[Seal]) -> list[Path]:
-        """The folders where the campaign may have gone on, the likeliest first."""
+        """The folders in which the campaign may have been continued, the likeliest first."""
         places = [_last_takeover(seals)[1], _read(self._folder / seals[-1].name), seals[-1].folder]
         return [Path(place) for place in dict.fromkeys(places) if place]
 
     def hand_over(self, successor: Path) -> None:
-        """Breaks this folder's seals, so that it holds, and says where the campaign went on."""
+        """Rewrites this folder's seals with the successor's path, which makes this folder hold."""
         for path in self._folder.glob("*.seal"):
             _write(path, str(successor.resolve()))
 
     def announce_takeover(self, seals: Sequence[Seal]) -> None:
-        """Makes this user's other copies hold, even those that were moved and cannot be found."""
+        """Notes the takeover in the user's state folder, so that this user's other copies hold.
+
+        That reaches even copies that were moved and cannot be found.
+        """
         with suppress(OSError):  # A service's user may have no home.
             _write(_takeover_file(seals), f"{seals[-1].name}\n{self._campaign}")
 
     @property
     def _stored_path(self) -> str:
+        """The campaign's path as text that SQLite can store."""
         return str(self._campaign).encode(errors="replace").decode()
 
 
 def _takeover_file(seals: Sequence[Seal]) -> Path:
-    """All copies of a campaign share its first seal, whose name is random."""
+    """The path of a campaign's takeover note, named after the first seal, which copies share."""
     return user_state_path("alloyloop") / "takeovers" / Path(seals[0].name).stem
 
 
 def _last_takeover(seals: Sequence[Seal]) -> tuple[str, str]:
-    """The name of the seal that it made, and its folder. Both are empty if there was none."""
+    """The seal's name and the folder of the last takeover. Both are empty if there was none."""
     name, _, folder = _read(_takeover_file(seals)).partition("\n")
     return name, folder
 
 
 def _read(path: Path) -> str:
+    """The text of a file, or an empty string if it cannot be read."""
     try:
         return path.read_text("utf-8", "surrogateescape")
     except OSError:
@@ -83,6 +97,7 @@ def _write(path: Path, text: str) -> None:
 
 
 def _stamp(path: Path) -> str:
+    """A file's inode and change time as text, or an empty string if it is missing."""
     try:
         status = path.stat()
     except OSError:

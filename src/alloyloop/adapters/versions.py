@@ -17,7 +17,7 @@ _PACKAGES = (
     "python-calamine",
     "charset-normalizer",
 )
-"""The last two read the stored pool."""
+"""The packages whose versions are recorded. The last two read the stored pool."""
 
 
 def fingerprint(package: Path) -> str:
@@ -41,24 +41,24 @@ CODE = fingerprint(Path(str(import_module("alloyloop").__file__)).parent)
 
 
 def versions() -> dict[str, str]:
-    """The code, libraries and machine on which the last digits of a calculation depend."""
+    """The versions of the code, libraries and machine that decide a calculation's last digits."""
     return {**_versions()}
 
 
 @cache
 def _versions() -> dict[str, str]:
-    """Looked up once, since a process keeps the libraries that it has loaded."""
+    """The versions of the code, libraries and machine, looked up once for each process."""
     import scipy.linalg  # noqa: F401  (loads its BLAS, so that it is listed)
     from threadpoolctl import threadpool_info
 
-    found = {}
+    installed = {}
     for name in _PACKAGES:
         with suppress(PackageNotFoundError):
-            found[name] = version(name)
+            installed[name] = version(name)
     kernels = sorted(
         {str(pool.get("architecture")) for pool in threadpool_info() if pool["user_api"] == "blas"}
     )
-    return found | {
+    return installed | {
         "code": CODE,
         "python": platform.python_version(),
         "processor": " ".join([platform.machine(), *kernels]),

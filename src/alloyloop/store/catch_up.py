@@ -14,23 +14,26 @@ class Difference:
     """What a copy of the events has, and a database lacks."""
 
     following: list[Entry] = field(default_factory=list)
-    """The events that follow on from the database's last one."""
+    """The events that continue from the database's last one, and so can be replayed."""
     files: dict[str, bytes] = field(default_factory=dict)
-    """The stored files that go with them, by hash."""
+    """The stored files that the database lacks, by hash."""
     stranded: list[Entry] = field(default_factory=list)
-    """The events that cannot be replayed: the histories have parted, or a line is damaged."""
+    """The events that cannot be replayed, because the histories differ or a line is damaged."""
     damaged_lines: int = 0
+    """The number of lines of the copy that cannot be read, or do not match their hash."""
 
 
 def describe_gap(journal: Journal, copy: EventCopy) -> tuple[str, str]:
-    """In words, how the database falls short of the copy, and what `resume` would do about it."""
+    """How the database falls short of the copy, and the words that lead to the `resume` command."""
     (last, head), extent = journal.head(), copy.extent()
     if not extent:
         return (
             f"The end of {EVENT_COPY} is damaged, so campaign.db may lack events.",
             "To replay those that can be read, and start a new copy",
         )
-    if last < extent.events and (not last or any(one.previous == head for one in copy.entries())):
+    if last < extent.events and (
+        not last or any(entry.previous == head for entry in copy.entries())
+    ):
         return (
             f"campaign.db lacks the last {counted(extent.events - last, 'event')} in "
             f"{EVENT_COPY}, so it may have been restored from a backup.",
@@ -44,28 +47,31 @@ def describe_gap(journal: Journal, copy: EventCopy) -> tuple[str, str]:
 
 
 def difference(journal: Journal, copy: EventCopy) -> Difference:
-    """Reads the whole copy, and checks each event against its hash."""
-    found, hashes, stored = Difference(), journal.hashes(), journal.file_hashes()
+    """What the copy has and the database lacks. Each event is checked against its hash."""
+    missing, hashes, stored = Difference(), journal.hashes(), journal.file_hashes()
     head = journal.head()[1]
     for content in copy.contents():
         if content is None:
-            found.damaged_lines += 1
+            missing.damaged_lines += 1
         elif isinstance(content, bytes):
             if (key := digest(content)) not in stored:
                 stored.add(key)
-                found.files[key] = content
+                missing.files[key] = content
         elif hashes.get(content.number) == content.hash:
             continue
         elif content.previous == head and stored.issuperset(named_files(rows_added(content))):
-            found.following.append(content)
+            missing.following.append(content)
             head = content.hash
         else:
-            found.stranded.append(content)
-    return found
+            missing.stranded.append(content)
+    return missing
 
 
 def catch_up(journal: Journal, missing: Difference) -> None:
-    """Replays the following events. Those of an older format get the rows that migration gives."""
+    """Adds the `following` events, with their files and rows, to the database.
+
+    Events of an older format get the rows that the migrations give.
+    """
     if not missing.following:
         return
     last, connection = journal.head()[0], journal.connection

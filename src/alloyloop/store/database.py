@@ -21,7 +21,10 @@ OWNER_ONLY = 0o600
 
 
 class Database:
-    """Keeps SQLite's rollback journal, not WAL, so that a copied folder is a whole campaign."""
+    """A campaign's SQLite file.
+
+    It keeps SQLite's rollback journal, not WAL, so that a copied folder is a whole campaign.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -29,7 +32,11 @@ class Database:
 
     @contextmanager
     def transaction(self, write: bool, foreign_keys: bool = True) -> Iterator[Connection]:
-        """A writer takes the lock before it reads, or concurrent updates would be lost."""
+        """A connection in a transaction, which is committed if the block ends without an error.
+
+        With `write`, the lock is taken before anything is read, or concurrent updates would be
+        lost.
+        """
         with self._explained(), self._engine.connect() as connection:
             connection.exec_driver_sql(f"PRAGMA foreign_keys = {int(foreign_keys)}")
             connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -37,7 +44,7 @@ class Database:
             connection.commit()
 
     def create(self) -> None:
-        """Builds the file under another name first, so that it is whole or absent."""
+        """Creates an empty database in the newest format. The file is either whole or absent."""
         draft = Database(self.path.with_name(f".{self.path.name}.new"))
         draft.path.with_name(f"{draft.path.name}-journal").unlink(missing_ok=True)
         draft.path.write_bytes(b"")
@@ -46,7 +53,7 @@ class Database:
         draft.path.replace(self.path)
 
     def check(self) -> None:
-        """Refuses what is not a sound campaign database, and upgrades an older one."""
+        """Refuses a file that is not an intact campaign database, and upgrades an older format."""
         if not self.path.stat().st_size:
             raise self._unusable("is empty")
         with self.transaction(write=False) as connection:
@@ -72,7 +79,10 @@ class Database:
                     migrate(connection)
 
     def copy_to(self, target: Path) -> None:
-        """Nobody who cannot read the database can read the copy, or its draft."""
+        """Writes a backup to `target`, safely while the campaign runs.
+
+        Nobody who cannot read the database can read the copy, even while it is written.
+        """
         draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
         try:
             draft.unlink(missing_ok=True)
@@ -92,7 +102,10 @@ class Database:
                 draft.unlink()
 
     def _keep_format(self, version: int) -> None:
-        """A copy under a name that is free: an earlier one may hold what a restore has lost."""
+        """Backs the database up before a migration, as `campaign.format-N.db` or a free name.
+
+        An earlier backup is never replaced, since it may hold what a restore has lost.
+        """
         stem, earlier = f"{self.path.stem}.format-{version}", None
         target, numbers = self.path.with_name(f"{stem}.db"), count(2)
         while os.path.lexists(target):
@@ -105,12 +118,13 @@ class Database:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turns SQLite's errors inside the block into refusals that say what to do."""
         try:
             yield
         except (DBAPIError, sqlite3.Error) as error:
             cause = getattr(error, "orig", error)
             # Python's own error for text that is not UTF-8 has no code.
-            undecoded = sqlite3.SQLITE_CORRUPT * isinstance(cause, sqlite3.OperationalError)
+            undecoded = sqlite3.SQLITE_CORRUPT if isinstance(cause, sqlite3.OperationalError) else 0
             code = getattr(cause, "sqlite_errorcode", undecoded) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
                 raise self._unusable(f"is damaged or not an alloyloop database ({cause})") from None
@@ -127,6 +141,7 @@ class Database:
             raise
 
     def _unusable(self, cause: str) -> Refusal:
+        """The refusal for a database that cannot be used. `cause` is a phrase like "is empty"."""
         return Refusal(
             f"{self.path} {cause}. It was left as it is. Restore it from a backup, or move it "
             "away; `alloyloop resume` then replays what is missing."
@@ -135,11 +150,12 @@ class Database:
 
 @lru_cache(maxsize=32)
 def _engine(path: Path) -> Engine:
-    """An engine keeps its compiled statements, but no connection, for the next tick to use."""
+    """The cached engine for a file. It keeps its compiled statements, but no open connection."""
     return create_engine("sqlite://", creator=partial(_connect, path), poolclass=NullPool)
 
 
 def _connect(path: Path) -> sqlite3.Connection:
+    """A connection to an existing database, in which transactions must be begun explicitly."""
     address = f"{sqlite_uri(path.absolute())}?mode=rw"
     try:
         return sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS, isolation_level=None)
@@ -151,6 +167,9 @@ def _connect(path: Path) -> sqlite3.Connection:
 
 
 def sqlite_uri(path: PurePath) -> str:
-    """SQLite takes no host in a URI, so the server of a UNC path goes into the path."""
+    """The `file:` URI by which SQLite opens an absolute path, including a Windows UNC path.
+
+    SQLite takes no host in a URI, so the server's name goes into the path.
+    """
     uri = path.as_uri()
     return uri if uri.startswith("file:///") else uri.replace("file:", "file://", 1)

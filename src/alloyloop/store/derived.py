@@ -17,7 +17,7 @@ from alloyloop.store.migrations import STEPS, migrate
 
 Row = dict[str, Any]
 Rows = dict[str, list[Row]]
-"""By table."""
+"""Lists of rows, by the name of their table."""
 
 
 def rows_added(entry: Entry) -> Rows:
@@ -35,16 +35,17 @@ def named_files(rows: Rows) -> list[str]:
 
 
 def fact_tables(connection: Connection) -> dict[str, TableClause]:
-    """The tables that events add rows to, as this database has them, without `position`."""
-    inspector, found = inspect(connection), {}
+    """The database's fact tables by name, with the columns that they have but for `position`."""
+    inspector, tables = inspect(connection), {}
     for name in inspector.get_table_names():
-        kinds = {one["name"]: one["type"] for one in inspector.get_columns(name)}
+        kinds = {described["name"]: described["type"] for described in inspector.get_columns(name)}
         if kinds.pop("position", None) is not None and "event" in kinds:
-            found[name] = table(name, *(column(*pair) for pair in kinds.items()))
-    return found
+            tables[name] = table(name, *(column(*pair) for pair in kinds.items()))
+    return tables
 
 
 def stored_rows(connection: Connection, source: TableClause) -> list[Row]:
+    """All the rows of a fact table, in the order in which they were added."""
     try:
         query = select(source).order_by(column("position"))
         return [dict(row) for row in connection.execute(query).mappings()]
@@ -53,16 +54,17 @@ def stored_rows(connection: Connection, source: TableClause) -> list[Row]:
 
 
 def derived_rows(events: Sequence[Rows], tables: Mapping[str, TableClause]) -> Rows:
-    """What `tables` must hold, given the rows of each event from the first on."""
+    """The rows that `tables` must hold, given the rows of each event from the first on."""
     older = max((n for n, rows in enumerate(events, 1) if not _fit(rows, tables)), default=0)
-    found: Rows = defaultdict(list, _migrated(events[:older]) if older else {})
+    expected: Rows = defaultdict(list, _migrated(events[:older]) if older else {})
     for added in events[older:]:
         for name, rows in added.items():
-            found[name] += rows
-    return found
+            expected[name] += rows
+    return expected
 
 
 def _fit(added: Rows, tables: Mapping[str, TableClause]) -> bool:
+    """Whether an event's rows have exactly the columns of these tables."""
     return all(
         name in tables and rows[0].keys() == {*tables[name].c.keys()}
         for name, rows in added.items()
@@ -70,6 +72,7 @@ def _fit(added: Rows, tables: Mapping[str, TableClause]) -> bool:
 
 
 def _migrated(events: Sequence[Rows]) -> Rows:
+    """The rows of these events in the newest format, from migrating a scratch database."""
     engine = create_engine("sqlite://")
     try:
         with engine.connect() as scratch:
@@ -87,12 +90,15 @@ def _migrated(events: Sequence[Rows]) -> Rows:
                 except StatementError:
                     raise _misfit(number) from None
             migrate(scratch)
-            return {name: stored_rows(scratch, one) for name, one in fact_tables(scratch).items()}
+            return {
+                name: stored_rows(scratch, source) for name, source in fact_tables(scratch).items()
+            }
     finally:
         engine.dispose()
 
 
 def _misfit(number: int) -> Refusal:
+    """The refusal for an event whose rows fit no stored format."""
     return Refusal(
         f"Event {number} adds rows that fit no format of campaign.db. Restore it from a backup."
     )

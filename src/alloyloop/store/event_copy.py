@@ -28,7 +28,7 @@ _BLOCK = 2**16
 
 @dataclass(frozen=True)
 class Extent:
-    """How far the copy goes: its last event and that event's hash, and how many files it holds."""
+    """How far a copy goes: its last event's number and hash, and how many files it holds."""
 
     events: int = 0
     head: str = GENESIS
@@ -36,6 +36,8 @@ class Extent:
 
 
 class EventCopy:
+    """The file `campaign.events.jsonl` of one campaign, from which a database can be rebuilt."""
+
     def __init__(self, folder: Path) -> None:
         self.path = folder / EVENT_COPY
 
@@ -78,11 +80,12 @@ class EventCopy:
             os.fsync(file.fileno())
 
     def match_permissions(self, database: Path) -> None:
+        """Gives the copy the permissions of the database, if both exist."""
         with suppress(FileNotFoundError):
             give_permissions(self.path, database.stat())
 
     def contents(self) -> Iterator[Entry | bytes | None]:
-        """Each line's event or file, in order. A damaged line gives None."""
+        """Yields each line's event, or its file's bytes, in order. A damaged line gives None."""
         if self.path.exists():
             with self._open("rb") as file:
                 yield from (_content(line) for line in file if line.endswith(b"\n"))
@@ -92,12 +95,14 @@ class EventCopy:
         return (content for content in self.contents() if isinstance(content, Entry))
 
     def set_aside(self) -> Path:
-        """Gives the copy a name that is free, so that a new one can begin, and returns it."""
+        """Renames the copy, so that a new one can begin, and returns its new path."""
         names = (self.path.with_suffix(f".{number}.jsonl") for number in count(1))
         return self.path.rename(next(name for name in names if not os.path.lexists(name)))
 
     @contextmanager
     def _open(self, mode: str) -> Iterator[BinaryIO]:
+        """The opened copy. A new file is private to its owner. An `OSError` is refused."""
+
         def privately(path: str, flags: int) -> int:
             return os.open(path, flags, OWNER_ONLY)
 
@@ -113,11 +118,13 @@ class EventCopy:
 
 
 def _line(content: dict[str, object], extent: Extent) -> Iterator[bytes]:
+    """Yields the pieces of one line of the copy: the content, and then the extent."""
     yield from json_pieces(content | asdict(extent))
     yield b"\n"
 
 
 def _content(line: bytes) -> Entry | bytes | None:
+    """The event or the file's bytes in one line of the copy, or None if the line is damaged."""
     try:
         fields = json.loads(line)
         if "file" in fields:
@@ -129,6 +136,7 @@ def _content(line: bytes) -> Entry | bytes | None:
 
 
 def _size_of_whole_lines(file: BinaryIO) -> int:
+    """The size in bytes of a file up to and including its last line break."""
     end = file.seek(0, os.SEEK_END)
     while end:
         file.seek(start := max(0, end - _BLOCK))

@@ -17,7 +17,10 @@ from alloyloop.store.tables import FACT_TABLES
 
 
 def check_record(journal: Journal) -> list[str]:
-    """Every event's hash, in order; or a refusal that names the first difference."""
+    """Checks the hash chain, the tables and the stored files, and returns the events' hashes.
+
+    The first difference is refused, and named.
+    """
     hashes: list[str] = []
     events: list[Rows] = []
     for number, entry in enumerate(journal.entries(after=-(2**62)), 1):
@@ -31,9 +34,11 @@ def check_record(journal: Journal) -> list[str]:
         events.append(rows_added(entry))
     tables = fact_tables(journal.connection)
     expected = derived_rows(events, tables)
-    for name in dict.fromkeys([*(one.name for one in FACT_TABLES.values()), *tables, *expected]):
-        found = stored_rows(journal.connection, tables[name]) if name in tables else []
-        for position, (wanted, row) in enumerate(zip_longest(expected[name], found), 1):
+    for name in dict.fromkeys(
+        [*(table.name for table in FACT_TABLES.values()), *tables, *expected]
+    ):
+        stored = stored_rows(journal.connection, tables[name]) if name in tables else []
+        for position, (wanted, row) in enumerate(zip_longest(expected[name], stored), 1):
             if wanted != row:
                 raise Refusal(f'Table "{name}", row {position}: {_difference(wanted, row)}.')
     for key in dict.fromkeys([*named_files(expected), *sorted(journal.file_hashes())]):
@@ -41,15 +46,16 @@ def check_record(journal: Journal) -> list[str]:
     return hashes
 
 
-def _difference(wanted: Row | None, found: Row | None) -> str:
+def _difference(wanted: Row | None, stored: Row | None) -> str:
+    """A clause that says how a stored row differs from the one that the events give."""
     if not wanted:
-        return f"no event added it ({found!s:.120})"
+        return f"no event added it ({stored!s:.120})"
     about = wanted.get("sample") or wanted.get("id") or "it"
-    if not found:
+    if not stored:
         return f"it is missing; event {wanted['event']} added it for {about}"
-    if unshared := found.keys() ^ wanted.keys():
+    if unshared := stored.keys() ^ wanted.keys():
         name = min(unshared)
-        return f"the column {name} is {'not part of the format' if name in found else 'missing'}"
-    name = next(key for key in found if found[key] != wanted[key])
+        return f"the column {name} is {'not part of the format' if name in stored else 'missing'}"
+    name = next(key for key in stored if stored[key] != wanted[key])
     recorded = f"event {wanted['event']} recorded {wanted[name]!r:.80} for {about}"
-    return f"{name} is {found[name]!r:.80}, but {recorded}"
+    return f"{name} is {stored[name]!r:.80}, but {recorded}"

@@ -33,7 +33,7 @@ from alloyloop.store.tables import EVENTS, FACT_TABLES, FILES
 GENESIS = "0" * 64
 AnyFact = TypeVar("AnyFact", bound=Fact)
 _MAX_PARAMETERS = 999
-"""The most that one statement may have before SQLite 3.32."""
+"""The most parameters that one statement may have before SQLite 3.32."""
 _EMPTY: tuple[object, ...] = ({}, [])
 _ROWS_PER_FETCH = 1000
 _ROWS_PER_PIECE = 100
@@ -50,32 +50,37 @@ _HAS_FACTS = select(*(exists().where(condition) for condition in _IN_RANGE.value
 
 @dataclass(frozen=True)
 class Entry:
-    """One event of the log."""
+    """One event of the log, as it is stored."""
 
     number: int
     at: str
+    """The time in UTC, in ISO 8601."""
     kind: str
     actor: str
     reason: str
     summary: str
     facts: str
+    """The rows that the event added, as JSON. `rows` parses them."""
     previous: str
+    """The hash of the event before it, or `GENESIS` for the first."""
     hash: str = ""
 
     def digest(self) -> str:
+        """The hash that the event should have: the SHA-256 of the JSON list of its other fields."""
         running = hashlib.sha256()
         for piece in json_pieces([getattr(self, field.name) for field in fields(self)[:-1]]):
             running.update(piece)
         return running.hexdigest()
 
     def rows(self) -> dict[str, list[dict[str, Any]]]:
-        """The rows that it added, by table."""
+        """The rows that the event added, by the name of their table."""
         try:
             return {name: _rows_of(table) for name, table in json.loads(self.facts).items()}
         except (KeyError, ValueError, TypeError, AttributeError):
             raise self._unreadable() from None
 
     def moment(self) -> datetime:
+        """The time of the event, in UTC."""
         try:
             return datetime.fromisoformat(self.at).astimezone(UTC)
         except (ValueError, TypeError):
@@ -94,11 +99,12 @@ class Snapshot:
 
 
 def digest(content: bytes) -> str:
+    """The SHA-256 of the bytes, in hexadecimal."""
     return hashlib.sha256(content).hexdigest()
 
 
 def json_pieces(value: object) -> Iterator[bytes]:
-    """The bytes of `json.dumps(value)` in pieces, so that a long text is never copied whole."""
+    """Yields the bytes of `json.dumps(value)` in pieces, so that no long text is copied whole."""
     if isinstance(value, str) and len(value) > _PIECE_LENGTH:
         yield b'"'
         for start in range(0, len(value), _PIECE_LENGTH):
@@ -119,17 +125,24 @@ def json_pieces(value: object) -> Iterator[bytes]:
 
 
 class Journal:
+    """Reads and appends to a campaign's event log within one transaction.
+
+    New events are recorded under the name `actor`.
+    """
+
     def __init__(self, connection: Connection, actor: str) -> None:
         self.connection, self._actor = connection, actor
 
     def head(self) -> tuple[int, str]:
-        """The last event's number and hash."""
+        """The last event's number and hash, or 0 and `GENESIS` for an empty log."""
         last = self.connection.execute(_HEAD).first()
         return (last.number, last.hash) if last else (0, GENESIS)
 
     def ledger(self, until: int | None = None, known: Snapshot | None = None) -> Ledger:
-        """The state after event `until`, or now. If `known` is an earlier state of this log, only
-        the events since then are read."""
+        """The campaign's state after event `until`, or by default after the last event.
+
+        If `known` is an earlier state of this log, only the events since then are read.
+        """
         head = self.head()[0] if until is None else until
         ledger = known.ledger.copy() if known and self._follows(known, head) else Ledger()
         after, ledger.head = ledger.head, head
@@ -145,6 +158,7 @@ class Journal:
         return ledger
 
     def _follows(self, known: Snapshot, head: int) -> bool:
+        """Whether this log, up to event `head`, continues the history of the snapshot."""
         return known.ledger.head <= head and self.hash_of(known.ledger.head) == known.hash
 
     def hash_of(self, number: int) -> str | None:
@@ -152,26 +166,28 @@ class Journal:
         return self.connection.execute(_HASH, {"number": number}).scalar() if number else GENESIS
 
     def hashes(self) -> dict[int, str]:
-        """Of every event, by its number."""
-        found = self.connection.execute(select(EVENTS.c.number, EVENTS.c.hash))
-        return {row.number: row.hash for row in found}
+        """The hash of every event, by the event's number."""
+        rows = self.connection.execute(select(EVENTS.c.number, EVENTS.c.hash))
+        return {row.number: row.hash for row in rows}
 
     def last_hash(self, other_than: Sequence[EventKind]) -> str:
-        """Of the last event that is of none of these kinds."""
+        """The hash of the last event that is of none of these kinds, or else `GENESIS`."""
         query = select(EVENTS.c.hash).where(EVENTS.c.kind.not_in(other_than))
         return self.connection.execute(query.order_by(EVENTS.c.number.desc())).scalar() or GENESIS
 
     def facts(self, kind: type[AnyFact], until: int, after: int = 0) -> Iterator[AnyFact]:
+        """Yields the facts of one kind that events `after` + 1 to `until` added, in order."""
         build: Any = kind
         columns, query = _facts_query(build)
-        found = self.connection.execute(query, {"first": after + 1, "last": until})
-        for rows in found.partitions(_ROWS_PER_FETCH):
+        result = self.connection.execute(query, {"first": after + 1, "last": until})
+        for rows in result.partitions(_ROWS_PER_FETCH):
             events, *values = map(_loaded, columns, zip(*rows, strict=True))
             for event, fact in zip(events, map(build, *values), strict=True):
                 fact.event = event
                 yield fact
 
     def entries(self, after: int = 0, kinds: Sequence[EventKind] = ()) -> Iterator[Entry]:
+        """The events with a number above `after`, in order, and only those of any given `kinds`."""
         query = select(EVENTS).where(EVENTS.c.number > after).order_by(EVENTS.c.number)
         query = query.where(EVENTS.c.kind.in_(kinds)) if kinds else query
         return (Entry(**row) for row in self.connection.execute(query).mappings())
@@ -179,6 +195,10 @@ class Journal:
     def append(
         self, kind: EventKind, summary: str, facts: Sequence[Fact], reason: str = ""
     ) -> None:
+        """Records one event at the end of the log, and adds its facts to their tables.
+
+        Each fact's `event` is set to the new event's number.
+        """
         last, previous = self.head()
         number, by_kind = last + 1, defaultdict(list)
         for fact in facts:
@@ -201,30 +221,31 @@ class Journal:
         """Adds facts of one kind to their table, with many rows in each statement for speed."""
         table = FACT_TABLES[type(facts[0])]
         columns = [table.c[field.name] for field in fields(facts[0]) if field.name not in common]
-        names = ", ".join(f'"{name}"' for name in (*common, *(one.name for one in columns)))
+        names = ", ".join(f'"{name}"' for name in (*common, *(target.name for target in columns)))
         head = f'INSERT INTO "{table.name}" ({names}) SELECT {"?, " * len(common)}* FROM'
         row = f"({', '.join('?' for _ in columns)})"
         size = (_MAX_PARAMETERS - len(common)) // len(columns)
         for start in range(0, len(facts), size):
             part = facts[start : start + size]
-            rows = zip(*(_stored(one, part) for one in columns), strict=True)
+            rows = zip(*(_stored(target, part) for target in columns), strict=True)
             self.connection.exec_driver_sql(
                 f"{head} (VALUES {', '.join([row] * len(part))})",
                 tuple(chain(common.values(), *rows)),
             )
 
     def keep(self, content: bytes) -> str:
-        """Stores a file's bytes under their hash."""
+        """Stores a file's bytes under their hash, if they are new, and returns the hash."""
         key = digest(content)
         row = {"hash": key, "content": content}
         self.connection.execute(FILES.insert().prefix_with("OR IGNORE"), row)
         return key
 
     def file_hashes(self) -> set[str]:
+        """The hashes of all the stored files."""
         return set(self.connection.execute(select(FILES.c.hash)).scalars())
 
     def files(self, after: int) -> Iterator[bytes]:
-        """The stored files in the order of their storing, without the first `after`."""
+        """The bytes of each stored file, oldest first, without the first `after` files."""
         query = select(FILES.c.content).order_by(column("rowid")).offset(after)
         return iter(self.connection.execute(query).scalars())
 
@@ -235,6 +256,7 @@ class Journal:
         return {row[0]: row[1] for row in self.connection.execute(query)}
 
     def file(self, key: str) -> bytes:
+        """The bytes of the stored file with this hash. A missing or changed file is refused."""
         query = select(FILES.c.content).where(FILES.c.hash == key)
         content = self.connection.execute(query).scalar()
         if not isinstance(content, bytes) or digest(content) != key:
@@ -244,6 +266,7 @@ class Journal:
 
 @cache
 def _columns(kind: type) -> list[str]:
+    """The names of the fields of a kind of fact, without `event`."""
     return [field.name for field in fields(kind) if field.name != "event"]
 
 
@@ -257,20 +280,24 @@ def _facts_query(kind: type) -> tuple[list[Column[Any]], Select[Any]]:
 
 
 def _common(facts: list[Fact]) -> dict[str, object]:
-    """The texts that very many facts all share, like their file's hash. They are written once."""
+    """The text fields that a long list of facts all share, like their file's hash, by name.
+
+    The event's JSON holds these once, and not in every row.
+    """
     if len(facts) <= _ROWS_PER_PIECE:
         return {}
-    table, found = FACT_TABLES[type(facts[0])], dict[str, object]()
+    table, shared = FACT_TABLES[type(facts[0])], dict[str, object]()
     # The event's number and one more column always stay in the rows.
     for name in [field.name for field in fields(facts[0])][2:]:
         first = getattr(facts[0], name)
         is_text = type(first) is str and not isinstance(table.c[name].type, JSON)
         if is_text and countOf(map(attrgetter(name), facts), first) == len(facts):
-            found[name] = first
-    return found
+            shared[name] = first
+    return shared
 
 
 def _rows_of(table: dict[str, Any]) -> list[dict[str, Any]]:
+    """The rows of one table of an event's JSON, each with all its columns, shared ones included."""
     blank = dict.fromkeys(table["columns"]) | table.get("common", {})
     names = [name for name in table["columns"] if name not in table.get("common", {})]
     return [blank | dict(zip(names, row, strict=True)) for row in table["rows"]]
@@ -307,12 +334,15 @@ def _stored(target: Column[Any], facts: list[Fact]) -> Iterable[object]:
 
 
 def _unparsed(source: Column[Any]) -> Any:
-    """A JSON column as its text, and any other column as it is."""
+    """The expression that selects a column: a JSON column as its text, and any other as it is."""
     return func.coalesce(source, "null", type_=String) if isinstance(source.type, JSON) else source
 
 
 def _loaded(source: Column[Any], cells: tuple[Any, ...]) -> Iterable[Any]:
-    """The values of one column. JSON is parsed in one call, and equal texts share one object."""
+    """The Python values of one column's cells.
+
+    JSON is parsed in one call, and equal texts share one object.
+    """
     if isinstance(source.type, JSON):
         if len(values := json.loads(f"[{','.join(cells)}]")) != len(cells):
             raise ValueError(f"{source} holds a cell that is not JSON")

@@ -18,6 +18,8 @@ APPLICATION_ID = 0x416C4C70
 
 
 def _format_1(operations: "Operations") -> None:
+    """Creates the event log, the stored files, and the tables of specs, samples and results."""
+
     def column(name: str, kind: Any, refers: str = "", **options: bool) -> Column[Any]:
         keys = [ForeignKey(refers)] if refers else []
         return Column(name, kind, *keys, **({"nullable": False} | options))  # type: ignore[arg-type]
@@ -80,6 +82,7 @@ def _format_1(operations: "Operations") -> None:
 
 
 def _format_2(operations: "Operations") -> None:
+    """Adds the tables of retired ids, resumptions, pool values, seals and ordered tests."""
     for table, name, kind, default in (
         ("sample", "leeway", JSON, "{}"),
         ("measurement", "sheet", Text, ""),
@@ -108,6 +111,7 @@ def _format_2(operations: "Operations") -> None:
 
 
 def _format_3(operations: "Operations") -> None:
+    """Adds melts, attachments, notes, stored schemas, and the conditions and bounds of values."""
     _create_fact_table(operations, "sighting", {"id": Text, "source": Text})
     _create_fact_table(operations, "request", {"sample": Text, "awaited": JSON})
     _create_fact_table(operations, "withholding", {"measurement": Integer, "cause": Text})
@@ -136,6 +140,7 @@ def _format_3(operations: "Operations") -> None:
 
 
 def _create_fact_table(operations: "Operations", table: str, columns: Mapping[str, Any]) -> None:
+    """Creates a table with `position`, `event` and these columns. Only floats may be NULL."""
     operations.create_table(
         table,
         Column("position", Integer, primary_key=True),
@@ -145,7 +150,7 @@ def _create_fact_table(operations: "Operations", table: str, columns: Mapping[st
 
 
 STEPS: list[Callable[["Operations"], None]] = [_format_1, _format_2, _format_3]
-"""Step n leads to format n + 1. The format is SQLite's `user_version`."""
+"""The migrations in order: `STEPS[n]` leads to format n + 1, which is the `user_version`."""
 
 
 def migrate(connection: Connection, version: int | None = None) -> None:

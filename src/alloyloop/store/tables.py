@@ -19,10 +19,14 @@ _COLUMN_TYPES = {str: String, int: Integer, float: Float, bool: Boolean, dict: J
 
 
 class Stored(SQLModel, registry=registry()):
-    """With a registry of its own, so that a user's SQLModel tables may have any name."""
+    """The base of the tables. It has its own registry, so a user's tables may have any name."""
 
 
-class Event(Stored, table=True):
+class EventRow(Stored, table=True):
+    """A row of the table `event`: one event of the hash-chained log."""
+
+    __tablename__ = "event"
+
     number: int = Field(primary_key=True)
     at: str
     kind: str
@@ -30,23 +34,27 @@ class Event(Stored, table=True):
     reason: str
     summary: str
     facts: str
-    """JSON: the rows that this event added to the fact tables."""
+    """The rows that this event added to the fact tables, as JSON."""
     previous: str
     hash: str
 
 
 class File(Stored, table=True):
+    """A row of the table `file`: the bytes of a stored file, under their SHA-256."""
+
     hash: str = Field(primary_key=True)
     content: bytes
 
 
 def _fact_table(kind: type[Fact]) -> Table:
+    """The table for one kind of fact, which is named after its class."""
     columns = (_column(field.name, field.type) for field in fields(kind))
     position = Column("position", Integer, primary_key=True)
     return Table(kind.__name__.lower(), Stored.metadata, position, *columns)
 
 
 def _column(name: str, hint: Any) -> Column[Any]:
+    """The column for a field with this type hint. It may be NULL only if the hint allows None."""
     options = get_args(hint) if isinstance(hint, UnionType) else (hint,)
     held = get_origin(options[0]) or options[0]
     if issubclass(held, Enum):

@@ -1,1 +1,1 @@
-"""Drafting a spec from a lab's own table. Whatever is guessed is said in its comments."""
+"""Drafting a spec from a lab's own table. Each guess is marked in the draft's comments."""

@@ -18,7 +18,7 @@ from alloyloop.adapters.tables.infer_alloys import UnknownBasis
 from alloyloop.adapters.tables.missing_parts import UnlistedPart
 from alloyloop.adapters.tables.schema import Amounts, Role, Schema
 from alloyloop.adapters.tables.typed import TypedTable, read
-from alloyloop.advice import shell_word
+from alloyloop.advice import Place, Remedy
 from alloyloop.domain.alloys.composition import Composition, base_metal
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.knowledge.grades import Grade, find_grade
@@ -35,37 +35,40 @@ _BY_WEIGHT = re.compile(r"(?i)(?<![a-z])(wt|weight|mass)(?![a-z])")
 
 
 @dataclass
-class Alloys:
+class TableAlloys:
+    """The alloys that were read from a table, with the reading that gave them."""
+
     typed: TypedTable
     draft: Draft
-    """With the unit and the balance that the table was read with."""
+    """The draft, with the unit and the balance that the table was read with."""
     by_row: dict[int, Composition]
-    """By the row's number."""
+    """The alloy of each row that could be read, by the row's number."""
 
     @property
     def shares(self) -> Amounts | None:
-        """The element columns that give the alloys, unless formulas do."""
+        """The element columns that give the alloys, or None if a column of formulas gives them."""
         schema = self.typed.schema
         return None if schema.formulas else next(iter(schema.targets), schema.analysis)
 
     @property
     def are_mostly_read(self) -> bool:
+        """Whether some rows gave an alloy, and at least as many as had a fault."""
         return len(self.by_row) >= max(len(self.typed.faults.by_row), 1)
 
     @cached_property
     def grades(self) -> dict[str, Grade]:
-        """By the cell that names it, each grade that an alloy was read from."""
-        formulas, found = self.typed.schema.formulas, {}
+        """Each known grade that an alloy was read from, by the text that names it in the table."""
+        formulas, by_name = self.typed.schema.formulas, {}
         for number, cells in self.typed.table.rows:
             if formulas and number in self.by_row:
                 name = cell_text(cells[formulas.column])
                 if (named := find_grade(name)) and named[0].composition == self.by_row[number]:
-                    found[name] = named[0]
-        return found
+                    by_name[name] = named[0]
+        return by_name
 
     @property
     def unit(self) -> str | None:
-        """As the lab's files are to be read; None for formulas that speak for themselves."""
+        """The unit in which the lab's files are to be read, or None if the formulas need none."""
         if self.draft.unit or self.shares:
             return self.draft.unit or (self.shares and self.shares.basis) or "at%"
         formulas = self.typed.schema.formulas
@@ -76,46 +79,51 @@ class Alloys:
 
     @property
     def elements(self) -> list[str]:
+        """The table's elements: the balance, those that head columns, and then any others."""
         headed = [*filter(None, [self.draft.balance]), *self.shares.columns] if self.shares else []
         present = (name for alloy in self.by_row.values() for name in alloy)
         return list(dict.fromkeys([*headed, *present]))
 
 
-def find_alloys(table: Table, draft: Draft, objectives: tuple[Property, ...]) -> Alloys:
-    """Reads the table as it stands, or with the balance that the table or the options imply."""
+def find_alloys(table: Table, draft: Draft, objectives: tuple[Property, ...]) -> TableAlloys:
+    """The table's alloys, read as it stands or with the balance that it or the options imply.
+
+    If few rows give an alloy, the refusal names the option that would settle it.
+    """
     try:
-        found = _read(table, draft, objectives)
-    except UnknownBasis as doubt:
-        raise _which_unit(table, doubt.base) from None
+        alloys = _read(table, draft, objectives)
+    except UnknownBasis as unknown:
+        raise _which_unit(table, unknown.base) from None
     except UnlistedPart as part:
-        raise Refusal(
-            f"{table.name}: {part.cause} To leave it out of the alloy, give --ignore "
-            f"{shell_word(part.header)}."
-        ) from None
-    if not draft.balance and (balance := _implied_balance(found)):
+        remedy = Remedy(f'To leave it out of the alloy, name "{part.header}" with --ignore.')
+        raise Refusal(part.cause, remedy, place=Place(table.name)) from None
+    if not draft.balance and (balance := _implied_balance(alloys)):
         balanced = find_alloys(table, replace(draft, balance=balance), objectives)
         if balanced.shares and balanced.are_mostly_read:
             return balanced
-    if not found.are_mostly_read:
-        _refuse_what_an_option_settles(found, objectives)
-    if not found.by_row:
+    if not alloys.are_mostly_read:
+        _refuse_what_an_option_settles(alloys, objectives)
+    if not alloys.by_row:
         faults = {(table.sheet, number): fault for number, fault in table.faults.items()}
-        for row, causes in found.typed.faults.by_row.items():
+        for row, causes in alloys.typed.faults.by_row.items():
             faults[table.sheet, table.rows[row][0]] = next(iter(causes.values()))
         BadRows(faults).check()
-        raise Refusal(f"{table.name}: no row under its header gives an alloy.")
-    return found
+        raise Refusal("no row under its header gives an alloy.", place=Place(table.name))
+    return alloys
 
 
 def gives_alloys(table: Table, draft: Draft) -> bool:
+    """Whether a table has formulas or element columns that state each row's target alloy."""
     columns = validated(Columns, {"unit": draft.unit or "wt%", "ignore": draft.ignore})
     return infer_schema(table, Hints(columns, may_guess=True)).gives_targets
 
 
 def words_for_none(table: Table) -> list[str]:
-    """The words that most rows have in place of an amount, where only additions are listed."""
+    """The words that most rows have in place of some amount, and which so mean "none of it"."""
     sets = element_sets(dict(enumerate(table.header)), ())
-    columns = [n for one in sets if one.is_plainly_named for n in one.positions]
+    columns = [
+        n for element_set in sets if element_set.is_plainly_named for n in element_set.positions
+    ]
     columns = [n for n in columns if any(map(NumberReader().value, {*table.column(n)}))]
     counts = Counter(
         cell
@@ -128,62 +136,84 @@ def words_for_none(table: Table) -> list[str]:
     return sorted(word for word, count in counts.items() if count > many)
 
 
-def column_settings(found: Alloys, taken: Collection[int]) -> tuple[list[Setting], dict[int, str]]:
-    """The lines of [columns] that make `import` read the same alloys; and by column, why one that
-    is headed like an element must be ignored. The `taken` columns have another role."""
-    table, schema, shares = found.typed.table, found.typed.schema, found.shares
+def column_settings(
+    alloys: TableAlloys, taken: Collection[int]
+) -> tuple[list[Setting], dict[int, str]]:
+    """The lines of [columns] that make `import` read the same alloys, and the columns to ignore.
+
+    The second item says, by position, why a column that is headed like an element must be ignored.
+    The `taken` columns have another role.
+    """
+    table, schema, shares = alloys.typed.table, alloys.typed.schema, alloys.shares
     free = {
         position: title
         for position, title in enumerate(table.header)
         if position not in taken and schema.columns[position].role != Role.PROPERTY
     }
-    sets, read_as_amounts = element_sets(free, found.elements), set(free) - set(schema.kept)
-    unread = {n for one in sets if one.is_plainly_named for n in one.positions} - read_as_amounts
+    sets, read_as_amounts = element_sets(free, alloys.elements), set(free) - set(schema.kept)
+    unread = {
+        n for element_set in sets if element_set.is_plainly_named for n in element_set.positions
+    } - read_as_amounts
     ignored = dict.fromkeys(sorted(unread), "not read as part of the alloy")
     if schema.formulas:
         remark = "GUESS: the element columns do not add up, so the formulas are read"
         title = table.title(schema.formulas.column)
         return [Setting("formula", title, remark if len(unread) > 1 else "")], ignored
-    own = [one for one in sets if shares and {*shares.columns.values()} <= {*one.positions}]
-    rivals = [one for one in sets if _is_rival(one, read_as_amounts)]
-    in_percent = shares and shares.whole == 100 and not any(one.in_percent for one in own)
-    solutes = (100 - 100 * max(alloy.values()) for alloy in found.by_row.values())
-    dilute = in_percent and found.draft.balance and max(solutes) < 10 and _is_below_one(found)
-    if not (own and schema.targets) or (own[0].is_plainly_named and not (rivals or dilute)):
+    read_sets = [
+        element_set
+        for element_set in sets
+        if shares and {*shares.columns.values()} <= {*element_set.positions}
+    ]
+    rivals = [element_set for element_set in sets if _is_rival(element_set, read_as_amounts)]
+    in_percent = (
+        shares
+        and shares.whole == 100
+        and not any(element_set.in_percent for element_set in read_sets)
+    )
+    solutes = (100 - 100 * max(alloy.values()) for alloy in alloys.by_row.values())
+    dilute = in_percent and alloys.draft.balance and max(solutes) < 10 and _is_below_one(alloys)
+    if not (read_sets and schema.targets) or (
+        read_sets[0].is_plainly_named and not (rivals or dilute)
+    ):
         return [], ignored
-    others = ", ".join(one.template(table.header) for one in rivals)
+    others = ", ".join(element_set.template(table.header) for element_set in rivals)
     remark = 'in percent, as --unit says; else unit = "mass fraction"' if dilute else ""
     remark = f"GUESS: these are the target composition, not {others}" if others else remark
-    strays = set(own[0].positions) - read_as_amounts
-    ignored = dict.fromkeys(sorted(strays), "not read as part of the alloy")
-    return [Setting("elements", own[0].template(table.header), remark)], ignored
+    unused = set(read_sets[0].positions) - read_as_amounts
+    ignored = dict.fromkeys(sorted(unused), "not read as part of the alloy")
+    return [Setting("elements", read_sets[0].template(table.header), remark)], ignored
 
 
-def _is_rival(one: ElementColumns, read_as_amounts: set[int]) -> bool:
+def _is_rival(element_set: ElementColumns, read_as_amounts: set[int]) -> bool:
+    """Whether a set of element columns was not read, but could be taken for the target alloy."""
     return (
-        len(one.columns) > 1 and not one.is_measured and read_as_amounts.isdisjoint(one.positions)
+        len(element_set.columns) > 1
+        and not element_set.is_measured
+        and read_as_amounts.isdisjoint(element_set.positions)
     )
 
 
-def _is_below_one(found: Alloys) -> bool:
-    """Whether the amounts beside the balance could as well be fractions."""
+def _is_below_one(alloys: TableAlloys) -> bool:
+    """Whether the amounts beside the balance are so small that they could also be fractions."""
     return all(
-        sum(row.values()) - max(row.values(), default=0) < 1.02 for row in found.typed.amounts
+        sum(row.values()) - max(row.values(), default=0) < 1.02 for row in alloys.typed.amounts
     )
 
 
-def _read(table: Table, draft: Draft, objectives: tuple[Property, ...]) -> Alloys:
+def _read(table: Table, draft: Draft, objectives: tuple[Property, ...]) -> TableAlloys:
+    """The table's alloys, read with exactly the draft's unit, balance and ignored columns."""
     stated = {"unit": draft.unit, "balance": draft.balance, "ignore": draft.ignore}
     columns = validated(Columns, stated)
     hints = Hints(columns, tuple(draft.elements), properties=objectives, may_guess=True)
     schema = infer_schema(table, hints)
     if not (schema.gives_targets or schema.analysis):
         raise Refusal(
-            f"{table.name}: no column holds formulas such as Al0.5CoCrFeNi or Ti-6Al-4V, or known "
+            "no column holds formulas such as Al0.5CoCrFeNi or Ti-6Al-4V, or known "
             "grades such as 316L, and no columns hold amounts of elements. If some do, and a base "
             "metal is the rest, name it, as in --balance Fe. If all rows are of one alloy, name "
             "it, as in --alloy IN718. In place of an unknown grade, write its composition, as in "
-            f'"Fe-17Cr-12Ni wt%". Its headers are {", ".join(table.header[:12])}.'
+            f'"Fe-17Cr-12Ni wt%". Its headers are {", ".join(table.header[:12])}.',
+            place=Place(table.name),
         )
     typed = read(table, replace(schema, properties=(), deviations=()))
     typed.schema = schema
@@ -192,64 +222,79 @@ def _read(table: Table, draft: Draft, objectives: tuple[Property, ...]) -> Alloy
         for row, (number, _) in enumerate(table.rows)
         if row not in typed.faults.by_row
     }
-    return Alloys(typed, draft, {number: alloy for number, alloy in alloys.items() if alloy})
+    return TableAlloys(typed, draft, {number: alloy for number, alloy in alloys.items() if alloy})
 
 
-def _implied_balance(found: Alloys) -> str | None:
-    """The one of `--elements` that has no column, or the base that only the formulas name."""
-    draft, shares, table = found.draft, found.shares, found.typed.table
+def _implied_balance(alloys: TableAlloys) -> str | None:
+    """The balance that the table implies without naming it, or None.
+
+    This is the one element of `--elements` that has no column, or else the base metal that only the
+    formulas name.
+    """
+    draft, shares, table = alloys.draft, alloys.shares, alloys.typed.table
     if shares:
         unlisted = [name for name in draft.elements if name not in shares.columns]
-        return unlisted[0] if len(unlisted) == 1 and not found.are_mostly_read else None
+        return unlisted[0] if len(unlisted) == 1 and not alloys.are_mostly_read else None
     # The formulas beside element columns are often in at%, whatever the columns are in.
-    base = base_metal(list(found.by_row.values())) if draft.unit else None
+    base = base_metal(list(alloys.by_row.values())) if draft.unit else None
     sets = element_sets(dict(enumerate(table.header)), ())
-    lacks_it = any(len(one.columns) > 1 and base not in one.columns for one in sets)
+    lacks_it = any(
+        len(element_set.columns) > 1 and base not in element_set.columns for element_set in sets
+    )
     return base if lacks_it else None
 
 
-def _refuse_what_an_option_settles(found: Alloys, objectives: tuple[Property, ...]) -> None:
-    draft, table, schema = found.draft, found.typed.table, found.typed.schema
-    if found.shares:
-        _check_adds_up(table, schema, found.shares, draft)
+def _refuse_what_an_option_settles(alloys: TableAlloys, objectives: tuple[Property, ...]) -> None:
+    """Refuses a table that mostly could not be read, if `--unit` or `--balance` would help."""
+    draft, table, schema = alloys.draft, alloys.typed.table, alloys.typed.schema
+    if alloys.shares:
+        _check_adds_up(table, schema, alloys.shares, draft)
     elif not draft.unit:
         with suppress(UnknownBasis):
             by_weight = _read(table, replace(draft, unit="wt%"), objectives).by_row
-            if len(by_weight) > 1.5 * len(found.by_row):
+            if len(by_weight) > 1.5 * len(alloys.by_row):
                 raise _which_unit(table, base_metal(list(by_weight.values())))
 
 
 def _check_adds_up(table: Table, schema: Schema, shares: Amounts, draft: Draft) -> None:
-    """A stated amount is never replaced to make the alloys add up, unless the user says so."""
+    """Refuses element columns that do not add up to a whole, and names the options that help.
+
+    A stated amount is never replaced to make the alloys add up, unless the user says so.
+    """
     amounts = amount_matrix(table, shares, NumberReader(schema.decimal))[0]
     rows = [row for row in amounts.tolist() if sum(row) > 0]
     total = median(map(sum, rows)) if rows else shares.whole
     if abs(total - shares.whole) < shares.whole / 100:
         return
     cause = (
-        f"{table.name}: its element columns ({', '.join(shares.columns)}) add up to about "
+        f"its element columns ({', '.join(shares.columns)}) add up to about "
         f"{total:.3g}, not {shares.whole:g}."
     )
     unit = "" if shares.basis else f", and give {_UNITS}"
     stated = {name: [row[n] for row in rows if row[n]] for n, name in enumerate(shares.columns)}
-    bases = [name for name, some in stated.items() if some and median(some) > shares.whole / 2]
+    bases = [
+        name for name, values in stated.items() if values and median(values) > shares.whole / 2
+    ]
     base = max(bases, key=lambda name: len(stated[name]), default="Fe")
     if bases and 2 * len(stated[base]) > len(rows) and draft.balance in (None, base):
-        title = shell_word(table.header[shares.columns[base]])
+        title = table.header[shares.columns[base]]
         raise Refusal(
             f"{cause} If an element is missing, add its column. If {base} is simply the rest, "
-            f"give --balance {base} --ignore {title}{unit}."
+            f'give --balance {base} and name "{title}" with --ignore{unit}.',
+            place=Place(table.name),
         )
     if not draft.balance:
         raise Refusal(
             f"{cause} Molar ratios need a column of formulas beside them. If one element is the "
-            f"balance, name it, as in --balance {base}{unit}."
+            f"balance, name it, as in --balance {base}{unit}.",
+            place=Place(table.name),
         )
 
 
 def _which_unit(table: Table, base: str | None) -> Refusal:
+    """The refusal that asks whether a table's amounts are by weight or by atom."""
     usual = f" Tables of {base} alloys are mostly in wt%." if base else ""
     return Refusal(
-        f"{table.name}: its amounts do not say whether they are by weight or by atom.{usual} "
-        f"Give {_UNITS}."
+        f"its amounts do not say whether they are by weight or by atom.{usual} Give {_UNITS}.",
+        place=Place(table.name),
     )

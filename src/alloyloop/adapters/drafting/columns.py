@@ -1,4 +1,4 @@
-"""What a table's columns hold, before any spec says so."""
+"""What a table's columns hold, read before there is a spec to say so."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ from alloyloop.domain.quantities.units import is_temperature, is_time
 from alloyloop.domain.text import cell_text, fold
 
 MOSTLY = 0.8
-"""The share of its filled cells that make a column numeric; the others are bad rows."""
+"""The share of a column's filled cells that must be numbers. The other cells are bad rows."""
 _NUMERIC_SETTING = 0.95
 _MAX_SPELT = 500
 
@@ -23,8 +23,8 @@ Cells = Mapping[int, float | str]
 
 
 @dataclass
-class Contents:
-    """One column's cells, by the row's number."""
+class ColumnContents:
+    """The cells of one column of a table, by row number, as texts, numbers or levels."""
 
     table: Table
     schema: Schema
@@ -40,35 +40,38 @@ class Contents:
 
     @property
     def words(self) -> str:
+        """The words of the header in lower case, without its unit."""
         return " ".join(parse_header(self.title).words)
 
     @cached_property
     def texts(self) -> dict[int, str]:
-        """Its filled cells."""
+        """The text of each filled cell, by row number."""
         cells = ((number, row[self.position]) for number, row in self.table.rows)
         return {number: cell_text(cell) for number, cell in cells if not is_blank(cell)}
 
     @property
     def numbers(self) -> dict[int, float]:
-        """In its commonest unit; none if it is a column of words."""
+        """Each cell's number in the commonest unit, by row. Empty for a column of words."""
         return self._read[0] if len(self._read[0]) >= MOSTLY * len(self.texts) else {}
 
     @property
     def unit(self) -> str:
+        """The unit of `numbers`, from the header or the cells. It may be empty."""
         return self._read[1]
 
     @property
     def is_numeric(self) -> bool:
+        """Whether nearly all the filled cells are exact numbers, as a numeric setting's are."""
         return bool(self.texts) and len(self._exact) >= _NUMERIC_SETTING * len(self.texts)
 
     @cached_property
     def _exact(self) -> dict[int, float]:
-        """Its numbers without the bounds, which no setting can be."""
+        """The numbers by row number, without bounds like `>1000`, which no setting can be."""
         return {n: x for n, x in self.numbers.items() if not split_bound(self.texts.get(n, ""))[0]}
 
     @cached_property
     def cells(self) -> Cells:
-        """As the levels of a process variable. Words are in the commonest of their spellings."""
+        """The cells as a process variable's levels, by row, with words spelt in one way."""
         if self.is_numeric:
             return {row: plain(value) for row, value in self._exact.items()}
         none = {
@@ -83,7 +86,10 @@ class Contents:
 
     @cached_property
     def dimension(self) -> str:
-        """Either "time" or "temperature", or nothing. In `QT` and `Qt`, the letter's case tells."""
+        """What the column measures: "time", "temperature" or an empty string.
+
+        In headers like `QT` and `Qt`, the case of the letter tells them apart.
+        """
         if is_time(self.unit) or is_temperature(self.unit):
             return "time" if is_time(self.unit) else "temperature"
         if self.column.quantity in ("time", "temperature"):
@@ -93,16 +99,17 @@ class Contents:
 
     @cached_property
     def _read(self) -> tuple[dict[int, float], str]:
-        known = (one for one in self.schema.properties if one.column == self.position)
+        """The numbers by row, and their unit. A setting's unclear decimal mark is refused."""
+        known = (reading for reading in self.schema.properties if reading.column == self.position)
         reading = next(known, Reading("", self.position, self.column.unit, is_signed=True))
         may_be_a_result = self.column.role in (Role.PROPERTY, Role.UNKNOWN)
         numbers, faults = NumberReader(self.schema.decimal, may_be_a_result), Faults(self.table)
         values = read_values(self.table, reading, numbers, faults, is_setting=not reading.name)
         is_a_condition = self.column.role in (Role.TREATMENT, Role.TEST_CONDITION)
         for causes in faults.by_row.values():
-            if isinstance(doubt := causes[self.position], UnclearMark) and is_a_condition:
-                raise doubt
-        pairs = [(n, one) for (n, _), one in zip(self.table.rows, values, strict=True) if one]
+            if isinstance(fault := causes[self.position], UnclearMark) and is_a_condition:
+                raise fault
+        pairs = [(n, value) for (n, _), value in zip(self.table.rows, values, strict=True) if value]
         unit = next((value.unit for _, value in pairs), "")
         # 1A and 2A are more likely names than currents.
         if len(unit) == 1 and unit.isalpha() and not (reading.unit or self.column.quantity):
@@ -111,18 +118,18 @@ class Contents:
 
 
 def plain(value: float) -> float:
-    """As a person writes it: 5 and 0.3, not 5.0 and 0.30000000000000004."""
+    """A number as a person writes it: 5 and 0.3, not 5.0 and 0.30000000000000004."""
     short = float(f"{value:.10g}")
     return int(short) if short.is_integer() else short
 
 
 def usual_range(values: Iterable[float], slack: float = 0.25) -> tuple[float, float]:
-    """The lowest and the highest, without strays: those far beyond the middle four fifths.
+    """The lowest and the highest value, without outliers far beyond the middle four fifths.
 
-    However alike the others are, a value within `slack` times their size is no stray.
+    However alike the middle values are, a value within `slack` times their size is no outlier.
     """
     ordered = sorted(values)
-    cut = max(len(ordered) // 10, len(ordered) >= 5)
+    cut = max(len(ordered) // 10, 1) if len(ordered) >= 5 else 0
     low, high = ordered[cut], ordered[-1 - cut]
     reach = (high - low) * (1 if len(ordered) < 30 else 0.4)
     floor, ceiling = low - max(reach, slack * abs(low)), high + max(reach, slack * abs(high))

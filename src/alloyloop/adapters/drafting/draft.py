@@ -15,9 +15,9 @@ from alloyloop.adapters.drafting.alloys import (
     gives_alloys,
     words_for_none,
 )
-from alloyloop.adapters.drafting.columns import Contents
-from alloyloop.adapters.drafting.family import Family, main_family
-from alloyloop.adapters.drafting.levels import Process, process_sections
+from alloyloop.adapters.drafting.columns import ColumnContents
+from alloyloop.adapters.drafting.family import TableFamily, main_family
+from alloyloop.adapters.drafting.levels import DraftVariable, process_sections
 from alloyloop.adapters.drafting.report import DraftReport, report_on
 from alloyloop.adapters.drafting.results import (
     column_named,
@@ -31,13 +31,13 @@ from alloyloop.adapters.drafting.results import (
 )
 from alloyloop.adapters.drafting.roles import (
     MAX_CHOICES,
-    Decision,
-    Roles,
-    Rows,
-    Use,
+    ColumnDecision,
+    ColumnRoles,
+    ColumnUse,
+    RowFacts,
     decide_roles,
+    extra_samples,
     is_listable,
-    parts,
 )
 from alloyloop.adapters.drafting.space import with_space
 from alloyloop.adapters.files import read_bytes
@@ -50,6 +50,7 @@ from alloyloop.adapters.tables.infer import USUAL_HEADERS, count_familiar
 from alloyloop.adapters.tables.read import read_tables
 from alloyloop.adapters.tables.rows import is_status
 from alloyloop.adapters.tables.schema import Role
+from alloyloop.advice import Place
 from alloyloop.domain.alloys.composition import Unit, alloy_key
 from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.errors import Refusal
@@ -69,7 +70,7 @@ _WATCHED = (Role.TREATMENT, Role.TEST_CONDITION, Role.UNKNOWN)
 
 
 def drafted(draft: Draft, path: Path) -> tuple[str, DraftReport]:
-    """The spec that `draft` and the table give, and how it reads that table."""
+    """The text of the spec drafted from the table at `path`, and the report on how it reads it."""
     table, sheet = _table(draft, path)
     if words := words_for_none(table):
         remark = "GUESS: most rows have this in place of some amount, so it means none"
@@ -97,7 +98,10 @@ def has_column(draft: Draft, path: Path, name: str) -> bool:
 
 
 def _table(draft: Draft, path: Path) -> tuple[Table, list[Setting]]:
-    """Of several sheets, the longest that has the objectives."""
+    """The table to draft from, and the `sheet` line of [columns] if the file has several.
+
+    Of several sheets, it is the longest that has the objectives.
+    """
     wanted = [goal["name"] for goal in draft.objectives]
     familiarity = partial(count_familiar, Hints(headers={name: name for name in wanted}))
 
@@ -114,17 +118,20 @@ def _table(draft: Draft, path: Path) -> tuple[Table, list[Setting]]:
     table = max(tables, key=fit)
     if not table.rows:
         BadRows({("", number): fault for number, fault in table.faults.items()}).check()
-        raise Refusal(f"{table.name}: there is no row under the header.")
-    others = ", ".join(one.sheet for one in tables if one is not table)
+        raise Refusal("there is no row under the header.", place=Place(table.name))
+    others = ", ".join(other.sheet for other in tables if other is not table)
     sheet = Setting("sheet", table.sheet, f"GUESS: the longest; there is also {others}")
     return with_remarks_aside(table), [sheet] if others else []
 
 
 def _with_an_objective(draft: Draft, table: Table) -> Draft:
+    """The draft with a guessed objective: the fullest column of results, to be maximised."""
     schema = find_alloys(table, _with_whole_headers(draft, table), ()).typed.schema
-    columns = filter(could_be_a_result, (Contents(table, schema, n) for n in schema.kept))
+    columns = filter(could_be_a_result, (ColumnContents(table, schema, n) for n in schema.kept))
     first = max(
-        columns, key=lambda one: (one.column.role == Role.PROPERTY, len(one.numbers)), default=None
+        columns,
+        key=lambda contents: (contents.column.role == Role.PROPERTY, len(contents.numbers)),
+        default=None,
     )
     if not first:
         raise Refusal("Name at least one objective, as in --maximize hardness.")
@@ -133,26 +140,29 @@ def _with_an_objective(draft: Draft, table: Table) -> Draft:
 
 
 def _with_whole_headers(draft: Draft, table: Table) -> Draft:
+    """The draft with each name in `ignore` replaced by the whole header that it refers to."""
     return replace(draft, ignore=[table.title(column_named(table, n)) for n in draft.ignore])
 
 
 class _Drafter:
+    """Decides what each column of one table is, and writes the spec that says so."""
+
     def __init__(self, draft: Draft, table: Table) -> None:
-        self.table, self.roles = table, Roles()
+        self.table, self.roles = table, ColumnRoles()
         self._remarks = [*draft.remarks, *wrap(table.remark_on_encoding, _WIDTH)]
-        self._goals = {column_named(table, g["name"]): g["goal"] for g in draft.objectives}
+        self._goals = {column_named(table, goal["name"]): goal["goal"] for goal in draft.objectives}
         self._chosen = {
             column_named(table, name): use
             for use, names in (
-                (Use.VARIED, draft.process),
-                (Use.CONDITION, draft.conditions),
-                (Use.IGNORE, draft.ignore),
+                (ColumnUse.VARIED, draft.process),
+                (ColumnUse.CONDITION, draft.conditions),
+                (ColumnUse.IGNORE, draft.ignore),
             )
             for name in names
         }
         named = sum(map(len, (draft.objectives, draft.process, draft.conditions, draft.ignore)))
         if len(self._goals | self._chosen) < named:
-            raise Refusal(f"{table.name}: two options name the same column.")
+            raise Refusal("two options name the same column.", place=Place(table.name))
         # A chosen column may be headed like an element: Y, H.
         objectives = tuple(Property(name=f"goal {n}", column=table.title(n)) for n in self._goals)
         unread = replace(draft, ignore=[table.title(position) for position in self._chosen])
@@ -163,19 +173,30 @@ class _Drafter:
         self._draft = replace(draft, unit=self._alloys.unit)
         self._schema = schema = self._alloys.typed.schema
         self._free = {
-            position: Contents(table, schema, position)
+            position: ColumnContents(table, schema, position)
             for position, column in enumerate(schema.columns)
             if not column.is_read or column.role in _TEXT_ROLES
         }
-        own = [*RESERVED, "pareto", "remake_of", "measurements"]
-        self._taken = {*map(fold, [*own, *self._alloys.elements, *draft.elements])}
+        reserved = [*RESERVED, "pareto", "remake_of", "measurements"]
+        self._taken = {*map(fold, [*reserved, *self._alloys.elements, *draft.elements])}
 
     def text(self, source: str, sheet: list[Setting], names_alloys: bool) -> str:
-        table, alloys, draft, found = self.table, self._alloys, self._draft, FromTable()
-        goals = {self._objective_name(n): Contents(table, self._schema, n) for n in self._goals}
+        """The text of campaign.toml, drafted from the file called `source`.
+
+        `sheet` has the first lines of [columns]. `names_alloys` is False if the alloy came from
+        `--alloy`, and not from the table.
+        """
+        table, alloys, draft, sections = self.table, self._alloys, self._draft, FromTable()
+        goals = {
+            self._objective_name(n): ColumnContents(table, self._schema, n) for n in self._goals
+        }
         measured = {
-            name: {r: one.numbers.get(r, 0) for r in one.numbers or one.texts if r in alloys.by_row}
-            for name, one in goals.items()
+            name: {
+                r: contents.numbers.get(r, 0)
+                for r in contents.numbers or contents.texts
+                if r in alloys.by_row
+            }
+            for name, contents in goals.items()
         }
         known = {row: alloys.by_row[row] for rows in measured.values() for row in rows}
         unit, balance = Unit(draft.space_unit or Unit.ATOMIC), alloys.draft.balance
@@ -183,46 +204,59 @@ class _Drafter:
         fixed = draft.alloy or self._fixed_alloys()
         if fixed:
             family = replace(family, rows=list(known or alloys.by_row))
-        phase = self._phases(family, found)
+        phase = self._phases(family, sections)
         keys = {row: alloy_key(alloy) for row, alloy in alloys.by_row.items()}
-        is_mechanical = all(family_of(one.title) != "other" for one in goals.values())
-        free, rows = list(self._free.values()), Rows(keys, measured, {*family.rows}, is_mechanical)
+        is_mechanical = all(family_of(contents.title) != "other" for contents in goals.values())
+        free, rows = (
+            list(self._free.values()),
+            RowFacts(keys, measured, {*family.rows}, is_mechanical),
+        )
         self.roles = decide_roles(free, rows, self._chosen, self._first_result())
         usable = [row for row in sorted(known) if row in rows.family] or family.rows
-        found.process, rules = process_sections(self._variables(), self.roles, usable, bool(fixed))
-        for name, one in goals.items():
-            settings = [Setting("name", name), *goal_settings(one, self._goals[one.position])]
-            settings += objective_settings(one, self._free)
+        sections.process, rules = process_sections(
+            self._variables(), self.roles, usable, bool(fixed)
+        )
+        for name, contents in goals.items():
+            settings = [
+                Setting("name", name),
+                *goal_settings(contents, self._goals[contents.position]),
+            ]
+            settings += objective_settings(contents, self._free)
             if where := self.roles.where[name]:
                 remark = "GUESS: the goal is under the commonest test conditions"
                 blank = '; "-" is a blank' if "-" in where.values() else ""
                 settings.append(Setting("where", where, remark + blank))
-            found.objectives.append(settings)
+            sections.objectives.append(settings)
         layout, lookalikes = column_settings(alloys, self.roles.decisions)
         for position, why in lookalikes.items():
             # Rows that differ in a look-alike are no replicates either.
-            is_apart = position in self._free and parts(self._free[position], self.roles.tests)
-            use = Use.SEPARATE if is_apart else Use.IGNORE
-            self.roles.decisions[position] = Decision(use, why, is_doubtful=bool(is_apart))
-        found.columns = [*sheet, *(layout if names_alloys else []), *phase, *self._ids()]
-        found.columns += self._listing(Use.SEPARATE, "separate", "these tell samples apart")
-        found.columns += self._listing(Use.IGNORE, "ignore", "only kept")
+            is_apart = position in self._free and extra_samples(
+                self._free[position], self.roles.tests
+            )
+            use = ColumnUse.SEPARATE if is_apart else ColumnUse.IGNORE
+            self.roles.decisions[position] = ColumnDecision(use, why, is_doubtful=bool(is_apart))
+        sections.columns = [*sheet, *(layout if names_alloys else []), *phase, *self._ids()]
+        sections.columns += self._listing(
+            ColumnUse.SEPARATE, "separate", "these tell samples apart"
+        )
+        sections.columns += self._listing(ColumnUse.IGNORE, "ignore", "only kept")
         remarks = [f"Drafted from {source}. Check every line.", *self._remarks]
         draft = replace(draft, remarks=remarks + self._overview(family, len(known)))
-        if fixed and (draft.alloy or found.process):
-            remark = (
-                ""
-                if draft.alloy
-                else "GUESS: only the treatments vary; --elements varies the alloy"
-            )
-            found.space = [Setting("alloy", fixed[0] if len(fixed) == 1 else list(fixed), remark)]
-            found.space += [Setting("unit", draft.space_unit)] if draft.space_unit else []
-            found.space += [Setting("constraints", rules)] if rules else []
-            return spec_text(replace(draft, alloy=fixed), found)
-        return with_space(draft, found, alloys, family, rules)
+        if fixed and (draft.alloy or sections.process):
+            guess = "GUESS: only the treatments vary; --elements varies the alloy"
+            remark = "" if draft.alloy else guess
+            sections.space = [
+                Setting("alloy", fixed[0] if len(fixed) == 1 else list(fixed), remark)
+            ]
+            if draft.space_unit:
+                sections.space.append(Setting("unit", draft.space_unit))
+            if rules:
+                sections.space.append(Setting("constraints", rules))
+            return spec_text(replace(draft, alloy=fixed), sections)
+        return with_space(draft, sections, alloys, family, rules)
 
     def _fixed_alloys(self) -> list[str]:
-        """The grades of a table that has only a few, each in several rows."""
+        """The names of the table's grades if it has a few, each in several rows; else empty."""
         draft, alloys = self._draft, self._alloys
         names = {grade: name for name, grade in alloys.grades.items()}
         known = [grade.composition for grade in names]
@@ -232,41 +266,50 @@ class _Drafter:
         return list(names.values()) if are_all and are_few and not is_open else []
 
     def _first_result(self) -> int:
-        """Where the results begin, in a table that has them after its alloys."""
+        """The position of the first result after the alloy's columns, or the table's width."""
         roles = [column.role for column in self._schema.columns]
         start = next(n for n, role in enumerate(roles) if role in (Role.AMOUNT, Role.FORMULA))
-        after = (n for n in range(start, len(roles)) if n in self._goals or self._is_a_tail(n))
+        after = (
+            n for n in range(start, len(roles)) if n in self._goals or self._is_trailing_result(n)
+        )
         return next(after, len(roles))
 
-    def _is_a_tail(self, position: int) -> bool:
-        """Whether it is a result with no known treatment or test condition after it."""
+    def _is_trailing_result(self, position: int) -> bool:
+        """Whether a column is a result with no known treatment or test condition after it."""
         roles = [column.role for column in self._schema.columns[position:]]
         return roles[0] == Role.PROPERTY and not {Role.TREATMENT, Role.TEST_CONDITION} & {*roles}
 
     def _objective_name(self, position: int) -> str:
+        """The spec's name for the objective in this column. A reserved header is refused."""
         if not (name := self._name(self.table.title(position))):
             title = self.table.title(position)
-            raise Refusal(f'{self.table.name}: "{title}" cannot head an objective. Rename it.')
+            cause = f'"{title}" cannot head an objective. Rename it.'
+            raise Refusal(cause, place=Place(self.table.name))
         return name
 
-    def _variables(self) -> list[Process]:
+    def _variables(self) -> list[DraftVariable]:
+        """The process variables, from the columns that are varied or held.
+
+        A guessed column that cannot be listed or named loses its role. One that the user chose is
+        refused.
+        """
         # Constraints name variables beside the computed quantities.
         self._taken |= {*map(fold, QUANTITIES)}
-        found = []
+        variables = []
         for position, decision in sorted(self.roles.decisions.items()):
-            if decision.use in (Use.VARIED, Use.HELD):
-                one = self._free[position]
-                if name := is_listable(one) and self._name(one.title, one.dimension):
-                    found.append(Process(name, one))
+            if decision.use in (ColumnUse.VARIED, ColumnUse.HELD):
+                contents = self._free[position]
+                if name := is_listable(contents) and self._name(contents.title, contents.dimension):
+                    variables.append(DraftVariable(name, contents))
                 elif position in self._chosen:
                     cause = "is empty, has too many values, or is not the only column of that name"
-                    raise Refusal(f'{self.table.name}: "{one.title}" {cause}.')
+                    raise Refusal(f'"{contents.title}" {cause}.', place=Place(self.table.name))
                 else:
                     del self.roles.decisions[position]
-        return found
+        return variables
 
     def _name(self, title: str, dimension: str = "") -> str | None:
-        """A short name for the column, which no other goes by. None if its header is taken."""
+        """Reserves and returns a unique name for a column, or None if its header is taken."""
         if fold(title) in self._taken:
             return None
         header = parse_header(title)
@@ -282,53 +325,71 @@ class _Drafter:
         self._taken |= {fold(name)} if dimension else {fold(name), fold(title)}
         return name
 
-    def _phases(self, family: Family, found: FromTable) -> list[Setting]:
-        """Fills in [feasibility], and gives the line that names its column."""
-        one = phase_column([c for n, c in self._free.items() if n not in self._chosen])
-        found.feasibility = feasibility(
-            one.texts if one else {}, {*family.rows}, self._draft.phases
+    def _phases(self, family: TableFamily, sections: FromTable) -> list[Setting]:
+        """Fills in [feasibility], and returns the line of [columns] that names the phase column."""
+        labels = phase_column(
+            [contents for n, contents in self._free.items() if n not in self._chosen]
         )
-        if not one:
+        sections.feasibility = feasibility(
+            labels.texts if labels else {}, {*family.rows}, self._draft.phases
+        )
+        if not labels:
             return []
-        del self._free[one.position]
-        if one.texts and not found.feasibility:
+        del self._free[labels.position]
+        if labels.texts and not sections.feasibility:
             self._remarks += wrap(
-                f'"{one.title}" is kept, but no phase is sought, since its labels name none '
+                f'"{labels.title}" is kept, but no phase is sought, since its labels name none '
                 "that alloyloop knows. [feasibility] with labels can say what they mean.",
                 _WIDTH,
             )
-        return [Setting("phase", one.title)]
+        return [Setting("phase", labels.title)]
 
     def _ids(self) -> list[Setting]:
-        """Names the column of ids, and settles the columns in which a sample's rows differ."""
+        """Returns the `id` line of [columns], if any, and decides on the columns that have no role.
+
+        A column in which the rows of one alloy differ tells samples apart or, if the table has ids,
+        is ignored.
+        """
         decisions, samples = self.roles.decisions, self.roles.samples
-        rest = [one for position, one in self._free.items() if position not in decisions]
+        rest = [contents for position, contents in self._free.items() if position not in decisions]
         ids = id_column(rest, samples)
-        for one in rest:
-            if one.column.role == Role.STATUS and not all(map(is_status, one.texts.values())):
-                decisions[one.position] = Decision(Use.IGNORE, "no status of a sample")
-            elif _is_headed_as_id(one) and not names_samples(one, samples):
-                decisions[one.position] = Decision(
-                    Use.IGNORE, "it has one name for several samples"
+        for contents in rest:
+            if contents.column.role == Role.STATUS and not all(
+                map(is_status, contents.texts.values())
+            ):
+                decisions[contents.position] = ColumnDecision(
+                    ColumnUse.IGNORE, "no status of a sample"
                 )
-            elif one.column.role == Role.ID:
-                ids = ids or one
-        use, why = Use.SEPARATE, "rows of one alloy differ in it"
+            elif _is_headed_as_id(contents) and not names_samples(contents, samples):
+                decisions[contents.position] = ColumnDecision(
+                    ColumnUse.IGNORE, "it has one name for several samples"
+                )
+            elif contents.column.role == Role.ID:
+                ids = ids or contents
+        use, why = ColumnUse.SEPARATE, "rows of one alloy differ in it"
         groups: dict[int, Hashable] = {
             row: alloy_key(alloy) for row, alloy in self._alloys.by_row.items()
         }
         if ids:
-            use, why = Use.IGNORE, "rows with the same id differ in it"
+            use, why = ColumnUse.IGNORE, "rows with the same id differ in it"
             groups = {row: ids.texts.get(row) or sample for row, sample in samples.items()}
-        for one in (one for one in rest if one.position not in decisions and one is not ids):
-            if one.column.role in _WATCHED and parts(one, groups):
+        for contents in (
+            contents
+            for contents in rest
+            if contents.position not in decisions and contents is not ids
+        ):
+            if contents.column.role in _WATCHED and extra_samples(contents, groups):
                 is_doubtful = bool(ids) or (
-                    one.position < self._first_result() and parts(one, self.roles.tests) > 0
+                    contents.position < self._first_result()
+                    and extra_samples(contents, self.roles.tests) > 0
                 )
-                decisions[one.position] = Decision(use, why, is_doubtful and is_listable(one))
+                decisions[contents.position] = ColumnDecision(
+                    use, why, is_doubtful and is_listable(contents)
+                )
         return [Setting("id", ids.title, "GUESS: the lab's own names")] if ids else []
 
-    def _listing(self, use: Use, key: str, meaning: str) -> list[Setting]:
+    def _listing(self, use: ColumnUse, key: str, meaning: str) -> list[Setting]:
+        """The line `key` of [columns], which lists the columns with this use, if any."""
         titles = defaultdict(list)
         for position, decision in sorted(self.roles.decisions.items()):
             if decision.use == use:
@@ -337,7 +398,8 @@ class _Drafter:
         listed = list(dict.fromkeys(title for same in titles.values() for title in same))
         return [Setting(key, listed, f"GUESS: {meaning}. {remark}")] if listed else []
 
-    def _overview(self, family: Family, rows: int) -> list[str]:
+    def _overview(self, family: TableFamily, rows: int) -> list[str]:
+        """The opening comments: which rows shape the space, and which columns are unused."""
         lines = []
         if len(family.rows) < rows:
             kind = f"{family.base} alloys" if family.base else "alloys of one family"
@@ -346,9 +408,13 @@ class _Drafter:
                 "The others inform the models. --balance or --elements chooses another family.",
                 _WIDTH,
             )
-        kept = {n for n, one in self.roles.decisions.items() if one.use != Use.SEPARATE}
+        kept = {
+            n for n, decision in self.roles.decisions.items() if decision.use != ColumnUse.SEPARATE
+        }
         others = [
-            one.title for n, one in self._free.items() if n not in kept and could_be_a_result(one)
+            contents.title
+            for n, contents in self._free.items()
+            if n not in kept and could_be_a_result(contents)
         ]
         if others:
             lines.append("Other numeric columns, which could be objectives or treatments:")
@@ -358,5 +424,5 @@ class _Drafter:
         return lines
 
 
-def _is_headed_as_id(one: Contents) -> bool:
-    return fold(one.title) in map(fold, USUAL_HEADERS[Role.ID])
+def _is_headed_as_id(contents: ColumnContents) -> bool:
+    return fold(contents.title) in map(fold, USUAL_HEADERS[Role.ID])

@@ -8,8 +8,8 @@ from itertools import permutations
 from math import ceil
 from statistics import mode
 
-from alloyloop.adapters.drafting.columns import Cells, Contents, plain, usual_range
-from alloyloop.adapters.drafting.roles import MAX_CHOICES, Roles, Use
+from alloyloop.adapters.drafting.columns import Cells, ColumnContents, plain, usual_range
+from alloyloop.adapters.drafting.roles import MAX_CHOICES, ColumnRoles, ColumnUse
 from alloyloop.adapters.spec_template import Setting
 from alloyloop.domain.quantities.vocabulary import is_room_temperature
 from alloyloop.domain.text import fold
@@ -18,16 +18,19 @@ _MEASURES = re.compile(r"\b(time|duration|temperature|t|p|of|h|min|s|[ckf])\b")
 _VAGUE = {"other", "others", "unspecified", "notspecified", "misc", "various"}
 _FURNACE_STEP = 5
 _CLOSE = 50
-"""Temperatures whose ranges are further apart need no rule between them."""
+"""The gap in degrees between two temperature ranges beyond which they need no constraint."""
 
 
 @dataclass(eq=False)
-class Process:
+class DraftVariable:
+    """A process variable that is being drafted from one column of the table."""
+
     name: str
-    contents: Contents
+    contents: ColumnContents
     settings: list[Setting] = field(default_factory=list)
+    """The lines of its [[process]] section that give its levels, its range or its fixed value."""
     span: tuple[float, float] | None = None
-    """What may be proposed, if that is a choice of numbers."""
+    """The lowest and highest value that may be proposed, if the search chooses a number."""
 
     @property
     def cells(self) -> Cells:
@@ -47,110 +50,155 @@ class Process:
 
 
 def process_sections(
-    variables: list[Process], roles: Roles, rows: list[int], are_all_that_varies: bool = False
+    variables: list[DraftVariable],
+    roles: ColumnRoles,
+    rows: list[int],
+    are_all_that_varies: bool = False,
 ) -> tuple[list[list[Setting]], list[str]]:
-    """The [[process]] sections, and the constraints between them. `rows` are the family's."""
-    for one in variables:
-        if (decision := roles.decisions[one.contents.position]).use == Use.HELD:
+    """The lines of each [[process]] section, and the constraints between the variables.
+
+    `rows` are those of the main family. `are_all_that_varies` says that the alloy is fixed, in
+    which case numeric levels become ranges.
+    """
+    for variable in variables:
+        if (decision := roles.decisions[variable.contents.position]).use == ColumnUse.HELD:
             remark = f"GUESS: {decision.why}; new samples get the commonest"
-            usual = roles.held[one.contents.position]
-            one.settings = [_every_level(one), Setting("fixed", usual, remark)]
-    _choose_levels([one for one in variables if not one.settings], rows)
-    for one in variables if are_all_that_varies else ():
-        if one.span and one.span[0] < one.span[1] and one.settings[0].key == "levels":
+            usual = roles.held[variable.contents.position]
+            variable.settings = [_every_level(variable), Setting("fixed", usual, remark)]
+    _choose_levels([variable for variable in variables if not variable.settings], rows)
+    for variable in variables:
+        if not (are_all_that_varies and variable.span):
+            continue
+        if variable.span[0] < variable.span[1] and variable.settings[0].key == "levels":
             # The table's own levels may all have been tried.
-            one.settings[0] = replace(one.settings[0], key="range", value=[*map(plain, one.span)])
+            variable.settings[0] = replace(
+                variable.settings[0], key="range", value=[*map(plain, variable.span)]
+            )
     sections = []
-    for one in variables:
-        named = [Setting("name", one.name), Setting("column", one.contents.title)]
-        if one.numeric and one.contents.unit and not one.contents.column.unit:
-            named.append(Setting("unit", one.contents.unit))
-        sections.append([*named, *one.settings])
-    return sections, list(_orders(variables, rows))
+    for variable in variables:
+        named = [Setting("name", variable.name), Setting("column", variable.contents.title)]
+        if variable.numeric and variable.contents.unit and not variable.contents.column.unit:
+            named.append(Setting("unit", variable.contents.unit))
+        sections.append([*named, *variable.settings])
+    return sections, list(_temperature_constraints(variables, rows))
 
 
-def _every_level(one: Process, *more: float) -> Setting:
-    if not one.numeric:
-        return Setting("levels", [text for text, _ in Counter(one.cells.values()).most_common()])
-    values = sorted({*map(float, one.cells.values()), *more})
+def _every_level(variable: DraftVariable, *more: float) -> Setting:
+    """The `levels` or `range` line that covers every value in the column, and those in `more`."""
+    if not variable.numeric:
+        return Setting(
+            "levels", [text for text, _ in Counter(variable.cells.values()).most_common()]
+        )
+    values = sorted({*map(float, variable.cells.values()), *more})
     if len(values) > MAX_CHOICES:
         return Setting("range", [plain(values[0]), plain(values[-1])])
     return Setting("levels", list(map(plain, values)))
 
 
-def _choose_levels(variables: list[Process], rows: list[int]) -> None:
-    """Routes are held at the commonest, unless there is nothing that could contradict them. The
-    numbers then come from the rows of that route."""
-    routes = [one for one in variables if not one.numeric or {*one.cells.values()} <= {0, 1}]
-    for one in routes:
-        one.settings = [_every_level(one)]
-        counts = Counter(one.cells[row] for row in rows if row in one.cells)
-        counts = counts or Counter(one.cells.values())
-        levels = set(one.cells.values())
+def _choose_levels(variables: list[DraftVariable], rows: list[int]) -> None:
+    """Sets the `settings` of each variable from the values in these rows.
+
+    A route, which is a column of words or of 0 and 1, is held at its commonest level, unless it is
+    the only variable and all its levels are common. The numbers then come from the rows of that
+    route.
+    """
+    routes = [
+        variable
+        for variable in variables
+        if not variable.numeric or {*variable.cells.values()} <= {0, 1}
+    ]
+    for variable in routes:
+        variable.settings = [_every_level(variable)]
+        counts = Counter(variable.cells[row] for row in rows if row in variable.cells)
+        counts = counts or Counter(variable.cells.values())
+        levels = set(variable.cells.values())
         known = all(20 * counts[x] >= counts.total() and fold(str(x)) not in _VAGUE for x in levels)
         if len(levels) > 1 and not (len(variables) == 1 and known and len(levels) <= MAX_CHOICES):
             usual = max(counts, key=lambda level: (fold(str(level)) not in _VAGUE, counts[level]))
             remark = "GUESS: new samples take the commonest route; the others inform the models"
-            one.settings.append(Setting("fixed", usual, remark))
-            rows = [row for row in rows if one.cells.get(row) == usual] or rows
+            variable.settings.append(Setting("fixed", usual, remark))
+            rows = [row for row in rows if variable.cells.get(row) == usual] or rows
         else:
-            one.settings = [Setting("levels", one.settings[0].value, "GUESS: a treatment")]
-    steps: dict[str, list[Process]] = defaultdict(list)
+            variable.settings = [
+                Setting("levels", variable.settings[0].value, "GUESS: a treatment")
+            ]
+    steps: dict[str, list[DraftVariable]] = defaultdict(list)
     step = ""
-    for one in (one for one in variables if one not in routes):
-        stem = _MEASURES.sub("", one.contents.words).replace(" ", "")
+    for variable in (variable for variable in variables if variable not in routes):
+        stem = _MEASURES.sub("", variable.contents.words).replace(" ", "")
         # A time belongs to the temperature before it, whatever each is called.
-        follows = steps[step] and steps[step][-1].contents.position == one.contents.position - 1
-        if one.is_time and follows and steps[step][-1].is_temperature:
+        follows = (
+            steps[step] and steps[step][-1].contents.position == variable.contents.position - 1
+        )
+        if variable.is_time and follows and steps[step][-1].is_temperature:
             stem = ""
         step = re.sub(r"(e?ing|ed|e)\b", "", stem) or step
-        steps[step].append(one)
+        steps[step].append(variable)
     steps = {step: same for step, same in steps.items() if same}
-    leads = {step: max(same, key=lambda one: one.is_temperature) for step, same in steps.items()}
-    for lead in (one for one in leads.values() if one.is_temperature or one.is_time):
+    leads = {
+        step: max(same, key=lambda variable: variable.is_temperature)
+        for step, same in steps.items()
+    }
+    for lead in (
+        variable for variable in leads.values() if variable.is_temperature or variable.is_time
+    ):
         # A step that most rows skip belongs to another route, with other settings elsewhere too.
-        if 2 * len(rare := {*_done(lead, rows)}) < len(rows):
+        if 2 * len(rare := {*_rows_with_step(lead, rows)}) < len(rows):
             rows = [row for row in rows if row not in rare]
     for step, same in steps.items():
-        done = _done(leads[step], rows)
-        for one in same:
-            values = [float(one.cells[row]) for row in rows if row in one.cells]
-            if values and len(same) == 1 and not (one.is_temperature or one.is_time):
+        done = _rows_with_step(leads[step], rows)
+        for variable in same:
+            values = [float(variable.cells[row]) for row in rows if row in variable.cells]
+            if values and len(same) == 1 and not (variable.is_temperature or variable.is_time):
                 # No rolling is as much a setting as 50% is.
-                one.settings = _offered(one, values, "")
+                variable.settings = _offered(variable, values, "")
                 continue
-            one.settings = _numeric_levels(one, done if 2 * len(done) >= len(rows) else [], rows)
+            variable.settings = _numeric_levels(
+                variable, done if 2 * len(done) >= len(rows) else [], rows
+            )
 
 
-def _done(one: Process, rows: Collection[int]) -> list[int]:
-    """The rows in which the step was taken: 0, a blank and room temperature say that it was not."""
-    values = {row: float(one.cells.get(row, 0)) for row in rows}
-    heats = one.is_temperature and max(values.values()) > 400
-    idle = (
+def _rows_with_step(variable: DraftVariable, rows: Collection[int]) -> list[int]:
+    """The rows in which a treatment step was taken: not 0, blank or room temperature."""
+    values = {row: float(variable.cells.get(row, 0)) for row in rows}
+    is_furnace = variable.is_temperature and max(values.values()) > 400
+    skipped = (
         row
         for row, x in values.items()
-        if x == 0 or (heats and is_room_temperature(x, one.contents.unit))
+        if x == 0 or (is_furnace and is_room_temperature(x, variable.contents.unit))
     )
-    return sorted(values.keys() - {*idle})
+    return sorted(values.keys() - {*skipped})
 
 
-def _numeric_levels(one: Process, done: list[int], rows: list[int]) -> list[Setting]:
-    if not (values := [float(one.cells[row]) for row in _done(one, done or rows) if done]):
-        idle = Counter(one.cells.get(row, 0) for row in {*rows} - {*_done(one, rows)})
-        fixed = idle.most_common(1)[0][0] if idle else 0
+def _numeric_levels(variable: DraftVariable, done: list[int], rows: list[int]) -> list[Setting]:
+    """The lines for a temperature or time: the values in the `done` rows, or a fixed "skipped"."""
+    if not (
+        values := [
+            float(variable.cells[row]) for row in _rows_with_step(variable, done or rows) if done
+        ]
+    ):
+        skipped = Counter(
+            variable.cells.get(row, 0) for row in {*rows} - {*_rows_with_step(variable, rows)}
+        )
+        fixed = skipped.most_common(1)[0][0] if skipped else 0
         remark = f"GUESS: {fixed} means that the step is skipped, as it is in most rows"
-        return [_every_level(one, float(fixed)), Setting("fixed", fixed, remark)]
-    skipped = "; rows without it count, but new samples get it" * (len(values) < len(rows))
-    return _offered(one, values, skipped)
+        return [_every_level(variable, float(fixed)), Setting("fixed", fixed, remark)]
+    if len(values) < len(rows):
+        return _offered(variable, values, "; rows without it count, but new samples get it")
+    return _offered(variable, values, "")
 
 
-def _offered(one: Process, values: list[float], more: str) -> list[Setting]:
-    low, high = usual_range([*filter(None, values)] or [0], 3 if one.is_time else 0.25)
+def _offered(variable: DraftVariable, values: list[float], remark_end: str) -> list[Setting]:
+    """The lines that offer these values, without outliers, as levels or as a range.
+
+    It also sets the variable's `span`. `remark_end` is appended to the comment.
+    """
+    low, high = usual_range([*filter(None, values)] or [0], 3 if variable.is_time else 0.25)
     levels = sorted({plain(value) for value in values if low <= value <= high or not value})
-    one.span, remark = (low, high), f"GUESS: a treatment, as far as the table goes{more}"
+    variable.span, remark = (low, high), f"GUESS: a treatment, as far as the table goes{remark_end}"
     if len(levels) <= MAX_CHOICES:
         return [Setting("levels", levels, remark)]
-    if not (one.is_temperature and 50 <= high - low < 5000):
+    if not (variable.is_temperature and 50 <= high - low < 5000):
         return [Setting("range", [levels[0], levels[-1]], remark)]
     # Kelvins that were round in °C end in 3 or 8.
     offset = mode(round(level) % _FURNACE_STEP for level in levels)
@@ -158,11 +206,18 @@ def _offered(one: Process, values: list[float], more: str) -> list[Setting]:
     return [Setting("range", [first, levels[-1]], remark), Setting("step", _FURNACE_STEP)]
 
 
-def _orders(variables: list[Process], rows: list[int]) -> Iterator[str]:
-    """Ageing below the solution temperature, where the table always has it so."""
-    heats = [(one, one.span) for one in variables if one.is_temperature and one.span]
-    for (cool, (_, highest)), (hot, (lowest, _)) in permutations(heats, 2):
-        both = _done(hot, _done(cool, rows))
+def _temperature_constraints(variables: list[DraftVariable], rows: list[int]) -> Iterator[str]:
+    """Yields constraints that keep one temperature below another, where the table always does.
+
+    An example is ageing below the solution temperature.
+    """
+    temperatures = [
+        (variable, variable.span)
+        for variable in variables
+        if variable.is_temperature and variable.span
+    ]
+    for (cool, (_, highest)), (hot, (lowest, _)) in permutations(temperatures, 2):
+        both = _rows_with_step(hot, _rows_with_step(cool, rows))
         gaps = sorted(float(hot.cells[row]) - float(cool.cells[row]) for row in both)
         if len(gaps) > 2 and (least := gaps[len(gaps) // 50]) > 0:
             gap = plain(least // _FURNACE_STEP * _FURNACE_STEP)

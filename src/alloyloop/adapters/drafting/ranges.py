@@ -8,7 +8,7 @@ from math import ceil, floor
 import numpy as np
 
 from alloyloop.adapters.drafting.columns import plain, usual_range
-from alloyloop.adapters.drafting.family import Family
+from alloyloop.adapters.drafting.family import TableFamily
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.spec.steps import FINEST_STEP, round_below, round_step
 
@@ -19,33 +19,45 @@ _GROUPS = (
     "B C Si P Ge",
     "Sc Y La Ce Pr Nd Sm Gd Tb Dy Ho Er Yb",
 )
-"""Elements that stand in for each other, so that their sum matters: γ′ formers, refractory metals,
-the titanium site of NiTi, the metalloids of a glass, and rare earths."""
+"""Groups of elements that can replace each other, so that their sum matters.
+
+They are the γ′ formers, the refractory metals, the titanium site of NiTi, the metalloids of a
+glass, and the rare earths.
+"""
 _GRIDS = (5, 4, 2.5, 2, 1, 0.5)
 _STEPS_IN_BOUNDS = 10
 _ALWAYS = 0.9
-"""An element in this share of the alloys is in every proposal."""
+"""The share of the alloys from which an element must be in every proposal."""
 _AROUND_ONE_ALLOY = 0.2
+"""The relative change of each amount that is allowed if the table has only one alloy."""
 _MIN_ALLOYS = 12
-"""Fewer show nothing about which elements go together."""
+"""The fewest alloys that can show which elements go together."""
 _MAX_PAIRS = 10
 _MAJOR = 2
-"""Only a group that makes up more percent than this has a minimum."""
+"""The percentage that a group's lowest sum must exceed for it to become a constraint."""
 
 Bounds = dict[str, tuple[float, float]]
 
 
 @dataclass
-class Ranges:
+class SpaceRanges:
+    """The limits of a drafted design space, with amounts in percent."""
+
     balance: str | None
     bounds: Bounds
     step: float | dict[str, float]
+    """One grid step for all elements, or a step for each element but the balance."""
     counts: tuple[int, int]
+    """The fewest and the most elements that an alloy may have."""
     constraints: list[str] = field(default_factory=list)
 
 
-def ranges_of(family: Family, named: Sequence[str], step: float | None) -> Ranges:
-    """A named element that the table lacks gets as much room as a typical one."""
+def ranges_of(family: TableFamily, named: Sequence[str], step: float | None) -> SpaceRanges:
+    """The bounds, steps and constraints that keep proposals among the alloys of a family.
+
+    A `named` element that the table lacks gets as much room as a typical one. `step` is the user's
+    own grid step, if any.
+    """
     amounts = {n: np.array([alloy.get(n, 0.0) for alloy in family.alloys]) for n in family.varied}
     amounts = {name: values for name, values in amounts.items() if values.any()}
     bounds = {name: _bounds(values) for name, values in amounts.items()}
@@ -76,11 +88,14 @@ def ranges_of(family: Family, named: Sequence[str], step: float | None) -> Range
     shown = np.sum([values >= steps.get(n, 0.01) / 2 for n, values in amounts.items()], axis=0)
     fewest, most = np.quantile(shown, 0.05, method="lower"), usual_range(shown.tolist(), 0)[1]
     always = sum(low > 0 for low, _ in bounds.values())
-    counts = max(int(fewest), 2), min(max(int(most) + bool(new), always + 1, 2), len(bounds))
+    allowed = int(most) + 1 if new else int(most)
+    counts = max(int(fewest), 2), min(max(allowed, always + 1, 2), len(bounds))
     if balance:
         solutes = {name: values for name, values in amounts.items() if name != balance}
-        bounds[balance] = _rest(solutes, bounds, steps, len(family.alloys) > 2 and not new)
-    ranges = Ranges(balance, bounds, grid or steps, counts)
+        bounds[balance] = _balance_bounds(
+            solutes, bounds, steps, len(family.alloys) > 2 and not new
+        )
+    ranges = SpaceRanges(balance, bounds, grid or steps, counts)
     if enough:
         solutes = {name: values for name, values in amounts.items() if name != balance}
         sums = _sums({n: span for n, span in groups.items() if balance not in n}, bounds, steps)
@@ -89,16 +104,18 @@ def ranges_of(family: Family, named: Sequence[str], step: float | None) -> Range
 
 
 def _short(amount: float) -> float:
+    """An amount rounded to three significant digits, and to at most three decimals."""
     return plain(round(float(f"{amount:.3g}"), 3))
 
 
 def _bounds(amounts: Floats) -> tuple[float, float]:
+    """An element's lowest and highest usual amount. The lowest is 0 unless nearly all have it."""
     low, high = usual_range(amounts[amounts > 0].tolist())
     return (low if np.mean(amounts > 0) >= _ALWAYS else 0), high
 
 
 def _step(low: float, high: float, amounts: Floats | None, coarsest: float) -> float:
-    """Fine enough for its usual amount, and no finer than a melt can be made to."""
+    """An element's grid step: fine enough for its usual amount, and no finer than melts allow."""
     step = round_step(low, high, _STEPS_IN_BOUNDS, coarsest)
     if amounts is None or low == high:
         return plain(step)
@@ -110,30 +127,37 @@ def _step(low: float, high: float, amounts: Floats | None, coarsest: float) -> f
 def _common_grid(
     amounts: Mapping[str, Floats], bounds: Bounds, steps: Mapping[str, float]
 ) -> float | None:
-    """One step for all elements, unless some need a finer one and another can be the balance."""
+    """One step for all elements, or None if some need a finer one and a balance is possible."""
     finest = min(steps.values())
     if finest < _GRIDS[-1] and any(low > 0 for low, _ in bounds.values()):
         return None
     every = np.concatenate(list(amounts.values()))
     fitting = (size for size in _GRIDS if np.allclose(every / size, np.rint(every / size)))
-    own = next(fitting, 0) if len(every) >= _MIN_ALLOYS * len(amounts) else 0
-    return plain(max(own, finest, _GRIDS[-1]))
+    table_grid = next(fitting, 0) if len(every) >= _MIN_ALLOYS * len(amounts) else 0
+    return plain(max(table_grid, finest, _GRIDS[-1]))
 
 
 def _on_grid(low: float, high: float, step: float) -> tuple[float, float]:
-    """Inwards, unless that leaves no amount but zero. A trace is none."""
-    first, last = ceil(low / step - 1e-6) * (low >= step / 4), floor(high / step + 1e-6)
+    """The bounds rounded inwards to the grid, or outwards if that would leave only zero.
+
+    A lower bound below a quarter of a step becomes zero.
+    """
+    first = ceil(low / step - 1e-6) if low >= step / 4 else 0
+    last = floor(high / step + 1e-6)
     if last < max(first, 1):
         first, last = floor(low / step), max(ceil(high / step), 1)
     return plain(first * step), plain(min(last * step, 100))
 
 
-def _rest(
-    solutes: Mapping[str, Floats], bounds: Bounds, steps: Mapping[str, float], shown: bool
+def _balance_bounds(
+    solutes: Mapping[str, Floats], bounds: Bounds, steps: Mapping[str, float], follows_table: bool
 ) -> tuple[float, float]:
-    """The balance's bounds: no more solute in all than the table has, and no less."""
+    """The bounds of the balance: what the solutes leave of 100%.
+
+    With `follows_table`, the solutes add up to no more and no less than they do in the table.
+    """
     least, most = (sum(bounds[name][end] for name in steps) for end in (0, 1))
-    if shown and solutes:
+    if follows_table and solutes:
         totals = sum(np.clip(values, *bounds[name]) for name, values in solutes.items())
         low, high = usual_range(np.atleast_1d(totals).tolist())
         least, most = min(low, high - max(steps.values())), high
@@ -143,16 +167,16 @@ def _rest(
 
 
 def _group_ranges(amounts: Mapping[str, Floats]) -> dict[tuple[str, ...], tuple[float, float]]:
-    """What each group adds up to in nine alloys of ten, with room for its rarer members."""
+    """The range of each group's sum in nine alloys of ten, widened for its rarer members."""
     groups = (tuple(name for name in group.split() if name in amounts) for group in _GROUPS)
-    found = {}
+    ranges = {}
     for names in (names for names in groups if len(names) > 1):
         totals = np.sort(np.sum([amounts[name] for name in names], axis=0))
         cut = len(totals) // 20
         low, high = usual_range(totals[cut : len(totals) - cut].tolist())
         usual = (float(np.median(amounts[name][amounts[name] > 0])) for name in names)
-        found[names] = low, max(high, *usual)
-    return found
+        ranges[names] = low, max(high, *usual)
+    return ranges
 
 
 def _sums(
@@ -160,21 +184,23 @@ def _sums(
     bounds: Bounds,
     steps: Mapping[str, float],
 ) -> Iterator[str]:
+    """Yields a constraint on each group's sum, where that is tighter than the bounds alone."""
     for names, (low, high) in groups.items():
         step = min(steps[name] for name in names)
         low, high = plain(floor(low / step + 1e-6) * step), plain(ceil(high / step - 1e-6) * step)
         least, most = (sum(bounds[name][end] for name in names) for end in (0, 1))
         margin = 0.1 * (high - low)
-        lower, upper = (
-            f"{low} <= " * (low > max(least + margin, _MAJOR)),
-            f" <= {high}" * (high < most - margin),
-        )
+        lower = f"{low} <= " if low > max(least + margin, _MAJOR) else ""
+        upper = f" <= {high}" if high < most - margin else ""
         if lower or upper:
             yield f"{lower}{' + '.join(names)}{upper}"
 
 
 def _additions(amounts: Mapping[str, Floats], bounds: Bounds) -> list[str]:
-    """What most alloys lack was tried one or two at a time, so a proposal does not pile it up."""
+    """At most one constraint, which limits the total of the elements that most alloys lack.
+
+    Such elements were tried one or two at a time, so a proposal should not have them all.
+    """
     names = [name for name, values in amounts.items() if np.mean(values > 0) < 0.5]
     if len(names) < 3:
         return []
@@ -184,9 +210,12 @@ def _additions(amounts: Mapping[str, Floats], bounds: Bounds) -> list[str]:
 
 
 def _pairs(amounts: Mapping[str, Floats], bounds: Bounds) -> list[str]:
-    """Elements that the table keeps apart, like the silicon of casting alloys and the zinc of
-    wrought ones. Chance alone would have put several alloys beyond each rule."""
-    found = []
+    """Constraints on pairs of elements that the table keeps apart, the clearest first.
+
+    An example is the silicon of casting alloys and the zinc of wrought ones. A rule is kept only if
+    chance alone would have put several alloys beyond it.
+    """
+    rules = []
     for a, b in combinations(amounts, 2):
         x, y = (np.minimum(amounts[name] / bounds[name][1], 1) for name in (a, b))
         if not (x * y).any():
@@ -196,5 +225,5 @@ def _pairs(amounts: Mapping[str, Floats], bounds: Bounds) -> list[str]:
             share = 1 - float(np.searchsorted(np.sort(y), most - x + 1e-9).mean()) / len(y)
             rule = f"{a}/{bounds[a][1]} + {b}/{bounds[b][1]} <= {plain(most)}"
         if share * len(x) >= 4 and share >= 0.04:
-            found.append((-share, rule))
-    return [rule for _, rule in sorted(found)[:_MAX_PAIRS]]
+            rules.append((-share, rule))
+    return [rule for _, rule in sorted(rules)[:_MAX_PAIRS]]

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 
-from alloyloop.adapters.drafting.columns import MOSTLY, Contents
+from alloyloop.adapters.drafting.columns import MOSTLY, ColumnContents
 from alloyloop.adapters.drafting.roles import is_bookkeeping
 from alloyloop.adapters.spec_template import Setting
 from alloyloop.adapters.tables.alloy_tables import LABEL_HEADERS
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.schema import Role
+from alloyloop.advice import Place
 from alloyloop.domain.alloys.phase_labels import (
     SOLID_SOLUTIONS,
     checked_phase_name,
@@ -27,7 +28,10 @@ _MAX_LABELS = 100
 
 
 def column_named(table: Table, wanted: str) -> int:
-    """By its whole header if one fits, and else without its unit or its category."""
+    """The position of the one column that a user's name refers to. None or several are refused.
+
+    The whole header is tried first, and then the header without its unit or its category.
+    """
     forms: tuple[Callable[[str], str], ...] = (
         lambda title: title,
         fold,
@@ -44,17 +48,17 @@ def column_named(table: Table, wanted: str) -> int:
     if len(columns) != 1:
         titles = "; ".join(table.header[column] for column in columns)
         hint = f" Choose from: {titles}." if titles else nearest(wanted, filter(None, table.header))
-        raise Refusal(f'{table.name}: it needs exactly one column "{wanted}".{hint}')
+        raise Refusal(f'it needs exactly one column "{wanted}".{hint}', place=Place(table.name))
     return columns[0]
 
 
-def goal_settings(one: Contents, goal: str) -> list[Setting]:
-    """Its goal, with its levels if its cells are yes and no, or pass and fail."""
-    senses = [said for text in one.texts.values() if (said := sense(text))]
-    has_words = any(text[:1].isalpha() and sense(text) for text in one.texts.values())
-    if not has_words or len(senses) < MOSTLY * len(one.texts):
+def goal_settings(contents: ColumnContents, goal: str) -> list[Setting]:
+    """An objective's `goal` line, with `levels` if its cells are yes and no, or pass and fail."""
+    senses = [meaning for text in contents.texts.values() if (meaning := sense(text))]
+    has_words = any(text[:1].isalpha() and sense(text) for text in contents.texts.values())
+    if not has_words or len(senses) < MOSTLY * len(contents.texts):
         return [Setting("goal", goal)]
-    if 2 * sum(said.is_verdict for said in senses) > len(senses):
+    if 2 * sum(meaning.is_verdict for meaning in senses) > len(senses):
         levels = ["fail", "pass"]
     else:
         levels = ["yes", "no"] if goal == "minimize" else ["no", "yes"]
@@ -62,28 +66,36 @@ def goal_settings(one: Contents, goal: str) -> list[Setting]:
     return [Setting("goal", "maximize"), Setting("levels", levels, remark)]
 
 
-def objective_settings(one: Contents, free: Mapping[int, Contents]) -> list[Setting]:
-    """Its column, with the unit in its cells and the deviation beside it."""
-    found = [Setting("column", one.title)]
-    if one.unit and not parse_header(one.title).unit:
-        found.append(Setting("unit", one.unit))
-    if (following := free.get(one.position + 1)) and _DEVIATION.search(following.title):
+def objective_settings(
+    contents: ColumnContents, free: Mapping[int, ColumnContents]
+) -> list[Setting]:
+    """An objective's `column` line, with `unit` and `sd_column` where the table suggests them.
+
+    `free` has the columns that have no other role, by position.
+    """
+    settings = [Setting("column", contents.title)]
+    if contents.unit and not parse_header(contents.title).unit:
+        settings.append(Setting("unit", contents.unit))
+    if (following := free.get(contents.position + 1)) and _DEVIATION.search(following.title):
         subject = fold(_DEVIATION.sub("", before_bracket(following.title.replace(",", " "))))
-        others = {fold(before_bracket(t)) for t in one.table.header if t not in (one.title, "")}
+        others = {
+            fold(before_bracket(t)) for t in contents.table.header if t not in (contents.title, "")
+        }
         if subject not in others and following.numbers:
-            found.append(Setting("sd_column", following.title, "GUESS: its standard deviation"))
-    return found
+            settings.append(Setting("sd_column", following.title, "GUESS: its standard deviation"))
+    return settings
 
 
-def could_be_a_result(one: Contents) -> bool:
-    is_setting = one.column.role == Role.UNKNOWN and one.column.quantity
-    is_open = one.column.role in (Role.PROPERTY, Role.UNKNOWN) and not is_setting
-    return is_open and not is_bookkeeping(one) and bool(one.numbers)
+def could_be_a_result(contents: ColumnContents) -> bool:
+    """Whether a column has numbers and could be an objective, being no setting or serial number."""
+    is_setting = contents.column.role == Role.UNKNOWN and contents.column.quantity
+    is_open = contents.column.role in (Role.PROPERTY, Role.UNKNOWN) and not is_setting
+    return is_open and not is_bookkeeping(contents) and bool(contents.numbers)
 
 
-def phase_column(columns: Collection[Contents]) -> Contents | None:
-    """A calculated phase is no label."""
-    titles = {parse_header(one.title).key: one for one in reversed([*columns])}
+def phase_column(columns: Collection[ColumnContents]) -> ColumnContents | None:
+    """The column of observed phase labels, or None. A column of calculated phases is not one."""
+    titles = {parse_header(contents.title).key: contents for contents in reversed([*columns])}
     keys = (parse_header(title).key for title in LABEL_HEADERS)
     return next((titles[key] for key in keys if key in titles), None)
 
@@ -91,8 +103,12 @@ def phase_column(columns: Collection[Contents]) -> Contents | None:
 def feasibility(
     labels: Mapping[int, str], rows: Collection[int], given: Sequence[str]
 ) -> list[Setting]:
-    """The single phases that these rows commonly have, or else their commonest label. Nothing if
-    the labels are mostly in words that alloyloop does not know."""
+    """The lines of [feasibility]: the wanted phases, and the meanings of unknown labels.
+
+    Unless phases are `given`, the wanted ones are the single phases that `rows` commonly have, or
+    else their commonest label. There are no lines if many labels are in words that alloyloop does
+    not know.
+    """
     names = {label: _phase(label) for label in dict.fromkeys(labels.values())}
     counts = Counter(names[label] for row, label in labels.items() if row in rows)
     single = [name for name in SOLID_SOLUTIONS if counts[name] > _COMMON_PHASE * counts.total()]
@@ -102,15 +118,17 @@ def feasibility(
     if not given and (counts[None] > (1 - MOSTLY) * counts.total() or len(unknown) > _MAX_LABELS):
         return []
     remark = "" if given else "GUESS: the commonest among the table's alloys of this family"
-    found = [Setting("phases", wanted, remark)] * bool(wanted)
-    if wanted and unknown:
+    if not wanted:
+        return []
+    settings = [Setting("phases", wanted, remark)]
+    if unknown:
         meanings = dict.fromkeys(unknown, "other")
-        found.append(Setting("labels", meanings, "GUESS: none of these is a wanted phase"))
-    return found
+        settings.append(Setting("labels", meanings, "GUESS: none of these is a wanted phase"))
+    return settings
 
 
 def _phase(label: str, wanted: Sequence[str] = ()) -> str | None:
-    """None if `import` would refuse it."""
+    """The standard name of a phase label, or None if `import` would refuse the label."""
     try:
         return checked_phase_name(label, {}, wanted_phases(wanted, {}))
     except Refusal:
@@ -118,25 +136,27 @@ def _phase(label: str, wanted: Sequence[str] = ()) -> str | None:
 
 
 def _is_spelt_out(name: str) -> bool:
-    """Whether it is one known phase, or a mixture of known ones."""
+    """Whether a name is one known phase, or a mixture of known phases."""
     return name != "multi-phase" and all(map(_phase, name.split("+")))
 
 
-def names_samples(one: Contents, samples: Mapping[int, Hashable]) -> bool:
-    """Whether no name in the column is used for two samples."""
-    pairs = {(id_key(name), samples[row]) for row, name in one.texts.items() if row in samples}
+def names_samples(contents: ColumnContents, samples: Mapping[int, Hashable]) -> bool:
+    """Whether no name in the column is used for two samples. `samples` has each row's sample."""
+    pairs = {(id_key(name), samples[row]) for row, name in contents.texts.items() if row in samples}
     return len(pairs) == len({name for name, _ in pairs})
 
 
-def id_column(columns: Collection[Contents], samples: Mapping[int, Hashable]) -> Contents | None:
-    """The column that has a name for every sample, mostly on one row each."""
-    for one in columns:
-        if re.search(r"\b(id|name|sample|alloy)\b", one.words) and not one.numbers:
-            is_whole = samples.keys() <= one.texts.keys()
+def id_column(
+    columns: Collection[ColumnContents], samples: Mapping[int, Hashable]
+) -> ColumnContents | None:
+    """The column that names every sample, with most names on one row only, or None."""
+    for contents in columns:
+        if re.search(r"\b(id|name|sample|alloy)\b", contents.words) and not contents.numbers:
+            is_whole = samples.keys() <= contents.texts.keys()
             if (
                 is_whole
-                and len(samples) < 2 * len({*one.texts.values()})
-                and names_samples(one, samples)
+                and len(samples) < 2 * len({*contents.texts.values()})
+                and names_samples(contents, samples)
             ):
-                return one
+                return contents
     return None

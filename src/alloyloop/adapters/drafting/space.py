@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from alloyloop.adapters.drafting.alloys import Alloys
-from alloyloop.adapters.drafting.family import Family
-from alloyloop.adapters.drafting.ranges import Ranges, ranges_of
+from alloyloop.adapters.drafting.alloys import TableAlloys
+from alloyloop.adapters.drafting.family import TableFamily
+from alloyloop.adapters.drafting.ranges import SpaceRanges, ranges_of
 from alloyloop.adapters.spec_file import parse_spec
 from alloyloop.adapters.spec_template import Draft, FromTable, Setting, spec_text
 from alloyloop.domain.errors import Refusal
@@ -13,17 +13,21 @@ from alloyloop.domain.space.grid import GridSpace
 
 
 def with_space(
-    draft: Draft, found: FromTable, alloys: Alloys, family: Family, rules: list[str]
+    draft: Draft, sections: FromTable, alloys: TableAlloys, family: TableFamily, rules: list[str]
 ) -> str:
-    """Rules that each fit the table may together leave no alloy on the grid; the last ones go."""
+    """The text of the whole spec, with its [space] section drafted from the table's main family.
+
+    `rules` are the constraints between process variables. Constraints that each fit the table may
+    together leave no alloy on the grid, so the last ones are dropped until some alloy is left.
+    """
     ranges = ranges_of(family, draft.elements, draft.step)
     first = [ranges.balance] if ranges.balance and family.base else []
     elements = list(dict.fromkeys([*first, *draft.elements, *alloys.elements]))
     if len(elements) < 2:
         raise Refusal("Name at least two elements, as in --elements Al,Co,Ni.")
     while True:
-        found.space = _space(draft, elements, alloys, family, ranges, rules)
-        text = spec_text(draft, found)
+        sections.space = _space(draft, elements, alloys, family, ranges, rules)
+        text = spec_text(draft, sections)
         spec = parse_spec(text)
         if draft.pool or not ranges.constraints:
             return text
@@ -36,39 +40,45 @@ def with_space(
 def _space(
     draft: Draft,
     elements: list[str],
-    alloys: Alloys,
-    family: Family,
-    ranges: Ranges,
+    alloys: TableAlloys,
+    family: TableFamily,
+    ranges: SpaceRanges,
     rules: list[str],
 ) -> list[Setting]:
-    found = [Setting("elements", elements)]
+    """The lines of [space]: elements, unit, balance, steps, bounds and constraints."""
+    settings = [Setting("elements", elements)]
     if draft.space_unit:
         is_guessed = alloys.shares and not alloys.shares.basis
         remark = "GUESS: the table does not say; if by weight, draft again with --unit wt%"
-        found.append(Setting("unit", draft.space_unit, remark if is_guessed else ""))
+        settings.append(Setting("unit", draft.space_unit, remark if is_guessed else ""))
     if balance := alloys.draft.balance if draft.pool else ranges.balance:
         remark = "makes up the rest" if draft.balance else "GUESS: it makes up the rest"
-        found.append(Setting("balance", balance, remark))
+        settings.append(Setting("balance", balance, remark))
     if draft.pool:
-        return [*found, Setting("pool", draft.pool)]
+        return [*settings, Setting("pool", draft.pool)]
     unit = draft.space_unit or "at%"
     remark = unit if draft.step else f"GUESS: in {unit}, to suit the table"
     if isinstance(ranges.step, dict):
-        found += _dotted("step", {n: ranges.step[n] for n in elements if n in ranges.step}, remark)
+        settings += _dotted(
+            "step", {n: ranges.step[n] for n in elements if n in ranges.step}, remark
+        )
     else:
-        found.append(Setting("step", ranges.step, remark))
+        settings.append(Setting("step", ranges.step, remark))
     bounds = {name: list(ranges.bounds[name]) for name in elements if name in ranges.bounds}
-    found += _dotted("bounds", bounds, "GUESS: the table's ranges, without stray values")
+    settings += _dotted("bounds", bounds, "GUESS: the table's ranges, without outliers")
     for name in (name for name in elements if name not in bounds):
         why = family.left_out.get(name, "not in this family")
-        found.append(Setting(f"bounds.{name}", [0, 0], f"GUESS: not proposed; {why}"))
-    found.append(Setting("min_elements", min(ranges.counts), "GUESS: as in the table"))
-    found.append(Setting("max_elements", ranges.counts[1]))
+        settings.append(Setting(f"bounds.{name}", [0, 0], f"GUESS: not proposed; {why}"))
+    settings.append(Setting("min_elements", min(ranges.counts), "GUESS: as in the table"))
+    settings.append(Setting("max_elements", ranges.counts[1]))
     if constraints := rules + ranges.constraints:
-        found.append(Setting("constraints", constraints, "GUESS: the table keeps to these"))
-    return found
+        settings.append(Setting("constraints", constraints, "GUESS: the table keeps to these"))
+    return settings
 
 
 def _dotted(key: str, values: Mapping[str, object], remark: str) -> list[Setting]:
-    """A line for each element, with the remark on the first."""
-    return [Setting(f"{key}.{n}", x, remark * (not i)) for i, (n, x) in enumerate(values.items())]
+    """A line like `bounds.Al` for each element, with the remark on the first."""
+    return [
+        Setting(f"{key}.{element}", value, remark if position == 0 else "")
+        for position, (element, value) in enumerate(values.items())
+    ]

@@ -18,7 +18,7 @@ _PICTURES = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")
 
 
 def trace_figure(title: str, traces: Mapping[str, Trace], caption: str = "") -> Figure:
-    """Curves with the same axes, by the name of each in the legend."""
+    """A figure of curves that share their axes. `traces` has each curve by its legend name."""
     lines = [
         line(name, *_thinned(trace), style, markers=False)
         for style, (name, trace) in enumerate(traces.items())
@@ -28,7 +28,10 @@ def trace_figure(title: str, traces: Mapping[str, Trace], caption: str = "") -> 
 
 
 def _thinned(trace: Trace) -> tuple[Floats, Floats]:
-    """The lowest and highest point of each stretch, so that no peak or drop is lost."""
+    """The x and y of a curve, thinned to the lowest and highest point of each stretch.
+
+    In this way no peak or drop is lost.
+    """
     stretches = np.array_split(np.arange(len(trace.y)), min(_STRETCHES, len(trace.y)))
     ends = (rows[pick(trace.y[rows])] for rows in stretches for pick in (np.argmin, np.argmax))
     kept = np.unique([0, *ends, len(trace.y) - 1])
@@ -36,7 +39,11 @@ def _thinned(trace: Trace) -> tuple[Floats, Floats]:
 
 
 def thumbnail(content: bytes) -> str:
-    """A small copy of a picture, as a data address. It is empty for anything else."""
+    """A small JPEG copy of a picture as a `data:` URL, or an empty string if it is no picture.
+
+    PNG, JPEG, TIFF, BMP, GIF and WebP are read. A picture that is damaged, or has more than
+    Pillow's limit of about 89 million pixels, is refused.
+    """
     output = io.BytesIO()
     try:
         with warnings.catch_warnings():
@@ -57,7 +64,10 @@ def thumbnail(content: bytes) -> str:
 
 
 def _in_eight_bits(picture: Image.Image) -> Image.Image:
-    """A microscope's 16 or 32 bits, stretched between the levels of nearly all of its pixels."""
+    """The picture with a microscope's 16 or 32 bits scaled to 8. Other pictures are unchanged.
+
+    The levels are stretched between the 0.1th and the 99.9th percentile.
+    """
     if not picture.mode.startswith(("I", "F")):
         return picture
     step = max(1, max(picture.size) // (4 * _PIXELS))

@@ -1,4 +1,4 @@
-"""A campaign's progress, map and melts. A figure with nothing to show is left out."""
+"""Figures of a campaign's progress, its composition map and the accuracy of its melts."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,10 +13,10 @@ from alloyloop.adapters.figures.style import (
     Figure,
     PlotlyJson,
     Trace,
-    guide,
     line,
     numbers,
     points,
+    reference_line,
 )
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.record.ledger import Record
@@ -29,17 +29,18 @@ from alloyloop.domain.views.amounts import all_amounts
 from alloyloop.domain.views.status_fields import HypervolumeStep
 
 _LOG_SPAN = 100
-"""From this ratio of the largest target to the smallest, traces need logarithmic axes."""
+"""The ratio of the largest target amount to the smallest from which the axes are logarithmic."""
 
 
 def progress_figures(steps: Sequence[HypervolumeStep]) -> Iterator[Figure]:
+    """Yields the plot of hypervolume by batch, or nothing if there is no progress to show yet."""
     if len(steps) > 1 and steps[-1]["value"]:
         shares = [step["value"] / steps[-1]["value"] for step in steps]
         trace = line("", [step["batch"] for step in steps], shares)
         layout = _batch_axis(steps[-1]["batch"]) | {
             "yaxis": {"tickformat": ".0%", "rangemode": "tozero"}
         }
-        caption = "Batch 0 is imported data." * (steps[0]["batch"] == 0)
+        caption = "Batch 0 is imported data." if steps[0]["batch"] == 0 else ""
         yield Figure(
             "Hypervolume by batch", [trace], "batch", "share of the present", caption, layout
         )
@@ -48,7 +49,10 @@ def progress_figures(steps: Sequence[HypervolumeStep]) -> Iterator[Figure]:
 def map_figure(
     ranking: ParetoRanking, space: DesignSpace, survey: Candidates, chance: Floats | None
 ) -> Figure:
-    """`chance` is the phase probability of each of `survey`."""
+    """The composition map of a campaign: its samples over a `survey` of the candidates.
+
+    `chance` has the phase probability of each alloy of `survey`, and colours them if it is given.
+    """
     spec, records = ranking.spec, ranking.records
     chart = CompositionMap(spec.space, space)
     traces = [chart.backdrop(survey)]
@@ -77,13 +81,14 @@ def map_figure(
 
 
 def melt_figures(spec: Spec, records: Sequence[Record]) -> Iterator[Figure]:
+    """Yields the plot of measured against target amounts, or nothing if no melt was analysed."""
     aimed_at = (record for record in records if not record.sample.place)
     melts = [(record, made) for record in aimed_at if (made := record.measured_composition)]
     if not melts:
         return
     traces, names = [], [hover(spec, record) for record, _ in melts]
     aimed = [all_amounts(spec.space, record.sample.composition) for record, _ in melts]
-    found = [all_amounts(spec.space, made) for _, made in melts]
+    measured = [all_amounts(spec.space, made) for _, made in melts]
     for n, element in enumerate(spec.space.elements):
         style = {
             "color": COLOURS[n % len(COLOURS)],
@@ -91,9 +96,9 @@ def melt_figures(spec: Spec, records: Sequence[Record]) -> Iterator[Figure]:
             "size": 6,
             "opacity": 0.7,
         }
-        x, y = ([one[element] for one in amounts] for amounts in (aimed, found))
+        x, y = ([alloy[element] for alloy in amounts] for amounts in (aimed, measured))
         traces.append(points(element, x, y, names, **style))
-    targets, unit = [x for one in aimed for x in one.values() if x], spec.space.shown_unit
+    targets, unit = [x for alloy in aimed for x in alloy.values() if x], spec.space.shown_unit
     in_logs = max(targets) >= _LOG_SPAN * min(targets)
     axis = {"type": "log", "dtick": 1}
     yield Figure(
@@ -101,15 +106,17 @@ def melt_figures(spec: Spec, records: Sequence[Record]) -> Iterator[Figure]:
         [_diagonal(targets if in_logs else [0, *targets]), *traces],
         f"target {unit}",
         f"measured {unit}",
-        "An amount of zero is not shown." * in_logs,
+        "An amount of zero is not shown." if in_logs else "",
         {"xaxis": axis, "yaxis": axis} if in_logs else {},
     )
 
 
 def _diagonal(values: Sequence[Any]) -> Trace:
+    """The line y = x over the range of these values."""
     ends = [min(values), max(values)]
-    return guide(ends, ends)
+    return reference_line(ends, ends)
 
 
 def _batch_axis(last: float) -> PlotlyJson:
+    """Layout settings for an axis of batches up to `last`, with ticks at whole numbers."""
     return {"xaxis": {"dtick": 1 + int(last) // 15}}

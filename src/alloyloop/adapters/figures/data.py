@@ -10,12 +10,15 @@ from alloyloop.adapters.figures.style import Figure, Trace, unescaped
 
 Row = dict[str, Any]
 _WHITE = "#fff"
-"""An area of this colour only hides what lies outside the space."""
+"""The fill colour of areas that only hide what lies outside the space."""
 
 
 def figure_table(figure: Figure) -> tuple[list[str], list[Row]]:
-    """One row a point. Marks that only help the eye, such as the arrows of bounds, have none."""
-    hidden = [_corners(one) for one in figure.traces if one.get("fillcolor") == _WHITE]
+    """The header and the rows of a table with one row for each point that a figure draws.
+
+    Marks that only help the eye, such as the arrows of bounds, have no rows.
+    """
+    hidden = [_corners(trace) for trace in figure.traces if trace.get("fillcolor") == _WHITE]
     rows, third = [], "colour"
     for number, trace in enumerate(filter(_has_data, figure.traces), 1):
         series = {"series": number, "name": unescaped(trace.get("name", ""))}
@@ -40,11 +43,13 @@ def figure_table(figure: Figure) -> tuple[list[str], list[Row]]:
 
 
 def _has_data(trace: Trace) -> bool:
-    is_a_veil = "contours" in trace or trace.get("fillcolor") == _WHITE
-    return bool(trace["x"]) and not is_a_veil and "text" not in trace.get("mode", "")
+    """Whether a trace shows data, and is not empty, an overlay or a text mark."""
+    is_overlay = "contours" in trace or trace.get("fillcolor") == _WHITE
+    return bool(trace["x"]) and not is_overlay and "text" not in trace.get("mode", "")
 
 
 def _points(trace: Trace) -> Iterator[Row]:
+    """Yields a row for each point of a scatter or bar trace, with its interval and hover text."""
     shades, texts = trace["marker"].get("color"), trace.get("text")
     for n, (x, y) in enumerate(zip(trace["x"], trace["y"], strict=True)):
         if x is None or y is None:
@@ -64,6 +69,7 @@ def _points(trace: Trace) -> Iterator[Row]:
 
 
 def _grid(trace: Trace, hidden: list[Path]) -> Iterator[Row]:
+    """Yields a row for each node of a contour trace that lies outside the `hidden` areas."""
     # A point on the edge of the space is in it, so only one with a hidden ring around it goes.
     angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     radii = 1e-4 * np.ptp([trace["x"], trace["y"]], axis=1)
@@ -75,4 +81,5 @@ def _grid(trace: Trace, hidden: list[Path]) -> Iterator[Row]:
 
 
 def _corners(trace: Trace) -> Path:
+    """The outline of a filled trace, as a Matplotlib path."""
     return Path(np.column_stack([trace["x"], trace["y"]]))

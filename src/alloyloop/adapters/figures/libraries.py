@@ -13,9 +13,9 @@ from alloyloop.adapters.figures.style import (
     Figure,
     PlotlyJson,
     Trace,
+    escaped,
     numbers,
     points,
-    words,
 )
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.record.ledger import Record, phase_key
@@ -26,25 +26,30 @@ from alloyloop.domain.text import counted
 from alloyloop.domain.views.amounts import all_amounts
 
 _PLANES = ("x", "y", "z", "distance", "height", "depth", "radius", "angle"), ("column", "row")
-"""The columns that a map is drawn over: of the first kind that a library has, the first two."""
+"""The position columns that can be a map's axes, as two kinds in order of preference.
+
+A map is drawn over the first two columns that vary, of the first kind that has any.
+"""
 _NUMBERED_LINES = "position", "layer"
 _PIXELS = 190
-"""About the width of a map, which its markers should fill."""
+"""The approximate width of a map in pixels, which its markers should fill."""
 
 
 @dataclass(frozen=True)
 class LibraryMaps:
+    """The figures of one library, under a title that gives its size and composition ranges."""
+
     title: str
     figures: list[Figure]
 
 
 def library_maps(spec: Spec, library: Record) -> LibraryMaps:
-    """A figure for each property, for the phase and for the composition."""
+    """The maps of a library: of each property, of its phases, and of its elements."""
     canvas = _Canvas(spec, [point for point in library.points if not point.is_untried])
     figures = [
-        canvas.property_figure(one)
-        for one in spec.measured.values()
-        if any(point.usable(one.name) for point in canvas.points)
+        canvas.property_figure(measured)
+        for measured in spec.measured.values()
+        if any(point.usable(measured.name) for point in canvas.points)
     ]
     if library.has("phase"):
         figures.append(canvas.phase_figure())
@@ -55,20 +60,24 @@ def library_maps(spec: Spec, library: Record) -> LibraryMaps:
 
 
 class _Canvas:
-    """Where a library's points are drawn: on a plane, along a line, or by their composition."""
+    """Draws a library's points: on a plane, along a line or, without positions, by composition."""
 
     def __init__(self, spec: Spec, records: list[Record]) -> None:
         self._spec, self.points = spec, records
-        found = [all_amounts(spec.space, point.as_made.composition) for point in records]
-        columns = {name: np.array([one[name] for one in found]) for name in spec.space.elements}
+        point_amounts = [all_amounts(spec.space, point.as_made.composition) for point in records]
+        columns = {
+            name: np.array([amounts[name] for amounts in point_amounts])
+            for name in spec.space.elements
+        }
         self.amounts = {name: column for name, column in columns.items() if column.any()}
         axes = _positions(records)
         self._is_mapped = bool(axes)
         self._axes = axes or self._leading_amounts()
         self._is_plane = len(self._axes) == 2
-        self._hover = [self._in_words(point) for point in records]
+        self._hover = [self._hover_text(point) for point in records]
 
     def property_figure(self, measured: Property) -> Figure:
+        """A plot of a property over the library: colours on a plane, or heights on a line."""
         values = np.array([point.mean(measured.name) for point in self.points], float)
         shown = [point.shown(measured) for point in self.points]
         hover = [f"{text}\n{measured.name} {x}" for text, x in zip(self._hover, shown, strict=True)]
@@ -76,7 +85,7 @@ class _Canvas:
         symbols = np.where(is_a_bound, "diamond", "circle")
         ticks = {}
         if measured.levels:
-            ticks = {"tickvals": measured.scores, "ticktext": [*map(words, measured.level_names)]}
+            ticks = {"tickvals": measured.scores, "ticktext": [*map(escaped, measured.level_names)]}
         if self._is_plane:
             figure = self._figure(measured.title, self._coloured(values, hover, symbols, ticks))
         else:
@@ -90,6 +99,7 @@ class _Canvas:
         return figure
 
     def phase_figure(self) -> Figure:
+        """The phase label of each point, with a marker style for each label."""
         spec, spellings = self._spec, dict[str | None, str]()
         written = (point.phase(spec) for point in self.points)
         labels = np.array([spellings.setdefault(phase_key(x, spec) or x, x) for x in written])
@@ -97,17 +107,17 @@ class _Canvas:
         for style, (label, _) in enumerate(Counter(labels[labels != ""].tolist()).most_common()):
             marker = _marker(style)
             if self._is_plane:
-                traces.append(self._spots(label, labels == label, self._hover, **marker))
+                traces.append(self._selected_points(label, labels == label, self._hover, **marker))
             else:
-                trace = self._spots("", labels == label, self._hover, **marker)
-                traces.append(trace | {"y": [words(label)] * len(trace["x"])})
+                trace = self._selected_points("", labels == label, self._hover, **marker)
+                traces.append(trace | {"y": [escaped(label)] * len(trace["x"])})
         figure = self._figure("Phase", traces)
         if not self._is_plane:
             figure.layout["yaxis"] = {"type": "category"}
         return figure
 
     def composition_figures(self) -> list[Figure]:
-        """None where the points are drawn by their composition already."""
+        """The amount of each element over position. Empty if the points have no positions."""
         unit = self._spec.space.shown_unit
         if not self._is_mapped:
             return []
@@ -132,15 +142,19 @@ class _Canvas:
     def _coloured(
         self, values: Floats, hover: list[str], symbols: np.ndarray, ticks: PlotlyJson
     ) -> list[Trace]:
+        """Two traces: grey rings for points without a value, and the rest coloured by value."""
         known = np.isfinite(values)
         scale = {"colorscale": "Viridis", "colorbar": {"thickness": 10, "outlinewidth": 0} | ticks}
         marker = {"color": numbers(values[known]), "symbol": symbols[known].tolist()}
         return [
-            self._spots("", ~known, self._hover, color=GREY, symbol="circle-open"),
-            self._spots("", known, hover, **marker, **scale),
+            self._selected_points("", ~known, self._hover, color=GREY, symbol="circle-open"),
+            self._selected_points("", known, hover, **marker, **scale),
         ]
 
-    def _spots(self, name: str, shown: Bools, hover: list[str], **marker: object) -> Trace:
+    def _selected_points(
+        self, name: str, shown: Bools, hover: list[str], **marker: object
+    ) -> Trace:
+        """A trace of the points that `shown` selects, with markers sized to fill a map."""
         size = np.clip(0.9 * _PIXELS / np.sqrt(len(self.points)), 3, 16)
         texts = [hover[row] for row in np.flatnonzero(shown)]
         x, y = self._x[shown], self._axes[-1][1][shown]
@@ -157,7 +171,11 @@ class _Canvas:
         return figure
 
     def _leading_amounts(self) -> list[tuple[str, Floats]]:
-        """The element that varies most, and the one that this leaves least explained, if any."""
+        """One or two elements to use as axes, each as its title and its amounts.
+
+        The first is the element that varies most. The second is the element that the first explains
+        least, if it varies enough.
+        """
         names, unit = list(self.amounts), self._spec.space.shown_unit
         table = np.column_stack([*self.amounts.values()])
         table = table - table.mean(axis=0)
@@ -167,12 +185,14 @@ class _Canvas:
         chosen = [first, int(rest.argmax())] if rest.max() > 0.1 * lead.std() else [first]
         return [(f"{names[n]} ({unit})", self.amounts[names[n]]) for n in chosen]
 
-    def _in_words(self, point: Record) -> str:
+    def _hover_text(self, point: Record) -> str:
+        """A point's hover text: its id, position and formula."""
         alloy = self._spec.space.formula(point.sample.composition)
         return "\n".join(filter(None, [point.id, position_in_words(point.sample.place), alloy]))
 
 
 def _range(amounts: Floats) -> str:
+    """The lowest and highest amount as text, like `12 to 30`, or one number if they are equal."""
     return " to ".join(dict.fromkeys(f"{x:.3g}" for x in (amounts.min(), amounts.max())))
 
 
@@ -181,15 +201,17 @@ def _marker(style: int) -> dict[str, str]:
 
 
 def _positions(records: list[Record]) -> list[tuple[str, Floats]]:
-    """Up to two columns in which the points differ, each with its header. Every point has them."""
-    cells = [{axis_of(header): x for header, x in r.sample.place.items()} for r in records]
+    """Up to two position columns that all points have and differ in, each as header and values."""
+    cells = [
+        {axis_of(header): x for header, x in record.sample.place.items()} for record in records
+    ]
     headers = {axis_of(header): header for header in records[0].sample.place}
     varying = {}
     for axis, header in headers.items():
-        column = [one.get(axis) for one in cells]
+        column = [position.get(axis) for position in cells]
         if all(isinstance(x, int | float) for x in column) and len({*column}) > 1:
             varying[axis] = header, np.array(column, float)
     for axes in _PLANES:
-        if found := [varying[axis] for axis in axes if axis in varying]:
-            return found[:2]
+        if present := [varying[axis] for axis in axes if axis in varying]:
+            return present[:2]
     return [varying[axis] for axis in _NUMBERED_LINES if axis in varying][:1]

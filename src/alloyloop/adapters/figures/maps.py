@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from alloyloop.adapters.figures.style import Figure, Trace, guide, label, spots
+from alloyloop.adapters.figures.style import Figure, Trace, label, points_at, reference_line
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.numerics.projection import polygon
 from alloyloop.domain.space.candidates import Candidates
@@ -14,11 +14,15 @@ from alloyloop.domain.spec.space import SpaceSpec
 
 MAX_SHOWN = 2000
 _DOMINANT = 50.0
-"""In percent: an element with more than this in nine candidates of ten crowds them in a corner."""
+"""The percentage above which one element, in nine candidates of ten, crowds them in a corner."""
 
 
 class CompositionMap:
-    """Where one element is most of every alloy, each amount counts by its place in its range."""
+    """Draws alloys in a polygon that has one element at each corner.
+
+    If one element makes up most of every alloy, each amount is first scaled to its range in the
+    space.
+    """
 
     def __init__(self, spec: SpaceSpec, space: DesignSpace) -> None:
         self._spec, self._space = spec, space
@@ -33,18 +37,21 @@ class CompositionMap:
     def points(
         self, name: str, alloys: Candidates, hover: Sequence[str] = (), **marker: Any
     ) -> Trace:
+        """A scatter trace of these alloys on the map. By default, hovering shows formulas."""
         places = self._zoom * self._places(alloys)
         places /= np.maximum(np.linalg.norm(places, axis=1, keepdims=True), 1)
         names = hover or [
             self._spec.formula(alloys.candidate(row).composition) for row in range(len(alloys))
         ]
-        return spots(name, places, names, **marker)
+        return points_at(name, places, names, **marker)
 
     def backdrop(self, candidates: Candidates) -> Trace:
+        """A grey trace of at most `MAX_SHOWN` of the candidates, which shows the space's extent."""
         shown = candidates.sample(MAX_SHOWN, np.random.default_rng(0))
         return self.points("candidates", shown, color="#c9cdd4", size=4)
 
     def figure(self, title: str, traces: list[Trace]) -> Figure:
+        """A figure of these traces inside the polygon, with the elements named at its corners."""
         corners, order = self._corners, self._spec.elements
         hidden = {"visible": False, "range": [-1.2, 1.2]}
         layout = {
@@ -63,14 +70,15 @@ class CompositionMap:
             )
         if len(order) > 3:
             caption.append("With more than three elements, different alloys can share a spot.")
-        outline = guide(*np.vstack([corners, corners[:1]]).T)
+        outline = reference_line(*np.vstack([corners, corners[:1]]).T)
         return Figure(title, [outline, *traces], caption=" ".join(caption), layout=layout)
 
     def _places(self, alloys: Candidates) -> Floats:
-        pulls = (
+        """The coordinates of the alloys on the map before zooming, of shape (alloys, 2)."""
+        weights = (
             np.clip(self._space.scaled_amounts(alloys), 0, 1)
             if self._scaled
             else self._space.rules.amounts(alloys)
         )
-        pulls = pulls[:, [alloys.elements.index(element) for element in self._spec.elements]]
-        return pulls / np.maximum(pulls.sum(axis=1, keepdims=True), 1e-12) @ self._corners
+        weights = weights[:, [alloys.elements.index(element) for element in self._spec.elements]]
+        return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12) @ self._corners

@@ -14,10 +14,10 @@ from alloyloop.adapters.figures.style import (
     Trace,
     band,
     error_bars,
+    escaped,
     line,
     points,
     span,
-    words,
 )
 from alloyloop.domain.alloys.composition import setting
 from alloyloop.domain.models.summaries import CouponValue, MeltCurves
@@ -28,45 +28,58 @@ from alloyloop.domain.text import number, with_unit
 from alloyloop.domain.views.insight_fields import Insights
 
 _OPEN = 3
-"""So many melts of each property are shown, and the rest are folded away."""
+"""The number of melts that are shown for each property. The report folds the others away."""
 _ZERO_BELOW = 4
-"""On a logarithmic axis, zero stands at the lowest level divided by this."""
+"""On a logarithmic axis, zero is drawn at the lowest level divided by this."""
 _DODGE = 0.08
 """The gap between the predictions for one category."""
 
 
 def melt_curve_figures(
-    spec: Spec, records: Mapping[str, Record], found: Insights, folded: bool
+    spec: Spec, records: Mapping[str, Record], insights: Insights, folded: bool
 ) -> Iterator[Figure]:
-    """Of the best melts or, if `folded`, of the others. Those of one property share a scale."""
-    for name, insight in found["properties"].items():
+    """Yields a figure of treatment curves for each of the best melts, or if `folded` the others.
+
+    The figures of one property share their vertical scale.
+    """
+    for name, insight in insights["properties"].items():
         melts = insight["melt_curves"]
         values = [coupon["measured"] for melt in melts for coupon in _coupons(melt)]
-        values += [x for melt in melts for one in melt["lines"] for x in one["curve"]["values"]]
+        values += [
+            x for melt in melts for series in melt["lines"] for x in series["curve"]["values"]
+        ]
         y_axis = {"range": span(values)} | level_axis(spec.measured[name])
         for melt in melts[_OPEN:] if folded else melts[:_OPEN]:
             yield _figure(spec, records, name, melt, y_axis)
 
 
 def _coupons(melt: MeltCurves) -> list[CouponValue]:
-    return [*(coupon for one in melt["lines"] for coupon in one["coupons"]), *melt["other_coupons"]]
+    """All the coupons of a melt: those on its curves, and then those with other treatments."""
+    return [
+        *(coupon for series in melt["lines"] for coupon in series["coupons"]),
+        *melt["other_coupons"],
+    ]
 
 
 def _figure(
     spec: Spec, records: Mapping[str, Record], name: str, melt: MeltCurves, y_axis: PlotlyJson
 ) -> Figure:
+    """The predicted curves and the measured coupons of one melt, for the property `name`."""
     variables = {variable.name: variable for variable in spec.process}
     variable, levels = variables[melt["variable"]], melt["lines"][0]["curve"]["levels"]
     zero = levels[0] / _ZERO_BELOW if melt["in_logs"] else 0
 
     def marks(label: str, coupons: Sequence[CouponValue], **marker: object) -> Trace:
-        x, y = [one["level"] or zero for one in coupons], [one["measured"] for one in coupons]
-        texts = [hover(spec, records[one["sample_id"]]) for one in coupons]
+        x, y = (
+            [coupon["level"] or zero for coupon in coupons],
+            [coupon["measured"] for coupon in coupons],
+        )
+        texts = [hover(spec, records[coupon["sample_id"]]) for coupon in coupons]
         return points(label, x, y, texts, **marker)
 
     behind, traces = [], []
-    for style, one in enumerate(melt["lines"]):
-        curve = one["curve"]
+    for style, series in enumerate(melt["lines"]):
+        curve = series["curve"]
         if variable.numeric:
             behind.append(band(levels, curve["low"], curve["high"], style) | {"opacity": 0.1})
             behind.append(line("", levels, curve["values"], style, markers=False))
@@ -74,21 +87,22 @@ def _figure(
             x, value = np.array(levels) + _DODGE * (style + 1), np.array(curve["values"])
             trace = points("", x, value, color=COLOURS[style], symbol=f"{SYMBOLS[style]}-open")
             behind.append(trace | {"error_y": error_bars(value, curve["low"], curve["high"])})
-        label = ", ".join(_setting(variables[key], x) for key, x in one["treatment"].items())
-        traces.append(marks(label, one["coupons"], color=COLOURS[style], symbol=SYMBOLS[style]))
+        label = ", ".join(_setting(variables[key], x) for key, x in series["treatment"].items())
+        traces.append(marks(label, series["coupons"], color=COLOURS[style], symbol=SYMBOLS[style]))
     if others := melt["other_coupons"]:
         traces.append(marks("other treatments", others, color=GREY, size=6))
     coupons = _coupons(melt)
-    places = np.array([[one["level"] or zero, one["measured"]] for one in coupons])
-    sides = np.array([[0, records[one["sample_id"]].bound(name)] for one in coupons])
+    places = np.array([[coupon["level"] or zero, coupon["measured"]] for coupon in coupons])
+    sides = np.array([[0, records[coupon["sample_id"]].bound(name)] for coupon in coupons])
     arrows = bound_arrows(places, sides)
     x_axis: PlotlyJson = {}
     if melt["in_logs"]:
         ticks = {x: number(x) for x in _round_levels(levels[0], levels[-1])}
-        ticks |= {zero: "0"} if any(not one["level"] for one in others) else {}
+        if any(not coupon["level"] for coupon in others):
+            ticks[zero] = "0"
         x_axis = {"type": "log", "tickvals": [*ticks], "ticktext": [*ticks.values()]}
     elif not variable.numeric:
-        texts = [words(str(variable.levels[int(code)])) for code in levels]
+        texts = [escaped(str(variable.levels[int(code)])) for code in levels]
         x_axis = {"tickvals": levels, "ticktext": texts}
     unit, sample = variable.stated_unit, records[coupons[0]["sample_id"]].sample
     return Figure(
@@ -102,7 +116,7 @@ def _figure(
 
 
 def _setting(variable: Variable, value: float | str) -> str:
-    """Like `175 °C`, or `stretch 2` where no unit says what it is."""
+    """A treatment's value for a legend: `175 °C`, or `stretch 2` if no unit says what it is."""
     if variable.dimension == "temperature" and variable.stated_unit:
         return with_unit(setting(value), variable.stated_unit)
     return f"{variable.name} {setting(value)}"

@@ -14,6 +14,7 @@ from alloyloop.adapters.files import write_atomically
 
 
 def write_page(path: Path, template: str, **context: Any) -> Path:
+    """Fills a template with `context`, writes the HTML to `path`, and returns that path."""
     write_atomically(path, rendered(template, **context).encode(errors="replace"))
     return path
 
@@ -33,8 +34,10 @@ def _templates() -> Environment:
 
 @cache
 def _plotly_script() -> Markup:
+    """The source of plotly.js, for a page to hold inline."""
     return Markup(get_plotlyjs())
 
 
 def write_figures(path: Path, title: str, figures: Sequence[Figure]) -> Path:
+    """Writes an offline HTML page that shows only these figures, and returns its path."""
     return write_page(path, "figures.html", title=title, figures=figures)

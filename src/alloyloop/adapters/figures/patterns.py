@@ -11,18 +11,23 @@ _MOST_POINTS = 3000
 
 
 def pattern_figure(sample: str, scan: Trace, pattern: IndexedPattern) -> Figure:
-    """The intensity is drawn as its square root, so that weak peaks show."""
+    """The plot of a sample's X-ray pattern, with its peaks marked and any suggested phase.
+
+    The square root of the intensity is drawn, so that weak peaks show.
+    """
     y = np.sqrt(np.maximum(scan.y, 0))
     size = -(-len(y) // _MOST_POINTS)
     groups = np.pad(y, (0, -len(y) % size)).reshape(-1, size)
     kept = groups.argmax(axis=1) + size * np.arange(len(groups))
     traces = [line("", scan.x[kept], y[kept], markers=False)]
     traces[0]["line"] = {"color": "#1d2530", "width": 1}
-    lattices = [one["lattice"] for one in pattern["lattices"]]
+    lattices = [fitted["lattice"] for fitted in pattern["lattices"]]
     marks = [(name, COLOURS[2 * n], SYMBOLS[n]) for n, name in enumerate(lattices)]
     labels = []
     for row, (name, colour, symbol) in enumerate([*marks, ("Kβ", GREY, "square"), ("", RED, "x")]):
-        peaks = [p for p in pattern["peaks"] if (name in p["hkl"] if name else not p["hkl"])]
+        peaks = [
+            peak for peak in pattern["peaks"] if (name in peak["hkl"] if name else not peak["hkl"])
+        ]
         angles, heights = [peak["two_theta"] for peak in peaks], []
         for peak in peaks:
             is_near = np.abs(scan.x - peak["two_theta"]) <= min(peak["width"] / 2, 0.25)

@@ -4,7 +4,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from alloyloop.adapters.figures.style import BLUE, RED, Figure, bars, guide, label, line, points
+from alloyloop.adapters.figures.style import (
+    BLUE,
+    RED,
+    Figure,
+    bars,
+    label,
+    line,
+    points,
+    reference_line,
+)
 from alloyloop.domain.alloys.composition import Composition, formula
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS, describe_formulas
 from alloyloop.domain.arrays import Floats
@@ -21,6 +30,10 @@ _DOWNWARDS = {"yaxis": {"autorange": "reversed"}}
 
 
 def weights_figure(summary: MixtureSummary, regression: bool = False) -> Figure:
+    """A bar chart of each descriptor's weight for each anchor, with 90% intervals.
+
+    `regression` says that the model estimates a number, which changes the caption.
+    """
     traces = [
         bars(anchor_name(anchor), summary["descriptors"], weights, style)
         | {"error_x": {"array": [1.645 * x for x in summary["deviations"][anchor]], "thickness": 1}}
@@ -42,7 +55,11 @@ def pca_figure(
     anchors: Sequence[str],
     written: Callable[[Composition], str] = formula,
 ) -> Figure:
-    """`names` are for the alloys labelled 1 and 0."""
+    """A plot of labelled alloys and the anchors on the first two principal components.
+
+    The components are those of the scaled `descriptors`. `names` are the legend names of the alloys
+    labelled 1 and 0, and `written` gives an alloy's hover text.
+    """
     columns = [DESCRIPTORS.index(name) for name in descriptors]
     scaler = Scaler.of(alloys.descriptors)
     inputs = scaler(alloys.descriptors)[:, columns]
@@ -70,7 +87,7 @@ def pca_figure(
     notes, reach = [], 0.8 * np.abs(places).max(initial=1)
     for row in np.argsort(-np.linalg.norm(axes, axis=1))[:_MAX_LOADINGS]:
         x, y = reach * axes[row] / np.abs(axes).max()
-        traces.append(guide([0, x], [0, y]))
+        traces.append(reference_line([0, x], [0, y]))
         notes.append(label(x, y, descriptors[row]) | {"bgcolor": "#ffffffc0", "font": {"size": 11}})
     titles = [f"PC{n + 1} ({share:.0%})" for n, share in enumerate(shares)]
     return Figure(
@@ -84,13 +101,14 @@ def pca_figure(
 
 
 def subset_figures(report: PhaseFit) -> list[Figure]:
+    """Two figures of a phase fit: a heat map of its descriptor subsets, and its weights."""
     names = sorted(DESCRIPTORS, key=lambda name: -report["inclusion"][name])
     subsets = report["subsets"]
     grid = {
         "type": "heatmap",
-        "x": [f"{n + 1}: {one['probability']:.0%}" for n, one in enumerate(subsets)],
+        "x": [f"{n + 1}: {subset['probability']:.0%}" for n, subset in enumerate(subsets)],
         "y": [f"{name} [{report['inclusion'][name]:.0%}]" for name in names],
-        "z": [[one["weights"].get(name) for one in subsets] for name in names],
+        "z": [[subset["weights"].get(name) for subset in subsets] for name in names],
         "zmid": 0,
         "colorscale": [[0, BLUE], [0.5, "#dddddd"], [1, RED]],
         "colorbar": {"title": {"text": "weight"}, "thickness": 12},
@@ -110,14 +128,15 @@ def subset_figures(report: PhaseFit) -> list[Figure]:
 
 
 def held_out_figures(scores: ClassificationScores) -> list[Figure]:
+    """Two figures of a phase model on held-out systems: screening counts, and calibration."""
     screening, rows = scores["screening"], scores["calibration"]
     stages = ["before", f"after {screening['threshold']:g}"]
     counts = [
         bars(name, stages, [screening["before"][n], screening["after"][n]], n)
         for n, name in enumerate(("single phase", "other"))
     ]
-    said, found = [row["said"] for row in rows], [row["found"] for row in rows]
-    curve = [guide([0, 1], [0, 1]), line("", said, found)]
+    predicted, observed = [row["said"] for row in rows], [row["found"] for row in rows]
+    curve = [reference_line([0, 1], [0, 1]), line("", predicted, observed)]
     caption = "On chemical systems that were held out of the fit."
     return [
         Figure("Screening", counts, "alloys", "", caption, {"barmode": "stack"} | _DOWNWARDS),

@@ -1,10 +1,10 @@
-"""How samples look in every figure."""
+"""The markers, hover texts and groups with which samples are drawn in every figure."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from alloyloop.adapters.figures.style import BLUE, RED, PlotlyJson, Trace, spots, words
+from alloyloop.adapters.figures.style import BLUE, RED, PlotlyJson, Trace, escaped, points_at
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.record.ranking import Cause, ParetoRanking
@@ -35,7 +35,7 @@ _ARROWS = {
     (1, 1): ("↑", "top center"),
     (1, -1): ("↓", "bottom center"),
 }
-"""By axis and side."""
+"""The arrow and its place beside a marker, by axis (0 is x) and side (1 is a lower bound)."""
 _ARROW: PlotlyJson = {
     "mode": "markers+text",
     "marker": {"size": 6, "opacity": 0},
@@ -45,43 +45,56 @@ ABOUT_ARROWS = " An arrow marks a bound, and points to where the true value lies
 
 
 def hover(spec: Spec, record: Record) -> str:
-    values = [f"{n} {shown}" for n, one in spec.measured.items() if (shown := record.shown(one))]
+    """A sample's hover text: its names, its alloy and treatment, its values and its phases."""
+    values = [
+        f"{name} {shown}"
+        for name, measured in spec.measured.items()
+        if (shown := record.shown(measured))
+    ]
     names = " / ".join([record.id, *record.aliases])
     return "\n".join(
         [names, spec.space.label(record.sample.candidate), *values, *record.texts("phase")]
     )
 
 
-def level_axis(one: Property) -> PlotlyJson:
-    """An axis with the names of its levels; nothing for a property without levels."""
-    if not one.levels:
+def level_axis(measured: Property) -> PlotlyJson:
+    """Axis settings that label a property's levels. They are empty if it has no levels."""
+    if not measured.levels:
         return {}
-    margin = min(np.diff(one.scores)) / 3
+    margin = min(np.diff(measured.scores)) / 3
     return {
-        "tickvals": list(one.scores),
-        "ticktext": [words(name) for name in one.level_names],
-        "range": [one.scores[0] - margin, one.scores[-1] + margin],
+        "tickvals": list(measured.scores),
+        "ticktext": [escaped(name) for name in measured.level_names],
+        "range": [measured.scores[0] - margin, measured.scores[-1] + margin],
     }
 
 
 def bound_arrows(places: Floats, bounds: Ints) -> list[Trace]:
-    """An arrow beside each point that is a bound, towards its true value. Both are (points, 2)."""
+    """Traces with an arrow beside each point that is a bound, towards its true value.
+
+    Both arrays are (points, 2), for x and y. `bounds` has 1 for a lower bound, -1 for an upper
+    bound, and otherwise 0.
+    """
     return [
-        spots("", places[rows]) | {"text": arrow, "textposition": position} | _ARROW
+        points_at("", places[rows]) | {"text": arrow, "textposition": position} | _ARROW
         for (axis, side), (arrow, position) in _ARROWS.items()
         if (rows := (bounds[:, axis] == side) & np.isfinite(places).all(axis=1)).any()
     ]
 
 
 def groups(ranking: ParetoRanking) -> Iterator[tuple[str, list[int], PlotlyJson]]:
-    """Each group's name, rows and marker, from the back to the front."""
+    """Yields the legend name, rows and marker of each group of samples, in drawing order."""
     spec, front = ranking.spec, set(ranking.front)
-    heard = [n for n, r in enumerate(ranking.records) if n not in front and any(r.values.values())]
-    sound = {n for n in heard if ranking.records[n].sound(spec)}
-    past = {n for n in sound if ranking.records[n].breaks_a_limit(spec)}
-    yield "wrong phase or failed", [n for n in heard if n not in sound], WRONG
+    with_values = [
+        n
+        for n, record in enumerate(ranking.records)
+        if n not in front and any(record.values.values())
+    ]
+    feasible = {n for n in with_values if ranking.records[n].sound(spec)}
+    past = {n for n in feasible if ranking.records[n].breaks_a_limit(spec)}
+    yield "wrong phase or failed", [n for n in with_values if n not in feasible], WRONG
     yield "past a limit", sorted(past), _PAST_A_LIMIT
-    others = sound - past
+    others = feasible - past
     for cause, excluded in ranking.excluded.items():
         rows = np.flatnonzero(excluded).tolist()
         others -= {*rows}

@@ -11,11 +11,11 @@ from alloyloop.adapters.figures.style import (
     Figure,
     PlotlyJson,
     Trace,
-    guide,
+    escaped,
     label,
     numbers,
-    spots,
-    words,
+    points_at,
+    reference_line,
 )
 from alloyloop.domain.alloys.composition import setting
 from alloyloop.domain.arrays import Bools, Floats
@@ -29,23 +29,30 @@ _TRIANGLE = np.array([[0, 0], [1, 0], [0.5, np.sqrt(3) / 2]])
 _SHADES = [[0, "#f7fbff"], [1, "#5aa2d0"]]
 _MAX_SAMPLES = 200
 _GUESSING = 0.8
-"""A deviation, as a share of the property's own."""
+"""The predictive deviation, as a share of the property's own, above which the map is pale."""
 
 
-def section_figures(models: FittedModels, found: Insights) -> Iterator[Figure]:
+def section_figures(models: FittedModels, insights: Insights) -> Iterator[Figure]:
+    """Yields at most one figure: the ternary section through the recommended alloy.
+
+    Its contours show the first property whose model beats the mean, or else the phase probability.
+    Nothing is yielded if fewer than three elements vary.
+    """
     spec, records = models.spec, models.data.ranking.records
-    name = next((n for n, one in found["properties"].items() if one["beats_the_mean"]), None)
-    if not (found["take"] and (name or models.classifier)):
+    name = next(
+        (n for n, insight in insights["properties"].items() if insight["beats_the_mean"]), None
+    )
+    if not (insights["take"] and (name or models.classifier)):
         return
-    row = [record.id for record in records].index(found["take"])
-    section = Section(models, row, list(found["properties"][name]["effects"]) if name else [])
+    row = [record.id for record in records].index(insights["take"])
+    section = Section(models, row, list(insights["properties"][name]["effects"]) if name else [])
     if len(section.elements) < 3 or len(corners := section.outline()) < 3:
         return
-    place, amounts = _projection(section)
-    outline = place(corners)
+    to_page, to_amounts = _projection(section)
+    outline = to_page(corners)
     frame = outline if section.has_balance else _TRIANGLE
     x, y = np.linspace(outline.min(axis=0), outline.max(axis=0), _GRID).T
-    points = amounts(_grid(x, y))
+    points = to_amounts(_grid(x, y))
     alloys = section.alloys(points)
     chance = models.probability(alloys) if models.classifier else None
     forecast = models.models[name].forecast(alloys) if name else None
@@ -59,7 +66,7 @@ def section_figures(models: FittedModels, found: Insights) -> Iterator[Figure]:
     shades = {
         "colorscale": _SHADES,
         "colorbar": {
-            "title": {"text": words(title), "side": "right"},
+            "title": {"text": escaped(title), "side": "right"},
             "thickness": 10,
             "len": 0.85,
         },
@@ -86,27 +93,28 @@ def section_figures(models: FittedModels, found: Insights) -> Iterator[Figure]:
     # The middles of cells, since a point on an edge lacks an element and may break a rule alone.
     ends = np.linspace(outline.min(axis=0), outline.max(axis=0), _FINE_GRID + 1)
     fine_x, fine_y = ((ends[:-1] + ends[1:]) / 2).T
-    if (forbidden := section.forbidden(amounts(_grid(fine_x, fine_y)))).any():
+    if (forbidden := section.forbidden(to_amounts(_grid(fine_x, fine_y)))).any():
         traces.append(_cover(fine_x, fine_y, forbidden))
         caption.append("The dark part breaks a rule of the spec, and is not on offer.")
-    traces += [_mask(outline), guide(*np.vstack([frame, frame[:1]]).T)]
+    traces += [_mask(outline), reference_line(*np.vstack([frame, frame[:1]]).T)]
     rows, held = section.samples()
-    sound = np.array([records[n].sound(spec) for n in rows], dtype=bool)
+    feasible = np.array([records[n].sound(spec) for n in rows], dtype=bool)
     dots: PlotlyJson = {"color": "#1d2530", "size": 5}
     for group, members, marker in (
-        ("measured", sound, dots),
-        ("wrong phase or failed", ~sound, WRONG),
+        ("measured", feasible, dots),
+        ("wrong phase or failed", ~feasible, WRONG),
     ):
         shown = np.flatnonzero(members & (rows != row))[:_MAX_SAMPLES]
         names = [hover(spec, records[n]) for n in rows[shown]]
-        traces += [spots(group, place(held[shown]), names, **marker)] * bool(names)
-    best = place(section.through[None])
+        if names:
+            traces.append(points_at(group, to_page(held[shown]), names, **marker))
+    best = to_page(section.through[None])
     traces.append(
-        spots(records[row].short_name, best, [hover(spec, records[row])], **BEST)
+        points_at(records[row].short_name, best, [hover(spec, records[row])], **BEST)
         | {"cliponaxis": False}
     )
     heading = f"{'–'.join(section.elements)} section through {records[row].short_name}"
-    axes = (f"{one} ({spec.space.shown_unit})" for one in section.elements)
+    axes = (f"{element} ({spec.space.shown_unit})" for element in section.elements)
     yield Figure(
         heading,
         traces,
@@ -118,13 +126,11 @@ def section_figures(models: FittedModels, found: Insights) -> Iterator[Figure]:
 
 
 def _projection(section: Section) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:
-    """From amounts to the page, and back."""
+    """Two functions: from amounts (points, 3) to page coordinates (points, 2), and back."""
     if section.has_balance:
         return lambda a: a[:, :2], lambda p: np.column_stack([p, section.total - p.sum(axis=1)])
-    side, back = (
-        section.total - section.low.sum(),
-        np.linalg.inv(np.column_stack([_TRIANGLE, np.ones(3)])),
-    )
+    side = section.total - section.low.sum()
+    back = np.linalg.inv(np.column_stack([_TRIANGLE, np.ones(3)]))
     return (
         lambda a: (a - section.low) / side @ _TRIANGLE,
         lambda p: section.low + side * np.column_stack([p, np.ones(len(p))]) @ back,
@@ -132,11 +138,12 @@ def _projection(section: Section) -> tuple[Callable[[Floats], Floats], Callable[
 
 
 def _grid(x: Floats, y: Floats) -> Floats:
-    return np.column_stack([one.ravel() for one in np.meshgrid(x, y)])
+    """Every pair of an x and a y, as an array of shape (points, 2) in which x changes fastest."""
+    return np.column_stack([coordinates.ravel() for coordinates in np.meshgrid(x, y)])
 
 
 def _cover(x: Floats, y: Floats, covered: Bools) -> Trace:
-    """Hides the cells of a grid that are not on offer, with one bar for each run of them."""
+    """A dark area over the `covered` cells of a grid, made of one bar for each run of cells."""
     half_x, half_y = (x[1] - x[0]) / 2, (y[1] - y[0]) / 2
     path = []
     for height, cells in zip(y, covered.reshape(len(y), len(x)), strict=True):
@@ -145,39 +152,42 @@ def _cover(x: Floats, y: Floats, covered: Bools) -> Trace:
             left, right = x[first] - half_x, x[after - 1] + half_x
             path += [[left, bottom], [left, top], [right, top], [right, bottom], [np.nan] * 2]
     fill = {"mode": "none", "fill": "toself", "fillcolor": "#8a929d", "showlegend": True}
-    return spots("not allowed by the spec", np.array(path)) | fill
+    return points_at("not allowed by the spec", np.array(path)) | fill
 
 
 def _contours(x: Floats, y: Floats, values: Floats) -> Trace:
-    table = [numbers(one) for one in values.reshape(len(y), len(x))]
+    """A contour trace of values that are in the order of `_grid(x, y)`."""
+    table = [numbers(row) for row in values.reshape(len(y), len(x))]
     return {"type": "contour", "x": numbers(x), "y": numbers(y), "z": table, "hoverinfo": "skip"}
 
 
 def _veil(x: Floats, y: Floats, values: Floats, level: float, colour: str) -> Trace:
-    """Covers the part where the values are below the level."""
+    """A contour trace that fills the part where the values are below `level` with one colour."""
     below = {"type": "constraint", "operation": ">=", "value": level}
     plain = {"line": {"width": 0}, "showlegend": False, "showscale": False}
     return _contours(x, y, values) | {"contours": below, "fillcolor": colour} | plain
 
 
 def _mask(outline: Floats) -> Trace:
-    """White over what lies outside the space: a box around it, with the outline as a hole."""
+    """A white area that hides what lies outside the outline: a box with the outline as its hole."""
     (left, bottom), (right, top) = outline.min(axis=0) - 1, outline.max(axis=0) + 1
     box = [[left, bottom], [left, top], [right, top], [right, bottom], [left, bottom]]
     path = np.vstack([box, outline, outline[:1], box[:1]])
-    return spots("", path) | {"mode": "none", "fill": "toself", "fillcolor": "#fff"}
+    return points_at("", path) | {"mode": "none", "fill": "toself", "fillcolor": "#fff"}
 
 
 def _fixed(models: FittedModels, section: Section, row: int) -> str:
+    """The caption's words for what the section holds constant: other elements and the treatment."""
     amounts = ", ".join(f"{rough(x, 3)} {name}" for name, x in section.rest.items())
     amounts = amounts.replace(" ", f" {models.spec.space.shown_unit} ", 1)
     treatment = models.data.ranking.records[row].treatment.items()
-    parts = [f"{section.elements[-1]} as the balance"] * section.has_balance
+    parts = [f"{section.elements[-1]} as the balance"] if section.has_balance else []
     parts += [amounts, *(f"{name} {setting(value)}" for name, value in treatment)]
     return ", ".join(filter(None, parts)) or "no other element"
 
 
 def _layout(section: Section, frame: Floats, unit: str) -> PlotlyJson:
+    """The axes of a section: square ones with a balance, or else a labelled Gibbs triangle."""
     low, high = frame.min(axis=0), frame.max(axis=0)
     if section.has_balance:
         x, y = (

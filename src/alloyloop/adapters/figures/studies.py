@@ -19,6 +19,11 @@ _MAX_PAIRS = 10
 def backtest_figures(
     played: Sequence[BacktestRun], unit: Unit, chart: CompositionMap, space: Candidates
 ) -> list[Figure]:
+    """A backtest's figures: hypervolume by batch, pairwise dominance, and a map of each seed.
+
+    `played` has the same number of runs for each pair of a seeding strategy and a policy. `unit` is
+    that of the amounts in their batches.
+    """
     arms: dict[str, list[BacktestRun]] = {}
     for run in played:
         arms.setdefault(f"{run['strategy']} seed, {run['policy']} policy", []).append(run)
@@ -48,7 +53,9 @@ def backtest_figures(
             Figure("Pairwise dominance", traces, "batch", "share of runs", caption, _BATCH_AXIS)
         )
     for strategy, run in {run["strategy"]: run for run in played[::-1]}.items():
-        amounts = np.array([[one[name] for name in space.elements] for one in run["batches"][0]])
+        amounts = np.array(
+            [[alloy[name] for name in space.elements] for alloy in run["batches"][0]]
+        )
         fractions = fractions_of(amounts, space.elements, unit)
         seed = Candidates(space.elements, (), fractions, np.zeros((len(fractions), 0)))
         figures.append(_seed_map(strategy, seed, chart, space))
@@ -61,6 +68,11 @@ def seed_figures(
     chart: CompositionMap,
     space: Candidates,
 ) -> list[Figure]:
+    """The figures that compare seeding strategies: each metric's histogram and CDF, and maps.
+
+    `values` has the score of each seed batch, by strategy and then by metric. `examples` has one
+    seed batch of each strategy.
+    """
     figures = []
     for metric in reversed(list(next(iter(values.values())))):
         name = metric.replace("_", " ")
@@ -81,5 +93,6 @@ def seed_figures(
 
 
 def _seed_map(strategy: str, seed: Candidates, chart: CompositionMap, space: Candidates) -> Figure:
+    """A composition map with one seed batch marked over the candidates."""
     marked = chart.points("seed", seed, color=RED, symbol="diamond", size=11)
     return chart.figure(f"One {strategy} seed", [chart.backdrop(space), marked])

@@ -1,4 +1,4 @@
-"""A `Figure` as SVG, drawn by Matplotlib, which needs no browser. It is an extra."""
+"""Draws a `Figure` as SVG with Matplotlib, which needs no browser and is an optional extra."""
 
 import io
 import re
@@ -33,7 +33,7 @@ _STYLE = {
 }
 _INCHES, _POINTS_PER_PIXEL = (5.6, 4.2), 0.75
 _TITLE_WIDTH, _LEGEND_WIDTH = 70, 72
-"""In characters."""
+"""The widths in characters at which titles and legends are wrapped."""
 _MARKERS = {
     **{"circle": "o", "diamond": "D", "square": "s", "star": "*", "cross": "P"},
     **{"x": "X", "x-thin": "x", "triangle-up": "^", "triangle-down": "v"},
@@ -43,18 +43,17 @@ _TEXT_OFFSETS = {"right": (8, 0), "left": (-8, 0), "top": (0, 8), "bottom": (0, 
 
 
 def as_svg(figure: Figure) -> bytes:
-    """The figure with its title and legend. The caption is the file's description."""
+    """The bytes of an SVG file of the figure. The caption becomes the file's description."""
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The viewer's fonts draw the text.
         metadata = {"Title": unescaped(figure.title), "Description": unescaped(figure.caption)}
-        drawn(figure).savefig(
-            output := io.BytesIO(), format="svg", metadata=metadata | {"Date": None}
-        )
+        output = io.BytesIO()
+        drawn(figure).savefig(output, format="svg", metadata=metadata | {"Date": None})
     return output.getvalue()
 
 
 def drawn(figure: Figure) -> Sheet:
-    """The figure as Matplotlib's."""
+    """The figure redrawn as a Matplotlib figure, with its title and legend."""
     sheet = Sheet(_INCHES, layout="constrained")
     axes, layout, legend = sheet.add_subplot(), figure.plotly()["layout"], []
     for order, trace in enumerate(_side_by_side(figure.traces)):
@@ -83,7 +82,7 @@ def drawn(figure: Figure) -> Sheet:
 
 
 def _scatter(axes: Axes, trace: Trace) -> Any:
-    """Draws a trace, and returns what stands for it in the legend."""
+    """Draws a scatter trace, and returns its handle for the legend, or None."""
     x, y, mode, marker = _values(trace["x"]), _values(trace["y"]), trace["mode"], trace["marker"]
     if trace.get("fill"):
         return _fill(axes, trace, np.column_stack([x, y]))
@@ -110,20 +109,22 @@ def _scatter(axes: Axes, trace: Trace) -> Any:
 
 
 def _marker(marker: PlotlyJson, symbol: str) -> dict[str, Any]:
+    """Matplotlib's keyword arguments for a Plotly marker with this symbol."""
     colour, edge = _colour(marker["color"]), marker.get("line", {})
     is_open, shape = symbol.endswith("-open"), _MARKERS[symbol.removesuffix("-open")]
+    usual_width = 1 if is_open or shape == "x" else 0
     return {
         "marker": shape,
         "markersize": marker["size"] * _POINTS_PER_PIXEL * (1.3 if shape == "*" else 1),
         "markerfacecolor": "none" if is_open else colour,
         "markeredgecolor": colour if is_open else _colour(edge.get("color", marker["color"])),
-        "markeredgewidth": edge.get("width", is_open or shape == "x") * _POINTS_PER_PIXEL,
+        "markeredgewidth": edge.get("width", usual_width) * _POINTS_PER_PIXEL,
         "alpha": marker.get("opacity"),
     }
 
 
 def _shaded(axes: Axes, marker: PlotlyJson, x: Floats, y: Floats) -> None:
-    """Points whose colours stand for a third quantity."""
+    """Draws points whose colours show a third quantity, with a colour bar."""
     if not len(shades := _values(marker["color"])):
         return
     scale = Normalize(marker.get("cmin", np.nanmin(shades)), marker.get("cmax", np.nanmax(shades)))
@@ -136,7 +137,7 @@ def _shaded(axes: Axes, marker: PlotlyJson, x: Floats, y: Floats) -> None:
 
 
 def _fill(axes: Axes, trace: Trace, corners: Floats) -> Patch:
-    """Each run of corners between gaps is one polygon."""
+    """Draws and returns a filled area. Each run of corners between gaps is one polygon."""
     known = np.isfinite(corners.sum(axis=1))
     codes = np.where(np.append(False, known[:-1]), Path.LINETO, Path.MOVETO)
     look = {"facecolor": _colour(trace["fillcolor"]), "alpha": trace.get("opacity"), "linewidth": 0}
@@ -144,6 +145,7 @@ def _fill(axes: Axes, trace: Trace, corners: Floats) -> Patch:
 
 
 def _bars(axes: Axes, trace: Trace) -> Any:
+    """Draws a trace of horizontal bars, and returns its handle for the legend."""
     x, y, marker = _values(trace["x"]), trace["places"], trace["marker"]
     hatch = 3 * marker["pattern"]["shape"]
     bars = axes.barh(y, x, trace["height"], color=marker["color"], hatch=hatch, edgecolor="white")
@@ -153,18 +155,19 @@ def _bars(axes: Axes, trace: Trace) -> Any:
 
 
 def _side_by_side(traces: list[Trace]) -> list[Trace]:
-    """The traces, with the place and the height of each bar. Bars share their labels."""
+    """The traces, with `places` and `height` added to bars so that they stand side by side."""
     count = sum(trace["type"] == "bar" for trace in traces)
     offsets = iter(0.8 * ((np.arange(count) + 0.5) / max(count, 1) - 0.5))
     return [
-        one | {"places": np.arange(len(one["y"])) + next(offsets), "height": 0.8 / count}
-        if one["type"] == "bar"
-        else one
-        for one in traces
+        trace | {"places": np.arange(len(trace["y"])) + next(offsets), "height": 0.8 / count}
+        if trace["type"] == "bar"
+        else trace
+        for trace in traces
     ]
 
 
 def _contour(axes: Axes, trace: Trace) -> Line2D | None:
+    """Draws a contour trace. Returns a legend handle if it is a region below a level, else None."""
     x, y, z = trace["x"], trace["y"], np.array(trace["z"], float)
     if "contours" not in trace:
         low, high = trace["zmin"], max(trace["zmax"], np.nextafter(trace["zmin"], np.inf))
@@ -189,6 +192,7 @@ _KINDS: dict[str, Callable[[Axes, Trace], Any]] = {
 
 
 def _error_bars(axes: Axes, trace: Trace, x: Floats, y: Floats) -> None:
+    """Draws the horizontal and vertical error bars of a trace, if it has any."""
     for name in "xy":
         if bars := trace.get(f"error_{name}"):
             reach = np.abs(np.array([bars.get("arrayminus", bars["array"]), bars["array"]], float))
@@ -197,6 +201,7 @@ def _error_bars(axes: Axes, trace: Trace, x: Floats, y: Floats) -> None:
 
 
 def _set_axis(axes: Axes, name: str, settings: PlotlyJson) -> None:
+    """Applies Plotly's settings for an axis to the Matplotlib axis `name`, which is x or y."""
     axis, is_log = getattr(axes, f"{name}axis"), settings.get("type") == "log"
     axis.set_label_text(textwrap.fill(unescaped(settings["title"]["text"]), _TITLE_WIDTH - 15))
     if is_log:
@@ -221,10 +226,12 @@ def _set_axis(axes: Axes, name: str, settings: PlotlyJson) -> None:
 
 
 def _minor_label(value: float, _: int) -> str:
+    """The label of a minor tick on a logarithmic axis. Only 2, 3 and 5 in a decade have one."""
     return f"{value:g}" if f"{value:e}"[0] in "235" else ""
 
 
 def _set_ticks(axis: Any, settings: PlotlyJson) -> None:
+    """Applies Plotly's named ticks or percent format to a Matplotlib axis."""
     if "tickvals" in settings:
         names = [textwrap.fill(unescaped(text), 14) for text in settings["ticktext"]]
         axis.set_ticks(settings["tickvals"], names)
@@ -234,6 +241,7 @@ def _set_ticks(axis: Any, settings: PlotlyJson) -> None:
 
 
 def _colour_bar(axes: Axes, shaded: Any, settings: PlotlyJson) -> None:
+    """Draws the colour bar of a shaded artist, from Plotly's `colorbar` settings."""
     title = unescaped(settings.get("title", {}).get("text", ""))
     bar = axes.figure.colorbar(shaded, ax=axes, label=title, shrink=0.8, aspect=30)
     if bar.solids:
@@ -242,6 +250,7 @@ def _colour_bar(axes: Axes, shaded: Any, settings: PlotlyJson) -> None:
 
 
 def _annotate(axes: Axes, note: PlotlyJson) -> None:
+    """Draws one Plotly annotation, with its arrow if it has one."""
     font, look = note.get("font", {}), dict[str, Any](ha="center", textcoords="offset points")
     look |= {"va": note.get("yanchor", "center"), "rotation": -note.get("textangle", 0)}
     look["xytext"] = 0, note.get("yshift", 0) * _POINTS_PER_PIXEL
@@ -257,6 +266,7 @@ def _annotate(axes: Axes, note: PlotlyJson) -> None:
 
 
 def _line(line: PlotlyJson) -> dict[str, Any]:
+    """Matplotlib's keyword arguments for Plotly's line settings."""
     return {
         "color": _colour(line.get("color", BLUE)),
         "linewidth": line.get("width", 2) * _POINTS_PER_PIXEL,
@@ -265,13 +275,14 @@ def _line(line: PlotlyJson) -> dict[str, Any]:
 
 
 def _values(cells: list[Any]) -> Any:
-    """Numbers with NaN for the gaps, or the names of categories."""
+    """A trace's coordinates as an array: numbers with NaN for gaps, or the names of categories."""
     if any(isinstance(cell, str) for cell in cells):
         return np.array([*map(unescaped, cells)])
     return np.array(cells, float)
 
 
 def _colour(css: str) -> Any:
+    """A CSS colour as Matplotlib takes it: `rgba(...)` becomes a tuple, and others stay text."""
     if not css.startswith("rgba"):
         return css
     *channels, alpha = map(float, re.findall(r"[\d.]+", css))
@@ -279,6 +290,7 @@ def _colour(css: str) -> Any:
 
 
 def _colour_map(scale: str | list[Any]) -> Any:
+    """The Matplotlib colour map for a Plotly colour scale, given by name or as a list of stops."""
     if isinstance(scale, str):
         return scale.lower()
     return LinearSegmentedColormap.from_list("", [tuple(stop) for stop in scale])

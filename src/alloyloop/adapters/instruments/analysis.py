@@ -1,4 +1,17 @@
-"""EDS, XRF and spark analyses, whose points give a sample's measured composition."""
+"""EDS, XRF and spark analyses, whose points give a sample's measured composition.
+
+- The unit comes from the headers, a column of units, a title or a footnote. XRF and spark
+  analyses are in wt%. Otherwise it is that of [columns] or the space, or else at%, and nothing is
+  recorded if only the other unit fits the sample's target.
+- Columns that are headed by bare elements count only in a file that is named for its sample.
+- `<LOD`, `n.d.` and a blank are 0. `bal`, or a base metal that the file lacks, is the rest.
+- Elements outside the space are set aside, and the others are scaled to 100%. A point is left out
+  if it has too much of them, or a total far from 100%. If most points are, nothing is recorded.
+- EDS and XRF never give Li, Be, B, C, N or O. A file that does not state its technique is not
+  recorded if it has more than twice the target of one of these, plus 1 at%.
+- Of a smooth line scan without positions, only the mean is recorded.
+- The instrument's counting errors are not used.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -172,7 +185,7 @@ def _is_a_design(table: Spectra) -> bool:
 
 
 def _points(tables: Sequence[Spectra], spec: Spec) -> list[AnalysedPoint]:
-    """The points of all tables, each once and in one unit. Means count only without single points."""
+    """The points of all tables, in one unit, and without means if there are single points."""
     analysed = []
     above = [points.header_block(table.above)[0][-1:] for table in tables]
     name = ""

@@ -71,7 +71,7 @@ class Block:
 
     @cached_property
     def numbers(self) -> Floats:
-        """The data as an array of shape (rows, titles), with NaN for each cell that is no number."""
+        """The data as an array (rows, titles), with NaN for each cell that is no number."""
         texts = [line for line in self.lines if isinstance(line, str)]
         if texts and len(texts) == len(self.lines):
             has_commas = self.separator != "," and "." not in self.reader.decimal

@@ -41,7 +41,7 @@ def open_archive(content: bytes) -> ZipFile:
 
 
 def member(archive: ZipFile, name: str) -> bytes:
-    """The unpacked bytes of one member. Refuses more than `MAX_UNPACKED`, whatever size it states."""
+    """The unpacked bytes of one member. Refuses more than `MAX_UNPACKED`, whatever it states."""
     if archive.getinfo(name).compress_type not in (ZIP_STORED, ZIP_DEFLATED):
         raise BadZipFile("Python unpacks the other methods without a limit.")
     with archive.open(name) as stream:

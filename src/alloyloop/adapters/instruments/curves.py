@@ -1,4 +1,15 @@
-"""Tensile and compression curves, with the machine's own results if the file has them."""
+"""Tensile and compression curves, with the machine's own results if the file has them.
+
+- A curve needs a column of force or stress, and one of strain or travel, each with its unit. A
+  strain without a unit is read as a ratio, and only if its slope is then that of a metal.
+- The cross-section, diameter, or width and thickness, and the gauge length come from the header
+  block, or else from [tensile]. In compression, the gauge length is the height.
+- A column headed `Strain` is taken to be an extensometer's, unless its title, its slope or a
+  column of travel shows otherwise.
+- A test is of compression if its loads are negative, or if the file's name, folder, test type or
+  columns say so.
+- A file of creep, fatigue, bending or shear, or of several tests, gives no value.
+"""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,15 @@
-"""Hardness and indentation maps, whose indents are replicates."""
+"""Hardness and indentation maps, whose indents are replicates.
+
+- The scale comes from the cell, the header, a column such as `Method`, or the header block. A
+  Vickers tester that states none is taken to use the spec's.
+- GPa and MPa convert to HV, but the instrument's own `HVIT` comes first. HRC, HB and HK do not
+  convert.
+- Indents at two loads are not replicates. The spec's unit, like `HV0.5`, chooses the load.
+- `Modulus` and `EIT` give Young's modulus. `Er` gives only a property like `reduced_modulus`.
+- Indents that are marked invalid, or are 0 or no number, are left out and counted.
+- A series in load, depth or time gives no value. Nor does a map at another test temperature.
+- A table of ids and hardness without a tester's columns is an ordinary result file.
+"""
 
 import re
 from collections import Counter
@@ -150,7 +161,7 @@ def _is_the_labs_own(table: Indents, spec: Spec) -> bool:
 
 
 def _is_of_alloys(table: Indents, spec: Spec) -> bool:
-    """Whether a table's rows state their alloys, as in a batch sheet or a list of earlier alloys."""
+    """Whether a table's rows state their alloys, as in a batch sheet or an earlier table."""
     titles = (title for title in table.header if not (kind_of(title) or points.coordinate(title)))
     elements = {
         element[0] for title in titles if (element := element_in(title, spec.space.elements))
@@ -390,8 +401,8 @@ class _IndentCollector:
                     remarks.append(f"{measured.name} is left blank: {cause}")
             elif kind == MODULUS and REDUCED in kinds:
                 remarks.append(
-                    f"{measured.name} is left blank: the file has the reduced modulus, which is not "
-                    "Young's modulus."
+                    f"{measured.name} is left blank: the file has the reduced modulus, which is "
+                    "not Young's modulus."
                 )
         if self._left_out:
             remarks.append(
@@ -435,14 +446,15 @@ class _IndentCollector:
         }
         scales = {value.scale for value in chosen.values()}
         if not chosen and is_unclear:
-            return f"the file could as well be {listed(other.name for other in alike if other is not measured)}."
+            others = listed(other.name for other in alike if other is not measured)
+            return f"the file could as well be {others}."
         if not chosen:
             wanted = f"{scale_in(unit)[0] or unit} {load}".strip() or "a known one"
             return f"the file is in {listed(given)}, which does not convert to {wanted}."
         if len(scales) > 1 and not measured.where:
+            named = listed(scale or "none" for scale in scales)
             return (
-                f"its indents are in several scales ({listed(scale or 'none' for scale in scales)}). "
-                "Name the one that counts "
+                f"its indents are in several scales ({named}). Name the one that counts "
                 f'in campaign.toml, like unit = "{max(scales)}".'
             )
         title = parse_header(measured.column or measured.name).stem

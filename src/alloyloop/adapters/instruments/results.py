@@ -1,4 +1,12 @@
-"""The campaign's properties, from the results and test conditions in a file's header block."""
+"""The campaign's properties, from the results and test conditions in a file's header block.
+
+- A key gives a property by the spec's name for it, or by a usual one. A key with an unknown word,
+  such as `Yield strength min`, gives none.
+- Numbered keys are replicates, but a tensile result with two values is left blank.
+- A compression test fills only a property whose name or `where` says so.
+- A hot test fills only a property whose name or `where` gives that temperature. A file that states
+  no temperature is of a test at room temperature.
+"""
 
 import re
 from collections.abc import Sequence

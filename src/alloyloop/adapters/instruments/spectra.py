@@ -46,7 +46,7 @@ class AnalysedPoint:
     cells: dict[str, str]
     """The text of each amount, by element."""
     basis: str = ""
-    """The meaning of the amounts, as `meaning_of` gives it. It is empty if the file does not say."""
+    """The meaning of the amounts, as `meaning_of` gives it. Empty if the file does not say."""
     in_ppm: frozenset[str] = frozenset()
     name: str = ""
     place: dict[str, float] = field(default_factory=dict)
@@ -179,7 +179,7 @@ def _is_footnote(line: str) -> bool:
 
 
 def _element_columns(titles: Sequence[str]) -> dict[int, tuple[str, str]]:
-    """The element and meaning of each element column, by position. Empty with under two elements."""
+    """Each element column's element and meaning, by position, if there are several elements."""
     columns = {n: element for n, title in enumerate(titles) if (element := element_of(title))}
     if any(title.lower() == "x" for title in titles):
         columns = {n: element for n, element in columns.items() if titles[n] != "Y"}
@@ -301,7 +301,7 @@ def _respaced(rows: Rows) -> Rows:
 def _by_element(
     rows: Rows, position: int, above: Rows, spec: Spec, blocks: Blocks
 ) -> tuple[Spectra, int] | None:
-    """The table with a row for each element that starts here, and the position after it, or None."""
+    """The table with a row for each element that starts here, with its end position, or None."""
     starts = (
         cell.split()[0] for row in rows[position + 1 : position + 3] for cell in row[:4] if cell
     )

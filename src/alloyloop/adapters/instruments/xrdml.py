@@ -58,6 +58,6 @@ def _intensities(scan: Element) -> Floats:
 
 
 def _numbers(parent: Element, path: str) -> Floats:
-    """The space-separated numbers in the element at this path. Empty if there is no such element."""
+    """The space-separated numbers in the element at this path. Empty if it is missing."""
     check_size(len(words := parent.findtext(path, "").split()))
     return np.array(words, float)

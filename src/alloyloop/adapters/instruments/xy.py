@@ -1,4 +1,9 @@
-"""X-ray patterns as text: a column of angles, one of intensities, and perhaps their errors."""
+"""X-ray patterns as text: a column of angles, one of intensities, and perhaps their errors.
+
+A file counts as a pattern if it ends in `.xy` or `.xye`, or if its titles or header say so. Without
+these it needs at least 300 even steps, from 2° or more to between 40° and 170°, with peaks over a
+background.
+"""
 
 import re
 

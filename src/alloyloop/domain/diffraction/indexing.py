@@ -17,45 +17,57 @@ from alloyloop.domain.diffraction.peaks import Peak
 from alloyloop.domain.diffraction.radiation import bragg_angle, inverse_square_spacing
 
 SIZE_RANGE = 0.06
-"""How far a lattice parameter may lie from the one that the composition suggests."""
+"""The largest relative distance of a lattice parameter from that of the composition."""
 _SIZE_SD, _SHIFT_SD, _MOST_SHIFT = 0.025, 0.15, 0.45
+"""The prior deviations of the relative size and of the shift, and the largest starting shift."""
 _MATCH, _PARAMETER, _ABSENCE, _WITHIN = 5.0, 3.0, 0.8, 3.0
-"""The gain for a peak, the costs of a parameter and of an absent line, and the deviations
-within which a line explains a peak."""
+"""The score for a peak, the costs of a parameter and of an absent line, and a match's tolerance.
+
+The tolerance is in standard deviations of the peak's position.
+"""
 
 
 @dataclass(frozen=True)
-class Phase:
+class FittedPhase:
+    """A lattice with fitted parameters."""
+
     lattice: str
     cell: Floats
-    """(1/a²,) or (1/a², 1/c²)."""
+    """The parameters in Å⁻², as (1/a²,) or for HCP (1/a², 1/c²)."""
 
     @property
     def a(self) -> float:
+        """The lattice parameter a, in Å."""
         return float(self.cell[0] ** -0.5)
 
     @property
     def c(self) -> float | None:
+        """The lattice parameter c in Å, or None for a cubic lattice."""
         return float(self.cell[1] ** -0.5) if self.lattice == "HCP" else None
 
 
 @dataclass(frozen=True)
 class Indexing:
-    phases: Sequence[Phase]
+    """One or two fitted phases, with the line that each gives to each peak, and their score."""
+
+    phases: Sequence[FittedPhase]
     shift: float
-    """A height error moves each peak by this many degrees, times cos θ."""
+    """The specimen's height error: it moves each peak by this many degrees of 2θ, times cos θ."""
     lines: Sequence[dict[str, int]]
     """For each peak, by lattice, the number of the reflection that lies on it."""
     absent: int
-    """How many of the first lines of its phases lie in the scan, and have no peak."""
+    """The number of the phases' first lines that lie within the scan and have no peak."""
     score: float
 
     @property
     def label(self) -> str:
+        """The lattices as a phase label, like `BCC+FCC`."""
         return "+".join(sorted(phase.lattice for phase in self.phases))
 
 
 class Indexer:
+    """Fits lattices to the peaks of one scan, which covers the `scanned` range of 2θ."""
+
     def __init__(
         self,
         peaks: Sequence[Peak],
@@ -77,10 +89,10 @@ class Indexer:
         everything = np.arange(len(self._angles))
         shifts = np.linspace(-_MOST_SHIFT, _MOST_SHIFT, 13)
         singles = [
-            found
+            indexing
             for lattice in SOLID_SOLUTIONS
             for phase, shift in self._starts(lattice, everything, shifts)
-            if (found := self._refined([phase], shift))
+            if (indexing := self._refined([phase], shift))
         ]
         pairs = []
         for first in singles:
@@ -89,12 +101,14 @@ class Indexer:
                 for phase, shift in self._starts(lattice, left, np.array([first.shift]))[:2]:
                     pairs.append(self._refined([*first.phases, phase], shift))
         best: dict[str, Indexing] = {}
-        for one in sorted([*singles, *filter(None, pairs)], key=lambda one: -one.score):
-            best.setdefault(one.label, one)
+        for indexing in sorted(
+            [*singles, *filter(None, pairs)], key=lambda indexing: -indexing.score
+        ):
+            best.setdefault(indexing.label, indexing)
         return [*best.values()]
 
-    def _starts(self, lattice: str, among: Ints, shifts: Floats) -> list[tuple[Phase, float]]:
-        """The best few cells that put one of their lines on one of the tallest of these peaks."""
+    def _starts(self, lattice: str, among: Ints, shifts: Floats) -> list[tuple[FittedPhase, float]]:
+        """Up to four starting phases with their shifts, each with a line on a tall peak."""
         terms = reflections(lattice).terms
         ratios = np.arange(*self._ratios, 0.004) if lattice == "HCP" else np.ones(1)
         edges = np.array([edge(lattice, self._volume, ratio) for ratio in ratios])
@@ -119,23 +133,30 @@ class Indexer:
         distinct: dict[bytes, int] = {}
         for row in np.argsort(-scores)[:300]:
             distinct.setdefault(matches[row].tobytes(), row)
-        return [(Phase(lattice, cells[n]), shifts[shift[n]]) for n in [*distinct.values()][:4]]
+        return [
+            (FittedPhase(lattice, cells[n]), shifts[shift[n]]) for n in [*distinct.values()][:4]
+        ]
 
     def _line_angles(self, planes: Floats, shift: Floats | float) -> Floats:
+        """The 2θ of planes with these values of 1/d², moved by the height error."""
         angles = bragg_angle(planes, self._wavelength)
         return angles + shift * np.cos(np.radians(angles / 2))
 
-    def _lines(self, phase: Phase, shift: float) -> Floats:
+    def _lines(self, phase: FittedPhase, shift: float) -> Floats:
+        """The 2θ of each reflection of a phase, moved by the height error: (reflections,)."""
         return self._line_angles(reflections(phase.lattice).terms @ phase.cell, shift)
 
-    def _misfits(self, phases: Sequence[Phase], shift: float) -> tuple[Floats, Floats]:
-        """The nearest line to each peak, and its distance in deviations: (phases, peaks) each."""
-        gaps = [np.abs(self._lines(one, shift)[:, None] - self._angles) for one in phases]
+    def _misfits(self, phases: Sequence[FittedPhase], shift: float) -> tuple[Floats, Floats]:
+        """Each peak's nearest line, and its distance in deviations. Both are (phases, peaks)."""
+        gaps = [np.abs(self._lines(phase, shift)[:, None] - self._angles) for phase in phases]
         nearest = np.array([gap.argmin(axis=0) for gap in gaps])
         return nearest, np.array([gap.min(axis=0) for gap in gaps]) / self._sds
 
-    def _refined(self, phases: Sequence[Phase], shift: float) -> Indexing | None:
-        """The cells and the height error by least squares, in which 1/d² is linear."""
+    def _refined(self, phases: Sequence[FittedPhase], shift: float) -> Indexing | None:
+        """The indexing after a least-squares fit of cells and shift, or None if implausible.
+
+        The fit is linear, since 1/d² is linear in the cell.
+        """
         planes = inverse_square_spacing(self._angles, self._wavelength)
         slopes = planes * np.radians(1) / np.tan(np.radians(self._angles / 2))
         for within in (1.5 * _WITHIN, _WITHIN, _WITHIN):
@@ -154,10 +175,13 @@ class Indexer:
             if min(values) <= 0:
                 return None
             parts = np.split(np.array(values), [len(phases[0].cell)])
-            phases = [Phase(one.lattice, part) for one, part in zip(phases, parts, strict=False)]
+            phases = [
+                FittedPhase(phase.lattice, part) for phase, part in zip(phases, parts, strict=False)
+            ]
         return self._scored(phases, float(shift))
 
-    def _scored(self, phases: Sequence[Phase], shift: float) -> Indexing | None:
+    def _scored(self, phases: Sequence[FittedPhase], shift: float) -> Indexing | None:
+        """The indexing that these phases give, or None if a size or a c/a is out of range."""
         nearest, misfits = self._misfits(phases, shift)
         lines: list[dict[str, int]] = [{} for _ in self._angles]
         score, absent = -((shift / _SHIFT_SD) ** 2) / 2, 0
@@ -177,6 +201,6 @@ class Indexer:
             in_scan = (self._scanned[0] < first[:, 0]) & (first[:, 0] < self._scanned[1])
             absent += len({*np.flatnonzero(in_scan & ~is_hidden).tolist()} - taken)
             score -= (size / _SIZE_SD) ** 2 / 2 + _PARAMETER * len(phase.cell)
-        indexed = np.array([bool(one) for one in lines])
+        indexed = np.array([bool(peak_lines) for peak_lines in lines])
         score += (_MATCH - misfits.min(axis=0)[indexed] ** 2 / 2).sum() - _ABSENCE * absent
         return Indexing(phases, shift, lines, absent, float(score))

@@ -15,36 +15,44 @@ from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.diffraction.radiation import Radiation, bragg_angle, inverse_square_spacing
 
 SIGNIFICANT = 5.0
-"""A peak stands this many standard errors above the noise."""
+"""The number of standard errors by which a peak must stand above the noise."""
 MAX_PEAKS = 40
 HALO_WIDTH = 5.0
-"""In degrees. Anything wider comes from a glass, or from the holder."""
+"""The width in degrees from which a maximum is a halo, from a glass or from the holder."""
 _FAINTEST = 0.003
-"""Of the height of the tallest peak."""
+"""The least height of a peak, as a share of the tallest."""
 _SHAPE_ERROR, _FOOT = 0.2, 0.05
-"""A fault of the fitted shape may be this share of a peak's intensity at any point, or this share
-of its height at its foot."""
+"""The allowed errors of a fitted shape: shares of its intensity, and of its height at its foot."""
 _FINEST_STEP, _MOST_POINTS, _KNOT_SPACING, _ROUNDS = 0.014, 4000, 15.0, 7
 _SHAPE = np.array([[0.5, 0.0, 1.0], [1.0, 0.6, 2.0], [0.5, 0.0, 0.55], [0.0, -0.4, 0.4]])
-"""Start, lowest and highest: the Lorentzian's share and relative width, Kα2 over Kα1, and the
-asymmetry."""
+"""The start, lowest and highest value of each shape parameter that all peaks share: (4, 3).
+
+The rows are the Lorentzian's share, its relative width, the ratio of Kα2 to Kα1, and the asymmetry.
+"""
 
 
 @dataclass(frozen=True)
 class Peak:
+    """One fitted peak or halo. Its angles are 2θ in degrees."""
+
     angle: float
-    """Of its Kα1 line."""
+    """The position of the Kα1 line."""
     error: float
     """The standard error of the angle."""
     width: float
     """The full width at half maximum."""
     height: float
+    """The height of the Kα1 line above the background, in the unit of the intensities."""
     significance: float
-    """Its height in standard errors."""
+    """The height divided by its standard error."""
 
 
 def find_peaks(angles: Floats, intensities: Floats, radiation: Radiation) -> list[Peak]:
-    """The peaks and halos by rising angle. `angles` rise, and `intensities` have any unit."""
+    """The peaks and halos of a scan, by rising angle. A scan of under 50 points has none.
+
+    `angles` are rising values of 2θ in degrees, and `intensities` have any unit. Both are
+    (points,).
+    """
     if len(angles) < 50 or not np.ptp(intensities):
         return []
     fit = _ProfileFit(angles, intensities, radiation)
@@ -58,16 +66,16 @@ def find_peaks(angles: Floats, intensities: Floats, radiation: Radiation) -> lis
         if len(fit.peaks) <= before:
             fit.rejected += new.tolist()
     scores = fit.significance()
-    found = [
+    peaks = [
         Peak(angle, width / score, width, height * fit.unit, score)
         for (angle, width, height), score in zip(fit.peaks.tolist(), scores.tolist(), strict=True)
         if fit.x[0] < angle < fit.x[-1]
     ]
-    return sorted(found, key=lambda peak: peak.angle)
+    return sorted(peaks, key=lambda peak: peak.angle)
 
 
 def _noise(y: Floats) -> Floats:
-    """The standard deviation of each point: that of counting, or the local scatter if larger."""
+    """The standard deviation of each intensity: that of counting, or any larger local scatter."""
     level = uniform_filter1d(y - min(y.min(), 0), 5)
     level = np.maximum(level, max(np.median(level), 1e-4 * level.max()) / 2)
     # Points three apart, since detectors and smoothing tie neighbours together.
@@ -78,6 +86,8 @@ def _noise(y: Floats) -> Floats:
 
 
 class _ProfileFit:
+    """The state of a fit of peaks and background to one scan, binned and scaled to a range of 1."""
+
     def __init__(self, angles: Floats, intensities: Floats, radiation: Radiation) -> None:
         step = float(np.median(np.diff(angles)))
         size = max(1, -(-len(angles) // _MOST_POINTS), min(int(_FINEST_STEP / step), 4))
@@ -91,12 +101,12 @@ class _ProfileFit:
         self.background = np.linalg.lstsq(self.basis, floor)[0]
         self.shape = _SHAPE[:, 0]
         self.peaks: Floats = np.empty((0, 3))
-        """The angle, width and height of each."""
+        """The angle, width and height of each peak: (peaks, 3)."""
         self.rejected: list[list[float]] = []
         """Candidates that the fit did not keep."""
 
     def profiles(self, peaks: Floats, shape: Floats) -> Floats:
-        """Doublets whose Kα1 line has unit height: (points, peaks)."""
+        """The profile of each Kα doublet, with a Kα1 line of unit height: (points, peaks)."""
         (angles, widths, _), (lorentzian, tails, ratio, asymmetry) = peaks.T, shape
 
         def line(centres: Floats) -> Floats:
@@ -115,14 +125,17 @@ class _ProfileFit:
         angles, widths, heights = self.peaks.T
         is_flank = np.abs(self.x[:, None] - angles) < 1.6 * widths
         errors = np.maximum(_SHAPE_ERROR * self.profiles(self.peaks, self.shape), _FOOT * is_flank)
-        return errors * heights * (widths < HALO_WIDTH)
+        return errors * np.where(widths < HALO_WIDTH, heights, 0)
 
     def candidates(self) -> Floats:
-        """New peaks, clearest first, by a Mexican-hat filter of each width on the residual."""
+        """The angle, width and height of possible new peaks, clearest first: (peaks, 3).
+
+        They are the maxima of Mexican-hat filters of several widths on the residual.
+        """
         explained = self.profiles(self.peaks, self.shape) @ self.peaks[:, 2]
         residual = self.y - self.basis @ self.background - explained
         least = np.maximum(self.shape_errors().sum(axis=1), _FAINTEST)
-        found = []
+        maxima = []
         for width in np.geomspace(max(2.5 * self.step, 0.06), 8, 12):
             reach = min(int(2.5 * width / self.step) + 2, len(self.x) - 1)
             offsets = np.arange(-reach, reach + 1) * self.step / width
@@ -137,9 +150,9 @@ class _ProfileFit:
             is_top = (score > np.roll(score, 1)) & (score >= np.roll(score, -1))
             tops = np.flatnonzero(is_top & (score > SIGNIFICANT - 0.5) & (height > least))
             # Narrow ones come first, or a group of peaks would be taken for one wide peak.
-            found += [(score[n] / width**0.5, self.x[n], width, height[n]) for n in tops]
+            maxima += [(score[n] / width**0.5, self.x[n], width, height[n]) for n in tops]
         chosen: list[tuple[float, float, float]] = []
-        for _, angle, width, height in sorted(found, reverse=True)[:1000]:
+        for _, angle, width, height in sorted(maxima, reverse=True)[:1000]:
             if any(abs(angle - at) < wide and width < 4 * wide for at, wide, _ in self.rejected):
                 continue
             # A neighbour may be this peak's Kα2 line or its flank, so it waits for the next round.
@@ -166,9 +179,11 @@ class _ProfileFit:
         def jacobian(values: Floats) -> Floats:
             peaks, shape, _ = split(values)
             base, scale = self.profiles(peaks, shape), peaks[:, 2] * 1e6
-            own = [(self.profiles(peaks + n, shape) - base) * scale for n in 1e-6 * np.eye(2, 3)]
+            by_angle_and_width = [
+                (self.profiles(peaks + n, shape) - base) * scale for n in 1e-6 * np.eye(2, 3)
+            ]
             common = [(self.profiles(peaks, shape + n) - base) @ scale for n in 1e-6 * np.eye(4)]
-            by_peak = np.stack([*own, base], axis=2).reshape(len(base), count)
+            by_peak = np.stack([*by_angle_and_width, base], axis=2).reshape(len(base), count)
             return np.vstack([np.c_[by_peak, *common, self.basis] * weights[:, None], prior])
 
         free = np.full(len(self.background), np.inf)
@@ -185,7 +200,7 @@ class _ProfileFit:
         self.peaks, self.shape, self.background = split(best.x)
 
     def significance(self) -> Floats:
-        """Each height in standard errors, with the other heights and the background left free."""
+        """Each peak's height in standard errors, with the other heights and the background free."""
         design = np.c_[self.profiles(self.peaks, self.shape), self.basis] / self.noise[:, None]
         covariance = np.linalg.inv(design.T @ design + 1e-6 * np.eye(design.shape[1]))
         return self.peaks[:, 2] / np.sqrt(np.abs(np.diag(covariance)[: len(self.peaks)]))

@@ -12,6 +12,8 @@ PATTERN = "X-ray pattern"
 
 @dataclass(frozen=True)
 class Radiation:
+    """The wavelengths in Å of a source's Kα1, Kα2 and Kβ lines. A single line has only `alpha1`."""
+
     alpha1: float
     alpha2: float | None = None
     beta: float | None = None
@@ -28,16 +30,16 @@ ANODES = {
 
 
 def radiation_of(wavelength: float) -> Radiation:
-    """The tube whose Kα1 or mean Kα this is. Any other wavelength is a single line."""
-    tubes = (one for one in ANODES.values() if -0.0003 < wavelength - one.alpha1 < 0.002)
+    """The lines of the tube whose Kα1 or mean Kα is this wavelength, or else a single line."""
+    tubes = (tube for tube in ANODES.values() if -0.0003 < wavelength - tube.alpha1 < 0.002)
     return next(tubes, Radiation(wavelength))
 
 
 def inverse_square_spacing(angles: Floats, wavelength: float) -> Floats:
-    """1/d² of the planes that diffract at these angles."""
+    """The 1/d² in Å⁻² of the planes that diffract at these values of 2θ, by Bragg's law."""
     return (2 * np.sin(np.radians(angles / 2)) / wavelength) ** 2
 
 
 def bragg_angle(inverse_squares: Floats, wavelength: float) -> Floats:
-    """The angles for these values of 1/d². It is 180 for planes that are out of reach."""
+    """The 2θ in degrees for these values of 1/d². It is 180 for planes that cannot diffract."""
     return 2 * np.degrees(np.arcsin(np.sqrt(np.clip(inverse_squares * wavelength**2 / 4, 0, 1))))
