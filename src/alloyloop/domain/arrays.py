@@ -1,4 +1,4 @@
-"""Names for array types."""
+"""Short names for the types of NumPy arrays."""
 
 from typing import Any
 

@@ -9,7 +9,7 @@ def test_a_forest_predicts_as_scikit_learn_does():
     rng = np.random.default_rng(0)
     inputs, asked = rng.normal(size=(200, 4)), rng.normal(size=(9000, 4))
     fitted = ExtraTreesRegressor(7, random_state=0).fit(inputs, np.sin(inputs).sum(axis=1))
-    forest = Forest.of([one.tree_ for one in fitted.estimators_])
+    forest = Forest.of([tree.tree_ for tree in fitted.estimators_])
     assert forest.predict(asked) == pytest.approx(fitted.predict(asked), abs=1e-5)
 
 

@@ -70,9 +70,9 @@ def test_trade_offs_lower_the_gain_that_is_expected_near_a_limit():
 
     models = trained(measure, 24, f'{GOAL}[[limits]]\nname = "toughness"\nmin = 10')
 
-    def gain(one):
+    def gain(fitted):
         rng = np.random.default_rng(0)
-        return kriging_believer(one, one.untried(one.survey), 1, rng).gain
+        return kriging_believer(fitted, fitted.untried(fitted.survey), 1, rng).gain
 
     assert gain(models()) < 0.8 * gain(models(trade_offs=1e9))
 
@@ -124,8 +124,8 @@ def test_trees_stop_a_trend_from_few_rough_results_running_on():
         return model.median(models.survey).max() - model.median(models.data.made).max()
 
     fits = [trained(measure, 12, seed=seed) for seed in range(5)]
-    assert sum(beyond(one()) for one in fits) < 0.95 * sum(
-        beyond(one(trees=(0, 1))) for one in fits
+    assert sum(beyond(fit()) for fit in fits) < 0.95 * sum(
+        beyond(fit(trees=(0, 1))) for fit in fits
     )
 
 
@@ -236,9 +236,11 @@ def test_the_default_seed_spreads_out_and_keeps_off_the_rim():
             models = FittedModels(build_problem(asked, {}), TrainingData.of(asked, Ledger()))
             samples = propose(models, Ledger(), Propose(1, 6)).samples
             yield np.array(
-                [[one.composition.get(e, 0) for e in ("Al", "Co", "Ni")] for one in samples]
+                [[sample.composition.get(e, 0) for e in ("Al", "Co", "Ni")] for sample in samples]
             )
 
     default, random = [*seeds("auto")], [*seeds("random")]
-    assert min(pdist(one).min() for one in default) > 2 * min(pdist(one).min() for one in random)
+    assert min(pdist(seed).min() for seed in default) > 2 * min(
+        pdist(seed).min() for seed in random
+    )
     assert np.mean(np.array(default) <= 4) < 0.5 * np.mean(np.array(random) <= 4)

@@ -75,21 +75,28 @@ def test_the_default_seed_is_representative_and_has_no_nearly_pure_metal():
 
 @pytest.mark.parametrize(("correlation", "fewest", "most"), [(0.9, 3, 7), (0.05, 0, 1)])
 def test_an_estimate_shapes_the_seed_as_far_as_it_is_believed(correlation, fewest, most):
-    def promises(alloys):
+    def prior_rankings(alloys):
         return [Promise((alloys.fractions[:, 1] - 0.25) / 0.22, correlation)]
 
-    request = SeedRequest(GRID, SPACE, NOTHING, 8, Seeding(), None, promises=promises)
+    request = SeedRequest(GRID, SPACE, NOTHING, 8, Seeding(), None, prior_rankings=prior_rankings)
     cobalt = SPACE.fractions[STRATEGIES["auto"](request, RNG(0)), 1]
     assert fewest <= (cobalt >= 0.7).sum() <= most and cobalt.min() <= 0.2
 
 
 def test_only_an_estimate_leads_the_seed_and_only_where_it_may():
-    def picks(correlation, may_be_led):
-        def promises(alloys):
+    def picks(correlation, estimates_may_lead):
+        def prior_rankings(alloys):
             return [Promise((alloys.fractions[:, 1] - 0.25) / 0.22, correlation)]
 
         request = SeedRequest(
-            GRID, SPACE, NOTHING, 8, Seeding(), None, promises=promises, may_be_led=may_be_led
+            GRID,
+            SPACE,
+            NOTHING,
+            8,
+            Seeding(),
+            None,
+            prior_rankings=prior_rankings,
+            estimates_may_lead=estimates_may_lead,
         )
         return SPACE.fractions[STRATEGIES["auto"](request, RNG(0)), 1]
 

@@ -56,5 +56,5 @@ def test_an_alloy_that_keeps_a_doubtful_limit_is_expected_to_be_softer(traded):
 def test_most_of_a_batch_is_expected_within_the_limit_and_the_risk_is_told(traded):
     traded.step()
     awaited = traded.status()["awaited"]
-    assert sum(one["predictions"]["toughness"]["value"] > 10 for one in awaited) >= 3
-    assert any("(its limit is 10)" in one["why"] for one in awaited)
+    assert sum(sample["predictions"]["toughness"]["value"] > 10 for sample in awaited) >= 3
+    assert any("(its limit is 10)" in sample["why"] for sample in awaited)

@@ -52,7 +52,7 @@ def test_a_grid_of_solutes_equals_brute_force():
     space = GridSpace(spec(space=NICKEL + rules + 'constraints = ["Cr + 2000*B <= 18"]'))
     alloys = space.candidates(RNG(0))
     found = [weighed(alloys.candidate(row).composition) for row in range(len(alloys))]
-    assert sorted((one["Cr"], 1000 * one.get("B", 0)) for one in found) == [
+    assert sorted((amounts["Cr"], 1000 * amounts.get("B", 0)) for amounts in found) == [
         (cr, b) for cr, b in product(range(9, 20, 3), range(5)) if cr + 2 * b <= 18
     ]
     assert len(alloys.distinct()) == len(alloys)

@@ -9,23 +9,30 @@ import numpy as np
 from alloyloop.domain.arrays import Floats, Ints
 
 LEAF = -1
+"""The value of `Forest.features` at a leaf."""
 _BLOCK_CELLS = 30_000
-"""Paths at a time, so that they stay in the processor's cache."""
+"""How many paths through the trees are followed at a time, so that they stay in the cache."""
 
 
 @dataclass(frozen=True)
 class Forest:
-    """The nodes of all trees, level by level. The roots come first, and the children of the k-th
-    split are at trees + 2k and the place after it."""
+    """A fitted forest of regression trees, stored as the nodes of all trees, level by level.
+
+    The roots come first. The children of the k-th split are at the positions trees + 2k and trees +
+    2k + 1.
+    """
 
     features: Ints
-    """The input that each node tests, or LEAF."""
+    """The column of the input that each node tests, or `LEAF`: (nodes,)."""
     numbers: Floats
-    """A split's threshold, above which an input goes to the second child; or a leaf's value."""
+    """The threshold of each split, or the value of each leaf: (nodes,).
+
+    An input above the threshold goes to the second child.
+    """
 
     @classmethod
     def of(cls, trees: Sequence[Any]) -> Self:
-        """From scikit-learn's `tree_` objects, each with one output."""
+        """The forest that holds these scikit-learn `tree_` objects, each with one output."""
         features, numbers, level = [], [], [(tree, 0) for tree in trees]
         for tree, node in level:
             if splits := tree.children_left[node] >= 0:
@@ -35,18 +42,20 @@ class Forest:
         return cls(np.array(features, np.int16), np.array(numbers, np.float32))
 
     def predict(self, inputs: Floats) -> Floats:
-        """The mean of the trees: (alloys, inputs) -> (alloys,)."""
-        splits = self.features != LEAF
-        trees = len(splits) - 2 * int(splits.sum())
+        """The mean prediction of the trees: (points, inputs) -> (points,)."""
+        is_split = self.features != LEAF
+        trees = len(is_split) - 2 * int(is_split.sum())
         # A leaf leads to itself, so that all paths can take each step together.
-        first = np.where(splits, trees + 2 * (np.cumsum(splits) - 1), np.arange(len(splits)))
-        if trees < 1 or (first < np.arange(len(splits)) + splits).any():
+        first_child = np.where(
+            is_split, trees + 2 * (np.cumsum(is_split) - 1), np.arange(len(is_split))
+        )
+        if trees < 1 or (first_child < np.arange(len(is_split)) + is_split).any():
             raise ValueError("the nodes do not form trees")
         features = np.maximum(self.features, 0).astype(np.intp)
-        thresholds = np.where(splits, self.numbers, np.inf).astype(np.float32)
+        thresholds = np.where(is_split, self.numbers, np.inf).astype(np.float32)
         depth, end = 0, trees
-        while end < len(splits):
-            depth, end = depth + 1, trees + 2 * int(splits[:end].sum())
+        while end < len(is_split):
+            depth, end = depth + 1, trees + 2 * int(is_split[:end].sum())
         means, step = np.empty(len(inputs)), 1 + _BLOCK_CELLS // trees
         for start in range(0, len(inputs), step):
             block = inputs[start : start + step].astype(np.float32, order="C")
@@ -56,7 +65,7 @@ class Forest:
                 cells = features.take(nodes)
                 cells += offsets
                 above = block.take(cells) > thresholds.take(nodes)
-                nodes = first.take(nodes)
+                nodes = first_child.take(nodes)
                 nodes += above
             means[start : start + step] = self.numbers.take(nodes).mean(axis=0)
         return means

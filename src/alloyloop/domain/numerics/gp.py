@@ -27,69 +27,85 @@ NOISE_FLOOR = 1e-6
 _MEAN_VARIANCE = 1.0
 """The prior variance of the constant mean, for standardised values."""
 _PRIOR_BOUND = 5
-"""Hyperparameters stay within this many standard deviations of their prior."""
+"""Hyperparameters stay within this many standard deviations of their prior's mode."""
 _STOPPING = {"maxfun": 40, "ftol": 3e-4, "gtol": 0.03}
-"""L-BFGS-B stops early, since every batch refits every model."""
-_BLOCK_CELLS, _MIN_BLOCK_ROWS = 40_000, 96
+"""The options that stop L-BFGS-B early, since every batch refits every model."""
+_BLOCK_CELLS = 40_000
 """Predictions are made in blocks of about this many kernel entries, which fit the cache."""
+_MIN_BLOCK_ROWS = 96
 
 
 @dataclass(frozen=True)
 class Term:
-    """One kernel of the sum, with log-normal priors given as (median, deviation of the log)."""
+    """One kernel of a sum, with the priors of the hyperparameters that are to be fitted.
+
+    A log-normal prior is given as (median, standard deviation of the logarithm).
+    """
 
     columns: slice
+    """The columns of the inputs that the kernel sees."""
     variance: tuple[float, float]
+    """The log-normal prior of the kernel's variance."""
     length: tuple[float, float] | None = None
-    """A Matérn kernel has a length scale for each column; without any, the kernel is linear."""
+    """The log-normal prior of each column's Matérn length scale, or None for a linear kernel."""
     shared: float = 0.0
-    """The deviation of a log factor that all the length scales share."""
+    """The standard deviation of a log factor that all the length scales share."""
     direction: tuple[Floats, Floats] | None = None
-    """The normal prior of `Part.direction`, as a mean and a deviation for each column."""
+    """The normal prior of the fitted direction: a mean and a deviation for each column."""
     grouped: bool = False
+    """Whether the kernel's one column holds group numbers, and each group has an offset."""
 
     @property
     def lengths(self) -> int:
+        """The number of length scales: one for each column, or 0 for a linear kernel."""
         return self.columns.stop - self.columns.start if self.length else 0
 
     @property
     def size(self) -> int:
+        """The number of hyperparameters: the variance, length scales and direction."""
         return 1 + self.lengths * (2 if self.direction else 1)
 
 
 @dataclass(frozen=True)
 class Observations:
+    """The training data of a Gaussian process. Each value is exact or an interval."""
+
     inputs: Floats
-    """(samples, inputs); the other arrays are (samples,)."""
+    """The inputs of each sample: (samples, inputs). The other arrays are (samples,)."""
     lows: Floats
+    """The lower end of each standardised value."""
     highs: Floats
-    """The ends of each standardised value, which are equal if it is exact."""
+    """The upper end of each standardised value. It equals the lower end if the value is exact."""
     noise_shares: Floats
     """How much of the fitted noise variance each value carries: less for a mean of replicates."""
     known_noise: Floats
-    """Variance that adds to the fitted noise."""
+    """The variance of each value that is known in advance, and adds to the fitted noise."""
 
 
 class Part(NamedTuple):
-    """One kernel of a sum, on these inputs times `scale`."""
+    """One kernel of a sum, with every hyperparameter set."""
 
     columns: slice
+    """The columns of the inputs that the kernel sees."""
     variance: float
     scale: Floats | float
+    """The factor on those columns, which is the inverse of the length scales."""
     shape: Callable[[Floats], Floats] | None = None
-    """The correlation at a squared distance. Without one, the kernel is linear."""
+    """The correlation as a function of squared distance, or None for a linear kernel."""
     direction: Floats | None = None
-    """Weights that make one more coordinate of the inputs, so that a ridge can lie aslant."""
+    """Weights whose sum of the inputs is one more coordinate, so that a ridge can be oblique."""
     grouped: bool = False
-    """Whether its one column numbers groups whose rows share an offset. 0 is no group."""
+    """Whether the one column holds group numbers, and each group has an offset. 0 is no group."""
 
     def coordinates(self, a: Floats) -> Floats:
+        """The scaled inputs on which the kernel acts: (n, inputs) -> (n, coordinates)."""
         x = a[:, self.columns]
         if self.direction is None:
             return x * self.scale
         return np.column_stack([x * self.scale, x @ self.direction])
 
     def between(self, a: Floats, b: Floats) -> Floats:
+        """This kernel's covariance between two sets: (n, inputs), (m, inputs) -> (n, m)."""
         left, right = self.coordinates(a), self.coordinates(b)
         if self.grouped:
             return np.where((left == right.T) & (left > 0), self.variance, 0)
@@ -98,6 +114,7 @@ class Part(NamedTuple):
         return left @ (self.variance * right.T)
 
     def variances(self, a: Floats) -> Floats | float:
+        """This kernel's variance at each row of `a`: (n,), or one number if it is constant."""
         if self.grouped:
             return np.where(a[:, self.columns.start] > 0, self.variance, 0)
         return self.variance * (1 if self.shape else (self.coordinates(a) ** 2).sum(axis=1))
@@ -109,29 +126,32 @@ class Covariance:
 
     parts: Sequence[Part]
     noise: float
+    """The fitted noise variance of one measurement."""
     slopes: Floats | None = None
-    """Of the prior mean, for each of the first inputs."""
+    """The slope of the prior mean in each of the first inputs, or None for a mean of 0."""
 
     @property
     def group_variance(self) -> float:
-        """Of the offset that the rows of a group share."""
+        """The variance of the offset that the rows of a group share."""
         return float(sum(part.variance for part in self.parts if part.grouped))
 
     def plus(self, *parts: Part) -> Self:
+        """A copy of the prior with these kernels added to its sum."""
         return replace(self, parts=[*self.parts, *parts])
 
     def mean(self, a: Floats) -> Floats:
+        """The prior mean at each row: (n, inputs) -> (n,)."""
         return np.zeros(len(a)) if self.slopes is None else a[:, : len(self.slopes)] @ self.slopes
 
     def between(self, a: Floats, b: Floats) -> Floats:
-        """K(a, b): (n, inputs), (m, inputs) -> (n, m)."""
+        """The prior covariance K(a, b): (n, inputs), (m, inputs) -> (n, m)."""
         total = np.full((len(a), len(b)), _MEAN_VARIANCE)
         for part in self.parts:
             total += part.between(a, b)
         return total
 
     def variances(self, a: Floats) -> Floats:
-        """The diagonal of K(a, a): (n, inputs) -> (n,)."""
+        """The prior variance at each row, without noise: (n, inputs) -> (n,)."""
         total = np.full(len(a), _MEAN_VARIANCE)
         for part in self.parts:
             total += part.variances(a)
@@ -147,9 +167,10 @@ class Covariance:
 
 
 class Kernel:
-    """Hyperparameters are logs: each term's variance and length scales, and last the noise.
+    """A sum of kernels whose hyperparameters are to be fitted, with their joint prior.
 
-    A term's direction follows its length scales, and is no logarithm.
+    The vector of hyperparameters, `logs`, holds for each term its log variance, its log length
+    scales and its direction, which is not a logarithm. The log noise variance comes last.
     """
 
     def __init__(self, terms: Sequence[Term], noise: tuple[float, float]) -> None:
@@ -168,6 +189,7 @@ class Kernel:
         self.prior_mode, self._root = np.log(medians), np.linalg.cholesky(covariance)
 
     def covariance(self, logs: Floats) -> Covariance:
+        """The Gaussian-process prior that has these hyperparameters."""
         values = np.exp(logs)
         parts = [
             Part(
@@ -183,13 +205,13 @@ class Kernel:
         return Covariance(parts, values[-1])
 
     def neg_log_prior(self, logs: Floats) -> float:
-        """Minus the log prior density, up to a constant."""
+        """The negative log prior density of these hyperparameters, up to a constant."""
         return float((np.linalg.solve(self._root, logs - self.prior_mode) ** 2).sum() / 2)
 
     def fit(self, data: Observations) -> Floats:
         """The maximum a posteriori hyperparameters, by L-BFGS-B in whitened coordinates.
 
-        Intervals keep the sites that they have at the mode of the prior.
+        During the fit, each interval keeps the Gaussian site that it has at the mode of the prior.
         """
         sites = self.covariance(self.prior_mode).sites(data)
         noise = data.known_noise + sites.variances
@@ -238,14 +260,17 @@ class Kernel:
             if part.direction is None:
                 gradient.append(of_lengths)
             else:
-                pulls = products[:, -1] - sums * x[:, -1]
-                gradient += [of_lengths[:-1], 5 / 3 * pulls @ data.inputs[:, part.columns]]
+                of_direction = products[:, -1] - sums * x[:, -1]
+                gradient += [of_lengths[:-1], 5 / 3 * of_direction @ data.inputs[:, part.columns]]
         gradient.append([np.diag(sensitivity) @ noise / 2])
         return white @ white / 2 - np.log(np.diag(whitener)).sum(), np.concatenate(gradient)
 
 
 class GaussianProcess:
-    """The posterior: mean K* K⁻¹ y and covariance K** - K* K⁻¹ K*ᵀ, with the noise in K."""
+    """The posterior of a Gaussian process, given its prior and the observations.
+
+    The mean is K* K⁻¹ y and the covariance is K** - K* K⁻¹ K*ᵀ, with the noise included in K.
+    """
 
     def __init__(self, prior: Covariance, data: Observations) -> None:
         self._prior, self._inputs = prior, data.inputs
@@ -255,13 +280,14 @@ class GaussianProcess:
         self._whitener, self._white = self._sites.whitener, self._sites.residuals
 
     def means(self, inputs: Floats) -> Floats:
+        """The posterior mean of the latent function: (n, inputs) -> (n,)."""
         mean, weights = self._prior.mean(inputs), self._white @ self._whitener
         for rows in self._blocks(len(inputs)):
             mean[rows] += self._prior.between(inputs[rows], self._inputs) @ weights
         return mean
 
     def marginals(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """Mean and variance of the latent function: (n, inputs) -> (n,), (n,)."""
+        """The posterior mean and variance of the latent function: (n, inputs) -> (n,), (n,)."""
         mean, variance = self._prior.mean(inputs), self._prior.variances(inputs)
         for rows in self._blocks(len(inputs)):
             cross = self._whitened_cross(inputs[rows])
@@ -270,6 +296,7 @@ class GaussianProcess:
         return mean, np.maximum(variance, 1e-12)
 
     def joint(self, inputs: Floats) -> Joint:
+        """The joint posterior of the latent function at the rows of `inputs`, (n, inputs)."""
         cross = self._whitened_cross(inputs)
 
         return Joint(
@@ -279,16 +306,18 @@ class GaussianProcess:
         )
 
     def left_out(self) -> tuple[Floats, Floats]:
-        """The mean and variance of each observation, given all the others (equation 5.12)."""
+        """The leave-one-out mean and variance of each observation (equation 5.12)."""
         variances = 1 / (self._whitener**2).sum(axis=0)
         means = self._sites.values - self._white @ self._whitener * variances
         return means, np.maximum(variances - self._sites.variances, NOISE_FLOOR)
 
     def _blocks(self, count: int) -> list[slice]:
+        """Slices that divide `count` rows into blocks that fit the processor's cache."""
         step = max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // max(len(self._white), 1))
         return [slice(start, start + step) for start in range(0, count, step)]
 
     def _whitened_cross(self, inputs: Floats) -> Floats:
+        """The whitened covariance with the observations, K* Wᵀ: (n, inputs) -> (n, samples)."""
         cross = self._prior.between(inputs, self._inputs)
         # The whitener is triangular, which halves the work.
         return (

@@ -1,4 +1,4 @@
-"""Values that come in groups, such as the coupons of a melt, and so count as fewer."""
+"""Statistics of values that come in groups, such as the coupons of a melt."""
 
 import numpy as np
 
@@ -8,7 +8,8 @@ from alloyloop.domain.arrays import Floats, Ints
 def design_effect(x: Floats, errors: Floats, groups: Ints) -> float:
     """How many grouped pairs tell as much about a slope as one independent pair does.
 
-    It is 1 + (m - 1) ρₓ ρₑ (Moulton, 1986), for groups of size m and intraclass correlations ρ.
+    It is 1 + (m - 1) ρₓ ρₑ (Moulton, 1986), for groups of size m and the intraclass correlations ρ
+    of `x` and of `errors`. All three arrays are (pairs,).
     """
     members = np.unique(groups, return_inverse=True)[1]
     sizes = np.bincount(members)
@@ -24,11 +25,16 @@ def design_effect(x: Floats, errors: Floats, groups: Ints) -> float:
 
 
 def spread_over_groups(groups: Ints, count: int) -> Ints:
-    """The positions of `count` members, evenly along the list. A group's share grows with the
-    root of its size, so that one large group does not crowd out the others."""
-    weights, whole = np.bincount(groups)[groups] ** -0.5, np.zeros(len(groups), dtype=bool)
+    """The positions of `count` members, spread evenly along the list of group numbers.
+
+    A group's share grows with the square root of its size, so that one large group does not crowd
+    out the others.
+    """
+    weights, is_certain = np.bincount(groups)[groups] ** -0.5, np.zeros(len(groups), dtype=bool)
     while True:
-        chances = np.where(whole, 1, weights * (count - whole.sum()) / weights[~whole].sum())
+        chances = np.where(
+            is_certain, 1, weights * (count - is_certain.sum()) / weights[~is_certain].sum()
+        )
         if not (chances > 1).any():
             return np.searchsorted(np.cumsum(chances), np.arange(count) + 0.5)
-        whole |= chances > 1
+        is_certain |= chances > 1

@@ -11,13 +11,16 @@ from alloyloop.domain.arrays import Floats
 
 @dataclass(frozen=True)
 class Scaler:
-    """Standardises columns. Constant columns and missing entries become 0."""
+    """A function that standardises columns. Constant columns and missing entries become 0."""
 
     centre: Floats
+    """The mean of each column: (columns,)."""
     spread: Floats
+    """The standard deviation of each column, or 0 if it is constant: (columns,)."""
 
     @classmethod
     def of(cls, table: Floats) -> Self:
+        """The scaler for the columns of this table, (rows, columns), ignoring missing entries."""
         known = np.isfinite(table)
         counts = np.maximum(known.sum(axis=0), 1)
         centre = np.where(known, table, 0).sum(axis=0) / counts
@@ -30,7 +33,7 @@ class Scaler:
 
 
 def squared_distances(a: Floats, b: Floats) -> Floats:
-    """|a - b|² for every pair of rows: (n, inputs), (m, inputs) -> (n, m)."""
+    """The squared distance between every pair of rows: (n, inputs), (m, inputs) -> (n, m)."""
     squares = a @ (-2 * b.T)
     squares += (a**2).sum(axis=1)[:, None]
     squares += (b**2).sum(axis=1)
@@ -54,12 +57,19 @@ def matern(squares: Floats) -> Floats:
 
 
 def exponential(squares: Floats) -> Floats:
-    """The Matérn 1/2 kernel, exp(-d), whose functions are continuous but not smooth."""
+    """The Matérn 1/2 kernel, exp(-d), for squared distances d² in length scales.
+
+    Its functions are continuous but not smooth.
+    """
     return np.exp(-np.sqrt(squares))
 
 
 def matern_with_slope(squares: Floats, variance: float) -> tuple[Floats, Floats]:
-    """variance × k, and s = variance × (1 + √5 d) exp(-√5 d). Its slope in d² is -5 s / 6."""
+    """The Matérn 5/2 covariance at squared distances d², and the factor s of its derivative.
+
+    The factor is s = variance × (1 + √5 d) exp(-√5 d). The derivative of the covariance with
+    respect to d² is -5 s / 6.
+    """
     r = np.sqrt(5 * squares)
     decay = variance * np.exp(-r)
     slope = (1 + r) * decay
@@ -67,7 +77,7 @@ def matern_with_slope(squares: Floats, variance: float) -> tuple[Floats, Floats]
 
 
 def inverse_root(matrix: Floats) -> Floats:
-    """The inverse of the lower Cholesky factor."""
+    """The inverse of a positive definite matrix's lower Cholesky factor: (n, n) -> (n, n)."""
     if not len(matrix):
         return matrix
     factor, failed = lapack.dpotrf(matrix, lower=True)

@@ -1,4 +1,4 @@
-"""k-medoids: a ++ start, alternating steps, and swap refinement. No all-pairs matrix is formed."""
+"""k-medoids clustering, without a matrix of the distances between all pairs of points."""
 
 import numpy as np
 from numpy.random import Generator
@@ -14,27 +14,33 @@ _BLOCK = 32
 _MAX_TRIED = 256
 """A cluster's new medoid is sought among this many members, those nearest to its mean."""
 _SWAP_DISTANCES = 300_000_000
+"""The most distances that the swap refinement may compute."""
 
 
 def kmedoids(
     points: Floats, k: int, rng: Generator, fixed: Floats | None = None, swaps: bool = False
 ) -> Ints:
-    """The rows that locally minimise Σ distance to the nearest medoid: (n, inputs) -> (k,).
+    """The rows of `k` medoids, which locally minimise the summed distance to the nearest one.
 
-    The rows of `fixed` serve as medoids that cannot move.
+    Shapes: (n, inputs) -> (k,). The rows of `fixed` serve as further medoids that cannot move. With
+    `swaps`, the result is refined by swapping medoids with other points.
     """
     if k >= len(points):
         return np.arange(len(points))
-    covered = np.full(len(points), np.inf)
+    to_fixed = np.full(len(points), np.inf)
     if fixed is not None and len(fixed):
-        covered = KDTree(fixed).query(points)[0]
-    medoids = _alternate(points, _start(points, k, covered, rng), covered)
-    return _swap(points, medoids, covered, rng) if swaps and k > 1 else medoids
+        to_fixed = KDTree(fixed).query(points)[0]
+    medoids = _alternate(points, _start(points, k, to_fixed, rng), to_fixed)
+    return _swap(points, medoids, to_fixed, rng) if swaps and k > 1 else medoids
 
 
-def _start(points: Floats, k: int, covered: Floats, rng: Generator) -> Ints:
-    """Greedy k-means++ (Arthur and Vassilvitskii, 2007): the best of a few D² draws each time."""
-    nearest, medoids = covered**2, np.zeros(k, dtype=int)
+def _start(points: Floats, k: int, to_fixed: Floats, rng: Generator) -> Ints:
+    """The rows of the first medoids, by greedy k-means++ (Arthur and Vassilvitskii, 2007).
+
+    Each is the best of a few draws, weighted by squared distance. `to_fixed` is each point's
+    distance to the nearest fixed medoid.
+    """
+    nearest, medoids = to_fixed**2, np.zeros(k, dtype=int)
     free = np.ones(len(points))
     for position in range(k):
         first = np.isinf(nearest[0])
@@ -47,10 +53,11 @@ def _start(points: Floats, k: int, covered: Floats, rng: Generator) -> Ints:
     return medoids
 
 
-def _alternate(points: Floats, medoids: Ints, covered: Floats) -> Ints:
+def _alternate(points: Floats, medoids: Ints, to_fixed: Floats) -> Ints:
+    """The medoids after assigning points and centring each cluster in turn, until none moves."""
     for _ in range(_MAX_ROUNDS):
         distance, labels = KDTree(points[medoids]).query(points)
-        labels[covered < distance] = len(medoids)
+        labels[to_fixed < distance] = len(medoids)
         labels[medoids] = np.arange(len(medoids))
         order = np.argsort(labels, kind="stable")
         edges = np.searchsorted(labels[order], np.arange(len(medoids) + 1))
@@ -68,25 +75,28 @@ def _alternate(points: Floats, medoids: Ints, covered: Floats) -> Ints:
     return medoids
 
 
-def _swap(points: Floats, medoids: Ints, covered: Floats, rng: Generator) -> Ints:
-    """Eager swaps as in FasterPAM (Schubert and Rousseeuw, 2021), within a budget of distances."""
+def _swap(points: Floats, medoids: Ints, to_fixed: Floats, rng: Generator) -> Ints:
+    """The medoids after eager swaps, as in FasterPAM (Schubert and Rousseeuw, 2021).
+
+    The swaps end when none helps, or when `_SWAP_DISTANCES` distances have been computed.
+    """
     count, k = len(points), len(medoids)
     blocks = np.array_split(rng.permutation(count), max(1, count // _BLOCK))
-    two, labels = KDTree(points[medoids]).query(points, k=2)
+    nearest_two, labels = KDTree(points[medoids]).query(points, k=2)
     idle = 0
     for turn in range(max(1, _SWAP_DISTANCES // (count * _BLOCK))):
         block = np.setdiff1d(blocks[turn % len(blocks)], medoids)
-        first, second = np.minimum(two, covered[:, None]).T
+        first, second = np.minimum(nearest_two, to_fixed[:, None]).T
         distance = cdist(points[block], points)
         kept = np.minimum(distance, first)
         losses = np.minimum(distance, second) - kept
         change = np.array([np.bincount(labels[:, 0], loss, k) for loss in losses]).reshape(-1, k)
         change += (kept - first).sum(axis=1, keepdims=True)
         if change.min(initial=0) < -1e-9:
-            newcomer, leaver = np.unravel_index(change.argmin(), change.shape)
-            medoids[leaver], idle = block[newcomer], 0
-            stale = (labels == leaver).any(axis=1) | (distance[newcomer] < two[:, 1])
-            two[stale], labels[stale] = KDTree(points[medoids]).query(points[stale], k=2)
+            entering, leaving = np.unravel_index(change.argmin(), change.shape)
+            medoids[leaving], idle = block[entering], 0
+            stale = (labels == leaving).any(axis=1) | (distance[entering] < nearest_two[:, 1])
+            nearest_two[stale], labels[stale] = KDTree(points[medoids]).query(points[stale], k=2)
         elif (idle := idle + 1) >= len(blocks):
             break
     return medoids

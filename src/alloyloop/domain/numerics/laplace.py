@@ -1,4 +1,4 @@
-"""Bayesian linear models, many at a time. Designs are (models, parameters, samples)."""
+"""Bayesian linear and logistic regressions, fitted many at a time."""
 
 import numpy as np
 
@@ -9,9 +9,10 @@ _MAX_NEWTON_STEPS = 100
 _TOLERANCE = 1e-4
 """Newton's method stops when every model's squared Newton decrement is below this."""
 _MAX_LOGIT_STEP = 2.5
-"""The most that one step changes the logits, as a root mean square."""
-_PLAIN_STEPS, _MAX_HALVINGS = 6, 30
-"""A backtracking line search begins after the plain steps."""
+"""The most that one Newton step changes the logits, as a root mean square."""
+_PLAIN_STEPS = 6
+"""A backtracking line search begins after this many Newton steps."""
+_MAX_HALVINGS = 30
 _NOISE_VARIANCES = np.geomspace(1e-4, 2, 200)
 """The grid on which a regression's noise variance is sought."""
 
@@ -19,11 +20,14 @@ _NOISE_VARIANCES = np.geomspace(1e-4, 2, 200)
 def logistic_fits(
     design: Floats, labels: Floats, prior: Floats, offset: Floats | float = 0.0
 ) -> tuple[Floats, Floats, Floats]:
-    """Logistic regressions by Laplace's method (Bishop, 2006, sections 4.4 and 4.5).
+    """The negative log evidence, mode and covariance of many Bayesian logistic regressions.
 
-    With the prior w ~ N(0, Σ), the mode ŵ and the Hessian H there,
-    -ln Z ≈ -ln p(y | ŵ) + ŵᵀ Σ⁻¹ ŵ / 2 + ln |H Σ| / 2.
-    Returns -ln Z (models,), ŵ (models, parameters) and H⁻¹ (models, parameters, parameters).
+    They come from Laplace's method (Bishop, 2006, sections 4.4 and 4.5). With the prior w ~ N(0,
+    Σ), the mode ŵ and the Hessian H there, -ln Z ≈ -ln p(y | ŵ) + ŵᵀ Σ⁻¹ ŵ / 2 + ln |H Σ| / 2.
+
+    `design` is (models, parameters, samples), `labels` is (samples,), `prior` is Σ, and `offset`
+    adds to the logits. The results are -ln Z (models,), ŵ (models, parameters) and H⁻¹ (models,
+    parameters, parameters).
     """
     precision = np.linalg.inv(prior)
 
@@ -66,10 +70,14 @@ def logistic_fits(
 def linear_fits(
     design: Floats, values: Floats, prior: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    """Linear regressions of standardised values, each at the noise variance σ² of best evidence.
+    """The negative log evidence, mean, covariance and noise of many Bayesian linear regressions.
 
-    The evidence is exact: Z = N(y | 0, Xᵀ Σ X + σ² I) (Bishop, 2006, section 3.5).
-    Returns -ln Z, the posterior mean and covariance, and σ², with models on the first axis.
+    The evidence is exact: Z = N(y | 0, Xᵀ Σ X + σ² I) (Bishop, 2006, section 3.5). Each model takes
+    the noise variance σ² with the highest evidence.
+
+    `design` is (models, parameters, samples), `values` is standardised and (samples,), and `prior`
+    is Σ. The results are -ln Z, the posterior mean and covariance of the weights, and σ², each with
+    the models on its first axis.
     """
     root = np.linalg.cholesky(prior)
     whitened = root.T @ design

@@ -1,4 +1,4 @@
-"""The slope between two quantities, robust to wild values, and whether there is one at all."""
+"""The slope between two quantities, robust to outliers, and whether there is one at all."""
 
 from typing import NamedTuple
 
@@ -8,29 +8,32 @@ from scipy.special import logsumexp, softmax
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.numerics.groups import design_effect
 
-_FREEDOM = 4
-"""Of the residuals' Student distribution."""
+_DEGREES_OF_FREEDOM = 4
+"""The degrees of freedom of the Student distribution of the residuals."""
 _SLOPES, _SCATTERS = np.linspace(-3.5, 3.5, 141), np.linspace(-3, 2, 21)
-"""The grid, in prior deviations."""
+"""The grid of slopes and of log scatters, in standard deviations of their priors."""
 _SCATTER_DEVIATION = 1.1
-"""Of the logarithm."""
+"""The prior standard deviation of the logarithm of the scatter."""
 _MAX_PAIRS = 200
 
 
 class Line(NamedTuple):
+    """The prior or the posterior of the slope between two quantities."""
+
     slope: float
+    """The mean of the slope, given that there is one."""
     deviation: float
-    """Of the slope."""
+    """The standard deviation of the slope, given that there is one."""
     scatter: float
     """The scale of the residuals."""
     probability: float
-    """That there is a slope."""
+    """The probability that there is a slope."""
 
 
 def fitted_line(x: Floats, y: Floats, prior: Line, groups: Ints | None = None) -> Line:
-    """The posterior on a grid, given that there is a slope. The intercept is left free.
+    """The posterior of the slope of `y` in `x`, computed on a grid with a free intercept.
 
-    Pairs count as fewer as far as they are alike within their `groups`.
+    The arrays are (pairs,). Pairs that are alike within their `groups` count as fewer pairs.
     """
     if len(x) < 2:
         return prior
@@ -40,7 +43,7 @@ def fitted_line(x: Floats, y: Floats, prior: Line, groups: Ints | None = None) -
     residuals = y[rows] - np.outer(slopes, x[rows])
     residuals -= np.median(residuals, axis=1, keepdims=True)
     squares = (residuals[:, None] / scatters[:, None]) ** 2
-    logs = -(_FREEDOM + 1) / 2 * np.log1p(squares / _FREEDOM).sum(axis=2)
+    logs = -(_DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(squares / _DEGREES_OF_FREEDOM).sum(axis=2)
     # Integrating over the intercept gives back one power of the scatter.
     logs -= (len(rows) - 1) * np.log(scatters) + _SCATTERS**2 / 2
     if groups is not None:

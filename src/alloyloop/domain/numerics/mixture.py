@@ -9,41 +9,55 @@ from alloyloop.domain.arrays import Floats, Ints
 
 
 class Joint(NamedTuple):
-    """A joint distribution. A batch needs few rows of the covariance, so each is made on demand."""
+    """The joint distribution of several values: their means, variances and covariances.
+
+    A batch needs few rows of the covariance matrix, so each row is computed on demand.
+    """
 
     mean: Floats
     variance: Floats
     covariances: Callable[[Ints], Floats]
-    """These rows of the covariance matrix: (rows,) -> (rows, values)."""
+    """A function that gives these rows of the covariance matrix: (rows,) -> (rows, values)."""
 
     def covariance(self) -> Floats:
+        """The whole covariance matrix: (values, values)."""
         return self.covariances(np.arange(len(self.mean)))
 
 
 class Regression(Protocol):
-    def means(self, inputs: Floats) -> Floats: ...
+    """A fitted regression model that gives its uncertainty with its predictions."""
+
+    def means(self, inputs: Floats) -> Floats:
+        """The predicted mean at each row: (n, inputs) -> (n,)."""
 
     def marginals(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """Mean and variance: (n, inputs) -> (n,), (n,)."""
+        """The predicted mean and variance at each row: (n, inputs) -> (n,), (n,)."""
 
-    def joint(self, inputs: Floats) -> Joint: ...
+    def joint(self, inputs: Floats) -> Joint:
+        """The joint distribution of the predictions at the rows of `inputs`, (n, inputs)."""
 
 
 class Mixture:
-    """Where its members disagree, it is the less sure (the law of total variance)."""
+    """A weighted mixture of regression models.
+
+    Its variance is larger where its members disagree, by the law of total variance.
+    """
 
     def __init__(self, members: Sequence[Regression], weights: Floats) -> None:
         self._members, self._weights = members, weights / weights.sum()
 
     def means(self, inputs: Floats) -> Floats:
+        """The weighted mean of the members' predictions: (n, inputs) -> (n,)."""
         return self._weights @ [member.means(inputs) for member in self._members]
 
     def marginals(self, inputs: Floats) -> tuple[Floats, Floats]:
+        """The mean and variance of the mixture at each row: (n, inputs) -> (n,), (n,)."""
         parts = [member.marginals(inputs) for member in self._members]
         means, variances = (np.array(side) for side in zip(*parts, strict=True))
         return self._moments(means, variances)
 
     def joint(self, inputs: Floats) -> Joint:
+        """The mean and covariance of the mixture at the rows of `inputs`, (n, inputs)."""
         parts, weights = [member.joint(inputs) for member in self._members], self._weights
         means = np.array([part.mean for part in parts])
         gaps = means - weights @ means
@@ -55,5 +69,6 @@ class Mixture:
         return Joint(*self._moments(means, np.array([p.variance for p in parts])), covariances)
 
     def _moments(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        """The mixture's mean and variance from those of its members: (members, n) -> (n,)."""
         mean = self._weights @ means
         return mean, self._weights @ (variances + (means - mean) ** 2)

@@ -6,30 +6,35 @@ from alloyloop.domain.arrays import Bools, Floats
 
 # These were chosen by judgement.
 MIN_VALUES = 5
+"""Among fewer values than this, none is an outlier."""
 GAP = 5.0
 """An outlier lies beyond the other values by more than this many times their range."""
 _MARGIN = 0.25
-"""A winsorized value is put this share of that range beyond them."""
+"""A winsorized value is put beyond the other values by this share of their range."""
 _FACTOR_ON_A_CURVE = 5.0
-"""No treatment is expected to change a value by more than this; a misplaced decimal point does."""
+"""The largest factor by which a treatment is expected to change a value.
+
+A misplaced decimal point changes it by more.
+"""
 
 
-def outliers(values: Floats, held: Floats, on_curves: Bools) -> Bools:
-    """Whether each value is an outlier, given that winsorizing has moved it to `held`.
+def outliers(values: Floats, winsorized: Floats, on_curves: Bools) -> Bools:
+    """Whether each value is an outlier, given the same values after `winsorize`.
 
-    A value on an ageing or tempering curve may be its peak, or the untreated state.
+    A value that `on_curves` marks lies on an ageing or tempering curve. It may be the peak or the
+    untreated state, so it is an outlier only if winsorizing changed it by a large factor.
     """
-    size, others = np.abs(values), np.abs(held)
+    size, others = np.abs(values), np.abs(winsorized)
     explained = (size < _FACTOR_ON_A_CURVE * others) & (others < _FACTOR_ON_A_CURVE * size)
-    return (np.abs(held - values) > 0) & ~(on_curves & explained)
+    return (np.abs(winsorized - values) > 0) & ~(on_curves & explained)
 
 
 def winsorize(values: Floats, gap: float = GAP) -> Floats:
     """The values, with an outlier at either end moved to just beyond the others: (n,) -> (n,).
 
-    It stays the best or worst; once another value comes near it, neither is an outlier. A
-    lone 0 among positive values counts as one, since it often stands for no result, unless it only
-    begins a count: 0, 1, 2.
+    An outlier stays the best or worst value. Once another value comes near it, neither is an
+    outlier. A single 0 among positive values is an outlier, since it often stands for no result,
+    unless it only begins a count such as 0, 1, 2.
     """
     known = np.sort(values[np.isfinite(values)])
     if len(known) >= MIN_VALUES and known[0] == 0 < known[1] != known[2] / 2:

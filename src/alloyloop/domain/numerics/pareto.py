@@ -7,7 +7,10 @@ from alloyloop.domain.arrays import Bools, Floats
 
 # These bound the work, and were chosen by judgement.
 _MAX_EXACT_POINTS = {6: 300, 7: 100, 8: 50}
-"""By the number of objectives. A larger front's hypervolume is estimated."""
+"""The largest front whose hypervolume is exact, by the number of objectives.
+
+The hypervolume of a larger front is estimated.
+"""
 _ESTIMATE_SAMPLES = 2**15
 
 

@@ -16,13 +16,15 @@ from alloyloop.domain.arrays import Floats, Ints
 _ZERO = 1e-9
 _MOST_PIVOTS = 500
 _CHUNK = 512
+"""How many right-hand sides are solved at a time."""
 
 
 class Programme:
-    """Minimises each row of `costs` in turn, over x ≥ 0 with `matrix` x = b.
+    """A linear programme with several ranked costs, to be solved for many right-hand sides b.
 
-    Every b must be feasible, the costs must leave no ties, and `start` must be a dual feasible
-    basis. `typical` is a b from whose optimum the others are reached in few pivots.
+    It minimises each row of `costs` in turn, over x ≥ 0 with `matrix` x = b. Every b must be
+    feasible, the costs must leave no ties, and `start` must be a dual feasible basis. `typical` is
+    a b from whose optimum the others are reached in few pivots.
     """
 
     def __init__(self, matrix: Floats, costs: Floats, start: Ints, typical: Floats) -> None:
@@ -39,40 +41,40 @@ class Programme:
         self._root = int(self._optima(typical[None])[0][0])
 
     def solve(self, sides: Floats) -> Floats:
-        """The optimal x for each b: (count, rows) -> (count, columns)."""
+        """The optimal x for each right-hand side b: (count, rows) -> (count, columns)."""
         with self._lock:
             # Several rules ask about the same alloys in turn.
             if not np.array_equal(sides, self._last[0]):
-                found = np.zeros((len(sides), self._matrix.shape[1]))
+                solutions = np.zeros((len(sides), self._matrix.shape[1]))
                 for first in range(0, len(sides), _CHUNK):
                     rows = slice(first, first + _CHUNK)
                     ids, values = self._optima(sides[rows])
-                    np.put_along_axis(found[rows], self._bases[ids], values, axis=1)
-                self._last = sides.copy(), found
+                    np.put_along_axis(solutions[rows], self._bases[ids], values, axis=1)
+                self._last = sides.copy(), solutions
             return np.where(self._last[1] > _ZERO, self._last[1], 0)
 
     def _optima(self, sides: Floats) -> tuple[Ints, Floats]:
-        """The optimal basis of each b, and the values of its variables."""
+        """For each right-hand side, the id of its optimal basis and the values of that basis."""
         ids, values = np.full(len(sides), self._root), np.zeros_like(sides)
-        open_ = np.arange(len(sides))
+        unsolved = np.arange(len(sides))
         for _ in range(_MOST_PIVOTS):
-            inverses = self._inverses.take(ids[open_], axis=0)
-            values[open_] = found = np.einsum("nij,nj->ni", inverses, sides[open_])
-            leaving = found.argmin(axis=1)
-            is_negative = found[np.arange(len(found)), leaving] < -_ZERO
-            open_, leaving = open_[is_negative], leaving[is_negative]
-            here = ids[open_]
-            new = self._next[here, leaving] < 0
-            for basis, row in set(zip(here[new].tolist(), leaving[new].tolist(), strict=True)):
+            inverses = self._inverses.take(ids[unsolved], axis=0)
+            values[unsolved] = basic_values = np.einsum("nij,nj->ni", inverses, sides[unsolved])
+            leaving = basic_values.argmin(axis=1)
+            is_negative = basic_values[np.arange(len(basic_values)), leaving] < -_ZERO
+            unsolved, leaving = unsolved[is_negative], leaving[is_negative]
+            current = ids[unsolved]
+            new = self._next[current, leaving] < 0
+            for basis, row in set(zip(current[new].tolist(), leaving[new].tolist(), strict=True)):
                 following = self._pivot(basis, row)
                 self._next[basis, row] = following
-            ids[open_] = self._next[here, leaving]
-            if not len(open_ := open_[ids[open_] != here]):
+            ids[unsolved] = self._next[current, leaving]
+            if not len(unsolved := unsolved[ids[unsolved] != current]):
                 return ids, values
         raise ArithmeticError("the linear programme did not converge")
 
     def _pivot(self, basis: int, row: int) -> int:
-        """The basis after this row has left, by the lexicographic ratio test."""
+        """The id of the basis that follows when `row` leaves, by the lexicographic ratio test."""
         columns, tableau = self._bases[basis].copy(), self._inverses[basis] @ self._matrix
         entering = np.flatnonzero(tableau[row] < -_ZERO * np.abs(tableau[row]).max())
         if not len(entering):
@@ -87,11 +89,13 @@ class Programme:
         return self._id_of(columns)
 
     def _id_of(self, columns: Ints) -> int:
+        """The id of the basis with these columns. A new basis is stored with its inverse."""
         columns = np.sort(columns)
         if (key := columns.tobytes()) not in self._ids:
             if (new := len(self._ids)) == len(self._bases):
                 self._bases, self._inverses, self._next = (
-                    np.concatenate([one, one]) for one in (self._bases, self._inverses, self._next)
+                    np.concatenate([table, table])
+                    for table in (self._bases, self._inverses, self._next)
                 )
             self._inverses[new] = np.linalg.inv(self._matrix[:, columns])
             self._bases[new], self._next[new], self._ids[key] = columns, -1, new
@@ -99,11 +103,12 @@ class Programme:
 
 
 Rows = tuple[tuple[float, ...], ...]
+"""A matrix as nested tuples, which can be the key of a cache."""
 
 
 @lru_cache(maxsize=4)
 def programme(
     matrix: Rows, costs: Rows, start: tuple[int, ...], typical: tuple[float, ...]
 ) -> Programme:
-    """The programme with these terms, with the bases that it has found so far."""
+    """The linear programme with these terms, cached together with the bases that it has found."""
     return Programme(np.array(matrix), np.array(costs), np.array(start), np.array(typical))

@@ -13,47 +13,61 @@ from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
 
 OFFSET = 0.2
+"""The plastic strain at which the proof strength is read, in percent."""
 METALLIC_MODULI = (15.0, 700.0)
-"""In GPa, from lead to beyond osmium."""
+"""The lowest and highest elastic modulus of a metal in GPa, from lead to beyond osmium."""
 ELONGATIONS = ("A", "At", "Ag", "Agt")
+"""The symbols of the plastic and total elongation, at fracture and at the highest load."""
 _BY_CROSSHEAD = ", with strain from the crosshead's travel"
 
 
-class Line(NamedTuple):
-    """The elastic line: strain = origin + compliance × stress."""
+class ElasticLine(NamedTuple):
+    """The elastic part of a curve, as the line strain = origin + compliance × stress."""
 
     origin: float
+    """The strain at zero stress, in percent."""
     compliance: float
+    """The slope, in percent of strain per MPa."""
     error: float
     """The relative standard error of the slope."""
     low: float
+    """The lowest stress of the fitted range, in MPa."""
     high: float
-    """The stresses between which it was fitted."""
+    """The highest stress of the fitted range, in MPa."""
 
     @property
     def modulus(self) -> float:
-        """In GPa."""
+        """The elastic modulus in GPa."""
         return 0.1 / self.compliance
 
     def plastic(self, stress: Floats, strain: Floats) -> Floats:
+        """The plastic strain at each point of a curve, in percent."""
         return strain - self.origin - self.compliance * stress
 
 
 @dataclass
 class Analysis:
+    """The results that one stress-strain curve gives, and why the others are missing."""
+
     values: dict[str, tuple[float, str]] = field(default_factory=dict)
-    """Each result, with its method."""
+    """The value of each result and the method that gave it, by its symbol."""
     reasons: dict[str, str] = field(default_factory=dict)
-    """Why each of the others is missing, as a clause."""
-    line: Line | None = None
+    """Why each missing result is missing, as a clause, by its symbol."""
+    line: ElasticLine | None = None
+    """The elastic line, or None if none could be fitted."""
     curve: tuple[Floats, Floats] | None = None
-    """Strain and stress up to the fracture, without slack. Where the extensometer was removed, the
-    crosshead continues the strain. That serves plots, and gives no result."""
+    """The strain and the stress up to the fracture, without slack, for plots.
+
+    Where the extensometer was removed, the crosshead's travel continues the strain. That part gives
+    no result.
+    """
 
     def lacks(self, reason: str, *symbols: str) -> None:
+        """Records why these results are missing. A result that has a reason keeps its first one."""
         self.reasons = dict.fromkeys(symbols, reason) | self.reasons
 
     def gives(self, symbol: str, value: float, method: str) -> None:
+        """Records a result to four digits, unless a reason already rules it out."""
         if symbol not in self.reasons:
             self.values[symbol] = float(f"{value:.4g}"), method
 
@@ -65,7 +79,12 @@ def analyse(
     by_crosshead: bool = False,
     is_compression: bool = False,
 ) -> Analysis:
-    """What the curve supports. `travel` is the crosshead's, in any unit. Strain may have NaN."""
+    """The strength, modulus and elongations that a stress-strain curve supports.
+
+    The arrays are (points,). `strain` may hold NaN, and `travel` is the crosshead's, in any unit.
+    `by_crosshead` says that the strain was computed from that travel. A curve that is not one test
+    from a low load is refused.
+    """
     stress = _without_spikes(stress)
     if _noise(stress) > 0.03 * stress.max() or stress.max() <= 0:
         raise Refusal("its load jumps about, and does not follow one curve")
@@ -74,28 +93,33 @@ def analyse(
         raise Refusal("its load changes sign, as in a cyclic test")
     if stress[: peak + 1].min() > 0.5 * stress[peak]:
         raise Refusal("it does not start from a low load")
-    end, is_broken = _end(stress, strain if travel is None else travel, is_compression)
-    found, side, reach = Analysis(), _window(stress), 0
+    end, is_broken = _end_of_test(stress, strain if travel is None else travel, is_compression)
+    results, side, valid_count = Analysis(), _smoothing_half_width(stress), 0
     stress = _smoothed(stress[: end + 1], side)
     if strain is None:
-        found.lacks("the curve has no strain", "Rp0.2", "E", *ELONGATIONS)
+        results.lacks("the curve has no strain", "Rp0.2", "E", *ELONGATIONS)
     else:
         strain = _smoothed(_without_spikes(strain[: end + 1]), side)
-        reach = _add_elastic(found, stress, strain, by_crosshead)
-        found.curve = _continued(stress, strain, travel, reach, found.line)
-    peak = _add_strength(found, stress, is_broken, is_compression)
-    if found.line and strain is not None:
+        valid_count = _add_elastic(results, stress, strain, by_crosshead)
+        results.curve = _plotted_curve(stress, strain, travel, valid_count, results.line)
+    peak = _add_strength(results, stress, is_broken, is_compression)
+    if results.line and strain is not None:
         if not is_broken:
-            found.lacks("the curve ends before a fracture", "A", "At")
-        if reach <= end:
-            lost = f"the extensometer stopped following at {strain[reach - 1]:.2g}% strain"
-            found.lacks(lost, "A", "At", *(("Ag", "Agt") if reach <= 1.05 * peak else ()))
-        _add_elongations(found, found.line, stress[:reach], strain[:reach], peak, by_crosshead)
-    return found
+            results.lacks("the curve ends before a fracture", "A", "At")
+        if valid_count <= end:
+            lost = f"the extensometer stopped following at {strain[valid_count - 1]:.2g}% strain"
+            results.lacks(lost, "A", "At", *(("Ag", "Agt") if valid_count <= 1.05 * peak else ()))
+        _add_elongations(
+            results, results.line, stress[:valid_count], strain[:valid_count], peak, by_crosshead
+        )
+    return results
 
 
-def elastic_line(stress: Floats, strain: Floats) -> Line | None:
-    """The line through the steepest straight part of the first loading, above any slack."""
+def elastic_line(stress: Floats, strain: Floats) -> ElasticLine | None:
+    """The line through the steepest straight part of the first loading, or None if there is none.
+
+    Slack at the start of the test is left out.
+    """
     is_loading = np.isfinite(strain) & _is_advancing(strain)
     stress, strain = stress[is_loading], strain[is_loading]
     if len(stress) < 5:
@@ -104,21 +128,25 @@ def elastic_line(stress: Floats, strain: Floats) -> Line | None:
     moving = int(np.argmax(strain >= strain[0] + 0.95 * (strain.max() - strain[0]))) + 1
     highest = stress.max()
     stress, strain = stress[:moving], strain[:moving]
-    line = _steepest(stress, strain, 0.5 * highest) or _steepest(stress, strain, highest)
+    line = _steepest_line(stress, strain, 0.5 * highest) or _steepest_line(stress, strain, highest)
     for _ in range(2):
         if line:
             beyond = (line.plastic(stress, strain) > OFFSET) & (stress > line.high)
             proof = stress[: beyond.argmax() + 1].max() if beyond.any() else stress.max()
-            line = _steepest(stress, strain, proof) or line
+            line = _steepest_line(stress, strain, proof) or line
     # The strain may have been recorded only after yielding.
     return line if line and stress[0] < 0.7 * line.high else None
 
 
-def _steepest(stress: Floats, strain: Floats, proof: float) -> Line | None:
-    """Of ranges that span 30% of the proof strength, the steepest and its like neighbours."""
+def _steepest_line(stress: Floats, strain: Floats, proof: float) -> ElasticLine | None:
+    """The line through the steepest range of stress and its neighbours of similar slope.
+
+    Each range spans 30% of `proof`, the proof strength. The result is None if there are too few
+    points.
+    """
     reached = np.maximum.accumulate(stress)
 
-    def fit(low: float, high: float) -> Line | None:
+    def fit(low: float, high: float) -> ElasticLine | None:
         first, last = np.searchsorted(reached, (low, high))
         if last - first < 3:
             return None
@@ -128,7 +156,7 @@ def _steepest(stress: Floats, strain: Floats, proof: float) -> Line | None:
             return None
         slope = (dx @ dy) / (dx @ dx)
         error = np.sqrt(((dy - slope * dx) ** 2).sum() / (len(x) - 2) / (dx @ dx)) / slope
-        return Line(y.mean() - slope * x.mean(), slope, error, low, high)
+        return ElasticLine(y.mean() - slope * x.mean(), slope, error, low, high)
 
     lines = [fit(low * proof, (low + 0.3) * proof) for low in np.linspace(0.1, 0.6, 6)]
     if not (fitted := [line for line in lines if line]):
@@ -138,38 +166,40 @@ def _steepest(stress: Floats, strain: Floats, proof: float) -> Line | None:
     return fit(alike[0].low, alike[-1].high)
 
 
-def _add_elastic(found: Analysis, stress: Floats, strain: Floats, by_crosshead: bool) -> int:
-    """Adds the modulus and the proof strength. Returns how many points have a valid strain."""
-    found.line = line = elastic_line(stress, strain)
+def _add_elastic(results: Analysis, stress: Floats, strain: Floats, by_crosshead: bool) -> int:
+    """Adds the modulus and proof strength, and returns how many points have a valid strain."""
+    results.line = line = elastic_line(stress, strain)
     if not line or line.error > 0.05 or line.modulus > METALLIC_MODULI[1]:
-        found.line = None
-        found.lacks("no elastic line of a metal can be fitted", "Rp0.2", "E", *ELONGATIONS)
+        results.line = None
+        results.lacks("no elastic line of a metal can be fitted", "Rp0.2", "E", *ELONGATIONS)
         return int(np.isfinite(strain).cumprod().sum())
     if by_crosshead:
-        found.lacks("the crosshead's travel includes the stretch of the machine", "E", "At", "Agt")
+        results.lacks(
+            "the crosshead's travel includes the stretch of the machine", "E", "At", "Agt"
+        )
     elif line.modulus < METALLIC_MODULI[0]:
         slope = f"a slope of {line.modulus:.2g} GPa is too low for an extensometer on a metal"
-        found.lacks(slope, "E", "At", "Agt")
+        results.lacks(slope, "E", "At", "Agt")
     elif line.error > 0.02:
-        found.lacks("the elastic part scatters too much", "E")
+        results.lacks("the elastic part scatters too much", "E")
     fitted = f"fitted from {line.low:.0f} to {line.high:.0f} MPa"
-    found.gives("E", line.modulus, f"slope of the curve, {fitted}")
-    reach = _reach(stress, strain, line)
-    kept = np.flatnonzero(np.isfinite(strain[:reach]) & _is_advancing(strain[:reach]))
+    results.gives("E", line.modulus, f"slope of the curve, {fitted}")
+    valid_count = _valid_strain_count(stress, strain, line)
+    kept = np.flatnonzero(np.isfinite(strain[:valid_count]) & _is_advancing(strain[:valid_count]))
     plastic, load = line.plastic(stress, strain)[kept], stress[kept]
     beyond = (plastic >= OFFSET) & (np.maximum.accumulate(load) >= line.high)
     if not (after := int(beyond.argmax())):
-        found.lacks("the strain ends before 0.2% of it is plastic", "Rp0.2")
+        results.lacks("the strain ends before 0.2% of it is plastic", "Rp0.2")
     elif np.ptp(pair := load[after - 1 : after + 1]) > 0.05 * load[after]:
-        found.lacks("the curve has too few points where it yields", "Rp0.2")
+        results.lacks("the curve has too few points where it yields", "Rp0.2")
     else:
         method = f"0.2% offset from the elastic line, {fitted}"
         proof = float(np.interp(OFFSET, plastic[after - 1 : after + 1], pair))
-        found.gives("Rp0.2", proof, method + (_BY_CROSSHEAD if by_crosshead else ""))
-    return reach
+        results.gives("Rp0.2", proof, method + (_BY_CROSSHEAD if by_crosshead else ""))
+    return valid_count
 
 
-def _reach(stress: Floats, strain: Floats, line: Line) -> int:
+def _valid_strain_count(stress: Floats, strain: Floats, line: ElasticLine) -> int:
     """How many points there are before the strain goes blank, jumps, falls back or stands still."""
     known = np.flatnonzero(np.isfinite(strain))
     stress, strain = stress[known], strain[known]
@@ -187,13 +217,13 @@ def _reach(stress: Floats, strain: Floats, line: Line) -> int:
     return int(known[count - 1]) + 1
 
 
-def _add_strength(found: Analysis, stress: Floats, is_broken: bool, is_compression: bool) -> int:
-    """Adds the strength, and returns its position."""
+def _add_strength(results: Analysis, stress: Floats, is_broken: bool, is_compression: bool) -> int:
+    """Adds the tensile strength Rm to the results, and returns the index of its point."""
     peak, method = int(stress.argmax()), "highest load over the original cross-section"
     plastic = np.zeros(len(stress))
-    if found.line and found.curve:
-        strain, load = found.curve
-        known = np.nan_to_num(strain - found.line.compliance * load)
+    if results.line and results.curve:
+        strain, load = results.curve
+        known = np.nan_to_num(strain - results.line.compliance * load)
         plastic = np.maximum.accumulate(np.pad(known, (0, len(stress) - len(known))))
     is_early = plastic[peak] < 2
     if is_early and (later := int(np.argmax(plastic > 2))):
@@ -205,18 +235,24 @@ def _add_strength(found: Analysis, stress: Floats, is_broken: bool, is_compressi
     fall = 1 - stress[(peak + 3 * len(stress)) // 4 :].max() / stress[peak]
     has_necked = not is_early and fall > 0.01 and plastic[-1] - plastic[peak] > 0.5
     if is_compression:
-        found.lacks("a compression test has no uniform elongation", "Ag", "Agt")
+        results.lacks("a compression test has no uniform elongation", "Ag", "Agt")
         if not is_broken:
-            found.lacks("the test piece did not break", "Rm")
+            results.lacks("the test piece did not break", "Rm")
     elif not (is_broken or has_necked or stress[-1] < 0.8 * stress[peak]):
-        found.lacks("the curve ends before the load has passed its maximum", "Rm", "Ag", "Agt")
-    found.gives("Rm", stress[peak], method)
+        results.lacks("the curve ends before the load has passed its maximum", "Rm", "Ag", "Agt")
+    results.gives("Rm", stress[peak], method)
     return peak
 
 
 def _add_elongations(
-    found: Analysis, line: Line, stress: Floats, strain: Floats, peak: int, by_crosshead: bool
+    results: Analysis,
+    line: ElasticLine,
+    stress: Floats,
+    strain: Floats,
+    peak: int,
+    by_crosshead: bool,
 ) -> None:
+    """Adds the plastic and total elongations, at the last point and at the highest load."""
     points = {("A", "At", "fracture"): (stress[-1], strain[-1])}
     if peak < len(stress):
         # On a flat maximum, the standard takes the middle.
@@ -225,14 +261,17 @@ def _add_elongations(
         if len(flat):
             points["Ag", "Agt", "the highest load"] = stress[peak], (flat.min() + flat.max()) / 2
     source = _BY_CROSSHEAD if by_crosshead else ""
-    for (plastic, total, place), (load, stretch) in points.items():
+    for (plastic, total, moment), (load, stretch) in points.items():
         permanent = max(stretch - line.origin - line.compliance * load, 0)
-        found.gives(plastic, round(permanent, 2), f"plastic strain at {place}{source}")
-        found.gives(total, round(stretch - line.origin, 2), f"total strain at {place}")
+        results.gives(plastic, round(permanent, 2), f"plastic strain at {moment}{source}")
+        results.gives(total, round(stretch - line.origin, 2), f"total strain at {moment}")
 
 
-def _end(stress: Floats, motion: Floats | None, is_compression: bool) -> tuple[int, bool]:
-    """The last point of the test proper, and whether the test piece broke there."""
+def _end_of_test(stress: Floats, motion: Floats | None, is_compression: bool) -> tuple[int, bool]:
+    """The index of the last point of the test, and whether the test piece broke there.
+
+    `motion` is the strain or the crosshead's travel, which tells an unloading from a fracture.
+    """
     peak, top = int(stress.argmax()), stress.max()
     drops = -np.diff(stress)
     highest_later = np.maximum.accumulate(stress[::-1])[::-1][1:]
@@ -259,20 +298,25 @@ def _end(stress: Floats, motion: Floats | None, is_compression: bool) -> tuple[i
     return end, is_broken
 
 
-def _continued(
-    stress: Floats, strain: Floats, travel: Floats | None, reach: int, line: Line | None
+def _plotted_curve(
+    stress: Floats,
+    strain: Floats,
+    travel: Floats | None,
+    valid_count: int,
+    line: ElasticLine | None,
 ) -> tuple[Floats, Floats]:
-    strain = strain[:reach] - (line.origin if line else 0)
-    if line and travel is not None and reach < len(stress):
+    """The strain and the stress to plot, with the strain continued by the crosshead's travel."""
+    strain = strain[:valid_count] - (line.origin if line else 0)
+    if line and travel is not None and valid_count < len(stress):
         middle = int(np.argmax(strain > strain[-1] / 2))
-        if (moved := travel[reach - 1] - travel[middle]) > 0:
-            further = travel[reach : len(stress)] - travel[reach - 1]
+        if (moved := travel[valid_count - 1] - travel[middle]) > 0:
+            further = travel[valid_count : len(stress)] - travel[valid_count - 1]
             strain = np.append(strain, strain[-1] + further * (strain[-1] - strain[middle]) / moved)
     return strain, stress[: len(strain)]
 
 
 def _is_advancing(strain: Floats) -> Bools:
-    """False within a loop of unloading and reloading."""
+    """Whether each point is at the highest strain so far, and so in no loop of unloading."""
     return np.asarray(strain >= np.fmax.accumulate(strain) - 6 * _noise(strain))
 
 
@@ -283,7 +327,7 @@ def _noise(values: Floats) -> float:
 
 
 def _without_spikes(values: Floats) -> Floats:
-    """A lone reading far from two neighbours that agree is replaced by their mean."""
+    """The readings, with each single spike replaced by the mean of its two neighbours."""
     if len(values) < 100:
         return values  # Among so few points, the peak itself stands alone.
     between = (values[:-2] + values[2:]) / 2
@@ -293,12 +337,13 @@ def _without_spikes(values: Floats) -> Floats:
     return np.concatenate([values[:1], np.where(is_spike, between, values[1:-1]), values[-1:]])
 
 
-def _window(stress: Floats) -> int:
-    """Over how many points on each side noise is averaged. A clean curve is left as it is."""
+def _smoothing_half_width(stress: Floats) -> int:
+    """How many points on each side are averaged to smooth the curve: 0 if it has little noise."""
     return min(len(stress) // 300, 5) if _noise(stress) > 5e-4 * stress.max() else 0
 
 
 def _smoothed(values: Floats, side: int) -> Floats:
+    """The moving average over `side` points on each side. The ends keep their values."""
     if not side or len(values) <= 2 * side:
         return values
     means = np.convolve(values, np.full(2 * side + 1, 1 / (2 * side + 1)), "valid")

@@ -6,14 +6,16 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.numerics.mixture import Joint
 
 TREES = 24
+"""The number of trees in the ensemble."""
 _TRIED_AT_A_SPLIT = 0.4
-"""The share of the inputs."""
+"""The share of the inputs that each split considers."""
 
 
 class Trees:
-    """The trees' disagreement stands for the uncertainty."""
+    """A regression by extremely randomised trees, whose disagreement is its uncertainty."""
 
     def __init__(self, inputs: Floats, columns: slice, values: Floats, weights: Floats) -> None:
+        """Fits the trees to weighted values, (samples,), on these columns of the inputs."""
         # scikit-learn takes half a second to load, and a smooth property needs no trees.
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
@@ -30,17 +32,21 @@ class Trees:
             ]
 
     def means(self, inputs: Floats) -> Floats:
-        return self._each(inputs).mean(axis=0)
+        """The mean of the trees' predictions: (n, inputs) -> (n,)."""
+        return self._predict_by_tree(inputs).mean(axis=0)
 
     def marginals(self, inputs: Floats) -> tuple[Floats, Floats]:
-        each = self._each(inputs)
-        return each.mean(axis=0), each.var(axis=0)
+        """The mean and variance of the trees' predictions: (n, inputs) -> (n,), (n,)."""
+        by_tree = self._predict_by_tree(inputs)
+        return by_tree.mean(axis=0), by_tree.var(axis=0)
 
     def joint(self, inputs: Floats) -> Joint:
-        each = self._each(inputs)
-        gaps = each - (mean := each.mean(axis=0))
-        return Joint(mean, each.var(axis=0), lambda rows: gaps.T[rows] @ gaps / TREES)
+        """The mean and covariance of the trees' predictions at the rows of `inputs`."""
+        by_tree = self._predict_by_tree(inputs)
+        gaps = by_tree - (mean := by_tree.mean(axis=0))
+        return Joint(mean, by_tree.var(axis=0), lambda rows: gaps.T[rows] @ gaps / TREES)
 
-    def _each(self, inputs: Floats) -> Floats:
+    def _predict_by_tree(self, inputs: Floats) -> Floats:
+        """The prediction of every tree: (n, inputs) -> (trees, n)."""
         table = np.ascontiguousarray(inputs[:, self._columns], np.float32)
         return np.array([tree.predict(table)[:, 0] for tree in self._trees])

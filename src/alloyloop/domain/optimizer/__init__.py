@@ -1,1 +1,1 @@
-"""Choosing the next batch."""
+"""The search: choosing the alloys of the next batch, and the samples to test."""

@@ -13,42 +13,48 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import Forecast, Warp
 from alloyloop.domain.numerics.kmedoids import kmedoids
-from alloyloop.domain.optimizer.choice import Choice
+from alloyloop.domain.optimizer.choice import BatchChoice
 from alloyloop.domain.optimizer.ehvi import NondominatedPartition
 from alloyloop.domain.optimizer.preference import favoured_reference
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.merits import reference_point
 
 MEMBERS = 1000
+"""The number of Gaussian processes in the ensemble."""
 LENGTHS = (0.05, 0.95)
-"""The size of the ensemble, and the range of its length scales in atomic fractions."""
+"""The range of the ensemble's length scales, in atomic fractions."""
 
 # These were chosen by judgement.
 NOISE = 1e-4
-"""Variance, for standardised values."""
+"""The noise variance of every member, for standardised values."""
 MAX_CANDIDATES = 2500
+"""The most candidates among which the members vote."""
 MAX_KNOWN = 400
+"""The most results of one property that a member uses. The latest are taken."""
 _CHUNK = 25
 
 
-def birdshot_batch(models: FittedModels, untried: Candidates, size: int, rng: Generator) -> Choice:
+def birdshot_batch(
+    models: FittedModels, untried: Candidates, size: int, rng: Generator
+) -> BatchChoice:
+    """The batch that BIRDSHOT chooses, with each pick's share of the ensemble's votes."""
     alloys = untried.sample(max(MAX_CANDIDATES, size), rng)
-    places = models.problem.space.paper_coordinates(alloys)
-    lengths = latin_hypercube(MEMBERS, places.shape[1], rng)
+    points = models.problem.space.paper_coordinates(alloys)
+    lengths = latin_hypercube(MEMBERS, points.shape[1], rng)
     votes, support = np.zeros(len(alloys)), np.zeros(len(alloys))
     for scores in member_scores(models, alloys, lengths):
         votes[scores.argmax()] += 1
         support += np.exp(scores - scores.max())
     nominees = np.flatnonzero(votes)
-    picks = nominees[kmedoids(places[nominees], size, rng)]
+    picks = nominees[kmedoids(points[nominees], size, rng)]
     # Too few nominees: the runners-up that the ensemble as a whole scores highest.
     support[picks] = -1
     picks = np.append(picks, np.argsort(-support, kind="stable")[: size - len(picks)])
-    return Choice(alloys.take(picks), votes[picks] / len(lengths))
+    return BatchChoice(alloys.take(picks), votes[picks] / len(lengths))
 
 
 def latin_hypercube(count: int, dimensions: int, rng: Generator) -> Floats:
-    """Length scales, one in each of `count` strata of `LENGTHS`: (count, dimensions)."""
+    """A Latin hypercube of length scales within `LENGTHS`: (count, dimensions)."""
     # SciPy's statistics take a while to load, and only this policy needs them.
     from scipy.stats.qmc import LatinHypercube
 
@@ -92,10 +98,11 @@ def member_scores(models: FittedModels, alloys: Candidates, lengths: Floats) -> 
 def posteriors(
     known: Floats, values: Floats, new: Floats, lengths: Floats
 ) -> Iterator[tuple[Floats, Floats]]:
-    """For each row of `lengths`: means (properties, new) and the deviation (new,).
+    """Each member's posterior at the new points: means (properties, new) and deviation (new,).
 
-    The kernel is exp(-Σ (a - b)² / 2 length²), and `values` is (known, properties).
-    Factorisations are batched. The kernel to the new points is not: one member's fits the cache.
+    A member is a row of `lengths`. Its kernel is exp(-Σ (a - b)² / 2 length²), and `values` is
+    (known, properties). The factorisations are batched. The kernel to the new points is not,
+    because that of one member fits the cache.
     """
     gaps = (known[:, None] - known) ** 2
     # With these, one product gives the weighted squared distances: -(a² - 2ab + b²) / 2.

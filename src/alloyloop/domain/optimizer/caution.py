@@ -15,17 +15,22 @@ from alloyloop.domain.space.candidates import Candidates
 
 
 def cautious_forecasts(models: FittedModels, alloys: Candidates) -> dict[str, Forecast]:
-    """The discount fades with the deviation, so results can still lead to a corner."""
+    """The forecasts for these alloys, made worse for those near the corners of a large space.
+
+    The discount is in standard deviations of the forecast, so results can still lead to a corner. A
+    space that can be listed, or that has no balance, gets no discount.
+    """
     forecasts, space = models.forecasts(alloys), models.problem.space
     if space.listable or not models.spec.space.base:
         return forecasts
     scale = Scaler.of(space.encode(space.survey))
-    squares = (scale(space.encode(alloys)) ** 2).sum(axis=1) / max(
-        np.count_nonzero(scale.spread), 1
-    )
+    varying_inputs = max(np.count_nonzero(scale.spread), 1)
+    squares = (scale(space.encode(alloys)) ** 2).sum(axis=1) / varying_inputs
     caution, usual = models.settings.caution
     discount = caution * np.maximum(squares - usual, 0)
     return {
-        name: replace(one, mean=one.mean - models.direction(name) * discount * one.deviation)
-        for name, one in forecasts.items()
+        name: replace(
+            forecast, mean=forecast.mean - models.direction(name) * discount * forecast.deviation
+        )
+        for name, forecast in forecasts.items()
     }

@@ -11,17 +11,22 @@ from alloyloop.domain.space.candidates import Candidates
 
 
 @dataclass(frozen=True)
-class Choice:
+class BatchChoice:
+    """The candidates that a policy or a seeding strategy picked, with their scores."""
+
     picks: Candidates
     acquisition: Floats | None = None
-    """Each pick's score under the policy."""
+    """Each pick's score under the policy, or None if the method gives no scores."""
     gain: float | None = None
     """The expected growth of the hypervolume from the whole batch, as a share of it."""
 
 
-Policy = Callable[[FittedModels, Candidates, int, Generator], Choice]
-"""Chooses that many distinct candidates; those given are untried, and at least that many."""
+Policy = Callable[[FittedModels, Candidates, int, Generator], BatchChoice]
+"""A function that picks a number of distinct candidates from at least as many untried ones."""
 
 
-def random_picks(models: FittedModels, untried: Candidates, size: int, rng: Generator) -> Choice:
-    return Choice(untried.take(rng.choice(len(untried), size, replace=False)))
+def random_picks(
+    models: FittedModels, untried: Candidates, size: int, rng: Generator
+) -> BatchChoice:
+    """The `random` policy: `size` distinct candidates, drawn uniformly."""
+    return BatchChoice(untried.take(rng.choice(len(untried), size, replace=False)))

@@ -7,13 +7,17 @@ from alloyloop.domain.numerics.mixture import Joint
 
 
 class ConditionalVariance:
-    """A Gaussian process's variance depends on where it is observed, and not on the values.
+    """The posterior variance of some alloys, updated as more of them are taken as measured.
 
-    Observing p gives var(x) ← var(x) - cov(x, p)² / (var(p) + noise).
+    A Gaussian process's variance depends on where it is observed, and not on the values. Observing
+    p gives var(x) ← var(x) - cov(x, p)² / (var(p) + noise).
     """
 
     def __init__(self, joint: Joint, noise: float, listed: int) -> None:
-        """The first `listed` alloys are open to choice; the rest are pending or picked."""
+        """Conditions on every alloy of `joint` after the first `listed`.
+
+        The first `listed` alloys are open to choice, and the others are pending or picked.
+        """
         _, self._variance, self._covariances = joint
         self._noise, self._listed = noise, listed
         self._explained = np.zeros((0, len(joint.mean)))
@@ -27,7 +31,9 @@ class ConditionalVariance:
 
     def observe(self, row: int) -> None:
         """Conditions on one alloy, by one step of a Cholesky factorisation."""
-        shared = self._covariances(np.array([row]))[0] - self._explained[:, row] @ self._explained
-        shared /= np.sqrt(max(shared[row], 0) + self._noise)
-        self._explained = np.vstack([self._explained, shared])
-        self._variance -= shared**2
+        covariance = (
+            self._covariances(np.array([row]))[0] - self._explained[:, row] @ self._explained
+        )
+        covariance /= np.sqrt(max(covariance[row], 0) + self._noise)
+        self._explained = np.vstack([self._explained, covariance])
+        self._variance -= covariance**2

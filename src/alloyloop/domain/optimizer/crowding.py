@@ -8,20 +8,27 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.space.candidates import Candidates
 
 _MAX_COMPARED = 300
+"""The usual distance between neighbours is taken from this many of the latest samples."""
 _CROWDED = -3.0
 """The log discount for an alloy near a pick."""
 _TIE = 1e-3
-"""Among alloys whose gain is too small to compute, this favours those next to the picks."""
+"""The log discount for each unit of distance from the nearest pick.
+
+It breaks ties among alloys whose gain is too small to compute.
+"""
 
 
 class Crowding:
-    """Each input counts by its range in the space."""
+    """The distances from some candidates to the picks so far, and the discount for being close.
+
+    Each input counts by its range in the space.
+    """
 
     def __init__(self, models: FittedModels, alloys: Candidates) -> None:
         self._encode, settings = models.problem.space.encode, models.settings
-        self._places, self._gaps = self._encode(alloys), np.full(len(alloys), 1e3)
+        self._points, self._gaps = self._encode(alloys), np.full(len(alloys), 1e3)
         self.unresolved = np.zeros(len(alloys), dtype=bool)
-        """Whether the lab could not tell an alloy from a pick."""
+        """Whether each candidate is so close to a pick that the lab could not tell them apart."""
         # While the samples lie far apart, the models cannot rank alloys that are much closer.
         made = self._encode(models.data.made.take(slice(-_MAX_COMPARED, None)))
         apart = np.sort(cdist(made, made), axis=1)[:, 1:2]
@@ -29,10 +36,12 @@ class Crowding:
         self._resolution = settings.resolution - 1e-6
 
     def add(self, picks: Candidates) -> None:
-        places = self._encode(picks)
-        self.unresolved |= (cdist(self._places, places, "chebyshev") < self._resolution).any(axis=1)
-        self._gaps = np.minimum(self._gaps, cdist(self._places, places).min(axis=1, initial=np.inf))
+        """Counts these alloys as picks, from which later picks should keep their distance."""
+        points = self._encode(picks)
+        self.unresolved |= (cdist(self._points, points, "chebyshev") < self._resolution).any(axis=1)
+        self._gaps = np.minimum(self._gaps, cdist(self._points, points).min(axis=1, initial=np.inf))
 
     @property
     def log_discount(self) -> Floats:
+        """The term that crowding adds to each candidate's log acquisition: (candidates,)."""
         return np.where(self._gaps < self._spacing, _CROWDED, 0) - _TIE * self._gaps

@@ -17,10 +17,11 @@ from alloyloop.domain.numerics.pareto import on_front
 
 # These were chosen by judgement. test_ehvi.py checks the sampled integral against the exact one.
 MAX_BOXES = 600
+"""The most boxes for which EHVI is computed exactly."""
 _SMALLEST = 1e-12
-"""Below this, the exact EHVI is lost in rounding and no longer ranks the candidates."""
+"""An exact EHVI below this is lost in rounding, and no longer ranks the candidates."""
 _MOSTLY = 0.8
-"""If more than this share is lost, a batch may need some of them, so they are ranked too."""
+"""If EHVI underflows for more than this share of the candidates, those are ranked by sampling."""
 RAYS = 1024
 """The number of quasi-random points, each on its own ray from the reference."""
 _LEVELS = 40
@@ -28,13 +29,14 @@ _LEVELS = 40
 _REACH = 0.1
 """For each objective, how far beyond the front the median point lies, in spans."""
 _MIN_LOG_TERM = -60
-"""Smaller terms of a sum add nothing, and would underflow in single precision."""
+"""The smallest log ratio of a term to the largest. Smaller ones underflow in single precision."""
 
 
 class NondominatedPartition:
-    """The non-dominated part of objective space, for a front of shape (points, objectives).
+    """The region of objective space above a reference point that a front does not dominate.
 
-    Volumes are in units of the product of `spans`.
+    The front is (points, objectives), and larger is better. Volumes are in units of the product of
+    `spans`.
     """
 
     def __init__(self, front: Floats, reference: Floats, spans: Floats) -> None:
@@ -51,7 +53,7 @@ class NondominatedPartition:
             self.add(point)
 
     def add(self, point: Floats) -> None:
-        """Takes out what `point` dominates."""
+        """Puts a point on the front, by removing the region that it dominates."""
         self._depths = np.maximum(self._depths, self._depths_of(point, self._directions))
         if self.boxes is None:
             return
@@ -67,7 +69,7 @@ class NondominatedPartition:
         self.boxes = (lows, highs) if len(lows) <= MAX_BOXES else None
 
     def drawn_gains(self, points: Floats) -> Floats:
-        """What drawn points add to the volume: (RAYS, alloys, objectives) -> (RAYS, alloys).
+        """The hypervolume that each drawn point adds: (RAYS, alloys, objectives) -> (RAYS, alloys).
 
         Each draw is judged along a ray of its own. The expected gain of a set of alloys is the
         mean, over the draws, of the largest gain in the set.
@@ -81,7 +83,7 @@ class NondominatedPartition:
         return ((points - self._reference) / self._spans / directions).min(axis=-1)
 
     def log_ehvi(self, merits: Sequence[Merit]) -> Floats:
-        """ln EHVI, given one merit for each objective: (candidates,)."""
+        """The log EHVI of each candidate, given a merit for each objective: (candidates,)."""
         if self.boxes is None:
             return self.log_sampled_ehvi(merits)
         ehvi = self.exact_ehvi(merits)
@@ -93,35 +95,38 @@ class NondominatedPartition:
         return logs
 
     def exact_ehvi(self, merits: Sequence[Merit]) -> Floats:
-        """Σ_boxes Π_j (E[(merit_j - low_j)⁺] - E[(merit_j - high_j)⁺]): (candidates,)."""
+        """The exact EHVI of each candidate, as a sum over the boxes: (candidates,).
+
+        It is Σ_boxes Π_j (E[(merit_j - low_j)⁺] - E[(merit_j - high_j)⁺]).
+        """
         assert self.boxes is not None
         volumes: Floats | float = 1.0
         for merit, span, low, high in zip(
-            merits, self._spans, *(b.T for b in self.boxes), strict=True
+            merits, self._spans, *(corners.T for corners in self.boxes), strict=True
         ):
-            levels, places = np.unique([low, high], return_inverse=True)
+            levels, indices = np.unique([low, high], return_inverse=True)
             excess = merit.excess(levels[:-1]).T / span
             # The last level is infinity, which nothing exceeds.
             excess = np.vstack([excess, np.zeros(excess.shape[1])])
-            volumes = volumes * (excess[places[0]] - excess[places[1]])
+            volumes = volumes * (excess[indices[0]] - excess[indices[1]])
         return np.sum(volumes, axis=0)
 
     def log_sampled_ehvi(self, merits: Sequence[Merit]) -> Floats:
-        """ln EHVI by importance sampling along rays from the reference: (candidates,)."""
+        """The log EHVI, by importance sampling along rays from the reference: (candidates,)."""
         count, u = len(merits), self._uniform[:, 0]
         # Along each ray, points crowd just beyond the front and thin out slowly.
         reach = _REACH * count
         radii = self._depths + reach * u / (1 - u)
         weights = (count - 1) * np.log(radii) + np.log(reach / (1 - u) ** 2 / RAYS) - lgamma(count)
         points = self._reference + self._spans * radii[:, None] * self._directions
-        tables, mixers = [], []
+        tables, interpolators = [], []
         for merit, column in zip(merits, points.T, strict=True):
             # Survival is tabulated at a few levels; one product interpolates and sums its logs.
             levels = np.quantile(column, np.linspace(0, 1, _LEVELS))
-            place = np.interp(column, levels, np.arange(_LEVELS))
-            mixers.append(np.maximum(1 - np.abs(place - np.arange(_LEVELS)[:, None]), 0))
+            position = np.interp(column, levels, np.arange(_LEVELS))
+            interpolators.append(np.maximum(1 - np.abs(position - np.arange(_LEVELS)[:, None]), 0))
             tables.append(merit.log_above(levels))
-        terms = np.hstack(tables, dtype=np.float32) @ np.vstack(mixers, dtype=np.float32)
+        terms = np.hstack(tables, dtype=np.float32) @ np.vstack(interpolators, dtype=np.float32)
         terms += weights.astype(np.float32)
         peak = terms.max(axis=1, keepdims=True)
         total = np.exp(np.maximum(terms - peak, _MIN_LOG_TERM)).sum(axis=1)

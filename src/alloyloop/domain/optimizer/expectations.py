@@ -12,47 +12,59 @@ from alloyloop.domain.space.candidates import Candidates
 def expectations(
     models: FittedModels, alloys: Candidates, with_properties: bool = True
 ) -> list[AlloyPrediction]:
-    """For each alloy: predictions with 90% intervals, and its phase probability."""
+    """For each alloy, its predicted properties with 90% intervals, and its phase probability.
+
+    Without `with_properties`, the predicted properties are left empty.
+    """
     intervals = (
         intervals_of(models, alloys) if with_properties else [{} for _ in range(len(alloys))]
     )
-    found: list[AlloyPrediction] = [{"predictions": one} for one in intervals]
+    answers: list[AlloyPrediction] = [{"predictions": by_name} for by_name in intervals]
     if models.classifier:
-        for one, probability, row in zip(
-            found, models.probability(alloys), alloys.descriptors, strict=True
+        for answer, probability, row in zip(
+            answers, models.probability(alloys), alloys.descriptors, strict=True
         ):
-            one["probability"] = float(probability)
+            answer["probability"] = float(probability)
             pairs = zip(DESCRIPTORS, row.tolist(), strict=True)
-            one["descriptors"] = {name: float(f"{x:.6g}") for name, x in pairs if np.isfinite(x)}
+            answer["descriptors"] = {name: float(f"{x:.6g}") for name, x in pairs if np.isfinite(x)}
     if models.problem.prior:
-        for one, remarks in zip(found, models.problem.prior.remarks(alloys), strict=True):
-            one.update(remarks)
-    return found
+        for answer, remarks in zip(answers, models.problem.prior.remarks(alloys), strict=True):
+            answer.update(remarks)
+    return answers
 
 
 def sample_expectations(models: FittedModels, rows: Ints) -> list[AlloyPrediction]:
-    """For rows of the training data. What a sample has shown stands as it was measured."""
+    """For these rows of the training data, the predicted properties and phase probability.
+
+    A value that was measured on a sample is given in place of its prediction.
+    """
     intervals = intervals_of(models, models.data.made.take(rows), rows)
-    found: list[AlloyPrediction] = [{"predictions": one} for one in intervals]
+    answers: list[AlloyPrediction] = [{"predictions": by_name} for by_name in intervals]
     for name, readings in models.data.readings.items():
-        for one, row in zip(intervals, rows.tolist(), strict=True):
+        for by_name, row in zip(intervals, rows.tolist(), strict=True):
             if not np.isnan(value := float(readings.means[row])):
-                one[name] = Interval(value=value, low=value, high=value, source=MEASURED)
+                by_name[name] = Interval(value=value, low=value, high=value, source=MEASURED)
                 levels = models.ranges[name].levels
                 if value in levels.values():
-                    one[name]["chances"] = {k: float(x == value) for k, x in levels.items()}
+                    by_name[name]["chances"] = {
+                        level: 1.0 if score == value else 0.0 for level, score in levels.items()
+                    }
                 if side := models.data.ranking.records[row].bound(name):
-                    one[name]["bound"] = ">" if side > 0 else "<"
+                    by_name[name]["bound"] = ">" if side > 0 else "<"
     if models.classifier:
-        for answer, chance in zip(found, models.probability_of_samples(rows), strict=True):
+        for answer, chance in zip(answers, models.probability_of_samples(rows), strict=True):
             answer["probability"] = float(chance)
-    return found
+    return answers
 
 
 def intervals_of(
     models: FittedModels, alloys: Candidates, rows: Ints | None = None
 ) -> list[dict[str, Interval]]:
-    found: list[dict[str, Interval]] = [{} for _ in range(len(alloys))]
+    """For each alloy, the median and 90% interval of every property that can be predicted.
+
+    `rows` says that the alloys are these rows of the training data.
+    """
+    intervals: list[dict[str, Interval]] = [{} for _ in range(len(alloys))]
     for name in models.spec.predicted:
         measured = name in models.spec.measured
         if not (expected := models.expected(name, alloys, rows)):
@@ -64,13 +76,14 @@ def intervals_of(
         # A formula has no value for an alloy that lacks one of its pool columns.
         is_exact = not measured and name not in models.spec.derived
         unlisted = np.isnan(models.problem.computed(name, alloys, {})) if is_exact else None
-        for row, (one, (value, low, high)) in enumerate(zip(found, ends.T.tolist(), strict=True)):
-            if unlisted is None or not unlisted[row]:
-                one[name] = Interval(value=value, low=low, high=high)
-                if chances:
-                    one[name]["chances"] = {level: float(p[row]) for level, p in chances.items()}
-                if source:
-                    one[name]["source"] = source.source
-                if not known[row]:
-                    one[name]["extrapolated"] = True
-    return found
+        for row, (value, low, high) in enumerate(ends.T.tolist()):
+            if unlisted is not None and unlisted[row]:
+                continue
+            intervals[row][name] = interval = Interval(value=value, low=low, high=high)
+            if chances:
+                interval["chances"] = {level: float(p[row]) for level, p in chances.items()}
+            if source:
+                interval["source"] = source.source
+            if not known[row]:
+                interval["extrapolated"] = True
+    return intervals

@@ -23,38 +23,52 @@ _MIN_SPAN_DIVISOR = 10
 _TARGET_MARGIN_DIVISOR = 50
 """The front stays a fiftieth of the span short of a target range."""
 _MIN_FEASIBILITY = 0.5
-"""A predicted point joins the front only if it is likelier than this to count."""
-_HOPELESS = 0.02
-"""Beside a confirmed alloy, a smaller chance of keeping the limits is a certain loss."""
+"""The chance of being feasible that a predicted point must pass to join the front."""
+_MIN_CHANCE_WITHIN_LIMITS = 0.02
+"""Once an alloy is confirmed, a candidate needs this chance of keeping the limits."""
 _ROUNDING = 1e-6
 _MAX_SMOOTHED = 1000
-"""Of more samples, the front is sought among the measured front and so many others."""
+"""The front is sought among the measured front and at most about this many other samples."""
 
 
 @dataclass(frozen=True)
-class Outlook:
-    """What the models expect of some alloys."""
+class AlloyForecasts:
+    """The forecasts of some alloys, with their probability of having the wanted phase."""
 
     forecasts: dict[str, Forecast]
-    """Of the objectives and limits."""
+    """The forecast of each objective and limit, by name."""
     log_probability: Floats
-    """ln P(the wanted phase)."""
+    """The log probability that each alloy has the wanted phase: (alloys,)."""
 
     def take(self, rows: Ints | slice | list[int]) -> Self:
-        forecasts = {name: one.take(rows) for name, one in self.forecasts.items()}
+        """The forecasts of the alloys in these rows."""
+        forecasts = {name: forecast.take(rows) for name, forecast in self.forecasts.items()}
         return type(self)(forecasts, self.log_probability[rows])
 
-    def join(self, other: "Outlook") -> Self:
-        forecasts = {name: one.join(other.forecasts[name]) for name, one in self.forecasts.items()}
+    def join(self, other: "AlloyForecasts") -> Self:
+        """These forecasts followed by those of `other`."""
+        forecasts = {
+            name: forecast.join(other.forecasts[name]) for name, forecast in self.forecasts.items()
+        }
         return type(self)(forecasts, np.append(self.log_probability, other.log_probability))
 
 
 class Front:
+    """The Pareto front that picks must improve on, and the acquisition that follows from it.
+
+    It holds only eligible samples, at the models' values. The others are training data, and set no
+    bar. While no measured alloy keeps the spec, the reference point lies below the worst
+    prediction, unless the objective has a `reference`.
+    """
+
     def __init__(
-        self, models: FittedModels, offered: Forecasts, hopeful: Bools | None = None
+        self, models: FittedModels, offered: Forecasts, untested: Bools | None = None
     ) -> None:
-        """`offered` is of what may be picked, which sets the scale. `hopeful` samples lack a test,
-        and count by their predictions."""
+        """Builds the front of the samples so far.
+
+        `offered` has the forecasts of the candidates, which set the scale. `untested` marks the
+        samples that count by their predictions although they may lack a test.
+        """
         self._models, ranking = models, models.data.ranking
         # The models' values, not the raw ones: a lucky measurement would set the bar too high.
         rows = np.arange(len(models.data.made))
@@ -70,64 +84,80 @@ class Front:
         known = smoothed if ranking.allowed[rows].any() else seen
         reference = reference_point(models.spec.objectives, known)
         spans = np.maximum(seen.max(axis=0) - reference, np.ptp(seen, axis=0) / _MIN_SPAN_DIVISOR)
-        scales = np.array([offered[one.name].warp.scale for one in models.spec.objectives])
+        scales = np.array(
+            [offered[objective.name].warp.scale for objective in models.spec.objectives]
+        )
         spans = np.maximum(spans, scales / _MIN_SPAN_DIVISOR)
-        counts = ranking.eligible[rows]
-        if hopeful is not None:
-            hopeful = hopeful & ranking.allowed & ~ranking.refuted
-            counts |= hopeful[rows] & self._likely_counts(Outlook(forecasts, np.zeros(len(rows))))
+        is_counted = ranking.eligible[rows]
+        if untested is not None:
+            untested = untested & ranking.allowed & ~ranking.refuted
+            is_counted |= untested[rows] & self._is_likely_feasible(
+                AlloyForecasts(forecasts, np.zeros(len(rows)))
+            )
         margins = spans / _TARGET_MARGIN_DIVISOR
         # Once a target range is hit, the chance of hitting it again still ranks candidates.
         windows = np.array([bool(objective.window) for objective in models.spec.objectives])
         self._ceiling = np.where(windows, -margins, models.ceilings)
-        reached = (smoothed[counts] >= models.ceilings).all(axis=1).any()
-        self.only_informs = reached and not windows.all()
+        reached = (smoothed[is_counted] >= models.ceilings).all(axis=1).any()
+        self.is_at_ceiling = reached and not windows.all()
+        """Whether a sample is at every objective's ceiling, so that no pick can gain."""
         reference = np.minimum(reference, self._ceiling - margins)
-        front = np.minimum(smoothed[counts], self._ceiling)
+        front = np.minimum(smoothed[is_counted], self._ceiling)
         self.volume = hypervolume((front - reference) / spans, np.zeros(len(spans)))
+        """The hypervolume of the front before any pick, in units of the objectives' spans."""
         self._trade_offs = TradeOffs(models)
         reference = favoured_reference(ranking, front, reference, spans)
         self._partition = NondominatedPartition(front, reference, spans)
 
-    def believe(self, outlook: Outlook) -> None:
-        """Puts the predicted points on the front, of those alloys that are likely to count."""
-        for point in self._points(outlook.forecasts)[self._likely_counts(outlook)]:
+    def believe(self, predicted: AlloyForecasts) -> None:
+        """Puts the predicted points of these alloys on the front, if they are likely feasible."""
+        for point in self._points(predicted.forecasts)[self._is_likely_feasible(predicted)]:
             self._partition.add(np.minimum(point, self._ceiling))
 
-    def log_terms(self, outlook: Outlook) -> list[Floats]:
-        """ln P(the wanted phase), and ln P(within it) for each limit: each is (alloys,)."""
-        return [outlook.log_probability, *self._models.log_within_limits(outlook.forecasts)]
+    def log_terms(self, predicted: AlloyForecasts) -> list[Floats]:
+        """The log probabilities of the wanted phase and of keeping each limit, each (alloys,)."""
+        return [predicted.log_probability, *self._models.log_within_limits(predicted.forecasts)]
 
-    def log_gain(self, outlook: Outlook) -> Floats:
-        """ln EHVI given that the limits are kept, plus the log terms: (alloys,)."""
-        forecasts = self._trade_offs.within_limits(outlook.forecasts)
-        terms = self.log_terms(outlook)
-        if not self.only_informs:
-            return self._partition.log_ehvi(self._models.merits(forecasts, capped=True)) + sum(
-                terms
-            )
+    def log_gain(self, predicted: AlloyForecasts) -> Floats:
+        """The log acquisition: log EHVI given that the limits are kept, plus the `log_terms`.
+
+        If the front is at its ceiling, the log variance and the log chance of reaching the ceiling
+        take the place of log EHVI. The result is (alloys,).
+        """
+        forecasts = self._trade_offs.within_limits(predicted.forecasts)
+        terms = self.log_terms(predicted)
+        if not self.is_at_ceiling:
+            merits = self._models.merits(forecasts, capped=True)
+            return self._partition.log_ehvi(merits) + sum(terms)
         # Nothing can be gained, so the least known alloys that may match the best are sought.
-        for one_merit, ceiling in zip(self._models.merits(forecasts), self._ceiling, strict=True):
-            terms.append(one_merit.log_above(np.array([ceiling]))[:, 0])
-        variance = sum(forecasts[one.name].deviation ** 2 for one in self._models.spec.objectives)
+        for objective_merit, ceiling in zip(
+            self._models.merits(forecasts), self._ceiling, strict=True
+        ):
+            terms.append(objective_merit.log_above(np.array([ceiling]))[:, 0])
+        variance = sum(
+            forecasts[objective.name].deviation ** 2 for objective in self._models.spec.objectives
+        )
         return np.log(variance) + sum(terms)
 
     def drawn_gains(self, merits: Floats) -> Floats:
-        """What drawn merits add to the front: (RAYS, alloys, objectives) -> (RAYS, alloys)."""
+        """The hypervolume that drawn merits add: (RAYS, alloys, objectives) -> (RAYS, alloys)."""
         return self._partition.drawn_gains(np.minimum(merits, self._models.ceilings))
 
-    def _likely_counts(self, outlook: Outlook) -> Bools:
-        return np.sum(self.log_terms(outlook), axis=0) > np.log(_MIN_FEASIBILITY)
+    def _is_likely_feasible(self, predicted: AlloyForecasts) -> Bools:
+        """Whether each alloy is likelier than not to have the wanted phase and keep the limits."""
+        return np.sum(self.log_terms(predicted), axis=0) > np.log(_MIN_FEASIBILITY)
 
     def _points(self, forecasts: Forecasts) -> Floats:
+        """The median merit of each alloy in each objective: (alloys, objectives)."""
         return np.column_stack([merit.median() for merit in self._models.merits(forecasts)])
 
 
 def against_leaders(models: FittedModels, forecasts: Forecasts, count: int) -> tuple[Ints, Bools]:
-    """Compares the best that each alloy could measure with the confirmed samples.
+    """For each alloy, a confirmed sample that it cannot beat, and whether it is sure to lose.
 
-    Returns the row of a sample that it cannot beat, or -1; and whether it is certain to lose to
-    one, as a costlier alloy is when only cost counts. Both are (alloys,).
+    The first array has that sample's row, or -1. It compares the best values that the alloy could
+    measure. An alloy is sure to lose if it is worse even at those values, as a costlier alloy is
+    when only cost counts, or if it has almost no chance of keeping the limits.
     """
     ranking, objectives = models.data.ranking, models.spec.objectives
     best = np.tile(models.ceilings, (count, 1))
@@ -137,7 +167,9 @@ def against_leaders(models: FittedModels, forecasts: Forecasts, count: int) -> t
     leaders, losers = np.full(count, -1), np.zeros(count, dtype=bool)
     confirmed = ranking.front_among(ranking.undoubted) if np.isfinite(best).all() else []
     if confirmed and models.windows.keys() <= forecasts.keys():
-        losers |= np.asarray(sum(models.log_within_limits(forecasts))) < np.log(_HOPELESS)
+        losers |= np.asarray(sum(models.log_within_limits(forecasts))) < np.log(
+            _MIN_CHANCE_WITHIN_LIMITS
+        )
     for row in confirmed:
         point = np.minimum(ranking.merits[row], models.ceilings)
         gaps = (best - point) / (np.abs(point) + 1e-100)

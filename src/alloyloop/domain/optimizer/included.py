@@ -15,11 +15,11 @@ from alloyloop.domain.spec.usual_treatment import usual_treatment
 def included_alloys(models: FittedModels, most: int, untried: Candidates) -> Candidates:
     """At most `most` named alloys that have still to be made. The incumbent comes first."""
     incumbent = unmade_incumbent(models)
-    return incumbent.join(_listed(models, most, untried, incumbent)).take(slice(most))
+    return incumbent.join(_seeding_includes(models, most, untried, incumbent)).take(slice(most))
 
 
 def unmade_incumbent(models: FittedModels) -> Candidates:
-    """The incumbent, whatever rules it breaks; nothing once it is ordered or has results."""
+    """The incumbent if it still has to be ordered, whatever rules it breaks; or no candidate."""
     spec, data = models.spec, models.data
     alloy = None if data.ranking.incumbent_rows else spec.incumbent_alloy
     alloys = Candidates.of(spec, [alloy] if alloy else [])
@@ -30,17 +30,22 @@ def unmade_incumbent(models: FittedModels) -> Candidates:
     return alloys.without(data.tried)
 
 
-def _listed(
+def _seeding_includes(
     models: FittedModels, most: int, untried: Candidates, incumbent: Candidates
 ) -> Candidates:
-    """A grade gets its usual treatment. Any other variable gets its first level or the middle of
-    its range. Both hold as far as the rules allow."""
+    """At most `most` alloys of `[seeding] include` that have not been tried, with treatments.
+
+    A grade gets its usual treatment. Any other variable gets its first level or the middle of its
+    range. Both hold as far as the rules allow.
+    """
     spec, space, tried = models.spec, models.space, models.data.tried.join(incumbent)
-    plain = {v.name: v.proposable[len(v.proposable) // 2 if v.range else 0] for v in spec.process}
+    default = {v.name: v.proposable[len(v.proposable) // 2 if v.range else 0] for v in spec.process}
     written = [spec.space.read(text) for text in spec.seeding.include]
-    usual = [usual_treatment(spec.process, one) for one in written]
+    usual = [usual_treatment(spec.process, entry) for entry in written]
     pairs = zip(written, usual, strict=True)
-    alloys = Candidates.of(spec, [Candidate(one.composition, plain | own) for one, own in pairs])
+    alloys = Candidates.of(
+        spec, [Candidate(entry.composition, default | treatment) for entry, treatment in pairs]
+    )
     firsts = np.sort(np.unique(alloys.keys, return_index=True)[1])
     rows = firsts[space.find(alloys.take(firsts), tried.untreated()) < 0][:most]
     alloys = alloys.take(rows)
@@ -52,11 +57,15 @@ def _listed(
 
 
 def _nearest_allowed(alloy: Candidates, kept: Bools, untried: Candidates, rules: Rules) -> Floats:
-    """Among the settings of `untried`, with or without the alloy's own in the `kept` columns."""
+    """The allowed settings that are nearest to those of one alloy: (variables,).
+
+    They are sought among the settings of `untried`, with and without the alloy's own values in the
+    `kept` columns.
+    """
     settings = untried.settings
     if kept.any():
-        own = without_inapplicable(alloy.variables, np.where(kept, alloy.settings, settings))
-        settings = np.vstack([own[(np.isnan(own) == np.isnan(settings)).all(axis=1)], settings])
+        mixed = without_inapplicable(alloy.variables, np.where(kept, alloy.settings, settings))
+        settings = np.vstack([mixed[(np.isnan(mixed) == np.isnan(settings)).all(axis=1)], settings])
     fractions = np.repeat(alloy.fractions, len(settings), axis=0)
     treated = replace(alloy, fractions=fractions, settings=settings)
     gaps = np.abs(treated.treatment_inputs() - alloy.treatment_inputs()[0]).sum(axis=1)

@@ -1,4 +1,4 @@
-"""The places of a batch that are open to choice, and the candidates for them."""
+"""The places of a batch that are still open, and the candidates for them."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,7 +12,7 @@ from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.text import counted
 
 _SEARCHES = 10
-"""How often a space too large to list is sampled before it counts as used up. By judgement."""
+"""How often a space too large to list is sampled, before it counts as used up. By judgement."""
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,13 @@ class OpenPlaces:
     """What a strategy or policy has left to choose, once the spec's named alloys are in a batch."""
 
     named: Candidates
+    """The incumbent and the alloys of `[seeding] include` that this batch makes."""
     candidates: Candidates
-    """Untried, not named, and at or above `min_probability` as far as that leaves enough."""
+    """The other untried candidates that reach `min_probability`, and at least `size` of them."""
     size: int
+    """How many candidates are left to choose."""
     warning: str | None
+    """A sentence for the operator, if `min_probability` or the stock leaves too few."""
 
     @classmethod
     def of(
@@ -33,6 +36,7 @@ class OpenPlaces:
         batch_size: int,
         most_named: int | None = None,
     ) -> Self:
+        """The open places of a batch, after up to `most_named` named alloys have taken theirs."""
         most = batch_size if most_named is None else min(most_named, batch_size)
         named = models.space.in_stock(included_alloys(models, most, untried), together=True)
         untried = untried.without(named)
@@ -41,6 +45,7 @@ class OpenPlaces:
         return cls(named, candidates, size, warning)
 
     def seed_request(self, models: FittedModels) -> SeedRequest:
+        """The request that asks a seeding strategy to fill these places."""
         return SeedRequest(
             models.space,
             self.candidates,
@@ -56,13 +61,16 @@ class OpenPlaces:
 
 
 def untried_candidates(models: FittedModels, size: int, rng: np.random.Generator) -> Candidates:
-    """The untried candidates. A narrow space is sampled again until it gives `size` of them."""
+    """The untried candidates that the stock allows.
+
+    A narrow space is sampled again until it gives `size` of them.
+    """
     space = models.space
-    found = space.candidates(rng)
+    drawn = space.candidates(rng)
     for _ in range(_SEARCHES):
-        if len(untried := models.untried(space.in_stock(found))) >= size or space.listable:
+        if len(untried := models.untried(space.in_stock(drawn))) >= size or space.listable:
             break
-        found = found.join(space.candidates(rng), space.neighbours(found, rng)).distinct()
+        drawn = drawn.join(space.candidates(rng), space.neighbours(drawn, rng)).distinct()
     return untried
 
 

@@ -8,7 +8,7 @@ from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.spec.merits import weights
 
 _REACH = 0.15
-"""For a weight of 1, the share of an objective's span that a pick may give up. By judgement."""
+"""The share of its span that a pick may give up in an objective of weight 1. By judgement."""
 
 
 def favoured_reference(
@@ -20,7 +20,11 @@ def favoured_reference(
     giving up the lighter objectives. Without weights, the reference stays as it is.
     """
     objectives = ranking.spec.objectives
-    if len(objectives) < 2 or not len(points) or not any(one.weight for one in objectives):
+    if (
+        len(objectives) < 2
+        or not len(points)
+        or not any(objective.weight for objective in objectives)
+    ):
         return reference
     within = points[(points >= ranking.worst_of_interest).all(axis=1)]
     if not len(within):

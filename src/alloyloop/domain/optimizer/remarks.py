@@ -11,7 +11,7 @@ from alloyloop.domain.text import rough, with_unit
 def drift_remarks(models: FittedModels, name: str) -> list[str]:
     """A sentence for each batch or file that reads high or low, with a sample to repeat."""
     measured, readings = models.spec.measured[name], models.data.readings[name]
-    found, sound = [], readings.exact & ~models.drifted(name)
+    remarks, is_reliable = [], readings.exact & ~models.drifted(name)
     for drift in models.drifts(name):
         gap = drift.measured - drift.expected
         size = with_unit(rough(abs(gap)), measured.stated_unit)
@@ -22,16 +22,16 @@ def drift_remarks(models: FittedModels, name: str) -> list[str]:
             f"{size} {'high' if gap > 0 else 'low'}, compared with all others. That may be a "
             "drift of the instrument or the process, so the models allow an offset for them."
         )
-        if sound.any():
-            gaps = np.where(sound, np.abs(readings.means - drift.expected), np.inf)
+        if is_reliable.any():
+            gaps = np.where(is_reliable, np.abs(readings.means - drift.expected), np.inf)
             record = models.data.ranking.records[int(gaps.argmin())]
             words += f" To check, repeat a known sample, such as {record.id}, with `remake`."
-        found.append(words)
-    return found
+        remarks.append(words)
+    return remarks
 
 
 def no_gain_remarks(models: FittedModels, picks: Candidates) -> list[str]:
-    """A sentence if no pick can beat a confirmed alloy, or if no candidate was worth picking."""
+    """A list of one sentence if no pick can beat a confirmed alloy, and otherwise an empty one."""
     leader, _ = against_leaders(models, models.computed(picks), len(picks))
     if (leader < 0).any():
         return []
@@ -39,12 +39,12 @@ def no_gain_remarks(models: FittedModels, picks: Candidates) -> list[str]:
     if not (leaders := ranking.front_among(ranking.undoubted)):
         return []
     record = ranking.records[leader[0] if len(picks) else leaders[0]]
-    ends = [one for one in models.spec.objectives if record.bound(one.name)]
+    censored = [objective for objective in models.spec.objectives if record.bound(objective.name)]
     words = f"No untried alloy can be shown to beat {record.short_name}"
-    if ends:
-        name, shown = ends[0].bare_name, record.shown(ends[0])
+    if censored:
+        name, shown = censored[0].bare_name, record.shown(censored[0])
         words += f", as long as the test of {name} tells no more than {shown}"
     if len(picks):
         words += ". More samples can only add information"
-    advice = "Extend the test, or confirm" if ends else "Confirm"
+    advice = "Extend the test, or confirm" if censored else "Confirm"
     return [f"{words}. {advice} {record.id} with `remake`."]

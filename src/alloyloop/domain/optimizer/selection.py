@@ -1,11 +1,10 @@
-"""Which samples get the dear tests: a pure function of the problem and the record.
+"""Which samples get the expensive tests: a pure function of the problem and the record.
 
 A sample's worth is what its answer is expected to add to the front of measured alloys. As in a
 batch, each pick and each test under way then counts as answered at its prediction.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -14,34 +13,41 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import CERTAIN
 from alloyloop.domain.optimizer.conditional_variance import ConditionalVariance
 from alloyloop.domain.optimizer.expectations import sample_expectations
-from alloyloop.domain.optimizer.front import Front, Outlook
+from alloyloop.domain.optimizer.front import AlloyForecasts, Front
 from alloyloop.domain.optimizer.proposal import reproducibly
 from alloyloop.domain.record.facts import OrderedTest
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import Select
 from alloyloop.domain.record.orders import orders, remakes_to_test, worth_testing
+from alloyloop.domain.record.reasons import OrderReasons, RoundReview
 from alloyloop.domain.spec.funnel import DearTest
 
 _SHORTLIST = 300
-_PROMISING = 5
-"""So many samples that just missed each test are recorded, for `status`."""
+"""The joint posterior is formed over this many of the best samples."""
+_RUNNERS_UP = 5
+"""How many samples that just missed each test are recorded, for `status`."""
 
 
 @dataclass(frozen=True)
 class Selection:
+    """One round of orders for expensive tests, with what the record stores about the choice."""
+
     orders: list[OrderedTest]
-    review: dict[str, Any]
-    """`promising`: by sample, what is predicted of those that were next in line."""
+    review: RoundReview
 
 
 @reproducibly()
 def select(models: FittedModels, ledger: Ledger, due: Select) -> Selection:
+    """The orders for the tests that are due, each for the sample whose result may gain most.
+
+    Remakes and confirmation heats that need a test come before all other samples.
+    """
     spec, records, allowed = models.spec, models.data.ranking.records, models.data.ranking.allowed
-    found: list[OrderedTest] = []
+    new_orders: list[OrderedTest] = []
     promising = {}
     for name, size in due.sizes.items():
         test = spec.test(name)
-        asked = {one.record.id for one in orders(spec, ledger) if one.test == test}
+        asked = {order.record.id for order in orders(spec, ledger) if order.test == test}
         remakes = {record.id for record in remakes_to_test(spec, ledger, test)}
         rows = [
             row
@@ -53,41 +59,47 @@ def select(models: FittedModels, ledger: Ledger, due: Select) -> Selection:
         ]
         if not rows:
             continue
-        first = np.array([records[row].id in remakes for row in rows])
-        picks, gains = _ranked(models, test, np.array(rows), first, size + _PROMISING)
-        for place, (row, gain, said) in enumerate(
+        is_remake = np.array([records[row].id in remakes for row in rows])
+        picks, gains = _ranked(models, test, np.array(rows), is_remake, size + _RUNNERS_UP)
+        for rank, (row, gain, prediction) in enumerate(
             zip(picks, gains, sample_expectations(models, picks), strict=True)
         ):
-            if place < size:
+            if rank < size:
                 cause = "for its expected gain"
                 if records[row].sample.is_confirmation:
                     cause = "to confirm a window"
                 elif records[row].id in remakes:
                     is_incumbent = row in models.data.ranking.incumbent_rows
                     cause = "as the incumbent" if is_incumbent else "to confirm its original"
-                reasons = {"method": f"chosen {cause}", "acquisition": gain, **said}
-                number = len(ledger.orders) + len(found) + 1
-                found.append(OrderedTest(number, records[row].id, name, due.round, reasons))
+                reasons: OrderReasons = {
+                    "method": f"chosen {cause}",
+                    "acquisition": gain,
+                    **prediction,
+                }
+                number = len(ledger.orders) + len(new_orders) + 1
+                new_orders.append(OrderedTest(number, records[row].id, name, due.round, reasons))
             else:
-                promising[records[row].id] = said["predictions"]
-    return Selection(found, {"promising": promising})
+                promising[records[row].id] = prediction["predictions"]
+    return Selection(new_orders, {"promising": promising})
 
 
 def _ranked(
     models: FittedModels, test: DearTest, rows: Ints, first: Bools, most: int
 ) -> tuple[Ints, list[float]]:
-    """The rows in the order of picking, each with its gain as a share of the hypervolume. Those
-    marked `first` go before all others."""
-    outlook = _outlook(models, rows)
-    front = Front(models, outlook.forecasts)
+    """Up to `most` rows in the order of picking, and the gain of each as a share of the volume.
+
+    The rows that `first` marks go before all others.
+    """
+    predicted = _sample_forecasts(models, rows)
+    front = Front(models, predicted.forecasts)
     under_way = np.unique([n for name in test.measures for n in models.data.under_test[name]])
     under_way = under_way.astype(int)
     if len(allowed := under_way[models.data.ranking.allowed[under_way]]):
-        front.believe(_outlook(models, allowed))
-    best = np.lexsort([-front.log_gain(outlook), ~first])
+        front.believe(_sample_forecasts(models, allowed))
+    best = np.lexsort([-front.log_gain(predicted), ~first])
     best = best[: max(_SHORTLIST, most)]
-    rows, outlook = rows[best], outlook.take(best)
-    forecasts = outlook.forecasts
+    rows, predicted = rows[best], predicted.take(best)
+    forecasts = predicted.forecasts
     variances = {
         name: ConditionalVariance(
             model.joint_of_samples(np.append(rows, under_way)),
@@ -109,20 +121,24 @@ def _ranked(
                 forecasts[name], deviation=np.where(lacking, deviation, CERTAIN)
             )
         forecasts |= models.derived(models.data.made.take(rows), forecasts)
-        scores = front.log_gain(outlook)
+        scores = front.log_gain(predicted)
         scores[picks] = -np.inf
-        picks.append(pick := len(picks) if len(picks) < first.sum() else int(scores.argmax()))
+        # The rows that must go first were sorted to the top.
+        pick = len(picks) if len(picks) < first.sum() else int(scores.argmax())
+        picks.append(pick)
         gains.append(float(np.exp(scores[pick]) / (front.volume or 1)))
-        front.believe(outlook.take([pick]))
+        front.believe(predicted.take([pick]))
         for variance in variances.values():
             variance.observe(pick)
     return rows[picks], gains
 
 
-def _outlook(models: FittedModels, rows: Ints) -> Outlook:
-    """For rows of the training data. What a sample has shown is certain."""
+def _sample_forecasts(models: FittedModels, rows: Ints) -> AlloyForecasts:
+    """The forecasts for rows of the training data, with their measured values taken as certain."""
     data, forecasts = models.data, models.forecasts_of_samples(rows)
     for name in models.decisive:
         forecasts[name] = forecasts[name].given(data.readings[name].means[rows])
     forecasts |= models.derived(data.made.take(rows), forecasts)
-    return Outlook(forecasts, np.log(np.maximum(models.probability_of_samples(rows), 1e-300)))
+    return AlloyForecasts(
+        forecasts, np.log(np.maximum(models.probability_of_samples(rows), 1e-300))
+    )

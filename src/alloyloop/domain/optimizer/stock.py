@@ -1,7 +1,7 @@
 """A batch that uses no more of an element than `[space] stock` allows.
 
 Strategies and policies know nothing of it. Their picks are kept, best first, as long as they leave
-enough for the other places. Those places are then chosen again, among leaner alloys.
+enough for the other places. Those places are then chosen again, among alloys that use less.
 """
 
 from collections.abc import Callable
@@ -13,20 +13,22 @@ from numpy.random import Generator
 
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.fitted import FittedModels
-from alloyloop.domain.optimizer.choice import Choice
+from alloyloop.domain.optimizer.choice import BatchChoice
 from alloyloop.domain.optimizer.melts.supply import MeltSupply
 from alloyloop.domain.optimizer.places import OpenPlaces, untried_candidates
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.stock import SLACK, grams_of, stock_words
 
-Chosen = tuple[OpenPlaces, Choice, MeltSupply | None]
+Chosen = tuple[OpenPlaces, BatchChoice, MeltSupply | None]
+"""The open places of a batch, the picks for them, and under [melts] the melts that they use."""
 Chooser = Callable[[FittedModels, MeltSupply | None, int, bool, Generator], Chosen]
+"""A function that fills a batch. Its arguments are models, supply, size, seeding and rng."""
 
 # These were chosen by judgement.
 _EVEN_SHARES = (np.inf, 2, 1)
 """In each round, one alloy may take this many times an even share of what is left."""
 _OF_A_SEED = 0.5
-"""A seed keeps this much of an even share for each place, so that it spreads the element."""
+"""A seed keeps this part of an even share for each place, so that it spreads the element."""
 
 
 def within_stock(
@@ -38,7 +40,12 @@ def within_stock(
     seeding: bool,
     rng: Generator,
 ) -> Chosen:
-    """What `choose` gives, held to the grams that are `left` of each element in stock."""
+    """The batch that `choose` gives, held to the grams that are `left` of each stocked element.
+
+    Picks are kept in order while they leave enough for the least demanding alloys in the other
+    places. Those places are chosen again among alloys that take at most twice an even share of what
+    is left, and then at most an even share.
+    """
     spec, whole = models.spec, left
     if not seeding:
         models.fit()
@@ -47,13 +54,14 @@ def within_stock(
     named = OpenPlaces.of(models, untried, size, wanted).named
     left = left - grams_of(spec, named).sum(axis=0)
     untried = untried.as_melts().distinct() if supply else untried.without(named)
-    leanness = (grams_of(spec, untried) / (left + 2 * SLACK)).max(axis=1)
-    order, wanted = np.argsort(leanness, kind="stable"), wanted - len(named)
+    demand = (grams_of(spec, untried) / (left + 2 * SLACK)).max(axis=1)
+    order, wanted = np.argsort(demand, kind="stable"), wanted - len(named)
     # A recipe can be cast twice, but a sample is made once.
-    lean = untried.take(order[:1].repeat(wanted) if supply else order[:wanted])
-    count = int((grams_of(spec, lean).cumsum(axis=0) <= left + SLACK).all(axis=1).sum())
-    is_short, floor = count < len(lean), seeding * _OF_A_SEED * left / max(count, 1)
-    kept = Choice(named.take([]), np.zeros(0))
+    frugal = untried.take(order[:1].repeat(wanted) if supply else order[:wanted])
+    count = int((grams_of(spec, frugal).cumsum(axis=0) <= left + SLACK).all(axis=1).sum())
+    is_short = count < len(frugal)
+    floor = _OF_A_SEED * left / max(count, 1) if seeding else np.zeros_like(left)
+    kept = BatchChoice(named.take([]), np.zeros(0))
 
     def chosen(most: Floats, places: int) -> Chosen:
         """The batch with what is kept, and up to this many more alloys to cast."""
@@ -67,17 +75,19 @@ def within_stock(
 
     for shares in (*_EVEN_SHARES, 0):
         places = count - len(kept.picks) if shares else 0
-        leanest = grams_of(spec, lean if supply else lean.without(kept.picks))[:places][::-1]
+        least_grams = grams_of(spec, frugal if supply else frugal.without(kept.picks))[:places][
+            ::-1
+        ]
         # What must remain for 0, 1, 2, ... further places.
-        reserves = np.vstack([0 * left, np.maximum(leanest, floor).cumsum(axis=0)])
+        reserves = np.vstack([0 * left, np.maximum(least_grams, floor).cumsum(axis=0)])
         most = np.fmin(
             left - reserves[max(places - 1, 0)], shares * (left + SLACK) / max(places, 1)
         )
-        offered, choice, used = chosen(np.vstack([most, leanest]).max(axis=0), places)
+        offered, choice, used = chosen(np.vstack([most, least_grams]).max(axis=0), places)
         new = choice
         if used:
             cast = [melt.recipe for melt in used.melts if not melt.id]
-            new = Choice(Candidates.of(spec, cast[len(kept.picks) + len(named) :]).as_melts())
+            new = BatchChoice(Candidates.of(spec, cast[len(kept.picks) + len(named) :]).as_melts())
         grams = grams_of(spec, new.picks)
         if (grams.sum(axis=0) <= left + SLACK).all():
             break
@@ -95,20 +105,21 @@ def within_stock(
 
 
 def _capped(models: FittedModels, left: Floats, most: Floats) -> FittedModels:
+    """The models for a space with these grams `left`, of which one alloy may take `most`."""
     part = copy(models)
     part.space = models.space.with_stock(left, most)
     return part
 
 
-def _joined(kept: Choice, new: Choice, rows: list[int]) -> Choice:
-    """The kept picks and these rows of the new ones."""
+def _joined(kept: BatchChoice, new: BatchChoice, rows: list[int]) -> BatchChoice:
+    """The kept picks followed by these rows of the new ones, with their scores and summed gain."""
     picks = kept.picks.join(new.picks.take(rows))
     if not rows:
         return replace(kept, gain=kept.gain if len(picks) else new.gain)
     if kept.acquisition is None or new.acquisition is None:
-        return Choice(picks)
+        return BatchChoice(picks)
     acquisition = np.append(kept.acquisition, new.acquisition[rows])
     if new.gain is None:
-        return Choice(picks, acquisition)
+        return BatchChoice(picks, acquisition)
     share = new.acquisition[rows].sum() / (new.acquisition.sum() or 1)
-    return Choice(picks, acquisition, (kept.gain or 0) + float(share * new.gain))
+    return BatchChoice(picks, acquisition, (kept.gain or 0) + float(share * new.gain))

@@ -1,6 +1,7 @@
-"""An alloy that is stronger than predicted is mostly less ductile than predicted, too.
+"""The forecasts of the objectives, given that the limits are kept.
 
-So one that turns out within a limit on elongation is weaker than its forecast says.
+An alloy that is stronger than predicted is usually less ductile than predicted. So an alloy that
+turns out within a limit on elongation is weaker than its forecast says.
 """
 
 from collections.abc import Mapping
@@ -14,9 +15,12 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import Forecast
 
 _STRONGEST = 0.9
+"""The largest size that a correlation of two models' errors is taken to have."""
 
 
 class TradeOffs:
+    """The correlations between the errors of the models, used to condition on the limits."""
+
     def __init__(self, models: FittedModels) -> None:
         self._models, self._spec, self._names = models, models.spec, list(models.decisive)
 
@@ -26,18 +30,19 @@ class TradeOffs:
         return correlations.clip(-_STRONGEST, _STRONGEST)
 
     def within_limits(self, forecasts: Mapping[str, Forecast]) -> dict[str, Forecast]:
-        """The measured objectives' forecasts, given that each limit in turn is kept."""
+        """The forecasts, with each measured objective conditioned on keeping each limit in turn."""
         given = dict(forecasts)
+        measured = [objective.name for objective in self._spec.objectives if not objective.computed]
         for limited, window in self._models.windows.items():
             if limited in self._spec.computed:
                 continue
             shift, variance = forecasts[limited].standard_moments_within(*window)
             row = self._correlations[self._names.index(limited)]
-            for name in (one.name for one in self._spec.objectives if not one.computed):
-                one, rho = given[name], row[self._names.index(name)]
+            for name in measured:
+                forecast, rho = given[name], row[self._names.index(name)]
                 given[name] = replace(
-                    one,
-                    mean=one.mean + rho * shift * one.deviation,
-                    deviation=one.deviation * np.sqrt(1 - rho**2 * (1 - variance)),
+                    forecast,
+                    mean=forecast.mean + rho * shift * forecast.deviation,
+                    deviation=forecast.deviation * np.sqrt(1 - rho**2 * (1 - variance)),
                 )
         return given

@@ -13,9 +13,14 @@ from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.rules import violation
 
 # These were chosen by judgement.
-_SURVEYED, _CLIMBS, _CENTRES, _NEAR = 10_000, 6, 24, 2000
-_SLACK, _CHECKED, _AT_ONCE = 0.02, 96, 12
-"""Aims whose approximate rate is this close to the required one are checked, so many at a time."""
+_SURVEYED = 10_000
+"""How many candidates of the space are scored as possible aims."""
+_CLIMBS, _CENTRES, _NEAR = 6, 24, 2000
+"""The steps of local search, and the best aims and their neighbours that each step takes."""
+_SLACK = 0.02
+"""An aim is checked if its approximate pass rate is at most this far below the required one."""
+_CHECKED, _AT_ONCE = 96, 12
+"""How many of the best aims have their windows checked, and how many at a time."""
 _WORTH_OF_PASSING = 0.05
 """One more heat in a hundred that passes is worth this many percent of an objective."""
 _WORTH_OF_A_BOUND = 0.001
@@ -24,16 +29,18 @@ _WORTH_OF_A_BOUND = 0.001
 
 @dataclass(frozen=True)
 class _Scored:
-    """Possible aims. The arrays follow their order."""
+    """Possible aims with their scores. Each array has one row for each aim."""
 
     aims: Candidates
     rates: Floats
-    """The approximate pass rate of each one's narrowest window."""
+    """The approximate pass rate of each aim's narrowest window."""
     merits: Floats
-    """(aims, objectives)"""
+    """The merits at one standard deviation on the poor side: (aims, objectives)."""
     bonus: Floats
+    """What each aim gains by passing often and staying in bounds, as a share of an objective."""
 
     def join(self, other: "_Scored") -> "_Scored":
+        """These scored aims followed by the others."""
         return _Scored(
             self.aims.join(other.aims),
             np.concatenate([self.rates, other.rates]),
@@ -43,7 +50,10 @@ class _Scored:
 
 
 def best_aim(heats: Heats, required: float) -> Window:
-    """The narrowest window of the best aim that passes; or of the nearest miss, if none does."""
+    """The narrowest window of the best aim that passes, or of the nearest miss if none does.
+
+    An aim passes if the `required` share of the heats in that window meets every limit.
+    """
     models, rng = heats.models, np.random.default_rng(0)
     space = models.problem.space
     offered = space.candidates(rng).sample(_SURVEYED, rng)
@@ -53,10 +63,12 @@ def best_aim(heats: Heats, required: float) -> Window:
         near = space.neighbours(centres, rng).without(scored.aims).sample(_NEAR, rng)
         if len(near):
             scored = scored.join(_scored(heats, near))
-    hopeful, sure = (_order(heats, scored, rate) for rate in (required - _SLACK, required))
+    nearly_passing, passing = (
+        _order(heats, scored, rate) for rate in (required - _SLACK, required)
+    )
     safe = _order(heats, scored, (1 + required) / 2)[:_AT_ONCE]
     safest = np.argsort(-scored.rates, kind="stable")[:_AT_ONCE]
-    rows = [*dict.fromkeys([*hopeful[:_CHECKED], *sure[:_CHECKED], *safe, *safest])]
+    rows = [*dict.fromkeys([*nearly_passing[:_CHECKED], *passing[:_CHECKED], *safe, *safest])]
     best, best_rate = None, -1.0
     for start in range(0, len(rows), _AT_ONCE):
         aims = scored.aims.take(rows[start : start + _AT_ONCE])
@@ -87,6 +99,7 @@ def can_be_made(heats: Heats, alloys: Candidates) -> Bools:
 
 
 def _scored(heats: Heats, aims: Candidates) -> _Scored:
+    """The aims with their approximate pass rates, their cautious merits and their bonuses."""
     models, spec = heats.models, heats.models.spec
     forecasts = models.forecasts(aims)
     # Heats that are spread evenly over ±k deviations have k²/3 times the variance.
@@ -94,27 +107,30 @@ def _scored(heats: Heats, aims: Candidates) -> _Scored:
     # An objective counts as what a poor heat would show, and its uncertainty counts against it.
     merits, scattered = [], heats.scattered(aims, forecasts)
     for objective in spec.objectives:
-        one = scattered[objective.name]
-        ends = (replace(one, mean=one.mean + z * one.deviation) for z in (-1, 1))
+        forecast = scattered[objective.name]
+        ends = (replace(forecast, mean=forecast.mean + z * forecast.deviation) for z in (-1, 1))
         merits.append(np.min([as_merit(objective, end).median() for end in ends], axis=0))
-    soundness = models.probability(aims) / heats.phase_chances(aims)
-    bonus = _WORTH_OF_PASSING * np.log(np.maximum(rates * soundness, 1e-9))
+    # Where no phase is wanted, this is the chance that the casting succeeds. Otherwise it is 1.
+    casting_chances = models.probability(aims) / heats.phase_chances(aims)
+    bonus = _WORTH_OF_PASSING * np.log(np.maximum(rates * casting_chances, 1e-9))
     bonus -= _WORTH_OF_A_BOUND * beyond_bounds(heats, aims, *narrowest(heats, aims)).sum(axis=1)
     return _Scored(aims, rates, np.column_stack(merits), bonus)
 
 
 def beyond_bounds(heats: Heats, aims: Candidates, below: Floats, above: Floats) -> Bools:
-    """Where a window passes a bound that the spec states: (aims, axes)."""
-    points, found = heats.axes.points(aims), np.zeros(below.shape, dtype=bool)
+    """Whether each aim's window crosses a bound that the spec states, by axis: (aims, axes)."""
+    points, crosses = heats.axes.points(aims), np.zeros(below.shape, dtype=bool)
     for name, (low, high) in heats.models.spec.space.bounds.items():
-        n = heats.axes.names.index(name)
-        outside = np.maximum(low - points[:, n] + below[:, n], points[:, n] + above[:, n] - high)
-        found[:, n] = (outside > 1e-4) & (low < high) & (name != heats.axes.base)
-    return found
+        axis = heats.axes.names.index(name)
+        outside = np.maximum(
+            low - points[:, axis] + below[:, axis], points[:, axis] + above[:, axis] - high
+        )
+        crosses[:, axis] = (outside > 1e-4) & (low < high) & (name != heats.axes.base)
+    return crosses
 
 
 def _order(heats: Heats, scored: _Scored, required: float) -> list[int]:
-    """The aims that reach this pass rate, best first; and then the others, by their rate."""
+    """The rows of the aims that reach this pass rate, best first, and then the others by rate."""
     ranking, passes = heats.models.data.ranking, scored.rates >= required
     rows = np.flatnonzero(passes)
     others = np.flatnonzero(~passes)[np.argsort(-scored.rates[~passes], kind="stable")]

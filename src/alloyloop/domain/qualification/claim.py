@@ -15,15 +15,21 @@ from alloyloop.domain.qualification.draws import melted
 from alloyloop.domain.qualification.window import Window, narrowest, widest
 from alloyloop.domain.space.candidates import Candidates
 
-HEATS, _DRAWN_HEATS = 1024, 128
+HEATS = 1024
+"""How many simulated heats of an aim are averaged for its pass rate."""
+_DRAWN_HEATS = 128
+"""How many heats are drawn jointly for the interval of a pass rate."""
 
 
 @dataclass(frozen=True)
 class Claim:
+    """An aim with its window, pass rates and confirmation heats, each computed on first use."""
+
     heats: Heats
     narrow: Window
     """The narrowest window that a plant could hold."""
     required: float
+    """The share of heats that must meet every limit."""
 
     @classmethod
     def of(cls, heats: Heats, required: float, aim: Candidate | None = None) -> "Claim":
@@ -36,6 +42,7 @@ class Claim:
 
     @property
     def aim(self) -> Candidates:
+        """The composition and treatment that heats are melted to, as one candidate."""
         return self.narrow.aim
 
     @cached_property
@@ -45,40 +52,43 @@ class Claim:
 
     @cached_property
     def window(self) -> Window:
-        """The widest one that passes; or the narrowest, if that does not."""
+        """The widest window that passes, or the narrowest window if the claim is not supported."""
         return widest(self.heats, self.narrow, self.required) if self.is_supported else self.narrow
 
     @cached_property
     def narrow_pass_rate(self) -> float:
+        """The share of heats from all over the narrowest window that meet every limit."""
         return self.narrow.pass_rate(self.heats)
 
     @cached_property
     def window_pass_rate(self) -> float:
+        """The share of heats from all over `window` that meet every limit."""
         return self.window.pass_rate(self.heats)
 
     @cached_property
     def melted(self) -> Candidates:
-        """Heats of the aim, with the scatter of melting."""
+        """Simulated heats of the aim, with the scatter of melting."""
         return melted(self.heats, self.aim, HEATS)
 
     @cached_property
     def measured(self) -> dict[str, Forecast]:
-        """What one test of each of `melted` would give."""
+        """By property, the forecast of one test of each simulated heat of the aim."""
         return self.heats.measured(self.melted)
 
     @cached_property
     def pass_rate(self) -> float:
+        """The share of heats melted to the aim that pass, with the models' uncertainty."""
         return float(self.heats.pass_chances(self.melted).mean())
 
     @cached_property
     def chances(self) -> dict[str, float]:
         """The pass rate for each limit alone, and for the phase if one is wanted."""
-        found = self.heats.chances_with_phase(self.melted)
-        return {name: float(one.mean()) for name, one in found.items()}
+        by_limit = self.heats.chances_with_phase(self.melted)
+        return {name: float(chances.mean()) for name, chances in by_limit.items()}
 
     @cached_property
     def pass_rate_by_scatter(self) -> float:
-        """The pass rate if the models' best guesses are the truth."""
+        """The pass rate if the models' medians are true, so that only melting and tests scatter."""
         truths = {name: self.measured[name].mean for name in self.heats.models.decisive}
         is_wanted = self.heats.phase_chances(self.melted) > 0.5
         chances = self.heats.chances(self.melted, truths).values()
@@ -87,11 +97,11 @@ class Claim:
     @cached_property
     def interval(self) -> Floats:
         """The ends of the 90% interval for the true pass rate."""
-        some = self.melted.take(slice(_DRAWN_HEATS))
-        rates, _ = evidence.drawn_pass_rates(self.heats, some, self.aim)
+        heats = self.melted.take(slice(_DRAWN_HEATS))
+        rates, _ = evidence.drawn_pass_rates(self.heats, heats, self.aim)
         return np.quantile(rates, [0.05, 0.95])
 
     @cached_property
-    def confirmations(self) -> tuple[list[evidence.Trial], float]:
-        """The heats to make, and the share of the doubt that they would remove."""
+    def confirmations(self) -> tuple[list[evidence.TrialHeat], float]:
+        """The heats to make, and the share of the pass rate's variance that they would remove."""
         return evidence.confirmations(self.heats, self.window)

@@ -18,19 +18,19 @@ def uniforms(count: int, axes: int) -> Floats:
 
 
 def melted(heats: Heats, aims: Candidates, count: int) -> Candidates:
-    """So many heats of each aim, with the scatter of melting."""
+    """`count` simulated heats of each aim, with the scatter of melting."""
     deviations = heats.melting.deviations(heats.axes.points(aims))
     normals = ndtri(uniforms(count, deviations.shape[1]))
     return heats.axes.moved(aims, deviations[:, None] * normals)
 
 
 def evenly(below: Floats, above: Floats, count: int) -> Floats:
-    """Offsets spread evenly over windows that reach so far: (n, axes) -> (n, count, axes)."""
+    """Offsets from the aim, uniform over each window: (windows, axes) -> (windows, count, axes)."""
     return (below + above)[:, None] * uniforms(count, below.shape[1]) - below[:, None]
 
 
 def about_the_aim(below: Floats, above: Floats, count: int) -> Floats:
-    """As `evenly`, but with half of the offsets on each side of the aim."""
+    """Offsets within each window, half on each side of the aim: (windows, count, axes)."""
     shares = 2 * uniforms(count, below.shape[1]) - 1
     return shares * np.where(shares < 0, below[:, None], above[:, None])
 

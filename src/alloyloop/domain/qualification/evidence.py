@@ -17,7 +17,9 @@ from alloyloop.domain.space.candidates import Candidates
 
 # These were chosen by judgement.
 _DRAWS, _HEATS = 1000, 64
+"""How many possible truths are drawn, and how many heats of a window each is judged on."""
 _MOST_HEATS = 4
+"""The most confirmation heats that are proposed."""
 _WORTH_A_HEAT = 0.01
 """A third or fourth heat must remove this share of the variance of the pass rate."""
 _WORTH_A_MOVE = 0.1
@@ -25,53 +27,60 @@ _WORTH_A_MOVE = 0.1
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialHeat:
     """A heat that could confirm a window."""
 
     alloy: Candidates
     limit: str = ""
-    """The limit for which it is the worst corner. Empty at the aim."""
+    """The limit for which the heat is the worst corner, or an empty string for the aim."""
 
 
-def drawn_pass_rates(heats: Heats, some: Candidates, trials: Candidates) -> tuple[Floats, Floats]:
-    """For each draw, the pass rate of these heats, (draws,), and the true latent properties of the
-    trials, (draws, trials, properties)."""
-    models, rng, count = heats.models, np.random.default_rng(0), len(some)
-    alloys, truths = some.join(trials), {}
+def drawn_pass_rates(heats: Heats, judged: Candidates, trials: Candidates) -> tuple[Floats, Floats]:
+    """Draws of the true pass rate of some heats, and of the latent properties of the trials.
+
+    The shapes are (draws,) and (draws, trials, properties).
+    """
+    models, rng, count = heats.models, np.random.default_rng(0), len(judged)
+    alloys, truths = judged.join(trials), {}
     for name, normals in correlated_normals(models, _DRAWS, len(alloys), rng).items():
         joint = models.decisive[name].joint(alloys)
-        sizes, directions = np.linalg.eigh(joint.covariance() * heats.inflation(name))
-        root = (directions * np.sqrt(np.maximum(sizes, 0))) @ directions.T
+        eigenvalues, eigenvectors = np.linalg.eigh(joint.covariance() * heats.inflation(name))
+        root = (eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))) @ eigenvectors.T
         truths[name] = joint.mean + normals @ root
-    repeated = some.take(np.tile(np.arange(count), _DRAWS))
+    repeated = judged.take(np.tile(np.arange(count), _DRAWS))
     chances = heats.chances(
-        repeated, {name: one[:, :count].ravel() for name, one in truths.items()}
+        repeated, {name: truth[:, :count].ravel() for name, truth in truths.items()}
     )
-    passes = (rng.random((_DRAWS, 1)) < heats.phase_chances(some)).astype(float)
+    passes = (rng.random((_DRAWS, 1)) < heats.phase_chances(judged)).astype(float)
     for chance in chances.values():
         passes *= chance.reshape(passes.shape)
-    known = np.reshape(
-        [one[:, count:] for one in truths.values()], (len(truths), _DRAWS, len(trials))
+    of_trials = np.reshape(
+        [truth[:, count:] for truth in truths.values()], (len(truths), _DRAWS, len(trials))
     )
-    return passes.mean(axis=1), np.moveaxis(known, 0, 2)
+    return passes.mean(axis=1), np.moveaxis(of_trials, 0, 2)
 
 
-def confirmations(heats: Heats, window: Window) -> tuple[list[Trial], float]:
+def confirmations(heats: Heats, window: Window) -> tuple[list[TrialHeat], float]:
     """The heats to make, and the share of the variance of the window's pass rate that they remove.
 
     The aim comes first, and then a corner. Each further heat is the one whose result, beside
     theirs, best predicts the pass rate over the draws.
     """
-    trials = [Trial(window.aim), *_worst_corners(heats, window)]
+    trials = [TrialHeat(window.aim), *_worst_corners(heats, window)]
     alloys = window.aim.join(*(trial.alloy for trial in trials[1:]))
     rates, truths = drawn_pass_rates(heats, window.spread(heats, _HEATS), alloys)
     rng, noise = np.random.default_rng(1), np.sqrt([*heats.test_variances.values()])
     results, explained = np.ones((len(rates), 1)), 0.0
     chosen: list[int] = []
     while len(chosen) < _MOST_HEATS:
-        options = range(len(trials)) if len(chosen) > 1 else range(1, len(trials)) if chosen else []
+        if not chosen or len(trials) == 1:
+            options = range(1)
+        elif len(chosen) == 1:
+            options = range(1, len(trials))
+        else:
+            options = range(len(trials))
         measured = truths + noise * rng.standard_normal(truths.shape)
-        tables = {n: np.hstack([results, measured[:, n]]) for n in options or [0]}
+        tables = {n: np.hstack([results, measured[:, n]]) for n in options}
         shares = {n: _explained(table, rates) for n, table in tables.items()}
         best = max(shares, key=shares.__getitem__)
         if len(chosen) > 1 and shares[best] - explained < _WORTH_A_HEAT:
@@ -82,16 +91,16 @@ def confirmations(heats: Heats, window: Window) -> tuple[list[Trial], float]:
 
 
 def _explained(table: Floats, rates: Floats) -> float:
-    """The adjusted R² of a line in the table's columns."""
+    """The share of the rates' variance that a linear fit in the columns explains: adjusted R²."""
     errors = rates - table @ np.linalg.lstsq(table, rates)[0]
     left = errors @ errors / (len(rates) - table.shape[1])
     return max(float(1 - left / rates.var(ddof=1)), 0.0) if rates.var() > 1e-12 else 0.0
 
 
-def _worst_corners(heats: Heats, window: Window) -> list[Trial]:
+def _worst_corners(heats: Heats, window: Window) -> list[TrialHeat]:
     """For each limit, the corner that is likeliest to miss it, as far as it can be made."""
     aim, ends = window.aim, _ends_to_make(heats, window)
-    corners: dict[bytes, Trial] = {}
+    corners: dict[bytes, TrialHeat] = {}
     moves = np.vstack([np.zeros(ends.shape[1]), *map(np.diag, ends)])
     faces = heats.axes.shifted(aim, moves[None])
     for name, chance in heats.chances_with_phase(faces).items():
@@ -107,13 +116,13 @@ def _worst_corners(heats: Heats, window: Window) -> list[Trial]:
             if can_be_made(heats, heats.axes.shifted(aim, trial[None, None]))[0]:
                 offsets = trial
         if offsets.any():
-            corner = Trial(heats.axes.shifted(aim, offsets[None, None]), name)
+            corner = TrialHeat(heats.axes.shifted(aim, offsets[None, None]), name)
             corners.setdefault(offsets.tobytes(), corner)
     return [*corners.values()]
 
 
 def _ends_to_make(heats: Heats, window: Window) -> Floats:
-    """The offsets of the window's ends, within the bounds and on levels on offer: (2, axes)."""
+    """The offsets of a window's ends, cut to the bounds and the levels on offer: (2, axes)."""
     spec, axes = heats.models.spec, heats.axes
     point, ends = axes.points(window.aim)[0], np.array([-window.below, window.above])
     for column, name in enumerate(axes.elements):

@@ -1,6 +1,7 @@
 """A claim in numbers and words: the answer of `qualify`, and the content of the data sheet."""
 
 from collections.abc import Iterator
+from math import floor, log10
 
 import numpy as np
 from scipy.special import ndtri
@@ -20,6 +21,7 @@ from alloyloop.domain.qualification.claim import HEATS, Claim
 from alloyloop.domain.qualification.draws import melted, uniforms
 from alloyloop.domain.qualification.fields import (
     ConfirmationHeat,
+    Deviations,
     ExpectedProperty,
     NearbySample,
     Qualification,
@@ -37,24 +39,29 @@ from alloyloop.domain.views.incumbent import incumbent_values, relative
 from alloyloop.domain.views.lessons import grade
 from alloyloop.domain.views.weigh_out import charges
 
-_NEARBY, _SEARCHED = 4, 4
-"""So many samples are shown, and so many picks of the search where no aim is worth confirming."""
+_NEARBY = 4
+"""How many samples near the aim are shown."""
+_SEARCHED = 4
+"""How many heats are proposed if the results support no window."""
 
 
 def qualification(
     models: FittedModels, ledger: Ledger, required: float, sample: Record | None
 ) -> tuple[Qualification, list[tuple[Candidate, str]]]:
-    """The qualification of this sample's alloy or of the best aim, and each heat to make next,
-    with its reason. `next` is left for the caller."""
+    """The answer of `qualify`, and the heats to make next, each with its reason.
+
+    The aim is the alloy of `sample`, or without one the best aim of the space. `required` is the
+    share of heats that must pass. The key `next` is left empty for the caller.
+    """
     spec = models.spec
     _check(spec, required, sample)
-    found = _without_an_aim(spec, required)
+    answer = _without_an_aim(spec, required)
     if lacking := [name for name in models.decisive if not has_enough_results(models, name)]:
-        found["verdict"] = (
+        answer["verdict"] = (
             f"No window can be given yet: {' and '.join(lacking)} must first be measured on at "
             f"least {FEWEST_ALLOYS} samples."
         )
-        return found, []
+        return answer, []
     heats = Heats(models)
     claim = Claim.of(heats, required, _aim_of(spec, sample) if sample else None)
     aim, axes = claim.aim.candidate(0), heats.axes
@@ -62,7 +69,7 @@ def qualification(
     deviations = zip(axes.names, heats.melting.deviations(point).tolist(), strict=True)
     (charge,) = charges(spec, [Sample("aim", 0, aim.composition, aim.treatment)])
     grams = charge.grams if spec.sheet.feedstock else {}
-    found |= {
+    answer |= {
         "supported": claim.is_supported,
         "verdict": " ".join(_verdict(claim, sample)),
         "alloy": spec.space.label(aim),
@@ -82,18 +89,19 @@ def qualification(
         "confirmations": [_heat(heats, alloy, why) for alloy, why in trials],
     }
     if unseen := [name for name in charge.tramps if name not in spec.space.elements]:
-        found["evidence"].append(
+        answer["evidence"].append(
             f"The models do not see {', '.join(unseen)}, so other scrap may change the properties."
         )
     if claim.is_supported:
         ends = _ends(claim)
-        found["window"] = {name: ends[name] for name in spec.space.elements if name in ends}
-        found["treatment_window"] = {v.name: ends[v.name] for v in spec.process if v.name in ends}
-        found["window_pass_rate"] = claim.window_pass_rate
-    return found, trials
+        answer["window"] = {name: ends[name] for name in spec.space.elements if name in ends}
+        answer["treatment_window"] = {v.name: ends[v.name] for v in spec.process if v.name in ends}
+        answer["window_pass_rate"] = claim.window_pass_rate
+    return answer, trials
 
 
 def _check(spec: Spec, required: float, sample: Record | None) -> None:
+    """Refuses a pass rate out of range, a spec without a measured limit, or an unusable sample."""
     if not 0.5 <= required <= 0.999:
         raise Refusal("The pass rate is a share from 0.5 to 0.999, such as 0.95.")
     if not (spec.tested_limits or spec.feasibility):
@@ -106,10 +114,12 @@ def _check(spec: Spec, required: float, sample: Record | None) -> None:
 
 
 def _aim_of(spec: Spec, sample: Record) -> Candidate:
+    """A sample's composition and treatment as an aim, with the spec's fixed settings."""
     return Candidate(sample.sample.composition, spec.fixed_treatment | sample.treatment)
 
 
 def _without_an_aim(spec: Spec, required: float) -> Qualification:
+    """A qualification that has the campaign's details, and no aim, window or evidence yet."""
     return {
         "name": spec.name,
         "unit": spec.space.shown_unit,
@@ -137,23 +147,25 @@ def _without_an_aim(spec: Spec, required: float) -> Qualification:
         "nearby": [],
         "confirmations": [],
         "incumbent": spec.incumbent.alloy if spec.incumbent else None,
-        "units": {one.name: one.stated_unit for one in spec.process},
+        "units": {variable.name: variable.stated_unit for variable in spec.process},
         "next": "",
     }
 
 
 def _amounts(spec: Spec, alloy: Candidate) -> dict[str, float]:
+    """The amount of every element of the space in an alloy, in the space's unit."""
     amounts = spec.space.amounts(alloy.composition)
     return {name: round(amounts.get(name, 0.0), 4) for name in spec.space.elements}
 
 
 def _balance(claim: Claim) -> str:
+    """The element that makes up the rest of the aim."""
     axes = claim.heats.axes
     return axes.names[axes.balance(axes.points(claim.aim)[0]).argmax()]
 
 
 def _ends(claim: Claim) -> dict[str, list[float]]:
-    """The window of every element, and of each setting that has one."""
+    """The lowest and highest value in the window, of every element and each setting with one."""
     axes, window = claim.heats.axes, claim.window
     point = axes.points(claim.aim)[0]
     ends = np.column_stack([point - window.below, point + window.above])
@@ -164,6 +176,7 @@ def _ends(claim: Claim) -> dict[str, list[float]]:
 
 
 def _verdict(claim: Claim, sample: Record | None) -> Iterator[str]:
+    """The sentences that say whether the results support a window, and how many heats pass."""
     spec, required = claim.heats.models.spec, f"{100 * claim.required:g}%"
     # A rare miss of the phase can take the mean out of the central 90%.
     low, _, high = map(percent, sorted([*claim.interval, claim.pass_rate]))
@@ -197,14 +210,17 @@ def _verdict(claim: Claim, sample: Record | None) -> Iterator[str]:
 
 
 def _properties(claim: Claim) -> dict[str, ExpectedProperty]:
+    """What the heats of the aim are expected to show, for each limit and objective by name."""
     heats, models = claim.heats, claim.heats.models
-    spec, spreads, own = models.spec, heats.spreads_at(claim.aim), models.forecasts(claim.aim)
-    limits, found = {one.name: one for one in spec.limits}, {}
+    spec, spreads, at_aim = models.spec, heats.spreads_at(claim.aim), models.forecasts(claim.aim)
+    limits, properties = {limit.name: limit for limit in spec.limits}, {}
     baselines = incumbent_values(models)
     normals = ndtri(uniforms(len(claim.melted), len(heats.axes.names) + 1)[:, -1])
-    names = dict.fromkeys(one.name for one in (*spec.limits, *spec.objectives))
-    for name in (name for name in names if name != spec.margin):
-        one, aim = spec.described(name), own[name]
+    names = dict.fromkeys(goal.name for goal in (*spec.limits, *spec.objectives))
+    for name in names:
+        if name == spec.margin:
+            continue
+        described, aim = spec.described(name), at_aim[name]
         values, sizes = np.repeat(aim.median(), 3), None
         if heat := claim.measured.get(name):
             drawn = heat.warp.value(heat.mean + heat.deviation * normals)
@@ -213,36 +229,65 @@ def _properties(claim: Claim) -> dict[str, ExpectedProperty]:
             variances = [spreads[name].melting, spreads[name].testing, heats.doubt(name, aim)]
             sizes = (np.sqrt(variances) * aim.warp.slope(aim.mean))[:, 0].round(6).tolist()
         value, low, high = values.tolist()
-        words = [
-            one.shown(x) if one.levels else rough(x, 3 if heat else 4) for x in (value, low, high)
-        ]
-        found[name] = ExpectedProperty(
-            title=one.title,
+        # The shorter side counts, so that a skewed range keeps the digits of its near end.
+        uncertainty = min((side for side in (value - low, high - value) if side > 0), default=0)
+        words = [_as_text(described, number, uncertainty) for number in (value, low, high)]
+        deviations: Deviations | None = None
+        if sizes and not described.levels:
+            deviations = {"melting": sizes[0], "test": sizes[1], "models": sizes[2]}
+        properties[name] = ExpectedProperty(
+            title=described.title,
             value=value,
             low=low,
             high=high,
             shown=words[0] if words[1] == words[2] else "{} ({} to {})".format(*words),
             limit=_limit_in_words(limits[name]) if name in limits else "",
             chance=claim.chances.get(name),
-            deviations={"melting": sizes[0], "test": sizes[1], "models": sizes[2]}
-            if sizes and not one.levels
-            else None,
-            incumbent=_against(one, value, baselines.get(name)),
+            deviations=deviations,
+            incumbent=_against(described, value, baselines.get(name), uncertainty),
         )
-    return found
+    return properties
 
 
-def _against(one: Property, value: float, baseline: Baseline | None) -> str:
-    """Like `+12% on 276`, with a word if the incumbent's value is only predicted."""
+def _as_text(described: Property, value: float, uncertainty: float) -> str:
+    """A property's level by its name, or its value with the digits that are supported."""
+    if described.levels:
+        return described.shown(value)
+    return rough(value, supported_digits(value, uncertainty))
+
+
+def supported_digits(value: float, uncertainty: float) -> int:
+    """How many significant digits of a value its uncertainty supports, from 1 to 4.
+
+    They end at the first digit of the uncertainty, or at its second if the first is 1 or 2.
+    """
+    if not (value and uncertainty and np.isfinite([value, uncertainty]).all()):
+        return 4
+    digits = floor(log10(abs(value))) - floor(log10(uncertainty / 3)) + 1
+    return min(max(digits, 1), 4)
+
+
+def _against(
+    described: Property, value: float, baseline: Baseline | None, uncertainty: float
+) -> str:
+    """A value's change from the incumbent's, like `+12% on 276`, or nothing without one.
+
+    An incumbent's value that was not measured is marked `(predicted)`, and is rounded for the
+    `uncertainty` of the value.
+    """
     if not baseline:
         return ""
     is_predicted = baseline.source == "predicted"
-    shown = one.shown(float(f"{baseline.value:.{4 - is_predicted}g}"), baseline.bound)
+    digits = 4
+    if is_predicted:
+        digits = 3 if described.levels else min(supported_digits(baseline.value, uncertainty), 3)
+    shown = described.shown(float(f"{baseline.value:.{digits}g}"), baseline.bound)
     words = f"{shown} (predicted)" if is_predicted else shown
-    return f"{gap} on {words}" if (gap := relative(one, value, baseline)) else words
+    return f"{gap} on {words}" if (gap := relative(described, value, baseline)) else words
 
 
 def _limit_in_words(limit: Limit) -> str:
+    """A limit as a phrase, like `at least 300` or `2 to 5`."""
     if limit.min is not None and limit.max is not None:
         return f"{limit.shown(limit.min)} to {limit.shown(limit.max)}"
     if limit.min is not None:
@@ -251,11 +296,12 @@ def _limit_in_words(limit: Limit) -> str:
 
 
 def _evidence(claim: Claim) -> Iterator[str]:
+    """The sentences on what a claim rests on: the models, the scatter, and the window's edges."""
     heats, models, window = claim.heats, claim.heats.models, claim.window
-    held, data = cross_validate(models), models.data
+    validation, data = cross_validate(models), models.data
     for name in models.decisive:
         results = counted(data.results[name].count, "result")
-        yield f"{models.spec.measured[name].bare_name}, from {results}: {grade(held[name])}."
+        yield f"{models.spec.measured[name].bare_name}, from {results}: {grade(validation[name])}."
     yield " ".join(_scatter_in_words(claim))
     if beyond := beyond_range(models, claim.aim, data.made)[0]:
         yield f"The aim lies outside all results ({', '.join(beyond)})."
@@ -275,6 +321,7 @@ def _evidence(claim: Claim) -> Iterator[str]:
 
 
 def _scatter_in_words(claim: Claim) -> Iterator[str]:
+    """The sentences that say where the scatter of melting and of the test was taken from."""
     sources, axes = claim.heats.melting.sources, claim.heats.axes
     if stated := [name for name, count in sources.items() if not count]:
         yield f"The scatter of {', '.join(stated)} is as the spec states it."
@@ -282,7 +329,7 @@ def _scatter_in_words(claim: Claim) -> Iterator[str]:
         heats = counted(max(analysed.values()), "heat")
         yield f"The scatter of {', '.join(analysed)} is from the analyses of {heats}."
     amounts = zip(axes.elements, axes.points(claim.aim)[0], strict=False)
-    unknown = [name for name, x in amounts if x > 0 and name not in (axes.base, *sources)]
+    unknown = [name for name, amount in amounts if amount > 0 and name not in (axes.base, *sources)]
     if len(claim.heats.models.spec.space.alloy) == 1 and not sources:
         yield "The composition was not varied, so the window holds for metal like that tested."
     elif unknown:
@@ -293,7 +340,7 @@ def _scatter_in_words(claim: Claim) -> Iterator[str]:
         )
     data = claim.heats.models.data
     if len(data.ranking.melts.rows) or any(
-        (one.counts > 1).any() for one in data.readings.values()
+        (readings.counts > 1).any() for readings in data.readings.values()
     ):
         yield "Each heat is tested once, with the scatter that the results show."
     else:
@@ -312,6 +359,7 @@ def _is_inside(claim: Claim, points: Floats) -> Bools:
 
 
 def _nearby(claim: Claim) -> list[NearbySample]:
+    """The tested samples nearest to the aim, with those inside the window first."""
     models = claim.heats.models
     data, encode = models.data, models.problem.space.encode
     ranking, inside = data.ranking, _is_inside(claim, claim.heats.axes.points(data.made))
@@ -335,15 +383,18 @@ def _nearby(claim: Claim) -> list[NearbySample]:
 
 
 def _trials(claim: Claim, ledger: Ledger) -> list[tuple[Candidate, str]]:
-    """Heats of the aim and its corners. Without a window, they are the search's next picks, after
-    the aim if that may yet pass."""
+    """The heats to make next, each with the reason for it.
+
+    They are the aim and the worst corners of its window. Without a window, they are the search's
+    next picks, after the aim if that may yet pass.
+    """
     if claim.is_supported:
         return [
             (
-                one.alloy.candidate(0),
-                f"the worst corner for {one.limit}" if one.limit else "the aim",
+                trial.alloy.candidate(0),
+                f"the worst corner for {trial.limit}" if trial.limit else "the aim",
             )
-            for one in claim.confirmations[0]
+            for trial in claim.confirmations[0]
         ]
     picks, _ = next_batch(with_scatter(claim.heats.models), ledger)
     aims = [(claim.aim.candidate(0), "the aim")] if claim.interval[1] >= claim.required else []
@@ -353,6 +404,7 @@ def _trials(claim: Claim, ledger: Ledger) -> list[tuple[Candidate, str]]:
 
 
 def _heat(heats: Heats, alloy: Candidate, why: str) -> ConfirmationHeat:
+    """A heat to make next as `qualify` reports it, with its chance of meeting every limit."""
     spec = heats.models.spec
     as_melted = melted(heats, Candidates.of(spec, [alloy]), HEATS)
     return {

@@ -16,30 +16,37 @@ from alloyloop.domain.qualification.draws import about_the_aim, evenly, pass_rat
 from alloyloop.domain.space.candidates import Candidates
 
 HELD = 2.0
-"""A window reaches at least so many standard deviations of melting to each side of its aim."""
+"""A window reaches at least this many standard deviations of melting to each side of its aim."""
 
 # These were chosen by judgement.
 _OF_THE_RANGE, _OF_THE_AIM = 0.02, 0.05
-"""Whatever the scatter, a window reaches as far as the smaller of these shares. For a setting,
-both are the second."""
+"""An amount's window reaches at least the smaller of these shares of its range and its aim.
+
+For a process setting, both shares are `_OF_THE_AIM`.
+"""
 _DISTANCES, _LEVELS = 10, 24
+"""How many distances are tried for each face, and how many pass rates common to all faces."""
 _ON_A_FACE, _IN_A_BOX = 32, 256
+"""How many simulated heats give the pass rate of one face, and of a whole window."""
 
 
 @dataclass(frozen=True)
 class Window:
+    """A box of compositions and settings about an aim, within which heats are accepted."""
+
     aim: Candidates
     below: Floats
+    """How far the window reaches below the aim on each axis: (axes,)."""
     above: Floats
-    """How far it reaches to each side of the aim. Both are (axes,)."""
+    """How far the window reaches above the aim on each axis: (axes,)."""
 
     def spread(self, heats: Heats, count: int) -> Candidates:
-        """Heats from all over the window."""
+        """`count` heats from all over the window, half on each side of the aim."""
         offsets = about_the_aim(self.below[None], self.above[None], count)
         return heats.axes.shifted(self.aim, offsets)
 
     def pass_rate(self, heats: Heats) -> float:
-        """The share of its heats that pass."""
+        """The share of the heats from all over the window that meet every limit."""
         return float(box_rates(heats, self.aim, self.below[None], self.above[None])[0])
 
 
@@ -58,25 +65,25 @@ def known_range(heats: Heats) -> tuple[Floats, Floats]:
     """The lowest and highest value of each axis that the space offers and the samples span."""
     models = heats.models
     points = [heats.axes.points(alloys) for alloys in (models.survey, models.data.made)]
-    lows, highs = ([end.reduce(one) for one in points] for end in (np.fmin, np.fmax))
+    lows, highs = ([end.reduce(table) for table in points] for end in (np.fmin, np.fmax))
     return np.nan_to_num(np.fmax(*lows)), np.nan_to_num(np.fmin(*highs))
 
 
 def narrowest(heats: Heats, aims: Candidates) -> tuple[Floats, Floats]:
-    """How far a window must reach below and above each aim: each is (aims, axes)."""
+    """How far the narrowest window reaches below and above each aim: each is (aims, axes)."""
     points, (low, high) = heats.axes.points(aims), known_range(heats)
     sizes = np.abs(np.nan_to_num(points))
     share = np.where(heats.axes.is_element, _OF_THE_RANGE, _OF_THE_AIM)
     least = np.minimum(share * np.maximum(high - low, 0), _OF_THE_AIM * sizes)
     reach = np.maximum(HELD * heats.melting.deviations(points), least) * heats.axes.windowed(points)
-    below = _tidy(heats, points, -reach, np.round)
-    return np.where(points >= 0, np.minimum(below, sizes), below), _tidy(
-        heats, points, reach, np.round
-    )
+    below = _rounded_reach(heats, points, -reach, np.round)
+    above = _rounded_reach(heats, points, reach, np.round)
+    # A window about a positive aim ends at zero.
+    return np.where(points >= 0, np.minimum(below, sizes), below), above
 
 
 def widest(heats: Heats, window: Window, required: float) -> Window:
-    """The largest window that holds this one, and still has the required pass rate."""
+    """The largest window that contains `window`, and still has the required pass rate."""
     aim, (low, high) = window.aim, known_range(heats)
     point = heats.axes.points(aim)[0]
     start = np.array([window.below, window.above])
@@ -100,20 +107,22 @@ def widest(heats: Heats, window: Window, required: float) -> Window:
     boxes = np.concatenate([start[None], boxes])
     for _ in range(2):
         below, above = (
-            np.maximum(start[side], _tidy(heats, point, (2 * side - 1) * boxes[:, side], np.floor))
+            np.maximum(
+                start[side], _rounded_reach(heats, point, (2 * side - 1) * boxes[:, side], np.floor)
+            )
             for side in (0, 1)
         )
         last = np.flatnonzero(box_rates(heats, aim, below, above) >= required).max(initial=0)
-        found = np.array([below[last], above[last]])
+        reaches = np.array([below[last], above[last]])
         following = min(last + 1, len(boxes) - 1)
-        boxes = np.linspace(found, [below[following], above[following]], _DISTANCES)
-    return Window(aim, *found)
+        boxes = np.linspace(reaches, [below[following], above[following]], _DISTANCES)
+    return Window(aim, *reaches)
 
 
-def _tidy(
+def _rounded_reach(
     heats: Heats, points: Floats, offsets: Floats, rounding: Callable[[Floats], Floats]
 ) -> Floats:
-    """The sizes of the offsets, changed so that they end on round numbers."""
+    """The sizes of the offsets, changed so that the window ends on round numbers."""
     sizes, signs = np.abs(offsets), np.sign(offsets)
     finest = np.where(heats.axes.is_element, 4, 1)
     unit = 10 ** np.floor(np.log10(np.maximum(sizes, 1e-9) / finest) + 1e-9)

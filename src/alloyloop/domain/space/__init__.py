@@ -1,1 +1,1 @@
-"""The candidates of a campaign."""
+"""The design space: which alloys and treatments a campaign may propose, and their rules."""

@@ -24,20 +24,24 @@ from alloyloop.domain.spec.process import Variable
 ROUNDING = 1e-4
 """A rule that is missed by less than this is met, because amounts are recorded to six decimals."""
 _STRICT_ROUNDING = 5e-6
-"""The same under `<` or `>`. An alloy on the bound misses such a constraint by twice as much."""
+"""A constraint with `<` or `>` that is missed by less than this is met.
+
+An alloy on the bound misses such a constraint by twice as much.
+"""
 _RECORDED = 2e-6
-"""How far those six decimals of at% may move an amount in either unit."""
+"""How far recording at% to six decimals may move an amount, in either unit."""
 
 # These were chosen by judgement.
-_OF_A_HEAT = 0.5, 0.15
-"""How far a heat may be from its grade: so many percent, and this share of each amount."""
+_HEAT_OFFSET, _HEAT_SHARE = 0.5, 0.15
+"""A heat may differ from its grade by an offset in percent, plus a share of each amount."""
 _IMPURITY = 0.1
-"""In wt%. Up to this amount, an element may have come with the raw materials."""
+"""The wt% up to which an element may have come with the raw materials."""
 _POTENT_IMPURITIES = {"B": 0.001, "Be": 0.001, "C": 0.03, "N": 0.03}
-"""In wt%, for the elements that are added on purpose in smaller amounts."""
+"""The impurity levels in wt% of the elements that are added on purpose in small amounts."""
 _SHARE_OF_UPPER_BOUND, _SHARE_OF_RANGE, _SHARE_OF_FIXED_AMOUNT = 0.05, 0.1, 0.1
+"""The shares that limit how far outside its bounds an imported amount may lie."""
 _LARGEST_SCATTER = 0.5
-"""In percent."""
+"""The most by which an imported amount may lie outside its bounds, in percent."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +49,11 @@ class _Check:
     """One rule, applied to every alloy."""
 
     broken: Bools
+    """Whether each alloy breaks the rule."""
     words: Callable[[int], str]
-    """How the alloy in a row breaks it."""
+    """A function that says, as a clause, how the alloy in a row breaks the rule."""
     near_miss: Bools | None = None
-    """The imported alloys that keep it only thanks to rounding or scatter."""
+    """Whether each alloy is imported, and keeps the rule only thanks to rounding or scatter."""
 
 
 def has_rules(spec: Spec) -> bool:
@@ -65,7 +70,10 @@ def tolerance(rule: str) -> float:
 
 
 def breaches(spec: Spec, alloys: Sequence[Candidate]) -> list[list[str]]:
-    """For each alloy that is to be made, the rules that it breaks, except on pool columns."""
+    """For each alloy that is to be made, a clause for every rule that it breaks.
+
+    Constraints on pool columns are not checked.
+    """
     unknown = np.full(len(alloys), np.nan)
     looked_up = np.zeros(len(alloys), dtype=bool)
     allowance = Allowance(spec, Candidates.of(spec, alloys), lambda _: unknown, None, looked_up)
@@ -73,6 +81,8 @@ def breaches(spec: Spec, alloys: Sequence[Candidate]) -> list[list[str]]:
 
 
 class Allowance:
+    """The spec's rules applied to some alloys: which alloys keep them, and how the others fail."""
+
     def __init__(
         self,
         spec: Spec,
@@ -81,8 +91,12 @@ class Allowance:
         imported: Bools | None = None,
         looked_up: Bools | None = None,
     ) -> None:
-        """`column` gives a pool column's value for each alloy. Constraints on pool columns bind
-        only the alloys that have been `looked_up` in the pool; by default, all."""
+        """Prepares the checks, which run on first use.
+
+        `column` gives a pool column's value for each alloy. `imported` marks the alloys that get
+        room for rounding and scatter; by default, none does. Constraints on pool columns bind only
+        the alloys that have been `looked_up` in the pool; by default, all have.
+        """
         self._spec, self._rules, self._alloys, self._column = spec, Rules(spec), alloys, column
         self._imported = np.zeros(len(alloys), dtype=bool) if imported is None else imported
         self._looked_up = np.ones(len(alloys), dtype=bool) if looked_up is None else looked_up
@@ -108,6 +122,7 @@ class Allowance:
         return list(dict.fromkeys(f"{check.words(row)}, but only just" for check in missed))
 
     def _keeps(self, checks: list[_Check]) -> Bools:
+        """Whether each alloy passes all of these checks."""
         keeps = np.ones(len(self._alloys), dtype=bool)
         for check in checks:
             keeps &= ~check.broken
@@ -115,6 +130,7 @@ class Allowance:
 
     @cached_property
     def _space_checks(self) -> list[_Check]:
+        """The checks of bounds, element counts, fixed alloys, feedstock and constraints."""
         return [
             *map(self._bounds, self._spec.space.bounds),
             *self._counts(),
@@ -125,11 +141,12 @@ class Allowance:
 
     @cached_property
     def _process_checks(self) -> list[_Check]:
-        return list(map(_offer, self._spec.process, self._alloys.settings.T))
+        """For each process variable, the check that an alloy's setting is on offer."""
+        return list(map(_setting_check, self._spec.process, self._alloys.settings.T))
 
     @cached_property
     def _amounts(self) -> Floats:
-        """In the space's unit: (alloys, elements)."""
+        """The amounts of the alloys in the space's unit: (alloys, elements)."""
         return self._rules.amounts(self._alloys)
 
     @cached_property
@@ -148,6 +165,7 @@ class Allowance:
         return self._amounts * self._alloys.leeway / np.maximum(100 * self._alloys.fractions, 1e-12)
 
     def _bounds(self, name: str) -> _Check:
+        """The check that the amount of this element is within its bounds."""
         space, column = self._spec.space, self._rules.elements.index(name)
         low, high = space.bounds_of(name)
         # [0, 0] says that the element is not added. Any other upper bound caps an impurity too.
@@ -166,35 +184,44 @@ class Allowance:
         return _Check(outside & ~close, words, outside & close if low < high else None)
 
     def _fixed_alloys(self) -> Iterator[_Check]:
-        """An imported heat of a grade may scatter about its nominal composition."""
+        """The check that each alloy is one of those in `[space] alloy`, if the spec names any.
+
+        An imported heat of a grade may scatter about its nominal composition.
+        """
         space, elements = self._spec.space, self._rules.elements
         if space.alloy:
-            fractions = as_fractions([one.composition for one in space.fixed], elements)
+            fractions = as_fractions([alloy.composition for alloy in space.fixed], elements)
             nominal = percent_in(fractions, elements, space.shown_unit)
-            room = self._imported[:, None, None] * (_OF_A_HEAT[0] + _OF_A_HEAT[1] * nominal)
+            room = self._imported[:, None, None] * (_HEAT_OFFSET + _HEAT_SHARE * nominal)
             excess = (np.abs(self._amounts[:, None] - nominal) - room).max(axis=2).min(axis=1)
             yield _Check(excess > ROUNDING, lambda _: f"it is not {' or '.join(space.alloy)}")
 
     def _charges(self) -> Iterator[_Check]:
-        """An imported heat may scatter about an aim that can be charged, or omit its tramps."""
+        """The check that each alloy can be charged from the feedstock, if that restricts any.
+
+        An imported heat may scatter about an aim that can be charged, or omit its tramp elements.
+        """
         if not (yard := self._spec.yard).restricts:
             return
-        found, elements = yard.charges(self._amounts), self._rules.elements
+        charges, elements = yard.charges(self._amounts), self._rules.elements
         weights = percent_in(self._alloys.fractions, elements, Unit.WEIGHT)
         traces = [_POTENT_IMPURITIES.get(name, _IMPURITY) for name in elements]
-        room = np.where(weights > 0, _OF_A_HEAT[1] * np.maximum(weights, traces), traces)
-        own, tramps = np.hsplit(np.abs(found.gaps), [len(elements)])
-        close = self._imported & (own <= room).all(axis=1) & ~tramps.any(axis=1)
+        room = np.where(weights > 0, _HEAT_SHARE * np.maximum(weights, traces), traces)
+        element_gaps, tramp_gaps = np.hsplit(np.abs(charges.gaps), [len(elements)])
+        close = self._imported & (element_gaps <= room).all(axis=1) & ~tramp_gaps.any(axis=1)
 
         def words(row: int) -> str:
-            column = found.culprit[row]
-            obstacle = yard.obstacle(column, found.gaps[row, column] > 0)
+            column = charges.culprit[row]
+            obstacle = yard.obstacle(column, charges.gaps[row, column] > 0)
             return f"it cannot be charged, since the feedstock {obstacle}"
 
-        yield _Check((found.distance > 0) & ~close, words, (found.distance > 0) & close)
+        yield _Check((charges.distance > 0) & ~close, words, (charges.distance > 0) & close)
 
     def _counts(self) -> Iterator[_Check]:
-        """Only what the spec states binds: its defaults are there to shape the search."""
+        """The checks of `min_elements`, `max_elements` and the presence of the balance.
+
+        Only what the spec states binds. Its defaults are there to shape the search.
+        """
         space = self._spec.space
         if fewest := space.min_elements:
             yield _Check(
@@ -213,6 +240,8 @@ class Allowance:
             )
 
     def _constraint(self, constraint: Constraint) -> _Check:
+        """The check that each alloy meets this constraint."""
+
         def excess_of(amounts: Floats) -> Floats:
             return self._rules.excess(constraint, amounts, self._alloys.settings, self._column)
 
@@ -241,7 +270,7 @@ class Allowance:
         return self._room(constraint, np.maximum(self._rounding, finest))
 
     def _room(self, constraint: Constraint, leeways: Floats) -> Floats:
-        """How far its value may move if each amount moves by its leeway: (alloys,)."""
+        """How far a constraint's value may move if each amount moves by its leeway: (alloys,)."""
         room = np.zeros(len(self._alloys))
         # Whoever writes `Re < 1` means to rule out an alloy that is listed with 1.
         if tolerance(constraint.text) < ROUNDING:
@@ -253,9 +282,9 @@ class Allowance:
             values = self._rules.values(amounts, self._alloys.settings, self._column)
             return evaluate(constraint.expression, values, len(amounts))
 
-        exact, each = value(self._amounts), np.eye(leeways.shape[1])
-        for one in each[leeways.any(axis=0)]:
-            room += np.abs(np.nan_to_num(value(self._amounts + one * leeways) - exact))
+        exact, directions = value(self._amounts), np.eye(leeways.shape[1])
+        for direction in directions[leeways.any(axis=0)]:
+            room += np.abs(np.nan_to_num(value(self._amounts + direction * leeways) - exact))
         return room
 
 
@@ -266,8 +295,11 @@ def _scatter(low: float, high: float) -> float:
     return min(_SHARE_OF_UPPER_BOUND * high, _SHARE_OF_RANGE * (high - low), _LARGEST_SCATTER)
 
 
-def _offer(variable: Variable, codes: Floats) -> _Check:
-    """A setting that is not stated, or does not apply, breaks no rule."""
+def _setting_check(variable: Variable, codes: Floats) -> _Check:
+    """The check that each alloy's setting of a process variable is one that the spec offers.
+
+    A setting that is not stated, or does not apply, breaks no rule.
+    """
     if variable.range and variable.fixed is None:
         offered = (variable.range[0] <= codes) & (codes <= variable.range[1])
     else:

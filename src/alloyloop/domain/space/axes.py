@@ -15,18 +15,22 @@ _LEAST_SHARE = 0.05
 
 
 class Axes:
-    """The elements in alphabetical order and the space's unit, and then the process variables."""
+    """The coordinates of alloys: one axis for each element and each process variable.
+
+    The elements come first, in alphabetical order and in the space's unit.
+    """
 
     def __init__(self, spec: Spec, space: DesignSpace) -> None:
         self.rules, self._unit = space.rules, spec.space.shown_unit
         self.elements = space.rules.elements
-        self.names = [*self.elements, *(one.name for one in spec.process)]
+        self.names = [*self.elements, *(variable.name for variable in spec.process)]
         typical = dict(zip(self.elements, self.rules.amounts(space.survey).mean(0), strict=True))
         self.base = spec.space.base or base_of(typical)
         """The element that makes up the rest, if there is one."""
         self.is_element = np.arange(len(self.names)) < len(self.elements)
         self._is_free = np.array(
-            [name != self.base for name in self.elements] + [one.numeric for one in spec.process]
+            [name != self.base for name in self.elements]
+            + [variable.numeric for variable in spec.process]
         )
 
     def points(self, alloys: Candidates) -> Floats:
@@ -45,18 +49,23 @@ class Axes:
         return np.arange(len(self.names)) == largest[..., None]
 
     def windowed(self, points: Floats) -> Bools:
-        """Which coordinates have limits of their own in a window."""
+        """Which coordinates have limits in a window: those that can move, except the balance."""
         return self.movable(points) & ~self.balance(points)
 
     def shifted(self, alloys: Candidates, offsets: Floats) -> Candidates:
-        """As `moved`, but no amount is scaled: the `balance` of each alloy makes up the rest."""
+        """Each alloy moved by each of its offsets, with only its `balance` making up the rest.
+
+        Shapes: (alloys, offsets, axes) -> alloys × offsets candidates. Unlike in `moved`, the other
+        amounts are not scaled.
+        """
         rest = offsets[..., self.is_element].sum(axis=-1, keepdims=True)
         return self.moved(alloys, offsets - rest * self.balance(self.points(alloys))[:, None])
 
     def moved(self, alloys: Candidates, offsets: Floats) -> Candidates:
-        """Each alloy under each of its offsets: (alloys, offsets, axes) -> alloys × offsets.
+        """Each alloy moved by each of its offsets, with amounts that still add up to 100.
 
-        The balance makes up the rest. Without one, the amounts are scaled to 100.
+        Shapes: (alloys, offsets, axes) -> alloys × offsets candidates. The base makes up the rest.
+        Without a base, all amounts are scaled.
         """
         points = self.points(alloys)[:, None]
         floor = np.where(points > 0, _LEAST_SHARE * points, -np.inf)

@@ -28,31 +28,41 @@ _NEIGHBOURS = 4
 
 @dataclass(frozen=True)
 class Candidates:
-    """Elements are in alphabetical order, so that nothing depends on how the spec lists them."""
+    """Many alloys with their treatments, as arrays with one row for each.
+
+    Elements are in alphabetical order, so that nothing depends on how the spec lists them.
+    """
 
     elements: tuple[str, ...]
     variables: tuple[Variable, ...]
     fractions: Floats
-    """(candidates, elements)"""
+    """The atomic fractions, which add up to 1: (candidates, elements)."""
     settings: Floats
-    """(candidates, variables): the level, or a category's position; NaN where not known."""
+    """The value of each process variable, or a category's position: (candidates, variables).
+
+    A setting that is not known, or does not apply, is NaN.
+    """
     leeway: Floats | None = None
-    """(candidates, elements): how far rounding may have moved each amount, in at%."""
+    """How far rounding may have moved each amount, in at%: (candidates, elements)."""
     _aims: Floats | None = field(default=None, init=False, compare=False)
-    """`replace` drops them, since other fractions have other aims."""
+    """The fractions that were weighed out, if they differ from `fractions`.
+
+    `replace` drops them, since other fractions have other aims.
+    """
 
     @classmethod
     def of(cls, spec: Spec, candidates: Sequence[Candidate]) -> Self:
-        found = cls.of_lists(
+        """These single candidates as arrays, with the spec's elements and process variables."""
+        alloys = cls.of_lists(
             spec,
             [candidate.composition for candidate in candidates],
             [candidate.treatment for candidate in candidates],
             [candidate.leeway for candidate in candidates],
         )
-        if not (spec.sheet.feedstock and any(one.aim for one in candidates)):
-            return found
-        aims = [one.aim or one.composition for one in candidates]
-        return found.aimed_at(as_fractions(aims, found.elements))
+        if not (spec.sheet.feedstock and any(candidate.aim for candidate in candidates)):
+            return alloys
+        aims = [candidate.aim or candidate.composition for candidate in candidates]
+        return alloys.aimed_at(as_fractions(aims, alloys.elements))
 
     @classmethod
     def of_lists(
@@ -62,20 +72,25 @@ class Candidates:
         treatments: Sequence[Treatment],
         leeways: Sequence[dict[str, float]],
     ) -> Self:
-        """From one list for each part of a candidate, which is faster for very many."""
+        """The candidates with these compositions, treatments and leeways, one list for each.
+
+        For very many candidates, this is faster than `of`.
+        """
         elements = tuple(sorted(spec.space.elements))
         fractions = as_fractions(compositions, elements)
         settings = np.empty((len(compositions), len(spec.process)))
         for column, variable in enumerate(spec.process):
-            settings[:, column] = [code_of(variable, one.get(variable.name)) for one in treatments]
+            settings[:, column] = [
+                code_of(variable, treatment.get(variable.name)) for treatment in treatments
+            ]
         leeway = 100 * as_fractions(leeways, elements) if any(leeways) else None
         codes = without_inapplicable(spec.process, settings)
         return cls(elements, spec.process, fractions, codes, leeway)
 
     @classmethod
     def of_alloys(cls, compositions: Sequence[Composition]) -> Self:
-        """Outside any campaign: just the elements that they contain, and no treatment."""
-        elements = tuple(sorted({name for one in compositions for name in one}))
+        """These compositions as candidates outside any campaign, with no treatment."""
+        elements = tuple(sorted({name for composition in compositions for name in composition}))
         return cls(
             elements, (), as_fractions(compositions, elements), np.zeros((len(compositions), 0))
         )
@@ -85,32 +100,39 @@ class Candidates:
 
     @property
     def aims(self) -> Floats:
-        """The fractions that were weighed out, where `fractions` are analyses."""
+        """The atomic fractions that were weighed out: (candidates, elements).
+
+        They are `fractions`, unless those come from analyses.
+        """
         return self.fractions if self._aims is None else self._aims
 
     def aimed_at(self, aims: Floats) -> Self:
-        found = replace(self)
-        object.__setattr__(found, "_aims", aims)
-        return found
+        """A copy of the candidates that has these atomic fractions as its `aims`."""
+        aimed = replace(self)
+        object.__setattr__(aimed, "_aims", aims)
+        return aimed
 
     def take(self, rows: Ints | Bools | list[int] | slice) -> Self:
+        """The candidates in these rows."""
         leeway = None if self.leeway is None else self.leeway[rows]
         fractions, settings = self.fractions[rows], self.settings[rows]
-        found = replace(self, fractions=fractions, settings=settings, leeway=leeway)
-        return found if self._aims is None else found.aimed_at(self._aims[rows])
+        taken = replace(self, fractions=fractions, settings=settings, leeway=leeway)
+        return taken if self._aims is None else taken.aimed_at(self._aims[rows])
 
     def join(self, *others: "Candidates") -> Self:
+        """These candidates followed by all the others, with any duplicates kept."""
         fractions = np.vstack([self.fractions, *(other.fractions for other in others)])
         settings = np.vstack([self.settings, *(other.settings for other in others)])
         parts: list[Candidates] = [self, *others]
-        exact = all(one.leeway is None for one in parts)
-        leeway = None if exact else np.vstack([one._leeways for one in parts])
-        found = replace(self, fractions=fractions, settings=settings, leeway=leeway)
-        if all(one._aims is None for one in parts):
-            return found
-        return found.aimed_at(np.vstack([one.aims for one in parts]))
+        exact = all(part.leeway is None for part in parts)
+        leeway = None if exact else np.vstack([part._leeways for part in parts])
+        joined = replace(self, fractions=fractions, settings=settings, leeway=leeway)
+        if all(part._aims is None for part in parts):
+            return joined
+        return joined.aimed_at(np.vstack([part.aims for part in parts]))
 
     def candidate(self, row: int) -> Candidate:
+        """The composition in at% and the treatment of the candidate in one row."""
         amounts = zip(self.elements, (100 * self.fractions[row]).tolist(), strict=True)
         treatment: Treatment = {
             variable.name: code if variable.numeric else variable.levels[int(code)]
@@ -121,11 +143,12 @@ class Candidates:
 
     @cached_property
     def descriptors(self) -> Floats:
+        """The descriptors of each candidate, such as mixing enthalpy: (candidates, descriptors)."""
         return describe(self.fractions, self.elements)
 
     @cached_property
     def keys(self) -> Ints:
-        """A 64-bit hash of each candidate's identity."""
+        """A 64-bit hash of each candidate's rounded composition and settings: (candidates,)."""
         percent = np.round(100 * self.fractions, DECIMALS)
         # Traces are told apart more finely, and by their sign from all other amounts.
         amounts = np.rint(percent * np.where(percent < 0.1, -100 * KEY_UNITS, KEY_UNITS)) + 0.0
@@ -137,20 +160,27 @@ class Candidates:
         return key
 
     def distinct(self) -> Self:
+        """The candidates without duplicates, in the order in which they first appear."""
         return self.take(np.sort(np.unique(self.keys, return_index=True)[1]))
 
     def without(self, others: "Candidates") -> Self:
+        """The candidates that are not among `others`, compared by their `keys`."""
         return self.take(~np.isin(self.keys, others.keys))
 
     def positions_in(self, others: "Candidates", space: SpaceSpec) -> Ints:
-        """The search behind `DesignSpace.find`."""
+        """For each candidate, the row of `others` that is the same alloy, or -1.
+
+        Rounding is allowed for, and a variable that a row leaves unstated matches every level.
+        """
         # `status` loads this module, and does without SciPy.
         from scipy.spatial import KDTree
 
-        found, unstated = np.full(len(self), -1), np.isnan(others.settings)
+        positions, unstated = np.full(len(self), -1), np.isnan(others.settings)
         reach = 1.1 * np.maximum(self._largest_leeway_share(), others._largest_leeway_share())
         # Rows that state more come last, and so prevail.
-        for pattern in sorted(np.unique(unstated, axis=0), key=lambda one: -one.sum()):
+        for pattern in sorted(
+            np.unique(unstated, axis=0), key=lambda is_unstated: -is_unstated.sum()
+        ):
             rows = np.flatnonzero((unstated == pattern).all(axis=1))
             tree = KDTree(others._in_logs(~pattern, reach)[rows])
             gaps, nearest = tree.query(
@@ -161,32 +191,38 @@ class Candidates:
                 a, b = self.take(ours), others.take(theirs := rows[nearest[ours, rank]])
                 leeways = np.maximum(a._leeways, b._leeways)
                 same = space.same(100 * a.fractions, 100 * b.fractions, leeways, self.elements)
-                found[ours[same]] = theirs[same]
-        return found
+                positions[ours[same]] = theirs[same]
+        return positions
 
     @property
     def _leeways(self) -> Floats:
         return np.zeros_like(self.fractions) if self.leeway is None else self.leeway
 
     def _largest_leeway_share(self) -> Floats:
+        """For each element, the largest leeway as a share of its amount: (elements,)."""
         shares = self._leeways / np.maximum(100 * self.fractions, 1e-12)
         return shares.max(axis=0, initial=FINEST)
 
     def _in_logs(self, variables: Bools, reach: Floats) -> Floats:
+        """Coordinates in which candidates that may be the same differ by less than 1.
+
+        They are the log fractions in units of `reach`, and the settings of the marked variables.
+        """
         settings = np.nan_to_num(self.settings[:, variables], nan=-1e100)
         return np.hstack([np.log(np.maximum(self.fractions, 1e-12)) / reach, 1e12 * settings])
 
     def sample(self, most: int, rng: np.random.Generator) -> Self:
+        """A random sample of `most` candidates in their order, or all if there are no more."""
         if len(self) <= most:
             return self
         return self.take(np.sort(rng.choice(len(self), most, replace=False)))
 
     def coordinates(self) -> Floats:
-        """Atomic fractions and then treatments: (candidates, inputs)."""
+        """The atomic fractions followed by the `treatment_inputs`: (candidates, inputs)."""
         return np.hstack([self.fractions, self.treatment_inputs()])
 
     def treatment_inputs(self) -> Floats:
-        """Treatments as coordinates: levels scaled to [0, 1], categories one-hot."""
+        """The treatments as coordinates: numbers scaled to [0, 1], and categories one-hot."""
         columns: list[Floats] = [np.empty((len(self), 0))]
         for variable, codes in zip(self.variables, self.settings.T, strict=True):
             if variable.numeric:
@@ -205,7 +241,10 @@ class Candidates:
         return replace(self, settings=np.where(of_melt, self.settings, np.nan))
 
     def within(self, runs: Mapping[str, Sequence[float]]) -> Bools:
-        """Whether each has one of these settings, or no value, for each of these variables."""
+        """Whether each candidate's settings are among those that `runs` gives by variable.
+
+        A candidate that has no value of a variable passes for that variable.
+        """
         meets = np.ones(len(self), dtype=bool)
         for variable, codes in zip(self.variables, self.settings.T, strict=True):
             if runs.get(variable.name):
@@ -214,21 +253,31 @@ class Candidates:
 
 
 def code_of(variable: Variable, value: float | str | None) -> float:
+    """The number that stands for a setting: its value, its category's position, or NaN for None."""
     if value is None:
         return np.nan
     return float(value if variable.numeric else variable.levels.index(value))
 
 
 def inapplicable_settings(variables: Sequence[Variable], settings: Floats) -> Bools:
-    """Where `only_if` rules a variable out: (candidates, variables)."""
-    idle, names = np.zeros(settings.shape, dtype=bool), [variable.name for variable in variables]
-    conditions = [(n, *pair) for n, one in enumerate(variables) for pair in one.only_if.items()]
+    """Whether `only_if` rules out each variable for each candidate: (candidates, variables)."""
+    ruled_out, names = (
+        np.zeros(settings.shape, dtype=bool),
+        [variable.name for variable in variables],
+    )
+    conditions = [
+        (column, *condition)
+        for column, variable in enumerate(variables)
+        for condition in variable.only_if.items()
+    ]
+    # The conditions are repeated, since a variable may depend on one that is itself ruled out.
     for column, name, levels in conditions * len(conditions):
         given = settings[:, parent := names.index(name)]
         wanted = np.isin(given, [code_of(variables[parent], level) for level in levels])
-        idle[:, column] |= idle[:, parent] | ~(wanted | np.isnan(given))
-    return idle
+        ruled_out[:, column] |= ruled_out[:, parent] | ~(wanted | np.isnan(given))
+    return ruled_out
 
 
 def without_inapplicable(variables: Sequence[Variable], settings: Floats) -> Floats:
+    """The settings, with NaN wherever `only_if` rules a variable out: (candidates, variables)."""
     return np.where(inapplicable_settings(variables, settings), np.nan, settings)

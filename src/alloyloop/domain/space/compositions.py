@@ -7,34 +7,43 @@ from numpy.random import Generator
 
 from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.space.rules import Rules, emptied, violation
+from alloyloop.domain.space.rules import Rules, empty_space_refusal, violation
 from alloyloop.domain.space.walk import walk
 from alloyloop.domain.spec.space import SpaceSpec
 
 MAX_ENUMERATED = 12_000_000
-"""Cells (alloys × elements) that may be held while constraints are applied."""
+"""The most cells (alloys × elements) that may be held while constraints are applied."""
 _WALK_TURNS = 1500
 _MIN_WALKERS = 256
 
 
 class CompositionGrid(ABC):
-    """Works in whole numbers ("units"), so that amounts are exact and add up to exactly 100."""
+    """The compositions that a space's steps, bounds and constraints allow.
+
+    Amounts are whole numbers, called units, so that they are exact and add up to exactly 100%.
+    """
 
     total: int
-    """The units of a whole alloy."""
+    """The number of units in a whole alloy."""
     low: Ints
+    """The lower bound of each element, in units: (elements,)."""
     high: Ints
+    """The upper bound of each element, in units: (elements,)."""
     listed: Ints | None
-    """Every allowed alloy, unless they are too many to hold."""
+    """Every allowed composition in units, (alloys, elements), or None if they are too many."""
 
     def __init__(self, space: SpaceSpec, rules: Rules) -> None:
         self._space, self._rules, self._elements = space, rules, rules.elements
 
     def amounts(self, units: Ints) -> Floats:
+        """These units as percent, in the space's unit."""
         return 100.0 * units / self.total
 
     def draw(self, count: int, rng: Generator) -> Ints:
-        """Allowed alloys from all over the grid; up to `count` of them, and at least one."""
+        """Up to `count` random allowed compositions in units, and at least one.
+
+        They come from all over the grid. If none is found, the space is refused as empty.
+        """
         if self.listed is not None:
             return self.listed[rng.integers(len(self.listed), size=count)]
         units = self._scattered(count, rng)
@@ -45,11 +54,11 @@ class CompositionGrid(ABC):
         walked = walk(walkers, self._moved, self._violation, rng, _WALK_TURNS)
         units = np.vstack([units[good], walked[self._allowed(walked)]])
         if not len(units):
-            raise emptied(self._rules.of_amounts(self.amounts(walked)))
+            raise empty_space_refusal(self._rules.of_amounts(self.amounts(walked)))
         return units
 
     def near(self, amounts: Floats, rng: Generator) -> tuple[Ints, Bools]:
-        """For each alloy, one that is up to three moves away, and whether it is allowed."""
+        """For each alloy, a grid point up to three moves away, and whether that is allowed."""
         units = self._nearest(amounts)
         for share in (0.85, 0.5, 0.25):
             moves = rng.random(len(units)) < share
@@ -58,27 +67,32 @@ class CompositionGrid(ABC):
 
     @abstractmethod
     def _scattered(self, count: int, rng: Generator) -> Ints:
-        """Grid points, which need not keep the rules."""
+        """`count` random grid points in units, which need not keep the rules."""
 
     @abstractmethod
-    def _moved(self, units: Ints, rng: Generator) -> Ints: ...
+    def _moved(self, units: Ints, rng: Generator) -> Ints:
+        """Each grid point after one random move, which need not keep the rules."""
 
     @abstractmethod
-    def _nearest(self, amounts: Floats) -> Ints: ...
+    def _nearest(self, amounts: Floats) -> Ints:
+        """The grid point nearest to each row of amounts, in units."""
 
     def _violation(self, units: Ints) -> Floats:
+        """How far each grid point is from meeting all rules on amounts, or 0 if it does."""
         return violation(self._rules.of_amounts(self.amounts(units)), len(units))
 
     def _allowed(self, units: Ints) -> Bools:
+        """Whether each grid point meets all rules on amounts."""
         return self._violation(units) == 0
 
     def _kept(self, units: Ints) -> Ints:
-        """The allowed ones of all grid points."""
+        """The allowed points of the whole grid. If there is none, the space is refused."""
         if not (meets := self._allowed(units)).any():
-            raise emptied(self._rules.of_amounts(self.amounts(units)))
+            raise empty_space_refusal(self._rules.of_amounts(self.amounts(units)))
         return units[meets]
 
     def _check_steps(self) -> None:
+        """Refuses bounds that hold no multiple of their step, or whose lows pass 100%."""
         unit = self._space.shown_unit
         for name, step in self._space.steps.items():
             low, high = self._space.bounds_of(name)

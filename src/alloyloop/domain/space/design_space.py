@@ -17,23 +17,29 @@ from alloyloop.domain.space.treatments import Runs
 from alloyloop.domain.spec.campaign import Spec
 
 _FIXED_SPAN = 10.0
-"""In percent: the scale of an element that the space holds fixed, but imported alloys vary."""
+"""The range in percent that scales an element that is fixed, but varies in imported alloys."""
 _ALIKE_SPANS = 10.0
-"""Elements whose ranges are within this factor can be compared as they are."""
+"""Elements whose ranges are within this factor of each other are compared without scaling."""
 _SURVEYED = 2000
+"""The number of candidates in a space's `survey`."""
 
 
 class DesignSpace(ABC):
-    """It alone gives candidates and neighbours, encodes them, and says which are the same."""
+    """The alloys and treatments that a campaign may propose.
+
+    It alone gives candidates and neighbours, encodes them, and says which are the same.
+    """
 
     listable: bool
     """Whether `candidates` gives every candidate there is."""
     columns: Mapping[str, Floats] = {}
-    """The pool's columns that the spec names."""
+    """The values of the pool's columns that the spec names, by their titles."""
     _stock: tuple[Floats, Floats] | None = None
+    """The grams of each stocked element that are left, and the most that one alloy may take."""
     _low: Floats
+    """The lowest amount of each element, in the space's unit."""
     _high: Floats
-    """Of each element's amount, in the space's unit."""
+    """The highest amount of each element, in the space's unit."""
 
     def __init__(self, spec: Spec) -> None:
         self._spec, self.rules = spec, Rules(spec)
@@ -45,7 +51,7 @@ class DesignSpace(ABC):
 
     @abstractmethod
     def candidates(self, rng: Generator) -> Candidates:
-        """All candidates, or a wide sample of them."""
+        """All candidates of the space if it is `listable`, and otherwise a wide random sample."""
 
     @abstractmethod
     def neighbours(self, centres: Candidates, rng: Generator) -> Candidates:
@@ -66,13 +72,19 @@ class DesignSpace(ABC):
         """The part of the space that has these settings. It encodes as the whole does."""
 
     def with_stock(self, left: Floats, most: Floats) -> Self:
-        """The same space for a batch that has these grams `left`, and `most` for one new alloy."""
+        """A copy of the space for a batch with limited grams of each stocked element.
+
+        The batch has `left` in all, and one new alloy may take `most`.
+        """
         part = copy(self)
         part._stock = left, most
         return part
 
     def in_stock(self, alloys: Candidates, together: bool = False) -> Candidates:
-        """Those that could each be cast from the stock, or the first that could be `together`."""
+        """The alloys that can be cast from the stock, each on its own.
+
+        With `together`, they are the first alloys, as many as can all be cast.
+        """
         if self._stock is None:
             return alloys
         (left, most), grams = self._stock, grams_of(self._spec, alloys)
@@ -86,23 +98,29 @@ class DesignSpace(ABC):
         return self.candidates(rng).sample(_SURVEYED, rng)
 
     def encode(self, alloys: Candidates) -> Floats:
-        """Amounts and then treatments, each from 0 to 1 over its range in the space, so that boron
-        counts as much as chromium: (candidates, inputs)."""
+        """The amounts and treatments, each scaled to its range: (candidates, inputs).
+
+        Each runs from 0 to 1 in the space, so that boron counts as much as chromium.
+        """
         return np.hstack([self.scaled_amounts(alloys), alloys.treatment_inputs()])
 
     def scaled_amounts(self, alloys: Candidates) -> Floats:
-        """Each amount, from 0 to 1 over its range: (candidates, elements)."""
+        """The amounts, each scaled from 0 to 1 over its range: (candidates, elements)."""
         low, high = self._low, np.where(self._high > self._low, self._high, self._low + _FIXED_SPAN)
         return (self.rules.amounts(alloys) - low) / (high - low)
 
     def paper_coordinates(self, alloys: Candidates) -> Floats:
-        """Atomic fractions, as Hastings et al. use; but `encode` where they would hide a solute."""
+        """The atomic fractions and treatments, as in Hastings et al.: (candidates, inputs).
+
+        With a balance or with very unequal ranges, fractions would hide a solute, so the result is
+        that of `encode`.
+        """
         spans = (self._high - self._low)[self._high > self._low]
         alike = len(spans) and spans.max() <= _ALIKE_SPANS * spans.min()
         return alloys.coordinates() if alike and not self._spec.space.base else self.encode(alloys)
 
     def find(self, alloys: Candidates, among: Candidates) -> Ints:
-        """For each alloy, the row of `among` that is the same, or -1.
+        """For each alloy, the row of `among` that is the same alloy, or -1.
 
         Rounding is allowed for, and a variable that a row leaves unstated matches every level.
         """
@@ -113,5 +131,5 @@ class DesignSpace(ABC):
         return np.full(len(alloys), np.nan)
 
     def as_listed(self, alloys: Candidates) -> Candidates:
-        """Each alloy as the pool rounds and treats it, if a pool has it."""
+        """The alloys, each replaced by the pool's nearest row of that alloy if there is one."""
         return alloys

@@ -11,21 +11,26 @@ from alloyloop.domain.spec.space import SpaceSpec
 
 
 class FixedAlloys(CompositionGrid):
+    """A grid that holds only the compositions named in `[space] alloy`."""
+
     total = 10**8
 
     def __init__(self, space: SpaceSpec, rules: Rules) -> None:
         super().__init__(space, rules)
-        fractions = as_fractions([one.composition for one in space.fixed], self._elements)
+        fractions = as_fractions([alloy.composition for alloy in space.fixed], self._elements)
         amounts = percent_in(fractions, self._elements, space.shown_unit)
         self.listed = self._alloys = self._kept(np.rint(amounts * self.total / 100).astype(int))
         self.low, self.high = self._alloys.min(axis=0), self._alloys.max(axis=0)
 
     def _scattered(self, count: int, rng: Generator) -> Ints:
+        """`count` of the named alloys in units, drawn at random."""
         return self._alloys[rng.integers(len(self._alloys), size=count)]
 
     def _moved(self, units: Ints, rng: Generator) -> Ints:
+        """A random named alloy in place of each row, in units."""
         return self._scattered(len(units), rng)
 
     def _nearest(self, amounts: Floats) -> Ints:
+        """The named alloy nearest to each row of amounts, in units."""
         gaps = np.abs(amounts[:, None] - self.amounts(self._alloys)).sum(axis=2)
         return self._alloys[gaps.argmin(axis=1)]

@@ -13,7 +13,7 @@ from alloyloop.domain.space.candidates import Candidates, without_inapplicable
 from alloyloop.domain.space.compositions import CompositionGrid
 from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.space.fixed_alloys import FixedAlloys
-from alloyloop.domain.space.rules import emptied, violation
+from alloyloop.domain.space.rules import empty_space_refusal, violation
 from alloyloop.domain.space.simplex import SimplexGrid
 from alloyloop.domain.space.solutes import SoluteGrid
 from alloyloop.domain.space.treatments import Runs, Treatments
@@ -23,13 +23,17 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.space import SpaceSpec
 
 MAX_LISTED = 120_000
+"""The most candidates that a grid lists. A larger grid is sampled."""
 SAMPLED = 12_000
+"""How many candidates are drawn from a grid that is too large to list."""
 _PROBE = 256
-"""Draws that show whether a space is empty."""
+"""How many candidates are drawn to see whether a space is empty."""
 _WALKERS, _WALK_TURNS = 500, 160
 
 
 class GridSpace(DesignSpace):
+    """A design space of every allowed composition on a grid, under every allowed treatment."""
+
     def __init__(self, spec: Spec) -> None:
         if defaults := defaults_of(spec, sampled):
             spec = defaults.applied_to(spec)
@@ -38,13 +42,14 @@ class GridSpace(DesignSpace):
         low, high = grid.amounts(grid.low), grid.amounts(grid.high)
         self._low = np.maximum(low, 100 - (high.sum() - high))
         self._high = np.minimum(high, 100 - (low.sum() - low))
-        self._offer(Treatments(spec.process, self.rules))
+        self._set_treatments(Treatments(spec.process, self.rules))
         rng, count = np.random.default_rng(0), SAMPLED if self.rules.on_both else _PROBE
         probe = self._joined(grid.draw(count, rng), None, rng)
         if not len(self._allowed(probe)) and not len(self.candidates(rng)):
-            raise emptied(self.rules.of_both(probe))
+            raise empty_space_refusal(self.rules.of_both(probe))
 
     def _compositions(self, space: SpaceSpec) -> CompositionGrid:
+        """The kind of grid that suits the space: fixed alloys, solutes in a base, or a simplex."""
         if space.alloy:
             return FixedAlloys(space, self.rules)
         if space.base and (self._spec.yard.restricts or self._spec.yard.is_priced):
@@ -53,16 +58,18 @@ class GridSpace(DesignSpace):
         return (SoluteGrid if space.base else SimplexGrid)(space, self.rules)
 
     def candidates(self, rng: Generator) -> Candidates:
+        """All candidates of the grid if it is `listable`, and otherwise a wide random sample."""
         units, settings = self._grid.listed, self._treatments.listed
         if not self.listable or units is None or settings is None:
             drawn = self._joined(self._grid.draw(SAMPLED, rng), None, rng)
-            if len(found := self._allowed(drawn)) < min(_WALKERS, len(drawn)):
-                found = found.join(self._allowed(self._walked(drawn, rng)))
-            return found.distinct()
+            if len(allowed := self._allowed(drawn)) < min(_WALKERS, len(drawn)):
+                allowed = allowed.join(self._allowed(self._walked(drawn, rng)))
+            return allowed.distinct()
         repeated = np.repeat(units, len(settings), axis=0)
         return self._allowed(self._joined(repeated, np.tile(settings, (len(units), 1)), rng))
 
     def neighbours(self, centres: Candidates, rng: Generator) -> Candidates:
+        """Distinct allowed candidates that are a few random moves away from the centres."""
         copies = np.repeat(np.arange(len(centres)), SAMPLED // 3 // max(len(centres), 1) + 1)
         units, meets = self._grid.near(self.rules.amounts(centres)[copies], rng)
         settings = self._treatments.near(centres.settings[copies][meets], rng)
@@ -71,6 +78,7 @@ class GridSpace(DesignSpace):
     def coupons(
         self, melts: Candidates, most: int, rng: Generator, near: Candidates | None = None
     ) -> Candidates:
+        """Each melt under its allowed treatments, or under up to `most` of them."""
         treatments = self._treatments.for_coupons(most, rng, near.settings if near else None)
         alloys = melts.take(np.repeat(np.arange(len(melts)), len(treatments)))
         tiled = np.tile(treatments, (len(melts), 1))
@@ -80,12 +88,16 @@ class GridSpace(DesignSpace):
         return self._allowed(alloys.take(meets & alloys.within(self._treatments.runs))).distinct()
 
     def within(self, runs: Runs) -> Self:
+        """A copy of the space that offers only the settings in `runs`."""
         part = copy(self)
-        part._offer(Treatments(self._spec.process, self.rules, runs))
+        part._set_treatments(Treatments(self._spec.process, self.rules, runs))
         return part
 
     def _walked(self, drawn: Candidates, rng: Generator) -> Candidates:
-        """The nearest of these, moved towards the constraints on both amounts and treatments."""
+        """The candidates that come nearest to meeting all rules, after a walk towards them.
+
+        This finds candidates where constraints on both amounts and treatments are tight.
+        """
         count = len(drawn.elements)
 
         def alloys(points: Floats) -> Candidates:
@@ -103,34 +115,37 @@ class GridSpace(DesignSpace):
         nearest = points[np.argsort(distance(points), kind="stable")[:_WALKERS]]
         return alloys(walk(nearest, moved, distance, rng, _WALK_TURNS))
 
-    def _offer(self, treatments: Treatments) -> None:
+    def _set_treatments(self, treatments: Treatments) -> None:
+        """Sets the treatments on offer, and whether the space can then be listed."""
         self._treatments, units, settings = treatments, self._grid.listed, treatments.listed
         self.listable = (
             units is not None and settings is not None and len(units) * len(settings) <= MAX_LISTED
         )
 
     def _joined(self, units: Ints, settings: Floats | None, rng: Generator) -> Candidates:
-        """Under these settings, or any."""
+        """The candidates with these grid points and settings, or with random settings for None."""
         elements, unit = self.rules.elements, self._spec.space.shown_unit
         fractions = fractions_of(self._grid.amounts(units), elements, unit)
         settings = self._treatments.draw(len(units), rng) if settings is None else settings
         return Candidates(elements, self._spec.process, fractions, settings)
 
     def _allowed(self, alloys: Candidates) -> Candidates:
+        """The alloys that meet the constraints on both amounts and treatments."""
         if not self.rules.on_both:
             return alloys
         return alloys.take(violation(self.rules.of_both(alloys), len(alloys)) == 0)
 
 
 class _Unlisted(GridSpace):
-    """Quick to build, for a look at a space that is not the one to be searched."""
+    """A grid that lists few compositions, and so is quick to build when only a sample is needed."""
 
     def _compositions(self, space: SpaceSpec) -> CompositionGrid:
+        """The grid of compositions, with a lower limit on how many solute alloys are listed."""
         if space.base and not space.alloy:
             return SoluteGrid(space, self.rules, most_listed=MAX_LISTED)
         return super()._compositions(space)
 
 
 def sampled(spec: Spec) -> Candidates:
-    """Candidates from all over the grid, the same every time."""
+    """Candidates from all over the spec's grid, the same on every call."""
     return _Unlisted(spec).candidates(np.random.default_rng(0))

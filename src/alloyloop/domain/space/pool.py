@@ -20,16 +20,19 @@ from alloyloop.domain.space.candidates import (
     without_inapplicable,
 )
 from alloyloop.domain.space.design_space import DesignSpace
-from alloyloop.domain.space.rules import emptied, violation
+from alloyloop.domain.space.rules import empty_space_refusal, violation
 from alloyloop.domain.space.treatments import Runs
 from alloyloop.domain.spec.campaign import Spec
 
 MAX_CANDIDATES = 2_000_000
+"""The most candidates that a pool's alloys and treatments may make."""
 _WITH_RANGES = 200_000
-"""Ranges are thinned, down to three levels each, while they would give more candidates."""
+"""Ranges are thinned, down to three levels each, while they give more candidates than this."""
 
 
 class Pool(DesignSpace):
+    """A design space of the alloys in a table, under the treatments that the spec allows."""
+
     listable = True
 
     def __init__(
@@ -39,8 +42,11 @@ class Pool(DesignSpace):
         columns: Mapping[str, Floats],
         formulas: Mapping[str, Expression] | None = None,
     ) -> None:
-        """`columns` holds only what the spec names. `formulas` stand in for those that the spec
-        names and the table lacks."""
+        """Keeps the rows that meet the spec's rules, and refuses a pool in which none does.
+
+        `columns` holds only the columns that the spec names. `formulas` stand in for those that the
+        spec names and the table lacks.
+        """
         super().__init__(spec)
         if not len(rows):
             raise Refusal("the pool lists no alloy.")
@@ -50,7 +56,7 @@ class Pool(DesignSpace):
             needed = names(self._formulas.get(title, Symbol(Kind.COLUMN, title)), Kind.COLUMN)
             rules += [(f'a value of "{name}"', 1.0 * np.isnan(columns[name])) for name in needed]
         if not (meets := violation(iter(rules), len(rows)) == 0).any():
-            raise emptied(iter(rules))
+            raise empty_space_refusal(iter(rules))
         treated, origins = _treated(rows.take(meets))
         if not len(treated):
             raise Refusal("no row of the pool has a treatment that [[process]] allows.")
@@ -61,21 +67,24 @@ class Pool(DesignSpace):
             lambda name: columns[name][origins] if name in columns else self.column(name, treated),
         )
         if not (meets := violation(iter(rules), len(treated)) == 0).any():
-            raise emptied(iter(rules))
+            raise empty_space_refusal(iter(rules))
         self._candidates = treated.take(meets).distinct()
         amounts = self.rules.amounts(rows.take(np.unique(origins[meets])))
         self._low, self._high = amounts.min(axis=0), amounts.max(axis=0)
 
     def candidates(self, rng: Generator) -> Candidates:
+        """All candidates of the pool."""
         return self._candidates
 
     def neighbours(self, centres: Candidates, rng: Generator) -> Candidates:
+        """No candidates, since a pool is listed whole and needs no local search."""
         return centres.take([])
 
     def coupons(
         self, melts: Candidates, most: int, rng: Generator, near: Candidates | None = None
     ) -> Candidates:
-        cast, found = self._candidates.as_melts(), [melts.take([])]
+        """Each melt under up to `most` of the treatments that the pool lists for it."""
+        cast, parts = self._candidates.as_melts(), [melts.take([])]
         # An imported melt may be a rounding of the composition that the pool lists.
         rounded = np.flatnonzero(~np.isin(melts.keys, cast.keys))
         alike = np.full(len(cast), -1)
@@ -83,26 +92,29 @@ class Pool(DesignSpace):
             alike = np.append(rounded, -1)[self.find(cast, melts.take(rounded))]
         for row, key in enumerate(melts.keys):
             listed = self._candidates.take((cast.keys == key) | (alike == row)).sample(most, rng)
-            found.append(replace(melts.take([row] * len(listed)), settings=listed.settings))
-        return found[0].join(*found[1:]).distinct()
+            parts.append(replace(melts.take([row] * len(listed)), settings=listed.settings))
+        return parts[0].join(*parts[1:]).distinct()
 
     def within(self, runs: Runs) -> Self:
+        """A copy of the pool that holds only the candidates with the settings in `runs`."""
         part = copy(self)
         part._candidates = self._candidates.take(self._candidates.within(runs))
         return part
 
     def as_listed(self, alloys: Candidates) -> Candidates:
-        found, listed = alloys.take([]), self._candidates
+        """The alloys, each replaced by the pool's nearest row of that alloy if there is one."""
+        replaced, listed = alloys.take([]), self._candidates
         for row in range(len(alloys)):
             alloy = alloys.take([row])
             if len(alike := listed.take(self.find(listed, alloy.untreated()) == 0)):
                 gaps = np.abs(alike.fractions - alloy.fractions).max(axis=1)
                 changes = (alike.settings != alloy.settings).sum(axis=1)
                 alloy = alike.take(np.lexsort([changes, gaps])[:1])
-            found = found.join(alloy)
-        return found.distinct()
+            replaced = replaced.join(alloy)
+        return replaced.distinct()
 
     def column(self, name: str, alloys: Candidates) -> Floats:
+        """A pool column's value for each alloy, or NaN for an alloy that the pool does not list."""
         if name in self._formulas:
             column = partial(self.column, alloys=alloys)
             return self.rules.formula(self._formulas[name], alloys, column)({})
@@ -112,23 +124,29 @@ class Pool(DesignSpace):
         unstated = np.isnan(self._rows.settings).all(axis=0)
         settings = np.where(unstated, np.nan, alloys.settings)
         asked = replace(alloys, settings=settings)
-        found = np.array([known.get(key, np.nan) for key in asked.keys.tolist()])
-        if (missing := np.isnan(found)).any():
-            found[missing] = np.append(values, np.nan)[self.find(asked.take(missing), rows)]
-        return found
+        matched = np.array([known.get(key, np.nan) for key in asked.keys.tolist()])
+        if (missing := np.isnan(matched)).any():
+            matched[missing] = np.append(values, np.nan)[self.find(asked.take(missing), rows)]
+        return matched
 
 
 def _treated(rows: Candidates) -> tuple[Candidates, Ints]:
-    """Each row at every level of the variables that it leaves open, and the row of each."""
+    """The rows expanded to every level of their blank variables, and the source row of each.
+
+    A row whose stated setting the spec does not allow is dropped.
+    """
     variables = rows.variables
-    idle = inapplicable_settings(variables, rows.settings)
-    open_ = np.count_nonzero(np.isnan(rows.settings) & ~idle, axis=0) > 0
-    codes = [np.array([code_of(one, level) for level in one.proposable]) for one in variables]
+    ruled_out = inapplicable_settings(variables, rows.settings)
+    has_blanks = np.count_nonzero(np.isnan(rows.settings) & ~ruled_out, axis=0) > 0
+    codes = [
+        np.array([code_of(variable, level) for level in variable.proposable])
+        for variable in variables
+    ]
 
     def count() -> int:
-        return len(rows) * prod(len(codes[column]) for column in np.flatnonzero(open_))
+        return len(rows) * prod(len(codes[column]) for column in np.flatnonzero(has_blanks))
 
-    ranges = [column for column in np.flatnonzero(open_) if variables[column].range]
+    ranges = [column for column in np.flatnonzero(has_blanks) if variables[column].range]
     while ranges and count() > _WITH_RANGES:
         if len(levels := codes[finest := max(ranges, key=lambda n: len(codes[n]))]) <= 3:
             break
@@ -142,10 +160,10 @@ def _treated(rows: Candidates) -> tuple[Candidates, Ints]:
         if variable.range:
             admitted = np.array([variable.admits(value) for value in given.tolist()], dtype=bool)
         blank = np.isnan(given)
-        copies = np.where(blank & open_[column], len(codes[column]), admitted | blank)
+        copies = np.where(blank & has_blanks[column], len(codes[column]), admitted | blank)
         parents = np.repeat(np.arange(len(given)), copies)
         origins, settings = origins[parents], settings[parents]
-        if open_[column]:
+        if has_blanks[column]:
             settings[blank[parents], column] = np.tile(codes[column], blank.sum())
     settings = without_inapplicable(variables, settings)
     return replace(rows.take(origins), settings=settings), origins

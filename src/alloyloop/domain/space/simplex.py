@@ -7,12 +7,12 @@ from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.space.compositions import MAX_ENUMERATED, CompositionGrid
 from alloyloop.domain.space.rules import Rules
-from alloyloop.domain.space.ties import Ties
+from alloyloop.domain.space.ties import FixedRatios
 from alloyloop.domain.spec.space import SpaceSpec
 
 
 class SimplexGrid(CompositionGrid):
-    """A unit is a step."""
+    """A grid of compositions in which every element has the same step, which is its unit."""
 
     def __init__(self, space: SpaceSpec, rules: Rules) -> None:
         super().__init__(space, rules)
@@ -22,12 +22,13 @@ class SimplexGrid(CompositionGrid):
         self.high = np.floor(bounds[:, 1] * self.total / 100 + 1e-9).astype(int)
         self._check_steps()
         self._check_room()
-        self._ties = Ties(space, rules)
+        self._ratios = FixedRatios(space, rules)
         self.listed = self._enumerate(prune=False)
         if self.listed is None and rules.on_amounts:
             self.listed = self._enumerate(prune=True)
 
     def _check_room(self) -> None:
+        """Refuses bounds and element counts that no composition can meet together."""
         (fewest, most), cause = self._space.element_counts, None
         if np.sort(self.high)[-most:].sum() < self.total:
             cause = f"the upper bounds of {most} elements do not add up to 100"
@@ -39,9 +40,10 @@ class SimplexGrid(CompositionGrid):
             raise Refusal(f"the space is empty: {cause}.")
 
     def _enumerate(self, prune: bool) -> Ints | None:
-        """All allowed alloys, built element by element; None if they are too many to hold.
+        """All allowed compositions in units, or None if they are too many to hold.
 
-        Pruning by the constraints reaches further, but cannot tell why a space is empty.
+        They are built element by element. With `prune`, partial alloys that must break a constraint
+        are dropped. That can list a larger grid, but cannot tell why a space is empty.
         """
         most = self._space.element_counts[1]
         units = np.zeros((1, 0), dtype=np.int32)
@@ -59,9 +61,10 @@ class SimplexGrid(CompositionGrid):
             )
             units = np.column_stack([units[parents], amounts.astype(np.int32)])
             # An alloy that has all its elements but is not yet full leads nowhere.
-            units = units[(present[parents] + (amounts > 0) < most) | (amounts == left[parents])]
+            has_room = np.count_nonzero(units, axis=1) < most
+            units = units[has_room | (amounts == left[parents])]
             if prune:
-                units = units[~self._rules.doomed(self.amounts(units))]
+                units = units[~self._rules.cannot_be_completed(self.amounts(units))]
         if prune and not len(units):
             return None
         if not len(units):
@@ -69,35 +72,42 @@ class SimplexGrid(CompositionGrid):
         return self._kept(units)
 
     def _scattered(self, count: int, rng: Generator) -> Ints:
-        """With every number of elements, both even and lopsided."""
+        """`count` random grid points in units, with every allowed number of elements.
+
+        Some are near equiatomic, and in others a few elements dominate.
+        """
         fewest, most = self._space.element_counts
         sizes = rng.integers(fewest, min(most, self.total) + 1, size=(count, 1))
-        priority = rng.random((count, len(self._elements))) - (self.low > 0) + (self.high == 0)
+        is_required, is_excluded = self.low > 0, self.high == 0
+        # The lowest priorities are chosen, so required elements come first and excluded ones last.
+        priority = rng.random((count, len(self._elements))) - is_required + is_excluded
         chosen = (priority.argsort(axis=1).argsort(axis=1) < sizes) & (self.high > 0)
         shares = rng.gamma(rng.choice([0.7, 1.5, 6.0], size=(count, 1)), size=chosen.shape)
         shares *= chosen * (self.high - self.low + 1e-9)
         floor = np.maximum(self.low, chosen)
         spare = np.maximum(self.total - floor.sum(axis=1, keepdims=True), 0)
         units = self._nearest(floor + spare * shares / shares.sum(axis=1, keepdims=True))
-        return self._ties.restored(units, rng)
+        return self._ratios.restored(units, rng)
 
     def _moved(self, units: Ints, rng: Generator) -> Ints:
-        """Each alloy with some or all of one element given to another."""
+        """The grid points, each with some or all of one element given to another element."""
         rows = np.arange(len(units))
-        giver = (rng.random(units.shape) * (units > 0)).argmax(axis=1)
-        within = (units > 0) * (rng.random((len(units), 1)) < 0.6)
-        appeal = rng.random(units.shape) + within - 3 * (self.high == 0)
-        appeal[rows, giver] = -9
-        held = units[rows, giver]
+        donor = (rng.random(units.shape) * (units > 0)).argmax(axis=1)
+        # Most moves go to an element that the alloy already has, and none to an excluded one.
+        is_preferred = (units > 0) & (rng.random((len(units), 1)) < 0.6)
+        priority = rng.random(units.shape) + is_preferred - np.where(self.high == 0, 3, 0)
+        priority[rows, donor] = -9
+        held = units[rows, donor]
         amount = np.minimum(np.ceil(held ** rng.uniform(-0.3, 1.25, len(units))), held).astype(int)
         moved = units.copy()
-        moved[rows, giver] -= amount
-        moved[rows, appeal.argmax(axis=1)] += amount
-        return self._ties.restored(moved, rng)
+        moved[rows, donor] -= amount
+        moved[rows, priority.argmax(axis=1)] += amount
+        return self._ratios.restored(moved, rng)
 
     def _nearest(self, amounts: Floats) -> Ints:
-        """By largest remainder."""
+        """The grid point nearest to each row of amounts, by the largest remainder method."""
         exact = amounts * self.total / amounts.sum(axis=1, keepdims=True)
         units = np.floor(exact + 1e-9).astype(int)
         short = self.total - units.sum(axis=1, keepdims=True)
-        return units + ((units - exact).argsort(axis=1, kind="stable").argsort(axis=1) < short)
+        ranks = (units - exact).argsort(axis=1, kind="stable").argsort(axis=1)
+        return np.where(ranks < short, units + 1, units)

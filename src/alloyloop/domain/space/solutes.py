@@ -14,6 +14,8 @@ _UNITS_IN_A_PERCENT = 10**6
 
 
 class SoluteGrid(CompositionGrid):
+    """A grid of solutes in a base metal. Each solute has its own step, and the base is the rest."""
+
     total = 100 * _UNITS_IN_A_PERCENT
 
     def __init__(self, space: SpaceSpec, rules: Rules, most_listed: int = MAX_ENUMERATED) -> None:
@@ -23,10 +25,9 @@ class SoluteGrid(CompositionGrid):
         self._steps = np.maximum(np.rint(steps * _UNITS_IN_A_PERCENT), 1).astype(int)
         bounds = np.array([space.bounds_of(name) for name in self._elements])
         low, high = np.rint(bounds.T * _UNITS_IN_A_PERCENT).astype(int)
-        self.low, self.high = (
-            -(-low // self._steps) * self._steps,
-            high // self._steps * self._steps,
-        )
+        # Both bounds are rounded inwards, to multiples of the step.
+        self.low = -(-low // self._steps) * self._steps
+        self.high = high // self._steps * self._steps
         self._check_steps()
         self._levels = (self.high - self.low) // self._steps + 1
         self._levels[self._base] = 1
@@ -35,28 +36,36 @@ class SoluteGrid(CompositionGrid):
         self.listed = self._kept(self._every_point()) if few else None
 
     def _every_point(self) -> Ints:
-        places = np.arange(prod(self._levels.tolist()))[:, None]
+        """Every combination of the solutes' levels in units, allowed or not: (points, elements)."""
+        indices = np.arange(prod(self._levels.tolist()))[:, None]
         strides = np.cumprod(self._levels) // self._levels
-        return self._balanced(self.low + places // strides % self._levels * self._steps)
+        return self._balanced(self.low + indices // strides % self._levels * self._steps)
 
     def _balanced(self, units: Ints) -> Ints:
+        """The same array of units, with the base set to whatever the solutes leave."""
         units[:, self._base] = 0
         units[:, self._base] = self.total - units.sum(axis=1)
         return units
 
     def _nearest(self, amounts: Floats) -> Ints:
+        """The grid point within the bounds that is nearest to each row of amounts, in units."""
         units = np.rint(amounts * _UNITS_IN_A_PERCENT / self._steps).astype(int) * self._steps
         return self._balanced(np.clip(units, self.low, self.high))
 
     def _scattered(self, count: int, rng: Generator) -> Ints:
-        """Even within the bounds, with every allowed number of elements, but more often many."""
+        """`count` random grid points in units, uniform within the bounds of each solute.
+
+        They have every allowed number of elements, but more often many.
+        """
         fewest, most = self._space.element_counts
         required = (self.low > 0) | (np.arange(len(self.low)) == self._base)
         sizes = rng.integers(min(max(fewest, required.sum()), most), most + 1, size=(count, 2))
         sizes = sizes.max(axis=1, keepdims=True)
-        priority = rng.random((count, len(self.low))) - required + (self.high == 0)
+        excluded = self.high == 0
+        # The lowest priorities are chosen, so required elements come first and excluded ones last.
+        priority = rng.random((count, len(self.low))) - required + excluded
         chosen = (priority.argsort(axis=1).argsort(axis=1) < sizes) & (self._levels > 1)
-        floor = self.low + chosen * ~required * self._steps
+        floor = self.low + np.where(chosen & ~required, self._steps, 0)
         extra = chosen * rng.uniform(-0.5, (self.high - floor) / self._steps + 0.5) * self._steps
         extra = np.maximum(extra, 0)
         # Where the solutes would leave too little of the base, they shrink together.
@@ -66,9 +75,13 @@ class SoluteGrid(CompositionGrid):
         return self._with_equalities(self._nearest((floor + extra) / _UNITS_IN_A_PERCENT), rng)
 
     def _moved(self, units: Ints, rng: Generator) -> Ints:
-        """One solute up or down, by a step or by many; at times in place of another."""
+        """The grid points, each with one solute moved up or down by one step or by many.
+
+        At times another solute is also removed.
+        """
         rows, moved = np.arange(len(units)), units.copy()
-        solute, other = (rng.random((2, *units.shape)) + (self._levels > 1)).argmax(axis=2)
+        can_vary = self._levels > 1
+        solute, other = (rng.random((2, *units.shape)) + can_vary).argmax(axis=2)
         size = np.ceil(self._levels[solute] ** rng.uniform(-0.2, 1, len(units))).astype(int)
         moved[rows, solute] += rng.choice([-1, 1], len(units)) * size * self._steps[solute]
         swapped = (rng.random(len(units)) < 0.15) & (self.low[other] == 0)
@@ -76,10 +89,13 @@ class SoluteGrid(CompositionGrid):
         return self._with_equalities(self._balanced(np.clip(moved, self.low, self.high)), rng)
 
     def _with_equalities(self, units: Ints, rng: Generator) -> Ints:
-        """Random points almost never meet an equality, so one solute of each is solved for."""
+        """The grid points, with one random solute solved for in each equality constraint.
+
+        Random points would almost never meet an equality otherwise.
+        """
         for equality in self._equalities:
             weights = self._rules.weights_of(equality)
-            slopes = (weights - weights[self._base]) * (self._levels > 1)
+            slopes = np.where(self._levels > 1, weights - weights[self._base], 0)
             if slopes.any():
                 amounts = self.amounts(units)
                 solved = rng.choice(np.flatnonzero(slopes), len(units))

@@ -9,16 +9,16 @@ from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 
 SLACK = 1e-6
-"""In grams: what rounding may add to a sum."""
+"""The grams that rounding may add to a sum."""
 
 
 def stock_of(spec: Spec) -> Floats:
-    """The grams that a batch may use: (stocked elements,)."""
+    """The grams of each stocked element that a batch may use: (stocked elements,)."""
     return np.array([*spec.space.stock.values()])
 
 
 def grams_of(spec: Spec, alloys: Candidates) -> Floats:
-    """What an ingot of each alloy takes, with its `excess`: (alloys, stocked elements)."""
+    """The grams that an ingot of each alloy takes, with `excess`: (alloys, stocked elements)."""
     weights = percent_in(alloys.fractions, alloys.elements, Unit.WEIGHT)
     columns = [alloys.elements.index(name) for name in spec.space.stock]
     excess = np.array([spec.sheet.excess.get(name, 0) for name in spec.space.stock])
@@ -26,12 +26,13 @@ def grams_of(spec: Spec, alloys: Candidates) -> Floats:
 
 
 def stock_words(spec: Spec) -> str:
+    """The spec's stock as it is written in campaign.toml, like `stock = { Re = 15 }`."""
     limits = ", ".join(f"{name} = {grams:g}" for name, grams in spec.space.stock.items())
     return f"stock = {{ {limits} }}"
 
 
 def check_stock(spec: Spec, candidates: Candidates, named: Candidates) -> None:
-    """Refuses a stock that is too small for a batch of the leanest candidates, or a named alloy."""
+    """Refuses a stock that is too small for a named alloy, or for the least demanding batch."""
     grams, stock = grams_of(spec, candidates), stock_of(spec)
     count, ingot = 1 if spec.melts else spec.batch_size, f"{spec.sheet.ingot_grams:g} g"
     batch = f"a melt of {ingot}" if spec.melts else f"a batch of {count} ingots of {ingot}"

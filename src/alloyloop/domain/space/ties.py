@@ -14,7 +14,9 @@ from alloyloop.domain.space.rules import Rules
 from alloyloop.domain.spec.space import SpaceSpec
 
 
-class Ties:
+class FixedRatios:
+    """The groups of elements whose amounts the constraints hold in a fixed ratio."""
+
     def __init__(self, space: SpaceSpec, rules: Rules) -> None:
         elements = sorted(space.elements)
         self._groups = []
@@ -29,7 +31,10 @@ class Ties:
             self._free &= group == 0
 
     def restored(self, units: Ints, rng: Generator) -> Ints:
-        """Each group's steps shared out in its ratio; an untied element makes up the difference."""
+        """The grid points, with each group's units shared out in its ratio again.
+
+        An element outside all groups makes up the difference.
+        """
         if not (self._groups and self._free.any()):
             return units
         units, rows = units.copy(), np.arange(len(units))
@@ -44,9 +49,9 @@ class Ties:
 
 
 def _groups(space: SpaceSpec, rules: Rules) -> list[dict[str, Fraction]]:
-    """Each set of tied elements, with their relative amounts."""
+    """Each group of elements in a fixed ratio, as the relative amount of each element."""
     groups = [{name: Fraction(1)} for name in space.elements]
-    for rule in (one.weights for one in rules.equalities() if not one.constant):
+    for rule in (equality.weights for equality in rules.equalities() if not equality.constant):
         if len(rule) != 2:
             continue
         (a, weight_a), (b, weight_b) = rule.items()

@@ -9,12 +9,14 @@ from numpy.random import Generator
 
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.space.candidates import code_of, without_inapplicable
-from alloyloop.domain.space.rules import Rules, emptied, violation
+from alloyloop.domain.space.rules import Rules, empty_space_refusal, violation
 from alloyloop.domain.space.walk import walk
 from alloyloop.domain.spec.process import Variable
 
 MAX_LISTED = 200_000
+"""The most combinations of settings that are listed. More are sampled."""
 _DRAWS = 30
+"""How often random treatments are drawn, before a walk looks for allowed ones."""
 _WALKERS, _WALK_TURNS = 500, 300
 _KEPT = 0.6
 """The chance that a neighbour keeps a setting."""
@@ -22,22 +24,30 @@ _NEARBY = 0.1
 """How far a numeric setting typically moves, as a share of its range."""
 
 Runs = Mapping[str, Sequence[float]]
-"""By variable, the only settings that a batch may use."""
+"""The only settings that a batch may use, by the name of the process variable."""
 
 
 class Treatments:
+    """The treatments that the process variables and their constraints allow.
+
+    A treatment is a row of settings. `runs` narrows the levels of some variables.
+    """
+
     def __init__(
         self, variables: Sequence[Variable], rules: Rules, runs: Runs | None = None
     ) -> None:
         self._variables, self._rules, self.runs = variables, rules, runs or {}
         self.codes = [
-            np.array(self.runs.get(one.name) or [code_of(one, x) for x in one.proposable])
-            for one in variables
+            np.array(
+                self.runs.get(variable.name)
+                or [code_of(variable, level) for level in variable.proposable]
+            )
+            for variable in variables
         ]
 
     @cached_property
     def listed(self) -> Floats | None:
-        """Every allowed treatment, unless they are too many."""
+        """Every allowed treatment, (treatments, variables), or None if they are too many."""
         if prod(map(len, self.codes)) > MAX_LISTED:
             return None
         settings = without_inapplicable(self._variables, _combinations(self.codes))
@@ -45,21 +55,25 @@ class Treatments:
         return self._allowed(settings[np.sort(firsts)], refuse=True)
 
     def draw(self, count: int, rng: Generator) -> Floats:
-        """Each variable evenly on its own scale, so that a route with no settings has its share."""
-        found: Floats = np.empty((0, len(self.codes)))
+        """`count` random allowed treatments: (count, variables).
+
+        Each variable is drawn uniformly on its own scale, so that a route with no further settings
+        has its share.
+        """
+        allowed: Floats = np.empty((0, len(self.codes)))
         for _ in range(_DRAWS):
             drawn = without_inapplicable(self._variables, self._any(count, rng))
-            if len(found := np.vstack([found, self._allowed(drawn)])) >= count:
-                return found[:count]
+            if len(allowed := np.vstack([allowed, self._allowed(drawn)])) >= count:
+                return allowed[:count]
         if self.listed is None:
             walked = walk(drawn[:_WALKERS], self.moved, self._violation, rng, _WALK_TURNS)
-            found = self._allowed(np.vstack([found, walked]), refuse=True)
-        elif not len(found):
-            found = self.listed
-        return found[rng.integers(len(found), size=count)]
+            allowed = self._allowed(np.vstack([allowed, walked]), refuse=True)
+        elif not len(allowed):
+            allowed = self.listed
+        return allowed[rng.integers(len(allowed), size=count)]
 
     def near(self, settings: Floats, rng: Generator) -> Floats:
-        """For each treatment, an allowed one that is mostly like it."""
+        """For each treatment, a random allowed one that is usually similar to it."""
         moved = self.moved(settings, rng)
         if (broken := self._violation(moved) > 0).any():
             moved[broken] = self.draw(int(broken.sum()), rng)
@@ -83,24 +97,26 @@ class Treatments:
         return np.where(of_melt, np.nan, np.where(np.isnan(drawn), self._any(most, rng), drawn))
 
     def moved(self, settings: Floats, rng: Generator) -> Floats:
-        """For each treatment, one that is mostly like it, and that need not keep the rules."""
+        """For each treatment, a random one that is usually similar, and may break the rules."""
         moved, count = self._any(len(settings), rng), len(settings)
         for column, (variable, codes) in enumerate(zip(self._variables, self.codes, strict=True)):
             given, kept = settings[:, column], rng.random(count) < _KEPT
             if variable.numeric:
-                places = variable.scaled(given) + ~kept * rng.normal(0, _NEARBY, count)
+                positions = variable.scaled(given) + ~kept * rng.normal(0, _NEARBY, count)
                 # Between few levels, a small move would seldom reach another.
                 nearby = np.isfinite(given) & (kept | (rng.random(count) < 1 - 3 / len(codes)))
-                moved[nearby, column] = self._snapped(column, places[nearby])
+                moved[nearby, column] = self._snapped(column, positions[nearby])
             else:
                 kept &= np.isin(given, codes)
                 moved[kept, column] = given[kept]
         return without_inapplicable(self._variables, moved)
 
     def _violation(self, settings: Floats) -> Floats:
+        """How far each treatment is from meeting the constraints on settings, or 0 if it does."""
         return violation(self._rules.of_settings(settings), len(settings))
 
     def _any(self, count: int, rng: Generator) -> Floats:
+        """`count` random treatments, which need not keep the rules: (count, variables)."""
         columns = [
             self._snapped(n, rng.uniform(-0.02, 1.02, count))
             if variable.range and variable.step and variable.in_logs
@@ -109,16 +125,17 @@ class Treatments:
         ]
         return np.array(columns).reshape(len(columns), count).T
 
-    def _snapped(self, column: int, places: Floats) -> Floats:
-        """The levels nearest to these places on the variable's scale."""
+    def _snapped(self, column: int, positions: Floats) -> Floats:
+        """The levels of a variable that are nearest to these positions on its scale of 0 to 1."""
         codes = np.sort(self.codes[column])
         scale = self._variables[column].scaled(codes)
-        return codes[np.searchsorted((scale[1:] + scale[:-1]) / 2, places)]
+        return codes[np.searchsorted((scale[1:] + scale[:-1]) / 2, positions)]
 
     def _allowed(self, settings: Floats, refuse: bool = False) -> Floats:
+        """The treatments that meet the constraints. With `refuse`, at least one must."""
         meets = self._violation(settings) == 0
         if refuse and not meets.any():
-            raise emptied(self._rules.of_settings(settings))
+            raise empty_space_refusal(self._rules.of_settings(settings))
         return settings[meets]
 
 

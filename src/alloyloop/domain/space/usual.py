@@ -23,23 +23,27 @@ from alloyloop.domain.spec.space import SpaceSpec
 _AMOUNTS = Kind.AMOUNT, Kind.CONVERTED
 # These were chosen by judgement.
 _FEWEST_LEFT = 12
-"""Of a sample of the space. A rule that leaves fewer contradicts the spec."""
+"""A rule contradicts the spec if it leaves fewer alloys than this of a sample of the space."""
 _REACH = 0.2
-"""A rule must leave alloys this near each end of a range that the user states, as its share."""
+"""A rule must leave alloys within this share of each end of a range that the user states."""
 _CORNERS = 2000
+"""How many random corners of the bounds are tested to see whether a rule can bind."""
 _FIRST_WIDENING, _WIDENINGS = 1.4, (2, 4, 16, 10_000)
+"""The factors by which the family's upper bounds are raised, in the order of trying."""
 
 Sampler = Callable[[Spec], Candidates]
-"""Gives candidates from all over a spec's grid, or refuses it as empty."""
+"""A function that gives candidates from all over a spec's grid, or refuses it as empty."""
 
 
 @dataclass(frozen=True)
-class Defaults:
+class FamilyDefaults:
+    """The bounds and rules that an alloy family adds to a spec."""
+
     bounds: Mapping[str, Range]
     rules: Sequence[FamilyRule]
 
     def applied_to(self, spec: Spec) -> Spec:
-        """A spec that states all of this itself."""
+        """A copy of the spec that states these bounds and rules. Its own bounds take priority."""
         space = spec.space
         stated: dict[str, Any] = {
             "family": "none",
@@ -48,14 +52,14 @@ class Defaults:
         }
         if space.base:
             stated |= {"balance": space.base, "step": space.steps}
-        own = {key: getattr(space, key) for key in SpaceSpec.model_fields} | stated
+        space_keys = {key: getattr(space, key) for key in SpaceSpec.model_fields} | stated
         keys = {key: getattr(spec, key) for key in Spec.model_fields}
-        keys["space"] = SpaceSpec.model_construct(**own)
+        keys["space"] = SpaceSpec.model_construct(**space_keys)
         return Spec.model_construct(**keys)
 
 
-def defaults_of(spec: Spec, sample: Sampler, own_treatments: bool = False) -> Defaults | None:
-    """What the family adds to the spec without contradicting it. None if it has nothing to add.
+def defaults_of(spec: Spec, sample: Sampler, own_treatments: bool = False) -> FamilyDefaults | None:
+    """The bounds and rules that the family adds without contradicting the spec, or None.
 
     With `own_treatments`, the process variables are the family's, so its rules may narrow them.
     """
@@ -63,32 +67,39 @@ def defaults_of(spec: Spec, sample: Sampler, own_treatments: bool = False) -> De
     if not (left_out or limits):
         return None
     rules = [r for r in usual_rules(spec) if own_treatments or r.names(*_AMOUNTS) & left_out]
-    for bounds in _ever_wider(spec):
+    for bounds in _widening_bounds(spec):
         with suppress(Refusal):
-            bounded = Defaults(bounds, ()).applied_to(spec)
+            bounded = FamilyDefaults(bounds, ()).applied_to(spec)
             survey = _Survey(bounded, sample(bounded))
             stated = [*spec.space.bounds, *(v.name for v in spec.process if not own_treatments)]
-            kept = [rule for rule in limits if not own_treatments and survey.holds(rule)]
-            return Defaults(bounds, kept + [rule for rule in rules if survey.takes(rule, stated)])
+            kept = [rule for rule in limits if not own_treatments and survey.adopt_limit(rule)]
+            return FamilyDefaults(
+                bounds, kept + [rule for rule in rules if survey.adopt_rule(rule, stated)]
+            )
     return None
 
 
 def binding_rules(spec: Spec, rules: Sequence[FamilyRule], sample: Sampler) -> list[FamilyRule]:
-    """Those that rule out a part of the spec's grid, and leave enough of it."""
+    """The rules that exclude a part of the spec's grid, and still leave enough of it."""
     survey = _Survey(spec, sample(spec))
-    return [rule for rule in rules if survey.takes(rule, [])]
+    return [rule for rule in rules if survey.adopt_rule(rule, [])]
 
 
 def binding_limits(spec: Spec) -> list[FamilyRule]:
-    """Those on furnace temperatures that the spec's own ranges do not already keep."""
+    """The family's limits on furnace temperatures that the spec's own ranges could break."""
     return [rule for rule in furnace_limits(spec) if _can_bind(rule, spec)]
 
 
-def _ever_wider(spec: Spec) -> Iterator[dict[str, Range]]:
-    """The family's bounds, and then wider ones, for a spec whose own rules leave none of them."""
+def _widening_bounds(spec: Spec) -> Iterator[dict[str, Range]]:
+    """The family's bounds and then ever wider ones, to try until the spec leaves some alloy."""
     space, usual = spec.space, spec.space.usual_bounds
     yield usual
-    named = {name for one in spec.constraints for kind in _AMOUNTS for name in one.names(kind)}
+    named = {
+        name
+        for constraint in spec.constraints
+        for kind in _AMOUNTS
+        for name in constraint.names(kind)
+    }
     if space.base in {*named, *space.bounds} or not space.base:
         named |= {name for name, (_, high) in usual.items() if high >= 1}
     tried = [usual]
@@ -110,7 +121,7 @@ def _ever_wider(spec: Spec) -> Iterator[dict[str, Range]]:
 
 
 class _Survey:
-    """A sample of the space, of which ever less is left as rules are taken on."""
+    """A sample of the space, which shrinks as the family's rules are adopted one by one."""
 
     def __init__(self, spec: Spec, alloys: Candidates) -> None:
         self._spec, self._rules, self._settings = spec, Rules(spec), alloys.settings
@@ -119,17 +130,23 @@ class _Survey:
         self._columns = dict(zip(alloys.elements, self._amounts.T, strict=True))
         self._columns |= {v.name: x for v, x in zip(spec.process, alloys.settings.T, strict=True)}
 
-    def holds(self, limit: FamilyRule) -> bool:
-        """Whether a furnace limit leaves enough alloys, even if at one temperature only."""
+    def adopt_limit(self, limit: FamilyRule) -> bool:
+        """Adopts a furnace limit if it leaves enough alloys, and returns whether it did.
+
+        The alloys that are left may all have one temperature.
+        """
         left = self._left & _meets(limit, self._rules, self._amounts, self._settings)
         if self._are_too_few(left):
             return False
         self._left = left
         return True
 
-    def takes(self, rule: FamilyRule, stated: Sequence[str]) -> bool:
-        """Whether the rule can bind, leaves enough alloys, keeps each range in `stated` within
-        reach, and fixes nothing that varied."""
+    def adopt_rule(self, rule: FamilyRule, stated: Sequence[str]) -> bool:
+        """Adopts a rule if it suits the spec, and returns whether it did.
+
+        The rule must be able to bind, leave enough alloys, keep the ends of each range in `stated`
+        within reach, and fix nothing that varied.
+        """
         meets = _meets(rule, self._rules, self._amounts, self._settings)
         if meets.all() and not _can_bind(rule, self._spec):
             return False
@@ -147,21 +164,26 @@ class _Survey:
         return True
 
     def _are_too_few(self, left: Bools) -> bool:
+        """Whether a rule that leaves only these alloys contradicts the spec."""
         return bool(left.sum() < min(_FEWEST_LEFT, self._left.sum() / 4))
 
 
 def _meets(rule: FamilyRule, rules: Rules, amounts: Floats, settings: Floats) -> Bools:
+    """Whether each alloy meets every part of a family's rule: (alloys,)."""
     return np.sum([rules.excess(part, amounts, settings) for part in rule.parts], axis=0) == 0
 
 
 def _can_bind(rule: FamilyRule, spec: Spec) -> bool:
-    """Whether it fails at a corner of the bounds, which a sample misses and a search finds."""
+    """Whether the rule fails at some corner of the spec's bounds and ranges.
+
+    A sample of the space misses such corners, but a search finds them.
+    """
     rules, rng, base = Rules(spec), np.random.default_rng(0), spec.space.base
     ends = [spec.space.bounds_of(name) if name != base else (0, 0) for name in rules.elements]
     for variable in spec.process:
         codes = [code_of(variable, level) for level in variable.proposable]
         ends.append((min(codes), max(codes)))
-    corners = np.column_stack([rng.choice(one, _CORNERS) for one in ends]).astype(float)
+    corners = np.column_stack([rng.choice(pair, _CORNERS) for pair in ends]).astype(float)
     amounts, settings = np.hsplit(corners, [len(rules.elements)])
     if base:
         amounts[:, rules.elements.index(base)] = 100 - amounts.sum(axis=1)

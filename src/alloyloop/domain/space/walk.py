@@ -18,7 +18,11 @@ def walk(
     rng: Generator,
     turns: int,
 ) -> Points:
-    """The points after random moves that never take one further from the rules."""
+    """The points after up to `turns` random moves, none of which raises a point's violation.
+
+    `moved` proposes a move for every point. `violation` says how far each point is from meeting the
+    rules, and is 0 where it does.
+    """
     points, distance = points.copy(), violation(points)
     for turn in range(turns):
         if turn % 100 == 60 and len(inside := np.flatnonzero(distance == 0)):

@@ -9,22 +9,25 @@ from alloyloop.domain.space.candidates import Candidates
 
 
 class CouponTerms:
-    """For a shortlist of coupons. Every array is (coupons,), and `picks` are those made so far."""
+    """The rules and discounts that the melts and furnaces put on a shortlist of coupons.
+
+    Every array is (coupons,), and `picks` are the picks of the batch so far.
+    """
 
     def __init__(self, models: FittedModels, supply: MeltSupply, coupons: Candidates) -> None:
         self._settings, self._supply, self._coupons = models.settings, supply, coupons
 
     def available(self, free: Bools, picks: Candidates) -> Bools:
-        """Those of the free coupons whose melt has a piece left."""
+        """Whether each coupon is `free`, and its melt has a piece left after the picks."""
         return free & (self._supply.share_left(self._coupons, picks) > 0)
 
-    def first_served(self, open_: Bools, picks: Candidates) -> Bools:
-        """Those of the open coupons that a new melt is still owed; or all, if none is."""
-        owed = open_ & self._supply.is_owed(self._coupons, picks)
-        return owed if owed.any() else open_
+    def first_served(self, eligible: Bools, picks: Candidates) -> Bools:
+        """Whether each coupon is eligible and owed to a new melt; or eligible, if none is owed."""
+        owed = eligible & self._supply.is_owed(self._coupons, picks)
+        return owed if owed.any() else eligible
 
     def log_discount(self, picks: Candidates) -> Floats:
-        """The log cost of using up a melt, and of heating a furnace to one more temperature."""
+        """Each coupon's log discount for using up its melt, and for new furnace temperatures."""
         left = np.maximum(self._supply.share_left(self._coupons, picks), 1e-9)
         runs = np.zeros(len(left))
         for column, variable in enumerate(picks.variables):

@@ -14,19 +14,24 @@ from numpy.random import Generator
 from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.optimizer.ehvi import RAYS
-from alloyloop.domain.optimizer.kriging_believer import Search
+from alloyloop.domain.optimizer.kriging_believer import BelieverSearch
 from alloyloop.domain.optimizer.melts.supply import MeltSupply
 from alloyloop.domain.optimizer.prospect import correlated_normals, drawn_merits
 from alloyloop.domain.space.candidates import Candidates
 
 # These bound the work, and were chosen by judgement.
-_LEADS, _COMPARED = 16, 32
-"""So many recipes come from an ordinary search, and random others make up the second number."""
-_EARLIER_SCORED, _EARLIER_KEPT = 100, 8
-"""So many earlier recipes are scored, and the best so many go on to the draws and the search."""
+_SEARCHED_RECIPES = 16
+"""How many picks of an ordinary search suggest recipes for new melts."""
+_COMPARED_RECIPES = 32
+"""How many recipes are compared. Random ones fill the places that the search leaves."""
+_EARLIER_SCORED = 100
+"""How many of the latest earlier recipes are scored."""
+_EARLIER_KEPT = 8
+"""How many of the best earlier recipes go on to the draws and the search."""
 _SCORED = 3000
-"""So many coupons have treatments from all over the space, and as many have promising ones."""
+"""How many coupons are scored under random treatments, and as many under promising ones."""
 _DRAWN_PER_MELT = 16
+"""How many good coupons of each recipe have their results drawn."""
 _MAX_PENDING = 200
 
 
@@ -35,18 +40,20 @@ def best_melts(
 ) -> MeltSupply:
     """The supply with the new melts that are worth casting, and the earlier ones worth cutting."""
     supply = _recent_and_leading(models, supply)
-    each = min(ceil(size / max(supply.slots, 1)), supply.per_melt)
-    leads = _leads(models, supply.worth_casting(untried, each), supply.slots, rng)
-    trial = supply.with_new(leads)
-    leaders = models.data.targets.take(models.data.ranking.whole_front[:_LEADS])
-    promising = trial.coupons(models, _SCORED, rng, near=leads.take(slice(_LEADS)).join(leaders))
-    offered = leads.join(promising, trial.coupons(models, _SCORED, rng)).distinct()
+    coupons_each = min(ceil(size / max(supply.slots, 1)), supply.per_melt)
+    contenders = _contenders(models, supply.worth_casting(untried, coupons_each), supply.slots, rng)
+    trial = supply.with_new(contenders)
+    leaders = models.data.targets.take(models.data.ranking.whole_front[:_SEARCHED_RECIPES])
+    promising = trial.coupons(
+        models, _SCORED, rng, near=contenders.take(slice(_SEARCHED_RECIPES)).join(leaders)
+    )
+    offered = contenders.join(promising, trial.coupons(models, _SCORED, rng)).distinct()
     if not len(offered):
         return supply
-    search = Search(models, offered, rng, climbs=False, supply=trial)
-    coupons, scores = search.shortlist_by_melt(max(_DRAWN_PER_MELT, each))
+    search = BelieverSearch(models, offered, rng, climbs=False, supply=trial)
+    coupons, scores = search.shortlist_by_melt(max(_DRAWN_PER_MELT, coupons_each))
     # The trial lists the recipes of the supply first, so their rows are the same in both.
-    rows, may_be_cast = trial.rows_of(coupons), trial.counts(leads) > 0
+    rows, may_be_cast = trial.rows_of(coupons), trial.counts(contenders) > 0
     left = np.pad(supply.left, (0, len(trial.recipes) - len(supply.recipes)))
     left = np.minimum(left, trial.counts(offered.take(np.isin(trial.rows_of(offered), rows))))
     best_scores = _largest(scores, rows, len(left))
@@ -58,26 +65,28 @@ def best_melts(
         return supply
     coupons, rows = coupons.take(drawn), rows[drawn]
     gains, baseline = _drawn_gains(models, search, coupons, rng)
-    counting = _largest(search.log_counting(search.outlook_of(coupons)), rows, len(left))
-    best = _best_of_a_set(gains, baseline, rows, left, size)
+    feasibility = _largest(search.log_feasibility(search.predict(coupons)), rows, len(left))
+    best_gains = _best_of_a_set(gains, baseline, rows, left, size)
     room, chosen, worths = int(left.sum()), [], []
     of_gain, of_volume = models.settings.worth_a_melt
     floors, turn = np.log(models.settings.floors), len(np.unique(models.data.melts))
     for place in range(min(supply.slots, size, int(may_be_cast.sum()))):
-        floor = floors[(turn + place) % len(floors)] + counting[may_be_cast].max()
-        rivals = np.flatnonzero(may_be_cast & (counting >= floor))
-        outcomes = np.array([_best_of_a_melt(gains[:, rows == n], best, each) for n in rivals])
+        floor = floors[(turn + place) % len(floors)] + feasibility[may_be_cast].max()
+        rivals = np.flatnonzero(may_be_cast & (feasibility >= floor))
+        outcomes = np.array(
+            [_best_of_a_melt(gains[:, rows == n], best_gains, coupons_each) for n in rivals]
+        )
         # Where no draw gains, the acquisition of the best coupon still ranks the melts.
         winner = np.lexsort([best_scores[rivals], outcomes.mean(axis=1)])[-1]
-        worth = float(np.mean(outcomes[winner] - best))
-        needed = max(of_gain * np.mean(best - baseline), of_volume * search.volume)
+        worth = float(np.mean(outcomes[winner] - best_gains))
+        needed = max(of_gain * np.mean(best_gains - baseline), of_volume * search.volume)
         if worth <= needed and room >= size:
             continue
-        best, may_be_cast[rivals[winner]] = outcomes[winner], False
+        best_gains, may_be_cast[rivals[winner]] = outcomes[winner], False
         room += min(supply.per_melt, trial.counts(offered)[rivals[winner]])
         chosen.append(int(rivals[winner]))
         worths.append(worth)
-    total = float(np.mean(best - baseline))
+    total = float(np.mean(best_gains - baseline))
     shares = [worth / total if total else 0.0 for worth in worths]
     return supply.with_new(trial.recipes.take(chosen), shares)
 
@@ -89,15 +98,17 @@ def _recent_and_leading(models: FittedModels, supply: MeltSupply) -> MeltSupply:
     return supply.only(is_recent | (supply.counts(leaders) > 0))
 
 
-def _leads(models: FittedModels, untried: Candidates, slots: int, rng: Generator) -> Candidates:
+def _contenders(
+    models: FittedModels, untried: Candidates, slots: int, rng: Generator
+) -> Candidates:
     """One candidate for each recipe that is to be compared, with the most promising first."""
     if not (slots and len(untried)):
         return untried.take([])
-    search = Search(models, untried, rng, climbs=True)
-    search.pick(max(_LEADS, 2 * slots))
-    found = search.picks.join(untried.take(rng.permutation(len(untried))))
-    firsts = np.sort(np.unique(found.as_melts().keys, return_index=True)[1])
-    return found.take(firsts[: max(_COMPARED, 2 * slots)])
+    search = BelieverSearch(models, untried, rng, climbs=True)
+    search.pick(max(_SEARCHED_RECIPES, 2 * slots))
+    ranked = search.picks.join(untried.take(rng.permutation(len(untried))))
+    firsts = np.sort(np.unique(ranked.as_melts().keys, return_index=True)[1])
+    return ranked.take(firsts[: max(_COMPARED_RECIPES, 2 * slots)])
 
 
 def _largest(values: Floats, rows: Ints, count: int) -> Floats:
@@ -108,31 +119,29 @@ def _largest(values: Floats, rows: Ints, count: int) -> Floats:
 
 
 def _best_earlier(scores: Floats, left: Ints, size: int) -> Bools:
-    """The best recipes that have coupons left, and enough of them to fill the batch."""
+    """Whether each recipe is among the best that have coupons left, enough to fill the batch."""
     order = np.argsort(-np.where(left > 0, scores, -np.inf), kind="stable")
     count = max(_EARLIER_KEPT, int(np.searchsorted(np.cumsum(left[order]), size)) + 1)
     return np.isin(np.arange(len(left)), order[:count]) & (left > 0)
 
 
 def _drawn_gains(
-    models: FittedModels, search: Search, coupons: Candidates, rng: Generator
+    models: FittedModels, search: BelieverSearch, coupons: Candidates, rng: Generator
 ) -> tuple[Floats, Floats]:
-    """What each coupon adds to the front, (draws, coupons), and the pending samples, (draws,).
+    """Draws of the hypervolume that each coupon adds, and of the most that a pending sample adds.
 
-    A draw is of what the models would believe of a coupon once its melt has been measured. The
-    melt's offset hides part of the truth, however many coupons are cut, and is itself no gain.
+    The shapes are (draws, coupons) and (draws,). A draw is what the models would believe of a
+    coupon once its melt has been measured. The melt's offset hides part of the truth, however many
+    coupons are cut, and is itself no gain.
     """
     pending = search.pending.take(slice(-_MAX_PENDING, None))
     alloys = coupons.join(pending.take(models.problem.allowed(pending)))
     _, melts = np.unique(alloys.as_melts().keys, return_inverse=True)
-    outlook, made, same_melt = (
-        search.outlook_of(alloys),
-        search.as_made(alloys),
-        melts[:, None] == melts,
-    )
+    predicted, made = search.predict(alloys), search.as_made(alloys)
+    same_melt = melts[:, None] == melts
     values = {}
     for name, normals in correlated_normals(models, RAYS, len(alloys), rng).items():
-        model, forecast = models.decisive[name], outlook.forecasts[name]
+        model, forecast = models.decisive[name], predicted.forecasts[name]
         truth = model.joint(made).covariance()
         own_noise = model.noise - model.melt_noise + 1e-6 * truth.diagonal().max()
         measured = truth + model.melt_noise * same_melt + own_noise * np.eye(len(alloys))
@@ -140,9 +149,11 @@ def _drawn_gains(
         shifts = normals @ (np.linalg.cholesky(measured).T @ weights)
         values[name] = forecast.warp.value(forecast.mean + shifts)
     # The coupons of a melt tend to have the wrong phase together.
-    is_sound = rng.random((RAYS, melts.max() + 1))[:, melts] < np.exp(outlook.log_probability)
-    merits, counts = drawn_merits(models, made, values, is_sound)
-    gains = np.where(counts, search.front.drawn_gains(merits), 0)
+    has_wanted_phase = rng.random((RAYS, melts.max() + 1))[:, melts] < np.exp(
+        predicted.log_probability
+    )
+    merits, is_feasible = drawn_merits(models, made, values, has_wanted_phase)
+    gains = np.where(is_feasible, search.front.drawn_gains(merits), 0)
     return gains[:, : len(coupons)], gains[:, len(coupons) :].max(axis=1, initial=0)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from alloyloop.domain.models.fitted import FittedModels
-from alloyloop.domain.optimizer.choice import Choice
+from alloyloop.domain.optimizer.choice import BatchChoice
 from alloyloop.domain.optimizer.kriging_believer import kriging_believer
 from alloyloop.domain.optimizer.melts.new_melts import best_melts
 from alloyloop.domain.optimizer.melts.spread import policy_melts, seed_melts, spread_coupons
@@ -16,23 +16,25 @@ from alloyloop.domain.optimizer.policies import POLICIES
 from alloyloop.domain.space.candidates import Candidates
 
 # These bound the work, and were chosen by judgement.
-_SEARCHED, _SPREAD = 4000, 40_000
-"""So many coupons are offered to the search, and to a seed, which keeps those of a few runs."""
+_SEARCHED = 4000
+"""About how many coupons are offered to a policy."""
+_SPREAD = 40_000
+"""About how many coupons are offered to a seed, which keeps those of a few furnace runs."""
 
 
 def planned_coupons(
     models: FittedModels, supply: MeltSupply, size: int, seeding: bool, rng: Generator
-) -> tuple[OpenPlaces, Choice, MeltSupply]:
-    """The coupons that were on offer, those that are picked, and the melts to cut them from.
+) -> tuple[OpenPlaces, BatchChoice, MeltSupply]:
+    """A batch under [melts]: the open places, the picked coupons, and the melts to cut them from.
 
-    The picks are fewer than `size` if the melts that the batch may use have no more.
+    There are fewer picks than `size` if the melts that the batch may use have no more.
     """
     spec = models.spec
     places = OpenPlaces.of(models, untried_candidates(models, size, rng), size, supply.slots)
     named, size = places.named, size - len(places.named)
     with_named = supply.with_new(named)
     if not size:
-        return places, Choice(named.take([])), with_named
+        return places, BatchChoice(named.take([])), with_named
     if not seeding:
         models.fit()
     searches = not seeding and POLICIES[spec.optimizer.policy] is kriging_believer
@@ -75,7 +77,7 @@ def _offered(
 def _with_repeats(supply: MeltSupply, offered: Candidates, size: int) -> MeltSupply:
     """The supply with further melts of its own recipes, as far as the batch needs them.
 
-    A fixed alloy has no other recipe to turn to.
+    A fixed alloy has no other recipe, so it must be cast again.
     """
     counts = supply.counts(offered)
     while supply.slots and np.minimum(supply.left, counts).sum() < size:

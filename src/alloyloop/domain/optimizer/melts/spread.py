@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from alloyloop.domain.arrays import Ints
 from alloyloop.domain.models.fitted import FittedModels
-from alloyloop.domain.optimizer.choice import Choice
+from alloyloop.domain.optimizer.choice import BatchChoice
 from alloyloop.domain.optimizer.melts.supply import MeltSupply
 from alloyloop.domain.optimizer.places import OpenPlaces
 from alloyloop.domain.optimizer.policies import POLICIES
@@ -20,9 +20,9 @@ from alloyloop.domain.optimizer.seeding import STRATEGIES
 from alloyloop.domain.space.candidates import Candidates
 
 _MAX_SPREAD = 2000
-"""A melt's coupons are chosen among this many."""
+"""A melt's coupons are chosen among at most this many."""
 _CHOICE = 2
-"""The shared levels of a seed leave this many times as many coupons as it needs."""
+"""The shared levels of a seed must leave this many times as many coupons as it needs."""
 
 
 def seed_melts(
@@ -44,19 +44,18 @@ def seed_melts(
     # Under one treatment, candidates differ only as melts do.
     of_melt = np.array([variable.of_melt for variable in alloys.variables], dtype=bool)
 
-    def alike(some: Candidates) -> Candidates:
-        return replace(some, settings=np.where(of_melt, some.settings, alloys.settings[0]))
+    def alike(recipes: Candidates) -> Candidates:
+        return replace(recipes, settings=np.where(of_melt, recipes.settings, alloys.settings[0]))
 
-    request = replace(places, candidates=typical, size=min(count, len(typical))).seed_request(
-        models
-    )
+    places = replace(places, candidates=typical, size=min(count, len(typical)))
+    request = places.seed_request(models)
     request = replace(request, candidates=alike(typical), taken=alike(request.taken).distinct())
     if models.spec.space.pool:
         listed = _looked_up(typical)
         request = replace(
             request,
-            promises=lambda some: models.promises(listed(some)),
-            feature=lambda name, some: models.problem.feature(name, listed(some)),
+            prior_rankings=lambda recipes: models.promises(listed(recipes)),
+            feature=lambda name, recipes: models.problem.feature(name, listed(recipes)),
         )
     return supply.with_new(typical.take(STRATEGIES[models.spec.seeding.strategy](request, rng)))
 
@@ -65,10 +64,8 @@ def policy_melts(
     models: FittedModels, places: OpenPlaces, supply: MeltSupply, size: int, rng: Generator
 ) -> MeltSupply:
     """The supply with a new melt for each of the policy's first picks."""
-    policy, alloys = (
-        POLICIES[models.spec.optimizer.policy],
-        supply.worth_casting(places.candidates, 1),
-    )
+    policy = POLICIES[models.spec.optimizer.policy]
+    alloys = supply.worth_casting(places.candidates, 1)
     wanted = min(supply.slots, size)
     while wanted and len(alloys):
         recipes = policy(models, alloys, min(wanted, len(alloys)), rng).picks.as_melts().distinct()
@@ -84,7 +81,7 @@ def spread_coupons(
     size: int,
     seeding: bool,
     rng: Generator,
-) -> Choice:
+) -> BatchChoice:
     """Up to `size` coupons, shared evenly among the melts of this batch and then earlier ones."""
     shares = _shares(supply, supply.counts(offered), size)
     if seeding:
@@ -92,26 +89,28 @@ def spread_coupons(
     rows, tried, picks = supply.rows_of(offered), models.data.tried, offered.take([])
     for row in np.flatnonzero(shares):
         count = int(shares[row])
-        own = offered.take(rows == row).sample(max(_MAX_SPREAD, count), rng)
+        of_recipe = offered.take(rows == row).sample(max(_MAX_SPREAD, count), rng)
         if seeding:
-            request = OpenPlaces(own.take([]), own, count, None).seed_request(models)
+            request = OpenPlaces(of_recipe.take([]), of_recipe, count, None).seed_request(models)
             request = replace(request, taken=tried.take(supply.rows_of(tried) == row))
             chosen = STRATEGIES[models.spec.seeding.strategy](request, rng)
         else:
-            made = supply.as_made(own)
+            made = supply.as_made(of_recipe)
             wanted = POLICIES[models.spec.optimizer.policy](models, made, count, rng).picks
             chosen = np.flatnonzero(np.isin(made.keys, wanted.keys))
-        picks = picks.join(own.take(chosen))
-    return Choice(picks)
+        picks = picks.join(of_recipe.take(chosen))
+    return BatchChoice(picks)
 
 
 def _looked_up(rows: Candidates) -> Callable[[Candidates], Candidates]:
     """A function that gives each alloy the treatment of the row that has its recipe, if any has."""
-    places = {key: row for row, key in enumerate(rows.as_melts().keys.tolist())}
+    row_of_recipe = {key: row for row, key in enumerate(rows.as_melts().keys.tolist())}
 
     def listed(alloys: Candidates) -> Candidates:
-        found = np.array([places.get(key, -1) for key in alloys.as_melts().keys.tolist()], int)
-        settings = np.where(found[:, None] < 0, alloys.settings, rows.settings[found])
+        matches = np.array(
+            [row_of_recipe.get(key, -1) for key in alloys.as_melts().keys.tolist()], int
+        )
+        settings = np.where(matches[:, None] < 0, alloys.settings, rows.settings[matches])
         return replace(alloys, settings=settings)
 
     return listed
@@ -121,14 +120,14 @@ def _shares(supply: MeltSupply, offered: Ints, size: int) -> Ints:
     """How many coupons each recipe gives: (recipes,). Of earlier melts, the latest go first."""
     room, shares = np.minimum(supply.left, offered), np.zeros(len(offered), dtype=int)
     for _ in range(min(size, int(room.sum()))):
-        each = (supply.booked + shares) / np.maximum(supply.cast, 1)
-        order = np.where(supply.cast > 0, each, -np.arange(len(room)))
+        per_melt = (supply.booked + shares) / np.maximum(supply.cast, 1)
+        order = np.where(supply.cast > 0, per_melt, -np.arange(len(room)))
         shares[np.lexsort([order, supply.cast == 0, shares >= room])[0]] += 1
     return shares
 
 
 def _in_few_runs(offered: Candidates, supply: MeltSupply, shares: Ints) -> Candidates:
-    """The coupons at a few levels, which all melts share, of each numeric setting but the times.
+    """The offered coupons that lie at a few shared levels of each numeric setting except time.
 
     A melt of eight coupons then gets series of times at three temperatures, as in an ageing study.
     """
@@ -143,11 +142,11 @@ def _in_few_runs(offered: Candidates, supply: MeltSupply, shares: Ints) -> Candi
     most = int(shares.max(initial=0))
     for count in range(max(ceil(sqrt(most)), 2), _CHOICE * most + 1):
         # Each level stands in the middle of its part of the range.
-        places = (np.arange(count) + 0.5) / count
+        positions = (np.arange(count) + 0.5) / count
         runs = {
-            name: found[(places * len(found)).astype(int)].tolist()
-            for name, found in levels.items()
-            if len(found) > count
+            name: values[(positions * len(values)).astype(int)].tolist()
+            for name, values in levels.items()
+            if len(values) > count
         }
         if (supply.counts(few := offered.take(offered.within(runs))) >= needed).all():
             return few

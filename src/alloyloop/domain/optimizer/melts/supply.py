@@ -27,7 +27,7 @@ from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 
 _FEWEST_OFFERED = 8
-"""However many melts there are, each is offered under this many treatments."""
+"""However many melts there are, each is offered under at least this many treatments."""
 
 
 @dataclass(frozen=True)
@@ -35,64 +35,73 @@ class OpenMelt:
     """A melt that has coupons left, or that the proposal may cast."""
 
     id: str
-    """Empty until the proposal casts it."""
+    """The melt's id, which is empty until the proposal casts it."""
     recipe: Candidate
+    """The composition as it is ordered, with the `of_melt` settings."""
     left: int
+    """How many more coupons can be cut from it."""
     is_of_this_batch: bool = True
     booked: int = 0
     """How many of its coupons are in the batch already."""
     measured: Composition | None = None
+    """The composition that its analysis gave, if it has one."""
     share: float | None = None
     """For a new melt that the search chose, its share of the batch's expected gain."""
 
 
 @dataclass(frozen=True)
 class Cut:
-    """Where a pick is cut from."""
+    """The melt that a picked coupon is cut from, and the coupon's position in the batch."""
 
     place: int
-    """In the batch, which lists the new melts first, and each melt's coupons by treatment."""
+    """The position in the batch, which lists new melts first and their coupons by treatment."""
     melt: str
     composition: Composition
     reasons: MeltReasons
 
 
 def as_coupons(samples: Sequence[Sample], cuts: Sequence[Cut]) -> list[Sample]:
-    """The samples with their melts and the reasons for those, melt by melt."""
+    """The samples as coupons of their melts, with the reasons for those, in the batch's order."""
     return [
         replace(
             sample,
             composition=cut.composition,
             melt=cut.melt,
-            reasons=sample.reasons | {"melt": dict(cut.reasons)},
+            reasons=sample.reasons | {"melt": cut.reasons.copy()},
         )
         for sample, cut in sorted(zip(samples, cuts, strict=True), key=lambda pair: pair[1].place)
     ]
 
 
 def as_made(ledger: Ledger, picks: Candidates, names: Sequence[str]) -> Candidates:
-    """The picks at the measured compositions of the melts that are named, one for each or none."""
+    """The picks at the measured compositions of their melts, where those have been analysed.
+
+    `names` has the id of each pick's melt, or is empty if the picks are no coupons.
+    """
     if not names:
         return picks
     measured = [_analysis(ledger.melts.get(name, [])) or {} for name in names]
-    return _at(picks, as_fractions(measured, picks.elements))
+    return _with_analyses(picks, as_fractions(measured, picks.elements))
 
 
 def _analysis(coupons: Sequence[Record]) -> Composition | None:
+    """The first measured composition among a melt's coupons, or None if there is none."""
     return next(filter(None, (record.measured_composition for record in coupons)), None)
 
 
-def _at(alloys: Candidates, measured: Floats) -> Candidates:
-    """The alloys with these fractions, except in the rows that are all zero."""
+def _with_analyses(alloys: Candidates, measured: Floats) -> Candidates:
+    """The alloys at these measured fractions. A row of zeros leaves its alloy as it is."""
     fractions = np.where(measured.any(axis=1, keepdims=True), measured, alloys.fractions)
     return replace(alloys, fractions=fractions).aimed_at(alloys.aims)
 
 
 @dataclass(frozen=True)
 class MeltSupply:
+    """The melts from which one batch can cut coupons, and how many more it may cast."""
+
     spec: Spec
     melts: tuple[OpenMelt, ...]
-    """Oldest first."""
+    """The melts that have coupons left or are planned, oldest first."""
     slots: int
     """How many more melts the batch may cast."""
     avoided: tuple[Candidate, ...] = ()
@@ -133,7 +142,7 @@ class MeltSupply:
 
     @cached_property
     def recipes(self) -> Candidates:
-        """The distinct recipes of its melts. The arrays by recipe follow their order."""
+        """The distinct recipes of the melts, in the order that every array by recipe follows."""
         return self._recipe_of_each.distinct()
 
     @cached_property
@@ -170,7 +179,7 @@ class MeltSupply:
         return replace(self, melts=(*self.melts, *new), slots=max(self.slots - len(new), 0))
 
     def only(self, kept: Bools) -> Self:
-        """The supply without the melts of the other recipes."""
+        """The supply with only the melts of the recipes that `kept` marks, (recipes,)."""
         rows = self.rows_of(self._recipe_of_each)
         pairs = zip(self.melts, kept[rows], strict=True)
         return replace(self, melts=tuple(melt for melt, is_kept in pairs if is_kept))
@@ -185,8 +194,10 @@ class MeltSupply:
         return replace(self, melts=tuple(changed))
 
     def worth_casting(self, alloys: Candidates, enough: int) -> Candidates:
-        """The alloys whose recipe has fewer than `enough` coupons left. The avoided recipes are
-        among them only if there is no other."""
+        """The alloys whose recipe has fewer than `enough` coupons left.
+
+        The avoided recipes are among them only if there is no other.
+        """
         alloys = alloys.take(np.append(self.left, 0)[self.rows_of(alloys)] < enough)
         avoided = Candidates.of(self.spec, self.avoided).as_melts()
         others = alloys.take(~np.isin(alloys.as_melts().keys, avoided.keys))
@@ -195,21 +206,27 @@ class MeltSupply:
     def coupons(
         self, models: FittedModels, most: int, rng: Generator, near: Candidates | None = None
     ) -> Candidates:
-        """About `most` untried coupons that the spec allows, or all there are, as ordered."""
+        """About `most` untried coupons of the melts that the spec allows, or all if fewer.
+
+        They have the compositions that were ordered. Their treatments lie around those of `near`,
+        if that is given.
+        """
         recipes = self.recipes.take(self.left > 0)
-        each = max(most // max(len(recipes), 1), _FEWEST_OFFERED)
-        found = models.untried(models.space.coupons(recipes, each, rng, near))
-        return found.take(models.problem.allowed(found)) if len(found) else found
+        per_recipe = max(most // max(len(recipes), 1), _FEWEST_OFFERED)
+        untried = models.untried(models.space.coupons(recipes, per_recipe, rng, near))
+        return untried.take(models.problem.allowed(untried)) if len(untried) else untried
 
     def as_made(self, alloys: Candidates) -> Candidates:
         """The alloys at the composition that was measured of their melts, where there is one."""
         if not any(melt.measured for melt in self._first_melts):
             return alloys
         compositions = [melt.measured or {} for melt in self._first_melts]
-        return _at(alloys, as_fractions([*compositions, {}], alloys.elements)[self.rows_of(alloys)])
+        return _with_analyses(
+            alloys, as_fractions([*compositions, {}], alloys.elements)[self.rows_of(alloys)]
+        )
 
     def melts_of(self, alloys: Candidates) -> NDArray[np.str_]:
-        """The melt of each alloy, for the models. A recipe's key stands for a new melt."""
+        """The melt id of each alloy, for the models. A new melt has its recipe's key as its id."""
         ids = np.array([*(melt.id for melt in self._first_melts), ""])[self.rows_of(alloys)]
         return np.where(ids == "", alloys.as_melts().keys.astype(str), ids)
 
@@ -228,20 +245,23 @@ class MeltSupply:
     def cuts(self, picks: Candidates, new_ids: Iterator[str]) -> list[Cut]:
         """For each pick, the melt that it is cut from. A new melt that none needs is not cast."""
         sources = np.array(self._sources(picks), dtype=int)
-        found: dict[int, Cut] = {}
+        by_row: dict[int, Cut] = {}
         for source in sorted({*sources.tolist()}, key=lambda n: (bool(self.melts[n].id), n)):
             melt, rows = self.melts[source], np.flatnonzero(sources == source)
             name = melt.id or next(new_ids)
-            why = MeltReasons(new=not melt.id, coupons=len(rows), left=melt.left - len(rows))
+            reasons = MeltReasons(new=not melt.id, coupons=len(rows), left=melt.left - len(rows))
             if melt.share is not None:
-                why["share"] = melt.share
+                reasons["share"] = melt.share
             for row in rows[np.lexsort([rows, *picks.settings[rows].T[::-1]])].tolist():
-                found[row] = Cut(len(found), name, melt.recipe.composition, why)
-        return [found[row] for row in range(len(picks))]
+                by_row[row] = Cut(len(by_row), name, melt.recipe.composition, reasons)
+        return [by_row[row] for row in range(len(picks))]
 
     def _sources(self, picks: Candidates) -> list[int]:
         """For each pick, the position of the oldest melt of its recipe that still has a coupon."""
-        rows, left = self.rows_of(self._recipe_of_each), np.array([m.left for m in self.melts])
+        rows, left = (
+            self.rows_of(self._recipe_of_each),
+            np.array([melt.left for melt in self.melts]),
+        )
         sources = []
         for row in self.rows_of(picks):
             sources.append(int(np.flatnonzero((rows == row) & (left > 0))[0]))
@@ -250,10 +270,12 @@ class MeltSupply:
 
     @cached_property
     def _recipe_of_each(self) -> Candidates:
+        """The recipe of each melt, with one row for each of `melts`."""
         return Candidates.of(self.spec, [melt.recipe for melt in self.melts]).as_melts()
 
     @cached_property
     def _rows(self) -> dict[int, int]:
+        """The row in `recipes` of each recipe, by its key."""
         return {key: row for row, key in enumerate(self.recipes.keys.tolist())}
 
     @cached_property
@@ -263,5 +285,6 @@ class MeltSupply:
         return [self.melts[position] for position in firsts]
 
     def _by_recipe(self, values: list[int]) -> Ints:
+        """The sums, by recipe, of one value for each melt: (melts,) -> (recipes,)."""
         rows = self.rows_of(self._recipe_of_each)
         return np.bincount(rows, values, len(self.recipes)).astype(int)

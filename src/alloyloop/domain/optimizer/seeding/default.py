@@ -1,4 +1,4 @@
-"""The default seed: the alloys that prior knowledge speaks for, then one of each kind."""
+"""The default seed: the alloys that prior knowledge favours, then a typical one of each kind."""
 
 import numpy as np
 from numpy.random import Generator
@@ -19,17 +19,20 @@ _MAX_TAKEN = 1000
 
 
 def default_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """The better the estimates, the more places go to promising alloys. The others fill the
-    gaps, and show whether the estimates hold."""
+    """The rows of the `auto` seed: promising alloys first, then one from each stratum.
+
+    The better the estimates, the more places go to promising alloys. The others fill the gaps, and
+    show whether the estimates hold.
+    """
     rows = likely_rows(request, _MAX_CONSIDERED, rng)
     alloys = request.candidates.take(rows).join(request.taken.sample(_MAX_TAKEN, rng))
-    points = _places(request.space, alloys, request.tuning)
-    promises, promising = request.promises(alloys), rows[:0]
-    share, frequency = _guidance(request, [promise.correlation for promise in promises])
+    points = _seed_coordinates(request.space, alloys, request.tuning)
+    rankings, promising = request.prior_rankings(alloys), rows[:0]
+    share, frequency = _promising_share(request, [ranking.correlation for ranking in rankings])
     chances: Floats = np.ones(len(rows))
     if count := int(request.size * share + 0.25):
         chances = chances if request.probability is None else request.probability[rows]
-        promising = most_promising(points, promises, chances, count, rng, frequency)
+        promising = most_promising(points, rankings, chances, count, rng, frequency)
     rest = np.setdiff1d(np.arange(len(rows)), promising)
     rest = np.sort(rng.permutation(rest)[:MAX_CLUSTERED])
     fixed = np.vstack([points[promising], points[len(rows) :]])
@@ -40,15 +43,15 @@ def default_seed(request: SeedRequest, rng: Generator) -> Ints:
     return rows[np.append(promising, rest[typical])]
 
 
-def _guidance(request: SeedRequest, correlations: list[float]) -> tuple[float, float]:
-    """The promising alloys' share of the seed, and how rough their errors are taken to be.
+def _promising_share(request: SeedRequest, correlations: list[float]) -> tuple[float, float]:
+    """The promising alloys' share of the seed, and the inverse length scale of their errors.
 
-    Estimates may lead the seed, but a computed objective, whose correlation is 1, may not.
+    Estimates may fill most of the seed. A computed objective, whose correlation is 1, may not.
     """
     (most, frequency), (most_if_led, led_frequency) = request.tuning.promising, request.tuning.led
     share = min(2 * float(np.mean(np.square(correlations or 0))), most)
     estimated = 2 * float(np.mean([r**2 for r in correlations if r < 1] or 0))
-    if request.may_be_led and estimated > share:
+    if request.estimates_may_lead and estimated > share:
         return min(estimated, most_if_led), led_frequency
     return share, frequency
 
@@ -56,9 +59,10 @@ def _guidance(request: SeedRequest, correlations: list[float]) -> tuple[float, f
 def _one_from_each_stratum(
     points: Floats, chances: Floats, count: int, fixed: Floats, tuning: Settings, rng: Generator
 ) -> Ints:
-    """Strata form around medoids, in the gaps that the `fixed` points leave.
+    """The rows of `count` typical points, one from each stratum of the points.
 
-    Each gives one of its typical members, from those with the highest of `chances`.
+    Strata form around medoids, in the gaps that the `fixed` points leave. Each gives one of its
+    central members, from those with the highest of `chances`.
     """
     picks, (typical, inward) = kmedoids(points, count, rng, fixed), tuning.typical
     gaps = squared_distances(points, np.vstack([points[picks], fixed]))
@@ -66,23 +70,31 @@ def _one_from_each_stratum(
     strata[picks] = np.arange(count)
     for stratum in range(count):
         members = np.flatnonzero(strata == stratum)
-        oddness = gaps[members, stratum] + inward * (points[members] ** 2).sum(axis=1)
-        members = members[np.argsort(oddness.round(9), kind="stable")]
+        eccentricity = gaps[members, stratum] + inward * (points[members] ** 2).sum(axis=1)
+        members = members[np.argsort(eccentricity.round(9), kind="stable")]
         members = members[: 1 + int(typical * len(members))]
         picks[stratum] = rng.choice(members[chances[members] == chances[members].max()])
     return picks
 
 
-def _places(space: DesignSpace, alloys: Candidates, tuning: Settings) -> Floats:
-    """Coordinates of total variance 1, in which unlike alloys lie apart."""
+def _seed_coordinates(space: DesignSpace, alloys: Candidates, tuning: Settings) -> Floats:
+    """The weighted amounts, treatments and descriptors of the alloys, with total variance 1."""
     described = even_descriptors(alloys)
     blocks = [
         space.paper_coordinates(alloys)[:, : len(alloys.elements)],
         alloys.treatment_inputs(),
         Scaler.of(described)(described),
     ]
-    return _unit(np.hstack([w * _unit(x) for w, x in zip(tuning.emphasis, blocks, strict=True)]))
+    return _with_unit_variance(
+        np.hstack(
+            [
+                weight * _with_unit_variance(block)
+                for weight, block in zip(tuning.emphasis, blocks, strict=True)
+            ]
+        )
+    )
 
 
-def _unit(block: Floats) -> Floats:
+def _with_unit_variance(block: Floats) -> Floats:
+    """The columns centred, and scaled together so that their variances add up to 1."""
     return (block - block.mean(axis=0)) / np.sqrt(block.var(axis=0).sum() + 1e-12)

@@ -13,6 +13,7 @@ from alloyloop.domain.space.candidates import Candidates
 
 # These were chosen by judgement.
 MAX_CLUSTERED = 5000
+"""The most candidates that are clustered. Of more, a random sample is taken."""
 _LIKELY = 0.7
 """A seed alloy needs this share of the highest phase probability on offer."""
 _MIN_KEPT_PER_PICK = 2
@@ -20,28 +21,31 @@ _MIN_KEPT_PER_PICK = 2
 
 
 def random_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """The paper's RAND: a uniform draw."""
+    """The rows of a uniformly random seed, which Hastings et al. call RAND."""
     return rng.choice(len(request.candidates), request.size, replace=False)
 
 
 def composition_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """The paper's COMP: medoids of the atomic fractions."""
+    """The rows of the medoids of composition, which Hastings et al. call COMP."""
     return _medoids(request, rng, lambda alloys: np.empty((len(alloys), 0)))
 
 
 def subsystem_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """COMP+X. The rank is not scaled: it has to dominate the distance to stratify the seed."""
+    """The rows of the medoids of composition and subsystem rank (COMP+X in Hastings et al.).
+
+    The rank is not scaled, because it has to dominate the distance to stratify the seed.
+    """
     return _medoids(request, rng, lambda alloys: subsystem_ranks(alloys.fractions))
 
 
 def entropy_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """Composition, and whether the configurational entropy reaches the threshold."""
+    """The rows of the medoids of composition and of a high or low configurational entropy."""
     threshold = request.settings.entropy_threshold - 1e-9
     return _medoids(request, rng, lambda alloys: 1.0 * (entropy(alloys.fractions) >= threshold))
 
 
 def feature_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """Composition, and the named features, each scaled to [0, its weight]."""
+    """The rows of the medoids of composition and the named features, each scaled to its weight."""
 
     def scaled(name: str, alloys: Candidates) -> Floats:
         values = request.feature(name, alloys)
@@ -57,7 +61,7 @@ def feature_seed(request: SeedRequest, rng: Generator) -> Ints:
 
 
 def subsystem_ranks(fractions: Floats) -> Floats:
-    """1 for alloys of the most populous set of elements, 2 for the next, and so on."""
+    """The rank of each alloy's set of elements, where 1 is the set with most alloys: (alloys,)."""
     packed = np.packbits(fractions > 0, axis=1)
     names = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel()
     _, members, sizes = np.unique(names, return_inverse=True, return_counts=True)
@@ -65,6 +69,7 @@ def subsystem_ranks(fractions: Floats) -> Floats:
 
 
 def _medoids(request: SeedRequest, rng: Generator, extra: Callable[[Candidates], Floats]) -> Ints:
+    """The rows of the medoids in composition and `extra` coordinates, beside the taken alloys."""
     alloys, count = request.candidates.join(request.taken), len(request.candidates)
     points = np.column_stack([request.space.paper_coordinates(alloys), extra(alloys)])
     rows = likely_rows(request, MAX_CLUSTERED, rng)
@@ -72,7 +77,10 @@ def _medoids(request: SeedRequest, rng: Generator, extra: Callable[[Candidates],
 
 
 def likely_rows(request: SeedRequest, most: int, rng: Generator) -> Ints:
-    """Those that are likely to come out as wanted, but never too few to choose from."""
+    """Up to `most` rows of the candidates that are likely to have the wanted phase.
+
+    The threshold is lowered if it would leave too few to choose from.
+    """
     rows = np.arange(len(request.candidates))
     if (chances := request.probability) is not None:
         enough = np.sort(chances)[::-1][: _MIN_KEPT_PER_PICK * request.size][-1]

@@ -7,11 +7,16 @@ from scipy.spatial.distance import cdist
 from alloyloop.domain.arrays import Floats, Ints
 
 MAX_HULL_DIMENSIONS = 4
-"""A convex hull's cost grows steeply with the dimensions. Chosen by judgement."""
+"""The most objectives for which hulls are computed, since their cost grows steeply."""
 
 
 def output_spread(points: Floats, seed: Ints) -> dict[str, float]:
-    """The measures of Hastings et al. (2025), which docs/methods.md defines.
+    """The measures of Hastings et al. (2025) of how widely a seed's results spread, by name.
+
+    `bounding_box` is the product of the ranges that the seed covers. `centroid_distance` is its
+    mean distance from its centroid, and `hull` is the volume of its convex hull. For
+    `cluster_hull`, each alloy joins the nearest seed alloy, and the volumes of those clusters'
+    hulls are averaged.
 
     `points` is (alloys, objectives), scaled to [0, 1], and `seed` holds rows of it. Alloys with an
     unknown output are left out.
@@ -32,7 +37,11 @@ def output_spread(points: Floats, seed: Ints) -> dict[str, float]:
 
 
 def input_spread(fractions: Floats, descriptors: Floats) -> dict[str, float]:
-    """What can be known before anything is measured. Descriptors are standardised."""
+    """The measures of a seed's spread that need no results, by name.
+
+    They are its number of distinct sets of elements, and its mean distance from its centroid in
+    atomic fractions and in `descriptors`, which must be standardised.
+    """
     return {
         "subsystems": len({row.tobytes() for row in fractions > 0}),
         "composition_spread": centroid_distance(fractions),
@@ -46,7 +55,7 @@ def centroid_distance(points: Floats) -> float:
 
 
 def hull_volume(points: Floats) -> float:
-    """Length, area or volume; 0 for points that are too few or too flat to enclose any."""
+    """The length, area or volume of the points' convex hull, or 0 if they enclose none."""
     if len(points) <= points.shape[1]:
         return 0.0
     if points.shape[1] == 1:

@@ -1,4 +1,4 @@
-"""The alloys that do best across campaigns imagined from what is already known.
+"""The alloys that do best across campaigns simulated from what is already known.
 
 Each objective is drawn as its estimate plus a smooth error, and alloys are picked one by one to
 raise the mean hypervolume. That is proportional to E_λ[max_y min_j (y_j / λ_j)^m] over random
@@ -20,34 +20,38 @@ _FOURIER_FEATURES = 96
 
 def most_promising(
     points: Floats,
-    promises: Sequence[Promise],
+    rankings: Sequence[Promise],
     probability: Floats,
     size: int,
     rng: Generator,
     frequency: float,
 ) -> Ints:
-    """`probability` is for the first rows, which are open to choice; the others are taken.
+    """The rows of the `size` alloys that together reach the highest mean hypervolume.
 
-    Errors are sums of random Fourier features, whose inverse length scale is `frequency`.
+    `points` is (alloys, coordinates), and `rankings` has one entry for each objective. The first
+    rows are open to choice, and `probability` has their chance of the wanted phase. The other rows
+    are already taken. Errors are sums of random Fourier features, whose inverse length scale is
+    `frequency`.
     """
     count = len(probability)
     frequencies = rng.normal(0, frequency, (points.shape[1], _FOURIER_FEATURES))
-    hills = np.cos(points @ frequencies + rng.uniform(0, 2 * np.pi, _FOURIER_FEATURES))
+    features = np.cos(points @ frequencies + rng.uniform(0, 2 * np.pi, _FOURIER_FEATURES))
 
     def error() -> Floats:
         weights = rng.normal(0, np.sqrt(2 / _FOURIER_FEATURES), (_CAMPAIGNS, _FOURIER_FEATURES))
-        return weights @ hills.T
+        return weights @ features.T
 
     reach = np.full((_CAMPAIGNS, len(points)), np.inf)
-    for merits, correlation in promises:
+    for merits, correlation in rankings:
         drawn = correlation * merits + np.sqrt(1 - correlation**2) * error()
         drawn -= drawn.min(axis=1, keepdims=True)
         ray = np.abs(rng.normal(size=(_CAMPAIGNS, 1))) * drawn.max(axis=1, keepdims=True)
         reach = np.minimum(reach, drawn / (ray + 1e-9))
-    utility = (reach / (reach.max(axis=1, keepdims=True) + 1e-9)) ** len(promises)
+    utility = (reach / (reach.max(axis=1, keepdims=True) + 1e-9)) ** len(rankings)
     best = utility[:, count:].max(axis=1, initial=0, keepdims=True)
     # An alloy that comes out wrong adds nothing in that campaign. Neighbours fail together.
-    utility = utility[:, :count] * (error()[:, :count] < ndtri(probability / probability.max()))
+    has_wanted_phase = error()[:, :count] < ndtri(probability / probability.max())
+    utility = utility[:, :count] * has_wanted_phase
     picks = np.zeros(size, dtype=int)
     for position in range(size):
         totals = np.maximum(utility, best).sum(axis=0)

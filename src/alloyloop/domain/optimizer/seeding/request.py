@@ -15,6 +15,8 @@ from alloyloop.domain.spec.search import Seeding
 
 @dataclass(frozen=True)
 class SeedRequest:
+    """The candidates for a first batch, and all that a seeding strategy may use to choose."""
+
     space: DesignSpace
     candidates: Candidates
     taken: Candidates
@@ -22,16 +24,19 @@ class SeedRequest:
     size: int
     settings: Seeding
     feature: Callable[[str, Candidates], Floats]
-    """A computed quantity or pool column by name; NaN where it is not known."""
+    """A function that gives a computed quantity or pool column by name, with NaN if unknown."""
     probability: Floats | None = None
-    """Of each candidate coming out as wanted, if anything is known about that."""
-    promises: Callable[[Candidates], list[Promise]] = lambda alloys: []
-    """What prior knowledge says of each objective."""
+    """Each candidate's probability of the wanted phase, or None if nothing is known of it."""
+    prior_rankings: Callable[[Candidates], list[Promise]] = lambda alloys: []
+    """A function that gives, for each objective, how prior knowledge ranks some alloys."""
     tuning: Settings = DEFAULTS
-    may_be_led: bool = False
-    """Whether the most promising alloys are all worth making. They are in a pool without limits.
-    A grid's lie at its corners, and under a limit they are the likeliest to break it."""
+    estimates_may_lead: bool = False
+    """Whether the alloys with the best estimates may fill most of the seed.
+
+    They may in a pool without limits. In a grid they lie at the corners, and under a limit they are
+    the likeliest to break it.
+    """
 
 
 Strategy = Callable[[SeedRequest, Generator], Ints]
-"""Gives `size` distinct rows of the candidates, which are at least that many."""
+"""A function that gives `size` distinct rows of the candidates, which are at least that many."""
