@@ -15,11 +15,28 @@ def serve(
     *,
     timezone: str | None = None,
 ) -> bool:
-    """Ticks campaigns as Prefect deployments, until all are finished or SIGTERM comes.
+    """Ticks campaigns on a schedule, as Prefect deployments, until all of them are finished.
 
-    `every` is like 30s, 10m (the default) or 2h; `cron` is in `timezone`, or else UTC. Call it
-    from a script's main thread. Returns False if some campaign could not be served; `say` is told
-    why.
+    Each campaign ticks at once, and then on the schedule. SIGTERM ends the call sooner, and pauses
+    the deployments. Call it from a script's main thread. It uses the server that Prefect's settings
+    name, or else starts its own.
+
+    Args:
+        folders: The folder of a campaign, or a list of them.
+        every: The interval between ticks, like "30s", "10m", "2h" or "1d". By default it is ten
+            minutes.
+        cron: A cron expression, like "0 7 * * 1-5", in place of `every`.
+        say: Is called with each message about starting and stopping. What the ticks do is written
+            to standard error.
+        timezone: The time zone of `cron`, like "Europe/Berlin". By default it is UTC.
+
+    Returns:
+        True if every campaign could be served, even if SIGTERM came before they finished. False if
+        one could not be opened, and `say` has been told why.
+
+    Raises:
+        Refusal: If the schedule is invalid, if both `every` and `cron` are given, if `timezone` is
+            given without `cron`, or if Prefect's server cannot be used.
     """
     from alloyloop.flows.orchestration import serving
 
@@ -31,9 +48,16 @@ def serve(
 
 
 def serve_example_node(port: int = 2000, seconds: float = 0) -> None:
-    """Runs a MADSci node on 127.0.0.1 that answers from the simulated lab after `seconds`.
+    """Runs a MADSci node on 127.0.0.1 whose results are simulated, until it is stopped.
 
-    It takes over the process, with its working directory and command line.
+    It takes over the process, and changes its working directory and its command line.
+
+    Args:
+        port: The port to listen on.
+        seconds: How long the node takes to make each sample.
+
+    Raises:
+        Refusal: If the `madsci` extra is not installed.
     """
     if not find_spec("madsci"):
         raise Refusal('The example node needs the madsci extra: pip install ".[madsci]".')

@@ -16,24 +16,32 @@ from alloyloop.adapters.network import failure_cause, open_response
 from alloyloop.domain.errors import Refusal
 
 ATTEMPTS = 3
+"""How often a request is tried in all, if it meets a transient fault."""
 PAUSE_SECONDS = 0.5
+"""The pause after the first failed attempt. It grows in proportion with each attempt."""
 LONGEST_PAUSE = 90.0
-"""Rate limits mostly count by the minute. A server that asks for longer is left to a later tick."""
+"""The most seconds that a tick waits for a rate limit. Most limits count by the minute."""
 MAX_BYTES = 5 * 2**20
+"""The default limit on the size of a reply."""
 _LONGEST_OUTAGE = 5.0
+"""The most seconds that a tick waits after a 5xx status."""
 _SPARE_REQUESTS = 1
-"""Left of a rate limit, for another campaign that talks to the same server."""
+"""How many requests of a rate limit are left for other campaigns that use the same server."""
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.PoolTimeout)
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_REDIRECTS = 5
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]+)?")
 
 _quiet_until: dict[bytes, tuple[float, float]] = {}
-"""By host and port, when it may be asked again, and the longest wait for that within a tick.
-A server's request for a pause outlasts any one `Endpoint`."""
+"""By host and port: the monotonic time at which a pause ends, and the most seconds to wait.
+
+It is global because a server's request for a pause outlasts any one `Endpoint`.
+"""
 
 
 class Reply(NamedTuple):
+    """A server's complete answer to one request, with the address that was asked."""
+
     status: int
     content: bytes
     headers: httpx.Headers
@@ -41,31 +49,50 @@ class Reply(NamedTuple):
 
 
 class HttpFault(Refusal):
-    """A call that failed; `status` is None if there was no answer.
+    """An HTTP request that failed, with or without an answer.
 
     The message quotes nothing of the reply. A caller may quote `content`.
     """
 
+    summary: str
+    """What happened, without a final full stop and without `retry_note`."""
+    status: int | None
+    """The HTTP status, or None if there was no answer."""
+    sent: bool
+    """Whether the request may have reached the server."""
+    content: bytes
+    """The body of the reply."""
+
     def __init__(
-        self, message: str, status: int | None, sent: bool = True, content: bytes = b""
+        self,
+        summary: str,
+        status: int | None,
+        sent: bool = True,
+        content: bytes = b"",
+        retry_note: str = "",
     ) -> None:
-        super().__init__(message)
-        self.status, self.sent, self.content = status, sent, content
+        """`retry_note` is a sentence for the end of the message, on when the call is repeated."""
+        super().__init__(f"{summary}. {retry_note}" if retry_note else f"{summary}.")
+        self.summary, self.status, self.sent, self.content = summary, status, sent, content
 
     @property
-    def passing(self) -> bool:
+    def is_transient(self) -> bool:
+        """Whether a retry may succeed: there was no answer, a 429 or a 5xx."""
         return self.status is None or self.status == 429 or self.status >= 500
 
     @property
     def had_no_effect(self) -> bool:
-        """Whether the last attempt certainly changed nothing. A conflict may be its own echo, and a
-        302 or 303 may lead to what was just made."""
+        """Whether the last attempt certainly changed nothing on the server.
+
+        A 409 may be a conflict with the request's own effect, and a 302 or 303 may lead to the
+        record that it has just made. So these do not count.
+        """
         refusals = {301, 307, 308, *range(400, 500)} - {408, 409, 499}
         return not self.sent or self.status in refusals
 
 
 class Oversized(HttpFault):
-    """A reply past its limit. Asking again at once would bring the same."""
+    """A reply that is larger than its limit. It is not retried, since it would be the same."""
 
 
 class Paused(HttpFault):
@@ -73,12 +100,19 @@ class Paused(HttpFault):
 
 
 class Endpoint:
-    """Messages name the host only, since a webhook's path is a secret."""
+    """An HTTP client for one server, with retries, rate limits and an optional token.
+
+    Its messages name only the host, since a webhook's path is a secret.
+    """
 
     def __init__(
         self, url: str, timeout: float, token_env: str | None = None, token_header: str = ""
     ) -> None:
-        """The token goes in `token_header` as it is, or else as a bearer token."""
+        """Checks the address, without contacting the server.
+
+        `token_env` names the variable that holds the token. The token is sent in `token_header` if
+        that is given, and otherwise as a bearer token. `timeout` is in seconds.
+        """
         try:
             self._url = httpx.URL(url)
         except httpx.InvalidURL:
@@ -88,7 +122,7 @@ class Endpoint:
         self._timeout, self._token_env, self._token_header = timeout, token_env, token_header
 
     def call(self, method: str, path: str = "", body: Any = None, attempts: int = ATTEMPTS) -> Any:
-        """The reply as JSON; None if it is something else."""
+        """Sends a request, and returns the reply as parsed JSON, or None if it is not JSON."""
         return self.parsed(self.request(method, path, body, attempts).content)
 
     def request(
@@ -98,10 +132,10 @@ class Endpoint:
         body: Any = None,
         attempts: int = ATTEMPTS,
         headers: Mapping[str, str] | None = None,
-        most: int | None = None,
+        max_bytes: int | None = None,
         follow: bool = False,
     ) -> Reply:
-        """A successful reply of at most `most` bytes.
+        """Sends a request and returns its 2xx reply. Raises `HttpFault` for any other outcome.
 
         `path` lies under the endpoint's address, or is an address from `linked`. With `follow`,
         redirects are followed on the same origin.
@@ -109,7 +143,9 @@ class Endpoint:
         url = self._address(path) if isinstance(path, str) else path
         request = f"{method} {path}".strip() if isinstance(path, str) else "a link"
         for _ in range(_MAX_REDIRECTS + 1):
-            reply = self._retried(method, url, body, attempts, headers or {}, most or MAX_BYTES)
+            reply = self._retried(
+                method, url, body, attempts, headers or {}, max_bytes or MAX_BYTES
+            )
             if reply.status < 300:
                 return reply
             location = reply.headers.get("location")
@@ -123,11 +159,11 @@ class Endpoint:
         cause = f"it answered {reply.status}"
         if reply.status < 400:
             cause += ", a redirect, so check the address"
-        message = f"{self._url.host} refused {request}: {cause}."
-        raise HttpFault(message, reply.status, content=reply.content)
+        summary = f"{self._url.host} refused {request}: {cause}"
+        raise HttpFault(summary, reply.status, content=reply.content)
 
     def linked(self, reply: Reply, reference: str) -> httpx.URL | None:
-        """The address that a reply links to; None if it is on another origin, or no address.
+        """The address of a link in a reply, or None if it is invalid or on another origin.
 
         The token goes with every request, so no link may lead away from the server.
         """
@@ -135,13 +171,13 @@ class Endpoint:
             url = reply.url.join(reference)
         except (httpx.InvalidURL, ValueError):
             return None
-        own = self._url.scheme, self._url.host, self._url.port
-        return url if (url.scheme, url.host, url.port) == own and not url.userinfo else None
+        origin = self._url.scheme, self._url.host, self._url.port
+        return url if (url.scheme, url.host, url.port) == origin and not url.userinfo else None
 
     def parsed(self, content: bytes) -> Any:
-        """The content as JSON, without the token; None if it is something else.
+        """The content as parsed JSON with the token masked, or None if it is not JSON.
 
-        JSON can spell half a character, which no file can store. That becomes a question mark.
+        JSON can hold a lone surrogate, which no file can store. That becomes a question mark.
         """
         try:
             text = json.dumps(json.loads(content), ensure_ascii=False)
@@ -150,13 +186,14 @@ class Endpoint:
             return None
 
     def redacted(self, text: str) -> str:
-        """The text without the token. A server may echo the request's headers in an error."""
+        """The text with `***` in place of the token, which a server may repeat in an error."""
         if token := self._token:
             for spelling in (json.dumps(token)[1:-1], token, quote(token, safe="")):
                 text = text.replace(spelling, "***")
         return text
 
     def _address(self, path: str) -> httpx.URL:
+        """The full address of a path under the endpoint's own."""
         if not path:
             return self._url
         return self._url.copy_with(raw_path=self._url.raw_path.rstrip(b"/") + path.encode())
@@ -168,56 +205,64 @@ class Endpoint:
         body: Any,
         attempts: int,
         headers: Mapping[str, str],
-        most: int,
+        max_bytes: int,
     ) -> Reply:
-        """The first reply that is not a passing fault."""
+        """The first reply that is not a 429 or a 5xx. Raises `HttpFault` if all attempts fail."""
         for attempt in range(1, attempts + 1):
-            self._keep_to_the_limit()
+            self._wait_for_rate_limit()
             pause, sent, content = PAUSE_SECONDS * attempt, True, b""
             try:
-                reply = self._once(method, url, body, headers, most)
+                reply = self._once(method, url, body, headers, max_bytes)
             except httpx.HTTPError as error:
                 status, cause, sent = None, failure_cause(error), not isinstance(error, _NEVER_SENT)
             else:
-                self._note_the_limit(reply)
+                self._note_rate_limit(reply)
                 status, cause, content = reply.status, f"it answered {reply.status}", reply.content
                 if status != 429 and status < 500:
                     return reply
-                asked = _retry_after(reply.headers)
-                if status == 503 and asked > _LONGEST_OUTAGE:
+                retry_after = _retry_after(reply.headers)
+                if status == 503 and retry_after > _LONGEST_OUTAGE:
                     raise self._paused(status, sent=True)
-                pause = min(asked or pause, _LONGEST_OUTAGE)
+                pause = min(retry_after or pause, _LONGEST_OUTAGE)
             if attempt < attempts:
                 time.sleep(pause)
-        message = f"{self._url.host} cannot be reached ({cause}). The next tick tries again."
-        raise HttpFault(message, status, sent, content)
+        summary = f"{self._url.host} cannot be reached ({cause})"
+        raise HttpFault(summary, status, sent, content, retry_note="The next tick tries again.")
 
     def _paused(self, status: int, sent: bool) -> Paused:
-        message = f"{self._url.host} asks for a long pause. A later tick tries again."
-        return Paused(message, status, sent)
+        """The fault for a server that asks for a longer pause than a tick waits."""
+        summary = f"{self._url.host} asks for a long pause"
+        return Paused(summary, status, sent, retry_note="A later tick tries again.")
 
-    def _keep_to_the_limit(self) -> None:
+    def _wait_for_rate_limit(self) -> None:
+        """Sleeps until the server may be asked again. Raises `Paused` if that takes too long."""
         until, longest = _quiet_until.get(self._url.netloc, (0, 0))
         wait = max(until - time.monotonic(), 0)
         if wait > longest:
             raise self._paused(429, sent=False)
         time.sleep(wait)
 
-    def _note_the_limit(self, reply: Reply) -> None:
-        left, wait, longest = reply.headers.get("x-ratelimit-remaining", ""), 0.0, LONGEST_PAUSE
+    def _note_rate_limit(self, reply: Reply) -> None:
+        """Remembers how long the reply's headers ask this client to wait."""
+        remaining, wait, longest = (
+            reply.headers.get("x-ratelimit-remaining", ""),
+            0.0,
+            LONGEST_PAUSE,
+        )
         if reply.status == 503:
             wait, longest = _retry_after(reply.headers), _LONGEST_OUTAGE
         elif reply.status == 429:
             wait = _retry_after(reply.headers) or _until_reset(reply.headers)
-        elif left.isdecimal() and int(left) <= _SPARE_REQUESTS:
+        elif remaining.isdecimal() and int(remaining) <= _SPARE_REQUESTS:
             # The server's clock is in whole seconds.
             wait = _until_reset(reply.headers) + 1
-        # No answer of a server silences it for more than an hour.
+        # The limit of an hour keeps a wrong header from stopping the campaign for good.
         _quiet_until[self._url.netloc] = time.monotonic() + min(wait, 3600), longest
 
     def _once(
-        self, method: str, url: httpx.URL, body: Any, headers: Mapping[str, str], most: int
+        self, method: str, url: httpx.URL, body: Any, headers: Mapping[str, str], max_bytes: int
     ) -> Reply:
+        """The reply to one attempt, whatever its status, read within limits of size and time."""
         if token := self._token:
             if self._token_header:
                 headers = {**headers, self._token_header: token}
@@ -227,15 +272,16 @@ class Endpoint:
         with open_response(method, url, body, headers, self._timeout) as reply:
             for chunk in reply.iter_bytes():
                 content += chunk
-                if len(content) > most:
-                    limit = f"{most / 2**20:g} MiB"
-                    raise Oversized(f"{url.host} sent a reply of more than {limit}.", None)
+                if len(content) > max_bytes:
+                    limit = f"{max_bytes / 2**20:g} MiB"
+                    raise Oversized(f"{url.host} sent a reply of more than {limit}", None)
                 if time.monotonic() > deadline + self._timeout * len(content) / MAX_BYTES:
                     raise httpx.ReadError("the reply does not end")
             return Reply(reply.status_code, bytes(content), reply.headers, url)
 
     @property
     def _token(self) -> str:
+        """The token from the environment, or "" if none is used. Refuses an unusable one."""
         if not self._token_env:
             return ""
         token = os.environ.get(self._token_env, "").strip()
@@ -249,7 +295,7 @@ class Endpoint:
 
 
 def _retry_after(headers: httpx.Headers) -> float:
-    """The seconds that `Retry-After` asks for; 0 without it."""
+    """The seconds that the `Retry-After` header asks for, or 0 without it."""
     return _seconds_until(headers.get("retry-after", ""), headers)
 
 
@@ -266,7 +312,10 @@ def _until_reset(headers: httpx.Headers) -> float:
 
 
 def _seconds_until(written: str, headers: httpx.Headers) -> float:
-    """The seconds in a duration, or until a date or Unix time by the server's own clock."""
+    """The seconds to wait, from a duration, an HTTP date or a Unix time; 0 for anything else.
+
+    A date or time is compared with the server's own clock, if its `Date` header gives that.
+    """
     now = time.time()
     with suppress(ValueError, OverflowError):
         now = parsedate_to_datetime(headers.get("date", "")).timestamp()

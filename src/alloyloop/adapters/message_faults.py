@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from alloyloop.domain.errors import Refusal
 
 GATEWAY_TIMEOUTS = (504, 524)
-"""With these, a gateway says that it passed the request on and got no answer."""
+"""The statuses with which a gateway says that it passed a request on and got no answer."""
 _NO_CONNECTION = {
     "connection refused|actively refused": "the connection was refused",
     "name or service|name resolution|nodename|getaddrinfo|failed to resolve": (
@@ -24,12 +24,13 @@ _NO_CONNECTION = {
     "unreachable|no route": "the network does not reach the server",
     "connecttimeout": "the connection timed out",
 }
+"""The cause to record, by a pattern for the errors that mean that no connection was made."""
 _SMTP_REPLY = re.compile(r"\(([45]\d\d), b?['\"](.*?)['\"][,)]")
 _HTTP_STATUS = re.compile(r"(?:error|status|code)[=: ]+([345]\d\d)\b")
 _WHILE_CONNECTING = re.compile(
     r"Connection error while submitting email|[\w ]*Exception.*Max retries exceeded"
 )
-"""apprise logs this if mail fails at the greeting or the login, or if chat gets no connection."""
+"""Matches apprise's log line for a failed mail greeting or login, or a failed chat connection."""
 
 
 class Unreachable(Refusal):
@@ -47,7 +48,7 @@ class Unconfirmed(Refusal):
 
 
 def fault_in_log(service: str, log: Sequence[str], address: str) -> Refusal:
-    """The fault that apprise's `log` of one failed message tells of. It never quotes `address`."""
+    """The refusal for a failed message, from apprise's log. It never quotes `address`."""
     # At debug level the log also has the message itself, which may quote any file's name.
     errors = "\n".join(line for line in log if re.match(r"[\w ]*Exception", line))
     connecting = any(map(_WHILE_CONNECTING.match, log))
@@ -64,13 +65,16 @@ def fault_in_log(service: str, log: Sequence[str], address: str) -> Refusal:
     if status := _HTTP_STATUS.search("\n".join(line for line in log if line.startswith("Failed"))):
         if int(status[1]) in GATEWAY_TIMEOUTS:
             return Unconfirmed()
-        phrase = next((f" {one.phrase}" for one in HTTPStatus if one == int(status[1])), "")
+        phrase = next((f" {known.phrase}" for known in HTTPStatus if known == int(status[1])), "")
         return Refusal(f"{failed}: the server answered {status[1]}{phrase}.")
     return Refusal(f"{failed}. `apprise -vv -b test ADDRESS` shows why.")
 
 
 def _plain_words(reply: str, address: str) -> str:
-    """The status code and the ordinary words of a mail server's reply, each after a space."""
+    """The status code and ordinary words of a mail server's reply, each after a space.
+
+    Words that are part of `address` are left out, since they may be secret.
+    """
     parts_of_address = re.split(r"[/:@?&=,]", unquote(address).lower())
     words = [
         word

@@ -21,7 +21,7 @@ from alloyloop.adapters.message_faults import (
 from alloyloop.domain.errors import Refusal
 
 Message = Mapping[str, Any]
-"""It has the keys of the JSON webhook."""
+"""One notification, with the keys of the JSON webhook, such as `campaign` and `summary`."""
 
 TIMEOUT_SECONDS = 10
 _CHAT_HOSTS = re.compile(
@@ -29,28 +29,34 @@ _CHAT_HOSTS = re.compile(
     r"|[\w.-]+\.(logic\.azure|powerplatform|appsplatform)\.[\w.]+)[:/]",
     re.IGNORECASE,
 )
-"""Slack's, Google Chat's, Discord's and Teams' own addresses. apprise recognises more, some by
-their path alone, and would take those from a plain webhook."""
+"""Matches the webhook addresses of Slack, Google Chat, Discord and Teams.
+
+apprise recognises more services, some by their path alone, and would mistake a plain webhook for
+one of those.
+"""
 _LOOK_ALIKES = str.maketrans("@<>[]`*~|", "＠‹›［］'∗∼¦")
 
 
 @dataclass(frozen=True)
 class Recipient:
-    """A webhook, a mailbox or a channel, which takes or refuses a message by itself."""
+    """A webhook, a mailbox or a channel, whose deliveries are tracked separately."""
 
     identity: str = field(repr=False)
-    """It is a secret. It stays the same when the address's other recipients are edited."""
+    """A secret text that identifies the recipient, even if others in its address are edited."""
     send: Callable[[Message], None] = field(repr=False)
-    """It raises a `Refusal` that never quotes the address."""
+    """Sends one message. On failure it raises a `Refusal` that never quotes the address."""
 
 
 def as_text(words: str) -> str:
-    """No chat service finds a mention, a link or markup in it, and no mail a second header."""
+    """The text on one line, with look-alikes for signs that chat or mail would interpret.
+
+    No chat service then finds a mention, a link or markup in it, and no mail a second header.
+    """
     return re.sub(r"(?<=:)(?=//)", "\u200b", " ".join(words.split())).translate(_LOOK_ALIKES)
 
 
 def recipients(address: str) -> list[Recipient]:
-    """Each recipient that an address names, in the order in which it names them."""
+    """The recipients that an address names, in the order in which it names them."""
     is_web = address.lower().startswith(("http://", "https://"))
     if (not is_web or _CHAT_HOSTS.match(address)) and (services := _services(address)):
         return [
@@ -61,10 +67,12 @@ def recipients(address: str) -> list[Recipient]:
 
 
 def _text(message: Message) -> str:
+    """The line that people read: the campaign's name and the summary, made safe for chat."""
     return as_text(f"{message['campaign']}: {message['summary']}")
 
 
 def _refuse_unknown_scheme(message: Message) -> None:
+    """Raises `Unreachable`, as the `send` of an address that apprise does not know."""
     raise Unreachable("its address is not one that apprise knows, like mailtos:// or mmosts://.")
 
 
@@ -78,9 +86,9 @@ def _post(address: str, message: Message) -> None:
             if fault.sent and fault.status in (None, *GATEWAY_TIMEOUTS):
                 raise Unconfirmed from None
             if fault.status is None and attempt == ATTEMPTS:
-                raise Unreachable(str(fault)) from None
-            if fault.status and (not fault.passing or attempt == ATTEMPTS):
-                # Not in the server's words, which may quote the address or change each time.
+                raise Unreachable(fault.cause) from None
+            if fault.status and (not fault.is_transient or attempt == ATTEMPTS):
+                # The server's own text may quote the address, or change each time.
                 raise Refusal(f"the server answered {fault.status}.") from None
             time.sleep(PAUSE_SECONDS * attempt)
         else:
@@ -88,7 +96,7 @@ def _post(address: str, message: Message) -> None:
 
 
 def _services(address: str) -> dict[str, Any]:
-    """By identity, an apprise service for each recipient. Empty if apprise refuses the address."""
+    """An apprise service for each recipient, by identity. Empty if apprise refuses the address."""
     from apprise import Apprise, AppriseAsset
     from apprise.plugins import url_to_dict
     from apprise.plugins.email import NotifyEmail
@@ -100,6 +108,7 @@ def _services(address: str) -> dict[str, Any]:
     asset = AppriseAsset(app_id="alloyloop", app_url="", image_url_mask="", image_url_logo="")
 
     def service(**changes: object) -> Any:
+        """The address's service with these settings changed, or None if apprise refuses it."""
         if built := Apprise.instantiate(settings | changes, asset=asset):
             if "cto" not in settings:
                 built.socket_connect_timeout = max(built.socket_connect_timeout, TIMEOUT_SECONDS)
@@ -107,26 +116,29 @@ def _services(address: str) -> dict[str, Any]:
                 built.socket_read_timeout = max(built.socket_read_timeout, TIMEOUT_SECONDS)
         return built
 
-    if (whole := service()) is None:
+    if (combined := service()) is None:
         return {}
-    if isinstance(whole, NotifyEmail):
+    if isinstance(combined, NotifyEmail):
         # apprise reports a letter as failed if any of its recipients is rejected, so each gets one.
-        listed = parse_emails(settings.get("targets")) or [whole.from_addr[1]]
+        listed = parse_emails(settings.get("targets")) or [combined.from_addr[1]]
         listed += parse_emails(settings.get("cc")) + parse_emails(settings.get("bcc"))
         services = {}
         for written in listed:
-            mailbox = found["full_email"] if (found := is_email(written)) else written
+            mailbox = parsed["full_email"] if (parsed := is_email(written)) else written
             services[mailbox.lower()] = service(targets=[written], cc=None, bcc=None)
         return services
     targets = settings.get("targets")
-    if isinstance(targets, list) and len(targets) == len(whole) and whole.url_id():
-        services = {f"{whole.url_id()} {one}": service(targets=[one]) for one in targets}
+    if isinstance(targets, list) and len(targets) == len(combined) and combined.url_id():
+        services = {
+            f"{combined.url_id()} {target}": service(targets=[target]) for target in targets
+        }
         if None not in services.values():
             return services
-    return {address: whole}
+    return {address: combined}
 
 
 def _send_by_apprise(service: Any, address: str, message: Message) -> None:
+    """Sends a message through one apprise service. Raises a `Refusal` unless it is confirmed."""
     from apprise import Apprise
 
     text = _text(message)
@@ -144,7 +156,10 @@ def _send_by_apprise(service: Any, address: str, message: Message) -> None:
 
 
 class _AppriseLog:
-    """apprise logs a fault's cause only at debug level, at which it logs secrets too."""
+    """Switches apprise's logger to debug level while messages are sent.
+
+    apprise logs a fault's cause only at that level, at which it logs secrets too.
+    """
 
     def __init__(self) -> None:
         self._logger, self._lock = logging.getLogger("apprise"), threading.Lock()
@@ -152,7 +167,10 @@ class _AppriseLog:
 
     @contextmanager
     def in_detail(self) -> Iterator[None]:
-        """While any thread sends, logs at debug level, and keeps that from the program's log."""
+        """Sets debug level for the block, and keeps those entries out of the program's log.
+
+        The usual settings return when the last thread leaves its block.
+        """
         with self._lock:
             if not self._senders:
                 self._usual = self._logger.level, self._logger.propagate
@@ -167,6 +185,7 @@ class _AppriseLog:
                     self._set(*self._usual)
 
     def _set(self, level: int, propagate: bool) -> None:
+        """Sets the logger's level, and whether its entries reach the program's log."""
         self._logger.setLevel(level)
         self._logger.propagate = propagate
 

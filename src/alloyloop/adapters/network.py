@@ -23,7 +23,7 @@ _THIS_COMPUTER = ("127.0.0.1", "localhost", "::1")
 def open_response(
     method: str, url: httpx.URL, body: Any, headers: Mapping[str, str], timeout: float
 ) -> Iterator[httpx.Response]:
-    """Yields the response to one request, before its content is read."""
+    """Sends one request with a JSON body, and yields the response before its content is read."""
     # httpx's own reading of the environment fails on entries that are meant for other hosts.
     client = httpx.Client(
         verify=_trust_store(url), proxy=_proxy(url), timeout=timeout, trust_env=False
@@ -40,7 +40,7 @@ def open_response(
 
 
 def failure_cause(error: httpx.HTTPError) -> str:
-    """Why a request got no answer, without the address, which may be a secret."""
+    """A phrase that says why a request got no answer. It omits the address, which may be secret."""
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, ssl.SSLCertVerificationError):
@@ -57,6 +57,7 @@ def failure_cause(error: httpx.HTTPError) -> str:
 
 
 def _trust_store(url: httpx.URL) -> ssl.SSLContext:
+    """A TLS context that trusts the system's certificates, and those in `SSL_CERT_FILE`."""
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     # On Windows and macOS, the system's store does not read this variable.
     if url.scheme == "https" and (file := os.environ.get("SSL_CERT_FILE")):
@@ -68,6 +69,7 @@ def _trust_store(url: httpx.URL) -> ssl.SSLContext:
 
 
 def _proxy(url: httpx.URL) -> httpx.Proxy | None:
+    """The proxy that the environment names for this address, or None to connect directly."""
     proxies = getproxies()
     address = proxies.get(url.scheme) or proxies.get("all")
     if not address or _is_reached_directly(url, proxies.get("no", "")):
@@ -87,7 +89,10 @@ def _proxy(url: httpx.URL) -> httpx.Proxy | None:
 
 
 def _is_reached_directly(url: httpx.URL, no_proxy: str) -> bool:
-    """Whether the host is exempt from the proxy. urllib knows names, but no address ranges."""
+    """Whether the host is exempt from the proxy, by `no_proxy` or as this computer.
+
+    urllib handles names, but not address ranges, so those are checked here.
+    """
     for entry in map(str.strip, no_proxy.split(",")):
         if entry in ("*", f"{url.scheme}://{url.host}", f"{url.scheme}://{url.netloc.decode()}"):
             return True
@@ -98,13 +103,14 @@ def _is_reached_directly(url: httpx.URL, no_proxy: str) -> bool:
 
 
 class _SocksDeadline:
-    """Ends a SOCKS handshake that takes too long. httpcore gives that step no timeout."""
+    """An httpcore trace callback that ends a slow SOCKS handshake, which has no timeout there."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._timer: Timer | None = None
 
     def __call__(self, event: str, details: Mapping[str, Any]) -> None:
+        """Starts the timer when the handshake starts, and cancels it at the next event."""
         if event == "socks.setup_socks5_connection.started":
             connection = details["stream"].get_extra_info("socket")
             self._timer = Timer(self._seconds, connection.shutdown, [socket.SHUT_RDWR])

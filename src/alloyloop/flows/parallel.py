@@ -15,18 +15,21 @@ from typing import Any, TypeVar
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 Progress = Callable[[int, int], None]
-"""Told how much is done, of how much."""
+"""A function that is called with the amount of work that is done, and the total."""
 WORTH_HELPING = 2.5
-"""Seconds of work ahead. A helper takes about two to start."""
+"""The seconds of remaining work above which helper processes start. One takes about 2 s."""
 _adopted: Callable[[Any], Any]
 _MOST_WORKERS = 61 if sys.platform == "win32" else 1024
-"""A pool on Windows refuses more."""
+"""The most worker processes in a pool. Windows refuses more than 61."""
 
 
 def in_parallel(
     work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None
 ) -> Iterator[tuple[int, Result]]:
-    """Each job's position and result, as they finish."""
+    """Yields (position, result) for each job as it finishes, from a pool of processes.
+
+    By default there is one worker for each core. With only one, the jobs run in this process.
+    """
     workers = min(workers or cores(), len(jobs), _MOST_WORKERS)
     if workers <= 1:
         yield from enumerate(map(work, jobs))
@@ -47,44 +50,50 @@ def in_parallel(
 def with_helpers(
     work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None
 ) -> Generator[Result, None, None]:
-    """Each job's result, in order. Jobs must have no effects, since one may be done twice.
+    """Yields each job's result in order, and starts helper processes if the work is long.
 
-    This process works from the first job on. Once enough work is seen to lie ahead, helpers work
-    from the last one back. It never waits for them, so one that is slow or dies costs nothing.
+    This process works from the first job on, and the helpers from the last one back. It never waits
+    for them, so one that is slow or dies costs nothing. Jobs must have no side effects, since one
+    may be done twice.
     """
-    spare, helped = (workers or cores()) - 1, dict[int, AsyncResult[Result]]()
+    spare_cores, helped = (workers or cores()) - 1, dict[int, AsyncResult[Result]]()
     with ExitStack() as stack:
         for position, job in enumerate(jobs):
-            if (offer := helped.get(position)) and offer.ready() and offer.successful():
-                yield offer.get()
+            if (pending := helped.get(position)) and pending.ready() and pending.successful():
+                yield pending.get()
                 continue
             start = time.monotonic()
             result = work(job)
             seconds, later = time.monotonic() - start, range(len(jobs) - 1, position + 1, -1)
             yield result
-            if spare > 0 and later and seconds * len(later) > WORTH_HELPING:
-                context, count, spare = multiprocessing.get_context("spawn"), spare, 0
+            if spare_cores > 0 and later and seconds * len(later) > WORTH_HELPING:
+                context = multiprocessing.get_context("spawn")
+                count, spare_cores = spare_cores, 0
                 with suppress(OSError):
                     pool = stack.enter_context(context.Pool(min(count, len(later)), _adopt, [work]))
                     helped = {n: pool.apply_async(_help, [jobs[n]]) for n in later}
 
 
 def _adopt(work: Callable[[Any], Any]) -> None:
-    """A helper keeps one `work` for all of its jobs, and with it whatever that remembers."""
+    """Sets up a helper process, which keeps one `work` and its caches for all of its jobs."""
     global _adopted
     _adopted = work
     _follow_parent()
 
 
 def _help(job: Any) -> Any:
+    """The result of one job, in a helper process that `_adopt` has set up."""
     return _adopted(job)
 
 
 def cores() -> int:
+    """The number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _follow_parent() -> None:
+    """Makes this worker process ignore Ctrl-C, and end when its parent does."""
+
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()

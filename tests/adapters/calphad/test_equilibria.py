@@ -10,7 +10,7 @@ from alloyloop.adapters.calphad import columns
 from alloyloop.adapters.calphad.database import ThermodynamicDatabase
 from alloyloop.adapters.calphad.equilibrium import System
 from alloyloop.adapters.calphad.melting import melting_range
-from alloyloop.adapters.calphad.phase_names import Phase, named
+from alloyloop.adapters.calphad.phase_names import StablePhase, named
 from alloyloop.domain.alloys.composition import from_weights
 from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.alloys.phase_labels import phase_name
@@ -76,7 +76,9 @@ def test_fractions_are_those_of_plain_pycalphad(mc_ni):
     ids=["nickel", "the Ni-Cr eutectic", "NiAl, at its highest"],
 )
 def test_known_melting_points(mc_ni, alloy, solidus, within):
-    found = melting_range(partial(system(mc_ni, "Ni-Al-Cr").swept, parse_formula(alloy)))
+    found = melting_range(
+        partial(system(mc_ni, "Ni-Al-Cr").equilibrium_in_sweep, parse_formula(alloy))
+    )
     assert found[0] == pytest.approx(solidus, abs=within) and 0 <= found[1] - found[0] < 40
 
 
@@ -86,7 +88,7 @@ def test_traces_of_carbon_and_boron_give_a_carbide_and_a_boride(mc_ni):
     phases = traces.equilibrium(alloy, 1173.0)
     assert {"", "carbide", "boride"} <= {phase.family for phase in phases}
     assert columns.label(phases).startswith("FCC+MC+") and columns.fraction(phases, "FCC") > 0.98
-    solidus, liquidus = melting_range(partial(traces.swept, alloy))
+    solidus, liquidus = melting_range(partial(traces.equilibrium_in_sweep, alloy))
     assert 1300 < solidus < liquidus - 20 and 1670 < liquidus < 1728
 
 
@@ -172,7 +174,7 @@ def test_alpha_titanium_is_hcp_however_much_oxygen_it_dissolves(oxygen, kelvin, 
 )
 def test_a_solution_is_told_from_a_compound_on_the_same_model(model, atoms, name, family):
     sublattices = [(1.0, {"TI": 1.0}), (0.5, {"C": 0.2, "N": 0.2, "O": 0.2, "VA": 0.4})]
-    assert named(model, 1.0, sublattices, atoms) == Phase(name, 1.0, family)
+    assert named(model, 1.0, sublattices, atoms) == StablePhase(name, 1.0, family)
 
 
 def test_m6c_is_a_carbide_although_it_has_little_carbon():
@@ -184,10 +186,13 @@ def test_m6c_is_a_carbide_although_it_has_little_carbon():
 
 def test_every_label_can_be_read_back():
     for phases, read in (
-        ([Phase("NI5HF", 1)], "other"),
-        ([Phase("TIB2", 1, "boride")], "boride"),
-        ([Phase("liquid", 1)], "liquid"),
-        ([Phase("R_phase", 0.1), Phase("L12", 0.5), Phase("FCC", 0.4)], "FCC+L12+rphase"),
+        ([StablePhase("NI5HF", 1)], "other"),
+        ([StablePhase("TIB2", 1, "boride")], "boride"),
+        ([StablePhase("liquid", 1)], "liquid"),
+        (
+            [StablePhase("R_phase", 0.1), StablePhase("L12", 0.5), StablePhase("FCC", 0.4)],
+            "FCC+L12+rphase",
+        ),
     ):
         assert phase_name(columns.label(phases)) == read
 
@@ -205,6 +210,6 @@ def test_every_label_can_be_read_back():
     ],
 )
 def test_the_wanted_fraction(wanted, share):
-    phases = [Phase("FCC", 0.15), Phase("FCC", 0.5), Phase("L12", 0.3)]
-    phases += [Phase("MC", 0.02, "carbide"), Phase("M23C6", 0.03, "carbide")]
+    phases = [StablePhase("FCC", 0.15), StablePhase("FCC", 0.5), StablePhase("L12", 0.3)]
+    phases += [StablePhase("MC", 0.02, "carbide"), StablePhase("M23C6", 0.03, "carbide")]
     assert columns.wanted_fraction(phases, Feasibility(phases=wanted)) == share

@@ -9,7 +9,7 @@ import pytest
 from lab_bench import HARDNESS, spec
 
 from alloyloop.adapters.http import Endpoint, Reply
-from alloyloop.adapters.labs.service_answers import Failed, Finished, Misfit, UnderWay
+from alloyloop.adapters.labs.service_answers import Failed, Finished, UnderWay, Unrecognised
 from alloyloop.adapters.labs.service_query import ask
 from alloyloop.adapters.labs.service_receipt import Handle, InDoubt, Refused, read_receipt
 from alloyloop.adapters.labs.service_requests import Requests
@@ -238,7 +238,7 @@ def test_a_marked_replicate_is_a_problem_until_it_is_discarded(mark):
     body = {"state": "done", "count": 2, "data": [{"hardness": 41} | mark, good]}
     line = advice(answer(body, DATA), "discard")
     assert read(answer(body, DATA + line)) == [4]
-    assert isinstance(answer({"data": body["data"][:1]}, DATA + line), Misfit)
+    assert isinstance(answer({"data": body["data"][:1]}, DATA + line), Unrecognised)
 
 
 def test_an_unknown_state_can_be_declared_beside_the_usual_ones():
@@ -279,7 +279,7 @@ def test_a_done_state_does_not_vouch_for_the_pages(more, headers):
     found = answer(body, DATA, headers)
     assert "may not be all" in found.cause
     lines = DATA + advice(found)
-    if isinstance(found := answer(body, lines, headers), Misfit):
+    if isinstance(found := answer(body, lines, headers), Unrecognised):
         lines += f"\n{advice(found)}"
     assert len(read(answer(body, lines, headers))) == 10
 
@@ -299,7 +299,7 @@ def test_a_list_that_is_whole_needs_no_setting(more, headers):
 
 
 def test_a_table_may_be_cut_too():
-    assert isinstance(answer(b"hardness\n4\n5\n", headers={"X-Total-Count": "25"}), Misfit)
+    assert isinstance(answer(b"hardness\n4\n5\n", headers={"X-Total-Count": "25"}), Unrecognised)
     assert answer(b"hardness\n4\n5\n", headers={"X-Total-Count": "2"}).file
 
 
@@ -343,7 +343,7 @@ def test_a_row_for_each_analysis_has_the_unit_of_its_own_property():
         f'column = "result"\nwhere = {{ analysis = "{name}" }}\n'
         for name, unit in (("hardness", "GPa"), ("density", "g/cm3"))
     )
-    for unit, kind in (("GPa", Finished), ("g/cm3", Misfit)):
+    for unit, kind in (("GPa", Finished), ("g/cm3", Unrecognised)):
         rows = [("hardness", 4, unit), ("density", 8, "g/cm3")]
         data = [dict(zip(("analysis", "result", "unit"), row, strict=True)) for row in rows]
         service = Canned({"state": "done", "data": data})

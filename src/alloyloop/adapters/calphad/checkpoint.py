@@ -14,11 +14,14 @@ from alloyloop.domain.errors import Refusal
 
 
 class Checkpoint:
+    """The saved results of CALPHAD runs for one pool file, from which a later run resumes."""
+
     def __init__(self, pool: Path) -> None:
         self._pool, self._folder = pool, pool.with_name(f".{pool.name}.calphad")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        """Holds the pool's lock for the block. Refuses if another run has it."""
         self._folder.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self._folder / "lock").acquire(timeout=0)
@@ -28,21 +31,22 @@ class Checkpoint:
             yield
 
     def points(self, conditions: object) -> dict[str, Any]:
-        """By alloy, all that was kept under exactly these conditions."""
-        found: dict[str, Any] = {}
+        """The results that were saved under exactly these conditions, by alloy."""
+        saved: dict[str, Any] = {}
         with suppress(FileNotFoundError):
             for line in self._journal(conditions).read_bytes().splitlines():
                 with suppress(ValueError, TypeError):  # A kill can leave half a line.
-                    found |= json.loads(line)
-        return found
+                    saved |= json.loads(line)
+        return saved
 
     def keep(self, conditions: object, points: Mapping[str, Any]) -> None:
+        """Saves results, by alloy, under `conditions`, which may be any JSON value."""
         if points:
             with self._journal(conditions).open("a", encoding="utf-8") as journal:
                 journal.write(f"\n{json.dumps(points)}")
 
     def check_pool_is_ours(self) -> None:
-        """Refuses unless the pool is absent, or exactly as an earlier run left it."""
+        """Refuses unless the pool file is absent, or exactly as an earlier run left it."""
         stamp = self._folder / "written"
         if self._pool.exists() and not (
             stamp.exists() and stamp.read_text("utf-8") == self._digest()
@@ -53,10 +57,13 @@ class Checkpoint:
             )
 
     def claim_pool(self) -> None:
+        """Saves the hash of the pool file, so that a later run may replace it if it is unedited."""
         write_atomically(self._folder / "written", self._digest().encode())
 
     def _digest(self) -> str:
+        """The SHA-256 of the pool file."""
         return sha256(self._pool.read_bytes()).hexdigest()
 
     def _journal(self, conditions: object) -> Path:
+        """The file of JSON lines that holds the results for these conditions."""
         return self._folder / f"{sha256(json.dumps(conditions).encode()).hexdigest()[:20]}.jsonl"

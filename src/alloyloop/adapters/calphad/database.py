@@ -23,7 +23,10 @@ _GIBBS_ENERGIES = ("G", "L")
 
 
 class ThermodynamicDatabase:
-    """Elements are given and returned as symbols (`Ni`), and phases by the database's names."""
+    """A parsed TDB file, without the suspended phases and gas.
+
+    Elements are given and returned as symbols (`Ni`), and phases by the database's names.
+    """
 
     def __init__(self, content: bytes, suspended: Iterable[str] = ()) -> None:
         text = _text(content)
@@ -31,19 +34,21 @@ class ThermodynamicDatabase:
         phases = self.parsed.phases
         self._defaults = DefaultCommands(text, phases.keys())
         self._suspended = {name.upper() for name in suspended}
-        for name in sorted(self._suspended - phases.keys()):
+        if unknown := self._suspended - phases.keys():
+            name = min(unknown)
             raise Refusal(f'it has no phase "{name}" to suspend.{nearest(name, phases)}')
         for name, phase in phases.items():
             if phase.model_hints.get("ordered_phase") == name:
                 self._share_interstitials(name, parent := phase.model_hints["disordered_phase"])
-                self._suspended |= {name} if parent in self._suspended else set()
+                if parent in self._suspended:
+                    self._suspended.add(name)
             # An alloy is melted in a closed crucible or under argon, and does not boil away.
             if phase.model_hints.get("gas") or re.fullmatch(r"(.*[_\d])?GAS(_.*)?", name):
                 self._suspended.add(name)
 
     @property
     def elements(self) -> set[str]:
-        """All that it lists, with parameters or without."""
+        """Every element that the database lists, with or without parameters."""
         return {name.capitalize() for name in self.parsed.elements}
 
     def describes(self, element: str) -> bool:
@@ -55,7 +60,7 @@ class ThermodynamicDatabase:
         return frozenset((a, b)) in self._solution_systems
 
     def phases(self, elements: Collection[str]) -> list[str]:
-        """Those that the elements can form. An ordered phase stands for its disordered parent."""
+        """The phases that the elements can form. An ordered phase replaces its parent."""
         species = unpack_species(self.parsed, components(elements))
         entered = self.parsed.phases.keys() - self._suspended - self._defaults.rejected(elements)
         try:
@@ -69,35 +74,42 @@ class ThermodynamicDatabase:
         return {
             name
             for name in self._defaults.rejected(elements) - self._suspended
-            if all(species & one for one in self.parsed.phases[name].constituents)
+            if all(species & sublattice for sublattice in self.parsed.phases[name].constituents)
         }
 
     def model_name(self, phase: str) -> str:
-        """The name that tells what a phase is: its own, or LIQUID for one that is marked so."""
+        """The name to identify a phase by: LIQUID if it is marked as a liquid, else its own."""
         hints = self.parsed.phases[phase].model_hints
         return "LIQUID" if hints.get("liquid") or hints.get("ionic_liquid_2SL") else phase
 
     def usual_names(self, elements: Collection[str]) -> set[str]:
-        """The lab's names for what the elements can form."""
+        """The usual names, like FCC or L12, of the phases that the elements can form."""
         names: set[str] = set()
         for name in self.phases(elements):
             names.update(usual_names(self.model_name(name), self.metal_sublattices(name)))
         return names
 
     def metal_sublattices(self, phase: str) -> int:
+        """The number of a phase's sublattices that can hold a metal."""
         sublattices = self.parsed.phases[phase].constituents
-        return sum(not {species.name for species in one} <= INTERSTITIALS for one in sublattices)
+        return sum(
+            not {species.name for species in sublattice} <= INTERSTITIALS
+            for sublattice in sublattices
+        )
 
     @cached_property
     def _parameters(self) -> set[tuple[str, frozenset[str]]]:
         """The phase and the elements of each Gibbs energy parameter."""
         return {
-            (one["phase_name"], _elements_in(one["constituent_array"]))
-            for one in self.parsed.search(lambda one: one["parameter_type"] in _GIBBS_ENERGIES)
+            (parameter["phase_name"], _elements_in(parameter["constituent_array"]))
+            for parameter in self.parsed.search(
+                lambda parameter: parameter["parameter_type"] in _GIBBS_ENERGIES
+            )
         }
 
     @cached_property
     def _solution_systems(self) -> set[frozenset[str]]:
+        """The sets of elements with a parameter in the liquid or a disordered solid solution."""
         # Ordered phases are left out: their end members are often filled in with estimates.
         solutions = {
             name
@@ -108,29 +120,41 @@ class ThermodynamicDatabase:
         return {elements for phase, elements in self._parameters if phase in solutions}
 
     def _share_interstitials(self, ordered: str, disordered: str) -> None:
-        """MatCalc's B2 lists only vacancies where its BCC parent takes C, N and B, and pycalphad
-        refuses that. With the parent's list, they dissolve in both and add no ordering energy."""
+        """Gives an ordered phase the interstitial species of its parent, if it has fewer.
+
+        MatCalc's B2 lists only vacancies where its BCC parent takes C, N and B, and pycalphad
+        refuses that. With the parent's list, they dissolve in both and add no ordering energy.
+        """
         phase, parent = self.parsed.phases[ordered], self.parsed.phases[disordered]
         if len(parent.constituents) == 2 and phase.constituents[-1] < parent.constituents[1]:
             phase.constituents = (*phase.constituents[:-1], parent.constituents[1])
 
 
 def components(elements: Collection[str]) -> list[str]:
+    """The elements as pycalphad's components: sorted, in upper case, and followed by "VA"."""
     return [*sorted(name.upper() for name in elements), "VA"]
 
 
 def _elements_in(sublattices: Iterable[Iterable[Species]]) -> frozenset[str]:
-    names = {name for one in sublattices for species in one for name in species.constituents}
+    """The symbols of the elements on these sublattices, without vacancies and wildcards."""
+    names = {
+        name
+        for sublattice in sublattices
+        for species in sublattice
+        for name in species.constituents
+    }
     return frozenset(name.capitalize() for name in names - {"VA", "*"})
 
 
 def _text(content: bytes) -> str:
+    """The text of a TDB file, without a byte order mark and with Unix line ends."""
     # Only comments and references leave ASCII, and Latin-1 reads any byte.
     text = content.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
     return re.sub(r"\r\n?", "\n", text)
 
 
 def _parse(text: str) -> Database:
+    """The text as a pycalphad database. Refuses text that is not a TDB file."""
     numbers, lines = zip(*separate_lines(text), strict=True)
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -17,13 +17,19 @@ from alloyloop.domain.errors import Refusal
 
 
 class _Command(NamedTuple):
+    """A command that rejects or restores some phases, if its condition is empty or true."""
+
     rejects: bool
     phases: set[str]
     condition: str
 
 
 class DefaultCommands:
-    """The commands in the `text` of a database that has these `phases`."""
+    """The commands in a TDB file's text that reject or restore some of its phases.
+
+    Keywords and names may be abbreviated (`REJ-PH`), and `*` is a wildcard. An abbreviation that
+    fits several phases is refused. Commands about elements, species or constituents are ignored.
+    """
 
     def __init__(self, text: str, phases: Collection[str]) -> None:
         self._commands = [
@@ -46,9 +52,11 @@ class DefaultCommands:
 
 
 def _in_order_of_effect(text: str) -> Iterator[tuple[list[str], str]]:
-    """The words of each command to the database module, and the condition for it."""
+    """Yields (words, condition) for each command of a TDB file, in the order in which they act."""
     lines = (line for _, line in separate_lines(text.upper()))
-    statements = [words for one in " ".join(lines).split("!") if len(words := one.split()) > 2]
+    statements = [
+        words for statement in " ".join(lines).split("!") if len(words := statement.split()) > 2
+    ]
     codes = "".join(words[2] for words in statements if abbreviates(words[0], "PHASE"))
     for keyword, *words in statements:
         if abbreviates(keyword, "DEFAULT_COMMAND"):
@@ -60,38 +68,43 @@ def _in_order_of_effect(text: str) -> Iterator[tuple[list[str], str]]:
 
 
 def _phase_command(words: list[str], condition: str, phases: Collection[str]) -> _Command | None:
-    """None for a command that is about something else, such as elements."""
+    """The command that these words give, or None if it does not reject or restore phases."""
     keyword, *names = " ".join(words).replace(",", " ").split() or [""]
     if not re.search("[-_]", keyword) and names and abbreviates(names[0], "PHASES"):
         keyword = f"{keyword}_{names.pop(0)}"  # At the console it is two words.
     rejects = abbreviates(keyword, "REJECT_PHASES")
     if not re.search("[-_]", keyword) or rejects == abbreviates(keyword, "RESTORE_PHASES"):
         return None
-    return _Command(rejects, {one for name in names for one in _meant(name, phases)}, condition)
+    return _Command(
+        rejects, {phase for name in names for phase in _phases_named(name, phases)}, condition
+    )
 
 
-def _meant(written: str, phases: Collection[str]) -> list[str]:
-    """The phases that a name stands for. An extract of a larger database may have none."""
+def _phases_named(written: str, phases: Collection[str]) -> list[str]:
+    """The phases that a name, wildcard or abbreviation stands for. Refuses an ambiguous one.
+
+    The list may be empty, as in an extract of a larger database.
+    """
     name = written.partition(":")[0]
     if name in phases:
         return [name]
     if "*" in name:
         return [phase for phase in phases if fnmatchcase(phase, name)]
-    found = sorted(phase for phase in phases if abbreviates(name, phase))
-    if len(found) > 1:
+    matches = sorted(phase for phase in phases if abbreviates(name, phase))
+    if len(matches) > 1:
         raise Refusal(
-            f'it rejects or restores "{name}" by default, which could be {" or ".join(found)}. '
+            f'it rejects or restores "{name}" by default, which could be {" or ".join(matches)}. '
             "Write the full names in that command."
         )
-    return found
+    return matches
 
 
 def _holds(condition: str, elements: Collection[str]) -> bool:
     """Whether a condition like `(AL AND (FE OR NOT NI))` is true of a system of these elements."""
-    truth = {"AND": "&", "OR": "|", "NOT": "~"}
+    operators = {"AND": "&", "OR": "|", "NOT": "~"}
     signs = re.sub(
         r"[^\s()]+",
-        lambda word: truth.get(word[0], "T" if word[0] in elements else "F"),
+        lambda word: operators.get(word[0], "T" if word[0] in elements else "F"),
         condition,
     ).replace(" ", "")
     # Each pair of brackets is worked out from the inside: first NOT, then AND, then OR.

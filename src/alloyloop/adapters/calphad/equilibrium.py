@@ -2,8 +2,9 @@
 
 These are the steps of `pycalphad.equilibrium`: sample each phase's Gibbs energy, take the lower
 convex hull, and minimise from there. It compiles the models and samples them on every call, which
-is most of its time. Here that is done once for all alloys. Its answer is then challenged with
-phases that it may have missed.
+is most of its time. Here that is done once for all alloys. Each answer is then minimised again
+with phases that pycalphad may have missed, so its Gibbs energy can be lower than pycalphad's.
+Neither is proved to be the global minimum.
 """
 
 from collections import defaultdict
@@ -25,7 +26,7 @@ from alloyloop.adapters.calphad.database import ThermodynamicDatabase, component
 from alloyloop.adapters.calphad.phase_names import (
     INTERSTITIALS,
     LIQUID,
-    Phase,
+    StablePhase,
     is_liquid,
     lattice_of,
     named,
@@ -34,37 +35,47 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal
 
 PASCALS = 101_325.0
+"""The pressure of every calculation: 1 atm."""
 _POINT_DENSITY = 60
-"""pycalphad's own default."""
+"""The density at which each phase's energy is sampled. It is pycalphad's own default."""
 _SWEEP_DENSITY = 15
-"""Where the temperature varies. Few phases compete near the melting range."""
+"""The sampling density for a sweep of temperature. Few phases compete near the melting range."""
 _SWEEP_KELVIN = 32.0
-"""Sampled energies are interpolated over this interval, which errs by a few J/mol. They only
-give the minimiser its start."""
+"""The interval in K over which a sweep interpolates the sampled energies.
+
+That errs by a few J/mol, which is harmless since they only give the minimiser its start.
+"""
 _MASS_BALANCE = 1e-5
 _DILUTE = 1e-6
-_SAME_ENERGY, _WITHIN_REACH = 1e-3, 4000.0
-"""In J/mol."""
+_SAME_ENERGY = 1e-3
+"""The difference in J/mol below which two minima count as equal."""
+_WITHIN_REACH = 4000.0
+"""How far above the tangent plane, in J/mol, a sampled point may lie and still be tried."""
 _DISTINCT = 0.15
-"""In atomic fraction: a point this far from a stable set may lie across a miscibility gap."""
+"""The distance in atomic fraction beyond which a point may lie across a miscibility gap."""
 _ROUNDS, _ITERATIONS = 4, 300
 
 Conditions = dict[variables.StateVariable, Floats]
 Start = tuple[str, Floats, float]
-"""A phase of the database, its site fractions, and its amount."""
+"""A start for the minimiser: a phase of the database, its site fractions, and its amount."""
 
 
 class _Minimum(NamedTuple):
+    """A converged minimum of the Gibbs energy, which may be only a local one."""
+
     sets: list[CompositionSet]
     potentials: Floats
-    """The elements' chemical potentials."""
+    """The chemical potential of each element, in J/mol."""
 
     @property
     def energy(self) -> float:
-        return float(sum(one.NP * one.energy for one in self.sets))
+        """The alloy's Gibbs energy, in J per mole of atoms."""
+        return float(sum(phase.NP * phase.energy for phase in self.sets))
 
 
 class System:
+    """Calculates equilibria at 1 atm for alloys of one set of elements, from compiled models."""
+
     def __init__(self, database: ThermodynamicDatabase, elements: Collection[str]) -> None:
         self._database, self._elements = database, sorted(elements)
         self._components = components(elements)
@@ -78,15 +89,20 @@ class System:
         self._isothermal: dict[float, LightDataset] = {}
         self._energies: dict[float, Floats] = {}
 
-    def equilibrium(self, alloy: Mapping[str, float], kelvin: float) -> list[Phase] | None:
-        """The stable phases of an alloy in at%. None if the minimiser does not converge."""
+    def equilibrium(self, alloy: Mapping[str, float], kelvin: float) -> list[StablePhase] | None:
+        """The stable phases of an alloy in at%, or None if the minimiser does not converge."""
         if kelvin not in self._isothermal:
             self._isothermal = {kelvin: self._sampled(kelvin, _POINT_DENSITY)}
         grid = self._isothermal[kelvin]
-        return self._solve(alloy, kelvin, grid) or self.swept(alloy, kelvin)
+        return self._solve(alloy, kelvin, grid) or self.equilibrium_in_sweep(alloy, kelvin)
 
-    def swept(self, alloy: Mapping[str, float], kelvin: float) -> list[Phase] | None:
-        """As `equilibrium`, from a start that is cheap at any new temperature."""
+    def equilibrium_in_sweep(
+        self, alloy: Mapping[str, float], kelvin: float
+    ) -> list[StablePhase] | None:
+        """The stable phases of an alloy in at%, from a start that is quick at any temperature.
+
+        It suits a sweep over many temperatures. None if the minimiser does not converge.
+        """
         below = kelvin - kelvin % _SWEEP_KELVIN
         grid, share = copy(self._sweep_grid), (kelvin - below) / _SWEEP_KELVIN
         grid.GM = self._energies_at(below)
@@ -95,6 +111,7 @@ class System:
         return self._solve(alloy, kelvin, grid)
 
     def _model(self, name: str) -> Model:
+        """pycalphad's Gibbs energy model of a phase. Refuses a phase that it cannot model."""
         try:
             return Model(self._database.parsed, self._components, name)
         except Exception as error:  # pycalphad has no one class for a model that it cannot build.
@@ -105,15 +122,17 @@ class System:
 
     @cached_property
     def _sweep_grid(self) -> LightDataset:
-        """Its points serve at every temperature; its energies are replaced."""
+        """The sampled points for sweeps. They serve every temperature, with replaced energies."""
         return self._sampled(1000.0, _SWEEP_DENSITY)
 
     def _energies_at(self, kelvin: float) -> Floats:
+        """The Gibbs energy of each point of the sweep grid at this temperature, in J/mol."""
         if kelvin not in self._energies:
             self._energies[kelvin] = self._sampled(kelvin, _SWEEP_DENSITY).GM
         return self._energies[kelvin]
 
     def _sampled(self, kelvin: float, density: int) -> LightDataset:
+        """Every phase's Gibbs energy on a grid of site fractions, at one temperature."""
         return calculate(
             self._database.parsed,
             self._components,
@@ -130,7 +149,11 @@ class System:
 
     def _solve(
         self, alloy: Mapping[str, float], kelvin: float, grid: LightDataset
-    ) -> list[Phase] | None:
+    ) -> list[StablePhase] | None:
+        """The stable phases, starting from the sampled `grid`.
+
+        None if the minimiser fails, or its answer breaks the mass balance.
+        """
         atoms = np.array([alloy[name] for name in self._elements]) / sum(alloy.values())
         given = dict(zip(self._state, (1.0, PASCALS, kelvin), strict=True))
         given |= {
@@ -142,86 +165,99 @@ class System:
             sets = self._minimised(conditions, grid, atoms)
         except (ValueError, IndexError, ArithmeticError):  # A singular system, or no start at all.
             return None
-        total = sum((one.NP * np.asarray(one.X) for one in sets), np.zeros(len(atoms)))
+        total = sum((phase.NP * np.asarray(phase.X) for phase in sets), np.zeros(len(atoms)))
         if not np.allclose(total, atoms, rtol=0, atol=_MASS_BALANCE):
             return None
-        return [self._named(one) for one in sets]
+        return [self._named(phase) for phase in sets]
 
     def _minimised(
         self, conditions: Conditions, grid: LightDataset, atoms: Floats
     ) -> list[CompositionSet]:
-        """Empty if no start leads to an answer."""
-        if found := self._from_hull(conditions, grid):
-            return self._challenged(found, conditions, grid, atoms)[0].sets
-        # From a lone solution phase, the answer counts only if it has outlasted every rival.
+        """The composition sets of the lowest minimum found; empty if no start converges."""
+        if minimum := self._from_hull(conditions, grid):
+            return self._improved(minimum, conditions, grid, atoms)[0].sets
+        # From a lone solution phase, the answer counts only if it is lower than with any other.
         for name, sites, _ in self._solutions([], atoms):
-            if found := self._relaxed([(name, sites, 1.0)], conditions):
-                found, settled = self._challenged(found, conditions, grid, atoms)
+            if minimum := self._relaxed([(name, sites, 1.0)], conditions):
+                minimum, settled = self._improved(minimum, conditions, grid, atoms)
                 if settled:
-                    return found.sets
+                    return minimum.sets
         return []
 
     def _from_hull(self, conditions: Conditions, grid: LightDataset) -> _Minimum | None:
-        """pycalphad's own answer."""
+        """The minimum that pycalphad reaches from the grid's convex hull, or None if it fails."""
         start = starting_point(conditions, self._state, self._records, grid)
-        found = _solve_eq_at_conditions(
+        solution = _solve_eq_at_conditions(
             start, self._records, grid, list(conditions), self._state, False
         )
-        models, sites = found.Phase.ravel().tolist(), found.Y.reshape(found.NP.size, -1)
-        stable = [one for one in zip(models, sites, found.NP.ravel(), strict=True) if one[0]]
-        return _Minimum(self._sets(stable, conditions), found.MU.ravel()) if stable else None
+        models, sites = solution.Phase.ravel().tolist(), solution.Y.reshape(solution.NP.size, -1)
+        stable = [
+            phase for phase in zip(models, sites, solution.NP.ravel(), strict=True) if phase[0]
+        ]
+        return _Minimum(self._sets(stable, conditions), solution.MU.ravel()) if stable else None
 
-    def _challenged(
+    def _improved(
         self, best: _Minimum, conditions: Conditions, grid: LightDataset, atoms: Floats
     ) -> tuple[_Minimum, bool]:
-        """The lowest minimum that other phases lead to, and whether all were seen to lose to it."""
+        """The lowest minimum reached by adding other phases to `best`, and whether it is settled.
+
+        It is settled if every trial of the last round converged, and none was lower.
+        """
         for _ in range(_ROUNDS):
-            stable = [(one.phase_record.phase_name, _sites(one), one.NP) for one in best.sets]
-            rivals = [*self._rivals(best, grid), *self._solutions(best.sets, atoms)]
-            trials = [self._relaxed([*stable, *rivals], conditions)]
-            if not trials[0]:  # Many rivals at once can upset the minimiser.
-                trials = [self._relaxed([*stable, one], conditions) for one in rivals]
-            lowest = min(filter(None, trials), key=lambda one: one.energy, default=best)
+            stable = [
+                (phase.phase_record.phase_name, _sites(phase), phase.NP) for phase in best.sets
+            ]
+            competitors = [*self._competing_starts(best, grid), *self._solutions(best.sets, atoms)]
+            trials = [self._relaxed([*stable, *competitors], conditions)]
+            if not trials[0]:  # With many added phases at once, the minimiser can fail.
+                trials = [self._relaxed([*stable, start], conditions) for start in competitors]
+            lowest = min(filter(None, trials), key=lambda trial: trial.energy, default=best)
             if lowest.energy > best.energy - _SAME_ENERGY:
                 return best, all(trials)
             best = lowest
         return best, False
 
     def _relaxed(self, starts: list[Start], conditions: Conditions) -> _Minimum | None:
-        sets, scalars = self._sets(starts, conditions), {k: x.item() for k, x in conditions.items()}
+        """The local minimum that the solver reaches from these starts, or None if it fails."""
+        sets = self._sets(starts, conditions)
+        scalars = {variable: value.item() for variable, value in conditions.items()}
         result = Solver(max_iterations=_ITERATIONS).solve(sets, scalars)
         return _Minimum(sets, result.chemical_potentials) if result.converged else None
 
-    def _rivals(self, best: _Minimum, grid: LightDataset) -> Iterator[Start]:
-        """Each phase's sampled point of largest driving force, away from its stable sets.
+    def _competing_starts(self, best: _Minimum, grid: LightDataset) -> Iterator[Start]:
+        """Yields each phase's sampled point of largest driving force, away from its stable sets.
 
         pycalphad offers only absent phases, and only within 1 kJ/mol of a first, rough hull. It
         then misses an MC carbide beside FCC, and phases that are sampled thinly.
         """
-        contents, sites = (one.reshape(grid.GM.size, -1) for one in (grid.X, grid.Y))
+        contents, sites = (array.reshape(grid.GM.size, -1) for array in (grid.X, grid.Y))
         driving_forces = contents @ best.potentials - grid.GM.ravel()
         for name, span in grid.attrs["phase_indices"].items():
             rows = span.start + np.flatnonzero(driving_forces[span] > -_WITHIN_REACH)
-            for one in (one for one in best.sets if one.phase_record.phase_name == name):
-                rows = rows[np.abs(contents[rows] - np.asarray(one.X)).max(axis=1) > _DISTINCT]
+            for stable in best.sets:
+                if stable.phase_record.phase_name == name:
+                    distances = np.abs(contents[rows] - np.asarray(stable.X)).max(axis=1)
+                    rows = rows[distances > _DISTINCT]
             if len(rows):
                 yield name, sites[rows[driving_forces[rows].argmax()]], 0.0
 
     def _solutions(self, sets: list[CompositionSet], atoms: Floats) -> Iterator[Start]:
-        """Each absent solution phase, at the alloy's own composition.
+        """Yields a start for each solution phase that is not in `sets`, at the alloy's composition.
 
         With C or B, nearly all sampled points of FCC are rich in them, and pycalphad can report
         only liquid 50 K below the liquidus.
         """
-        present = {self._named(one).name for one in sets}
+        present = {self._named(phase).name for phase in sets}
         for name in self._models:
             solution = LIQUID if is_liquid(self._database.model_name(name)) else lattice_of(name)
             if solution and solution not in present:
                 yield name, self._disordered(name, atoms), 0.0
 
     def _disordered(self, name: str, atoms: Floats) -> Floats:
-        """Site fractions with the alloy's metals spread evenly, and empty interstices."""
-        amounts = dict(zip((one.upper() for one in self._elements), atoms.tolist(), strict=True))
+        """A phase's site fractions with the alloy's metals spread evenly, and empty interstices."""
+        amounts = dict(
+            zip((element.upper() for element in self._elements), atoms.tolist(), strict=True)
+        )
         sites = []
         for sublattice in self._models[name].constituents:
             names = [species.name for species in sorted(sublattice)]
@@ -231,22 +267,27 @@ class System:
         return np.concatenate(sites)
 
     def _sets(self, starts: list[Start], conditions: Conditions) -> list[CompositionSet]:
+        """A pycalphad composition set for each start."""
         state, sets = np.concatenate([conditions[key] for key in self._state]), []
         for name, sites, amount in starts:
             sets.append(CompositionSet(record := self._records[name]))
             sets[-1].update(np.array(sites[: record.phase_dof]), amount, state)
         return sets
 
-    def _named(self, found: CompositionSet) -> Phase:
-        name, occupations = found.phase_record.phase_name, defaultdict[int, dict[str, float]](dict)
-        for site, fraction in zip(self._models[name].site_fractions, _sites(found), strict=True):
+    def _named(self, phase: CompositionSet) -> StablePhase:
+        """A composition set as a phase with its usual name, fraction and Gibbs energy."""
+        name, occupations = phase.phase_record.phase_name, defaultdict[int, dict[str, float]](dict)
+        for site, fraction in zip(self._models[name].site_fractions, _sites(phase), strict=True):
             occupations[site.sublattice_index][site.species.name] = fraction
         ratios = self._database.parsed.phases[name].sublattices
-        sublattices = [(float(ratios[n]), one) for n, one in sorted(occupations.items())]
-        atoms = dict(zip(self._elements, found.X, strict=True))
+        sublattices = [
+            (float(ratios[n]), occupation) for n, occupation in sorted(occupations.items())
+        ]
+        atoms = dict(zip(self._elements, phase.X, strict=True))
         model = self._database.model_name(name)
-        return named(model, found.NP, sublattices, atoms)._replace(energy=found.energy)
+        return named(model, phase.NP, sublattices, atoms)._replace(energy=phase.energy)
 
 
-def _sites(found: CompositionSet) -> Floats:
-    return np.asarray(found.dof)[len(found.phase_record.state_variables) :]
+def _sites(phase: CompositionSet) -> Floats:
+    """The site fractions of a composition set, over all of its sublattices."""
+    return np.asarray(phase.dof)[len(phase.phase_record.state_variables) :]

@@ -1,8 +1,10 @@
 """A database's phases under the names that a lab uses.
 
 One model often covers a lattice and its superlattices, and FCC_A1 is also the MC carbide. So a
-name depends on the site fractions, and not on the database's name alone. A phase is one of
-ours only if every part of its name agrees with that. Any other keeps the database's name.
+name depends on the site fractions, and not on the database's name alone. A phase gets a
+usual name only if every part of the database's name agrees with it. Any other keeps its own, like
+`DIAMOND_FCC_A4`, `FCC_C1` and `MU_AL4MN`, and so does an order other than L12, L10, B2, D03, L21,
+B32, D019 or B19.
 """
 
 import re
@@ -13,7 +15,7 @@ from typing import NamedTuple
 from alloyloop.domain.alloys.elements import SYMBOLS
 
 Sublattice = tuple[float, Mapping[str, float]]
-"""Its number of sites, and the site fraction of each species."""
+"""A sublattice: its number of sites, and the site fraction of each species."""
 
 LIQUID = "liquid"
 NONMETALS = {"C": "carbide", "B": "boride", "N": "nitride", "O": "oxide", "H": "hydride"}
@@ -21,15 +23,21 @@ INTERSTITIALS = {"VA", *NONMETALS}
 _SAME_SITES = 0.01
 """Sublattices whose site fractions are closer than this are not ordered against each other."""
 _COMPOUND = 0.15
-"""A larger atomic fraction of nonmetals makes a compound. M23C6 has 0.21; austenite, under 0.1."""
+"""The atomic fraction of nonmetals above which a phase is a compound.
+
+M23C6 has 0.21, and austenite has under 0.1.
+"""
 _DISSOLVED = ("O", "N", "H")
 _GROUPS_3_AND_4 = {
     *("Sc", "Y", "La", "Ce", "Pr", "Nd", "Pm", "Sm", "Gd", "Tb", "Dy", "Ho", "Er", "Tm", "Lu"),
     *("Ti", "Zr", "Hf"),
 }
 _SOLVENTS = {"HCP": _GROUPS_3_AND_4, "BCC": {*_GROUPS_3_AND_4, "V", "Nb", "Ta"}}
-"""By lattice, the metals that dissolve far more O, N or H than that: α-Ti takes 33 at% O. The
-same HCP model with Cr or Fe as its metal is a nitride, since these have no such lattice."""
+"""By lattice, the metals that dissolve much O, N or H without forming a compound.
+
+α-Ti takes 33 at% O. The same HCP model with Cr or Fe as its metal is a nitride, since these metals
+have no such lattice of their own.
+"""
 
 _SYMBOLS = {
     "FCC": ("A1", "L12", "L10"),
@@ -43,7 +51,7 @@ _OF_THE_MODEL = r"\d+|\d?SL|DIS(L|ORD(ERED)?)?|ORD(ERED)?|NOB|VA|SS|PHASE|OLD|NE
 """Parts of a name that say how a phase is modelled, and nothing of its structure."""
 _ELEMENT = f"(?:M|{'|'.join(SYMBOLS).upper()})"
 _NO_COMPOUND = r"(_(?![A-Z]{2}\d+[A-Z])[^_]+)*"
-"""Further parts, but no formula: MU_AL4MN is not the mu phase of superalloys."""
+"""Matches further parts of a name, but no formula: MU_AL4MN is not the mu phase of superalloys."""
 _NAMES = {
     LIQUID: r"(.*_)?LIQ(UID)?(_.*)?",
     "sigma": rf"(HIGH_)?SIGMA{_NO_COMPOUND}",
@@ -62,25 +70,28 @@ _SUPERLATTICES: dict[str, dict[tuple[int, ...], str]] = {
     "FCC": {(1, 3): "L12", (2, 2): "L10"},
     "HCP": {(1, 3): "D019", (2, 2): "B19"},
 }
-"""By how many quarters of the sites are occupied alike."""
+"""By lattice, each superlattice by how many quarters of the sites are occupied alike."""
 _INTERSTITIAL_CARBIDES = {"FCC": "MC", "HCP": "M2C"}
 
 
-class Phase(NamedTuple):
-    """One composition set of an equilibrium. A miscibility gap gives two of one name."""
+class StablePhase(NamedTuple):
+    """One stable phase of an equilibrium. A miscibility gap gives two with the same name."""
 
     name: str
     fraction: float
-    """Of the alloy's atoms."""
+    """The fraction of the alloy's atoms that are in the phase."""
     family: str = ""
-    """`carbide`, `boride` and the like, if it is one."""
+    """The kind of compound, like "carbide" or "boride", or "" if the phase is none."""
     energy: float = 0.0
     """Its Gibbs energy, in J per mole of atoms."""
 
 
 @cache
 def lattice_of(model: str) -> str | None:
-    """None unless each part of the name is that lattice, a symbol of it, or says nothing else."""
+    """The lattice that a database's phase name stands for: "FCC", "BCC", "HCP" or None.
+
+    Each part of the name must be that lattice, one of its symbols, or say nothing of the structure.
+    """
     parts = _parts(model)
     for lattice, symbols in _SYMBOLS.items():
         others = [part for part in parts if part not in (lattice, *symbols)]
@@ -93,11 +104,12 @@ def lattice_of(model: str) -> str | None:
 
 
 def is_liquid(model: str) -> bool:
+    """Whether a database's phase name is that of a liquid."""
     return _match(_NAMES, model) == LIQUID
 
 
 def usual_names(model: str, metal_sublattices: int) -> list[str]:
-    """The commonest names that the database's phase can take."""
+    """The commonest names, like FCC, MC and L12, that the database's phase `model` can take."""
     if lattice := lattice_of(model):
         names = [lattice, _INTERSTITIAL_CARBIDES.get(lattice, "carbide")]
         if stated := _stated_order(model, lattice):
@@ -108,24 +120,33 @@ def usual_names(model: str, metal_sublattices: int) -> list[str]:
 
 def named(
     model: str, fraction: float, sublattices: Sequence[Sublattice], atoms: Mapping[str, float]
-) -> Phase:
-    """`model` is the database's name for the phase, and `atoms` its atomic fractions."""
+) -> StablePhase:
+    """A stable phase under its usual name, judged by its site fractions and composition.
+
+    `model` is the database's name for the phase, `fraction` its share of the alloy's atoms, and
+    `atoms` its own atomic fractions.
+    """
     family = _family(model, sublattices, atoms)
     if not (lattice := lattice_of(model)):
         name = _match(_NAMES, model) or model
     elif family:
         name = _INTERSTITIAL_CARBIDES.get(lattice, family) if family == "carbide" else family
     else:
-        metals = [one for one in sublattices if not {*one[1]} <= INTERSTITIALS]
+        metals = [sublattice for sublattice in sublattices if not {*sublattice[1]} <= INTERSTITIALS]
         if len(metals) > 1:
             name = _ordering(lattice, metals) or model
         else:
             name = _stated_order(model, lattice) or lattice
-    return Phase(name, fraction, family)
+    return StablePhase(name, fraction, family)
 
 
 def _family(model: str, sublattices: Sequence[Sublattice], atoms: Mapping[str, float]) -> str:
-    """`carbide`, `oxide` and the like; empty for a metal with dissolved nonmetals, or a liquid."""
+    """The kind of compound that a phase is, like "carbide"; "" for a metal or a liquid.
+
+    A phase is a compound if it has sites that only nonmetals can fill, or more than 15 at% of them.
+    O, N and H do not count in a lattice whose metals are mostly `_SOLVENTS`. So α-Ti with 30 at% O
+    is a metal, while Cr2N on the same model is a nitride.
+    """
     nonmetals = {element: atoms.get(element, 0.0) for element in NONMETALS}
     total = sum(nonmetals.values())
     if is_liquid(model) or not 0 < total < 1 - _COMPOUND:
@@ -141,13 +162,14 @@ def _family(model: str, sublattices: Sequence[Sublattice], atoms: Mapping[str, f
 
 
 def _parts(model: str) -> list[str]:
+    """A database's phase name split at underscores, with symbols for aliases like GAMMA_PRIME."""
     for alias, symbol in _ALIASES.items():
         model = re.sub(rf"(?<![^_]){alias}(?![^_])", symbol, model)
     return model.split("_")
 
 
 def _stated_order(model: str, lattice: str) -> str | None:
-    """The superlattice of a name like CRPT3_L12, which does not name the solution as well."""
+    """The superlattice in a name like CRPT3_L12, or None if the name has the solution too."""
     parts, (solution, *superlattices) = _parts(model), _SYMBOLS[lattice]
     if {lattice, solution} & {*parts}:
         return None
@@ -155,16 +177,19 @@ def _stated_order(model: str, lattice: str) -> str | None:
 
 
 def _ordering(lattice: str, sublattices: Sequence[Sublattice]) -> str | None:
-    """By which of the metal sites are occupied alike. None for a pattern that has no name here."""
+    """The name of the order on a phase's metal sublattices, like L12, or None if it has no name.
+
+    It is the lattice itself if all sublattices are occupied alike.
+    """
     if all(_alike(sublattices[0][1], occupation) for _, occupation in sublattices):
         return lattice
     # Each superlattice that has a name divides the lattice into four equal sets of sites.
     total, quarters = sum(sites for sites, _ in sublattices), []
-    for sites, occupation in sorted(sublattices, key=lambda one: -one[0]):
+    for sites, occupation in sorted(sublattices, key=lambda sublattice: -sublattice[0]):
         if abs((share := 4 * sites / total) - round(share)) > 0.04:
             return None
         quarters += [occupation] * round(share)
-    kinds = [[_alike(one, other) for other in quarters].index(True) for one in quarters]
+    kinds = [[_alike(quarter, other) for other in quarters].index(True) for quarter in quarters]
     if lattice != "BCC":
         return _SUPERLATTICES[lattice].get(tuple(sorted(map(kinds.count, {*kinds}))))
     # The first two quarters make up one of B2's sublattices, and the last two the other.
@@ -172,13 +197,19 @@ def _ordering(lattice: str, sublattices: Sequence[Sublattice]) -> str | None:
     if all(pairs):
         return "B2"
     if any(pairs):
-        return "L21" if len({max(one, key=one.__getitem__) for one in quarters}) > 2 else "D03"
+        return (
+            "L21"
+            if len({max(quarter, key=quarter.__getitem__) for quarter in quarters}) > 2
+            else "D03"
+        )
     return "B32" if len({*kinds}) == 2 else None
 
 
 def _alike(a: Mapping[str, float], b: Mapping[str, float]) -> bool:
+    """Whether two sublattices have nearly the same site fractions."""
     return all(abs(a.get(name, 0) - b.get(name, 0)) < _SAME_SITES for name in {*a, *b})
 
 
 def _match(patterns: Mapping[str, str], model: str) -> str | None:
-    return next((name for name, one in patterns.items() if re.fullmatch(one, model)), None)
+    """The first name whose pattern matches the database's phase name `model`, or None."""
+    return next((name for name, pattern in patterns.items() if re.fullmatch(pattern, model)), None)

@@ -10,9 +10,9 @@ _KEYWORDS = (
 
 
 def separate_lines(text: str) -> Iterator[tuple[int, str]]:
-    """The lines, each with its number in the file, broken so that no statement follows another.
+    """Yields (line number, text) for a TDB file, split so that no line has two statements.
 
-    Comments are dropped, and so is any other text after a "!".
+    Comments are dropped, and so is any text after a "!" that does not begin a statement.
     """
     for number, line in enumerate(text.split("\n"), start=1):
         statement, end, rest = line.partition("$")[0].partition("!")
@@ -33,7 +33,11 @@ def abbreviates(short: str, full: str) -> bool:
 
 
 def _begins_a_statement(rest: str) -> bool:
-    """A remark may begin with a plain word like "phase" too, but it does not end with a "!"."""
+    """Whether the text after a "!" is another statement, and not a remark.
+
+    It must begin with a keyword. A remark may begin with a plain one like "phase" too, so the
+    keyword must be a compound like DEFAULT_COMMAND, or the text must have its own "!".
+    """
     word = next(iter(rest.upper().split()), "")
     if len(word) < 3 or not ("!" in rest or re.search("[-_]", word)):
         return False

@@ -1,4 +1,4 @@
-"""A temperature as it is typed."""
+"""Reading the temperature that a user gives for a CALPHAD run."""
 
 import re
 import unicodedata
@@ -7,11 +7,11 @@ from alloyloop.domain.errors import Refusal
 
 _ZERO_CELSIUS = 273.15
 _LOWEST, _HIGHEST = 200.0, 6000.0
-"""In kelvin. Databases are fitted from room temperature to 6000 K."""
+"""The range of accepted temperatures, in kelvin. Databases are fitted up to 6000 K."""
 
 
 def kelvin_of(written: str | float) -> float:
-    """`1173K`, `900C` or `900 °C`."""
+    """The temperature in kelvin of text like `1173K` or `900 °C`. Refuses one without a unit."""
     plain = re.sub(r"\s|°|º|deg(rees?)?", "", unicodedata.normalize("NFC", str(written)).lower())
     match = re.fullmatch(r"(-?\d+(?:\.\d+)?)(k|kelvin|c|℃|celsius)?", plain)
     if not match:

@@ -3,8 +3,17 @@
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
-from alloyloop.adapters.labs.protocol import Lab, LabDown, NotSent, Outcome, Specimen, Ticket
+from alloyloop.adapters.labs.protocol import (
+    Lab,
+    LabDown,
+    NotSent,
+    OptionalLabCalls,
+    Outcome,
+    Specimen,
+    Ticket,
+)
 from alloyloop.adapters.redaction import with_token_variable
+from alloyloop.advice import Place
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.melt_orders import CouponOrder
@@ -16,6 +25,7 @@ __all__ = [
     "Lab",
     "LabDown",
     "NotSent",
+    "OptionalLabCalls",
     "Outcome",
     "Sample",
     "Spec",
@@ -26,6 +36,7 @@ __all__ = [
 ]
 
 GROUP = "alloyloop.labs"
+"""The group of entry points under which other packages register their labs."""
 BUILT_IN = {
     "folder": "folder:FolderLab",
     "table": "table:TableLab",
@@ -33,21 +44,24 @@ BUILT_IN = {
     "madsci": "madsci:MadsciLab",
     "http": "service:ServiceLab",
 }
+"""For each built-in kind of lab, its module and class in this package."""
 
 
 def open_lab(spec: Spec, folder: Path) -> Lab:
+    """A new object for the lab that the spec names. Refuses an unknown kind or wrong settings."""
     kind = spec.lab.kind
     if kind in BUILT_IN:
-        point = EntryPoint(kind, f"{__name__}.{BUILT_IN[kind]}", GROUP)
-    elif kind in (added := entry_points(group=GROUP)).names:
-        point = added[kind]
+        entry_point = EntryPoint(kind, f"{__name__}.{BUILT_IN[kind]}", GROUP)
+    elif kind in (plug_ins := entry_points(group=GROUP)).names:
+        entry_point = plug_ins[kind]
     else:
-        hint = nearest(kind, [*BUILT_IN, *added.names])
-        raise Refusal(f'lab.kind: "{kind}" is not a kind of lab.{hint}')
-    lab: Lab = point.load()(with_token_variable(spec), folder)
+        hint = nearest(kind, [*BUILT_IN, *plug_ins.names])
+        raise Refusal(f'"{kind}" is not a kind of lab.{hint}', place=Place("lab.kind"))
+    lab: Lab = entry_point.load()(with_token_variable(spec), folder)
     return lab
 
 
 def open_test_lab(spec: Spec, folder: Path, test: DearTest) -> Lab:
+    """A new object for the lab that runs an expensive test. A refusal names the test."""
     with at(f'test "{test.name}"'):
         return open_lab(spec.model_copy(update={"lab": test.lab_beside(spec.lab)}), folder)

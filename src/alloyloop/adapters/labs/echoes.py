@@ -1,11 +1,11 @@
-"""Whether what a reply repeats of an order agrees with that order."""
+"""Checking the echoes in a lab's reply: the fields that repeat a part of the order."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from math import isfinite
 from typing import Any
 
-from alloyloop.adapters.labs.remote import MELT_FIELDS, as_text, field, offered
+from alloyloop.adapters.labs.remote import MELT_FIELDS, as_text, field, order_values
 from alloyloop.domain.alloys.composition import (
     Composition,
     Unit,
@@ -33,11 +33,11 @@ _SPELLINGS = {
 }
 _BALANCE = re.compile(r"bal(\.|ance)?", re.IGNORECASE)
 _SMALLEST_BALANCE = 5.0
-"""Percent. A reply that leaves out a smaller amount has dropped that element."""
+"""The smallest amount, in percent, that a reply may leave out as the balance."""
 
 
 class WrongEcho(Refusal):
-    """A field that states something other than what was ordered."""
+    """A field of a reply, at `path`, that contradicts what was ordered."""
 
     def __init__(self, path: str) -> None:
         super().__init__(f'gives a "{path}" that is not the one that was ordered')
@@ -45,17 +45,19 @@ class WrongEcho(Refusal):
 
 
 def amount_unit(written: Any) -> Unit | None:
-    """The unit of composition that a text names, if it names one."""
-    return next((u for u, form in _SPELLINGS.items() if form.fullmatch(fold(str(written)))), None)
+    """The unit of composition that a text like "wt%" or "mole fraction" names, or None."""
+    return next(
+        (unit for unit, form in _SPELLINGS.items() if form.fullmatch(fold(str(written)))), None
+    )
 
 
 class Echoes:
-    """Checks a reply's objects against one sample's order."""
+    """Checks that the fields of a reply agree with one sample's order, and notes which do."""
 
     def __init__(self, spec: Spec, sample: Sample, sent: Mapping[str, str]) -> None:
-        """`sent` gives, for each field of the order, the name of the value that it held."""
+        """`sent` maps each field that the lab was sent to the name of its value in the order."""
         self.spec, self.sample, self._sent = spec, sample, sent
-        self._order = offered(spec, sample)
+        self._order = order_values(spec, sample)
         self._variables = [variable.name for variable in spec.process]
         names_a_melt = isinstance(sample, CouponOrder) or spec.melts or "melt_id" in sent.values()
         self._of_melt = MELT_FIELDS if names_a_melt else ()
@@ -64,32 +66,41 @@ class Echoes:
 
     @property
     def names(self) -> list[str]:
-        """Every field that can repeat a part of the order."""
-        own = [*_WHOLE_ORDER, "unit", *self.spec.space.elements, *self._variables, *self._of_melt]
-        return [*own, *(path for path, name in self._sent.items() if name in own)]
+        """The name of every field that can repeat a part of the order."""
+        standard = [
+            *_WHOLE_ORDER,
+            "unit",
+            *self.spec.space.elements,
+            *self._variables,
+            *self._of_melt,
+        ]
+        return [*standard, *(path for path, name in self._sent.items() if name in standard)]
 
     def subject(self, name: str) -> str:
-        """Whether a field among `names` is about the "composition", "treatment" or "melt"."""
+        """The part of the order that a field is about: "composition", "treatment" or "melt"."""
         source = self._sent.get(name, name)
         if source in self._of_melt:
             return "melt"
         is_treatment = fold(source) == "treatment" or source in self._variables
         return "treatment" if is_treatment else "composition"
 
-    def check_all(self, body: Any, own: Iterable[Any], skip: Iterable[Any] = ()) -> None:
-        """Checks every object in a reply but those in `skip`.
+    def check_all(self, body: Any, main: Iterable[Any], skip: Iterable[Any] = ()) -> None:
+        """Checks each object in a reply, except those in `skip`. Raises `WrongEcho` on a conflict.
 
-        An element or a unit counts only in `own` objects and beside the sample's id, since
+        An element or a unit counts only in the `main` objects and beside the sample's id, since
         elsewhere it may belong to an analysis.
         """
-        own_ids, skipped = set(map(id, own)), set(map(id, skip))
+        main_ids, skipped = set(map(id, main)), set(map(id, skip))
         for part in objects_in(body):
             if id(part) not in skipped:
-                is_own = id(part) in own_ids or self.sample.id in part.values()
-                self.check(part, self.names if is_own else [*_WHOLE_ORDER, *self._variables])
+                is_main = id(part) in main_ids or self.sample.id in part.values()
+                self.check(part, self.names if is_main else [*_WHOLE_ORDER, *self._variables])
 
     def check(self, part: Mapping[str, Any], names: Iterable[str]) -> set[str]:
-        """Those of `names` that only repeat the order. Raises `WrongEcho` if one contradicts it."""
+        """The keys of an object, among `names`, that repeat the order correctly.
+
+        Raises `WrongEcho` if one contradicts the order. What agrees is added to `agreed`.
+        """
         sources = {_spelling(part, name): self._sent.get(name, name) for name in names}
         fields = {name: field(part, name) for name in sources}
         given = {
@@ -122,16 +133,16 @@ class Echoes:
     def _is_expected(self, unit: Unit) -> bool:
         """Whether the order or a measured property is in this unit."""
         sent = {_UNIT_OF.get(name) for name in self._sent.values()}
-        measured = any(same_unit(one.stated_unit, unit) for one in self.spec.measured.values())
+        measured = any(same_unit(prop.stated_unit, unit) for prop in self.spec.measured.values())
         return unit in {self.spec.space.shown_unit, *sent} or measured
 
     def _same_melt(self, source: str, value: Any) -> bool | None:
-        """Whether the value repeats the order; None if it is no id and no yes or no."""
+        """Whether a value is the ordered `melt_id` or `new_melt`; None if it is of another type."""
         if source == "melt_id":
             is_an_id = not isinstance(value, dict | list)
             return id_key(as_text(value)) == id_key(self._order[source]) if is_an_id else None
-        said = {"true": True, "1": True, "false": False, "0": False}.get(as_text(value).lower())
-        return None if said is None else said == self._order[source]
+        flag = {"true": True, "1": True, "false": False, "0": False}.get(as_text(value).lower())
+        return None if flag is None else flag == self._order[source]
 
     def _same_treatment(self, source: str, value: Any) -> bool | None:
         """Whether the value is the ordered treatment or level; None if it is about neither."""
@@ -142,7 +153,7 @@ class Echoes:
             return True if value == {} else None
         if isinstance(value, list):
             readings = _as_objects(value, self._variables)
-            return any(self._same_treatment(source, one) for one in readings)
+            return any(self._same_treatment(source, reading) for reading in readings)
         if not isinstance(value, dict):
             return _setting(value) in map(_setting, [as_text(ordered), *ordered.values()])
         given = {fold(name): level for name, level in value.items()}
@@ -156,11 +167,16 @@ class Echoes:
         return True if given.keys() & map(fold, self._variables) or not ordered else None
 
     def _same_alloy(self, source: str, value: Any, stated: Unit | None) -> bool:
+        """Whether a value is the ordered composition, formula or amount of one element.
+
+        `source` names which of them it is. Without a `stated` unit, either unit may match.
+        """
         if isinstance(value, list) and source in _AMOUNTS:
             stated = amount_unit(field(value, "0.unit")) or stated
             readings = _as_objects(value, self.spec.space.elements)
-            return any(self._same_alloy(source, one, stated) for one in readings)
-        units = [_UNIT_OF[source]] if source in _UNIT_OF else [stated] if stated else list(Unit)
+            return any(self._same_alloy(source, reading, stated) for reading in readings)
+        unit = _UNIT_OF.get(source, stated)
+        units = [unit] if unit else list(Unit)
         if source in self.spec.space.elements:
             return any(self._fits({source: value}, unit) for unit in units)
         if isinstance(value, str):
@@ -168,6 +184,7 @@ class Echoes:
         return isinstance(value, dict) and any(self._same_amounts(value, unit) for unit in units)
 
     def _same_formula(self, written: str) -> bool:
+        """Whether a formula is the ordered alloy, within the rounding of its digits."""
         try:
             composition = self.spec.space.composition_of(written)
         except Refusal:
@@ -175,7 +192,7 @@ class Echoes:
         return self._is_the_sample(composition, formula_leeway(composition))
 
     def _same_amounts(self, amounts: Mapping[str, Any], unit: Unit) -> bool:
-        """Whether they are the ordered amounts. The balance, and only that, may be left out."""
+        """Whether the amounts are those of the order. Only the balance may be left out."""
         ordered = in_unit(self.sample.composition, unit)
         given = {name: x for name, x in amounts.items() if not _BALANCE.fullmatch(str(x))}
         left_out = [ordered[name] for name in ordered.keys() - given.keys()]
@@ -205,6 +222,7 @@ class Echoes:
         return False
 
     def _is_the_sample(self, composition: Composition, rounding: Composition) -> bool:
+        """Whether a composition is the ordered one, given each amount's rounding error in at%."""
         space = self.spec.space
         alloys = [composition, self.sample.composition, rounding]
         given, ordered, leeways = 100 * as_fractions(alloys, space.elements)
@@ -212,25 +230,28 @@ class Echoes:
 
 
 def objects_in(body: Any) -> Iterator[dict[str, Any]]:
-    """Every object in a reply."""
-    waiting = [body]
-    while waiting:
-        if isinstance(part := waiting.pop(), dict):
+    """Yields every object in a JSON value, at any depth."""
+    stack = [body]
+    while stack:
+        if isinstance(part := stack.pop(), dict):
             yield part
-            waiting += part.values()
+            stack += part.values()
         elif isinstance(part, list):
-            waiting += part
+            stack += part
 
 
 def _spelling(part: Mapping[str, Any], name: str) -> str:
-    """The object's key for a name. Case matters in the names of elements and variables."""
+    """The key under which an object holds `name`, or `name` itself if it has none.
+
+    Letter case is ignored, except in the names of elements and process variables.
+    """
     if name in part or name not in _WHOLE_ORDER:
         return name
     return next((key for key in part if fold(key) == fold(name)), name)
 
 
 def _as_objects(items: list[Any], names: Collection[str]) -> Iterator[dict[str, Any]]:
-    """Each way to read a list like `[{"element": "Al", "amount": 30}]` as `{"Al": 30}`."""
+    """Yields each way to read a list like `[{"element": "Al", "amount": 30}]` as `{"Al": 30}`."""
     rows = [dict(enumerate(item)) if isinstance(item, list) else item for item in items]
     if not all(isinstance(row, dict) for row in rows):
         return
@@ -242,4 +263,5 @@ def _as_objects(items: list[Any], names: Collection[str]) -> Iterator[dict[str, 
 
 
 def _setting(level: Any) -> str | float:
+    """A level of a process variable in the form in which levels are compared."""
     return setting_of("" if level is None else str(level), decimal=".").value

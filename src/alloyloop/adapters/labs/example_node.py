@@ -18,7 +18,10 @@ from alloyloop.domain.space.candidates import Candidates
 
 
 class SimulatedNode(RestNode):
+    """A MADSci node with one action, whose results are simulated."""
+
     seconds = 0.0
+    """How long each action takes."""
 
     @action
     def make_sample(
@@ -44,12 +47,14 @@ class SimulatedNode(RestNode):
             name: true_values(name, alloy)[0] * rng.lognormal(sigma=NOISE) for name in PROPERTIES
         }
         results = {name: float(f"{value:.5g}") for name, value in noisy.items()}
-        # With the id in its history, the node can tell a restored campaign what it has made.
         remarks = {"phase": true_phases(alloy)[0], "notes": "simulated"}
-        return results | remarks | ({"melt_id": melt_id} if melt_id else {})
+        if melt_id:
+            remarks["melt_id"] = melt_id
+        return results | remarks
 
 
 def serve_node(port: int, seconds: float) -> None:
+    """Runs the simulated node on 127.0.0.1 until it is stopped. Each action takes `seconds`."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         # MADSci keeps its registry and logs in a .madsci folder here, or else in the home folder.
         os.chdir(scratch)

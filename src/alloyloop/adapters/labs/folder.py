@@ -1,7 +1,7 @@
 """A lab of people: sheets go to the outbox, and results come back through the inbox."""
 
 from collections.abc import Mapping, Sequence
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from alloyloop.adapters.inbox import may_create
@@ -17,27 +17,33 @@ from alloyloop.domain.views.sheet import order_sheet
 
 
 class FolderLab:
+    """A lab that is run by people, who get each batch as a sheet in the outbox."""
+
     def __init__(self, spec: Spec, folder: Path) -> None:
         lab_settings(NoSettings, spec)
         self._spec, self._outbox = spec, folder / spec.lab.outbox
         self._folder = folder
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
-        """The handle is the sheet's name. Latecomers to a batch get a sheet of their own."""
+        """The name of a new sheet as the handle of every sample, by sample id.
+
+        Samples that join a batch later get a numbered sheet of their own.
+        """
         self._check_outbox()
         title = samples[0].test if isinstance(samples[0], Specimen) else "batch"
         stem, ending = f"{title}-{samples[0].batch:03}", self._spec.sheet.format
-        names = (f"{stem}{f'-{n}' if n > 1 else ''}.{ending}" for n in count(1))
+        names = chain([f"{stem}.{ending}"], (f"{stem}-{n}.{ending}" for n in count(2)))
         name = next(name for name in names if not (self._outbox / name).exists())
         return {sample.id: name for sample in samples}
 
     def start(self, handle: str, samples: Sequence[Sample]) -> None:
+        """Writes the samples' sheet and any melt lists to the outbox, unless the sheet exists."""
         self._check_outbox()
         path = self._outbox / handle
         if path.exists():
             return
-        if names := [one.lab_id for one in samples if isinstance(one, Specimen)]:
-            write_table(path, *order_sheet(self._spec, samples, names))
+        if lab_ids := [sample.lab_id for sample in samples if isinstance(sample, Specimen)]:
+            write_table(path, *order_sheet(self._spec, samples, lab_ids))
             return
         # The sheet is written last, since it shows that all of this was done.
         if path.suffix == ".csv":
@@ -50,9 +56,11 @@ class FolderLab:
         return self._outbox.is_dir() and not (self._outbox / handle).exists()
 
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
+        """Returns no outcomes, since the results come through the inbox."""
         return []
 
     def _check_outbox(self) -> None:
+        """Refuses if the outbox is missing and may not be created, as on an unmounted share."""
         if not (self._outbox.is_dir() or may_create(self._folder, self._spec.lab.outbox)):
             raise Refusal(
                 f"The outbox folder {self._spec.lab.outbox} is missing, so no sheet can go out. "

@@ -17,10 +17,10 @@ from alloyloop.adapters.http import ATTEMPTS, HttpFault, Oversized
 from alloyloop.adapters.labs.echoes import Echoes
 from alloyloop.adapters.labs.madsci_action import (
     Action,
+    missing_elements,
+    missing_melt_fields,
+    missing_variables,
     mistaken_unit,
-    untold_elements,
-    untold_melt,
-    untold_variables,
 )
 from alloyloop.adapters.labs.protocol import LabDown, Outcome, Specimen
 from alloyloop.adapters.labs.quotes import explanation, with_quote, without_figures
@@ -29,11 +29,12 @@ from alloyloop.adapters.labs.remote import (
     RemoteSettings,
     field,
     melt_fields,
-    offered,
+    order_values,
     texts,
 )
 from alloyloop.adapters.labs.result_rows import result_rows
 from alloyloop.adapters.labs.settings import lab_settings
+from alloyloop.advice import Place
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.melt_orders import CouponOrder
@@ -41,9 +42,11 @@ from alloyloop.domain.spec.campaign import Spec
 
 _UNDER_WAY = ("not_started", "running", "paused")
 _OUT_OF_ORDER = ("errored", "stopped", "disconnected", "waiting_for_config")
-"""States that a node does not leave by itself."""
+"""The states of a node that last until someone resets it."""
 _HELD = {"locked": "unlocked", "paused": "resumed"}
+"""For each state in which a person holds a node, the word for releasing it."""
 _NO_ROUTE = (404, 405, 501)
+"""The statuses of a server that does not offer the requested path or method."""
 _NODE_FAULTS = (None, 401, 403, 429, 502, 503, 504)
 """Statuses that are about the whole node, and not about one action."""
 _ADVICE = {
@@ -115,56 +118,59 @@ class MadsciSettings(RemoteSettings):
 
 
 class MadsciLab:
+    """A lab that makes each sample by one action on a MADSci REST node."""
+
     cuts_coupons = True
 
     def __init__(self, spec: Spec, folder: Path) -> None:
         self._spec, self._settings = spec, lab_settings(MadsciSettings, spec)
         self._node = self._settings.endpoint()
-        usual = ["sample_id", "composition", *["treatment"] * bool(spec.process)]
+        usual = ["sample_id", "composition"]
+        if spec.process:
+            usual.append("treatment")
         self._arguments = self._settings.arguments or {name: name for name in usual}
-        sources = offered(spec, Sample("", 0, {}, {}))
+        sources = order_values(spec, Sample("", 0, {}, {}))
         if unknown := [source for source in self._arguments.values() if source not in sources]:
             raise Refusal(
-                f'lab.arguments: samples have no "{unknown[0]}".{nearest(unknown[0], sources)}'
+                f'samples have no "{unknown[0]}".{nearest(unknown[0], sources)}',
+                place=Place("lab.arguments"),
             )
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
-        """One sample at a time, and none while the node is busy: it would turn them away.
+        """Creates an action for the first sample that can go, and returns its id by sample id.
 
-        A node starts an action at once, so no coupon goes while its melt is being cast.
+        The mapping is empty while the node is busy, since it would refuse the sample. A node starts
+        an action at once, so no coupon goes while its melt is being cast.
         """
-        samples = [s for s in samples if not (isinstance(s, CouponOrder) and s.being_cast)]
+        samples = [
+            sample
+            for sample in samples
+            if not (isinstance(sample, CouponOrder) and sample.being_cast)
+        ]
         if not (samples and self._ready()):
             return {}
         if not self._settings.arguments:
-            self._arguments |= {name: name for name in melt_fields(samples[0])}
-        if isinstance(samples[0], Specimen) and not self._settings.arguments:
-            self._arguments = {"sample_id": "sample_id"}
-            if self._spec.melts and self._action and "melt_id" in self._action.arguments:
-                self._arguments["melt_id"] = "melt_id"
-        declares_unit = self._action and "unit" in self._action.arguments
-        by_default = not (self._settings.arguments or "unit" in self._settings.constants)
-        if self._spec.space.by_weight and declares_unit and by_default:
-            self._arguments["unit"] = "unit"
+            self._complete_default_arguments(samples[0])
         self._check_action(samples)
-        sources = offered(self._spec, samples[0])
+        sources = order_values(self._spec, samples[0])
         given = self._settings.constants | {
             name: sources[source] for name, source in self._arguments.items()
         }
         body = {"args": given}
         # Even for an action with **kwargs, the node keeps only the declared ones among `args`.
-        if self._action and (further := given.keys() - self._action.arguments.keys()):
-            body["var_kwargs"] = {name: given[name] for name in sorted(further)}
+        if self._action and (undeclared := given.keys() - self._action.arguments.keys()):
+            body["var_kwargs"] = {name: given[name] for name in sorted(undeclared)}
         try:
             reply = self._node.call("POST", f"/action/{self._settings.action}", body)
         except HttpFault as fault:
-            raise self._advised(fault) from None
+            raise self._with_advice(fault) from None
         action = field(reply, "action_id")
         if not (isinstance(action, str) and action.strip(".")):
             raise Refusal("The node's reply to a new action has no action_id.")
         return {samples[0].id: action}
 
     def start(self, handle: str, samples: Sequence[Sample]) -> None:
+        """Starts the action with the id `handle`, unless the node has started it already."""
         path = f"/action/{self._settings.action}/{quote(handle, safe='')}/start"
         for attempt in range(ATTEMPTS + 1):
             # A start whose reply was lost may well have worked, so ask before each try.
@@ -177,15 +183,16 @@ class MadsciLab:
                 self._node.call("POST", path, attempts=1)
                 return
             except HttpFault as fault:
-                if attempt == ATTEMPTS or not fault.passing:
+                if attempt == ATTEMPTS or not fault.is_transient:
                     raise
 
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
+        """The outcome of the sample's action. Raises `LabDown` if the whole node is at fault."""
         try:
             return self._outcomes(handle, samples)
         except HttpFault as fault:
             if fault.status in _NODE_FAULTS and not isinstance(fault, Oversized):
-                raise LabDown(str(self._advised(fault))) from None
+                raise LabDown(self._with_advice(fault).cause) from None
             raise
 
     def never_got(self, handle: str, sample: Sample) -> bool:
@@ -193,20 +200,34 @@ class MadsciLab:
         return self._status(handle) in ("not_started", "not_ready")
 
     def is_free(self) -> bool:
-        """Whether a sample could go now."""
+        """Whether the node could take a sample now."""
         return self._ready(attempts=1)
 
     def sample_ids(self) -> set[str]:
-        """The ids that the node's history mentions; empty if it cannot give that history."""
+        """The sample ids in the node's history of actions; empty if it cannot give that history."""
         try:
             history = self._node.call("GET", "/action")
         except HttpFault as fault:
             if isinstance(fault, Oversized) or fault.status in (*_NO_ROUTE, 500):
                 return set()
-            raise self._advised(fault) from None
+            raise self._with_advice(fault) from None
         return {name for text in texts(history) for name in SAMPLE_ID.findall(text)}
 
+    def _complete_default_arguments(self, sample: Sample) -> None:
+        """Adapts the default arguments to the kind of sample, and to what the action declares."""
+        declared = self._action.arguments if self._action else {}
+        if isinstance(sample, Specimen):
+            self._arguments = {"sample_id": "sample_id"}
+            if self._spec.melts and "melt_id" in declared:
+                self._arguments["melt_id"] = "melt_id"
+        else:
+            self._arguments |= {name: name for name in melt_fields(sample)}
+        takes_unit = "unit" in declared and "unit" not in self._settings.constants
+        if self._spec.space.by_weight and takes_unit:
+            self._arguments["unit"] = "unit"
+
     def _outcomes(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
+        """A list of one outcome, from the status of the action `handle` and its result if any."""
         sample, status = samples[0].id, self._status(handle)
         if status in _UNDER_WAY:
             return [Outcome(sample, under_way=True)]
@@ -226,49 +247,51 @@ class MadsciLab:
             return [Outcome(sample, lost=cause)]
         # An instrument's fault says nothing about the alloy, so it is not recorded as `failed`.
         if status != "succeeded":
-            return [
-                Outcome(
-                    sample,
-                    lost=f"action {handle} {status}: {field(reply, 'errors.0.message')!s:.200}",
-                )
-            ]
+            error = field(reply, "errors.0.message")
+            return [Outcome(sample, lost=f"action {handle} {status}: {error!s:.200}")]
         try:
             echoes = Echoes(self._spec, samples[0], self._arguments)
             rows = result_rows(field(reply, "json_result"), echoes, self._settings.results)
             file = self._download(handle, needed=not rows) if field(reply, "files") else None
         except HttpFault:
             raise
-        except Refusal as cause:
-            return [Outcome(sample, lost=f"the result of action {handle} {cause}")]
+        except Refusal as refusal:
+            return [Outcome(sample, lost=f"the result of action {handle} {refusal.headline}")]
         if not (rows or file):
             return [Outcome(sample, lost=f"the result of action {handle} is empty or malformed")]
         return [Outcome(sample, rows, f"action {handle}", file=file)]
 
     @cached_property
     def _action(self) -> Action | None:
-        """None for a server that only imitates a node: MADSci's own always list their actions."""
+        """The action as `GET /info` describes it, or None if the server lists no actions.
+
+        MADSci's own nodes always list them, but a server that imitates a node may not.
+        """
         try:
             info = self._node.call("GET", "/info")
         except HttpFault as fault:
             if fault.status in _NO_ROUTE:
                 return None
-            raise self._advised(fault) from None
+            raise self._with_advice(fault) from None
         if not isinstance(info, dict):
             raise Refusal("The node's reply to GET /info is malformed. Check lab.url.")
         return Action.of(info["actions"], self._settings.action) if "actions" in info else None
 
     def _check_action(self, samples: Sequence[Sample]) -> None:
+        """Refuses unless the action would make the samples exactly as the record states them."""
         settings, action, sources = self._settings, self._action, self._arguments.values()
-        untold = (action.defaults if action else {}) | settings.constants
-        runs = settings.built_in | {k: v for k, v in untold.items() if k not in self._arguments}
+        fixed = (action.defaults if action else {}) | settings.constants
+        assumed = settings.built_in | {
+            name: value for name, value in fixed.items() if name not in self._arguments
+        }
         faults = [
             *(action.mismatches(self._arguments, settings.constants) if action else ()),
-            *mistaken_unit(self._spec, sources, runs),
+            *mistaken_unit(self._spec, sources, assumed),
         ]
         if not isinstance(samples[0], Specimen):
-            faults += untold_melt(samples[0], sources)
-            faults += untold_elements(self._spec, samples, sources, settings.built_in)
-            faults += untold_variables(self._spec, samples, sources, runs)
+            faults += missing_melt_fields(samples[0], sources)
+            faults += missing_elements(self._spec, samples, sources, settings.built_in)
+            faults += missing_variables(self._spec, samples, sources, assumed)
         elif "action" not in settings.model_fields_set or "sample_id" not in sources:
             faults.append("A test's lab must name its action, and give it the sample_id.")
         if faults:
@@ -276,10 +299,11 @@ class MadsciLab:
             raise Refusal("\n".join([heading, *faults]))
 
     def _ready(self, attempts: int = ATTEMPTS) -> bool:
+        """Whether the node is ready for an action. Refuses if it is out of order or on hold."""
         try:
             state = self._node.call("GET", "/status", attempts=attempts)
         except HttpFault as fault:
-            if fault.passing:
+            if fault.is_transient:
                 raise
             return True  # The node does not say; creating the action will tell.
         if faults := [name.replace("_", " ") for name in _OUT_OF_ORDER if field(state, name)]:
@@ -295,14 +319,18 @@ class MadsciLab:
         return field(state, "ready") is not False
 
     def _status(self, handle: str) -> str:
+        """The node's status word for an action, or "" if the reply has none."""
         reply = self._node.call("GET", f"/action/{quote(handle, safe='')}/status")
         return reply if isinstance(reply, str) else str(field(reply, "status") or "")
 
     def _download(self, handle: str, needed: bool) -> tuple[str, bytes] | None:
-        """MADSci zips an action's files, even a single one."""
+        """The name and bytes of a zip of the action's files. MADSci zips even a single file.
+
+        If the node cannot give it, the result is None, or a refusal if the file is `needed`.
+        """
         path = f"/action/{quote(handle, safe='')}/download"
         try:
-            return "files.zip", self._node.request("GET", path, most=MAX_BYTES).content
+            return "files.zip", self._node.request("GET", path, max_bytes=MAX_BYTES).content
         except HttpFault as fault:
             if fault.status in (None, 429) and not isinstance(fault, Oversized):
                 raise
@@ -312,6 +340,7 @@ class MadsciLab:
                 ) from None
             return None
 
-    def _advised(self, fault: HttpFault) -> Refusal:
-        message = f"{fault} {_ADVICE.get(fault.status or 0, '')}".strip()
+    def _with_advice(self, fault: HttpFault) -> Refusal:
+        """A refusal with the fault's cause, the setting to check, and the node's own reason."""
+        message = f"{fault.cause} {_ADVICE.get(fault.status or 0, '')}".strip()
         return Refusal(with_quote(message, without_figures(explanation(self._node, fault.content))))

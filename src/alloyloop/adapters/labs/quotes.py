@@ -1,4 +1,4 @@
-"""A service's own words, as a problem in `status` quotes them."""
+"""Quoting a service's replies in a problem: shortened, on one line, and without the token."""
 
 import json
 import re
@@ -11,6 +11,7 @@ from alloyloop.adapters.labs.remote import leaves
 LONGEST_QUOTE = 240
 _LONGEST_READ = 2**16
 EXPLAINING = ("message", "msg", "error", "errors", "detail", "details", "reason", "title")
+"""The names of the fields in which a reply usually gives the reason for an error."""
 _MARKUP = re.compile(r"<(script|style)\b.*?(</\1>|\Z)|<[a-z/!][^<>]*>", re.IGNORECASE | re.DOTALL)
 
 
@@ -25,7 +26,7 @@ def whole_reply(endpoint: Endpoint, content: bytes) -> str:
 
 
 def explanation(endpoint: Endpoint, content: bytes) -> str:
-    """What an error reply gives as its reason, or else the start of the reply."""
+    """The reason that an error reply gives, or else the start of the reply, as one short line."""
     body: Any = endpoint.parsed(content)
     if body in ({}, []):
         return ""
@@ -46,7 +47,7 @@ def shortened(text: str) -> str:
 
 
 def without_figures(text: str, sign: str = "…") -> str:
-    """The text with a sign for each word that holds a digit.
+    """The text with `sign` in place of each word that holds a digit.
 
     That removes measured values, and the times and request ids that differ at every tick.
     """
@@ -56,20 +57,20 @@ def without_figures(text: str, sign: str = "…") -> str:
 
 def is_same_problem(old: str, new: str) -> bool:
     """Whether two descriptions of a problem differ only in figures, or in where a quote is cut."""
-    cut = "…" in old and "…" in new
-    gists = without_figures(old).split(), without_figures(new).split()
-    if cut:
-        shared = min(map(len, gists)) - 1
-        return gists[0][:shared] == gists[1][:shared]
-    return gists[0] == gists[1]
+    both_are_cut = "…" in old and "…" in new
+    words = without_figures(old).split(), without_figures(new).split()
+    if both_are_cut:
+        shared = min(map(len, words)) - 1
+        return words[0][:shared] == words[1][:shared]
+    return words[0] == words[1]
 
 
-def setting(key: str, words: Iterable[Any]) -> str:
-    """The line that sets a key of [lab] to a list, for a person to copy."""
-    shown = [word if isinstance(word, int) else shortened(str(word)) for word in words]
+def setting(key: str, values: Iterable[Any]) -> str:
+    """A line like `lab.KEY = ["a", "b"]` for a person to copy into the spec."""
+    shown = [value if isinstance(value, int) else shortened(str(value)) for value in values]
     return f"lab.{key} = {json.dumps([*dict.fromkeys(shown)][:40], ensure_ascii=False)}"
 
 
-def with_quote(message: str, words: str, gap: str = "\n") -> str:
-    """A message followed by the service's words, by default on a line of their own."""
-    return f"{message}{gap}The service says: {words}" if words else message
+def with_quote(message: str, quote: str, gap: str = "\n") -> str:
+    """The message, then `gap` and "The service says: ..." if the quote is not empty."""
+    return f"{message}{gap}The service says: {quote}" if quote else message

@@ -93,7 +93,7 @@ class RemoteSettings(Section):
             return Endpoint(self.url, self.timeout, self.token_env, self.token_header)
 
 
-def offered(spec: Spec, sample: Sample) -> dict[str, Any]:
+def order_values(spec: Spec, sample: Sample) -> dict[str, Any]:
     """Every value that an argument or a placeholder can take from a sample, by its name."""
     space = spec.space
     by_unit = {unit: in_unit(sample.composition, unit) for unit in Unit}

@@ -15,23 +15,27 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, fold
 
 WHOLE = "."
-"""In `results`, the field that is the result itself."""
+"""The path in `lab.results` that stands for the whole result, if that is a bare value."""
 
 
 def result_rows(result: Any, echoes: Echoes, mapping: Mapping[str, str]) -> list[dict[str, Any]]:
-    """A row for each replicate, without the fields that only repeat the order.
+    """A lab's JSON result as one row for each replicate, without fields that repeat the order.
 
-    A bare value is the one property that was asked for.
+    `mapping` is `lab.results`. A bare value is the one property that was asked for. The cause of a
+    refusal has no subject, so that the caller can put "its result" before it.
     """
     if result is None:
         return []
     return [
-        _row(one, echoes, mapping) if isinstance(one, dict) else _bare_row(one, echoes, mapping)
-        for one in (result if isinstance(result, list) else [result])
+        _row(replicate, echoes, mapping)
+        if isinstance(replicate, dict)
+        else _bare_row(replicate, echoes, mapping)
+        for replicate in (result if isinstance(result, list) else [result])
     ]
 
 
 def _row(result: dict[str, Any], echoes: Echoes, mapping: Mapping[str, str]) -> dict[str, Any]:
+    """One replicate as a row: its echoes checked and removed, and `mapping` applied."""
     # The reader of result files checks these itself, by the rules under [columns].
     for_reader = {
         *echoes.spec.space.elements,
@@ -45,18 +49,22 @@ def _row(result: dict[str, Any], echoes: Echoes, mapping: Mapping[str, str]) -> 
 
 
 def _without(part: dict[str, Any], paths: set[str], above: str = "") -> dict[str, Any]:
-    """The fields other than these. An object that loses one is spread out under dotted keys."""
-    found: dict[str, Any] = {}
+    """An object's fields, except those at the dotted `paths`. `above` is the path to the object.
+
+    A nested object that loses a field is flattened into dotted keys.
+    """
+    kept: dict[str, Any] = {}
     for key, cell in part.items():
         path = f"{above}{key}"
         if isinstance(cell, dict) and any(other.startswith(f"{path}.") for other in paths):
-            found |= _without(cell, paths, f"{path}.")
+            kept |= _without(cell, paths, f"{path}.")
         elif path not in paths:
-            found[path] = cell
-    return found
+            kept[path] = cell
+    return kept
 
 
 def _bare_row(value: Any, echoes: Echoes, mapping: Mapping[str, str]) -> dict[str, Any]:
+    """A bare value as a row of the one property that it can be. Refuses an ambiguous value."""
     awaited, measured = echoes.sample.awaited, echoes.spec.measured
     asked = [name for name in awaited if name != "phase"] or awaited
     names = [name for name in mapping if mapping[name] == WHOLE] or asked
@@ -79,23 +87,25 @@ def as_table(name: str, rows: Sequence[Mapping[str, Any]]) -> Table:
 
 
 class ResultFields:
-    """What the keys of some rows mean to the reader of result files."""
+    """The meaning of each key of some rows, as the reader of result files would see it."""
 
     def __init__(self, spec: Spec, rows: Sequence[Mapping[str, Any]]) -> None:
         self._spec = spec
-        own = ({key: row[key] for key in row if fold(key) != "sampleid"} for row in rows)
-        table = as_table("the reply", [{"sample_id": "", **row} for row in own])
+        without_ids = ({key: row[key] for key in row if fold(key) != "sampleid"} for row in rows)
+        table = as_table("the reply", [{"sample_id": "", **row} for row in without_ids])
         schema = infer_schema(table, Hints.of(spec))
-        columns = {one.name: one.column for one in schema.properties}
-        columns |= {role: n for role in USUAL_HEADERS if (n := schema.find(role)) is not None}
+        columns = {prop.name: prop.column for prop in schema.properties}
+        columns |= {
+            role: position for role in USUAL_HEADERS if (position := schema.find(role)) is not None
+        }
         self.keys = {name: table.header[column] for name, column in columns.items()}
         """The key of each property that the rows name, and of the phase and the status."""
-        conditions = {condition.column for one in schema.properties for condition in one.where}
-        self.unread = {table.header[c] for c in schema.kept if c not in conditions}
+        conditions = {condition.column for prop in schema.properties for condition in prop.where}
+        self.unread = {table.header[column] for column in schema.kept if column not in conditions}
         """The keys that mean nothing to the reader."""
         self._where = {
-            one.name: {table.header[condition.column]: condition for condition in one.where}
-            for one in schema.properties
+            prop.name: {table.header[condition.column]: condition for condition in prop.where}
+            for prop in schema.properties
         }
 
     def gives(self, row: Mapping[str, Any], name: str) -> bool:
@@ -107,6 +117,7 @@ class ResultFields:
 
 
 def _cell(value: object) -> Cell:
+    """A JSON value as a table's cell: a float unchanged, null as "", and anything else as text."""
     if isinstance(value, float):
         return value
     return "" if value is None else str(value).strip()

@@ -19,47 +19,59 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.text import counted, listed
 
 _IN_A_ROW = 2
-"""One submission in doubt may be bad luck, so the next one shows whether the service works."""
+"""How many doubts in a row start a pause. A single one may be bad luck."""
 _LONGEST_HOURS = 24
 
 
-class Doubt(NamedTuple):
+class SubmissionDoubt(NamedTuple):
+    """A submission that may not have arrived, or whose reply contradicted the order."""
+
     cause: str
-    words: str
+    quote: str
+    """The reason that the service gave, as a short quote."""
     receipt: tuple[int, Any] | None = None
-    """The status and the body of a 2xx reply, which another spec may understand."""
+    """The status and body of a 2xx reply, kept because an edited spec may understand it."""
     at: float = 0
+    """The Unix time of the submission."""
     holds: str = ""
-    """The hash of the settings under which it holds back other samples; empty once it does not."""
+    """The hash of the settings under which the doubt delays other samples, or "" if it does not."""
 
 
-class Doubts:
+class SubmissionDoubts:
+    """A campaign's submissions that are in doubt, by `Requests.key`, saved at each change."""
+
     def __init__(self, folder: Path, settings: ServiceSettings) -> None:
         self._path = folder / ".refused" / "doubts.json"
         self._settings = hashlib.sha256(settings.model_dump_json().encode()).hexdigest()[:16]
-        self.by_key: dict[str, Doubt] = {}
+        self.by_key: dict[str, SubmissionDoubt] = {}
         with suppress(OSError, ValueError, TypeError, AttributeError):
             noted = json.loads(self._path.read_bytes())
-            self.by_key = {key: Doubt(*doubt) for key, doubt in noted.items()}
+            self.by_key = {key: SubmissionDoubt(*doubt) for key, doubt in noted.items()}
 
     @property
-    def in_a_row(self) -> dict[str, Doubt]:
-        """Those that are still open, since this lab last took a submission."""
-        return {key: one for key, one in self.by_key.items() if one.holds == self._settings}
+    def in_a_row(self) -> dict[str, SubmissionDoubt]:
+        """The doubts that delay other samples: those since the last success or edit of [lab]."""
+        return {key: doubt for key, doubt in self.by_key.items() if doubt.holds == self._settings}
 
-    def add(self, key: str, doubt: Doubt) -> None:
+    def add(self, key: str, doubt: SubmissionDoubt) -> None:
+        """Saves a doubt with the current time, as one that delays other samples."""
         self._save(self.by_key | {key: doubt._replace(at=time.time(), holds=self._settings)})
 
     def remove(self, key: str) -> None:
+        """Forgets the doubt about a submission, if there is one."""
         self._save({other: doubt for other, doubt in self.by_key.items() if other != key})
 
     def release(self, keys: Iterable[str]) -> None:
-        """These submissions no longer hold back others."""
+        """Keeps the doubts about these submissions, but stops them from delaying others."""
         if held := self.in_a_row:
-            self._save(self.by_key | {k: held[k]._replace(holds="") for k in keys if k in held})
+            released = {key: held[key]._replace(holds="") for key in keys if key in held}
+            self._save(self.by_key | released)
 
     def check_may_submit(self) -> None:
-        """Refuses during the pause after several doubts in a row, which doubles with each."""
+        """Refuses during the pause that follows several doubts in a row.
+
+        The pause is an hour after two doubts, and doubles with each further one, up to a day.
+        """
         if len(held := self.in_a_row) < _IN_A_ROW:
             return
         last = max(held.values(), key=lambda doubt: doubt.at)
@@ -67,12 +79,13 @@ class Doubts:
         if abs(time.time() - last.at) < 3600 * hours:
             message = (
                 f"The submissions of {listed(held)} went wrong in a row, so the rest wait for "
-                f"{counted(hours, 'hour')}. To go on sooner, mend [lab], or use `remake` or "
+                f"{counted(hours, 'hour')}. To go on sooner, fix [lab], or use `remake` or "
                 f"`cancel` on those samples. {last.cause}."
             )
-            raise Refusal(with_quote(message, without_figures(last.words)))
+            raise Refusal(with_quote(message, without_figures(last.quote)))
 
-    def _save(self, by_key: dict[str, Doubt]) -> None:
+    def _save(self, by_key: dict[str, SubmissionDoubt]) -> None:
+        """Replaces the doubts in memory and on disk, if they have changed."""
         if by_key != self.by_key:
             self._path.parent.mkdir(exist_ok=True)
             write_atomically(self._path, json.dumps(by_key).encode())

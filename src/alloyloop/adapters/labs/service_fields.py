@@ -1,7 +1,7 @@
 """The fields of a reply whose meaning neither the contract nor the spec gives.
 
-Any such field could say "not finished" or "more pages", in words that no list foresees. So values
-are read beside one only if the reply also says that the sample is done.
+Any such field could mean "not finished" or "more pages", in words that no list has. So values are
+read beside one only if the reply also says that the sample is done.
 """
 
 import re
@@ -10,10 +10,16 @@ from typing import Any
 
 from alloyloop.adapters.labs.remote import SAMPLE_ID, leaves
 from alloyloop.adapters.labs.service_identity import LINEAGE_FIELDS, sample_ids
-from alloyloop.adapters.labs.service_page import PAGING_OBJECTS, Page, Part, is_empty, word_key
+from alloyloop.adapters.labs.service_page import (
+    PAGING_OBJECTS,
+    JsonObject,
+    ReplyPage,
+    is_empty,
+    word_key,
+)
 from alloyloop.adapters.labs.service_paging import is_paging_field
 from alloyloop.adapters.labs.service_requests import Requests
-from alloyloop.adapters.labs.service_states import Meaning, Statement
+from alloyloop.adapters.labs.service_states import ProgressMeaning, Statement
 from alloyloop.adapters.labs.service_units import is_unit_field
 
 _IDS_AND_TIMES = (
@@ -24,10 +30,12 @@ _ID_OR_TIME = re.compile(r"(?i:(\b|_)(id|at|time|timestamp))$|[a-z](Id|ID|At)$")
 
 
 class UnexplainedFields:
+    """Finds the fields of a reply that have no known meaning."""
+
     def __init__(
-        self, requests: Requests, said: Sequence[Statement], unread: Collection[str]
+        self, requests: Requests, statements: Sequence[Statement], unread: Collection[str]
     ) -> None:
-        """`unread` are the keys beside the values that the reader of result files does not know."""
+        """Collects what is known. `unread` are the keys that the reader of result files ignores."""
         settings, result = requests.settings, requests.settings.result
         declared = [result.values, result.state, result.next, *settings.results.values()]
         paths = [path for path in (*declared, *requests.echoes().names) if path]
@@ -36,52 +44,67 @@ class UnexplainedFields:
         self._known |= {*LINEAGE_FIELDS, *result.discard}
         self._sent = requests.submission()[1]
         self._unread = unread
-        self._states = {(id(one.part), one.key) for one in said}
-        self._done = {id(one.part) for one in said if one.meaning == Meaning.DONE}
+        self._states = {(id(statement.part), statement.key) for statement in statements}
+        self._done = {
+            id(statement.part)
+            for statement in statements
+            if statement.meaning == ProgressMeaning.DONE
+        }
 
-    def that_could_mean_unfinished(self, pages: Sequence[Page]) -> list[str]:
-        """The names of those that no statement of being done covers.
+    def that_could_mean_unfinished(self, pages: Sequence[ReplyPage]) -> list[str]:
+        """The sorted names of the unexplained fields that no done state covers.
 
-        An envelope's statement covers all that is in it. An item of a list speaks only for itself.
+        An envelope's done state covers all that is in it. That of a list item covers only the item.
         """
-        found: list[tuple[str, Any]] = []
+        fields: list[tuple[str, Any]] = []
         for page in pages:
             if self._is_done(page.envelopes):
                 continue
             if page.is_list or not self._is_done(page.parts):
-                found += self._in_envelopes(page.envelopes, page.is_list)
+                fields += self._in_envelopes(page.envelopes, page.is_list)
             for replicate in page.replicates:
                 if not self._is_done(parts := page.parts_of(replicate)):
-                    found += self._in_replicate(parts)
-        return sorted({key for key, _ in found})
+                    fields += self._in_replicate(parts)
+        return sorted({key for key, _ in fields})
 
-    def around_a_list(self, page: Page) -> list[tuple[str, Any]]:
-        """Each plain value in those of the envelopes, at any depth, but for ids and times."""
-        found = self._in_envelopes(page.envelopes, True)
-        inner = ((key, *leaf) for key, value in found for leaf in leaves({key: value}))
+    def around_a_list(self, page: ReplyPage) -> list[tuple[str, Any]]:
+        """Each unexplained scalar in the envelopes, with its field's name, except ids and times."""
+        fields = self._in_envelopes(page.envelopes, True)
+        inner = ((key, *leaf) for key, value in fields for leaf in leaves({key: value}))
         return [(key, leaf) for key, path, leaf in inner if not _ID_OR_TIME.search(path)]
 
-    def that_are_filled(self, pages: Sequence[Page]) -> list[str]:
-        """The names of those that hold anything, in a reply that has no results."""
-        found = self._in_envelopes([part for page in pages for part in page.parts], True)
-        return sorted({key for key, value in found if not is_empty(value)})
+    def that_are_filled(self, pages: Sequence[ReplyPage]) -> list[str]:
+        """The sorted names of the filled, unexplained fields of a reply without results."""
+        fields = self._in_envelopes([part for page in pages for part in page.parts], True)
+        return sorted({key for key, value in fields if not is_empty(value)})
 
-    def _is_done(self, parts: Iterable[Part]) -> bool:
+    def _is_done(self, parts: Iterable[JsonObject]) -> bool:
+        """Whether any of these objects says that the sample is done."""
         return any(id(part) in self._done for part in parts)
 
-    def _in_envelopes(self, parts: Sequence[Part], is_list: bool) -> Iterator[tuple[str, Any]]:
+    def _in_envelopes(
+        self, parts: Sequence[JsonObject], is_list: bool
+    ) -> Iterator[tuple[str, Any]]:
+        """Yields (key, value) for each unexplained field of the envelopes, except paging fields."""
         for part in parts:
             for key, value in self._in(part):
                 is_paging_object = key in PAGING_OBJECTS and isinstance(value, dict)
                 if not (is_paging_object or is_paging_field(key, value, is_list)):
                     yield key, value
 
-    def _in_replicate(self, parts: Sequence[Part]) -> Iterator[tuple[str, Any]]:
+    def _in_replicate(self, parts: Sequence[JsonObject]) -> Iterator[tuple[str, Any]]:
+        """Yields (key, value) for each unexplained field of a replicate and its nested objects."""
         for position, part in enumerate(parts):
             # The first part is the replicate itself, whose keys are read like headers.
-            yield from (one for one in self._in(part) if position or one[0] in self._unread)
+            for key, value in self._in(part):
+                if position > 0 or key in self._unread:
+                    yield key, value
 
-    def _in(self, part: Part) -> Iterator[tuple[str, Any]]:
+    def _in(self, part: JsonObject) -> Iterator[tuple[str, Any]]:
+        """Yields (key, value) for each field of one object that has no known meaning.
+
+        The spec's own fields, states, units, echoes of the submission, ids and times have one.
+        """
         for key, value in part.items():
             if key in self._known or (id(part), key) in self._states:
                 continue
@@ -94,6 +117,7 @@ class UnexplainedFields:
 
 
 def _is_an_id_or_a_time(key: str, value: Any) -> bool:
+    """Whether a field holds a sample id, or has the name of an id or a time and a digit in it."""
     if isinstance(value, dict | list):
         return False
     if word_key(key) in _IDS_AND_TIMES:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from alloyloop.adapters.labs.remote import SAMPLE_ID, leaves
-from alloyloop.adapters.labs.service_page import Page, Part
+from alloyloop.adapters.labs.service_page import JsonObject, ReplyPage
 from alloyloop.adapters.labs.service_settings import ServiceSettings
 from alloyloop.adapters.tables.infer import USUAL_HEADERS
 from alloyloop.adapters.tables.schema import Role
@@ -17,7 +17,7 @@ LINEAGE_FIELDS = ("remake_of", "parent", "parent_id", "parent_sample_id")
 
 
 def sample_ids(texts: Iterable[str]) -> set[str]:
-    """The ids in some texts that a campaign could have issued, unlike WO-2027-0042."""
+    """The sample ids in some texts, without look-alikes that no campaign issues (WO-2027-0042)."""
     return {name for text in texts for name in SAMPLE_ID.findall(text) if id_parts(name)}
 
 
@@ -29,15 +29,18 @@ def names_sample(sample: str, mentioned: Collection[str]) -> bool:
 
 
 def check_identity(
-    pages: Sequence[Page], headers: str, sample: str, settings: ServiceSettings
+    pages: Sequence[ReplyPage], headers: str, sample: str, settings: ServiceSettings
 ) -> bool:
-    """Whether the pages name the sample. Refuses them if any part is about another one."""
+    """Whether the pages name the sample. Refuses them if any part is about another sample.
+
+    `headers` is the text of the reply's `Content-Disposition` header.
+    """
     sent_as = [path for path, name in settings.submit.sources.items() if name == "sample_id"]
     id_fields = {fold(name) for name in (*USUAL_HEADERS[Role.ID], "name", *sent_as)}
     for page in pages:
         for envelope in page.envelopes:
-            own = {key: cell for key, cell in envelope.items() if fold(key) in id_fields}
-            names_sample(sample, _whole_ids(own, nested=False) - {sample})
+            id_cells = {key: cell for key, cell in envelope.items() if fold(key) in id_fields}
+            names_sample(sample, _whole_ids(id_cells, nested=False) - {sample})
         for replicate in page.replicates:
             if isinstance(replicate, dict):
                 _check_replicate(replicate, sample, id_fields)
@@ -48,25 +51,30 @@ def check_identity(
     return names_sample(sample, sample_ids([headers, *texts]))
 
 
-def _check_replicate(part: Part, sample: str, id_fields: set[str]) -> None:
-    """A replicate may name another melt of the same order only beside the sample's own id."""
+def _check_replicate(part: JsonObject, sample: str, id_fields: set[str]) -> None:
+    """Refuses a replicate that names another sample.
+
+    It may name a remake or the original of its sample, but only beside the sample's own id, and not
+    in one of the `id_fields`.
+    """
     named = _whole_ids(part, nested=True)
     others = named - {sample}
     if sample in named:
-        own = {key: cell for key, cell in part.items() if fold(key) in id_fields}
+        id_cells = {key: cell for key, cell in part.items() if fold(key) in id_fields}
         relatives = {name for name in others if _original(name) == _original(sample)}
-        others -= relatives - _whole_ids(own, nested=False)
+        others -= relatives - _whole_ids(id_cells, nested=False)
     names_sample(sample, others)
 
 
-def _whole_ids(part: Part, nested: bool) -> set[str]:
-    """The ids that are the whole of a key or a value."""
-    found = [(path.split("."), leaf) for path, leaf in leaves(part, LINEAGE_FIELDS)]
+def _whole_ids(part: JsonObject, nested: bool) -> set[str]:
+    """The sample ids that are an entire key or value of an object, or with `nested` inside it."""
+    scalars = [(path.split("."), leaf) for path, leaf in leaves(part, LINEAGE_FIELDS)]
     words = [
-        str(word) for keys, leaf in found if nested or len(keys) == 1 for word in (*keys, leaf)
+        str(word) for keys, leaf in scalars if nested or len(keys) == 1 for word in (*keys, leaf)
     ]
     return sample_ids(filter(SAMPLE_ID.fullmatch, words))
 
 
 def _original(name: str) -> str:
+    """A sample id without the suffixes of remakes: `LF-002-05` for `LF-002-05-R1`."""
     return re.sub(r"(-R\d+)+$", "", name)

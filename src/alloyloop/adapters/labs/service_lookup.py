@@ -6,33 +6,37 @@ the service has a sample only if it differs from that control reply.
 
 from dataclasses import replace
 
-from alloyloop.adapters.http import Endpoint, HttpFault
-from alloyloop.adapters.labs.protocol import Specimen
+from alloyloop.adapters.http import Endpoint
+from alloyloop.adapters.labs.protocol import LabDown, Specimen
 from alloyloop.adapters.labs.quotes import with_quote, without_figures
-from alloyloop.adapters.labs.service_answers import Finished, Misfit, UnderWay, Unknown
-from alloyloop.adapters.labs.service_query import Heard, ask
+from alloyloop.adapters.labs.service_answers import Finished, UnderWay, Unknown, Unrecognised
+from alloyloop.adapters.labs.service_query import ServiceResponse, ask
 from alloyloop.adapters.labs.service_requests import Requests
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.text import listed
 
 _NEVER_ISSUED = "-R9999"
+"""The suffix that turns a sample's id into one that no campaign has issued."""
 _BAD_ID = (400, 405, 409, 422)
-"""Statuses with which a working service may turn down an id that it does not have."""
+"""The statuses with which a working service may refuse an id that it does not have."""
 
 
-def ask_control(service: Endpoint, requests: Requests) -> Heard:
-    """The reply for an id or a job that was never issued. Raises if the service is down."""
+def ask_control(service: Endpoint, requests: Requests) -> ServiceResponse:
+    """The service's response for an id or a job that was never issued.
+
+    Raises `LabDown` or `HttpFault` if even this request fails, since the service is then down.
+    """
     sample = replace(requests.sample, id=requests.sample.id + _NEVER_ISSUED)
     job = "0" if requests.settings.submit.job else ""
     control = ask(service, replace(requests, sample=sample, job=job))
     if (fault := control.fault) and fault.status not in _BAD_ID:
-        message = str(fault)
+        message = fault.cause
         if fault.status in (403, 500):
             message += (
                 " If it answers so for any id or job that it lacks, set "
                 f"lab.result.waiting_codes = [{fault.status}]."
             )
-        raise HttpFault(with_quote(message, without_figures(control.words)), fault.status)
+        raise LabDown(with_quote(message, without_figures(control.quote)))
     return control
 
 
@@ -41,21 +45,22 @@ def check_is_new(service: Endpoint, requests: Requests) -> None:
     if requests.settings.submit.job:
         ask_control(service, requests)
         return
-    heard, name = ask(service, requests), requests.sample.id
-    answer, is_test = heard.answer, isinstance(requests.sample, Specimen)
+    response, name = ask(service, requests), requests.sample.id
+    answer, is_test = response.answer, isinstance(requests.sample, Specimen)
     if isinstance(answer, Unknown) and answer.status:
         return
     control = ask_control(service, requests)
-    if heard.fault and heard.fault.status not in _BAD_ID:
-        raise Refusal(f"{name} waits, since the service does not say if it has it. {heard.fault}")
+    if response.fault and response.fault.status not in _BAD_ID:
+        cause = response.fault.cause
+        raise Refusal(f"{name} waits, since the service does not say if it has it. {cause}")
     is_file = isinstance(answer, Finished) and answer.file
-    if isinstance(answer, Finished | Misfit) and answer.has_values:
-        if not is_file or _differences(heard, control):
+    if isinstance(answer, Finished | Unrecognised) and answer.has_values:
+        if not is_file or _differences(response, control):
             raise Refusal(
                 f"The service already has a result for {name}, which this campaign has not sent. "
                 "If it is of this very alloy, drop it in the inbox; else use `remake`."
             )
-    elif not is_test and (fields := _differences(heard, control)):
+    elif not is_test and (fields := _differences(response, control)):
         raise Refusal(
             f"The service already has a sample {name}, which this campaign has not sent. If "
             "another campaign uses these ids, give this one a name with other initials in a new "
@@ -65,7 +70,9 @@ def check_is_new(service: Endpoint, requests: Requests) -> None:
         )
 
 
-def has_arrived(service: Endpoint, requests: Requests, heard: Heard | None = None) -> bool:
+def has_arrived(
+    service: Endpoint, requests: Requests, response: ServiceResponse | None = None
+) -> bool:
     """Whether the service certainly has a submission whose reply was lost.
 
     A service knows a sample before its test is submitted, so only a job can show that of a test.
@@ -73,18 +80,25 @@ def has_arrived(service: Endpoint, requests: Requests, heard: Heard | None = Non
     by_job = bool(requests.settings.submit.job)
     if not requests.job and (by_job or isinstance(requests.sample, Specimen)):
         return False
-    heard = heard or ask(service, requests)
-    if heard.fault or isinstance(heard.answer, Unknown):
+    response = response or ask(service, requests)
+    if response.fault or isinstance(response.answer, Unknown):
         return False
-    if by_job and heard.answer != UnderWay(is_identified=True):
+    if by_job and response.answer != UnderWay(is_identified=True):
         return False
-    return bool(_differences(heard, ask_control(service, requests)))
+    return bool(_differences(response, ask_control(service, requests)))
 
 
-def _differences(heard: Heard, control: Heard) -> list[str]:
-    """The fields in which a reply differs from the control; none if it says "unknown" too."""
-    if isinstance(heard.answer, Unknown) and control.fault:
+def _differences(response: ServiceResponse, control: ServiceResponse) -> list[str]:
+    """The paths of the fields in which a response differs from that for an unknown id.
+
+    The list is empty if the response says "unknown" and the control request was refused.
+    """
+    if isinstance(response.answer, Unknown) and control.fault:
         return []
-    ours, theirs = heard.fields, control.fields
-    paths = [path for path in ours | theirs if ours.get(path) != theirs.get(path)]
+    sample_fields, control_fields = response.fields, control.fields
+    paths = [
+        path
+        for path in sample_fields | control_fields
+        if sample_fields.get(path) != control_fields.get(path)
+    ]
     return [path.lstrip(".") or "its text" for path in paths]

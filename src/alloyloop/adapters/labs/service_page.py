@@ -8,13 +8,19 @@ from alloyloop.adapters.labs.remote import field
 from alloyloop.adapters.labs.service_settings import ANY_OTHER, ServiceSettings
 from alloyloop.domain.text import fold
 
-Part = dict[str, Any]
+JsonObject = dict[str, Any]
 """A JSON object in a reply."""
 PAGING_OBJECTS = ("meta", "pagination", "paging", "links", "_links")
+"""The names of the objects in which a reply usually describes its pages."""
 _LINKS = ("link", "links", "_links")
 
 
-class Page:
+class ReplyPage:
+    """One page of a service's JSON reply, divided into replicates and envelopes.
+
+    An envelope is an object on the way from the top of the reply to `result.values`.
+    """
+
     def __init__(
         self, whole: Any, settings: ServiceSettings, headers: Mapping[str, str] | None = None
     ) -> None:
@@ -22,7 +28,7 @@ class Page:
         path, self._discard = result.values, result.discard
         declared = [path, result.state, result.next or None, *self._mapped, *result.discard]
         self.whole, self.body = whole, without(whole, result.extra_fields, declared)
-        """No rule sees the extra fields, since they are not in `body`."""
+        """The reply as it came, and without the extra fields, which no rule is to see."""
         self.headers = without(dict(headers or {}), result.extra_fields, ["link"])
         self.values = field(self.body, path) if path else self.body
         self.has_path = not path or reaches(self.body, path)
@@ -31,14 +37,15 @@ class Page:
         self.is_list = isinstance(self.values, list)
         pairs = [*zip(self.values, given, strict=True)] if self.is_list else [(self.values, given)]
         self.size = len(pairs)
+        """The number of replicates, including those that `result.discard` leaves out."""
         self.as_given = [pair for pair in pairs if not self._is_discarded(pair[0])]
-        """Each replicate that counts, without and with its extra fields."""
+        """Each replicate that is not discarded, as a pair: without and with its extra fields."""
         self.replicates = [replicate for replicate, _ in self.as_given]
         self.envelopes = along(self.body, path) if path else []
         """The objects on the way to the values, and their paging objects."""
-        self.envelopes += [found for part in self.envelopes for found in paging_objects(part)]
+        self.envelopes += [paging for part in self.envelopes for paging in paging_objects(part)]
 
-    def parts_of(self, replicate: Any) -> list[Part]:
+    def parts_of(self, replicate: Any) -> list[JsonObject]:
         """A replicate's own object, and those on the way to the fields in `lab.results`."""
         if not isinstance(replicate, dict):
             return []
@@ -46,11 +53,15 @@ class Page:
         return list({id(part): part for part in (replicate, *inner)}.values())
 
     @property
-    def parts(self) -> list[Part]:
-        """Every object on the way from the reply to a value."""
-        return [*self.envelopes, *(part for one in self.replicates for part in self.parts_of(one))]
+    def parts(self) -> list[JsonObject]:
+        """Every object on the way from the top of the reply to a value."""
+        return [
+            *self.envelopes,
+            *(part for replicate in self.replicates for part in self.parts_of(replicate)),
+        ]
 
     def _is_discarded(self, replicate: Any) -> bool:
+        """Whether `result.discard` leaves this replicate out."""
         return any(
             is_among(field(part, key), words) or (ANY_OTHER in words and field(part, key))
             for key, words in self._discard.items()
@@ -59,45 +70,50 @@ class Page:
 
 
 def without(body: Any, fields: Sequence[str], kept: Iterable[str | None] = ()) -> Any:
-    """A copy that lacks the fields with these names or dotted paths, at any level.
+    """A copy of a JSON value without the fields of these names or dotted paths, at any level.
 
-    The way to a path in `kept` stays. A list of links becomes an object, keyed by their relations.
+    The fields on the way to a path in `kept` stay. A list of links becomes an object, keyed by
+    their relations.
     """
-    ways = [way.split(".") for way in kept if way]
-    stays = tuple(_path_key(way[: end + 1]) for way in ways for end in range(len(way)))
-    goes = tuple(_path_key(path.split(".")) for path in fields)
-    waiting: list[tuple[Any, Any, str]] = [(top := [body], 0, "")]
-    while waiting:
-        parent, place, path = waiting.pop()
+    kept_paths = [kept_path.split(".") for kept_path in kept if kept_path]
+    kept_keys = tuple(
+        _path_key(steps[: end + 1]) for steps in kept_paths for end in range(len(steps))
+    )
+    dropped_keys = tuple(_path_key(path.split(".")) for path in fields)
+    stack: list[tuple[Any, Any, str]] = [(top := [body], 0, "")]
+    while stack:
+        parent, place, path = stack.pop()
         part = _links_by_relation(parent[place]) if place in _LINKS else parent[place]
         if isinstance(part, list):
             parent[place] = copy = list(part)
-            waiting += [(copy, position, path) for position in range(len(copy))]
+            stack += [(copy, position, path) for position in range(len(copy))]
         elif isinstance(part, dict):
             parent[place] = rest = {}
             for key, child in part.items():
                 inner = path + _path_key(key.split("."))
-                if inner.endswith(stays) or not inner.endswith(goes):
+                if inner.endswith(kept_keys) or not inner.endswith(dropped_keys):
                     rest[key] = child
-                    waiting.append((rest, key, inner))
+                    stack.append((rest, key, inner))
     return top[0]
 
 
 def _path_key(steps: Sequence[str]) -> str:
-    """The form in which paths are compared. A position in a list is no part of it."""
+    """A path in the form in which paths are compared: folded, and without list positions."""
     names = [step for step in steps if not step.isdecimal()] or steps
     return "".join(f".{word_key(name)}" for name in names)
 
 
 def _links_by_relation(part: Any) -> Any:
+    """A list like `[{"rel": "next", "href": URL}]` as `{"next": URL}`; anything else unchanged."""
+    if not (part and isinstance(part, list)):
+        return part
     for relation, address in (("rel", "href"), ("relation", "url")):
-        items = part if isinstance(part, list) else []
-        if items and all(isinstance(one, dict) and {*one} >= {relation, address} for one in items):
-            return {str(one[relation]): one[address] for one in items}
+        if all(isinstance(link, dict) and {*link} >= {relation, address} for link in part):
+            return {str(link[relation]): link[address] for link in part}
     return part
 
 
-def along(start: Any, path: str) -> list[Part]:
+def along(start: Any, path: str) -> list[JsonObject]:
     """The objects that a dotted path passes through, without the value at its end."""
     steps = path.split(".")
     passed = [start, *(field(start, ".".join(steps[:end])) for end in range(1, len(steps)))]
@@ -117,36 +133,39 @@ def reaches(start: Any, path: str) -> bool:
     return True
 
 
-def paging_objects(part: Part) -> Iterator[Part]:
-    """The objects such as `meta` and `links` in which an envelope describes its pages."""
-    waiting = [part]
-    while waiting:
-        outer = waiting.pop()
+def paging_objects(part: JsonObject) -> Iterator[JsonObject]:
+    """Yields the objects, such as `meta` and `links`, in which an envelope describes its pages."""
+    stack = [part]
+    while stack:
+        outer = stack.pop()
         inner = [outer[key] for key in PAGING_OBJECTS if isinstance(outer.get(key), dict)]
-        waiting += inner
+        stack += inner
         yield from inner
 
 
 def is_empty(value: Any) -> bool:
+    """Whether a JSON value is null, or an empty string, list or object."""
     return value in (None, "", [], {})
 
 
 def is_among(word: Any, words: Iterable[str]) -> bool:
+    """Whether a word is one of `words`, ignoring case, spaces, hyphens and underscores."""
     return word_key(word) in map(word_key, words)
 
 
 def truth(value: Any) -> bool | None:
-    """What a flag says, whether it is a boolean, a text or a digit; None if it is no flag."""
+    """The boolean that a flag like `true`, `"no"` or `1` means, or None if it is no flag."""
     if is_among(value, ("true", "yes", "1")):
         return True
     return False if is_among(value, ("false", "no", "0")) else None
 
 
 def word_key(word: Any) -> str:
-    """The form in which states and field names are compared. 1.0 is the same state as 1."""
+    """A state or a field's name in the form in which they are compared. 1.0 is the same as 1."""
     return _folded(str(word)[:500].removesuffix(".0"))
 
 
 @lru_cache(maxsize=4096)
 def _folded(text: str) -> str:
+    """The text folded and without hyphens, except a leading one, which may be a minus sign."""
     return fold(text[:1] + text[1:].replace("-", ""))

@@ -8,18 +8,25 @@ from alloyloop.adapters.files import MAX_BYTES
 from alloyloop.adapters.http import Endpoint, HttpFault, Oversized, Paused, Reply
 from alloyloop.adapters.labs.quotes import explanation, whole_reply
 from alloyloop.adapters.labs.remote import leaves
-from alloyloop.adapters.labs.service_answers import Answer, Finished, Misfit, UnderWay, Unknown
+from alloyloop.adapters.labs.service_answers import (
+    Answer,
+    Finished,
+    UnderWay,
+    Unknown,
+    Unrecognised,
+)
 from alloyloop.adapters.labs.service_identity import check_identity, names_sample, sample_ids
-from alloyloop.adapters.labs.service_page import Page, without
+from alloyloop.adapters.labs.service_page import ReplyPage, without
 from alloyloop.adapters.labs.service_paging import next_link
 from alloyloop.adapters.labs.service_reply import classify, classify_table
 from alloyloop.adapters.labs.service_requests import Requests
-from alloyloop.adapters.labs.service_states import Meaning, statements
+from alloyloop.adapters.labs.service_states import ProgressMeaning, page_statements
 from alloyloop.adapters.tables.returned import returned_tables
 from alloyloop.domain.errors import Refusal
 
 MAX_PAGES = 100
 NO_RECORD = (404, 410)
+"""The statuses with which a service says that it does not have a sample."""
 _NOT_YET = (202, 204)
 OF_THE_REQUEST = ("_runtime", "took", "timestamp", "request_id", "requestId")
 """Fields that differ from one reply to the next, whatever was asked."""
@@ -30,71 +37,88 @@ class WebPage(HttpFault):
 
 
 @dataclass(frozen=True)
-class Heard:
-    """A service's answer about one sample."""
+class ServiceResponse:
+    """A service's response to a request for one sample's result."""
 
     answer: Answer
-    words: str
+    """What the reply means."""
+    quote: str
     """The start of the reply, or the reason that it gives for an error."""
     fields: dict[str, str]
     """The reply without the sample's id, for comparison with the reply for another id."""
     fault: HttpFault | None = None
-    """The failure of a request, which may be the whole service's."""
+    """The failure of the request, if it failed. The whole service may be at fault."""
 
 
-def ask(service: Endpoint, requests: Requests) -> Heard:
-    """The service's answer. Raises `HttpFault` only if it is unreachable, or asks for a pause."""
+def ask(service: Endpoint, requests: Requests) -> ServiceResponse:
+    """Asks the service for a sample's result, and returns its classified response.
+
+    Raises `HttpFault` only if the service is unreachable, or asks for a pause.
+    """
     result, (path, body) = requests.settings.result, requests.query()
     try:
-        reply = service.request(result.method.upper(), path, body, most=MAX_BYTES, follow=True)
-        check_is_no_web_page(reply)
+        reply = service.request(result.method.upper(), path, body, max_bytes=MAX_BYTES, follow=True)
+        check_not_web_page(reply)
     except HttpFault as fault:
         if fault.status in NO_RECORD:
-            return _of_fault(service, fault, Unknown(fault.status))
+            return _response_for_fault(service, fault, Unknown(fault.status))
         if fault.status in result.waiting_codes and fault.sent and not isinstance(fault, WebPage):
-            return _of_fault(service, fault, UnderWay())
-        return replace(_of_fault(service, fault, _misfit(fault)), fault=fault)
+            return _response_for_fault(service, fault, UnderWay())
+        return replace(_response_for_fault(service, fault, _answer_for_fault(fault)), fault=fault)
     parsed = service.parsed(reply.content)
-    shown = reply.content.decode("latin-1") if parsed is None else parsed
-    shown = without(shown, [*OF_THE_REQUEST, *result.extra_fields])
+    comparable = reply.content.decode("latin-1") if parsed is None else parsed
+    comparable = without(comparable, [*OF_THE_REQUEST, *result.extra_fields])
     fields = {
         path.replace(requests.sample.id, ""): str(leaf).replace(requests.sample.id, "")
-        for path, leaf in leaves({"status code": reply.status, "": shown})
+        for path, leaf in leaves({"status code": reply.status, "": comparable})
     }
-    words = whole_reply(service, reply.content)
+    quote = whole_reply(service, reply.content)
     try:
-        return Heard(_answer(service, reply, requests), words, fields)
+        return ServiceResponse(_answer(service, reply, requests), quote, fields)
     except HttpFault as fault:
-        cause = f"on a later page, {_misfit(fault).cause}"
-        return Heard(Misfit(cause), explanation(service, fault.content), fields)
+        cause = f"on a later page, {_answer_for_fault(fault).cause}"
+        return ServiceResponse(Unrecognised(cause), explanation(service, fault.content), fields)
     except Refusal as refusal:
-        return Heard(Misfit(str(refusal).partition("\n")[0].rstrip(".")), words, fields)
+        # The remedies are left out: those of the table reader are for a person's own file.
+        return ServiceResponse(Unrecognised(refusal.headline.rstrip(".")), quote, fields)
 
 
-def check_is_no_web_page(reply: Reply) -> None:
-    """Raises `WebPage` if the reply is one."""
+def check_not_web_page(reply: Reply) -> None:
+    """Raises `WebPage` if the reply is an HTML page."""
     if re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype )?html", reply.content[:200], re.IGNORECASE):
-        message = "The service answers with a web page. Check lab.url and the token."
-        raise WebPage(message, reply.status, content=reply.content)
+        summary = "The service answers with a web page. Check lab.url and the token"
+        raise WebPage(summary, reply.status, content=reply.content)
 
 
-def _of_fault(service: Endpoint, fault: HttpFault, answer: Answer) -> Heard:
-    return Heard(answer, explanation(service, fault.content), {"status code": str(fault.status)})
+def _response_for_fault(service: Endpoint, fault: HttpFault, answer: Answer) -> ServiceResponse:
+    """The response for a failed request that means `answer`, with the service's reason."""
+    return ServiceResponse(
+        answer, explanation(service, fault.content), {"status code": str(fault.status)}
+    )
 
 
-def _misfit(fault: HttpFault) -> Misfit:
-    """What a failed request means for one sample. Raises it if it is about the whole service."""
+def _answer_for_fault(fault: HttpFault) -> Unrecognised:
+    """The answer that a failed request means for one sample.
+
+    Raises the fault instead if it concerns the whole service.
+    """
     if not fault.sent or fault.status == 429 or isinstance(fault, Paused):
         raise fault
     if isinstance(fault, WebPage):
-        return Misfit("the service answers with a web page")
+        return Unrecognised("the service answers with a web page")
     if fault.status and fault.status < 400:
-        return Misfit(f"the service redirects to another server, or in a circle ({fault.status})")
+        return Unrecognised(
+            f"the service redirects to another server, or in a circle ({fault.status})"
+        )
     reason = "too large" if isinstance(fault, Oversized) else fault.status or "no answer"
-    return Misfit(f"the service cannot give its result ({reason})")
+    return Unrecognised(f"the service cannot give its result ({reason})")
 
 
 def _answer(service: Endpoint, reply: Reply, requests: Requests) -> Answer:
+    """The answer that a 2xx reply gives, read through all of its pages or as a file.
+
+    Raises `Refusal` if the reply is partial, is about another sample, or contradicts the order.
+    """
     settings, sample = requests.settings, requests.sample.id
     headers = reply.headers.get("content-disposition", "")
     answer: Answer
@@ -111,27 +135,36 @@ def _answer(service: Endpoint, reply: Reply, requests: Requests) -> Answer:
     if named or not requests.job or (settings.result.jobs_are_unique and requests.is_confirmed):
         return answer
     if isinstance(answer, Finished):
-        return Misfit(
+        return Unrecognised(
             "the service's reply is not marked as being about it. If no job number is used twice, "
             "set lab.result.jobs_are_unique = true"
         )
     return UnderWay(is_identified=False) if isinstance(answer, UnderWay) else answer
 
 
-def _page(service: Endpoint, reply: Reply, requests: Requests) -> Page | None:
-    """The reply as a page of JSON; None if it is a file."""
+def _page(service: Endpoint, reply: Reply, requests: Requests) -> ReplyPage | None:
+    """The reply as a page of JSON, or None if it is a file."""
     body = service.parsed(reply.content)
     if body is None and reply.content.strip() not in (b"", b"null"):
         return None
-    return Page(body, requests.settings, reply.headers)
+    return ReplyPage(body, requests.settings, reply.headers)
 
 
-def _pages(service: Endpoint, reply: Reply, page: Page, requests: Requests) -> list[Page]:
-    """The first page, and all that follow it."""
+def _pages(service: Endpoint, reply: Reply, page: ReplyPage, requests: Requests) -> list[ReplyPage]:
+    """The first page and all that follow it, or the first alone if it says to wait.
+
+    Refuses pages that cannot all be fetched safely.
+    """
     result = requests.settings.result
     pages, seen, size = [page], {reply.url}, len(reply.content)
-    waiting = [one for one in statements(page, result) if one.meaning == Meaning.WAITING]
-    if waiting and (any(one.is_state for one in waiting) or not (result.next and page.is_list)):
+    waiting = [
+        statement
+        for statement in page_statements(page, result)
+        if statement.meaning == ProgressMeaning.WAITING
+    ]
+    if waiting and (
+        any(statement.is_state for statement in waiting) or not (result.next and page.is_list)
+    ):
         return pages
     while link := next_link(pages[-1], result):
         if not pages[-1].is_list:
@@ -145,7 +178,7 @@ def _pages(service: Endpoint, reply: Reply, page: Page, requests: Requests) -> l
             raise Refusal("its pages lead in a circle")
         if len(pages) == MAX_PAGES or size > MAX_BYTES:
             raise Refusal(f"it has more than {MAX_PAGES} pages or {MAX_BYTES >> 20} MB")
-        reply = service.request("GET", url, most=MAX_BYTES, follow=True)
+        reply = service.request("GET", url, max_bytes=MAX_BYTES, follow=True)
         if reply.url in seen:
             raise Refusal("its pages lead in a circle")
         later = _page(service, reply, requests)
@@ -158,16 +191,24 @@ def _pages(service: Endpoint, reply: Reply, page: Page, requests: Requests) -> l
 
 
 def _file(service: Endpoint, reply: Reply, requests: Requests) -> Answer:
+    """The answer for a reply that is not JSON: the file, unless its rows say to wait or failed.
+
+    Refuses broken JSON, a file that holds the token, and a file with a next page.
+    """
     content, text = reply.content, reply.content.decode("latin-1")
     if re.match(r'\s*(\{\s*"|\[\s*[{"\d])', text):
         raise Refusal("the service's reply is JSON that cannot be read")
     if service.redacted(text) != text:
         raise Refusal("the service's reply holds the token, so it is not kept")
     settings = requests.settings
-    if next_link(Page(None, settings, reply.headers), settings.result):
+    if next_link(ReplyPage(None, settings, reply.headers), settings.result):
         raise Refusal("the service's reply is a file with a next page. Ask for it whole")
-    is_zip = "zip" in reply.headers.get("content-type", "")
-    ending = "zip" if is_zip else "xlsx" if content[:2] == b"PK" else "csv"
+    if "zip" in reply.headers.get("content-type", ""):
+        ending = "zip"
+    elif content[:2] == b"PK":
+        ending = "xlsx"
+    else:
+        ending = "csv"
     file, tables = (f"result.{ending}", content), []
     with suppress(Refusal):  # A file that cannot be read is kept, and refused then.
         tables = returned_tables(*file, requests.spec)
@@ -176,6 +217,6 @@ def _file(service: Endpoint, reply: Reply, requests: Requests) -> Answer:
     settings = settings.model_copy(update={"result": result, "results": {}})
     for table in tables:
         rows = [dict(zip(table.header, cells, strict=True)) for _, cells in table.rows]
-        if rows and (answer := classify_table(Page(rows, settings, reply.headers), requests)):
+        if rows and (answer := classify_table(ReplyPage(rows, settings, reply.headers), requests)):
             return answer
     return Finished(file=file)

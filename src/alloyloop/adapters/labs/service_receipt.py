@@ -1,4 +1,4 @@
-"""Classifying the reply to a submission, and the handle that keeps its outcome."""
+"""Classifying a receipt, which is the reply to a submission, and the handle that stores it."""
 
 import re
 from collections.abc import Iterator
@@ -12,28 +12,43 @@ from alloyloop.adapters.labs.service_page import is_among, is_empty, truth, with
 from alloyloop.adapters.labs.service_query import OF_THE_REQUEST
 from alloyloop.adapters.labs.service_requests import Requests
 from alloyloop.adapters.labs.service_settings import Result
-from alloyloop.adapters.labs.service_states import SUCCESS_WORDS, Meaning, Statement, statements_in
+from alloyloop.adapters.labs.service_states import (
+    SUCCESS_WORDS,
+    ProgressMeaning,
+    Statement,
+    statements_in,
+)
 
 _CREATED = (201, 202)
 _USUAL = Result(path="/")
-_GOOD = (Meaning.WAITING, Meaning.DONE, Meaning.SUCCESS, Meaning.ANSWERED)
+"""The default settings, whose lists of states apply to a receipt."""
+_GOOD = (
+    ProgressMeaning.WAITING,
+    ProgressMeaning.DONE,
+    ProgressMeaning.SUCCESS,
+    ProgressMeaning.ANSWERED,
+)
 _IDS = ("id", "uid", "uuid", "job", "job_id")
 _ANY_FIGURE = "#"
+"""The sign in `submit.taken` that stands for any word with a digit."""
 _HANDLE = re.compile(r".*?(, unconfirmed)?(?:, with another (.+?))?(?:, job (.*))?", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Handle:
-    """What is known of a submission. The record keeps it as text."""
+    """What is known of a sample's submission. The record keeps its text as the sample's handle."""
 
     sample: str
     confirmed: bool = True
+    """Whether the service has shown that it has the sample."""
     disputed: str = ""
     """The field in which the reply to the submission contradicted the order, if any."""
     job: str = ""
+    """The service's own id for the submission, if it gave one."""
 
     @classmethod
     def parse(cls, sample: str, text: str) -> Self:
+        """The sample's handle, read back from the text that `str` made of it."""
         match = _HANDLE.fullmatch(text)
         assert match
         return cls(sample, not match[1], match[2] or "", match[3] or "")
@@ -65,7 +80,10 @@ class InDoubt:
 
 
 def read_receipt(status: int, body: Any, requests: Requests) -> Handle | Refused | InDoubt:
-    """What a 2xx reply to a submission says. `body` is its JSON, or else its text."""
+    """What a 2xx reply to a submission means: a `Handle` if taken, else `Refused` or `InDoubt`.
+
+    `body` is the reply's JSON, or else its text.
+    """
     submit = requests.settings.submit
     given = field(body, submit.job) if submit.job else None
     job = str(given) if type(given) in (str, int) and 0 < len(str(given)) <= 200 else ""
@@ -74,7 +92,7 @@ def read_receipt(status: int, body: Any, requests: Requests) -> Handle | Refused
     is_created = status in _CREATED or job not in ("", "0")
     doubt = _doubt(body, is_created, requests)
     # An extra field may still be of a new record, so it counts against a second submission.
-    if doubt and not is_created and (flag := _denial(whole, requests)):
+    if doubt and not is_created and (flag := _refusal_flag(whole, requests)):
         return Refused(f"The service did not take {requests.key}: its {flag} is false.")
     if submit.job and not job:
         doubt = doubt or f'Its reply has no "{submit.job}", which lab.submit.job names'
@@ -83,40 +101,52 @@ def read_receipt(status: int, body: Any, requests: Requests) -> Handle | Refused
 
 
 def _statements(body: Any, requests: Requests) -> Iterator[Statement]:
+    """Yields the statements in a receipt, at any depth, including those of `accepted` flags.
+
+    A state that the spec lists as meaning "taken" is given the meaning "waiting".
+    """
     for part in objects_in(body):
-        for one in statements_in(part, _USUAL):
-            may_be_listed = one.is_state and one.meaning not in _GOOD
-            is_taken = may_be_listed and _means_taken(one.value, requests)
-            yield one._replace(meaning=Meaning.WAITING) if is_taken else one
+        for statement in statements_in(part, _USUAL):
+            may_be_listed = statement.is_state and statement.meaning not in _GOOD
+            is_taken = may_be_listed and _means_taken(statement.value, requests)
+            yield statement._replace(meaning=ProgressMeaning.WAITING) if is_taken else statement
         for key, value in part.items():
             if is_among(key, ["accepted"]) and (flag := truth(value)) is not None:
-                meaning = Meaning.ANSWERED if flag else Meaning.FAILED
+                meaning = ProgressMeaning.ANSWERED if flag else ProgressMeaning.FAILED
                 yield Statement(part, key, value, meaning, is_state=False)
 
 
-def _denial(body: Any, requests: Requests) -> str:
-    """The flag that shows for certain that nothing was made, so that the sample may go again."""
-    submit, said = requests.settings.submit, list(_statements(body, requests))
-    is_under_way = any(s.is_state and s.meaning in (Meaning.WAITING, Meaning.DONE) for s in said)
+def _refusal_flag(body: Any, requests: Requests) -> str:
+    """The name of the false flag that proves that nothing was made, or "" if nothing proves it."""
+    submit, statements = requests.settings.submit, list(_statements(body, requests))
+    states = (statement.meaning for statement in statements if statement.is_state)
+    is_under_way = any(state in (ProgressMeaning.WAITING, ProgressMeaning.DONE) for state in states)
     if is_under_way or _has_new_id(body):
         return ""
     if submit.success:
         return submit.success if truth(field(body, submit.success)) is False else ""
     # Only a bare "no" is certain. Any other field may be of a record that has just been made.
-    against = [
-        s for s in said if s.meaning == Meaning.FAILED or re.fullmatch(r"4\d\d", str(s.value))
+    failures = [
+        statement
+        for statement in statements
+        if statement.meaning == ProgressMeaning.FAILED
+        or re.fullmatch(r"4\d\d", str(statement.value))
     ]
-    rest = without(body, [*EXPLAINING, "code", *(one.key for one in against)])
-    if any(s.meaning in _GOOD for s in said) or not all(is_empty(x) for _, x in leaves(rest)):
+    rest = without(body, [*EXPLAINING, "code", *(statement.key for statement in failures)])
+    has_other_fields = not all(is_empty(leaf) for _, leaf in leaves(rest))
+    if has_other_fields or any(statement.meaning in _GOOD for statement in statements):
         return ""
-    flags = (one for one in against if is_among(one.key, SUCCESS_WORDS))
-    keys = (one.key for one in flags if truth(one.value) is False)
+    flags = (statement for statement in failures if is_among(statement.key, SUCCESS_WORDS))
+    keys = (statement.key for statement in flags if truth(statement.value) is False)
     return next((key for key in keys if not is_among(key, submit.extra_fields)), "")
 
 
 def _doubt(body: Any, is_created: bool, requests: Requests) -> str:
-    """Why the sample does not count as taken, with the setting that settles it; else empty."""
-    submit, said = requests.settings.submit, list(_statements(body, requests))
+    """Why a receipt does not show that the sample was taken, or "" if it does show that.
+
+    The text names the setting that would settle the doubt.
+    """
+    submit, statements = requests.settings.submit, list(_statements(body, requests))
     if submit.success:
         if truth(value := field(body, submit.success)) or _means_taken(value, requests):
             return ""
@@ -124,7 +154,9 @@ def _doubt(body: Any, is_created: bool, requests: Requests) -> str:
             f'Its reply has no true "{submit.success}", which lab.submit.success names, and is no '
             "certain refusal. List any other value that means success in lab.submit.taken"
         )
-    if keys := [one.key for one in said if one.meaning == Meaning.FAILED]:
+    if keys := [
+        statement.key for statement in statements if statement.meaning == ProgressMeaning.FAILED
+    ]:
         return (
             f'Its reply reports a failure in "{shortened(keys[0]):.60}". If that says nothing of '
             f"the submission, set {setting('submit.extra_fields', [*submit.extra_fields, *keys])}"
@@ -132,22 +164,31 @@ def _doubt(body: Any, is_created: bool, requests: Requests) -> str:
     if is_created:
         return ""
     # A refusal may come with status 200, in any words. So the reply has to show a success.
-    words = [one.value for one in said if one.meaning == Meaning.UNLISTED]
-    if not words and not _shows_success(body, said, requests):
-        words, keys = _unknown_parts(body, said, requests)
-    lines = [setting("submit.taken", [*submit.taken, *words])] if words else []
-    lines += [setting("submit.extra_fields", [*submit.extra_fields, *keys])] if keys else []
-    advice = " and ".join(lines)
-    return advice and f"Its reply is not understood. If it means success, set {advice}"
+    words = [
+        statement.value for statement in statements if statement.meaning == ProgressMeaning.UNLISTED
+    ]
+    if not words and not _shows_success(body, statements, requests):
+        words, keys = _unknown_parts(body, statements, requests)
+    lines = []
+    if words:
+        lines.append(setting("submit.taken", [*submit.taken, *words]))
+    if keys:
+        lines.append(setting("submit.extra_fields", [*submit.extra_fields, *keys]))
+    if not lines:
+        return ""
+    return f"Its reply is not understood. If it means success, set {' and '.join(lines)}"
 
 
-def _shows_success(body: Any, said: list[Statement], requests: Requests) -> bool:
-    """Whether it has a word or a flag for success, a new id, or the record and no explanation."""
+def _shows_success(body: Any, statements: list[Statement], requests: Requests) -> bool:
+    """Whether a receipt has a word or flag for success, a new id, or the submitted record alone.
+
+    The record counts only if no message comes with it.
+    """
     sent, parts = requests.submission()[1], list(objects_in(body))
     is_explained = any(is_among(key, EXPLAINING) and part[key] for part in parts for key in part)
     texts = (leaf for path, leaf in leaves(body) if isinstance(leaf, str) or not path)
     return (
-        any(one.meaning in _GOOD for one in said)
+        any(statement.meaning in _GOOD for statement in statements)
         or body is True
         or any(_means_taken(text, requests) for text in texts)
         or _has_new_id(body)
@@ -156,11 +197,11 @@ def _shows_success(body: Any, said: list[Statement], requests: Requests) -> bool
 
 
 def _unknown_parts(
-    body: Any, said: list[Statement], requests: Requests
+    body: Any, statements: list[Statement], requests: Requests
 ) -> tuple[list[str], list[str]]:
-    """The texts, and the paths of other values, that do not merely repeat the submission."""
+    """What a receipt has beyond the submission: (its texts, the paths of its other values)."""
     sent, texts, paths = dict(leaves(requests.submission()[1])), [], []
-    for path, leaf in leaves(without(body, [one.key for one in said])):
+    for path, leaf in leaves(without(body, [statement.key for statement in statements])):
         if not (is_empty(leaf) or leaf in (requests.sample.id, sent.get(path))):
             text = without_figures(shortened(str(leaf)), _ANY_FIGURE)
             if not path or (isinstance(leaf, str) and text != _ANY_FIGURE):
@@ -171,7 +212,7 @@ def _unknown_parts(
 
 
 def _means_taken(value: Any, requests: Requests) -> bool:
-    """Whether it is a word for a sample that the service has, or a status of success."""
+    """Whether a value is a word or an HTTP status which says that the service has the sample."""
     settings, text = requests.settings, shortened(str(value))
     if is_among(text, settings.submit.taken):
         return True
@@ -182,14 +223,16 @@ def _means_taken(value: Any, requests: Requests) -> bool:
 
 
 def _disputed(body: Any, requests: Requests) -> str:
+    """The path of a field in a receipt that contradicts the order, or "" if none does."""
     body = without(body, requests.settings.result.extra_fields)
     try:
         requests.echoes().check_all(body, [body])
-    except WrongEcho as wrong:
-        return wrong.path
+    except WrongEcho as wrong_echo:
+        return wrong_echo.path
     return ""
 
 
 def _has_new_id(body: Any) -> bool:
-    fields = (one for part in objects_in(body) for one in part.items())
+    """Whether a receipt has an id or a job, at any depth, that is not empty, 0 or -1."""
+    fields = (item for part in objects_in(body) for item in part.items())
     return any(is_among(key, _IDS) and value and value not in ("0", -1) for key, value in fields)

@@ -17,27 +17,33 @@ from alloyloop.adapters.files import write_atomically
 
 
 class RefusalNote(NamedTuple):
+    """A service's last refusal of one submission."""
+
     message: str
     never_arrived: bool
-    """False if an earlier attempt may have arrived, as is allowed at an idempotent service."""
+    """Whether no attempt can have arrived. At an idempotent service, an earlier one may have."""
 
 
 class RefusalNotes:
+    """A campaign's notes on refused submissions, one file for each `Requests.key`."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder / ".refused"
 
     def read(self, key: str) -> RefusalNote | None:
-        """The note on a submission; None if it has none, or the campaign's folder is a copy."""
+        """The note on a submission, or None if it has none or the campaign's folder is a copy."""
         with suppress(OSError, ValueError, TypeError):
-            place, *note = json.loads(self._path(key).read_bytes())
-            return RefusalNote(*note) if place == self._folder.stat().st_ino else None
+            inode, *note = json.loads(self._path(key).read_bytes())
+            return RefusalNote(*note) if inode == self._folder.stat().st_ino else None
         return None
 
     def write(self, key: str, note: RefusalNote) -> None:
+        """Saves a note with the inode of its folder, so that a copied note does not count."""
         self._folder.mkdir(exist_ok=True)
         write_atomically(self._path(key), json.dumps([self._folder.stat().st_ino, *note]).encode())
 
     def remove(self, key: str) -> None:
+        """Deletes the note on a submission, if any, so that no power cut can restore it."""
         if (path := self._path(key)).exists():
             # A power cut could undo the deletion, so the note is first emptied on the disk.
             with path.open("wb") as file:
@@ -45,4 +51,5 @@ class RefusalNotes:
             path.unlink()
 
     def _path(self, key: str) -> Path:
+        """The file of a submission's note."""
         return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"

@@ -60,6 +60,7 @@ class RequestTemplate(Section):
         """
 
         def escaped(match: re.Match[str]) -> str:
+            """The value of the matched placeholder, percent-encoded for a path."""
             text = quote(as_text(values[match[1]]), safe="")
             return text if text.strip(".") else text.replace(".", "%2E")
 
@@ -305,6 +306,7 @@ class ServiceSettings(RemoteSettings):
     """The request that asks for a sample's result."""
 
     def _check(self) -> None:
+        """Refuses a `result` that names no sample, and a `{job}` or `submit.job` on its own."""
         asked = self.result.placeholders
         if not {"sample_id", JOB} & asked:
             raise Refusal(
@@ -315,7 +317,7 @@ class ServiceSettings(RemoteSettings):
                 f"{{{JOB}}} in result and submit.job, the field that gives it, go together."
             )
 
-    def untold(self, samples: Sequence[Sample]) -> Iterator[str]:
+    def missing_values(self, samples: Sequence[Sample]) -> Iterator[str]:
         """Yields the name of each value that the samples need and the spec's `submit` omits."""
         sent = self.submit.placeholders
         if "sample_id" not in sent:

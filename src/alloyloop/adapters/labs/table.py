@@ -13,6 +13,7 @@ from alloyloop.adapters.files import read_bytes
 from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import NoSettings, lab_settings
 from alloyloop.adapters.tables.campaign_tables import known_results
+from alloyloop.advice import Place
 from alloyloop.domain.alloys.composition import AlloyKey, Candidate, alloy_key, same_treatment
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Measurement, Sample
@@ -25,35 +26,41 @@ from alloyloop.domain.views.normalised_hypervolume import Answers
 
 
 class TableLab:
+    """A lab that makes nothing, and looks each sample up in a file of known results."""
+
     def __init__(self, spec: Spec, folder: Path, content: bytes | None = None) -> None:
-        """`content` stands in for the file, on a machine that does not have it."""
+        """Checks the settings. `content` replaces the file on a machine that does not have it."""
         lab_settings(NoSettings, spec)
         name = spec.lab.path or spec.space.pool
         if not name:
-            raise Refusal('lab: a table lab needs path = "FILE", the file of known results.')
+            cause = 'a table lab needs path = "FILE", the file of known results.'
+            raise Refusal(cause, place=Place("lab"))
         self._spec, self._name, self._path, self._content = spec, name, folder / name, content
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
+        """The batch as each sample's handle, by id. Refuses a sample that the table lacks."""
         for sample in samples:
             self._rows_for(sample.candidate)
         return {sample.id: f"batch {sample.batch}" for sample in samples}
 
     def start(self, handle: str, samples: Sequence[Sample]) -> None:
-        """There is nothing to make: `poll` looks the answer up."""
+        """Does nothing, since `poll` looks the results up."""
 
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
+        """An outcome for each sample, with each of its rows in the table as a replicate."""
         outcomes = []
         for sample in samples:
             rows = self._rows_for(sample.candidate)
             source = f"{Path(self._name).name}, row {', '.join(str(row.number) for row in rows)}"
             results = [_results(self._spec, row) for row in rows]
-            given = {name for one in results for name in one}
+            given = {name for replicate in results for name in replicate}
             if "status" not in given and not given >= {*sample.awaited}:
                 results[0]["status"] = LabStatus.DONE  # The table has no more to give.
             outcomes.append(Outcome(sample.id, results, source))
         return outcomes
 
     def answers(self, alloys: Candidates) -> Answers:
+        """The table's mean value of each property for these alloys, and which are feasible."""
         spec, records = self._spec, []
         for position in range(len(alloys)):
             alloy = alloys.candidate(position)
@@ -65,6 +72,7 @@ class TableLab:
         return Answers(values, np.array([record.sound(spec) for record in records], dtype=bool))
 
     def _rows_for(self, candidate: Candidate) -> list[Row]:
+        """The table's rows for an alloy and its treatment. Refuses if there are none."""
         alike = self._rows.get(alloy_key(candidate.composition), [])
         if rows := [row for row in alike if same_treatment(row.treatment, candidate.treatment)]:
             return rows
@@ -75,10 +83,12 @@ class TableLab:
 
     @property
     def content(self) -> bytes:
+        """The bytes of the file of known results."""
         return read_bytes(self._path, self._name) if self._content is None else self._content
 
     @cached_property
     def _rows(self) -> dict[AlloyKey, list[Row]]:
+        """The table's rows, grouped by composition."""
         rows = defaultdict(list)
         for row in known_results(self.content, self._name, self._spec):
             rows[alloy_key(row.composition or {})].append(row)
@@ -86,6 +96,7 @@ class TableLab:
 
 
 def _results(spec: Spec, row: Row) -> dict[str, Any]:
+    """A row of known results as a lab would report it: cells by the headers of a result file."""
     results: dict[str, Any] = {}
     for value in row.values:
         if value.property == "composition":

@@ -1,1 +1,5 @@
-"""The only modules that import Prefect. Call `server.prefect_api()` before importing those."""
+"""Running campaigns under Prefect. No other package imports it.
+
+Call `server.prefect_api()` before importing a module that imports Prefect, since Prefect reads its
+settings when it is imported.
+"""

@@ -15,7 +15,10 @@ def on_cluster(
     jobs: Sequence[Any],
     keep: Callable[[Iterator[tuple[int, Any]]], None],
 ) -> None:
-    """`keep` gets each job's position and result as they finish."""
+    """Runs `work` on each job on the Dask cluster at `address`, and hands the results to `keep`.
+
+    `keep` is called once, with an iterator of (job's position, result) in the order of finishing.
+    """
     _check_cluster(address)
     prefect_api()
     from alloyloop.flows.orchestration.dask_flow import run_on_dask
@@ -24,6 +27,7 @@ def on_cluster(
 
 
 def _check_cluster(address: str) -> None:
+    """Refuses unless Dask is installed, and a scheduler with a worker answers at the address."""
     try:
         from distributed import Client
     except ImportError:

@@ -19,21 +19,26 @@ from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.journal import digest
 
 _TOLD = ".prefect-told"
-"""The last event that Prefect has heard of. Commands also record events, between ticks."""
+"""The file with the number of the last event that was published to Prefect.
+
+It is needed because commands also record events, between ticks.
+"""
 _PREFECT = "prefect"
 _GOOD_NEWS = ("batch_ready", "tests_ready", "finished", "lab_back")
 
 
 def title(workspace: Workspace, name: str) -> str:
-    """Two folders may hold campaigns of one name."""
+    """The campaign's name in Prefect: `NAME-HASH`, with a hash of its folder to make it unique."""
     folder = os.fsencode(workspace.folder.resolve())
     return f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)}-{digest(folder)[:6]}"
 
 
 def publish(workspace: Workspace, before: int) -> None:
-    """Logs what has been recorded since the event `before`, and emits an event for each piece of
-    news. An idle tick leaves nothing."""
-    ledger, logger, told = workspace.ledger(), get_run_logger(), before
+    """Tells Prefect what happened since event `before`, by log lines, events and a summary.
+
+    The summary is a Markdown artifact. An idle tick adds nothing, and a hold is published once.
+    """
+    ledger, logger, last_published = workspace.ledger(), get_run_logger(), before
     name = (spec_of(ledger) if ledger.specs else workspace.view()[0]).name
     key = re.sub(r"[^a-z0-9]+", "-", f"alloyloop-{title(workspace, name)}".lower())
     if workspace.incomplete():
@@ -42,25 +47,26 @@ def publish(workspace: Workspace, before: int) -> None:
             hold.note([_PREFECT])
         return
     with suppress(OSError, ValueError):
-        told = min(int((workspace.folder / _TOLD).read_bytes()), before)
+        last_published = min(int((workspace.folder / _TOLD).read_bytes()), before)
     with workspace.journal() as journal:
         kinds = Counter(entry.kind for entry in journal.entries(after=before))
     if kinds:
         logger.info("Recorded: %s.", ", ".join(f"{kind} ({n})" for kind, n in kinds.items()))
-    for news in news_since(workspace, ledger, told):
+    for news in news_since(workspace, ledger, last_published):
         _emit(news, key)
-    if told < ledger.head or not (workspace.folder / _TOLD).exists():
+    if last_published < ledger.head or not (workspace.folder / _TOLD).exists():
         write_atomically(workspace.folder / _TOLD, b"%d" % ledger.head)
-    if told < ledger.head or not _has_artifact(key):
-        found = status(workspace)
-        counts = {one: found.get(one) for one in ("batches", "pending", "measured")}
-        cells = {**counts, "problems": len(found["problems"]), "head": found["head"]}
-        lines = [f"| state | {found['state']} |", "|---|---|"]
-        lines += [f"| {one} | {value} |" for one, value in cells.items()]
+    if last_published < ledger.head or not _has_artifact(key):
+        summary = status(workspace)
+        counts = {field: summary.get(field) for field in ("batches", "pending", "measured")}
+        cells = {**counts, "problems": len(summary["problems"]), "head": summary["head"]}
+        lines = [f"| state | {summary['state']} |", "|---|---|"]
+        lines += [f"| {field} | {value} |" for field, value in cells.items()]
         create_markdown_artifact("\n".join(lines), key=key, description="Campaign status")
 
 
 def _emit(news: News, key: str) -> None:
+    """Logs a piece of news and emits it as a Prefect event, whose id is the same on a repeat."""
     logger = get_run_logger()
     (logger.info if news["event"] in _GOOD_NEWS else logger.warning)("%s", news["summary"])
     emit_event(
@@ -75,6 +81,7 @@ def _emit(news: News, key: str) -> None:
 
 
 def _has_artifact(key: str) -> bool:
+    """Whether Prefect's server has an artifact with this key."""
     with get_client(sync_client=True) as client:
         wanted = ArtifactFilter.model_validate({"key": {"any_": [key]}})
         return bool(client.read_artifacts(artifact_filter=wanted, limit=1))

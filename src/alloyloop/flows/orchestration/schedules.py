@@ -17,7 +17,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
-from alloyloop.advice import shell_word
+from alloyloop.advice import Command
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.flows.loop.hold_news import HoldNews
@@ -25,21 +25,22 @@ from alloyloop.flows.loop.tick import TickReport
 from alloyloop.flows.orchestration.campaign_flows import (
     TickFailed,
     as_task,
-    quietly,
+    as_task_unless_routine,
     tick_fault,
     watcher,
 )
 from alloyloop.flows.orchestration.publishing import publish, title
-from alloyloop.flows.orchestration.unattended import has_work, standing, tick_unattended
+from alloyloop.flows.orchestration.unattended import has_work, needs_attention, tick_unattended
 from alloyloop.flows.reporting.status import status
 from alloyloop.flows.workspace import Workspace
 
 KEPT_RUNS = 200
-"""Of a deployment's completed runs, and as many of its others."""
+"""How many completed runs a deployment keeps, and how many failed ones."""
 _PRUNED_AT_ONCE = 20
 
 
 def _run_name() -> str:
+    """The name of the current flow run: the campaign's name and the run's scheduled time."""
     context = FlowRunContext.get()
     assert context and context.flow_run and context.parameters
     name = context.parameters.get("name") or "tick"
@@ -48,7 +49,12 @@ def _run_name() -> str:
 
 @flow(name="alloyloop-tick", flow_run_name=_run_name, persist_result=False)
 def tick_campaign(folder: str, name: str = "") -> None:
-    """One tick of a campaign. It fails if it could not do its work."""
+    """Runs one tick of the campaign in `folder`, as the Prefect flow of a deployment.
+
+    The run fails if the tick could not do its work: the lab is down or refuses, the inbox cannot be
+    read, the spec is refused, the campaign is on hold, or its database cannot be used. A refused
+    result file is only a warning. `name` is what the log calls the campaign.
+    """
     report = TickReport()
     try:
         report = _tick(Workspace(folder), name or folder)
@@ -58,7 +64,7 @@ def tick_campaign(folder: str, name: str = "") -> None:
         log(name or folder, str(fault))
         report.faults.append(tick_fault(fault))
     except Exception as fault:  # A lab from another package may raise anything.
-        hint = f"`alloyloop step {shell_word(folder)}` shows where."
+        hint = f"`{Command('step', folder)}` shows where."
         log(name or folder, f"the tick failed with {fault!r}. {hint}")
         report.faults.append(tick_fault(fault))
     watcher.get()(report)
@@ -74,11 +80,17 @@ def tick_campaign(folder: str, name: str = "") -> None:
 
 
 def _tick(workspace: Workspace, name: str) -> TickReport:
+    """Runs a tick, logs what is new to the operator, publishes to Prefect, and returns the report.
+
+    Raises `filelock.Timeout` if another tick is under way.
+    """
     # Our lock, not a Prefect concurrency limit, whose slot a killed run holds for minutes.
     with workspace.lock.acquire(blocking=False):
-        ledger, waiting = workspace.ledger(), standing(found := status(workspace))
-        known = {*ledger.notices.values(), *(one.message for one in ledger.intakes), *waiting}
-        report = tick_unattended(workspace, as_task if has_work(found) else quietly)
+        ledger, waiting = workspace.ledger(), needs_attention(summary := status(workspace))
+        known = {*ledger.notices.values(), *(intake.message for intake in ledger.intakes), *waiting}
+        report = tick_unattended(
+            workspace, as_task if has_work(summary) else as_task_unless_routine
+        )
         # `status` sees a broken spec or inbox before any tick has told of it.
         known -= _lines(workspace.ledger()) - _lines(ledger)
         if (held := workspace.incomplete()) and "log" not in (hold := HoldNews(workspace)).told:
@@ -93,13 +105,15 @@ def _tick(workspace: Workspace, name: str) -> TickReport:
 
 
 def _lines(ledger: Ledger) -> set[str]:
-    """The standing problems, whole and line by line."""
+    """The text of each open problem in the ledger, and each of its lines."""
     return {line for text in ledger.notices.values() for line in (text, *text.splitlines())}
 
 
 def _prune(deployment: UUID, failed: bool) -> None:
-    """Deletes this deployment's oldest runs of the kind that this one adds to. The campaign's own
-    history is the record."""
+    """Deletes a deployment's oldest failed runs, or else its oldest completed ones, past the limit.
+
+    Nothing is lost, since the campaign's own history is the record.
+    """
     kinds = ["FAILED", "CRASHED", "CANCELLED"] if failed else ["COMPLETED"]
     with get_client(sync_client=True) as client:
         for run in client.read_flow_runs(
@@ -119,8 +133,15 @@ def deployment(
     timezone: str | None = None,
     name: str | None = None,
 ) -> RunnerDeployment:
-    """`timezone` is that of `cron`, like "Europe/Berlin"; by default UTC. Given the campaign's
-    `name`, its files are not read."""
+    """A Prefect deployment that ticks a campaign on a schedule. It is not yet applied to a server.
+
+    Args:
+        workspace: The campaign.
+        every: The interval between ticks, or None with `cron`.
+        cron: A cron expression, or None with `every`.
+        timezone: The time zone of `cron`, like "Europe/Berlin". By default it is UTC.
+        name: The campaign's name. If it is given, the campaign's files are not read.
+    """
     name = name or workspace.view()[0].name
     return RunnerDeployment.from_flow(
         tick_campaign,
@@ -134,6 +155,7 @@ def deployment(
 
 
 def check_cron(cron: str) -> None:
+    """Refuses text that is not a cron expression."""
     try:
         CronSchedule(cron=cron)
     except ValueError:
@@ -141,6 +163,9 @@ def check_cron(cron: str) -> None:
 
 
 def log(name: str, message: str) -> None:
-    """For the operator. Not by `print`, which Prefect can be set to copy into its own log."""
+    """Writes a line for the operator to standard error, after the campaign's name.
+
+    It avoids `print`, which Prefect can be set to copy into its own log.
+    """
     sys.stderr.write(f"{name}: {message}\n")
     sys.stderr.flush()

@@ -1,4 +1,4 @@
-"""Finding or starting a Prefect server. Imports no Prefect: its settings are read at import."""
+"""Finding or starting a Prefect server. It imports Prefect only after choosing the settings."""
 
 import atexit
 import json
@@ -23,6 +23,7 @@ from platformdirs import user_state_path
 from alloyloop.domain.errors import Refusal
 
 STARTUP_SECONDS = 300
+"""How long alloyloop waits for its own server to start."""
 DEFAULTS = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
@@ -35,7 +36,10 @@ DEFAULTS = {
     "PREFECT_LOGGING_LOGGERS_PREFECT_FLOW_RUNS_LEVEL": "INFO",
     "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
 }
-"""A user's own setting wins over each of these."""
+"""Environment variables that turn off Prefect's telemetry and most of its logging.
+
+A user's own setting overrides each of them.
+"""
 _ASK_PREFECT = """
 import gc, json
 gc.disable()
@@ -45,26 +49,32 @@ named = context.settings.to_environment_variables(exclude_unset=True)
 print(json.dumps([context.settings.api.url, context.profile.name, list(named)]))
 gc.freeze()
 """
-"""Collecting garbage, during the import and at the exit, would double its time."""
+"""A script that prints Prefect's API address, its profile, and the settings that the user set.
+
+It turns garbage collection off, which would double its time.
+"""
 LOGIN_FILE = "login"
+"""The name of the file, in the server's folder, that holds its user name and password."""
 
 
 class Api:
-    """A server or Cloud workspace that the user has named."""
+    """A Prefect server or Cloud workspace. `origin` says which of the user's settings names it."""
 
     def __init__(self, url: str, origin: str = "") -> None:
         self.url, self.origin = url, origin
 
     @property
     def shown(self) -> str:
-        """Without any login."""
+        """The address without any login or query, for messages."""
         return re.sub(r"(?<=//).*@|[?#].*", "", self.url)
 
     def directions(self) -> str:
+        """A sentence that tells the user where the runs are recorded."""
         kind = "Prefect Cloud" if "prefect.cloud/" in self.url else "the Prefect server"
         return f"Runs are recorded on {kind} at {self.shown}, named by {self.origin}."
 
     def answers(self) -> bool:
+        """Whether anything answers at the address, with any status."""
         try:
             local = httpx.URL(self.url).host in ("127.0.0.1", "localhost", "::1")
             httpx.get(f"{self.url.rstrip('/')}/health", timeout=20, trust_env=not local)
@@ -74,9 +84,9 @@ class Api:
 
 
 class OwnServer(Api):
-    """On loopback, behind a password, for as long as this process lives.
+    """A Prefect server that alloyloop starts on loopback, with a password, until this process ends.
 
-    If it dies it comes back at the same address, where Prefect's clients retry for a minute.
+    If it dies, it is restarted at the same address, where Prefect's clients retry for a minute.
     """
 
     def __init__(self) -> None:
@@ -106,12 +116,14 @@ class OwnServer(Api):
         threading.Thread(target=self._keep_alive, daemon=True).start()
 
     def directions(self) -> str:
+        """Two sentences that tell the user where the UI and its password are."""
         return (
             "Runs are recorded on alloyloop's own server. "
             f"Prefect's UI: http://127.0.0.1:{self._port} (password in {self._home / LOGIN_FILE})"
         )
 
     def _spawn(self) -> subprocess.Popen[bytes]:
+        """Starts the server's process, with its output going to the log file."""
         with self._log.open("ab") as log:
             module = f"{__package__}.server_process"
             command = [sys.executable, "-m", module, str(self._home), str(self._port)]
@@ -126,12 +138,14 @@ class OwnServer(Api):
             )
 
     def _keep_alive(self) -> None:
+        """Restarts the server whenever it has died, until `_stop` is called."""
         while not self._ended.wait(1):
             if self._process.poll() is not None:
                 print("Prefect's server died, and is being started again.", file=sys.stderr)
                 self._process = self._spawn()
 
     def _stop(self) -> None:
+        """Ends the server by closing its input, and kills it if that takes over ten seconds."""
         self._ended.set()
         try:
             self._process.communicate(timeout=10)
@@ -140,6 +154,10 @@ class OwnServer(Api):
 
 
 def prefect_api(say: Callable[[str], None] = lambda message: None) -> Api:
+    """The Prefect server to use: the one in the user's settings, or else one that is started now.
+
+    `say` is told if a server is started. Refuses if the named server cannot be used.
+    """
     if not (named := _named_server()):
         say("Starting a Prefect server on this machine (the first start takes longest)")
     return named or _own_server()
@@ -147,13 +165,17 @@ def prefect_api(say: Callable[[str], None] = lambda message: None) -> Api:
 
 @cache
 def _named_server() -> Api | None:
-    """Prefect is asked in another process, since it would fix its settings in this one."""
+    """The server that the user's Prefect settings name, or None. Refuses one that cannot be used.
+
+    It also puts `DEFAULTS` in the environment. Prefect is asked in another process, since importing
+    it here would freeze its settings.
+    """
     os.environ.setdefault("DO_NOT_TRACK", DEFAULTS["DO_NOT_TRACK"])
-    asked = subprocess.run([sys.executable, "-P", "-c", _ASK_PREFECT], capture_output=True)
-    if asked.returncode:
+    process = subprocess.run([sys.executable, "-P", "-c", _ASK_PREFECT], capture_output=True)
+    if process.returncode:
         raise Refusal("Prefect cannot read its own settings. `prefect config view` shows why.")
-    url, profile, chosen = json.loads(asked.stdout.splitlines()[-1])
-    for name in DEFAULTS.keys() - {*chosen}:
+    url, profile, user_settings = json.loads(process.stdout.splitlines()[-1])
+    for name in DEFAULTS.keys() - {*user_settings}:
         os.environ.setdefault(name, DEFAULTS[name])
     if not url:
         return None
@@ -165,14 +187,15 @@ def _named_server() -> Api | None:
             "alloyloop start its own: name no server, or point PREFECT_HOME at a new folder."
         )
     # With Prefect's five retries, a run takes many minutes to give up on a server that is gone.
-    if "PREFECT_CLIENT_MAX_RETRIES" not in chosen:
+    if "PREFECT_CLIENT_MAX_RETRIES" not in user_settings:
         os.environ["PREFECT_CLIENT_MAX_RETRIES"] = "2"
-    _check_admission(api)
+    _check_credentials(api)
     return api
 
 
 @cache
 def _own_server() -> Api:
+    """alloyloop's own server, started on the first call. Refuses if Prefect is already imported."""
     if "prefect" in sys.modules:
         raise Refusal(
             "Prefect is already imported, so name a server in its profile, or in PREFECT_API_URL "
@@ -181,7 +204,8 @@ def _own_server() -> Api:
     return OwnServer()
 
 
-def _check_admission(api: Api) -> None:
+def _check_credentials(api: Api) -> None:
+    """Refuses unless the server accepts a request with the user's credentials."""
     from prefect import get_client
 
     try:
@@ -196,7 +220,7 @@ def _check_admission(api: Api) -> None:
 
 
 def cause_of(error: BaseException) -> str:
-    """Not the error's own text, which quotes the address and any login in it."""
+    """The HTTP status or the type of an error, without its text, which may quote a login."""
     if isinstance(error, httpx.HTTPStatusError):
         return f"it answered {error.response.status_code}"
     return type(error).__name__

@@ -15,7 +15,10 @@ _ROUTINE_EVENTS = [
     *(f"prefect.flow-run.{state}" for state in ("Scheduled", "Pending", "Running", "Completed")),
     "prefect.flow-run.heartbeat",
 ]
-"""Automations see these as they come. Stored, they would be most of the database."""
+"""The events that are deleted after five minutes, since they would be most of the database.
+
+Automations still see them as they come. Other events are kept for Prefect's usual week.
+"""
 _SETTINGS = {
     "REGISTER_BLOCKS_ON_START": "false",
     # Prefect casts this to an integer, and spins on a whole core at 0.
@@ -30,6 +33,7 @@ _SETTINGS = {
         for name in ("LATE_RUNS", "PAUSE_EXPIRATIONS", "REPOSSESSOR", "CLEANUP_RECONCILER")
     },
 }
+"""The server's settings, by their names after `PREFECT_SERVER_`."""
 _INHERITED = {
     *DEFAULTS,
     "PREFECT_SERVER_LOGGING_LEVEL",
@@ -64,6 +68,7 @@ def _isolate(home: Path, port: int) -> None:
 
 
 def _end_with_parent() -> None:
+    """Waits until the parent process ends, and then ends this one."""
     # The pipe closes however the parent ends, `kill -9` included.
     os.read(sys.stdin.fileno(), 1)
     time.sleep(1)  # for the last task runs, which the server writes in batches
@@ -71,6 +76,7 @@ def _end_with_parent() -> None:
 
 
 def main() -> None:
+    """Runs the server. The command line gives its home folder and its port."""
     threading.Thread(target=_end_with_parent, daemon=True).start()
     home, port = Path(sys.argv[1]), int(sys.argv[2])
     _isolate(home, port)

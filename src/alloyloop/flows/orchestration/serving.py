@@ -8,7 +8,7 @@ from zoneinfo import available_timezones
 
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.flows.orchestration.server import prefect_api
-from alloyloop.flows.orchestration.unattended import standing
+from alloyloop.flows.orchestration.unattended import needs_attention
 from alloyloop.flows.reporting.status import status
 from alloyloop.flows.workspace import Workspace
 
@@ -16,6 +16,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def interval(text: str) -> timedelta:
+    """The duration of text like `30s`, `10m`, `2h` or `1d`. Refuses one of less than a second."""
     match = re.fullmatch(
         r"(\d{1,6}(?:\.\d+)?) ?([smhd])(?:ec|in|our|ay|econd|inute)?s?", text.strip().lower()
     )
@@ -25,6 +26,7 @@ def interval(text: str) -> timedelta:
 
 
 def _zone(written: str) -> str:
+    """The exact name of a time zone that is written in any letter case. Refuses an unknown one."""
     known = {name.lower(): name for name in available_timezones()}
     if not (zone := known.get(written.strip().lower().replace(" ", "_"))):
         hint = nearest(written, known.values())
@@ -39,34 +41,38 @@ def serve(
     timezone: str | None,
     say: Callable[[str], None],
 ) -> bool:
-    """Returns when all are finished, or on SIGTERM; False if some could not be served."""
+    """Ticks the campaigns on a schedule, and returns whether every one of them could be served.
+
+    It returns when all are finished, or on SIGTERM. `alloyloop.serve` describes the arguments.
+    """
     period, workspaces = None if cron else interval(every or "10m"), {}
-    faults, zone = 0, _zone(timezone) if timezone else None
+    unserved, zone = 0, _zone(timezone) if timezone else None
     for folder in folders:
         try:
             workspace = Workspace(folder)
             workspace.adopt_spec()
-            for line in standing(found := status(workspace)):
+            for line in needs_attention(summary := status(workspace)):
                 say(f"{folder}: {line}")
-            workspaces[workspace.folder.resolve()] = workspace, found["name"]
+            workspaces[workspace.folder.resolve()] = workspace, summary["name"]
         except (Refusal, OSError) as fault:
             say(f"{folder} is not served: {fault}")
-            faults += 1
+            unserved += 1
     if not workspaces:
         return False
     api = prefect_api(say)
-    from alloyloop.flows.orchestration import attendant, schedules
+    from alloyloop.flows.orchestration import schedules, tick_threads
 
     if cron:
         schedules.check_cron(cron)
     say(api.directions())
     when = f' at "{cron}", {zone or "UTC"} time' if cron else ""
-    say(f"Serving {', '.join(one.shown for one, _ in workspaces.values())}{when}. Ctrl-C stops.")
+    names = ", ".join(workspace.shown for workspace, _ in workspaces.values())
+    say(f"Serving {names}{when}. Ctrl-C stops.")
     # From here on only a tick reads a campaign, so a fault in one stops no other.
     served = [
-        (one, schedules.deployment(one, period, cron, zone, name))
-        for one, name in workspaces.values()
+        (workspace, schedules.deployment(workspace, period, cron, zone, name))
+        for workspace, name in workspaces.values()
     ]
-    finished = attendant.attend(served, api)
+    finished = tick_threads.run_deployments(served, api)
     say("Every campaign is finished." if finished else "Stopped.")
-    return not faults
+    return not unserved

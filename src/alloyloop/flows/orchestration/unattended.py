@@ -20,21 +20,24 @@ from alloyloop.flows.reporting.status import status
 from alloyloop.flows.workspace import Workspace, spec_of
 
 POLL_SECONDS = 10
-"""How often Prefect's server is asked for the runs that are due."""
+"""The seconds between two requests to Prefect's server for the runs that are due."""
 PROBE_SECONDS = 3
-"""How often a busy instrument is asked whether it is free."""
-_FIRST_PUT_OFF, _LONGEST_PUT_OFF = 15, 300
-"""Seconds."""
+"""The seconds between two checks of whether a busy instrument is free."""
+_FIRST_DELAY_SECONDS, _LONGEST_DELAY_SECONDS = 15, 300
 
 
 def tick_unattended(workspace: Workspace, call: Caller = directly) -> TickReport:
+    """Runs a tick, refreshes the HTML report, and returns the tick's report with open problems.
+
+    `call` runs each stage of the tick, for example as a Prefect task.
+    """
     report = Tick(workspace).run(call)
     try:
         refresh_report(workspace)
     except (Refusal, OSError, ValueError, ArithmeticError) as fault:
         cause = fault.strerror if isinstance(fault, OSError) else fault
         report.standing.append(f"The report could not be refreshed: {cause}")
-    report.standing += report.besides(standing(status(workspace)))
+    report.standing += report.besides(needs_attention(status(workspace)))
     if report.done:
         # Fitted models refer to themselves, and hold few objects but large ones. Python would
         # leave them for months.
@@ -42,49 +45,54 @@ def tick_unattended(workspace: Workspace, call: Caller = directly) -> TickReport
     return report
 
 
-def standing(found: Status) -> list[str]:
-    """What waits for a person."""
-    samples = any(one["stage"] == Stage.PROPOSED for one in found["awaited"])
-    what = f"Batch {found['batches']} needs" if samples else "Tests need"
-    approval = f"{what} approval. Next: {found['next']}"
-    return [*found["problems"], *[approval] * (found["state"] == CampaignState.AWAITING_APPROVAL)]
+def needs_attention(summary: Status) -> list[str]:
+    """The lines that ask for a person: the status's problems, and any approval that is due."""
+    lines = list(summary["problems"])
+    if summary["state"] == CampaignState.AWAITING_APPROVAL:
+        is_a_batch = any(sample["stage"] == Stage.PROPOSED for sample in summary["awaited"])
+        subject = f"Batch {summary['batches']} needs" if is_a_batch else "Tests need"
+        lines.append(f"{subject} approval. Next: {summary['next']}")
+    return lines
 
 
-def has_work(found: Status) -> bool:
-    """As far as can be told without asking the lab."""
-    stages = [one["stage"] for one in found["awaited"]] + [one["stage"] for one in found["to_test"]]
-    waiting = found["state"] == CampaignState.WAITING
+def has_work(summary: Status) -> bool:
+    """Whether the status shows work for the next tick, without asking the lab."""
+    stages = [sample["stage"] for sample in summary["awaited"]] + [
+        test["stage"] for test in summary["to_test"]
+    ]
+    waiting = summary["state"] == CampaignState.WAITING
     unsent = Stage.APPROVED in stages or (waiting and Stage.PROPOSED in stages)
-    return bool(found["unread"] or found["ready"] or (unsent and not found["problems"]))
+    return bool(summary["unread"] or summary["ready"] or (unsent and not summary["problems"]))
 
 
 def is_finished(workspace: Workspace) -> bool | None:
-    """None while the campaign cannot be read."""
+    """Whether the campaign is finished and not on hold, or None while it cannot be read."""
     try:
         return state(*workspace.view()[:2]) == CampaignState.FINISHED and not find_hold(workspace)
     except (Refusal, OSError):
         return None
 
 
-def marks(workspace: Workspace) -> list[int]:
-    """These change with the spec or the record."""
+def modification_times(workspace: Workspace) -> list[int]:
+    """The modification times of the spec and the database in ns; empty if either is unreadable."""
     with suppress(OSError):
         paths = (workspace.folder / SPEC_FILE, workspace.database.path)
         return [path.stat().st_mtime_ns for path in paths]
     return []
 
 
-class Queue:
-    """The samples and tests that wait only for an instrument to be free."""
+class InstrumentQueue:
+    """Watches the instruments for which samples or tests are waiting. It is true if any wait."""
 
     def __init__(self) -> None:
         self._probes: list[Callable[[], bool]] = []
-        self._not_before, self._put_off = 0.0, _FIRST_PUT_OFF
+        self._not_before, self._delay = 0.0, _FIRST_DELAY_SECONDS
 
     def __bool__(self) -> bool:
         return bool(self._probes)
 
     def refresh(self, workspace: Workspace) -> None:
+        """Finds the labs that have work waiting for them, and can say whether they are free."""
         self._probes = []
         with suppress(Refusal, OSError):
             spec = spec_of(ledger := workspace.ledger())
@@ -93,23 +101,28 @@ class Queue:
             labs += [open_test_lab(spec, workspace.folder, test) for test in tests]
             self._probes = [lab.is_free for lab in labs if hasattr(lab, "is_free")]
 
-    def may_move(self) -> bool:
-        """Whether a tick is worth its while now. If one has just sent nothing to an instrument
-        that was free, something else is in the way, and the next is put off, ever longer."""
+    def should_tick(self) -> bool:
+        """Whether to tick now because an instrument is free.
+
+        If the last such tick sent nothing, something else is in the way. The next is then delayed,
+        twice as long each time.
+        """
         if not any(map(_is_free, self._probes)):
-            self.moved()
+            self.reset_delay()
             return False
         if time.monotonic() < self._not_before:
             return False
-        self._not_before = time.monotonic() + self._put_off
-        self._put_off = min(2 * self._put_off, _LONGEST_PUT_OFF)
+        self._not_before = time.monotonic() + self._delay
+        self._delay = min(2 * self._delay, _LONGEST_DELAY_SECONDS)
         return True
 
-    def moved(self) -> None:
-        self._not_before, self._put_off = 0.0, _FIRST_PUT_OFF
+    def reset_delay(self) -> None:
+        """Resets the delay, after a tick has made progress or no instrument is free."""
+        self._not_before, self._delay = 0.0, _FIRST_DELAY_SECONDS
 
 
 def _is_free(probe: Callable[[], bool]) -> bool:
+    """Whether a lab's `is_free` call says yes. A fault counts as no."""
     try:
         return bool(probe())
     except (Refusal, OSError):

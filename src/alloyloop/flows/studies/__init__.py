@@ -1,1 +1,1 @@
-"""Questions to settle before a sample is spent."""
+"""Calculations that use no lab time: backtests, seed comparisons, CALPHAD and phase models."""

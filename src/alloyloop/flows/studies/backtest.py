@@ -27,11 +27,14 @@ from alloyloop.flows.studies.study import Study, opened, output_folder
 from alloyloop.flows.workspace import Workspace
 
 DEFAULT_BATCHES = 6
+"""The number of batches in a run, if neither the call nor the spec gives one."""
 MAX_RUNS = 100_000
 
 
 @dataclass(frozen=True)
 class BacktestJob:
+    """One run of a backtest: a campaign with this seeding strategy, policy and random seed."""
+
     study: Study
     strategy: str
     policy: str
@@ -39,11 +42,13 @@ class BacktestJob:
     batches: int
 
     def problem(self) -> Problem:
+        """The study's problem with this run's settings, and without approval."""
         settings = {"seed": self.seed, "max_batches": self.batches, "approval": False}
         return opened(self.study).varied(self.strategy, self.policy, **settings)
 
 
-def play(job: BacktestJob) -> BacktestRun:
+def run_job(job: BacktestJob) -> BacktestRun:
+    """Runs one campaign on known results, and returns each batch's picks, time and score."""
     study, problem = opened(job.study), job.problem()
     spec, lab = problem.spec, study.lab(problem.spec)
     run = BacktestRun(
@@ -55,10 +60,15 @@ def play(job: BacktestJob) -> BacktestRun:
         hypervolume=[],
     )
     for samples, seconds in rehearse(problem, lab, ledger := Ledger()):
-        alloys = Candidates.of(spec, [one.candidate for one in ordered_in_full(problem, ledger)])
+        alloys = Candidates.of(
+            spec, [sample.candidate for sample in ordered_in_full(problem, ledger)]
+        )
         points, eligible = study.scorer.place(alloys, lab.answers(alloys))
         run["batches"].append(
-            [{**all_amounts(spec.space, s.composition), **s.treatment} for s in samples]
+            [
+                {**all_amounts(spec.space, sample.composition), **sample.treatment}
+                for sample in samples
+            ]
         )
         run["seconds"].append(round(seconds, 4))
         run["hypervolume"].append(study.scorer.share(points[eligible]))
@@ -77,6 +87,12 @@ def backtest(
     scheduler: str | None,
     progress: Progress,
 ) -> Backtest:
+    """Runs `repeats` campaigns for each pair of strategy and policy, and returns their summary.
+
+    Run i uses the spec's seed plus i. `goal` is the share of the space's hypervolume that counts as
+    success. Each run is saved in the output folder, so that a repeated call resumes. The JSON and
+    the figures go there too.
+    """
     study, folder = Study.of(workspace), output_folder(workspace, output, "backtest")
     spec = opened(study).problem.spec
     opened(study).lab(spec)
@@ -91,21 +107,24 @@ def backtest(
     length = batches or spec.max_batches or DEFAULT_BATCHES
     jobs = [BacktestJob(study, *arm, spec.seed + n, length) for arm in arms for n in range(repeats)]
     paths = [folder / "runs" / f"{study.key(job.problem().spec)}.json" for job in jobs]
-    played = {position: run for position, path in enumerate(paths) if (run := _checkpoint(path))}
-    todo = [position for position in range(len(jobs)) if position not in played]
+    finished_runs = {
+        position: run for position, path in enumerate(paths) if (run := _checkpoint(path))
+    }
+    todo = [position for position in range(len(jobs)) if position not in finished_runs]
     progress(len(jobs) - len(todo), len(jobs))
 
     def keep(finished: Iterator[tuple[int, BacktestRun]]) -> None:
-        for done, (place, run) in enumerate(finished, len(jobs) - len(todo) + 1):
-            played[todo[place]] = run
-            write_atomically(paths[todo[place]], json.dumps(run).encode())
+        """Saves each run as it finishes, and reports the progress."""
+        for done, (todo_position, run) in enumerate(finished, len(jobs) - len(todo) + 1):
+            finished_runs[todo[todo_position]] = run
+            write_atomically(paths[todo[todo_position]], json.dumps(run).encode())
             progress(done, len(jobs))
 
     if scheduler:
         _on_cluster(scheduler, [jobs[position] for position in todo], keep)
     else:
-        keep(in_parallel(play, [jobs[position] for position in todo], workers))
-    runs = [played[position] for position in range(len(jobs))]
+        keep(in_parallel(run_job, [jobs[position] for position in todo], workers))
+    runs = [finished_runs[position] for position in range(len(jobs))]
     summary = [_summary(runs[n : n + repeats], goal) for n in range(0, len(runs), repeats)]
     unit = spec.space.shown_unit
     result = {"simulated": spec.simulated, "unit": unit, "goal": goal, "summary": summary}
@@ -120,6 +139,7 @@ def backtest(
 
 
 def _checkpoint(path: Path) -> BacktestRun | None:
+    """The run that was saved in this file, or None if it is missing or damaged."""
     try:
         return cast(BacktestRun, dict(json.loads(path.read_bytes())))
     except (FileNotFoundError, ValueError):
@@ -127,12 +147,17 @@ def _checkpoint(path: Path) -> BacktestRun | None:
 
 
 def _summary(runs: list[BacktestRun], goal: float) -> BacktestArm:
+    """The statistics of the runs of one strategy and policy.
+
+    `samples_to_goal` is the lower median, and None if that run never reaches the goal. `seconds`
+    leaves out the seed batch, unless it is the only one.
+    """
     scores = curves([run["hypervolume"] for run in runs])
     needed = []
     for run in runs:
         spent = np.cumsum([len(batch) for batch in run["batches"]])
         needed.append(min(spent[np.array(run["hypervolume"]) >= goal], default=np.inf))
-    middle = sorted(needed)[(len(needed) - 1) // 2]
+    median = sorted(needed)[(len(needed) - 1) // 2]
     return {
         "strategy": runs[0]["strategy"],
         "policy": runs[0]["policy"],
@@ -140,9 +165,9 @@ def _summary(runs: list[BacktestRun], goal: float) -> BacktestArm:
         "p10": np.quantile(scores, 0.1, axis=0).tolist(),
         "p90": np.quantile(scores, 0.9, axis=0).tolist(),
         "reached_goal": float(np.isfinite(needed).mean()),
-        "samples_to_goal": int(middle) if np.isfinite(middle) else None,
+        "samples_to_goal": int(median) if np.isfinite(median) else None,
         "seconds": float(
-            np.mean([s for run in runs for s in run["seconds"][1:] or run["seconds"]])
+            np.mean([seconds for run in runs for seconds in run["seconds"][1:] or run["seconds"]])
         ),
     }
 
@@ -150,6 +175,7 @@ def _summary(runs: list[BacktestRun], goal: float) -> BacktestArm:
 def _on_cluster(
     address: str, jobs: list[BacktestJob], keep: Callable[[Iterator[tuple[int, BacktestRun]]], None]
 ) -> None:
+    """Runs the jobs on a Dask cluster, and hands each (position, run) to `keep`."""
     from alloyloop.flows.orchestration.cluster import on_cluster
 
-    on_cluster(address, play, jobs, keep)
+    on_cluster(address, run_job, jobs, keep)

@@ -12,7 +12,7 @@ from itertools import combinations
 from pathlib import Path
 
 from alloyloop.adapters.calphad.checkpoint import Checkpoint
-from alloyloop.adapters.calphad.phase_names import Phase
+from alloyloop.adapters.calphad.phase_names import StablePhase
 from alloyloop.adapters.calphad.temperature import kelvin_of
 from alloyloop.adapters.files import read_bytes
 from alloyloop.adapters.output_names import check_output_file
@@ -24,9 +24,9 @@ from alloyloop.domain.views.calphad_fields import CalphadRun
 from alloyloop.flows.parallel import Progress, cores, in_parallel
 from alloyloop.flows.studies.calphad_alloys import pool_rows
 from alloyloop.flows.studies.calphad_jobs import (
+    AlloyEquilibrium,
     CalphadJob,
     PackedDatabase,
-    Point,
     calculate,
     unpacked,
 )
@@ -34,20 +34,29 @@ from alloyloop.flows.studies.calphad_pool import calculated_cells, pool_table
 from alloyloop.flows.workspace import Workspace
 from alloyloop.store.journal import digest
 
+# CPU times for estimates, from benchmarks/calphad.py: for the phases and the melting range of an
+# alloy of six elements, and to compile the models of a system.
 _PHASES_SECONDS, _MELTING_SECONDS, _SYSTEM_SECONDS = 0.03, 0.25, 3.0
-"""Of CPU time for an alloy of six elements, and to compile a system: benchmarks/calphad.py."""
 _JOB_SECONDS = 2.0
-"""About the most that an interruption costs a worker."""
+"""The CPU time that one job should take, which is about what an interruption costs a worker."""
 
 
 @dataclass(frozen=True)
 class CalphadOptions:
+    """The options of a CALPHAD run, as `Campaign.calphad` takes them."""
+
     size: int | None
+    """How many representative alloys to calculate, or None for the whole space."""
     melting: bool
+    """Whether to calculate solidus and liquidus."""
     suspend: Sequence[str]
+    """The phases to leave out, by the database's names."""
     overwrite: bool
+    """Whether to replace an output file that no earlier run left as it is."""
     workers: int | None
+    """The number of processes, or None for one on each core."""
     scheduler: str | None
+    """The address of a Dask scheduler that is to do the work."""
 
 
 def calphad(
@@ -59,6 +68,11 @@ def calphad(
     say: Callable[[str], None],
     progress: Progress,
 ) -> CalphadRun:
+    """Writes the space as a pool with each alloy's equilibrium, and returns a summary of the run.
+
+    Results are saved by database, suspended phases, temperature and composition, so a repeated call
+    calculates only what is new or has failed. `say` gets the warnings and the estimated time.
+    """
     kelvin = kelvin_of(temperature)
     if not find_spec("pycalphad"):
         raise Refusal('calphad needs pycalphad, which is an extra: pip install ".[calphad]".')
@@ -90,23 +104,28 @@ def calphad(
         run = _Run(checkpoint, source, kelvin, options.melting)
         jobs = run.jobs(packed, alloys)
         reused = len(alloys) - sum(len(job.alloys) for job in jobs)
-        say(_outlook(options, jobs, kelvin, reused))
+        say(_plan_in_words(options, jobs, kelvin, reused))
         run.work(jobs, options, lambda done: progress(reused + done, len(alloys)))
         points = {key: run.point(key) for key in alloys}
         cells = calculated_cells(problem.spec, points, formable, kelvin, options.melting)
-        table = pool_table(problem, rows, [cells[_key(one)] for one in compositions])
+        table = pool_table(
+            problem, rows, [cells[_key(composition)] for composition in compositions]
+        )
         if not options.overwrite:
             checkpoint.check_pool_is_ours()  # Hours may have passed.
         write_table(output, list(table[0]), table)
         checkpoint.claim_pool()
-    labels = Counter(str(one["phases"]) for one in cells.values() if one["phases"])
+    labels = Counter(str(row["phases"]) for row in cells.values() if row["phases"])
+    failed_melting = 0
+    if options.melting:
+        failed_melting = sum(None in point.melting_range for point in points.values())
     return CalphadRun(
         output=str(output),
         kelvin=kelvin,
         alloys=len(alloys),
         reused=reused,
         failed=len(alloys) - labels.total(),
-        failed_melting=options.melting * sum(None in p.melting_range for p in points.values()),
+        failed_melting=failed_melting,
         phases=dict(labels.most_common()),
         columns=list(next(iter(cells.values()))),
         unassessed=unassessed,
@@ -114,22 +133,28 @@ def calphad(
 
 
 class _Run:
-    """Phases are kept by temperature. Melting ranges serve a run at any temperature."""
+    """The results of one CALPHAD run, which start from the checkpoint and are added to it.
+
+    Phases are saved by temperature. Melting ranges serve a run at any temperature.
+    """
 
     def __init__(
         self, checkpoint: Checkpoint, source: object, kelvin: float, melting: bool
     ) -> None:
         self._checkpoint, self._kelvin, self._melting = checkpoint, kelvin, melting
-        self._isothermal, self._molten = [source, kelvin], [source, "melting"]
-        self._phases = checkpoint.points(self._isothermal)
-        self._ranges = checkpoint.points(self._molten)
+        self._phase_conditions, self._melting_conditions = [source, kelvin], [source, "melting"]
+        self._phases = checkpoint.points(self._phase_conditions)
+        self._ranges = checkpoint.points(self._melting_conditions)
 
-    def point(self, key: str) -> Point:
+    def point(self, key: str) -> AlloyEquilibrium:
+        """What is known by now of the alloy with this key."""
         solidus, liquidus = self._ranges.get(key, (None, None))
-        return Point([Phase(*one) for one in self._phases.get(key, ())], (solidus, liquidus))
+        return AlloyEquilibrium(
+            [StablePhase(*saved) for saved in self._phases.get(key, ())], (solidus, liquidus)
+        )
 
     def jobs(self, database: PackedDatabase, alloys: Mapping[str, Composition]) -> list[CalphadJob]:
-        """What is still to do, with the largest systems first. What failed is tried again."""
+        """The jobs for what is missing or has failed, with the largest systems first."""
         groups = defaultdict[tuple[tuple[str, ...], bool, bool], list[Composition]](list)
         for key, alloy in alloys.items():
             point = self.point(key)
@@ -150,7 +175,10 @@ class _Run:
     def work(
         self, jobs: list[CalphadJob], options: CalphadOptions, advance: Callable[[int], None]
     ) -> None:
-        def keep(finished: Iterator[tuple[int, list[Point]]]) -> None:
+        """Runs the jobs and saves their results. `advance` is told how many alloys are done."""
+
+        def keep(finished: Iterator[tuple[int, list[AlloyEquilibrium]]]) -> None:
+            """Saves each job's results as it finishes, and reports the progress."""
             done = 0
             for position, points in finished:
                 self._keep(jobs[position], points)
@@ -170,21 +198,24 @@ class _Run:
                 "again, with fewer --workers if it recurs."
             ) from None
 
-    def _keep(self, job: CalphadJob, points: list[Point]) -> None:
-        found = dict(zip(map(_key, job.alloys), points, strict=True))
-        phases = {key: point.phases for key, point in found.items() if point.phases}
-        ranges = {key: point.melting_range for key, point in found.items() if job.melting}
-        self._checkpoint.keep(self._isothermal, phases)
-        self._checkpoint.keep(self._molten, ranges)
+    def _keep(self, job: CalphadJob, points: list[AlloyEquilibrium]) -> None:
+        """Saves one job's results, in memory and in the checkpoint."""
+        by_alloy = dict(zip(map(_key, job.alloys), points, strict=True))
+        phases = {key: point.phases for key, point in by_alloy.items() if point.phases}
+        ranges = {key: point.melting_range for key, point in by_alloy.items() if job.melting}
+        self._checkpoint.keep(self._phase_conditions, phases)
+        self._checkpoint.keep(self._melting_conditions, ranges)
         self._phases |= phases
         self._ranges |= ranges
 
 
 def _key(alloy: Composition) -> str:
+    """An alloy's exact composition as text, under which its results are saved."""
     return " ".join(f"{name}{amount!r}" for name, amount in sorted(alloy.items()))
 
 
 def _check_output(workspace: Workspace, output: Path, database: Path) -> None:
+    """Refuses an output path that is no table, is the database, or that the campaign protects."""
     check_output_file(output, "A pool", ".csv", ".xlsx")
     if output.resolve() == database.resolve():
         raise Refusal(f"{output} is the database. Write somewhere else.")
@@ -192,13 +223,19 @@ def _check_output(workspace: Workspace, output: Path, database: Path) -> None:
 
 
 def _unassessed_pairs(packed: PackedDatabase, systems: set[frozenset[str]]) -> list[str]:
-    """Refuses an element that the database cannot describe at all."""
+    """The pairs of elements, like "Al-Zr", for which the database has no solution parameter.
+
+    Refuses an element that the database cannot describe at all.
+    """
     database, elements = unpacked(packed), sorted(frozenset.union(*systems))
     absent = [name for name in elements if name not in database.elements]
     empty = [name for name in elements if name not in absent and not database.describes(name)]
     if absent or empty:
-        faults = [f"it lacks {', '.join(absent)}"] * bool(absent)
-        faults += [f"it lists {', '.join(empty)} with no Gibbs energy"] * bool(empty)
+        faults = []
+        if absent:
+            faults.append(f"it lacks {', '.join(absent)}")
+        if empty:
+            faults.append(f"it lists {', '.join(empty)} with no Gibbs energy")
         bounds = ", ".join(f"{name} = [0, 0]" for name in (*absent, *empty))
         raise Refusal(
             f"{', and '.join(faults)}. Use another database, or put {bounds} in [space] bounds."
@@ -208,11 +245,15 @@ def _unassessed_pairs(packed: PackedDatabase, systems: set[frozenset[str]]) -> l
 
 
 def _seconds(phases: bool, melting: bool) -> float:
-    return phases * _PHASES_SECONDS + melting * _MELTING_SECONDS
+    """The estimated CPU seconds to calculate one alloy's phases, its melting range, or both."""
+    return (_PHASES_SECONDS if phases else 0.0) + (_MELTING_SECONDS if melting else 0.0)
 
 
-def _outlook(options: CalphadOptions, jobs: list[CalphadJob], kelvin: float, reused: int) -> str:
-    earlier = f"Reusing {counted(reused, 'alloy')} from an earlier run. " * bool(reused)
+def _plan_in_words(
+    options: CalphadOptions, jobs: list[CalphadJob], kelvin: float, reused: int
+) -> str:
+    """A message on how many alloys are reused and calculated, and how long that will take."""
+    earlier = f"Reusing {counted(reused, 'alloy')} from an earlier run. " if reused else ""
     if not jobs:
         return earlier.strip()
     seconds = sum(len(job.alloys) * _seconds(bool(job.kelvin), job.melting) for job in jobs)
@@ -222,13 +263,15 @@ def _outlook(options: CalphadOptions, jobs: list[CalphadJob], kelvin: float, reu
 
 
 def _duration(options: CalphadOptions, alloys: int) -> str:
+    """The estimated time to calculate this many alloys, in words."""
     return _in_words(options, alloys * _seconds(True, options.melting))
 
 
 def _in_words(options: CalphadOptions, cpu_seconds: float) -> str:
+    """A CPU time as a phrase, like "roughly 5 minutes on 2 cores"."""
     workers = 1 if options.scheduler else options.workers or cores()
     minutes = max(1, round(cpu_seconds / workers / 60))
     time = counted(minutes, "minute") if minutes < 120 else counted(round(minutes / 60), "hour")
-    return f"roughly {time} " + (
-        "of CPU time" if options.scheduler else f"on {counted(workers, 'core')}"
-    )
+    if options.scheduler:
+        return f"roughly {time} of CPU time"
+    return f"roughly {time} on {counted(workers, 'core')}"

@@ -15,15 +15,15 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.properties import Goal, Objective
 
 MAX_UNASKED = 10_000
-"""A larger space is calculated only if `size` says so."""
+"""The most alloys that are calculated if no `size` is given."""
 MAX_ALLOYS = 99_000
-"""The pool must stay within the rows that a table may have."""
+"""The most alloys in a run, so that the pool stays within the rows that a table may have."""
 _USUAL_SIZE = 2000
 
 
 @reproducibly()
 def pool_rows(problem: Problem, size: int | None, duration: Callable[[int], str]) -> Candidates:
-    """All of the space, or the `size` alloys that are its medoids.
+    """The candidates to calculate: the whole space, or the `size` alloys that are its medoids.
 
     A grid's treatments are left open, so that a campaign crosses the pool with all of them. A
     pool's stay with their alloys. `duration` says how long a number of alloys would take.
@@ -48,25 +48,26 @@ def pool_rows(problem: Problem, size: int | None, duration: Callable[[int], str]
 
 
 def _compositions(problem: Problem) -> DesignSpace:
-    """The grid without its treatments, which an equilibrium does not depend on."""
+    """The grid without its treatments, on which an equilibrium does not depend."""
     spec, rules = problem.space.searched, problem.space.rules
     if not spec.process:
         return problem.space
-    treated = {one.text for one in (*rules.on_settings, *rules.on_both)}
-    kept = tuple(dict.fromkeys(one.text for one in rules.on_amounts if one.text not in treated))
+    treated = {rule.text for rule in (*rules.on_settings, *rules.on_both)}
+    kept = tuple(dict.fromkeys(rule.text for rule in rules.on_amounts if rule.text not in treated))
     space = spec.space.model_copy(update={"constraints": kept})
     objective = Objective(name="any", goal=Goal.MAXIMIZE)
     return GridSpace(Spec(name=spec.name, space=space, objectives=(objective,)))
 
 
 def _too_large(count: int | None, duration: Callable[[int], str]) -> Refusal:
-    whole = f", or all with --size {count}" if count and count <= MAX_ALLOYS else ""
-    found = (
+    """The refusal of a space that needs `--size`. `count` is None if the space cannot be listed."""
+    take_all = f", or all with --size {count}" if count and count <= MAX_ALLOYS else ""
+    extent = (
         f"{count:,} alloys, which would take {duration(count)}"
         if count
         else f"too many alloys to list; {MAX_LISTED:,} would take {duration(MAX_LISTED)}"
     )
     return Refusal(
-        f"The space has {found}. Take {_USUAL_SIZE:,} that represent it with --size {_USUAL_SIZE} "
-        f"({duration(_USUAL_SIZE)}){whole}."
+        f"The space has {extent}. Take {_USUAL_SIZE:,} that represent it with --size {_USUAL_SIZE} "
+        f"({duration(_USUAL_SIZE)}){take_all}."
     )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from threadpoolctl import threadpool_limits
 
 from alloyloop.adapters.calphad.melting import melting_range
-from alloyloop.adapters.calphad.phase_names import Phase
+from alloyloop.adapters.calphad.phase_names import StablePhase
 from alloyloop.domain.alloys.composition import Composition
 from alloyloop.domain.errors import Refusal
 
@@ -18,40 +18,51 @@ if TYPE_CHECKING:
     from alloyloop.adapters.calphad.equilibrium import System
 
 _one_at_a_time = threading.Lock()
-"""A Dask worker has threads, and compiled models are not safe to share between them."""
+"""A lock for the compiled models, which the threads of a Dask worker cannot safely share."""
 
 
 @dataclass(frozen=True)
 class PackedDatabase:
+    """A zlib-compressed TDB file and its suspended phases, to be sent to worker processes."""
+
     compressed: bytes
     suspended: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class CalphadJob:
+    """A few alloys for one worker, and what to calculate for them."""
+
     database: PackedDatabase
     alloys: tuple[Composition, ...]
-    """All of the same elements."""
+    """The compositions in at%, which all have the same elements."""
     kelvin: float | None
-    """None if the phases are known already."""
+    """The temperature at which to calculate the phases, or None if they are known already."""
     melting: bool
+    """Whether to calculate solidus and liquidus."""
 
 
-class Point(NamedTuple):
-    """None for what was not asked, or not found."""
+class AlloyEquilibrium(NamedTuple):
+    """One alloy's stable phases, and its (solidus, liquidus) in kelvin.
 
-    phases: list[Phase] | None
+    Whatever was not asked for, or not found, is None.
+    """
+
+    phases: list[StablePhase] | None
     melting_range: tuple[float | None, float | None]
 
 
-def calculate(job: CalphadJob) -> list[Point]:
+def calculate(job: CalphadJob) -> list[AlloyEquilibrium]:
+    """The equilibrium of each of a job's alloys, in their order."""
     with _one_at_a_time:
         system = _system(job.database, frozenset(job.alloys[0]))
         with threadpool_limits(1):
             return [
-                Point(
+                AlloyEquilibrium(
                     system.equilibrium(alloy, job.kelvin) if job.kelvin else None,
-                    melting_range(partial(system.swept, alloy)) if job.melting else (None, None),
+                    melting_range(partial(system.equilibrium_in_sweep, alloy))
+                    if job.melting
+                    else (None, None),
                 )
                 for alloy in job.alloys
             ]
@@ -59,6 +70,7 @@ def calculate(job: CalphadJob) -> list[Point]:
 
 @lru_cache(maxsize=1)
 def unpacked(database: PackedDatabase) -> "ThermodynamicDatabase":
+    """The parsed database. Each process keeps the last one."""
     from alloyloop.adapters.calphad.database import ThermodynamicDatabase
 
     return ThermodynamicDatabase(zlib.decompress(database.compressed), database.suspended)
@@ -66,7 +78,10 @@ def unpacked(database: PackedDatabase) -> "ThermodynamicDatabase":
 
 @lru_cache(maxsize=1)
 def _system(database: PackedDatabase, elements: frozenset[str]) -> "System":
-    """Jobs come sorted by their elements, and a system can take hundreds of megabytes."""
+    """The compiled models for these elements.
+
+    Only the last is kept, since one can take hundreds of MB and jobs come sorted by elements.
+    """
     try:
         from alloyloop.adapters.calphad.equilibrium import System
     except ModuleNotFoundError:

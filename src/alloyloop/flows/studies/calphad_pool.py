@@ -11,15 +11,22 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import fold
 from alloyloop.domain.views.amounts import all_amounts, amount_headers
 from alloyloop.domain.views.sheet import TableRow
-from alloyloop.flows.studies.calphad_jobs import Point
+from alloyloop.flows.studies.calphad_jobs import AlloyEquilibrium
 
 MELTING_COLUMNS = ("solidus_K", "liquidus_K")
 
 
 def calculated_cells(
-    spec: Spec, points: Mapping[str, Point], formable: Collection[str], kelvin: float, melting: bool
+    spec: Spec,
+    points: Mapping[str, AlloyEquilibrium],
+    formable: Collection[str],
+    kelvin: float,
+    melting: bool,
 ) -> dict[str, TableRow]:
-    """By alloy. What failed is blank. `formable` names the phases that the database could give."""
+    """The pool's calculated cells for each alloy, by its key. Those that failed are None.
+
+    `formable` names the phases that the database could form.
+    """
     seen = {
         phase.name for point in points.values() for phase in columns.visible(point.phases or ())
     }
@@ -27,22 +34,23 @@ def calculated_cells(
     used = {*map(fold, spec.pool_columns)}
     zeros = {name for name in formable if name in columns.USUAL or fold(f"fraction_{name}") in used}
     names = columns.in_order(seen | zeros)
-    found = {}
+    by_alloy = {}
     for key, point in points.items():
         phases = columns.visible(point.phases or ())
         cells: TableRow = {"phases": columns.label(phases)}
         cells |= {f"fraction_{name}": columns.fraction(phases, name) for name in names}
         if spec.feasibility:
             cells["fraction_wanted"] = columns.wanted_fraction(phases, spec.feasibility)
-        cells = cells if phases else dict.fromkeys(cells)
+        if not phases:
+            cells = dict.fromkeys(cells)
         if melting:
             cells.update(zip(MELTING_COLUMNS, point.melting_range, strict=True))
-        found[key] = {**cells, "equilibrium_K": kelvin}
-    return found
+        by_alloy[key] = {**cells, "equilibrium_K": kelvin}
+    return by_alloy
 
 
 def pool_table(problem: Problem, rows: Candidates, cells: Sequence[TableRow]) -> list[TableRow]:
-    """Each row's alloy and calculated cells, and the other columns of a pool that the spec uses."""
+    """The pool's rows: each alloy, its calculated cells, and the old pool's columns in use."""
     spec, titles = problem.spec, amount_headers(problem.spec.space)
     if not spec.space.by_weight and spec.columns.unit not in (None, "at%"):
         titles = [f"{title}_at%" for title in titles]  # Bare, they would be read in that unit.
@@ -54,12 +62,22 @@ def pool_table(problem: Problem, rows: Candidates, cells: Sequence[TableRow]) ->
     }
     table: list[TableRow] = []
     for row, calculated in enumerate(cells):
-        one = rows.candidate(row)
+        candidate = rows.candidate(row)
         table.append(
             {
-                **dict(zip(titles, all_amounts(spec.space, one.composition).values(), strict=True)),
-                **{variable.name: one.treatment.get(variable.name) for variable in rows.variables},
-                **{n: None if np.isnan(x[row]) else float(x[row]) for n, x in carried.items()},
+                **dict(
+                    zip(
+                        titles, all_amounts(spec.space, candidate.composition).values(), strict=True
+                    )
+                ),
+                **{
+                    variable.name: candidate.treatment.get(variable.name)
+                    for variable in rows.variables
+                },
+                **{
+                    name: None if np.isnan(values[row]) else float(values[row])
+                    for name, values in carried.items()
+                },
                 **calculated,
             }
         )

@@ -44,17 +44,25 @@ MAX_ALLOYS = 20_000
 
 @dataclass(frozen=True)
 class ExampleFiles:
-    """Where the examples are in the files."""
+    """The tables of examples for a phase model, and how to read them."""
 
     files: Sequence[Path]
     column: str | None = None
+    """The header of the phase labels, if it is not a usual one."""
     target: str | None = None
+    """The header of a numerical property, to fit in place of the phase."""
     labels: Mapping[str, str] = field(default_factory=dict)
+    """What the tables' own phase labels mean."""
     layout: Columns = field(default_factory=Columns)
+    """Where things are in the tables, as under `[columns]` of a spec."""
 
 
 def read_examples(source: ExampleFiles) -> tuple[Examples, ExampleCounts]:
-    """One example an alloy: its mean value, or its majority label. A tie is left out."""
+    """The files' examples, one for each alloy, and the counts of what was read or left out.
+
+    An alloy's output is its mean value, or its majority class. A tie is left out. Refuses too few
+    or too many alloys, and outputs that are all equal.
+    """
     outputs: dict[AlloyKey, list[Any]] = defaultdict(list)
     alloys: dict[AlloyKey, Composition] = {}
     column, rows = source.target or source.column or source.layout.phase, 0
@@ -67,17 +75,19 @@ def read_examples(source: ExampleFiles) -> tuple[Examples, ExampleCounts]:
                 alloys[alloy_key(alloy)] = alloy
                 outputs[alloy_key(alloy)].append(output)
     kept, values, lattices, reports, conflicts = [], [], [], [], []
-    for key, said in outputs.items():
-        value = fmean(said if source.target else [label in SOLID_SOLUTIONS for label in said])
-        if not source.target and value and len(set(said)) > 1:
+    for key, reported in outputs.items():
+        value = fmean(
+            reported if source.target else [label in SOLID_SOLUTIONS for label in reported]
+        )
+        if not source.target and value and len(set(reported)) > 1:
             conflicts.append(
-                LabelConflict(formula=formula(alloys[key]), labels=dict(Counter(said)))
+                LabelConflict(formula=formula(alloys[key]), labels=dict(Counter(reported)))
             )
         if source.target or value != 0.5:
             kept.append(alloys[key])
             values.append(value if source.target else round(value))
-            reports.append(len(said) * (1 if source.target else abs(2 * value - 1)))
-            single = Counter(label for label in said if label in SOLID_SOLUTIONS)
+            reports.append(len(reported) * (1 if source.target else abs(2 * value - 1)))
+            single = Counter(label for label in reported if label in SOLID_SOLUTIONS)
             lattices.append(single.most_common(1)[0][0] if single and values[-1] else "")
     if not MIN_ALLOYS <= len(kept) <= MAX_ALLOYS:
         raise Refusal(
@@ -114,12 +124,16 @@ def fit_phase_model(
     credit: str = "",
     say: Callable[[str], None] = lambda message: None,
 ) -> PhaseFit:
-    """Writes the model, and its figures beside it. The report is of its richest alloys' part."""
+    """Fits a phase model, writes it with its figures beside it, and returns the report of the fit.
+
+    The report is about the part of the model for the alloys with the most elements.
+    """
     check_output_file(output, "A model", ".json")
     if len(recipe.anchors) > training.MAX_ANCHORS:
         raise Refusal(f"A model takes at most {training.MAX_ANCHORS} anchors.")
     examples, counts = read_examples(source)
-    richest, by_anchors = list(examples.by_part().values())[-1], None
+    richest = list(examples.by_part().values())[-1]
+    by_anchors = None
     if choose_anchors:
         say("Choosing anchors")
         anchors, by_anchors = training.choose_anchors(richest, recipe)
@@ -128,7 +142,8 @@ def fit_phase_model(
     model, fits = training.fit_model(examples, recipe, rescore)
     say("Comparing the simple, mixed and hierarchical models")
     by_kind: dict[str, float] = {
-        k: training.neg_log_evidence(richest, replace(recipe, kind=k)) for k in mixture.KINDS
+        kind: training.neg_log_evidence(richest, replace(recipe, kind=kind))
+        for kind in mixture.KINDS
     }
     say("Fitting again without a fifth of the chemical systems, to score it")
     page = output.with_suffix(".html")
@@ -155,6 +170,7 @@ def fit_phase_model(
 def wbic_sampler(
     recipe: Recipe, subsets: int | Literal["all"], say: Callable[[str], None]
 ) -> "Wbic":
+    """A sampler that scores the best `subsets` of descriptors by WBIC. Refuses without JAX."""
     if not (find_spec("jax") and find_spec("numpyro")):
         raise Refusal(
             "--wbic needs jax and numpyro, and JAX has no build for Intel Macs or Windows on Arm. "
@@ -174,7 +190,10 @@ def predict_phases(
     model: Path | None = None,
     layout: Columns | None = None,
 ) -> list[PhaseAnswer]:
-    """In input order; an alloy that cannot be read has `error` in place of an answer."""
+    """The phase prediction for each given alloy and each alloy in `file`, in that order.
+
+    An alloy that cannot be read has `error` in place of an answer.
+    """
     fitted, layout = read_model(model), layout or Columns()
     rows = [*any_alloys(alloys, layout), *(listed_alloys(file, layout) if file else ())]
     answers = iter(explained(fitted, [alloy for _, alloy in rows if isinstance(alloy, dict)]))
@@ -189,26 +208,36 @@ def predict_phases(
 def _held_out(
     examples: Examples, recipe: Recipe, threshold: float
 ) -> scoring.ClassificationScores | scoring.RegressionScores | None:
+    """The scores on a fifth of the chemical systems, of a model that is fitted to the rest.
+
+    None if too few alloys would be left to fit it.
+    """
     held = scoring.system_folds(examples.alloys.fractions, 5) == 0
     if (~held).sum() < MIN_ALLOYS:
         return None
     test = examples.take(np.flatnonzero(held))
-    found = training.fit_model(examples.take(np.flatnonzero(~held)), recipe)[0].predict(test.alloys)
+    predicted = training.fit_model(examples.take(np.flatnonzero(~held)), recipe)[0].predict(
+        test.alloys
+    )
     if examples.target:
-        return scoring.regression_scores(found, test.outputs)
-    return scoring.classification_scores(found, test.outputs, threshold)
+        return scoring.regression_scores(predicted, test.outputs)
+    return scoring.classification_scores(predicted, test.outputs, threshold)
 
 
 def _best_subsets(fits: list[mixture.SubsetFit]) -> list[DescriptorSubset]:
-    found: list[DescriptorSubset] = []
+    """The first ten of the ranked subsets, each with its probability and its mean weights."""
+    subsets: list[DescriptorSubset] = []
     for fit, chance in zip(fits[:10], mixture.subset_probabilities(fits), strict=False):
         weights = fit.mean[:-1].reshape(-1, len(fit.subset)).mean(axis=0).tolist()
         named = {DESCRIPTORS[n]: weight for n, weight in zip(fit.subset, weights, strict=True)}
-        found.append({"probability": chance, "free_energy": fit.neg_log_evidence, "weights": named})
-    return found
+        subsets.append(
+            {"probability": chance, "free_energy": fit.neg_log_evidence, "weights": named}
+        )
+    return subsets
 
 
 def _figures(report: PhaseFit, examples: Examples) -> list[Figure]:
+    """The figures of a fit: its subsets, its held-out scores, and two PCA maps of the examples."""
     drawn = figures.subset_figures(report)
     labels, names = examples.outputs, ("single phase", "other")
     if examples.target:

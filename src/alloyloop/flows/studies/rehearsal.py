@@ -1,4 +1,4 @@
-"""A whole campaign in memory, by the live campaign's own code."""
+"""Running a whole campaign in memory, with the code of a live campaign."""
 
 import time
 from collections.abc import Iterator
@@ -21,8 +21,11 @@ from alloyloop.flows.loop.polling import is_ripe
 
 
 def rehearse(problem: Problem, lab: Lab, ledger: Ledger) -> Iterator[tuple[list[Sample], float]]:
-    """Each batch, once it is screened and the next tests are ordered, with the CPU seconds of
-    learning and proposing it. The lab answers at once, except for a test's delay."""
+    """Runs a campaign in `ledger`, and yields (samples, CPU seconds to propose) for each batch.
+
+    A batch is yielded once it is screened and the next tests are ordered. The seconds include
+    fitting the models. The lab must answer at once, and only a test's delay holds a result back.
+    """
     spec = problem.spec
     while isinstance(order := decide(spec, ledger, force=True), Propose):
         start = time.process_time()
@@ -47,13 +50,20 @@ def ordered_in_full(problem: Problem, ledger: Ledger) -> list[Sample]:
     spec = problem.spec
     needed = [test.name for test in spec.tests if {*spec.decisive} & {*test.measures}]
     asked = {(order.sample, order.test) for order in ledger.orders}
-    return [r.sample for r in ledger.asked if all((r.id, name) in asked for name in needed)]
+    return [
+        record.sample
+        for record in ledger.asked
+        if all((record.id, name) in asked for name in needed)
+    ]
 
 
 def _answer_tests(problem: Problem, lab: Lab, ledger: Ledger) -> None:
+    """Adds to the ledger the lab's result for each ordered test whose delay is over."""
     spec = problem.spec
     for order in open_orders(spec, ledger):
-        for outcome in lab.poll("", [specimen(order)]) if is_ripe(spec, ledger, order) else ():
+        if not is_ripe(spec, ledger, order):
+            continue
+        for outcome in lab.poll("", [specimen(order)]):
             answer = revealed(spec, outcome, order.test)
             outcome_facts(spec, ledger, answer, Source(outcome.source), of_a_test=True)
             ledger.add([order.move(Stage.RETURNED)])

@@ -33,6 +33,7 @@ from alloyloop.flows.studies.study import Study, opened, output_folder
 from alloyloop.flows.workspace import Workspace
 
 IDEAL = "ideal"
+"""The name of a reference strategy that takes the medoids of the known results themselves."""
 MAX_REPEATS = 100_000
 _CHUNK = 100
 _MAX_HULL_POINTS = 4000
@@ -40,6 +41,8 @@ _MAX_HULL_POINTS = 4000
 
 @dataclass(frozen=True)
 class SeedJob:
+    """Seed batches of one strategy and size for a worker to draw, one for each random seed."""
+
     study: Study
     data: TrainingData
     strategy: str
@@ -48,13 +51,15 @@ class SeedJob:
 
 
 class DrawnSeed(TypedDict):
+    """One seed batch, and its score on each measure of spread."""
+
     alloys: Candidates
     metrics: dict[str, float]
 
 
 @reproducibly()
 def draw_seeds(job: SeedJob) -> list[DrawnSeed]:
-    """Seed n is the first batch of a campaign whose seed is n."""
+    """The first batch that a campaign would propose, with its scores, for each seed of the job."""
     study = opened(job.study)
     models = FittedModels(study.problem, job.data)
     places = OpenPlaces.of(models, models.untried(study.space), job.size)
@@ -68,7 +73,7 @@ def draw_seeds(job: SeedJob) -> list[DrawnSeed]:
         points, eligible = scorer.place(named, study.lab(study.problem.spec).answers(named))
         points = np.vstack([scorer.points, points])
         eligible = np.append(scorer.eligible, eligible)
-    found: list[DrawnSeed] = []
+    batches: list[DrawnSeed] = []
     for seed in job.seeds:
         rng = np.random.default_rng(random_state(seed))
         if not size:
@@ -84,8 +89,8 @@ def draw_seeds(job: SeedJob) -> list[DrawnSeed]:
             shown = np.union1d(rows, np.arange(0, len(study.space), stride))
             metrics |= output_spread(points[shown], np.searchsorted(shown, rows))
             metrics["hypervolume"] = scorer.share(points[rows[eligible[rows]]])
-        found.append({"alloys": alloys.take(rows), "metrics": metrics})
-    return found
+        batches.append({"alloys": alloys.take(rows), "metrics": metrics})
+    return batches
 
 
 def compare_seeds(
@@ -97,6 +102,10 @@ def compare_seeds(
     workers: int | None,
     progress: Progress,
 ) -> SeedComparison:
+    """Draws `repeats` seed batches with each strategy, and returns statistics of their scores.
+
+    The figures are written to the output folder.
+    """
     packed, folder = Study.of(workspace), output_folder(workspace, output, "seeds")
     study = opened(packed)
     spec, size = study.problem.spec, size or study.problem.spec.batch_size
@@ -106,9 +115,15 @@ def compare_seeds(
     if not 1 <= repeats <= MAX_REPEATS:
         raise Refusal(f"--repeats takes 1 to {MAX_REPEATS:,}.")
     usual = [name for name in STRATEGIES if name != "features" or spec.seeding.features]
-    names = list(dict.fromkeys(strategies or usual + [IDEAL] * study.has_answers))
+    if study.has_answers:
+        usual.append(IDEAL)
+    names = list(dict.fromkeys(strategies or usual))
+    # Each of these calls refuses a strategy that cannot run, before any worker starts.
     for name in names:
-        study.lab(spec) if name == IDEAL else study.varied(strategy=name)
+        if name == IDEAL:
+            study.lab(spec)
+        else:
+            study.varied(strategy=name)
     seeds = range(spec.seed, spec.seed + repeats)
     chunks = [seeds[start : start + _CHUNK] for start in range(0, repeats, _CHUNK)]
     jobs = [SeedJob(packed, data, name, size, chunk) for name in names for chunk in chunks]
@@ -118,10 +133,9 @@ def compare_seeds(
         progress(len(finished), len(jobs))
     values: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in names}
     for position, job in enumerate(jobs):
-        for metric, value in (
-            item for one in finished[position] for item in one["metrics"].items()
-        ):
-            values[job.strategy][metric].append(value)
+        for batch in finished[position]:
+            for metric, value in batch["metrics"].items():
+                values[job.strategy][metric].append(value)
     examples = {name: finished[n * len(chunks)][0]["alloys"] for n, name in enumerate(names)}
     title = caveated(f"Seeds of {size} for {spec.name}", spec.simulated)
     chart = CompositionMap(spec.space, study.problem.space)
@@ -130,12 +144,16 @@ def compare_seeds(
         "size": size,
         "repeats": repeats,
         "simulated": spec.simulated,
-        "strategies": {n: {m: _described(v) for m, v in values[n].items()} for n in names},
+        "strategies": {
+            name: {metric: _described(scores) for metric, scores in values[name].items()}
+            for name in names
+        },
         "plots": str(write_figures(folder / "seeds.html", title, figures)),
     }
 
 
 def _described(values: list[float]) -> Distribution:
+    """The values with their mean, and their 10th and 90th percentiles."""
     low, high = np.quantile(values, [0.1, 0.9]).tolist()
     return {"mean": float(np.mean(values)), "p10": low, "p90": high, "values": values}
 
@@ -158,10 +176,12 @@ def downselect(workspace: Workspace, size: int, output: str | Path) -> None:
         titles = [f"{title}_at%" for title in titles]  # Bare, they would be read by weight.
     rows: list[TableRow] = [
         {
-            **dict(zip(titles, all_amounts(spec.space, one.composition).values(), strict=True)),
-            **{variable.name: one.treatment.get(variable.name) for variable in spec.process},
+            **dict(
+                zip(titles, all_amounts(spec.space, candidate.composition).values(), strict=True)
+            ),
+            **{variable.name: candidate.treatment.get(variable.name) for variable in spec.process},
         }
-        for one in map(kept.candidate, range(size))
+        for candidate in map(kept.candidate, range(size))
     ]
     for name in problem.space.columns:
         for row, value in zip(rows, problem.feature(name, kept).tolist(), strict=True):

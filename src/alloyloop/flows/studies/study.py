@@ -26,40 +26,53 @@ from alloyloop.store.journal import digest
 
 @dataclass(frozen=True)
 class Study:
+    """A campaign's spec and files as plain data, which can be hashed and sent to any process."""
+
     text: str
+    """The text of the spec."""
     files: tuple[tuple[str, bytes], ...]
+    """The name and content of each file that the spec names."""
     table: bytes | None
+    """The content of a table lab's file of known results, or None for any other lab."""
 
     @classmethod
     def of(cls, workspace: Workspace) -> Self:
+        """The study of a campaign as it stands now."""
         problem, ledger = workspace.current_problem()
         spec, folder = problem.spec, workspace.folder
         table = TableLab(spec, folder).content if spec.lab.kind == "table" else None
         return cls(ledger.specs[-1].text, tuple(read_named_files(spec, folder).items()), table)
 
     def key(self, spec: Spec) -> str:
-        """Equal for two runs only if they must give the same picks."""
+        """A hash of this spec, the study's files and alloyloop's version, which determine a run."""
         contents = [digest(content) for _, content in (*self.files, ("", self.table or b""))]
         return digest(json.dumps([spec.model_dump(), contents, version("alloyloop")]).encode())[:20]
 
 
 class OpenStudy:
+    """A study in one process: its parsed problem, its lab, its candidates and their scorer."""
+
     def __init__(self, study: Study) -> None:
         self.problem = build_problem(parse_spec(study.text), dict(study.files))
         self.has_answers = study.table is not None or self.problem.spec.simulated
         self._table = study.table
 
     def varied(
-        self, strategy: str | None = None, policy: str | None = None, **top: object
+        self, strategy: str | None = None, policy: str | None = None, **top_level: object
     ) -> Problem:
+        """The problem with another seeding strategy, policy or top-level keys of the spec.
+
+        Refuses a strategy or a policy that the spec cannot use.
+        """
         spec = self.problem.spec
         seeding = spec.seeding.model_copy(update={"strategy": strategy or spec.seeding.strategy})
         optimizer = spec.optimizer.model_copy(update={"policy": policy or spec.optimizer.policy})
-        spec = spec.model_copy(update={"seeding": seeding, "optimizer": optimizer, **top})
+        spec = spec.model_copy(update={"seeding": seeding, "optimizer": optimizer, **top_level})
         check_methods(spec)
         return replace(self.problem, spec=spec)
 
     def lab(self, spec: Spec) -> TableLab | SimulatedLab:
+        """The table or simulated lab that knows the results. Refuses any other kind of lab."""
         if not self.has_answers:
             raise Refusal('This needs known results: set kind = "table" or "simulated" in [lab].')
         return SimulatedLab(spec, Path()) if self._table is None else self._table_lab
@@ -70,10 +83,12 @@ class OpenStudy:
 
     @cached_property
     def space(self) -> Candidates:
+        """The candidates of the space, or a fixed sample of them if it is too large to list."""
         return self.problem.space.candidates(np.random.default_rng(0))
 
     @cached_property
     def scorer(self) -> NormalisedHypervolume:
+        """The scorer of results as a share of the space's hypervolume. Refuses if that is 0."""
         scorer = NormalisedHypervolume(
             self.problem, self.space, self.lab(self.problem.spec).answers(self.space)
         )
@@ -89,11 +104,15 @@ class OpenStudy:
 
 @lru_cache(maxsize=2)
 def opened(study: Study) -> OpenStudy:
+    """The study, parsed. Each process keeps the last two."""
     return OpenStudy(study)
 
 
 def output_folder(workspace: Workspace, wanted: str | Path | None, suffix: str) -> Path:
-    """By default beside the campaign, and never in it."""
+    """The folder for a study's output: `wanted`, or else `CAMPAIGN-SUFFIX` beside the campaign.
+
+    Refuses a folder inside the campaign.
+    """
     home = workspace.folder.resolve()
     folder = Path(wanted) if wanted else home.with_name(f"{home.name}-{suffix}")
     if folder.resolve().is_relative_to(home):

@@ -32,17 +32,19 @@ from alloyloop.flows.orchestration.server import Api, cause_of
 from alloyloop.flows.orchestration.unattended import (
     POLL_SECONDS,
     PROBE_SECONDS,
-    Queue,
+    InstrumentQueue,
     is_finished,
-    marks,
+    modification_times,
 )
 from alloyloop.flows.workspace import Workspace
 
 _LAST_TICK_SECONDS = 30
-"""A tick that is under way gets this long to end. One that is cut short loses nothing."""
+"""How long a running tick gets to end at shutdown. One that is cut short loses nothing."""
 
 
-class Attendant(threading.Thread):
+class CampaignThread(threading.Thread):
+    """A thread that runs the scheduled ticks of one campaign, until `stop` is set."""
+
     def __init__(
         self, workspace: Workspace, deployment: RunnerDeployment, stop: threading.Event
     ) -> None:
@@ -50,35 +52,40 @@ class Attendant(threading.Thread):
         self.deployment_id: UUID | None = None
         self.finished = False
         self._workspace, self._deployment, self._stopping = workspace, deployment, stop
-        self._queue = Queue()
-        self._marks: list[int] | None = None
-        self._ticked = self._closed = False
-        """Whether a tick has run, and whether the last one found the campaign finished."""
+        self._queue = InstrumentQueue()
+        self._modification_times: list[int] | None = None
+        self._has_ticked = False
+        self._last_tick_finished = False
+        """Whether the last tick found the campaign finished."""
 
     def run(self) -> None:
+        """Registers the deployment and runs its ticks. After a fault, it starts again."""
         watcher.set(self._note)
-        away = False
+        fault_is_logged = False
         while not self._stopping.is_set():
             try:
                 with get_client(sync_client=True) as client:
                     self._register(client)
-                    while not self._stopping.wait(self._attend(client)):
-                        away = False
-            except Exception as error:  # Whatever happens, the campaign is attended again.
-                if not away:
+                    while not self._stopping.wait(self._run_due_tick(client)):
+                        fault_is_logged = False
+            except Exception as error:  # No error may end the campaign's schedule.
+                if not fault_is_logged:
                     cause = f"its schedule met a fault ({cause_of(error)}); trying again"
                     if isinstance(error, httpx.HTTPError):
                         cause = f"Prefect's server is away ({cause_of(error)}); waiting for it"
                     log(self._workspace.shown, cause)
-                away = True
+                fault_is_logged = True
                 self._stopping.wait(POLL_SECONDS)
 
     def _note(self, report: TickReport) -> None:
-        self._ticked, self._closed, self._marks = True, report.finished, None
+        """Remembers what a tick has reported."""
+        self._has_ticked, self._last_tick_finished = True, report.finished
+        self._modification_times = None
         if report.done:
-            self._queue.moved()
+            self._queue.reset_delay()
 
     def _register(self, client: SyncPrefectClient) -> None:
+        """Creates the deployment if the server lacks it, and marks abandoned runs as crashed."""
         try:
             client.read_deployment(self.deployment_id or UUID(int=0))
         except ObjectNotFound:
@@ -94,26 +101,26 @@ class Attendant(threading.Thread):
             ):
                 client.set_flow_run_state(run.id, Crashed(message="It was cut short."), force=True)
 
-    def _attend(self, client: SyncPrefectClient) -> float:
-        """Does what is due, and gives the seconds until something else may be."""
-        key = self.deployment_id
-        assert key
-        if (now := marks(self._workspace)) != self._marks:
-            self._follow_the_campaign(client, key)
-            self._marks = now
+    def _run_due_tick(self, client: SyncPrefectClient) -> float:
+        """Runs a tick if one is due, and returns the seconds to wait before the next check."""
+        deployment_id = self.deployment_id
+        assert deployment_id
+        if (times := modification_times(self._workspace)) != self._modification_times:
+            self._pause_or_resume(client, deployment_id)
+            self._modification_times = times
         if self.finished:
             return PROBE_SECONDS
         pause = PROBE_SECONDS if self._queue else POLL_SECONDS
         moment = datetime.now(UTC)
         runs = client.get_scheduled_flow_runs_for_deployments(
-            [key], moment + timedelta(seconds=pause)
+            [deployment_id], moment + timedelta(seconds=pause)
         )
         waits = [
             ((run.next_scheduled_start_time or moment) - moment).total_seconds() for run in runs
         ]
         due = [
             run.id
-            for wait, run in sorted(zip(waits, runs, strict=True), key=lambda x: x[0])
+            for wait, run in sorted(zip(waits, runs, strict=True), key=lambda pair: pair[0])
             if wait <= 0
         ]
         if due:
@@ -122,28 +129,29 @@ class Attendant(threading.Thread):
                 with suppress(ObjectNotFound):
                     client.delete_flow_run(missed)
             self._tick(client, client.read_flow_run(due[-1]))
-        elif not self._ticked or (
-            self._queue.may_move() and not client.read_deployment(key).paused
+        elif not self._has_ticked or (
+            self._queue.should_tick() and not client.read_deployment(deployment_id).paused
         ):
-            self._ticked = True
-            self._tick(client, client.create_flow_run_from_deployment(key))
+            self._has_ticked = True
+            self._tick(client, client.create_flow_run_from_deployment(deployment_id))
         else:
             return min([pause, *waits])
         return 0
 
-    def _follow_the_campaign(self, client: SyncPrefectClient, key: UUID) -> None:
-        """Pauses the deployment of a finished campaign, until that has more to do."""
+    def _pause_or_resume(self, client: SyncPrefectClient, deployment_id: UUID) -> None:
+        """Pauses a finished campaign's deployment, and resumes it once there is more to do."""
         self._queue.refresh(self._workspace)
-        if not self._closed:
+        if not self._last_tick_finished:
             return
-        if (verdict := is_finished(self._workspace)) and not self.finished:
-            client.pause_deployment(key)
+        if (finished := is_finished(self._workspace)) and not self.finished:
+            client.pause_deployment(deployment_id)
             self.finished = True
-        elif verdict is False:
-            client.resume_deployment(key)
-            self.finished = self._closed = self._ticked = False
+        elif finished is False:
+            client.resume_deployment(deployment_id)
+            self.finished = self._last_tick_finished = self._has_ticked = False
 
     def _tick(self, client: SyncPrefectClient, run: FlowRun) -> None:
+        """Claims a flow run and runs it in this thread, unless the server refuses the claim."""
         claim: OrchestrationResult[None] = client.set_flow_run_state(run.id, Pending())
         if claim.status == SetStateStatus.ACCEPT:
             run.state = claim.state
@@ -152,29 +160,33 @@ class Attendant(threading.Thread):
 
 # The limit on BLAS threads is the process's, so one campaign must not lift it under another.
 @reproducibly()
-def attend(served: Sequence[tuple[Workspace, RunnerDeployment]], api: Api) -> bool:
-    """True once every campaign is finished; False if SIGTERM came first."""
+def run_deployments(served: Sequence[tuple[Workspace, RunnerDeployment]], api: Api) -> bool:
+    """Runs the deployments' ticks, and returns True once all are finished, or False on SIGTERM.
+
+    It pauses the deployments on the way out.
+    """
     stop, signals = threading.Event(), []
-    attendants = [Attendant(workspace, deployment, stop) for workspace, deployment in served]
-    usual = signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
+    threads = [CampaignThread(workspace, deployment, stop) for workspace, deployment in served]
+    previous_handler = signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
     try:
-        for one in attendants:
-            one.start()
-        while not (signals or all(one.finished for one in attendants)):
+        for thread in threads:
+            thread.start()
+        while not (signals or all(thread.finished for thread in threads)):
             time.sleep(0.5)
         return not signals
     finally:
-        signal.signal(signal.SIGTERM, usual)
+        signal.signal(signal.SIGTERM, previous_handler)
         stop.set()
         deadline = time.monotonic() + _LAST_TICK_SECONDS
-        for one in attendants:
-            one.join(max(deadline - time.monotonic(), 0))
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))
         if api.answers():
-            _pause([one.deployment_id for one in attendants if one.deployment_id])
+            _pause([thread.deployment_id for thread in threads if thread.deployment_id])
 
 
 def _pause(ids: Sequence[UUID]) -> None:
+    """Pauses these deployments, and skips any that the server cannot pause."""
     with get_client(sync_client=True) as client:
-        for one in ids:
+        for deployment_id in ids:
             with suppress(httpx.HTTPError, ObjectNotFound):
-                client.pause_deployment(one)
+                client.pause_deployment(deployment_id)
