@@ -89,8 +89,8 @@ def statements_in(part: JsonObject, result: Result) -> Iterator[Statement]:
         if is_among(key, STATE_FIELDS) and _is_plain(value):
             meaning = _of_other_state(value, result) if result.state else _of_state(value, result)
             yield Statement(part, key, value, meaning, True)
-        elif meaning := _of_field(re.sub(r"^(is|has)", "", word_key(key)), value, result):
-            yield Statement(part, key, value, meaning, False)
+        elif field_meaning := _of_field(re.sub(r"^(is|has)", "", word_key(key)), value, result):
+            yield Statement(part, key, value, field_meaning, False)
 
 
 def _of_state(state: Any, result: Result) -> ProgressMeaning:
