@@ -45,8 +45,8 @@ def test_results_overrule_an_earlier_table_that_is_reversed(make):
 def test_before_any_result_a_prediction_comes_from_the_earlier_table_and_says_so(make):
     bench = started(make, 3)
     (answer,) = bench.campaign.predict("Al15Co70Ni15")
-    said = answer["predictions"]["wear_life"]
-    assert said["value"] == pytest.approx(47, abs=1) and said["source"] == "old.csv"
+    prediction = answer["predictions"]["wear_life"]
+    assert prediction["value"] == pytest.approx(47, abs=1) and prediction["source"] == "old.csv"
     assert "comes from old.csv" in cli("predict", bench.folder, "Al15Co70Ni15").stderr
 
 

@@ -10,8 +10,10 @@ from lab_bench import rows_of, spec
 from alloyloop import Campaign, Refusal
 from alloyloop.adapters.tables import stored_schemas
 from alloyloop.adapters.tables.alloy_tables import labelled_alloys
-from alloyloop.adapters.tables.campaign_tables import known_results, read_pool
+from alloyloop.adapters.tables.campaign_tables import campaign_table, known_results, read_pool
 from alloyloop.adapters.tables.prior_tables import earlier_tables
+from alloyloop.adapters.tables.rows import read_results
+from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.spec.lab import Columns
 
 ELEMENTS = ("Fe", "Cr", "C")
@@ -37,7 +39,7 @@ TABLES = {
 
 
 def fractions(compositions):
-    return [[one[name] / 100 for name in ELEMENTS] for one in compositions]
+    return [[alloy[name] / 100 for name in ELEMENTS] for alloy in compositions]
 
 
 def recorded(campaign):
@@ -237,7 +239,7 @@ def test_rows_are_averaged_only_if_they_are_replicates(make, header, cells, are_
             bench.load(rows)
 
 
-def test_a_revised_sheet_mends_a_mistyped_condition(make):
+def test_a_revised_sheet_fixes_a_mistyped_condition(make):
     hot = f'{STRENGTH}column = "YS"\nwhere = {{ "Test temperature (C)" = 1000 }}'
     bench = make(space=SPACE, objectives=hot)
     rows = "id,Cr,C,Test temperature (K),YS\nA,12,0.2,{},700\n"
@@ -260,7 +262,7 @@ def test_a_large_event_writes_shared_texts_once_and_still_verifies(make):
     bench = make(space=SPACE, objectives=STRENGTH)
     bench.load("Cr,C,strength\n" + "".join(f"{2 + n / 10},0.1,{500 + n}\n" for n in range(150)))
     values = bench.campaign.history()[-1]["facts"]["measurement"]
-    assert len(values) == 150 and {one["source"] for one in values} == {"earlier.csv"}
+    assert len(values) == 150 and {value["source"] for value in values} == {"earlier.csv"}
     (bench.folder / "campaign.db").unlink()
     bench.campaign.resume(reason="the disk failed")
     assert len(bench.samples()) == 150 and bench.campaign.verify(strict=True)
@@ -274,3 +276,27 @@ def test_a_variable_is_not_taken_for_another_with_a_unit_in_its_name(make):
     bench.load("Al,Co,Ni,ageing,ageing_hours,hardness\n10,20,70,900,2,4\n")
     assert bench.status()["measured"] + bench.status()["pending"] == 1
     assert bench.campaign.explain("LF-000-00001")["treatment"] == {"ageing": 900, "ageing_hours": 2}
+
+
+@pytest.mark.parametrize(
+    ("rows", "row", "column"),
+    [
+        ("Cr,C,colour\n12,0.2,grey\n", None, None),
+        ("Cr,C,strength (HRC)\n12,0.2,50\n", None, "strength (HRC)"),
+        ("Cr,C,Nb+Ta,strength\n12,0.2,0.5,900\n", None, "Nb+Ta"),
+        ("Fe,Cr,C,strength\n85,12,0.2,900\n", 2, None),
+        ("Cr,C,strength\n12,0.2,900\n5,0.1,high\n", 3, "strength"),
+        ("Cr,C,strength,status\n12,0.2,900,lost\n", 2, "status"),
+    ],
+)
+def test_a_refusal_carries_its_file_row_and_column(rows, row, column):
+    asked = spec(space=SPACE, objectives=STRENGTH)
+    table, bad = campaign_table(rows.encode(), "t.csv", asked), BadRows()
+    try:
+        read_results(table, asked, bad=bad)
+        (refusal,) = bad.faults.values()
+    except Refusal as whole_file:
+        refusal = whole_file
+    (place,) = refusal.places
+    assert (place.name, place.row, place.column) == ("t.csv", row, column)
+    assert "t.csv" not in refusal.cause

@@ -8,6 +8,7 @@ from lab_bench import HARDNESS, Bench, cli, spec
 from alloyloop import Refusal
 from alloyloop.adapters.problems import build_problem
 from alloyloop.adapters.tables.prior_tables import earlier_tables
+from alloyloop.advice import Place
 
 NAN = np.nan
 BY_WEIGHT = 'elements = ["Ni", "Al", "Co"]\nunit = "wt%"\nbalance = "Ni"\nstep = 10'
@@ -171,7 +172,7 @@ def test_status_says_what_each_table_gives_and_none_of_it_is_ours(tmp_path):
     bench.step()
     (tmp_path / "a.csv").rename(tmp_path / "moved.csv")
     status = bench.status()
-    given = [(one["table"], one["alloys"], one["passed_over"]) for one in status["earlier"]]
+    given = [(table["table"], table["alloys"], table["passed_over"]) for table in status["earlier"]]
     assert given == [("a.csv", {"hardness": 2}, 1), ("b.csv", {"density": 1}, 0)]
     assert not status["measured"] and bench.campaign.verify()
     assert 'a.csv gives hardness for 2 alloys ("HV"). 1 row' in cli("status", tmp_path).stdout
@@ -254,6 +255,23 @@ def test_a_code_for_a_gap_is_no_value():
 def test_a_prediction_far_from_its_source_says_so(make):
     bench = make(tail='[optimizer]\nearlier = "x.csv"', objectives=HARDNESS)
     bench.put("x.csv", "formula,hardness\n" + "".join(f"Co{n}Ni3,{90 + n}\n" for n in range(1, 9)))
-    near, far = (one["predictions"]["hardness"] for one in bench.campaign.predict(["CoNi", "Al"]))
+    near, far = (
+        answer["predictions"]["hardness"] for answer in bench.campaign.predict(["CoNi", "Al"])
+    )
     assert "extrapolated" not in near and far["extrapolated"]
     assert "do not rely on its hardness: Al." in cli("predict", bench.folder, "CoNi", "Al").stdout
+
+
+def test_a_refusal_points_to_the_tables_own_entry_and_keeps_its_place():
+    with pytest.raises(Refusal) as refused:
+        read('formula,hardness\nCoNi,4.5\nAlNi,"1,5"\nAlCo,"1,250"\n')
+    assert refused.value.places == (Place("x.csv", 4, "hardness"),)
+    (rule,) = refused.value.remedies
+    assert rule.key == "decimal" and "in its entry of optimizer.earlier: decimal =" in rule.text
+    assert "[columns]" not in str(refused.value)
+
+
+def test_a_skipped_row_is_not_advised_a_key_that_an_entry_does_not_take():
+    rows = "Al,Co,hardness\n5,10,1\n6,12,2\nn/a,14,3\n"
+    fault = read(rows, 'unit = "wt%", balance = "Ni"').first_fault
+    assert "leaves the balance of Ni open" in fault and "blank =" not in fault

@@ -94,7 +94,7 @@ def xls(more=b"", style=0, name="Workbook", texts=b""):
     start = record(0x809, pack("<HH12x", 0x600, 5))
     start += b"".join(record(0x31, pack("<HH12x", 200, flags)) for flags in (0, 0, 0, 0, 8))
     start += b"".join(record(0x31, pack("<H6xH6x", 200, script)) for script in (1, 2)) + texts
-    start += b"".join(record(0xE0, pack("<HH16x", *one)) for one in ((0, 0), (5, 0), (0, 9)))
+    start += b"".join(record(0xE0, pack("<HH16x", *style)) for style in ((0, 0), (5, 0), (0, 9)))
     start += record(0x85, pack("<IHBB", len(start) + 17, 0, 1, 0) + b"S") + record(0x0A)
     body = record(0x809, pack("<HH12x", 0x600, 0x10))
     for row, column, word in ((0, 0, b"id"), (0, 1, b"hardness"), (1, 0, b"a"), (2, 0, b"b")):
@@ -310,7 +310,7 @@ def test_every_sheet_that_fits_is_read_and_an_odd_one_beside_them_is_listed():
     assert [table.name for table in campaign_tables(xlsx(), "f", SPEC)] == ["f"]
 
 
-def test_a_faulty_sheet_of_results_is_never_passed_over():
+def test_a_faulty_sheet_of_results_is_never_skipped():
     with pytest.raises(Refusal, match='sheet "Tue", row 3'):
         for table in campaign_tables(xlsx(strike_last_value, Mon=ROWS, Tue=ROWS), "f", SPEC):
             read_results(table, SPEC)
@@ -340,7 +340,7 @@ def test_a_stray_cell_far_out_is_refused_before_it_fills_the_memory():
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_only_what_was_never_meant_as_a_table_is_passed_over(name, content, passed_over):
+def test_only_what_was_never_meant_as_a_table_is_skipped(name, content, passed_over):
     with pytest.raises(Refusal, match=name) as caught:
         campaign_tables(content, name, SPEC)
     assert isinstance(caught.value, NotATable) == passed_over

@@ -14,10 +14,12 @@ from alloyloop.adapters.tables.in_memory import as_table, is_frame, is_series, i
 from alloyloop.adapters.tables.infer import count_familiar, infer_schema
 from alloyloop.adapters.tables.read import read_table
 from alloyloop.adapters.tables.typed import TypedTable, read
+from alloyloop.advice import Place
 from alloyloop.domain.alloys.composition import Candidate, Composition, formula
 from alloyloop.domain.alloys.phase_labels import phase_name
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.knowledge.written_alloys import read_alloy
+from alloyloop.domain.quantities.column_rules import ColumnRule
 from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import Columns
@@ -26,25 +28,32 @@ from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import cell_text, fold
 
 LABEL_HEADERS = ("phase", "phases", "microstructure", "xrd phase", "label", "structure")
-Answers = Iterator[tuple[str, Composition | Refusal]]
+AlloysAsWritten = Iterator[tuple[str, Composition | Refusal]]
 """Each alloy as written, with its composition or what is wrong with it."""
 
 
 def labelled_alloys(
     path: Path, column: str | None, numeric: bool, meanings: Mapping[str, str], layout: Columns
 ) -> Iterator[tuple[Composition, str | float | None]]:
-    """Each row's alloy with its phase, or with its number in `column`; None where that is blank."""
+    """Yields each row of a file as (composition, label), for fitting a model.
+
+    The label is the phase in `column`, with the lab's words translated by `meanings`, or with
+    `numeric` its number. For a blank label, the composition is empty and the label is None.
+    """
     wanted = [column] if column else LABEL_HEADERS
     table = _table(path, Hints(layout, headers={title: title for title in wanted}))
     names = [
         {fold(title), fold(title.rpartition(":")[2]), fold(parse_header(title).stem)}
         for title in table.header
     ]
-    found = [[n for n, name in enumerate(names) if fold(title) in name] for title in wanted]
-    if len(positions := next(filter(None, found), [])) != 1:
+    matches = [
+        [position for position, name in enumerate(names) if fold(title) in name] for title in wanted
+    ]
+    if len(positions := next(filter(None, matches), [])) != 1:
         raise Refusal(
-            f'{table.name}: there must be exactly one column "{wanted[0]}". Name it with '
-            f"{'--target' if numeric else '--column'}.{nearest(wanted[0], table.header)}"
+            f'there must be exactly one column "{wanted[0]}". Name it with '
+            f"{'--target' if numeric else '--column'}.{nearest(wanted[0], table.header)}",
+            place=Place(table.name),
         )
     title = table.header[positions[0]]
     target = (Property(name="target", column=title),) if numeric else ()
@@ -59,7 +68,7 @@ def labelled_alloys(
         elif value := typed.values["target"][row]:
             if value.bound:
                 place = table.place(number, positions[0])
-                raise Refusal(f"{place}: it is a bound, and this model needs exact values.")
+                raise Refusal("it is a bound, and this model needs exact values.", place=place)
             output = value.number
         alloy = {} if output is None else _alloy(typed, row)
         if isinstance(alloy, Refusal):
@@ -67,15 +76,19 @@ def labelled_alloys(
         yield alloy, output
 
 
-def listed_alloys(path: Path, layout: Columns) -> Answers:
-    return _answers(_typed(_table(path, Hints(layout)), Hints(layout)))
+def listed_alloys(path: Path, layout: Columns) -> AlloysAsWritten:
+    """Yields each row of a file as (the alloy as written, its composition or its refusal)."""
+    return _row_alloys(_typed(_table(path, Hints(layout)), Hints(layout)))
 
 
-def any_alloys(given: object, columns: Columns) -> Answers:
-    """The alloys of formulas, mappings and data frames, outside any campaign."""
+def any_alloys(given: object, columns: Columns) -> AlloysAsWritten:
+    """Yields (the alloy as written, its composition or its refusal), without a campaign.
+
+    `given` is a formula, a mapping, a data frame, or a collection of those.
+    """
     for item in asked_items(given):
         if isinstance(item, Table):
-            yield from _answers(_typed(item, Hints(columns)))
+            yield from _row_alloys(_typed(item, Hints(columns)))
             continue
         try:
             yield item, read_alloy(item).composition
@@ -84,14 +97,19 @@ def any_alloys(given: object, columns: Columns) -> Answers:
 
 
 def campaign_alloys(item: str | Table, spec: Spec) -> Iterator[tuple[str, Candidate]]:
-    """Each alloy's formula, with its composition and as much of a treatment as its row gives."""
+    """Yields (formula, candidate) for one formula or each row of a table, in a campaign's terms.
+
+    A candidate has as much of a treatment as its row, or the temper in its name, gives.
+    """
     if isinstance(item, str):
         try:
             named = spec.space.read(item, ratios=False)
             yield item, Candidate(named.composition, treatment_of_temper(spec.process, named))
         except Refusal as refusal:
-            quotes_it = str(refusal).startswith('"')
-            raise Refusal(str(refusal) if quotes_it else f'"{item}": {refusal}') from None
+            # A refusal of the formula itself starts by quoting it.
+            if not refusal.headline.startswith('"'):
+                refusal.add_place(f'"{item}"')
+            raise
         return
     typed, alloys = listed_candidates(item, spec, TARGET_SLACK)
     for row, alloy in enumerate(alloys):
@@ -102,6 +120,7 @@ def campaign_alloys(item: str | Table, spec: Spec) -> Iterator[tuple[str, Candid
 
 
 def asked_items(given: object) -> Iterator[str | Table]:
+    """Yields each formula in `given` as text, and each mapping or data frame as a table."""
     # A series is a frame's column of formulas, or else one of its rows.
     is_row = is_series(given) and not all(isinstance(value, str) for value in given)
     for position, item in enumerate([given] if is_row else items_of(given), 1):
@@ -113,48 +132,57 @@ def asked_items(given: object) -> Iterator[str | Table]:
             yield as_table(item, "the alloys", position)
         else:
             raise Refusal(
-                f"the alloys, row {position}: {str(item)[:60]} is not an alloy. Give a formula "
-                'like "Ni50Co50", a mapping like {"Ni": 50, "Co": 50}, or a data frame.'
+                f'{str(item)[:60]} is not an alloy. Give a formula like "Ni50Co50", a mapping like '
+                '{"Ni": 50, "Co": 50}, or a data frame.',
+                place=Place("the alloys", position),
             )
 
 
 def _table(path: Path, hints: Hints) -> Table:
+    """The one table in a file. Refuses a table without rows."""
     content, layout = read_bytes(path, str(path)), hints.columns
     table = read_table(
         content, str(path), partial(_familiarity, hints), layout.sheet, layout.encoding
     )
     if not table.rows:
-        raise Refusal(f"{table.name}: there are no rows under its header.")
+        raise Refusal("there are no rows under its header.", place=Place(table.name))
     return table
 
 
 def _familiarity(hints: Hints, header: list[str]) -> int:
+    """How many cells of a row are known headers, with a lone `formula` counted twice."""
+    count = count_familiar(hints, header)
     # A lone "formula" must outrank a row such as (Al,Ni)CoCrFe, which splits into elements.
-    return count_familiar(hints, header) + int([*map(fold, header)] == ["formula"])
+    return count + 1 if [*map(fold, header)] == ["formula"] else count
 
 
 def _typed(table: Table, hints: Hints) -> TypedTable:
+    """The table read for its target compositions. Refuses a table that has none."""
     schema = infer_schema(table, hints)
     if not schema.gives_targets:
         raise Refusal(
-            f'{table.name}: no column is headed "formula", or with an element. Add such a header, '
-            'or name yours under [columns]: formula = "...".'
+            'no column is headed "formula", or with an element.',
+            ColumnRule("Add such a header, or name yours", "formula", '"..."'),
+            place=Place(table.name),
         )
     return read(table, replace(schema, analysis=None), MEASURED_SLACK)
 
 
-def _answers(typed: TypedTable) -> Answers:
+def _row_alloys(typed: TypedTable) -> AlloysAsWritten:
+    """Yields each row as (the alloy as written, its composition or its refusal)."""
     for row in range(len(typed.table.rows)):
         alloy = _alloy(typed, row)
         yield _written(typed, row) or ("" if isinstance(alloy, Refusal) else formula(alloy)), alloy
 
 
 def _alloy(typed: TypedTable, row: int) -> Composition | Refusal:
+    """The composition of the row at this index, or the refusal that says why it has none."""
     place = typed.table.place(typed.table.rows[row][0])
-    missing = Refusal(f"{place}: it gives no composition. Fill it in, or drop the row.")
+    missing = Refusal("it gives no composition. Fill it in, or drop the row.", place=place)
     return typed.faults.first(row) or typed.as_made(row) or missing
 
 
 def _written(typed: TypedTable, row: int) -> str:
+    """A row's formula as the table has it; empty if the table has no column of formulas."""
     formulas = typed.schema.formulas
     return cell_text(typed.table.rows[row][1][formulas.column]) if formulas else ""

@@ -3,6 +3,8 @@
 import re
 from contextlib import suppress
 from functools import partial
+from itertools import compress
+from math import isnan
 
 import numpy as np
 
@@ -14,28 +16,30 @@ from alloyloop.domain.alloys.rounding import formula_leeway, leeway
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.knowledge.written_alloys import code_of_no_grade, is_code, read_alloy
+from alloyloop.domain.quantities.column_rules import ColumnRule
 from alloyloop.domain.quantities.numbers import NOTHING, NumberReader, is_blank, not_a_number
 from alloyloop.domain.quantities.units import is_share
 from alloyloop.domain.text import Cell, cell_text
 
 TARGET_SLACK, MEASURED_SLACK = 1.0, 3.0
-"""In percent, how far from a whole a target and an analysis may be."""
+"""By how many percent the total of a target, and of an analysis, may differ from a whole."""
 BALANCE_WORDS = {"bal", "bal.", "balance", "base", "rest", "rem", "rem.", "remainder", "余量"}
 _TRACE = re.compile(
     r"tr\.?|traces?|(?:<=?|≤|＜) ?(?:0?[.,](?:0\d+|10*) ?%?|\d{1,3} ?ppm)", re.IGNORECASE
 )
-"""Below a limit of at most 0.1%."""
+"""A cell that counts as none of an element: `tr`, or below a limit of at most 0.1%."""
 _RANGE = re.compile(r"[\d.,]+ ?[-–~] ?[\d.,]+")
 _MOSTLY = 50
-"""In percent. An element above this is the base of its alloy."""
+"""The percentage above which an element is the base metal of its alloy."""
 
 
 def amount_matrix(
     table: Table, shares: Amounts, numbers: NumberReader
 ) -> tuple[Floats, Bools, dict[tuple[int, int], Refusal]]:
-    """The amounts (rows, elements), the cells that mark a balance, and the faults.
+    """Returns the amounts in element columns, which cells say `bal`, and the cells' faults.
 
-    A blank or a balance is 0, and an unreadable cell is NaN. Faults are by row index and column.
+    The first two have the shape (rows, elements). A blank or a balance is 0, and an unreadable cell
+    is NaN. A minimum with a maximum gives their midpoint. Faults are by row index and column.
     """
     faults: dict[tuple[int, int], Refusal] = {}
 
@@ -63,7 +67,10 @@ def amount_matrix(
 
 
 def _amount(cell: Cell, numbers: NumberReader, whole: float, scale: float) -> float:
-    """Infinity stands for the balance."""
+    """The amount in one cell, times `scale`: 0 for a blank or a trace, and infinity for `bal`.
+
+    `whole` is what a whole alloy adds up to. Refuses a range, a negative number and other text.
+    """
     if isinstance(cell, str) and not cell[:1].isdecimal():
         if cell.lower() in BALANCE_WORDS:
             return np.inf
@@ -97,14 +104,21 @@ def read_amounts(
     faults: Faults,
     is_analysis: bool = False,
 ) -> list[dict[str, float]]:
-    """Each row's amounts as given, with its balance; empty if it has none, or has a fault."""
+    """Each row's amounts by element, in the table's unit and with the balance filled in.
+
+    A row without amounts gives an empty mapping. So does a row with a fault, which is noted in
+    `faults`. A total may differ from a whole by `slack` percent.
+    """
     amounts, marks, unreadable = amount_matrix(table, shares, numbers)
     for (row, position), refusal in unreadable.items():
         faults.note(row, position, refusal)
     names, positions = list(shares.columns), list(shares.columns.values())
     scale = 100 / (shares.whole or 100)
-    bases = {names[n] for n in np.flatnonzero((marks | (amounts * scale > _MOSTLY)).any(axis=0))}
-    found: list[dict[str, float]] = []
+    bases = {
+        names[column]
+        for column in np.flatnonzero((marks | (amounts * scale > _MOSTLY)).any(axis=0))
+    }
+    by_row: list[dict[str, float]] = []
     for row, ((_, cells), values, marked) in enumerate(
         zip(table.rows, amounts.tolist(), marks.tolist(), strict=True)
     ):
@@ -113,22 +127,18 @@ def read_amounts(
             for name, position, value, mark in zip(names, positions, values, marked, strict=True)
             if value or not (mark or is_blank(cells[position]))
         }
+        if unreadable and any(map(isnan, values)):
+            by_row.append({})
+            continue
+        balances = list(compress(names, marked))
         try:
-            is_readable = not unreadable or all(value == value for value in values)
-            balances = (
-                [name for name, mark in zip(names, marked, strict=True) if mark]
-                if any(marked)
-                else []
-            )
-            found.append(
+            by_row.append(
                 _completed(table, shares, cells, given, balances, bases, slack, is_analysis)
-                if is_readable
-                else {}
             )
         except Refusal as refusal:
             faults.note(row, None, refusal)
-            found.append({})
-    return found
+            by_row.append({})
+    return by_row
 
 
 def _completed(
@@ -141,12 +151,20 @@ def _completed(
     slack: float,
     is_analysis: bool,
 ) -> dict[str, float]:
+    """One row's `given` amounts with the balance added; empty if the row gives no alloy.
+
+    `marked` are the elements whose cells say `bal`, and `bases` the base metals of the table's
+    rows. A balance fills only a blank, a 0 or `bal`. Refuses amounts that do not add up.
+    """
     if len(marked) > 1:
         raise Refusal("two elements are the balance.")
     whole, total = shares.whole or 100, sum(given.values())
     if not (marked or shares.is_headed) and _is_on_the_other_scale(given, whole, bases, slack):
         factor = 100 if whole == 100 else 0.01
-        given, total = {n: float(f"{x * factor:.10g}") for n, x in given.items()}, total * factor
+        given, total = (
+            {name: float(f"{amount * factor:.10g}") for name, amount in given.items()},
+            total * factor,
+        )
     adds_up = abs(total * 100 / whole - 100) <= slack + 1e-6
     balance = marked[0] if marked else shares.balance
     if not marked and balance in shares.columns and (adds_up or given.get(balance or "")):
@@ -170,8 +188,11 @@ def _completed(
 def _is_on_the_other_scale(
     given: dict[str, float], whole: float, bases: set[str], slack: float
 ) -> bool:
-    """Whether it is a whole alloy of one of the table's base metals, in fractions among
-    percentages or the other way round. Solutes that happen to add up to 1% are not."""
+    """Whether a row is a whole alloy in fractions among percentages, or the other way round.
+
+    Its main element must be one of the table's base metals, so that solutes which happen to add up
+    to 1% do not count.
+    """
     percent = sum(given.values()) * (100 if whole == 100 else 1)
     return abs(percent - 100) <= slack and max(given, key=lambda name: given[name]) in bases
 
@@ -184,20 +205,23 @@ def _check_can_be_completed(
     balance: str,
     bases: set[str],
 ) -> None:
-    """A balance takes up whatever is missing, and no total would show a mistake."""
+    """Refuses to fill in a row's balance if its unit, an amount or its base metal is unclear.
+
+    A balance takes up whatever is missing, so no total would show such a mistake.
+    """
     first = next(iter(shares.columns))
     if not shares.basis:
         raise Refusal(
-            f"with {balance} as the balance, the amounts could be at% or wt%. Say which in the "
-            'headers, or under [columns]: unit = "wt%".'
+            f"with {balance} as the balance, the amounts could be at% or wt%.",
+            ColumnRule("Say which in the headers, or", "unit", '"wt%"'),
         )
     if not shares.whole:
         fraction = "mass fraction" if shares.basis == "wt%" else "atomic fraction"
+        in_headers = f'put it in the element headers, like "{first} ({shares.basis})"'
         raise Refusal(
-            "with a balance element and no row above 1, these could be fractions or percent. For "
-            f'fractions, set unit = "{fraction}" under [columns]. For percent, put it in the '
-            f'element headers, like "{first} ({shares.basis})", or set '
-            'elements = "{element}" there.'
+            "with a balance element and no row above 1, these could be fractions or percent.",
+            ColumnRule("For fractions, say", "unit", f'"{fraction}"'),
+            ColumnRule(f"For percent, {in_headers}, or say", "elements", '"{element}"'),
         )
     for name, position in shares.columns.items():
         if (
@@ -207,8 +231,10 @@ def _check_can_be_completed(
         ):
             raise Refusal(
                 f'"{cells[position]}" under "{table.header[position]}" leaves the balance of '
-                f"{balance} open. Give the amount, or 0 if there is none. If that word "
-                f'always means none, say under [columns]: blank = ["{cells[position]}"].'
+                f"{balance} open. Give the amount, or 0 if there is none.",
+                ColumnRule(
+                    "If that word always means none, say", "blank", f'["{cells[position]}"]'
+                ),
             )
     if balance in shares.columns:
         largest = max(given, key=lambda name: given[name], default=balance)
@@ -223,15 +249,26 @@ def _check_can_be_completed(
 
 
 def as_alloy(amounts: dict[str, float], whole: float, by_weight: bool) -> Candidate:
+    """The alloy with these amounts, in at%, with the leeway that their rounding leaves.
+
+    `whole` is what the amounts add up to, 100 or 1.
+    """
     composition = (from_weights if by_weight else normalised)(amounts)
-    percent = amounts if whole == 100 else {name: x * 100 / whole for name, x in amounts.items()}
+    percent = (
+        amounts
+        if whole == 100
+        else {name: amount * 100 / whole for name, amount in amounts.items()}
+    )
     return Candidate(composition, leeway=leeway(composition, percent))
 
 
 def read_formulas(
     table: Table, formulas: Formulas, numbers: NumberReader, faults: Faults
 ) -> list[Candidate | None]:
-    """Each row's alloy; None if its cell is blank, or has a fault."""
+    """The alloy that each row's formula or grade stands for; None for a blank or a fault.
+
+    Faults are noted in `faults`. A column such as `O (wt%)` adds its element where it is lacking.
+    """
     cells, known = table.column(formulas.column), dict[Cell, Candidate]()
     other_code = code_of_no_grade(map(cell_text, dict.fromkeys(cells)))
     for cell in dict.fromkeys(cells):
@@ -250,34 +287,37 @@ def read_formulas(
         except Refusal as refusal:
             for row in table.rows_with(formulas.column, cell):
                 faults.note(row, formulas.column, refusal)
-    found = [known.get(cell) for cell in cells]
+    alloys = [known.get(cell) for cell in cells]
     for shares in formulas.additions:
         amounts, _, unreadable = amount_matrix(table, shares, numbers)
         for (row, position), fault in unreadable.items():
             faults.note(row, position, fault)
         (name,) = shares.columns
         for row, amount in enumerate(amounts[:, 0].tolist()):
-            if (alloy := found[row]) and name not in alloy.composition and 0 < amount < 100:
-                found[row] = _with_addition(alloy.composition, name, amount, shares.basis == "wt%")
-    return found
+            if (alloy := alloys[row]) and name not in alloy.composition and 0 < amount < 100:
+                alloys[row] = _with_addition(alloy.composition, name, amount, shares.basis == "wt%")
+    return alloys
 
 
 def _with_addition(
     alloy: dict[str, float], name: str, percent: float, by_weight: bool
 ) -> Candidate:
-    """It takes the place of some of the base metal, or else of a share of every element."""
+    """The alloy with `percent` of the element `name` added, by weight or by atom.
+
+    The addition replaces some of the base metal or, if there is none, a share of every element.
+    """
     amounts = weight_percent(alloy) if by_weight else alloy
     base = max(amounts, key=lambda element: amounts[element])
     if amounts[base] > _MOSTLY + percent:
         amounts = amounts | {base: amounts[base] - percent}
     else:
-        amounts = {element: x * (1 - percent / 100) for element, x in amounts.items()}
+        amounts = {element: amount * (1 - percent / 100) for element, amount in amounts.items()}
     composition = (from_weights if by_weight else normalised)(amounts | {name: percent})
     return Candidate(composition, leeway=formula_leeway(composition))
 
 
 def formula_if_atomic(written: str) -> Candidate | None:
-    """What a formula without a unit is in at%, if it can be read so."""
+    """The alloy that a formula without a unit is in at%; None if it cannot be read in that way."""
     with suppress(Refusal):
         if "%" not in written and not read_alloy(written).grade:
             return Candidate(alloy := parse_formula(written), leeway=formula_leeway(alloy))
@@ -285,13 +325,14 @@ def formula_if_atomic(written: str) -> Candidate | None:
 
 
 def _from_formula(written: str, formulas: Formulas) -> dict[str, float]:
+    """The composition in at% of a formula, which is in the column's unit unless it has its own."""
     basis = formulas.basis
     if "%" in written:
         return parse_formula(written)
     if formulas.may_be_by_weight and not basis:
         raise Refusal(
-            f'"{written}" could be at% or wt%. Say which in the header, or with unit under '
-            "[columns]."
+            f'"{written}" could be at% or wt%.',
+            ColumnRule("Say which in the header, or", "unit", '"wt%" (or "at%")'),
         )
     composition = parse_formula(f"{written} {basis}" if basis else written)
     total = sum(float(number.replace(",", ".")) for number in re.findall(r"\d*[.,]?\d+", written))

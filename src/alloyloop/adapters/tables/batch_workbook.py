@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from alloyloop.adapters.tables.worksheets import Worksheet
-from alloyloop.adapters.tables.write import DropDown, Page, write_table, write_workbook
+from alloyloop.adapters.tables.write import DropDown, WorkbookPage, write_table, write_workbook
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS, checked_phase_name
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.headers import Header, parse_header
@@ -31,7 +31,7 @@ _USUAL_PHASES = (*SOLID_SOLUTIONS, "multi-phase", "intermetallic", "other")
 
 
 def write_batch_sheet(path: Path, spec: Spec, samples: Sequence[Sample]) -> None:
-    """As a workbook if the name ends in .xlsx, else as CSV."""
+    """Writes the batch sheet of these samples: a workbook if the path ends in .xlsx, else CSV."""
     header, rows = batch_sheet(spec, samples)
     if path.suffix.lower() != ".xlsx":
         write_table(path, header, rows)
@@ -39,18 +39,21 @@ def write_batch_sheet(path: Path, spec: Spec, samples: Sequence[Sample]) -> None
     write_workbook(path, [_results_page(spec, header, rows), *_list_pages(spec, samples)])
 
 
-def _list_pages(spec: Spec, samples: Sequence[Sample]) -> list[Page]:
+def _list_pages(spec: Spec, samples: Sequence[Sample]) -> list[WorkbookPage]:
+    """The workbook's pages to work from: the weigh-out, and any cutting and furnace lists."""
     lists, pages = melt_lists(spec, samples), []
     if spec.weighs_out and not lists:
-        return [Page(WEIGH_OUT, *weigh_out_table(spec, samples), ends_in_total=True)]
+        return [WorkbookPage(WEIGH_OUT, *weigh_out_table(spec, samples), ends_in_total=True)]
     if WEIGH_OUT in lists:
         failed = {"status": DropDown([str(LabStatus.FAILED)], warns=False)}
-        pages.append(Page(WEIGH_OUT, *lists.pop(WEIGH_OUT), melt_blanks(spec), failed, True))
-    return pages + [Page(title, *listing) for title, listing in lists.items()]
+        pages.append(
+            WorkbookPage(WEIGH_OUT, *lists.pop(WEIGH_OUT), melt_blanks(spec), failed, True)
+        )
+    return pages + [WorkbookPage(title, *listing) for title, listing in lists.items()]
 
 
 def without_weigh_out(sheets: dict[str, Worksheet]) -> dict[str, Worksheet]:
-    """Our own weigh-out says nothing new, unless somebody has added a column to it."""
+    """The sheets without alloyloop's own weigh-out, unless somebody has added a column to it."""
     grid = sheets[WEIGH_OUT].grid if WEIGH_OUT in sheets and len(sheets) > 1 else []
     titles = [cell_text(cell) for _, cells in grid[:1] for cell in cells]
     ours = titles[:1] == ["sample_id"] and all(
@@ -60,7 +63,8 @@ def without_weigh_out(sheets: dict[str, Worksheet]) -> dict[str, Worksheet]:
     return {title: sheet for title, sheet in sheets.items() if not (ours and title == WEIGH_OUT)}
 
 
-def _results_page(spec: Spec, header: list[str], rows: list[TableRow]) -> Page:
+def _results_page(spec: Spec, header: list[str], rows: list[TableRow]) -> WorkbookPage:
+    """The page on which the lab fills in results, with drop-down lists where they help."""
     blanks = [_with_unit(spec, name) for name in result_headers(spec)]
     # An at% sheet has its wt% too, which tells any campaign that the bare amounts are at%.
     by_weight = [title for title in header if title.endswith("_wt%")]
@@ -68,39 +72,37 @@ def _results_page(spec: Spec, header: list[str], rows: list[TableRow]) -> Page:
     shown = dict.fromkeys([*ids, *blanks, *order_headers(spec), "formula", *by_weight])
     statuses = [*map(str, LabStatus), *spec.columns.statuses]
     lists = {"status": DropDown(statuses, warns=True)}
-    for name, one in spec.measured.items():
-        if one.levels:
-            lists[_with_unit(spec, name)] = DropDown(one.level_names, warns=True)
+    for name, measured in spec.measured.items():
+        if measured.levels:
+            lists[_with_unit(spec, name)] = DropDown(measured.level_names, warns=True)
     if spec.feasibility:
         lists["phase"] = DropDown(_phases(spec.feasibility), warns=False)
-    return Page(_title(spec), list(shown), rows, blanks, lists)
+    return WorkbookPage(_title(spec), list(shown), rows, blanks, lists)
 
 
 def _title(spec: Spec) -> str:
-    """The one that the campaign reads, if it names one that a workbook can have."""
+    """The title of the results page: `[columns] sheet` if a workbook can have it, or "samples"."""
     named = spec.columns.sheet or ""
     usable = re.fullmatch(r"[^\\/*?:\[\]\x00-\x1f]{1,31}", named) and fold(named) not in LISTS
     return named if usable else "samples"
 
 
 def _with_unit(spec: Spec, name: str) -> str:
-    """The bare name wherever the title would be read as something else."""
-    if not (one := spec.measured.get(name)) or parse_header(one.title) != Header(
-        name, one.stated_unit
-    ):
+    """A result's header with its unit, or its bare name if that header would be misread."""
+    measured = spec.measured.get(name)
+    if not measured or parse_header(measured.title) != Header(name, measured.stated_unit):
         return name
     named: list[Property | Variable] = [*spec.measured.values(), *spec.process]
-    taken = {
-        fold(t) for other in named if other is not one for t in (other.name, other.column or "")
-    }
-    return name if fold(one.title) in taken else one.title
+    others = (other for other in named if other is not measured)
+    taken = {fold(title) for other in others for title in (other.name, other.column or "")}
+    return name if fold(measured.title) in taken else measured.title
 
 
 def _phases(rules: Feasibility) -> list[str]:
-    """Those that a result file would not be refused for."""
-    found = []
+    """The phase labels for the drop-down list: the spec's and usual ones that would be accepted."""
+    labels = []
     for label in dict.fromkeys([*rules.phases, *rules.labels, *_USUAL_PHASES]):
         with suppress(Refusal):
             checked_phase_name(label, rules.labels, rules.wanted)
-            found.append(label)
-    return found
+            labels.append(label)
+    return labels

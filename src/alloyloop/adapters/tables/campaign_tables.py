@@ -1,4 +1,4 @@
-"""A campaign's tables, all through the one reader: results, pools, known results."""
+"""Reading a campaign's own tables: result files, pools, and the results that a table lab knows."""
 
 import json
 import re
@@ -24,6 +24,7 @@ from alloyloop.adapters.tables.rows import read_results, read_rows
 from alloyloop.adapters.tables.schema import Reading, Role
 from alloyloop.adapters.tables.stored_schemas import Schemas
 from alloyloop.adapters.tables.typed import TypedTable, read, read_values
+from alloyloop.advice import Place, Remedy
 from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.alloys.elements import SYMBOLS
@@ -48,32 +49,35 @@ _ELEMENT = f"(?:{'|'.join(SYMBOLS)})"
 _STARTS_AS_FORMULA = re.compile(
     rf"(?![A-Z]{{3,}}\b)[(\[]*{_ELEMENT}(?:[-–_ ]*[\d₀-₉]|[-–_ ,]?{_ELEMENT}(?![a-z]{{2}}))"
 )
-"""An element with its amount, or two elements; but not a word in capitals."""
+"""The start of a formula: an element with its amount, or two elements, but no word in capitals."""
 
 
 def campaign_table(content: bytes, name: str, spec: Spec) -> Table:
+    """The one table in a file, with its header found by the spec's names. Refuses several."""
     familiarity, table = partial(count_familiar, Hints.of(spec)), None
-    read = partial(
+    read_with = partial(
         read_table, content, name, sheet=spec.columns.sheet, encoding=spec.columns.encoding
     )
     with suppress(Refusal):
-        table = read(familiarity)
+        table = read_with(familiarity)
     if table is None or not familiarity(table.header):
         # "Material" marks the header only if nothing else does, since a title may start with it.
-        table = read(lambda row: familiarity(row) or sum(map(is_headed_as_grades, row)))
+        table = read_with(lambda row: familiarity(row) or sum(map(is_headed_as_grades, row)))
     return in_our_terms(with_blanks(identified(content, [table])[0], spec.columns.blank), spec)
 
 
 def campaign_tables(
     content: bytes, name: str, spec: Spec, ledger: Ledger | None = None
 ) -> list[Table]:
-    """Every visible sheet with a familiar header, or the one that the spec names. Reading their
-    rows refuses those that are in doubt."""
+    """The tables of a result file: each visible sheet with a known header, or the spec's sheet.
+
+    Cutting and furnace lists are left out. Rows in doubt are among each table's `faults`.
+    """
     familiarity, matters = partial(count_familiar, Hints.of(spec)), partial(names_a_result, spec)
     columns = spec.columns
     tables = read_tables(content, name, familiarity, matters, columns.sheet, columns.encoding)
-    tables = [with_blanks(one, columns.blank) for one in identified(content, tables)]
-    return [in_our_terms(one, spec) for one in without_lists(tables, spec, ledger)]
+    tables = [with_blanks(table, columns.blank) for table in identified(content, tables)]
+    return [in_our_terms(table, spec) for table in without_lists(tables, spec, ledger)]
 
 
 def identified(content: bytes, tables: list[Table]) -> list[Table]:
@@ -83,113 +87,167 @@ def identified(content: bytes, tables: list[Table]) -> list[Table]:
 
 
 def names_a_result(spec: Spec, header: list[str]) -> bool:
-    titles = [title for one in spec.measured.values() for title in one.titles]
+    """Whether a header has a column for a measured property, a phase, a status or an analysis."""
+    titles = [title for measured in spec.measured.values() for title in measured.titles]
     titles += ["phase", "xrd phase", "status", spec.columns.phase or "", spec.columns.status or ""]
     stems = tuple(fold(before_bracket(title)) for title in titles if title)
-    sets = (one for cell in header for one in element_sets({0: cell}, spec.space.elements))
-    analysed = any(one.is_measured and one.columns.keys() & {*spec.space.elements} for one in sets)
+    sets = (headed for cell in header for headed in element_sets({0: cell}, spec.space.elements))
+    analysed = any(
+        headed.is_measured and headed.columns.keys() & {*spec.space.elements} for headed in sets
+    )
     return analysed or any(fold(cell).startswith(stems) for cell in header)
 
 
 def rules_digest(spec: Spec) -> str:
-    """Changes when the spec would read more, or something else, from the same file."""
-    columns = [(p.name, p.column, p.sd_column) for p in spec.measured.values()]
+    """A short hash that changes when the spec would read more, or something else, from a file."""
+    columns = [
+        (measured.name, measured.column, measured.sd_column) for measured in spec.measured.values()
+    ]
     columns += [(variable.name, variable.column, None) for variable in spec.process]
-    columns += [(p.name, repr(p.where), None) for p in spec.measured.values() if p.where]
-    columns += [(p.name, repr(p.levels), None) for p in spec.measured.values() if p.levels]
+    columns += [
+        (measured.name, repr(measured.where), None)
+        for measured in spec.measured.values()
+        if measured.where
+    ]
+    columns += [
+        (measured.name, repr(measured.levels), None)
+        for measured in spec.measured.values()
+        if measured.levels
+    ]
     rules = (columns, spec.columns.model_dump(exclude_defaults=True, exclude={"ignore"}))
     return sha256(repr(rules).encode()).hexdigest()[:16]
 
 
 def known_results(content: bytes, name: str, spec: Spec) -> list[Row]:
-    """Rows of results by composition; libraries list measured ones, so the slack is theirs."""
+    """The rows of a file of known results, without the values under other test conditions.
+
+    Compositions may be as far from 100% as an analysis may, since libraries list measured ones.
+    """
     with noting_encoding(table := campaign_table(content, name, spec)):
         schema, rows = read_results(table, spec, MEASURED_SLACK)
     if spec.measured and not schema.properties:
-        wanted = ", ".join(f'"{one.column or one.name}"' for one in spec.measured.values())
-        raise Refusal(f"{name}: it has none of the columns {wanted}.")
+        wanted = ", ".join(
+            f'"{measured.column or measured.name}"' for measured in spec.measured.values()
+        )
+        raise Refusal(f"it has none of the columns {wanted}.", place=Place(name))
     others = set(map(under_other_conditions, spec.measured))
     return [
-        replace(row, values=[v for v in row.values if v.property not in others]) for row in rows
+        replace(row, values=[value for value in row.values if value.property not in others])
+        for row in rows
     ]
 
 
 def read_pool(content: bytes, name: str, spec: Spec, schemas: Schemas | None = None) -> Pool:
+    """The pool of candidates that a file lists, with the columns that the spec computes from."""
     with noting_encoding(table := campaign_table(content, name, spec)):
         typed, listed = listed_candidates(_without_remarks(table), spec, MEASURED_SLACK, schemas)
         formulas = _formulas(spec, typed.table.header)
         titles = [title for title in spec.pool_columns if title not in formulas]
-        titles += [title for one in formulas.values() for title in names(one, Kind.COLUMN)]
+        titles += [title for formula in formulas.values() for title in names(formula, Kind.COLUMN)]
         columns = {title: _column(typed, title, spec) for title in titles}
         with at(name):
             return Pool(spec, Candidates.of(spec, listed), columns, formulas)
 
 
 def _formulas(spec: Spec, header: Sequence[str]) -> dict[str, Expression]:
-    """Each `computed` or `estimate` that could have been a header, but is a formula."""
-    written = {one.computed for one in (*spec.objectives, *spec.limits)}
-    written |= {one.own_estimate for one in spec.measured.values()}
-    found, headers = {}, {*map(fold, header)}
-    for title in (one for one in spec.pool_columns if one in written and fold(one) not in headers):
-        absent = f'"{title}" is neither a descriptor nor a column of {spec.space.pool}.'
-        with at(f"{absent}{nearest(title, header)} As a formula"):
+    """By its text, each `computed` or `estimate` that is a formula and no column of the pool."""
+    written = {goal.computed for goal in (*spec.objectives, *spec.limits)}
+    written |= {measured.own_estimate for measured in spec.measured.values()}
+    formulas, headers = {}, {*map(fold, header)}
+    for title in spec.pool_columns:
+        if title not in written or fold(title) in headers:
+            continue
+        try:
             formula = spec.scope.formula(title)
+        except Refusal as refusal:
+            raise Refusal(
+                f'"{title}" is neither a descriptor nor a column of {spec.space.pool}.'
+                f"{nearest(title, header)} As a formula: {refusal.headline}",
+                *refusal.remedies,
+            ) from None
         if formula != Symbol(Kind.COLUMN, title):
-            found[title] = formula
-    return found
+            formulas[title] = formula
+    return formulas
 
 
 def listed_candidates(
     table: Table, spec: Spec, slack: float, schemas: Schemas | None = None
 ) -> tuple[TypedTable, list[Candidate]]:
-    """A table of alloys without results. Every row must give one."""
+    """Reads a table of alloys without results. Returns the typed table, and each row's candidate.
+
+    Every row must give an alloy that adds up to within `slack` percent.
+    """
     given = table.header
     infer = partial((schemas or Schemas()).of, hints=Hints.of(spec, results=False))
     table, schema = with_implied_columns(table, spec, infer)
     if not schema.gives_targets:
         elements = ", ".join(spec.space.elements)
         raise Refusal(
-            f'{table.name}: no column is headed "formula", or with {elements}. Add such a column.'
+            f'no column is headed "formula", or with {elements}. Add such a column.',
+            place=Place(table.name),
         )
     if table.header[len(given) :] == [TEMPER] and not temper_variable(spec.process):
         tempers = sorted({*map(cell_text, table.column(-1))} - {""})
+        lines = f'  [[process]]\n  name = "{TEMPER}"\n  levels = {json.dumps(tempers)}'
         raise Refusal(
-            f"{table.name}: a temper such as {tempers[0]} is a treatment. Leave it out of the "
-            "names, or add to campaign.toml:\n"
-            f'  [[process]]\n  name = "{TEMPER}"\n  levels = {json.dumps(tempers)}'
+            f"a temper such as {tempers[0]} is a treatment.",
+            Remedy(f"Leave it out of the names, or add to campaign.toml:\n{lines}"),
+            place=Place(table.name),
         )
     unread = tuple(replace(column, role=Role.LABEL, is_read=True) for column in schema.columns)
     typed, listed = read(table, replace(schema, columns=unread, analysis=None), slack), []
     for row in read_rows(typed, spec):
         if not row.composition:
             raise Refusal(
-                f"{table.place(row.number)}: it gives no composition. Fill it in, or drop the row."
+                "it gives no composition. Fill it in, or drop the row.",
+                place=table.place(row.number),
             )
         listed.append(Candidate(row.composition, row.treatment, row.leeway))
     return typed, listed
 
 
 def _without_remarks(table: Table) -> Table:
-    """Footers and subheadings go. `Cu-8 at.% Al` looks like prose, but stays, readable or not."""
-    prose = {n: line for n, line in prose_rows(table).items() if not _may_be_an_alloy(line)}
+    """The table without its footers and subheadings, whose text goes to its `remarks`.
+
+    A line such as `Cu-8 at.% Al` looks like prose but stays, whether it can be read or not.
+    """
+    prose = {
+        number: line for number, line in prose_rows(table).items() if not _may_be_an_alloy(line)
+    }
     rows = [(number, cells) for number, cells in table.rows if number not in prose]
     return replace(table, rows=rows, remarks=" ".join([table.remarks, *prose.values()]))
 
 
 def _may_be_an_alloy(line: str) -> bool:
-    """A mistyped name of a grade must be refused, and not dropped as a remark."""
+    """Whether a line starts like a formula, or is nearly the name of a grade.
+
+    A mistyped name of a grade must be refused, and not dropped as a remark.
+    """
     return bool(_STARTS_AS_FORMULA.match(line) or find_grade(line) or nearest_grade(line))
 
 
 def _column(typed: TypedTable, title: str, spec: Spec) -> Floats:
+    """The numbers in the pool's column with this header, (rows,), with NaN for a blank.
+
+    They are converted to the unit of the objective that is `computed` from them, if it has one.
+    """
     table, titles = typed.table, [fold(header) for header in typed.table.header]
-    if any(fold(title) == fold(one.column or one.name) for one in spec.measured.values()):
+    if any(
+        fold(title) == fold(measured.column or measured.name) for measured in spec.measured.values()
+    ):
         raise Refusal(f'"{title}" is a measured property, so the pool cannot give it beforehand.')
     if fold(title) not in titles:
         hint = nearest(title, [*table.header, *QUANTITIES])
         raise Refusal(f'"{title}" is neither a descriptor nor a column of {table.name}.{hint}')
     unit = parse_header(title).unit
-    wanted = next((one.unit for one in spec.objectives if one.computed == title and one.unit), "")
+    wanted = next(
+        (
+            objective.unit
+            for objective in spec.objectives
+            if objective.computed == title and objective.unit
+        ),
+        "",
+    )
     units = (unit, wanted) if unit and conversion(unit, wanted) else ("", "")
     reading = Reading(
         title, titles.index(fold(title)), *units, None, is_difference(title), is_signed=True

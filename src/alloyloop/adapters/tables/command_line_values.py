@@ -9,6 +9,7 @@ from alloyloop.adapters.tables.hints import Hints
 from alloyloop.adapters.tables.infer import infer_schema
 from alloyloop.adapters.tables.rows import level_of, read_results
 from alloyloop.adapters.tables.typed import read
+from alloyloop.advice import Place
 from alloyloop.domain.alloys.composition import Treatment
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.quantities.numbers import is_blank
@@ -27,15 +28,19 @@ def named_treatments(
     known: Treatment | None = None,
     unstated: Collection[str] = (),
 ) -> list[Treatment]:
-    """Every proposable treatment that agrees with settings typed as text.
+    """Every treatment that can be proposed and agrees with `settings`, which are typed as text.
 
-    Of a range that they leave open, it takes the ends and the middle. `known` values hold too, and
+    For a range that they leave open, it takes the ends and the middle. `known` values hold too, and
     `unstated` variables get no value.
     """
     choices = {variable.name: variable.proposable for variable in spec.process}
-    for ranged in (one for one in spec.process if one.range and one.fixed is None):
+    for ranged in (
+        variable for variable in spec.process if variable.range and variable.fixed is None
+    ):
         levels = ranged.offered
-        choices[ranged.name] = tuple(dict.fromkeys(levels[n] for n in (0, len(levels) // 2, -1)))
+        choices[ranged.name] = tuple(
+            dict.fromkeys(levels[index] for index in (0, len(levels) // 2, -1))
+        )
     choices |= {name: (value,) for name, value in (known or {}).items()}
     choices = {name: levels for name, levels in choices.items() if name not in unstated}
     variables = {fold(variable.name): variable for variable in spec.process}
@@ -46,13 +51,15 @@ def named_treatments(
             choices[variable.name] = (setting,)
     if prod(map(len, choices.values())) > MAX_TREATMENTS:
         raise Refusal("That leaves too many treatments open. Fix some with --set NAME=VALUE.")
-    every = (dict(zip(choices, levels, strict=True)) for levels in product(*choices.values()))
-    distinct = dict.fromkeys(tuple(applicable(spec.process, one).items()) for one in every)
+    treatments = (dict(zip(choices, levels, strict=True)) for levels in product(*choices.values()))
+    distinct = dict.fromkeys(
+        tuple(applicable(spec.process, treatment).items()) for treatment in treatments
+    )
     return list(map(dict, distinct))
 
 
 def typed_values(spec: Spec, values: Mapping[str, Cell]) -> list[Value]:
-    """NAME=VALUE pairs, read as one row of a result file."""
+    """The values that NAME=VALUE pairs give, read as one row of a result file. Refuses a blank."""
     known = [*correctable(spec), *(f"measured_{element}" for element in spec.space.elements)]
     readable = {fold(title) for title in known} - {"composition"}
     for name in (name for name in values if fold(name) not in readable):
@@ -69,10 +76,12 @@ def typed_values(spec: Spec, values: Mapping[str, Cell]) -> list[Value]:
 
 
 def _setting(spec: Spec, variable: Variable, written: str) -> float | str | None:
+    """A variable's level, or its number in the spec's unit, from typed text; None for a blank."""
     if not variable.numeric:
         return level_of(variable, written)
     table = Table("--set", [variable.name], [(1, [written])])
-    typed = read(table, infer_schema(table, Hints(spec.columns, (), True, (), (variable,))))
+    hints = Hints(spec.columns, is_ours=True, variables=(variable,))
+    typed = read(table, infer_schema(table, hints))
     if fault := typed.faults.first(0):
-        raise Refusal(f"{variable.name}: {str(fault).partition(': ')[2]}")
+        raise Refusal(fault.cause, *fault.remedies, place=Place(variable.name))
     return value.number if (value := typed.values[variable.name][0]) else None

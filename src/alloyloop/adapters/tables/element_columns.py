@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import chain
 
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal
@@ -36,38 +37,50 @@ _LOWER, _UPPER = {"min", "minimum"}, {"max", "maximum"}
 _NOT_A_SHARE = {"g", "grams", "mg", "kg", "sd", "std", "stdev", "error", "imported", "given"}
 _UNLISTED = re.compile(r"RE|REE|MM|(?i:others?|impurities|misch ?metal|rare earths?)")
 _QUANTITIES = {"As", "Br", "Ra", "Tc", "Tl", "Tm"}
-"""Austenite start, remanence, roughness, Curie point, liquidus and melting point."""
+"""Symbols that are more often quantities than elements.
+
+They are austenite start, remanence, roughness, Curie point, liquidus and melting point.
+"""
 _USUAL_SOLUTES = "Ag Al Co Cr Cu Fe Hf Li Mg Mn Mo Nb Ni Pb Re Ru Si Sn Ta Ti Zn Zr"
 
 
 @dataclass(frozen=True)
 class ElementColumns:
-    said: dict[str, tuple[str, ...]]
-    """By element, what its header says besides the element."""
+    """A set of columns whose headers name elements in the same way, like `EDS Al` and `EDS Ni`."""
+
+    qualifiers: dict[str, tuple[str, ...]]
+    """By element, the other words of its header, like `eds`, `at` and `%`."""
     columns: dict[str, int]
+    """The position of each element's column."""
     upper: dict[str, int] = field(default_factory=dict)
     """The column of an element's maximum, where its own holds a minimum."""
 
     @property
     def words(self) -> set[str]:
-        """What the headers say, apart from those in ppm."""
-        return {w for name, said in self.said.items() if name not in self.in_ppm for w in said}
+        """The qualifiers of all the headers, except those of columns in ppm."""
+        in_ppm = self.in_ppm
+        return {
+            word for name, words in self.qualifiers.items() if name not in in_ppm for word in words
+        }
 
     @property
     def positions(self) -> list[int]:
+        """The positions of all its columns, including those of maxima."""
         return [*self.columns.values(), *self.upper.values()]
 
     @property
     def in_ppm(self) -> tuple[str, ...]:
-        return tuple(name for name, said in self.said.items() if "ppm" in said)
+        """The elements whose headers say ppm."""
+        return tuple(name for name, words in self.qualifiers.items() if "ppm" in words)
 
     @property
     def ppm_as_headed(self) -> list[str]:
-        """Those in ppm that say that they are by atom. A bare ppm is by weight."""
-        return [name for name in self.in_ppm if _basis(self.said[name]) == "at%"]
+        """The elements whose headers say ppm by atom. A bare ppm is by weight."""
+        return [name for name in self.in_ppm if _basis(self.qualifiers[name]) == "at%"]
 
     @property
     def basis(self) -> str:
+        """Either "wt%" or "at%", as the headers say; empty if they do not."""
         return _basis(self.words)
 
     @property
@@ -80,22 +93,26 @@ class ElementColumns:
 
     @property
     def is_measured(self) -> bool:
+        """Whether the headers mark an analysis, with a word such as `measured` or `EDS`."""
         return bool(_MEASURED & self.words)
 
     @property
     def is_plainly_named(self) -> bool:
+        """Whether the headers have only known words for a unit, a target or an analysis."""
         return self.words <= _PLAIN
 
     @property
     def role(self) -> set[str]:
+        """The headers' words without those for the unit, like `target` in `Target Al (wt%)`."""
         return self.words - _ATOMIC - _WEIGHT - _SHARE
 
     def without(self, names: Collection[str]) -> "ElementColumns":
-        said, columns, upper = (
-            {name: x for name, x in part.items() if name not in names}
-            for part in (self.said, self.columns, self.upper)
+        """The same set without the columns of these elements."""
+        return ElementColumns(
+            {name: words for name, words in self.qualifiers.items() if name not in names},
+            {name: position for name, position in self.columns.items() if name not in names},
+            {name: position for name, position in self.upper.items() if name not in names},
         )
-        return ElementColumns(said, columns, upper)  # type: ignore[arg-type]
 
     def template(self, header: Sequence[str]) -> str:
         """Its headers as a pattern for [columns], like `Targ_{element}`."""
@@ -108,7 +125,11 @@ def _basis(words: Collection[str]) -> str:
 
 
 def element_in(header: str, elements: Collection[str]) -> tuple[str, tuple[str, ...]] | None:
-    """`EDS Al (at.%)` -> `Al`, (`eds`, `at`, `%`)."""
+    """Returns the one element that a header names and the header's other words, or None.
+
+    `EDS Al (at.%)` gives `Al` and (`eds`, `at`, `%`). Where several words are symbols, only those
+    in `elements` count.
+    """
     plain = unicodedata.normalize("NFKC", header[:200])
     plain = re.sub(r"^[wω] ?\(([A-Z][a-z]?)\)", r"\1 wt", plain).lower()
     plain = re.sub(r"^([a-z]{1,2})(?=(wt|at)\.? ?%)", r"\1 ", plain)
@@ -132,18 +153,20 @@ def element_in(header: str, elements: Collection[str]) -> tuple[str, tuple[str, 
 
 
 def share_label(title: str) -> str:
-    """What a title over several element columns says of them: `EDS analysis, wt.%` -> `measured
-    wt%`. Empty if it says nothing."""
+    """What a title above several element columns says of their kind and unit; "" if nothing.
+
+    `EDS analysis, wt.%` gives `measured wt%`.
+    """
     words = tuple(re.findall(r"[^\W_]+|%", unicodedata.normalize("NFKC", title[:200]).lower()))
-    said = ElementColumns({"": words}, {})
-    unit = said.basis if said.in_percent or said.in_fractions else ""
-    if unit and said.in_fractions:
+    headed = ElementColumns({"": words}, {})
+    unit = headed.basis if headed.in_percent or headed.in_fractions else ""
+    if unit and headed.in_fractions:
         unit = "mass fraction" if unit == "wt%" else "atomic fraction"
-    return " ".join(filter(None, ["measured" if said.is_measured else "", unit]))
+    return " ".join(filter(None, ["measured" if headed.is_measured else "", unit]))
 
 
 def is_lookalike(title: str, element: str) -> bool:
-    """Whether a header of only an element's letters is likelier a quantity: `As`, `SR`, `CE`."""
+    """Whether a header with an element's letters is more likely a quantity: `As`, `SR`, `CE`."""
     if fold(title) != fold(element):
         return False
     abbreviated = len(title) > 1 and title.isupper() and element not in _USUAL_SOLUTES.split()
@@ -151,13 +174,13 @@ def is_lookalike(title: str, element: str) -> bool:
 
 
 def is_misspelt_element(title: str) -> bool:
-    """Whether it is nearly an element's name, like `Chromuim`."""
+    """Whether the header is nearly an element's name, like `Chromuim`."""
     stem = parse_header(title).stem.lower()
     return len(stem) > 4 and bool(get_close_matches(stem, _SPELT_OUT, 1, 0.85))
 
 
 def is_unlisted_part(title: str, beside: ElementColumns) -> bool:
-    """Whether it heads a part of the alloy that these columns lack, like `Nb+Ta` or `Others`."""
+    """Whether a header like `Nb+Ta` or `Others` names a part of the alloy that `beside` lacks."""
     stem = parse_header(title).stem
     parts = [part.strip() for part in stem.split("+")]
     if len(parts) > 1 and all(part in SYMBOLS for part in parts):
@@ -166,77 +189,96 @@ def is_unlisted_part(title: str, beside: ElementColumns) -> bool:
 
 
 def element_sets(header: Mapping[int, str], elements: Collection[str]) -> list[ElementColumns]:
-    """The sets of headers that name elements in the same way. `elements` are surely meant."""
-    headed = {n: match for n, title in header.items() if (match := element_in(title, elements))}
-    proper = {match for n, match in headed.items() if match[0] in header[n]}
+    """Groups the headers that name elements into sets that are worded alike.
+
+    `header` is by position, and `elements` are the symbols that are certainly elements. Refuses two
+    columns for the same element in one set.
+    """
+    headed = {
+        column: match for column, title in header.items() if (match := element_in(title, elements))
+    }
+    properly_cased = {match for column, match in headed.items() if match[0] in header[column]}
     has_limits = any(_is_limit(title, elements) for title in header.values())
-    mixed_case = any(len(name) > 1 and name in header[n] for n, (name, _) in headed.items())
-    found: dict[tuple[str, ...], dict[str, int]] = defaultdict(dict)
+    mixed_case = any(
+        len(name) > 1 and name in header[column] for column, (name, _) in headed.items()
+    )
+    by_words: dict[tuple[str, ...], dict[str, int]] = defaultdict(dict)
     maxima: dict[tuple[str, ...], dict[str, int]] = defaultdict(dict)
-    for column, (element, said) in headed.items():
+    for column, (element, qualifiers) in headed.items():
         # Beside Y, y is a position. Beside Mg, RE is the rare earths.
-        is_twin = (element, said) in proper and element not in header[column]
-        if is_twin or (
+        is_other_case = (element, qualifiers) in properly_cased and element not in header[column]
+        if is_other_case or (
             mixed_case and parse_header(header[column]).stem == "RE" and "Re" not in elements
         ):
             continue
-        words = tuple(word for word in said if word not in _LOWER | _UPPER)
+        words = tuple(word for word in qualifiers if word not in _LOWER | _UPPER)
         # Alone, "H max" or "K (min)" is likelier a quantity.
-        words = said if len(element) == 1 and not has_limits else words
+        words = qualifiers if len(element) == 1 and not has_limits else words
         if _NOT_A_SHARE & {*words} or ("mass" in words and not _SHARE & {*words}):
             continue
-        known = (maxima if _UPPER & {*said} and words != said else found)[words]
+        known = (maxima if _UPPER & {*qualifiers} and words != qualifiers else by_words)[words]
         if element in known and {*words} <= _PLAIN and (element in elements or not elements):
             raise Refusal(f'there are two columns named "{header[column]}".')
         known[element] = column
     sets = []
-    for words in dict.fromkeys([*found, *maxima]):
-        columns = maxima[words] | found[words]
+    for words in dict.fromkeys([*by_words, *maxima]):
+        columns = maxima[words] | by_words[words]
         upper = {name: column for name, column in maxima[words].items() if columns[name] != column}
         sets.append(ElementColumns(dict.fromkeys(columns, words), _in_order(columns), upper))
     return _joined(sets)
 
 
 def _in_order(columns: Mapping[str, int]) -> dict[str, int]:
+    """The elements' columns, sorted by their position."""
     return dict(sorted(columns.items(), key=lambda pair: pair[1]))
 
 
 def _is_limit(title: str, elements: Collection[str]) -> bool:
-    """Whether it is like `Al (min.)`, with a symbol of two letters."""
+    """Whether the header is like `Al (min.)` or `Al (max.)`, with a symbol of two letters."""
     element, words = element_in(title, elements) or ("", ())
     return len(element) == 2 and bool((_LOWER | _UPPER) & {*words})
 
 
 def _joined(sets: list[ElementColumns]) -> list[ElementColumns]:
-    """Makes one set of `C (wt%)`, `Si (%)`, `Mn` and `B (ppm)`, unless they contradict."""
+    """The sets, with those like `C (wt%)`, `Si (%)`, `Mn` and `B (ppm)` joined into one.
+
+    Targets and analyses are joined apart. Nothing is joined if the parts repeat an element, or
+    differ in their basis, their scale or their method of analysis.
+    """
     for measured in (False, True):
-        said = [(one, {word for words in one.said.values() for word in words}) for one in sets]
+        worded = [(part, {*chain(*part.qualifiers.values())}) for part in sets]
         parts = [
-            one for one, words in said if words <= _PLAIN and bool(words & _MEASURED) == measured
+            part
+            for part, words in worded
+            if words <= _PLAIN and bool(words & _MEASURED) == measured
         ]
-        names = [name for one in parts for name in one.columns]
-        scales = {one.in_percent for one in parts if one.in_percent or one.in_fractions}
-        bases = {_basis(words) for one, words in said if one in parts} - {""}
-        sources = {frozenset(words & _MEASURED) for one, words in said if one in parts}
+        names = [name for part in parts for name in part.columns]
+        scales = {part.in_percent for part in parts if part.in_percent or part.in_fractions}
+        bases = {_basis(words) for part, words in worded if part in parts} - {""}
+        methods = {frozenset(words & _MEASURED) for part, words in worded if part in parts}
         if (
             len(parts) > 1
             and len({*names}) == len(names)
-            and max(len(bases), len(scales), len(sources)) < 2
+            and max(len(bases), len(scales), len(methods)) < 2
         ):
             whole = ElementColumns(
-                {name: words for one in parts for name, words in one.said.items()},
-                _in_order({name: n for one in parts for name, n in one.columns.items()}),
-                {name: n for one in parts for name, n in one.upper.items()},
+                {name: words for part in parts for name, words in part.qualifiers.items()},
+                _in_order(
+                    {name: column for part in parts for name, column in part.columns.items()}
+                ),
+                {name: column for part in parts for name, column in part.upper.items()},
             )
-            sets = [whole, *(one for one in sets if one not in parts)]
+            sets = [whole, *(other for other in sets if other not in parts)]
     return sets
 
 
 def mapped_set(template: str | None, header: Mapping[int, str]) -> ElementColumns | None:
-    """The columns that a template such as `Targ_{element}` names, if the header has them."""
+    """The element columns that a template like `Targ_{element}` names; None if there are none."""
     titles = {fold((template or "").replace("{element}", name)): name for name in SYMBOLS}
     columns = [
-        (titles[fold(title)], n) for n, title in header.items() if title and fold(title) in titles
+        (titles[fold(title)], position)
+        for position, title in header.items()
+        if title and fold(title) in titles
     ]
     if not (template and columns):
         return None

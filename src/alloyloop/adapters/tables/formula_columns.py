@@ -18,8 +18,10 @@ _GRADE_HEADER = re.compile(r"(material|alloy|steel)(grade|name|type)?|grade|werk
 
 
 def sampled_alloys(table: Table, column: int, grades: bool = True) -> list[Composition | None]:
-    """What some of its cells are, in any unit; None for a cell that is no alloy's formula or,
-    with `grades`, a grade's name."""
+    """The compositions in up to 200 filled cells of a column; None for a cell that is no alloy.
+
+    Only formulas count, and with `grades` also names of grades. Their unit is not settled here.
+    """
     cells = [cell_text(row[column]) for _, row in table.rows if not is_blank(row[column])]
     # Under any other header, 304 and H13 may as well be a sample's number and a temper.
     takes_codes = is_headed_as_grades(table.header[column])
@@ -30,12 +32,16 @@ def sampled_alloys(table: Table, column: int, grades: bool = True) -> list[Compo
 
 
 def is_headed_as_grades(header: str) -> bool:
+    """Whether the header is one that names of grades stand under, like `Material` or `Grade`."""
     return bool(_GRADE_HEADER.fullmatch(fold(header)))
 
 
 def formula_columns(table: Table, columns: Iterable[int], grades: bool = False) -> list[int]:
-    """Those that mostly hold formulas or, with `grades`, names of grades. The one that tells most
-    alloys apart comes first, so that a column of systems, such as Al-Co-Ni, does not."""
+    """Those of the columns that mostly hold formulas or, with `grades`, names of grades.
+
+    The one that tells most alloys apart comes first, so that a column of systems, such as Al-Co-Ni,
+    does not.
+    """
     scores = {}
     for column in columns:
         cells = sampled_alloys(table, column, grades)
@@ -46,13 +52,18 @@ def formula_columns(table: Table, columns: Iterable[int], grades: bool = False) 
 
 
 def _grade(written: str, takes_codes: bool) -> Composition | None:
+    """The nominal composition of the grade with this name, or None if it names none.
+
+    A bare code such as `304` counts only with `takes_codes`.
+    """
     with suppress(Refusal):
-        if (takes_codes or not is_code(written)) and (found := find_grade(written)):
-            return found[0].composition
+        if (takes_codes or not is_code(written)) and (match := find_grade(written)):
+            return match[0].composition
     return None
 
 
 def _alloy(written: str) -> Composition | None:
+    """The composition of a formula with several elements, in any unit; None for other text."""
     # Labels such as BCC, HIP and B2 are spelt with the symbols of elements.
     for text in (written, f"{written} wt%") if written != written.upper() else ():
         try:

@@ -13,9 +13,12 @@ from alloyloop.domain.spec.properties import Property
 
 @dataclass(frozen=True)
 class Hints:
+    """What a caller knows about a table, and which properties and variables it wants from it."""
+
     columns: Columns = field(default_factory=Columns)
+    """The keys of [columns] that apply to this table."""
     elements: tuple[str, ...] = ()
-    """Headers that are surely elements."""
+    """The symbols that are certainly elements when they head a column."""
     is_ours: bool = False
     """Whether it is a campaign's own table, whose bare amounts are at% by default."""
     properties: tuple[Property, ...] = ()
@@ -31,19 +34,23 @@ class Hints:
 
     @classmethod
     def of(cls, spec: Spec, results: bool = True) -> Self:
-        """The hints for a campaign's own tables. Without `results`, no property is sought."""
+        """The hints for a campaign's own tables. Without `results`, no property is looked for."""
         properties = tuple(spec.measured.values()) if results else ()
         hints = cls(spec.columns, spec.space.elements, True, properties, spec.process)
         return replace(hints, has_melts=bool(spec.melts and results))
 
     @property
     def digest(self) -> str:
-        """Changes whenever the same table could get another schema."""
-        reading = {"name", "column", "sd_column", "unit", "where"}
-        named = [one.model_dump(include=reading) for one in (*self.properties, *self.variables)]
+        """A short hash of the hints, which changes when the same table could get another schema."""
+        keys = {"name", "column", "sd_column", "unit", "where"}
+        named = [wanted.model_dump(include=keys) for wanted in (*self.properties, *self.variables)]
         stated = self.columns.model_dump(exclude_defaults=True)
-        kinds = [one.numeric for one in self.variables]
-        facts = (stated, sorted(self.elements), self.is_ours, named, kinds, self.headers)
-        levels = "".join(repr((one.name, one.levels)) for one in self.properties if one.levels)
+        are_numeric = [variable.numeric for variable in self.variables]
+        facts = (stated, sorted(self.elements), self.is_ours, named, are_numeric, self.headers)
+        levels = "".join(
+            repr((measured.name, measured.levels))
+            for measured in self.properties
+            if measured.levels
+        )
         melts = "melts" if self.has_melts else ""
         return hashlib.sha256((repr(facts) + levels + melts).encode()).hexdigest()[:16]

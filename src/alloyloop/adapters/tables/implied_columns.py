@@ -12,6 +12,7 @@ from alloyloop.adapters.tables.formula_columns import is_headed_as_grades
 from alloyloop.adapters.tables.schema import Role, Schema
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.knowledge.grades import find_grade, nearest_grade
+from alloyloop.domain.quantities.column_rules import ColumnRule
 from alloyloop.domain.quantities.numbers import is_blank
 from alloyloop.domain.record.conditions import is_listed
 from alloyloop.domain.record.ids import id_parts
@@ -25,7 +26,7 @@ TEMPER, FORMULA = "temper", "formula"
 def with_implied_columns(
     table: Table, spec: Spec, infer: Callable[[Table], Schema]
 ) -> tuple[Table, Schema]:
-    """The table with the columns that it implies, and its schema."""
+    """Returns the table with any implied column of tempers or of the alloy, and its schema."""
     schema = infer(table)
     wider = with_tempers(table, schema, spec.process)
     if len(spec.space.alloy) == 1 and not schema.gives_targets:
@@ -34,8 +35,11 @@ def with_implied_columns(
 
 
 def _with_the_fixed_alloy(table: Table, schema: Schema, spec: Spec) -> Table:
-    """For the rows that give a treatment, and not an id of ours, which has its alloy already."""
-    settings = [*schema.categories.values(), *(one.column for one in schema.variables)]
+    """The table with a column that gives the campaign's one alloy to the rows that need it.
+
+    Those are the rows with a treatment and without an id of ours, which has its alloy already.
+    """
+    settings = [*schema.categories.values(), *(reading.column for reading in schema.variables)]
     ids, rows = schema.find(Role.ID), set()
     for number, cells in table.rows:
         is_ours = ids is not None and id_parts(cell_text(cells[ids]))
@@ -55,32 +59,37 @@ def check_names_no_alloy(table: Table, ignored: Collection[str]) -> None:
         names = [cell_text(cell) for cell in table.column(position) if not is_blank(cell)]
         if names and is_headed_as_grades(title) and not is_listed(title, ignored):
             raise Refusal(
-                f'{table.name}: "{title}" may name other alloys, such as "{names[0]}".'
-                f"{nearest_grade(names[0])} If it does not, list it under [columns]: "
-                f'ignore = ["{title}"].'
+                f'"{title}" may name other alloys, such as "{names[0]}".{nearest_grade(names[0])}',
+                ColumnRule("If it does not, list it", "ignore", f'["{title}"]'),
+                place=table.header_place(title),
             )
 
 
 def with_alloy(table: Table, written: str, numbers: Collection[int]) -> Table:
-    """With a column of formulas, which gives this alloy in the rows of these numbers."""
-    rows = [(n, [*cells, written if n in numbers else ""]) for n, cells in table.rows]
+    """The table with a new column of formulas, which has this alloy in the rows so numbered."""
+    rows = [
+        (number, [*cells, written if number in numbers else ""]) for number, cells in table.rows
+    ]
     return replace(table, header=[*table.header, FORMULA], rows=rows)
 
 
 def with_tempers(table: Table, schema: Schema, variables: Sequence[Variable] = ()) -> Table:
-    """Moves each temper from a grade's name to the column of tempers, which it adds if need be."""
+    """The table with each temper, as in `6061-T6`, moved from the grade's name to a column.
+
+    That column is added if need be. A row that gives two different tempers becomes a fault.
+    """
     if not schema.formulas:
         return table
     names, split = schema.formulas.column, dict[Cell, tuple[str, str]]()
     for cell in {*table.column(names)}:
         with suppress(Refusal):
-            if (found := find_grade(cell_text(cell))) and found[1]:
-                split[cell] = found[0].name, found[1]
+            if (match := find_grade(cell_text(cell))) and match[1]:
+                split[cell] = match[0].name, match[1]
     if not split:
         return table
     variable = temper_variable(variables)
     title = variable.titles[-1] if variable else TEMPER
-    headed = (n for n, header in enumerate(table.header) if fold(header) == fold(title))
+    headed = (column for column, header in enumerate(table.header) if fold(header) == fold(title))
     position = schema.categories.get(variable.name) if variable else None
     position = next(headed, len(table.header)) if position is None else position
     added = [title] if position == len(table.header) else []
@@ -92,8 +101,8 @@ def with_tempers(table: Table, schema: Schema, variables: Sequence[Variable] = (
             cells[names], cells[position] = split[given[names]]
             if not is_blank(stated) and fold(cell_text(stated)) != fold(cell_text(cells[position])):
                 faults[number] = Refusal(
-                    f'{table.place(number, position)}: it says "{stated}", but the alloy is '
-                    f'"{given[names]}". Give the temper once.'
+                    f'it says "{stated}", but the alloy is "{given[names]}". Give the temper once.',
+                    place=table.place(number, position),
                 )
                 continue
         rows.append((number, cells))

@@ -17,15 +17,16 @@ if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
 FIRST_ROW = 2
-"""Rows are numbered as in a saved file, whose first row is the header."""
+"""The number of the first row of data, as in a saved file whose first row is the header."""
 
 
 def is_frame(given: object) -> "TypeGuard[DataFrame]":
-    """Does not import pandas: whoever has a frame has done that."""
+    """Whether it is a pandas data frame, found without importing pandas."""
     return (pandas := sys.modules.get("pandas")) is not None and isinstance(given, pandas.DataFrame)
 
 
 def is_series(given: object) -> "TypeGuard[Series]":
+    """Whether it is a pandas series, found without importing pandas."""
     return (pandas := sys.modules.get("pandas")) is not None and isinstance(given, pandas.Series)
 
 
@@ -37,7 +38,7 @@ def items_of(given: object) -> list[object]:
 
 
 def as_table(given: object, name: str, first_row: int = FIRST_ROW) -> Table:
-    """From a data frame with its named index, a list of mappings, or one mapping."""
+    """A table from a data frame with its named index, a list of mappings, or one mapping."""
     with at(name):
         titles, rows = _frame_rows(given) if is_frame(given) else _mapping_rows(given)
     table = Table(name, [" ".join(str(title).split()) for title in titles], [])
@@ -51,7 +52,10 @@ def as_table(given: object, name: str, first_row: int = FIRST_ROW) -> Table:
 
 
 def as_cell(value: object) -> Cell:
-    """None, NaN, NA and NaT are blank. A whole number is text, so a long id keeps its digits."""
+    """A Python value as a cell: a float or text, which is empty for None, NaN, NA and NaT.
+
+    A whole number becomes text, so that a long id keeps its digits. A collection is refused.
+    """
     pandas = sys.modules.get("pandas")
     if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
         return ""
@@ -67,15 +71,20 @@ def as_cell(value: object) -> Cell:
 
 
 def exact_text(cell: Cell, decimal: str | None) -> str:
-    """Text that reads back as the same float. Where the decimal mark is a comma, 4.125 would be
-    four thousand, so it is written 4.1250."""
+    """The cell as text that reads back as the same float under this decimal mark.
+
+    Where the mark is a comma, 4.125 would be four thousand, so it is written 4.1250.
+    """
     text = cell_text(cell)
     grouped = decimal == "," and isinstance(cell, float) and re.fullmatch(r"-?\d+\.\d{3}", text)
     return f"{text}0" if grouped else text
 
 
 def as_bytes(table: Table, decimal: str | None) -> bytes:
-    """CSV. Its byte order mark keeps the encoding of the lab's own files from applying."""
+    """The table as the bytes of a CSV file that reads back with the same values.
+
+    Text that is not ASCII gets a byte order mark, so that the lab's own encoding does not apply.
+    """
     output = io.StringIO()
     writer = csv.writer(output)
     if table.remarks:
@@ -87,14 +96,20 @@ def as_bytes(table: Table, decimal: str | None) -> bytes:
 
 
 def _frame_rows(frame: "DataFrame") -> tuple[list[object], list[list[object]]]:
+    """Returns a data frame's titles and its rows of values, with a named index as columns."""
     if frame.columns.nlevels > 1:
         raise Refusal("its columns have several levels. Give each column one name.")
-    named = [n for n, title in enumerate(frame.index.names) if title not in (None, *frame.columns)]
+    named = [
+        level
+        for level, title in enumerate(frame.index.names)
+        if title not in (None, *frame.columns)
+    ]
     whole = frame.reset_index(level=named, allow_duplicates=True) if named else frame
     return [*whole.columns], whole.astype(object).to_numpy().tolist()
 
 
 def _mapping_rows(given: object) -> tuple[list[object], list[list[object]]]:
+    """Returns the keys of the mappings, and a row of values for each, with None for a gap."""
     rows = []
     for row in [given] if is_series(given) else items_of(given):
         if not (isinstance(row, Mapping) or is_series(row)):

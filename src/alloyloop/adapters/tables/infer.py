@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from alloyloop.adapters.tables.cells import Table
+from alloyloop.adapters.tables.cells import Table, in_table
 from alloyloop.adapters.tables.element_columns import element_in
 from alloyloop.adapters.tables.hints import Hints
 from alloyloop.adapters.tables.infer_alloys import FORMULA_HEADERS, infer_alloys
 from alloyloop.adapters.tables.infer_readings import infer_readings
 from alloyloop.adapters.tables.schema import Column, Role, Schema
 from alloyloop.domain.alloys.elements import SYMBOLS
-from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.headers import before_bracket, parse_header
 from alloyloop.domain.quantities.levels import sense
 from alloyloop.domain.quantities.numbers import NumberReader, decimal_mark
@@ -46,9 +46,13 @@ _REASONS = {
 
 
 def infer_schema(table: Table, hints: Hints) -> Schema:
-    """Gives each column a role, a quantity, a unit and a reason. Refuses what is ambiguous."""
+    """Decides the role, quantity and unit of each column, and refuses what is ambiguous.
+
+    Each step claims columns, which the later ones cannot take: first the properties and process
+    variables that `hints` asks for, then melts, ids and other texts, and last the compositions.
+    """
     claimed: dict[int, Column] = {}
-    with at(table.name):
+    with in_table(table):
         schema = infer_readings(table, hints, claimed)
         if hints.has_melts:
             _claim_melt_column(table, hints.columns, claimed)
@@ -60,9 +64,12 @@ def infer_schema(table: Table, hints: Hints) -> Schema:
             and table.title(position) not in (*hints.columns.ignore, *hints.columns.separate)
         }
         numeric = [
-            one.column for one in (*schema.properties, *schema.deviations, *schema.variables)
+            reading.column
+            for reading in (*schema.properties, *schema.deviations, *schema.variables)
         ]
-        numeric += [condition.column for one in schema.properties for condition in one.where]
+        numeric += [
+            condition.column for reading in schema.properties for condition in reading.where
+        ]
         numeric += [position for position, title in free.items() if element_in(title, SYMBOLS)]
         decimal = hints.columns.decimal or decimal_mark(
             (set(table.column(position)) for position in numeric),
@@ -70,14 +77,20 @@ def infer_schema(table: Table, hints: Hints) -> Schema:
             semicolons=table.separator == ";",
         )
         schema = infer_alloys(table, hints, free, claimed, replace(schema, decimal=decimal))
-    columns = (claimed.get(n) or _unclaimed(table, n, hints) for n in range(len(table.header)))
+    columns = (
+        claimed.get(position) or _unclaimed_column(table, position, hints)
+        for position in range(len(table.header))
+    )
     return replace(schema, columns=tuple(columns))
 
 
 def count_familiar(hints: Hints, header: Sequence[str]) -> int:
-    """How many of these cells mean something to the caller. This finds the header under a title."""
-    titles = [title for one in hints.properties for title in one.titles]
-    titles += [title for one in hints.variables for title in one.titles]
+    """How many cells of a row are headers that the caller knows, such as elements or properties.
+
+    The row with the highest count is taken as the header, which may stand under title rows.
+    """
+    titles = [title for measured in hints.properties for title in measured.titles]
+    titles += [title for variable in hints.variables for title in variable.titles]
     titles += [value for value in vars(hints.columns).values() if isinstance(value, str)]
     titles += [*FORMULA_HEADERS, *hints.headers.values()]
     titles += _MELT_HEADERS if hints.has_melts else ()
@@ -91,47 +104,64 @@ def count_familiar(hints: Hints, header: Sequence[str]) -> int:
         )
         is_property = not hints.is_ours and quantity_of(cell).kind == Kind.PROPERTY
         stems = {fold(before_bracket(cell)), fold(parse_header(cell).stem)}
-        count += bool(is_element or is_property or stems & known)
+        if is_element or is_property or stems & known:
+            count += 1
     # With every element in question, a row of data can name some too.
-    figures = sum(bool(re.fullmatch(r"[-+]?[\d.,]+", cell)) for cell in cells)
-    return count if hints.is_ours or 3 * figures < len(cells) else 0
+    numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+", cell)) for cell in cells)
+    return count if hints.is_ours or 3 * numbers < len(cells) else 0
 
 
 def id_columns(table: Table, columns: Columns) -> list[int]:
-    """Those that could name the samples, found without reading the rest of the table."""
+    """The positions of the columns whose headers say that they could name the samples."""
     titles = {fold(title) for title in (*USUAL_HEADERS[Role.ID], columns.id) if title}
     return [position for position, title in enumerate(table.header) if fold(title) in titles]
 
 
 def named_ids(table: Table, columns: Columns) -> list[str]:
-    """The names in a table that have the form of our ids."""
-    names = (cell_text(cell) for n in id_columns(table, columns) for cell in table.column(n))
+    """The distinct names in the table's id columns that have the form of alloyloop's sample ids."""
+    names = (
+        cell_text(cell)
+        for position in id_columns(table, columns)
+        for cell in table.column(position)
+    )
     return [name for name in dict.fromkeys(names) if "-" in id_key(name) and id_parts(name)]
 
 
 def _claim_text_columns(table: Table, columns: Columns, claimed: dict[int, Column]) -> None:
+    """Adds the columns of ids, phases, statuses, notes and specimens to `claimed`."""
     named = {role: getattr(columns, role) or "" for role in USUAL_HEADERS}
     ignored = {*columns.ignore} - {*RESERVED, *named.values()}
     for role, usual in USUAL_HEADERS.items():
-        free = {n: t for n, t in enumerate(table.header) if n not in claimed and t not in ignored}
+        free = {
+            position: header
+            for position, header in enumerate(table.header)
+            if position not in claimed and header not in ignored
+        }
         titles = [named[role], *usual]
         if role == Role.ID:
-            others = sorted(usual[1:], key=lambda title: _rank_as_id(table, _headed(title, free)))
+            others = sorted(
+                usual[1:], key=lambda title: _rank_as_id(table, _columns_headed(title, free))
+            )
             titles = [usual[0], named[role], *others]
         for title in filter(None, titles):
-            if len(found := _headed(title, free)) > 1:
-                first, second = (table.header[position] for position in found[:2])
+            if len(positions := _columns_headed(title, free)) > 1:
+                first, second = (table.header[position] for position in positions[:2])
                 raise Refusal(
                     f'two columns, "{first}" and "{second}", could be {role}. Rename one.'
                 )
-            if found:
+            if positions:
                 reason = "it is named so" if title == named[role] else "that is its usual header"
-                claimed[found[0]] = Column(table.header[found[0]], role, reason, is_read=True)
+                claimed[positions[0]] = Column(
+                    table.header[positions[0]], role, reason, is_read=True
+                )
                 break
 
 
 def _claim_melt_column(table: Table, columns: Columns, claimed: dict[int, Column]) -> None:
-    """Under a usual header, cells such as `yes` or `aged` are no names of melts."""
+    """Adds the column that names the melts to `claimed`, and one of heat names beside our ids.
+
+    A column with a usual header is not taken if its cells are words such as `yes` or `aged`.
+    """
     others = {fold(getattr(columns, role) or "") for role in USUAL_HEADERS}
     free = {
         position: title
@@ -139,36 +169,42 @@ def _claim_melt_column(table: Table, columns: Columns, claimed: dict[int, Column
         if position not in claimed and title not in columns.ignore and fold(title) not in others
     }
     for title in filter(None, [_MELT_HEADERS[0], columns.melt, *_MELT_HEADERS[1:]]):
-        if len(found := _headed(title, free)) > 1:
-            first, second = (table.header[position] for position in found[:2])
+        if len(positions := _columns_headed(title, free)) > 1:
+            first, second = (table.header[position] for position in positions[:2])
             raise Refusal(f'two columns, "{first}" and "{second}", could be the melt. Rename one.')
-        if not found:
+        if not positions:
             continue
-        cells = {cell_text(cell) for cell in table.column(found[0])} - {""}
+        cells = {cell_text(cell) for cell in table.column(positions[0])} - {""}
         are_states = names_states(cells) or any(
-            c.isalpha() and len(c) > 1 and sense(c) for c in cells
+            cell.isalpha() and len(cell) > 1 and sense(cell) for cell in cells
         )
         if title in (_MELT_HEADERS[0], columns.melt) or not are_states:
             reason = "it is named so" if title == columns.melt else "that is its usual header"
-            claimed[found[0]] = Column(table.header[found[0]], Role.MELT, reason, is_read=True)
+            claimed[positions[0]] = Column(
+                table.header[positions[0]], Role.MELT, reason, is_read=True
+            )
             # Beside our own ids, the lab may have added its heat names.
             if title != _MELT_HEADERS[0] or not any(map(is_melt_id, cells)):
                 return
-            del free[found[0]]
+            del free[positions[0]]
 
 
-def _headed(title: str, free: Mapping[int, str]) -> list[int]:
+def _columns_headed(title: str, free: Mapping[int, str]) -> list[int]:
+    """The positions of the free columns with this header, in any letter case and spacing."""
     return [position for position, header in free.items() if fold(header) == fold(title)]
 
 
 def _rank_as_id(table: Table, positions: list[int]) -> tuple[bool, bool]:
-    """The campaign's own ids first, and last a running number, which each file starts anew."""
+    """A sort key for columns that could name the samples: (has no id of ours, is all digits).
+
+    So the campaign's own ids come first, and last a running number, which each file starts anew.
+    """
     cells = {cell_text(cell) for position in positions for cell in table.column(position)} - {""}
     return not any(map(id_parts, cells)), all(map(str.isdecimal, cells))
 
 
-def _unclaimed(table: Table, position: int, hints: Hints) -> Column:
-    """A column that the caller has not asked for, by its header and else by its cells."""
+def _unclaimed_column(table: Table, position: int, hints: Hints) -> Column:
+    """Classifies a column that the caller has not asked for, by its header and its cells."""
     title, quantity = table.title(position), quantity_of(table.header[position])
     unit = parse_header(title).unit
     if is_listed(title, hints.columns.ignore):
@@ -178,7 +214,9 @@ def _unclaimed(table: Table, position: int, hints: Hints) -> Column:
     if is_untitled and (_counts_rows(cells) or 2 * len(cells) <= len(table.rows)):
         return Column(title, Role.LABEL, "it has no header, and counts rows or is mostly empty")
     is_bare_time = parse_header(title).words == ("time",) and "uration" not in title and not unit
-    stamps = (is_date(c) or (is_bare_time and _CLOCK.match(cell_text(c))) for c in cells[:50])
+    stamps = (
+        is_date(cell) or (is_bare_time and _CLOCK.match(cell_text(cell))) for cell in cells[:50]
+    )
     if cells and all(stamps):
         return Column(title, Role.LABEL, "it holds dates or times of day")
     if quantity.kind == Kind.LABEL and names_states({*cells[:1000]}):
@@ -190,6 +228,7 @@ def _unclaimed(table: Table, position: int, hints: Hints) -> Column:
 
 
 def _counts_rows(cells: Sequence[str | float]) -> bool:
+    """Whether the cells are whole numbers that rise in steps of 1 to 3, as a row index does."""
     numbers = [NumberReader().value(cell) for cell in cells[:1000]]
     counts = [number for number in numbers if number is not None and number.is_integer()]
     return len(counts) == len(numbers) and all(0 < b - a <= 3 for a, b in pairwise(counts))

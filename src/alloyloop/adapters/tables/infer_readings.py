@@ -20,12 +20,13 @@ from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import cell_text, fold
 
 Headers = Mapping[int, str]
+"""Headers by the position of their column."""
 _DEVIATIONS = ("{}_sd", "{}_std", "{}_stdev", "{} (sd)", "sd {}", "sd, {}", "{}, sd")
-_IDLE = ("exp", "experimental", "measured", "mean", "avg", "average", "value")
+_FILLER_WORDS = ("exp", "experimental", "measured", "mean", "avg", "average", "value")
 
 
 class TwoColumns(Refusal):
-    """Several columns could give one property or variable."""
+    """The refusal of a table in which two columns could give one property or variable."""
 
     def __init__(self, name: str, first: str, second: str) -> None:
         super().__init__(
@@ -36,14 +37,17 @@ class TwoColumns(Refusal):
 
 
 def infer_readings(table: Table, hints: Hints, claimed: dict[int, Column]) -> Schema:
-    """A schema with only its readings. The columns that they use are added to `claimed`."""
-    return _Search(table, hints, claimed).schema()
+    """A schema with only the properties, deviations and process variables that `hints` wants.
+
+    The columns that they use are added to `claimed`.
+    """
+    return _ReadingSearch(table, hints, claimed).schema()
 
 
 def condition_columns(wanted: str, headers: Headers) -> list[int]:
     """The columns that could be what a `where` calls `wanted`, in any unit that converts."""
     key, unit = parse_header(wanted).key, parse_header(wanted).unit
-    return _best(
+    return _first_matches(
         headers,
         lambda title: title == wanted,
         lambda title: fold(title) == fold(wanted),
@@ -53,39 +57,51 @@ def condition_columns(wanted: str, headers: Headers) -> list[int]:
     )
 
 
-class _Search:
+class _ReadingSearch:
+    """The search for the columns of the properties and process variables that hints ask for."""
+
     def __init__(self, table: Table, hints: Hints, claimed: dict[int, Column]) -> None:
         self._table, self._hints, self._claimed = table, hints, claimed
         self._named = {fold(name): header for name, header in hints.headers.items()}
         self._shared: set[int] = set()
-        """Properties may share a column if each takes other rows of it."""
-        self._plain: set[int] = set()
-        """Those of them that a property without `where` has."""
+        """The claimed columns that another property may use too, if it takes other rows."""
+        self._unconditional: set[int] = set()
+        """The columns that are claimed by a property without `where`."""
 
     def schema(self) -> Schema:
+        """A schema with the readings that were found, and without columns or compositions."""
         variables, categories, properties, deviations = [], dict[str, int](), [], []
         for variable in self._hints.variables:
             if reading := self._variable(variable):
-                variables += [reading] if variable.numeric else []
-                categories |= {} if variable.numeric else {variable.name: reading.column}
-        spreads = {one.name: self._deviation_column(one) for one in self._hints.properties}
+                if variable.numeric:
+                    variables.append(reading)
+                else:
+                    categories[variable.name] = reading.column
+        wanted = self._hints.properties
+        deviation_columns = {measured.name: self._deviation_column(measured) for measured in wanted}
         # Exact headers first, so that "Hardness (HV)" is not taken for an objective "hardness"
         # while it is another objective's column.
-        for one in sorted(self._hints.properties, key=lambda one: not self._exact(one)):
-            reading = self._property(one)
-            properties += [reading] if reading else []
-            if (column := spreads[one.name]) is not None:
-                deviations.append(self._deviation(one, column, reading))
-        properties = [self._with_unit_column(one, len(properties)) for one in properties]
+        for measured in sorted(wanted, key=lambda measured: not self._exact_columns(measured)):
+            if reading := self._property(measured):
+                properties.append(reading)
+            if (column := deviation_columns[measured.name]) is not None:
+                deviations.append(self._deviation(measured, column, reading))
+        properties = [self._with_unit_column(reading, len(properties)) for reading in properties]
         properties = with_bound_columns(self._table, self._hints, properties, self._claimed)
-        by_name = {one.name: one.unit_column for one in properties}
-        deviations = [replace(one, unit_column=by_name.get(one.name[:-3])) for one in deviations]
-        variables = [self._with_unit_column(one, 0) for one in variables]
+        unit_columns = {f"{reading.name}_sd": reading.unit_column for reading in properties}
         return Schema(
-            (), (), None, None, tuple(properties), tuple(deviations), tuple(variables), categories
+            columns=(),
+            properties=tuple(properties),
+            deviations=tuple(
+                replace(reading, unit_column=unit_columns.get(reading.name))
+                for reading in deviations
+            ),
+            variables=tuple(self._with_unit_column(reading, 0) for reading in variables),
+            categories=categories,
         )
 
     def _free(self, shared: bool = False) -> dict[int, str]:
+        """The headers of the unclaimed columns, and with `shared` also of those open to sharing."""
         ignored = self._hints.columns.ignore if self._hints.by_meaning else ()
         return {
             position: title
@@ -95,147 +111,194 @@ class _Search:
         }
 
     def _claim(self, position: int, role: Role, name: str, unit: str, is_read: bool = True) -> None:
+        """Records in `claimed` that the column at this position gives `name`."""
         title = self._table.header[position]
         if earlier := self._claimed.get(position):
             name = f"{earlier.quantity} or {name}"
         self._claimed[position] = Column(title, role, f"it gives {name}", name, unit, is_read)
 
-    def _open_to(self, one: Property | Variable) -> dict[int, str]:
-        """The free columns, and those of which it would take other rows than their property."""
-        if isinstance(one, Variable) or not (one.where or self._hints.by_meaning):
+    def _open_to(self, sought: Property | Variable) -> dict[int, str]:
+        """The headers of the columns that this property or variable may use.
+
+        Those are the free columns, and those of which it would take other rows than their property.
+        """
+        if isinstance(sought, Variable) or not (sought.where or self._hints.by_meaning):
             return self._free()
         free = self._free(shared=True)
-        return {n: title for n, title in free.items() if one.where or n not in self._plain}
+        return {
+            position: title
+            for position, title in free.items()
+            if sought.where or position not in self._unconditional
+        }
 
-    def _exact(self, one: Property | Variable) -> list[int]:
-        free, names = self._open_to(one), set(map(fold, one.titles))
-        if (header := self._named.get(fold(one.name))) is not None:
+    def _exact_columns(self, sought: Property | Variable) -> list[int]:
+        """The positions of the columns that have exactly a header which the spec gives for it."""
+        free, names = self._open_to(sought), set(map(fold, sought.titles))
+        if (header := self._named.get(fold(sought.name))) is not None:
             return [] if fold(header) == "none" else [named_column(header, free)]
-        found = {position: title for position, title in free.items() if fold(title) in names}
+        matching = {position: title for position, title in free.items() if fold(title) in names}
         # T_age and t_age are a temperature and a time.
-        if one.column in found.values() and len({title.lower() for title in found.values()}) == 1:
-            return [position for position, title in found.items() if title == one.column]
-        return list(found)
+        if (
+            sought.column in matching.values()
+            and len({title.lower() for title in matching.values()}) == 1
+        ):
+            return [position for position, title in matching.items() if title == sought.column]
+        return list(matching)
 
-    def _column_of(self, one: Property | Variable) -> int | None:
-        """By its header, by that header with another unit, or by its meaning."""
-        free, exact = self._open_to(one), self._exact(one)
-        stems = {_stem(title) for title in one.titles} | {fold(title) for title in one.titles}
+    def _column_of(self, sought: Property | Variable) -> int | None:
+        """The position of the column that gives a property or variable, or None if none does.
+
+        It is found by its header, by that header with another unit, or, if the hints allow it, by
+        its meaning. Several such columns are refused, and so is a doubtful one like `Hardness
+        (calc)`.
+        """
+        free, exact = self._open_to(sought), self._exact_columns(sought)
+        stems = {_stem(title) for title in sought.titles} | {fold(title) for title in sought.titles}
         named: list[Property | Variable] = [*self._hints.variables, *self._hints.properties]
         # A column that the spec names for something else is no variant of this one.
         others = {fold(title) for other in named for title in other.titles} - {
-            *map(fold, one.titles)
+            *map(fold, sought.titles)
         }
         free = {
-            n: title
-            for n, title in free.items()
-            if fold(title) not in others or n in exact or self._hints.by_meaning
+            position: title
+            for position, title in free.items()
+            if fold(title) not in others or position in exact or self._hints.by_meaning
         }
-        alike = [n for n, title in free.items() if _stem(title, one) in stems and n not in exact]
-        if fold(one.name) in self._named or (exact and (one.column or self._hints.by_meaning)):
+        alike = [
+            position
+            for position, title in free.items()
+            if _stem(title, sought) in stems and position not in exact
+        ]
+        if fold(sought.name) in self._named or (
+            exact and (sought.column or self._hints.by_meaning)
+        ):
             alike = []
-        found = exact + alike
-        if self._hints.by_meaning and fold(one.name) not in self._named:
-            found = found or [n for n, title in free.items() if _means(title, one)]
-            ours = [
-                n for n in found if one.stated_unit and same_unit(_unit(free[n]), one.stated_unit)
+        positions = exact + alike
+        if self._hints.by_meaning and fold(sought.name) not in self._named:
+            positions = positions or [
+                position for position, title in free.items() if _means(title, sought)
             ]
-            found = ours or found
-        if len(found) > 1:
-            raise TwoColumns(one.name, free[found[0]], free[found[1]])
-        unit = one.stated_unit
+            in_our_unit = [
+                position
+                for position in positions
+                if sought.stated_unit and same_unit(_unit(free[position]), sought.stated_unit)
+            ]
+            positions = in_our_unit or positions
+        if len(positions) > 1:
+            raise TwoColumns(sought.name, free[positions[0]], free[positions[1]])
+        unit = sought.stated_unit
         doubtful = (title for title in free.values() if fold(before_bracket(title)) in stems)
-        if not (found or self._hints.by_meaning) and (title := next(doubtful, "")):
+        if not (positions or self._hints.by_meaning) and (title := next(doubtful, "")):
             raise Refusal(
-                f'"{title}" may or may not be {one.name}. If it is, set column = "{title}".'
-                + (f" Its values are then taken to be in {unit}." if unit else "")
+                f'"{title}" may or may not be {sought.name}. If it is, set column = "{title}".'
+                + (f" Its values are then taken to be in {unit}." if unit else ""),
+                place=self._table.header_place(title),
             )
-        return found[0] if found else None
+        return positions[0] if positions else None
 
-    def _reading(self, one: Property | Variable, position: int) -> Reading:
-        title, wanted = self._table.header[position], one.stated_unit
+    def _reading(self, sought: Property | Variable, position: int) -> Reading:
+        """A reading of this column with its units: the column's own, and the one that is wanted."""
+        title, wanted = self._table.header[position], sought.stated_unit
         unit = _unit(title) or (
-            parse_header(title).possible_unit if not self._is_own(one, title) else ""
+            parse_header(title).possible_unit if not self._is_named_in_spec(sought, title) else ""
         )
-        if self._is_own(one, title) and not (conversion(unit, wanted) or is_rival(unit, wanted)):
-            unit = wanted  # The spec vouches for its own column, whatever the header seems to say.
+        if self._is_named_in_spec(sought, title) and not (
+            conversion(unit, wanted) or is_rival(unit, wanted)
+        ):
+            unit = wanted  # The spec names this column, so its unit prevails over the header's.
         return Reading(
-            one.name, position, unit, wanted, is_logarithm=vocabulary.is_logarithm(*one.titles)
+            sought.name,
+            position,
+            unit,
+            wanted,
+            is_logarithm=vocabulary.is_logarithm(*sought.titles),
         )
 
     @staticmethod
-    def _is_own(one: Property | Variable, title: str) -> bool:
-        return fold(title) in map(fold, one.titles)
+    def _is_named_in_spec(sought: Property | Variable, title: str) -> bool:
+        return fold(title) in map(fold, sought.titles)
 
-    def _variable(self, one: Variable) -> Reading | None:
+    def _variable(self, variable: Variable) -> Reading | None:
+        """Claims the column of a process variable and returns its reading; None if it has none."""
         try:
-            position = self._column_of(one)
+            position = self._column_of(variable)
         except TwoColumns:
             if self._hints.by_meaning:  # It stays one of the table's own treatments.
                 return None
             raise
         if position is None:
             return None
-        reading = self._reading(one, position)
-        self._claim(position, Role.TREATMENT, one.name, reading.unit)
+        reading = self._reading(variable, position)
+        self._claim(position, Role.TREATMENT, variable.name, reading.unit)
         return reading
 
-    def _property(self, one: Property) -> Reading | None:
-        if (position := self._column_of(one)) is None:
+    def _property(self, measured: Property) -> Reading | None:
+        """Claims the column of a property and returns its reading; None if it has none."""
+        if (position := self._column_of(measured)) is None:
             return None
-        reading, cells = self._reading(one, position), set(self._table.column(position))
-        self._claim(position, Role.PROPERTY, one.name, reading.unit)
+        reading, cells = self._reading(measured, position), set(self._table.column(position))
+        self._claim(position, Role.PROPERTY, measured.name, reading.unit)
         self._shared.add(position)
-        self._plain |= set() if one.where else {position}
+        if not measured.where:
+            self._unconditional.add(position)
         return replace(
             reading,
-            is_difference=vocabulary.is_difference(*one.titles),
-            is_signed=one.signed or any(map(_is_negative, cells)),
-            replicates=self._replicates(one.name),
-            where=self._where(one, self._table.header[position]),
-            levels=one.levels,
+            is_difference=vocabulary.is_difference(*measured.titles),
+            is_signed=measured.signed or any(map(_is_negative, cells)),
+            replicates=self._replicates(measured.name),
+            where=self._where(measured, self._table.header[position]),
+            levels=measured.levels,
         )
 
-    def _deviation_column(self, one: Property) -> int | None:
-        names = {one.name, parse_header(one.column or one.name).stem}
+    def _deviation_column(self, measured: Property) -> int | None:
+        """Claims the column of a property's standard deviation and returns its position, if any."""
+        names = {measured.name, parse_header(measured.column or measured.name).stem}
         usual = {fold(form.format(name)) for name in names for form in _DEVIATIONS}
-        free = self._free(bool(one.where))
-        found = _best(
+        free = self._free(bool(measured.where))
+        positions = _first_matches(
             free,
-            lambda title: fold(title) == fold(one.sd_column or ""),
+            lambda title: fold(title) == fold(measured.sd_column or ""),
             lambda title: bool(usual & {fold(title), fold(parse_header(title).stem)}),
         )
-        if len(found) > 1:
-            raise TwoColumns(f"the deviation of {one.name}", free[found[0]], free[found[1]])
-        if found:
-            self._claim(found[0], Role.DEVIATION, f"{one.name}_sd", _unit(free[found[0]]))
-            self._shared |= {*found} if one.where else set()
-        return found[0] if found else None
+        if len(positions) > 1:
+            raise TwoColumns(
+                f"the deviation of {measured.name}", free[positions[0]], free[positions[1]]
+            )
+        if positions:
+            self._claim(
+                positions[0], Role.DEVIATION, f"{measured.name}_sd", _unit(free[positions[0]])
+            )
+            if measured.where:
+                self._shared.add(positions[0])
+        return positions[0] if positions else None
 
-    def _deviation(self, one: Property, position: int, value: Reading | None) -> Reading:
-        title, value = self._table.header[position], value or Reading("", 0, "", one.stated_unit)
+    def _deviation(self, measured: Property, position: int, value: Reading | None) -> Reading:
+        """The reading of a column of deviations. `value` is the reading of its property, if any."""
+        title, value = (
+            self._table.header[position],
+            value or Reading("", 0, "", measured.stated_unit),
+        )
         unit = _unit(title) or value.unit
-        if fold(title) == fold(one.sd_column or "") and not conversion(
+        if fold(title) == fold(measured.sd_column or "") and not conversion(
             unit, value.unit or value.wanted_unit
         ):
             unit = value.unit
-        name, wanted = f"{one.name}_sd", value.wanted_unit or value.unit
-        replicates = self._replicates(name)
+        name, wanted = f"{measured.name}_sd", value.wanted_unit or value.unit
         return Reading(
             name,
             position,
             unit,
             wanted,
-            None,
-            True,
-            value.is_logarithm,
-            True,
-            replicates,
-            value.where,
+            is_difference=True,
+            is_logarithm=value.is_logarithm,
+            is_signed=True,
+            replicates=self._replicates(name),
+            where=value.where,
         )
 
     def _replicates(self, name: str) -> int | None:
-        for position in _best(
+        """Claims an export's column `NAME_replicates` and returns its position, if it lists any."""
+        for position in _first_matches(
             self._free(), lambda title: fold(title) == fold(f"{name}_replicates")
         ):
             if any("|" in cell_text(cell) for cell in self._table.column(position)):
@@ -243,14 +306,17 @@ class _Search:
                 return position
         return None
 
-    def _where(self, one: Property, title: str) -> tuple[Condition, ...]:
-        """A value under the property's own name, as in our sheets, needs no conditions."""
-        named = _stem(title) == _stem(one.name)
-        is_renamed = named and _stem(one.column or title) != _stem(one.name)
+    def _where(self, measured: Property, title: str) -> tuple[Condition, ...]:
+        """The conditions that a row must meet for its value under `title` to be this property.
+
+        A value under the property's own name, as in our sheets, needs no conditions.
+        """
+        named = _stem(title) == _stem(measured.name)
+        is_renamed = named and _stem(measured.column or title) != _stem(measured.name)
         if is_renamed and not (self._hints.by_meaning or self._table.is_export):
             return ()
-        headers, found = dict(enumerate(self._table.header)), []
-        for wanted, setting in one.where.items():
+        headers, conditions = dict(enumerate(self._table.header)), []
+        for wanted, setting in measured.where.items():
             header = self._named.get(fold(wanted), "")
             if fold(header) == "none":
                 continue
@@ -258,55 +324,64 @@ class _Search:
                 [named_column(header, headers)] if header else condition_columns(wanted, headers)
             )
             if len(columns) == 1:
-                found.append(self._condition(columns[0], wanted, setting))
+                conditions.append(self._condition(columns[0], wanted, setting))
                 if columns[0] not in self._claimed:
-                    self._claim_condition(columns[0], one.name)
+                    self._claim_condition(columns[0], measured.name)
             elif self._table.is_export:
                 continue
             elif self._hints.by_meaning:
-                found.append(Condition(-1, wanted, setting))
-            elif columns or not named or self._has_other_condition(one):
+                conditions.append(Condition(-1, wanted, setting))
+            elif columns or not named or self._has_other_condition(measured):
                 raise Refusal(
-                    f'only some rows of "{title}" are {one.name}, so exactly one column must be '
-                    f'headed "{wanted}". Add it, and say in each row how that sample was tested.'
+                    f'only some rows of "{title}" are {measured.name}, so exactly one column must '
+                    f'be headed "{wanted}". Add it, and say in each row how that sample was '
+                    "tested.",
+                    place=self._table.header_place(title),
                 )
-        return tuple(found)
+        return tuple(conditions)
 
     def _claim_condition(self, position: int, name: str) -> None:
+        """Records in `claimed` that this column says which rows give the property `name`."""
         title = self._table.header[position]
         role = Role.TREATMENT if quantity_of(title).kind == Kind.TREATMENT else Role.TEST_CONDITION
         self._claimed[position] = Column(
             title, role, f"it says which rows give {name}", "", _unit(title)
         )
 
-    def _has_other_condition(self, one: Property) -> bool:
+    def _has_other_condition(self, measured: Property) -> bool:
         """Whether a column might be the one that `where` means, under another header."""
-        wanted = [quantity_of(header) for header in one.where]
+        wanted = [quantity_of(header) for header in measured.where]
         kinds = {quantity.kind for quantity in wanted} - {Kind.UNKNOWN}
         names = {quantity.name for quantity in wanted} - {""}
         others = map(quantity_of, self._free().values())
         return any(other.kind in kinds or other.name in names for other in others)
 
-    def _with_unit_column(self, one: Reading, properties: int) -> Reading:
-        """`properties` is how many the table has; 0 for a process variable."""
-        names, wanted = (self._table.header[one.column], one.name), one.wanted_unit
-        position = self._unit_column(one.column, names, wanted, f"the unit of {one.name}")
-        if position is None and properties and not one.unit:
+    def _with_unit_column(self, reading: Reading, property_count: int) -> Reading:
+        """The reading with the column that gives each row's unit, if the table has one.
+
+        `property_count` is how many properties the table has, or 0 for a process variable.
+        """
+        names, wanted = (self._table.header[reading.column], reading.name), reading.wanted_unit
+        position = self._unit_column(reading.column, names, wanted, f"the unit of {reading.name}")
+        if position is None and property_count and not reading.unit:
             free = self._free(shared=True)
-            position = distant_unit_column(self._table, one.column, wanted, free, properties == 1)
+            position = distant_unit_column(
+                self._table, reading.column, wanted, free, property_count == 1
+            )
             if position is not None:
-                self._claim(position, Role.UNIT, f"the unit of {one.name}", "")
-        return replace(one, unit_column=position)
+                self._claim(position, Role.UNIT, f"the unit of {reading.name}", "")
+        return replace(reading, unit_column=position)
 
     def _unit_column(
         self, column: int, names: Collection[str], wanted: str, meaning: str
     ) -> int | None:
-        untitled = {n: "" for n, title in enumerate(self._table.header) if not title}
+        """Claims the column that gives the units of `column` and returns its position, if any."""
+        untitled = {index: "" for index, title in enumerate(self._table.header) if not title}
         position = unit_column(self._table, column, names, wanted, self._free(True) | untitled)
         if position is not None:
             # HV0.1 and HV30 are one unit, but two loads.
             has_loads = any(
-                re.match(r"H[VKB]W? ?\d", str(c)) for c in {*self._table.column(position)}
+                re.match(r"H[VKB]W? ?\d", str(cell)) for cell in {*self._table.column(position)}
             )
             role = Role.TEST_CONDITION if has_loads else Role.UNIT
             self._claim(position, role, meaning, "", is_read=not has_loads)
@@ -314,6 +389,7 @@ class _Search:
         return position
 
     def _condition(self, column: int, wanted: str, setting: float | str) -> Condition:
+        """The condition that this column has `setting`. `wanted` is its header in the spec."""
         title, asked = self._table.header[column], _unit(wanted)
         possible = parse_header(title).possible_unit
         unit = _unit(title) or (possible if asked and conversion(possible, asked) else "")
@@ -321,18 +397,23 @@ class _Search:
         return Condition(column, wanted, setting, unit, units)
 
 
-def _best(headers: Headers, *tests: Callable[[str], bool]) -> list[int]:
-    """The columns that pass the first test that any of them passes."""
-    passing = ([n for n, title in headers.items() if title and test(title)] for test in tests)
+def _first_matches(headers: Headers, *tests: Callable[[str], bool]) -> list[int]:
+    """The positions of the headers that pass a test, for the first test that any header passes."""
+    passing = (
+        [position for position, title in headers.items() if title and test(title)] for test in tests
+    )
     return next(filter(None, passing), [])
 
 
 def named_column(wanted: str, headers: Headers) -> int:
-    found = _best(headers, lambda title: title == wanted, lambda title: fold(title) == fold(wanted))
-    if len(found) != 1:
-        hint = "" if found else nearest(wanted, filter(None, headers.values()))
+    """The position of the column with this header. Refuses unless there is exactly one."""
+    positions = _first_matches(
+        headers, lambda title: title == wanted, lambda title: fold(title) == fold(wanted)
+    )
+    if len(positions) != 1:
+        hint = "" if positions else nearest(wanted, filter(None, headers.values()))
         raise Refusal(f'exactly one column must be headed "{wanted}".{hint}')
-    return found[0]
+    return positions[0]
 
 
 def _unit(title: str) -> str:
@@ -340,7 +421,10 @@ def _unit(title: str) -> str:
 
 
 def _stem(title: str, of: Property | Variable | None = None) -> str:
-    """The header without its unit. An ending like `_K` is one only if `of` has a unit like it."""
+    """The header without its unit, letter case or spaces.
+
+    An ending like `_K` counts as a unit only if it converts to the unit of `of`.
+    """
     header = parse_header(title)
     if (
         of
@@ -352,21 +436,23 @@ def _stem(title: str, of: Property | Variable | None = None) -> str:
     return fold(header.stem)
 
 
-def _means(title: str, one: Property | Variable) -> bool:
-    """Whether another lab's header is this property or variable."""
+def _means(title: str, sought: Property | Variable) -> bool:
+    """Whether another lab's header stands for this property or variable, as `HV` for hardness."""
     theirs = quantity_of(title)
-    for ours in one.titles:
-        quantity = quantity_of(ours, one.unit or "")
+    for ours in sought.titles:
+        quantity = quantity_of(ours, sought.unit or "")
         if quantity.name in vocabulary.NAMED and theirs == quantity:
-            return bool(getattr(one, "where", None)) or not any(
-                map(vocabulary.is_qualified, one.titles)
+            return bool(getattr(sought, "where", None)) or not any(
+                map(vocabulary.is_qualified, sought.titles)
             )
-        dimension = one.dimension if isinstance(one, Variable) else ""
+        dimension = sought.dimension if isinstance(sought, Variable) else ""
         if _subject(title, dimension) == _subject(ours, dimension) and dimension in (
             "",
             theirs.name,
         ):
-            return isinstance(one, Property) or bool(conversion(_unit(title), one.stated_unit))
+            return isinstance(sought, Property) or bool(
+                conversion(_unit(title), sought.stated_unit)
+            )
     return False
 
 
@@ -378,7 +464,7 @@ def _subject(title: str, dimension: str) -> str:
         if header.possible_unit not in ("", "min") or (dimension and header.possible_unit)
         else header.words
     )
-    return "".join(word for word in words if word not in (*_IDLE, dimension))
+    return "".join(word for word in words if word not in (*_FILLER_WORDS, dimension))
 
 
 def _is_negative(cell: str | float) -> bool:

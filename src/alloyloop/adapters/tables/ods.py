@@ -13,24 +13,25 @@ Styles = dict[str, dict[str, bool]]
 
 
 def ods_marks(archive: ZipFile) -> dict[str, Worksheet]:
+    """The sheets of an ods workbook by title, with their marks but not their values."""
     sheets: dict[str, Worksheet] = {}
     styles: Styles = {}
     sheet, row, by_column = Worksheet(), 1, list[str]()
     for part in (name for name in ("styles.xml", "content.xml") if name in archive.namelist()):
         for _, element in iterparse(archive.open(part)):
-            tag, said = element.tag.rpartition("}")[2], _attributes(element)
+            tag, attributes = element.tag.rpartition("}")[2], _attributes(element)
             if tag == "style":
-                inherited = styles.get(said.get("parent-style-name", ""), {})
-                styles[said["name"]] = inherited | dict(_settings(element))
+                inherited = styles.get(attributes.get("parent-style-name", ""), {})
+                styles[attributes["name"]] = inherited | dict(_settings(element))
             elif tag == "table-column":
-                count = min(int(said.get("number-columns-repeated", 1)), 2**14)
-                by_column += [said.get("default-cell-style-name", "")] * count
+                count = min(int(attributes.get("number-columns-repeated", 1)), 2**14)
+                by_column += [attributes.get("default-cell-style-name", "")] * count
             elif tag == "table-row":
-                rows = range(row, row := row + int(said.get("number-rows-repeated", 1)))
+                rows = range(row, row := row + int(attributes.get("number-rows-repeated", 1)))
                 _mark_rows(element, rows, sheet, styles, by_column)
                 element.clear()
             elif tag == "table":
-                sheets.setdefault(said.get("name", ""), sheet)
+                sheets.setdefault(attributes.get("name", ""), sheet)
                 sheet, row, by_column = Worksheet(), 1, []
     return sheets
 
@@ -38,33 +39,39 @@ def ods_marks(archive: ZipFile) -> dict[str, Worksheet]:
 def _mark_rows(
     element: Element, rows: range, sheet: Worksheet, styles: Styles, by_column: list[str]
 ) -> None:
+    """Notes in `sheet` the marks of one row element, which may be repeated over several `rows`.
+
+    `by_column` has the name of each column's default style.
+    """
     start = 0
     for cell in element:
-        said, lines = _attributes(cell), cell.findall("{*}p")
-        columns = range(start, start := start + int(said.get("number-columns-repeated", 1)))
+        attributes, lines = _attributes(cell), cell.findall("{*}p")
+        columns = range(start, start := start + int(attributes.get("number-columns-repeated", 1)))
         shown = "\n".join("".join(line.itertext()) for line in lines)
-        if not (shown or said.keys() & {"value-type", "formula"}):
+        if not (shown or attributes.keys() & {"value-type", "formula"}):
             continue
         check_size(max(sheet.height, rows[-1]) * max(sheet.width, columns.stop))
         if _attributes(element).get("visibility") == "collapse":
             sheet.hidden_rows.update(rows)
-        if (spanned := int(said.get("number-rows-spanned", 1))) > 1:
+        if (spanned := int(attributes.get("number-rows-spanned", 1))) > 1:
             sheet.merged.append(((rows[0], columns[0]), rows[0] + spanned - 1))
         kinds = {value for key, value in cell.attrib.items() if key.endswith("}value-type")}
-        for place in product(rows, columns):
-            if "formula" in said and ("error" in kinds or re.match(r"#[A-Z]|Err:", shown)):
-                sheet.replaced[place] = shown if shown.startswith("#") else f"#{shown}"
+        for position in product(rows, columns):
+            if "formula" in attributes and ("error" in kinds or re.match(r"#[A-Z]|Err:", shown)):
+                sheet.replaced[position] = shown if shown.startswith("#") else f"#{shown}"
             elif not kinds:
                 # A formula that gave empty text has an empty paragraph; an uncalculated one, none.
-                sheet.replaced[place] = shown if lines else "=" + said["formula"].partition("=")[2]
-            name = said.get("style-name", "".join(by_column[place[1] : place[1] + 1]))
+                sheet.replaced[position] = (
+                    shown if lines else "=" + attributes["formula"].partition("=")[2]
+                )
+            name = attributes.get("style-name", "".join(by_column[position[1] : position[1] + 1]))
             style = Style(percent="percentage" in kinds, **styles.get(name, {}))
             runs = [run for line in lines for run in (*_runs(line, style, styles), ("\n", None))]
-            sheet.note(place, style, runs)
+            sheet.note(position, style, runs)
 
 
 def _runs(element: Element, style: Style, styles: Styles) -> Iterator[Run]:
-    """The parts of a paragraph or span, which inherits the style of what is around it."""
+    """Yields the parts of a paragraph or span as (text, style). `style` is what it inherits."""
     style = style._replace(**styles.get(_attributes(element).get("style-name", ""), {}))
     is_space = element.tag.endswith(("}s", "}tab", "}line-break"))
     yield " " if is_space else element.text or "", style
@@ -74,14 +81,18 @@ def _runs(element: Element, style: Style, styles: Styles) -> Iterator[Run]:
 
 
 def _settings(style: Element) -> Iterator[tuple[str, bool]]:
-    for said in map(_attributes, style.iterfind("{*}text-properties")):
+    """Yields (field of `Style`, value) for each field that a style element sets."""
+    for attributes in map(_attributes, style.iterfind("{*}text-properties")):
         # LibreOffice may write only one of the two.
-        if line := said.get("text-line-through-style") or said.get("text-line-through-type"):
+        if line := attributes.get("text-line-through-style") or attributes.get(
+            "text-line-through-type"
+        ):
             yield "struck", line != "none"
-        if position := said.get("text-position"):
+        if position := attributes.get("text-position"):
             # It starts with "super", "sub", or the height above the line in percent.
             yield "superscript", bool(re.match(r"super|[0.]*[1-9]", position))
 
 
 def _attributes(element: Element) -> dict[str, str]:
+    """An element's attributes, by their names without the namespace."""
     return {key.rpartition("}")[2]: value for key, value in element.attrib.items()}

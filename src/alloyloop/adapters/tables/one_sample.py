@@ -18,31 +18,36 @@ _NAMING = (Role.ID, Role.MELT, Role.SPECIMEN)
 
 @dataclass(frozen=True)
 class Outline:
-    """As much of a table's schema as tells what it is about."""
+    """A table with just enough of its schema to tell which samples it is about."""
 
     table: Table
     naming: dict[Role, int]
-    """The columns that name a sample, a melt or a specimen."""
+    """The positions of the columns that name a sample, a melt or a specimen."""
     has_results: bool
     gives_targets: bool
 
     @classmethod
     def of(cls, table: Table, spec: Spec) -> Self:
+        """The outline of a table, as the spec would read it."""
         schema = infer_schema(table, Hints.of(spec))
-        naming = {role: n for role in _NAMING if (n := schema.find(role)) is not None}
+        naming = {role: position for role in _NAMING if (position := schema.find(role)) is not None}
         has_labels = any(schema.find(role) is not None for role in (Role.PHASE, Role.STATUS))
         has_results = bool(schema.properties or schema.analysis or has_labels)
         return cls(table, naming, has_results and bool(table.rows), schema.gives_targets)
 
     def names(self) -> list[str]:
-        """What each row calls its sample, which may be nothing. Prose is no row."""
-        columns = [n for n in self.naming.values() if any(c != "" for c in self.table.column(n))]
+        """The name that each row gives its sample, which may be empty. Prose is skipped."""
+        columns = [
+            position
+            for position in self.naming.values()
+            if any(cell != "" for cell in self.table.column(position))
+        ]
         prose = prose_rows(self.table)
         rows = (cells for number, cells in self.table.rows if number not in prose)
         return [cell_text(cells[columns[0]]) if columns else "" for cells in rows]
 
     def without(self, names: Collection[str]) -> Self:
-        """The same, less the rows that have one of these names."""
+        """The outline without the rows whose sample, melt or specimen has one of these names."""
         rows = [
             (number, cells)
             for number, cells in self.table.rows
@@ -52,20 +57,21 @@ class Outline:
 
     @property
     def has_ids(self) -> bool:
+        """Whether a column names samples or melts, and not only specimens."""
         return bool(self.naming.keys() - {Role.SPECIMEN})
 
 
 def with_ids(outline: Outline, ids: Mapping[str, str], specimen: str) -> Table:
-    """The rows whose names stand for these ids, each with its id in place of that name.
+    """The table's rows whose names are keys of `ids`, each with its id in place of that name.
 
-    Their specimens are named as by `with_subject`, unless the table has such a column.
+    Unless the table has a column of specimens, one is added, with `specimen` and the row's name.
     """
     table = outline.table
-    column = next(n for n in outline.naming.values() if any(table.column(n)))
+    column = next(position for position in outline.naming.values() if any(table.column(position)))
     rows = [
-        (number, [*cells[:column], found, *cells[column + 1 :]])
+        (number, [*cells[:column], sample_id, *cells[column + 1 :]])
         for number, cells in table.rows
-        if (found := ids.get(cell_text(cells[column])))
+        if (sample_id := ids.get(cell_text(cells[column])))
     ]
     if Role.SPECIMEN in outline.naming:
         return replace(table, rows=rows)
@@ -94,10 +100,14 @@ def with_subject(outlines: Sequence[Outline], title: str, subject: str, specimen
         for number, cells in (row for row in table.rows if row[0] not in prose):
             if statistic_of_row(cells):
                 continue
-            own = (cell_text(cells[column]) for column in outline.naming.values())
-            parts = [specimen, table.sheet if len(outlines) > 1 else "", *own]
+            row_names = (cell_text(cells[column]) for column in outline.naming.values())
+            parts = [specimen, table.sheet if len(outlines) > 1 else "", *row_names]
             # One cell that spans several rows is one reading.
-            row = {key: cells[n] for n, key in keys.items() if (number, n) not in table.continued}
+            row = {
+                key: cells[column]
+                for column, key in keys.items()
+                if (number, column) not in table.continued
+            }
             names: dict[tuple[str, int], Cell] = {
                 (title, 0): subject,
                 ("specimen", 0): ": ".join(filter(None, parts)),
@@ -105,5 +115,7 @@ def with_subject(outlines: Sequence[Outline], title: str, subject: str, specimen
             rows.append(names | row)
     columns = list(dict.fromkeys(key for row in rows for key in row))
     whole.header = [header for header, _ in columns]
-    whole.rows = [(n, [row.get(key, "") for key in columns]) for n, row in enumerate(rows, 2)]
+    whole.rows = [
+        (number, [row.get(key, "") for key in columns]) for number, row in enumerate(rows, 2)
+    ]
     return whole

@@ -16,36 +16,51 @@ class PreviewColumn(TypedDict):
     """What a column would be read as."""
 
     header: str
+    """The column's header in the file. A column that a grade's name implies is listed too."""
     read_as: str
+    """Its meaning in a few words, like "value of hardness, HV" or "kept with the sample"."""
     why: str
+    """The reason for that meaning."""
     sheet: str
+    """The name of the workbook's sheet; empty for a text file."""
 
 
 class PreviewRow(TypedDict):
     """The sample that a row would be matched with, and what it would add."""
 
     sheet: str
+    """The name of the workbook's sheet; empty for a text file."""
     row: int
+    """The row's number, as a spreadsheet program shows it."""
     lab_id: str
+    """The sample's name as the row gives it; empty if it gives none."""
     sample_id: str | None
+    """The id of the sample that the row would be recorded on; None if it would be on none."""
     new_sample: bool
+    """Whether the import would create that sample."""
     alloy: str
+    """The target composition and the treatment that the row gives."""
     unit: Unit
-    """Of `alloy`, and of a measured composition among `values`: the space's."""
+    """The space's unit, in which `alloy` and a measured composition among `values` are shown."""
     values: dict[str, float | str]
+    """The row's results by name, after conversion of units. Bounds, levels and phases are text."""
     new_values: list[str]
-    """Those of `values` that the record does not have yet."""
+    """The names of those `values` that the record does not have yet."""
 
 
 class Preview(TypedDict):
     """How a file would be read, as `import --dry-run --json` prints it."""
 
     summary: str
+    """What the import would add to the record, in words."""
     columns: list[PreviewColumn]
+    """The meaning of each column, in the file's order."""
     rows: list[PreviewRow]
+    """The sample and the values of each row that can be read."""
 
 
 def preview(spec: Spec, table: Table, schema: Schema, rows: list[Row], merged: Merge) -> Preview:
+    """What importing a table would do, given its rows and their merge with the record."""
     created = {fact.id for fact in merged.facts if isinstance(fact, Sample)}
     new = {(fact.row, fact.property) for fact in merged.facts if isinstance(fact, Measurement)}
     titles = [*table.header, *(implied.header for implied in schema.columns[len(table.header) :])]
@@ -70,12 +85,14 @@ def preview(spec: Spec, table: Table, schema: Schema, rows: list[Row], merged: M
                 "alloy": spec.space.label(Candidate(row.composition or {}, row.treatment)),
                 "unit": spec.space.shown_unit,
                 "values": {
-                    v.property: _shown(spec, v) for v in row.values if v.property != "details"
+                    value.property: _shown(spec, value)
+                    for value in row.values
+                    if value.property != "details"
                 },
                 "new_values": [
-                    v.property
-                    for v in row.values
-                    if (row.number, v.property) in new and v.property != "details"
+                    value.property
+                    for value in row.values
+                    if (row.number, value.property) in new and value.property != "details"
                 ],
             }
             for row in rows
@@ -84,7 +101,7 @@ def preview(spec: Spec, table: Table, schema: Schema, rows: list[Row], merged: M
 
 
 def read_as(column: Column) -> str:
-    """What a column is, in a few words."""
+    """What a column is read as, in a few words for the user, like "value of hardness, HV"."""
     unit = f", {column.unit}" if column.unit else ""
     if not column.is_read:
         matters = column.role in (Role.TREATMENT, Role.TEST_CONDITION, Role.UNKNOWN)
@@ -101,6 +118,7 @@ def read_as(column: Column) -> str:
 
 
 def _shown(spec: Spec, value: Value) -> float | str:
+    """A value as the preview shows it, with a measured composition in the space's unit."""
     if value.number is not None:
         return spec.cell(value.property, value.number, value.bound)
     if value.property != "composition" or value.unit == spec.space.shown_unit:

@@ -1,7 +1,7 @@
 """Other labs' and campaigns' tables, as prior knowledge. A row that cannot be read is skipped."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,7 +10,7 @@ import numpy as np
 
 from alloyloop.adapters.tables.amounts import MEASURED_SLACK
 from alloyloop.adapters.tables.campaign_tables import identified
-from alloyloop.adapters.tables.cells import Table, noting_encoding, with_remarks_aside
+from alloyloop.adapters.tables.cells import Table, in_table, noting_encoding, with_remarks_aside
 from alloyloop.adapters.tables.hints import Hints
 from alloyloop.adapters.tables.implied_columns import with_implied_columns
 from alloyloop.adapters.tables.infer import count_familiar
@@ -20,11 +20,13 @@ from alloyloop.adapters.tables.read import read_tables
 from alloyloop.adapters.tables.schema import Condition, Reading, Role, Schema
 from alloyloop.adapters.tables.stored_schemas import Schemas
 from alloyloop.adapters.tables.typed import TypedTable, is_convertible, read, rows_meeting
+from alloyloop.advice import Place, Remedy
 from alloyloop.domain.alloys.composition import Composition, as_fractions
 from alloyloop.domain.arrays import Bools, Floats
-from alloyloop.domain.errors import Refusal, at, nearest
+from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.knowledge.plausible import broken_range, plausible_ranges
 from alloyloop.domain.models.earlier import EarlierTable
+from alloyloop.domain.quantities.column_rules import ColumnRule
 from alloyloop.domain.quantities.levels import Scale
 from alloyloop.domain.quantities.measures import measure_of
 from alloyloop.domain.quantities.numbers import GAP_CODES, NumberReader, UnclearMark, is_blank
@@ -41,23 +43,26 @@ from alloyloop.domain.text import fold
 def earlier_tables(
     spec: Spec, files: Mapping[str, bytes], accepted: bool = False, schemas: Schemas | None = None
 ) -> tuple[EarlierTable, ...]:
-    """From the files' bytes, by role. A spec that was `accepted` once stays valid, so there a
-    table that is refused today is left out."""
-    found: list[EarlierTable] = []
+    """The earlier tables that the spec lists, read from `files`, which has their bytes by role.
+
+    A spec that was `accepted` once stays valid, so for it a table that is refused today is left
+    out.
+    """
+    tables: list[EarlierTable] = []
     for role, source in spec.optimizer.earlier_by_role.items():
         try:
-            found += read_earlier(files[role], source, spec, schemas or Schemas())
+            tables += read_earlier(files[role], source, spec, schemas or Schemas())
         except Refusal:
             if not accepted:
                 raise
-    return tuple(found)
+    return tuple(tables)
 
 
 def read_earlier(
     content: bytes, source: EarlierSource, spec: Spec, schemas: Schemas
 ) -> list[EarlierTable]:
-    """One for each sheet that gives a property."""
-    found, refusals = [], []
+    """An earlier table for each sheet of the file that gives a property. Refuses if none does."""
+    tables, refusals = [], []
     hints = replace(Hints.of(spec), is_ours=False, headers=source.columns, by_meaning=True)
     try:
         for table in _tables(content, source, spec, hints):
@@ -65,24 +70,37 @@ def read_earlier(
                 with noting_encoding(table):
                     infer = partial(_schema, source=source, spec=spec, hints=hints, schemas=schemas)
                     wider, schema = with_implied_columns(with_remarks_aside(table), spec, infer)
-                    found.append(_Prior(wider, schema, source, spec).result())
+                    tables.append(_EarlierTableReader(wider, schema, source, spec).result())
             except UnclearMark:
                 raise
             except Refusal as refusal:
                 refusals.append(refusal)
-        if not found:
+        if not tables:
             raise refusals[0]
     except Refusal as refusal:
-        raise Refusal(_about_its_entry(str(refusal))) from None
-    return found
+        raise _for_its_entry(refusal) from None
+    return tables
 
 
-def _about_its_entry(message: str) -> str:
-    """The reader sends people to [columns], which is about our own lab's files."""
-    return message.replace("under [columns]", "in its entry of optimizer.earlier")
+def _for_its_entry(refusal: Refusal) -> Refusal:
+    """The refusal with its column rules moved from [columns] to the earlier table's own entry.
+
+    [columns] is about our own lab's files. A rule whose key an entry does not take is dropped.
+    """
+    remedies: list[Remedy] = []
+    for remedy in refusal.remedies:
+        if not isinstance(remedy, ColumnRule):
+            remedies.append(remedy)
+        elif remedy.key in EarlierSource.model_fields:
+            remedies.append(replace(remedy, location="in its entry of optimizer.earlier"))
+    moved = Refusal(refusal.cause, *remedies)
+    for place in reversed(refusal.places):
+        moved.add_place(place)
+    return moved
 
 
 def _tables(content: bytes, source: EarlierSource, spec: Spec, hints: Hints) -> list[Table]:
+    """The file's tables: the sheet that its entry or else [columns] names, or all that fit."""
     named = {**source.columns, **{title: title for title in source.where}, "": source.formula or ""}
     familiarity = partial(count_familiar, replace(hints, headers=named))
     read_sheet = partial(read_tables, content, source.path, familiarity, lambda header: False)
@@ -96,100 +114,111 @@ def _tables(content: bytes, source: EarlierSource, spec: Spec, hints: Hints) -> 
 def _schema(
     table: Table, source: EarlierSource, spec: Spec, hints: Hints, schemas: Schemas
 ) -> Schema:
-    """[columns] applies only to a table that could be our lab's: it has a property under our
-    header, and mostly alloys of the space's elements."""
-    own_titles = {fold(title) for one in spec.measured.values() for title in one.titles}
+    """The schema of an earlier table, by the keys of its entry in the spec.
+
+    [columns] applies too, but only to a table that could be our lab's: it has a property under our
+    header, and mostly alloys of the space's elements.
+    """
+    own_titles = {fold(title) for measured in spec.measured.values() for title in measured.titles}
     try:
         if own_titles & set(map(fold, table.header)) and not table.is_export:
-            ours = replace(
-                hints, columns=spec.columns.model_copy(update=source.layout), is_ours=True
-            )
+            columns = spec.columns.model_copy(update=source.layout)
             with suppress(Refusal):
-                schema = schemas.of(table, ours)
-                typed = read(
-                    table,
-                    Schema(
-                        schema.columns,
-                        schema.targets,
-                        schema.analysis,
-                        schema.formulas,
-                        decimal=schema.decimal,
-                    ),
-                    MEASURED_SLACK,
-                )
-                alloys = [typed.as_made(row) for row in range(len(table.rows))]
-                known = sum(bool(alloy) and alloy.keys() <= {*hints.elements} for alloy in alloys)
-                if 2 * known >= sum(map(bool, alloys)) + len(typed.faults.by_row) > 0:
+                schema = schemas.of(table, replace(hints, columns=columns, is_ours=True))
+                if _has_mostly_alloys_of(hints.elements, table, schema):
                     return schema
         schema = schemas.of(table, replace(hints, columns=Columns(**source.layout), elements=()))
-    except TwoColumns as doubt:
-        first, second = doubt.headers
+    except TwoColumns as ambiguity:
+        first, second = ambiguity.headers
         raise Refusal(
-            f'{table.name}: "{first}" and "{second}" could both be {doubt.name}. Say which:\n'
-            + source.line_for_column(doubt.name, first)
+            f'"{first}" and "{second}" could both be {ambiguity.name}.',
+            Remedy(f"Say which:\n{source.line_for_column(ambiguity.name, first)}"),
+            place=Place(table.name),
         ) from None
-    unstated = [one for one in (*schema.targets, schema.analysis) if one and not one.basis]
-    if unstated and spec.columns.unit in ("wt%", "mass fraction"):
+    lacks_basis = any(shares and not shares.basis for shares in (*schema.targets, schema.analysis))
+    if lacks_basis and spec.columns.unit in ("wt%", "mass fraction"):
+        lines = "\nor\n".join(source.line(f'unit = "{unit}"') for unit in ("wt%", "at%"))
         raise Refusal(
-            f"{table.name}: its amounts could be in wt%, like our lab's, or in at%. Say which:\n"
-            + "\nor\n".join(source.line(f'unit = "{unit}"') for unit in ("wt%", "at%"))
+            "its amounts could be in wt%, like our lab's, or in at%.",
+            Remedy(f"Say which:\n{lines}"),
+            place=Place(table.name),
         )
     return schema
 
 
+def _has_mostly_alloys_of(elements: Collection[str], table: Table, schema: Schema) -> bool:
+    """Whether at least half of the table's alloys can be read and have only these elements."""
+    only_alloys = Schema(
+        schema.columns, schema.targets, schema.analysis, schema.formulas, decimal=schema.decimal
+    )
+    typed = read(table, only_alloys, MEASURED_SLACK)
+    alloys = [alloy for row in range(len(table.rows)) if (alloy := typed.as_made(row))]
+    known = sum(alloy.keys() <= {*elements} for alloy in alloys)
+    return 2 * known >= len(alloys) + len(typed.faults.by_row) > 0
+
+
 def _is_usual(quantity: str, value: float, unit: str) -> bool:
-    """Whether some family can have this value. True if its quantity or its unit is not known."""
+    """Whether some family of alloys can have this value. True for an unknown quantity or unit."""
     ranges = plausible_ranges(measure_of(quantity, unit)) if quantity in NAMED else []
-    return not ranges or any(one.admits(value) for one in ranges if not one.kind.is_general)
+    return not ranges or any(span.admits(value) for span in ranges if not span.kind.is_general)
 
 
-class _Prior:
+class _EarlierTableReader:
+    """Reads one sheet as an earlier table, and skips and counts the rows that it cannot use."""
+
     def __init__(self, table: Table, schema: Schema, source: EarlierSource, spec: Spec) -> None:
         self._table, self._source, self._spec = table, source, spec
         if not schema.properties:
             name = next(iter(spec.measured), "NAME")
             wanted = " or ".join(spec.measured) or "a measured property"
             raise Refusal(
-                f"{table.name}: no column is recognised as {wanted}."
-                f"{nearest(name, filter(None, table.header))} Name it:\n"
-                + source.line_for_column(name, "HEADER")
+                f"no column is recognised as {wanted}.{nearest(name, filter(None, table.header))}",
+                Remedy("Name it:\n" + source.line_for_column(name, "HEADER")),
+                place=Place(table.name),
             )
         if not (schema.gives_targets or schema.analysis):
             raise Refusal(
-                f"{table.name}: there is no column of formulas, and none for elements. Name it:\n"
-                + source.line('formula = "HEADER"')
+                "there is no column of formulas, and none for elements.",
+                Remedy("Name it:\n" + source.line('formula = "HEADER"')),
+                place=Place(table.name),
             )
-        properties = tuple(self._in_a_usable_unit(one, schema) for one in schema.properties)
-        variables = tuple(one for one in schema.variables if is_convertible(one))
+        properties = tuple(self._in_a_usable_unit(reading, schema) for reading in schema.properties)
+        variables = tuple(reading for reading in schema.variables if is_convertible(reading))
         self._schema = replace(schema, properties=properties, variables=variables, deviations=())
         self._typed: TypedTable = read(table, self._schema, MEASURED_SLACK)
         self._faults = dict(table.faults)
-        self._reasons: list[str] = []
-        """Why a property that has a column has no value."""
+        """By row number, why a row or one of its values was skipped."""
+        self._unmet: list[Refusal] = []
+        """What to raise if nothing can be used: a refusal for each `where` that no row meets."""
 
     def result(self) -> EarlierTable:
+        """The earlier table. Refuses if most of its rows cannot be read, or none can be used."""
         table, spec, typed = self._table, self._spec, self._typed
-        with at(table.name):
+        with in_table(table):
             chosen, decided = self._chosen_rows()
         values = {
-            one.name: self._values(one, self._rows_of(one, chosen, decided))
-            for one in self._schema.properties
+            reading.name: self._values(reading, self._rows_of(reading, chosen, decided))
+            for reading in self._schema.properties
         }
         for faults in typed.faults.by_row.values():
             for fault in faults.values():
                 if isinstance(fault, UnclearMark):
                     raise fault
         alloys = self._alloys(np.logical_or.reduce(np.isfinite([*values.values()])))
-        for one in self._schema.properties:
-            self._skip_implausible(one, values[one.name], alloys)
+        for reading in self._schema.properties:
+            self._skip_implausible(reading, values[reading.name], alloys)
         is_left = np.logical_or.reduce(np.isfinite([*values.values()]))
         alloys = {row: alloy for row, alloy in alloys.items() if is_left[row]}
         self._check_most_are_read(len(alloys))
         rows = np.isin(np.arange(len(table.rows)), list(alloys))
         elements = tuple(sorted({*spec.space.elements}.union(*alloys.values())))
-        values = {name: x[rows] for name, x in values.items() if np.isfinite(x[rows]).any()}
+        values = {
+            name: column[rows] for name, column in values.items() if np.isfinite(column[rows]).any()
+        }
         inputs = own_inputs(typed, spec, rows, values)
-        readings = {one.name: one for one in self._schema.properties if one.name in values}
+        readings = {
+            reading.name: reading for reading in self._schema.properties if reading.name in values
+        }
         units = {name: self._unit_of(name) for name in readings}
         fractions = as_fractions(list(alloys.values()), elements)
         return EarlierTable(
@@ -198,21 +227,28 @@ class _Prior:
             values,
             np.column_stack([np.empty((len(alloys), 0)), *inputs.values()]),
             treatment_names=tuple(inputs),
-            columns={name: table.header[one.column] for name, one in readings.items()},
+            columns={name: table.header[reading.column] for name, reading in readings.items()},
             foreign_units={
-                n: unit
-                for n, unit in units.items()
-                if unit not in ("", spec.measured[n].stated_unit)
+                name: unit
+                for name, unit in units.items()
+                if unit not in ("", spec.measured[name].stated_unit)
             },
             passed_over=len(self._faults),
             first_fault=self._first_fault(),
         )
 
     def _in_a_usable_unit(self, reading: Reading, schema: Schema) -> Reading:
-        """Values keep a unit that does not convert, since they are standardised anyway."""
+        """The reading with a unit for its bare numbers, and no wanted unit if they do not convert.
+
+        Values may keep a unit that does not convert, since they are standardised anyway.
+        """
         quantity = quantity_of(self._table.header[reading.column])
         cells = self._table.column(reading.column)
-        numbers = [x for x in map(NumberReader(schema.decimal).value, cells[:500]) if x and x > 0]
+        numbers = [
+            number
+            for number in map(NumberReader(schema.decimal).value, cells[:500])
+            if number and number > 0
+        ]
         if (
             not (reading.unit or reading.unit_column is not None)
             and numbers
@@ -229,16 +265,17 @@ class _Prior:
         units = Counter(
             [] if reading.unit_column is None else self._table.column(reading.unit_column)
         )
-        commonest = replace(
-            reading, unit=str(max(units, key=lambda u: units[u], default=reading.unit))
+        most_common = replace(
+            reading, unit=str(max(units, key=lambda unit: units[unit], default=reading.unit))
         )
-        return reading if is_convertible(commonest) else replace(reading, wanted_unit="")
+        return reading if is_convertible(most_common) else replace(reading, wanted_unit="")
 
     def _unit_of(self, name: str) -> str:
+        """The unit in which this property's values were read; empty if they have none."""
         return next((value.unit for value in self._typed.values[name] if value), "")
 
     def _chosen_rows(self) -> tuple[Bools, set[int]]:
-        """The rows that the table's entry asks for, and the columns that it chooses them by."""
+        """Returns whether each row meets the entry's `where`, and the columns that it names."""
         rows, decided = np.ones(len(self._table.rows), dtype=bool), set()
         for header, setting in self._source.where.items():
             decided.add(column := named_column(header, dict(enumerate(self._table.header))))
@@ -250,47 +287,71 @@ class _Prior:
         return rows, decided
 
     def _meeting(self, condition: Condition) -> Bools:
-        """In another lab's table, a test temperature that is not stated is the room's."""
+        """For each row, whether it meets the condition. No test temperature means the room's."""
         if setting_of(condition.setting, condition.header, "", ".").at_room_temperature:
             return is_at_room_temperature(self._typed, condition.column)
         return rows_meeting(self._table, self._schema, condition, self._typed.faults)
 
     def _rows_of(self, reading: Reading, chosen: Bools, decided: set[int]) -> Bools:
-        """The rows whose value counts as this property."""
+        """For each row, whether it is `chosen`, has a value, and meets the property's `where`.
+
+        `decided` are the columns that the entry's own `where` settles. Under any other column of
+        test temperatures, only the rows at room temperature count, if there are any.
+        """
         header = self._table.header
         scale, cells = Scale(reading.levels), self._table.column(reading.column)
         filled = [not is_blank(cell) or scale.named(cell) is not None for cell in cells]
         rows = chosen & np.array(filled, dtype=bool)
-        hot = [
-            n
-            for n in self._schema.kept
-            if is_test_temperature(header[n]) and self._schema.columns[n].role != Role.LABEL
+        temperature_columns = [
+            position
+            for position in self._schema.kept
+            if is_test_temperature(header[position])
+            and self._schema.columns[position].role != Role.LABEL
         ]
-        for condition in (one for one in reading.where if one.column not in decided):
+        for condition in (asked for asked in reading.where if asked.column not in decided):
             # Under the property's own name, as in our sheets, a value is that property.
             if (
                 condition.column < 0
                 and fold(header[reading.column]) == fold(reading.name)
-                and not hot
+                and not temperature_columns
             ):
                 continue
             rows &= self._meeting(condition)
-            wanted = f'"{condition.header}" = {condition.setting}'
             if not rows.any():
-                self._reasons.append(
-                    f"No row of {reading.name} has {wanted}."
-                    if condition.column >= 0
-                    else f"{reading.name} needs {wanted}, and no one column gives that. Name it, "
-                    'or say "none" if every row meets it:\n'
-                    + self._source.line_for_column(condition.header, "HEADER")
-                )
-        for column in {*hot} - decided - {condition.column for condition in reading.where}:
+                self._unmet.append(self._no_row_meets(condition, reading.name))
+        for column in (
+            {*temperature_columns} - decided - {condition.column for condition in reading.where}
+        ):
             cold = rows & is_at_room_temperature(self._typed, column)
             rows = cold if cold.any() else rows
         return rows
 
+    def _no_row_meets(self, condition: Condition, name: str) -> Refusal:
+        """The refusal of a table in which no row of the property `name` meets this condition."""
+        wanted = f'"{condition.header}" = {condition.setting}'
+        if condition.column >= 0:
+            return self._unusable(f"No row of {name} has {wanted}.")
+        line = self._source.line_for_column(condition.header, "HEADER")
+        return self._unusable(
+            f"{name} needs {wanted}, and no one column gives that.",
+            Remedy(f'Name it, or say "none" if every row meets it:\n{line}'),
+        )
+
+    def _unusable(self, reason: str, *remedies: Remedy) -> Refusal:
+        """The refusal of the whole table, because nothing in it can be used for this reason."""
+        cause = f"nothing in it can be used. {reason}"
+        return Refusal(cause, *remedies, place=Place(self._table.name))
+
+    def _skip(self, number: int, column: int, cause: str) -> None:
+        """Notes why a value in the row with this number is skipped, unless the row has a fault."""
+        self._faults.setdefault(number, Refusal(cause, place=self._table.place(number, column)))
+
     def _values(self, reading: Reading, rows: Bools) -> Floats:
-        """NaN where a row gives none. Compilations mark a gap with a number that no alloy has."""
+        """A property's value in each of the wanted `rows`, (rows,), and NaN elsewhere.
+
+        Bounds are skipped. So are -999 and an impossible number of 0 or less, which compilations
+        write for a missing value.
+        """
         ranges = plausible_ranges(measure_of(self._table.header[reading.column]))
         values, numbers = np.full(len(rows), np.nan), NumberReader(self._schema.decimal)
         for row in np.flatnonzero(rows).tolist():
@@ -298,9 +359,8 @@ class _Prior:
             if fault := self._typed.faults.by_row.get(row, {}).get(reading.column):
                 self._faults.setdefault(number, fault)
             elif value and value.bound:
-                place = self._table.place(number, reading.column)
                 cause = "it is a bound. Bounds count only among results that you import."
-                self._faults.setdefault(number, Refusal(f"{place}: {cause}"))
+                self._skip(number, reading.column, cause)
             elif (
                 value
                 and value.number not in GAP_CODES
@@ -310,18 +370,14 @@ class _Prior:
             ):
                 values[row] = value.number
             else:
-                cause = (
-                    f"{numbers.value(cells[reading.column]):g} stands for a missing {reading.name}."
-                )
-                self._faults.setdefault(
-                    number, Refusal(f"{self._table.place(number, reading.column)}: {cause}")
-                )
+                code = numbers.value(cells[reading.column])
+                self._skip(number, reading.column, f"{code:g} stands for a missing {reading.name}.")
         return values
 
     def _skip_implausible(
         self, reading: Reading, values: Floats, alloys: Mapping[int, Composition]
     ) -> None:
-        """Blanks the values that a campaign would withhold, since nobody can confirm them here."""
+        """Sets to NaN the values that a campaign would withhold, since nobody can confirm them."""
         if self._spec.lab.is_imaginary:
             return
         table, measured = self._table, self._spec.measured[reading.name]
@@ -339,45 +395,62 @@ class _Prior:
         if not reading.unit and reading.unit_column is None and 2 * len(causes) > len(rows):
             return  # The column has another unit than ours, and is standardised anyway.
         for row, cause in causes.items():
-            values[row], number = np.nan, table.rows[row][0]
-            self._faults.setdefault(
-                number, Refusal(f"{table.place(number, reading.column)}: {cause}")
-            )
+            values[row] = np.nan
+            self._skip(table.rows[row][0], reading.column, cause)
 
     def _alloys(self, wanted: Bools) -> dict[int, Composition]:
-        """By row index. A replicate's row may give no more than its sample's name."""
-        schema, found, named = self._schema, dict[int, Composition](), dict[object, Composition]()
-        others = {one.column for one in (*schema.properties, *schema.variables)} | {*schema.kept}
+        """The composition of each `wanted` row, by row index. A row without one becomes a fault.
+
+        A replicate's row may give only its sample's name, and then has that sample's composition.
+        """
+        schema, by_row, by_name = (
+            self._schema,
+            dict[int, Composition](),
+            dict[object, Composition](),
+        )
+        others = {reading.column for reading in (*schema.properties, *schema.variables)} | {
+            *schema.kept
+        }
         ids = schema.find(Role.ID)
         for row, (number, cells) in enumerate(self._table.rows):
             name, alloy = "" if ids is None else cells[ids], self._typed.as_made(row)
             fault = self._typed.faults.first(row, others)
             if fault and alloy:
                 fault = None  # Of the target and the analysis, one could be read.
-            if not fault and (alloy := alloy or named.get(name, {})):
-                named |= {name: alloy} if name != "" else {}
-                found |= {row: alloy} if wanted[row] else {}
+            if not fault and (alloy := alloy or by_name.get(name, {})):
+                if name != "":
+                    by_name[name] = alloy
+                if wanted[row]:
+                    by_row[row] = alloy
             elif wanted[row]:
                 self._faults[number] = fault or Refusal(
-                    f"{self._table.place(number)}: it gives no composition."
+                    "it gives no composition.", place=self._table.place(number)
                 )
-        return found
+        return by_row
 
     def _first_fault(self) -> str:
-        return _about_its_entry(str(self._faults[min(self._faults)])) if self._faults else ""
+        """Why the first skipped row was skipped and what to do, in one line; empty if none was."""
+        if not self._faults:
+            return ""
+        fault = _for_its_entry(self._faults[min(self._faults)])
+        return " ".join([fault.headline, *map(str, fault.remedies)])
 
     def _check_most_are_read(self, count: int) -> None:
+        """Refuses the table if no row was read, or fewer, `count`, than were skipped."""
         if (lost := len(self._faults)) > count:
-            hint = self._source.line('unit = "wt%", balance = "Fe"')
+            first = self._faults[min(self._faults)]
+            line = self._source.line('unit = "wt%", balance = "Fe"')
             raise Refusal(
-                f"{self._table.name}: {lost:,} of {lost + count:,} rows cannot be read, such as:\n"
-                f"{self._first_fault()}\nIts entry can say how it is written, like:\n{hint}"
+                f"{lost:,} of {lost + count:,} rows cannot be read, such as:\n{first.headline}",
+                *first.remedies,
+                Remedy(f"Its entry can say how it is written, like:\n{line}"),
+                place=Place(self._table.name),
             )
-        if not count:
-            titles = dict.fromkeys(
-                f'"{self._table.header[one.column]}"' for one in self._schema.properties
-            )
-            raise Refusal(
-                f"{self._table.name}: nothing in it can be used. "
-                + next(iter(self._reasons), f"There is no value under {' or '.join(titles)}.")
-            )
+        if count:
+            return
+        if self._unmet:
+            raise self._unmet[0]
+        titles = dict.fromkeys(
+            f'"{self._table.header[reading.column]}"' for reading in self._schema.properties
+        )
+        raise self._unusable(f"There is no value under {' or '.join(titles)}.")

@@ -1,4 +1,4 @@
-"""The lists of a batch of coupons, when they come back among the results."""
+"""The weigh-out, cutting and furnace lists of a batch, when they come back among the results."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from alloyloop.adapters.tables.hints import Hints
 from alloyloop.adapters.tables.infer import infer_schema
 from alloyloop.adapters.tables.rows import means_done
 from alloyloop.adapters.tables.schema import Role
+from alloyloop.advice import Place
 from alloyloop.domain.alloys.composition import Unit
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.ledger import Ledger
@@ -37,33 +38,46 @@ def without_lists(tables: list[Table], spec: Spec, ledger: Ledger | None = None)
         elif (filled := _filled_in(table, spec)).rows or filled.faults:
             kept.append(filled)
     if not kept:
-        raise NotATable(f"{tables[0].name}: it is a list of work to do, and has no results.")
+        raise NotATable(
+            "it is a list of work to do, and has no results.", place=Place(tables[0].name)
+        )
     return kept
 
 
 def _check_has_no_results(table: Table, spec: Spec) -> None:
-    """A value beside one step of a treatment need not be that of the finished coupon."""
+    """Refuses a cutting or furnace list on which somebody has written a result.
+
+    A value beside one step of a treatment need not be that of the finished coupon.
+    """
     unnamed = {"temperature", "step", "cooling", "settings", "coupon", MELT_ID, HEAT}
-    own = unnamed | {RUN, WITHDRAW_AFTER, CUT_FROM, LEFT, f"alloy ({spec.space.shown_unit})"}
-    added = [column for column, title in enumerate(table.header) if title not in own]
+    printed = unnamed | {RUN, WITHDRAW_AFTER, CUT_FROM, LEFT, f"alloy ({spec.space.shown_unit})"}
+    added = [column for column, title in enumerate(table.header) if title not in printed]
     rows = [(number, [cells[column] for column in added]) for number, cells in table.rows]
     rest = Table(table.name, [table.header[column] for column in added], rows)
     schema = infer_schema(rest, Hints.of(spec))
     results = [reading.column for reading in schema.properties]
     results += schema.analysis.columns.values() if schema.analysis else ()
-    results += [n for role in (Role.PHASE, Role.STATUS) if (n := schema.find(role)) is not None]
+    results += [
+        position
+        for role in (Role.PHASE, Role.STATUS)
+        if (position := schema.find(role)) is not None
+    ]
     for column in results:
         if any(
             cell != "" and not means_done(cell_text(cell), spec) for cell in rest.column(column)
         ):
             raise Refusal(
-                f'{table.name}: "{rest.header[column]}" is written on a cutting or furnace list, '
-                "from which no results are read. Move it to the batch sheet."
+                f'"{rest.header[column]}" is written on a cutting or furnace list, from which no '
+                "results are read. Move it to the batch sheet.",
+                place=table.header_place(rest.header[column]),
             )
 
 
 def _check_is_as_recorded(table: Table, spec: Spec, ledger: Ledger) -> None:
-    """A changed temperature or time must not be lost, since the coupon's results depend on it."""
+    """Refuses a furnace list whose temperature, time or cooling differs from the record's.
+
+    Such a change must not be lost, since the coupon's results depend on it.
+    """
     for number, cells in table.rows:
         written = dict(zip(table.header, map(cell_text, cells), strict=True))
         if not (record := ledger.named(written["sample_id"])):
@@ -74,15 +88,19 @@ def _check_is_as_recorded(table: Table, spec: Spec, ledger: Ledger) -> None:
             known = [str(row[title]) for row in rows if row.get(title)]
             if known and written.get(title) and fold(written[title]) not in map(fold, known):
                 raise Refusal(
-                    f'{table.name}, row {number}: {record.id} has "{written[title]}" under '
-                    f'{title}, and the record has "{known[-1]}". No treatment is read from a '
-                    "furnace list. Give the real one on the batch sheet, and restore the list."
+                    f'{record.id} has "{written[title]}" under {title}, and the record has '
+                    f'"{known[-1]}". No treatment is read from a furnace list. Give the real one '
+                    "on the batch sheet, and restore the list.",
+                    place=table.place(number),
                 )
 
 
 def _filled_in(table: Table, spec: Spec) -> Table:
-    """The melts of which a weigh-out says something. A casting that is done settles no coupon."""
-    own = {MELT_ID, *derived_headers(spec)}
+    """A weigh-out with only the rows of the melts for which the lab has entered something.
+
+    A status that says that a melt was cast is blanked, since that settles no coupon.
+    """
+    printed = {MELT_ID, *derived_headers(spec)}
     melt, rows = table.header.index(MELT_ID), []
     for number, written in table.rows:
         cells = [
@@ -90,7 +108,7 @@ def _filled_in(table: Table, spec: Spec) -> Table:
             for title, cell in zip(table.header, written, strict=True)
         ]
         entries = (
-            cell for title, cell in zip(table.header, cells, strict=True) if title not in own
+            cell for title, cell in zip(table.header, cells, strict=True) if title not in printed
         )
         if cells[melt] != TOTAL and any(cell != "" for cell in entries):
             rows.append((number, cells))
@@ -98,5 +116,6 @@ def _filled_in(table: Table, spec: Spec) -> Table:
 
 
 def _means_cast(written: str, spec: Spec) -> bool:
+    """Whether a status on a weigh-out says that the melt was cast, like `done` or `poured`."""
     is_mapped = fold(written) in map(fold, spec.columns.statuses)
     return means_done(written, spec) or (fold(written) in _CAST and not is_mapped)

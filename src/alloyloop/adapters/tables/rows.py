@@ -16,9 +16,11 @@ from alloyloop.adapters.tables.infer import count_familiar
 from alloyloop.adapters.tables.schema import Reading, Role, Schema
 from alloyloop.adapters.tables.stored_schemas import Schemas
 from alloyloop.adapters.tables.typed import TypedTable, read
+from alloyloop.advice import Place, Remedy
 from alloyloop.domain.alloys.phase_labels import checked_phase_name, is_label
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.knowledge.grades import find_grade
+from alloyloop.domain.quantities.column_rules import ColumnRule
 from alloyloop.domain.quantities.levels import Scale
 from alloyloop.domain.quantities.numbers import SIGNS, Number, NumberReader, is_blank, side_of
 from alloyloop.domain.quantities.units import conversion, same_unit
@@ -41,11 +43,12 @@ _STATUSES = {
 }
 _TEXT_ROLES = (Role.ID, Role.MELT, Role.PHASE, Role.STATUS, Role.NOTES, Role.SPECIMEN)
 _OF_AN_EXPORT = {"batch", "pareto", "lab_id", "remake_of"}
-_WATCHED = (Role.TREATMENT, Role.TEST_CONDITION, Role.UNKNOWN)
+_MUST_AGREE = (Role.TREATMENT, Role.TEST_CONDITION, Role.UNKNOWN)
+"""The roles of the kept columns in which the rows of one sample must agree to be replicates."""
 
 
 class NoResults(Refusal):
-    """The table is about something else."""
+    """The refusal of a table that holds no results, and so is about something else."""
 
 
 def read_results(
@@ -55,38 +58,46 @@ def read_results(
     bad: BadRows | None = None,
     schemas: Schemas | None = None,
 ) -> tuple[Schema, list[Row]]:
-    """Rows that cannot be read are noted in `bad`; without it, they are refused together."""
+    """Reads a table of results. Returns its schema, and the rows that can be read.
+
+    Rows that cannot be read are noted in `bad`; without it, they are refused together. Raises
+    `NoResults` for a table that is about something else.
+    """
     table, hints = with_remarks_aside(table), Hints.of(spec)
     infer = partial((schemas or Schemas()).of, hints=hints)
     table, schema = with_implied_columns(table, spec, infer)
     has_texts = any(schema.find(role) is not None for role in (Role.PHASE, Role.STATUS, Role.NOTES))
     has_ids = any(schema.find(role) is not None for role in (Role.ID, Role.MELT))
     if not (schema.properties or schema.deviations or schema.analysis or has_texts):
-        wanted = ", ".join(f'"{one.column or one.name}"' for one in spec.measured.values())
+        titles = (measured.column or measured.name for measured in spec.measured.values())
+        wanted = ", ".join(f'"{title}"' for title in titles)
+        cause = "no column holds a result. "
         # The history keeps this message, and the first line of a stray file may be a secret.
-        is_header = has_ids or count_familiar(hints, table.header) > 1
-        seen = f"Its headers are {', '.join(table.header[:12])}. " if is_header else ""
-        analysis = f" An analysis goes in columns such as measured_{spec.space.elements[-1]}."
-        raise NoResults(
-            f"{table.name}: no column holds a result. {seen}"
-            f"Expected are {wanted}, phase, status or notes."
-            + analysis
-            * (has_ids and schema.gives_targets)
-        )
+        if has_ids or count_familiar(hints, table.header) > 1:
+            cause += f"Its headers are {', '.join(table.header[:12])}. "
+        cause += f"Expected are {wanted}, phase, status or notes."
+        if has_ids and schema.gives_targets:
+            cause += f" An analysis goes in columns such as measured_{spec.space.elements[-1]}."
+        raise NoResults(cause, place=Place(table.name))
     has_ids |= any(map(names_a_library, table.header))
     if not (has_ids or schema.gives_targets or schema.analysis):
-        raise (Refusal if schema.properties else NoResults)(
-            f"{table.name}: there is no sample_id, formula or element column. If another column "
-            'names the samples, say which under [columns]: id = "...".'
+        kind = Refusal if schema.properties else NoResults
+        raise kind(
+            "there is no sample_id, formula or element column.",
+            ColumnRule("If another column names the samples, say which", "id", '"..."'),
+            place=Place(table.name),
         )
     if not (table.rows or table.faults):
-        raise NoResults(f"{table.name}: there is no row under the header.")
+        raise NoResults("there is no row under the header.", place=Place(table.name))
     _check_legend(table, schema)
     return schema, read_rows(read(table, schema, slack), spec, bad)
 
 
 def read_rows(typed: TypedTable, spec: Spec, bad: BadRows | None = None) -> list[Row]:
-    """Rows that cannot be read are noted in `bad`; without it, they are refused together."""
+    """The rows of a typed table for the record, with a row for each replicate that an export lists.
+
+    Rows that cannot be read are noted in `bad`; without it, they are refused together.
+    """
     table, noted, reader = typed.table, bad or BadRows(), _RowReader(typed, spec)
     rows: list[Row] = []
     for number, fault in table.faults.items():
@@ -99,8 +110,16 @@ def read_rows(typed: TypedTable, spec: Spec, bad: BadRows | None = None) -> list
             continue
         if table.continued and rows and _subject(rows[-1]) == _subject(row):
             # One cell that spans a sample's rows is one reading.
-            spanning = {t for c, t in enumerate(table.header) if (number, c) in table.continued}
-            row.values = [v for v in row.values if v.number is None or v.column not in spanning]
+            spanning = {
+                title
+                for column, title in enumerate(table.header)
+                if (number, column) in table.continued
+            }
+            row.values = [
+                value
+                for value in row.values
+                if value.number is None or value.column not in spanning
+            ]
         rows += [row, *(replace(row, values=[value]) for value in replicates)]
     if not bad:
         noted.check()
@@ -108,7 +127,7 @@ def read_rows(typed: TypedTable, spec: Spec, bad: BadRows | None = None) -> list
 
 
 def level_of(variable: Variable, cell: Cell) -> str | None:
-    """The category that a cell names, or None if it is blank."""
+    """The level of a process variable that a cell names, or None for a blank. Refuses any other."""
     for known in variable.levels:
         if fold(str(known)) == fold(cell_text(cell)):
             return str(known)
@@ -119,49 +138,65 @@ def level_of(variable: Variable, cell: Cell) -> str | None:
 
 
 def is_status(written: str) -> bool:
-    """Whether it needs no mapping under [columns]."""
+    """Whether the text is a usual word for a status, which needs no mapping under [columns]."""
     return any(fold(written) in words for words in _STATUSES.values())
 
 
 def means_done(written: str, spec: Spec) -> bool:
-    """Whether it is a usual word for done, or one that [columns] maps to that."""
+    """Whether the text is a usual word for the status done, or [columns] maps it to that."""
     mapped = {fold(word): status for word, status in spec.columns.statuses.items()}
     usual = dict.fromkeys(_STATUSES[LabStatus.DONE], LabStatus.DONE)
     return (usual | mapped).get(fold(written)) == LabStatus.DONE
 
 
 class _RowReader:
+    """Turns the rows of one typed table into rows for the record."""
+
     def __init__(self, typed: TypedTable, spec: Spec) -> None:
         self._typed, self._spec = typed, spec
         self._table, self._schema = table, schema = typed.table, typed.schema
         self._elements = {*spec.space.elements}
-        taken = [(n, column.role) for n, column in enumerate(schema.columns) if column.is_read]
-        self._texts = [n for wanted in _TEXT_ROLES for n, role in taken if role == wanted]
+        taken = [
+            (position, column.role)
+            for position, column in enumerate(schema.columns)
+            if column.is_read
+        ]
+        self._texts = [
+            position for wanted in _TEXT_ROLES for position, role in taken if role == wanted
+        ]
         self._has_two_melts = sum(role == Role.MELT for _, role in taken) > 1
         self._readings = [
-            one
-            for one in (*schema.properties, *schema.deviations)
-            if one.name in spec.measured or one.name.removesuffix("_sd") in spec.measured
+            reading
+            for reading in (*schema.properties, *schema.deviations)
+            if reading.name in spec.measured or reading.name.removesuffix("_sd") in spec.measured
         ]
-        self._own_deviations = {one.name for one in schema.deviations}
-        self._stated = frozenset([*schema.categories, *(one.name for one in schema.variables)])
+        self._own_deviations = {reading.name for reading in schema.deviations}
+        self._stated = frozenset(
+            [*schema.categories, *(reading.name for reading in schema.variables)]
+        )
         self._kept = _kept_titles(table, schema)
         self._apart = (
             spec.columns.separate if {*spec.columns.separate} & {*self._kept.values()} else ()
         )
         derived = derived_headers(spec) | (_OF_AN_EXPORT if table.is_export else set())
-        self._watched = {
+        self._must_agree = {
             position: title
             for position, title in self._kept.items()
-            if schema.columns[position].role in _WATCHED and title not in derived
+            if schema.columns[position].role in _MUST_AGREE and title not in derived
         }
 
     def row(self, index: int, number: int, cells: list[Cell]) -> tuple[Row, list[Value]]:
-        """The row, and the replicates that an export lists in it."""
+        """Returns a row for the record, and the replicates that an export lists in that row.
+
+        `index` is the row's position in the table, and `number` the one that a spreadsheet shows.
+        Refuses a row with a fault.
+        """
         typed, row = self._typed, Row(number)
         unmet = self._unmet(index)
         if index in typed.faults.by_row and (
-            fault := typed.faults.first(index, self._set_aside(unmet) | self._mean_levels(cells))
+            fault := typed.faults.first(
+                index, self._unused_columns(unmet) | self._mean_levels(cells)
+            )
         ):
             raise fault
         if alloy := typed.targets[index]:
@@ -169,14 +204,20 @@ class _RowReader:
             written = cells[self._schema.formulas.column] if self._schema.formulas else ""
             self._check_elements(number, alloy.composition, cell_text(written))
         if amounts := typed.analyses[index]:
-            self._check_elements(number, {name: x for name, x in amounts.items() if x})
+            self._check_elements(
+                number, {name: amount for name, amount in amounts.items() if amount}
+            )
             basis = self._schema.analysis.basis if self._schema.analysis else ""
             raw = json.dumps(amounts, sort_keys=True)
             row.values.append(
                 Value("composition", None, raw, "measured composition", basis or "at%")
             )
-        details = {title: cell_text(cells[n]) for n, title in self._kept.items() if cells[n] != ""}
-        row.conditions = {title: details.get(title, "") for title in self._watched.values()}
+        details = {
+            title: cell_text(cells[position])
+            for position, title in self._kept.items()
+            if cells[position] != ""
+        }
+        row.conditions = {title: details.get(title, "") for title in self._must_agree.values()}
         row.apart = tuple(details.get(title, "") for title in self._apart)
         column = None
         try:
@@ -190,11 +231,11 @@ class _RowReader:
             for column in self._texts:
                 self._take_text(row, self._schema.columns[column].role, cells[column], column)
             replicates = []
-            for reading in (one for one in self._readings if one.replicates is not None):
+            for reading in (listed for listed in self._readings if listed.replicates is not None):
                 column = reading.replicates
                 replicates += self._take_replicates(row, reading, cells)
         except Refusal as refusal:
-            raise Refusal(f"{self._table.place(number, column)}: {refusal}") from None
+            raise refusal.placed(self._table.place(number, column)) from None
         if self._stated:
             details |= self._take_settings(row, index, cells)
         # A sheet of ours may be older than an edit of space.unit.
@@ -209,37 +250,46 @@ class _RowReader:
     def _check_elements(
         self, number: int, composition: Mapping[str, float], written: str = ""
     ) -> None:
+        """Refuses a composition with an element that the spec lacks. `written` is its formula."""
         if composition.keys() <= self._elements:
             return
         name = next(name for name in composition if name not in self._elements)
         sets = (*self._schema.targets, *filter(None, [self._schema.analysis]))
-        column = next((one.columns[name] for one in sets if name in one.columns), None)
+        column = next((shares.columns[name] for shares in sets if name in shares.columns), None)
         try:
-            found = find_grade(written)
-            self._spec.space.check_elements(composition, found[0] if found else None)
+            match = find_grade(written)
+            self._spec.space.check_elements(composition, match[0] if match else None)
         except Refusal as refusal:
-            advice = "" if column is None else " If the column is no element, list it in ignore."
-            raise Refusal(f"{self._table.place(number, column)}: {refusal}{advice}") from None
+            refusal.add_place(self._table.place(number, column))
+            if column is not None:
+                refusal.add_remedy(Remedy("If the column is no element, list it in ignore."))
+            raise
 
     def _unmet(self, index: int) -> dict[str, list[int]]:
-        """By reading, the columns in which the row does not say what `where` asks."""
+        """By a reading's name, the columns in which this row does not meet its `where`."""
         met = self._typed.met
-        found = {
-            one.name: [condition.column for condition in one.where if not met[condition][index]]
-            for one in self._readings
-            if one.where
+        by_reading = {
+            reading.name: [
+                condition.column for condition in reading.where if not met[condition][index]
+            ]
+            for reading in self._readings
+            if reading.where
         }
-        return {name: columns for name, columns in found.items() if columns}
+        return {name: columns for name, columns in by_reading.items() if columns}
 
-    def _set_aside(self, unmet: Mapping[str, list[int]]) -> set[int]:
-        """The columns of which no property takes this row's value."""
-        taken = {one.column for one in self._readings if one.name not in unmet}
-        return {one.column for one in self._readings} - taken
+    def _unused_columns(self, unmet: Mapping[str, list[int]]) -> set[int]:
+        """The columns whose value in a row no property takes, because of its `unmet` conditions."""
+        taken = {reading.column for reading in self._readings if reading.name not in unmet}
+        return {reading.column for reading in self._readings} - taken
 
     def _mean_levels(self, cells: list[Cell]) -> set[int]:
         """The columns in which an export gives a mean of levels, which need not be a level."""
-        listing = (one for one in self._readings if one.levels and one.replicates is not None)
-        return {one.column for one in listing if cells[one.replicates or 0] != ""}
+        listing = (
+            reading
+            for reading in self._readings
+            if reading.levels and reading.replicates is not None
+        )
+        return {reading.column for reading in listing if cells[reading.replicates or 0] != ""}
 
     def _values(
         self,
@@ -247,21 +297,32 @@ class _RowReader:
         index: int,
         cells: list[Cell],
         unmet: Mapping[str, list[int]],
-        watched: Mapping[str, str],
+        kept_conditions: Mapping[str, str],
     ) -> Iterator[Value]:
+        """Yields a row's value for one reading, and then any deviation that its cell gives.
+
+        A value whose `where` is not met is yielded once, as a value under other conditions.
+        """
         if not (value := self._typed.values[reading.name][index]):
             return
         name, title, cell = reading.name, self._table.header[reading.column], cells[reading.column]
         is_deviation = name in self._own_deviations
         conditions = ""
         if reading.where:
-            titles = {self._table.header[c.column] for c in reading.where}
-            stated = {title: cell for title, cell in watched.items() if title not in titles}
-            stated |= {c.header: self._typed.stated[c][index] for c in reading.where}
+            titles = {self._table.header[condition.column] for condition in reading.where}
+            stated = {title: cell for title, cell in kept_conditions.items() if title not in titles}
+            stated |= {
+                condition.header: self._typed.stated[condition][index]
+                for condition in reading.where
+            }
             conditions = json.dumps(stated, ensure_ascii=False)
         if name in unmet:
-            first = next(one for one in self._readings if one.column == reading.column)
-            if is_deviation or first is not reading or reading.column not in self._set_aside(unmet):
+            first = next(other for other in self._readings if other.column == reading.column)
+            if (
+                is_deviation
+                or first is not reading
+                or reading.column not in self._unused_columns(unmet)
+            ):
                 return
             name = under_other_conditions(name)
         if (value.number if is_deviation else value.spread or 0) < 0:
@@ -269,13 +330,21 @@ class _RowReader:
         if value.spread is not None and (is_deviation or f"{name}_sd" in self._own_deviations):
             raise Refusal(f'"{cell}" gives a deviation, and so does a column of its own.')
         unit = "" if is_deviation else value.unit
-        how = (value.given_unit, conditions, value.bound)
-        yield Value(name, value.number, cell_text(cell), title, unit, *how)
+        yield Value(
+            name,
+            value.number,
+            cell_text(cell),
+            title,
+            unit,
+            value.given_unit,
+            conditions,
+            value.bound,
+        )
         if value.spread is not None and name == reading.name:
             yield Value(f"{name}_sd", value.spread, cell_text(value.spread), title)
 
     def _take_settings(self, row: Row, index: int, cells: list[Cell]) -> dict[str, str]:
-        """Fills in the treatment, and returns each setting that was converted as it was given."""
+        """Fills in the row's numeric treatment. Returns each converted setting as it was given."""
         given, order = {}, [variable.name for variable in self._spec.process]
         for reading in self._schema.variables:
             if value := self._typed.values[reading.name][index]:
@@ -291,8 +360,11 @@ class _RowReader:
     def _rule_out(
         self, row: Row, cells: list[Cell], unmet: Mapping[str, list[int]]
     ) -> dict[str, str]:
-        """The cells that no property takes, under headers that give their conditions."""
-        header, aside, found = self._table.header, self._set_aside(unmet), {}
+        """Returns the row's cells that no property takes, under titles that give their conditions.
+
+        It also sets `row.ruled_out`, and takes out a phase or status under another treatment.
+        """
+        header, unused, details = self._table.header, self._unused_columns(unmet), {}
         for reading in self._schema.properties:
             if reading.name not in unmet or self._spec.is_blank(cells[reading.column]):
                 continue
@@ -300,29 +372,32 @@ class _RowReader:
             # A sample of ours was most likely tested as asked, so a blank does not rule it out.
             if blank and id_parts(row.name):
                 raise Refusal(
-                    f"{self._table.place(row.number, blank[0])}: it is blank, so the value beside "
-                    f"it may or may not be {reading.name}. Fill it in."
+                    f"it is blank, so the value beside it may or may not be {reading.name}. "
+                    "Fill it in.",
+                    place=self._table.place(row.number, blank[0]),
                 )
-            if reading.column in aside:
-                said = (
-                    f"{header[c]} {cell_text(cells[c]) or 'blank'}" for c in unmet[reading.name]
+            if reading.column in unused:
+                conditions = " and ".join(
+                    f"{header[column]} {cell_text(cells[column]) or 'blank'}"
+                    for column in unmet[reading.name]
                 )
-                found[f"{header[reading.column]} at {' and '.join(said)}"] = cell_text(
+                details[f"{header[reading.column]} at {conditions}"] = cell_text(
                     cells[reading.column]
                 )
-        row.ruled_out = bool(found)
-        roles = [
-            {self._schema.columns[c].role for c in unmet.get(one.name, ())}
-            for one in self._schema.properties
+        row.ruled_out = bool(details)
+        unmet_roles = [
+            {self._schema.columns[column].role for column in unmet.get(reading.name, ())}
+            for reading in self._schema.properties
         ]
-        if all(Role.TREATMENT in some for some in roles) and not id_parts(row.name):
+        if all(Role.TREATMENT in roles for roles in unmet_roles) and not id_parts(row.name):
             # Under another treatment it is another material, whose phase is not this sample's.
-            moot = [value for value in row.values if value.property in ("phase", "status")]
-            found |= {f"{value.column} under another treatment": value.text for value in moot}
-            row.values = [value for value in row.values if value not in moot]
-        return found
+            foreign = [value for value in row.values if value.property in ("phase", "status")]
+            details |= {f"{value.column} under another treatment": value.text for value in foreign}
+            row.values = [value for value in row.values if value not in foreign]
+        return details
 
     def _take_text(self, row: Row, role: Role, cell: Cell, column: int) -> None:
+        """Puts a cell with an id, a melt, a specimen, notes, a status or a phase into the row."""
         written, title, rules = cell_text(cell), self._table.header[column], self._spec.feasibility
         if role == Role.ID:
             row.name = "" if is_blank(cell) else written
@@ -342,18 +417,28 @@ class _RowReader:
             row.values.append(Value("phase", None, written, title))
 
     def _take_replicates(self, row: Row, reading: Reading, cells: list[Cell]) -> list[Value]:
-        """In an export, a value is the mean of those listed beside it, which take its place."""
+        """Returns the replicates that an export lists for a reading, and removes their mean.
+
+        Refuses a row whose stated mean is not that of the list.
+        """
         name, listing = reading.name, cell_text(cells[reading.replicates or 0])
         unit = "" if name in self._own_deviations else reading.wanted_unit or reading.unit
         listed = []
-        for one in filter(None, (self._replicate(reading, x.strip()) for x in listing.split("|"))):
-            text = cell_text(self._spec.cell(name, one.value, one.bound))
-            listed.append(Value(name, one.value, text, f"{name}_replicates", unit, bound=one.bound))
+        for entry in listing.split("|"):
+            if replicate := self._replicate(reading, entry.strip()):
+                text = cell_text(self._spec.cell(name, replicate.value, replicate.bound))
+                title = f"{name}_replicates"
+                listed.append(
+                    Value(name, replicate.value, text, title, unit, bound=replicate.bound)
+                )
         if not listed:
             return []
-        numbers, cell = [one.number or 0 for one in listed], cells[reading.column]
-        mean, sign = float(f"{fmean(numbers):.15g}"), SIGNS[side_of(one.bound for one in listed)]
-        stated = [(v.number, v.bound) for v in row.values if v.property == name]
+        numbers, cell = [value.number or 0 for value in listed], cells[reading.column]
+        mean, sign = (
+            float(f"{fmean(numbers):.15g}"),
+            SIGNS[side_of(value.bound for value in listed)],
+        )
+        stated = [(value.number, value.bound) for value in row.values if value.property == name]
         if reading.levels and not (stated or is_blank(cell) or cell == self._spec.cell(name, mean)):
             stated = [(NumberReader(self._schema.decimal).value(cell), "")]
         for number, bound in stated:
@@ -366,18 +451,18 @@ class _RowReader:
         return listed
 
     def _replicate(self, reading: Reading, text: str) -> Number | None:
-        """One entry of a list of replicates, in the wanted unit."""
+        """The number in one entry of a list of replicates, in the wanted unit; None for a blank."""
         if reading.levels:
             score = Scale(reading.levels).read(text)
             return None if score is None else Number(score)
         is_a_result = reading.name not in self._own_deviations
-        found = NumberReader(self._schema.decimal, is_a_result).number(text)
+        number = NumberReader(self._schema.decimal, is_a_result).number(text)
         convert = conversion(reading.unit, reading.wanted_unit, bool(reading.is_difference))
-        return found._replace(value=convert(found.value)) if found and convert else None
+        return number._replace(value=convert(number.value)) if number and convert else None
 
 
 def _kept_titles(table: Table, schema: Schema) -> dict[int, str]:
-    """By column, the title under which its cells are kept. No two are the same."""
+    """By position, the title under which each unread column is kept. No two are the same."""
     titles: dict[int, str] = {}
     for position in schema.kept:
         title = table.title(position)
@@ -386,7 +471,7 @@ def _kept_titles(table: Table, schema: Schema) -> dict[int, str]:
 
 
 def _check_legend(table: Table, schema: Schema) -> None:
-    """A sheet of ours says which units it asked for, and the spec may have changed since."""
+    """Refuses one of our own sheets if the spec no longer has the units that it asked for."""
     if LEGEND not in table.header:
         return
     legend = ", ".join(map(cell_text, table.column(table.header.index(LEGEND))))
@@ -398,23 +483,26 @@ def _check_legend(table: Table, schema: Schema) -> None:
             and not (reading.unit or same_unit(asked[1], reading.wanted_unit))
         ):
             raise Refusal(
-                f"{table.name}: it asked for {reading.name} in {asked[1]}, and campaign.toml now "
-                f"says {reading.wanted_unit}. Head the column with its unit: "
-                f'"{reading.name} ({asked[1]})".'
+                f"it asked for {reading.name} in {asked[1]}, and campaign.toml now says "
+                f"{reading.wanted_unit}. Head the column with its unit: "
+                f'"{reading.name} ({asked[1]})".',
+                place=table.header_place(table.title(reading.column)),
             )
 
 
 def _subject(row: Row) -> tuple[object, ...]:
+    """A key that is equal for rows about the same sample."""
     return row.name or row.composition, row.heat, row.treatment
 
 
 def _status(written: str, spec: Spec) -> str:
+    """The status that a word stands for, or "" if it settles nothing. Refuses an unknown word."""
     mapped = {fold(word): status for word, status in spec.columns.statuses.items()}
     usual = {word: status for status, words in _STATUSES.items() for word in words}
     status = (usual | mapped).get(fold(written), "" if is_blank(written) else None)
     if status is None:
         raise Refusal(
-            f'"{written}" is not a status. Use done, failed or cancelled, leave it blank, or map '
-            f'it under [columns]: statuses = {{ "{written}" = "done" }}.'
+            f'"{written}" is not a status. Use done, failed or cancelled, or leave it blank.',
+            ColumnRule("Or map it", "statuses", f'{{ "{written}" = "done" }}'),
         )
     return status

@@ -8,6 +8,7 @@ from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.hints import Hints
 from alloyloop.adapters.tables.schema import Column, Reading, Role
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.quantities.column_rules import ColumnRule
 from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.levels import sense
 from alloyloop.domain.quantities.numbers import NumberReader, is_blank, split_bound
@@ -26,32 +27,42 @@ _LIFE = {"life", "lifetime", "cycles", "nf", "time"}
 def with_bound_columns(
     table: Table, hints: Hints, readings: Sequence[Reading], claimed: dict[int, Column]
 ) -> list[Reading]:
-    """The readings, each with the column that marks its bounds. Refuses a mark that has no clear
-    owner, since the value beside it would be taken as exact."""
-    numeric = [one for one in readings if not one.levels]
-    marks: dict[int, int] = {}
-    own = {one.column for one in numeric}
+    """The readings, each with the column that marks which of its values are bounds, if any.
+
+    Such a column is headed like `run-out`, `censored`, `suspended` or `unbroken`, or has those
+    words in its cells, or has a lone `>` or `<` in them. Words mark a life, and signs mark the
+    result beside them or the one that their header names.
+
+    Refuses such a column if it is not clear which values it marks, since they would be taken as
+    exact. That includes a column like `failed` that says no beside a life.
+    """
+    numeric = [reading for reading in readings if not reading.levels]
+    bound_columns: dict[int, int] = {}
+    value_columns = {reading.column for reading in numeric}
     for position in range(len(table.header)) if numeric and not table.is_export else ():
         title = table.title(position)
-        if position in own or is_listed(title, hints.columns.ignore):
+        if position in value_columns or is_listed(title, hints.columns.ignore):
             continue
-        owners = _owners(table, position, numeric, position in claimed)
-        if owners is None:
+        marked = _marked_columns(table, position, numeric, position in claimed)
+        if marked is None:
             continue
-        if len(owners) != 1 or marks.setdefault(owners[0], position) != position:
+        if len(marked) != 1 or bound_columns.setdefault(marked[0], position) != position:
             raise Refusal(
                 f'"{title}" may say that some values are only bounds, as for a run-out. Write '
-                'each such value like ">1000". Then delete that column, or list it under '
-                f'[columns]: ignore = ["{title}"].'
+                'each such value like ">1000".',
+                ColumnRule("Then delete that column, or list it", "ignore", f'["{title}"]'),
+                place=table.header_place(title),
             )
         if position not in claimed and _only_marks(table, position):
-            about = f"the bounds of {table.title(owners[0])}"
+            about = f"the bounds of {table.title(marked[0])}"
             claimed[position] = Column(title, Role.BOUND, f"it gives {about}", about, "", True)
-    return [replace(one, bound_column=marks.get(one.column)) for one in readings]
+    return [
+        replace(reading, bound_column=bound_columns.get(reading.column)) for reading in readings
+    ]
 
 
 def marked_bound(title: str, cell: Cell) -> str:
-    """`>`, `<` or nothing, from a cell of a column that marks bounds."""
+    """The sign, `>`, `<` or "", that a cell gives in the column of bounds headed `title`."""
     sign, rest = split_bound(cell_text(cell))
     if sign and not rest:
         return sign
@@ -59,55 +70,69 @@ def marked_bound(title: str, cell: Cell) -> str:
         return ">"
     if is_blank(cell) or not _RUN_OUT.search(_key(title)) or _BROKE.fullmatch(_key(cell)):
         return ""
-    if (said := sense(cell)) is None or said.is_verdict:
+    if (answer := sense(cell)) is None or answer.is_verdict:
         raise Refusal(
             f'"{cell_text(cell)}" under "{title}" does not say whether it ran out. Write yes or no.'
         )
-    return ">" if said.is_positive else ""
+    return ">" if answer.is_positive else ""
 
 
-def _owners(
+def _marked_columns(
     table: Table, position: int, readings: Sequence[Reading], is_claimed: bool
 ) -> list[int] | None:
-    """The columns whose values it may mark. None if it marks none of them."""
+    """The positions of the columns whose values the column at `position` may mark as bounds.
+
+    None if it marks none of the readings. An empty list if it may mark some, but not clearly.
+    """
     title, cells = _key(table.title(position)), {*table.column(position)}
     words = {cell for cell in cells if isinstance(cell, str) and not cell[:1].isdigit()}
-    columns = sorted({one.column for one in readings})
-    named = [n for n in columns if (stem := _stem(table, n)) in title and len(stem) > 1]
-    lives = sorted({one.column for one in readings if _is_a_life(table.title(one.column), one)})
+    columns = sorted({reading.column for reading in readings})
+    named = [
+        column for column in columns if (stem := _stem(table, column)) in title and len(stem) > 1
+    ]
+    lives = sorted(
+        {reading.column for reading in readings if _is_a_life(table.title(reading.column), reading)}
+    )
     if any(sign and not rest for sign, rest in map(split_bound, words)):
-        beside = [n for n in (position - 1, position + 1) if 0 <= n < len(table.header)]
-        beside = [n for n in beside if n in columns or _holds_numbers(table, n)]
-        owners = named or beside
-        return owners if {*owners} & {*columns} else None
+        beside = [
+            column for column in (position - 1, position + 1) if 0 <= column < len(table.header)
+        ]
+        beside = [column for column in beside if column in columns or _holds_numbers(table, column)]
+        marked = named or beside
+        return marked if {*marked} & {*columns} else None
     if _RUN_OUT.search(title):
-        if any(map(_is_a_size, cells)):
+        if any(map(_is_a_quantity, cells)):
             # A life that equals the length of its test is likely a run-out.
-            rows = (row for _, row in table.rows if _is_a_size(row[position]))
-            return [] if any(row[n] == row[position] for row in rows for n in lives) else None
+            rows = (row for _, row in table.rows if _is_a_quantity(row[position]))
+            return (
+                []
+                if any(row[column] == row[position] for row in rows for column in lives)
+                else None
+            )
         if all(map(is_blank, cells)):
             return None
         if lives:
-            return [n for n in named if n in lives] if named else lives
+            return [column for column in named if column in lives] if named else lives
         # It is then about a life that the campaign does not read.
-        others = (table.title(n) for n in range(len(table.header)) if n != position)
+        others = (table.title(column) for column in range(len(table.header)) if column != position)
         return None if any(map(_is_a_life, others)) and not named else []
     if lives and any(_RUN_OUT.fullmatch(_key(word)) for word in words if len(word) < 20):
         return lives
     if lives and _BROKE.fullmatch(title) and not is_claimed:
         # "Not failed" may be about the specimen or about the melt.
-        said = filter(None, map(sense, cells))
-        return [] if any(not one.is_positive for one in said) else None
+        answers = filter(None, map(sense, cells))
+        return [] if any(not answer.is_positive for answer in answers) else None
     return None
 
 
 def _only_marks(table: Table, position: int) -> bool:
-    """False for a column with other words too, like a failure mode. Its cells are then kept."""
+    """Whether a column only marks bounds, and has no other words such as a failure mode."""
     signs = (split_bound(cell_text(cell))[1] in ("", "=") for cell in table.column(position))
     return bool(_RUN_OUT.search(_key(table.title(position)))) or all(signs)
 
 
 def _is_a_life(title: str, reading: Reading | None = None) -> bool:
+    """Whether a column is a life or cycles. With a `reading`, any time counts too."""
     header = parse_header(title)
     if reading is None:
         return bool((_LIFE - {"time"}) & {*header.words})
@@ -116,8 +141,8 @@ def _is_a_life(title: str, reading: Reading | None = None) -> bool:
     return bool(_LIFE & words) or is_time(unit)
 
 
-def _is_a_size(cell: Cell) -> bool:
-    """Whether it is a number that is no flag, like the cycles at which tests are stopped."""
+def _is_a_quantity(cell: Cell) -> bool:
+    """Whether the cell is a number other than the flags 0 and 1, like the cycles of a run-out."""
     return sense(cell) is None and NumberReader(".").value(cell) is not None
 
 
@@ -130,4 +155,5 @@ def _stem(table: Table, position: int) -> str:
 
 
 def _key(cell: Cell) -> str:
+    """The cell's letters and digits, in lower case."""
     return re.sub(r"\W", "", fold(cell_text(cell)))

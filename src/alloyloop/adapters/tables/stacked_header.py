@@ -20,7 +20,7 @@ _PLACEHOLDER = re.compile(r"Unnamed: \d+\w*")
 
 
 def stacked(upper: list[Cell], lower: list[Cell], data: list[list[Cell]]) -> list[str] | None:
-    """One title for each column, if the two rows are one header over these rows of data."""
+    """One title for each column if the two rows form one header above `data`; otherwise None."""
     width = max(len(upper), len(lower))
     top, bottom, *rows = (_texts(cells, width) for cells in (upper, lower, *data))
     if any(map(NUMBER.fullmatch, top + bottom)) or any(map(is_date, top)):
@@ -33,7 +33,8 @@ def stacked(upper: list[Cell], lower: list[Cell], data: list[list[Cell]]) -> lis
         if any(NUMBER.fullmatch(row[column + 1]) for row in rows)
     ]
     completes = any(
-        top[c] and bottom[c] in ("", top[c]) and any(row[c] for row in rows) for c in range(width)
+        top[column] and bottom[column] in ("", top[column]) and any(row[column] for row in rows)
+        for column in range(width)
     )
     # A lone cell in the first column is the table's title, which may be about something else.
     first = next((column for column, title in enumerate(bottom) if _is_element(title)), None)
@@ -48,10 +49,10 @@ def stacked(upper: list[Cell], lower: list[Cell], data: list[list[Cell]]) -> lis
 
 
 def with_units(header: list[str], cells: list[Cell], data: list[list[Cell]]) -> list[str] | None:
-    """The header with its units, if these cells are a row of units over these rows of data.
+    """The header with units added, if `cells` are a row of units for `data`; otherwise None.
 
-    Ids, phases and formulas such as A1 and NiW are spelt with the letters of units. So a unit
-    stands over numbers, unless it has brackets or a percent sign.
+    Ids, phases and formulas such as A1 and NiW are spelt with the letters of units. So a unit must
+    stand over numbers, unless it has brackets or a percent sign.
     """
     titles, has_unit = [], False
     for column, (title, text) in enumerate(zip(header, _texts(cells, len(header)), strict=True)):
@@ -59,7 +60,12 @@ def with_units(header: list[str], cells: list[Cell], data: list[list[Cell]]) -> 
         if is_blank(unit) or text in (title, "/", "[/]", "[1]") or _UNITS_LABEL.fullmatch(text):
             titles.append(title)
             continue
-        below = [cell_text(x) for row in data for x in row[column : column + 1] if not is_blank(x)]
+        below = [
+            cell_text(cell)
+            for row in data
+            for cell in row[column : column + 1]
+            if not is_blank(cell)
+        ]
         fits = unit != text or "%" in unit or any(map(_VALUE.match, below))
         if _VALUE.match(unit) or (unit == text and not (is_unit(unit) and (fits or not below))):
             return None
@@ -73,16 +79,22 @@ def _unbracketed(text: str) -> str:
 
 
 def _texts(cells: list[Cell], width: int) -> list[str]:
+    """The cells as exactly `width` texts, with single spaces and without pandas' placeholders."""
     texts = [_PLACEHOLDER.sub("", " ".join(cell_text(cell).split())) for cell in cells]
     return [*texts, *[""] * width][:width]
 
 
 def _is_element(title: str) -> bool:
-    found = element_in(title, SYMBOLS)
-    return bool(found and not found[1])
+    """Whether a title is only an element's symbol or name."""
+    match = element_in(title, SYMBOLS)
+    return bool(match and not match[1])
 
 
 def _joined(group: str, title: str, repeated: bool) -> str:
+    """One header from a column's `title` and the title of its `group` in the row above.
+
+    `repeated` says that other columns have the same title, so that only the group tells them apart.
+    """
     if not group or title in ("", group):
         return title or group
     label, bare = share_label(group), _unbracketed(title)

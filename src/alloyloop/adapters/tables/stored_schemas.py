@@ -10,6 +10,7 @@ from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.hints import Hints
 from alloyloop.adapters.tables.infer import infer_schema
 from alloyloop.adapters.tables.schema import Schema
+from alloyloop.advice import Place
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.units import same_unit
 
@@ -18,12 +19,13 @@ class Schemas:
     """Gives a table its stored schema while the hints are the same, and otherwise infers one."""
 
     def __init__(self, stored: Mapping[str, Any] | None = None, pinned: bool = False) -> None:
-        """With `pinned`, a stored schema holds whatever the hints are now."""
+        """Takes the `used` of an earlier reading. With `pinned`, they hold even for new hints."""
         self._stored, self._pinned = stored or {}, pinned
         self.used: dict[str, Any] = {}
         """What to store: by file and sheet, the schema that was given last."""
 
     def of(self, table: Table, hints: Hints) -> Schema:
+        """The table's stored schema if its header and hints are unchanged, or else a new one."""
         key = f"{table.file} {table.sheet}".strip()
         known = self._stored.get(key, {})
         fits = known.get("header") == table.header
@@ -36,7 +38,7 @@ class Schemas:
         return schema
 
     def changed_bases(self) -> list[str]:
-        """The earlier unit of each table whose amounts are now read in the other unit."""
+        """The earlier unit, at% or wt%, of each table whose amounts are now read in the other."""
         pairs = ((self._stored[key], new) for key, new in self.used.items() if key in self._stored)
         return [_basis(old) for old, new in pairs if _basis(old) != _basis(new)]
 
@@ -44,23 +46,30 @@ class Schemas:
 def check_units_of_variables(
     table: Table, schema: Schema, stored: Iterable[Mapping[str, Any]]
 ) -> None:
-    """Refuses a second unit for a process variable that has none in the spec."""
-    units = {one.name: one.unit for one in schema.variables if one.unit and not one.wanted_unit}
-    for known in (one for file in stored for one in file.values()) if units else ():
-        for old in known["schema"]["variables"]:
-            if (
-                (unit := units.get(old["name"]))
-                and old["unit"]
-                and not same_unit(unit, old["unit"])
-            ):
+    """Refuses a second unit for a process variable that has none in the spec.
+
+    `stored` has the stored schemas of each file that was recorded.
+    """
+    units = {
+        reading.name: reading.unit
+        for reading in schema.variables
+        if reading.unit and not reading.wanted_unit
+    }
+    if not units:
+        return
+    for entry in (entry for file in stored for entry in file.values()):
+        for old in entry["schema"]["variables"]:
+            unit = units.get(old["name"])
+            if unit and old["unit"] and not same_unit(unit, old["unit"]):
                 raise Refusal(
-                    f"{table.name}: {old['name']} is in {unit} here, but was recorded in "
-                    f"{old['unit']}. To convert it, say under its [[process]]: "
-                    f'unit = "{old["unit"]}".'
+                    f"{old['name']} is in {unit} here, but was recorded in {old['unit']}. To "
+                    f'convert it, say under its [[process]]: unit = "{old["unit"]}".',
+                    place=Place(table.name),
                 )
 
 
 def _basis(stored: Mapping[str, Any]) -> str:
+    """The unit, at% or wt%, in which a stored schema reads the target compositions."""
     sources = filter(None, [stored["schema"]["formulas"], *stored["schema"]["targets"]])
     return next((source["basis"] for source in sources), "") or "at%"
 

@@ -18,7 +18,10 @@ _SAMPLED = 200
 def unit_column(
     table: Table, column: int, names: Collection[str], wanted: str, free: Mapping[int, str]
 ) -> int | None:
-    """One that is headed like `NAME_unit`, or else the next column if it holds units."""
+    """The position of the `free` column that gives the units of `column`, or None.
+
+    It is headed like `NAME_unit` for one of `names`, or else is the next column and holds units.
+    """
     stems = {parse_header(name).key.removesuffix("value") for name in names} - {""}
     for position, title in free.items():
         if _subject(title) in stems:
@@ -28,34 +31,48 @@ def unit_column(
     if _subject(free[following]) == "":
         return None if all(map(is_share, units)) else following
     # Under another header, L or T is an orientation, and no litre or tesla.
-    fits = (is_unit(u) and (conversion(u, wanted) or is_rival(u, wanted)) for u in units)
+    fits = (
+        is_unit(unit) and (conversion(unit, wanted) or is_rival(unit, wanted)) for unit in units
+    )
     return following if wanted and all(fits) else None
 
 
 def distant_unit_column(
     table: Table, column: int, wanted: str, free: Mapping[int, str], is_alone: bool
 ) -> int | None:
-    """A lone `unit` that follows no numbers is about a table's only property. Refuses one that
-    may or may not be about this property, if that would change its values."""
-    title, others = table.header[column], {parse_header(one).key for one in table.header if one}
+    """The position of a lone `unit` column that is about the table's only property, or None.
+
+    Such a column follows no numbers. `is_alone` says that `column` is the only property. Refuses a
+    column of units or a remark that may or may not be about it, if that would change its values.
+    """
+    title, others = (
+        table.header[column],
+        {parse_header(header).key for header in table.header if header},
+    )
     for unit in re.findall(r"\bin (\S*[\w%²])", table.remarks):
         # A title that gives a unit of stress is not about hardness.
         is_like = is_rival(unit, "HRC") == is_rival(wanted, "HRC")
         if wanted and is_like and conversion(unit, wanted) and not same_unit(unit, wanted):
-            raise Refusal(f'a remark says "in {unit}". Put the unit of "{title}" in its header.')
-    subjects = {n: _subject(header) for n, header in free.items()}
-    for position in (n for n, subject in subjects.items() if subject not in (None, *others)):
+            raise Refusal(
+                f'a remark says "in {unit}". Put the unit of "{title}" in its header.',
+                place=table.header_place(title),
+            )
+    subjects = {index: _subject(header) for index, header in free.items()}
+    for position in (
+        index for index, subject in subjects.items() if subject not in (None, *others)
+    ):
         units = [unit for unit in _units(table, position) if is_unit(unit) and not is_share(unit)]
-        has_owner = position > 0 and _holds_numbers(table, position - 1)
+        follows_numbers = position > 0 and _holds_numbers(table, position - 1)
         between = (quantity_of(title).kind for title in table.header[column + 1 : position])
         in_a_row = column < position and {*between} <= {Kind.PROPERTY, Kind.LABEL}
-        if units and is_alone and not (has_owner or subjects[position]):
+        if units and is_alone and not (follows_numbers or subjects[position]):
             return position
-        differs = any(conversion(u, wanted) and not same_unit(u, wanted) for u in units)
-        if differs and (not has_owner or (in_a_row and wanted)):
+        differs = any(conversion(unit, wanted) and not same_unit(unit, wanted) for unit in units)
+        if differs and (not follows_numbers or (in_a_row and wanted)):
             raise Refusal(
                 f'"{free[position]}" may or may not be the unit of "{title}". Head it like '
-                f'"{title} unit", or put each unit in its own header.'
+                f'"{title} unit", or put each unit in its own header.',
+                place=table.header_place(free[position]),
             )
     return None
 
@@ -67,11 +84,12 @@ def _subject(title: str) -> str | None:
 
 
 def _units(table: Table, position: int) -> set[str]:
+    """The distinct texts in a column, without blanks."""
     return {cell_text(cell) for cell in {*table.column(position)} if not is_blank(cell)}
 
 
 def _holds_numbers(table: Table, position: int) -> bool:
-    """Whether it holds quantities, as a running number or a deviation does not."""
+    """Whether a column holds measured numbers, as opposed to text, an index or deviations."""
     cells = (row[position] for _, row in table.rows[:_SAMPLED])
     is_label = quantity_of(table.header[position]).kind == Kind.LABEL
     return not is_label and any(NumberReader().value(cell) is not None for cell in cells)

@@ -9,19 +9,21 @@ from alloyloop.adapters.tables.ods import ods_marks
 from alloyloop.adapters.tables.worksheets import Worksheet, check_size
 from alloyloop.adapters.tables.xls import PROTECTED, xls_marks
 from alloyloop.adapters.tables.xlsx import xlsx_marks
+from alloyloop.advice import Place
 from alloyloop.domain.errors import Refusal, at
 
 MAX_UNPACKED = 200 * 2**20
+"""The most bytes that a workbook may unpack to."""
 _ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 def is_workbook(content: bytes) -> bool:
-    """Whether it is in one of the containers that workbooks use, as other documents do too."""
+    """Whether the bytes start as a zip or a compound file, as workbooks and other documents do."""
     return content.startswith((_ZIP, _COMPOUND))
 
 
 def read_sheets(content: bytes, name: str) -> dict[str, Worksheet]:
-    """The sheets of a workbook, by their titles."""
+    """The sheets of an xlsx, xls or ods workbook, by their titles. Refuses any other file."""
     try:
         with at(name):
             sheets = _zipped(content) if content.startswith(_ZIP) else _compound(content)
@@ -31,12 +33,14 @@ def read_sheets(content: bytes, name: str) -> dict[str, Worksheet]:
         raise
     except BaseException as error:  # A damaged file raises many kinds, and can make calamine panic.
         raise Refusal(
-            f"{name}: it is not a whole xlsx, xls or ods workbook ({error}). Save it again."
+            f"it is not a whole xlsx, xls or ods workbook ({error}). Save it again.",
+            place=Place(name),
         ) from None
     raise not_a_table(name)
 
 
 def _zipped(content: bytes) -> dict[str, Worksheet] | None:
+    """The sheets of an xlsx or ods file, with their marks but no values; None for another zip."""
     with ZipFile(BytesIO(content)) as archive:
         parts = archive.namelist()
         is_ods = "mimetype" in parts and b".spreadsheet" in archive.open("mimetype").read(100)
@@ -56,6 +60,7 @@ def _zipped(content: bytes) -> dict[str, Worksheet] | None:
 
 
 def _compound(content: bytes) -> dict[str, Worksheet] | None:
+    """The sheets of an xls file, with their marks but no values; None for another document."""
     from olefile import DEFECT_INCORRECT, OleFileIO
 
     streams = OleFileIO(BytesIO(content), raise_defects=DEFECT_INCORRECT)
@@ -69,7 +74,7 @@ def _compound(content: bytes) -> dict[str, Worksheet] | None:
 
 
 def _with_values(content: bytes, sheets: dict[str, Worksheet]) -> dict[str, Worksheet]:
-    """Fills the sheets with the values from calamine, which knows nothing of how they are shown."""
+    """The sheets, filled with their values from calamine, which does not read their styles."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     # It holds each sheet as a full rectangle, so one stray cell far out could fill the memory.

@@ -16,13 +16,16 @@ _SUPERSCRIPTS = str.maketrans("0123456789+-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹
 _POWER = re.compile(r"((?<![\w.,])10|[xX]10|\b[a-zµμ]+) ?\^[⁰¹²³⁴-⁹⁺]+$|\^⁻[⁰¹²³⁴-⁹]+$")
 """A power of ten or of a unit, at the end of a text in which a caret starts each superscript."""
 
-Row = tuple[int, list[Cell]]
-Grid = list[Row]
-Place = tuple[int, int]
+GridRow = tuple[int, list[Cell]]
+"""A row's number as a spreadsheet shows it, and its cells."""
+Grid = list[GridRow]
+CellPosition = tuple[int, int]
 """A row's number as a spreadsheet shows it, and a column's position from 0."""
 
 
 class Style(NamedTuple):
+    """The parts of a cell's formatting that change what it means."""
+
     struck: bool = False
     superscript: bool = False
     percent: bool = False
@@ -34,42 +37,48 @@ Run = tuple[str, Style | None]
 
 @dataclass
 class Worksheet:
-    """The reader of each format notes the marks, and `fill` then takes the values."""
+    """One sheet of a workbook: its cells, and marks such as hidden, merged and struck out.
+
+    The reader of each format notes the marks, and `fill` then takes the values.
+    """
 
     grid: Grid = field(default_factory=list)
+    """The rows that are not empty."""
     hidden: bool = False
     hidden_rows: set[int] = field(default_factory=set)
     """Rows that were hidden by hand. Those that a filter hides are data."""
-    merged: list[tuple[Place, int]] = field(default_factory=list)
+    merged: list[tuple[CellPosition, int]] = field(default_factory=list)
     """The first cell and the last row of each merged range."""
-    continued: set[Place] = field(default_factory=set)
+    continued: set[CellPosition] = field(default_factory=set)
     """Each cell that repeats the one above, with which it is merged."""
-    struck: set[Place] = field(default_factory=set)
-    percent: set[Place] = field(default_factory=set)
-    replaced: dict[Place, str] = field(default_factory=dict)
+    struck: set[CellPosition] = field(default_factory=set)
+    percent: set[CellPosition] = field(default_factory=set)
+    replaced: dict[CellPosition, str] = field(default_factory=dict)
     """The text of cells whose saved value is missing, or is not what they show."""
     height: int = 0
     width: int = 0
 
-    def note(self, place: Place, style: Style, runs: Sequence[Run] = ()) -> None:
-        """Notes a cell that holds something, with the parts of its text if they differ in style."""
-        self.height, self.width = max(self.height, place[0]), max(self.width, place[1] + 1)
-        styles = [own or style for text, own in runs if text.strip()]
-        if style.struck or any(one.struck for one in styles):
-            self.struck.add(place)
+    def note(self, position: CellPosition, style: Style, runs: Sequence[Run] = ()) -> None:
+        """Records the style of a filled cell. `runs` are the parts of its text, with styles."""
+        self.height, self.width = max(self.height, position[0]), max(self.width, position[1] + 1)
+        styles = [run_style or style for text, run_style in runs if text.strip()]
+        if style.struck or any(part.struck for part in styles):
+            self.struck.add(position)
         if style.percent:
-            self.percent.add(place)
-        if len({one.superscript for one in styles}) > 1:
-            self.replaced[place] = _with_superscripts([run for run in runs if run[0]], style)
+            self.percent.add(position)
+        if len({part.superscript for part in styles}) > 1:
+            self.replaced[position] = _with_superscripts([run for run in runs if run[0]], style)
 
     def fill(self, rows: list[list[Any]]) -> None:
-        """Keeps the rows that are not empty. A merged cell counts for each row that it spans."""
+        """Sets `grid` from all the sheet's values, with a merged cell in each row that it spans."""
         for (number, column), shown in self.replaced.items():
             rows += [[] for _ in range(number - len(rows))]
             rows[number - 1] += [""] * (column + 1 - len(rows[number - 1]))
             rows[number - 1][column] = shown
         for number, row in enumerate(rows, 1):
-            cells = [_cell(value, (number, c) in self.percent) for c, value in enumerate(row)]
+            cells = [
+                _cell(value, (number, column) in self.percent) for column, value in enumerate(row)
+            ]
             if any(cell != "" for cell in cells):
                 self.grid.append((number, cells))
         filled, numbers = dict(self.grid), [number for number, _ in self.grid]
@@ -84,11 +93,18 @@ class Worksheet:
 
     def struck_columns(self, number: int, cells: list[Cell]) -> list[int]:
         """The columns of this row whose text is struck out, wholly or in part."""
-        return [c for c, cell in enumerate(cells) if cell != "" and (number, c) in self.struck]
+        return [
+            column
+            for column, cell in enumerate(cells)
+            if cell != "" and (number, column) in self.struck
+        ]
 
 
 def _with_superscripts(runs: Sequence[Run], style: Style) -> str:
-    """Text such as 10⁷ or mm². A caret keeps other superscripts from joining a number: 412^¹."""
+    """The text of a cell's runs, with superscripts as characters, as in 10⁷ or mm².
+
+    A caret keeps a superscript that is no power from joining a number, as in 412^¹.
+    """
     shown = ""
     for is_raised, parts in groupby(runs, lambda run: (run[1] or style).superscript):
         text = "".join(part for part, _ in parts)
@@ -100,6 +116,7 @@ def _with_superscripts(runs: Sequence[Run], style: Style) -> str:
 
 
 def _cell(value: object, percent: bool) -> Cell:
+    """A value from calamine as a cell: a float, or text for a date, an error or a percentage."""
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     if isinstance(value, bool) or not isinstance(value, int | float):
@@ -110,11 +127,12 @@ def _cell(value: object, percent: bool) -> Cell:
 
 
 def shows_percent(number: int, formats: dict[int, str]) -> bool:
-    """Whether Excel's number format of this number shows percent, as its built-in 9 and 10 do."""
+    """Whether Excel's number format with this id shows percent, as the built-in 9 and 10 do."""
     code = formats.get(number, "%" if number in (9, 10) else "")
     return "%" in re.sub(r'"[^"]*"|[\\_*].', "", code)
 
 
 def check_size(cells: int) -> None:
+    """Refuses a workbook that spans more than `MAX_CELLS` cells."""
     if cells > MAX_CELLS:
         raise Refusal(f"it has more than {MAX_CELLS:,} cells. Delete stray cells, or split it.")

@@ -13,30 +13,36 @@ from alloyloop.domain.text import cell_text
 Rows = Sequence[Mapping[str, Any]]
 
 _LONGEST_LIST = 255
-"""In characters: Excel takes a longer drop-down list for a damaged file."""
+"""The most characters in a drop-down list. Excel takes a longer one for a damaged file."""
 _WIDEST_COLUMN = 60
 
 
 @dataclass(frozen=True)
 class DropDown:
+    """The list of choices that a spreadsheet offers in each cell of a column."""
+
     choices: Sequence[str]
     warns: bool
-    """Of an entry that is not listed. None is ever turned away."""
+    """Whether an entry that is not listed gets a warning. No entry is ever rejected."""
 
 
 @dataclass(frozen=True)
-class Page:
-    """One sheet of a workbook."""
+class WorkbookPage:
+    """One sheet of a workbook that is to be written."""
 
     title: str
     header: Sequence[str]
     rows: Rows
     to_fill: Sequence[str] = ()
+    """The headers of the columns that the lab fills in, which are shaded."""
     lists: Mapping[str, DropDown] = field(default_factory=dict)
+    """The drop-down lists, by the header of their column."""
     ends_in_total: bool = False
+    """Whether the last row is a total, which is bold."""
 
 
 def as_csv(header: Sequence[str], rows: Rows) -> str:
+    """The rows as CSV text, in which no spreadsheet will run a cell as a formula."""
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(map(_guarded, header))
@@ -45,21 +51,22 @@ def as_csv(header: Sequence[str], rows: Rows) -> str:
 
 
 def write_table(path: Path, header: Sequence[str], rows: Rows) -> None:
-    """As a workbook if the name ends in .xlsx, else as CSV."""
+    """Writes the rows as a workbook if the path ends in .xlsx, and otherwise as CSV."""
     if path.suffix.lower() == ".xlsx":
-        write_workbook(path, [Page("samples", header, rows)])
+        write_workbook(path, [WorkbookPage("samples", header, rows)])
         return
     write_atomically(path, csv_bytes(header, rows))
 
 
 def csv_bytes(header: Sequence[str], rows: Rows) -> bytes:
-    """The content of a CSV file."""
+    """The rows as a CSV file in UTF-8, with a byte order mark unless it is all ASCII."""
     written = as_csv(header, rows)
-    # Excel needs the mark to see UTF-8; plain ASCII is kinder to scripts without it.
+    # Excel needs the mark to see UTF-8; scripts read plain ASCII more easily without it.
     return written.encode("utf-8" if written.isascii() else "utf-8-sig")
 
 
-def write_workbook(path: Path, pages: Sequence[Page]) -> None:
+def write_workbook(path: Path, pages: Sequence[WorkbookPage]) -> None:
+    """Writes an xlsx file with one sheet for each page, atomically."""
     from openpyxl import Workbook
 
     workbook, output = Workbook(write_only=True), io.BytesIO()
@@ -72,20 +79,27 @@ def write_workbook(path: Path, pages: Sequence[Page]) -> None:
 
 
 def _guarded(value: Any) -> str:
+    """A value as CSV text, with an apostrophe before text that starts with `=`, `+`, `-` or `@`.
+
+    The apostrophe keeps a spreadsheet from running it as a formula. The reader removes it again.
+    """
     if not isinstance(value, str):
         return "" if value is None else cell_text(value).lower()
     value = value.replace("\r\n", "\n").replace("\r", "\n")
     return f"'{value}" if value.lstrip()[:1] in ("=", "+", "-", "@") else value
 
 
-def _lay_out(sheet: Any, page: Page) -> None:
+def _lay_out(sheet: Any, page: WorkbookPage) -> None:
+    """Sets an openpyxl sheet's frozen panes, column widths and drop-down lists."""
     from openpyxl.utils import get_column_letter
     from openpyxl.worksheet.datavalidation import DataValidation
 
     sheet.freeze_panes = "B2"
     for column, name in enumerate(page.header, 1):
         entries = [name, *(row.get(name) for row in page.rows[:100])]
-        width = max(12 * (name in page.to_fill), *(len(str(entry or "")) for entry in entries))
+        width = max(len(str(entry or "")) for entry in entries)
+        if name in page.to_fill:
+            width = max(width, 12)
         letter = get_column_letter(column)
         sheet.column_dimensions[letter].width = min(width, _WIDEST_COLUMN) + 3
         if drop_down := page.lists.get(name):
@@ -101,7 +115,10 @@ def _lay_out(sheet: Any, page: Page) -> None:
 
 
 def _list_formula(choices: Sequence[str]) -> str:
-    """One quoted text, of the choices that can stand in it and that stay text once chosen."""
+    """Excel's formula for a drop-down list: the choices in one quoted text, joined by commas.
+
+    Choices that cannot stand in it, or would not stay text once chosen, are left out.
+    """
     kept: list[str] = []
     for choice in dict.fromkeys(choices):
         plain = choice.isprintable() and not {*choice} & {*'",'} and _guarded(choice) == choice
@@ -110,25 +127,26 @@ def _list_formula(choices: Sequence[str]) -> str:
     return f'"{",".join(kept)}"'
 
 
-def _fill(sheet: Any, page: Page) -> None:
+def _fill(sheet: Any, page: WorkbookPage) -> None:
+    """Appends the page's header and rows to an openpyxl sheet, keeping all text as text."""
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
     from openpyxl.styles import Font, PatternFill
 
     bold, shaded = Font(name="Calibri", size=11, bold=True), PatternFill("solid", "FFFFF8DC")
 
-    def cell(value: Any, stressed: bool, to_fill: bool) -> Any:
+    def cell(value: Any, is_bold: bool, to_fill: bool) -> Any:
         is_text = isinstance(value, str)
         value = (ILLEGAL_CHARACTERS_RE.sub("", value) or None) if is_text else value
-        if not (is_text or stressed or to_fill):
+        if not (is_text or is_bold or to_fill):
             return value
-        made = WriteOnlyCell(sheet, value)
+        styled = WriteOnlyCell(sheet, value)
         if is_text and value:
-            made.data_type = "s"
-        if stressed:
-            made.font = bold
+            styled.data_type = "s"
+        if is_bold:
+            styled.font = bold
         if to_fill:
-            made.fill = shaded
-        return made
+            styled.fill = shaded
+        return styled
 
     sheet.append([cell(name, True, name in page.to_fill) for name in page.header])
     for number, row in enumerate(page.rows, 1):

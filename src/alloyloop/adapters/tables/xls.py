@@ -18,6 +18,7 @@ _CELLS = {0x06, 0xD6, 0x203, 0x204, 0x205, 0x27E, _SHARED_TEXT, _NUMBERS}
 
 
 def xls_marks(stream: bytes) -> dict[str, Worksheet]:
+    """The sheets of an xls `Workbook` stream by title, with their marks but not their values."""
     fonts: dict[int, Style] = {}
     styles, text_records, formats, starts = [], [], {}, {}
     for kind, data in _records(stream, 0):
@@ -43,6 +44,7 @@ def xls_marks(stream: bytes) -> dict[str, Worksheet]:
 
 
 def _marks(stream: bytes, start: int, styles: list[Style], texts: list[list[Run]]) -> Worksheet:
+    """The sheet whose records begin at the offset `start`, with its marks but not its values."""
     sheet, is_filtered = Worksheet(), _FILTER_MODE in dict(_records(stream, start))
     for kind, data in _records(stream, start):
         if kind in _CELLS:
@@ -63,7 +65,7 @@ def _marks(stream: bytes, start: int, styles: list[Style], texts: list[list[Run]
 
 
 def _shared_texts(records: list[bytes], fonts: dict[int, Style]) -> Iterator[list[Run]]:
-    """The parts of each XLUnicodeRichExtendedString of the shared string table."""
+    """Yields the runs of each XLUnicodeRichExtendedString in the shared string table."""
     data, ends = BytesIO(b"".join(records)), list(accumulate(map(len, records)))
     data.seek(8)
     while start := data.read(3):
@@ -87,11 +89,14 @@ def _shared_texts(records: list[bytes], fonts: dict[int, Style]) -> Iterator[lis
 
 
 def _records(stream: bytes, position: int) -> Iterator[tuple[int, bytes]]:
-    """One section's records, without its charts. The shared texts may take several records."""
+    """Yields (type, data) for each record of the section at this offset, without its charts.
+
+    A record that continues the shared texts is given their type.
+    """
     depth = kind = 0
     while True:
-        own_kind, length = unpack_from("<HH", stream, position)
-        kind = _TEXTS if (kind, own_kind) == (_TEXTS, _CONTINUE) else own_kind
+        stated_kind, length = unpack_from("<HH", stream, position)
+        kind = _TEXTS if (kind, stated_kind) == (_TEXTS, _CONTINUE) else stated_kind
         depth += {_BOF: 1, _EOF: -1}.get(kind, 0)
         if depth <= 0:
             return
@@ -101,6 +106,6 @@ def _records(stream: bytes, position: int) -> Iterator[tuple[int, bytes]]:
 
 
 def _text(data: bytes, flags: int, length: int) -> str:
-    """The first characters of the data. The lowest flag says whether each takes two bytes."""
+    """The first `length` characters of the data. Bit 0 of `flags` means two bytes for each."""
     wide = flags & 1
     return data[: length << wide].decode("utf-16-le" if wide else "latin-1", errors="replace")

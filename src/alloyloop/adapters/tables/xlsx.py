@@ -11,9 +11,10 @@ _TRUE = ("1", "true")
 
 
 def xlsx_marks(archive: ZipFile) -> dict[str, Worksheet]:
+    """The sheets of an xlsx workbook by title, with their marks but not their values."""
     book, parts = fromstring(archive.read(_BOOK)), _links(archive, _BOOK, "worksheet")
     # Libraries that cannot calculate save 0 for each formula, and ask for this to be done.
-    stale = any(one.get("fullCalcOnLoad") in _TRUE for one in book.iterfind("{*}calcPr"))
+    stale = any(settings.get("fullCalcOnLoad") in _TRUE for settings in book.iterfind("{*}calcPr"))
     styles = [style for root in _parts(archive, _BOOK, "styles") for style in _styles(root)]
     texts = [_runs(text) for root in _parts(archive, _BOOK, "sharedStrings") for text in root]
     return {
@@ -27,6 +28,10 @@ def xlsx_marks(archive: ZipFile) -> dict[str, Worksheet]:
 def _marks(
     archive: ZipFile, part: str, styles: dict[int, Style], texts: list[list[Run]], stale: bool
 ) -> Worksheet:
+    """The sheet in one part of the archive, with its marks but not its values.
+
+    With `stale`, a formula whose saved value is 0 counts as never calculated.
+    """
     from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
     sheet, number = Worksheet(), 0
@@ -61,24 +66,26 @@ def _marks(
 
 
 def _styles(root: Element) -> list[Style]:
+    """The cell styles of a workbook, in the order in which cells refer to them."""
     fonts = [_font(font) for font in root.iterfind("{*}fonts/{*}font")] or [Style()]
     listed = root.iterfind("{*}numFmts/{*}numFmt")
-    formats = {int(one.attrib["numFmtId"]): one.attrib["formatCode"] for one in listed}
+    formats = {int(entry.attrib["numFmtId"]): entry.attrib["formatCode"] for entry in listed}
     return [
-        fonts[int(one.get("fontId", 0))]._replace(
-            percent=shows_percent(int(one.get("numFmtId", 0)), formats)
+        fonts[int(entry.get("fontId", 0))]._replace(
+            percent=shows_percent(int(entry.get("numFmtId", 0)), formats)
         )
-        for one in root.iterfind("{*}cellXfs/{*}xf")
+        for entry in root.iterfind("{*}cellXfs/{*}xf")
     ]
 
 
 def _font(font: Element) -> Style:
+    """The style that a font gives: whether it is struck out, and whether it is a superscript."""
     struck = any(line.get("val", "1") in _TRUE for line in font.iterfind("{*}strike"))
     return Style(struck, font.find("{*}vertAlign[@val='superscript']") is not None)
 
 
 def _runs(text: Element) -> list[Run]:
-    """The parts of a rich text; none for a plain one."""
+    """The parts of a rich text, each with its style; an empty list for a plain text."""
     runs: list[Run] = [
         (run.findtext("{*}t", ""), next(map(_font, run.iterfind("{*}rPr")), None))
         for run in text.iterfind("{*}r")
@@ -87,6 +94,7 @@ def _runs(text: Element) -> list[Run]:
 
 
 def _parts(archive: ZipFile, part: str, kind: str) -> list[Element]:
+    """The XML roots of the parts of this kind that `part` refers to."""
     return [fromstring(archive.read(path)) for path in _links(archive, part, kind).values()]
 
 

@@ -23,25 +23,35 @@ _SPELLINGS = {
 
 @dataclass(frozen=True)
 class Header:
-    """A header's parts. `PROPERTY: Aging temp. (°C)` has the stem `Aging temp.`."""
+    """A column's header, split into its name and its unit.
+
+    `PROPERTY: Aging temp. (°C)` has the stem `Aging temp.` and the unit `°C`.
+    """
 
     stem: str
+    """The header without its unit, and without a prefix such as `PROPERTY:`."""
     unit: str = ""
     possible_unit: str = ""
     """An ending that may or may not be a unit, as in `T_g` and `hardness_min`."""
 
     @property
     def words(self) -> tuple[str, ...]:
+        """The words and numbers of the stem, in lower case and in one standard spelling."""
         return _words(self.stem)
 
     @property
     def key(self) -> str:
-        """The same for headers that differ only in unit, spacing, letter case or spelling."""
+        """A text that is equal for headers that differ only in unit, spacing, case or spelling."""
         return "".join(self.words) or fold(self.stem)
 
 
 @lru_cache(maxsize=4096)
 def parse_header(header: str) -> Header:
+    """Splits a header into its stem and its unit.
+
+    It finds the unit in `Hardness (GPa)`, `hardness_GPa`, `Hardness / GPa` and `Hardness in GPa`.
+    An ending that could also be a word or a symbol stays in the stem, as `possible_unit`.
+    """
     text = _CATEGORY.sub("", " ".join(header[:200].split()))
     for bracket in _BRACKET.finditer(text):
         rest = f"{text[: bracket.start()].rstrip()} {text[bracket.end() :].lstrip()}".strip()
@@ -51,31 +61,37 @@ def parse_header(header: str) -> Header:
         stem, ending = text[: gap.start()], text[gap.end() :]
         unit = ending.replace("_per_", "/").replace("_", " ")
         # After a number, as in `YS at 800 C`, it is the unit of that number.
-        is_cut = ending.count(")") > ending.count("(")
-        if not stem or is_cut or re.search(r"(?<![^\W\d_])\d+ ?$", stem) or not is_unit(unit):
+        splits_a_bracket = ending.count(")") > ending.count("(")
+        if (
+            not stem
+            or splits_a_bracket
+            or re.search(r"(?<![^\W\d_])\d+ ?$", stem)
+            or not is_unit(unit)
+        ):
             continue
         words = _words(stem)
-        fits = ("temperature" in words and is_temperature(unit)) or (
+        unit_suits_name = ("temperature" in words and is_temperature(unit)) or (
             "time" in words and is_time(unit)
         )
-        if fits or gap[0].strip(" _") or not _NO_UNIT_ALONE.fullmatch(unit):
+        if unit_suits_name or gap[0].strip(" _") or not _NO_UNIT_ALONE.fullmatch(unit):
             return Header(stem.strip(), unit)
         return Header(text, possible_unit=unit)
     return Header(text)
 
 
 def stated_unit(unit: str | None, header: str) -> str:
-    """The unit as the spec gives it, or as its header shows it; empty if neither does."""
+    """Returns `unit` if it is given, or else the header's unit, or else an empty string."""
     return unit or parse_header(header).unit
 
 
 def before_bracket(header: str) -> str:
-    """`Hardness (predicted)` gives `Hardness`."""
+    """The header without a final bracket or `, word`: `Hardness (predicted)` gives `Hardness`."""
     return re.sub(r"(?<=\S)\s*(\(.*\)|\[.*\]|,\s*\S+)$", "", header[:200].strip())
 
 
 @lru_cache(maxsize=4096)
 def _words(stem: str) -> tuple[str, ...]:
+    """Splits a stem into lower-case words and numbers, in one standard spelling."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", plain_text(stem))
-    found = _WORD.findall(re.sub(r"['’]", "", spaced).lower())
-    return tuple(_SPELLINGS.get(word, word) for word in found)
+    words = _WORD.findall(re.sub(r"['’]", "", spaced).lower())
+    return tuple(_SPELLINGS.get(word, word) for word in words)

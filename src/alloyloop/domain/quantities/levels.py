@@ -13,9 +13,10 @@ from alloyloop.domain.text import Cell, cell_text, fold
 
 
 class Sense(NamedTuple):
-    """What a word like yes or fail says."""
+    """The meaning of a word such as yes, no, pass or fail."""
 
     is_positive: bool
+    """True for yes and pass, and False for no and fail."""
     is_verdict: bool
     """True for pass and fail, which say what is good. Yes and no only answer a question."""
 
@@ -26,29 +27,35 @@ _SPELLINGS = {
     Sense(True, True): ("pass", "passed", "ok"),
     Sense(False, True): ("fail", "failed", "nok", "notok", "ng"),
 }
-_SENSES = {word: said for said, words in _SPELLINGS.items() for word in words}
+_SENSES = {word: meaning for meaning, words in _SPELLINGS.items() for word in words}
 _DEFECT = re.compile(r"crack|fail|defect|broke|fractur|reject|poros|porous|tear|leak|spall|pitt")
 
 
 def sense(cell: Cell) -> Sense | None:
-    """None unless the cell is a usual spelling of yes, no, pass or fail."""
+    """The meaning of a cell that says yes, no, pass or fail in a usual spelling; otherwise None."""
     return _SENSES.get(fold(cell_text(cell)).removesuffix(".0"))
 
 
-def levels_line(said: Sense, header: str) -> str:
-    """The line of the spec for a property whose results are words like this one."""
-    levels = ["fail", "pass"] if said.is_verdict else ["no", "yes"]
-    if not said.is_verdict and _DEFECT.search(fold(header)):
+def levels_line(answer: Sense, header: str) -> str:
+    """The `levels = [...]` line of the spec that suits a column with answers like this one.
+
+    The worse level comes first, so under the name of a defect, such as `cracked`, that is yes.
+    """
+    levels = ["fail", "pass"] if answer.is_verdict else ["no", "yes"]
+    if not answer.is_verdict and _DEFECT.search(fold(header)):
         levels.reverse()
     return f"levels = {json.dumps(levels)}"
 
 
 @dataclass(frozen=True)
 class Scale:
-    """The levels of a property. A word's score is its position, and a number's is itself."""
+    """The ordered levels of a pass/fail result or a rating, each with a numeric score.
+
+    A word's score is its position, and a number's score is that number.
+    """
 
     levels: tuple[float | str, ...] = ()
-    """Worst first. All are words, or all are numbers."""
+    """The levels, worst first. All are words, or all are numbers."""
 
     def __bool__(self) -> bool:
         return bool(self.levels)
@@ -64,61 +71,72 @@ class Scale:
 
     @cached_property
     def scores(self) -> tuple[float, ...]:
-        """Ascending."""
+        """The score of each level, in ascending order."""
         if self.has_words:
             return tuple(map(float, range(len(self.levels))))
         return tuple(sorted(map(float, self.levels)))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """In the order of `scores`."""
+        """The name of each level, in the order of `scores`."""
         return tuple(map(cell_text, self.levels if self.has_words else self.scores))
 
     @property
     def choices(self) -> str:
-        """Like `poor, fair or good`, worst first."""
+        """The levels as a phrase for a message, worst first, like `poor, fair or good`."""
         *others, best = map(cell_text, self.levels)
         return f"{', '.join(others)} or {best}"
 
     def named(self, cell: Cell) -> float | None:
-        """The score of the level that has this name, in any letter case."""
+        """The score of the level that the cell names, in any letter case; None if it names none."""
         scores = dict(zip(map(fold, self.names), self.scores, strict=True))
         return scores.get(fold(cell_text(cell)))
 
     def read(self, cell: Cell, header: str = "") -> float | None:
-        """The score of a result under this header, or None for a blank. Refuses any other cell."""
+        """The score of the level that a cell stands for, or None for a blank.
+
+        A level's name always counts, even a word such as `none` that is otherwise a blank. With two
+        levels, yes, no, pass and fail count if only one level can be meant. Any other cell is
+        refused.
+        """
         if (score := self.named(cell)) is not None or is_blank(cell):
             return score
         if (number := plain_number(cell)) is not None and (score := self.named(number)) is not None:
             return score
-        if (said := sense(cell)) and (score := self._meant(said, header)) is not None:
+        if (answer := sense(cell)) and (score := self._score_of_answer(answer, header)) is not None:
             return score
         raise Refusal(f'"{cell_text(cell)[:60]}" is not one of its levels. Write {self.choices}.')
 
-    def _meant(self, said: Sense, header: str) -> float | None:
-        """The level that a yes, no, pass or fail stands for, if only one can be meant."""
+    def _score_of_answer(self, answer: Sense, header: str) -> float | None:
+        """The score that a yes, no, pass or fail stands for; None unless only one can be meant.
+
+        Under a header that is one of the two levels, yes is that level. Otherwise the levels must
+        themselves be such a pair of words.
+        """
         if len(self.levels) != 2:
             return None
         key, senses = re.sub(r"\W", "", fold(header)), [sense(name) for name in self.names]
-        headed = [
-            re.sub(r"\W", "", fold(name)) == key or (own is not None and own == sense(key))
-            for name, own in zip(self.names, senses, strict=True)
+        is_header = [
+            re.sub(r"\W", "", fold(name)) == key or (meaning is not None and meaning == sense(key))
+            for name, meaning in zip(self.names, senses, strict=True)
         ]
-        if any(headed) and not said.is_verdict:
-            return self.scores[headed.index(said.is_positive)] if not all(headed) else None
-        positive = [own.is_positive for own in senses if own]
+        if any(is_header) and not answer.is_verdict:
+            return self.scores[is_header.index(answer.is_positive)] if not all(is_header) else None
+        positive = [meaning.is_positive for meaning in senses if meaning]
         if sorted(positive) != [False, True]:
             return None
         # Under "cracked", or where yes is the worse level, a pass is not a yes.
         best = sense(self.levels[-1])
         is_reversed = _DEFECT.search(key) and not re.search("pass|ok", key)
-        is_translated = any(own and own.is_verdict != said.is_verdict for own in senses)
+        is_translated = any(
+            meaning and meaning.is_verdict != answer.is_verdict for meaning in senses
+        )
         if is_translated and (is_reversed or not (best and best.is_positive)):
             return None
-        return self.scores[positive.index(said.is_positive)]
+        return self.scores[positive.index(answer.is_positive)]
 
     def word(self, score: float) -> str:
-        """The name of the level with this score. A mean of several may lie between two."""
+        """The name of the level with this score, or `between A and B` for a mean of two levels."""
         if score in self.scores:
             return self.names[self.scores.index(score)]
         above = min(max(bisect(self.scores, score), 1), len(self.scores) - 1)
@@ -126,12 +144,18 @@ class Scale:
 
 
 def as_levels(written: object) -> object:
-    """The `levels` of a spec as all words or all numbers. Refuses a list that is no scale."""
+    """Checks the `levels` of a spec, and returns them as all words or all numbers.
+
+    Anything but a list with items is returned unchanged, for the spec's own type check.
+    """
     if not isinstance(written, list | tuple) or not written:
         return written
     if not all(isinstance(level, str | int | float) for level in written):
         raise Refusal("levels must be words or numbers.")
-    words = [str(x).lower() if isinstance(x, bool) else cell_text(x).strip() for x in written]
+    words = [
+        str(level).lower() if isinstance(level, bool) else cell_text(level).strip()
+        for level in written
+    ]
     if len(words) < 2 or len({*map(fold, words)} - {""}) < len(words):
         raise Refusal("levels needs two or more different levels, worst first.")
     numbers = [number for number in map(plain_number, words) if number is not None]

@@ -20,41 +20,47 @@ from alloyloop.domain.quantities.vocabulary import NAMED, PROPERTIES, is_room_te
 
 @dataclass(frozen=True)
 class PropertyKind:
+    """A property that shipped knowledge knows, with the names and units that labs use for it."""
+
     unit: str
-    """The usual one, in which laws and models answer."""
+    """Its usual unit, in which laws and models answer."""
     names: str
     """A pattern for its names, in lower case and without spaces or numbers."""
     sizes: Mapping[str, float] = field(default_factory=dict)
     """Other units, as patterns for `unit_key`, and how many of the usual unit each is."""
     short_names: str = ""
-    """Likewise, for names that mean this only beside a unit that suits it."""
+    """A pattern for the names that mean this property only beside a unit that suits it."""
 
 
 _STRESS = {"mpa|nmm2": 1, "gpa": 1e3, "ksi": 6.894757, "psi": 6.894757e-3, "pa": 1e-6}
 _STRESS |= {"kgf?mm2": 9.80665, "msi": 6894.757}
-_OLD = {quantity.name: pattern for pattern, quantity in PROPERTIES.items()}
+_NAME_PATTERNS = {quantity.name: pattern for pattern, quantity in PROPERTIES.items()}
 _POINT = "(temperature|point)?"
 
 KINDS = {
     "hardness": PropertyKind(
         "HV",
-        _OLD["hardness"] + "|(rockwell|brinell|knoop)[bc]?(hardness)?|hr[abc]|hbw?|bhn|härte",
+        _NAME_PATTERNS["hardness"]
+        + "|(rockwell|brinell|knoop)[bc]?(hardness)?|hr[abc]|hbw?|bhn|härte",
         {r"(hv|vhn?)\d*|vickers|kgf?mm2": 1, "gpa": 101.9716, "mpa": 0.1019716},
     ),
     "yield_strength": PropertyKind(
-        "MPa", _OLD["yield_strength"] + "|re[hl]", _STRESS, "(tensile)?yield|proof|re"
+        "MPa", _NAME_PATTERNS["yield_strength"] + "|re[hl]", _STRESS, "(tensile)?yield|proof|re"
     ),
     "tensile_strength": PropertyKind(
-        "MPa", _OLD["tensile_strength"] + "|(σ|sigma)(b|u|uts)", _STRESS, "ts|tensile|ultimate"
+        "MPa",
+        _NAME_PATTERNS["tensile_strength"] + "|(σ|sigma)(b|u|uts)",
+        _STRESS,
+        "ts|tensile|ultimate",
     ),
     "elongation": PropertyKind(
         "%",
-        _OLD["elongation"] + "|(fracture|failure)strain",
+        _NAME_PATTERNS["elongation"] + "|(fracture|failure)strain",
         {"pct": 1, "frac(tion)?": 100},
         "a|te|fel",
     ),
     "modulus": PropertyKind(
-        "GPa", _OLD["modulus"], {key: size / 1e3 for key, size in _STRESS.items()}, "e"
+        "GPa", _NAME_PATTERNS["modulus"], {key: size / 1e3 for key, size in _STRESS.items()}, "e"
     ),
     "density": PropertyKind(
         "g/cm³",
@@ -123,35 +129,61 @@ KINDS = {
     ),
     "pitting_resistance": PropertyKind("PREN", "pren?|pittingresistance(equivalent)?(number)?"),
 }
-"""By the name that `quantity` takes."""
+"""The known properties, by the name that `quantity` takes in a spec."""
 _RANKED_BY = {
     "pitting_resistance": "pittingpotential|epit|cpt|criticalpitting(temperature)?",
     "electrical_conductivity": "conductivity",
     "tensile_strength": "strength",
 }
-"""Other properties, and names with two meanings. They rise with these, on an unknown scale."""
+"""By known property, a pattern for the names that only rise with it, on an unknown scale.
+
+They are names of other properties, or names with two meanings.
+"""
 _CELSIUS = {"c|celsius": Conversion(), "k|kelvin": Conversion(1, 273.15), "f": Conversion(1.8, 32)}
-_IDLE = {"measured", "mean", "avg", "average", "exp", "experimental", "value", "at", "rt", "prop"}
-_IDLE |= {"final", "post", "after", "as", "aged", "tempered", "tempering", "quenched", "cast"}
-_IDLE |= {"peak"}
+_FILLER_WORDS = {
+    "measured",
+    "mean",
+    "avg",
+    "average",
+    "exp",
+    "experimental",
+    "value",
+    "at",
+    "rt",
+    "prop",
+}
+_FILLER_WORDS |= {
+    "final",
+    "post",
+    "after",
+    "as",
+    "aged",
+    "tempered",
+    "tempering",
+    "quenched",
+    "cast",
+}
+_FILLER_WORDS |= {"peak"}
 _LOGARITHM = re.compile(r"(?<![a-z])(log ?10|log|lg|ln)(?![a-z])[ _]*(?:\((.*)\)$)?", re.I)
 _TEST_TEMPERATURE = re.compile(r"(?<![\d.e^-])(-?\d{2,4})[ _]*(?:°|deg)? ?([ck])(?![a-z])", re.I)
 
 
 @dataclass(frozen=True)
 class Measure:
-    """What a campaign's property is, and how it is reported."""
+    """Which known property a campaign's property is, and how the campaign reports it."""
 
     quantity: str
+    """The key in `KINDS` of the property that laws and models predict."""
     unit: str
+    """The unit in which the campaign reports it, like `GPa` or `log10 of h`."""
     convert: Callable[[Floats], Floats] | None
-    """From the usual unit of `quantity`. None if the two only rise together."""
+    """Converts from the usual unit of `quantity` to `unit`. None if the two only rise together."""
     roughness: float = 0.0
     """The relative error of `convert`, which is 0 for a true conversion of units."""
     is_proportional: bool = True
     """Whether `convert` is close to a power law, so that relative errors stay relative."""
     test_temperature: float | None = None
-    """In °C, if its name states one."""
+    """The test temperature in °C, if the property's name states one other than the room's."""
     is_indirect: bool = False
     """Whether it is a logarithm or another property, which follows from `quantity`."""
     state: str = ""
@@ -160,41 +192,55 @@ class Measure:
 
 @lru_cache(maxsize=1024)
 def measure_of(title: str, unit: str = "") -> Measure | None:
-    """The property that a name or header stands for. `unit` is one that is stated elsewhere."""
+    """The known property that a name or header stands for, or None if it is not recognised.
+
+    `unit` is a unit that is stated elsewhere, and prevails over one in the title.
+    """
     text, base = _without_logarithm(re.sub(r"^y_(?=..)", "", title.strip()))
     text, temperature = without_temperature(text)
-    for stem, written in _readings(text, unit):
+    for stem, written in _names_and_units(text, unit):
         name = _name(stem)
         for quantity, kind in KINDS.items():
             is_short = written and kind.short_names and re.fullmatch(kind.short_names, name)
             if not (is_short or re.fullmatch(kind.names, name)):
                 continue
-            scale = written or _scale_in(name)
-            if found := _measure(quantity, scale, base, temperature):
-                return replace(found, state=_state(stem))
+            scale = written or _hardness_scale_in(name)
+            if measure := _measure(quantity, scale, base, temperature):
+                return replace(measure, state=_state(stem))
     stem = parse_header(text).stem
     ranked = (name for name, pattern in _RANKED_BY.items() if re.fullmatch(pattern, _name(stem)))
-    return next((Measure(n, unit, None, test_temperature=temperature) for n in ranked), None)
+    return next(
+        (Measure(quantity, unit, None, test_temperature=temperature) for quantity in ranked), None
+    )
 
 
 def measure_as(quantity: str, title: str, unit: str = "") -> Measure:
-    """A property that is said to be this quantity, whatever its name."""
+    """The measure of a property that the spec declares to be `quantity`, whatever its name.
+
+    The title still gives the unit, a logarithm and a test temperature. If the unit does not suit
+    the quantity, the result has no `convert`.
+    """
     text, base = _without_logarithm(title)
     text, temperature = without_temperature(text)
     header = parse_header(text)
     stated = unit or header.unit
-    units = [stated] if stated else [header.possible_unit, _scale_in(_name(text)), ""]
-    found = (_measure(quantity, one, base, temperature) for one in units if one or not stated)
-    return next(filter(None, found), Measure(quantity, stated, None, 0, True, temperature))
+    units = [stated] if stated else [header.possible_unit, _hardness_scale_in(_name(text)), ""]
+    measures = (
+        _measure(quantity, option, base, temperature) for option in units if option or not stated
+    )
+    return next(filter(None, measures), Measure(quantity, stated, None, 0, True, temperature))
 
 
 def from_usual_unit(quantity: str, unit: str) -> Conversion | None:
-    """How a quantity in its usual unit becomes one in this unit. None if it cannot."""
+    """The conversion from a quantity's usual unit to `unit`, or None if that unit is not listed."""
     kind, key = KINDS[quantity], unit_key(unit)
     if key in ("", unit_key(kind.unit)):
         return Conversion()
     if kind.unit == "°C":
-        return next((one for keys, one in _CELSIUS.items() if re.fullmatch(keys, key)), None)
+        return next(
+            (from_celsius for keys, from_celsius in _CELSIUS.items() if re.fullmatch(keys, key)),
+            None,
+        )
     sizes = (size for keys, size in kind.sizes.items() if re.fullmatch(keys, key))
     return Conversion(1 / size) if (size := next(sizes, None)) else None
 
@@ -207,34 +253,42 @@ def unit_key(unit: str) -> str:
 
 
 def _measure(quantity: str, unit: str, base: float, temperature: float | None) -> Measure | None:
-    """None if the unit does not suit the quantity."""
+    """The measure of a quantity that is reported in `unit`, or None if the unit does not suit it.
+
+    `base` is that of the logarithm that is reported, or 0. `temperature` is the test's, in °C.
+    """
     key, shown = unit_key(unit), unit or KINDS[quantity].unit
-    rough = next((one for one in ROUGH if one.gives(quantity, key)), None)
-    line = Conversion() if rough and rough.scale else _any_conversion(quantity, unit)
-    if not line:
+    rough = next((option for option in ROUGH if option.gives(quantity, key)), None)
+    to_unit = Conversion() if rough and rough.scale else _any_conversion(quantity, unit)
+    if not to_unit:
         return None
-    first = rough or RoughConversion(quantity, quantity, "", np.asarray, 0, not line.offset)
+    related = rough or RoughConversion(quantity, quantity, "", np.asarray, 0, not to_unit.offset)
 
     def convert(values: Floats) -> Floats:
-        found = first.convert(values) * line.factor + line.offset
-        return np.log(np.maximum(found, 1e-30)) / np.log(base) if base else found
+        converted = related.convert(values) * to_unit.factor + to_unit.offset
+        return np.log(np.maximum(converted, 1e-30)) / np.log(base) if base else converted
 
     shown = f"{'log10' if base == 10 else 'ln'} of {shown}" if base else shown
-    proportional = first.is_proportional and not base
-    indirect = bool(base) or first.source != quantity
-    return Measure(first.source, shown, convert, first.error, proportional, temperature, indirect)
-
-
-def _any_conversion(quantity: str, unit: str) -> Conversion | None:
-    """A rare unit of the same dimension is left to pint."""
-    rare = quantity in NAMED and re.fullmatch(r"[a-z]*pa|.*bar", unit_key(unit))
-    return from_usual_unit(quantity, unit) or (
-        conversion(KINDS[quantity].unit, unit) if rare else None
+    proportional = related.is_proportional and not base
+    indirect = bool(base) or related.source != quantity
+    return Measure(
+        related.source, shown, convert, related.error, proportional, temperature, indirect
     )
 
 
-def _readings(text: str, unit: str) -> Iterator[tuple[str, str]]:
-    """Each way to cut a title into a name and a unit. A unit that is stated elsewhere prevails."""
+def _any_conversion(quantity: str, unit: str) -> Conversion | None:
+    """The conversion from a quantity's usual unit to `unit`, or None if there is none.
+
+    Only a unit of stress that is not listed, such as kPa or bar, is left to pint.
+    """
+    is_rare_stress_unit = quantity in NAMED and re.fullmatch(r"[a-z]*pa|.*bar", unit_key(unit))
+    return from_usual_unit(quantity, unit) or (
+        conversion(KINDS[quantity].unit, unit) if is_rare_stress_unit else None
+    )
+
+
+def _names_and_units(text: str, unit: str) -> Iterator[tuple[str, str]]:
+    """Yields each way to split a title into (name, unit). A given `unit` prevails."""
     header = parse_header(text)
     yield header.stem, unit or header.unit
     for gap in re.finditer(r"[ _,(\[]+", text):
@@ -245,11 +299,15 @@ def _readings(text: str, unit: str) -> Iterator[tuple[str, str]]:
 
 
 def _name(stem: str) -> str:
-    """Numbers are loads and offsets, as in HV0.5 and Rp0.2; but YS_800 and Ac3 keep theirs."""
+    """The stem as the patterns of `KINDS` match it: lower case, without spaces or filler words.
+
+    Numbers are dropped as loads and offsets, as in HV0.5 and Rp0.2, except those of Ac1 and Ac3. It
+    is empty for a ratio, and for a name with what may be a temperature, such as YS_800.
+    """
     text = re.sub(r"room[ _]temperature|^prop(erty)?\b", "", stem, flags=re.I)
     if "/" in text or re.search(r"(?<![\d.,])\d{3,}", re.sub(r"(?i)hv ?\d+", "", text)):
         return ""
-    words = [word for word in Header(text).words if word not in _IDLE]
+    words = [word for word in Header(text).words if word not in _FILLER_WORDS]
     if words[:1] in (["a"], ["ac"], ["ae"]) and words[1:2] in (["1"], ["3"]):
         words[1] = "_one" if words[1] == "1" else "_three"
     if words in (["a", gauge] for gauge in ("5", "10", "50", "80")):
@@ -258,32 +316,36 @@ def _name(stem: str) -> str:
 
 
 def _state(stem: str) -> str:
+    """Returns "quenched" or "cast" if the name says so and names no later treatment; else ""."""
     words = {*Header(stem).words}
     states = () if words & {"aged", "tempered", "tempering"} else ("quenched", "cast")
     return next((state for state in states if state in words), "")
 
 
-def _scale_in(name: str) -> str:
-    """The scale of hardness that a name without a unit shows."""
+def _hardness_scale_in(name: str) -> str:
+    """The hardness scale that a name shows, like `HB` for `brinell`; empty if it shows none."""
     scales = {"HRB": "hrb|rockwellb", "HRA": "hra", "HRC": "hrc|rockwell", "HK": "knoop"}
     scales["HB"] = "hb|bhn|brinell"
     return next((scale for scale, words in scales.items() if re.match(words, name)), "")
 
 
 def _without_logarithm(title: str) -> tuple[str, float]:
-    """The title of what the logarithm is taken of, and its base; 0 if there is none."""
-    if not (found := _LOGARITHM.search(title)):
+    """Returns the title without its `log` or `ln`, and the logarithm's base, or 0 for none."""
+    if not (match := _LOGARITHM.search(title)):
         return title, 0
-    rest = title[: found.start()] + (found[2] or "") + title[found.end() :]
-    return rest.strip(" _"), np.e if found[1].lower() == "ln" else 10
+    rest = title[: match.start()] + (match[2] or "") + title[match.end() :]
+    return rest.strip(" _"), np.e if match[1].lower() == "ln" else 10
 
 
 def without_temperature(title: str) -> tuple[str, float | None]:
-    """The title without its test temperature, and that in °C unless it is the room's."""
-    if not (found := _TEST_TEMPERATURE.search(title)):
+    """Returns the title without its test temperature, and that temperature in °C.
+
+    The temperature is None if the title states none, or states room temperature.
+    """
+    if not (match := _TEST_TEMPERATURE.search(title)):
         return title, None
-    value, unit = float(found[1]), found[2].upper()
-    rest = re.sub(r"\(\s*\)", "", title[: found.start()] + title[found.end() :]).strip(" _@")
+    value, unit = float(match[1]), match[2].upper()
+    rest = re.sub(r"\(\s*\)", "", title[: match.start()] + title[match.end() :]).strip(" _@")
     if is_room_temperature(value, unit):
         return rest, None
     return rest, value - 273.15 if unit == "K" else value

@@ -32,7 +32,7 @@ _RESULTS = {
     "|elastizitätsmodul|steigungdeselastischenteils|slope(linear)?elastic(region|part)",
     "Z": "z|ra|reduction(in)?area|areareduction|brucheinschnürung",
 }
-"""Re, El and Elu stand for names that leave the definition open."""
+"""By symbol, a pattern for a result's names. Re, El and Elu leave the definition open."""
 STANDS_FOR = {
     "Re": ("Rp0.2", "Re", "ReH"),
     "El": ("A", "El", "At"),
@@ -40,20 +40,43 @@ STANDS_FOR = {
     "At": ("At", "El", "A"),
     "Elu": ("Agt", "Elu", "Ag"),
 }
-"""Which of a machine's results serve a property, best first. A curve gives the first."""
+"""By a property's symbol, the symbols of the machine's results that can give it, best first.
+
+From a curve, the first of them is calculated.
+"""
 SYMBOLS = {"yield_strength": "Re", "tensile_strength": "Rm", "elongation": "El", "modulus": "E"}
-_IDLE = {"tensile", "compressive", "compression", "engineering", "eng", "at", "of", "to", "the"}
-_IDLE |= {"offset", "automatic", "standard", "percent", "percentage", "measured", "rt", "axial"}
+"""The symbol of each known property that a tensile test gives."""
+_FILLER_WORDS = {
+    "tensile",
+    "compressive",
+    "compression",
+    "engineering",
+    "eng",
+    "at",
+    "of",
+    "to",
+    "the",
+}
+_FILLER_WORDS |= {
+    "offset",
+    "automatic",
+    "standard",
+    "percent",
+    "percentage",
+    "measured",
+    "rt",
+    "axial",
+}
 _CHANNEL_NOTE = re.compile(r"(?i)\((strain \d|extension|displacement|automatic young'?s)\)|\{.*\}")
-_OWN = "(specimen|sample|initial|original|proben|anfangs)*"
+_PREFIX = "(specimen|sample|initial|original|proben|anfangs)*"
 _SIZES = {
-    "area": f"{_OWN}(crosssection(al)?(area)?|area|querschnitt(sfläche)?)(s|so)?|s|so|a|ao",
-    "diameter": f"{_OWN}(gau?ge|outer)?(diameter|durchmesser)d?|d|do",
-    "width": f"{_OWN}(gau?ge)?(width|breite)b?|b|bo",
-    "thickness": f"{_OWN}(thickness|dicke)a?|a|ao",
+    "area": f"{_PREFIX}(crosssection(al)?(area)?|area|querschnitt(sfläche)?)(s|so)?|s|so|a|ao",
+    "diameter": f"{_PREFIX}(gau?ge|outer)?(diameter|durchmesser)d?|d|do",
+    "width": f"{_PREFIX}(gau?ge)?(width|breite)b?|b|bo",
+    "thickness": f"{_PREFIX}(thickness|dicke)a?|a|ao",
     "extensometer length": "(extensometer|strain)gau?gelength|gerätemesslänge|le"
     "|messlängestandardweg",
-    "gauge length": f"{_OWN}(gau?gelength|me(ss|ß)länge|height|höhe)[lh]?|l|lo|h",
+    "gauge length": f"{_PREFIX}(gau?gelength|me(ss|ß)länge|height|höhe)[lh]?|l|lo|h",
     "parallel length": "parallellength|versuchslänge|lc",
 }
 _LENGTHS = {"mm": 1, "cm": 10, "m": 1e3, "um": 1e-3, "in|inch": 25.4}
@@ -85,20 +108,20 @@ class Channel(Term):
     NOMINAL_STRAIN = "nominal strain"
     """The crosshead's travel, divided by a length."""
     EXTENSION = auto()
-    """Of an extensometer."""
+    """The change of length that an extensometer measures."""
     TRAVEL = auto()
-    """Of the crosshead."""
+    """The distance that the crosshead has moved."""
     DISPLACEMENT = auto()
-    """Of the crosshead, unless another column is that."""
+    """A distance of unstated origin. It is the crosshead's travel, unless another column is."""
 
 
 @lru_cache(maxsize=4096)
 def symbol_of(name: str) -> str:
-    """The symbol of the result with this name, like `Rp0.2` for `Dehngrenze`; else nothing."""
+    """The symbol of the result with this name, like `Rp0.2` for `Dehngrenze`; empty if unknown."""
     name = _CHANNEL_NOTE.sub("", name).strip()
     if re.fullmatch(r"A_?t( ?\(.*\))?", name):
         return "At"
-    words = [word for word in Header(name).words if word not in _IDLE]
+    words = [word for word in Header(name).words if word not in _FILLER_WORDS]
     numbers = [float(word.replace(",", ".")) for word in words if word[0].isdigit()]
     text = "".join(word for word in words if not word[0].isdigit())
     if max(numbers, default=0) > 5 and not re.fullmatch("a(mm)?|elongation(a|mm)*", text):
@@ -113,19 +136,24 @@ def symbol_of(name: str) -> str:
 
 
 def usual_unit(symbol: str) -> str:
+    """The usual unit of the result with this symbol: MPa, GPa or %."""
     return KINDS[_quantity(symbol)].unit
 
 
 def result_scale(symbol: str, unit: str) -> float | None:
-    """How many of the result's usual unit this unit is. None if it is missing or does not suit."""
+    """The factor from `unit` to the result's usual unit; None if `unit` is empty or unsuitable."""
     if usual_unit(symbol) == "%":
         return _scale(_STRAINS, unit)
-    found = from_usual_unit(_quantity(symbol), unit) if unit_key(unit) else None
-    return 1 / found.factor if found else None
+    from_usual = from_usual_unit(_quantity(symbol), unit) if unit_key(unit) else None
+    return 1 / from_usual.factor if from_usual else None
 
 
 def size_of(name: str, unit: str) -> tuple[str, float] | None:
-    """Which dimension of a test piece this is, and how many mm or mm² its unit is."""
+    """Returns the specimen's dimension that a name stands for, and the factor from `unit` to mm.
+
+    The dimension is a word such as "width" or "gauge length". For "area", the factor leads to mm².
+    None is returned if the name or the unit is not known.
+    """
     text = "".join(word for word in Header(name).words if word not in ("0", "1"))
     for size, pattern in _SIZES.items():
         scale = _scale(_AREAS if size == "area" else _LENGTHS, unit)
@@ -136,7 +164,11 @@ def size_of(name: str, unit: str) -> tuple[str, float] | None:
 
 @lru_cache(maxsize=4096)
 def channel_of(title: str, unit: str) -> tuple[Channel, float | None] | None:
-    """What a column holds, and how many MPa, N, % or mm its unit is, if the unit is known."""
+    """Returns what a column of a curve holds, and the factor from its unit to MPa, N, % or mm.
+
+    The factor is None if the unit is not known. None alone is returned for a column that is no
+    stress, force, strain or displacement along the specimen's axis.
+    """
     text = " ".join(Header(title).words)
     if re.search(
         r"rate|speed|geschw|transv|lateral|quer|width|breite|plastic|command|soll|yield|max|peak"
@@ -168,37 +200,46 @@ def channel_of(title: str, unit: str) -> tuple[Channel, float | None] | None:
 
 
 def names_specimen(key: str) -> bool:
+    """Whether a key of a machine's file, like `Specimen ID`, gives the specimen's name."""
     return bool(_SPECIMEN.fullmatch(" ".join(Header(key).words)))
 
 
 def names_test_type(key: str) -> bool:
+    """Whether a key of a machine's file, like `Test mode`, says which kind of test it was."""
     return bool(_TEST_TYPE.fullmatch(" ".join(Header(key).words)))
 
 
 def names_test_temperature(key: str, unit: str) -> bool:
+    """Whether a key of a machine's file, with this unit, gives the temperature of the test."""
     is_german = re.fullmatch(r"(prüf|versuchs|proben)?temperatur", Header(key).key)
     is_specimens = Header(key).key in ("specimentemperature", "sampletemperature")
     return bool(is_german) or is_specimens or is_test_temperature(key, unit)
 
 
 def says_compression(*texts: str) -> bool:
+    """Whether any of the texts has a word for a compression test or for one of its results."""
     return any(_COMPRESSION.search(" ".join(Header(text).words)) for text in texts)
 
 
 def other_test(*texts: str) -> str:
-    """The word, like `creep`, that shows a test to be neither tensile nor compression."""
-    found = (_OTHER_TEST.search(" ".join(Header(text).words)) for text in texts)
-    return next((match[0] for match in found if match), "")
+    """The first word, like `creep`, that names a test other than tension or compression, or ""."""
+    matches = (_OTHER_TEST.search(" ".join(Header(text).words)) for text in texts)
+    return next((match[0] for match in matches if match), "")
 
 
 def _quantity(symbol: str) -> str:
-    return "modulus" if symbol == "E" else "yield_strength" if symbol[0] == "R" else "elongation"
+    """The key in `KINDS` of a property that has the same units as the result with this symbol."""
+    if symbol == "E":
+        return "modulus"
+    return "yield_strength" if symbol[0] == "R" else "elongation"
 
 
 def _matching(patterns: Mapping[str, str], text: str) -> str:
+    """The key of the first pattern that matches the whole text; empty if none does."""
     return next((name for name, pattern in patterns.items() if re.fullmatch(pattern, text)), "")
 
 
 def _scale(sizes: Mapping[str, float], unit: str) -> float | None:
+    """The factor that `sizes` lists for this unit, or None if no pattern of it matches the unit."""
     key = unit_key(unit)
     return next((size for keys, size in sizes.items() if re.fullmatch(keys, key)), None)

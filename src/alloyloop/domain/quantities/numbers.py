@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.quantities.column_rules import ColumnRule
 from alloyloop.domain.quantities.units import is_unit
 from alloyloop.domain.text import Cell, cell_text
 
 LARGEST = 1e100
+"""The largest magnitude that is accepted as a measurement."""
 GAP_CODES = (-999, -9999, -99999, -999.9, -999.99)
 """What instruments and compilations write for a missing value."""
 NOTHING = {"", "-", "--", "–", "—", "n.d.", "nd", "n/d", "none", "nil"}
@@ -32,78 +34,116 @@ _POWER_OF_TEN = re.compile(
 _PLUS_MINUS = re.compile(r"±|\+/?-")
 _BOUND = re.compile(r"[=＝]?(?:([>＞﹥≥≧⩾])|[<＜﹤≤≦⩽])[=＝]?\s*")
 SIGNS = {1: ">", 0: "", -1: "<"}
-"""By the side on which the true value lies, how a bound is written."""
+"""The sign of a bound, by the side on which the true value lies: above, exact or below."""
 
 
 class UnclearMark(Refusal):
-    """A number with two readings. One setting settles all such cells, so none is passed over."""
+    """The refusal of a number such as `1,234`, whose mark may be decimal or may group thousands.
+
+    One setting settles all such cells, so callers that skip other bad rows do not skip these.
+    """
 
 
 class Number(NamedTuple):
+    """A number as a cell gives it, with any standard deviation, unit and sign of a bound."""
+
     value: float
     spread: float | None = None
+    """The standard deviation, if the cell has one after a `±`."""
     unit: str = ""
     bound: str = ""
+    """`>` or `<` if the value is only a bound, and empty if it is exact."""
 
 
 def split_bound(cell: str) -> tuple[str, str]:
-    """`≥ 1000` as `>` and `1000`. The sign is empty if the cell has none."""
+    """Returns the sign of a bound and the rest of the cell: `≥ 1000` gives `>` and `1000`.
+
+    The sign is `>`, `<`, or empty if the cell has none. `≥`, `>=` and the full-width signs count as
+    `>`, and their opposites as `<`.
+    """
     match = _BOUND.match(cell)
     return (">" if match[1] else "<", cell[match.end() :]) if match else ("", cell)
 
 
 def bound_cell(value: float, sign: str) -> Cell:
-    """The number itself, or text like `>1000` that reads the same under either decimal mark."""
+    """The cell for a value: the number itself if `sign` is empty, or else text like `>1000`.
+
+    The text reads the same under either decimal mark, so 1.234 is written `>1.2340`.
+    """
+    if not sign:
+        return value
     text = cell_text(value)
-    return f"{sign}{text}{'0' if _MARK_OR_GROUP.fullmatch(text) else ''}" if sign else value
+    return f"{sign}{text}0" if _MARK_OR_GROUP.fullmatch(text) else f"{sign}{text}"
 
 
 def side_of(signs: Iterable[str]) -> int:
-    """On which side of the mean of some values the true mean lies: 1, -1, or 0 if not known."""
+    """The side on which the true mean of some values lies: 1 above, -1 below, or else 0.
+
+    `signs` has each value's `>`, `<` or empty string. With bounds on both sides, or with none,
+    the mean counts as exact.
+    """
     signs = {*signs}
-    return (">" in signs) - ("<" in signs)
+    if (">" in signs) == ("<" in signs):
+        return 0
+    return 1 if ">" in signs else -1
 
 
 def is_blank(cell: Cell) -> bool:
+    """Whether the cell is empty, or has a word for a missing value, such as `n/a` or `-`."""
     return isinstance(cell, str) and cell.lower() in BLANKS
 
 
 def plain_number(cell: Cell) -> float | None:
-    """The cell's number, if it is bare and means the same under either decimal mark."""
+    """The cell's number if it is bare and means the same under either decimal mark; else None."""
     if isinstance(cell, str) and (not _PLAIN.fullmatch(cell) or _MARK_OR_GROUP.fullmatch(cell)):
         return None
     return _finite(float(cell), cell)
 
 
 def decimal_mark(columns: Iterable[set[Cell]], others: Iterable[Cell], semicolons: bool) -> str:
-    """The decimal mark that a table's numeric columns show; empty if they leave it open.
+    """The decimal mark that a table's numeric columns show, as `NumberReader.decimal` takes it.
 
-    In a file with `semicolons`, the `others` of its cells are looked at too.
+    `columns` has the distinct cells of each numeric column. If they show no mark and the file is
+    separated by `semicolons`, the `others` of its cells are looked at too.
     """
     columns = list(columns)
-    shown = _marks(cell for cells in columns for cell in cells)
-    if shown <= {","} and any(_GROUPED_BY_POINTS.fullmatch(str(c)) for one in columns for c in one):
+    marks = _marks(cell for cells in columns for cell in cells)
+    if marks <= {","} and any(
+        _GROUPED_BY_POINTS.fullmatch(str(cell)) for cells in columns for cell in cells
+    ):
         return ","
-    if semicolons and not shown:
-        shown = _marks(others)
-        # There, 1.250 beside 980 is likelier a thousand and a quarter.
-        if not shown and any({"group", "hundreds"} <= set(map(_shape, one)) for one in columns):
+    if semicolons and not marks:
+        marks = _marks(others)
+        # There, 1.250 beside 980 is more likely to mean 1250.
+        if not marks and any({"group", "hundreds"} <= set(map(_shape, cells)) for cells in columns):
             return ""
-    if len(shown) == 1:
+    if len(marks) == 1:
         # People who use decimal commas type points too, so 1.250 stays in doubt.
-        return "." if "." in shown else "?,"
-    return "" if shown else "?."
+        return "." if "." in marks else "?,"
+    return "" if marks else "?."
 
 
 @dataclass(frozen=True)
 class NumberReader:
+    """Reads cells as numbers, given what is known of their table's decimal mark.
+
+    It takes `1 234,5`, `1.2E-3`, `1.2×10^-3`, `4.1 ± 0.2` and `4.1 GPa`.
+    """
+
     decimal: str = "?."
-    """`.` or `,`; after a `?` if the other may be one too; empty if both are in doubt."""
+    """The table's decimal mark, which matters only for a number such as `1,234` or `1.234`.
+
+    With `.` or `,`, the other mark groups thousands. With `?.` or `?,`, that mark is decimal, and
+    such a number with the other mark is refused. If it is empty, both forms are refused.
+    """
     takes_bounds: bool = False
     """Whether `>1000` is read. Only a result can be a bound."""
 
     def number(self, cell: Cell) -> Number | None:
-        """`4.1 ± 0.2 GPa` as its three parts, or None for a blank."""
+        """The value, deviation, unit and bound in a cell like `4.1 ± 0.2 GPa`; None for a blank.
+
+        Refuses a cell that is no number. The unit is any text after the number, and is not checked.
+        """
         if (plain := plain_number(cell)) is not None:
             return Number(plain)
         cell = str(cell)
@@ -120,6 +160,7 @@ class NumberReader:
         return Number(values[0], values[1] if len(values) > 1 else None, max(units), bound)
 
     def _part(self, part: str, cell: str) -> tuple[float, str]:
+        """Returns the number and the unit on one side of a `±`. `cell` is quoted in a refusal."""
         unit = ""
         if not _PLAIN.fullmatch(part) and (match := _WITH_UNIT.fullmatch(part)):
             part, unit = match[1], match[2]
@@ -141,28 +182,31 @@ class NumberReader:
         return _finite(float(part), cell), unit
 
     def _is_decimal(self, mark: str, part: str) -> bool:
+        """Whether the mark in a number like `1,234` is decimal. Raises `UnclearMark` if unknown."""
         if self.decimal in (".", ",", f"?{mark}"):
             return mark in self.decimal
         raise UnclearMark(
             f'"{part}" could be {part.replace(mark, ".")} or {part.replace(mark, "")}. Write it '
-            'without a thousands separator, or set decimal = "," or "." under [columns].'
+            "without a thousands separator.",
+            ColumnRule("Or name the decimal mark", "decimal", '"," or "."'),
         )
 
     def value(self, cell: Cell) -> float | None:
         """The cell's number if it is one, with or without a known unit; otherwise None."""
         try:
-            found = self.number(cell)
+            number = self.number(cell)
         except Refusal:
             return None
-        return found.value if found and (not found.unit or is_unit(found.unit)) else None
+        return number.value if number and (not number.unit or is_unit(number.unit)) else None
 
 
 def not_a_number(cell: str) -> Refusal:
+    """The refusal for a cell that is no number, with advice that suits what it holds instead."""
     cause = "is not a number. Give a number, or leave it blank if it was not measured."
     if cell[0] in "~≈":
         cause = "is a guess, not a value. Give the number itself, and say so in the notes."
     elif cell[0] == "#":
-        cause = "is a spreadsheet error. Mend the formula, or leave it blank."
+        cause = "is a spreadsheet error. Fix the formula, or leave it blank."
     elif cell[0] == "=":
         cause = "is a formula without a saved value. Open the file in a spreadsheet and save it."
     elif re.fullmatch(r"[-+]?(inf(inity)?|∞)", cell.lower()):
@@ -171,23 +215,27 @@ def not_a_number(cell: str) -> Refusal:
 
 
 def _marks(cells: Iterable[Cell]) -> set[str]:
-    found: set[str] = set()
+    """The marks, of `.` and `,`, that some cell uses in a way that can only be decimal."""
+    marks: set[str] = set()
     for cell in cells:
         if isinstance(cell, str) and (
-            ("." in cell and "." not in found) or ("," in cell and "," not in found)
+            ("." in cell and "." not in marks) or ("," in cell and "," not in marks)
         ):
-            for part in (p for p in _parts(cell) if not _MARK_OR_GROUP.fullmatch(p)):
-                found.update(match[1] for match in [_ONE_MARK.fullmatch(part)] if match)
-    return found
+            for part in (piece for piece in _parts(cell) if not _MARK_OR_GROUP.fullmatch(piece)):
+                marks.update(match[1] for match in [_ONE_MARK.fullmatch(part)] if match)
+    return marks
 
 
 def _shape(cell: Cell) -> str:
+    """Returns "group" for a cell like `1.250`, "hundreds" for 101 to 999, and otherwise ""."""
     if _MARK_OR_GROUP.fullmatch(text := split_bound(cell_text(cell))[1]):
         return "group"
     return "hundreds" if re.fullmatch(r"(?!100)[1-9]\d\d", text) else ""
 
 
 def _parts(cell: str) -> list[str]:
+    """The texts on each side of a cell's `±`, without a bound's sign, and with `×10^3` as `e3`."""
+
     def exponent(match: re.Match[str]) -> str:
         power = unicodedata.normalize("NFKC", match[1] or match[2])
         return f"e{power}" if match.start() else f"1e{power}"
@@ -200,12 +248,14 @@ def _parts(cell: str) -> list[str]:
 
 
 def _plain(character: str) -> str:
+    """The usual form of a character such as a full-width digit or a minus sign."""
     if character == "º" or (character.isdigit() and not character.isdecimal()):
         return character  # or 25³ would turn into 253
     return "-" if character in "−–" else unicodedata.normalize("NFKC", character)
 
 
 def _finite(value: float, cell: Cell) -> float:
+    """Returns the value, and refuses its cell if it is infinite or larger than `LARGEST`."""
     if not math.isfinite(value) or abs(value) > LARGEST:
         raise Refusal(f'"{cell}" is infinite, or too large to be a measurement.')
     return float(value)

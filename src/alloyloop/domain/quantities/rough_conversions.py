@@ -1,4 +1,4 @@
-"""Approximate conversions between related properties. They serve estimates, and never results."""
+"""Approximate conversions between related properties, used for estimates and never results."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -15,11 +15,13 @@ _HRA = {40: 5, 107: 39.5, 150: 49.5, 240: 61, 392: 70.4, 513: 75.9, 697: 81.2, 9
 _IACS = 172.41
 """Resistivity in µΩ cm, times conductivity in %IACS."""
 _MAGNET_DENSITY = 7.7
-"""In g/cm³. Alloys of iron and cobalt are within about 8% of it."""
+"""The assumed density of a magnet in g/cm³. Alloys of iron and cobalt are within about 8% of it."""
 
 
 @dataclass(frozen=True)
 class RoughConversion:
+    """An approximate conversion from one known property to another, or to another scale of it."""
+
     source: str
     """The quantity that is converted, in its usual unit."""
     target: str
@@ -27,18 +29,23 @@ class RoughConversion:
     """A pattern for the unit of the result. Empty for the usual unit of `target`."""
     convert: Callable[[Floats], Floats]
     error: float
-    """Relative, in the source."""
+    """The conversion's relative error, as a share of the source's value."""
     is_proportional: bool = True
+    """Whether `convert` is close to a power law, so that relative errors stay relative."""
 
     def gives(self, quantity: str, unit_key: str) -> bool:
+        """Whether this conversion's result is that quantity, in the unit with that key."""
         return quantity == self.target and bool(re.fullmatch(self.scale or ".*", unit_key))
 
 
 def vickers_from_hrc(hrc: Floats) -> Floats:
+    """Vickers hardness (HV) from Rockwell C, interpolated in a table for steels: (n,) -> (n,)."""
     return np.exp(np.interp(hrc, [*_HRC.values()], np.log([*_HRC])))
 
 
 def _rockwell(scale: str, table: Mapping[int, float]) -> RoughConversion:
+    """The conversion from HV to one Rockwell scale, interpolated in log HV in `table`."""
+
     def convert(vickers: Floats) -> Floats:
         logs = np.log(np.maximum(vickers, 1))
         # The slope goes on below the table, so that soft alloys keep their order.

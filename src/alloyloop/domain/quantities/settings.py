@@ -22,13 +22,15 @@ _ROOM = re.compile(r"r\.?t\.?|(room|ambient)(temp(\.|erature)?)?|raumtemperatur|
 _MACHINING = 0.1
 """Specimens whose sizes differ by up to this share are meant to be alike."""
 _ROUNDED_TEMPERATURE = 5.0
-"""A lab that works in kelvin tests at 1270 or 1273 K for 1000 °C."""
+"""By how many degrees a converted temperature may differ: a lab may use 1270 K for 1000 °C."""
 
 
 @dataclass(frozen=True)
 class Setting:
+    """The value of a treatment or a test condition, in a form that can be compared with another."""
+
     value: float | str
-    """A number, or a folded word. Empty for a blank."""
+    """A number, or a word without case or spaces. It is empty for a blank."""
     unit: str = ""
     at_room_temperature: bool = False
     """Whether it is the temperature of a test, and the room's."""
@@ -36,14 +38,15 @@ class Setting:
     """By what share of itself a number may differ from one that it agrees with."""
 
     def agrees_with(self, other: "Setting") -> bool:
+        """Whether the two are the same word, the same number in any unit, or room temperature."""
         if self.at_room_temperature and other.at_room_temperature:
             return True
         if isinstance(self.value, str) or isinstance(other.value, str):
             return self.value == other.value
         if not (convert := conversion(self.unit, other.unit)):
             return False
-        converted = self.unit and other.unit and not same_unit(self.unit, other.unit)
-        slack = _ROUNDED_TEMPERATURE if converted and is_temperature(self.unit) else 0
+        is_converted = self.unit and other.unit and not same_unit(self.unit, other.unit)
+        slack = _ROUNDED_TEMPERATURE if is_converted and is_temperature(self.unit) else 0
         return isclose(convert(self.value), other.value, rel_tol=self.tolerance, abs_tol=slack)
 
 
@@ -54,7 +57,11 @@ def is_room(cell: Cell) -> bool:
 
 @lru_cache(maxsize=2**16)
 def setting_of(cell: Cell, header: str = "", unit: str = "", decimal: str = "?.") -> Setting:
-    """A cell under this header as a setting. Raises `UnclearMark` for a number like `1,000`."""
+    """Reads a cell under this header as a comparable number with its unit, or as a word.
+
+    A unit in the cell prevails over `unit`, and that over the header's. Raises `UnclearMark` for a
+    number like `1,000`, unless `decimal` settles it.
+    """
     unit = unit or parse_header(header).unit
     if is_room(cell):
         return Setting(USUAL_ROOM, "°C", at_room_temperature=True)
@@ -72,13 +79,13 @@ def setting_of(cell: Cell, header: str = "", unit: str = "", decimal: str = "?."
 
 
 def same_setting(a: Cell, b: Cell, header: str = "", other_header: str | None = None) -> bool:
-    """Whether two cells say the same. `other_header` is that of `b`, if it has another."""
+    """Whether two cells give the same setting. `other_header` is that of `b`, if it has another."""
     first, second = setting_of(a, header, "", "."), setting_of(b, other_header or header, "", ".")
     return first.agrees_with(second)
 
 
 def setting_key(cell: Cell) -> float | str:
-    """The same for cells of one column that say the same, like `500 °C` and `500.0`."""
+    """A key that is equal for a column's cells with the same setting, like `500 °C` and `500`."""
     with suppress(UnclearMark):
         return setting_of(cell).value
     return cell

@@ -21,18 +21,22 @@ _NOT_A_WORD = re.compile(r"\(.*\)|\[.*\]|\b(of|n ?=) ?\d+.*|[\s.:=%_-]")
 
 @lru_cache(maxsize=4096)
 def statistic_in(label: str) -> str:
-    """`mean` for a label like `Mean value:`, `other` for one like `Std. Dev.`, or else nothing."""
+    """Returns "mean" for a label like `Mean value:`, "other" for one like `Std. Dev.`, else ""."""
     word = _NOT_A_WORD.sub("", label[:60].lower())
     # Laboratories call a reference material a standard.
-    found = word not in ("standard", "stand", "st") and _STATISTIC.fullmatch(word)
-    return "" if not found else "mean" if found["mean"] else "other"
+    if word in ("standard", "stand", "st") or not (match := _STATISTIC.fullmatch(word)):
+        return ""
+    return "mean" if match["mean"] else "other"
 
 
 def statistic_of_row(cells: Iterable[Cell]) -> str:
-    """What the labels before a row's first measured number say that it is, as `statistic_in`."""
+    """Returns "mean" or "other" if the row is labelled as a statistic, and "" if it is not.
+
+    Only the cells before the row's first measured number are looked at.
+    """
     for cell in cells:
         if not isinstance(cell, str) or re.fullmatch(r"-?\d*[.,]\d+|\d{3,}", cell):
             break
-        if found := statistic_in(cell):
-            return found
+        if statistic := statistic_in(cell):
+            return statistic
     return ""

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from math import isnan, nan
 from typing import NamedTuple
 
 from alloyloop.domain.quantities.headers import Header, parse_header
@@ -14,15 +15,19 @@ STEPS = {
     "tempering": "",
     "annealing": "annealed",
 }
-"""The heat treatments that have a temperature and a time, each with the flag that it raises."""
+"""The heat treatments that have a temperature and a time, each with the flag that it sets."""
 SETTINGS = {f"{step}_temperature": "°C" for step in (*STEPS, "hot_work", "test")}
+"""The usual unit of each numeric treatment or test condition, by its name."""
 SETTINGS |= {f"{step}_time": "h" for step in STEPS}
 SETTINGS |= {"cold_work": "%", "cooling_rate": "K/s", "stress": "MPa"}
 """By name, the usual unit."""
 ROUTES = ("cast", "wrought", "severely_deformed")
 TEMPERS = ("strain_hardened", "solution_treated", "aged", "overaged", "naturally_aged", "annealed")
 FLAGS = (*ROUTES, *TEMPERS)
-"""Each is 1 or 0. `aged` is artificial ageing, and an overaged alloy is aged too."""
+"""The states of a material that knowledge takes as inputs of 1 or 0.
+
+`aged` is artificial ageing, and an overaged alloy is aged too.
+"""
 
 _STEP_NAMES = (
     ("solution", r"(solid)?sol(ution\w*|n)?|ss|s?ht?sol|sht|st|austeniti[sz]\w*|aust?|固溶\w*"),
@@ -34,7 +39,10 @@ _STEP_NAMES = (
     ("solution", r"(through)?harden(ing)?|quench(ing)?|homogeni[sz]\w*|homog?"),
     ("", r"ht|heat|hold(ing)?|soak(ing)?|furnace|"),
 )
-"""Where two variables have one meaning, the earlier name prevails. The last says no step."""
+"""Each step with a pattern for its names. The last pattern is for names that say no step.
+
+Where two variables have one meaning, the one with the earlier pattern prevails.
+"""
 _OTHER_NAMES = {
     "cold_work": (
         r"(prior|pre)?(cold(work|roll|draw|deform|reduc|swag)\w*|c[wr](reduction)?|prestrain"
@@ -47,7 +55,7 @@ _WORDS = {
     "temperature": {"temperature", "温度", "temperatur"},
     "time": {"time", "hours", "minutes", "seconds", "时间", "zeit", "dauer"},
 }
-_IDLE = {"p", "of", "treatment", "treated", "treat", "the", "step", "process", "first", "1"}
+_FILLER_WORDS = {"p", "of", "treatment", "treated", "treat", "the", "step", "process", "first", "1"}
 _HOURS = {"h|hrs?|hours?": 1, "mins?|minutes?": 1 / 60, "s|secs?|seconds?": 1 / 3600, "d|days?": 24}
 _SIZES: dict[str, dict[str, float]] = {
     "h": _HOURS,
@@ -67,7 +75,7 @@ _STATES = {
     "annealed": r"anneal\w*|recrystalli[sz]ed|^o",
 }
 _NAMES_A_TEMPER = r"temper|condition|state|treat"
-"""Only under such a name are the single letters O and F tempers."""
+"""A pattern for the names of variables in which the single letters O and F are tempers."""
 _IMPLIED = {"severely_deformed": "wrought", "overaged": "aged"}
 _UNTREATED = re.compile(r"^(as \w+|f|none|not? \w+|untreated|unaged)$")
 _COOLING = {"water|wq|brine": 100.0, "oil|oq": 30.0, "air|ac": 1.0, "furnace|fc": 0.03}
@@ -76,18 +84,22 @@ _ANSWERS = {"y": 1.0, "yes": 1.0, "true": 1.0, "n": 0.0, "no": 0.0, "false": 0.0
 
 
 class Meaning(NamedTuple):
-    """What a numeric variable or condition is."""
+    """Which known treatment or test condition a numeric variable is, and how its unit converts."""
 
     name: str
     """One of SETTINGS; or "temperature" or "time", if it does not say of which step."""
     to_usual: Conversion
+    """The conversion from the variable's unit to the usual unit of that setting."""
     rank: int = 0
-    """Of two with the same name, the lower prevails."""
+    """The precedence among variables with the same `name`. The lowest prevails."""
 
 
 @lru_cache(maxsize=1024)
 def meaning_of(title: str, unit: str = "") -> Meaning | None:
-    """The setting that a name or header stands for. `unit` is one that is stated elsewhere."""
+    """The known treatment or test condition that a name or header stands for, or None.
+
+    `unit` is a unit that is stated elsewhere, and prevails over one in the title.
+    """
     header = parse_header(title)
     # In `temper_T`, the last letter is a symbol, and not the tesla.
     ending = "" if header.possible_unit in ("T", "t") else header.possible_unit
@@ -97,71 +109,89 @@ def meaning_of(title: str, unit: str = "") -> Meaning | None:
     stem = re.sub(r"[ _]*\(cel\)|[ _]pct$", "", stem)
     if symbol := _SYMBOL.fullmatch(stem):
         stem = f"{symbol[2]} {'temperature' if symbol[1] == 'T' else 'time'}"
-    words = [word for word in Header(stem).words if word not in _IDLE]
+    words = [word for word in Header(stem).words if word not in _FILLER_WORDS]
     for name, pattern in _OTHER_NAMES.items():
-        if re.fullmatch(pattern, "".join(words)) and (line := to_usual_unit(SETTINGS[name], unit)):
-            return Meaning(name, line)
+        if re.fullmatch(pattern, "".join(words)) and (
+            to_usual := to_usual_unit(SETTINGS[name], unit)
+        ):
+            return Meaning(name, to_usual)
     for dimension, usual in (("temperature", "°C"), ("time", "h")):
         letter = "T" if dimension == "temperature" else "t"
-        is_said = _WORDS[dimension] & {*words} or letter in re.split(r"[\W_]", stem)
+        is_named = _WORDS[dimension] & {*words} or letter in re.split(r"[\W_]", stem)
         rest = "".join(word for word in words if word not in {*_WORDS[dimension], "t"})
-        if (is_said or unit) and (line := to_usual_unit(usual, unit)):
+        if (is_named or unit) and (to_usual := to_usual_unit(usual, unit)):
             for rank, (step, pattern) in enumerate(_STEP_NAMES):
                 name = f"{step}_{dimension}" if step else dimension
                 if re.fullmatch(pattern, rest) and (name in SETTINGS or not step):
-                    return Meaning(name, line, rank)
+                    return Meaning(name, to_usual, rank)
     return None
 
 
 def to_usual_unit(usual: str, unit: str) -> Conversion | None:
-    """How a value in `unit` becomes one in the usual unit of a setting. None if it cannot."""
+    """The conversion from `unit` to a setting's `usual` unit, or None if there is none."""
     if usual in _SIZES and unit:
         sizes = (size for keys, size in _SIZES[usual].items() if re.fullmatch(keys, unit_key(unit)))
         return Conversion(size) if (size := next(sizes, None)) else None
-    like = "ac1" if usual == "°C" else "yield_strength"
-    line = from_usual_unit(like, "°C" if unit == "cel" else unit)
-    return Conversion(1 / line.factor, -line.offset / line.factor) if line else None
+    quantity = "ac1" if usual == "°C" else "yield_strength"
+    from_usual = from_usual_unit(quantity, "°C" if unit == "cel" else unit)
+    return (
+        Conversion(1 / from_usual.factor, -from_usual.offset / from_usual.factor)
+        if from_usual
+        else None
+    )
 
 
 def states_of(title: str, levels: tuple[float | str, ...]) -> dict[str, list[float]]:
-    """For each flag, or the cooling rate, that these levels tell of: its value at each level.
+    """For each flag or cooling rate that a variable's levels imply, its value at each level.
 
-    It is NaN at a level that says nothing of it. The levels may be words such as `T6`, or the yes
-    and no of a variable such as `aged`.
+    The levels may be words such as `T6` or `water`, or the yes and no of a variable such as
+    `aged`. A value is NaN at a level that says nothing of that flag.
     """
-    texts, nan = [" ".join(Header(str(level)).words) for level in levels], float("nan")
+    texts = [" ".join(Header(str(level)).words) for level in levels]
     name = " ".join(word for word in parse_header(title).words if word != "p")
     answers = [_ANSWERS.get(str(level).lower(), level) for level in levels]
     if {*answers} <= {0, 1}:
-        found = _flags(name) if name.count(" ") < 3 else set()
+        named = _flags(name) if name.count(" ") < 3 else set()
         # What is not overaged may still be aged.
-        found -= {implied for flag, implied in _IMPLIED.items() if flag in found}
-        return {flag: [float(answer) for answer in answers] for flag in sorted(found)}
+        named -= {implied for flag, implied in _IMPLIED.items() if flag in named}
+        return {flag: [float(answer) for answer in answers] for flag in sorted(named)}
     if not isinstance(levels[0], str):
         return {}
     if re.search(r"cool|quench", name):
-        rates = [[r for p, r in _COOLING.items() if re.search(rf"\b({p})\b", t)] for t in texts]
-        return {"cooling_rate": [[*one, nan][0] for one in rates]} if any(rates) else {}
+        rates = [_cooling_rate(text) for text in texts]
+        return {} if all(map(isnan, rates)) else {"cooling_rate": rates}
     if {"t 1", "t 2"} <= {*texts}:
         return {}  # These count the lab's treatments, and are no tempers.
     if not re.search(_NAMES_A_TEMPER, name):
         texts = [text if len(text) > 1 else "" for text in texts]
-    raised = [_flags(text) for text in texts]
-    understood = [bool(f or _UNTREATED.match(t)) for f, t in zip(raised, texts, strict=True)]
+    by_level = [_flags(text) for text in texts]
     states: dict[str, list[float]] = {}
-    if any(flags & {*ROUTES} for flags in raised):
-        states |= {f: [float(f in r) if r & {*ROUTES} else nan for r in raised] for f in ROUTES}
-    if any(flags & {*TEMPERS} for flags in raised) or any(map(_UNTREATED.match, texts)):
-        pairs = list(zip(raised, understood, strict=True))
-        states |= {f: [float(f in r) if known else nan for r, known in pairs] for f in TEMPERS}
+    if any(flags & {*ROUTES} for flags in by_level):
+        for route in ROUTES:
+            states[route] = [
+                float(route in flags) if flags & {*ROUTES} else nan for flags in by_level
+            ]
+    if any(flags & {*TEMPERS} for flags in by_level) or any(map(_UNTREATED.match, texts)):
+        for temper in TEMPERS:
+            states[temper] = [
+                float(temper in flags) if flags or _UNTREATED.match(text) else nan
+                for flags, text in zip(by_level, texts, strict=True)
+            ]
     return states
 
 
+def _cooling_rate(words: str) -> float:
+    """The typical rate in K/s of the cooling medium that the words name; NaN if they name none."""
+    rates = (rate for medium, rate in _COOLING.items() if re.search(rf"\b({medium})\b", words))
+    return next(rates, nan)
+
+
 def _flags(words: str) -> set[str]:
+    """The `FLAGS` that a phrase such as `t 6` or `cold rolled` states or implies."""
     words = re.sub(r"\b(no|not|non|un|without) \w+", "", words)
-    found = {flag for flag, pattern in _STATES.items() if re.search(rf"\b({pattern})\b", words)}
-    found |= {implied for flag, implied in _IMPLIED.items() if flag in found}
-    if re.search(r"\bheat treated\b", words) and not found & {*TEMPERS}:
-        found |= {"solution_treated", "aged"}
+    flags = {flag for flag, pattern in _STATES.items() if re.search(rf"\b({pattern})\b", words)}
+    flags |= {implied for flag, implied in _IMPLIED.items() if flag in flags}
+    if re.search(r"\bheat treated\b", words) and not flags & {*TEMPERS}:
+        flags |= {"solution_treated", "aged"}
     # Every wrought alloy was cast first.
-    return found - {"cast"} if "wrought" in found else found
+    return flags - {"cast"} if "wrought" in flags else flags

@@ -45,10 +45,11 @@ _ATOMS = {symbol: symbol for symbol in _SYMBOLS.split()} | {
     }.items()
     for spelling in spellings.split()
 }
-"""By spelling, what pint calls it."""
+"""Pint's name for each spelling of a simple unit."""
 _SCALES = "HRA HRB HRC HRF HB HK USD EUR dpa cycles deg wt at vol"
+# A name in brackets converts to nothing else, like a hardness that only correlates with HV.
 _ATOMS |= {scale: f"[{scale}]" for scale in _SCALES.split()}
-"""In brackets: what converts to nothing else, like a hardness that only correlates with HV."""
+
 _ATOMS |= {"$": "[USD]", "€": "[EUR]", "HBW": "[HB]", "°": "[deg]"}
 _SHARES = {"[wt]", "[at]", "[vol]"}
 _CASES = Counter(spelling.lower() for spelling in _ATOMS)
@@ -86,6 +87,8 @@ _FACTOR = re.compile(
 
 @dataclass(frozen=True)
 class _Unit:
+    """A parsed unit: a number times a product of powers of simple units."""
+
     scale: float
     factors: frozenset[tuple[str, float]]
     """Each of pint's names, with its power."""
@@ -93,10 +96,13 @@ class _Unit:
 
 @dataclass(frozen=True)
 class Conversion:
+    """A linear change of unit, `value * factor + offset`. By default it changes nothing."""
+
     factor: float = 1.0
     offset: float = 0.0
 
     def __call__(self, value: float) -> float:
+        """The converted value, rounded to 10 significant digits to remove floating-point noise."""
         if (self.factor, self.offset) == (1, 0):
             return value
         return float(f"{value * self.factor + self.offset:.10g}") + 0.0
@@ -124,51 +130,58 @@ def same_unit(a: str, b: str) -> bool:
 
 
 def is_temperature(unit: str) -> bool:
+    """Whether the unit is °C, °F or K, in any spelling."""
     return lone_name(unit) in _TEMPERATURES
 
 
 def is_time(unit: str) -> bool:
+    """Whether the unit is one of time, from milliseconds to years."""
     return lone_name(unit) in ("ms", "s", "min", "h", "day", "year")
 
 
 def is_share(unit: str) -> bool:
-    """Whether it is a share by weight or by atom, as the amounts of a composition are."""
-    return bool((found := _parsed(unit)) and {"[wt]", "[at]"} & dict(found.factors).keys())
+    """Whether the unit is a share by weight or by atom, such as wt% or at%."""
+    return bool((parsed := _parsed(unit)) and {"[wt]", "[at]"} & dict(parsed.factors).keys())
 
 
 def is_rival(a: str, b: str) -> bool:
-    """Whether they are two scales of hardness, which only correlate."""
+    """Whether two units are different hardness scales, like HV and HRC, which only correlate."""
     names = {lone_name(a), lone_name(b)}
     return len(names) == 2 and all(re.fullmatch(r"\[H\w+\]|kgf/mm\*\*2", name) for name in names)
 
 
 @lru_cache(maxsize=1024)
 def conversion(source: str, target: str, of_difference: bool = False) -> Conversion | None:
-    """How values in `source` become values in `target`; None if they cannot.
+    """The conversion from the unit `source` to the unit `target`, or None if there is none.
 
-    A missing unit is taken to be the other. A difference of temperatures has no offset.
+    A missing unit is taken to be the other one. With `of_difference`, temperatures are converted
+    without an offset. Scales that only correlate, such as HRC and HV, and currencies do not
+    convert.
     """
     if not (source and target) or same_unit(source, target):
         return Conversion()
     if not ((old := _parsed(source)) and (new := _parsed(target))):
         return None
-    scales = [{f for f in unit.factors if f[0].startswith("[")} for unit in (old, new)]
+    scales = [
+        {factor for factor in unit.factors if factor[0].startswith("[")} for unit in (old, new)
+    ]
     # A bare ppm or % may stand for a share by weight or by atom, but those two differ.
-    vague = not all(scales) and {name for name, _ in scales[0] | scales[1]} <= _SHARES
-    if scales[0] != scales[1] and not vague:
+    is_unstated_share = not all(scales) and {name for name, _ in scales[0] | scales[1]} <= _SHARES
+    if scales[0] != scales[1] and not is_unstated_share:
         return None
     registry = _registry()
     if is_temperature(source) and is_temperature(target) and not of_difference:
-        zero, one = (
+        at_zero, at_one = (
             registry.Quantity(x, lone_name(source)).m_as(lone_name(target)) for x in (0, 1)
         )
-        return Conversion(round(one - zero, 12), zero)
+        return Conversion(round(at_one - at_zero, 12), at_zero)
     ratio = (_size(old) / _size(new)).to_base_units()
     return Conversion(float(ratio.magnitude)) if ratio.dimensionless else None
 
 
 @lru_cache(maxsize=4096)
 def _parsed(text: str) -> _Unit | None:
+    """The scale and the factors of a unit such as `10^-6/K`, or None if the text is no unit."""
     text = plain_text(text)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
@@ -188,13 +201,14 @@ def _parsed(text: str) -> _Unit | None:
 
 
 def lone_name(text: str) -> str:
-    """Pint's name for a unit of one factor, like `degC`; otherwise nothing."""
+    """Pint's name for a unit of one factor, like `degC` for `°C`; empty for any other text."""
     unit = _parsed(text)
     factors = list(unit.factors) if unit and unit.scale == 1 else []
     return factors[0][0] if len(factors) == 1 and factors[0][1] == 1 else ""
 
 
 def _size(unit: _Unit) -> Any:
+    """The unit as a pint quantity, with degrees as differences and without bracketed names."""
     size = _registry().Quantity(unit.scale)
     for name, power in unit.factors:
         if not name.startswith("["):
@@ -205,6 +219,7 @@ def _size(unit: _Unit) -> Any:
 
 @cache
 def _registry() -> Any:
+    """Pint's unit registry. It is slow to load, so it is built once, when it is first needed."""
     from pint import UnitRegistry
 
     return UnitRegistry()

@@ -22,28 +22,33 @@ from alloyloop.domain.quantities.units import (
 from alloyloop.domain.text import Term
 
 _ROOM = {"degC": (15, 30), "K": (288, 303.15), "degF": (59, 86)}
-"""Any test temperature in this range is room temperature."""
+"""By unit, the range in which a test temperature is room temperature."""
 _BARE_KELVINS = (293, 298.2)
-"""Without a unit, 290 and 300 are likelier in °C."""
+"""The numbers that mean room temperature in K without a unit. 290 and 300 are more likely °C."""
 USUAL_ROOM = 25.0
+"""The temperature in °C that `RT` stands for."""
 
 
 class Kind(Term):
+    """What sort of thing a column holds, which decides whether replicates must agree in it."""
+
     PROPERTY = auto()
     TREATMENT = auto()
-    """It makes another material, so it bears on every property."""
+    """A step that makes another material, and so affects every property."""
     TEST_CONDITION = "test condition"
-    """It bears on the property that was measured under it."""
+    """A condition that affects only the property that was measured under it."""
     LABEL = auto()
-    """It says who, when or where, and bears on nothing."""
+    """A note of who, when or where, which affects no property."""
     UNKNOWN = auto()
 
 
 @dataclass(frozen=True)
 class Quantity:
+    """What a column holds, as far as its header tells."""
+
     kind: Kind
     name: str = ""
-    """For a column that is no property, "time", "temperature", "setting" or nothing."""
+    """The name of a known property; or else "time", "temperature", "setting" or nothing."""
     unit: str = ""
     """Its usual unit, which also gives its dimension."""
 
@@ -71,11 +76,23 @@ PROPERTIES = {
         "modulus", "GPa"
     ),
 }
-"""The properties that other labs' names are recognised for, at room temperature."""
+"""The room-temperature properties that other labs' headers are matched to, by name pattern."""
 NAMED = {quantity.name: quantity for quantity in PROPERTIES.values()}
+"""The quantities of `PROPERTIES`, by their names."""
 _WITH_A_STRESS_UNIT = {"yield": "yield_strength", "tensileyield": "yield_strength", "e": "modulus"}
-"""A bare yield may be a process's."""
-_IDLE = {"measured", "mean", "avg", "average", "exp", "experimental", "value", "at", "rt", "room"}
+"""Names that mean a property only beside a unit of stress. A bare yield may be a process's."""
+_FILLER_WORDS = {
+    "measured",
+    "mean",
+    "avg",
+    "average",
+    "exp",
+    "experimental",
+    "value",
+    "at",
+    "rt",
+    "room",
+}
 TEST_TEMPERATURE = Quantity(Kind.TEST_CONDITION, "temperature", "°C")
 
 
@@ -123,7 +140,7 @@ _ALWAYS_A_LABEL = _any_of(
 _A_REMARK = _any_of(
     r"sd std stdev deviation error uncertainty calc(ulated)? predicted notes? comments? remarks?"
 )
-"""It makes a label of a result, but not of a treatment or a test condition."""
+"""Words that turn a result into a label, but not a treatment or a test condition."""
 _LABEL = _any_of(
     r"\d+ id no nr num number index count n row sample specimen test indent\w* "
     r"reading measurement replicate repeat rep run trial point spot site position pos location "
@@ -142,7 +159,10 @@ _A_SIZE = re.compile(
 )
 _OFTEN_MISSPELT = "annealing tempering quenching solution normalizing homogenization sintering"
 _VAGUE = re.compile(r"name|alloy|alloy name|[xyzn]? ?\d+")
-"""No labels: a name may tell a treatment, as `C300 (aged)` does, and `X3` may be any input."""
+"""Headers that are not safe as labels.
+
+A name may tell a treatment, as `C300 (aged)` does, and `X3` may be any input.
+"""
 _TREATMENT = re.compile(
     _any_of(
         r"temper(ed|ing)? aged? ageing anneal\w* solution\w* homogeni\w+ quench\w* sinter\w* "
@@ -207,7 +227,10 @@ _TEMPERATURE_IN_A_NAME = re.compile(
 
 @lru_cache(maxsize=4096)
 def quantity_of(header: str, unit: str = "") -> Quantity:
-    """What a column with this header holds. `unit` is one that is stated elsewhere."""
+    """Classifies a header as a property, a treatment, a test condition, a label or unknown.
+
+    `unit` is a unit that is stated elsewhere, and prevails over one in the header.
+    """
     parsed = parse_header(header)
     unit, words = unit or parsed.unit, " ".join(parsed.words)
     if _ALWAYS_A_LABEL.search(words):
@@ -216,9 +239,9 @@ def quantity_of(header: str, unit: str = "") -> Quantity:
     if not is_qualified(header) and (named := _named_property(parsed, unit)):
         return named
     # The measured pools mark their results with y_. A bare h or d is a depth or a diagonal.
-    is_an_indents = words in ("h", "d") and unit in ("µm", "um", "μm", "nm")
-    is_an_indents = is_an_indents or is_rival(unit, "HK") or unit == "HK"
-    if header.startswith("y_") or is_an_indents or _is_a_result(_A_REMARK.sub("", words)):
+    is_about_an_indent = words in ("h", "d") and unit in ("µm", "um", "μm", "nm")
+    is_about_an_indent = is_about_an_indent or is_rival(unit, "HK") or unit == "HK"
+    if header.startswith("y_") or is_about_an_indent or _is_a_result(_A_REMARK.sub("", words)):
         return Quantity(Kind.LABEL if _A_REMARK.search(words) else Kind.PROPERTY)
     if _OF_A_TEST.search(words) and name == "temperature" and not words.startswith("p "):
         return TEST_TEMPERATURE
@@ -234,12 +257,12 @@ def quantity_of(header: str, unit: str = "") -> Quantity:
 
 
 def is_size(header: str) -> bool:
-    """Whether it is a dimension of a specimen, in which no two specimens are quite the same."""
+    """Whether the header names a specimen's dimension, such as its thickness or gauge length."""
     return bool(_A_SIZE.fullmatch(" ".join(parse_header(header).words)))
 
 
 def is_test_temperature(header: str, unit: str = "") -> bool:
-    """Whether it is the temperature of a test, or a bare temperature that may be one."""
+    """Whether the header names a test temperature, or a bare temperature that may be one."""
     bare = parse_header(header).words in (("t",), ("temperature",))
     quantity = quantity_of(header, unit)
     return quantity == TEST_TEMPERATURE or (bare and quantity.name == "temperature")
@@ -252,16 +275,19 @@ def is_room_temperature(value: float, unit: str) -> bool:
 
 
 def is_date(cell: str | float) -> bool:
+    """Whether the cell starts with a date that has a four-digit year, like `2026-03-01`."""
     return isinstance(cell, str) and bool(_DATE.match(cell))
 
 
 def names_states(cells: Iterable[str | float]) -> bool:
-    """Whether short labels, like `cast` and `aged`, tell materials or tests apart."""
-    said = [" ".join(Header(cell).words) for cell in cells if isinstance(cell, str)]
-    found = {
-        match and match[0] for match in (_TREATMENT.search(w) or _A_STATE.search(w) for w in said)
-    }
-    return len(found) > 1 and all(words.count(" ") < 4 for words in said)
+    """Whether the cells are short labels, like `cast` and `aged`, that tell materials apart.
+
+    Kinds of test, like `tension` and `compression`, count too.
+    """
+    labels = [" ".join(Header(cell).words) for cell in cells if isinstance(cell, str)]
+    matches = (_TREATMENT.search(label) or _A_STATE.search(label) for label in labels)
+    states = {match[0] if match else None for match in matches}
+    return len(states) > 1 and all(label.count(" ") < 4 for label in labels)
 
 
 def is_signed(*titles: str) -> bool:
@@ -270,26 +296,27 @@ def is_signed(*titles: str) -> bool:
 
 
 def is_share_of_a_whole(*titles: str) -> bool:
-    """Whether a property cannot pass 100%."""
+    """Whether any title names a property that cannot exceed 100%, such as porosity."""
     return any(_A_SHARE.search(" ".join(parse_header(title).words)) for title in titles)
 
 
 def is_logarithm(*titles: str) -> bool:
+    """Whether any title has the word `log`, `ln` or `lg`."""
     return any({"log", "ln", "lg"} & {*parse_header(title).words} for title in titles)
 
 
 def is_difference(*titles: str) -> bool | None:
-    """Whether a property in degrees is a difference. None if its names do not say."""
-    each = [" ".join(parse_header(title).words) for title in titles]
-    words = " ".join(each)
+    """Whether a property in degrees is a difference of temperatures; None if no title says."""
+    phrases = [" ".join(parse_header(title).words) for title in titles]
+    words = " ".join(phrases)
     # Tx-Tg names two temperatures.
-    if _DIFFERENCE.search(words) or any(len(_RESULT.findall(one)) > 1 for one in each):
+    if _DIFFERENCE.search(words) or any(len(_RESULT.findall(phrase)) > 1 for phrase in phrases):
         return True
     return False if _RESULT.search(words) or re.search(r"temperatur|^t\b|温度", words) else None
 
 
 def family_of(*titles: str) -> str:
-    """Whether a property is a hardness, a strength or a ductility; "other" if it is none."""
+    """Returns "hardness", "strength", "ductility" or "other" for the property with these titles."""
     text = " ".join(titles).lower().replace("log10", "log")
     text = re.sub(r"n/mm|kgf/mm|/ ?[mg]pa|/ ?%|[_\d.]", " ", text)
     return next((name for name, words in _FAMILIES.items() if re.search(words, text)), "other")
@@ -303,28 +330,36 @@ def is_qualified(title: str) -> bool:
 
 
 def _temperatures_in(title: str) -> list[tuple[float, str]]:
-    """Those that a name states, as `YS at 800 °C` and `YS_800` do, each with its unit if any."""
+    """The (temperature, unit) pairs in a name such as `YS at 800 °C`. `YS_800` has no unit."""
     plain = title.lower()
     bare = re.findall(
         r"(?<![\d.,])\d{3,}", re.sub(r"hv\s*\d+", "", _TEMPERATURE_IN_A_NAME.sub("", plain))
     )
-    found = [*_TEMPERATURE_IN_A_NAME.findall(plain), *((number, "") for number in bare)]
-    return [(float(number), unit.upper()) for number, unit in found]
+    stated = [*_TEMPERATURE_IN_A_NAME.findall(plain), *((number, "") for number in bare)]
+    return [(float(number), unit.upper()) for number, unit in stated]
 
 
 def _named_property(header: Header, unit: str) -> Quantity | None:
-    """Every word must be accounted for, so a hot, shear or specific property is none of these."""
+    """The entry of `PROPERTIES` that a header names, or None.
+
+    Every word must be accounted for, so a hot, shear or specific property is none of them.
+    """
     stem = re.sub(
         r"^y_(?=..)|room temperature", "", _TEMPERATURE_IN_A_NAME.sub(" ", header.stem.lower())
     )
     # Numbers are loads and offsets, as in HV0.5 and Rp0.2.
-    words = "".join(w for w in Header(stem).words if w not in _IDLE and not w[0].isdigit())
+    words = "".join(
+        word for word in Header(stem).words if word not in _FILLER_WORDS and not word[0].isdigit()
+    )
     if words in _WITH_A_STRESS_UNIT and re.fullmatch(r"[kmg]?pa|[kmp]si|n/mm.*", unit.lower()):
         return NAMED[_WITH_A_STRESS_UNIT[words]]
-    return next((one for pattern, one in PROPERTIES.items() if re.fullmatch(pattern, words)), None)
+    return next(
+        (quantity for pattern, quantity in PROPERTIES.items() if re.fullmatch(pattern, words)), None
+    )
 
 
 def _dimension(words: str, unit: str) -> str:
+    """Returns "time" or "temperature" if the unit or else the words show one; otherwise ""."""
     if is_time(unit) or is_temperature(unit):
         return "time" if is_time(unit) else "temperature"
     if re.search(r"temperatur|температур|温度|^(test )?t( test)?$", words):
@@ -336,11 +371,13 @@ def _dimension(words: str, unit: str) -> str:
 
 
 def _is_a_treatment(words: str) -> bool:
+    """Whether the words of a header name a treatment, even with a small spelling mistake."""
     long = (word for word in words.split() if len(word) > 6 and not word.startswith("temperatur"))
     misspelt = (get_close_matches(word, _OFTEN_MISSPELT.split(), 1, 0.87) for word in long)
     return bool(_TREATMENT.search(words)) or any(misspelt)
 
 
 def _is_a_result(words: str) -> bool:
+    """Whether the words of a header name a measured result, and all other words only qualify it."""
     rest, results = _RESULT.subn("", words)
     return bool(results) and not _OF_A_RESULT.sub("", rest).strip()
