@@ -22,8 +22,7 @@ def test_the_wheel_is_built_with_every_licence_text_that_the_notice_names():
 def test_the_notice_credits_every_source_of_the_shipped_tables_and_models():
     texts = [path.read_text("utf-8") for path in (ROOT / "scripts").glob("build_*.py")]
     texts += [path.read_text("utf-8") for path in KNOWLEDGE.rglob("*.toml")]
-    manual = (ROOT / "docs/how-to/prior-knowledge.md").read_text("utf-8")
-    texts.append(manual.partition("Credit and licences")[2])
+    texts.append((ROOT / "docs/reference/fitted-models.md").read_text("utf-8"))
     sources = re.findall(r"github\.com/[\w-]+/[\w-]+|10\.\d{4,5}/[\w-]+", "\n".join(texts))
     assert len({*sources}) >= 19 and not [source for source in sources if source not in NOTICE]
 

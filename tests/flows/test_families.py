@@ -236,14 +236,14 @@ def test_init_refuses_a_family_that_does_not_fit(tmp_path, options, cause):
 
 
 def test_every_system_is_found_by_its_title_and_all_its_formulas_can_be_read():
-    manual = "".join(page.read_text("utf-8") for page in (DOCS / "families").iterdir())
+    manual = (DOCS / "reference/families.md").read_text("utf-8")
     for system in systems_of():
         draft = of_family(
             Draft("x", [], [{"name": "life", "goal": "maximize"}], family=system.title)
         )
         whole = replace(draft, elements=[*filter(None, [system.base]), *system.ranges])
         spec = parse_spec(spec_text(whole))
-        assert spec.space.system is system and f"| {system.title} |" in manual
+        assert spec.space.system is system and f"# {system.title}\n" in manual
         assert {*system.elements} <= system.ranges.keys()
         assert [rule.reason for rule in usual_rules(spec)] == list(system.rules), system.title
         assert furnace_limits(spec) or not system.process, system.title

@@ -14,20 +14,22 @@ from alloyloop.domain.spec.space import SpaceSpec
 
 
 def of_family(draft: Draft) -> Draft:
-    """With the elements, base, unit and treatments of `draft.family`, where it has none itself."""
+    """The draft, with the elements, base, unit and treatments of its family where it has none."""
     family = family_named(str(draft.family))
     if draft.pool:
         return replace(draft, family=family.name)
     listed = [*filter(None, [draft.balance]), *draft.elements]
-    systems = [one for one in family.systems if one.base == draft.balance or not draft.balance]
+    systems = [
+        system for system in family.systems if system.base == draft.balance or not draft.balance
+    ]
     if not systems:
         bases = " or ".join(family.bases) or "no balance"
         raise Refusal(f"The family {family.name} has {bases}, and --balance says {draft.balance}.")
     base = base_in(replace(family, systems=tuple(systems)), listed, {}, systems[0].unit)
-    system = next((one for one in systems if one.base == base), systems[0])
+    system = next((system for system in systems if system.base == base), systems[0])
     elements = [*filter(None, [system.base]), *(draft.elements or system.elements)]
     draft = replace(draft, elements=list(dict.fromkeys(elements)), balance=system.base)
-    if len(listed) > bool(draft.balance in listed):
+    if listed not in ([], [draft.balance]):
         unit = draft.space_unit or system.unit
         system = parse_spec(spec_text(replace(draft, unit=unit))).space.system or system
     keys = dict(system.space)
@@ -49,7 +51,7 @@ def of_family(draft: Draft) -> Draft:
 
 
 def treatments_of(system: System) -> list[list[Setting]]:
-    """The [[process]] entries of its usual treatment."""
+    """The keys of each [[process]] entry of a system's usual treatment."""
     return [
         [Setting("name", name), *(Setting(*pair) for pair in keys.items())]
         for name, keys in system.process.items()
@@ -57,7 +59,7 @@ def treatments_of(system: System) -> list[list[Setting]]:
 
 
 def with_defaults(draft: Draft) -> Draft:
-    """With the bounds and rules that its spec would take from the family, and their source.
+    """The draft, with the family's default bounds and rules written out with their sources.
 
     Bounds in `draft.space` stand, and `draft.variables` are taken to be the family's own.
     """
@@ -68,17 +70,17 @@ def with_defaults(draft: Draft) -> Draft:
         if base := SpaceSpec.model_validate(keys).base:
             draft = replace(draft, balance=base)
             spec = parse_spec(spec_text(draft))
-    if not spec.space.usual_bounds or not (found := defaults_of(spec, sampled, True)):
+    if not spec.space.usual_bounds or not (defaults := defaults_of(spec, sampled, True)):
         return draft
     space, system = spec.space, spec.space.guide
     settings = [
         Setting(f"bounds.{name}", [plain(low), plain(high)], _source(space, name))
-        for name, (low, high) in found.bounds.items()
+        for name, (low, high) in defaults.bounds.items()
     ]
     heading = "Change them freely. An alloy outside them is neither proposed nor ranked as best."
     if system:
         heading = f"The usual bounds and rules of {system.label}. {heading}"
-        if system.measured & found.bounds.keys():
+        if system.measured & defaults.bounds.keys():
             heading += f" The table is {system.table}."
         heading += f" The rest is {MODEL_LABELLED}."
     else:
@@ -86,13 +88,16 @@ def with_defaults(draft: Draft) -> Draft:
     settings[0] = replace(settings[0], heading=heading)
     if space.base and not space.step and (len(space.steps) < 3 or (system and system.space)):
         # These are finer than the steps that stated bounds give.
-        settings += [Setting(f"step.{name}", plain(x)) for name, x in space.steps.items()]
-    if found.rules:
-        settings.append(Setting("constraints", Remarked({r.text: r.reason for r in found.rules})))
+        settings += [Setting(f"step.{name}", plain(step)) for name, step in space.steps.items()]
+    if defaults.rules:
+        settings.append(
+            Setting("constraints", Remarked({rule.text: rule.reason for rule in defaults.rules}))
+        )
     return replace(draft, balance=space.base, space=[*draft.space, *settings])
 
 
 def _source(space: SpaceSpec, element: str) -> str:
+    """The comment that says where an element's default bounds come from."""
     if element in space.guessed or not space.guide:
         return NO_USUAL_RANGE
     if space.bounds_of(element) != space.usual_range(element):

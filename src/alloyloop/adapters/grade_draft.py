@@ -1,4 +1,15 @@
-"""A new spec around a grade: a window on each of its amounts and on its usual treatment."""
+"""A new spec around a grade: a window on each of its amounts and on its usual treatment.
+
+- The elements are the grade's. `--elements Ni,V` adds others, from 0 to the most that is usual in
+  the family.
+- The bounds lie a third of each amount to either side. That is a quarter for C, N and O, and less
+  for large amounts. They lead no further out of the family's range than the grade is.
+- Each temperature gets a window around its usual value. Each time gets half, once and twice its
+  usual value.
+- The constraints are the family's rules that the grade itself keeps. A temperature in a rule that
+  the grade breaks is held at its usual value.
+- The grade, with its usual treatment, is included in the first batch.
+"""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -25,20 +36,23 @@ from alloyloop.domain.spec.steps import round_step
 
 # The widths of the windows were chosen by judgement.
 _SHARE, _SHARE_OF_INTERSTITIAL, _OF_ROOT = 1 / 3, 1 / 4, 0.55
-"""An amount varies by this share of itself. A large one varies by this multiple of its root."""
+"""How far an amount varies: a share of itself, but at most a multiple of its square root."""
 _INTERSTITIALS = ("C", "N", "O")
 _PRINCIPAL = 10.0
-"""In percent: how far an element of an alloy without a base metal varies."""
+"""The percent by which an element varies in an alloy without a base metal."""
 _DEGREES = {"austenitising": 0.035, "solution": 0.035, "tempering": 0.16}
 """How far a temperature in °C varies, as a share of itself."""
 _OTHER_DEGREES = 0.09
-_UNCHARTED_DEGREES = 0.05
-"""Likewise, outside the range that its family knows."""
+_DEGREES_OUT_OF_RANGE = 0.05
+"""How far a temperature varies, as a share of itself, if it is outside its family's range."""
 _HOTTEST_STEPS = ("austenitising_temperature", "solution_temperature")
 
 
 def like_grade(draft: Draft) -> Draft:
-    """With the elements of `draft.like` and any of its own, and the grade in the first batch."""
+    """The draft, with a window around the grade `draft.like`, and that grade in the first batch.
+
+    The grade's elements are joined by any that the draft lists.
+    """
     if draft.pool or draft.family or draft.balance or draft.step or draft.alloy:
         raise Refusal(
             "--like gives the space. Leave out --pool, --family, --balance, --step and --alloy."
@@ -78,7 +92,7 @@ def like_grade(draft: Draft) -> Draft:
 
 
 def of_one_grade(draft: Draft) -> Draft:
-    """The alloy is fixed, and its usual treatment is varied."""
+    """The draft of a fixed alloy, with process variables around that grade's usual treatment."""
     grade = grade_named(draft.alloy[0])
     if not grade.treatment:
         raise Refusal(
@@ -97,7 +111,7 @@ def of_one_grade(draft: Draft) -> Draft:
 
 
 def _name_in(spec: Spec, grade: Grade) -> str:
-    """A name that this spec reads as the grade. In at%, `Ti-6Al-4V` is another alloy."""
+    """A name or formula that this spec reads as the grade. In at%, `Ti-6Al-4V` is another alloy."""
     for name in (grade.name, *grade.aliases):
         with suppress(Refusal):
             if spec.space.read(name).grade is grade:
@@ -108,6 +122,10 @@ def _name_in(spec: Spec, grade: Grade) -> str:
 def _amount_window(
     system: System, name: str, amount: float, unit: Unit, step: float | None
 ) -> list[float]:
+    """The bounds around a grade's amount of one element, as multiples of the step.
+
+    An element that the grade lacks goes from 0 to the most that is usual.
+    """
     usual = usual_range(system, name, unit)
     if not amount:
         return [0, plain(usual[1])]
@@ -121,18 +139,22 @@ def _amount_window(
 
 
 def _window(value: float, reach: float, usual: Range | None) -> Range:
-    """It leads no further out of the usual range than the value already is."""
+    """The range within `reach` of a value, no further outside the usual range than the value."""
     low, high = usual or (0, 2 * value)
     return max(value - reach, min(low, value)), min(value + reach, max(high, value))
 
 
 def _on_steps(ends: Range, step: float) -> Range:
+    """The range, narrowed to multiples of the step."""
     return ceil(ends[0] / step - 1e-6) * step, floor(ends[1] / step + 1e-6) * step
 
 
 def _with_treatment(draft: Draft, grade: Grade, system: System) -> Draft:
-    """With the rules that the grade keeps. Where it breaks one, that rule gives no guidance, so
-    the settings in it stay at the grade's own."""
+    """The draft, with variables around the grade's treatment and the rules that the grade keeps.
+
+    A rule that the grade breaks says nothing about what is safe, so the settings in it stay at the
+    grade's own.
+    """
     draft = replace(draft, variables=list(_variables(grade, system, ())))
     spec = parse_spec(spec_text(draft))
     rules = usual_rules(spec)
@@ -148,25 +170,30 @@ def _with_treatment(draft: Draft, grade: Grade, system: System) -> Draft:
 
 
 def _breaks(spec: Spec, grade: Grade, rule: FamilyRule) -> bool:
+    """Whether the grade breaks the rule under its usual treatment."""
     alloy = Candidates.of(spec, [Candidate(grade.composition, dict(grade.treatment))])
     rules = Rules(spec)
     return any(rules.excess(part, rules.amounts(alloy), alloy.settings)[0] for part in rule.parts)
 
 
 def _variables(grade: Grade, system: System, held: Collection[str]) -> Iterator[list[Setting]]:
+    """The keys of a [[process]] entry around each setting of the grade's usual treatment.
+
+    A variable in `held` has only the grade's own value.
+    """
     for name, value in grade.treatment.items():
         unit, usual = unit_of(name), system.process.get(name, {})
         remark = f"{grade.name} usually gets {value:g}"
         levels, ends = [value], usual.get("range")
         is_known = bool(ends and ends[0] <= value <= ends[1])
-        if unit != "°C":
-            levels = (
-                [value / 2, value, 2 * value] if unit == "h" else [value - 10, value, value + 10]
-            )
+        if unit == "h":
+            levels = [value / 2, value, 2 * value]
+        elif unit == "%":
+            levels = [value - 10, value, value + 10]
         elif is_known or name not in _HOTTEST_STEPS:
             step = 5 if value % 10 or usual.get("step") == 5 else 10
             reach = value * _DEGREES.get(name.partition("_")[0], _OTHER_DEGREES)
-            reach = reach if is_known else value * _UNCHARTED_DEGREES
+            reach = reach if is_known else value * _DEGREES_OUT_OF_RANGE
             low, high = _on_steps(_window(value, reach, ends if is_known else None), step)
             levels = [low + n * step for n in range(round((high - low) / step) + 1)]
         levels = [value] if name in held else levels

@@ -1,4 +1,4 @@
-"""A plan from a spec and the bytes of the files that it names."""
+"""Building the optimisation problem from a spec and the bytes of the files that it names."""
 
 from collections.abc import Mapping
 
@@ -9,6 +9,7 @@ from alloyloop.adapters.spec_file import SPEC_FILE, named_files
 from alloyloop.adapters.tables.campaign_tables import read_pool
 from alloyloop.adapters.tables.prior_tables import earlier_tables
 from alloyloop.adapters.tables.stored_schemas import Schemas
+from alloyloop.advice import Command, Place
 from alloyloop.domain.alloys.composition import Candidate, Composition
 from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.errors import Refusal, at
@@ -27,7 +28,11 @@ from alloyloop.domain.spec.campaign import Spec
 def build_problem(
     spec: Spec, files: Mapping[str, bytes], accepted: bool = False, schemas: Schemas | None = None
 ) -> Problem:
-    """A spec that was `accepted` once is not refused for its earlier tables or its formulas."""
+    """The spec with its design space, phase prior, earlier tables and shipped knowledge.
+
+    `files` has the bytes of the named files, by role. A spec that was `accepted` before is not
+    refused for its earlier tables or its formulas.
+    """
     names = named_files(spec)
     with at(SPEC_FILE):
         check_methods(spec)
@@ -41,7 +46,7 @@ def build_problem(
     earlier = earlier_tables(spec, files, accepted, schemas)
     space = space or read_pool(files["pool"], names["pool"], spec, schemas)
     for formula in spec.seeding.include:
-        with at(f'{SPEC_FILE}: seeding.include: "{formula}"'):
+        with at(SPEC_FILE), at(f'seeding.include: "{formula}"'):
             _check_included(spec, space, spec.space.composition_of(formula))
     with at(SPEC_FILE):
         if spec.space.stock:
@@ -49,18 +54,21 @@ def build_problem(
         literature = applied_knowledge(spec, space)
     problem = Problem(spec, space, _prior(spec, files), earlier, literature)
     if not (accepted or spec.space.pool):
-        _check_formulas(problem)
+        with at(SPEC_FILE):
+            _check_formulas(problem)
     return problem
 
 
 def _check_formulas(problem: Problem) -> None:
+    """Refuses a `computed` or an `estimate` that has no value for any alloy of the grid."""
     spec = problem.spec
     for key, formulas in (("computed", spec.computed), ("estimate", spec.own_estimates)):
         for name, formula in formulas.items():
             if len(values := problem.probed(formula)) and not np.isfinite(values).any():
                 raise Refusal(
-                    f'{SPEC_FILE}: "{name}": {key} has no value for any alloy of the space. Look '
-                    "for a division by zero, or a root or logarithm of a negative number."
+                    f"{key} has no value for any alloy of the space. Look for a division by zero, "
+                    "or a root or logarithm of a negative number.",
+                    place=Place(f'"{name}"'),
                 )
 
 
@@ -70,12 +78,12 @@ def _check_stock(spec: Spec, space: DesignSpace) -> None:
 
 
 def _check_included(spec: Spec, space: DesignSpace, composition: Composition) -> None:
-    """It may lie off the grid, as equiatomic alloys do, but it keeps the rules."""
+    """Refuses an included alloy that breaks a rule. It may lie off the grid."""
     alloy = Candidates.of(spec, [Candidate(composition)])
     rules = Rules(spec)
     for rule, excess in rules.of_amounts(rules.amounts(alloy)):
         if excess.any():
-            raise Refusal(f"it breaks {rule}. `alloyloop add` can order it all the same.")
+            raise Refusal(f"it breaks {rule}. `{Command('add')}` can order it all the same.")
     if spec.lab.kind == "table" and spec.space.pool:
         listed = space.candidates(np.random.default_rng(0))
         if space.find(alloy, listed.untreated())[0] < 0:
@@ -83,9 +91,12 @@ def _check_included(spec: Spec, space: DesignSpace, composition: Composition) ->
 
 
 def _prior(spec: Spec, files: Mapping[str, bytes]) -> PhasePrior | None:
-    if not (rules := spec.feasibility) or "prior" not in files:
+    """The phase prior that the spec names; None if it has none."""
+    if not (feasibility := spec.feasibility) or "prior" not in files:
         return None
-    model = parse_model(files["prior"], rules.prior)
+    model = parse_model(files["prior"], feasibility.prior)
     if model.target:
-        raise Refusal(f"{rules.prior} predicts {model.target}, not phase, so it cannot be a prior.")
-    return PhasePrior.of(model, rules.wanted, sorted(spec.space.elements))
+        raise Refusal(
+            f"{feasibility.prior} predicts {model.target}, not phase, so it cannot be a prior."
+        )
+    return PhasePrior.of(model, feasibility.wanted, sorted(spec.space.elements))

@@ -14,28 +14,33 @@ from alloyloop.domain.errors import Refusal
 _WIDTH = 100
 _AFTER_THE_GOALS = "\n# To cut several coupons from each melt, and treat each in its own way:"
 NO_USUAL_RANGE = "GUESS: no usual range is known"
+"""The comment on bounds that no family gives."""
 
 
 @dataclass(frozen=True)
 class Setting:
+    """One key of a drafted spec, with its value and the comment beside it."""
+
     key: str
     value: object
     comment: str = ""
     heading: str = ""
-    """A paragraph of comment above it."""
+    """A paragraph of comment above the key."""
 
 
 class Remarked(dict[str, str]):
-    """A list that is written one item a line, each with its comment."""
+    """A TOML list that is written one item to a line: the comment on each item, by item."""
 
 
 @dataclass
 class Draft:
+    """What a new campaign.toml is written from: the options of `init`, and what they imply."""
+
     name: str
     elements: Sequence[str]
     objectives: Sequence[Mapping[str, str]]
     unit: str | None = None
-    """Of the lab's tables, which may give fractions."""
+    """The unit of the lab's tables, which may be a fraction."""
     balance: str | None = None
     batch_size: int = 8
     max_batches: int | None = None
@@ -48,9 +53,9 @@ class Draft:
     process: Sequence[str] = ()
     """The table's columns that are treatments to optimise."""
     conditions: Sequence[str] = ()
-    """Those that are test conditions."""
+    """The table's columns that are test conditions."""
     ignore: Sequence[str] = ()
-    """Those that make no difference."""
+    """The table's columns that make no difference."""
     family: str | None = None
     like: str | None = None
     """The grade to search around."""
@@ -61,18 +66,19 @@ class Draft:
     space: Sequence[Setting] = ()
     """Further keys of [space], such as bounds, for a draft without a table."""
     variables: Sequence[Sequence[Setting]] = ()
-    """Its [[process]] entries."""
+    """The keys of each [[process]] entry."""
     limits: Sequence[Mapping[str, str | float]] = ()
     prices: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def space_unit(self) -> str | None:
+        """The unit for [space]: at% or wt%, even if the lab's tables give fractions."""
         return {"mass fraction": "wt%", "atomic fraction": "at%"}.get(self.unit or "", self.unit)
 
 
 @dataclass
 class FromTable:
-    """The sections that a table settles."""
+    """The keys of each section that were inferred from a table of results."""
 
     space: list[Setting] = field(default_factory=list)
     objectives: list[list[Setting]] = field(default_factory=list)
@@ -82,7 +88,7 @@ class FromTable:
 
 
 def named_unit(written: str) -> str:
-    """`wt.%` -> `wt%`."""
+    """The standard name of a unit of composition, such as `wt%` for `wt.%`. Refuses any other."""
     pattern = (
         r"(?:(wt|weight|mass)|at|atom(?:ic)?|mol(?:e|ar)?)(?:%|percent|pct|(frac(?:tions?)?))?"
     )
@@ -96,7 +102,8 @@ def named_unit(written: str) -> str:
     return "wt%" if match[1] else "at%"
 
 
-def spec_text(draft: Draft, found: FromTable | None = None) -> str:
+def spec_text(draft: Draft, inferred: FromTable | None = None) -> str:
+    """The text of a new campaign.toml. The sections in `inferred` replace the draft's own."""
     lines = [f"# {_printable(remark)}" for remark in draft.remarks]
     lines += [
         _line("name", draft.name),
@@ -109,18 +116,18 @@ def spec_text(draft: Draft, found: FromTable | None = None) -> str:
             draft.max_batches is not None,
         ),
         _line("approval", False, "true: a person approves each batch before it goes out"),
-        *(_section("[space]", found.space) if found else _open_space(draft)),
+        *(_section("[space]", inferred.space) if inferred else _open_space(draft)),
     ]
-    if found and draft.family:
+    if inferred and draft.family:
         lines.append(_line("family", draft.family))
-    objectives = [[Setting(*pair) for pair in one.items()] for one in draft.objectives]
-    for objective in found.objectives if found else objectives:
+    objectives = [[Setting(*pair) for pair in objective.items()] for objective in draft.objectives]
+    for objective in inferred.objectives if inferred else objectives:
         lines += _section("[[objectives]]", objective)
-        if not found:
+        if not inferred:
             lines.append(_line("column", "", "its header in result files, if not the name", False))
         lines.append(_line("reference", 0.0, "the worst value still of interest", False))
     lines += _entries("[[limits]]", draft.limits)
-    for variable in found.process if found else draft.variables:
+    for variable in inferred.process if inferred else draft.variables:
         lines += _section("[[process]]", variable)
     lines += [
         _AFTER_THE_GOALS,
@@ -131,11 +138,11 @@ def spec_text(draft: Draft, found: FromTable | None = None) -> str:
     lines += [
         "\n[seeding]",
         _line("strategy", "auto", "random | composition | subsystem | entropy | features"),
-        *([_line("include", [draft.include], "made in the first batch")] if draft.include else []),
-        "\n[optimizer]",
-        _line("policy", "auto", "birdshot | random"),
     ]
-    if feasibility := found.feasibility if found else _usual_phases(draft):
+    if draft.include:
+        lines.append(_line("include", [draft.include], "made in the first batch"))
+    lines += ["\n[optimizer]", _line("policy", "auto", "birdshot | random")]
+    if feasibility := inferred.feasibility if inferred else _usual_phases(draft):
         lines += _section("# Delete this section to ignore phase.\n[feasibility]", feasibility)
     if not draft.alloy:
         lines += ["\n[sheet]", _line("ingot_grams", 20, "for the weigh-out")]
@@ -144,13 +151,16 @@ def spec_text(draft: Draft, found: FromTable | None = None) -> str:
         _line("kind", draft.lab, "folder | table | simulated | madsci | http"),
     ]
     fractions = [Setting("unit", draft.unit)] if draft.unit != draft.space_unit else []
-    if columns := fractions + (found.columns if found else []):
+    if columns := fractions + (inferred.columns if inferred else []):
         lines += _section("[columns]", columns)
     return "\n".join(lines) + "\n"
 
 
 def with_cost(text: str, cost: Draft, prices: Mapping[str, float | None]) -> str:
-    """The spec with the goals of `cost` in place of its own on cost. A price of None is a blank."""
+    """A spec's text, with the goals of `cost` in place of its own on cost, and with the prices.
+
+    A price of None is written as a blank for the user to fill in.
+    """
     goals = [*_entries("[[objectives]]", cost.objectives), *_entries("[[limits]]", cost.limits)]
     lines = [
         f"# prices.{name} = ...   # FILL IN its price per kg, and remove the first #"
@@ -167,8 +177,9 @@ def with_cost(text: str, cost: Draft, prices: Mapping[str, float | None]) -> str
 
 
 def _entries(heading: str, tables: Sequence[Mapping[str, object]]) -> list[str]:
+    """The lines of an array of tables, such as [[limits]]."""
     settings = ([Setting(*pair) for pair in table.items()] for table in tables)
-    return [line for one in settings for line in _section(heading, one)]
+    return [line for keys in settings for line in _section(heading, keys)]
 
 
 def guessed_in(text: str) -> list[str]:
@@ -177,7 +188,7 @@ def guessed_in(text: str) -> list[str]:
 
 
 def _open_space(draft: Draft) -> list[str]:
-    """With examples of the rules that only the user can give."""
+    """The lines of [space] for a draft without a table, with examples of keys as comments."""
     if draft.alloy:
         named = {"alloy": draft.alloy[0], "unit": draft.space_unit, "family": draft.family}
         keys = [Setting(key, value) for key, value in named.items() if value]
@@ -193,7 +204,7 @@ def _open_space(draft: Draft) -> list[str]:
             "constraints", [f"{first} + {last} <= 60"], f"any formulas; amounts in {unit}", False
         ),
     }
-    given = {one.key.partition(".")[0] for one in draft.space}
+    given = {setting.key.partition(".")[0] for setting in draft.space}
     return [
         "\n[space]",
         _line("elements", list(draft.elements)),
@@ -202,14 +213,17 @@ def _open_space(draft: Draft) -> list[str]:
         if stepped or "bounds" not in given
         else _line(f"step.{first}", 0.1, "by default a tenth of the range or less", False),
         _line("pool", draft.pool or "candidates.csv", "in place of step", bool(draft.pool)),
-        _line("max_elements", min(5, len(draft.elements)), "likewise min_elements", False),
+        _line("max_elements", min(5, len(draft.elements)), "there is also min_elements", False),
         *_settings(draft.space),
         *(line for key, line in examples.items() if key not in given),
     ]
 
 
 def _usual_phases(draft: Draft) -> list[Setting]:
-    """The alloys of a base metal are seldom meant to be one phase."""
+    """The keys of [feasibility]: the draft's phases, or else the solid solutions.
+
+    An alloy of a base metal is seldom meant to be one phase, so it gets no keys by default.
+    """
     if not draft.phases and (draft.alloy or draft.balance or draft.space_unit == "wt%"):
         return []
     phases = list(draft.phases or SOLID_SOLUTIONS)
@@ -221,24 +235,29 @@ def _section(heading: str, settings: Sequence[Setting]) -> list[str]:
 
 
 def _settings(settings: Sequence[Setting]) -> list[str]:
+    """The lines of these keys, with their comments."""
     lines = []
-    for one in settings:
-        lines += [f"# {line}" for line in wrap(_printable(one.heading), _WIDTH - 2)]
-        if isinstance(one.value, Remarked):
-            items = (f"    {_toml(item)},  # {_printable(why)}" for item, why in one.value.items())
-            lines += [f"{one.key} = [", *items, "]"]
+    for setting in settings:
+        lines += [f"# {line}" for line in wrap(_printable(setting.heading), _WIDTH - 2)]
+        if isinstance(setting.value, Remarked):
+            items = (
+                f"    {_toml(item)},  # {_printable(why)}" for item, why in setting.value.items()
+            )
+            lines += [f"{setting.key} = [", *items, "]"]
         else:
-            lines.append(_line(one.key, one.value, one.comment))
+            lines.append(_line(setting.key, setting.value, setting.comment))
     return lines
 
 
 def _line(key: str, value: object, comment: str = "", active: bool = True) -> str:
+    """The text of `key = value` and its comment, wrapped. If not `active`, it is commented out."""
     comment = _printable(comment)
     setting = f"{'' if active else '# '}{key} = {_toml(value)}"
     if active and isinstance(value, list) and len(setting) > _WIDTH:
         rows = ["   "]
         for item in map(_toml, value):
-            rows += ["   "] * (len(rows[-1]) + len(item) + 2 > _WIDTH and rows[-1] != "   ")
+            if rows[-1].strip() and len(rows[-1]) + len(item) + 2 > _WIDTH:
+                rows.append("   ")
             rows[-1] += f" {item},"
         setting = "\n".join([f"{key} = [", *rows, "]"])
     if comment and max(len(setting), 32) + len(comment) + 3 > _WIDTH:
@@ -247,12 +266,14 @@ def _line(key: str, value: object, comment: str = "", active: bool = True) -> st
 
 
 def _printable(comment: str) -> str:
-    """A comment may quote a cell, and TOML takes no control codes."""
+    """The comment with a space for each control code. It may quote a cell, and TOML takes none."""
     return "".join(character if character.isprintable() else " " for character in comment)
 
 
 def _toml(value: object) -> str:
+    """A value in TOML's notation."""
     if isinstance(value, Mapping):
-        return f"{{ {', '.join(f'{_toml(key)} = {_toml(one)}' for key, one in value.items())} }}"
+        pairs = (f"{_toml(key)} = {_toml(item)}" for key, item in value.items())
+        return f"{{ {', '.join(pairs)} }}"
     # JSON's strings, numbers and arrays are TOML's too.
     return json.dumps(value.item() if isinstance(value, np.generic) else value, ensure_ascii=False)

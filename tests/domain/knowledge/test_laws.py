@@ -1,18 +1,18 @@
 """The shipped laws: what they say of well-known alloys, and in a spec's formulas."""
 
-from pathlib import Path
+import tomllib
 
 import numpy as np
 import pytest
-from lab_bench import spec
+from lab_bench import DOCS, spec
 
 from alloyloop import Refusal
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.knowledge.laws import laws
 from alloyloop.domain.knowledge.predictor import Material
-from alloyloop.domain.quantities.measures import KINDS
-from alloyloop.domain.quantities.treatments import FLAGS, SETTINGS
+from alloyloop.domain.quantities.measures import KINDS, measure_of
+from alloyloop.domain.quantities.treatments import FLAGS, SETTINGS, meaning_of
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.rules import Rules
 
@@ -144,8 +144,22 @@ def test_the_parts_of_a_law_are_its_own():
 
 
 def test_the_manual_lists_every_law_property_and_treatment():
-    page = (Path(__file__).parents[3] / "docs/laws.md").read_text(encoding="utf-8")
+    page = (DOCS / "reference/laws.md").read_text(encoding="utf-8")
     assert [name for name in (*laws(), *KINDS, *SETTINGS, *FLAGS) if f"`{name}`" not in page] == []
+
+
+def test_the_names_and_units_that_the_manual_shows_are_recognised():
+    shown = tomllib.loads((DOCS.parent / "scripts/reference/vocabulary.toml").read_text("utf-8"))
+    for quantity, entry in shown["properties"].items():
+        unit = KINDS[quantity].unit
+        readings = [measure_of(name) for name in entry["names"]]
+        readings += [measure_of(name, unit) for name in entry.get("with_unit", ())]
+        readings += [measure_of(entry["names"][0], other) for other in entry.get("units", ())]
+        assert all(m and m.quantity == quantity and m.convert for m in readings), quantity
+    for setting, entry in shown["treatments"].items():
+        meanings = [meaning_of(name) for name in entry["names"]]
+        meanings += [meaning_of(setting, unit) for unit in shown["units"][SETTINGS[setting]]]
+        assert all(meaning and meaning.name == setting for meaning in meanings), setting
 
 
 def test_andrews_ac3_is_unsure_of_a_hot_work_steel():

@@ -36,6 +36,13 @@ def test_a_faulty_spec_is_refused_with_place_and_cause(options, message):
     assert message in str(refusal.value)
 
 
+def test_the_place_of_a_fault_is_apart_from_its_cause():
+    with pytest.raises(Refusal) as refusal:
+        spec(space='elements = ["Al", "al"]')
+    assert [place.name for place in refusal.value.places] == ["campaign.toml", "space"]
+    assert refusal.value.cause == "elements lists Al twice."
+
+
 def test_letter_case_and_british_spelling_change_nothing():
     typed = spec_text().replace("maximize", "Maximise").replace("[space]", "[Space]")
     assert parse_spec(typed.replace('"Al"', '"AL"').replace("\n", "\r\n")) == spec()

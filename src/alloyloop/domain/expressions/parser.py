@@ -16,8 +16,9 @@ from alloyloop.domain.expressions.tree import (
 )
 
 LONGEST = 2000
+"""The most characters in a formula."""
 OF_ELEMENTS = ("count", "at", "wt")
-"""Functions whose arguments are the names of elements. A scope gives them their meaning."""
+"""The functions whose arguments are the names of elements. A scope gives them their meaning."""
 _RELATIONS = ("<=", ">=", "=", "<", ">")
 _JOINS = {
     "and": "Write each comparison as a constraint of its own.",
@@ -34,7 +35,7 @@ _TOKEN = re.compile(
 
 @lru_cache(maxsize=1024)
 def parse(text: str) -> Expression:
-    """A formula, with its names not yet given a meaning."""
+    """The tree of a formula, in which the names have no meaning yet."""
     sides, relations = parse_relations(text)
     if relations:
         raise Refusal(f"a formula gives a number, so it has no {relations[0]} outside if( ).")
@@ -42,7 +43,7 @@ def parse(text: str) -> Expression:
 
 
 def parse_relations(text: str) -> tuple[list[Expression], list[str]]:
-    """`1 <= Mg / Si < 2` as its three sides and the two relations between them."""
+    """The sides of a comparison such as `1 <= Mg / Si < 2`, and the relations between them."""
     if len(text) > LONGEST:
         raise Refusal(f"it is longer than the limit of {LONGEST:,} characters.")
     return _Parser(text).relations()
@@ -51,22 +52,26 @@ def parse_relations(text: str) -> tuple[list[Expression], list[str]]:
 def bind(
     expression: Expression, meaning: Callable[[Symbol, str], Expression], within: str = ""
 ) -> Expression:
-    """The tree with each name replaced by its `meaning`, which is also told the function among
-    OF_ELEMENTS, if any, that the name stands in."""
+    """The tree with each name replaced by what `meaning` gives for it.
+
+    `meaning` gets the symbol, and the function of OF_ELEMENTS that encloses it or else "".
+    """
     if isinstance(expression, Symbol):
         return meaning(expression, within)
     if not isinstance(expression, Call):
         return expression
     if expression.function == "count":
-        counted = [bind(one, meaning, "count") for one in expression.arguments]
+        counted = [bind(argument, meaning, "count") for argument in expression.arguments]
         return call("+", *dict.fromkeys(counted))
     if expression.function in OF_ELEMENTS:
         return bind(expression.arguments[0], meaning, expression.function)
-    return call(expression.function, *(bind(one, meaning, within) for one in expression.arguments))
+    return call(
+        expression.function, *(bind(argument, meaning, within) for argument in expression.arguments)
+    )
 
 
 class _Parser:
-    """Recursive descent. From the loosest to the tightest: sums, products, signs, powers."""
+    """A recursive-descent parser. From loosest to tightest: sums, products, signs and powers."""
 
     def __init__(self, text: str) -> None:
         self._tokens: list[float | Symbol | str] = []
@@ -80,9 +85,10 @@ class _Parser:
             else:
                 self._tokens.append(float(number) if number else _SIGNS.get(sign, sign))
         self._tokens.append("")
-        self._place = self._depth = 0
+        self._position = self._depth = 0
 
     def relations(self) -> tuple[list[Expression], list[str]]:
+        """The sides of the whole text, and the relations between them."""
         sides, relations = [self._sum()], []
         while relation := self._take(*_RELATIONS):
             relations.append(relation)
@@ -93,13 +99,13 @@ class _Parser:
 
     @property
     def _next(self) -> float | Symbol | str:
-        return self._tokens[self._place]
+        return self._tokens[self._position]
 
     def _take(self, *signs: str) -> str:
-        """The next token if it is one of these, and otherwise nothing."""
+        """Consumes and returns the next token if it is one of `signs`; otherwise returns ""."""
         if not (isinstance(token := self._next, str) and token in signs):
             return ""
-        self._place += 1
+        self._position += 1
         return token
 
     def _sum(self) -> Expression:
@@ -109,44 +115,48 @@ class _Parser:
         return terms[0] if len(terms) == 1 else call("+", *terms)
 
     def _product(self) -> Expression:
-        found, last = self._signed(), "*"
-        while sign := self._take("*", "/") or self._implied_sign(last):
-            found, last = call(sign, found, self._signed()), sign
-        return found
+        product, last_sign = self._signed(), "*"
+        while sign := self._take("*", "/") or self._implied_sign(last_sign):
+            product, last_sign = call(sign, product, self._signed()), sign
+        return product
 
-    def _implied_sign(self, last: str) -> str:
-        """`*` between a number or a closing bracket and a name or an opening one, as in `423C`."""
-        before, after = self._tokens[self._place - 1], self._next
+    def _implied_sign(self, last_sign: str) -> str:
+        """The `*` that is implied before the next token, as in `423C` or `2(a + b)`; else ""."""
+        before, after = self._tokens[self._position - 1], self._next
         starts = isinstance(after, Symbol) or after in ("(", "[", "√")
         if isinstance(after, Symbol) and after.kind is Kind.NAME and after.name.lower() in _JOINS:
             raise Refusal(f'"{after.name}" is not part of a formula. {_JOINS[after.name.lower()]}')
         if not (starts and (isinstance(before, float) or before in (")", "]"))):
             return ""
-        if last == "/" or self._tokens[self._place - 2] == "^":
+        if last_sign == "/" or self._tokens[self._position - 2] == "^":
             raise Refusal("a product like a/2b or a^2b has two readings. Write it with brackets.")
         return "*"
 
     def _signed(self) -> Expression:
+        """The next operand, with its leading signs or root and its exponent."""
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise Refusal(f"it is nested more deeply than the limit of {MAX_DEPTH} levels.")
         if sign := self._take("+", "-", "√"):
-            found = self._signed()
-            if sign != "+":
-                found = call("*", -1.0, found) if sign == "-" else call("sqrt", found)
+            operand = self._signed()
+            if sign == "-":
+                operand = call("*", -1.0, operand)
+            elif sign == "√":
+                operand = call("sqrt", operand)
         else:
-            found = self._operand()
+            operand = self._operand()
             if self._take("^"):
-                found = call("pow", found, self._signed())
+                operand = call("pow", operand, self._signed())
         self._depth -= 1
-        return found
+        return operand
 
     def _operand(self) -> Expression:
+        """The next number, name, function call or bracketed sum."""
         if opening := self._take(*_CLOSING):
             return self._closed(self._sum(), _CLOSING[opening])
         if isinstance(token := self._next, str):
             raise self._unexpected()
-        self._place += 1
+        self._position += 1
         if isinstance(token, Symbol) and token.kind is Kind.NAME and self._take("("):
             return self._closed(self._call(token.name), ")")
         if token == float("inf"):
@@ -154,6 +164,7 @@ class _Parser:
         return token
 
     def _call(self, written: str) -> Expression:
+        """The call of the named function, with the arguments up to its closing bracket."""
         if (name := written.lower()) == "log":
             raise Refusal("log may mean either base. Write log10 or ln.")
         if name not in (*FUNCTIONS, *OF_ELEMENTS):
@@ -173,26 +184,29 @@ class _Parser:
         return Call(name, tuple(arguments)) if name in OF_ELEMENTS else call(name, *arguments)
 
     def _listed_names(self) -> tuple[Symbol, ...]:
-        found = []
+        """The names that `count` is given, separated by commas or plus signs."""
+        listed = []
         while isinstance(token := self._next, Symbol):
-            found.append(token)
-            self._place += 1
+            listed.append(token)
+            self._position += 1
             self._take(",", "+")
-        if not found:
+        if not listed:
             raise Refusal("count takes elements of the space, as in count(Nb, Ta).")
-        return tuple(found)
+        return tuple(listed)
 
     def _closed(self, inner: Expression, closing: str) -> Expression:
+        """Consumes the closing bracket, and returns `inner`."""
         if not self._take(closing):
             raise Refusal("a bracket is not closed.") if self._next == "" else self._unexpected()
         return inner
 
     def _unexpected(self) -> Refusal:
+        """The refusal of the next token, which cannot stand where it does."""
         token = self._next
         if token == "":
             return Refusal("it ends where a number or a name should follow.")
         if token == ",":
-            return Refusal("a comma parts the arguments of a function. Write decimals as 0.45.")
+            return Refusal("a comma separates the arguments of a function. Write decimals as 0.45.")
         if token in ("%", "°"):
             return Refusal(f'"{token}" cannot stand where it does. Write numbers without a unit.')
         if token == ":":

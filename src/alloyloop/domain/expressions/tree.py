@@ -14,28 +14,35 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal
 
 MAX_SIZE, MAX_DEPTH = 5000, 60
-"""Of a tree, with its named formulas and laws written out."""
+"""The most terms and the most levels of a tree, with its named formulas and laws written out."""
 
 
 class Kind(Enum):
     """What a symbol stands for."""
 
     NAME = auto()
+    """A bare word as it was written, before a scope gives it a meaning."""
     QUOTED = auto()
-    """These two are words as they were written, before a scope gives them a meaning."""
+    """A name in quotes as it was written, before a scope gives it a meaning."""
     AMOUNT = auto()
-    """In the space's unit."""
+    """An element's amount in the space's unit."""
     CONVERTED = auto()
     """An amount in wt% for a space in at%, or in at% for a space in wt%."""
     PRESENCE = auto()
     """1 if the alloy has the element, for `count`."""
     QUANTITY = auto()
+    """A computed quantity, such as the density or the cost."""
     VARIABLE = auto()
+    """A numeric process variable."""
     COLUMN = auto()
+    """A column of the pool."""
     PROPERTY = auto()
+    """A measured property."""
 
 
 class Symbol(NamedTuple):
+    """A name in a formula, and the kind of thing that it stands for."""
+
     kind: Kind
     name: str
 
@@ -56,11 +63,17 @@ class Call:
 
     @cached_property
     def size(self) -> int:
-        return 1 + sum(one.size if isinstance(one, Call) else 1 for one in self.arguments)
+        """The number of calls, symbols and numbers in this tree."""
+        return 1 + sum(
+            argument.size if isinstance(argument, Call) else 1 for argument in self.arguments
+        )
 
     @cached_property
     def depth(self) -> int:
-        return 1 + max((one.depth for one in self.arguments if isinstance(one, Call)), default=0)
+        """The number of levels of calls in this tree."""
+        return 1 + max(
+            (argument.depth for argument in self.arguments if isinstance(argument, Call)), default=0
+        )
 
 
 Expression = float | Symbol | Call
@@ -69,17 +82,20 @@ Linear = dict[Symbol | None, float]
 
 
 class Function(NamedTuple):
+    """A function on arrays, with the fewest and the most arguments that it takes."""
+
     apply: Callable[..., Any]
     fewest: int = 1
     most: float = 1
-    """The numbers of arguments that it takes."""
 
 
 def _of_many(pairwise: Callable[[Any, Any], Any], fewest: int = 1) -> Function:
+    """A function of any number of arguments, which applies `pairwise` from left to right."""
     return Function(lambda *values: reduce(pairwise, values), fewest, inf)
 
 
 def _comparison(holds: Callable[[Any, Any], Any]) -> Function:
+    """A comparison that gives 1 or 0, or NaN if either side is NaN."""
     return Function(lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, holds(a, b)), 2, 2)
 
 
@@ -101,7 +117,7 @@ FUNCTIONS = {
     "if": Function(lambda test, a, b: np.where(np.isnan(test), np.nan, np.where(test, a, b)), 3, 3),
 }
 OR_ELSE, ANY = "or else", "any"
-"""For what may have no value: the first if it has one, and the largest of those that have one."""
+"""Two operations that skip NaN: the first argument that has a value, and the largest one."""
 _OPERATIONS = FUNCTIONS | {
     OR_ELSE: Function(lambda value, instead: np.where(np.isnan(value), instead, value), 2, 2),
     ANY: _of_many(np.fmax),
@@ -117,42 +133,47 @@ _OPERATIONS = FUNCTIONS | {
 
 
 def call(function: str, *arguments: Expression) -> Expression:
-    """The call, or its value if all its arguments are numbers."""
+    """A node that applies the function to the arguments, or its value if they are all numbers."""
     if function == "/" and arguments[1] == 0:
         raise Refusal("it divides by zero.")
-    found = Call(function, arguments)
-    if all(isinstance(one, float) for one in arguments):
+    node = Call(function, arguments)
+    if all(isinstance(argument, float) for argument in arguments):
         with np.errstate(all="ignore"):
             value = float(_OPERATIONS[function].apply(*arguments))
         # ln(0) may still have a meaning inside max or exp.
-        return value if isfinite(value) else found
-    return found
+        return value if isfinite(value) else node
+    return node
 
 
 def difference(left: Expression, right: Expression) -> Expression:
+    """The expression `left - right`."""
     return call("+", left, call("*", -1.0, right))
 
 
 def evaluate(expression: Expression, values: Callable[[Symbol], Floats], count: int) -> Floats:
-    """Its value for each of `count` alloys. NaN where it has none, as after a division by zero."""
-    known = {symbol: values(symbol) for symbol in symbols(expression)}
+    """The expression's value for each of `count` alloys, or NaN where it has none: (count,).
+
+    `values` gives the alloys' values of a symbol.
+    """
+    by_symbol = {symbol: values(symbol) for symbol in symbols(expression)}
 
     def value(part: Expression) -> Any:
         if isinstance(part, Call):
             return _OPERATIONS[part.function].apply(*map(value, part.arguments))
-        return known[part] if isinstance(part, Symbol) else part
+        return by_symbol[part] if isinstance(part, Symbol) else part
 
     with np.errstate(all="ignore"):
-        found = value(expression) + np.zeros(count)
-    return np.where(np.isfinite(found), found, np.nan)
+        result = value(expression) + np.zeros(count)
+    return np.where(np.isfinite(result), result, np.nan)
 
 
 def symbols(expression: Expression, kind: Kind | None = None) -> list[Symbol]:
-    """Each symbol once, in the order of writing. With `kind`, only those of that kind."""
-    return [one for one in dict.fromkeys(_leaves(expression)) if kind in (None, one.kind)]
+    """Each symbol of the expression once, in written order. With `kind`, only that kind."""
+    return [symbol for symbol in dict.fromkeys(_leaves(expression)) if kind in (None, symbol.kind)]
 
 
 def names(expression: Expression, kind: Kind) -> list[str]:
+    """The names of the expression's symbols of one kind, each once."""
     return [symbol.name for symbol in symbols(expression, kind)]
 
 
@@ -165,18 +186,18 @@ def _leaves(expression: Expression) -> Iterator[Symbol]:
 
 
 def as_linear(expression: Expression) -> Linear | None:
-    """The expression as a sum of multiples of symbols, or None if it is no such sum."""
+    """The weight of each symbol and the constant, if the expression is linear; otherwise None."""
     if isinstance(expression, Symbol):
         return {expression: 1.0}
     if not isinstance(expression, Call):
         return {None: expression}
     function, arguments = expression.function, expression.arguments
-    numbers = [one for one in arguments if isinstance(one, float)]
+    numbers = [argument for argument in arguments if isinstance(argument, float)]
     if function == "+":
         scale, terms = 1.0, list(arguments)
     elif function == "*" and len(numbers) == len(arguments) - 1:
         scale = float(np.prod(numbers))
-        terms = [one for one in arguments if not isinstance(one, float)]
+        terms = [argument for argument in arguments if not isinstance(argument, float)]
     elif function == "/" and isinstance(arguments[1], float):
         scale, terms = 1 / arguments[1], [arguments[0]]
     else:

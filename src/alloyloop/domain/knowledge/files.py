@@ -11,5 +11,5 @@ FOLDER = files("alloyloop") / "knowledge"
 @cache
 def tables(kind: str) -> list[dict[str, Any]]:
     """The contents of each TOML file in one subfolder, such as `laws`, in the order of names."""
-    found = sorted((FOLDER / kind).iterdir(), key=lambda file: file.name)
-    return [tomllib.loads(file.read_text("utf-8")) for file in found if file.name.endswith(".toml")]
+    paths = sorted((FOLDER / kind).iterdir(), key=lambda file: file.name)
+    return [tomllib.loads(file.read_text("utf-8")) for file in paths if file.name.endswith(".toml")]

@@ -16,8 +16,8 @@ from alloyloop.domain.knowledge.model_inputs import EXTRAPOLATED, stated
 from alloyloop.domain.knowledge.predictor import Answer, Material, Predictor
 from alloyloop.domain.knowledge.table_fit import LawValues, TableFit
 
-_LEAST = 1e-3
-"""A law far outside its range may give a value that has no logarithm."""
+_LOG_FLOOR = 1e-3
+"""The least value of a law whose logarithm is taken. Outside its range a law may be negative."""
 
 
 @dataclass(frozen=True)
@@ -28,35 +28,38 @@ class Description:
     quantity: str
     unit: str
     alloys: str
-    """What the model is for, such as `Al alloys`."""
+    """The alloys that the model is for, such as `Al alloys`."""
     source: str
     licence: str
     held_out: str
-    """What a group of rows is, of which whole ones were held out to measure the error."""
+    """The groups of rows that were held out whole to measure the error, such as "papers"."""
     table: str = ""
-    """In scripts/family_tables.py. The high-entropy models have tables of their own."""
+    """The name of the table in scripts/family_tables.py; empty for a high-entropy model."""
     in_logs: bool = True
+    """Whether the logarithm of the property is fitted."""
     mean: str = ""
-    """A law, to the `power` of which the fit is a correction."""
+    """The name of the law that the fit corrects, after raising the law to `power`."""
     laws: tuple[str, ...] = ()
-    """Laws that are inputs of the fit."""
+    """The names of the laws that are inputs of the fit."""
     needs: tuple[str, ...] = ()
-    """Settings, of which one must be stated for the model to hold."""
+    """The settings of which at least one must be stated for the model to hold."""
     range: tuple[str, ...] = ()
     """Constraints in wt% that an alloy must meet, where nearness to the table is not enough."""
     converts: str = ""
-    """Another model, whose value to the `power`, times `factor`, this one is."""
+    """The name of another model. This model is then `factor` times that one to the `power`."""
     power: float = 1.0
     factor: float = 1.0
     factor_error: float = 0.0
     """The standard deviation of ln(factor)."""
+    note: str = ""
+    """The limits of the model's table, for the manual."""
 
     def law_values(self, material: Material, known: Mapping[str, Law]) -> LawValues:
-        """`known` has the laws by name."""
+        """The values of the model's laws for these alloys. `known` has the laws by name."""
 
         def scaled(law: Law, in_logs: bool) -> Floats:
             values = np.nan_to_num(law.values(material))
-            return np.log(np.maximum(values, _LEAST)) if in_logs else values
+            return np.log(np.maximum(values, _LOG_FLOOR)) if in_logs else values
 
         count = len(material.fractions)
         mean = scaled(known[self.mean], self.in_logs) if self.mean else np.zeros(count)
@@ -71,9 +74,9 @@ class FittedModel:
     description: Description
     arrays: Callable[[], Mapping[str, Any]]
     fitted: Description
-    """That of the model whose arrays these are."""
+    """The description of the model whose arrays are used: this one, or the one that it converts."""
     laws: Mapping[str, Law]
-    """Those that it was fitted on top of."""
+    """The laws that the model was fitted with, by name."""
 
     @property
     def name(self) -> str:
@@ -89,68 +92,79 @@ class FittedModel:
 
     @property
     def title(self) -> str:
+        """The model in words, like "the hardness model of Cu alloys"."""
         words = self.quantity.replace("gamma_prime", "γ′").replace("curie", "Curie")
         return f"the {words.replace('_', ' ')} model of {self.description.alloys}"
 
     @cached_property
     def fit(self) -> TableFit | HighEntropyFit:
+        """The fitted numbers. They are read on first use."""
         return (TableFit if self.fitted.table else HighEntropyFit).of(self.arrays())
 
     @cached_property
     def _range(self) -> Law:
+        """A law without a formula, which holds the constraints of the description's `range`."""
         return Law(self.name, self.title, "0", "", range=self.description.range)
 
     def predict(self, material: Material) -> Answer:
-        own = self.description
+        """The predicted value of each alloy, its error, and whether it is within the range."""
+        description = self.description
         if isinstance(self.fit, TableFit):
             answer = self.fit.answer(material, self.fitted.law_values(material, self.laws))
         else:
             answer = self.fit.answer(material)
         value, error, in_logs, known = answer
         applies = self._range.meets_constraints(material)
-        if own.needs:
-            applies &= np.isfinite([stated(material, name) for name in own.needs]).any(axis=0)
+        if description.needs:
+            applies &= np.isfinite([stated(material, name) for name in description.needs]).any(
+                axis=0
+            )
         error, known = np.where(known & ~applies, EXTRAPOLATED * error, error), known & applies
-        if own.converts:
-            value = own.factor * value**own.power
-            error = np.hypot(own.power * error, own.factor_error)
+        if description.converts:
+            value = description.factor * value**description.power
+            error = np.hypot(description.power * error, description.factor_error)
         return Answer(value, error, in_logs, known)
 
     def facts(self) -> dict[str, str]:
-        own = self.description
-        facts = {"source": own.source, "licence": own.licence, **self.fit.facts()}
-        unit = "" if own.in_logs else f" {own.unit}"
-        facts["error"] += f"{unit} (standard deviation), with whole {own.held_out} held out"
+        """Texts for a reader, by heading: the source, licence, range, inputs and error."""
+        description = self.description
+        facts = {"source": description.source, "licence": description.licence, **self.fit.facts()}
+        unit = "" if description.in_logs else f" {description.unit}"
+        facts["error"] += f"{unit} (standard deviation), with whole {description.held_out} held out"
         if names := [*filter(None, [self.fitted.mean]), *self.fitted.laws]:
             facts["laws"] = ", ".join(names)
-        if own.range:
-            facts["range"] += f". Also, in wt% unless marked: {'; '.join(own.range)}"
-        if own.needs:
-            facts["needs"] = " or ".join(own.needs)
-        if own.converts:
-            power = "" if own.power == 1 else f"^{own.power:g}"
+        if description.range:
+            facts["range"] += f". Also, in wt% unless marked: {'; '.join(description.range)}"
+        if description.needs:
+            facts["needs"] = " or ".join(description.needs)
+        if description.converts:
+            power = "" if description.power == 1 else f"^{description.power:g}"
             facts["conversion"] = (
-                f"{own.factor:g} × {own.converts}{power}, whose error is given here. The factor is "
-                f"model-labelled, and adds an assumed error of {own.factor_error:.0%}"
+                f"{description.factor:g} × {description.converts}{power}, whose error is given "
+                "here. The factor is model-labelled, and adds an assumed error of "
+                f"{description.factor_error:.0%}"
             )
         return facts
 
 
 @cache
 def descriptions() -> dict[str, Description]:
-    """By the model's name, which is also that of its file of arrays."""
-    found = {}
+    """The description of each shipped model, by the name that its file of arrays also has."""
+    by_name = {}
     for table in tables("models"):
         shared = {key: value for key, value in table.items() if not isinstance(value, dict)}
         for name in (key for key in table if key not in shared):
             pairs = (shared | table[name]).items()
-            keys: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in pairs}
-            found[name] = Description(name, **keys)
-    return found
+            keys: dict[str, Any] = {
+                key: tuple(value) if isinstance(value, list) else value for key, value in pairs
+            }
+            by_name[name] = Description(name, **keys)
+    return by_name
 
 
 @cache
 def shipped_arrays(name: str) -> dict[str, Floats]:
+    """The arrays in the named model's .npz file, by name."""
     with np.load(BytesIO((FOLDER / "models" / f"{name}.npz").read_bytes())) as arrays:
         return dict(arrays)
 
@@ -158,7 +172,10 @@ def shipped_arrays(name: str) -> dict[str, Floats]:
 def model_of(
     description: Description, arrays: Callable[[str], Mapping[str, Any]], known: Mapping[str, Law]
 ) -> FittedModel:
-    """`arrays` gives a fitted model's arrays by its name, and is called when they are needed."""
+    """The model of this description, which uses the `known` laws.
+
+    `arrays` gives a fitted model's arrays by its name, and is called when they are first needed.
+    """
     fitted = descriptions()[description.converts] if description.converts else description
     return FittedModel(description, partial(arrays, fitted.name), fitted, known)
 
@@ -166,4 +183,6 @@ def model_of(
 @cache
 def fitted_models() -> list[Predictor]:
     """Every model that ships. No arrays are read until one predicts."""
-    return [model_of(one, shipped_arrays, laws()) for one in descriptions().values()]
+    return [
+        model_of(description, shipped_arrays, laws()) for description in descriptions().values()
+    ]

@@ -1,4 +1,16 @@
-"""The fit of a property of high-entropy alloys, over all their lattices and elements."""
+"""The fit of a property of high-entropy alloys, over all their lattices and elements.
+
+These models predict from the composition alone, for the cast state at room temperature. Superalloys
+are in their usual heat treatment.
+
+Each model starts from a Gaussian process on the element fractions and 15 physical quantities. These
+include Varvenne's solid-solution strengthening, the rules of mixtures and the VEC. Hardness and
+yield strength are fitted together, with separate terms for treatments and papers. Each is then
+averaged with a Gaussian process and 64 extra trees on the hardness rows.
+
+The modulus model corrects the mean of Voigt's and Reuss's rules. It is tied to computed moduli, to
+the pure metals, and to 22 well-known grades whose moduli are model-labelled.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -15,7 +27,7 @@ from alloyloop.domain.numerics.centres import kernel_sum
 from alloyloop.domain.numerics.forest import Forest
 
 TRACE = 0.01
-"""The atomic fraction up to which the models pass over elements that they do not know."""
+"""The atomic fraction up to which the models ignore elements that they do not know."""
 MAX_DISTANCE = 0.35
 """The share of its atoms in which an alloy may differ from the nearest published one."""
 
@@ -33,11 +45,11 @@ class ProcessMean:
     intercept: float
     slopes: Floats
     alloys: Floats
-    """(published alloys, ELEMENTS)"""
+    """The atomic fractions of the published alloys: (published alloys, ELEMENTS)."""
     weights: Floats
 
     def predict(self, raw: Floats) -> Floats:
-        """(alloys, inputs) -> (alloys,)"""
+        """The logarithm of the property, from unscaled inputs: (alloys, inputs) -> (alloys,)."""
         centres = (inputs(self.alloys) - self.origin) / self.scale
         scaled = (raw - self.origin) / self.scale
         return self.intercept + scaled @ self.slopes + kernel_sum(scaled, centres, self.weights)
@@ -45,35 +57,43 @@ class ProcessMean:
 
 @dataclass(frozen=True)
 class HighEntropyFit:
-    """A property as cast and measured in tension: the geometric mean of what its members say."""
+    """An ensemble for one property of cast alloys, which takes its members' geometric mean.
+
+    A strength is that in tension.
+    """
 
     members: tuple[ProcessMean | Forest, ...]
     alloys: Floats
-    """Those with a published value of this very property: (alloys, ELEMENTS)."""
+    """The alloys that have a published value of this property: (alloys, ELEMENTS)."""
     ceilings: Floats
-    """The most of each element that is well covered."""
+    """The highest atomic fraction of each element that the data covers well: (ELEMENTS,)."""
     log_range: Floats
-    """The lowest and highest published value, which no prediction passes."""
+    """The logarithms of the lowest and highest published value, which limit each prediction."""
     log_error: float
+    """The standard deviation of ln(measured / predicted), with whole alloy systems held out."""
 
     @classmethod
     def of(cls, arrays: Mapping[str, Any]) -> Self:
-        """From a file's arrays. A member's are named "NUMBER.FIELD", and its own "FIELD"."""
+        """The fit in a file's arrays. A member's are named "NUMBER.FIELD", and the rest "FIELD"."""
         parts: dict[str, dict[str, Any]] = defaultdict(dict)
         for name, array in arrays.items():
             member, _, field = name.rpartition(".")
             parts[member][field] = array if array.ndim else array.item()
-        own = parts.pop("")
-        members = (Forest(**p) if "features" in p else ProcessMean(**p) for p in parts.values())
-        return cls(tuple(members), **own)
+        fields = parts.pop("")
+        members = (
+            Forest(**part) if "features" in part else ProcessMean(**part) for part in parts.values()
+        )
+        return cls(tuple(members), **fields)
 
     def answer(self, material: Material) -> Answer:
+        """The predicted value of each alloy, its error, and whether it is within the range."""
         fractions = known_fractions(material.fractions, material.elements)
         known = self.knows(fractions) & is_at_room_temperature(material)
         errors = self.log_error * np.where(known, 1, EXTRAPOLATED)
         return Answer(self.predict(fractions), errors, True, known)
 
     def facts(self) -> dict[str, str]:
+        """Texts for a reader, by heading: the range, the inputs and the error."""
         pairs = zip(ELEMENTS, self.ceilings.tolist(), strict=True)
         ceilings = (f"{name} to {min(100 * most, 100):.0f}" for name, most in sorted(pairs))
         return {
@@ -86,29 +106,36 @@ class HighEntropyFit:
     def predict(self, fractions: Floats) -> Floats:
         """The property in its usual unit: (alloys, ELEMENTS) -> (alloys,)."""
         raw = inputs(fractions)
-        logs = np.mean([one.predict(raw) for one in self.members], axis=0)
+        logs = np.mean([member.predict(raw) for member in self.members], axis=0)
         return np.exp(np.clip(logs, *self.log_range))
 
     def knows(self, fractions: Floats) -> Bools:
-        """Whether each is within the published chemistry: (alloys, ELEMENTS) -> (alloys,)."""
+        """Whether each alloy is like the published ones: (alloys, ELEMENTS) -> (alloys,)."""
         covered = (fractions <= self.ceilings).all(axis=1) & (fractions.sum(axis=1) >= 1 - TRACE)
         covered[covered] = is_near(fractions[covered], self.alloys)
         return covered
 
 
 def is_near(fractions: Floats, published: Floats) -> Bools:
-    """Whether each shares enough of its atoms with some published alloy."""
+    """Whether each alloy shares 65% of its atoms with some published alloy.
+
+    Both arrays are atomic fractions: (alloys, elements), (published, elements) -> (alloys,).
+    """
     present, near = fractions.any(axis=0), np.zeros(len(fractions), dtype=bool)
     fractions, published = fractions[:, present], published[:, present]
     published = published[published.sum(axis=1) >= 1 - MAX_DISTANCE]
     # Most alloys are settled by the first few published ones, if those are spread evenly.
-    for one in np.random.default_rng(0).permutation(published):
+    for alloy in np.random.default_rng(0).permutation(published):
         if not len(rows := np.flatnonzero(~near)):
             break
-        near[rows] = np.minimum(fractions[rows], one).sum(axis=1) >= 1 - MAX_DISTANCE
+        near[rows] = np.minimum(fractions[rows], alloy).sum(axis=1) >= 1 - MAX_DISTANCE
     return near
 
 
 def inputs(fractions: Floats) -> Floats:
-    """Physics, then the root of each fraction, since the first percent of a solute does most."""
+    """The models' inputs: the physical quantities, and then the root of each atomic fraction.
+
+    (alloys, ELEMENTS) -> (alloys, 15 + ELEMENTS). Roots are used because the first percent of a
+    solute has the most effect.
+    """
     return np.hstack([physics(fractions), np.sqrt(np.maximum(fractions, 0))])

@@ -30,17 +30,20 @@ _ELASTIC = {
 }
 """Young's modulus in GPa and Poisson's ratio: usual handbook values for the polycrystal."""
 _FCC_VOLUMES = {"Ni": 10.94, "Co": 11.12, "Fe": 12.09, "Cr": 12.27, "Mn": 12.6, "V": 13.9, "Al": 14}
-"""Apparent Å³ an atom in FCC solutions of the 3d metals. Pure metals' volumes miss the misfits."""
+"""The apparent volume of an atom in FCC solutions of the 3d metals, in Å³.
+
+The volumes of the pure metals would miss the misfits.
+"""
 _CUBIC_ANGSTROMS = 1.66054
-"""An atom, for each cm³/mol."""
+"""The volume of an atom in Å³, for a molar volume of 1 cm³/mol."""
 _FCC_VEC, _VEC_WIDTH = 7.4, 0.3
-"""Solutions turn from BCC to FCC between VEC 6.87 and 8 (Guo's rule)."""
+"""The middle and the width of the change from BCC to FCC. Guo's rule puts it at VEC 6.87 to 8."""
 _PURE_METAL = 0.3
-"""Added to the strengthening, in its units, so that a pure metal has some strength."""
+"""The strength of a pure metal, in the units of the solid-solution strengthening."""
 
 METALS = tuple(_ELASTIC)
 ELEMENTS = (*METALS, "B", "C")
-"""All that the models can describe, in the order of their arrays."""
+"""The elements that the models can describe, in the order of their arrays."""
 FCC_SHARE = 0
 """The column of `physics` that goes from 0 to 1 as the VEC rule turns from BCC to FCC."""
 MIXED_MODULI = [3, 4]
@@ -48,23 +51,31 @@ MIXED_MODULI = [3, 4]
 
 
 def known_fractions(fractions: Floats, elements: Sequence[str]) -> Floats:
-    """(alloys, elements) -> (alloys, ELEMENTS). A row lacks what other elements make up."""
+    """Atomic fractions in the columns of ELEMENTS: (alloys, elements) -> (alloys, ELEMENTS).
+
+    Other elements are dropped, so a row may add up to less than 1.
+    """
     return fractions @ np.equal.outer(list(elements), ELEMENTS).astype(float)
 
 
 def physics(fractions: Floats) -> Floats:
-    """(alloys, ELEMENTS) -> (alloys, 15). Boron and carbon take no lattice site."""
+    """The 15 physical quantities of each alloy: (alloys, ELEMENTS) -> (alloys, 15).
+
+    They are the FCC share, the strengthening in FCC and in BCC, two mixed moduli, Poisson's ratio,
+    the VEC, four mismatches, the melting point, the enthalpy and entropy of mixing, and the root of
+    the fraction of B and C. Those two elements take no lattice site.
+    """
     sites = fractions[:, : len(METALS)] + 1e-12
     sites /= sites.sum(axis=1, keepdims=True)
     youngs, poisson = np.array([*_ELASTIC.values()]).T
     shears = youngs / (2 + 2 * poisson)
     volumes = _CUBIC_ANGSTROMS * column("volume", METALS)
     apparent = np.array([_FCC_VOLUMES.get(*pair) for pair in zip(METALS, volumes, strict=True)])
-    shear, ratio, vec = sites @ shears, sites @ poisson, sites @ column("vec", METALS)
+    shear, mean_poisson, vec = sites @ shears, sites @ poisson, sites @ column("vec", METALS)
     fcc = 1 / (1 + np.exp((_FCC_VEC - vec) / _VEC_WIDTH))
     in_fcc, in_bcc = (
-        np.log(_PURE_METAL + _strengthening(shear, ratio, _mismatch(sites, one)))
-        for one in (apparent, volumes)
+        np.log(_PURE_METAL + _strengthening(shear, mean_poisson, _mismatch(sites, atomic_volumes)))
+        for atomic_volumes in (apparent, volumes)
     )
     return np.column_stack(
         [
@@ -73,7 +84,7 @@ def physics(fractions: Floats) -> Floats:
             (1 - fcc) * in_bcc,
             np.log(sites @ youngs),
             -np.log(sites @ (1 / youngs)),
-            ratio,
+            mean_poisson,
             vec,
             _mismatch(sites, apparent),
             _mismatch(sites, shears),
@@ -93,5 +104,5 @@ def _strengthening(shear: Floats, poisson: Floats, volume_misfit: Floats) -> Flo
 
 
 def _mismatch(sites: Floats, values: Floats) -> Floats:
-    """The standard deviation over the mean."""
+    """The standard deviation of an elemental property over its mean, in each alloy: (alloys,)."""
     return np.sqrt(np.maximum(sites @ values**2 / (sites @ values) ** 2 - 1, 0))

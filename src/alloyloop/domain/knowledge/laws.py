@@ -1,7 +1,8 @@
 """Published laws, each a formula in the language of the spec.
 
-A formula may name elements, settings, other laws, computed quantities, its own `parts`, and
-`others`: the sum of the elements that the law names nowhere and that are not its base.
+Each law is a table in a TOML file of `src/alloyloop/knowledge/laws/`, whose keys are the fields of
+`Law`. Adding one needs no Python. To have its constants refitted and its error measured, add it to
+`CHECKS` in `scripts/fit_laws.py`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -25,50 +26,64 @@ from alloyloop.domain.text import fold
 
 OTHERS = "others"
 _EXTRAPOLATED = 3
-"""Outside its range, a law's error is taken to be so many times as large. By judgement."""
+"""The factor by which a law's error grows outside its range. It was chosen by judgement."""
 
 
 @dataclass(frozen=True)
 class Law:
-    """A law with a `quantity` is a `Predictor`. One without, such as CE, only serves formulas."""
+    """A published formula for a property of an alloy, with its range and its error.
+
+    A law with a `quantity` is a `Predictor`. One without, such as CE, only serves other formulas.
+    """
 
     name: str
     title: str
+    """The law in words, for use inside a sentence."""
     formula: str
+    """The formula of the law's value.
+
+    It may name elements, treatments, other laws, computed quantities, the law's `parts` and
+    `constants`, and `others`. That is the sum of the elements that the law names nowhere.
+    """
     source: str
+    """The publication that the law comes from."""
     unit: str = ""
+    """The unit of the law's value. With a `quantity`, it must be that quantity's usual unit."""
     basis: str = "wt%"
-    """The unit of the amounts in its formula."""
+    """The unit of the amounts in the formulas: wt% by default, or at%."""
     bases: Sequence[str] = ()
-    """The base metals that it is for. Empty if it is for all."""
+    """The base metals that the law is for; empty if it is for all."""
     quantity: str = ""
+    """The property that the law predicts. Without it, the law only serves formulas."""
     parts: Mapping[str, str] = field(default_factory=dict)
     """Named formulas that only this law sees."""
     constants: Mapping[str, float] = field(default_factory=dict)
-    """Likewise for numbers, which scripts/fit_laws.py may refit."""
+    """Named numbers that only this law sees, and that scripts/fit_laws.py may refit."""
     defaults: Mapping[str, float | str] = field(default_factory=dict)
-    """For each setting that it takes, the number or formula that stands in where none is stated."""
+    """For each treatment that the law takes, the number or formula to use if none is stated."""
     needs: Sequence[str] = ()
-    """The settings without which it is outside its range."""
+    """The treatments without which the law is outside its range."""
     range: Sequence[str] = ()
-    """Constraints that hold where it is valid."""
+    """The constraints that hold where the law is valid."""
     range_of: str = ""
-    """Another law, whose range it has as well."""
+    """The name of another law, whose range also applies."""
     error: float = 0.0
+    """The standard deviation of a measured result about the law's value."""
     in_logs: bool = False
-    """As in `Answer`."""
+    """Whether `error` is that of the result's natural logarithm."""
     error_factor: str = "1"
-    """A formula, for a law that is more exact for some alloys than for those it was checked on."""
+    """A formula that scales `error`, for a law that is more exact for some alloys than others."""
     checked: str = ""
-    """How the error was measured."""
+    """How the error was found."""
     uses: Mapping[str, "Law"] = field(default_factory=dict)
     """Laws that stand in for the shipped ones of those names, as when some data is held out."""
 
     def values(self, material: Material) -> Floats:
-        """Its value for each alloy, in `unit`, within its range or not: (alloys,)."""
+        """The law's value for each alloy, in `unit`, whether within its range or not: (alloys,)."""
         return _Evaluation(self, material).value(self.formula)
 
     def predict(self, material: Material) -> Answer:
+        """The predicted value of each alloy, its error, and whether it is within the range."""
         values = self.values(material)
         usable = values > 0 if self.in_logs else np.isfinite(values)
         known = usable & self.covers(material)
@@ -77,8 +92,10 @@ class Law:
         return Answer(np.where(usable, values, 1.0), errors, self.in_logs, known)
 
     def facts(self) -> dict[str, str]:
+        """Texts for a reader, by heading: the formula, inputs, range, error and source."""
         ranges = [f"based on {' or '.join(self.bases)}"] if self.bases else []
-        ranges += [laws()[self.range_of].facts()["range"]] if self.range_of else []
+        if self.range_of:
+            ranges.append(laws()[self.range_of].facts()["range"])
         inputs = [
             f"{name} ({'needed' if name in self.needs else f'by default {default}'})"
             for name, default in self.defaults.items()
@@ -88,18 +105,23 @@ class Law:
             error = f"a factor of {np.exp(self.error):.1f}"
         if self.error_factor != "1":
             error += f", times a model-labelled {self.error_factor}"
-        found = {
+        texts = {
             "formula": self.formula,
-            "where": "; ".join(f"{k} = {v}" for k, v in {**self.parts, **self.constants}.items()),
+            "where": "; ".join(
+                f"{name} = {value}" for name, value in {**self.parts, **self.constants}.items()
+            ),
             "inputs": ", ".join([f"amounts in {self.basis}", *inputs]),
             "range": "; ".join([*ranges, *self.range]),
             "error": f"{error} (one standard deviation). {self.checked}" if self.error else "",
             "source": self.source,
         }
-        return {key: " ".join(text.split()) for key, text in found.items() if text}
+        return {key: " ".join(text.split()) for key, text in texts.items() if text}
 
     def bound(self, written: Expression, meaning: Callable[[str, str], Expression]) -> Expression:
-        """One of its parsed formulas. `meaning` is given each name, and the unit of an amount."""
+        """A parsed formula of the law, with its constants and other names replaced.
+
+        `meaning` gives the replacement of a name, from the name and the unit of an amount.
+        """
 
         def of_symbol(symbol: Symbol, within: str) -> Expression:
             if symbol.name in self.constants:
@@ -109,13 +131,20 @@ class Law:
         return bind(written, of_symbol)
 
     def tree(self, text: str) -> Expression:
-        """One of its formulas or constraints, with each name followed by a space and a unit."""
+        """The tree of a formula or constraint of the law. A constraint gives 1 where it holds.
+
+        Each symbol's name is followed by a space and the unit of an amount, as in "C wt%".
+        """
         if text not in self._trees:
             written, relations = parse_relations(text)
             sides = [
-                self.bound(s, lambda *both: Symbol(Kind.NAME, " ".join(both))) for s in written
+                self.bound(side, lambda *both: Symbol(Kind.NAME, " ".join(both)))
+                for side in written
             ]
-            tests = [call(r, a, b) for a, r, b in zip(sides, relations, sides[1:], strict=False)]
+            tests = [
+                call(relation, left, right)
+                for left, relation, right in zip(sides, relations, sides[1:], strict=False)
+            ]
             self._trees[text] = call("*", *tests) if tests else sides[0]
         return self._trees[text]
 
@@ -125,7 +154,7 @@ class Law:
 
     @cached_property
     def named_elements(self) -> frozenset[str]:
-        """Its bases, and the elements in its formulas, its range and the laws that it uses."""
+        """The base metals, and the elements in the law's formulas, range and the laws it uses."""
         sides = [parse(text) for text in (self.formula, *self.parts.values())]
         sides += [side for text in self.range for side in parse_relations(text)[0]]
         words = {name for side in sides for name in names(side, Kind.NAME)} - {*self.parts}
@@ -133,15 +162,15 @@ class Law:
         return frozenset(words & {*SYMBOLS}).union(self.bases, *inherited)
 
     def elements_meant(self, name: str, among: Sequence[str]) -> list[str]:
-        """Those that an element's symbol or `others` stands for."""
+        """The elements of `among` that a symbol, or the name `others`, stands for in this law."""
         if name == OTHERS:
-            return [one for one in among if one not in self.named_elements]
+            return [element for element in among if element not in self.named_elements]
         if name not in SYMBOLS:
             raise Refusal(f'the law {self.name} uses "{name}", which it does not define.')
         return [name] if name in among else []
 
     def covers(self, material: Material) -> Bools:
-        """Whether each alloy and its treatment are within its range."""
+        """Whether each alloy and its treatment are within the law's range: (alloys,)."""
         largest = np.array(material.elements)[material.fractions.argmax(axis=1)]
         suits = np.isin(largest, self.bases) if self.bases else np.ones(len(largest), dtype=bool)
         for name in self.needs:
@@ -160,7 +189,7 @@ class Law:
 
 
 class _Evaluation:
-    """One law on one material. Each part is evaluated once."""
+    """The evaluation of one law for some alloys, in which each part is computed once."""
 
     def __init__(self, law: Law, material: Material) -> None:
         self._law, self._material = law, material
@@ -168,14 +197,17 @@ class _Evaluation:
         self._amounts: dict[str, Floats] = {}
 
     def value(self, text: str) -> Floats:
+        """The value of a formula or constraint of the law, for each alloy: (alloys,)."""
         return evaluate(self._law.tree(text), self._of, len(self._material.fractions))
 
     def _of(self, symbol: Symbol) -> Floats:
+        """The value of one symbol for each alloy. It is computed only once."""
         if symbol.name not in self._known:
             self._known[symbol.name] = self._calculated(*symbol.name.split())
         return self._known[symbol.name]
 
     def _calculated(self, name: str, unit: str) -> Floats:
+        """The value of one name for each alloy. `unit` applies if the name is an amount."""
         law, material = self._law, self._material
         if name in law.parts:
             return self.value(law.parts[name])
@@ -191,25 +223,27 @@ class _Evaluation:
                 return np.full(len(material.fractions), np.nan)
         if unit not in self._amounts:
             self._amounts[unit] = percent_in(material.fractions, material.elements, Unit(unit))
-        meant = law.elements_meant(name, material.elements)
-        return self._amounts[unit][:, [one in meant for one in material.elements]].sum(axis=1)
+        elements = law.elements_meant(name, material.elements)
+        return self._amounts[unit][:, [element in elements for element in material.elements]].sum(
+            axis=1
+        )
 
 
 @cache
 def written_laws() -> dict[str, Law]:
-    """As their files give them, with the constants from which a refit starts."""
+    """The laws as their files give them, by name, with the constants that a refit starts from."""
     entries = (pair for table in tables("laws") for pair in table.items())
     return {name: Law(name, **entry) for name, entry in entries}
 
 
 @cache
 def laws() -> dict[str, Law]:
-    """By the name that formulas use, with the constants and errors of scripts/fit_laws.py."""
+    """All shipped laws by name, with the constants and errors that scripts/fit_laws.py fitted."""
     (refitted,) = tables("laws/refitted")
     return {name: replace(law, **refitted.get(name, {})) for name, law in written_laws().items()}
 
 
 def law_named(name: str) -> Law | None:
-    """Whatever its letter case."""
+    """The law of this name in any letter case; None if there is none."""
     alike = (law for law in laws().values() if fold(law.name) == fold(name))
     return laws().get(name) or next(alike, None)

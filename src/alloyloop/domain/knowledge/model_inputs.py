@@ -8,11 +8,11 @@ from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.knowledge.predictor import Material
 
 EXTRAPOLATED = 2
-"""Outside its range, a model's error is taken to be at least so many times as large."""
+"""The least factor by which a model's error grows outside its range."""
 ROOM, _KELVIN = 20.0, 273.15
 _ROOM_RANGE = (10, 40)
 _HOLDS = ("ageing", "tempering", "annealing")
-"""The names of a last heat treatment. A model takes any of them for the one in its table."""
+"""The steps that can be the last heat treatment. A model treats any as the one in its table."""
 _FLAGS = (
     "cast",
     "wrought",
@@ -27,11 +27,11 @@ _FLAGS = (
 CONDITIONS = ("test temperature", "stress")
 """The inputs that describe the test and not the alloy."""
 _SOME_COLD_WORK = 5
-"""In percent."""
+"""The percent of cold work above which an alloy counts as strain hardened."""
 
 
 def stated(material: Material, name: str) -> Floats:
-    """One setting of each alloy; NaN where it is not stated."""
+    """The named setting of each alloy, or NaN where it is not stated: (alloys,)."""
     return np.zeros(len(material.fractions)) + material.settings.get(name, np.nan)
 
 
@@ -43,10 +43,10 @@ def is_at_room_temperature(material: Material) -> Bools:
 
 def treatment_inputs(material: Material) -> dict[str, Floats]:
     """Each input that a treatment or test condition gives, by name; NaN where it is not stated."""
-    heat, hours = _last_hold(material)
-    held = np.where(hours == 0, np.nan, heat)
+    temperature, hours = _last_hold(material)
+    held = np.where(hours == 0, np.nan, temperature)
     log_hours = np.log10(np.clip(np.where(hours == 0, np.nan, hours), 1e-3, None))
-    found = {flag: stated(material, flag) for flag in _FLAGS}
+    flags = {flag: stated(material, flag) for flag in _FLAGS}
     work = stated(material, "cold_work")
     ageing, ageing_hours = (stated(material, f"ageing_{part}") for part in ("temperature", "time"))
     implied = {
@@ -54,19 +54,19 @@ def treatment_inputs(material: Material) -> dict[str, Floats]:
         "strain_hardened": _exceeds(work, _SOME_COLD_WORK),
         "solution_treated": _exceeds(stated(material, "solution_temperature"), 200),
         "wrought": _either(
-            1 - found["cast"], _exceeds(stated(material, "hot_work_temperature"), 0)
+            1 - flags["cast"], _exceeds(stated(material, "hot_work_temperature"), 0)
         ),
     }
-    found |= {flag: _either(found[flag], values) for flag, values in implied.items()}
+    flags |= {flag: _either(flags[flag], values) for flag, values in implied.items()}
     # The laws follow an ageing that has a temperature, so it is none of the other tempers.
     excluded = np.where(implied["aged"] == 1, 0, np.nan)
     others = ("overaged", "naturally_aged", "annealed")
-    found |= {flag: _either(found[flag], excluded) for flag in others}
-    found["cast"] = _either(found["cast"], 1 - found["wrought"])
-    return found | {
+    flags |= {flag: _either(flags[flag], excluded) for flag in others}
+    flags["cast"] = _either(flags["cast"], 1 - flags["wrought"])
+    return flags | {
         "solution temperature": stated(material, "solution_temperature"),
         "cold work": work,
-        "heat treatment": np.where(hours == 0, 0, _exceeds(heat, 60)),
+        "heat treatment": np.where(hours == 0, 0, _exceeds(temperature, 60)),
         "its temperature": held,
         "its time": log_hours,
         # Hollomon and Jaffe's parameter, with one hour for a time that is not stated.
@@ -77,7 +77,11 @@ def treatment_inputs(material: Material) -> dict[str, Floats]:
 
 
 def descriptors(material: Material) -> Floats:
-    """Means and spreads of the elements' properties, which carry over to new elements."""
+    """Ten descriptors of each alloy, which carry over to new elements: (alloys, 10).
+
+    They are the mean and the spread of the VEC, radius, electronegativity and melting point, a sum
+    of the pairs' mixing enthalpies, and the entropy of mixing.
+    """
     fractions, elements, columns = material.fractions, material.elements, []
     for name in ("vec", "radius", "allen", "melting"):
         values = column(name, elements)
@@ -90,18 +94,23 @@ def descriptors(material: Material) -> Floats:
 
 
 def _last_hold(material: Material) -> tuple[Floats, Floats]:
-    """The temperature and time of the first of _HOLDS that is stated and not skipped."""
-    heat = hours = np.full(len(material.fractions), np.nan)
+    """Each alloy's °C and hours in the first step of _HOLDS that is stated and not skipped."""
+    temperature = hours = np.full(len(material.fractions), np.nan)
     for step in _HOLDS:
-        own = stated(material, f"{step}_temperature"), stated(material, f"{step}_time")
-        is_open = (np.isnan(heat) & np.isnan(hours)) | ((hours == 0) & np.isfinite(own[0]))
-        heat, hours = np.where(is_open, own[0], heat), np.where(is_open, own[1], hours)
-    return heat, hours
+        hold = stated(material, f"{step}_temperature"), stated(material, f"{step}_time")
+        is_open = (np.isnan(temperature) & np.isnan(hours)) | ((hours == 0) & np.isfinite(hold[0]))
+        temperature, hours = (
+            np.where(is_open, hold[0], temperature),
+            np.where(is_open, hold[1], hours),
+        )
+    return temperature, hours
 
 
 def _exceeds(values: Floats, limit: float) -> Floats:
+    """1 where a value is above the limit, 0 where it is not, and NaN where it is NaN."""
     return np.where(np.isnan(values), np.nan, values > limit)
 
 
 def _either(first: Floats, second: Floats) -> Floats:
+    """`first` where it has a value, and `second` where `first` is NaN."""
     return np.where(np.isnan(first), second, first)

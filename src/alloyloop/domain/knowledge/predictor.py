@@ -13,10 +13,12 @@ class Material:
 
     elements: tuple[str, ...]
     fractions: Floats
-    """Atomic: (alloys, elements)."""
+    """The atomic fractions: (alloys, elements)."""
     settings: Mapping[str, Floats]
-    """By the vocabulary's name, such as `ageing_temperature`, and in its usual unit: (alloys,).
-    A name that is absent, or NaN, is not stated. A step that is skipped has a time of 0."""
+    """Each setting in its usual unit, by a name such as `ageing_temperature`: (alloys,).
+
+    A setting that is absent, or NaN, is not stated. A step that is skipped has a time of 0.
+    """
 
 
 class Answer(NamedTuple):
@@ -32,20 +34,26 @@ class Answer(NamedTuple):
 
 
 class Predictor(Protocol):
-    @property
-    def name(self) -> str: ...
+    """A shipped law or fitted model that predicts one property."""
 
     @property
-    def title(self) -> str: ...
+    def name(self) -> str:
+        """The name that `estimate` and the `knowledge` command take."""
+
+    @property
+    def title(self) -> str:
+        """The predictor in words, for use inside a sentence."""
 
     @property
     def quantity(self) -> str:
         """The vocabulary's name of the property that it predicts."""
 
     @property
-    def unit(self) -> str: ...
+    def unit(self) -> str:
+        """The unit of the predictions."""
 
-    def predict(self, material: Material) -> Answer: ...
+    def predict(self, material: Material) -> Answer:
+        """The predicted value of each alloy, its error, and whether it is within the range."""
 
     def facts(self) -> dict[str, str]:
-        """For a reader: its source, licence, range of validity, inputs and measured error."""
+        """Texts for a reader, by heading: the source, licence, range, inputs and error."""

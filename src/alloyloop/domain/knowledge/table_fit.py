@@ -1,4 +1,36 @@
-"""The fit of one property to one family's table: a trend, a Gaussian process and a forest."""
+"""The fit of one property to one family's table: a trend, a Gaussian process and a forest.
+
+The inputs are the root of each atomic fraction, the treatments, ten descriptors of the elements,
+and for some models laws such as `CE` or `Mo_eq`. In the Gaussian process, each group of rows has
+its own offset, and large groups count less. One set of hyperparameters serves every table.
+
+The fit is repeated five times, each time without a fifth of the groups. What the published rows add
+to the law is shrunk to the share that held for those groups, which is at least 0.3. The error comes
+from a second such test of the whole fit, with 5% added. In these tests, the laws keep the constants
+that were fitted to the whole table.
+
+Research tables lack the lean and soft grades that everybody knows. So the typical values in
+`scripts/handbook_grades.txt` join the published rows. They are model-labelled, and were not checked
+against a handbook. Each grade is a group of its own, and counts more than a published row. Its
+first row also stands for the grade when no treatment is stated. These rows are scored only in a
+model that has no published rows.
+
+A treatment that a campaign does not state is taken to be the usual one for such an alloy. The error
+then grows towards the one that was measured with no treatment stated.
+
+An alloy is within the range if no input is far beyond the table's, and if it is about as near to
+the table as 95% of the held-out alloys were.
+
+Most tables do not name their papers, so other groups are held out:
+
+- An alloy system holds the alloys with the same elements, apart from minor ones. Minor is under 0.3
+  wt% for Mg and maraging steels, and under 0.5 to 3 at% for the rest.
+- A nominal composition holds the alloys with the same amounts after rounding. The step is 0.25 wt%
+  for steels, 1 wt% for Al alloys and 3 wt% for superalloys.
+- A region of an alloy system holds the alloys with the same elements, and the same amounts after
+  rounding to 20 wt%.
+- A grade or an alloy holds the rows with the same name or formula.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,41 +52,52 @@ from alloyloop.domain.numerics.centres import kernel_sum, nearest_distance
 from alloyloop.domain.numerics.forest import Forest
 
 _ROOT_MARGIN = 0.08
-"""In roots of atomic fractions: 0.6 at% of an element that the table lacks, or 13 at% for 8."""
+"""How far beyond the table an amount is still in range, as a root of an atomic fraction.
+
+It allows 0.6 at% of an element that the table lacks, or 13 at% where the table ends at 8.
+"""
 _SETTING_MARGIN = 0.25
-"""A setting is known this share of its range beyond the table's."""
+"""How far beyond the table a setting is still in range, as a share of its range in the table."""
 _MOST_EXTRAPOLATED = 3
+"""The largest factor by which the error grows outside the range."""
 
 
 class LawValues(NamedTuple):
-    """What the laws give a model, on the scale that it is fitted on."""
+    """The values of a model's laws for some alloys, on the scale that the model is fitted on."""
 
     mean: Floats
-    """The model corrects this: (alloys,)."""
+    """The value that the model corrects: (alloys,)."""
     inputs: Floats
-    """(alloys, laws)"""
+    """The laws that are inputs of the model: (alloys, laws)."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The inputs of a fit, in order: roots of the atomic fractions, treatments and conditions,
-    descriptors, and laws."""
+    """The inputs of a fit, and the means to fill in a treatment that is not stated.
+
+    In order, they are the roots of the atomic fractions, the treatments and test conditions, the
+    descriptors, and the laws.
+    """
 
     elements: NDArray[np.str_]
     settings: NDArray[np.str_]
     usual: Floats
+    """The mean of each root and setting in the table."""
     covariance: Floats
-    """These two are of the roots and settings, and fill in a setting that is not stated."""
+    """The covariance of the roots and settings in the table."""
 
     def stated(self, material: Material) -> Floats:
-        """The roots and settings, with NaN for what is not stated."""
+        """Each alloy's roots and settings, or NaN if not stated: (alloys, elements + settings)."""
         shares = np.equal.outer(np.array(material.elements), self.elements).astype(float)
         roots = np.sqrt(np.maximum(material.fractions @ shares, 0))
         inputs = treatment_inputs(material)
         return np.column_stack([roots, *(inputs[name] for name in self.settings.tolist())])
 
     def inputs(self, material: Material, laws: LawValues) -> Floats:
-        """An unstated treatment is taken as the usual one for such an alloy."""
+        """All the inputs of each alloy: (alloys, inputs).
+
+        A treatment that is not stated gets its conditional mean, given the inputs that are.
+        """
         table = self.stated(material)
         is_condition = np.isin([*self.elements, *self.settings], CONDITIONS)
         table = np.where(np.isnan(table) & is_condition, self.usual, table)
@@ -74,42 +117,45 @@ class Layout:
 
 @dataclass(frozen=True)
 class TableFit:
-    """The laws' mean, plus a trend, plus the mean of a Gaussian process and a forest."""
+    """A fitted model: a law, plus a trend, plus the average of a Gaussian process and a forest."""
 
     layout: Layout
     lows: Floats
+    """The lowest value of each input in the table."""
     highs: Floats
-    """The range of each input in the table."""
+    """The highest value of each input in the table."""
     origin: Floats
     slopes: Floats
     intercept: float
     scales: Floats
-    """Of the inputs in the process's kernel."""
+    """The factor of each input in the kernel of the Gaussian process."""
     centres: Floats
     weights: Floats
     features: Ints
+    """The `features` array of the forest."""
     numbers: Floats
-    """These two are the forest's."""
+    """The `numbers` array of the forest."""
     limits: Floats
-    """The least and the most that it predicts."""
+    """The lowest and the highest prediction, on the scale of the fit."""
     in_logs: bool
     reach: float
-    """How far a known alloy may be from the nearest centre, in roots of atomic fractions."""
+    """The largest distance from a centre that is within range, in roots of atomic fractions."""
     rows: int
+    """The number of published rows."""
     groups: int
-    """These two count what is published."""
+    """The number of groups among the published rows."""
     handbook_rows: int
-    """The model-labelled rows of common grades."""
+    """The number of model-labelled rows of common grades."""
     errors: Floats
-    """With whole groups held out, if their treatments are stated and if they are not."""
+    """The standard deviation for held-out groups, with their treatments stated and without."""
     rank: float
     """Spearman's coefficient with whole groups held out."""
 
     @classmethod
     def of(cls, arrays: Mapping[str, Any]) -> Self:
-        """From a file's arrays, which are named as the fields of the fit and of its layout."""
-        own = {name: array if array.ndim else array.item() for name, array in arrays.items()}
-        return cls(Layout(*(own.pop(name) for name in Layout.__annotations__)), **own)
+        """The fit in a file's arrays, which are named as the fields of the fit and its layout."""
+        fields = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+        return cls(Layout(*(fields.pop(name) for name in Layout.__annotations__)), **fields)
 
     def predict(self, material: Material, laws: LawValues) -> Floats:
         """The property, or its logarithm if the fit is `in_logs`: (alloys,)."""
@@ -123,6 +169,7 @@ class TableFit:
         return np.clip(laws.mean + self.intercept + correction, *self.limits)
 
     def answer(self, material: Material, laws: LawValues) -> Answer:
+        """The predicted value of each alloy, its error, and whether it is within the range."""
         table, count = self.layout.stated(material), len(self.layout.elements)
         distances = self.distances(table[:, :count]) / self.reach
         known = (distances <= 1) & self._within(material, table)
@@ -135,12 +182,16 @@ class TableFit:
         return Answer(np.exp(values) if self.in_logs else values, errors, self.in_logs, known)
 
     def distances(self, roots: Floats) -> Floats:
-        """From the nearest centre. The atoms of elements that the table lacks count too."""
+        """Each alloy's distance from the nearest centre, in roots of atomic fractions: (alloys,).
+
+        The atoms of elements that the table lacks count too.
+        """
         count = len(self.layout.elements)
         nearest = nearest_distance(roots - self.origin[:count], self.centres[:, :count])
         return np.sqrt(nearest**2 + np.maximum(1 - (roots**2).sum(axis=1), 0))
 
     def _within(self, material: Material, table: Floats) -> Bools:
+        """Whether each alloy's stated inputs are all within the table's ranges, with a margin."""
         lows, highs = self.lows[: table.shape[1]], self.highs[: table.shape[1]]
         margin = _SETTING_MARGIN * (highs - lows)
         margin[: len(self.layout.elements)] = _ROOT_MARGIN
@@ -150,11 +201,10 @@ class TableFit:
         return within & is_at_room_temperature(material)
 
     def facts(self) -> dict[str, str]:
+        """Texts for a reader, by heading: the range, inputs, rows, error and rank correlation."""
         spans = zip(self.layout.elements.tolist(), self.lows**2, self.highs**2, strict=False)
         amounts = [
-            f"{name} {f'{100 * low:.0f} ' if low >= 0.01 else ''}to {100 * high:.2g}".replace(
-                "1e+02", "100"
-            )
+            f"{name} {_percent_range(low, high)}"
             for name, low, high in sorted(spans, key=lambda span: -span[2])
         ]
         settings, condition = self.layout.settings.tolist(), "At room temperature"
@@ -175,3 +225,9 @@ class TableFit:
             "error": f"a factor of {np.exp(error):.2f}" if self.in_logs else f"{error:.3g}",
             "rank correlation": f"{self.rank:.2f}",
         }
+
+
+def _percent_range(low: float, high: float) -> str:
+    """A range of fractions in percent, like `5 to 35`; or `to 35` if it starts below 1%."""
+    highest = f"{100 * high:.2g}".replace("1e+02", "100")
+    return f"{100 * low:.0f} to {highest}" if low >= 0.01 else f"to {highest}"

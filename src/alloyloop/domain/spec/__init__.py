@@ -1,1 +1,5 @@
-"""What campaign.toml may say, with a module for each group of sections."""
+"""What campaign.toml may say. Each module has the classes of one group of tables.
+
+The manual's spec reference is written from the docstrings of these classes and their fields, so a
+link in one is relative to docs/reference.
+"""

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from alloyloop.advice import Place
 from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.errors import Refusal, at, nearest
@@ -41,19 +42,94 @@ from alloyloop.domain.text import Cell, fold
 
 MAX_BATCH = 500
 RESERVED = ("sample_id", "lab_id", "batch", "status", "phase", "notes", "formula", "specimen")
+"""The headers that sheets and exports use, which no property or variable may have."""
 
 
 class Spec(Section):
+    """`campaign.toml` says what to optimise, and how the campaign works with its lab.
+
+    It needs `name`, `[space]`, and `[[objectives]]` or `[[limits]]`. Paths are relative to the
+    campaign's folder. Keys may be in any letter case. An unknown key is refused, and the message
+    names the nearest valid one.
+
+    ```toml
+    name = "light-fcc"
+
+    [space]
+    elements = ["Al", "Cr", "Fe", "Ni"]
+
+    [[objectives]]
+    name = "hardness"
+    goal = "maximize"
+    ```
+
+    ### Changing a running campaign
+
+    Edit the file. The next command that writes to the record also records the change. The change
+    applies to everything that has not gone out to the lab.
+
+    - A waiting sample or test is withdrawn if it breaks a new bound, constraint, step, process
+      setting, pool, feedstock, stock, limit or budget. `status` says so beforehand. The optimiser
+      fills its place in the open batch.
+    - If the edit removes a result that a pending sample still lacks, the sample awaits the new
+      results in its place.
+    - When you add `[melts]`, each earlier sample stays a melt of its own, under its own id. Coupons
+      are planned from it after `melts DIR --in-stock SAMPLE` says that the lab has it.
+
+    These edits would change what recorded results mean, so they are refused:
+
+    - Removing an element, a process variable or a category that a sample has.
+    - Changing the unit of a measured property, or turning it into a computed one.
+    - Renaming a property that has values. To replace it by another, keep it under `[[properties]]`.
+    - Changing `space.unit` while a formula in `feedstock`, `include` or `[incumbent]` does not
+      state its own unit.
+    - Changing `space.unit` while an instrument gets amounts without their unit.
+    - Adding a `where` that rules out a recorded value.
+    - Changing `levels` so that a recorded word moves to another position, or a recorded value is
+      left out. You can add levels after the recorded ones.
+    - Removing `[melts]` while a coupon is awaited.
+    - Adding `of_melt` to a variable in which the coupons of one melt differ.
+    - Switching between a simulated and a real lab.
+
+    A change of `lab.kind`, or of a test's name or lab, applies only when the samples or orders that
+    are out have come back or are cancelled.
+
+    While the file is invalid or refused, results are still collected under the last accepted spec.
+    Nothing is proposed or sent.
+    """
+
     name: Name
+    """The campaign's name, whose initials start every sample id.
+
+    For example, `light-fcc` gives ids such as `LF-002-05`.
+    """
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**63)] = 0
+    """The seed of the random numbers. The same seed and results give the same proposals."""
     batch_size: Annotated[Count, Field(le=MAX_BATCH)] = 8
+    """The number of samples in a batch."""
     max_batches: Count | None = None
+    """The number of batches after which the campaign ends. The first batch counts."""
     max_pending: Annotated[Count, Field(le=2000)] | None = None
+    """The most samples that may await their screening results at one time.
+
+    With this key, a batch is proposed whenever it fits under the limit, without waiting for the
+    previous batch. It may not be below `batch_size`.
+    """
     approval: Annotated[bool, Field(strict=True)] = False
+    """Whether a batch waits for `approve` before it goes out to the lab."""
     formulas: dict[Name, Formula] = Field({}, max_length=100)
+    """Named [formulas](formulas.md), which any other formula may use.
+
+    A name is one word of letters, digits and underscores. It may not be the name of an element of
+    the space, a process variable, a measured property or a computed quantity.
+
+    ```toml
+    [formulas]
+    co2 = "8.6*Al + 25*Mg + 11*Si"
+    ```
+    """
     space: SpaceSpec
     objectives: tuple[Objective, ...] = Field((), max_length=8)
-    """If none is stated, the one that `margin` names."""
     limits: tuple[Limit, ...] = ()
     properties: tuple[Property, ...] = Field((), max_length=20)
     tests: tuple[DearTest, ...] = ()
@@ -74,43 +150,59 @@ class Spec(Section):
     @field_validator("limits", mode="before")
     @classmethod
     def _share_levels(cls, limits: Any, info: ValidationInfo) -> Any:
-        """A limit on an objective has that objective's levels."""
-        levels = {one.name: one.levels for one in info.data.get("objectives", ()) if one.levels}
+        """The written limits, in which a limit on an objective has that objective's levels."""
+        levels = {
+            objective.name: objective.levels
+            for objective in info.data.get("objectives", ())
+            if objective.levels
+        }
 
-        def shared(limit: Any) -> Any:
+        def with_levels(limit: Any) -> Any:
             keys = {fold(key): value for key, value in limit.items()}
             name = str(keys.get("name")).strip()
             return limit if "levels" in keys else limit | {"levels": levels.get(name, ())}
 
         if not isinstance(limits, list | tuple):
             return limits
-        return [shared(limit) if isinstance(limit, dict) else limit for limit in limits]
+        return [with_levels(limit) if isinstance(limit, dict) else limit for limit in limits]
 
     @field_validator("stopping", mode="before")
     @classmethod
     def _score_goals(cls, stopping: Any, info: ValidationInfo) -> Any:
-        """A goal may name a level."""
-        scales = {one.name: one.scale for one in info.data.get("objectives", ())}
+        """The written [stopping] table, with each level in its goal replaced by its score."""
+        scales = {objective.name: objective.scale for objective in info.data.get("objectives", ())}
 
         def scored(goals: dict[str, Any]) -> dict[str, Any]:
             with at("[stopping] goal"):
-                return {n: score_of(x, scales[n]) if n in scales else x for n, x in goals.items()}
+                return {
+                    name: score_of(goal, scales[name]) if name in scales else goal
+                    for name, goal in goals.items()
+                }
 
         if not isinstance(stopping, dict):
             return stopping
-        return {k: scored(v) if isinstance(v, dict) else v for k, v in stopping.items()}
+        return {
+            key: scored(value) if isinstance(value, dict) else value
+            for key, value in stopping.items()
+        }
 
     def model_post_init(self, context: Any) -> None:
-        """The lab's files speak as the space does, unless [columns] says otherwise."""
+        """Fills in what one table takes from another.
+
+        [columns] gets the unit and the balance of the space. The space gets the names of the goals,
+        which may point to a family. A spec with only limits gets its implied objective.
+        """
         stated = {"unit": self.space.unit and str(self.space.unit), "balance": self.space.balance}
-        usual = {key: value for key, value in stated.items() if not getattr(self.columns, key)}
-        self.__dict__["columns"] = self.columns.model_copy(update=usual)
-        formulas = [one.computed or "" for one in (*self.objectives, *self.limits)]
-        aims = [one.name for one in self.objectives or self.limits]
-        self.__dict__["space"] = self.space.with_goals([*aims, *formulas, *self.space.constraints])
+        defaults = {key: value for key, value in stated.items() if not getattr(self.columns, key)}
+        self.__dict__["columns"] = self.columns.model_copy(update=defaults)
+        formulas = [entry.computed or "" for entry in (*self.objectives, *self.limits)]
+        goal_names = [entry.name for entry in self.objectives or self.limits]
+        self.__dict__["space"] = self.space.with_goals(
+            [*goal_names, *formulas, *self.space.constraints]
+        )
         if not self.objectives:
             named: list[Property | Variable] = [*self.limits, *self.properties, *self.process]
-            taken = {fold(one.name) for one in named}
+            taken = {fold(entry.name) for entry in named}
             name = "smallest_margin" if "margin" in taken else "margin"
             self.__dict__["objectives"] = (Margin(name=name),)
 
@@ -121,150 +213,171 @@ class Spec(Section):
 
     @cached_property
     def scope(self) -> Scope:
-        """What the names in its formulas stand for."""
+        """What the names in the spec's formulas stand for."""
         yard = Yard(self.space, self.sheet)
         return Scope(self.space, self.process, self.formulas, self.measured, yard)
 
     @cached_property
     def yard(self) -> Yard:
-        """What its alloys are charged from."""
+        """The planner that finds the charge of each alloy from the lab's materials."""
         goal = charge_goal(self.objectives, self.computed, self.constraints)
         return Yard(self.space, self.sheet, charge_caps(self.constraints), goal)
 
     @cached_property
     def incumbent_alloy(self) -> Candidate | None:
-        """The alloy to beat, with its whole treatment."""
+        """The alloy to beat, with its whole treatment; None if the spec names none."""
         with at("[incumbent]"):
             return self.incumbent.candidate(self.space, self.process) if self.incumbent else None
 
     @cached_property
     def constraints(self) -> list[Constraint]:
-        """Those of the space, and those that follow from computed objectives and limits."""
+        """Every constraint on a candidate: the space's, and those implied by computed goals."""
+        constraints = []
         with at("space: constraints"):
-            found = [
-                c for text in self.space.constraints for c in parse_constraint(text, self.scope)
-            ]
+            for text in self.space.constraints:
+                constraints += parse_constraint(text, self.scope)
         for name, formula in self.computed.items():
-            found += [] if name in self.derived else has_a_value(name, formula)
-        for limit in (one for one in self.limits if one not in self.tested_limits):
+            if name not in self.derived:
+                constraints += has_a_value(name, formula)
+        for limit in self.limits:
+            if limit in self.tested_limits:
+                continue
             for relation, end in ((">=", limit.min), ("<=", limit.max)):
-                parts = (
-                    [] if end is None else inequalities(self.computed[limit.name], relation, end)
-                )
-                found += [Constraint(f"{limit.name} {relation} {end:g}", one) for one in parts]
-        return found
+                if end is not None:
+                    text = f"{limit.name} {relation} {end:g}"
+                    parts = inequalities(self.computed[limit.name], relation, end)
+                    constraints += [Constraint(text, part) for part in parts]
+        return constraints
 
     @cached_property
     def computed(self) -> dict[str, Expression]:
         """The formula of each objective and limit that has one, by name."""
-        found, scope = {}, replace(self.scope, takes_results=True)
-        for one in (*self.objectives, *self.limits):
-            if one.computed and not isinstance(one, Margin):
-                with at(f'{"limit" if isinstance(one, Limit) else "objective"} "{one.name}"'):
-                    found[one.name] = scope.formula_or_column(one.computed)
-                    if isinstance(found[one.name], float):
+        formulas, scope = {}, replace(self.scope, takes_results=True)
+        for goal in (*self.objectives, *self.limits):
+            if goal.computed and not isinstance(goal, Margin):
+                with at(f'{"limit" if isinstance(goal, Limit) else "objective"} "{goal.name}"'):
+                    formulas[goal.name] = scope.formula_or_column(goal.computed)
+                    if isinstance(formulas[goal.name], float):
                         raise Refusal("its formula gives every alloy the same value.")
         if self.margin:
-            found[self.margin] = margin_formula(self.limits, found)
-        return found
+            formulas[self.margin] = margin_formula(self.limits, formulas)
+        return formulas
 
     @cached_property
     def derived(self) -> dict[str, list[str]]:
-        """For each of `computed` that uses measured properties, their names."""
+        """The measured properties in each computed objective or limit that uses any, by name."""
         used = {name: names(formula, Kind.PROPERTY) for name, formula in self.computed.items()}
         return {name: properties for name, properties in used.items() if properties}
 
     @cached_property
     def tested_limits(self) -> list[Limit]:
         """The limits that only a measurement can settle. The others act as constraints."""
-        return [one for one in self.limits if one.name in self.measured | self.derived]
+        return [limit for limit in self.limits if limit.name in self.measured | self.derived]
 
     @cached_property
     def decisive(self) -> list[str]:
-        """The measured properties that the objectives and limits depend on."""
+        """The names of the measured properties that the objectives and limits depend on."""
         criteria = (*self.objectives, *self.limits)
-        used = {name for one in criteria for name in self.derived.get(one.name, [one.name])}
+        used = {name for goal in criteria for name in self.derived.get(goal.name, [goal.name])}
         return [name for name in self.measured if name in used]
 
     @cached_property
     def named_laws(self) -> dict[str, Law]:
-        """The law of each property whose `estimate` is just the name of one that has an error.
+        """The law of each property whose `estimate` is only a law's name, by property.
 
-        Beside a pool, such a name may be a column, so it is read as any other formula is.
+        The law must predict a property. In a campaign with a pool such a name may be a column, so
+        it is read as any other formula is.
         """
-        taken = {fold(name) for name in (*self.formulas, *(one.name for one in self.process))}
-        written = {name: one.own_estimate or "" for name, one in self.measured.items()}
-        found = {name: law_named(text) for name, text in written.items() if fold(text) not in taken}
-        return {n: law for n, law in found.items() if law and law.quantity and not self.space.pool}
+        if self.space.pool:
+            return {}
+        variables = [variable.name for variable in self.process]
+        taken = {fold(name) for name in (*self.formulas, *variables)}
+        laws = {}
+        for name, measured in self.measured.items():
+            text = measured.own_estimate or ""
+            if fold(text) not in taken and (law := law_named(text)) and law.quantity:
+                laws[name] = law
+        return laws
 
     @cached_property
     def own_estimates(self) -> dict[str, Expression]:
         """The lab's own estimate of each property that has one: a formula, or a pool column."""
-        found = {}
-        for name, one in self.measured.items():
-            if one.own_estimate and name not in self.named_laws:
+        estimates = {}
+        for name, measured in self.measured.items():
+            if measured.own_estimate and name not in self.named_laws:
                 with at(f'"{name}": estimate'):
-                    is_column = self.space.pool and one.own_estimate in QUANTITIES
-                    found[name] = (
-                        Symbol(Kind.COLUMN, one.own_estimate)
+                    is_column = self.space.pool and measured.own_estimate in QUANTITIES
+                    estimates[name] = (
+                        Symbol(Kind.COLUMN, measured.own_estimate)
                         if is_column
-                        else self.scope.formula_or_column(one.own_estimate)
+                        else self.scope.formula_or_column(measured.own_estimate)
                     )
-        return found
+        return estimates
 
     @cached_property
     def computed_columns(self) -> list[str]:
-        """The pool columns in computed objectives and limits."""
-        titles = (title for one in self.computed.values() for title in names(one, Kind.COLUMN))
+        """The headers of the pool columns that computed objectives and limits use."""
+        titles = (
+            title for formula in self.computed.values() for title in names(formula, Kind.COLUMN)
+        )
         return list(dict.fromkeys(titles))
 
     @property
     def pool_columns(self) -> list[str]:
-        """Those that the spec names, for whatever purpose."""
+        """The headers of all pool columns that the spec uses, each once."""
         titles = [title for title in self.seeding.features if title.lower() not in QUANTITIES]
-        titles += [t for one in self.own_estimates.values() for t in names(one, Kind.COLUMN)]
-        titles += filter(None, [self.feasibility.estimate if self.feasibility else None])
-        titles += [title for one in self.constraints for title in one.names(Kind.COLUMN)]
+        for estimate in self.own_estimates.values():
+            titles += names(estimate, Kind.COLUMN)
+        if self.feasibility and self.feasibility.estimate:
+            titles.append(self.feasibility.estimate)
+        for constraint in self.constraints:
+            titles += constraint.names(Kind.COLUMN)
         return list(dict.fromkeys([*titles, *self.computed_columns]))
 
     @cached_property
     def measured(self) -> dict[str, Property]:
-        """What the lab has to measure, by name."""
-        computed = {one.name for one in (*self.objectives, *self.limits) if one.computed}
-        found: dict[str, Property] = {o.name: o for o in self.objectives if not o.computed}
+        """The properties that the lab has to measure, by name."""
+        computed = {goal.name for goal in (*self.objectives, *self.limits) if goal.computed}
+        objectives: dict[str, Property] = {
+            objective.name: objective for objective in self.objectives if not objective.computed
+        }
+        taken = {*objectives, *computed}
         others = (*self.limits, *self.properties)
-        return found | {one.name: one for one in others if one.name not in {*found, *computed}}
+        return objectives | {entry.name: entry for entry in others if entry.name not in taken}
 
     def described(self, name: str) -> Property:
-        """The objective, limit or property that gives this name its unit."""
-        return next(o for o in (*self.objectives, *self.limits, *self.properties) if o.name == name)
+        """The first objective, limit or property of this name, which states its unit."""
+        entries = (*self.objectives, *self.limits, *self.properties)
+        return next(entry for entry in entries if entry.name == name)
 
     def cell(self, name: str, value: float, sign: str = "") -> Cell:
-        """A value that is recorded under this name, as a result file would give it."""
+        """A recorded value of the named property, as the cell of a result file would give it."""
         measured = self.measured.get(name)
         return measured.cell(value, sign) if measured else bound_cell(value, sign)
 
     def is_blank(self, cell: Cell) -> bool:
-        """Whether a cell gives no result. A word like "none" does if it is a level."""
-        scales = (one.scale for one in self.measured.values())
+        """Whether a cell gives no result. A word such as "none" is a result if it is a level."""
+        scales = (measured.scale for measured in self.measured.values())
         return is_blank(cell) and all(scale.named(cell) is None for scale in scales)
 
     @property
     def predicted(self) -> list[str]:
+        """The names of all measured properties and of all computed objectives and limits."""
         return [*self.measured, *self.computed]
 
     @cached_property
     def results(self) -> list[str]:
-        """All that the campaign learns from."""
+        """The names of all results: the measured properties, and "phase" if it is a goal."""
         return [*self.measured, *(["phase"] if self.feasibility else [])]
 
     @cached_property
     def awaited(self) -> list[str]:
-        """The screening: what is asked of every sample."""
-        dear = {name for test in self.tests for name in test.measures}
-        return [name for name in self.results if name not in dear]
+        """The names of the screening results, which are asked of every sample."""
+        expensive = {name for test in self.tests for name in test.measures}
+        return [name for name in self.results if name not in expensive]
 
     def test(self, name: str) -> DearTest:
+        """The entry of [[tests]] with this name, in any letter case. Refuses an unknown name."""
         for test in self.tests:
             if fold(test.name) == fold(name):
                 return test
@@ -273,21 +386,26 @@ class Spec(Section):
 
     @cached_property
     def fixed_treatment(self) -> dict[str, float | str]:
-        """The variables of which only one level is proposed."""
-        return {one.name: one.proposable[0] for one in self.process if len(one.proposable) == 1}
+        """The setting of each process variable of which only one level is proposed, by name."""
+        return {
+            variable.name: variable.proposable[0]
+            for variable in self.process
+            if len(variable.proposable) == 1
+        }
 
     @cached_property
     def melt_variables(self) -> list[str]:
-        """The process variables that all the coupons of a melt share."""
-        return [one.name for one in self.process if one.of_melt]
+        """The names of the process variables that all the coupons of a melt share."""
+        return [variable.name for variable in self.process if variable.of_melt]
 
     @property
     def weighs_out(self) -> bool:
-        """A fixed alloy is taken to be in stock, unless [sheet] lists what to make it from."""
+        """Whether sheets have a weigh-out. A fixed alloy has one only if feedstock is listed."""
         return not self.space.alloy or bool(self.sheet.feedstock)
 
     @property
     def simulated(self) -> bool:
+        """Whether the campaign's lab is the simulated one."""
         return self.lab.kind == "simulated"
 
     @property
@@ -297,6 +415,7 @@ class Spec(Section):
         return any(lab.is_instrument for lab in labs)
 
     def _check(self) -> None:
+        self._check_limits()
         self._check_names()
         check_only_if(self.process)
         check_melts(self.melts, self.process)
@@ -304,7 +423,7 @@ class Spec(Section):
             raise Refusal("[columns] melt needs a [melts] section.")
         if len(self.space.alloy) == 1 and not self.process:
             raise Refusal("space.alloy is fixed, so there is nothing to vary. Add a [[process]].")
-        _ = self.scope
+        _ = self.scope  # Building a cached property refuses its faults, here and below.
         with at("formulas"):
             self.scope.check_formulas()
         for name, expression in self.computed.items():
@@ -325,40 +444,47 @@ class Spec(Section):
                 treatment_of_temper(self.process, self.space.read(formula))
         if len(self.seeding.include) > self.batch_size:
             raise Refusal("[seeding] include names more alloys than batch_size allows.")
-        aims = [objective.name for objective in self.objectives]
-        if unknown := [name for name in self.stopping.goal if name not in aims]:
-            hint = nearest(unknown[0], aims)
-            raise Refusal(f'[stopping] goal: "{unknown[0]}" is not an objective.{hint}')
+        objective_names = [objective.name for objective in self.objectives]
+        if unknown := [name for name in self.stopping.goal if name not in objective_names]:
+            hint = nearest(unknown[0], objective_names)
+            raise Refusal(
+                f'"{unknown[0]}" is not an objective.{hint}', place=Place("[stopping] goal")
+            )
         for name in [*self.sheet.excess, *filter(None, [self.columns.balance])]:
             if name not in self.space.elements:
                 raise Refusal(f"{name} has an excess or is the balance, but is not in elements.")
-        self._check_earlier()
-        self._check_scatter()
+        with at("optimizer.earlier: columns"):
+            self._check_earlier()
+        with at("[space] scatter"):
+            self._check_scatter()
 
     def _check_scatter(self) -> None:
-        known = [*self.space.elements, *(one.name for one in self.process if one.numeric)]
+        known = [
+            *self.space.elements,
+            *(variable.name for variable in self.process if variable.numeric),
+        ]
         for name, deviation in self.space.scatter.items():
             if name not in known:
                 raise Refusal(
-                    f'[space] scatter: "{name}" is neither in elements nor a numeric process '
+                    f'"{name}" is neither in elements nor a numeric process '
                     f"variable.{nearest(name, known)}"
                 )
             if name == self.space.base:
-                raise Refusal(f"[space] scatter: {name} is the balance, so leave it out.")
-            most = self.space.bounds_of(name)[1] if name in self.space.elements else 0
-            if 0 < most < deviation:
+                raise Refusal(f"{name} is the balance, so leave it out.")
+            highest = self.space.bounds_of(name)[1] if name in self.space.elements else 0
+            if 0 < highest < deviation:
                 raise Refusal(
-                    f"[space] scatter: {deviation:g} is more than all the {name} that an alloy may "
-                    f"have. Give a standard deviation in {self.space.shown_unit}, not a share."
+                    f"{deviation:g} is more than all the {name} that an alloy may have. "
+                    f"Give a standard deviation in {self.space.shown_unit}, not a share."
                 )
 
     def _check_tests(self) -> None:
-        names, measures = {"batch"}, set()
+        taken, measures = {"batch"}, set()
         for test in self.tests:
             with at(f'test "{test.name}"'):
-                if fold(test.name) in names:
+                if fold(test.name) in taken:
                     raise Refusal("that name is already in use.")
-                names.add(fold(test.name))
+                taken.add(fold(test.name))
                 for name in test.measures:
                     if name not in self.measured:
                         raise Refusal(
@@ -376,24 +502,21 @@ class Spec(Section):
             )
 
     def _check_earlier(self) -> None:
-        names = [*self.measured, *(variable.name for variable in self.process)]
-        names += [header for one in self.measured.values() for header in one.where]
+        known = [*self.measured, *(variable.name for variable in self.process)]
+        known += [header for measured in self.measured.values() for header in measured.where]
         for name in (name for source in self.optimizer.earlier for name in source.columns):
-            if fold(name) not in map(fold, names):
+            if fold(name) not in map(fold, known):
                 raise Refusal(
-                    f'optimizer.earlier: columns: "{name}" is no measured property, process '
-                    f"variable or header in a where.{nearest(name, names)}"
+                    f'"{name}" is no measured property, process variable or header in a where.'
+                    f"{nearest(name, known)}"
                 )
 
-    def _check_names(self) -> None:
-        taken = {fold(name) for name in (*RESERVED, *self.space.elements)}
-        taken |= {fold(f"{name}_sd") for name in self.measured}
-        taken |= {fold("melt_id")} if self.melts else set()
-        shared = {o.name for o in self.objectives}
-        limits = [limit for limit in self.limits if limit.name not in shared]
+    def _check_limits(self) -> None:
+        """Refuses two limits of one name, and a limit that restates its objective's keys."""
         if len({limit.name for limit in self.limits}) < len(self.limits):
             raise Refusal("two limits have one name; give one limit both min and max.")
-        for limit in (limit for limit in self.limits if limit.name in shared):
+        objective_names = {objective.name for objective in self.objectives}
+        for limit in (limit for limit in self.limits if limit.name in objective_names):
             stated = (limit.column, limit.sd_column, limit.unit, limit.estimate, limit.where)
             if any(stated) or limit.computed or limit.quantity:
                 raise Refusal(
@@ -401,25 +524,35 @@ class Spec(Section):
                 )
             if limit.levels != self.described(limit.name).levels:
                 raise Refusal(f'"{limit.name}" is an objective too, so give its levels there.')
-        named: list[Property | Variable] = [
+
+    def _check_names(self) -> None:
+        """Refuses a name or a column that a table could confuse with another."""
+        taken = {fold(name) for name in (*RESERVED, *self.space.elements)}
+        taken |= {fold(f"{name}_sd") for name in self.measured}
+        if self.melts:
+            taken.add(fold("melt_id"))
+        objective_names = {objective.name for objective in self.objectives}
+        limits = [limit for limit in self.limits if limit.name not in objective_names]
+        entries: list[Property | Variable] = [
             *self.objectives,
             *limits,
             *self.properties,
             *self.process,
         ]
-        parted: dict[str, list[dict[str, float | str]]] = defaultdict(list)
-        for one in named:
-            column = fold(one.column or one.name)
-            headers = {fold(one.name), column}
+        wheres_by_column: dict[str, list[dict[str, float | str]]] = defaultdict(list)
+        for entry in entries:
+            column = fold(entry.column or entry.name)
+            headers = {fold(entry.name), column}
             # Properties may share a column, if each takes other rows of it.
-            if where := one.where if isinstance(one, Property) and one.column else {}:
-                headers -= {column} if parted[column] and where not in parted[column] else set()
-                parted[column].append(where)
+            if isinstance(entry, Property) and entry.column and entry.where:
+                if wheres_by_column[column] and entry.where not in wheres_by_column[column]:
+                    headers.discard(column)
+                wheres_by_column[column].append(entry.where)
             # T_age and t_age are two columns.
-            twins = [v.column for v in self.process if v.column and fold(v.column) == column]
-            if isinstance(one, Variable) and len({*twins}) == len(twins) > 1:
-                headers = {fold(one.name), f"as written: {one.column}"}
-                taken |= {column}
+            spellings = [v.column for v in self.process if v.column and fold(v.column) == column]
+            if isinstance(entry, Variable) and len({*spellings}) == len(spellings) > 1:
+                headers = {fold(entry.name), f"as written: {entry.column}"}
+                taken.add(column)
             if headers & taken or not headers:
-                raise Refusal(f'the name or column of "{one.name}" is already in use.')
+                raise Refusal(f'the name or column of "{entry.name}" is already in use.')
             taken |= headers

@@ -8,16 +8,17 @@ from alloyloop.domain.spec.properties import Objective
 from alloyloop.domain.spec.yard import Cap
 
 _GOALS = {"co2": "minimize", "recycled_share": "maximize"}
+"""The direction in which each quantity of a charge, other than its cost, is better."""
 
 
 def charge_caps(constraints: Sequence[Constraint]) -> list[Cap]:
-    """The constraints and limits that bound the CO₂ or the recycled share alone."""
+    """A cap for each linear constraint or limit on only the CO₂, or only the recycled share."""
     return [
         Cap(name, weights[symbol], weights.get(None, 0.0))
-        for one in constraints
+        for constraint in constraints
         for name in _GOALS
-        if one.symbols == [symbol := Symbol(Kind.QUANTITY, name)]
-        if (weights := as_linear(one.expression))
+        if constraint.symbols == [symbol := Symbol(Kind.QUANTITY, name)]
+        if (weights := as_linear(constraint.expression))
     ]
 
 
@@ -26,14 +27,17 @@ def charge_goal(
     computed: Mapping[str, Expression],
     constraints: Sequence[Constraint],
 ) -> str:
-    """`cost`, unless no formula uses it and an objective is the CO₂ or the recycled share."""
-    formulas = [*computed.values(), *(one.expression for one in constraints)]
+    """The quantity that a charge is optimised for: "cost", "co2" or "recycled_share".
+
+    It is the cost, unless no formula uses the cost and an objective is one of the other two.
+    """
+    formulas = [*computed.values(), *(entry.expression for entry in constraints)]
     if any("cost" in names(formula, Kind.QUANTITY) for formula in formulas):
         return "cost"
     goals = (
         name
-        for one in objectives
+        for entry in objectives
         for name, goal in _GOALS.items()
-        if one.goal == goal and computed.get(one.name) == Symbol(Kind.QUANTITY, name)
+        if entry.goal == goal and computed.get(entry.name) == Symbol(Kind.QUANTITY, name)
     )
     return next(goals, "cost")

@@ -24,8 +24,9 @@ from alloyloop.domain.expressions.tree import (
 from alloyloop.domain.spec.scope import Scope
 from alloyloop.domain.spec.steps import FINEST_STEP
 
-_SLACK = 1e-7
-_STRICT = 100 * _SLACK
+_TOLERANCE = 1e-7
+"""How far above 0 rounding may take the expression of a constraint that is met."""
+_STRICT = 100 * _TOLERANCE
 """How far below its bound `<` keeps a value."""
 _NO_VALUE = 100.0
 """The excess of an alloy for which a formula has no value."""
@@ -33,54 +34,59 @@ _NO_VALUE = 100.0
 
 @dataclass(frozen=True)
 class Constraint:
-    """expression ≤ 0."""
+    """One inequality, `expression` ≤ 0, with the `text` that it was written as."""
 
     text: str
     expression: Expression
 
     @cached_property
     def symbols(self) -> list[Symbol]:
+        """Each symbol in the expression, once."""
         return symbols(self.expression)
 
     @cached_property
     def kinds(self) -> set[Kind]:
+        """The kinds of symbol that the expression has."""
         return {symbol.kind for symbol in self.symbols}
 
     @cached_property
     def linear(self) -> Linear:
-        """Its weights and constant, if it is a sum of amounts. Otherwise it is empty."""
+        """The expression's weights and constant if it is linear in the amounts; else empty."""
         weights = as_linear(self.expression) if self.kinds == {Kind.AMOUNT} else None
         return {symbol: weight for symbol, weight in (weights or {}).items() if weight}
 
     @property
     def constant(self) -> float:
+        """The constant term of a linear constraint; 0 for any other."""
         return self.linear.get(None, 0.0)
 
     @property
     def weights(self) -> Mapping[str, float]:
-        """By element, as in `linear`."""
+        """The weight of each element in a linear constraint; empty for any other."""
         return {symbol.name: weight for symbol, weight in self.linear.items() if symbol}
 
     def names(self, kind: Kind) -> list[str]:
+        """The names of the expression's symbols of this kind."""
         return [symbol.name for symbol in self.symbols if symbol.kind is kind]
 
     def excess(self, values: Callable[[Symbol], Floats], count: int) -> Floats:
-        """How far each candidate is from meeting it; 0 where it does.
+        """How far each of `count` candidates is from meeting the constraint, or 0: (count,).
 
-        It does not bind where one of its variables has no value. Anything else that leaves it
-        without a value, such as a blank in the pool or a division by zero, fails it.
+        `values` gives the candidates' values of a symbol. The constraint is met where one of its
+        process variables has no value. Anything else that leaves it without a value, such as a
+        blank in the pool or a division by zero, breaks it.
         """
-        known = {symbol: values(symbol) for symbol in self.symbols}
-        total = evaluate(self.expression, known.__getitem__, count)
-        excess = np.where(np.isnan(total), _NO_VALUE, np.where(total > _SLACK, total, 0))
+        by_symbol = {symbol: values(symbol) for symbol in self.symbols}
+        total = evaluate(self.expression, by_symbol.__getitem__, count)
+        excess = np.where(np.isnan(total), _NO_VALUE, np.where(total > _TOLERANCE, total, 0))
         for kind, instead in ((Kind.VARIABLE, 0), (Kind.COLUMN, _NO_VALUE)):
             for name in self.names(kind):
-                excess[np.isnan(known[Symbol(kind, name)])] = instead
+                excess[np.isnan(by_symbol[Symbol(kind, name)])] = instead
         return excess
 
 
 def parse_constraint(text: str, scope: Scope) -> list[Constraint]:
-    """`Al + 2*V <= 30`, `count(Nb, Ta) <= 1` or `1.2 <= Mg / Si < 2`, as its inequalities."""
+    """The inequalities that a text such as `Al + 2*V <= 30` or `1.2 <= Mg / Si < 2` stands for."""
     with at(f'"{text}"'):
         written, relations = parse_relations(text)
         if not relations:
@@ -94,7 +100,10 @@ def parse_constraint(text: str, scope: Scope) -> list[Constraint]:
 
 
 def inequalities(left: Expression, relation: str, right: Expression) -> Iterator[Expression]:
-    """The expressions that are at most 0 where the relation holds."""
+    """The expressions that are all at most 0 where `left relation right` holds.
+
+    A ratio of amounts is multiplied out, and its divisor must then be above 0.
+    """
     margin = 0.0 if "=" in relation else _STRICT
     if isinstance(right, float) and (ratio := _ratio(left)):
         left, right = ratio[0], call("*", right, ratio[1])
@@ -106,21 +115,21 @@ def inequalities(left: Expression, relation: str, right: Expression) -> Iterator
         yield difference(FINEST_STEP / 2, ratio[1])
     for sign in {"<": [1.0], ">": [-1.0], "=": [1.0, -1.0]}[relation[0]]:
         gap = difference(left, right)
-        # The slack is absolute, so a bound far below 1 would be lost in it.
+        # The tolerance is absolute, so a bound far below 1 would be lost in it.
         bounds = [abs(side) for side in (left, right) if isinstance(side, float) and side]
         scale = 1.0 if as_linear(gap) and max(bounds, default=1) > 1e-3 else min([1.0, *bounds])
         yield call("+", call("*", sign / scale, gap), margin)
 
 
 def has_a_value(name: str, expression: Expression) -> list[Constraint]:
-    """The constraint, if one is needed, that an alloy has a value of this computed objective."""
+    """A constraint that the named formula has a value; none if it is linear, and so always has."""
     if as_linear(expression) is not None:
         return []
     return [Constraint(f"that {name} has a value", Call("*", (0.0, expression)))]
 
 
 def _ratio(side: Expression) -> tuple[Expression, Expression] | None:
-    """The two parts of a ratio whose divisor is a sum of amounts.
+    """The dividend and the divisor of a ratio whose divisor is a sum of amounts; else None.
 
     Multiplied out, `Mg / Si = 2` is linear, and the search can then solve for it.
     """

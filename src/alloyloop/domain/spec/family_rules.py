@@ -1,4 +1,24 @@
-"""A family's rules as constraints of one campaign: in its elements, its unit and its variables."""
+"""A family's rules as constraints of one campaign: in its elements, its unit and its variables.
+
+Your spec always overrides a default. `init`, the first `step` and `status` name every range that is
+a guess.
+
+- An element's range applies if the spec has no bounds for it. The range is widened if your step,
+  your constraints or the bounds of the base leave no alloy in it.
+- A rule applies if it names an element without bounds, and if the spec has the treatments that it
+  names. An element that the spec does not list counts as 0.
+- A rule is dropped if it leaves almost no alloy, or leaves an element only one amount.
+- A rule is also dropped if it cuts more than a fifth from an end of a range that you state. So if
+  you list an austenitising temperature of 760 °C, that may be proposed for any steel.
+- No furnace step may be above the solidus, unless one of your upper bounds is above 1.5 times the
+  usual one.
+- Ageing must be below the solution treatment, if the spec has both temperatures.
+- Each of these two furnace rules is dropped if it leaves almost no alloy. It is also dropped if a
+  constraint of yours names exactly its temperatures, with or without amounts.
+
+Ranges and rules are converted if the space has another unit than the system. Treatments are found
+by [their names or their `quantity`](laws.md#treatments).
+"""
 
 import re
 from collections.abc import Iterator
@@ -18,8 +38,8 @@ from alloyloop.domain.spec.known_settings import USUAL_STEPS, stated_settings
 
 _FURNACE_STEPS = ("solution", "annealing", "hot_work", "ageing", "tempering")
 _AGEING = "if(solution_temperature > 40, ageing_temperature - solution_temperature, -1) < 0"
-"""A solution treatment at room temperature or at 0 stands for none."""
-_NEAR = 1.5
+"""The rule that ageing is below the solution treatment. One at 40 °C or less counts as skipped."""
+_SOLIDUS_REACH = 1.5
 """A system's solidus holds for amounts up to this multiple of its ranges."""
 _ELEMENT = r"\b[A-Z][a-z]?\b"
 _TERM = re.compile(rf"( [+-] )?(?:[\d.]+\*)?({_ELEMENT})(?:\*({_ELEMENT}))?(?:/[\d.]+)?")
@@ -27,11 +47,14 @@ _TERM = re.compile(rf"( [+-] )?(?:[\d.]+\*)?({_ELEMENT})(?:\*({_ELEMENT}))?(?:/[
 
 @dataclass(frozen=True)
 class FamilyRule:
+    """A family's rule, with its reason, its text in the campaign's terms and its inequalities."""
+
     reason: str
     text: str
     parts: list[Constraint]
 
     def names(self, *kinds: Kind) -> set[str]:
+        """The names of the rule's symbols of these kinds."""
         return {name for part in self.parts for kind in kinds for name in part.names(kind)}
 
 
@@ -42,27 +65,34 @@ def usual_rules(spec: Spec) -> list[FamilyRule]:
 
 
 def furnace_limits(spec: Spec) -> list[FamilyRule]:
-    """Nothing melts, and ageing is below the solution treatment; unless the spec has its own
-    constraint on those temperatures."""
+    """The rules that nothing melts in a furnace, and that ageing is below the solution treatment.
+
+    A rule is left out if the spec has its own constraint on exactly those temperatures.
+    """
     space, system = spec.space, spec.space.guide
     if not (system and spec.process):
         return []
     rules = {"ageing is below the solution treatment": _AGEING}
     solutes = (name for name in space.bounds if name != space.base)
     if system.solidus and all(
-        space.bounds_of(name)[1] <= _NEAR * space.usual_range(name)[1] for name in solutes
+        space.bounds_of(name)[1] <= _SOLIDUS_REACH * space.usual_range(name)[1] for name in solutes
     ):
         for step in _FURNACE_STEPS:
             reason = f"the {step.replace('_', ' ')} temperature is below the solidus"
             rules[reason] = f"{step}_temperature <= {system.solidus}"
-    own = [{*one.names(Kind.VARIABLE)} for one in spec.constraints]
+    constrained = [{*constraint.names(Kind.VARIABLE)} for constraint in spec.constraints]
     return [
-        rule for rule in _translated(spec, system, rules) if rule.names(Kind.VARIABLE) not in own
+        rule
+        for rule in _translated(spec, system, rules)
+        if rule.names(Kind.VARIABLE) not in constrained
     ]
 
 
 def _translated(spec: Spec, system: System, rules: dict[str, str]) -> Iterator[FamilyRule]:
-    """Leaves out those that need a treatment which the spec lacks, or that say nothing of it."""
+    """Each of `rules`, which are keyed by their reasons, in the spec's elements and variables.
+
+    A rule is left out if it needs a treatment that the spec lacks, or if no symbol is left in it.
+    """
     variables = _variables(spec)
     for reason, rule in rules.items():
         with suppress(KeyError, Refusal):
@@ -74,7 +104,7 @@ def _translated(spec: Spec, system: System, rules: dict[str, str]) -> Iterator[F
 
 
 def _in_elements(rule: str, spec: Spec, unit: Unit) -> str:
-    """Without the terms of absent elements, and with the others' amounts in the rule's unit."""
+    """The rule's text without the terms of absent elements, and with amounts in the rule's unit."""
     space = spec.space
     present = {name for name in space.elements if space.bounds_of(name)[1]}
 
@@ -91,8 +121,8 @@ def _in_elements(rule: str, spec: Spec, unit: Unit) -> str:
 
 
 def _variables(spec: Spec) -> dict[str, str]:
-    """For each temperature that the spec states, a formula that gives it in °C."""
-    found = {}
+    """A formula in °C for each temperature that the spec states, by the setting's name."""
+    formulas = {}
     step = USUAL_STEPS.get(spec.space.base or "", "")
     for setting, formula in stated_settings(spec.process, {}, step).items():
         if setting.endswith("_temperature") and (used := names(formula, Kind.VARIABLE)):
@@ -100,7 +130,7 @@ def _variables(spec: Spec) -> dict[str, str]:
             first, second = evaluate(formula, lambda _: np.array([1000.0, 2000.0]), 2)
             slope, offset = (second - first) / 1000, 2 * first - second
             is_celsius = np.allclose([slope, offset], [1, 0])
-            found[setting] = name if is_celsius else f"({slope:g}*{name} {offset:+g})"
-    if "solution_temperature" in found:
-        found["austenitising_temperature"] = found["solution_temperature"]
-    return found
+            formulas[setting] = name if is_celsius else f"({slope:g}*{name} {offset:+g})"
+    if "solution_temperature" in formulas:
+        formulas["austenitising_temperature"] = formulas["solution_temperature"]
+    return formulas

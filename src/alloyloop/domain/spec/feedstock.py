@@ -10,16 +10,16 @@ from alloyloop.domain.spec.lab import Feedstock, SheetSpec
 from alloyloop.domain.spec.space import SpaceSpec
 
 _MOST_TRAMP = 1.0
-"""In wt% of a feedstock. More of an element that the spec does not name may be an oversight."""
+"""The most wt% of a feedstock that an element may be, if the spec names it nowhere."""
 
 
 @dataclass(frozen=True)
-class Material:
+class ChargeMaterial:
     """A pure element, a master alloy, primary metal or scrap."""
 
     name: str
     weights: Mapping[str, float]
-    """In wt%, with the tramp elements."""
+    """The wt% of each element, including the tramp elements."""
     price: float | None
     co2: float | None
     recycled: float = 0.0
@@ -28,11 +28,12 @@ class Material:
 
     @property
     def is_master(self) -> bool:
+        """Whether the material has more than one element."""
         return len(self.weights) > 1
 
 
-def materials(space: SpaceSpec, sheet: SheetSpec) -> list[Material]:
-    """The feedstock, and then the elements that may be weighed pure."""
+def materials(space: SpaceSpec, sheet: SheetSpec) -> list[ChargeMaterial]:
+    """Everything that a charge may hold: the feedstock, and then the pure elements."""
     for name in sheet.pure or ():
         if name not in space.elements:
             raise Refusal(f"[sheet] pure names {name}, which is not in elements.")
@@ -41,30 +42,34 @@ def materials(space: SpaceSpec, sheet: SheetSpec) -> list[Material]:
             raise Refusal(
                 f"[sheet] max_tramp names {name}, so another element must be the balance."
             )
-    found, names = [], {_spelling(name): name for name in space.elements}
+    available, by_spelling = [], {_spelling(name): name for name in space.elements}
     for name, stated in sheet.feedstock.items():
         with at(f'[sheet] feedstock "{name}"'):
-            found.append(one := _material(space, sheet, name, stated))
-            if (taken := names.get(_spelling(name))) and not [taken] == [name] == [*one.weights]:
+            material = _material(space, sheet, name, stated)
+            available.append(material)
+            taken = by_spelling.get(_spelling(name))
+            is_that_element = taken == name and [*material.weights] == [name]
+            if taken and not is_that_element:
                 raise Refusal(
                     f"on a sheet it could be mistaken for {taken}. Give the jar another name."
                 )
-        names[_spelling(name)] = name
+        by_spelling[_spelling(name)] = name
     pure = space.elements if sheet.pure is None else sheet.pure
-    found += [
-        Material(name, {name: 100.0}, space.prices.get(name), space.co2.get(name))
+    available += [
+        ChargeMaterial(name, {name: 100.0}, space.prices.get(name), space.co2.get(name))
         for name in space.elements
         if name in pure and name not in sheet.feedstock
     ]
-    if sum(one.max_share for one in found) < 1 - 1e-9:
+    if sum(material.max_share for material in available) < 1 - 1e-9:
         raise Refusal(
             "[sheet] pure and feedstock do not make up a whole charge. List more, or raise a "
             "max_share."
         )
-    return found
+    return available
 
 
-def _material(space: SpaceSpec, sheet: SheetSpec, name: str, stated: Feedstock) -> Material:
+def _material(space: SpaceSpec, sheet: SheetSpec, name: str, stated: Feedstock) -> ChargeMaterial:
+    """The material that one entry of [sheet] feedstock describes, with its defaults filled in."""
     weights = in_unit(space.read(stated.alloy, ratios=False, tramps=True).composition, Unit.WEIGHT)
     for element, amount in weights.items():
         if amount > _MOST_TRAMP and element not in (*space.elements, *sheet.max_tramp):
@@ -75,11 +80,14 @@ def _material(space: SpaceSpec, sheet: SheetSpec, name: str, stated: Feedstock) 
             )
 
     def of_its_elements(rates: Mapping[str, float]) -> float | None:
-        own = [element for element in weights if element in space.elements]
-        return sum(weights[n] * rates[n] for n in own) / 100 if {*own} <= rates.keys() else None
+        """The price or CO₂ of its elements as pure metal; None if one of them has no rate."""
+        elements = [element for element in weights if element in space.elements]
+        if not {*elements} <= rates.keys():
+            return None
+        return sum(weights[element] * rates[element] for element in elements) / 100
 
     is_named_scrap = bool(re.search("scrap|recycled", name, re.IGNORECASE))
-    return Material(
+    return ChargeMaterial(
         name,
         weights,
         of_its_elements(space.prices) if stated.price is None else stated.price,
@@ -91,5 +99,5 @@ def _material(space: SpaceSpec, sheet: SheetSpec, name: str, stated: Feedstock) 
 
 
 def _spelling(name: str) -> str:
-    """Headers are read without their case and punctuation."""
+    """The name without its letter case and punctuation, as a header is read."""
     return "".join(re.findall(r"[^\W_]+", name.casefold()))

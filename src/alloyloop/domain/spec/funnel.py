@@ -1,6 +1,6 @@
-"""[[tests]]: measurements that are too dear for every sample."""
+"""[[tests]]: measurements that are too expensive for every sample."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, JsonValue
 
@@ -11,31 +11,63 @@ from alloyloop.domain.spec.sections import Count, Name, Section, validated
 _SHARED_SETTINGS = ("url", "token_env", "token_header", "timeout")
 
 
-class DearTest(Section):
-    name: Annotated[str, Field(pattern=r"^\w[\w -]{0,59}$")]
-    """It is part of a sheet's file name."""
-    measures: Annotated[
-        tuple[Name, ...], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)
-    ] = Field(min_length=1)
-    per_batch: Annotated[Count, Field(le=500)]
-    lab: dict[str, JsonValue] | None = None
-    """The keys of [lab] for an instrument that runs it. Without them, it goes out as a sheet."""
-    delay: Annotated[int, Field(strict=True, ge=0)] = 0
-    """By how many rounds a simulated or table lab holds its results back."""
+def _text_as_list(value: Any) -> Any:
+    """A written value, with a single text turned into a list of one."""
+    return [value] if isinstance(value, str) else value
 
-    def lab_beside(self, own: LabSpec) -> LabSpec:
-        """Where its orders go. It inherits only the address, so it can never make a sample."""
-        if own.is_imaginary:
-            return own
-        folders = {"inbox": own.inbox, "outbox": own.outbox}
+
+class DearTest(Section):
+    """A test that is too expensive for every sample, so that the campaign chooses which get it.
+
+    Whatever no test names is measured on every sample, and is called the screening. At least one
+    property, or the phase, must belong to the screening. [Expensive
+    tests](../how-to/expensive-tests.md) shows a campaign.
+
+    ```toml
+    [[tests]]
+    name = "compression"
+    measures = ["hot_strength"]
+    per_batch = 2
+    ```
+    """
+
+    name: Annotated[str, Field(pattern=r"^\w[\w -]{0,59}$")]
+    """The test's name, which is part of its sheets' file names.
+
+    It may have up to 60 letters, digits, spaces, `-` and `_`.
+    """
+    measures: Annotated[tuple[Name, ...], BeforeValidator(_text_as_list)] = Field(min_length=1)
+    """The names of the objectives, limits or `[[properties]]` that the test measures.
+
+    A property belongs to one test at most.
+    """
+    per_batch: Annotated[Count, Field(le=500)]
+    """The number of tests that are ordered in each round. Your own orders come on top."""
+    lab: dict[str, JsonValue] | None = None
+    """The keys of `[lab]` for an instrument that runs the test, like `{ action = "compress" }`.
+
+    Without this key, the test goes out as a sheet. The table inherits only `kind`, `url`,
+    `token_env`, `token_header` and `timeout` from `[lab]`.
+    """
+    delay: Annotated[int, Field(strict=True, ge=0)] = 0
+    """The number of rounds by which a backtest, a simulated lab or a table lab delays results."""
+
+    def lab_beside(self, main: LabSpec) -> LabSpec:
+        """The lab that runs this test, in a campaign whose [lab] is `main`.
+
+        It inherits only the address of `main`, so that it can never make a sample.
+        """
+        if main.is_imaginary:
+            return main
+        folders = {"inbox": main.inbox, "outbox": main.outbox}
         if self.lab is None:
             return validated(LabSpec, folders)
-        settings = (own.model_extra or {}) if self.lab.get("kind", own.kind) == own.kind else {}
+        settings = (main.model_extra or {}) if self.lab.get("kind", main.kind) == main.kind else {}
         shared = {key: value for key, value in settings.items() if key in _SHARED_SETTINGS}
-        found = validated(LabSpec, {"kind": own.kind} | shared | self.lab | folders, "lab")
-        if not found.is_instrument:
+        lab = validated(LabSpec, {"kind": main.kind} | shared | self.lab | folders, "lab")
+        if not lab.is_instrument:
             raise Refusal("lab needs the kind and url of an instrument. Leave it out for a sheet.")
-        asked = found.model_extra or {}
-        if asked.keys() <= {*_SHARED_SETTINGS} or asked.items() <= settings.items():
+        test_settings = lab.model_extra or {}
+        if test_settings.keys() <= {*_SHARED_SETTINGS} or test_settings.items() <= settings.items():
             raise Refusal('lab must say how the test is run, like lab = { action = "tension" }.')
-        return found
+        return lab

@@ -14,31 +14,64 @@ from alloyloop.domain.text import fold
 
 
 class Incumbent(Section):
+    """The alloy to beat. Answers are also given relative to it.
+
+    ```toml
+    [incumbent]
+    alloy = "AA6061"
+    set = { ageing = 175, hours = 8 }
+    ```
+
+    It is made first in the next batch, unless it has results. If the feedstock cannot make it,
+    `status` says so; test a piece of the grade in its place.
+
+    A sample is a heat of the incumbent if it states that treatment and has that composition. An
+    analysed heat counts too, if both of these hold:
+
+    - A column headed `grade`, `alloy`, `material` or `designation` names the grade.
+    - Each amount is within half of the nominal amount, or within 0.4 at% of it.
+    """
+
     alloy: Name
-    """A grade or a formula. It need not keep the rules of the space."""
+    """A grade or a formula. It may break the bounds and constraints of the space.
+
+    Its elements must be among `space.elements`.
+    """
     set: dict[Name, Number | Name] = Field({})
+    """The incumbent's setting of each process variable, by name.
+
+    A number need not be a level of its variable. A variable that is left out takes its only level,
+    or the level nearest to the grade's usual treatment. If it has neither, the spec is refused.
+    """
 
     def candidate(self, space: SpaceSpec, process: Sequence[Variable]) -> Candidate:
-        """What `set` leaves out is the grade's usual setting, or the only one. None is guessed."""
+        """The incumbent's composition and whole treatment. Refuses a setting that is not known."""
         alloy = space.read(self.alloy, ratios=False)
         stated = dict(_setting(process, name, value) for name, value in self.set.items())
-        only = {one.name: one.proposable[0] for one in process if len(one.proposable) == 1}
-        known: Treatment = only | usual_treatment(process, alloy) | stated
-        idle = inapplicable(process, known)
-        if ruled_out := [name for name in stated if name in idle]:
+        only_levels = {
+            variable.name: variable.proposable[0]
+            for variable in process
+            if len(variable.proposable) == 1
+        }
+        known: Treatment = only_levels | usual_treatment(process, alloy) | stated
+        skipped = inapplicable(process, known)
+        if ruled_out := [name for name in stated if name in skipped]:
             raise Refusal(f"set: only_if rules out {ruled_out[0]} under the other settings.")
-        due = [one.name for one in process if one.name not in idle]
-        if missing := [name for name in due if name not in known]:
+        needed = [variable.name for variable in process if variable.name not in skipped]
+        if missing := [name for name in needed if name not in known]:
             blanks = ", ".join(f"{name} = ..." for name in [*stated, *missing])
             raise Refusal(f"give its whole treatment, as in set = {{ {blanks} }}.")
-        return Candidate(alloy.composition, {name: known[name] for name in due})
+        return Candidate(alloy.composition, {name: known[name] for name in needed})
 
 
 def _setting(process: Sequence[Variable], name: str, value: float | str) -> tuple[str, float | str]:
-    """A number may lie outside the variable's levels, and a word may not."""
-    variable = next((one for one in process if fold(one.name) == fold(name)), None)
+    """The name of a variable and the value for it, as [[process]] spells them.
+
+    A number may lie outside the variable's levels, and a word may not.
+    """
+    variable = next((known for known in process if fold(known.name) == fold(name)), None)
     if not variable:
-        hint = nearest(name, [one.name for one in process])
+        hint = nearest(name, [known.name for known in process])
         raise Refusal(f'set: "{name}" is no process variable.{hint}')
     if variable.numeric:
         if isinstance(value, str):

@@ -1,4 +1,15 @@
-"""A campaign's treatments and test conditions, under the names that shipped knowledge takes."""
+"""A campaign's treatments and test conditions, under the names that shipped knowledge takes.
+
+Treatments are read from the names of `[[process]]` variables, and from the headers of a `where`.
+The unit may be in the name or in `unit`. The key `quantity` settles what a name leaves open.
+
+- A bare `tempering` or `ageing` is a temperature in °C if all its levels are at least 100, apart
+  from 0, 20 and 25.
+- A bare `hours` or `time` goes with the one temperature that has no time.
+- A bare `temperature` is that of ageing in Al, Cu and Mg alloys. In others it is not understood.
+- In a `where`, a bare `T` or `temperature` is the test temperature.
+- A step is skipped if its time is 0, its temperature is at most 40 °C, or `only_if` rules it out.
+"""
 
 from collections.abc import Mapping, Sequence
 from math import isnan, nan
@@ -19,17 +30,20 @@ from alloyloop.domain.quantities.vocabulary import USUAL_ROOM
 from alloyloop.domain.spec.process import Variable
 
 USUAL_STEPS = {"Al": "ageing", "Cu": "ageing", "Mg": "ageing"}
-"""By base metal, the step that a bare temperature or time is of. Others have no one usual step."""
+"""The step that a bare temperature or time belongs to, by base metal. Other metals have none."""
 COLD = 40.0
-"""In °C. A furnace step at or below this was skipped, and ageing at it is natural."""
-_HOT, _SKIPPED = 100, {0, 20, 25}
-"""In °C: the coolest furnace, and what labs write for no furnace."""
+"""The °C at or below which a furnace step counts as skipped, and ageing as natural."""
+_COOLEST_FURNACE = 100
+"""The lowest level at which a variable without a unit counts as a furnace temperature in °C."""
+_NO_FURNACE = {0, 20, 25}
+"""The °C that labs write for a furnace step that is skipped."""
 _UNTREATED = {"ageing_time": 0.0, "tempering_time": 0.0, "annealing_time": 0.0, "cold_work": 0.0}
 _STATES = {
     "cast": {"cast": 1.0, "wrought": 0.0, "solution_treated": 0.0},
     "quenched": {"solution_treated": 1.0, "tempering_temperature": USUAL_ROOM},
 }
 _KEPT = {"cast": (), "quenched": ("cooling_rate", "solution_temperature", "solution_time")}
+"""The settings that still matter to a property that is measured in each state."""
 
 
 def stated_settings(
@@ -37,18 +51,19 @@ def stated_settings(
 ) -> dict[str, Expression]:
     """Each setting or flag that the campaign states, as a formula of its process variables.
 
-    A formula is in the usual unit, and gives NaN where the campaign does not say. A bare
-    temperature or time is of `usual_step`, such as "ageing", unless another variable is.
+    A formula is in the usual unit, and gives NaN where the campaign does not say. `where` holds a
+    property's test conditions. A bare temperature or time belongs to `usual_step`, such as
+    "ageing", unless another variable gives that setting.
     """
-    meant: list[tuple[Meaning, Expression]] = []
+    meanings: list[tuple[Meaning, Expression]] = []
     states: dict[str, list[Expression]] = {}
     for variable in process:
-        symbol, told = Symbol(Kind.VARIABLE, variable.name), _states(variable)
-        for name, values in told.items():
+        symbol, flags = Symbol(Kind.VARIABLE, variable.name), _states(variable)
+        for name, values in flags.items():
             states.setdefault(name, []).append(_by_level(variable, values))
-        if variable.numeric and not told and (meaning := meaning_of_variable(variable)):
+        if variable.numeric and not flags and (meaning := meaning_of_variable(variable)):
             # A variable that `only_if` rules out stands for a step that is skipped.
-            meant.append((meaning, call(OR_ELSE, symbol, 0.0) if variable.only_if else symbol))
+            meanings.append((meaning, call(OR_ELSE, symbol, 0.0) if variable.only_if else symbol))
     for header, cell in where.items():
         setting = setting_of(cell, header, "", ".")
         if isinstance(setting.value, str):
@@ -58,34 +73,36 @@ def stated_settings(
             # The condition of the goal prevails over a variable.
             name = "test_temperature" if meaning.name == "temperature" else meaning.name
             if setting.at_room_temperature:
-                meant.append((Meaning(name, Conversion(), -2), USUAL_ROOM))
+                meanings.append((Meaning(name, Conversion(), -2), USUAL_ROOM))
             elif name != "time":
-                meant.append((Meaning(name, meaning.to_usual, -2), setting.value))
-    found = {name: call(ANY, *values) for name, values in states.items()}
-    return found | _converted(meant, usual_step)
+                meanings.append((Meaning(name, meaning.to_usual, -2), setting.value))
+    by_state = {name: call(ANY, *values) for name, values in states.items()}
+    return by_state | _converted(meanings, usual_step)
 
 
 def in_state(settings: Mapping[str, Expression], state: str) -> dict[str, Expression]:
-    """The settings of a property that is measured as "cast" or as "quenched"."""
+    """The settings for a property that is measured as "cast" or "quenched", without later steps."""
     kept = {*_KEPT[state], "test_temperature", "stress"}
     return (
-        {name: one for name, one in settings.items() if name in kept} | _UNTREATED | _STATES[state]
+        {name: formula for name, formula in settings.items() if name in kept}
+        | _UNTREATED
+        | _STATES[state]
     )
 
 
 def meaning_of_variable(variable: Variable) -> Meaning | None:
-    """The setting that a numeric variable stands for, if the vocabulary knows it.
+    """The setting that a numeric variable stands for; None if the vocabulary does not know it.
 
-    A bare `ageing` is in °C if its levels are those of a furnace, or else of a skipped step.
+    A bare `ageing` is in °C if each of its levels is that of a furnace or of a skipped step.
     """
     if variable.quantity in SETTINGS:
-        line = to_usual_unit(SETTINGS[variable.quantity], variable.stated_unit)
-        return Meaning(variable.quantity, line, -1) if line else None
-    found = [meaning_of(title, variable.stated_unit) for title in variable.titles]
-    levels = {float(level) for level in variable.range or variable.levels} - _SKIPPED
-    if min(levels, default=0) >= _HOT and not (any(found) or variable.stated_unit):
-        found = [meaning_of(title, "°C") for title in variable.titles]
-    return None if variable.quantity else min(filter(None, found), key=_rank, default=None)
+        conversion = to_usual_unit(SETTINGS[variable.quantity], variable.stated_unit)
+        return Meaning(variable.quantity, conversion, -1) if conversion else None
+    meanings = [meaning_of(title, variable.stated_unit) for title in variable.titles]
+    levels = {float(level) for level in variable.range or variable.levels} - _NO_FURNACE
+    if min(levels, default=0) >= _COOLEST_FURNACE and not (any(meanings) or variable.stated_unit):
+        meanings = [meaning_of(title, "°C") for title in variable.titles]
+    return None if variable.quantity else min(filter(None, meanings), key=_rank, default=None)
 
 
 def _rank(meaning: Meaning) -> int:
@@ -93,9 +110,10 @@ def _rank(meaning: Meaning) -> int:
 
 
 def _states(variable: Variable) -> dict[str, list[float]]:
+    """For each flag or cooling rate that a variable gives, its value at each of the levels."""
     if variable.quantity in FLAGS:
-        told = states_of(variable.quantity.replace("_", " "), variable.levels)
-        return {name: values for name, values in told.items() if name == variable.quantity}
+        states = states_of(variable.quantity.replace("_", " "), variable.levels)
+        return {name: values for name, values in states.items() if name == variable.quantity}
     if not variable.levels or (variable.quantity and variable.quantity != "cooling_rate"):
         return {}
     if variable.numeric and meaning_of_variable(variable):
@@ -105,48 +123,59 @@ def _states(variable: Variable) -> dict[str, list[float]]:
 
 
 def _by_level(variable: Variable, values: Sequence[float]) -> Expression:
+    """A formula that gives, at each level of the variable, the matching one of `values`."""
     symbol = Symbol(Kind.VARIABLE, variable.name)
     if variable.numeric:
         return symbol
     stated = [(float(code), value) for code, value in enumerate(values) if not isnan(value)]
-    return call(ANY, nan, *(call("if", call("=", symbol, code), x, nan) for code, x in stated))
+    return call(
+        ANY, nan, *(call("if", call("=", symbol, code), value, nan) for code, value in stated)
+    )
 
 
-def _converted(meant: list[tuple[Meaning, Expression]], usual_step: str) -> dict[str, Expression]:
-    found: dict[str, Expression] = {}
-    named = {meaning.name for meaning, _ in meant}
-    for meaning, written in sorted(meant, key=lambda pair: pair[0].rank):
-        name, line = meaning.name, meaning.to_usual
+def _converted(
+    meanings: list[tuple[Meaning, Expression]], usual_step: str
+) -> dict[str, Expression]:
+    """A formula in the usual unit for each setting, from the best-ranked variable that gives it."""
+    settings: dict[str, Expression] = {}
+    named = {meaning.name for meaning, _ in meanings}
+    for meaning, written in sorted(meanings, key=lambda pair: pair[0].rank):
+        name, conversion = meaning.name, meaning.to_usual
         if name == "time":
             # A bare time goes with the one temperature that has none.
-            steps = [s for s in STEPS if f"{s}_temperature" in named and f"{s}_time" not in named]
+            steps = [
+                step
+                for step in STEPS
+                if f"{step}_temperature" in named and f"{step}_time" not in named
+            ]
             name = f"{steps[0] if len(steps) == 1 else usual_step}_time"
         elif name == "temperature":
             name = f"{usual_step}_temperature"
-        if name in SETTINGS and name not in found:
-            value = call("+", call("*", line.factor, written), line.offset)
-            value = written if (line.factor, line.offset) == (1, 0) else value
+        if name in SETTINGS and name not in settings:
+            value = call("+", call("*", conversion.factor, written), conversion.offset)
+            value = written if (conversion.factor, conversion.offset) == (1, 0) else value
             # Tables write 0 for a step that was skipped, even in kelvin.
             is_a_step = name.endswith("_temperature") and name != "test_temperature"
-            found[name] = call("max", value, USUAL_ROOM) if is_a_step else value
-    return found
+            settings[name] = call("max", value, USUAL_ROOM) if is_a_step else value
+    return settings
 
 
 def completed(stated: Mapping[str, Expression]) -> dict[str, Expression]:
-    """With a time of 0 for each step that is skipped, and the flags that follow from numbers."""
-    found = dict(stated)
+    """The stated settings, with a time of 0 for each skipped step and the flags that they imply."""
+    settings = dict(stated)
     for step, flag in STEPS.items():
         temperature, time = stated.get(f"{step}_temperature"), stated.get(f"{step}_time")
         ends = ((temperature, COLD), (time, 0.0))
-        signs = [call(">", value, low) for value, low in ends if value is not None]
-        signs += [stated[flag]] if flag in stated else []
-        if not signs:
+        indicators = [call(">", value, low) for value, low in ends if value is not None]
+        if flag in stated:
+            indicators.append(stated[flag])
+        if not indicators:
             continue
-        skipped = call(ANY, *(call("=", sign, 0.0) for sign in signs))
+        skipped = call(ANY, *(call("=", indicator, 0.0) for indicator in indicators))
         hours = nan if time is None else time
-        found[f"{step}_time"] = call("if", call(OR_ELSE, skipped, 0.0), 0.0, hours)
+        settings[f"{step}_time"] = call("if", call(OR_ELSE, skipped, 0.0), 0.0, hours)
         if flag:
-            found[flag] = call("=", skipped, 0.0)
+            settings[flag] = call("=", skipped, 0.0)
     if "cold_work" in stated and "strain_hardened" not in stated:
-        found["strain_hardened"] = call(">", stated["cold_work"], 0.0)
-    return found
+        settings["strain_hardened"] = call(">", stated["cold_work"], 0.0)
+    return settings

@@ -14,14 +14,17 @@ from alloyloop.domain.spec.space import SpaceSpec
 
 
 def amount(space: SpaceSpec, element: str, unit: str) -> Expression:
-    """An element's amount in at% or wt%. It is 0 if the space lacks the element."""
+    """An expression for an element's amount in "at%" or "wt%"; 0 if the space lacks the element."""
     if element not in space.elements:
         return 0.0
     return Symbol(Kind.AMOUNT if unit == space.shown_unit else Kind.CONVERTED, element)
 
 
 def bound_law(law: Law, space: SpaceSpec, process: Sequence[Variable]) -> Expression:
-    """Refuses a law that needs a treatment which the campaign does not state."""
+    """A law's formula, in the amounts and process variables of one campaign.
+
+    Refuses a law that needs a treatment which the campaign does not state.
+    """
     settings = completed(stated_settings(process, {}, USUAL_STEPS.get(space.base or "", "")))
 
     for name in (*law.needs, *(laws()[law.range_of].needs if law.range_of else ())):
@@ -40,7 +43,9 @@ def bound_law(law: Law, space: SpaceSpec, process: Sequence[Variable]) -> Expres
             return bound_law(laws()[name], space, process)
         if name in QUANTITIES:
             return Symbol(Kind.QUANTITY, name)
-        amounts = [amount(space, one, unit) for one in law.elements_meant(name, space.elements)]
+        amounts = [
+            amount(space, element, unit) for element in law.elements_meant(name, space.elements)
+        ]
         return amounts[0] if len(amounts) == 1 else call("+", 0.0, *amounts)
 
     @cache

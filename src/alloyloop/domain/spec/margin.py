@@ -1,8 +1,6 @@
 """The objective of a spec that has only limits: the smallest margin to any of them, in percent.
 
-It is negative for an alloy that misses a limit. A margin is a share of the limit's own value or,
-if that is smaller, of the width of a two-sided limit. Levels and a lone limit at zero have no such
-share, so they only have to be met. They give the margin only if no other limit does.
+The docstring of `Limit` defines the margin.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +13,7 @@ from alloyloop.domain.spec.properties import Goal, Limit, Objective
 
 
 class Margin(Objective):
-    """Its formula is `margin_formula`."""
+    """The implied objective of a spec with only limits. `margin_formula` gives its formula."""
 
     goal: Goal = Goal.MAXIMIZE
     unit: str | None = "%"
@@ -23,24 +21,35 @@ class Margin(Objective):
 
 
 def margin_formula(limits: Sequence[Limit], computed: Mapping[str, Expression]) -> Expression:
-    """`computed` has the formulas of limits. Those that need no measurement are constraints."""
-    values = {one.name: computed.get(one.name, Symbol(Kind.PROPERTY, one.name)) for one in limits}
+    """The formula of the smallest margin to a limit, in percent.
+
+    `computed` has the formulas of the computed limits. A limit that needs no measurement is a
+    constraint, and has no margin.
+    """
+    values = {
+        limit.name: computed.get(limit.name, Symbol(Kind.PROPERTY, limit.name)) for limit in limits
+    }
     margins = [
-        call("*", slope, difference(values[one.name], end))
-        for one in _deciding([one for one in limits if names(values[one.name], Kind.PROPERTY)])
-        for end, slope in _ends(one)
+        call("*", slope, difference(values[limit.name], end))
+        for limit in _deciding(
+            [limit for limit in limits if names(values[limit.name], Kind.PROPERTY)]
+        )
+        for end, slope in _ends(limit)
     ]
     return call("min", *margins) if len(margins) > 1 else margins[0]
 
 
 def widest_margin(tested: Sequence[Limit]) -> float:
-    """The most that a result can show: that of the best level, or of the middle of a range."""
+    """The largest margin that any result can have; infinite if there is no such ceiling.
+
+    It is the margin of the best level, or of the middle of a two-sided limit.
+    """
     widest = inf
     for limit in _deciding(tested):
         ends = list(_ends(limit))
         if limit.levels:
-            own = max(min(slope * (x - end) for end, slope in ends) for x in limit.scores)
-            widest = min(widest, own)
+            best_level = max(min(slope * (x - end) for end, slope in ends) for x in limit.scores)
+            widest = min(widest, best_level)
         elif len(ends) == 2:
             (low, rise), (high, fall) = ends
             widest = min(widest, (high - low) / (1 / rise - 1 / fall))
@@ -48,14 +57,15 @@ def widest_margin(tested: Sequence[Limit]) -> float:
 
 
 def _deciding(tested: Sequence[Limit]) -> Sequence[Limit]:
+    """The limits that give the margin: those that have a scale, or all if none has."""
     if not tested:
         raise Refusal("give at least one of [[objectives]], or of [[limits]] on what is measured.")
-    graded = [one for one in tested if not one.levels and min(_scales(one).values()) < inf]
+    graded = [limit for limit in tested if not limit.levels and min(_scales(limit).values()) < inf]
     return graded or tested
 
 
 def _ends(limit: Limit) -> Iterator[tuple[float, float]]:
-    """Each end, and the margin for each unit above it."""
+    """Each end of a limit, and by how much the margin changes for each unit above that end."""
     scales = _scales(limit)
     for end, sign in ((limit.min, 1.0), (limit.max, -1.0)):
         if end is not None:
@@ -63,7 +73,7 @@ def _ends(limit: Limit) -> Iterator[tuple[float, float]]:
 
 
 def _scales(limit: Limit) -> dict[float, float]:
-    """By end, the distance from it that counts as 100%. It is infinite if there is none."""
+    """The distance from each end of a limit that counts as 100%; infinite if there is none."""
     ends, (low, high) = [end for end in (limit.min, limit.max) if end is not None], limit.window
     if limit.levels:
         return dict.fromkeys(ends, max(limit.scores) - min(limit.scores))

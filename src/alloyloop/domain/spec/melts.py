@@ -5,12 +5,25 @@ from typing import Annotated
 
 from pydantic import Field
 
+from alloyloop.advice import Place
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.sections import Count, Section
 
 
 class MeltsSpec(Section):
+    """With this table, a batch's samples are coupons, cut from new and earlier melts.
+
+    `batch_size` and `stopping.max_samples` then count coupons. At least one process variable must
+    differ from coupon to coupon. [An ageing campaign](../tutorials/ageing.md) is an example.
+
+    ```toml
+    [melts]
+    per_batch = 2
+    coupons = 16
+    ```
+    """
+
     per_batch: Count = 2
     """The most new melts in a batch."""
     coupons: Annotated[Count, Field(le=10_000)] = 16
@@ -22,17 +35,19 @@ def check_melts(melts: MeltsSpec | None, variables: Sequence[Variable]) -> None:
     shared = [variable for variable in variables if variable.of_melt]
     if shared and not melts:
         raise Refusal(
-            f'[[process]] "{shared[0].name}": of_melt needs a [melts] section. Without one, each '
-            "sample is a melt of its own."
+            "of_melt needs a [melts] section. Without one, each sample is a melt of its own.",
+            place=Place(f'[[process]] "{shared[0].name}"'),
         )
     if melts and len(shared) == len(variables):
         raise Refusal(
-            "[melts]: nothing differs between the coupons of a melt. Add a [[process]] variable "
-            "without of_melt, such as an ageing time."
+            "nothing differs between the coupons of a melt. Add a [[process]] variable without "
+            "of_melt, such as an ageing time.",
+            place=Place("[melts]"),
         )
     for variable in shared:
         if others := variable.only_if.keys() - {parent.name for parent in shared}:
             raise Refusal(
-                f'[[process]] "{variable.name}": it is set once for a melt, so only_if cannot '
-                f"name {min(others)}, which differs from coupon to coupon."
+                f"it is set once for a melt, so only_if cannot name {min(others)}, which differs "
+                "from coupon to coupon.",
+                place=Place(f'[[process]] "{variable.name}"'),
             )

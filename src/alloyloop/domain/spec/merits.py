@@ -9,19 +9,25 @@ from alloyloop.domain.text import fold
 _ABOVE_ABSOLUTE_ZERO = {"°c": 273.15, "degc": 273.15, "°f": 459.67, "degf": 459.67}
 
 
-def absolute_zero(one: Property) -> float:
-    """How far the zero of its unit is above absolute zero, from which alone a ratio has meaning."""
-    return _ABOVE_ABSOLUTE_ZERO.get(fold(one.stated_unit), 0)
+def absolute_zero(measured: Property) -> float:
+    """How far the zero of a property's unit is above absolute zero; 0 except for °C and °F.
+
+    A ratio of two temperatures has a meaning only on an absolute scale.
+    """
+    return _ABOVE_ABSOLUTE_ZERO.get(fold(measured.stated_unit), 0)
 
 
 def weights(objectives: tuple[Objective, ...]) -> Floats:
     """Each objective's weight, scaled to a mean of 1. One that is not stated counts as 1."""
-    stated = np.array([one.weight or 1.0 for one in objectives])
+    stated = np.array([objective.weight or 1.0 for objective in objectives])
     return stated / stated.mean()
 
 
 def merit(objective: Objective, values: Floats) -> Floats:
-    """Values turned so that larger is better; for a target, minus the distance from it."""
+    """An objective's values, with the sign that makes larger better.
+
+    For a target, the merit is minus the distance from the target.
+    """
     if objective.window:
         low, high = objective.window
         return -np.maximum(np.maximum(low - values, values - high), 0)
@@ -29,7 +35,10 @@ def merit(objective: Objective, values: Floats) -> Floats:
 
 
 def bound_merit(objective: Objective, bounds: Ints) -> Ints:
-    """1 for a bound whose true value is better than its number, -1 if it may be worse, else 0."""
+    """For each result, 1 if its true value is better than its number, -1 if it may be worse, or 0.
+
+    `bounds` is 1 for a result such as `>1000`, -1 for one such as `<0.1`, and 0 for an exact one.
+    """
     if objective.window:
         return -np.abs(bounds)
     return bounds if objective.goal == Goal.MAXIMIZE else -bounds
@@ -38,7 +47,10 @@ def bound_merit(objective: Objective, bounds: Ints) -> Ints:
 def reference_point(
     objectives: tuple[Objective, ...], merits: Floats, margin: float = 0.1
 ) -> Floats:
-    """The spec's references; where it has none, `margin` ranges below the worst merit seen."""
+    """The hypervolume's reference point, as merits: (samples, objectives) -> (objectives,).
+
+    An objective without a `reference` gets its worst merit, less `margin` times their range.
+    """
     point = np.zeros(len(objectives))
     for column, objective in enumerate(objectives):
         seen = merits[np.isfinite(merits[:, column]), column]

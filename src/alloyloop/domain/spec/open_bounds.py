@@ -1,4 +1,4 @@
-"""Fitting a family's range to what a spec says of the element in other keys than bounds."""
+"""Fitting a family's range of an element to the constraints and the step of a spec."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -29,8 +29,12 @@ def ranges_in(constraints: Sequence[str], elements: Collection[str]) -> dict[str
     }
 
 
-def giving_way(usual: Range, constrained: Range | None) -> Range:
-    """The usual range, or the one in the constraints where that reaches beyond it."""
+def merged_range(usual: Range, constrained: Range | None) -> Range:
+    """An element's usual range, adapted to the range that the spec's constraints give it.
+
+    An upper limit alone replaces the usual one. With a lower limit, the range starts there and ends
+    at the higher of the two upper ends.
+    """
     if not constrained:
         return usual
     low, high = constrained
@@ -48,7 +52,10 @@ def around_steps(ends: Range, step: float) -> Range:
 
 
 def _ordered(text: str) -> Iterator[tuple[object, object]]:
-    """Each pair of neighbouring sides, the lesser first. A faulty text is refused elsewhere."""
+    """Each pair of neighbouring sides of a constraint, with the lesser side first.
+
+    A faulty text gives no pairs, since it is refused elsewhere.
+    """
     with suppress(Refusal):
         sides, relations = parse_relations(text)
         for left, relation, right in zip(sides, relations, sides[1:], strict=False):

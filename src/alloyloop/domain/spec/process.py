@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from functools import cached_property
 from math import ceil, floor
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from alloyloop.advice import Place
 from alloyloop.domain.alloys.composition import Treatment
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal, nearest
@@ -16,56 +17,108 @@ from alloyloop.domain.knowledge.written_alloys import WrittenAlloy
 from alloyloop.domain.quantities.headers import stated_unit
 from alloyloop.domain.quantities.treatments import FLAGS, SETTINGS, states_of, to_usual_unit
 from alloyloop.domain.quantities.vocabulary import quantity_of
-from alloyloop.domain.spec.sections import Count, Name, Number, Section
+from alloyloop.domain.spec.sections import Count, Name, Number, Section, as_list
 from alloyloop.domain.spec.steps import round_below, round_numbers
 from alloyloop.domain.text import fold
 
 MAX_STEPS = 100_000
 _STEPS_IN_A_RANGE = 50
-"""Finer than a furnace holds: 650 to 900 °C goes in steps of 5."""
+"""The fewest steps in a range that states no step. So 650 to 900 °C goes in steps of 5."""
 _TIME_SPAN, _OTHER_SPAN = 10, 100
-"""From these ratios of the highest level to the lowest, a variable is taken in logarithms."""
+"""The ratio of highest to lowest level from which a time, or another variable, is logarithmic."""
 _BELOW_LOWEST = 5
-"""In logarithms, zero stands at the lowest level above it, divided by this."""
+"""On a logarithmic scale, a level of zero counts as the lowest positive level divided by this."""
 
 
-def _one_or_more(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-Levels = Annotated[tuple[Number | Name, ...], BeforeValidator(_one_or_more), Field(min_length=1)]
+Levels = Annotated[tuple[Number | Name, ...], BeforeValidator(as_list), Field(min_length=1)]
 
 
 class Variable(Section):
-    """A process variable: numeric levels, a range, or named categories."""
+    """A process variable, such as an ageing time or a casting route.
+
+    The same alloy under another treatment is another candidate. Give either `levels` or `range`.
+
+    ```toml
+    [[process]]
+    name = "anneal"
+    levels = [700, 900, 1100]
+    unit = "°C"
+
+    [[process]]
+    name = "hours"
+    range = [0.5, 100]
+    only_if = { anneal = [700, 900] }
+    ```
+
+    ### Logarithmic scales
+
+    These variables are searched and modelled in logarithms, both as ranges and as levels:
+
+    - A time that spans a factor of 10.
+    - Any other quantity, except a temperature, that spans a factor of 100.
+    - Any other quantity, except a temperature, whose levels grow geometrically over a factor of 10.
+
+    ### Variables in pools and imported data
+
+    - Imported data may have any numeric level, but only the listed categories.
+    - A pool may have a column for a variable. Rows at levels that are not listed are then left out.
+    - If a pool has no such column, each of its alloys is a candidate at every level.
+    - An imported alloy that does not state a variable may have had any level. So it is proposed at
+      none, and `status` says so. Import the file again with that column to open the other levels.
+    - A sample that was ordered before the variable was added leaves every level open.
+    """
 
     name: Name
+    """The variable's name, and its header in sheets and exports."""
     levels: tuple[Number | Name, ...] = Field((), max_length=1000)
+    """The settings to choose from: all numbers, or all words such as `["cast", "forged"]`."""
     range: tuple[Number, Number] | None = None
+    """The lowest and the highest setting, in place of `levels`."""
     step: Annotated[Number, Field(gt=0)] | None = None
+    """The distance between the settings of a `range`.
+
+    Without it, round numbers are proposed. For example, 650 to 900 goes in steps of 5.
+    """
     fixed: Number | Name | None = None
+    """The only setting to propose.
+
+    Samples under other settings inform the models, but are never among the best alloys.
+    """
     only_if: dict[Name, Levels] = Field({})
-    """It has a value only where each of these variables has one of the listed levels."""
+    """The levels of other variables under which this variable has a value.
+
+    With `{ route = ["forged"] }`, it has no value unless `route` is `forged`.
+    """
     per_batch: Count | None = None
-    """How many of its levels one batch may use."""
+    """The most levels that one batch may use, as when samples share a furnace.
+
+    The optimiser chooses which levels they are.
+    """
     of_melt: Annotated[bool, Field(strict=True)] = False
-    """Whether it is set once for a melt, as the mould is, and not for each coupon."""
+    """Whether the variable is set once for a melt, as the mould is. It needs `[melts]`."""
     column: Name | None = None
+    """The variable's header in the lab's files, if that is not its name."""
     unit: Name | None = None
+    """The unit of the settings. By default it is the unit that the header shows."""
     quantity: Name | None = None
-    """What it is to the laws and fitted models, if its name does not say; or "none"."""
+    """Which [treatment](laws.md#treatments) the variable is, if its name does not say.
+
+    Laws and fitted models need this. `"none"` makes them ignore the variable.
+    """
 
     @property
     def numeric(self) -> bool:
+        """Whether the variable's settings are numbers, and not categories."""
         return bool(self.range) or not isinstance(self.levels[0], str)
 
     @property
     def stated_unit(self) -> str:
+        """The unit that `unit` or the header gives; empty if neither does."""
         return stated_unit(self.unit, self.column or self.name)
 
     @cached_property
     def offered(self) -> tuple[float | str, ...]:
-        """Its levels. A range has round numbers, as close together as a lab can tell apart."""
+        """All the variable's levels. A range gives round numbers that a lab can tell apart."""
         if not self.range:
             return self.levels
         low, high = self.range
@@ -82,27 +135,29 @@ class Variable(Section):
 
     @property
     def proposable(self) -> tuple[float | str, ...]:
+        """The levels that may be proposed: the `fixed` one, or else all."""
         return self.offered if self.fixed is None else (self.fixed,)
 
     @cached_property
     def in_logs(self) -> bool:
-        """Whether it is searched and modelled in logarithms, as ageing times are."""
+        """Whether the variable is searched and modelled in logarithms, as ageing times are."""
         # The steps of a range say nothing of its scale, unless it is a time.
         stepped = self.range and self.dimension != "time"
         values = self.range if self.range and stepped else self.offered
         return self.numeric and self._spans_decades([float(value) for value in values])
 
     def admits(self, value: float | str) -> bool:
-        """Whether a listed alloy may be proposed under it."""
+        """Whether an alloy of the pool may be proposed under this setting."""
         return self._covers(value) and self.fixed in (None, value)
 
     def _covers(self, value: float | str) -> bool:
+        """Whether the value is one of the levels, or within the range."""
         if self.range and not isinstance(value, str):
             return self.range[0] <= value <= self.range[1]
         return value in self.levels
 
     def scaled(self, values: Floats) -> Floats:
-        """Numeric settings, with the lowest level at 0 and the highest at 1."""
+        """Numeric settings on a scale from 0 at the lowest level to 1 at the highest."""
         low, high, least = self._ends
         if not self.in_logs:
             return (values - low) / (high - low or abs(low) or 1)
@@ -111,32 +166,34 @@ class Variable(Section):
 
     @cached_property
     def _ends(self) -> tuple[float, float, float]:
+        """The lowest level, the highest level, and the value that stands for 0 in logarithms."""
         levels = np.array(self.offered, dtype=float)
         return levels.min(), levels.max(), levels[levels > 0].min(initial=np.inf) / _BELOW_LOWEST
 
     @cached_property
     def dimension(self) -> str:
-        """ "time" or "temperature" if its names or its unit say so, and otherwise nothing."""
+        """The word "time" or "temperature" if the names or the unit say so; else empty."""
         names = (quantity_of(title, self.unit or "").name for title in self.titles)
         return next((name for name in names if name in ("time", "temperature")), "")
 
     @property
     def titles(self) -> list[str]:
-        """Its name, and its header in the lab's files if it has one."""
+        """The variable's name, and its header in the lab's files if it has one."""
         return [self.name, self.column] if self.column else [self.name]
 
     def _spans_decades(self, values: Sequence[float]) -> bool:
-        above = np.sort([value for value in values if value > 0])
-        if len(above) < 2 or min(values) < 0:
+        """Whether these levels are spread widely enough for a logarithmic scale."""
+        positive = np.sort([value for value in values if value > 0])
+        if len(positive) < 2 or min(values) < 0:
             return False
         if self.dimension == "time":
-            return bool(above[-1] >= _TIME_SPAN * above[0])
+            return bool(positive[-1] >= _TIME_SPAN * positive[0])
         if self.dimension == "temperature":
             return False
         # Levels such as 1, 8 and 64 show their scale by their spacing.
-        middle = np.median(above)
-        geometric = len(above) > 2 and middle < (above[0] + above[-1]) / 4
-        return bool(above[-1] >= (_TIME_SPAN if geometric else _OTHER_SPAN) * above[0])
+        middle = np.median(positive)
+        geometric = len(positive) > 2 and middle < (positive[0] + positive[-1]) / 4
+        return bool(positive[-1] >= (_TIME_SPAN if geometric else _OTHER_SPAN) * positive[0])
 
     def _check(self) -> None:
         if bool(self.levels) == bool(self.range):
@@ -172,30 +229,39 @@ class Variable(Section):
 
 
 def check_only_if(variables: Sequence[Variable]) -> None:
+    """Refuses an `only_if` that names an unknown variable or level, or that leads in a circle."""
     by_name = {variable.name: variable for variable in variables}
     for variable in variables:
-        place = f'[[process]] "{variable.name}": only_if'
+        place = Place(f'[[process]] "{variable.name}": only_if')
         for name, levels in variable.only_if.items():
             if name not in by_name:
-                raise Refusal(f'{place}: "{name}" is no process variable.{nearest(name, by_name)}')
+                hint = nearest(name, by_name)
+                raise Refusal(f'"{name}" is no process variable.{hint}', place=place)
             if unknown := [level for level in levels if level not in by_name[name].offered]:
                 hint = nearest(str(unknown[0]), map(str, by_name[name].offered))
-                raise Refusal(f"{place}: {unknown[0]!r} is not a level of {name}.{hint}")
-        above = {*variable.only_if}
+                raise Refusal(f"{unknown[0]!r} is not a level of {name}.{hint}", place=place)
+        ancestors = {*variable.only_if}
         for _ in variables:
-            above |= {parent for name in above & by_name.keys() for parent in by_name[name].only_if}
-        if variable.name in above:
+            ancestors |= {
+                parent for name in ancestors & by_name.keys() for parent in by_name[name].only_if
+            }
+        if variable.name in ancestors:
             raise Refusal(f"{place} leads back to {variable.name} itself.")
 
 
 def temper_variable(variables: Sequence[Variable]) -> Variable | None:
-    """The variable that has tempers such as T6 among its levels."""
-    tempers = (one for one in variables if any(TEMPER.fullmatch(str(x)) for x in one.levels))
-    return next(tempers, None)
+    """The first variable that has a temper such as T6 among its levels, if one has."""
+    for variable in variables:
+        if any(TEMPER.fullmatch(str(level)) for level in variable.levels):
+            return variable
+    return None
 
 
 def check_only_temper(variables: Sequence[Variable], alloy: WrittenAlloy) -> None:
-    """A fixed alloy's temper reaches the sheet only as the one level that is proposed."""
+    """Refuses a fixed alloy whose name has a temper that is not the only level proposed.
+
+    The temper would otherwise never reach the sheet.
+    """
     variable = temper_variable(variables)
     proposed = [fold(str(level)) for level in variable.proposable] if variable else []
     if alloy.grade and alloy.temper and proposed != [fold(alloy.temper)]:
@@ -206,7 +272,10 @@ def check_only_temper(variables: Sequence[Variable], alloy: WrittenAlloy) -> Non
 
 
 def treatment_of_temper(variables: Sequence[Variable], alloy: WrittenAlloy) -> Treatment:
-    """The setting that the temper in a name such as `6061-T6` stands for."""
+    """The setting that the temper in a name such as `6061-T6` stands for; empty without a temper.
+
+    Refuses a temper that no variable has as a level.
+    """
     if not (alloy.grade and alloy.temper):
         return {}
     if variable := temper_variable(variables):
@@ -220,18 +289,22 @@ def treatment_of_temper(variables: Sequence[Variable], alloy: WrittenAlloy) -> T
 
 
 def inapplicable(variables: Sequence[Variable], treatment: Treatment) -> set[str]:
-    """The variables that `only_if` rules out. One whose route is not stated may still apply."""
-    found: set[str] = set()
+    """The names of the variables that `only_if` rules out under this treatment.
+
+    A variable still applies if the treatment does not state the variable that it depends on.
+    """
+    ruled_out: set[str] = set()
     for _ in (variable for variable in variables if variable.only_if):
-        found |= {
+        ruled_out |= {
             variable.name
             for variable in variables
             for name, levels in variable.only_if.items()
-            if name in found or treatment.get(name, levels[0]) not in levels
+            if name in ruled_out or treatment.get(name, levels[0]) not in levels
         }
-    return found
+    return ruled_out
 
 
 def applicable(variables: Sequence[Variable], treatment: Treatment) -> Treatment:
-    idle = inapplicable(variables, treatment)
-    return {name: value for name, value in treatment.items() if name not in idle}
+    """The treatment without the variables that `only_if` rules out."""
+    ruled_out = inapplicable(variables, treatment)
+    return {name: value for name, value in treatment.items() if name not in ruled_out}

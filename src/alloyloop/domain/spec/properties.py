@@ -1,4 +1,4 @@
-"""[[objectives]], [[limits]] and [feasibility]: what is wanted of an alloy."""
+"""[[objectives]], [[limits]], [[properties]] and [feasibility]: what is wanted of an alloy."""
 
 import re
 from dataclasses import replace
@@ -23,7 +23,7 @@ from alloyloop.domain.text import Cell, Term, fold, number, with_unit
 
 
 def score_of(written: Any, scale: Scale) -> Any:
-    """A threshold of the spec, with the name of a level replaced by its score."""
+    """A threshold or a list of them, with the name of a level replaced by the level's score."""
     if not scale or written is None:
         return written
     if isinstance(written, list | tuple):
@@ -37,6 +37,7 @@ def score_of(written: Any, scale: Scale) -> Any:
 
 
 def _threshold(written: Any, info: ValidationInfo) -> Any:
+    """A written threshold as a number, with a level of the same table replaced by its score."""
     return score_of(written, Scale(info.data.get("levels", ())))
 
 
@@ -44,6 +45,7 @@ Threshold = BeforeValidator(_threshold)
 
 
 def _known_quantity(name: str) -> str:
+    """The name, if it is that of a known property. Refuses any other."""
     if name not in KINDS:
         hint = nearest(name, KINDS) or f" Choose from {', '.join(KINDS)}."
         raise Refusal(f'"{name}" is no property that alloyloop knows.{hint}')
@@ -51,58 +53,128 @@ def _known_quantity(name: str) -> str:
 
 
 class Property(Section):
-    """Something that is measured on a sample."""
+    """A property that is measured on each sample and learnt from, without being a goal.
+
+    ```toml
+    [[properties]]
+    name = "hardness"
+    unit = "HV"
+    column = "Vickers"
+    ```
+
+    ### Levels
+
+    An objective, a limit or a property has `levels` if its result is a pass or a fail, or a rating.
+
+    ```toml
+    [[limits]]
+    name = "build"
+    levels = ["cracked", "sound"]
+    min = "sound"
+    ```
+
+    `min`, `max`, `target`, `reference` and `stopping.goal` may then name a level. Each level is
+    recorded as a score:
+
+    - Words, such as `["poor", "fair", "good"]`, score their position, counted from 0. Use
+      `maximize` or `target`, and `min`. `minimize` and a lone `max` are refused, because they would
+      ask for the worst level.
+    - Rising numbers, such as `[1, 2, 3, 4]`, score their own value. Goals and limits work as for
+      any number.
+    - Falling numbers, such as `[1, 0]` for a column `cracked`, also score their own value. The last
+      level is the best, whether you write `maximize` or `minimize`. A lone `min` or `max` is the
+      worst level that you accept.
+
+    If you have already recorded a result as 0 and 1, or as 1 to 4, list those numbers as its
+    levels. The recorded values then keep their meaning. [Result files](result-files.md) says which
+    cells are read as levels.
+    """
 
     name: Name
+    """The property's name, and its header in sheets and exports."""
     column: Name | None = None
+    """The property's header in the lab's files, if that is not its name."""
     sd_column: Name | None = None
+    """The header of the property's standard deviation, if that is not `NAME_sd`."""
     unit: Name | None = None
+    """The unit of the values. By default it is the unit that the header shows.
+
+    Values in another unit are converted, or refused if they cannot be.
+    """
     estimate: Formula | None = None
-    """A formula, a column of the pool, "literature:" and a model's name, or "none"."""
+    """A cheap prediction, which counts as far as the measurements agree with it.
+
+    By default it is the shipped law or model that suits the property and the space, if there is
+    one. [Prior knowledge](../how-to/prior-knowledge.md) has examples. These values replace the
+    default:
+
+    - A [formula](formulas.md). Its scale and offset do not matter.
+    - The header of a pool column, such as one from CALPHAD. A melt that misses its aim keeps the
+      estimate of the aim. Where the pool gives no value, proposals use a model of the column, and
+      `predict` does without it.
+    - `"literature:hardness"`, or any other [quantity](laws.md#properties). This takes the best law
+      or model of that quantity, whatever the property's name, and however little of the space it
+      covers.
+    - `"literature:steel_hardness"`, or any other [model](fitted-models.md) or [law](laws.md). A
+      law's bare name, such as `"HV_tempered"`, also chooses it with its unit, range and error. A
+      law or model of another property only ranks the alloys.
+    - `"none"`, for no estimate.
+    """
     quantity: Annotated[Name, AfterValidator(_known_quantity)] | None = None
-    """What it is to the laws and fitted models, if its name does not say."""
+    """Which [known property](laws.md#properties) this is, if its name does not say."""
     where: dict[Name, Number | Name] = Field({})
-    """By header, what a row must say for its value to count as this property."""
+    """The test conditions of the property, such as `{ "Test temperature (C)" = 1000 }`.
+
+    Only a row that says this under these headers gives a value of the property. Properties with
+    different conditions can share a `column`. A value needs no such columns if its header is the
+    property's `name`, as in the campaign's own sheets.
+    """
     levels: Annotated[tuple[Number | Name, ...], BeforeValidator(as_levels)] = ()
-    """The possible results of a pass/fail test or a rating, worst first."""
+    """The two or more possible results of a [pass/fail test or a rating](#levels), worst first."""
 
     @cached_property
     def scale(self) -> Scale:
+        """The property's levels with their scores. It is empty for a property without levels."""
         return Scale(self.levels)
 
     @property
     def scores(self) -> tuple[float, ...]:
-        """The numbers that its levels are recorded as, ascending. Empty without levels."""
+        """The numbers that the levels are recorded as, ascending. Empty without levels."""
         return self.scale.scores
 
     @property
     def level_names(self) -> tuple[str, ...]:
-        """In the order of `scores`."""
+        """The names of the levels, in the ascending order of their scores."""
         return self.scale.names
 
     @cached_property
     def measure(self) -> Measure | None:
-        """What it is in the vocabulary, unless its names are unknown or contradict each other."""
+        """The known quantity that this property is, with its unit.
+
+        It is None if the property has levels, or if its names are unknown or contradict each other.
+        """
         if self.levels:
             return None
         if self.quantity:
             return measure_as(self.quantity, self.titles[-1], self.stated_unit)
-        units = (stated_unit(self.unit, title) for title in self.titles)
-        # A title is read with its own unit, which may be longer than a header's reader sees.
-        found = [
-            measure_of(title, (self.unit or "") if own == self.stated_unit else self.stated_unit)
-            for title, own in zip(self.titles, units, strict=True)
-        ]
-        doubtful = (not one and is_qualified(t) for one, t in zip(found, self.titles, strict=True))
+        measures = []
+        for title in self.titles:
+            # A title is read with its own unit, which may be longer than a header's reader sees.
+            shows_the_unit = stated_unit(self.unit, title) == self.stated_unit
+            measure = measure_of(title, (self.unit or "") if shows_the_unit else self.stated_unit)
+            if measure:
+                measures.append(measure)
+            elif is_qualified(title):
+                return None
         # A name with two meanings, such as `strength`, gives way to a header that has one.
-        known = [one for one in found if one and one.convert] or [one for one in found if one]
-        if any(doubtful) or len({one.quantity for one in known}) != 1:
+        measures = [measure for measure in measures if measure.convert] or measures
+        if len({measure.quantity for measure in measures}) != 1:
             return None
-        heated = [one.test_temperature for one in known if one.test_temperature is not None]
-        return replace(known[-1], test_temperature=heated[-1] if heated else None)
+        temperatures = [m.test_temperature for m in measures if m.test_temperature is not None]
+        return replace(measures[-1], test_temperature=temperatures[-1] if temperatures else None)
 
     def in_unit(self, unit: str) -> "Property":
-        """The same measurement, as if the spec stated this unit."""
+        """The same property, as if the spec stated this unit."""
         if unit == self.stated_unit:
             return self
         keys = self.model_dump(include={"name", "column", "quantity", "levels"})
@@ -116,34 +188,39 @@ class Property(Section):
 
     @property
     def stated_unit(self) -> str:
+        """The unit that `unit` or the header gives; empty if neither does."""
         return stated_unit(self.unit, self.column or self.name)
 
     @property
     def signed(self) -> bool:
-        """Whether its name or unit is that of a quantity that can be negative."""
+        """Whether the property's name or unit is that of a quantity that can be negative."""
         return is_signed(*self.titles, self.unit or "")
 
     @property
     def titles(self) -> list[str]:
-        """Its name, and its header in the lab's files if it has one."""
+        """The property's name, and its header in the lab's files if it has one."""
         return [self.name, self.column] if self.column else [self.name]
 
     @property
     def bare_name(self) -> str:
-        """Without a unit in brackets."""
+        """The property's name, without a unit in brackets."""
         return before_bracket(self.name) if self._names_its_unit else self.name
 
     @property
     def _names_its_unit(self) -> bool:
+        """Whether the name ends in the property's unit, in brackets."""
         shown = parse_header(self.name).unit
         return shown == self.stated_unit and before_bracket(self.name) != self.name and bool(shown)
 
     def shown(self, value: float, bound: int = 0) -> str:
-        """Like `812`, `>1000` or `sound`. `bound` is the side on which the true value lies."""
+        """A value as text for a reader, like `812`, `>1000` or the name of a level.
+
+        `bound` is 1 if the true value is above this one, and -1 if it is below.
+        """
         return self.scale.word(value) if self.scale.has_words else SIGNS[bound] + number(value)
 
     def amount(self, value: float, bound: int = 0) -> str:
-        """As `shown`, with the unit: `812 MPa`."""
+        """A value and its unit as text for a reader, like `812 MPa` or `>1000 h`."""
         return with_unit(self.shown(value, bound), "" if self.scale.has_words else self.stated_unit)
 
     def cell(self, value: float, sign: str = "") -> Cell:
@@ -152,6 +229,7 @@ class Property(Section):
 
     @property
     def title(self) -> str:
+        """The property's name with its unit, like `hardness (HV)`."""
         unit = self.stated_unit
         return (
             f"{self.name} ({unit})" if unit and unit != parse_header(self.name).unit else self.name
@@ -159,7 +237,7 @@ class Property(Section):
 
 
 class Goal(Term):
-    """Which way is better."""
+    """Which values of an objective are better."""
 
     MAXIMIZE = auto()
     MINIMIZE = auto()
@@ -167,16 +245,21 @@ class Goal(Term):
 
 
 def _quantity_or_column(text: str) -> str:
+    """The text of `computed`: a computed quantity in lower case, or a header without its quotes."""
     if text.lower() in QUANTITIES:
         return text.lower()
     return text[1:-1] if re.fullmatch(r"""(["'])[^"']+\1""", text) else text
 
 
 class Criterion(Property):
-    """What alloys are judged by: a measured property, or a formula."""
+    """A measured property or a formula that alloys are judged by: an objective or a limit."""
 
     computed: Annotated[Formula, AfterValidator(_quantity_or_column)] | None = None
-    """A formula, or a column of the pool."""
+    """A [formula](formulas.md) or a numeric pool column that gives the value.
+
+    Examples are `density` and `yield_strength / density`. The lab is not asked for a computed
+    value.
+    """
 
     def _check(self) -> None:
         if self.levels and self.computed:
@@ -184,14 +267,33 @@ class Criterion(Property):
 
 
 class Objective(Criterion):
+    """A property to maximise, to minimise, or to bring to a target.
+
+    ```toml
+    [[objectives]]
+    name = "yield_strength"
+    goal = "maximize"
+    unit = "MPa"
+    ```
+    """
+
     goal: Annotated[Goal, Keyword]
+    """Which values are better."""
     target: Annotated[Number | tuple[Number, Number] | None, Threshold] = None
+    """The value or the range `[low, high]` to reach, with `goal = "target"`."""
     reference: Annotated[Number | None, Threshold] = None
+    """The worst value that is still of interest. No alloy beyond it is recommended.
+
+    By default it is worse than the worst result by a tenth of the results' range.
+    """
     weight: Annotated[Number, Field(gt=0, le=1e6)] | None = None
-    """How much a shortfall in it counts, relative to one in the other objectives."""
+    """How much this objective matters, relative to the others. Without it, one counts as 1.
+
+    Weights steer the search and the recommendation. They may change during a campaign.
+    """
 
     def model_post_init(self, context: Any) -> None:
-        """The last level is the best, so levels that descend are minimised."""
+        """Turns the goal round for levels that descend, since the last level is the best."""
         if self.scale.descends and self.goal == Goal.MAXIMIZE:
             self.__dict__["goal"] = Goal.MINIMIZE
         if self.scale.descends and isinstance(self.target, tuple):
@@ -199,6 +301,7 @@ class Objective(Criterion):
 
     @property
     def window(self) -> tuple[float, float] | None:
+        """The lowest and the highest value of the target; None for another goal."""
         if self.target is None or isinstance(self.target, tuple):
             return self.target
         return self.target, self.target
@@ -220,22 +323,59 @@ class Objective(Criterion):
 
 
 class Limit(Criterion):
+    """A measured property or a formula that must lie within `min`, `max` or both.
+
+    ```toml
+    [[limits]]
+    name = "elongation"
+    min = 8
+    unit = "%"
+    ```
+
+    A sample is among the best alloys only after it is measured to meet every limit. A bound such as
+    `>1000` meets a limit only if it proves that the limit is met.
+
+    A limit may share its name with an objective. It then takes its other keys, such as `unit` and
+    `levels`, from that objective.
+
+    ### Only limits
+
+    A spec without objectives gets one objective, `margin`. This is the smallest margin to a limit,
+    in percent. It is negative for an alloy that misses a limit. The search favours the alloys that
+    are likeliest to meet every limit. Once an alloy does, it favours a wider margin.
+    `goal = { margin = 5 }` under `[stopping]` ends the campaign at 5%.
+
+    - With `min` or `max`, the margin is a share of the limit. So 330 has a margin of 10% over
+      `min = 300`. Temperatures in °C and °F count from absolute zero.
+    - With both, it is a share of the width of the range, if that is smaller. So 315 has a margin of
+      25% within 300 to 320.
+    - A limit on levels, and a lone limit at 0, only have to be met.
+    - A formula that needs no measurement is a constraint, and has no margin.
+
+    If all measured limits are of the third kind, they give the margin after all. It is then a share
+    of the scale of levels, or is in the property's own unit. A pass has a margin of 0. Of the
+    alloys that passed, the one that is likeliest to pass again is recommended.
+    """
+
     min: Annotated[Number | None, Threshold] = None
+    """The lowest value or level that is accepted."""
     max: Annotated[Number | None, Threshold] = None
+    """The highest value or level that is accepted."""
 
     def model_post_init(self, context: Any) -> None:
-        """The last level is the best, so a lone end of levels that descend is a maximum."""
+        """Makes a lone end the maximum for levels that descend, since the last is the best."""
         ends = sorted(end for end in (self.min, self.max) if end is not None)
         if self.scale.descends and ends:
             self.__dict__.update(min=ends[0] if len(ends) == 2 else None, max=ends[-1])
 
     @property
     def window(self) -> tuple[float, float]:
+        """The lowest and the highest accepted value. An open end is infinite."""
         low, high = self.min, self.max
         return (-float("inf") if low is None else low, float("inf") if high is None else high)
 
     def admits(self, values: Floats | float) -> Bools:
-        """False for NaN: a value that was not measured meets no limit."""
+        """Whether each value is within the limit. NaN, a value that was not measured, is not."""
         return np.logical_and(self.window[0] <= values, values <= self.window[1])
 
     def verdict(self, value: float, bound: int = 0) -> bool | None:
@@ -249,11 +389,16 @@ class Limit(Criterion):
         return False if start >= high or end <= low else None
 
     def verdicts(self, values: Floats, bounds: Ints) -> Floats:
-        """`verdict` for many results, as 1 or 0. NaN is no result, or a bound that is open."""
-        found = np.where(np.isnan(values), np.nan, self.admits(values))
+        """For each result, 1 if it meets the limit and 0 if it breaks it.
+
+        It is NaN for a missing result, and for a bound that neither proves nor breaks the limit.
+        """
+        verdicts = np.where(np.isnan(values), np.nan, self.admits(values))
         rows = np.flatnonzero(bounds)
-        found[rows] = np.array([self.verdict(values[n], bounds[n]) for n in rows], dtype=float)
-        return found
+        verdicts[rows] = np.array(
+            [self.verdict(values[row], bounds[row]) for row in rows], dtype=float
+        )
+        return verdicts
 
     def _check(self) -> None:
         super()._check()
@@ -270,15 +415,70 @@ class Limit(Criterion):
 
 
 class Feasibility(Section):
+    """The phases that an alloy must have. Without this table, phase is ignored.
+
+    Failed samples steer proposals away in either case.
+
+    ```toml
+    [feasibility]
+    phases = ["FCC"]
+    labels = { gamma = "FCC" }
+    ```
+
+    ### Mixtures
+
+    `phases = ["FCC+L12"]` asks for γ + γ′, and `["FCC+B2"]` for a eutectic alloy. The spec and the
+    lab's files may give the phases in any order, joined by `+`, `/`, `&`, a comma or `and`. These
+    spellings are read:
+
+    - FCC + L1₂: `FCC+L12`, `L1₂/FCC`, `FCC + L1_2`, `FCC_A1+FCC_L12`, `fcc + ordered fcc`, `γ+γ′`,
+      `γ/γ'`, `γ-γ'` and `gamma + gamma prime`.
+    - FCC + B2: `FCC+B2`, `B2/FCC`, `FCC + BCC_B2`, `FCC + ordered BCC` and `FCC+B2 eutectic`.
+    - FCC + D0₂₂: `FCC+D022`, `γ+γ″`, `γ/γ''` and `gamma + gamma double prime`.
+
+    A sample has the wanted phase only if its label names exactly the phases of one entry. So `FCC`
+    alone and `FCC+L12+carbide` are both wrong for `["FCC+L12"]`. To allow carbides, list both:
+    `phases = ["FCC+L12", "FCC+L12+carbide"]`.
+
+    A label with two readings is refused, and the message gives the `labels` line that settles it:
+
+    - `γ` without `γ′` or `γ″` is FCC in superalloys and steels, but L1₀ in TiAl.
+    - `BCC-B2` and `FCC L12` may be one phase or two, where that mixture is wanted. `BCC_B2` and
+      `FCC_L12` are the ordered phase alone.
+    - `γ+γ′+MC` may or may not be a wanted `FCC+L12+carbide`. `MC`, `M2C`, `M3C`, `M6C`, `M7C3` and
+      `M23C6` are different phases until you write `labels = { MC = "carbide" }`.
+    - `α+β`, or any unknown word, may be the mixture that is wanted.
+    """
+
     phases: tuple[Name, ...] = Field(SOLID_SOLUTIONS, min_length=1)
+    """The phases or [mixtures](#mixtures) that count as wanted."""
     prior: Name = "literature"
+    """The phase model to start from: `"literature"`, `"none"`, or a file from `phase fit`.
+
+    It covers FCC, BCC and HCP. They may be alone, in pairs, or with L12, D022 or B2. They may also
+    have a minor phase, if the lattice alone is wanted too. If anything else is wanted, the model is
+    not used, and `status` says so.
+    """
     estimate: Name | None = None
-    """A column of the pool: the share of each alloy that is in the wanted phases."""
+    """The header of a pool column with the share of each alloy that is in the wanted phases.
+
+    [CALPHAD](../how-to/calphad.md) gives such a column. It may hold fractions or percent. An alloy
+    below 90% of the highest share counts as unlikely, until your labels say otherwise.
+    """
     min_probability: Annotated[Number, Field(ge=0, le=1)] = 0.0
+    """The least probability of the wanted phase that a proposed alloy must have.
+
+    If too few candidates pass, the likeliest others fill the batch, and `status` says so.
+    """
     labels: dict[Name, str] = Field({})
+    """What the lab's own words for phases mean, alone or in a mixture.
+
+    This also overrules the usual meaning of `γ′` and `γ″`, both in `phases` and in files.
+    """
 
     @cached_property
     def wanted(self) -> frozenset[str]:
+        """The wanted phases and mixtures, each in its standard spelling."""
         return wanted_phases(self.phases, self.labels)
 
     def _check(self) -> None:

@@ -20,6 +20,8 @@ from alloyloop.domain.text import fold
 
 @dataclass(frozen=True)
 class Scope:
+    """The names that a spec's formulas may use, and the means to resolve a formula against them."""
+
     space: SpaceSpec
     process: Sequence[Variable]
     formulas: Mapping[str, str]
@@ -30,12 +32,14 @@ class Scope:
     _open: tuple[str, ...] = ()
     """The named formulas that are being written out, outermost first."""
     _written_out: dict[tuple[str, bool], Expression] = field(default_factory=dict)
+    """The named formulas that are already resolved, by name and `takes_results`."""
 
     def formula(self, text: str) -> Expression:
+        """The text as an expression in which every name has its meaning."""
         return self.bound([parse(text)])[0]
 
     def formula_or_column(self, text: str) -> Expression:
-        """A formula; but a column, if this may be the header of a column of the pool.
+        """The text as a resolved formula, or as a column if it may be a header of the pool.
 
         The pool's reader then takes that column, or the formula if it has no such column.
         """
@@ -44,22 +48,21 @@ class Scope:
         if not self.space.pool:
             return self.formula(text)
         with suppress(Refusal):
-            written, found = parse(text), self.formula(text)
-            is_own = self._known(text, self.formulas) or names(found, Kind.PROPERTY)
-            is_quoted = isinstance(written, Symbol) and written.kind is Kind.QUOTED
-            if (
-                is_own
-                or is_quoted
-                or not (isinstance(written, Symbol) or names(found, Kind.COLUMN))
-            ):
-                return found
+            written, formula = parse(text), self.formula(text)
+            if self._known(text, self.formulas) or names(formula, Kind.PROPERTY):
+                return formula
+            if isinstance(written, Symbol):
+                if written.kind is Kind.QUOTED:
+                    return formula
+            elif not names(formula, Kind.COLUMN):
+                return formula
         return Symbol(Kind.COLUMN, text)
 
     def bound(self, sides: Sequence[Expression]) -> list[Expression]:
         """The parsed sides of one formula or constraint, with each name given its meaning.
 
-        A printed formula names elements that a space lacks, and those count as 0. Beside fewer than
-        two of the space's own elements, such a name is taken for a slip.
+        A published formula may name elements that a space lacks, and those count as 0. If it names
+        fewer than two of the space's own elements, such a name is taken to be a mistake.
         """
         words = {name for side in sides for name in names(side, Kind.NAME)}
         is_general = len(words & {*self.space.elements}) > 1
@@ -69,10 +72,10 @@ class Scope:
                 return self._of_element(symbol.name, within, is_general)
             return self._meaning(symbol, is_general)
 
-        found = [bind(side, meaning) for side in sides]
-        for symbol in (symbol for side in found for symbol in symbols(side, Kind.QUANTITY)):
+        resolved = [bind(side, meaning) for side in sides]
+        for symbol in (symbol for side in resolved for symbol in symbols(side, Kind.QUANTITY)):
             self.check_quantity(symbol.name)
-        return found
+        return resolved
 
     def check_quantity(self, name: str) -> None:
         """Refuses a computed quantity for which the spec lacks the data."""
@@ -94,24 +97,32 @@ class Scope:
             replace(self, takes_results=True)._named_formula(name)
 
     def _meaning(self, symbol: Symbol, is_general: bool) -> Expression:
+        """What a name stands for. The order of the tests settles a name with two meanings.
+
+        `is_general` says whether an element that the space lacks counts as 0.
+        """
         name, is_bare = symbol.name, symbol.kind is Kind.NAME
         law = law_named(name) if is_bare else None
         # CE is cerium in capitals, except in a steel.
         is_law = law and law.name == name and self.space.base in law.bases
         if is_bare and not is_law and (element := self._known(name, self.space.elements)):
             return Symbol(Kind.AMOUNT, element)
-        titles = {t: one.name for one in self.measured.values() for t in (one.bare_name, one.name)}
+        titles = {
+            title: measured.name
+            for measured in self.measured.values()
+            for title in (measured.bare_name, measured.name)
+        }
         result = self._known(name, titles)
         if result and self.takes_results:
             return Symbol(Kind.PROPERTY, titles[result])
         if is_bare and name.casefold() in QUANTITIES:
             return Symbol(Kind.QUANTITY, name.casefold())
-        for variable in (one for one in self.process if self._known(name, one.titles)):
+        if variable := next((v for v in self.process if self._known(name, v.titles)), None):
             if not variable.numeric:
                 raise Refusal(f"{variable.name} has words as levels. Use only_if to depend on it.")
             return Symbol(Kind.VARIABLE, variable.name)
-        if is_bare and (own := self._known(name, self.formulas)):
-            return self._named_formula(own)
+        if is_bare and (formula_name := self._known(name, self.formulas)):
+            return self._named_formula(formula_name)
         if law and not (name in SYMBOLS and is_general):
             return bound_law(law, self.space, self.process)
         if is_bare and is_general and name in SYMBOLS:
@@ -130,12 +141,16 @@ class Scope:
         raise self._unknown(name)
 
     def _is_of_the_charge(self, name: str) -> bool:
-        """Beside a pool, `co2` is a column unless the spec has the data for it."""
+        """Whether the name is a quantity of the charge, such as `co2`.
+
+        In a campaign with a pool it is a column, unless the spec has the data to compute it.
+        """
         with suppress(Refusal):
             return name in OF_A_CHARGE and (not self.space.pool or len(self.yard.rates(name)) > 0)
         return False
 
     def _of_element(self, name: str, function: str, is_general: bool) -> Expression:
+        """What an element's name stands for inside `count`, `at` or `wt`."""
         if not (element := self._known(name, self.space.elements)):
             if is_general and name in SYMBOLS and function != "count":
                 return 0.0
@@ -145,6 +160,7 @@ class Scope:
         return amount(self.space, element, f"{function}%")
 
     def _named_formula(self, name: str) -> Expression:
+        """The resolved expression of an entry of [formulas]."""
         if name in self._open:
             raise Refusal(f"{name} is defined by itself.")
         if len(self._open) > MAX_DEPTH // 6:
@@ -156,14 +172,17 @@ class Scope:
         return self._written_out[key]
 
     def _unknown(self, name: str) -> Refusal:
-        known = [*self.space.elements, *(one.name for one in self.process), *self.formulas]
-        known += [
-            *QUANTITIES,
-            *OF_A_CHARGE,
-            *laws(),
-            *(self.measured if self.takes_results else ()),
+        """The refusal of an unknown name, with the nearest known one."""
+        known = [
+            *self.space.elements,
+            *(variable.name for variable in self.process),
+            *self.formulas,
         ]
-        advice = " If the lab measures it, add it under [[properties]]." * self.takes_results
+        known += [*QUANTITIES, *OF_A_CHARGE, *laws()]
+        advice = ""
+        if self.takes_results:
+            known += self.measured
+            advice = " If the lab measures it, add it under [[properties]]."
         return Refusal(
             f'"{name}" is neither in elements nor a process variable, a named formula, a law or a '
             f"computed quantity.{nearest(name, known) or advice}"
@@ -171,5 +190,5 @@ class Scope:
 
     @staticmethod
     def _known(name: str, among: Sequence[str] | Mapping[str, str]) -> str | None:
-        """The one of these that the name stands for, whatever its letter case."""
-        return next((one for one in among if fold(one) == fold(name)), None)
+        """The entry of `among` that equals the name in any letter case, if there is one."""
+        return next((known for known in among if fold(known) == fold(name)), None)

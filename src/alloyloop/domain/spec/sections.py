@@ -1,6 +1,7 @@
 """Validating tables of settings, with messages that name the key and the cause."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
@@ -18,9 +19,18 @@ from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.expressions.parser import LONGEST
 from alloyloop.domain.text import fold
 
+_MOST_FAULTS = 5
+"""The most wrong keys that one refusal names."""
+
 
 def _keyword(value: Any) -> Any:
+    """A text in lower case, with "maximise" and "minimise" in their American spelling."""
     return value.strip().lower().replace("mise", "mize") if isinstance(value, str) else value
+
+
+def as_list(value: Any) -> Any:
+    """A written value as a list, so that a key may take one item without brackets."""
+    return value if isinstance(value, list | tuple) else [value]
 
 
 Keyword = BeforeValidator(_keyword)
@@ -30,12 +40,12 @@ Formula = Annotated[str, Field(min_length=1, max_length=LONGEST, pattern=r"^[^\x
 Number = Annotated[float, Field(strict=True)]
 Percent = Annotated[Number, Field(ge=0, le=100)]
 Rate = Annotated[Number, Field(ge=0)]
-"""Of money or CO₂, for a kg."""
+"""A price, or the kg of CO₂, for a kg of material."""
 Count = Annotated[int, Field(strict=True, ge=1)]
 
 
 class Section(BaseModel):
-    """A table of the file. Keys may be in any letter case; unknown ones are refused."""
+    """A table of campaign.toml. Keys may be in any letter case, and unknown ones are refused."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True
@@ -44,6 +54,7 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, table: Any) -> Any:
+        """The written table, with each key spelt as its field is."""
         if not isinstance(table, dict):
             return table
         fields = {fold(name): name for name in cls.model_fields}
@@ -60,40 +71,60 @@ class Section(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _located(cls, table: Any, validate: Any) -> Self:
-        # pydantic adds the place in the file to ValueErrors only.
+        """The validated table. A refusal becomes a ValueError, which pydantic gives its place."""
         try:
             section = validate(table)
             section._check()
         except Refusal as refusal:
-            raise ValueError(str(refusal)) from None
+            raise ValueError(refusal) from None
         return section
 
     def _check(self) -> None:
-        """Refuses keys that are valid one by one, but do not go together."""
+        """Refuses keys that are each valid, but do not go together."""
 
 
 AnySection = TypeVar("AnySection", bound=BaseModel)
 
 
 def validated(model: type[AnySection], table: Any, prefix: str = "") -> AnySection:
-    """`model` from a parsed table, or a refusal that names each wrong key."""
+    """A parsed TOML table as an instance of `model`. Refuses it, naming each wrong key.
+
+    `prefix` is the table's own place in the file, such as "lab".
+    """
     try:
         return model.model_validate(table)
-    except ValidationError as errors:
-        faults: dict[str, str] = {}
-        for error in errors.errors():
-            # Union members and validators appear in pydantic's locations; the file has neither.
-            steps = [s for s in error["loc"] if not re.search(r"\[|^float$|^constrained", str(s))]
-            path = "".join(f" #{s + 1}" if isinstance(s, int) else f".{s}" for s in steps)
-            cause = error["msg"].removeprefix("Value error, ")
-            if error["type"] == "missing":
-                cause = "this is required."
-            elif error["type"] != "value_error":
-                secret = re.search("notify|webhook|token", path)  # The history keeps this message.
-                found = "" if secret else f"; found {error['input']!r:.60}"
-                cause = f"{cause[0].lower()}{cause[1:]}{found}."
+    except ValidationError as invalid:
+        faults: dict[str, Refusal] = {}
+        for error in invalid.errors():
+            path = _key_path(error["loc"])
             place = (prefix + path).lstrip(".")
+            # A list with a faulty item is also reported as too short.
             if not any(known.startswith(f"{place} #") for known in faults):
-                faults.setdefault(place, cause)
-        lines = [f"{place}: {cause}" if place else cause for place, cause in faults.items()]
-        raise Refusal("\n".join(lines[:5])) from None
+                faults.setdefault(place, _refusal(error, path))
+        refusals = [fault.placed(place) if place else fault for place, fault in faults.items()]
+        if len(refusals) == 1:
+            raise refusals[0] from None
+        raise Refusal("\n".join(map(str, refusals[:_MOST_FAULTS]))) from None
+
+
+def _key_path(location: tuple[int | str, ...]) -> str:
+    """A location of pydantic's as the place in the file, like `.objectives #1.goal`."""
+    # Union members and validators appear in pydantic's locations; the file has neither.
+    steps = [step for step in location if not re.search(r"\[|^float$|^constrained", str(step))]
+    return "".join(f" #{step + 1}" if isinstance(step, int) else f".{step}" for step in steps)
+
+
+def _refusal(error: Mapping[str, Any], path: str) -> Refusal:
+    """One error of pydantic's as a refusal, without its place."""
+    if error["type"] == "missing":
+        return Refusal("this is required.")
+    if error["type"] == "value_error":
+        raised = error["ctx"]["error"]
+        refusal = next((part for part in raised.args if isinstance(part, Refusal)), None)
+        return refusal or Refusal(str(raised))
+    message = error["msg"][0].lower() + error["msg"][1:]
+    if re.search(
+        "notify|webhook|token", path
+    ):  # The value is a secret, and the history keeps this.
+        return Refusal(f"{message}.")
+    return Refusal(f"{message}; found {error['input']!r:.60}.")

@@ -1,4 +1,4 @@
-"""[space]: which alloys the lab can make, and the unit in which it speaks of them."""
+"""[space]: which alloys the lab can make, and the unit in which the campaign shows them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -39,7 +39,7 @@ from alloyloop.domain.knowledge.detection import (
 from alloyloop.domain.knowledge.families import Family, Range, System, family_named
 from alloyloop.domain.knowledge.grades import Grade, find_grade
 from alloyloop.domain.knowledge.written_alloys import WrittenAlloy, read_alloy
-from alloyloop.domain.spec.open_bounds import around_steps, giving_way, ranges_in
+from alloyloop.domain.spec.open_bounds import around_steps, merged_range, ranges_in
 from alloyloop.domain.spec.sections import (
     Count,
     Element,
@@ -49,66 +49,150 @@ from alloyloop.domain.spec.sections import (
     Percent,
     Rate,
     Section,
+    as_list,
 )
 from alloyloop.domain.spec.steps import FINEST_STEP, round_step
 
 DEFAULT_STEP = 5.0
 _STEPS_IN_BOUNDS = 10
-"""A step that the spec leaves open cuts an element's bounds into at least this many."""
+"""The fewest steps within an element's bounds, if the spec states no step for it."""
 _FINE_STEP = 1.0
-"""In wt%: a step up to this is meant for solutes, and not for a map of all mixtures."""
+"""The largest step in wt% that is meant for solutes, and not for a map of all mixtures."""
 _HYPHENATED = re.compile(r"[A-Z][a-z]?(-\d{1,2}(\.\d+)?[A-Z][a-z]?)+")
-_SAME = 1e-4
-"""In at%: more than the record's rounding moves an amount."""
+_SAME_AMOUNT = 1e-4
+"""The at% within which two amounts are the same. Rounding in the record moves one by less."""
 
 
 def _unit(written: Any) -> Any:
+    """A written unit such as "wt. %" or "mass%" in its standard spelling."""
     if not isinstance(written, str):
         return written
     return re.sub(r"[\s.]", "", written.lower()).replace("mass", "wt").replace("weight", "wt")
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
 
 
 Step = Annotated[Number, Field(ge=FINEST_STEP, le=50)]
 
 
 class SpaceSpec(Section):
+    """The alloys that may be proposed: a grid of compositions, a pool, or fixed alloys.
+
+    ```toml
+    [space]
+    elements = ["Fe", "C", "Mn", "Cr"]
+    balance = "Fe"
+    unit = "wt%"
+    bounds = { C = [0.2, 0.5] }
+    constraints = ["CE <= 0.7"]
+    ```
+
+    An imported alloy is not proposed again, whether or not its amounts were rounded.
+
+    ### The base metal
+
+    In a space without a base metal, all elements count alike and share one step. In a space with a
+    base metal, each solute has its own step, and its amounts are multiples of that step.
+
+    A space without `balance` still has a base metal in these cases:
+
+    - `step` is a table.
+    - `family` names a family that has a base metal. Of several, the one that fits best is taken.
+    - The unit is wt%, and there is no `step`.
+    - The unit is wt%, `step` is at most 1, and two or more elements have no bounds. The space must
+      then have no constraints and no `family`.
+    - The unit is at%, there is no `step`, and Fe and C have no bounds. C must then be first or
+      second in `elements`.
+
+    The base metal is then the element with the highest upper bound, and of equals the first in the
+    list. A list that starts with C or Cr and holds Fe is a steel. `status` says which element was
+    taken.
+    """
+
     elements: tuple[Element, ...] = ()
-    alloy: Annotated[tuple[Name, ...], BeforeValidator(_listed)] = Field((), max_length=100)
-    """In place of a range of compositions: the only alloys to make, by grade or formula."""
+    """The symbols of the elements, of which there are at least two.
+
+    The known elements are H to Pu, without the halogens, the noble gases and the rarest radioactive
+    ones.
+    """
+    alloy: Annotated[tuple[Name, ...], BeforeValidator(as_list)] = Field((), max_length=100)
+    """One fixed alloy such as `"IN718"`, or a list of them, in place of `elements`.
+
+    Each is a [grade](grades.md) or a formula. Only the process variables, and the choice among
+    these alloys, are then searched.
+
+    - The sheet has a weigh-out only if `[sheet]` lists feedstock.
+    - With one alloy, a row of results needs no composition. Its id or its settings are enough.
+    - Another alloy can be imported if `elements` lists its elements. It informs the models, but is
+      never among the best alloys.
+    - A temper in the name must also be the only level of a process variable, so that the sheet
+      shows it.
+    """
     unit: Annotated[Unit, BeforeValidator(_unit)] | None = None
+    """The unit of steps, bounds, constraints and formulas, and of all that the campaign shows.
+
+    By default it is at%. If the first fixed `alloy` is given in wt%, it is wt%.
+    """
     balance: Element | None = None
+    """The base metal, which makes up the rest of each alloy."""
     family: Name | None = None
+    """The [family or system](families.md) that gives the bounds and rules that are left out.
+
+    By default it is found from the base metal and the elements. `"none"` turns that off.
+    """
     step: Step | dict[Element, Step] | None = None
+    """The step of the amounts: one number, or a table such as `{ Cr = 1, B = 0.005 }`.
+
+    Without a base metal, it must divide 100, and is 5 by default. With a base metal, a step that is
+    left out is a round number that cuts the element's bounds into at least ten steps.
+    """
     pool: Name | None = None
+    """The path of a [table](result-files.md) of candidate alloys, in place of `step`.
+
+    Its result columns are never read, and lines of prose in it are skipped.
+    """
     min_elements: Count | None = None
+    """The fewest elements in an alloy. By default it is 2, and a pool has no minimum."""
     max_elements: Count | None = None
+    """The most elements in an alloy. By default an alloy may have all of them."""
     bounds: dict[Element, tuple[Percent, Percent]] = Field({})
+    """The lowest and the highest amount of each element, such as `{ Al = [0, 25] }`.
+
+    A lower bound above 0 makes the element required. With a base metal, bounds that are left out
+    come from the [family](families.md).
+    """
     constraints: tuple[Formula, ...] = ()
+    """Comparisons of [formulas](formulas.md) that every proposed alloy must meet.
+
+    Examples are `"Al + 2*V <= 30"`, `"Co = Ni"` and `"CE <= 0.45"`.
+    """
     scatter: dict[Name, Annotated[Number, Field(ge=0)]] = Field({})
-    """The standard deviation of a heat about its aim, by element or numeric process variable."""
+    """The standard deviation of a heat about its aim, by element or numeric process variable.
+
+    An example is `{ Mg = 0.04, ageing = 3 }`. Amounts are in the unit of the space. The search then
+    prefers alloys that are [robust](../how-to/qualify.md) against this scatter.
+    """
     prices: dict[Element, Rate] = Field({})
+    """The price of a kg of each pure element, such as `{ Al = 2.5 }`. It gives `cost`."""
     co2: dict[Element, Rate] = Field({})
+    """The kg of CO₂ for a kg of each pure element. It gives the quantity `co2`."""
     stock: dict[Element, Annotated[Number, Field(ge=0)]] = Field({})
-    """The most grams that one batch may use."""
+    """The most grams of each element that one batch may use, such as `{ Re = 15 }`."""
 
     def model_post_init(self, context: Any) -> None:
-        """Fixed alloys give the elements and the unit that the spec leaves out."""
+        """Fills in the elements and the unit from the fixed alloys."""
         if not self.alloy:
             return
-        amounts = [in_unit(one.composition, Unit.WEIGHT) for one in self.fixed]
-        own = (name for one in amounts for name in sorted(one, key=lambda name: -one[name]))
-        self.__dict__["elements"] = tuple(dict.fromkeys([*self.elements, *own]))
+        elements = [*self.elements]
+        for alloy in self.fixed:
+            weights = in_unit(alloy.composition, Unit.WEIGHT)
+            elements += sorted(weights, key=weights.__getitem__, reverse=True)
+        self.__dict__["elements"] = tuple(dict.fromkeys(elements))
         first = self.fixed[0].grade.formula if self.fixed[0].grade else self.alloy[0]
         if not self.unit and re.search(r"(wt|mass)\W*%", first, re.IGNORECASE):
             self.__dict__["unit"] = Unit.WEIGHT
 
     @cached_property
     def fixed(self) -> list[WrittenAlloy]:
-        """What `alloy` names."""
+        """The fixed alloys that `alloy` names; empty for a grid or a pool."""
 
         def as_formula(text: str) -> Composition:
             is_bare = self.unit and "%" not in text and text not in SYMBOLS
@@ -119,24 +203,30 @@ class SpaceSpec(Section):
 
     @cached_property
     def _fixed_names(self) -> dict[str, Composition]:
-        """The grades among them, by each name that reads back as that grade."""
-        named = {one.grade.name: one.composition for one in self.fixed if one.grade}
-        return {n: alloy for n, alloy in named.items() if self.composition_of(n, False) == alloy}
+        """The composition of each fixed grade whose name reads back as that grade, by name."""
+        named = {fixed.grade.name: fixed.composition for fixed in self.fixed if fixed.grade}
+        return {
+            name: alloy
+            for name, alloy in named.items()
+            if self.composition_of(name, False) == alloy
+        }
 
     @property
     def shown_unit(self) -> Unit:
+        """The unit of the campaign's amounts: the stated one, or else at%."""
         return self.unit or Unit.ATOMIC
 
     @property
     def by_weight(self) -> bool:
+        """Whether the campaign's amounts are in wt%."""
         return self.unit == Unit.WEIGHT
 
     @cached_property
     def base(self) -> str | None:
-        """The element that makes up the rest; None on a grid with one step for all, or a pool."""
+        """The element that makes up the rest, whether stated or inferred; None if none does."""
         if self.alloy:
-            found = {base_of(self.amounts(one.composition)) for one in self.fixed}
-            return self.balance or (found.pop() if len(found) == 1 else None)
+            bases = {base_of(self.amounts(alloy.composition)) for alloy in self.fixed}
+            return self.balance or (bases.pop() if len(bases) == 1 else None)
         if self.balance or self.pool:
             return self.balance
         family, unit = self.named_family, self.shown_unit
@@ -149,11 +239,11 @@ class SpaceSpec(Section):
             self.elements[0] == "Cr" and not are_all_principal(self.elements)
         )
 
-        def claim(name: str) -> tuple[float, bool, float, bool]:
+        def precedence(name: str) -> tuple[float, bool, float, bool]:
             low, high = self.bounds.get(name, (0, 100))
             return high, name not in stepped, low, starts_as_steel and name == "Fe"
 
-        return max(self.elements, key=claim)
+        return max(self.elements, key=precedence)
 
     @property
     def _has_solutes(self) -> bool:
@@ -176,6 +266,7 @@ class SpaceSpec(Section):
 
     @property
     def _stated(self) -> dict[str, Range]:
+        """The range of each element that the bounds or the constraints give."""
         return ranges_in(self.constraints, self.elements) | self.bounds
 
     @property
@@ -184,33 +275,34 @@ class SpaceSpec(Section):
         return tuple(self.__dict__.get("_goals", ()))
 
     def with_goals(self, goals: Sequence[str]) -> "SpaceSpec":
-        """The same space, as part of a campaign with these objectives."""
-        own = {key: getattr(self, key) for key in SpaceSpec.model_fields}
-        space = SpaceSpec.model_construct(self.model_fields_set, **own)
+        """A copy of the space that knows its campaign's goals, for finding its family."""
+        keys = {key: getattr(self, key) for key in SpaceSpec.model_fields}
+        space = SpaceSpec.model_construct(self.model_fields_set, **keys)
         space.__dict__["_goals"] = tuple(goals)
         return space
 
     @cached_property
     def named_family(self) -> Family | None:
-        """The family that the spec names."""
+        """The family that the `family` key names; None if it is absent or "none"."""
         return family_named(self.family) if self.family and not self.has_no_family else None
 
     @property
     def has_no_family(self) -> bool:
+        """Whether the spec says `family = "none"`."""
         return (self.family or "").casefold() == "none"
 
     @cached_property
     def system(self) -> System | None:
-        """The system of a family that a grid lies in. A pool has none."""
+        """The alloy system that the grid or the fixed alloys lie in; None for a pool."""
         if self.pool or self.has_no_family:
             return None
         family = self.named_family
         if self.alloy:
             systems = {
-                one.grade.system
-                if one.grade and not family
-                else system_of_alloy(one.composition, family)
-                for one in self.fixed
+                alloy.grade.system
+                if alloy.grade and not family
+                else system_of_alloy(alloy.composition, family)
+                for alloy in self.fixed
             }
             return systems.pop() if len(systems) == 1 else None
         base = None if self._is_concentrated or (family and not family.bases) else self.base
@@ -219,13 +311,16 @@ class SpaceSpec(Section):
 
     @property
     def _is_concentrated(self) -> bool:
-        """Whether it is a high-entropy space in wt%, whose base only makes up the sum."""
+        """Whether this is a high-entropy space in wt%, whose base only makes up the sum."""
         is_open = not (self.balance or self.named_family or self.bounds)
         return is_open and are_all_principal(self.elements)
 
     @property
     def guide(self) -> System | None:
-        """The system that completes the spec. One without a base metal does so only if named."""
+        """The alloy system that gives the default bounds and rules, if one does.
+
+        A system without a base metal gives them only if the spec names its family.
+        """
         return self.system if self.system and (self.system.base or self.family) else None
 
     def usual_range(self, name: str) -> Range:
@@ -234,28 +329,30 @@ class SpaceSpec(Section):
 
     @cached_property
     def usual_bounds(self) -> dict[str, Range]:
-        """For the elements that the spec leaves without bounds. They shape only the search."""
+        """The default range of each element that has no bounds. These shape only the search."""
         is_based = self.base and not (self.pool or self.has_no_family or self._is_concentrated)
         if self.alloy or not (self.guide or is_based):
             return {}
-        constrained, found = ranges_in(self.constraints, self.elements), {}
+        constrained, bounds = ranges_in(self.constraints, self.elements), {}
         # The balance of a high-entropy alloy has a range like any other element.
         free = self.base if not self.guide or self.guide.base else None
         for name in (n for n in self.elements if n != free and n not in self.bounds):
-            ends = giving_way(self.usual_range(name), constrained.get(name))
+            ends = merged_range(self.usual_range(name), constrained.get(name))
             step = self.step.get(name) if isinstance(self.step, dict) else self.step
             step = step or (None if self.base else DEFAULT_STEP)
-            found[name] = around_steps(ends, step) if step else ends
-        return found
+            bounds[name] = around_steps(ends, step) if step else ends
+        return bounds
 
     @property
     def guessed(self) -> list[str]:
-        """The elements in `usual_bounds` of which no family gives a range."""
-        return [n for n in self.usual_bounds if not (self.guide and n in self.guide.ranges)]
+        """The elements whose default range is a guess, because no family gives one."""
+        return [
+            name for name in self.usual_bounds if not (self.guide and name in self.guide.ranges)
+        ]
 
     @cached_property
     def steps(self) -> dict[str, float]:
-        """Of each element but the base. A pool has none, and nor have fixed alloys."""
+        """The grid's step for each element but the base; empty for a pool or fixed alloys."""
         if self.pool or self.alloy:
             return {}
         solutes = [name for name in self.elements if name != self.base]
@@ -267,7 +364,7 @@ class SpaceSpec(Section):
         fewest = dict.fromkeys(
             self.usual_bounds, {1: 40, 2: 20}.get(len(solutes), _STEPS_IN_BOUNDS)
         )
-        found = {
+        steps = {
             name: round_step(
                 *self.bounds_of(name), fewest.get(name, _STEPS_IN_BOUNDS), DEFAULT_STEP
             )
@@ -275,43 +372,55 @@ class SpaceSpec(Section):
         }
         usual = self.guide.space.get("step") if self.guide else None
         if isinstance(usual, dict):
-            found |= {name: x for name, x in usual.items() if name in self.usual_bounds}
-        return {name: (self.step or {}).get(name, step) for name, step in found.items()}
+            steps |= {name: size for name, size in usual.items() if name in self.usual_bounds}
+        return {name: (self.step or {}).get(name, step) for name, step in steps.items()}
 
     @property
     def stated_steps(self) -> dict[str, float]:
-        """Without those that follow from a family's ranges, which differ between releases."""
-        given = self.step if isinstance(self.step, dict) else self.steps if self.step else ()
-        return {n: x for n, x in self.steps.items() if n in given or n not in self.usual_bounds}
+        """The step of each element, except steps that follow from a family's ranges.
+
+        Those may differ between releases.
+        """
+        if self.step and not isinstance(self.step, dict):
+            return dict(self.steps)
+        given = self.step or {}
+        return {
+            name: step
+            for name, step in self.steps.items()
+            if name in given or name not in self.usual_bounds
+        }
 
     @property
     def element_counts(self) -> tuple[int, int]:
+        """The fewest and the most elements that an alloy may have."""
         most = min(self.max_elements or len(self.elements), len(self.elements))
         return self.min_elements or min(most, 1 if self.pool or self.alloy else 2), most
 
     def bounds_of(self, name: str) -> tuple[float, float]:
+        """An element's lowest and highest amount, stated or by default, in the space's unit."""
         if self.alloy:
-            amounts = [self.amounts(one.composition).get(name, 0.0) for one in self.fixed]
+            amounts = [self.amounts(alloy.composition).get(name, 0.0) for alloy in self.fixed]
             return min(amounts), max(amounts)
         return self.bounds.get(name) or self.usual_bounds.get(name, (0, 100))
 
     def amounts(self, composition: Composition) -> dict[str, float]:
-        """In the space's unit."""
+        """A composition's amount of each element, in the space's unit."""
         return in_unit(composition, self.shown_unit)
 
     def formula(self, composition: Composition, names: bool = True) -> str:
-        """`Al10Co30Ni60` in at%, `Ni-14Cr-4.5Al` in wt%. `read` reads it back.
+        """A composition as text: `Al10Co30Ni60` in at%, or `Ni-14Cr-4.5Al` in wt%.
 
-        With `names`, a grade that `alloy` names is given by its name.
+        `read` reads it back. With `names`, a grade that `alloy` names is given by its name.
         """
         for name, alloy in self._fixed_names.items():
-            if names and composition and largest_gap(composition, alloy) < _SAME:
+            if names and composition and largest_gap(composition, alloy) < _SAME_AMOUNT:
                 return name
         if not (self.by_weight and composition):
             return formula(composition, self.elements)
         return hyphenated(self.amounts(composition), self.elements, self.base)
 
     def label(self, candidate: Candidate) -> str:
+        """A candidate as text: its formula, and then each setting of its treatment."""
         settings = (f"{name} {setting(value)}" for name, value in candidate.treatment.items())
         return ", ".join([self.formula(candidate.composition), *settings])
 
@@ -320,8 +429,12 @@ class SpaceSpec(Section):
         return self.read(written, ratios).composition
 
     def read(self, written: str, ratios: bool = True, tramps: bool = False) -> WrittenAlloy:
-        """With `ratios`, for what a spec has already been accepted with, whatever can be read as
-        a formula is one. With `tramps`, it may hold other elements."""
+        """The alloy that a formula or a grade's name stands for, with its grade and temper.
+
+        With `ratios`, any text that can be read as a formula of the space's elements is one. That
+        keeps the meaning of texts in a spec that was already accepted. An alloy with elements
+        outside the space is refused, unless `tramps` is true.
+        """
         unit = self.unit if "%" not in written and written.strip() not in self.elements else None
 
         def as_formula(text: str) -> Composition:
@@ -332,16 +445,19 @@ class SpaceSpec(Section):
             if tramps and _HYPHENATED.fullmatch(written):
                 return WrittenAlloy(as_formula(written))
             if ratios and (composition := as_formula(written)).keys() <= {*self.elements}:
-                found = find_grade(written)
-                is_the_grade = found and found[0].composition == composition
-                return WrittenAlloy(composition, found[0] if found and is_the_grade else None)
+                named = find_grade(written)
+                is_the_grade = named and named[0].composition == composition
+                return WrittenAlloy(composition, named[0] if named and is_the_grade else None)
         alloy = read_alloy(written, as_formula)
         if not tramps:
             self.check_elements(alloy.composition, alloy.grade)
         return alloy
 
     def same(self, a: Floats, b: Floats, leeways: Floats, elements: Sequence[str]) -> Bools:
-        """Whether they are one alloy: at% and leeways, (..., elements) -> (...)."""
+        """Whether `a` and `b` are the same alloy, allowing for rounding and the grid's steps.
+
+        The amounts and their `leeways` are in at%: (..., elements) -> (...).
+        """
         if not self.steps:
             return same_alloys(a, b, leeways)
         steps = np.array([self.steps.get(name, np.inf) for name in elements])
@@ -351,12 +467,14 @@ class SpaceSpec(Section):
         return same_alloys(a, b, leeways, steps)
 
     def check_quantity(self, name: str) -> None:
+        """Refuses a name that is no computed quantity, or that the elements lack the data for."""
         if name not in QUANTITIES:
             raise Refusal(f'"{name}" is not a computed quantity.{nearest(name, QUANTITIES)}')
-        even = normalised(dict.fromkeys(self.elements, 1))
-        quantity(name, as_fractions([even], self.elements), self.elements)
+        equiatomic = normalised(dict.fromkeys(self.elements, 1))
+        quantity(name, as_fractions([equiatomic], self.elements), self.elements)
 
     def check_elements(self, composition: Mapping[str, float], grade: Grade | None = None) -> None:
+        """Refuses a composition that has an element outside the space."""
         foreign = [name for name in composition if name not in self.elements]
         if foreign and self.alloy:
             raise Refusal(
@@ -380,17 +498,17 @@ class SpaceSpec(Section):
     def _check(self) -> None:
         if not self.alloy and len(self.elements) < 2:
             raise Refusal('give at least two elements, or one fixed alloy, as in alloy = "IN718".')
-        for key in ("pool", "step", "bounds", "min_elements", "max_elements") if self.alloy else ():
-            if getattr(self, key):
+        for key in ("pool", "step", "bounds", "min_elements", "max_elements"):
+            if self.alloy and getattr(self, key):
                 raise Refusal(f"alloy fixes the composition, so leave out {key}.")
         if twice := [name for name in self.elements if self.elements.count(name) > 1]:
             raise Refusal(f"elements lists {twice[0]} twice.")
         if self.step and self.pool:
             raise Refusal("give step or pool, not both.")
         stepped = self.step if isinstance(self.step, dict) else {}
-        naming: dict[str, Mapping[str, object]]
-        naming = {"bounds": self.bounds, "step": stepped, "stock": self.stock}
-        for key, names in (*naming.items(), ("balance", [self.balance])):
+        by_element: dict[str, Mapping[str, object]]
+        by_element = {"bounds": self.bounds, "step": stepped, "stock": self.stock}
+        for key, names in (*by_element.items(), ("balance", [self.balance])):
             if foreign := [name for name in names if name and name not in self.elements]:
                 raise Refusal(f"{key} names {foreign[0]}, which is not in elements.")
         if (family := self.named_family) and not (self.pool or self.alloy or self.system):
@@ -398,8 +516,8 @@ class SpaceSpec(Section):
             raise Refusal(f"the family {family.name} needs {bases} in elements, as the balance.")
         if self.balance in stepped:
             raise Refusal(f"{self.balance} is the balance, so it has no step of its own.")
-        whole = 100 / self.step if isinstance(self.step, float) and not self.base else 1
-        if abs(whole - round(whole)) > 1e-6:
+        step_count = 100 / self.step if isinstance(self.step, float) and not self.base else 1
+        if abs(step_count - round(step_count)) > 1e-6:
             raise Refusal(
                 f"step {self.step} does not divide 100; try 1, 2, 2.5, 4 or 5, or name a balance."
             )

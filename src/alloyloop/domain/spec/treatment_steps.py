@@ -11,7 +11,7 @@ from alloyloop.domain.spec.process import Variable
 
 _ORDINALS = {"second": "2", "2": "2", "ii": "2", "third": "3", "3": "3", "iii": "3"}
 _DIMENSIONS = {"temperature", "time", "t", "hours", "minutes", "seconds", "days"}
-_IDLE = {"p", "of", "treatment", "step", "stage", "first", "1", "st", "nd", "rd"}
+_FILLER_WORDS = {"p", "of", "treatment", "step", "stage", "first", "1", "st", "nd", "rd"}
 _TEST_CONDITIONS = ("test_temperature", "stress")
 _TITLES = {"solution": "solution treatment", "hot_work": "hot work", "": "heat treatment"}
 _OWN_TITLES = re.compile(r"austeniti|homogeni|harden|extru|forg|roll")
@@ -21,30 +21,32 @@ _QUENCH = re.compile(r"quench|cool")
 
 @dataclass
 class TreatmentStep:
-    """One step, with the variables that describe it."""
+    """One step of a treatment, with the process variables that describe it."""
 
     kind: str
-    """A step of the vocabulary, such as "ageing" or "cold_work"; empty if it knows none."""
+    """The vocabulary's name of the step, such as "ageing" or "cold_work"; empty if it has none."""
     title: str
     temperature: Variable | None = None
     time: Variable | None = None
     cooling: Variable | None = None
     others: list[Variable] = field(default_factory=list)
-    """Coupons that differ in one of these share no run."""
+    """The step's other variables. Coupons that differ in one of them share no furnace run."""
 
     @property
     def variables(self) -> list[Variable]:
+        """All the variables of the step: its temperature, time and cooling, and then the rest."""
         return [*filter(None, (self.temperature, self.time, self.cooling)), *self.others]
 
 
 def treatment_steps(process: Sequence[Variable], usual_step: str = "") -> list[TreatmentStep]:
-    """The steps that are done to coupons, in order. A variable that is not understood is in all.
+    """The steps that are done to coupons, in the order in which they are done.
 
-    The order is that of [[process]], but with no ageing or tempering before a solution treatment.
-    A bare time that several steps could have is of `usual_step`, as it is to the laws.
+    The order is that of [[process]], but with no ageing or tempering before a solution treatment. A
+    variable that is not understood belongs to every step. A bare time that several steps could have
+    belongs to `usual_step`, as it does for the laws.
     """
     steps: dict[tuple[str, int, str], TreatmentStep] = {}
-    rest = []
+    unplaced = []
     for variable in process:
         meaning, ordinal = _meaning(variable)
         if meaning and meaning.name in _TEST_CONDITIONS:
@@ -56,7 +58,7 @@ def treatment_steps(process: Sequence[Variable], usual_step: str = "") -> list[T
             continue
         kind, _, role = meaning.name.rpartition("_") if meaning else ("", "", variable.dimension)
         if role not in ("temperature", "time") or not variable.numeric:
-            rest.append(variable)
+            unplaced.append(variable)
             continue
         stem = " ".join(_stem(variable))
         is_named = not meaning or _OWN_TITLES.search(stem)
@@ -68,21 +70,24 @@ def treatment_steps(process: Sequence[Variable], usual_step: str = "") -> list[T
             step = steps.setdefault((variable.name, 0, ""), TreatmentStep(kind, stem or title))
         setattr(step, role, variable)
     bare = steps.get(("", 0, ""))
-    found = _paired(list(steps.values()), bare, usual_step)
-    for step in [step for step in found if _is_doubtful(step, bare) and found != [bare]]:
-        found.remove(step)
-        rest += step.variables
-    found = [step for step in found if not all(variable.of_melt for variable in step.variables)]
-    rest = [variable for variable in rest if not variable.of_melt]
-    if rest and all(step.kind == "cold_work" for step in found):
-        found.append(TreatmentStep("", "treatment"))
-    for variable in rest:
-        _attach(variable, [step for step in found if step.kind != "cold_work"])
-    return _in_order(found)
+    ordered = _paired(list(steps.values()), bare, usual_step)
+    for step in [step for step in ordered if _is_doubtful(step, bare) and ordered != [bare]]:
+        ordered.remove(step)
+        unplaced += step.variables
+    ordered = [step for step in ordered if not all(variable.of_melt for variable in step.variables)]
+    unplaced = [variable for variable in unplaced if not variable.of_melt]
+    if unplaced and all(step.kind == "cold_work" for step in ordered):
+        ordered.append(TreatmentStep("", "treatment"))
+    for variable in unplaced:
+        _attach(variable, [step for step in ordered if step.kind != "cold_work"])
+    return _in_order(ordered)
 
 
 def _meaning(variable: Variable) -> tuple[Meaning | None, str]:
-    """What it is, and "2" or "3" if its name says that it is of a second or third such step."""
+    """The setting that a variable stands for, if known, and the number of its step.
+
+    The number is "2" or "3" if the name says that it is a second or third such step, or else empty.
+    """
     if not variable.numeric:
         return None, ""
     words = _words(variable)
@@ -90,7 +95,7 @@ def _meaning(variable: Variable) -> tuple[Meaning | None, str]:
     if (meaning := meaning_of_variable(variable)) or variable.quantity:
         return meaning, ordinal
     # The vocabulary knows only first steps, so it is asked about the name without its number.
-    name = " ".join(word for word in words if word not in {*_ORDINALS, *_IDLE})
+    name = " ".join(word for word in words if word not in {*_ORDINALS, *_FILLER_WORDS})
     unit = unit_of(variable) or None
     first = Variable(name=name or "x", levels=variable.levels, range=variable.range, unit=unit)
     if variable.dimension and not _DIMENSIONS & {*words}:
@@ -99,7 +104,7 @@ def _meaning(variable: Variable) -> tuple[Meaning | None, str]:
 
 
 def unit_of(variable: Variable) -> str:
-    """The unit that the spec or the name gives, as in `hours`; empty if neither does."""
+    """A variable's unit, from the spec or from a name such as `hours`; empty if there is none."""
     header = parse_header(variable.name)
     ending = "" if header.possible_unit in ("T", "t") else header.possible_unit
     named = (word for word in header.words if word in ("hours", "minutes", "seconds", "days"))
@@ -107,6 +112,7 @@ def unit_of(variable: Variable) -> str:
 
 
 def _words(variable: Variable) -> tuple[str, ...]:
+    """The words of a variable's name, without its unit."""
     header = parse_header(variable.name)
     if header.possible_unit in ("", "T", "t"):
         return header.words
@@ -114,13 +120,14 @@ def _words(variable: Variable) -> tuple[str, ...]:
 
 
 def _stem(variable: Variable) -> list[str]:
-    return [word for word in _words(variable) if word not in _DIMENSIONS | _IDLE]
+    """The words of a variable's name that say which step it belongs to."""
+    return [word for word in _words(variable) if word not in _DIMENSIONS | _FILLER_WORDS]
 
 
 def _paired(
     steps: list[TreatmentStep], bare: TreatmentStep | None, usual_step: str
 ) -> list[TreatmentStep]:
-    """A bare `time` goes with the one step that lacks a time, and likewise a `temperature`."""
+    """The steps, with a bare time or temperature moved to the one step that lacks it."""
     if not bare or (bare.temperature and bare.time):
         return steps
     role = "time" if bare.time else "temperature"
@@ -133,7 +140,7 @@ def _paired(
 
 
 def _is_doubtful(step: TreatmentStep, bare: TreatmentStep | None) -> bool:
-    """Whether it may be no step at all, like a lone `bath_temperature` or `transfer_time`."""
+    """Whether a step may be no step at all, like a lone `bath_temperature` or `transfer_time`."""
     return not step.kind and not (step.temperature and (step.time or step is bare))
 
 
@@ -143,7 +150,7 @@ def _attach(variable: Variable, steps: list[TreatmentStep]) -> None:
     named = [
         step
         for step in steps
-        if (own := step.temperature or step.time) and words >= {*_stem(own)} > set()
+        if (main := step.temperature or step.time) and words >= {*_stem(main)} > set()
     ]
     longest = max((len(step.title) for step in named), default=0)
     named = [step for step in named if len(step.title) == longest]
@@ -160,6 +167,7 @@ def _attach(variable: Variable, steps: list[TreatmentStep]) -> None:
 
 
 def _in_order(steps: list[TreatmentStep]) -> list[TreatmentStep]:
-    ageing = (n for n, step in enumerate(steps) if step.kind in _AFTER_QUENCHING)
+    """The steps, with each solution treatment moved before the first ageing or tempering."""
+    ageing = (index for index, step in enumerate(steps) if step.kind in _AFTER_QUENCHING)
     first = next(ageing, len(steps))
     return [*steps[:first], *sorted(steps[first:], key=lambda step: step.kind != "solution")]

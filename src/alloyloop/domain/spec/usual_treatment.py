@@ -12,12 +12,16 @@ from alloyloop.domain.spec.process import Variable, treatment_of_temper
 
 
 def usual_treatment(process: Sequence[Variable], alloy: WrittenAlloy) -> Treatment:
-    """The levels nearest to the grade's usual treatment, and its temper. A formula has none."""
+    """The levels nearest to a grade's usual treatment, and its temper; empty for a formula."""
     if not alloy.grade:
         return {}
-    usual = {n.replace("austenitising", "solution"): x for n, x in alloy.grade.treatment.items()}
-    numeric, found = {one.name: one for one in process if one.numeric}, Treatment()
+    usual = {
+        name.replace("austenitising", "solution"): value
+        for name, value in alloy.grade.treatment.items()
+    }
+    numeric = {variable.name: variable for variable in process if variable.numeric}
     step = USUAL_STEPS.get(base_of(alloy.composition) or "", "")
+    treatment = Treatment()
     for setting, formula in stated_settings(process, {}, step).items():
         used = names(formula, Kind.VARIABLE)
         if setting in usual and used and used[0] in numeric:
@@ -25,5 +29,5 @@ def usual_treatment(process: Sequence[Variable], alloy: WrittenAlloy) -> Treatme
             values = evaluate(
                 formula, {Symbol(Kind.VARIABLE, used[0]): levels}.__getitem__, len(levels)
             )
-            found[used[0]] = float(levels[np.abs(values - usual[setting]).argmin()])
-    return found | treatment_of_temper(process, alloy)
+            treatment[used[0]] = float(levels[np.abs(values - usual[setting]).argmin()])
+    return treatment | treatment_of_temper(process, alloy)

@@ -21,16 +21,17 @@ from alloyloop.domain.spec.lab import SheetSpec
 from alloyloop.domain.spec.space import SpaceSpec
 
 OF_A_CHARGE = ("cost", "co2", "recycled_share")
+"""The computed quantities that depend on the charge, and not only on the composition."""
 NEGLIGIBLE = 5e-5
-"""In wt%: a twentieth of the finest step, and more than converting from at% moves an amount."""
+"""The wt% that counts as no miss: a twentieth of the finest step, and above conversion errors."""
 
 # These were chosen by judgement.
 _TIED_MISS, _TIED_SHARE = 0.01, 0.1
-"""Elements that only come together may miss their aims by this wt%, or this share if it is less."""
+"""The wt% by which tied elements may miss their aims, and the share of the aim if that is less."""
 _UNSTATED = 0.2
 """The most wt% that a grade may carry of an element that it leaves out and the space requires."""
 _MASTER_AMOUNT, _MASTER_RATIO = 1.0, 5.0
-"""An element's own source has over this wt% of it, and so many times that of any other solute."""
+"""The least wt% of an element in its own source, and its least ratio to any other solute there."""
 
 
 class Cap(NamedTuple):
@@ -43,10 +44,12 @@ class Cap(NamedTuple):
 
 @dataclass(frozen=True)
 class Charges:
+    """The best charge of each of some alloys, and how far it misses the alloy."""
+
     shares: Floats
-    """Of each material, in percent of the ingot's weight: (alloys, materials)."""
+    """The weight of each material, in percent of the ingot's weight: (alloys, materials)."""
     gaps: Floats
-    """The wt% too much or, if negative, too little of each of `Yard.carried`: (alloys, carried)."""
+    """The surplus of each carried element in wt%, negative for a shortfall: (alloys, carried)."""
     distance: Floats
     """The sum of the gaps' sizes; 0 for an alloy that can be charged: (alloys,)."""
     culprit: Ints
@@ -54,33 +57,46 @@ class Charges:
 
 
 class Yard:
-    """Amounts are in the space's unit, with the elements in alphabetical order."""
+    """Finds the best charge of an alloy from the lab's materials, with its cost and CO₂.
+
+    Amounts are in the space's unit, with the elements in alphabetical order.
+    """
 
     def __init__(
         self, space: SpaceSpec, sheet: SheetSpec, caps: Sequence[Cap] = (), goal: str = "cost"
     ) -> None:
-        """A charge keeps the `caps` if it can, and is then the best in the quantity `goal`."""
+        """Plans charges that keep the `caps` if they can, and are then the best in `goal`."""
         self._space, self._sheet, self._caps, self._goal = space, sheet, caps, goal
         self.materials = materials(space, sheet)
         self.elements = tuple(sorted(space.elements))
-        tramps = {name for one in self.materials for name in one.weights} - {*self.elements}
-        self.carried = (*self.elements, *sorted(tramps))
+        present = {name for material in self.materials for name in material.weights}
+        self.carried = (*self.elements, *sorted(present - {*self.elements}))
+        """The elements that an ingot may carry: those of the space, and then the tramps."""
         self.contents: Floats = np.array(
             [
-                [one.weights.get(name, 0) * (1 - one.loss / 100) for one in self.materials]
+                [
+                    material.weights.get(name, 0) * (1 - material.loss / 100)
+                    for material in self.materials
+                ]
                 for name in self.carried
             ]
         ) / np.array([[100 + sheet.excess.get(name, 0)] for name in self.carried])
         """What a gram of each material leaves in the ingot: (carried, materials)."""
-        pure = {one.name for one in self.materials if one.max_share == 1 and not one.is_master}
+        pure = {
+            material.name
+            for material in self.materials
+            if material.max_share == 1 and not material.is_master
+        }
         self.restricts = not pure.issuperset(self.elements)
         """Whether there may be an alloy that cannot be charged."""
-        self.is_priced = any(one.price is not None for one in sheet.feedstock.values())
+        self.is_priced = any(material.price is not None for material in sheet.feedstock.values())
+        """Whether any feedstock states its own price."""
 
     def charges(self, amounts: Floats) -> Charges:
-        """The cheapest of the nearest charges of each alloy: (alloys, elements)."""
+        """The best of the charges that come nearest to each alloy of (alloys, elements)."""
         count, rows = len(self.materials), self._elastic
-        solved = programme(*self._terms).solve(self._sides(weights := self._weights(amounts)))
+        weights = self._weights(amounts)
+        solved = programme(*self._terms).solve(self._sides(weights))
         over, short = np.hsplit(solved[:, count : count + 2 * len(rows)], 2)
         gaps = np.zeros((len(amounts), len(self.carried)))
         gaps[:, rows] = over - short * (np.array(rows) < len(self.elements))
@@ -95,20 +111,23 @@ class Yard:
         return Charges(solved[:, :count], gaps, distance, blame.argmax(axis=1))
 
     def quantity(self, name: str, amounts: Floats) -> Floats:
-        """Cost or CO₂ for a kg of ingot, or the recycled share of the charge: (alloys,)."""
+        """Each alloy's cost or CO₂ for a kg of ingot, or its recycled share: (alloys,)."""
         rates = self.rates(name)
         if self._sheet.feedstock or self.restricts:
             shares = self.charges(amounts).shares
         else:
-            columns = [self.elements.index(one.name) for one in self.materials]
+            columns = [self.elements.index(material.name) for material in self.materials]
             shares = self._weights(amounts)[:, columns] / self.contents.sum(axis=0)
         whole = (shares * self._whole(name)).sum(axis=1)
         return (shares * rates).sum(axis=1) / np.where(whole > 0, whole, np.nan)
 
     def rates(self, name: str) -> Floats:
-        """What a kg of each material adds to one of `OF_A_CHARGE`. Refuses it if one is unknown."""
+        """The cost, CO₂ or recycled share of a kg of each material: (materials,).
+
+        Refuses the quantity if the spec lacks it for one of the materials.
+        """
         key = {"cost": "price", "co2": "co2", "recycled_share": "recycled"}[name]
-        rates = {one.name: getattr(one, key) for one in self.materials}
+        rates = {material.name: getattr(material, key) for material in self.materials}
         if key == "recycled" and not any(rates.values()):
             raise Refusal("recycled_share needs a [sheet] feedstock with recycled = true.")
         unknown = [material for material, rate in rates.items() if rate is None]
@@ -123,7 +142,10 @@ class Yard:
         return np.array([*rates.values()])
 
     def obstacle(self, column: int, is_surplus: bool) -> str:
-        """What the feedstock does that prevents a charge, as a clause without its subject."""
+        """Why the feedstock prevents a charge, in words like "brings too much Fe".
+
+        `column` is the element's position in `carried`.
+        """
         return f"brings too {'much' if is_surplus else 'little'} {self.carried[column]}"
 
     def _whole(self, name: str) -> Floats:
@@ -138,12 +160,14 @@ class Yard:
 
     @cached_property
     def _is_tied(self) -> Bools:
-        """The solutes without a source of their own, if there are several. They come in the
-        proportions of the scrap, which seldom lie on the grid."""
+        """Whether each element is one of several solutes that have no source of their own.
+
+        These come in the proportions of the scrap, which seldom lie on the grid.
+        """
         solutes = {*self.elements} - {self._space.base}
         tied = set(solutes)
-        for one in self.materials:
-            amounts = sorted((one.weights.get(name, 0), name) for name in solutes)
+        for material in self.materials:
+            amounts = sorted((material.weights.get(name, 0), name) for name in solutes)
             (second, _), (most, name) = [(0, ""), (0, ""), *amounts][-2:]
             if most > _MASTER_AMOUNT and most >= _MASTER_RATIO * second:
                 tied.discard(name)
@@ -151,8 +175,10 @@ class Yard:
 
     @cached_property
     def _unstated(self) -> Floats:
-        """The wt% that an aim of 0 may carry: less than the space ever aims at. So a grade whose
-        formula omits iron can be charged from primary metal."""
+        """The wt% of each element that an aim of 0 may carry: at most its lower bound.
+
+        So a grade whose formula omits iron can be charged from primary metal.
+        """
         if not (base := self._space.base):
             return np.zeros(len(self.elements))
         is_solute = np.array(self.elements) != base
@@ -161,6 +187,7 @@ class Yard:
         return np.minimum(self._weights(least[None])[0], _UNSTATED) * is_solute
 
     def _weights(self, amounts: Floats) -> Floats:
+        """Amounts in the space's unit, converted to wt%: (alloys, elements)."""
         amounts = np.maximum(amounts, 0)
         if self._space.by_weight:
             return amounts
@@ -169,63 +196,86 @@ class Yard:
 
     @cached_property
     def _elastic(self) -> list[int]:
-        """The rows of `contents` that have an aim or a `max_tramp`."""
+        """The rows of `contents` that have an aim or a `max_tramp`, which a charge may miss."""
         held = {*self.elements, *self._sheet.max_tramp}
         return [row for row, name in enumerate(self.carried) if name in held]
 
     @cached_property
     def _residuals(self) -> list[int]:
-        """The elements that may be carried where their aim is 0."""
+        """The positions of the elements that may be carried where their aim is 0."""
         return [row for row, name in enumerate(self.elements) if name in self._sheet.max_tramp]
 
     def _sides(self, weights: Floats) -> Floats:
-        """The aims, the limits of tramps, those of residuals, and a 0 for each share and cap."""
-        most = np.array([self._sheet.max_tramp.get(name, 0) for name in self.carried])
-        tramps = np.tile(most[self._elastic[len(self.elements) :]], (len(weights), 1))
-        residuals = most[self._residuals] * (weights[:, self._residuals] == 0)
-        zeros = sum(one.max_share < 1 for one in self.materials) + len(self._caps)
+        """The programme's right-hand sides for these aims in wt%: (alloys, rows).
+
+        They are the aims, the limits of tramps, those of residuals, and a 0 for each share and cap.
+        """
+        max_tramp = np.array([self._sheet.max_tramp.get(name, 0) for name in self.carried])
+        tramps = np.tile(max_tramp[self._elastic[len(self.elements) :]], (len(weights), 1))
+        residuals = max_tramp[self._residuals] * (weights[:, self._residuals] == 0)
+        zeros = sum(material.max_share < 1 for material in self.materials) + len(self._caps)
         return np.hstack([weights, tramps, residuals, np.zeros((len(weights), zeros))])
 
     @cached_property
     def _terms(self) -> tuple[Rows, Rows, tuple[int, ...], tuple[float, ...]]:
-        """The programme. Its rows are those of `_sides`. Its columns are the materials, the
-        surplus and the shortfall of each elastic row, the residuals, the other rows' slacks, and
-        the excess over each cap."""
-        space, stock, own = self._space, self.materials, len(self.elements)
-        count, elastic, residuals = len(stock), len(self._elastic), len(self._residuals)
+        """The linear programme: its matrix, costs, starting basis and a typical right-hand side.
+
+        The rows are those of `_sides`. The columns are the materials, the surplus and the shortfall
+        of each elastic row, the residuals, the other rows' slacks, and the excess over each cap.
+        The eight rows of costs are minimised in turn: the misses, the excess over the caps, the
+        goal, unpriced materials, the price, the two rows of `_pure_metal`, and a tie-break.
+        """
+        space, available, aimed = self._space, self.materials, len(self.elements)
+        count, elastic, residuals = len(available), len(self._elastic), len(self._residuals)
         contents = self.contents.copy()
+        # A material's tramp elements count towards the base, or else towards its main element.
         for column in range(count):
             host = (
-                self.elements.index(space.base) if space.base else contents[:own, column].argmax()
+                self.elements.index(space.base) if space.base else contents[:aimed, column].argmax()
             )
-            contents[host, column] += contents[own:, column].sum()
-        limited = [np.eye(count)[n] - m.max_share for n, m in enumerate(stock) if m.max_share < 1]
+            contents[host, column] += contents[aimed:, column].sum()
+        # Each max_share and each cap is a row that must be at most 0.
+        limited = [
+            np.eye(count)[n] - material.max_share
+            for n, material in enumerate(available)
+            if material.max_share < 1
+        ]
         limited += [
             cap.factor * self.rates(cap.quantity) + cap.constant * self._whole(cap.quantity)
             for cap in self._caps
         ]
         mixed = np.vstack([contents[self._elastic], np.zeros((residuals, count)), *limited])
-        unit = np.eye(len(mixed))
-        base = unit[:, [self.elements.index(space.base or self.elements[0])]]
-        carried = base - unit[:, self._residuals] + unit[:, elastic : elastic + residuals]
-        excesses = -unit[:, len(mixed) - len(self._caps) :]
+        identity = np.eye(len(mixed))
+        base = identity[:, [self.elements.index(space.base or self.elements[0])]]
+        carried = base - identity[:, self._residuals] + identity[:, elastic : elastic + residuals]
+        excesses = -identity[:, len(mixed) - len(self._caps) :]
         matrix = np.hstack(
-            [mixed, -unit[:, :elastic], unit[:, :elastic], carried, unit[:, elastic:], excesses]
+            [
+                mixed,
+                -identity[:, :elastic],
+                identity[:, :elastic],
+                carried,
+                identity[:, elastic:],
+                excesses,
+            ]
         )
 
         slacks = count + 2 * elastic + residuals
-        capped, costs = matrix.shape[1] - len(self._caps), np.zeros((8, matrix.shape[1]))
-        costs[0, count : count + elastic + own], costs[1, capped:] = 1, 1
+        capped = matrix.shape[1] - len(self._caps)
+        costs = np.zeros((8, matrix.shape[1]))
+        costs[0, count : count + elastic + aimed] = 1
+        costs[1, capped:] = 1
         if self._goal != "cost":
             rates = self.rates(self._goal)
             costs[2, :count] = 1 - rates if self._goal == "recycled_share" else rates
         if self.is_priced:
-            costs[3, :count] = [one.price is None for one in stock]
-            costs[4, :count] = [one.price or 0 for one in stock]
-        costs[5:7, :count], costs[6, slacks - residuals : slacks] = self._pure_metal(), 1
+            costs[3, :count] = [material.price is None for material in available]
+            costs[4, :count] = [material.price or 0 for material in available]
+        costs[5:7, :count] = self._pure_metal()
+        costs[6, slacks - residuals : slacks] = 1
         # No ties are left under costs like these. They favour what the spec lists first.
-        costs[7, : count + elastic + own] = np.log(np.arange(count + elastic + own) + np.pi)
-        start = [*range(count, count + own), *range(count + elastic + own, count + 2 * elastic)]
+        costs[7, : count + elastic + aimed] = np.log(np.arange(count + elastic + aimed) + np.pi)
+        start = [*range(count, count + aimed), *range(count + elastic + aimed, count + 2 * elastic)]
         start += range(slacks, capped)
 
         middle = np.array([sum(space.bounds.get(n, (0, 2))) / 2 for n in self.elements])
@@ -235,13 +285,19 @@ class Yard:
         return tuple(map(tuple, matrix)), tuple(map(tuple, costs)), tuple(start), tuple(typical)
 
     def _pure_metal(self) -> list[list[bool]]:
-        """What charges of equal cost use least of: first the pure form of a feedstock's least
-        abundant element, which the feedstock is there for, and then any pure metal."""
-        keys = set()
-        for one in (one for one in self.materials if one.is_master):
-            solutes = [n for n in one.weights if n in self.elements and n != self._space.base]
-            keys.add(min(solutes, key=one.weights.__getitem__, default=""))
+        """Two rows of flags for the materials that charges of equal cost use least of.
+
+        The first marks the pure form of each feedstock's least abundant element, which the
+        feedstock is there to supply. The second marks every pure metal.
+        """
+        scarcest = set()
+        for material in (material for material in self.materials if material.is_master):
+            solutes = [n for n in material.weights if n in self.elements and n != self._space.base]
+            scarcest.add(min(solutes, key=material.weights.__getitem__, default=""))
         return [
-            [not one.is_master and one.weights.keys() <= keys for one in self.materials],
-            [not one.is_master for one in self.materials],
+            [
+                not material.is_master and material.weights.keys() <= scarcest
+                for material in self.materials
+            ],
+            [not material.is_master for material in self.materials],
         ]
