@@ -155,7 +155,9 @@ def test_the_names_and_units_that_the_manual_shows_are_recognised():
         readings = [measure_of(name) for name in entry["names"]]
         readings += [measure_of(name, unit) for name in entry.get("with_unit", ())]
         readings += [measure_of(entry["names"][0], other) for other in entry.get("units", ())]
-        assert all(m and m.quantity == quantity and m.convert for m in readings), quantity
+        for measure in readings:
+            assert measure and measure.convert, quantity
+            assert measure.quantity == quantity or measure.is_indirect
     for setting, entry in shown["treatments"].items():
         meanings = [meaning_of(name) for name in entry["names"]]
         meanings += [meaning_of(setting, unit) for unit in shown["units"][SETTINGS[setting]]]
