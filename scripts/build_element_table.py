@@ -44,14 +44,17 @@ In1.659 Sn1.62 Te1.452 Cs2.65 Ba2.176 La1.879 Ce1.825 Pr1.65 Nd1.64 Pm1.63 Sm1.8
 Tb1.781 Dy1.774 Ho1.766 Er1.756 Tm1.56 Yb1.7 Lu1.735 Hf1.578 Ta1.43 W1.367 Re1.375 Os1.352 Ir1.357
 Pt1.387 Au1.442 Tl1.716 Pb1.75 Th1.8 Pa1.61 U1.42
 """
+"""Atomic radii in Å, from Guo and Liu (2011)."""
 # matminer names the table's last three elements (Th, U, Pu) by counting on from Bi or Th.
 MISNAMED = {"Po": "Th", "At": "U", "Pa": "U", "U": "Pu"}
 FROM_VOLUME = ("Pr", "Nd", "Pm", "Tm", "Yb", "U")
 THULIUM_DENSITY = 9.32
 LATTICES = {225: "FCC", 229: "BCC", 217: "BCC", 194: "HCP"}
+"""The lattice of each space group. α-Mn (217) counts as BCC."""
 
 
 def main() -> None:
+    """Collects the element data from mendeleev and matminer, and writes the table."""
     table = fetch_table("elements").set_index("symbol")
     magpie = MagpieData(impute_nan=False)
 
@@ -69,9 +72,9 @@ def main() -> None:
 
     allen = (table.en_allen / 5.917).dropna().to_dict()
     allen["Tl"] = look_up("Ho", "AllenElectronegativity")  # Magpie's list skips La to Yb
-    early = [s for s in symbols if s in allen and s != "H" and table.group_id[s] <= 4]
-    line = np.polyfit(
-        [look_up(s, "Electronegativity") for s in early], [allen[s] for s in early], 1
+    early_groups = [s for s in symbols if s in allen and s != "H" and table.group_id[s] <= 4]
+    allen_from_pauling = np.polyfit(
+        [look_up(s, "Electronegativity") for s in early_groups], [allen[s] for s in early_groups], 1
     )
 
     rows = ["symbol mass radius pauling allen vec valence period melting mendeleev volume lattice"]
@@ -82,7 +85,7 @@ def main() -> None:
             round(table.atomic_weight[symbol], 3),
             radii[symbol],
             pauling,
-            round(allen.get(symbol, np.polyval(line, pauling)), 3),
+            round(allen.get(symbol, np.polyval(allen_from_pauling, pauling)), 3),
             group - 10 if group > 12 else group,
             look_up(symbol, "NValence"),
             table.period[symbol],

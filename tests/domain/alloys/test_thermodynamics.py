@@ -1,3 +1,5 @@
+import tomllib
+from importlib.resources import files
 from itertools import product
 
 import numpy as np
@@ -5,7 +7,7 @@ import pytest
 from scipy.optimize import linprog
 
 from alloyloop.domain.alloys.descriptors import describe_formulas, quantity
-from alloyloop.domain.alloys.energies import energies_of
+from alloyloop.domain.alloys.energies import _energy_table, energies_of
 from alloyloop.domain.alloys.thermodynamics import Solutions, stability
 
 SYSTEMS = [("Al", "Cr", "Ni"), ("Cu", "Fe", "V"), ("Nb", "Ti", "Zr"), ("Al", "Mg", "Si")]
@@ -42,6 +44,16 @@ def test_chemical_potentials_are_the_slopes_of_the_free_energy():
             after = 1.000001 * solutions.energies((x + more[:, None]) / 1.000001)
             slope = (after - solutions.energies(x))[lattice, 0] / 1e-6
             assert mu[element] == pytest.approx(slope, abs=1e-4)
+
+
+def test_the_energy_file_is_read_as_toml_reads_it_and_credits_each_section():
+    text = (files("alloyloop") / "knowledge/energies/energy_table.toml").read_text("utf-8")
+    sections = tomllib.loads(text)
+    assert all(section["source"] and section["licence"] for section in sections.values())
+    assert _energy_table()._asdict() == {
+        name: dict(row.split(":") for row in section["rows"].splitlines())
+        for name, section in sections.items()
+    }
 
 
 def test_an_absent_element_changes_nothing():

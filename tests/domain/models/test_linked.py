@@ -15,17 +15,17 @@ from alloyloop.domain.spec.properties import Property
 
 RNG = np.random.default_rng(0)
 CHEAP = RNG.normal(300, 50, 40)
-"""Nothing in the composition foretells it."""
+"""Nothing in the composition predicts it."""
 
 
-def fitted(dear, tested, cheap=CHEAP, names=("strength", "hardness")):
+def fitted(expensive, tested, cheap=CHEAP, names=("strength", "hardness")):
     goals = f'[[objectives]]\nname = "{names[0]}"\ngoal = "maximize"\nestimate = "none"\n'
     asked = spec(objectives=f'{goals}[[properties]]\nname = "{names[1]}"\nestimate = "none"')
     problem, ledger = build_problem(asked, {}), Ledger()
     alloys = problem.space.candidates(None).sample(len(cheap), np.random.default_rng(0))
     for n in range(len(cheap)):
         ledger.add([Sample(f"S-001-{n:02}", 1, alloys.candidate(n).composition, {})])
-        values = {names[1]: cheap[n]} | ({names[0]: dear[n]} if n in tested else {})
+        values = {names[1]: cheap[n]} | ({names[0]: expensive[n]} if n in tested else {})
         for name, value in values.items():
             ledger.add([Measurement(len(ledger.measurements), f"S-001-{n:02}", name, value, "")])
     return FittedModels(problem, TrainingData.of(asked, ledger)).models[names[0]]
@@ -35,7 +35,7 @@ def predicted(model):
     return model.forecast_of_samples(np.arange(40)).median()
 
 
-def test_the_line_agrees_with_least_squares_and_ignores_a_wild_pair():
+def test_the_line_agrees_with_least_squares_and_ignores_an_outlying_pair():
     x = np.linspace(0, 1, 30)
     y = 2 * x + np.random.default_rng(1).normal(0, 0.1, 30)
     plain, prior = stats.linregress(x, y), Line(0, 2, 0.3, 0.25)
@@ -52,9 +52,9 @@ def test_one_test_is_enough_for_a_known_link():
 
 @pytest.mark.parametrize("names", [("strength", "hardness"), ("life", "colour")])
 def test_the_data_decide_a_links_slope_and_sign(names):
-    dear = 2000 - 4 * CHEAP
-    errors = predicted(fitted(dear, range(15), names=names)) - dear
-    assert np.sqrt(np.mean(errors**2)) < 0.35 * dear.std()
+    expensive = 2000 - 4 * CHEAP
+    errors = predicted(fitted(expensive, range(15), names=names)) - expensive
+    assert np.sqrt(np.mean(errors**2)) < 0.35 * expensive.std()
 
 
 def test_an_unrelated_property_is_not_linked():
@@ -75,7 +75,7 @@ def test_beside_a_known_link_an_unrelated_screened_property_is_not_presumed_to_m
         for name, value in (values | ({"strength": 3 * CHEAP[n]} if n < 2 else {})).items():
             ledger.add([Measurement(len(ledger.measurements), f"S-001-{n:02}", name, value, "")])
     model = FittedModels(problem, TrainingData.of(asked, ledger)).models["strength"]
-    assert [link.guide.property.name for link in model.links] == ["hardness"]
+    assert [link.auxiliary.property.name for link in model.links] == ["hardness"]
 
 
 def test_a_few_pairs_seldom_make_a_link_by_chance():
@@ -84,13 +84,13 @@ def test_a_few_pairs_seldom_make_a_link_by_chance():
     assert not any(isinstance(model, Linked) for model in models)
 
 
-def test_wild_values_are_in_doubt_until_one_is_tested():
+def test_outliers_are_in_doubt_until_one_is_tested():
     cheap = np.append(CHEAP[:38], [800, 820])
     rough = 3 * CHEAP + np.random.default_rng(5).normal(0, 70, 40)
     untested = fitted(rough, range(12), cheap).forecast_of_samples(np.array([39]))
     assert untested.quantile(-1.5) < 1000 and untested.quantile(1.5) > 2000
-    slips = predicted(fitted(3 * CHEAP, [*range(12), 38], cheap))
-    assert slips[39] == pytest.approx(900, abs=300)
+    mistakes = predicted(fitted(3 * CHEAP, [*range(12), 38], cheap))
+    assert mistakes[39] == pytest.approx(900, abs=300)
     real = predicted(fitted(3 * cheap, [*range(12), 38], cheap))
     assert real[39] == pytest.approx(3 * 820, rel=0.05)
 
@@ -110,7 +110,7 @@ def test_a_long_tail_does_not_bend_a_straight_link():
 
 def test_the_joint_distribution_has_the_forecasts_moments():
     model = fitted(3 * CHEAP + RNG.normal(0, 20, 40), range(12))
-    alloys = model.links[0].guide.model.results.alloys.take(slice(5))
+    alloys = model.links[0].auxiliary.model.results.alloys.take(slice(5))
     joint, forecast = model.joint(alloys), model.forecast(alloys)
     assert joint.mean == pytest.approx(forecast.mean)
     assert joint.covariance().diagonal() == pytest.approx(forecast.deviation**2)

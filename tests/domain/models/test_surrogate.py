@@ -4,7 +4,7 @@ import numpy as np
 from lab_bench import spec
 
 from alloyloop.domain.alloys.descriptors import entropy
-from alloyloop.domain.models.likelihood import Beliefs
+from alloyloop.domain.models.likelihood import PropertyPrior
 from alloyloop.domain.models.results import MeasuredValues, Results
 from alloyloop.domain.models.settings import Settings
 from alloyloop.domain.models.surrogate import fit_surrogate
@@ -19,7 +19,7 @@ POOL = Pool(spec(space=f"elements = {list(SPACE.elements)}"), SPACE, {})
 def fitted(values, variances=0.0, estimates=(), **settings):
     readings = replace(MeasuredValues.single(values), variances=0 * values + variances)
     results = Results(SPACE.take(slice(len(values))), readings)
-    return fit_surrogate(POOL, results, Beliefs(estimates, 1), Settings(**settings))
+    return fit_surrogate(POOL, results, PropertyPrior(estimates, 1), Settings(**settings))
 
 
 def error(truth, count, estimates=(), **settings):

@@ -1,4 +1,4 @@
-"""Compositions: at% by element, with absent elements left out."""
+"""Compositions and treatments, and conversions between at% and wt%."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,26 +12,32 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.text import Term
 
 Composition = dict[str, float]
+"""Amounts in at% by element symbol. Absent elements are left out."""
 Treatment = dict[str, float | str]
+"""The setting of each process variable, by its name."""
 AlloyKey = tuple[tuple[str, float], ...]
+"""A composition in a rounded form that can be the key of a dictionary."""
 
 DECIMALS = 6
+"""The number of decimals to which amounts in at% are kept."""
 KEY_UNITS = 1000
-"""Alloys are looked up by thousandths of an at%; `rounding` says when two are the same."""
+"""The steps in one at% of an `AlloyKey`. `rounding` says when two alloys are the same."""
 
 
 ONE_SYSTEM = 5
-"""A table of no more elements is one library, however far it ranges."""
+"""The number of elements that separates a table of one alloy system from a compiled table."""
 _WEIGHED_DECIMALS = 4
 
 
 class Unit(Term):
+    """The unit of the amounts of elements."""
+
     ATOMIC = "at%"
     WEIGHT = "wt%"
 
 
 def normalised(amounts: Mapping[str, float]) -> Composition:
-    """Amounts in any molar unit, as at%."""
+    """The composition in at%, sorted by element, from amounts in any molar unit."""
     total = sum(amounts.values())
     # What was rounded on its way out (33.333333) must read back as the same numbers.
     scale = 1.0 if abs(total - 100) < 1e-4 else 100 / total
@@ -39,14 +45,17 @@ def normalised(amounts: Mapping[str, float]) -> Composition:
 
 
 def from_weights(weights: Mapping[str, float]) -> Composition:
+    """The composition in at%, from amounts in any unit of mass."""
     return normalised({name: weight / MASS[name] for name, weight in weights.items()})
 
 
 def weight_percent(composition: Composition) -> dict[str, float]:
+    """The amounts of a composition in wt%."""
     return normalised({name: x * MASS[name] for name, x in composition.items()})
 
 
 def in_unit(composition: Composition, unit: Unit) -> dict[str, float]:
+    """The amounts of a composition in at% or wt%, as `percent_in` rounds them."""
     if unit == Unit.ATOMIC or not composition:
         return composition
     names = list(composition)
@@ -55,23 +64,26 @@ def in_unit(composition: Composition, unit: Unit) -> dict[str, float]:
 
 
 def percent_in(fractions: Floats, elements: Sequence[str], unit: Unit) -> Floats:
-    """Atomic fractions as at% or wt%: (..., elements).
+    """Atomic fractions as at% or wt%: (..., elements) -> (..., elements).
 
-    What was a round wt% is one again, although the record has it as at% to six decimals.
+    An amount that was a round number in wt% comes back as that number, although the record keeps it
+    as at% with six decimals.
     """
     if unit == Unit.ATOMIC:
         return 100 * fractions
-    atomic = np.array([MASS[name] for name in elements])
-    mean = (fractions * atomic).sum(axis=-1, keepdims=True)
-    exact = 100 * fractions * atomic / mean
-    near = exact.round(_WEIGHED_DECIMALS)
+    masses = np.array([MASS[name] for name in elements])
+    mean_mass = (fractions * masses).sum(axis=-1, keepdims=True)
+    exact = 100 * fractions * masses / mean_mass
+    rounded = exact.round(_WEIGHED_DECIMALS)
     # Twice the most that rounding each at% to `DECIMALS` moves this amount.
-    error = 10.0**-DECIMALS * (atomic + exact / 100 * atomic.sum()) / mean
-    return np.where((np.abs(near - exact) < error) & (near > 0), near, exact.round(DECIMALS))
+    error = 10.0**-DECIMALS * (masses + exact / 100 * masses.sum()) / mean_mass
+    return np.where(
+        (np.abs(rounded - exact) < error) & (rounded > 0), rounded, exact.round(DECIMALS)
+    )
 
 
 def fractions_of(percent: Floats, elements: Sequence[str], unit: Unit) -> Floats:
-    """The inverse of `percent_in`."""
+    """Amounts in at% or wt% as atomic fractions: (..., elements) -> (..., elements)."""
     if unit == Unit.ATOMIC:
         return percent / 100
     moles = percent / np.array([MASS[name] for name in elements])
@@ -79,62 +91,79 @@ def fractions_of(percent: Floats, elements: Sequence[str], unit: Unit) -> Floats
 
 
 def base_of(amounts: Mapping[str, float]) -> str | None:
-    """The element that is most of this alloy. NiTi has none; alloy 718 has nickel."""
+    """The base element of an alloy with these percentages, or None if no element dominates.
+
+    For example, NiTi has no base, and alloy 718 has nickel.
+    """
     first, second, *_ = [*sorted(amounts.values(), reverse=True), 0, 0]
     dominant = first >= 55 or (first >= 45 and first > 2 * second)
     return max(amounts, key=lambda name: amounts[name]) if dominant else None
 
 
 def base_metal(alloys: Sequence[Mapping[str, float]]) -> str | None:
-    """The base of most of them, or of the largest group in a table of several base metals."""
+    """The base element of most alloys in a table, or None if the table has no such element.
+
+    In a table of several base metals, it is the base of the largest group.
+    """
     bases = Counter(filter(None, map(base_of, alloys)))
     if not bases:
         return None
-    (base, count), elements = bases.most_common(1)[0], {n for alloy in alloys for n in alloy}
-    mixed = bases.total() >= 0.5 * len(alloys) and len(elements) >= ONE_SYSTEM
-    return base if count >= 0.6 * len(alloys) or mixed else None
+    (base, count), elements = bases.most_common(1)[0], {name for alloy in alloys for name in alloy}
+    has_several_bases = bases.total() >= 0.5 * len(alloys) and len(elements) >= ONE_SYSTEM
+    return base if count >= 0.6 * len(alloys) or has_several_bases else None
 
 
 def alloy_key(composition: Composition) -> AlloyKey:
-    """Traces are told apart by their first three digits."""
-    return tuple(map(_keyed, sorted(composition.items())))
+    """A hashable key for a composition, with amounts rounded to thousandths of an at%.
+
+    Amounts below 0.1 at% keep three significant digits instead.
+    """
+    return tuple(map(_key_entry, sorted(composition.items())))
 
 
 @lru_cache(maxsize=2**14)
-def _keyed(amount: tuple[str, float]) -> tuple[str, float]:
+def _key_entry(amount: tuple[str, float]) -> tuple[str, float]:
+    """One (element, at%) pair as it stands in an `AlloyKey`."""
     name, x = amount
     return name, round(x * KEY_UNITS) if x >= 0.1 else float(f"{x * KEY_UNITS:.3g}")
 
 
 def largest_gap(a: Composition, b: Composition) -> float:
-    """The largest difference in any one element, in at%."""
+    """The largest difference between two compositions in any one element, in at%."""
     return max(abs(a.get(name, 0) - b.get(name, 0)) for name in a.keys() | b.keys())
 
 
 def formula(composition: Composition, order: Sequence[str] = ()) -> str:
+    """The composition as text such as `Al10Ni90`, with the elements of `order` first."""
     names = [name for name in dict.fromkeys([*order, *composition]) if name in composition]
-    return "".join(f"{name}{_shown(composition[name])}" for name in names)
+    return "".join(f"{name}{_format_amount(composition[name])}" for name in names)
 
 
 def hyphenated(amounts: Mapping[str, float], order: Sequence[str], base: str | None = None) -> str:
-    """`Ni-14Cr-4.5Al`: the base, or else the largest amount, is the balance."""
+    """The amounts as text such as `Ni-14Cr-4.5Al`, with the solutes of `order` first.
+
+    The balance is `base`, or else the element with the largest amount.
+    """
     first = base if base in amounts else max(amounts, key=lambda name: amounts[name])
     others = (
         name for name in dict.fromkeys([*order, *amounts]) if name in amounts and name != first
     )
     return "-".join(
-        [str(first), *(f"{_shown(amounts[name], _WEIGHED_DECIMALS)}{name}" for name in others)]
+        [
+            str(first),
+            *(f"{_format_amount(amounts[name], _WEIGHED_DECIMALS)}{name}" for name in others),
+        ]
     )
 
 
-def _shown(amount: float, decimals: int = 3) -> str:
-    """A trace keeps its digits, so that it reads back as the same alloy."""
+def _format_amount(amount: float, decimals: int = 3) -> str:
+    """An amount as rounded text. A trace keeps its digits, so it reads back as the same alloy."""
     shown = round(amount, decimals) if amount >= 0.1 else float(f"{amount:.{decimals}g}")
     return np.format_float_positional(shown, trim="-")
 
 
 def as_fractions(compositions: Sequence[Composition], elements: Sequence[str]) -> Floats:
-    """-> (alloys, elements), each row adding up to 1."""
+    """The compositions as a table of atomic fractions: (alloys, elements)."""
     table = [[composition.get(name, 0.0) for name in elements] for composition in compositions]
     return np.array(table, dtype=float).reshape(len(compositions), len(elements)) / 100
 
@@ -146,15 +175,16 @@ class Candidate:
     composition: Composition
     treatment: Treatment = field(default_factory=dict)
     leeway: dict[str, float] = field(default_factory=dict, compare=False)
-    """How far rounding may have moved each amount, in at%; nothing if it is exact."""
+    """How far rounding may have moved each amount, in at%. It is empty for exact amounts."""
     aim: Composition | None = field(default=None, compare=False)
-    """What was weighed out, if `composition` is an analysis."""
+    """The composition that was weighed out, if `composition` is an analysis."""
 
 
 def setting(value: float | str) -> str:
+    """A process variable's value as text, with no trailing zeros."""
     return value if isinstance(value, str) else f"{value:g}"
 
 
 def same_treatment(a: Treatment, b: Treatment) -> bool:
-    """Whether the two agree on every variable that both of them state."""
+    """Whether two treatments agree on every variable that both of them state."""
     return all(a[name] == b[name] for name in a.keys() & b.keys())

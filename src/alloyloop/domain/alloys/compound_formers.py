@@ -1,6 +1,6 @@
 """Groups of elements that are known to form a second phase together.
 
-Energies at 0 K miss the phases that entropy holds up, such as sigma and many Laves phases.
+Energies at 0 K miss the phases that entropy stabilises, such as sigma and many Laves phases.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,8 @@ from alloyloop.domain.arrays import Floats
 
 
 class Formers(NamedTuple):
+    """Two groups of elements, each as symbols with spaces, and the phase that they form."""
+
     first: str
     second: str
     phase: str
@@ -34,9 +36,12 @@ FORMERS = (
 
 
 def former_strengths(fractions: Floats, elements: Sequence[str]) -> Floats:
-    """The geometric mean of each pair of groups' fractions: -> (alloys, FORMERS)."""
+    """How strongly each alloy has each pair of groups in `FORMERS`: (alloys, pairs).
+
+    The strength is the geometric mean of the two groups' atomic fractions.
+    """
     first, second = (
-        fractions @ np.array([np.isin(elements, one[side].split()) for one in FORMERS]).T
+        fractions @ np.array([np.isin(elements, formers[side].split()) for formers in FORMERS]).T
         for side in (0, 1)
     )
     return np.sqrt(first * second)

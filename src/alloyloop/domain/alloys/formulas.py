@@ -11,7 +11,9 @@ from alloyloop.domain.alloys.grades import grade_solutes
 from alloyloop.domain.errors import Refusal
 
 LONGEST = 300
+"""The most characters that a formula may have."""
 SLACK = 3.0
+"""How far percentages may miss a total of 100, in percentage points."""
 _NUMBER = r"\d+\.?\d*|\.\d+"
 _IN = r"(?:(?<=\()in|\b(?-i:in|IN))\s+"  # The word, and not indium.
 _UNIT = re.compile(rf"\(?\s*(?:{_IN})?(at|wt|mass|mol)\.?-?\s*%\s*\)?", re.IGNORECASE)
@@ -26,23 +28,25 @@ _PLAIN = str.maketrans("·⋅∙–—−‐[]", "...----()", "\u200b\u200e\u200
 
 
 def parse_formula(text: str, ratios: bool = False) -> Composition:
-    """`Al0.5CoCrFeNi`, `(FeCoNi)86Al7Ti7`, `Ti-6Al-4V wt%` and their kin, as at%.
+    """The composition in at% that a formula names. An unclear formula is refused.
 
-    With `ratios`, `AlMg3` and `Al0.1(CoNi)` are molar ratios, as they are in a format 1 record.
+    Examples are `Al0.5CoCrFeNi`, `(FeCoNi)86Al7Ti7` and `Ti-6Al-4V wt%`. With `ratios`, `AlMg3` and
+    `Al0.1(CoNi)` are read as molar ratios, as they are in a record of format 1.
     """
     try:
         if len(text) > LONGEST:
             raise Refusal(f"it is longer than {LONGEST} characters")
-        amounts, by_weight = _amounts(_plain(text), ratios)
+        amounts, by_weight = _read_amounts(_normalised_text(text), ratios)
         if not sum(amounts.values()) > 0:
             raise Refusal("it names no element")
-    except Refusal as cause:
-        raise Refusal(f'"{text[:LONGEST]}" cannot be read as a formula: {cause}.') from None
+    except Refusal as refusal:
+        cause = f'"{text[:LONGEST]}" cannot be read as a formula: {refusal.cause}.'
+        raise Refusal(cause) from None
     return from_weights(amounts) if by_weight else normalised(amounts)
 
 
-def _plain(text: str) -> str:
-    """With round brackets only, and amounts as plain decimals."""
+def _normalised_text(text: str) -> str:
+    """The formula with only round brackets, and with its amounts as plain decimals."""
     # A superscript is a footnote's mark, and must not become a digit of an amount.
     text = re.sub("[⁰¹²³⁴-⁹]+", r"^\g<0>", text)
     text = unicodedata.normalize("NFKC", text).translate(_PLAIN).strip()
@@ -52,7 +56,8 @@ def _plain(text: str) -> str:
     return text.replace("{", "(").replace("}", ")")
 
 
-def _amounts(text: str, ratios: bool) -> tuple[dict[str, float], bool]:
+def _read_amounts(text: str, ratios: bool) -> tuple[dict[str, float], bool]:
+    """The amount of each element in a normalised formula, and whether they are by weight."""
     if "+" in text:
         raise Refusal("it is a mixture or has an addition; give the overall composition")
     if "," in text:
@@ -63,13 +68,13 @@ def _amounts(text: str, ratios: bool) -> tuple[dict[str, float], bool]:
     unit_before_element = re.search(r"%\s*[A-Z][a-z]?$", text)
     text = _UNIT.sub(" ", text)
     if units and _AMOUNTS_FIRST.fullmatch(text.strip()):
-        return _amounts_first(text), any(units)
+        return _read_amounts_first(text), any(units)
     if not re.search(r"-\s*[\d.]", text):
         if unit_before_element:
             raise Refusal('an addition needs a hyphen, as in "Cu-8 at% Al"')
         text = re.sub(r"[-_]", " ", text).strip()
-        amounts = _ratios(text)
-        if not ratios and (grade := _grade(text, sum(amounts.values()), any(units))):
+        amounts = _read_ratios(text)
+        if not ratios and (grade := _read_grade(text, sum(amounts.values()), any(units))):
             return grade, True
         _check_total(sum(amounts.values()), text, any(units))
         if not ratios:
@@ -77,11 +82,11 @@ def _amounts(text: str, ratios: bool) -> tuple[dict[str, float], bool]:
         return amounts, any(units)
     if not units:
         raise Refusal('it does not say whether the amounts are at% or wt%; add " at%" or " wt%"')
-    return _with_balance(text, any(units)), any(units)
+    return _read_with_balance(text, any(units)), any(units)
 
 
-def _amounts_first(text: str) -> dict[str, float]:
-    """As solders are written: `63Sn-37Pb`."""
+def _read_amounts_first(text: str) -> dict[str, float]:
+    """The percentages in a formula that puts each amount before its element, like `63Sn-37Pb`."""
     amounts: dict[str, float] = defaultdict(float)
     for number, word in _ADDITION.findall(text):
         amounts[_element(word)] += float(number)
@@ -90,12 +95,17 @@ def _amounts_first(text: str) -> dict[str, float]:
     return amounts
 
 
-def _grade(text: str, total: float, by_weight: bool) -> dict[str, float] | None:
-    """A grade's wt%. None for any other formula, and where the base would not be most of it."""
+def _read_grade(text: str, total: float, by_weight: bool) -> dict[str, float] | None:
+    """The amounts in wt% of a grade such as `AlMg3`, or None if the text is no grade.
+
+    It is no grade if its numbers add up to more than 50. A grade that does not say wt%, or that
+    leaves an amount open, is refused.
+    """
     parts = [(word, float(number) if number else None) for word, number in _TOKEN.findall(text)]
     if "(" in text or total > 50 or (solutes := grade_solutes(parts)) is None:
         return None
-    spelt = "-".join([parts[0][0], *(f"{'?' if x is None else f'{x:g}'}{n}" for n, x in solutes)])
+    additions = (f"?{name}" if x is None else f"{x:g}{name}" for name, x in solutes)
+    spelt = "-".join([parts[0][0], *additions])
     if not by_weight:
         as_ratios = "".join(f"{name}{1 if x is None else x:g}" for name, x in parts)
         raise Refusal(
@@ -104,13 +114,19 @@ def _grade(text: str, total: float, by_weight: bool) -> dict[str, float] | None:
         )
     if unstated := [name for name, amount in solutes if amount is None]:
         raise Refusal(f'the grade leaves the amount of {unstated[0]} open; write "{spelt} wt%"')
-    return _with_balance(spelt, True)
+    return _read_with_balance(spelt, True)
 
 
 def _check_groups(text: str, amounts: dict[str, float]) -> None:
-    """A group with no subscript could be one part in all, or one part for each element."""
+    """Refuses a bracket without an amount, if its two readings give different alloys.
+
+    Its elements could share one part, or have one part each.
+    """
     shared = re.sub(r"\)(?!\s*[\d.])", ")1", text)
-    if any(amounts.values()) and largest_gap(*map(normalised, (amounts, _ratios(shared)))) > 1e-4:
+    if (
+        any(amounts.values())
+        and largest_gap(*map(normalised, (amounts, _read_ratios(shared)))) > 1e-4
+    ):
         raise Refusal(
             "a bracket has no amount, so its elements could share one part or have one each; "
             f'write "{shared}" if they share it, or leave the brackets out'
@@ -118,7 +134,7 @@ def _check_groups(text: str, amounts: dict[str, float]) -> None:
 
 
 def _check_total(total: float, text: str, by_weight: bool) -> None:
-    """Ratios may add up to anything, but some only look like ratios."""
+    """Refuses amounts that do not add up to 100 but look like percentages, and not ratios."""
     if abs(total - 100) <= SLACK or abs(100 * total - 100) <= SLACK:
         return
     if total > 10 and _BALANCE_FIRST.fullmatch(text):
@@ -136,7 +152,10 @@ def _check_total(total: float, text: str, by_weight: bool) -> None:
 
 
 def _has_implied_balance(text: str) -> bool:
-    """Grades (`CuZn37`, `TiAl6V4`) and `Al10(CoCrFeNi)` give percentages, and leave the rest."""
+    """Whether a formula seems to give percentages and to leave the balance unstated.
+
+    Examples are `CuZn37`, `TiAl6V4` and `Al10(CoCrFeNi)`.
+    """
     parts = _TOKEN.findall(re.sub(r"\([^()]*\)", "X", text))
     amounts = [float(number) for _, number in parts if number]
     grade = _GRADE.match(text)
@@ -144,7 +163,8 @@ def _has_implied_balance(text: str) -> bool:
     return large and len(amounts) < len(parts)
 
 
-def _with_balance(text: str, by_weight: bool) -> dict[str, float]:
+def _read_with_balance(text: str, by_weight: bool) -> dict[str, float]:
+    """The percentages in a formula such as `Ti-6Al-4V`, whose first part is the balance."""
     base, *additions = text.split("-")
     amounts: dict[str, float] = defaultdict(float)
     for addition in additions:
@@ -154,7 +174,7 @@ def _with_balance(text: str, by_weight: bool) -> dict[str, float]:
     rest = 100 - sum(amounts.values())
     if rest <= 0:
         raise Refusal("the additions leave nothing for the first element")
-    shares = _ratios(base)
+    shares = _read_ratios(base)
     if not shares or re.search(r"\d", base) or (by_weight and len(shares) > 1):
         raise Refusal("the balance must be one element or, in at%, several in equal parts")
     for name, share in shares.items():
@@ -162,7 +182,8 @@ def _with_balance(text: str, by_weight: bool) -> dict[str, float]:
     return amounts
 
 
-def _ratios(text: str) -> dict[str, float]:
+def _read_ratios(text: str) -> dict[str, float]:
+    """The molar ratios in a formula such as `Al0.5CoCrFeNi`, with its brackets multiplied out."""
     groups: list[dict[str, float]] = [defaultdict(float)]
     for word, number in _TOKEN.findall(text):
         if word == "(" and not number:
@@ -182,6 +203,7 @@ def _ratios(text: str) -> dict[str, float]:
 
 
 def _element(word: str) -> str:
+    """The word itself if it is an element's symbol. Any other is refused with the likely cause."""
     if word in SYMBOLS:
         return word
     if word[:-1] in SYMBOLS and word[-1] in "xyz":

@@ -7,8 +7,8 @@ base has no amount: amounts follow their solutes (DIN, ISO) or stand before them
 
 from collections.abc import Sequence
 
-Part = tuple[str, float | None]
-"""An element, and the number that follows it."""
+FormulaPart = tuple[str, float | None]
+"""An element of a formula, and the number that follows it, if any."""
 
 _MAIN_SOLUTES = {
     "Al": "Cu Fe Li Mg Mn Si Sn Zn",
@@ -32,6 +32,7 @@ _MAIN_SOLUTES = {
     "Mo": "Re Ti",
     "W": "Re",
 }
+"""By base metal, the solutes that come first in the names of its grades."""
 _ALSO_PRINCIPAL = {"Fe", "Ni", "Co", "Ti", "Zr", "Nb", "Ta", "Mo", "W"}
 """Bases that more often head a multi-principal alloy, like `TiNbZr0.5`, than a grade."""
 _TRANSITION = {"Ti", "V", "Cr", "Mn", "Fe", "Co", "Ni", "Cu"}
@@ -41,14 +42,18 @@ _COMPOUNDS = (
     "Fe3Si FeAl2 FeAl3 FeSi2 Mg2Ca Mg2Si Mg2Sn MgZn2 Ni2Al Ni2Cr Ni3Al Ni3Mn NiAl3 Pt3Co Ti2Al "
     "Ti2Cu Ti2Pd Ti3Al TiAl2 TiAl3"
 )
+"""Intermetallic compounds whose formulas could be taken for grades."""
 _FAMILIES = "AlCuMg AlMgMn AlMgSi AlSiCu AlSiMg AlZnMg AlZnMgCu CuCrZr CuNiSi SnAgCu"
 """Grades whose names give no amount at all."""
 _BEYOND_RATIOS = 4
-"""Multi-principal alloys seldom have this many parts of one element to one of the others."""
+"""The amount from which a number is a grade's percentage, and not a molar ratio.
+
+Multi-principal alloys seldom have this many parts of one element to one of the others.
+"""
 
 
-def grade_solutes(parts: Sequence[Part]) -> list[Part] | None:
-    """The solutes with their wt% where it is stated, if the parts name a grade."""
+def grade_solutes(parts: Sequence[FormulaPart]) -> list[FormulaPart] | None:
+    """The solutes of a grade, each with its wt% or None; or None if the parts name no grade."""
     names, numbers = [name for name, _ in parts], [number for _, number in parts]
     spelt = "".join(name + ("" if number is None else f"{number:g}") for name, number in parts)
     if spelt in _FAMILIES.split():
@@ -63,13 +68,15 @@ def grade_solutes(parts: Sequence[Part]) -> list[Part] | None:
     return list(zip(names[1:], amounts, strict=True))
 
 
-def _is_multi_principal(parts: Sequence[Part], amounts: Sequence[float | None]) -> bool:
+def _is_multi_principal(parts: Sequence[FormulaPart], amounts: Sequence[float | None]) -> bool:
     """Whether the elements with no number are equal parts, and not a grade's minor solutes."""
     (base, _), (first, _) = parts[:2]
     if base in _ALSO_PRINCIPAL:
         return True
     if (amounts[0] or 0) >= _BEYOND_RATIOS:
         return False
-    bare = {name for name, number in parts[1:] if number is None}
-    among_equals = base in ("Al", "Cu") and first in _TRANSITION and len(bare & _TRANSITION) > 1
+    without_amount = {name for name, number in parts[1:] if number is None}
+    among_equals = (
+        base in ("Al", "Cu") and first in _TRANSITION and len(without_amount & _TRANSITION) > 1
+    )
     return among_equals or amounts.count(None) > 2

@@ -9,8 +9,9 @@ from alloyloop.domain.quantities.numbers import BLANKS
 from alloyloop.domain.text import fold
 
 SOLID_SOLUTIONS = ("FCC", "BCC", "HCP")
+"""The lattices of single solid solutions."""
 FAMILIES = ("carbide", "boride", "nitride", "oxide", "silicide")
-"""Each stands for any number of phases of its kind."""
+"""The labels that each stand for any number of phases of one kind."""
 _CARBIDES = ("MC", "M2C", "M3C", "M6C", "M7C3", "M23C6")
 _SPELLINGS = {
     "FCC": "a1 fcca1 fcc1 fcc2 facecenteredcubic facecentredcubic",
@@ -34,6 +35,7 @@ _SPELLINGS = {
     "multi-phase": "multi multiple two dual duplex eutectic mp mip",
     "other": "sec",
 }
+"""By standard name, the other spellings that no lab uses for anything else."""
 _NAMES = {
     fold(spelling): name for name, rest in _SPELLINGS.items() for spelling in (name, *rest.split())
 }
@@ -46,44 +48,54 @@ _CUSTOMARY = {
     "liquid": "liquid",
     **{name: fold(name) for name in _CARBIDES},
 }
-"""Usual meanings. A lab may have its own, so `labels` overrules these in `phases` too."""
+"""By standard name, the spellings that usually mean it.
+
+A lab may use them otherwise, so the spec's `labels` overrule these, in `phases` too.
+"""
 _CUSTOMARY_NAMES = {word: name for name, words in _CUSTOMARY.items() for word in words.split()}
 _IN_MIXTURES = {"orderedfcc": "L12", "orderedbcc": "B2"}
-"""Alone, these could as well be L10 or D03."""
+"""Words that are clear only in a mixture. Alone, they could also be L10 or D03."""
 _MORPHOLOGY = re.compile(r"^(two|dual|eutectic)|(eutectic|matrix|precipitates?)$")
 _KNOWN = {*_SPELLINGS, *_CUSTOMARY}
-_RUN_TOGETHER = {"fccl12": "FCC+L12", "bccb2": "B2+BCC"}
+_ONE_OR_TWO_PHASES = {"fccl12": "FCC+L12", "bccb2": "B2+BCC"}
 
 
 def phase_name(label: str, meanings: Mapping[str, str] | None = None) -> str | None:
-    """One spelling for each label (`fcc_ss` -> `FCC`, `σ + fcc` -> `FCC+sigma`); None if blank.
+    """The standard name of a phase label, or None if it is blank. An unknown label is refused.
 
-    `meanings` apply to the whole label, or else to each part of a mixture.
+    For example, `fcc_ss` gives `FCC`, and `σ + fcc` gives `FCC+sigma`. `meanings` apply to the
+    whole label, or else to each part of a mixture.
     """
-    return _name(label, tuple((meanings or {}).items()))
+    return _parse_label(label, tuple((meanings or {}).items()))
 
 
 def wanted_phases(phases: Iterable[str], labels: Mapping[str, str]) -> frozenset[str]:
-    """The names of the wanted phases. `labels` explain only words with no meaning of their own."""
-    own_words = {word: meaning for word, meaning in labels.items() if not _is_known(word)}
-    return frozenset(filter(None, (phase_name(phase, own_words) for phase in phases)))
+    """The standard names of the phases that a spec wants.
+
+    `labels` explain only the words that have no fixed meaning.
+    """
+    lab_words = {word: meaning for word, meaning in labels.items() if not _is_known(word)}
+    return frozenset(filter(None, (phase_name(phase, lab_words) for phase in phases)))
 
 
 def checked_phase_name(label: str, labels: Mapping[str, str], wanted: Set[str]) -> str | None:
-    """As `phase_name`, but refuses a mixture that may be a wanted one in other words."""
+    """The standard name of a label, refusing one that may be a wanted mixture in other words.
+
+    The result is None for a blank label.
+    """
     name = phase_name(label, labels)
-    mixtures = [one for one in sorted(wanted) if "+" in one or one == "multi-phase"]
+    mixtures = [phase for phase in sorted(wanted) if "+" in phase or phase == "multi-phase"]
     if name is None or name in wanted or not mixtures:
         return name
     if "+" not in name:
         _check_is_one_phase(label, name, labels, wanted)
         return name
-    rivals = [one for one in mixtures if one.count("+") == name.count("+")]
-    words = (word for one in (name, *rivals) for word in one.split("+"))
+    same_size = [mixture for mixture in mixtures if mixture.count("+") == name.count("+")]
+    words = (word for mixture in (name, *same_size) for word in mixture.split("+"))
     if unknown := [word for word in dict.fromkeys(words) if word not in _KNOWN]:
         lines = ", ".join(f'"{word}" = "..."' for word in unknown)
         raise Refusal(
-            f'"{label}" may or may not be the wanted {" or ".join(rivals or mixtures)}, since '
+            f'"{label}" may or may not be the wanted {" or ".join(same_size or mixtures)}, since '
             f"alloyloop does not know {' or '.join(unknown)}. Say what each word means (FCC, L12 "
             f"or other, for example) under [feasibility]: labels = {{ {lines} }}."
         )
@@ -92,13 +104,21 @@ def checked_phase_name(label: str, labels: Mapping[str, str], wanted: Set[str]) 
 
 
 def is_label(text: str) -> bool:
+    """Whether the text states a phase, and is not a blank such as "N/A"."""
     return text.strip().lower() not in BLANKS
 
 
 def _check_is_one_phase(label: str, name: str, labels: Mapping[str, str], wanted: Set[str]) -> None:
-    """`BCC_B2` is a database's name for one phase, but `BCC-B2` is often meant as two."""
-    mixture = _RUN_TOGETHER.get(_bare(label))
-    if mixture in wanted and "_" not in label and _key(label) not in map(_key, labels):
+    """Refuses a label such as `BCC-B2` that may mean one phase, or a wanted mixture of two.
+
+    With an underscore, as in `BCC_B2`, it is a database's name for one phase.
+    """
+    mixture = _ONE_OR_TWO_PHASES.get(_phase_word(label))
+    if (
+        mixture in wanted
+        and "_" not in label
+        and _spelling_key(label) not in map(_spelling_key, labels)
+    ):
         raise Refusal(
             f'"{label}" may be {name} alone, or the wanted {mixture}. Say which under '
             f'[feasibility]: labels = {{ "{label}" = "{mixture}" }}, or "{name}".'
@@ -106,38 +126,43 @@ def _check_is_one_phase(label: str, name: str, labels: Mapping[str, str], wanted
 
 
 def _check_carbides(label: str, name: str, mixtures: Iterable[str]) -> None:
-    """One side may name its carbides where the other says only `carbide`."""
+    """Refuses a label that differs from a wanted mixture only in whether it names its carbides."""
 
-    def loosely(mixture: str) -> str:
-        return _joined("carbide" if word in _CARBIDES else word for word in mixture.split("+"))
+    def with_any_carbide(mixture: str) -> str:
+        words = mixture.split("+")
+        return _mixture_name("carbide" if word in _CARBIDES else word for word in words)
 
-    for one in (one for one in mixtures if loosely(one) == loosely(name)):
-        if "carbide" in (words := f"{name}+{one}".split("+")):
+    for wanted in mixtures:
+        words = f"{name}+{wanted}".split("+")
+        if with_any_carbide(wanted) == with_any_carbide(name) and "carbide" in words:
             lines = ", ".join(f'"{word}" = "carbide"' for word in _CARBIDES if word in words)
             raise Refusal(
-                f'"{label}" may or may not be the wanted {one}. If any carbide will do, say so '
+                f'"{label}" may or may not be the wanted {wanted}. If any carbide will do, say so '
                 f"under [feasibility]: labels = {{ {lines} }}."
             )
 
 
 @lru_cache(maxsize=4096)
-def _name(label: str, meanings: tuple[tuple[str, str], ...] = ()) -> str | None:
-    meant = {_key(word): meaning for word, meaning in reversed(meanings)}
-    if _key(label) in meant:
-        return _name(meant[_key(label)])
+def _parse_label(label: str, meanings: tuple[tuple[str, str], ...] = ()) -> str | None:
+    """The standard name of a label, or None if it is blank. `meanings` are (word, meaning)."""
+    meant = {_spelling_key(word): meaning for word, meaning in reversed(meanings)}
+    if _spelling_key(label) in meant:
+        return _parse_label(meant[_spelling_key(label)])
     if not is_label(label):
         return None
-    parts = _parts(label)
+    parts = _split_mixture(label)
     names = [
-        _name(meant.get(_key(part), "")) or usual
-        for part, usual in zip(parts, _usual_names(parts), strict=True)
+        _parse_label(meant.get(_spelling_key(part), "")) or usual
+        for part, usual in zip(parts, _customary_meanings(parts), strict=True)
     ]
     # After a comma, a plain word may be a remark ("FCC, dendritic") as well as a phase.
     remark = re.search(r"[,;]\s*[a-z ]+$", label) and None in names
     if len(parts) > 1 and (any(names) or "+" in label) and not remark:
-        spelt = "+".join(name or _key(part) for name, part in zip(names, parts, strict=True))
-        return _joined(spelt.split("+"))
-    if _bare(label) == "γ":
+        spelt = "+".join(
+            name or _spelling_key(part) for name, part in zip(names, parts, strict=True)
+        )
+        return _mixture_name(spelt.split("+"))
+    if _phase_word(label) == "γ":
         raise Refusal(
             f'"{label}" is FCC in superalloys and steels, but L10 in TiAl. Say which: labels = '
             f'{{ "{label}" = "FCC" }} under [feasibility] in campaign.toml, or --label '
@@ -152,9 +177,12 @@ def _name(label: str, meanings: tuple[tuple[str, str], ...] = ()) -> str | None:
     return names[0]
 
 
-def _usual_names(parts: list[str]) -> list[str | None]:
-    """What each part means in the company of the others, if no `labels` say."""
-    words = [_bare(part) for part in parts]
+def _customary_meanings(parts: list[str]) -> list[str | None]:
+    """The usual standard name of each part of a label, or None for an unknown part.
+
+    A part's meaning can depend on the other parts.
+    """
+    words = [_phase_word(part) for part in parts]
     if len(words) == 1:
         return [_NAMES.get(words[0]) or _CUSTOMARY_NAMES.get(words[0])]
     if len(words) == 2:  # With more, one phase may be named twice: "FCC + eutectic FCC/B2".
@@ -164,30 +192,33 @@ def _usual_names(parts: list[str]) -> list[str | None]:
     return [*map((_NAMES | _CUSTOMARY_NAMES | _IN_MIXTURES | matrix).get, words)]
 
 
-def _joined(names: Iterable[str]) -> str:
+def _mixture_name(names: Iterable[str]) -> str:
+    """The names sorted and joined by `+`, with a family such as `carbide` only once."""
     ordered = sorted(names)
     return "+".join(
         name for n, name in enumerate(ordered) if name not in FAMILIES or name not in ordered[:n]
     )
 
 
-def _parts(label: str) -> list[str]:
+def _split_mixture(label: str) -> list[str]:
+    """The parts of a label that each name one phase."""
     dashed = r"(?i:(?<=γ)|(?<=gamma))\s*[-–]\s*(?=γ|(?i:gamma))"
-    return [part for part in re.split(rf"[+＋/,&;]|\band\b|{dashed}", label) if _bare(part)]
+    return [part for part in re.split(rf"[+＋/,&;]|\band\b|{dashed}", label) if _phase_word(part)]
 
 
 def _is_known(label: str) -> bool:
-    """Whether it is made of words that no lab means otherwise."""
-    return all(_bare(part) in _NAMES for part in _parts(label))
+    """Whether a label has only words whose meaning is the same in every lab."""
+    return all(_phase_word(part) in _NAMES for part in _split_mixture(label))
 
 
-def _key(word: str) -> str:
-    """γ′ is typed in many ways: γ’, γ', gamma prime."""
+def _spelling_key(word: str) -> str:
+    """The word in a form for comparison, in which γ′, γ’, γ' and gamma prime are the same."""
     plain = re.sub("gamma|ɣ", "γ", fold(word.replace("´", "'")))
     plain = re.sub('["”ʺ]|(?<=γ)-?(double-?prime|dp)', "''", plain)
     return re.sub("[′’‘ʹʼ`]|(?<=γ)-?prime", "'", plain)
 
 
-def _bare(part: str) -> str:
-    word = re.sub(r"[-.(){}$]|single|phases?|solidsolution|only", "", _key(part))
+def _phase_word(part: str) -> str:
+    """The word that names the phase, without signs and fillers such as "single" and "phase"."""
+    word = re.sub(r"[-.(){}$]|single|phases?|solidsolution|only", "", _spelling_key(part))
     return word if word in _NAMES else word.removesuffix("ss")

@@ -1,1 +1,1 @@
-"""What is learnt from the results: properties and phase."""
+"""The models of properties and of phase that are learnt from a campaign's results."""

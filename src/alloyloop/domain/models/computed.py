@@ -12,12 +12,12 @@ from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.design_space import DesignSpace
 
 _SMALLEST_SHARE = 1e-3
-"""In logarithms, no value counts as less than this share of a typical one."""
+"""The least value under a logarithmic warp, as a share of a typical value."""
 _DRAWS = 64
 
 
 class Formula:
-    """A formula on a space's alloys. `columns` gives each pool column that it names."""
+    """A formula of the spec, bound to a design space and to the pool columns that it names."""
 
     def __init__(
         self,
@@ -28,22 +28,29 @@ class Formula:
         self._expression, self._space, self._columns = expression, space, columns
 
     def on(self, alloys: Candidates) -> Callable[[Mapping[str, Floats]], Floats]:
-        """Its values for these alloys, as a function of their measured properties."""
+        """A function from the measured properties of these alloys to the formula's values."""
         return self._space.rules.formula(
             self._expression, alloys, lambda name: self._columns[name](alloys)
         )
 
     def __call__(self, alloys: Candidates) -> Floats:
-        """For a formula without measured properties. A typical value stands in for none."""
+        """The values of a formula that uses no measured property: (alloys,).
+
+        Where it has no value, its mean over the space is used.
+        """
         values = self.on(alloys)({})
         return np.where(np.isnan(values), self.warp.origin, values)
 
     @cached_property
     def warp(self) -> Warp:
-        """For a formula without measured properties, its mean and spread over the space."""
-        return _line(self.on(self._space.survey)({}))
+        """The linear warp that standardises the formula's values over the space.
+
+        It is only for a formula that uses no measured property.
+        """
+        return _linear_warp(self.on(self._space.survey)({}))
 
     def exact(self, alloys: Candidates) -> Forecast:
+        """The values of a formula without measured properties, as a certain forecast."""
         return Forecast(self.warp.latent(self(alloys)), np.full(len(alloys), CERTAIN), self.warp)
 
 
@@ -56,17 +63,24 @@ def propagated(
 ) -> Forecast:
     """The forecast of a formula, from those of its properties and the correlations of their errors.
 
-    With gᵢ as half the change in the formula's latent value when property i goes from one deviation
-    below its median to one above, the variance is Σ gᵢ ρᵢⱼ gⱼ. No property goes below its floor.
-    Without a `warp`, it is the line or the logarithm, whichever makes those changes more symmetric.
+    Let gᵢ be half the change in the formula's latent value when property i goes from one deviation
+    below its median to one above. Then the variance is Σ gᵢ ρᵢⱼ gⱼ. No property goes below its
+    entry in `floors`. Without a `warp`, it is linear or logarithmic, whichever makes those changes
+    more symmetric.
     """
 
-    def at(moved: str = "", z: float = 0) -> Floats:
-        given = {name: one.quantile(z if name == moved else 0) for name, one in forecasts.items()}
-        return formula({name: np.maximum(values, floors[name]) for name, values in given.items()})
+    def evaluated(moved: str = "", z: float = 0) -> Floats:
+        """The formula with one property moved by z deviations, and the others at their medians."""
+        properties = {
+            name: forecast.quantile(z if name == moved else 0)
+            for name, forecast in forecasts.items()
+        }
+        return formula(
+            {name: np.maximum(values, floors[name]) for name, values in properties.items()}
+        )
 
-    centre = at()
-    ends = np.array([[at(name, -1), at(name, 1)] for name in forecasts])
+    centre = evaluated()
+    ends = np.array([[evaluated(name, -1), evaluated(name, 1)] for name in forecasts])
     warp = warp or _symmetric_warp(centre, ends)
     least = _SMALLEST_SHARE * warp.origin if warp.skew else -np.inf
     mean, sides = (warp.latent(np.maximum(values, least)) for values in (centre, ends))
@@ -82,46 +96,58 @@ def sampled(
     warp: Warp | None = None,
     reported: Mapping[str, Callable[[Floats], Floats]] | None = None,
 ) -> Forecast:
-    """As `propagated`, from fixed draws, for a formula with corners such as the smallest margin.
+    """The forecast of a formula that is not smooth, from fixed draws of its properties.
 
-    It has their median. A minimum has a long lower tail, which promises no gain, so the deviation
-    fits the upper half. With each property as it is `reported`, for a reader, it fits both.
+    An example is the smallest margin to any limit. The forecast has the draws' median. A minimum
+    has a long lower tail, which offers no gain, so the deviation fits only the upper half.
+    `reported` turns each property into what a test would report; the deviation then fits all draws.
     """
     draws = []
     for normals in _normals(len(forecasts)) @ np.linalg.cholesky(correlations).T:
-        given = {n: one.quantile(z) for (n, one), z in zip(forecasts.items(), normals, strict=True)}
-        draws.append(formula({n: reported[n](x) for n, x in given.items()} if reported else given))
-    warp = warp or _line(np.array(draws))
+        properties = {
+            name: forecast.quantile(z)
+            for (name, forecast), z in zip(forecasts.items(), normals, strict=True)
+        }
+        if reported:
+            properties = {name: reported[name](values) for name, values in properties.items()}
+        draws.append(formula(properties))
+    warp = warp or _linear_warp(np.array(draws))
     latent = np.sort(warp.latent(np.array(draws)), axis=0)
     half = len(latent) // 2
     median = latent[half - 1 : half + 1].mean(axis=0)
-    spread = np.sqrt(((latent[0 if reported else half :] - median) ** 2).mean(axis=0))
+    fitted = latent if reported else latent[half:]
+    spread = np.sqrt(((fitted - median) ** 2).mean(axis=0))
     return Forecast(np.nan_to_num(median), np.maximum(np.nan_to_num(spread, nan=1), CERTAIN), warp)
 
 
 @cache
 def _normals(count: int) -> Floats:
-    """Draws whose means are exactly 0, and whose covariance is the identity: (draws, count)."""
+    """Fixed normal draws with exactly zero mean and identity covariance: (draws, count)."""
     half = np.random.default_rng(0).standard_normal((max(_DRAWS // 2, 2 * count), count))
     half = np.linalg.qr(half)[0] * np.sqrt(len(half))
     return np.vstack([half, -half])
 
 
 def _symmetric_warp(centre: Floats, ends: Floats) -> Warp:
-    """`ends` is (properties, 2, alloys)."""
+    """The linear or logarithmic warp under which `ends` lie most symmetrically about `centre`.
+
+    `centre` is (alloys,), and `ends` is (properties, 2, alloys).
+    """
     values = np.append(centre, ends)
-    warps, values = [_line(values)], values[np.isfinite(values)]
+    warps, values = [_linear_warp(values)], values[np.isfinite(values)]
     if len(values) and (values > 0).all() and (spread := np.log(values).std()):
         typical = float(np.exp(np.log(values).mean()))
         warps.append(Warp(typical, typical * spread, spread))
 
-    def lopsidedness(warp: Warp) -> float:
+    def asymmetry(warp: Warp) -> float:
+        """How unequal the latent steps down and up are under a warp, from 0 to 1."""
         gaps = warp.latent(ends) - warp.latent(centre)
         return float(np.nansum(np.abs(gaps.sum(axis=1))) / (np.nansum(np.abs(gaps)) or 1))
 
-    return min(warps, key=lopsidedness)
+    return min(warps, key=asymmetry)
 
 
-def _line(values: Floats) -> Warp:
+def _linear_warp(values: Floats) -> Warp:
+    """The linear warp that standardises the finite values."""
     known = values[np.isfinite(values)]
     return Warp(known.mean(), known.std() or 1.0) if len(known) else Warp()

@@ -20,50 +20,64 @@ from alloyloop.domain.record.conditions import same_header
 from alloyloop.domain.spec.properties import Property
 
 Condition = tuple[float | str, ...]
-"""One value for each header of a `where`, in that header's unit."""
+"""A test condition: one value for each header of a `where`, in that header's unit."""
 
 
-class Law(NamedTuple):
-    """How the logarithm of a property is expected to change. The results correct each slope."""
+class ConditionLaw(NamedTuple):
+    """The expected slopes of a property's logarithm in its test conditions.
+
+    They are typical values, which the results correct.
+    """
 
     arrhenius: float = 0.0
-    """Its slope in T₀ / T, where T₀ is the temperature of the goal."""
+    """The slope in T₀ / T, where T₀ is the goal's temperature in K."""
     stress: float = 0.0
-    """Its slope in ln stress."""
+    """The slope in ln stress."""
     time: float = 0.0
-    """Its slope in ln time."""
+    """The slope in ln time."""
 
 
 _LARSON_MILLER = np.log(10) * (20 + 2.5)
-"""T (20 + log₁₀ hours) is constant at one stress (Larson and Miller, 1952), here near 300 h."""
+"""The slope of ln life in T₀ / T near 300 h, if T (20 + log₁₀ hours) is constant at one stress.
+
+From Larson and Miller (1952).
+"""
 _LAWS = {
-    r"fatigue.*life|cycles": Law(stress=-9),  # Basquin
-    r"(creep|steady.state|minimum).*rate": Law(-_LARSON_MILLER, 6),  # Monkman-Grant and Norton
-    r"(creep|rupture).*(life|time)|time.to.(rupture|failure)|^life": Law(_LARSON_MILLER, -6),
-    r"(mass|weight).?gain|(oxide|scale).thickness": Law(-11, time=0.5),  # Parabolic growth
+    r"fatigue.*life|cycles": ConditionLaw(stress=-9),  # Basquin
+    r"(creep|steady.state|minimum).*rate": ConditionLaw(
+        -_LARSON_MILLER, 6
+    ),  # Monkman-Grant and Norton
+    r"(creep|rupture).*(life|time)|time.to.(rupture|failure)|^life": ConditionLaw(
+        _LARSON_MILLER, -6
+    ),
+    r"(mass|weight).?gain|(oxide|scale).thickness": ConditionLaw(-11, time=0.5),  # Parabolic growth
 }
+"""The law of each property whose name matches the pattern."""
 
 
 def stated_condition(measured: Property, text: str) -> Condition | None:
-    """A measurement's `conditions` in the terms of `where`; None if one is missing or unclear."""
+    """The condition of a measurement in the terms of `where`; None if it is incomplete or unclear.
+
+    `text` is the measurement's `conditions`, as JSON.
+    """
     cells: Mapping[str, str] = json.loads(text or "{}")
-    found = []
+    values = []
     for header, goal in measured.where.items():
-        title = (
-            header if header in cells else next((t for t in cells if same_header(t, header)), "")
-        )
+        title = header
+        if header not in cells:
+            title = next((other for other in cells if same_header(other, header)), "")
         try:
             value = in_terms_of(header, goal, setting_of(cells[title], title, "", "?."))
         except (KeyError, UnclearMark):
             return None
         if value is None:
             return None
-        found.append(value)
-    return tuple(found)
+        values.append(value)
+    return tuple(values)
 
 
 def in_terms_of(header: str, goal: float | str, given: Setting) -> float | str | None:
-    """A setting in the unit of the goal's; None if the two cannot be compared."""
+    """The value of a given setting in the unit of the goal's; None if they cannot be compared."""
     wanted = setting_of(goal, header, "", ".")
     if given.agrees_with(wanted):
         return wanted.value
@@ -74,6 +88,7 @@ def in_terms_of(header: str, goal: float | str, given: Setting) -> float | str |
 
 
 def goal_of(measured: Property) -> Condition:
+    """The test condition that a property's `where` names."""
     return tuple(setting_of(goal, header, "", ".").value for header, goal in measured.where.items())
 
 
@@ -83,31 +98,41 @@ class Conditions:
 
     measured: Property
     seen: Sequence[Condition]
-    """Without the goal's."""
-    law: Law | None
+    """The distinct conditions of the tests, apart from the samples' own results at the goal."""
+    law: ConditionLaw | None
 
     @classmethod
     def of(cls, measured: Property, seen: Sequence[Condition], values: Floats) -> Self:
-        """A law applies to positive values only."""
+        """A property's test conditions, with the law that its name calls for, if one applies.
+
+        A law applies only if all values are positive and the property is not already a logarithm.
+        """
         name = " ".join(measured.titles).lower()
         laws = (law for words, law in _LAWS.items() if re.search(words, name))
         applies = seen and not ((values <= 0).any() or is_logarithm(*measured.titles))
         return cls(measured, list(dict.fromkeys(seen)), next(laws, None) if applies else None)
 
     def coordinates(self, conditions: Sequence[Condition]) -> tuple[Floats, Floats]:
-        """(conditions, coordinates), with a root mean square of 1 among those seen; and the law's
-        slope in each coordinate."""
+        """The coordinates of these conditions, and the law's slope in each coordinate.
+
+        The first is (conditions, coordinates), scaled to a root mean square of 1 among those seen.
+        """
         everything = [*self.seen, *conditions]
-        axes = [one for n in range(len(self.measured.where)) for one in self._axes(n, everything)]
+        axes = [axis for n in range(len(self.measured.where)) for axis in self._axes(n, everything)]
         table = np.array([column for column, _ in axes]).reshape(len(axes), len(everything)).T
         spread = np.sqrt((table[: len(self.seen)] ** 2).sum(axis=0) / max(len(self.seen), 1))
         slopes, varies = np.array([slope for _, slope in axes]), spread > 0
         return table[len(self.seen) :, varies] / spread[varies], (slopes * spread)[varies]
 
     def _axes(self, position: int, conditions: list[Condition]) -> Iterator[tuple[Floats, float]]:
+        """The coordinates that one header of `where` gives, each as (values, the law's slope).
+
+        A word gives a column of 0 and 1 for each other word. A temperature gives its difference, or
+        T₀ / T - 1 under a law. Any other positive number gives its log ratio.
+        """
         header, given = list(self.measured.where.items())[position]
-        goal, law = setting_of(given, header, "", "."), self.law or Law()
-        cells, count = [one[position] for one in conditions], len(self.seen)
+        goal, law = setting_of(given, header, "", "."), self.law or ConditionLaw()
+        cells, count = [condition[position] for condition in conditions], len(self.seen)
         if isinstance(goal.value, str):
             for word in sorted({*map(str, cells[:count])} - {goal.value}):
                 yield np.array([cell == word for cell in cells], float), 0.0
@@ -121,22 +146,27 @@ class Conditions:
                 return
         elif (values[: count + 1] > 0).all():
             is_stress = bool(re.search("stress|σ|应力", header.lower()))
-            slope = law.time if kind == "time" else law.stress if is_stress else 0.0
+            slope = 0.0
+            if kind == "time":
+                slope = law.time
+            elif is_stress:
+                slope = law.stress
             yield np.log(np.maximum(values[1:], 1e-300) / values[0]), slope
             return
         yield values[1:] - values[0], 0.0
 
 
-def corrected_law(law: Floats, places: Floats, values: Floats, doubt: float) -> Floats:
+def corrected_law(law: Floats, coordinates: Floats, values: Floats, uncertainty: float) -> Floats:
     """The slopes of ln value, by ridge regression towards those of the law: (coordinates,).
 
-    Each has a prior deviation of `doubt` times its size. The alloys' differences count as noise.
+    `coordinates` is (values, coordinates). Each slope has a prior deviation of `uncertainty` times
+    its size. The differences between alloys count as noise.
     """
     if not (law.any() and len(values)):
         return law
-    design = (places - places.mean(axis=0)) * doubt * np.abs(law)
-    gaps = np.log(values) - places @ law
-    gaps -= gaps.mean()
-    noise = max(np.var(gaps - design @ np.linalg.lstsq(design, gaps)[0]), 1)
-    steps = np.linalg.solve(design.T @ design + noise * np.eye(len(law)), design.T @ gaps)
-    return law + doubt * np.abs(law) * steps
+    design = (coordinates - coordinates.mean(axis=0)) * uncertainty * np.abs(law)
+    residuals = np.log(values) - coordinates @ law
+    residuals -= residuals.mean()
+    noise = max(np.var(residuals - design @ np.linalg.lstsq(design, residuals)[0]), 1)
+    steps = np.linalg.solve(design.T @ design + noise * np.eye(len(law)), design.T @ residuals)
+    return law + uncertainty * np.abs(law) * steps

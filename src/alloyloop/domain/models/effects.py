@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 
 from alloyloop.domain.alloys.composition import fractions_of, setting
 from alloyloop.domain.arrays import Floats, Ints
-from alloyloop.domain.models.cross_validation import telling
+from alloyloop.domain.models.cross_validation import typical_samples
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import INTERVAL
 from alloyloop.domain.models.linked import in_units
@@ -22,14 +22,18 @@ from alloyloop.domain.numerics.kmedoids import kmedoids
 from alloyloop.domain.space.candidates import Candidates, without_inapplicable
 
 _LEVELS = 7
-_STRAY = 0.02
-"""This share of the values at each end does not count towards the range that has data."""
+_TRIMMED_SHARE = 0.02
+"""The share of the values at each end that is left out of the range that has data."""
 _MAX_CATEGORIES = 12
-_WORK, _FEWEST_MOVED, _MOST_MOVED = 1e6, 10, 40
-"""As many alloys are moved as this many kernel entries allow."""
+_WORK = 1e6
+"""The kernel entries that may be spent. They set how many alloys are moved."""
+_FEWEST_MOVED = 10
+_MOST_MOVED = 40
 
 
 class _Naming(TypedDict):
+    """The keys of an `Effect` that say what it is the effect of."""
+
     name: str
     kind: Literal["element", "variable", "category"]
     per: str
@@ -37,51 +41,60 @@ class _Naming(TypedDict):
 
 @dataclass(frozen=True)
 class _Sweep:
+    """Representative alloys, each moved through the levels of one input."""
+
     naming: _Naming
     levels: Floats
-    places: Floats
-    """The levels on the scale of the slope."""
+    positions: Floats
+    """The levels on the scale of the slope, which is log₂ for an effect per doubling."""
     counts: Floats
     """How many samples lie nearest to each level."""
     alloys: Candidates
     """The moved alloys, level after level."""
     shares: Floats
-    """Of each moved alloy in the average."""
+    """The weight of each representative alloy in the average."""
 
 
 def effects(models: FittedModels, name: str) -> list[Effect]:
-    """The largest over its range first. What never varies has none."""
-    made, model = models.data.made.take(telling(models, name)), models.models[name]
+    """The effect of each input that varies on one property, with the largest span first."""
+    made, model = models.data.made.take(typical_samples(models, name)), models.models[name]
     inputs = len(made.elements) + len(made.variables)
     most = int(np.clip(_WORK / (max(model.size, 1) * _LEVELS * inputs), _FEWEST_MOVED, _MOST_MOVED))
-    found, possible = [], models.ranges[name]
-    for sweep in (*_of_elements(models, made, most), *_of_variables(models, made, most)):
+    results, value_range = [], models.ranges[name]
+    for sweep in (*_element_sweeps(models, made, most), *_variable_sweeps(models, made, most)):
         joint = in_units(model.joint(sweep.alloys), model.warp)
         averages = np.kron(np.eye(len(sweep.levels)), sweep.shares)
-        medians = np.clip(joint.mean, possible.low, possible.high)
-        found.append(_effect(sweep, averages @ medians, averages @ joint.covariance() @ averages.T))
-    return sorted(found, key=lambda one: -one["span"])
+        medians = np.clip(joint.mean, value_range.low, value_range.high)
+        results.append(
+            _effect(sweep, averages @ medians, averages @ joint.covariance() @ averages.T)
+        )
+    return sorted(results, key=lambda effect: -effect["span"])
 
 
 def _effect(sweep: _Sweep, curve: Floats, covariance: Floats) -> Effect:
+    """The slope, span and turning points of a sweep's curve, from its values and covariance."""
+
     def margin(contrast: Floats) -> float:
+        """Half the 90% interval of a weighted sum of the curve's values."""
         return INTERVAL * float(np.sqrt(np.maximum(contrast @ covariance @ contrast, 0)))
 
-    weights, unit = sweep.counts / sweep.counts.sum(), np.eye(len(curve))
-    offsets = sweep.places - weights @ sweep.places
+    weights, identity = sweep.counts / sweep.counts.sum(), np.eye(len(curve))
+    offsets = sweep.positions - weights @ sweep.positions
     slope = weights * offsets / (weights @ offsets**2)
     change, slope_margin = float(slope @ curve), margin(slope)
-    margins = np.array([margin(row - weights) for row in unit])
+    margins = np.array([margin(row - weights) for row in identity])
 
-    def turn(sign: int) -> float | None:
+    def turning_point(sign: int) -> float | None:
+        """The level of the peak (1) or trough (-1), if it clearly differs from both ends."""
         top = int(np.argmax(sign * curve))
         clear = (
-            sign * (curve[top] - curve[end]) > margin(unit[top] - unit[end]) for end in (0, -1)
+            sign * (curve[top] - curve[end]) > margin(identity[top] - identity[end])
+            for end in (0, -1)
         )
         if not all(clear):
             return None
-        a, b, _ = np.polyfit(sweep.places[top - 1 : top + 2], curve[top - 1 : top + 2], 2)
-        return float(np.interp(-b / (2 * a), sweep.places, sweep.levels))
+        a, b, _ = np.polyfit(sweep.positions[top - 1 : top + 2], curve[top - 1 : top + 2], 2)
+        return float(np.interp(-b / (2 * a), sweep.positions, sweep.levels))
 
     return {
         **sweep.naming,
@@ -90,8 +103,8 @@ def _effect(sweep: _Sweep, curve: Floats, covariance: Floats) -> Effect:
         "high": change + slope_margin,
         "clear": abs(change) > slope_margin,
         "span": float(np.ptp(curve)),
-        "peak": turn(1),
-        "trough": turn(-1),
+        "peak": turning_point(1),
+        "trough": turning_point(-1),
         "curve": {
             "levels": sweep.levels.tolist(),
             "values": curve.tolist(),
@@ -101,7 +114,8 @@ def _effect(sweep: _Sweep, curve: Floats, covariance: Floats) -> Effect:
     }
 
 
-def _of_elements(models: FittedModels, made: Candidates, most: int) -> Iterator[_Sweep]:
+def _element_sweeps(models: FittedModels, made: Candidates, most: int) -> Iterator[_Sweep]:
+    """A sweep for each element that varies, except the balance, with at most `most` alloys."""
     space, amounts = models.spec.space, models.problem.space.rules.amounts(made)
     rows, shares = _representatives(models, made, most)
     base = made.elements.index(space.base) if space.base else None
@@ -119,7 +133,10 @@ def _of_elements(models: FittedModels, made: Candidates, most: int) -> Iterator[
 def _with_amount(
     amounts: Floats, rows: Ints, column: int, level: float, base: int | None
 ) -> Floats:
-    """The balance gives way as far as it goes; else the rest do, in proportion."""
+    """The amounts in `rows` with one element set to `level`, and still adding up to 100.
+
+    The balance makes up the difference as far as it can. Otherwise the rest do, in proportion.
+    """
     rest = np.where(np.arange(amounts.shape[1]) == column, 0, amounts)
     moved = np.where(rest[rows].any(axis=1, keepdims=True), rest[rows], rest.mean(axis=0))
     if base is not None:
@@ -129,49 +146,54 @@ def _with_amount(
     return moved
 
 
-def _of_variables(models: FittedModels, made: Candidates, most: int) -> Iterator[_Sweep]:
+def _variable_sweeps(models: FittedModels, made: Candidates, most: int) -> Iterator[_Sweep]:
+    """A sweep for each numeric variable that varies, and each category against the usual one."""
     for column, variable in enumerate(made.variables):
         stated = made.take(np.isfinite(made.settings[:, column]))
-        codes, often = np.unique(stated.settings[:, column], return_counts=True)
+        codes, frequencies = np.unique(stated.settings[:, column], return_counts=True)
         if len(codes) < 2:
             continue
         rows, shares = _representatives(models, stated, most)
-        some = stated.take(rows)
+        chosen = stated.take(rows)
         if not variable.numeric:
-            usual, *others = codes[np.argsort(-often, kind="stable")][:_MAX_CATEGORIES]
+            usual, *others = codes[np.argsort(-frequencies, kind="stable")][:_MAX_CATEGORIES]
             for code in others:
-                new, old = (setting(variable.levels[int(one)]) for one in (code, usual))
+                new, old = (setting(variable.levels[int(level)]) for level in (code, usual))
                 naming = _Naming(name=f"{variable.name} = {new}", kind="category", per=old)
-                alloys, ends = _treated(made, some, column, np.array([usual, code])), np.arange(2.0)
+                alloys = _at_levels(made, chosen, column, np.array([usual, code]))
+                ends = np.arange(2.0)
                 yield _Sweep(naming, ends, ends, np.ones(2), alloys, shares)
             continue
         values, doubled = stated.settings[:, column], variable.in_logs and codes[0] > 0
-        places, counts = _levels(np.log2(values) if doubled else values)
-        levels = 2**places if doubled else places
+        positions, counts = _levels(np.log2(values) if doubled else values)
+        levels = 2**positions if doubled else positions
         per = "doubling" if doubled else variable.stated_unit
         naming = _Naming(name=variable.name, kind="variable", per=per)
         if len(levels) > 1:
             yield _Sweep(
-                naming, levels, places, counts, _treated(made, some, column, levels), shares
+                naming, levels, positions, counts, _at_levels(made, chosen, column, levels), shares
             )
 
 
-def _treated(made: Candidates, some: Candidates, column: int, levels: Floats) -> Candidates:
-    """A variable that only applies on the new route takes its middle value."""
-    alloys = some.take(np.tile(np.arange(len(some)), len(levels)))
+def _at_levels(made: Candidates, chosen: Candidates, column: int, levels: Floats) -> Candidates:
+    """The chosen alloys at each level of one variable, level after level.
+
+    A variable that applies only at the new level takes its median among `made`.
+    """
+    alloys = chosen.take(np.tile(np.arange(len(chosen)), len(levels)))
     settings = alloys.settings.copy()
-    settings[:, column] = np.repeat(levels, len(some))
-    for variable, own, seen in zip(made.variables, settings.T, made.settings.T, strict=True):
+    settings[:, column] = np.repeat(levels, len(chosen))
+    for variable, moved, seen in zip(made.variables, settings.T, made.settings.T, strict=True):
         if variable.only_if and np.isfinite(seen).any():
-            own[np.isnan(own)] = np.nanquantile(seen, 0.5, method="nearest")
+            moved[np.isnan(moved)] = np.nanquantile(seen, 0.5, method="nearest")
     return replace(alloys, settings=without_inapplicable(made.variables, settings))
 
 
 def _levels(values: Floats) -> tuple[Floats, Floats]:
-    """Levels over the range that has data, and how many values lie nearest to each."""
+    """Up to seven levels over the range that has data, and how many values lie nearest to each."""
     values = values.round(9)
-    strays = int(_STRAY * len(values))
-    low, high = np.sort(values)[[strays, -1 - strays]]
+    trimmed = int(_TRIMMED_SHARE * len(values))
+    low, high = np.sort(values)[[trimmed, -1 - trimmed]]
     inside = values[(low <= values) & (values <= high)] if low < high else values
     if np.ptp(inside) <= 1e-5 * np.abs(inside).max():
         return inside[:1], np.ones(1)
@@ -183,8 +205,8 @@ def _levels(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _representatives(models: FittedModels, made: Candidates, most: int) -> tuple[Ints, Floats]:
-    """Medoids, each with the share of the samples that it stands for."""
-    places = models.problem.space.encode(made)
-    rows = kmedoids(places, most, np.random.default_rng(0))
-    nearest = cdist(places, places[rows]).argmin(axis=1)
-    return rows, np.bincount(nearest, minlength=len(rows)) / len(places)
+    """The rows of up to `most` medoids, and the share of the samples that each stands for."""
+    positions = models.problem.space.encode(made)
+    rows = kmedoids(positions, most, np.random.default_rng(0))
+    nearest = cdist(positions, positions[rows]).argmin(axis=1)
+    return rows, np.bincount(nearest, minlength=len(rows)) / len(positions)

@@ -11,7 +11,7 @@ from alloyloop.domain.knowledge.high_entropy import TRACE, is_near
 from alloyloop.domain.models.computed import Formula
 from alloyloop.domain.models.earlier import EarlierTable
 from alloyloop.domain.models.forecast import Forecast, Warp
-from alloyloop.domain.models.likelihood import MAX_FITTED, Beliefs
+from alloyloop.domain.models.likelihood import MAX_FITTED, PropertyPrior
 from alloyloop.domain.models.results import MeasuredValues, Results
 from alloyloop.domain.models.settings import Settings
 from alloyloop.domain.models.shipped_knowledge import Applied
@@ -23,64 +23,80 @@ from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.properties import Objective, Property
 
 _OWN_CORRELATION = 0.75
-"""The lab's own estimate comes with no error, so this is assumed. Chosen by judgement."""
+"""The correlation assumed for the lab's own estimate, which states no error. By judgement."""
 _DECADES = 1000
+"""The ratio of the largest to the smallest estimate above which its logarithm is used."""
 _MAX_CORRELATION = 0.9
-"""Another lab's values never tell all about ours."""
-_EXACT = 0.99
-"""The most for a law or a fitted model, whose error already holds what differs between labs."""
+"""The greatest correlation of an earlier table, since labs differ."""
+_MAX_SHIPPED_CORRELATION = 0.99
+"""The greatest correlation of a law or fitted model, whose error includes the labs' differences."""
 _SHARED_ERROR = 0.8
-"""The power of their correlation. Like alloys share part of an error, which then spoils no ranks.
-Among 40 neighbours from papers held out, an expected 0.31 was 0.45, and 0.73 was 0.73."""
+"""The power to which a shipped predictor's correlation is raised.
+
+Similar alloys share part of an error, and that part does not change their ranks. Among 40
+neighbours from held-out papers, an expected 0.31 was 0.45, and 0.73 was 0.73.
+"""
 _HEADROOM = 0.1
-"""A table knows an element up to its own largest atomic fraction, and this much more."""
+"""How far beyond its largest atomic fraction of an element a table still counts as covering it."""
 _SHIPPED_SIZE, _SURVEYED = 300, 500
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """One source of prior knowledge of a property, with how far it can be trusted."""
+
     source: str
+    """The name of the source, as the user sees it."""
     values: Callable[[Candidates], Floats]
-    """On any scale: the lab's results give the scale and the offset."""
+    """Gives each alloy's estimate on any scale. The lab's results set the scale and offset."""
     correlation: float
-    """With the property, over the space, as far as can be told before any result."""
+    """The expected correlation with the property over the space, before any result."""
     forecast: Callable[[Candidates], Forecast] | None = None
-    """What another lab would measure, where the source knows its own error."""
+    """Gives what another lab would measure. It is None if the source has no known error."""
     size: int = 0
-    """The kernel entries that one value takes, or their like in time."""
+    """The cost of one value, as the number of kernel entries that take as long."""
     chosen: bool = True
-    """Whether the lab named it. Such a source speaks before one that applies by default."""
+    """Whether the lab named the source, which then has priority over a default one."""
     knows: Callable[[Candidates], Bools] | None = None
-    """Whether each alloy is like those that the source was fitted on."""
+    """Gives whether each alloy is like those that the source was fitted on."""
 
 
 def own_estimate(measured: Property, formula: Formula, survey: Candidates) -> Estimate:
-    """From the `estimate` key. One that spans decades counts in logarithms, except for a target."""
+    """The estimate from the formula in a property's `estimate` key.
+
+    One that spans three decades is used as its logarithm, unless the property has a target.
+    """
     values = formula(survey)
     has_target = isinstance(measured, Objective) and measured.window
     if has_target or not 0 < _DECADES * values.min() < values.max():
         return Estimate(f'"{measured.estimate}"', formula, _OWN_CORRELATION)
 
     def logarithms(alloys: Candidates) -> Floats:
+        """The logarithm of each alloy's estimate, kept finite."""
         return np.log(np.maximum(formula(alloys), values.min() / _DECADES))
 
     return Estimate(f'"{measured.estimate}"', logarithms, _OWN_CORRELATION)
 
 
 def shipped_estimate(applied: Applied, space: DesignSpace) -> Estimate:
-    """From a law or a fitted model. Its error is that of other labs' results, so one that is
-    nearly exact is trusted as such."""
+    """The estimate from a shipped law or fitted model.
+
+    Its error is that of other labs' results, so one that is nearly exact is trusted as such.
+    """
 
     def forecast(alloys: Candidates) -> Forecast:
+        """The forecast of another lab's result for each alloy."""
         value, error, in_logs, _ = applied.answer(alloys)
         # With these constants, a latent value is the logarithm.
         return Forecast(np.log(value), error, Warp(1, 1, 1)) if in_logs else Forecast(value, error)
 
     def values(alloys: Candidates) -> Floats:
-        found = applied.answer(alloys).value
-        return np.log(found) if spans_decades else found
+        """Each alloy's prediction, or its logarithm if the predictions span decades."""
+        predicted = applied.answer(alloys).value
+        return np.log(predicted) if spans_decades else predicted
 
     def knows(alloys: Candidates) -> Bools:
+        """Whether each alloy is within the predictor's range of validity."""
         return applied.answer(alloys).known
 
     surveyed = forecast(space.survey.sample(_SURVEYED, np.random.default_rng(0)))
@@ -88,10 +104,8 @@ def shipped_estimate(applied: Applied, space: DesignSpace) -> Estimate:
     spans_decades = is_wide and not applied.needs_its_scale
     if not applied.measure.convert:
         return Estimate(applied.title, values, _OWN_CORRELATION, None, _SHIPPED_SIZE, False, knows)
-    source, correlation = (
-        f"{applied.title}, in {applied.measure.unit}",
-        _correlation(surveyed, _EXACT) ** _SHARED_ERROR,
-    )
+    source = f"{applied.title}, in {applied.measure.unit}"
+    correlation = _correlation(surveyed, _MAX_SHIPPED_CORRELATION) ** _SHARED_ERROR
     if applied.unread:
         source += f", without regard to {', '.join(applied.unread)}"
     return Estimate(source, values, correlation, forecast, _SHIPPED_SIZE, applied.is_chosen, knows)
@@ -100,91 +114,109 @@ def shipped_estimate(applied: Applied, space: DesignSpace) -> Estimate:
 def earlier_estimate(
     table: EarlierTable, name: str, space: DesignSpace, signed: bool, settings: Settings
 ) -> Estimate:
-    """From a model of that table alone. Our alloys are given its most usual own treatments."""
+    """The estimate of a property from a model that is fitted on one earlier table alone.
+
+    The campaign's alloys get the table's median for each treatment that only the table has.
+    """
     stated = np.isfinite(table.values[name])
-    own = table.own_treatments[stated]
-    own = own[:, np.isfinite(own).any(axis=0)]
-    own = own[:, np.nanmax(own, axis=0) > np.nanmin(own, axis=0)]
-    usual = np.nanmedian(own, axis=0)
+    extra = table.own_treatments[stated]
+    extra = extra[:, np.isfinite(extra).any(axis=0)]
+    extra = extra[:, np.nanmax(extra, axis=0) > np.nanmin(extra, axis=0)]
+    usual = np.nanmedian(extra, axis=0)
     variables = table.alloys.variables + tuple(
         Variable(name=f"own {n}", range=(np.nanmin(column), np.nanmax(column)))
-        for n, column in enumerate(own.T)
+        for n, column in enumerate(extra.T)
     )
     elements = table.alloys.elements
 
-    def as_theirs(alloys: Candidates, treatments: Floats) -> Candidates:
+    def in_table_terms(alloys: Candidates, treatments: Floats) -> Candidates:
+        """The alloys with the table's elements, and with these settings of its own treatments."""
         fractions = np.zeros((len(alloys), len(elements)))
         fractions[:, [elements.index(element) for element in alloys.elements]] = alloys.fractions
         treatments = np.broadcast_to(treatments, (len(alloys), len(usual)))
         return Candidates(elements, variables, fractions, np.hstack([alloys.settings, treatments]))
 
-    theirs = as_theirs(table.alloys.take(stated), np.where(np.isnan(own), usual, own))
+    listed = in_table_terms(table.alloys.take(stated), np.where(np.isnan(extra), usual, extra))
     readings = MeasuredValues.single(table.values[name][stated])
     model = fit_surrogate(
-        _Extent(theirs), Results(theirs, readings), Beliefs(signed=signed), settings
+        _TableDomain(listed), Results(listed, readings), PropertyPrior(signed=signed), settings
     )
 
     def forecast(alloys: Candidates) -> Forecast:
-        return model.forecast(as_theirs(alloys, usual), measured=True)
+        """The forecast of what the table's lab would measure for each alloy."""
+        return model.forecast(in_table_terms(alloys, usual), measured=True)
 
     def values(alloys: Candidates) -> Floats:
-        return model.median(as_theirs(alloys, usual))
+        """The median prediction for each alloy."""
+        return model.median(in_table_terms(alloys, usual))
 
     def knows(alloys: Candidates) -> Bools:
-        x, most = as_theirs(alloys, usual).fractions, theirs.fractions.max(axis=0)
+        """Whether each alloy is within the table's amounts, and near one of its alloys."""
+        x, most = in_table_terms(alloys, usual).fractions, listed.fractions.max(axis=0)
         covered = x <= np.where(most > 0, most + _HEADROOM, TRACE)
-        return covered.all(axis=1) & is_near(x, theirs.fractions)
+        return covered.all(axis=1) & is_near(x, listed.fractions)
 
-    some, unit = (
-        space.survey.sample(_SURVEYED, np.random.default_rng(0)),
-        table.foreign_units.get(name),
-    )
+    correlation = _correlation(forecast(space.survey.sample(_SURVEYED, np.random.default_rng(0))))
+    unit = table.foreign_units.get(name)
     source = f"{table.name}, in {unit}" if unit else table.name
-    return Estimate(source, values, _correlation(forecast(some)), forecast, model.size, True, knows)
+    return Estimate(source, values, correlation, forecast, model.size, True, knows)
 
 
 def joint_source(sources: Mapping[str, Estimate]) -> Estimate | None:
-    """What a formula rests on, when these stand in for its properties. All must know an alloy."""
+    """One estimate that names the sources of all properties in a formula; None without any.
+
+    It knows an alloy only if all of them do.
+    """
     if not sources:
         return None
 
     def knows(alloys: Candidates) -> Bools:
-        each = [one.knows(alloys) for one in sources.values() if one.knows]
-        return np.all([np.ones(len(alloys), dtype=bool), *each], axis=0)
+        known = [source.knows(alloys) for source in sources.values() if source.knows]
+        return np.all([np.ones(len(alloys), dtype=bool), *known], axis=0)
 
-    named = " and ".join(f"{name} ({one.source})" for name, one in sources.items())
+    named = " and ".join(f"{name} ({source.source})" for name, source in sources.items())
     return replace(next(iter(sources.values())), source=named, knows=knows)
 
 
 def _correlation(forecast: Forecast, most: float = _MAX_CORRELATION) -> float:
-    """√(signal / (signal + error)): how much its values vary, against how wrong they may be."""
+    """The correlation √(signal / (signal + error)) that a forecast implies, up to `most`.
+
+    The signal is the variance of its means, and the error is its mean predictive variance.
+    """
     signal = forecast.mean.var()
     return min(float(np.sqrt(signal / (signal + np.mean(forecast.deviation**2)))), most)
 
 
 @dataclass(frozen=True)
-class _Extent:
-    """A table's alloys, which stand in for a space."""
+class _TableDomain:
+    """An `InputDomain` that consists of a table's alloys."""
 
     survey: Candidates
 
     def scaled_amounts(self, alloys: Candidates) -> Floats:
+        """Each amount as a share of the table's largest: (alloys, elements)."""
         return alloys.fractions / self._most
 
     @cached_property
     def _most(self) -> Floats:
+        """The largest atomic fraction of each element, or infinity if it never occurs."""
         most = self.survey.fractions.max(axis=0)
         return np.where(most > 0, most, np.inf)
 
 
 class PoolColumn:
+    """A pool's column as a function of any alloy, with a model for the alloys that lack a value."""
+
     def __init__(self, pool: DesignSpace, column: str, data: TrainingData) -> None:
         self._pool, self._column = pool, column
         of_targets = pool.column(column, data.targets).tolist()
         self._of_samples = dict(zip(data.made.keys.tolist(), of_targets, strict=True))
 
     def __call__(self, alloys: Candidates) -> Floats:
-        """A sample has its target's value. An unlisted alloy's is predicted from the pool."""
+        """The column's value for each alloy: (alloys,).
+
+        A sample has the value of its target. Any other unlisted alloy's value is predicted.
+        """
         values = np.array([self._of_samples.get(key, np.nan) for key in alloys.keys.tolist()])
         missing = np.isnan(values)
         values[missing] = self._pool.column(self._column, alloys.take(missing))
@@ -194,9 +226,12 @@ class PoolColumn:
 
     @cached_property
     def _model(self) -> Surrogate:
+        """A model of the column, fitted on a sample of the pool."""
         rng = np.random.default_rng(0)
         listed = self._pool.candidates(rng)
         listed = listed.take(np.isfinite(self._pool.column(self._column, listed)))
         listed = listed.sample(MAX_FITTED, rng)
         values = self._pool.column(self._column, listed)
-        return fit_surrogate(self._pool, Results(listed, MeasuredValues.single(values)), Beliefs())
+        return fit_surrogate(
+            self._pool, Results(listed, MeasuredValues.single(values)), PropertyPrior()
+        )

@@ -10,12 +10,12 @@ import numpy as np
 
 from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.expressions.tree import Expression, Kind, names
+from alloyloop.domain.models.auxiliary import AuxiliaryProperty
 from alloyloop.domain.models.computed import Formula, propagated, sampled
 from alloyloop.domain.models.conditions import Condition
 from alloyloop.domain.models.estimates import Estimate, PoolColumn, joint_source, own_estimate
 from alloyloop.domain.models.forecast import CERTAIN, INTERVAL, Forecast, Merit, Warp, as_merit
-from alloyloop.domain.models.guide import Guide
-from alloyloop.domain.models.likelihood import Beliefs
+from alloyloop.domain.models.likelihood import PropertyPrior
 from alloyloop.domain.models.linked import Linked
 from alloyloop.domain.models.phase.classifier import Classifier, distinct_outcomes
 from alloyloop.domain.models.phase.prior import Prior, with_estimate
@@ -34,54 +34,60 @@ from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.spec.properties import Goal
 
 MIN_KNOWN = 3
-"""With fewer results, a batch is a seed. Chosen by judgement."""
+"""The fewest results from which a model is used. With fewer, a batch is a seed. By judgement."""
 _PRIOR_SIZE = 600
-"""The kernel entries that take as long as the phase prior does for one alloy."""
-_BESIDE_A_LINK = 0.4
-"""The share of an estimate's correlation that is left for it beside a link. By judgement."""
+"""The cost of the phase prior for one alloy, as the number of kernel entries that take as long."""
+_ESTIMATE_SHARE_IF_LINKED = 0.4
+"""The factor on an estimate's correlation in the model of a link's residuals. By judgement."""
 _WITHOUT_ESTIMATES = 0.3
-"""The correlation of a formula with itself, when its properties are held constant. By judgement."""
+"""The correlation assumed for a formula whose properties are held constant. By judgement."""
 _FEWEST_PROBES = 50
-"""Fewer values of a formula do not show that it keeps its sign."""
+"""The fewest values of a formula that can show that it is never negative."""
 _FLOOR = 0.02
-"""In a formula, a property that cannot be negative is at least this share of its lowest result."""
+"""In a formula, the least value of a non-negative property, as a share of its lowest result."""
 
 
 Scattering = Callable[[Candidates, dict[str, Forecast]], dict[str, Forecast]]
-"""Adds the scatter of their heats to the forecasts for some aims."""
+"""A function (aims, forecasts) -> the forecasts with the scatter of the aims' heats added."""
 
 
 class Promise(NamedTuple):
+    """How some alloys are expected to rank in one objective, from prior knowledge alone."""
+
     merits: Floats
-    """Standardised; larger is better."""
+    """The standardised merit of each alloy. Larger is better."""
     correlation: float
-    """With the true merits; 0 if nothing is known."""
+    """The expected correlation with the true merits, or 0 if nothing is known."""
 
 
 class FittedModels:
-    """Models are fitted on first use."""
+    """All models of a campaign for one state of its record. Each is fitted on first use."""
 
     def __init__(self, problem: Problem, data: TrainingData, estimates: bool = True) -> None:
-        """`estimates` says whether the lab's own estimates are used."""
+        """Prepares the models. `estimates` says whether the lab's own estimates are used."""
         self.problem, self.spec, self.data = problem.in_units(data.units), problem.spec, data
         self.settings = problem.settings
         self.space = problem.space
-        """What may be proposed: the problem's space, or a part of it."""
+        """The candidates that may be proposed: the problem's space, or a part of it."""
         self._with_estimates = estimates
         self._first_fits: dict[tuple[str, bool], Surrogate] = {}
-        """By property, and whether the model is of what a link leaves."""
-        self._patterns: Mapping[tuple[str, bool], Surrogate] = {}
+        """The first model fitted for each (property, whether it is of a link's residuals)."""
+        self._templates: Mapping[tuple[str, bool], Surrogate] = {}
+        """Models whose inputs, warp and kernels are reused, with the keys of `_first_fits`."""
         self._melt: str | Sequence[str] = ""
         self._scattering: Scattering | None = None
 
     def without(self, hidden: Bools, keep_kernels: bool) -> Self:
-        """The models as they would be if these samples had no measured property."""
-        results = {name: one.without(hidden) for name, one in self.data.results.items()}
+        """The models as they would be if the `hidden` samples had no measured property.
+
+        With `keep_kernels`, they reuse the present warps and kernels, which is much faster.
+        """
+        results = {name: values.without(hidden) for name, values in self.data.results.items()}
         other = type(self)(self.problem, replace(self.data, results=results))
         other.estimates = self.estimates
         if keep_kernels:
             _ = self.models
-            other._patterns = self._first_fits
+            other._templates = self._first_fits
         return other
 
     def unaided(self) -> Self:
@@ -96,7 +102,10 @@ class FittedModels:
     def scattered(
         self, scattering: Scattering, windows: dict[str, tuple[float, float]], data: TrainingData
     ) -> Self:
-        """The same models, for judging alloys by their heats. `data` differs in its ranking."""
+        """A copy whose forecasts include the scatter of heats, with these limits and this ranking.
+
+        `data` differs from the present training data only in its ranking.
+        """
         other = copy(self)
         other._scattering, other.windows, other.data = scattering, windows, data
         return other
@@ -107,18 +116,22 @@ class FittedModels:
         return self._scattering is not None
 
     def under(self, conditions: Mapping[str, Condition]) -> Self:
-        """The same models, with these properties predicted under other test conditions."""
+        """A copy that predicts the named properties under other test conditions."""
         if not conditions:
             return self
         other = copy(self)
-        moved = {name: self._plain[name].under(one) for name, one in conditions.items()}
+        moved = {
+            name: self._unlinked[name].under(condition) for name, condition in conditions.items()
+        }
         other.models = self.models | moved
         other.decisive = {name: other.models[name] for name in self.decisive}
         return other
 
     def of_melt(self, melt: str | Sequence[str]) -> Self:
-        """The same models, whose `expected` values are those of coupons from this melt, or from
-        these melts, one for each alloy."""
+        """A copy whose `expected` values are those of coupons from a melt.
+
+        `melt` is one melt's id, or one id for each alloy that will be asked about.
+        """
         if not melt:
             return self
         _ = self.models
@@ -128,13 +141,16 @@ class FittedModels:
         return other
 
     def within(self, runs: Runs) -> Self:
-        """The same models, for the part of the space that has these settings."""
+        """A copy that may propose only from the part of the space with these furnace runs."""
         part = copy(self)
         part.space = self.space.within(runs)
         return part
 
     def beside(self, chosen: Candidates, melts: MeltIds | None = None) -> Self:
-        """The same models, for a batch that already has these alloys, each by default a melt."""
+        """A copy that treats the chosen alloys as pending, for a batch that already has them.
+
+        Without `melts`, each is a melt of its own.
+        """
         part, data = copy(self), self.data
         if melts is None:
             melts = [f"chosen {len(data.pending) + row}" for row in range(len(chosen))]
@@ -147,17 +163,25 @@ class FittedModels:
         return part
 
     def untried(self, alloys: Candidates) -> Candidates:
-        """An imported alloy may be rounded, and may have had any level that it leaves unstated."""
+        """The alloys that have not been ordered or imported yet.
+
+        An imported alloy may be rounded, and matches any level of a variable that it leaves
+        unstated.
+        """
         alloys = alloys.without(self.data.tried)
         return alloys.take(self.problem.space.find(alloys, self.data.imported) < 0)
 
     @property
     def survey(self) -> Candidates:
+        """A fixed sample of the whole design space."""
         return self.problem.space.survey
 
     @cached_property
     def classifier(self) -> Classifier | None:
-        """None if phase is ignored and nothing has failed."""
+        """The classifier of whether an alloy comes out as wanted; None if it has nothing to go on.
+
+        That is when nothing has failed, and phase is ignored or has neither a prior nor a label.
+        """
         labels, made = self.data.feasible, self.data.made
         known, rules, space = np.isfinite(labels), self.spec.feasibility, self.problem.space
         prior: Prior | None = self.problem.prior
@@ -178,23 +202,25 @@ class FittedModels:
         return Classifier(survey, made.take(rows), labels[rows], prior, demixing, melts[rows])
 
     def _as_classified(self, alloys: Candidates) -> Candidates:
-        """Where only castings can fail, the treatment of a coupon plays no part."""
+        """The alloys as the classifier sees them: as melts, if only castings can fail."""
         return alloys.as_melts() if self.spec.melts and not self.spec.feasibility else alloys
 
     @cached_property
     def estimates(self) -> dict[str, list[Estimate]]:
-        """What is known of each measured property besides the campaign's own results."""
-        found, own = {}, self.spec.own_estimates if self._with_estimates else {}
-        for name, one in self.spec.measured.items():
-            found[name] = [*self.problem.outside_estimates[name]]
-            if name in own:
-                found[name].append(own_estimate(one, self._formula(own[name]), self.survey))
-        return found
+        """By measured property, the sources of knowledge other than the campaign's results."""
+        formulas = self.spec.own_estimates if self._with_estimates else {}
+        estimates = {}
+        for name, measured in self.spec.measured.items():
+            estimates[name] = [*self.problem.outside_estimates[name]]
+            if name in formulas:
+                formula = self._formula(formulas[name])
+                estimates[name].append(own_estimate(measured, formula, self.survey))
+        return estimates
 
     @cached_property
     def models(self) -> dict[str, Posterior]:
-        """Of each measured property: linked to others, where they tell of samples that lack it."""
-        return {name: self._linked(name) or self._plain[name] for name in self.spec.measured}
+        """The model of each measured property, linked to other properties where that helps."""
+        return {name: self._linked(name) or self._unlinked[name] for name in self.spec.measured}
 
     @cached_property
     def decisive(self) -> dict[str, Posterior]:
@@ -203,52 +229,64 @@ class FittedModels:
 
     @property
     def size(self) -> int:
-        """The kernel entries that predicting one alloy takes."""
-        own = sum(model.size for model in self.decisive.values())
-        told = sum(one.size for name in self.decisive for one in self.estimates[name])
-        return own + told + _PRIOR_SIZE * bool(self.problem.prior)
+        """The cost of predicting one alloy, as a number of kernel entries."""
+        size = sum(model.size for model in self.decisive.values())
+        size += sum(estimate.size for name in self.decisive for estimate in self.estimates[name])
+        return size + _PRIOR_SIZE if self.problem.prior else size
 
     def fit(self) -> None:
-        """Fits now what would be fitted on first use."""
+        """Fits the classifier and the models of the objectives and limits now, not on first use."""
         _ = self.classifier, self.decisive, self._derived_warps
 
     def probability(self, alloys: Candidates) -> Floats:
-        """Of each alloy coming out as wanted; 1 without a classifier."""
+        """The probability that each alloy comes out as wanted, or 1 without a classifier."""
         if not self.classifier:
             return np.ones(len(alloys))
         return self.classifier.probability(self._as_classified(alloys))
 
     def probability_of_samples(self, rows: Ints) -> Floats:
-        """Likewise, but 0 or 1 for a sample that has shown it."""
+        """The probability that each of these samples is as wanted: 0 or 1 once it has shown it."""
         shown = self.data.feasible[rows]
         return np.where(np.isnan(shown), self.probability(self.data.made.take(rows)), shown)
 
     def forecasts(self, alloys: Candidates, measured: bool = False) -> dict[str, Forecast]:
-        """Of the objectives and limits."""
-        found = {name: one.forecast(alloys, measured) for name, one in self.decisive.items()}
-        return self._completed(alloys, found)
+        """By name, the forecast of each objective and limit, and of the properties that they use.
+
+        It is of the true value or, with `measured`, of what a lab would report.
+        """
+        forecasts = {
+            name: model.forecast(alloys, measured) for name, model in self.decisive.items()
+        }
+        return self._with_formulas(alloys, forecasts)
 
     def forecasts_of_samples(self, rows: Ints) -> dict[str, Forecast]:
-        """Likewise, for rows of the training data, each with what it has shown itself."""
-        found = {name: one.forecast_of_samples(rows) for name, one in self.decisive.items()}
-        return self._completed(self.data.made.take(rows), found)
+        """By objective and limit, the forecast for these rows of the training data.
 
-    def _completed(self, alloys: Candidates, found: dict[str, Forecast]) -> dict[str, Forecast]:
-        found = found | self.computed(alloys) | self.derived(alloys, found)
-        return self._scattering(alloys, found) if self._scattering else found
+        Each sample's own melt and other measured properties are taken into account.
+        """
+        forecasts = {name: model.forecast_of_samples(rows) for name, model in self.decisive.items()}
+        return self._with_formulas(self.data.made.take(rows), forecasts)
+
+    def _with_formulas(
+        self, alloys: Candidates, forecasts: dict[str, Forecast]
+    ) -> dict[str, Forecast]:
+        """The forecasts of properties together with those of the formulas, and with any scatter."""
+        forecasts = forecasts | self.computed(alloys) | self.derived(alloys, forecasts)
+        return self._scattering(alloys, forecasts) if self._scattering else forecasts
 
     def expected(
         self, name: str, alloys: Candidates, rows: Ints | None = None
     ) -> tuple[Forecast, Estimate | None] | None:
-        """What the lab would report, and the source that stands in while it has few results.
+        """The forecast of what the lab would report, and its source; None if nothing is known.
 
-        `rows` says that the alloys are these rows of the training data.
+        The source is the estimate that is used while the lab has too few results, and None for the
+        campaign's own model. `rows` says that the alloys are these rows of the training data.
         """
         if name in self.spec.computed:
             return self._expected_of_a_formula(name, alloys, rows)
         model = self.models[name]
-        told = [one for one in self.estimates[name] if one.forecast]
-        best = max(told, key=lambda one: (one.chosen, one.correlation), default=None)
+        sources = [estimate for estimate in self.estimates[name] if estimate.forecast]
+        best = max(sources, key=lambda source: (source.chosen, source.correlation), default=None)
         if not self.is_informed(name) and best and best.forecast:
             return best.forecast(alloys), best
         if not self.data.results[name].count:
@@ -264,9 +302,9 @@ class FittedModels:
         return self.data.results[name].count >= fewest
 
     def with_interval(self, name: str, forecast: Forecast) -> Floats:
-        """The median, and the ends of the 90% interval: (3, alloys)."""
-        reach = np.where(forecast.deviation > CERTAIN, INTERVAL * forecast.deviation, 0)
-        ends = forecast.warp.value(forecast.mean + np.outer([0, -1, 1], reach))
+        """The median and the low and high ends of the 90% interval, as reported: (3, alloys)."""
+        half_width = np.where(forecast.deviation > CERTAIN, INTERVAL * forecast.deviation, 0)
+        ends = forecast.warp.value(forecast.mean + np.outer([0, -1, 1], half_width))
         if name in self.ranges:
             return self.ranges[name].as_reported(ends)
         if name == self.spec.margin:
@@ -275,14 +313,14 @@ class FittedModels:
 
     @cached_property
     def _never_negative(self) -> set[str]:
-        """The formulas of measured properties that cannot be negative, such as their ratios."""
-        found = set()
+        """The names of the formulas of measured properties that cannot be negative."""
+        formulas = set()
         for name, used in self.spec.derived.items():
             values = self.problem.probed(self.spec.computed[name])
             is_proven = np.isfinite(values).sum() >= _FEWEST_PROBES and not (values < 0).any()
-            if is_proven and all(self.ranges[one].low >= 0 for one in used):
-                found.add(name)
-        return found
+            if is_proven and all(self.ranges[used_name].low >= 0 for used_name in used):
+                formulas.add(name)
+        return formulas
 
     def computed(self, alloys: Candidates) -> dict[str, Forecast]:
         """The objectives and limits that need no measurement, as forecasts without uncertainty."""
@@ -290,22 +328,28 @@ class FittedModels:
         return {name: self.formulas[name].exact(alloys) for name in exact}
 
     def derived(self, alloys: Candidates, given: Mapping[str, Forecast]) -> dict[str, Forecast]:
-        """The objectives and limits that are formulas of the properties with these forecasts."""
-        return {n: self._propagated(n, alloys, given, w) for n, w in self._derived_warps.items()}
+        """The forecasts of the objectives and limits that are formulas of `given` properties."""
+        return {
+            name: self._propagated(name, alloys, given, warp)
+            for name, warp in self._derived_warps.items()
+        }
 
     @cached_property
     def formulas(self) -> dict[str, Formula]:
-        """Of the computed objectives and limits."""
-        return {name: self._formula(one) for name, one in self.spec.computed.items()}
+        """The formula of each computed objective and limit, by name."""
+        return {name: self._formula(expression) for name, expression in self.spec.computed.items()}
 
     def error_correlations(self, shrinkage: float) -> Floats:
-        """Between the left-out errors of `decisive`. One counts half with `shrinkage` pairs."""
+        """The correlations of the leave-one-out errors of the objectives' and limits' properties.
+
+        The matrix is shrunk towards the identity: a correlation from `shrinkage` pairs counts half.
+        """
         products = self._errors @ self._errors.T + shrinkage * np.eye(len(self._errors))
         return products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
 
     @cached_property
     def _errors(self) -> Floats:
-        """The standardised left-out errors, or 0 without a result: (decisive, samples)."""
+        """The standardised leave-one-out errors, or 0 without a result: (properties, samples)."""
         errors = np.zeros((len(self.decisive), len(self.data.made)))
         for row, name in zip(errors, self.decisive, strict=True):
             rows, forecast = self.left_out(name)
@@ -318,95 +362,112 @@ class FittedModels:
 
     def plain(self, name: str) -> Posterior:
         """The model of a property without any link to another."""
-        return self._plain[name]
+        return self._unlinked[name]
 
     def left_out(self, name: str) -> LeftOut:
-        """From composition, treatment and the other coupons of its melt alone."""
-        return self._plain[name].left_out
+        """The leave-one-out forecasts of a property, made without any link to other properties."""
+        return self._unlinked[name].left_out
 
     def direction(self, name: str) -> int:
-        """1 if more of a property is better, -1 if less is, and else 0."""
+        """1 if a property is to be maximised, -1 if it is to be minimised, and otherwise 0."""
         goals = {objective.name: objective.goal for objective in self.spec.objectives}
         return {Goal.MAXIMIZE: 1, Goal.MINIMIZE: -1}.get(goals.get(name, Goal.TARGET), 0)
 
     @cached_property
     def ranges(self) -> dict[str, ValueRange]:
-        """The values that each measured property can have."""
-        found = {}
-        for name, one in self.spec.measured.items():
+        """By measured property, the values that it can have and that its test can show."""
+        ranges = {}
+        for name, measured in self.spec.measured.items():
             earlier = [table.values[name] for table in self.problem.earlier if name in table.values]
-            shown = one.in_unit(self.data.units.get(name, one.stated_unit))
-            found[name] = ValueRange.of(shown, self.data.results[name], earlier)
-        return found
+            shown = measured.in_unit(self.data.units.get(name, measured.stated_unit))
+            ranges[name] = ValueRange.of(shown, self.data.results[name], earlier)
+        return ranges
 
     @cached_property
     def ceilings(self) -> Floats:
         """For each objective, the highest merit that a result can show: (objectives,)."""
-        return np.array(
-            [
-                0.0
-                if one.window
-                else np.inf
-                if one.computed
-                else self.ranges[one.name].ceiling(self.direction(one.name))
-                for one in self.spec.objectives
-            ]
-        )
+        ceilings = []
+        for objective in self.spec.objectives:
+            if objective.window:
+                ceilings.append(0.0)
+            elif objective.computed:
+                ceilings.append(np.inf)
+            else:
+                ceilings.append(self.ranges[objective.name].ceiling(self.direction(objective.name)))
+        return np.array(ceilings)
 
     def drifts(self, name: str) -> list[Drift]:
         """The batches and files in which a property reads high or low."""
-        return self._plain[name].drifts
+        return self._unlinked[name].drifts
 
     def drifted(self, name: str) -> Bools:
-        """Whether each sample's value of a property is from one of `drifts`."""
-        return np.isin(self.data.readings[name].sources, [one.source for one in self.drifts(name)])
+        """Whether each sample's value is from a batch or file that reads high or low."""
+        return np.isin(
+            self.data.readings[name].sources, [drift.source for drift in self.drifts(name)]
+        )
 
     def promises(self, alloys: Candidates) -> list[Promise]:
         """For each objective, how the alloys are expected to rank before any result."""
-        found = []
+        rankings = []
         for objective in self.spec.objectives:
             if objective.computed:
-                known = [self._estimate_of_a_formula(objective.name)]
+                estimates = [self._estimate_of_a_formula(objective.name)]
             else:
-                known = self.estimates[objective.name]
+                estimates = self.estimates[objective.name]
             parts = []
-            for estimate in known:
+            for estimate in estimates:
                 values = estimate.values(alloys)
                 low, high = objective.window or (-np.inf, np.inf)
                 # A target that an estimate never reaches is most likely on another scale.
                 if objective.computed or (values.min() <= high and low <= values.max()):
                     parts.append((estimate.correlation, merit(objective, values)))
-            total = sum((r**2 * _standard(values) for r, values in parts), np.zeros(len(alloys)))
-            found.append(Promise(_standard(total), max((r for r, _ in parts), default=0.0)))
-        return found
+            total = sum(
+                (r**2 * _standardised(values) for r, values in parts), np.zeros(len(alloys))
+            )
+            rankings.append(Promise(_standardised(total), max((r for r, _ in parts), default=0.0)))
+        return rankings
 
     def merits(self, forecasts: Mapping[str, Forecast], capped: bool = False) -> list[Merit]:
-        """With `capped`, no merit passes its ceiling."""
+        """The forecast of each objective as a merit, for which larger is better.
+
+        With `capped`, no merit passes its ceiling.
+        """
         pairs = zip(self.spec.objectives, self.ceilings.tolist(), strict=True)
-        return [as_merit(one, forecasts[one.name], top if capped else np.inf) for one, top in pairs]
+        return [
+            as_merit(objective, forecasts[objective.name], ceiling if capped else np.inf)
+            for objective, ceiling in pairs
+        ]
 
     @cached_property
     def windows(self) -> dict[str, tuple[float, float]]:
-        """The range that each limit allows. A limit is left out while its model does not know the
-        property's scale, since its chance would then only favour the least known alloys."""
-        found = {}
-        for one in self.spec.tested_limits:
-            if all(map(self.is_informed, self.spec.derived.get(one.name, [one.name]))):
-                possible = self.ranges.get(one.name)
-                found[one.name] = possible.window(*one.window) if possible else one.window
-        return found
+        """By limit, the range (low, high) that it allows, for the limits that the search uses.
+
+        A limit is left out while its model does not know the property's scale, since its
+        probability would then only favour the least known alloys.
+        """
+        windows = {}
+        for limit in self.spec.tested_limits:
+            if all(map(self.is_informed, self.spec.derived.get(limit.name, [limit.name]))):
+                value_range = self.ranges.get(limit.name)
+                windows[limit.name] = (
+                    value_range.window(*limit.window) if value_range else limit.window
+                )
+        return windows
 
     def log_within_limits(self, forecasts: Mapping[str, Forecast]) -> list[Floats]:
-        """For each of `windows`, ln P(the property is within it): (candidates,)."""
+        """For each limit in `windows`, ln P(the property is within it): (candidates,)."""
         return [forecasts[name].log_reliably_within(*ends) for name, ends in self.windows.items()]
 
     def _formula(self, expression: Expression) -> Formula:
-        """A pool column is modelled for the samples that the pool does not list."""
+        """The expression as a `Formula`, whose pool columns are predicted for unlisted alloys."""
         space, titles = self.problem.space, names(expression, Kind.COLUMN)
-        return Formula(expression, space, {t: PoolColumn(space, t, self.data) for t in titles})
+        return Formula(
+            expression, space, {title: PoolColumn(space, title, self.data) for title in titles}
+        )
 
     @cached_property
     def _derived_warps(self) -> dict[str, Warp]:
+        """The warp of each formula of measured properties, chosen once over the whole space."""
         used = {name for properties in self.spec.derived.values() for name in properties}
         given = {name: self.models[name].forecast(self.survey) for name in used}
         return {n: self._propagated(n, self.survey, given).warp for n in self.spec.derived}
@@ -419,23 +480,28 @@ class FittedModels:
         warp: Warp | None = None,
         searching: bool = True,
     ) -> Forecast:
+        """The forecast of a formula of measured properties, from their `given` forecasts.
+
+        `searching` is false for a forecast that a person reads.
+        """
         used, floors = self.spec.derived[name], {}
-        for one in used:
-            lowest = np.fmin.reduce(self.data.readings[one].means, initial=np.inf)
-            floors[one] = self.ranges[one].low + (_FLOOR * lowest if lowest < np.inf else 0)
-        rows = [self.spec.decisive.index(one) for one in used]
+        for term in used:
+            lowest = np.fmin.reduce(self.data.readings[term].means, initial=np.inf)
+            floors[term] = self.ranges[term].low + (_FLOOR * lowest if lowest < np.inf else 0)
+        rows = [self.spec.decisive.index(term) for term in used]
         correlations = self.error_correlations(self.settings.trade_offs)[np.ix_(rows, rows)]
-        forecasts = {one: given[one] for one in used}
+        forecasts = {term: given[term] for term in used}
         formula = self.formulas[name].on(alloys)
         if name == self.spec.margin:
             # The search sees how far within its level an alloy is, and a reader sees the level.
-            shown = None if searching else {n: self.ranges[n].as_reported for n in used}
-            return sampled(formula, forecasts, correlations, warp, shown)
+            reported = None if searching else {n: self.ranges[n].as_reported for n in used}
+            return sampled(formula, forecasts, correlations, warp, reported)
         return propagated(formula, forecasts, floors, correlations, warp)
 
     def _expected_of_a_formula(
         self, name: str, alloys: Candidates, rows: Ints | None
     ) -> tuple[Forecast, Estimate | None] | None:
+        """A formula's forecast and the source of its estimates; None if a property is unknown."""
         if name not in self.spec.derived:
             return self.formulas[name].exact(alloys), None
         given, sources = {}, {}
@@ -450,66 +516,85 @@ class FittedModels:
         return self._propagated(name, alloys, given, searching=False), joint_source(sources)
 
     def _estimate_of_a_formula(self, name: str) -> Estimate:
-        """With the best estimate of each property in it, or a constant."""
+        """The estimate of a formula, from the best estimate of each property or else a constant."""
         formula, best = self.formulas[name], {}
         if name not in self.spec.derived:
             return Estimate(name, formula, 1.0)
         for used in self.spec.derived[name]:
             constant = Estimate(used, lambda alloys: np.ones(len(alloys)), _WITHOUT_ESTIMATES)
-            best[used] = max(self.estimates[used], key=lambda e: e.correlation, default=constant)
+            best[used] = max(
+                self.estimates[used], key=lambda source: source.correlation, default=constant
+            )
 
         def values(alloys: Candidates) -> Floats:
-            found = formula.on(alloys)({used: one.values(alloys) for used, one in best.items()})
-            known = found[np.isfinite(found)]
-            return np.where(np.isnan(found), known.mean() if len(known) else 0, found)
+            results = formula.on(alloys)(
+                {used: estimate.values(alloys) for used, estimate in best.items()}
+            )
+            known = results[np.isfinite(results)]
+            return np.where(np.isnan(results), known.mean() if len(known) else 0, results)
 
-        return Estimate(name, values, min(one.correlation for one in best.values()))
+        return Estimate(name, values, min(estimate.correlation for estimate in best.values()))
 
     @cached_property
-    def _plain(self) -> dict[str, Surrogate]:
+    def _unlinked(self) -> dict[str, Surrogate]:
+        """The model of each measured property without any link to another."""
         return {name: self._fitted(name) for name in self.spec.measured}
 
     @cached_property
-    def _guides(self) -> list[Guide]:
+    def _auxiliaries(self) -> list[AuxiliaryProperty]:
+        """Each measured property in the form in which it can predict another."""
         return [
-            Guide(
-                one,
-                self._plain[name],
+            AuxiliaryProperty(
+                measured,
+                self._unlinked[name],
                 self.data.readings[name],
                 partial(self._fitted, name),
                 self.settings,
-                self.settings.wariness,
+                self.settings.outlier_is_error,
             )
-            for name, one in self.spec.measured.items()
+            for name, measured in self.spec.measured.items()
         ]
 
     def _fitted(
         self, name: str, readings: MeasuredValues | None = None, warp: Warp | None = None
     ) -> Surrogate:
-        """With a `warp`, `readings` are what a link leaves, of which estimates tell less."""
+        """A model of a property, fitted to its results or to the given `readings`.
+
+        With a `warp`, the readings are a link's residuals, about which estimates say less.
+        """
         data = self.data
         results = Results(data.made, readings, data.wrong_phase) if readings else data.results[name]
-        share = _BESIDE_A_LINK if warp else 1
-        estimates = [(one.values, share * one.correlation) for one in self.estimates[name]]
-        beliefs = Beliefs(estimates, self.direction(name), self.spec.measured[name].signed, warp)
+        share = _ESTIMATE_SHARE_IF_LINKED if warp else 1
+        estimates = [
+            (estimate.values, share * estimate.correlation) for estimate in self.estimates[name]
+        ]
+        prior = PropertyPrior(
+            estimates, self.direction(name), self.spec.measured[name].signed, warp
+        )
         key = (name, bool(warp))
-        like = self._patterns.get(key) if warp or not readings else None
-        model = fit_surrogate(self.problem.space, results, beliefs, self.settings, like)
+        like = self._templates.get(key) if warp or not readings else None
+        model = fit_surrogate(self.problem.space, results, prior, self.settings, like)
         self._first_fits.setdefault(key, model)
         return model
 
     def _linked(self, name: str) -> Linked | None:
+        """The model of a property as a line in others; None if no other helps to predict it."""
         readings = self.data.readings[name]
         lacking = np.isnan(readings.means)
-        guides = [one for one in self._guides if one.readings.exact[lacking].any()]
+        auxiliaries = [other for other in self._auxiliaries if other.readings.exact[lacking].any()]
         # A property's own tests under other conditions tell more than a line in another property.
-        if not guides or self.data.results[name].conditions:
+        if not auxiliaries or self.data.results[name].conditions:
             return None
-        one, fit = self.spec.measured[name], partial(self._fitted, name)
         return Linked.of(
-            one, readings, self._plain[name], guides, fit, name not in self.spec.awaited
+            self.spec.measured[name],
+            readings,
+            self._unlinked[name],
+            auxiliaries,
+            fit=partial(self._fitted, name),
+            screened=name not in self.spec.awaited,
         )
 
 
-def _standard(values: Floats) -> Floats:
+def _standardised(values: Floats) -> Floats:
+    """The values with a mean of 0 and a deviation of 1, or all 0 if they are constant."""
     return Scaler.of(values[:, None])(values[:, None])[:, 0]

@@ -26,10 +26,14 @@ PASS_RATE = 0.95
 """The share of heats that must meet every limit, unless a person asks for another."""
 
 # These bound the work, and were chosen by judgement.
-_SURVEYED, _SAMPLED, _NEIGHBOURS = 500, 300, 3
-"""The scatter is computed at so many candidates and samples, and interpolated between so many."""
+_SURVEYED = 500
+"""The number of candidates at which the scatter is computed."""
+_SAMPLED = 300
+"""The number of latest samples at which the scatter is computed."""
+_NEIGHBOURS = 3
+"""The number of nearest computed points between which the scatter is interpolated."""
 _LEAST_TEST_SHARE = 0.25
-"""At least this share of a model's noise is left to the test."""
+"""The least share of a model's noise that is put down to the test."""
 
 
 def has_enough_results(models: FittedModels, name: str) -> bool:
@@ -38,13 +42,14 @@ def has_enough_results(models: FittedModels, name: str) -> bool:
 
 
 class Spread(NamedTuple):
-    """How one property of the heats of each aim scatters. Each is latent, and (aims,)."""
+    """The latent scatter of one property among the heats of each aim. Arrays are (aims,)."""
 
     shift: Floats
-    """The mean of the heats, less the value at the aim. It is negative on a peak."""
+    """The mean of the heats minus the value at the aim. It is negative on a peak."""
     melting: Floats
+    """The variance that the scatter of melting causes."""
     testing: Floats
-    """Both are variances."""
+    """The variance of one test."""
 
 
 class Heats:
@@ -61,58 +66,61 @@ class Heats:
             if name not in spec.derived and not names(formula, Kind.COLUMN)
             if not {*OF_A_CHARGE} & {*names(formula, Kind.QUANTITY)}
         }
-        self.windows = models.windows | {o.name: o.window for o in spec.limits if o.name in exact}
+        self.windows = models.windows | {
+            limit.name: limit.window for limit in spec.limits if limit.name in exact
+        }
         """The range that each limit allows, for the limits that a heat can miss."""
         self.exact = [name for name in self.windows if name in exact]
-        """Those of them that are formulas of the composition and the settings."""
+        """The names in `windows` that are formulas of the composition and the settings alone."""
 
     def scattered(self, aims: Candidates, forecasts: Mapping[str, Forecast]) -> dict[str, Forecast]:
         """The forecasts for these aims, with the scatter of their heats."""
         return {**forecasts} | {
             name: replace(
                 forecasts[name],
-                mean=forecasts[name].mean + one.shift,
-                scatter=np.sqrt(one.melting + one.testing),
+                mean=forecasts[name].mean + spread.shift,
+                scatter=np.sqrt(spread.melting + spread.testing),
             )
-            for name, one in self.spreads(aims).items()
+            for name, spread in self.spreads(aims).items()
         }
 
     def spreads(self, aims: Candidates) -> dict[str, Spread]:
-        """The scatter of each property, interpolated between the places where it was computed."""
+        """By property, the scatter at each aim, interpolated between a fixed set of points."""
         if 0 < len(aims) <= _NEIGHBOURS:
             return self.spreads_at(aims)
-        places, known = self._anchors
-        gaps = cdist(self.models.problem.space.encode(aims), places, "sqeuclidean")
-        count = min(_NEIGHBOURS, len(places))
+        points, known = self._computed_spreads
+        gaps = cdist(self.models.problem.space.encode(aims), points, "sqeuclidean")
+        count = min(_NEIGHBOURS, len(points))
         nearest = np.argpartition(gaps, count - 1, axis=1)[:, :count]
         weights = 1 / (np.take_along_axis(gaps, nearest, axis=1) + 1e-12)
         weights /= weights.sum(axis=1, keepdims=True)
         return {
-            name: Spread(*((part[nearest] * weights).sum(axis=1) for part in one))
-            for name, one in known.items()
+            name: Spread(*((part[nearest] * weights).sum(axis=1) for part in spread))
+            for name, spread in known.items()
         }
 
     def spreads_at(self, aims: Candidates) -> dict[str, Spread]:
-        """The scatter of each property, computed at these very aims."""
-        medians = {name: one.forecast(aims).mean for name, one in self.models.decisive.items()}
+        """By property, the scatter at each aim, computed there without interpolation."""
+        medians = {name: model.forecast(aims).mean for name, model in self.models.decisive.items()}
         tested = self.measured(aims, medians)
         return {
             name: Spread(shift, variance, tested[name].deviation ** 2)
-            for name, (shift, variance) in self._melted(aims).items()
+            for name, (shift, variance) in self._melting_moments(aims).items()
         }
 
     def pass_rates(
         self, aims: Candidates, forecasts: Mapping[str, Forecast], widening: float = 1
     ) -> Floats:
-        """The approximate share of each aim's heats that pass. `forecasts` are the models' own.
+        """The approximate share of each aim's heats that meet every limit and the phase: (aims,).
 
-        `widening` multiplies the variance of melting.
+        `forecasts` are the models' own, without scatter. `widening` multiplies the variance of
+        melting.
         """
         log_rates, spreads = np.log(self.phase_chances(aims)), self.spreads(aims)
         for name, window in self.windows.items():
-            one, spread = forecasts[name], spreads[name]
-            variance = self.doubt(name, one) + widening * spread.melting + spread.testing
-            heat = Forecast(one.mean + widening * spread.shift, np.sqrt(variance), one.warp)
+            aim, spread = forecasts[name], spreads[name]
+            variance = self.doubt(name, aim) + widening * spread.melting + spread.testing
+            heat = Forecast(aim.mean + widening * spread.shift, np.sqrt(variance), aim.warp)
             log_rates += heat.log_within(*np.reshape(window, (2, 1)))[:, 0]
         return np.exp(log_rates)
 
@@ -137,11 +145,11 @@ class Heats:
         return self.models.probability(heats) if wanted else np.ones(len(heats))
 
     def chances_with_phase(self, heats: Candidates) -> dict[str, Floats]:
-        """As `chances`, and under `phase` that of the wanted phase, if the spec wants one."""
-        found = self.chances(heats)
+        """By limit, and under `phase` if one is wanted, the chance that each heat meets it."""
+        chances = self.chances(heats)
         if self.models.spec.feasibility:
-            found["phase"] = self.phase_chances(heats)
-        return found
+            chances["phase"] = self.phase_chances(heats)
+        return chances
 
     def pass_chances(self, heats: Candidates) -> Floats:
         """The chance that each heat has the wanted phase and meets every limit: (heats,)."""
@@ -150,74 +158,78 @@ class Heats:
     def measured(
         self, heats: Candidates, truths: Mapping[str, Floats] | None = None
     ) -> dict[str, Forecast]:
-        """What one test of each heat would give. `truths` are as for `chances`."""
+        """By property and formula, the forecast of what one test of each heat would give.
+
+        With `truths`, the latent value of each property is taken as known.
+        """
         return self._with_formulas(heats, self._tested(heats, truths))
 
     def _tested(
         self, heats: Candidates, truths: Mapping[str, Floats] | None
     ) -> dict[str, Forecast]:
-        found = {}
+        """By measured property, the forecast of one test of each heat, around any `truths`."""
+        tested = {}
         for name, model in self.models.decisive.items():
             variance = np.full(len(heats), self.test_variances[name])
             if truths is None:
-                mean, variance = (
-                    (one := model.forecast(heats)).mean,
-                    variance + self.doubt(name, one),
-                )
+                forecast = model.forecast(heats)
+                mean, variance = forecast.mean, variance + self.doubt(name, forecast)
             else:
                 mean = truths[name]
-            found[name] = Forecast(mean, np.sqrt(variance), model.warp)
-        return found
+            tested[name] = Forecast(mean, np.sqrt(variance), model.warp)
+        return tested
 
     def doubt(self, name: str, forecast: Forecast) -> Floats:
-        """The variance that is the models' own, widened as far as their scale is uncertain."""
+        """The latent variance from the model's uncertainty: the forecast's, times `inflation`."""
         return forecast.deviation**2 * self.inflation(name)
 
     def inflation(self, name: str) -> float:
         """The factor on a model's variance, for its uncertain scale and the choice of the aim."""
-        least, doubt = self.models.settings.inflation
+        least, per_heat = self.models.settings.inflation
         used = [n for n in self.models.spec.derived.get(name, [name]) if n in self.models.decisive]
         heats = min((self.models.data.results[n].heats for n in used), default=1)
-        return self.models.settings.chosen_aim * (least + doubt / max(heats, 1))
+        return self.models.settings.chosen_aim * (least + per_heat / max(heats, 1))
 
     @cached_property
     def test_variances(self) -> dict[str, float]:
         """By measured property, the latent variance of one test of a heat of known composition."""
-        data, found = self.models.data, {}
+        data, variances = self.models.data, {}
         rows = np.arange(len(data.made))[-_SAMPLED:]
         # A model's noise already holds the melting scatter of the samples that were not analysed.
-        melted = self._melted(data.made.take(rows))
+        melted = self._melting_moments(data.made.take(rows))
         for name, model in self.models.decisive.items():
             readings = data.readings[name].take(rows)
             if not (known := np.isfinite(readings.means)).any():
-                found[name] = model.noise
+                variances[name] = model.noise
                 continue
-            hidden = np.mean((melted[name][1] * self._is_nominal[rows])[known])
+            of_melting = np.mean((melted[name][1] * self._is_nominal[rows])[known])
             slopes = model.warp.slope(model.warp.latent(readings.means[known]))
             replicates = np.mean((readings.variances * readings.counts)[known] / slopes**2)
-            own = max(model.noise - hidden, _LEAST_TEST_SHARE * model.noise)
-            found[name] = float(own + replicates)
-        return found
+            of_test = max(model.noise - of_melting, _LEAST_TEST_SHARE * model.noise)
+            variances[name] = float(of_test + replicates)
+        return variances
 
     @cached_property
     def _is_nominal(self) -> Bools:
         """Whether each sample is known only by its aim: it was ordered, or it lies on the grid."""
         data, steps = self.models.data, self.models.spec.space.steps
-        amounts = self.axes.points(data.made)[:, [self.axes.names.index(name) for name in steps]]
-        counts = amounts / np.array([*steps.values()])
-        on_grid = bool(steps) & (np.abs(counts - counts.round()) < 1e-2).all(axis=1)
-        ordered = np.array([one.sample.was_ordered for one in data.ranking.records], dtype=bool)
-        return (ordered | on_grid) & (data.made.keys == data.targets.keys)
+        aimed = np.array([record.sample.was_ordered for record in data.ranking.records], dtype=bool)
+        if steps:
+            columns = [self.axes.names.index(name) for name in steps]
+            counts = self.axes.points(data.made)[:, columns] / np.array([*steps.values()])
+            aimed |= (np.abs(counts - counts.round()) < 1e-2).all(axis=1)
+        return aimed & (data.made.keys == data.targets.keys)
 
     @cached_property
-    def _anchors(self) -> tuple[Floats, dict[str, Spread]]:
+    def _computed_spreads(self) -> tuple[Floats, dict[str, Spread]]:
+        """The encoded points between which `spreads` interpolates, and the scatter at them."""
         models = self.models
         aims = models.survey.sample(_SURVEYED, np.random.default_rng(0))
         aims = aims.join(models.data.targets.take(slice(-_SAMPLED, None)))
         return models.problem.space.encode(aims), self.spreads_at(aims)
 
-    def _melted(self, aims: Candidates) -> dict[str, tuple[Floats, Floats]]:
-        """The shift and the variance that melting gives each property of each aim.
+    def _melting_moments(self, aims: Candidates) -> dict[str, tuple[Floats, Floats]]:
+        """By property, the latent shift and the variance that melting causes at each aim.
 
         Each axis is integrated on its own, by the three-point Gauss-Hermite rule.
         """
@@ -227,18 +239,19 @@ class Heats:
         heats = self.axes.moved(aims, deviations[:, None] * steps)
         medians = {
             name: Forecast(
-                one.warp.latent(one.median(heats)), np.full(len(heats), CERTAIN), one.warp
+                model.warp.latent(model.median(heats)), np.full(len(heats), CERTAIN), model.warp
             )
-            for name, one in self.models.decisive.items()
+            for name, model in self.models.decisive.items()
         }
-        found = {}
-        for name, one in self._with_formulas(heats, medians).items():
-            values = one.mean.reshape(len(aims), len(steps))
+        moments = {}
+        for name, median in self._with_formulas(heats, medians).items():
+            values = median.mean.reshape(len(aims), len(steps))
             gaps = (values[:, 1:] - values[:, :1]).reshape(len(aims), 2, len(directions))
             shifts = gaps.sum(axis=1) / 6
-            found[name] = shifts.sum(axis=1), ((gaps**2).sum(axis=1) / 6 - shifts**2).sum(axis=1)
-        return found
+            moments[name] = shifts.sum(axis=1), ((gaps**2).sum(axis=1) / 6 - shifts**2).sum(axis=1)
+        return moments
 
     def _with_formulas(self, heats: Candidates, given: dict[str, Forecast]) -> dict[str, Forecast]:
+        """The `given` forecasts, with those of the formulas that a heat is judged on."""
         exact = {name: self.models.formulas[name].exact(heats) for name in self.exact}
         return given | exact | self.models.derived(heats, given)

@@ -1,4 +1,9 @@
-"""What a property may be like: the kernels that are averaged over, and their evidence."""
+"""The kernels that the model of a property averages over, and their evidence.
+
+There are three kinds. Kernels drawn from a wide prior suit few or noisy results. One fitted kernel
+suits smooth properties. Sparse kernels suit a property that follows a rule of mixtures, or a line
+in one descriptor or estimate.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,31 +13,31 @@ import numpy as np
 from numpy.random import Generator
 
 from alloyloop.domain.arrays import Floats
-from alloyloop.domain.models.inputs import Inputs, width
+from alloyloop.domain.models.inputs import ModelInputs, width
 from alloyloop.domain.models.settings import LogNormal, Settings
 from alloyloop.domain.numerics.gp import Covariance, Kernel, Observations, Part, Term
 from alloyloop.domain.numerics.kernels import exponential, matern
 
 _SHAPES = (matern, matern, exponential)
 _FEWEST_ON_A_LINE = 6
-"""Fewer distinct values than this lie on some line by chance."""
+"""The fewest distinct values for which sparse kernels are tried. Fewer fit some line by chance."""
 
-Weighted = list[tuple[Covariance, float]]
-"""Kernels with their probabilities."""
+WeightedKernels = list[tuple[Covariance, float]]
+"""Kernels, each with its weight."""
 
 
 def likely_kernels(
-    inputs: Inputs,
+    inputs: ModelInputs,
     data: Observations,
     correlations: Floats,
     laws: Floats,
     most: int,
     settings: Settings,
-) -> Weighted:
-    """At most `most` kernels, by systematic resampling from the posterior.
+) -> WeightedKernels:
+    """At most `most` kernels with their weights, by systematic resampling from the posterior.
 
-    `correlations` are those expected of the estimates. `laws` has the latent slope in each
-    coordinate of the test conditions that was taken out of the values, and may be wrong.
+    `correlations` are the expected ones of the estimates. `laws` has the latent slope in each
+    coordinate of the test conditions that was taken out of the values, and that may be wrong.
     """
     if not (len(data.lows) or len(correlations)):
         # With a trend, the corners of the space would be the least known, and so the most sought.
@@ -41,48 +46,60 @@ def likely_kernels(
         parts += _melt_offsets(inputs, settings.melt_noise[0])
         return [(Covariance(parts, settings.noise[0]), 1.0)]
     rng = np.random.default_rng(len(data.lows))
-    priors = _drawn(inputs, correlations, rng, settings) + _sparse(inputs, data, settings)
+    priors = _drawn_kernels(inputs, correlations, rng, settings) + _sparse_kernels(
+        inputs, data, settings
+    )
     if len(laws):
-        trend = Part(inputs.conditions, 1.0, np.hypot(1, settings.law_doubt * laws))
-        priors = [(one.plus(trend), odds) for one, odds in priors]
+        trend = Part(inputs.conditions, 1.0, np.hypot(1, settings.law_uncertainty * laws))
+        priors = [(kernel.plus(trend), odds) for kernel, odds in priors]
     if data.lows.any():
         with suppress(np.linalg.LinAlgError):
-            best = (smooth := _smooth(inputs, settings)).fit(data)
+            best = (smooth := _smooth_kernel(inputs, settings)).fit(data)
             occam = settings.curve_occam if inputs.curves else settings.occam
-            price = smooth.neg_log_prior(best) + occam * np.log(len(data.lows))
+            penalty = smooth.neg_log_prior(best) + occam * np.log(len(data.lows))
             fitted = smooth.covariance(best)
             fitted = fitted.plus(trend) if len(laws) else fitted
-            priors.append((fitted, np.exp(-price)))
+            priors.append((fitted, np.exp(-penalty)))
     scored = [
         pair
-        for one, odds in priors
-        for pair in _with_drifts(one, np.log(odds), inputs, data, settings)
+        for kernel, odds in priors
+        for pair in _with_drifts(kernel, np.log(odds), inputs, data, settings)
     ]
     logs = np.array([log for _, log in scored])
     weights = np.exp(settings.tempering * (logs - logs.max()))
     order = np.argsort(-weights, kind="stable")
-    places = np.searchsorted(
+    picks = np.searchsorted(
         np.cumsum(weights[order]) / weights.sum(), (np.arange(most) + 0.5) / most
     )
-    chosen, counts = np.unique(order[places], return_counts=True)
+    chosen, counts = np.unique(order[picks], return_counts=True)
     return [(scored[n][0], count / most) for n, count in zip(chosen, counts.tolist(), strict=True)]
 
 
-def warp_evidence(inputs: Inputs, data: Observations, linear: bool, settings: Settings) -> float:
-    """The log evidence of a few typical kernels. Sparse ones count only under a `linear` warp."""
-    smooth = _smooth(inputs, settings)
+def warp_evidence(
+    inputs: ModelInputs, data: Observations, linear: bool, settings: Settings
+) -> float:
+    """The best log evidence of a few typical kernels, by which warps are compared.
+
+    Sparse kernels are considered only if the warp is `linear`.
+    """
+    smooth = _smooth_kernel(inputs, settings)
     kernels = [(replace(smooth.covariance(smooth.prior_mode), noise=0.05), 1.0)]
-    kernels += _sparse(inputs, data, settings) if linear else []
-    return max(np.log(odds) + one.sites(data).log_evidence for one, odds in kernels)
+    if linear:
+        kernels += _sparse_kernels(inputs, data, settings)
+    return max(np.log(odds) + kernel.sites(data).log_evidence for kernel, odds in kernels)
 
 
 def _with_drifts(
-    kernel: Covariance, log_prior: float, inputs: Inputs, data: Observations, settings: Settings
+    kernel: Covariance,
+    log_prior: float,
+    inputs: ModelInputs,
+    data: Observations,
+    settings: Settings,
 ) -> Iterator[tuple[Covariance, float]]:
-    """The kernel with its log posterior, and then with an offset for each source that needs one.
+    """Pairs (kernel, log posterior): the kernel itself, then with each likely offset added in turn.
 
-    An offset of variance v on the values marked by g multiplies the evidence by
-    exp(v (uᵀr)² / 2s) / √s, where u = W g, r are the whitened residuals, and s = 1 + v uᵀu.
+    An offset of variance v on the values marked by g multiplies the evidence by exp(v (uᵀr)² / 2s)
+    / √s. Here u = W g for the kernel's whitener W, r are the whitened residuals, and s = 1 + v uᵀu.
     """
     odds, variance = settings.drift[0], settings.drift[1] ** 2
     free = np.arange(inputs.sources.start, inputs.sources.stop)
@@ -96,15 +113,22 @@ def _with_drifts(
         gains = (variance * (sites.residuals @ marks) ** 2 / spread - np.log(spread)) / 2
         # An outlier is the only source with one value, and is as likely as not to be an error.
         priors = np.where(data.inputs[:, free].sum(axis=0) == 1, 0, np.log(odds))
-        if (gains + priors)[best := (gains + priors).argmax()] < -1:
+        log_odds = gains + priors
+        best = log_odds.argmax()
+        if log_odds[best] < -1:
             return
         column, free = int(free[best]), np.delete(free, best)
         kernel = kernel.plus(Part(slice(column, column + 1), variance, 1.0))
         log_prior += priors[best]
 
 
-def _smooth(inputs: Inputs, settings: Settings) -> Kernel:
-    """For fitting: composition, descriptors and estimates each give a trend and a local part."""
+def _smooth_kernel(inputs: ModelInputs, settings: Settings) -> Kernel:
+    """The kernel whose hyperparameters are fitted, with their priors.
+
+    It has Matérn and linear terms in the composition and in the descriptors, curvature, and a line
+    in the estimates. With curves, it gains a curve that all alloys share, and one more coordinate:
+    a fitted sum of all inputs, along which time can trade against temperature.
+    """
     count, (trend, deviation) = width(inputs.described), settings.trend
     length = (settings.local_length[0] * np.sqrt(count), settings.local_length[1])
     terms = [
@@ -125,8 +149,11 @@ def _smooth(inputs: Inputs, settings: Settings) -> Kernel:
     return Kernel(terms, settings.curve_noise if inputs.curves else settings.fitted_noise)
 
 
-def _curve_direction(inputs: Inputs, settings: Settings) -> tuple[Floats, Floats]:
-    """The prior of the direction among the `plain` inputs. An amount's weight moves the peak."""
+def _curve_direction(inputs: ModelInputs, settings: Settings) -> tuple[Floats, Floats]:
+    """The prior mean and deviation of each `plain` input's weight in the direction of a curve.
+
+    The weight of an amount lets a curve's peak move with the composition.
+    """
     weight, of_amounts, of_treatments = settings.curve_direction
     amounts, treatments = width(inputs.amounts), np.zeros(width(inputs.treatments))
     treatments[inputs.progress] = weight / np.sqrt(width(inputs.progress) or 1)
@@ -134,12 +161,13 @@ def _curve_direction(inputs: Inputs, settings: Settings) -> tuple[Floats, Floats
     return np.append(np.zeros(amounts), treatments), deviations
 
 
-def _melt_offsets(inputs: Inputs, variance: float) -> list[Part]:
+def _melt_offsets(inputs: ModelInputs, variance: float) -> list[Part]:
+    """A list with the kernel part for the offsets of melts; empty if no melt has two samples."""
     return [Part(inputs.melt, variance, 1.0, grouped=True)] if width(inputs.melt) else []
 
 
-def _relevance(inputs: Inputs, settings: Settings) -> list[Floats]:
-    """How much each of the standard inputs is expected to matter, by group."""
+def _relevance(inputs: ModelInputs, settings: Settings) -> list[Floats]:
+    """The expected weights of the amounts, treatments, descriptors and estimates: four arrays."""
     treatments, described = width(inputs.treatments), width(inputs.described)
     of_treatments = np.full(treatments, settings.setting_weight / np.sqrt(treatments or 1))
     if inputs.curves:
@@ -152,49 +180,56 @@ def _relevance(inputs: Inputs, settings: Settings) -> list[Floats]:
     ]
 
 
-def _drawn(inputs: Inputs, correlations: Floats, rng: Generator, settings: Settings) -> Weighted:
-    """Draws of which inputs matter, over what length, how linearly and with how much noise.
+def _drawn_kernels(
+    inputs: ModelInputs, correlations: Floats, rng: Generator, settings: Settings
+) -> WeightedKernels:
+    """Kernels drawn from the prior, each with its prior probability.
 
-    Given estimates, every other kernel starts from them, and the rest never see them.
+    Each draw sets which inputs matter, the length scale, the roughness, the linear share and the
+    noise. Given estimates, every other kernel starts from them, and the rest never see them.
     """
 
-    def drawn(prior: LogNormal) -> float:
+    def draw(prior: LogNormal) -> float:
         return float(rng.lognormal(np.log(prior[0]), prior[1]))
 
-    found, groups = [], _relevance(inputs, settings)
+    kernels, groups = [], _relevance(inputs, settings)
     for number in range(settings.draws):
-        aided = len(correlations) and number % 2
-        relevance = [*groups[:3], groups[3] if aided else 0 * groups[3]]
-        weights = _drawn_weights(relevance, inputs.presence, drawn(settings.unevenness), rng)
-        odds, share, slopes, prior = drawn(settings.trend_odds), 1.0, None, 1.0
+        uses_estimates = len(correlations) and number % 2
+        relevance = [*groups[:3], groups[3] if uses_estimates else 0 * groups[3]]
+        weights = _drawn_weights(relevance, inputs.presence, draw(settings.unevenness), rng)
+        odds, share, slopes, prior = draw(settings.trend_odds), 1.0, None, 1.0
         parts = []
-        if aided:
+        if uses_estimates:
             best, slopes = max(correlations.max(), 1e-3), np.zeros(inputs.standard.stop)
             mix = rng.exponential(size=len(correlations)) * (correlations**2 + 1e-9)
-            slopes[inputs.estimated] = drawn((best, settings.estimate_slope[0])) * mix / mix.sum()
-            share, prior = min(drawn((1 - best**2, 0.8)), 1), 2 * settings.trust
+            slopes[inputs.estimated] = draw((best, settings.estimate_slope[0])) * mix / mix.sum()
+            share, prior = min(draw((1 - best**2, 0.8)), 1), 2 * settings.trust
             parts.append(Part(inputs.estimated, settings.estimate_slope[1], 1.0))
         elif len(correlations):
             prior = 2 * (1 - settings.trust)
-        local, scale = share * drawn(settings.variance) / (1 + odds), np.sqrt(weights)
+        local, scale = share * draw(settings.variance) / (1 + odds), np.sqrt(weights)
         parts += [
             Part(
                 inputs.standard,
                 local,
-                scale / drawn(settings.length),
+                scale / draw(settings.length),
                 _SHAPES[number % len(_SHAPES)],
             ),
             Part(inputs.standard, local * odds, scale),
         ]
-        noise = share * min(drawn(settings.noise), 1)
+        noise = share * min(draw(settings.noise), 1)
         if width(inputs.melt):
-            parts += _melt_offsets(inputs, min(drawn(settings.melt_noise), 1))
-        found.append((Covariance(parts, noise, slopes), prior / settings.draws))
-    return found
+            parts += _melt_offsets(inputs, min(draw(settings.melt_noise), 1))
+        kernels.append((Covariance(parts, noise, slopes), prior / settings.draws))
+    return kernels
 
 
-def _sparse(inputs: Inputs, data: Observations, settings: Settings) -> Weighted:
-    """A rule of mixtures, and a line in each descriptor or estimate. Draws seldom reach them."""
+def _sparse_kernels(inputs: ModelInputs, data: Observations, settings: Settings) -> WeightedKernels:
+    """Nearly linear kernels with their prior odds; none while there are few values.
+
+    One is a rule of mixtures, and the others are a line in one descriptor or estimate. Draws from
+    the prior seldom come near them.
+    """
     if len(np.unique(data.lows[data.lows == data.highs])) < _FEWEST_ON_A_LINE:
         return []
     if inputs.curves and len(np.unique(data.inputs[:, inputs.melt])) < _FEWEST_ON_A_LINE:
@@ -213,7 +248,10 @@ def _sparse(inputs: Inputs, data: Observations, settings: Settings) -> Weighted:
 
 
 def _drawn_weights(groups: list[Floats], presence: Floats, uneven: float, rng: Generator) -> Floats:
-    """They add up to 1. Groups rise and fall together, and so do the rare elements."""
+    """Random weights of the standard inputs, which add up to 1: (inputs,).
+
+    The weights within a group rise and fall together, and so do those of the rare elements.
+    """
     elements = groups[0] * np.maximum(presence, 1e-9) ** rng.uniform(-1, 1)
     groups = [elements / (elements.sum() or 1), *groups[1:]]
     weights = np.concatenate([group * rng.lognormal() for group in groups])

@@ -16,38 +16,48 @@ from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.space.candidates import Candidates
 
 Feature = Callable[[Candidates], Floats]
+"""A function that gives one number for each of some alloys: (alloys,)."""
 
 _MAX_SQUARE = 8
 _PRESENCE_POWER = 0.25
 _STEADY = 0.05
-"""An element is constant if its amounts differ by less than this share of the largest, and of its
-range in the space. Standardising would blow up the rounding of such amounts."""
+"""The relative variation below which an element counts as constant.
+
+It is relative both to the element's largest amount and to its range in the space. Standardising
+would magnify the rounding errors of such amounts.
+"""
 
 _VARIANCES = slice(6, None, 2)
-"""The descriptors that are variances."""
+"""The positions of the descriptors that are variances."""
 
 
-class Extent(Protocol):
-    """What the inputs are scaled to: a design space, or a table's alloys."""
+class InputDomain(Protocol):
+    """The alloys that inputs are scaled to: a design space, or a table."""
 
     @property
-    def survey(self) -> Candidates: ...
+    def survey(self) -> Candidates:
+        """A fixed sample of the alloys."""
 
-    def scaled_amounts(self, alloys: Candidates) -> Floats: ...
+    def scaled_amounts(self, alloys: Candidates) -> Floats:
+        """Each amount relative to its range in the domain: (alloys, elements)."""
 
 
-class Inputs:
-    """One table for all kernels. Each attribute that is a slice names some of its columns.
+class ModelInputs:
+    """The encoder that turns alloys into one table of inputs for all kernels.
 
-    `plain` and `squares` each hold the amounts and treatments. `standard` is `amounts`,
-    `treatments`, `described` and `estimated`, in which every column has about the same spread. The
-    phase and the test conditions count as treatments. `sources` marks the values of each batch or
-    file that may have drifted. `melt` numbers the melts, if some have several samples.
+    These attributes are slices of the table's columns:
+
+    - `plain` has the amounts and treatments for the fitted kernel, and `squares` their squares.
+    - `amounts`, `treatments`, `described` (the descriptors) and `estimated` have about the same
+      spread in every column. `standard` spans these four.
+    - `treatments` includes a wrong phase, and ends with the test `conditions`.
+    - `sources` marks the values of each batch or file that may have drifted.
+    - `melt` numbers the melts, if some have several samples.
     """
 
     def __init__(
         self,
-        space: Extent,
+        space: InputDomain,
         made: Candidates,
         settings: Settings,
         estimates: Sequence[Feature],
@@ -57,9 +67,11 @@ class Inputs:
         melts: MeltIds | None = None,
         curves: bool = False,
     ) -> None:
-        """`phase` says whether it is an input. Conditions are centred on the usual one.
+        """Scales the inputs to the space and to the samples that were `made`.
 
-        `melts` are those with results, and `curves` says whether one had several treatments.
+        `phase` says whether a wrong phase is an input. Test conditions are centred on
+        `usual_condition`. `melts` are those with results, and `curves` says whether any of them had
+        several treatments.
         """
         self._space, self._estimates, self._settings = space, estimates, settings
         self._phase, self._usual, self.source_names = int(phase), usual_condition, source_names
@@ -72,21 +84,21 @@ class Inputs:
         amounts, *others = self._raw(seen)
         self._scalers = [*map(Scaler.of, [amounts, *others])]
         spread = self._scalers[0].spread
-        # Total variance 1, and only half-way to standardising, which blows up rare elements.
+        # Total variance 1, and only half-way to standardising, which magnifies rare elements.
         self._shares = np.sqrt(spread / (spread.sum() or 1))
         ends = np.cumsum([0, *(block.shape[1] for block in self._blocks(made.take([])))])
-        places = [slice(a, b) for a, b in pairwise(ends.tolist())]
-        self.plain, self.squares, self.amounts, self.treatments = places[:4]
-        self.described, self.estimated, self.sources, self.melt = places[4:]
+        slices = [slice(a, b) for a, b in pairwise(ends.tolist())]
+        self.plain, self.squares, self.amounts, self.treatments = slices[:4]
+        self.described, self.estimated, self.sources, self.melt = slices[4:]
         self.standard = slice(self.amounts.start, self.estimated.stop)
         self.conditions = slice(self.treatments.stop - len(self._usual), self.treatments.stop)
         treated, steps = others[0].shape[1], self._kinetics.count if self._kinetics else 0
         self.progress = slice(treated - steps if steps else 0, treated)
-        """Among the treatments, those along which a curve is expected to run."""
+        """The positions, among the treatments, of those that a curve is expected to run along."""
         self.presence = (seen.fractions > 0).mean(axis=0)
         """The share of the alloys that have each element."""
         self.element_weights = spread * self.presence**_PRESENCE_POWER
-        """Small for an element that few alloys have, which standardising would blow up."""
+        """Each element's weight, which is small if few alloys have it."""
 
     def __call__(
         self,
@@ -96,7 +108,10 @@ class Inputs:
         sources: NDArray[np.str_] | None = None,
         melts: MeltIds | None = None,
     ) -> Floats:
-        """By default with the wanted phase, under the goal's condition, and without an offset."""
+        """The table of inputs for these alloys: (alloys, inputs).
+
+        By default they have the wanted phase, the goal's condition, and no source or melt.
+        """
         table = np.hstack(self._blocks(alloys, wrong_phase, conditions))
         if sources is not None:
             table[:, self.sources] = sources[:, None] == np.array(self.source_names, dtype=str)
@@ -106,21 +121,25 @@ class Inputs:
         return table
 
     def for_melts(self, melts: MeltIds | None) -> Self:
-        """The same inputs, for results of these melts."""
+        """A copy of the encoder in which these are the melts that have results."""
         other = copy(self)
         other.melt_numbers = _numbered(melts)
         return other
 
     def without_offsets(self, table: Floats) -> Floats:
+        """A copy of a table of inputs in which no row has a source or a melt."""
         table = table.copy()
         table[:, self.sources] = table[:, self.melt] = 0
         return table
 
     def _raw(self, alloys: Candidates) -> list[Floats]:
+        """The amounts, treatments, descriptors and estimates before standardising: four tables."""
         estimated = np.array([estimate(alloys) for estimate in self._estimates if len(alloys)])
         estimated = estimated.reshape(len(self._estimates), len(alloys)).T
         amounts = self._space.scaled_amounts(alloys) * self._varies
-        described = even_descriptors(alloys) * self._varies.any()
+        described = even_descriptors(alloys)
+        if not self._varies.any():
+            described *= 0
         treated = alloys.treatment_inputs()
         if self._kinetics:
             treated = np.hstack([treated, self._kinetics(alloys)])
@@ -129,6 +148,7 @@ class Inputs:
     def _blocks(
         self, alloys: Candidates, wrong_phase: Bools | None = None, conditions: Floats | None = None
     ) -> list[Floats]:
+        """The blocks of columns that make up the table of inputs, in order."""
         scaled = (scale(x) for scale, x in zip(self._scalers, self._raw(alloys), strict=True))
         amounts, treated, described, estimated = scaled
         plain, scale = amounts * self._shares, self._settings.treatment_scale
@@ -151,16 +171,21 @@ class Inputs:
 
 
 def _numbered(melts: MeltIds | None) -> dict[str, int]:
+    """A number for each distinct melt, from 1 on. The empty id, for no melt, has 0."""
     names = dict.fromkeys(["", *(() if melts is None else melts)])
     return {str(name): number for number, name in enumerate(names)}
 
 
 def even_descriptors(alloys: Candidates) -> Floats:
-    """With roots in place of the variances, since they are more evenly spread."""
+    """The descriptors with each variance replaced by its root: (alloys, 15).
+
+    The roots are more evenly spread.
+    """
     described = alloys.descriptors.copy()
     described[:, _VARIANCES] **= 0.5
     return described
 
 
 def width(columns: slice) -> int:
+    """The number of columns in a slice."""
     return columns.stop - columns.start

@@ -13,44 +13,47 @@ from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.known_settings import stated_settings
 
 _CONSTANT = 15.0
-"""C. It is near 20 for tempering, and an activation energy of 30 R T, as in ageing, gives 13."""
+"""Hollomon and Jaffe's C. It is near 20 for tempering, and 13 for ageing with Q = 30 R T."""
 _ZERO_CELSIUS = 273.15
 _COLD = 40.0
-"""In °C. A step at or below this was skipped."""
+"""The temperature in °C at or below which a step counts as skipped."""
 _SKIPPED = 0.15
-"""A skipped step lies this share of the range below the mildest one."""
+"""How far a skipped step lies below the mildest one, as a share of the range."""
 
 
 class Kinetics:
-    """For the steps that have both a temperature and a time, and that vary among `seen`."""
+    """The Hollomon-Jaffe parameter of each heat-treatment step, as an input of the models.
+
+    It covers the steps that have both a temperature and a time, and that vary among `seen`.
+    """
 
     def __init__(self, seen: Candidates) -> None:
         stated = stated_settings(seen.variables, {}, "ageing")
         pairs = [(f"{step}_temperature", f"{step}_time") for step in STEPS]
         self._steps = [(stated[a], stated[b]) for a, b in pairs if a in stated and b in stated]
-        found = self._parameters(seen)
-        done = np.isfinite(found)
-        low = found.min(axis=0, where=done, initial=np.inf)
-        high = found.max(axis=0, where=done, initial=-np.inf)
+        parameters = self._parameters(seen)
+        done = np.isfinite(parameters)
+        low = parameters.min(axis=0, where=done, initial=np.inf)
+        high = parameters.max(axis=0, where=done, initial=-np.inf)
         self._varies = varies = low < high
         self._floors = low[varies] - _SKIPPED * (high - low)[varies]
         self.count = int(varies.sum())
 
     def __call__(self, alloys: Candidates) -> Floats:
-        """The parameter of each step, or NaN where it is not stated: (alloys, steps)."""
+        """The parameter of each step that varies, or NaN where it is unstated: (alloys, steps)."""
         return np.maximum(self._parameters(alloys)[:, self._varies], self._floors)
 
     def _parameters(self, alloys: Candidates) -> Floats:
-        """Minus infinity for a step that was skipped."""
+        """The parameter of every step, or minus infinity where it was skipped: (alloys, steps)."""
         names = [variable.name for variable in alloys.variables]
 
         def settings(symbol: Symbol) -> Floats:
             return alloys.settings[:, names.index(symbol.name)]
 
-        found = np.empty((len(alloys), len(self._steps)))
+        parameters = np.empty((len(alloys), len(self._steps)))
         for column, formulas in enumerate(self._steps):
             celsius, hours = (evaluate(formula, settings, len(alloys)) for formula in formulas)
             logs = _CONSTANT + np.log10(np.maximum(hours, 1e-9))
             skipped = (hours <= 0) | (celsius <= _COLD)
-            found[:, column] = np.where(skipped, -np.inf, (celsius + _ZERO_CELSIUS) * logs)
-        return found
+            parameters[:, column] = np.where(skipped, -np.inf, (celsius + _ZERO_CELSIUS) * logs)
+        return parameters

@@ -11,11 +11,14 @@ _TABOR = 2.5
 
 
 class KnownLink(NamedTuple):
+    """A prior belief that one property is proportional to a power of another."""
+
     exponent: float
-    """The property goes as the other to this power."""
+    """The expected power."""
     deviation: float
-    """Of the exponent."""
+    """The standard deviation of the exponent."""
     probability: float
+    """The prior probability that the link holds in a campaign."""
 
 
 _LINKS = {
@@ -26,29 +29,35 @@ _LINKS = {
     ("ductility", "hardness"): KnownLink(-1.0, 0.9, 0.8),
     ("ductility", "strength"): KnownLink(-0.8, 0.8, 0.8),
 }
+"""The known links, by the kinds of (the predicted property, the auxiliary one)."""
 
 
-def known_link(one: Property, other: Property) -> KnownLink | None:
-    return _LINKS.get((_kind(one), _kind(other)))
+def known_link(measured: Property, auxiliary: Property) -> KnownLink | None:
+    """How a property is known to follow another, judged by their names; None if it is not."""
+    return _LINKS.get((_kind(measured), _kind(auxiliary)))
 
 
-def usual_size(one: Property, other: Property, level: float) -> float:
-    """About how large a property is where the other is at `level`. It only scales the search
-    before the first result, and is never reported."""
-    kinds = _kind(one), _kind(other)
+def usual_size(measured: Property, auxiliary: Property, level: float) -> float:
+    """A rough value of a property, in its own unit, where the auxiliary property is at `level`.
+
+    It only scales the search before the first result, and is never reported.
+    """
+    kinds = _kind(measured), _kind(auxiliary)
     if kinds[0] == "ductility":
         return 20.0
     if kinds[0] == kinds[1]:
         return level
-    strength, hardness = (one, other) if kinds[0] == "strength" else (other, one)
-    ratio = _TABOR * _size(hardness, "hardness") / _size(strength, "yield_strength")
-    return level * ratio if one is strength else level / ratio
+    strength, hardness = (measured, auxiliary) if kinds[0] == "strength" else (auxiliary, measured)
+    ratio = _TABOR * _unit_size(hardness, "hardness") / _unit_size(strength, "yield_strength")
+    return level * ratio if measured is strength else level / ratio
 
 
-def _size(one: Property, kind: str) -> float:
-    line = from_usual_unit(kind, one.stated_unit)
-    return 1 / line.factor if line else 1.0
+def _unit_size(measured: Property, kind: str) -> float:
+    """The size of the property's unit in the usual unit of its kind; 1 if that is not known."""
+    conversion = from_usual_unit(kind, measured.stated_unit)
+    return 1 / conversion.factor if conversion else 1.0
 
 
-def _kind(one: Property) -> str:
-    return family_of(*one.titles)
+def _kind(measured: Property) -> str:
+    """The kind of property that the name suggests, such as "strength" or "ductility"."""
+    return family_of(*measured.titles)

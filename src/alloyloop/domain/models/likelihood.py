@@ -9,7 +9,7 @@ from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.conditions import corrected_law
 from alloyloop.domain.models.forecast import Warp
 from alloyloop.domain.models.hypotheses import warp_evidence
-from alloyloop.domain.models.inputs import Extent, Feature, Inputs
+from alloyloop.domain.models.inputs import Feature, InputDomain, ModelInputs
 from alloyloop.domain.models.results import MeasuredValues, Results
 from alloyloop.domain.models.settings import Settings
 from alloyloop.domain.models.warps import logarithm, possible_warps, restandardised
@@ -18,121 +18,140 @@ from alloyloop.domain.numerics.groups import spread_over_groups
 from alloyloop.domain.numerics.outliers import outliers, winsorize
 
 # These bound the work.
-MAX_KNOWN, MAX_FITTED, MAX_IN_TREES = 800, 200, 4000
-"""The most results that processes are conditioned on, kernels are weighed on, and trees grow on."""
+MAX_KNOWN = 800
+"""The most results that the Gaussian processes are conditioned on."""
+MAX_FITTED = 200
+"""The most results that kernels are fitted and weighed on."""
+MAX_IN_TREES = 4000
+"""The most results that trees are grown on."""
 _FEWEST_IN_A_SOURCE, _MAX_SOURCES = 3, 30
 _MAX_REPORTED_NOISE = 100
 _GAP_IN_LOGS = 1.0
-"""An outlier is further from the other logarithms than they are from each other."""
+"""The gap that makes a logarithm an outlier, relative to the range of the other logarithms."""
 
 
 @dataclass(frozen=True)
-class Beliefs:
+class PropertyPrior:
     """What is known of a property apart from its results."""
 
     estimates: Sequence[tuple[Feature, float]] = ()
-    """Each with its expected correlation."""
+    """The estimates, each with its expected correlation with the property."""
     direction: int = 0
-    """1 if more is better, and -1 if less is."""
+    """1 if more is better, -1 if less is, and otherwise 0."""
     signed: bool = False
-    """Whether it may pass 0, although no value yet has."""
+    """Whether the property can be negative, even if no value has been yet."""
     warp: Warp | None = None
-    """By default the likeliest is taken."""
+    """The warp to use. By default, the likeliest is chosen."""
 
 
 class Likelihood:
-    """The results that have a value, moved to the goal's condition by the law, if one applies."""
+    """A property's results as observations of latent values.
+
+    Where a law of the test conditions applies, the values are first moved to the goal's condition.
+    """
 
     def __init__(
         self,
-        space: Extent,
+        space: InputDomain,
         results: Results,
-        beliefs: Beliefs,
+        prior: PropertyPrior,
         settings: Settings,
-        inputs: Inputs | None,
+        inputs: ModelInputs | None,
     ) -> None:
-        """Without `inputs`, new ones are scaled to the space and these results."""
-        self._beliefs, self._settings = beliefs, settings
-        means, (places, self.law) = results.readings.means, results.coordinates()
+        """Prepares the results. Without `inputs`, new ones are scaled to them and the space."""
+        self._prior, self._settings = prior, settings
+        means = results.readings.means
+        coordinates, self.law = results.coordinates()
         rows = np.flatnonzero(np.isfinite(means))
-        self.slopes = corrected_law(self.law, places[rows], means[rows], settings.law_doubt)
-        factors = np.exp(np.clip(-places @ self.slopes, -30, 30))
+        self.slopes = corrected_law(
+            self.law, coordinates[rows], means[rows], settings.law_uncertainty
+        )
+        factors = np.exp(np.clip(-coordinates @ self.slopes, -30, 30))
         values = means * factors
         melts = results.readings.melt_numbers(rows)
-        self._rows = rows = rows[_thinned(beliefs.direction * values[rows], MAX_IN_TREES, melts)]
+        self._rows = rows = rows[_thinned(prior.direction * values[rows], MAX_IN_TREES, melts)]
         self._readings = readings = results.readings.take(rows)
         self._variances = readings.variances * factors[rows] ** 2
-        guarded = readings.exact & (settings.winsorized and not self.slopes.any())
-        held = _held_back(values)[rows]
-        apart = guarded & outliers(values[rows], held, readings.on_curves)
-        self._values = np.where(apart, held, values[rows])
+        winsorized = _winsorized(values)[rows]
+        is_outlier = np.zeros(len(rows), dtype=bool)
+        if settings.winsorized and not self.slopes.any():
+            is_outlier = readings.exact & outliers(values[rows], winsorized, readings.on_curves)
+        self._values = np.where(is_outlier, winsorized, values[rows])
         # An outlier is a source of its own, so the evidence decides whether it has an offset.
-        sources = np.where(apart, rows.astype(str), readings.sources)
+        sources = np.where(is_outlier, rows.astype(str), readings.sources)
         wrong = np.zeros(len(means), bool) if results.wrong_phase is None else results.wrong_phase
         alloys = results.alloys.take(rows)
         inputs = inputs and inputs.for_melts(readings.melts)
-        self.inputs = inputs or Inputs(
+        self.inputs = inputs or ModelInputs(
             space,
             alloys,
             settings,
-            [feature for feature, _ in beliefs.estimates],
+            [feature for feature, _ in prior.estimates],
             # Samples of the wrong phase follow other laws, so the phase is an input too.
             phase=0 < wrong[rows].sum() < len(rows),
-            usual_condition=places[rows].sum(axis=0) / max(len(rows), 1),
-            source_names=_suspects(readings) + sources[apart].tolist(),
+            usual_condition=coordinates[rows].sum(axis=0) / max(len(rows), 1),
+            source_names=_sources_that_may_drift(readings) + sources[is_outlier].tolist(),
             melts=readings.melts,
             curves=bool(readings.on_curves.any()),
         )
-        self._table = self.inputs(alloys, wrong[rows], places[rows], sources, readings.melts)
+        self._table = self.inputs(alloys, wrong[rows], coordinates[rows], sources, readings.melts)
 
     def observed(self, warp: Warp, most: int) -> tuple[Ints, Observations]:
-        """At most so many rows of the results, and their latent intervals."""
+        """At most `most` of the results: their rows, and their latent intervals under this warp."""
         melts = self._readings.melt_numbers(np.arange(len(self._values)))
-        some = _thinned(self._beliefs.direction * self._values, most, melts)
-        values, reach = self._values[some], self._readings.reach[some]
+        kept = _thinned(self._prior.direction * self._values, most, melts)
+        values, reach = self._values[kept], self._readings.reach[kept]
         ends = warp.latent(values[:, None] + np.where(np.isinf(reach), 0, reach))
         lows, highs = np.where(np.isinf(reach), reach, ends).T
-        reported = self._variances[some] / warp.slope(warp.latent(values)) ** 2
-        noises = 1 / self._readings.counts[some], np.minimum(reported, _MAX_REPORTED_NOISE)
-        return self._rows[some], Observations(self._table[some], lows, highs, *noises)
+        reported = self._variances[kept] / warp.slope(warp.latent(values)) ** 2
+        noises = 1 / self._readings.counts[kept], np.minimum(reported, _MAX_REPORTED_NOISE)
+        return self._rows[kept], Observations(self._table[kept], lows, highs, *noises)
 
     def likeliest_warp(self) -> Warp:
-        """A line for levels, the logarithm under a law, and otherwise the best by its evidence."""
+        """The warp with the highest posterior probability for these values.
+
+        It is always linear for levels, and logarithmic under a law of the test conditions.
+        """
         if scores := self._readings.scores:
             return Warp((scores[0] + scores[-1]) / 2, (scores[-1] - scores[0]) / 3)
-        beliefs, censored = self._beliefs, not self._readings.exact.all()
+        prior, censored = self._prior, not self._readings.exact.all()
         if self.slopes.any() and len(self._values):
             warp = logarithm(self._values)
         else:
-            priors = possible_warps(
-                self._values, beliefs.direction, beliefs.signed, censored, self._settings
+            penalties = possible_warps(
+                self._values, prior.direction, prior.signed, censored, self._settings
             )
-            warp = min(priors, key=lambda one: priors[one] - self._log_evidence(one))
+            warp = min(penalties, key=lambda option: penalties[option] - self._log_evidence(option))
         if not censored:
             return warp
         data = self.observed(warp, MAX_FITTED)[1]
         return restandardised(warp, data.lows, data.highs)
 
     def _log_evidence(self, warp: Warp) -> float:
-        """Of the values in their own unit, so with the Jacobian of the exact ones."""
+        """The log evidence for a warp, including its Jacobian at the exact values."""
         data = self.observed(warp, MAX_FITTED)[1]
         log_jacobian = np.log(warp.slope(data.lows[data.lows == data.highs])).sum()
         return warp_evidence(self.inputs, data, not warp.skew, self._settings) - float(log_jacobian)
 
 
-def _held_back(values: Floats) -> Floats:
-    """Winsorized. Where even the others span a decade, an outlier must be one in logs too."""
-    known, held = np.sort(values[np.isfinite(values)]), winsorize(values)
+def _winsorized(values: Floats) -> Floats:
+    """The values, with an outlier at either end moved to just beyond the others.
+
+    Where even the others span a decade, an outlier must be one in logarithms too.
+    """
+    known, clipped = np.sort(values[np.isfinite(values)]), winsorize(values)
     if len(known) > 2 and 0 < 10 * known[0] < known[-2]:
         logs = winsorize(np.log(values), _GAP_IN_LOGS)
-        return np.where((logs == np.log(values)) | (held == values), values, np.exp(logs))
-    return held
+        return np.where((logs == np.log(values)) | (clipped == values), values, np.exp(logs))
+    return clipped
 
 
-def _suspects(readings: MeasuredValues) -> list[str]:
-    """The latest sources that could show an offset. One that holds half of all values is the
-    standard, since an offset of it is the same as an offset of the rest. A melt counts once
-    in a source, since it has an offset of its own."""
+def _sources_that_may_drift(readings: MeasuredValues) -> list[str]:
+    """The names of the latest batches and files that have enough values to show an offset.
+
+    One that holds half of all values is the standard, since an offset of it is the same as an
+    offset of the rest. A melt counts once in a source, since it has an offset of its own.
+    """
     sources = readings.sources
     if readings.melts is not None:
         pairs = dict.fromkeys(zip(sources.tolist(), readings.melts.tolist(), strict=True))
@@ -145,7 +164,10 @@ def _suspects(readings: MeasuredValues) -> list[str]:
 
 
 def _thinned(merits: Floats, most: int, melts: Ints | None) -> Ints:
-    """The positions of at most `most` values: the best quarter, and an even spread of the rest."""
+    """The positions of at most `most` values: the best quarter, and an even spread of the rest.
+
+    With `melts`, a melt's share of the rest grows with the root of its size.
+    """
     if len(merits) <= most:
         return np.arange(len(merits))
     order, best = np.argsort(-merits, kind="stable"), most // 4

@@ -13,13 +13,14 @@ from alloyloop.domain.space.candidates import Candidates, inapplicable_settings
 from alloyloop.domain.spec.merits import merit
 
 MAX_MELTS = 100
+"""The most melts whose curves are given."""
 _MAX_LINES, _STEPS = 6, 21
 _ENOUGH_TIMES = 3
-"""With so many times, a melt's curves run along time even if it had more temperatures."""
+"""The number of times from which a melt's curves run along time, even with more temperatures."""
 
 
 def melt_curves(models: FittedModels, name: str) -> list[MeltCurves]:
-    """For the melts that have values under several treatments, those with the best coupon first.
+    """The curves of a property for each melt with several treatments, the best coupon's first.
 
     A library has none, since its points are different alloys.
     """
@@ -28,23 +29,26 @@ def melt_curves(models: FittedModels, name: str) -> list[MeltCurves]:
     rows = np.flatnonzero(np.isfinite(readings.means) & readings.on_curves & is_a_coupon)
     if data.results[name].count < MIN_KNOWN:
         return []
-    aim = next((one for one in models.spec.objectives if one.name == name), None)
-    merits = merit(aim, readings.means) if aim else np.zeros(len(readings.means))
+    goal = next((objective for objective in models.spec.objectives if objective.name == name), None)
+    merits = merit(goal, readings.means) if goal else np.zeros(len(readings.means))
     by_melt = defaultdict(list)
     for row in rows[np.argsort(-merits[rows], kind="stable")].tolist():
         by_melt[str(data.melts[row])].append(row)
-    found = []
+    curves = []
     for melt, coupons in by_melt.items():
-        column = _axis(data.made.take(coupons))
+        column = _curve_variable(data.made.take(coupons))
         if column is not None:
-            found.append(_of_a_melt(models, name, melt, np.array(coupons), column))
-        if len(found) == MAX_MELTS:
+            curves.append(_curves_of_melt(models, name, melt, np.array(coupons), column))
+        if len(curves) == MAX_MELTS:
             break
-    return found
+    return curves
 
 
-def _axis(coupons: Candidates) -> int | None:
-    """The variable that the curves run along: a time, or else the number with the most levels."""
+def _curve_variable(coupons: Candidates) -> int | None:
+    """The column of the variable that the curves run along; None if no variable varies.
+
+    It is a time, or else the numeric variable with the most levels.
+    """
     ranks = {}
     for column, variable in enumerate(coupons.variables):
         settings = coupons.settings[:, column]
@@ -54,39 +58,47 @@ def _axis(coupons: Candidates) -> int | None:
     return max(ranks, key=lambda column: ranks[column], default=None)
 
 
-def _of_a_melt(models: FittedModels, name: str, melt: str, rows: Ints, column: int) -> MeltCurves:
-    """`rows` has the best coupon first. Its line is drawn, and then those with the most coupons."""
+def _curves_of_melt(
+    models: FittedModels, name: str, melt: str, rows: Ints, column: int
+) -> MeltCurves:
+    """One melt's curves along the variable in `column`, with its coupons' values.
+
+    `rows` has the best coupon first. Its line is drawn, and then those with the most coupons.
+    """
     data, variable = models.data, models.data.made.variables[column]
     coupons = data.made.take(rows)
-    places = coupons.settings[:, column]
-    in_logs = bool(variable.in_logs and (places > 0).any())
-    on_a_line = places > 0 if in_logs else np.isfinite(places)
+    x = coupons.settings[:, column]
+    in_logs = bool(variable.in_logs and (x > 0).any())
+    on_a_line = x > 0 if in_logs else np.isfinite(x)
     if variable.dimension == "time":
         skipped = inapplicable_settings(coupons.variables, coupons.settings)[:, column]
-        places = np.where(skipped, 0, places)
-    sets = defaultdict(list)
+        x = np.where(skipped, 0, x)
+    by_treatment = defaultdict(list)
     for position in np.flatnonzero(on_a_line).tolist():
-        sets[np.delete(coupons.settings[position], column).tobytes()].append(position)
-    first, *others = sets.values()
+        by_treatment[np.delete(coupons.settings[position], column).tobytes()].append(position)
+    first, *others = by_treatment.values()
     drawn = [first, *sorted(others, key=len, reverse=True)][:_MAX_LINES]
-    drawn.sort(key=lambda one: np.nan_to_num(np.delete(coupons.settings[one[0]], column)).tolist())
+    drawn.sort(
+        key=lambda line: np.nan_to_num(np.delete(coupons.settings[line[0]], column)).tolist()
+    )
     if variable.numeric:
         levels = _levels(data.made.settings[:, column], in_logs)
     else:
-        levels = np.unique(places[on_a_line])
+        levels = np.unique(x[on_a_line])
     treatments = [coupons.candidate(row).treatment for row in range(len(rows))]
-    compared = coupons.take([first for first, *_ in sets.values()]) if others else data.made
+    compared = coupons.take([first for first, *_ in by_treatment.values()]) if others else data.made
     varied = [
-        one.name
-        for one, settings in zip(compared.variables, compared.settings.T, strict=True)
-        if one is not variable and len(np.unique(settings)) > 1
+        other.name
+        for other, settings in zip(compared.variables, compared.settings.T, strict=True)
+        if other is not variable and len(np.unique(settings)) > 1
     ]
 
-    def value(position: int) -> CouponValue:
+    def coupon_value(position: int) -> CouponValue:
+        """The result of the coupon at this position of `rows`."""
         record = data.ranking.records[rows[position]]
         return {
             "sample_id": record.id,
-            "level": float(places[position]),
+            "level": float(x[position]),
             "measured": float(data.readings[name].means[rows[position]]),
             "bound": SIGNS[record.bound(name)],
         }
@@ -105,10 +117,12 @@ def _of_a_melt(models: FittedModels, name: str, melt: str, rows: Ints, column: i
             {
                 "treatment": {key: treatment[key] for key in varied if key in treatment},
                 "curve": {"levels": levels.tolist(), "values": values, "low": low, "high": high},
-                "coupons": [value(position) for position in positions],
+                "coupons": [coupon_value(position) for position in positions],
             }
         )
-    rest = [value(n) for n in range(len(rows)) if not any(n in positions for positions in drawn)]
+    rest = [
+        coupon_value(n) for n in range(len(rows)) if not any(n in positions for positions in drawn)
+    ]
     return {
         "melt_id": melt,
         "variable": variable.name,
@@ -119,6 +133,9 @@ def _of_a_melt(models: FittedModels, name: str, melt: str, rows: Ints, column: i
 
 
 def _levels(tried: Floats, in_logs: bool) -> Floats:
-    """Even steps over the range that any melt has been tried in."""
-    tried = tried[tried > 0 if in_logs else np.isfinite(tried)]
-    return (np.geomspace if in_logs else np.linspace)(tried.min(), tried.max(), _STEPS)
+    """Evenly spaced levels over the range that any melt has been tried in."""
+    if in_logs:
+        positive = tried[tried > 0]
+        return np.geomspace(positive.min(), positive.max(), _STEPS)
+    stated = tried[np.isfinite(tried)]
+    return np.linspace(stated.min(), stated.max(), _STEPS)

@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from alloyloop.domain.models.cross_validation import alike, telling
+from alloyloop.domain.models.cross_validation import similarity_groups, typical_samples
 from alloyloop.domain.models.fitted import MIN_KNOWN, FittedModels
 from alloyloop.domain.models.summaries import Scatter
 
 
 def scatter(models: FittedModels, name: str) -> Scatter | None:
-    """At the property's median value. None for levels, and unless a melt has several results."""
+    """A property's scatter between melts and between coupons, at its median value.
+
+    It is None for a property with levels, and until some melt has several results.
+    """
     data, readings = models.data, models.data.readings[name]
-    rows = np.flatnonzero(telling(models, name))
+    rows = np.flatnonzero(typical_samples(models, name))
     melts = readings.melt_numbers(rows)
     if melts is None or readings.scores or len(rows) < MIN_KNOWN or np.bincount(melts).max() < 2:
         return None
@@ -18,7 +21,9 @@ def scatter(models: FittedModels, name: str) -> Scatter | None:
     slope = float(model.warp.slope(model.warp.latent(np.array(typical))))
     # A coupon's value is the mean of its readings.
     fitted = (model.noise - model.melt_noise) * np.mean(1 / readings.counts[rows])
-    pairs = np.unique([alike(models, data.targets.take(rows).as_melts()), melts], axis=1)
+    pairs = np.unique(
+        [similarity_groups(models, data.targets.take(rows).as_melts()), melts], axis=1
+    )
     # The points of two libraries share many compositions, which are still only two melts.
     remelted = np.isin(pairs[0], np.flatnonzero(np.bincount(pairs[0]) > 1))
     return {

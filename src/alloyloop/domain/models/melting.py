@@ -11,31 +11,37 @@ from alloyloop.domain.space.axes import Axes
 from alloyloop.domain.spec.campaign import Spec
 
 FEWEST_ANALYSES = 4
+"""The fewest analyses from which an element's scatter is estimated."""
 _POWERS = (0.0, 0.5, 1.0)
-"""The scatter of an element is constant, or grows as one of these powers of its amount."""
+"""The powers of an element's amount that its scatter may be proportional to."""
 
 
 @dataclass(frozen=True)
 class MeltingScatter:
-    """The standard deviation along each axis is `factor × aim ^ power`. Both are (axes,)."""
+    """The standard deviation of a heat about its aim along each axis: `factor × aim ^ power`.
+
+    `factors` and `powers` are (axes,).
+    """
 
     axes: Axes
     factors: Floats
     powers: Floats
     sources: dict[str, int]
-    """For each name that scatters, how many analyses show it; 0 if the spec states it."""
+    """By element or setting that scatters, how many analyses show it; 0 if the spec states it."""
 
     @classmethod
     def of(cls, spec: Spec, axes: Axes, data: TrainingData) -> Self:
-        """`[space] scatter` where it names an element or setting, and otherwise the analyses."""
+        """The scatter that `[space] scatter` states, and for other elements what analyses show."""
         # The coupons of a melt share one analysis, and a library's points were not aimed at.
         heats = {
             record.melt: row
             for row, record in enumerate(data.ranking.records)
             if record.measured_composition and not (record.library or record.points)
         }
-        aims, found = (axes.points(x.take([*heats.values()])) for x in (data.targets, data.made))
-        differs = ~np.isclose(aims, found, atol=1e-5, equal_nan=True).all(axis=1)
+        aims, analysed = (
+            axes.points(alloys.take([*heats.values()])) for alloys in (data.targets, data.made)
+        )
+        differs = ~np.isclose(aims, analysed, atol=1e-5, equal_nan=True).all(axis=1)
         factors, powers = np.zeros((2, len(axes.names)))
         sources = {}
         for column, name in enumerate(axes.names):
@@ -43,19 +49,24 @@ class MeltingScatter:
             if name in spec.space.scatter:
                 factors[column], sources[name] = spec.space.scatter[name], 0
             elif axes.is_element[column] and name != axes.base and rows.sum() >= FEWEST_ANALYSES:
-                factors[column], powers[column] = _fitted(aims[rows, column], found[rows, column])
+                factors[column], powers[column] = _fitted_scatter(
+                    aims[rows, column], analysed[rows, column]
+                )
                 sources[name] = int(rows.sum())
         return cls(axes, factors, powers, sources)
 
     def deviations(self, aims: Floats) -> Floats:
-        """The standard deviation about each aim: (aims, axes). What is absent has none."""
+        """The standard deviation about each aim, or 0 for an amount of 0: (aims, axes)."""
         sizes = self.factors * np.abs(np.nan_to_num(aims)) ** self.powers
         return np.where(self.axes.movable(aims) & (aims != 0), sizes, 0)
 
 
-def _fitted(aims: Floats, found: Floats) -> tuple[float, float]:
-    """The likeliest factor and power. A steady loss counts as scatter, since the aim is missed."""
-    factors = np.array([np.sqrt(np.mean(((found - aims) / aims**p) ** 2)) for p in _POWERS])
+def _fitted_scatter(aims: Floats, analysed: Floats) -> tuple[float, float]:
+    """The likeliest factor and power of one element's scatter about its aims.
+
+    A steady loss counts as scatter, since the aim is missed.
+    """
+    factors = np.array([np.sqrt(np.mean(((analysed - aims) / aims**p) ** 2)) for p in _POWERS])
     best = int(np.argmin(factors * np.exp(np.array(_POWERS) * np.log(aims).mean())))
     # From few heats, the next one is expected to scatter more than they did (Student's t).
     return float(factors[best] * np.sqrt(len(aims) / (len(aims) - 2))), _POWERS[best]

@@ -19,7 +19,8 @@ class Posterior(Protocol):
     """A Gaussian distribution of latent values, which `warp` turns into the property's unit."""
 
     @property
-    def warp(self) -> Warp: ...
+    def warp(self) -> Warp:
+        """The map from latent values to the property's unit."""
 
     @property
     def noise(self) -> float:
@@ -31,10 +32,10 @@ class Posterior(Protocol):
 
     @property
     def size(self) -> int:
-        """The kernel entries that one prediction takes."""
+        """The cost of one prediction, as a number of kernel entries."""
 
     def median(self, alloys: Candidates) -> Floats:
-        """In the property's own unit."""
+        """The predicted median of each alloy, in the property's unit: (alloys,)."""
 
     def forecast(
         self, alloys: Candidates, measured: bool = False, melts: MeltIds | None = None
@@ -52,7 +53,7 @@ class Posterior(Protocol):
         """
 
     def forecast_of_samples(self, rows: Ints, measured: bool = False) -> Forecast:
-        """`forecast` for rows of the training data, given their melts and other properties."""
+        """The forecast for rows of the training data, given their melts and other properties."""
 
     def joint_of_samples(self, rows: Ints) -> Joint:
-        """`joint` for rows of the training data, given their melts and other properties."""
+        """The joint latent distribution for rows of the training data, given their results."""

@@ -29,51 +29,62 @@ _DECADES = (-3, 7)
 
 @dataclass(frozen=True)
 class Problem:
+    """A campaign's spec with its design space and prior knowledge, but without its results."""
+
     spec: Spec
     space: DesignSpace
     prior: PhasePrior | None = None
+    """The prior probability of the wanted phases, if a phase model covers them."""
     earlier: tuple[EarlierTable, ...] = ()
-    """Other labs' and campaigns' results: prior knowledge, and never measurements."""
+    """Other labs' and campaigns' tables, which are prior knowledge and never measurements."""
     literature: Mapping[str, Applied] = field(default_factory=dict)
-    """By measured property, for those that start from a law or a fitted model."""
+    """The shipped law or fitted model of each measured property that starts from one."""
     settings: Settings = DEFAULTS
 
     @cached_property
     def outside_estimates(self) -> dict[str, list[Estimate]]:
-        """By measured property, from the earlier tables and then the literature."""
-        found = {}
-        for name, wanted in self.spec.measured.items():
-            tables = [one for one in self.earlier if np.isfinite(one.values.get(name, [])).any()]
-            found[name] = [
-                earlier_estimate(table, name, self.space, wanted.signed, self.settings)
+        """By measured property, the estimates from the earlier tables and then the literature."""
+        estimates = {}
+        for name, measured in self.spec.measured.items():
+            tables = [
+                table for table in self.earlier if np.isfinite(table.values.get(name, [])).any()
+            ]
+            estimates[name] = [
+                earlier_estimate(table, name, self.space, measured.signed, self.settings)
                 for table in tables
             ]
             if name in self.literature:
-                found[name].append(shipped_estimate(self.literature[name], self.space))
-        return found
+                estimates[name].append(shipped_estimate(self.literature[name], self.space))
+        return estimates
 
     def in_units(self, units: Mapping[str, str]) -> Self:
-        """For results in these units, where the spec states none."""
-        found = in_recorded_units(self.spec, self.literature, units)
-        is_same = all(found.get(name) is one for name, one in self.literature.items())
-        return self if is_same else replace(self, literature=found)
+        """The problem with its shipped predictors in these units, which the results have shown."""
+        literature = in_recorded_units(self.spec, self.literature, units)
+        is_same = all(literature.get(name) is applied for name, applied in self.literature.items())
+        return self if is_same else replace(self, literature=literature)
 
     def feature(self, name: str, alloys: Candidates) -> Floats:
-        """A computed quantity or a pool column; NaN where it is not known."""
+        """Each alloy's value of a computed quantity or a pool column; NaN where it is not known."""
         if name.lower() in QUANTITIES:
             return self.space.rules.quantity(name.lower(), self.space.rules.amounts(alloys))
         return self.space.column(name, alloys)
 
     def computed(self, name: str, alloys: Candidates, measured: Mapping[str, Floats]) -> Floats:
-        """A computed objective or limit of alloys with these properties; NaN if not known."""
+        """Each alloy's value of a computed objective or limit, from these measured properties.
+
+        It is NaN where it is not known.
+        """
         column = partial(self.space.column, alloys=alloys)
         return self.space.rules.formula(self.spec.computed[name], alloys, column)(measured)
 
     def probed(self, formula: Expression) -> Floats:
-        """Its values over the space, with each measured property at values of every size."""
+        """A formula's values over the space, with random values of all sizes for each property.
+
+        They show whether it is ever finite, or ever negative.
+        """
         alloys, rng, measured = self.space.survey, np.random.default_rng(0), {}
-        for name, one in self.spec.measured.items():
-            signs = rng.choice([-1, 1] if one.signed else [1], len(alloys))
+        for name, described in self.spec.measured.items():
+            signs = rng.choice([-1, 1] if described.signed else [1], len(alloys))
             measured[name] = signs * 10 ** rng.uniform(*_DECADES, len(alloys))
         column = partial(self.space.column, alloys=alloys)
         return self.space.rules.formula(formula, alloys, column)(measured)
@@ -83,8 +94,14 @@ class Problem:
         return Allowance(self.spec, alloys, lambda name: self.space.column(name, alloys)).allowed
 
     def pool_values(self, records: Collection[Record]) -> list[PoolValue]:
-        """What these samples do not have yet, of the pool columns in objectives and constraints."""
-        alloys, facts = Candidates.of(self.spec, [r.sample.candidate for r in records]), []
+        """The facts that record these samples' pool values, where those are new or have changed.
+
+        Only the pool columns that objectives and constraints use are recorded.
+        """
+        alloys, facts = (
+            Candidates.of(self.spec, [record.sample.candidate for record in records]),
+            [],
+        )
         constrained = constrained_columns(self.spec)
         for name in dict.fromkeys([*self.spec.computed_columns, *constrained]):
             for record, value in zip(

@@ -15,17 +15,24 @@ from alloyloop.domain.spec.properties import Property
 
 @dataclass(frozen=True)
 class ValueRange:
+    """The values that one property can have, and those that its test can show."""
+
     low: float
+    """The lower end of the physical range, or the score of the first level."""
     high: float
-    """The physical range, or the first and last level."""
+    """The upper end of the physical range, or the score of the last level."""
     detected: tuple[float, float]
-    """What the test can tell apart: from its detection limit to its run-out."""
+    """The range that the test can resolve: from its detection limit to its run-out."""
     levels: dict[str, float]
     """Each level's score by its name."""
 
     @classmethod
     def of(cls, measured: Property, results: Results, earlier: Sequence[Floats]) -> Self:
-        """A known value outside the range that the name suggests overrules the name."""
+        """The range of a property, from its name and unit, its results and earlier tables' values.
+
+        It ends at 0 unless the quantity has a sign, and at 100 for a share in %. A known value
+        outside that range overrules the name.
+        """
         if scores := results.readings.scores:
             names = measured.level_names or [f"{score:g}" for score in scores]
             ends = scores[0], scores[-1]
@@ -35,20 +42,22 @@ class ValueRange:
         is_share = is_share_of_a_whole(*measured.titles) and "%" in measured.stated_unit
         high = 100.0 if is_share and not (known > 100).any() else np.inf
         # A bound is the end of the test's range if no value lies beyond it.
-        own = results.readings.take(np.arange(results.samples))
-        below, above = (own.means[np.isinf(reach) & (own.counts > 0)] for reach in own.reach.T)
-        first = below.min() if len(below) and below.min() <= np.nanmin(own.means) else low
-        last = above.max() if len(above) and above.max() >= np.nanmax(own.means) else high
+        at_goal = results.readings.take(np.arange(results.samples))
+        below, above = (
+            at_goal.means[np.isinf(reach) & (at_goal.counts > 0)] for reach in at_goal.reach.T
+        )
+        first = below.min() if len(below) and below.min() <= np.nanmin(at_goal.means) else low
+        last = above.max() if len(above) and above.max() >= np.nanmax(at_goal.means) else high
         return cls(low, high, (float(first), float(last)), {})
 
     def as_reported(self, values: Floats) -> Floats:
-        """Each value within the physical range, or as the score of its level."""
+        """Each value clipped to the physical range, or replaced by the score of its level."""
         if not self.levels:
             return np.clip(values, self.low, self.high)
         return np.array([*self.levels.values()])[np.searchsorted(self._edges[1:-1], values)]
 
     def as_tested(self, values: Floats) -> Floats:
-        """Each value as the test would show it, with a bound as its number."""
+        """Each value as the test would show it, between its detection limit and its run-out."""
         return np.clip(self.as_reported(values), *self.detected)
 
     def ceiling(self, direction: int) -> float:
@@ -57,7 +66,7 @@ class ValueRange:
         return float(high if direction > 0 else -low)
 
     def window(self, low: float, high: float) -> tuple[float, float]:
-        """The values that are reported as within these ends."""
+        """The range of continuous values that are reported as lying between `low` and `high`."""
         if not self.levels:
             return low, high
         scores = [*self.levels.values()]
@@ -66,7 +75,7 @@ class ValueRange:
         return (low, high) if first >= last else (float(edges[first]), float(edges[last]))
 
     def chances(self, forecast: Forecast) -> dict[str, Floats]:
-        """The probability of each level: (alloys,). Empty without levels."""
+        """By level, each alloy's probability of it: (alloys,). It is empty without levels."""
         if not self.levels:
             return {}
         table = np.exp(forecast.log_within(self._edges[:-1], self._edges[1:]))
@@ -74,4 +83,5 @@ class ValueRange:
 
     @property
     def _edges(self) -> Floats:
+        """The ends of the levels' intervals: (levels + 1,)."""
         return level_edges([*self.levels.values()])

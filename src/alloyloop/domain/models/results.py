@@ -25,28 +25,31 @@ _TOP_RATING = 10
 
 @dataclass(frozen=True)
 class MeasuredValues:
-    """One property of each sample. Arrays are (samples,), unless it says otherwise."""
+    """The values of one property for each sample. Arrays are (samples,), unless stated."""
 
     means: Floats
-    """NaN where it was not measured."""
+    """The mean of each sample's replicates, or NaN where it was not measured."""
     counts: Floats
+    """The number of replicates."""
     variances: Floats
-    """Of the mean, as far as replicates and reported deviations show it; else 0."""
+    """The variance of each mean, as far as replicates and reported deviations show it; else 0."""
     reach: Floats
-    """(samples, 2): where the true value lies, relative to the mean. (0, 0) is an exact value,
-    (0, ∞) a run-out, and (-0.5, 0.5) a level between two others."""
+    """The interval that the true value lies in, relative to the mean: (samples, 2).
+
+    (0, 0) is an exact value, (0, ∞) is a run-out, and (-0.5, 0.5) is a level between two others.
+    """
     sources: NDArray[np.str_]
-    """The batch, or the file of an imported value."""
+    """The batch of each value, or the file of an imported one."""
     scores: tuple[float, ...] = ()
-    """Of its levels, if it has any."""
+    """The scores of the property's levels, if it has any."""
     melts: NDArray[np.str_] | None = None
-    """None unless some melt has two samples."""
+    """The melt of each sample, or None unless some melt has two samples."""
     curved: Bools | None = None
-    """With `melts`: whether the sample's melt has had another treatment too."""
+    """Whether each sample's melt has had another treatment too. It is None when `melts` is."""
 
     @classmethod
     def single(cls, values: Floats) -> Self:
-        """Exact values, each measured once."""
+        """Readings of these exact values, each measured once."""
         count = len(values)
         return cls(
             values, np.ones(count), np.zeros(count), np.zeros((count, 2)), np.full(count, "")
@@ -54,6 +57,7 @@ class MeasuredValues:
 
     @classmethod
     def of(cls, records: Sequence[Record], measured: Property) -> Self:
+        """The readings of one property, with a row for each record."""
         name, deviation = measured.name, f"{measured.name}_sd"
         counts, variances = np.zeros((2, len(records)))
         sources = [""] * len(records)
@@ -69,23 +73,22 @@ class MeasuredValues:
         means = np.array([record.mean(name) for record in records], dtype=float)
         sides = np.array([record.bound(name) for record in records], dtype=float)
         reach = np.where(sides[:, None] == [-1, 1], [-np.inf, np.inf], 0)
-        if scores := measured.scores or _evident_scores(measured, records):
+        if scores := measured.scores or _inferred_scores(measured, records):
             edges = level_edges(scores)
             level = np.searchsorted(edges[1:-1], means)
-            reach, variances = (
-                np.column_stack([edges[level], edges[level + 1]]) - means[:, None],
-                0 * variances,
-            )
+            reach = np.column_stack([edges[level], edges[level + 1]]) - means[:, None]
+            variances = 0 * variances
         variances /= np.maximum(counts, 1)
-        found = cls(means, counts, variances, reach, np.array(sources, dtype=str), scores)
+        readings = cls(means, counts, variances, reach, np.array(sources, dtype=str), scores)
         cut = {record.id: record.melt for record in records if record.sample.melt}
         if len({*cut.values()}) == len(cut):
-            return found
+            return readings
         melts = np.array([record.melt for record in records], dtype=str)
-        return replace(found, melts=melts, curved=on_curves(records))
+        return replace(readings, melts=melts, curved=on_curves(records))
 
     @property
     def on_curves(self) -> Bools:
+        """Whether each sample lies on a melt's curve, because the melt had other treatments too."""
         return np.zeros(len(self.means), dtype=bool) if self.curved is None else self.curved
 
     def melt_numbers(self, rows: Ints | Bools) -> Ints | None:
@@ -94,33 +97,38 @@ class MeasuredValues:
 
     @property
     def exact(self) -> Bools:
+        """Whether each sample has a value that is neither a bound nor a level."""
         return np.isfinite(self.means) & ~self.reach.any(axis=1)
 
     def take(self, rows: Ints) -> Self:
+        """The readings in these rows."""
         means, counts, variances = self.means[rows], self.counts[rows], self.variances[rows]
-        found = type(self)(
+        readings = type(self)(
             means, counts, variances, self.reach[rows], self.sources[rows], self.scores
         )
         if self.melts is None:
-            return found
-        return replace(found, melts=self.melts[rows], curved=self.on_curves[rows])
+            return readings
+        return replace(readings, melts=self.melts[rows], curved=self.on_curves[rows])
 
     def without(self, hidden: Bools) -> Self:
+        """The readings with the `hidden` samples marked as not measured."""
         means = np.where(hidden, np.nan, self.means)
         return replace(self, means=means, counts=np.where(hidden, 0, self.counts))
 
 
 @dataclass(frozen=True)
 class Results:
-    """All that one property's model learns from: a row for each sample under the goal's condition,
-    and then a row for each test under another."""
+    """Everything that the model of one property learns from.
+
+    There is a row for each sample under the goal's condition, and then one for each other test.
+    """
 
     alloys: Candidates
     readings: MeasuredValues
     wrong_phase: Bools | None = None
     conditions: Conditions | None = None
     tested_at: Sequence[Condition] = ()
-    """The conditions of the last rows."""
+    """The test condition of each row that follows the samples' own."""
 
     @classmethod
     def of(
@@ -131,7 +139,10 @@ class Results:
         made: Candidates,
         everything: Sequence[Record],
     ) -> Self:
-        """`samples` were made as `made`. Tests under other conditions may be of any record."""
+        """The results of one property for the `samples`, whose alloys are `made`.
+
+        Tests under other conditions are taken from all records in `everything`.
+        """
         measured = spec.measured[name]
         tests = _other_tests(spec, measured, everything) if measured.where else []
         records, tested_at = [record for record, _ in tests], [condition for _, condition in tests]
@@ -146,16 +157,17 @@ class Results:
 
     @property
     def count(self) -> int:
+        """The number of rows that have a value."""
         return int(np.isfinite(self.readings.means).sum())
 
     @property
     def heats(self) -> int:
-        """As `count`, but the coupons of a melt count once. Each point of a library counts."""
+        """The number of values, counting a melt's coupons once, but each point of a library."""
         if self.readings.melts is None:
             return self.count
-        has = np.isfinite(self.readings.means)
-        keys = self.alloys.take(has).untreated().keys
-        return len({*zip(self.readings.melts[has].tolist(), keys.tolist(), strict=True)})
+        has_value = np.isfinite(self.readings.means)
+        keys = self.alloys.take(has_value).untreated().keys
+        return len({*zip(self.readings.melts[has_value].tolist(), keys.tolist(), strict=True)})
 
     @property
     def samples(self) -> int:
@@ -163,14 +175,14 @@ class Results:
         return len(self.alloys) - len(self.tested_at)
 
     def coordinates(self) -> tuple[Floats, Floats]:
-        """Each row's condition, (rows, coordinates); and the law's slope in each coordinate."""
+        """Each row's test condition, (rows, coordinates), and the law's slope in each."""
         if not self.conditions:
             return np.zeros((len(self.alloys), 0)), np.zeros(0)
         table, slopes = self.conditions.coordinates(self.tested_at)
         return np.vstack([np.zeros((self.samples, len(slopes))), table]), slopes
 
     def without(self, hidden: Bools) -> Self:
-        """Without the values of these samples, under any condition."""
+        """The results without the values of the `hidden` samples, under any test condition."""
         keys = self.alloys.keys
         others = np.isin(keys[self.samples :], keys[: self.samples][hidden])
         if (melts := self.readings.melts) is not None:
@@ -183,10 +195,12 @@ def level_edges(scores: Sequence[float]) -> Floats:
     return np.array([-np.inf, *np.convolve(scores, [0.5, 0.5], "valid"), np.inf])
 
 
-def _evident_scores(measured: Property, records: Sequence[Record]) -> tuple[float, ...]:
-    """Levels that the spec does not declare: results coded 0 and 1, or a rating in whole numbers.
+def _inferred_scores(measured: Property, records: Sequence[Record]) -> tuple[float, ...]:
+    """The scores of levels that the results show and the spec does not declare; else empty.
 
-    An objective has none, since the search must be free to pass the best value so far."""
+    Such results are coded 0 and 1, or are a rating, grade, class or score in whole numbers up to
+    10. An objective has none, since the search must be free to pass the best value so far.
+    """
     if measured.stated_unit or isinstance(measured, Objective):
         return ()
     seen = {number for record in records for number in record.numbers(measured.name)}
@@ -201,16 +215,21 @@ def _evident_scores(measured: Property, records: Sequence[Record]) -> tuple[floa
 def _other_tests(
     spec: Spec, measured: Property, records: Sequence[Record]
 ) -> list[tuple[Record, Condition]]:
-    """For each sample and other condition, a record that has those values under the plain name.
+    """A (record, condition) pair for each other condition that each sample was tested under.
 
-    Properties that share a column are one test, so each learns from the others' values too."""
+    The record is a copy that has those values under the property's own name. Properties that share
+    a column are one test, so each learns from the others' values too.
+    """
 
-    def test_of(one: Property) -> tuple[str, str]:
-        return fold(one.column or one.name), one.stated_unit
+    def test_of(tested: Property) -> tuple[str, str]:
+        """The column and the unit, which identify the test that measures a property."""
+        return fold(tested.column or tested.name), tested.stated_unit
 
-    siblings = [name for name, one in spec.measured.items() if test_of(one) == test_of(measured)]
+    siblings = [
+        name for name, other in spec.measured.items() if test_of(other) == test_of(measured)
+    ]
     names = [*(n for n in siblings if n != measured.name), *map(under_other_conditions, siblings)]
-    found, goal, parsed = [], goal_of(measured), dict[str, Condition | None]()
+    pairs, goal, parsed = [], goal_of(measured), dict[str, Condition | None]()
     for record in records:
         tests: dict[Condition, list[Measurement]] = defaultdict(list)
         for value in (value for name in names for value in record.usable(name)):
@@ -221,13 +240,6 @@ def _other_tests(
             if condition and (condition != goal or not record.usable(measured.name)):
                 tests[condition].append(value)
         for condition, values in tests.items():
-            found.append(
-                (
-                    replace(
-                        record,
-                        values=record.values | {measured.name: values, f"{measured.name}_sd": []},
-                    ),
-                    condition,
-                )
-            )
-    return found
+            renamed = record.values | {measured.name: values, f"{measured.name}_sd": []}
+            pairs.append((replace(record, values=renamed), condition))
+    return pairs

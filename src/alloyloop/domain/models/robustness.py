@@ -33,13 +33,16 @@ def too_few_pass(rate: float) -> str:
 
 
 def _fragile(heats: Heats) -> dict[int, Fragility]:
-    """The eligible samples whose heats would fail too often, or would lose to a steadier alloy."""
+    """By row, why an eligible sample is fragile.
+
+    Either its heats would fail too often, or its poor heats lose to those of a steadier alloy.
+    """
     models, ranking = heats.models, heats.models.data.ranking
     rows = np.flatnonzero(ranking.eligible)
     aims = models.data.targets.take(rows)
     forecasts = models.forecasts(aims)
     rates = heats.pass_rates(aims, forecasts)
-    found = {
+    fragile = {
         row: Fragility(rate, too_few_pass(rate))
         for row, rate in zip(rows.tolist(), rates.tolist(), strict=True)
         if rate < PASS_RATE
@@ -48,23 +51,25 @@ def _fragile(heats: Heats) -> dict[int, Fragility]:
     losses, spreads = np.zeros_like(ranking.merits), heats.spreads(aims)
     for column, objective in enumerate(models.spec.objectives):
         if (spread := spreads.get(objective.name)) and not objective.levels:
-            aim, reach = forecasts[objective.name], RELIABLE * np.sqrt(spread.melting)
-            ends = (replace(aim, mean=aim.mean + spread.shift + x) for x in (-reach, reach))
-            poorest = np.min([as_merit(objective, one).median() for one in ends], axis=0)
+            aim, half_width = forecasts[objective.name], RELIABLE * np.sqrt(spread.melting)
+            ends = (
+                replace(aim, mean=aim.mean + spread.shift + x) for x in (-half_width, half_width)
+            )
+            poorest = np.min([as_merit(objective, end).median() for end in ends], axis=0)
             losses[rows, column] = as_merit(objective, aim).median() - poorest
     passing = ranking.eligible.copy()
-    passing[[*found]] = False
+    passing[[*fragile]] = False
     steady = ranking.merits - losses
     # An alloy that is set aside makes room for others, which may be no steadier.
     while front := ranking.front_among(passing):
         gaps = {row: steady[passing] - steady[row] for row in front}
         beaten = [n for n, x in gaps.items() if ((x >= 0).all(axis=1) & x.any(axis=1)).any()]
         for row in beaten:
-            most = models.spec.objectives[column := int(losses[row].argmax())]
-            loss = with_unit(rough(losses[row, column]), most.stated_unit)
-            words = f"the scatter of melting can cost it {loss} of {most.bare_name}"
-            found[row] = Fragility(1.0, words)
+            worst_hit = models.spec.objectives[column := int(losses[row].argmax())]
+            loss = with_unit(rough(losses[row, column]), worst_hit.stated_unit)
+            words = f"the scatter of melting can cost it {loss} of {worst_hit.bare_name}"
+            fragile[row] = Fragility(1.0, words)
         if not beaten:
             break
         passing[beaten] = False
-    return found
+    return fragile

@@ -1,22 +1,25 @@
 """The tuned numbers of the property models and the search, in one frozen object.
 
 They are not the operator's to set. benchmarks/ablation.py turns each rule off through them. They
-were chosen by judgement, or on the tuning problems of the benchmarks. A prior is log-normal, as
-(median, deviation of the log), for standardised values.
+were chosen by judgement, or on the tuning problems of the benchmarks. Variances are those of
+standardised values.
 """
 
 from dataclasses import dataclass
 
 LogNormal = tuple[float, float]
+"""A log-normal prior, as (median, standard deviation of the logarithm)."""
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The hyperparameters of the property models, the seed and the search."""
+
     # Inputs.
     amount_scale: float = 0.7
-    """The deviation of an amount or descriptor in the drawn kernels, beside 1 for a treatment."""
+    """The deviation of an amount or descriptor in the drawn kernels, where a treatment has 1."""
     treatment_scale: float = 0.35
-    """A treatment's deviation in the fitted kernel, beside amounts whose variances add up to 1."""
+    """A treatment's deviation in the fitted kernel, where the amounts' variances add up to 1."""
     shared_curvature: float = 4.0
     """The weight of the inputs' mean square: near a peak, all inputs curve the same way."""
 
@@ -28,37 +31,44 @@ class Settings:
     trend_odds: LogNormal = (0.4, 1.5)
     """The linear part's variance over the local part's."""
     unevenness: LogNormal = (1.0, 0.4)
-    """The deviation of the log of an input's weight."""
+    """The prior of how much the inputs' weights differ, as the deviation of their logarithms."""
     setting_weight: float = 0.3
-    """Of treatments and of descriptors, beside 1 for all the elements."""
+    """The weight of the treatments, and of the descriptors, where all elements together have 1."""
 
     # The fitted kernel.
     fitted_noise: LogNormal = (0.005, 2.0)
     local_variance: LogNormal = (0.4, 1.0)
     local_length: LogNormal = (1.3, 0.7)
     trend: LogNormal = (0.1, 1.5)
-    """The variance of curvature and of the descriptors' trend; twice this for composition."""
+    """The variance of curvature and of the descriptors' trend. The composition's is twice this."""
     occam: float = 0.5
-    """Its log evidence is lowered by this × ln samples, for having been fitted."""
+    """The penalty for fitting a kernel: its log evidence is lowered by this × ln samples."""
 
-    # Melts that have several samples.
+    # Melts that have several samples. These priors were chosen on simulated ageing and on
+    # cu_aged.csv and steel_tempering.csv, so neither table is held out for them.
     melt_noise: LogNormal = (0.03, 1.2)
     """The variance of the offset that a melt's samples share."""
-    curve_doubt: float = 3.0
-    """For a coupon of a known melt, `inflation` gains this over the number of results a melt."""
+    coupon_inflation: float = 3.0
+    """For a coupon of a known melt, the variance's factor gains this × melts / results."""
     curve_weight: float = 1.5
-    """In the drawn kernels, of the progress of a heat treatment, beside 1 for all the elements."""
+    """The weight of a heat treatment's progress in the drawn kernels, where the elements have 1."""
     curve_noise: LogNormal = (0.015, 1.0)
+    """The prior of the fitted kernel's noise if melts have curves, in place of `fitted_noise`."""
     curve_occam: float = 1.5
-    """In place of `fitted_noise` and `occam`, since a kernel for curves has more to fit."""
+    """The fitted kernel's penalty if melts have curves, since it then has more to fit."""
     shared_curve: LogNormal = (0.2, 1.2)
     """In the fitted kernel, the variance of a curve that all alloys share."""
     curve_direction: tuple[float, float, float] = (1.2, 0.2, 0.4)
-    """A curve runs along a sum of inputs. This is the expected weight of its progress in that sum,
-    and the deviations of an amount's weight and of a treatment's."""
+    """The prior of the weighted sum of inputs that a curve runs along.
+
+    It is (the mean weight of the progress, the deviation of an amount's weight, the deviation of a
+    treatment's weight).
+    """
     unseen_spread: tuple[float, float] = (0.5, 0.1)
-    """Fewer than three alloys do not show how much alloys differ. They are then taken to differ by
-    the first variance, or by the second share of the property's size if that is more."""
+    """How much alloys are assumed to differ while fewer than three have results.
+
+    It is (a variance, a share of the property's size), and the larger spread of the two is used.
+    """
 
     # The sparse kernels.
     mixtures_odds: float = 0.1
@@ -66,103 +76,126 @@ class Settings:
     line_odds: float = 0.1
     """The prior odds that a line in one descriptor or estimate nearly settles a property."""
     beside_a_line: float = 0.003
-    """The variance that such a line leaves."""
+    """The variance that a sparse kernel leaves unexplained by its line."""
 
     # The mixture.
     tempering: float = 0.75
-    """The evidence counts to this power, since no kernel is quite true of real data."""
+    """The power to which each kernel's posterior is raised, since none is exactly true."""
     trees: tuple[float, float] = (0.2, 0.3)
-    """Trees get the first share once the processes miss the second share of the variance."""
+    """(The trees' greatest weight, the processes' leave-one-out error at which they get it).
+
+    The error is a share of the variance.
+    """
     trees_for_many: tuple[float, float] = (0.6, 0.1)
-    """The same from 100 results on. A compiled table is clumped and uneven, which suits trees."""
+    """The value of `trees` from 100 results on. Compiled tables are uneven, which suits trees."""
     inflation: tuple[float, float] = (1.0, 6)
-    """A measurement's variance is multiplied by a + b / samples, as its scale is uncertain too."""
+    """(a, b) of the factor a + b / samples on a measurement's variance, for its uncertain scale."""
 
     # The likelihood.
     warps: bool = True
+    """Whether logarithmic warps are considered."""
     poles: tuple[float, ...] = (1.0, 0.25, 0.06)
     """How far a logarithmic warp's pole lies beyond the extreme value, in ranges of the values."""
     skew_prior: tuple[float, float] = (8, 4)
-    """A warp's negative log prior is a × skew² - b × direction × skew."""
+    """(a, b) of a warp's negative log prior, a × skew² - b × direction × skew."""
     plain_logarithm: tuple[float, float] = (2, -3)
-    """The most that this is for the plain logarithm, of exact values and of values with bounds."""
+    """The greatest negative log prior of the plain logarithm: (for exact values, with bounds)."""
     winsorized: bool = True
+    """Whether outliers are moved to just beyond the other values."""
     drift: tuple[float, float] = (0.01, 2.0)
-    """The prior odds that a batch or file has an offset, and that offset's deviation."""
-    law_doubt: float = 0.4
+    """(The prior odds that a batch or file has an offset, that offset's standard deviation)."""
+    law_uncertainty: float = 0.4
     """The deviation of a slope in a test condition, as a share of the law's."""
 
     # Linked properties.
     unknown_link: float = 0.25
     """The prior probability of a link that metallurgy does not know."""
     screening_link: float = 0.7
-    """The same, for a link to a property that samples are screened for."""
+    """The prior probability of a link to a property that samples are screened for."""
     credible_link: tuple[float, float] = (0.7, 0.95)
-    """The posterior probability that a known link needs, and that any other needs."""
-    wariness: float = 0.5
-    """The probability that a value which stands apart is an error, until one is tested."""
+    """The posterior probability that a link needs: (if it is known, if it is not)."""
+    outlier_is_error: float = 0.5
+    """The probability that an auxiliary property's outlier is an error, until one is tested."""
     clean_link: float = 0.2
-    """The wariness falls as far as a line leaves less than this share of the variance."""
+    """The unexplained share of the variance below which `outlier_is_error` falls in proportion."""
 
     # Prior knowledge.
     trust: float = 0.7
     """The prior probability that the estimates hold for this lab."""
     estimate_slope: tuple[float, float] = (0.4, 0.05)
-    """The deviation of the log of the slope in the estimates, and the variance about that slope."""
+    """(The deviation of the log of the slope in the estimates, the variance about that slope)."""
     estimate_weight: float = 0.05
+    """The weight of each estimate as an input, where all elements together have 1."""
     promising: tuple[float, float] = (0.4, 1.5)
-    """The promising alloys' share of the seed is twice the variance that is known, up to the first
-    number. The second is the inverse length of the errors that are imagined in choosing them."""
+    """How prior knowledge enters the seed: (greatest share, inverse length of imagined errors).
+
+    The most promising alloys' share of the seed is twice the share of the variance that is known,
+    up to the first number. They are chosen in imagined campaigns, whose errors have the second.
+    """
     led: tuple[float, float] = (0.875, 3.0)
-    """The same, where the estimates may lead the seed."""
+    """The value of `promising` in a pool without limits, where estimates may fill a seed."""
     unaided_share: float = 0.25
-    """This share of later picks ignores the estimates, so that alloys they miss are still tried."""
+    """The share of later picks that ignore the estimates, so that alloys they miss are tried."""
     unaided_from: int = 24
-    """Beside shipped knowledge alone, those picks start at so many samples. With fewer, a model of
-    the lab's results knows less than one that was checked on other labs'."""
+    """The number of samples from which picks ignore estimates, if these are only shipped ones.
+
+    With fewer, a model of the lab's results knows less than one that was checked on other labs'.
+    """
     unaided_until: int = 500
-    """Beyond so many samples, the results outweigh any estimate and a second search is wasted."""
+    """The number of samples above which no pick ignores estimates, as the results outweigh them."""
 
     # The seed.
     emphasis: tuple[float, float, float] = (1.0, 1.0, 0.5)
-    """The spreads of amounts, treatments and descriptors."""
+    """The weights of the amounts, the treatments and the descriptors in the seed's distances."""
     typical: tuple[float, float] = (0.3, 0.2)
-    """A stratum's alloy is drawn from the first share of it, nearest its medoid. The distance from
-    the middle of the space counts by the second, which keeps the draw off the rim."""
+    """How a stratum's alloy is drawn: (share of the stratum, weight of the middle).
+
+    It is drawn from that share nearest to the medoid. The distance from the middle of the space
+    counts with that weight, which keeps the draw away from the edge.
+    """
 
     # The search.
     floors: tuple[float, ...] = (0.9, 0.75, 0.9, 0.3)
-    """In turn, the least chance of counting that a pick needs, as a share of the highest on offer.
-    The largest gains lie just beyond a boundary, where weighting alone spends most samples."""
+    """The least probability of feasibility for each pick in turn, relative to the highest.
+
+    The largest gains lie just beyond a boundary, where weighting alone spends most samples.
+    """
     limit_power: float = 0.5
-    """For the floors, a numeric limit's chance counts to this power: a sample past it still informs
-    every model."""
+    """The power to which a numeric limit's probability counts in the floors.
+
+    A sample that misses the limit still informs every model.
+    """
     limit_power_of_heats: float = 0.2
-    """The same under `scatter`, where that chance is of clearing the limit with room to spare."""
+    """The value of `limit_power` under `scatter`, where a limit must be met with a margin."""
     resolution: float = 0.1
-    """Two picks must differ in some input by this share of its range."""
+    """The share of its range by which some input must differ between two picks."""
     spacing: float = 0.7
-    """A pick is discounted within this share of the usual distance between neighbouring samples."""
+    """The distance within which a pick is discounted, relative to that between nearby samples."""
     caution: tuple[float, float] = (0.4, 0.7)
-    """An alloy is taken to be worse by a of its forecast's deviations, for each unit by which the
-    mean square of its standardised inputs passes b."""
+    """(a, b) of the discount on alloys in the corners of the space.
+
+    An alloy is taken to be worse by a of its forecast's deviations, for each unit by which the mean
+    square of its standardised inputs passes b.
+    """
     trade_offs: float = 2.0
-    """A correlation of two models' errors counts half with this many pairs."""
+    """The number of pairs at which a correlation of two models' errors counts half."""
 
     # Pass rates.
     chosen_aim: float = 2.0
-    """The factor on a model's variance at an aim. The search finds the aims that the models
-    overrate, and without it the tuning plants passed 1.5 points less often than was stated."""
+    """The factor on a model's variance at an aim, since the search finds overrated aims.
+
+    Without it, the tuning plants passed 1.5 points less often than was stated.
+    """
 
     # Melts and coupons.
     least_share: float = 0.5
-    """A melt that is cast in a batch gets at least this part of an even share of its coupons."""
+    """The least number of coupons from a new melt, relative to an even share of the batch."""
     reserve: float = 1.0
-    """A coupon's gain counts by the share of its melt that the batch leaves, to this power."""
+    """The power of the share of its melt that the batch leaves, which weights a coupon's gain."""
     new_run: float = 0.6
-    """A coupon's gain is multiplied by this for each temperature that is new to the batch."""
+    """The factor on a coupon's gain for each temperature that is new to the batch."""
     worth_a_melt: tuple[float, float] = (0.02, 1e-4)
-    """A new melt must add these shares of the batch's gain without it, and of the hypervolume."""
+    """What a new melt must add: (a share of the batch's gain, a share of the hypervolume)."""
 
 
 DEFAULTS = Settings()

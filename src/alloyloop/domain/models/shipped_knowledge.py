@@ -25,102 +25,127 @@ from alloyloop.domain.spec.properties import Objective, Property
 from alloyloop.domain.text import fold
 
 MIN_KNOWN_SHARE = 0.5
-"""Of a space's alloys, for a predictor to apply unasked. A whole simplex has unknown corners."""
+"""The share of a space's alloys that a predictor must cover to apply by default.
+
+It is below 1 because a whole simplex has unknown corners.
+"""
 _ALIKE_SHARES = 0.15
-"""Predictors that cover shares of the space within this of the best are compared by error."""
+"""How far a predictor's coverage may fall below the best for it still to compete on error."""
 _LAW_HANDICAP = 1.3
-"""A model that is fitted on top of a law ranks alloys better, although its stated error is often
-larger: the law's error holds only within its own range, and has no margin for another lab."""
+"""The factor on a law's error when it is compared with a fitted model.
+
+A model that is fitted on top of a law ranks alloys better, although its stated error is often
+larger. The law's error holds only within its own range, and has no margin for another lab.
+"""
 _SURVEYED = 256
 _PREFIX = "literature:"
 
 
 @dataclass(frozen=True)
 class Applied:
-    """A predictor, in the unit of one measured property and at its campaign's treatments."""
+    """A shipped predictor, in the unit of one measured property and at its treatments."""
 
     predictor: Predictor
     measure: Measure
     settings: Mapping[str, Expression]
-    """Those that the campaign states, as formulas of its process variables."""
+    """The predictor's settings that the campaign states, as formulas of its process variables."""
     survey: Candidates
     """A sample of the space."""
     model: str
-    """As `estimate` would name it."""
+    """The predictor's name, as an `estimate` key would give it."""
     is_chosen: bool = False
-    """Whether the lab named it."""
+    """Whether the lab named this predictor in the spec."""
     needs_its_scale: bool = False
     """Whether the property has a target or stands in a formula, so that ranks are not enough."""
     usual_step: str = ""
-    """What a bare temperature or time is of."""
+    """The step, such as ageing, that a variable called only temperature or time belongs to."""
 
     @property
     def title(self) -> str:
+        """The predictor's title, as the user sees it."""
         return self.predictor.title
 
     def material(self, alloys: Candidates) -> Material:
-        columns = {one.name: alloys.settings[:, n] for n, one in enumerate(alloys.variables)}
+        """The alloys and their treatments in the form that the predictor reads."""
+        columns = {
+            variable.name: alloys.settings[:, n] for n, variable in enumerate(alloys.variables)
+        }
 
         def column(symbol: Symbol) -> Floats:
             return columns.get(symbol.name, np.full(len(alloys), np.nan))
 
         settings = {
-            name: evaluate(one, column, len(alloys))
-            for name, one in completed(self.settings).items()
+            name: evaluate(formula, column, len(alloys))
+            for name, formula in completed(self.settings).items()
         }
         return Material(alloys.elements, alloys.fractions, settings)
 
     def answer(self, alloys: Candidates) -> Answer:
-        """In the property's unit; or in the predictor's, if the two only rise together."""
-        said, convert = self.predictor.predict(self.material(alloys)), self.measure.convert
+        """The prediction for each alloy with its error, in the property's unit.
+
+        It stays in the predictor's unit if that cannot be converted, and then only ranks the
+        alloys.
+        """
+        raw, convert = self.predictor.predict(self.material(alloys)), self.measure.convert
         if not convert:
-            return said
+            return raw
         line = from_usual_unit(self.predictor.quantity, self.predictor.unit) or Conversion()
-        error = np.hypot(said.error, self.measure.roughness * (1 if said.in_logs else said.value))
+        error = np.hypot(raw.error, self.measure.roughness * (1 if raw.in_logs else raw.value))
         moved = np.outer([0, -1, 1], error)
-        values = said.value * np.exp(moved) if said.in_logs else said.value + moved
+        values = raw.value * np.exp(moved) if raw.in_logs else raw.value + moved
         value, low, high = (convert((row - line.offset) / line.factor) for row in values)
-        if in_logs := said.in_logs and self.measure.is_proportional:
+        if in_logs := raw.in_logs and self.measure.is_proportional:
             low, high = np.log(low), np.log(high)
-        return Answer(value, np.maximum(np.abs(high - low) / 2, 1e-12), in_logs, said.known)
+        return Answer(value, np.maximum(np.abs(high - low) / 2, 1e-12), in_logs, raw.known)
 
     @cached_property
     def surveyed(self) -> Answer:
+        """The predictions for `survey`, in the predictor's own unit."""
         return self.predictor.predict(self.material(self.survey))
 
     @property
     def share(self) -> float:
-        """Of the space, within the predictor's range."""
+        """The share of the space that lies within the predictor's range of validity."""
         return float(self.surveyed.known.mean())
 
     @property
     def relative_error(self) -> float:
-        """Typical of the space."""
-        return float(np.median(self.surveyed.error)) / (1 if self.surveyed.in_logs else self._size)
+        """The predictor's median error over the space, as a share of a typical value."""
+        return float(np.median(self.surveyed.error)) / (
+            1 if self.surveyed.in_logs else self._typical_size
+        )
 
     @cached_property
     def treatment_effects(self) -> Floats:
-        """How far the prediction moves, relatively, when an alloy takes one setting from another:
-        (variables,)."""
-        order, own = np.random.default_rng(0).permutation(len(self.survey)), self.surveyed.value
-        effects, meant = np.zeros(len(self.survey.variables)), self.meanings
-        for column in (n for n, one in enumerate(self.survey.variables) if one.name in meant):
+        """The root-mean-square relative effect of each process variable: (variables,).
+
+        It is the change in the predictions when that variable is shuffled among the alloys.
+        """
+        order, values = np.random.default_rng(0).permutation(len(self.survey)), self.surveyed.value
+        effects, meanings = np.zeros(len(self.survey.variables)), self.meanings
+        for column in (
+            n for n, variable in enumerate(self.survey.variables) if variable.name in meanings
+        ):
             settings = self.survey.settings.copy()
             settings[:, column] = settings[order, column]
             other = self.predictor.predict(self.material(replace(self.survey, settings=settings)))
-            gaps = np.log(other.value / own) if other.in_logs else (other.value - own) / self._size
+            gaps = (
+                np.log(other.value / values)
+                if other.in_logs
+                else (other.value - values) / self._typical_size
+            )
             effects[column] = np.sqrt(np.mean(gaps**2))
         return effects
 
     @property
-    def _size(self) -> float:
-        """A typical value. Temperatures count from absolute zero."""
+    def _typical_size(self) -> float:
+        """The median size of the predictions. Temperatures count from absolute zero."""
         zero = -273.15 if self.predictor.unit == "°C" else 0
         return float(np.median(np.abs(self.surveyed.value - zero))) or 1.0
 
     @property
     def meanings(self) -> dict[str, str]:
-        """For each process variable that is understood, its setting; "state" if it gives flags."""
+        """By process variable that is understood, the setting that it gives; "state" for flags."""
         return {
             variable: name if name in SETTINGS else "state"
             for name, formula in stated_settings(self.survey.variables, {}, self.usual_step).items()
@@ -129,12 +154,16 @@ class Applied:
 
     @property
     def unread(self) -> list[str]:
-        """The process variables that are not understood, unless the spec says to leave them."""
-        meant = self.meanings
-        return [v.name for v in self.survey.variables if v.name not in meant and not v.quantity]
+        """The process variables that are not understood, and that have no `quantity` key."""
+        meanings = self.meanings
+        return [
+            variable.name
+            for variable in self.survey.variables
+            if variable.name not in meanings and not variable.quantity
+        ]
 
     def under(self, where: Mapping[str, float | str]) -> Self:
-        """At the campaign's treatments, and under these test conditions."""
+        """A copy that predicts at the campaign's treatments and under these test conditions."""
         settings = stated_settings(self.survey.variables, where, self.usual_step)
         if self.measure.state:
             settings = in_state(settings, self.measure.state)
@@ -156,23 +185,24 @@ def shipped_predictors() -> list[Predictor]:
 def applied_knowledge(
     spec: Spec, space: DesignSpace, predictors: Sequence[Predictor] | None = None
 ) -> dict[str, Applied]:
-    """By measured property, the predictor that covers most of the space, and then errs least.
+    """By measured property, the predictor that it starts from, for those that have one.
 
-    The predictors are the shipped ones, unless others are given.
+    Of the predictors that cover most of the space, it is the one with the least error. They are the
+    shipped ones, unless others are given.
     """
-    found, predictors = {}, shipped_predictors() if predictors is None else predictors
+    applied, predictors = {}, shipped_predictors() if predictors is None else predictors
     for name, measured in spec.measured.items():
         with at(f'"{name}": estimate'):
-            offered = _offered(spec, measured, predictors)
+            offered = _eligible_predictors(spec, measured, predictors)
         if not offered:
             continue
         survey = space.survey.sample(_SURVEYED, np.random.default_rng(0))
-        options = [_applied(spec, measured, one, survey) for one in offered]
-        most = max(one.share for one in options)
+        options = [_applied(spec, measured, predictor, survey) for predictor in offered]
+        most = max(option.share for option in options)
         least = max(most - _ALIKE_SHARES, min(most, MIN_KNOWN_SHARE))
         if measured.estimate or most >= MIN_KNOWN_SHARE:
-            found[name] = _most_exact([one for one in options if one.share >= least])
-    return found
+            applied[name] = _most_accurate([option for option in options if option.share >= least])
+    return applied
 
 
 def in_recorded_units(
@@ -180,60 +210,75 @@ def in_recorded_units(
 ) -> dict[str, Applied]:
     """The predictors in the units that the results show, in place of the assumed ones.
 
-    A unit can show that the property is another: a density in % is no mass density. Its predictor
-    then goes, or only ranks the alloys if the lab has named it.
+    A unit can show that the property is another one: a density in % is no mass density. Its
+    predictor is then dropped, or only ranks the alloys if the lab has named it.
     """
-    found = dict(literature)
+    updated = dict(literature)
     for name in (name for name in units if name in literature):
         applied, shown = literature[name], spec.measured[name].in_unit(units[name])
         quantity, measure = applied.predictor.quantity, shown.measure
         if not (measure and measure.quantity == quantity):
             if not applied.is_chosen:
-                del found[name]
+                del updated[name]
                 continue
             measure = measure_as(quantity, shown.name, units[name])
         if applied.measure.convert and measure.unit != applied.measure.unit:
-            found[name] = replace(applied, measure=measure)
-    return found
+            updated[name] = replace(applied, measure=measure)
+    return updated
 
 
-def _most_exact(options: Sequence[Applied]) -> Applied:
-    """One that misses a treatment's effect, which another predicts, errs by that effect as well."""
+def _most_accurate(options: Sequence[Applied]) -> Applied:
+    """The option with the least error, which includes any treatment effect that it misses."""
     if len(options) == 1:
         return options[0]
-    largest = np.max([one.treatment_effects for one in options], axis=0)
-    missed = (np.linalg.norm(largest - one.treatment_effects) for one in options)
-    handicaps = [_LAW_HANDICAP if isinstance(one.predictor, Law) else 1 for one in options]
-    errors = np.hypot(np.multiply([one.relative_error for one in options], handicaps), [*missed])
+    largest = np.max([option.treatment_effects for option in options], axis=0)
+    missed = (np.linalg.norm(largest - option.treatment_effects) for option in options)
+    handicaps = [_LAW_HANDICAP if isinstance(option.predictor, Law) else 1 for option in options]
+    errors = np.hypot(
+        np.multiply([option.relative_error for option in options], handicaps), [*missed]
+    )
     return options[int(errors.argmin())]
 
 
-def _offered(spec: Spec, measured: Property, predictors: Sequence[Predictor]) -> list[Predictor]:
-    """The predictors that a property's `estimate` names, or else those of its quantity."""
+def _eligible_predictors(
+    spec: Spec, measured: Property, predictors: Sequence[Predictor]
+) -> list[Predictor]:
+    """The predictors that a property's `estimate` names, or else those of its quantity.
+
+    A name after `literature:` that matches none is refused.
+    """
     if measured.name in spec.named_laws:
         return [spec.named_laws[measured.name]]
     if not measured.estimate:
         return [
-            p for p in predictors if measured.measure and p.quantity == measured.measure.quantity
+            predictor
+            for predictor in predictors
+            if measured.measure and predictor.quantity == measured.measure.quantity
         ]
     if not (written := fold(measured.estimate)).startswith(_PREFIX):
         return []
     wanted = written.removeprefix(_PREFIX).replace("-", "")
-    if found := [one for one in predictors if wanted in (fold(one.quantity), fold(one.name))]:
-        return found
-    hint = nearest(wanted, {text for one in predictors for text in (one.quantity, one.name)})
+    if named := [
+        predictor
+        for predictor in predictors
+        if wanted in (fold(predictor.quantity), fold(predictor.name))
+    ]:
+        return named
+    hint = nearest(
+        wanted, {text for predictor in predictors for text in (predictor.quantity, predictor.name)}
+    )
     raise Refusal(f'there is no law or fitted model "{wanted}".{hint}')
 
 
 def _applied(spec: Spec, measured: Property, predictor: Predictor, survey: Candidates) -> Applied:
+    """The predictor in the terms of this property: its unit, treatments and test conditions."""
     measure = measured.measure
     if not measure or measure.quantity != predictor.quantity:
         # The lab has named a predictor for what has another name, or is another property.
-        other, measure = (
-            measure,
-            measure_as(predictor.quantity, measured.name, measured.stated_unit),
-        )
-        measure = replace(measure, convert=None) if other or measured.levels else measure
+        only_ranks = bool(measure or measured.levels)
+        measure = measure_as(predictor.quantity, measured.name, measured.stated_unit)
+        if only_ranks:
+            measure = replace(measure, convert=None)
     typical = dict(zip(survey.elements, 100 * survey.fractions.mean(axis=0), strict=True))
     is_creep = predictor.quantity == "creep_life"
     step = "test" if is_creep else USUAL_STEPS.get(base_of(typical) or "", "")

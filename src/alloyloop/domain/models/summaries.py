@@ -5,22 +5,31 @@ from typing import Literal, NotRequired, TypedDict
 from alloyloop.domain.alloys.composition import Composition, Treatment
 
 MEASURED = "measured"
+"""The `source` of an `Interval` that is a sample's own result."""
 
 
 class Interval(TypedDict):
     """A median with its 90% interval, in the property's own unit."""
 
     value: float
+    """The median."""
     low: float
+    """The lower end of the 90% interval."""
     high: float
+    """The upper end of the 90% interval."""
     source: NotRequired[str]
-    """The earlier table, law or fitted model that stands in while the lab has too few results;
-    or "measured", for a value that the sample has shown."""
+    """Where the value comes from, if not from the campaign's own model.
+
+    It names the earlier table, law or fitted model that is used while the lab has too few results.
+    It is "measured" for a value that the sample has shown.
+    """
     extrapolated: NotRequired[bool]
-    """True if that source has no alloy like this one."""
+    """True if the alloy is unlike all those that `source` was fitted on."""
     chances: NotRequired[dict[str, float]]
-    """For a property with levels, the probability of each level, by its name. `value`, `low` and
-    `high` are then scores of levels."""
+    """For a property with levels, the probability of each level, by its name.
+
+    `value`, `low` and `high` are then scores of levels.
+    """
     bound: NotRequired[str]
     """`>` or `<`, if the sample has shown `value` as a bound."""
 
@@ -29,19 +38,20 @@ class MixtureSummary(TypedDict, total=False):
     """What a fitted anchor mixture says about the descriptors."""
 
     inclusion: dict[str, float]
-    """The posterior probability that each descriptor is in the subset."""
+    """By descriptor, the posterior probability that it is in the subset."""
     descriptors: list[str]
-    """The most probable subset."""
+    """The descriptors of the most probable subset."""
     weights: dict[str, list[float]]
-    """For each anchor, the posterior mode of the weights of `descriptors`."""
+    """By anchor, the posterior mode of the weight of each of `descriptors`, standardised."""
     deviations: dict[str, list[float]]
-    """The posterior standard deviations of `weights`."""
+    """By anchor, the posterior standard deviation of each of `weights`."""
 
 
 class ClassifierSummary(MixtureSummary):
     """A campaign's phase classifier. Before the first label, only `labels` is present."""
 
     labels: int
+    """The number of samples that are known to have come out as wanted or not."""
 
 
 class PhasePrediction(TypedDict, total=False):
@@ -52,82 +62,111 @@ class PhasePrediction(TypedDict, total=False):
     """
 
     composition: Composition
+    """The alloy's amounts in at%, by element."""
     probability: float
-    """Of a single solid solution."""
+    """The probability of a single solid solution."""
     lattices: dict[str, float]
-    """`probability`, divided among FCC, BCC and HCP."""
+    """The probability of a single FCC, BCC or HCP phase. These add up to `probability`."""
     reason: str
-    """What thermodynamics says, in words. The paper's model has none."""
+    """What thermodynamics says, in words. A model fitted without the correction has none."""
     target: str
+    """The header of the column that a regression predicts."""
     value: float
+    """The regression's estimate, in the unit of that column."""
     deviation: float
+    """The standard deviation of the regression's estimate."""
     anchor: str
-    """The anchor whose group the alloy is in."""
+    """The anchor alloy whose group this alloy is in."""
     descriptors: dict[str, float | None]
+    """The alloy's 15 descriptors, by name. One that lacks data is None."""
     contributions: dict[str, float]
-    """Each descriptor's part of the logit or the value, with `bias`, the trees'
-    `local_correction`, and `driving_forces`."""
+    """The terms that add up to the logit of the probability, or to a regression's estimate.
+
+    There is one for each descriptor, and `bias`, the trees' `local_correction`, and
+    `driving_forces`. The logit is taken before an alloy outside the model is moved towards 50%.
+    """
     outside: list[str]
-    """Each way in which the alloy is unlike the training alloys."""
+    """Each way in which the alloy is unlike the training alloys, in words."""
 
 
 class AlloyPrediction(TypedDict, total=False):
-    """What a campaign's models predict for one alloy. All but the first key need a classifier."""
+    """What a campaign's models predict for one alloy.
+
+    Only `predictions` is present if the campaign has no phase classifier.
+    """
 
     predictions: dict[str, Interval]
+    """The prediction of each property and formula, by name."""
     probability: float
-    """Of coming out as wanted."""
+    """The probability that the alloy can be made and has a wanted phase."""
     descriptors: dict[str, float]
+    """The alloy's descriptors by name, without any that lacks data."""
     phase_reason: str
-    """What the phase prior says against the alloy or for it, in words."""
+    """What the phase prior says for or against the alloy, in words."""
     outside: list[str]
     """Each way in which the alloy is beyond what the phase prior knows; absent if there is none."""
 
 
 class Curve(TypedDict):
-    """A property along one input, with a 90% band."""
+    """A property along one input, with a 90% band. All four lists have the same length."""
 
     levels: list[float]
+    """The values of the input."""
     values: list[float]
+    """The predicted value of the property at each level."""
     low: list[float]
+    """The lower edge of the band at each level."""
     high: list[float]
+    """The upper edge of the band at each level."""
 
 
 class Effect(TypedDict):
     """What one element, process variable or category does to a property."""
 
     name: str
+    """The element or variable, or for a category text such as `casting = sand`."""
     kind: Literal["element", "variable", "category"]
     per: str
-    """at%, wt%, the variable's unit, or "doubling"; for a category, the level that it replaces."""
+    """The step that `change` is for: at%, wt%, the variable's unit, or "doubling".
+
+    For a category, it is the level that this one is compared with.
+    """
     change: float
-    """For one more, as the mean slope over the range that has data; with its 90% interval."""
+    """The change in the property for one step, as the mean slope over the range that has data."""
     low: float
+    """The lower end of the 90% interval of `change`."""
     high: float
+    """The upper end of the 90% interval of `change`."""
     clear: bool
-    """Whether that interval leaves out zero."""
+    """Whether the 90% interval of `change` excludes zero."""
     span: float
-    """How much the property changes over the range."""
+    """The difference between the highest and the lowest value of `curve`."""
     peak: float | None
-    """The level with the highest value, if that is clearly above both ends."""
+    """The level with the highest value, if that is clearly above both ends; otherwise None."""
     trough: float | None
+    """The level with the lowest value, if that is clearly below both ends; otherwise None."""
     curve: Curve
-    """Averaged over the measured alloys. The band is that of its shape, not of its height."""
+    """The property along this input, averaged over the measured alloys.
+
+    The band is the uncertainty of the curve's shape, and not of its height.
+    """
 
 
 class Scatter(TypedDict):
-    """Standard deviations of a property, in its own unit."""
+    """The standard deviations of a property between melts and between coupons, in its own unit."""
 
     melt_to_melt: float
-    """Between melts of one alloy. It is mostly an assumption while `repeated_melts` is 0."""
+    """The deviation between melts of one alloy; mostly assumed while `repeated_melts` is 0."""
     coupon_to_coupon: float
-    """Between coupons of one melt under one treatment, or neighbouring points of a library."""
+    """The deviation between coupons of one melt and treatment, or nearby points of a library."""
     at: float
-    """The median value. The scatter of a skewed property changes with its value."""
+    """The median value, at which the deviations hold. A skewed property's scatter varies."""
     melts: int
+    """The number of melts that the estimate rests on."""
     coupons: int
+    """The number of coupons or library points that the estimate rests on."""
     repeated_melts: int
-    """How many of the melts have another of the same alloy."""
+    """The number of melts whose alloy was melted more than once."""
 
 
 class CouponValue(TypedDict):
@@ -135,7 +174,9 @@ class CouponValue(TypedDict):
 
     sample_id: str
     level: float
+    """The coupon's setting of the variable that the curve runs along."""
     measured: float
+    """The coupon's value of the property, as the mean of any replicates."""
     bound: str
     """`>` or `<` if `measured` is only a bound; otherwise empty."""
 
@@ -144,45 +185,54 @@ class MeltLine(TypedDict):
     """One curve of a melt, such as its ageing at one temperature."""
 
     treatment: Treatment
-    """The settings in which it differs from the melt's other curves or, if it has none, from
-    the campaign's other samples."""
+    """The settings in which this curve differs from the melt's other curves.
+
+    If the melt has only one, they are those that vary among the campaign's samples.
+    """
     curve: Curve
-    """What another coupon would measure, with its 90% interval."""
+    """What another coupon of the melt would measure, with its 90% interval."""
     coupons: list[CouponValue]
+    """The measured coupons that lie on this curve."""
 
 
 class MeltCurves(TypedDict):
-    """A property of one melt along one variable. A category's level is its position in the spec."""
+    """A property of one melt along one process variable."""
 
     melt_id: str
     variable: str
+    """The variable that the curves run along. A category's level is its position in the spec."""
     in_logs: bool
+    """Whether the variable belongs on a logarithmic axis."""
     lines: list[MeltLine]
+    """Up to six curves, each for one setting of the other variables."""
     other_coupons: list[CouponValue]
-    """Those on no line, such as an untreated one."""
+    """The coupons that lie on none of `lines`, such as an untreated one."""
 
 
 class Comparison(TypedDict):
-    """A pick beside the measured alloy that is most like it."""
+    """How a proposed sample differs from the measured alloy that is most like it."""
 
     sample_id: str
+    """The id of the measured sample."""
     amounts: dict[str, float]
-    """By element, the pick's amount less that alloy's, in the space's unit."""
+    """By element that differs, the proposed minus the measured amount, in the space's unit."""
     settings: dict[str, float | str | None]
-    """That alloy's, where the pick has another."""
+    """The measured sample's setting of each variable that differs; None if it has no setting."""
     values: dict[str, float]
-    """By objective."""
+    """The measured sample's value of each objective."""
 
 
 class PickReasons(TypedDict, total=False):
-    """Where a pick stands among the results, as it is recorded. A seed has none of these."""
+    """Where a proposed sample stands among the results, as it is recorded. A seed has no keys."""
 
     nearest: Comparison
+    """The comparison with the most similar measured alloy."""
     front_chance: float
-    """That it comes out as wanted, and that no alloy so far matches it in every objective."""
+    """The probability that it comes out as wanted and joins the Pareto front."""
     explores: bool
+    """Whether it was picked for its uncertainty rather than for its predicted values."""
     beyond_data: list[str]
-    """Each way in which it lies outside all measured alloys."""
+    """Each way in which it lies outside all measured alloys, like `Cu above 2`."""
 
 
 class MeltReasons(TypedDict):
@@ -191,36 +241,47 @@ class MeltReasons(TypedDict):
     new: bool
     """Whether the proposal casts the melt."""
     coupons: int
-    """How many coupons the proposal cuts from it."""
+    """How many coupons the proposal cuts from the melt."""
     left: int
+    """How many coupons the melt has left after this proposal."""
     share: NotRequired[float]
-    """For a new melt that the search chose, its part of the batch's expected gain."""
+    """For a new melt that the search chose, its share of the batch's expected gain."""
 
 
 class Prospect(TypedDict):
-    """What a batch may do for the front."""
+    """The chances that a batch improves on the best alloys so far."""
 
     chance: float
-    """That some sample beats `leader` in `objective`, and is no worse in the others. Without a
-    leader, that some sample counts as a best alloy."""
+    """The probability that some sample beats `leader` in `objective`, and is no worse in the rest.
+
+    Without a leader, it is the probability that some sample counts as a best alloy.
+    """
     leader: str | None
+    """The id of the best sample that the batch is expected to beat by most, or None."""
     values: dict[str, float]
-    """The leader's, by objective."""
+    """The leader's value of each objective."""
     objective: str
+    """The name of the objective that `chance` and `gain` are about."""
     gain: float | None
-    """The median margin, if the leader is beaten."""
+    """The expected margin in the objective's unit if the leader is beaten, or None."""
     newcomers: float
-    """How many samples are expected to pass the present front."""
+    """The expected number of samples that pass the present Pareto front."""
     advance: float
-    """How far the models expect the best to pass it, as a share of the objectives' ranges."""
+    """How far the best sample is expected to pass the front, in the objectives' ranges."""
 
 
 class WbicChain(TypedDict):
     """A subset's negative log evidence by two methods, and how well NUTS converged."""
 
     subset: list[int]
+    """The positions of the subset's descriptors among all 15, counted from 0."""
     laplace: float
+    """The negative log evidence by Laplace's approximation, in nats."""
     wbic: float
+    """The negative log evidence by WBIC, in nats."""
     r_hat: float
+    """The split Gelman-Rubin statistic of the draws' log likelihood. It is near 1 if converged."""
     effective_draws: float
+    """The effective sample size of the draws' log likelihood."""
     divergences: int
+    """The number of divergent transitions after the warm-up."""

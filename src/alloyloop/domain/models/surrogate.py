@@ -8,14 +8,14 @@ import numpy as np
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.conditions import Condition
 from alloyloop.domain.models.forecast import Forecast, Warp
-from alloyloop.domain.models.hypotheses import Weighted, likely_kernels
-from alloyloop.domain.models.inputs import Extent, Inputs, width
+from alloyloop.domain.models.hypotheses import WeightedKernels, likely_kernels
+from alloyloop.domain.models.inputs import InputDomain, ModelInputs, width
 from alloyloop.domain.models.likelihood import (
     MAX_FITTED,
     MAX_IN_TREES,
     MAX_KNOWN,
-    Beliefs,
     Likelihood,
+    PropertyPrior,
 )
 from alloyloop.domain.models.offset_trees import WithMeltOffsets
 from alloyloop.domain.models.posterior import MeltIds
@@ -27,17 +27,22 @@ from alloyloop.domain.numerics.mixture import Joint, Mixture, Regression
 from alloyloop.domain.numerics.trees import Trees
 from alloyloop.domain.space.candidates import Candidates
 
-_MAX_MEMBERS, _MEMBER_SAMPLES = 10, 1000
-"""So many kernels are kept, but no more than 1,000 / samples."""
-_MANY, _FEWEST_HEATS = 100, 3
+_MAX_KERNELS = 10
+"""The most kernels that are kept."""
+_KERNEL_BUDGET = 1000
+"""The greatest product of the number of kept kernels and the number of results."""
+_MANY = 100
+"""The number of heats from which `Settings.trees_for_many` applies."""
+_FEWEST_HEATS = 3
+"""The fewest heats that show how much alloys differ."""
 _MAX_UNSEEN = 100.0
 _LEAST_TREE_SHARE = 0.03
 _SURE_OF_A_DRIFT = 0.85
-"""An offset is reported from this probability on."""
+"""The probability from which a batch's or file's offset is reported and corrected."""
 
 
 class LeftOut(NamedTuple):
-    """Samples, and what the other samples predict that they would measure."""
+    """Rows of samples, and the forecast of each one's measurement from all the other samples."""
 
     rows: Ints
     forecast: Forecast
@@ -48,12 +53,14 @@ class Drift(NamedTuple):
 
     source: str
     size: int
+    """The number of values in the batch or file."""
     measured: float
+    """A typical value of the batch or file, as measured."""
     expected: float
-    """A typical one of its values, and the same without the offset."""
+    """A typical value of the batch or file without its offset."""
 
     def corrected(self, values: Floats) -> Floats:
-        """Without the drift, which is a factor if the values are positive."""
+        """The values with the drift removed, as a factor if the typical values are positive."""
         if min(self.measured, self.expected) > 0:
             return values * self.expected / self.measured
         return values + self.expected - self.measured
@@ -64,34 +71,38 @@ class Surrogate:
     """A `Posterior` from composition, treatment, test condition and any estimates."""
 
     results: Results
-    inputs: Inputs
+    inputs: ModelInputs
     warp: Warp
-    kernels: Weighted
+    kernels: WeightedKernels
     process: Regression
     noise: float
     melt_noise: float
     inflation: float
+    """The factor on the variance of a measurement on a new melt."""
     coupon_inflation: float
-    """For another coupon of a melt that has results, in place of `inflation`."""
+    """The factor on the variance of a measurement on a melt that has results."""
     size: int
     left_out: LeftOut
     drifts: list[Drift]
     slopes: Floats
-    """Of ln value in each coordinate of the test conditions, as far as a law gives them."""
+    """The slope of ln value in each coordinate of the test conditions, where a law gives one."""
     condition: Condition | None = None
-    """Under which it predicts; by default the goal's."""
+    """The test condition that the model predicts for. None stands for the goal's."""
 
     def under(self, condition: Condition) -> Self:
+        """A copy of the model that predicts for another test condition."""
         return replace(self, condition=condition)
 
     def median(self, alloys: Candidates) -> Floats:
-        table, shift = self._placed(alloys)
+        """The predicted median of each alloy, in the property's unit: (alloys,)."""
+        table, shift = self._inputs_and_shift(alloys)
         return self.warp.value(self.process.means(table) + shift)
 
     def forecast(
         self, alloys: Candidates, measured: bool = False, melts: MeltIds | None = None
     ) -> Forecast:
-        table, shift = self._placed(alloys, melts)
+        """The forecast of each alloy's true value or, with `measured`, of a lab's result."""
+        table, shift = self._inputs_and_shift(alloys, melts)
         mean, variance = self.process.marginals(table)
         if measured:
             numbers = table[:, self.inputs.melt].sum(axis=1)
@@ -101,22 +112,28 @@ class Surrogate:
         return Forecast(mean + shift, np.sqrt(variance), self.warp)
 
     def joint(self, alloys: Candidates, melts: MeltIds | None = None) -> Joint:
-        table, shift = self._placed(alloys, melts)
+        """The joint distribution of the alloys' true latent values, with their melts' offsets."""
+        table, shift = self._inputs_and_shift(alloys, melts)
         joint = self.process.joint(table)
         return joint._replace(mean=joint.mean + shift)
 
     def forecast_of_samples(self, rows: Ints, measured: bool = False) -> Forecast:
+        """The forecast for rows of the results, each with the offset of its own melt."""
         return self.forecast(self.results.alloys.take(rows), measured, self._melts(rows))
 
     def joint_of_samples(self, rows: Ints) -> Joint:
+        """The joint latent distribution for rows of the results, with their melts' offsets."""
         return self.joint(self.results.alloys.take(rows), self._melts(rows))
 
     def _melts(self, rows: Ints) -> MeltIds | None:
+        """The melt of each of these rows, or None unless some melt has two samples."""
         melts = self.results.readings.melts
         return None if melts is None else melts[rows]
 
-    def _placed(self, alloys: Candidates, melts: MeltIds | None = None) -> tuple[Floats, float]:
-        """The inputs, and what the law of the conditions adds to the latent value."""
+    def _inputs_and_shift(
+        self, alloys: Candidates, melts: MeltIds | None = None
+    ) -> tuple[Floats, float]:
+        """The alloys' table of inputs, and the latent shift for the test condition."""
         if not (self.condition and self.results.conditions):
             return self.inputs(alloys, melts=melts), 0.0
         place, _ = self.results.conditions.coordinates([self.condition])
@@ -125,15 +142,17 @@ class Surrogate:
 
 
 def fit_surrogate(
-    space: Extent,
+    space: InputDomain,
     results: Results,
-    beliefs: Beliefs,
+    prior: PropertyPrior,
     settings: Settings = DEFAULTS,
     like: Surrogate | None = None,
 ) -> Surrogate:
-    """The posterior, given the results. The inputs, warp and kernels of a model `like` it are
-    kept, which saves most of the work."""
-    first = like or _fitted(space, results, beliefs, settings, None)
+    """The model of a property, fitted to its results with any drifts corrected.
+
+    The inputs, warp and kernels of the model `like` are reused, which saves most of the work.
+    """
+    first = like or _fitted(space, results, prior, settings, None)
     if not (like or first.drifts):
         return first
     # A drift would distort the warp and the fitted kernel, so they are fitted again without it.
@@ -142,20 +161,25 @@ def fit_surrogate(
         rows = results.readings.sources == drift.source
         means[rows] = drift.corrected(means[rows])
     corrected = replace(results, readings=replace(results.readings, means=means))
-    return replace(_fitted(space, corrected, beliefs, settings, like), drifts=first.drifts)
+    return replace(_fitted(space, corrected, prior, settings, like), drifts=first.drifts)
 
 
 def _fitted(
-    space: Extent, results: Results, beliefs: Beliefs, settings: Settings, like: Surrogate | None
+    space: InputDomain,
+    results: Results,
+    prior: PropertyPrior,
+    settings: Settings,
+    like: Surrogate | None,
 ) -> Surrogate:
-    data = Likelihood(space, results, beliefs, settings, like.inputs if like else None)
-    warp = beliefs.warp or (like.warp if like else data.likeliest_warp())
+    """The model of a property, fitted once to the results as they are."""
+    data = Likelihood(space, results, prior, settings, like.inputs if like else None)
+    warp = prior.warp or (like.warp if like else data.likeliest_warp())
     rows, known = data.observed(warp, MAX_KNOWN)
     if like:
         kernels = like.kernels
     else:
-        correlations = np.array([correlation for _, correlation in beliefs.estimates])
-        most = min(_MAX_MEMBERS, _MEMBER_SAMPLES // max(len(rows), 1))
+        correlations = np.array([correlation for _, correlation in prior.estimates])
+        most = min(_MAX_KERNELS, _KERNEL_BUDGET // max(len(rows), 1))
         laws = data.law / warp.skew if data.law.any() else data.law
         kernels = likely_kernels(
             data.inputs, data.observed(warp, MAX_FITTED)[1], correlations, laws, most, settings
@@ -168,39 +192,39 @@ def _fitted(
     means, variances = np.tensordot(weights, [process.left_out() for process in processes], 1)
     errors = np.clip(means, known.lows, known.highs) - means
     process: Regression = Mixture(processes, weights)
-    drifts = (
-        []
-        if results.readings.scores
-        else _drifts(known.inputs, data.inputs, process, kernels, warp)
-    )
+    drifts = []
+    if not results.readings.scores:
+        drifts = _drifts(known.inputs, data.inputs, process, kernels, warp)
     melt_noise = float(weights @ [member.group_variance for member in processes])
-    heats, (least, doubt) = results.heats, settings.inflation
+    heats, (least, per_heat) = results.heats, settings.inflation
     melts = len(data.inputs.melt_numbers) - 1
-    most_share, rough = settings.trees if heats < _MANY else settings.trees_for_many
-    share = most_share * min(float(errors @ errors) / max(len(errors), 1) / rough, 1)
+    per_result = per_heat + settings.coupon_inflation * melts
+    most_share, error_for_most = settings.trees if heats < _MANY else settings.trees_for_many
+    share = most_share * min(float(errors @ errors) / max(len(errors), 1) / error_for_most, 1)
     if share > _LEAST_TREE_SHARE:
         trees = _trees(data.observed(warp, MAX_IN_TREES)[1], data.inputs, process, melt_noise)
         process = Mixture([*processes, trees], np.append(weights * (1 - share), share))
-    own = rows < results.samples
+    at_goal = rows < results.samples
+    left_out = Forecast(means[at_goal], np.sqrt(variances[at_goal]), warp)
     return Surrogate(
         results,
         data.inputs,
         warp,
         kernels,
         process,
-        noise=float(weights @ [one.noise for one in processes]) + melt_noise,
+        noise=float(weights @ [member.noise for member in processes]) + melt_noise,
         melt_noise=melt_noise,
-        inflation=least + doubt / max(heats, 1),
-        coupon_inflation=least + (doubt + settings.curve_doubt * melts) / max(results.count, 1),
+        inflation=least + per_heat / max(heats, 1),
+        coupon_inflation=least + per_result / max(results.count, 1),
         size=len(processes) * len(rows),
-        left_out=LeftOut(rows[own], Forecast(means[own], np.sqrt(variances[own]), warp)),
+        left_out=LeftOut(rows[at_goal], left_out),
         drifts=drifts,
         slopes=data.slopes,
     )
 
 
-def _unseen_alloys(inputs: Inputs, warp: Warp, settings: Settings) -> Part:
-    """A kernel in the composition alone, of a size that the results cannot yet show."""
+def _unseen_alloys(inputs: ModelInputs, warp: Warp, settings: Settings) -> Part:
+    """A kernel part in the composition alone, for differences that the results cannot yet show."""
     least, share = settings.unseen_spread
     variance = max(least, min((share * warp.origin / warp.scale) ** 2, _MAX_UNSEEN))
     weights = inputs.element_weights / (inputs.element_weights.sum() or 1)
@@ -208,9 +232,12 @@ def _unseen_alloys(inputs: Inputs, warp: Warp, settings: Settings) -> Part:
 
 
 def _trees(
-    data: Observations, inputs: Inputs, process: Regression, melt_noise: float
+    data: Observations, inputs: ModelInputs, process: Regression, melt_noise: float
 ) -> Regression:
-    """Trees take exact values without offsets, so the processes supply what is missing."""
+    """Extremely randomised trees fitted to the observations, with the offsets of melts added back.
+
+    Trees need exact values without offsets, so `process` fills in bounds and removes offsets.
+    """
     values, unshifted = data.lows.copy(), inputs.without_offsets(data.inputs)
     if (rows := (data.lows < data.highs) | (data.inputs != unshifted).any(axis=1)).any():
         means = process.means(data.inputs[rows])
@@ -229,15 +256,21 @@ def _trees(
 
 
 def _drifts(
-    table: Floats, inputs: Inputs, process: Regression, kernels: Weighted, warp: Warp
+    table: Floats, inputs: ModelInputs, process: Regression, kernels: WeightedKernels, warp: Warp
 ) -> list[Drift]:
     """The batches and files whose offset the kernels agree on. `table` has the results' inputs."""
-    found = []
+    drifts = []
     for column, source in enumerate(inputs.source_names, inputs.sources.start):
-        shifted = (w for one, w in kernels if any(p.columns.start == column for p in one.parts))
+        probability = sum(
+            weight
+            for kernel, weight in kernels
+            if any(part.columns.start == column for part in kernel.parts)
+        )
         rows = table[table[:, column] > 0]
-        if sum(shifted) >= _SURE_OF_A_DRIFT and len(rows) > 1:
+        if probability >= _SURE_OF_A_DRIFT and len(rows) > 1:
             rows[:, inputs.melt] = 0
-            ends = [process.means(one).mean() for one in (rows, inputs.without_offsets(rows))]
-            found.append(Drift(source, len(rows), *warp.value(np.array(ends)).tolist()))
-    return found
+            ends = [
+                process.means(variant).mean() for variant in (rows, inputs.without_offsets(rows))
+            ]
+            drifts.append(Drift(source, len(rows), *warp.value(np.array(ends)).tolist()))
+    return drifts

@@ -22,41 +22,47 @@ from alloyloop.domain.spec.lab import LabStatus
 
 @dataclass(frozen=True)
 class TrainingData:
+    """The samples and results of a campaign, in the form that the models learn from."""
+
     ranking: ParetoRanking
-    """Of the samples that have any result; the arrays below follow its order."""
+    """The ranking of the samples that have any result. The rows of `made` follow its order."""
     made: Candidates
-    """With the measured composition, where there is one."""
+    """The alloy of each sample with a result, with its measured composition if it has one."""
     melts: NDArray[np.str_]
     """The melt of each row of `made`. A sample that was melted on its own has its own id."""
     results: dict[str, Results]
+    """The results of each measured property."""
     feasible: Floats
-    """1 if it came out as wanted, 0 if it failed or had the wrong phase, NaN if not known."""
+    """For each sample, 1 if it is as wanted, 0 if it failed or has the wrong phase, else NaN."""
     wrong_phase: Bools
     pending: Candidates
+    """The samples that are under way."""
     pending_melts: NDArray[np.str_]
     """The melt of each row of `pending`."""
     tried: Candidates
-    """Everything that must not be proposed again."""
+    """Every candidate that must not be proposed again."""
     targets: Candidates
-    """`made` as it was meant to be."""
+    """The alloy of each row of `made` as it was ordered."""
     imported: Candidates
+    """The candidates of `tried` that came from an import."""
     under_test: dict[str, list[int]]
     """By property, the rows for which a test of it is under way."""
     units: dict[str, str] = field(default_factory=dict)
-    """Those that the results show, for the properties whose spec states none."""
+    """The unit that the results show, for each property whose spec states none."""
 
     @classmethod
     def of(cls, spec: Spec, ledger: Ledger) -> Self:
+        """The training data in a campaign's ledger."""
         everything = ledger.in_order()
         records = [record for record in everything if not record.is_untried]
-        rows = [row for row, r in enumerate(records) if r.has_results(spec)]
+        rows = [row for row, record in enumerate(records) if record.has_results(spec)]
         reported = [records[row] for row in rows]
         tried = Candidates.of(spec, [_tried(spec, record) for record in records])
-        places = {record.id: row for row, record in enumerate(reported)}
+        row_of = {record.id: row for row, record in enumerate(reported)}
         under_test: dict[str, list[int]] = {name: [] for name in spec.measured}
         for order in open_orders(spec, ledger):
-            for name in order.missing if order.record.id in places else ():
-                under_test[name].append(places[order.record.id])
+            for name in order.missing if order.record.id in row_of else ():
+                under_test[name].append(row_of[order.record.id])
         made = Candidates.of(spec, [record.as_made for record in reported])
         pending = ledger.pending(spec)
         return cls(
@@ -67,17 +73,21 @@ class TrainingData:
             melts=np.array([record.melt for record in reported], dtype=str),
             results={n: Results.of(spec, n, reported, made, everything) for n in spec.measured},
             feasible=np.array([_feasible(spec, record) for record in reported], dtype=float),
-            wrong_phase=np.array([r.has_wanted_phase(spec) is False for r in reported], dtype=bool),
-            pending=Candidates.of(spec, [r.sample.candidate for r in pending]),
+            wrong_phase=np.array(
+                [record.has_wanted_phase(spec) is False for record in reported], dtype=bool
+            ),
+            pending=Candidates.of(spec, [record.sample.candidate for record in pending]),
             pending_melts=np.array([record.melt for record in pending], dtype=str),
             tried=tried,
             targets=tried.take(rows),
-            imported=tried.take([n for n, r in enumerate(records) if r.sample.batch == IMPORTED]),
+            imported=tried.take(
+                [n for n, record in enumerate(records) if record.sample.batch == IMPORTED]
+            ),
         )
 
     @cached_property
     def readings(self) -> dict[str, MeasuredValues]:
-        """Each property of each sample, under the goal's condition."""
+        """By property, each sample's values under the goal's condition."""
         rows = np.arange(len(self.made))
         return {name: results.readings.take(rows) for name, results in self.results.items()}
 
@@ -95,13 +105,16 @@ class TrainingData:
 
 
 def _tried(spec: Spec, record: Record) -> Candidate:
-    """A variable that a sample leaves unstated is known all the same if it has only one level."""
-    only = {one.name: one.levels[0] for one in spec.process if len(one.levels) == 1}
+    """The sample's target, with each unstated variable filled in if it has only one level."""
+    fixed = {
+        variable.name: variable.levels[0] for variable in spec.process if len(variable.levels) == 1
+    }
     target = record.sample.candidate
-    return Candidate(target.composition, only | record.treatment, target.leeway)
+    return Candidate(target.composition, fixed | record.treatment, target.leeway)
 
 
 def _feasible(spec: Spec, record: Record) -> bool | None:
+    """Whether the sample was made and has a wanted phase; None while that is not known."""
     if LabStatus.FAILED in record.texts("status"):
         return False
     if spec.feasibility:

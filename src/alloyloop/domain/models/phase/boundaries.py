@@ -14,67 +14,81 @@ from alloyloop.domain.numerics.kernels import matern, squared_distances
 
 # These were chosen by judgement, and benchmarks/phase_loop.py measures them together.
 _PRIOR_GAIN = 1.5
-"""The latent mean is this times the prior's probit, since the latent variance flattens it again."""
-_RULED_OUT, _FIRMNESS = -0.8, 0.45
-"""Below this probit, the mean also grows with the latent deviation. An alloy that the prior
-rules out then stays unlikely until labels near it say otherwise."""
+"""The factor on the prior's probit in the latent mean, since the variance flattens it again."""
+_UNLIKELY_PROBIT = -0.8
+"""The prior probit below which the latent mean also falls with the latent deviation.
+
+An alloy that the prior rules out then stays unlikely until labels near it say otherwise.
+"""
+_FIRMNESS = 0.45
+"""How far an unlikely alloy's latent mean falls, in deviations for each unit of probit."""
 _MAX_SQUARE = 8
-"""Else a rare element would count against an alloy without bound."""
+"""The cap on a squared standardised amount, so that a rare element's effect is bounded."""
 
 # These were chosen on the tuning labs of benchmarks/phase_labs.py. Higher odds gain little there,
 # and predict the HTMDEC campaign's labels worse.
-_SLOPE, _BEND = 10.0, 12.0
-_BEND_DEVIATION = 0.7
-"""Of each element's bend, and of all together, as a share of the usual one."""
+_SLOPE = 10.0
+"""The prior deviation of each slope in the plane of a convex field."""
+_CURVATURE = 12.0
+"""The prior mean of a convex field's curvature."""
+_CURVATURE_DEVIATION = 0.7
+"""The deviation of each element's curvature, and of their common one, relative to the mean."""
 _FIELD_ODDS = 8.0
-"""Against each kind that has the mixture's features. The same labels picked those, which flatters
-them, so a kind without any gets better odds."""
+"""The prior odds of the convex field against each kind that uses the mixture's features.
+
+The same labels picked those features, which inflates their evidence.
+"""
 
 
-class Inputs(NamedTuple):
-    """One row for each alloy."""
+class BoundaryInputs(NamedTuple):
+    """The inputs of the phase classifier's Gaussian processes, with one row for each alloy."""
 
     mixture: Floats
     """The anchor mixture's features, and a threshold on each element."""
-    places: Floats
-    """Standardised amounts and then treatments, of total variance 1."""
+    coordinates: Floats
+    """The standardised amounts and then the treatments, with a total variance of 1."""
     elements: int
+    """How many of the first `coordinates` are amounts."""
     probit: Floats
-    """Of the prior probability."""
+    """The probit of each alloy's prior probability."""
 
     def squares(self) -> Floats:
-        """How far each amount is from the middle; they average 0 over the space."""
-        squares = self.places[:, : self.elements] ** 2 * self.places.shape[1]
+        """Each amount's squared distance from the middle, centred on 0: (alloys, elements)."""
+        squares = self.coordinates[:, : self.elements] ** 2 * self.coordinates.shape[1]
         return (np.minimum(squares, _MAX_SQUARE) - 1) / self.elements
 
 
 class AnyShape(NamedTuple):
-    """The kernel 1 + linear² (the mixture's) + local² Matérn."""
+    """A boundary of any shape, with the kernel 1 + linear² × mixture features + local² × Matérn."""
 
     linear: float
     local: float
     odds: float = 1.0
 
-    def mean(self, inputs: Inputs) -> Floats:
+    def mean(self, inputs: BoundaryInputs) -> Floats:
+        """The prior mean of the latent value, which follows the phase prior: (alloys,)."""
         return _PRIOR_GAIN * inputs.probit
 
-    def features(self, inputs: Inputs) -> Floats:
+    def features(self, inputs: BoundaryInputs) -> Floats:
+        """The features whose dot product is the kernel's linear part: (alloys, features)."""
         return np.column_stack([np.ones(len(inputs.probit)), self.linear * inputs.mixture])
 
 
 class ConvexField(NamedTuple):
-    """A sharp boundary that owes nothing to the prior: a plane, less a sum of squares."""
+    """A sharp boundary around a convex field: a plane minus a sum of squares, without the prior."""
 
     local: float = 0.0
     odds: float = _FIELD_ODDS
 
-    def mean(self, inputs: Inputs) -> Floats:
-        return -_BEND * inputs.squares().sum(axis=1)
+    def mean(self, inputs: BoundaryInputs) -> Floats:
+        """The prior mean of the latent value, which is highest in the middle: (alloys,)."""
+        return -_CURVATURE * inputs.squares().sum(axis=1)
 
-    def features(self, inputs: Inputs) -> Floats:
-        bends = _BEND_DEVIATION * _BEND * inputs.squares()
-        plane = _SLOPE * np.column_stack([np.ones(len(bends)), inputs.places])
-        return np.column_stack([plane, bends, bends.sum(axis=1)])
+    def features(self, inputs: BoundaryInputs) -> Floats:
+        """The features whose dot product is the kernel: (alloys, features)."""
+        curvatures = _CURVATURE_DEVIATION * _CURVATURE * inputs.squares()
+        plane = _SLOPE * np.column_stack([np.ones(len(curvatures)), inputs.coordinates])
+        return np.column_stack([plane, curvatures, curvatures.sum(axis=1)])
 
 
 Boundary = AnyShape | ConvexField
@@ -85,14 +99,17 @@ BOUNDARIES: tuple[Boundary, ...] = (
 )
 
 
-def processes(
-    inputs: Inputs, known: Inputs, boundaries: Iterable[Boundary]
+def process_priors(
+    inputs: BoundaryInputs, known: BoundaryInputs, boundaries: Iterable[Boundary]
 ) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """For each kind: the kernel to the `known` alloys, the variance, and the mean."""
-    local = matern(squared_distances(inputs.places, known.places))
-    ruled_out = _FIRMNESS * np.minimum(inputs.probit - _RULED_OUT, 0)
-    for one in boundaries:
-        features = one.features(inputs)
-        kernel = features @ one.features(known).T + one.local**2 * local
-        variance = (features**2).sum(axis=1) + one.local**2
-        yield kernel, variance, one.mean(inputs) + ruled_out * np.sqrt(variance)
+    """For each kind of boundary, the Gaussian-process prior as (kernel, variance, mean).
+
+    The kernel is (alloys, known alloys). The variance and the mean are (alloys,).
+    """
+    local = matern(squared_distances(inputs.coordinates, known.coordinates))
+    ruled_out = _FIRMNESS * np.minimum(inputs.probit - _UNLIKELY_PROBIT, 0)
+    for boundary in boundaries:
+        features = boundary.features(inputs)
+        kernel = features @ boundary.features(known).T + boundary.local**2 * local
+        variance = (features**2).sum(axis=1) + boundary.local**2
+        yield kernel, variance, boundary.mean(inputs) + ruled_out * np.sqrt(variance)

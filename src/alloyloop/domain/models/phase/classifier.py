@@ -1,8 +1,9 @@
-"""The campaign's own classifier: a prior, overruled by the lab's labels.
+"""The campaign's own phase classifier, which starts from a prior and learns from the lab's labels.
 
-The anchor mixture is refitted on the labels, with the prior's logit as an offset. Its likeliest
-subsets, and a threshold on each element, make the linear part of a Gaussian process. That is one
-of several kinds of boundary, which are averaged by marginal likelihood.
+The anchor mixture is refitted on the labels, over subsets of up to three descriptors, with the
+prior's logit as an offset. Its likeliest subsets, and a threshold on each element, make the linear
+part of a Gaussian process with a probit likelihood. That is one of several kinds of boundary, which
+are averaged by marginal likelihood.
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.special import logit, ndtri, softmax
 
 from alloyloop.domain.alloys.descriptors import describe_formulas
 from alloyloop.domain.arrays import Floats, Ints
-from alloyloop.domain.models.phase.boundaries import BOUNDARIES, Inputs, processes
+from alloyloop.domain.models.phase.boundaries import BOUNDARIES, BoundaryInputs, process_priors
 from alloyloop.domain.models.phase.mixture import ANCHORS, designs, fit_subsets, summary
 from alloyloop.domain.models.phase.prior import Prior
 from alloyloop.domain.models.summaries import ClassifierSummary
@@ -23,22 +24,27 @@ from alloyloop.domain.space.candidates import Candidates
 # No benchmark isolates any of these: they were chosen by judgement, and benchmarks/phase_loop.py
 # measures them together.
 MAX_LABELS = 400
+"""The most labels that the classifier is fitted on."""
 _SUBSET_SIZE = 3
 _KEPT_SUBSETS = 24
 _WEIGHT_DEVIATION = 3.0
 """The prior standard deviation of the logistic weights."""
 _MIN_POSTERIOR = 0.01
-"""A kind of boundary that is less probable than this is dropped."""
+"""The posterior probability below which a kind of boundary is dropped."""
 _PRIOR_RANGE = (0.002, 0.98)
-"""The prior is clipped to this, so that labels can overrule it."""
+"""The range that the prior probability is clipped to, so that labels can overrule it."""
 _PRIOR_FEATURE_SCALE = 0.3
-"""The prior's probit is also a feature at this scale, so that labels can set its strength."""
+"""The scale of the prior's probit as a feature, through which labels set the prior's strength."""
 _ELEMENT_VARIANCE = 1.5
 """The prior variance that the elements' linear terms share, whatever their evidence."""
-_VETO, _VETO_LABELS = 0.9, 0.5
-"""The share of its probability that an alloy loses by demixing, and the labels that this belief
-is worth. Only alloys that should demix can refute it: that the prior is wrong about compounds
-says nothing of Cu and V."""
+_DEMIXING_PENALTY = 0.9
+"""The share of its probability that an alloy loses if it should demix."""
+_DEMIXING_LABELS = 0.5
+"""The number of labels that the demixing penalty is worth.
+
+Only alloys that should demix can refute it. That the prior is wrong about compounds says nothing of
+Cu and V.
+"""
 _MELT_SHARE = 0.7
 """The share of a label's noise that the samples of a melt have in common."""
 _MIN_PROBABILITY = 1e-4
@@ -46,12 +52,14 @@ _CHUNK = 4096
 
 
 def distinct_outcomes(alloys: Candidates, labels: Floats, melts: Ints) -> Ints:
-    """The first row of each label that each composition of a melt has shown."""
+    """The first row of each distinct combination of melt, label and composition, in order."""
     table = np.column_stack([melts, labels, alloys.fractions])
     return np.sort(np.unique(table, axis=0, return_index=True)[1])
 
 
 class Classifier:
+    """A Gaussian-process classifier of whether an alloy comes out as the campaign wants."""
+
     def __init__(
         self,
         space: Candidates,
@@ -61,8 +69,11 @@ class Classifier:
         demixing: Prior | None = None,
         melts: Ints | None = None,
     ) -> None:
-        """`space` is a sample of the candidates, which sets the scale of every input. `demixing`
-        says how surely each alloy's elements part. `melts` numbers the labels' melts."""
+        """Fits the classifier to `labels`, which are 1 for a wanted outcome and 0 otherwise.
+
+        `space` is a sample of the candidates, which sets the scale of every input. `demixing` gives
+        each alloy's probability of demixing. `melts` numbers the melt of each label.
+        """
         self._demixing = demixing
         self._prior, self.label_count = prior, len(labels)
         if not len(labels):
@@ -79,8 +90,10 @@ class Classifier:
             # The mixture sees only compositions, and takes its labels as independent.
             rows = distinct_outcomes(labelled, labels, melts)
             heats, outcomes = labelled.take(rows), labels[rows]
-        parting = demixing(heats) if demixing else np.zeros(len(heats))
-        self._veto = _VETO * (1 - parting @ outcomes / (parting.sum() + _VETO_LABELS))
+        demixes = demixing(heats) if demixing else np.zeros(len(heats))
+        self._demixing_penalty = _DEMIXING_PENALTY * (
+            1 - demixes @ outcomes / (demixes.sum() + _DEMIXING_LABELS)
+        )
         everything = space.join(labelled)
         self._descriptors = Scaler.of(everything.descriptors)
         self._coordinates = Scaler.of(everything.coordinates())
@@ -91,15 +104,18 @@ class Classifier:
         lows, highs = np.where(labels, 0, -np.inf), np.where(labels, np.inf, 0)
         fits = [
             gaussian_sites(kernel + noise, mean, lows, highs)
-            for kernel, _, mean in processes(self._known, self._known, BOUNDARIES)
+            for kernel, _, mean in process_priors(self._known, self._known, BOUNDARIES)
         ]
-        weights = softmax(np.log([one.odds for one in BOUNDARIES]) + [f.log_evidence for f in fits])
+        log_odds = np.log([boundary.odds for boundary in BOUNDARIES])
+        weights = softmax(log_odds + [fit.log_evidence for fit in fits])
         self._fits = [
-            one for one in zip(weights, BOUNDARIES, fits, strict=True) if one[0] > _MIN_POSTERIOR
+            (weight, boundary, fit)
+            for weight, boundary, fit in zip(weights, BOUNDARIES, fits, strict=True)
+            if weight > _MIN_POSTERIOR
         ]
 
     def probability(self, alloys: Candidates) -> Floats:
-        """Of each alloy coming out as wanted: (alloys,)."""
+        """The probability that each alloy comes out as wanted: (alloys,)."""
         if not self.label_count:
             chances = self._prior(alloys) if self._prior else np.full(len(alloys), 0.5)
             return np.maximum(chances, _MIN_PROBABILITY)
@@ -107,11 +123,11 @@ class Classifier:
         for start in range(0, len(alloys), _CHUNK):
             rows = slice(start, start + _CHUNK)
             inputs = self._inputs(alloys.take(rows))
-            priors = processes(inputs, self._known, [kind for _, kind, _ in self._fits])
+            priors = process_priors(inputs, self._known, [kind for _, kind, _ in self._fits])
             for (weight, _, fit), (cross, variance, mean) in zip(self._fits, priors, strict=True):
                 total[rows] += weight * fit.probability(cross, variance + 1, mean)
         if self._demixing:
-            total *= 1 - self._veto * self._demixing(alloys)
+            total *= 1 - self._demixing_penalty * self._demixing(alloys)
         return np.clip(
             total / sum(weight for weight, _, _ in self._fits),
             _MIN_PROBABILITY,
@@ -119,17 +135,16 @@ class Classifier:
         )
 
     def summary(self) -> ClassifierSummary:
-        """What the labels say: each descriptor's inclusion, and the best subset's weights."""
+        """The number of labels, each descriptor's inclusion, and the best subset's weights."""
         if not self.label_count:
             return {"labels": 0}
         return {"labels": self.label_count, **self._summary}
 
     def _fit_mixture(self, labelled: Candidates, labels: Floats) -> None:
+        """Fits the anchor mixture and a threshold on each coordinate, and keeps their weights."""
         offset = logit(self._prior_probability(labelled))
-        inputs, coordinates = (
-            self._descriptors(labelled.descriptors),
-            self._coordinates(labelled.coordinates()),
-        )
+        inputs = self._descriptors(labelled.descriptors)
+        coordinates = self._coordinates(labelled.coordinates())
         fits = fit_subsets(
             inputs, labels, self._anchors, most=_SUBSET_SIZE, offset=offset, scale=_WEIGHT_DEVIATION
         )
@@ -146,27 +161,26 @@ class Classifier:
             / posterior[:_KEPT_SUBSETS].sum()
         )
         self._subsets = [(np.array([fit.subset]), w) for fit, w in zip(fits, kept, strict=False)]
-        self._coordinate_variances = posterior[len(fits) :] + _ELEMENT_VARIANCE / len(
-            neg_log_evidence
-        )
+        even_share = _ELEMENT_VARIANCE / len(neg_log_evidence)
+        self._coordinate_variances = posterior[len(fits) :] + even_share
         self._summary = summary(fits, ANCHORS)
 
     def _prior_probability(self, alloys: Candidates) -> Floats:
+        """Each alloy's prior probability, clipped; or 0.5 without a prior: (alloys,)."""
         if self._prior is None:
             return np.full(len(alloys), 0.5)
         return np.clip(self._prior(alloys), *_PRIOR_RANGE)
 
-    def _inputs(self, alloys: Candidates) -> Inputs:
-        inputs, coordinates = (
-            self._descriptors(alloys.descriptors),
-            self._coordinates(alloys.coordinates()),
-        )
-        mean = ndtri(self._prior_probability(alloys))
+    def _inputs(self, alloys: Candidates) -> BoundaryInputs:
+        """The alloys as inputs of the Gaussian processes."""
+        inputs = self._descriptors(alloys.descriptors)
+        coordinates = self._coordinates(alloys.coordinates())
+        probit = ndtri(self._prior_probability(alloys))
         features = [
             coordinates * np.sqrt(self._coordinate_variances),
-            _PRIOR_FEATURE_SCALE * mean[:, None],
+            _PRIOR_FEATURE_SCALE * probit[:, None],
         ]
         for subset, weight in self._subsets:
             features.append(designs(inputs, self._anchors, subset)[0].T * np.sqrt(weight / 2))
-        places = coordinates / np.sqrt(coordinates.shape[1])
-        return Inputs(np.hstack(features), places, len(alloys.elements), mean)
+        scaled = coordinates / np.sqrt(coordinates.shape[1])
+        return BoundaryInputs(np.hstack(features), scaled, len(alloys.elements), probit)

@@ -7,38 +7,47 @@ import numpy as np
 from alloyloop.domain.alloys.composition import Composition
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS
 from alloyloop.domain.models.phase.mixture import anchor_name
-from alloyloop.domain.models.phase.model import PhaseModel
-from alloyloop.domain.models.phase.reasons import outside, reason
+from alloyloop.domain.models.phase.model import PhaseEvaluation, PhaseModel
+from alloyloop.domain.models.phase.reasons import phase_reason, ways_outside
 from alloyloop.domain.models.summaries import PhasePrediction
 from alloyloop.domain.space.candidates import Candidates
 
 
 def explained(model: PhaseModel, compositions: Sequence[Composition]) -> list[PhasePrediction]:
-    found: list[PhasePrediction] = [{"composition": one} for one in compositions]
-    for reading in model.readings(Candidates.of_alloys(compositions)) if found else ():
-        estimate = reading.estimate
-        for n, one in enumerate(found[row] for row in reading.rows):
-            value = float(estimate.value[n])
-            if model.target:
-                one["target"] = model.target
-                one["value"] = model.origin + model.scale * value
-                one["deviation"] = model.scale * estimate.deviation[n]
-            else:
-                one["probability"] = value
-                one["lattices"] = {name: value * s[n] for name, s in reading.lattices.items()}
-            if why := reason(reading, n):
-                one["reason"] = why
-            one["anchor"] = anchor_name(model.anchors[estimate.anchor[n]])
-            values = [None if np.isnan(x) else x for x in reading.alloys.descriptors[n].tolist()]
-            one["descriptors"] = dict(zip(DESCRIPTORS, values, strict=True))
-            one["contributions"] = dict(
-                zip(DESCRIPTORS, (model.scale * estimate.contributions[n]).tolist(), strict=True)
-            )
-            one["contributions"] |= {
-                "bias": model.origin + model.scale * estimate.bias,
-                "local_correction": estimate.correction[n],
-            }
-            if estimate.driving_forces is not None:
-                one["contributions"]["driving_forces"] = estimate.driving_forces[n]
-            one["outside"] = outside(model, reading, n)
-    return found
+    """The model's prediction for each composition, in order, with its reason and its terms."""
+    if not compositions:
+        return []
+    predictions: list[PhasePrediction] = [{"composition": alloy} for alloy in compositions]
+    for evaluation in model.evaluations(Candidates.of_alloys(compositions)):
+        for position, row in enumerate(evaluation.rows):
+            predictions[row].update(_prediction(model, evaluation, position))
+    return predictions
+
+
+def _prediction(model: PhaseModel, evaluation: PhaseEvaluation, row: int) -> PhasePrediction:
+    """The prediction for one row of an evaluation, without its composition."""
+    estimate, value = evaluation.estimate, float(evaluation.estimate.value[row])
+    prediction: PhasePrediction = {}
+    if model.target:
+        prediction["target"] = model.target
+        prediction["value"] = model.origin + model.scale * value
+        prediction["deviation"] = model.scale * estimate.deviation[row]
+    else:
+        prediction["probability"] = value
+        prediction["lattices"] = {
+            name: value * shares[row] for name, shares in evaluation.lattices.items()
+        }
+    if reason := phase_reason(evaluation, row):
+        prediction["reason"] = reason
+    prediction["anchor"] = anchor_name(model.anchors[estimate.anchor[row]])
+    descriptors = [None if np.isnan(x) else x for x in evaluation.alloys.descriptors[row].tolist()]
+    prediction["descriptors"] = dict(zip(DESCRIPTORS, descriptors, strict=True))
+    terms = (model.scale * estimate.contributions[row]).tolist()
+    contributions = dict(zip(DESCRIPTORS, terms, strict=True))
+    contributions["bias"] = model.origin + model.scale * estimate.bias
+    contributions["local_correction"] = estimate.correction[row]
+    if estimate.driving_forces is not None:
+        contributions["driving_forces"] = estimate.driving_forces[row]
+    prediction["contributions"] = contributions
+    prediction["outside"] = ways_outside(model, evaluation, row)
+    return prediction

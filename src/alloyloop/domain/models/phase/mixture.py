@@ -19,42 +19,55 @@ from alloyloop.domain.models.summaries import MixtureSummary
 from alloyloop.domain.numerics.laplace import linear_fits, logistic_fits
 
 Kind = Literal["simple", "mixed", "hierarchical"]
+"""One linear model, one for each anchor, or one for each anchor with a shared prior mean."""
 KINDS: tuple[Kind, ...] = ("simple", "mixed", "hierarchical")
 ANCHORS = ("CoCrFeMnNi", "HfNbTaTiZr")
-"""The Cantor and Senkov alloys."""
+"""The default anchors: the Cantor and Senkov alloys."""
 MAX_DESCRIPTORS = 5
-"""The largest subset: 15 descriptors then give 4,943 subsets."""
+"""The default size of the largest subset. The 15 descriptors then give 4,943 subsets."""
 _ANCHOR_VARIANCE = 0.1
 """In the hierarchical model, the variance of an anchor's weights about the shared mean."""
 _CHUNK_CELLS = 200_000
-"""Designs are fitted a cache's worth at a time. Chosen by judgement."""
+"""The number of design entries that are fitted at once, to fit the cache. Chosen by judgement."""
 
 
 @dataclass(frozen=True)
 class SubsetFit:
+    """The Gaussian posterior of the weights for one subset of descriptors, with its evidence."""
+
     subset: tuple[int, ...]
+    """The positions of the descriptors in `DESCRIPTORS`."""
     neg_log_evidence: float
     mean: Floats
-    """Each group's weights in turn, then the bias."""
+    """The posterior mode: each anchor's weights in turn, and then the bias."""
     covariance: Floats
     noise: float = 0.0
-    """Residual variance, in the regression form."""
+    """The residual variance of a regression, or 0 for a classifier."""
 
 
 def anchor_name(anchor: str) -> str:
+    """An anchor's formula for display, with its usual name if it has one."""
     names = dict(zip(ANCHORS, ("Cantor", "Senkov"), strict=True))
     return f"{names[anchor]} ({anchor})" if anchor in names else anchor
 
 
 def groups(inputs: Floats, anchors: Floats, subsets: Ints) -> Ints:
-    """The nearest anchor within each subset (eq. 4): -> (subsets, alloys)."""
+    """The position of each alloy's nearest anchor within each subset (eq. 4): (subsets, alloys).
+
+    `inputs` is (alloys, descriptors), `anchors` is (anchors, descriptors), and `subsets` is
+    (subsets, size).
+    """
     chosen = np.zeros((len(subsets), inputs.shape[1]))
     np.put_along_axis(chosen, subsets, 1, axis=1)
     return np.argmin([chosen @ ((inputs - anchor) ** 2).T for anchor in anchors], axis=0)
 
 
 def designs(inputs: Floats, anchors: Floats, subsets: Ints) -> Floats:
-    """The rows that the parameters multiply (eq. 3): -> (subsets, parameters, alloys)."""
+    """The design matrix of each subset (eq. 3): (subsets, parameters, alloys).
+
+    An alloy's descriptors stand in the rows of its nearest anchor. The last row, for the bias, is
+    1.
+    """
     size, member = subsets.shape[1], groups(inputs, anchors, subsets)
     design = np.ones((len(subsets), len(anchors) * size + 1, len(inputs)))
     values = inputs.T[subsets]
@@ -64,7 +77,10 @@ def designs(inputs: Floats, anchors: Floats, subsets: Ints) -> Floats:
 
 
 def prior_covariance(kind: Kind, anchors: int, size: int) -> Floats:
-    """Eq. 12 to 14; the hierarchical model's shared means are integrated out."""
+    """The prior covariance of the weights and the bias (eq. 12 to 14): (parameters, parameters).
+
+    `size` is that of the subset. The hierarchical model's shared means are integrated out.
+    """
     between = np.ones((anchors, anchors)) + _ANCHOR_VARIANCE * np.eye(anchors)
     covariance = np.eye(anchors * size + 1)
     if kind == "hierarchical":
@@ -73,7 +89,7 @@ def prior_covariance(kind: Kind, anchors: int, size: int) -> Floats:
 
 
 def all_subsets(descriptors: int, most: int) -> Iterator[Ints]:
-    """The subsets of each size in turn: (subsets, size)."""
+    """All subsets of up to `most` descriptors, as one array for each size: (subsets, size)."""
     for size in range(1, min(most, descriptors) + 1):
         yield np.array(list(combinations(range(descriptors), size)))
 
@@ -88,7 +104,11 @@ def fit_subsets(
     offset: Floats | float = 0.0,
     scale: float = 1.0,
 ) -> list[SubsetFit]:
-    """Every subset's posterior and evidence, best first. `scale` widens the prior."""
+    """The posterior and evidence of every subset of up to `most` descriptors, the best first.
+
+    `outputs` are labels of 0 and 1, or with `regression` standardised values. `offset` is added to
+    each alloy's logit, and `scale` multiplies the prior deviation of the weights.
+    """
     anchors = anchors[:1] if kind == "simple" else anchors
     fits: list[SubsetFit] = []
     for subsets in all_subsets(inputs.shape[1], most):
@@ -106,12 +126,12 @@ def fit_subsets(
 
 
 def subset_probabilities(fits: list[SubsetFit]) -> Floats:
-    """The posterior over subsets, under a uniform prior."""
+    """The posterior probability of each fit's subset, under a uniform prior: (fits,)."""
     return softmax([-fit.neg_log_evidence for fit in fits])
 
 
 def inclusion(fits: list[SubsetFit], descriptors: int) -> Floats:
-    """The probability that each descriptor is in the subset (eq. 10)."""
+    """The probability that each descriptor is in the subset (eq. 10): (descriptors,)."""
     total = np.zeros(descriptors)
     for fit, probability in zip(fits, subset_probabilities(fits), strict=True):
         total[list(fit.subset)] += probability
@@ -119,7 +139,7 @@ def inclusion(fits: list[SubsetFit], descriptors: int) -> Floats:
 
 
 def summary(fits: list[SubsetFit], anchors: Sequence[str]) -> MixtureSummary:
-    """Each descriptor's inclusion, and the best subset's weights for each anchor."""
+    """Each descriptor's inclusion probability, and the best subset's weights for each anchor."""
     best = fits[0]
 
     def by_anchor(values: Floats) -> dict[str, list[float]]:

@@ -12,49 +12,60 @@ from scipy.special import expit, logit
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
 from alloyloop.domain.arrays import Floats, Ints
-from alloyloop.domain.models.phase.evidence import Evidence
+from alloyloop.domain.models.phase.features import PhysicalFeatures
 from alloyloop.domain.models.phase.mixture import Kind
-from alloyloop.domain.models.phase.part import Numbers, Part, PhaseEstimate
+from alloyloop.domain.models.phase.part import MixturePart, PhaseEstimate, StoredNumbers
 from alloyloop.domain.numerics.forest import Forest
 from alloyloop.domain.space.candidates import Candidates
 
-_MIXTURE, _DRIVING_FORCES, _TREES = 0.1, 0.15, 0.9
-"""The weights of the three logits. Chosen with whole systems held out."""
-_SUREST_TREES = 0.02
-UNSURE = 0.16
-"""Outside what the model knows, a probability stays this far from 0 and from 1."""
-_RAREST = 0.002
-FOREIGN = 0.02
-"""With this atomic fraction of elements that it lacks data for, an alloy is outside."""
+# The weights of the three logits were chosen with whole systems held out.
+_MIXTURE_WEIGHT = 0.1
+_DRIVING_FORCE_WEIGHT = 0.15
+_TREE_WEIGHT = 0.9
+_MIN_TREE_PROBABILITY = 0.02
+_OUTSIDE_MARGIN = 0.16
+"""How far the probability of an alloy outside the model stays from 0 and from 1."""
+_MIN_PROBABILITY = 0.002
+OUTSIDE_FRACTION = 0.02
+"""The atomic fraction of elements without data from which an alloy is outside the model."""
 _NEARLY_REMOTE = 0.85
+"""The remoteness from which an alloy begins to count as outside the model."""
 _CHUNK_CELLS = 12_000
 
 
-class Trees(Numbers):
-    """A `Forest` on the inputs of `Evidence`."""
+class StoredForest(StoredNumbers):
+    """A `Forest` on the inputs of `PhysicalFeatures`, as lists that JSON can hold."""
 
     features: list[int]
     numbers: list[float]
 
     @cached_property
     def forest(self) -> Forest:
+        """The trees in the form that predicts."""
         return Forest(np.array(self.features), np.array(self.numbers))
 
 
 @dataclass(frozen=True)
-class Reading:
-    """All that a model says of some alloys."""
+class PhaseEvaluation:
+    """Everything that a phase model computes for one block of alloys."""
 
     rows: Ints
+    """The positions of these alloys among all that were asked about."""
     alloys: Candidates
-    part: Part
+    part: MixturePart
     estimate: PhaseEstimate
     lattices: dict[str, Floats]
-    """Each lattice's probability, given a single phase."""
-    evidence: Evidence | None = None
+    """By lattice, each alloy's probability of having it, given a single phase."""
+    features: PhysicalFeatures | None = None
+    """The thermodynamic features, or None for a model without trees."""
 
 
-class PhaseModel(Numbers):
+class PhaseModel(StoredNumbers):
+    """A fitted model of whether an alloy is a single solid solution, or of a numeric target.
+
+    Its fields are the keys of a model file.
+    """
+
     format: Literal[1, 2] = 2
     credit: str = ""
     kind: Kind
@@ -64,70 +75,81 @@ class PhaseModel(Numbers):
     """The column that a regression predicts, as origin + scale × the standardised value."""
     origin: float = 0.0
     scale: float = 1.0
-    parts: list[Part] = Field(min_length=1)
-    trees: Trees | None = None
-    """For a single solid solution. Without them, the model is the paper's."""
-    lattice_trees: dict[str, Trees] = Field({})
+    parts: list[MixturePart] = Field(min_length=1)
+    """The anchor mixtures, in order of `fewest_elements`."""
+    trees: StoredForest | None = None
+    """The trees that predict a single solid solution. Without them, the model is the paper's."""
+    lattice_trees: dict[str, StoredForest] = Field({})
+    """By lattice, the trees that predict whether a single phase has it."""
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:
+        """The model itself, once a trial prediction has shown that its arrays fit together."""
         if self.descriptors != DESCRIPTORS:
             raise ValueError("it has other descriptors")
         probe = Candidates(("Co", "Ni"), (), np.array([[0.5, 0.5]]), np.zeros((1, 0)))
         try:
             for part in self.parts:
-                self._read(np.zeros(1, int), probe, part)
+                self._evaluate(np.zeros(1, int), probe, part)
         except (ValueError, IndexError, KeyError):
             raise ValueError("its arrays do not fit together") from None
         return self
 
     @cached_property
     def elements(self) -> set[str]:
+        """The elements that occur in the training alloys."""
         return {element for part in self.parts for element in part.elements}
 
-    def readings(self, alloys: Candidates) -> Iterator[Reading]:
-        """Of a cache's worth of alloys at a time, each with the part that it belongs to."""
+    def evaluations(self, alloys: Candidates) -> Iterator[PhaseEvaluation]:
+        """The model's results for these alloys, in blocks that each belong to one part."""
         limits = [part.fewest_elements for part in self.parts[1:]]
-        which = np.searchsorted(limits, np.count_nonzero(alloys.fractions, axis=1), side="right")
+        part_numbers = np.searchsorted(
+            limits, np.count_nonzero(alloys.fractions, axis=1), side="right"
+        )
         step = _CHUNK_CELLS // max(len(alloys.elements), 1)
         for number, part in enumerate(self.parts):
-            own = np.flatnonzero(which == number)
-            for rows in (own[start : start + step] for start in range(0, len(own), step)):
-                yield self._read(rows, alloys.take(rows), part)
+            members = np.flatnonzero(part_numbers == number)
+            for rows in (members[start : start + step] for start in range(0, len(members), step)):
+                yield self._evaluate(rows, alloys.take(rows), part)
 
     def predict(self, alloys: Candidates, lattices: Collection[str] = ()) -> Floats:
-        """The probability of a single solid solution, of one of `lattices` if any are named; or
-        the regression's estimate."""
-        found = np.empty(len(alloys))
-        for one in self.readings(alloys):
-            named = [share for name, share in one.lattices.items() if name in lattices]
-            value = one.estimate.value * (sum(named) if lattices else 1)
-            found[one.rows] = self.origin + self.scale * value
-        return found
+        """Each alloy's probability of a single solid solution, or a regression's value: (alloys,).
 
-    def _read(self, rows: Ints, alloys: Candidates, part: Part) -> Reading:
-        estimate = part.read(alloys.descriptors, self.anchors, bool(self.target))
+        If `lattices` are named, the solution must have one of them.
+        """
+        predictions = np.empty(len(alloys))
+        for block in self.evaluations(alloys):
+            named = [share for name, share in block.lattices.items() if name in lattices]
+            value = block.estimate.value * (sum(named) if lattices else 1)
+            predictions[block.rows] = self.origin + self.scale * value
+        return predictions
+
+    def _evaluate(self, rows: Ints, alloys: Candidates, part: MixturePart) -> PhaseEvaluation:
+        """The results for one block of alloys, from its anchor mixture and any trees."""
+        estimate = part.predict(alloys.descriptors, self.anchors, bool(self.target))
         if not self.trees:
-            return Reading(rows, alloys, part, estimate, part.lattice_shares(alloys))
-        evidence = Evidence.of(alloys)
-        votes = self.trees.forest.predict(evidence.inputs).clip(_SUREST_TREES, 1 - _SUREST_TREES)
+            return PhaseEvaluation(rows, alloys, part, estimate, part.lattice_shares(alloys))
+        features = PhysicalFeatures.of(alloys)
+        votes = self.trees.forest.predict(features.inputs).clip(
+            _MIN_TREE_PROBABILITY, 1 - _MIN_TREE_PROBABILITY
+        )
         estimate = replace(
             estimate,
-            contributions=_MIXTURE * estimate.contributions,
-            bias=_MIXTURE * estimate.bias,
-            correction=_TREES * logit(votes),
-            driving_forces=_DRIVING_FORCES * evidence.logit - evidence.veto,
+            contributions=_MIXTURE_WEIGHT * estimate.contributions,
+            bias=_MIXTURE_WEIGHT * estimate.bias,
+            correction=_TREE_WEIGHT * logit(votes),
+            driving_forces=_DRIVING_FORCE_WEIGHT * features.logit - features.demixing_penalty,
         )
-        foreign = alloys.fractions @ ~np.isin(alloys.elements, list(self.elements))
-        doubt = UNSURE * np.maximum(
-            np.minimum(np.maximum(foreign, evidence.uncomputed) / FOREIGN, 1),
+        untrained = alloys.fractions @ ~np.isin(alloys.elements, list(self.elements))
+        margin = _OUTSIDE_MARGIN * np.maximum(
+            np.minimum(np.maximum(untrained, features.uncomputed) / OUTSIDE_FRACTION, 1),
             np.interp(estimate.remoteness, (_NEARLY_REMOTE, 1), (0, 1)),
         )
-        value = (doubt + (1 - 2 * doubt) * expit(estimate.logit)) * evidence.metallic
+        value = (margin + (1 - 2 * margin) * expit(estimate.logit)) * features.metallic
         odds = [
-            self.lattice_trees[name].forest.predict(evidence.inputs) for name in SOLID_SOLUTIONS
+            self.lattice_trees[name].forest.predict(features.inputs) for name in SOLID_SOLUTIONS
         ]
-        shares = np.maximum(odds, _RAREST) / np.maximum(odds, _RAREST).sum(axis=0)
-        estimate = replace(estimate, value=np.maximum(value, _RAREST))
+        shares = np.maximum(odds, _MIN_PROBABILITY) / np.maximum(odds, _MIN_PROBABILITY).sum(axis=0)
+        estimate = replace(estimate, value=np.maximum(value, _MIN_PROBABILITY))
         lattices = dict(zip(SOLID_SOLUTIONS, shares, strict=True))
-        return Reading(rows, alloys, part, estimate, lattices, evidence)
+        return PhaseEvaluation(rows, alloys, part, estimate, lattices, features)

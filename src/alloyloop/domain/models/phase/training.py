@@ -11,7 +11,7 @@ from alloyloop.domain.alloys.composition import formula
 from alloyloop.domain.alloys.descriptors import describe_formulas
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
 from alloyloop.domain.arrays import Bools, Floats, Ints
-from alloyloop.domain.models.phase.evidence import Evidence
+from alloyloop.domain.models.phase.features import PhysicalFeatures
 from alloyloop.domain.models.phase.mixture import (
     ANCHORS,
     MAX_DESCRIPTORS,
@@ -20,8 +20,8 @@ from alloyloop.domain.models.phase.mixture import (
     fit_subsets,
     subset_probabilities,
 )
-from alloyloop.domain.models.phase.model import PhaseModel, Trees
-from alloyloop.domain.models.phase.part import Component, Part, lattice_inputs
+from alloyloop.domain.models.phase.model import PhaseModel, StoredForest
+from alloyloop.domain.models.phase.part import Component, MixturePart, lattice_inputs
 from alloyloop.domain.numerics.forest import Forest
 from alloyloop.domain.numerics.kernels import Scaler, squared_distances
 from alloyloop.domain.numerics.kmedoids import kmedoids
@@ -30,40 +30,49 @@ from alloyloop.domain.space.candidates import Candidates
 
 _TREES, _LATTICE_TREES, _COMPONENTS_BESIDE_TREES = 64, 12, 3
 _TREE_SETTINGS = {"max_features": 0.3, "max_depth": 16, "random_state": 0}
-"""Chosen with whole systems held out, where the score hardly moves with them."""
+"""The trees' settings. They were chosen with whole systems held out, and hardly move the score."""
 
 # The rest were chosen by judgement.
 MIN_IN_A_PART = 100
-"""Binaries follow other rules than richer alloys; given this many of each, both get a model."""
+"""The number of binaries, and of richer alloys, from which each group gets its own mixture.
+
+Binaries follow other rules than richer alloys.
+"""
 MAX_ANCHORS = 6
-_ANCHOR_OPTIONS, _ANCHOR_SUBSET_SIZE = 8, 3
-"""`choose_anchors` tries this many medoids, on subsets of up to this many descriptors."""
+_ANCHOR_OPTIONS = 8
+"""The number of medoids that `choose_anchors` tries."""
+_ANCHOR_SUBSET_SIZE = 3
+"""The most descriptors in a subset while anchors are chosen."""
 _COMPONENTS, _MIN_COMPONENT_PROBABILITY = 24, 0.003
 _LANDMARKS = 400
 """The most points that mark where the training alloys lie; at most two for three alloys."""
-_REACH_QUANTILE, _REACH_MARGIN = 0.98, 0.1
-"""An alloy is remote beyond this quantile of the gaps between landmarks, plus the margin."""
+_REACH_QUANTILE = 0.98
+"""The quantile of the gaps between landmarks beyond which, plus a margin, an alloy is remote."""
+_REACH_MARGIN = 0.1
 _MOST_REPORTS = 10
-"""An alloy weighs as much as the rows that agree on it, up to this."""
+"""The greatest weight of an alloy in the trees. Its weight is the number of rows that agree."""
 _BLOCK = 500
 _LATTICE_PRIOR_VARIANCE = 2
 
 Rescorer = Callable[[list[SubsetFit], Floats, Floats, Floats], list[SubsetFit]]
-"""Gives the fits another estimate of their evidence, from (fits, inputs, labels, anchors)."""
+"""A function (fits, inputs, labels, anchors) -> the fits with their evidence estimated again."""
 
 
 @dataclass(frozen=True)
 class Examples:
+    """The training data of a phase model, with one row for each distinct alloy."""
+
     alloys: Candidates
     outputs: Floats
     """1 for a single solid solution and 0 for anything else; or the values of `target`."""
     lattices: np.ndarray
-    """FCC, BCC or HCP, where it is one of them."""
+    """The lattice of each single-phase alloy (FCC, BCC or HCP), and otherwise empty text."""
     reports: Floats
-    """How many rows agree on each."""
+    """How many rows of the tables agree on each alloy's output."""
     target: str | None = None
 
     def take(self, rows: Ints) -> "Examples":
+        """The examples in these rows."""
         return Examples(
             self.alloys.take(rows),
             self.outputs[rows],
@@ -73,7 +82,7 @@ class Examples:
         )
 
     def by_part(self) -> dict[int, "Examples"]:
-        """By the fewest elements in each part."""
+        """The examples of each mixture, by the fewest elements that its alloys have."""
         rich = np.count_nonzero(self.alloys.fractions, axis=1) > 2
         if min(rich.sum(), (~rich).sum()) < MIN_IN_A_PART:
             return {1: self}
@@ -82,62 +91,66 @@ class Examples:
 
 @dataclass(frozen=True)
 class Recipe:
+    """The choices that `phase fit` offers for a model."""
+
     anchors: Sequence[str] = ANCHORS
     kind: Kind = "mixed"
     most: int = MAX_DESCRIPTORS
+    """The most descriptors in a subset."""
     correction: bool = True
+    """Whether thermodynamics and trees are added to the anchor mixture."""
 
 
 def fit_model(
     examples: Examples, recipe: Recipe, rescore: Rescorer | None = None
 ) -> tuple[PhaseModel, list[SubsetFit]]:
-    """The model, and every subset's fit in its last part."""
+    """A phase model fitted to the examples, and the fits of all subsets for its richest alloys."""
     anchors = list(recipe.anchors[:1] if recipe.kind == "simple" else recipe.anchors)
     origin, scale = _output_scale(examples)
     parts = []
-    for fewest, some in (
-        replace(examples, outputs=(examples.outputs - origin) / scale).by_part().items()
-    ):
-        scaler = Scaler.of(some.alloys.descriptors)
-        inputs, anchor_inputs = scaler(some.alloys.descriptors), scaler(describe_formulas(anchors))
+    standardised = replace(examples, outputs=(examples.outputs - origin) / scale)
+    for fewest, group in standardised.by_part().items():
+        scaler = Scaler.of(group.alloys.descriptors)
+        inputs, anchor_inputs = scaler(group.alloys.descriptors), scaler(describe_formulas(anchors))
         fits = fit_subsets(
-            inputs, some.outputs, anchor_inputs, recipe.kind, recipe.most, bool(some.target)
+            inputs, group.outputs, anchor_inputs, recipe.kind, recipe.most, bool(group.target)
         )
-        fits = rescore(fits, inputs, some.outputs, anchor_inputs) if rescore else fits
-        part = _part(fewest, some, scaler, fits)
-        if not some.target:
-            part = part.model_copy(update={"lattices": _lattice_weights(some, inputs)})
+        fits = rescore(fits, inputs, group.outputs, anchor_inputs) if rescore else fits
+        part = _mixture_part(fewest, group, scaler, fits)
+        if not group.target:
+            part = part.model_copy(update={"lattices": _lattice_weights(group, inputs)})
         parts.append(part)
     settings = {"target": examples.target, "origin": origin, "scale": scale}
     model = PhaseModel(kind=recipe.kind, anchors=anchors, parts=parts, **settings)
-    return _with_trees(
-        model, examples
-    ) if recipe.correction and not examples.target else model, fits
+    if recipe.correction and not examples.target:
+        model = _with_trees(model, examples)
+    return model, fits
 
 
 def neg_log_evidence(examples: Examples, recipe: Recipe) -> float:
-    """-ln evidence of the whole model, summed over subsets (eq. 11 of the anchor paper)."""
+    """The negative log evidence of an anchor mixture, summed over its subsets.
+
+    This is equation 11 of Murakami et al. (arXiv:2504.20354).
+    """
     scaler, (origin, scale) = Scaler.of(examples.alloys.descriptors), _output_scale(examples)
-    inputs, anchor_inputs = (
-        scaler(examples.alloys.descriptors),
-        scaler(describe_formulas(recipe.anchors)),
-    )
+    inputs = scaler(examples.alloys.descriptors)
+    anchor_inputs = scaler(describe_formulas(recipe.anchors))
     outputs = (examples.outputs - origin) / scale
-    return summed(
+    return _total_neg_log_evidence(
         fit_subsets(inputs, outputs, anchor_inputs, recipe.kind, recipe.most, bool(examples.target))
     )
 
 
-def summed(fits: list[SubsetFit]) -> float:
+def _total_neg_log_evidence(fits: list[SubsetFit]) -> float:
     """-ln Σ evidence over the subsets."""
     return float(-logsumexp([-fit.neg_log_evidence for fit in fits]))
 
 
 def choose_anchors(examples: Examples, recipe: Recipe) -> tuple[list[str], list[float]]:
-    """Adds the anchor that raises the evidence most, for as long as one does.
+    """The anchors that the evidence favours, and -ln evidence with 1, 2, ... anchors.
 
-    The candidates are the recipe's anchors and medoids of the alloys; subsets of up to three
-    descriptors stand in for all. Returns the anchors, and -ln evidence with 1, 2, ... of them.
+    The anchor that raises the evidence most is added for as long as one does. The options are the
+    recipe's anchors and medoids of the alloys. Only subsets of up to three descriptors are fitted.
     """
     inputs = Scaler.of(examples.alloys.descriptors)(examples.alloys.descriptors)
     medoids = kmedoids(inputs, _ANCHOR_OPTIONS, np.random.default_rng(0), swaps=True).tolist()
@@ -158,11 +171,15 @@ def choose_anchors(examples: Examples, recipe: Recipe) -> tuple[list[str], list[
 
 
 def _output_scale(examples: Examples) -> tuple[float, float]:
+    """The mean and deviation that standardise a regression's target; (0, 1) for labels."""
     values = examples.outputs
     return (float(values.mean()), float(values.std()) or 1.0) if examples.target else (0.0, 1.0)
 
 
-def _part(fewest: int, examples: Examples, scaler: Scaler, fits: list[SubsetFit]) -> Part:
+def _mixture_part(
+    fewest: int, examples: Examples, scaler: Scaler, fits: list[SubsetFit]
+) -> MixturePart:
+    """The stored form of a fitted mixture: its likeliest subsets, and where its alloys lie."""
     alloys, inputs = examples.alloys, scaler(examples.alloys.descriptors)
     medoids = inputs[
         kmedoids(inputs, min(_LANDMARKS, len(inputs) * 2 // 3), np.random.default_rng(0))
@@ -175,46 +192,52 @@ def _part(fewest: int, examples: Examples, scaler: Scaler, fits: list[SubsetFit]
     components = [
         Component(
             subset=list(fit.subset),
-            probability=_short(probability),
-            mean=_short(fit.mean),
-            covariance=_short(fit.covariance),
-            noise=_short(fit.noise),
+            probability=_rounded(probability),
+            mean=_rounded(fit.mean),
+            covariance=_rounded(fit.covariance),
+            noise=_rounded(fit.noise),
         )
         for fit, probability in zip(fits, subset_probabilities(fits[:_COMPONENTS]), strict=False)
         if probability > _MIN_COMPONENT_PROBABILITY
     ]
-    return Part(
+    return MixturePart(
         fewest_elements=fewest,
         alloys=len(alloys),
         elements=[alloys.elements[n] for n in np.flatnonzero(alloys.fractions.sum(axis=0))],
-        centre=_short(scaler.centre),
-        spread=_short(scaler.spread),
+        centre=_rounded(scaler.centre),
+        spread=_rounded(scaler.spread),
         components=components,
         landmarks=landmarks.tolist(),
-        reach=_short(np.quantile(neighbours, _REACH_QUANTILE) + _REACH_MARGIN),
+        reach=_rounded(np.quantile(neighbours, _REACH_QUANTILE) + _REACH_MARGIN),
     )
 
 
 def _with_trees(model: PhaseModel, examples: Examples) -> PhaseModel:
-    """Extremely randomised trees on the driving forces, descriptors and compound formers."""
+    """The model with extremely randomised trees for a single phase and for each lattice.
+
+    Their inputs are the driving forces, the lattices' energies, the descriptors and the compound
+    formers. Only the three likeliest subsets of each mixture are kept beside them.
+    """
     # scikit-learn takes half a second to load, and predictions do without it.
     from sklearn.ensemble import ExtraTreesRegressor
 
-    def grown(rows: Bools | slice, labels: Floats, count: int, leaf: int) -> Trees:
+    def grow(rows: Bools | slice, labels: Floats, count: int, leaf: int) -> StoredForest:
+        """A forest of `count` trees on these rows, with at least `leaf` alloys in a leaf."""
         fitted = ExtraTreesRegressor(count, min_samples_leaf=leaf, **_TREE_SETTINGS)
         fitted.fit(inputs[rows], labels[rows], np.minimum(examples.reports, _MOST_REPORTS)[rows])
-        forest = Forest.of([one.tree_ for one in fitted.estimators_])
-        return Trees(features=forest.features.tolist(), numbers=_short(forest.numbers, 4))
+        forest = Forest.of([tree.tree_ for tree in fitted.estimators_])
+        return StoredForest(features=forest.features.tolist(), numbers=_rounded(forest.numbers, 4))
 
     blocks = np.array_split(np.arange(len(examples.alloys)), 1 + len(examples.alloys) // _BLOCK)
-    inputs = np.vstack([Evidence.of(examples.alloys.take(rows)).inputs for rows in blocks])
-    known = np.isin(examples.lattices, SOLID_SOLUTIONS)
-    known |= not known.any()
+    inputs = np.vstack([PhysicalFeatures.of(examples.alloys.take(rows)).inputs for rows in blocks])
+    has_lattice = np.isin(examples.lattices, SOLID_SOLUTIONS)
+    if not has_lattice.any():
+        has_lattice[:] = True
     lattices = {
-        name: grown(known, 1.0 * (examples.lattices == name), _LATTICE_TREES, 1)
+        name: grow(has_lattice, 1.0 * (examples.lattices == name), _LATTICE_TREES, 1)
         for name in SOLID_SOLUTIONS
     }
-    trees = grown(slice(None), examples.outputs, _TREES, 2)
+    trees = grow(slice(None), examples.outputs, _TREES, 2)
     parts = [
         part.model_copy(update={"components": part.components[:_COMPONENTS_BESIDE_TREES]})
         for part in model.parts
@@ -223,7 +246,7 @@ def _with_trees(model: PhaseModel, examples: Examples) -> PhaseModel:
 
 
 def _lattice_weights(examples: Examples, inputs: Floats) -> dict[str, list[float]]:
-    """A one-against-the-rest logistic regression for each of FCC, BCC and HCP."""
+    """For each of FCC, BCC and HCP, the weights of a logistic regression against the other two."""
     rows = np.flatnonzero(np.isin(examples.lattices, SOLID_SOLUTIONS))
     design = lattice_inputs(examples.alloys, inputs)[rows].T[None]
     weights = {name: np.zeros(design.shape[1]) for name in SOLID_SOLUTIONS}
@@ -232,9 +255,9 @@ def _lattice_weights(examples: Examples, inputs: Floats) -> dict[str, list[float
         weights[name] = logistic_fits(
             design, labels, _LATTICE_PRIOR_VARIANCE * np.eye(design.shape[1])
         )[1][0]
-    return {name: _short(found) for name, found in weights.items()}
+    return {name: _rounded(values) for name, values in weights.items()}
 
 
-def _short(numbers: Any, digits: int = 6) -> Any:
-    """Enough for any prediction, and the file stays small."""
+def _rounded(numbers: Any, digits: int = 6) -> Any:
+    """The numbers as nested lists with few significant digits, which keeps the model file small."""
     return np.vectorize(lambda x: float(f"{x:.{digits}g}"), otypes=[float])(numbers).tolist()

@@ -17,48 +17,55 @@ from alloyloop.domain.models.phase.model import PhaseModel
 from alloyloop.domain.space.candidates import Candidates
 
 
-class Family(NamedTuple):
-    """The energies name no structures, so an ordered phase is known by what it is made of."""
+class OrderedPhase(NamedTuple):
+    """An ordered phase, defined by what it is made of, since the energies name no structures."""
 
     hosts: str
     formers: str
     host_share: float
+    """The atomic fraction of the host element in the compound, such as 0.75 in Ni3Al."""
     clear_gain: float = 0.02
-    """eV an atom. With this gain, a precipitate is 63% likely."""
+    """The gain in eV an atom at which a precipitate is 63% likely."""
 
 
-_GAMMA_PRIME = Family("Ni Co", "Al Ti Ta Nb Si Ga Ge", 0.75)
-_B2 = Family("Ni Co Fe Ru", "Al Ti Zr Hf Ga", 0.5)
-_FAMILIES = {
-    "L12": [_GAMMA_PRIME, Family("Al", "Sc Zr Li Er Yb Lu", 0.75, 0.001)],
-    "D022": [Family("Ni", "Nb V Ta", 0.75)],
+_GAMMA_PRIME = OrderedPhase("Ni Co", "Al Ti Ta Nb Si Ga Ge", 0.75)
+_B2 = OrderedPhase("Ni Co Fe Ru", "Al Ti Zr Hf Ga", 0.5)
+_ORDERED_PHASES = {
+    "L12": [_GAMMA_PRIME, OrderedPhase("Al", "Sc Zr Li Er Yb Lu", 0.75, 0.001)],
+    "D022": [OrderedPhase("Ni", "Nb V Ta", 0.75)],
     "B2": [_B2],
 }
 
 _PRECIPITATIONS = 3
-"""A superalloy gives up Ni3Al, Ni3Ti and Ni3Ta in turn."""
-_LEAST_MATRIX, _LEAST_FCC_BESIDE_B2 = (0.04, 0.06), (0.3, 0.55)
-"""Over these shares of the atoms, what a compound leaves becomes a phase of its own. B2 is wide,
-and itself dissolves much of what its formula leaves."""
-_CLEAR_PARTING, _RIVAL_COMPOUND = 0.02, 0.06
-"""eV an atom: the gain that makes demixing 63% likely, and a compound's lead that rivals it."""
-_SUREST_DUPLEX = 0.6
-"""Where two lattices tie, sigma is often the outcome, and the energies lack it."""
+"""How many compounds precipitate in turn, as Ni3Al, Ni3Ti and Ni3Ta do from a superalloy."""
+_LEAST_MATRIX = (0.04, 0.06)
+"""The shares of the atoms between which what a compound leaves becomes a phase of its own."""
+_LEAST_FCC_BESIDE_B2 = (0.3, 0.55)
+"""The value of `_LEAST_MATRIX` for FCC beside B2, which dissolves much of the remainder."""
+_CLEAR_DEMIXING = 0.02
+"""The gain in eV an atom at which demixing is 63% likely."""
+_COMPETING_COMPOUND = 0.06
+"""A compound's extra gain, in eV an atom, that makes two solutions e times less likely."""
+_MAX_DUPLEX = 0.6
+"""The greatest probability of two solutions, since sigma, which the energies lack, often forms."""
 _ETA = (0.65, 0.9)
-"""In nickel, η and δ replace γ′ as Ti, Ta and Nb pass these shares of its formers."""
+"""The shares of Ti, Ta and Nb among the γ′ formers between which η and δ replace γ′ in nickel."""
 _CHUNK_CELLS = 12_000
 
 
 class Precipitation(NamedTuple):
-    """Compounds of a family precipitate, and leave a solid solution."""
+    """A mixture in which an ordered phase precipitates and leaves a solid solution."""
 
     lattice: str
-    family: Family
+    ordered_phase: OrderedPhase
 
     def probability(self, model: PhaseModel, alloys: Candidates) -> Floats:
+        """The probability that each alloy forms this lattice with this precipitate: (alloys,)."""
         blocks = np.array_split(alloys.fractions, 1 + alloys.fractions.size // _CHUNK_CELLS)
         least = _LEAST_FCC_BESIDE_B2 if self == ("FCC", _B2) else _LEAST_MATRIX
-        parts = [_precipitated(block, alloys.elements, self.family, least) for block in blocks]
+        parts = [
+            _precipitated(block, alloys.elements, self.ordered_phase, least) for block in blocks
+        ]
         rest, chances = (np.concatenate(side) for side in zip(*parts, strict=True))
         rows = np.flatnonzero(chances > 0.01)
         chances[rows] *= model.predict(replace(alloys, fractions=rest).take(rows), [self.lattice])
@@ -76,79 +83,98 @@ class Duplex(NamedTuple):
     second: str
 
     def probability(self, model: PhaseModel, alloys: Candidates) -> Floats:
-        """Either the two lattices are about as likely, or the alloy parts into them."""
-        found, pair = np.zeros(len(alloys)), [SOLID_SOLUTIONS.index(name) for name in self]
-        for one in model.readings(alloys):
-            torn = 2 * np.sqrt(one.lattices[self.first] * one.lattices[self.second])
-            if one.evidence:
-                rivals = one.evidence.stability
-                own, other = rivals.hot.argmin(axis=0), rivals.demixing.which
-                parts = np.isin(own, pair) & np.isin(other, pair) & (own != other)
-                torn = np.maximum(torn, parts * -np.expm1(-rivals.demixing.gain / _CLEAR_PARTING))
-                excess = np.maximum(rivals.compound.gain - rivals.demixing.gain, 0)
-                torn *= np.exp(-excess / _RIVAL_COMPOUND)
-            found[one.rows] = _SUREST_DUPLEX * torn * np.sqrt(1 - one.estimate.value)
-        return found
+        """The probability that each alloy forms these two solutions: (alloys,).
+
+        Either the two lattices are about equally likely, or the alloy demixes into them.
+        """
+        chances, pair = np.zeros(len(alloys)), [SOLID_SOLUTIONS.index(name) for name in self]
+        for block in model.evaluations(alloys):
+            both = 2 * np.sqrt(block.lattices[self.first] * block.lattices[self.second])
+            if block.features:
+                solution = block.features.stability
+                demixing = solution.demixing
+                matrix, other = solution.free_energies.argmin(axis=0), demixing.which
+                into_pair = np.isin(matrix, pair) & np.isin(other, pair) & (matrix != other)
+                both = np.maximum(both, into_pair * -np.expm1(-demixing.gain / _CLEAR_DEMIXING))
+                excess = np.maximum(solution.compound.gain - demixing.gain, 0)
+                both *= np.exp(-excess / _COMPETING_COMPOUND)
+            chances[block.rows] = _MAX_DUPLEX * both * np.sqrt(1 - block.estimate.value)
+        return chances
 
 
 TwoPhases = Precipitation | Duplex
 
 
 def routes_to(phases: set[str], elements: Sequence[str]) -> list[TwoPhases]:
-    """The ways to a mixture that the model can speak for. Further phases in it are passed over."""
+    """The ways in which a mixture of these phases can form, as far as the model covers them.
+
+    Beside a lattice and L12, D022 or B2, further phases in the mixture are ignored.
+    """
     lattices = sorted(phases & {*SOLID_SOLUTIONS})
     if len(lattices) != 1:
         return [Duplex(*lattices)] if len(lattices) == len(phases) == 2 else []
-    families = (one for name in sorted(phases) for one in _FAMILIES.get(name, ()))
-    possible = (one for one in families if _members(one, tuple(elements)).any())
-    return [Precipitation(lattices[0], one) for one in possible]
+    wanted = (phase for name in sorted(phases) for phase in _ORDERED_PHASES.get(name, ()))
+    possible = (phase for phase in wanted if _matching_compounds(phase, tuple(elements)).any())
+    return [Precipitation(lattices[0], phase) for phase in possible]
 
 
-def _share(x: Floats, elements: tuple[str, ...], names: str) -> Floats:
+def _summed_fraction(x: Floats, elements: tuple[str, ...], names: str) -> Floats:
+    """Each alloy's total atomic fraction of the elements in `names`: (alloys,)."""
     return x @ np.isin(elements, names.split())
 
 
-def _members(family: Family, elements: tuple[str, ...]) -> Bools:
-    """Which of the system's compounds are its binary ones."""
+def _matching_compounds(ordered_phase: OrderedPhase, elements: tuple[str, ...]) -> Bools:
+    """Whether each compound of the system is a binary of this ordered phase: (compounds,)."""
     atoms = energies_of(elements).compounds
     hosts, formers = (
         (atoms * np.isin(elements, group.split())).max(axis=1) / atoms.sum(axis=1)
-        for group in (family.hosts, family.formers)
+        for group in (ordered_phase.hosts, ordered_phase.formers)
     )
-    return np.isclose(hosts, family.host_share) & np.isclose(formers, 1 - family.host_share)
+    return np.isclose(hosts, ordered_phase.host_share) & np.isclose(
+        formers, 1 - ordered_phase.host_share
+    )
 
 
 def _precipitated(
-    x: Floats, elements: tuple[str, ...], family: Family, least: tuple[float, float]
+    x: Floats, elements: tuple[str, ...], ordered_phase: OrderedPhase, least: tuple[float, float]
 ) -> tuple[Floats, Floats]:
-    """What is left of each alloy, and the probability that both it and a precipitate are there."""
-    energies, kept = energies_of(elements), _members(family, elements)
-    only = replace(energies, compounds=energies.compounds[kept], formation=energies.formation[kept])
+    """The matrix that precipitation leaves, and the probability of both matrix and precipitate.
+
+    `x` and the matrix are atomic fractions, (alloys, elements). `least` has the shares of the atoms
+    between which the matrix becomes a phase of its own.
+    """
+    energies, kept = energies_of(elements), _matching_compounds(ordered_phase, elements)
+    restricted = replace(
+        energies, compounds=energies.compounds[kept], formation=energies.formation[kept]
+    )
     rest, gain, left = x, np.zeros(len(x)), np.ones(len(x))
     for _ in range(_PRECIPITATIONS):
-        found = stability(rest, only).compound
-        rest = np.maximum(rest - (found.share * found.composition).T, 0)
+        compound = stability(rest, restricted).compound
+        rest = np.maximum(rest - (compound.share * compound.composition).T, 0)
         rest /= rest.sum(axis=1, keepdims=True)
-        gain, left = gain + left * found.gain, left * (1 - found.share)
-    unrivalled = np.minimum(gain / np.maximum(stability(x, energies).compound.gain, 1e-9), 1) ** 4
-    formers = _share(x, elements, family.formers)
-    chances = -np.expm1(-gain / family.clear_gain) * unrivalled * np.interp(left, least, (0, 1))
-    chances *= _share(rest, elements, family.formers) < formers
-    if family == _GAMMA_PRIME:
-        hexagonal = _share(x, elements, "Ti Ta Nb") / np.maximum(formers, 1e-9)
-        nickel = _share(x, elements, "Ni") > _share(x, elements, "Co")
+        gain, left = gain + left * compound.gain, left * (1 - compound.share)
+    dominance = np.minimum(gain / np.maximum(stability(x, energies).compound.gain, 1e-9), 1) ** 4
+    formers = _summed_fraction(x, elements, ordered_phase.formers)
+    chances = (
+        -np.expm1(-gain / ordered_phase.clear_gain) * dominance * np.interp(left, least, (0, 1))
+    )
+    chances *= _summed_fraction(rest, elements, ordered_phase.formers) < formers
+    if ordered_phase == _GAMMA_PRIME:
+        hexagonal = _summed_fraction(x, elements, "Ti Ta Nb") / np.maximum(formers, 1e-9)
+        nickel = _summed_fraction(x, elements, "Ni") > _summed_fraction(x, elements, "Co")
         chances *= np.interp(hexagonal * nickel, _ETA, (1, 0))
     return rest, chances
 
 
 def _cobalt_gamma_prime(x: Floats, elements: tuple[str, ...]) -> Floats:
-    """Co3(Al,W) and its kin are no binaries and barely stable, so the energies lack them.
+    """The probability that each alloy has a cobalt-based γ′ such as Co3(Al,W): (alloys,).
 
-    This field is model-labelled from well-known alloys, and was not checked against a source: 13
-    to 22 at% of formers. With too much Al they give CoAl instead, and with too much W, Co3W.
+    These compounds are not binary and are barely stable, so the energies lack them. The field is
+    model-labelled from well-known alloys, and was not checked against a source: 13 to 22 at% of
+    formers. Too much Al gives CoAl instead, and too much W gives Co3W.
     """
     cobalt, nickel, aluminium, heavy, light = (
-        _share(x, elements, names) for names in ("Co", "Ni", "Al", "W Mo Nb Ta", "Ti V")
+        _summed_fraction(x, elements, names) for names in ("Co", "Ni", "Al", "W Mo Nb Ta", "Ti V")
     )
     formers = np.maximum(aluminium + heavy + light, 1e-9)
     return (

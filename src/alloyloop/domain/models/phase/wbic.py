@@ -18,19 +18,23 @@ numpyro.enable_x64()
 
 
 def _neg_log_likelihood(weights: Any, design: Any, labels: Any) -> Any:
+    """The negative log likelihood of the labels under a logistic model, for each row of weights."""
     logits = weights @ design
     return (jax.numpy.logaddexp(0, logits) - labels * logits).sum(axis=-1)
 
 
-def _tempered(design: Any, labels: Any) -> Callable[[Any], Any]:
-    """Minus the log of likelihood^(1 / ln N) × prior (eq. 8), for standard normal weights."""
+def _tempered_potential(design: Any, labels: Any) -> Callable[[Any], Any]:
+    """The function of the weights that NUTS samples: -ln(likelihood^(1 / ln N) × prior) (eq. 8).
+
+    The prior of the weights is standard normal.
+    """
     return lambda w: _neg_log_likelihood(w, design, labels) / np.log(len(labels)) + w @ w / 2
 
 
 @jax.jit(static_argnums=(3, 4))
 def _chain(key: Any, design: Any, labels: Any, warmup: int, draws: int) -> tuple[Any, Any]:
-    """Each draw's negative log likelihood, and whether it diverged."""
-    start, advance = hmc(potential_fn_gen=_tempered, algo="NUTS")
+    """One NUTS chain after its warm-up: each draw's negative log likelihood, and if it diverged."""
+    start, advance = hmc(potential_fn_gen=_tempered_potential, algo="NUTS")
     data = (design, labels)
     state = start(
         jax.numpy.zeros(len(design)), warmup, dense_mass=True, model_args=data, rng_key=key
@@ -46,18 +50,21 @@ def _chain(key: Any, design: Any, labels: Any, warmup: int, draws: int) -> tuple
 
 @dataclass
 class Wbic:
-    """Rescores the best `top` subsets, or all, and drops the rest."""
+    """A `Rescorer` that estimates the evidence of subsets by WBIC."""
 
     kind: Kind
     top: int | None
+    """How many of the best subsets are rescored, or None for all. The rest are dropped."""
     warmup: int = 5000
     draws: int = 1000
     progress: Callable[[int, int], None] = lambda done, total: None
     diagnostics: list[WbicChain] = field(default_factory=list)
+    """The convergence of each chain of the latest call."""
 
     def __call__(
         self, fits: list[SubsetFit], inputs: Floats, labels: Floats, anchors: Floats
     ) -> list[SubsetFit]:
+        """The best fits with WBIC as their negative log evidence, sorted by it."""
         # Designs are padded with rows of zeros to one shape, so that JAX compiles once.
         width, rescored, self.diagnostics = max(len(fit.mean) for fit in fits), [], []
         fits = fits[: self.top]
