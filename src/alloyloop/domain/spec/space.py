@@ -383,7 +383,7 @@ class SpaceSpec(Section):
         """
         if self.step and not isinstance(self.step, dict):
             return dict(self.steps)
-        given = self.step or {}
+        given = self.step if isinstance(self.step, dict) else {}
         return {
             name: step
             for name, step in self.steps.items()
