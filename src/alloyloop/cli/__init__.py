@@ -29,6 +29,7 @@ for _name in _MODULES:
 
 
 def main() -> None:
+    """Runs the command line. A refusal or a file error is printed, and gives exit status 1."""
     # Read by BLAS when it loads. Its threads only slow down matrices of this size.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and little garbage; collecting it was a third of `status`.

@@ -7,8 +7,26 @@ import typer
 if TYPE_CHECKING:
     from alloyloop import Campaign
 
+_HELP = """Run an alloy-discovery campaign: propose batches, read results, keep the record.
+
+A campaign is a folder, DIR. Start one with `init`, advance it with `step`, and see what to do next
+with `status`. `alloyloop COMMAND --help` explains each command.
+
+Data goes to standard output, and messages to standard error. With `--json`, a command prints what
+the Python call of the same name returns.
+
+The exit status is 0 when done or waiting, 1 for refused input or a failed check, and 2 for wrong
+usage. `run` and `serve` carry on after a refusal.
+
+Every decision is recorded with its `--reason` and its user. The user is `--by`, or else the
+environment variable `ALLOYLOOP_USER`, or else the login name. If `PREFECT_API_URL` is set, `run`
+and `serve` use that Prefect server in place of their own.
+"""
+
 app = typer.Typer(
-    help="Run an alloy-discovery campaign: propose batches, read results, keep the record.",
+    help=_HELP,
+    # Help is Markdown, as in the manual. Rich's own markup would swallow names like [melts].
+    rich_markup_mode="markdown",
     epilog="New here? Try: alloyloop demo",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -17,14 +35,20 @@ app = typer.Typer(
 
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="The campaign's folder.")]
 SampleId = Annotated[
-    str, typer.Argument(metavar="SAMPLE", help="Its id, or the lab's name for it.")
+    str, typer.Argument(metavar="SAMPLE", help="The sample's id, or the lab's name for it.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Reason = Annotated[str, typer.Option(help="Why; it goes into the history.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Reason = Annotated[str, typer.Option(help="Why you do this. It is kept in the history.")]
 Settings = Annotated[
-    list[str] | None, typer.Option("--set", help="A process variable, NAME=VALUE.")
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Set a process variable. May be repeated."),
 ]
-By = Annotated[str | None, typer.Option(help="Who, if not ALLOYLOOP_USER or the login name.")]
+By = Annotated[
+    str | None, typer.Option(help="Who decides. By default ALLOYLOOP_USER, or the login name.")
+]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", "-v", help="Show everything, and not only one screen.")
+]
 
 
 def _print_version(wanted: bool) -> None:
@@ -45,13 +69,14 @@ def _options(
 
 
 def open_campaign(folder: str, user: str | None = None) -> "Campaign":
+    """The campaign in this folder. `user` is who its new events are recorded for."""
     from alloyloop import Campaign
 
     return Campaign.open(folder, user)
 
 
 def open_to_read(folder: str) -> "Campaign":
-    """Opens a campaign, and says first if what it shows may be out of date."""
+    """The campaign in this folder. It prints a warning first if the database may lack events."""
     from alloyloop.cli.terminal import complain
 
     campaign = open_campaign(folder)
@@ -60,12 +85,13 @@ def open_to_read(folder: str) -> "Campaign":
     return campaign
 
 
-def listed(options: list[str] | None) -> list[str]:
-    """Values of an option that may be repeated, or given once with commas."""
+def comma_separated(options: list[str] | None) -> list[str]:
+    """The values of an option that may be repeated, or given once with commas."""
     return [word.strip() for option in options or () for word in option.split(",") if word.strip()]
 
 
 def assignments(words: list[str] | None) -> dict[str, str]:
+    """The values of words like NAME=VALUE, by name. Any other word is a usage error."""
     pairs = [word.partition("=") for word in words or ()]
     for name, equals, _ in pairs:
         if not equals:

@@ -1,4 +1,4 @@
-"""The phase classifier on its own."""
+"""The commands that use the phase classifier without a campaign."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from alloyloop import Refusal, counted
+from alloyloop import Command, Refusal, Remedy, counted, interval
 from alloyloop.cli.app import AsJson, app, assignments
 from alloyloop.cli.terminal import (
     complain,
+    probability,
+    say,
     say_next,
-    share,
     show,
     show_json,
     show_outside,
@@ -29,18 +30,28 @@ phase = typer.Typer(
 )
 app.add_typer(phase, name="phase", rich_help_panel="Plan ahead")
 
-SheetOption = Annotated[str | None, typer.Option(help="Of a workbook that has several.")]
+SheetOption = Annotated[
+    str | None, typer.Option(help="The sheet to read, if the workbook has several.")
+]
 Words = list[str] | None
 Layout = Annotated[
     Words,
     typer.Option(
-        metavar="KEY=VALUE", help="formula, elements, unit, balance, decimal or encoding: unit=wt%."
+        metavar="KEY=VALUE",
+        help="How to read the table, like unit=wt%. The keys are those of [columns]: formula, "
+        "elements, unit, balance, decimal and encoding.",
     ),
 ]
 _CONVERGED = 1.05
+"""The largest R-hat of a chain that counts as converged."""
+_Z_90 = 1.645
+_SPEC_TABLE = "[columns]"
+_USE_LAYOUT = Remedy(f"Here, give a key of {_SPEC_TABLE} as --layout KEY=VALUE.")
 
 
-class Kind(StrEnum):
+class PhaseModelKind(StrEnum):
+    """The three models of Murakami et al. (arXiv:2504.20354)."""
+
     simple = "simple"
     mixed = "mixed"
     hierarchical = "hierarchical"
@@ -48,33 +59,74 @@ class Kind(StrEnum):
 
 @phase.command()
 def fit(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Alloys with phases.")],
-    output: Annotated[Path, typer.Option(help="Figures go beside it.")] = Path("phase-model.json"),
-    column: Annotated[str | None, typer.Option(help="The phase column's header.")] = None,
-    label: Annotated[Words, typer.Option(help="What a word means, as in gamma=FCC.")] = None,
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Tables of alloys with their phases.")
+    ],
+    output: Annotated[
+        Path, typer.Option(help="The model file to write. Its figures go beside it.")
+    ] = Path("phase-model.json"),
+    column: Annotated[
+        str | None, typer.Option(help="The header of the column with the phases.")
+    ] = None,
+    label: Annotated[
+        Words, typer.Option(help="What a label means, like gamma=FCC. May be repeated.")
+    ] = None,
     target: Annotated[str | None, typer.Option(help="Predict this numeric column instead.")] = None,
     sheet: SheetOption = None,
     layout: Layout = None,
-    kind: Annotated[Kind, typer.Option(help="The paper's three models.")] = Kind.mixed,
-    anchor: Annotated[Words, typer.Option(help="A formula; may be repeated.")] = None,
-    choose_anchors: Annotated[bool, typer.Option("--choose-anchors", help="By evidence.")] = False,
-    max_descriptors: Annotated[int, typer.Option(min=1, max=6, help="In a subset.")] = 5,
-    correction: Annotated[bool, typer.Option(help="Add thermodynamics and trees.")] = True,
-    wbic: Annotated[
-        str | None, typer.Option(metavar="N|all", help="Rescore subsets by NUTS.")
+    kind: Annotated[
+        PhaseModelKind, typer.Option(help="Which of the three models of Murakami et al. to fit.")
+    ] = PhaseModelKind.mixed,
+    anchor: Annotated[
+        Words, typer.Option(help="The formula of an anchor alloy. May be repeated.")
     ] = None,
-    threshold: Annotated[float, typer.Option(min=0, max=1, help="For screening.")] = 0.75,
-    credit: Annotated[str, typer.Option(help="The data's source, kept in the model.")] = "",
+    choose_anchors: Annotated[
+        bool,
+        typer.Option(
+            "--choose-anchors", help="Choose the anchor alloys that give the highest evidence."
+        ),
+    ] = False,
+    max_descriptors: Annotated[
+        int, typer.Option(min=1, max=6, help="The most descriptors that one model may use.")
+    ] = 5,
+    correction: Annotated[
+        bool, typer.Option(help="Correct the model with thermodynamics and trees.")
+    ] = True,
+    wbic: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N|all",
+            help="Score the best N subsets of descriptors again by sampling (NUTS).",
+        ),
+    ] = None,
+    threshold: Annotated[
+        float,
+        typer.Option(
+            min=0, max=1, help="The probability from which an alloy passes the screening."
+        ),
+    ] = 0.75,
+    credit: Annotated[
+        str, typer.Option(help="The source of the data, which is kept in the model.")
+    ] = "",
     as_json: AsJson = False,
 ) -> None:
-    """Fit the anchor mixture to a table, and save it as JSON."""
+    """Fit a phase model to your own tables, and save it as JSON.
+
+    The model is a mixture of linear models around anchor alloys. Its figures are written beside it.
+    Use it with `phase predict --model`, or as a campaign's phase prior.
+
+    A table is read as a campaign reads it, and `--layout` takes the place of the spec's
+    `[columns]`.
+
+        alloyloop phase fit alloys.csv --layout "elements=Targ_{element}"
+    """
     if wbic and (target or not (wbic == "all" or (wbic.isdecimal() and int(wbic)))):
         raise typer.BadParameter(
             "--wbic takes a number or `all`; a regression's evidence is exact."
         )
     from alloyloop import fit_phase_model
 
-    with _without_a_spec(), working("Reading") as say:
+    with _layout_advice(), working("Reading") as update:
         report = fit_phase_model(
             files,
             output,
@@ -91,74 +143,101 @@ def fit(
             wbic="all" if wbic == "all" else int(wbic or 0),
             threshold=threshold,
             credit=credit,
-            say=say,
+            say=update,
         )
     (show_json if as_json else _show_fit)(report)
-    say_next(f"open {report['plots']}, or: alloyloop phase predict --model {output} FORMULA")
+    say_next(
+        f"open {report['plots']}, or: {Command('phase predict', 'FORMULA', model=str(output))}"
+    )
 
 
 @phase.command()
 def predict(
-    formulas: Annotated[Words, typer.Argument(metavar="FORMULA...")] = None,
-    file: Annotated[Path | None, typer.Option(help="A formula column, or element columns.")] = None,
-    model: Annotated[Path | None, typer.Option(help="By default, the literature model.")] = None,
+    formulas: Annotated[
+        Words, typer.Argument(metavar="FORMULA...", help="Formulas or grades, like CoCrFeNi.")
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option(help="A table with a formula column, or with element columns.")
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A model from `phase fit`. By default the shipped one.")
+    ] = None,
     sheet: SheetOption = None,
     layout: Layout = None,
     as_json: AsJson = False,
 ) -> None:
-    """The probability of a single solid solution, and why."""
+    """Predict whether alloys form a single solid solution, with its lattice and the reason.
+
+    It needs no campaign. Amounts in a formula are molar ratios, and the names of grades work too. A
+    table is read as a campaign reads it, and `--layout` takes the place of the spec's `[columns]`.
+
+    In `--json`, the contributions add up to the logit, before the answer for an alloy outside the
+    model's range is made less sure. For a model that was fitted with `--target`, they add up to the
+    estimate.
+
+        alloyloop phase predict CoCrFeMnNi Al0.5CoCrFeNi
+    """
     if not (formulas or file):
         raise typer.BadParameter("Give a FORMULA or --file.")
     from alloyloop import predict_phases
 
-    with _without_a_spec():
+    with _layout_advice():
         answers = predict_phases(
             formulas or (), file=file, model=model, sheet=sheet, layout=assignments(layout)
         )
-    errors = [_with_option(answer["error"]) for answer in answers if "error" in answer]
+    errors = [answer["error"] for answer in answers if "error" in answer]
     if as_json:
         show_json(answers)
     else:
-        header = ["alloy", "single phase", "estimate", "if so", "why", "anchor"]
+        header = ["alloy", "single phase", "estimate (90% interval)", "lattice", "why", "anchor"]
         header.append("largest contributions")
-        show_table("Predictions", header, [_answer(one) for one in answers if "error" not in one])
+        show_table(
+            "Predictions",
+            header,
+            [_prediction_row(answer) for answer in answers if "error" not in answer],
+        )
         show_outside(answers)
     for error in errors:
         complain(error)
+    if any(_SPEC_TABLE in error for error in errors):
+        say(str(_USE_LAYOUT))
     raise typer.Exit(1 if errors else 0)
 
 
-def _with_option(message: str) -> str:
-    """The table reader points to campaign.toml, which these commands do not have."""
-    return message + " Here, give such a key as --layout KEY=VALUE." * ("[columns]" in message)
-
-
 @contextmanager
-def _without_a_spec() -> Iterator[None]:
+def _layout_advice() -> Iterator[None]:
+    """Adds a remedy to a refusal that points to campaign.toml, which these commands do not have."""
     try:
         yield
     except Refusal as refusal:
-        raise Refusal(_with_option(str(refusal))) from None
+        advice = [refusal.cause, *(remedy.text for remedy in refusal.remedies)]
+        if any(_SPEC_TABLE in text for text in advice):
+            refusal.add_remedy(_USE_LAYOUT)
+        raise
 
 
-def _answer(one: "PhaseAnswer") -> list[str]:
-    largest = sorted(one["contributions"].items(), key=lambda pair: -abs(pair[1]))
-    reasons = [
-        f"{name} {value:+.3g}" if "value" in one else f"{name} {value:+.1f}"
-        for name, value in largest
+def _prediction_row(answer: "PhaseAnswer") -> list[str]:
+    """The cells of one alloy: its prediction, and the reason or else the largest contributions."""
+    estimate = ""
+    if "value" in answer:
+        value, margin = answer["value"], _Z_90 * answer["deviation"]
+        estimate = interval({"value": value, "low": value - margin, "high": value + margin})
+    lattices = answer.get("lattices", {})
+    lattice = max(lattices, key=lambda name: lattices[name], default="")
+    cells = [answer["formula"], probability(answer.get("probability")), estimate, lattice]
+    if "reason" in answer:
+        return [*cells, answer["reason"], "", ""]
+    largest = sorted(answer["contributions"].items(), key=lambda pair: -abs(pair[1]))
+    contributions = [
+        f"{name} {part:+.3g}" if "value" in answer else f"{name} {part:+.1f}"
+        for name, part in largest
         if name != "bias"
-    ][:3]
-    lattices = one.get("lattices", {})
-    return [
-        one["formula"],
-        share(one.get("probability")),
-        f"{one['value']:.4g} ± {one['deviation']:.2g}" if "value" in one else "",
-        max(lattices, key=lambda name: lattices[name], default=""),
-        *([one["reason"], "", ""] if "reason" in one else ["", one["anchor"], ", ".join(reasons)]),
     ]
+    return [*cells, "", answer["anchor"], ", ".join(contributions[:3])]
 
 
 def _show_fit(report: "PhaseFit") -> None:
+    """Prints what a phase model was fitted on, its weights, and its held-out scores."""
     target = report["target"]
     show(
         f"{report['rows']:,} rows gave {report['alloys']:,} alloys. Rows with no "
@@ -183,26 +262,26 @@ def _show_fit(report: "PhaseFit") -> None:
         + (f" in standard deviations of {target}" if target else ""),
         ["descriptor", "inclusion", *report["weights"]],
         [
-            [name, share(report["inclusion"][name])]
+            [name, probability(report["inclusion"][name])]
             + [
-                f"{w[n]:+.2f} ± {report['deviations'][a][n]:.2f}"
-                for a, w in report["weights"].items()
+                f"{weights[index]:+.2f} ± {report['deviations'][anchor][index]:.2f}"
+                for anchor, weights in report["weights"].items()
             ]
-            for n, name in enumerate(report["descriptors"])
+            for index, name in enumerate(report["descriptors"])
         ],
     )
     keys = ["laplace", "wbic", "r_hat", "effective_draws", "divergences"]
-    show_table("NUTS", keys, [[one.get(key) for key in keys] for one in report["wbic"][:20]])
+    show_table("NUTS", keys, [[chain.get(key) for key in keys] for chain in report["wbic"][:20]])
     if doubtful := [
-        one for one in report["wbic"] if one["r_hat"] > _CONVERGED or one["divergences"]
+        chain for chain in report["wbic"] if chain["r_hat"] > _CONVERGED or chain["divergences"]
     ]:
         show(f"{len(doubtful)} chains diverged or have R-hat above {_CONVERGED}.", "yellow")
     if scores := report["held_out"]:
         numbers = [(key, value) for key, value in scores.items() if isinstance(value, float | int)]
         show_table("On chemical systems held out", ["", "value"], numbers)
         classes = [
-            [key, *one.values()]
+            [key, *by_class.values()]
             for key in ("single_phase", "multi_phase")
-            if isinstance(one := scores.get(key), dict)
+            if isinstance(by_class := scores.get(key), dict)
         ]
         show_table("At a threshold of 0.5", ["", "precision", "recall", "F1", "support"], classes)

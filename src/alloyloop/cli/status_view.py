@@ -1,238 +1,273 @@
-"""A campaign's status, for people."""
+"""What `status` and `step` print: the next thing to do first, and one screen unless verbose."""
 
 from collections import defaultdict
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from alloyloop import caveated, interval, listed
-from alloyloop.cli.terminal import say_next, share, show, show_table
+from alloyloop import Command, caveated, counted, listed
+from alloyloop.cli.alloy_tables import awaited_table, best_table, melts_table, untested_table
+from alloyloop.cli.layout import TextColumn, table_text
+from alloyloop.cli.screen import ScreenBlock, fit_to_screen
+from alloyloop.cli.terminal import say, share, show, show_block, table_width
 
 if TYPE_CHECKING:
-    from alloyloop import (
-        AwaitedSample,
-        BestAlloy,
-        EarlierSummary,
-        Insights,
-        LiteratureStart,
-        Prediction,
-        PromisingSample,
-        SampleTest,
-        Status,
-        StockedMelt,
-    )
+    from alloyloop import AwaitedSample, EarlierSummary, LiteratureStart, Status, TickReport
 
-MAX_ROWS = 24
-MAX_PROBLEMS = 20
-_BAR = 30
+_BAR_WIDTH = 30
+_NOTABLE_SHARE = 0.1
+"""The share of the space outside a law's range from which that is mentioned."""
+_STATES = {"awaiting_approval": "awaiting approval", "held": "on hold"}
 
 
-def with_unit(title: str, unit: str) -> str:
-    """A formula like Al10Co30Ni60 is known to be in at%, and `Ni-14Cr` could be in either unit."""
-    return title if unit == "at%" else f"{title} ({unit})"
+def show_status(status: "Status", folder: str, verbose: bool = False) -> None:
+    """Prints a campaign's status on standard output."""
+    width = table_width(one_screen=not verbose)
+    blocks = [
+        *_opening(status),
+        _problems(status["problems"]),
+        _flags(_all_flags(status)),
+        ScreenBlock(list(_inbox_notes(status, verbose)), "note", first_share=2),
+        *_to_approve(status, width, verbose),
+        *_best(status, width, verbose),
+        *_under_way(status, width, verbose),
+        untested_table(
+            "Promising, but not tested",
+            "promising sample",
+            status["promising"],
+            status,
+            width,
+            verbose,
+        ),
+    ]
+    outlook = [status["outlook"]] if status["outlook"] else []
+    if verbose:
+        melts = [melt for melt in status.get("melts", ()) if melt["left"] or melt["pending"]]
+        blocks += [
+            reasons_block(
+                [sample for sample in status["awaited"] if not sample["partly_measured"]]
+            ),
+            melts_table("Melts in use", melts, width),
+            _progress(status, width),
+            ScreenBlock(["", *outlook, *_setup_notes(status), *_record_notes(status)]),
+        ]
+    else:
+        blocks.append(ScreenBlock(outlook, "note"))
+        # What the models start from matters most before the first result.
+        if not status["measured"]:
+            blocks.append(ScreenBlock(list(_setup_notes(status)), "note", first_share=0))
+    _show_blocks(blocks, folder, width, verbose, show)
 
 
-def show_status(status: "Status") -> None:
-    budget = f" of {status['max_batches']}" if status["max_batches"] else ""
+def show_step(
+    report: "TickReport",
+    status: "Status",
+    folder: str,
+    verbose: bool = False,
+    with_awaited: bool = True,
+) -> None:
+    """Prints what a step has done and refused on standard error, and its tables on standard output.
+
+    Without `with_awaited`, only the samples and tests that still need approval are listed.
+    """
+    width = table_width(one_screen=not verbose)
+    known = {line for problem in status["problems"] for line in problem.splitlines()}
+    lasting = [cause for cause in report.refused if known.issuperset(cause.splitlines())]
+    # `status` cannot repeat these later, so they are never hidden.
+    passing = [f"Problem: {cause}" for cause in report.refused if cause not in lasting]
+    flags = [flag for flag in _all_flags(status) if not any(flag in done for done in report.done)]
+    blocks = [
+        *_opening(status),
+        ScreenBlock(passing, style="red"),
+        _problems([*lasting, *report.besides(status["problems"])]),
+        ScreenBlock(report.done, "message", first_share=4, shown_by=Command("history", folder)),
+        _flags(flags),
+        *_to_approve(status, width, verbose),
+    ]
+    if report.finished:
+        blocks += _best(status, width, verbose)
+        blocks.append(ScreenBlock([status["outlook"]] if status["outlook"] else [], "note"))
+    if with_awaited:
+        blocks += _under_way(status, width, verbose)
+    if verbose:
+        blocks.append(
+            reasons_block([sample for sample in status["awaited"] if not sample["partly_measured"]])
+        )
+    if with_awaited and report.done and status["batches"] == 1:
+        blocks.append(ScreenBlock(status["defaults"], "note"))
+    _show_blocks(blocks, folder, width, verbose, say)
+
+
+def reasons_block(samples: "Sequence[AwaitedSample]") -> ScreenBlock:
+    """The reason for each sample's pick. Samples with the same reason share an entry."""
+    ids_by_reason = defaultdict(list)
+    for sample in samples:
+        ids_by_reason[sample["why"]].append(sample["sample_id"])
+    entries = [f"{', '.join(ids)}: {reason}" for reason, ids in ids_by_reason.items()]
+    return ScreenBlock(entries, "reason", title="Why these alloys")
+
+
+def _show_blocks(
+    blocks: list[ScreenBlock],
+    folder: str,
+    width: int,
+    verbose: bool,
+    write_message: Callable[[str, str], None],
+) -> None:
+    if not verbose:
+        blocks = fit_to_screen(blocks, Command("status", folder, verbose=True), width)
+    for block in blocks:
+        show_block(block, write_message)
+
+
+def _opening(status: "Status") -> list[ScreenBlock]:
+    """The two entries that are always shown: the next thing to do, and the campaign's state."""
+    state = _STATES.get(status["state"], status["state"])
+    if status["finished_because"]:
+        state += f" ({status['finished_because']})"
+    batch = f"Batch {status['batches']}" if status["batches"] else "No batch yet"
+    if status["batches"] and status["max_batches"]:
+        batch += f" of {status['max_batches']}"
     counts = [
         f"{status.get(key)} {key}"
         for key in ("measured", "pending", "failed", "cancelled")
         if status.get(key)
     ]
-    because = f" ({status['finished_because']})" if status["finished_because"] else ""
     name = caveated(status["name"], status["simulated"])
-    show(f"{name}: {status['state'].replace('_', ' ')}{because}", "bold")
-    show(
-        ", ".join(
-            [f"Batch {status['batches']}{budget}" if status["batches"] else "No batch yet", *counts]
-        )
-    )
-    _show_best(status)
-    if incumbent := status.get("incumbent"):
-        show(incumbent["words"])
-    _show_untested("Promising, but not tested", status["promising"], status["unit"])
-    _show_progress(status)
-    left = [melt for melt in status.get("melts", ()) if melt["left"] or melt["pending"]]
-    show_melts(cut_title("Melts in use", left), left[:MAX_ROWS])
-    show_awaited(status)
-    show("")
-    _show_knowledge(status["literature"])
-    for table in status["earlier"]:
-        show(_earlier_line(table))
-    for line in filter(None, [*status["defaults"], status["outlook"], *status["track_record"]]):
-        show(line)
-    for flag in status["flags"][:8]:
-        show(f"Flag: {flag}", "yellow")
-    if len(status["flags"]) > 8:
-        show(f"{len(status['flags']) - 8} more flags are in `status --json`.", "yellow")
-    for problem in status["problems"][:MAX_PROBLEMS]:
-        show(f"Problem: {problem}", "red")
-    if (more := len(status["problems"]) - MAX_PROBLEMS) > 0:
-        show(f"{more} more problems are in `status --json`.", "red")
+    return [
+        ScreenBlock([f"Next: {status['next']}"], style="bold"),
+        ScreenBlock([f"{name}: {state}. {', '.join([batch, *counts])}."]),
+    ]
+
+
+def _problems(problems: Sequence[str]) -> ScreenBlock:
+    entries = [f"Problem: {problem}" for problem in problems]
+    return ScreenBlock(entries, "problem", first_share=2, style="red")
+
+
+def _flags(flags: Sequence[str]) -> ScreenBlock:
+    return ScreenBlock([f"Flag: {flag}" for flag in flags], "flag", style="yellow")
+
+
+def _all_flags(status: "Status") -> list[str]:
+    """The status's flags, and one for each earlier table that gives nothing."""
+    unused = [
+        f"The earlier table {table['table']} is not used. {table['fault']}"
+        for table in status["earlier"]
+        if not table["alloys"]
+    ]
+    return [*status["flags"], *unused]
+
+
+def _inbox_notes(status: "Status", verbose: bool) -> Iterator[str]:
+    """Lines that name the inbox files that are not read yet, and those that are skipped."""
+    join = ", ".join if verbose else listed
     if status["unread"]:
-        show(f"Not read yet: {', '.join(status['unread'])}")
-    if passed := status["passed_over"]:
-        show(f"Passed over, as no results of this campaign: {listed(passed)}", "dim")
-    if status["head"]:
-        show(f"Head of the history: {status['head']}", "dim")
-    say_next(status["next"])
+        yield f"Not read yet: {join(status['unread'])}"
+    if status["passed_over"]:
+        yield f"Skipped, as they hold no results of this campaign: {join(status['passed_over'])}"
 
 
-def show_melts(title: str, found: "Sequence[StockedMelt]") -> None:
-    show_table(
-        title,
-        ["melt", "lab id", "alloy", "as measured", "state", "coupons", "awaited", "left"],
-        [
-            [melt.get(key) for key in ("melt_id", "lab_id", "alloy", "measured_alloy", "state")]
-            + [len(melt["coupons"]), melt["pending"], melt["left"]]
-            for melt in found
-        ],
-    )
+def _needs_approval(status: "Status", stage: str) -> bool:
+    return status["state"] == "awaiting_approval" and stage == "proposed"
 
 
-def show_reasons(picks: "Sequence[AwaitedSample]") -> None:
-    """Samples that have the same reason share a line."""
-    alike = defaultdict(list)
-    for one in picks[:MAX_ROWS]:
-        alike[one["why"]].append(one["sample_id"])
-    for reason, names in alike.items():
-        show(f"{', '.join(names)}: {reason}")
+def _to_approve(status: "Status", width: int, verbose: bool) -> list[ScreenBlock]:
+    """The tables of the samples and of the tests that await approval."""
+    samples = [sample for sample in status["awaited"] if _needs_approval(status, sample["stage"])]
+    tests = [order for order in status["to_test"] if _needs_approval(status, order["stage"])]
+    title = f"To approve: {counted(len(tests), 'test')}"
+    return [
+        awaited_table(samples, status, True, width, verbose),
+        untested_table(title, "unapproved test", tests, status, width, verbose),
+    ]
 
 
-def show_awaited(status: "Status", with_reasons: bool = False) -> None:
-    awaited = status["awaited"]
-    names = list(dict.fromkeys(name for one in awaited for name in one["predictions"] or ()))[:3]
-    said = (pair for one in awaited for pair in (one["predictions"] or {}).items())
-    by_chance = {name for name, prediction in said if "chances" in prediction}
-    show_table(
-        cut_title(
-            "Awaiting approval" if status["state"] == "awaiting_approval" else "Awaited", awaited
-        ),
-        [
-            "sample",
-            "melt",
-            with_unit("alloy", status["unit"]),
-            *(name if name in by_chance else f"{name} (90%)" for name in names),
-            "P(phase)",
-            "lacks",
-        ],
-        [
-            [
-                one["sample_id"],
-                f"{one['melt_id']} (new)" if one.get("new_melt") else one.get("melt_id"),
-                one["alloy"],
-                *(interval((one["predictions"] or {}).get(name)) for name in names),
-                share(one["probability"]),
-                ", ".join(one["missing"]) if one["partly_measured"] else "",
-            ]
-            for one in awaited[:MAX_ROWS]
-        ],
-    )
-    fresh = [one for one in awaited if not one["partly_measured"]]
-    if fresh and (with_reasons or status["state"] == "awaiting_approval"):
-        show("\nWhy these alloys", "bold")
-        show_reasons(fresh)
-    waiting = status["state"] == "awaiting_approval" and any(
-        one["stage"] == "proposed" for one in status["to_test"]
-    )
-    _show_untested(
-        "To test, once approved" if waiting else "To test", status["to_test"], status["unit"]
-    )
+def _under_way(status: "Status", width: int, verbose: bool) -> list[ScreenBlock]:
+    """The tables of the samples and of the tests that are awaited and need no approval."""
+    samples = [
+        sample for sample in status["awaited"] if not _needs_approval(status, sample["stage"])
+    ]
+    tests = [order for order in status["to_test"] if not _needs_approval(status, order["stage"])]
+    return [
+        awaited_table(samples, status, False, width, verbose),
+        untested_table("To test", "awaited test", tests, status, width, verbose),
+    ]
 
 
-def _show_untested(
-    title: str, samples: "Sequence[SampleTest | PromisingSample]", unit: str
-) -> None:
-    """With what each has shown, and what is predicted of the rest."""
-    names = list(dict.fromkeys(name for one in samples for name in one["predictions"]))[:5]
-    show_table(
-        cut_title(title, samples),
-        ["sample", "lab id", "test", with_unit("alloy", unit), *names],
-        [
-            [one["sample_id"], one["lab_id"], one.get("test"), one["alloy"]]
-            + [interval(one["predictions"].get(name)) for name in names]
-            for one in samples[:MAX_ROWS]
-        ],
-    )
+def _best(status: "Status", width: int, verbose: bool) -> list[ScreenBlock]:
+    """The table of best alloys, and the sentence on the incumbent that they are compared with."""
+    title = "Best alloys" if len(status["objectives"]) > 1 else "Best alloy"
+    blocks = [best_table(title, status["best"], status, width, verbose)]
+    if incumbent := status.get("incumbent"):
+        blocks.append(ScreenBlock([incumbent["words"]], "note"))
+    return blocks
 
 
-def value_titles(found: "Status | Insights") -> list[str]:
-    """The headers of the objectives and then of the limited properties."""
-    titles = {objective["name"]: objective["title"] for objective in found["objectives"]}
-    return list((titles | {limit["name"]: limit["title"] for limit in found["limits"]}).values())
-
-
-def value_cells(alloy: "BestAlloy") -> list[str]:
-    """An alloy's values, in the order of `value_titles`."""
-    return [beside_incumbent(shown, name, alloy) for name, shown in alloy["shown"].items()]
-
-
-def beside_incumbent(shown: str, name: str, answer: "BestAlloy | Prediction") -> str:
-    """Like `812 (+12%)`."""
-    compared = answer.get("vs_incumbent", {}).get(name)
-    return f"{shown} ({compared['shown']})" if compared else shown
-
-
-def _show_best(status: "Status") -> None:
-    alloys = [with_unit(title, status["unit"]) for title in ("alloy", "as measured")]
-    show_table(
-        cut_title("Best alloys" if len(status["objectives"]) > 1 else "Best alloy", status["best"]),
-        ["sample", "lab id", "melt", *alloys, *value_titles(status), "phase", "remark"],
-        [
-            [one.get(key) for key in ("sample_id", "lab_id", "melt_id", "alloy", "measured_alloy")]
-            + [*value_cells(one), one["phase"], one["remark"]]
-            for one in status["best"][:MAX_ROWS]
-        ],
-    )
-
-
-def _show_progress(status: "Status") -> None:
+def _progress(status: "Status", width: int) -> ScreenBlock:
+    """A bar chart of the front's hypervolume after each batch, once there are two batches."""
     steps = status["hypervolume"]
-    if len(steps) > 1 and (whole := steps[-1]["value"]):
-        show_table(
-            "How the front grew (hypervolume, as a share of the present one)",
-            ["batch", "share", ""],
-            [
-                [
-                    s["batch"] or "imported",
-                    share(s["value"] / whole),
-                    "█" * round(_BAR * s["value"] / whole),
-                ]
-                for s in steps[-MAX_ROWS:]
-            ],
+    if len(steps) < 2 or not steps[-1]["value"]:
+        return ScreenBlock([])
+    shares = [step["value"] / steps[-1]["value"] for step in steps]
+    columns = [
+        TextColumn("batch", [str(step["batch"] or "imported") for step in steps]),
+        TextColumn("share", [share(part) for part in shares]),
+        TextColumn("", ["█" * round(_BAR_WIDTH * part) for part in shares]),
+    ]
+    header, rows = table_text(columns, width)
+    title = "Progress (the hypervolume of the best alloys, as a share of today's)"
+    return ScreenBlock(rows, "batch", title=title, header=header)
+
+
+def _setup_notes(status: "Status") -> Iterator[str]:
+    """Sentences on what the campaign assumes: defaults, earlier tables, laws and fitted models."""
+    yield from status["defaults"]
+    yield from (_earlier_note(table) for table in status["earlier"] if table["alloys"])
+    yield from _knowledge_notes(status["literature"])
+
+
+def _record_notes(status: "Status") -> Iterator[str]:
+    """Sentences on how well earlier predictions have held, and the hash of the last event."""
+    yield from status["track_record"]
+    if scores := status["phase_forecasts"]:
+        yield (
+            f"The classifier's log-loss is {scores['log_loss']:.2f}, against "
+            f"{scores['base_rate_log_loss']:.2f} for the running base rate (lower is better)."
         )
+    if status["head"]:
+        yield f"Head of the history: {status['head']}"
 
 
-def cut_title(title: str, rows: Sized) -> str:
-    return f"{title} (the first {MAX_ROWS} of {len(rows)})" if len(rows) > MAX_ROWS else title
-
-
-def _show_knowledge(starts: "list[LiteratureStart]") -> None:
-    for one in starts:
-        source, beyond = f"{one['title']} ({one['name']})", 1 - one["within_range"]
-        show(f'{one["property"]} starts from {source}; estimate = "none" turns that off.')
-        if one["ranks_only"]:
-            show("  It only ranks the alloys, and predicts no value.")
-        if beyond >= 0.1:
-            show(f"  {beyond:.0%} of the space is outside its range, where it is unsure.")
-    pairs = (pair for one in starts for pair in one["settings"].items())
+def _knowledge_notes(starts: "Sequence[LiteratureStart]") -> Iterator[str]:
+    """Sentences on the laws and models in use, and on how they read the process variables."""
+    for start in starts:
+        source, outside = f"{start['title']} ({start['name']})", 1 - start["within_range"]
+        note = f'{start["property"]} starts from {source}; estimate = "none" turns that off.'
+        if start["ranks_only"]:
+            note += " It only ranks the alloys, and predicts no value."
+        if outside >= _NOTABLE_SHARE:
+            note += f" {outside:.0%} of the space is outside its range, where it is unsure."
+        yield note
     meanings = {
-        f"{name} as the {meant.replace('_', ' ')}" for name, meant in pairs if name != meant
+        f"{name} as the {quantity.replace('_', ' ')}"
+        for start in starts
+        for name, quantity in start["settings"].items()
+        if name != quantity
     }
     if meanings:
-        read = ", ".join(sorted(meanings))
-        show(f"Laws and models take {read}. The key quantity in [[process]] corrects that.")
-    if unread := ", ".join(dict.fromkeys(name for one in starts for name in one["unread"])):
-        show(f"Laws and models do not know {unread}. The key quantity in [[process]] tells them.")
+        readings = ", ".join(sorted(meanings))
+        yield f"Laws and models take {readings}. If that is wrong, set quantity in [[process]]."
+    if unknown := ", ".join(dict.fromkeys(name for start in starts for name in start["unread"])):
+        yield f"Laws and models do not know {unknown}. To tell them, set quantity in [[process]]."
 
 
-def _earlier_line(table: "EarlierSummary") -> str:
-    if not table["alloys"]:
-        return f"The earlier table {table['table']} is not used. {table['fault']}"
+def _earlier_note(table: "EarlierSummary") -> str:
+    """A sentence on what an earlier table gives, and on the rows that were skipped."""
     given = (
-        f'{name} for {count:,} alloy{"s" * (count != 1)} ("{table["columns"][name]}")'
+        f'{name} for {counted(count, "alloy")} ("{table["columns"][name]}")'
         for name, count in table["alloys"].items()
     )
-    line = f"The earlier table {table['table']} gives {', '.join(given)}."
-    if count := table["passed_over"]:
-        line += f" {count:,} row{'s' * (count != 1)} passed over, such as {table['fault']}"
-    return line
+    note = f"The earlier table {table['table']} gives {', '.join(given)}."
+    if skipped := table["passed_over"]:
+        note += f" {counted(skipped, 'row')} skipped, such as {table['fault']}"
+    return note

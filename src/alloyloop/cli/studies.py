@@ -1,23 +1,24 @@
-"""Questions to settle before a sample is spent."""
+"""The commands that answer questions before any sample is made."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from alloyloop import caveated, interval, shell_word, spec_path
+from alloyloop import Command, caveated, interval, spec_path
+from alloyloop.cli.alloy_tables import alloy_header, beside_incumbent, probability_header
 from alloyloop.cli.app import (
     AsJson,
     Folder,
     Settings,
     app,
     assignments,
-    listed,
+    comma_separated,
     open_campaign,
     open_to_read,
 )
-from alloyloop.cli.status_view import beside_incumbent, with_unit
 from alloyloop.cli.terminal import (
+    probability,
     progress,
     say,
     say_next,
@@ -35,33 +36,57 @@ seed = typer.Typer(
 )
 app.add_typer(seed, name="seed", rich_help_panel=PANEL)
 
-Strategies = Annotated[list[str] | None, typer.Option(help="Seeding strategies, with commas.")]
-Output = Annotated[Path | None, typer.Option(help="A folder for plots; by default beside DIR.")]
-Workers = Annotated[int | None, typer.Option(min=1, help="Processes; by default one a core.")]
+Strategies = Annotated[
+    list[str] | None, typer.Option(help="The seeding strategies to compare, with commas.")
+]
+Output = Annotated[
+    Path | None, typer.Option(help="The folder to write to. By default one beside DIR.")
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="The number of processes. By default one for each core.")
+]
 
 
 @app.command(rich_help_panel=PANEL)
 def predict(
     folder: Folder,
-    formulas: Annotated[list[str], typer.Argument(metavar="FORMULA-OR-SAMPLE...")],
+    formulas: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FORMULA-OR-SAMPLE...", help="Formulas, grades, or the ids of samples or melts."
+        ),
+    ],
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
-    """What the campaign's models expect of any alloy, or of a sample or melt given its results."""
+    """Predict the properties of any alloy, sample or melt.
+
+    Each property comes with its 90% interval. With a phase goal, the chance of that phase is given
+    with its reason. Before any result, the predictions come from prior knowledge. The command names
+    the properties that nothing predicts yet, and each alloy that lies outside all data.
+
+    For a sample, its own results count. For a melt, or a coupon with `--set`, it predicts another
+    coupon of that melt. A formula stands for a new melt.
+
+    `--set` takes a process variable or a test condition. A variable that you leave open gets an
+    answer for several of its levels.
+
+        alloyloop predict steel 4140 --set tempering_time=2
+    """
     with working("Fitting the models"):
         answers = open_to_read(folder).predict(formulas, assignments(settings))
     if as_json:
         show_json(answers)
         return
     first = answers[0]
-    variables = list(dict.fromkeys(name for one in answers for name in one["treatment"]))
-    names = list(dict.fromkeys(name for one in answers for name in one["predictions"]))
-    phase = ["P(phase)", "by the phase prior"]
+    variables = list(dict.fromkeys(name for answer in answers for name in answer["treatment"]))
+    names = list(dict.fromkeys(name for answer in answers for name in answer["predictions"]))
+    phase = [probability_header(first["wanted_phases"]), "by the phase prior"]
     show_table(
         caveated("Predictions with 90% intervals", first["simulated"]),
         [
             "sample",
-            with_unit("alloy", first["unit"]),
+            alloy_header("alloy", first["unit"]),
             *variables,
             *first["conditions"],
             *names,
@@ -69,15 +94,18 @@ def predict(
         ],
         [
             [
-                one["sample_id"] or one["melt_id"],
-                one["formula"],
-                *map(one["treatment"].get, variables),
-                *one["conditions"].values(),
-                *(beside_incumbent(interval(one["predictions"].get(n)), n, one) for n in names),
-                share(one["probability"]),
-                one.get("phase_reason"),
+                answer["sample_id"] or answer["melt_id"],
+                answer["formula"],
+                *map(answer["treatment"].get, variables),
+                *answer["conditions"].values(),
+                *(
+                    beside_incumbent(interval(answer["predictions"].get(n)), n, answer)
+                    for n in names
+                ),
+                probability(answer["probability"]),
+                answer.get("phase_reason"),
             ]
-            for one in answers
+            for answer in answers
         ],
     )
     if incumbent := first.get("incumbent"):
@@ -86,7 +114,11 @@ def predict(
     for name, prediction in first["predictions"].items():
         if prediction.get("source", "measured") != "measured":
             say(f"{name} has too few results yet, so it comes from {prediction['source']}.")
-        far = [a["formula"] for a in answers if "extrapolated" in a["predictions"].get(name, ())]
+        far = [
+            answer["formula"]
+            for answer in answers
+            if "extrapolated" in answer["predictions"].get(name, ())
+        ]
         if far:
             alloys = ", ".join(dict.fromkeys(far))
             show(
@@ -96,35 +128,59 @@ def predict(
     if missing := [name for name in first["unpredicted"] if name not in names]:
         say(f"No result, law or model gives a value of {', '.join(missing)} yet.")
     beyond: dict[str, list[str]] = {}
-    for one in (one for one in answers if one["beyond_data"]):
-        beyond.setdefault(one["formula"], []).extend(one["beyond_data"])
+    for answer in (answer for answer in answers if answer["beyond_data"]):
+        beyond.setdefault(answer["formula"], []).extend(answer["beyond_data"])
     for alloy, ways in beyond.items():
         show(f"Outside all data, so unsure: {alloy} ({', '.join(dict.fromkeys(ways))}).", "yellow")
-    say_next(f'to have one made: alloyloop add {shell_word(folder)} FORMULA --reason "..."')
+    say_next(f"to have one made: {Command('add', folder, 'FORMULA', reason=...)}")
 
 
 @app.command(rich_help_panel=PANEL)
 def backtest(
     folder: Folder,
-    repeats: Annotated[int, typer.Option(min=1, help="Campaigns for each combination.")] = 10,
+    repeats: Annotated[
+        int, typer.Option(min=1, help="The number of campaigns for each strategy and policy.")
+    ] = 10,
     strategy: Strategies = None,
-    policy: Annotated[list[str] | None, typer.Option(help="Policies, with commas.")] = None,
-    batches: Annotated[
-        int | None, typer.Option(min=1, help="By default max_batches, or 6.")
+    policy: Annotated[
+        list[str] | None, typer.Option(help="The policies to compare, with commas.")
     ] = None,
-    goal: Annotated[float, typer.Option(min=0, max=1, help="A share of the hypervolume.")] = 0.9,
+    batches: Annotated[
+        int | None,
+        typer.Option(min=1, help="The batches in each campaign. By default max_batches, or 6."),
+    ] = None,
+    goal: Annotated[
+        float,
+        typer.Option(min=0, max=1, help="The share of the hypervolume that counts as success."),
+    ] = 0.9,
     output: Output = None,
     workers: Workers = None,
-    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="The address of a Dask scheduler that does the work.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Repeated campaigns on a table or simulated lab. Run it again to resume."""
+    """Run many campaigns on known results, to compare strategies and policies.
+
+    The spec's lab must be `table` or `simulated`. Run i picks what a new campaign with the random
+    seed `seed + i` would pick.
+
+    A run's score is its share of the whole space's hypervolume, measured from the spec's
+    `reference` or else from the space's worst value. With `[[tests]]`, only samples whose tests
+    have been ordered count. A space that is too large to list is scored against a sample of it, so
+    a share can pass 1.
+
+    Checkpoints and plots go to `--output`, by default `DIR-backtest`. If it is interrupted, run it
+    again to resume.
+
+        alloyloop backtest fcc --repeats 20 --policy auto,random
+    """
     campaign = open_campaign(folder)
     with progress("Campaigns") as advance:
         result = campaign.backtest(
             repeats=repeats,
-            strategies=listed(strategy),
-            policies=listed(policy),
+            strategies=comma_separated(strategy),
+            policies=comma_separated(policy),
             batches=batches,
             goal=goal,
             output=output,
@@ -140,22 +196,23 @@ def backtest(
             [
                 "strategy",
                 "policy",
-                "seed batch",
+                "first batch",
                 "at the end",
                 "10 to 90%",
                 f"reach {goal:g}",
                 "median samples",
-                "CPU s a batch",
+                "CPU s per batch",
             ],
             [
                 [
-                    *(arm["strategy"], arm["policy"], arm["mean"][0], arm["mean"][-1]),
+                    arm["strategy"],
+                    arm["policy"],
+                    f"{arm['mean'][0]:.2f}",
+                    f"{arm['mean'][-1]:.2f}",
                     f"{arm['p10'][-1]:.2f} to {arm['p90'][-1]:.2f}",
-                    *(
-                        share(arm["reached_goal"]),
-                        arm["samples_to_goal"] or "not reached",
-                        arm["seconds"],
-                    ),
+                    share(arm["reached_goal"]),
+                    arm["samples_to_goal"] or "not reached",
+                    f"{arm['seconds']:.1f}",
                 ]
                 for arm in result["summary"]
             ],
@@ -166,19 +223,27 @@ def backtest(
 @seed.command()
 def compare(
     folder: Folder,
-    repeats: Annotated[int, typer.Option(min=1, help="Seeds for each strategy.")] = 200,
+    repeats: Annotated[
+        int, typer.Option(min=1, help="The number of first batches to draw with each strategy.")
+    ] = 200,
     strategy: Strategies = None,
-    size: Annotated[int | None, typer.Option(min=1, help="By default batch_size.")] = None,
+    size: Annotated[
+        int | None, typer.Option(min=1, help="The samples in a first batch. By default batch_size.")
+    ] = None,
     output: Output = None,
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
-    """Seeding strategies side by side."""
+    """Compare the strategies for choosing the first batch.
+
+    If the lab's results are not known beforehand, only the batches' spread in composition and in
+    descriptors is compared.
+    """
     campaign = open_campaign(folder)
     with progress("Seeds") as advance:
         result = campaign.compare_seeds(
             repeats=repeats,
-            strategies=listed(strategy),
+            strategies=comma_separated(strategy),
             size=size,
             output=output,
             workers=workers,
@@ -192,7 +257,10 @@ def compare(
             caveated(f"Means over {repeats} seeds of {result['size']}", result["simulated"]),
             ["", *columns],
             [
-                [metric.replace("_", " "), *(one[metric]["mean"] for one in columns.values())]
+                [
+                    metric.replace("_", " "),
+                    *(metrics[metric]["mean"] for metrics in columns.values()),
+                ]
                 for metric in next(iter(columns.values()))
             ],
         )
@@ -203,9 +271,15 @@ def compare(
 def downselect(
     folder: Folder,
     output: Annotated[Path, typer.Option(help="The pool file to write.")],
-    size: Annotated[int, typer.Option(min=1, help="Alloys to keep.")] = 2000,
+    size: Annotated[int, typer.Option(min=1, help="The number of alloys to keep.")] = 2000,
 ) -> None:
-    """Cut the space down to a representative pool, by k-medoids."""
+    """Cut the space down to a pool of alloys that represent it.
+
+    The alloys are the medoids of a k-medoids clustering. The pool keeps the feature and estimate
+    columns that the spec uses.
+
+        alloyloop seed downselect fcc --size 2000 --output pool.csv
+    """
     with working("Clustering"):
         open_campaign(folder).downselect(size, output)
     say(f"Wrote {size:,} alloys to {output}.")

@@ -1,7 +1,10 @@
 """The alloy to take among several best ones, and the runner-up.
 
 Each alloy falls short of the best value of each objective, on the scale of `compromise`. The best
-balance has the smallest sum of the squared, weighted shortfalls: compromise programming.
+balance has the smallest sum of the squared, weighted shortfalls. This is compromise programming.
+
+An alloy is unconfirmed while `ParetoRanking.doubts` has something against it, such as an outlier or
+a missing phase label.
 """
 
 from collections.abc import Sequence
@@ -15,40 +18,50 @@ from alloyloop.domain.record.ranking import ParetoRanking
 
 
 @dataclass(frozen=True)
-class Choice:
-    """Rows of the ranking."""
+class Recommendation:
+    """The alloy to take and its alternatives, each as a row of the ranking."""
 
     take: int
     runner_up: int | None
     once_confirmed: int | None
-    """The alloy that would be taken instead if it had nothing left to show."""
+    """The unconfirmed alloy that would be taken instead, if it were confirmed."""
     of_the_whole_front: bool
-    """False if `take` is the best only among the alloys that have nothing left to show."""
+    """False if `take` is the best only among the confirmed alloys."""
 
 
-def choose(ranking: ParetoRanking) -> Choice | None:
-    """None if there is no best alloy.
+def recommend(ranking: ParetoRanking) -> Recommendation | None:
+    """The alloy to take, with its runner-up. None if there is no best alloy.
 
-    The best of the alloys with nothing left to show is taken if it is on the front. If a doubted
-    alloy beats it in everything, the best of the front is taken, with it as the runner-up.
+    The best confirmed alloy is taken if it is on the front. If an unconfirmed alloy beats it in
+    every objective, the best of the front is taken, and the confirmed one is the runner-up.
     """
     if not (front := ranking.front):
         return None
-    best, doubted = _best_of(ranking, front), [row for row in front if ranking.doubts(row)]
-    sure = ranking.front_among(ranking.contenders & ranking.undoubted) if doubted else []
-    if not sure:
-        return Choice(best, _runner_up(ranking, best, front), None, True)
-    if (safe := _best_of(ranking, sure)) not in front:
-        second = safe if best in doubted else _runner_up(ranking, best, front)
-        return Choice(best, second, None, True)
-    rivals = [row for row in doubted if row == best or _best_of(ranking, [*sure, row]) == row]
+    best, unconfirmed = _best_of(ranking, front), [row for row in front if ranking.doubts(row)]
+    confirmed = ranking.front_among(ranking.contenders & ranking.undoubted) if unconfirmed else []
+    if not confirmed:
+        return Recommendation(best, _runner_up(ranking, best, front), None, True)
+    if (best_confirmed := _best_of(ranking, confirmed)) not in front:
+        second = best_confirmed if best in unconfirmed else _runner_up(ranking, best, front)
+        return Recommendation(best, second, None, True)
+    rivals = [
+        row for row in unconfirmed if row == best or _best_of(ranking, [*confirmed, row]) == row
+    ]
     better = _best_of(ranking, rivals, front) if rivals else None
-    others = sure if len(sure) > 1 else front
-    return Choice(safe, _runner_up(ranking, safe, others), better, safe == best and not rivals)
+    others = confirmed if len(confirmed) > 1 else front
+    return Recommendation(
+        best_confirmed,
+        _runner_up(ranking, best_confirmed, others),
+        better,
+        best_confirmed == best and not rivals,
+    )
 
 
 def _runner_up(ranking: ParetoRanking, take: int, front: list[int]) -> int | None:
-    """The best other alloy of this front or, if it has none, of the rest."""
+    """The row of the best other alloy on `front` or, if it has none, among the rest.
+
+    Another melt of the alloy to take is never the runner-up. None if there is no other alloy.
+    """
     chosen = ranking.records[take]
     key, others = alloy_key(chosen.sample.composition), ranking.contenders.copy()
 
@@ -67,11 +80,12 @@ def _runner_up(ranking: ParetoRanking, take: int, front: list[int]) -> int | Non
 
 
 def _best_of(ranking: ParetoRanking, rows: list[int], beside: Sequence[int] = ()) -> int:
-    """Shortfalls are from the best values of these rows and of those `beside` them.
+    """The one of `rows` with the best balance of the objectives.
 
-    If all miss a reference, the nearest one is the best.
+    Shortfalls are measured from the best values among `rows` and `beside`. If every row misses a
+    reference, the nearest one is the best.
     """
-    own = ranking.merits[rows]
-    misses = np.maximum(levels(ranking, ranking.worst_of_interest) - levels(ranking, own), 0)
-    scores = compromise(ranking, own, ranking.merits[[*rows, *beside]])
+    merits = ranking.merits[rows]
+    misses = np.maximum(levels(ranking, ranking.worst_of_interest) - levels(ranking, merits), 0)
+    scores = compromise(ranking, merits, ranking.merits[[*rows, *beside]])
     return rows[int(np.lexsort([-ranking.preference[rows], scores, (misses**2).sum(axis=1)])[0])]

@@ -12,29 +12,37 @@ from alloyloop.domain.views.incumbent import comparisons
 from alloyloop.domain.views.shortfalls import missed_targets
 from alloyloop.domain.views.status_fields import BestAlloy, Relative
 
-_LISTED = 4
-"""Of more melts, only the range is given."""
+_MOST_LISTED_MELTS = 4
+"""The most melts whose values are listed one by one. For more, only the range is given."""
 
 
 def _results(
     ranking: ParetoRanking, row: int, own: bool = False
 ) -> dict[str, tuple[Property, float, int]]:
-    """A sample's objectives and limited properties, each with its value and bound. They are those
-    of its alloy; with `own`, the objectives are those of this melt."""
+    """By name, each objective and limited property of a sample as (property, value, bound).
+
+    The values are those of all its alloy's melts together. With `own`, the objectives have the
+    values of this one melt.
+    """
     spec = ranking.spec
-    tables = (ranking.own_values, ranking.own_bounds) if own else (ranking.values, ranking.bounds)
-    found: dict[str, tuple[Property, float, int]] = {
-        one.name: (one, float(tables[0][row, column]), int(tables[1][row, column]))
-        for column, one in enumerate(spec.objectives)
+    values = ranking.own_values if own else ranking.values
+    bounds = ranking.own_bounds if own else ranking.bounds
+    results: dict[str, tuple[Property, float, int]] = {
+        objective.name: (objective, float(values[row, column]), int(bounds[row, column]))
+        for column, objective in enumerate(spec.objectives)
     }
     for limit in spec.limits:
         if (value := ranking.value(row, limit.name)) is not None:
-            found.setdefault(limit.name, (limit, value, ranking.bound(row, limit.name)))
-    return found
+            results.setdefault(limit.name, (limit, value, ranking.bound(row, limit.name)))
+    return results
 
 
 def best_alloy(ranking: ParetoRanking, row: int, own: bool = False) -> BestAlloy:
-    """With `own`, it has the values of this one melt."""
+    """The sample in one row of the ranking, with its values and remarks, as `status` shows it.
+
+    The values are those of all its alloy's melts together. With `own`, the objectives have the
+    values of this one melt.
+    """
     spec, record, results = ranking.spec, ranking.records[row], _results(ranking, row, own)
     remarks = [*reservations(ranking, row), melts_in_words(ranking, row)]
     if row in ranking.incumbent_rows:
@@ -44,14 +52,18 @@ def best_alloy(ranking: ParetoRanking, row: int, own: bool = False) -> BestAlloy
     best: BestAlloy = {
         "sample_id": record.id,
         "alloy": spec.space.label(record.sample.candidate),
+        "formula": spec.space.formula(record.sample.composition),
+        "treatment": dict(record.sample.treatment),
         "lab_id": ", ".join(record.aliases),
         "batch": record.sample.batch,
         "measured_alloy": record.measured_formula(spec),
-        "values": {one.name: results[one.name][1] for one in spec.objectives},
+        "values": {objective.name: results[objective.name][1] for objective in spec.objectives},
         "melts": [ranking.records[melt].id for melt in ranking.melts.of(row)],
-        "limits": {one.name: results[one.name][1] for one in spec.limits if one.name in results},
+        "limits": {
+            limit.name: results[limit.name][1] for limit in spec.limits if limit.name in results
+        },
         "bounds": {name: SIGNS[bound] for name, (_, _, bound) in results.items() if bound},
-        "shown": {name: one.shown(value, bound) for name, (one, value, bound) in results.items()},
+        "shown": {name: prop.shown(value, bound) for name, (prop, value, bound) in results.items()},
         "phase": record.phase(spec),
         "remark": "; ".join(filter(None, remarks)),
     }
@@ -63,56 +75,67 @@ def best_alloy(ranking: ParetoRanking, row: int, own: bool = False) -> BestAlloy
 
 
 def _compared(ranking: ParetoRanking, row: int, own: bool = False) -> dict[str, Relative]:
+    """By name, a sample's values relative to the incumbent's. Empty for the incumbent itself."""
     values = {name: (x, bound) for name, (_, x, bound) in _results(ranking, row, own).items()}
     is_itself = row in ranking.incumbent_rows
     return {} if is_itself else comparisons(ranking.spec, ranking.baselines, values)
 
 
 def left_out(ranking: ParetoRanking) -> list[BestAlloy]:
-    """The samples that would be best alloys, but for what their remarks say."""
+    """The samples that would be best alloys but are excluded, each with the cause as its remark."""
     excluded = [best_alloy(ranking, row) for rows in ranking.left_out.values() for row in rows]
-    return [*excluded, *(_lucky_melt(ranking, row) for row in ranking.lucky)]
+    return [*excluded, *(_unrepeated_melt(ranking, row) for row in ranking.lucky)]
 
 
-def _lucky_melt(ranking: ParetoRanking, row: int) -> BestAlloy:
-    """With its own values, and those of the weakest melt in each objective that flatters it."""
-    spec, own, remarks = ranking.spec, ranking.own_values, []
-    for column, one in enumerate(spec.objectives):
-        if merit(one, own[row, column]) > ranking.merits[row, column]:
-            melts = ranking.melts.with_value(row, one.name)
-            weakest = melts[int(merit(one, own[melts, column]).argmin())]
-            value = one.amount(own[weakest, column], ranking.own_bounds[weakest, column])
+def _unrepeated_melt(ranking: ParetoRanking, row: int) -> BestAlloy:
+    """A melt that would lead by its own values, but whose alloy's other melts did worse.
+
+    Its remark gives the weakest melt in each objective where this melt is above its alloy.
+    """
+    spec, own_values, remarks = ranking.spec, ranking.own_values, []
+    for column, objective in enumerate(spec.objectives):
+        if merit(objective, own_values[row, column]) > ranking.merits[row, column]:
+            melts = ranking.melts.with_value(row, objective.name)
+            weakest = melts[int(merit(objective, own_values[melts, column]).argmin())]
+            value = objective.amount(
+                own_values[weakest, column], ranking.own_bounds[weakest, column]
+            )
             name = ranking.records[weakest].short_name
-            remarks.append(f"the same alloy gave {one.bare_name} {value} as {name}")
+            remarks.append(f"the same alloy gave {objective.bare_name} {value} as {name}")
     return {**best_alloy(ranking, row, own=True), "remark": "; ".join(remarks)}
 
 
 def reservations(ranking: ParetoRanking, row: int) -> list[str]:
-    """What speaks against a sample, and what it has still to show, as clauses."""
+    """Clauses that say what speaks against a sample, and what it needs to be confirmed."""
     doubts = [doubt.words for doubt in ranking.doubts(row)]
     remarks = [*ranking.objections(row), *doubts, *ranking.melts.dissent(row)]
     return list(dict.fromkeys([*remarks, *missed_targets(ranking, row), *ranking.near_misses(row)]))
 
 
 def melts_in_words(ranking: ParetoRanking, row: int) -> str:
-    """Like `its 2 melts gave strength 820 and 900 MPa`. Empty if no value was repeated."""
-    spec, said, melts = ranking.spec, [], set()
-    for name in dict.fromkeys(one.name for one in (*spec.objectives, *spec.limits)):
+    """A clause on the values of an alloy's melts, like `its 2 melts gave strength 820 and 900 MPa`.
+
+    It is empty if no value was repeated.
+    """
+    spec, clauses, melts = ranking.spec, [], set()
+    for name in dict.fromkeys(goal.name for goal in (*spec.objectives, *spec.limits)):
         if name not in spec.measured or len(rows := ranking.melts.with_value(row, name)) < 2:
             continue
         melts.update(rows)
-        one, records = spec.measured[name], [ranking.records[n] for n in rows]
+        prop, records = spec.measured[name], [ranking.records[n] for n in rows]
         values = [(record.mean(name) or 0, record.bound(name)) for record in records]
-        if len(values) > _LISTED:
-            said.append(f"{one.bare_name} {one.shown(*min(values))} to {one.amount(*max(values))}")
+        if len(values) > _MOST_LISTED_MELTS:
+            clauses.append(
+                f"{prop.bare_name} {prop.shown(*min(values))} to {prop.amount(*max(values))}"
+            )
         else:
-            earlier = ", ".join(one.shown(*value) for value in values[:-1])
-            said.append(f"{one.bare_name} {earlier} and {one.amount(*values[-1])}")
+            earlier = ", ".join(prop.shown(*value) for value in values[:-1])
+            clauses.append(f"{prop.bare_name} {earlier} and {prop.amount(*values[-1])}")
     heats = ranking.melts.count(melts)
     pieces = f"{len(melts):,} melts"
     if heats < len(melts):
         pieces = f"{len(melts):,} coupons from {counted(heats, 'melt')}"
-    return f"its {pieces} gave {', '.join(said)}" if said else ""
+    return f"its {pieces} gave {', '.join(clauses)}" if clauses else ""
 
 
 def values_in_words(ranking: ParetoRanking, row: int) -> str:
@@ -125,14 +148,19 @@ def values_in_words(ranking: ParetoRanking, row: int) -> str:
 
 
 def _in_words(results: Iterable[tuple[Property, float, int]]) -> str:
-    return ", ".join(f"{one.bare_name} {one.amount(value, bound)}" for one, value, bound in results)
+    """Each (property, value, bound) with its name and unit, joined by commas."""
+    return ", ".join(
+        f"{prop.bare_name} {prop.amount(value, bound)}" for prop, value, bound in results
+    )
 
 
 def _nearest_miss(ranking: ParetoRanking) -> Iterator[str]:
-    """With only limits, a sentence on the sample that misses them by least."""
+    """A sentence on the sample that misses the limits by least, for a spec with only limits."""
     margins = ranking.values[:, 0]
     rows = [
-        n for n, one in enumerate(ranking.records) if margins[n] < 0 and one.sound(ranking.spec)
+        n
+        for n, record in enumerate(ranking.records)
+        if margins[n] < 0 and record.sound(ranking.spec)
     ]
     if rows := [row for row in rows if ranking.allowed[row]]:
         row = max(rows, key=lambda n: margins[n])
@@ -148,9 +176,9 @@ def exclusions(ranking: ParetoRanking) -> Iterator[str]:
         yield "Every alloy that has all its results is left out, so none is recommended."
     elif ranking.front and not ranking.of_interest[ranking.front].any():
         references = (
-            f"{one.bare_name} {one.amount(one.reference)}"
-            for one in ranking.spec.objectives
-            if one.reference is not None
+            f"{objective.bare_name} {objective.amount(objective.reference)}"
+            for objective in ranking.spec.objectives
+            if objective.reference is not None
         )
         yield f"No alloy that you may take is within the reference ({', '.join(references)})."
     for cause, rows in ranking.left_out.items():
@@ -163,11 +191,11 @@ def exclusions(ranking: ParetoRanking) -> Iterator[str]:
             sentences.append(f"In all, {len(rows):,} samples that would lead are {cause}.")
         yield " ".join(sentences)
     for row in ranking.lucky[:1]:
-        melt = _lucky_melt(ranking, row)
+        melt = _unrepeated_melt(ranking, row)
         results = _results(ranking, row, own=True)
-        own = _in_words(results[one.name] for one in ranking.spec.objectives)
+        own_values = _in_words(results[objective.name] for objective in ranking.spec.objectives)
         yield (
-            f"{ranking.records[row].short_name} would lead with {own}, but that result "
+            f"{ranking.records[row].short_name} would lead with {own_values}, but that result "
             f"is left out: {melt['remark']}. "
             f"The alloy counts with {values_in_words(ranking, row)}."
         )

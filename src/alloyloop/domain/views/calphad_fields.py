@@ -4,20 +4,23 @@ from typing import TypedDict
 
 
 class CalphadRun(TypedDict):
-    """What was written to the pool at `output`. The numbers count alloys."""
+    """What a CALPHAD run wrote to its pool file."""
 
     output: str
+    """The path of the pool file."""
     kelvin: float
+    """The temperature of the equilibria."""
     alloys: int
+    """How many alloys the pool has."""
     reused: int
-    """Taken from an earlier or interrupted run."""
+    """How many alloys were taken from an earlier or interrupted run."""
     failed: int
-    """Whose phases and fractions are blank."""
+    """How many alloys have blank phases and fractions, since no equilibrium was found."""
     failed_melting: int
-    """Whose solidus or liquidus was asked for, and is blank."""
+    """How many alloys lack a solidus or liquidus that was asked for."""
     phases: dict[str, int]
-    """By the `phases` cell, commonest first."""
+    """The number of alloys with each set of phases, commonest first."""
     columns: list[str]
-    """Those that were calculated."""
+    """The headers of the columns that were calculated."""
     unassessed: list[str]
     """Pairs of elements, like `Al-Zr`, for which the database has no solution parameters."""

@@ -61,12 +61,12 @@ DESCRIPTORS = (
 
 
 class References:
-    """Numbers the sources in the order of their first citation."""
+    """A list of references, numbered in the order of their first citation."""
 
     def __init__(self) -> None:
         self.numbers: dict[str, int] = {}
 
     def __call__(self, *sources: str) -> str:
-        """Cites them, like `[2, 3]`."""
-        numbers = {self.numbers.setdefault(one, len(self.numbers) + 1) for one in sources}
+        """Adds any new sources to the list, and returns their citation, like `[2, 3]`."""
+        numbers = {self.numbers.setdefault(source, len(self.numbers) + 1) for source in sources}
         return f"[{', '.join(map(str, sorted(numbers)))}]"

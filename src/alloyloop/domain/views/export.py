@@ -53,7 +53,7 @@ TEXT_COLUMNS = (
         POINT_OF,
     ),
 )
-"""Of any table, those that hold text."""
+"""The columns that hold text, in any exported table."""
 _ANALYSIS_DECIMALS = 9
 _PROVENANCE = (
     "unit",
@@ -69,12 +69,15 @@ _PROVENANCE = (
 
 
 def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]:
-    """One row a sample, in id order. Optional columns appear if any sample has them."""
+    """The header and the rows of the export, with one row for each sample, in id order.
+
+    An optional column appears only if some sample has a value in it.
+    """
     records, space = ledger.in_order(), spec.space
     ranking = ParetoRanking(spec, records)
     front = set(ranking.front)
     # A property that has left the spec is still a measurement.
-    names = dict.fromkeys([one.name for one in spec.objectives] + [*spec.measured])
+    names = dict.fromkeys([objective.name for objective in spec.objectives] + [*spec.measured])
     recorded = dict.fromkeys(name for record in records for name in record.values)
     names |= dict.fromkeys(
         n
@@ -91,7 +94,7 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
         row |= zip(amount_headers(space, "measured_"), _as_measured(spec, record), strict=False)
         row |= zip(scatter_headers(space), analysis_scatter(space, record).values(), strict=False)
         for name in names:
-            row |= _property(spec, record, name) | _property(spec, record, f"{name}_sd")
+            row |= _property_cells(spec, record, name) | _property_cells(spec, record, f"{name}_sd")
         for objective, value in zip(spec.objectives, ranking.values[position], strict=True):
             if objective.computed:
                 row[objective.name] = float(f"{value:.10g}")
@@ -103,24 +106,24 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
         rows.append(row)
     header = [
         "sample_id",
-        *(["melt_id"] if spec.melts else _used(rows, ["melt_id"])),
+        *(["melt_id"] if spec.melts else _filled_columns(rows, ["melt_id"])),
         "batch",
         "status",
         *amount_headers(space),
         *(v.name for v in spec.process),
     ]
-    header += _used(rows, [*amount_headers(space, "measured_"), *scatter_headers(space)])
+    header += _filled_columns(rows, [*amount_headers(space, "measured_"), *scatter_headers(space)])
     for name in names:
         header += [
             name,
-            *_used(rows, [f"{name}_sd", f"{name}_replicates", f"{name}_sd_replicates"]),
+            *_filled_columns(rows, [f"{name}_sd", f"{name}_replicates", f"{name}_sd_replicates"]),
         ]
     header += [
         "phase",
         "notes",
         "formula",
         "pareto",
-        *_used(rows, ["lab_id", "remake_of", POINT_OF, IMPLAUSIBLE]),
+        *_filled_columns(rows, ["lab_id", "remake_of", POINT_OF, IMPLAUSIBLE]),
     ]
     extras: dict[str, None] = {}
     derived = derived_headers(spec)
@@ -133,7 +136,11 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
 
 
 def _with_one_position(record: Record, details: dict[str, str]) -> dict[str, str]:
-    """Sets aside the coordinates that other instruments gave a point, so that it reads back."""
+    """The details, with coordinates that differ from the point's own renamed to `other ...`.
+
+    Two instruments may give a library's point different coordinates. The export must have only one
+    position, so that it can be imported again.
+    """
     place = record.sample.place
     cells: dict[str, str] = {}
     for title, cell in details.items():
@@ -145,7 +152,7 @@ def _with_one_position(record: Record, details: dict[str, str]) -> dict[str, str
 
 
 def sample_documents(spec: Spec, ledger: Ledger) -> list[dict[str, object]]:
-    """The table's rows, each with every single value and where it came from."""
+    """The rows of `sample_table` for JSON, each with all its single values and their sources."""
     header, rows = sample_table(spec, ledger)
     unit = {"unit": spec.space.shown_unit} if spec.space.by_weight else {}
     return [
@@ -157,16 +164,16 @@ def sample_documents(spec: Spec, ledger: Ledger) -> list[dict[str, object]]:
 
 
 def replicate_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[dict[str, object]]]:
-    """One row for each single value, retracted ones too."""
+    """The header and the rows of a table with one row for each single value, retracted or not."""
     header = ["sample_id", "property", "value", "retracted", *_PROVENANCE, IMPLAUSIBLE, "method"]
-    found = (
+    values = (
         (record.id, value) for record in ledger.in_order() for value in measurements(spec, record)
     )
-    return header, [{"sample_id": name, **value} for name, value in found]
+    return header, [{"sample_id": name, **value} for name, value in values]
 
 
 def measurements_of_melt(spec: Spec, record: Record) -> list[MeasuredValue]:
-    """The values of its melt's other coupons that hold for this one too."""
+    """The analyses and the failure that other coupons of the melt have, and this sample shares."""
     if not record.casting:
         return []
     shared = [*record.casting.analyses, *filter(None, [record.casting.failure])]
@@ -175,7 +182,8 @@ def measurements_of_melt(spec: Spec, record: Record) -> list[MeasuredValue]:
 
 
 def measurements(spec: Spec, record: Record) -> list[MeasuredValue]:
-    live = [value for same in record.values.values() for value in same]
+    """Every value that was recorded for a sample, retracted ones too, oldest first."""
+    live = [value for replicates in record.values.values() for value in replicates]
     retracted = {value.id for value in record.retracted}
     return [
         {
@@ -199,7 +207,7 @@ def measurements(spec: Spec, record: Record) -> list[MeasuredValue]:
 
 
 def _as_given(value: Measurement) -> str:
-    """The cell with its unit, if the value was converted from it."""
+    """The lab's cell with its unit if the value was converted from it, or else an empty string."""
     return (
         f"{value.text.removesuffix(value.given_unit).strip()} {value.given_unit}"
         if value.given_unit
@@ -208,7 +216,7 @@ def _as_given(value: Measurement) -> str:
 
 
 def _as_measured(spec: Spec, record: Record) -> list[float]:
-    """Each element's amount in the space's unit; none without an analysis."""
+    """Each element's analysed amount in the space's unit. Empty if there is no analysis."""
     if not (measured := record.measured_composition):
         return []
     first, *others = record.analyses
@@ -224,36 +232,53 @@ def _as_measured(spec: Spec, record: Record) -> list[float]:
 
 
 def _details(record: Record) -> dict[str, str]:
-    """The latest entry in each column that the campaign does not read. Beside a mean stand the
-    cells of all its rows, and beside any value the conditions of its own."""
+    """By header, a sample's cells in the columns that the campaign does not read.
+
+    Usually this is the latest cell. Where a value is the mean of several rows, the cells of all
+    those rows are joined. A test condition comes from the rows that gave values.
+    """
     known = record.statements("details")
     averaged = [
-        same for same in record.values.values() if len(same) > 1 and same[0].number is not None
+        replicates
+        for replicates in record.values.values()
+        if len(replicates) > 1 and replicates[0].number is not None
     ]
     if len(known) < 2 and not averaged:
         return json.loads(known[0].text) if known else {}
-    counted = (same for name, same in record.values.items() if not name.endswith(OTHER_CONDITIONS))
-    giving = {m.origin for same in counted for m in same if m.number is not None}
+    counted = (
+        replicates
+        for name, replicates in record.values.items()
+        if not name.endswith(OTHER_CONDITIONS)
+    )
+    rows_with_values = {
+        m.origin for replicates in counted for m in replicates if m.number is not None
+    }
     columns: dict[str, list[tuple[Measurement, str]]] = defaultdict(list)
     for entry in known:
         for title, cell in json.loads(entry.text).items():
             columns[title].append((entry, cell))
-    found = {}
+    details = {}
     for title, cells in columns.items():
-        beside = [cell for entry, cell in cells if entry.origin in giving]
-        if len(beside) < (1 if is_condition(title) else 2):
-            beside = [cell for entry, cell in cells if entry.event == cells[-1][0].event]
+        shown_cells = [cell for entry, cell in cells if entry.origin in rows_with_values]
+        if len(shown_cells) < (1 if is_condition(title) else 2):
+            shown_cells = [cell for entry, cell in cells if entry.event == cells[-1][0].event]
         stated = {entry.origin for entry, _ in cells}
         # A condition that only some of a mean's rows state is not the mean's.
         is_a_condition = is_condition(title) and " at " not in title
-        rows = ({m.origin in stated for m in same} for same in averaged if is_a_condition)
-        beside += ["not stated"] * ({True, False} in rows)
-        found[title] = SEVERAL.join(dict.fromkeys(SEVERAL.join(beside).split(SEVERAL)))
-    return found
+        rows = (
+            {m.origin in stated for m in replicates} for replicates in averaged if is_a_condition
+        )
+        if {True, False} in rows:
+            shown_cells.append("not stated")
+        details[title] = SEVERAL.join(dict.fromkeys(SEVERAL.join(shown_cells).split(SEVERAL)))
+    return details
 
 
-def _property(spec: Spec, record: Record, name: str) -> TableRow:
-    """Withheld values stand here only if the property has no others."""
+def _property_cells(spec: Spec, record: Record, name: str) -> TableRow:
+    """A sample's cells for one property: its mean, and its replicates if it has several.
+
+    Implausible values are shown only if the property has no others.
+    """
     if record.causes and not record.usable(name):
         record = replace(record, causes={})
     values = [value for value in record.usable(name) if value.number is not None]
@@ -265,7 +290,10 @@ def _property(spec: Spec, record: Record, name: str) -> TableRow:
 
 
 def _cell(spec: Spec, value: Measurement, retracted: bool = False) -> Cell:
-    """The lab's own word stands in where the spec's levels may not be those that it was given."""
+    """One measurement as a table's cell: a number, a bound or a level.
+
+    A level keeps the lab's own word if the spec's levels may have changed since it was recorded.
+    """
     name = value.property.removesuffix(OTHER_CONDITIONS)
     if value.number is None or ((retracted or name not in spec.measured) and value.is_word):
         return value.text
@@ -274,12 +302,13 @@ def _cell(spec: Spec, value: Measurement, retracted: bool = False) -> Cell:
     return spec.cell(name, value.number, value.bound)
 
 
-def _used(rows: list[TableRow], names: list[str]) -> list[str]:
+def _filled_columns(rows: list[TableRow], names: list[str]) -> list[str]:
+    """Those of `names` that have a value in at least one row."""
     return [name for name in names if any(row.get(name) not in (None, "") for row in rows)]
 
 
 def _number_or_text(cell: str) -> float | str:
-    """A number only if nothing is lost by it: `-85.33`, but not `007`."""
+    """The cell as a number if nothing is lost by that, as for `-85.33`. `007` stays text."""
     try:
         number = float(cell)
     except ValueError:

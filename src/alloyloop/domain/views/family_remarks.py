@@ -7,22 +7,25 @@ from alloyloop.domain.spec.campaign import Spec
 
 
 def family_remarks(spec: Spec, written_guesses: Collection[str] = ()) -> list[str]:
-    """Which defaults shape the proposals. `written_guesses` are elements that `init` guessed at."""
-    space, found = spec.space, []
+    """Sentences on the defaults that shape the proposals: base metal, usual bounds and guesses.
+
+    `written_guesses` are the elements whose range `init` guessed and wrote into the spec.
+    """
+    space, remarks = spec.space, []
     if space.guide and (known := [n for n in space.usual_bounds if n not in space.guessed]):
-        found.append(
+        remarks.append(
             f"The bounds of {', '.join(known)} and the rules on them are the usual ones of "
             f"{space.guide.label}, as far as the spec allows."
         )
     if limits := binding_limits(spec):
-        found.append(f"In proposals, {' and '.join(one.reason for one in limits)}.")
-    if found:
-        found[-1] += ' family = "none" in [space] turns that off.'
-    return _of_the_base(spec) + found + _guesses(spec, written_guesses)
+        remarks.append(f"In proposals, {' and '.join(limit.reason for limit in limits)}.")
+    if remarks:
+        remarks[-1] += ' family = "none" in [space] turns that off.'
+    return _base_metal_remarks(spec) + remarks + _guess_remarks(spec, written_guesses)
 
 
-def _of_the_base(spec: Spec) -> list[str]:
-    """How a spec without a balance was read, where it may have been meant otherwise."""
+def _base_metal_remarks(spec: Spec) -> list[str]:
+    """A sentence on how a spec without a balance was read, if it may have been meant otherwise."""
     space = spec.space
     if space.balance or space.pool or space.alloy or space.family or not space.base:
         return []
@@ -36,22 +39,22 @@ def _of_the_base(spec: Spec) -> list[str]:
     ]
 
 
-def _guesses(spec: Spec, written: Collection[str]) -> list[str]:
-    """The ranges that are guesses, also where `init` has written them into the spec."""
-    space, guide, unit = spec.space, spec.space.guide, spec.space.shown_unit
-    if space.pool or space.has_no_family or not (guide or space.base):
+def _guess_remarks(spec: Spec, written: Collection[str]) -> list[str]:
+    """Sentences on ranges that are guesses, and on a step that is too large for an element."""
+    space, system, unit = spec.space, spec.space.guide, spec.space.shown_unit
+    if space.pool or space.has_no_family or not (system or space.base):
         return []
-    unknown = (n for n in space.elements if n != space.base and not (guide and n in guide.ranges))
+    unknown = (n for n in space.elements if n != space.base and not (system and n in system.ranges))
     ranges = [
         f"{name} {space.bounds_of(name)[0]:g} to {space.bounds_of(name)[1]:g} {unit}"
         for name in unknown
         if name in space.guessed
         or (name in written and space.bounds_of(name) == space.usual_range(name))
     ]
-    where = guide.label if guide else f"{space.base}, which has no family"
-    found = []
+    where = system.label if system else f"{space.base}, which has no family"
+    remarks = []
     if ranges:
-        found.append(
+        remarks.append(
             f"No usual range is known in {where}, so this is a guess: {', '.join(ranges)}. "
             "Give your own under bounds in [space]."
         )
@@ -61,8 +64,8 @@ def _guesses(spec: Spec, written: Collection[str]) -> list[str]:
         if name in space.stated_steps and space.steps[name] > space.usual_range(name)[1]
     ]
     if stretched:
-        found.append(
+        remarks.append(
             f"The step is larger than the usual amount of {', '.join(stretched)}. Leave step out "
             "of [space], or give bounds."
         )
-    return found
+    return remarks

@@ -1,4 +1,4 @@
-"""What a person should look at, although it holds nothing up."""
+"""Warnings that a person should read, although they do not stop the campaign."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -22,34 +22,37 @@ from alloyloop.domain.views.funnel import doubtful_orders
 OFF_TARGET = 3.0
 """A melt is flagged if any element is further than this from its target, in the space's unit."""
 OFF_TARGET_FACTOR = 2.0
-"""In wt%, where solutes are small, so is one with more than twice or less than half its target."""
+"""In wt%, a melt is also flagged if an amount is off its target by more than this factor."""
 
 
 def flags(
     ledger: Ledger, ranking: ParetoRanking, statuses: list[SampleStatus], review: dict[str, Any]
 ) -> list[str]:
-    """`statuses` are of the ranking's records, and `review` is the latest proposal's."""
+    """The warnings about a campaign's record, such as outliers and melts that are off target.
+
+    `statuses` has the status of each record of the ranking. `review` is the latest proposal's.
+    """
     spec, records = ranking.spec, ranking.records
     return [
         *cut_off_remarks(ledger).values(),
         *dict.fromkeys(doubtful_orders(spec, ledger)),
         *_unscreened_seed(spec, ledger, review),
         *(review.get("remarks", ()) if ledger.closure or ledger.pending(spec) else ()),
-        *_wild_values(ranking),
+        *_outliers(ranking),
         *exclusions(ranking),
-        *_open_limits(ranking),
+        *_undecided_limits(ranking),
         *unlike_replicates(spec, records),
         *_unclear_phases(spec, records),
-        *_unstated(spec, records),
+        *_unstated_variables(spec, records),
         *_off_target(spec, records),
-        *_unrecorded(records, statuses),
+        *_settled_without_answer(records, statuses),
     ]
 
 
 def cut_off_remarks(ledger: Ledger) -> dict[int, str]:
-    """By batch, for those that were proposed while a half-written row counted."""
+    """By batch number, a warning for each batch that was proposed from a half-written row."""
     remarks = {}
-    for retraction in (one for one in ledger.retractions if one.cause == CUT_OFF):
+    for retraction in (entry for entry in ledger.retractions if entry.cause == CUT_OFF):
         value = ledger.measurements[retraction.measurement]
         for proposal in ledger.proposals:
             if value.event < proposal.event < retraction.event and value.property != "details":
@@ -62,29 +65,32 @@ def cut_off_remarks(ledger: Ledger) -> dict[int, str]:
 
 
 def _unscreened_seed(spec: Spec, ledger: Ledger, review: dict[str, Any]) -> list[str]:
+    """A warning if the awaited batch ignored the phase goal, because no prior covers it."""
     rules = spec.feasibility
     if not (rules and rules.prior.lower() != "none" and ledger.pending(spec)):
         return []
-    line = (
-        f"The phase prior cannot speak for all of {', '.join(rules.phases)}, so this batch was "
-        "chosen with no regard to phase. Later ones learn from your labels."
-    )
-    return [line] * bool(review and "classifier" not in review)
-
-
-def _wild_values(ranking: ParetoRanking) -> list[str]:
+    if not review or "classifier" in review:
+        return []
     return [
-        f"{record.id}: {name} = {record.mean(name):g} is far from every other value. The models "
-        "may hold it back until another comes near it. If it is a slip, use `correct`."
-        for name, wild in ranking.wild.items()
-        for record in (ranking.records[row] for row in np.flatnonzero(wild))
+        f"The phase prior does not cover all of {', '.join(rules.phases)}, so this batch was "
+        "chosen with no regard to phase. Later ones learn from your labels."
     ]
 
 
-def _open_limits(ranking: ParetoRanking) -> Iterator[str]:
-    """For each limit, the samples that do not count only because a bound leaves it open."""
+def _outliers(ranking: ParetoRanking) -> list[str]:
+    """A warning for each value that is far from all others."""
+    return [
+        f"{record.id}: {name} = {record.mean(name):g} is far from every other value. The models "
+        "may treat it as an outlier until another comes near it. If it is wrong, use `correct`."
+        for name, is_outlier in ranking.wild.items()
+        for record in (ranking.records[row] for row in np.flatnonzero(is_outlier))
+    ]
+
+
+def _undecided_limits(ranking: ParetoRanking) -> Iterator[str]:
+    """For each limit, a warning about the samples whose bound neither meets nor breaks it."""
     spec = ranking.spec
-    for limit in (one for one in spec.limits if one.name in spec.measured):
+    for limit in (limit for limit in spec.limits if limit.name in spec.measured):
         bounded = [
             record
             for record in ranking.records
@@ -102,7 +108,7 @@ def _open_limits(ranking: ParetoRanking) -> Iterator[str]:
 
 
 def _unclear_phases(spec: Spec, records: list[Record]) -> list[str]:
-    """Labels that a result file would be refused for."""
+    """A warning for each recorded phase label that a new result file would be refused for."""
     flags = []
     if rules := spec.feasibility:
         for label in dict.fromkeys(label for record in records for label in record.texts("phase")):
@@ -113,42 +119,51 @@ def _unclear_phases(spec: Spec, records: list[Record]) -> list[str]:
     return flags
 
 
-def _unstated(spec: Spec, records: list[Record]) -> list[str]:
+def _unstated_variables(spec: Spec, records: list[Record]) -> list[str]:
+    """A warning for each process variable that some imported samples do not state."""
     imported = [record for record in records if record.sample.batch == IMPORTED]
     return [
-        f"{variable.name} is not stated for {counted(len(vague), 'imported sample')}, such as "
-        f"{vague[0].id}. Such an alloy is not proposed at any level. To open the other levels, "
+        f"{variable.name} is not stated for {counted(len(unstated), 'imported sample')}, such as "
+        f"{unstated[0].id}. Such an alloy is not proposed at any level. To open the other levels, "
         f'import the file again with a column "{variable.column or variable.name}".'
         for variable in spec.process
         if len(variable.offered) > 1
-        and (vague := [r for r in imported if variable.name in r.unstated(spec)])
+        and (unstated := [r for r in imported if variable.name in r.unstated(spec)])
     ]
 
 
 def _off_target(spec: Spec, records: list[Record]) -> Iterator[str]:
+    """A warning for each melt whose analysis is far from its target composition."""
     for record in records:
         if record.sample.place or not (measured := record.measured_composition):
             continue
         if record.casting and record is not record.casting.coupons[0]:
             continue
         names = [record.melt] if record.casting else [record.id, *record.aliases]
-        aim, made = (all_amounts(spec.space, one) for one in (record.sample.composition, measured))
+        aim, made = (
+            all_amounts(spec.space, composition)
+            for composition in (record.sample.composition, measured)
+        )
         opening = f"{' / '.join(names)}: the melt is off its target"
         if not spec.space.by_weight:
             if (gap := largest_gap(aim, made)) > OFF_TARGET:
                 yield f"{opening} by {gap:.1f} at%."
         elif off := [name for name in aim if _is_off(aim[name], made[name])]:
-            found = (f"{made[name]:.3g} wt% {name} for {aim[name]:g}" for name in off)
-            yield f"{opening}, with {', '.join(found)}."
+            amounts = (f"{made[name]:.3g} wt% {name} for {aim[name]:g}" for name in off)
+            yield f"{opening}, with {', '.join(amounts)}."
 
 
 def _is_off(target: float, measured: float) -> bool:
-    """A zero is no ratio: EDS sees neither boron nor carbon."""
+    """Whether a measured amount in wt% is too far from its target, by difference or by ratio.
+
+    The ratio is ignored if an amount is zero, because EDS detects neither boron nor carbon.
+    """
     low, high = sorted([target, measured])
     return high - low > OFF_TARGET or 0 < low < high / OFF_TARGET_FACTOR
 
 
-def _unrecorded(records: list[Record], statuses: list[SampleStatus]) -> list[str]:
+def _settled_without_answer(records: list[Record], statuses: list[SampleStatus]) -> list[str]:
+    """A warning for each sample that the lab lost track of, and a person then settled."""
     return [
         f"{record.id} was settled without the lab's own answer: {record.moves[-1].detail}."
         for record, status in zip(records, statuses, strict=True)

@@ -14,7 +14,8 @@ from alloyloop.domain.views.sheet import TableRow
 from alloyloop.domain.views.status_fields import PromisingSample, SampleTest
 
 
-def described(spec: Spec, order: Order) -> SampleTest:
+def order_summary(spec: Spec, order: Order) -> SampleTest:
+    """An ordered test, with its state and what was predicted when it was ordered."""
     reasons = order.fact.reasons
     return {
         "sample_id": order.record.id,
@@ -32,12 +33,12 @@ def described(spec: Spec, order: Order) -> SampleTest:
 
 
 def promising(ledger: Ledger, ranking: ParetoRanking) -> list[PromisingSample]:
-    """Those that were next in line in the latest round, and still have no test or order."""
+    """The samples that just missed a test in the latest round, and still have none ordered."""
     if not ledger.rounds:
         return []
-    spec, said = ranking.spec, ledger.rounds[-1].review["promising"]
+    spec, runners_up = ranking.spec, ledger.rounds[-1].review["promising"]
     allowed = {record.id for record in compress(ranking.records, ranking.allowed)}
-    asked = {(one.record.id, one.fact.test) for one in orders(spec, ledger)}
+    asked = {(order.record.id, order.fact.test) for order in orders(spec, ledger)}
     return [
         {
             "sample_id": name,
@@ -45,7 +46,7 @@ def promising(ledger: Ledger, ranking: ParetoRanking) -> list[PromisingSample]:
             "alloy": spec.space.label(record.sample.candidate),
             "predictions": deepcopy(predictions),
         }
-        for name, predictions in said.items()
+        for name, predictions in runners_up.items()
         if name in allowed
         for record in [ledger.records[name]]
         if any(worth_testing(spec, t, record) and (name, t.name) not in asked for t in spec.tests)
@@ -53,46 +54,47 @@ def promising(ledger: Ledger, ranking: ParetoRanking) -> list[PromisingSample]:
 
 
 def lost_orders(spec: Spec, ledger: Ledger) -> list[str]:
+    """A message for each ordered test that the lab has lost track of."""
     return [
-        f"{one.label}: its fate is unknown ({one.moves[-1].detail}). Look in the lab, then drop "
-        f'its results in the inbox, or use `cancel` with --test "{one.fact.test}".'
-        for one in open_orders(spec, ledger)
-        if one.stage == Stage.LOST
+        f"{order.label}: its fate is unknown ({order.moves[-1].detail}). Look in the lab, then "
+        f'drop its results in the inbox, or use `cancel` with --test "{order.fact.test}".'
+        for order in open_orders(spec, ledger)
+        if order.stage == Stage.LOST
     ]
 
 
 def doubtful_orders(spec: Spec, ledger: Ledger) -> Iterator[str]:
-    """What has been said of a sample since its test was ordered, and may not be what was meant."""
-    for one in orders(spec, ledger):
-        record, name = one.record, one.fact.test
-        said = {m.text for m in record.statements("status") if m.event > one.fact.event}
+    """Warnings on tests whose sample has since failed, got a status or missed a limit."""
+    for order in orders(spec, ledger):
+        record, name = order.record, order.fact.test
+        statuses = {m.text for m in record.statements("status") if m.event > order.fact.event}
         cancel = f'To give it up, use `cancel` with --test "{name}".'
-        if LabStatus.FAILED in said:
+        if LabStatus.FAILED in statuses:
             yield (
                 f"{record.id} was marked failed after {name} was ordered, so it is no best alloy. "
                 f"If only a specimen failed, use `correct` with --withdraw status."
             )
-        elif not one.test or one.status(spec) != SampleStatus.PENDING:
+        elif not order.test or order.status(spec) != SampleStatus.PENDING:
             continue
-        elif said:
-            yield f'{one.label} is still awaited: "{min(said)}" settles no test. {cancel}'
+        elif statuses:
+            yield f'{order.label} is still awaited: "{min(statuses)}" settles no test. {cancel}'
         elif not record.sound(spec) or record.breaks_a_limit(spec):
-            yield f"{one.label} is awaited, but its phase or a limit rules it out. {cancel}"
+            yield f"{order.label} is awaited, but its phase or a limit rules it out. {cancel}"
 
 
 def order_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]:
-    """One row for each order, with the sample's values of what any test measures."""
-    dear = [name for test in spec.tests for name in test.measures]
-    header = ["sample_id", "test", "round", "stage", "status", "formula", *dear]
+    """The header and the rows of a table of ordered tests, each with its sample's test results."""
+    tested_properties = [name for test in spec.tests for name in test.measures]
+    header = ["sample_id", "test", "round", "stage", "status", "formula", *tested_properties]
     return header, [
         {
-            "sample_id": one.record.id,
-            "test": one.fact.test,
-            "round": one.fact.round,
-            "stage": one.stage,
-            "status": one.status(spec),
-            "formula": spec.space.formula(one.record.sample.composition),
-            **{name: one.record.cell(spec, name) for name in dear},
+            "sample_id": order.record.id,
+            "test": order.fact.test,
+            "round": order.fact.round,
+            "stage": order.stage,
+            "status": order.status(spec),
+            "formula": spec.space.formula(order.record.sample.composition),
+            **{name: order.record.cell(spec, name) for name in tested_properties},
         }
-        for one in orders(spec, ledger)
+        for order in orders(spec, ledger)
     ]

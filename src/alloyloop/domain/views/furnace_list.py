@@ -17,14 +17,18 @@ from alloyloop.domain.views.sheet import MELT_ID, TableRow
 RUN, WITHDRAW_AFTER = "furnace_run", "withdraw_after"
 _HEADER = ("step", RUN, "temperature", WITHDRAW_AFTER, "sample_id", MELT_ID, "cooling", "settings")
 _AIR = 1.0
-"""In K/s. A coupon that cools more slowly than in air stays in the furnace."""
+"""The cooling rate of air, in K/s. A coupon that cools more slowly stays in the furnace."""
 
 _Run = tuple[float, str]
-"""The temperature, and all else in which the coupons of one run must agree."""
+"""What the coupons of one furnace run share: the temperature, and the other settings as text."""
 
 
 def furnace_list(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[TableRow]]:
-    """One row for each coupon in each step. There is none if coupons are not treated."""
+    """The header and the rows of the furnace list, with a row for each coupon in each step.
+
+    There are no rows if the coupons are not treated. The coupons of a run are listed in the order
+    in which they come out. Cold work is a step without a run.
+    """
     rows: list[TableRow] = []
     numbers = count(1)
     for step in treatment_steps(spec.process, USUAL_STEPS.get(spec.space.base or "", "")):
@@ -34,7 +38,7 @@ def furnace_list(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list
             if _skips(step, sample.treatment):
                 skipping.append(sample)
             else:
-                runs[_run(step, sample.treatment)].append(sample)
+                runs[_run_key(step, sample.treatment)].append(sample)
         for _, coupons in sorted(runs.items()):
             number = None if step.kind == "cold_work" else next(numbers)
             coupons.sort(key=lambda sample: _number(step.time, sample.treatment))
@@ -48,12 +52,15 @@ def furnace_list(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list
 
 
 def _skips(step: TreatmentStep, treatment: Treatment) -> bool:
-    """Whether `only_if` rules the step out, or its time, reduction or temperature stands for none.
+    """Whether a coupon with this treatment skips the step.
 
-    Ageing at room temperature is a step, since its time counts.
+    It does if `only_if` rules the step out, if its time, reduction or temperature is 0, or if the
+    temperature is no more than `COLD`. Ageing at room temperature is a step, since its time counts.
     """
-    own = [variable for variable in (step.temperature, step.time) if variable] or step.variables
-    levels = [treatment[variable.name] for variable in own if variable.name in treatment]
+    variables = [
+        variable for variable in (step.temperature, step.time) if variable
+    ] or step.variables
+    levels = [treatment[variable.name] for variable in variables if variable.name in treatment]
     if not levels:
         return True
     if step.kind == "cold_work":
@@ -68,15 +75,20 @@ def _skips(step: TreatmentStep, treatment: Treatment) -> bool:
     return written == 0 or (is_cold and step.kind != "ageing")
 
 
-def _run(step: TreatmentStep, treatment: Treatment) -> _Run:
-    """Coupons that are quenched in different baths can still share a furnace."""
+def _run_key(step: TreatmentStep, treatment: Treatment) -> _Run:
+    """The temperature and the other settings in which coupons must agree to share a run.
+
+    Coupons that are cooled in water, brine, oil or air can share a furnace. Any other cooling, and
+    any other setting such as an atmosphere, needs a run of its own.
+    """
     shared = [*step.others]
-    if step.cooling and not _leaves_to_cool(step.cooling, treatment):
+    if step.cooling and not _cools_outside(step.cooling, treatment):
         shared.append(step.cooling)
     return _number(step.temperature, treatment), _settings(shared, treatment)
 
 
-def _leaves_to_cool(cooling: Variable, treatment: Treatment) -> bool:
+def _cools_outside(cooling: Variable, treatment: Treatment) -> bool:
+    """Whether the coupon is taken out of the furnace to cool, in air or faster."""
     level = treatment.get(cooling.name, "")
     return states_of("cooling", (level,)).get("cooling_rate", [0.0])[0] >= _AIR
 
@@ -84,20 +96,22 @@ def _leaves_to_cool(cooling: Variable, treatment: Treatment) -> bool:
 def _row(step: TreatmentStep, sample: Sample) -> TableRow:
     return {
         "step": step.title,
-        "temperature": _shown(step.temperature, sample.treatment),
-        WITHDRAW_AFTER: _shown(step.time, sample.treatment),
+        "temperature": _setting_text(step.temperature, sample.treatment),
+        WITHDRAW_AFTER: _setting_text(step.time, sample.treatment),
         "sample_id": sample.id,
         MELT_ID: sample.melt,
-        "cooling": _shown(step.cooling, sample.treatment),
+        "cooling": _setting_text(step.cooling, sample.treatment),
         "settings": _settings(step.others, sample.treatment) or None,
     }
 
 
 def _number(variable: Variable | None, treatment: Treatment) -> float:
+    """The variable's value in this treatment, or 0 if there is none."""
     return float(treatment.get(variable.name, 0)) if variable else 0.0
 
 
-def _shown(variable: Variable | None, treatment: Treatment) -> str | None:
+def _setting_text(variable: Variable | None, treatment: Treatment) -> str | None:
+    """The variable's value with its unit, like `175 °C`. None if the treatment lacks it."""
     if not variable or variable.name not in treatment:
         return None
     unit = unit_of(variable) if variable.numeric else ""
@@ -105,5 +119,8 @@ def _shown(variable: Variable | None, treatment: Treatment) -> str | None:
 
 
 def _settings(variables: Sequence[Variable], treatment: Treatment) -> str:
+    """The variables that the treatment states, like `atmosphere = argon; pressure = 2 bar`."""
     stated = (variable for variable in variables if variable.name in treatment)
-    return "; ".join(f"{variable.name} = {_shown(variable, treatment)}" for variable in stated)
+    return "; ".join(
+        f"{variable.name} = {_setting_text(variable, treatment)}" for variable in stated
+    )

@@ -19,73 +19,78 @@ if TYPE_CHECKING:
 
 
 def incumbent_values(models: "FittedModels") -> dict[str, Baseline]:
-    """The incumbent's objectives, limits and properties: measured, else computed or predicted.
+    """By name, the incumbent's values: measured if possible, else computed or predicted.
 
-    Empty without an incumbent. `ParetoRanking.baselines` has those that need no model.
+    It is empty without an incumbent. `ParetoRanking.baselines` has those that need no model.
     """
-    spec, found = models.spec, dict(models.data.ranking.baselines)
+    spec, baselines = models.spec, dict(models.data.ranking.baselines)
     if spec.incumbent_alloy:
         alloy = Candidates.of(spec, [spec.incumbent_alloy])
-        for name in (name for name in (*spec.measured, *spec.derived) if name not in found):
+        for name in (name for name in (*spec.measured, *spec.derived) if name not in baselines):
             if expected := models.expected(name, alloy):
                 value = float(models.with_interval(name, expected[0])[0, 0])
-                found[name] = Baseline(value, 0, "predicted")
-    return found
+                baselines[name] = Baseline(value, 0, "predicted")
+    return baselines
 
 
-def relative(one: Property, value: float, baseline: Baseline, bound: int = 0) -> str:
-    """Like `+12%`, `>+50%` or `same`. Empty if two bounds leave it open.
+def relative(prop: Property, value: float, baseline: Baseline, bound: int = 0) -> str:
+    """A value relative to the incumbent's, as text like `+12%`, `>+50%` or `same`.
 
-    Where a ratio would mislead it is a difference: `+2 points`, `−30 °C` or `+1 level`.
+    Where a ratio would mislead, it is a difference: `+2 points`, `−30 °C` or `+1 level`. It is
+    empty if both values are bounds on the same side.
     """
     if bound and bound == baseline.bound:
         return ""
     gap, sign = value - baseline.value, SIGNS[bound or -baseline.bound]
     if not sign and abs(gap) <= 1e-4 * abs(baseline.value):
         return "same"
-    if one.scale.has_words:
+    if prop.scale.has_words:
         return f"{'−' if gap < 0 else '+'}{counted(round(abs(gap)), 'level')}"
-    if one.stated_unit == "%":
+    if prop.stated_unit == "%":
         return f"{sign}{change(gap)} points"
-    if _has_a_ratio(one, value, baseline):
+    if _has_a_ratio(prop, value, baseline):
         return f"{sign}{change(100 * gap / baseline.value)}%"
-    return sign + with_unit(change(gap), one.stated_unit)
+    return sign + with_unit(change(gap), prop.stated_unit)
 
 
 def comparisons(
     spec: Spec, baselines: Mapping[str, Baseline], values: Mapping[str, tuple[float, int]]
 ) -> dict[str, Relative]:
-    """By name, each of these values and bounds that can be compared with the incumbent's."""
-    found: dict[str, Relative] = {}
+    """By name, how each value compares with the incumbent's, where the two can be compared.
+
+    `values` holds a (value, bound) pair for each name.
+    """
+    compared: dict[str, Relative] = {}
     for name, (value, bound) in values.items():
-        one, baseline = spec.described(name), baselines.get(name)
-        if baseline and (shown := relative(one, value, baseline, bound)):
-            ratio = value / baseline.value if _has_a_ratio(one, value, baseline) else None
-            found[name] = {"difference": value - baseline.value, "ratio": ratio, "shown": shown}
-    return found
+        prop, baseline = spec.described(name), baselines.get(name)
+        if baseline and (shown := relative(prop, value, baseline, bound)):
+            ratio = value / baseline.value if _has_a_ratio(prop, value, baseline) else None
+            compared[name] = {"difference": value - baseline.value, "ratio": ratio, "shown": shown}
+    return compared
 
 
 def compared_sample(ranking: ParetoRanking, row: int) -> dict[str, Relative]:
-    """Everything that this one sample has shown, and what is computed of it."""
-    own = {name: (float(x[row]), int(bounds[row])) for name, (x, bounds) in ranking.own.items()}
-    known = {name: pair for name, pair in own.items() if not isnan(pair[0])}
+    """By name, how one sample's own measured and computed values compare with the incumbent's."""
+    values = {name: (float(x[row]), int(bounds[row])) for name, (x, bounds) in ranking.own.items()}
+    known = {name: pair for name, pair in values.items() if not isnan(pair[0])}
     return comparisons(ranking.spec, ranking.baselines, known)
 
 
 def incumbent_summary(ranking: ParetoRanking) -> IncumbentSummary | None:
-    """What `ranking.baselines` holds, as it is shown. None without an incumbent."""
+    """The incumbent with its known values, as `status` shows it. None if the spec has none."""
     spec, baselines = ranking.spec, ranking.baselines
     if not (spec.incumbent and spec.incumbent_alloy):
         return None
-    ids, said = [ranking.records[row].id for row in ranking.incumbent_rows], []
+    ids, clauses = [ranking.records[row].id for row in ranking.incumbent_rows], []
     for name, (value, bound, source) in baselines.items():
-        one = spec.described(name)
+        prop = spec.described(name)
         if source == "predicted":
-            said.append(f"{one.bare_name} {one.amount(float(f'{value:.3g}'))} (predicted)")
+            clauses.append(f"{prop.bare_name} {prop.amount(float(f'{value:.3g}'))} (predicted)")
         else:
-            said.append(f"{one.bare_name} {one.amount(value, bound)}")
-    if lacking := [one.bare_name for name, one in spec.measured.items() if name not in baselines]:
-        said.append(f"no result yet for {', '.join(lacking)}")
+            clauses.append(f"{prop.bare_name} {prop.amount(value, bound)}")
+    if lacking := [prop.bare_name for name, prop in spec.measured.items() if name not in baselines]:
+        clauses.append(f"no result yet for {', '.join(lacking)}")
+    known = ", ".join(clauses)
     label = spec.space.label(spec.incumbent_alloy)
     names = ", ".join([spec.incumbent.alloy, *label.split(", ")[1:]])
     if ids:
@@ -94,13 +99,19 @@ def incumbent_summary(ranking: ParetoRanking) -> IncumbentSummary | None:
         "name": spec.incumbent.alloy,
         "alloy": label,
         "samples": ids,
-        "values": {name: one.value for name, one in baselines.items()},
-        "bounds": {name: SIGNS[one.bound] for name, one in baselines.items() if one.bound},
-        "sources": {name: one.source for name, one in baselines.items()},
-        "words": f"The incumbent is {names}: {', '.join(said)}. Signed values are relative to it.",
+        "values": {name: baseline.value for name, baseline in baselines.items()},
+        "bounds": {
+            name: SIGNS[baseline.bound] for name, baseline in baselines.items() if baseline.bound
+        },
+        "sources": {name: baseline.source for name, baseline in baselines.items()},
+        "words": f"The incumbent is {names}: {known}. Signed values are relative to it.",
     }
 
 
-def _has_a_ratio(one: Property, value: float, baseline: Baseline) -> bool:
-    is_on_a_scale = one.levels or one.signed or absolute_zero(one)
+def _has_a_ratio(prop: Property, value: float, baseline: Baseline) -> bool:
+    """Whether the ratio of the value to the incumbent's has a meaning.
+
+    It has none for levels, for temperatures in °C or °F, and for values that can be negative.
+    """
+    is_on_a_scale = prop.levels or prop.signed or absolute_zero(prop)
     return not is_on_a_scale and baseline.value > 0 and value >= 0

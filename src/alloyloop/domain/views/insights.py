@@ -23,7 +23,7 @@ from alloyloop.domain.record.ranking import A_REMAKE, ParetoRanking
 from alloyloop.domain.spec.campaign import MAX_BATCH, Spec
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import counted
-from alloyloop.domain.views.balance import Choice, choose
+from alloyloop.domain.views.balance import Recommendation, recommend
 from alloyloop.domain.views.best_alloys import (
     best_alloy,
     exclusions,
@@ -34,26 +34,41 @@ from alloyloop.domain.views.best_alloys import (
 )
 from alloyloop.domain.views.incumbent import incumbent_summary, incumbent_values
 from alloyloop.domain.views.insight_fields import Insights, Leader, PropertyInsight
-from alloyloop.domain.views.leaders import briefly, leaders, routes
+from alloyloop.domain.views.leaders import leaders, routes, without_settings
 from alloyloop.domain.views.lessons import effect_table, grade, lesson, scatter_in_words, verdict
 from alloyloop.domain.views.outlook import outlook
 from alloyloop.domain.views.status_fields import BestAlloy, Status
 from alloyloop.domain.views.why import why
 
-_LESSONS, _PROPERTIES = 3, 3
-"""An answer names so many effects of each of so many properties."""
+_MOST_EFFECTS = 3
+"""The most effects that the answer names for one property."""
+_MOST_PROPERTIES = 3
+"""The most properties whose effects the answer names."""
 
 
 def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
-    spec, ranking, held = models.spec, models.data.ranking, cross_validate(models)
-    properties = {name: _property(models, name, one) for name, one in held.items()}
+    """The answers to the five questions, with the scores, effects and alloys behind them.
+
+    The questions are which alloy to take, whether to go on, how good the models are, what each
+    element does, and why the awaited alloys were picked.
+    """
+    spec, ranking, held_out = models.spec, models.data.ranking, cross_validate(models)
+    properties = {
+        name: _property_insight(models, name, scores) for name, scores in held_out.items()
+    }
     forecasts = models.forecasts_of_samples(rows := np.array(ranking.front, dtype=int))
-    ranking.preference[rows] = sum(models.direction(n) * one.mean for n, one in forecasts.items())
+    ranking.preference[rows] = sum(
+        models.direction(n) * forecast.mean for n, forecast in forecasts.items()
+    )
     ranking.baselines = incumbent_values(models)
-    front, choice, incumbent = leaders(models), choose(ranking), incumbent_summary(ranking)
-    second, better = (choice.runner_up, choice.once_confirmed) if choice else (None, None)
+    front, choice, incumbent = leaders(models), recommend(ranking), incumbent_summary(ranking)
+    runner_up, once_confirmed = (
+        (choice.runner_up, choice.once_confirmed) if choice else (None, None)
+    )
     prospect, advice = _prospect(models, ledger)
-    grades = [f"{spec.measured[name].bare_name}: {grade(one)}." for name, one in held.items()]
+    grades = [
+        f"{spec.measured[name].bare_name}: {grade(scores)}." for name, scores in held_out.items()
+    ]
     return {
         "name": spec.name,
         "unit": spec.space.shown_unit,
@@ -64,38 +79,44 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
         "answers": {
             "take": "\n".join(
                 [
-                    " ".join(_which(ranking, front, choice)),
-                    *_of_its_heats(models, choice),
-                    *_unconfirmed(ranking, better),
-                    *_second(ranking, None if second == better else second),
+                    " ".join(_take_sentences(ranking, front, choice)),
+                    *_pass_rate_warning(models, choice),
+                    *_once_confirmed_sentence(ranking, once_confirmed),
+                    *_runner_up_sentence(
+                        ranking, None if runner_up == once_confirmed else runner_up
+                    ),
                     *([incumbent["words"]] if incumbent else []),
                     *exclusions(ranking),
                 ]
             ),
             "go_on": advice,
-            "picks": _why(spec, ledger),
-            "models": "\n".join(grades + [x for name in held for x in drift_remarks(models, name)])
+            "picks": _picks_answer(spec, ledger),
+            "models": "\n".join(
+                grades + [x for name in held_out for x in drift_remarks(models, name)]
+            )
             or "No property is measured, so none has a model.",
-            "effects": _what(spec, properties),
+            "effects": _effects_answer(spec, properties),
         },
-        "scatter": _scatter(models, properties),
+        "scatter": _scatter_answer(models, properties),
         "properties": properties,
         "effect_table": effect_table(properties),
         "at_the_expense_of": ""
         if spec.space.alloy
         else spec.space.base or "the others in proportion",
         "take": ranking.records[choice.take].id if choice else None,
-        "once_confirmed": None if better is None else ranking.records[better].id,
-        "runner_up": None if second is None else briefly(ranking, second, spec.fixed_treatment),
+        "once_confirmed": None if once_confirmed is None else ranking.records[once_confirmed].id,
+        "runner_up": None
+        if runner_up is None
+        else without_settings(ranking, runner_up, spec.fixed_treatment),
         "leaders": front,
         "left_out": left_out(ranking) if ranking.fragile else status["left_out"],
         "routes": [
             {
                 "route": name,
-                "samples": int(counts.sum()),
-                "best": _best_of_route(ranking, counts),
+                "samples": int(members.sum()),
+                "best": _best_of_route(ranking, members),
             }
-            for name, counts in routes(ranking).items()
+            for name, members in routes(ranking).items()
         ],
         "prospect": prospect,
         "picks": status["awaited"],
@@ -103,31 +124,35 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
     }
 
 
-def _best_of_route(ranking: ParetoRanking, counts: Bools) -> list[BestAlloy]:
-    if not (front := ranking.front_among(ranking.preferred(counts))):
+def _best_of_route(ranking: ParetoRanking, members: Bools) -> list[BestAlloy]:
+    """The Pareto front of one processing route. `members` marks its rows in the ranking."""
+    if not (front := ranking.front_among(ranking.preferred(members))):
         return []
-    first, *others = (r.treatment for r, own in zip(ranking.records, counts, strict=True) if own)
-    shared = [name for name in first if all(one.get(name) == first[name] for one in others)]
-    return [briefly(ranking, row, shared) for row in front]
+    first, *others = (
+        r.treatment for r, is_member in zip(ranking.records, members, strict=True) if is_member
+    )
+    shared = [name for name in first if all(other.get(name) == first[name] for other in others)]
+    return [without_settings(ranking, row, shared) for row in front]
 
 
-def _property(models: FittedModels, name: str, held: HeldOut) -> PropertyInsight:
-    one, records = models.spec.measured[name], models.data.ranking.records
-    found = effects(models, name) if held.beats_the_mean else []
+def _property_insight(models: FittedModels, name: str, held: HeldOut) -> PropertyInsight:
+    """The cross-validated scores of one property's model, with its effects and its scatter."""
+    prop, records = models.spec.measured[name], models.data.ranking.records
+    details = effects(models, name) if held.beats_the_mean else []
     columns = (x.tolist() for x in (held.rows, held.measured, held.predicted, held.low, held.high))
     return {
-        "title": one.title,
-        "unit": one.stated_unit,
+        "title": prop.title,
+        "unit": prop.stated_unit,
         "r2": held.r2,
         "rmse": held.rmse,
         "coverage": held.coverage,
         "beats_the_mean": held.beats_the_mean,
         "verdict": " ".join(
-            [verdict(one, held, bool(models.ranges[name].levels)), *drift_remarks(models, name)]
+            [verdict(prop, held, bool(models.ranges[name].levels)), *drift_remarks(models, name)]
         ),
-        "effects": {effect["name"]: effect["change"] for effect in found},
-        "details": found,
-        "lessons": _lessons(one, found),
+        "effects": {effect["name"]: effect["change"] for effect in details},
+        "details": details,
+        "lessons": _clear_effects(prop, details),
         "held_out": [
             {
                 "sample_id": records[row].id,
@@ -142,26 +167,32 @@ def _property(models: FittedModels, name: str, held: HeldOut) -> PropertyInsight
     }
 
 
-def _scatter(models: FittedModels, properties: dict[str, PropertyInsight]) -> str:
+def _scatter_answer(models: FittedModels, properties: dict[str, PropertyInsight]) -> str:
+    """A line for each property on how much its melts and coupons scatter."""
     lines = []
     for name, insight in properties.items():
-        if found := insight["scatter"]:
+        if deviations := insight["scatter"]:
             is_library = (
-                models.data.results[name].heats > found["melts"] and not insight["melt_curves"]
+                models.data.results[name].heats > deviations["melts"] and not insight["melt_curves"]
             )
             piece = "point" if is_library else "coupon"
-            lines.append(scatter_in_words(models.spec.measured[name], found, piece))
+            lines.append(scatter_in_words(models.spec.measured[name], deviations, piece))
     return "\n".join(lines)
 
 
-def _lessons(one: Property, found: list[Effect]) -> list[str]:
-    clear = [(effect["kind"], words) for effect in found if (words := lesson(one, effect))]
-    elements = [words for kind, words in clear if kind == "element"][: _LESSONS - 1]
+def _clear_effects(prop: Property, details: list[Effect]) -> list[str]:
+    """The clear effects in words, largest first, except that two elements come before the rest."""
+    clear = [(effect["kind"], words) for effect in details if (words := lesson(prop, effect))]
+    elements = [words for kind, words in clear if kind == "element"][: _MOST_EFFECTS - 1]
     return list(dict.fromkeys([*elements, *(words for _, words in clear)]))
 
 
 def _prospect(models: FittedModels, ledger: Ledger) -> tuple[Prospect | None, str]:
-    """By today's models, so it takes in results that came after the last proposal."""
+    """The forecast for the awaited samples or the next batch, and the advice on going on.
+
+    The forecast is None if none can be made. It uses today's models, so it takes in results that
+    came after the last proposal.
+    """
     too_early = None, "Go on: the results are too few for a forecast."
     if needs_seed(models, ledger.last_batch + 1):
         return too_early
@@ -177,12 +208,15 @@ def _prospect(models: FittedModels, ledger: Ledger) -> tuple[Prospect | None, st
         return None, "Stop: every candidate has been tried."
     if remarks := no_gain_remarks(models, picks):
         return None, remarks[0]
-    if not (foreseen := prospects(models, ledger, picks, melts)):
+    if not (forecast := prospects(models, ledger, picks, melts)):
         return too_early
-    return foreseen[1], outlook(models.spec, ledger, foreseen[1], subject) or ""
+    _, prospect = forecast
+    return prospect, outlook(models.spec, ledger, prospect, subject) or ""
 
 
-def _which(ranking: ParetoRanking, front: list[Leader], choice: Choice | None) -> Iterator[str]:
+def _take_sentences(
+    ranking: ParetoRanking, front: list[Leader], choice: Recommendation | None
+) -> Iterator[str]:
     """The sentences about the alloy to take."""
     if choice is None:
         yield "None yet."
@@ -191,7 +225,7 @@ def _which(ranking: ParetoRanking, front: list[Leader], choice: Choice | None) -
         return
     row = choice.take
     take = front[ranking.front.index(row)]
-    yield f"{_described(ranking, row)}."
+    yield f"{_alloy_in_words(ranking, row)}."
     if row in ranking.incumbent_rows:
         yield "It is the incumbent."
     if library := ranking.records[row].library:
@@ -200,7 +234,9 @@ def _which(ranking: ParetoRanking, front: list[Leader], choice: Choice | None) -
         yield f"{melts[0].upper()}{melts[1:]}."
     if len(ranking.spec.objectives) > 1 and len(front) > 1:
         rank = "best balance" if ranking.of_interest[row] else "nearest to the reference"
-        if ranking.of_interest[row] and any(one.weight for one in ranking.spec.objectives):
+        if ranking.of_interest[row] and any(
+            objective.weight for objective in ranking.spec.objectives
+        ):
             rank += ", by your weights,"
         if choice.of_the_whole_front:
             yield f"It is the {rank} of the {len(front)} alloys on the front."
@@ -215,9 +251,9 @@ def _which(ranking: ParetoRanking, front: list[Leader], choice: Choice | None) -
         yield f"To be confirmed, it needs {remedies}."
 
 
-def _of_its_heats(models: FittedModels, choice: Choice | None) -> Iterator[str]:
-    """A warning if the alloy to take met its limits with too little to spare."""
-    if not (choice and any(not one.levels for one in models.spec.tested_limits)):
+def _pass_rate_warning(models: FittedModels, choice: Recommendation | None) -> Iterator[str]:
+    """A pointer to `qualify`, with a warning if the alloy to take barely meets its limits."""
+    if not (choice and any(not limit.levels for limit in models.spec.tested_limits)):
         return
     advice = "`qualify` looks for an aim and a window at which nearly all heats pass."
     if models.has_scatter:
@@ -228,70 +264,77 @@ def _of_its_heats(models: FittedModels, choice: Choice | None) -> Iterator[str]:
             yield f"If it is melted again, {too_few_pass(rate)}. {advice}"
 
 
-def _unconfirmed(ranking: ParetoRanking, row: int | None) -> Iterator[str]:
+def _once_confirmed_sentence(ranking: ParetoRanking, row: int | None) -> Iterator[str]:
     """The sentences about the alloy that would be taken once confirmed, if there is one."""
     if row is not None:
         remark = best_alloy(ranking, row)["remark"]
         yield (
-            f"Once confirmed, the choice would be {_described(ranking, row)} ({remark}). "
+            f"Once confirmed, the choice would be {_alloy_in_words(ranking, row)} ({remark}). "
             f"It needs {_remedies(ranking, row)}."
         )
 
 
 def _remedies(ranking: ParetoRanking, row: int) -> str:
+    """What would confirm the alloy in this row, like `a remake`."""
     return " and ".join(dict.fromkeys(doubt.remedy for doubt in ranking.doubts(row)))
 
 
-def _second(ranking: ParetoRanking, row: int | None) -> Iterator[str]:
+def _runner_up_sentence(ranking: ParetoRanking, row: int | None) -> Iterator[str]:
     """The sentence about the runner-up, if there is one."""
     if row is not None:
-        words = f"The runner-up is {_described(ranking, row)}"
+        words = f"The runner-up is {_alloy_in_words(ranking, row)}"
         remark = best_alloy(ranking, row)["remark"]
         yield f"{words} ({remark})." if remark else f"{words}."
 
 
-def _described(ranking: ParetoRanking, row: int) -> str:
-    """Like `A7, Ni-12Cr wt%, anneal 900: strength 812 MPa`."""
-    formula, *settings = briefly(ranking, row, ranking.spec.fixed_treatment)["alloy"].split(", ")
+def _alloy_in_words(ranking: ParetoRanking, row: int) -> str:
+    """A sample with its alloy and values, like `A7, Ni-12Cr wt%, anneal 900: strength 812 MPa`."""
+    formula, *settings = without_settings(ranking, row, ranking.spec.fixed_treatment)[
+        "alloy"
+    ].split(", ")
     if ranking.spec.space.by_weight and not ranking.spec.space.alloy:
         formula += " wt%"
     names = [ranking.records[row].short_name, formula, *settings]
     return f"{', '.join(names)}: {values_in_words(ranking, row)}"
 
 
-def _why(spec: Spec, ledger: Ledger) -> str:
+def _picks_answer(spec: Spec, ledger: Ledger) -> str:
+    """A few sentences on why the awaited samples, or those of the last batch, were picked."""
     awaited = ledger.pending(spec)
     samples = [record.sample for record in awaited or ledger.batch(ledger.last_batch)]
     if not (samples and samples[0].batch):
         return "No alloy has been picked yet."
     whole = f"the {counted(len(samples), 'awaited sample')}" if awaited else "the last batch"
-    judged = [one for one in samples if "front_chance" in one.reasons]
+    judged = [sample for sample in samples if "front_chance" in sample.reasons]
     if not judged:
         return f"{samples[0].id}, of {whole}: {why(spec, ledger, samples[0])}"
-    explorers = sum(one.reasons.get("explores", False) for one in judged)
-    beyond = sum(bool(one.reasons.get("beyond_data")) for one in judged)
-    best = max(judged, key=lambda one: one.reasons["front_chance"])
+    explorers = sum(sample.reasons.get("explores", False) for sample in judged)
+    exploiters = len(judged) - explorers
+    beyond = sum(bool(sample.reasons.get("beyond_data")) for sample in judged)
+    best = max(judged, key=lambda sample: sample.reasons["front_chance"])
+    outside = f"; {_count_with_verb(beyond, 'lie')} outside all data" if beyond else ""
     return (
-        f"Of {whole}, {_doing(len(judged) - explorers, 'exploit')} what is known and "
-        f"{_doing(explorers, 'explore')}"
-        + f"; {_doing(beyond, 'lie')} outside all data" * bool(beyond)
-        + f". The best bet is {best.id}, {spec.space.formula(best.composition)}. "
-        + why(spec, ledger, best)
+        f"Of {whole}, {_count_with_verb(exploiters, 'exploit')} what is known and "
+        f"{_count_with_verb(explorers, 'explore')}{outside}. "
+        f"The most promising is {best.id}, {spec.space.formula(best.composition)}. "
+        f"{why(spec, ledger, best)}"
     )
 
 
-def _doing(count: int, verb: str) -> str:
-    return f"{count or 'none'} {verb}{'s' * (count <= 1)}"
+def _count_with_verb(count: int, verb: str) -> str:
+    """The count as the subject of the verb, like `none explores` or `3 explore`."""
+    return f"{count} {verb}" if count > 1 else f"{count or 'none'} {verb}s"
 
 
-def _what(spec: Spec, properties: dict[str, PropertyInsight]) -> str:
-    told = [
-        f"{spec.measured[name].bare_name}: {'; '.join(one['lessons'][:_LESSONS])}."
-        for name, one in properties.items()
-        if one["lessons"]
+def _effects_answer(spec: Spec, properties: dict[str, PropertyInsight]) -> str:
+    """A line for each property with its largest clear effects, or the reason that there is none."""
+    lines = [
+        f"{spec.measured[name].bare_name}: {'; '.join(insight['lessons'][:_MOST_EFFECTS])}."
+        for name, insight in properties.items()
+        if insight["lessons"]
     ]
-    if told:
-        return "\n".join(told[:_PROPERTIES])
-    if any(one["beats_the_mean"] for one in properties.values()):
+    if lines:
+        return "\n".join(lines[:_MOST_PROPERTIES])
+    if any(insight["beats_the_mean"] for insight in properties.values()):
         return "No single effect is clear yet: each could still be zero."
     return "No effect is shown, since no model has yet been found better than the mean."

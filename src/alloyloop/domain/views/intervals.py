@@ -2,33 +2,46 @@
 
 from typing import TYPE_CHECKING
 
-from alloyloop.domain.text import number
+from alloyloop.domain.text import estimate_with_ends, number
 
 if TYPE_CHECKING:
     from alloyloop.domain.models.summaries import Interval
 
-_RIVAL = 0.1
+_LEAST_NAMED_CHANCE = 0.1
 """A level with a smaller chance is not named."""
 
 
 def interval(prediction: "Interval | None") -> str:
-    """Like `4.1 (3.8 to 4.4)`, `>1000` for a measured bound, or `sound 82%` for levels."""
+    """A prediction as text: its median and 90% interval, like `4.1 (3.6 to 4.7)`.
+
+    The numbers have only the digits that the interval's width supports. A measured bound reads
+    `>1000`, and a property with levels reads `sound 82%`. No prediction gives an empty string.
+    """
     if not prediction:
         return ""
     if "chances" in prediction:
         return _chances(prediction["chances"])
     if bound := prediction.get("bound"):
         return bound + number(prediction["value"])
-    value, low, high = map(number, (prediction["value"], prediction["low"], prediction["high"]))
+    value, low, high = estimate_with_ends(
+        prediction["value"], prediction["low"], prediction["high"]
+    )
     return value if low == high else f"{value} ({low} to {high})"
 
 
 def _chances(chances: dict[str, float]) -> str:
-    """The likeliest level and, of a rating, its rivals. Only a measured level is certain."""
+    """The likeliest level with its chance, and for a rating up to two other likely levels.
+
+    Only a measured level is shown as certain.
+    """
     first, *others = sorted(chances, key=lambda level: -chances[level])
     if not any(chances[level] for level in others):
         return first
-    rivals = [level for level in others if chances[level] >= _RIVAL] if len(others) > 1 else []
+    rivals = (
+        [level for level in others if chances[level] >= _LEAST_NAMED_CHANCE]
+        if len(others) > 1
+        else []
+    )
     return ", ".join(
         f"{level}{':' if level[-1].isdigit() else ''} {min(chances[level], 0.99):.0%}"
         for level in (first, *rivals[:2])

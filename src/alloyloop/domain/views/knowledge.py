@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache, partial
 
+from alloyloop.advice import Command
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.expressions.parser import parse_relations
@@ -33,13 +34,15 @@ _LAW_LICENCE = "MIT, like alloyloop. NOTICE credits the tables that laws were re
 
 
 @dataclass(frozen=True)
-class _Item:
+class _KnowledgeItem:
+    """One shipped family, grade, law, model or property."""
+
     kind: str
     name: str
     title: str
     group: str
     facts: Callable[[], dict[str, str]]
-    """Called only for what is shown, since a model's facts need its arrays."""
+    """Gives the item's facts. It is called only on demand, since a model must load its arrays."""
 
     @property
     def heading(self) -> KnowledgeHeading:
@@ -47,7 +50,14 @@ class _Item:
 
 
 def list_knowledge(kind: str | None = None) -> list[KnowledgeHeading]:
-    """All that ships, or only the `families`, `grades`, `laws`, `models` or `properties`."""
+    """The headings of the families, grades, laws, models and properties that alloyloop ships.
+
+    Args:
+        kind: "families", "grades", "laws", "models" or "properties". By default all are listed.
+
+    Raises:
+        Refusal: If `kind` is none of these.
+    """
     if kind is not None and fold(kind) not in _PLURALS:
         raise Refusal(f'"{kind}" is no kind of knowledge. Choose from: {", ".join(_PLURALS)}.')
     wanted = [_PLURALS[fold(kind)]] if kind else _PLURALS.values()
@@ -55,34 +65,44 @@ def list_knowledge(kind: str | None = None) -> list[KnowledgeHeading]:
 
 
 def find_knowledge(name: str) -> list[KnowledgeEntry]:
-    """All that has this name or alias, in any usual spelling; or the laws in this formula."""
+    """The shipped families, grades, laws, models and properties of one name, with their facts.
+
+    Args:
+        name: A name or an alias, in any letter case. A formula gives each law that it names.
+
+    Raises:
+        Refusal: If nothing has this name. The message suggests the nearest names.
+    """
     text = name.strip()[:_LONGEST_NAME]
     wanted = _named(text) or [("law", law.name) for law in _laws_in(text)]
     if not wanted:
         raise Refusal(
             f'"{text}" is no family, grade, law, model or property that alloyloop knows.'
-            f"{_suggestion(text)} `alloyloop knowledge` lists them."
+            f"{_suggestion(text)} `{Command('knowledge')}` lists them."
         )
     items = {(item.kind, item.name): item for item in _items()}
-    found = (items[key] for key in dict.fromkeys(wanted))
-    return [{**item.heading, "facts": item.facts()} for item in found]
+    matches = (items[key] for key in dict.fromkeys(wanted))
+    return [{**item.heading, "facts": item.facts()} for item in matches]
 
 
 @cache
-def _items() -> list[_Item]:
+def _items() -> list[_KnowledgeItem]:
+    """Everything that ships, in the order in which it is listed."""
     return [
         *(
-            _Item("family", one.name, _systems(one), "", partial(_family_facts, one))
-            for one in families().values()
+            _KnowledgeItem(
+                "family", family.name, _systems(family), "", partial(_family_facts, family)
+            )
+            for family in families().values()
         ),
-        *(_Item("grade", g.name, g.formula, g.family, g.facts) for g in grades().values()),
+        *(_KnowledgeItem("grade", g.name, g.formula, g.family, g.facts) for g in grades().values()),
         *(
-            _Item("law", law.name, law.title, law.quantity, partial(_law_facts, law))
+            _KnowledgeItem("law", law.name, law.title, law.quantity, partial(_law_facts, law))
             for law in laws().values()
         ),
-        *(_Item("model", m.name, m.title, m.quantity, m.facts) for m in fitted_models()),
+        *(_KnowledgeItem("model", m.name, m.title, m.quantity, m.facts) for m in fitted_models()),
         *(
-            _Item(
+            _KnowledgeItem(
                 "property",
                 name,
                 f"{name.replace('_', ' ')} in {kind.unit}",
@@ -95,23 +115,24 @@ def _items() -> list[_Item]:
 
 
 def _named(text: str) -> list[tuple[str, str]]:
-    """The kind and the name of each item that this text is a name of."""
+    """The (kind, name) of each item that has this text as its name or alias."""
     spelt = fold(text.removeprefix("literature:").replace("-", ""))
-    found = [
+    matches = [
         (item.kind, item.name)
         for item in _items()
         if item.kind in ("law", "model", "property") and fold(item.name) == spelt
     ]
     with suppress(Refusal):
-        found.append(("family", family_named(text).name))
+        matches.append(("family", family_named(text).name))
     if grade := find_grade(text):
-        found.append(("grade", grade[0].name))
-    if not found and (measure := measure_of(text)):
-        found.append(("property", measure.quantity))
-    return found
+        matches.append(("grade", grade[0].name))
+    if not matches and (measure := measure_of(text)):
+        matches.append(("property", measure.quantity))
+    return matches
 
 
 def _laws_in(formula: str) -> list[Law]:
+    """The shipped laws that a formula names. Empty if the text is no formula."""
     try:
         sides = parse_relations(formula)[0]
     except Refusal:
@@ -122,8 +143,11 @@ def _laws_in(formula: str) -> list[Law]:
 
 
 def _suggestion(text: str) -> str:
+    """A sentence that suggests the known names nearest to the text. It may be empty."""
     known = {fold(item.name): item.name for item in _items() if item.kind != "grade"}
-    known |= {fold(alias): one.name for one in families().values() for alias in one.aliases}
+    known |= {
+        fold(alias): family.name for family in families().values() for alias in family.aliases
+    }
     spelt = fold(text)
     close = [known[key] for key in get_close_matches(spelt, known, cutoff=0.8)]
     if not close and len(spelt) > 3:
@@ -133,18 +157,19 @@ def _suggestion(text: str) -> str:
 
 
 def _systems(family: Family) -> str:
+    """The titles of a family's alloy systems, joined by semicolons."""
     return "; ".join(system.title for system in family.systems)
 
 
 def _family_facts(family: Family) -> dict[str, str]:
-    own = [grade.name for grade in grades().values() if grade.family == family.name]
-    return _filled({"other names": family.aliases, "grades": own}) | family.facts()
+    grade_names = [grade.name for grade in grades().values() if grade.family == family.name]
+    return _filled({"other names": family.aliases, "grades": grade_names}) | family.facts()
 
 
 def _law_facts(law: Law) -> dict[str, str]:
-    """With the laws that it builds on, which a reader may want to look up in turn."""
+    """By subject, the facts of a law, which include the other laws that it builds on."""
     texts = (law.formula, *law.parts.values())
-    used = dict.fromkeys(one.name for text in texts for one in _exact_laws(text, law))
+    used = dict.fromkeys(other.name for text in texts for other in _exact_laws(text, law))
     facts = law.facts()
     facts.setdefault("error", "None is measured")
     about = {"unit": [law.unit], "predicts": [law.quantity], "uses the laws": [*used]}
@@ -152,20 +177,27 @@ def _law_facts(law: Law) -> dict[str, str]:
 
 
 def _exact_laws(text: str, within: Law) -> Iterator[Law]:
-    own = {*within.parts, *within.constants}
-    return (laws()[word] for word in re.findall(r"\w+", text) if word in laws().keys() - own)
+    """The laws that a part of `within` names, apart from names that `within` defines itself."""
+    local_names = {*within.parts, *within.constants}
+    return (
+        laws()[word] for word in re.findall(r"\w+", text) if word in laws().keys() - local_names
+    )
 
 
 def _property_facts(name: str) -> dict[str, str]:
+    """By subject, the laws and models that predict a property, and its plausible ranges."""
     predictors = {
         f"{kind}s": [item.name for item in _items() if (item.kind, item.group) == (kind, name)]
         for kind in ("law", "model")
     }
     ranges = plausible_ranges(measure_as(name, name))
-    facts = _filled(predictors) | {f"plausible for {one.kind.name}": one.span for one in ranges}
+    facts = _filled(predictors) | {
+        f"plausible for {plausible.kind.name}": plausible.span for plausible in ranges
+    }
     source = "The plausible ranges are model-labelled" if ranges else "It has no plausible range"
     return facts | {"source": source}
 
 
 def _filled(lists: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Each list that is not empty, joined by commas."""
     return {key: ", ".join(words) for key, words in lists.items() if any(words)}

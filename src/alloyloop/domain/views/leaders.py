@@ -1,97 +1,108 @@
-"""Which alloy to take: the front, its doubtful places, and the front of each route."""
+"""The Pareto front with its doubtful places, and the samples of each processing route."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from alloyloop.domain.alloys.composition import Candidate, setting
+from alloyloop.domain.alloys.composition import Candidate, Treatment, setting
 from alloyloop.domain.arrays import Bools
 from alloyloop.domain.models.cross_validation import FEWEST_ALLOYS
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.spec.merits import merit
-from alloyloop.domain.text import rough, with_unit
+from alloyloop.domain.spec.process import Variable
+from alloyloop.domain.text import estimate, with_unit
 from alloyloop.domain.views.best_alloys import best_alloy
 from alloyloop.domain.views.insight_fields import Leader
 from alloyloop.domain.views.status_fields import BestAlloy
 
 # These were chosen by judgement.
-_LUCKY = 2.3
-"""So many deviations above its prediction by the others, one value in a hundred lies by chance."""
-_ASTONISHING = 3.5
-"""Such a value is doubted even if the alloy would stay on the front without it."""
-_NOISY = 0.15
-"""Scatter matters from this share of a property's own deviation."""
+_UNUSUAL_Z = 2.3
+"""The z-score against the other samples' prediction that one value in 100 passes by chance."""
+_EXTREME_Z = 3.5
+"""The z-score above which a value is doubted, even if its alloy would lead without it."""
+_NOISY_SHARE = 0.15
+"""The noise, as a share of a property's standard deviation, from which scatter matters."""
 _MAX_ROUTES, _MAX_NUMERIC_LEVELS = 7, 3
 
 
 def leaders(models: FittedModels) -> list[Leader]:
+    """The samples on the Pareto front, each with a remark if its place rests on one noisy value."""
     ranking = models.data.ranking
     fixed = ranking.spec.fixed_treatment
-    return [{**briefly(ranking, row, fixed), "noisy": _noisy(models, row)} for row in ranking.front]
+    return [
+        {**without_settings(ranking, row, fixed), "noisy": _noise_remark(models, row)}
+        for row in ranking.front
+    ]
 
 
-def briefly(ranking: ParetoRanking, row: int, understood: Collection[str]) -> BestAlloy:
-    """Without the settings that all the alloys of a table share."""
+def without_settings(ranking: ParetoRanking, row: int, omitted: Collection[str]) -> BestAlloy:
+    """The `BestAlloy` of a row, with a label that omits the process variables in `omitted`."""
     alloy = ranking.records[row].sample.candidate
-    varied = {name: x for name, x in alloy.treatment.items() if name not in understood}
+    varied = {name: x for name, x in alloy.treatment.items() if name not in omitted}
     return {
         **best_alloy(ranking, row),
         "alloy": ranking.spec.space.label(Candidate(alloy.composition, varied)),
     }
 
 
-def _noisy(models: FittedModels, row: int) -> str | None:
-    """A leader is doubted if it has one value, and a plausible second one would unseat it."""
+def _noise_remark(models: FittedModels, row: int) -> str | None:
+    """A clause on why a leader's place may be due to noise or drift. None if it is not.
+
+    A leader with a single value is doubted if it would lose its place at the value that the other
+    samples predict, from which it is far, or by being one standard deviation of the scatter worse.
+    It is also doubted if that value is more than `_EXTREME_Z` deviations better than predicted.
+    """
     data, ranking = models.data, models.data.ranking
-    twins = data.targets.keys == data.targets.keys[row]
-    rivals = ranking.merits[ranking.contenders & ~twins]
-    for column, one in enumerate(models.spec.objectives):
-        readings = data.readings.get(one.name)
-        if readings and models.drifted(one.name)[row]:
-            return (
-                f"its {one.bare_name} is from {readings.sources[row]}, which seems to have drifted"
-            )
-        if one.levels or ranking.bounds[row, column]:
+    same_alloy = data.targets.keys == data.targets.keys[row]
+    rivals = ranking.merits[ranking.contenders & ~same_alloy]
+    for column, objective in enumerate(models.spec.objectives):
+        readings = data.readings.get(objective.name)
+        if readings and models.drifted(objective.name)[row]:
+            source = readings.sources[row]
+            return f"its {objective.bare_name} is from {source}, which seems to have drifted"
+        if objective.levels or ranking.bounds[row, column]:
             continue
-        if not readings or readings.counts[twins].sum() > 1:
+        if not readings or readings.counts[same_alloy].sum() > 1:
             continue
-        rows, expected = models.left_out(one.name)
+        rows, expected = models.left_out(objective.name)
         if len(rows) < FEWEST_ALLOYS or row not in rows:
             continue
         value, place = readings.means[row], int(np.searchsorted(rows, row))
 
-        def unseated(other: float, column: int = column) -> bool:
+        def loses_place_at(other: float, column: int = column) -> bool:
             point = ranking.merits[row].copy()
             point[column] = merit(models.spec.objectives[column], np.array(other))
             return bool(((rivals >= point).all(axis=1) & (rivals > point).any(axis=1)).any())
 
-        def better(other: float, column: int = column) -> bool:
+        def beats(other: float, column: int = column) -> bool:
             aim = models.spec.objectives[column]
             return bool(ranking.merits[row, column] > merit(aim, np.array(other)))
 
-        usual, model = expected.median()[place], models.models[one.name]
-        surprise = (
+        median, model = expected.median()[place], models.models[objective.name]
+        z_score = (
             abs(expected.warp.latent(value) - expected.mean[place]) / expected.deviation[place]
         )
         scatter = float(np.sqrt(model.noise) * model.warp.slope(model.warp.latent(value)))
-        single = f"its {one.bare_name} of {one.amount(value)} is a single value"
-        lucky = surprise > _LUCKY or ranking.wild[one.name][row]
-        if (lucky and unseated(usual)) or (surprise > _ASTONISHING and better(usual)):
-            predicted = with_unit(rough(usual, 3), one.stated_unit)
+        single = f"its {objective.bare_name} of {objective.amount(value)} is a single value"
+        is_unusual = z_score > _UNUSUAL_Z or ranking.wild[objective.name][row]
+        if (is_unusual and loses_place_at(median)) or (z_score > _EXTREME_Z and beats(median)):
+            deviation = float(expected.deviation[place] * expected.warp.slope(expected.mean[place]))
+            predicted = with_unit(estimate(median, deviation), objective.stated_unit)
             return f"{single}, and far from the {predicted} that the other samples predict"
-        if np.sqrt(model.noise) > _NOISY and any(unseated(value + x) for x in (-scatter, scatter)):
-            spread = with_unit(rough(scatter), one.stated_unit)
+        is_noisy = np.sqrt(model.noise) > _NOISY_SHARE
+        if is_noisy and any(loses_place_at(value + shift) for shift in (-scatter, scatter)):
+            spread = with_unit(estimate(scatter, scatter), objective.stated_unit)
             return f"{single}, and leads by less than the scatter of ±{spread}"
     return None
 
 
 def routes(ranking: ParetoRanking) -> dict[str, Bools]:
-    """The samples that count for each route, if there are several routes.
+    """By the name of each processing route, a mask of the ranking's rows that count for it.
 
-    A route is a combination of the named levels or, without any, of variables with very few
-    levels. One that is not on offer is there for comparison, with the samples that keep every
-    other rule.
+    A route is a combination of the variables with named levels or, if there are none, of those with
+    up to three levels. A route that is not on offer is given for comparison, with the samples that
+    keep every other rule. The result is empty unless the samples took several routes.
     """
     if not ranking.spec.process:
         return {}
@@ -99,31 +110,34 @@ def routes(ranking: ParetoRanking) -> dict[str, Bools]:
     treatments = [record.treatment for record in ranking.records]
     rows = np.flatnonzero(comparable).tolist()
     varied = [
-        one
-        for one in ranking.spec.process
-        if len({treatments[n][one.name] for n in rows if one.name in treatments[n]}) > 1
+        variable
+        for variable in ranking.spec.process
+        if len({treatments[n][variable.name] for n in rows if variable.name in treatments[n]}) > 1
     ]
-    named = [one for one in varied if not one.numeric]
-    variables = named or [one for one in varied if 0 < len(one.levels) <= _MAX_NUMERIC_LEVELS]
+    named = [variable for variable in varied if not variable.numeric]
+    variables = named or [
+        variable for variable in varied if 0 < len(variable.levels) <= _MAX_NUMERIC_LEVELS
+    ]
     labels = np.array([])
     for count in range(len(variables), 0, -1):
-        labels = np.array(
-            [
-                ", ".join(
-                    f"{one.name} " * one.numeric + setting(own[one.name])
-                    for one in variables[:count]
-                    if one.name in own
-                )
-                for own in treatments
-            ]
-        )
+        labels = np.array([_route_name(variables[:count], treatment) for treatment in treatments])
         if len({*labels[rows]}) <= _MAX_ROUTES:
             break
     names, sizes = np.unique(labels[rows] if len(labels) else [], return_counts=True)
     commonest = names[np.argsort(-sizes, kind="stable")][:_MAX_ROUTES].tolist()
-    found = {}
+    members_by_route = {}
     for name in commonest:
-        counts = comparable & (labels == name)
-        on_offer = counts & ranking.allowed
-        found[name or "not stated"] = on_offer if on_offer.any() else counts
-    return found
+        members = comparable & (labels == name)
+        on_offer = members & ranking.allowed
+        members_by_route[name or "not stated"] = on_offer if on_offer.any() else members
+    return members_by_route
+
+
+def _route_name(variables: Sequence[Variable], treatment: Treatment) -> str:
+    """The levels that a treatment has of these variables, like `forged, anneal 900`."""
+    words = []
+    for variable in variables:
+        if variable.name in treatment:
+            level = setting(treatment[variable.name])
+            words.append(f"{variable.name} {level}" if variable.numeric else level)
+    return ", ".join(words)

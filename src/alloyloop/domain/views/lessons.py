@@ -6,16 +6,16 @@ from math import floor, log10
 from alloyloop.domain.models.cross_validation import FEWEST_ALLOYS, HeldOut
 from alloyloop.domain.models.summaries import Effect, Scatter
 from alloyloop.domain.spec.properties import Property
-from alloyloop.domain.text import counted, rough, with_unit
+from alloyloop.domain.text import change_with_margin, counted, estimate, rough, with_unit
 from alloyloop.domain.views.insight_fields import PropertyInsight
 
-_GRADES = ((0.8, "well"), (0.5, "fairly well"), (0.0, "only roughly"))
-"""By R²."""
+_QUALITY_WORDS = ((0.8, "well"), (0.5, "fairly well"), (0.0, "only roughly"))
+"""The words for a model's quality, each with the R² that it must exceed."""
 _ENOUGH_MELTS = 10
 
 
 def grade(held: HeldOut) -> str:
-    """Like `predicted well (R² 0.91)`."""
+    """A clause on how well a model predicts held-out values, like `predicted well (R² 0.91)`."""
     if held.rmse is None:
         kind = "melts" if held.by_melt else "alloys"
         words = f"too few {kind} to judge its model, which takes {FEWEST_ALLOYS}"
@@ -25,33 +25,40 @@ def grade(held: HeldOut) -> str:
         return "every value is the same"
     score = f"R² {held.r2:.2f}".replace("-", "−")
     if held.beats_the_mean:
-        return f"predicted {next(word for least, word in _GRADES if held.r2 > least)} ({score})"
-    luck = ", which so few alloys can give by luck" * (held.r2 > 0.1)
+        return (
+            f"predicted {next(word for least, word in _QUALITY_WORDS if held.r2 > least)} ({score})"
+        )
+    luck = ", which so few alloys can give by luck" if held.r2 > 0.1 else ""
     return f"its model is no better than the mean ({score}{luck})"
 
 
-def verdict(one: Property, held: HeldOut, has_levels: bool) -> str:
-    words = f"{one.bare_name}: {grade(held)}."
+def verdict(prop: Property, held: HeldOut, has_levels: bool) -> str:
+    """Sentences on a property's model: its R², and its RMSE and coverage or its hit rate."""
+    words = f"{prop.bare_name}: {grade(held)}."
     if held.rmse is None or held.r2 is None:
         return words
     if has_levels:
         right = (held.predicted == held.measured).mean()
         scored = counted(len(held.rows), "held-out value")
         return f"{words} The level is right for {right:.0%} of {scored}."
+    rmse = with_unit(estimate(held.rmse, held.rmse), prop.stated_unit)
     return (
-        f"{words} RMSE {with_unit(rough(held.rmse), one.stated_unit)}; {held.coverage:.0%} of "
+        f"{words} RMSE {rmse}; {held.coverage:.0%} of "
         f"{counted(len(held.rows), 'held-out value')} lie in their 90% intervals."
     )
 
 
-def scatter_in_words(one: Property, scatter: Scatter, piece: str) -> str:
-    """A sentence on each kind of scatter. `piece` is what a melt's samples are called."""
+def scatter_in_words(prop: Property, scatter: Scatter, piece: str) -> str:
+    """Sentences on a property's scatter within one melt and between melts.
+
+    `piece` is what the samples of a melt are called: "coupon" or "point".
+    """
     within, between = (
-        with_unit(rough(x, 2 if f"{x:e}"[0] in "12" else 1), one.stated_unit)
-        for x in (scatter["coupon_to_coupon"], scatter["melt_to_melt"])
+        with_unit(estimate(deviation, deviation), prop.stated_unit)
+        for deviation in (scatter["coupon_to_coupon"], scatter["melt_to_melt"])
     )
     words = (
-        f"{one.bare_name}: ±{within} from {piece} to {piece} of one melt, by "
+        f"{prop.bare_name}: ±{within} from {piece} to {piece} of one melt, by "
         f"{counted(scatter['coupons'], piece)} of {counted(scatter['melts'], 'melt')}."
     )
     if not (repeated := scatter["repeated_melts"]):
@@ -63,8 +70,8 @@ def scatter_in_words(one: Property, scatter: Scatter, piece: str) -> str:
     return f"{words} ±{between} from melt to melt. {rests} {repeated} melts of repeated alloys."
 
 
-def stride(effect: Effect) -> tuple[float, str]:
-    """A round step that suits the range, and its words: 0.01 wt% of boron, 100 °C of ageing."""
+def round_step(effect: Effect) -> tuple[float, str]:
+    """A round step of an input that suits its range, and that step in words, like `+0.01 wt% B`."""
     name, per, levels = effect["name"], effect["per"], effect["curve"]["levels"]
     if effect["kind"] == "category":
         return 1, f"{name}, in place of {per}"
@@ -76,7 +83,7 @@ def stride(effect: Effect) -> tuple[float, str]:
 
 
 def turning(effect: Effect) -> str:
-    """Like `highest near 30 at%`; empty unless the curve clearly turns."""
+    """Where a curve turns, like `highest near 30 at%`. Empty if it does not clearly turn."""
     unit = "" if effect["per"] == "doubling" else effect["per"]
     for word, level in (("highest", effect["peak"]), ("lowest", effect["trough"])):
         if level is not None:
@@ -84,47 +91,46 @@ def turning(effect: Effect) -> str:
     return ""
 
 
-def lesson(one: Property, effect: Effect) -> str | None:
-    """None unless the effect is clear."""
+def lesson(prop: Property, effect: Effect) -> str | None:
+    """An effect in words, like `+1 wt% Cr gives +12 ± 5 MPa`. None unless the effect is clear."""
     if turn := turning(effect):
         return f"{turn} {effect['name']}"
     if not effect["clear"]:
         return None
-    step, words = stride(effect)
-    amount = with_unit(_with_margin(effect, step), one.stated_unit)
-    return f"{words}{',' * (effect['kind'] == 'category')} gives {amount}"
+    step, words = round_step(effect)
+    amount = with_unit(_with_margin(effect, step), prop.stated_unit)
+    comma = "," if effect["kind"] == "category" else ""
+    return f"{words}{comma} gives {amount}"
 
 
 def effect_table(properties: Mapping[str, PropertyInsight]) -> list[dict[str, str]]:
-    """A row for each input, and a column for each property whose model beats the mean."""
-    learnt = [one for one in properties.values() if one["details"]]
+    """The effects as rows of text: one for each input, with a column for each property.
+
+    A property is left out unless its model predicts better than the mean.
+    """
+    learnt = [insight for insight in properties.values() if insight["details"]]
     rows: dict[tuple[str, str], dict[str, str]] = {}
-    strides: dict[tuple[str, str], tuple[float, str]] = {}
-    for one in learnt:
-        for effect in one["details"]:
+    steps: dict[tuple[str, str], tuple[float, str]] = {}
+    for insight in learnt:
+        for effect in insight["details"]:
             key = effect["name"], effect["per"]
-            step, words = strides.setdefault(key, stride(effect))
+            step, words = steps.setdefault(key, round_step(effect))
             ends = [rough(effect["curve"]["levels"][n], 3) for n in (0, -1)]
             tried = "" if effect["kind"] == "category" else " to ".join(ends)
             blanks = dict.fromkeys((other["title"] for other in learnt), "")
             row = rows.setdefault(key, {"change": words, "data from": tried} | blanks)
-            row[one["title"]] = _cell(effect, step)
+            row[insight["title"]] = _cell(effect, step)
     return list(rows.values())
 
 
 def _cell(effect: Effect, step: float) -> str:
-    turn = turning(effect)
-    remark = f", {turn}" if turn else "" if effect["clear"] else ", unclear"
-    return _with_margin(effect, step) + remark
+    """One cell of the effect table: the slope, and where the curve turns or that it is unclear."""
+    slope = _with_margin(effect, step)
+    if turn := turning(effect):
+        return f"{slope}, {turn}"
+    return slope if effect["clear"] else f"{slope}, unclear"
 
 
 def _with_margin(effect: Effect, step: float) -> str:
-    """Like `+12 ± 4`, with as many decimals as the margin leaves meaningful."""
-    gain, margin = step * effect["change"], step * (effect["high"] - effect["change"])
-    margin = max(margin, abs(gain) / 1000) or 1
-    decimals = -floor(log10(margin / 2))
-    gain_shown, margin_shown = (
-        f"{round(x, decimals):.{max(decimals, 0)}f}" for x in (abs(gain), margin)
-    )
-    sign = "" if not float(gain_shown) else "−" if gain < 0 else "+"
-    return f"{sign}{gain_shown} ± {margin_shown}"
+    """The change for one step of the input, with its 90% margin, like `+12 ± 5`."""
+    return change_with_margin(step * effect["change"], step * (effect["high"] - effect["change"]))

@@ -13,10 +13,14 @@ WEIGH_OUT, CUTTING_LIST, FURNACE_LIST = LISTS = ("weigh-out", "cutting-list", "f
 CUT_FROM, LEFT, HEAT = "cut_from", "left_after_cutting", "heat"
 
 Listing = tuple[list[str], list[TableRow]]
+"""The header and the rows of a table."""
 
 
 def melt_lists(spec: Spec, samples: Sequence[Sample]) -> dict[str, Listing]:
-    """By name, each list that has a row. There is none unless the samples are coupons."""
+    """By name, the weigh-out, the cutting list and the furnace list of a batch of coupons.
+
+    A list without rows is left out. The result is empty unless the samples are coupons.
+    """
     coupons = [sample for sample in samples if isinstance(sample, CouponOrder)]
     lists = {
         WEIGH_OUT: _weigh_out(spec, [coupon for coupon in coupons if is_to_be_weighed(coupon)]),
@@ -33,6 +37,7 @@ def melt_blanks(spec: Spec) -> list[str]:
 
 
 def _weigh_out(spec: Spec, new: Sequence[CouponOrder]) -> Listing:
+    """The table of the grams for each new melt, with blanks for its analysis."""
     if not (new and spec.weighs_out):
         return [], []
     (_, alloy, *grams), rows = weigh_out_table(spec, new, MELT_ID)
@@ -43,12 +48,15 @@ def _weigh_out(spec: Spec, new: Sequence[CouponOrder]) -> Listing:
 
 
 def _cutting_list(spec: Spec, coupons: Sequence[CouponOrder]) -> Listing:
-    """One row a coupon, melt by melt. Those in stock are first, since they can be cut today."""
+    """The table of the coupons to cut, melt by melt.
+
+    Melts in stock come first, since they can be cut today.
+    """
     by_melt = defaultdict(list)
     for coupon in coupons:
         by_melt[coupon.melt].append(coupon)
     alloy, rows = f"alloy ({spec.space.shown_unit})", []
-    heats = [HEAT] * any(coupon.heat for coupon in coupons)
+    heats = [HEAT] if any(coupon.heat for coupon in coupons) else []
     for cut in sorted(by_melt.values(), key=lambda cut: (not cut[0].in_stock, cut[0].melt)):
         origin = "new melt" if any(coupon.new_melt for coupon in cut) else "melt ordered earlier"
         for position, coupon in enumerate(cut, 1):

@@ -43,8 +43,8 @@ _CHOICES: dict[str, tuple[str, tuple[str, ...]]] = {
     ),
     "policy: random": ("at random", ()),
 }
-"""By a proposal's recorded method: how its samples were chosen, and the sources of that."""
-_PARTICULARS = re.compile(r": .*")
+"""For each recorded method of a proposal: how its samples were chosen, and the sources."""
+_FILE_DETAILS = re.compile(r": .*")
 """The parts of a value's recorded method that hold for its own file alone."""
 _MOST_METHODS = 4
 
@@ -52,16 +52,20 @@ _MOST_METHODS = 4
 def methods_paragraph(
     models: FittedModels,
     ledger: Ledger,
-    found: Insights,
+    insights: Insights,
     earlier: Iterable[Problem],
     version: str,
 ) -> str:
-    """Plain text. `earlier` has the problems under which this `version` made proposals."""
+    """A methods section for a paper, with numbered references, as plain text.
+
+    It names only what the campaign has used. `earlier` has the problems under which this `version`
+    of alloyloop made earlier proposals.
+    """
     cite, spec, problems = References(), models.spec, [*earlier, models.problem]
     sentences = [
         *_campaign(spec, ledger, version),
         *_choices(spec, ledger, cite),
-        *_property_models(models, found, cite),
+        *_property_models(models, insights, cite),
         *_prior_knowledge(problems, cite),
         *_phase(models, problems, cite),
         *_measurements(spec, ledger, cite),
@@ -73,19 +77,22 @@ def methods_paragraph(
 
 
 def _campaign(spec: Spec, ledger: Ledger, version: str) -> Iterator[str]:
+    """Sentences on what was searched, for which goals, and how many samples have results."""
     verbs = {Goal.MAXIMIZE: "maximise", Goal.MINIMIZE: "minimise"}
     titles: dict[str, list[str]] = defaultdict(list)
-    for one in (one for one in spec.objectives if one.name != spec.margin):
-        titles[verbs.get(one.goal, "reach a target in")].append(one.title)
+    for objective in (objective for objective in spec.objectives if objective.name != spec.margin):
+        titles[verbs.get(objective.goal, "reach a target in")].append(objective.title)
     aims = [f"to {verb} {_joined(names)}" for verb, names in titles.items()]
     if spec.limits:
-        aims.append(f"to keep {_joined(one.title for one in spec.limits)} within limits")
+        aims.append(f"to keep {_joined(limit.title for limit in spec.limits)} within limits")
     searched = f"the {'–'.join(spec.space.elements)} system"
     if spec.space.pool:
         searched = f"a list of candidates in {searched}"
     if spec.space.alloy:
         searched = f"the treatments of a fixed composition in {searched}"
-    varied = [one.name for one in spec.process if one.name not in spec.fixed_treatment]
+    varied = [
+        variable.name for variable in spec.process if variable.name not in spec.fixed_treatment
+    ]
     also = f", varying {_joined(varied)}," if varied else ""
     yield f"We used alloyloop {version} to search {searched}{also} in order {_joined(aims)}."
     made = [r for r in ledger.records.values() if r.has_results(spec)]
@@ -99,6 +106,7 @@ def _campaign(spec: Spec, ledger: Ledger, version: str) -> Iterator[str]:
 
 
 def _choices(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]:
+    """Sentences on how the samples of each batch, and those for further tests, were chosen."""
     batches: dict[str, list[int]] = defaultdict(list)
     for proposal in ledger.proposals:
         batches[proposal.method].append(proposal.batch)
@@ -114,7 +122,7 @@ def _choices(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]:
     cast = [cut for cut in ledger.melts.values() if any(r.has_results(spec) for r in cut)]
     if spec.melts and cast:
         yield f"Samples were cut as coupons from {counted(len(cast), 'melt')}."
-    if tests := {one.test for one in ledger.orders if "acquisition" in one.reasons}:
+    if tests := {order.test for order in ledger.orders if "acquisition" in order.reasons}:
         yield (
             f"Samples were selected for further tests ({_joined(sorted(tests))}) by their "
             f"{_gain(spec, cite)} over the tested alloys."
@@ -122,13 +130,14 @@ def _choices(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]:
 
 
 def _gain(spec: Spec, cite: References) -> str:
-    """The acquisition function. With one objective, the hypervolume is that objective's value."""
+    """The name of the acquisition function, with its citation."""
     if len(spec.objectives) == 1:
         return f"expected improvement {cite(citations.IMPROVEMENT)}"
     return f"expected hypervolume improvement {cite(citations.HYPERVOLUME_IMPROVEMENT)}"
 
 
-def _property_models(models: FittedModels, found: Insights, cite: References) -> Iterator[str]:
+def _property_models(models: FittedModels, insights: Insights, cite: References) -> Iterator[str]:
+    """Sentences on the models of the measured properties."""
     spec, data = models.spec, models.data
     if not (names := [name for name in spec.measured if models.is_informed(name)]):
         return
@@ -140,14 +149,14 @@ def _property_models(models: FittedModels, found: Insights, cite: References) ->
         "hold 90% of the probability."
     )
     readings = [data.results[name].readings for name in names]
-    if any(one.reach.any() for one in readings):
+    if any(reading.reach.any() for reading in readings):
         yield (
             "Results that are bounds or levels were treated as intervals, by expectation "
             f"propagation {cite(citations.GAUSSIAN_PROCESSES)}."
         )
     if data.melt_numbers is not None:
         yield "Samples from one melt shared a random offset."
-    if any(one.on_curves.any() for one in readings) and Kinetics(data.made).count:
+    if any(reading.on_curves.any() for reading in readings) and Kinetics(data.made).count:
         yield (
             "The temperature and the time of each heat treatment also entered as a "
             f"Hollomon–Jaffe parameter {cite(citations.TEMPERING)}."
@@ -159,11 +168,12 @@ def _property_models(models: FittedModels, found: Insights, cite: References) ->
             f"An autoregressive model {cite(citations.LINKS)} linked {_joined(linked)} to other "
             "properties of the same sample."
         )
-    if found["effect_table"]:
+    if insights["effect_table"]:
         yield f"Effects are slopes of the partial dependence {cite(citations.PARTIAL_DEPENDENCE)}."
 
 
 def _prior_knowledge(problems: list[Problem], cite: References) -> Iterator[str]:
+    """Sentences on the laws, fitted models, estimates and tables that served as priors."""
     used = {
         (problem.spec.measured[name].bare_name, applied.title): applied.predictor
         for problem in problems
@@ -172,14 +182,15 @@ def _prior_knowledge(problems: list[Problem], cite: References) -> Iterator[str]
     for (name, title), predictor in used.items():
         source = " ".join(predictor.facts()["source"].split())
         yield f'The prior estimate of {name} came from "{title}" {cite(source)}.'
-    if own := {name: None for problem in problems for name in problem.spec.own_estimates}:
-        yield f"The lab gave its own prior estimate of {_joined(own)}."
+    if estimated := {name: None for problem in problems for name in problem.spec.own_estimates}:
+        yield f"The lab gave its own prior estimate of {_joined(estimated)}."
     if tables := {table.name: None for problem in problems for table in problem.earlier}:
         yield f"The results in {_joined(tables)} served as prior knowledge."
 
 
 def _phase(models: FittedModels, problems: list[Problem], cite: References) -> Iterator[str]:
-    priors = [one.spec.feasibility for one in problems if one.prior]
+    """Sentences on the phase prior and on the campaign's own classifier."""
+    priors = [problem.spec.feasibility for problem in problems if problem.prior]
     for name in dict.fromkeys(rules.prior for rules in priors if rules):
         if name.lower() != "literature":
             yield f"The prior probability of the wanted phase came from the lab's model {name}."
@@ -202,22 +213,24 @@ def _phase(models: FittedModels, problems: list[Problem], cite: References) -> I
 
 
 def _measurements(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]:
-    """The methods that were recorded with the values from instruments' own files."""
-    pulled = {one.sample for one in ledger.attached() if one.kind == "tensile curve"}
+    """Sentences on how values were obtained from the instruments' own files."""
+    tensile_tested = {file.sample for file in ledger.attached() if file.kind == "tensile curve"}
     follows_standards = False
     for name in (*spec.measured, "composition"):
         values = [m for r in ledger.records.values() for m in r.usable(name) if m.method]
         if not values:
             continue
         title = spec.measured[name].bare_name if name in spec.measured else name
-        methods = [*dict.fromkeys(_PARTICULARS.sub("", one.method) for one in values)]
+        methods = [*dict.fromkeys(_FILE_DETAILS.sub("", value.method) for value in values)]
         if len(methods) > _MOST_METHODS:
             methods[_MOST_METHODS:] = ["and others, which the table of replicates gives"]
         count = counted(len(values), "value")
         yield f"Instruments' own files gave {count} of {title} ({'; '.join(methods)})."
-        follows_standards |= any(m.sample in pulled and FROM_THE_CURVE in m.method for m in values)
-    phases = (one for record in ledger.records.values() for one in record.usable("phase"))
-    if labels := sum(one.method.startswith(INDEXED) for one in phases):
+        follows_standards |= any(
+            m.sample in tensile_tested and FROM_THE_CURVE in m.method for m in values
+        )
+    phases = (label for record in ledger.records.values() for label in record.usable("phase"))
+    if labels := sum(label.method.startswith(INDEXED) for label in phases):
         yield (
             f"For {counted(labels, 'phase label')}, the peaks of an X-ray pattern were fitted as "
             "pseudo-Voigt profiles, their positions were indexed against FCC, BCC and HCP, and a "
@@ -231,10 +244,11 @@ def _measurements(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]
 
 
 def _other_versions(proposals: list[Proposal], version: str) -> Iterator[str]:
+    """A sentence for each other version of alloyloop that proposed a batch."""
     batches: dict[str, list[int]] = defaultdict(list)
     for proposal in proposals:
         batches[proposal.versions.get("alloyloop", version)].append(proposal.batch)
-    for other in (one for one in batches if one != version):
+    for other in (name for name in batches if name != version):
         yield (
             f"Version {other} proposed {_batches(batches[other])}, and its methods may differ "
             "from those described here."
@@ -242,7 +256,7 @@ def _other_versions(proposals: list[Proposal], version: str) -> Iterator[str]:
 
 
 def _batches(numbers: Iterable[int]) -> str:
-    """Like `batch 1`, `batches 2 to 5` or `batches 2 and 4`."""
+    """Batch numbers in words, like `batch 1`, `batches 2 to 5` or `batches 2 and 4`."""
     first, *others = ordered = sorted({*numbers})
     if not others:
         return f"batch {first}"
@@ -251,5 +265,6 @@ def _batches(numbers: Iterable[int]) -> str:
 
 
 def _joined(items: Iterable[object]) -> str:
+    """The items as a list in words, like `a, b and c`."""
     *others, last = map(str, items)
     return f"{', '.join(others)} and {last}" if others else last

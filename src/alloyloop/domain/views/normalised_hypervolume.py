@@ -15,14 +15,20 @@ from alloyloop.domain.spec.merits import merit, reference_point
 
 @dataclass(frozen=True)
 class Answers:
+    """The true results of a set of alloys, as a simulated lab or a table knows them."""
+
     values: Mapping[str, Floats]
-    """Each measured property without noise; NaN where it is not known."""
+    """By measured property, the values without noise: (alloys,). NaN is an unknown value."""
     sound: Bools
-    """False for a wrong phase or a failed casting."""
+    """Whether each alloy is feasible: (alloys,). A wrong phase or a failed casting is not."""
 
 
 class NormalisedHypervolume:
-    """Merits run from 0 at the reference (by default the space's worst) to 1 at its best."""
+    """Scores a set of alloys by their share of the whole space's hypervolume.
+
+    Each objective is scaled from 0 at the reference, by default the space's worst value, to 1 at
+    the space's best value.
+    """
 
     def __init__(self, problem: Problem, space: Candidates, answers: Answers) -> None:
         self._problem = problem
@@ -38,7 +44,10 @@ class NormalisedHypervolume:
         self._whole = hypervolume(self.points[self.eligible], np.zeros(len(spans)))
 
     def place(self, alloys: Candidates, answers: Answers) -> tuple[Floats, Bools]:
-        """Scaled merits (alloys, objectives), and which alloys are sound and meet the limits."""
+        """The alloys' scaled merits, (alloys, objectives), and which are eligible, (alloys,).
+
+        An alloy is eligible if it is feasible, has every objective and meets the limits.
+        """
         points = (self._merits(alloys, answers) - self._reference) / self._spans
         eligible = answers.sound & np.isfinite(points).all(axis=1)
         for limit in self._problem.spec.tested_limits:
@@ -46,7 +55,7 @@ class NormalisedHypervolume:
         return points, eligible
 
     def share(self, points: Floats) -> float:
-        """The share of the space's hypervolume that these eligible points reach."""
+        """The share of the space's hypervolume reached by eligible points, (points, objectives)."""
         return hypervolume(points, np.zeros(points.shape[1])) / self._whole if self._whole else 0.0
 
     def _merits(self, alloys: Candidates, answers: Answers) -> Floats:
@@ -62,7 +71,7 @@ class NormalisedHypervolume:
 
 
 def curves(scores: Sequence[Sequence[float]]) -> Floats:
-    """(runs, batches); a run that ended early keeps its last score."""
+    """The scores of several runs as an array, (runs, batches). A short run keeps its last score."""
     longest = max(map(len, scores))
     return np.array([[*run, *[run[-1]] * (longest - len(run))] for run in scores])
 

@@ -21,56 +21,63 @@ CAVEAT = (
     "real patterns of metals, all with ruthenium. A minor phase or weak ordering may not show."
 )
 INDEXED = "indexed X-ray pattern"
-"""How the recorded method of an accepted label starts."""
+"""The start of the method that is recorded with an accepted phase label."""
 _PARENTS = {"L12": "FCC", "D022": "FCC", "B2": "BCC", "L21": "BCC", "D03": "BCC", "D019": "HCP"}
+"""The disordered lattice of each ordered structure."""
 
 
 def patterns_by_sample(ledger: Ledger) -> dict[str, list[Attachment]]:
-    """The attachments that are scans over 2θ, oldest first."""
-    found: dict[str, list[Attachment]] = {}
-    for one in ledger.attached():
-        if one.kind == PATTERN:
-            found.setdefault(one.sample, []).append(one)
-    return found
+    """By sample id, the attached X-ray patterns, oldest first."""
+    patterns: dict[str, list[Attachment]] = {}
+    for attachment in ledger.attached():
+        if attachment.kind == PATTERN:
+            patterns.setdefault(attachment.sample, []).append(attachment)
+    return patterns
 
 
 def awaiting_a_label(spec: Spec, ledger: Ledger) -> list[str]:
-    """The awaited samples that have a pattern, and lack the phase that the campaign wants."""
+    """The ids of the awaited samples that have an X-ray pattern but still lack a phase label."""
     patterns = patterns_by_sample(ledger)
     pending = ledger.pending(spec) if patterns else []
-    return [one.id for one in pending if one.id in patterns and "phase" in one.missing(spec)]
+    return [
+        record.id for record in pending if record.id in patterns and "phase" in record.missing(spec)
+    ]
 
 
 def indexed_pattern(
     attachment: Attachment,
-    found: "Suggestion",
+    suggestion: "Suggestion",
     composition: Composition,
     wavelength: float | None = None,
     source: str | None = None,
     doubt: str = "",
 ) -> IndexedPattern:
-    """The fields of one pattern. `source` says where the wavelength is from."""
-    tallest = max((peak.height for peak in found.peaks), default=1)
+    """The result of indexing one pattern, as `xrd --json` prints it.
+
+    `wavelength` is in Å, and `source` says where it is from. `doubt` says why the pattern may not
+    belong to the sample.
+    """
+    tallest = max((peak.height for peak in suggestion.peaks), default=1)
     volume = atomic_volume(composition)
     lattices: list[FittedLattice] = [
         {
-            "lattice": one.lattice,
-            "a": round(one.a, 4),
-            "c": one.c and round(one.c, 4),
-            "expected_a": round(edge(one.lattice, volume, (one.c or one.a) / one.a), 3),
+            "lattice": phase.lattice,
+            "a": round(phase.a, 4),
+            "c": phase.c and round(phase.c, 4),
+            "expected_a": round(edge(phase.lattice, volume, (phase.c or phase.a) / phase.a), 3),
         }
-        for one in (found.best.phases if found.best else ())
+        for phase in (suggestion.best.phases if suggestion.best else ())
     ]
     return {
         "file": attachment.name,
         "sha256": attachment.digest,
         "wavelength": wavelength,
         "wavelength_from": source,
-        "phase": found.label,
-        "reason": found.reason,
+        "phase": suggestion.label,
+        "reason": suggestion.reason,
         "doubt": doubt,
         "lattices": lattices,
-        "shift": round(found.best.shift, 3) if found.best else None,
+        "shift": round(suggestion.best.shift, 3) if suggestion.best else None,
         "peaks": [
             {
                 "two_theta": round(peak.angle, 3),
@@ -78,7 +85,7 @@ def indexed_pattern(
                 "relative_height": round(peak.height / tallest, 4),
                 "hkl": name,
             }
-            for peak, name in zip(found.peaks, found.names, strict=True)
+            for peak, name in zip(suggestion.peaks, suggestion.names, strict=True)
         ],
     }
 
@@ -86,17 +93,20 @@ def indexed_pattern(
 def phase_suggestion(
     spec: Spec, record: Record, patterns: Sequence[IndexedPattern]
 ) -> PhaseSuggestion:
-    """One suggestion from all of a sample's patterns, which must agree."""
-    own = [one for one in patterns if not one["doubt"]]
-    labels = {one["phase"] for one in own}
+    """The phase label that a sample's patterns suggest, and whether it can be accepted.
+
+    There is a label only if all the patterns agree.
+    """
+    trusted = [pattern for pattern in patterns if not pattern["doubt"]]
+    labels = {pattern["phase"] for pattern in trusted}
     label = next(iter(labels)) if len(labels) == 1 else None
-    reason = " ".join(dict.fromkeys(one["reason"] for one in own))
-    if not own:
-        reason = " ".join(one["doubt"] for one in patterns) or "It has no X-ray pattern."
+    reason = " ".join(dict.fromkeys(pattern["reason"] for pattern in trusted))
+    if not trusted:
+        reason = " ".join(pattern["doubt"] for pattern in patterns) or "It has no X-ray pattern."
     elif len(labels) > 1:
         reason = "Its patterns disagree. If one is a bad scan, use `correct --withdraw-file`."
-    elif not label and len({one["reason"] for one in own}) > 1:
-        reason = f"None of its {len(own)} patterns gives a label."
+    elif not label and len({pattern["reason"] for pattern in trusted}) > 1:
+        reason = f"None of its {len(trusted)} patterns gives a label."
     obstacle = _obstacle(spec, record, label) if label else ""
     return {
         "sample_id": record.id,
@@ -109,10 +119,10 @@ def phase_suggestion(
 
 
 def _obstacle(spec: Spec, record: Record, label: str) -> str:
-    """Why the label is not to be recorded, or nothing."""
+    """A sentence on why the label cannot be recorded. Empty if it can."""
     key = phase_key(label, spec)
     if known := record.texts("phase"):
-        if all(phase_key(one, spec) == key for one in known):
+        if all(phase_key(text, spec) == key for text in known):
             return "That is its label already."
         return f"This differs from its label {record.phase(spec)}, which stays."
     if record.is_library:
@@ -124,14 +134,17 @@ def _obstacle(spec: Spec, record: Record, label: str) -> str:
         return "It has not been approved, so it takes no label."
     wanted = spec.feasibility.wanted if spec.feasibility else frozenset()
     if key not in wanted and (
-        alike := [one for one in sorted(wanted) if _may_look_like(one, label)]
+        alike := [phase for phase in sorted(wanted) if _may_look_like(phase, label)]
     ):
         return f"It may still be the wanted {alike[0]}, so a person must give the label."
     return ""
 
 
 def _may_look_like(wanted: str, label: str) -> bool:
-    """Whether the two differ only in what a pattern can miss: ordering, or a minor compound."""
+    """Whether a pattern of the wanted phase may be indexed as `label`.
+
+    A pattern can miss ordering, or a minor compound.
+    """
     if wanted == "multi-phase":
         return "+" in label
     lattices = {_PARENTS.get(part, part) for part in wanted.split("+")}
@@ -139,15 +152,15 @@ def _may_look_like(wanted: str, label: str) -> bool:
 
 
 def lattices_in_words(pattern: IndexedPattern) -> str:
-    """Like `HCP a = 2.708 Å, c = 4.292 Å`."""
+    """The fitted lattice parameters of a pattern, like `HCP a = 2.708 Å, c = 4.292 Å`."""
     return "; ".join(
-        f"{one['lattice']} a = {one['a']:.3f} Å" + (f", c = {one['c']:.3f} Å" if one["c"] else "")
-        for one in pattern["lattices"]
+        f"{fit['lattice']} a = {fit['a']:.3f} Å" + (f", c = {fit['c']:.3f} Å" if fit["c"] else "")
+        for fit in pattern["lattices"]
     )
 
 
 def pattern_in_words(pattern: IndexedPattern) -> str:
-    """What was found in one pattern, and with which wavelength."""
+    """Sentences on what was found in one X-ray pattern, and with which wavelength."""
     fitted = f"Fitted: {lattices_in_words(pattern)}." if pattern["lattices"] else ""
     sentences = pattern["doubt"], pattern["reason"], fitted, _wavelength_in_words(pattern)
     return " ".join(filter(None, sentences))

@@ -26,11 +26,14 @@ _PROPERTY_COLUMNS = (
 def prediction_table(
     models: FittedModels, ledger: Ledger
 ) -> tuple[list[str], list[dict[str, object]]]:
-    """One row for each sample and property. A library's points stand for it."""
+    """The header and the rows of a table of predictions, with a row for each sample and property.
+
+    A library has no rows of its own, but each of its points has.
+    """
     spec, training = models.spec, models.data.ranking.records
     awaited = [record for record in ledger.pending(spec) if not record.has_results(spec)]
-    now = dict(zip((r.id for r in awaited), _of_awaited(models, awaited), strict=True))
-    now |= zip((r.id for r in training), _of_made(models), strict=True)
+    now = dict(zip((r.id for r in awaited), _predict_awaited(models, awaited), strict=True))
+    now |= zip((r.id for r in training), _predict_made(models), strict=True)
     outcomes = dict(zip((r.id for r in training), models.data.feasible.tolist(), strict=True))
     derived, rows = _derived_values(models), []
     for record in (r for r in ledger.in_order() if r.id in now and not r.is_library):
@@ -42,21 +45,24 @@ def prediction_table(
             "status": record.status(spec),
             "formula": spec.space.formula(record.sample.composition),
         }
-        said = record.sample.reasons, now[record.id]
-        rows += [sample | one for one in _properties(models, record, said, derived)]
-        if any("probability" in one for one in said):
+        then_and_now = record.sample.reasons, now[record.id]
+        rows += [sample | cells for cells in _property_rows(models, record, then_and_now, derived)]
+        if any("probability" in prediction for prediction in then_and_now):
             outcome = outcomes.get(record.id, np.nan)
             row: dict[str, object] = {"property": AS_WANTED}
             row["measured"] = None if np.isnan(outcome) else int(outcome)
-            for moment, one in zip(_MOMENTS, said, strict=True):
-                row[f"predicted_{moment}"] = _rounded(one.get("probability"))
+            for moment, prediction in zip(_MOMENTS, then_and_now, strict=True):
+                row[f"predicted_{moment}"] = _rounded(prediction.get("probability"))
             rows.append(sample | row)
-    varied = (one.name for one in spec.process if one.name not in spec.fixed_treatment)
+    varied = (
+        variable.name for variable in spec.process if variable.name not in spec.fixed_treatment
+    )
     header = [*dict.fromkeys([*_SAMPLE_COLUMNS, *varied, *_PROPERTY_COLUMNS])]
     return header, [{name: row.get(name) for name in header} for row in rows]
 
 
-def _of_awaited(models: FittedModels, records: list[Record]) -> list[AlloyPrediction]:
+def _predict_awaited(models: FittedModels, records: list[Record]) -> list[AlloyPrediction]:
+    """Today's prediction for each sample that has no result yet."""
     if not records:
         return []
     melts = [record.sample.melt for record in records]
@@ -64,39 +70,53 @@ def _of_awaited(models: FittedModels, records: list[Record]) -> list[AlloyPredic
     return expectations(models.of_melt(melts if any(melts) else ""), alloys)
 
 
-def _of_made(models: FittedModels) -> list[AlloyPrediction]:
-    """The models' view of the training data, and not the values that the samples have shown."""
+def _predict_made(models: FittedModels) -> list[AlloyPrediction]:
+    """Today's prediction for each sample of the training data.
+
+    These are the models' estimates, and not the values that were measured.
+    """
     if not len(made := models.data.made):
         return []
-    found: list[AlloyPrediction] = [
-        {"predictions": one} for one in intervals_of(models, made, np.arange(len(made)))
+    predictions: list[AlloyPrediction] = [
+        {"predictions": intervals} for intervals in intervals_of(models, made, np.arange(len(made)))
     ]
     if models.classifier:
-        for one, probability in zip(found, models.probability(made).tolist(), strict=True):
-            one["probability"] = probability
-    return found
+        for prediction, probability in zip(
+            predictions, models.probability(made).tolist(), strict=True
+        ):
+            prediction["probability"] = probability
+    return predictions
 
 
 def _derived_values(models: FittedModels) -> dict[tuple[str, str], float]:
-    """By sample and name, the formulas of measured properties. A bound gives no value."""
+    """By (sample id, name), the value of each formula of measured properties.
+
+    A sample has no value where one of the formula's inputs is only a bound.
+    """
     spec, records = models.spec, models.data.ranking.records
-    found: dict[tuple[str, str], float] = {}
+    derived: dict[tuple[str, str], float] = {}
     for name, used in spec.derived.items() if records else ():
         exact = {
-            one: np.array([None if r.bound(one) else r.mean(one) for r in records], float)
-            for one in used
+            measured: np.array(
+                [None if r.bound(measured) else r.mean(measured) for r in records], float
+            )
+            for measured in used
         }
         values = models.problem.computed(name, models.data.made, exact).tolist()
-        found |= {(r.id, name): x for r, x in zip(records, values, strict=True) if np.isfinite(x)}
-    return found
+        derived |= {(r.id, name): x for r, x in zip(records, values, strict=True) if np.isfinite(x)}
+    return derived
 
 
-def _properties(
+def _property_rows(
     models: FittedModels,
     record: Record,
-    said: tuple[Mapping[str, Any], ...],
+    then_and_now: tuple[Mapping[str, Any], ...],
     derived: Mapping[tuple[str, str], float],
 ) -> Iterator[dict[str, object]]:
+    """For each property of a sample, the cells of its result and of its two predictions.
+
+    `then_and_now` holds what was predicted when the sample was ordered, and what is predicted now.
+    """
     spec = models.spec
     for name in (*spec.measured, *spec.derived):
         is_measured = name in spec.measured
@@ -106,20 +126,26 @@ def _properties(
             "unit": models.data.units.get(name) or spec.described(name).stated_unit,
             "measured": record.cell(spec, name) if is_measured else _rounded(value),
         }
-        predictions = [one.get("predictions", {}).get(name) for one in said]
-        for moment, one in zip(_MOMENTS, predictions, strict=True):
-            if one:
-                ends = {"predicted": one["value"], "low": one["low"], "high": one["high"]}
+        predictions = [forecast.get("predictions", {}).get(name) for forecast in then_and_now]
+        for moment, prediction in zip(_MOMENTS, predictions, strict=True):
+            if prediction:
+                ends = {
+                    "predicted": prediction["value"],
+                    "low": prediction["low"],
+                    "high": prediction["high"],
+                }
                 for end, x in ends.items():
-                    row[f"{end}_{moment}"] = spec.cell(name, x) if "chances" in one else _rounded(x)
-                row[f"remark_{moment}"] = _remark(one)
+                    row[f"{end}_{moment}"] = (
+                        spec.cell(name, x) if "chances" in prediction else _rounded(x)
+                    )
+                row[f"remark_{moment}"] = _remark(prediction)
         if predictions[0] and value is not None and record.sound(spec):
             row["within_interval"] = _is_within(predictions[0], value, record.bound(name))
         yield row
 
 
 def _is_within(prediction: Interval, value: float, side: int) -> int | None:
-    """1 or 0; None if the value is a bound that leaves it open."""
+    """1 if the value is inside the predicted interval, 0 if not, None if a bound leaves it open."""
     above, below = value > prediction["high"], value < prediction["low"]
     if side:
         return 0 if (above if side > 0 else below) else None
@@ -127,6 +153,7 @@ def _is_within(prediction: Interval, value: float, side: int) -> int | None:
 
 
 def _remark(prediction: Interval) -> str:
+    """Notes on a prediction: the chances of its levels, its source, and whether it extrapolates."""
     remarks = [interval(prediction)] if "chances" in prediction else []
     if "source" in prediction:
         remarks.append(f"from {prediction['source']}")
@@ -136,4 +163,5 @@ def _remark(prediction: Interval) -> str:
 
 
 def _rounded(value: float | None) -> float | None:
+    """The value with six significant digits."""
     return None if value is None else float(f"{value:.6g}")

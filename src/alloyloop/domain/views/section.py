@@ -18,26 +18,33 @@ _IN_THE_PLANE = 0.08
 
 
 class Section:
-    """Amounts are in the space's unit: (points, 3). The balance or main element comes last."""
+    """A ternary section through one alloy, in its two strongest elements and its main element.
+
+    Amounts are arrays of shape (points, 3), in the space's unit. The balance or the main element
+    comes last.
+    """
 
     def __init__(self, models: FittedModels, row: int, strongest: Sequence[str]) -> None:
-        """`strongest` names elements in order of their effects."""
+        """Lays the section through the sample in this `row` of the training data.
+
+        `strongest` names the elements in the order of their effects, largest first.
+        """
         self._models, self._alloy = models, models.data.targets.take([row])
         ranking = models.data.ranking
         self._imported = ranking.records[ranking.melts.of(row)[0]].sample.batch == IMPORTED
         base, names = models.spec.space.base, self._alloy.elements
         amounts = models.problem.space.rules.amounts
         seen = amounts(models.survey.join(self._alloy))
-        self._own = amounts(self._alloy)[0]
-        order = [*strongest, *(names[n] for n in np.argsort(-self._own, kind="stable"))]
+        self._amounts = amounts(self._alloy)[0]
+        order = [*strongest, *(names[n] for n in np.argsort(-self._amounts, kind="stable"))]
         free = [
             n for n in dict.fromkeys(order) if n in names and np.ptp(seen[:, names.index(n)]) > 1e-6
         ]
         # Without a balance, the main element stands in, or the section could shrink to a point.
-        main = base or max(free or names, key=lambda name: self._own[names.index(name)])
+        main = base or max(free or names, key=lambda name: self._amounts[names.index(name)])
         self.elements = [*[name for name in free if name != main][:2], main]
         self._columns = [names.index(name) for name in self.elements]
-        self.through, self.has_balance = self._own[self._columns], bool(base)
+        self.through, self.has_balance = self._amounts[self._columns], bool(base)
         self.total = float(self.through.sum())
         self.low, self.high = seen.min(axis=0)[self._columns], seen.max(axis=0)[self._columns]
         if base:
@@ -49,12 +56,12 @@ class Section:
         )
         self.rest = {
             n: x
-            for n, x in zip(names, self._own.tolist(), strict=True)
+            for n, x in zip(names, self._amounts.tolist(), strict=True)
             if x and n not in self.elements
         }
 
     def outline(self) -> Floats:
-        """The corners of the part that lies within the space's ranges, in order."""
+        """The corners, (corners, 3), of the part within the space's ranges, in order around it."""
         corners = [self.through]
         for (a, b), ends in product(
             combinations(range(3), 2), product((self.low, self.high), repeat=2)
@@ -63,21 +70,24 @@ class Section:
             corner[[a, b]] = ends[0][a], ends[1][b]
             if ((self.low - 1e-6 <= corner) & (corner <= self.high + 1e-6)).all():
                 corners.append(corner)
-        found = np.unique(np.round(corners[1:] or corners, 6), axis=0)
-        offsets = found - found.mean(axis=0)
-        return found[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))]
+        distinct = np.unique(np.round(corners[1:] or corners, 6), axis=0)
+        offsets = distinct - distinct.mean(axis=0)
+        return distinct[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))]
 
     def alloys(self, amounts: Floats) -> Candidates:
-        """A point beyond an edge of the triangle is moved onto it."""
-        whole, inside = np.tile(self._own, (len(amounts), 1)), np.maximum(amounts, 0)
+        """The whole alloys at these points of the section, (points, 3).
+
+        A point beyond an edge of the triangle is moved onto that edge.
+        """
+        whole, inside = np.tile(self._amounts, (len(amounts), 1)), np.maximum(amounts, 0)
         whole[:, self._columns] = inside * self.total / inside.sum(axis=1, keepdims=True)
         fractions = fractions_of(whole, self._alloy.elements, self._models.spec.space.shown_unit)
         return replace(self._alloy.take([0] * len(amounts)), fractions=fractions, leeway=None)
 
     def forbidden(self, amounts: Floats) -> Bools:
-        """Whether each point lies within the outline, and yet breaks a rule of the spec.
+        """Whether each point lies within the outline and yet breaks a rule of the spec.
 
-        Constraints on pool columns are passed over, since the pool has no values between its rows.
+        Constraints on pool columns are skipped, since the pool has no values between its rows.
         """
         count, spec = len(amounts), self._models.spec
         unknown, looked_up = np.full(count, np.nan), np.zeros(count, dtype=bool)
@@ -87,7 +97,7 @@ class Section:
         return np.asarray(inside & ~allowance.allowed_on_its_route)
 
     def samples(self) -> tuple[Ints, Floats]:
-        """The rows of the training data that lie in or near it, with their amounts."""
+        """The training rows in or near the section, (samples,), and their amounts, (samples, 3)."""
         space, targets = self._models.problem.space, self._models.data.targets
         gaps = np.delete(
             np.abs(space.encode(targets) - space.encode(self._alloy)), self._columns, 1

@@ -7,7 +7,7 @@ from alloyloop.domain.record.ranking import ParetoRanking
 
 
 def missed_targets(ranking: ParetoRanking, row: int) -> Iterator[str]:
-    """A clause for each range that a sample lies outside, and each single value it is far from."""
+    """A clause for each target range that a sample is outside, or target value it is far from."""
     for column, objective in enumerate(ranking.spec.objectives):
         if not (window := objective.window):
             continue

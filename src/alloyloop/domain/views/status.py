@@ -17,9 +17,10 @@ from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.properties import Limit, Objective
+from alloyloop.domain.text import counted, expected_count
 from alloyloop.domain.views.best_alloys import best_alloy, left_out
 from alloyloop.domain.views.flags import flags
-from alloyloop.domain.views.funnel import described, lost_orders, promising
+from alloyloop.domain.views.funnel import lost_orders, order_summary, promising
 from alloyloop.domain.views.incumbent import incumbent_summary
 from alloyloop.domain.views.melt_stock import melt_flags, stock
 from alloyloop.domain.views.outlook import forecast_record, outlook
@@ -36,6 +37,7 @@ from alloyloop.domain.views.why import why
 
 
 def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
+    """The part of a campaign's status that follows from its spec and its record alone."""
     records = ledger.in_order()
     statuses = [record.status(spec) for record in records]
     ranking, decision = ParetoRanking(spec, records), decide(spec, ledger)
@@ -46,8 +48,8 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
     ]
     review, progress = _latest_review(ledger), ranking.progress()
     prospect = review.get("prospect")
-    outdated = _outdated(ranking, prospect)
-    gain = None if outdated else _tempered(review.get("gain"), ledger, ranking)
+    outdated = _outdated_forecast(ranking, prospect)
+    gain = None if outdated else _calibrated_gain(review.get("gain"), ledger, ranking)
     phases, coverage = phase_forecasts(spec, records), interval_coverage(spec, records)
     ordered = list(zip(pending, as_ordered(spec, ledger, pending), strict=True))
     unmade = [
@@ -56,7 +58,7 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         if not any(record.values.get(name) for name in spec.awaited)
     ]
     too_small, unweighable = weighing_remarks(spec, unmade if spec.lab.kind == "folder" else [])
-    found: RecordedStatus = {
+    summary: RecordedStatus = {
         "name": spec.name,
         "lab": spec.lab.kind,
         "unit": spec.space.shown_unit,
@@ -70,10 +72,11 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         "measured": statuses.count(SampleStatus.MEASURED) - _counted_by_points(spec, records),
         "failed": statuses.count(SampleStatus.FAILED),
         "cancelled": statuses.count(SampleStatus.CANCELLED),
-        "objectives": [_objective(one) for one in spec.objectives],
-        "limits": [_limit(one, spec.described(one.name).title) for one in spec.limits],
+        "objectives": [_objective(objective) for objective in spec.objectives],
+        "limits": [_limit(limit, spec.described(limit.name).title) for limit in spec.limits],
+        "wanted_phases": list(spec.feasibility.phases) if spec.feasibility else [],
         "awaited": [_awaited(spec, ledger, record, sample) for record, sample in ordered],
-        "to_test": [described(spec, one) for one in open_orders(spec, ledger)],
+        "to_test": [order_summary(spec, order) for order in open_orders(spec, ledger)],
         "best": [best_alloy(ranking, row) for row in ranking.front],
         "left_out": left_out(ranking),
         "promising": promising(ledger, ranking),
@@ -82,60 +85,76 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         "outlook": outdated or _outlook(spec, ledger, prospect, isinstance(decision, Finish)),
         "phase_forecasts": phases,
         "interval_coverage": coverage,
-        "track_record": _track_record(phases, coverage) + forecast_record(spec, ledger),
+        "track_record": _track_record(spec, phases, coverage) + forecast_record(spec, ledger),
         "flags": [*flags(ledger, ranking, statuses, review), *melt_flags(spec, ledger), *too_small],
         "problems": [
             *filter(None, [*ledger.notices.values(), review.get("warning")]),
-            *(_lost(record, sample) for record, sample in ordered if record.stage == Stage.LOST),
+            *(
+                _lost_sample_problem(record, sample)
+                for record, sample in ordered
+                if record.stage == Stage.LOST
+            ),
             *lost_orders(spec, ledger),
             *unweighable,
         ],
     }
     if incumbent := incumbent_summary(ranking):
-        found["incumbent"] = incumbent
+        summary["incumbent"] = incumbent
     if spec.melts:
-        found["melts"] = stock(spec, ledger)
-    return found
+        summary["melts"] = stock(spec, ledger)
+    return summary
 
 
 def _counted_by_points(spec: Spec, records: list[Record]) -> int:
-    """How many of the measured samples are libraries, or points that have only an analysis."""
+    """How many measured records are not counted as samples.
+
+    These are libraries, whose points are counted instead, and points that have only an analysis.
+    """
     libraries = [record for record in records if record.points and record.is_library]
-    bare = (point for one in libraries for point in one.points if not point.has_results(spec))
+    bare = (
+        point for library in libraries for point in library.points if not point.has_results(spec)
+    )
     return sum(record.status(spec) == SampleStatus.MEASURED for record in (*libraries, *bare))
 
 
-def _objective(one: Objective) -> StatedObjective:
-    stated: StatedObjective = {"name": one.name, "goal": one.goal, "title": one.title}
-    if one.weight:
-        stated["weight"] = one.weight
-    if one.levels:
-        stated["levels"] = dict(zip(one.level_names, one.scores, strict=True))
+def _objective(objective: Objective) -> StatedObjective:
+    stated: StatedObjective = {
+        "name": objective.name,
+        "goal": objective.goal,
+        "title": objective.title,
+    }
+    if objective.weight:
+        stated["weight"] = objective.weight
+    if objective.levels:
+        stated["levels"] = dict(zip(objective.level_names, objective.scores, strict=True))
     return stated
 
 
-def _limit(one: Limit, title: str) -> StatedLimit:
-    stated: StatedLimit = {"name": one.name, "title": title, "min": one.min, "max": one.max}
-    if one.levels:
-        stated["levels"] = dict(zip(one.level_names, one.scores, strict=True))
+def _limit(limit: Limit, title: str) -> StatedLimit:
+    stated: StatedLimit = {"name": limit.name, "title": title, "min": limit.min, "max": limit.max}
+    if limit.levels:
+        stated["levels"] = dict(zip(limit.level_names, limit.scores, strict=True))
     return stated
 
 
 def _latest_review(ledger: Ledger) -> dict[str, Any]:
-    """What the models expected when they were last fitted."""
+    """The review of the last proposal or closure: what the models expected at their last fit."""
     last: list[Proposal | Closure] = [*ledger.proposals[-1:], *filter(None, [ledger.closure])]
     return max(last, key=lambda fact: fact.event).review if last else {}
 
 
 def phase_forecasts(spec: Spec, records: list[Record]) -> PhaseForecasts | None:
-    """How well the probabilities, as recorded beforehand, foretold the labels."""
+    """The scores of the phase probabilities that were recorded before the labels were known.
+
+    None if no sample has both a probability and a label.
+    """
     records = [record for record in records if "probability" in record.sample.reasons]
     pairs = [(r.sample.reasons.get("probability"), r.has_wanted_phase(spec)) for r in records]
     scored = np.array([pair for pair in pairs if None not in pair], dtype=float)
     if not len(scored):
         return None
     chance, label = scored.T
-    # The rival: the share of wanted phases in earlier batches, by Laplace's rule.
+    # The baseline is the share of wanted phases in earlier batches, by Laplace's rule.
     batches = np.array(
         [r.sample.batch for r, pair in zip(records, pairs, strict=True) if None not in pair]
     )
@@ -152,23 +171,27 @@ def phase_forecasts(spec: Spec, records: list[Record]) -> PhaseForecasts | None:
 
 
 def interval_coverage(spec: Spec, records: list[Record]) -> IntervalCoverage | None:
+    """How many exact values fell in their predicted 90% intervals. None if there are none."""
     hits = [
-        said["low"] <= value <= said["high"]
+        prediction["low"] <= value <= prediction["high"]
         for record in records
-        for name, said in record.sample.reasons.get("predictions", {}).items()
+        for name, prediction in record.sample.reasons.get("predictions", {}).items()
         if name in spec.measured and (value := record.mean(name)) is not None
         if not (spec.measured[name].levels or record.bound(name))
     ]
     return {"values": len(hits), "inside": sum(hits)} if hits else None
 
 
-def _track_record(phases: PhaseForecasts | None, coverage: IntervalCoverage | None) -> list[str]:
+def _track_record(
+    spec: Spec, phases: PhaseForecasts | None, coverage: IntervalCoverage | None
+) -> list[str]:
+    """Sentences on how well the phase probabilities and the intervals have held."""
     lines = []
     if phases:
+        outcome = "had the wanted phase" if spec.feasibility else "could be made"
         lines.append(
-            f"{phases['expected']:.1f} of {phases['samples']} samples were expected to have the "
-            f"wanted phase, and {phases['wanted']} did. Log-loss {phases['log_loss']:.2f}, against "
-            f"{phases['base_rate_log_loss']:.2f} for the running base rate (lower is better)."
+            f"{phases['wanted']} of {counted(phases['samples'], 'sample')} {outcome}. "
+            f"The models expected {expected_count(phases['expected'])}."
         )
     if coverage:
         lines.append(
@@ -177,10 +200,10 @@ def _track_record(phases: PhaseForecasts | None, coverage: IntervalCoverage | No
     return lines
 
 
-def _tempered(gain: float | None, ledger: Ledger, ranking: ParetoRanking) -> float | None:
-    """Expected hypervolume gain, scaled by realised over expected gain in the last two batches.
+def _calibrated_gain(gain: float | None, ledger: Ledger, ranking: ParetoRanking) -> float | None:
+    """The expected hypervolume gain, lowered if the last two batches gained less than expected.
 
-    Only the samples that have been tested are held to what was expected of them.
+    Only the samples that have been tested count towards what was expected of a batch.
     """
     spec, expected = ranking.spec, {}
     for proposal in ledger.proposals[::-1]:
@@ -194,12 +217,13 @@ def _tempered(gain: float | None, ledger: Ledger, ranking: ParetoRanking) -> flo
         for (_, before), (batch, after) in pairwise(progress.items())
         if before and expected.get(batch)
     ][-2:]
-    reached, promised = (STALL + sum(pair[n] for pair in pairs) for n in (0, 1))
-    return gain and gain * min(1, reached / promised)
+    reached = STALL + sum(realised for realised, _ in pairs)
+    predicted = STALL + sum(forecast for _, forecast in pairs)
+    return gain and gain * min(1, reached / predicted)
 
 
-def _outdated(ranking: ParetoRanking, prospect: Prospect | None) -> str | None:
-    """What to say in place of a recorded forecast, if its leader has been left out since."""
+def _outdated_forecast(ranking: ParetoRanking, prospect: Prospect | None) -> str | None:
+    """A message that replaces the recorded forecast if its leader is now excluded; else None."""
     if not prospect:
         return None
     for excluded in ranking.excluded.values():
@@ -213,15 +237,19 @@ def _outdated(ranking: ParetoRanking, prospect: Prospect | None) -> str | None:
 
 
 def _outlook(spec: Spec, ledger: Ledger, prospect: Prospect | None, finished: bool) -> str | None:
+    """The recorded forecast in words, or None if there is none."""
     closed = finished and ledger.closure
     subject = "Another batch has" if closed else f"Batch {ledger.last_batch} was given"
     return outlook(spec, ledger, prospect, subject) if prospect else None
 
 
 def _awaited(spec: Spec, ledger: Ledger, record: Record, sample: Sample) -> AwaitedSample:
+    """A pending sample as `status` shows it. `sample` is the order that the lab gets for it."""
     awaited: AwaitedSample = {
         "sample_id": record.id,
         "alloy": spec.space.label(record.sample.candidate),
+        "formula": spec.space.formula(record.sample.composition),
+        "treatment": dict(record.sample.treatment),
         "missing": record.missing(spec),
         "stage": record.stage,
         "partly_measured": any(map(record.values.get, spec.awaited)),
@@ -234,7 +262,8 @@ def _awaited(spec: Spec, ledger: Ledger, record: Record, sample: Sample) -> Awai
     return awaited
 
 
-def _lost(record: Record, sample: Sample) -> str:
+def _lost_sample_problem(record: Record, sample: Sample) -> str:
+    """The message about a sample that the lab has lost track of."""
     problem = (
         f"{record.id}: its fate is unknown ({record.moves[-1].detail}). Look in the lab, then drop "
         "its results in the inbox, or use `remake` or `cancel`."

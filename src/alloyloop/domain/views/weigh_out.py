@@ -1,4 +1,4 @@
-"""The grams of each material that make a sample, and what stands in the way of weighing them."""
+"""The grams of each material that make a sample, and what prevents weighing them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,14 +23,15 @@ class Charge:
     """What goes into the crucible for one sample."""
 
     grams: dict[str, float]
-    """By material. Empty if the feedstock cannot give the composition."""
+    """The grams of each material. It is empty if the feedstock cannot give the composition."""
     too_small: dict[str, float] = field(default_factory=dict)
+    """The exact grams of each material of which there is too little to weigh."""
     culprit: str = ""
     """The element that prevents the charge."""
     remark: str = ""
+    """Why the charge cannot be made or weighed. It is empty if it can."""
     tramps: dict[str, float] = field(default_factory=dict)
-    """The wt% that the ingot will carry of each element that it does not aim at, or that
-    misses its aim."""
+    """The wt% in the ingot of each element that is not aimed at, or that misses its aim."""
 
 
 def charge_name(sample: Sample) -> str:
@@ -39,26 +40,28 @@ def charge_name(sample: Sample) -> str:
 
 
 def charges(spec: Spec, samples: Sequence[Sample]) -> list[Charge]:
+    """The charge of each sample, from the cheapest mix of the feedstock."""
     if not samples:
         return []
     yard = spec.yard
     fractions = as_fractions([sample.composition for sample in samples], yard.elements)
-    found = yard.charges(percent_in(fractions, yard.elements, spec.space.shown_unit))
+    solved = yard.charges(percent_in(fractions, yard.elements, spec.space.shown_unit))
     aims = percent_in(fractions, yard.elements, Unit.WEIGHT)
     aims = np.pad(aims, [(0, 0), (0, len(yard.carried) - len(yard.elements))])
     return [
-        _obstructed(spec, found, row)
-        if found.distance[row]
-        else _charge(spec, shares, found.gaps[row], aims[row])
-        for row, shares in enumerate(found.shares)
+        _impossible_charge(spec, solved, row)
+        if solved.distance[row]
+        else _charge(spec, shares, solved.gaps[row], aims[row])
+        for row, shares in enumerate(solved.shares)
     ]
 
 
-def _obstructed(spec: Spec, found: Charges, row: int) -> Charge:
-    yard, column = spec.yard, found.culprit[row]
-    element, gap = yard.carried[column], found.gaps[row, column]
-    brought = yard.contents[column] * found.shares[row]
-    sources = [one.name for one, x in zip(yard.materials, brought, strict=True) if x > 0]
+def _impossible_charge(spec: Spec, solved: Charges, row: int) -> Charge:
+    """An empty charge, whose remark names the element that the feedstock cannot give."""
+    yard, column = spec.yard, solved.culprit[row]
+    element, gap = yard.carried[column], solved.gaps[row, column]
+    brought = yard.contents[column] * solved.shares[row]
+    sources = [material.name for material, x in zip(yard.materials, brought, strict=True) if x > 0]
     remark = (
         f"Cannot be weighed out: the nearest charge has {brought.sum():.4g} wt% {element}"
         f"{' from ' + ' and '.join(sources) if sources else ''}, and the alloy takes "
@@ -68,6 +71,11 @@ def _obstructed(spec: Spec, found: Charges, row: int) -> Charge:
 
 
 def _charge(spec: Spec, shares: Floats, gaps: Floats, aim: Floats) -> Charge:
+    """The charge of one ingot, from the solved mix of materials.
+
+    `shares` is the weight of each material in percent of the ingot's. `aim` is the target wt% of
+    each element that the feedstock carries, and `gaps` is how far the mix misses it.
+    """
     yard, sheet, stock = spec.yard, spec.sheet, spec.yard.materials
     # What rounding leaves over, after other materials have given an element, is no top-up.
     brought = yard.contents * shares
@@ -79,13 +87,16 @@ def _charge(spec: Spec, shares: Floats, gaps: Floats, aim: Floats) -> Charge:
     tramps = {
         name: x for name, x, aimed in carried if (name in missed if aimed else x >= NEGLIGIBLE)
     }
-    exact = {one.name: sheet.ingot_grams * x / 100 for one, x in zip(stock, shares, strict=True)}
+    exact = {
+        material.name: sheet.ingot_grams * x / 100
+        for material, x in zip(stock, shares, strict=True)
+    }
     order = dict.fromkeys([*spec.space.elements, *sheet.feedstock])
     grams = {name: _rounded(float(exact[name])) for name in order if name in exact}
     small = {name: float(exact[name]) for name, x in grams.items() if 0 < x < sheet.smallest_grams}
     remark = (
         f"Too little to weigh (under {sheet.smallest_grams:g} g): {', '.join(small)}. "
-        f"{_way_out(spec, list(small), min(small.values()))}"
+        f"{_weighing_advice(spec, list(small), min(small.values()))}"
         if small
         else ""
     )
@@ -93,49 +104,54 @@ def _charge(spec: Spec, shares: Floats, gaps: Floats, aim: Floats) -> Charge:
 
 
 def totals(batch: Sequence[Charge]) -> dict[str, float]:
-    """The grams of each material that is used."""
-    found: dict[str, float] = defaultdict(float)
-    for name, grams in (pair for one in batch for pair in one.grams.items()):
-        found[name] += grams
-    return {name: float(f"{grams:.10g}") for name, grams in found.items() if grams}
+    """By material, the grams that these charges use together."""
+    sums: dict[str, float] = defaultdict(float)
+    for name, grams in (pair for charge in batch for pair in charge.grams.items()):
+        sums[name] += grams
+    return {name: float(f"{grams:.10g}") for name, grams in sums.items() if grams}
 
 
 def weighing_remarks(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], list[str]]:
-    """For a status: flags of amounts too small to weigh, and problems with the feedstock."""
+    """Two lists of messages: amounts too small to weigh, and charges that cannot be made."""
     if not spec.weighs_out:
         return [], []
     samples = [sample for sample in samples if is_to_be_weighed(sample)]
     small: dict[str, dict[str, float]] = defaultdict(dict)
     blocked: dict[str, dict[str, str]] = defaultdict(dict)
-    for sample, found in zip(samples, charges(spec, samples), strict=True):
-        for name, grams in found.too_small.items():
+    for sample, charge in zip(samples, charges(spec, samples), strict=True):
+        for name, grams in charge.too_small.items():
             small[name][charge_name(sample)] = grams
-        if found.culprit:
-            blocked[found.culprit][charge_name(sample)] = found.remark
+        if charge.culprit:
+            blocked[charge.culprit][charge_name(sample)] = charge.remark
     flags = [
         f"{listed(ids)}: as little as {cell_text(_rounded(least := min(ids.values())))} g of "
         f"{name} is too little to weigh ([sheet] smallest_grams is {spec.sheet.smallest_grams:g}). "
-        f"{_way_out(spec, [name], least)} {_NEW_SHEET}"
+        f"{_weighing_advice(spec, [name], least)} {_NEW_SHEET}"
         for name, ids in small.items()
     ]
-    problems = [
-        f"{min(ids)}: {ids[min(ids)]} "
-        + f"Nor can {listed(ids.keys() - {min(ids)})}. " * (len(ids) > 1)
-        + f"Under [sheet], list a source of {element} alone, or feedstock with less of it. "
+    return flags, [_feedstock_problem(element, remarks) for element, remarks in blocked.items()]
+
+
+def _feedstock_problem(element: str, remarks: dict[str, str]) -> str:
+    """The message about the charges that one element prevents. `remarks` are by their ids."""
+    first, *others = sorted(remarks)
+    nor = f"Nor can {listed(others)}. " if others else ""
+    return (
+        f"{first}: {remarks[first]} {nor}"
+        f"Under [sheet], list a source of {element} alone, or feedstock with less of it. "
         "`max_tramp` lets an alloy carry an element that it does not aim at. "
         f"{_NEW_SHEET} Or use `cancel`."
-        for element, ids in blocked.items()
-    ]
-    return flags, problems
+    )
 
 
-def _way_out(spec: Spec, names: Sequence[str], least: float) -> str:
+def _weighing_advice(spec: Spec, names: Sequence[str], least: float) -> str:
+    """A sentence on how to make the smallest amount, `least` grams, large enough to weigh."""
     ingot = np.ceil(spec.sheet.ingot_grams * spec.sheet.smallest_grams / least - 1e-6)
-    masters = {one.name for one in spec.yard.materials if one.is_master}
+    masters = {material.name for material in spec.yard.materials if material.is_master}
     kind = "more dilute master alloy" if masters.issuperset(names) else "master alloy"
     return f"List a {kind} under [sheet] feedstock, or raise ingot_grams to {ingot:.0f}."
 
 
 def _rounded(grams: float) -> float:
-    """A trace does not vanish."""
+    """The grams to four decimals, or to two significant digits if that would give zero."""
     return round(grams, GRAM_DECIMALS) or float(f"{grams:.2g}")

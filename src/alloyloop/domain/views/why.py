@@ -3,18 +3,29 @@
 import numpy as np
 
 from alloyloop.domain.alloys.composition import setting
-from alloyloop.domain.models.summaries import Comparison, MeltReasons
+from alloyloop.domain.models.summaries import Comparison, Interval, MeltReasons
 from alloyloop.domain.record.facts import IMPORTED, Sample
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.points import point_in_words
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import chance, change, counted, rough, with_unit
+from alloyloop.domain.spec.properties import Property
+from alloyloop.domain.text import (
+    Z_90,
+    chance,
+    change,
+    counted,
+    estimate_with_ends,
+    estimated_change,
+    is_negligible,
+    with_unit,
+)
 from alloyloop.domain.views.intervals import interval
 
 _MOST_NAMED = 5
 
 
 def why(spec: Spec, ledger: Ledger, sample: Sample) -> str:
+    """One sentence on why a sample was picked, from the reasons that were recorded with it."""
     if sample.library:
         return f"It is {point_in_words(sample, ledger.records[sample.library].short_name)}."
     reasons = sample.reasons
@@ -28,9 +39,9 @@ def why(spec: Spec, ledger: Ledger, sample: Sample) -> str:
     else:
         parts = [method]
     if nearest:
-        parts[0] += f": {_likeness(spec, ledger, sample, nearest)}"
+        parts[0] += f": {_difference_from_nearest(spec, ledger, sample, nearest)}"
     if melt := reasons.get("melt"):
-        parts.append(_source(sample.melt, melt))
+        parts.append(_melt_clause(sample.melt, melt))
     parts += filter(None, [_expectation(spec, sample, _exact_values(ledger, nearest))])
     if "front_chance" in reasons:
         goal = "joining the front" if len(spec.objectives) > 1 else "beating the best"
@@ -38,13 +49,13 @@ def why(spec: Spec, ledger: Ledger, sample: Sample) -> str:
     elif "probability" in reasons:
         parts.append(f"{chance(reasons['probability'])} of coming out as wanted")
     if beyond := reasons.get("beyond_data"):
-        parts.append(f"outside all data ({_some(beyond)})")
+        parts.append(f"outside all data ({_first_few(beyond)})")
     sentence = "; ".join(parts)
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
 def library_remarks(record: Record) -> list[str]:
-    """For a library, a sentence on where its results are."""
+    """A sentence that says which points hold a library's results. Empty for any other sample."""
     if not record.is_library:
         return []
     points = [point.id for point in record.points if not point.is_untried]
@@ -52,7 +63,8 @@ def library_remarks(record: Record) -> list[str]:
     return [f"It is a library. Its results belong to its {counted(len(points), 'point')}, {ids}."]
 
 
-def _source(name: str, melt: MeltReasons) -> str:
+def _melt_clause(name: str, melt: MeltReasons) -> str:
+    """A clause on the melt that a coupon is cut from, and what that melt adds."""
     if not melt["new"]:
         return f"another coupon of {name}, which needs no new melt"
     words = f"cut from the new melt {name}"
@@ -61,7 +73,10 @@ def _source(name: str, melt: MeltReasons) -> str:
     return words
 
 
-def _likeness(spec: Spec, ledger: Ledger, sample: Sample, nearest: Comparison) -> str:
+def _difference_from_nearest(
+    spec: Spec, ledger: Ledger, sample: Sample, nearest: Comparison
+) -> str:
+    """How a sample differs from the nearest measured one, like `A7 with +2 at% Co, −2 Ni`."""
     gaps = {name: x for name, x in nearest["amounts"].items() if name != spec.space.base}
 
     def share(name: str) -> float:
@@ -78,43 +93,60 @@ def _likeness(spec: Spec, ledger: Ledger, sample: Sample, nearest: Comparison) -
     ]
     other = ledger.records.get(nearest["sample_id"])
     name = other.short_name if other else nearest["sample_id"]
-    differences = ", and ".join(_some(one) for one in (amounts, settings) if one)
+    differences = ", and ".join(_first_few(changes) for changes in (amounts, settings) if changes)
     return f"{name} with {differences}" if differences else f"the same as {name}"
 
 
 def _exact_values(ledger: Ledger, nearest: Comparison | None) -> dict[str, float]:
-    """The nearest alloy's values without its bounds, from which no gain can be told."""
+    """By objective, the nearest alloy's values. Bounds are left out, as they give no gain."""
     if not nearest:
         return {}
     record = ledger.records.get(nearest["sample_id"])
     return {n: x for n, x in nearest["values"].items() if not (record and record.bound(n))}
 
 
-def _expectation(spec: Spec, sample: Sample, others: dict[str, float]) -> str:
-    said, parts = sample.reasons.get("predictions", {}), []
-    for one in (one for one in spec.objectives if one.name in said):
-        if "chances" in said[one.name]:
-            parts.append(f"{one.bare_name} {interval(said[one.name])}")
+def _expectation(spec: Spec, sample: Sample, nearest_values: dict[str, float]) -> str:
+    """A clause with the predicted objectives, and the limits that the sample may miss."""
+    predictions, parts = sample.reasons.get("predictions", {}), []
+    for objective in spec.objectives:
+        if prediction := predictions.get(objective.name):
+            words = _predicted(objective, prediction)
+            if objective.name in nearest_values and "chances" not in prediction:
+                words += f" ({_gain(prediction, nearest_values[objective.name])})"
+            parts.append(words)
+    for limit in spec.limits:
+        if not (prediction := predictions.get(limit.name)):
             continue
-        value = said[one.name]["value"]
-        gap = value - others.get(one.name, value)
-        shown = change(gap) if abs(gap) > abs(value) / 1000 else "the same"
-        gain = f" ({shown})" * (one.name in others)
-        parts.append(f"{one.bare_name} {with_unit(rough(value, 3), one.stated_unit)}{gain}")
-    for limit in (one for one in spec.limits if one.name in said):
-        low, high = limit.window
-        if "chances" in said[limit.name]:
-            ends_met = limit.admits(np.array([said[limit.name]["low"], said[limit.name]["high"]]))
-            if not ends_met.all():
-                parts.append(f"{limit.bare_name} {interval(said[limit.name])}")
-        elif ends := [
-            x for x in (low, high) if said[limit.name]["low"] < x < said[limit.name]["high"]
-        ]:
-            value = with_unit(rough(said[limit.name]["value"], 3), limit.stated_unit)
-            parts.append(f"{limit.bare_name} {value} (its limit is {limit.amount(ends[0])})")
+        low, high = prediction["low"], prediction["high"]
+        if "chances" in prediction:
+            if not limit.admits(np.array([low, high])).all():
+                parts.append(_predicted(limit, prediction))
+        elif ends := [end for end in limit.window if low < end < high]:
+            parts.append(f"{_predicted(limit, prediction)} (its limit is {limit.amount(ends[0])})")
     return f"expected {', '.join(dict.fromkeys(parts))}" if parts else ""
 
 
-def _some(words: list[str]) -> str:
+def _predicted(prop: Property, prediction: Interval) -> str:
+    """A property's name with its predicted median or level, like `hardness 350 HV`."""
+    if "chances" in prediction:
+        return f"{prop.bare_name} {interval(prediction)}"
+    median, _, _ = estimate_with_ends(prediction["value"], prediction["low"], prediction["high"])
+    return f"{prop.bare_name} {with_unit(median, prop.stated_unit)}"
+
+
+def _gain(prediction: Interval, measured: float) -> str:
+    """How far a prediction is from a measured value, like `+40` or `about the same`."""
+    gap = prediction["value"] - measured
+    deviation = (prediction["high"] - prediction["low"]) / (2 * Z_90)
+    if is_negligible(gap, prediction["value"]):
+        return "about the same"
+    # The gain has no finer digit than the prediction, of which four at most are shown.
+    if deviation:
+        deviation = max(deviation, abs(prediction["value"]) / 1000)
+    return estimated_change(gap, deviation) or "about the same"
+
+
+def _first_few(words: list[str]) -> str:
+    """The words joined by commas. A long list ends with a count, like `and 3 more`."""
     more = len(words) - _MOST_NAMED
     return ", ".join(words[:_MOST_NAMED]) + f" and {more} more" if more > 1 else ", ".join(words)

@@ -1,4 +1,4 @@
-"""Why a sample was made, and whether the record holds."""
+"""Explains why a sample was made, and verifies the record."""
 
 from collections import defaultdict
 from contextlib import closing
@@ -15,7 +15,7 @@ from alloyloop.domain.views.amounts import analysis_scatter
 from alloyloop.domain.views.audit_fields import Explanation, Verification
 from alloyloop.domain.views.export import measurements, measurements_of_melt
 from alloyloop.domain.views.flags import cut_off_remarks
-from alloyloop.domain.views.funnel import described
+from alloyloop.domain.views.funnel import order_summary
 from alloyloop.domain.views.incumbent import compared_sample, incumbent_summary
 from alloyloop.domain.views.why import library_remarks, why
 from alloyloop.flows.attachments import attached_files, check_attachments
@@ -26,18 +26,23 @@ from alloyloop.store.catch_up import difference
 from alloyloop.store.integrity import check_record
 
 SHORTEST_HEAD = 12
+"""The fewest characters of a head hash that `verify` accepts."""
 
 
 def explain(workspace: Workspace, name: str) -> Explanation:
-    """Reasons come from the record, not from today's models."""
+    """Why a sample was made, and what was measured afterwards.
+
+    The reasons come from the record, and not from today's models. `name` is the sample's id, or the
+    lab's name for it.
+    """
     ledger = workspace.ledger()
     record = ledger.require(name)
     sample, spec = record.sample, spec_of(ledger)
-    proposal = next((one for one in ledger.proposals if one.event == sample.event), None)
-    then = _before(workspace, sample.event)
+    proposal = next((entry for entry in ledger.proposals if entry.event == sample.event), None)
+    then = _ledger_before(workspace, sample.event)
     data, events = TrainingData.of(spec_of(then), then), history(workspace, sample=record.id)
     reasons, origin = sample.reasons, "library point" if sample.place else "imported"
-    found: Explanation = {
+    explanation: Explanation = {
         "sample_id": record.id,
         "lab_ids": record.aliases,
         "batch": sample.batch,
@@ -66,13 +71,15 @@ def explain(workspace: Workspace, name: str) -> Explanation:
         "seed": proposal.seed if proposal else None,
         "versions": proposal.versions if proposal else None,
         "classifier": proposal.review.get("classifier") if proposal else None,
-        "known": [one.id for one in data.ranking.records],
-        "pending": [one.id for one in then.pending(spec_of(then))],
+        "known": [known.id for known in data.ranking.records],
+        "pending": [pending.id for pending in then.pending(spec_of(then))],
         "remarks": [
             *filter(None, [cut_off_remarks(ledger).get(sample.batch)]),
             *library_remarks(record),
         ],
-        "tests": [described(spec, one) for one in orders(spec, ledger) if one.record is record],
+        "tests": [
+            order_summary(spec, order) for order in orders(spec, ledger) if order.record is record
+        ],
         "measurements": measurements(spec, record),
         "attachments": attached_files(workspace, ledger, record.id),
         "notes": [note.text for note in ledger.notes if note.sample == record.id],
@@ -80,16 +87,22 @@ def explain(workspace: Workspace, name: str) -> Explanation:
     }
     if spec.incumbent:
         ranking = ParetoRanking(spec, ledger.in_order())
-        row = [one.id for one in ranking.records].index(record.id)
-        found["incumbent"] = incumbent_summary(ranking)
-        found["vs_incumbent"] = compared_sample(ranking, row)
-    return deepcopy(found)  # The ledger is shared between calls, and the caller may change this.
+        row = [ranked.id for ranked in ranking.records].index(record.id)
+        explanation["incumbent"] = incumbent_summary(ranking)
+        explanation["vs_incumbent"] = compared_sample(ranking, row)
+    return deepcopy(
+        explanation
+    )  # The ledger is shared between calls, and the caller may change this.
 
 
 def verify(
     workspace: Workspace, head: str | None, progress: Progress, strict: bool, workers: int | None
 ) -> Verification:
-    """Refuses at the first difference. `head` may be that of any earlier moment."""
+    """Checks the hash chain, the tables, the files and every proposal, and says what was checked.
+
+    It refuses at the first difference. `head` may be the hash of any earlier event. With `strict`,
+    it also refuses a proposal that this build cannot replay.
+    """
     with workspace.journal() as journal:
         hashes = check_record(journal)
         ledger, damaged = journal.ledger(), difference(journal, workspace.event_copy).damaged_lines
@@ -102,13 +115,13 @@ def verify(
     if not matches:
         raise Refusal(f"No event has the hash {wanted}: the log was cut short or rewritten.")
     check_attachments(workspace, ledger)
-    elsewhere = _check_proposals(workspace, ledger, progress, strict, workers)
+    not_replayable = _check_proposals(workspace, ledger, progress, strict, workers)
     return {
         "events": len(hashes),
         "head": hashes[-1],
         "given_head_is_event": matches[0] if head else None,
-        "replayed": len(ledger.proposals) + len(ledger.rounds) - len(elsewhere),
-        "not_replayable_here": elsewhere,
+        "replayed": len(ledger.proposals) + len(ledger.rounds) - len(not_replayable),
+        "not_replayable_here": not_replayable,
         "damaged_lines_in_copy": damaged,
     }
 
@@ -116,21 +129,25 @@ def verify(
 def _check_proposals(
     workspace: Workspace, ledger: Ledger, progress: Progress, strict: bool, workers: int | None
 ) -> list[str]:
-    """A line for each proposal that could not be replayed."""
+    """Replays every proposal, and returns a message for each that only another build can replay."""
     # SciPy comes with this import, and `status` does without.
-    from alloyloop.flows.reporting.replay import Recorded, RecordedRound, Replayer
+    from alloyloop.flows.reporting.replay import RecordedBatch, RecordedRound, Replayer
 
-    here, elsewhere = versions(), []
+    here, not_replayable = versions(), []
     picks: dict[int, list[Sample]] = defaultdict(list)
     for record in ledger.records.values():
         picks[record.sample.event].append(record.sample)
-    jobs: list[Recorded | RecordedRound] = [
-        Recorded(one, picks[one.event], one.versions == here) for one in ledger.proposals
+    jobs: list[RecordedBatch | RecordedRound] = [
+        RecordedBatch(batch, picks[batch.event], batch.versions == here)
+        for batch in ledger.proposals
     ]
     tests: dict[int, list[OrderedTest]] = defaultdict(list)
     for order in ledger.orders:
         tests[order.event].append(order)
-    jobs += [RecordedRound(one, tests[one.event], one.versions == here) for one in ledger.rounds]
+    jobs += [
+        RecordedRound(test_round, tests[test_round.event], test_round.versions == here)
+        for test_round in ledger.rounds
+    ]
     progress(0, len(jobs))
     with closing(with_helpers(Replayer(workspace.folder, strict), jobs, workers)) as verdicts:
         for done, (job, verdict) in enumerate(zip(jobs, verdicts, strict=True), 1):
@@ -141,9 +158,9 @@ def _check_proposals(
                 line = _not_replayable(proposal, here, verdict.unchecked)
                 if strict:
                     raise Refusal(f"{line} --strict asks that every proposal be replayed.")
-                elsewhere.append(line)
+                not_replayable.append(line)
             progress(done, len(jobs))
-    return elsewhere
+    return not_replayable
 
 
 def _title(proposal: Proposal | Round) -> str:
@@ -153,19 +170,22 @@ def _title(proposal: Proposal | Round) -> str:
 
 
 def _not_replayable(proposal: Proposal | Round, here: dict[str, str], unchecked: str) -> str:
+    """The message about a proposal that was not replayed, with the versions that can replay it."""
     used = dict(proposal.versions)
     release = used.pop("alloyloop", "of an unknown version")
-    others = ", ".join(f"{name} {one}" for name, one in used.items() if here.get(name) != one)
-    # A release refuses a database that a later one has migrated.
-    copy = ", from campaign.format-N.db if the format has changed since"
-    return (
-        f"{_title(proposal)} is not replayable here; "
-        + (f"not checked: {unchecked}. " if unchecked else "its inputs and picks are in order. ")
-        + f"alloyloop {release}{f' ({others})' * bool(others)} replays it"
-        + f"{copy * (release != here.get('alloyloop'))}."
+    others = ", ".join(
+        f"{name} {version}" for name, version in used.items() if here.get(name) != version
     )
+    checked = f"not checked: {unchecked}" if unchecked else "its inputs and picks are in order"
+    build = f"alloyloop {release} ({others})" if others else f"alloyloop {release}"
+    message = f"{_title(proposal)} is not replayable here; {checked}. {build} replays it"
+    if release != here.get("alloyloop"):
+        # A release refuses a database that a later one has migrated.
+        message += ", from campaign.format-N.db if the format has changed since"
+    return f"{message}."
 
 
-def _before(workspace: Workspace, event: int) -> Ledger:
+def _ledger_before(workspace: Workspace, event: int) -> Ledger:
+    """The ledger as it was just before this event."""
     with workspace.journal() as journal:
         return journal.ledger(until=event - 1)

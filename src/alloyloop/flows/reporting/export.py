@@ -1,4 +1,4 @@
-"""A campaign's data, out."""
+"""Exports a campaign's data as tables, or as an archive for a lab notebook."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -36,7 +36,10 @@ TABLES = (
 
 
 def export(workspace: Workspace, table: str, output: str | Path | None, as_json: bool) -> str:
-    """The text, or nothing if it went to `output`, whose ending picks the format."""
+    """Returns a table as CSV or JSON text, or writes it to `output` and returns an empty string.
+
+    The ending of `output` picks the format.
+    """
     target = workspace.output(output) if output else None
     if target:
         check_output_file(target, "An export", ".csv", ".xlsx", ".json", ".eln", "")
@@ -67,7 +70,10 @@ def export(workspace: Workspace, table: str, output: str | Path | None, as_json:
 def export_rows(
     workspace: Workspace, table: str, in_full: bool
 ) -> tuple[list[str], Sequence[Mapping[str, object]]]:
-    """The header and the rows. `in_full` adds each sample's single values, for JSON."""
+    """The header and the rows of the named table.
+
+    With `in_full`, each sample's row also has its single values, for JSON, and the header is empty.
+    """
     if table not in TABLES:
         raise Refusal(f'"{table}" is not a table.{nearest(table, TABLES)}')
     if table.startswith("nimo"):
@@ -84,10 +90,10 @@ def export_rows(
     if table == "sheet":
         return batch_sheet(spec, _to_make(workspace, spec, ledger))
     if table in LISTS:
-        if not (work := melt_lists(spec, _to_make(workspace, spec, ledger)).get(table)):
+        if not (melt_list := melt_lists(spec, _to_make(workspace, spec, ledger)).get(table)):
             cause = "no awaited sample needs one" if spec.melts else "campaign.toml has no [melts]"
             raise Refusal(f"There is no {table}, since {cause}. Use the table sheet.")
-        return work
+        return melt_list
     rows: Sequence[Mapping[str, object]]
     header, rows = ([], sample_documents(spec, ledger)) if in_full else sample_table(spec, ledger)
     return header, [row for row in rows if row["pareto"] or table == "samples"]
@@ -104,7 +110,10 @@ def _predictions(workspace: Workspace) -> tuple[list[str], list[dict[str, object
 
 
 def _to_make(workspace: Workspace, spec: Spec, ledger: Ledger) -> list[Sample]:
-    """A lab makes what is on a sheet, so it lists nothing that a tick would not send."""
+    """The awaited samples that may go on a sheet. It refuses if there are none.
+
+    A lab makes whatever is on a sheet, so this leaves out every sample that a step would not send.
+    """
     if incomplete := workspace.incomplete():
         raise Refusal(incomplete)
     forbidden = due_withdrawals(workspace, ledger)

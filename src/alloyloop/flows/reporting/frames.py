@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 
 def table(workspace: Workspace, name: str) -> "DataFrame":
+    """The named table of `export`, as a data frame."""
     require_pandas()
     return frame_of(workspace.view()[0], name, *export_rows(workspace, name, in_full=False))
 
@@ -22,15 +23,22 @@ def table(workspace: Workspace, name: str) -> "DataFrame":
 def frame_of(
     spec: Spec, name: str, header: Sequence[str], rows: Sequence[Mapping[str, object]]
 ) -> "DataFrame":
-    """A sheet's blanks take numbers and labels alike, and a replicate may be either."""
+    """The rows of the table `name` as a data frame, with each column typed as text or numbers.
+
+    A sheet's blank columns and a replicate's value have no type, since they may hold either.
+    """
     mixed = {"sheet": result_headers(spec), "replicates": ["value"]}
     if name == "predictions":
         # A bound or a level in one row must not turn the numbers of the others into text.
         values = (
-            one for one in header if one.startswith(("measured", "predicted_", "low_", "high_"))
+            title
+            for title in header
+            if title.startswith(("measured", "predicted_", "low_", "high_"))
         )
-        mixed[name] = [one for one in values if any(isinstance(row[one], str) for row in rows)]
+        mixed[name] = [
+            title for title in values if any(isinstance(row[title], str) for row in rows)
+        ]
     untyped = mixed.get(name, [])
-    texts = {*TEXT_COLUMNS, *(one.name for one in spec.process if not one.numeric)}
-    worded = {name for name, one in spec.measured.items() if one.scale.has_words}
+    texts = {*TEXT_COLUMNS, *(variable.name for variable in spec.process if not variable.numeric)}
+    worded = {name for name, prop in spec.measured.items() if prop.scale.has_words}
     return as_frame(header, rows, texts - {*spec.measured} | worded, untyped)

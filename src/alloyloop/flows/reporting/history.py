@@ -21,6 +21,11 @@ def history(
     since: str | date | None = None,
     until: str | date | None = None,
 ) -> list[Event]:
+    """The events that match every given filter, oldest first.
+
+    `sample` may also name a melt. Times are in UTC unless they say otherwise, and a bare date
+    stands for the whole of that day.
+    """
     if kind and kind not in list(EventKind):
         raise Refusal(f'"{kind}" is not a kind of event.{nearest(kind, EventKind)}')
     first, last = _moment(since, False), _moment(until, True)
@@ -66,10 +71,12 @@ def history(
 
 
 def heading(event: Event) -> EventHeading:
+    """The event without its facts."""
     return cast(EventHeading, {key: value for key, value in event.items() if key != "facts"})
 
 
 def _samples(rows: FactRows, ledger: Ledger) -> Iterator[str]:
+    """The ids of the samples that an event's rows are about. An id may come more than once."""
     yield from (str(row["id"]) for row in rows.get("sample", ()))
     yield from (str(row["sample"]) for table in rows.values() for row in table if row.get("sample"))
     for row in rows.get("meltstock", ()):
@@ -79,7 +86,10 @@ def _samples(rows: FactRows, ledger: Ledger) -> Iterator[str]:
 
 
 def _moment(given: str | date | None, end: bool) -> datetime | None:
-    """A bare date stands for the whole of that day; times are UTC unless they say otherwise."""
+    """The time that a date or an ISO text stands for, in UTC unless it names another zone.
+
+    A bare date gives the start of its day or, with `end`, the end. No text gives None.
+    """
     if not given:
         return None
     text = str(given)

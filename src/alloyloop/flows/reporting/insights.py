@@ -1,9 +1,9 @@
-"""What a campaign has learnt. Nothing is recorded."""
+"""Fits the models to the record as it stands, to say what they have learnt. Nothing is recorded."""
 
 from dataclasses import dataclass
 
 from alloyloop.adapters.spec_file import read_named_files
-from alloyloop.advice import shell_word
+from alloyloop.advice import Command
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.robustness import with_scatter
 from alloyloop.domain.models.training_data import TrainingData
@@ -20,6 +20,8 @@ from alloyloop.flows.workspace import Workspace
 
 @dataclass(frozen=True)
 class Findings:
+    """A campaign's ledger, with the models, the status and the insights that follow from it."""
+
     ledger: Ledger
     models: FittedModels
     status: Status
@@ -27,7 +29,10 @@ class Findings:
 
 
 def current_models(workspace: Workspace) -> tuple[FittedModels, Ledger, str]:
-    """The models of the record as it stands, its ledger, and why the spec is refused, if it is."""
+    """The models of the present record, its ledger, and a message if the spec is refused.
+
+    The message is empty if campaign.toml is accepted.
+    """
     spec, ledger, spec_fault = workspace.view()
     files = None if spec_fault else read_named_files(spec, workspace.folder)
     problem = workspace.problem(ledger.specs[-1], files)
@@ -40,24 +45,25 @@ def current_models(workspace: Workspace) -> tuple[FittedModels, Ledger, str]:
 
 @reproducibly()
 def findings(workspace: Workspace) -> Findings:
+    """The present ledger, models, status and insights of a campaign."""
     models, ledger, spec_fault = current_models(workspace)
     models, status = with_scatter(models), status_of(workspace, models.spec, ledger, spec_fault)
-    found = insights(models, ledger, status)
+    learnt = insights(models, ledger, status)
     untested = status["promising"] and not status["best"]
-    loose_ends = status["problems"] or status["unread"] or untested
-    if status["state"] == CampaignState.FINISHED and not loose_ends:
-        found["next"] = _after_the_end(shell_word(workspace.shown), found)
-    return Findings(ledger, models, status, found)
+    needs_attention = status["problems"] or status["unread"] or untested
+    if status["state"] == CampaignState.FINISHED and not needs_attention:
+        learnt["next"] = _after_the_end(workspace.shown, learnt)
+    return Findings(ledger, models, status, learnt)
 
 
-def _after_the_end(folder: str, found: Insights) -> str:
+def _after_the_end(folder: str, learnt: Insights) -> str:
+    """The next thing to do for a finished campaign: remake the leader, go on, or back it up."""
     steps = [
-        f'alloyloop remake {folder} {one["sample_id"]} --reason "confirm the leader"'
-        for one in found["leaders"]
-        if one["noisy"] and one["sample_id"] == found["take"]
+        str(Command("remake", folder, leader["sample_id"], reason="confirm the leader"))
+        for leader in learnt["leaders"]
+        if leader["noisy"] and leader["sample_id"] == learnt["take"]
     ]
-    if found["prospect"] and worthwhile(found["prospect"]):
-        steps.append(
-            f"to go on, raise the budget or goal in campaign.toml, then: alloyloop step {folder}"
-        )
-    return "; or, ".join(steps) or f"keep the record: alloyloop backup {folder}"
+    if learnt["prospect"] and worthwhile(learnt["prospect"]):
+        step = Command("step", folder)
+        steps.append(f"to go on, raise the budget or goal in campaign.toml, then: {step}")
+    return "; or, ".join(steps) or f"keep the record: {Command('backup', folder)}"

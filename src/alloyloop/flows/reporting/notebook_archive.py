@@ -11,6 +11,7 @@ from alloyloop.adapters.output_names import safe_name
 from alloyloop.adapters.redaction import for_others
 from alloyloop.adapters.spec_file import SPEC_FILE, named_files, parse_spec, read_named_files
 from alloyloop.adapters.tables.write import csv_bytes
+from alloyloop.advice import Command, Remedy
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.optimizer.proposal import reproducibly
 from alloyloop.domain.record.facts import Attachment, Note
@@ -37,7 +38,11 @@ _LICENCE = "No licence is stated. Ask the lab that made this record."
 
 @reproducibly()
 def write_archive(workspace: Workspace, target: Path) -> None:
-    """Everything in it is as of one event, although a running campaign may record more."""
+    """Writes the whole campaign to an .eln file.
+
+    Everything in it is as of one event. If a running campaign records more meanwhile, the contents
+    are gathered again.
+    """
     check_attachments(workspace, workspace.view()[1])
     for _ in range(_ATTEMPTS):
         with workspace.journal() as journal:
@@ -50,11 +55,14 @@ def write_archive(workspace: Workspace, target: Path) -> None:
     else:
         raise Refusal("New events kept coming during the export. Try again in a quiet moment.")
     if not events:
-        raise Refusal(f"Nothing is recorded in {workspace.shown} yet. `alloyloop step` starts.")
+        start = Remedy("To start the campaign", Command("step", workspace.shown))
+        raise Refusal(f"Nothing is recorded in {workspace.shown} yet.", start)
     archive.write(target, report)
 
 
 class _Archive:
+    """The contents of an .eln file, as of one event."""
+
     def __init__(self, workspace: Workspace, learnt: Findings, events: dict[int, Entry]) -> None:
         self.workspace, self.learnt, self.events = workspace, learnt, events
         self.spec, self.ledger = learnt.models.spec, learnt.ledger
@@ -76,11 +84,12 @@ class _Archive:
         }
 
     def report(self) -> str:
-        """The report, with links to the archive's own copies of the attachments."""
+        """The HTML of the report, with links to the archive's own copies of the attachments."""
         contents = report_contents(self.workspace, self.learnt, lambda a: f"../{self._path(a)}")
         return rendered("report.html", **contents)
 
     def write(self, target: Path, report: str) -> None:
+        """Writes the archive, with `report` as the HTML of its report."""
         last = self.events[max(self.events)]
         about = {
             "name": caveated(self.spec.name, self.spec.simulated),
@@ -127,7 +136,7 @@ class _Archive:
         )
 
     def _documents(self, report: str, methods: str) -> Iterator[tuple[str, bytes, str]]:
-        """The name, the content and the description of each file that is written for it."""
+        """The name, content and description of each file that is generated for the archive."""
         spec, ledger = self.spec, self.ledger
         yield REPORT_FILE, report.encode(errors="replace"), "The campaign on one page"
         yield METHODS_FILE, methods.encode(errors="replace"), "The methods, with their references"
@@ -147,8 +156,8 @@ class _Archive:
         yield "history.jsonl", b"".join(lines), "The hash chain of the events, with their facts"
 
     def _result_files(self) -> Iterator[tuple[str, tuple[str, str]]]:
-        """By hash, the name and the description of each table that values were recorded from."""
-        originals = {one.name for one in self.ledger.every_attachment()}
+        """For each table that values were recorded from: its hash, and its (name, description)."""
+        originals = {attachment.name for attachment in self.ledger.every_attachment()}
         outcomes = {intake.file: intake.outcome for intake in self.ledger.intakes}
         for key, (first, *_) in self.ledger.accepted.items():
             name, description = first.name, "A result file"
@@ -168,26 +177,35 @@ class _Archive:
                 files[key] = names.get(role, "phase-model.json"), f"A file of the spec: {role}"
         unrecorded, last = {}, self.ledger.specs[-1]
         if last.event not in self.events:
-            found = read_named_files(self.spec, self.workspace.folder)
-            unrecorded = {last.files[role]: content for role, content in found.items()}
+            contents = read_named_files(self.spec, self.workspace.folder)
+            unrecorded = {last.files[role]: content for role, content in contents.items()}
         for key, (name, description) in files.items():
             with self.workspace.journal() as journal:
                 content = unrecorded.get(key) or journal.file(key)
             yield name.replace("\\", "/").rpartition("/")[2], key, content, description
 
     def _add_sample(self, crate: Crate, record: Record) -> None:
-        spec, store, own = self.spec, self.workspace.attachments, self.attached[record.id]
-        files = [crate.add_file(self._path(a), store.chunks(a), a.kind, _own_name(a)) for a in own]
+        spec, store, attachments = self.spec, self.workspace.attachments, self.attached[record.id]
+        files = [
+            crate.add_file(self._path(a), store.chunks(a), a.kind, _attachment_name(a))
+            for a in attachments
+        ]
         values = list(self._values(record))
         tables: dict[str, Sequence[Mapping[str, object]]] = {
-            "Summary": [one._asdict() for one in values],
+            "Summary": [value._asdict() for value in values],
             "Every value": [
-                {key: one[key] for key in _VALUE_COLUMNS}  # type: ignore[literal-required]
-                | {"remark": "retracted" if one["retracted"] else _withheld(one["implausible"])}
-                for one in measurements(spec, record)
-                if one["property"] != "details"
+                {key: measured[key] for key in _VALUE_COLUMNS}  # type: ignore[literal-required]
+                | {
+                    "remark": "retracted"
+                    if measured["retracted"]
+                    else _implausible_remark(measured["implausible"])
+                }
+                for measured in measurements(spec, record)
+                if measured["property"] != "details"
             ],
-            "Files": [{"name": a.name, "kind": a.kind, "remark": " ".join(a.remarks)} for a in own],
+            "Files": [
+                {"name": a.name, "kind": a.kind, "remark": " ".join(a.remarks)} for a in attachments
+            ],
         }
         lines = []
         if record.points:
@@ -212,7 +230,7 @@ class _Archive:
         )
 
     def _values(self, record: Record) -> Iterator[Value]:
-        """What the sample is, and the mean of each property."""
+        """A sample's batch, status, composition and treatment, and the mean of each property."""
         spec, sample, unit = self.spec, record.sample, self.spec.space.shown_unit
         facts = {
             "status": str(record.status(spec)),
@@ -228,12 +246,14 @@ class _Archive:
         yield from (Value(name, x, units.get(name, "")) for name, x in record.treatment.items())
         for name, measured in spec.measured.items():
             if (mean := record.cell(spec, name)) is not None:
-                methods = dict.fromkeys(one.method for one in record.usable(name) if one.method)
+                methods = dict.fromkeys(
+                    value.method for value in record.usable(name) if value.method
+                )
                 shown = self.learnt.models.data.units.get(name) or measured.stated_unit
                 yield Value(name, mean, shown, "; ".join(methods))
 
     def _provenance(self, crate: Crate, event: int, sample: str) -> Node:
-        """Who made an entry and when, and the notes on it."""
+        """The fields that say who made an entry and when, with the notes on it."""
         first, notes = (
             self.events[event],
             [(n.text, self.events[n.event]) for n in self.notes[sample]],
@@ -247,25 +267,27 @@ class _Archive:
         }
 
     def _path(self, attachment: Attachment) -> str:
-        name = kept_name(_own_name(attachment), attachment.digest)
+        """The path of an attachment inside the archive."""
+        name = kept_name(_attachment_name(attachment), attachment.digest)
         return f"{self.folders[attachment.sample]}/{name}"
 
 
-def _own_name(attachment: Attachment) -> str:
+def _attachment_name(attachment: Attachment) -> str:
     return attachment.name.removeprefix("inbox/")
 
 
 def _body(lines: Sequence[str], tables: Mapping[str, Sequence[Mapping[str, object]]]) -> str:
+    """The HTML of a notebook entry: the lines as paragraphs, and then the tables by title."""
     shown = {title: page_table(rows) for title, rows in tables.items()}
     return rendered("notebook_entry.html", lines=[*filter(None, lines)], tables=shown)
 
 
-def _withheld(cause: str) -> str:
+def _implausible_remark(cause: str) -> str:
     return f"implausible, not used: {cause}" if cause else ""
 
 
 def _event_line(entry: Entry, has_a_spec: bool) -> bytes:
-    """The event as it was hashed, unless a secret had to be taken out of its spec."""
+    """One event as a line of JSON, exactly as it was hashed unless a secret had to be removed."""
     facts = entry.facts
     for version in entry.rows().get("specversion", ()) if has_a_spec else ():
         if (text := for_others(version["text"])) != version["text"]:

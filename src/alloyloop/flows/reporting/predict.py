@@ -12,6 +12,7 @@ from alloyloop.adapters.tables.alloy_tables import asked_items, campaign_alloys
 from alloyloop.adapters.tables.command_line_values import named_treatments
 from alloyloop.adapters.tables.in_memory import exact_text
 from alloyloop.adapters.tables.infer_readings import condition_columns
+from alloyloop.advice import Command
 from alloyloop.domain.alloys.composition import Candidate, Treatment, setting
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal, nearest
@@ -37,7 +38,9 @@ from alloyloop.domain.views.prediction_fields import Prediction
 from alloyloop.flows.workspace import Workspace
 
 
-class _Asked(NamedTuple):
+class _Query(NamedTuple):
+    """One alloy and treatment to predict, with the sample or the melt that it was named by."""
+
     formula: str
     alloy: Candidate
     sample_id: str | None = None
@@ -46,88 +49,102 @@ class _Asked(NamedTuple):
 
 @reproducibly()
 def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) -> list[Prediction]:
-    """One answer for each alloy, under each treatment that it and `settings` leave open.
+    """A prediction for each alloy, under each treatment that it and `settings` leave open.
 
-    A setting that a `where` names is a test condition.
+    `settings` holds process variables, and test conditions that some `where` names.
     """
     problem, ledger = workspace.current_problem()
     spec, data = problem.spec, TrainingData.of(problem.spec, ledger)
     problem, tested = problem.in_units(data.units), _test_conditions(spec, settings)
     treated = {name: value for name, value in settings.items() if name not in tested}
-    asked = list(_asked(spec, ledger, alloys, treated))
-    if not asked:
+    queries = list(_queries(spec, ledger, alloys, treated))
+    if not queries:
         return []
     phase = spec.feasibility and (problem.prior or spec.feasibility.estimate)
-    has_a_law = any(one.measure.convert for one in problem.literature.values())
+    has_a_law = any(applied.measure.convert for applied in problem.literature.values())
     if data.known < MIN_KNOWN and not (has_a_law or problem.earlier or phase):
         raise Refusal(
             f"Predictions need {MIN_KNOWN} measured samples, and there are {data.known}. No "
             "law or fitted model gives a value, and [optimizer] names no earlier table. "
-            "`alloyloop phase predict` needs neither."
+            f"`{Command('phase predict')}` needs neither."
         )
     by_law = _laws_under(problem, data, dict(tested.values()))
     if by_law:
         problem = replace(problem, literature={**problem.literature, **by_law})
     conditions = _conditions_by_property(data, spec, tested.values(), by_law)
     models = FittedModels(problem, data).under(conditions)
-    candidates = Candidates.of(spec, [one.alloy for one in asked])
-    answers: list[AlloyPrediction] = [{} for _ in asked]
-    for melt in dict.fromkeys(one.melt for one in asked):
-        some = [row for row, one in enumerate(asked) if one.melt == melt]
+    candidates = Candidates.of(spec, [query.alloy for query in queries])
+    answers: list[AlloyPrediction] = [{} for _ in queries]
+    for melt in dict.fromkeys(query.melt for query in queries):
+        positions = [row for row, query in enumerate(queries) if query.melt == melt]
         for row, answer in zip(
-            some, _answers(models, candidates.take(some), conditions, melt), strict=True
+            positions, _answers(models, candidates.take(positions), conditions, melt), strict=True
         ):
             answers[row] = answer
     places = {record.id: row for row, record in enumerate(data.ranking.records)}
-    if shown := {n: places[name] for n, (_, _, name, _) in enumerate(asked) if name in places}:
+    if shown := {n: places[name] for n, (_, _, name, _) in enumerate(queries) if name in places}:
         rows = np.array(list(shown.values()))
         for position, answer in zip(shown, sample_expectations(models, rows), strict=True):
             # What a sample has shown under the goal's condition is no answer for another.
             moved = {name: answers[position]["predictions"][name] for name in conditions}
             answers[position].update(answer)
             answers[position]["predictions"] |= moved
-    found: list[Prediction] = [
+    predictions: list[Prediction] = [
         {
             "formula": written,
             "sample_id": name,
             "melt_id": melt or None,
-            "composition": spec.space.amounts(one.composition),
+            "composition": spec.space.amounts(alloy.composition),
             "unit": spec.space.shown_unit,
-            "treatment": one.treatment,
+            "treatment": alloy.treatment,
             "conditions": dict(tested.values()),
             "simulated": spec.simulated,
+            "wanted_phases": list(spec.feasibility.phases) if spec.feasibility else [],
             "probability": None,
             "predictions": {},
             "unpredicted": [name for name in spec.measured if name not in answer["predictions"]],
             "beyond_data": ways,
             **answer,
         }
-        for (written, one, name, melt), answer, ways in zip(
-            asked, answers, _beyond_data(models, candidates), strict=True
+        for (written, alloy, name, melt), answer, ways in zip(
+            queries, answers, _beyond_data(models, candidates), strict=True
         )
     ]
-    _compare_with_the_incumbent(models, found, {*conditions, *by_law})
-    return found
+    _compare_with_the_incumbent(models, predictions, {*conditions, *by_law})
+    return predictions
 
 
 def _compare_with_the_incumbent(
     models: FittedModels, answers: list[Prediction], moved: set[str]
 ) -> None:
-    """What is `moved` to another test condition than the goal's is not compared."""
+    """Adds the incumbent, and each value relative to it, to the answers.
+
+    `moved` names the properties that are predicted under another test condition than the goal's.
+    They are not compared.
+    """
     spec, ranking = models.spec, models.data.ranking
     moved = moved | {name for name, used in spec.derived.items() if moved & {*used}}
-    known = {name: one for name, one in incumbent_values(models).items() if name not in moved}
+    known = {
+        name: baseline for name, baseline in incumbent_values(models).items() if name not in moved
+    }
     ranking.baselines |= known
     if incumbent := incumbent_summary(ranking):
         for answer in answers:
-            said = answer["predictions"].items()
-            values = {name: (one["value"], side_of([one.get("bound", "")])) for name, one in said}
+            intervals = answer["predictions"].items()
+            values = {
+                name: (interval["value"], side_of([interval.get("bound", "")]))
+                for name, interval in intervals
+            }
             answer["incumbent"] = incumbent
             answer["vs_incumbent"] = comparisons(spec, known, values)
 
 
 def _beyond_data(models: FittedModels, alloys: Candidates) -> list[list[str]]:
-    """Nothing is said while sources answer for every property, since they have their own ranges."""
+    """For each alloy, the ways in which it lies outside the measured samples.
+
+    The lists are empty while laws and models answer for every property, since those have ranges of
+    their own.
+    """
     data = models.data
     if data.known < MIN_KNOWN or not len(data.made):
         return [[] for _ in range(len(alloys))]
@@ -137,9 +154,12 @@ def _beyond_data(models: FittedModels, alloys: Candidates) -> list[list[str]]:
 def _test_conditions(
     spec: Spec, settings: Mapping[str, Cell]
 ) -> dict[str, tuple[str, float | str]]:
-    """By the name as it was typed: the header in `where`, and the setting in that header's unit."""
-    goals = {header: goal for one in spec.measured.values() for header, goal in one.where.items()}
-    found, variables = {}, {fold(variable.name) for variable in spec.process}
+    """The settings that are test conditions, as {typed name: (header in `where`, value)}.
+
+    Each value is converted to the unit of its header.
+    """
+    goals = {header: goal for prop in spec.measured.values() for header, goal in prop.where.items()}
+    conditions, variables = {}, {fold(variable.name) for variable in spec.process}
     for name in (name for name in settings if fold(name) not in variables):
         headers = [*goals]
         if len(matches := condition_columns(name, dict(enumerate(headers)))) != 1:
@@ -155,24 +175,29 @@ def _test_conditions(
         )
         if (value := in_terms_of(header, goals[header], given)) is None:
             raise Refusal(f'"{header}" needs a value like {goals[header]}, not "{settings[name]}".')
-        found[name] = header, value
-    return found
+        conditions[name] = header, value
+    return conditions
 
 
 def _laws_under(
     problem: Problem, data: TrainingData, tested: Mapping[str, float | str]
 ) -> dict[str, Applied]:
-    """For the properties without a result, the predictors that take every condition asked for."""
-    found = {}
+    """By property, the shipped law or model, set to the test conditions that were asked for.
+
+    This covers only properties without a result whose law takes every one of those conditions.
+    """
+    laws = {}
     for name, applied in problem.literature.items():
         goal = problem.spec.measured[name].where
         asked = {header: tested[header] for header in goal if header in tested}
         is_alone = len(problem.outside_estimates[name]) == 1 and not data.results[name].count
         changed = [{**goal, header: x} for header, x in asked.items() if x != goal[header]]
-        takes_all = all(applied.under(one).settings != applied.settings for one in changed)
+        takes_all = all(
+            applied.under(condition).settings != applied.settings for condition in changed
+        )
         if changed and takes_all and is_alone and applied.measure.convert:
-            found[name] = applied.under({**goal, **asked})
-    return found
+            laws[name] = applied.under({**goal, **asked})
+    return laws
 
 
 def _conditions_by_property(
@@ -181,15 +206,19 @@ def _conditions_by_property(
     tested: Iterable[tuple[str, float | str]],
     answered: Container[str],
 ) -> dict[str, Condition]:
-    """For the properties that are asked about under another condition than their goal's."""
-    found, values = {}, dict(tested)
+    """By property, the test condition that was asked for, where it differs from the goal's.
+
+    It refuses a condition about which the results say nothing. Properties in `answered` are
+    skipped.
+    """
+    conditions, values = {}, dict(tested)
     for name, measured in spec.measured.items():
         if name in answered:
             continue
         goal, seen = goal_of(measured), data.results[name].tested_at
         condition = tuple(map(values.get, measured.where, goal))
         for position, (header, value) in enumerate(zip(measured.where, condition, strict=True)):
-            others = {one[position] for one in seen} - {goal[position]}
+            others = {earlier[position] for earlier in seen} - {goal[position]}
             if value != goal[position] and not (
                 value in others if isinstance(value, str) else others
             ):
@@ -200,12 +229,15 @@ def _conditions_by_property(
             if not isinstance(value, str):
                 _check_reach(header, value, np.array([goal[position], *others], dtype=float))
         if condition != goal:
-            found[name] = condition
-    return found
+            conditions[name] = condition
+    return conditions
 
 
 def _check_reach(header: str, value: float, tested: Floats) -> None:
-    """A condition may lie beyond those tested by as much as their own range, but not pass zero."""
+    """Refuses a test condition that is too far from those that were tested.
+
+    It may lie beyond them by as much as their own range, but it may not pass zero.
+    """
     low, high = tested.min(), tested.max()
     if not 2 * low - high <= value <= 2 * high - low or value <= 0 < low:
         raise Refusal(
@@ -213,17 +245,17 @@ def _check_reach(header: str, value: float, tested: Floats) -> None:
         )
 
 
-def _asked(
+def _queries(
     spec: Spec, ledger: Ledger, alloys: object, settings: Mapping[str, Cell]
-) -> Iterator[_Asked]:
-    """Each alloy, sample, or coupon that could be cut from a melt."""
+) -> Iterator[_Query]:
+    """One query for each alloy, sample or possible coupon of a melt, and each open treatment."""
     for given in asked_items(alloys):
-        if isinstance(given, str) and (melt := _melt(spec, ledger, given)):
+        if isinstance(given, str) and (melt := _named_melt(spec, ledger, given)):
             yield from _coupons(spec, _piece_of(ledger, melt), {}, settings)
-        elif isinstance(given, str) and (record := _sample(spec, ledger, given)):
+        elif isinstance(given, str) and (record := _named_sample(spec, ledger, given)):
             if not settings:
                 formula = spec.space.formula(record.sample.composition)
-                yield _Asked(formula, record.as_made, record.id, record.sample.melt)
+                yield _Query(formula, record.as_made, record.id, record.sample.melt)
             elif spec.melts or record.sample.melt:
                 yield from _coupons(spec, record, record.treatment, settings)
             else:
@@ -233,18 +265,18 @@ def _asked(
         else:
             for written, alloy in campaign_alloys(given, spec):
                 for treatment in _treatments(spec, written, alloy.treatment, settings):
-                    yield _Asked(written, Candidate(alloy.composition, treatment))
+                    yield _Query(written, Candidate(alloy.composition, treatment))
 
 
-def _melt(spec: Spec, ledger: Ledger, written: str) -> str | None:
-    """The id of the melt of this name, unless that is a sample's name or a formula too."""
+def _named_melt(spec: Spec, ledger: Ledger, written: str) -> str | None:
+    """The id of the melt of this name. None if there is none, or it names a sample or formula."""
     if ledger.named(written) or not (melt := ledger.melt_named(written)):
         return None
     return None if _is_a_formula(spec, written) else melt
 
 
 def _piece_of(ledger: Ledger, melt: str) -> Record:
-    """A sample that has the melt's composition. A library has no such sample."""
+    """A sample that has the melt's composition. It refuses a library, which has many."""
     pieces = ledger.melts.get(melt) or ledger.coupons_of(melt)
     if any(record.sample.composition != pieces[0].sample.composition for record in pieces):
         names = listed(record.id for record in pieces)
@@ -254,8 +286,8 @@ def _piece_of(ledger: Ledger, melt: str) -> Record:
 
 def _coupons(
     spec: Spec, piece: Record, kept: Treatment, settings: Mapping[str, Cell]
-) -> Iterator[_Asked]:
-    """Other coupons of a sample's melt. `settings` prevail over the `kept` ones."""
+) -> Iterator[_Query]:
+    """The queries for further coupons of a sample's melt. `settings` override the `kept` ones."""
     cast = {name: x for name, x in piece.treatment.items() if name in spec.melt_variables}
     treatments = _treatments(spec, piece.melt, {}, {**cast, **kept, **settings})
     for name, level in cast.items():
@@ -266,12 +298,15 @@ def _coupons(
             )
     formula = spec.space.formula(piece.sample.composition)
     for treatment in treatments:
-        yield _Asked(formula, replace(piece.as_made, treatment=treatment), None, piece.melt)
+        yield _Query(formula, replace(piece.as_made, treatment=treatment), None, piece.melt)
 
 
-def _sample(spec: Spec, ledger: Ledger, written: str) -> Record | None:
-    """A lab's name for a sample that is a formula too stands for the formula. One that is a
-    grade's name too, such as D2, stands for the sample."""
+def _named_sample(spec: Spec, ledger: Ledger, written: str) -> Record | None:
+    """The record of the sample with this id or name, or None if the text names no sample.
+
+    A name that is also a formula stands for the formula. A name that is also a grade, such as D2,
+    stands for the sample.
+    """
     if id_parts(written):
         return ledger.require(written)
     record = ledger.named(written)
@@ -285,25 +320,30 @@ def _is_a_formula(spec: Spec, written: str) -> bool:
 
 
 def _treatments(
-    spec: Spec, written: str, own: Treatment, settings: Mapping[str, Cell]
+    spec: Spec, written: str, from_row: Treatment, settings: Mapping[str, Cell]
 ) -> list[Treatment]:
-    stated = {**own, **settings}.items()
-    found = named_treatments(
+    """Every treatment that agrees with an alloy's own settings and with `settings`."""
+    stated = {**from_row, **settings}.items()
+    treatments = named_treatments(
         spec, {name: exact_text(x, spec.columns.decimal) for name, x in stated}
     )
-    for name, level in own.items():
-        if found[0].get(name, level) != level:
+    for name, level in from_row.items():
+        if treatments[0].get(name, level) != level:
             raise Refusal(
                 f'"{written}": its row gives {name} = {level}, and `treatment` gives '
-                f"{found[0][name]}. Leave one of them out."
+                f"{treatments[0][name]}. Leave one of them out."
             )
-    return found
+    return treatments
 
 
 def _answers(
     models: FittedModels, alloys: Candidates, conditions: Mapping[str, Condition], melt: str
 ) -> list[AlloyPrediction]:
-    """A model that leans on an estimate would be too sure of an alloy that has none."""
+    """The models' prediction for each alloy, as a piece of `melt` if that is not empty.
+
+    Where the lab's own estimate has no value for an alloy, a model without that estimate answers.
+    The model that relies on it would be too sure.
+    """
     problem, data = models.problem, models.data
     answers = expectations(models.of_melt(melt), alloys)
     unaided = FittedModels(problem, data, estimates=False).under(conditions)

@@ -1,7 +1,7 @@
 """What can be checked of a recorded proposal without its models.
 
-These checks must hold for every release's honest proposals. So alloys are compared exactly, and
-nothing rests on how a phase label is read.
+The genuine proposals of every release must pass these checks. So alloys are compared exactly, and
+nothing depends on how a phase label is read.
 """
 
 from collections import Counter
@@ -24,21 +24,23 @@ from alloyloop.domain.spec.search import Stopping
 INCLUDED = "named in [seeding] include"
 """The recorded method of a pick that the spec asked for by name."""
 ROUNDING = 1e-4
-"""In at%. Amounts are recorded to six decimals."""
+"""The largest difference in at% that is put down to rounding. Amounts have six decimals."""
 
 
 def input_faults(
     spec: Spec, then: Ledger, proposal: Proposal, picks: Sequence[Sample]
 ) -> Iterator[str]:
-    """Where its recorded inputs are not those of the ledger just before it."""
+    """A clause for each recorded input of a proposal that differs from the ledger before it."""
     batch = proposal.batch
     if batch < max(then.last_batch, 1):
         yield f"it follows batch {then.last_batch}"
-    seed = [spec.seed, batch, sum(one.batch == batch for one in then.proposals)]
+    seed = [spec.seed, batch, sum(earlier.batch == batch for earlier in then.proposals)]
     if proposal.seed != seed:
         yield f"its seed is {proposal.seed!r}, but its inputs give {seed!r}"
-    heard = sum(any(map(r.values.get, (*spec.results, "status"))) for r in then.records.values())
-    for name, possible in (("known", [heard]), ("pending", _pending_counts(spec, then))):
+    with_results = sum(
+        any(map(r.values.get, (*spec.results, "status"))) for r in then.records.values()
+    )
+    for name, possible in (("known", [with_results]), ("pending", _pending_counts(spec, then))):
         if (count := proposal.review.get(name)) not in possible:
             yield f"it counts {count!r} {name} samples, but the record had {possible[0]}"
     unlimited = spec.model_copy(update={"stopping": Stopping()})
@@ -56,7 +58,7 @@ def input_faults(
 
 
 def repeats(then: Ledger, proposal: Proposal, picks: Sequence[Sample]) -> Iterator[str]:
-    """Picks that had been tried, or that the batch holds twice."""
+    """A clause for each pick that had been tried already, or that the batch holds twice."""
     tried = {
         _identity(Candidate(record.sample.composition, record.treatment)): record.id
         for record in then.records.values()
@@ -75,7 +77,7 @@ def repeats(then: Ledger, proposal: Proposal, picks: Sequence[Sample]) -> Iterat
 
 
 def melt_faults(spec: Spec, then: Ledger, batch: int, picks: Sequence[Sample]) -> Iterator[str]:
-    """New melts and coupons beyond what [melts] allowed, and coupons that are unlike their melt."""
+    """A clause for each melt or coupon that [melts] did not allow, or that is unlike its melt."""
     if not spec.melts:
         return
     known, counts = melts(spec, then), Counter(pick.melt for pick in picks)
@@ -88,19 +90,19 @@ def melt_faults(spec: Spec, then: Ledger, batch: int, picks: Sequence[Sample]) -
     recipes = {name: melt.coupon({}) for name, melt in known.items()}
     for pick in picks:
         shared = {k: v for k, v in pick.treatment.items() if k in spec.melt_variables}
-        own = Candidate(pick.composition, shared)
-        if _identity(own) != _identity(recipes.setdefault(pick.melt, own)):
+        recipe = Candidate(pick.composition, shared)
+        if _identity(recipe) != _identity(recipes.setdefault(pick.melt, recipe)):
             yield f"{pick.id} is not the alloy of its melt {pick.melt}"
         if pick.reasons.get("melt", {}).get("new") != (pick.melt not in known):
             yield f"{pick.id} does not say rightly whether its melt is new"
 
 
 def round_faults(then: Ledger, chosen: Round, picks: Sequence[OrderedTest]) -> Iterator[str]:
-    """Tests beyond a round's sizes, and those that had been ordered or had no sample to go on."""
+    """A clause for each test that was not due, was ordered twice, or had no screened sample."""
     for name, count in Counter(pick.test for pick in picks).items():
         if count > chosen.sizes.get(name, 0):
             yield f"it has {count} orders of {name}, but {chosen.sizes.get(name, 0)} were due"
-    asked = Counter((one.sample, one.test) for one in (*then.orders, *picks))
+    asked = Counter((order.sample, order.test) for order in (*then.orders, *picks))
     for pick in picks:
         if asked[pick.sample, pick.test] > 1:
             yield f"{pick.test} of {pick.sample} is ordered twice"
@@ -109,7 +111,10 @@ def round_faults(then: Ledger, chosen: Round, picks: Sequence[OrderedTest]) -> I
 
 
 def space_faults(spec: Spec, picks: Sequence[Sample], pool: Candidates | None) -> Iterator[str]:
-    """Picks outside the space. Without `pool`, those from a pool are held to the rules alone."""
+    """A clause for each pick that was outside the design space.
+
+    Without `pool`, the picks from a pool are checked against the rules alone.
+    """
     included = [pick for pick in picks if _is_included(pick)]
     named = [*included, *(pick for pick in picks if _is_incumbent(spec, pick))]
     named_melts = {pick.melt for pick in named if pick.melt}
@@ -121,6 +126,7 @@ def space_faults(spec: Spec, picks: Sequence[Sample], pool: Candidates | None) -
 
 
 def is_listed(pick: Sample, pool: Candidates) -> bool:
+    """Whether the pool has this pick's composition and treatment."""
     amounts = as_fractions([pick.composition], pool.elements)
     rows = np.flatnonzero(100 * np.abs(pool.fractions - amounts).max(axis=1) < ROUNDING)
     return any(pool.candidate(row).treatment == pick.treatment for row in rows.tolist())
@@ -129,6 +135,7 @@ def is_listed(pick: Sample, pool: Candidates) -> bool:
 def _outside(
     spec: Spec, pick: Sample, pool: Candidates | None, is_of_a_named_melt: bool
 ) -> str | None:
+    """A clause on why a pick was outside the design space, or None if it was inside."""
     space, amounts = spec.space, pick.composition
     if foreign := amounts.keys() - {*space.elements}:
         return f"{min(foreign)} was not among its elements"
@@ -179,6 +186,7 @@ def _is_included(pick: Sample) -> bool:
 
 
 def _may_be_named(spec: Spec, pick: Sample) -> bool:
+    """Whether [seeding] include names this pick's composition, or can no longer be read."""
     try:
         named = [spec.space.composition_of(formula) for formula in spec.seeding.include]
     except Refusal:
@@ -187,7 +195,11 @@ def _may_be_named(spec: Spec, pick: Sample) -> bool:
 
 
 def _pending_counts(spec: Spec, then: Ledger) -> range:
-    """An unfinished sample is pending or not as its phase label is read, which may have changed."""
+    """The numbers of pending samples that a proposal may rightly have recorded.
+
+    Whether an unfinished sample is pending depends on how its phase label is read, and that may
+    have changed between releases.
+    """
     counts = Counter(
         "either" if record.values.get("phase") else record.status(spec)
         for record in then.records.values()
@@ -197,4 +209,5 @@ def _pending_counts(spec: Spec, then: Ledger) -> range:
 
 
 def _identity(alloy: Candidate) -> object:
+    """A hashable key that is equal only for exactly the same composition and treatment."""
     return frozenset(alloy.composition.items()), frozenset(alloy.treatment.items())

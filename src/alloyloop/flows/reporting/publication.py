@@ -28,7 +28,11 @@ METHODS_FILE, INDEX_FILE = "methods.txt", "figures.csv"
 def write_report_and_figures(
     workspace: Workspace, output: str | Path | None, figures: str | Path
 ) -> Path:
-    """Writes the report, and into the folder `figures` each of its figures as SVG and CSV."""
+    """Writes the report and returns its path. The folder `figures` gets its figures as files.
+
+    Each figure is written as SVG, with its data as CSV. The folder also gets an index of the
+    figures and the methods paragraph.
+    """
     if not find_spec("matplotlib"):
         raise Refusal(
             'Figures as files need Matplotlib: pip install ".[figures]". Without it, use the '
@@ -49,9 +53,16 @@ def write_report_and_figures(
 
 
 def methods_text(workspace: Workspace, learnt: Findings) -> str:
-    """The methods paragraph. Knowledge that a later spec edit turned off was still used."""
+    """The campaign's methods paragraph, with its references.
+
+    It also names prior knowledge that was used before a later edit of the spec turned it off.
+    """
     ledger, version = learnt.ledger, versions().get("alloyloop", "")
-    ours = [one.event for one in ledger.proposals if one.versions.get("alloyloop") == version]
+    ours = [
+        proposal.event
+        for proposal in ledger.proposals
+        if proposal.versions.get("alloyloop") == version
+    ]
     earlier = (
         workspace.problem(old).in_units(learnt.models.data.units)
         for old, new in zip(ledger.specs, ledger.specs[1:], strict=False)
@@ -61,17 +72,18 @@ def methods_text(workspace: Workspace, learnt: Findings) -> str:
 
 
 def figures_in(part: object, section: str = "") -> Iterator[tuple[str, Figure]]:
-    """Every figure in the report's contents, with the sample or library that it belongs to."""
+    """Each figure in the report's contents, as (title of its sample or library, figure)."""
     if isinstance(part, Figure):
         yield section, part
     elif is_dataclass(part):
         yield from figures_in(vars(part), getattr(part, "title", section))
     elif isinstance(part, Mapping | list | tuple):
-        for one in part.values() if isinstance(part, Mapping) else part:
-            yield from figures_in(one, section)
+        for child in part.values() if isinstance(part, Mapping) else part:
+            yield from figures_in(child, section)
 
 
 def _figure_files(contents: object, simulated: bool) -> Iterator[tuple[str, bytes]]:
+    """The name and the content of each figure's CSV and SVG file, and of their index."""
     from alloyloop.adapters.figures.data import figure_table
     from alloyloop.adapters.figures.svg import as_svg
 
@@ -89,7 +101,7 @@ def _figure_files(contents: object, simulated: bool) -> Iterator[tuple[str, byte
 
 
 def _named_for(section: str, figure: Figure) -> Figure:
-    """Away from the page, a figure's title must say which sample or library it is of."""
+    """The figure, with a title that names the sample or library that it belongs to."""
     owner = section.partition(":")[0]
     if figure.title.startswith(owner.partition(",")[0]):
         return figure

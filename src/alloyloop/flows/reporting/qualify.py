@@ -5,7 +5,7 @@ from pathlib import Path
 
 from alloyloop.adapters.figures.page import write_page
 from alloyloop.adapters.output_names import check_output_file
-from alloyloop.advice import shell_word
+from alloyloop.advice import Command
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.models.heats import PASS_RATE
 from alloyloop.domain.optimizer.proposal import reproducibly
@@ -27,7 +27,11 @@ def qualify(
     output: str | Path | None,
     reason: str | None,
 ) -> Qualification:
-    """Qualifies the best aim, or a sample's alloy. With a `reason`, the heats are ordered."""
+    """The aim composition and its window: the best of the space, or around a sample's alloy.
+
+    With a `reason`, the confirmation heats are ordered. With an `output`, the data sheet is
+    written.
+    """
     if output:
         check_output_file(target := workspace.output(output), "A data sheet", ".html", ".htm")
     if reason is not None:
@@ -36,29 +40,28 @@ def qualify(
     if spec_fault:
         raise Refusal(spec_fault)
     record = ledger.require(sample) if sample else None
-    found, trials = qualification(models, ledger, pass_rate, record)
-    folder = shell_word(workspace.shown)
-    rate = f" --pass-rate {pass_rate:g}" if pass_rate != PASS_RATE else ""
+    result, trials = qualification(models, ledger, pass_rate, record)
+    folder = workspace.shown
+    step, rate = Command("step", folder), f"{pass_rate:g}" if pass_rate != PASS_RATE else None
     if reason is not None:
         if not trials:
-            raise Refusal(f"{found['verdict']} So no heat was ordered.")
+            raise Refusal(f"{result['verdict']} So no heat was ordered.")
         message = decisions.order(workspace, reason, partial(confirmations_ordered, heats=trials))
-        found["ordered"] = message
-        aim = f" {message.sample_id}" if trials[0][1] == "the aim" else ""
-        found["next"] = (
-            f"alloyloop step {folder}, and once the results are in: "
-            f"alloyloop qualify {folder}{aim}{rate}"
-        )
+        result["ordered"] = message
+        aim = [message.sample_id] if trials[0][1] == "the aim" else []
+        again = Command("qualify", folder, *aim, pass_rate=rate)
+        result["next"] = f"{step}, and once the results are in: {again}"
     elif awaited := awaited_confirmations(models.spec, ledger):
-        found["next"] = f"make {listed(awaited)}, the confirmation heats that are awaited"
+        result["next"] = f"make {listed(awaited)}, the confirmation heats that are awaited"
     elif trials:
-        named = f" {shell_word(sample)}" if sample else ""
-        found["next"] = f'alloyloop qualify {folder}{named}{rate} --order --reason "..."'
+        named = [sample] if sample else []
+        order = Command("qualify", folder, *named, pass_rate=rate, order=True, reason=...)
+        result["next"] = str(order)
     else:
-        found["next"] = f"alloyloop step {folder}"
+        result["next"] = str(step)
     if output:
-        title, tables = f"{found['name']}: data sheet", data_sheet_tables(found)
+        title, tables = f"{result['name']}: data sheet", data_sheet_tables(result)
         write_page(
-            target, "data_sheet.html", title=title, found=found, tables=tables, ledger=ledger
+            target, "data_sheet.html", title=title, found=result, tables=tables, ledger=ledger
         )
-    return found
+    return result

@@ -32,73 +32,89 @@ from alloyloop.flows.reporting.proposal_checks import (
 )
 from alloyloop.flows.workspace import Workspace, spec_of
 
-_CLOSE = 1e-4
-"""Reasons that agree to this share are the same: `explain` shows no more digits."""
+_RELATIVE_TOLERANCE = 1e-4
+"""The relative difference within which two recorded numbers count as the same."""
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordedBatch:
+    """A recorded proposal of a batch, with its samples."""
+
     proposal: Proposal
     picks: list[Sample]
     same_build: bool
-    """Whether the code, libraries and processor that made it are these."""
+    """Whether it was made by the same code, libraries and processor that run now."""
 
 
 @dataclass(frozen=True)
 class RecordedRound:
+    """A recorded round of expensive tests, with its orders."""
+
     proposal: Round
     picks: list[OrderedTest]
     same_build: bool
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ReplayVerdict:
+    """The outcome of replaying one proposal."""
+
     replayed: bool = False
+    """Whether it was computed again, with the same picks and reasons."""
     fault: str = ""
+    """What is wrong with it. It is empty if nothing is."""
     unchecked: str = ""
     """What could not be checked of a proposal that was not replayed, and why."""
 
 
 class Replayer:
-    """Keeps what one campaign's proposals share. Another process gets one of its own."""
+    """Replays the proposals of one campaign, and caches what they share.
+
+    A copy that is sent to another process starts with an empty cache.
+    """
 
     def __init__(self, folder: Path, strict: bool) -> None:
         self._workspace, self._strict = Workspace(folder), strict
-        self._quick: tuple[Problem, Problem] | None = None
+        self._cached: tuple[Problem, Problem] | None = None
 
     def __reduce__(self) -> tuple[type, tuple[Path, bool]]:
         return Replayer, (self._workspace.folder, self._strict)
 
-    def __call__(self, recorded: Recorded | RecordedRound) -> Verdict:
+    def __call__(self, recorded: RecordedBatch | RecordedRound) -> ReplayVerdict:
+        """The verdict on one recorded proposal. One from another build may only be checked."""
         with self._workspace.journal() as journal:
             then = journal.ledger(until=recorded.proposal.event - 1)
         if not then.specs:
-            return Verdict(fault="no spec was recorded before it")
+            return ReplayVerdict(fault="no spec was recorded before it")
         if not (difference := self._replay(then, recorded)):
-            return Verdict(replayed=True)
+            return ReplayVerdict(replayed=True)
         if recorded.same_build:
-            return Verdict(fault=difference)
+            return ReplayVerdict(fault=difference)
         if isinstance(recorded, RecordedRound):
-            return Verdict(fault=next(round_faults(then, recorded.proposal, recorded.picks), ""))
+            return ReplayVerdict(
+                fault=next(round_faults(then, recorded.proposal, recorded.picks), "")
+            )
         return self._check(then, recorded)
 
-    def _replay(self, then: Ledger, recorded: Recorded | RecordedRound) -> str | None:
+    def _replay(self, then: Ledger, recorded: RecordedBatch | RecordedRound) -> str | None:
+        """The first difference between a proposal and its replay, or None if they agree."""
         try:
             problem = self._workspace.problem(then.specs[-1])
             if isinstance(recorded, RecordedRound):
                 return _round_difference(problem, then, recorded)
-            if not self._quick or self._quick[0] is not problem:
-                remembered = (
-                    problem.prior
-                    and problem.space.listable
-                    and _RememberedPrior(**vars(problem.prior))
+            if not self._cached or self._cached[0] is not problem:
+                cached_prior = (
+                    problem.prior and problem.space.listable and _CachedPrior(**vars(problem.prior))
                 )
-                self._quick = problem, replace(problem, prior=remembered) if remembered else problem
-            difference = _difference(self._quick[1], then, recorded)
-            # A remembered value can differ in its last digit, so it never fails a proposal.
+                self._cached = (
+                    problem,
+                    replace(problem, prior=cached_prior) if cached_prior else problem,
+                )
+            difference = _difference(self._cached[1], then, recorded)
+            # A cached value can differ in its last digit, so it never fails a proposal.
             if (
                 difference
-                and self._quick[1] is not problem
+                and self._cached[1] is not problem
                 and (recorded.same_build or self._strict)
             ):
                 return _difference(problem, then, recorded)
@@ -106,24 +122,27 @@ class Replayer:
             return f"its inputs give no proposal ({error})"
         return difference
 
-    def _check(self, then: Ledger, recorded: Recorded) -> Verdict:
+    def _check(self, then: Ledger, recorded: RecordedBatch) -> ReplayVerdict:
+        """The verdict on a batch from another build, by the checks that need no models."""
         proposal, picks = recorded.proposal, recorded.picks
         if fault := next(repeats(then, proposal, picks), ""):
-            return Verdict(fault=fault)
+            return ReplayVerdict(fault=fault)
         try:
             spec = spec_of(then)
         except Refusal:
-            return Verdict(unchecked="its inputs and its space, as today's rules refuse its spec")
+            return ReplayVerdict(
+                unchecked="its inputs and its space, as today's rules refuse its spec"
+            )
         pool, unchecked = self._pool(then, picks) if spec.space.pool else (None, "")
         faults = chain(
             input_faults(spec, then, proposal, picks),
             melt_faults(spec, then, proposal.batch, picks),
             space_faults(spec, picks, pool),
         )
-        return Verdict(fault=next(faults, ""), unchecked=unchecked)
+        return ReplayVerdict(fault=next(faults, ""), unchecked=unchecked)
 
     def _pool(self, then: Ledger, picks: Sequence[Sample]) -> tuple[Candidates | None, str]:
-        """Its candidates; or None, and why they are not known."""
+        """The pool's candidates and an empty string, or None and what could not be checked."""
         spec, unknown = spec_of(then), "whether the pool lists its picks, as today's reader"
         with self._workspace.journal() as journal:
             content = journal.file(then.specs[-1].files.get("pool", ""))
@@ -139,21 +158,25 @@ class Replayer:
 
 
 @dataclass(frozen=True)
-class _RememberedPrior(PhasePrior):
-    """Every proposal asks the prior about the whole space, which took half of a replay's time."""
+class _CachedPrior(PhasePrior):
+    """A phase prior that keeps its probability for each alloy.
+
+    Every proposal asks the prior about the whole space, which is much of a replay's work.
+    """
 
     _known: dict[int, float] = field(default_factory=dict)
 
     def __call__(self, alloys: Candidates) -> Floats:
         keys = alloys.keys
-        found = np.array([self._known.get(key, np.nan) for key in keys.tolist()])
-        if (new := np.isnan(found)).any():
-            found[new] = super().__call__(alloys.take(new))
-            self._known.update(zip(keys[new].tolist(), found[new].tolist(), strict=True))
-        return found
+        probabilities = np.array([self._known.get(key, np.nan) for key in keys.tolist()])
+        if (new := np.isnan(probabilities)).any():
+            probabilities[new] = super().__call__(alloys.take(new))
+            self._known.update(zip(keys[new].tolist(), probabilities[new].tolist(), strict=True))
+        return probabilities
 
 
-def _difference(problem: Problem, then: Ledger, recorded: Recorded) -> str | None:
+def _difference(problem: Problem, then: Ledger, recorded: RecordedBatch) -> str | None:
+    """Proposes a batch again, and returns its first difference from the record, or None."""
     proposal, picks = recorded.proposal, recorded.picks
     models = FittedModels(problem, TrainingData.of(problem.spec, then))
     batch = proposing.propose(models, then, Propose(proposal.batch, proposal.size))
@@ -183,22 +206,27 @@ def _difference(problem: Problem, then: Ledger, recorded: Recorded) -> str | Non
 
 
 def _round_difference(problem: Problem, then: Ledger, recorded: RecordedRound) -> str | None:
+    """Selects a round's tests again, and returns the first difference from the record, or None."""
     old, due = recorded.proposal, tests_due(problem.spec, then)
     if not due or (due.round, due.sizes) != (old.number, old.sizes):
         return "its tests were not the ones that were due"
     new = select(FittedModels(problem, TrainingData.of(problem.spec, then)), then, due)
     sides = [
-        {f"{one.test} #{one.number}": {one.sample: one.reasons} for one in some} | review
-        for some, review in ((recorded.picks, old.review), (new.orders, new.review))
+        {f"{order.test} #{order.number}": {order.sample: order.reasons} for order in orders}
+        | review
+        for orders, review in ((recorded.picks, old.review), (new.orders, new.review))
     ]
     return next(_differences("order", *sides), None)
 
 
 def _differences(place: str, old: Any, new: Any) -> Iterator[str]:
+    """A clause for each value that differs between two nested dictionaries of reasons."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
             yield from _differences(f"{place} {key}", old.get(key), new.get(key))
     elif old != new and not (
-        isinstance(old, float) and isinstance(new, float) and isclose(old, new, rel_tol=_CLOSE)
+        isinstance(old, float)
+        and isinstance(new, float)
+        and isclose(old, new, rel_tol=_RELATIVE_TOLERANCE)
     ):
         yield f"{place} is recorded as {old!r:.60}, but its inputs give {new!r:.60}"

@@ -24,7 +24,7 @@ from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.properties import Property
-from alloyloop.domain.text import number
+from alloyloop.domain.text import number, percent
 from alloyloop.domain.views.implausible import assignment
 from alloyloop.domain.views.insight_fields import Insights
 from alloyloop.domain.views.intervals import interval
@@ -38,7 +38,7 @@ from alloyloop.flows.workspace import Workspace
 
 REPORT_FILE = "report.html"
 MAX_ROWS = 5000
-_EVENT = {
+_EVENT_TITLES = {
     "number": "#",
     "at": "UTC",
     "actor": "who",
@@ -50,25 +50,29 @@ _EVENT = {
 
 @dataclass(frozen=True)
 class PageTable:
+    """A table as the page shows it."""
+
     header: list[str]
     rows: list[list[object]]
     left_out: int
+    """How many rows beyond `MAX_ROWS` are not shown."""
 
 
 @dataclass(frozen=True)
-class Worded:
-    """A cell that shows a bound or a level, and is sorted by its number."""
+class SortableText:
+    """A cell that shows text, such as a bound or a level, and is sorted by a number."""
 
     text: str
     value: float
 
 
-def _value_cell(one: Property, value: float | None, text: str, is_a_bound: bool) -> object:
-    return Worded(text, value) if value is not None and (one.levels or is_a_bound) else value
+def _value_cell(prop: Property, value: float | None, text: str, is_a_bound: bool) -> object:
+    """The value itself, or a `SortableText` if it is a level or a bound."""
+    return SortableText(text, value) if value is not None and (prop.levels or is_a_bound) else value
 
 
 def page_table(rows: Sequence[Mapping[str, object]]) -> PageTable:
-    """Without the columns that are empty throughout."""
+    """The first `MAX_ROWS` rows as a table for a page, without the columns that are empty."""
     shown = rows[:MAX_ROWS]
     header = [
         key for key in (rows[0] if rows else ()) if any(r[key] not in (None, "") for r in shown)
@@ -79,7 +83,7 @@ def page_table(rows: Sequence[Mapping[str, object]]) -> PageTable:
 
 
 def report_path(workspace: Workspace, output: str | Path | None) -> Path:
-    """Where the report goes, unless that name is refused."""
+    """The path to write the report to. It refuses a name that does not suit a report."""
     target = workspace.output(output or workspace.folder / REPORT_FILE)
     check_output_file(target, "A report", ".html", ".htm", "")
     return target
@@ -87,23 +91,28 @@ def report_path(workspace: Workspace, output: str | Path | None) -> Path:
 
 @reproducibly()
 def write_report(workspace: Workspace, output: str | Path | None = None) -> Path:
+    """Writes the report, by default as the campaign's report.html, and returns its path."""
     target = report_path(workspace, output)
     contents = report_contents(workspace, findings(workspace), links_from(target, workspace))
     return write_page(target, "report.html", **contents)
 
 
 def report_contents(workspace: Workspace, learnt: Findings, link: Link) -> dict[str, object]:
-    """What the page's template is filled with. Every `Figure` in it is one of the report's."""
-    ledger, models, status, found = learnt.ledger, learnt.models, learnt.status, learnt.insights
+    """By name, the values that fill the report's template: its texts, tables and figures."""
+    ledger, models, status, insights = learnt.ledger, learnt.models, learnt.status, learnt.insights
     spec, awaited = models.spec, ledger.pending(models.spec)
     records, judged = ledger.in_order(), models.data.ranking
-    weak = {judged.records[row].id: one for row, one in judged.fragile.items()}
-    fragile = {row: weak[one.id] for row, one in enumerate(records) if one.id in weak}
+    weak = {judged.records[row].id: cause for row, cause in judged.fragile.items()}
+    fragile = {row: weak[record.id] for row, record in enumerate(records) if record.id in weak}
     ranking = ParetoRanking(spec, records, fragile)
     ranking.baselines = judged.baselines
-    chance = models.probability(models.survey) if models.classifier else None
-    noisy = {one["sample_id"] for one in found["leaders"] if one["noisy"]}
-    fronts = list(front_figures(ranking, awaited, found["take"], noisy))
+    has_phase_model = bool(spec.feasibility and models.classifier)
+    chance = models.probability(models.survey) if has_phase_model else None
+    has_section = has_phase_model or any(
+        insight["beats_the_mean"] for insight in insights["properties"].values()
+    )
+    noisy = {leader["sample_id"] for leader in insights["leaders"] if leader["noisy"]}
+    fronts = list(front_figures(ranking, awaited, insights["take"], noisy))
     picks = awaited or (ledger.batch(ledger.last_batch) if ledger.last_batch else [])
     events = history(workspace)[::-1]
     maps = []
@@ -112,34 +121,36 @@ def report_contents(workspace: Workspace, learnt: Findings, link: Link) -> dict[
     return dict(  # noqa: C408
         title=spec.name,
         status=status,
-        insights=found,
+        insights=insights,
         front=fronts[:1],
-        best=page_table(_leader_rows(spec, ledger, found)),
+        best=page_table(_leader_rows(spec, ledger, insights)),
         left_out=page_table(
             [
-                _best_row(spec, ledger, one) | {"left out because": one["remark"]}
-                for one in found["left_out"]
+                _best_row(spec, ledger, alloy) | {"left out because": alloy["remark"]}
+                for alloy in insights["left_out"]
             ]
         ),
-        libraries=[library_maps(spec, one) for one in ranking.records if one.is_library],
-        section=list(section_figures(models, found)),
+        libraries=[library_maps(spec, record) for record in ranking.records if record.is_library],
+        section=list(section_figures(models, insights)) if has_section else [],
         routes=list(route_figures(ranking, routes(ranking))),
         route_fronts=page_table(
             [
-                {"route": one["route"]} | _best_row(spec, ledger, best) | {"remark": best["remark"]}
-                for one in found["routes"]
-                for best in one["best"]
+                {"route": route["route"]}
+                | _best_row(spec, ledger, best)
+                | {"remark": best["remark"]}
+                for route in insights["routes"]
+                for best in route["best"]
             ]
         ),
-        effects=page_table(found["effect_table"]),
-        curves=list(curve_figures(spec, found)),
-        melt_curves=list(melt_curve_figures(spec, ledger.records, found, folded=False)),
-        more_melt_curves=list(melt_curve_figures(spec, ledger.records, found, folded=True)),
-        conditions=list(condition_figures(models, found["take"])),
-        parities=list(held_out_figures(spec, ledger.records, found)),
+        effects=page_table(insights["effect_table"]),
+        curves=list(curve_figures(spec, insights)),
+        melt_curves=list(melt_curve_figures(spec, ledger.records, insights, folded=False)),
+        more_melt_curves=list(melt_curve_figures(spec, ledger.records, insights, folded=True)),
+        conditions=list(condition_figures(models, insights["take"])),
+        parities=list(held_out_figures(spec, ledger.records, insights)),
         picks=page_table([_pick_row(spec, ledger, record) for record in picks]),
-        to_test=page_table([_untested_row(spec, one) for one in status["to_test"]]),
-        promising=page_table([_untested_row(spec, one) for one in status["promising"]]),
+        to_test=page_table([_untested_row(spec, order) for order in status["to_test"]]),
+        promising=page_table([_untested_row(spec, sample) for sample in status["promising"]]),
         progress=[
             *fronts[1:],
             *figures.progress_figures(status["hypervolume"]),
@@ -150,17 +161,19 @@ def report_contents(workspace: Workspace, learnt: Findings, link: Link) -> dict[
             *figures.melt_figures(spec, ranking.records),
             *_classifier_figures(models),
         ],
-        own=sample_sections(workspace, spec, ledger, _leading(found), link),
+        own=sample_sections(workspace, spec, ledger, _leader_ids(insights), link),
         samples=page_table([_sample_row(ranking, n) for n in range(len(ranking.records))]),
-        history=page_table([{title: e.get(key) for key, title in _EVENT.items()} for e in events]),
+        history=page_table(
+            [{title: e.get(key) for key, title in _EVENT_TITLES.items()} for e in events]
+        ),
     )
 
 
-def _leading(found: Insights) -> list[str]:
-    """The ids of the alloy to take, the runner-up and the rest of the front, with any repeats."""
-    alloys = sorted(found["leaders"], key=lambda one: one["sample_id"] != found["take"])
-    ranked = [*alloys[:1], *filter(None, [found["runner_up"]]), *alloys[1:]]
-    return [name for one in ranked for name in one["melts"]]
+def _leader_ids(insights: Insights) -> list[str]:
+    """The ids of the alloy to take, the runner-up and the rest of the front, with their remakes."""
+    alloys = sorted(insights["leaders"], key=lambda alloy: alloy["sample_id"] != insights["take"])
+    ranked = [*alloys[:1], *filter(None, [insights["runner_up"]]), *alloys[1:]]
+    return [name for alloy in ranked for name in alloy["melts"]]
 
 
 def refresh_report(workspace: Workspace) -> None:
@@ -171,13 +184,15 @@ def refresh_report(workspace: Workspace) -> None:
 
 
 def _classifier_figures(models: FittedModels) -> list[Figure]:
+    """The figures of the classifier's weights and descriptors, once it has seen both outcomes."""
     labels = models.data.feasible
     if not (models.classifier and (labels == 0).any() and (labels == 1).any()):
         return []
     summary, known = models.classifier.summary(), np.isfinite(labels)
     weights = weights_figure(summary)
-    weights.title = "The phase classifier's weights"
-    weights.caption += " These are the lab's own lesson, on top of any prior."
+    kind = "phase" if models.spec.feasibility else "failure"
+    weights.title = f"The {kind} classifier's weights"
+    weights.caption += " They are learnt from the lab's own results, in addition to any prior."
     chosen = sorted(summary["inclusion"], key=lambda name: -summary["inclusion"][name])[:4]
     alloys, names = models.data.made.take(known), ("as wanted", "wrong phase or failed")
     return [
@@ -195,6 +210,7 @@ def _classifier_figures(models: FittedModels) -> list[Figure]:
 
 
 def _sample_row(ranking: ParetoRanking, position: int) -> dict[str, object]:
+    """One row of the table of all samples. `position` is the sample's row in the ranking."""
     spec, record = ranking.spec, ranking.records[position]
     row: dict[str, object] = {
         "sample": record.id,
@@ -204,68 +220,74 @@ def _sample_row(ranking: ParetoRanking, position: int) -> dict[str, object]:
     row |= _alloy(spec, record)
     for objective, value in zip(spec.objectives, ranking.values[position].tolist(), strict=True):
         row[objective.title] = None if np.isnan(value) else value
-    for name, one in spec.measured.items():
+    for name, prop in spec.measured.items():
         is_a_bound = bool(record.bound(name))
-        row[one.title] = _value_cell(one, record.mean(name), record.shown(one), is_a_bound)
+        row[prop.title] = _value_cell(prop, record.mean(name), record.shown(prop), is_a_bound)
     row |= {"phase": record.phase(spec), "status": record.status(spec)}
-    analysis = "as measured" + " (wt%)" * spec.space.by_weight
+    analysis = "as measured (wt%)" if spec.space.by_weight else "as measured"
     row |= {analysis: record.measured_formula(spec)} | _treatment(spec, record)
     withheld = [f"implausible, not used: {assignment(spec, value)}" for value in record.withheld]
     return row | {"notes": "; ".join([*withheld, *record.texts("notes")])}
 
 
-def _leader_rows(spec: Spec, ledger: Ledger, found: Insights) -> list[dict[str, object]]:
-    """The alloy to take comes first, and then the runner-up."""
-    roles, alloys = {found["take"]: "take"}, list[BestAlloy](found["leaders"])
-    noisy = {one["sample_id"]: one["noisy"] for one in found["leaders"]}
-    if found["once_confirmed"]:
-        roles[found["once_confirmed"]] = "take once confirmed"
-    if second := found["runner_up"]:
-        roles.setdefault(second["sample_id"], "runner-up")
-        if second["sample_id"] not in noisy:
-            alloys.append(second)
+def _leader_rows(spec: Spec, ledger: Ledger, insights: Insights) -> list[dict[str, object]]:
+    """The rows of the table of best alloys: the alloy to take, the runner-up, and the rest."""
+    roles, alloys = {insights["take"]: "take"}, list[BestAlloy](insights["leaders"])
+    noisy = {alloy["sample_id"]: alloy["noisy"] for alloy in insights["leaders"]}
+    if insights["once_confirmed"]:
+        roles[insights["once_confirmed"]] = "take once confirmed"
+    if runner_up := insights["runner_up"]:
+        roles.setdefault(runner_up["sample_id"], "runner-up")
+        if runner_up["sample_id"] not in noisy:
+            alloys.append(runner_up)
     places = {name: place for place, name in enumerate(roles)}
     rows = []
-    for one in sorted(alloys, key=lambda one: places.get(one["sample_id"], len(places))):
-        doubt = noisy.get(one["sample_id"])
-        remarks = [doubt and f"{doubt}: remake it", one["remark"]]
+    for alloy in sorted(alloys, key=lambda alloy: places.get(alloy["sample_id"], len(places))):
+        doubt = noisy.get(alloy["sample_id"])
+        remarks = [doubt and f"{doubt}: remake it", alloy["remark"]]
         rows.append(
-            {"choice": roles.get(one["sample_id"])}
-            | _best_row(spec, ledger, one)
+            {"choice": roles.get(alloy["sample_id"])}
+            | _best_row(spec, ledger, alloy)
             | {"remark": "; ".join(filter(None, remarks))}
         )
     return rows
 
 
 def _best_row(spec: Spec, ledger: Ledger, best: BestAlloy) -> dict[str, object]:
+    """The cells of one best alloy: its names, composition, values, phase and treatment."""
     record = ledger.records[best["sample_id"]]
     row = {"sample": record.id, "lab id": best["lab_id"], **_alloy(spec, record)}
     for name, value in (best["values"] | best["limits"]).items():
-        one, shown = spec.described(name), best["shown"][name]
-        row[one.title] = _value_cell(one, float(number(value)), shown, name in best["bounds"])
+        prop, shown = spec.described(name), best["shown"][name]
+        row[prop.title] = _value_cell(prop, float(number(value)), shown, name in best["bounds"])
         if compared := best.get("vs_incumbent", {}).get(name):
-            row[one.title] = Worded(f"{shown} ({compared['shown']})", value)
+            row[prop.title] = SortableText(f"{shown} ({compared['shown']})", value)
     varied = {k: v for k, v in _treatment(spec, record).items() if k not in spec.fixed_treatment}
     return row | {"phase": best["phase"]} | varied
 
 
 def _pick_row(spec: Spec, ledger: Ledger, record: Record) -> dict[str, object]:
+    """The cells of one picked sample: why it was picked, and what was predicted of it."""
     reasons = record.sample.reasons
     row: dict[str, object] = {"sample": record.id, **_alloy(spec, record)}
     row["why"] = why(spec, ledger, record.sample)
-    for one in (*spec.objectives, *map(spec.described, spec.predicted)):
-        row[one.title] = interval(reasons.get("predictions", {}).get(one.name))
-    row["P(phase)"] = f"{reasons['probability']:.0%}" if "probability" in reasons else ""
+    for prop in (*spec.objectives, *map(spec.described, spec.predicted)):
+        row[prop.title] = interval(reasons.get("predictions", {}).get(prop.name))
+    chance_title = "chance of the phase" if spec.feasibility else "chance to be made"
+    row[chance_title] = percent(reasons["probability"]) if "probability" in reasons else ""
     return row | {
         k: v for k, v in _treatment(spec, record).items() if k not in spec.fixed_treatment
     }
 
 
 def _untested_row(spec: Spec, sample: SampleTest | PromisingSample) -> dict[str, object]:
+    """The cells of one sample that awaits a test or just missed one, with its predictions."""
     row: dict[str, object] = {"sample": sample["sample_id"], "lab id": sample["lab_id"]}
     row |= {"test": sample.get("test"), "alloy": sample["alloy"]}
-    said = sample["predictions"]
-    return row | {one.title: interval(said.get(name)) for name, one in spec.measured.items()}
+    predictions = sample["predictions"]
+    return row | {
+        prop.title: interval(predictions.get(name)) for name, prop in spec.measured.items()
+    }
 
 
 def _alloy(spec: Spec, record: Record) -> dict[str, object]:

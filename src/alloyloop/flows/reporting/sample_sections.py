@@ -22,25 +22,31 @@ from alloyloop.flows.patterns import figure_of_pattern
 from alloyloop.flows.workspace import Workspace
 
 MAX_OPENED = 120
-"""So many files are opened for their figures: those of the leaders, and then the latest."""
+"""The most files that are opened for their figures: the leaders' first, and then the latest."""
 MAX_INDEXED = 16
-"""So many X-ray patterns among them are indexed. The others are only plotted."""
+"""The most X-ray patterns that are indexed for the report. The others are only plotted."""
 _STRESS_STRAIN = ("tensile curve", "compression curve")
 Link = Callable[[Attachment], str]
-"""Gives the address of an attachment, as the page sees it."""
+"""A function that gives the address of an attachment, relative to the page."""
 
 
 @dataclass
 class ShownFile:
+    """An attached file, as the report lists it."""
+
     name: str
     link: str
-    """From the page to the kept file."""
+    """The address of the stored file, relative to the page."""
     words: str
+    """What kind of file it is, and what was read from it."""
     picture: str = ""
+    """A thumbnail as a data address, if the file is an image."""
 
 
 @dataclass
 class SampleSection:
+    """The report's section on one sample: its results, notes, files and figures."""
+
     title: str
     results: str
     notes: list[str]
@@ -50,59 +56,71 @@ class SampleSection:
 
 @dataclass
 class SampleSections:
+    """All that the report shows of attached files and notes."""
+
     notes: list[str]
-    """On the whole campaign."""
+    """The notes on the whole campaign."""
     sections: list[SampleSection]
     leaders: list[Figure]
-    """Their stress-strain curves, in one figure for each kind of test."""
+    """The leaders' stress-strain curves, in one figure for each kind of test."""
     unopened: int
+    """How many files are listed without their figures."""
 
 
 def sample_sections(
     workspace: Workspace, spec: Spec, ledger: Ledger, leaders: Sequence[str], link: Link
 ) -> SampleSections:
-    """`leaders` are ids, best first. Their sections come first."""
+    """The report's section for each sample that has files or notes, and the leaders' curves.
+
+    `leaders` holds sample ids, best first. Their sections come first.
+    """
     notes, attached = _signed_notes(workspace, ledger), ledger.attached()
     places = {name: place for place, name in enumerate(dict.fromkeys(leaders))}
-    by_need = sorted(attached, key=lambda one: (places.get(one.sample, len(places)), -one.event))
-    opened = {id(one) for one in by_need[:MAX_OPENED]}
-    patterns = [one for one in by_need[:MAX_OPENED] if one.kind == PATTERN]
+    by_need = sorted(
+        attached,
+        key=lambda attachment: (places.get(attachment.sample, len(places)), -attachment.event),
+    )
+    opened = {id(attachment) for attachment in by_need[:MAX_OPENED]}
+    patterns = [attachment for attachment in by_need[:MAX_OPENED] if attachment.kind == PATTERN]
     indexed = {id(a): figure_of_pattern(workspace, spec, ledger, a) for a in patterns[:MAX_INDEXED]}
-    wanted = {one.sample for one in attached} | notes.keys()
+    wanted = {attachment.sample for attachment in attached} | notes.keys()
     records = sorted(ledger.in_order(), key=lambda record: places.get(record.id, len(places)))
     sections = {r.id: _section(spec, r, notes[r.id]) for r in records if r.id in wanted}
     curves: dict[str, dict[str, Reading]] = defaultdict(dict)
-    for one in attached:
-        section = sections[one.sample]
-        section.files.append(shown := _listed(one, link(one)))
-        if id(one) not in opened or not (reading := _open(workspace, spec, one, shown)):
+    for attachment in attached:
+        section = sections[attachment.sample]
+        section.files.append(shown := _shown_file(attachment, link(attachment)))
+        if id(attachment) not in opened or not (
+            reading := _read_file(workspace, spec, attachment, shown)
+        ):
             continue
         if reading.trace:
             section.figures.append(
-                indexed.get(id(one)) or trace_figure(one.name, {"": reading.trace})
+                indexed.get(id(attachment)) or trace_figure(attachment.name, {"": reading.trace})
             )
-            if reading.kind in _STRESS_STRAIN and one.sample in places:
-                curves[reading.kind].setdefault(one.sample, reading)
-    figures = [_of_leaders(ledger, kind, found, places) for kind, found in curves.items()]
+            if reading.kind in _STRESS_STRAIN and attachment.sample in places:
+                curves[reading.kind].setdefault(attachment.sample, reading)
+    figures = [_leaders_figure(ledger, kind, readings, places) for kind, readings in curves.items()]
     return SampleSections(notes[""], [*sections.values()], figures, len(attached) - len(opened))
 
 
 def _signed_notes(workspace: Workspace, ledger: Ledger) -> dict[str, list[str]]:
-    """By sample, each note with its author and its day."""
-    found: dict[str, list[str]] = defaultdict(list)
+    """By sample id, each note with its author and its day. The campaign's own notes have no id."""
+    signed: dict[str, list[str]] = defaultdict(list)
     if ledger.notes:
         with workspace.journal() as journal:
             entries = {entry.number: entry for entry in journal.entries(kinds=[EventKind.NOTED])}
         for note in ledger.notes:
             entry = entries[note.event]
-            found[note.sample].append(f"{note.text} ({entry.actor}, {entry.at[:10]})")
-    return found
+            signed[note.sample].append(f"{note.text} ({entry.actor}, {entry.at[:10]})")
+    return signed
 
 
 def _section(spec: Spec, record: Record, notes: list[str]) -> SampleSection:
+    """A sample's section with its title, results and notes, but no files yet."""
     results = [
-        f"{one.bare_name} {one.amount(value, record.bound(name))}"
-        for name, one in spec.measured.items()
+        f"{prop.bare_name} {prop.amount(value, record.bound(name))}"
+        for name, prop in spec.measured.items()
         if (value := record.mean(name)) is not None
     ]
     if analysis := record.measured_formula(spec):
@@ -116,7 +134,7 @@ def _section(spec: Spec, record: Record, notes: list[str]) -> SampleSection:
 
 
 def links_from(page: Path, workspace: Workspace) -> Link:
-    """Links from a page to the files as the campaign keeps them."""
+    """A function that gives the address of a stored attachment, relative to `page`."""
 
     def link(attachment: Attachment) -> str:
         kept = workspace.attachments.path(attachment).absolute()
@@ -127,19 +145,24 @@ def links_from(page: Path, workspace: Workspace) -> Link:
     return link
 
 
-def _listed(attachment: Attachment, link: str) -> ShownFile:
+def _shown_file(attachment: Attachment, link: str) -> ShownFile:
     kind = (
         [] if attachment.kind == UNREAD else [f"{attachment.kind[0].upper()}{attachment.kind[1:]}."]
     )
     return ShownFile(attachment.name, link, " ".join([*kind, *attachment.remarks]))
 
 
-def _open(workspace: Workspace, spec: Spec, one: Attachment, shown: ShownFile) -> Reading | None:
-    """Completes `shown` from the file's bytes, and returns what a format finds in them."""
+def _read_file(
+    workspace: Workspace, spec: Spec, attachment: Attachment, shown: ShownFile
+) -> Reading | None:
+    """What an instrument format reads in an attachment, or None if no format does.
+
+    It also adds the file's thumbnail, its values or its fault to `shown`.
+    """
     try:
-        if one.kind == UNREAD:
-            shown.picture = thumbnail(workspace.attachments.read(one))
-        reading = None if shown.picture else reading_of(workspace, spec, one)
+        if attachment.kind == UNREAD:
+            shown.picture = thumbnail(workspace.attachments.read(attachment))
+        reading = None if shown.picture else reading_of(workspace, spec, attachment)
     except Refusal as refusal:
         shown.words = str(refusal)
         return None
@@ -148,9 +171,10 @@ def _open(workspace: Workspace, spec: Spec, one: Attachment, shown: ShownFile) -
     return reading
 
 
-def _of_leaders(
+def _leaders_figure(
     ledger: Ledger, kind: str, readings: dict[str, Reading], places: dict[str, int]
 ) -> Figure:
+    """One figure with the first curve of each of the best samples. `places` gives their ranks."""
     best = sorted(readings, key=places.__getitem__)[: len(COLOURS)]
     traces = {ledger.records[n].short_name: trace for n in best if (trace := readings[n].trace)}
     return trace_figure(f"The leaders' {kind}s", traces, "The first specimen of each.")
