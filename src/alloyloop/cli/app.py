@@ -12,8 +12,8 @@ _HELP = """Run an alloy-discovery campaign: propose batches, read results, keep 
 A campaign is a folder, DIR. Start one with `init`, advance it with `step`, and see what to do next
 with `status`. `alloyloop COMMAND --help` explains each command.
 
-Data goes to standard output, and messages to standard error. With `--json`, a command prints what
-the Python call of the same name returns.
+Data goes to standard output, and messages to standard error. With `--json`, a command prints its
+answer for scripts, with the keys of the matching type in the Python API.
 
 The exit status is 0 when done or waiting, 1 for refused input or a failed check, and 2 for wrong
 usage. `run` and `serve` carry on after a refusal.

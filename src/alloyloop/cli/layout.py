@@ -13,7 +13,7 @@ _GAP = "  "
 _NARROWEST_FOLD = 16
 """Cells are not folded to fewer characters than this, so that ids stay whole."""
 _COMMAND = re.compile(r"(?:^ *|(?<=: ))alloyloop [a-z]")
-_AFTER_A_BREAK = re.compile(r"(?<=[ _/-])(?<![ (]-)(?<!^-)(?<!\de-)")
+_AFTER_A_BREAK = re.compile(r"(?<=[ _/-])(?<![ (]-)(?<!^-)(?<!\de-)(?<!% )")
 """Where a cell may be folded: after a space, an underscore, a slash, or a dash that is no sign."""
 
 

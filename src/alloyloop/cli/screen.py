@@ -29,6 +29,8 @@ class ScreenBlock:
     header: str = ""
     """The column headers of a table."""
     style: str = ""
+    set_apart: bool = False
+    """Whether a blank line comes before the messages. A table always has one."""
     shown_by: Command | None = None
     """The command that shows all entries, if that is not the screen's own details command."""
 
@@ -68,10 +70,12 @@ def _shortened(entry: str, width: int) -> str:
 
 
 def _costs(block: ScreenBlock, entries: Sequence[str], width: int) -> list[int]:
-    """The lines that each entry takes. The first also pays for a table's heading."""
+    """The lines that each entry takes. The first also pays for what stands above it."""
     costs = [height(entry, width) for entry in entries]
     if costs and block.title:
         costs[0] += height(f"\n{block.title}\n{block.header}".rstrip(), width)
+    elif costs and block.set_apart:
+        costs[0] += 1
     return costs
 
 

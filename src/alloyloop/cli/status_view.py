@@ -39,7 +39,6 @@ def show_status(status: "Status", folder: str, verbose: bool = False) -> None:
             verbose,
         ),
     ]
-    outlook = [status["outlook"]] if status["outlook"] else []
     if verbose:
         melts = [melt for melt in status.get("melts", ()) if melt["left"] or melt["pending"]]
         blocks += [
@@ -48,13 +47,16 @@ def show_status(status: "Status", folder: str, verbose: bool = False) -> None:
             ),
             melts_table("Melts in use", melts, width),
             _progress(status, width),
-            ScreenBlock(["", *outlook, *_setup_notes(status), *_record_notes(status)]),
+            _outlook(status),
+            ScreenBlock([*_setup_notes(status), *_record_notes(status)], set_apart=True),
         ]
     else:
-        blocks.append(ScreenBlock(outlook, "note"))
+        blocks.append(_outlook(status))
         # What the models start from matters most before the first result.
         if not status["measured"]:
-            blocks.append(ScreenBlock(list(_setup_notes(status)), "note", first_share=0))
+            blocks.append(
+                ScreenBlock(list(_setup_notes(status)), "note", first_share=0, set_apart=True)
+            )
     _show_blocks(blocks, folder, width, verbose, show)
 
 
@@ -74,18 +76,21 @@ def show_step(
     lasting = [cause for cause in report.refused if known.issuperset(cause.splitlines())]
     # `status` cannot repeat these later, so they are never hidden.
     passing = [f"Problem: {cause}" for cause in report.refused if cause not in lasting]
+    idle = ["Nothing was due."] if with_awaited and not report.refused else []
     flags = [flag for flag in _all_flags(status) if not any(flag in done for done in report.done)]
     blocks = [
         *_opening(status),
         ScreenBlock(passing, style="red"),
         _problems([*lasting, *report.besides(status["problems"])]),
-        ScreenBlock(report.done, "message", first_share=4, shown_by=Command("history", folder)),
+        ScreenBlock(
+            report.done or idle, "message", first_share=4, shown_by=Command("history", folder)
+        ),
         _flags(flags),
         *_to_approve(status, width, verbose),
     ]
     if report.finished:
         blocks += _best(status, width, verbose)
-        blocks.append(ScreenBlock([status["outlook"]] if status["outlook"] else [], "note"))
+        blocks.append(_outlook(status))
     if with_awaited:
         blocks += _under_way(status, width, verbose)
     if verbose:
@@ -93,7 +98,7 @@ def show_step(
             reasons_block([sample for sample in status["awaited"] if not sample["partly_measured"]])
         )
     if with_awaited and report.done and status["batches"] == 1:
-        blocks.append(ScreenBlock(status["defaults"], "note"))
+        blocks.append(ScreenBlock(status["defaults"], "note", set_apart=True))
     _show_blocks(blocks, folder, width, verbose, say)
 
 
@@ -201,6 +206,10 @@ def _best(status: "Status", width: int, verbose: bool) -> list[ScreenBlock]:
     if incumbent := status.get("incumbent"):
         blocks.append(ScreenBlock([incumbent["words"]], "note"))
     return blocks
+
+
+def _outlook(status: "Status") -> ScreenBlock:
+    return ScreenBlock([status["outlook"]] if status["outlook"] else [], "forecast", set_apart=True)
 
 
 def _progress(status: "Status", width: int) -> ScreenBlock:

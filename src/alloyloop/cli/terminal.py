@@ -121,7 +121,8 @@ def show_block(block: ScreenBlock, write_message: Callable[[str, str], None] = s
     if not block.entries:
         return
     if not block.title:
-        write_message("\n".join(block.entries), block.style)
+        gap = [""] if block.set_apart else []
+        write_message("\n".join([*gap, *block.entries]), block.style)
         return
     show(f"\n{block.title}", "bold")
     if block.header:

@@ -99,7 +99,7 @@ def test_replicates_do_not_vouch_for_each_other(make, count):
     assert "no better than the mean" in learnt["verdict"]
 
 
-def test_a_slip_and_wrong_phases_do_not_hide_a_good_model(make):
+def test_an_outlier_and_wrong_phases_do_not_hide_a_good_model(make):
     x = alloys(30)
     y, phase = 10 * x["Al"], ["FCC"] * 27 + ["sigma"] * 3
     y[0], y[27:] = 1e6, 5
@@ -141,7 +141,7 @@ def test_every_pick_has_its_sentence_from_the_record(make):
     al, co = np.array([(a, c) for a in (0, 5, 10, 15) for c in (20, 40, 60)]).T
     names = [f"m{n}" for n in range(12)]
     load(bench, id=names, Al=al, Co=co, Ni=100 - al - co, hardness=200 + 9 * al + co / 2)
-    shown = cli("step", bench.folder).stdout
+    shown = cli("step", bench.folder, "--verbose").stdout
     picks = bench.status()["awaited"]
     for pick in picks:
         told = bench.campaign.explain(pick["sample_id"])
@@ -153,12 +153,14 @@ def test_every_pick_has_its_sentence_from_the_record(make):
         assert nearest["amounts"]["Al"] == own["Al"] - al[row]
         assert nearest["values"] == {"hardness": 200 + 9 * al[row] + co[row] / 2}
         assert f": m{row} with +" in told["why"] and "outside all data (Al above 15" in told["why"]
-        assert re.search(r"expected hardness \d+ HV \(\+\d+\); .* chance of beating", told["why"])
+        assert re.search(
+            r"expected hardness [\d.]+ HV \(\+[\d.]+\); .* chance of beating", told["why"]
+        )
         assert told["why"] == pick["why"] and told["why"] in shown
-    assert picks[0]["why"] in cli("approve", bench.folder).stdout
+    assert not cli("approve", bench.folder).stdout, "the batch is not printed again"
     bench.answer(1, lambda row: {"hardness": 100})
     assert picks[0]["why"] in cli("explain", bench.folder, picks[0]["sample_id"]).stdout
-    assert "were expected to beat a leader, and 0 did" in bench.status()["track_record"][-1]
+    assert "should have beaten a leader, and 0 did" in bench.status()["track_record"][-1]
     assert bench.campaign.verify(strict=True)["replayed"] == 2
 
 
