@@ -55,6 +55,16 @@ def test_every_refused_file_is_shown_or_counted(bench):
     assert run(bench, "status", "--verbose").stdout.count("Problem: ") == 30
 
 
+def test_implausible_values_that_do_not_fit_are_counted_as_flags(make):
+    bench = make(objectives=HARDNESS + 'unit = "HV"')
+    bench.step()
+    rows = "".join(f"LF-001-0{number},{number}00000\n" for number in range(1, 5))
+    bench.put("inbox/r.csv", f"sample_id,hardness\n{rows}")
+    text = run(bench, "step").stderr
+    assert text.startswith("Next: confirm or correct 4") and hidden(text, "flag")
+    assert text.count("Flag: ") + hidden(text, "flag") == len(bench.status()["flags"])
+
+
 def test_a_failed_casting_gives_no_phase_probability_without_a_phase_goal(make):
     bench = make(objectives=HARDNESS)
     bench.step()

@@ -76,14 +76,16 @@ def show_step(
     lasting = [cause for cause in report.refused if known.issuperset(cause.splitlines())]
     # `status` cannot repeat these later, so they are never hidden.
     passing = [f"Problem: {cause}" for cause in report.refused if cause not in lasting]
-    idle = ["Nothing was due."] if with_awaited and not report.refused else []
-    flags = [flag for flag in _all_flags(status) if not any(flag in done for done in report.done)]
+    idle = ["Nothing was due."] if with_awaited and not (report.done or report.refused) else []
+    # A warning about an implausible value is in both lists, and a batch's summary has its remarks.
+    messages = [message for message in report.done if message not in status["flags"]]
+    flags = [flag for flag in _all_flags(status) if not any(flag in text for text in messages)]
     blocks = [
         *_opening(status),
         ScreenBlock(passing, style="red"),
         _problems([*lasting, *report.besides(status["problems"])]),
         ScreenBlock(
-            report.done or idle, "message", first_share=4, shown_by=Command("history", folder)
+            messages or idle, "message", first_share=4, shown_by=Command("history", folder)
         ),
         _flags(flags),
         *_to_approve(status, width, verbose),

@@ -18,6 +18,7 @@ from alloyloop.cli.app import (
     open_to_read,
 )
 from alloyloop.cli.terminal import (
+    cell_of,
     probability,
     progress,
     say,
@@ -80,17 +81,26 @@ def predict(
         return
     first = answers[0]
     variables = list(dict.fromkeys(name for answer in answers for name in answer["treatment"]))
+    title = caveated("Predictions with 90% intervals", first["simulated"])
+    # Settings that every row shares go into the title, to leave room for the predictions.
+    shared = {
+        name: level
+        for name, level in first["treatment"].items()
+        if all(answer["treatment"].get(name) == level for answer in answers)
+    }
+    if shared:
+        title += ", with " + ", ".join(f"{name} {cell_of(level)}" for name, level in shared.items())
+    variables = [name for name in variables if name not in shared]
     names = list(dict.fromkeys(name for answer in answers for name in answer["predictions"]))
-    phase = [probability_header(first["wanted_phases"]), "by the phase prior"]
     show_table(
-        caveated("Predictions with 90% intervals", first["simulated"]),
+        title,
         [
             "sample",
             alloy_header("alloy", first["unit"]),
             *variables,
             *first["conditions"],
             *names,
-            *phase,
+            probability_header(first["wanted_phases"]),
         ],
         [
             [
@@ -103,11 +113,14 @@ def predict(
                     for n in names
                 ),
                 probability(answer["probability"]),
-                answer.get("phase_reason"),
             ]
             for answer in answers
         ],
     )
+    reasons = {answer["formula"]: answer.get("phase_reason") for answer in answers}
+    for alloy, reason in reasons.items():
+        if reason:
+            show(f"{alloy}: by the phase prior, {reason}.")
     if incumbent := first.get("incumbent"):
         show(incumbent["words"])
     show_outside(answers)

@@ -213,7 +213,10 @@ def _phase(models: FittedModels, problems: list[Problem], cite: References) -> I
 
 
 def _measurements(spec: Spec, ledger: Ledger, cite: References) -> Iterator[str]:
-    """Sentences on how values were obtained from the instruments' own files."""
+    """Sentences on how values were obtained from the instruments' own files.
+
+    The standards for tensile tests are cited only if a value was derived from a curve.
+    """
     tensile_tested = {file.sample for file in ledger.attached() if file.kind == "tensile curve"}
     follows_standards = False
     for name in (*spec.measured, "composition"):

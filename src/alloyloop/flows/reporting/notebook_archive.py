@@ -1,4 +1,9 @@
-"""The whole campaign as an .eln file: one entry for the campaign, and one for each sample."""
+"""The whole campaign as an .eln file: one entry for the campaign, and one for each sample.
+
+eLabFTW takes the campaign as an experiment, and the samples as resources. A library's point gets an
+entry only if it has files or notes. Withdrawn result files are included. NAME.values.csv holds what
+was read from the instrument's file NAME.
+"""
 
 import json
 from collections import defaultdict

@@ -1,5 +1,8 @@
 """What can be checked of a recorded proposal without its models.
 
+Its seed, size, ids and counts must follow from the record. Each pick must be on the grid, in the
+pool or in [seeding] include, within the bounds and constraints, at offered levels, and new.
+
 The genuine proposals of every release must pass these checks. So alloys are compared exactly, and
 nothing depends on how a phase label is read.
 """
