@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     )
     from alloyloop.domain.views.knowledge import find_knowledge, list_knowledge
     from alloyloop.domain.views.knowledge_fields import KnowledgeEntry, KnowledgeHeading
+    from alloyloop.domain.views.message import Message, SampleMessage
     from alloyloop.domain.views.pattern_fields import (
         FittedLattice,
         IndexedPattern,
@@ -96,7 +97,6 @@ if TYPE_CHECKING:
         PhaseFit,
         SeedComparison,
     )
-    from alloyloop.flows.decisions import SampleMessage
     from alloyloop.flows.loop.tick import TickReport
     from alloyloop.phase_model import fit_phase_model, predict_phases
     from alloyloop.serving import serve, serve_example_node
@@ -148,6 +148,7 @@ __all__ = [
     "MeasuredValue",
     "MeltCurves",
     "MeltLine",
+    "Message",
     "NearbySample",
     "PatternPeak",
     "PhaseAnswer",
@@ -201,6 +202,7 @@ __all__ = [
 
 _MODULES = (
     "domain.record.states",
+    "domain.views.message",
     "domain.models.summaries",
     "domain.views.status_fields",
     "domain.views.audit_fields",

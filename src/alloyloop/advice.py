@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from types import EllipsisType
 
+ANY_FOLDER = "DIR"
+"""Stands for the campaign's folder in a command, where the code does not know the folder."""
 OptionValue = str | bool | EllipsisType | None
 """An option's text. True is a flag, False and None are left out, and `...` is for the user."""
 
@@ -39,17 +41,23 @@ class Command:
     """An alloyloop command that the user may run. `str` gives it quoted for this system's shell."""
 
     name: str
-    """Like "correct" or "phase fit"."""
+    """The name of the command, like "correct" or "phase fit"."""
     arguments: tuple[str, ...]
     """The positional arguments. The campaign's folder is the first, if the command takes one."""
     options: Mapping[str, OptionValue]
-    """By the option's name, with underscores in place of dashes."""
+    """The value of each option, by its name with underscores in place of dashes."""
 
     def __init__(self, name: str, /, *arguments: str, **options: OptionValue) -> None:
         given = {key: value for key, value in options.items() if value not in (None, False)}
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "arguments", arguments)
         object.__setattr__(self, "options", given)
+
+    def for_folder(self, folder: str) -> "Command":
+        """The same command, with the campaign's folder in place of the placeholder `DIR`."""
+        if self.arguments[:1] != (ANY_FOLDER,):
+            return self
+        return Command(self.name, folder, *self.arguments[1:], **self.options)
 
     def __str__(self) -> str:
         options = (_option(name, value) for name, value in self.options.items())
@@ -64,6 +72,11 @@ class Remedy:
     """A sentence, or with a command the words that lead to it, like "If the file is right"."""
     command: Command | None = None
     """The command that does it, if one does."""
+
+    @property
+    def on_one_line(self) -> str:
+        """The text and the command on one line. `str` gives the command a line of its own."""
+        return f"{self.text}: {self.command}" if self.command else self.text
 
     def __str__(self) -> str:
         return f"{self.text}:\n  {self.command}" if self.command else self.text

@@ -19,15 +19,16 @@ from alloyloop.domain.record.decisions import cancelled, ordered, orders_cancell
 from alloyloop.domain.views.audit_fields import Event, Explanation, Verification
 from alloyloop.domain.views.calphad_fields import CalphadRun
 from alloyloop.domain.views.insight_fields import Insights
+from alloyloop.domain.views.message import Message, SampleMessage
 from alloyloop.domain.views.pattern_fields import PhaseSuggestions
 from alloyloop.domain.views.prediction_fields import Prediction
 from alloyloop.domain.views.status_fields import Status, StockedMelt
 from alloyloop.domain.views.study_fields import Backtest, SeedComparison
 from alloyloop.flows import ask_tell, attachments, creation, decisions, resumption
-from alloyloop.flows.decisions import SampleMessage
 from alloyloop.flows.loop import importing
 from alloyloop.flows.loop.tick import Caller, Tick, TickReport, directly
 from alloyloop.flows.parallel import Progress
+from alloyloop.flows.recording import required
 from alloyloop.flows.reporting import audit, frames, history
 from alloyloop.flows.reporting import export as exports
 from alloyloop.flows.reporting import status as overview
@@ -149,7 +150,7 @@ class Campaign:
         supersede: bool = False,
         reason: str = "",
         skip_bad_rows: bool = False,
-    ) -> str:
+    ) -> Message:
         """Records a data frame or a list of mappings as `import_file` would, and says what was new.
 
         The rows are stored as a CSV file, so messages call the first of them row 2.
@@ -202,7 +203,7 @@ class Campaign:
         *,
         skip_bad_rows: bool = False,
         sample: str = "",
-    ) -> str:
+    ) -> Message:
         """Records results or earlier data, and says what was new.
 
         `sample` says which sample an instrument's own file is about, if the file does not.
@@ -223,9 +224,9 @@ class Campaign:
         """How `import_file` would read each column and row. Records nothing."""
         return importing.dry_run(self._workspace, Path(path), supersede, skip_bad_rows, sample)
 
-    def attach(self, sample: str, *files: str | Path, reason: str = "") -> str:
+    def attach(self, sample: str, *files: str | Path, reason: str = "") -> Message:
         """Keeps files with a sample, such as micrographs or reports. No value is read from them."""
-        return attachments.attach(self._workspace, sample, [Path(one) for one in files], reason)
+        return attachments.attach(self._workspace, sample, [Path(file) for file in files], reason)
 
     def suggest_phases(self, *samples: Names, batch: int | None = None) -> PhaseSuggestions:
         """What the X-ray patterns of these samples, or of a batch, suggest. Records nothing.
@@ -237,14 +238,14 @@ class Campaign:
         ids = all_names(samples, "samples")
         return suggestions(self._workspace, ids, batch)
 
-    def accept_phases(self, *samples: Names, batch: int | None = None, reason: str) -> str:
+    def accept_phases(self, *samples: Names, batch: int | None = None, reason: str) -> Message:
         """Records what `suggest_phases` gives as phase labels. A label that exists stays."""
         from alloyloop.flows.patterns import accept
 
         ids = all_names(samples, "samples")
         return accept(self._workspace, ids, batch, reason)
 
-    def note(self, text: str, sample: str | None = None) -> str:
+    def note(self, text: str, sample: str | None = None) -> Message:
         """Keeps a remark on a sample, or on the whole campaign."""
         return attachments.note(self._workspace, text, sample)
 
@@ -302,14 +303,14 @@ class Campaign:
         reason: str,
         withdraw: Names = (),
         only: float | str | None = None,
-    ) -> str:
+    ) -> Message:
         """Supersedes or withdraws a sample's values; with `only`, just that replicate."""
         new, gone = cells(values, "values"), names(withdraw, "withdraw")
         return decisions.correct(self._workspace, sample, new, gone, only, reason)
 
     def confirm(
         self, *samples: Names, reason: str, only: float | str | None = None, all: bool = False
-    ) -> str:
+    ) -> Message:
         """Says that the implausible values of these samples, or of `all`, are right, and uses them.
 
         A property's name among the samples limits it to that property, and `only` to one value.
@@ -317,14 +318,14 @@ class Campaign:
         words = all_names(samples, "samples")
         return decisions.confirm(self._workspace, words, only, all, reason)
 
-    def withdraw_file(self, name: str, *, reason: str) -> str:
+    def withdraw_file(self, name: str, *, reason: str) -> Message:
         """Takes back all that came from files of that name, or from one by its hash."""
         return decisions.withdraw_file(self._workspace, name, reason)
 
-    def approve(self, *, reason: str = "", reject: Names = (), replace: bool = True) -> str:
+    def approve(self, *, reason: str = "", reject: Names = (), replace: bool = True) -> Message:
         """Approves what is waiting, except `reject`. The next `step` sends it, or replaces them."""
         rejected = names(reject, "reject")
-        why = decisions.required(reason) if rejected else reason
+        why = required(reason) if rejected else reason
         return decisions.approve(self._workspace, why, rejected, replace)
 
     def repropose(self, *, reason: str = "") -> TickReport:
@@ -334,21 +335,23 @@ class Campaign:
         """
         return decisions.repropose(self._workspace, reason)
 
-    def cancel(self, *samples: Names, reason: str, test: str | None = None) -> str:
+    def cancel(self, *samples: Names, reason: str, test: str | None = None) -> Message:
         """Stops waiting for samples or melts, or only for a `test`. An instrument is not told."""
         ids = all_names(samples, "samples")
-        why = decisions.required(reason)
+        why = required(reason)
         if test:
-            return decisions.rule(
+            return decisions.record_decision(
                 self._workspace, why, partial(orders_cancelled, name=test, samples=ids)
             )
-        return decisions.rule(self._workspace, why, partial(cancelled, names=ids))
+        return decisions.record_decision(self._workspace, why, partial(cancelled, names=ids))
 
-    def order(self, test: str, *samples: Names, reason: str) -> str:
+    def order(self, test: str, *samples: Names, reason: str) -> Message:
         """Orders one of the spec's [[tests]] for these samples. The next `step` sends it."""
         ids = all_names(samples, "samples")
-        why = decisions.required(reason)
-        return decisions.rule(self._workspace, why, partial(ordered, name=test, samples=ids))
+        why = required(reason)
+        return decisions.record_decision(
+            self._workspace, why, partial(ordered, name=test, samples=ids)
+        )
 
     def remake(
         self, sample: str, *, reason: str, new_melt: bool | None = None, count: int = 1
@@ -370,23 +373,23 @@ class Campaign:
         """The melts, oldest first, each with its coupons and how many more it can give."""
         return overview.melts(self._workspace)
 
-    def mark_used_up(self, *melts: Names, reason: str = "") -> str:
+    def mark_used_up(self, *melts: Names, reason: str = "") -> Message:
         """Says that nothing is left of these melts, so that no more coupons are planned."""
         ids = all_names(melts, "melts")
-        return decisions.rule(
+        return decisions.record_decision(
             self._workspace, reason, partial(stock_changed, names=ids, used_up=True)
         )
 
-    def mark_in_stock(self, *melts: Names, reason: str = "") -> str:
+    def mark_in_stock(self, *melts: Names, reason: str = "") -> Message:
         """Says that the lab has these melts: imported ones, or ones that were marked used up."""
         ids = all_names(melts, "melts")
-        return decisions.rule(
+        return decisions.record_decision(
             self._workspace, reason, partial(stock_changed, names=ids, used_up=False)
         )
 
-    def resume(self, *, reason: str) -> str:
+    def resume(self, *, reason: str) -> Message:
         """Lifts a hold: replays the events that the database lacks, and retires ids in doubt."""
-        return resumption.resume(self._workspace, decisions.required(reason))
+        return resumption.resume(self._workspace, required(reason))
 
     def history(
         self,

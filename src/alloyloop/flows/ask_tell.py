@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING
 
 from alloyloop.adapters.data_frames import require_pandas
 from alloyloop.adapters.tables.in_memory import as_bytes, as_table
+from alloyloop.advice import Place
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.lifecycle import unapproved
 from alloyloop.domain.record.melt_orders import as_ordered
 from alloyloop.domain.record.orders import unapproved_orders
 from alloyloop.domain.record.states import Stage
 from alloyloop.domain.text import listed
+from alloyloop.domain.views.event_words import missing_in_words
 from alloyloop.domain.views.implausible import alerts
+from alloyloop.domain.views.message import Message
 from alloyloop.domain.views.sheet import batch_sheet
 from alloyloop.flows.loop.importing import import_dropped
 from alloyloop.flows.loop.intake import Dropped
@@ -24,13 +27,21 @@ from alloyloop.store.journal import digest
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_RETURNED_AGAIN = (
+    "ask() returns a sample until you tell() all its results. To go on without them, tell() the "
+    'status "done" for it.'
+)
+
 
 def ask(workspace: Workspace, force: bool | int) -> "DataFrame":
     """One tick, then the samples that are out. What the tick refused is raised."""
     require_pandas()
     before = workspace.ledger().head
-    if refused := Tick(workspace, force).run().refused:
-        raise Refusal("\n".join(refused))
+    report = Tick(workspace, force).run()
+    if len(report.refusals) == 1:
+        raise report.refusals[0]
+    if report.refused:
+        raise Refusal("\n".join(report.refused))
     spec, ledger, spec_fault = workspace.view()
     out = ledger.pending(spec)
     problems = status_of(workspace, spec, ledger, spec_fault)["problems"]
@@ -46,6 +57,8 @@ def ask(workspace: Workspace, force: bool | int) -> "DataFrame":
         problems.append(approval)
     if unapproved_orders(spec, ledger):
         problems.append('Tests await approval. Look at status()["to_test"], then call approve().')
+    if missing := {r.id: r.missing(spec) for r in out if any(map(r.has, spec.results))}:
+        problems.append(" ".join([*missing_in_words(missing), _RETURNED_AGAIN]))
     for problem in problems:
         warnings.warn(problem, stacklevel=3)
     return frame_of(spec, "sheet", *batch_sheet(spec, as_ordered(spec, ledger, out)))
@@ -53,11 +66,13 @@ def ask(workspace: Workspace, force: bool | int) -> "DataFrame":
 
 def tell(
     workspace: Workspace, results: object, supersede: bool, reason: str, skip_bad_rows: bool
-) -> str:
+) -> Message:
     """Imports the rows as a CSV file. Its name has its hash, so it can be withdrawn alone."""
     table = as_table(results, "the results")
     if not table.rows:
-        raise Refusal("the results: there is no row. `ask` gives the samples that are awaited.")
+        raise Refusal(
+            "there is no row. `ask` gives the samples that are awaited.", place=Place("the results")
+        )
     content = as_bytes(table, workspace.view()[0].columns.decimal)
     dropped = Dropped(f"told-{digest(content)[:8]}.csv", content)
     return import_dropped(workspace, dropped, supersede, reason, skip_bad_rows)

@@ -10,11 +10,14 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Attachment, Note
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.orders import open_orders
-from alloyloop.domain.record.states import EventKind
+from alloyloop.domain.record.pending_events import FilesAttached, NoteAdded
 from alloyloop.domain.results.subjects import Subjects
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted, listed
 from alloyloop.domain.views.audit_fields import AttachedFile
+from alloyloop.domain.views.event_words import message_for
+from alloyloop.domain.views.message import Message
+from alloyloop.flows import recording
 from alloyloop.flows.hold import refuse_if_held
 from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.journal import digest
@@ -23,38 +26,37 @@ MAX_NOTE = 10_000
 _MOST_FLAGGED = 5
 
 
-def attach(workspace: Workspace, sample: str, paths: Sequence[Path], reason: str) -> str:
-    """Keeps all of these files with a sample, or none of them, and says so."""
+def attach(workspace: Workspace, sample: str, paths: Sequence[Path], reason: str) -> Message:
+    """Keeps all of these files with a sample, or none of them if one is refused."""
     if not paths:
         raise Refusal("Name the files to attach.")
     workspace.adopt_spec()
     refuse_if_held(workspace)
     with workspace.journal(write=True) as journal:
         spec = spec_of(ledger := journal.ledger())
-        record, new, lines = ledger.require(sample), list[Attachment](), []
+        record, new, warnings = ledger.require(sample), list[Attachment](), []
         for path in paths:
             content = read_bytes(path, str(path), MAX_ATTACHMENT_BYTES)
             name, key = path.name.encode(errors="replace").decode(), digest(content)
             for lost in workspace.attachments.lost(ledger.attachments.get(key, ())):
                 workspace.attachments.keep(lost, content)
-                lines.append(f"{lost.name} was missing or had changed, and is restored.")
+                warnings.append(f"{lost.name} was missing or had changed, and is restored.")
             if any(other.sample == record.id for other in ledger.attached_with(key)):
                 continue
             reading = read_raw(RawFile(name, content, spec, is_named=True)) or Reading(UNREAD)
-            one = Attachment(record.id, name, key, len(content), reading.kind)
-            one.remarks = [*reading.remarks] if reading.kind == UNREAD else []
-            workspace.attachments.keep(one, content)
-            ledger.add([one])
-            new.append(one)
-            said = [doubt_of_owner(spec, ledger, one, reading), *one.remarks]
+            attachment = Attachment(record.id, name, key, len(content), reading.kind)
+            attachment.remarks = [*reading.remarks] if reading.kind == UNREAD else []
+            workspace.attachments.keep(attachment, content)
+            ledger.add([attachment])
+            new.append(attachment)
+            remarks = [doubt_of_owner(spec, ledger, attachment, reading), *attachment.remarks]
             if reading.table:
-                said.append("To record its results, use `import` with --sample.")
-            lines += [f"{name}: {sentence}" for sentence in said if sentence]
-        summary = f"{listed(one.name for one in new)}: attached to {record.id}"
-        if new:
-            journal.append(EventKind.FILE_ATTACHED, summary, new, reason)
-    already = f"{record.id} has {'it' if len(paths) == 1 else 'them'} already."
-    return "\n".join([summary, *lines] if new else lines or [already])
+                remarks.append("To record its results, use `import` with --sample.")
+            warnings += [f"{name}: {remark}" for remark in remarks if remark]
+        names = [attachment.name for attachment in new]
+        event = FilesAttached(new, [record.id], names, already_attached=len(paths) - len(new))
+        number = recording.record(journal, spec, event, reason) if new else None
+    return message_for(spec, event, number, warnings)
 
 
 def doubt_of_owner(spec: Spec, ledger: Ledger, attachment: Attachment, reading: Reading) -> str:
@@ -71,8 +73,8 @@ def doubt_of_owner(spec: Spec, ledger: Ledger, attachment: Attachment, reading: 
     return ""
 
 
-def note(workspace: Workspace, text: str, sample: str | None) -> str:
-    """Keeps a remark, and returns it as the history shows it."""
+def note(workspace: Workspace, text: str, sample: str | None) -> Message:
+    """Records a remark on a sample, or on the whole campaign."""
     text = text.strip().encode(errors="replace").decode()
     if not 0 < len(text) <= MAX_NOTE:
         raise Refusal(
@@ -81,13 +83,12 @@ def note(workspace: Workspace, text: str, sample: str | None) -> str:
     workspace.adopt_spec()
     refuse_if_held(workspace)
     with workspace.journal(write=True) as journal:
-        ledger = journal.ledger()
+        spec = spec_of(ledger := journal.ledger())
         if not sample and ledger.named(text):
             raise Refusal(f"{text} is a sample. Give the text of the note after it.")
         about = ledger.require(sample).id if sample else ""
-        summary = f"{about or 'the campaign'}: {text}"
-        journal.append(EventKind.NOTED, summary, [Note(about, text)])
-    return summary
+        event = NoteAdded([Note(about, text)], [about] if about else [], text)
+        return message_for(spec, event, recording.record(journal, spec, event))
 
 
 def reading_of(workspace: Workspace, spec: Spec, attachment: Attachment) -> Reading | None:

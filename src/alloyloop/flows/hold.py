@@ -17,6 +17,7 @@ from alloyloop.adapters.labs import Lab
 from alloyloop.adapters.seals import SEALS
 from alloyloop.adapters.tables.campaign_tables import campaign_tables
 from alloyloop.adapters.tables.infer import named_ids
+from alloyloop.advice import ANY_FOLDER, Command, Remedy
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Sighting
 from alloyloop.domain.record.ids import id_key, id_parts
@@ -33,14 +34,14 @@ _SHEET = re.compile(r"(.+?)-(\d{3,})(-\d+)?\.(csv|xlsx)")
 
 @dataclass
 class Hold:
-    """True if the campaign holds."""
+    """What keeps a campaign from issuing ids. It is true if the campaign is on hold."""
 
-    folder: str = "DIR"
-    command: str = ""
-    """The one that lifts it."""
-    incomplete: str = ""
-    """The whole message, if the database may lack events. Nothing at all is recorded then."""
+    resume: Command = field(default_factory=lambda: Command("resume", ANY_FOLDER, reason=...))
+    """The command that lifts the hold."""
+    incomplete: Refusal | None = None
+    """The refusal, if the database may lack events. Nothing at all is recorded then."""
     reasons: list[str] = field(default_factory=list)
+    """A sentence for each sign that ids are in use elsewhere."""
     sightings: dict[str, Sighting] = field(default_factory=dict)
     """The ids that are in use and that the record has not sent, by `id_key`."""
     test_sheets: list[OrderSheet] = field(default_factory=list)
@@ -57,21 +58,35 @@ class Hold:
         return bool(self.incomplete or self.reasons)
 
     @property
-    def message(self) -> str:
-        """Empty unless the campaign holds."""
+    def refusal(self) -> Refusal | None:
+        """The refusal that explains the hold. None if the campaign is not on hold."""
         if not self.reasons:
             return self.incomplete
-        return (
-            f"The campaign is on hold. {' '.join(dict.fromkeys(self.reasons))}\nNo id is issued, "
-            "and nothing is sent. If there is a newer campaign.db, put it back. To go on with this "
-            f"one, giving up the ids that are in use elsewhere:\n  {self.command}"
+        return Refusal(
+            f"The campaign is on hold. {' '.join(dict.fromkeys(self.reasons))}",
+            Remedy(
+                "If there is a newer campaign.db, put it back. To go on with this one, giving up "
+                "the ids that are in use elsewhere",
+                self.resume,
+            ),
+            consequence="No id is issued, and nothing is sent.",
         )
+
+    @property
+    def message(self) -> str:
+        """The text of `refusal`. Empty if the campaign is not on hold."""
+        return str(self.refusal or "")
+
+    @property
+    def command(self) -> str:
+        """The command line that lifts the hold."""
+        return str(self.resume)
 
 
 def find_hold(workspace: Workspace) -> Hold:
     """Writes nothing, and takes no lock."""
-    if incomplete := workspace.incomplete():
-        return Hold(workspace.shown, workspace.resume_command, incomplete)
+    if incomplete := workspace.missing_events():
+        return Hold(workspace.resume_command, incomplete)
     while True:
         ledger = workspace.ledger()
         hold = ids_in_use(workspace, ledger)
@@ -81,14 +96,14 @@ def find_hold(workspace: Workspace) -> Hold:
 
 
 def refuse_if_held(workspace: Workspace) -> None:
-    if hold := find_hold(workspace):
-        raise Refusal(hold.message)
+    if refusal := find_hold(workspace).refusal:
+        raise refusal
 
 
 def ids_in_use(workspace: Workspace, ledger: Ledger) -> Hold:
     """The hold that the lab's surroundings cause, as after a restore of the whole folder."""
     spec = spec_of(ledger) if ledger.specs else workspace.view()[0]
-    hold = Hold(workspace.shown, workspace.resume_command)
+    hold = Hold(workspace.resume_command)
     if spec.lab.is_imaginary:
         return hold
     seen: dict[str, list[str]] = {}
@@ -126,7 +141,7 @@ def ids_in_use(workspace: Workspace, ledger: Ledger) -> Hold:
             hold.in_inbox += ahead
             hold.reasons.append(
                 f"{file} names {listed(ahead)}, of a batch that campaign.db has not proposed (if "
-                "that is a slip, mend the file)."
+                "that is a typing mistake, fix the file)."
             )
     if hold.sightings or hold.test_sheets:
         hold.reasons.append("The folder may have been restored from a backup, or made anew.")

@@ -12,9 +12,10 @@ from alloyloop.domain.diffraction.suggestion import Suggestion, suggest
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Attachment, Measurement
 from alloyloop.domain.record.ledger import Ledger
-from alloyloop.domain.record.states import EventKind
+from alloyloop.domain.record.pending_events import PhasesAccepted
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import counted
+from alloyloop.domain.views.event_words import message_for, unlabelled_in_words
+from alloyloop.domain.views.message import Message
 from alloyloop.domain.views.pattern_fields import IndexedPattern, PhaseSuggestion, PhaseSuggestions
 from alloyloop.domain.views.patterns import (
     CAVEAT,
@@ -24,8 +25,8 @@ from alloyloop.domain.views.patterns import (
     patterns_by_sample,
     phase_suggestion,
 )
+from alloyloop.flows import recording
 from alloyloop.flows.attachments import doubt_of_owner, reading_of
-from alloyloop.flows.decisions import required
 from alloyloop.flows.hold import refuse_if_held
 from alloyloop.flows.workspace import Workspace, spec_of
 
@@ -38,16 +39,16 @@ def suggestions(
     return {"samples": _suggestions(workspace, spec, ledger, samples, batch), "caveat": CAVEAT}
 
 
-def accept(workspace: Workspace, samples: Sequence[str], batch: int | None, reason: str) -> str:
-    """Records those suggestions as labels in one event, and says which samples got none."""
-    required(reason)
+def accept(workspace: Workspace, samples: Sequence[str], batch: int | None, reason: str) -> Message:
+    """Records the suggested phases as labels in one event, and says which samples got none."""
+    recording.required(reason)
     workspace.adopt_spec()
     refuse_if_held(workspace)
     before = workspace.ledger()
     found = _suggestions(workspace, spec_of(before), before, samples, batch)
     with workspace.journal(write=True) as journal:
         spec = spec_of(ledger := journal.ledger())
-        attached, labels, skipped = patterns_by_sample(ledger), list[Measurement](), []
+        attached, labels, skipped = patterns_by_sample(ledger), list[Measurement](), {}
         for earlier in found:
             # Indexing takes a while, and a tick may have recorded something in that time.
             name, patterns = earlier["sample_id"], earlier["patterns"]
@@ -57,14 +58,14 @@ def accept(workspace: Workspace, samples: Sequence[str], batch: int | None, reas
             if now["can_accept"]:
                 labels.append(_label(len(ledger.measurements) + len(labels) + 1, now))
             else:
-                skipped.append(f"{name} is left as it is: {now['reason']}")
+                skipped[name] = now["reason"]
         if not labels:
-            raise Refusal("\n".join(["There is no suggestion to accept.", *skipped]))
+            raise Refusal(
+                "\n".join(["There is no suggestion to accept.", *unlabelled_in_words(skipped)])
+            )
         ledger.add(labels)
-        each = ", ".join(f"{one.sample} {one.text}" for one in labels)
-        summary = f"{counted(len(labels), 'phase label')} from X-ray patterns: {each}"
-        journal.append(EventKind.PHASES_ACCEPTED, summary, labels, reason)
-    return "\n".join([summary, *skipped])
+        event = PhasesAccepted(labels, [label.sample for label in labels], labels, skipped)
+        return message_for(spec, event, recording.record(journal, spec, event, reason))
 
 
 def figure_of_pattern(

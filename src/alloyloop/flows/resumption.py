@@ -10,6 +10,7 @@ from alloyloop.adapters.seals import Seals
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Fact, Sample, Seal
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.pending_events import HoldLifted, UnreplayedEvents
 from alloyloop.domain.record.recovery import (
     given_up,
     put_in_doubt,
@@ -18,15 +19,16 @@ from alloyloop.domain.record.recovery import (
     used_otherwise,
 )
 from alloyloop.domain.record.states import EventKind, Stage, Topic
-from alloyloop.domain.text import counted, listed
+from alloyloop.domain.views.event_words import message_for
+from alloyloop.domain.views.message import Message
 from alloyloop.flows.hold import find_hold, ids_in_use, post_claim
+from alloyloop.flows.recording import record
 from alloyloop.flows.workspace import Workspace, record_notice, spec_of
 from alloyloop.permissions import give_permissions
 from alloyloop.store.catch_up import Difference, catch_up, difference
 from alloyloop.store.event_copy import EventCopy
 from alloyloop.store.journal import Entry
 
-_MOST_LISTED = 20
 _OF_VALUES = (
     EventKind.RESULTS_RECORDED,
     EventKind.PHASES_ACCEPTED,
@@ -46,7 +48,7 @@ class _Recovery:
     takes_over: bool = False
 
 
-def resume(workspace: Workspace, reason: str) -> str:
+def resume(workspace: Workspace, reason: str) -> Message:
     """Lifts the hold, and says what was replayed, retired or left behind."""
     with workspace.lock:
         if not find_hold(workspace):
@@ -57,9 +59,9 @@ def resume(workspace: Workspace, reason: str) -> str:
             _take_over(workspace, recovery)
         if not workspace.ledger().specs:
             workspace.adopt_spec()
-        summary = _record_resumption(workspace, recovery, reason)
+        message = _record_resumption(workspace, recovery, reason)
         post_claim(workspace)
-        return summary
+        return message
 
 
 def _replay_own_copy(workspace: Workspace, recovery: _Recovery) -> None:
@@ -123,7 +125,7 @@ def _is_twin(place: Path, workspace: Workspace) -> bool:
     return False
 
 
-def _record_resumption(workspace: Workspace, recovery: _Recovery, reason: str) -> str:
+def _record_resumption(workspace: Workspace, recovery: _Recovery, reason: str) -> Message:
     ledger = workspace.ledger()
     spec, hold = spec_of(ledger), ids_in_use(workspace, ledger)
     ids = [*(sighting.id for sighting in hold.sightings.values()), *hold.in_inbox]
@@ -138,35 +140,24 @@ def _record_resumption(workspace: Workspace, recovery: _Recovery, reason: str) -
     if recovery.takes_over:
         new_seals.append(seals.new())
         seals.announce_takeover([*ledger.seals, *new_seals])
-    parts = []
-    if recovery.replayed:
-        parts.append(f"{counted(recovery.replayed, 'event')} replayed")
-    if recovery.takes_over:
-        parts.append("only this folder sends from now on")
-    if retired:
-        parts.append(f"{counted(len(retired), 'id')} retired ({listed(retired)})")
-    if hold.test_sheets:
-        parts.append(
-            f"the tests on {listed(sheet.name for sheet in hold.test_sheets)} count as sent"
-        )
-    if doubts:
-        parts.append(f"{listed(move.sample for move in doubts)} may have gone out already")
-    if prefix != ledger.prefix(spec):
-        parts.append(f"new ids start with {prefix}")
-    summary = f"resumed: {'; '.join(parts)}" if parts else "resumed"
-    summary += "".join(_left_behind(*pair) for pair in recovery.left.items())
-    if recovery.replayed and _has_an_older_spec(workspace):
-        summary += (
-            "\ncampaign.toml is an older version than the last one that was replayed, and the next "
-            "step would go back to it. `history --kind spec_changed --json` has the newer text."
-        )
+    event = HoldLifted(
+        [*facts, *doubts, *new_seals],
+        samples=list(dict.fromkeys(move.sample for move in doubts)),
+        replayed_events=recovery.replayed,
+        takes_over=recovery.takes_over,
+        retired_ids=[*retired],
+        test_sheets=[sheet.name for sheet in hold.test_sheets],
+        new_prefix="" if prefix == ledger.prefix(spec) else prefix,
+        unreplayed=[_unreplayed(file, missing) for file, missing in recovery.left.items()],
+        spec_is_older=bool(recovery.replayed) and _has_an_older_spec(workspace),
+    )
     with workspace.journal(write=True, resuming=True) as journal:
-        journal.append(EventKind.RESUMED, summary, [*facts, *doubts, *new_seals], reason)
+        number = record(journal, spec, event, reason)
         record_notice(journal, ledger, Topic.HOLD, "")
     for path in hold.stale_claims:
         with suppress(OSError):
             path.unlink()
-    return summary
+    return message_for(spec, event, number)
 
 
 def _has_an_older_spec(workspace: Workspace) -> bool:
@@ -203,14 +194,7 @@ def _free_prefix(present: str, taken: set[str], may_lack_ids: bool) -> str:
     return next(choice for choice in choices if choice not in taken)
 
 
-def _left_behind(file: str, missing: Difference) -> str:
+def _unreplayed(file: str, missing: Difference) -> UnreplayedEvents:
     entries = missing.stranded
-    counts = {"event": len(entries), "damaged line": missing.damaged_lines}
-    left = " and ".join(counted(number, noun) for noun, number in counts.items() if number)
-    lines = [f"\n{file} keeps {left or 'a damaged line'} that could not be replayed."]
-    if of_values := [entry for entry in entries if entry.kind in _OF_VALUES]:
-        lines.append("Repeat these, unless the inbox or the lab still has them:")
-        lines += [f"  {one.at} {one.kind}: {one.summary}" for one in of_values[:_MOST_LISTED]]
-        if len(of_values) > _MOST_LISTED:
-            lines.append(f"  and {len(of_values) - _MOST_LISTED} more")
-    return "\n".join(lines)
+    to_repeat = [(e.at, e.kind, e.summary) for e in entries if e.kind in _OF_VALUES]
+    return UnreplayedEvents(file, len(entries), missing.damaged_lines, to_repeat)

@@ -24,7 +24,7 @@ from alloyloop.adapters.spec_file import (
     read_spec_text,
 )
 from alloyloop.adapters.tables.stored_schemas import Schemas
-from alloyloop.advice import shell_word
+from alloyloop.advice import Command, Place, Remedy
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.record.amendments import (
     check_amendment,
@@ -93,8 +93,9 @@ class Workspace:
         return str(self.folder)
 
     @property
-    def resume_command(self) -> str:
-        return f'alloyloop resume {shell_word(self.shown)} --reason "..."'
+    def resume_command(self) -> Command:
+        """The command that lifts a hold on this campaign."""
+        return Command("resume", self.shown, reason=...)
 
     @contextmanager
     def journal(self, write: bool = False, resuming: bool = False) -> Iterator[Journal]:
@@ -105,16 +106,16 @@ class Workspace:
         """
         if not self._checked:
             if not self.database.path.exists():
-                raise Refusal(
-                    self.incomplete()
-                    or f"Nothing is recorded in {self.shown} yet. `alloyloop step` starts."
+                raise self.missing_events() or Refusal(
+                    f"Nothing is recorded in {self.shown} yet.",
+                    Remedy("To start", Command("step", self.shown)),
                 )
             self.database.check()
             self._checked = True
         with self.database.transaction(write) as connection:
             journal = Journal(connection, self.actor)
-            if write and not resuming and (message := self._incomplete(journal)):
-                raise Refusal(message)
+            if write and not resuming and (refusal := self._missing_events(journal)):
+                raise refusal
             yield journal
         if write:
             self.copy_events()
@@ -129,14 +130,18 @@ class Workspace:
             self.event_copy.extend(Journal(connection, self.actor), self.database.path)
 
     def incomplete(self) -> str:
-        """The message of the hold if the database may lack events, and otherwise nothing."""
+        """The text of `missing_events`. Empty if the database has all its events."""
+        return str(self.missing_events() or "")
+
+    def missing_events(self) -> Refusal | None:
+        """The refusal that holds the campaign if its database may lack events, or else None."""
         if self.database.path.exists():
             with self.journal() as journal:
-                return self._incomplete(journal)
+                return self._missing_events(journal)
         if self.event_copy.extent() == Extent() or self.view()[0].lab.is_imaginary:
-            return ""
+            return None
         if self.database.path.exists():  # Another process has just created it.
-            return self.incomplete()
+            return self.missing_events()
         return self._on_hold(
             f"campaign.db is missing, and {EVENT_COPY} has its events. A new campaign needs a "
             "new folder.",
@@ -154,7 +159,7 @@ class Workspace:
             return False
         return self.recorded_spec(journal).uses_an_instrument
 
-    def _incomplete(self, journal: Journal) -> str:
+    def _missing_events(self, journal: Journal) -> Refusal | None:
         if not self.event_copy.is_within(journal):
             return self._on_hold(*describe_gap(journal, self.event_copy))
         if self._is_unsealed_copy(journal):
@@ -163,12 +168,13 @@ class Workspace:
                 "have made samples that it does not know of. Only one copy may send.",
                 "To go on here, and stop the other",
             )
-        return ""
+        return None
 
-    def _on_hold(self, cause: str, remedy: str) -> str:
-        return (
-            f"The campaign is on hold. {cause}\nNothing is recorded or sent, and results wait in "
-            f"the inbox or at the lab. {remedy}:\n  {self.resume_command}"
+    def _on_hold(self, cause: str, remedy: str) -> Refusal:
+        return Refusal(
+            f"The campaign is on hold. {cause}",
+            Remedy(remedy, self.resume_command),
+            consequence="Nothing is recorded or sent, and results wait in the inbox or at the lab.",
         )
 
     def ledger(self) -> Ledger:
@@ -176,8 +182,8 @@ class Workspace:
         if not self.database.path.exists():
             if self._known:
                 raise Refusal(
-                    f"{self.shown} has lost its campaign.db. Put it back, or rebuild it: "
-                    f"{self.resume_command}"
+                    f"{self.shown} has lost its campaign.db.",
+                    Remedy("Put it back, or rebuild it", self.resume_command),
                 )
             return Ledger()
         with self.journal() as journal:
@@ -211,7 +217,7 @@ class Workspace:
             edit, spec_fault = self._edit(ledger)
             if not edit and spec_fault == ledger.notices.get(Topic.SPEC, ""):
                 return spec_fault
-            if self.incomplete():
+            if self.missing_events():
                 return spec_fault
             if not self.database.path.exists():
                 self._create_database()
@@ -304,8 +310,11 @@ class Workspace:
         kept = self.ledger().every_attachment()
         store = AttachmentStore(target.parent, self.database.path)
         if lost := [one for one in self.attachments.copy_to(store, kept) if not one.withdrawn]:
-            causes = self.attachments.refusal(lost)
-            raise Refusal(f"{target} is written, but some attachments were not copied.\n{causes}")
+            refusal = self.attachments.refusal(lost)
+            raise Refusal(
+                f"{target} is written, but some attachments were not copied.\n{refusal.headline}",
+                *refusal.remedies,
+            )
         return target
 
     def _create_database(self) -> None:
@@ -343,9 +352,10 @@ class Workspace:
             schemas = self._built(replace(edit, schemas=stored).version, edit.files)[1]
             if (bases := schemas.changed_bases()) and old.space.unit != spec.space.unit:
                 raise Refusal(
-                    f"{SPEC_FILE}: the pool or an earlier table was read in {bases[0]}, and "
+                    f"the pool or an earlier table was read in {bases[0]}, and "
                     "space.unit would make its rows other alloys. Give its unit, as in "
-                    f'[columns] unit = "{bases[0]}".'
+                    f'[columns] unit = "{bases[0]}".',
+                    place=Place(SPEC_FILE),
                 )
         except Refusal as refusal:
             if not ledger.specs:

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from alloyloop.advice import Place, Remedy
+from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.headers import before_bracket, parse_header
 from alloyloop.domain.quantities.numbers import NumberReader, is_blank
 from alloyloop.domain.quantities.settings import same_setting
@@ -29,7 +31,7 @@ class Observation:
     property: str
     shown: str
     cells: Mapping[str, str]
-    place: str
+    place: Place
     row: int | None = None
     """Its row in the file that is being read; None if it is on record."""
 
@@ -83,7 +85,7 @@ def recorded_observations(
                 if _key(title) in keys
                 or (_must_be_stated(title, cell) and could_matter(spec, title))
             }
-            yield Observation(name, value.text, cells, f"{value.source}, row {value.row}")
+            yield Observation(name, value.text, cells, Place(value.source, value.row))
 
 
 def disagreements(observations: Sequence[Observation]) -> Iterator[Disagreement]:
@@ -137,22 +139,28 @@ def _key(title: str) -> str:
     return "temperature" if is_test_temperature(title) else parse_header(title).key
 
 
-def in_words(sample: str, one: Disagreement) -> str:
-    here, there = one.second.cells[one.title], one.first.cells[one.first_title]
-    unit = parse_header(one.first_title).unit if one.first_title != one.title else ""
-    kind = quantity_of(one.title).kind
+def refusal_for(sample: str, disagreement: Disagreement) -> Refusal:
+    """The refusal of a result whose conditions differ from those of the sample's other results."""
+    first, second = disagreement.first, disagreement.second
+    title, first_title = disagreement.title, disagreement.first_title
+    unit = parse_header(first_title).unit if first_title != title else ""
+    here, there = second.cells[title], f"{first.cells[first_title]} {unit}".strip()
+    kind = quantity_of(title).kind
     rule = f"Results under another {kind} are no replicates."
     if kind == Kind.UNKNOWN:
         rule = "They are replicates only if that column makes no difference."
-    return (
-        f'{one.second.place}, "{one.title}": {here or "blank"} here, but '
-        f"{f'{there} {unit}'.strip() or 'blank'} in {one.first.place}, and both are about "
-        f"{sample}. {rule}"
+    return Refusal(
+        f"{here or 'blank'} here, but {there or 'blank'} in {first.place}, and both are about "
+        f"{sample}. {rule}",
+        place=replace(second.place, column=title),
     )
 
 
-def advice(cells: Mapping[str, Collection[str]], has_ids: bool) -> str:
-    """The lines of campaign.toml that settle these columns. `cells` has each one's values."""
+def remedy_for(cells: Mapping[str, Collection[str]], has_ids: bool) -> Remedy:
+    """The lines of campaign.toml that can say what these columns are.
+
+    `cells` has the values of each column, by its header. `has_ids` is whether rows name samples.
+    """
     titles = json.dumps(list(cells), ensure_ascii=False)
     subject = "it" if len(cells) == 1 else "each of these"
     own_ids = " (each of its values then needs a sample id of its own)" if has_ids else ""
@@ -172,7 +180,7 @@ def advice(cells: Mapping[str, Collection[str]], has_ids: bool) -> str:
     if not has_ids:
         lines += ["It tells samples apart, under [columns]:", f"  separate = {titles}"]
     lines += ["It makes no difference, or is another result, under [columns]:"]
-    return "\n".join([*lines, f"  ignore = {titles}"])
+    return Remedy("\n".join([*lines, f"  ignore = {titles}"]))
 
 
 def unlike_replicates(spec: Spec, records: Iterable[Record]) -> Iterator[str]:

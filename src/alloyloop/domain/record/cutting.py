@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from alloyloop.advice import shell_word
+from alloyloop.advice import ANY_FOLDER, Command, Remedy
 from alloyloop.domain.alloys.composition import Candidate, Treatment, alloy_key, setting
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.record.ledger import Ledger, Record
@@ -44,36 +44,41 @@ def coupons_for_melts(ledger: Ledger, names: Sequence[str], among: Sequence[Reco
             found += coupons
         else:
             raise Refusal(
-                f"No coupon of {melt} is waiting for that. To have no more cut from it, use "
-                f"`melts DIR --used-up {shell_word(melt)}`."
+                f"No coupon of {melt} is waiting for that.",
+                Remedy("To have no more cut from it", Command("melts", ANY_FOLDER, used_up=melt)),
             )
     return found
 
 
-def why_not_to_cut(spec: Spec, ledger: Ledger, melt: Melt, given_back: int = 0) -> str:
-    """Why a person cannot have another coupon of it; empty if they can.
+def why_not_to_cut(spec: Spec, ledger: Ledger, melt: Melt, given_back: int = 0) -> Refusal | None:
+    """The refusal of another coupon of this melt, or None if a person may order one.
 
-    Asking for a coupon of an imported melt says that the lab has it.
+    `given_back` coupons will not be cut after all. Asking for a coupon of an imported melt says
+    that the lab has it.
     """
+    mark_in_stock = Command("melts", ANY_FOLDER, in_stock=melt.id)
     if any(record.sample.place for record in melt.coupons):
-        return f"{melt.id} is a library, whose points differ in composition."
+        return Refusal(f"{melt.id} is a library, whose points differ in composition.")
     if melt.failed:
-        return (
-            f"The casting of {melt.id} failed. `remake DIR {shell_word(melt.id)}` casts it again."
-        )
+        return Refusal(f"The casting of {melt.id} failed.", recasting(melt.id))
     if melt.id in ledger.used_up:
-        return f"{melt.id} is used up. If it is not: `melts DIR --in-stock {shell_word(melt.id)}`."
+        return Refusal(f"{melt.id} is used up.", Remedy("If it is not", mark_in_stock))
     if all(r.status(spec) == SampleStatus.CANCELLED for r in melt.coupons) and not melt.in_stock:
-        return (
-            f"{melt.id} was called off, and may never have been cast. If the lab has it: "
-            f"`melts DIR --in-stock {shell_word(melt.id)}`."
+        return Refusal(
+            f"{melt.id} was called off, and may never have been cast.",
+            Remedy("If the lab has it", mark_in_stock),
         )
     if spec.melts and len(melt.cut) - given_back >= spec.melts.coupons:
-        return (
+        return Refusal(
             f"{melt.id} has given its {counted(spec.melts.coupons, 'coupon')}. If a melt gives "
             "more, raise coupons under [melts]."
         )
-    return ""
+    return None
+
+
+def recasting(melt: str) -> Remedy:
+    """The remedy for a failed casting: the command that has this melt cast again."""
+    return Remedy("To have it cast again", Command("remake", ANY_FOLDER, melt, reason=...))
 
 
 def check_settings(melt: Melt, treatment: Treatment) -> None:

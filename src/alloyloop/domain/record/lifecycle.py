@@ -37,7 +37,7 @@ class Finish:
     reason: str
 
 
-Decision = Wait | Propose | Finish
+NextStep = Wait | Propose | Finish
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Select:
     sizes: dict[str, int]
 
 
-def decide(spec: Spec, ledger: Ledger, force: bool | int = False) -> Decision:
+def decide(spec: Spec, ledger: Ledger, force: bool | int = False) -> NextStep:
     """`force` proposes although results are out; a number is that batch's size."""
     batch = ledger.last_batch
     if batch and (owed := still_owed(spec, ledger)):
@@ -79,7 +79,9 @@ def tests_due(spec: Spec, ledger: Ledger) -> Select | None:
     anything = any(r.status(spec) == SampleStatus.MEASURED for r in ledger.records.values())
     if anything and number > (last.number if last else 0) and not goal_reached(spec, ledger):
         # Batches that overlap may be screened together, and each still has its round.
-        overlapping = (spec.max_pending or 0) // spec.batch_size + bool(last)
+        overlapping = (spec.max_pending or 0) // spec.batch_size
+        if last:
+            overlapping += 1
         number = min(number, max((last.number if last else 1) + 1, number - overlapping))
         return Select(number, {test.name: test.per_batch for test in spec.tests})
     rejected = Counter(

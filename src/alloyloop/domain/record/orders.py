@@ -1,6 +1,7 @@
 """Ordered tests: where each stands, and which samples may get one."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from alloyloop.domain.record.facts import OrderedTest, OrderMove
@@ -65,6 +66,20 @@ def orders(spec: Spec, ledger: Ledger) -> list[Order]:
 
 def open_orders(spec: Spec, ledger: Ledger) -> list[Order]:
     return [one for one in orders(spec, ledger) if one.status(spec) == SampleStatus.PENDING]
+
+
+def missing_results(spec: Spec, ledger: Ledger, samples: Iterable[str]) -> dict[str, list[str]]:
+    """By sample, the results that its screening and its ordered tests still lack.
+
+    A point stands for its library. A sample that awaits nothing is left out.
+    """
+    missing = {record.id: record.missing(spec) for record in ledger.pending(spec)}
+    for order in open_orders(spec, ledger):
+        missing.setdefault(order.record.id, []).extend(order.missing)
+    named = dict.fromkeys(
+        name for sample in samples for name in (sample, ledger.records[sample].sample.library)
+    )
+    return {sample: missing[sample] for sample in named if missing.get(sample)}
 
 
 def unapproved_orders(spec: Spec, ledger: Ledger) -> list[Order]:

@@ -1,36 +1,38 @@
 """Orders of several samples at once: repeats of one, and the heats that confirm a window."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.record.decisions import Ruling, own_sample, remade, sample_remade
-from alloyloop.domain.record.facts import CONFIRMATION, Fact, Sample
+from alloyloop.domain.record.decisions import own_sample, remade, sample_remade
+from alloyloop.domain.record.facts import CONFIRMATION, Sample
 from alloyloop.domain.record.ledger import Ledger
-from alloyloop.domain.record.states import EventKind
+from alloyloop.domain.record.pending_events import HeatsOrdered, SamplesOrdered
 from alloyloop.domain.record.stock_use import stock_faults
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import counted, listed
+from alloyloop.domain.text import listed
 
 MAX_REPEATS = 50
 
 
-def repeated(spec: Spec, ledger: Ledger, name: str, new_melt: bool | None, count: int) -> Ruling:
-    """So many remakes of one sample."""
+def repeated(
+    spec: Spec, ledger: Ledger, name: str, new_melt: bool | None, count: int
+) -> SamplesOrdered:
+    """The order of `count` remakes of the sample `name`, or of one recast of the melt `name`."""
     if not 1 <= count <= MAX_REPEATS:
         raise Refusal(f"The count must be from 1 to {MAX_REPEATS}.")
-    kind, summary, first = remade(spec, ledger, name, new_melt)
+    orders = [remade(spec, ledger, name, new_melt)]
     if count == 1:
-        return kind, summary, first
+        return orders[0]
     if not ledger.named(name):
         raise Refusal(f"{name} is a melt. With --count, name one of its coupons.")
-    trial, facts, new = ledger.copy(), [*first], first
+    trial = ledger.copy()
     for _ in range(count - 1):
-        trial.add(new)
-        new = sample_remade(spec, trial, trial.require(name), new_melt, beside_others=True)[2]
-        facts += new
-    ids = [fact.id for fact in facts if isinstance(fact, Sample)]
-    return kind, f"{summary.rstrip('.')}. Likewise: {', '.join(ids[1:])}", facts
+        trial.add(orders[-1].facts)
+        orders.append(sample_remade(spec, trial, trial.require(name), new_melt, beside_others=True))
+    facts = [fact for order in orders for fact in order.facts]
+    return replace(orders[0], facts=facts, samples=[order.first.id for order in orders])
 
 
 def awaited_confirmations(spec: Spec, ledger: Ledger) -> list[str]:
@@ -40,21 +42,22 @@ def awaited_confirmations(spec: Spec, ledger: Ledger) -> list[str]:
 
 def confirmations_ordered(
     spec: Spec, ledger: Ledger, heats: Sequence[tuple[Candidate, str]]
-) -> Ruling:
-    """A sample for each alloy, with its reason. Under [melts], each is cut from a new melt."""
+) -> HeatsOrdered:
+    """The order of a confirmation heat for each pair of an alloy and what it is to confirm.
+
+    Under [melts], each is cut from a new melt.
+    """
     if awaited := awaited_confirmations(spec, ledger):
         raise Refusal(
             f"The confirmation heats {listed(awaited)} are still awaited. Return their results "
             "first, or `cancel` them."
         )
-    trial, lines = ledger.copy(), []
-    facts: list[Fact] = []
-    for alloy, why in heats:
-        sample = own_sample(spec, trial, alloy, f"{CONFIRMATION} for {why}", may_join=False)
+    trial = ledger.copy()
+    ordered: list[tuple[Sample, str]] = []
+    for alloy, purpose in heats:
+        sample = own_sample(spec, trial, alloy, f"{CONFIRMATION} for {purpose}", may_join=False)
         trial.add([sample])
-        facts.append(sample)
-        lines.append(f"{sample.id} is {spec.space.label(alloy)}, for {why}")
-    summary = f"{counted(len(facts), CONFIRMATION)} in batch {sample.batch}: {'; '.join(lines)}"
-    if faults := stock_faults(spec, trial, sample.batch):
-        summary += f". The order goes out although {' and '.join(faults)}"
-    return EventKind.SAMPLE_ADDED, summary, facts
+        ordered.append((sample, purpose))
+    samples = [sample for sample, _ in ordered]
+    broken = stock_faults(spec, trial, samples[-1].batch)
+    return HeatsOrdered(samples, [sample.id for sample in samples], samples[0], broken, ordered)

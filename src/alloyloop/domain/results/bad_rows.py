@@ -4,56 +4,68 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from alloyloop.advice import Remedy
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.text import counted
 
 MAX_EXPLAINED = 20
 MAX_NUMBERED = 200
-_PLACE = re.compile(r'^.*?(?:, sheet "(.*?)")?, row (\d+)[:,]', re.MULTILINE)
+_STORED_PLACE = re.compile(r'^.*?(?:, sheet "(.*?)")?, row (\d+)[:,]', re.MULTILINE)
 
-Place = tuple[str, int]
-"""A sheet, which is empty for text, and a row's number."""
+RowKey = tuple[str, int]
+"""A sheet's name, which is empty for a text file, and a row's number."""
 
 
 @dataclass
 class BadRows:
-    faults: dict[Place, Refusal] = field(default_factory=dict)
-    """Each starts with its place."""
+    """The rows of one file that cannot be taken, each with its refusal."""
+
+    faults: dict[RowKey, Refusal] = field(default_factory=dict)
+    """The first refusal of each row. It has the row as its place."""
 
     def note(self, sheet: str, row: int, refusal: Refusal) -> None:
+        """Keeps the refusal of a row, unless the row has one already."""
         self.faults.setdefault((sheet, row), refusal.with_traceback(None))
 
     def causes(self) -> list[str]:
-        """A line for each row."""
-        return [str(self.faults[place]).partition("\n")[0] for place in sorted(self.faults)]
+        """A line for each bad row, with its place and cause, in the order of the file."""
+        return [self.faults[key].first_line for key in sorted(self.faults)]
 
     def listing(self, start: int = 0) -> str:
-        """The causes from the `start`th on; where they are many, only the rows' numbers."""
+        """Indented lines with the causes from position `start` on. Later rows are only numbered."""
         lines = self.causes()[start:MAX_EXPLAINED]
         if rest := sorted(self.faults)[MAX_EXPLAINED:]:
             lines.append(f"and {counted(len(rest), 'more row')}: {_numbered(rest)}")
         return "\n".join(f"  {line}" for line in lines)
 
-    def refusal(self, advice: str = "") -> Refusal:
-        """The first fault with its own advice, and then the others."""
-        lines = [str(self.faults[min(self.faults)])]
+    def refusal(self) -> Refusal:
+        """One refusal for the file: the first row's, followed by a list of the other rows.
+
+        It has the class of the first refusal that is of a subclass, so that callers can catch that.
+        """
+        first = self.faults[min(self.faults)]
+        special = (fault for fault in self.faults.values() if type(fault) is not Refusal)
+        refusal = next(special, first).worded_as(first)
+        refusal.row_faults = tuple(self.faults[key] for key in sorted(self.faults))
         if len(self.faults) > 1:
-            lines += [f"{counted(len(self.faults), 'row')} cannot be taken. The rest of them:"]
-            lines += [self.listing(1)]
-        kinds = (type(fault) for fault in self.faults.values() if type(fault) is not Refusal)
-        return next(kinds, Refusal)("\n".join(filter(None, [*lines, advice])))
+            heading = f"{counted(len(self.faults), 'row')} cannot be taken. The rest of them:"
+            refusal.add_remedy(Remedy(f"{heading}\n{self.listing(1)}"))
+        return refusal
 
     def check(self) -> None:
+        """Refuses the file if it has any bad row."""
         if self.faults:
             raise self.refusal()
 
 
 def rows_named(causes: Iterable[str], sheet: str) -> set[int]:
-    """The rows of a sheet that recorded causes are about."""
-    places = (place for text in causes for place in _PLACE.findall(text))
+    """The numbers of the rows of a sheet that are named in causes, as the database stores them."""
+    places = (place for text in causes for place in _STORED_PLACE.findall(text))
     return {int(row) for title, row in places if title in ("", sheet)}
 
 
-def _numbered(places: Sequence[Place]) -> str:
-    shown = (f"{sheet} {row}".strip() for sheet, row in places[:MAX_NUMBERED])
-    return ", ".join(shown) + ", …" * (len(places) > MAX_NUMBERED)
+def _numbered(rows: Sequence[RowKey]) -> str:
+    shown = [f"{sheet} {row}".strip() for sheet, row in rows[:MAX_NUMBERED]]
+    if len(rows) > MAX_NUMBERED:
+        shown.append("…")
+    return ", ".join(shown)

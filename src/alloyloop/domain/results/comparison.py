@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from math import isclose
 
-from alloyloop.advice import shell_word
+from alloyloop.advice import ANY_FOLDER, Command, Place, Remedy
 from alloyloop.domain.alloys.composition import from_weights, normalised
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.numbers import SIGNS
@@ -21,14 +21,19 @@ from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.text import cell_text
 
 Entry = tuple[Row, Value]
+"""A value of a file, with the row that it stands in."""
+SUPERSEDE = Command("import", ANY_FOLDER, "FILE", supersede=True, reason=...)
+"""The command that lets a file replace the values that it contradicts."""
+IF_REVISED = Remedy("If it is a revised sheet", SUPERSEDE)
 
 
 class BadEntries(Refusal):
     """Rows whose values cannot join those of their sample."""
 
     def __init__(self, faults: dict[int, Refusal]) -> None:
-        super().__init__(str(next(iter(faults.values()))))
+        super().__init__("Some values cannot join those of their sample.")
         self.faults = faults
+        """The refusal of each row, by the row's number."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,6 @@ class Source:
     name: str
     file: str | None = None
     """The hash of its bytes."""
-    folder: str = "DIR"
-    """The campaign, as the commands in messages should name it."""
     sheet: str = ""
     has_means: bool = False
     rules: str = ""
@@ -54,8 +57,8 @@ class Comparison:
     cut_off: set[int]
     corrected: set[int]
     """The measurements that a person has corrected or withdrawn one by one."""
-    retracted_again: list[str] = field(default_factory=list)
-    """The file's values that stay out because they were retracted, as `SAMPLE name=value`."""
+    retracted_again: list[tuple[str, str]] = field(default_factory=list)
+    """The file's values that stay out because they were retracted: a sample, and `name=value`."""
 
     def compare(
         self, record: Record, name: str, entries: list[Entry]
@@ -70,9 +73,8 @@ class Comparison:
                 (row.specimen, is_local and row.site, self.key(given)): (row, given)
                 for row, given in entries[::-1]
             }
-            entries = [entry for entry in once.values() if not self._sums_up(record, entry[1])][
-                ::-1
-            ]
+            distinct = reversed(once.values())
+            entries = [(row, given) for row, given in distinct if not self._sums_up(record, given)]
         mean = record.mean(name) if self.source.has_means and len(entries) == 1 else None
         is_the_mean = mean is not None and isclose(entries[0][1].number or 0, mean, rel_tol=1e-9)
         # NIMO's files give a recorded bound back as a bare number.
@@ -90,7 +92,7 @@ class Comparison:
         if stale and name != "details":
             kept = {id(given) for _, given in unseen}
             changes = (f"{name}={self._shown(given)}" for _, given in new if id(given) not in kept)
-            self.retracted_again += [f"{record.id} {shell_word(change)}" for change in changes]
+            self.retracted_again += [(record.id, change) for change in changes]
         gone = [value for value in unmatched if value.id in self.cut_off]
         # A superseded value in the file stands for the one that replaced it.
         excused = {value.id for value in [m for m in unmatched if m.replaces][:stale] + gone}
@@ -126,9 +128,9 @@ class Comparison:
 
     def _relabelled(self, record: Record, row: Row, given: Value) -> Refusal:
         return Refusal(
-            f'{self.source.name}, row {row.number}, "{given.column}": {record.id} has this value '
-            "from the same file already, under other conditions.\nIf it is a revised sheet:\n"
-            f'  alloyloop import {shell_word(self.source.folder)} FILE --supersede --reason "..."'
+            f"{record.id} has this value from the same file already, under other conditions.",
+            IF_REVISED,
+            place=Place(self.source.name, row.number, given.column),
         )
 
     def _check_analyses(self, record: Record, entries: list[Entry]) -> None:
@@ -137,7 +139,7 @@ class Comparison:
             try:
                 check_complete(record, given)
             except Refusal as refusal:
-                faults[row.number] = Refusal(f"{self.source.name}, row {row.number}: {refusal}")
+                faults[row.number] = refusal.placed(Place(self.source.name, row.number))
         if faults:
             raise BadEntries(faults)
 
@@ -216,33 +218,34 @@ class Comparison:
     def _conflict(
         self, record: Record, rivals: list[Measurement], row: Row, given: Value
     ) -> Refusal:
-        folder = shell_word(self.source.folder)
-        message = (
-            f'{self.source.name}, row {row.number}, "{given.column}": {record.id} already has '
-            f"{', '.join(map(self._shown, rivals[:6]))}, and this file says {self._shown(given)}.\n"
+        """The refusal of a value that contradicts the recorded `rivals`, with the ways out."""
+        place = Place(self.source.name, row.number, given.column)
+        cause = (
+            f"{record.id} already has {', '.join(map(self._shown, rivals[:6]))}, and this file "
+            f"says {self._shown(given)}."
         )
         if sheet := next((m.sheet for m in rivals if self._is_sibling(m)), ""):
-            return Refusal(
-                f'{message}The other value is on the sheet "{sheet}". Mend one of them, add a '
+            remedy = Remedy(
+                f'The other value is on the sheet "{sheet}". Fix one of them, add a '
                 f'specimen column, or read one sheet only: sheet = "{sheet}" under [columns].'
             )
-        replicated = len(record.values[given.property]) > 1
+            return Refusal(cause, remedy, place=place)
+        remedies, replicated = [], len(record.values[given.property]) > 1
         if (
             given.property != "composition"
             and not given.property.endswith(OTHER_CONDITIONS)
             and len(rivals) == 1
             and (given.number is not None or not replicated)
         ):
-            change = shell_word(f"{given.property}={self._shown(given)}")
-            change += f" --only={shell_word(self._shown(rivals[0]))}" * replicated
-            message += "If the file is right:\n"
-            message += f'  alloyloop correct {folder} {record.id} {change} --reason "..."\n'
-        return Refusal(
-            f"{message}If it is a revised sheet:\n"
-            f'  alloyloop import {folder} FILE --supersede --reason "..."\n'
+            change = f"{given.property}={self._shown(given)}"
+            only = self._shown(rivals[0]) if replicated else None
+            correct = Command("correct", ANY_FOLDER, record.id, change, only=only, reason=...)
+            remedies.append(Remedy("If the file is right", correct))
+        as_specimen = Remedy(
             "If it is another specimen, add a specimen column, or repeat the earlier value's row. "
             "`correct` changes single values."
         )
+        return Refusal(cause, *remedies, IF_REVISED, as_specimen, place=place)
 
 
 def _at_the_same_sites(

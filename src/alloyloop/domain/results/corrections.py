@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from alloyloop.advice import Remedy
 from alloyloop.domain.diffraction.radiation import PATTERN
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.quantities.numbers import Number, NumberReader
@@ -19,6 +20,7 @@ from alloyloop.domain.record.facts import (
 )
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.melts import record_for_melt
+from alloyloop.domain.record.pending_events import FileWithdrawn, ValuesConfirmed, ValuesCorrected
 from alloyloop.domain.record.states import IntakeOutcome
 from alloyloop.domain.results.bad_rows import rows_named
 from alloyloop.domain.results.comparison import Source, check_complete
@@ -39,8 +41,8 @@ def corrected(
     withdraw: Sequence[str],
     only: Cell | None,
     of_melt: bool = False,
-) -> list[Fact]:
-    """Replaces or withdraws a sample's values: all replicates, or one that equals `only`.
+) -> ValuesCorrected:
+    """The correction of a sample's values: of all replicates, or of the one that equals `only`.
 
     The facts are added to `ledger`. To restate a withheld value is to confirm it. A coupon's
     analysis is that of its melt, and with `of_melt` so is its status.
@@ -69,15 +71,18 @@ def corrected(
     old = list({value.id: value for value in old + spreads}.values())
     before = {(value.property, value.number, value.bound) for value in old}
     restated = {(value.property, value.number, value.bound) for value in new}
-    facts: list[Fact] = [Retraction(value.id) for value in old]
-    facts += [
+    confirmations = [
         Confirmation(m.id) for m in record.withheld if (m.property, m.number, m.bound) in restated
     ]
+    facts: list[Fact] = [*(Retraction(value.id) for value in old), *confirmations]
     values = []
     for number, value in enumerate(new, len(ledger.measurements) + 1):
-        old = gone[value.property]
-        specimen = old[0].specimen if len(old) == 1 else ""
-        specimen = record.melt if of_melt else "" if specimen == record.melt else specimen
+        replaced = gone[value.property]
+        specimen = replaced[0].specimen if len(replaced) == 1 else ""
+        if of_melt:
+            specimen = record.melt
+        elif specimen == record.melt:
+            specimen = ""
         what = (value.property, value.number, value.text, value.unit, specimen)
         values.append(
             Measurement(
@@ -85,7 +90,7 @@ def corrected(
                 record.id,
                 *what,
                 "correction",
-                replaces=bool(old),
+                replaces=bool(replaced),
                 given_unit=value.given_unit,
                 bound=value.bound,
             )
@@ -94,13 +99,21 @@ def corrected(
     check_analysed([record])
     unseen = (m for m in values if (m.property, m.number, m.bound) not in before)
     ledger.add(withheld := withholdings(spec, ledger, unseen))
-    return [*facts, *values, *withheld]
+    return ValuesCorrected(
+        [*facts, *values, *withheld],
+        samples=list(dict.fromkeys(value.sample for value in (*values, *old))),
+        subject=record.melt if of_melt else record.id,
+        old=old,
+        new=values,
+        confirms=bool(confirmations),
+        is_implausible=bool(withheld),
+    )
 
 
 def corrected_melt(
     spec: Spec, ledger: Ledger, melt: str, new: Sequence[Value], withdraw: Sequence[str]
-) -> list[Fact]:
-    """Replaces or withdraws a melt's analysis or notes, or the word that its casting failed."""
+) -> ValuesCorrected:
+    """The correction of a melt's analysis, its notes, or the statement that its casting failed."""
     names = [*(value.property for value in new), *(property_named(spec, n) for n in withdraw)]
     if others := [name for name in names if name not in ("composition", "status", "notes")]:
         raise Refusal(f"{melt} is a melt, and {others[0]} belongs to a coupon. Name that sample.")
@@ -126,10 +139,10 @@ def _standing(record: Record, name: str, of_melt: bool, is_withdrawn: bool) -> l
     return [value for value in every if value.specimen == record.melt] if of_melt else own
 
 
-def to_confirm(
+def confirmed(
     spec: Spec, ledger: Ledger, words: Sequence[str], only: Cell | None, everything: bool
-) -> list[Measurement]:
-    """The withheld values of the samples and properties that `words` name, in any order.
+) -> ValuesConfirmed:
+    """The confirmation of the withheld values of the samples and properties that `words` name.
 
     Without a sample, `everything` must say that all samples are meant.
     """
@@ -157,7 +170,8 @@ def to_confirm(
             f"No {which} of {listed(idle) or 'any sample'} is withheld as implausible, so nothing "
             "was confirmed. `status` lists those that are."
         )
-    return found
+    ids = list(dict.fromkeys(value.sample for value in found))
+    return ValuesConfirmed([Confirmation(value.id) for value in found], ids, found)
 
 
 def _is(spec: Spec, value: Measurement, typed: Cell) -> bool:
@@ -175,7 +189,7 @@ def _refuse_if_ambiguous(name: str, meant: list[Attachment]) -> None:
     if len({frozenset(samples) for samples in owners.values()}) > 1:
         lines = [f"  {one.digest[:12]}  {one.name}, of {one.sample}" for one in meant[-20:]]
         advice = "Give its folder too, or the start of its hash, which `explain` also shows:"
-        raise Refusal("\n".join([f'Several samples have a file "{name}". {advice}', *lines]))
+        raise Refusal(f'Several samples have a file "{name}".', Remedy("\n".join([advice, *lines])))
 
 
 def file_withdrawn(
@@ -184,12 +198,34 @@ def file_withdrawn(
     name: str,
     rows_of: Callable[[Source], list[tuple[Source, list[Row]]]],
     was_cut_off: Callable[[Measurement, Measurement], bool],
-) -> list[Fact]:
-    """Takes back what came from a file, given by name or by the start of its hash.
+) -> FileWithdrawn:
+    """The withdrawal of all that came from a file, given by its name or the start of its hash.
 
-    A value that a later file also gave was not recorded twice, so those files are merged again.
-    What the file superseded counts again, unless it `was_cut_off` from its successor.
+    A value that a later file also gave was not recorded twice, so `rows_of` reads those files
+    again. A value that the file superseded counts again, unless it `was_cut_off` from its
+    successor. The facts are added to `ledger`.
     """
+    facts = _withdrawal_facts(spec, ledger, name, rows_of, was_cut_off)
+    withdrawn = [ledger.measurements[f.measurement] for f in facts if isinstance(f, Retraction)]
+    detached_from = sorted({fact.sample for fact in facts if isinstance(fact, Attachment)})
+    return FileWithdrawn(
+        facts,
+        samples=list(dict.fromkeys([*(value.sample for value in withdrawn), *detached_from])),
+        file=name,
+        withdrawn_values=len(withdrawn),
+        restored_values=sum(isinstance(fact, Measurement) for fact in facts),
+        detached_from=detached_from,
+    )
+
+
+def _withdrawal_facts(
+    spec: Spec,
+    ledger: Ledger,
+    name: str,
+    rows_of: Callable[[Source], list[tuple[Source, list[Row]]]],
+    was_cut_off: Callable[[Measurement, Measurement], bool],
+) -> list[Fact]:
+    """The facts of `file_withdrawn`: retractions, restored values and detached files."""
     accepted = [intake for intake in ledger.intakes if intake.outcome == IntakeOutcome.ACCEPTED]
 
     def is_meant(known: str, key: str | None) -> bool:

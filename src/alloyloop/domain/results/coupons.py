@@ -308,11 +308,7 @@ class CouponMatcher(Matcher):
             )
         self._check_settings(melt, row)
         if not (row.composition or any(record.went_out(self._spec) for record in coupons)):
-            raise NeverWentOut(
-                f"{melt} has not been approved, so it has not gone out to the lab, and this cannot "
-                "be its result.\nIf it was made all the same, give its composition in the row, or "
-                "approve it and use `import`."
-            )
+            raise NeverWentOut.of(melt)
 
     def _check_settings(self, melt: str, row: Row) -> None:
         for name, known in self._settings(melt).items():

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from alloyloop.advice import Remedy
 from alloyloop.domain.alloys.composition import (
     Candidate,
     Treatment,
@@ -29,7 +30,19 @@ from alloyloop.domain.spec.campaign import Spec
 
 
 class NeverWentOut(Refusal):
-    """Results by id alone, for a sample that the lab was never given."""
+    """The refusal of results that name only an id, for a sample that the lab was never given."""
+
+    @classmethod
+    def of(cls, subject: str) -> "NeverWentOut":
+        """The refusal for the sample or melt with this id, which has not been approved."""
+        return cls(
+            f"{subject} has not been approved, so it has not gone out to the lab, and this cannot "
+            "be its result.",
+            Remedy(
+                "If it was made all the same, give its composition in the row, or approve it and "
+                "use `import`."
+            ),
+        )
 
 
 class Matcher:
@@ -105,11 +118,7 @@ class Matcher:
             self._refuse_retired(row)
         if row.name and (record := self._ledger.named(row.name)) and not is_void(record, row):
             if not (row.composition or record.went_out(self._spec)) and has_results(row):
-                raise NeverWentOut(
-                    f"{record.id} has not been approved, so it has not gone out to the lab, and "
-                    "this cannot be its result.\nIf it was made all the same, give its composition "
-                    "in the row, or approve it and use `import`."
-                )
+                raise NeverWentOut.of(record.id)
             try:
                 self._check_same(record, row)
                 return record

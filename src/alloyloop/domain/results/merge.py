@@ -5,16 +5,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
-from alloyloop.advice import shell_word
+from alloyloop.advice import Place, Remedy
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.units import conversion, is_temperature, same_unit
 from alloyloop.domain.quantities.vocabulary import is_logarithm
 from alloyloop.domain.record.conditions import (
     Observation,
-    advice,
     disagreements,
-    in_words,
     recorded_observations,
+    refusal_for,
+    remedy_for,
 )
 from alloyloop.domain.record.facts import (
     CUT_OFF,
@@ -29,9 +29,10 @@ from alloyloop.domain.record.facts import (
     Withholding,
 )
 from alloyloop.domain.record.ledger import Ledger, Record
-from alloyloop.domain.record.states import IntakeOutcome, Stage
+from alloyloop.domain.record.pending_events import PendingEvent
+from alloyloop.domain.record.states import EventKind, IntakeOutcome, Stage
 from alloyloop.domain.results.bad_rows import BadRows
-from alloyloop.domain.results.comparison import BadEntries, Comparison, Entry, Source
+from alloyloop.domain.results.comparison import SUPERSEDE, BadEntries, Comparison, Entry, Source
 from alloyloop.domain.results.coupons import matcher_for, repeats_the_melt
 from alloyloop.domain.results.plausibility import withholdings
 from alloyloop.domain.results.point_matching import PointMatcher, check_analysed
@@ -47,8 +48,10 @@ class Merge:
     facts: list[Fact] = field(default_factory=list)
     matched: dict[int, str] = field(default_factory=dict)
     """The sample of each row that is about one."""
-    retracted_again: list[str] = field(default_factory=list)
+    retracted_again: list[tuple[str, str]] = field(default_factory=list)
+    """The values that stay out because they were retracted: a sample, and `name=value`."""
     ruled_out: int = 0
+    """How many rows were measured under other conditions than a `where` asks for."""
     idle: int = 0
     """How many rows have neither a sample nor a result."""
     moved: set[int] = field(default_factory=set)
@@ -69,30 +72,47 @@ class Merge:
             sum(sheet.summaries for sheet in sheets),
         )
 
+    @property
+    def new_values(self) -> list[Measurement]:
+        """The values that are new to the campaign, without the cells that it does not read."""
+        return [value for value in self._values if value.id not in self.moved]
+
+    @property
+    def new_samples(self) -> list[Sample]:
+        """The samples that the rows add, with the points of libraries."""
+        return [fact for fact in self.facts if isinstance(fact, Sample)]
+
+    @property
+    def retracted_in_words(self) -> str:
+        """The first few of `retracted_again`, like `LF-001-01 hardness=19`."""
+        return listed(f"{sample} {change}" for sample, change in self.retracted_again)
+
+    @property
+    def _values(self) -> list[Measurement]:
+        return [f for f in self.facts if isinstance(f, Measurement) and f.property != "details"]
+
     def summary(self) -> str:
-        values = [f for f in self.facts if isinstance(f, Measurement) and f.property != "details"]
-        moved = sum(value.id in self.moved for value in values) if self.moved else 0
-        values = [value for value in values if value.id not in self.moved] if moved else values
+        """The counts in words, like `8 new values for 4 samples; 1 sample added`."""
+        values, samples = self.new_values, self.new_samples
         touched = counted(len({value.sample for value in values}), "sample")
         parts = [f"{counted(len(values), 'new value')} for {touched}" if values else "no new value"]
-        kinds = Counter(map(type, self.facts))
-        libraries = Counter(f.library for f in self.facts if type(f) is Sample and f.place)
-        if added := kinds[Sample] - libraries.total():
+        libraries = Counter(sample.library for sample in samples if sample.place)
+        if added := len(samples) - libraries.total():
             parts.append(f"{counted(added, 'sample')} added")
         if libraries:
             noun = "library" if len(libraries) == 1 else "libraries"
             aliases = {fact.sample: fact.name for fact in self.facts if isinstance(fact, Alias)}
             names = listed(aliases.get(library, library) for library in libraries)
             parts.append(f"{counted(libraries.total(), 'point')} added to the {noun} {names}")
-        if moved:
+        if self.moved and (moved := len(self._values) - len(values)):
             parts.append(f"{counted(moved, 'earlier value')} moved to the points")
         if gone := sum(type(f) is Retraction and f.cause != TO_A_POINT for f in self.facts):
             parts.append(f"{counted(gone, 'value')} superseded")
-        if kinds[Withholding]:
-            parts.append(f"{counted(kinds[Withholding], 'value')} implausible")
+        if withheld := sum(type(fact) is Withholding for fact in self.facts):
+            parts.append(f"{counted(withheld, 'value')} implausible")
         if self.retracted_again:
             count = counted(len(self.retracted_again), "value")
-            parts.append(f"{count} retracted earlier, left out ({listed(self.retracted_again)})")
+            parts.append(f"{count} retracted earlier, left out ({self.retracted_in_words})")
         if self.summaries:
             parts.append(f"{counted(self.summaries, 'value')} of a test that is already recorded")
         if self.ruled_out:
@@ -100,6 +120,25 @@ class Merge:
         if self.idle:
             parts.append(f"{counted(self.idle, 'row')} with no id and no result")
         return "; ".join(parts)
+
+
+@dataclass(frozen=True)
+class ResultsImported(PendingEvent):
+    """A result file that is accepted. `samples` are those that its rows are about."""
+
+    kind = EventKind.RESULTS_RECORDED
+    file: str
+    merged: Merge
+    unread: Sequence[str]
+    """The sheets and columns that are kept, but that the models do not learn from."""
+    skipped_rows: BadRows
+    spec_is_refused: bool
+    """Whether it was read under an earlier campaign.toml, because the present one is refused."""
+    remark_on_encoding: str
+    batches_from_cut_off_row: Sequence[int]
+    """The batches that were proposed from an unfinished row, which this file replaces."""
+    remarks: Sequence[str]
+    """What its reader noticed, and what its values mean for the other coupons of their melts."""
 
 
 @dataclass
@@ -138,8 +177,7 @@ def merge(
         try:
             record = matcher.match(row)
         except Refusal as refusal:
-            placed = type(refusal)(f"{source.name}, row {row.number}: {refusal}")
-            noted.note(source.sheet, row.number, placed)
+            noted.note(source.sheet, row.number, refusal.placed(Place(source.name, row.number)))
             continue
         if record:
             row.values = [value for value in row.values if not repeats_the_melt(record, value)]
@@ -275,7 +313,7 @@ def _check_conditions(
     bad: BadRows,
 ) -> None:
     """Notes the rows that are no replicates of their sample's others, naming all columns."""
-    causes: dict[int | None, str] = {}
+    refusals: dict[int | None, Refusal] = {}
     has_ids = False
     cells: dict[str, list[str]] = defaultdict(list)
     for sample, rows in by_sample.items():
@@ -287,7 +325,7 @@ def _check_conditions(
                 value.property,
                 value.text,
                 row.conditions,
-                f"{source.name}, row {row.number}",
+                Place(source.name, row.number),
                 row.number,
             )
             for row in rows
@@ -303,23 +341,26 @@ def _check_conditions(
             for one in recorded_observations(spec, record, new[0].cells)
             if one.property not in revised and (one.property, one.shown) not in restated
         ]
-        for one in disagreements(earlier + new):
+        for clash in disagreements(earlier + new):
             is_nameless = record.short_name == record.id and record.sample.batch == IMPORTED
             name = (
                 spec.space.formula(record.sample.composition) if is_nameless else record.short_name
             )
-            causes.setdefault(one.second.row, in_words(name, one))
-            if one.first_title == one.title:
-                cells[one.title].append(one.first.cells[one.title])
-            cells[one.title].append(one.second.cells[one.title])
+            refusals.setdefault(clash.second.row, refusal_for(name, clash))
+            if clash.first_title == clash.title:
+                cells[clash.title].append(clash.first.cells[clash.title])
+            cells[clash.title].append(clash.second.cells[clash.title])
             has_ids = has_ids or any(row.name for row in rows)
     for title, values in cells.items():
         values += (row.conditions.get(title, "") for rows in by_sample.values() for row in rows)
-    settling = advice(cells, has_ids) if cells else ""
-    for number, cause in causes.items():
+    if not refusals:
+        return
+    remedy = remedy_for(cells, has_ids)
+    for number, refusal in refusals.items():
+        refusal.add_remedy(remedy)
         if number is None:
-            raise Refusal(f"{cause}\n{settling}")
-        bad.note(source.sheet, number, Refusal(f"{cause}\n{settling}"))
+            raise refusal
+        bad.note(source.sheet, number, refusal)
 
 
 def _misplaced(
@@ -361,14 +402,17 @@ def _misplaced(
     }
     moved = [value for value in moved if value.row in same]
     if moved and not supersede:
-        first, folder = moved[0], shell_word(source.folder)
+        first = moved[0]
         alloy = spec.space.label(ledger.records[first.sample].sample.candidate)
         raise Refusal(
-            f"{source.name}, row {first.row}: it was recorded as {first.sample} ({alloy}), and "
-            f"under the present campaign.toml it is another alloy. {counted(len(moved), 'value')} "
-            "would have to be withdrawn.\nIf the present reading is right:\n"
-            f'  alloyloop import {folder} FILE --supersede --reason "..."\n'
-            "If the earlier one is, take the file out of the inbox, or put the unit in its headers."
+            f"it was recorded as {first.sample} ({alloy}), and under the present campaign.toml it "
+            f"is another alloy. {counted(len(moved), 'value')} would have to be withdrawn.",
+            Remedy("If the present reading is right", SUPERSEDE),
+            Remedy(
+                "If the earlier one is, take the file out of the inbox, or put the unit in its "
+                "headers."
+            ),
+            place=Place(source.name, first.row),
         )
     return moved
 
@@ -395,7 +439,8 @@ def to_recorded_units(ledger: Ledger, values: Sequence[Value], source: str) -> N
             continue
         if not (convert := conversion(unit, known)) or is_temperature(unit) or is_logarithm(name):
             raise Refusal(
-                f'{source}: "{given.column}" is in {unit}, but {name} has been recorded in {known}.'
+                f'"{given.column}" is in {unit}, but {name} has been recorded in {known}.',
+                place=Place(source),
             )
         for value in values:
             if value.property in (name, f"{name}_sd") and value.number is not None:

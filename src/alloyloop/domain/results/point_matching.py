@@ -7,7 +7,7 @@ from itertools import combinations, count
 
 import numpy as np
 
-from alloyloop.advice import shell_word
+from alloyloop.advice import ANY_FOLDER, Command, Place, Remedy
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import (
@@ -31,7 +31,7 @@ from alloyloop.domain.record.points import (
     sites_of,
 )
 from alloyloop.domain.results.bad_rows import BadRows
-from alloyloop.domain.results.comparison import Source
+from alloyloop.domain.results.comparison import IF_REVISED, SUPERSEDE, Source
 from alloyloop.domain.results.rows import Row, Value
 from alloyloop.domain.results.spots import (
     Spot,
@@ -66,7 +66,9 @@ class PointIndex:
         sites = sites_of(point.sample.place)
         self._axes[point.id] = {axis for site in sites for axis in site.axes}
         for site in sites:
-            self._layouts[site.axes] += [(point, site.coordinates)] if site.coordinates else []
+            layout = self._layouts[site.axes]  # `find` needs the layouts of labels too.
+            if site.coordinates:
+                layout.append((point, site.coordinates))
             self._places.pop(site.axes, None)
             for size in range(1, len(site.axes) + 1):
                 for axes in combinations(dict.fromkeys(site.axes), size):
@@ -149,7 +151,7 @@ class PointMatcher:
             try:
                 found[self._point_of(record, index, spot, analysed).id] += spot.rows
             except Refusal as refusal:
-                self._refuse(spot, str(refusal))
+                self._refuse(spot, refusal)
         for row in rows:
             row.site = None
         self._move_to_points(record, index, recorded, found)
@@ -193,19 +195,21 @@ class PointMatcher:
         numeric = {header: None for header, cell in cells if not isinstance(cell, str)}
         for header in filter(is_coordinate, numeric):
             for spot in (s for s in analysed if isinstance(s.position.get(header, ""), str)):
-                self._refuse(
-                    spot,
+                refusal = Refusal(
                     f'"{header}" is {spot.cells.get(header) or "blank"}, but the other points of '
-                    f"{record.short_name} have a number there.\nGive the whole position.",
+                    f"{record.short_name} have a number there.",
+                    Remedy("Give the whole position."),
                 )
+                self._refuse(spot, refusal)
         for group in filter(is_mixed, by_identity(spot for spot in spots if spot.sites)):
             for spot in group:
-                self._refuse(
-                    spot,
+                refusal = Refusal(
                     f"{len(group)} rows are at {position_in_words(spot.position)} on "
                     f"{record.short_name}, but their compositions differ by more than analysis "
-                    "scatter.\nGive each point its own position, and each library its own id.",
+                    "scatter.",
+                    Remedy("Give each point its own position, and each library its own id."),
                 )
+                self._refuse(spot, refusal)
 
     def _create_points(self, record: Record, index: PointIndex, spots: list[Spot]) -> None:
         """One for each new position that has an analysis."""
@@ -239,21 +243,27 @@ class PointMatcher:
         name, place = record.short_name, position_in_words(spot.position)
         if found:
             raise Refusal(
-                f"it could be {listed(point.id for point in found)}, which are points of {name}."
-                "\nGive the whole position, or the point's own id."
+                f"it could be {listed(point.id for point in found)}, which are points of {name}.",
+                Remedy("Give the whole position, or the point's own id."),
             )
         example = next((p.sample.place for p in record.points if not p.is_untried), {})
         columns = ", ".join(f'"{header}"' for header in example if header != IN_ORDER)
         if place:
+            advice = (
+                "Give the measured composition in the row, or import the analyses of that position "
+                "first."
+            )
+            if columns:
+                advice += f" Its points are known by {columns}."
             raise Refusal(
-                f"{name} is a library, and no composition was measured at {place}.\nGive the "
-                "measured composition in the row, or import the analyses of that position first."
-                + (f" Its points are known by {columns}." if columns else "")
+                f"{name} is a library, and no composition was measured at {place}.", Remedy(advice)
             )
         raise Refusal(
-            f"{name} is a library, and this row does not say at which point it was measured.\n"
-            f"Give {columns or 'its measured composition'}, or a point's own id, such as "
-            f"{record.id}-P001."
+            f"{name} is a library, and this row does not say at which point it was measured.",
+            Remedy(
+                f"Give {columns or 'its measured composition'}, or a point's own id, such as "
+                f"{record.id}-P001."
+            ),
         )
 
     def _move_to_points(
@@ -307,22 +317,26 @@ class PointMatcher:
         if self._supersede and not kept:
             self.superseded += unplaced
         elif unplaced:
-            first, folder = (kept or unplaced)[0], shell_word(self._source.folder)
-            origin = f"{first.source}, row {first.row}" if first.row else "a correction"
-            remedy = (
-                "Withdraw that file, import this one, and then give those values again with the "
-                f"positions of analysed points:\n  alloyloop correct {folder} --withdraw-file "
-                f"{shell_word(first.source)}"
-                if kept and first.row
-                else f"Take it back first:\n  alloyloop correct {folder} {record.id} --withdraw "
-                f"{shell_word(first.property)}"
-                if kept
-                else f"If this file replaces it:\n  alloyloop import {folder} FILE --supersede"
-            )
+            first = (kept or unplaced)[0]
+            origin = Place(first.source, first.row) if first.row else "a correction"
+            if not kept:
+                remedy = Remedy("If this file replaces it", SUPERSEDE)
+            elif first.row:
+                remedy = Remedy(
+                    "Withdraw that file, import this one, and then give those values again with "
+                    "the positions of analysed points",
+                    Command("correct", ANY_FOLDER, withdraw_file=first.source, reason=...),
+                )
+            else:
+                remedy = Remedy(
+                    "Take it back first",
+                    Command("correct", ANY_FOLDER, record.id, withdraw=first.property, reason=...),
+                )
             raise Refusal(
-                f"{self._source.name}: it makes {record.short_name} a library, but the "
-                f"{first.property} from {origin} belongs to none of its points "
-                f'({counted(len(unplaced), "such value")}).\n{remedy} --reason "..."'
+                f"it makes {record.short_name} a library, but the {first.property} from {origin} "
+                f"belongs to none of its points ({counted(len(unplaced), 'such value')}).",
+                remedy,
+                place=Place(self._source.name),
             )
 
     def _check_revision(
@@ -359,10 +373,11 @@ class PointMatcher:
                 continue
             if not self._supersede:
                 raise Refusal(
-                    f"{self._source.name}: it repeats most of {name}, but has new points in place "
-                    f"of {listed(point.id for point in lost)}.\nIf it is a revised sheet:\n"
-                    f"  alloyloop import {shell_word(self._source.folder)} FILE --supersede "
-                    '--reason "..."\nIf they are further points, give them in a file of their own.'
+                    f"it repeats most of {name}, but has new points in place of "
+                    f"{listed(point.id for point in lost)}.",
+                    IF_REVISED,
+                    Remedy("If they are further points, give them in a file of their own."),
+                    place=Place(self._source.name),
                 )
             self.superseded += [
                 value
@@ -372,10 +387,10 @@ class PointMatcher:
                 if value.file == file or not value.file or value.source == name
             ]
 
-    def _refuse(self, spot: Spot, cause: str) -> None:
+    def _refuse(self, spot: Spot, refusal: Refusal) -> None:
+        """Notes the spot's row as a bad row."""
         number = spot.rows[0].number
-        refusal = Refusal(f"{self._source.name}, row {number}: {cause}")
-        self._bad.note(self._source.sheet, number, refusal)
+        self._bad.note(self._source.sheet, number, refusal.placed(Place(self._source.name, number)))
 
     def _create(self, facts: Sequence[Fact]) -> None:
         self.created += facts
@@ -404,8 +419,9 @@ def _joined_by_labels(groups: list[list[Spot]]) -> list[list[Spot]]:
         for site in group[0].sites:
             bearers[site].append(group)
     for group in (group for group in groups if not any(spot.analysis for spot in group)):
-        if found := next((bearers[site] for site in group[0].sites if site in bearers), None):
-            found[0] += group if len(found) == 1 else []
+        matches = next((bearers[site] for site in group[0].sites if site in bearers), [])
+        if len(matches) == 1:
+            matches[0] += group
     return analysed
 
 
@@ -416,8 +432,11 @@ def check_analysed(records: Iterable[Record]) -> None:
         if left := next((m for m in live if m.number is not None or m.property == "phase"), None):
             raise Refusal(
                 f"{point.id} would have no measured composition, but keep its {left.property} "
-                f"from {left.source}.\nWithdraw that first, or give the right composition at the "
-                "same position with `correct`, or with `import` and --supersede."
+                f"from {left.source}.",
+                Remedy(
+                    "Withdraw that first, or give the right composition at the same position with "
+                    "`correct`, or with `import` and --supersede."
+                ),
             )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from alloyloop.advice import shell_word
+from alloyloop.advice import Command, Remedy
 from alloyloop.domain.quantities.numbers import bound_cell
 from alloyloop.domain.record.facts import OTHER_CONDITIONS, Measurement
 from alloyloop.domain.record.ledger import Ledger
@@ -11,7 +11,6 @@ from alloyloop.domain.text import cell_text, counted, with_unit
 from alloyloop.domain.views.status_fields import ImplausibleValue
 
 _MOST_DESCRIBED = 5
-_REASON = '--reason "..."'
 
 
 def assignment(spec: Spec, value: Measurement) -> str:
@@ -37,8 +36,8 @@ def implausible_values(spec: Spec, ledger: Ledger, folder: str) -> list[Implausi
                 "bound": value.bound,
                 "unit": _unit(spec, value),
                 "cause": ledger.records[value.sample].causes[value.id],
-                "confirm": confirm,
-                "correct": correct,
+                "confirm": str(confirm),
+                "correct": str(correct),
             }
         )
     return found
@@ -61,39 +60,32 @@ def alerts(spec: Spec, ledger: Ledger, after: int, folder: str) -> list[str]:
     values, messages = ledger.withheld(after), []
     for line, value in zip(described(spec, ledger, values), values, strict=False):
         confirm, correct = _commands(ledger, value, folder)
-        messages.append(
-            f"{line} It is recorded, but neither the models nor the ranking use it.\n"
-            f"  If it is right: {confirm}\n  If it is wrong: {correct}"
-        )
+        remedies = [Remedy("If it is right", confirm), Remedy("If it is wrong", correct)]
+        messages.append(_with_remedies(f"{line} It is recorded, but not used.", remedies))
     if rest := values[_MOST_DESCRIBED:]:
-        where = shell_word(folder)
-        message = (
-            f"`status --json` lists {counted(len(rest), 'more implausible value')}.\n"
-            f"  If all that it lists are right: alloyloop confirm {where} --all {_REASON}"
-        )
+        confirm = Command("confirm", folder, all=True, reason=...)
+        remedies = [Remedy("If all that it lists are right", confirm)]
         if len({value.file for value in values}) == 1 and rest[0].file in ledger.accepted:
-            message += (
-                f"\n  If the file is wrong: alloyloop correct {where} --withdraw-file "
-                f"{str(rest[0].file)[:12]} {_REASON}"
-            )
-        messages.append(message)
+            withdraw = Command("correct", folder, withdraw_file=str(rest[0].file)[:12], reason=...)
+            remedies.append(Remedy("If the file is wrong", withdraw))
+        line = f"`status --json` lists {counted(len(rest), 'more implausible value')}."
+        messages.append(_with_remedies(line, remedies))
     return messages
 
 
-def _commands(ledger: Ledger, value: Measurement, folder: str) -> tuple[str, str]:
-    """Those that confirm and correct this value, and none of its replicates."""
-    subject, name = f"{shell_word(folder)} {value.sample}", value.property
-    is_replicated = len(ledger.records[value.sample].values[name]) > 1
-    ending = f"--only={shell_word(_cell(value))} {_REASON}" if is_replicated else _REASON
-    # `correct` cannot state the conditions of a new value.
-    if name.endswith(OTHER_CONDITIONS):
-        change = f"--withdraw {shell_word(name)}"
+def _with_remedies(line: str, remedies: Sequence[Remedy]) -> str:
+    return "\n  ".join([line, *(remedy.on_one_line for remedy in remedies)])
+
+
+def _commands(ledger: Ledger, value: Measurement, folder: str) -> tuple[Command, Command]:
+    """The command that confirms this one value, and the command that corrects it."""
+    sample, name = value.sample, value.property
+    only = _cell(value) if len(ledger.records[sample].values[name]) > 1 else None
+    if name.endswith(OTHER_CONDITIONS):  # `correct` cannot state the conditions of a new value.
+        correct = Command("correct", folder, sample, withdraw=name, only=only, reason=...)
     else:
-        change = shell_word(f"{name}=VALUE")
-    return (
-        f"alloyloop confirm {subject} {shell_word(name)} {ending}",
-        f"alloyloop correct {subject} {change} {ending}",
-    )
+        correct = Command("correct", folder, sample, f"{name}=VALUE", only=only, reason=...)
+    return Command("confirm", folder, sample, name, only=only, reason=...), correct
 
 
 def _cell(value: Measurement) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from alloyloop.advice import shell_word
+from alloyloop.advice import ANY_FOLDER, Command, Remedy
 from alloyloop.domain.alloys.composition import Candidate, Composition, as_fractions, setting
 from alloyloop.domain.record.castings import analysed
+from alloyloop.domain.record.cutting import recasting
 from alloyloop.domain.record.facts import Fact, Measurement
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.melts import Melt, melts
@@ -119,10 +120,10 @@ def _imported_melts(ledger: Ledger, values: list[Measurement]) -> Iterator[str]:
         and all(value.id in fresh for r in coupons for value in _given_values(r))
     ]
     if new:
-        yield (
-            f"No coupons are planned from {listed(new)} unless you say that the lab has some left: "
-            f"`melts DIR --in-stock {shell_word(new[0])}`."
-        )
+        yield Remedy(
+            f"No coupons are planned from {listed(new)} unless you say that the lab has some left",
+            Command("melts", ANY_FOLDER, in_stock=new[0]),
+        ).on_one_line
 
 
 def _given_values(record: Record) -> Iterator[Measurement]:
@@ -145,7 +146,7 @@ def _failed_castings(ledger: Ledger, values: list[Measurement]) -> Iterator[str]
                 f". If only {failure.sample} was spoilt, `correct` it to status=cancelled, and the "
                 "others are awaited again"
             )
-        yield f"{words}. `remake DIR {shell_word(record.melt)}` has it cast again."
+        yield f"{words}. {recasting(record.melt).on_one_line}"
 
 
 def _treated_otherwise(spec: Spec, ledger: Ledger, values: Iterable[Measurement]) -> Iterator[str]:

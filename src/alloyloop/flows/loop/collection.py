@@ -15,35 +15,39 @@ from alloyloop.adapters.inbox import (
     may_create,
 )
 from alloyloop.adapters.tables.campaign_tables import rules_digest
+from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import EventKind, IntakeOutcome
 from alloyloop.domain.results.subjects import Subjects
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.flows.hold import Hold
-from alloyloop.flows.loop.intake import Dropped, FileIntake, Receipt, last_refusals
+from alloyloop.flows.loop.intake import (
+    AcceptedFile,
+    Dropped,
+    FileIntake,
+    RefusedFile,
+    Verdict,
+    last_refusals,
+)
 from alloyloop.flows.loop.sample_files import reading_rules
 from alloyloop.flows.workspace import Workspace, spec_of
 from alloyloop.store.journal import digest
 
 _IDLE_KINDS = (
-    *(
-        EventKind.FILE_REFUSED,
-        EventKind.PROBLEM,
-        EventKind.PROBLEM_SOLVED,
-        EventKind.NOTIFIED,
-        EventKind.SEALED,
-        EventKind.FILE_ATTACHED,
-        EventKind.NOTED,
-    ),
-    *(
-        EventKind.BATCH_PROPOSED,
-        EventKind.SAMPLES_PREPARED,
-        EventKind.SAMPLES_SENT,
-        EventKind.TESTS_ORDERED,
-        EventKind.TESTS_PREPARED,
-        EventKind.TESTS_SENT,
-        EventKind.CAMPAIGN_FINISHED,
-    ),
+    EventKind.FILE_REFUSED,
+    EventKind.PROBLEM,
+    EventKind.PROBLEM_SOLVED,
+    EventKind.NOTIFIED,
+    EventKind.SEALED,
+    EventKind.FILE_ATTACHED,
+    EventKind.NOTED,
+    EventKind.BATCH_PROPOSED,
+    EventKind.SAMPLES_PREPARED,
+    EventKind.SAMPLES_SENT,
+    EventKind.TESTS_ORDERED,
+    EventKind.TESTS_PREPARED,
+    EventKind.TESTS_SENT,
+    EventKind.CAMPAIGN_FINISHED,
 )
 """Events that cannot make a refused file acceptable."""
 
@@ -95,7 +99,8 @@ def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -
         note = old.get(file.name)
         key = note.key if note and file.stamp and note.stamp == file.stamp else _read(file).key
         note = note if note and note.key == key else Note("", key or "")
-        note.stamp, notes.files[file.name] = file.stamp * bool(key), note
+        note.stamp = file.stamp if key else ""
+        notes.files[file.name] = note
         if key in settled or (file.name, key) in attached:
             note.ids = []
             continue
@@ -109,56 +114,74 @@ def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -
     return survey
 
 
-def collect_inbox(workspace: Workspace, hold: Hold) -> tuple[list[Receipt], list[str]]:
-    """A receipt for each file that is taken now or stands refused, and the folder's faults."""
+@dataclass
+class InboxResult:
+    """What one tick made of the inbox."""
+
+    accepted: list[str]
+    """The summary of each file that was taken in."""
+    refused: list[Refusal]
+    """The refusal of each refused file. One that was not read again has only its stored text."""
+    faults: list[str]
+    """Why the folder, or a part of it, could not be read."""
+
+
+def collect_inbox(workspace: Workspace, hold: Hold) -> InboxResult:
+    """Takes in each file of the inbox that is new, or whose verdict may have changed."""
     ledger = workspace.ledger()
     spec = spec_of(ledger)
     if may_create(workspace.folder, spec.lab.inbox):
         (workspace.folder / spec.lab.inbox).mkdir(exist_ok=True)
     survey = survey_inbox(workspace, spec, ledger, hold)
-    receipts = {name: Receipt(False, message) for name, message in survey.refused.items()}
+    verdicts: dict[str, Verdict] = {}
+    context = survey.context
     if survey.due:
         seen = {intake.key for intake in ledger.intakes}
         if any(key not in seen for _, key in survey.due):
             time.sleep(SETTLE_SECONDS)
-        taken = _take(workspace, hold, survey.due)
+        verdicts = _take(workspace, hold, survey.due)
         context = _context(workspace, hold)
-        for name, receipt in taken.items():
-            note = survey.notes.files[name]
-            note.context, note.passed_over, note.ids = (
-                context,
-                receipt.passed_over,
-                receipt.unissued,
-            )
-            abridged = receipt.refusal and receipt.refusal.message != receipt.message
-            note.refusal = receipt.message if abridged else ""
-        receipts |= taken
-        if context != survey.context and survey.refused.keys() - taken.keys():
-            # What was just recorded may be what an older file was waiting for.
-            survey.notes.save()
-            accepted = [receipt for receipt in taken.values() if receipt.accepted]
-            return accepted + collect_inbox(workspace, hold)[0], survey.faults
+    accepted = []
+    refused = {name: Refusal(text) for name, text in survey.refused.items()}
+    for name, verdict in verdicts.items():
+        note = survey.notes.files[name]
+        note.context, note.passed_over, note.ids, note.refusal = context, verdict is None, [], ""
+        if isinstance(verdict, RefusedFile):
+            refused[name], note.ids = verdict.refusal, verdict.unissued
+            if verdict.stored is not verdict.refusal:
+                note.refusal = str(verdict.refusal)
+        else:
+            refused.pop(name, None)
+        if isinstance(verdict, AcceptedFile):
+            accepted.append(verdict.summary)
     survey.notes.save()
-    return [receipt for receipt in receipts.values() if not receipt.passed_over], survey.faults
+    if context != survey.context and survey.refused.keys() - verdicts.keys():
+        # What was just recorded may be what an older file was waiting for.
+        again = collect_inbox(workspace, hold)
+        return InboxResult(accepted + again.accepted, again.refused, survey.faults)
+    return InboxResult(accepted, list(refused.values()), survey.faults)
 
 
 def _take(
     workspace: Workspace, hold: Hold, due: list[tuple[InboxFile, str | None]]
-) -> dict[str, Receipt]:
+) -> dict[str, Verdict]:
+    """By name, the verdict on each of these files that still has its hash, in one transaction."""
+
     def unchanged(files: list[tuple[InboxFile, str | None]]) -> Iterator[Dropped]:
         return (dropped for file, key in files if (dropped := _read(file)).key == key)
 
     with workspace.journal(write=True) as journal:
         ledger = workspace.own_ledger(journal)
         taker = FileIntake(workspace, journal, spec_of(ledger), ledger, hold)
-        receipts = {dropped.name: taker.take(dropped) for dropped in unchanged(due)}
-        if any(receipt.accepted for receipt in receipts.values()):
+        verdicts = {dropped.name: taker.take(dropped) for dropped in unchanged(due)}
+        if any(isinstance(verdict, AcceptedFile) for verdict in verdicts.values()):
             # A file may rely on a name that a later one introduced.
-            again = [one for one in due if (r := receipts.get(one[0].name)) and r.refusal]
-            receipts |= {dropped.name: taker.take(dropped) for dropped in unchanged(again)}
-        for receipt in receipts.values():
-            taker.record_refusal(receipt)
-    return receipts
+            again = [(f, key) for f, key in due if isinstance(verdicts.get(f.name), RefusedFile)]
+            verdicts |= {dropped.name: taker.take(dropped) for dropped in unchanged(again)}
+        for verdict in verdicts.values():
+            if isinstance(verdict, RefusedFile):
+                taker.record_refusal(verdict)
+    return verdicts
 
 
 def _read(file: InboxFile) -> Dropped:

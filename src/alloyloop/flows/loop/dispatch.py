@@ -24,12 +24,12 @@ def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
         post_claim(workspace)
         ledger = workspace.ledger()
         spec = spec_of(ledger)
-        shelf = f"{spec.lab.outbox}/" * (spec.lab.kind == "folder")
+        outbox = f"{spec.lab.outbox}/" if spec.lab.kind == "folder" else ""
         prepared = [record for record in ledger.pending(spec) if record.stage == Stage.PREPARED]
         for handle, samples in samples_by_handle(prepared, spec, ledger).items():
             unsent = [Move(sample.id, Stage.APPROVED, spec.lab.kind, handle) for sample in samples]
             ticket = start(workspace, lab, handle, samples, unsent)
-            where = shelf + ticket
+            where = outbox + ticket
             summary = f"{counted(len(samples), 'sample')} sent to the {spec.lab.kind} lab ({where})"
             if new := [s.melt for s in samples if isinstance(s, CouponOrder) and s.new_melt]:
                 summary += f"; to cast: {listed(new)}"

@@ -15,7 +15,8 @@ class HoldNews:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._path = workspace, workspace.folder / ".hold-told"
-        state = (workspace.incomplete().partition("\n")[0], workspace.event_copy.extent())
+        refusal = workspace.missing_events()
+        state = (refusal.first_line if refusal else "", workspace.event_copy.extent())
         self._hold = digest(repr(state).encode())
         self.told: set[str] = set()
         with suppress(OSError, ValueError):

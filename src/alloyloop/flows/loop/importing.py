@@ -7,13 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from alloyloop.adapters.tables.preview import Preview, preview
-from alloyloop.domain.errors import Refusal
+from alloyloop.domain.errors import Refusal, naming_folder
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.orders import missing_results
 from alloyloop.domain.results.merge import Merge
+from alloyloop.domain.views.event_words import message_for, skipped_rows_in_words
 from alloyloop.domain.views.implausible import alerts, described
 from alloyloop.domain.views.melt_stock import melt_remarks
-from alloyloop.flows.hold import Hold, find_hold, post_claim
-from alloyloop.flows.loop.intake import Dropped, FileIntake, Receipt, left_out_in_words
+from alloyloop.domain.views.message import Message
+from alloyloop.flows.hold import find_hold, post_claim
+from alloyloop.flows.loop.intake import AcceptedFile, Dropped, FileIntake, RefusedFile
 from alloyloop.flows.pool_values import note_pool_values
 from alloyloop.flows.workspace import Workspace, spec_of
 
@@ -25,10 +28,11 @@ def import_file(
     reason: str,
     skip_bad_rows: bool = False,
     sample: str = "",
-) -> str:
+) -> Message:
+    """Records the file at `path`, and says what was new and what its samples still lack."""
     dropped = Dropped.read(path, path.name, sample=sample)
-    if dropped.content is None:
-        raise Refusal(dropped.fault)
+    if dropped.fault:
+        raise dropped.fault
     return import_dropped(workspace, dropped, supersede, reason, skip_bad_rows)
 
 
@@ -38,30 +42,27 @@ def import_dropped(
     supersede: bool,
     reason: str,
     skip_bad_rows: bool = False,
-) -> str:
-    """Says what was new, or raises the refusal that it records."""
+) -> Message:
+    """Records a file that is in memory and says what was new, or records and raises its refusal."""
     workspace.adopt_spec()
     hold = find_hold(workspace)
-    with _without_cycle_collection():
-        receipt = _recorded(workspace, hold, dropped, supersede, reason, skip_bad_rows)
-    if not receipt.accepted:
-        raise Refusal(receipt.message)
+    with _without_cycle_collection(), workspace.journal(write=True) as journal:
+        spec = spec_of(ledger := journal.ledger())
+        taker = FileIntake(workspace, journal, spec, ledger, hold)
+        verdict = taker.take(dropped, supersede, reason, skip_bad_rows)
+        if isinstance(verdict, RefusedFile):
+            # A file that was imported is not tried again by itself, so its ids can do no harm.
+            taker.record_refusal(replace(verdict, unissued=[]))
+    if isinstance(verdict, RefusedFile):
+        raise verdict.refusal
+    assert isinstance(verdict, AcceptedFile)  # Only the inbox skips files.
+    implausible = alerts(spec, ledger, ledger.head, workspace.shown)
+    missing = missing_results(spec, ledger, verdict.event.samples)
+    message = message_for(spec, verdict.event, verdict.number, implausible, missing)
+    del ledger, taker, verdict  # The next steps load a ledger of their own.
     post_claim(workspace)
     note_pool_values(workspace)
-    return receipt.message
-
-
-def _recorded(
-    workspace: Workspace, hold: Hold, dropped: Dropped, supersede: bool, reason: str, skip: bool
-) -> Receipt:
-    with workspace.journal(write=True) as journal:
-        ledger = journal.ledger()
-        taker = FileIntake(workspace, journal, spec_of(ledger), ledger, hold)
-        receipt = taker.take(dropped, supersede, reason, skip)
-        # A file that was imported is not tried again by itself, so its ids can do no harm.
-        taker.record_refusal(replace(receipt, unissued=[]))
-    found = alerts(spec_of(ledger), ledger, ledger.head, workspace.shown)
-    return replace(receipt, message="\n".join([receipt.message, *found]))
+    return message
 
 
 @contextmanager
@@ -84,19 +85,21 @@ def dry_run(
         raise Refusal(spec_fault)
     dropped, hold = Dropped.read(path, path.name, sample=sample), find_hold(workspace)
     if hold.incomplete:
-        raise Refusal(hold.message)
+        raise hold.incomplete
     with workspace.journal() if workspace.database.path.exists() else nullcontext() as journal:
         ledger = journal.ledger() if journal else Ledger()
         taker = FileIntake(workspace, journal, spec, ledger, hold)
         taker.keeps_rows = True
-        dropped, own = taker.as_table(dropped)
-        if own and not own.table:
-            words = f"no value; the file would be attached to {own.subjects[0]}"
-            return {"summary": "\n".join([words, *own.remarks]), "columns": [], "rows": []}
-        tables, _, left_out = taker.read(dropped, supersede, skip_bad_rows)
+        with naming_folder(workspace.shown):
+            dropped, own = taker.as_table(dropped)
+            if own and not own.table:
+                words = f"no value; the file would be attached to {own.subjects[0]}"
+                return {"summary": "\n".join([words, *own.remarks]), "columns": [], "rows": []}
+            tables, _, left_out = taker.read(dropped, supersede, skip_bad_rows)
     parts = [preview(spec, one.table, one.schema, one.rows, one.merged) for one in tables]
-    said = [Merge.of([one.merged for one in tables]).summary(), tables[0].table.remark_on_encoding]
-    summary = ". ".join(filter(None, said)) + left_out_in_words(left_out)
+    counts = Merge.of([one.merged for one in tables]).summary()
+    sentences = [counts, tables[0].table.remark_on_encoding, skipped_rows_in_words(left_out)]
+    summary = ". ".join(filter(None, sentences))
     remarks = melt_remarks(spec, ledger, (fact for one in tables for fact in one.merged.facts))
     remarks = [*(own.remarks if own else ()), *remarks]
     unrecorded = [value for value in ledger.withheld() if not value.event]

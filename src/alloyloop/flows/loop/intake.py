@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from alloyloop.adapters.tables.rows import NoResults, read_results, read_rows
 from alloyloop.adapters.tables.schema import Schema
 from alloyloop.adapters.tables.stored_schemas import Schemas, check_units_of_variables
 from alloyloop.adapters.tables.typed import read
-from alloyloop.advice import shell_word
+from alloyloop.advice import ANY_FOLDER, Command, Place, Remedy
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import (
     CUT_OFF,
@@ -33,17 +33,20 @@ from alloyloop.domain.record.facts import (
 )
 from alloyloop.domain.record.ids import id_key, id_parts
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.pending_events import FileKept
 from alloyloop.domain.record.recovery import of_lost_batches
 from alloyloop.domain.record.states import EventKind, IntakeOutcome, Topic
 from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.matching import NeverWentOut
-from alloyloop.domain.results.merge import CutOff, Merge, merge
+from alloyloop.domain.results.merge import CutOff, Merge, ResultsImported, merge
 from alloyloop.domain.results.rows import Row
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import cell_text, counted, fold, listed
+from alloyloop.domain.text import cell_text, fold, listed
+from alloyloop.domain.views.event_words import summary_of
 from alloyloop.domain.views.melt_stock import melt_remarks
 from alloyloop.domain.views.sheet import derived_headers
+from alloyloop.flows import recording
 from alloyloop.flows.hold import Hold
 from alloyloop.flows.loop.sample_files import SampleFile, SampleFiles, reading_rules
 from alloyloop.flows.workspace import Workspace
@@ -51,15 +54,15 @@ from alloyloop.store.journal import Journal, digest
 
 _TOO_EARLY = "too early"
 """In place of a refusal's rules: the file was there before its samples had gone out."""
-_SKIPPING = "To take the other rows without these, use `import` with --skip-bad-rows."
+_SKIPPING = Remedy("To take the other rows without these, use `import` with --skip-bad-rows.")
 
 
 @dataclass(frozen=True)
 class Dropped:
     name: str
     content: bytes | None
-    fault: str = ""
-    """Why there is no content."""
+    fault: Refusal | None = None
+    """Why the file could not be read, if it has no content."""
     in_inbox: bool = False
     """Unlike `import`, the inbox does not say which campaign a file is meant for."""
     place: str = ""
@@ -74,9 +77,9 @@ class Dropped:
             content = read_bytes(
                 path, name, MAX_ATTACHMENT_BYTES if is_document(name) else MAX_BYTES
             )
-            return cls(name, content, "", in_inbox, place, sample)
+            return cls(name, content, None, in_inbox, place, sample)
         except Refusal as refusal:
-            return cls(name, None, str(refusal), in_inbox)
+            return cls(name, None, refusal, in_inbox)
 
     @cached_property
     def key(self) -> str | None:
@@ -84,14 +87,29 @@ class Dropped:
 
 
 @dataclass(frozen=True)
-class Receipt:
-    accepted: bool
-    message: str
-    passed_over: bool = False
-    """It is no table, or another campaign's."""
-    refusal: Intake | None = None
-    unissued: list[str] = field(default_factory=list)
-    """The ids of this campaign that a refused file names, and that the record does not have."""
+class AcceptedFile:
+    """A file that was taken in."""
+
+    event: ResultsImported | FileKept
+    number: int | None
+    """The number of its event. None if the record had all of it already."""
+    summary: str
+
+
+@dataclass(frozen=True)
+class RefusedFile:
+    """A file that was refused."""
+
+    refusal: Refusal
+    stored: Refusal
+    """What the record keeps of the refusal. For a file that is no table, it quotes no cell."""
+    intake: Intake
+    unissued: list[str]
+    """The ids with this campaign's prefix that the file names, and that the record lacks."""
+
+
+Verdict = AcceptedFile | RefusedFile | None
+"""What became of a file. None if the inbox skips it, as no table or as another campaign's."""
 
 
 @dataclass(frozen=True)
@@ -121,10 +139,8 @@ class FileIntake:
         self, workspace: Workspace, journal: Journal | None, spec: Spec, ledger: Ledger, hold: Hold
     ) -> None:
         self._journal, self._spec, self._ledger, self._hold = journal, spec, ledger, hold
-        self._store, self._sample_files = (
-            workspace.attachments,
-            SampleFiles(spec, ledger, hold.foreign),
-        )
+        self._store, self._folder = workspace.attachments, workspace.shown
+        self._sample_files = SampleFiles(spec, ledger, hold.foreign)
         self._rules, self._raw_rules = rules_digest(spec), reading_rules(spec)
         self._parsed: dict[str | None, list[Table]] = {}
         """The tables of the file in hand, by its hash, between their two uses."""
@@ -144,8 +160,8 @@ class FileIntake:
         supersede: bool = False,
         reason: str = "",
         skip_bad_rows: bool = False,
-    ) -> Receipt:
-        """Records an accepted file. A refusal is left to `record_refusal`."""
+    ) -> Verdict:
+        """Reads a file, and records it if it is accepted. `record_refusal` records a refusal."""
         original = dropped
         try:
             dropped, own = self.as_table(original)
@@ -156,42 +172,47 @@ class FileIntake:
             return self._refused(original, refusal)
         merged = Merge.of([one.merged for one in tables])
         attachments = self._attachments(original, own) if own else []
-        summary = f"{dropped.name}: {merged.summary()}{_unread(self._spec, tables, unread)}"
-        if self._ledger.notices.get(Topic.SPEC):
-            summary += ". Read under the last accepted campaign.toml, as the present one is refused"
-        if remark := tables[0].table.remark_on_encoding:
-            summary += f". {remark.rstrip('.')}"
-        summary += _cut_off_warning(self._ledger, merged.facts) + left_out_in_words(left_out)
-        remarks = [
-            *(own.remarks if own else ()),
-            *melt_remarks(self._spec, self._ledger, merged.facts),
-        ]
-        summary = "\n".join([summary, *remarks])
+        event = ResultsImported(
+            merged.facts,
+            samples=list(dict.fromkeys(merged.matched.values())),
+            file=dropped.name,
+            merged=merged,
+            unread=_unread(self._spec, tables, unread),
+            skipped_rows=left_out,
+            spec_is_refused=bool(self._ledger.notices.get(Topic.SPEC)),
+            remark_on_encoding=tables[0].table.remark_on_encoding,
+            batches_from_cut_off_row=_batches_from_cut_off_row(self._ledger, merged.facts),
+            remarks=[
+                *(own.remarks if own else ()),
+                *melt_remarks(self._spec, self._ledger, merged.facts),
+            ],
+        )
         del tables  # Their rows take as much memory as the event that is written next.
-        known = self._ledger.accepted.get(dropped.key or "", [])
+        known, number = self._ledger.accepted.get(dropped.key or "", []), None
         if self._journal and (
-            merged.facts or attachments or all(one.rules != self._rules for one in known)
+            merged.facts or attachments or all(earlier.rules != self._rules for earlier in known)
         ):
             content = dropped.content or b""
             kept, causes = self._journal.keep(content), "\n".join(left_out.causes())
             intake = Intake(dropped.name, kept, IntakeOutcome.ACCEPTED, causes, self._rules)
             intake.schemas = self._schemas.used
-            facts = [*merged.facts, intake, *attachments]
-            self._journal.append(EventKind.RESULTS_RECORDED, summary, facts, reason)
+            event = replace(event, facts=[*merged.facts, intake, *attachments])
+            number = recording.record(self._journal, self._spec, event, reason)
             self._ledger.add([intake, *attachments])
             if not content.endswith((b"\n", b"\r")):
                 self._unended.setdefault(len(content), set()).add(digest(content))
-        return Receipt(True, summary)
+        return AcceptedFile(event, number, summary_of(self._spec, event))
 
     def as_table(self, dropped: Dropped) -> tuple[Dropped, SampleFile | None]:
         """The table to read for a file, and what the file is if it is about one sample."""
         self._unissued, self._is_stray, self._parsed, self._own = [], False, {}, None
         if dropped.content is None:
-            raise Refusal(dropped.fault)
+            raise dropped.fault or Refusal("it could not be read.", place=Place(dropped.name))
         if dropped.in_inbox and dropped.key in self._too_early:
             raise NeverWentOut(
-                f"{dropped.name}: it was in the inbox before its samples had gone out to the lab."
-                "\nIf these are their results all the same, use `import`."
+                "it was in the inbox before its samples had gone out to the lab.",
+                Remedy("If these are their results all the same, use `import`."),
+                place=Place(dropped.name),
             )
         # A file that the record holds as a table stays one.
         if not dropped.place or (dropped.key in self._ledger.accepted and not dropped.sample):
@@ -206,7 +227,8 @@ class FileIntake:
         )
         if dropped.sample and not own:
             raise Refusal(
-                f"{dropped.name}: its rows name their own samples or alloys. Leave out --sample."
+                "its rows name their own samples or alloys. Leave out --sample.",
+                place=Place(dropped.name),
             )
         return replace(dropped, content=own.table) if own and own.table else dropped, own
 
@@ -218,7 +240,7 @@ class FileIntake:
         self._is_stray = not any(names_a_result(self._spec, table.header) for table in tables)
         return tables
 
-    def _attach(self, dropped: Dropped, own: SampleFile, reason: str) -> Receipt:
+    def _attach(self, dropped: Dropped, own: SampleFile, reason: str) -> AcceptedFile:
         """Keeps a file that gives no value, unless its sample is unknown or in doubt."""
         subject, hold = own.subjects[0], self._hold
         is_in_doubt = id_key(subject) in (
@@ -227,14 +249,20 @@ class FileIntake:
         )
         if is_in_doubt or self._ledger.is_retired(subject) or not self._samples_of(subject):
             raise NotATable(
-                f"{dropped.name}: {subject} is not known to be a sample of this campaign."
+                f"{subject} is not known to be a sample of this campaign.",
+                place=Place(dropped.name),
             )
-        what = "" if own.kind == UNREAD else f" ({own.kind})"
-        summary = "\n".join([f"{dropped.name}: attached to {subject}{what}", *own.remarks])
-        if self._journal and (attachments := self._attachments(dropped, own)):
-            self._journal.append(EventKind.FILE_ATTACHED, summary, attachments, reason)
+        attachments = self._attachments(dropped, own) if self._journal else []
+        samples = [sample for name in own.subjects for sample in self._samples_of(name)]
+        kind = "" if own.kind == UNREAD else own.kind
+        event, number = (
+            FileKept(attachments, samples, dropped.name, subject, kind, own.remarks),
+            None,
+        )
+        if self._journal and attachments:
+            number = recording.record(self._journal, self._spec, event, reason)
             self._ledger.add(attachments)
-        return Receipt(True, summary)
+        return AcceptedFile(event, number, summary_of(self._spec, event))
 
     def _samples_of(self, subject: str) -> list[str]:
         """The sample itself, or the first coupon of a melt."""
@@ -266,21 +294,23 @@ class FileIntake:
         known = [replace(one, event=0) for one in self._ledger.attached_with(key)]
         return [one for one in found if one not in known]
 
-    def record_refusal(self, receipt: Receipt) -> None:
-        """Only its name, size and hash. An id that it names is never issued, unless on hold,
-        where `resume` settles that."""
-        if not (self._journal and (refusal := receipt.refusal)):
+    def record_refusal(self, refused: RefusedFile) -> None:
+        """Records the name, size and hash of a refused file, unless that refusal is on record.
+
+        An unknown id that the file names is retired. During a hold, `resume` does that.
+        """
+        if not self._journal:
             return
+        intake = refused.intake
         facts: list[Fact] = [
             Retirement(name)
-            for name in receipt.unissued
+            for name in refused.unissued
             if not self._hold and self._ledger.is_free(name)
         ]
-        if facts or self._refusals.get((refusal.name, refusal.key)) != refusal.message:
-            self._journal.append(
-                EventKind.FILE_REFUSED, refusal.message.split("\n")[0], [refusal, *facts]
-            )
-            self._ledger.add([refusal, *facts])
+        if facts or self._refusals.get((intake.name, intake.key)) != intake.message:
+            summary = refused.stored.first_line
+            self._journal.append(EventKind.FILE_REFUSED, summary, [intake, *facts])
+            self._ledger.add([intake, *facts])
 
     def read(
         self, dropped: Dropped, supersede: bool, skip_bad_rows: bool = False
@@ -297,11 +327,14 @@ class FileIntake:
             try:
                 with self._ledger.all_or_nothing():
                     return *self._read_tables(rest, dropped, supersede, bad), left_out
-            except _HasBadRows as refusal:
+            except _HasBadRows as attempt:
                 left_out.faults |= bad.faults
-                if not (skip_bad_rows and refusal.has_good_rows):
+                if not (skip_bad_rows and attempt.has_good_rows):
+                    refusal = left_out.refusal()
+                    if attempt.has_good_rows:
+                        refusal.add_remedy(_SKIPPING)
                     with noting_encoding(tables[0]):
-                        raise left_out.refusal(_SKIPPING * refusal.has_good_rows) from None
+                        raise refusal from None
 
     def _read_tables(
         self, tables: list[Table], dropped: Dropped, supersede: bool, bad: BadRows
@@ -321,16 +354,18 @@ class FileIntake:
             raise max(refusals, key=lambda refusal: isinstance(refusal, OthersResults))
         whole = Merge.of([one.merged for one in found])
         if supersede and whole.retracted_again and not whole.facts:
+            correct = Command("correct", ANY_FOLDER, *whole.retracted_again[0], reason=...)
             raise Refusal(
-                f"{dropped.name}: it differs from the record only in values that a person has "
-                f"corrected ({listed(whole.retracted_again)}), and no file undoes a correction.\n"
-                f"If the file is right: alloyloop correct {shell_word(self._hold.folder)} "
-                f'{whole.retracted_again[0]} --reason "..."'
+                "it differs from the record only in values that a person has corrected "
+                f"({whole.retracted_in_words}), and no file undoes a correction.",
+                Remedy("If the file is right", correct),
+                place=Place(dropped.name),
             )
         if self._hold and any(isinstance(f, Sample) for one in found for f in one.merged.facts):
             raise Refusal(
-                f"{dropped.name}: it would add samples, and the campaign is on hold.\n"
-                f"It can be read after: {self._hold.command}"
+                "it would add samples, and the campaign is on hold.",
+                Remedy("It can be read after", self._hold.resume),
+                place=Place(dropped.name),
             )
         return found, unread
 
@@ -343,16 +378,20 @@ class FileIntake:
         unknown = {n: p for n, p in unknown.items() if p and p.prefix == prefix and n not in theirs}
         self._unissued += [id_key(name).upper() for name in unknown]
         doubtful = [name for name in names if id_key(name) in hold.sightings]
-        doubtful += of_lost_batches(ledger, unknown) if in_inbox else []
+        if in_inbox:
+            doubtful += of_lost_batches(ledger, unknown)
         if doubtful:
             raise Refusal(
-                f"{table.name}: campaign.db has no record that {listed(set(doubtful))} went out.\n"
-                f"Mend the id if it is a slip. If the record has lost that batch: {hold.command}"
+                f"campaign.db has no record that {listed(set(doubtful))} went out.",
+                Remedy("Fix the id if it is a typing mistake."),
+                Remedy("If the record has lost that batch", hold.resume),
+                place=Place(table.name),
             )
         if both := [name for name in theirs if ledger.named(name)]:
             raise Refusal(
-                f"{table.name}: another campaign that reads this inbox has {listed(both)} too.\n"
-                "Use `import` with the campaign that the file is about."
+                f"another campaign that reads this inbox has {listed(both)} too.",
+                Remedy("Use `import` with the campaign that the file is about."),
+                place=Place(table.name),
             )
         if not theirs:
             return table
@@ -367,7 +406,7 @@ class FileIntake:
     ) -> ReadTable:
         spec, ledger = self._spec, self._ledger
         if not (table.rows or table.faults) and self._hold.foreign:
-            raise OthersResults(f"{table.name}: no row is about this campaign.")
+            raise OthersResults("no row is about this campaign.", place=Place(table.name))
         if (
             table.rows
             and fold(table.header[0]) == "actions"
@@ -379,30 +418,28 @@ class FileIntake:
         check_units_of_variables(table, schema, (one.schemas for one in ledger.intakes))
         # A workbook that is cut off is never accepted, so only text can continue a recorded file.
         cut_off = self._cut_off(dropped.content or b"") if table.separator else None
-        source = Source(
-            table.name, dropped.key, self._hold.folder, table.sheet, table.has_means, self._rules
-        )
+        source = Source(table.name, dropped.key, table.sheet, table.has_means, self._rules)
         if self._own:
-            source, cut_off = (
-                replace(source, methods=self._own.methods),
-                CutOff(self._own.unfinished),
-            )
+            source = replace(source, methods=self._own.methods)
+            cut_off = CutOff(self._own.unfinished)
         merged = merge(spec, ledger, rows, source, supersede, cut_off, bad, not self.keeps_rows)
         return ReadTable(table, schema, rows, merged)
 
-    def _refused(self, dropped: Dropped, refusal: Refusal) -> Receipt:
+    def _refused(self, dropped: Dropped, refusal: Refusal) -> RefusedFile | None:
+        """The verdict on a file that could not be taken. None if the inbox just skips it."""
         if dropped.in_inbox and isinstance(refusal, NotATable | OthersResults):
-            return Receipt(False, "", passed_over=True)
-        first, _, advice = str(refusal).partition("\n")
-        message = f"{first}\nNothing from this file was recorded. {advice}".strip()
-        rules = _TOO_EARLY * (dropped.in_inbox and isinstance(refusal, NeverWentOut))
+            return None
+        rules = _TOO_EARLY if dropped.in_inbox and isinstance(refusal, NeverWentOut) else ""
+        stored = refusal = refusal.with_consequence("Nothing from this file was recorded.")
+        refusal.name_folder(self._folder)
+        if self._is_stray:
+            # A refusal quotes cells, and those of a file that strayed in here may be secrets.
+            stored = Refusal("it is not a table of results.", place=Place(dropped.name))
         size = len(dropped.content or b"")
-        # A refusal quotes cells, and those of a file that strayed in here may be secrets.
-        stored = f"{dropped.name}: it is not a table of results." if self._is_stray else message
         intake = Intake(
-            dropped.name, None, IntakeOutcome.REFUSED, stored, rules, dropped.key or "", size
+            dropped.name, None, IntakeOutcome.REFUSED, str(stored), rules, dropped.key or "", size
         )
-        return Receipt(False, message, refusal=intake, unissued=self._unissued)
+        return RefusedFile(refusal, stored, intake, self._unissued)
 
     @cached_property
     def _unended(self) -> dict[int, set[str]]:
@@ -438,7 +475,8 @@ class FileIntake:
 def last_refusals(ledger: Ledger) -> dict[tuple[str, str | None], str]:
     """By name and hash, why each file was refused; empty if it was taken since."""
     return {
-        (i.name, i.key): i.message * (i.outcome == IntakeOutcome.REFUSED) for i in ledger.intakes
+        (intake.name, intake.key): intake.message if intake.outcome == IntakeOutcome.REFUSED else ""
+        for intake in ledger.intakes
     }
 
 
@@ -448,21 +486,17 @@ def _without(table: Table, left_out: BadRows) -> Table:
     return replace(table, rows=[row for row in table.rows if row[0] not in gone], faults=faults)
 
 
-def left_out_in_words(rows: BadRows) -> str:
-    """The end of a summary that lists the rows which were skipped, or nothing."""
-    return f". {counted(len(rows.faults), 'row')} left out:\n{rows.listing()}" * bool(rows.faults)
-
-
-def _cut_off_warning(ledger: Ledger, facts: list[Fact]) -> str:
+def _batches_from_cut_off_row(ledger: Ledger, facts: list[Fact]) -> list[int]:
+    """The batches that were proposed from an unfinished row, if these facts retract one."""
     if not any(isinstance(fact, Retraction) and fact.cause == CUT_OFF for fact in facts):
-        return ""
+        return []
     gone = (ledger.measurements[f.measurement] for f in facts if isinstance(f, Retraction))
     since = min(value.event for value in gone)
-    batches = dict.fromkeys(str(one.batch) for one in ledger.proposals if one.event > since)
-    return f". Batch {', '.join(batches)} was proposed from the cut-off row" * bool(batches)
+    return list(dict.fromkeys(p.batch for p in ledger.proposals if p.event > since))
 
 
-def _unread(spec: Spec, tables: list[ReadTable], sheets: list[str]) -> str:
+def _unread(spec: Spec, tables: list[ReadTable], sheets: list[str]) -> list[str]:
+    """The names of these unread `sheets`, and of the columns that are kept but not learnt from."""
     titles, derived = [f'the sheet "{name}"' for name in sheets], derived_headers(spec)
     for one in tables:
         conditions = {c.column for reading in one.schema.properties for c in reading.where}
@@ -473,6 +507,4 @@ def _unread(spec: Spec, tables: list[ReadTable], sheets: list[str]) -> str:
                 titles.append(title)
             elif not title and any(cells[column] != "" for _, cells in one.table.rows):
                 titles.append(f"column {column + 1}")
-    titles = list(dict.fromkeys(titles))
-    more = f" and {len(titles) - 4} more" if len(titles) > 4 else ""
-    return f". Kept, but not learnt from: {', '.join(titles[:4])}{more}" if titles else ""
+    return list(dict.fromkeys(titles))

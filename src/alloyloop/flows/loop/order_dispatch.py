@@ -24,7 +24,7 @@ def dispatch_orders(test: DearTest, workspace: Workspace, lab: Lab) -> Iterable[
         ).items():
             back = [one.move(Stage.APPROVED, kind, handle) for one in some]
             ticket = start(workspace, lab, handle, [specimen(one) for one in some], back)
-            where = f"{spec.lab.outbox}/" * (kind == "folder") + ticket
+            where = f"{spec.lab.outbox}/{ticket}" if kind == "folder" else ticket
             summary = f"{counted(len(some), 'sample')} sent for {test.name} ({where})"
             moves = [one.move(Stage.SENT, kind, ticket) for one in some]
             record_event(workspace, EventKind.TESTS_SENT, summary, moves)

@@ -13,7 +13,7 @@ from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.infer import id_columns, named_ids
 from alloyloop.adapters.tables.returned import returned_tables
 from alloyloop.adapters.tables.rows import NoResults, read_results
-from alloyloop.domain.errors import Refusal
+from alloyloop.domain.errors import Refusal, naming_folder
 from alloyloop.domain.record.facts import Fact, Intake, Measurement, Move, OrderMove, Withholding
 from alloyloop.domain.record.ids import id_key
 from alloyloop.domain.record.ledger import Ledger
@@ -144,21 +144,21 @@ def _record_answer(
     workspace: Workspace, journal: Journal, ledger: Ledger, outcome: Outcome, last: Move | OrderMove
 ) -> bool:
     reply, file_name = json.dumps(outcome.results, default=str).encode(), _file_name(outcome)
-    source = Source(outcome.source or last.lab, digest(reply), workspace.shown)
+    source = Source(outcome.source or last.lab, digest(reply))
     try:
-        with ledger.all_or_nothing():
+        with ledger.all_or_nothing(), naming_folder(workspace.shown):
             facts = _read(ledger, outcome, last, source)
             gap = _gap(ledger, outcome, last)
             if _expects_more(ledger, outcome, last) and not _has_results(ledger, facts):
                 is_repeated = _is_known(last, gap) if gap else last.stage == Stage.RETURNED
                 if outcome.provisional or is_repeated:
-                    raise _NothingNew
+                    raise _NothingNew("The answer adds nothing.")
     except _NothingNew:
         if outcome.provisional:
             _record_under_way(journal, ledger, last)
         return False
     except Refusal as refusal:
-        cause = f"its result was refused: {refusal}".partition("\n")[0].rstrip(".")
+        cause = f"its result was refused: {refusal.first_line}".rstrip(".")
         if file_name:
             cause += f". Its file is {file_name}"
         if not _is_known(last, cause):

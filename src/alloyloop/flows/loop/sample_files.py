@@ -17,7 +17,7 @@ from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.in_memory import as_bytes
 from alloyloop.adapters.tables.infer import id_columns
 from alloyloop.adapters.tables.one_sample import Outline, with_ids, with_subject
-from alloyloop.advice import shell_word
+from alloyloop.advice import ANY_FOLDER, Command, Place, Remedy
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Measurement
 from alloyloop.domain.record.ids import id_parts
@@ -101,16 +101,17 @@ class SampleFiles:
             return self._of_reading(file, reading, outer, place)
         try:
             if is_document(name) or len(content) > MAX_BYTES:
-                raise NotATable(f"{name}: it is no table of results. To keep it, use `attach`.")
+                raise NotATable(
+                    "it is no table of results. To keep it, use `attach`.", place=Place(name)
+                )
             found = tables()
         except Refusal as refusal:
             if len(outer) != 1:
                 raise
-            cause = str(refusal).removeprefix(f"{name}: ").partition("\n")[0]
-            remarks = (
-                [] if isinstance(refusal, NotATable) else [f"It is not read as a table: {cause}"]
-            )
-            return SampleFile(outer, remarks=remarks)
+            if isinstance(refusal, NotATable):
+                return SampleFile(outer)
+            cause = refusal.without_place(Place(name)).first_line
+            return SampleFile(outer, remarks=[f"It is not read as a table: {cause}"])
         return self._of_tables(file, found, outer, place)
 
     def _require(self, sample: str) -> str:
@@ -135,7 +136,8 @@ class SampleFiles:
             if reading.kind == UNREAD:
                 return None
             raise NotATable(
-                f"{file.name}: this {reading.kind} names no sample of the campaign. {_NAME_IT}"
+                f"this {reading.kind} names no sample of the campaign. {_NAME_IT}",
+                place=Place(file.name),
             )
         found = SampleFile([subject], reading.kind, None, reading.methods, reading.remarks)
         record = self._ledger.records.get(subject) or next(
@@ -208,8 +210,10 @@ class SampleFiles:
         if len(ids := self._subjects.distinct(ids)) > 1:
             names = (r.short_name if (r := self._ledger.records.get(n)) else n for n in ids)
             raise Refusal(
-                f"{file.name}: it names more than one sample ({listed(names)}), in its name, its "
-                "folder or its content.\nFix the name that is wrong."
+                f"it names more than one sample ({listed(names)}), in its name, its folder or its "
+                "content.",
+                Remedy("Fix the name that is wrong."),
+                place=Place(file.name),
             )
         return ids[0] if ids else ""
 
@@ -229,10 +233,11 @@ class SampleFiles:
             if earlier.sample in pieces and earlier.specimen:
                 specimen = earlier.specimen
             elif earlier.specimen and (earlier.size >= _MANY_BYTES or rows >= _MANY_ROWS):
+                withdraw = Command("correct", ANY_FOLDER, withdraw_file=earlier.name, reason=...)
                 raise Refusal(
-                    f"{file.name}: it is a copy of {earlier.name}, which gave results for "
-                    f"{earlier.sample}.\nIf that name was wrong, first use `correct` with "
-                    f"--withdraw-file {shell_word(earlier.name)}"
+                    f"it is a copy of {earlier.name}, which gave results for {earlier.sample}.",
+                    Remedy("If that name was wrong, first withdraw that file", withdraw),
+                    place=Place(file.name),
                 )
         is_melt = subject in self._ledger.melts and subject not in self._ledger.records
         table = with_subject(outlines, MELT_ID if is_melt else "sample_id", subject, specimen)

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING
 from alloyloop.adapters.labs import BUILT_IN, Lab, open_lab, open_test_lab
 from alloyloop.adapters.versions import versions
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.record.decisions import Ruling
 from alloyloop.domain.record.facts import Closure, Proposal, Round
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import (
-    Decision,
     Finish,
+    NextStep,
     Propose,
     Select,
     Wait,
@@ -23,11 +22,19 @@ from alloyloop.domain.record.lifecycle import (
     tests_due,
 )
 from alloyloop.domain.record.orders import open_orders
-from alloyloop.domain.record.states import EventKind, Topic
+from alloyloop.domain.record.pending_events import (
+    BatchProposed,
+    CampaignFinished,
+    PendingEvent,
+    RoundSelected,
+)
+from alloyloop.domain.record.states import Topic
 from alloyloop.domain.spec.campaign import MAX_BATCH
 from alloyloop.domain.spec.funnel import DearTest
-from alloyloop.domain.text import Term, counted
+from alloyloop.domain.text import Term
+from alloyloop.domain.views.event_words import progress_lines
 from alloyloop.domain.views.implausible import alerts
+from alloyloop.flows import recording
 from alloyloop.flows.hold import Hold, ask_instrument, find_hold, post_claim, record_sightings
 from alloyloop.flows.loop.collection import collect_inbox
 from alloyloop.flows.loop.dispatch import cleared_to_go, dispatch, seal
@@ -60,13 +67,30 @@ def directly(stage: TickStage, work: Callable[[], bool | None]) -> bool | None:
 
 @dataclass
 class TickReport:
+    """What one tick did, and what it refused. `Campaign.step` returns it."""
+
     done: list[str] = field(default_factory=list)
+    """A short message for each thing that the tick did. It is empty if nothing had changed."""
     refused: list[str] = field(default_factory=list)
+    """A message for each file, spec edit or lab answer that is refused, and for a hold."""
     finished: bool = False
+    """Whether the campaign is finished, so that no further tick is needed."""
     standing: list[str] = field(default_factory=list)
     """What else waits for a person. Only `run` and `serve` fill this in."""
     faults: list[str] = field(default_factory=list)
     """Why the tick could not do its work. Unlike `refused`, these quote no value and no secret."""
+    refusals: list[Refusal] = field(default_factory=list, compare=False, repr=False)
+    """The `Refusal` behind each message in `refused`, in the same order.
+
+    Those of a hold, a lab and a file that this tick has read have places and remedies. The others
+    have their whole text as the cause.
+    """
+
+    def refuse(self, *refusals: Refusal | str) -> None:
+        """Adds refusals, or their texts, to both `refusals` and `refused`."""
+        for refusal in refusals:
+            self.refusals.append(Refusal(refusal) if isinstance(refusal, str) else refusal)
+            self.refused.append(str(refusal))
 
     def besides(self, problems: Iterable[str]) -> list[str]:
         """Those of `problems` that this report does not already tell of."""
@@ -82,9 +106,10 @@ class Tick:
         self._workspace, self._force = workspace, force
         self.report = TickReport()
         self._ledger = Ledger()
-        self._decision: Decision | Select = Wait()
+        self._decision: NextStep | Select = Wait()
         self._models: FittedModels | None = None
-        self._lab_faults: list[str] = []
+        self._lab_faults: dict[str, Refusal] = {}
+        """By its text, so that a fault of several stages is told once."""
         self._spec_problem = ""
         self._hold = Hold()
 
@@ -92,7 +117,7 @@ class Tick:
         with self._workspace.lock:
             call(TickStage.COLLECT, self.collect)
             if self._hold.incomplete:
-                self.report.refused += notify_of_hold(self._workspace)
+                self.report.refuse(*notify_of_hold(self._workspace))
                 return self.report
             # Models are fitted outside any transaction; if the record moves on, they are again.
             while call(TickStage.DECIDE, self.decide):
@@ -104,34 +129,37 @@ class Tick:
 
     def collect(self) -> None:
         self._spec_problem = self._workspace.adopt_spec()
-        self.report.refused += filter(None, [self._spec_problem])
+        if self._spec_problem:
+            self.report.refuse(self._spec_problem)
         self._hold = find_hold(self._workspace)
         if not self._hold.incomplete:
             self._take_results()
             self._hold = find_hold(self._workspace)
             record_sightings(self._workspace, list(self._hold.sightings.values()))
             self._workspace.set_notice(Topic.HOLD, self._hold.message)
-        if self._hold:
-            self.report.refused.insert(0, self._hold.message)
+        if refusal := self._hold.refusal:
+            self.report.refusals.insert(0, refusal)
+            self.report.refused.insert(0, str(refusal))
             self.report.faults.append("The campaign is on hold.")
             return
         seal(self._workspace)
         self._withdraw_forbidden()
 
     def _withdraw_forbidden(self) -> None:
-        if withdrawals := withdraw_forbidden(self._workspace):
-            self.report.done.append(withdrawals)
+        if message := withdraw_forbidden(self._workspace):
+            self.report.done.append(str(message))
 
     def _take_results(self) -> None:
         self._workspace.copy_events()
         post_claim(self._workspace)
         before = self._workspace.ledger().head
-        receipts, faults = collect_inbox(self._workspace, self._hold)
-        for receipt in receipts:
-            (self.report.done if receipt.accepted else self.report.refused).append(receipt.message)
-        self.report.refused += faults
-        self.report.faults += ["campaign.toml is refused."] * bool(self._spec_problem) + faults
-        self._workspace.set_notice(Topic.INBOX, "\n".join(faults))
+        inbox = collect_inbox(self._workspace, self._hold)
+        self.report.done += inbox.accepted
+        self.report.refuse(*inbox.refused, *inbox.faults)
+        if self._spec_problem:
+            self.report.faults.append("campaign.toml is refused.")
+        self.report.faults += inbox.faults
+        self._workspace.set_notice(Topic.INBOX, "\n".join(inbox.faults))
         self._with_lab(hear_back)
         self._with_test_labs(hear_orders)
         ledger = self._workspace.ledger()
@@ -175,7 +203,7 @@ class Tick:
         ledger, decision = self._ledger, self._decision
         try:
             if isinstance(decision, Select):
-                event: Ruling | None = self._tests(self._models, decision)
+                event: PendingEvent | None = self._tests(self._models, decision)
             else:
                 event = self._batch(self._models)
         except (ValueError, ArithmeticError) as error:
@@ -185,8 +213,8 @@ class Tick:
             if journal.head()[0] != ledger.head:
                 return False
             if event:
-                journal.append(*event)
-                self.report.done.append(event[1])
+                recording.record(journal, self._models.spec, event)
+                self.report.done += progress_lines(self._models.spec, event)
             record_notice(journal, ledger, Topic.PROPOSAL, "")
         if isinstance(decision, Select):
             return False
@@ -201,7 +229,7 @@ class Tick:
             self._with_test_labs(dispatch_orders)
         post_claim(self._workspace)
         note_pool_values(self._workspace)
-        self.report.refused += self._lab_faults
+        self.report.refuse(*self._lab_faults.values())
         self._workspace.set_notice(Topic.LAB, "\n".join(self._lab_faults))
         notify(self._workspace)
 
@@ -214,18 +242,15 @@ class Tick:
             ask_instrument(workspace, lab)
         return ()
 
-    def _tests(self, models: "FittedModels", due: Select) -> Ruling:
+    def _tests(self, models: "FittedModels", due: Select) -> RoundSelected:
         from alloyloop.domain.optimizer.selection import select
 
         chosen = select(models, self._ledger, due)
-        lists = [
-            f"{name} for {', '.join(o.sample for o in chosen.orders if o.test == name) or 'none'}"
-            for name in due.sizes
-        ]
-        facts = [Round(due.round, due.sizes, versions(), chosen.review), *chosen.orders]
-        return EventKind.TESTS_ORDERED, f"round {due.round}: {'; '.join(lists)}", facts
+        this_round = Round(due.round, due.sizes, versions(), chosen.review)
+        samples = list(dict.fromkeys(order.sample for order in chosen.orders))
+        return RoundSelected([this_round, *chosen.orders], samples, this_round, chosen.orders)
 
-    def _batch(self, models: "FittedModels") -> Ruling | None:
+    def _batch(self, models: "FittedModels") -> BatchProposed | CampaignFinished | None:
         from alloyloop.domain.optimizer.proposal import propose
 
         ledger = self._ledger
@@ -241,12 +266,8 @@ class Tick:
             proposal = Proposal(
                 order.batch, order.size, batch.method, batch.seed, versions(), review
             )
-            summary = (
-                f"batch {order.batch}: {counted(len(batch.samples), 'sample')} ({batch.method})"
-            )
-            if remarks := batch.review.get("remarks"):
-                summary += f". {' '.join(remarks)}"
-            return EventKind.BATCH_PROPOSED, summary, [proposal, *batch.samples]
+            samples = [sample.id for sample in batch.samples]
+            return BatchProposed([proposal, *batch.samples], samples, proposal)
         elif ledger.pending(spec := spec_of(ledger)) or open_orders(spec, ledger):
             return None
         elif "remarks" in batch.review:
@@ -254,12 +275,12 @@ class Tick:
         else:
             closure = Closure("every candidate has been tried", True, {})
         self.report.finished = True
-        return EventKind.CAMPAIGN_FINISHED, f"finished: {closure.reason}", [closure]
+        return CampaignFinished([closure], [], closure)
 
     def _cannot_propose(self, error: Exception) -> None:
         message = f"Nothing was proposed, because the models could not be fitted: {error}"
         self._models = None
-        self.report.refused.append(message)
+        self.report.refuse(message)
         self.report.faults.append("The models could not be fitted.")
         self._workspace.set_notice(Topic.PROPOSAL, message)
 
@@ -278,20 +299,23 @@ class Tick:
             for done in work(self._workspace, lab):
                 self.report.done.append(done)
         except (Refusal, OSError) as fault:
-            cause = (f"{test.name}: " if test else "") + _lab_fault(fault)
-            if cause not in self._lab_faults:
-                self._lab_faults.append(cause)
+            refusal = _as_refusal(fault).placed(test.name) if test else _as_refusal(fault)
+            if str(refusal) not in self._lab_faults:
+                self._lab_faults[str(refusal)] = refusal
                 # What another package's lab says may hold anything.
                 # So may a service's own words, which follow the first line.
-                own_words = cause.partition("\n")[0]
-                self.report.faults.append(own_words if kind in BUILT_IN else "The lab has a fault.")
+                safe_words = refusal.first_line if kind in BUILT_IN else "The lab has a fault."
+                self.report.faults.append(safe_words)
 
 
-def _lab_fault(fault: Refusal | OSError) -> str:
-    """Without the path: a draft's name changes each time, and one fault is one event."""
+def _as_refusal(fault: Refusal | OSError) -> Refusal:
+    """A lab's fault as a refusal that is the same at each tick, so that it is recorded once.
+
+    So it names no path, because the name of a temporary file changes each time.
+    """
     if isinstance(fault, Refusal):
-        return str(fault)
+        return fault.with_traceback(None)
     if fault.filename or fault.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
-        return f"A file could not be read or written: {fault.strerror}."
+        return Refusal(f"A file could not be read or written: {fault.strerror}.")
     cause = ": ".join(filter(None, [type(fault).__name__, fault.strerror or str(fault)]))
-    return f"The lab did not answer ({cause}). The next tick tries again."
+    return Refusal(f"The lab did not answer ({cause}). The next tick tries again.")

@@ -19,20 +19,23 @@ from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.process import inapplicable
 from alloyloop.domain.text import listed
+from alloyloop.domain.views.message import Message
 from alloyloop.flows.workspace import Workspace, spec_of
 
 Withdrawals = dict[str, Move | OrderMove]
 """By the name of a sample or a test, the move that stops it. Its detail is the rule."""
 
 
-def withdraw_forbidden(workspace: Workspace) -> str:
-    """Records the withdrawals that are due, and returns their summary. The caller has the lock."""
+def withdraw_forbidden(workspace: Workspace) -> Message | None:
+    """Records the withdrawals that are due, and says which. The caller holds the lock."""
     if not (due := due_withdrawals(workspace, workspace.ledger())):
-        return ""
-    summary = f"withdrawn: {in_words(due)}"
+        return None
+    kind, summary = EventKind.SAMPLES_WITHDRAWN, f"withdrawn: {in_words(due)}"
     with workspace.journal(write=True) as journal:
-        journal.append(EventKind.SAMPLES_WITHDRAWN, summary, list(due.values()))
-    return summary
+        journal.append(kind, summary, list(due.values()))
+        number = journal.head()[0]
+    samples = dict.fromkeys(move.sample for move in due.values())
+    return Message(summary, kind=kind, event=number, sample_ids=samples, warnings=[summary])
 
 
 def in_words(due: Withdrawals) -> str:
