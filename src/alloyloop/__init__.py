@@ -1,7 +1,26 @@
-"""alloyloop runs an alloy-discovery campaign. Start from `Campaign`.
+"""alloyloop runs an alloy-discovery campaign: it proposes alloys, and learns from their results.
 
-This is the index of the public API. Most names are imported on first use, so that
-`alloyloop --help` loads no numerics.
+Start from `Campaign`, which has a method for each command. Every public name is imported from
+`alloyloop` itself.
+
+```python
+from alloyloop import Campaign
+
+campaign = Campaign.create("light-fcc", ["Al", "Co", "Ni"], maximize=["hardness"])
+tick = campaign.step()  # .done and .refused are lists of messages
+campaign.import_file("tuesday.csv")
+campaign.correct("LF-001-02", {"hardness": 4.7}, reason="typo")
+print(campaign.status()["best"])
+```
+
+- Input that is not accepted raises `Refusal`.
+- A call that records a decision returns a `Message`, which is a string with attributes.
+- `Status`, `Insights` and the other results are `TypedDict`s. They are plain dicts, with the keys
+  that `--json` prints.
+- `predict_phases`, `fit_phase_model`, `list_knowledge` and `find_knowledge` need no campaign.
+- `serve` and `serve_example_node` do what the commands `serve` and `example-node` do.
+- `number`, `interval`, `counted`, `listed`, `caveated`, `shell_word` and `spec_path` write values
+  as the commands do.
 """
 
 from importlib import import_module
@@ -222,7 +241,10 @@ _MODULES = (
     "serving",
     "phase_model",
 )
-"""Where the other names are found, in order of what they cost to import."""
+"""The modules that have the other public names, in order of what they cost to import.
+
+They are imported on first use, so that `alloyloop --help` loads no numerics.
+"""
 
 if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
 

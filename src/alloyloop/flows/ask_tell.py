@@ -16,8 +16,8 @@ from alloyloop.domain.views.event_words import missing_in_words
 from alloyloop.domain.views.implausible import alerts
 from alloyloop.domain.views.message import Message
 from alloyloop.domain.views.sheet import batch_sheet
-from alloyloop.flows.loop.importing import import_dropped
-from alloyloop.flows.loop.intake import Dropped
+from alloyloop.flows.loop.importing import import_incoming
+from alloyloop.flows.loop.intake import IncomingFile
 from alloyloop.flows.loop.tick import Tick
 from alloyloop.flows.reporting.frames import frame_of
 from alloyloop.flows.reporting.status import status_of
@@ -34,7 +34,11 @@ _RETURNED_AGAIN = (
 
 
 def ask(workspace: Workspace, force: bool | int) -> "DataFrame":
-    """One tick, then the samples that are out. What the tick refused is raised."""
+    """Runs one tick, and returns the batch sheet of the awaited samples as a data frame.
+
+    What the tick refused is raised. Any other problem is a warning, and so is a sample that has
+    only some of its results.
+    """
     require_pandas()
     before = workspace.ledger().head
     report = Tick(workspace, force).run()
@@ -67,12 +71,12 @@ def ask(workspace: Workspace, force: bool | int) -> "DataFrame":
 def tell(
     workspace: Workspace, results: object, supersede: bool, reason: str, skip_bad_rows: bool
 ) -> Message:
-    """Imports the rows as a CSV file. Its name has its hash, so it can be withdrawn alone."""
+    """Records rows of results as a CSV file. Its name has its hash, so it can be withdrawn alone."""
     table = as_table(results, "the results")
     if not table.rows:
         raise Refusal(
             "there is no row. `ask` gives the samples that are awaited.", place=Place("the results")
         )
     content = as_bytes(table, workspace.view()[0].columns.decimal)
-    dropped = Dropped(f"told-{digest(content)[:8]}.csv", content)
-    return import_dropped(workspace, dropped, supersede, reason, skip_bad_rows)
+    incoming = IncomingFile(f"told-{digest(content)[:8]}.csv", content)
+    return import_incoming(workspace, incoming, supersede, reason, skip_bad_rows)

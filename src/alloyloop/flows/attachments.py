@@ -60,7 +60,7 @@ def attach(workspace: Workspace, sample: str, paths: Sequence[Path], reason: str
 
 
 def doubt_of_owner(spec: Spec, ledger: Ledger, attachment: Attachment, reading: Reading) -> str:
-    """Why a file may not be about the sample that it is attached to, or nothing."""
+    """A sentence on why a file may not belong to the sample that it is attached to, or nothing."""
     subjects, record = Subjects(spec, ledger), ledger.records[attachment.sample]
     named = [*subjects.in_path(attachment.name), *subjects.in_names(reading.names)]
     named = subjects.distinct([*named, *subjects.in_texts(reading.header)])
@@ -68,7 +68,7 @@ def doubt_of_owner(spec: Spec, ledger: Ledger, attachment: Attachment, reading: 
         return f"The file names the melt {named[0]}, and this coupon may have been treated since."
     if named and not {record.id, record.sample.library} & {*named}:
         return f"The file names {listed(named)}, and not {record.id}."
-    if others := {one.sample for one in ledger.attached_with(attachment.digest)} - {record.id}:
+    if others := {other.sample for other in ledger.attached_with(attachment.digest)} - {record.id}:
         return f"The same file is attached to {listed(others)}."
     return ""
 
@@ -92,7 +92,10 @@ def note(workspace: Workspace, text: str, sample: str | None) -> Message:
 
 
 def reading_of(workspace: Workspace, spec: Spec, attachment: Attachment) -> Reading | None:
-    """What today's formats find in an attachment. It is refused if its bytes are lost."""
+    """The reading of an attachment by the first format that knows it, or None.
+
+    It is refused if the attachment's bytes are lost.
+    """
     content = workspace.attachments.read(attachment)
     return read_raw(RawFile(attachment.name, content, spec, is_named=True))
 
@@ -101,15 +104,15 @@ def attached_files(workspace: Workspace, ledger: Ledger, sample: str) -> list[At
     """The attachments of one sample, oldest first."""
     return [
         {
-            "name": one.name,
-            "kind": one.kind,
-            "sha256": one.digest,
-            "size": one.size,
-            "path": str(workspace.attachments.path(one)),
-            "remarks": one.remarks,
+            "name": attachment.name,
+            "kind": attachment.kind,
+            "sha256": attachment.digest,
+            "size": attachment.size,
+            "path": str(workspace.attachments.path(attachment)),
+            "remarks": attachment.remarks,
         }
-        for one in ledger.attached()
-        if one.sample == sample
+        for attachment in ledger.attached()
+        if attachment.sample == sample
     ]
 
 
@@ -120,20 +123,22 @@ def check_attachments(workspace: Workspace, ledger: Ledger) -> None:
 
 
 def lost_folder(workspace: Workspace, ledger: Ledger) -> list[str]:
-    """For `status`: a line if the database was restored or moved without its attachments."""
+    """A warning for `status` if the folder of attachments is missing, or else an empty list."""
     if not ledger.attachments or workspace.attachments.folder.is_dir() or not ledger.attached():
         return []
     return [f"The folder {workspace.attachments.folder} is missing. Copy it back from a backup."]
 
 
 def blank_remarks(spec: Spec, ledger: Ledger) -> list[str]:
-    """For `status`: why the files of samples that are still awaited left a value blank."""
+    """Lines for `status` on why the attached files of awaited samples left a value blank."""
     if not ledger.attachments:
         return []
     awaited = {record.id for record in ledger.pending(spec)}
     awaited |= {order.record.id for order in open_orders(spec, ledger)}
-    files = [one for one in ledger.attached() if one.remarks and one.sample in awaited]
-    lines = [f"{one.sample}, {one.name}: {' '.join(one.remarks)}" for one in files[-_MOST_FLAGGED:]]
+    files = [file for file in ledger.attached() if file.remarks and file.sample in awaited]
+    lines = [
+        f"{file.sample}, {file.name}: {' '.join(file.remarks)}" for file in files[-_MOST_FLAGGED:]
+    ]
     if more := len(files) - len(lines):
         lines.append(f"{counted(more, 'more file')} left a value blank; `explain` says why.")
     return lines

@@ -210,11 +210,11 @@ def _refuse_as_an_id(spec: Spec, ledger: Ledger, name: str) -> None:
 
 
 def _coupon_treatment(
-    spec: Spec, melt: Melt, model: Record | None, typed: Mapping[str, str]
+    spec: Spec, melt: Melt, named_coupon: Record | None, typed: Mapping[str, str]
 ) -> Treatment:
-    """What was typed, and otherwise as for the coupon that was named, or for the melt."""
+    """The treatment of a new coupon: as `typed`, and otherwise as for the named coupon or melt."""
     given = set(map(fold, typed))
-    known = (model.treatment if model else {}) | melt.settings
+    known = (named_coupon.treatment if named_coupon else {}) | melt.settings
     kept = {name: value for name, value in known.items() if fold(name) not in given}
     # What nobody has stated of an imported melt stays unstated.
     unknown = {
@@ -225,16 +225,18 @@ def _coupon_treatment(
 
 
 def _only_treatment(spec: Spec, treatments: list[Treatment], typed: Mapping[str, str]) -> Treatment:
-    """The one treatment that the settings leave, or a refusal that names what is open."""
+    """The single treatment in `treatments`. Refuses several, and a setting that does not apply."""
     treatment, *others = treatments
     if others:
         names = (n for n in treatment if len({t[n] for t in treatments if n in t}) > 1)
         options = " ".join(f"--set {name}=VALUE" for name in names)
         raise Refusal(f"Say how it is to be treated: {options}.")
     given = {fold(name) for name, text in typed.items() if text}
-    if idle := [v for v in spec.process if v.name not in treatment and fold(v.name) in given]:
+    if inapplicable := [
+        v for v in spec.process if v.name not in treatment and fold(v.name) in given
+    ]:
         raise Refusal(
-            f"{idle[0].name} does not apply to this {' and '.join(idle[0].only_if)} (only_if "
+            f"{inapplicable[0].name} does not apply to this {' and '.join(inapplicable[0].only_if)} (only_if "
             "in campaign.toml). Leave it out."
         )
     return treatment

@@ -1,6 +1,7 @@
-"""An id means one alloy for ever, also after a restore, a copy, or beside another campaign.
+"""Puts a campaign on hold when it could give one id to two alloys.
 
-A campaign holds while its database may lack events, or while ids are in use that it has not sent.
+That can happen after a restore, in a copy, or beside another campaign. A campaign is on hold while
+its database may lack events, or while ids are in use that it has not sent.
 """
 
 import json
@@ -51,8 +52,9 @@ class Hold:
     foreign: set[str] = field(default_factory=set)
     """The ids of other campaigns that read the same inbox, as `id_key` gives them."""
     prefixes: set[str] = field(default_factory=set)
-    """Those that others use."""
+    """The prefixes of ids that other campaigns or copies use."""
     stale_claims: list[Path] = field(default_factory=list)
+    """The files in the inbox with which a lost history of this campaign claimed its ids."""
 
     def __bool__(self) -> bool:
         return bool(self.incomplete or self.reasons)
@@ -84,7 +86,7 @@ class Hold:
 
 
 def find_hold(workspace: Workspace) -> Hold:
-    """Writes nothing, and takes no lock."""
+    """The campaign's `Hold`, which is false if it may go on. Writes nothing, and takes no lock."""
     if incomplete := workspace.missing_events():
         return Hold(workspace.resume_command, incomplete)
     while True:
@@ -96,12 +98,16 @@ def find_hold(workspace: Workspace) -> Hold:
 
 
 def refuse_if_held(workspace: Workspace) -> None:
+    """Raises the refusal of the hold, if the campaign is on hold."""
     if refusal := find_hold(workspace).refusal:
         raise refusal
 
 
 def ids_in_use(workspace: Workspace, ledger: Ledger) -> Hold:
-    """The hold that the lab's surroundings cause, as after a restore of the whole folder."""
+    """The `Hold` for ids that the outbox, the inbox or an instrument has, and the ledger lacks.
+
+    This is how a restore of the whole folder shows.
+    """
     spec = spec_of(ledger) if ledger.specs else workspace.view()[0]
     hold = Hold(workspace.resume_command)
     if spec.lab.is_imaginary:
@@ -149,16 +155,16 @@ def ids_in_use(workspace: Workspace, ledger: Ledger) -> Hold:
 
 
 def record_sightings(workspace: Workspace, sightings: list[Sighting]) -> None:
-    """Keeps the evidence, so that moving a sheet away does not lift the hold that it caused."""
+    """Records ids that were seen in use, so that moving a sheet away does not lift the hold."""
     known = {sighting.id for sighting in workspace.ledger().open_sightings}
     if new := [sighting for sighting in sightings if sighting.id not in known]:
-        summary = f"in use, but not sent by this record: {listed(one.id for one in new)}"
+        summary = f"in use, but not sent by this record: {listed(sighting.id for sighting in new)}"
         with workspace.journal(write=True) as journal:
             journal.append(EventKind.IDS_SIGHTED, summary, new)
 
 
 def ask_instrument(workspace: Workspace, lab: Lab) -> None:
-    """Notes the ids that the lab has seen and the ledger has not sent, if the lab can tell."""
+    """Records the ids that the lab has seen and the ledger has not sent, if the lab can tell."""
     ledger = workspace.ledger()
     prefix = ledger.prefix(spec_of(ledger))
     seen: set[str] = getattr(lab, "sample_ids", set)()
@@ -185,6 +191,7 @@ def post_claim(workspace: Workspace) -> None:
 
 
 def _claim_of(workspace: Workspace) -> Claim | None:
+    """The claim that lists a campaign's ids for others that share its inbox. None without ids."""
     ledger = workspace.ledger()
     if not ledger.records:
         return None
@@ -199,6 +206,7 @@ def _claim_of(workspace: Workspace) -> Claim | None:
 
 
 def _marks(workspace: Workspace) -> set[str]:
+    """The mark of each event of this history, by which its own claims are recognised."""
     if not workspace.database.path.exists():
         return set()
     with workspace.journal() as journal:
@@ -221,6 +229,7 @@ def _claims(workspace: Workspace, spec: Spec) -> dict[Path, Claim]:
 
 
 def _respect_claim(hold: Hold, claim: Claim, own_prefix: str) -> None:
+    """Adds another campaign's ids and prefix to `hold`, with a reason if the prefixes clash."""
     hold.foreign |= set(map(id_key, claim.ids))
     hold.prefixes.add(claim.prefix)
     if claim.prefix == own_prefix:
@@ -249,11 +258,11 @@ def _unsent_sheets(
         try:
             tables = campaign_tables(read_bytes(path, path.name), path.name, spec)
             named = [
-                id_key(one).upper() for table in tables for one in named_ids(table, spec.columns)
+                id_key(name).upper() for table in tables for name in named_ids(table, spec.columns)
             ]
         except Refusal:
             named = [f"{prefix}-{number:03}-01"] if number > ledger.last_batch else []
-        ids = [one for one in named if (parts := id_parts(one)) and parts.prefix == prefix]
+        ids = [name for name in named if (parts := id_parts(name)) and parts.prefix == prefix]
         if not any(claim.campaign != spec.name and {*ids} <= {*claim.ids} for claim in claims):
             yield OrderSheet(path.name, match[1], number, ids)
 

@@ -34,7 +34,10 @@ from alloyloop.flows.workspace import Workspace, spec_of
 def suggestions(
     workspace: Workspace, samples: Sequence[str], batch: int | None
 ) -> PhaseSuggestions:
-    """For the named samples and the batch, or else for all that have a pattern and no label."""
+    """The phases that X-ray patterns suggest for these samples and this batch.
+
+    If neither is given, it takes all samples that have a pattern and no phase label.
+    """
     spec, ledger, _ = workspace.view()
     return {"samples": _suggestions(workspace, spec, ledger, samples, batch), "caveat": CAVEAT}
 
@@ -45,14 +48,14 @@ def accept(workspace: Workspace, samples: Sequence[str], batch: int | None, reas
     workspace.adopt_spec()
     refuse_if_held(workspace)
     before = workspace.ledger()
-    found = _suggestions(workspace, spec_of(before), before, samples, batch)
+    suggested = _suggestions(workspace, spec_of(before), before, samples, batch)
     with workspace.journal(write=True) as journal:
         spec = spec_of(ledger := journal.ledger())
         attached, labels, skipped = patterns_by_sample(ledger), list[Measurement](), {}
-        for earlier in found:
+        for earlier in suggested:
             # Indexing takes a while, and a tick may have recorded something in that time.
             name, patterns = earlier["sample_id"], earlier["patterns"]
-            if [one.digest for one in attached.get(name, ())] != [p["sha256"] for p in patterns]:
+            if [file.digest for file in attached.get(name, ())] != [p["sha256"] for p in patterns]:
                 raise Refusal(f"The patterns of {name} have just changed. Look at them again.")
             now = phase_suggestion(spec, ledger.records[name], patterns)
             if now["can_accept"]:
@@ -81,12 +84,15 @@ def figure_of_pattern(
 def _suggestions(
     workspace: Workspace, spec: Spec, ledger: Ledger, samples: Sequence[str], batch: int | None
 ) -> list[PhaseSuggestion]:
+    """The suggestions for the named samples and the batch, or else for all unlabelled samples."""
     attached, records = patterns_by_sample(ledger), [ledger.require(name) for name in samples]
     if batch is not None:
         if not (members := ledger.batch(batch)):
             raise Refusal(f"There is no batch {batch}.")
         records += [
-            r for one in members for r in (one, *(p for p in one.points if p.id in attached))
+            r
+            for member in members
+            for r in (member, *(p for p in member.points if p.id in attached))
         ]
     elif not samples:
         records = [r for r in ledger.records.values() if r.id in attached and not r.has("phase")]
@@ -101,6 +107,7 @@ def _suggestions(
 def _indexed(
     workspace: Workspace, spec: Spec, ledger: Ledger, attachment: Attachment
 ) -> tuple[Trace | None, IndexedPattern]:
+    """The scan in an attached X-ray file, or None if it is unreadable, and its indexed pattern."""
     composition = ledger.records[attachment.sample].as_made.composition
     try:
         reading = reading_of(workspace, spec, attachment)
@@ -112,14 +119,15 @@ def _indexed(
     source = "file" if reading.wavelength else "spec" if stated else "assumed"
     radiation = radiation_of(reading.wavelength or stated or ANODES["Cu"].alpha1)
     with threadpool_limits(1):
-        found = suggest(reading.trace.x, reading.trace.y, radiation, composition)
+        suggestion = suggest(reading.trace.x, reading.trace.y, radiation, composition)
     doubt = doubt_of_owner(spec, ledger, attachment, reading)
-    pattern = indexed_pattern(attachment, found, composition, radiation.alpha1, source, doubt)
+    pattern = indexed_pattern(attachment, suggestion, composition, radiation.alpha1, source, doubt)
     return reading.trace, pattern
 
 
 def _label(number: int, suggestion: PhaseSuggestion) -> Measurement:
-    last = [one for one in suggestion["patterns"] if not one["doubt"]][-1]
+    """The measurement, with the id `number`, that records a suggestion as a phase label."""
+    last = [pattern for pattern in suggestion["patterns"] if not pattern["doubt"]][-1]
     method = (
         f"{INDEXED} (sha256 {last['sha256'][:12]}), accepted by a person: "
         f"{lattices_in_words(last)}; wavelength {last['wavelength']:g} Å "

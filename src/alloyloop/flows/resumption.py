@@ -36,10 +36,13 @@ _OF_VALUES = (
     EventKind.CONFIRMED,
     EventKind.FILE_WITHDRAWN,
 )
+"""The kinds of event that change values, which a person must repeat if they were lost."""
 
 
 @dataclass
 class _Recovery:
+    """What `resume` has done and found so far."""
+
     replayed: int = 0
     left: dict[str, Difference] = field(default_factory=dict)
     """What could not be replayed, by the file that has it."""
@@ -65,6 +68,7 @@ def resume(workspace: Workspace, reason: str) -> Message:
 
 
 def _replay_own_copy(workspace: Workspace, recovery: _Recovery) -> None:
+    """Replays the events in this folder's copy, and sets the copy aside if some do not fit."""
     copy = workspace.event_copy
     if not workspace.database.path.exists():
         workspace.database.create()
@@ -75,7 +79,7 @@ def _replay_own_copy(workspace: Workspace, recovery: _Recovery) -> None:
 
 
 def _replay(workspace: Workspace, copy: EventCopy, recovery: _Recovery) -> bool:
-    """Whether the database then has all that the copy has."""
+    """Adds the events of `copy` that the database lacks, and returns whether it has them all."""
     with workspace.journal(write=True, resuming=True) as journal:
         missing = difference(journal, copy)
         catch_up(journal, missing)
@@ -126,6 +130,7 @@ def _is_twin(place: Path, workspace: Workspace) -> bool:
 
 
 def _record_resumption(workspace: Workspace, recovery: _Recovery, reason: str) -> Message:
+    """Retires the ids that are in use elsewhere, and records the event that lifts the hold."""
     ledger = workspace.ledger()
     spec, hold = spec_of(ledger), ids_in_use(workspace, ledger)
     ids = [*(sighting.id for sighting in hold.sightings.values()), *hold.in_inbox]
@@ -161,6 +166,7 @@ def _record_resumption(workspace: Workspace, recovery: _Recovery, reason: str) -
 
 
 def _has_an_older_spec(workspace: Workspace) -> bool:
+    """Whether campaign.toml is an earlier version than the last recorded one."""
     *earlier, recorded = (version.text for version in workspace.ledger().specs)
     on_disk = workspace.view()[1].specs[-1].text
     return on_disk != recorded and on_disk in earlier
@@ -185,7 +191,10 @@ def _ids_of(entries: list[Entry], ledger: Ledger) -> list[str]:
 
 
 def _free_prefix(present: str, taken: set[str], may_lack_ids: bool) -> str:
-    """Where nobody knows what other copies have chosen, the number in the prefix is random."""
+    """A prefix for new ids that is not `taken`: the present one, or that with a number.
+
+    With `may_lack_ids`, nobody knows what other copies have chosen, so the number is random.
+    """
     if may_lack_ids:
         letters = present.rstrip("0123456789")
         choices = (f"{letters}{100 + secrets.randbelow(900)}" for _ in count())
@@ -195,6 +204,7 @@ def _free_prefix(present: str, taken: set[str], may_lack_ids: bool) -> str:
 
 
 def _unreplayed(file: str, missing: Difference) -> UnreplayedEvents:
+    """The counts of what could not be replayed from a file, and its events that changed values."""
     entries = missing.stranded
     to_repeat = [(e.at, e.kind, e.summary) for e in entries if e.kind in _OF_VALUES]
     return UnreplayedEvents(file, len(entries), missing.damaged_lines, to_repeat)

@@ -50,7 +50,7 @@ RETURNED = "returned"
 
 @dataclass(frozen=True)
 class Edit:
-    """A spec as it stands on disk, checked, and not yet recorded."""
+    """A version of the spec as it stands on disk, which is checked and not yet recorded."""
 
     text: str
     files: dict[str, bytes]
@@ -58,12 +58,15 @@ class Edit:
 
     @property
     def version(self) -> SpecVersion:
+        """The fact that would record this edit."""
         return SpecVersion(
             self.text, {role: digest(data) for role, data in self.files.items()}, self.schemas
         )
 
 
 class Workspace:
+    """One campaign's folder, as one user works in it: its database, spec, lock and attachments."""
+
     def __init__(self, folder: str | Path, actor: str | None = None) -> None:
         self._given, self.folder = str(folder), Path(folder).absolute()
         self.actor = actor or os.environ.get("ALLOYLOOP_USER") or _login_name()
@@ -79,14 +82,17 @@ class Workspace:
 
     @property
     def lock(self) -> FileLock:
-        """Taking it would otherwise make a folder that was moved away anew."""
+        """The lock that a tick or a decision holds. Refuses if the campaign's folder is gone.
+
+        Taking the lock would otherwise create that folder again.
+        """
         if not self.folder.is_dir():
             raise Refusal(f"{self.shown} is gone, with its campaign.db.")
         return self._lock
 
     @property
     def shown(self) -> str:
-        """The folder as the user wrote it, for as long as that leads here from where they are."""
+        """The folder's path for messages: as the user wrote it, or absolute once that fails."""
         with suppress(OSError):  # The working directory may be gone.
             if Path(self._given).absolute() == self.folder:
                 return self._given
@@ -99,10 +105,10 @@ class Workspace:
 
     @contextmanager
     def journal(self, write: bool = False, resuming: bool = False) -> Iterator[Journal]:
-        """One transaction. The events that it adds are copied before the caller goes on.
+        """Opens one transaction on the event log. New events are copied before the caller goes on.
 
-        A database that may lack events takes no new ones, except from `resume`: they would take
-        the places of the missing ones.
+        A database that may lack events takes no new ones, except from `resume`: they would take the
+        places of the missing ones.
         """
         if not self._checked:
             if not self.database.path.exists():
@@ -149,17 +155,19 @@ class Workspace:
         )
 
     def is_unsealed_copy(self) -> bool:
+        """Whether this folder is a copy of an instrument's campaign, and so may not send."""
         with self.journal() as journal:
             return self._is_unsealed_copy(journal)
 
     def _is_unsealed_copy(self, journal: Journal) -> bool:
-        """Whether it is an instrument's campaign, and not the folder that may send."""
+        """Whether the journal's seals show that this folder may not send to the instrument."""
         seals = list(journal.facts(Seal, journal.head()[0]))
         if not seals or Seals(self.folder).may_send(seals):
             return False
         return self.recorded_spec(journal).uses_an_instrument
 
     def _missing_events(self, journal: Journal) -> Refusal | None:
+        """The refusal of the hold if this journal may lack events, and otherwise None."""
         if not self.event_copy.is_within(journal):
             return self._on_hold(*describe_gap(journal, self.event_copy))
         if self._is_unsealed_copy(journal):
@@ -171,6 +179,7 @@ class Workspace:
         return None
 
     def _on_hold(self, cause: str, remedy: str) -> Refusal:
+        """The refusal for a database that may lack events. `remedy` leads to `resume`."""
         return Refusal(
             f"The campaign is on hold. {cause}",
             Remedy(remedy, self.resume_command),
@@ -178,7 +187,7 @@ class Workspace:
         )
 
     def ledger(self) -> Ledger:
-        """The state now. It is shared between calls, so it must not be changed."""
+        """The ledger of all recorded events. Calls share it, so it must not be changed."""
         if not self.database.path.exists():
             if self._known:
                 raise Refusal(
@@ -193,11 +202,15 @@ class Workspace:
             return known.ledger
 
     def own_ledger(self, journal: Journal) -> Ledger:
-        """The state in this transaction, for a caller that changes it."""
+        """A ledger of the events in this transaction, which the caller may change."""
         return journal.ledger(known=self._known)
 
     def view(self) -> tuple[Spec, Ledger, str]:
-        """The spec in force, the ledger, and what is wrong with campaign.toml. Writes nothing."""
+        """The spec in force, the ledger, and why campaign.toml is refused (empty if it is not).
+
+        An acceptable edit of campaign.toml counts although it is not recorded yet. Nothing is
+        written.
+        """
         ledger = copy(self.ledger())
         edit, spec_fault = self._edit(ledger)
         if edit:
@@ -211,7 +224,10 @@ class Workspace:
         return spec_of(ledger), ledger, spec_fault
 
     def adopt_spec(self) -> str:
-        """Records an edited spec, or returns why it is refused. Creates the database if need be."""
+        """Records an edit of campaign.toml, and returns why it is refused, or else an empty string.
+
+        It creates the database if there is none.
+        """
         while True:
             ledger = self.ledger()
             edit, spec_fault = self._edit(ledger)
@@ -231,12 +247,16 @@ class Workspace:
                     return spec_fault
 
     def problem(self, version: SpecVersion, files: dict[str, bytes] | None = None) -> "Problem":
-        """Built from the stored copies of the spec's files, unless their bytes are given."""
+        """The design space and prior knowledge of one version of the spec.
+
+        It is built from the stored copies of the spec's files, unless `files` gives their bytes.
+        """
         return self._built(version, files)[0]
 
     def _built(
         self, version: SpecVersion, files: dict[str, bytes] | None
     ) -> tuple["Problem", Schemas]:
+        """The problem of a version of the spec, and how its tables were read. The last is cached."""
         # SciPy comes with this import, and `status` does without.
         from alloyloop.adapters.problems import build_problem
 
@@ -250,7 +270,10 @@ class Workspace:
         return self._problem[1:]
 
     def current_problem(self) -> tuple["Problem", Ledger]:
-        """For looking ahead: campaign.toml as it stands, which must be sound. Writes nothing."""
+        """The problem of campaign.toml as it stands, and the ledger. Writes nothing.
+
+        It is refused if campaign.toml is.
+        """
         spec, ledger, spec_fault = self.view()
         if spec_fault:
             raise Refusal(spec_fault)
@@ -262,19 +285,20 @@ class Workspace:
         return parse_spec(version.text)
 
     def set_notice(self, topic: Topic, message: str) -> None:
-        """For the holder of the lock."""
+        """Records the standing problem on a topic, if it has changed. The caller holds the lock."""
         if message != (ledger := self.ledger()).notices.get(topic, ""):
             with self.journal(write=True) as journal:
                 record_notice(journal, ledger, topic, message)
 
     @property
     def attachments(self) -> AttachmentStore:
+        """The store that keeps the bytes of the campaign's attachments."""
         return AttachmentStore(self.folder, self.database.path)
 
     def output(self, path: str | Path) -> Path:
-        """A path to write to, unless that would overwrite the campaign or feed its inbox."""
+        """Returns the path, unless writing there would harm the campaign or feed its inbox."""
         spec, target = self.view()[0], Path(path).resolve()
-        own = [
+        reserved = [
             SPEC_FILE,
             self.database.path,
             EVENT_COPY,
@@ -288,12 +312,16 @@ class Workspace:
         ]
         sheet = target.parent == (self.folder / spec.lab.outbox).resolve() and target.exists()
         if sheet or any(
-            target.is_relative_to((self.folder / name).resolve()) for name in own if name
+            target.is_relative_to((self.folder / name).resolve()) for name in reserved if name
         ):
             raise Refusal(f"{path} belongs to the campaign. Write somewhere else.")
         return Path(path)
 
     def backup(self, output: str | Path | None) -> Path:
+        """Copies the database and the attachments, and returns the path of the database's copy.
+
+        `output` is a new file or a folder. By default it is the campaign's folder `backups`.
+        """
         with self.journal() as journal:
             number, head = journal.head()
         # With the hash, campaigns can share a folder of backups.
@@ -309,7 +337,11 @@ class Workspace:
         # The copy has no attachment that the ledger lacks, since that is read afterwards.
         kept = self.ledger().every_attachment()
         store = AttachmentStore(target.parent, self.database.path)
-        if lost := [one for one in self.attachments.copy_to(store, kept) if not one.withdrawn]:
+        if lost := [
+            attachment
+            for attachment in self.attachments.copy_to(store, kept)
+            if not attachment.withdrawn
+        ]:
             refusal = self.attachments.refusal(lost)
             raise Refusal(
                 f"{target} is written, but some attachments were not copied.\n{refusal.headline}",
@@ -325,14 +357,21 @@ class Workspace:
                 self.database.create()
 
     def _create_new_folders(self, spec: Spec, ledger: Ledger) -> None:
-        """Only when a spec first names them: later, a missing one may be an unmounted share."""
+        """Creates the inbox and outboxes that this spec is the first to name.
+
+        Later, a missing folder may be a share that is not mounted.
+        """
         old = {spec_of(ledger).lab.inbox, spec_of(ledger).lab.outbox} if ledger.specs else set()
         labs = [spec.lab, *(test.lab_beside(spec.lab) for test in spec.tests)]
-        for name in {spec.lab.inbox, *(one.outbox for one in labs if one.kind == "folder")} - old:
+        for name in {spec.lab.inbox, *(lab.outbox for lab in labs if lab.kind == "folder")} - old:
             with suppress(OSError):  # It then shows as a problem.
                 (self.folder / name).mkdir(parents=True, exist_ok=True)
 
     def _edit(self, ledger: Ledger) -> tuple[Edit | None, str]:
+        """The unrecorded edit of campaign.toml or None, and why the file is refused (empty if not).
+
+        The refusal of a campaign's first spec is raised.
+        """
         try:
             text = without_secrets(read_spec_text(self.folder))
             spec = parse_spec(text)
@@ -372,18 +411,22 @@ def _login_name() -> str:
 
 
 def spec_of(ledger: Ledger) -> Spec:
-    """The last accepted spec."""
+    """The last spec that the ledger has accepted."""
     return parse_spec(ledger.specs[-1].text)
 
 
 def record_notice(journal: Journal, ledger: Ledger, topic: Topic, message: str) -> None:
-    """Only a change is an event, so a fault that lasts for weeks is recorded once."""
+    """Records the standing problem on a topic if it has changed. An empty message clears it.
+
+    So a fault that lasts for weeks is recorded once.
+    """
     if message != ledger.notices.get(topic, ""):
         kind = EventKind.PROBLEM if message else EventKind.PROBLEM_SOLVED
         journal.append(kind, message or f"{topic}: in order again", [Notice(topic, message)])
 
 
 def _record_edit(journal: Journal, ledger: Ledger, edit: Edit) -> None:
+    """Records a new version of the spec, with its files and what it changes for pending samples."""
     for content in edit.files.values():
         journal.keep(content)
     version, spec = edit.version, parse_spec(edit.text)

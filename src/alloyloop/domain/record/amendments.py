@@ -54,7 +54,11 @@ def check_amendment(old: Spec, new: Spec, ledger: Ledger) -> None:
 
 
 def check_new_settings(old: Spec | None, new: Spec) -> None:
-    """Rules that are newer than format 1. What a campaign has already accepted stays valid."""
+    """Refuses settings that break a rule which is newer than database format 1.
+
+    Only settings that differ from `old` are checked, so that what a campaign has accepted stays
+    valid.
+    """
     with at("[seeding] include"):
         for formula in {*new.seeding.include} - {*(old.seeding.include if old else ())}:
             alloy = new.space.read(formula, ratios=False)
@@ -65,7 +69,9 @@ def check_new_settings(old: Spec | None, new: Spec) -> None:
         taken |= {f"measured_{element}", f"{element}_g", f"{element}_wt%"}
     taken |= {f"{name}{end}_replicates" for name in new.measured for end in ("", "_sd")}
     # Only properties share their names with what the record keeps as text.
-    free = {one.name for one in new.process if fold(one.name) in ("treatment", "details")}
+    free = {
+        variable.name for variable in new.process if fold(variable.name) in ("treatment", "details")
+    }
     for name in sorted(_names(new) - free - (_names(old) if old else set())):
         if fold(name) in map(fold, taken):
             raise Refusal(
@@ -75,11 +81,15 @@ def check_new_settings(old: Spec | None, new: Spec) -> None:
 
 
 def _names(spec: Spec) -> set[str]:
+    """The names of the spec's measured properties, objectives and process variables."""
     return {*spec.measured, *(o.name for o in spec.objectives), *(v.name for v in spec.process)}
 
 
 def _check_nothing_is_out(spec: Spec, ledger: Ledger) -> None:
-    """Only the present lab is asked for results. A sent sheet comes back by the inbox anyway."""
+    """Refuses a change of lab while the present lab has samples.
+
+    Only the present lab is asked for results. A sent sheet comes back by the inbox anyway.
+    """
     stages = (Stage.PREPARED,) if spec.lab.kind == "folder" else (Stage.PREPARED, Stage.SENT)
     if out := [record.id for record in ledger.pending(spec) if record.stage in stages]:
         raise Refusal(
@@ -89,6 +99,7 @@ def _check_nothing_is_out(spec: Spec, ledger: Ledger) -> None:
 
 
 def _check_tests(old: Spec, new: Spec, ledger: Ledger) -> None:
+    """Refuses to rename or remove an awaited test, or to move it away from the lab that has it."""
     labs = {test.name: test.lab_beside(new.lab).kind for test in new.tests}
     for order in open_orders(old, ledger):
         at_a_lab = order.stage in (Stage.PREPARED, Stage.SENT) and order.moves[-1].lab != "folder"
@@ -102,6 +113,7 @@ def _check_tests(old: Spec, new: Spec, ledger: Ledger) -> None:
 
 
 def _check_melts(old: Spec, new: Spec, ledger: Ledger) -> None:
+    """Refuses to remove [melts] while coupons are awaited, or an `of_melt` that coupons break."""
     if old.melts and not new.melts and (out := [r for r in ledger.pending(old) if r.sample.melt]):
         raise Refusal(
             f"[melts] cannot be removed while {out[0].id}, a coupon of {out[0].melt}, is awaited. "
@@ -115,7 +127,7 @@ def _check_melts(old: Spec, new: Spec, ledger: Ledger) -> None:
 
 
 def _check_names(old: Spec, new: Spec, ledger: Ledger) -> None:
-    """Values are recorded under a name, so a new name would hide them from the models.
+    """Refuses to rename a property that has recorded values, which would hide them from the models.
 
     A new name cannot be told from another property, so the old one has to stay in either case.
     """
@@ -131,9 +143,12 @@ def _check_names(old: Spec, new: Spec, ledger: Ledger) -> None:
 
 
 def _check_formulas(old: Spec, new: Spec) -> None:
-    """A formula without a unit is in the space's unit, so a new unit would change its alloy."""
+    """Refuses a new `space.unit` that would turn a formula without a unit into another alloy."""
     before, after = (
-        {f'[sheet] feedstock "{name}"': one.alloy for name, one in spec.sheet.feedstock.items()}
+        {
+            f'[sheet] feedstock "{name}"': feedstock.alloy
+            for name, feedstock in spec.sheet.feedstock.items()
+        }
         | {f'[seeding] include "{text}"': text for text in spec.seeding.include}
         | ({"[incumbent] alloy": spec.incumbent.alloy} if spec.incumbent else {})
         for spec in (old, new)
@@ -149,7 +164,7 @@ def _check_formulas(old: Spec, new: Spec) -> None:
 
 
 def _check_instrument_is_told(new: Spec, ledger: Ledger) -> None:
-    """An instrument that gets bare amounts would go on reading them in the old unit."""
+    """Refuses a new `space.unit` if an instrument gets bare amounts, and would misread them."""
     used = {move.lab for record in ledger.asked for move in record.moves}
     used |= {move.lab for move in ledger.order_moves}
     for lab in (new.lab, *(test.lab_beside(new.lab) for test in new.tests)):
@@ -168,7 +183,7 @@ def _check_instrument_is_told(new: Spec, ledger: Ledger) -> None:
 
 
 def requests(old: Spec, new: Spec, ledger: Ledger) -> list[Request]:
-    """What the samples that are pending before an edit await after it, where that changes.
+    """A `Request` for each pending sample whose awaited results a spec edit changes.
 
     A sample awaits all that the new spec does if it has not gone out, or if the edit takes away a
     result that it lacks. Otherwise a new name for that result would settle it without a value.
@@ -182,6 +197,7 @@ def requests(old: Spec, new: Spec, ledger: Ledger) -> list[Request]:
 
 
 def _check_treatment(old: Spec, new: Spec, record: Record) -> None:
+    """Refuses to remove a process variable or level that a sample had, or to change its unit."""
     variables = {variable.name: variable for variable in new.process}
     units = {variable.name: variable.unit for variable in old.process}
     for name, value in record.treatment.items():
@@ -196,6 +212,7 @@ def _check_treatment(old: Spec, new: Spec, record: Record) -> None:
 
 
 def _check_units(old: Spec, new: Spec, record: Record) -> None:
+    """Refuses to change the unit of a sample's recorded property, or to make it a computed one."""
     for name in new.computed:
         if record.values.get(name):
             raise Refusal(f"{name} was measured; give the computed one another name.")
@@ -212,7 +229,7 @@ def _check_units(old: Spec, new: Spec, record: Record) -> None:
 
 
 def _check_levels(old: Spec, new: Spec, record: Record) -> None:
-    """Each recorded value must be one of the new levels, and keep its score."""
+    """Refuses new `levels` unless each recorded value is one of them, and keeps its score."""
     for name, measured in new.measured.items():
         before = old.measured.get(name)
         if before and before.levels == measured.levels:
@@ -231,6 +248,7 @@ def _check_levels(old: Spec, new: Spec, record: Record) -> None:
 
 
 def _keeps_its_score(measured: Property, meaning: Cell, value: Measurement) -> bool:
+    """Whether a recorded value, which stood for `meaning`, has the same number under `measured`."""
     if not measured.levels:
         return bool(value.bound) or not isinstance(meaning, str)
     try:
@@ -240,6 +258,7 @@ def _keeps_its_score(measured: Property, meaning: Cell, value: Measurement) -> b
 
 
 def _advice(meaning: Cell, value: Measurement) -> str:
+    """The sentences that say how to change `levels` without changing what this value means."""
     if isinstance(meaning, str) and not value.bound:
         return (
             "Keep each recorded level in its place in the list; new levels can follow them. For "
@@ -252,6 +271,7 @@ def _advice(meaning: Cell, value: Measurement) -> str:
 
 
 def _check_where(old: Spec, new: Spec, record: Record) -> None:
+    """Refuses a new `where` that would rule out a value which the sample already has."""
     for name, measured in new.measured.items():
         before = old.measured[name].where if name in old.measured else {}
         if measured.where == before or not record.values.get(name):

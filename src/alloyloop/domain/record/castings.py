@@ -23,6 +23,7 @@ def analysed(text: str, unit: str) -> Composition:
 
 
 def mean_composition(analyses: Iterable[Measurement]) -> Composition | None:
+    """The mean of these recorded analyses, in at%. None if there are none."""
     total: dict[str, float] = defaultdict(float)
     for analysis in analyses:
         for name, amount in analysed(analysis.text, analysis.unit).items():
@@ -31,7 +32,10 @@ def mean_composition(analyses: Iterable[Measurement]) -> Composition | None:
 
 
 class Casting:
-    """Shared by the records of a melt's coupons. The points of a library share none."""
+    """What the coupons of one melt share: its analyses, its settings and whether it failed.
+
+    The records of the coupons all refer to the same object. The points of a library have none.
+    """
 
     def __init__(self) -> None:
         self.coupons: list[Record] = []
@@ -48,7 +52,7 @@ class Casting:
 
     @cached_property
     def composition(self) -> Composition | None:
-        """As it was measured."""
+        """The melt's measured composition in at%: the mean of its analyses. None if it has none."""
         return mean_composition(self.analyses)
 
     @cached_property
@@ -69,10 +73,10 @@ class Casting:
 
     @cached_property
     def failure(self) -> Measurement | None:
-        """The first statement that the casting failed.
+        """The first statement that the casting failed, or None.
 
-        `failed` under the melt's id always is one. On a coupon it is one only while no coupon has
-        a result: otherwise the ingot was sound, and that coupon cracked later.
+        `failed` under the melt's id always is one. On a coupon it is one only while no coupon has a
+        result: otherwise the ingot was good, and that coupon cracked later.
         """
         for record in self.coupons:
             for value in record.statements("status"):
@@ -83,4 +87,5 @@ class Casting:
 
 
 def _says(value: Measurement, status: LabStatus) -> bool:
+    """Whether the measurement is a statement of this status."""
     return value.property == "status" and value.text == status

@@ -18,30 +18,30 @@ _NEGLIGIBLE_OF_TYPICAL, _NEGLIGIBLE_OF_REFERENCE = 0.01, 0.1
 _TOLERANCE = 0.1
 """A target's widest tolerance, as a share of its size."""
 _WHOLE_SCALE = 4.0
-"""The factor that the way from the worst level to the best counts as."""
+"""The factor that the distance from a property's worst level to its best counts as."""
 
 
 def levels(ranking: ParetoRanking, merits: Floats) -> Floats:
-    """Merits on the common scale, on which larger is better: (..., objectives)."""
+    """Merits on the common logarithmic scale, where larger is better: (..., objectives) -> same."""
     columns = []
     for column, objective in enumerate(ranking.spec.objectives):
-        own, seen = merits[..., column], ranking.values[ranking.eligible, column]
+        merit, seen = merits[..., column], ranking.values[ranking.eligible, column]
         if objective.levels:
-            columns.append(np.log(_WHOLE_SCALE) * own / np.ptp(objective.scores))
+            columns.append(np.log(_WHOLE_SCALE) * merit / np.ptp(objective.scores))
         elif objective.window:
-            columns.append(-np.log1p(-own / tolerance(objective, objective.window, seen)))
+            columns.append(-np.log1p(-merit / tolerance(objective, objective.window, seen)))
         else:
             zero = (
                 absolute_zero(objective)
                 if objective.goal == Goal.MAXIMIZE
                 else -absolute_zero(objective)
             )
-            columns.append(np.arcsinh((own + zero) / _linear_below(objective, seen)))
+            columns.append(np.arcsinh((merit + zero) / _linear_below(objective, seen)))
     return np.stack(columns, axis=-1)
 
 
 def compromise(ranking: ParetoRanking, merits: Floats, rivals: Floats | None = None) -> Floats:
-    """Σ (weight × shortfall)², of which less is better: (..., objectives) -> (...).
+    """The sum of squared weighted shortfalls, where less is better: (..., objectives) -> (...).
 
     Shortfalls are from the best merits among `rivals`, which by default are `merits` themselves.
     """
@@ -52,7 +52,10 @@ def compromise(ranking: ParetoRanking, merits: Floats, rivals: Floats | None = N
 
 
 def _linear_below(objective: Objective, seen: Floats) -> float:
-    """The size under which differences count in place of ratios."""
+    """The size of value below which an objective's scale is linear, and not logarithmic.
+
+    `seen` has the objective's values of the eligible samples: (samples,).
+    """
     seen = seen + absolute_zero(objective)
     typical = _typical(seen)
     # No ratio says how far a value is from a best value of zero, or from one of the other sign.
@@ -63,7 +66,11 @@ def _linear_below(objective: Objective, seen: Floats) -> float:
 
 
 def tolerance(objective: Objective, window: tuple[float, float], seen: Floats) -> float:
-    """The narrowest of the range's width, the way to the reference, and a share of the size."""
+    """How far a value may miss an objective's target `window` before it counts as twice as bad.
+
+    It is the smallest of the window's width, the distance to the reference, and a tenth of the size
+    of the values. `seen` has the objective's values so far: (samples,).
+    """
     (low, high), zero = window, absolute_zero(objective)
     size = max(min(abs(low + zero), abs(high + zero)), _typical(seen + zero))
     widths = [_TOLERANCE * size, high - low]
@@ -73,5 +80,6 @@ def tolerance(objective: Objective, window: tuple[float, float], seen: Floats) -
 
 
 def _typical(seen: Floats) -> float:
+    """The median size of the values that are not zero, or 1 if there are none."""
     sizes = np.abs(seen[seen != 0])
     return float(np.median(sizes)) if len(sizes) else 1.0

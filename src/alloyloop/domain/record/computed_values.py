@@ -14,16 +14,21 @@ Values = dict[str, tuple[Floats, Ints]]
 """By name, each sample's value, and the side of it on which the true value lies, or 0."""
 
 _NUDGE = 1e-6
+"""The relative step by which a bound is moved, to see which way a formula follows it."""
 
 
 def computed_values(
     spec: Spec, records: Sequence[Record], measured: Mapping[str, tuple[Floats, Ints]]
 ) -> Values:
-    """A formula of a bound is a bound. It has no value if two bounds pull it opposite ways."""
+    """By name, each sample's value of the spec's computed objectives and limits, and its side.
+
+    `measured` has the same for the measured properties. All arrays are (samples,). A formula of a
+    bound is a bound. It has no value if two bounds pull it opposite ways.
+    """
     if not spec.computed:
         return {}
     made, rules = Candidates.of(spec, [record.as_made for record in records]), Rules(spec)
-    means, found = {name: values for name, (values, _) in measured.items()}, {}
+    means, computed = {name: values for name, (values, _) in measured.items()}, {}
 
     def column(title: str) -> Floats:
         return np.array([record.listed.get(title) for record in records], float)
@@ -38,5 +43,5 @@ def computed_values(
             change = formula(means | {used: beyond}) - values
             above, below = above | (change > 0), below | (change < 0)
         bounds = np.select([above & below, above, below], [0, 1, -1], 0)
-        found[name] = np.where(above & below, np.nan, values), bounds
-    return found
+        computed[name] = np.where(above & below, np.nan, values), bounds
+    return computed

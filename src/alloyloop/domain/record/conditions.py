@@ -21,16 +21,18 @@ from alloyloop.domain.text import fold
 
 _MAX_LEVELS = 100
 SEVERAL = " | "
-"""Between the cells of several rows, where an export shows them as one."""
+"""The separator between the cells of several rows, where an export shows them as one."""
 
 
 @dataclass(frozen=True, slots=True)
 class Observation:
-    """A result with the conditions in its row."""
+    """One result of a sample, with the test conditions in its row."""
 
     property: str
     shown: str
+    """The value as the lab wrote it."""
     cells: Mapping[str, str]
+    """The row's cells that could be conditions, by header."""
     place: Place
     row: int | None = None
     """Its row in the file that is being read; None if it is on record."""
@@ -38,16 +40,17 @@ class Observation:
 
 @dataclass(frozen=True)
 class Disagreement:
-    """A result that was not got under the conditions of an earlier one."""
+    """Two results of one sample that differ in a column, and so are no replicates."""
 
     first: Observation
     second: Observation
     title: str
+    """The header of that column in the row of `second`."""
     first_title: str
 
 
 def is_condition(header: str) -> bool:
-    """Whether it is known to be a treatment or a test condition, or is some other setting."""
+    """Whether a header names a treatment, a test condition or some other setting."""
     quantity = quantity_of(header)
     is_unknown = quantity.kind == Kind.UNKNOWN
     return quantity.kind in (Kind.TREATMENT, Kind.TEST_CONDITION) or (
@@ -56,26 +59,27 @@ def is_condition(header: str) -> bool:
 
 
 def could_matter(spec: Spec, header: str) -> bool:
-    """Whether results that differ in this column may be of different things."""
+    """Whether results that differ in the column with this header may not be replicates."""
     is_harmless = quantity_of(header).kind in (Kind.LABEL, Kind.PROPERTY)
     return not (is_harmless or is_listed(header, spec.columns.ignore))
 
 
 def same_header(header: str, wanted: str) -> bool:
-    """Whether it is the wanted header, perhaps with a unit or a remark that `wanted` leaves out."""
-    found, asked = parse_header(header), parse_header(wanted)
-    alike = found.key == asked.key and (not asked.unit or same_unit(asked.unit, found.unit))
+    """Whether `header` is `wanted`, perhaps with a unit or a remark that `wanted` leaves out."""
+    given, asked = parse_header(header), parse_header(wanted)
+    alike = given.key == asked.key and (not asked.unit or same_unit(asked.unit, given.unit))
     return alike or fold(wanted) in (fold(header), fold(before_bracket(header)))
 
 
 def is_listed(header: str, listed: Collection[str]) -> bool:
+    """Whether `header` is the `same_header` as any in a list, such as `[columns] ignore`."""
     return any(same_header(header, wanted) for wanted in listed)
 
 
 def recorded_observations(
     spec: Spec, record: Record, titles: Collection[str]
 ) -> Iterator[Observation]:
-    """The record's results, with their cells under headers like these, or of a known condition."""
+    """A sample's recorded results, each with its cells under these headers or known conditions."""
     rows, keys = record.details_by_row(), set(map(_key, titles))
     for name in (*spec.measured, "phase"):
         for value in record.values.get(name, ()):
@@ -89,53 +93,57 @@ def recorded_observations(
 
 
 def disagreements(observations: Sequence[Observation]) -> Iterator[Disagreement]:
-    """A treatment must agree across all properties, and any other column within each."""
+    """Each pair of a sample's results whose conditions differ, so that they are no replicates.
+
+    A treatment must agree across all properties. Any other column must agree within each property.
+    """
     seen: dict[tuple[str, str], dict[tuple[str, str], Observation]] = defaultdict(dict)
-    for one in observations:
-        stated, found = [], []
-        titles = {_key(title): title for title in one.cells}
-        for title, cell in one.cells.items():
+    for result in observations:
+        stated, clashes = [], []
+        titles = {_key(title): title for title in result.cells}
+        for title, cell in result.cells.items():
             treated = quantity_of(title).kind == Kind.TREATMENT
-            if one.property == "phase" and not treated:
+            if result.property == "phase" and not treated:
                 continue
             # Two columns of one table are two conditions, although only their units differ.
             key = _key(title) if titles[_key(title)] == title else title
-            settings = seen[key, "" if treated else one.property]
+            settings = seen[key, "" if treated else result.property]
             for (other_cell, other_title), other in settings.items():
                 # A value that is repeated on the row of each test is no result of that test.
-                is_repeated = not treated and other.shown == one.shown
+                is_repeated = not treated and other.shown == result.shown
                 if not (is_repeated or _agree(cell, title, other_cell, other_title)):
-                    found.append(Disagreement(other, one, title, other_title))
+                    clashes.append(Disagreement(other, result, title, other_title))
                     break
             stated.append((settings, (cell, title)))
-        yield from found
-        for settings, setting in () if found else stated:
-            settings.setdefault(setting, one)
+        yield from clashes
+        for settings, setting in () if clashes else stated:
+            settings.setdefault(setting, result)
     yield from _unstated(observations)
 
 
 def _unstated(observations: Sequence[Observation]) -> Iterator[Disagreement]:
-    """A file that names no treatment or test temperature is no replicate of one that does."""
-    recorded = {one.property: one for one in observations if one.row is None}
-    for new in (one for one in observations if one.row and one.property != "phase"):
+    """The disagreements in which only one of two files states a treatment or test temperature."""
+    recorded = {result.property: result for result in observations if result.row is None}
+    for new in (result for result in observations if result.row and result.property != "phase"):
         if not (old := recorded.get(new.property)):
             continue
-        for one, other in ((new, old), (old, new)):
+        for result, other in ((new, old), (old, new)):
             known = set(map(_key, other.cells))
-            for title, cell in one.cells.items():
+            for title, cell in result.cells.items():
                 if _must_be_stated(title, cell) and _key(title) not in known:
                     pair = (replace(o, cells={title: "", **o.cells}) for o in (old, new))
                     yield Disagreement(next(pair), next(pair), title, title)
 
 
 def _must_be_stated(title: str, cell: str) -> bool:
+    """Whether a cell is a treatment or a hot or cold test, which each replicate must state too."""
     if is_test_temperature(title):
         return not (is_blank(cell) or same_setting(cell, "RT", title))
     return quantity_of(title).kind == Kind.TREATMENT and not is_blank(cell)
 
 
 def _key(title: str) -> str:
-    """The same for two files' headers of one condition."""
+    """The form of a header that is the same for two files' columns of one condition."""
     return "temperature" if is_test_temperature(title) else parse_header(title).key
 
 
@@ -184,7 +192,7 @@ def remedy_for(cells: Mapping[str, Collection[str]], has_ids: bool) -> Remedy:
 
 
 def unlike_replicates(spec: Spec, records: Iterable[Record]) -> Iterator[str]:
-    """Flags for a record that holds results under different conditions all the same."""
+    """A warning for each sample whose recorded results were measured under different conditions."""
     for record in (record for record in records if len(record.values.get("details", ())) > 1):
         titles = {title for cells in record.details_by_row().values() for title in cells}
         watched = [
@@ -194,17 +202,17 @@ def unlike_replicates(spec: Spec, records: Iterable[Record]) -> Iterator[str]:
             and not is_listed(t, spec.columns.ignore)
         ]
         if watched and (
-            one := next(disagreements([*recorded_observations(spec, record, watched)]), None)
+            clash := next(disagreements([*recorded_observations(spec, record, watched)]), None)
         ):
             yield (
-                f'{record.id}: results that differ in "{one.title}" count as one sample\'s '
-                f"({one.first.place}; {one.second.place}). Take the odd ones back with `correct`, "
+                f'{record.id}: results that differ in "{clash.title}" count as one sample\'s '
+                f"({clash.first.place}; {clash.second.place}). Take the odd ones back with `correct`, "
                 "or list that column as ignore under [columns]."
             )
 
 
 def _levels(values: Collection[str]) -> list[str]:
-    """Each value once, as TOML has it."""
+    """The distinct cells of a column, each written as a TOML number or string."""
     filled = [value for value in dict.fromkeys(values) if value] or ["-"]
     numbers = [NumberReader(".").value(value) if value[-1].isdigit() else None for value in filled]
     if None in numbers:
@@ -213,7 +221,10 @@ def _levels(values: Collection[str]) -> list[str]:
 
 
 def _agree(a: str, title: str, b: str, other_title: str) -> bool:
-    """An export shows the cells of several rows as one, which agrees with each of them."""
+    """Whether two cells, each under its own header, state the same condition.
+
+    An export shows the cells of several rows as one, which agrees with each of them.
+    """
     if title == other_title and (a in b.split(SEVERAL) or b in a.split(SEVERAL) or a == b):
         return True
     return same_setting(a, b, title, other_title)

@@ -13,6 +13,7 @@ from alloyloop.domain.text import counted
 
 
 def require_melts(spec: Spec) -> None:
+    """Refuses if the spec has no [melts] section."""
     if not spec.melts:
         raise Refusal(
             "Each sample of this campaign is a melt of its own. To cut several coupons from one "
@@ -28,6 +29,7 @@ def find_melt(spec: Spec, ledger: Ledger, name: str) -> Melt | None:
 
 
 def require_melt(spec: Spec, ledger: Ledger, name: str) -> Melt:
+    """The melt that has this name, or that the sample of this name is cut from. Refuses if none."""
     if melt := find_melt(spec, ledger, name):
         return melt
     hint = nearest(name, list(ledger.melts)[-200:])
@@ -35,19 +37,19 @@ def require_melt(spec: Spec, ledger: Ledger, name: str) -> Melt:
 
 
 def coupons_for_melts(ledger: Ledger, names: Sequence[str], among: Sequence[Record]) -> list[str]:
-    """The names, with each melt replaced by its coupons `among` these samples."""
-    found = []
+    """The names, with each melt replaced by the ids of those of its coupons that are in `among`."""
+    samples = []
     for name in names:
         if ledger.named(name) or not (melt := ledger.melt_named(name)):
-            found.append(name)
+            samples.append(name)
         elif coupons := [record.id for record in among if record.melt == melt]:
-            found += coupons
+            samples += coupons
         else:
             raise Refusal(
                 f"No coupon of {melt} is waiting for that.",
                 Remedy("To have no more cut from it", Command("melts", ANY_FOLDER, used_up=melt)),
             )
-    return found
+    return samples
 
 
 def why_not_to_cut(spec: Spec, ledger: Ledger, melt: Melt, given_back: int = 0) -> Refusal | None:
@@ -100,7 +102,10 @@ def melts_of_alloy(spec: Spec, ledger: Ledger, alloy: Candidate) -> list[Melt]:
 
 
 def melt_to_join(spec: Spec, ledger: Ledger, alloy: Candidate, other_than: str = "") -> str:
-    """The id of a melt of this alloy that has not gone out yet, so that one weigh-out does."""
+    """The id of a planned melt of this alloy that a new coupon can share. Empty if there is none.
+
+    The melt must not have gone out yet, so that one weigh-out serves both coupons.
+    """
     for melt in melts_of_alloy(spec, ledger, alloy):
         is_planned = all(
             r.stage in UNSENT and r.stage != Stage.PREPARED and not r.values for r in melt.cut

@@ -9,7 +9,7 @@ from alloyloop.domain.alloys.rounding import usual_leeway
 from alloyloop.domain.record.states import IntakeOutcome, Stage, Topic
 
 CONFIRMATION = "confirmation heat"
-"""How the method of a sample begins, if `qualify` ordered it."""
+"""The words with which a sample's method begins if `qualify` ordered it."""
 IMPORTED = 0
 """The batch number of samples that the campaign did not ask for."""
 NIMO = "nimo"
@@ -17,16 +17,17 @@ NIMO = "nimo"
 Origin = tuple[str | None, str, int | None]
 """Where a value stood: the file's hash, the sheet and the row."""
 TEXT_PROPERTIES = ("phase", "status", "notes", "composition", "treatment", "details")
-"""What a measurement can be besides a number."""
+"""The names under which a measurement holds a text, and not a number."""
 OTHER_CONDITIONS = " (other conditions)"
+"""The ending of a property's name for values that its `where` rules out."""
 OF_MELT = "of the melt"
-"""In place of the unit of a stated treatment, if it holds for all the coupons of a melt."""
+"""The `unit` of a stated treatment that holds for all the coupons of a melt."""
 TO_A_POINT = "moved to a point"
-"""Why a value is retracted from a sample that turns out to be a library."""
+"""The cause of a retraction that moves a value from a library to one of its points."""
 FROM_THE_CURVE = "from the curve"
-"""In the method of a value that was derived, and that no machine has stated."""
+"""The words in the `method` of a value that alloyloop derived from a curve."""
 CUT_OFF = "cut off"
-"""Why a value can be retracted without a person's word: its row was not yet whole."""
+"""The cause of a retraction of a value whose row was read before it was completely written."""
 
 
 def under_other_conditions(name: str) -> str:
@@ -36,11 +37,16 @@ def under_other_conditions(name: str) -> str:
 
 @dataclass(slots=True, kw_only=True)
 class Fact:
+    """Something that an event adds to the record. Each subclass is a table of the database."""
+
     event: int = 0
+    """The number of the event that added it. It is 0 until it is recorded."""
 
 
 @dataclass(slots=True)
 class SpecVersion(Fact):
+    """One accepted version of campaign.toml, with the files that it names."""
+
     text: str
     files: dict[str, str]
     """The hash of each file that the spec names, by its role: pool, prior, earlier."""
@@ -62,38 +68,49 @@ class Proposal(Fact):
 
 @dataclass(slots=True)
 class Sample(Fact):
+    """One piece of an alloy under one treatment, which was ordered or imported."""
+
     id: str
     batch: int
     composition: Composition
+    """The target composition in at%. For a point of a library, the mean of its analyses."""
     treatment: Treatment
     awaited: list[str] = field(default_factory=list)
+    """The results that the lab was asked for when it was ordered."""
     reasons: dict[str, Any] = field(default_factory=dict)
+    """Why it was ordered, with what was predicted for it."""
     remake_of: str | None = None
     leeway: dict[str, float] = field(default_factory=dict)
     """For an imported alloy, how far rounding may have moved each amount, in at%."""
     melt: str = ""
     """The id of the melt that it is a coupon or a point of. Empty if it was melted on its own."""
     place: dict[str, float | str] = field(default_factory=dict)
-    """For a point of a library, where it lies, by the headers of the lab's file. A point without
-    a position has its number here, so only a sample that is no point has nothing."""
+    """For a point of a library, its position by the headers of the lab's file.
+
+    A point without a position has its number here, so this is empty only for other samples.
+    """
 
     @property
     def library(self) -> str:
-        """For a point, such as `LF-002-05-P017`, the id of the sample that it lies on."""
+        """The id of the library that this point lies on. Empty if the sample is not a point.
+
+        The id of a point is like `LF-002-05-P017`.
+        """
         return self.id.rpartition("-P")[0] if self.place else ""
 
     @property
     def is_confirmation(self) -> bool:
-        """Whether `qualify` ordered it."""
+        """Whether `qualify` ordered the sample as a confirmation heat."""
         return str(self.reasons.get("method", "")).startswith(CONFIRMATION)
 
     @property
     def was_ordered(self) -> bool:
-        """Whether its composition is the campaign's aim, and not one that the lab reported."""
+        """Whether the campaign ordered the sample, so that it is neither imported nor a point."""
         return self.batch != IMPORTED and not self.place
 
     @property
     def candidate(self) -> Candidate:
+        """The sample's target composition and treatment, with any rounding of an import."""
         unknown = not (self.was_ordered or self.leeway)
         leeway = usual_leeway(self.composition) if unknown else self.leeway
         return Candidate(self.composition, self.treatment, leeway)
@@ -109,7 +126,7 @@ class Request(Fact):
 
 @dataclass(slots=True)
 class MeltStock(Fact):
-    """A person's word on whether more coupons can be cut from a melt. The latest counts."""
+    """A person's statement on whether more coupons can be cut from a melt. The latest counts."""
 
     melt: str
     used_up: bool
@@ -162,8 +179,9 @@ class Measurement(Fact):
     file: str | None = None
     row: int | None = None
     replaces: bool = False
+    """Whether it took the place of a value that the same event retracted."""
     sheet: str = ""
-    """Of a workbook."""
+    """The sheet that it stood in, if its file is a workbook."""
     given_unit: str = ""
     """The unit of `text`, if `number` was converted from it."""
     conditions: str = ""
@@ -175,6 +193,7 @@ class Measurement(Fact):
 
     @builtins.property
     def origin(self) -> Origin:
+        """Where the value stood: the file's hash, the sheet and the row."""
         return self.file, self.sheet, self.row
 
     @builtins.property
@@ -203,7 +222,7 @@ class Withholding(Fact):
 
 @dataclass(slots=True)
 class Confirmation(Fact):
-    """A person's word that a withheld measurement is right."""
+    """A person's statement that a withheld measurement is right."""
 
     measurement: int
 
@@ -227,6 +246,7 @@ class Intake(Fact):
 
     @property
     def key(self) -> str | None:
+        """The hash of the file, whether or not its bytes are stored. None if it was unreadable."""
         return self.file or self.digest or None
 
 
@@ -264,7 +284,7 @@ class Note(Fact):
 
 @dataclass(slots=True)
 class Notice(Fact):
-    """The latest word on a topic; an empty message clears it."""
+    """The latest message on one kind of standing problem. An empty message clears the problem."""
 
     topic: Topic
     message: str
@@ -272,17 +292,20 @@ class Notice(Fact):
 
 @dataclass(slots=True)
 class Closure(Fact):
-    """The campaign was found to be finished."""
+    """The finding that the campaign is finished."""
 
     reason: str
     exhausted: bool
+    """Whether the optimiser had no candidate left that is worth making."""
     review: dict[str, Any]
 
 
 @dataclass(slots=True)
 class Retirement(Fact):
-    """An id that may be in use for an alloy that the record does not know. It is never issued,
-    and a result counts for it only beside its composition."""
+    """An id that is never issued, because it may be in use for an alloy that the record lacks.
+
+    A result counts for it only if its row gives the composition too.
+    """
 
     id: str
 
@@ -297,17 +320,20 @@ class Sighting(Fact):
 
 @dataclass(slots=True)
 class Resumption(Fact):
-    """A person lifted a hold."""
+    """A person's lifting of a hold."""
 
     prefix: str
-    """Of the ids from here on."""
+    """The prefix of the ids from here on."""
     batches: list[int]
-    """Those that the database had lost. Nothing more is proposed in them."""
+    """The batches that the database had lost. Nothing more is proposed in them."""
 
 
 @dataclass(slots=True)
 class Seal(Fact):
-    """A file that no copy of the folder can reproduce, and what the file system said of it."""
+    """A file that marks the one folder that may send to an instrument, with its file-system stamp.
+
+    No copy of the folder can reproduce the stamp.
+    """
 
     folder: str
     name: str
@@ -328,7 +354,7 @@ class Round(Fact):
     """One choice of samples to test. A round has several if orders were rejected and replaced."""
 
     number: int
-    """That of the batch that is proposed beside it."""
+    """The number of the batch that is proposed beside this round."""
     sizes: dict[str, int]
     """By test, how many orders were due."""
     versions: dict[str, str]
@@ -337,7 +363,7 @@ class Round(Fact):
 
 @dataclass(slots=True)
 class OrderedTest(Fact):
-    """A dear test, asked for on one sample."""
+    """The order of one expensive test for one sample."""
 
     number: int
     sample: str
@@ -364,4 +390,4 @@ FACT_KINDS: tuple[type[Fact], ...] = (
     *(Round, OrderedTest, OrderMove, Sighting, Request, Withholding, Confirmation),
     *(MeltStock, MeltName, Attachment, Note),
 )
-"""Each follows those that it refers to."""
+"""Every kind of fact, each after the kinds that it refers to."""

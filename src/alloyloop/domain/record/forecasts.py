@@ -1,4 +1,4 @@
-"""How the recorded forecasts of beating a leader have fared."""
+"""Whether the recorded forecasts that a batch would beat the best alloy came true."""
 
 import numpy as np
 
@@ -11,28 +11,38 @@ from alloyloop.domain.spec.merits import merit
 
 
 def margin_reached(spec: Spec, ledger: Ledger, proposal: Proposal) -> float | None:
-    """By how much its samples beat the leader: 0 if none did, None until all are tested."""
+    """By how much a proposal's samples beat the best alloy of that time, in the forecast objective.
+
+    It is 0 if none did, and None if there was no forecast or some samples still lack results.
+    """
     prospect = proposal.review.get("prospect")
-    names = [one.name for one in spec.objectives]
+    names = [objective.name for objective in spec.objectives]
     if not prospect or prospect["values"].keys() != {*names}:
         return None
     batch = ParetoRanking(
         spec, [r for r in ledger.batch(proposal.batch) if r.sample.event == proposal.event]
     )
-    sound = np.array([record.sound(spec) for record in batch.records], dtype=bool)
-    if not batch.records or not np.isfinite(batch.values[sound]).all():
+    feasible = np.array([record.sound(spec) for record in batch.records], dtype=bool)
+    if not batch.records or not np.isfinite(batch.values[feasible]).all():
         return None
-    bar = [merit(one, np.array(prospect["values"][one.name])) for one in spec.objectives]
+    bar = [
+        merit(objective, np.array(prospect["values"][objective.name]))
+        for objective in spec.objectives
+    ]
     # The picks kept the rules of their time, so a later rule does not make the forecast wrong.
     gaps = batch.merits[batch.acceptable] - bar
     return float(gaps[(gaps >= 0).all(axis=1), names.index(prospect["objective"])].max(initial=0))
 
 
 def settled_forecasts(spec: Spec, ledger: Ledger) -> Floats:
-    """The chance that was given, and 1 if it came true: (2, forecasts)."""
+    """The forecasts whose results are in, as an array of shape (2, forecasts).
+
+    Row 0 is the chance that was given of beating the best alloy. Row 1 is 1 if that came true, else
+    0.
+    """
     pairs = [
-        (one.review["prospect"]["chance"], margin > 0)
-        for one in ledger.proposals
-        if (margin := margin_reached(spec, ledger, one)) is not None
+        (proposal.review["prospect"]["chance"], margin > 0)
+        for proposal in ledger.proposals
+        if (margin := margin_reached(spec, ledger, proposal)) is not None
     ]
     return np.array(pairs, float).reshape(-1, 2).T

@@ -9,10 +9,12 @@ from alloyloop.domain.text import fold
 _OWN = re.compile(r"([a-z\d]+)-(\d{3})-\d{2,5}(?:-r\d{1,4})?", re.ASCII)
 _MELT = re.compile(r"[a-z\d]+-\d{3}-(?:m\d+|\d{2,5}-r\d{1,4}-m)", re.ASCII)
 _ISSUED = re.compile(r"[A-Z\d]+-\d+-\d+", re.ASCII)
-"""As alloyloop writes them. A ledger may hold thousands, and they need no cleaning."""
+"""Ids as alloyloop writes them. A ledger may hold thousands, and they need no cleaning."""
 
 
 class IdParts(NamedTuple):
+    """The campaign's prefix and the batch number in a sample's id."""
+
     prefix: str
     batch: int
 
@@ -31,7 +33,7 @@ def id_key(name: str) -> str:
 
 
 def id_parts(name: str) -> IdParts | None:
-    """None unless the name has the form of the ids that alloyloop issues."""
+    """The prefix and batch of a name that has the form of alloyloop's ids. None for other names."""
     match = _OWN.fullmatch(id_key(name))
     return IdParts(match[1].upper(), int(match[2])) if match else None
 
@@ -42,6 +44,7 @@ def is_melt_id(name: str) -> bool:
 
 
 def initials(campaign: str) -> str:
+    """The prefix of ids for a campaign of this name, like `LF` for `light-fcc`."""
     words = re.findall(r"[A-Z]+|\d+", campaign.upper())
     letters = [word for word in words if word.isalpha()]
     first = "".join(word[0] for word in letters) if len(letters) > 1 else "".join(letters)[:3]

@@ -19,7 +19,10 @@ from alloyloop.domain.text import cell_text, fold
 
 _LABELS = ("grade", "alloy", "material", "designation")
 _SHARE, _IMPURITY = 0.5, 0.4
-"""A labelled heat may differ by this share of each amount, or by so many at%. By judgement."""
+"""The share of each amount, or the at%, by which a heat named for the grade may differ.
+
+The larger of the two counts. Both were chosen by judgement.
+"""
 
 
 class Baseline(NamedTuple):
@@ -32,18 +35,21 @@ class Baseline(NamedTuple):
 
 
 def incumbent_rows(spec: Spec, records: Sequence[Record]) -> list[int]:
-    """The samples that are known to have the incumbent's treatment, and have its composition or,
-    as analysed heats do, its grade's name and nearly its composition."""
+    """The positions in `records` of the samples that are heats of the incumbent alloy.
+
+    Such a sample is known to have the incumbent's treatment. It has the incumbent's composition, or
+    else its grade's name and nearly its composition, as an analysed heat does.
+    """
     if not (spec.incumbent and (alloy := spec.incumbent_alloy) and records):
         return []
     elements, samples = spec.space.elements, [record.sample for record in records]
     amounts = 100 * as_fractions([one.composition for one in samples], elements)
     leeways = [one.leeway or one.candidate.leeway for one in samples]
     allowed = np.array([[one.get(name, 0.0) for name in elements] for one in leeways])
-    own = 100 * as_fractions([alloy.composition], elements)
-    same = spec.space.same(amounts, own, allowed, elements)
+    nominal = 100 * as_fractions([alloy.composition], elements)
+    same = spec.space.same(amounts, nominal, allowed, elements)
     if grade := spec.space.read(spec.incumbent.alloy, ratios=False).grade:
-        near = (np.abs(amounts - own) <= np.maximum(_SHARE * own, _IMPURITY)).all(axis=1)
+        near = (np.abs(amounts - nominal) <= np.maximum(_SHARE * nominal, _IMPURITY)).all(axis=1)
         for row in np.flatnonzero(near & ~same).tolist():
             same[row] = _is_labelled(records[row], grade, bool(spec.process))
     only = {one.name: one.levels[0] for one in spec.process if len(one.levels) == 1}
@@ -55,26 +61,32 @@ def incumbent_rows(spec: Spec, records: Sequence[Record]) -> list[int]:
 
 
 def _is_labelled(record: Record, grade: Grade, with_temper: bool) -> bool:
-    """A name with a temper counts only where process variables tell treatments apart."""
+    """Whether a cell in the sample's rows, under a header like `grade`, names this grade.
+
+    A name with a temper counts only `with_temper`, where process variables tell treatments apart.
+    """
     rows = (json.loads(details) for details in record.texts("details"))
     cells = (cell for row in rows for header, cell in row.items() if fold(header) in _LABELS)
     for cell in cells:
         # A name that two grades share names neither.
         with suppress(Refusal):
-            found, temper = find_grade(cell_text(cell)) or (None, "")
-            if found is grade and (with_temper or not temper):
+            named, temper = find_grade(cell_text(cell)) or (None, "")
+            if named is grade and (with_temper or not temper):
                 return True
     return False
 
 
 def recorded_baselines(
-    spec: Spec, records: Sequence[Record], rows: Sequence[int], own: Values
+    spec: Spec, records: Sequence[Record], rows: Sequence[int], sample_values: Values
 ) -> dict[str, Baseline]:
-    """By name, the median over the melts of these rows. A formula of amounts needs no sample."""
+    """By name, the incumbent's value of each property: the median over the melts in `rows`.
+
+    `sample_values` has the values of all `records`. A formula of amounts needs no sample.
+    """
     if not (alloy := spec.incumbent_alloy):
         return {}
-    found, aim = {}, Candidates.of(spec, [alloy])
-    for name, (values, bounds) in own.items():
+    baselines, aim = {}, Candidates.of(spec, [alloy])
+    for name, (values, bounds) in sample_values.items():
         is_exact = name in spec.computed and name not in spec.derived
         melts: dict[str, list[tuple[float, int]]] = {}
         for row in rows:
@@ -82,15 +94,16 @@ def recorded_baselines(
                 melts.setdefault(records[row].melt, []).append((values[row], bounds[row]))
         if melts:
             median = _median([_median(coupons) for coupons in melts.values()])
-            found[name] = Baseline(*median, "computed" if is_exact else "measured")
+            baselines[name] = Baseline(*median, "computed" if is_exact else "measured")
         elif is_exact:
             value = float(Rules(spec).formula(spec.computed[name], aim, None)({})[0])
             if np.isfinite(value):
-                found[name] = Baseline(value, 0, "computed")
-    return found
+                baselines[name] = Baseline(value, 0, "computed")
+    return baselines
 
 
 def _median(results: list[tuple[float, int]]) -> tuple[float, int]:
+    """The median of pairs of a value and the side of its bound, as such a pair."""
     ordered = sorted(results)
     (low, below), (high, above) = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
     return float(low + high) / 2, int(np.sign(below + above))

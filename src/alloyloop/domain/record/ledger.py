@@ -44,7 +44,7 @@ _NO_CAUSES: Mapping[int, str] = MappingProxyType({})
 
 
 def phase_key(label: str, spec: Spec) -> str | None:
-    """The form in which phase labels are compared."""
+    """The form in which a phase label is compared with others. None if it names no phase."""
     return phase_name(label, spec.feasibility.labels) if spec.feasibility else fold(label)
 
 
@@ -62,10 +62,11 @@ class Record:
     values: dict[str, list[Measurement]] = field(default_factory=dict)
     retracted: list[Measurement] = field(default_factory=list)
     listed: dict[str, float | None] = field(default_factory=dict)
-    """By pool column."""
+    """The pool's values for the sample, by column."""
     request: facts.Request | None = None
+    """What it awaits since a spec edit, if an edit has changed that."""
     causes: Mapping[int, str] = field(default_factory=lambda: _NO_CAUSES)
-    """By measurement, why it is implausible, unless it was confirmed. It is replaced as a whole."""
+    """Why each withheld value is implausible, by the value's id. The mapping is never edited."""
     casting: Casting | None = field(default=None, compare=False, repr=False)
     """What it shares with the other coupons of its melt, if it is a coupon."""
     library: "Record | None" = field(default=None, compare=False, repr=False)
@@ -74,14 +75,14 @@ class Record:
     """If it is a library, its points, oldest first. They have its analyses and results."""
 
     def copy(self) -> "Record":
-        """With lists of its own, of the same facts."""
+        """A copy that has its own lists of the same facts, and no links to other records."""
         values = {name: [*same] for name, same in self.values.items()}
         lists = [*self.aliases], [*self.moves], values, [*self.retracted]
         return Record(self.sample, *lists, {**self.listed}, self.request, self.causes)
 
     @property
     def awaited(self) -> list[str]:
-        """What the lab is asked for: as ordered, or as a spec edit has changed it since."""
+        """The results that the lab is asked for: as ordered, or as a later spec edit has it."""
         return (self.request or self.sample).awaited
 
     @property
@@ -91,7 +92,7 @@ class Record:
 
     @property
     def was_never_made(self) -> bool:
-        """Whether it was withdrawn and has no result, so that its alloy is still untried."""
+        """Whether the sample was withdrawn and has no result, so its alloy is still untried."""
         return self.stage == Stage.WITHDRAWN and not any(self.values.values())
 
     @property
@@ -100,12 +101,12 @@ class Record:
 
     @property
     def melt(self) -> str:
-        """The same for all the samples of one melt, and for no other."""
+        """The id of the sample's melt. It is the sample's own id if it was melted on its own."""
         return self.sample.melt or self.sample.id
 
     @property
     def is_untried(self) -> bool:
-        """Whether its alloy was never made, or was tested only under other conditions."""
+        """Whether the sample's alloy was never made, or was tested only under other conditions."""
         if self.sample.place and "composition" in self.values:
             return not self.values["composition"]
         if self.sample.batch != IMPORTED:
@@ -117,12 +118,16 @@ class Record:
 
     @property
     def short_name(self) -> str:
-        """An imported sample is known by the lab's own name."""
+        """The lab's own name for an imported sample that has one, and otherwise the id."""
         return self.aliases[0] if self.aliases and self.sample.batch == IMPORTED else self.id
 
     @property
     def stage(self) -> Stage:
-        """The last move's, except that nothing the lab says undoes a person's no."""
+        """Where the sample is on its way through the lab.
+
+        That is the stage of its last move, except that a rejection, cancellation or withdrawal is
+        final.
+        """
         stages = [Stage.PROPOSED, *(move.stage for move in self.moves)]
         return next((stage for stage in stages if stage in CALLED_OFF), stages[-1])
 
@@ -142,13 +147,18 @@ class Record:
         return [m for m in same if m.id not in self.causes and m.id not in spreads]
 
     def numbers(self, name: str) -> list[float]:
+        """The usable values of a property, as numbers."""
         return [m.number for m in self.usable(name) if m.number is not None]
 
     def statements(self, name: str) -> list[Measurement]:
-        """Those that are no numbers. In format 1, a property could have one of their names."""
+        """The measurements under this name that are texts, such as phase labels or analyses.
+
+        In database format 1, a numeric property could have one of these names too.
+        """
         return [m for m in self.values.get(name, ()) if m.number is None]
 
     def texts(self, name: str) -> list[str]:
+        """The distinct texts that are recorded under this name, oldest first."""
         if not (same := self.values.get(name)):
             return []
         if len(same) == 1:
@@ -156,22 +166,23 @@ class Record:
         return list(dict.fromkeys(m.text for m in self.statements(name)))
 
     def mean(self, name: str) -> float | None:
+        """The mean of the usable values of a property. None if there are none."""
         if len(same := self.usable(name)) == 1:
             return same[0].number
         numbers = self.numbers(name)
         return (numbers[0] if len(set(numbers)) == 1 else fmean(numbers)) if numbers else None
 
     def bound(self, name: str) -> int:
-        """1 if the true value lies above `mean`, -1 if it lies below, and otherwise 0."""
+        """The side of `mean` on which the true value lies: 1 above, -1 below, or 0 if exact."""
         return side_of([m.bound for m in self.usable(name)])
 
     def meets(self, limit: Limit) -> bool | None:
-        """None without a value, or if a bound leaves it open."""
+        """Whether the sample's mean meets a limit. None if there is none, or a bound hides it."""
         mean = self.mean(limit.name)
         return None if mean is None else limit.verdict(mean, self.bound(limit.name))
 
     def cell(self, spec: Spec, name: str) -> Cell | None:
-        """Its mean as a result file would give it."""
+        """The mean of a property as a result file would give it: a number, a bound or a level."""
         numbers, mean = self.numbers(name), self.mean(name)
         if mean is None:
             return None
@@ -180,7 +191,10 @@ class Record:
         return spec.cell(name, mean, SIGNS[self.bound(name)])
 
     def shown(self, measured: Property) -> str:
-        """Its value in words, without the unit. Levels that disagree are all given."""
+        """The sample's value of a property as text, without the unit. Empty if it has none.
+
+        Levels that disagree are all given.
+        """
         numbers = self.numbers(measured.name)
         if measured.levels and len({*numbers}) > 1:
             return " / ".join(map(measured.shown, numbers))
@@ -188,23 +202,26 @@ class Record:
         return "" if mean is None else measured.shown(mean, self.bound(measured.name))
 
     def phase(self, spec: Spec) -> str:
-        """Its labels as the lab wrote them, with one spelling of each."""
+        """The sample's phase labels as the lab wrote them, each once, joined by semicolons."""
         labels = {phase_key(label, spec): label for label in self.texts("phase")[::-1]}
         return "; ".join(reversed(labels.values()))
 
     def details_by_row(self) -> dict[Origin, dict[str, str]]:
-        """The cells that the campaign does not read, of each row that had any."""
+        """The cells that the campaign does not read, by their row's origin and by header."""
         return {m.origin: json.loads(m.text) for m in self.statements("details")}
 
     def origin_of(self, value: Measurement) -> Origin:
-        """The row of a value. For a correction, the row that it corrects, if only one can be."""
+        """The file, sheet and row that a value stood in.
+
+        For a correction it is the row of the corrected value, if only one row can be meant.
+        """
         if value.file or not value.replaces:
             return value.origin
         rows = {m.origin for m in self.retracted if m.file and m.property == value.property}
         return rows.pop() if len(rows) == 1 else value.origin
 
     def went_out(self, spec: Spec) -> bool:
-        """False while it needs approval, and for good if it was turned down."""
+        """Whether the lab may have the sample. False if it awaits approval, or was turned down."""
         stages = {move.stage for move in self.moves}
         if not self.sample.was_ordered or stages - {*CALLED_OFF}:
             return True
@@ -212,7 +229,7 @@ class Record:
 
     @property
     def measured_composition(self) -> Composition | None:
-        """The mean of its analyses; for a coupon, of those of its whole melt."""
+        """The mean of the sample's analyses in at%, or None. A coupon has that of its melt."""
         if self.casting:
             return self.casting.composition
         if "composition" not in self.values:
@@ -221,38 +238,39 @@ class Record:
 
     @property
     def analyses(self) -> list[Measurement]:
-        """Those that `measured_composition` is the mean of."""
+        """The recorded analyses that `measured_composition` is the mean of."""
         return self.casting.analyses if self.casting else self.statements("composition")
 
     @property
     def has_failed(self) -> bool:
-        """Whether the lab says so of it, or of the casting that it was to be cut from."""
+        """Whether the lab says that the sample failed, or that its melt's casting did."""
         if LabStatus.FAILED in self.texts("status"):
             return True
         return bool(self.casting and self.casting.failure) and self.stage not in CALLED_OFF
 
     @property
     def treatment(self) -> Treatment:
-        """As ordered or first imported, with whatever files have stated of it since."""
+        """The sample's process settings as ordered or imported, and any that were stated later."""
         stated = {k: v for text in self.texts("treatment") for k, v in json.loads(text).items()}
         if self.casting:
             stated = self.casting.settings | stated
         return stated | self.sample.treatment
 
     def unstated(self, spec: Spec) -> list[str]:
-        """The process variables that may apply to it, and that nobody has given."""
+        """The names of the process variables that may apply to the sample and have no value."""
         known = self.treatment.keys() | inapplicable(spec.process, self.treatment)
         return [variable.name for variable in spec.process if variable.name not in known]
 
     @property
     def as_made(self) -> Candidate:
+        """The alloy as made: with the measured composition if there is one, else the target."""
         aim, measured = self.sample.composition, self.measured_composition
         return Candidate(measured or aim, self.treatment, aim=aim if measured else None)
 
     def spreads_of(
         self, values: Iterable[Measurement], whole_row: bool = False
     ) -> list[Measurement]:
-        """The deviations that were written in the same cells as these values, or the same rows."""
+        """The standard deviations in the cells of these values, or with `whole_row` in their rows."""
         cells = {
             (f"{m.property}_sd", m.event, m.origin)
             for m in values
@@ -264,7 +282,10 @@ class Record:
         return [m for m in spreads if (m.property, m.event, m.origin) in cells]
 
     def measured_formula(self, spec: Spec) -> str | None:
-        """To a tenth of a percent; minor elements to two digits."""
+        """The measured composition as a formula, or None if there is no analysis.
+
+        Amounts are rounded to a tenth of a percent, and those below 1% to two digits.
+        """
         amounts = spec.space.amounts(self.measured_composition or {}).items()
         rounded = {name: round(x, 1) if x >= 1 else float(f"{x:.2g}") for name, x in amounts}
         if spec.space.by_weight and rounded:
@@ -272,7 +293,7 @@ class Record:
         return formula(rounded, spec.space.elements) or None
 
     def has_wanted_phase(self, spec: Spec) -> bool | None:
-        """None without a label, or where the campaign ignores phase."""
+        """Whether the sample has a wanted phase. None without a label, or without [feasibility]."""
         if not (rules := spec.feasibility):
             return None
         if len(labels := self.texts("phase")) == 1:
@@ -281,28 +302,33 @@ class Record:
         return names <= rules.wanted if names else None
 
     def sound(self, spec: Spec) -> bool:
-        """Neither failed nor known to have the wrong phase."""
+        """Whether the sample is feasible: it has not failed, and has no label of a wrong phase."""
         return not self.has_failed and self.has_wanted_phase(spec) is not False
 
     def has_results(self, spec: Spec) -> bool:
-        """A bare status counts. A failed casting counts once, however many coupons report it."""
+        """Whether the sample has any result or status.
+
+        A failed casting counts for one coupon only, however many report it.
+        """
         if self.casting and (failure := self.casting.failure) and failure.sample != self.id:
             return any(map(self.values.get, spec.results))
         return any(map(self.values.get, (*spec.results, "status")))
 
     def breaks_a_limit(self, spec: Spec) -> bool:
+        """Whether any of the sample's values is known to be outside one of the [[limits]]."""
         return any(self.meets(limit) is False for limit in spec.limits)
 
     @property
     def is_library(self) -> bool:
-        """Whether it has points whose analyses still stand."""
+        """Whether the sample has points whose analyses have not been withdrawn."""
         return any(point.values.get("composition") for point in self.points)
 
     def has(self, name: str) -> bool:
-        """Whether it has a value of this property, or any of its points has."""
+        """Whether the sample, or any of its points, has a value of this property."""
         return bool(self.values.get(name)) or any(point.values.get(name) for point in self.points)
 
     def missing(self, spec: Spec) -> list[str]:
+        """The names of the results that the lab was asked for, and that the sample still lacks."""
         asked = self.awaited
         if self.points and self.is_library:
             standing = (point for point in self.points if not point.is_untried)
@@ -311,34 +337,48 @@ class Record:
         return [name for name in spec.awaited if name in asked and not self.has(name)]
 
     def tested(self, spec: Spec) -> bool:
-        """Whether all that was asked of it is known. `done` settles a sample without that."""
+        """Whether the sample has all the results that were asked of it, or is infeasible.
+
+        The status `done` settles a sample without making this true.
+        """
         return not (self.missing(spec) and self.sound(spec))
 
     def status(self, spec: Spec) -> SampleStatus:
-        said = self.texts("status")
-        if LabStatus.FAILED in said or (
-            self.casting and self.has_failed and LabStatus.CANCELLED not in said
+        """Whether the sample is pending, measured, failed or cancelled, by its results so far."""
+        statuses = self.texts("status")
+        if LabStatus.FAILED in statuses or (
+            self.casting and self.has_failed and LabStatus.CANCELLED not in statuses
         ):
             return SampleStatus.FAILED
         complete = not self.missing(spec) or self.has_wanted_phase(spec) is False
-        called_off = LabStatus.CANCELLED in said or self.stage in CALLED_OFF
+        called_off = LabStatus.CANCELLED in statuses or self.stage in CALLED_OFF
         if called_off and not (complete and any(map(self.has, spec.results))):
             return SampleStatus.CANCELLED
-        return SampleStatus.MEASURED if complete or LabStatus.DONE in said else SampleStatus.PENDING
+        return (
+            SampleStatus.MEASURED
+            if complete or LabStatus.DONE in statuses
+            else SampleStatus.PENDING
+        )
 
 
 def _cell(composition: Composition) -> tuple[tuple[str, ...], int, int]:
-    """Its elements, and two of its amounts in steps of 0.5 at%, which no rounding exceeds."""
+    """The key under which imported alloys of nearly this composition are indexed.
+
+    It is the elements, and two of the amounts in steps of 0.5 at%, which no rounding exceeds.
+    """
     names = tuple(sorted(composition))
     return names, int(2 * composition[names[0]]), int(2 * composition[names[-1]])
 
 
 @lru_cache(maxsize=1)
 def _in_natural_order(ids: tuple[str, ...]) -> tuple[str, ...]:
+    """The ids sorted with their digits read as numbers, so that `S-9` comes before `S-10`."""
     return tuple(sorted(ids, key=partial(_DIGITS.sub, lambda digits: digits[0].zfill(8))))
 
 
 class Ledger:
+    """The state of a campaign after some event: all its facts, indexed by sample, melt and name."""
+
     def __init__(self, known: Iterable[Fact] = (), head: int = 0) -> None:
         self.head = head
         """The number of the last event that these facts include."""
@@ -359,7 +399,7 @@ class Ledger:
         self.asked: list[Record] = []
         """The samples that the campaign ordered, as opposed to imported ones."""
         self.melts: dict[str, list[Record]] = {}
-        """By the id of a melt, its coupons, oldest first. `Record.points` has any points."""
+        """The coupons of each melt, oldest first, by the melt's id. Points are not among them."""
         self.used_up: frozenset[str] = frozenset()
         """The melts of which a person says that nothing is left."""
         self.in_stock: frozenset[str] = frozenset()
@@ -377,19 +417,19 @@ class Ledger:
         self.units: dict[str, Counter[str]] = defaultdict(Counter)
         """For each property, how many live values have each unit."""
         self.accepted: dict[str, list[facts.Intake]] = {}
-        """By the file's hash."""
+        """Each acceptance of a result file, by the file's hash."""
         self._retired: dict[str, facts.Retirement] = {}
         self._by_name: dict[str, tuple[str, ...]] = {}
-        """The ids of the samples that have had a name."""
+        """The ids of the samples that have had each name, by the `id_key` of the name."""
         self._by_alloy: dict[AlloyKey, list[Record]] | None = None
-        """Built on first use, since only results are matched by it."""
+        """The samples of each target composition. It is built on first use."""
         self._by_cell: dict[tuple[tuple[str, ...], int, int], list[Record]] = defaultdict(list)
         self._unindexed: deque[Record] = deque()
         self._tentative: list[Fact] | None = None
         self.add(known)
 
     def copy(self) -> "Ledger":
-        """One that can be added to, while this one stays as it is."""
+        """A copy of the ledger that facts can be added to, while this one stays as it is."""
         twin = copy(self)
         twin.specs, twin.proposals = [*self.specs], [*self.proposals]
         twin.retractions, twin.intakes = [*self.retractions], [*self.intakes]
@@ -421,6 +461,7 @@ class Ledger:
         return twin
 
     def add(self, known: Iterable[Fact]) -> None:
+        """Adds facts to the ledger and its indexes. Each must follow those that it refers to."""
         for fact in known:
             if self._tentative is not None:
                 self._tentative.append(fact)
@@ -515,6 +556,7 @@ class Ledger:
                     self.order_moves.append(fact)
 
     def _add_to_melt(self, record: Record) -> None:
+        """Lists a new coupon under its melt, and starts that melt if it is new."""
         melt = record.melt
         if melt not in self.melts:
             self.melts[melt] = []
@@ -527,7 +569,7 @@ class Ledger:
         self._join_casting(melt, record)
 
     def _remove_from_melt(self, melt: str) -> None:
-        """Undoes the last `_add_to_melt`."""
+        """Removes the last coupon of a melt, which undoes `_add_to_melt`."""
         pieces = self.melts[melt]
         if casting := pieces.pop().casting:
             casting.coupons.pop()
@@ -547,10 +589,10 @@ class Ledger:
             casting.refresh()
 
     def _follow_analyses(self, changed: Measurement) -> None:
-        """A point has no aim. Its alloy is what its analyses say, after a correction too."""
+        """Sets a point's composition to the mean of its analyses, if `changed` is one of them."""
         record = self.records[changed.sample]
         if changed.property == "composition" and record.sample.library:
-            analyses = [(one.text, one.unit) for one in record.statements("composition")]
+            analyses = [(value.text, value.unit) for value in record.statements("composition")]
             if analyses:
                 record.sample = replace(record.sample, composition=alloy_of(analyses))
 
@@ -558,12 +600,13 @@ class Ledger:
         return self.records[self.measurements[measurement].sample]
 
     def _release(self, measurement: int) -> None:
+        """Lets a withheld measurement be used again."""
         record = self._record_of(measurement)
         record.causes = {key: cause for key, cause in record.causes.items() if key != measurement}
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
-        """If the block is refused, the samples, names and values that it added are forgotten."""
+        """A context that takes back the facts that its block added, if the block is refused."""
         self._tentative, last_batch = [], self.last_batch
         try:
             yield
@@ -576,6 +619,7 @@ class Ledger:
             self._tentative = None
 
     def _forget(self, fact: Fact) -> None:
+        """Undoes the adding of a fact, which must be the last one that was added."""
         match fact:
             case Measurement():
                 values = self.records[fact.sample].values
@@ -618,6 +662,7 @@ class Ledger:
                 self._release(self.withholdings.pop().measurement)
 
     def in_order(self) -> list[Record]:
+        """The records of all samples, sorted by id."""
         return [self.records[name] for name in _in_natural_order(tuple(self.records))]
 
     def live(self) -> Iterator[Measurement]:
@@ -627,20 +672,22 @@ class Ledger:
         )
 
     def withheld(self, after: int = 0) -> list[Measurement]:
-        """The values that await a confirmation or a correction, and came after this event."""
-        values = (self.measurements[one.measurement] for one in self.withholdings)
+        """The implausible values that await a decision, from the events after number `after`."""
+        values = (self.measurements[fact.measurement] for fact in self.withholdings)
         new = (value for value in values if not 0 < value.event <= after)
         return [value for value in new if value in self.records[value.sample].withheld]
 
     def batch(self, number: int) -> list[Record]:
-        """Its samples, without the points of their libraries."""
-        own = (record for record in self.records.values() if record.sample.batch == number)
-        return [record for record in own if not record.sample.place]
+        """The samples of a batch, without the points of their libraries."""
+        members = (record for record in self.records.values() if record.sample.batch == number)
+        return [record for record in members if not record.sample.place]
 
     def pending(self, spec: Spec) -> list[Record]:
+        """The ordered samples that are not settled yet, oldest first."""
         return [record for record in self.asked if record.status(spec) == SampleStatus.PENDING]
 
     def named(self, name: str) -> Record | None:
+        """The sample that has this id, or that the lab calls so. None if there is none."""
         bearers = self._by_name.get(id_key(name))
         return self.records[bearers[-1]] if bearers else None
 
@@ -656,24 +703,24 @@ class Ledger:
         return [self.records[melt]] if melt in self.records else []
 
     def is_retired(self, name: str) -> bool:
-        """An id that was taken back from its sheet afterwards is in use again."""
+        """Whether `resume` or a refused file has retired this id, and no sample has it since."""
         retirement, record = self._retired.get(id_key(name)), self.named(name)
         return bool(retirement and (not record or retirement.event > record.sample.event))
 
     @property
     def open_sightings(self) -> list[facts.Sighting]:
-        """Those that no person has answered with `resume`."""
+        """The ids that were seen in use elsewhere since the last `resume`."""
         since = self.resumptions[-1].event if self.resumptions else 0
         return [sighting for sighting in self.sightings if sighting.event > since]
 
     def schemas_of(self, file: str | None) -> dict[str, Any]:
-        """How the file was read when it was last accepted."""
+        """By sheet, how the file with this hash was read when it was last accepted."""
         intakes = self.accepted.get(file or "")
         return intakes[-1].schemas if intakes else {}
 
     def every_attachment(self) -> list[facts.Attachment]:
-        """Unlike `attached`, with the copies and those that were withdrawn."""
-        return [one for same in self.attachments.values() for one in same]
+        """All attachments, with copies and withdrawn ones, which `attached` leaves out."""
+        return [attachment for same in self.attachments.values() for attachment in same]
 
     def attached(self) -> list[facts.Attachment]:
         """The attachments that have not been withdrawn, oldest first. A copy counts once."""
@@ -684,12 +731,18 @@ class Ledger:
 
     def attached_with(self, digest: str) -> list[facts.Attachment]:
         """The attachments that have these bytes, and have not been withdrawn."""
-        return [one for one in self.attachments.get(digest, ()) if not one.withdrawn]
+        return [
+            attachment
+            for attachment in self.attachments.get(digest, ())
+            if not attachment.withdrawn
+        ]
 
     def was_lost(self, batch: int) -> bool:
+        """Whether `resume` found that the database had lost this batch."""
         return any(batch in resumption.batches for resumption in self.resumptions)
 
     def require(self, name: str) -> Record:
+        """The sample that has this id or name. An unknown name is refused, with the nearest."""
         if record := self.named(name):
             return record
         if melt := self.melt_named(name):
@@ -710,7 +763,7 @@ class Ledger:
         return [record for record in treated if not record.was_never_made]
 
     def near(self, composition: Composition) -> list[Record]:
-        """The recorded imports that it could be a rounding of, and a few more."""
+        """The imported samples that this composition could be a rounding of, and a few more."""
         while self._unindexed and self._unindexed[0].sample.event:
             record = self._unindexed.popleft()
             self._by_cell[_cell(record.sample.composition)].append(record)
@@ -719,13 +772,13 @@ class Ledger:
         return [record for cell in cells for record in self._by_cell.get(cell, ())]
 
     def prefix(self, spec: Spec) -> str:
-        """Of new ids. A renamed campaign keeps the prefix of its first sample."""
+        """The prefix of new ids, like `LF`. A renamed campaign keeps that of its first sample."""
         if not (first := next(iter(self.records), None)) and not self.resumptions:
             return initials(spec.name)
         return self.resumptions[-1].prefix if self.resumptions else str(first).partition("-")[0]
 
     def new_ids(self, spec: Spec, batch: int) -> Iterator[str]:
-        """Ids for a batch that have never been in use."""
+        """An endless series of ids for new samples of a batch. None has ever been in use."""
         digits = 5 if batch == IMPORTED else 2 if spec.batch_size < 90 else 3
         start = len(self.records) - len(self.asked) + 1 if batch == IMPORTED else 1
         prefix = self.prefix(spec)
@@ -733,6 +786,7 @@ class Ledger:
         return filter(self.is_free, ids)
 
     def is_free(self, name: str) -> bool:
+        """Whether a new sample may take this id: no sample has it, and it is not retired."""
         return not (self.named(name) or self.is_retired(name))
 
 
@@ -743,6 +797,6 @@ def _give_name(owners: dict[str, tuple[str, ...]], name: str, owner: str) -> Non
 
 
 def _take_name(owners: dict[str, tuple[str, ...]], name: str) -> None:
-    """Undoes the last `_give_name` of this name."""
+    """Removes the last sample or melt that was given this name, which undoes `_give_name`."""
     key = id_key(name)
     owners[key] = owners[key][:-1]

@@ -18,22 +18,28 @@ from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.text import counted
 
 STALL = 0.01
-"""Hypervolume that grows by less than this share has stalled."""
+"""The share by which the hypervolume must grow, or else the search has stalled."""
 
 
 @dataclass(frozen=True)
 class Wait:
+    """The decision to propose nothing for now."""
+
     pass
 
 
 @dataclass(frozen=True)
 class Propose:
+    """The decision to propose `size` samples for the batch with the number `batch`."""
+
     batch: int
     size: int
 
 
 @dataclass(frozen=True)
 class Finish:
+    """The decision that the campaign is finished."""
+
     reason: str
 
 
@@ -42,14 +48,18 @@ NextStep = Wait | Propose | Finish
 
 @dataclass(frozen=True)
 class Select:
-    """Samples are to be chosen for tests."""
+    """The decision to choose samples for one round of expensive tests."""
 
     round: int
     sizes: dict[str, int]
+    """How many samples to choose, by the name of the test."""
 
 
 def decide(spec: Spec, ledger: Ledger, force: bool | int = False) -> NextStep:
-    """`force` proposes although results are out; a number is that batch's size."""
+    """Whether to wait, to propose samples or to finish, given the record so far.
+
+    `force` proposes although results are still awaited. A number is the size of that batch.
+    """
     batch = ledger.last_batch
     if batch and (owed := still_owed(spec, ledger)):
         return Propose(batch, owed)
@@ -68,8 +78,12 @@ def decide(spec: Spec, ledger: Ledger, force: bool | int = False) -> NextStep:
 
 
 def tests_due(spec: Spec, ledger: Ledger) -> Select | None:
-    """Round n is due once as many samples are screened as the batches before n hold. So it does
-    not wait for a straggler, if later samples have overtaken that one."""
+    """The round of expensive tests that is to be chosen now, or None if none is due.
+
+    Round n is due once as many samples are screened as the batches before n hold. So it does not
+    wait for a late sample that others have overtaken. A round is due again if orders were rejected,
+    or if remakes need their tests.
+    """
     if not spec.tests or (ledger.last_batch and still_owed(spec, ledger)):
         return None
     last = ledger.rounds[-1] if ledger.rounds else None
@@ -85,15 +99,19 @@ def tests_due(spec: Spec, ledger: Ledger) -> Select | None:
         number = min(number, max((last.number if last else 1) + 1, number - overlapping))
         return Select(number, {test.name: test.per_batch for test in spec.tests})
     rejected = Counter(
-        one.fact.test
-        for one in orders(spec, ledger)
-        if last and one.test and one.stage == Stage.REJECTED and one.moves[-1].event > last.event
+        order.fact.test
+        for order in orders(spec, ledger)
+        if last
+        and order.test
+        and order.stage == Stage.REJECTED
+        and order.moves[-1].event > last.event
     )
     owed = rejected + Counter({t.name: len(remakes_to_test(spec, ledger, t)) for t in spec.tests})
     return Select(last.number, dict(owed)) if last and owed else None
 
 
 def state(spec: Spec, ledger: Ledger) -> CampaignState:
+    """The state that `status` shows for a campaign that is not on hold."""
     if unapproved(spec, ledger) or unapproved_orders(spec, ledger):
         return CampaignState.AWAITING_APPROVAL
     if isinstance(decide(spec, ledger), Finish):
@@ -102,6 +120,7 @@ def state(spec: Spec, ledger: Ledger) -> CampaignState:
 
 
 def unapproved(spec: Spec, ledger: Ledger) -> list[Record]:
+    """The pending samples that await a person's approval."""
     return [r for r in ledger.pending(spec) if r.stage == Stage.PROPOSED] if spec.approval else []
 
 
@@ -112,13 +131,13 @@ def unapproved_picks(spec: Spec, ledger: Ledger) -> list[Record]:
 
 
 def news_since_proposal(spec: Spec, ledger: Ledger) -> str:
-    """A sentence on what the batch that awaits approval was proposed without; or nothing."""
+    """A sentence on the results and edits since the waiting batch was proposed. Empty if none."""
     if not (picks := unapproved_picks(spec, ledger)):
         return ""
     since, news = min(record.sample.event for record in picks), []
     learnt_from = {*spec.results, "status", "composition"}
     revisions: list[Retraction | Confirmation] = [*ledger.retractions, *ledger.confirmations]
-    revised = [ledger.measurements[one.measurement] for one in revisions if one.event > since]
+    revised = [ledger.measurements[fact.measurement] for fact in revisions if fact.event > since]
     changed = {value.sample for value in revised if value.property in learnt_from}
     measured = {m.sample for m in ledger.live() if m.event > since and m.property in learnt_from}
     if measured - changed:
@@ -133,7 +152,10 @@ def news_since_proposal(spec: Spec, ledger: Ledger) -> str:
 
 
 def still_owed(spec: Spec, ledger: Ledger) -> int:
-    """How many samples the open batch lacks: replacements, or all but an operator's own."""
+    """How many more samples the optimiser must propose for the last batch.
+
+    They replace rejected or withdrawn samples, or fill a batch that so far has only a person's own.
+    """
     records = ledger.batch(ledger.last_batch)
     adopted = any(move.lab == NIMO for record in records for move in record.moves)
     if adopted or ledger.was_lost(ledger.last_batch):
@@ -146,7 +168,11 @@ def still_owed(spec: Spec, ledger: Ledger) -> int:
     if withdrawn and (ledger.last_batch > (spec.max_batches or inf) or goal_reached(spec, ledger)):
         return 0
     standing = {r.sample.event for r in records if r.stage != Stage.WITHDRAWN}
-    proposals = [one for one in proposals if one.event in standing or not withdrawn[one.event]]
+    proposals = [
+        proposal
+        for proposal in proposals
+        if proposal.event in standing or not withdrawn[proposal.event]
+    ]
     owed = size - sum(record.stage not in (Stage.REJECTED, Stage.WITHDRAWN) for record in records)
     if proposals:
         moves = (move for record in records for move in record.moves)
@@ -157,6 +183,7 @@ def still_owed(spec: Spec, ledger: Ledger) -> int:
 
 
 def _samples_left(spec: Spec, ledger: Ledger) -> int:
+    """How many more samples `max_samples` allows."""
     if spec.stopping.max_samples is None:
         return sys.maxsize
     return spec.stopping.max_samples - sum(
@@ -165,6 +192,7 @@ def _samples_left(spec: Spec, ledger: Ledger) -> int:
 
 
 def _reason_to_stop(spec: Spec, ledger: Ledger) -> str | None:
+    """The stopping rule that is met, in words, or None if the campaign goes on."""
     if spec.max_batches and ledger.last_batch >= spec.max_batches:
         return f"the budget of {counted(spec.max_batches, 'batch')} is spent"
     if _samples_left(spec, ledger) <= 0:
@@ -185,7 +213,7 @@ def _reason_to_stop(spec: Spec, ledger: Ledger) -> str | None:
 
 
 def goal_reached(spec: Spec, ledger: Ledger) -> str | None:
-    """By which sample."""
+    """The id of a confirmed sample that meets `[stopping] goal`, or None."""
     if not spec.stopping.goal:
         return None
     ranking = ParetoRanking(spec, list(ledger.records.values()))
@@ -197,11 +225,14 @@ def goal_reached(spec: Spec, ledger: Ledger) -> str | None:
 
 
 def _has_stalled(spec: Spec, ledger: Ledger, patience: int) -> bool:
-    """Where work overlaps, only the batches whose results are all in are judged."""
+    """Whether the hypervolume has grown by less than `STALL` in the last `patience` batches.
+
+    Where batches overlap, only those whose results are all in are judged.
+    """
     progress = ParetoRanking(spec, list(ledger.records.values())).progress(confirmed=True)
     under_way = [record.sample.batch for record in ledger.pending(spec) if spec.max_pending]
     if spec.tests:
-        under_way += [one.fact.round - 1 for one in open_orders(spec, ledger)]
+        under_way += [order.fact.round - 1 for order in open_orders(spec, ledger)]
         under_way.append(ledger.rounds[-1].number if ledger.rounds else 0)
     horizon = min(under_way, default=sys.maxsize)
     done = [batch for batch in progress if batch < horizon]

@@ -34,18 +34,20 @@ class CouponOrder(Sample):
 
 @dataclass(frozen=True)
 class MeltOrder:
-    """Where the casting of one melt stands."""
+    """The state of one melt's casting."""
 
     orders: list[Record]
     """The coupons with which the lab was asked for it. They went out together."""
     in_stock: bool
+    """Whether a result or an import shows that the melt was made."""
 
     @property
     def is_due(self) -> bool:
+        """Whether the lab has yet to be asked to cast the melt."""
         return not (self.orders or self.in_stock)
 
     def awaited(self, spec: Spec) -> list[Record]:
-        """The orders for the casting, while the lab has shown nothing of it."""
+        """The coupons that ordered the casting and are unanswered. Empty once the melt exists."""
         pending = (r for r in self.orders if r.status(spec) == SampleStatus.PENDING)
         return [] if self.in_stock else [r for r in pending if r.stage != Stage.RETURNED]
 
@@ -58,7 +60,7 @@ def _melt_order(spec: Spec, ledger: Ledger, melt: str) -> MeltOrder:
 
 
 def as_ordered(spec: Spec, ledger: Ledger, records: Sequence[Record]) -> list[Sample]:
-    """Samples that go out together, as the lab is told of them. Each melt is new at most once."""
+    """The samples of one dispatch as the lab is told of them, with each melt new at most once."""
     if not _are_coupons(spec, records):
         return [record.as_ordered for record in records]
     castings = _castings(spec, ledger, records)
@@ -80,7 +82,7 @@ def as_ordered(spec: Spec, ledger: Ledger, records: Sequence[Record]) -> list[Sa
 
 
 def free_to_go(spec: Spec, ledger: Ledger, unsent: Sequence[Record]) -> list[Record]:
-    """Those that their melt does not hold back.
+    """The unsent samples that need not wait for another coupon to order their melt.
 
     An instrument gets a melt's other coupons only once it has taken the one that casts it.
     """
@@ -106,11 +108,12 @@ def is_to_be_weighed(sample: Sample) -> bool:
 
 
 def _are_coupons(spec: Spec, records: Sequence[Record]) -> bool:
-    """Coupons may still be awaited after [melts] has been taken out of the spec."""
+    """Whether these samples go out as coupons, which they may after [melts] was removed too."""
     return bool(records) and bool(spec.melts or any(record.sample.melt for record in records))
 
 
 def _castings(spec: Spec, ledger: Ledger, records: Sequence[Record]) -> dict[str, MeltOrder]:
+    """The state of the casting of each of these samples' melts, by the melt's id."""
     return {melt: _melt_order(spec, ledger, melt) for melt in {record.melt for record in records}}
 
 
@@ -124,6 +127,7 @@ def _first_sign(spec: Spec, record: Record) -> float:
 
 
 def _casting_orders(coupons: Sequence[Record], shown_at: float) -> list[Record]:
+    """The coupons with which the lab was asked to cast their melt, before the event `shown_at`."""
     # After a restore, a coupon may be in doubt without a move to any lab.
     steps = [
         (move, record, position == 0)

@@ -19,6 +19,8 @@ _AT_THE_LAB = (Stage.SENT, Stage.RETURNED, Stage.LOST)
 
 @dataclass(frozen=True)
 class Melt:
+    """One casting of an alloy, with the coupons that are cut from it."""
+
     id: str
     coupons: list[Record]
     """Every sample that was ordered or imported from it, oldest first."""
@@ -31,20 +33,20 @@ class Melt:
     cut: list[Record]
     """The coupons that take a piece of it: all but those called off before they went out."""
     in_stock: bool
-    """Whether the lab has it or is casting it. An imported melt needs a person's word for that."""
+    """Whether the lab has the melt or is casting it. For an imported one, a person must say so."""
 
     @property
     def composition(self) -> Composition:
-        """As it was ordered."""
+        """The melt's target composition, in at%."""
         return self.coupons[0].sample.composition
 
     @property
     def batch(self) -> int:
-        """The batch in which it is cast."""
+        """The number of the batch in which the melt is cast."""
         return (self.cut or self.coupons)[0].sample.batch
 
     def coupon(self, treatment: Treatment) -> Candidate:
-        """A piece of it, under this treatment."""
+        """The candidate for a coupon of this melt under this treatment."""
         return Candidate(self.composition, treatment | self.settings)
 
 
@@ -57,12 +59,12 @@ def melts(spec: Spec, ledger: Ledger) -> dict[str, Melt]:
     unsent = {r.id for r in ledger.pending(spec) if r.stage in UNSENT and not r.sample.melt}
     uncut = (ledger.in_stock | ledger.used_up | (unsent if spec.melts else set())) - {*ledger.melts}
     earlier = [name for name in ledger.records if name in uncut] if uncut else []
-    found = (melt_of(spec, ledger, name) for name in (*earlier, *ledger.melts))
-    return {melt.id: melt for melt in found if _was_cast(spec, ledger, melt.id, melt.coupons)}
+    every = (melt_of(spec, ledger, name) for name in (*earlier, *ledger.melts))
+    return {melt.id: melt for melt in every if _was_cast(spec, ledger, melt.id, melt.coupons)}
 
 
 def melt_of(spec: Spec, ledger: Ledger, name: str) -> Melt:
-    """The melt of this id, which is `Record.melt` of its samples."""
+    """The melt with this id, which is the `Record.melt` of its samples."""
     coupons = ledger.melts.get(name) or [ledger.records[name]]
     first, cut = coupons[0], [record for record in coupons if _takes_a_piece(spec, record)]
     settings = {k: v for k, v in first.treatment.items() if k in spec.melt_variables}
@@ -78,7 +80,7 @@ def melt_of(spec: Spec, ledger: Ledger, name: str) -> Melt:
 
 
 def _takes_a_piece(spec: Spec, record: Record) -> bool:
-    """A coupon that was cancelled after it went out may have been cut, so it counts."""
+    """Whether a coupon uses up a piece of its melt, as even a cancelled one does if it went out."""
     if record.status(spec) != SampleStatus.CANCELLED:
         return True
     stages = [move.stage for move in record.moves if move.lab]
@@ -86,7 +88,7 @@ def _takes_a_piece(spec: Spec, record: Record) -> bool:
 
 
 def _was_cast(spec: Spec, ledger: Ledger, name: str, coupons: list[Record]) -> bool:
-    """Whether it exists, or will."""
+    """Whether the melt `name`, which has these coupons, exists or is still to be cast."""
     return name in ledger.in_stock or any(
         record.status(spec) != SampleStatus.CANCELLED or record.measured_composition
         for record in coupons

@@ -14,32 +14,38 @@ from alloyloop.domain.spec.funnel import DearTest
 
 @dataclass(frozen=True)
 class Order:
+    """An expensive test that was ordered for one sample, with its way through the lab so far."""
+
     fact: OrderedTest
     moves: list[OrderMove]
     record: Record
     test: DearTest | None
-    """None if the spec no longer has it."""
+    """The spec's description of the test. None if the spec no longer has it."""
 
     @property
     def label(self) -> str:
+        """The order in words, like `tension of LF-001-03`."""
         return f"{self.fact.test} of {self.record.id}"
 
     @property
     def stage(self) -> Stage:
-        """As for a sample, nothing that the lab says undoes a person's no."""
+        """The stage of the order's last move, except that a rejection or cancellation is final."""
         stages = [Stage.PROPOSED, *(move.stage for move in self.moves)]
         return next((stage for stage in stages if stage in CALLED_OFF), stages[-1])
 
     @property
     def last_lab_move(self) -> OrderMove | None:
+        """The order's last move that involved a lab. None if no lab has been told of it."""
         return next((move for move in reversed(self.moves) if move.lab), None)
 
     @property
     def missing(self) -> list[str]:
+        """The names of the test's properties that the sample still lacks."""
         measures = self.test.measures if self.test else ()
         return [name for name in measures if not self.record.has(name)]
 
     def status(self, spec: Spec) -> SampleStatus:
+        """Whether the ordered test is pending, measured, failed or cancelled."""
         if self.test and not self.missing:
             return SampleStatus.MEASURED
         gone = self.record.status(spec) in (SampleStatus.FAILED, SampleStatus.CANCELLED)
@@ -47,14 +53,16 @@ class Order:
             return SampleStatus.CANCELLED
         if self.stage != Stage.RETURNED:
             return SampleStatus.PENDING
-        some = len(self.missing) < len(self.test.measures)
-        return SampleStatus.MEASURED if some else SampleStatus.FAILED
+        has_a_value = len(self.missing) < len(self.test.measures)
+        return SampleStatus.MEASURED if has_a_value else SampleStatus.FAILED
 
     def move(self, stage: Stage, lab: str = "", handle: str = "", detail: str = "") -> OrderMove:
+        """The fact that takes this order to another stage."""
         return OrderMove(self.fact.number, self.record.id, stage, lab, handle, detail)
 
 
 def orders(spec: Spec, ledger: Ledger) -> list[Order]:
+    """Every test that has been ordered, oldest first."""
     moves, tests = defaultdict(list), {test.name: test for test in spec.tests}
     for move in ledger.order_moves:
         moves[move.number].append(move)
@@ -65,7 +73,8 @@ def orders(spec: Spec, ledger: Ledger) -> list[Order]:
 
 
 def open_orders(spec: Spec, ledger: Ledger) -> list[Order]:
-    return [one for one in orders(spec, ledger) if one.status(spec) == SampleStatus.PENDING]
+    """The ordered tests whose results are still awaited."""
+    return [order for order in orders(spec, ledger) if order.status(spec) == SampleStatus.PENDING]
 
 
 def missing_results(spec: Spec, ledger: Ledger, samples: Iterable[str]) -> dict[str, list[str]]:
@@ -83,25 +92,26 @@ def missing_results(spec: Spec, ledger: Ledger, samples: Iterable[str]) -> dict[
 
 
 def unapproved_orders(spec: Spec, ledger: Ledger) -> list[Order]:
+    """The ordered tests that await a person's approval."""
     waiting = open_orders(spec, ledger) if spec.approval else []
-    return [one for one in waiting if one.stage == Stage.PROPOSED]
+    return [order for order in waiting if order.stage == Stage.PROPOSED]
 
 
 def orders_cleared_to_go(spec: Spec, ledger: Ledger, test: DearTest) -> list[Order]:
-    """The unsent orders of the earliest round that has any, and awaits no approval."""
-    waiting = {one.fact.round for one in unapproved_orders(spec, ledger) if one.test == test}
+    """The unsent orders of this test from the earliest round that has any and needs no approval."""
+    waiting = {order.fact.round for order in unapproved_orders(spec, ledger) if order.test == test}
     unsent = [
-        one
-        for one in open_orders(spec, ledger)
-        if one.test == test
-        and one.stage in (Stage.PROPOSED, Stage.APPROVED)
-        and one.fact.round not in waiting
+        order
+        for order in open_orders(spec, ledger)
+        if order.test == test
+        and order.stage in (Stage.PROPOSED, Stage.APPROVED)
+        and order.fact.round not in waiting
     ]
-    return [one for one in unsent if one.fact.round == unsent[0].fact.round]
+    return [order for order in unsent if order.fact.round == unsent[0].fact.round]
 
 
 def worth_testing(spec: Spec, test: DearTest, record: Record) -> bool:
-    """Whether it is screened, still lacks this test, and has shown nothing that rules it out."""
+    """Whether a sample is screened, still lacks this test, and has no result that rules it out."""
     if all(map(record.values.get, test.measures)) or record.status(spec) != SampleStatus.MEASURED:
         return False
     treatment = record.treatment
@@ -114,16 +124,17 @@ def worth_testing(spec: Spec, test: DearTest, record: Record) -> bool:
 
 
 def remakes_to_test(spec: Spec, ledger: Ledger, test: DearTest) -> list[Record]:
-    """A remake is there to confirm its original, so it needs the tests that the original had.
+    """The screened samples that must get this test, whatever the optimiser would choose.
 
-    One heat of the incumbent needs every test, or nothing could be compared with it. A confirmation
-    heat needs those that a limit or an objective depends on.
+    A remake confirms its original, so it needs the tests that the original had. One heat of the
+    incumbent needs every test, or nothing could be compared with it. A confirmation heat needs the
+    tests that a limit or an objective depends on.
     """
-    is_decisive = bool({*test.measures} & {*spec.decisive})
+    is_needed = bool({*test.measures} & {*spec.decisive})
     asked = {order.sample for order in ledger.orders if order.test == test.name}
 
     def had_it(name: str | None) -> bool:
-        """Of a sample, or of any that it remakes."""
+        """Whether this sample, or any that it remakes, has a value from the test."""
         original = ledger.records.get(name or "")
         return original is not None and (
             any(map(original.values.get, test.measures)) or had_it(original.sample.remake_of)
@@ -131,15 +142,15 @@ def remakes_to_test(spec: Spec, ledger: Ledger, test: DearTest) -> list[Record]:
 
     records = ledger.in_order() if spec.incumbent else []
     heats = [records[row] for row in incumbent_rows(spec, records)]
-    is_done = any(one.id in asked or all(map(one.values.get, test.measures)) for one in heats)
-    owed = [] if is_done else [one.id for one in heats if one.sample.was_ordered][-1:]
+    is_done = any(heat.id in asked or all(map(heat.values.get, test.measures)) for heat in heats)
+    owed = [] if is_done else [heat.id for heat in heats if heat.sample.was_ordered][-1:]
     return [
         record
         for record in ledger.asked
         if (
             had_it(record.sample.remake_of)
             or record.id in owed
-            or (is_decisive and record.sample.is_confirmation)
+            or (is_needed and record.sample.is_confirmation)
         )
         and record.id not in asked
         and worth_testing(spec, test, record)

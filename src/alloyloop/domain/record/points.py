@@ -23,7 +23,7 @@ from alloyloop.domain.text import cell_text
 Position = dict[str, float | str]
 """By header, the cells that say where a row was measured."""
 IN_ORDER = "in order"
-"""In place of a header, for the number of a point to which the lab gave no position."""
+"""The key in `Sample.place` for the number of a point to which the lab gave no position."""
 POINT_OF = "point_of"
 """The column of an export that gives a point's library."""
 
@@ -44,12 +44,15 @@ _SITES = "point|position|pos|location|site|pad|well|cell|layer|region|zone|row|c
 _OF_A_LABEL = re.compile(r"\b(id|no|nr|num|number|index|name|label|grid|measurement)\b")
 _SAME_WORD = {"pos": "position", "col": "column"}
 _RANKS = ({*_COORDINATES}, {*_SITES.split("|")}, {"spot", "spectrum"}, {"specimen"})
-"""The first kind of column that a row has says which point it is. The others count repeats."""
+"""The kinds of position column, in order. A row's first kind names its point.
+
+The later kinds count the repeats at that point.
+"""
 
 
 @lru_cache(maxsize=1024)
 def axis_of(header: str) -> str:
-    """What a column says of a position, such as `x` for `Stage X (mm)`. Empty if nothing."""
+    """The axis or label that a header names, such as `x` for `Stage X (mm)`. Empty if none."""
     words, unit = " ".join(parse_header(header).words), parse_header(header).unit
     bare = _OF_A_COORDINATE.sub("", words).strip()
     is_in_degrees = unit in ("°", "deg", "rad")
@@ -69,7 +72,7 @@ def axis_of(header: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _millimetres(header: str) -> float | None:
-    """The length of the header's unit. Without a unit it is 1, and None if that is no length."""
+    """How many mm the header's unit is: 1 if it has no unit, and None if that is not a length."""
     unit = parse_header(header).unit
     if unit in ("", "mm"):
         return 1.0
@@ -78,19 +81,22 @@ def _millimetres(header: str) -> float | None:
 
 
 def position_in(cells: Mapping[str, str]) -> Position:
-    """Those of a row's cells that say where it was measured."""
-    found = {
+    """The cells of a row that say where it was measured, by header."""
+    position = {
         header: _number_or_label(header, cell)
         for header, cell in cells.items()
         if axis_of(header) and not is_blank(cell)
     }
     # A row without a column only counts the lines of the file.
-    has_column = "column" in map(axis_of, found)
-    return {header: x for header, x in found.items() if has_column or axis_of(header) != "row"}
+    has_column = "column" in map(axis_of, position)
+    return {header: x for header, x in position.items() if has_column or axis_of(header) != "row"}
 
 
 def _number_or_label(header: str, cell: str) -> float | str:
-    """A number is in the header's unit, or in mm if only the cell has a unit."""
+    """A position's cell as a number in the header's unit, or unchanged if it is a label.
+
+    If only the cell has a unit, the number is in mm.
+    """
     try:
         number = NumberReader("," if "," in cell else ".").number(cell)
     except Refusal:
@@ -102,6 +108,7 @@ def _number_or_label(header: str, cell: str) -> float | str:
 
 
 def is_coordinate(header: str) -> bool:
+    """Whether a header names a coordinate, such as x or radius, and not a label."""
     return axis_of(header) in _COORDINATES
 
 
@@ -111,11 +118,11 @@ class Site:
 
     axes: tuple[str, ...]
     values: tuple[float | str, ...]
-    """Lengths are in mm."""
+    """The coordinate or label on each axis. Lengths are in mm."""
 
     @property
     def coordinates(self) -> list[float]:
-        """Its numbers, if it is given by coordinates."""
+        """The site's numeric coordinates. Empty if it is given by labels."""
         is_metric = self.axes[0] in _COORDINATES
         numbers = [x for x in self.values if not isinstance(x, str)]
         return numbers if is_metric and len(numbers) == len(self.values) else []
@@ -123,23 +130,24 @@ class Site:
 
 def sites_of(position: Mapping[str, float | str]) -> list[Site]:
     """The ways in which a position names its point: by coordinates first, then by labels."""
-    found = []
+    sites = []
     for rank in _RANKS:
-        headers = sorted((one for one in position if axis_of(one) in rank), key=axis_of)
+        headers = sorted((header for header in position if axis_of(header) in rank), key=axis_of)
         if headers:
             # Two columns may state one coordinate, such as in mm and in µm.
             pairs = dict.fromkeys((axis_of(h), _comparable(h, position[h])) for h in headers)
-            found.append(Site(*zip(*pairs, strict=True)))
-    return found
+            sites.append(Site(*zip(*pairs, strict=True)))
+    return sites
 
 
 def site_in(cells: Mapping[str, str]) -> Site | None:
-    """Where the row with these cells was measured, if it says."""
+    """The site at which the row with these cells was measured. None if it does not say."""
     position = position_in(cells)
     return sites_of(position)[0] if position else None
 
 
 def _comparable(header: str, cell: float | str) -> float | str:
+    """A position's cell as two files are compared by it: a length in mm, or a label's key."""
     return id_key(cell) if isinstance(cell, str) else round(cell * (_millimetres(header) or 1), 6)
 
 
@@ -150,18 +158,23 @@ def position_in_words(position: Mapping[str, float | str]) -> str:
 
 
 def point_in_words(point: Sample, library: str) -> str:
-    """Like `a point of the library W1, at x_mm = -45, y_mm = 9`."""
+    """A point described like `a point of the library W1, at x_mm = -45, y_mm = 9`."""
     place = position_in_words(point.place)
     return f"a point of the library {library}" + (f", at {place}" if place else "")
 
 
 def alloy_of(analyses: Iterable[tuple[str, str]]) -> Composition:
-    """The mean of analyses, each a text and its unit, with no more digits than an analysis has."""
+    """The mean composition in at% of analyses, each given as its JSON text and its unit.
+
+    The mean is rounded to three digits in the unit of the analyses, as an analysis has no more.
+    """
     texts, units = zip(*analyses, strict=True)
     by_weight = {*units} == {"wt%"}
     readings = list(map(json.loads, texts) if len({*units}) == 1 else map(analysed, texts, units))
     names = dict.fromkeys(name for reading in readings for name in reading)
-    mean = {name: sum(one.get(name, 0) for one in readings) / len(readings) for name in names}
+    mean = {
+        name: sum(reading.get(name, 0) for reading in readings) / len(readings) for name in names
+    }
     total = sum(mean.values())
     scale = 1.0 if abs(total - 100) < 0.25 else 100 / total
     amounts = {name: float(f"{scale * x:.3g}") for name, x in mean.items()}

@@ -29,6 +29,7 @@ from alloyloop.domain.spec.merits import bound_merit, merit, reference_point
 from alloyloop.domain.text import Term
 
 A_REMAKE = "a remake"
+"""The `remedy` of an open question that making the alloy again would settle."""
 
 
 class Cause(Term):
@@ -41,8 +42,8 @@ class Cause(Term):
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """Something that an alloy has still to show."""
+class OpenQuestion:
+    """Something that an alloy has still to show before it can be relied on."""
 
     words: str
     remedy: str
@@ -59,24 +60,29 @@ class Fragility:
 
 @dataclass
 class ParetoRanking:
+    """The ranking of samples by their recorded results. A `row` is a position in `records`."""
+
     spec: Spec
     records: list[Record]
     fragile: dict[int, Fragility] = field(default_factory=dict)
-    """By row. Only the models can tell, so `status` knows of none."""
+    """The samples that are too sensitive to the scatter of heats, by row.
+
+    Only the models can tell, so `status` knows of none.
+    """
 
     @cached_property
     def own_values(self) -> Floats:
-        """(samples, objectives): replicates' means or computed values; NaN if not measured."""
-        return np.column_stack([self.own[one.name][0] for one in self.spec.objectives])
+        """Each sample's own mean or computed value, or NaN: (samples, objectives)."""
+        return np.column_stack([self.own[objective.name][0] for objective in self.spec.objectives])
 
     @cached_property
     def own_bounds(self) -> Ints:
-        """(samples, objectives): the side of `own_values` on which the true value lies, or 0."""
+        """The side of `own_values` on which the true value lies, or 0: (samples, objectives)."""
         return self._bounds_in(self.own)
 
     @cached_property
     def own(self) -> Values:
-        """Of the measured properties, and of the computed objectives and limits."""
+        """Each sample's own values and their sides, by measured or computed property."""
         measured = {
             name: (
                 np.array([record.mean(name) for record in self.records], float),
@@ -88,21 +94,26 @@ class ParetoRanking:
 
     @cached_property
     def _pooled(self) -> Values:
-        """As `own`, but what was measured is of all the melts of each sample's alloy together."""
+        """By property, the value and side of each sample's alloy, from all its melts together."""
         spec = self.spec
         tested = [*spec.measured, *spec.derived]
         return self.own | {n: self.melts.pooled(spec.described(n), *self.own[n]) for n in tested}
 
     def _bounds_in(self, values: Values) -> Ints:
-        return np.column_stack([values[one.name][1] for one in self.spec.objectives])
+        """The sides of the objectives' bounds in `values`: (samples, objectives)."""
+        return np.column_stack([values[objective.name][1] for objective in self.spec.objectives])
 
     @cached_property
     def preference(self) -> Floats:
-        """Of samples with equal values, like run-outs, the higher is taken. Models may set it."""
+        """A score that breaks ties between equal values, such as run-outs: (samples,).
+
+        The higher is taken. It is zero unless the models set it.
+        """
         return np.zeros(len(self.records))
 
     @cached_property
     def incumbent_rows(self) -> list[int]:
+        """The rows of the samples that are heats of the incumbent."""
         return incumbent_rows(self.spec, self.records)
 
     @cached_property
@@ -112,31 +123,36 @@ class ParetoRanking:
 
     @cached_property
     def melts(self) -> RepeatedAlloys:
+        """The alloys that were made more than once, with their melts."""
         return RepeatedAlloys(self.spec, self.records, self._aims, self.own)
 
     @cached_property
     def _aims(self) -> Candidates:
+        """The target composition and the treatment of each sample."""
         compositions = [record.sample.composition for record in self.records]
         treatments = [record.treatment for record in self.records] if self.spec.process else []
         return Candidates.of_lists(self.spec, compositions, treatments, [])
 
     @cached_property
     def values(self) -> Floats:
-        """As `own_values`, but each melt of an alloy has the value of all of them together."""
-        return np.column_stack([self._pooled[one.name][0] for one in self.spec.objectives])
+        """The value of each sample's alloy, from all its melts together: (samples, objectives)."""
+        return np.column_stack(
+            [self._pooled[objective.name][0] for objective in self.spec.objectives]
+        )
 
     @cached_property
     def bounds(self) -> Ints:
-        """(samples, objectives): the side of `values` on which the true value lies, or 0."""
+        """The side of `values` on which the true value lies, or 0: (samples, objectives)."""
         return self._bounds_in(self._pooled)
 
     @cached_property
     def _bound_merits(self) -> Ints:
+        """1 where the true value is better than its bound, -1 if worse: (samples, objectives)."""
         pairs = zip(self.spec.objectives, self.bounds.T, strict=True)
         return np.column_stack([bound_merit(objective, column) for objective, column in pairs])
 
     def value(self, row: int, name: str) -> float | None:
-        """A measured property of a sample's alloy, by all its melts."""
+        """The value of a property for a sample's alloy, from all its melts. None if none has it."""
         for column, objective in enumerate(self.spec.objectives):
             if objective.name == name:
                 return float(self.values[row, column])
@@ -153,6 +169,7 @@ class ParetoRanking:
 
     @cached_property
     def merits(self) -> Floats:
+        """The objectives' `values`, turned so that larger is better: (samples, objectives)."""
         return self._merits_of(self.values)
 
     @cached_property
@@ -189,7 +206,7 @@ class ParetoRanking:
 
     @property
     def refuted(self) -> Bools:
-        """Whether the other melts of its alloy have failed to bear a sample out."""
+        """Whether the other melts of its alloy contradict each sample: (samples,)."""
         return self.melts.refuted
 
     @cached_property
@@ -199,7 +216,7 @@ class ParetoRanking:
 
     @cached_property
     def eligible(self) -> Bools:
-        """Whether the user may take a sample. The search tries to improve on these."""
+        """Whether each sample may be recommended: (samples,). The search improves on these."""
         return self.acceptable & self.allowed & ~self.refuted & ~self.repeats & ~self._is_fragile
 
     @cached_property
@@ -211,8 +228,10 @@ class ParetoRanking:
         """The merit of each objective's `reference`, or minus infinity: (objectives,)."""
         return np.array(
             [
-                -np.inf if one.reference is None else merit(one, np.array(one.reference))
-                for one in self.spec.objectives
+                -np.inf
+                if objective.reference is None
+                else merit(objective, np.array(objective.reference))
+                for objective in self.spec.objectives
             ]
         )
 
@@ -223,24 +242,28 @@ class ParetoRanking:
 
     @cached_property
     def contenders(self) -> Bools:
-        """Whether a sample may count as a best alloy. If all are fragile, the least so may."""
+        """Whether each sample may count as a best alloy: (samples,).
+
+        If all good samples are fragile, the least fragile one may.
+        """
         if self.fragile and not self.eligible.any():
             steadiest = max(self.fragile, key=lambda row: self.fragile[row].pass_rate)
             return np.arange(len(self.records)) == steadiest
         return self.preferred(self.eligible)
 
     def preferred(self, counts: Bools) -> Bools:
-        """Those of these samples that are within the references, or all of them if none is."""
+        """The mask `counts`, narrowed to those within the references if any is: (samples,)."""
         within = counts & self.of_interest
         return within if within.any() else counts
 
     @cached_property
     def wild(self) -> dict[str, Bools]:
-        """For each measured property, the samples whose value is far from all others.
+        """By measured property, whether each sample's value is an outlier: (samples,).
 
-        No level or bound is, nor a value that lies beyond a bound from another melt of its alloy.
+        A level or a bound is never one. Nor is a value that lies beyond a bound from another melt
+        of its alloy.
         """
-        found, curved = {}, on_curves(self.records)
+        by_property, curved = {}, on_curves(self.records)
         for name in self.spec.measured:
             values, bounds = self.own[name]
             far = outliers(values, winsorize(values), curved) & (bounds == 0)
@@ -248,12 +271,12 @@ class ParetoRanking:
                 melts = self.melts.of(row)
                 agrees = (bounds[melts] * (values[row] - values[melts]) > 0).any()
                 far[row] = not (agrees or self.spec.measured[name].levels)
-            found[name] = far
-        return found
+            by_property[name] = far
+        return by_property
 
     @cached_property
     def undoubted(self) -> Bools:
-        """Whether a sample is eligible, and has nothing left to show."""
+        """Whether each sample is eligible, and has no open question: (samples,)."""
         rows = np.flatnonzero(self.eligible)
         undoubted = self.eligible.copy()
         undoubted[rows] = [not self.doubts(row) for row in rows.tolist()]
@@ -261,57 +284,58 @@ class ParetoRanking:
 
     @cached_property
     def confirmed(self) -> Bools:
-        """Whether a sample may decide that the campaign stops."""
+        """Whether each sample is certain enough to count for a stopping rule: (samples,)."""
         return self.undoubted & self.of_interest & ~self.melts.disputed
 
-    def doubts(self, row: int) -> list[Doubt]:
+    def doubts(self, row: int) -> list[OpenQuestion]:
         """What a sample has still to show before it can be relied on."""
         spec, record = self.spec, self.records[row]
-        found = [
-            Doubt(f"{name} is far from all others", A_REMAKE)
+        questions = [
+            OpenQuestion(f"{name} is far from all others", A_REMAKE)
             for name in self.wild
-            if self._rests_on_a_wild_value(row, name)
+            if self._rests_on_an_outlier(row, name)
         ]
         for column in np.flatnonzero(self._bound_merits[row] < 0).tolist():
-            one = spec.objectives[column]
-            shown = one.amount(self.values[row, column], self.bounds[row, column])
-            words = f"its {one.bare_name} is known only as {shown}, and may be worse"
-            found.append(Doubt(words, f"an exact value of {one.bare_name}"))
+            objective = spec.objectives[column]
+            shown = objective.amount(self.values[row, column], self.bounds[row, column])
+            words = f"its {objective.bare_name} is known only as {shown}, and may be worse"
+            questions.append(OpenQuestion(words, f"an exact value of {objective.bare_name}"))
         if spec.feasibility and record.has_wanted_phase(spec) is None:
-            found.append(Doubt("no phase label", "a label of the wanted phase"))
+            questions.append(OpenQuestion("no phase label", "a label of the wanted phase"))
         fixed = {v.name for v in spec.process if v.fixed is not None and len(v.offered) > 1}
         for name in (name for name in record.unstated(spec) if name in fixed):
-            found.append(Doubt(f"{name} not stated", f"a file that states its {name}"))
+            questions.append(OpenQuestion(f"{name} not stated", f"a file that states its {name}"))
         if not self._looked_up[row]:
             words = "the next `step` checks it against the constraints on pool columns"
-            found.append(Doubt(words, "the next `step`"))
-        return found
+            questions.append(OpenQuestion(words, "the next `step`"))
+        return questions
 
-    def _rests_on_a_wild_value(self, row: int, name: str) -> bool:
-        """The median of three melts or more does not."""
-        if not self._has_a_wild_melt[name][row]:
+    def _rests_on_an_outlier(self, row: int, name: str) -> bool:
+        """Whether an alloy's value depends on an outlier. A median of three melts does not."""
+        if not self._has_an_outlier_melt[name][row]:
             return False
         rows = self.melts.with_value(row, name)
         return self.melts.count(rows) < 3 and bool(self.wild[name][rows].any())
 
     @cached_property
-    def _has_a_wild_melt(self) -> dict[str, Bools]:
-        return {name: self.melts.shared(wild) for name, wild in self.wild.items()}
+    def _has_an_outlier_melt(self) -> dict[str, Bools]:
+        """By property, whether any melt of each sample's alloy is an outlier: (samples,)."""
+        return {name: self.melts.shared(is_outlier) for name, is_outlier in self.wild.items()}
 
     def objections(self, row: int) -> list[str]:
-        """Why a sample should not be taken: by rule, by remake and by reference."""
-        found = [] if self.allowed[row] else self.allowance.breaches(row)
+        """A clause for each reason not to take a sample: a rule, a melt, scatter or a reference."""
+        objections = [] if self.allowed[row] else self.allowance.breaches(row)
         if self.refuted[row]:
-            found += self.melts.dissent(row)
+            objections += self.melts.dissent(row)
         if row in self.fragile:
-            found.append(self.fragile[row].words)
+            objections.append(self.fragile[row].words)
         beyond = self.merits[row] < self.worst_of_interest
         for column, objective in enumerate(self.spec.objectives):
             if beyond[column] and objective.reference is not None:
                 reference = objective.amount(objective.reference)
                 verb = "is not shown to reach" if self.bounds[row, column] else "is beyond"
-                found.append(f"its {objective.bare_name} {verb} the reference of {reference}")
-        return found
+                objections.append(f"its {objective.bare_name} {verb} the reference of {reference}")
+        return objections
 
     def near_misses(self, row: int) -> list[str]:
         """The rules that an imported sample keeps only thanks to rounding or scatter."""
@@ -319,7 +343,7 @@ class ParetoRanking:
 
     @cached_property
     def excluded(self) -> dict[Cause, Bools]:
-        """The acceptable samples that are no contenders, each under its first cause."""
+        """By cause, whether that is the first reason why an acceptable sample is no contender."""
         return {
             Cause.RULE: self.acceptable & ~self.allowed,
             Cause.REMAKE: self.acceptable & self.allowed & self.refuted,
@@ -330,29 +354,30 @@ class ParetoRanking:
     @cached_property
     def left_out(self) -> dict[Cause, list[int]]:
         """By cause, the positions of the samples that would be best alloys but for that cause."""
-        found = {}
+        by_cause = {}
         for cause, excluded in self.excluded.items():
             counts = self.contenders | excluded
             if cause != Cause.REFERENCE:
                 counts = self.preferred(counts)
             if excluded.any() and (rows := [n for n in self.front_among(counts) if excluded[n]]):
-                found[cause] = rows
-        return found
+                by_cause[cause] = rows
+        return by_cause
 
     @cached_property
     def lucky(self) -> list[int]:
-        """The melts that would be best alloys by their own values, but whose alloy is none."""
+        """The rows of melts that would be best alloys alone, but not with their alloy's others."""
         behind = self.eligible.copy()
         behind[self.front] = False
         counts = self.acceptable & self.melts.shared(behind)
         rows = self.melts.rows[counts[self.melts.rows]]
-        own = self._merits_of(self.own_values[rows])
-        passes = on_front(np.vstack([own, self.merits[self.front]]))[: len(rows)]
-        passes &= (own >= self.worst_of_interest).all(axis=1)
-        passes &= (own > self.merits[rows]).any(axis=1)
-        return rows[passes][np.argsort(-own[passes, 0], kind="stable")].tolist()
+        own_merits = self._merits_of(self.own_values[rows])
+        passes = on_front(np.vstack([own_merits, self.merits[self.front]]))[: len(rows)]
+        passes &= (own_merits >= self.worst_of_interest).all(axis=1)
+        passes &= (own_merits > self.merits[rows]).any(axis=1)
+        return rows[passes][np.argsort(-own_merits[passes, 0], kind="stable")].tolist()
 
     def _merits_of(self, values: Floats) -> Floats:
+        """Objectives' values, turned so that larger is better: (samples, objectives) -> same."""
         pairs = zip(self.spec.objectives, values.T, strict=True)
         return np.column_stack([merit(objective, column) for objective, column in pairs])
 
@@ -365,22 +390,26 @@ class ParetoRanking:
 
     @cached_property
     def reference(self) -> Floats:
+        """The reference point from which the hypervolume is measured, as merits: (objectives,)."""
         # One slip on the bad side would dwarf all real growth, which then reads as a stall.
         pairs = zip(self.spec.objectives, self.merits[self.allowed].T, strict=True)
-        merits = np.column_stack([own if one.levels else winsorize(own) for one, own in pairs])
+        merits = np.column_stack(
+            [column if objective.levels else winsorize(column) for objective, column in pairs]
+        )
         return reference_point(self.spec.objectives, merits)
 
     @cached_property
     def front(self) -> list[int]:
-        """Positions of the best alloys, best in the first objective first."""
+        """The rows of the best alloys (the Pareto front), best in the first objective first."""
         return self.front_among(self.contenders)
 
     @cached_property
     def whole_front(self) -> list[int]:
-        """The front with its parts beyond a reference, which are starting points for a search."""
+        """The rows of the Pareto front with its parts beyond a reference, for the search."""
         return self.front_among(self.eligible)
 
     def front_among(self, counts: Bools) -> list[int]:
+        """The rows of the Pareto front among the masked samples, sorted by the first objective."""
         rows = np.flatnonzero(counts & ~self.repeats)
         merits, sides = self.merits[rows], self._bound_merits[rows]
         if sides.any():
@@ -390,7 +419,10 @@ class ParetoRanking:
         return rows[best][np.argsort(-merits[best, 0], kind="stable")].tolist()
 
     def progress(self, confirmed: bool = False) -> dict[int, float]:
-        """The hypervolume reached by the end of each batch that has a result."""
+        """By batch, the hypervolume at its end. A batch without results is left out.
+
+        With `confirmed`, only confirmed samples count.
+        """
         counts = self.confirmed if confirmed else self.eligible
         batches = np.array([record.sample.batch for record in self.records], dtype=int)
         heard: set[int] = set()
@@ -403,4 +435,5 @@ class ParetoRanking:
         }
 
     def _counts(self, record: Record) -> bool:
+        """Whether a sample is feasible and has a result."""
         return record.sound(self.spec) and any(map(record.values.get, self.spec.results))

@@ -12,23 +12,26 @@ _BARE_DENSITY = re.compile(
     r"(rel(ative)?|part|bulk|archimedes|optical)*density(pct|percent|td|(of)?theoretical)*"
 )
 _DENSEST = 23
-"""In g/cm³, a little above osmium. Nor is any metal as light as 100 kg/m³."""
+"""The largest density in g/cm³, a little above osmium's. No metal is as light as 100 kg/m³."""
 _FULLY_DENSE = 102
-"""In %. A measured density can pass the nominal one a little."""
+"""The largest relative density in %. A measured density can pass the nominal one a little."""
 
 
 def recorded_units(spec: Spec, ledger: Ledger) -> dict[str, str]:
-    """By measured property. One whose unit is stated, or still unknown, is left out."""
-    found = {}
+    """By measured property, the unit that its results show, where the spec states none.
+
+    A property whose unit is still unknown is left out.
+    """
+    units = {}
     for name, measured in spec.measured.items():
         given = (unit for unit, count in ledger.units.get(name, {}).items() if unit and count)
         if not measured.stated_unit and (unit := next(given, "") or _evident(measured, ledger)):
-            found[name] = unit
-    return found
+            units[name] = unit
+    return units
 
 
 def _evident(measured: Property, ledger: Ledger) -> str:
-    """A bare density of 99.5 is a share of the full density."""
+    """`%` for a density without a unit whose values, like 99.5, must be relative. Else empty."""
     if not _BARE_DENSITY.fullmatch(re.sub(r"\W", "", fold(measured.name))):
         return ""
     values = [x for record in ledger.records.values() for x in record.numbers(measured.name)]

@@ -32,7 +32,7 @@ class OrderSheet(NamedTuple):
 
 
 def unaccounted(ledger: Ledger, ids: Iterable[str]) -> list[str]:
-    """Those of the ids seen at the lab that the ledger has neither sent nor given up."""
+    """The ids among these, which were seen at the lab, that the ledger has not sent or given up."""
     return [
         name
         for name in dict.fromkeys(ids)
@@ -52,8 +52,10 @@ def used_otherwise(ledger: Ledger, samples: Iterable[Sample]) -> list[str]:
 
 
 def of_lost_batches(ledger: Ledger, unissued: Iterable[str]) -> list[str]:
-    """Which of one file's ids show that the ledger has lost a batch. A lone id from further ahead
-    than the next batch is more likely a slip."""
+    """The ids among one file's unknown ids that show that the ledger has lost a batch.
+
+    A single id from further ahead than the next batch is more likely a typing mistake.
+    """
     batches = {name: parts.batch for name in unissued if (parts := id_parts(name))}
     counts = Counter(batches.values())
     return [
@@ -79,7 +81,7 @@ def given_up(spec: Spec, ledger: Ledger, ids: Collection[str], prefix: str) -> l
 
 
 def unsent_tests(spec: Spec, ledger: Ledger, test: str, ids: Iterable[str]) -> list[str]:
-    """Those of the ledger's samples among these ids for which it has not sent this test."""
+    """The ids among these of the ledger's samples for which it has not sent this test."""
     sent = {o.record.id for o in orders(spec, ledger) if o.fact.test == test and o.last_lab_move}
     return [name for name in ids if name in ledger.records and name not in sent]
 
@@ -100,7 +102,10 @@ def tests_taken_back(spec: Spec, ledger: Ledger, sheets: Iterable[OrderSheet]) -
 
 
 def put_in_doubt(spec: Spec, ledger: Ledger, retired: Collection[str]) -> list[Move | OrderMove]:
-    """The moves that leave it to a person whether what has not gone out from here has been made."""
+    """The moves that mark all unsent samples and tests as lost, since they may have gone out.
+
+    A person then decides whether each has been made.
+    """
     why = "a lost part of the history may have sent it"
     unsent = (r for r in ledger.pending(spec) if r.stage in UNSENT and r.id not in retired)
     tests = (order for order in open_orders(spec, ledger) if order.stage in UNSENT)
@@ -111,12 +116,16 @@ def put_in_doubt(spec: Spec, ledger: Ledger, retired: Collection[str]) -> list[M
 
 
 def _is_given_up(ledger: Ledger, name: str) -> bool:
-    """A retired id of a batch that is still to come leaves the rest of that batch in doubt."""
+    """Whether an id is retired, and not of a batch that is still to come.
+
+    A retired id of a later batch leaves the rest of that batch in doubt.
+    """
     parts = id_parts(name)
     return ledger.is_retired(name) and not (parts and parts.batch > ledger.last_batch)
 
 
 def _has_left(record: Record | None) -> bool:
+    """Whether the ledger has this sample, and has either imported it or given it to a lab."""
     if not record:
         return False
     last = [move.stage for move in record.moves if move.lab][-1:]

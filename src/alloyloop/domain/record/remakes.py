@@ -22,12 +22,15 @@ from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.spec.properties import Objective, Property
 
 _BEYOND_SCATTER = 0.25
-"""Two melts that differ by this share of the larger value are not averaged. By judgement."""
+"""The share of the larger value by which two melts may differ and be averaged. By judgement."""
 _MOST_NAMED = 3
 
 
 def _tightened(numbers: Floats, sides: Ints) -> tuple[Floats, Ints]:
-    """One alloy's melts, with each bound replaced by the nearest value that lies beyond it."""
+    """One alloy's values and sides, with each bound replaced by the nearest value beyond it.
+
+    All arrays are (melts,).
+    """
     numbers, sides = numbers.copy(), sides.copy()
     # The furthest bound comes first, so that a nearer one can take its new value.
     for melt in sorted(np.flatnonzero(sides), key=lambda melt: -sides[melt] * numbers[melt]):
@@ -38,18 +41,21 @@ def _tightened(numbers: Floats, sides: Ints) -> tuple[Floats, Ints]:
     return numbers, sides
 
 
-def _medians(one: Property, numbers: Floats, sides: Ints, groups: Ints) -> tuple[Floats, Ints]:
-    """Each value and bound replaced by the median of its group. `groups` is sorted."""
+def _medians(measured: Property, numbers: Floats, sides: Ints, groups: Ints) -> tuple[Floats, Ints]:
+    """The values and sides, each replaced by the median of its group. All arrays are (values,).
+
+    `groups` has the number of each value's group, and is sorted.
+    """
     numbers, sides = numbers.copy(), sides.copy()
     starts, ends = (np.searchsorted(groups, groups, side) for side in ("left", "right"))
     for start, end in {*zip(starts[sides != 0], ends[sides != 0], strict=True)}:
         numbers[start:end], sides[start:end] = _tightened(numbers[start:end], sides[start:end])
     order = np.lexsort([sides, numbers, groups])
     lower, upper = order[(starts + ends - 1) // 2], order[(starts + ends) // 2]
-    if isinstance(one, Objective):
+    if isinstance(measured, Objective):
         low, high = numbers[lower], numbers[upper]
-        scatter = 0 if one.levels else _BEYOND_SCATTER * np.maximum(np.abs(low), np.abs(high))
-        weaker = np.where(merit(one, low) < merit(one, high), lower, upper)
+        scatter = 0 if measured.levels else _BEYOND_SCATTER * np.maximum(np.abs(low), np.abs(high))
+        weaker = np.where(merit(measured, low) < merit(measured, high), lower, upper)
         lower, upper = np.where(high - low > scatter, weaker, [lower, upper])
     return (numbers[lower] + numbers[upper]) / 2, np.sign(sides[lower] + sides[upper])
 
@@ -58,12 +64,12 @@ class RepeatedAlloys:
     """The alloys that were made more than once. Rows are positions in `records`."""
 
     def __init__(
-        self, spec: Spec, records: Sequence[Record], aims: Candidates, own: Values
+        self, spec: Spec, records: Sequence[Record], aims: Candidates, sample_values: Values
     ) -> None:
-        self._spec, self._records, self._own = spec, records, own
+        self._spec, self._records, self._sample_values = spec, records, sample_values
         self._alloys = repeated_melts(spec, records, aims)
         self.rows: Ints = np.fromiter(chain.from_iterable(self._alloys), dtype=int)
-        """All their melts, alloy by alloy. The private arrays follow this order."""
+        """The rows of all their melts, alloy by alloy. The private arrays follow this order."""
         sizes = np.array([len(rows) for rows in self._alloys], dtype=int)
         self._alloy = np.repeat(np.arange(len(sizes)), sizes)
         self._starts = np.cumsum(sizes) - sizes
@@ -73,7 +79,7 @@ class RepeatedAlloys:
         numbers: dict[tuple[int, str], int] = {}
         pairs = zip(self._alloy.tolist(), (record.melt for record in self._melts), strict=True)
         self._heat = np.array([numbers.setdefault(pair, len(numbers)) for pair in pairs], dtype=int)
-        """The same number for the coupons of one melt under one treatment."""
+        """For each of `rows`, a number that the coupons of one melt under one treatment share."""
 
     def count(self, rows: Iterable[int]) -> int:
         """How many independent melts these samples are from."""
@@ -85,9 +91,11 @@ class RepeatedAlloys:
         return [row] if place < 0 else self._alloys[self._alloy[place]]
 
     def with_value(self, row: int, name: str) -> list[int]:
-        """Those that give its alloy's value of this property."""
-        sound = (n for n in self.of(row) if self._places[n] < 0 or self._sound[self._places[n]])
-        return [n for n in sound if np.isfinite(self._own[name][0][n])]
+        """The rows of the feasible melts of this sample's alloy that have a value of `name`."""
+        feasible = (
+            n for n in self.of(row) if self._places[n] < 0 or self._feasible[self._places[n]]
+        )
+        return [n for n in feasible if np.isfinite(self._sample_values[name][0][n])]
 
     def shared(self, marked: Bools) -> Bools:
         """Whether any melt of a sample's alloy is marked: (samples,) -> (samples,)."""
@@ -101,7 +109,10 @@ class RepeatedAlloys:
         return self.rows[self._starts[self._alloy]]
 
     def repeats(self, acceptable: Bools) -> Bools:
-        """Whether another melt stands for a sample's alloy: the oldest of the best documented."""
+        """Whether another melt stands for each sample's alloy: (samples,) -> (samples,).
+
+        That melt is the oldest of the `acceptable` ones whose phase and treatment are best known.
+        """
         repeats = np.zeros(len(self._records), dtype=bool)
         stated = np.array(
             [len(melt.treatment) if self._spec.process else 0 for melt in self._melts]
@@ -111,36 +122,49 @@ class RepeatedAlloys:
         repeats[self.rows[order[self._starts]]] = False
         return repeats
 
-    def pooled(self, one: Property, own: Floats, own_bounds: Ints) -> tuple[Floats, Ints]:
-        """Each sound melt's value and bound replaced by its alloy's. All are (samples,).
+    def pooled(
+        self, measured: Property, own_values: Floats, own_bounds: Ints
+    ) -> tuple[Floats, Ints]:
+        """A property's values and sides, with each feasible melt's replaced by its alloy's median.
+
+        All arrays are (samples,).
 
         If the two middle melts differ in an objective by a level, or by more than scatter, the
         weaker one counts.
         """
-        counted = self._sound & np.isfinite(own[self.rows])
+        counted = self._feasible & np.isfinite(own_values[self.rows])
         rows, alloys, heats = self.rows[counted], self._alloy[counted], self._heat[counted]
         _, firsts, places = np.unique(heats, return_index=True, return_inverse=True)
         order = np.argsort(heats, kind="stable")
-        numbers, sides = own[rows], own_bounds[rows]
-        numbers[order], sides[order] = _medians(one, numbers[order], sides[order], heats[order])
-        numbers, sides = _medians(one, numbers[firsts], sides[firsts], alloys[firsts])
-        values, bounds = own.copy(), own_bounds.copy()
+        numbers, sides = own_values[rows], own_bounds[rows]
+        numbers[order], sides[order] = _medians(
+            measured, numbers[order], sides[order], heats[order]
+        )
+        numbers, sides = _medians(measured, numbers[firsts], sides[firsts], alloys[firsts])
+        values, bounds = own_values.copy(), own_bounds.copy()
         values[rows], bounds[rows] = numbers[places], sides[places]
         return values, bounds
 
     @cached_property
     def refuted(self) -> Bools:
-        """Whether, on some question, no more melts speak for a sample's alloy than against it."""
+        """Whether at least half the melts of each sample's alloy speak against it: (samples,).
+
+        The questions are whether it can be cast, has the wanted phase, and meets each limit.
+        """
         refuted = np.zeros(len(self._records), dtype=bool)
         for votes in self._votes:
             # The coupons of a melt share its one vote.
             voters = np.maximum(np.bincount(self._heat, np.isfinite(votes)), 1)[self._heat]
-            ayes, noes = (np.bincount(self._alloy, (votes == side) / voters) for side in (1, 0))
-            refuted[self.rows] |= ((noes > 0) & (noes.round(9) >= ayes.round(9)))[self._alloy]
+            votes_for, votes_against = (
+                np.bincount(self._alloy, (votes == side) / voters) for side in (1, 0)
+            )
+            refuted[self.rows] |= (
+                (votes_against > 0) & (votes_against.round(9) >= votes_for.round(9))
+            )[self._alloy]
         return refuted
 
     def dissent(self, row: int) -> list[str]:
-        """How the first few melts that speak against this sample's alloy do so."""
+        """A clause for each of the first few results that speak against this sample's alloy."""
         if self._places[row] < 0:
             return []
         faults = (words for melt in self.of(row) for words in self._faults(self._places[melt]))
@@ -154,6 +178,7 @@ class RepeatedAlloys:
         return self.shared(disputed)
 
     def _faults(self, place: int) -> Iterator[str]:
+        """A clause for each result of the melt at `rows[place]` that speaks against its alloy."""
         spec, melt = self._spec, self._melts[place]
         if self._castings[place] == 0:
             yield f"the same alloy failed as {melt.short_name}"
@@ -161,7 +186,7 @@ class RepeatedAlloys:
             yield f"the same alloy came out {melt.phase(spec)} as {melt.short_name}"
         for limit, votes in zip(spec.tested_limits, self._limits, strict=True):
             if votes[place] == 0:
-                numbers, bounds = self._own[limit.name]
+                numbers, bounds = self._sample_values[limit.name]
                 value = limit.amount(numbers[self.rows[place]], bounds[self.rows[place]])
                 yield f"the same alloy gave {limit.bare_name} {value} as {melt.short_name}"
 
@@ -170,34 +195,39 @@ class RepeatedAlloys:
         return np.array([m.has_failed for m in self._melts], dtype=bool)
 
     @cached_property
-    def _sound(self) -> Bools:
+    def _feasible(self) -> Bools:
         """Whether a melt has results, and neither failed nor has the wrong phase."""
         results = self._spec.results
-        heard = np.array([any(map(m.values.get, results)) for m in self._melts], dtype=bool)
-        return np.asarray(heard & ~self._failed & (self._phases != 0))
+        has_results = np.array([any(map(m.values.get, results)) for m in self._melts], dtype=bool)
+        return np.asarray(has_results & ~self._failed & (self._phases != 0))
 
     @property
     def _votes(self) -> list[Floats]:
-        """By question: 1 for the alloy, 0 against it, and NaN where a melt does not say."""
+        """For each question, each melt's vote: 1 for its alloy, 0 against, or NaN for neither."""
         return [self._castings, self._phases, *self._limits]
 
     @cached_property
     def _castings(self) -> Floats:
-        """A later success wipes out a failure, since a failure is the usual reason for a remake."""
+        """Each melt's vote on whether its alloy can be cast: 1, 0, or NaN if it does not say.
+
+        A later success cancels a failure, since a failure is the usual reason for a remake.
+        """
         places, last_success = np.arange(len(self.rows)), np.full(len(self._alloys), -1)
-        np.maximum.at(last_success, self._alloy[self._sound], places[self._sound])
+        np.maximum.at(last_success, self._alloy[self._feasible], places[self._feasible])
         standing = self._failed & (places > last_success[self._alloy])
-        return np.select([self._sound, standing], [1.0, 0.0], np.nan)
+        return np.select([self._feasible, standing], [1.0, 0.0], np.nan)
 
     @cached_property
     def _phases(self) -> Floats:
+        """Each melt's vote on whether its alloy has the wanted phase: 1, 0, or NaN if unknown."""
         wanted = np.array([melt.has_wanted_phase(self._spec) for melt in self._melts], dtype=float)
         return np.where(self._failed, np.nan, wanted)
 
     @cached_property
     def _limits(self) -> list[Floats]:
+        """For each tested limit, each melt's vote on whether its alloy meets it: 1, 0 or NaN."""
         votes = []
         for limit in self._spec.tested_limits:
-            verdicts = limit.verdicts(*self._own[limit.name])[self.rows]
-            votes.append(np.where(self._sound, verdicts, np.nan))
+            verdicts = limit.verdicts(*self._sample_values[limit.name])[self.rows]
+            votes.append(np.where(self._feasible, verdicts, np.nan))
         return votes

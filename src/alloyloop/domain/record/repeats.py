@@ -21,7 +21,7 @@ from alloyloop.domain.space.candidates import Candidates, code_of, inapplicable_
 from alloyloop.domain.spec.campaign import Spec
 
 _CITATION = re.compile(r"(?<![a-z])(doi|refs?|references?|citation|paper|publication)(?![a-z])")
-"""In a header. Two publications do not treat an alloy alike, whether or not they say how."""
+"""Matches the header of a column of citations. Two publications never count as treated alike."""
 
 
 def repeated_melts(spec: Spec, records: Sequence[Record], aims: Candidates) -> list[list[int]]:
@@ -34,9 +34,9 @@ def repeated_melts(spec: Spec, records: Sequence[Record], aims: Candidates) -> l
             row = towards[row]
         return row
 
-    for one, other in links:
-        if (one := root(one)) != (other := root(other)):
-            towards[max(one, other)] = min(one, other)
+    for first, second in links:
+        if (first := root(first)) != (second := root(second)):
+            towards[max(first, second)] = min(first, second)
     alloys = defaultdict(list)
     for row in {row for link in links for row in link}:
         alloys[root(row)].append(row)
@@ -49,6 +49,7 @@ def repeated_melts(spec: Spec, records: Sequence[Record], aims: Candidates) -> l
 
 
 def _remakes(records: Sequence[Record]) -> Iterator[tuple[int, int]]:
+    """Pairs of rows in which the second is a remake of the first, under the same treatment."""
     if not (remakes := [row for row, record in enumerate(records) if record.sample.remake_of]):
         return
     places = {record.id: row for row, record in enumerate(records)}
@@ -93,13 +94,14 @@ def _recurring(spec: Spec, aims: Candidates) -> Iterator[tuple[int, int]]:
 
 
 def _tells_apart(spec: Spec, header: str) -> bool:
+    """Whether samples that differ in the column with this header are different alloys or states."""
     return could_matter(spec, header) or bool(_CITATION.search(header.lower()))
 
 
 def _conditions(
     record: Record, tells_apart: Callable[[str], bool], cell_key: Callable[[str], Hashable]
 ) -> Hashable:
-    """What its rows say of its treatment and tests, in columns that the spec does not name."""
+    """A key for what a sample's rows say of its treatment and tests, outside [[process]]."""
     stated = {
         (header.lower(), key)
         for details in record.texts("details")

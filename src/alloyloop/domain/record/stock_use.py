@@ -13,7 +13,10 @@ from alloyloop.domain.spec.campaign import Spec
 
 
 def stock_left(spec: Spec, ledger: Ledger, batch: int, more: Sequence[Sample] = ()) -> Floats:
-    """The grams that remain after the batch's own melts and `more`; negative if it is overdrawn."""
+    """The grams of each stocked element that a batch and `more` samples leave: (elements,).
+
+    A negative amount means that the batch takes too much.
+    """
     standing = [r.sample for r in ledger.batch(batch) if r.status(spec) != SampleStatus.CANCELLED]
     cast = {
         sample.melt or sample.id: sample.candidate

@@ -28,7 +28,7 @@ IF_REVISED = Remedy("If it is a revised sheet", SUPERSEDE)
 
 
 class BadEntries(Refusal):
-    """Rows whose values cannot join those of their sample."""
+    """The refusal of rows whose values cannot join those that their sample has."""
 
     def __init__(self, faults: dict[int, Refusal]) -> None:
         super().__init__("Some values cannot join those of their sample.")
@@ -38,11 +38,14 @@ class BadEntries(Refusal):
 
 @dataclass(frozen=True)
 class Source:
+    """The file or lab answer that rows of results come from."""
+
     name: str
     file: str | None = None
     """The hash of its bytes."""
     sheet: str = ""
     has_means: bool = False
+    """Whether a value in it may be the mean of recorded replicates, as in NIMO's files."""
     rules: str = ""
     """A digest of the column rules that it is read with."""
     methods: Mapping[str, str] | None = None
@@ -50,11 +53,15 @@ class Source:
 
 
 @dataclass
-class Comparison:
+class ValueComparison:
+    """The comparison of one file's values with those that are recorded."""
+
     spec: Spec
     source: Source
     supersede: bool
+    """Whether the file's values replace those that they contradict."""
     cut_off: set[int]
+    """The ids of the measurements that give way to this file even without `supersede`."""
     corrected: set[int]
     """The measurements that a person has corrected or withdrawn one by one."""
     retracted_again: list[tuple[str, str]] = field(default_factory=list)
@@ -63,7 +70,11 @@ class Comparison:
     def compare(
         self, record: Record, name: str, entries: list[Entry]
     ) -> tuple[list[Entry], list[Measurement]]:
-        """The entries to record, and the measurements that they supersede."""
+        """Compares a file's values of one property with those that a sample has.
+
+        Returns the entries that are new, and the recorded measurements that they supersede. Raises
+        `BadEntries` for a conflict.
+        """
         if entries and entries[0][1].number is None:
             if name == "composition":
                 self._check_analyses(record, entries)
@@ -116,17 +127,18 @@ class Comparison:
         plain = name.removesuffix(OTHER_CONDITIONS)
         other = plain + OTHER_CONDITIONS if name == plain else plain
         restated = {given.number for _, given in groups.get(other, ())}
-        found = []
+        moved = []
         for value in record.values.get(other, ()):
             for row, given in new if self.supersede or value.source == self.source.name else ():
                 is_same = given.number == value.number and value.number not in restated
-                if is_same and value not in found and given.conditions != value.conditions:
+                if is_same and value not in moved and given.conditions != value.conditions:
                     if not self.supersede:
                         raise BadEntries({row.number: self._relabelled(record, row, given)})
-                    found.append(value)
-        return found
+                    moved.append(value)
+        return moved
 
     def _relabelled(self, record: Record, row: Row, given: Value) -> Refusal:
+        """The refusal of a value that the same file gave before, under other conditions."""
         return Refusal(
             f"{record.id} has this value from the same file already, under other conditions.",
             IF_REVISED,
@@ -134,6 +146,7 @@ class Comparison:
         )
 
     def _check_analyses(self, record: Record, entries: list[Entry]) -> None:
+        """Refuses the analyses that leave an element of the sample's target blank."""
         faults = {}
         for row, given in entries:
             try:
@@ -144,13 +157,16 @@ class Comparison:
             raise BadEntries(faults)
 
     def _is_sibling(self, value: Measurement) -> bool:
-        """Whether it is from another sheet of this workbook, of which this is no revision."""
+        """Whether a recorded value is from another sheet of the workbook that is being read."""
         return value.file == self.source.file and value.sheet not in ("", self.source.sheet)
 
     def _pair_off(
         self, entries: list[Entry], known: Iterable[Measurement]
     ) -> tuple[list[Entry], list[Measurement]]:
-        """What is left of each once equal values are paired; a blank specimen pairs with any."""
+        """Pairs equal values, and returns the entries and the `known` measurements that are left.
+
+        A blank specimen pairs with any.
+        """
         waiting: dict[Hashable, dict[str, list[Measurement]]] = defaultdict(dict)
         for value in known:
             waiting[self.key(value)].setdefault(id_key(value.specimen), []).append(value)
@@ -176,7 +192,7 @@ class Comparison:
         return entries, [m for equal in waiting.values() for same in equal.values() for m in same]
 
     def key(self, value: Value | Measurement) -> Hashable:
-        """What is equal for two values that say the same."""
+        """A key that is equal for two values of one property if they say the same."""
         if value.number is not None:
             # Spreadsheets keep 15 digits, so the last ones change when a file is saved again.
             conditions = value.conditions if value.property.endswith(OTHER_CONDITIONS) else ""
@@ -190,13 +206,14 @@ class Comparison:
         return value.text
 
     def _shown(self, value: Value | Measurement) -> str:
+        """A value as a message shows it: a number, a bound, a level or a text."""
         if value.number is None:
             return value.text
         name = value.property.removesuffix(OTHER_CONDITIONS)
         return cell_text(self.spec.cell(name, value.number, value.bound))
 
     def _exclusive(self, value: Value | Measurement) -> bool:
-        """Whether another value of this kind would contradict it."""
+        """Whether a different value of the same property would contradict this one."""
         if value.property == "status":
             return value.text != LabStatus.CANCELLED
         if value.property == "phase":
@@ -204,7 +221,7 @@ class Comparison:
         return value.property not in ("notes", "treatment", "details")
 
     def _sums_up(self, record: Record, given: Value) -> bool:
-        """Whether it is several recorded values in one, as `export` writes them."""
+        """Whether a given text only joins or averages several recorded ones, as `export` does."""
         known = record.texts(given.property)
         if len(known) < 2:
             return False
@@ -251,7 +268,10 @@ class Comparison:
 def _at_the_same_sites(
     record: Record, rivals: list[Measurement], rows: list[Row]
 ) -> list[Measurement]:
-    """Rows that were analysed at other positions contradict nothing. They may start a library."""
+    """The `rivals` that were measured at the positions of these rows, or at an unknown position.
+
+    Rows that were analysed at other positions contradict nothing. They may start a library.
+    """
     if not (rivals and all(row.site and row.has_analysis for row in rows)):
         return rivals
     cells, sites = record.details_by_row(), {row.site for row in rows if row.site}
@@ -261,6 +281,7 @@ def _at_the_same_sites(
 
 
 def check_complete(record: Record, analysis: Value) -> None:
+    """Refuses an analysis that leaves blank an element of the sample's target composition."""
     if blank := record.sample.composition.keys() - json.loads(analysis.text).keys():
         raise Refusal(
             f"the measured {min(blank)} is blank, but the target of {record.id} contains it. "

@@ -124,19 +124,19 @@ def corrected_melt(
 
 
 def _standing(record: Record, name: str, of_melt: bool, is_withdrawn: bool) -> list[Measurement]:
-    """The values that a correction takes the place of, on whichever coupon they were given."""
-    own = record.values.get(name, [])
+    """The recorded values of a property that a correction replaces, on any coupon of the melt."""
+    of_coupon = record.values.get(name, [])
     if not record.casting:
-        return own
+        return of_coupon
     every = [value for coupon in record.casting.coupons for value in coupon.values.get(name, ())]
     if name == "composition":
         return every
-    if name == "status" and is_withdrawn and (of_melt or not own):
+    if name == "status" and is_withdrawn and (of_melt or not of_coupon):
         failure = record.casting.failure
         failed = [value for value in every if failure and value.text == failure.text]
         gave_results = record.casting.gave_results
         return [value for value in failed if value.specimen == record.melt or not gave_results]
-    return [value for value in every if value.specimen == record.melt] if of_melt else own
+    return [value for value in every if value.specimen == record.melt] if of_melt else of_coupon
 
 
 def confirmed(
@@ -157,37 +157,37 @@ def confirmed(
             raise Refusal(f'"{word}" is neither a sample nor a property of this campaign.{hint}')
     if bool(samples) == everything:
         raise Refusal("Name the samples whose values are right, or give --all in their place.")
-    found = [
+    values = [
         value
         for value in ledger.withheld()
         if (everything or value.sample in samples) and (not names or value.property in names)
         if only is None or _is(spec, value, only)
     ]
-    idle = samples.keys() - {value.sample for value in found}
-    if idle or not found:
+    without_values = samples.keys() - {value.sample for value in values}
+    if without_values or not values:
         which = "such value" if names or only is not None else "value"
         raise Refusal(
-            f"No {which} of {listed(idle) or 'any sample'} is withheld as implausible, so nothing "
+            f"No {which} of {listed(without_values) or 'any sample'} is withheld as implausible, so nothing "
             "was confirmed. `status` lists those that are."
         )
-    ids = list(dict.fromkeys(value.sample for value in found))
-    return ValuesConfirmed([Confirmation(value.id) for value in found], ids, found)
+    ids = list(dict.fromkeys(value.sample for value in values))
+    return ValuesConfirmed([Confirmation(value.id) for value in values], ids, values)
 
 
 def _is(spec: Spec, value: Measurement, typed: Cell) -> bool:
-    """Whether a person means this value by a number, a bound or a level."""
+    """Whether a recorded value equals the number, bound or level that a person typed."""
     measured = spec.measured.get(value.property.removesuffix(OTHER_CONDITIONS))
     if measured and measured.levels:
         return value.number == measured.scale.read(typed)
-    found = NumberReader(".", takes_bounds=True).number(typed)
-    return value.number is not None and found == Number(value.number, bound=value.bound)
+    number = NumberReader(".", takes_bounds=True).number(typed)
+    return value.number is not None and number == Number(value.number, bound=value.bound)
 
 
 def _refuse_if_ambiguous(name: str, meant: list[Attachment]) -> None:
-    """Each sample may have its own `tensile.csv`, and only one of them is meant."""
-    owners = {one.digest: {a.sample for a in meant if a.digest == one.digest} for one in meant}
+    """Refuses a file's name if different files of that name are attached to different samples."""
+    owners = {file.digest: {a.sample for a in meant if a.digest == file.digest} for file in meant}
     if len({frozenset(samples) for samples in owners.values()}) > 1:
-        lines = [f"  {one.digest[:12]}  {one.name}, of {one.sample}" for one in meant[-20:]]
+        lines = [f"  {file.digest[:12]}  {file.name}, of {file.sample}" for file in meant[-20:]]
         advice = "Give its folder too, or the start of its hash, which `explain` also shows:"
         raise Refusal(f'Several samples have a file "{name}".', Remedy("\n".join([advice, *lines])))
 
@@ -232,31 +232,31 @@ def _withdrawal_facts(
         by_name = f"/{known}".endswith(f"/{name}") or name.endswith(f"/{known}")
         return by_name or (len(name) >= 8 and (key or "").startswith(name))
 
-    attached = [one for one in ledger.every_attachment() if not one.withdrawn]
-    meant = {(one.sample, one.digest) for one in attached if is_meant(one.name, one.digest)}
-    originals = [one for one in attached if (one.sample, one.digest) in meant]
+    attached = [file for file in ledger.every_attachment() if not file.withdrawn]
+    meant = {(file.sample, file.digest) for file in attached if is_meant(file.name, file.digest)}
+    originals = [file for file in attached if (file.sample, file.digest) in meant]
     _refuse_if_ambiguous(name, originals)
-    detached: list[Fact] = [replace(one, withdrawn=True) for one in originals]
+    detached: list[Fact] = [replace(file, withdrawn=True) for file in originals]
     # A phase label that was accepted from a pattern goes with that pattern.
     labels = {
         value.id: value
-        for one in originals
-        if one.kind == PATTERN
-        for value in ledger.records[one.sample].statements("phase")
-        if one.digest[:12] in value.method
+        for file in originals
+        if file.kind == PATTERN
+        for value in ledger.records[file.sample].statements("phase")
+        if file.digest[:12] in value.method
     }
-    read_in = {one.event for one in originals}
-    chosen = [one for one in accepted if is_meant(one.name, one.file) or one.event in read_in]
+    read_in = {file.event for file in originals}
+    chosen = [file for file in accepted if is_meant(file.name, file.file) or file.event in read_in]
     if not (chosen or labels) and detached:
         return detached
     if not (chosen or labels):
-        hint = nearest(name, [one.name for one in accepted] + [one.name for one in attached])
+        hint = nearest(name, [file.name for file in accepted] + [file.name for file in attached])
         raise Refusal(f'No file "{name}" has been recorded.{hint}')
     files, events = {i.file: i.name for i in chosen}, {intake.event for intake in chosen}
     events |= {value.event for value in labels.values()}
     gone = [value for value in ledger.live() if value.file in files or value.id in labels]
     facts: list[Fact] = [
-        Intake(known, file, IntakeOutcome.WITHDRAWN) for file, known in files.items()
+        Intake(known, file_hash, IntakeOutcome.WITHDRAWN) for file_hash, known in files.items()
     ]
     facts += [Retraction(value.id) for value in gone]
     ledger.add(facts)
@@ -268,13 +268,13 @@ def _withdrawal_facts(
         intake.file for intake in ledger.intakes if intake.outcome == IntakeOutcome.WITHDRAWN
     }
     later = (i for i in accepted if i.event > min(events) and i.file not in withdrawn)
-    for file, known in {intake.file: intake.name for intake in later if intake.file}.items():
-        read_at = {intake.event for intake in accepted if intake.file == file}
-        methods = next((one.methods for one in attached if one.event in read_at), None)
-        for source, rows in rows_of(Source(known, file, methods=methods)):
+    for file_hash, known in {intake.file: intake.name for intake in later if intake.file}.items():
+        read_at = {intake.event for intake in accepted if intake.file == file_hash}
+        methods = next((file.methods for file in attached if file.event in read_at), None)
+        for source, rows in rows_of(Source(known, file_hash, methods=methods)):
             # A row stays out if every import of its file left it out.
             left_out = set.intersection(
-                *(rows_named([i.message], source.sheet) for i in accepted if i.file == file)
+                *(rows_named([i.message], source.sheet) for i in accepted if i.file == file_hash)
             )
             taken = [row for row in rows if row.number not in left_out]
             facts += merge(spec, ledger, taken, source).facts
@@ -297,25 +297,27 @@ def _withdrawal_facts(
 
 
 def _subject(value: Measurement) -> tuple[str, str]:
-    """The same for a value and its deviation."""
+    """The sample and the property of a value. A standard deviation has those of its value."""
     return value.sample, value.property.removesuffix("_sd")
 
 
 def correctable(spec: Spec) -> dict[str, str]:
+    """The name that values are recorded under, by each name or header that `correct` takes."""
     names = {name: name for name in ("phase", "status", "notes", "composition")}
-    for one in spec.measured.values():
-        names |= {one.name: one.name, one.column or one.name: one.name}
-        names[f"{one.name}_sd"] = f"{one.name}_sd"
+    for measured in spec.measured.values():
+        names |= {measured.name: measured.name, measured.column or measured.name: measured.name}
+        names[f"{measured.name}_sd"] = f"{measured.name}_sd"
     return names
 
 
 def _titles(spec: Spec) -> dict[str, str]:
-    """By folded title, the name that values are recorded under. The first such title counts."""
+    """The name that values are recorded under, by folded title. Of equal titles the first counts."""
     others = {under_other_conditions(name): under_other_conditions(name) for name in spec.measured}
     return {fold(title): name for title, name in reversed((correctable(spec) | others).items())}
 
 
 def property_named(spec: Spec, name: str) -> str:
+    """The name that the values of the property with this title are recorded under, or a refusal."""
     if known := _titles(spec).get(fold(name)):
         return known
     hint = nearest(name, correctable(spec))

@@ -33,18 +33,18 @@ from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.spec.process import applicable
 
 _SAME_ANALYSIS = 1e-4
-"""In at%."""
+"""The largest gap between two analyses that are the same, in at%."""
 _OF_A_MELT = ("composition", "status", "notes", "details")
 """What a row can say of a whole melt."""
 
 
 def matcher_for(spec: Spec, ledger: Ledger, unfinished: Collection[str]) -> Matcher:
-    """The matcher that this spec calls for."""
+    """A `CouponMatcher` if the spec has [melts], and otherwise a plain `Matcher`."""
     return (CouponMatcher if spec.melts else Matcher)(spec, ledger, unfinished)
 
 
 class CouponMatcher(Matcher):
-    """Every sample that it creates is a coupon of a melt."""
+    """Finds the coupon that each row is about. Each sample that it creates belongs to a melt."""
 
     def __init__(self, spec: Spec, ledger: Ledger, unfinished: Collection[str]) -> None:
         super().__init__(spec, ledger, unfinished)
@@ -60,6 +60,11 @@ class CouponMatcher(Matcher):
                 self._unnamed_imports[key].append(record)
 
     def match(self, row: Row) -> Record | None:
+        """The coupon that a row is about, which may be new. None if the row only lists a candidate.
+
+        It also notes the row's heat name, and the `of_melt` settings that the row is first to
+        state.
+        """
         self._carry_heat_down(row)
         record = super().match(row)
         melt = record.sample.melt if record else self._ledger.melt_named(row.heat)
@@ -74,7 +79,10 @@ class CouponMatcher(Matcher):
         return record
 
     def _carry_heat_down(self, row: Row) -> None:
-        """A heat name is often written only on the first of the rows that have its composition."""
+        """Gives a row without a heat name that of the row above, if they have the same composition.
+
+        A lab often writes the name only on the first row of a heat.
+        """
         above, is_known = self._above, row.name and self._ledger.named(row.name)
         row.heat = row.heat or row.lab_heat
         if row.composition and row.composition == above.composition and not (row.heat or is_known):
@@ -83,6 +91,7 @@ class CouponMatcher(Matcher):
         self._above = replace(row)
 
     def _find(self, row: Row) -> Record | None:
+        """The existing or new coupon that a row is about, by its name, heat or composition."""
         ledger = self._ledger
         named = ledger.named(row.name) if row.name else None
         if row.name and not row.composition and ledger.is_retired(row.name):
@@ -109,7 +118,7 @@ class CouponMatcher(Matcher):
         return self._adopt(row, self._new_sample(row, self._candidate(row)), is_new=True)
 
     def _by_sample(self, named: Record, row: Row) -> Record | None:
-        """The named sample; or, under another treatment, another coupon of its melt."""
+        """The sample that a row names, or another coupon of its melt if the treatment differs."""
         if named.sample.melt:
             self._note_heat(named.melt, row)
             self._check_settings(named.melt, row)
@@ -127,6 +136,7 @@ class CouponMatcher(Matcher):
         return record
 
     def _in_melt(self, melt: str, row: Row) -> Record:
+        """The coupon of this melt that a row is about, or the one that keeps the melt's values."""
         self._check_melt(melt, row)
         if row.name or row.treatment.keys() - {*self._spec.melt_variables}:
             return self._coupon(melt, row)
@@ -137,7 +147,7 @@ class CouponMatcher(Matcher):
             row.specimen = melt
             return record_for_melt(coupons)
         if any(record.sample.batch != IMPORTED for record in coupons):
-            names = [one.name for one in self._spec.process if not one.of_melt]
+            names = [variable.name for variable in self._spec.process if not variable.of_melt]
             raise Refusal(
                 f"{row.heat} is a melt, and {of_coupon[0].property} belongs to one of its coupons. "
                 f"Give the sample_id, or the treatment ({', '.join(names)})."
@@ -169,7 +179,11 @@ class CouponMatcher(Matcher):
         return self._adopt(row, self._new_coupon(melt, row.treatment), is_new=True)
 
     def _adopt(self, row: Row, sample: Sample, is_new: bool) -> Record:
-        """A row with a blank treatment may be of an untreated piece, so it settles no order."""
+        """Assigns a row to a coupon that it does not name, and returns that coupon's record.
+
+        A row with a blank treatment may be of an untreated piece, so it is refused for an ordered
+        coupon.
+        """
         blank = [n for n in sample.treatment if n in row.blank - {*self._spec.melt_variables}]
         if blank and sample.batch != IMPORTED:
             raise Refusal(
@@ -180,7 +194,7 @@ class CouponMatcher(Matcher):
         return super()._adopt(row, sample, is_new)
 
     def _new_sample(self, row: Row, candidate: Candidate) -> Sample:
-        """A coupon of the melt with this composition, or the first of a new melt."""
+        """Creates a coupon of the melt with this composition, or the first coupon of a new melt."""
         if not row.heat and (melt := self._melt_like(candidate)):
             return self._new_coupon(melt, candidate.treatment)
         ledger, heat = self._ledger, row.heat
@@ -196,15 +210,21 @@ class CouponMatcher(Matcher):
         return sample
 
     def _new_coupon(self, melt: str, treatment: Treatment) -> Sample:
+        """Creates an imported coupon of this melt, under this treatment."""
         first = self._ledger.coupons_of(melt)[0].sample
         known = self._settings(melt) | treatment
-        in_order = {one.name: known[one.name] for one in self._spec.process if one.name in known}
+        in_order = {
+            variable.name: known[variable.name]
+            for variable in self._spec.process
+            if variable.name in known
+        }
         sample = Sample(next(self._ids), IMPORTED, first.composition, in_order)
         sample.leeway, sample.melt = first.leeway, melt
         self._create(sample)
         return sample
 
     def _candidate(self, row: Row) -> Candidate:
+        """The composition and treatment of a row. Refuses an unknown heat without a composition."""
         has_analysis = any(value.property == "composition" for value in row.values)
         may_be_analysed = has_analysis and not (self._pending or self._under_test)
         if row.heat and not (row.composition or may_be_analysed):
@@ -215,7 +235,10 @@ class CouponMatcher(Matcher):
         return super()._candidate(row)
 
     def _known_melt(self, row: Row) -> str | None:
-        """The melt of the row's heat name. That of a withdrawn import is free for another alloy."""
+        """The id of the melt that has the row's heat name, or None.
+
+        The name of a withdrawn import is free for another alloy.
+        """
         if not (melt := self._ledger.melt_named(row.heat)):
             return None
         if not (coupons := self._ledger.coupons_of(melt)):
@@ -226,7 +249,7 @@ class CouponMatcher(Matcher):
         )
 
     def _ordered_melt(self, row: Row) -> str | None:
-        """The awaited melt for which the row gives the lab's own heat name for the first time."""
+        """The id of the awaited melt to which a row gives a new heat name, or None."""
         if not row.composition or is_melt_id(row.heat) or not self._pending:
             return None
         ordered = self._rounded_from(self._candidate(row))
@@ -246,11 +269,14 @@ class CouponMatcher(Matcher):
     def _imported_without_heat(self, row: Row) -> Record | None:
         """The sample that this row gave when it was imported before, without its heat name."""
         earlier = self._unnamed_imports.get(alloy_key(row.composition or {}), ())
-        found = (r for r in earlier if self._is_treated_alike(r, row) and _is_restated(r, row))
-        return next(found, None)
+        matches = (r for r in earlier if self._is_treated_alike(r, row) and _is_restated(r, row))
+        return next(matches, None)
 
     def _melt_like(self, candidate: Candidate) -> str | None:
-        """The melt with this composition and these settings. Of several, the one without a name."""
+        """The id of the cast melt with this composition and these `of_melt` settings, or None.
+
+        Of several, it is the imported one that has no name.
+        """
         melts = list(self._melts_by_alloy.get(alloy_key(candidate.composition), ()))
         if not melts:
             near = self._rounded_from(candidate) or self._imported_as(candidate)
@@ -266,11 +292,12 @@ class CouponMatcher(Matcher):
         return melts[0] if melts else None
 
     def _is_cast(self, melt: str) -> bool:
+        """Whether some coupon of the melt has gone out and has not failed."""
         coupons = self._ledger.coupons_of(melt)
         return any(record.went_out(self._spec) and not record.has_failed for record in coupons)
 
     def _note_heat(self, melt: str, row: Row) -> None:
-        """Takes the row's heat name as the lab's name for this melt, unless it is another's."""
+        """Takes the row's heat name as the lab's name for this melt. Refuses another melt's."""
         if not row.heat or (known := self._ledger.melt_named(row.heat)) == melt:
             return
         if known or is_melt_id(row.heat) or self._lab_name(melt):
@@ -282,13 +309,14 @@ class CouponMatcher(Matcher):
         self._create(MeltName(row.heat, melt))
 
     def _lab_name(self, melt: str) -> str:
+        """The lab's own name for a melt. Empty if it has only an id of this campaign."""
         if names := self._ledger.melt_names.get(melt):
             return names[0]
         is_ours = melt in self._ledger.records or (is_melt_id(melt) and self._is_issued(melt))
         return "" if is_ours else melt
 
     def _is_issued(self, melt: str) -> bool:
-        """Whether this campaign gave the id, as opposed to one whose export was imported."""
+        """Whether this campaign gave a melt its id, and not another whose export was imported."""
         ordered = self._ledger.melts[melt][0].sample.batch != IMPORTED
         return ordered or melt.startswith(self._imported_prefix)
 
@@ -311,6 +339,7 @@ class CouponMatcher(Matcher):
             raise NeverWentOut.of(melt)
 
     def _check_settings(self, melt: str, row: Row) -> None:
+        """Refuses a row whose `of_melt` settings differ from those of the melt."""
         for name, known in self._settings(melt).items():
             if (given := row.treatment.get(name, known)) != known:
                 raise Refusal(
@@ -321,6 +350,7 @@ class CouponMatcher(Matcher):
                 )
 
     def _is_same(self, record: Record, row: Row) -> bool:
+        """Whether a row's composition and treatment agree with those of a sample."""
         try:
             self._check_same(record, row)
         except Refusal:
@@ -333,11 +363,15 @@ class CouponMatcher(Matcher):
         return self._of_melt(first.treatment) | self._stated_settings.get(melt, {})
 
     def _of_melt(self, treatment: Treatment) -> Treatment:
+        """The `of_melt` settings in a treatment."""
         return {name: treatment[name] for name in self._spec.melt_variables if name in treatment}
 
 
 def melt_values(melt: str, values: list[Value]) -> list[Value]:
-    """The values to record of those given for a whole melt. `done` there settles no coupon."""
+    """The values to record, of those that a row gives for a whole melt.
+
+    The status `done` is dropped, since it settles no coupon, and `cancelled` is refused.
+    """
     statuses = {value.text for value in values if value.property == "status"}
     if LabStatus.CANCELLED in statuses:
         raise Refusal(f"{melt} is a melt. To drop all its awaited coupons, use `cancel`.")
@@ -345,6 +379,7 @@ def melt_values(melt: str, values: list[Value]) -> list[Value]:
 
 
 def _was_turned_down(record: Record) -> bool:
+    """Whether a sample was rejected or withdrawn, and has no value."""
     return record.stage in (Stage.REJECTED, Stage.WITHDRAWN) and not any(record.values.values())
 
 
@@ -358,12 +393,12 @@ def _is_restated(record: Record, row: Row) -> bool:
 
 
 def repeats_the_melt(record: Record, value: Value) -> bool:
-    """Whether it is an analysis that the coupon has only by way of its melt, as in an export."""
+    """Whether a value is an analysis that only repeats that of the coupon's melt, as exports do."""
     if value.property != "composition" or not (record.casting and record.casting.composition):
         return False
     given = analysed(value.text, value.unit)
-    own = (analysed(m.text, m.unit) for m in record.statements("composition"))
-    if any(largest_gap(given, known) < _SAME_ANALYSIS for known in own):
+    of_coupon = (analysed(m.text, m.unit) for m in record.statements("composition"))
+    if any(largest_gap(given, known) < _SAME_ANALYSIS for known in of_coupon):
         return False
     others = (r for r in record.casting.coupons if r is not record)
     corrected = (m for r in others for m in r.retracted if m.property == "composition")

@@ -46,12 +46,19 @@ class NeverWentOut(Refusal):
 
 
 class Matcher:
-    """Adds the samples and aliases that it creates to the ledger, and lists them in `created`."""
+    """Finds the sample that each row of one file is about.
+
+    It adds the samples and aliases that it creates to the ledger, and lists them in `created`.
+    """
 
     def __init__(self, spec: Spec, ledger: Ledger, unfinished: Collection[str]) -> None:
-        """`unfinished` samples came from a cut-off row, so their name may be another alloy's."""
+        """Starts on a new file.
+
+        The `unfinished` samples came from a cut-off row, so their names may belong to other alloys.
+        """
         self._spec, self._ledger, self._unfinished = spec, ledger, unfinished
         self.displaced: set[str] = set()
+        """The unfinished samples whose names have passed to other alloys."""
         self._ids = ledger.new_ids(spec, IMPORTED)
         self._stated: dict[str, Treatment] = {}
         self._left_blank: dict[str, set[str]] = defaultdict(set)
@@ -61,6 +68,7 @@ class Matcher:
 
     @cached_property
     def _pending(self) -> set[str]:
+        """The ids of the samples whose screening is awaited."""
         return {record.id for record in self._ledger.pending(self._spec)}
 
     @cached_property
@@ -74,6 +82,7 @@ class Matcher:
 
     @cached_property
     def _under_test(self) -> set[str]:
+        """The ids of the samples for which an ordered test is awaited."""
         return {order.record.id for order in open_orders(self._spec, self._ledger)}
 
     def _is_a_specimen(self, record: Record, row: Row) -> bool:
@@ -86,7 +95,7 @@ class Matcher:
         return bool(results) and results <= measures
 
     def _awaited(self, records: list[Record], row: Row) -> list[Record]:
-        """Those of these samples of one alloy whose test or screening the row could answer."""
+        """The samples among these, all of one alloy, whose test or screening the row answers."""
         tested = [record for record in records if self._is_a_specimen(record, row)]
         if not tested:
             return [record for record in records if not row.name or record.id in self._pending]
@@ -97,11 +106,15 @@ class Matcher:
 
     @cached_property
     def _targets(self) -> Floats:
+        """The target compositions of the ordered samples in at%: (samples, elements)."""
         targets = [record.sample.composition for record in self._ledger.asked]
         return 100 * as_fractions(targets, self._spec.space.elements)
 
     def match(self, row: Row) -> Record | None:
-        """None for a row that lists a candidate and says nothing about it."""
+        """The sample that a row is about, which may be new. None if the row only lists a candidate.
+
+        A treatment that the sample did not have is added to the row's values.
+        """
         record = self._find(row)
         if record and (
             stated := {k: v for k, v in row.treatment.items() if k not in record.sample.treatment}
@@ -111,9 +124,11 @@ class Matcher:
         return record
 
     def _treatment(self, record: Record) -> Treatment:
+        """A sample's treatment, with what this file has stated of it so far."""
         return record.treatment | self._stated.get(record.id, {})
 
     def _find(self, row: Row) -> Record | None:
+        """The existing or new sample that a row is about, by its name or its composition."""
         if row.name and not row.composition and self._ledger.is_retired(row.name):
             self._refuse_retired(row)
         if row.name and (record := self._ledger.named(row.name)) and not is_void(record, row):
@@ -141,7 +156,10 @@ class Matcher:
         return self._adopt(row, sample, is_new=not alike)
 
     def _adopt(self, row: Row, sample: Sample, is_new: bool) -> Record:
-        """The record of a sample that the row was matched with otherwise than by its name."""
+        """Assigns a row to a sample that it does not name, and returns that sample's record.
+
+        The row's own name becomes an alias of the sample.
+        """
         if row.name:
             self._create(Alias(row.name, sample.id))
             if not is_new and sample.id not in self._pending:
@@ -154,8 +172,10 @@ class Matcher:
         return self._ledger.records[sample.id]
 
     def _alike(self, row: Row, candidate: Candidate) -> list[Record]:
-        """The samples that the row could be about. Under a new name, only those whose
-        screening or test is awaited."""
+        """The samples with the row's composition and treatment that the row could be about.
+
+        If the row has a new name, only samples whose screening or test is awaited count.
+        """
 
         def fitting(records: list[Record]) -> list[Record]:
             if not records:
@@ -165,9 +185,9 @@ class Matcher:
             fits = [record for record in fits if not record.is_untried] or fits
             return [record for record in fits if self._treatment(record) == row.treatment] or fits
 
-        found = fitting(self._ledger.like(candidate)) or fitting(self._rounded_from(candidate))
-        if found or row.name:
-            return found
+        matches = fitting(self._ledger.like(candidate)) or fitting(self._rounded_from(candidate))
+        if matches or row.name:
+            return matches
         near = fitting(self._imported_as(candidate))
         return near if len(near) == 1 else []
 
@@ -181,7 +201,10 @@ class Matcher:
         return self._apart[record.id] != row.apart
 
     def _is_treated_alike(self, record: Record, row: Row) -> bool:
-        """In a column that states the treatment of others, a blank may well mean none."""
+        """Whether a row's treatment agrees with a sample's.
+
+        For an imported sample, a blank does not agree with a stated setting, as it may mean none.
+        """
         treatment = self._treatment(record)
         differs = row.blank & treatment.keys() or self._left_blank[record.id] & row.treatment.keys()
         return same_treatment(treatment, row.treatment) and not (
@@ -189,17 +212,23 @@ class Matcher:
         )
 
     def _imported_as(self, candidate: Candidate) -> list[Record]:
-        """From earlier files, with other digits. Within a file, other numbers are another alloy."""
+        """The samples from earlier files that are this alloy, written with other digits.
+
+        Within one file, other numbers are another alloy.
+        """
         order = self._spec.space.elements
         near = self._ledger.near(candidate.composition) if self._has_earlier else []
         earlier = ((r, r.sample.candidate) for r in near)
         return [
             record
-            for record, one in earlier
-            if self._are_same(candidate, *100 * as_fractions([one.composition, one.leeway], order))
+            for record, alloy in earlier
+            if self._are_same(
+                candidate, *100 * as_fractions([alloy.composition, alloy.leeway], order)
+            )
         ]
 
     def _refuse_retired(self, row: Row) -> None:
+        """Refuses a row with a retired id and no composition, unless that id is now an alias."""
         record = self._ledger.named(row.name)
         if not record:
             raise Refusal(
@@ -214,6 +243,7 @@ class Matcher:
             )
 
     def _candidate(self, row: Row) -> Candidate:
+        """The composition and treatment that a row gives. Refuses a row that has no composition."""
         if row.composition:
             return Candidate(row.composition, row.treatment, row.leeway)
         measured = [value for value in row.values if value.property == "composition"]
@@ -230,17 +260,19 @@ class Matcher:
         )
 
     def _rounded_from(self, candidate: Candidate) -> list[Record]:
-        """The ordered samples that it is, as far as its digits go."""
+        """The ordered samples whose target is the candidate's, as far as its digits go."""
         asked = self._ledger.asked
-        found = np.flatnonzero(self._are_same(candidate, self._targets)) if asked else ()
-        return [asked[row] for row in found if not asked[row].was_never_made]
+        rows = np.flatnonzero(self._are_same(candidate, self._targets)) if asked else ()
+        return [asked[row] for row in rows if not asked[row].was_never_made]
 
     def _are_same(self, given: Candidate, targets: Floats, leeways: Floats | float = 0) -> Bools:
+        """Whether `given` is each target in at%, up to rounding: (..., elements) -> (...)."""
         space = self._spec.space
         amounts, leeway = 100 * as_fractions([given.composition, given.leeway], space.elements)
         return space.same(amounts, targets, np.maximum(leeway, leeways), space.elements)
 
     def _check_same(self, record: Record, row: Row) -> None:
+        """Refuses a row whose composition or treatment is not that of the sample which it names."""
         sample = replace(record.sample.candidate, treatment=self._treatment(record))
         order = self._spec.space.elements
         given = Candidate(row.composition or sample.composition, row.treatment, row.leeway)
@@ -257,7 +289,10 @@ class Matcher:
             )
 
     def _check_not_copied(self, row: Row, alike: list[Record]) -> None:
-        """Our sheets are in at%, whatever [columns] says of the lab's own files."""
+        """Refuses a row that is read in wt%, although its numbers are an ordered sample's in at%.
+
+        The batch sheets are in at%, whatever [columns] says of the lab's own files.
+        """
         if self._spec.space.by_weight or not row.if_atomic:
             return
         for record in self._rounded_from(row.if_atomic):
@@ -270,22 +305,28 @@ class Matcher:
             )
 
     def _new_sample(self, row: Row, candidate: Candidate) -> Sample:
+        """Creates an imported sample of this alloy."""
         sample = Sample(next(self._ids), IMPORTED, candidate.composition, candidate.treatment)
         sample.leeway = candidate.leeway
         self._create(sample)
         return sample
 
     def _create(self, fact: Fact) -> None:
+        """Adds a fact to the ledger and to `created`."""
         self.created.append(fact)
         self._ledger.add([fact])
 
 
 def has_results(row: Row) -> bool:
+    """Whether a row has any value besides the cells that the campaign does not read."""
     return any(value.property != "details" for value in row.values)
 
 
 def is_void(record: Record, row: Row) -> bool:
-    """The name of a withdrawn import is free again, so that its composition can be mended."""
+    """Whether a row may reuse the name of this sample, because it is a withdrawn import.
+
+    That lets a corrected file give the name another composition.
+    """
     withdrawn = record.sample.batch == IMPORTED and record.stage == Stage.CANCELLED
     renamed = bool(row.composition) and row.name != record.id
     return withdrawn and renamed and not any(record.values.values())

@@ -32,7 +32,13 @@ from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.pending_events import PendingEvent
 from alloyloop.domain.record.states import EventKind, IntakeOutcome, Stage
 from alloyloop.domain.results.bad_rows import BadRows
-from alloyloop.domain.results.comparison import SUPERSEDE, BadEntries, Comparison, Entry, Source
+from alloyloop.domain.results.comparison import (
+    SUPERSEDE,
+    BadEntries,
+    Entry,
+    Source,
+    ValueComparison,
+)
 from alloyloop.domain.results.coupons import matcher_for, repeats_the_melt
 from alloyloop.domain.results.plausibility import withholdings
 from alloyloop.domain.results.point_matching import PointMatcher, check_analysed
@@ -45,9 +51,11 @@ from alloyloop.domain.text import counted, listed
 
 @dataclass
 class Merge:
+    """What the rows of one table add to the record."""
+
     facts: list[Fact] = field(default_factory=list)
     matched: dict[int, str] = field(default_factory=dict)
-    """The sample of each row that is about one."""
+    """The id of the sample that each row is about, by the row's number."""
     retracted_again: list[tuple[str, str]] = field(default_factory=list)
     """The values that stay out because they were retracted: a sample, and `name=value`."""
     ruled_out: int = 0
@@ -61,7 +69,7 @@ class Merge:
 
     @classmethod
     def of(cls, sheets: Sequence["Merge"]) -> "Merge":
-        """The sheets of one file as one. Their rows are numbered afresh."""
+        """The merges of one file's sheets as one merge, with the rows numbered afresh."""
         return cls(
             [fact for sheet in sheets for fact in sheet.facts],
             dict(enumerate(name for sheet in sheets for name in sheet.matched.values())),
@@ -147,7 +155,7 @@ class CutOff:
 
     values: list[Measurement] = field(default_factory=list)
     samples: set[str] = field(default_factory=set)
-    """Those that only such a row gave."""
+    """The ids of the samples that only such a row gave."""
 
 
 def merge(
@@ -160,9 +168,11 @@ def merge(
     bad: BadRows | None = None,
     uses_up_rows: bool = False,
 ) -> Merge:
-    """The facts that `rows` add. They are added to `ledger`, in part if they are refused.
+    """Works out the facts that `rows` add, and adds them to `ledger`.
 
-    Without `supersede`, only what `rows` do not repeat of `unfinished` is superseded.
+    If the rows are refused, some facts may have been added. Without `supersede`, only what `rows`
+    do not repeat of `unfinished` is superseded.
+
     Rows that cannot be taken are refused together. Given `bad`, they are noted there, and the
     caller must then discard the facts. `uses_up_rows` empties `rows`, which saves their memory.
     """
@@ -191,7 +201,7 @@ def merge(
     _check_conditions(spec, ledger, by_sample, source, supersede, noted)
     misplaced = _misplaced(spec, ledger, rows, result.matched, source, supersede)
     corrected = _corrected(ledger) if supersede else set()
-    comparison = Comparison(spec, source, supersede, set(), corrected)
+    comparison = ValueComparison(spec, source, supersede, set(), corrected)
     giving_way, displaced = unfinished.values + misplaced + points.superseded, defaultdict(list)
     if source.methods is not None:
         adopt_specimens(comparison, ledger, by_sample)
@@ -250,27 +260,27 @@ def _share_out(
 
 
 def _corrected(ledger: Ledger) -> set[int]:
-    """The measurements that a person has replaced or withdrawn, unless a file has revised that."""
+    """The ids of the values that a person has replaced or withdrawn, and no file has revised."""
     by_files = {intake.event for intake in ledger.intakes}
-    found: dict[tuple[str, str], set[int]] = defaultdict(set)
+    corrected: dict[tuple[str, str], set[int]] = defaultdict(set)
     for retraction in ledger.retractions:
         value = ledger.measurements[retraction.measurement]
-        same = found[value.sample, value.property.removesuffix("_sd")]
+        same = corrected[value.sample, value.property.removesuffix("_sd")]
         if retraction.event in by_files and retraction.cause != TO_A_POINT:
             same.clear()
         else:
             same.add(value.id)
-    return set().union(*found.values())
+    return set().union(*corrected.values())
 
 
 def _news(
-    comparison: Comparison,
+    comparison: ValueComparison,
     record: Record,
     rows: list[Row],
     displaced: Collection[str],
     bad: BadRows,
 ) -> tuple[list[tuple[Row, Value, bool]], list[Measurement]]:
-    """A sample's new values, each with whether it replaces another; and those that they supersede.
+    """A sample's new values as (row, value, whether it replaces one), and the superseded values.
 
     `displaced` are properties that may lose a value although no row gives one.
     """
@@ -283,7 +293,7 @@ def _news(
         for given in row.values:
             groups[given.property].append((row, given))
     groups |= {name: [] for name in displaced if name not in groups}
-    found, superseded = [], []
+    new_values, superseded = [], []
     for name, group in groups.items():
         try:
             new, gone = comparison.compare(record, name, group)
@@ -294,14 +304,14 @@ def _news(
             continue
         if gone:
             superseded += gone + ([] if f"{name}_sd" in groups else record.spreads_of(gone))
-        found += [(row, given, bool(gone)) for row, given in new]
+        new_values += [(row, given, bool(gone)) for row, given in new]
     # A new value's conditions are kept with its own row, even if an earlier row had the same.
-    lacking = {row.number: row for row, _, _ in found if row.conditions or row.site}
-    for row, given, _ in found:
+    lacking = {row.number: row for row, _, _ in new_values if row.conditions or row.site}
+    for row, given, _ in new_values:
         if given.property == "details":
             lacking.pop(row.number, None)
     details = ((row, v) for row in lacking.values() for v in row.values if v.property == "details")
-    return found + [(row, given, False) for row, given in details], superseded
+    return new_values + [(row, given, False) for row, given in details], superseded
 
 
 def _check_conditions(
@@ -312,7 +322,7 @@ def _check_conditions(
     supersede: bool,
     bad: BadRows,
 ) -> None:
-    """Notes the rows that are no replicates of their sample's others, naming all columns."""
+    """Notes in `bad` each row whose conditions differ from those of its sample's other results."""
     refusals: dict[int | None, Refusal] = {}
     has_ids = False
     cells: dict[str, list[str]] = defaultdict(list)
@@ -334,12 +344,12 @@ def _check_conditions(
         ]
         if not new or not (new[0].cells or record.values.get("details")):
             continue
-        restated = {(one.property, one.shown) for one in new}
+        restated = {(seen.property, seen.shown) for seen in new}
         revised = {name for name, _ in restated} if supersede else set()
         earlier = [
-            one
-            for one in recorded_observations(spec, record, new[0].cells)
-            if one.property not in revised and (one.property, one.shown) not in restated
+            seen
+            for seen in recorded_observations(spec, record, new[0].cells)
+            if seen.property not in revised and (seen.property, seen.shown) not in restated
         ]
         for clash in disagreements(earlier + new):
             is_nameless = record.short_name == record.id and record.sample.batch == IMPORTED
@@ -371,16 +381,19 @@ def _misplaced(
     source: Source,
     supersede: bool,
 ) -> list[Measurement]:
-    """What these very rows gave to other samples, when they were read under other rules."""
+    """The values that these same rows gave to other samples, when they were read under other rules.
+
+    Without `supersede`, any such value refuses the file.
+    """
     # A file that has grown since the rules changed has another hash, but the same name.
     namesakes = (
-        one
-        for one in ledger.intakes
-        if one.name == source.name and one.file and one.outcome == IntakeOutcome.ACCEPTED
+        intake
+        for intake in ledger.intakes
+        if intake.name == source.name and intake.file and intake.outcome == IntakeOutcome.ACCEPTED
     )
     # One without a schema was read by an earlier release.
-    changed = (one for one in namesakes if one.rules != source.rules or not one.schemas)
-    forerunners = {one.file for one in changed} if source.rules else set()
+    changed = (intake for intake in namesakes if intake.rules != source.rules or not intake.schemas)
+    forerunners = {intake.file for intake in changed} if source.rules else set()
     if source.file not in ledger.accepted and not forerunners:
         return []
     given = {(row.number, value.property, value.text) for row in rows for value in row.values}
@@ -418,7 +431,7 @@ def _misplaced(
 
 
 def void_samples(ledger: Ledger, names: Collection[str]) -> list[Fact]:
-    """Cancels those of these imported samples and points of which no value is left."""
+    """The moves that cancel those of these imported samples and points that have no value left."""
     records = (ledger.records[name] for name in sorted(names))
     empty = (r for r in records if not (r.sample.was_ordered or r.is_library))
     empty = (record for record in empty if not any(record.values.values()))
@@ -428,7 +441,11 @@ def void_samples(ledger: Ledger, names: Collection[str]) -> list[Fact]:
 
 
 def to_recorded_units(ledger: Ledger, values: Sequence[Value], source: str) -> None:
-    """Where the spec states no unit, the first that was shown holds. Converts `values` to it."""
+    """Converts `values`, in place, to the unit in which their property was first recorded.
+
+    That unit holds where the spec states none. A unit that does not convert is refused, at the
+    place `source`.
+    """
     shown = {value.property: value for value in values if value.unit and value.number is not None}
     for name, given in shown.items():
         unit = given.unit

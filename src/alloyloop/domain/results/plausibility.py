@@ -23,9 +23,10 @@ _WORD = re.compile(r"[^ _,(\[]+")
 
 
 def withholdings(spec: Spec, ledger: Ledger, values: Iterable[Measurement]) -> list[Withholding]:
-    """One for each of these values of the ledger that no alloy like its sample can have.
+    """A `Withholding` for each of these new values that no alloy like its sample can have.
 
-    The numbers of a simulated or table lab are its truth, and so is what a person has confirmed.
+    The values must be in the ledger. Those of a simulated or table lab are never withheld, and nor
+    is a value that a person has confirmed before.
     """
     if spec.lab.is_imaginary:
         return []
@@ -35,8 +36,8 @@ def withholdings(spec: Spec, ledger: Ledger, values: Iterable[Measurement]) -> l
         measured = spec.measured.get(name.removesuffix(OTHER_CONDITIONS))
         return ranges_in(measured, measured.stated_unit or unit) if measured else []
 
-    confirmed = {_key(ledger.measurements[one.measurement]) for one in ledger.confirmations}
-    found = []
+    confirmed = {_key(ledger.measurements[fact.measurement]) for fact in ledger.confirmations}
+    facts = []
     for value in values:
         if value.number is None or not (ranges := ranges_of(value.property, value.unit)):
             continue
@@ -47,14 +48,15 @@ def withholdings(spec: Spec, ledger: Ledger, values: Iterable[Measurement]) -> l
         if any(is_hot_or_cold(*stated) for stated in _conditions(spec, record, value)):
             broken = broken_range(*judged, at_room_temperature=False)
         if broken:
-            found.append(Withholding(value.id, broken.cause(value.number)))
-    return found
+            facts.append(Withholding(value.id, broken.cause(value.number)))
+    return facts
 
 
 def ranges_in(measured: Property, unit: str) -> list[PlausibleRange]:
-    """Those of a property whose values are in this unit, or else in the one that its name ends in.
+    """The plausible ranges of a property whose values are in `unit`.
 
-    Empty unless both its quantity and its unit are certain.
+    Without a unit, the one that its name ends in counts. The list is empty unless both the quantity
+    and the unit are certain.
     """
     if not (measure := measured.in_unit(unit).measure):
         return []
@@ -64,6 +66,7 @@ def ranges_in(measured: Property, unit: str) -> list[PlausibleRange]:
 
 
 def _key(value: Measurement) -> tuple[str, str, float | None, str]:
+    """A key that is the same for a value and a later repeat of it on the same sample."""
     return value.sample, value.property, value.number, value.bound
 
 
@@ -80,7 +83,7 @@ def _conditions(spec: Spec, record: Record, value: Measurement) -> Iterator[tupl
 
 
 def is_hot_or_cold(header: str, cell: Cell) -> bool:
-    """Whether this may be the temperature of a test, and is not the room's."""
+    """Whether a cell under this header may be a test temperature other than room temperature."""
     quantity = quantity_of(header)
     if quantity.name != "temperature" or quantity.kind == Kind.TREATMENT or is_blank(cell):
         return False

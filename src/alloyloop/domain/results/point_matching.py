@@ -63,6 +63,7 @@ class PointIndex:
             self.add(point, [(m.text, m.unit) for m in every if m.property == "composition"])
 
     def add(self, point: Record, analyses: Iterable[tuple[str, str]]) -> None:
+        """Indexes a point by its position, and by these analyses, each a JSON text and its unit."""
         sites = sites_of(point.sample.place)
         self._axes[point.id] = {axis for site in sites for axis in site.axes}
         for site in sites:
@@ -77,22 +78,25 @@ class PointIndex:
             self._by_analysis[analysis_key(*analysis)][point.id] = point
 
     def find(self, spot: Spot) -> list[Record]:
-        """The points that it could be: by the first kind of position that both have, and by its
-        analysis if they have none in common."""
+        """The points of the library that a spot could be.
+
+        They are compared by the first kind of position that both have, or by their analysis if they
+        have no kind in common.
+        """
         compared: set[str] = set()
         for site in spot.sites:
             parts = ((layout, _part_of(site, layout)) for layout in self._layouts)
             there = (point for key in parts for point in self._by_site.get(key, ()))
-            if found := [point for point in there if compared.isdisjoint(self._axes[point.id])]:
-                alike = {point.id for point in self.analysed_as(spot)} if found[1:] else ()
-                return [point for point in found if point.id in alike] or found
+            if points := [point for point in there if compared.isdisjoint(self._axes[point.id])]:
+                alike = {point.id for point in self.analysed_as(spot)} if points[1:] else ()
+                return [point for point in points if point.id in alike] or points
             if not spot.analysis and (near := self._beside(site)):
                 return near
             compared.update(site.axes)
         return [p for p in self.analysed_as(spot) if compared.isdisjoint(self._axes[p.id])]
 
     def _beside(self, site: Site) -> list[Record]:
-        """The point that another instrument's stage has just missed, if there is one."""
+        """A list of the one point within a stage's error of this site, or an empty list."""
         given = dict(zip(site.axes, site.coordinates, strict=False))
         for axes, points in self._layouts.items():
             if len(points) < 2 or not given.keys() >= {*axes}:
@@ -106,21 +110,23 @@ class PointIndex:
         return []
 
     def analysed_as(self, spot: Spot) -> Collection[Record]:
+        """The points that have, or have had, the same analysis as this spot."""
         key = analysis_key(*spot.analysis) if spot.analysis else None
         return self._by_analysis.get(key, {}).values()
 
 
 def _part_of(site: Site, axes: Collection[str]) -> Hashable:
+    """The pairs of axis and value that a site has on these axes."""
     return tuple(pair for pair in zip(site.axes, site.values, strict=True) if pair[0] in axes)
 
 
 class PointMatcher:
-    """Gives the rows of a library to its points. What it creates goes into the ledger."""
+    """Assigns the rows of a library to its points, and adds new points to the ledger."""
 
     def __init__(
         self, ledger: Ledger, source: Source, supersede: bool, cut_off: set[int], bad: BadRows
     ) -> None:
-        """`cut_off` are the measurements from unfinished rows, which this file replaces."""
+        """Starts on a file, which replaces the measurements `cut_off` from unfinished rows."""
         self._ledger, self._source, self._supersede = ledger, source, supersede
         self._cut_off, self._bad = cut_off, bad
         self.created: list[Fact] = []
@@ -129,7 +135,10 @@ class PointMatcher:
         """The values whose place this file takes, although it gives their sample none."""
 
     def split(self, record: Record, rows: list[Row]) -> dict[str, list[Row]] | None:
-        """A library's rows by the id of their point, or by its own id. None for other samples."""
+        """A library's rows by the id of their point. None if the sample is not a library.
+
+        Rows about the whole library are under its own id.
+        """
         if not (is_known := _has_points(record)):
             if record.sample.place or self._was_read_as_one_alloy(record):
                 return None
@@ -143,30 +152,34 @@ class PointMatcher:
         self._check_positions(record, spots)
         index, earlier = PointIndex(record.points), [*record.points]
         self._create_points(record, index, [*(s for s in recorded if s.sites), *spots])
-        found: dict[str, list[Row]] = defaultdict(list)
+        by_point: dict[str, list[Row]] = defaultdict(list)
         analysed = {
             point.id for spot in (*spots, *recorded) if spot.analysis for point in index.find(spot)
         }
         for spot in spots:
             try:
-                found[self._point_of(record, index, spot, analysed).id] += spot.rows
+                by_point[self._point_of(record, index, spot, analysed).id] += spot.rows
             except Refusal as refusal:
                 self._refuse(spot, refusal)
         for row in rows:
             row.site = None
-        self._move_to_points(record, index, recorded, found)
-        self._check_revision(record, index, earlier, spots, found)
-        return found
+        self._move_to_points(record, index, recorded, by_point)
+        self._check_revision(record, index, earlier, spots, by_point)
+        return by_point
 
     def _was_read_as_one_alloy(self, record: Record) -> bool:
-        """A file that is read again keeps its meaning, even if an earlier release averaged it."""
+        """Whether this same file was recorded as readings of one alloy, a meaning that it keeps."""
         if self._supersede or not record.values:
             return False
         live = (value for same in record.values.values() for value in same)
         return any(value.event and value.file == self._source.file for value in live)
 
     def _shows_a_library(self, spots: list[Spot], recorded: list[Spot]) -> bool:
-        """Rows on record count only by their position, and not where the file says otherwise."""
+        """Whether a file's spots and the sample's recorded ones are of different alloys.
+
+        A recorded spot counts only if it has a position, and only for values that the file does not
+        restate.
+        """
         if any(spot.analysis and POINT_OF in spot.cells for spot in spots):
             return True
         restated = {(spot.identity, value.property) for spot in spots for value in spot.values}
@@ -179,7 +192,7 @@ class PointMatcher:
         return are_a_library(groups) or any(map(is_mixed, by_identity(spots)))
 
     def _recorded_spots(self, record: Record) -> list[Spot]:
-        """The rows that the sample itself has values from. A correction has its row's place."""
+        """A spot for each row that the sample itself has values from, with their corrections."""
         by_origin: dict[Origin, Spot] = defaultdict(Spot)
         live = [m for same in record.values.values() for m in same if m.id not in self._cut_off]
         for value in live:
@@ -190,6 +203,7 @@ class PointMatcher:
         return list(by_origin.values())
 
     def _check_positions(self, record: Record, spots: list[Spot]) -> None:
+        """Notes as bad the rows that lack a coordinate, or share a position with another alloy."""
         analysed = [spot for spot in spots if spot.analysis]
         cells = (pair for spot in analysed for pair in spot.position.items())
         numeric = {header: None for header, cell in cells if not isinstance(cell, str)}
@@ -212,7 +226,7 @@ class PointMatcher:
                 self._refuse(spot, refusal)
 
     def _create_points(self, record: Record, index: PointIndex, spots: list[Spot]) -> None:
-        """One for each new position that has an analysis."""
+        """Creates a point for each new position that has an analysis."""
         ids = (f"{record.id}-P{number:03}" for number in count(len(record.points) + 1))
         is_mapped = any(spot.sites for spot in spots if spot.analysis) or any(
             IN_ORDER not in point.sample.place for point in record.points if not point.is_untried
@@ -232,18 +246,21 @@ class PointMatcher:
     def _point_of(
         self, record: Record, index: PointIndex, spot: Spot, analysed: Collection[str]
     ) -> Record:
-        """The library itself, for a row that has only a status or notes and names no point."""
-        found = [p for p in index.find(spot) if p.id in analysed or any(p.values.values())]
-        if len(found) == 1:
-            return found[0]
+        """The point that a spot is at. Refuses a spot that fits no point, or several.
+
+        A row that has only a status or notes, and names no point, gets the library itself.
+        """
+        points = [p for p in index.find(spot) if p.id in analysed or any(p.values.values())]
+        if len(points) == 1:
+            return points[0]
         row = self._source.file, self._source.sheet, spot.rows[0].number
         was_taken_back = not self._supersede and any(m.origin == row for m in record.retracted)
         if was_taken_back or not spot.findings:
             return record
         name, place = record.short_name, position_in_words(spot.position)
-        if found:
+        if points:
             raise Refusal(
-                f"it could be {listed(point.id for point in found)}, which are points of {name}.",
+                f"it could be {listed(point.id for point in points)}, which are points of {name}.",
                 Remedy("Give the whole position, or the point's own id."),
             )
         example = next((p.sample.place for p in record.points if not p.is_untried), {})
@@ -269,13 +286,13 @@ class PointMatcher:
     def _move_to_points(
         self, record: Record, index: PointIndex, recorded: list[Spot], rows: dict[str, list[Row]]
     ) -> None:
-        """Moves what the sample was given before it was known to be a library."""
+        """Moves to the points the values that a sample got before it was known to be a library."""
         if not any(spot.findings for spot in recorded):
             return
         restating = {
             (row.number, value.property, value.text): self._ledger.records[name]
-            for name, own in rows.items()
-            for row in own
+            for name, rows_of_point in rows.items()
+            for row in rows_of_point
             for value in row.values
             if name != record.id and value.property != "details"
         }
@@ -285,9 +302,9 @@ class PointMatcher:
             values = [value for value in spot.values if isinstance(value, Measurement)]
             keys = {(value.row or 0, value.property, value.text) for value in values}
             again = {restating[key].id: restating[key] for key in keys & restating.keys()}
-            found = index.find(spot) or ([] if spot.sites else [*again.values()])
-            if len(found) == 1:
-                points[record.origin_of(values[0])] = found[0]
+            matches = index.find(spot) or ([] if spot.sites else [*again.values()])
+            if len(matches) == 1:
+                points[record.origin_of(values[0])] = matches[0]
             else:
                 unplaced += [value for value in values if value in spot.findings]
         self._supersede_unplaced(record, unplaced, {name for _, name, _ in restating})
@@ -301,18 +318,26 @@ class PointMatcher:
     def _moved(
         self, record: Record, value: Measurement, point: Record, is_live: bool
     ) -> Iterator[Fact]:
-        """A value that was corrected moves too, so that a file which repeats it stays corrected."""
+        """The facts that move one value from a library to a point.
+
+        A value that was corrected moves too, so that a file which repeats it stays corrected.
+        """
         copy = replace(value, id=len(self._ledger.measurements) + 1, sample=point.id, event=0)
         yield copy
         yield Retraction(value.id if is_live else copy.id, TO_A_POINT)
         if is_live and (cause := record.causes.get(value.id)):
             yield Withholding(copy.id, cause)
-        elif is_live and any(one.measurement == value.id for one in self._ledger.confirmations):
+        elif is_live and any(fact.measurement == value.id for fact in self._ledger.confirmations):
             yield Confirmation(copy.id)
 
     def _supersede_unplaced(
         self, record: Record, unplaced: list[Measurement], given: Collection[str]
     ) -> None:
+        """Supersedes a library's values that belong to no point, or else refuses the file.
+
+        They are superseded only with `supersede`, and if the file has each of their properties in
+        `given`.
+        """
         kept = [m for m in unplaced if m.property.removesuffix("_sd") not in given]
         if self._supersede and not kept:
             self.superseded += unplaced
@@ -347,8 +372,11 @@ class PointMatcher:
         spots: list[Spot],
         rows: dict[str, list[Row]],
     ) -> None:
-        """A revised file may change the very position or analysis that a point is known by. The
-        point is then missing from the file, and a new one stands in its place."""
+        """Supersedes the points that a revised file replaces with new ones, or refuses the file.
+
+        A revision may change the very position or analysis that a point is known by. The point is
+        then missing from the file, and a new one stands in its place.
+        """
         new = record.points[len(earlier) :]
         by_file: dict[tuple[str | None, str], list[Record]] = defaultdict(list)
         for point in earlier if new else ():
@@ -393,12 +421,13 @@ class PointMatcher:
         self._bad.note(self._source.sheet, number, refusal.placed(Place(self._source.name, number)))
 
     def _create(self, facts: Sequence[Fact]) -> None:
+        """Adds facts to the ledger and to `created`."""
         self.created += facts
         self._ledger.add(facts)
 
 
 def _has_points(record: Record) -> bool:
-    """Whether it has points with values. A coupon of a library is a library too."""
+    """Whether a sample, or another coupon of its melt, has points with values."""
     if not (record.points or record.casting):
         return False
     coupons = record.casting.coupons if record.casting else [record]
@@ -406,13 +435,14 @@ def _has_points(record: Record) -> bool:
 
 
 def _may_be_a_library(record: Record, rows: Sequence[Row]) -> bool:
+    """Whether a sample and its new rows have several analyses, or an export names it a library."""
     given = [row for row in rows for value in row.values if value.property == "composition"]
     analyses = len(given) + len(record.values.get("composition", ()))
     return analyses > 1 or any(POINT_OF in details_in(row) for row in given)
 
 
 def _joined_by_labels(groups: list[list[Spot]]) -> list[list[Spot]]:
-    """Joins values that are known by a point's number to the analysis that has coordinates too."""
+    """The groups of spots that have an analysis, each joined by the others with the same label."""
     analysed = [group for group in groups if any(spot.analysis for spot in group)]
     bearers: dict[Site, list[list[Spot]]] = defaultdict(list)
     for group in analysed:

@@ -8,10 +8,13 @@ from alloyloop.domain.record.points import Site
 
 @dataclass(slots=True)
 class Value:
+    """One value that a row gives, before it is recorded. `Measurement` explains the fields."""
+
     property: str
     number: float | None
     text: str
     column: str
+    """The header that it stood under."""
     unit: str = ""
     given_unit: str = ""
     conditions: str = ""
@@ -20,15 +23,21 @@ class Value:
 
 @dataclass(slots=True)
 class Row:
+    """What one row of a table says about one sample."""
+
     number: int
+    """The row's number, as a spreadsheet program shows it."""
     name: str = ""
+    """The sample's id or the lab's name for it. Empty if the row gives none."""
     composition: Composition | None = None
+    """The target composition in at%, if the row gives one."""
     treatment: Treatment = field(default_factory=dict)
     specimen: str = ""
     values: list[Value] = field(default_factory=list)
     leeway: dict[str, float] = field(default_factory=dict)
+    """How far rounding may have moved each amount, in at%."""
     if_atomic: Candidate | None = None
-    """What the numbers are in at%, if only the spec says that they are wt%."""
+    """The alloy that the numbers would be in at%, if only the spec says that they are in wt%."""
     blank: frozenset[str] = frozenset()
     """The process variables that have a column, and nothing in it."""
     ruled_out: bool = False

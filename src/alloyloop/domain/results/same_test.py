@@ -11,17 +11,17 @@ from statistics import fmean
 
 from alloyloop.domain.record.facts import FROM_THE_CURVE, Measurement
 from alloyloop.domain.record.ledger import Ledger, Record
-from alloyloop.domain.results.comparison import Comparison, Entry
+from alloyloop.domain.results.comparison import Entry, ValueComparison
 from alloyloop.domain.results.rows import Row, Value
 
 _UNLIKE_BY_CHANCE = 3
-"""So many equal values in the same order are no coincidence. Nor is one equal analysis."""
+"""How many equal values in the same order show a repeated export. One equal analysis does too."""
 _DERIVED_TOLERANCE = 0.02
-"""Between a result that is derived from a curve and the machine's own, as a share of it."""
+"""The relative gap that is allowed between a value from a curve and the machine's own."""
 
 
 class _Standing(IntEnum):
-    """Of two accounts of one test, the higher one is kept."""
+    """The rank of a value's source. Of two reports of one test, the higher one is kept."""
 
     DERIVED = 0
     TYPED = 1
@@ -29,31 +29,32 @@ class _Standing(IntEnum):
 
     @classmethod
     def of(cls, method: str) -> "_Standing":
+        """The rank of a value that was obtained by this method. A typed value has no method."""
         if not method:
             return cls.TYPED
         return cls.DERIVED if FROM_THE_CURVE in method else cls.INSTRUMENT
 
 
 def adopt_specimens(
-    comparison: Comparison, ledger: Ledger, by_sample: Mapping[str, list[Row]]
+    comparison: ValueComparison, ledger: Ledger, by_sample: Mapping[str, list[Row]]
 ) -> None:
     """Gives rows that repeat an earlier export, value for value, that export's specimen."""
-    found = [
+    repeats = [
         (rows, *_repeated(comparison, ledger.records[sample], rows))
         for sample, rows in by_sample.items()
         if ledger.records[sample].values
     ]
-    evidence = [count for _, _, count in found if count is not None]
+    evidence = [count for _, _, count in repeats if count is not None]
     is_all_repeated = all(evidence) and sum(evidence) >= _UNLIKE_BY_CHANCE
-    for rows, specimens, count in found:
+    for rows, specimens, count in repeats:
         for row in rows if is_all_repeated or (count or 0) >= _UNLIKE_BY_CHANCE else ():
             row.specimen = specimens.get(row.number, row.specimen)
 
 
 def _repeated(
-    comparison: Comparison, record: Record, rows: list[Row]
+    comparison: ValueComparison, record: Record, rows: list[Row]
 ) -> tuple[dict[int, str], int | None]:
-    """The recorded specimen of each row that repeats one, and how many values show that.
+    """By row, the recorded specimen that it repeats, and how many equal values show that.
 
     The count is None if the sample has no value to compare with.
     """
@@ -78,11 +79,12 @@ def _repeated(
 
 
 def settle_summaries(
-    comparison: Comparison, record: Record, rows: list[Row]
+    comparison: ValueComparison, record: Record, rows: list[Row]
 ) -> tuple[list[Measurement], int]:
-    """The recorded values that only sum up those of `rows`, and so give way to them.
+    """Lets a test count once, where one file has its single values and another only their mean.
 
-    Values of `rows` that only sum up recorded ones are removed. Their number is returned too.
+    Returns the recorded values that only sum up those of `rows`, and so give way to them, and the
+    number of values of `rows` that only sum up recorded ones. The latter are removed from `rows`.
     """
     gone, left_out, methods = [], 0, comparison.source.methods or {}
     for name, entries in _results(comparison, rows).items():
@@ -105,7 +107,7 @@ def settle_summaries(
 
 
 def _is_a_summary(given: Value, standing: _Standing, recorded: list[Measurement]) -> bool:
-    """Whether it only sums up better values, of one file or of all, or is the mean of curves."""
+    """Whether a new value is only the mean of recorded ones that rank higher or are from curves."""
     higher = [value for value in recorded if _Standing.of(value.method) > standing]
     if not higher:
         is_a_mean = standing == _Standing.TYPED and len(recorded) > 1
@@ -117,21 +119,24 @@ def _is_a_summary(given: Value, standing: _Standing, recorded: list[Measurement]
 def _summary_among(
     recorded: list[Measurement], new: list[Value], standing: _Standing
 ) -> list[Measurement]:
-    """The one value, if any, that only sums up the new ones. A person's correction is none."""
+    """A list of the one recorded value that only sums up the new ones, or an empty list.
+
+    A person's correction never counts as such a summary.
+    """
     sources, mean = Counter(v.source for v in recorded), fmean(v.number or 0 for v in new)
-    found = [
+    summaries = [
         value
         for value in recorded
         if value.file and sources[value.source] == 1
-        if (its := _Standing.of(value.method)) < standing and _sums_up(value, its, new)
+        if (rank := _Standing.of(value.method)) < standing and _sums_up(value, rank, new)
     ]
-    return sorted(found, key=lambda value: abs((value.number or 0) - mean))[:1]
+    return sorted(summaries, key=lambda value: abs((value.number or 0) - mean))[:1]
 
 
 def _sums_up(
     summary: Value | Measurement, standing: _Standing, values: Sequence[Value | Measurement]
 ) -> bool:
-    """Whether it is the mean of `values`, as far as its digits or its derivation allow."""
+    """Whether `summary` is the mean of `values`, as far as its digits or its derivation allow."""
     number, mean = summary.number or 0, fmean(value.number or 0 for value in values)
     if standing == _Standing.DERIVED:
         return abs(number - mean) <= _DERIVED_TOLERANCE * abs(mean)
@@ -139,10 +144,11 @@ def _sums_up(
     return abs(number - mean) <= 0.5001 * 10.0**last_digit
 
 
-def _results(comparison: Comparison, rows: list[Row]) -> dict[str, list[Entry]]:
-    found: dict[str, list[Entry]] = defaultdict(list)
+def _results(comparison: ValueComparison, rows: list[Row]) -> dict[str, list[Entry]]:
+    """The rows' values of measured properties and their analyses, by property."""
+    by_property: dict[str, list[Entry]] = defaultdict(list)
     for row in rows:
         for given in row.values:
             if given.property in comparison.spec.measured or given.property == "composition":
-                found[given.property].append((row, given))
-    return found
+                by_property[given.property].append((row, given))
+    return by_property

@@ -35,30 +35,31 @@ _LIBRARY_HEADER = re.compile(r"(wafer|library|deposit)(id|name|no\.?|number)?")
 
 @dataclass
 class Spot:
-    """One row, of the file that is being read or of the record."""
+    """One row of a sample, from a file or from the record, with the position that it gives."""
 
     values: list[Value | Measurement] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
-    """Several, if an export lists replicates in it. None if it is on record."""
+    """Its rows in the file: several if an export lists replicates, and none if it is on record."""
     position: Position = field(default_factory=dict)
 
     @cached_property
     def cells(self) -> dict[str, str]:
-        """Those that the campaign does not read."""
+        """The cells of the row that the campaign does not read, by header."""
         return next((json.loads(v.text) for v in self.values if v.property == "details"), {})
 
     @cached_property
     def analysis(self) -> tuple[str, str] | None:
-        """Its measured composition as a text and a unit."""
+        """The measured composition as its JSON text and its unit. None if the row has none."""
         return next(((v.text, v.unit) for v in self.values if v.property == "composition"), None)
 
     @cached_property
     def sites(self) -> list[Site]:
+        """The ways in which the row's position names a point, coordinates first."""
         return sites_of(self.position)
 
     @property
     def identity(self) -> Hashable:
-        """The same for the repeated rows of one point."""
+        """A key that the repeated rows of one point share: its site, or else its analysis."""
         return self.sites[0] if self.sites else self.analysis
 
     @property
@@ -71,15 +72,17 @@ class Spot:
         ]
 
     def without(self, axes: Collection[str]) -> "Spot":
-        """The same row, with these columns left out of its position."""
+        """A copy of the spot whose position leaves out these axes."""
         kept = {header: x for header, x in self.position.items() if axis_of(header) not in axes}
         return replace(self, position=kept)
 
     def locate(self, specimen: str) -> None:
+        """Sets the spot's position from its cells and the name of its specimen."""
         self.position = position_in(self.cells | ({"specimen": specimen} if specimen else {}))
 
 
 def spots_of(rows: Iterable[Row]) -> list[Spot]:
+    """A spot for each row number among these rows of one sample, with its position."""
     by_number: dict[int, Spot] = defaultdict(Spot)
     for row in rows:
         by_number[row.number].values += row.values
@@ -90,7 +93,7 @@ def spots_of(rows: Iterable[Row]) -> list[Spot]:
 
 
 def mark_sites(rows: Sequence[Row]) -> None:
-    """Gives a sample's rows their positions, if the first has one."""
+    """Sets the `site` of each of a sample's rows, unless the first row has no position."""
     for row in rows:
         row.site = site_in(json.loads(details_in(row) or "{}"))
         if not rows[0].site:
@@ -98,16 +101,17 @@ def mark_sites(rows: Sequence[Row]) -> None:
 
 
 def details_in(row: Row) -> str:
-    """As JSON, the cells that the campaign does not read. Empty if there are none."""
+    """The row's cells that the campaign does not read, as JSON. Empty if there are none."""
     return next((value.text for value in row.values if value.property == "details"), "")
 
 
 def analysis_key(text: str, unit: str) -> Hashable:
-    """The same for an analysis in another unit, or after a spreadsheet has saved it."""
+    """A key for an analysis that is the same in another unit, or once a spreadsheet saved it."""
     return tuple((name, round(amount, 4)) for name, amount in analysed(text, unit).items())
 
 
 def by_identity(spots: Iterable[Spot]) -> list[list[Spot]]:
+    """The spots in groups, each with those of one point."""
     groups: dict[Hashable, list[Spot]] = defaultdict(list)
     for spot in spots:
         groups[spot.identity].append(spot)
@@ -124,11 +128,12 @@ def are_a_library(groups: Sequence[Sequence[Spot]]) -> bool:
 
 
 def is_mixed(group: Sequence[Spot]) -> bool:
-    """Whether the rows at one position are of different alloys all the same."""
+    """Whether these spots, which share one position, are nevertheless of different alloys."""
     return len(group) > 1 and are_a_library([[spot] for spot in group])
 
 
 def _as_analysis(group: Sequence[Spot], in_mixed_units: bool) -> Analysis:
+    """The mean analysis and mean results of the spots at one position."""
     spots = [(spot, spot.analysis) for spot in group if spot.analysis]
     readings = [analysed(*given) if in_mixed_units else json.loads(given[0]) for _, given in spots]
     names = {name for reading in readings for name in reading}
@@ -145,23 +150,27 @@ def _as_analysis(group: Sequence[Spot], in_mixed_units: bool) -> Analysis:
 
 
 def _deviations(cells: Mapping[str, str], elements: Collection[str]) -> dict[str, float]:
-    """By element, the number in a column such as `EDS Zr sd`."""
-    found = {}
+    """The reported deviation of each element's amount, from columns such as `EDS Zr sd`."""
+    deviations = {}
     for header, cell in cells.items():
         for element in (word for word in _words_of_a_deviation(header) if word in elements):
             if re.fullmatch(r"\d*[.,]?\d+", cell):
-                found[element] = float(cell.replace(",", "."))
-    return found
+                deviations[element] = float(cell.replace(",", "."))
+    return deviations
 
 
 @lru_cache(maxsize=1024)
 def _words_of_a_deviation(header: str) -> list[str]:
+    """The words of a header, if it names an absolute deviation. Otherwise an empty list."""
     is_absolute = _DEVIATION.search(header) and "rel" not in header.lower()
     return re.findall(r"[A-Za-z]+", header) if is_absolute else []
 
 
 def _without_counters(spots: list[Spot]) -> list[Spot]:
-    """A label that most often covers several alloys, such as a spot's number, is no position."""
+    """The spots, without the labels in their positions that only count repeats.
+
+    A label that most often covers several alloys, such as a spot's number, is no position.
+    """
     while True:
         labelled = (spot for spot in spots if spot.sites and not spot.sites[0].coordinates)
         groups = by_identity(labelled)
@@ -173,7 +182,7 @@ def _without_counters(spots: list[Spot]) -> list[Spot]:
 
 
 def name_libraries(spec: Spec, ledger: Ledger, rows: Sequence[Row]) -> None:
-    """Lets the rows of a library that the campaign did not order be matched as one sample's.
+    """Gives the rows of each imported library one name, so that they are matched as one sample's.
 
     They take their name from an export's `point_of`, or from a column such as `wafer`. A new
     library gets the mean of its analyses in place of a target. For a row without an analysis, that
@@ -209,7 +218,7 @@ def name_libraries(spec: Spec, ledger: Ledger, rows: Sequence[Row]) -> None:
 
 
 def _library_of(ledger: Ledger, row: Row) -> str:
-    """The name of the library that a row may be of, unless the matcher can find it."""
+    """The name of the library that a row may belong to. Empty if none, or its sample is known."""
     if row.name and ledger.named(row.name):
         return ""
     details = details_in(row)
@@ -223,16 +232,18 @@ def _library_of(ledger: Ledger, row: Row) -> str:
 
 @lru_cache(maxsize=1024)
 def names_a_library(header: str) -> bool:
-    """Whether it is a header like `wafer` or `Library ID`."""
+    """Whether a header names a column of libraries, like `wafer` or `Library ID`."""
     return bool(_LIBRARY_HEADER.fullmatch(fold(header)))
 
 
 def _covers(analyses: Sequence[tuple[str, str]], targets: Sequence[Mapping[str, float]]) -> bool:
     """Whether any of these targets lies within the range of the analyses."""
-    found = [analysed(*analysis) for analysis in analyses] if targets else []
+    compositions = [analysed(*analysis) for analysis in analyses] if targets else []
 
     def is_within(target: Mapping[str, float], name: str) -> bool:
-        amounts = [composition.get(name, 0) for composition in found]
+        amounts = [composition.get(name, 0) for composition in compositions]
         return min(amounts) <= target.get(name, 0) <= max(amounts)
 
-    return any(all(is_within(target, name) for name in {*target, *found[0]}) for target in targets)
+    return any(
+        all(is_within(target, name) for name in {*target, *compositions[0]}) for target in targets
+    )

@@ -20,31 +20,36 @@ _MOST_WORDS, _LONGEST_TEXT, _LONG_NUMBER = 6, 500, 5
 
 
 class Subjects:
-    """Finds the ids of samples and melts. So it does any id of the campaign's own form.
+    """Finds the samples and melts that a file names, and any other id with the campaign's prefix.
 
-    `foreign` are the keys of the ids of campaigns that share the inbox. Those are found too.
+    `foreign` has the keys of the ids of campaigns that share the inbox. Those are found too.
     """
 
     def __init__(self, spec: Spec, ledger: Ledger, foreign: Collection[str] = ()) -> None:
         self._ledger, self._prefix, self._foreign = ledger, ledger.prefix(spec), foreign
 
     def in_path(self, path: str) -> list[str]:
-        """Those that a file's name or folders hold."""
+        """The ids of the samples and melts that a file's name or folders mention."""
         *folders, name = path.split("/")
         return self.in_names([*folders, re.sub(r"\.[^\W\d]\w*$", "", name)])
 
     def in_names(self, names: Iterable[str]) -> list[str]:
-        """Those that these names hold. Names of letters alone count only if nothing else does."""
+        """The ids of the samples and melts that these names mention.
+
+        A name of letters alone counts only if nothing else does.
+        """
         names = list(names)
         words = (self.named(name) for name in names if not any(map(str.isdigit, name)))
         return self.in_texts(names) or self.distinct(filter(None, words))
 
     def in_texts(self, texts: Iterable[str]) -> list[str]:
-        """Those that stand anywhere in these texts."""
-        return self.distinct(found for text in texts for found in self._in(text[:_LONGEST_TEXT]))
+        """The ids of the samples and melts that are mentioned anywhere in these texts."""
+        return self.distinct(
+            subject for text in texts for subject in self._in(text[:_LONGEST_TEXT])
+        )
 
     def named(self, name: str) -> str | None:
-        """The id of the sample or melt that has exactly this name."""
+        """The id of the sample or melt that has exactly this name, or None."""
         if record := self._ledger.named(name):
             return record.id
         parts = id_parts(name)
@@ -52,37 +57,43 @@ class Subjects:
         return self._ledger.melt_named(name) or (id_key(name).upper() if is_an_id else None)
 
     def distinct(self, ids: Iterable[str]) -> list[str]:
-        """Each once, and without a melt or a library of which a piece is named too."""
+        """The ids, each once, without any melt or library of which a piece is among them."""
         ids = list(dict.fromkeys(ids))
         pieces = [record for name in ids if (record := self._ledger.records.get(name))]
-        wholes = {one.sample.melt for one in pieces} | {one.sample.library for one in pieces}
+        wholes = {piece.sample.melt for piece in pieces} | {
+            piece.sample.library for piece in pieces
+        }
         # A sample from before [melts] gives its id to its melt, and is still a sample.
-        wholes -= {one.id for one in pieces if not one.points}
+        wholes -= {piece.id for piece in pieces if not piece.points}
         return [name for name in ids if name not in wholes]
 
     def _in(self, text: str) -> Iterator[str]:
-        """From left to right, the longest run of words that is a name."""
+        """The ids that a text mentions, from left to right. The longest run of words counts."""
         words, first = list(_WORD.finditer(text)), 0
         while first < len(words):
             is_labelled = first > 0 and words[first - 1][0].casefold() == "sample"
             for last in reversed(range(first, min(first + _MOST_WORDS, len(words)))):
                 run = text[words[first].start() : words[last].end()]
-                if found := self._of_run(run, is_labelled):
-                    yield found
+                if subject := self._of_run(run, is_labelled):
+                    yield subject
                     yield from self._end_of_range(run, text[words[last].end() :])
                     first = last
                     break
             first += 1
 
     def _end_of_range(self, first: str, rest: str) -> Iterator[str]:
-        """The second sample in `B7 to 12` or `B7+8`, which has only its number."""
+        """The id of the second sample in a text like `B7 to 12` or `B7+8`, if there is one.
+
+        `first` is the first name, and `rest` is the text after it.
+        """
         start, end = re.fullmatch(r"(.*?)(\d+)", first), _AND_A_NUMBER.match(rest)
         if start and end and int(end[1]) > int(start[2]):
-            found = self._of_run(start[1] + end[1].zfill(len(start[2])), is_labelled=True)
-            if found in self._ledger.records:
-                yield found or ""
+            subject = self._of_run(start[1] + end[1].zfill(len(start[2])), is_labelled=True)
+            if subject in self._ledger.records:
+                yield subject or ""
 
     def _of_run(self, run: str, is_labelled: bool) -> str | None:
+        """The id that a run of words names, or None. `is_labelled` means that it follows "sample"."""
         if labelled := re.fullmatch(r"(?i)sample(\d+)", run):
             return self.named(run) or self.named(labelled[1])
         has_digits, has_letters = (any(map(test, run)) for test in (str.isdigit, str.isalpha))

@@ -24,11 +24,11 @@ def statement(spec: Spec, value: Measurement) -> str:
 
 
 def implausible_values(spec: Spec, ledger: Ledger, folder: str) -> list[ImplausibleValue]:
-    """Every withheld value, oldest first. `folder` is the campaign, as commands should name it."""
-    found: list[ImplausibleValue] = []
+    """An entry for `status` for each withheld value, oldest first. Its commands name `folder`."""
+    entries: list[ImplausibleValue] = []
     for value in ledger.withheld():
         confirm, correct = _commands(ledger, value, folder)
-        found.append(
+        entries.append(
             {
                 "sample_id": value.sample,
                 "property": value.property,
@@ -40,7 +40,7 @@ def implausible_values(spec: Spec, ledger: Ledger, folder: str) -> list[Implausi
                 "correct": str(correct),
             }
         )
-    return found
+    return entries
 
 
 def described(spec: Spec, ledger: Ledger, values: Sequence[Measurement]) -> list[str]:
@@ -56,7 +56,10 @@ def described(spec: Spec, ledger: Ledger, values: Sequence[Measurement]) -> list
 
 
 def alerts(spec: Spec, ledger: Ledger, after: int, folder: str) -> list[str]:
-    """A message for each of the first few withheld values since an event, and one for the rest."""
+    """Warnings on the values that were withheld `after` an event, with the commands to settle them.
+
+    The first few values get a warning each, and the rest share one. The commands name `folder`.
+    """
     values, messages = ledger.withheld(after), []
     for line, value in zip(described(spec, ledger, values), values, strict=False):
         confirm, correct = _commands(ledger, value, folder)
@@ -89,9 +92,11 @@ def _commands(ledger: Ledger, value: Measurement, folder: str) -> tuple[Command,
 
 
 def _cell(value: Measurement) -> str:
+    """A value's number as text, with the sign of its bound."""
     return cell_text(bound_cell(value.number or 0.0, value.bound))
 
 
 def _unit(spec: Spec, value: Measurement) -> str:
+    """The unit of a value: its own, or else the one that the spec states."""
     measured = spec.measured.get(value.property.removesuffix(OTHER_CONDITIONS))
     return value.unit or (measured.stated_unit if measured else "")

@@ -20,13 +20,13 @@ from alloyloop.domain.text import counted, listed
 from alloyloop.domain.views.status_fields import StockedMelt
 
 _CLEARLY_NEARER = 3.0
-"""An analysis fits another melt if it is this many times nearer to it. By judgement."""
+"""How many times nearer an analysis must be to another melt to suggest a mix-up. By judgement."""
 
 
 def stock(spec: Spec, ledger: Ledger) -> list[StockedMelt]:
-    """Every melt, oldest first. Nothing without [melts]."""
-    found = melts(spec, ledger).values() if spec.melts else ()
-    return [_described(spec, ledger, melt) for melt in found]
+    """An entry for each melt with its coupons and state, oldest first. Empty without [melts]."""
+    every = melts(spec, ledger).values() if spec.melts else ()
+    return [_described(spec, ledger, melt) for melt in every]
 
 
 def _described(spec: Spec, ledger: Ledger, melt: Melt) -> StockedMelt:
@@ -46,6 +46,7 @@ def _described(spec: Spec, ledger: Ledger, melt: Melt) -> StockedMelt:
 
 
 def _state(ledger: Ledger, melt: Melt, pending: int) -> str:
+    """One of `failed`, `used up`, `not in stock`, `in stock` and `ordered`, for a melt."""
     if melt.failed:
         return "failed"
     if melt.id in ledger.used_up or (melt.in_stock and not (melt.left or pending)):
@@ -57,7 +58,7 @@ def _state(ledger: Ledger, melt: Melt, pending: int) -> str:
 
 
 def melt_flags(spec: Spec, ledger: Ledger) -> Iterator[str]:
-    """Sentences on coupons that may never come, mix-ups, and limits that contradict."""
+    """Warnings for `status` on too small [melts] limits, mixed-up pieces and unmade coupons."""
     if not spec.melts:
         return
     if (most := spec.melts.per_batch * spec.melts.coupons) < spec.batch_size:
@@ -75,7 +76,7 @@ def melt_flags(spec: Spec, ledger: Ledger) -> Iterator[str]:
 
 
 def melt_remarks(spec: Spec, ledger: Ledger, facts: Iterable[Fact]) -> list[str]:
-    """Sentences on what these new facts mean for other coupons than those that they are about."""
+    """Warnings on what these new facts mean for the other coupons of their melts."""
     if not spec.melts:
         return []
     values = [fact for fact in facts if isinstance(fact, Measurement)]
@@ -85,24 +86,24 @@ def melt_remarks(spec: Spec, ledger: Ledger, facts: Iterable[Fact]) -> list[str]
 
 
 def _mixed_up(spec: Spec, ledger: Ledger, analyses: Iterable[Measurement]) -> Iterator[str]:
-    """For each analysis that misses its own melt, the melt of the same batch that it fits."""
+    """A warning for each analysis that fits another melt of its batch much better than its own."""
     elements = spec.space.elements
     aims: dict[int, dict[str, Composition]] = defaultdict(dict)
     for record in (r for r in ledger.asked if r.casting and not r.was_never_made):
         aims[record.sample.batch][record.melt] = record.sample.composition
-    said = set()
+    reported = set()
     for analysis in analyses:
         record = ledger.records[analysis.sample]
         if record.melt not in (near := aims[record.sample.batch]):
             continue
-        found = analysed(analysis.text, analysis.unit)
-        made, *targets = 100 * as_fractions([found, *near.values()], elements)
+        composition = analysed(analysis.text, analysis.unit)
+        made, *targets = 100 * as_fractions([composition, *near.values()], elements)
         scatters = (np.abs(np.array(targets) - made) / usual_scatter(made, elements)).max(axis=1)
         gaps = dict(zip(near, scatters, strict=True))
         other = min(gaps, key=gaps.__getitem__)
         name = record.melt if analysis.specimen == record.melt else record.id
-        if gaps[record.melt] > max(1, _CLEARLY_NEARER * gaps[other]) and name not in said:
-            said.add(name)
+        if gaps[record.melt] > max(1, _CLEARLY_NEARER * gaps[other]) and name not in reported:
+            reported.add(name)
             yield (
                 f"The analysis of {name} fits {other}, and not {record.melt}, for which it counts. "
                 "Check the marks, and `correct` the values if pieces were mixed up."
@@ -110,7 +111,7 @@ def _mixed_up(spec: Spec, ledger: Ledger, analyses: Iterable[Measurement]) -> It
 
 
 def _imported_melts(ledger: Ledger, values: list[Measurement]) -> Iterator[str]:
-    """How to have coupons planned from the melts that these values are the first news of."""
+    """A sentence on how to plan coupons from the melts that these values import, if any."""
     fresh = {value.id for value in values}
     new = [
         melt
@@ -127,10 +128,12 @@ def _imported_melts(ledger: Ledger, values: list[Measurement]) -> Iterator[str]:
 
 
 def _given_values(record: Record) -> Iterator[Measurement]:
+    """All the values of a sample that have not been retracted."""
     return (value for same in record.values.values() for value in same)
 
 
 def _failed_castings(ledger: Ledger, values: list[Measurement]) -> Iterator[str]:
+    """A warning for each casting that these values fail, if that fails other coupons too."""
     failed = (ledger.records[value.sample] for value in values if value.property == "status")
     for record in {record.melt: record for record in failed}.values():
         if not (record.casting and (failure := record.casting.failure)):
@@ -150,19 +153,19 @@ def _failed_castings(ledger: Ledger, values: list[Measurement]) -> Iterator[str]
 
 
 def _treated_otherwise(spec: Spec, ledger: Ledger, values: Iterable[Measurement]) -> Iterator[str]:
-    """For each awaited coupon whose id came with another treatment, where the results went."""
+    """A warning for each awaited coupon whose id came with results under another treatment."""
     given = {(value.specimen.partition(" ")[0], value.sample): None for value in values}
     for name, sample in given:
-        ordered, found = ledger.records.get(name), ledger.records[sample]
-        if not ordered or ordered is found or any(map(ordered.values.get, spec.results)):
+        ordered, actual = ledger.records.get(name), ledger.records[sample]
+        if not ordered or ordered is actual or any(map(ordered.values.get, spec.results)):
             continue
         if ordered.status(spec) == SampleStatus.PENDING:
             changed = (
-                pair for pair in found.treatment.items() if pair not in ordered.treatment.items()
+                pair for pair in actual.treatment.items() if pair not in ordered.treatment.items()
             )
             treatment = ", ".join(f"{variable} = {setting(value)}" for variable, value in changed)
             yield (
                 f"{name} is still awaited. Results under its id had {treatment}, which is not what "
-                f"was ordered, so they count for {sample}, another coupon of {found.melt}. If "
+                f"was ordered, so they count for {sample}, another coupon of {actual.melt}. If "
                 f"{name} will not be made as ordered, `cancel` it."
             )

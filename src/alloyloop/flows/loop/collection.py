@@ -23,8 +23,8 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.flows.hold import Hold
 from alloyloop.flows.loop.intake import (
     AcceptedFile,
-    Dropped,
     FileIntake,
+    IncomingFile,
     RefusedFile,
     Verdict,
     last_refusals,
@@ -49,7 +49,7 @@ _IDLE_KINDS = (
     EventKind.TESTS_SENT,
     EventKind.CAMPAIGN_FINISHED,
 )
-"""Events that cannot make a refused file acceptable."""
+"""The kinds of event that cannot make a refused file acceptable."""
 
 
 @dataclass
@@ -58,20 +58,26 @@ class InboxSurvey:
 
     notes: InboxNotes
     context: str
+    """A digest of all that a verdict depends on, besides the file."""
     faults: list[str]
+    """Why the folder, or a part of it, could not be read."""
     passed_over: list[str]
+    """The names of the files that are skipped, as no results of this campaign."""
     refused: dict[str, str] = field(default_factory=dict)
-    """The last refusal of each file that is still as it was."""
+    """By name, the last refusal of each file that has not changed since."""
     due: list[tuple[InboxFile, str | None]] = field(default_factory=list)
-    """With its hash, each that is new, or whose verdict may have changed."""
+    """Each file that is new, or whose verdict may have changed, with its hash."""
 
 
 def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -> InboxSurvey:
+    """Sorts the inbox's files into those to read, refused and skipped. Records nothing."""
     folder, notes = workspace.folder / spec.lab.inbox, InboxNotes(workspace.folder)
     subjects, raw_rules = Subjects(spec, ledger), ("", reading_rules(spec))
     attachments = ledger.every_attachment()
     attached = {
-        (one.name, one.digest) for one in attachments if one.withdrawn or one.rules in raw_rules
+        (kept.name, kept.digest)
+        for kept in attachments
+        if kept.withdrawn or kept.rules in raw_rules
     }
     names = {name for name, _ in attached}
 
@@ -167,29 +173,29 @@ def _take(
 ) -> dict[str, Verdict]:
     """By name, the verdict on each of these files that still has its hash, in one transaction."""
 
-    def unchanged(files: list[tuple[InboxFile, str | None]]) -> Iterator[Dropped]:
-        return (dropped for file, key in files if (dropped := _read(file)).key == key)
+    def unchanged(files: list[tuple[InboxFile, str | None]]) -> Iterator[IncomingFile]:
+        return (incoming for file, key in files if (incoming := _read(file)).key == key)
 
     with workspace.journal(write=True) as journal:
         ledger = workspace.own_ledger(journal)
         taker = FileIntake(workspace, journal, spec_of(ledger), ledger, hold)
-        verdicts = {dropped.name: taker.take(dropped) for dropped in unchanged(due)}
+        verdicts = {incoming.name: taker.take(incoming) for incoming in unchanged(due)}
         if any(isinstance(verdict, AcceptedFile) for verdict in verdicts.values()):
             # A file may rely on a name that a later one introduced.
             again = [(f, key) for f, key in due if isinstance(verdicts.get(f.name), RefusedFile)]
-            verdicts |= {dropped.name: taker.take(dropped) for dropped in unchanged(again)}
+            verdicts |= {incoming.name: taker.take(incoming) for incoming in unchanged(again)}
         for verdict in verdicts.values():
             if isinstance(verdict, RefusedFile):
                 taker.record_refusal(verdict)
     return verdicts
 
 
-def _read(file: InboxFile) -> Dropped:
-    return Dropped.read(Path(file.path), file.name, in_inbox=True)
+def _read(file: InboxFile) -> IncomingFile:
+    return IncomingFile.read(Path(file.path), file.name, in_inbox=True)
 
 
 def _context(workspace: Workspace, hold: Hold) -> str:
-    """All that a verdict on a file rests on, besides the file."""
+    """A digest of all that the verdict on a file depends on, besides the file."""
     if not workspace.database.path.exists():
         return ""
     with workspace.journal() as journal:

@@ -23,6 +23,7 @@ class Delivered:
     unconfirmed: bool = False
 
     def has(self, number: int) -> bool:
+        """Whether the recipient has had the message of the event with this number."""
         return number <= self.up_to or number in self.later
 
     def after(self, sent: Iterable[int], news: Sequence[int], unconfirmed: bool) -> "Delivered":
@@ -32,16 +33,18 @@ class Delivered:
             if number not in later:
                 break
             up_to = number
-        return Delivered(up_to, frozenset(one for one in later if one > up_to), unconfirmed)
+        return Delivered(
+            up_to, frozenset(number for number in later if number > up_to), unconfirmed
+        )
 
 
 class Deliveries:
-    """The state after the `notified` events that follow the event `start`."""
+    """What each recipient has had, by the `notified` events that follow the event `start`."""
 
     def __init__(self, start: int, entries: Iterable[Entry]) -> None:
         self._start = start
         self.latest: dict[str, Delivered] = {}
-        """By recipient. It is empty while everybody has had every message."""
+        """What each recipient has had. It is empty while everybody has had every message."""
         self._ever: dict[str, Delivered] = {}
         for entry in entries:
             self.latest = _parsed(entry.reason)
@@ -52,38 +55,39 @@ class Deliveries:
     @property
     def complete_up_to(self) -> int:
         """The last event up to which every recipient has had every message."""
-        return min((one.up_to for one in self.latest.values()), default=self._start)
+        return min((delivered.up_to for delivered in self.latest.values()), default=self._start)
 
     def to(self, recipients: Collection[str]) -> dict[str, Delivered]:
-        """What each of today's recipients has had, or need not have.
+        """By recipient, the messages that it has had, or need not have.
 
-        One that is new beside the others starts with the next message. One that comes while
-        another goes may be its corrected address, and so gets what that one has missed.
+        One that is new beside the others starts with the next message. One that comes while another
+        goes may be its corrected address, and so gets what that one has missed.
         """
-        gone = [one for key, one in self.latest.items() if key not in recipients]
+        gone = [state for key, state in self.latest.items() if key not in recipients]
         if gone:
-            first = min(gone, key=lambda one: one.up_to)
+            first = min(gone, key=lambda state: state.up_to)
             new = Delivered(first.up_to, first.later)
         else:
-            newest = (max([one.up_to, *one.later]) for one in self.latest.values())
+            newest = (max([state.up_to, *state.later]) for state in self.latest.values())
             new = Delivered(max(newest, default=self._start))
-        found = {}
+        by_recipient = {}
         for key in recipients:
             earlier = self._ever.get(key, new)
-            found[key] = earlier if key in self.latest or earlier.up_to > new.up_to else new
-        return found
+            by_recipient[key] = earlier if key in self.latest or earlier.up_to > new.up_to else new
+        return by_recipient
 
 
 def as_reason(delivered: Mapping[str, Delivered]) -> str:
-    """The text that keeps this state in an event."""
+    """The text that stores what each recipient has had, as the reason of a `notified` event."""
     words = []
-    for key, one in sorted(delivered.items()):
-        numbers = "+".join(map(str, [one.up_to, *sorted(one.later)]))
-        words.append(f"{key}:{numbers}?" if one.unconfirmed else f"{key}:{numbers}")
+    for key, state in sorted(delivered.items()):
+        numbers = "+".join(map(str, [state.up_to, *sorted(state.later)]))
+        words.append(f"{key}:{numbers}?" if state.unconfirmed else f"{key}:{numbers}")
     return " ".join(words)
 
 
 def _parsed(reason: str) -> dict[str, Delivered]:
+    """What each recipient has had, read from a text that `as_reason` wrote."""
     return {
         key: Delivered(int(up_to), frozenset(map(int, later.split("+")[1:])), bool(unconfirmed))
         for key, up_to, later, unconfirmed in _LISTED.findall(reason)

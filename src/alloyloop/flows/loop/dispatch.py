@@ -18,7 +18,10 @@ from alloyloop.flows.workspace import Workspace, spec_of
 
 
 def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
-    """Sends what is cleared to go, and finishes an interrupted dispatch. Yields what it did."""
+    """Sends the samples that are cleared to go, and yields a line for each group that it sent.
+
+    It first finishes any dispatch that was interrupted.
+    """
     while True:
         workspace.copy_events()
         post_claim(workspace)
@@ -51,6 +54,7 @@ def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
 
 
 def _check_cuts_coupons(spec: Spec, lab: Lab, samples: Sequence[Sample]) -> None:
+    """Refuses to send coupons to an instrument that would cast a new melt for each."""
     has_coupons = any(isinstance(sample, CouponOrder) for sample in samples)
     if has_coupons and spec.lab.is_instrument and not getattr(lab, "cuts_coupons", False):
         raise Refusal(
@@ -63,7 +67,10 @@ def _check_cuts_coupons(spec: Spec, lab: Lab, samples: Sequence[Sample]) -> None
 def start(
     workspace: Workspace, lab: Lab, handle: str, samples: Sequence[Sample], unsent: Sequence[Fact]
 ) -> str:
-    """The handle to poll. `unsent` is recorded if the samples certainly did not arrive."""
+    """Hands samples to the lab, and returns the handle by which to poll for them.
+
+    The facts `unsent` are recorded if the samples certainly did not arrive.
+    """
     try:
         ticket = lab.start(handle, samples)
     except NotSent:
@@ -76,7 +83,10 @@ def start(
 def record_prepared(
     workspace: Workspace, spec: Spec, kind: EventKind, summary: str, moves: Sequence[Fact]
 ) -> None:
-    """With each new seal, every earlier copy of the folder is known for one."""
+    """Records that samples or tests are about to go, with a new seal if an instrument is used.
+
+    The new seal shows every earlier copy of the folder to be a copy.
+    """
     if spec.uses_an_instrument:
         _record_with_seal(workspace, kind, summary, moves)
     else:
@@ -96,6 +106,7 @@ def seal(workspace: Workspace) -> None:
 def _record_with_seal(
     workspace: Workspace, kind: EventKind, summary: str, facts: Sequence[Fact]
 ) -> None:
+    """Records an event with a new seal among its facts, and deletes the older seals."""
     seals = Seals(workspace.folder)
     record_event(workspace, kind, summary, [*facts, new_seal := seals.new()])
     seals.drop_all_but(new_seal)
@@ -121,6 +132,7 @@ def cleared_to_go(spec: Spec, ledger: Ledger) -> list[Sample]:
 
 
 def last_lab_move(record: Record) -> Move:
+    """A sample's last move that involved a lab. Without one, a move to `proposed` with no lab."""
     return next(
         (move for move in reversed(record.moves) if move.lab), Move(record.id, Stage.PROPOSED)
     )
@@ -129,6 +141,7 @@ def last_lab_move(record: Record) -> Move:
 def samples_by_handle(
     records: Iterable[Record], spec: Spec, ledger: Ledger
 ) -> dict[str, list[Sample]]:
+    """The samples among these that are at the spec's lab, as they were ordered, by their handle."""
     groups = defaultdict(list)
     for record in records:
         if (move := last_lab_move(record)).lab == spec.lab.kind:
@@ -139,5 +152,6 @@ def samples_by_handle(
 def record_event(
     workspace: Workspace, kind: EventKind, summary: str, facts: Sequence[Fact]
 ) -> None:
+    """Records one event in a transaction of its own."""
     with workspace.journal(write=True) as journal:
         journal.append(kind, summary, facts)

@@ -11,7 +11,10 @@ from alloyloop.store.journal import digest
 
 
 class HoldNews:
-    """Who has heard is kept in a hidden file, whose first line names the hold."""
+    """The message about a hold, and who has had it.
+
+    That is kept in a hidden file, whose first line names the hold.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._path = workspace, workspace.folder / ".hold-told"
@@ -25,11 +28,13 @@ class HoldNews:
                 self.told = {*listeners}
 
     def message(self) -> News:
+        """The message that says that the campaign is on hold."""
         spec, ledger, _ = self._workspace.view()
         now = datetime.now(UTC).isoformat(timespec="seconds")
         return News(event=HELD[0], summary=HELD[1], number=ledger.head, at=now, campaign=spec.name)
 
     def note(self, listeners: Iterable[str]) -> None:
+        """Saves that these listeners have had the message."""
         if new := {*listeners} - self.told:
             self.told |= new
             write_atomically(self._path, "\n".join([self._hold, *sorted(self.told)]).encode())

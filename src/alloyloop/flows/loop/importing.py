@@ -16,7 +16,7 @@ from alloyloop.domain.views.implausible import alerts, described
 from alloyloop.domain.views.melt_stock import melt_remarks
 from alloyloop.domain.views.message import Message
 from alloyloop.flows.hold import find_hold, post_claim
-from alloyloop.flows.loop.intake import AcceptedFile, Dropped, FileIntake, RefusedFile
+from alloyloop.flows.loop.intake import AcceptedFile, FileIntake, IncomingFile, RefusedFile
 from alloyloop.flows.pool_values import note_pool_values
 from alloyloop.flows.workspace import Workspace, spec_of
 
@@ -30,15 +30,15 @@ def import_file(
     sample: str = "",
 ) -> Message:
     """Records the file at `path`, and says what was new and what its samples still lack."""
-    dropped = Dropped.read(path, path.name, sample=sample)
-    if dropped.fault:
-        raise dropped.fault
-    return import_dropped(workspace, dropped, supersede, reason, skip_bad_rows)
+    incoming = IncomingFile.read(path, path.name, sample=sample)
+    if incoming.fault:
+        raise incoming.fault
+    return import_incoming(workspace, incoming, supersede, reason, skip_bad_rows)
 
 
-def import_dropped(
+def import_incoming(
     workspace: Workspace,
-    dropped: Dropped,
+    incoming: IncomingFile,
     supersede: bool,
     reason: str,
     skip_bad_rows: bool = False,
@@ -49,7 +49,7 @@ def import_dropped(
     with _without_cycle_collection(), workspace.journal(write=True) as journal:
         spec = spec_of(ledger := journal.ledger())
         taker = FileIntake(workspace, journal, spec, ledger, hold)
-        verdict = taker.take(dropped, supersede, reason, skip_bad_rows)
+        verdict = taker.take(incoming, supersede, reason, skip_bad_rows)
         if isinstance(verdict, RefusedFile):
             # A file that was imported is not tried again by itself, so its ids can do no harm.
             taker.record_refusal(replace(verdict, unissued=[]))
@@ -80,10 +80,11 @@ def _without_cycle_collection() -> Iterator[None]:
 def dry_run(
     workspace: Workspace, path: Path, supersede: bool, skip_bad_rows: bool = False, sample: str = ""
 ) -> Preview:
+    """How `import_file` would read each column and row of a file. Records nothing."""
     spec, _, spec_fault = workspace.view()
     if spec_fault:
         raise Refusal(spec_fault)
-    dropped, hold = Dropped.read(path, path.name, sample=sample), find_hold(workspace)
+    incoming, hold = IncomingFile.read(path, path.name, sample=sample), find_hold(workspace)
     if hold.incomplete:
         raise hold.incomplete
     with workspace.journal() if workspace.database.path.exists() else nullcontext() as journal:
@@ -91,17 +92,21 @@ def dry_run(
         taker = FileIntake(workspace, journal, spec, ledger, hold)
         taker.keeps_rows = True
         with naming_folder(workspace.shown):
-            dropped, own = taker.as_table(dropped)
-            if own and not own.table:
-                words = f"no value; the file would be attached to {own.subjects[0]}"
-                return {"summary": "\n".join([words, *own.remarks]), "columns": [], "rows": []}
-            tables, _, left_out = taker.read(dropped, supersede, skip_bad_rows)
-    parts = [preview(spec, one.table, one.schema, one.rows, one.merged) for one in tables]
-    counts = Merge.of([one.merged for one in tables]).summary()
+            incoming, sample_file = taker.as_table(incoming)
+            if sample_file and not sample_file.table:
+                words = f"no value; the file would be attached to {sample_file.subjects[0]}"
+                return {
+                    "summary": "\n".join([words, *sample_file.remarks]),
+                    "columns": [],
+                    "rows": [],
+                }
+            tables, _, left_out = taker.read(incoming, supersede, skip_bad_rows)
+    parts = [preview(spec, sheet.table, sheet.schema, sheet.rows, sheet.merged) for sheet in tables]
+    counts = Merge.of([sheet.merged for sheet in tables]).summary()
     sentences = [counts, tables[0].table.remark_on_encoding, skipped_rows_in_words(left_out)]
     summary = ". ".join(filter(None, sentences))
-    remarks = melt_remarks(spec, ledger, (fact for one in tables for fact in one.merged.facts))
-    remarks = [*(own.remarks if own else ()), *remarks]
+    remarks = melt_remarks(spec, ledger, (fact for sheet in tables for fact in sheet.merged.facts))
+    remarks = [*(sample_file.remarks if sample_file else ()), *remarks]
     unrecorded = [value for value in ledger.withheld() if not value.event]
     return {
         "summary": "\n".join([summary, *remarks, *described(spec, ledger, unrecorded)]),

@@ -53,18 +53,20 @@ from alloyloop.flows.workspace import Workspace
 from alloyloop.store.journal import Journal, digest
 
 _TOO_EARLY = "too early"
-"""In place of a refusal's rules: the file was there before its samples had gone out."""
+"""The `rules` of a refused file that was in the inbox before its samples had gone out."""
 _SKIPPING = Remedy("To take the other rows without these, use `import` with --skip-bad-rows.")
 
 
 @dataclass(frozen=True)
-class Dropped:
+class IncomingFile:
+    """A file that was handed in, through the inbox, `import` or `tell`."""
+
     name: str
     content: bytes | None
     fault: Refusal | None = None
     """Why the file could not be read, if it has no content."""
     in_inbox: bool = False
-    """Unlike `import`, the inbox does not say which campaign a file is meant for."""
+    """Whether it came through the inbox, which does not say which campaign it is meant for."""
     place: str = ""
     """Its path, as far as that may name a sample. Empty for rows that were never a file."""
     sample: str = ""
@@ -72,6 +74,7 @@ class Dropped:
 
     @classmethod
     def read(cls, path: Path, name: str, in_inbox: bool = False, sample: str = "") -> "Dropped":
+        """The file at `path`, under this name. If it cannot be read, the result has a `fault`."""
         place = name.removeprefix("inbox/") if in_inbox else f"{path.absolute().parent.name}/{name}"
         try:
             content = read_bytes(
@@ -83,6 +86,7 @@ class Dropped:
 
     @cached_property
     def key(self) -> str | None:
+        """The hash of the file's bytes. None if it could not be read."""
         return None if self.content is None else digest(self.content)
 
 
@@ -114,6 +118,8 @@ Verdict = AcceptedFile | RefusedFile | None
 
 @dataclass(frozen=True)
 class ReadTable:
+    """One sheet of a file: its cells, how its columns were read, its rows and what they add."""
+
     table: Table
     schema: Schema
     rows: list[Row]
@@ -121,11 +127,11 @@ class ReadTable:
 
 
 class OthersResults(Refusal):
-    """Every row is about another campaign's samples."""
+    """The refusal of a table in which every row is about another campaign's samples."""
 
 
 class _HasBadRows(Refusal):
-    """Takes back what a reading added to the ledger."""
+    """Ends a reading that found bad rows, so that the ledger forgets what it added."""
 
     def __init__(self, has_good_rows: bool) -> None:
         super().__init__("Some rows cannot be taken.")
@@ -147,8 +153,8 @@ class FileIntake:
         self._refusals = last_refusals(ledger)
         self._too_early = {i.key: i for i in ledger.intakes if i.rules == _TOO_EARLY}
         self._unissued: list[str] = []
-        self._own: SampleFile | None = None
-        """What the file in hand is, if it is about one sample."""
+        self._sample_file: SampleFile | None = None
+        """The file in hand as a file about one sample. None if its rows name their own samples."""
         self._is_stray = False
         self._schemas = Schemas()
         self.keeps_rows = False
@@ -156,26 +162,26 @@ class FileIntake:
 
     def take(
         self,
-        dropped: Dropped,
+        incoming: IncomingFile,
         supersede: bool = False,
         reason: str = "",
         skip_bad_rows: bool = False,
     ) -> Verdict:
         """Reads a file, and records it if it is accepted. `record_refusal` records a refusal."""
-        original = dropped
+        original = incoming
         try:
-            dropped, own = self.as_table(original)
-            if own and not own.table:
-                return self._attach(original, own, reason)
-            tables, unread, left_out = self.read(dropped, supersede, skip_bad_rows)
+            incoming, sample_file = self.as_table(original)
+            if sample_file and not sample_file.table:
+                return self._attach(original, sample_file, reason)
+            tables, unread, left_out = self.read(incoming, supersede, skip_bad_rows)
         except Refusal as refusal:
             return self._refused(original, refusal)
-        merged = Merge.of([one.merged for one in tables])
-        attachments = self._attachments(original, own) if own else []
+        merged = Merge.of([sheet.merged for sheet in tables])
+        attachments = self._attachments(original, sample_file) if sample_file else []
         event = ResultsImported(
             merged.facts,
             samples=list(dict.fromkeys(merged.matched.values())),
-            file=dropped.name,
+            file=incoming.name,
             merged=merged,
             unread=_unread(self._spec, tables, unread),
             skipped_rows=left_out,
@@ -183,18 +189,18 @@ class FileIntake:
             remark_on_encoding=tables[0].table.remark_on_encoding,
             batches_from_cut_off_row=_batches_from_cut_off_row(self._ledger, merged.facts),
             remarks=[
-                *(own.remarks if own else ()),
+                *(sample_file.remarks if sample_file else ()),
                 *melt_remarks(self._spec, self._ledger, merged.facts),
             ],
         )
         del tables  # Their rows take as much memory as the event that is written next.
-        known, number = self._ledger.accepted.get(dropped.key or "", []), None
+        known, number = self._ledger.accepted.get(incoming.key or "", []), None
         if self._journal and (
             merged.facts or attachments or all(earlier.rules != self._rules for earlier in known)
         ):
-            content = dropped.content or b""
+            content = incoming.content or b""
             kept, causes = self._journal.keep(content), "\n".join(left_out.causes())
-            intake = Intake(dropped.name, kept, IntakeOutcome.ACCEPTED, causes, self._rules)
+            intake = Intake(incoming.name, kept, IntakeOutcome.ACCEPTED, causes, self._rules)
             intake.schemas = self._schemas.used
             event = replace(event, facts=[*merged.facts, intake, *attachments])
             number = recording.record(self._journal, self._spec, event, reason)
@@ -203,60 +209,66 @@ class FileIntake:
                 self._unended.setdefault(len(content), set()).add(digest(content))
         return AcceptedFile(event, number, summary_of(self._spec, event))
 
-    def as_table(self, dropped: Dropped) -> tuple[Dropped, SampleFile | None]:
-        """The table to read for a file, and what the file is if it is about one sample."""
-        self._unissued, self._is_stray, self._parsed, self._own = [], False, {}, None
-        if dropped.content is None:
-            raise dropped.fault or Refusal("it could not be read.", place=Place(dropped.name))
-        if dropped.in_inbox and dropped.key in self._too_early:
+    def as_table(self, incoming: IncomingFile) -> tuple[IncomingFile, SampleFile | None]:
+        """The file to read as a table, and its `SampleFile` if it is about one sample.
+
+        For an instrument's own file, the table is that of the results which were found in it.
+        """
+        self._unissued, self._is_stray, self._parsed, self._sample_file = [], False, {}, None
+        if incoming.content is None:
+            raise incoming.fault or Refusal("it could not be read.", place=Place(incoming.name))
+        if incoming.in_inbox and incoming.key in self._too_early:
             raise NeverWentOut(
                 "it was in the inbox before its samples had gone out to the lab.",
                 Remedy("If these are their results all the same, use `import`."),
-                place=Place(dropped.name),
+                place=Place(incoming.name),
             )
         # A file that the record holds as a table stays one.
-        if not dropped.place or (dropped.key in self._ledger.accepted and not dropped.sample):
-            return dropped, None
+        if not incoming.place or (incoming.key in self._ledger.accepted and not incoming.sample):
+            return incoming, None
 
         def tables() -> list[Table]:
-            self._parsed[dropped.key] = self._tables(dropped)
-            return self._parsed[dropped.key]
+            self._parsed[incoming.key] = self._tables(incoming)
+            return self._parsed[incoming.key]
 
-        own = self._own = self._sample_files.of(
-            dropped.name, dropped.content, dropped.place, dropped.sample, tables
+        sample_file = self._sample_file = self._sample_files.of(
+            incoming.name, incoming.content, incoming.place, incoming.sample, tables
         )
-        if dropped.sample and not own:
+        if incoming.sample and not sample_file:
             raise Refusal(
                 "its rows name their own samples or alloys. Leave out --sample.",
-                place=Place(dropped.name),
+                place=Place(incoming.name),
             )
-        return replace(dropped, content=own.table) if own and own.table else dropped, own
+        return replace(
+            incoming, content=sample_file.table
+        ) if sample_file and sample_file.table else incoming, sample_file
 
-    def _tables(self, dropped: Dropped) -> list[Table]:
-        known = self._parsed.pop(dropped.key, None)
+    def _tables(self, incoming: IncomingFile) -> list[Table]:
+        """The tables in a file, one for each sheet."""
+        known = self._parsed.pop(incoming.key, None)
         tables = known or campaign_tables(
-            dropped.content or b"", dropped.name, self._spec, self._ledger
+            incoming.content or b"", incoming.name, self._spec, self._ledger
         )
         self._is_stray = not any(names_a_result(self._spec, table.header) for table in tables)
         return tables
 
-    def _attach(self, dropped: Dropped, own: SampleFile, reason: str) -> AcceptedFile:
-        """Keeps a file that gives no value, unless its sample is unknown or in doubt."""
-        subject, hold = own.subjects[0], self._hold
+    def _attach(self, incoming: IncomingFile, sample_file: SampleFile, reason: str) -> AcceptedFile:
+        """Keeps a file that gives no value with its sample, unless that sample is in doubt."""
+        subject, hold = sample_file.subjects[0], self._hold
         is_in_doubt = id_key(subject) in (
             *hold.sightings,
-            *(hold.foreign if dropped.in_inbox else ()),
+            *(hold.foreign if incoming.in_inbox else ()),
         )
         if is_in_doubt or self._ledger.is_retired(subject) or not self._samples_of(subject):
             raise NotATable(
                 f"{subject} is not known to be a sample of this campaign.",
-                place=Place(dropped.name),
+                place=Place(incoming.name),
             )
-        attachments = self._attachments(dropped, own) if self._journal else []
-        samples = [sample for name in own.subjects for sample in self._samples_of(name)]
-        kind = "" if own.kind == UNREAD else own.kind
+        attachments = self._attachments(incoming, sample_file) if self._journal else []
+        samples = [sample for name in sample_file.subjects for sample in self._samples_of(name)]
+        kind = "" if sample_file.kind == UNREAD else sample_file.kind
         event, number = (
-            FileKept(attachments, samples, dropped.name, subject, kind, own.remarks),
+            FileKept(attachments, samples, incoming.name, subject, kind, sample_file.remarks),
             None,
         )
         if self._journal and attachments:
@@ -265,34 +277,34 @@ class FileIntake:
         return AcceptedFile(event, number, summary_of(self._spec, event))
 
     def _samples_of(self, subject: str) -> list[str]:
-        """The sample itself, or the first coupon of a melt."""
+        """A list with the id of this sample, or of this melt's first coupon. Empty if unknown."""
         if subject in self._ledger.records:
             return [subject]
         return [record.id for record in self._ledger.coupons_of(subject)[:1]]
 
-    def _attachments(self, dropped: Dropped, own: SampleFile) -> list[Attachment]:
+    def _attachments(self, incoming: IncomingFile, sample_file: SampleFile) -> list[Attachment]:
         """Keeps the file's bytes, and returns those of its facts that are new."""
-        content, key = dropped.content or b"", dropped.key or ""
-        rules = "" if is_document(dropped.name) else self._raw_rules
-        found = [
+        content, key = incoming.content or b"", incoming.key or ""
+        rules = "" if is_document(incoming.name) else self._raw_rules
+        attachments = [
             Attachment(
                 sample,
-                dropped.name,
+                incoming.name,
                 key,
                 len(content),
-                own.kind,
-                [*own.remarks],
-                own.specimen,
+                sample_file.kind,
+                [*sample_file.remarks],
+                sample_file.specimen,
                 rules,
-                methods={**own.methods},
+                methods={**sample_file.methods},
             )
-            for subject in own.subjects
+            for subject in sample_file.subjects
             for sample in self._samples_of(subject)
         ]
-        if found:
-            self._store.keep(found[0], content)
-        known = [replace(one, event=0) for one in self._ledger.attached_with(key)]
-        return [one for one in found if one not in known]
+        if attachments:
+            self._store.keep(attachments[0], content)
+        known = [replace(attachment, event=0) for attachment in self._ledger.attached_with(key)]
+        return [attachment for attachment in attachments if attachment not in known]
 
     def record_refusal(self, refused: RefusedFile) -> None:
         """Records the name, size and hash of a refused file, unless that refusal is on record.
@@ -313,20 +325,23 @@ class FileIntake:
             self._ledger.add([intake, *facts])
 
     def read(
-        self, dropped: Dropped, supersede: bool, skip_bad_rows: bool = False
+        self, incoming: IncomingFile, supersede: bool, skip_bad_rows: bool = False
     ) -> tuple[list[ReadTable], list[str], BadRows]:
-        """What the file adds, which goes into the ledger but not into the journal; the sheets
-        that hold no results; and the rows that were left out."""
+        """Adds what a file gives to the ledger, but not to the journal.
+
+        Returns the sheets that were read, the names of those that hold no results, and the rows
+        that were left out.
+        """
         # Only `supersede` lets a newer version of alloyloop read a recorded file in its own way.
-        self._schemas = Schemas({} if supersede else self._ledger.schemas_of(dropped.key))
-        tables = [self._vetted(table, dropped.in_inbox) for table in self._tables(dropped)]
+        self._schemas = Schemas({} if supersede else self._ledger.schemas_of(incoming.key))
+        tables = [self._vetted(table, incoming.in_inbox) for table in self._tables(incoming)]
         left_out = BadRows()
         # A bad row may have made a sample that others joined, so the rest are read afresh.
         while True:
             bad, rest = BadRows(), [_without(table, left_out) for table in tables]
             try:
                 with self._ledger.all_or_nothing():
-                    return *self._read_tables(rest, dropped, supersede, bad), left_out
+                    return *self._read_tables(rest, incoming, supersede, bad), left_out
             except _HasBadRows as attempt:
                 left_out.faults |= bad.faults
                 if not (skip_bad_rows and attempt.has_good_rows):
@@ -337,40 +352,45 @@ class FileIntake:
                         raise refusal from None
 
     def _read_tables(
-        self, tables: list[Table], dropped: Dropped, supersede: bool, bad: BadRows
+        self, tables: list[Table], incoming: IncomingFile, supersede: bool, bad: BadRows
     ) -> tuple[list[ReadTable], list[str]]:
-        found, unread, refusals = [], list(tables[0].other_sheets), []
+        """Merges the tables into the ledger, and returns those read and the other sheets' names."""
+        sheets, unread, refusals = [], list(tables[0].other_sheets), []
         for table in tables:
             try:
                 with noting_encoding(table):
-                    found.append(self._read_table(table, dropped, supersede, bad))
+                    sheets.append(self._read_table(table, incoming, supersede, bad))
             except (NoResults, OthersResults) as refusal:
                 refusals.append(refusal)
                 unread.append(table.sheet)
         if bad.faults:
-            places = {(one.table.sheet, number) for one in found for number in one.merged.matched}
+            places = {
+                (sheet.table.sheet, number) for sheet in sheets for number in sheet.merged.matched
+            }
             raise _HasBadRows(bool(places - bad.faults.keys()))
-        if not found:
+        if not sheets:
             raise max(refusals, key=lambda refusal: isinstance(refusal, OthersResults))
-        whole = Merge.of([one.merged for one in found])
+        whole = Merge.of([sheet.merged for sheet in sheets])
         if supersede and whole.retracted_again and not whole.facts:
             correct = Command("correct", ANY_FOLDER, *whole.retracted_again[0], reason=...)
             raise Refusal(
                 "it differs from the record only in values that a person has corrected "
                 f"({whole.retracted_in_words}), and no file undoes a correction.",
                 Remedy("If the file is right", correct),
-                place=Place(dropped.name),
+                place=Place(incoming.name),
             )
-        if self._hold and any(isinstance(f, Sample) for one in found for f in one.merged.facts):
+        if self._hold and any(
+            isinstance(f, Sample) for sheet in sheets for f in sheet.merged.facts
+        ):
             raise Refusal(
                 "it would add samples, and the campaign is on hold.",
                 Remedy("It can be read after", self._hold.resume),
-                place=Place(dropped.name),
+                place=Place(incoming.name),
             )
-        return found, unread
+        return sheets, unread
 
     def _vetted(self, table: Table, in_inbox: bool) -> Table:
-        """Without other campaigns' rows. Refuses ids that may mean another alloy."""
+        """The table without other campaigns' rows. Refuses ids that may mean another alloy."""
         hold, ledger, names = self._hold, self._ledger, named_ids(table, self._spec.columns)
         theirs = {name for name in names if id_key(name) in hold.foreign} if in_inbox else set()
         prefix = ledger.prefix(self._spec)
@@ -402,8 +422,9 @@ class FileIntake:
         return replace(table, rows=rows)
 
     def _read_table(
-        self, table: Table, dropped: Dropped, supersede: bool, bad: BadRows
+        self, table: Table, incoming: IncomingFile, supersede: bool, bad: BadRows
     ) -> ReadTable:
+        """Reads one table's rows, and merges them into the ledger. Bad rows are noted in `bad`."""
         spec, ledger = self._spec, self._ledger
         if not (table.rows or table.faults) and self._hold.foreign:
             raise OthersResults("no row is about this campaign.", place=Place(table.name))
@@ -415,42 +436,43 @@ class FileIntake:
             rows = read_rows(read(table, schema), spec)
             return ReadTable(table, schema, rows, nimo.adopted_proposals(spec, ledger, rows))
         schema, rows = read_results(table, spec, bad=bad, schemas=self._schemas)
-        check_units_of_variables(table, schema, (one.schemas for one in ledger.intakes))
+        check_units_of_variables(table, schema, (intake.schemas for intake in ledger.intakes))
         # A workbook that is cut off is never accepted, so only text can continue a recorded file.
-        cut_off = self._cut_off(dropped.content or b"") if table.separator else None
-        source = Source(table.name, dropped.key, table.sheet, table.has_means, self._rules)
-        if self._own:
-            source = replace(source, methods=self._own.methods)
-            cut_off = CutOff(self._own.unfinished)
+        cut_off = self._cut_off(incoming.content or b"") if table.separator else None
+        source = Source(table.name, incoming.key, table.sheet, table.has_means, self._rules)
+        if self._sample_file:
+            source = replace(source, methods=self._sample_file.methods)
+            cut_off = CutOff(self._sample_file.unfinished)
         merged = merge(spec, ledger, rows, source, supersede, cut_off, bad, not self.keeps_rows)
         return ReadTable(table, schema, rows, merged)
 
-    def _refused(self, dropped: Dropped, refusal: Refusal) -> RefusedFile | None:
+    def _refused(self, incoming: IncomingFile, refusal: Refusal) -> RefusedFile | None:
         """The verdict on a file that could not be taken. None if the inbox just skips it."""
-        if dropped.in_inbox and isinstance(refusal, NotATable | OthersResults):
+        if incoming.in_inbox and isinstance(refusal, NotATable | OthersResults):
             return None
-        rules = _TOO_EARLY if dropped.in_inbox and isinstance(refusal, NeverWentOut) else ""
+        rules = _TOO_EARLY if incoming.in_inbox and isinstance(refusal, NeverWentOut) else ""
         stored = refusal = refusal.with_consequence("Nothing from this file was recorded.")
         refusal.name_folder(self._folder)
         if self._is_stray:
             # A refusal quotes cells, and those of a file that strayed in here may be secrets.
-            stored = Refusal("it is not a table of results.", place=Place(dropped.name))
-        size = len(dropped.content or b"")
+            stored = Refusal("it is not a table of results.", place=Place(incoming.name))
+        size = len(incoming.content or b"")
         intake = Intake(
-            dropped.name, None, IntakeOutcome.REFUSED, str(stored), rules, dropped.key or "", size
+            incoming.name, None, IntakeOutcome.REFUSED, str(stored), rules, incoming.key or "", size
         )
         return RefusedFile(refusal, stored, intake, self._unissued)
 
     @cached_property
     def _unended(self) -> dict[int, set[str]]:
         """The hashes of the accepted files that end within a row, by their size."""
-        found: dict[int, set[str]] = {}
+        by_size: dict[int, set[str]] = {}
         for key, size in self._journal.unended_files().items() if self._journal else ():
             if key in self._ledger.accepted:
-                found.setdefault(size, set()).add(key)
-        return found
+                by_size.setdefault(size, set()).add(key)
+        return by_size
 
     def _starts_of(self, content: bytes) -> Iterator[tuple[str, bytes]]:
+        """The hash and bytes of each accepted file that is a cut-off start of this content."""
         running, done = hashlib.sha256(), 0
         for size in sorted(size for size in self._unended if size < len(content)):
             running.update(content[done:size])
@@ -460,20 +482,20 @@ class FileIntake:
 
     def _cut_off(self, content: bytes) -> CutOff:
         """What was read from the unfinished last row of a file that `content` continues."""
-        found, ledger = CutOff(), self._ledger
+        cut_off, ledger = CutOff(), self._ledger
         for key, start in self._starts_of(content):
             first = ledger.accepted[key][0]
             last = key, "", campaign_tables(start, first.name, self._spec)[0].rows[-1][0]
-            found.values += [value for value in ledger.live() if value.origin == last]
+            cut_off.values += [value for value in ledger.live() if value.origin == last]
             created = [r for r in ledger.batch(IMPORTED) if r.sample.event == first.event]
             for record in created[-1:]:
                 if all(m.origin == last for same in record.values.values() for m in same):
-                    found.samples.add(record.id)
-        return found
+                    cut_off.samples.add(record.id)
+        return cut_off
 
 
 def last_refusals(ledger: Ledger) -> dict[tuple[str, str | None], str]:
-    """By name and hash, why each file was refused; empty if it was taken since."""
+    """By a file's name and hash, why it was last refused, or "" if it was taken since."""
     return {
         (intake.name, intake.key): intake.message if intake.outcome == IntakeOutcome.REFUSED else ""
         for intake in ledger.intakes
@@ -481,6 +503,7 @@ def last_refusals(ledger: Ledger) -> dict[tuple[str, str | None], str]:
 
 
 def _without(table: Table, left_out: BadRows) -> Table:
+    """The table without the rows that are left out."""
     gone = {number for sheet, number in left_out.faults if sheet == table.sheet}
     faults = {number: fault for number, fault in table.faults.items() if number not in gone}
     return replace(table, rows=[row for row in table.rows if row[0] not in gone], faults=faults)
@@ -498,13 +521,13 @@ def _batches_from_cut_off_row(ledger: Ledger, facts: list[Fact]) -> list[int]:
 def _unread(spec: Spec, tables: list[ReadTable], sheets: list[str]) -> list[str]:
     """The names of these unread `sheets`, and of the columns that are kept but not learnt from."""
     titles, derived = [f'the sheet "{name}"' for name in sheets], derived_headers(spec)
-    for one in tables:
-        conditions = {c.column for reading in one.schema.properties for c in reading.where}
-        for column in (column for column in one.schema.kept if column not in conditions):
-            if column >= len(one.table.header):
-                titles.append(one.schema.columns[column].header)  # The table only implies it.
-            elif (title := one.table.header[column]) and title not in derived:
+    for sheet in tables:
+        conditions = {c.column for reading in sheet.schema.properties for c in reading.where}
+        for column in (column for column in sheet.schema.kept if column not in conditions):
+            if column >= len(sheet.table.header):
+                titles.append(sheet.schema.columns[column].header)  # The table only implies it.
+            elif (title := sheet.table.header[column]) and title not in derived:
                 titles.append(title)
-            elif not title and any(cells[column] != "" for _, cells in one.table.rows):
+            elif not title and any(cells[column] != "" for _, cells in sheet.table.rows):
                 titles.append(f"column {column + 1}")
     return list(dict.fromkeys(titles))

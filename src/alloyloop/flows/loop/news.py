@@ -26,6 +26,7 @@ _KINDS = (
     EventKind.PROBLEM_SOLVED,
 )
 HELD = ("held", "the campaign is on hold, and needs a person")
+"""The name and summary of the message about a hold."""
 _LAB_NEWS = {
     True: ("lab_down", "the lab does not take or return samples; `status` says why"),
     False: ("lab_back", "the lab works again"),
@@ -33,15 +34,19 @@ _LAB_NEWS = {
 
 
 class News(TypedDict):
+    """One message to a person or an automation, as a webhook receives it."""
+
     event: str
+    """The kind of news, like `batch_ready`."""
     summary: str
     number: int
+    """The number of the event in the history that it is about."""
     at: str
     campaign: str
 
 
 def news_since(workspace: Workspace, ledger: Ledger, number: int) -> Iterator[News]:
-    """Of the events after this one, as far as the ledger goes."""
+    """The messages that are due for the events after the one with this number, oldest first."""
     withheld: dict[int, list[str]] = defaultdict(list)
     for value in ledger.withheld(after=number):
         withheld[value.event].append(value.sample)
@@ -51,7 +56,7 @@ def news_since(workspace: Workspace, ledger: Ledger, number: int) -> Iterator[Ne
         entries += [next(journal.entries(after=event - 1)) for event in withheld]
         notices = list(journal.facts(Notice, ledger.head)) if entries else []
     # An outage is told once, although its cause may change while it lasts.
-    of_lab = [Notice(Topic.LAB, ""), *(one for one in notices if one.topic == Topic.LAB)]
+    of_lab = [Notice(Topic.LAB, ""), *(notice for notice in notices if notice.topic == Topic.LAB)]
     turns = {b.event: b for a, b in pairwise(of_lab) if bool(a.message) != bool(b.message)}
     for entry in sorted((e for e in entries if e.number <= ledger.head), key=lambda e: e.number):
         news: tuple[str, str] | None
@@ -69,7 +74,7 @@ def news_since(workspace: Workspace, ledger: Ledger, number: int) -> Iterator[Ne
 
 
 def _implausible(samples: list[str]) -> tuple[str, str]:
-    """`samples` has the sample of each withheld value."""
+    """The name and summary of the message on withheld values. `samples` has the sample of each."""
     return "implausible_result", (
         f"{counted(len(samples), 'implausible value')} of {listed({*samples})} will not be used "
         "without `confirm` or `correct`; `status` says why"
@@ -77,7 +82,10 @@ def _implausible(samples: list[str]) -> tuple[str, str]:
 
 
 def _news(entry: Entry, ledger: Ledger) -> tuple[str, str] | None:
-    """A refusal's cause can quote measured values, so it is left out."""
+    """The name and summary of the message for an event, or None if nobody need hear of it.
+
+    A refusal's cause can quote measured values, so it is left out.
+    """
     rows = entry.rows()
     if made := rows.get("proposal") or rows.get("sample"):
         needed = "approval_needed", f"batch {made[0]['batch']} needs approval"

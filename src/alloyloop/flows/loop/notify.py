@@ -36,12 +36,14 @@ class _Delivery:
     fault: Refusal | None = None
 
     def run(self, news: Sequence[News], outage: Unreachable | None) -> None:
-        """Sends what is due, oldest first. `outage` is what an earlier recipient's server did.
+        """Sends the recipient the messages that are due, oldest first.
+
+        `outage` is the fault of the same server for an earlier recipient, if it had one.
 
         After a failure the newest message is tried, so that one which the server will never take
         does not block those after it. If that fails too, the rest waits for the next tick.
         """
-        due = [one for one in news if not self.before.has(one["number"])]
+        due = [message for message in news if not self.before.has(message["number"])]
         if due and outage:
             self.fault = outage
         while due and not isinstance(self.fault, Unreachable):
@@ -51,6 +53,7 @@ class _Delivery:
                 return
 
     def send(self, message: News) -> bool:
+        """Sends one message, and returns whether the server confirmed it."""
         try:
             self.recipient.send(message)
         except Refusal as refusal:
@@ -62,9 +65,10 @@ class _Delivery:
         return True
 
     def after(self, news: Sequence[News]) -> Delivered:
+        """What the recipient has had, with the messages of this tick."""
         unconfirmed = isinstance(self.fault, Unconfirmed) if self.sent else self.before.unconfirmed
-        sent = [one["number"] for one in self.sent]
-        return self.before.after(sent, [one["number"] for one in news], unconfirmed)
+        sent = [message["number"] for message in self.sent]
+        return self.before.after(sent, [message["number"] for message in news], unconfirmed)
 
 
 def notify(workspace: Workspace) -> None:
@@ -79,7 +83,7 @@ def notify(workspace: Workspace) -> None:
 
 
 def notify_of_hold(workspace: Workspace) -> list[str]:
-    """Tells each recipient once that the database may lack events. Returns what went wrong."""
+    """Tells each recipient once that the database may lack events, and returns the faults."""
     if (spec := workspace.view()[0]).notify == Notify():
         return []
     try:
@@ -99,23 +103,23 @@ def notify_of_hold(workspace: Workspace) -> list[str]:
 
 
 def _tell(workspace: Workspace, ledger: Ledger) -> list[str]:
-    """Returns a problem for each recipient that has not had every message."""
+    """Sends and records the messages that are due, and returns a problem for each failure."""
     past = _past_deliveries(workspace, ledger)
     news = list(news_since(workspace, ledger, past.complete_up_to))
-    if not news and not any(one.unconfirmed for one in past.latest.values()):
+    if not news and not any(state.unconfirmed for state in past.latest.values()):
         return []
     by_address = _by_address(webhook_addresses(spec_of(ledger), workspace.folder))
-    deliveries = {key: one for address in by_address for key, one in address.items()}
+    deliveries = {key: state for address in by_address for key, state in address.items()}
     for key, delivered in past.to(deliveries).items():
         deliveries[key].before = delivered
     # No address waits for another's slow server.
     with ThreadPoolExecutor(len(by_address)) as threads:
         list(threads.map(lambda address: _deliver(address, news), by_address))
-    now = {key: one.after(news) for key, one in deliveries.items()}
+    now = {key: state.after(news) for key, state in deliveries.items()}
     problems = [
-        _problem(one.place, one.fault or Unconfirmed())
-        for key, one in deliveries.items()
-        if one.fault or now[key].unconfirmed
+        _problem(state.place, state.fault or Unconfirmed())
+        for key, state in deliveries.items()
+        if state.fault or now[key].unconfirmed
     ]
     if now != past.latest or not problems:
         with workspace.journal(write=True) as journal:
@@ -128,7 +132,9 @@ def _tell(workspace: Workspace, ledger: Ledger) -> list[str]:
 
 def _past_deliveries(workspace: Workspace, ledger: Ledger) -> Deliveries:
     """The deliveries since [notify] was last added to the spec."""
-    *_, first = takewhile(lambda one: parse_spec(one.text).notify != Notify(), ledger.specs[::-1])
+    *_, first = takewhile(
+        lambda version: parse_spec(version.text).notify != Notify(), ledger.specs[::-1]
+    )
     with workspace.journal() as journal:
         return Deliveries(first.event, journal.entries(first.event, [EventKind.NOTIFIED]))
 
@@ -137,7 +143,7 @@ def _by_address(addresses: Sequence[str]) -> list[dict[str, _Delivery]]:
     """For each address, a delivery to each of its recipients, by the recipient's hash."""
     from alloyloop.adapters.messages import recipients
 
-    found, seen = [], Counter[str]()
+    by_address, seen = [], Counter[str]()
     for number, address in enumerate(addresses, 1):
         listed, deliveries = recipients(address), {}
         for position, recipient in enumerate(listed, 1):
@@ -149,8 +155,8 @@ def _by_address(addresses: Sequence[str]) -> list[dict[str, _Delivery]]:
             identity = f"{recipient.identity} {seen[recipient.identity]}"
             key = digest(identity.encode(errors="replace"))[:12]
             deliveries[key] = _Delivery(recipient, ", ".join(place))
-        found.append(deliveries)
-    return found
+        by_address.append(deliveries)
+    return by_address
 
 
 def _deliver(address: Mapping[str, _Delivery], news: Sequence[News]) -> None:
@@ -163,6 +169,7 @@ def _deliver(address: Mapping[str, _Delivery], news: Sequence[News]) -> None:
 
 
 def _summary(deliveries: Mapping[str, _Delivery], news: Sequence[News]) -> str:
+    """The summary of a `notified` event: how many recipients were told, and of what."""
     sent = {message["number"] for one in deliveries.values() for message in one.sent}
     if not (events := ", ".join(one["event"] for one in news if one["number"] in sent)):
         return "no message went out"
@@ -172,5 +179,6 @@ def _summary(deliveries: Mapping[str, _Delivery], news: Sequence[News]) -> str:
 
 
 def _problem(place: str, fault: Refusal) -> str:
+    """The sentence for `status` on a recipient that was not told. `place` says which recipient."""
     verb = "may not have been told" if isinstance(fault, Unconfirmed) else "was not told"
     return f"The webhook {verb} ({place}): {fault}" if place else f"The webhook {verb}: {fault}"

@@ -14,33 +14,37 @@ from alloyloop.flows.workspace import Workspace, spec_of
 
 
 def dispatch_orders(test: DearTest, workspace: Workspace, lab: Lab) -> Iterable[str]:
-    """Sends what is cleared to go, and finishes an interrupted dispatch. Yields what it did."""
+    """Sends the orders of one test that are cleared to go, and yields a line for each group.
+
+    It first finishes any dispatch that was interrupted.
+    """
     while True:
         spec = spec_of(ledger := workspace.ledger())
         kind = test.lab_beside(spec.lab).kind
-        own = [one for one in open_orders(spec, ledger) if one.test == test]
-        for handle, some in orders_by_handle(
-            one for one in own if one.stage == Stage.PREPARED
+        awaited = [order for order in open_orders(spec, ledger) if order.test == test]
+        for handle, group in orders_by_handle(
+            order for order in awaited if order.stage == Stage.PREPARED
         ).items():
-            back = [one.move(Stage.APPROVED, kind, handle) for one in some]
-            ticket = start(workspace, lab, handle, [specimen(one) for one in some], back)
+            back = [order.move(Stage.APPROVED, kind, handle) for order in group]
+            ticket = start(workspace, lab, handle, [specimen(order) for order in group], back)
             where = f"{spec.lab.outbox}/{ticket}" if kind == "folder" else ticket
-            summary = f"{counted(len(some), 'sample')} sent for {test.name} ({where})"
-            moves = [one.move(Stage.SENT, kind, ticket) for one in some]
+            summary = f"{counted(len(group), 'sample')} sent for {test.name} ({where})"
+            moves = [order.move(Stage.SENT, kind, ticket) for order in group]
             record_event(workspace, EventKind.TESTS_SENT, summary, moves)
             yield summary
         cleared = orders_cleared_to_go(spec, ledger, test)
         if not cleared or tests_due(spec, ledger):
             return
-        if not (handles := lab.prepare([specimen(one) for one in cleared])):
+        if not (handles := lab.prepare([specimen(order) for order in cleared])):
             return
-        going = [one for one in cleared if one.record.id in handles]
-        moves = [one.move(Stage.PREPARED, kind, handles[one.record.id]) for one in going]
+        going = [order for order in cleared if order.record.id in handles]
+        moves = [order.move(Stage.PREPARED, kind, handles[order.record.id]) for order in going]
         summary = f"{counted(len(moves), 'sample')} ready for {test.name}"
         record_prepared(workspace, spec, EventKind.TESTS_PREPARED, summary, moves)
 
 
 def specimen(order: Order) -> Specimen:
+    """An ordered test as its lab is told of it."""
     record, measures = order.record, list(order.test.measures if order.test else ())
     alloy = record.sample.composition, record.treatment
     test, name = order.fact.test, next(iter(record.aliases), "")
@@ -50,9 +54,10 @@ def specimen(order: Order) -> Specimen:
     )
 
 
-def orders_by_handle(some: Iterable[Order]) -> dict[str, list[Order]]:
+def orders_by_handle(orders: Iterable[Order]) -> dict[str, list[Order]]:
+    """The orders that a lab has been told of, by their handle."""
     groups = defaultdict(list)
-    for order in some:
+    for order in orders:
         if move := order.last_lab_move:
             groups[move.handle].append(order)
     return groups

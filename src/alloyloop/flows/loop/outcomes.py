@@ -30,14 +30,14 @@ from alloyloop.store.journal import Journal, digest
 
 
 class _NothingNew(Refusal):
-    """An answer adds no result, and changes nothing about what is missing."""
+    """Ends the reading of an answer that adds no result, and leaves the same results missing."""
 
 
 def outcome_facts(
     spec: Spec, ledger: Ledger, outcome: Outcome, source: Source, of_a_test: bool = False
 ) -> list[Fact]:
-    """The facts that an outcome's `results` add."""
-    if named := {str(one.get("sample_id", outcome.sample)) for one in outcome.results} - {
+    """The facts that the `results` of a lab's answer add. They are added to `ledger` too."""
+    if named := {str(result.get("sample_id", outcome.sample)) for result in outcome.results} - {
         outcome.sample
     }:
         raise Refusal(f"{source.name} is about {min(named)}, not {outcome.sample}.")
@@ -48,7 +48,10 @@ def outcome_facts(
 def _table_facts(
     spec: Spec, ledger: Ledger, table: Table, sample: str, source: Source, of_a_test: bool
 ) -> list[Fact]:
-    """Every row is about the sample. A test's status is about the test, so it is not read."""
+    """The facts that a table adds, with every row taken to be about `sample`.
+
+    A test's status is about the test and not the sample, so it is not read.
+    """
     unread = {"sampleid", *(("status", fold(spec.columns.status or "")) if of_a_test else ())}
     kept = [column for column, title in enumerate(table.header) if fold(title) not in unread]
     if of_a_test and not kept:
@@ -56,8 +59,8 @@ def _table_facts(
     header = ["sample_id", *(table.header[column] for column in kept)]
     rows = [(n, [sample, *(cells[column] for column in kept)]) for n, cells in table.rows]
     continued = frozenset((n, kept.index(c) + 1) for n, c in table.continued if c in kept)
-    own = replace(table, header=header, rows=rows, continued=continued)
-    return merge(spec, ledger, read_results(own, spec)[1], source).facts
+    with_ids = replace(table, header=header, rows=rows, continued=continued)
+    return merge(spec, ledger, read_results(with_ids, spec)[1], source).facts
 
 
 def _file_facts(
@@ -81,30 +84,49 @@ def _file_facts(
 
 
 def revealed(spec: Spec, outcome: Outcome, test: DearTest | None = None) -> Outcome:
-    """What an imaginary lab, which knows everything, tells of a screening or of one test."""
-    dear = {f"{name}{end}" for one in spec.tests for name in one.measures for end in ("", "_sd")}
-    if not (dear and spec.lab.is_imaginary):
+    """An answer with only the results of the screening, or of `test`, if the lab is simulated.
+
+    A simulated or table lab knows every property. A real lab's answer is returned as it is.
+    """
+    of_tests = {
+        f"{name}{end}" for one in spec.tests for name in one.measures for end in ("", "_sd")
+    }
+    if not (of_tests and spec.lab.is_imaginary):
         return outcome
-    own = {f"{name}{end}" for name in (test.measures if test else ()) for end in ("", "_sd")}
+    of_this_test = {
+        f"{name}{end}" for name in (test.measures if test else ()) for end in ("", "_sd")
+    }
     results = [
-        {key: value for key, value in one.items() if (key in own if test else key not in dear)}
+        {
+            key: value
+            for key, value in one.items()
+            if (key in of_this_test if test else key not in of_tests)
+        }
         for one in outcome.results
     ]
     return replace(outcome, results=[one for one in results if one])
 
 
 def record_outcomes(workspace: Workspace, heard: Sequence[tuple[Outcome, Move | OrderMove]]) -> int:
-    """Each outcome comes with the last move that it answers. Gives how many had results."""
-    heard = [(one, last) for one, last in heard if not one.under_way or last.stage == Stage.LOST]
+    """Records a lab's answers, and returns how many had results.
+
+    Each answer comes with the last move of the sample or test that it is about.
+    """
+    heard = [
+        (answer, last) for answer, last in heard if not answer.under_way or last.stage == Stage.LOST
+    ]
     if not heard:
         return 0
     with workspace.journal(write=True) as journal:
         ledger = workspace.own_ledger(journal)
-        return sum(_record_outcome(workspace, journal, ledger, *one) for one in heard)
+        return sum(_record_outcome(workspace, journal, ledger, *answer) for answer in heard)
 
 
 def _file_name(outcome: Outcome) -> str:
-    """Where an outcome's file is kept. Only the ending is the lab's, so it is safe anywhere."""
+    """The path within the campaign at which an answer's file is kept. Empty if it has no file.
+
+    Only the ending is the lab's, so the name is safe on any system.
+    """
     if not outcome.file:
         return ""
     name, content = outcome.file
@@ -115,6 +137,7 @@ def _file_name(outcome: Outcome) -> str:
 
 
 def _store_file(workspace: Workspace, outcome: Outcome) -> None:
+    """Saves an answer's file in the campaign's folder, unless it is there already."""
     if outcome.file and not (path := workspace.folder / _file_name(outcome)).exists():
         write_atomically(path, outcome.file[1])
 
@@ -122,7 +145,7 @@ def _store_file(workspace: Workspace, outcome: Outcome) -> None:
 def _record_outcome(
     workspace: Workspace, journal: Journal, ledger: Ledger, outcome: Outcome, last: Move | OrderMove
 ) -> bool:
-    """Whether results were recorded. An answer that cannot be read is kept, for a person."""
+    """Records one answer of any kind, and returns whether it had results."""
     if last.stage == Stage.RETURNED and (outcome.lost or outcome.not_started):
         # The lab may forget a sample that it has answered for, while the rest is measured by hand.
         values = ledger.records[last.sample].values
@@ -143,6 +166,10 @@ def _record_outcome(
 def _record_answer(
     workspace: Workspace, journal: Journal, ledger: Ledger, outcome: Outcome, last: Move | OrderMove
 ) -> bool:
+    """Records an answer's results, and returns whether it had any.
+
+    An answer that cannot be read is kept for a person, and its sample counts as lost.
+    """
     reply, file_name = json.dumps(outcome.results, default=str).encode(), _file_name(outcome)
     source = Source(outcome.source or last.lab, digest(reply))
     try:
@@ -186,6 +213,7 @@ def _record_answer(
 
 
 def _record_under_way(journal: Journal, ledger: Ledger, last: Move | OrderMove) -> None:
+    """Records that the lab has a sample or test after all, if that had counted as lost."""
     if last.stage == Stage.LOST:
         move, summary = _moved(last, Stage.SENT), f"the lab has {_subject(last)} in hand after all"
         journal.append(EventKind.PROBLEM_SOLVED, summary, [move])
@@ -195,7 +223,7 @@ def _record_under_way(journal: Journal, ledger: Ledger, last: Move | OrderMove) 
 def _record_doubt(
     journal: Journal, ledger: Ledger, last: Move | OrderMove, cause: str, *kept: Intake
 ) -> None:
-    """A problem is one event for as long as it lasts."""
+    """Records that a sample or test is lost for this cause, unless that is on record already."""
     if not _is_known(last, cause):
         move = _moved(last, Stage.LOST, cause)
         journal.append(EventKind.SAMPLE_LOST, f"{_subject(last)}: {cause}", [move, *kept])
@@ -203,14 +231,17 @@ def _record_doubt(
 
 
 def _is_known(last: Move | OrderMove, cause: str) -> bool:
+    """Whether the last move already says that the sample or test is lost for this cause."""
     return last.stage == Stage.LOST and is_same_problem(last.detail, cause)
 
 
 def _moved(last: Move | OrderMove, stage: Stage, detail: str = "") -> Move | OrderMove:
+    """A new move like `last`, to another stage."""
     return replace(last, event=0, stage=stage, detail=detail)
 
 
 def _subject(last: Move | OrderMove) -> str:
+    """What a move is about, in words: a sample's id, or `a test of` that id."""
     return last.sample if isinstance(last, Move) else f"a test of {last.sample}"
 
 
@@ -236,19 +267,20 @@ def _read(ledger: Ledger, outcome: Outcome, last: Move | OrderMove, source: Sour
 
 
 def _has_results(ledger: Ledger, facts: Sequence[Fact]) -> bool:
+    """Whether any of the facts is a result that the campaign learns from, or a status."""
     told = {fact.property for fact in facts if isinstance(fact, Measurement)}
     return bool(told & {*spec_of(ledger).results, "status"})
 
 
 def _gap(ledger: Ledger, outcome: Outcome, last: Move | OrderMove) -> str:
-    """The problem with a finished answer that lacks a result which it should have, if any."""
+    """The problem with a finished answer that lacks an expected result. Empty if there is none."""
     spec, record = spec_of(ledger), ledger.records[last.sample]
     if outcome.provisional or spec.lab.is_imaginary:
         return ""
     if isinstance(last, Move):
         missing = record.missing(spec) if record.status(spec) == SampleStatus.PENDING else []
     else:
-        order = next(one for one in orders(spec, ledger) if one.fact.number == last.number)
+        order = next(order for order in orders(spec, ledger) if order.fact.number == last.number)
         missing = order.missing if order.status(spec) == SampleStatus.PENDING else []
     keys = ResultFields(spec, outcome.results).keys if missing else {}
     if "status" in keys and _has_failed(spec, outcome, keys["status"]):
@@ -263,20 +295,24 @@ def _gap(ledger: Ledger, outcome: Outcome, last: Move | OrderMove) -> str:
 
 def _has_failed(spec: Spec, outcome: Outcome, key: str) -> bool:
     """Whether the results say that the test failed or was cancelled, so no value will come."""
-    rows = [{"sample_id": outcome.sample, key: one.get(key)} for one in outcome.results]
+    rows = [{"sample_id": outcome.sample, key: result.get(key)} for result in outcome.results]
     read = read_results(as_table("its result", rows), spec)[1]
-    said = {value.text for row in read for value in row.values}
-    return bool(said & {LabStatus.FAILED, LabStatus.CANCELLED})
+    statuses = {value.text for row in read for value in row.values}
+    return bool(statuses & {LabStatus.FAILED, LabStatus.CANCELLED})
 
 
 def _expects_more(ledger: Ledger, outcome: Outcome, last: Move | OrderMove) -> bool:
-    """A library may gain points for as long as the lab has not finished it."""
+    """Whether more results may come for this sample or test.
+
+    A library may gain points for as long as the lab has not finished it.
+    """
     is_growing = outcome.provisional and ledger.records[last.sample].is_library
     return is_growing or _lacks_something(ledger, last)
 
 
 def _lacks_something(ledger: Ledger, last: Move | OrderMove) -> bool:
+    """Whether the sample or test of this move still lacks a result that was asked of it."""
     spec = spec_of(ledger)
     if isinstance(last, Move):
         return not ledger.records[last.sample].tested(spec)
-    return any(one.missing for one in orders(spec, ledger) if one.fact.number == last.number)
+    return any(order.missing for order in orders(spec, ledger) if order.fact.number == last.number)

@@ -20,14 +20,16 @@ from alloyloop.flows.workspace import Workspace, spec_of
 
 
 class _Poll(NamedTuple):
+    """One question to a lab: a handle, and the samples that went out under it."""
+
     handle: str
     samples: Sequence[Sample]
     moves: Mapping[str, Move | OrderMove]
     """By sample, the last move that an outcome would answer."""
 
 
-def hear_back(workspace: Workspace, lab: Lab) -> Iterable[str]:
-    """Records what the lab says of its samples, and yields how many had results."""
+def poll_samples(workspace: Workspace, lab: Lab) -> Iterable[str]:
+    """Records what the lab says of its samples, and yields a line on how many had results."""
     ledger = workspace.ledger()
     spec = spec_of(ledger)
     pending = {record.id: record for record in ledger.pending(spec)}
@@ -35,7 +37,9 @@ def hear_back(workspace: Workspace, lab: Lab) -> Iterable[str]:
     _take_back_refused(workspace, ledger, lab, waiting)
     if _take_back_cancelled(workspace, spec, ledger, lab):
         ledger = workspace.ledger()
-    _note_settled(lab, (one.sample for one in ledger.records.values() if one.id not in pending))
+    _note_settled(
+        lab, (record.sample for record in ledger.records.values() if record.id not in pending)
+    )
     out = [
         record
         for record in ledger.records.values()
@@ -46,18 +50,20 @@ def hear_back(workspace: Workspace, lab: Lab) -> Iterable[str]:
         _Poll(handle, samples, moves)
         for handle, samples in samples_by_handle(out, spec, ledger).items()
     ]
-    yield from _hear(workspace, spec, lab, polls, f"the {spec.lab.kind} lab returned")
+    yield from _poll_all(workspace, spec, lab, polls, f"the {spec.lab.kind} lab returned")
 
 
-def hear_orders(test: DearTest, workspace: Workspace, lab: Lab) -> Iterable[str]:
-    """Records what a test's lab says of its orders, and yields how many had results."""
+def poll_orders(test: DearTest, workspace: Workspace, lab: Lab) -> Iterable[str]:
+    """Records what a test's lab says of its orders, and yields a line on how many had results."""
     spec = spec_of(ledger := workspace.ledger())
     kind = test.lab_beside(spec.lab).kind
-    own = [order for order in open_orders(spec, ledger) if order.test == test]
-    waiting = [(specimen(order), order.last_lab_move) for order in own if order.last_lab_move]
+    pending_orders = [order for order in open_orders(spec, ledger) if order.test == test]
+    waiting = [
+        (specimen(order), order.last_lab_move) for order in pending_orders if order.last_lab_move
+    ]
     _take_back_refused(workspace, ledger, lab, waiting)
-    every, awaited = list(orders(spec, ledger)), {order.record.id for order in own}
-    settled = (one for one in every if one.test == test and one.record.id not in awaited)
+    every, awaited = list(orders(spec, ledger)), {order.record.id for order in pending_orders}
+    settled = (order for order in every if order.test == test and order.record.id not in awaited)
     _note_settled(lab, map(specimen, settled))
 
     def is_out(order: Order) -> bool:
@@ -69,12 +75,14 @@ def hear_orders(test: DearTest, workspace: Workspace, lab: Lab) -> Iterable[str]
     polls = [
         _Poll(
             handle,
-            [specimen(order) for order in some],
-            {order.record.id: order.last_lab_move for order in some if order.last_lab_move},
+            [specimen(order) for order in group],
+            {order.record.id: order.last_lab_move for order in group if order.last_lab_move},
         )
-        for handle, some in orders_by_handle(filter(is_out, every)).items()
+        for handle, group in orders_by_handle(filter(is_out, every)).items()
     ]
-    yield from _hear(workspace, spec, lab, polls, f"the {kind} lab returned {test.name} for", test)
+    yield from _poll_all(
+        workspace, spec, lab, polls, f"the {kind} lab returned {test.name} for", test
+    )
 
 
 def _take_back_refused(
@@ -83,7 +91,7 @@ def _take_back_refused(
     lab: Lab,
     waiting: Iterable[tuple[Sample, Move | OrderMove]],
 ) -> None:
-    """After an edit of the spec, what the lab has refused is prepared again under the new one.
+    """Marks as unsent what the lab refused before an edit of the spec, so that it goes again.
 
     An edit that is itself refused counts too, since it may be waiting for these very samples.
     """
@@ -101,9 +109,9 @@ def _take_back_refused(
 
 
 def _take_back_cancelled(workspace: Workspace, spec: Spec, ledger: Ledger, lab: Lab) -> bool:
-    """Records each cancelled coupon that the lab never got, so that the next one casts its melt.
+    """Marks as unsent each cancelled coupon that the lab never got. Returns whether there was one.
 
-    Returns whether there was one.
+    The next coupon of its melt then orders the casting.
     """
     if not (never_got := getattr(lab, "never_got", None)):
         return False
@@ -121,7 +129,7 @@ def _take_back_cancelled(workspace: Workspace, spec: Spec, ledger: Ledger, lab: 
 
 
 def _note_settled(lab: Lab, samples: Iterable[Sample]) -> None:
-    """A lab may hold back samples while others are in doubt, so it learns which are settled."""
+    """Tells the lab which samples are settled, as it may hold back others while they are not."""
     if note_settled := getattr(lab, "note_settled", None):
         note_settled(samples)
 
@@ -136,7 +144,7 @@ def _is_asked_about(spec: Spec, stage: Stage, pending: bool) -> bool:
     return stage in (Stage.SENT, Stage.LOST)
 
 
-def _hear(
+def _poll_all(
     workspace: Workspace,
     spec: Spec,
     lab: Lab,
@@ -144,8 +152,11 @@ def _hear(
     summary: str,
     test: DearTest | None = None,
 ) -> Iterable[str]:
-    """Polls every handle, and only then raises the first refusal."""
-    heard, refusals = 0, []
+    """Polls each handle and records the answers, and yields `summary` with how many had results.
+
+    The first refusal is raised only after all handles have been polled.
+    """
+    answered, refusals = 0, []
     for handle, samples, moves in polls:
         try:
             outcomes = lab.poll(handle, samples)
@@ -154,16 +165,21 @@ def _hear(
             if isinstance(refusal, LabDown):
                 break
             continue
-        answers = [(revealed(spec, one, test), moves[one.sample]) for one in outcomes or ()]
-        heard += record_outcomes(workspace, answers)
-    if heard:
-        yield f"{summary} {counted(heard, 'sample')}"
+        answers = [
+            (revealed(spec, outcome, test), moves[outcome.sample]) for outcome in outcomes or ()
+        ]
+        answered += record_outcomes(workspace, answers)
+    if answered:
+        yield f"{summary} {counted(answered, 'sample')}"
     if refusals:
         raise refusals[0]
 
 
 def is_ripe(spec: Spec, ledger: Ledger, order: Order) -> bool:
-    """An imaginary lab holds a result back by the test's delay, as long as rounds go on."""
+    """Whether the result of an ordered test may be collected now.
+
+    A simulated or table lab holds it back by the test's `delay`, for as long as rounds go on.
+    """
     if not (spec.lab.is_imaginary and order.test and order.test.delay):
         return True
     last_round = bool(ledger.rounds) and ledger.rounds[-1].number > ledger.last_batch

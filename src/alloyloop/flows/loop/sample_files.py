@@ -28,7 +28,7 @@ from alloyloop.domain.text import listed
 from alloyloop.domain.views.sheet import MELT_ID
 
 _MANY_BYTES, _MANY_ROWS = 1000, 3
-"""Two files with this many bytes, or rows of results, are the same only if one is a copy."""
+"""The size, or the rows of results, from which two equal files must be copies of one."""
 _REFERENCE = re.compile(
     r"(?i)(?<![a-z])(ref(eren[cz]\w*)?|[ck]alib\w*|standard|[cs]rm|(test|check) ?block|fused"
     r"|\w*vergleichsplatte)(?![a-z])"
@@ -38,22 +38,24 @@ _NAME_IT = "Put the sample's id in the file's name or folder, or use `import` wi
 
 @dataclass(frozen=True)
 class SampleFile:
+    """A file that is about particular samples, such as an instrument's export or a micrograph."""
+
     subjects: Sequence[str]
     """The ids of the samples or melts that it is about."""
     kind: str = UNREAD
     table: bytes | None = None
-    """Its results as a CSV file."""
+    """Its results as a CSV file. None if it gives no value."""
     methods: Mapping[str, str] = field(default_factory=dict)
     remarks: Sequence[str] = ()
     specimen: str = ""
-    """What its results are recorded under."""
+    """The name of the specimen that its results are recorded under."""
     unfinished: list[Measurement] = field(default_factory=list)
-    """What it gave while it was still being written."""
+    """The values that it gave while it was still being written."""
 
 
 def reading_rules(spec: Spec) -> str:
     """A digest that changes when the spec would read something else from an instrument's file."""
-    stated = [(one.unit, one.quantity) for one in spec.measured.values()]
+    stated = [(measured.unit, measured.quantity) for measured in spec.measured.values()]
     rules = rules_digest(spec), stated, spec.tensile, spec.space.elements
     return sha256(repr(rules).encode()).hexdigest()[:16]
 
@@ -67,34 +69,36 @@ class SampleFiles:
     def of(
         self, name: str, content: bytes, place: str, sample: str, tables: Callable[[], list[Table]]
     ) -> SampleFile | None:
-        """None for a file that is to be read as a table whose rows name their own samples.
+        """The file as a `SampleFile`, or None if it is a table whose rows name their own samples.
 
-        `place` is its path, and `sample` a person's word. `tables` reads it as a plain table.
+        `place` is its path, and `sample` the sample that a person says it is about. `tables` reads
+        it as a plain table.
         """
-        found = self._of(name, content, place, sample, tables)
-        return found and replace(found, unfinished=self._unfinished(found, name, content))
+        file = self._of(name, content, place, sample, tables)
+        return file and replace(file, unfinished=self._unfinished(file, name, content))
 
-    def _unfinished(self, found: SampleFile, name: str, content: bytes) -> list[Measurement]:
-        """The values of earlier files of this name, whose bytes are the start of these."""
-        records = [self._ledger.records.get(subject) for subject in found.subjects]
-        records += [one for melt in found.subjects for one in self._ledger.coupons_of(melt)]
+    def _unfinished(self, file: SampleFile, name: str, content: bytes) -> list[Measurement]:
+        """The values from earlier files of this name, whose bytes are the start of `content`."""
+        records = [self._ledger.records.get(subject) for subject in file.subjects]
+        records += [item for melt in file.subjects for item in self._ledger.coupons_of(melt)]
         pieces = {record.id: record for record in records if record}.values()
         given = [
-            m for one in pieces for same in one.values.values() for m in same if m.source == name
+            m for item in pieces for same in item.values.values() for m in same if m.source == name
         ]
         if not given:
             return []
         starts = {
-            one.event
-            for one in self._ledger.every_attachment()
-            if one.name == name and one.size < len(content)
-            if sha256(content[: one.size]).hexdigest() == one.digest
+            item.event
+            for item in self._ledger.every_attachment()
+            if item.name == name and item.size < len(content)
+            if sha256(content[: item.size]).hexdigest() == item.digest
         }
         return [value for value in given if value.event in starts]
 
     def _of(
         self, name: str, content: bytes, place: str, sample: str, tables: Callable[[], list[Table]]
     ) -> SampleFile | None:
+        """The file as a `SampleFile` without its unfinished values, or None for a plain table."""
         outer = [self._require(sample)] if sample else self._subjects.in_path(place)
         file = RawFile(name, content, self._spec, bool(outer))
         if reading := read_raw(file):
@@ -104,7 +108,7 @@ class SampleFiles:
                 raise NotATable(
                     "it is no table of results. To keep it, use `attach`.", place=Place(name)
                 )
-            found = tables()
+            sheets = tables()
         except Refusal as refusal:
             if len(outer) != 1:
                 raise
@@ -112,15 +116,21 @@ class SampleFiles:
                 return SampleFile(outer)
             cause = refusal.without_place(Place(name)).first_line
             return SampleFile(outer, remarks=[f"It is not read as a table: {cause}"])
-        return self._of_tables(file, found, outer, place)
+        return self._of_tables(file, sheets, outer, place)
 
     def _require(self, sample: str) -> str:
+        """The id of the sample or melt with this name. Refuses an unknown name."""
         is_melt = not self._ledger.named(sample) and self._ledger.melt_named(sample)
         return is_melt or self._ledger.require(sample).id
 
     def _of_reading(
         self, file: RawFile, reading: Reading, outer: list[str], place: str
     ) -> SampleFile | None:
+        """The `SampleFile` for a file that an instrument format has read.
+
+        `outer` has the samples that its path or a person names. The result is None if the format
+        gave no reading, and nothing names a sample.
+        """
         outlines = [Outline.of(reading.table, self._spec)] if reading.table else []
         ids = {name: self._held_by(name) for one in outlines for name in {*one.names()} if name}
         inside = self._subjects.distinct(sorted(filter(None, ids.values())))
@@ -139,16 +149,18 @@ class SampleFiles:
                 f"this {reading.kind} names no sample of the campaign. {_NAME_IT}",
                 place=Place(file.name),
             )
-        found = SampleFile([subject], reading.kind, None, reading.methods, reading.remarks)
+        sample_file = SampleFile([subject], reading.kind, None, reading.methods, reading.remarks)
         record = self._ledger.records.get(subject) or next(
             iter(self._ledger.coupons_of(subject)), None
         )
         if record and reading.doubt and (doubt := reading.doubt(record.sample.composition)):
-            return replace(found, remarks=[*reading.remarks, doubt])
-        return self._with_table(found, file, [one for one in outlines if one.has_results], place)
+            return replace(sample_file, remarks=[*reading.remarks, doubt])
+        return self._with_table(
+            sample_file, file, [one for one in outlines if one.has_results], place
+        )
 
     def _held_by(self, name: str) -> str:
-        """The one sample that a row's label names, as `B7` and `B7 spot 2` do."""
+        """The id of the one sample that a row's label, like `B7 spot 2`, names. Empty if none."""
         held = [known] if (known := self._subjects.named(name)) else self._subjects.in_texts([name])
         return held[0] if len(held) == 1 else ""
 
@@ -160,6 +172,10 @@ class SampleFiles:
         inside: list[str],
         place: str,
     ) -> SampleFile:
+        """The `SampleFile` for an instrument's export whose rows name several samples.
+
+        `ids` has the sample for each row's label. Rows of unknown samples are left out.
+        """
         table = as_bytes(with_ids(outline, ids, _specimen(place)), self._spec.columns.decimal)
         remarks = [*reading.remarks]
         if unknown := {name or "no name" for name in outline.names() if not ids.get(name)}:
@@ -169,20 +185,23 @@ class SampleFiles:
     def _of_tables(
         self, file: RawFile, tables: list[Table], outer: list[str], place: str
     ) -> SampleFile | None:
+        """The `SampleFile` for plain tables about one sample. None if their rows name their own."""
         if not (outer or any(map(self._may_need_a_subject, tables))):
             return None
         outlines = [Outline.of(table, self._spec) for table in tables]
-        if any(one.gives_targets for one in outlines):
+        if any(outline.gives_targets for outline in outlines):
             return None
-        inside = self._known(name for one in outlines for name in one.names())
+        inside = self._known(name for outline in outlines for name in outline.names())
         if len(inside) > 1 or (inside and len(outer) > 1):
             return None
         titled = [] if inside or outer else self._subjects.in_texts(t.remarks for t in tables)
         if not (outer or inside or len(titled) == 1):
             return None
         subject = self._only(file, [*outer, *inside, *titled])
-        results = [one for one in outlines if one.has_results]
-        if inside and all(one.has_ids and all(one.names()) for one in results or outlines):
+        results = [outline for outline in outlines if outline.has_results]
+        if inside and all(
+            outline.has_ids and all(outline.names()) for outline in results or outlines
+        ):
             return None
         if not outer and inside and not all(map(self._names_one_sample, results)):
             return None
@@ -192,7 +211,7 @@ class SampleFiles:
         )
 
     def _may_need_a_subject(self, table: Table) -> bool:
-        """A quick look, which spares a long table of ids a second reading."""
+        """Whether a table could be about one sample, by a quick look at its columns of ids."""
         columns = id_columns(table, self._spec.columns)
         names = [{*table.column(column)} - {""} for column in columns]
         return not names or min(map(len, names)) <= 1 or bool(table.remarks)
@@ -203,10 +222,12 @@ class SampleFiles:
         return bool(first) and {*others} <= {"", first}
 
     def _known(self, names: Iterable[str]) -> list[str]:
-        found = (self._subjects.named(name) for name in dict.fromkeys(names) if name)
-        return self._subjects.distinct(filter(None, found))
+        """The ids of the samples and melts that have exactly these names."""
+        ids = (self._subjects.named(name) for name in dict.fromkeys(names) if name)
+        return self._subjects.distinct(filter(None, ids))
 
     def _only(self, file: RawFile, ids: list[str]) -> str:
+        """The one sample among the ids that a file names, or an empty string. Refuses several."""
         if len(ids := self._subjects.distinct(ids)) > 1:
             names = (r.short_name if (r := self._ledger.records.get(n)) else n for n in ids)
             raise Refusal(
@@ -218,16 +239,20 @@ class SampleFiles:
         return ids[0] if ids else ""
 
     def _with_table(
-        self, found: SampleFile, file: RawFile, outlines: list[Outline], place: str
+        self, sample_file: SampleFile, file: RawFile, outlines: list[Outline], place: str
     ) -> SampleFile:
+        """The `SampleFile` with the results in `outlines` as its table.
+
+        It refuses a copy of a file that gave results for another sample.
+        """
         if not outlines:
-            return found
+            return sample_file
         if others := _other_specimens(outlines):
-            outlines = [one.without(others) for one in outlines]
-            found = replace(found, remarks=[*found.remarks, _left_out(others)])
-        rows = sum(len(one.table.rows) for one in outlines)
+            outlines = [outline.without(others) for outline in outlines]
+            sample_file = replace(sample_file, remarks=[*sample_file.remarks, _left_out(others)])
+        rows = sum(len(outline.table.rows) for outline in outlines)
         # A copy of a file is the same specimen, whatever it is called.
-        subject, specimen = found.subjects[0], _specimen(place)
+        subject, specimen = sample_file.subjects[0], _specimen(place)
         pieces = {subject, *(record.id for record in self._ledger.coupons_of(subject))}
         for earlier in self._ledger.attached_with(sha256(file.content).hexdigest()):
             if earlier.sample in pieces and earlier.specimen:
@@ -241,20 +266,23 @@ class SampleFiles:
                 )
         is_melt = subject in self._ledger.melts and subject not in self._ledger.records
         table = with_subject(outlines, MELT_ID if is_melt else "sample_id", subject, specimen)
-        return replace(found, table=as_bytes(table, self._spec.columns.decimal), specimen=specimen)
+        return replace(
+            sample_file, table=as_bytes(table, self._spec.columns.decimal), specimen=specimen
+        )
 
 
 def _specimen(place: str) -> str:
-    """Each file is a specimen of its own, so that two files give replicates."""
+    """The name of a file's specimen: its path without the ending. So two files give replicates."""
     return str(PurePosixPath(place).with_suffix(""))
 
 
 def _other_specimens(outlines: Sequence[Outline]) -> set[str]:
-    """Among a sample's own rows, the names of reference blocks."""
-    names = {name for one in outlines for name in one.names()}
+    """The labels of the rows that are about reference blocks, and not about the sample."""
+    names = {name for outline in outlines for name in outline.names()}
     others = {name for name in names if _REFERENCE.search(name)}
     return set() if others == names else others
 
 
 def _left_out(names: Iterable[str]) -> str:
+    """The remark on the rows with these labels, which are not read."""
     return f"Left out, as no samples of this campaign: {listed(names)}."

@@ -40,7 +40,7 @@ from alloyloop.flows.loop.collection import collect_inbox
 from alloyloop.flows.loop.dispatch import cleared_to_go, dispatch, seal
 from alloyloop.flows.loop.notify import notify, notify_of_hold
 from alloyloop.flows.loop.order_dispatch import dispatch_orders
-from alloyloop.flows.loop.polling import hear_back, hear_orders
+from alloyloop.flows.loop.polling import poll_orders, poll_samples
 from alloyloop.flows.loop.withdrawal import withdraw_forbidden
 from alloyloop.flows.pool_values import note_pool_values
 from alloyloop.flows.workspace import Workspace, record_notice, spec_of
@@ -50,6 +50,8 @@ if TYPE_CHECKING:
 
 
 class TickStage(Term):
+    """The five stages of a tick, in their order."""
+
     COLLECT = auto()
     DECIDE = auto()
     LEARN = auto()
@@ -62,6 +64,7 @@ Caller = Callable[[TickStage, Callable[[], bool | None]], bool | None]
 
 
 def directly(stage: TickStage, work: Callable[[], bool | None]) -> bool | None:
+    """The `Caller` that just runs a stage's work, and returns its result."""
     return work()
 
 
@@ -93,14 +96,16 @@ class TickReport:
             self.refused.append(str(refusal))
 
     def besides(self, problems: Iterable[str]) -> list[str]:
-        """Those of `problems` that this report does not already tell of."""
+        """The `problems` that `refused` does not already have."""
         told = {line for message in self.refused for line in message.splitlines()}
         return [problem for problem in problems if not told.issuperset(problem.splitlines())]
 
 
 class Tick:
+    """One pass through the five stages of a campaign. An object serves for one tick only."""
+
     def __init__(self, workspace: Workspace, force: bool | int = False) -> None:
-        """`force` proposes although results are out; a number is that batch's size."""
+        """Prepares a tick. `force` proposes although results are out; a number is the size."""
         if not isinstance(force, bool) and not 1 <= force <= MAX_BATCH:
             raise Refusal(f"A batch has 1 to {MAX_BATCH} samples.")
         self._workspace, self._force = workspace, force
@@ -114,6 +119,7 @@ class Tick:
         self._hold = Hold()
 
     def run(self, call: Caller = directly) -> TickReport:
+        """Runs each stage through `call`, under the campaign's lock, and reports what was done."""
         with self._workspace.lock:
             call(TickStage.COLLECT, self.collect)
             if self._hold.incomplete:
@@ -128,6 +134,7 @@ class Tick:
         return self.report
 
     def collect(self) -> None:
+        """Takes in spec edits and results, and looks for a hold."""
         self._spec_problem = self._workspace.adopt_spec()
         if self._spec_problem:
             self.report.refuse(self._spec_problem)
@@ -150,6 +157,7 @@ class Tick:
             self.report.done.append(str(message))
 
     def _take_results(self) -> None:
+        """Records the results in the inbox, and those that the labs have."""
         self._workspace.copy_events()
         post_claim(self._workspace)
         before = self._workspace.ledger().head
@@ -160,15 +168,15 @@ class Tick:
             self.report.faults.append("campaign.toml is refused.")
         self.report.faults += inbox.faults
         self._workspace.set_notice(Topic.INBOX, "\n".join(inbox.faults))
-        self._with_lab(hear_back)
-        self._with_test_labs(hear_orders)
+        self._with_lab(poll_samples)
+        self._with_test_labs(poll_orders)
         ledger = self._workspace.ledger()
         self.report.done += alerts(spec_of(ledger), ledger, before, self._workspace.shown)
         note_pool_values(self._workspace)
         self._with_lab(self._ask_instrument)
 
     def decide(self) -> bool:
-        """Whether the models are needed."""
+        """Decides to wait, propose, test or finish, and returns whether that needs the models."""
         ledger = self._ledger = self._workspace.ledger()
         stopped = self._spec_problem or self._hold
         spec = spec_of(ledger)
@@ -184,6 +192,7 @@ class Tick:
         return isinstance(self._decision, Propose | Select)
 
     def learn(self) -> None:
+        """Fits the models to the results that `decide` saw."""
         from alloyloop.domain.models.fitted import FittedModels
         from alloyloop.domain.models.training_data import TrainingData
         from alloyloop.domain.optimizer.proposal import reproducibly
@@ -197,7 +206,10 @@ class Tick:
             self._cannot_propose(error)
 
     def propose(self) -> bool:
-        """False if more may be due: the record had moved on, or there is room for more."""
+        """Records the batch, the tests or the end that is due, and returns whether nothing more is.
+
+        It returns False if the record changed during the fit, or if there may be room for more.
+        """
         if not self._models:
             return True
         ledger, decision = self._ledger, self._decision
@@ -222,6 +234,7 @@ class Tick:
         return not (self._models.spec.max_pending and event) or self.report.finished
 
     def dispatch(self) -> None:
+        """Sends the samples and tests that are cleared to go, and then the notifications."""
         # A spec that cannot be read may be half-way to `approval = true`, or to another lab.
         if not (self._spec_problem or self._hold):
             self._withdraw_forbidden()  # Another command may have recorded an edit meanwhile.
@@ -234,7 +247,10 @@ class Tick:
         notify(self._workspace)
 
     def _ask_instrument(self, workspace: Workspace, lab: Lab) -> Iterable[str]:
-        """Only when ids are about to be issued or sent."""
+        """Asks an instrument which ids it has seen, if ids are about to be issued or sent.
+
+        It returns no lines for the report.
+        """
         spec = spec_of(ledger := workspace.ledger())
         if spec.lab.is_instrument and (
             cleared_to_go(spec, ledger) or isinstance(decide(spec, ledger, self._force), Propose)
@@ -243,6 +259,7 @@ class Tick:
         return ()
 
     def _tests(self, models: "FittedModels", due: Select) -> RoundSelected:
+        """The round of expensive tests that the optimiser chooses."""
         from alloyloop.domain.optimizer.selection import select
 
         chosen = select(models, self._ledger, due)
@@ -251,6 +268,7 @@ class Tick:
         return RoundSelected([this_round, *chosen.orders], samples, this_round, chosen.orders)
 
     def _batch(self, models: "FittedModels") -> BatchProposed | CampaignFinished | None:
+        """The optimiser's next batch, or the campaign's end. None if it must wait for results."""
         from alloyloop.domain.optimizer.proposal import propose
 
         ledger = self._ledger
@@ -278,6 +296,7 @@ class Tick:
         return CampaignFinished([closure], [], closure)
 
     def _cannot_propose(self, error: Exception) -> None:
+        """Reports and records that the models failed, and ends the tick's proposing."""
         message = f"Nothing was proposed, because the models could not be fitted: {error}"
         self._models = None
         self.report.refuse(message)
@@ -285,12 +304,14 @@ class Tick:
         self._workspace.set_notice(Topic.PROPOSAL, message)
 
     def _with_test_labs(self, work: Callable[[DearTest, Workspace, Lab], Iterable[str]]) -> None:
+        """Runs `work` with the lab of each of the spec's tests."""
         for test in spec_of(self._workspace.ledger()).tests:
             self._with_lab(partial(work, test), test)
 
     def _with_lab(
         self, work: Callable[[Workspace, Lab], Iterable[str]], test: DearTest | None = None
     ) -> None:
+        """Runs `work` with the campaign's lab or a test's, and reports its lines or its fault."""
         kind = ""
         try:
             spec, folder = spec_of(self._workspace.ledger()), self._workspace.folder

@@ -39,12 +39,13 @@ def withdraw_forbidden(workspace: Workspace) -> Message | None:
 
 
 def in_words(due: Withdrawals) -> str:
+    """The first few withdrawals and the rule that the first breaks, as part of a sentence."""
     first = min(due)
     return f"{listed(due)}, which campaign.toml now forbids ({first}: {due[first].detail})"
 
 
 def due_withdrawals(workspace: Workspace, ledger: Ledger) -> Withdrawals:
-    """What has not gone out yet, and is forbidden by the ledger's last spec."""
+    """The moves that stop each unsent sample and test that the ledger's last spec forbids."""
     spec, due = spec_of(ledger), Withdrawals()
     samples = [(r, r.sample.event) for r in ledger.pending(spec) if r.stage in UNSENT]
     for (record, _), rule in zip(samples, _new_faults(workspace, ledger, samples), strict=True):
@@ -66,14 +67,16 @@ def _new_faults(
     ordered: Sequence[tuple[Record, int]],
     to_make: bool = True,
 ) -> list[str]:
-    """For each sample and the event of its order, a rule that it breaks now and did not then.
+    """For each sample, a rule that it breaks now but did not when it was ordered, or else "".
+
+    `ordered` has each sample with the number of the event that ordered it or its test.
 
     A person may order an alloy against the rules with `add`, but only against those of that day.
     """
     causes, rows_by_version = [""] * len(ordered), defaultdict(list)
     for row, (_, event) in enumerate(ordered):
         if event < ledger.specs[-1].event:
-            rows_by_version[sum(one.event < event for one in ledger.specs) - 1].append(row)
+            rows_by_version[sum(version.event < event for version in ledger.specs) - 1].append(row)
     for position, rows in rows_by_version.items():
         records = [ordered[row][0] for row in rows]
         try:
@@ -91,7 +94,10 @@ def _new_faults(
 def _faults(
     workspace: Workspace, ledger: Ledger, version: SpecVersion, records: list[Record], to_make: bool
 ) -> list[list[str]]:
-    """For each sample, the rules of this version of the spec that it breaks."""
+    """For each sample, the rules of this version of the spec that it breaks.
+
+    With `to_make`, they are the rules for making it, and otherwise those for testing it.
+    """
     spec = parse_spec(version.text)
     alloys = [Candidate(record.sample.composition, record.treatment) for record in records]
     faults = breaches(spec, alloys)
@@ -99,8 +105,8 @@ def _faults(
         recorded = version.event <= workspace.ledger().head
         space = (workspace.problem(version) if recorded else workspace.current_problem()[0]).space
         offered = space.candidates(np.random.default_rng(0))
-        found = space.find(Candidates.of(spec, alloys), offered)
-        for row in np.flatnonzero(found < 0).tolist():
+        rows_in_pool = space.find(Candidates.of(spec, alloys), offered)
+        for row in np.flatnonzero(rows_in_pool < 0).tolist():
             if not records[row].unstated(spec):
                 faults[row].append("the pool does not offer it")
     over_budget = _over_budget(spec, ledger) if to_make else set()
@@ -117,13 +123,14 @@ def _faults(
 
 
 def _over_budget(spec: Spec, ledger: Ledger) -> set[str]:
+    """The ids of the ordered samples that lie beyond `max_batches` or `max_samples`."""
     ordered = [r for r in ledger.asked if r.status(spec) != SampleStatus.CANCELLED]
     late = {r.id for r in ordered if spec.max_batches and r.sample.batch > spec.max_batches}
     return late | {record.id for record in ordered[spec.stopping.max_samples or len(ordered) :]}
 
 
 def _recipe_faults(spec: Spec, ledger: Ledger, record: Record) -> Iterator[str]:
-    """Where its amounts are off the grid, or it has other settings than its route takes."""
+    """A clause for each way in which a sample is off the grid, or does not fit [[process]]."""
     amounts = spec.space.amounts(record.sample.composition)
     steps = ((amounts.get(name, 0), step) for name, step in spec.space.stated_steps.items())
     is_off = any(abs(amount - step * round(amount / step)) > ROUNDING for amount, step in steps)
@@ -136,7 +143,7 @@ def _recipe_faults(spec: Spec, ledger: Ledger, record: Record) -> Iterator[str]:
 
 
 def _melt_faults(spec: Spec, ledger: Ledger, record: Record) -> Iterator[str]:
-    """Where it does not fit [melts], or the settings that its melt's coupons share."""
+    """A clause for each way in which a coupon does not fit [melts], or its melt's settings."""
     if not spec.melts:
         return
     melt, batch = melt_of(spec, ledger, record.melt), record.sample.batch
@@ -161,11 +168,13 @@ def _is_to_be_cast(spec: Spec, ledger: Ledger, melt: str) -> bool:
 
 
 def _furnace_faults(spec: Spec, record: Record, others: list[Record]) -> list[str]:
+    """A clause for each variable of which the sample's batch has more levels than `per_batch`."""
     batch = [other.treatment for other in others if other.sample.batch == record.sample.batch]
     return [
         f"its batch has more levels of {variable.name} than per_batch = {variable.per_batch}"
         for variable in spec.process
         if variable.per_batch
         and variable.name in record.treatment
-        and len({one[variable.name] for one in batch if variable.name in one}) > variable.per_batch
+        and len({treatment[variable.name] for treatment in batch if variable.name in treatment})
+        > variable.per_batch
     ]
