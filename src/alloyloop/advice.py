@@ -90,6 +90,7 @@ def shell_word(text: str) -> str:
 
 
 def _windows_word(text: str) -> str:
+    """The text as one argument for both cmd and PowerShell, or `"..."` if it cannot be one."""
     # No quoting keeps these as text in both shells, so the user fills the argument in.
     if re.search(r'["`“”„\x00-\x1f]|\$(?![\\/ ]|$)|%.*%', text):
         return '"..."'
@@ -99,6 +100,7 @@ def _windows_word(text: str) -> str:
 
 
 def _option(name: str, value: OptionValue) -> str:
+    """One option as it is typed, like `--reason "..."` or `--supersede`."""
     flag = "--" + name.replace("_", "-")
     if value is ...:
         return f'{flag} "..."'

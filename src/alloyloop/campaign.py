@@ -55,7 +55,7 @@ class Campaign:
       something also does so while the database may lack events, until `resume`.
     - Where a list of names is expected, one string is one name.
     - A sample may be named by its id, or by the lab's own name for it.
-    - A `reason` is kept in the history, with the user. Where it has no default, it may not be blank.
+    - A `reason` is kept in the history, with the user. One that is required may not be blank.
     - A campaign stays in its folder when the working directory changes. A path that you pass is
       relative to the working directory at that call.
     - `backtest`, `compare_seeds` and `calphad` start processes, so a script needs
@@ -196,9 +196,9 @@ class Campaign:
     def ask(self, force: bool | int = False) -> "DataFrame":
         """Runs one tick, and returns the samples that the lab should make and measure.
 
-        A sample is returned again until it has all its results or a status, and the next batch waits
-        for it. `ask` warns of samples that have only some of their results, and of each problem
-        that `status` lists. It needs pandas.
+        A sample is returned again until it has all its results or a status, and the next batch
+        waits for it. `ask` warns of samples that have only some of their results, and of each
+        problem that `status` lists. It needs pandas.
 
         Args:
             force: True proposes a batch although results are awaited. A number is its size.
@@ -335,8 +335,8 @@ class Campaign:
             path: A table (CSV, xlsx, xls or ods), or an instrument's own file.
             supersede: Whether its values replace recorded ones that they contradict.
             reason: Why, for the history.
-            skip_bad_rows: Whether to take the good rows if others would refuse the file. The history
-                says which were left out, and why.
+            skip_bad_rows: Whether to take the good rows if others would refuse the file. The
+                history says which were left out, and why.
             sample: The sample that an instrument's own file is about, if the file does not say.
 
         Returns:
@@ -368,7 +368,7 @@ class Campaign:
             sample: The sample that an instrument's own file is about, if the file does not say.
 
         Returns:
-            A summary, the role of each column with the reason, and the sample and values of each row.
+            A summary, each column's role with the reason, and each row's sample and values.
 
         Raises:
             Refusal: `import_file` would refuse the file, or campaign.toml is refused.
@@ -442,7 +442,8 @@ class Campaign:
             The remark as the history shows it.
 
         Raises:
-            Refusal: The text is empty or too long, the sample is unknown, or the campaign is on hold.
+            Refusal: The text is empty or too long, the sample is unknown, or the campaign is on
+                hold.
         """
         return attachments.note(self._workspace, text, sample)
 
@@ -452,8 +453,8 @@ class Campaign:
         """Returns one of the campaign's tables as text, or writes it to a file.
 
         Args:
-            output: A file to write. Its ending chooses the format: .csv, .xlsx or .json. An .eln file
-                gets the whole campaign, for a lab notebook.
+            output: A file to write. Its ending chooses the format: .csv, .xlsx or .json. An .eln
+                file gets the whole campaign, for a lab notebook.
             table: One of `samples`, `pareto`, `replicates`, `predictions`, `sheet`, `weigh-out`,
                 `cutting-list`, `furnace-list`, `tests`, `nimo-candidates` and `nimo-proposals`.
             as_json: Whether the text is JSON, and not CSV.
@@ -462,7 +463,8 @@ class Campaign:
             The text, or an empty string if it went to `output`.
 
         Raises:
-            Refusal: There is no such table, or `output` has another ending or belongs to the campaign.
+            Refusal: There is no such table, or `output` has another ending or belongs to the
+                campaign.
         """
         return exports.export(self._workspace, table, output, as_json)
 
@@ -551,8 +553,8 @@ class Campaign:
             Each old and new value. It warns if a new one is implausible.
 
         Raises:
-            Refusal: The sample or a property is unknown, a value cannot be read, or there is no such
-                value to change.
+            Refusal: The sample or a property is unknown, a value cannot be read, or there is no
+                such value to change.
         """
         new, gone = cells(values, "values"), names(withdraw, "withdraw")
         return decisions.correct(self._workspace, sample, new, gone, only, reason)
@@ -630,15 +632,16 @@ class Campaign:
             The report of the tick that proposed again.
 
         Raises:
-            Refusal: No proposed sample awaits approval, campaign.toml is refused, or the campaign is
-                on hold.
+            Refusal: No proposed sample awaits approval, campaign.toml is refused, or the campaign
+                is on hold.
         """
         return decisions.repropose(self._workspace, reason)
 
     def cancel(self, *samples: Names, reason: str, test: str | None = None) -> Message:
         """Stops waiting for samples, or for one of their tests. An instrument is not told.
 
-        A cancelled sample is no evidence, and is not proposed again. A late result is still recorded.
+        A cancelled sample is no evidence, and is not proposed again. A late result is still
+        recorded.
 
         Args:
             *samples: The samples. A melt stands for its pending coupons.
@@ -671,8 +674,8 @@ class Campaign:
             What was ordered.
 
         Raises:
-            Refusal: The test is unknown, a sample has had it or has not been made, or the campaign is
-                on hold.
+            Refusal: The test is unknown, a sample has had it or has not been made, or the campaign
+                is on hold.
         """
         ids = all_names(samples, "samples")
         why = required(reason)
@@ -688,7 +691,7 @@ class Campaign:
         The original keeps its results, and is cancelled if it is still pending.
 
         Args:
-            sample: The sample. The id of a melt that gave no result casts it again, with its coupons.
+            sample: The sample. The id of a melt that gave no result has it cast again.
             reason: Why, for the history.
             new_melt: With `[melts]`, True orders a new melt, and False another coupon of the same
                 one. The default is a new melt, unless the coupon was lost from a good melt.
@@ -781,8 +784,8 @@ class Campaign:
             reason: Why, for the history.
 
         Returns:
-            What was replayed and retired. Its `sample_ids` may have gone out already, and it warns of
-            events that could not be replayed.
+            What was replayed and retired. Its `sample_ids` may have gone out already, and it warns
+            of events that could not be replayed.
 
         Raises:
             Refusal: The campaign is not on hold.
@@ -804,7 +807,7 @@ class Campaign:
             sample: Only events about this sample or melt.
             batch: Only events about samples of this batch.
             kind: Only events of this `EventKind`, like `"corrected"`.
-            since: The first date or time, like `"2025-03-01"`. A time is UTC unless it says otherwise.
+            since: The first date or time, like `"2025-03-01"`. A time is in UTC by default.
             until: The last date or time. A date includes its whole day.
 
         Returns:
@@ -876,8 +879,8 @@ class Campaign:
             treatment: Process settings, and test conditions that a `where` names, by name.
 
         Returns:
-            The predictions, in the order of the input. An alloy whose treatment is left open gets one
-            for each treatment.
+            The predictions, in the order of the input. An alloy whose treatment is left open gets
+            one for each treatment.
 
         Raises:
             Refusal: An alloy or a setting cannot be read, or there are too few results and no prior
@@ -902,8 +905,8 @@ class Campaign:
     ) -> Backtest:
         """Runs repeated campaigns on known results, to compare seeding strategies and policies.
 
-        Run i picks what a new campaign with the seed `seed + i` picks. Its score is the share of the
-        space's hypervolume that it has reached.
+        Run i picks what a new campaign with the seed `seed + i` picks. Its score is the share of
+        the space's hypervolume that it has reached.
 
         Args:
             repeats: How many campaigns to run for each pair of a strategy and a policy.
@@ -911,8 +914,8 @@ class Campaign:
             policies: The policies. By default it is the spec's.
             batches: How many batches each campaign has. By default it is the spec's `max_batches`.
             goal: The share of the hypervolume that counts as a success.
-            output: The folder for plots, and for checkpoints to resume from. By default it is beside
-                the campaign's folder.
+            output: The folder for plots, and for checkpoints to resume from. By default it is
+                beside the campaign's folder.
             workers: How many processes to use. None uses every core.
             scheduler: The address of a Dask scheduler, to do the work on a cluster.
             progress: Is called with the number of finished runs, and their total.
@@ -998,12 +1001,12 @@ class Campaign:
 
         Args:
             database: A TDB file.
-            temperature: The temperature of the equilibria with its unit, like `"1173K"` or `"900C"`.
+            temperature: The temperature with its unit, like `"1173K"` or `"900C"`.
             output: The pool file to write.
             size: How many alloys of the space to compute. By default, all.
             melting: Whether to add the solidus and the liquidus.
             suspend: The phases to leave out of the calculation.
-            overwrite: Whether to replace an existing `output`.
+            overwrite: Whether to replace an `output` that was edited, or is no earlier run's.
             workers: How many processes to use. None uses every core.
             scheduler: The address of a Dask scheduler, to do the work on a cluster.
             say: Is told, before the work starts, what the database has not assessed.
@@ -1014,7 +1017,7 @@ class Campaign:
 
         Raises:
             Refusal: pycalphad is not installed, the database cannot be read or lacks an element, or
-                `output` exists.
+                `output` may not be replaced.
         """
         from alloyloop.flows.studies.calphad import CalphadOptions, calphad
 

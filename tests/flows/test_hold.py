@@ -72,7 +72,7 @@ def test_ids_whose_alloys_nobody_knows_are_retired(restored):
     assert {name[:6] for name in bench.samples()} == {"LF-001", "LF-003"}
 
 
-def test_a_slip_that_names_the_next_batch_holds_until_it_is_mended(bench):
+def test_a_mistyped_id_of_the_next_batch_holds_until_it_is_fixed(bench):
     bench.put("inbox/slip.csv", "sample_id,hardness\nLF-002-01,4\n")
     assert "on hold" in bench.answer().refused[0]
     (bench.folder / "inbox/slip.csv").unlink()
@@ -168,7 +168,7 @@ def test_results_of_a_later_lost_batch_close_the_batches_before_it(bench):
     assert {name[:6] for name in bench.samples()} == {"LF-001", "LF-004"}
 
 
-def test_a_name_that_was_given_to_a_mended_alloy_stays_with_it(bench):
+def test_a_name_that_was_given_to_a_corrected_alloy_stays_with_it(bench):
     backup = bench.campaign.backup()
     bench.load("id,formula,hardness\nm1,Al10Ni90,4\n")
     bench.campaign.withdraw_file("earlier.csv", reason="swapped")

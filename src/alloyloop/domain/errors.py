@@ -98,12 +98,14 @@ class Refusal(Exception):
             fault.name_folder(folder)
 
     def _with(self, **attributes: object) -> Self:
+        """A copy of the refusal with these attributes changed."""
         changed = copy(self)
         vars(changed).update(attributes)
         changed._update_text()
         return changed
 
     def _update_text(self) -> None:
+        """Sets the text that `str` gives from the attributes."""
         advice = " ".join(filter(None, [self.consequence, "\n".join(map(str, self.remedies))]))
         self.args = (f"{self.headline}\n{advice}" if advice else self.headline,)
 

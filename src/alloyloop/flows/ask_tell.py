@@ -71,7 +71,7 @@ def ask(workspace: Workspace, force: bool | int) -> "DataFrame":
 def tell(
     workspace: Workspace, results: object, supersede: bool, reason: str, skip_bad_rows: bool
 ) -> Message:
-    """Records rows of results as a CSV file. Its name has its hash, so it can be withdrawn alone."""
+    """Records rows of results as a CSV file, which is named for its hash."""
     table = as_table(results, "the results")
     if not table.rows:
         raise Refusal(

@@ -235,8 +235,9 @@ def _only_treatment(spec: Spec, treatments: list[Treatment], typed: Mapping[str,
     if inapplicable := [
         v for v in spec.process if v.name not in treatment and fold(v.name) in given
     ]:
+        variable = inapplicable[0]
         raise Refusal(
-            f"{inapplicable[0].name} does not apply to this {' and '.join(inapplicable[0].only_if)} (only_if "
+            f"{variable.name} does not apply to this {' and '.join(variable.only_if)} (only_if "
             "in campaign.toml). Leave it out."
         )
     return treatment

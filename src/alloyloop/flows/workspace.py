@@ -256,7 +256,7 @@ class Workspace:
     def _built(
         self, version: SpecVersion, files: dict[str, bytes] | None
     ) -> tuple["Problem", Schemas]:
-        """The problem of a version of the spec, and how its tables were read. The last is cached."""
+        """The problem of a version of the spec, and how its tables were read. One is cached."""
         # SciPy comes with this import, and `status` does without.
         from alloyloop.adapters.problems import build_problem
 
@@ -350,6 +350,7 @@ class Workspace:
         return target
 
     def _create_database(self) -> None:
+        """Creates campaign.db, unless another process has just done so."""
         with self.lock:
             if not self.database.path.exists():
                 if self.event_copy.path.exists():  # A simulated campaign starts again.
@@ -404,6 +405,7 @@ class Workspace:
 
 
 def _login_name() -> str:
+    """The name of the user who runs this process, or their number if they have no name."""
     try:
         return getpass.getuser()
     except (KeyError, OSError, ImportError):  # A container's or a service's user may have no name.

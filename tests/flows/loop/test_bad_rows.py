@@ -38,7 +38,7 @@ def test_one_refusal_names_the_bad_rows_of_every_stage(lab):
     assert named == [3, 4, 5, 7, 8] and not lab.samples()
 
 
-def test_the_rest_is_taken_and_the_mended_file_adds_only_what_was_missing(lab):
+def test_the_rest_is_taken_and_the_fixed_file_adds_only_what_was_missing(lab):
     path = saved(lab, ROWS)
     assert "5 rows left out" in lab.campaign.preview(path, skip_bad_rows=True)["summary"]
     assert cli("import", lab.folder, path, "--skip-bad-rows").returncode == 0
@@ -46,8 +46,8 @@ def test_the_rest_is_taken_and_the_mended_file_adds_only_what_was_missing(lab):
     (event,) = lab.campaign.history(kind="results_recorded")
     assert "row 3: the composition adds up to 90" in event["summary"]
     assert len(event["facts"]["intake"][0]["message"].splitlines()) == 5
-    mended = saved(lab, [*ROWS[:2], "b,10,50,40,T6,4.2", ROWS[5]])
-    assert "1 new value for 1 sample; 1 sample added" in lab.campaign.import_file(mended)
+    fixed = saved(lab, [*ROWS[:2], "b,10,50,40,T6,4.2", ROWS[5]])
+    assert "1 new value for 1 sample; 1 sample added" in lab.campaign.import_file(fixed)
     lab.campaign.verify()
 
 

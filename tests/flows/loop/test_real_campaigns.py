@@ -347,7 +347,7 @@ def test_prose_in_a_pool_is_not_passed_over_if_it_bears_on_the_alloys(make, pool
         bench.step()
 
 
-def test_a_slip_on_the_bad_side_does_not_pass_for_a_stall(make):
+def test_an_outlier_on_the_bad_side_does_not_pass_for_a_stall(make):
     objectives = '[[objectives]]\nname = "density"\ngoal = "minimize"'
     bench = after(
         make,

@@ -215,7 +215,7 @@ def test_a_column_kept_aside_is_read_once_the_spec_names_it(bench):
 
 def test_the_advice_for_a_conflict_spares_the_other_replicates(bench):
     bench.drop(f"id,hardness\n{A},4\n{A},60\n")
-    assert "hardness=6 --only=60" in bench.drop(f"id,hardness\n{A},4\n{A},6\n").refused[0]
+    assert "hardness=6 --only 60" in bench.drop(f"id,hardness\n{A},4\n{A},6\n").refused[0]
 
 
 def test_a_second_specimen_adds_to_an_unnamed_first(bench):

@@ -206,8 +206,8 @@ def unlike_replicates(spec: Spec, records: Iterable[Record]) -> Iterator[str]:
         ):
             yield (
                 f'{record.id}: results that differ in "{clash.title}" count as one sample\'s '
-                f"({clash.first.place}; {clash.second.place}). Take the odd ones back with `correct`, "
-                "or list that column as ignore under [columns]."
+                f"({clash.first.place}; {clash.second.place}). Take the odd ones back with "
+                "`correct`, or list that column as ignore under [columns]."
             )
 
 

@@ -43,20 +43,20 @@ def incumbent_rows(spec: Spec, records: Sequence[Record]) -> list[int]:
     if not (spec.incumbent and (alloy := spec.incumbent_alloy) and records):
         return []
     elements, samples = spec.space.elements, [record.sample for record in records]
-    amounts = 100 * as_fractions([one.composition for one in samples], elements)
-    leeways = [one.leeway or one.candidate.leeway for one in samples]
-    allowed = np.array([[one.get(name, 0.0) for name in elements] for one in leeways])
+    amounts = 100 * as_fractions([sample.composition for sample in samples], elements)
+    leeways = [sample.leeway or sample.candidate.leeway for sample in samples]
+    allowed = np.array([[leeway.get(name, 0.0) for name in elements] for leeway in leeways])
     nominal = 100 * as_fractions([alloy.composition], elements)
     same = spec.space.same(amounts, nominal, allowed, elements)
     if grade := spec.space.read(spec.incumbent.alloy, ratios=False).grade:
         near = (np.abs(amounts - nominal) <= np.maximum(_SHARE * nominal, _IMPURITY)).all(axis=1)
         for row in np.flatnonzero(near & ~same).tolist():
             same[row] = _is_labelled(records[row], grade, bool(spec.process))
-    only = {one.name: one.levels[0] for one in spec.process if len(one.levels) == 1}
+    constant = {v.name: v.levels[0] for v in spec.process if len(v.levels) == 1}
     return [
         row
         for row in np.flatnonzero(same).tolist()
-        if alloy.treatment.items() <= (only | records[row].treatment).items()
+        if alloy.treatment.items() <= (constant | records[row].treatment).items()
     ]
 
 

@@ -270,7 +270,7 @@ class Record:
     def spreads_of(
         self, values: Iterable[Measurement], whole_row: bool = False
     ) -> list[Measurement]:
-        """The standard deviations in the cells of these values, or with `whole_row` in their rows."""
+        """The standard deviations in these values' cells, or with `whole_row` in their rows."""
         cells = {
             (f"{m.property}_sd", m.event, m.origin)
             for m in values
@@ -581,10 +581,12 @@ class Ledger:
             _take_name(self._melts_by_name, melt)
 
     def _join_casting(self, melt: str, record: Record) -> None:
+        """Makes a coupon share the `Casting` of its melt."""
         record.casting = self._castings.setdefault(melt, Casting())
         record.casting.coupons.append(record)
 
     def _refresh_casting(self, sample: str) -> None:
+        """Lets the casting of this sample's melt, if it has one, derive its values again."""
         if casting := self.records[sample].casting:
             casting.refresh()
 
@@ -597,6 +599,7 @@ class Ledger:
                 record.sample = replace(record.sample, composition=alloy_of(analyses))
 
     def _record_of(self, measurement: int) -> Record:
+        """The record of the sample that has the measurement with this id."""
         return self.records[self.measurements[measurement].sample]
 
     def _release(self, measurement: int) -> None:

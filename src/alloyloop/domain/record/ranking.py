@@ -221,6 +221,7 @@ class ParetoRanking:
 
     @cached_property
     def _is_fragile(self) -> Bools:
+        """Whether each sample is in `fragile`: (samples,)."""
         return np.isin(np.arange(len(self.records)), [*self.fragile])
 
     @cached_property
@@ -391,7 +392,7 @@ class ParetoRanking:
     @cached_property
     def reference(self) -> Floats:
         """The reference point from which the hypervolume is measured, as merits: (objectives,)."""
-        # One slip on the bad side would dwarf all real growth, which then reads as a stall.
+        # One outlier on the bad side would dwarf all real growth, which then reads as a stall.
         pairs = zip(self.spec.objectives, self.merits[self.allowed].T, strict=True)
         merits = np.column_stack(
             [column if objective.levels else winsorize(column) for objective, column in pairs]

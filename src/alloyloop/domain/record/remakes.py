@@ -192,6 +192,7 @@ class RepeatedAlloys:
 
     @cached_property
     def _failed(self) -> Bools:
+        """Whether each melt has failed, in the order of `rows`."""
         return np.array([m.has_failed for m in self._melts], dtype=bool)
 
     @cached_property

@@ -30,6 +30,7 @@ def repeated_melts(spec: Spec, records: Sequence[Record], aims: Candidates) -> l
     towards: dict[int, int] = {}
 
     def root(row: int) -> int:
+        """The first row of the group that this row has been linked to."""
         while row in towards:
             row = towards[row]
         return row
@@ -42,6 +43,7 @@ def repeated_melts(spec: Spec, records: Sequence[Record], aims: Candidates) -> l
         alloys[root(row)].append(row)
 
     def age(row: int) -> tuple[int, int, str]:
+        """A key that sorts older samples first."""
         sample = records[row].sample
         return sample.event, len(sample.id), sample.id
 

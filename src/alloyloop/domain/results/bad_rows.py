@@ -65,6 +65,7 @@ def rows_named(causes: Iterable[str], sheet: str) -> set[int]:
 
 
 def _numbered(rows: Sequence[RowKey]) -> str:
+    """The numbers of the first of these rows, each with its sheet, joined by commas."""
     shown = [f"{sheet} {row}".strip() for sheet, row in rows[:MAX_NUMBERED]]
     if len(rows) > MAX_NUMBERED:
         shown.append("…")

@@ -65,7 +65,7 @@ def corrected(
             which = "" if only is None else f" of {cell_text(only)}"
             raise Refusal(f"{record.melt if of_melt else record.id} has no {name}{which}.")
     old = [value for same in gone.values() for value in same]
-    # A slip in a value leaves its deviation as it was, but none stands without its value.
+    # A mistake in a value leaves its deviation as it was, but none stands without its value.
     spreads = record.spreads_of(old)
     spreads += record.spreads_of((m for name in withdrawn for m in gone[name]), whole_row=True)
     old = list({value.id: value for value in old + spreads}.values())
@@ -167,8 +167,8 @@ def confirmed(
     if without_values or not values:
         which = "such value" if names or only is not None else "value"
         raise Refusal(
-            f"No {which} of {listed(without_values) or 'any sample'} is withheld as implausible, so nothing "
-            "was confirmed. `status` lists those that are."
+            f"No {which} of {listed(without_values) or 'any sample'} is withheld as "
+            "implausible, so nothing was confirmed. `status` lists those that are."
         )
     ids = list(dict.fromkeys(value.sample for value in values))
     return ValuesConfirmed([Confirmation(value.id) for value in values], ids, values)
@@ -229,6 +229,7 @@ def _withdrawal_facts(
     accepted = [intake for intake in ledger.intakes if intake.outcome == IntakeOutcome.ACCEPTED]
 
     def is_meant(known: str, key: str | None) -> bool:
+        """Whether `name` stands for the file with the name `known` and the hash `key`."""
         by_name = f"/{known}".endswith(f"/{name}") or name.endswith(f"/{known}")
         return by_name or (len(name) >= 8 and (key or "").startswith(name))
 
@@ -311,7 +312,7 @@ def correctable(spec: Spec) -> dict[str, str]:
 
 
 def _titles(spec: Spec) -> dict[str, str]:
-    """The name that values are recorded under, by folded title. Of equal titles the first counts."""
+    """The name that values are recorded under, by folded title. The first equal title counts."""
     others = {under_other_conditions(name): under_other_conditions(name) for name in spec.measured}
     return {fold(title): name for title, name in reversed((correctable(spec) | others).items())}
 

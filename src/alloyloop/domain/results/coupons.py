@@ -322,6 +322,7 @@ class CouponMatcher(Matcher):
 
     @cached_property
     def _imported_prefix(self) -> str:
+        """How the ids begin that this campaign gives to imported samples and melts."""
         return f"{self._ledger.prefix(self._spec)}-{IMPORTED:03}-"
 
     def _check_melt(self, melt: str, row: Row) -> None:

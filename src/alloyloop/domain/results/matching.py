@@ -178,6 +178,7 @@ class Matcher:
         """
 
         def fitting(records: list[Record]) -> list[Record]:
+            """The best matches for the row among these samples of one composition."""
             if not records:
                 return []
             fits = [record for record in records if self._is_treated_alike(record, row)]

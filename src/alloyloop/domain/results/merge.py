@@ -97,6 +97,7 @@ class Merge:
 
     @property
     def _values(self) -> list[Measurement]:
+        """The measurements among the facts, without the cells that the campaign does not read."""
         return [f for f in self.facts if isinstance(f, Measurement) and f.property != "details"]
 
     def summary(self) -> str:

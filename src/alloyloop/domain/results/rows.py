@@ -55,4 +55,5 @@ class Row:
 
     @property
     def has_analysis(self) -> bool:
+        """Whether the row gives a measured composition."""
         return any(value.property == "composition" for value in self.values)

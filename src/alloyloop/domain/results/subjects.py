@@ -93,7 +93,7 @@ class Subjects:
                 yield subject or ""
 
     def _of_run(self, run: str, is_labelled: bool) -> str | None:
-        """The id that a run of words names, or None. `is_labelled` means that it follows "sample"."""
+        """The id that a run of words names, or None. If `is_labelled`, it follows "sample"."""
         if labelled := re.fullmatch(r"(?i)sample(\d+)", run):
             return self.named(run) or self.named(labelled[1])
         has_digits, has_letters = (any(map(test, run)) for test in (str.isdigit, str.isalpha))

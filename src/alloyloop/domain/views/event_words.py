@@ -175,6 +175,7 @@ def _sentences(*sentences: str) -> str:
 
 
 def _approval(event: events.BatchApproved) -> str:
+    """The counts of an approval, like `3 samples approved; rejected: LF-001-02`."""
     counts = []
     if event.approved or event.rejected:
         counts.append(counted(len(event.approved), "sample"))
@@ -222,6 +223,7 @@ def _order(spec: Spec, event: events.SamplesOrdered) -> str:
 
 
 def _broken_rules(event: events.SamplesOrdered) -> str:
+    """A sentence on the rules that an order breaks. Empty if it breaks none."""
     if not event.broken_rules:
         return ""
     subject = "The order" if isinstance(event, events.HeatsOrdered) else "It"
@@ -244,6 +246,7 @@ def _what_a_remake_tests(event: events.SampleRemade) -> str:
 
 
 def _stock_change(event: events.StockChanged) -> str:
+    """The summary of marking melts, like `used up: LF-001-M1`."""
     text = f"{'used up' if event.used_up else 'in stock'}: {', '.join(event.melts)}"
     if event.withdrawn:
         text += f". Withdrawn before going out: {listed(event.withdrawn)}"
@@ -251,12 +254,14 @@ def _stock_change(event: events.StockChanged) -> str:
 
 
 def _still_awaited(event: events.StockChanged) -> str:
+    """Sentences on the coupons of used-up melts that are still awaited. Empty if none is."""
     if not event.still_awaited:
         return ""
     return f"Still awaited: {listed(event.still_awaited)}. `cancel` those that could not be cut"
 
 
 def _correction(event: events.ValuesCorrected) -> str:
+    """The summary of a correction, like `LF-001-02: hardness 47 -> 4.7`."""
     changes = [
         f"{name} {_values(event.old, name) or 'blank'} -> {_values(event.new, name) or 'withdrawn'}"
         for name in dict.fromkeys(value.property for value in (*event.old, *event.new))
@@ -279,6 +284,7 @@ def _values(values: Sequence[Measurement], name: str) -> str:
 
 
 def _file_withdrawal(event: events.FileWithdrawn) -> str:
+    """The summary of a file's withdrawal, like `tuesday.csv: 8 values withdrawn`."""
     text = f"{event.file}: {counted(event.withdrawn_values, 'value')} withdrawn"
     if event.detached_from:
         text += f"; no longer attached to {listed(event.detached_from)}"
@@ -288,6 +294,7 @@ def _file_withdrawal(event: events.FileWithdrawn) -> str:
 
 
 def _unread(titles: Sequence[str]) -> str:
+    """A sentence that names the first few sheets and columns that are not learnt from, if any."""
     if not titles:
         return ""
     text = f"Kept, but not learnt from: {', '.join(titles[:_MAX_UNREAD])}"
@@ -306,6 +313,7 @@ def _import_warnings(event: ResultsImported) -> list[str]:
 
 
 def _resumption(event: events.HoldLifted) -> str:
+    """The first line of the summary of `resume`, like `resumed: 3 events replayed`."""
     parts = []
     if event.replayed_events:
         parts.append(f"{counted(event.replayed_events, 'event')} replayed")
@@ -323,10 +331,12 @@ def _resumption(event: events.HoldLifted) -> str:
 
 
 def _in_doubt(event: events.HoldLifted) -> str:
+    """A clause that names the samples which a lost history may have sent. Empty if none."""
     return f"{listed(event.samples)} may have gone out already" if event.samples else ""
 
 
 def _resumption_warnings(event: events.HoldLifted) -> list[str]:
+    """The warnings that follow the first line of the summary of `resume`."""
     warnings = [_unreplayed(copy) for copy in event.unreplayed]
     if event.spec_is_older:
         warnings.append(_OLDER_SPEC_ON_DISK)
@@ -334,6 +344,7 @@ def _resumption_warnings(event: events.HoldLifted) -> list[str]:
 
 
 def _unreplayed(copy: events.UnreplayedEvents) -> str:
+    """Lines on what could not be replayed from one file, with the events to repeat by hand."""
     counts = {"event": copy.events, "damaged line": copy.damaged_lines}
     left = " and ".join(counted(number, noun) for noun, number in counts.items() if number)
     lines = [f"{copy.file} keeps {left or 'a damaged line'} that could not be replayed."]

@@ -77,6 +77,7 @@ def alerts(spec: Spec, ledger: Ledger, after: int, folder: str) -> list[str]:
 
 
 def _with_remedies(line: str, remedies: Sequence[Remedy]) -> str:
+    """The line, followed by an indented line for each remedy."""
     return "\n  ".join([line, *(remedy.on_one_line for remedy in remedies)])
 
 

@@ -30,6 +30,7 @@ def stock(spec: Spec, ledger: Ledger) -> list[StockedMelt]:
 
 
 def _described(spec: Spec, ledger: Ledger, melt: Melt) -> StockedMelt:
+    """The entry for one melt in the list of melts."""
     first = melt.coupons[0]
     pending = sum(record.status(spec) == SampleStatus.PENDING for record in melt.cut)
     return {

@@ -82,6 +82,7 @@ def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -
     names = {name for name, _ in attached}
 
     def belongs(name: str) -> bool:
+        """Whether the file with this name is attached already, or names exactly one sample."""
         return name in names or len(subjects.in_path(name.removeprefix("inbox/"))) == 1
 
     listing = list_inbox(folder, spec.lab.inbox, belongs)
@@ -191,6 +192,7 @@ def _take(
 
 
 def _read(file: InboxFile) -> IncomingFile:
+    """An inbox file with its content."""
     return IncomingFile.read(Path(file.path), file.name, in_inbox=True)
 
 

@@ -73,7 +73,9 @@ class IncomingFile:
     """The sample that a person says it is about."""
 
     @classmethod
-    def read(cls, path: Path, name: str, in_inbox: bool = False, sample: str = "") -> "Dropped":
+    def read(
+        cls, path: Path, name: str, in_inbox: bool = False, sample: str = ""
+    ) -> "IncomingFile":
         """The file at `path`, under this name. If it cannot be read, the result has a `fault`."""
         place = name.removeprefix("inbox/") if in_inbox else f"{path.absolute().parent.name}/{name}"
         try:

@@ -109,17 +109,17 @@ def _tell(workspace: Workspace, ledger: Ledger) -> list[str]:
     if not news and not any(state.unconfirmed for state in past.latest.values()):
         return []
     by_address = _by_address(webhook_addresses(spec_of(ledger), workspace.folder))
-    deliveries = {key: state for address in by_address for key, state in address.items()}
+    deliveries = {key: delivery for address in by_address for key, delivery in address.items()}
     for key, delivered in past.to(deliveries).items():
         deliveries[key].before = delivered
     # No address waits for another's slow server.
     with ThreadPoolExecutor(len(by_address)) as threads:
         list(threads.map(lambda address: _deliver(address, news), by_address))
-    now = {key: state.after(news) for key, state in deliveries.items()}
+    now = {key: delivery.after(news) for key, delivery in deliveries.items()}
     problems = [
-        _problem(state.place, state.fault or Unconfirmed())
-        for key, state in deliveries.items()
-        if state.fault or now[key].unconfirmed
+        _problem(delivery.place, delivery.fault or Unconfirmed())
+        for key, delivery in deliveries.items()
+        if delivery.fault or now[key].unconfirmed
     ]
     if now != past.latest or not problems:
         with workspace.journal(write=True) as journal:
@@ -170,10 +170,11 @@ def _deliver(address: Mapping[str, _Delivery], news: Sequence[News]) -> None:
 
 def _summary(deliveries: Mapping[str, _Delivery], news: Sequence[News]) -> str:
     """The summary of a `notified` event: how many recipients were told, and of what."""
-    sent = {message["number"] for one in deliveries.values() for message in one.sent}
-    if not (events := ", ".join(one["event"] for one in news if one["number"] in sent)):
+    sent = {message["number"] for delivery in deliveries.values() for message in delivery.sent}
+    events = ", ".join(message["event"] for message in news if message["number"] in sent)
+    if not events:
         return "no message went out"
-    told = sum(1 for one in deliveries.values() if one.sent)
+    told = sum(1 for delivery in deliveries.values() if delivery.sent)
     whom = "the webhook was" if told == len(deliveries) else f"{told} of {len(deliveries)} were"
     return f"{whom} told: {events}"
 

@@ -88,23 +88,20 @@ def revealed(spec: Spec, outcome: Outcome, test: DearTest | None = None) -> Outc
 
     A simulated or table lab knows every property. A real lab's answer is returned as it is.
     """
-    of_tests = {
-        f"{name}{end}" for one in spec.tests for name in one.measures for end in ("", "_sd")
-    }
+    of_tests = _keys_of(spec.tests)
     if not (of_tests and spec.lab.is_imaginary):
         return outcome
-    of_this_test = {
-        f"{name}{end}" for name in (test.measures if test else ()) for end in ("", "_sd")
-    }
-    results = [
-        {
-            key: value
-            for key, value in one.items()
-            if (key in of_this_test if test else key not in of_tests)
-        }
-        for one in outcome.results
-    ]
-    return replace(outcome, results=[one for one in results if one])
+
+    def is_told(key: str) -> bool:
+        return key in _keys_of([test]) if test else key not in of_tests
+
+    results = [{key: row[key] for key in row if is_told(key)} for row in outcome.results]
+    return replace(outcome, results=[row for row in results if row])
+
+
+def _keys_of(tests: Sequence[DearTest]) -> set[str]:
+    """The names of the properties that these tests measure, and of their deviations."""
+    return {f"{name}{end}" for test in tests for name in test.measures for end in ("", "_sd")}
 
 
 def record_outcomes(workspace: Workspace, heard: Sequence[tuple[Outcome, Move | OrderMove]]) -> int:

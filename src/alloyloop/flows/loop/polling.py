@@ -67,6 +67,7 @@ def poll_orders(test: DearTest, workspace: Workspace, lab: Lab) -> Iterable[str]
     _note_settled(lab, map(specimen, settled))
 
     def is_out(order: Order) -> bool:
+        """Whether the lab is to be asked about this order now."""
         if order.test != test or not (last := order.last_lab_move) or last.lab != kind:
             return False
         pending = order.status(spec) == SampleStatus.PENDING

@@ -132,16 +132,16 @@ class SampleFiles:
         gave no reading, and nothing names a sample.
         """
         outlines = [Outline.of(reading.table, self._spec)] if reading.table else []
-        ids = {name: self._held_by(name) for one in outlines for name in {*one.names()} if name}
+        labels = {name for outline in outlines for name in outline.names() if name}
+        ids = {name: self._held_by(name) for name in labels}
         inside = self._subjects.distinct(sorted(filter(None, ids.values())))
         # Beside one of our samples, an export may have another job's, or a reference block.
         if len(inside) > 1 or (inside and not all(ids.values()) and {*outer} <= {*inside}):
             return self._of_several(reading, outlines[0], ids, inside, place)
         named = [*outer, *inside, *self._subjects.in_names(reading.names)]
         # A header block has names of machines and people too, so only our own ids overrule.
-        others = [
-            one for one in self._subjects.in_texts(reading.header) if not named or id_parts(one)
-        ]
+        in_header = self._subjects.in_texts(reading.header)
+        others = [name for name in in_header if not named or id_parts(name)]
         if not (subject := self._only(file, [*named, *others])):
             if reading.kind == UNREAD:
                 return None
@@ -156,7 +156,7 @@ class SampleFiles:
         if record and reading.doubt and (doubt := reading.doubt(record.sample.composition)):
             return replace(sample_file, remarks=[*reading.remarks, doubt])
         return self._with_table(
-            sample_file, file, [one for one in outlines if one.has_results], place
+            sample_file, file, [outline for outline in outlines if outline.has_results], place
         )
 
     def _held_by(self, name: str) -> str:

@@ -153,6 +153,7 @@ class Tick:
         self._withdraw_forbidden()
 
     def _withdraw_forbidden(self) -> None:
+        """Withdraws and reports the unsent samples and tests that the spec now forbids."""
         if message := withdraw_forbidden(self._workspace):
             self.report.done.append(str(message))
 
