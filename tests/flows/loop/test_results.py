@@ -328,7 +328,7 @@ def test_an_export_is_in_atomic_percent_although_the_lab_works_by_weight(make):
 
 def test_every_other_column_is_named_and_exported(bench):
     message = bench.load(f"id,T_g,,O_wt%,hardness\n{A},650,x,0.02,4\n")
-    assert message.endswith("T_g, column 3, O_wt%")
+    assert message.splitlines()[0].endswith("T_g, column 3, O_wt%")
     assert (bench.samples()[A]["T_g"], bench.samples()[A]["O_wt%"]) == ("650", "0.02")
 
 
