@@ -779,6 +779,8 @@ class Campaign:
         """Lifts the hold on a campaign that was restored, copied or made anew.
 
         It replays the events that the database lacks, and retires the ids that are in doubt.
+        Nothing more is proposed in the batch of a retired id. A copy of the events that does not
+        fit the database is kept as `campaign.events.N.jsonl`.
 
         Args:
             reason: Why, for the history.
@@ -861,6 +863,8 @@ class Campaign:
 
         Args:
             output: A new file, or a folder. By default it is the campaign's folder `backups`.
+                In a folder, the copy is named for the last event and its hash, and all copies
+                share one folder of attachments.
 
         Returns:
             The path of the copy.

@@ -226,7 +226,8 @@ class Workspace:
     def adopt_spec(self) -> str:
         """Records an edit of campaign.toml, and returns why it is refused, or else an empty string.
 
-        It creates the database if there is none.
+        It creates the database if there is none. So a campaign on a simulated or table lab starts
+        again if its database is deleted.
         """
         while True:
             ledger = self.ledger()

@@ -23,6 +23,7 @@ class Subjects:
     """Finds the samples and melts that a file names, and any other id with the campaign's prefix.
 
     `foreign` has the keys of the ids of campaigns that share the inbox. Those are found too.
+    A lab's own name that two such campaigns both know counts in both.
     """
 
     def __init__(self, spec: Spec, ledger: Ledger, foreign: Collection[str] = ()) -> None:
