@@ -265,7 +265,7 @@ def test_the_sheet_for_a_test_has_the_labs_own_names(make):
 
 
 @pytest.mark.parametrize(
-    ("status", "advice"), [("cancelled", "--test tension"), ("failed", "--withdraw status")]
+    ("status", "advice"), [("cancelled", '--test "tension"'), ("failed", "--withdraw status")]
 )
 def test_a_status_that_may_be_meant_for_the_test_is_flagged(funnel, status, advice):
     bench = funnel()
