@@ -1,6 +1,10 @@
 """Regret with each rule of the models and the search turned off, on paired seeds.
 
-A rule is tried on the groups of problems in which it can act.
+A rule is turned off in `models/settings.py`, and tried on the groups of problems in which it can
+act: the measured pools, other columns and parts of them, computed pools, simulated libraries, and
+simulated labs with phases, limits or misplaced decimal points. A positive change means that the
+rule helps. A rule that does not help by more than the standard error stays only for a fault that a
+test in `tests/domain/optimizer/test_rules.py` shows.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""BIRDSHOT's ensemble on fcc2, beside one GP at a time and beside JAX."""
+"""BIRDSHOT's ensemble of 1,000 Gaussian processes on `fcc2`, against one at a time and JAX.
+
+JAX's time includes compilation. The code of BIRDSHOT's authors is reported to take about 900 s a
+batch.
+"""
 
 import time
 from itertools import islice

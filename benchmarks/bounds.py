@@ -1,4 +1,9 @@
-"""Campaigns whose results are run-outs, or must pass a test, on simulated labs."""
+"""Campaigns whose results are run-outs, must pass a test, or drift, on simulated labs.
+
+Each lab has 3,000 alloys of five elements. The lives of untested alloys are predicted, and grouped
+by whether they truly lie beyond the run-out. The pass/fail limit is one that the strongest alloys
+fail. In the last table, one batch reads low, and `step` should name it and no other.
+"""
 
 import argparse
 from dataclasses import dataclass

@@ -1,9 +1,13 @@
 """Charges from random, simulated yards against an independent calculation, and a step's time.
 
-    python benchmarks/charges.py [--yards 20]
+Each base metal has 20 yards, with 100 random alloys each. A yard has 10 elements, 12 feedstocks,
+6 pure metals, tramp elements, melt losses, maximum shares and a least recycled share. The reference
+is one plain programme for each alloy, solved by SciPy's HiGHS. It shares no code with the product.
+The mass balance melts the sheet's grams on paper. An alloy is disputed if its charge misses by less
+than the 0.00005 wt% that alloyloop allows for rounding.
 
-The reference is one plain programme for each alloy, solved by SciPy's HiGHS, and written from the
-manual. It shares no code with the product. The sheet's grams are also melted on paper.
+The steps are the first four of two campaigns for each base, with `cost` as an objective and a
+constraint on `recycled_share`. They are timed within one process, so without its imports.
 """
 
 import argparse
@@ -15,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from commands import header, row
 from scipy.optimize import linprog
 
 from alloyloop import Campaign
@@ -220,7 +225,8 @@ def main() -> None:
     parser.add_argument("--yards", type=int, default=20, help="for each base metal")
     parser.add_argument("--timed", type=int, default=2, help="how many of them run a campaign")
     options = parser.parse_args()
-    print("base  alloys  chargeable  disputed  error of quantities  of wt%  slowest step, CPU s")
+    errors = "Largest relative error of cost, CO₂ and recycled share", "Largest miss in wt%"
+    header("Base", "Alloys", "Can be charged", "Disputed", *errors, "Slowest step, CPU s")
     for number, base in enumerate(FAMILIES):
         rng = np.random.default_rng(number)
         yards = [RandomYard.drawn(base, rng) for _ in range(options.yards)]
@@ -228,11 +234,8 @@ def main() -> None:
         sums = [sum(one[key] for one in found) for key in ("chargeable", "disputed")]
         worst = [max(one[key] for one in found) for key in ("quantities", "balance")]
         slowest = max((max(step_seconds(yard, rng)) for yard in yards[: options.timed]), default=0)
-        print(
-            f"{base:4}  {100 * len(yards):6}  {sums[0]:10.0f}  {sums[1]:8.0f}  {worst[0]:19.0e}  "
-            f"{worst[1]:6.0e}  {slowest:.1f}",
-            flush=True,
-        )
+        counts = (f"{count:.0f}" for count in sums)
+        row(base, 100 * len(yards), *counts, *(f"{x:.0e}" for x in worst), f"{slowest:.1f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Creep lives under a test condition that was left out entirely, against extra trees.
 
-The rows go through `import` and `predict`. Errors are root mean squares of log₁₀ of the life.
+Each condition with five tests or more is left out in turn. The other tests go through `import`, and
+the condition's lives through `predict`. Errors are root mean squares of log₁₀ of the life.
 """
 
 import tempfile

@@ -1,4 +1,12 @@
-"""Results derived from tensile curves, against the machine's own and against a simulated truth."""
+"""Results derived from tensile curves, against the machine's own and against a simulated truth.
+
+The first table hides the machine's results in three real curves of copper alloys. The extensometer
+was removed in each test, so no elongation is given. No real steel curve has been scored.
+
+Each row of the second table has 100 simulated steels: smooth, cold worked, and two kinds with a
+yield drop and a Lüders plateau. The noise is 0.5% of the yield strength and 0.003% of strain. The
+crosshead gives no Rp0.2 where its offset line meets a sudden yield drop.
+"""
 
 import re
 import sys

@@ -1,6 +1,8 @@
 """`init --from`, `import --skip-bad-rows` and `step` on tables as they are published.
 
-Name tables to run only those; --show prints each draft and batch, for a metallurgist to read.
+Some of the tables are invented, in the forms that labs use. The drafting rules were written with
+all of them in view. Name tables to run only those. `--show` prints each draft and batch, for a
+metallurgist to read.
 """
 
 import argparse

@@ -2,6 +2,7 @@
 
 A lab is the mean of extra trees and a support-vector regression, fitted on a table's first scored
 property, with noise of a tenth of that property's spread. The space has the table's usual ranges.
+Regret is against the best that a long search of the simulated lab finds.
 """
 
 import argparse

@@ -1,4 +1,7 @@
-"""Everyday commands on the full six-element grid, classifier included; and large imports."""
+"""Everyday commands and large imports, each as a whole process.
+
+The campaign has the 53,124 alloys of six elements at 5 at%, with the phase classifier.
+"""
 
 import tempfile
 from pathlib import Path

@@ -1,6 +1,23 @@
 """Campaigns on the alloy families, with knowledge that was refitted without the pool's papers.
 
-python benchmarks/families.py --splits 6 --seeds 3
+There are 13 tasks from published tables. The spec has only names, units, goals and the reference
+point. Each table's groups (papers, alloy systems or compositions) are cut in two. One half gives a
+pool of at most 300 alloys. The laws' constants, the models and their errors are fitted again on the
+other half, and the product's own code chooses among them. No model of another table takes part.
+
+Each task has six such splits, in batches of 8. On each split alloyloop has three campaigns, and
+each peer has one, set up as in `peers.py`. Here "covered" is the share of the whole pool in the 90%
+intervals before any result. The interval of a ratio comes from resampling the pools.
+
+These points may flatter alloyloop:
+
+- The model-labelled rows of common grades take part in every fit. A pool holds only published rows,
+  but some of its alloys resemble these grades or are the same, above all for Al, Mg and Ni.
+- The Ti rows of those grades were chosen from three sets, with these splits in view. The other two
+  sets, which had β grades, were worse than a cold start by about a fifth.
+- Only four tables name their papers. In the others, a paper may be on both sides of a split.
+- The laws' forms and starting constants were written with the whole tables in view. The search was
+  tuned on eight other splits of the same tables. A table from another source may gain less.
 """
 
 import argparse

@@ -1,4 +1,9 @@
-"""What cheap tests are worth: for predicting dear ones, and for choosing which to run."""
+"""What cheap tests are worth, for predicting expensive ones and for choosing which to run.
+
+Every sample has its hardness, and some have a tension test. The rule for outliers was designed with
+the HTMDEC campaign in view. The second table asks whether the link works when the expensive
+property has a name that alloyloop does not know.
+"""
 
 import argparse
 from dataclasses import replace

@@ -1,4 +1,11 @@
-"""The defaults and their alternatives on problems kept out of tuning, each played once."""
+"""The defaults and their alternatives on problems that were kept out of tuning.
+
+The problems are other columns, directions and parts of three measured pools; other columns of the
+computed pools; small measured tables; and simulated noisy labs and thin-film libraries. Each is
+played once, so a difference of 0.01 in "all" is within chance, and the small groups are far
+noisier. Both estimates are simulated: the good one is the truth with an error of a third of its
+spread, and the useless one is pure noise.
+"""
 
 import argparse
 

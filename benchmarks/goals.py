@@ -1,6 +1,7 @@
-"""Specs with only limits, and with weights, on a simulated aluminium lab.
+"""Specs with only limits, and with weights, on a simulated aluminium lab with four solutes.
 
-python benchmarks/goals.py [CAMPAIGNS]
+Each campaign has four batches of 8. The picks are those after the seed batch, and are judged by
+their true properties. An argument gives the number of campaigns, which is 10 by default.
 """
 
 import sys
@@ -8,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from commands import header, row
 
 from alloyloop import Campaign
 
@@ -65,13 +67,15 @@ def campaign(goals, measured, seed, policy="auto"):
 
 
 def main(count):
+    header("Limits", "Policy", "Picks that meet them all", "Campaigns whose choice does")
     for case, limits in LIMITS.items():
         goals = "".join(f'[[limits]]\nname = "{n}"\n{keys}\n' for n, keys in limits.items())
         for policy in ("auto", "random"):
             runs = [campaign(goals, limits, seed, policy) for seed in range(count)]
             share = np.mean([meets(case, x) for picks, _ in runs for x in picks])
             good = sum(bool(take and meets(case, take)) for _, take in runs)
-            print(f"{case}, {policy}: {share:.0%} of picks pass, and {good} of {count} choices")
+            row(case, policy, f"{share:.0%}", f"{good} of {count}")
+    header("Weights", "First objective of the picks: median (quartiles)", "Of the choice: median")
     for weights in ((None, None), (4, 1), (1, 1), (1, 4)):
         goals = "".join(
             f'[[objectives]]\nname = "{name}"\ngoal = "maximize"\n'
@@ -83,9 +87,8 @@ def main(count):
             [x["a"] for picks, _ in runs for x in picks], [25, 50, 75]
         )
         taken = np.median([take["a"] for _, take in runs])
-        print(
-            f"weights {weights}: picks {middle:.0f} ({low:.0f} to {high:.0f}), choice {taken:.0f}"
-        )
+        title = "{} and {}".format(*weights) if all(weights) else "none"
+        row(title, f"{middle:.0f} ({low:.0f} to {high:.0f})", f"{taken:.0f}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,14 @@
-"""What prior knowledge is worth: earlier tables, right or wrong, and the literature models."""
+"""What prior knowledge is worth: earlier tables, right or wrong, and the shipped models.
+
+The first table has campaigns on a random half of each measured pool, with the other half as an
+earlier table. Its ratios are uncertain by about 0.05.
+
+The second has the whole pools with a simulated `estimate`, which is the truth with an error of half
+its spread. The misleading one also ranks the best tenth of the alloys below the average.
+
+The third tries the models of high-entropy alloys on two campaigns that they were not fitted on.
+Elongation has no such model.
+"""
 
 import argparse
 from dataclasses import replace

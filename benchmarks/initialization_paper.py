@@ -1,4 +1,16 @@
-"""Figures 4 to 10 of Hastings et al. (2025), on the paper's data. Plots go to benchmarks/output."""
+"""Figures 4 to 10 of Hastings et al. 2025 (doi:10.1039/d5dd00361j), on the paper's data.
+
+The plots go to `benchmarks/output`. Outputs are scaled to [0, 1]. The paper says:
+
+- Figure 4: 7 of 23 Pareto alloys are in rare subsystems.
+- Figure 5: on the FCC pool, COMP is like RAND, and COMP+X is nearer to IDEAL.
+- Figure 6: on the BCC pool, the bounding box of COMP+X nears that of IDEAL.
+- Figure 7: COMP+X spreads the measured alloys most. Our subsystems are those of the targets.
+- Figure 8: without V, a class of entropy widens the box.
+- 96% of COMP+X seeds beat COMP's mean hypervolume, and 60% beat its 90th percentile. The second
+  does not reproduce: COMP has a long tail of lucky seeds, and COMP+X has none.
+- Figures 9 and 10: COMP+X keeps its lead under BIRDSHOT, in 50 campaigns of each kind.
+"""
 
 import argparse
 import time
@@ -24,9 +36,9 @@ def figure_4() -> None:
     sizes, six = np.bincount(ranks)[1:], ranks == 1
     rare = sizes[ranks[front] - 1] < len(ranks) / 100
     print(
-        f"Figure 4: {len(sizes)} subsystems; {front.sum()} Pareto alloys, {six[front].sum()} in the"
+        f"Figure 4: {len(sizes)} subsystems; {front.sum()} Pareto alloys, {six[front].sum()} in "
+        f"the most populous and {rare.sum()} in subsystems that hold under 1% of the pool each."
     )
-    print(f"most populous and {rare.sum()} in subsystems that hold under 1% of the pool each.")
     groups = [("others", ~six, GREY), ("all six elements", six, BLUE), ("Pareto", front, RED)]
     outputs = [
         points(name, *benchmark.values[rows].T, color=colour, size=5)

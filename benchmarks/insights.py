@@ -1,4 +1,8 @@
-"""Are the scores and effects of `insights` true? On simulated labs whose effects are known."""
+"""Whether the scores and effects of `insights` are true, on simulated labs with known effects.
+
+One lab has six elements, and the other is a steel in wt% with a tempering. Each has a linear
+property, with noise as a share of its spread, and a property that is pure noise.
+"""
 
 import argparse
 import tempfile

@@ -1,10 +1,7 @@
-"""Our k-medoids beside scikit-learn-extra's, and the paper's down-selection.
+"""alloyloop's k-medoids against scikit-learn-extra's, and the time of `seed downselect`.
 
-scikit-learn-extra needs NumPy 1, so it runs in an environment of its own:
-
-    python -m venv ../extra && ../extra/bin/pip install "numpy<2" "scikit-learn<1.6" \
-        scikit-learn-extra setuptools
-    python benchmarks/kmedoids.py ../extra/bin/python
+scikit-learn-extra needs NumPy 1, so it runs in an environment of its own, with `numpy<2`,
+`scikit-learn<1.6` and `setuptools`. The argument is that environment's Python.
 """
 
 import json

@@ -1,4 +1,9 @@
-"""Strength under a limit on elongation, which falls as strength rises."""
+"""Campaigns that maximise strength under a limit on elongation, which falls as strength rises.
+
+Between 15 and 70% of each pool breaks the limit. "Past the limit" counts the samples after the seed
+batch. Regret is that of the strongest sample within the limit. The defaults were chosen on other
+seeds of these problems.
+"""
 
 import argparse
 from dataclasses import replace

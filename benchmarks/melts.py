@@ -1,11 +1,14 @@
 """Regret with a few melts and many coupons, against one melt for every sample.
 
-    python benchmarks/melts.py --set tuning --seeds 2 --arms 2x16 8x8
-    python benchmarks/melts.py --set held-out --seeds 4 --keep runs.jsonl
-    python benchmarks/melts.py --set curves --seeds 4 --keep runs.jsonl
+An arm is named for the most melts and the samples of a round: `2x16` is 2 melts and 16 coupons.
+`8x8` is 8 melts with one treatment each, which is all that BoTorch can plan. Its runs come from
+`melt_peers.py`. No arm uses shipped knowledge. The intervals are 90%, for further seeds on these
+problems.
 
-An arm is named for the most melts and the samples of a round. BoTorch's runs come from
-`melt_peers.py`.
+The six simulated ageing and tempering labs of the set `held-out` took no part in tuning. Their
+melts scatter by 3% in each amount, and share an offset in each property. The set `curves` has the
+measured curves of `cu_aged.csv` (hardness and conductivity) and `steel_tempering.csv` (hardness and
+resistance to tempering).
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""How often the outlook comes true, and a pick joins the front, in campaigns on measured pools."""
+"""How often the outlook comes true, and a pick joins the front, in campaigns on pools.
+
+The correction of the chances was fitted on the tuning pools alone. The other measured pools were
+set aside.
+"""
 
 import argparse
 
@@ -21,7 +25,7 @@ EDGES = (0, 0.1, 0.25, 0.5, 0.75, 1.01)
 
 
 def play(job: tuple[Benchmark, int]) -> tuple[list, list]:
-    """For batches: chance, margin reached, margin foretold, advice, and the rise in the score.
+    """For batches: chance, margin reached, margin predicted, advice, and the rise in the score.
     For picks: chance, and whether it joined."""
     problem, lab, ledger = start(*job)
     batches, picks, rows = [], [], []
@@ -75,12 +79,12 @@ def main() -> None:
     for title, jobs in groups.items():
         runs = [run for _, run in in_parallel(play, jobs)]
         batches, picks = (np.array([x for run in runs for x in run[n]], float) for n in (0, 1))
-        said, margin, foretold, advised, rise = batches.T
+        said, margin, predicted, advised, rise = batches.T
         reliability(f"a batch beats the leader, {title}", said, margin > 0)
         reliability(f"a pick joins the front, {title}", *picks.T)
         notes += [
-            f"{title}: the median margin is {np.nanmedian((margin / foretold)[margin > 0]):.2f} of "
-            f"that foretold. Advised to go on ({advised.sum():.0f} times), a batch adds "
+            f"{title}: the median margin is {np.nanmedian((margin / predicted)[margin > 0]):.2f} of "
+            f"that predicted. Advised to go on ({advised.sum():.0f} times), a batch adds "
             f"{rise[advised > 0].mean():.3f} to the score; else {rise[advised == 0].mean():.3f}. "
             f"Log-loss {log_loss(said, 1.0 * (margin > 0)):.3f}. "
             f"Corrections: batch {correction(said, 1.0 * (margin > 0))}, "

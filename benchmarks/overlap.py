@@ -1,4 +1,7 @@
-"""The days that `max_pending` saves, on simulated labs where samples take uneven times."""
+"""The days that `max_pending` saves, on a simulated lab whose samples take about a week each.
+
+The samples take uneven times, so a batch waits for its slowest one.
+"""
 
 import argparse
 from dataclasses import replace

@@ -1,6 +1,8 @@
-"""BoTorch and BayBE, at their defaults, on the measured and computed problems; results are cached.
+"""BoTorch and BayBE on the problems of `race.py` and `families.py`. The results are cached.
 
-Run with the Python of an environment that has torch, botorch, baybe and moocore:
+The peers start from random seed batches, with every input on [0, 1]. They are at their defaults,
+except that BoTorch's baseline is pruned, which makes it faster. Each run's version is stored with
+it. Use the Python of an environment that has torch, botorch, baybe and moocore:
 
     python benchmarks/peers.py --seeds 10
     python benchmarks/peers.py --seeds 6 --families    # needs alloyloop too, to read the tables

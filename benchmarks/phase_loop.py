@@ -1,4 +1,17 @@
-"""Samples saved by the classifier: on simulated labs, and on real data."""
+"""Samples that the phase classifier saves, on simulated labs and on real data.
+
+Each campaign maximises hardness in six batches of 8. In the simulated labs, the best alloys lie on
+the phase boundary. "On" and "off" refer to the classifier. Four of the first five fields are
+convex, which suits the classifier, and the next two are not. The probability floors and the convex
+field were chosen on other labs of these kinds.
+
+The default prior was fitted on Borg's table, which flatters its row. Without a prior, the
+classifier misses the hardest single-phase alloy there (AlFeNiTiVZr), to which the labels of other
+hard alloys give little chance.
+
+Several of the classifier's constants were chosen with the replay of the HTMDEC campaign in view.
+The seed of the prior's trees alone moves its log-loss by about 0.005.
+"""
 
 import argparse
 from collections import defaultdict

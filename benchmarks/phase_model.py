@@ -1,4 +1,19 @@
-"""The anchor mixture on Borg and Pei: speed, evidence, and skill on unseen chemical systems."""
+"""The phase model on Borg's and Pei's alloys: speed, evidence, and skill on unseen systems.
+
+Whole chemical systems are held out, in 3 × 5 folds. A textbook alloy counts as right only with the
+right lattice. The shipped model also learns from about 1,200 model-labelled alloys
+(`scripts/known_alloys.py`), some of them in the textbook alloys' systems. The textbook errors were
+in view while the thermodynamics was fixed, so that count flatters the model.
+
+The anchor mixture is by Murakami, Miura, Endo and Minamoto (arXiv:2504.20354), whose own 1,200
+alloys are not public. The paper says:
+
+- The negative log evidence is 685.8 for the mixed model, 734.7 for the hierarchical one and 737.7
+  for the simple one.
+- The best subset of descriptors is δ, VEC, and the mean and variance of Allen's electronegativity.
+- Screening at 0.75 leaves about 90% single phase.
+- On a random split, single-phase precision is 0.80, recall is 0.57 and F1 is 0.67.
+"""
 
 import sys
 import time

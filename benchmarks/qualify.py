@@ -1,8 +1,17 @@
 """Whether the pass rate that `qualify` states is true, and what its aim costs.
 
-    python benchmarks/qualify.py --set held-out --seeds 10 --workers 2
+The set `held-out` has three simulated plants with invented metallurgy, five or six solutes, three
+limits, and scatter of melting and testing. They were written without sight of the method. No number
+is fitted on them, but five of their campaigns were read in choosing which setting to tune.
 
-Each campaign has six batches of 8. In the odd seeds, the lab analyses every heat.
+Each campaign minimises the cost in six batches of 8, with `scatter` stated, and then runs
+`qualify`. In half of them, every heat is analysed. "Stated" and "true" are the mean pass rates of
+the aim. The extra cost is over the cheapest alloy of the grid that truly passes 95%, as far as a
+long search finds. Times are the slowest.
+
+The targets are a stated rate within 5 points of the true one in nine campaigns of ten, and an extra
+cost of at most 2%. They pull against each other: with less allowance for the models' uncertainty,
+the aim is cheaper and the stated rate is less often right.
 """
 
 import argparse

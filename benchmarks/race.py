@@ -1,6 +1,25 @@
 """alloyloop against random picks, BoTorch and BayBE, on the measured and the computed pools.
 
-The peers' scores come from benchmarks/peers.jsonl, which peers.py fills. Given --peers-python, the
+The first table has seven tables of real measurements with their treatments, in batches of 8, from
+a cold start. All seven were in view when the rules of the search were chosen. `ti_modulus` is
+mostly noise. The cells give the regret and its standard error.
+
+The second table has pools that were computed by CALPHAD. The peers have only three runs there, so
+their figures are rough. `bcc2` flatters alloyloop: its entropy objective is one of the descriptors.
+
+| Pool | Objectives (↓ is minimised) |
+|---|---|
+| `finemet` | coercivity ↓ |
+| `ni_superalloy_tensile`, `hea_tensile` | yield strength, elongation |
+| `ti_modulus` | modulus ↓ |
+| `niti_sma` | enthalpy, hysteresis ↓ |
+| `steel_fatigue_nims` | fatigue strength |
+| `superalloy_solvus` | γ′ solvus |
+| `fcc2` | density, heat capacity; in batches of 20 |
+| `bcc2` | entropy, conductivity |
+| `fcc3` | yield strength, conductivity, freezing range ↓ |
+
+The peers' scores come from `peers.jsonl`, which `peers.py` fills. Given `--peers-python`, the
 Python of their environment, one BoTorch campaign is timed beside ours.
 """
 

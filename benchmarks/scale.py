@@ -1,6 +1,7 @@
 """The slowest `step` on large simulated problems, and how time grows with the candidates.
 
-`scale.py histories` times only the steps after large imports.
+The campaigns of the first two tables use shipped knowledge, which takes a second search. With the
+argument `histories`, only the steps after large imports are timed.
 """
 
 import sys

@@ -1,7 +1,8 @@
-"""Three campaigns under `serve --every 1s`, while the node and the server are killed.
+"""Three campaigns under `serve --every 1s`, while the node and Prefect's server are killed.
 
-One runs on MADSci's own node, one on an HTTP service that sometimes hangs, and one on sheets. All
-results are simulated. Linux only.
+One runs on MADSci's own node, one on an HTTP service that answers every fifth submission too late,
+and one on sheets. The node and the server are each killed twice. The samples that the node then has
+should be flagged and remade. All results are simulated. It runs on Linux only.
 """
 
 import argparse

@@ -1,7 +1,8 @@
-"""A simulated superalloy in wt%: how near six batches come to its optimum, and a large step.
+"""A simulated superalloy in wt%: how near six batches of 8 come to its optimum, and a large step.
 
-Strength is a smooth peak in nine elements and three process variables, with 1% noise. Each seed
-puts the peak somewhere else, and gives it other widths.
+Strength is a smooth peak in nine elements and three process variables, with 1% noise and one
+furnace run a batch. Each seed puts the peak somewhere else, and gives it other widths. The model's
+curvature term was chosen on other peaks of this kind.
 """
 
 import argparse

@@ -1,6 +1,16 @@
 """Phase suggestions for simulated X-ray patterns, whose truth is known, and for a few real ones.
 
-python benchmarks/xrd.py [PATTERNS_OF_EACH_KIND] [SEED]
+The simulated patterns have random widths (0.08° to 0.8°), counts, texture and height errors. A
+second phase has 5% to 100% of the first one's height. For an ordered or unknown phase, and for a
+cobalt anode taken for copper, the right answer is no suggestion. The thresholds were set on other
+patterns from the same simulator, so real ones will do worse.
+
+There are only three real patterns of metals. All have broad peaks, all were in view while the
+method was written, and none comes with a label. Their compositions are read from their names. The
+handbook's ruthenium has a = 2.706 Å and c = 4.282 Å. No real pattern of a cast or wrought alloy was
+tested. The three vendors' files are offered as patterns of CoCrFeMnNi, which they are not.
+
+The arguments are the number of patterns of each kind, and a seed.
 """
 
 import sys
@@ -9,6 +19,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from commands import header, row
 from threadpoolctl import threadpool_limits
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -83,7 +94,7 @@ def simulated(kind, number, rng):
 
 
 def main(count=40, seed=1):
-    print("| Simulated | Right | No suggestion | Wrong | Median error of a | CPU s each |")
+    header("Simulated", "Right", "No suggestion", "Wrong", "Median error of a", "CPU s each")
     for number, kind in enumerate(KINDS):
         rng, start = np.random.default_rng([seed, number]), time.process_time()
         results = [simulated(kind, n, rng) for n in range(count)]
@@ -92,12 +103,13 @@ def main(count=40, seed=1):
         error = f"{np.median(errors):.3%}" if errors else ""
         seconds = (time.process_time() - start) / count
         cells = kind, tally["right"], tally["none"], tally["wrong"], error, f"{seconds:.1f}"
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
+        row(*cells)
+    header("Real", "Suggestion", "Reason", "Fitted, in Å")
     for name, composition in REAL.items():
         trace = read_raw(RawFile(name, (DATA / "instruments" / name).read_bytes(), spec())).trace
         found = suggest(trace.x, trace.y, ANODES["Cu"], composition)
         cells = [(one.lattice, one.a, one.c) for one in found.best.phases] if found.best else []
-        print(name, found.label, found.reason, cells)
+        row(name, found.label or "none", found.reason, ", ".join(map(str, cells)))
 
 
 if __name__ == "__main__":

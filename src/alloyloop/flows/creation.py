@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,25 +11,13 @@ from alloyloop.adapters.goal_draft import COST, AskPrices, read_prices, split_of
 from alloyloop.adapters.labs import open_lab
 from alloyloop.adapters.spec_file import SPEC_FILE, parse_spec, read_named_files
 from alloyloop.adapters.spec_template import Draft, spec_text, with_cost
-from alloyloop.domain.errors import Refusal
+from alloyloop.domain.errors import Refusal, nearest
+from alloyloop.domain.spec.campaign import Spec
 
 if TYPE_CHECKING:
     from alloyloop.adapters.drafting.report import DraftReport
 
     Review = Callable[[DraftReport], Mapping[str, str] | None]
-
-DEMO = Draft(
-    name="simulated-demo",
-    elements=["Al", "Cr", "Mn", "Fe", "Co", "Ni"],
-    objectives=[
-        {"name": "hardness", "goal": "maximize", "unit": "GPa"},
-        {"name": "density", "goal": "minimize", "unit": "g/cm3"},
-    ],
-    max_batches=6,
-    phases=["FCC"],
-    lab="simulated",
-    remarks=["Every result in this campaign is simulated."],
-)
 
 
 def create_campaign(
@@ -38,12 +27,11 @@ def create_campaign(
     review: "Review | None" = None,
     ask_prices: AskPrices | None = None,
 ) -> None:
-    """Writes campaign.toml, if the campaign that it describes is sound but for missing prices."""
-    from alloyloop.adapters.problems import build_problem
+    """Writes campaign.toml from a draft, after checking that the campaign could run.
 
-    for name in (SPEC_FILE, "campaign.db"):
-        if (folder / name).exists():
-            raise Refusal(f"{folder / name} already exists. Choose another folder.")
+    Prices may be missing. They are marked in the file, for the user to fill in.
+    """
+    _refuse_if_taken(folder)
     if draft.like and table:
         raise Refusal("--like and --from each give the space. Give one of them.")
     if draft.alloy and (draft.elements or draft.pool or draft.step):
@@ -66,6 +54,19 @@ def create_campaign(
         prices = _prices(spec.space.elements, draft.prices, ask_prices if is_computed else None)
         text = with_cost(text, cost, prices)
         spec = spec if None in prices.values() else parse_spec(text)
+    _write_spec(folder, spec, text)
+
+
+def _refuse_if_taken(folder: Path) -> None:
+    for name in (SPEC_FILE, "campaign.db"):
+        if (folder / name).exists():
+            raise Refusal(f"{folder / name} already exists. Choose another folder.")
+
+
+def _write_spec(folder: Path, spec: Spec, text: str) -> None:
+    """Checks the space and the lab, and then makes the folders and campaign.toml."""
+    from alloyloop.adapters.problems import build_problem
+
     build_problem(spec, read_named_files(spec, folder.absolute()))
     open_lab(spec, folder)
     for name in (spec.lab.inbox, spec.lab.outbox):
@@ -85,15 +86,16 @@ def _has_its_own_cost(draft: Draft, table: Path | None) -> bool:
 def _prices(
     elements: Sequence[str], given: Mapping[str, float], ask: AskPrices | None
 ) -> dict[str, float | None]:
+    """Each element's price, as given or as `ask` answers. It is None where neither has one."""
     if foreign := [name for name in given if name not in elements]:
         raise Refusal(f"--price: {foreign[0]} is not among the elements, {', '.join(elements)}.")
     missing = [name for name in elements if name not in given]
-    told = read_prices(ask(missing) or {}) if ask and missing else {}
-    return {name: given.get(name, told.get(name)) for name in elements}
+    answered = read_prices(ask(missing) or {}) if ask and missing else {}
+    return {name: given.get(name, answered.get(name)) for name in elements}
 
 
 def _reviewed_text(draft: Draft, table: Path, review: "Review | None") -> str:
-    """Drafts again for as long as `review` gives columns other roles."""
+    """The spec drafted from a table, and drafted again while `review` changes columns' roles."""
     from alloyloop.adapters.drafting.draft import drafted
 
     while True:
@@ -116,6 +118,7 @@ def _reviewed_text(draft: Draft, table: Path, review: "Review | None") -> str:
 
 
 def _plain_text(draft: Draft) -> str:
+    """The spec for a draft that has no table: from its grade, its family or its elements."""
     from alloyloop.adapters.family_draft import of_family, with_defaults
     from alloyloop.adapters.grade_draft import like_grade, of_one_grade
 
@@ -139,8 +142,13 @@ def _plain_text(draft: Draft) -> str:
     return spec_text(with_defaults(draft))
 
 
-def create_demo(folder: Path) -> None:
-    """An earlier demo in the folder is taken up where it stopped."""
-    existing = folder / SPEC_FILE
-    if not (existing.exists() and existing.read_bytes() == spec_text(DEMO).encode()):
-        create_campaign(folder, DEMO)
+def create_demo(folder: Path, alloy: str) -> None:
+    """Writes the spec of a demo, unless the folder already holds that demo."""
+    demos = files("alloyloop.adapters") / "demos"
+    specs = {file.name.removesuffix(".toml"): file for file in demos.iterdir()}
+    if alloy not in specs:
+        raise Refusal(f'There is no demo "{alloy}".{nearest(alloy, sorted(specs))}')
+    text, existing = specs[alloy].read_text("utf-8"), folder / SPEC_FILE
+    if not (existing.exists() and existing.read_bytes() == text.encode()):
+        _refuse_if_taken(folder)
+        _write_spec(folder, parse_spec(text), text)

@@ -1,16 +1,18 @@
-"""A lab that answers at once from the simulation."""
+"""A lab that answers at once with simulated results."""
 
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from alloyloop.adapters.labs.protocol import Outcome
 from alloyloop.adapters.labs.settings import lab_settings
-from alloyloop.domain.models.simulation import NOISE, as_scores, true_phases, true_values
+from alloyloop.domain.errors import at
+from alloyloop.domain.models import simulated_ageing, simulation
+from alloyloop.domain.models.simulation import NOISE, as_scores
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
@@ -19,33 +21,65 @@ from alloyloop.domain.views.normalised_hypervolume import Answers
 
 
 class SimulatedSettings(Section):
+    """A simulated lab answers at once. It exercises the loop, and predicts no real alloy.
+
+    Every casting succeeds. With `[melts]`, the coupons of a melt share an error in each property,
+    which has the same size as each coupon's own error.
+    """
+
     noise: float = Field(NOISE, ge=0, le=1)
+    """The standard deviation of a measurement, as a share of its value."""
+    model: Literal["solid solution", "Al-Mg-Si"] = "solid solution"
+    """The metallurgy that is simulated.
+
+    `solid solution` takes any elements. The electron count picks the lattice, and size misfit and
+    mixing enthalpy split it. It has trends for properties named `hardness`, `strength`, `modulus`,
+    `elongation`, `density`, `melting` and `conductivity`. Any other name gets a smooth random
+    function.
+
+    `Al-Mg-Si` is the age-hardening alloy of the demo. It has Al, Mg, Si, Cu and Mn. It gives
+    `yield_strength` in MPa and `elongation` in %, from `ageing_temperature` in °C and
+    `ageing_time` in h.
+    """
 
 
 class SimulatedLab:
+    """A lab whose results are a model's values with seeded, log-normal noise."""
+
     def __init__(self, spec: Spec, folder: Path) -> None:
-        self._spec, self._noise = spec, lab_settings(SimulatedSettings, spec).noise
+        settings = lab_settings(SimulatedSettings, spec)
+        self._spec, self._noise = spec, settings.noise
+        self._model = simulation
+        if settings.model == "Al-Mg-Si":
+            with at("lab.model"):
+                simulated_ageing.check_spec(spec)
+            self._model = simulated_ageing
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
+        """The handle of each sample, by its id. A batch shares one handle."""
         return {sample.id: f"batch {sample.batch}" for sample in samples}
 
     def start(self, handle: str, samples: Sequence[Sample]) -> None:
-        """There is nothing to make: `poll` computes the answer."""
+        """Does nothing, since `poll` computes the results."""
 
     def answers(self, alloys: Candidates) -> Answers:
+        """The values without noise, and whether each alloy has the wanted phase."""
         rules = self._spec.feasibility
-        sound = [not rules or phase in rules.wanted for phase in true_phases(alloys)]
+        phases = self._model.true_phases(alloys)
+        is_feasible = [not rules or phase in rules.wanted for phase in phases]
         values = {
-            name: as_scores(true_values(name, alloys), one.scores)
-            for name, one in self._spec.measured.items()
+            name: as_scores(self._model.true_values(name, alloys), measured.scores)
+            for name, measured in self._spec.measured.items()
         }
-        return Answers(values, np.array(sound, dtype=bool))
+        return Answers(values, np.array(is_feasible, dtype=bool))
 
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
+        """The simulated phase and properties of each sample. They are the same at every call."""
         alloys = Candidates.of(self._spec, [sample.candidate for sample in samples])
-        truth = {name: true_values(name, alloys) for name in self._spec.measured}
+        truth = {name: self._model.true_values(name, alloys) for name in self._spec.measured}
+        phases = self._model.true_phases(alloys)
         outcomes = []
-        for row, (sample, phase) in enumerate(zip(samples, true_phases(alloys), strict=True)):
+        for row, (sample, phase) in enumerate(zip(samples, phases, strict=True)):
             rng = np.random.default_rng([self._spec.seed, zlib.crc32(sample.id.encode())])
             results: dict[str, Any] = {"phase": phase, "notes": "simulated"}
             for name, values in truth.items():

@@ -1,4 +1,4 @@
-"""A simulated lab: plausible trends from element data, with noise and a phase boundary.
+"""Simulated solid solutions: plausible trends from element data, and a phase boundary.
 
 The models are textbook estimates. They exercise the loop and predict no real alloy. Their
 coefficients were chosen by judgement, to give values of a plausible size.
@@ -16,13 +16,17 @@ from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.text import fold
 
 NOISE = 0.02
-"""Standard deviation of a measurement, as a share of its value."""
+"""The standard deviation of a measurement, as a share of its value."""
 _LEVEL_FREQUENCY = 12.0
-"""A change of 30% in a value passes through all the levels."""
+"""How fast levels change with ln value: a change of 30% passes through all of them."""
 
 
 def true_phases(alloys: Candidates) -> list[str]:
-    """Electron count picks the lattice (Guo's limits, roughly); misfit and bonding split it."""
+    """The simulated phase label of each alloy, like "FCC" or "BCC+IM".
+
+    The electron count picks the lattice, roughly by Guo's limits. A large misfit or mixing
+    enthalpy adds an intermetallic.
+    """
     vec = _descriptor(alloys, "vec")
     lattice = np.select([vec >= 7.8, vec > 6.87, vec > 3.9], ["FCC", "FCC+BCC", "BCC"], "HCP")
     return [
@@ -32,7 +36,10 @@ def true_phases(alloys: Candidates) -> list[str]:
 
 
 def true_values(name: str, alloys: Candidates) -> Floats:
-    """A property by the words in its name; a name that none fits gets a smooth function."""
+    """The simulated values of a property, without noise: (alloys,).
+
+    A word in the name picks the model. A name that has no such word gets a smooth random function.
+    """
     model = next((model for word, model in _MODELS.items() if word in fold(name)), None)
     values = model(alloys) if model else _regular_solution(name, alloys)
     treatments = alloys.treatment_inputs()
@@ -41,7 +48,7 @@ def true_values(name: str, alloys: Candidates) -> Floats:
 
 
 def as_scores(values: Floats, scores: Sequence[float]) -> Floats:
-    """Positive values as the scores of levels; unchanged if there are no levels.
+    """The score of a level for each positive value, or the values if there are no levels.
 
     The levels rise and fall with the logarithm, so that any space has regions of each.
     """
@@ -60,18 +67,19 @@ def _mean(alloys: Candidates, name: str) -> Floats:
 
 
 def _precipitates(alloys: Candidates) -> Bools:
+    """Whether each alloy forms a second phase."""
     enthalpy = _descriptor(alloys, "mixing_enthalpy")
     drive = np.hypot(_descriptor(alloys, "size_mismatch") / 6.6, enthalpy / 17)
     return (drive > 1) | (enthalpy > 6)
 
 
 def _modulus(alloys: Candidates) -> Floats:
-    """GPa: stiffness follows cohesive energy per volume, E ≈ 100 R Tm / V."""
+    """Young's modulus in GPa, from the cohesive energy per volume: E ≈ 100 R Tm / V."""
     return 0.1 * GAS_CONSTANT * _mean(alloys, "melting") / _mean(alloys, "volume")
 
 
 def _strength(alloys: Candidates) -> Floats:
-    """MPa: lattice friction, and solute strengthening that grows as misfit^(4/3)."""
+    """The strength in MPa: lattice friction, plus a solute term that grows as misfit^(4/3)."""
     misfit = _descriptor(alloys, "size_mismatch") / 100
     body_centred = 1 / (1 + np.exp(4 * (_descriptor(alloys, "vec") - 7.3)))
     solutes = 110 * misfit ** (4 / 3) + 3 * _descriptor(alloys, "pauling_spread")
@@ -79,16 +87,17 @@ def _strength(alloys: Candidates) -> Floats:
 
 
 def _elongation(alloys: Candidates) -> Floats:
-    """Percent: traded against strength, and mostly lost to intermetallics."""
+    """The elongation in percent. It falls with strength, and intermetallics take most of it."""
     return 75 * np.exp(-_strength(alloys) / 700) * (1 - 0.7 * _precipitates(alloys))
 
 
 def _conductivity(alloys: Candidates) -> Floats:
-    """W/(m K): Nordheim's rule, in which every unlike pair scatters."""
+    """The thermal conductivity in W/(m K), by Nordheim's rule."""
     return 90 / (1 + 8 * (1 - (alloys.fractions**2).sum(axis=1)))
 
 
 def _regular_solution(name: str, alloys: Candidates) -> Floats:
+    """Positive values whose logarithm is a random quadratic in the fractions, seeded by `name`."""
     x, elements = alloys.fractions, alloys.elements
     pairs = _drawn(name, [a + b for a in elements for b in elements]).reshape(len(elements), -1)
     return 10 * np.exp(0.3 * x @ _drawn(name, elements) + 0.5 * ((x @ pairs) * x).sum(axis=1))
