@@ -189,7 +189,7 @@ def compare(yard: RandomYard, count: int, rng: np.random.Generator) -> dict[str,
             found["chargeable"] += 1
             errors = [abs(ours[name][n] - x) / max(x, 1) for name, x in (expected or {}).items()]
             found["quantities"] = max([found["quantities"], *errors])
-            kg = np.array([row[f"{name}_g"] for name in yard.bins | yard.pure]) / INGOT
+            kg = np.array([sample[f"{name}_g"] for name in yard.bins | yard.pure]) / INGOT
             a_eq, b_eq, a_ub, b_ub = yard.rules(aim)
             misses = [*np.abs(a_eq @ kg - b_eq), *(a_ub @ kg - b_ub), *-kg]
             found["balance"] = max(found["balance"], *misses)
@@ -211,11 +211,11 @@ def step_seconds(yard: RandomYard, rng: np.random.Generator) -> list[float]:
             sheet = (folder / "outbox" / f"batch-{batch:03}.csv").read_text()
             rows, lines = [*csv.DictReader(io.StringIO(sheet))], ["sample_id,merit"]
             assert not report.refused and len(rows) == 8
-            for row in rows:
-                aim = {name: float(row[f"{name}_wt%"]) for name in yard.highest}
+            for sample in rows:
+                aim = {name: float(sample[f"{name}_wt%"]) for name in yard.highest}
                 assert yard.reference(aim), "a proposal cannot be charged"
                 merit = 20 + sum(slopes[name] * x for name, x in aim.items()) + rng.normal(0, 0.1)
-                lines.append(f"{row['sample_id']},{merit:.3f}")
+                lines.append(f"{sample['sample_id']},{merit:.3f}")
             (folder / "inbox" / f"{batch}.csv").write_text("\n".join(lines))
     return seconds
 

@@ -57,11 +57,11 @@ def campaign(goals, measured, seed, policy="auto"):
         own = Campaign.open(folder)
         for _ in range(BATCHES):
             rows = []
-            for row in own.ask().to_dict("records"):
-                amounts = [row[f"{name}_wt%"] for name in ("Mg", "Si", "Cu", "Mn")]
-                truths[row["sample_id"]] = properties(*amounts)
+            for sample in own.ask().to_dict("records"):
+                amounts = [sample[f"{name}_wt%"] for name in ("Mg", "Si", "Cu", "Mn")]
+                truths[sample["sample_id"]] = properties(*amounts)
                 results = properties(*amounts, rng.standard_normal(4))
-                rows.append({"sample_id": row["sample_id"]} | {n: results[n] for n in measured})
+                rows.append({"sample_id": sample["sample_id"]} | {n: results[n] for n in measured})
             own.tell(rows)
         return [*truths.values()][8:], truths.get(own.insights()["take"])
 

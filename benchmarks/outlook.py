@@ -83,8 +83,8 @@ def main() -> None:
         reliability(f"a batch beats the leader, {title}", said, margin > 0)
         reliability(f"a pick joins the front, {title}", *picks.T)
         notes += [
-            f"{title}: the median margin is {np.nanmedian((margin / predicted)[margin > 0]):.2f} of "
-            f"that predicted. Advised to go on ({advised.sum():.0f} times), a batch adds "
+            f"{title}: the median margin is {np.nanmedian((margin / predicted)[margin > 0]):.2f} "
+            f"of that predicted. Advised to go on ({advised.sum():.0f} times), a batch adds "
             f"{rise[advised > 0].mean():.3f} to the score; else {rise[advised == 0].mean():.3f}. "
             f"Log-loss {log_loss(said, 1.0 * (margin > 0)):.3f}. "
             f"Corrections: batch {correction(said, 1.0 * (margin > 0))}, "

@@ -93,6 +93,11 @@ def simulated(kind, number, rng):
     return "right", abs(fitted.a / phases[0][2] - 1)
 
 
+def _cell(phase):
+    axis = f", c = {phase.c:.3f}" if phase.lattice == "HCP" else ""
+    return f"{phase.lattice}: a = {phase.a:.3f}{axis}"
+
+
 def main(count=40, seed=1):
     header("Simulated", "Right", "No suggestion", "Wrong", "Median error of a", "CPU s each")
     for number, kind in enumerate(KINDS):
@@ -108,8 +113,8 @@ def main(count=40, seed=1):
     for name, composition in REAL.items():
         trace = read_raw(RawFile(name, (DATA / "instruments" / name).read_bytes(), spec())).trace
         found = suggest(trace.x, trace.y, ANODES["Cu"], composition)
-        cells = [(one.lattice, one.a, one.c) for one in found.best.phases] if found.best else []
-        row(name, found.label or "none", found.reason, ", ".join(map(str, cells)))
+        cells = map(_cell, found.best.phases if found.best else ())
+        row(name, found.label or "none", found.reason, "; ".join(cells))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """The benchmark reference: each script's docstring, and the output that was last recorded."""
 
 import ast
+import re
 import runpy
-from itertools import groupby
 
 from reference.source import ROOT
 
@@ -40,7 +40,4 @@ def _method(name: str) -> str:
 
 def _blocks(output: str) -> list[str]:
     """The tables of a script's output, and each other line as a paragraph."""
-    blocks = []
-    for is_table, lines in groupby(output.splitlines(), lambda line: line.startswith("|")):
-        blocks += ["\n".join(lines)] if is_table else filter(None, lines)
-    return blocks
+    return re.findall(r"(?:^\|.*\n?)+|^.+", output, re.MULTILINE)
