@@ -182,7 +182,7 @@ def compare(yard: RandomYard, count: int, rng: np.random.Generator) -> dict[str,
     ours = {name: rules.quantity(name, amounts) for name in ("cost", "co2", "recycled_share")}
     samples = [Sample(f"S{n}", 1, from_weights(aim), {}) for n, aim in enumerate(aims)]
     found = dict.fromkeys(["chargeable", "disputed", "quantities", "balance"], 0.0)
-    for n, (aim, row) in enumerate(zip(aims, batch_sheet(spec, samples)[1], strict=True)):
+    for n, (aim, sample) in enumerate(zip(aims, batch_sheet(spec, samples)[1], strict=True)):
         expected = yard.reference(aim)
         found["disputed"] += (expected is None) != (distances[n] > 0)
         if not distances[n]:
