@@ -1,6 +1,8 @@
 """`calphad` on MatCalc's Ni database: its speed, and its agreement with `pycalphad.equilibrium`.
 
-Name the parts to run: `superalloy`, `melting`, `simplex` or `agreement`. By default, all.
+It uses both cores, and the memory is that of one worker. The `superalloy` and `melting` runs have
+six elements. The `simplex` run has two to six of Al, V, Cr, Fe, Co and Ni. Where two answers
+differ, the one of lower Gibbs energy is the better. Arguments may name the parts to run.
 """
 
 import csv

@@ -1,6 +1,9 @@
 """What the model-labelled rows of common grades do for grades that are left out of them.
 
-python benchmarks/common_grades.py
+The errors are against model-labelled values (`scripts/handbook_grades.txt`), which were not checked
+against a handbook. A prediction for a grade that is in the fit mostly repeats its value. With the
+grade held out, it shows what to expect of a similar grade: there are five fits, and each lacks a
+fifth of the grades. The laws' constants stay as they ship, so they have seen these grades.
 """
 
 import numpy as np

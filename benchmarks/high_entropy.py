@@ -1,4 +1,9 @@
-"""The high-entropy models on systems held out, and on two campaigns that they never saw."""
+"""The high-entropy models with whole systems held out, and on two campaigns that they never saw.
+
+The rank correlation of yield strength on HTMDEC's 37 cold-rolled alloys is optimistic, because the
+model's design is the best of five that were scored on them. No model of elongation ships, because
+the one that was fitted ranked HTMDEC's alloys backwards.
+"""
 
 import sys
 import time

@@ -1,11 +1,15 @@
 """How far the shipped laws are off, and how often their 90% intervals hold.
 
-    python benchmarks/laws.py [FOLDER]
+A refitted law is scored four times, each time on a quarter of the groups that the refit did not
+see. The model-labelled rows of common grades take part in each fit, and are never scored. The
+shipped errors come from these very rows, so their coverage is no test. Holding out alloy systems
+or compositions is easier than holding out papers, since one paper can have alloys in two groups.
 
-FOLDER holds either or both of two public tables, to which no law was fitted here. They are
-predicted by a campaign that has no result, as `alloyloop predict` would. The tables are
-MsDatabase_2022_complete.csv, of github.com/EAH-Materials/MartensiteStart_DeepLearning, and
-data_Bs.csv, of github.com/BerndSchuscha/bainite-start-supplement.
+An optional argument names a folder with either or both of two public tables, to which no law was
+fitted here. Their low-alloy steels are predicted by a campaign that has no result. The tables are
+`MsDatabase_2022_complete.csv`, of github.com/EAH-Materials/MartensiteStart_DeepLearning, and
+`data_Bs.csv`, of github.com/BerndSchuscha/bainite-start-supplement. The first does not name its
+papers, so some of its steels may be among those that the law of Ms was fitted to.
 """
 
 import sys

@@ -1,6 +1,6 @@
-"""`verify` on the full six-element grid, classifier included, on one core and on all.
+"""`verify` on the full six-element grid with the phase classifier, on one core and on all.
 
-Give a folder to keep the campaigns in it for the next run.
+An optional argument names a folder in which the campaigns are kept for the next run.
 """
 
 import resource
