@@ -6,7 +6,7 @@ Keys and constraints are the database's own business, and are set by the migrati
 from dataclasses import fields
 from enum import Enum
 from types import NoneType, UnionType
-from typing import Any, get_args, get_origin
+from typing import Any, get_args, get_origin, is_typeddict
 
 import sqlalchemy
 from sqlalchemy import JSON, Boolean, Column, Float, Integer, String, Table
@@ -56,6 +56,8 @@ def _fact_table(kind: type[Fact]) -> Table:
 def _column(name: str, hint: Any) -> Column[Any]:
     """The column for a field with this type hint. It may be NULL only if the hint allows None."""
     options = get_args(hint) if isinstance(hint, UnionType) else (hint,)
+    if is_typeddict(hint):
+        return Column(name, JSON, nullable=False)
     held = get_origin(options[0]) or options[0]
     if issubclass(held, Enum):
         words = sqlalchemy.Enum(held, native_enum=False, values_callable=lambda e: [*map(str, e)])

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from alloyloop.domain.record.reasons import SampleReasons
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.advice import Place
 from alloyloop.domain.alloys.composition import Candidate, percent_in
@@ -73,7 +74,7 @@ def adopted_proposals(spec: Spec, ledger: Ledger, rows: list[Row]) -> Merge:
     The new samples are also added to `ledger`. An alloy that the record has is not added again.
     """
     batch, adopted = ledger.last_batch + 1, Merge()
-    ids, reasons = ledger.new_ids(spec, batch), {"method": "proposed by NIMO"}
+    ids, reasons = ledger.new_ids(spec, batch), SampleReasons(method="proposed by NIMO")
     for row in rows:
         if not row.composition:
             raise Refusal("it gives no composition.", place=Place("NIMO's proposals", row.number))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import count
 
+from alloyloop.domain.record.reasons import OrderReasons, SampleReasons
 from alloyloop.advice import ANY_FOLDER, Command, Remedy
 from alloyloop.domain.alloys.composition import Candidate, Treatment
 from alloyloop.domain.errors import Refusal
@@ -106,7 +107,7 @@ def ordered(spec: Spec, ledger: Ledger, name: str, samples: Sequence[str]) -> ev
             raise Refusal(f"{sample} is {status}, so there is nothing to test.")
     current_round = max(ledger.last_batch, 1)
     facts = [
-        OrderedTest(number, sample, test.name, current_round, {"method": "ordered by a person"})
+        OrderedTest(number, sample, test.name, current_round, OrderReasons(method="ordered by a person"))
         for number, sample in enumerate(records, len(ledger.orders) + 1)
     ]
     return events.TestOrdered(facts, [*records], test.name)
@@ -220,7 +221,7 @@ def sample_remade(
         record.sample.composition,
         applicable(spec.process, spec.fixed_treatment | record.treatment),
         spec.awaited,
-        {"method": f"remake of {record.id}"},
+        SampleReasons(method=f"remake of {record.id}"),
         remake_of=record.id,
     )
     can_cut_original = same_melt
@@ -283,7 +284,7 @@ def own_sample(
     batch = _open_batch(spec, ledger)
     name = next(ledger.new_ids(spec, batch))
     sample = Sample(
-        name, batch, alloy.composition, alloy.treatment, spec.awaited, {"method": method}
+        name, batch, alloy.composition, alloy.treatment, spec.awaited, SampleReasons(method=method)
     )
     if spec.melts:
         joined = cutting.melt_to_join(spec, ledger, alloy) if may_join else ""
@@ -305,7 +306,7 @@ def coupon_added(
     batch = _open_batch(spec, ledger)
     name = next(ledger.new_ids(spec, batch))
     sample = Sample(
-        name, batch, melt.composition, treatment, spec.awaited, {"method": "added by a person"}
+        name, batch, melt.composition, treatment, spec.awaited, SampleReasons(method="added by a person")
     )
     sample.melt = melt.id
     return events.CouponAdded([sample], [name], sample, _broken_rules(spec, ledger, sample))

@@ -4,6 +4,7 @@ import builtins
 from dataclasses import dataclass, field
 from typing import Any
 
+from alloyloop.domain.record.reasons import OrderReasons, ProposalReview, RoundReview, SampleReasons
 from alloyloop.domain.alloys.composition import Candidate, Composition, Treatment
 from alloyloop.domain.alloys.rounding import usual_leeway
 from alloyloop.domain.record.states import IntakeOutcome, Stage, Topic
@@ -63,7 +64,7 @@ class Proposal(Fact):
     method: str
     seed: list[int]
     versions: dict[str, str]
-    review: dict[str, Any]
+    review: ProposalReview
 
 
 @dataclass(slots=True)
@@ -77,7 +78,7 @@ class Sample(Fact):
     treatment: Treatment
     awaited: list[str] = field(default_factory=list)
     """The results that the lab was asked for when it was ordered."""
-    reasons: dict[str, Any] = field(default_factory=dict)
+    reasons: SampleReasons = field(default_factory=SampleReasons)
     """Why it was ordered, with what was predicted for it."""
     remake_of: str | None = None
     leeway: dict[str, float] = field(default_factory=dict)
@@ -297,7 +298,7 @@ class Closure(Fact):
     reason: str
     exhausted: bool
     """Whether the optimiser had no candidate left that is worth making."""
-    review: dict[str, Any]
+    review: ProposalReview
 
 
 @dataclass(slots=True)
@@ -358,7 +359,7 @@ class Round(Fact):
     sizes: dict[str, int]
     """By test, how many orders were due."""
     versions: dict[str, str]
-    review: dict[str, Any]
+    review: RoundReview
 
 
 @dataclass(slots=True)
@@ -369,7 +370,7 @@ class OrderedTest(Fact):
     sample: str
     test: str
     round: int
-    reasons: dict[str, Any]
+    reasons: OrderReasons
 
 
 @dataclass(slots=True)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from itertools import count
 from typing import NamedTuple
 
+from alloyloop.domain.record.reasons import OrderReasons
 from alloyloop.domain.record.facts import (
     IMPORTED,
     Fact,
@@ -95,7 +96,7 @@ def tests_taken_back(spec: Spec, ledger: Ledger, sheets: Iterable[OrderSheet]) -
         for sample in sheet.samples:
             if not (number := numbers.get((sample, sheet.test))):
                 number = numbers[sample, sheet.test] = next(new_numbers)
-                reasons = {"method": f"found on {sheet.name}"}
+                reasons = OrderReasons(method=f"found on {sheet.name}")
                 facts.append(OrderedTest(number, sample, sheet.test, sheet.round, reasons))
             facts.append(OrderMove(number, sample, Stage.SENT, "folder", sheet.name))
     return facts

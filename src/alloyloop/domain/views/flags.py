@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from alloyloop.domain.record.reasons import ProposalReview
 from alloyloop.domain.alloys.composition import largest_gap
 from alloyloop.domain.alloys.phase_labels import checked_phase_name
 from alloyloop.domain.errors import Refusal
@@ -26,7 +27,7 @@ OFF_TARGET_FACTOR = 2.0
 
 
 def flags(
-    ledger: Ledger, ranking: ParetoRanking, statuses: list[SampleStatus], review: dict[str, Any]
+    ledger: Ledger, ranking: ParetoRanking, statuses: list[SampleStatus], review: ProposalReview
 ) -> list[str]:
     """The warnings about a campaign's record, such as outliers and melts that are off target.
 
@@ -64,7 +65,7 @@ def cut_off_remarks(ledger: Ledger) -> dict[int, str]:
     return remarks
 
 
-def _unscreened_seed(spec: Spec, ledger: Ledger, review: dict[str, Any]) -> list[str]:
+def _unscreened_seed(spec: Spec, ledger: Ledger, review: ProposalReview) -> list[str]:
     """A warning if the awaited batch ignored the phase goal, because no prior covers it."""
     rules = spec.feasibility
     if not (rules and rules.prior.lower() != "none" and ledger.pending(spec)):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from alloyloop.domain.record.reasons import ProposalReview
 from alloyloop.domain.models.summaries import Prospect
 from alloyloop.domain.numerics.scores import log_loss
 from alloyloop.domain.record.facts import Closure, Proposal, Sample
@@ -137,7 +138,7 @@ def _limit(limit: Limit, title: str) -> StatedLimit:
     return stated
 
 
-def _latest_review(ledger: Ledger) -> dict[str, Any]:
+def _latest_review(ledger: Ledger) -> ProposalReview:
     """The review of the last proposal or closure: what the models expected at their last fit."""
     last: list[Proposal | Closure] = [*ledger.proposals[-1:], *filter(None, [ledger.closure])]
     return max(last, key=lambda fact: fact.event).review if last else {}

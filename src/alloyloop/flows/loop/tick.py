@@ -281,7 +281,9 @@ class Tick:
             closure = Closure(self._decision.reason, not batch.samples, batch.review)
         elif batch.samples or order.batch == ledger.last_batch:
             sized = not isinstance(self._force, bool) and order.batch > ledger.last_batch
-            review = batch.review | ({"size_given": True} if sized else {})
+            review = batch.review.copy()
+            if sized:
+                review["size_given"] = True
             proposal = Proposal(
                 order.batch, order.size, batch.method, batch.seed, versions(), review
             )
