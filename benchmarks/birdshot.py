@@ -20,7 +20,7 @@ from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.numerics.pareto import on_front
 from alloyloop.domain.optimizer import birdshot
 from alloyloop.domain.optimizer.proposal import reproducibly
-from alloyloop.flows.studies.rehearsal import rehearse
+from alloyloop.flows.studies.in_memory import run_in_memory
 
 
 def plain_nominee(known, values, new, length, reference) -> int:
@@ -47,7 +47,7 @@ def plain_nominee(known, values, new, length, reference) -> int:
 
 def midway(benchmark, batches: int) -> tuple[FittedModels, object]:
     problem, lab, ledger = start(benchmark, 0, policy="random")
-    list(islice(rehearse(problem, lab, ledger), batches))
+    list(islice(run_in_memory(problem, lab, ledger), batches))
     data = TrainingData.of(problem.spec, ledger)
     return FittedModels(problem, data), problem.space.candidates(None).without(data.tried)
 

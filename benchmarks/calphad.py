@@ -16,7 +16,7 @@ import numpy as np
 from commands import header, measure, row
 
 from alloyloop.adapters.calphad.database import ThermodynamicDatabase, components
-from alloyloop.adapters.calphad.equilibrium import PASCALS, System
+from alloyloop.adapters.calphad.equilibrium import PASCALS, EquilibriumSolver
 from alloyloop.domain.alloys.composition import from_weights
 
 DATA = Path(os.environ.get("ALLOYLOOP_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -67,7 +67,7 @@ def agreement() -> None:
     from pycalphad import Database, equilibrium, variables
 
     elements, rng = ["Ni", *BOUNDS], np.random.default_rng(0)
-    system = System(ThermodynamicDatabase(DATABASE.read_bytes()), elements)
+    system = EquilibriumSolver(ThermodynamicDatabase(DATABASE.read_bytes()), elements)
     plain, gaps, excesses = Database(DATABASE), [], []
     for _ in range(COMPARED):
         weights = {name: rng.uniform(*pair) for name, pair in BOUNDS.items()}

@@ -21,7 +21,7 @@ from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
 from alloyloop.flows.loop.outcomes import outcome_facts
 from alloyloop.flows.parallel import in_parallel
-from alloyloop.flows.studies.rehearsal import rehearse
+from alloyloop.flows.studies.in_memory import run_in_memory
 
 OUTPUT = Path(__file__).with_name("output")
 
@@ -132,7 +132,7 @@ def start(
 def play(benchmark: Benchmark, seed: int, **options) -> dict:
     """Scores and CPU seconds by batch, and whether each value fell in its 90% interval."""
     problem, lab, ledger = start(benchmark, seed, **options)
-    seconds = [spent for _, spent in rehearse(problem, lab, ledger)]
+    seconds = [spent for _, spent in run_in_memory(problem, lab, ledger)]
     batches = [lab.rows([r.sample for r in ledger.batch(n + 1)]) for n in range(ledger.last_batch)]
     covered = [
         said["low"] <= record.mean(name) <= said["high"]

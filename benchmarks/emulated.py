@@ -25,7 +25,7 @@ from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.grid import GridSpace
 from alloyloop.flows.parallel import in_parallel
-from alloyloop.flows.studies.rehearsal import rehearse
+from alloyloop.flows.studies.in_memory import run_in_memory
 
 NOISE = 0.1
 
@@ -89,7 +89,7 @@ def play(job: tuple[str, int, str], settings: Settings = DEFAULTS) -> float:
     spec = parse_spec(f'name = "b"\nseed = {seed}\nmax_batches = {BATCHES}\n{lab.text}{methods}')
     best = [
         lab.truth(Candidates.of(spec, [sample.candidate for sample in samples])).max()
-        for samples, _ in rehearse(Problem(spec, lab.space, settings=settings), lab, Ledger())
+        for samples, _ in run_in_memory(Problem(spec, lab.space, settings=settings), lab, Ledger())
     ]
     return regret(((np.maximum.accumulate(best) - lab.worst) / (lab.best - lab.worst)).tolist())
 

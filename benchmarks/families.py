@@ -45,7 +45,7 @@ from alloyloop.domain.quantities.measures import KINDS
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.space.pool import Pool
 from alloyloop.flows.parallel import in_parallel
-from alloyloop.flows.studies.rehearsal import rehearse
+from alloyloop.flows.studies.in_memory import run_in_memory
 
 PEERS = {"botorch": "BoTorch", "baybe": "BayBE"}
 _UNITS = {"temperature": "°C", "time": "h", "work": "%"}
@@ -100,7 +100,7 @@ def start(
 
 
 def play(pool: Benchmark, problem: Problem, lab: BenchmarkLab) -> list[float]:
-    return pool.scores([lab.rows(samples) for samples, _ in rehearse(problem, lab, Ledger())])
+    return pool.scores([lab.rows(samples) for samples, _ in run_in_memory(problem, lab, Ledger())])
 
 
 def random_regret(pool: Benchmark) -> float:

@@ -79,7 +79,7 @@ def play(job: tuple[Benchmark, int, dict]) -> float:
         return regret(
             [
                 scored.score(lab.rows(rehearsal.ordered_in_full(problem, ledger)))
-                for _ in rehearsal.rehearse(problem, lab, ledger)
+                for _ in rehearsal.run_in_memory(problem, lab, ledger)
             ]
         )
 
@@ -90,7 +90,7 @@ def reached(job: tuple[int, str]) -> float:
     case = replace(case, values=case.values[:, ::-1])
     problem, ledger = problem_of(case, job[0], ["hardness"], names=job[1:]), Ledger()
     lab = BenchmarkLab(case, problem, job[0])
-    list(rehearsal.rehearse(problem, lab, ledger))
+    list(rehearsal.run_in_memory(problem, lab, ledger))
     tested = lab.rows(rehearsal.ordered_in_full(problem, ledger))
     return case.values[tested, 0].max() / case.values[:, 0].max()
 

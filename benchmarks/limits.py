@@ -20,7 +20,7 @@ from alloyloop.domain.models.settings import DEFAULTS, Settings
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.space.pool import Pool
 from alloyloop.flows.parallel import in_parallel
-from alloyloop.flows.studies.rehearsal import rehearse
+from alloyloop.flows.studies.in_memory import run_in_memory
 
 SIMULATED, ALUMINIUM = "simulated solid solutions", "simulated aged aluminium"
 KINDS = (SIMULATED, ALUMINIUM, "hea_tensile", "ni_superalloy_tensile")
@@ -63,7 +63,7 @@ def play(job: tuple[str, int], settings: Settings = DEFAULTS) -> tuple[float, fl
     spec = parse_spec("\n".join(lines))
     problem = Problem(spec, Pool(spec, alloys_of(case, spec.process), {}), settings=settings)
     lab = BenchmarkLab(case, problem, seed)
-    rows = np.array([lab.rows(samples) for samples, _ in rehearse(problem, lab, Ledger())])
+    rows = np.array([lab.rows(samples) for samples, _ in run_in_memory(problem, lab, Ledger())])
     gains = (strength - strength.min()) * (elongation >= least)
     scores = np.maximum.accumulate(gains[rows].max(axis=1)) / gains.max()
     return float(np.mean(elongation[rows[1:]] < least)), regret(scores.tolist())

@@ -35,7 +35,7 @@ from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.space.grid import GridSpace
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.flows.parallel import in_parallel
-from alloyloop.flows.studies.rehearsal import rehearse
+from alloyloop.flows.studies.in_memory import run_in_memory
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def lab_spec(lab: MeltLab, arm: Arm, seed: int) -> Spec:
 def planned_in_lab(lab: MeltLab, arm: Arm, seed: int) -> Rounds:
     spec = lab_spec(lab, arm, seed)
     coupons = CouponLab(lab, spec)
-    for _ in rehearse(Problem(spec, GridSpace(spec)), coupons, Ledger()):
+    for _ in run_in_memory(Problem(spec, GridSpace(spec)), coupons, Ledger()):
         yield lab.score(coupons.made), len(coupons.melts)
 
 
@@ -116,7 +116,7 @@ def planned_in_pool(pool: Benchmark, arm: Arm, seed: int) -> Rounds:
     """The objectives have no names that a shipped law or model answers to, and none is applied."""
     problem, lab, ledger = start(replace(pool, batch_size=arm.samples), seed, tail=arm.section)
     made: list[Sample] = []
-    for samples, _ in rehearse(problem, lab, ledger):
+    for samples, _ in run_in_memory(problem, lab, ledger):
         made += samples
         yield pool.score(lab.rows(made)), len({sample.melt or sample.id for sample in made})
 

@@ -19,7 +19,7 @@ from alloyloop.domain.record.forecasts import margin_reached
 from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.views.outlook import worthwhile
 from alloyloop.flows.parallel import in_parallel
-from alloyloop.flows.studies.rehearsal import rehearse
+from alloyloop.flows.studies.in_memory import run_in_memory
 
 EDGES = (0, 0.1, 0.25, 0.5, 0.75, 1.01)
 
@@ -29,7 +29,7 @@ def play(job: tuple[Benchmark, int]) -> tuple[list, list]:
     For picks: chance, and whether it joined."""
     problem, lab, ledger = start(*job)
     batches, picks, rows = [], [], []
-    for samples, _ in rehearse(problem, lab, ledger):
+    for samples, _ in run_in_memory(problem, lab, ledger):
         before, rows = rows, [*rows, *lab.rows(samples)]
         proposal = ledger.proposals[-1]
         if not (said := proposal.review.get("prospect")):

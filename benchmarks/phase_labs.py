@@ -12,7 +12,7 @@ from alloyloop.domain.models.simulation import true_values
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.flows.studies.rehearsal import rehearse
+from alloyloop.flows.studies.in_memory import run_in_memory
 
 FAMILIES = {"FCC": ("Ni", "Al Co Cr Cu Fe Mn V Ti Mo"), "BCC": ("Nb", "Al Ti V Zr Hf Mo Ta W Cr")}
 KINDS = ("a plane", "two solubility limits", "a curve", "the literature's, shifted", "cracks")
@@ -47,7 +47,7 @@ class KnownLab:
 
     def outcome(self) -> tuple[float, float]:
         """The share of wrong phases after the seed, and the best feasible over the optimum."""
-        batches = [self.rows(samples) for samples, _ in rehearse(self.problem, self, Ledger())]
+        batches = [self.rows(samples) for samples, _ in run_in_memory(self.problem, self, Ledger())]
         rows, feasible = np.concatenate(batches), np.where(self.good, self.values, 0)
         wrong = 1 - self.good[np.concatenate(batches[1:])].mean()
         return wrong, feasible[rows].max() / feasible.max()

@@ -33,13 +33,13 @@ from alloyloop.domain.models.heats import PASS_RATE, Heats
 from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.optimizer.proposal import reproducibly
-from alloyloop.domain.qualification.claim import Claim
+from alloyloop.domain.qualification.claim import PassRateClaim
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.space.grid import GridSpace
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.flows.parallel import in_parallel
-from alloyloop.flows.studies.rehearsal import rehearse
+from alloyloop.flows.studies.in_memory import run_in_memory
 
 
 @cache
@@ -75,9 +75,11 @@ def play(job: tuple[str, str, int, bool]) -> dict:
     lab, top = labs_of(group)[name], f'name = "b"\nseed = {seed}\nbatch_size = 8\nmax_batches = 6\n'
     spec, ledger = parse_spec(top + lab.spec_text(states_scatter)), Ledger()
     problem = Problem(spec, GridSpace(spec))
-    steps = [seconds for _, seconds in rehearse(problem, Plant(lab, spec, seed % 2 == 1), ledger)]
+    steps = [
+        seconds for _, seconds in run_in_memory(problem, Plant(lab, spec, seed % 2 == 1), ledger)
+    ]
     began = time.process_time()
-    claim = Claim.of(Heats(FittedModels(problem, TrainingData.of(spec, ledger))), PASS_RATE)
+    claim = PassRateClaim.of(Heats(FittedModels(problem, TrainingData.of(spec, ledger))), PASS_RATE)
     window, axes, interval = claim.window, claim.heats.axes, claim.interval
     seconds, columns = time.process_time() - began, [axes.names.index(n) for n in lab.levels]
     aim, below, above = (

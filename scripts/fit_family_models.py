@@ -17,7 +17,7 @@ from sklearn.tree import ExtraTreeRegressor
 from alloyloop.domain.knowledge.fitted import Description, descriptions
 from alloyloop.domain.knowledge.laws import Law, laws
 from alloyloop.domain.knowledge.model_inputs import CONDITIONS, ROOM, treatment_inputs
-from alloyloop.domain.knowledge.predictor import Material
+from alloyloop.domain.knowledge.predictor import TreatedAlloys
 from alloyloop.domain.knowledge.table_fit import Layout, TableFit
 from alloyloop.domain.numerics.centres import matern
 from alloyloop.domain.numerics.forest import Forest
@@ -74,7 +74,7 @@ def _with_unstated(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([rows, first.drop(columns=treatments, errors="ignore")], ignore_index=True)
 
 
-def _layout(material: Material, judged: np.ndarray) -> Layout:
+def _layout(material: TreatedAlloys, judged: np.ndarray) -> Layout:
     """A treatment is an input only if it varies among the `judged` rows."""
     present = material.fractions.any(axis=0)
     inputs = pd.DataFrame(treatment_inputs(material))

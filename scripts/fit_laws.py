@@ -24,7 +24,7 @@ from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.knowledge.files import tables
 from alloyloop.domain.knowledge.laws import Law, laws, written_laws
-from alloyloop.domain.knowledge.predictor import Material
+from alloyloop.domain.knowledge.predictor import TreatedAlloys
 from alloyloop.domain.quantities.treatments import FLAGS, SETTINGS
 
 TARGET = Path(__file__).parents[1] / "src/alloyloop/knowledge/laws/refitted/constants.toml"
@@ -136,10 +136,10 @@ def table_of(data: Path, name: str) -> pd.DataFrame:
     return table
 
 
-def material_of(rows: pd.DataFrame) -> Material:
+def material_of(rows: pd.DataFrame) -> TreatedAlloys:
     elements = [title for title in rows if title in SYMBOLS]
     settings = {name: rows[name].to_numpy(float) for name in (*SETTINGS, *FLAGS) if name in rows}
-    return Material(tuple(elements), rows[elements].to_numpy(), settings)
+    return TreatedAlloys(tuple(elements), rows[elements].to_numpy(), settings)
 
 
 def rows_for(law: Law, table: pd.DataFrame) -> pd.DataFrame:
@@ -148,7 +148,7 @@ def rows_for(law: Law, table: pd.DataFrame) -> pd.DataFrame:
     return rows[law.covers(material_of(rows))]
 
 
-def errors_of(law: Law, material: Material, measured: np.ndarray) -> np.ndarray:
+def errors_of(law: Law, material: TreatedAlloys, measured: np.ndarray) -> np.ndarray:
     said = law.predict(material).value
     return np.log(measured / said) if law.in_logs else measured - said
 

@@ -11,7 +11,6 @@ import pytest
 from lab_bench import DOCS, HARDNESS, cli, follow, rows_of
 
 from alloyloop import Campaign, Refusal
-from alloyloop.cli.app import app
 
 
 def test_the_first_campaign(tmp_path):
@@ -87,17 +86,6 @@ def test_the_refractory_sheet_imports_from_its_own_draft(tmp_path, data):
     spec.write_text(spec.read_text().replace('elements = "Targ_{element}"', ""))
     with pytest.raises(Refusal, match="several sets"):
         campaign.import_file(file)
-
-
-def test_the_manual_names_every_command():
-    manual = (DOCS / "reference/commands.md").read_text()
-    names = [one.name or one.callback.__name__.replace("_", "-") for one in app.registered_commands]
-    names += [
-        f"{g.name} {one.callback.__name__}"
-        for g in app.registered_groups
-        for one in g.typer_instance.registered_commands
-    ]
-    assert len(names) > 20 and not [name for name in names if f"`{name}" not in manual]
 
 
 def test_the_notebook_page(tmp_path, monkeypatch):

@@ -11,10 +11,9 @@ from alloyloop.adapters.labs.service_settings import ServiceSettings
 from alloyloop.adapters.labs.simulated import SimulatedSettings
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.properties import Property
-from alloyloop.domain.spec.sections import Section
+from alloyloop.domain.spec.sections import SpecSection
 from reference.source import field_text
 
-MAY_LACK_DOCSTRINGS = "alloyloop.adapters.labs"
 _LABS = {"simulated": SimulatedSettings, "madsci": MadsciSettings, "http": ServiceSettings}
 _TYPES = {
     "string": "text",
@@ -45,7 +44,7 @@ def pages() -> dict[str, str]:
     return {"reference/spec.md": _joined([*parts, subsections.replace("### ", "## ")])}
 
 
-def _table(parent: type[Section], name: str, path: str, level: str) -> Iterator[str]:
+def _table(parent: type[SpecSection], name: str, path: str, level: str) -> Iterator[str]:
     """The heading and the paragraphs of the table that one field of `parent` holds."""
     container = get_origin(parent.model_fields[name].annotation)
     model = _table_in(parent, name)
@@ -61,7 +60,7 @@ def _table(parent: type[Section], name: str, path: str, level: str) -> Iterator[
     yield from rest
 
 
-def _contents(model: type[Section], path: str, level: str) -> Iterator[str]:
+def _contents(model: type[SpecSection], path: str, level: str) -> Iterator[str]:
     """A table's introduction, its keys, its subsections, and the tables inside it."""
     introduction, subsections = _description(model)
     yield introduction
@@ -77,13 +76,13 @@ def _contents(model: type[Section], path: str, level: str) -> Iterator[str]:
             yield from _table(model, name, f"{path}.{name}", level + "#")
 
 
-def _description(model: type[Section]) -> tuple[str, str]:
+def _description(model: type[SpecSection]) -> tuple[str, str]:
     """The class's own docstring: the text before its first subsection, and the subsections."""
     introduction, mark, rest = inspect.cleandoc(model.__doc__ or "").partition("\n### ")
     return introduction, mark + rest
 
 
-def _key(model: type[Section], name: str) -> str:
+def _key(model: type[SpecSection], name: str) -> str:
     """One key: a line with its type, range and default, and then its meaning."""
     field, schema = model.model_fields[name], _schema(model)
     facts = [_type(schema["properties"][name], schema.get("$defs", {}))]
@@ -95,23 +94,23 @@ def _key(model: type[Section], name: str) -> str:
 
 
 @cache
-def _schema(model: type[Section]) -> Schema:
+def _schema(model: type[SpecSection]) -> Schema:
     return model.model_json_schema()
 
 
-def _meaning(model: type[Section], name: str) -> str:
+def _meaning(model: type[SpecSection], name: str) -> str:
     text = field_text(model, name)
-    if not text and not model.__module__.startswith(MAY_LACK_DOCSTRINGS):
+    if not text:
         raise ValueError(f"The key {model.__name__}.{name} has no docstring.")
     return text
 
 
-def _table_in(model: type[Section], name: str) -> type[Section] | None:
+def _table_in(model: type[SpecSection], name: str) -> type[SpecSection] | None:
     """The class of the table, or of the tables, that a field holds."""
     waiting = [model.model_fields[name].annotation]
     while waiting:
         annotation = waiting.pop()
-        if Section in getattr(annotation, "__mro__", ()) and not get_origin(annotation):
+        if SpecSection in getattr(annotation, "__mro__", ()) and not get_origin(annotation):
             return annotation
         waiting += get_args(annotation)
     return None

@@ -36,7 +36,17 @@ if TYPE_CHECKING:
     from alloyloop.adapters.drafting.report import DraftColumn, DraftReport
     from alloyloop.adapters.tables.preview import Preview, PreviewColumn, PreviewRow
     from alloyloop.campaign import Campaign
-    from alloyloop.domain.models.summaries import (
+    from alloyloop.domain.numerics.scores import ClassificationScores, RegressionScores
+    from alloyloop.domain.qualification.fields import (
+        ConfirmationHeat,
+        Deviations,
+        ExpectedProperty,
+        NearbySample,
+        Qualification,
+    )
+    from alloyloop.domain.qualification.tables import data_sheet_tables
+    from alloyloop.domain.record.states import CampaignState, EventKind, SampleStatus, Stage
+    from alloyloop.domain.record.summaries import (
         ClassifierSummary,
         Comparison,
         CouponValue,
@@ -49,16 +59,6 @@ if TYPE_CHECKING:
         Scatter,
         WbicChain,
     )
-    from alloyloop.domain.numerics.scores import ClassificationScores, RegressionScores
-    from alloyloop.domain.qualification.fields import (
-        ConfirmationHeat,
-        Deviations,
-        ExpectedProperty,
-        NearbySample,
-        Qualification,
-    )
-    from alloyloop.domain.qualification.tables import data_sheet_tables
-    from alloyloop.domain.record.states import CampaignState, EventKind, SampleStatus, Stage
     from alloyloop.domain.views.audit_fields import (
         AttachedFile,
         Event,

@@ -188,9 +188,21 @@ class Campaign:
         return cls.open(path)
 
     @classmethod
-    def demo(cls, path: str | Path) -> Self:
-        """A campaign on the simulated lab, ready to `run`."""
-        creation.create_demo(Path(path))
+    def demo(cls, path: str | Path, alloy: str = "aluminium") -> Self:
+        """Creates a campaign on a simulated lab, ready to `run`, or opens it if it exists.
+
+        Args:
+            path: The campaign's folder.
+            alloy: "aluminium" seeks an aged Al-Mg-Si alloy that beats AA6061-T6, with melts and
+                coupons. "high-entropy" seeks a hard, light, single-phase FCC alloy.
+
+        Returns:
+            The campaign. Every result in it is simulated.
+
+        Raises:
+            Refusal: If there is no such demo, or the folder holds another campaign.
+        """
+        creation.create_demo(Path(path), alloy)
         return cls.open(path)
 
     def ask(self, force: bool | int = False) -> "DataFrame":

@@ -2,8 +2,7 @@
 
 import pytest
 
-from alloyloop.domain.qualification.statement import supported_digits
-from alloyloop.domain.text import rough
+from alloyloop.domain.text import rough, supported_digits
 
 
 @pytest.mark.parametrize(

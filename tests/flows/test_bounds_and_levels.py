@@ -326,10 +326,14 @@ def test_a_bound_on_the_bad_side_is_doubted_and_reaches_no_goal():
 
 def test_no_bound_and_no_level_is_an_outlier():
     usual = [(al, {"life": 100 + al, "build": 1}) for al in range(1, 8)]
-    assert ranked(*usual, (9, {"life": 1e5}), tail=BUILD).wild["life"][-1]
-    wild = ranked(*usual, (9, {"life": ">1e5", "build": 0}), tail=BUILD).wild
+    assert ranked(*usual, (9, {"life": 1e5}), tail=BUILD).is_outlier_by_property["life"][-1]
+    wild = ranked(*usual, (9, {"life": ">1e5", "build": 0}), tail=BUILD).is_outlier_by_property
     assert not wild["life"].any() and not wild["build"].any()
-    assert not ranked(*usual, (9, {"life": ">110"}), (9, {"life": 1e5})).wild["life"].any()
+    assert (
+        not ranked(*usual, (9, {"life": ">110"}), (9, {"life": 1e5}))
+        .is_outlier_by_property["life"]
+        .any()
+    )
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_charges_from_a_random_yard_are_those_of_highs(base):
 def test_a_charge_does_not_depend_on_what_else_was_charged():
     rng = np.random.default_rng(1)
     drawn = RandomYard.drawn("Al", rng)
-    yard = spec(space=drawn.spec_text().partition("[space]")[2], objectives="").yard
+    yard = spec(space=drawn.spec_text().partition("[space]")[2], objectives="").charge_planner
     amounts = np.array([[aim[n] for n in yard.elements] for aim in map(drawn.aim, [rng] * 600)])
     together = yard.charges(amounts).shares
     programme.cache_clear()
@@ -91,7 +91,7 @@ def test_a_campaign_proposes_what_can_be_charged_and_costs_each_sample_by_its_ai
 
 
 def test_an_alloy_that_cannot_be_charged_costs_what_the_nearest_one_does():
-    yard = spec(tail=YARD, space=SPACE).yard
+    yard = spec(tail=YARD, space=SPACE).charge_planner
     amounts = np.array([[98.95, 0.05, 1], [98.901, 0.099, 1]])
     assert yard.charges(amounts).distance.tolist() == pytest.approx([0.049, 0], abs=1e-4)
     assert yard.quantity("cost", amounts) == pytest.approx([3.01, 3.01], abs=1e-4)

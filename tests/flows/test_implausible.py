@@ -62,7 +62,7 @@ def causes(name, unit, cell, alloy="Fe90Cr10", keys="", tail="", **cells):
 @pytest.mark.parametrize(
     ("name", "unit", "cell", "alloy", "said"),
     [
-        ("hardness", "HV", "4020", "Fe90Cr10", "decimal point slipped, it is 402 HV"),
+        ("hardness", "HV", "4020", "Fe90Cr10", "decimal point is misplaced, it is 402 HV"),
         ("hardness", "GPa", "402", "Fe90Cr10", "given in HV, it is 3.942 GPa"),
         ("hardness", "HRC", "450", "Fe90Cr10", "it is 45 HRC"),
         ("hardness (HV)", "", "900", "Al98Fe2", "an aluminium alloy"),
@@ -124,7 +124,7 @@ def earlier(text, unit="HV"):
 
 def test_an_earlier_table_skips_the_value_and_says_why():
     table = earlier(EARLIER)
-    assert table.values["hardness"].tolist() == [380, 410, 300] and table.passed_over == 1
+    assert table.values["hardness"].tolist() == [380, 410, 300] and table.skipped_rows == 1
     assert 'row 3, "hardness": 4020 is implausible' in table.first_fault
 
 

@@ -219,7 +219,7 @@ def test_a_trace_that_came_in_at_percent_is_not_rounded_to_another_alloy(tmp_pat
     assert "no new value" in bench.load(bench.campaign.export())
 
 
-def test_our_weigh_out_is_passed_over_in_silence_unless_it_was_added_to(tmp_path):
+def test_our_weigh_out_is_skipped_in_silence_unless_it_was_added_to(tmp_path):
     bench = campaign_in(tmp_path / "lab", tail=XLSX)
     bench.step()
     path = fill_in(bench.folder / "outbox/batch-001.xlsx", tmp_path / "r.xlsx", {"hardness": 4})

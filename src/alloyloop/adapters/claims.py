@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from alloyloop.adapters.files import write_atomically
 
 
-class Claim(BaseModel):
+class IdClaim(BaseModel):
     """The sample ids that one campaign has issued, as it posts them in a shared inbox."""
 
     campaign: str
@@ -39,15 +39,15 @@ class Claims:
         """Whether the inbox lies outside the campaign's folder, so that others may share it."""
         return not self.inbox.is_relative_to(self._home)
 
-    def read(self) -> dict[Path, Claim]:
+    def read(self) -> dict[Path, IdClaim]:
         """Every readable claim in the inbox, this campaign's included, by the path of its file."""
         claims = {}
         for path in self._folder.glob("[!.]*.json"):
             with suppress(OSError, ValueError):
-                claims[path] = Claim.model_validate_json(path.read_bytes())
+                claims[path] = IdClaim.model_validate_json(path.read_bytes())
         return claims
 
-    def post(self, claim: Claim) -> None:
+    def post(self, claim: IdClaim) -> None:
         """Writes this campaign's claim, or does nothing if the inbox cannot be written to."""
         with suppress(OSError):  # The share may be read-only.
             self._folder.mkdir(exist_ok=True)

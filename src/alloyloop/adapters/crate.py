@@ -42,7 +42,7 @@ _TYPES = mimetypes.MimeTypes().types_map[True] | {
 }
 
 
-class Value(NamedTuple):
+class EntryField(NamedTuple):
     """One field of a notebook entry. A bound is given as text, like `>1000`."""
 
     name: str
@@ -79,7 +79,9 @@ class Crate:
             sha256=digest,
         )
 
-    def add_entry(self, folder: str, html: str, values: Sequence[Value] = (), **about: Any) -> None:
+    def add_entry(
+        self, folder: str, html: str, values: Sequence[EntryField] = (), **about: Any
+    ) -> None:
         """Describes a folder as one entry of a notebook. `about` has terms of schema.org."""
         self._archive.mkdir(f"{self._root}/{folder}", 0o755)
         measured = [self._value(f"#{folder}-value-{n}", value) for n, value in enumerate(values, 1)]
@@ -122,12 +124,12 @@ class Crate:
         document = f'{{"@context": "{_SPECIFICATION}/context", "@graph": [\n{nodes}\n]}}\n'
         self._write(_METADATA, [document.encode()])
 
-    def _value(self, key: str, field: Value) -> Node:
+    def _value(self, key: str, field: EntryField) -> Node:
         """Adds a `PropertyValue` node for one field, and returns a link to it."""
         about = {"value": field.value, "unitText": field.unit, "measurementTechnique": field.method}
         return self._add(key, "PropertyValue", name=field.name, propertyID=field.name, **about)
 
-    def _extra_fields(self, key: str, values: Sequence[Value]) -> Node:
+    def _extra_fields(self, key: str, values: Sequence[EntryField]) -> Node:
         """Adds a node from which eLabFTW makes its own fields, and returns a link to it."""
         fields: dict[str, Node] = {}
         for position, (name, value, unit, _) in enumerate(values):

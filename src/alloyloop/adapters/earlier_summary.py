@@ -69,6 +69,6 @@ def _summary(table: EarlierTable) -> EarlierSummary:
         "table": table.name,
         "alloys": {name: int(np.isfinite(x).sum()) for name, x in table.values.items()},
         "columns": table.columns,
-        "passed_over": table.passed_over,
+        "passed_over": table.skipped_rows,
         "fault": table.first_fault or None,
     }

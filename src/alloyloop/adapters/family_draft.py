@@ -4,7 +4,13 @@ from dataclasses import replace
 
 from alloyloop.adapters.drafting.columns import plain
 from alloyloop.adapters.spec_file import parse_spec
-from alloyloop.adapters.spec_template import NO_USUAL_RANGE, Draft, Remarked, Setting, spec_text
+from alloyloop.adapters.spec_template import (
+    NO_USUAL_RANGE,
+    CommentedList,
+    Draft,
+    DraftKey,
+    spec_text,
+)
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.knowledge.detection import base_in, usual_range
 from alloyloop.domain.knowledge.families import MODEL_LABELLED, System, family_named
@@ -45,15 +51,15 @@ def of_family(draft: Draft) -> Draft:
         family=system.title if len(family.systems) > 1 or len(systems) == 1 else family.name,
         unit=draft.unit or str(system.unit),
         step=draft.step or step,
-        space=[*draft.space, *(Setting(*pair) for pair in keys.items())],
+        space=[*draft.space, *(DraftKey(*pair) for pair in keys.items())],
         variables=draft.variables or treatments_of(system),
     )
 
 
-def treatments_of(system: System) -> list[list[Setting]]:
+def treatments_of(system: System) -> list[list[DraftKey]]:
     """The keys of each [[process]] entry of a system's usual treatment."""
     return [
-        [Setting("name", name), *(Setting(*pair) for pair in keys.items())]
+        [DraftKey("name", name), *(DraftKey(*pair) for pair in keys.items())]
         for name, keys in system.process.items()
     ]
 
@@ -72,9 +78,9 @@ def with_defaults(draft: Draft) -> Draft:
             spec = parse_spec(spec_text(draft))
     if not spec.space.usual_bounds or not (defaults := defaults_of(spec, sampled, True)):
         return draft
-    space, system = spec.space, spec.space.guide
+    space, system = spec.space, spec.space.default_system
     settings = [
-        Setting(f"bounds.{name}", [plain(low), plain(high)], _source(space, name))
+        DraftKey(f"bounds.{name}", [plain(low), plain(high)], _source(space, name))
         for name, (low, high) in defaults.bounds.items()
     ]
     heading = "Change them freely. An alloy outside them is neither proposed nor ranked as best."
@@ -88,18 +94,20 @@ def with_defaults(draft: Draft) -> Draft:
     settings[0] = replace(settings[0], heading=heading)
     if space.base and not space.step and (len(space.steps) < 3 or (system and system.space)):
         # These are finer than the steps that stated bounds give.
-        settings += [Setting(f"step.{name}", plain(step)) for name, step in space.steps.items()]
+        settings += [DraftKey(f"step.{name}", plain(step)) for name, step in space.steps.items()]
     if defaults.rules:
         settings.append(
-            Setting("constraints", Remarked({rule.text: rule.reason for rule in defaults.rules}))
+            DraftKey(
+                "constraints", CommentedList({rule.text: rule.reason for rule in defaults.rules})
+            )
         )
     return replace(draft, balance=space.base, space=[*draft.space, *settings])
 
 
 def _source(space: SpaceSpec, element: str) -> str:
     """The comment that says where an element's default bounds come from."""
-    if element in space.guessed or not space.guide:
+    if element in space.guessed or not space.default_system:
         return NO_USUAL_RANGE
     if space.bounds_of(element) != space.usual_range(element):
         return "GUESS: wider than usual, to hold the step"
-    return "from the table" if element in space.guide.measured else "model-labelled"
+    return "from the table" if element in space.default_system.measured else "model-labelled"

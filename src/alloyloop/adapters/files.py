@@ -12,6 +12,7 @@ from charset_normalizer.utils import iana_name
 
 from alloyloop.advice import Place
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.quantities.column_rules import ColumnRule
 from alloyloop.permissions import give_permissions
 
 MAX_BYTES = 50 * 2**20
@@ -78,9 +79,12 @@ def decode_with_remark(content: bytes, name: str, encoding: str | None = None) -
         if _BINARY.search(content):
             raise not_a_table(name)
         raise Refusal(
-            f"it has NUL characters, or is not in Unicode or {encoding or 'Windows-1252'}. "
-            'Save it as UTF-8, or name its encoding under [columns], like encoding = "shift_jis" '
-            'or, for UTF-16 with no byte order mark, "utf-16-le".',
+            f"it has NUL characters, or is not in Unicode or {encoding or 'Windows-1252'}.",
+            ColumnRule(
+                "Save it as UTF-8, or name its encoding",
+                "encoding",
+                '"shift_jis" or, for UTF-16 with no byte order mark, "utf-16-le"',
+            ),
             place=Place(name),
         )
     if encoding and match.encoding != page and not (text.isascii() or match.bom):

@@ -18,10 +18,10 @@ from math import ceil, floor, sqrt
 
 from alloyloop.adapters.drafting.columns import plain
 from alloyloop.adapters.spec_file import parse_spec
-from alloyloop.adapters.spec_template import Draft, Remarked, Setting, spec_text
+from alloyloop.adapters.spec_template import CommentedList, Draft, DraftKey, spec_text
 from alloyloop.domain.alloys.composition import Candidate, Unit, in_unit
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.expressions.tree import Kind
+from alloyloop.domain.expressions.tree import SymbolKind
 from alloyloop.domain.knowledge.detection import usual_range
 from alloyloop.domain.knowledge.families import Range, System
 from alloyloop.domain.knowledge.grades import Grade, grade_named, unit_of
@@ -66,7 +66,7 @@ def like_grade(draft: Draft) -> Draft:
     if isinstance(step, dict):
         step = None  # These suit the family's whole ranges. A window's bounds give its own steps.
     bounds = [
-        Setting(
+        DraftKey(
             f"bounds.{name}",
             _amount_window(system, name, amounts.get(name, 0), unit, step),
             f"{grade.name} has {amounts.get(name, 0):.3g}",
@@ -159,13 +159,13 @@ def _with_treatment(draft: Draft, grade: Grade, system: System) -> Draft:
     spec = parse_spec(spec_text(draft))
     rules = usual_rules(spec)
     broken = [rule for rule in rules if _breaks(spec, grade, rule)]
-    held = {name for rule in broken for name in rule.names(Kind.VARIABLE)}
+    held = {name for rule in broken for name in rule.names(SymbolKind.VARIABLE)}
     draft = replace(draft, variables=list(_variables(grade, system, held)))
     spec = parse_spec(spec_text(draft))
     kept = [rule for rule in usual_rules(spec) if not _breaks(spec, grade, rule)]
-    reasons = Remarked({rule.text: rule.reason for rule in binding_rules(spec, kept, sampled)})
+    reasons = CommentedList({rule.text: rule.reason for rule in binding_rules(spec, kept, sampled)})
     return (
-        replace(draft, space=[*draft.space, Setting("constraints", reasons)]) if reasons else draft
+        replace(draft, space=[*draft.space, DraftKey("constraints", reasons)]) if reasons else draft
     )
 
 
@@ -176,7 +176,7 @@ def _breaks(spec: Spec, grade: Grade, rule: FamilyRule) -> bool:
     return any(rules.excess(part, rules.amounts(alloy), alloy.settings)[0] for part in rule.parts)
 
 
-def _variables(grade: Grade, system: System, held: Collection[str]) -> Iterator[list[Setting]]:
+def _variables(grade: Grade, system: System, held: Collection[str]) -> Iterator[list[DraftKey]]:
     """The keys of a [[process]] entry around each setting of the grade's usual treatment.
 
     A variable in `held` has only the grade's own value.
@@ -197,11 +197,11 @@ def _variables(grade: Grade, system: System, held: Collection[str]) -> Iterator[
             low, high = _on_steps(_window(value, reach, ends if is_known else None), step)
             levels = [low + n * step for n in range(round((high - low) / step) + 1)]
         levels = [value] if name in held else levels
-        offered = [Setting("levels", [*map(plain, levels)], remark)]
+        offered = [DraftKey("levels", [*map(plain, levels)], remark)]
         if len(levels) > 3:
             ends = [plain(levels[0]), plain(levels[-1])]
             offered = [
-                Setting("range", ends, remark),
-                Setting("step", plain(levels[1] - levels[0])),
+                DraftKey("range", ends, remark),
+                DraftKey("step", plain(levels[1] - levels[0])),
             ]
-        yield [Setting("name", name), *offered, Setting("unit", unit)]
+        yield [DraftKey("name", name), *offered, DraftKey("unit", unit)]

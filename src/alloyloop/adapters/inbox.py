@@ -46,14 +46,14 @@ class InboxContents:
 
     files: list[InboxFile] = field(default_factory=list)
     """The files to read, oldest first."""
-    passed_over: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
     """The names of the documents that were skipped, because they name no sample."""
     faults: list[str] = field(default_factory=list)
     """A message for each folder that could not be listed."""
 
 
 @dataclass(slots=True)
-class Note:
+class InboxNote:
     """What was found when an inbox file was last read."""
 
     stamp: str
@@ -61,7 +61,7 @@ class Note:
     """The hash of the file's bytes."""
     context: str = ""
     """Everything else that the decision depended on, if the file was not accepted."""
-    passed_over: bool = False
+    skipped: bool = False
     """Whether the file was skipped, and not refused."""
     ids: list[str] = field(default_factory=list)
     """The ids in the file that have the campaign's prefix, but were never issued."""
@@ -77,17 +77,17 @@ class InboxNotes:
 
     def __init__(self, campaign: Path) -> None:
         self._campaign, self._path = campaign, campaign / ".inbox.json"
-        self.files: dict[str, Note] = {}
+        self.files: dict[str, InboxNote] = {}
         self._claimed, self._saved = "", b""
         with suppress(OSError, ValueError, TypeError, AttributeError):
             self._saved = self._path.read_bytes()
             self._claimed, files = json.loads(self._saved)
-            self.files = {name: Note(*note) for name, note in files.items()}
+            self.files = {name: InboxNote(*note) for name, note in files.items()}
 
     def save(self) -> None:
         """Writes the notes, if they have changed."""
         files = {
-            name: (note.stamp, note.key, note.context, note.passed_over, note.ids, note.refusal)
+            name: (note.stamp, note.key, note.context, note.skipped, note.ids, note.refusal)
             for name, note in self.files.items()
         }
         content = json.dumps([self._claimed, files]).encode()
@@ -134,7 +134,7 @@ def list_inbox(folder: Path, shown: str, belongs: Callable[[str], bool]) -> Inbo
     listing, files, now = InboxContents(), [], time.time_ns()
     for name, entry in _walk(str(folder), "inbox/", shown, listing.faults):
         if is_document(entry.name) and not belongs(name):
-            listing.passed_over.append(name)
+            listing.skipped.append(name)
             continue
         try:
             status = os.stat(entry.path)  # noqa: PTH116  On Windows, the entry's own is stale.
@@ -148,7 +148,7 @@ def list_inbox(folder: Path, shown: str, belongs: Callable[[str], bool]) -> Inbo
         settled = abs(now - changed) > _COARSEST_CLOCK_NS
         files.append((status.st_mtime_ns, name, entry.path, stamp if settled else ""))
     listing.files = [InboxFile(*file) for _, *file in sorted(files)]
-    listing.passed_over.sort()
+    listing.skipped.sort()
     return listing
 
 

@@ -18,7 +18,7 @@ NO_USUAL_RANGE = "GUESS: no usual range is known"
 
 
 @dataclass(frozen=True)
-class Setting:
+class DraftKey:
     """One key of a drafted spec, with its value and the comment beside it."""
 
     key: str
@@ -28,7 +28,7 @@ class Setting:
     """A paragraph of comment above the key."""
 
 
-class Remarked(dict[str, str]):
+class CommentedList(dict[str, str]):
     """A TOML list that is written one item to a line: the comment on each item, by item."""
 
 
@@ -63,9 +63,9 @@ class Draft:
     """The fixed alloys, in place of elements."""
     include: str | None = None
     """An alloy for the first batch."""
-    space: Sequence[Setting] = ()
+    space: Sequence[DraftKey] = ()
     """Further keys of [space], such as bounds, for a draft without a table."""
-    variables: Sequence[Sequence[Setting]] = ()
+    variables: Sequence[Sequence[DraftKey]] = ()
     """The keys of each [[process]] entry."""
     limits: Sequence[Mapping[str, str | float]] = ()
     prices: Mapping[str, float] = field(default_factory=dict)
@@ -80,11 +80,11 @@ class Draft:
 class FromTable:
     """The keys of each section that were inferred from a table of results."""
 
-    space: list[Setting] = field(default_factory=list)
-    objectives: list[list[Setting]] = field(default_factory=list)
-    process: list[list[Setting]] = field(default_factory=list)
-    feasibility: list[Setting] = field(default_factory=list)
-    columns: list[Setting] = field(default_factory=list)
+    space: list[DraftKey] = field(default_factory=list)
+    objectives: list[list[DraftKey]] = field(default_factory=list)
+    process: list[list[DraftKey]] = field(default_factory=list)
+    feasibility: list[DraftKey] = field(default_factory=list)
+    columns: list[DraftKey] = field(default_factory=list)
 
 
 def named_unit(written: str) -> str:
@@ -120,7 +120,7 @@ def spec_text(draft: Draft, inferred: FromTable | None = None) -> str:
     ]
     if inferred and draft.family:
         lines.append(_line("family", draft.family))
-    objectives = [[Setting(*pair) for pair in objective.items()] for objective in draft.objectives]
+    objectives = [[DraftKey(*pair) for pair in objective.items()] for objective in draft.objectives]
     for objective in inferred.objectives if inferred else objectives:
         lines += _section("[[objectives]]", objective)
         if not inferred:
@@ -150,7 +150,7 @@ def spec_text(draft: Draft, inferred: FromTable | None = None) -> str:
         "\n[lab]",
         _line("kind", draft.lab, "folder | table | simulated | madsci | http"),
     ]
-    fractions = [Setting("unit", draft.unit)] if draft.unit != draft.space_unit else []
+    fractions = [DraftKey("unit", draft.unit)] if draft.unit != draft.space_unit else []
     if columns := fractions + (inferred.columns if inferred else []):
         lines += _section("[columns]", columns)
     return "\n".join(lines) + "\n"
@@ -178,7 +178,7 @@ def with_cost(text: str, cost: Draft, prices: Mapping[str, float | None]) -> str
 
 def _entries(heading: str, tables: Sequence[Mapping[str, object]]) -> list[str]:
     """The lines of an array of tables, such as [[limits]]."""
-    settings = ([Setting(*pair) for pair in table.items()] for table in tables)
+    settings = ([DraftKey(*pair) for pair in table.items()] for table in tables)
     return [line for keys in settings for line in _section(heading, keys)]
 
 
@@ -191,7 +191,7 @@ def _open_space(draft: Draft) -> list[str]:
     """The lines of [space] for a draft without a table, with examples of keys as comments."""
     if draft.alloy:
         named = {"alloy": draft.alloy[0], "unit": draft.space_unit, "family": draft.family}
-        keys = [Setting(key, value) for key, value in named.items() if value]
+        keys = [DraftKey(key, value) for key, value in named.items() if value]
         return _section("[space]", [*keys, *draft.space])
     solutes = [name for name in draft.elements if name != draft.balance]
     first, last, unit = solutes[0], solutes[-1], draft.space_unit or "at%"
@@ -219,7 +219,7 @@ def _open_space(draft: Draft) -> list[str]:
     ]
 
 
-def _usual_phases(draft: Draft) -> list[Setting]:
+def _usual_phases(draft: Draft) -> list[DraftKey]:
     """The keys of [feasibility]: the draft's phases, or else the solid solutions.
 
     An alloy of a base metal is seldom meant to be one phase, so it gets no keys by default.
@@ -227,19 +227,19 @@ def _usual_phases(draft: Draft) -> list[Setting]:
     if not draft.phases and (draft.alloy or draft.balance or draft.space_unit == "wt%"):
         return []
     phases = list(draft.phases or SOLID_SOLUTIONS)
-    return [Setting("phases", phases, "the single phases that count")]
+    return [DraftKey("phases", phases, "the single phases that count")]
 
 
-def _section(heading: str, settings: Sequence[Setting]) -> list[str]:
+def _section(heading: str, settings: Sequence[DraftKey]) -> list[str]:
     return [f"\n{heading}", *_settings(settings)]
 
 
-def _settings(settings: Sequence[Setting]) -> list[str]:
+def _settings(settings: Sequence[DraftKey]) -> list[str]:
     """The lines of these keys, with their comments."""
     lines = []
     for setting in settings:
         lines += [f"# {line}" for line in wrap(_printable(setting.heading), _WIDTH - 2)]
-        if isinstance(setting.value, Remarked):
+        if isinstance(setting.value, CommentedList):
             items = (
                 f"    {_toml(item)},  # {_printable(why)}" for item, why in setting.value.items()
             )

@@ -38,13 +38,23 @@ _STAGE_WORDS = {
 
 
 @app.command(rich_help_panel=PANEL)
-def demo(folder: Folder = "alloyloop-demo") -> None:
-    """A whole campaign on the simulated lab, through Prefect."""
+def demo(
+    folder: Folder = "alloyloop-demo",
+    alloy: Annotated[
+        str, typer.Option(help="Which campaign: aluminium or high-entropy.")
+    ] = "aluminium",
+) -> None:
+    """Run a whole campaign on a simulated lab, and write its report.
+
+    `aluminium` seeks an Al-Mg-Si alloy and an ageing treatment that beat AA6061-T6 in strength and
+    elongation. It cuts its melts into coupons. `high-entropy` seeks a hard, light, single-phase FCC
+    alloy. A demo that was stopped goes on where it was.
+    """
     from alloyloop import Campaign
 
-    campaign = Campaign.demo(folder)
-    say("Seeking a hard, light, single-phase FCC alloy. Every result is simulated.")
-    _run(campaign)
+    campaign = Campaign.demo(folder, alloy)
+    say(f"This is the {alloy} demo. Every result is simulated.")
+    _run(campaign, folder)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -297,7 +307,7 @@ def finish_step(
     raise typer.Exit(1 if report.refused else 0)
 
 
-def _run(campaign: "Campaign", folder: str = "DIR") -> NoReturn:
+def _run(campaign: "Campaign", folder: str) -> NoReturn:
     """Runs a campaign to its end, prints each step's news and the final status, and exits."""
     known_problems: list[str] = []
 

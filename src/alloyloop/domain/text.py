@@ -120,6 +120,13 @@ def _is_uncertain(value: float, deviation: float) -> bool:
     return deviation > 0 and isfinite(deviation) and isfinite(value)
 
 
+def supported_digits(value: float, deviation: float) -> int:
+    """How many significant digits of a value its standard deviation supports, from 1 to 4."""
+    if not (value and _is_uncertain(value, deviation)):
+        return _MOST_DIGITS
+    return max(floor(log10(abs(value))) - _last_place(value, deviation) + 1, 1)
+
+
 def _last_place(value: float, deviation: float) -> int:
     """The power of ten of the last digit that is shown of an uncertain value.
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from alloyloop.adapters.claims import Claim, Claims, mark
+from alloyloop.adapters.claims import Claims, IdClaim, mark
 from alloyloop.adapters.files import read_bytes
 from alloyloop.adapters.inbox import InboxNotes
 from alloyloop.adapters.labs import Lab
@@ -110,7 +110,7 @@ def ids_in_use(workspace: Workspace, ledger: Ledger) -> Hold:
     """
     spec = spec_of(ledger) if ledger.specs else workspace.view()[0]
     hold = Hold(workspace.resume_command)
-    if spec.lab.is_imaginary:
+    if spec.lab.is_virtual:
         return hold
     seen: dict[str, list[str]] = {}
     for sighting in ledger.open_sightings:
@@ -180,7 +180,7 @@ def post_claim(workspace: Workspace) -> None:
         spec = workspace.recorded_spec(journal)
     inbox, notes = workspace.folder / spec.lab.inbox, InboxNotes(workspace.folder)
     claims = Claims(workspace.folder, inbox)
-    if spec.lab.is_imaginary or not claims.needed or notes.looks_unmounted(inbox):
+    if spec.lab.is_virtual or not claims.needed or notes.looks_unmounted(inbox):
         return
     if not (claim := _claim_of(workspace)):
         return
@@ -190,7 +190,7 @@ def post_claim(workspace: Workspace) -> None:
     notes.note_claim(inbox, claims.own.exists())
 
 
-def _claim_of(workspace: Workspace) -> Claim | None:
+def _claim_of(workspace: Workspace) -> IdClaim | None:
     """The claim that lists a campaign's ids for others that share its inbox. None without ids."""
     ledger = workspace.ledger()
     if not ledger.records:
@@ -202,7 +202,7 @@ def _claim_of(workspace: Workspace) -> Claim | None:
     with workspace.journal() as journal:
         last = mark(max(events), journal.hash_of(max(events)) or "")
     spec = spec_of(ledger)
-    return Claim(campaign=spec.name, mark=last, prefix=ledger.prefix(spec), ids=[*ledger.records])
+    return IdClaim(campaign=spec.name, mark=last, prefix=ledger.prefix(spec), ids=[*ledger.records])
 
 
 def _marks(workspace: Workspace) -> set[str]:
@@ -213,7 +213,7 @@ def _marks(workspace: Workspace) -> set[str]:
         return {mark(*event) for event in journal.hashes().items()}
 
 
-def _claims(workspace: Workspace, spec: Spec) -> dict[Path, Claim]:
+def _claims(workspace: Workspace, spec: Spec) -> dict[Path, IdClaim]:
     """The claims on the inbox that this history does not account for."""
     board = Claims(workspace.folder, workspace.folder / spec.lab.inbox)
     claims = board.read()
@@ -228,7 +228,7 @@ def _claims(workspace: Workspace, spec: Spec) -> dict[Path, Claim]:
     return {path: claim for path, claim in claims.items() if claim.mark not in marks}
 
 
-def _respect_claim(hold: Hold, claim: Claim, own_prefix: str) -> None:
+def _respect_claim(hold: Hold, claim: IdClaim, own_prefix: str) -> None:
     """Adds another campaign's ids and prefix to `hold`, with a reason if the prefixes clash."""
     hold.foreign |= set(map(id_key, claim.ids))
     hold.prefixes.add(claim.prefix)
@@ -241,7 +241,7 @@ def _respect_claim(hold: Hold, claim: Claim, own_prefix: str) -> None:
 
 
 def _unsent_sheets(
-    workspace: Workspace, spec: Spec, ledger: Ledger, claims: list[Claim]
+    workspace: Workspace, spec: Spec, ledger: Ledger, claims: list[IdClaim]
 ) -> Iterator[OrderSheet]:
     """Each sheet in the outbox that the ledger has not sent, with its ids of this campaign."""
     sent = {move.handle for record in ledger.asked for move in record.moves}

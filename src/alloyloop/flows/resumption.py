@@ -27,7 +27,7 @@ from alloyloop.flows.workspace import Workspace, record_notice, spec_of
 from alloyloop.permissions import give_permissions
 from alloyloop.store.catch_up import Difference, catch_up, difference
 from alloyloop.store.event_copy import EventCopy
-from alloyloop.store.journal import Entry
+from alloyloop.store.journal import LoggedEvent
 
 _OF_VALUES = (
     EventKind.RESULTS_RECORDED,
@@ -135,7 +135,7 @@ def _record_resumption(workspace: Workspace, recovery: _Recovery, reason: str) -
     spec, hold = spec_of(ledger), ids_in_use(workspace, ledger)
     ids = [*(sighting.id for sighting in hold.sightings.values()), *hold.in_inbox]
     for missing in recovery.left.values():
-        ids += _ids_of(missing.stranded, ledger)
+        ids += _ids_of(missing.unreplayable, ledger)
     retired = dict.fromkeys(ids)
     prefix = _free_prefix(ledger.prefix(spec), hold.prefixes, recovery.may_lack_ids)
     facts: list[Fact] = given_up(spec, ledger, retired, prefix)
@@ -172,7 +172,7 @@ def _has_an_older_spec(workspace: Workspace) -> bool:
     return on_disk != recorded and on_disk in earlier
 
 
-def _ids_of(entries: list[Entry], ledger: Ledger) -> list[str]:
+def _ids_of(entries: list[LoggedEvent], ledger: Ledger) -> list[str]:
     """The ids that these events of another history have used, and this one cannot go on with."""
     samples, sent = [], []
     for rows in (entry.rows() for entry in entries):
@@ -205,6 +205,6 @@ def _free_prefix(present: str, taken: set[str], may_lack_ids: bool) -> str:
 
 def _unreplayed(file: str, missing: Difference) -> UnreplayedEvents:
     """The counts of what could not be replayed from a file, and its events that changed values."""
-    entries = missing.stranded
+    entries = missing.unreplayable
     to_repeat = [(e.at, e.kind, e.summary) for e in entries if e.kind in _OF_VALUES]
     return UnreplayedEvents(file, len(entries), missing.damaged_lines, to_repeat)

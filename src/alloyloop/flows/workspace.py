@@ -38,7 +38,7 @@ from alloyloop.domain.record.states import EventKind, Topic
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.store.catch_up import describe_gap
 from alloyloop.store.database import Database
-from alloyloop.store.event_copy import EVENT_COPY, EventCopy, Extent
+from alloyloop.store.event_copy import EVENT_COPY, CopyExtent, EventCopy
 from alloyloop.store.journal import Journal, Snapshot, digest
 
 if TYPE_CHECKING:
@@ -144,7 +144,7 @@ class Workspace:
         if self.database.path.exists():
             with self.journal() as journal:
                 return self._missing_events(journal)
-        if self.event_copy.extent() == Extent() or self.view()[0].lab.is_imaginary:
+        if self.event_copy.extent() == CopyExtent() or self.view()[0].lab.is_virtual:
             return None
         if self.database.path.exists():  # Another process has just created it.
             return self.missing_events()

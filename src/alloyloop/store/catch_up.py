@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from alloyloop.domain.text import counted
 from alloyloop.store.derived import derived_rows, fact_tables, named_files, rows_added
 from alloyloop.store.event_copy import EVENT_COPY, EventCopy
-from alloyloop.store.journal import Entry, Journal, digest
+from alloyloop.store.journal import Journal, LoggedEvent, digest
 from alloyloop.store.tables import EVENTS, FACT_TABLES
 
 
@@ -13,11 +13,11 @@ from alloyloop.store.tables import EVENTS, FACT_TABLES
 class Difference:
     """What a copy of the events has, and a database lacks."""
 
-    following: list[Entry] = field(default_factory=list)
+    following: list[LoggedEvent] = field(default_factory=list)
     """The events that continue from the database's last one, and so can be replayed."""
     files: dict[str, bytes] = field(default_factory=dict)
     """The stored files that the database lacks, by hash."""
-    stranded: list[Entry] = field(default_factory=list)
+    unreplayable: list[LoggedEvent] = field(default_factory=list)
     """The events that cannot be replayed, because the histories differ or a line is damaged."""
     damaged_lines: int = 0
     """The number of lines of the copy that cannot be read, or do not match their hash."""
@@ -63,7 +63,7 @@ def difference(journal: Journal, copy: EventCopy) -> Difference:
             missing.following.append(content)
             head = content.hash
         else:
-            missing.stranded.append(content)
+            missing.unreplayable.append(content)
     return missing
 
 

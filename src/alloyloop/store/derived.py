@@ -12,7 +12,7 @@ from sqlalchemy import Connection, TableClause, column, create_engine, inspect, 
 from sqlalchemy.exc import StatementError
 
 from alloyloop.domain.errors import Refusal
-from alloyloop.store.journal import Entry
+from alloyloop.store.journal import LoggedEvent
 from alloyloop.store.migrations import STEPS, migrate
 
 Row = dict[str, Any]
@@ -20,7 +20,7 @@ Rows = dict[str, list[Row]]
 """Lists of rows, by the name of their table."""
 
 
-def rows_added(entry: Entry) -> Rows:
+def rows_added(entry: LoggedEvent) -> Rows:
     """The rows that an event added, each with the event's number."""
     tables = ((name, rows) for name, rows in entry.rows().items() if rows)
     return {name: [{"event": entry.number} | row for row in rows] for name, rows in tables}

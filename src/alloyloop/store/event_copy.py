@@ -18,7 +18,7 @@ from typing import BinaryIO
 from alloyloop.domain.errors import Refusal
 from alloyloop.permissions import give_permissions
 from alloyloop.store.database import OWNER_ONLY
-from alloyloop.store.journal import GENESIS, Entry, Journal, json_pieces
+from alloyloop.store.journal import GENESIS, Journal, LoggedEvent, json_pieces
 
 EVENT_COPY = "campaign.events.jsonl"
 _LINE_END = re.compile(rb'"events": (\d{1,15}), "head": "(\w{64})", "files": (\d{1,15})}\r?\n\Z')
@@ -27,7 +27,7 @@ _BLOCK = 2**16
 
 
 @dataclass(frozen=True)
-class Extent:
+class CopyExtent:
     """How far a copy goes: its last event's number and hash, and how many files it holds."""
 
     events: int = 0
@@ -41,16 +41,16 @@ class EventCopy:
     def __init__(self, folder: Path) -> None:
         self.path = folder / EVENT_COPY
 
-    def extent(self) -> Extent | None:
+    def extent(self) -> CopyExtent | None:
         """How far the copy goes, or None if its last line is damaged. A missing copy is empty."""
         if not self.path.exists():
-            return Extent()
+            return CopyExtent()
         with self._open("rb") as file:
             if not (size := _size_of_whole_lines(file)):
-                return Extent()
+                return CopyExtent()
             file.seek(start := max(0, size - _LONGEST_LINE_END))
             match = _LINE_END.search(file.read(size - start))
-        return Extent(int(match[1]), match[2].decode(), int(match[3])) if match else None
+        return CopyExtent(int(match[1]), match[2].decode(), int(match[3])) if match else None
 
     def is_within(self, journal: Journal) -> bool:
         """Whether the database has every event of the copy."""
@@ -71,10 +71,10 @@ class EventCopy:
             # A crash may have cut the last line off. Nothing was done on the strength of it.
             file.truncate(_size_of_whole_lines(file))
             for content in journal.files(after=extent.files):
-                extent = Extent(extent.events, extent.head, extent.files + 1)
+                extent = CopyExtent(extent.events, extent.head, extent.files + 1)
                 file.writelines(_line({"file": b64encode(content).decode()}, extent))
             for entry in journal.entries(after=extent.events):
-                extent = Extent(entry.number, entry.hash, extent.files)
+                extent = CopyExtent(entry.number, entry.hash, extent.files)
                 file.writelines(_line({"event": asdict(entry)}, extent))
             file.flush()
             os.fsync(file.fileno())
@@ -84,15 +84,15 @@ class EventCopy:
         with suppress(FileNotFoundError):
             give_permissions(self.path, database.stat())
 
-    def contents(self) -> Iterator[Entry | bytes | None]:
+    def contents(self) -> Iterator[LoggedEvent | bytes | None]:
         """Yields each line's event, or its file's bytes, in order. A damaged line gives None."""
         if self.path.exists():
             with self._open("rb") as file:
                 yield from (_content(line) for line in file if line.endswith(b"\n"))
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[LoggedEvent]:
         """The events that are not damaged, in order."""
-        return (content for content in self.contents() if isinstance(content, Entry))
+        return (content for content in self.contents() if isinstance(content, LoggedEvent))
 
     def set_aside(self) -> Path:
         """Renames the copy, so that a new one can begin, and returns its new path."""
@@ -117,19 +117,19 @@ class EventCopy:
             ) from None
 
 
-def _line(content: dict[str, object], extent: Extent) -> Iterator[bytes]:
+def _line(content: dict[str, object], extent: CopyExtent) -> Iterator[bytes]:
     """Yields the pieces of one line of the copy: the content, and then the extent."""
     yield from json_pieces(content | asdict(extent))
     yield b"\n"
 
 
-def _content(line: bytes) -> Entry | bytes | None:
+def _content(line: bytes) -> LoggedEvent | bytes | None:
     """The event or the file's bytes in one line of the copy, or None if the line is damaged."""
     try:
         fields = json.loads(line)
         if "file" in fields:
             return b64decode(fields["file"], validate=True)
-        entry = Entry(**fields["event"])
+        entry = LoggedEvent(**fields["event"])
     except (ValueError, TypeError, KeyError):
         return None
     return entry if entry.hash == entry.digest() else None

@@ -49,7 +49,7 @@ _HAS_FACTS = select(*(exists().where(condition) for condition in _IN_RANGE.value
 
 
 @dataclass(frozen=True)
-class Entry:
+class LoggedEvent:
     """One event of the log, as it is stored."""
 
     number: int
@@ -186,11 +186,11 @@ class Journal:
                 fact.event = event
                 yield fact
 
-    def entries(self, after: int = 0, kinds: Sequence[EventKind] = ()) -> Iterator[Entry]:
+    def entries(self, after: int = 0, kinds: Sequence[EventKind] = ()) -> Iterator[LoggedEvent]:
         """The events with a number above `after`, in order, and only those of any given `kinds`."""
         query = select(EVENTS).where(EVENTS.c.number > after).order_by(EVENTS.c.number)
         query = query.where(EVENTS.c.kind.in_(kinds)) if kinds else query
-        return (Entry(**row) for row in self.connection.execute(query).mappings())
+        return (LoggedEvent(**row) for row in self.connection.execute(query).mappings())
 
     def append(
         self, kind: EventKind, summary: str, facts: Sequence[Fact], reason: str = ""
@@ -211,7 +211,7 @@ class Journal:
         )
         common = {kind: _common(same) for kind, same in by_kind.items()}
         text = _as_json(by_kind, common)
-        entry = Entry(number, now, kind, actor, reason, summary, text, previous)
+        entry = LoggedEvent(number, now, kind, actor, reason, summary, text, previous)
         self.connection.execute(EVENTS.insert(), asdict(entry) | {"hash": entry.digest()})
         for kind_of_fact in FACT_TABLES:
             if kind_of_fact in by_kind:

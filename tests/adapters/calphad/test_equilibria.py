@@ -8,7 +8,7 @@ from pycalphad import equilibrium, variables
 
 from alloyloop.adapters.calphad import columns
 from alloyloop.adapters.calphad.database import ThermodynamicDatabase
-from alloyloop.adapters.calphad.equilibrium import System
+from alloyloop.adapters.calphad.equilibrium import EquilibriumSolver
 from alloyloop.adapters.calphad.melting import melting_range
 from alloyloop.adapters.calphad.phase_names import StablePhase, named
 from alloyloop.domain.alloys.composition import from_weights
@@ -33,7 +33,7 @@ def database(path):
 
 @cache
 def system(path, elements):
-    return System(database(path), elements.split("-"))
+    return EquilibriumSolver(database(path), elements.split("-"))
 
 
 @pytest.fixture

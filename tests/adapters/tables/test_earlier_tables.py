@@ -47,7 +47,7 @@ def test_foreign_elements_missing_properties_and_repeated_ids_are_read():
         "id,Ni,W,Vickers hardness (HV),Density / g/cm3\n1,90,10,200,\n1,80,20,,11\n2,70,30,,\n",
         objectives=both,
     )
-    assert table.alloys.elements == ("Al", "Co", "Ni", "W") and not table.passed_over
+    assert table.alloys.elements == ("Al", "Co", "Ni", "W") and not table.skipped_rows
     assert list(table.values) == ["hardness", "density"]
     same(table.values["hardness"], [200, NAN])
     same(share(table, "W"), [0.1, 0.2])
@@ -56,7 +56,7 @@ def test_foreign_elements_missing_properties_and_repeated_ids_are_read():
 def test_rows_that_cannot_be_read_are_counted_while_most_can():
     good = "formula,hardness\nCoNi,1\nAlNi,2\nAlCo,3\n"
     table = read(good + "CoNi + 5% TiC,4\nCoCrNi,<5\nAlxCoNi,6\n")
-    assert (len(table.alloys), table.passed_over) == (3, 3) and "row 5" in table.first_fault
+    assert (len(table.alloys), table.skipped_rows) == (3, 3) and "row 5" in table.first_fault
     with pytest.raises(Refusal, match="4 of 7 rows cannot be read"):
         read(good + "CoCrNi,<5\n" * 4)
 
@@ -196,7 +196,7 @@ def test_the_measured_tables_work_untouched(data):
     for path in (data / "measured").glob("*.csv"):
         header, *rows = path.read_text().splitlines()
         table = read(path.read_bytes(), objectives="".join(map(objective, names)))
-        assert (len(table.alloys), table.passed_over) == (len(rows), 0), path.name
+        assert (len(table.alloys), table.skipped_rows) == (len(rows), 0), path.name
         assert [*table.treatment_names] == [t for t in header.split(",") if t.startswith("p_")]
 
 
@@ -249,7 +249,7 @@ def test_a_column_of_units_counts():
 def test_a_code_for_a_gap_is_no_value():
     table = read("formula,hardness\nCoNi,100\nCo2Ni,-999\nCo3Ni,0\nCo4Ni,90\nCo5Ni,80\n")
     same(table.values["hardness"], [100, 90, 80])
-    assert table.passed_over == 2 and "missing hardness" in table.first_fault
+    assert table.skipped_rows == 2 and "missing hardness" in table.first_fault
 
 
 def test_a_prediction_far_from_its_source_says_so(make):

@@ -13,7 +13,7 @@ from lab_bench import HARDNESS, SPACE, csv_of, rows_of, spec
 from alloyloop import Refusal
 from alloyloop.adapters.tables.campaign_tables import campaign_table
 from alloyloop.adapters.tables.rows import read_results
-from alloyloop.domain.quantities.numbers import GAP_CODES
+from alloyloop.domain.quantities.numbers import MISSING_VALUE_CODES
 
 SPEC = spec(objectives=HARDNESS + 'unit = "GPa"')
 CLEAN = "id,Al,Co,Ni,hardness,notes\nm1,12.5,37.5,50,4.1,Größe 5 µm\nm2,0,25,75,-1234.5,\n"
@@ -272,7 +272,7 @@ def test_the_first_unit_shown_holds_where_the_spec_gives_none(make):
 
 
 @given(
-    st.floats(-1e30, 1e30).filter(lambda value: value not in GAP_CODES),
+    st.floats(-1e30, 1e30).filter(lambda value: value not in MISSING_VALUE_CODES),
     st.sampled_from([",", ";", "\t"]),
 )
 def test_any_number_is_read_exactly(value, separator):

@@ -42,7 +42,7 @@ def test_a_pair_without_data_is_named_and_never_zero():
 def test_density_and_cost_follow_mass():
     assert quantity("density", np.eye(2), ["Al", "W"]) == pytest.approx([2.7, 19.3], rel=0.01)
     priced = spec(space='elements = ["Ni", "Al"]\nprices = { Al = 2, Ni = 20 }')
-    cost = priced.yard.quantity("cost", np.array([[50.0, 50.0]]))
+    cost = priced.charge_planner.quantity("cost", np.array([[50.0, 50.0]]))
     assert cost == pytest.approx((26.982 * 2 + 58.693 * 20) / (26.982 + 58.693))
 
 

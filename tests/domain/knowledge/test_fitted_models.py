@@ -14,7 +14,7 @@ from alloyloop.adapters.versions import fingerprint
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.knowledge.fitted import descriptions, fitted_models
-from alloyloop.domain.knowledge.predictor import Material
+from alloyloop.domain.knowledge.predictor import TreatedAlloys
 from alloyloop.domain.space.candidates import Candidates
 
 MODELS = {model.name: model for model in fitted_models()}
@@ -30,7 +30,7 @@ def said(name, *alloys, **settings):
     alloys = [parse_formula(one) if isinstance(one, str) else one for one in alloys]
     made = Candidates.of_alloys(alloys)
     columns = {key: np.zeros(len(alloys)) + value for key, value in settings.items()}
-    return MODELS[name].predict(Material(made.elements, made.fractions, columns))
+    return MODELS[name].predict(TreatedAlloys(made.elements, made.fractions, columns))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from alloyloop import Refusal
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.alloys.formulas import parse_formula
 from alloyloop.domain.knowledge.laws import laws
-from alloyloop.domain.knowledge.predictor import Material
+from alloyloop.domain.knowledge.predictor import TreatedAlloys
 from alloyloop.domain.quantities.measures import KINDS, measure_of
 from alloyloop.domain.quantities.treatments import FLAGS, SETTINGS, meaning_of
 from alloyloop.domain.space.candidates import Candidates
@@ -25,7 +25,7 @@ STEEL = 'elements = ["Fe", "C", "Mn"]\nunit = "wt%"\nbalance = "Fe"\nbounds = { 
 def answer(law, formula, **settings):
     alloy = Candidates.of_alloys([parse_formula(formula)])
     stated = {name: np.array([float(value)]) for name, value in settings.items()}
-    said = laws()[law].predict(Material(alloy.elements, alloy.fractions, stated))
+    said = laws()[law].predict(TreatedAlloys(alloy.elements, alloy.fractions, stated))
     return said._replace(value=said.value[0], error=said.error[0], known=said.known[0])
 
 
@@ -110,7 +110,7 @@ def test_outside_its_range_a_law_is_unsure(law, formula, settings):
     "law", [law for law in laws().values() if law.quantity], ids=lambda w: w.name
 )
 def test_every_predictor_answers_for_any_alloy_and_tells_its_facts(law):
-    said = law.predict(Material(SYMBOLS, np.eye(len(SYMBOLS)), {}))
+    said = law.predict(TreatedAlloys(SYMBOLS, np.eye(len(SYMBOLS)), {}))
     assert np.isfinite(said.value).all() and (said.error > 0).all()
     assert law.unit == KINDS[law.quantity].unit and law.checked
     assert {"source", "range", "error", "inputs"} <= law.facts().keys()
@@ -125,7 +125,7 @@ def test_every_law_gives_the_same_in_a_formula_of_a_full_campaign():
     fractions = np.random.default_rng(0).dirichlet(np.ones(len(elements)), 3)
     settings = np.tile(np.array([*values.values()], dtype=float), (3, 1))
     alloys = Candidates(tuple(sorted(elements)), full.process, fractions, settings)
-    material = Material(alloys.elements, fractions, dict(zip(values, settings.T, strict=True)))
+    material = TreatedAlloys(alloys.elements, fractions, dict(zip(values, settings.T, strict=True)))
     for law in laws().values():
         found = Rules(full).formula(full.scope.formula(law.name), alloys, None)({})
         assert found == pytest.approx(law.values(material), rel=1e-4), law.name

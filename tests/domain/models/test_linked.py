@@ -8,7 +8,7 @@ from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.known_links import known_link
 from alloyloop.domain.models.linked import Linked
 from alloyloop.domain.models.training_data import TrainingData
-from alloyloop.domain.numerics.line import Line, fitted_line
+from alloyloop.domain.numerics.line import SlopeEstimate, fitted_line
 from alloyloop.domain.record.facts import Measurement, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.spec.properties import Property
@@ -38,7 +38,7 @@ def predicted(model):
 def test_the_line_agrees_with_least_squares_and_ignores_an_outlying_pair():
     x = np.linspace(0, 1, 30)
     y = 2 * x + np.random.default_rng(1).normal(0, 0.1, 30)
-    plain, prior = stats.linregress(x, y), Line(0, 2, 0.3, 0.25)
+    plain, prior = stats.linregress(x, y), SlopeEstimate(0, 2, 0.3, 0.25)
     line = fitted_line(x, y, prior)
     assert line.slope == pytest.approx(plain.slope, abs=plain.stderr) and line.probability > 0.99
     assert line.deviation == pytest.approx(plain.stderr, rel=0.35)

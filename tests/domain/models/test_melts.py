@@ -103,7 +103,7 @@ def test_one_high_melt_is_no_drifted_batch_but_four_are():
 def test_a_peak_or_a_soft_coupon_is_no_outlier_but_a_misplaced_point_is(value, is_outlier):
     rows = [(*row[:3], 118 + n) for n, row in enumerate(campaign(4, 1, 8))]
     models = models_of([*rows[:-1], (*rows[-1][:3], value)])
-    assert models.data.ranking.wild["hardness"][-1] == is_outlier
+    assert models.data.ranking.is_outlier_by_property["hardness"][-1] == is_outlier
     assert bool(models.plain("hardness").inputs.source_names) == is_outlier
 
 

@@ -8,19 +8,21 @@ from alloyloop.domain.numerics.gp import (
     Covariance,
     GaussianProcess,
     Kernel,
+    KernelPart,
+    KernelTerm,
     Observations,
-    Part,
-    Term,
 )
 from alloyloop.domain.numerics.kernels import exponential
 from alloyloop.domain.numerics.mixture import Mixture
-from alloyloop.domain.numerics.trees import Trees
+from alloyloop.domain.numerics.trees import RandomisedTrees
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(25, 3))
 Y = np.sin(X[:, 0]) + X[:, 1] / 2
 DATA = Observations(X, Y, Y, np.ones(25), RNG.random(25) / 50)
-KERNEL = Kernel([Term(slice(0, 3), (1, 1), (1, 1), 0.5), Term(slice(0, 3), (1, 1))], (0.01, 1))
+KERNEL = Kernel(
+    [KernelTerm(slice(0, 3), (1, 1), (1, 1), 0.5), KernelTerm(slice(0, 3), (1, 1))], (0.01, 1)
+)
 LOGS = np.log([0.7, 1.2, 2.0, 3.0, 0.3, 0.02])
 
 
@@ -51,7 +53,7 @@ def test_fitting_finds_the_input_that_matters():
     assert lengths.argmin() == 0
 
 
-ROUGH = Covariance([Part(slice(0, 3), 0.8, 0.5, exponential)], 0.1, np.array([0, 2.0, 0]))
+ROUGH = Covariance([KernelPart(slice(0, 3), 0.8, 0.5, exponential)], 0.1, np.array([0, 2.0, 0]))
 NEW = np.random.default_rng(2).normal(size=(4, 3))
 
 
@@ -74,7 +76,7 @@ def test_left_out_errors_equal_refitting_without_each_value():
 
 def test_a_mixture_has_the_moments_of_draws_from_its_members():
     members = [GaussianProcess(prior, DATA) for prior in (ROUGH, KERNEL.covariance(LOGS))]
-    members.append(Trees(X, slice(0, 3), Y, np.ones(25)))
+    members.append(RandomisedTrees(X, slice(0, 3), Y, np.ones(25)))
     rng, counts, draws = np.random.default_rng(3), np.array([100_000, 40_000, 60_000]), []
     for member, count in zip(members, counts, strict=True):
         joint = member.joint(NEW)

@@ -9,13 +9,13 @@ from alloyloop.domain.numerics.gp import (
     Covariance,
     GaussianProcess,
     Kernel,
+    KernelPart,
+    KernelTerm,
     Observations,
-    Part,
-    Term,
 )
 from alloyloop.domain.numerics.groups import design_effect, spread_over_groups
 from alloyloop.domain.numerics.kernels import matern
-from alloyloop.domain.numerics.line import Line, fitted_line
+from alloyloop.domain.numerics.line import SlopeEstimate, fitted_line
 
 RNG = np.random.default_rng(0)
 GROUPS = np.repeat([1, 2, 3, 4], 6)
@@ -27,9 +27,9 @@ def test_a_grouped_part_is_the_same_as_one_column_for_each_group():
     def one_hot(table):
         return np.column_stack([table[:, :2], table[:, 2:] == np.arange(1, 7)])
 
-    smooth = Part(slice(0, 2), 1.0, 0.7, matern)
-    ours = Covariance([smooth, Part(slice(2, 3), 0.4, 1.0, grouped=True)], 0.1)
-    plain = Covariance([smooth, Part(slice(2, 8), 0.4, 1.0)], 0.1)
+    smooth = KernelPart(slice(0, 2), 1.0, 0.7, matern)
+    ours = Covariance([smooth, KernelPart(slice(2, 3), 0.4, 1.0, grouped=True)], 0.1)
+    plain = Covariance([smooth, KernelPart(slice(2, 8), 0.4, 1.0)], 0.1)
     new = np.column_stack([X[:7, 1::-1], [0, 0, 1, 4, 5, 5, 6]])
     found = GaussianProcess(ours, DATA).joint(new)
     expected = GaussianProcess(plain, replace(DATA, inputs=one_hot(X))).joint(one_hot(new))
@@ -41,8 +41,8 @@ def test_a_grouped_part_is_the_same_as_one_column_for_each_group():
 def test_the_evidence_of_a_direction_and_of_groups_agrees_with_scipy():
     direction = np.array([1.0, -0.5]), np.ones(2)
     terms = [
-        Term(slice(0, 2), (1, 1), (1, 1), 0.4, direction),
-        Term(slice(2, 3), (0.3, 1), grouped=True),
+        KernelTerm(slice(0, 2), (1, 1), (1, 1), 0.4, direction),
+        KernelTerm(slice(2, 3), (0.3, 1), grouped=True),
     ]
     kernel = Kernel(terms, (0.2, 1))
 
@@ -65,7 +65,11 @@ def test_the_design_effect_is_how_much_more_a_slope_varies():
 
 
 def test_three_melts_do_not_prove_a_link_however_many_coupons_they_have():
-    groups, rng, prior = np.repeat([0, 1, 2], 12), np.random.default_rng(2), Line(0, 1, 0.6, 0.25)
+    groups, rng, prior = (
+        np.repeat([0, 1, 2], 12),
+        np.random.default_rng(2),
+        SlopeEstimate(0, 1, 0.6, 0.25),
+    )
     x, y = np.array([[0, 1, 2], [0, 1.4, 1.8]])[:, groups] + rng.normal(0, 0.05, (2, 36))
     assert fitted_line(x, y, prior, groups).probability < 0.9 < fitted_line(x, y, prior).probability
 

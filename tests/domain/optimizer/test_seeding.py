@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from lab_bench import spec
 
-from alloyloop.domain.models.fitted import Promise
+from alloyloop.domain.models.fitted import PriorRanking
 from alloyloop.domain.numerics.projection import polygon
 from alloyloop.domain.optimizer.seeding import STRATEGIES
 from alloyloop.domain.optimizer.seeding.medoid_seeds import subsystem_ranks
@@ -76,7 +76,7 @@ def test_the_default_seed_is_representative_and_has_no_nearly_pure_metal():
 @pytest.mark.parametrize(("correlation", "fewest", "most"), [(0.9, 3, 7), (0.05, 0, 1)])
 def test_an_estimate_shapes_the_seed_as_far_as_it_is_believed(correlation, fewest, most):
     def prior_rankings(alloys):
-        return [Promise((alloys.fractions[:, 1] - 0.25) / 0.22, correlation)]
+        return [PriorRanking((alloys.fractions[:, 1] - 0.25) / 0.22, correlation)]
 
     request = SeedRequest(GRID, SPACE, NOTHING, 8, Seeding(), None, prior_rankings=prior_rankings)
     cobalt = SPACE.fractions[STRATEGIES["auto"](request, RNG(0)), 1]
@@ -86,7 +86,7 @@ def test_an_estimate_shapes_the_seed_as_far_as_it_is_believed(correlation, fewes
 def test_only_an_estimate_leads_the_seed_and_only_where_it_may():
     def picks(correlation, estimates_may_lead):
         def prior_rankings(alloys):
-            return [Promise((alloys.fractions[:, 1] - 0.25) / 0.22, correlation)]
+            return [PriorRanking((alloys.fractions[:, 1] - 0.25) / 0.22, correlation)]
 
         request = SeedRequest(
             GRID,

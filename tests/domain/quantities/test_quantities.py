@@ -10,7 +10,7 @@ from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.numbers import NumberReader
 from alloyloop.domain.quantities.settings import same_setting
 from alloyloop.domain.quantities.units import conversion, same_unit
-from alloyloop.domain.quantities.vocabulary import Kind, quantity_of
+from alloyloop.domain.quantities.vocabulary import QuantityKind, quantity_of
 
 
 @pytest.mark.parametrize(
@@ -84,15 +84,24 @@ def test_a_header_gives_its_stem_and_unit(header, stem, unit):
 @pytest.mark.parametrize(
     ("kind", "headers"),
     [
-        (Kind.PROPERTY, "Vickers hardness;0.2% proof stress (MPa);Curie temperature;Grain size"),
-        (Kind.TREATMENT, "Anealing;Cooled by;Heat treatment note;Calcination temperature;As-cast"),
         (
-            Kind.TREATMENT,
+            QuantityKind.PROPERTY,
+            "Vickers hardness;0.2% proof stress (MPa);Curie temperature;Grain size",
+        ),
+        (
+            QuantityKind.TREATMENT,
+            "Anealing;Cooled by;Heat treatment note;Calcination temperature;As-cast",
+        ),
+        (
+            QuantityKind.TREATMENT,
             "Aging temp.;Cold work (%);Laser power (W);第一步处理时间/min",
         ),
-        (Kind.TEST_CONDITION, "Test temperature (K);Stress (MPa);Strain rate;Oxidation time"),
-        (Kind.LABEL, "Operator;Date;Indent no.;X position (mm);DOI"),
-        (Kind.UNKNOWN, "Time;Temperature;X3;Hardness after ageing"),
+        (
+            QuantityKind.TEST_CONDITION,
+            "Test temperature (K);Stress (MPa);Strain rate;Oxidation time",
+        ),
+        (QuantityKind.LABEL, "Operator;Date;Indent no.;X position (mm);DOI"),
+        (QuantityKind.UNKNOWN, "Time;Temperature;X3;Hardness after ageing"),
     ],
 )
 def test_a_header_tells_what_kind_of_column_it_is(kind, headers):

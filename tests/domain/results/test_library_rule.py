@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from alloyloop.domain.record.points import axis_of, position_in, sites_of
-from alloyloop.domain.results.libraries import Analysis, is_library
+from alloyloop.domain.results.libraries import SpotAnalysis, is_library
 
 
 def binary(amounts, results=False, spacing=0.0, element="Zr", deviation=0.0):
     return [
-        Analysis(
+        SpotAnalysis(
             {element: x, "Fe": 100 - x},
             dict.fromkeys([element, "Fe"], deviation),
             {"hardness": 5.0 + n} if results else {},
@@ -31,7 +31,9 @@ def test_chance_in_one_of_five_elements_seldom_makes_a_library(count):
     errors = np.random.default_rng(count).normal(0, 1.5, (100, count, 5))
     buttons = (
         [
-            Analysis(dict(zip(["Al", "Co", "Cr", "Fe", "Ni"], x, strict=True)), results={"hv": n})
+            SpotAnalysis(
+                dict(zip(["Al", "Co", "Cr", "Fe", "Ni"], x, strict=True)), results={"hv": n}
+            )
             for n, x in enumerate(spots)
         ]
         for spots in 20 + errors
@@ -56,7 +58,7 @@ def test_dendrites_are_a_library_only_with_results_of_their_own():
 
 
 def test_a_value_that_every_row_repeats_is_not_a_spots_own():
-    spots = [Analysis({"Zr": x, "Fe": 100 - x}, results={"hv": 400}) for x in (15, 27, 16, 28)]
+    spots = [SpotAnalysis({"Zr": x, "Fe": 100 - x}, results={"hv": 400}) for x in (15, 27, 16, 28)]
     assert not is_library(spots)
 
 

@@ -72,7 +72,7 @@ def test_of_a_refused_file_only_name_size_and_hash_are_kept(bench, content):
     )
 
 
-def test_pictures_and_the_like_are_passed_over(bench):
+def test_pictures_and_the_like_are_skipped(bench):
     size = (bench.folder / "campaign.db").stat().st_size
     for name in ("sem.TIF", "report.pdf", "scan.xyz"):
         bench.put(f"inbox/{name}", b"\x89\0\1\2" + bytes(range(256)) * 999)

@@ -340,7 +340,7 @@ def test_a_pool_may_have_subheadings_and_footers(make, pool):
         ("Al,Ni\n25,75\nAll values in wt%\n", "at% or wt%"),
     ],
 )
-def test_prose_in_a_pool_is_not_passed_over_if_it_bears_on_the_alloys(make, pool, cause):
+def test_prose_in_a_pool_is_not_skipped_if_it_bears_on_the_alloys(make, pool, cause):
     bench = make(space='elements = ["Al", "Ni"]\npool = "p.csv"')
     bench.put("p.csv", pool)
     with pytest.raises(Refusal, match=cause):

@@ -270,7 +270,7 @@ def test_a_withdrawn_imports_name_is_free_again(bench):
     assert bench.campaign.explain("m1")["sample_id"] == "LF-000-00002"
 
 
-def test_a_footer_is_passed_over_and_a_summary_row_refused(bench):
+def test_a_footer_is_skipped_and_a_summary_row_refused(bench):
     assert "1 row with no id and no result" in bench.load(f"id,hardness\n{A},4\nMeasured by Ada\n")
     with pytest.raises(Refusal, match="summary"):
         bench.load("id,Al,Co,Ni,hardness\nMean,15,35,50,5\n")

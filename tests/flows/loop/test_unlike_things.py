@@ -7,7 +7,7 @@ import pytest
 from lab_bench import HARDNESS, csv_of
 
 from alloyloop import Refusal
-from alloyloop.domain.quantities.vocabulary import Kind, quantity_of
+from alloyloop.domain.quantities.vocabulary import QuantityKind, quantity_of
 
 A, FIRST = "LF-001-01", "LF-000-00001"
 HOT = """[[objectives]]
@@ -119,7 +119,7 @@ def test_rows_under_other_conditions_are_no_replicates(make, header):
     ],
 )
 def test_bookkeeping_and_further_results_are_no_conditions(header):
-    assert quantity_of(header).kind in (Kind.LABEL, Kind.PROPERTY)
+    assert quantity_of(header).kind in (QuantityKind.LABEL, QuantityKind.PROPERTY)
 
 
 def test_a_mean_stands_beside_the_cells_of_all_its_rows(bench):

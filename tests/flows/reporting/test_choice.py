@@ -6,7 +6,7 @@ from lab_bench import HARDNESS, csv_of
 
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.training_data import TrainingData
-from alloyloop.domain.views.section import Section
+from alloyloop.domain.views.section import TernarySection
 from alloyloop.flows.workspace import Workspace
 
 TWO = '[[objectives]]\nname = "p"\ngoal = "maximize"\n[[objectives]]\nname = "q"\n'
@@ -146,5 +146,5 @@ def test_the_section_marks_what_breaks_a_constraint(make):
     workspace = Workspace(bench.folder)
     ledger = workspace.ledger()
     problem = workspace.problem(ledger.specs[-1])
-    section = Section(FittedModels(problem, TrainingData.of(problem.spec, ledger)), 0, [])
+    section = TernarySection(FittedModels(problem, TrainingData.of(problem.spec, ledger)), 0, [])
     assert section.forbidden(np.array([[15.0, 20, 65], [25, 20, 55]])).tolist() == [False, True]

@@ -17,7 +17,7 @@ from alloyloop import Refusal
 from alloyloop.adapters import instruments
 from alloyloop.adapters.figures import style
 from alloyloop.adapters.figures.data import figure_table
-from alloyloop.adapters.figures.section import _contours, _mask, _veil
+from alloyloop.adapters.figures.section import _contours, _fill_below, _mask
 from alloyloop.adapters.figures.svg import as_svg, drawn
 from alloyloop.adapters.redaction import for_others
 from alloyloop.flows.reporting import notebook_archive, publication
@@ -272,7 +272,7 @@ def test_intervals_and_axes_are_drawn_and_listed_where_the_report_has_them():
     assert [row[key] for key in ("x label", "y: life", "y low", "y high")] == ["aged", 10, 8, 15]
 
 
-def test_a_section_is_veiled_below_its_level_and_ends_at_its_outline():
+def test_a_section_is_filled_below_its_level_and_ends_at_its_outline():
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
     steps = np.linspace(0, 1, 5)
@@ -280,7 +280,7 @@ def test_a_section_is_veiled_below_its_level_and_ends_at_its_outline():
     shades = {"colorscale": [[0, "#00f"], [1, "#00f"]], "colorbar": {}, "zmin": 0, "zmax": 1}
     traces = [
         _contours(steps, steps, heights) | shades,
-        _veil(steps, steps, heights, 0.3, "#f00"),
+        _fill_below(steps, steps, heights, 0.3, "#f00"),
         _mask(np.array([[0.0, 0], [1, 0], [0, 1]])),
     ]
     axis = {"range": [0, 1], "visible": False}

@@ -82,8 +82,8 @@ def titles_on_two_screens(page):
     return [one.locator(".plot").get_attribute("aria-label") for one in early]
 
 
-def test_the_demo_answers_the_five_questions(tmp_path, show):
-    campaign = Campaign.demo(tmp_path / "demo")
+def test_the_high_entropy_demo_answers_the_five_questions(tmp_path, show):
+    campaign = Campaign.demo(tmp_path / "demo", "high-entropy")
     while not campaign.step().finished:
         pass
     page = show(campaign.report())

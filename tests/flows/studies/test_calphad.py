@@ -10,7 +10,7 @@ from lab_bench import COMMAND, HARDNESS, cli, rows_of, wait_for
 from scipy.optimize import brentq
 
 from alloyloop import Refusal
-from alloyloop.adapters.calphad.equilibrium import System
+from alloyloop.adapters.calphad.equilibrium import EquilibriumSolver
 
 R = 8.3145
 MELTS = {"CU": 1358, "NI": 1728, "AG": 1235}
@@ -155,9 +155,11 @@ def test_a_large_space_is_refused_with_the_time_and_can_be_cut_down(screen):
 
 
 def test_a_failed_point_is_blank_and_counted_and_tried_again(screen, monkeypatch):
-    bench, solve = screen(tail='[feasibility]\nphases = ["BCC"]'), System._solve
+    bench, solve = screen(tail='[feasibility]\nphases = ["BCC"]'), EquilibriumSolver._solve
     with monkeypatch.context() as patch:
-        patch.setattr(System, "_solve", lambda s, a, *r: None if a["Ni"] == 50 else solve(s, a, *r))
+        patch.setattr(
+            EquilibriumSolver, "_solve", lambda s, a, *r: None if a["Ni"] == 50 else solve(s, a, *r)
+        )
         summary, rows = bench.run(melting=True)
     assert (summary["failed"], summary["failed_melting"], summary["phases"]) == (1, 1, {"FCC": 2})
     assert {name for name, cell in rows[1].items() if cell} == {"Cu", "Ni", "equilibrium_K"}

@@ -73,7 +73,7 @@ class _Minimum(NamedTuple):
         return float(sum(phase.NP * phase.energy for phase in self.sets))
 
 
-class System:
+class EquilibriumSolver:
     """Calculates equilibria at 1 atm for alloys of one set of elements, from compiled models."""
 
     def __init__(self, database: ThermodynamicDatabase, elements: Collection[str]) -> None:

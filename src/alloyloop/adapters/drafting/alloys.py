@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median
 
-from alloyloop.adapters.spec_template import Draft, Setting
+from alloyloop.adapters.spec_template import Draft, DraftKey
 from alloyloop.adapters.tables.amounts import BALANCE_WORDS, amount_matrix
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.element_columns import ElementColumns, element_sets
@@ -138,7 +138,7 @@ def words_for_none(table: Table) -> list[str]:
 
 def column_settings(
     alloys: TableAlloys, taken: Collection[int]
-) -> tuple[list[Setting], dict[int, str]]:
+) -> tuple[list[DraftKey], dict[int, str]]:
     """The lines of [columns] that make `import` read the same alloys, and the columns to ignore.
 
     The second item says, by position, why a column that is headed like an element must be ignored.
@@ -158,7 +158,7 @@ def column_settings(
     if schema.formulas:
         remark = "GUESS: the element columns do not add up, so the formulas are read"
         title = table.title(schema.formulas.column)
-        return [Setting("formula", title, remark if len(unread) > 1 else "")], ignored
+        return [DraftKey("formula", title, remark if len(unread) > 1 else "")], ignored
     read_sets = [
         element_set
         for element_set in sets
@@ -181,7 +181,7 @@ def column_settings(
     remark = f"GUESS: these are the target composition, not {others}" if others else remark
     unused = set(read_sets[0].positions) - read_as_amounts
     ignored = dict.fromkeys(sorted(unused), "not read as part of the alloy")
-    return [Setting("elements", read_sets[0].template(table.header), remark)], ignored
+    return [DraftKey("elements", read_sets[0].template(table.header), remark)], ignored
 
 
 def _is_rival(element_set: ElementColumns, read_as_amounts: set[int]) -> bool:

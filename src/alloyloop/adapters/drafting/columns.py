@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from alloyloop.adapters.tables.cells import Faults, Table
-from alloyloop.adapters.tables.schema import Column, Reading, Role, Schema
+from alloyloop.adapters.tables.schema import Column, ColumnReading, Role, Schema
 from alloyloop.adapters.tables.typed import read_values
 from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.numbers import NumberReader, UnclearMark, is_blank, split_bound
@@ -101,7 +101,7 @@ class ColumnContents:
     def _read(self) -> tuple[dict[int, float], str]:
         """The numbers by row, and their unit. A setting's unclear decimal mark is refused."""
         known = (reading for reading in self.schema.properties if reading.column == self.position)
-        reading = next(known, Reading("", self.position, self.column.unit, is_signed=True))
+        reading = next(known, ColumnReading("", self.position, self.column.unit, is_signed=True))
         may_be_a_result = self.column.role in (Role.PROPERTY, Role.UNKNOWN)
         numbers, faults = NumberReader(self.schema.decimal, may_be_a_result), Faults(self.table)
         values = read_values(self.table, reading, numbers, faults, is_setting=not reading.name)

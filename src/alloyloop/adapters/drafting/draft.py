@@ -42,7 +42,7 @@ from alloyloop.adapters.drafting.roles import (
 from alloyloop.adapters.drafting.space import with_space
 from alloyloop.adapters.files import read_bytes
 from alloyloop.adapters.spec_file import parse_spec
-from alloyloop.adapters.spec_template import Draft, FromTable, Setting, spec_text
+from alloyloop.adapters.spec_template import Draft, DraftKey, FromTable, spec_text
 from alloyloop.adapters.tables.cells import Table, noting_encoding, with_blanks, with_remarks_aside
 from alloyloop.adapters.tables.hints import Hints
 from alloyloop.adapters.tables.implied_columns import check_names_no_alloy, with_alloy, with_tempers
@@ -74,7 +74,7 @@ def drafted(draft: Draft, path: Path) -> tuple[str, DraftReport]:
     table, sheet = _table(draft, path)
     if words := words_for_none(table):
         remark = "GUESS: most rows have this in place of some amount, so it means none"
-        table, sheet = with_blanks(table, words), [*sheet, Setting("blank", words, remark)]
+        table, sheet = with_blanks(table, words), [*sheet, DraftKey("blank", words, remark)]
     with noting_encoding(table):
         given = table
         if draft.alloy and not gives_alloys(table, _with_whole_headers(draft, table)):
@@ -97,7 +97,7 @@ def has_column(draft: Draft, path: Path, name: str) -> bool:
     return False
 
 
-def _table(draft: Draft, path: Path) -> tuple[Table, list[Setting]]:
+def _table(draft: Draft, path: Path) -> tuple[Table, list[DraftKey]]:
     """The table to draft from, and the `sheet` line of [columns] if the file has several.
 
     Of several sheets, it is the longest that has the objectives.
@@ -120,7 +120,7 @@ def _table(draft: Draft, path: Path) -> tuple[Table, list[Setting]]:
         BadRows({("", number): fault for number, fault in table.faults.items()}).check()
         raise Refusal("there is no row under the header.", place=Place(table.name))
     others = ", ".join(other.sheet for other in tables if other is not table)
-    sheet = Setting("sheet", table.sheet, f"GUESS: the longest; there is also {others}")
+    sheet = DraftKey("sheet", table.sheet, f"GUESS: the longest; there is also {others}")
     return with_remarks_aside(table), [sheet] if others else []
 
 
@@ -180,7 +180,7 @@ class _Drafter:
         reserved = [*RESERVED, "pareto", "remake_of", "measurements"]
         self._taken = {*map(fold, [*reserved, *self._alloys.elements, *draft.elements])}
 
-    def text(self, source: str, sheet: list[Setting], names_alloys: bool) -> str:
+    def text(self, source: str, sheet: list[DraftKey], names_alloys: bool) -> str:
         """The text of campaign.toml, drafted from the file called `source`.
 
         `sheet` has the first lines of [columns]. `names_alloys` is False if the alloy came from
@@ -218,14 +218,14 @@ class _Drafter:
         )
         for name, contents in goals.items():
             settings = [
-                Setting("name", name),
+                DraftKey("name", name),
                 *goal_settings(contents, self._goals[contents.position]),
             ]
             settings += objective_settings(contents, self._free)
             if where := self.roles.where[name]:
                 remark = "GUESS: the goal is under the commonest test conditions"
                 blank = '; "-" is a blank' if "-" in where.values() else ""
-                settings.append(Setting("where", where, remark + blank))
+                settings.append(DraftKey("where", where, remark + blank))
             sections.objectives.append(settings)
         layout, lookalikes = column_settings(alloys, self.roles.decisions)
         for position, why in lookalikes.items():
@@ -246,12 +246,12 @@ class _Drafter:
             guess = "GUESS: only the treatments vary; --elements varies the alloy"
             remark = "" if draft.alloy else guess
             sections.space = [
-                Setting("alloy", fixed[0] if len(fixed) == 1 else list(fixed), remark)
+                DraftKey("alloy", fixed[0] if len(fixed) == 1 else list(fixed), remark)
             ]
             if draft.space_unit:
-                sections.space.append(Setting("unit", draft.space_unit))
+                sections.space.append(DraftKey("unit", draft.space_unit))
             if rules:
-                sections.space.append(Setting("constraints", rules))
+                sections.space.append(DraftKey("constraints", rules))
             return spec_text(replace(draft, alloy=fixed), sections)
         return with_space(draft, sections, alloys, family, rules)
 
@@ -325,7 +325,7 @@ class _Drafter:
         self._taken |= {fold(name)} if dimension else {fold(name), fold(title)}
         return name
 
-    def _phases(self, family: TableFamily, sections: FromTable) -> list[Setting]:
+    def _phases(self, family: TableFamily, sections: FromTable) -> list[DraftKey]:
         """Fills in [feasibility], and returns the line of [columns] that names the phase column."""
         labels = phase_column(
             [contents for n, contents in self._free.items() if n not in self._chosen]
@@ -342,9 +342,9 @@ class _Drafter:
                 "that alloyloop knows. [feasibility] with labels can say what they mean.",
                 _WIDTH,
             )
-        return [Setting("phase", labels.title)]
+        return [DraftKey("phase", labels.title)]
 
-    def _ids(self) -> list[Setting]:
+    def _ids(self) -> list[DraftKey]:
         """Returns the `id` line of [columns], if any, and decides on the columns that have no role.
 
         A column in which the rows of one alloy differ tells samples apart or, if the table has ids,
@@ -386,9 +386,9 @@ class _Drafter:
                 decisions[contents.position] = ColumnDecision(
                     use, why, is_doubtful and is_listable(contents)
                 )
-        return [Setting("id", ids.title, "GUESS: the lab's own names")] if ids else []
+        return [DraftKey("id", ids.title, "GUESS: the lab's own names")] if ids else []
 
-    def _listing(self, use: ColumnUse, key: str, meaning: str) -> list[Setting]:
+    def _listing(self, use: ColumnUse, key: str, meaning: str) -> list[DraftKey]:
         """The line `key` of [columns], which lists the columns with this use, if any."""
         titles = defaultdict(list)
         for position, decision in sorted(self.roles.decisions.items()):
@@ -396,7 +396,7 @@ class _Drafter:
                 titles[decision.why].append(self.table.title(position))
         remark = "; ".join(f"{', '.join(same)}: {why}" for why, same in titles.items())
         listed = list(dict.fromkeys(title for same in titles.values() for title in same))
-        return [Setting(key, listed, f"GUESS: {meaning}. {remark}")] if listed else []
+        return [DraftKey(key, listed, f"GUESS: {meaning}. {remark}")] if listed else []
 
     def _overview(self, family: TableFamily, rows: int) -> list[str]:
         """The opening comments: which rows shape the space, and which columns are unused."""

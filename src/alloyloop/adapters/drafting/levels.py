@@ -10,7 +10,7 @@ from statistics import mode
 
 from alloyloop.adapters.drafting.columns import Cells, ColumnContents, plain, usual_range
 from alloyloop.adapters.drafting.roles import MAX_CHOICES, ColumnRoles, ColumnUse
-from alloyloop.adapters.spec_template import Setting
+from alloyloop.adapters.spec_template import DraftKey
 from alloyloop.domain.quantities.vocabulary import is_room_temperature
 from alloyloop.domain.text import fold
 
@@ -27,7 +27,7 @@ class DraftVariable:
 
     name: str
     contents: ColumnContents
-    settings: list[Setting] = field(default_factory=list)
+    settings: list[DraftKey] = field(default_factory=list)
     """The lines of its [[process]] section that give its levels, its range or its fixed value."""
     span: tuple[float, float] | None = None
     """The lowest and highest value that may be proposed, if the search chooses a number."""
@@ -54,7 +54,7 @@ def process_sections(
     roles: ColumnRoles,
     rows: list[int],
     are_all_that_varies: bool = False,
-) -> tuple[list[list[Setting]], list[str]]:
+) -> tuple[list[list[DraftKey]], list[str]]:
     """The lines of each [[process]] section, and the constraints between the variables.
 
     `rows` are those of the main family. `are_all_that_varies` says that the alloy is fixed, in
@@ -64,7 +64,7 @@ def process_sections(
         if (decision := roles.decisions[variable.contents.position]).use == ColumnUse.HELD:
             remark = f"GUESS: {decision.why}; new samples get the commonest"
             usual = roles.held[variable.contents.position]
-            variable.settings = [_every_level(variable), Setting("fixed", usual, remark)]
+            variable.settings = [_every_level(variable), DraftKey("fixed", usual, remark)]
     _choose_levels([variable for variable in variables if not variable.settings], rows)
     for variable in variables:
         if not (are_all_that_varies and variable.span):
@@ -76,23 +76,23 @@ def process_sections(
             )
     sections = []
     for variable in variables:
-        named = [Setting("name", variable.name), Setting("column", variable.contents.title)]
+        named = [DraftKey("name", variable.name), DraftKey("column", variable.contents.title)]
         if variable.numeric and variable.contents.unit and not variable.contents.column.unit:
-            named.append(Setting("unit", variable.contents.unit))
+            named.append(DraftKey("unit", variable.contents.unit))
         sections.append([*named, *variable.settings])
     return sections, list(_temperature_constraints(variables, rows))
 
 
-def _every_level(variable: DraftVariable, *more: float) -> Setting:
+def _every_level(variable: DraftVariable, *more: float) -> DraftKey:
     """The `levels` or `range` line that covers every value in the column, and those in `more`."""
     if not variable.numeric:
-        return Setting(
+        return DraftKey(
             "levels", [text for text, _ in Counter(variable.cells.values()).most_common()]
         )
     values = sorted({*map(float, variable.cells.values()), *more})
     if len(values) > MAX_CHOICES:
-        return Setting("range", [plain(values[0]), plain(values[-1])])
-    return Setting("levels", list(map(plain, values)))
+        return DraftKey("range", [plain(values[0]), plain(values[-1])])
+    return DraftKey("levels", list(map(plain, values)))
 
 
 def _choose_levels(variables: list[DraftVariable], rows: list[int]) -> None:
@@ -116,11 +116,11 @@ def _choose_levels(variables: list[DraftVariable], rows: list[int]) -> None:
         if len(levels) > 1 and not (len(variables) == 1 and known and len(levels) <= MAX_CHOICES):
             usual = max(counts, key=lambda level: (fold(str(level)) not in _VAGUE, counts[level]))
             remark = "GUESS: new samples take the commonest route; the others inform the models"
-            variable.settings.append(Setting("fixed", usual, remark))
+            variable.settings.append(DraftKey("fixed", usual, remark))
             rows = [row for row in rows if variable.cells.get(row) == usual] or rows
         else:
             variable.settings = [
-                Setting("levels", variable.settings[0].value, "GUESS: a treatment")
+                DraftKey("levels", variable.settings[0].value, "GUESS: a treatment")
             ]
     steps: dict[str, list[DraftVariable]] = defaultdict(list)
     step = ""
@@ -170,7 +170,7 @@ def _rows_with_step(variable: DraftVariable, rows: Collection[int]) -> list[int]
     return sorted(values.keys() - {*skipped})
 
 
-def _numeric_levels(variable: DraftVariable, done: list[int], rows: list[int]) -> list[Setting]:
+def _numeric_levels(variable: DraftVariable, done: list[int], rows: list[int]) -> list[DraftKey]:
     """The lines for a temperature or time: the values in the `done` rows, or a fixed "skipped"."""
     if not (
         values := [
@@ -182,13 +182,13 @@ def _numeric_levels(variable: DraftVariable, done: list[int], rows: list[int]) -
         )
         fixed = skipped.most_common(1)[0][0] if skipped else 0
         remark = f"GUESS: {fixed} means that the step is skipped, as it is in most rows"
-        return [_every_level(variable, float(fixed)), Setting("fixed", fixed, remark)]
+        return [_every_level(variable, float(fixed)), DraftKey("fixed", fixed, remark)]
     if len(values) < len(rows):
         return _offered(variable, values, "; rows without it count, but new samples get it")
     return _offered(variable, values, "")
 
 
-def _offered(variable: DraftVariable, values: list[float], remark_end: str) -> list[Setting]:
+def _offered(variable: DraftVariable, values: list[float], remark_end: str) -> list[DraftKey]:
     """The lines that offer these values, without outliers, as levels or as a range.
 
     It also sets the variable's `span`. `remark_end` is appended to the comment.
@@ -197,13 +197,13 @@ def _offered(variable: DraftVariable, values: list[float], remark_end: str) -> l
     levels = sorted({plain(value) for value in values if low <= value <= high or not value})
     variable.span, remark = (low, high), f"GUESS: a treatment, as far as the table goes{remark_end}"
     if len(levels) <= MAX_CHOICES:
-        return [Setting("levels", levels, remark)]
+        return [DraftKey("levels", levels, remark)]
     if not (variable.is_temperature and 50 <= high - low < 5000):
-        return [Setting("range", [levels[0], levels[-1]], remark)]
+        return [DraftKey("range", [levels[0], levels[-1]], remark)]
     # Kelvins that were round in °C end in 3 or 8.
     offset = mode(round(level) % _FURNACE_STEP for level in levels)
     first = ceil((low - offset) / _FURNACE_STEP) * _FURNACE_STEP + offset
-    return [Setting("range", [first, levels[-1]], remark), Setting("step", _FURNACE_STEP)]
+    return [DraftKey("range", [first, levels[-1]], remark), DraftKey("step", _FURNACE_STEP)]
 
 
 def _temperature_constraints(variables: list[DraftVariable], rows: list[int]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 
 from alloyloop.adapters.drafting.columns import MOSTLY, ColumnContents
 from alloyloop.adapters.drafting.roles import is_bookkeeping
-from alloyloop.adapters.spec_template import Setting
+from alloyloop.adapters.spec_template import DraftKey
 from alloyloop.adapters.tables.alloy_tables import LABEL_HEADERS
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.schema import Role
@@ -52,37 +52,37 @@ def column_named(table: Table, wanted: str) -> int:
     return columns[0]
 
 
-def goal_settings(contents: ColumnContents, goal: str) -> list[Setting]:
+def goal_settings(contents: ColumnContents, goal: str) -> list[DraftKey]:
     """An objective's `goal` line, with `levels` if its cells are yes and no, or pass and fail."""
     senses = [meaning for text in contents.texts.values() if (meaning := sense(text))]
     has_words = any(text[:1].isalpha() and sense(text) for text in contents.texts.values())
     if not has_words or len(senses) < MOSTLY * len(contents.texts):
-        return [Setting("goal", goal)]
+        return [DraftKey("goal", goal)]
     if 2 * sum(meaning.is_verdict for meaning in senses) > len(senses):
         levels = ["fail", "pass"]
     else:
         levels = ["yes", "no"] if goal == "minimize" else ["no", "yes"]
     remark = "worst first, so the goal is the last"
-    return [Setting("goal", "maximize"), Setting("levels", levels, remark)]
+    return [DraftKey("goal", "maximize"), DraftKey("levels", levels, remark)]
 
 
 def objective_settings(
     contents: ColumnContents, free: Mapping[int, ColumnContents]
-) -> list[Setting]:
+) -> list[DraftKey]:
     """An objective's `column` line, with `unit` and `sd_column` where the table suggests them.
 
     `free` has the columns that have no other role, by position.
     """
-    settings = [Setting("column", contents.title)]
+    settings = [DraftKey("column", contents.title)]
     if contents.unit and not parse_header(contents.title).unit:
-        settings.append(Setting("unit", contents.unit))
+        settings.append(DraftKey("unit", contents.unit))
     if (following := free.get(contents.position + 1)) and _DEVIATION.search(following.title):
         subject = fold(_DEVIATION.sub("", before_bracket(following.title.replace(",", " "))))
         others = {
             fold(before_bracket(t)) for t in contents.table.header if t not in (contents.title, "")
         }
         if subject not in others and following.numbers:
-            settings.append(Setting("sd_column", following.title, "GUESS: its standard deviation"))
+            settings.append(DraftKey("sd_column", following.title, "GUESS: its standard deviation"))
     return settings
 
 
@@ -102,7 +102,7 @@ def phase_column(columns: Collection[ColumnContents]) -> ColumnContents | None:
 
 def feasibility(
     labels: Mapping[int, str], rows: Collection[int], given: Sequence[str]
-) -> list[Setting]:
+) -> list[DraftKey]:
     """The lines of [feasibility]: the wanted phases, and the meanings of unknown labels.
 
     Unless phases are `given`, the wanted ones are the single phases that `rows` commonly have, or
@@ -120,10 +120,10 @@ def feasibility(
     remark = "" if given else "GUESS: the commonest among the table's alloys of this family"
     if not wanted:
         return []
-    settings = [Setting("phases", wanted, remark)]
+    settings = [DraftKey("phases", wanted, remark)]
     if unknown:
         meanings = dict.fromkeys(unknown, "other")
-        settings.append(Setting("labels", meanings, "GUESS: none of these is a wanted phase"))
+        settings.append(DraftKey("labels", meanings, "GUESS: none of these is a wanted phase"))
     return settings
 
 

@@ -7,7 +7,7 @@ from alloyloop.adapters.drafting.alloys import TableAlloys
 from alloyloop.adapters.drafting.family import TableFamily
 from alloyloop.adapters.drafting.ranges import SpaceRanges, ranges_of
 from alloyloop.adapters.spec_file import parse_spec
-from alloyloop.adapters.spec_template import Draft, FromTable, Setting, spec_text
+from alloyloop.adapters.spec_template import Draft, DraftKey, FromTable, spec_text
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.space.grid import GridSpace
 
@@ -44,18 +44,18 @@ def _space(
     family: TableFamily,
     ranges: SpaceRanges,
     rules: list[str],
-) -> list[Setting]:
+) -> list[DraftKey]:
     """The lines of [space]: elements, unit, balance, steps, bounds and constraints."""
-    settings = [Setting("elements", elements)]
+    settings = [DraftKey("elements", elements)]
     if draft.space_unit:
         is_guessed = alloys.shares and not alloys.shares.basis
         remark = "GUESS: the table does not say; if by weight, draft again with --unit wt%"
-        settings.append(Setting("unit", draft.space_unit, remark if is_guessed else ""))
+        settings.append(DraftKey("unit", draft.space_unit, remark if is_guessed else ""))
     if balance := alloys.draft.balance if draft.pool else ranges.balance:
         remark = "makes up the rest" if draft.balance else "GUESS: it makes up the rest"
-        settings.append(Setting("balance", balance, remark))
+        settings.append(DraftKey("balance", balance, remark))
     if draft.pool:
-        return [*settings, Setting("pool", draft.pool)]
+        return [*settings, DraftKey("pool", draft.pool)]
     unit = draft.space_unit or "at%"
     remark = unit if draft.step else f"GUESS: in {unit}, to suit the table"
     if isinstance(ranges.step, dict):
@@ -63,22 +63,22 @@ def _space(
             "step", {n: ranges.step[n] for n in elements if n in ranges.step}, remark
         )
     else:
-        settings.append(Setting("step", ranges.step, remark))
+        settings.append(DraftKey("step", ranges.step, remark))
     bounds = {name: list(ranges.bounds[name]) for name in elements if name in ranges.bounds}
     settings += _dotted("bounds", bounds, "GUESS: the table's ranges, without outliers")
     for name in (name for name in elements if name not in bounds):
         why = family.left_out.get(name, "not in this family")
-        settings.append(Setting(f"bounds.{name}", [0, 0], f"GUESS: not proposed; {why}"))
-    settings.append(Setting("min_elements", min(ranges.counts), "GUESS: as in the table"))
-    settings.append(Setting("max_elements", ranges.counts[1]))
+        settings.append(DraftKey(f"bounds.{name}", [0, 0], f"GUESS: not proposed; {why}"))
+    settings.append(DraftKey("min_elements", min(ranges.counts), "GUESS: as in the table"))
+    settings.append(DraftKey("max_elements", ranges.counts[1]))
     if constraints := rules + ranges.constraints:
-        settings.append(Setting("constraints", constraints, "GUESS: the table keeps to these"))
+        settings.append(DraftKey("constraints", constraints, "GUESS: the table keeps to these"))
     return settings
 
 
-def _dotted(key: str, values: Mapping[str, object], remark: str) -> list[Setting]:
+def _dotted(key: str, values: Mapping[str, object], remark: str) -> list[DraftKey]:
     """A line like `bounds.Al` for each element, with the remark on the first."""
     return [
-        Setting(f"{key}.{element}", value, remark if position == 0 else "")
+        DraftKey(f"{key}.{element}", value, remark if position == 0 else "")
         for position, (element, value) in enumerate(values.items())
     ]

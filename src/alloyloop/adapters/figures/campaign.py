@@ -60,11 +60,16 @@ def map_figure(
         rows = np.argsort(chance)
         shown = survey.take(rows)
         names = [
-            f"{spec.space.label(shown.candidate(n))}\nP(phase) {p:.0%}"
+            f"{spec.space.label(shown.candidate(n))}\nchance of the phase {p:.0%}"
             for n, p in enumerate(chance[rows])
         ]
         scale = {"colorscale": [[0, "#eef0f3"], [1, "#2e9c7d"]], "cmin": 0, "cmax": 1}
-        bar = {"title": {"text": "P(phase)"}, "thickness": 10, "len": 0.7, "tickformat": ".0%"}
+        bar = {
+            "title": {"text": "chance of<br>the phase"},
+            "thickness": 10,
+            "len": 0.7,
+            "tickformat": ".0%",
+        }
         traces = [
             chart.points("", shown, names, color=numbers(chance[rows]), colorbar=bar, **scale)
         ]

@@ -16,12 +16,12 @@ from alloyloop.adapters.figures.style import (
     reference_line,
     span,
 )
-from alloyloop.domain.models.summaries import Effect, Interval
 from alloyloop.domain.record.ledger import Record
+from alloyloop.domain.record.summaries import Effect, Interval
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.views.insight_fields import Insights
-from alloyloop.domain.views.lessons import turning
+from alloyloop.domain.views.lessons import turning_point_in_words
 
 _CURVES = 8
 _MAX_BARS = 60
@@ -110,7 +110,7 @@ def curve_figures(spec: Spec, insights: Insights) -> Iterator[Figure]:
         clear = [
             effect
             for effect in insight["details"]
-            if effect["kind"] != "category" and (effect["clear"] or turning(effect))
+            if effect["kind"] != "category" and (effect["clear"] or turning_point_in_words(effect))
         ]
         clear = clear[: min(4, max(_CURVES // len(learnt), 1))]
         ends = span(

@@ -20,8 +20,8 @@ from alloyloop.adapters.figures.style import (
     span,
 )
 from alloyloop.domain.alloys.composition import setting
-from alloyloop.domain.models.summaries import CouponValue, MeltCurves
 from alloyloop.domain.record.ledger import Record
+from alloyloop.domain.record.summaries import CouponValue, MeltCurves
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.text import number, with_unit

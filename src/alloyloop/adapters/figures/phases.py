@@ -18,10 +18,10 @@ from alloyloop.domain.alloys.composition import Composition, formula
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS, describe_formulas
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.phase.mixture import anchor_name
-from alloyloop.domain.models.summaries import MixtureSummary
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.numerics.projection import principal_components
 from alloyloop.domain.numerics.scores import ClassificationScores
+from alloyloop.domain.record.summaries import MixtureSummary
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.views.study_fields import PhaseFit
 

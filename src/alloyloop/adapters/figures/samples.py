@@ -90,7 +90,7 @@ def groups(ranking: ParetoRanking) -> Iterator[tuple[str, list[int], PlotlyJson]
         for n, record in enumerate(ranking.records)
         if n not in front and any(record.values.values())
     ]
-    feasible = {n for n in with_values if ranking.records[n].sound(spec)}
+    feasible = {n for n in with_values if ranking.records[n].is_feasible(spec)}
     past = {n for n in feasible if ranking.records[n].breaks_a_limit(spec)}
     yield "wrong phase or failed", [n for n in with_values if n not in feasible], WRONG
     yield "past a limit", sorted(past), _PAST_A_LIMIT

@@ -22,7 +22,7 @@ from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.text import rough
 from alloyloop.domain.views.insight_fields import Insights
-from alloyloop.domain.views.section import Section
+from alloyloop.domain.views.section import TernarySection
 
 _GRID, _FINE_GRID = 29, 120
 _TRIANGLE = np.array([[0, 0], [1, 0], [0.5, np.sqrt(3) / 2]])
@@ -45,7 +45,9 @@ def section_figures(models: FittedModels, insights: Insights) -> Iterator[Figure
     if not (insights["take"] and (name or models.classifier)):
         return
     row = [record.id for record in records].index(insights["take"])
-    section = Section(models, row, list(insights["properties"][name]["effects"]) if name else [])
+    section = TernarySection(
+        models, row, list(insights["properties"][name]["effects"]) if name else []
+    )
     if len(section.elements) < 3 or len(corners := section.outline()) < 3:
         return
     to_page, to_amounts = _projection(section)
@@ -57,7 +59,7 @@ def section_figures(models: FittedModels, insights: Insights) -> Iterator[Figure
     chance = models.probability(alloys) if models.classifier else None
     forecast = models.models[name].forecast(alloys) if name else None
     values = models.with_interval(name, forecast)[0] if name and forecast else np.asarray(chance)
-    title = spec.measured[name].title if name else "P(phase)"
+    title = spec.measured[name].title if name else "chance of the phase"
     # The shades span the part that is on offer and likely to have the wanted phase.
     wanted = np.ones(len(points), dtype=bool)
     for part in (~section.forbidden(points), True if chance is None else chance >= 0.5):
@@ -77,19 +79,27 @@ def section_figures(models: FittedModels, insights: Insights) -> Iterator[Figure
     traces = [_contours(x, y, values) | shades]
     caption = [f"Predicted {title}, with {_fixed(models, section, row)}."]
     if forecast and (forecast.deviation[wanted] > _GUESSING).any():
-        traces.append(_veil(x, y, -forecast.deviation, -_GUESSING, "rgba(255, 255, 255, 0.65)"))
+        traces.append(
+            _fill_below(x, y, -forecast.deviation, -_GUESSING, "rgba(255, 255, 255, 0.65)")
+        )
         caption.append("Where it is pale, the model knows little.")
+    # Without a phase goal, the classifier predicts only whether a sample can be made.
+    outcome, boundary = "a successful casting", "casting limit"
+    if spec.feasibility:
+        outcome, boundary = "the wanted phase", "phase boundary"
     if chance is not None and chance.min() < 0.5 < chance.max():
         edge = {
             "line": {"color": "#1d2530", "width": 2},
-            "name": "phase boundary",
+            "name": boundary,
             "showlegend": True,
         }
-        traces.append(_veil(x, y, logit(np.clip(chance, 1e-6, 1 - 1e-6)), 0, "#d9d6d0") | edge)
-        caption.append("In the grey part, the wanted phase is less likely than not.")
+        traces.append(
+            _fill_below(x, y, logit(np.clip(chance, 1e-6, 1 - 1e-6)), 0, "#d9d6d0") | edge
+        )
+        caption.append(f"In the grey part, {outcome} is less likely than not.")
     elif chance is not None:
         side = "likely" if chance.min() >= 0.5 else "unlikely"
-        caption.append(f"No phase boundary crosses it: the wanted phase is {side} throughout.")
+        caption.append(f"No {boundary} crosses it: {outcome} is {side} throughout.")
     # The middles of cells, since a point on an edge lacks an element and may break a rule alone.
     ends = np.linspace(outline.min(axis=0), outline.max(axis=0), _FINE_GRID + 1)
     fine_x, fine_y = ((ends[:-1] + ends[1:]) / 2).T
@@ -98,11 +108,11 @@ def section_figures(models: FittedModels, insights: Insights) -> Iterator[Figure
         caption.append("The dark part breaks a rule of the spec, and is not on offer.")
     traces += [_mask(outline), reference_line(*np.vstack([frame, frame[:1]]).T)]
     rows, held = section.samples()
-    feasible = np.array([records[n].sound(spec) for n in rows], dtype=bool)
+    feasible = np.array([records[n].is_feasible(spec) for n in rows], dtype=bool)
     dots: PlotlyJson = {"color": "#1d2530", "size": 5}
     for group, members, marker in (
         ("measured", feasible, dots),
-        ("wrong phase or failed", ~feasible, WRONG),
+        ("wrong phase or failed" if spec.feasibility else "failed", ~feasible, WRONG),
     ):
         shown = np.flatnonzero(members & (rows != row))[:_MAX_SAMPLES]
         names = [hover(spec, records[n]) for n in rows[shown]]
@@ -125,7 +135,9 @@ def section_figures(models: FittedModels, insights: Insights) -> Iterator[Figure
     )
 
 
-def _projection(section: Section) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:
+def _projection(
+    section: TernarySection,
+) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:
     """Two functions: from amounts (points, 3) to page coordinates (points, 2), and back."""
     if section.has_balance:
         return lambda a: a[:, :2], lambda p: np.column_stack([p, section.total - p.sum(axis=1)])
@@ -161,7 +173,7 @@ def _contours(x: Floats, y: Floats, values: Floats) -> Trace:
     return {"type": "contour", "x": numbers(x), "y": numbers(y), "z": table, "hoverinfo": "skip"}
 
 
-def _veil(x: Floats, y: Floats, values: Floats, level: float, colour: str) -> Trace:
+def _fill_below(x: Floats, y: Floats, values: Floats, level: float, colour: str) -> Trace:
     """A contour trace that fills the part where the values are below `level` with one colour."""
     below = {"type": "constraint", "operation": ">=", "value": level}
     plain = {"line": {"width": 0}, "showlegend": False, "showscale": False}
@@ -176,7 +188,7 @@ def _mask(outline: Floats) -> Trace:
     return points_at("", path) | {"mode": "none", "fill": "toself", "fillcolor": "#fff"}
 
 
-def _fixed(models: FittedModels, section: Section, row: int) -> str:
+def _fixed(models: FittedModels, section: TernarySection, row: int) -> str:
     """The caption's words for what the section holds constant: other elements and the treatment."""
     amounts = ", ".join(f"{rough(x, 3)} {name}" for name, x in section.rest.items())
     amounts = amounts.replace(" ", f" {models.spec.space.shown_unit} ", 1)
@@ -186,7 +198,7 @@ def _fixed(models: FittedModels, section: Section, row: int) -> str:
     return ", ".join(filter(None, parts)) or "no other element"
 
 
-def _layout(section: Section, frame: Floats, unit: str) -> PlotlyJson:
+def _layout(section: TernarySection, frame: Floats, unit: str) -> PlotlyJson:
     """The axes of a section: square ones with a balance, or else a labelled Gibbs triangle."""
     low, high = frame.min(axis=0), frame.max(axis=0)
     if section.has_balance:

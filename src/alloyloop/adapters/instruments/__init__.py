@@ -46,7 +46,7 @@ def _read_with(file_format: Format, file: RawFile) -> Reading | None:
         return file_format.read(file)
     except Refusal as refusal:
         # The remark is always shown beside the file's name.
-        places = [str(place) for place in refusal.places if place != Place(file.name)]
+        places = [place for place in map(str, refusal.places) if place != file.name]
         lines = [": ".join([*places, refusal.cause]), *map(str, refusal.remedies)]
         return Reading(UNREAD, remarks=["\n".join(lines)])
 

@@ -38,8 +38,8 @@ from alloyloop.adapters.tables.amounts import BALANCE_WORDS, MEASURED_SLACK
 from alloyloop.adapters.tables.element_columns import element_sets, mapped_set
 from alloyloop.domain.alloys.composition import Composition, from_weights, largest_gap, normalised
 from alloyloop.domain.alloys.elements import MASS
-from alloyloop.domain.quantities.vocabulary import Kind, quantity_of
-from alloyloop.domain.results.libraries import LIGHT_ELEMENTS, Analysis, is_library
+from alloyloop.domain.quantities.vocabulary import QuantityKind, quantity_of
+from alloyloop.domain.results.libraries import LIGHT_ELEMENTS, SpotAnalysis, is_library
 from alloyloop.domain.results.spots import names_a_library
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, counted, listed, number
@@ -140,7 +140,7 @@ def _is_an_analysis(table: Spectra, file: RawFile, around: points.Rows) -> bool:
     """
     spec, ours = file.spec, points.campaign_stems(file.spec)
     for title in table.header:
-        is_result = quantity_of(title).kind in (Kind.PROPERTY, Kind.TREATMENT)
+        is_result = quantity_of(title).kind in (QuantityKind.PROPERTY, QuantityKind.TREATMENT)
         is_ours = points.stem(title) in ours or names_a_library(title)
         if is_ours or (is_result and not table.from_instrument):
             return False
@@ -345,7 +345,7 @@ def _would_be_a_library_without_places(analysed: Sequence[_CheckedPoint]) -> boo
     """
     if all(checked.point.place for checked in analysed):
         return False
-    return is_library([Analysis(checked.amounts) for checked in analysed])
+    return is_library([SpotAnalysis(checked.amounts) for checked in analysed])
 
 
 def _doubt(

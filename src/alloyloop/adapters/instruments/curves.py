@@ -26,14 +26,14 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.numerics.stress_strain import (
     ELONGATIONS,
     METALLIC_MODULI,
-    Analysis,
+    StressStrainResults,
     analyse,
     elastic_line,
 )
 from alloyloop.domain.quantities import mechanical
 from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.mechanical import Channel, channel_of
-from alloyloop.domain.quantities.vocabulary import Kind, quantity_of
+from alloyloop.domain.quantities.vocabulary import QuantityKind, quantity_of
 
 _FEWEST_POINTS = 10
 _LOADS = (Channel.STRESS, Channel.FORCE, Channel.TRUE_STRESS)
@@ -64,7 +64,7 @@ def read(file: RawFile) -> Reading | None:
     try:
         analysis = _Curve(report, curves).analysis()
     except Refusal as refusal:
-        analysis = Analysis()
+        analysis = StressStrainResults()
         analysis.lacks(refusal.cause, "Rm", *_OF_STRAIN)
     kind = "compression curve" if report.is_compression else "tensile curve"
     reading = report.reading(kind, analysis)
@@ -81,7 +81,7 @@ def _is_curve(table: Block) -> bool:
         return False
     for title, unit in zip(table.titles, table.units, strict=True):
         stem = parse_header(title).stem
-        is_result = quantity_of(title, unit).kind == Kind.PROPERTY or stem in SYMBOLS
+        is_result = quantity_of(title, unit).kind == QuantityKind.PROPERTY or stem in SYMBOLS
         if not channel_of(title, unit) and (is_result or mechanical.names_specimen(stem)):
             return False
     return True
@@ -125,7 +125,7 @@ class _Curve:
             if size and (amount := report.blocks.reader.value(value) or 0) > 0:
                 self._sizes.setdefault(size[0], amount * size[1])
 
-    def analysis(self) -> Analysis:
+    def analysis(self) -> StressStrainResults:
         """The strengths, modulus and elongations that the curve supports.
 
         Negative loads also mark the report as a compression test.

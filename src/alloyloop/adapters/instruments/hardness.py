@@ -41,7 +41,7 @@ from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.numbers import is_blank
 from alloyloop.domain.quantities.statistics import statistic_in
 from alloyloop.domain.quantities.units import conversion
-from alloyloop.domain.quantities.vocabulary import Kind, quantity_of
+from alloyloop.domain.quantities.vocabulary import QuantityKind, quantity_of
 from alloyloop.domain.record.conditions import is_listed
 from alloyloop.domain.results.spots import names_a_library
 from alloyloop.domain.spec.campaign import Spec
@@ -352,12 +352,15 @@ class _IndentCollector:
         ours = points.campaign_stems(spec) | {"notes"}
         for column, title in enumerate(table.header):
             quantity, word = quantity_of(title), points.letters(title)
-            matters = quantity.kind == Kind.TREATMENT or quantity.name == "temperature"
-            if from_tester and quantity.kind != Kind.TREATMENT:
+            matters = quantity.kind == QuantityKind.TREATMENT or quantity.name == "temperature"
+            if from_tester and quantity.kind != QuantityKind.TREATMENT:
                 matters = matters and word in ("testtemperature", "temperature")
             is_settled = _METHOD.fullmatch(word) or _VALIDITY.fullmatch(word) or statistic_in(title)
             is_open = title and not (from_tester or is_settled or points.coordinate(title))
-            is_open = is_open and quantity.kind in (Kind.UNKNOWN, Kind.TEST_CONDITION)
+            is_open = is_open and quantity.kind in (
+                QuantityKind.UNKNOWN,
+                QuantityKind.TEST_CONDITION,
+            )
             is_open = is_open and not (points.is_counter(title) or points.names_samples(title))
             is_wanted = points.stem(title) in ours or is_listed(title, asked) or word == "point"
             if matters or is_open or is_wanted:

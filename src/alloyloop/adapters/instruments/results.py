@@ -17,13 +17,13 @@ from alloyloop.adapters.instruments.blocks import Blocks, HeaderEntry
 from alloyloop.adapters.instruments.protocol import RawFile, Reading
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.numerics.stress_strain import Analysis
+from alloyloop.domain.numerics.stress_strain import StressStrainResults
 from alloyloop.domain.quantities import mechanical
 from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.measures import measure_of, without_temperature
 from alloyloop.domain.quantities.numbers import bound_cell, is_blank
-from alloyloop.domain.quantities.settings import Setting, setting_of
-from alloyloop.domain.quantities.units import conversion, is_rival
+from alloyloop.domain.quantities.settings import SettingValue, setting_of
+from alloyloop.domain.quantities.units import are_different_hardness_scales, conversion
 from alloyloop.domain.quantities.vocabulary import is_logarithm, is_test_temperature
 from alloyloop.domain.record.facts import FROM_THE_CURVE
 from alloyloop.domain.spec.properties import Property
@@ -107,7 +107,7 @@ class MachineReport:
         matches = matches or [entry for entry in filled if _is_synonym(entry, wanted)]
         return [entry for entry in matches if _unnumbered(entry.key) == _unnumbered(matches[0].key)]
 
-    def reading(self, kind: str, analysis: Analysis | None = None) -> Reading:
+    def reading(self, kind: str, analysis: StressStrainResults | None = None) -> Reading:
         """The file's reading: the machine's stated results, or else those of the `analysis`.
 
         A property that the file cannot fill gets a remark. A file with the results of several
@@ -135,7 +135,7 @@ class MachineReport:
                     unit, cells = self._cells(wanted, stated, symbol)
                     methods[name] = f'the instrument\'s own "{stated[0].key}"'
                 else:
-                    unit, cells, methods[name] = _derived(symbol, analysis or Analysis())
+                    unit, cells, methods[name] = _derived(symbol, analysis or StressStrainResults())
             except Refusal as refusal:
                 blanks[name] = refusal
                 continue
@@ -216,7 +216,7 @@ class MachineReport:
             )
         temperatures = [without_temperature(title)[1] for title in wanted.titles]
         target = next(
-            (Setting(celsius, "°C") for celsius in temperatures if celsius is not None), None
+            (SettingValue(celsius, "°C") for celsius in temperatures if celsius is not None), None
         )
         for key, setting in wanted.where.items():
             if is_test_temperature(key):
@@ -242,7 +242,7 @@ class MachineReport:
             return f"{refusal.cause}."
         return ""
 
-    def _check_temperature(self, target: Setting | None) -> None:
+    def _check_temperature(self, target: SettingValue | None) -> None:
         """Refuses a test that was not made at `target`. None stands for room temperature."""
         stated = self._temperature()
         wants_room = not target or target.at_room_temperature
@@ -261,7 +261,7 @@ class MachineReport:
             f"the file is of a test at {shown}, which is not this property's temperature"
         )
 
-    def _temperature(self) -> Setting | None:
+    def _temperature(self) -> SettingValue | None:
         """The test temperature that the file states, or None.
 
         The file's name may give it, unless the campaign varies a temperature that it could be.
@@ -280,7 +280,7 @@ class MachineReport:
         # A hot test may also state the temperature of the room.
         return min(stated, key=lambda setting: setting.at_room_temperature, default=None)
 
-    def _setting(self, header: str) -> Setting | None:
+    def _setting(self, header: str) -> SettingValue | None:
         """The value of the first entry whose key means the same as this header, or None."""
         key, decimal = parse_header(header).key, self.blocks.reader.decimal
         matches = (entry for entry in self.entries if parse_header(entry.key).key == key)
@@ -298,7 +298,7 @@ class MachineReport:
                 cells[f"{stem} ({setting.unit})" if setting.unit else title] = setting.value
         return cells
 
-    def _shown(self, analysis: Analysis | None) -> dict[str, str]:
+    def _shown(self, analysis: StressStrainResults | None) -> dict[str, str]:
         """The stated and the derived results as text with units, by title, for the report."""
         shown = {
             f"{symbol} from the curve": with_unit(number(value), mechanical.usual_unit(symbol))
@@ -308,7 +308,7 @@ class MachineReport:
         return {entry.key: with_unit(entry.value, entry.unit) for entry in stated} | shown
 
 
-def _derived(symbol: str, analysis: Analysis) -> tuple[str, list[Cell], str]:
+def _derived(symbol: str, analysis: StressStrainResults) -> tuple[str, list[Cell], str]:
     """The unit, the one cell and the method of a result that is derived from the curve.
 
     If the curve does not support the result, the refusal says why.
@@ -326,7 +326,7 @@ def _is_synonym(entry: HeaderEntry, wanted: Property) -> bool:
     theirs = measure_of(entry.key, entry.unit) if entry.unit else None
     if not (ours and theirs and ours.convert and theirs.convert):
         return False
-    if is_rival(ours.unit, theirs.unit):
+    if are_different_hardness_scales(ours.unit, theirs.unit):
         return False
     same_state = ours.state == theirs.state and ours.test_temperature == theirs.test_temperature
     return (

@@ -18,7 +18,7 @@ from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.funnel import DearTest
+from alloyloop.domain.spec.expensive_tests import ExpensiveTest
 
 __all__ = [
     "CouponOrder",
@@ -61,7 +61,7 @@ def open_lab(spec: Spec, folder: Path) -> Lab:
     return lab
 
 
-def open_test_lab(spec: Spec, folder: Path, test: DearTest) -> Lab:
+def open_test_lab(spec: Spec, folder: Path, test: ExpensiveTest) -> Lab:
     """A new object for the lab that runs an expensive test. A refusal names the test."""
     with at(f'test "{test.name}"'):
         return open_lab(spec.model_copy(update={"lab": test.lab_beside(spec.lab)}), folder)

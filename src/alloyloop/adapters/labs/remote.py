@@ -14,7 +14,7 @@ from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.melt_orders import CouponOrder
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.sections import Section
+from alloyloop.domain.spec.sections import SpecSection
 from alloyloop.domain.text import cell_text
 
 SAMPLE_ID = re.compile(r"(?<![^\W_])[A-Z]{1,4}\d{0,4}-\d{3,}-\d{2,}(?:-R\d+)*(?![^\W_])")
@@ -32,7 +32,7 @@ def _variable_name(value: Any) -> Any:
     return value
 
 
-class RemoteSettings(Section):
+class RemoteSettings(SpecSection):
     """The keys of `[lab]` that a MADSci node and an HTTP service share."""
 
     url: str

@@ -12,7 +12,7 @@ from alloyloop.adapters.labs.protocol import Specimen
 from alloyloop.adapters.labs.remote import RemoteSettings, as_text, leaves, melt_fields, texts
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.record.facts import Sample
-from alloyloop.domain.spec.sections import Keyword, Name, Section
+from alloyloop.domain.spec.sections import Keyword, Name, SpecSection
 
 JOB = "job"
 """The placeholder for the id that the service gives a submission."""
@@ -32,7 +32,7 @@ def _words(given: Any) -> Any:
 Words = Annotated[tuple[Name, ...], BeforeValidator(_words)]
 
 
-class RequestTemplate(Section):
+class RequestTemplate(SpecSection):
     """A request's path and body, with placeholders like `{sample_id}`."""
 
     path: UrlPath

@@ -4,10 +4,10 @@ from alloyloop.advice import Place
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabSpec
-from alloyloop.domain.spec.sections import AnySection, Section, validated
+from alloyloop.domain.spec.sections import AnySection, SpecSection, validated
 
 
-class NoSettings(Section):
+class NoSettings(SpecSection):
     """The settings of a kind of lab that has no keys of its own."""
 
 

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
@@ -16,11 +17,11 @@ from alloyloop.domain.models.simulation import NOISE, as_scores
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.sections import Section
-from alloyloop.domain.views.normalised_hypervolume import Answers
+from alloyloop.domain.spec.sections import SpecSection
+from alloyloop.domain.views.normalised_hypervolume import KnownResults
 
 
-class SimulatedSettings(Section):
+class SimulatedSettings(SpecSection):
     """A simulated lab answers at once. It exercises the loop, and predicts no real alloy.
 
     Every casting succeeds. With `[melts]`, the coupons of a melt share an error in each property,
@@ -49,7 +50,7 @@ class SimulatedLab:
     def __init__(self, spec: Spec, folder: Path) -> None:
         settings = lab_settings(SimulatedSettings, spec)
         self._spec, self._noise = spec, settings.noise
-        self._model = simulation
+        self._model: ModuleType = simulation
         if settings.model == "Al-Mg-Si":
             with at("lab.model"):
                 simulated_ageing.check_spec(spec)
@@ -62,7 +63,7 @@ class SimulatedLab:
     def start(self, handle: str, samples: Sequence[Sample]) -> None:
         """Does nothing, since `poll` computes the results."""
 
-    def answers(self, alloys: Candidates) -> Answers:
+    def answers(self, alloys: Candidates) -> KnownResults:
         """The values without noise, and whether each alloy has the wanted phase."""
         rules = self._spec.feasibility
         phases = self._model.true_phases(alloys)
@@ -71,7 +72,7 @@ class SimulatedLab:
             name: as_scores(self._model.true_values(name, alloys), measured.scores)
             for name, measured in self._spec.measured.items()
         }
-        return Answers(values, np.array(is_feasible, dtype=bool))
+        return KnownResults(values, np.array(is_feasible, dtype=bool))
 
     def poll(self, handle: str, samples: Sequence[Sample]) -> list[Outcome]:
         """The simulated phase and properties of each sample. They are the same at every call."""

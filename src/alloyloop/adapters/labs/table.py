@@ -22,7 +22,7 @@ from alloyloop.domain.results.rows import Row
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
-from alloyloop.domain.views.normalised_hypervolume import Answers
+from alloyloop.domain.views.normalised_hypervolume import KnownResults
 
 
 class TableLab:
@@ -59,7 +59,7 @@ class TableLab:
             outcomes.append(Outcome(sample.id, results, source))
         return outcomes
 
-    def answers(self, alloys: Candidates) -> Answers:
+    def answers(self, alloys: Candidates) -> KnownResults:
         """The table's mean value of each property for these alloys, and which are feasible."""
         spec, records = self._spec, []
         for position in range(len(alloys)):
@@ -69,7 +69,9 @@ class TableLab:
                 known = Measurement(0, "", value.property, value.number, value.text)
                 record.values.setdefault(value.property, []).append(known)
         values = {name: np.array([r.mean(name) for r in records], float) for name in spec.measured}
-        return Answers(values, np.array([record.sound(spec) for record in records], dtype=bool))
+        return KnownResults(
+            values, np.array([record.is_feasible(spec) for record in records], dtype=bool)
+        )
 
     def _rows_for(self, candidate: Candidate) -> list[Row]:
         """The table's rows for an alloy and its treatment. Refuses if there are none."""

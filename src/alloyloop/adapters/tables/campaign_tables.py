@@ -21,7 +21,7 @@ from alloyloop.adapters.tables.nimo import in_our_terms
 from alloyloop.adapters.tables.read import read_table, read_tables
 from alloyloop.adapters.tables.returned_lists import without_lists
 from alloyloop.adapters.tables.rows import read_results, read_rows
-from alloyloop.adapters.tables.schema import Reading, Role
+from alloyloop.adapters.tables.schema import ColumnReading, Role
 from alloyloop.adapters.tables.stored_schemas import Schemas
 from alloyloop.adapters.tables.typed import TypedTable, read, read_values
 from alloyloop.advice import Place, Remedy
@@ -30,7 +30,7 @@ from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal, at, nearest
-from alloyloop.domain.expressions.tree import Expression, Kind, Symbol, names
+from alloyloop.domain.expressions.tree import Expression, Symbol, SymbolKind, names
 from alloyloop.domain.knowledge.grades import find_grade, nearest_grade
 from alloyloop.domain.quantities.headers import before_bracket, parse_header
 from alloyloop.domain.quantities.numbers import NumberReader, decimal_mark
@@ -143,7 +143,9 @@ def read_pool(content: bytes, name: str, spec: Spec, schemas: Schemas | None = N
         typed, listed = listed_candidates(_without_remarks(table), spec, MEASURED_SLACK, schemas)
         formulas = _formulas(spec, typed.table.header)
         titles = [title for title in spec.pool_columns if title not in formulas]
-        titles += [title for formula in formulas.values() for title in names(formula, Kind.COLUMN)]
+        titles += [
+            title for formula in formulas.values() for title in names(formula, SymbolKind.COLUMN)
+        ]
         columns = {title: _column(typed, title, spec) for title in titles}
         with at(name):
             return Pool(spec, Candidates.of(spec, listed), columns, formulas)
@@ -165,7 +167,7 @@ def _formulas(spec: Spec, header: Sequence[str]) -> dict[str, Expression]:
                 f"{nearest(title, header)} As a formula: {refusal.headline}",
                 *refusal.remedies,
             ) from None
-        if formula != Symbol(Kind.COLUMN, title):
+        if formula != Symbol(SymbolKind.COLUMN, title):
             formulas[title] = formula
     return formulas
 
@@ -249,7 +251,7 @@ def _column(typed: TypedTable, title: str, spec: Spec) -> Floats:
         "",
     )
     units = (unit, wanted) if unit and conversion(unit, wanted) else ("", "")
-    reading = Reading(
+    reading = ColumnReading(
         title, titles.index(fold(title)), *units, None, is_difference(title), is_signed=True
     )
     faults = Faults(table)

@@ -14,7 +14,7 @@ from alloyloop.domain.alloys.composition import Treatment
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.quantities.numbers import is_blank
 from alloyloop.domain.results.corrections import correctable
-from alloyloop.domain.results.rows import Value
+from alloyloop.domain.results.rows import RowValue
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.process import Variable, applicable
 from alloyloop.domain.text import Cell, fold
@@ -58,7 +58,7 @@ def named_treatments(
     return list(map(dict, distinct))
 
 
-def typed_values(spec: Spec, values: Mapping[str, Cell]) -> list[Value]:
+def typed_values(spec: Spec, values: Mapping[str, Cell]) -> list[RowValue]:
     """The values that NAME=VALUE pairs give, read as one row of a result file. Refuses a blank."""
     known = [*correctable(spec), *(f"measured_{element}" for element in spec.space.elements)]
     readable = {fold(title) for title in known} - {"composition"}

@@ -16,7 +16,7 @@ from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.headers import before_bracket, parse_header
 from alloyloop.domain.quantities.levels import sense
 from alloyloop.domain.quantities.numbers import NumberReader, decimal_mark
-from alloyloop.domain.quantities.vocabulary import Kind, is_date, names_states, quantity_of
+from alloyloop.domain.quantities.vocabulary import QuantityKind, is_date, names_states, quantity_of
 from alloyloop.domain.record.conditions import is_listed
 from alloyloop.domain.record.ids import id_key, id_parts, is_melt_id
 from alloyloop.domain.spec.campaign import RESERVED
@@ -37,11 +37,11 @@ _MELT_HEADERS = tuple(
 )
 _CLOCK = re.compile(r"\d\d?:\d\d")
 _REASONS = {
-    Kind.PROPERTY: "its header names another result",
-    Kind.TREATMENT: "its header names a treatment",
-    Kind.TEST_CONDITION: "its header names a test condition",
-    Kind.LABEL: "its header names a label, a place or a remark",
-    Kind.UNKNOWN: "its header is not known",
+    QuantityKind.PROPERTY: "its header names another result",
+    QuantityKind.TREATMENT: "its header names a treatment",
+    QuantityKind.TEST_CONDITION: "its header names a test condition",
+    QuantityKind.LABEL: "its header names a label, a place or a remark",
+    QuantityKind.UNKNOWN: "its header is not known",
 }
 
 
@@ -102,7 +102,7 @@ def count_familiar(hints: Hints, header: Sequence[str]) -> int:
         is_element = (
             bool(element) and len(words) <= 4 and (not hints.is_ours or element in hints.elements)
         )
-        is_property = not hints.is_ours and quantity_of(cell).kind == Kind.PROPERTY
+        is_property = not hints.is_ours and quantity_of(cell).kind == QuantityKind.PROPERTY
         stems = {fold(before_bracket(cell)), fold(parse_header(cell).stem)}
         if is_element or is_property or stems & known:
             count += 1
@@ -219,7 +219,7 @@ def _unclaimed_column(table: Table, position: int, hints: Hints) -> Column:
     )
     if cells and all(stamps):
         return Column(title, Role.LABEL, "it holds dates or times of day")
-    if quantity.kind == Kind.LABEL and names_states({*cells[:1000]}):
+    if quantity.kind == QuantityKind.LABEL and names_states({*cells[:1000]}):
         return Column(title, Role.UNKNOWN, "its cells name states of the material")
     axes = {parse_header(other).key for other in table.header} & {"x", "y", "z"}
     if len(axes) == 1 and fold(title) in axes:

@@ -7,14 +7,14 @@ from dataclasses import replace
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.hints import Hints
 from alloyloop.adapters.tables.run_outs import with_bound_columns
-from alloyloop.adapters.tables.schema import Column, Condition, Reading, Role, Schema
+from alloyloop.adapters.tables.schema import Column, ColumnReading, Condition, Role, Schema
 from alloyloop.adapters.tables.unit_columns import distant_unit_column, unit_column
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.quantities import vocabulary
 from alloyloop.domain.quantities.headers import before_bracket, parse_header
-from alloyloop.domain.quantities.numbers import GAP_CODES, split_bound
-from alloyloop.domain.quantities.units import conversion, is_rival, same_unit
-from alloyloop.domain.quantities.vocabulary import Kind, is_test_temperature, quantity_of
+from alloyloop.domain.quantities.numbers import MISSING_VALUE_CODES, split_bound
+from alloyloop.domain.quantities.units import are_different_hardness_scales, conversion, same_unit
+from alloyloop.domain.quantities.vocabulary import QuantityKind, is_test_temperature, quantity_of
 from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import cell_text, fold
@@ -196,17 +196,17 @@ class _ReadingSearch:
             )
         return positions[0] if positions else None
 
-    def _reading(self, sought: Property | Variable, position: int) -> Reading:
+    def _reading(self, sought: Property | Variable, position: int) -> ColumnReading:
         """A reading of this column with its units: the column's own, and the one that is wanted."""
         title, wanted = self._table.header[position], sought.stated_unit
         unit = _unit(title) or (
             parse_header(title).possible_unit if not self._is_named_in_spec(sought, title) else ""
         )
         if self._is_named_in_spec(sought, title) and not (
-            conversion(unit, wanted) or is_rival(unit, wanted)
+            conversion(unit, wanted) or are_different_hardness_scales(unit, wanted)
         ):
             unit = wanted  # The spec names this column, so its unit prevails over the header's.
-        return Reading(
+        return ColumnReading(
             sought.name,
             position,
             unit,
@@ -218,7 +218,7 @@ class _ReadingSearch:
     def _is_named_in_spec(sought: Property | Variable, title: str) -> bool:
         return fold(title) in map(fold, sought.titles)
 
-    def _variable(self, variable: Variable) -> Reading | None:
+    def _variable(self, variable: Variable) -> ColumnReading | None:
         """Claims the column of a process variable and returns its reading; None if it has none."""
         try:
             position = self._column_of(variable)
@@ -232,7 +232,7 @@ class _ReadingSearch:
         self._claim(position, Role.TREATMENT, variable.name, reading.unit)
         return reading
 
-    def _property(self, measured: Property) -> Reading | None:
+    def _property(self, measured: Property) -> ColumnReading | None:
         """Claims the column of a property and returns its reading; None if it has none."""
         if (position := self._column_of(measured)) is None:
             return None
@@ -272,11 +272,13 @@ class _ReadingSearch:
                 self._shared.add(positions[0])
         return positions[0] if positions else None
 
-    def _deviation(self, measured: Property, position: int, value: Reading | None) -> Reading:
+    def _deviation(
+        self, measured: Property, position: int, value: ColumnReading | None
+    ) -> ColumnReading:
         """The reading of a column of deviations. `value` is the reading of its property, if any."""
         title, value = (
             self._table.header[position],
-            value or Reading("", 0, "", measured.stated_unit),
+            value or ColumnReading("", 0, "", measured.stated_unit),
         )
         unit = _unit(title) or value.unit
         if fold(title) == fold(measured.sd_column or "") and not conversion(
@@ -284,7 +286,7 @@ class _ReadingSearch:
         ):
             unit = value.unit
         name, wanted = f"{measured.name}_sd", value.wanted_unit or value.unit
-        return Reading(
+        return ColumnReading(
             name,
             position,
             unit,
@@ -343,7 +345,11 @@ class _ReadingSearch:
     def _claim_condition(self, position: int, name: str) -> None:
         """Records in `claimed` that this column says which rows give the property `name`."""
         title = self._table.header[position]
-        role = Role.TREATMENT if quantity_of(title).kind == Kind.TREATMENT else Role.TEST_CONDITION
+        role = (
+            Role.TREATMENT
+            if quantity_of(title).kind == QuantityKind.TREATMENT
+            else Role.TEST_CONDITION
+        )
         self._claimed[position] = Column(
             title, role, f"it says which rows give {name}", "", _unit(title)
         )
@@ -351,12 +357,12 @@ class _ReadingSearch:
     def _has_other_condition(self, measured: Property) -> bool:
         """Whether a column might be the one that `where` means, under another header."""
         wanted = [quantity_of(header) for header in measured.where]
-        kinds = {quantity.kind for quantity in wanted} - {Kind.UNKNOWN}
+        kinds = {quantity.kind for quantity in wanted} - {QuantityKind.UNKNOWN}
         names = {quantity.name for quantity in wanted} - {""}
         others = map(quantity_of, self._free().values())
         return any(other.kind in kinds or other.name in names for other in others)
 
-    def _with_unit_column(self, reading: Reading, property_count: int) -> Reading:
+    def _with_unit_column(self, reading: ColumnReading, property_count: int) -> ColumnReading:
         """The reading with the column that gives each row's unit, if the table has one.
 
         `property_count` is how many properties the table has, or 0 for a process variable.
@@ -470,4 +476,4 @@ def _subject(title: str, dimension: str) -> str:
 def _is_negative(cell: str | float) -> bool:
     """Whether the cell is a negative number other than a missing-value code such as -999."""
     match = re.match(r"[-−](\d+(?:[.,]\d+)?)", split_bound(cell_text(cell))[1])
-    return match is not None and -float(match[1].replace(",", ".")) not in GAP_CODES
+    return match is not None and -float(match[1].replace(",", ".")) not in MISSING_VALUE_CODES

@@ -18,7 +18,7 @@ from alloyloop.domain.quantities.column_rules import ColumnRule
 from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.numbers import NumberReader
 from alloyloop.domain.quantities.units import is_share
-from alloyloop.domain.quantities.vocabulary import Kind, quantity_of
+from alloyloop.domain.quantities.vocabulary import QuantityKind, quantity_of
 
 _TRACE = 0.1
 """The percentage below which an unknown part of an alloy is only kept with the sample."""
@@ -106,5 +106,5 @@ def _could_be_an_amount(title: str) -> bool:
     """
     header = parse_header(title)
     restates = any(sign in header.stem.lower() for sign in ("/", ":", "+", "eq", "ratio"))
-    is_unknown = quantity_of(title).kind == Kind.UNKNOWN and not quantity_of(title).name
+    is_unknown = quantity_of(title).kind == QuantityKind.UNKNOWN and not quantity_of(title).name
     return is_unknown and not restates and (header.unit in ("", "%") or is_share(header.unit))

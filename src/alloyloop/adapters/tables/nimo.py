@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from alloyloop.domain.record.reasons import SampleReasons
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.advice import Place
 from alloyloop.domain.alloys.composition import Candidate, percent_in
@@ -20,6 +19,7 @@ from alloyloop.domain.quantities.numbers import NumberReader, decimal_mark, is_b
 from alloyloop.domain.record.facts import NIMO, Move, Sample
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.record.reasons import SampleReasons
 from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.results.merge import Merge
 from alloyloop.domain.results.rows import Row
@@ -193,7 +193,7 @@ def _listed(
         measured = np.isfinite(ranking.merits[row]).all() and any(
             map(record.values.get, spec.results)
         )
-        if record.sound(spec) and within and measured and not record.unstated(spec):
+        if record.is_feasible(spec) and within and measured and not record.unstated(spec):
             results[key] = ranking.merits[row].tolist()
         elif record.status(spec) == SampleStatus.PENDING:
             awaited.add(key)

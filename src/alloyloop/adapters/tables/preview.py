@@ -8,7 +8,7 @@ from alloyloop.adapters.tables.schema import Column, Role, Schema
 from alloyloop.domain.alloys.composition import Candidate, Unit, from_weights, normalised
 from alloyloop.domain.record.facts import Measurement, Sample
 from alloyloop.domain.results.merge import Merge
-from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.rows import Row, RowValue
 from alloyloop.domain.spec.campaign import Spec
 
 
@@ -117,7 +117,7 @@ def read_as(column: Column) -> str:
     }.get(column.role, str(column.role))
 
 
-def _shown(spec: Spec, value: Value) -> float | str:
+def _shown(spec: Spec, value: RowValue) -> float | str:
     """A value as the preview shows it, with a measured composition in the space's unit."""
     if value.number is not None:
         return spec.cell(value.property, value.number, value.bound)

@@ -9,7 +9,7 @@ from alloyloop.adapters.tables.schema import Role
 from alloyloop.adapters.tables.typed import TypedTable
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.quantities.numbers import UnclearMark
-from alloyloop.domain.quantities.settings import Setting, setting_of
+from alloyloop.domain.quantities.settings import SettingValue, setting_of
 from alloyloop.domain.quantities.units import conversion
 from alloyloop.domain.quantities.vocabulary import USUAL_ROOM, is_test_temperature
 from alloyloop.domain.record.conditions import is_condition
@@ -83,7 +83,7 @@ def own_inputs(
     return by_title
 
 
-def _settings(typed: TypedTable, position: int) -> list[Setting]:
+def _settings(typed: TypedTable, position: int) -> list[SettingValue]:
     """Each row's setting in one column. Refuses a number whose decimal mark is unclear."""
     table, column, known = typed.table, typed.schema.columns[position], {}
     for number, cells in table.rows:
@@ -125,10 +125,10 @@ def _inputs(
     }
 
 
-def _number(setting: Setting, unit: str, is_a_test_temperature: bool) -> float:
+def _number(setting: SettingValue, unit: str, is_a_test_temperature: bool) -> float:
     """A setting's number in `unit`, or NaN for a word. A blank test temperature is the room's."""
     if is_a_test_temperature and (setting.at_room_temperature or setting.value == ""):
-        setting = Setting(USUAL_ROOM, "°C")
+        setting = SettingValue(USUAL_ROOM, "°C")
     convert = conversion(setting.unit, unit)
     return convert(setting.value) if convert and not isinstance(setting.value, str) else np.nan
 

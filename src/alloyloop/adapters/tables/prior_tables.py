@@ -17,7 +17,7 @@ from alloyloop.adapters.tables.infer import count_familiar
 from alloyloop.adapters.tables.infer_readings import TwoColumns, named_column
 from alloyloop.adapters.tables.prior_inputs import is_at_room_temperature, own_inputs, settings_of
 from alloyloop.adapters.tables.read import read_tables
-from alloyloop.adapters.tables.schema import Condition, Reading, Role, Schema
+from alloyloop.adapters.tables.schema import ColumnReading, Condition, Role, Schema
 from alloyloop.adapters.tables.stored_schemas import Schemas
 from alloyloop.adapters.tables.typed import TypedTable, is_convertible, read, rows_meeting
 from alloyloop.advice import Place, Remedy
@@ -29,7 +29,12 @@ from alloyloop.domain.models.earlier import EarlierTable
 from alloyloop.domain.quantities.column_rules import ColumnRule
 from alloyloop.domain.quantities.levels import Scale
 from alloyloop.domain.quantities.measures import measure_of
-from alloyloop.domain.quantities.numbers import GAP_CODES, NumberReader, UnclearMark, is_blank
+from alloyloop.domain.quantities.numbers import (
+    MISSING_VALUE_CODES,
+    NumberReader,
+    UnclearMark,
+    is_blank,
+)
 from alloyloop.domain.quantities.settings import setting_of
 from alloyloop.domain.quantities.vocabulary import NAMED, is_test_temperature, quantity_of
 from alloyloop.domain.results.plausibility import is_hot_or_cold, ranges_in
@@ -233,11 +238,11 @@ class _EarlierTableReader:
                 for name, unit in units.items()
                 if unit not in ("", spec.measured[name].stated_unit)
             },
-            passed_over=len(self._faults),
+            skipped_rows=len(self._faults),
             first_fault=self._first_fault(),
         )
 
-    def _in_a_usable_unit(self, reading: Reading, schema: Schema) -> Reading:
+    def _in_a_usable_unit(self, reading: ColumnReading, schema: Schema) -> ColumnReading:
         """The reading with a unit for its bare numbers, and no wanted unit if they do not convert.
 
         Values may keep a unit that does not convert, since they are standardised anyway.
@@ -292,7 +297,7 @@ class _EarlierTableReader:
             return is_at_room_temperature(self._typed, condition.column)
         return rows_meeting(self._table, self._schema, condition, self._typed.faults)
 
-    def _rows_of(self, reading: Reading, chosen: Bools, decided: set[int]) -> Bools:
+    def _rows_of(self, reading: ColumnReading, chosen: Bools, decided: set[int]) -> Bools:
         """For each row, whether it is `chosen`, has a value, and meets the property's `where`.
 
         `decided` are the columns that the entry's own `where` settles. Under any other column of
@@ -346,7 +351,7 @@ class _EarlierTableReader:
         """Notes why a value in the row with this number is skipped, unless the row has a fault."""
         self._faults.setdefault(number, Refusal(cause, place=self._table.place(number, column)))
 
-    def _values(self, reading: Reading, rows: Bools) -> Floats:
+    def _values(self, reading: ColumnReading, rows: Bools) -> Floats:
         """A property's value in each of the wanted `rows`, (rows,), and NaN elsewhere.
 
         Bounds are skipped. So are -999 and an impossible number of 0 or less, which compilations
@@ -363,7 +368,7 @@ class _EarlierTableReader:
                 self._skip(number, reading.column, cause)
             elif (
                 value
-                and value.number not in GAP_CODES
+                and value.number not in MISSING_VALUE_CODES
                 and (
                     value.number > 0 or reading.levels or not broken_range(ranges, {}, value.number)
                 )
@@ -375,10 +380,10 @@ class _EarlierTableReader:
         return values
 
     def _skip_implausible(
-        self, reading: Reading, values: Floats, alloys: Mapping[int, Composition]
+        self, reading: ColumnReading, values: Floats, alloys: Mapping[int, Composition]
     ) -> None:
         """Sets to NaN the values that a campaign would withhold, since nobody can confirm them."""
-        if self._spec.lab.is_imaginary:
+        if self._spec.lab.is_virtual:
             return
         table, measured = self._table, self._spec.measured[reading.name]
         unit = self._unit_of(reading.name)

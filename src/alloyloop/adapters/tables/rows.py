@@ -13,7 +13,7 @@ from alloyloop.adapters.tables.cells import Table, with_remarks_aside
 from alloyloop.adapters.tables.hints import Hints
 from alloyloop.adapters.tables.implied_columns import with_implied_columns
 from alloyloop.adapters.tables.infer import count_familiar
-from alloyloop.adapters.tables.schema import Reading, Role, Schema
+from alloyloop.adapters.tables.schema import ColumnReading, Role, Schema
 from alloyloop.adapters.tables.stored_schemas import Schemas
 from alloyloop.adapters.tables.typed import TypedTable, read
 from alloyloop.advice import Place, Remedy
@@ -27,7 +27,7 @@ from alloyloop.domain.quantities.units import conversion, same_unit
 from alloyloop.domain.record.facts import under_other_conditions
 from alloyloop.domain.record.ids import id_parts
 from alloyloop.domain.results.bad_rows import BadRows
-from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.rows import Row, RowValue
 from alloyloop.domain.results.spots import names_a_library
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
@@ -185,7 +185,7 @@ class _RowReader:
             if schema.columns[position].role in _MUST_AGREE and title not in derived
         }
 
-    def row(self, index: int, number: int, cells: list[Cell]) -> tuple[Row, list[Value]]:
+    def row(self, index: int, number: int, cells: list[Cell]) -> tuple[Row, list[RowValue]]:
         """Returns a row for the record, and the replicates that an export lists in that row.
 
         `index` is the row's position in the table, and `number` the one that a spreadsheet shows.
@@ -210,7 +210,7 @@ class _RowReader:
             basis = self._schema.analysis.basis if self._schema.analysis else ""
             raw = json.dumps(amounts, sort_keys=True)
             row.values.append(
-                Value("composition", None, raw, "measured composition", basis or "at%")
+                RowValue("composition", None, raw, "measured composition", basis or "at%")
             )
         details = {
             title: cell_text(cells[position])
@@ -244,7 +244,9 @@ class _RowReader:
         if unmet:
             details |= self._rule_out(row, cells, unmet)
         if details:
-            row.values.append(Value("details", None, json.dumps(details, ensure_ascii=False), ""))
+            row.values.append(
+                RowValue("details", None, json.dumps(details, ensure_ascii=False), "")
+            )
         return row, replicates
 
     def _check_elements(
@@ -293,12 +295,12 @@ class _RowReader:
 
     def _values(
         self,
-        reading: Reading,
+        reading: ColumnReading,
         index: int,
         cells: list[Cell],
         unmet: Mapping[str, list[int]],
         kept_conditions: Mapping[str, str],
-    ) -> Iterator[Value]:
+    ) -> Iterator[RowValue]:
         """Yields a row's value for one reading, and then any deviation that its cell gives.
 
         A value whose `where` is not met is yielded once, as a value under other conditions.
@@ -330,7 +332,7 @@ class _RowReader:
         if value.spread is not None and (is_deviation or f"{name}_sd" in self._own_deviations):
             raise Refusal(f'"{cell}" gives a deviation, and so does a column of its own.')
         unit = "" if is_deviation else value.unit
-        yield Value(
+        yield RowValue(
             name,
             value.number,
             cell_text(cell),
@@ -341,7 +343,7 @@ class _RowReader:
             value.bound,
         )
         if value.spread is not None and name == reading.name:
-            yield Value(f"{name}_sd", value.spread, cell_text(value.spread), title)
+            yield RowValue(f"{name}_sd", value.spread, cell_text(value.spread), title)
 
     def _take_settings(self, row: Row, index: int, cells: list[Cell]) -> dict[str, str]:
         """Fills in the row's numeric treatment. Returns each converted setting as it was given."""
@@ -408,15 +410,17 @@ class _RowReader:
         elif role == Role.SPECIMEN:
             row.specimen = "" if is_blank(cell) else written
         elif role == Role.NOTES and written:
-            row.values.append(Value("notes", None, written, title))
+            row.values.append(RowValue("notes", None, written, title))
         elif role == Role.STATUS and (status := _status(written, self._spec)):
-            row.values.append(Value("status", None, status, title))
+            row.values.append(RowValue("status", None, status, title))
         elif role == Role.PHASE and (
             checked_phase_name(written, rules.labels, rules.wanted) if rules else is_label(written)
         ):
-            row.values.append(Value("phase", None, written, title))
+            row.values.append(RowValue("phase", None, written, title))
 
-    def _take_replicates(self, row: Row, reading: Reading, cells: list[Cell]) -> list[Value]:
+    def _take_replicates(
+        self, row: Row, reading: ColumnReading, cells: list[Cell]
+    ) -> list[RowValue]:
         """Returns the replicates that an export lists for a reading, and removes their mean.
 
         Refuses a row whose stated mean is not that of the list.
@@ -429,7 +433,7 @@ class _RowReader:
                 text = cell_text(self._spec.cell(name, replicate.value, replicate.bound))
                 title = f"{name}_replicates"
                 listed.append(
-                    Value(name, replicate.value, text, title, unit, bound=replicate.bound)
+                    RowValue(name, replicate.value, text, title, unit, bound=replicate.bound)
                 )
         if not listed:
             return []
@@ -450,7 +454,7 @@ class _RowReader:
         row.values = [value for value in row.values if value.property != name]
         return listed
 
-    def _replicate(self, reading: Reading, text: str) -> Number | None:
+    def _replicate(self, reading: ColumnReading, text: str) -> Number | None:
         """The number in one entry of a list of replicates, in the wanted unit; None for a blank."""
         if reading.levels:
             score = Scale(reading.levels).read(text)

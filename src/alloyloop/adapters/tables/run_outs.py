@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from alloyloop.adapters.tables.cells import Table
 from alloyloop.adapters.tables.hints import Hints
-from alloyloop.adapters.tables.schema import Column, Reading, Role
+from alloyloop.adapters.tables.schema import Column, ColumnReading, Role
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.column_rules import ColumnRule
 from alloyloop.domain.quantities.headers import parse_header
@@ -25,8 +25,8 @@ _LIFE = {"life", "lifetime", "cycles", "nf", "time"}
 
 
 def with_bound_columns(
-    table: Table, hints: Hints, readings: Sequence[Reading], claimed: dict[int, Column]
-) -> list[Reading]:
+    table: Table, hints: Hints, readings: Sequence[ColumnReading], claimed: dict[int, Column]
+) -> list[ColumnReading]:
     """The readings, each with the column that marks which of its values are bounds, if any.
 
     Such a column is headed like `run-out`, `censored`, `suspended` or `unbroken`, or has those
@@ -78,7 +78,7 @@ def marked_bound(title: str, cell: Cell) -> str:
 
 
 def _marked_columns(
-    table: Table, position: int, readings: Sequence[Reading], is_claimed: bool
+    table: Table, position: int, readings: Sequence[ColumnReading], is_claimed: bool
 ) -> list[int] | None:
     """The positions of the columns whose values the column at `position` may mark as bounds.
 
@@ -131,7 +131,7 @@ def _only_marks(table: Table, position: int) -> bool:
     return bool(_RUN_OUT.search(_key(table.title(position)))) or all(signs)
 
 
-def _is_a_life(title: str, reading: Reading | None = None) -> bool:
+def _is_a_life(title: str, reading: ColumnReading | None = None) -> bool:
     """Whether a column is a life or cycles. With a `reading`, any time counts too."""
     header = parse_header(title)
     if reading is None:

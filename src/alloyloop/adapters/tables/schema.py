@@ -59,7 +59,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ColumnReading:
     """How one column gives a property, a deviation or a process variable of the spec."""
 
     name: str
@@ -136,9 +136,9 @@ class Schema:
     analysis: Amounts | None = None
     """The element columns of the measured composition."""
     formulas: Formulas | None = None
-    properties: tuple[Reading, ...] = ()
-    deviations: tuple[Reading, ...] = ()
-    variables: tuple[Reading, ...] = ()
+    properties: tuple[ColumnReading, ...] = ()
+    deviations: tuple[ColumnReading, ...] = ()
+    variables: tuple[ColumnReading, ...] = ()
     """The numeric process variables."""
     categories: dict[str, int] = field(default_factory=dict)
     """The column of each process variable that has named levels."""

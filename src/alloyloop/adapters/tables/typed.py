@@ -20,14 +20,14 @@ from alloyloop.adapters.tables.amounts import (
 )
 from alloyloop.adapters.tables.cells import Faults, Table
 from alloyloop.adapters.tables.run_outs import marked_bound
-from alloyloop.adapters.tables.schema import Condition, Reading, Role, Schema
+from alloyloop.adapters.tables.schema import ColumnReading, Condition, Role, Schema
 from alloyloop.domain.alloys.composition import Candidate, from_weights, largest_gap, normalised
 from alloyloop.domain.arrays import Bools
 from alloyloop.domain.errors import Refusal, at
 from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.levels import Scale, levels_line, sense
 from alloyloop.domain.quantities.numbers import (
-    GAP_CODES,
+    MISSING_VALUE_CODES,
     NumberReader,
     UnclearMark,
     is_blank,
@@ -146,7 +146,7 @@ def read(table: Table, schema: Schema, slack: float = TARGET_SLACK) -> TypedTabl
 
 def read_values(
     table: Table,
-    reading: Reading,
+    reading: ColumnReading,
     numbers: NumberReader,
     faults: Faults,
     is_setting: bool = False,
@@ -191,7 +191,7 @@ def read_values(
     return _with_marks(table, reading, [parsed.get(pair) for pair in pairs], faults)
 
 
-def _read_levels(table: Table, reading: Reading, faults: Faults) -> list[CellValue | None]:
+def _read_levels(table: Table, reading: ColumnReading, faults: Faults) -> list[CellValue | None]:
     """Each row's level in one column, as its score; None for a blank or a fault.
 
     NIMO's files hold only numbers, so they give the scores themselves.
@@ -209,7 +209,7 @@ def _read_levels(table: Table, reading: Reading, faults: Faults) -> list[CellVal
     return [values.get(cell) for cell in cells]
 
 
-def _needs_levels(cell: Cell, reading: Reading, title: str) -> Refusal | None:
+def _needs_levels(cell: Cell, reading: ColumnReading, title: str) -> Refusal | None:
     """The refusal for a word like `pass` or `no` in a column of numbers; None for other cells."""
     if not (cell_text(cell)[:1].isalpha() and (answer := sense(cell))):
         return None
@@ -220,7 +220,7 @@ def _needs_levels(cell: Cell, reading: Reading, title: str) -> Refusal | None:
 
 
 def _with_marks(
-    table: Table, reading: Reading, values: list[CellValue | None], faults: Faults
+    table: Table, reading: ColumnReading, values: list[CellValue | None], faults: Faults
 ) -> list[CellValue | None]:
     """The values, as bounds where a column of their own marks them so."""
     if (column := reading.bound_column) is None:
@@ -237,7 +237,7 @@ def _with_marks(
     return values
 
 
-def is_convertible(reading: Reading) -> bool:
+def is_convertible(reading: ColumnReading) -> bool:
     """Whether the column's own unit can be converted to the wanted one."""
     try:
         return bool(_conversion(reading, reading.unit, reading.wanted_unit, reading.name))
@@ -311,20 +311,26 @@ def _row_units(table: Table, unit_column: int | None) -> list[str]:
 
 
 def _as_given(
-    cell: Cell, row_unit: str, reading: Reading, numbers: NumberReader, is_setting: bool
+    cell: Cell, row_unit: str, reading: ColumnReading, numbers: NumberReader, is_setting: bool
 ) -> CellValue | None:
     """A cell's value in the unit that it was given in; None for a blank or a code such as -999.
 
     Refuses a cell that is no number, or whose unit contradicts that of its row or its column.
     """
-    if (plain := plain_number(cell)) is not None and plain not in GAP_CODES and not row_unit:
+    if (
+        (plain := plain_number(cell)) is not None
+        and plain not in MISSING_VALUE_CODES
+        and not row_unit
+    ):
         return CellValue(plain, None, reading.unit)
     if is_setting and is_room(cell):
         unit = reading.wanted_unit or reading.unit
         return CellValue(USUAL_ROOM, None, "°C" if unit else "")
     if not (number := numbers.number(cell)):
         return None
-    if number.value in GAP_CODES and not (reading.is_signed or is_setting or number.bound):
+    if number.value in MISSING_VALUE_CODES and not (
+        reading.is_signed or is_setting or number.bound
+    ):
         return None
     known = (reading.unit, reading.wanted_unit, row_unit)
     if number.unit and not (
@@ -348,7 +354,7 @@ def _as_given(
 
 
 def _converted(
-    value: CellValue, cell: Cell, reading: Reading, wanted: str, is_setting: bool
+    value: CellValue, cell: Cell, reading: ColumnReading, wanted: str, is_setting: bool
 ) -> CellValue:
     """The value in the `wanted` unit. Refuses `cell` if its unit does not convert.
 
@@ -366,7 +372,7 @@ def _converted(
     return CellValue(number, spread, wanted, "" if is_room(cell) else value.unit, value.bound)
 
 
-def _conversion(reading: Reading, unit: str, wanted: str, subject: str) -> Conversion:
+def _conversion(reading: ColumnReading, unit: str, wanted: str, subject: str) -> Conversion:
     """The conversion of a reading from `unit` to `wanted`. Refuses unless there is a safe one.
 
     `subject` is the header or the cell that the refusal quotes.

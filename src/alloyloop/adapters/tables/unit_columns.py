@@ -7,8 +7,14 @@ from alloyloop.adapters.tables.cells import Table
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.numbers import NumberReader, is_blank
-from alloyloop.domain.quantities.units import conversion, is_rival, is_share, is_unit, same_unit
-from alloyloop.domain.quantities.vocabulary import Kind, quantity_of
+from alloyloop.domain.quantities.units import (
+    are_different_hardness_scales,
+    conversion,
+    is_share,
+    is_unit,
+    same_unit,
+)
+from alloyloop.domain.quantities.vocabulary import QuantityKind, quantity_of
 from alloyloop.domain.text import cell_text
 
 _UNIT = re.compile(r"(.*?)(?:result)?(?:units?(?:ofmeasure(?:ment)?)?|uom|scale|einheit|单位)")
@@ -32,7 +38,8 @@ def unit_column(
         return None if all(map(is_share, units)) else following
     # Under another header, L or T is an orientation, and no litre or tesla.
     fits = (
-        is_unit(unit) and (conversion(unit, wanted) or is_rival(unit, wanted)) for unit in units
+        is_unit(unit) and (conversion(unit, wanted) or are_different_hardness_scales(unit, wanted))
+        for unit in units
     )
     return following if wanted and all(fits) else None
 
@@ -51,7 +58,9 @@ def distant_unit_column(
     )
     for unit in re.findall(r"\bin (\S*[\w%²])", table.remarks):
         # A title that gives a unit of stress is not about hardness.
-        is_like = is_rival(unit, "HRC") == is_rival(wanted, "HRC")
+        is_like = are_different_hardness_scales(unit, "HRC") == are_different_hardness_scales(
+            wanted, "HRC"
+        )
         if wanted and is_like and conversion(unit, wanted) and not same_unit(unit, wanted):
             raise Refusal(
                 f'a remark says "in {unit}". Put the unit of "{title}" in its header.',
@@ -64,7 +73,7 @@ def distant_unit_column(
         units = [unit for unit in _units(table, position) if is_unit(unit) and not is_share(unit)]
         follows_numbers = position > 0 and _holds_numbers(table, position - 1)
         between = (quantity_of(title).kind for title in table.header[column + 1 : position])
-        in_a_row = column < position and {*between} <= {Kind.PROPERTY, Kind.LABEL}
+        in_a_row = column < position and {*between} <= {QuantityKind.PROPERTY, QuantityKind.LABEL}
         if units and is_alone and not (follows_numbers or subjects[position]):
             return position
         differs = any(conversion(unit, wanted) and not same_unit(unit, wanted) for unit in units)
@@ -91,5 +100,5 @@ def _units(table: Table, position: int) -> set[str]:
 def _holds_numbers(table: Table, position: int) -> bool:
     """Whether a column holds measured numbers, as opposed to text, an index or deviations."""
     cells = (row[position] for _, row in table.rows[:_SAMPLED])
-    is_label = quantity_of(table.header[position]).kind == Kind.LABEL
+    is_label = quantity_of(table.header[position]).kind == QuantityKind.LABEL
     return not is_label and any(NumberReader().value(cell) is not None for cell in cells)

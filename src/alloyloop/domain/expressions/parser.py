@@ -10,8 +10,8 @@ from alloyloop.domain.expressions.tree import (
     MAX_DEPTH,
     Call,
     Expression,
-    Kind,
     Symbol,
+    SymbolKind,
     call,
 )
 
@@ -78,7 +78,7 @@ class _Parser:
         for quoted, number, name, sign in _TOKEN.findall(text):
             if quoted or name:
                 self._tokens.append(
-                    Symbol(Kind.NAME if name else Kind.QUOTED, name or quoted[1:-1])
+                    Symbol(SymbolKind.NAME if name else SymbolKind.QUOTED, name or quoted[1:-1])
                 )
             elif sign in ("²", "³"):
                 self._tokens += ["^", 2.0 if sign == "²" else 3.0]
@@ -124,7 +124,11 @@ class _Parser:
         """The `*` that is implied before the next token, as in `423C` or `2(a + b)`; else ""."""
         before, after = self._tokens[self._position - 1], self._next
         starts = isinstance(after, Symbol) or after in ("(", "[", "√")
-        if isinstance(after, Symbol) and after.kind is Kind.NAME and after.name.lower() in _JOINS:
+        if (
+            isinstance(after, Symbol)
+            and after.kind is SymbolKind.NAME
+            and after.name.lower() in _JOINS
+        ):
             raise Refusal(f'"{after.name}" is not part of a formula. {_JOINS[after.name.lower()]}')
         if not (starts and (isinstance(before, float) or before in (")", "]"))):
             return ""
@@ -157,7 +161,7 @@ class _Parser:
         if isinstance(token := self._next, str):
             raise self._unexpected()
         self._position += 1
-        if isinstance(token, Symbol) and token.kind is Kind.NAME and self._take("("):
+        if isinstance(token, Symbol) and token.kind is SymbolKind.NAME and self._take("("):
             return self._closed(self._call(token.name), ")")
         if token == float("inf"):
             raise Refusal("a number in it is too large.")

@@ -17,7 +17,7 @@ MAX_SIZE, MAX_DEPTH = 5000, 60
 """The most terms and the most levels of a tree, with its named formulas and laws written out."""
 
 
-class Kind(Enum):
+class SymbolKind(Enum):
     """What a symbol stands for."""
 
     NAME = auto()
@@ -43,7 +43,7 @@ class Kind(Enum):
 class Symbol(NamedTuple):
     """A name in a formula, and the kind of thing that it stands for."""
 
-    kind: Kind
+    kind: SymbolKind
     name: str
 
 
@@ -167,12 +167,12 @@ def evaluate(expression: Expression, values: Callable[[Symbol], Floats], count: 
     return np.where(np.isfinite(result), result, np.nan)
 
 
-def symbols(expression: Expression, kind: Kind | None = None) -> list[Symbol]:
+def symbols(expression: Expression, kind: SymbolKind | None = None) -> list[Symbol]:
     """Each symbol of the expression once, in written order. With `kind`, only that kind."""
     return [symbol for symbol in dict.fromkeys(_leaves(expression)) if kind in (None, symbol.kind)]
 
 
-def names(expression: Expression, kind: Kind) -> list[str]:
+def names(expression: Expression, kind: SymbolKind) -> list[str]:
     """The names of the expression's symbols of one kind, each once."""
     return [symbol.name for symbol in symbols(expression, kind)]
 

@@ -13,7 +13,7 @@ from alloyloop.domain.knowledge.files import FOLDER, tables
 from alloyloop.domain.knowledge.high_entropy import HighEntropyFit
 from alloyloop.domain.knowledge.laws import Law, laws
 from alloyloop.domain.knowledge.model_inputs import EXTRAPOLATED, stated
-from alloyloop.domain.knowledge.predictor import Answer, Material, Predictor
+from alloyloop.domain.knowledge.predictor import Answer, Predictor, TreatedAlloys
 from alloyloop.domain.knowledge.table_fit import LawValues, TableFit
 
 _LOG_FLOOR = 1e-3
@@ -54,7 +54,7 @@ class Description:
     note: str = ""
     """The limits of the model's table, for the manual."""
 
-    def law_values(self, material: Material, known: Mapping[str, Law]) -> LawValues:
+    def law_values(self, material: TreatedAlloys, known: Mapping[str, Law]) -> LawValues:
         """The values of the model's laws for these alloys. `known` has the laws by name."""
 
         def scaled(law: Law, in_logs: bool) -> Floats:
@@ -106,7 +106,7 @@ class FittedModel:
         """A law without a formula, which holds the constraints of the description's `range`."""
         return Law(self.name, self.title, "0", "", range=self.description.range)
 
-    def predict(self, material: Material) -> Answer:
+    def predict(self, material: TreatedAlloys) -> Answer:
         """The predicted value of each alloy, its error, and whether it is within the range."""
         description = self.description
         if isinstance(self.fit, TableFit):

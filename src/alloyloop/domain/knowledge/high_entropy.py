@@ -22,7 +22,7 @@ import numpy as np
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.knowledge.high_entropy_physics import ELEMENTS, known_fractions, physics
 from alloyloop.domain.knowledge.model_inputs import EXTRAPOLATED, is_at_room_temperature
-from alloyloop.domain.knowledge.predictor import Answer, Material
+from alloyloop.domain.knowledge.predictor import Answer, TreatedAlloys
 from alloyloop.domain.numerics.centres import kernel_sum
 from alloyloop.domain.numerics.forest import Forest
 
@@ -85,7 +85,7 @@ class HighEntropyFit:
         )
         return cls(tuple(members), **fields)
 
-    def answer(self, material: Material) -> Answer:
+    def answer(self, material: TreatedAlloys) -> Answer:
         """The predicted value of each alloy, its error, and whether it is within the range."""
         fractions = known_fractions(material.fractions, material.elements)
         known = self.knows(fractions) & is_at_room_temperature(material)

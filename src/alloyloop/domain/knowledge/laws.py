@@ -17,10 +17,10 @@ from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.expressions.parser import bind, parse, parse_relations
-from alloyloop.domain.expressions.tree import Expression, Kind, Symbol, call, evaluate, names
+from alloyloop.domain.expressions.tree import Expression, Symbol, SymbolKind, call, evaluate, names
 from alloyloop.domain.knowledge.files import tables
 from alloyloop.domain.knowledge.model_inputs import is_at_room_temperature
-from alloyloop.domain.knowledge.predictor import Answer, Material
+from alloyloop.domain.knowledge.predictor import Answer, TreatedAlloys
 from alloyloop.domain.quantities.treatments import FLAGS, SETTINGS
 from alloyloop.domain.text import fold
 
@@ -78,11 +78,11 @@ class Law:
     uses: Mapping[str, "Law"] = field(default_factory=dict)
     """Laws that stand in for the shipped ones of those names, as when some data is held out."""
 
-    def values(self, material: Material) -> Floats:
+    def values(self, material: TreatedAlloys) -> Floats:
         """The law's value for each alloy, in `unit`, whether within its range or not: (alloys,)."""
         return _Evaluation(self, material).value(self.formula)
 
-    def predict(self, material: Material) -> Answer:
+    def predict(self, material: TreatedAlloys) -> Answer:
         """The predicted value of each alloy, its error, and whether it is within the range."""
         values = self.values(material)
         usable = values > 0 if self.in_logs else np.isfinite(values)
@@ -138,7 +138,7 @@ class Law:
         if text not in self._trees:
             written, relations = parse_relations(text)
             sides = [
-                self.bound(side, lambda *both: Symbol(Kind.NAME, " ".join(both)))
+                self.bound(side, lambda *both: Symbol(SymbolKind.NAME, " ".join(both)))
                 for side in written
             ]
             tests = [
@@ -157,7 +157,7 @@ class Law:
         """The base metals, and the elements in the law's formulas, range and the laws it uses."""
         sides = [parse(text) for text in (self.formula, *self.parts.values())]
         sides += [side for text in self.range for side in parse_relations(text)[0]]
-        words = {name for side in sides for name in names(side, Kind.NAME)} - {*self.parts}
+        words = {name for side in sides for name in names(side, SymbolKind.NAME)} - {*self.parts}
         inherited = (laws()[name].named_elements for name in words & laws().keys())
         return frozenset(words & {*SYMBOLS}).union(self.bases, *inherited)
 
@@ -169,7 +169,7 @@ class Law:
             raise Refusal(f'the law {self.name} uses "{name}", which it does not define.')
         return [name] if name in among else []
 
-    def covers(self, material: Material) -> Bools:
+    def covers(self, material: TreatedAlloys) -> Bools:
         """Whether each alloy and its treatment are within the law's range: (alloys,)."""
         largest = np.array(material.elements)[material.fractions.argmax(axis=1)]
         suits = np.isin(largest, self.bases) if self.bases else np.ones(len(largest), dtype=bool)
@@ -180,7 +180,7 @@ class Law:
         suits &= self.meets_constraints(material)
         return suits & laws()[self.range_of].covers(material) if self.range_of else suits
 
-    def meets_constraints(self, material: Material) -> Bools:
+    def meets_constraints(self, material: TreatedAlloys) -> Bools:
         """Whether each alloy meets every constraint in `range`."""
         evaluation, meets = _Evaluation(self, material), np.ones(len(material.fractions), bool)
         for constraint in self.range:
@@ -191,7 +191,7 @@ class Law:
 class _Evaluation:
     """The evaluation of one law for some alloys, in which each part is computed once."""
 
-    def __init__(self, law: Law, material: Material) -> None:
+    def __init__(self, law: Law, material: TreatedAlloys) -> None:
         self._law, self._material = law, material
         self._known: dict[str, Floats] = {}
         self._amounts: dict[str, Floats] = {}

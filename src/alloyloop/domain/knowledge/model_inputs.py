@@ -5,7 +5,7 @@ import numpy as np
 from alloyloop.domain.alloys.descriptors import entropy
 from alloyloop.domain.alloys.elements import column, pair_enthalpies
 from alloyloop.domain.arrays import Bools, Floats
-from alloyloop.domain.knowledge.predictor import Material
+from alloyloop.domain.knowledge.predictor import TreatedAlloys
 
 EXTRAPOLATED = 2
 """The least factor by which a model's error grows outside its range."""
@@ -30,18 +30,18 @@ _SOME_COLD_WORK = 5
 """The percent of cold work above which an alloy counts as strain hardened."""
 
 
-def stated(material: Material, name: str) -> Floats:
+def stated(material: TreatedAlloys, name: str) -> Floats:
     """The named setting of each alloy, or NaN where it is not stated: (alloys,)."""
     return np.zeros(len(material.fractions)) + material.settings.get(name, np.nan)
 
 
-def is_at_room_temperature(material: Material) -> Bools:
+def is_at_room_temperature(material: TreatedAlloys) -> Bools:
     """Whether each alloy is tested at room temperature, as it is unless another is stated."""
     temperature = stated(material, "test_temperature")
     return ~((temperature < _ROOM_RANGE[0]) | (temperature > _ROOM_RANGE[1]))
 
 
-def treatment_inputs(material: Material) -> dict[str, Floats]:
+def treatment_inputs(material: TreatedAlloys) -> dict[str, Floats]:
     """Each input that a treatment or test condition gives, by name; NaN where it is not stated."""
     temperature, hours = _last_hold(material)
     held = np.where(hours == 0, np.nan, temperature)
@@ -76,7 +76,7 @@ def treatment_inputs(material: Material) -> dict[str, Floats]:
     }
 
 
-def descriptors(material: Material) -> Floats:
+def descriptors(material: TreatedAlloys) -> Floats:
     """Ten descriptors of each alloy, which carry over to new elements: (alloys, 10).
 
     They are the mean and the spread of the VEC, radius, electronegativity and melting point, a sum
@@ -93,7 +93,7 @@ def descriptors(material: Material) -> Floats:
     )
 
 
-def _last_hold(material: Material) -> tuple[Floats, Floats]:
+def _last_hold(material: TreatedAlloys) -> tuple[Floats, Floats]:
     """Each alloy's °C and hours in the first step of _HOLDS that is stated and not skipped."""
     temperature = hours = np.full(len(material.fractions), np.nan)
     for step in _HOLDS:

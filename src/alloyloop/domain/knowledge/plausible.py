@@ -130,7 +130,7 @@ class PlausibleRange:
         The mistakes are a decimal point that is off by `places`, and each wrong unit.
         """
         for factor in (10.0**places, 10.0**-places):
-            yield value * factor, "the decimal point slipped"
+            yield value * factor, "the decimal point is misplaced"
         quantity = self.measure.quantity
         mistaken = tables("plausible")[0]["mistaken_units"].get(quantity, ())
         for unit in (KINDS[quantity].unit, *mistaken):

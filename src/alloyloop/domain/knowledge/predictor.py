@@ -8,7 +8,7 @@ from alloyloop.domain.arrays import Bools, Floats
 
 
 @dataclass(frozen=True)
-class Material:
+class TreatedAlloys:
     """Some alloys, each with its treatment and test condition."""
 
     elements: tuple[str, ...]
@@ -52,7 +52,7 @@ class Predictor(Protocol):
     def unit(self) -> str:
         """The unit of the predictions."""
 
-    def predict(self, material: Material) -> Answer:
+    def predict(self, material: TreatedAlloys) -> Answer:
         """The predicted value of each alloy, its error, and whether it is within the range."""
 
     def facts(self) -> dict[str, str]:

@@ -47,7 +47,7 @@ from alloyloop.domain.knowledge.model_inputs import (
     is_at_room_temperature,
     treatment_inputs,
 )
-from alloyloop.domain.knowledge.predictor import Answer, Material
+from alloyloop.domain.knowledge.predictor import Answer, TreatedAlloys
 from alloyloop.domain.numerics.centres import kernel_sum, nearest_distance
 from alloyloop.domain.numerics.forest import Forest
 
@@ -86,14 +86,14 @@ class Layout:
     covariance: Floats
     """The covariance of the roots and settings in the table."""
 
-    def stated(self, material: Material) -> Floats:
+    def stated(self, material: TreatedAlloys) -> Floats:
         """Each alloy's roots and settings, or NaN if not stated: (alloys, elements + settings)."""
         shares = np.equal.outer(np.array(material.elements), self.elements).astype(float)
         roots = np.sqrt(np.maximum(material.fractions @ shares, 0))
         inputs = treatment_inputs(material)
         return np.column_stack([roots, *(inputs[name] for name in self.settings.tolist())])
 
-    def inputs(self, material: Material, laws: LawValues) -> Floats:
+    def inputs(self, material: TreatedAlloys, laws: LawValues) -> Floats:
         """All the inputs of each alloy: (alloys, inputs).
 
         A treatment that is not stated gets its conditional mean, given the inputs that are.
@@ -157,7 +157,7 @@ class TableFit:
         fields = {name: array if array.ndim else array.item() for name, array in arrays.items()}
         return cls(Layout(*(fields.pop(name) for name in Layout.__annotations__)), **fields)
 
-    def predict(self, material: Material, laws: LawValues) -> Floats:
+    def predict(self, material: TreatedAlloys, laws: LawValues) -> Floats:
         """The property, or its logarithm if the fit is `in_logs`: (alloys,)."""
         inputs = self.layout.inputs(material, laws)
         # The trend levels off soon after the table ends.
@@ -168,7 +168,7 @@ class TableFit:
         correction = inputs @ self.slopes + local / 2
         return np.clip(laws.mean + self.intercept + correction, *self.limits)
 
-    def answer(self, material: Material, laws: LawValues) -> Answer:
+    def answer(self, material: TreatedAlloys, laws: LawValues) -> Answer:
         """The predicted value of each alloy, its error, and whether it is within the range."""
         table, count = self.layout.stated(material), len(self.layout.elements)
         distances = self.distances(table[:, :count]) / self.reach
@@ -190,7 +190,7 @@ class TableFit:
         nearest = nearest_distance(roots - self.origin[:count], self.centres[:, :count])
         return np.sqrt(nearest**2 + np.maximum(1 - (roots**2).sum(axis=1), 0))
 
-    def _within(self, material: Material, table: Floats) -> Bools:
+    def _within(self, material: TreatedAlloys, table: Floats) -> Bools:
         """Whether each alloy's stated inputs are all within the table's ranges, with a margin."""
         lows, highs = self.lows[: table.shape[1]], self.highs[: table.shape[1]]
         margin = _SETTING_MARGIN * (highs - lows)

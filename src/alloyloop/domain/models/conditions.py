@@ -13,7 +13,7 @@ import numpy as np
 
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.quantities.numbers import UnclearMark
-from alloyloop.domain.quantities.settings import Setting, setting_of
+from alloyloop.domain.quantities.settings import SettingValue, setting_of
 from alloyloop.domain.quantities.units import conversion, is_temperature
 from alloyloop.domain.quantities.vocabulary import is_logarithm, quantity_of
 from alloyloop.domain.record.conditions import same_header
@@ -76,7 +76,7 @@ def stated_condition(measured: Property, text: str) -> Condition | None:
     return tuple(values)
 
 
-def in_terms_of(header: str, goal: float | str, given: Setting) -> float | str | None:
+def in_terms_of(header: str, goal: float | str, given: SettingValue) -> float | str | None:
     """The value of a given setting in the unit of the goal's; None if they cannot be compared."""
     wanted = setting_of(goal, header, "", ".")
     if given.agrees_with(wanted):

@@ -85,7 +85,12 @@ def typical_samples(models: FittedModels, name: str) -> Bools:
     """
     data, readings = models.data, models.data.readings[name]
     shown = np.isfinite(readings.means) if readings.scores else readings.exact
-    return shown & ~models.drifted(name) & ~data.wrong_phase & ~data.ranking.wild[name]
+    return (
+        shown
+        & ~models.drifted(name)
+        & ~data.wrong_phase
+        & ~data.ranking.is_outlier_by_property[name]
+    )
 
 
 def cross_validate(models: FittedModels) -> dict[str, HeldOut]:

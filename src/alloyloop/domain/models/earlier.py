@@ -26,7 +26,7 @@ class EarlierTable:
     """By property, the header that it was read from."""
     foreign_units: dict[str, str] = field(default_factory=dict)
     """By property, the unit of its values, where that is stated and may not be the campaign's."""
-    passed_over: int = 0
+    skipped_rows: int = 0
     """How many rows were skipped, because their alloy or a value could not be read."""
     first_fault: str = ""
     """Where the first skipped row is and what is wrong with it, or empty text."""

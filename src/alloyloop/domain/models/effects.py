@@ -17,8 +17,8 @@ from alloyloop.domain.models.cross_validation import typical_samples
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import INTERVAL
 from alloyloop.domain.models.linked import in_units
-from alloyloop.domain.models.summaries import Effect
 from alloyloop.domain.numerics.kmedoids import kmedoids
+from alloyloop.domain.record.summaries import Effect
 from alloyloop.domain.space.candidates import Candidates, without_inapplicable
 
 _LEVELS = 7
@@ -37,6 +37,7 @@ class _Naming(TypedDict):
     name: str
     kind: Literal["element", "variable", "category"]
     per: str
+    unit: str
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,8 @@ def _element_sweeps(models: FittedModels, made: Candidates, most: int) -> Iterat
         moved = np.vstack([_with_amount(amounts, rows, column, x, base) for x in levels])
         fractions = fractions_of(moved, made.elements, space.shown_unit)
         alloys = replace(made.take(np.tile(rows, len(levels))), fractions=fractions, leeway=None)
-        naming = _Naming(name=element, kind="element", per=str(space.shown_unit))
+        unit = str(space.shown_unit)
+        naming = _Naming(name=element, kind="element", per=unit, unit=unit)
         yield _Sweep(naming, levels, levels, counts, alloys, shares)
 
 
@@ -159,7 +161,7 @@ def _variable_sweeps(models: FittedModels, made: Candidates, most: int) -> Itera
             usual, *others = codes[np.argsort(-frequencies, kind="stable")][:_MAX_CATEGORIES]
             for code in others:
                 new, old = (setting(variable.levels[int(level)]) for level in (code, usual))
-                naming = _Naming(name=f"{variable.name} = {new}", kind="category", per=old)
+                naming = _Naming(name=f"{variable.name} = {new}", kind="category", per=old, unit="")
                 alloys = _at_levels(made, chosen, column, np.array([usual, code]))
                 ends = np.arange(2.0)
                 yield _Sweep(naming, ends, ends, np.ones(2), alloys, shares)
@@ -168,7 +170,7 @@ def _variable_sweeps(models: FittedModels, made: Candidates, most: int) -> Itera
         positions, counts = _levels(np.log2(values) if doubled else values)
         levels = 2**positions if doubled else positions
         per = "doubling" if doubled else variable.stated_unit
-        naming = _Naming(name=variable.name, kind="variable", per=per)
+        naming = _Naming(name=variable.name, kind="variable", per=per, unit=variable.stated_unit)
         if len(levels) > 1:
             yield _Sweep(
                 naming, levels, positions, counts, _at_levels(made, chosen, column, levels), shares

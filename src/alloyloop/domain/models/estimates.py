@@ -14,7 +14,7 @@ from alloyloop.domain.models.forecast import Forecast, Warp
 from alloyloop.domain.models.likelihood import MAX_FITTED, PropertyPrior
 from alloyloop.domain.models.results import MeasuredValues, Results
 from alloyloop.domain.models.settings import Settings
-from alloyloop.domain.models.shipped_knowledge import Applied
+from alloyloop.domain.models.shipped_knowledge import AppliedPredictor
 from alloyloop.domain.models.surrogate import Surrogate, fit_surrogate
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.space.candidates import Candidates
@@ -78,7 +78,7 @@ def own_estimate(measured: Property, formula: Formula, survey: Candidates) -> Es
     return Estimate(f'"{measured.estimate}"', logarithms, _OWN_CORRELATION)
 
 
-def shipped_estimate(applied: Applied, space: DesignSpace) -> Estimate:
+def shipped_estimate(applied: AppliedPredictor, space: DesignSpace) -> Estimate:
     """The estimate from a shipped law or fitted model.
 
     Its error is that of other labs' results, so one that is nearly exact is trusted as such.

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from alloyloop.domain.arrays import Bools, Floats, Ints
-from alloyloop.domain.expressions.tree import Expression, Kind, names
+from alloyloop.domain.expressions.tree import Expression, SymbolKind, names
 from alloyloop.domain.models.auxiliary import AuxiliaryProperty
 from alloyloop.domain.models.computed import Formula, propagated, sampled
 from alloyloop.domain.models.conditions import Condition
@@ -51,7 +51,7 @@ Scattering = Callable[[Candidates, dict[str, Forecast]], dict[str, Forecast]]
 """A function (aims, forecasts) -> the forecasts with the scatter of the aims' heats added."""
 
 
-class Promise(NamedTuple):
+class PriorRanking(NamedTuple):
     """How some alloys are expected to rank in one objective, from prior knowledge alone."""
 
     merits: Floats
@@ -90,7 +90,7 @@ class FittedModels:
             other._templates = self._first_fits
         return other
 
-    def unaided(self) -> Self:
+    def without_estimates(self) -> Self:
         """The models as they would be without any estimate of a property."""
         other = type(self)(self.problem, self.data)
         other.space, other.classifier = self.space, self.classifier
@@ -124,7 +124,9 @@ class FittedModels:
             name: self._unlinked[name].under(condition) for name, condition in conditions.items()
         }
         other.models = self.models | moved
-        other.decisive = {name: other.models[name] for name in self.decisive}
+        other.objective_and_limit_models = {
+            name: other.models[name] for name in self.objective_and_limit_models
+        }
         return other
 
     def of_melt(self, melt: str | Sequence[str]) -> Self:
@@ -223,20 +225,24 @@ class FittedModels:
         return {name: self._linked(name) or self._unlinked[name] for name in self.spec.measured}
 
     @cached_property
-    def decisive(self) -> dict[str, Posterior]:
+    def objective_and_limit_models(self) -> dict[str, Posterior]:
         """The models of the properties that the objectives and limits depend on."""
-        return {name: self.models[name] for name in self.spec.decisive}
+        return {name: self.models[name] for name in self.spec.objective_and_limit_properties}
 
     @property
     def size(self) -> int:
         """The cost of predicting one alloy, as a number of kernel entries."""
-        size = sum(model.size for model in self.decisive.values())
-        size += sum(estimate.size for name in self.decisive for estimate in self.estimates[name])
+        size = sum(model.size for model in self.objective_and_limit_models.values())
+        size += sum(
+            estimate.size
+            for name in self.objective_and_limit_models
+            for estimate in self.estimates[name]
+        )
         return size + _PRIOR_SIZE if self.problem.prior else size
 
     def fit(self) -> None:
         """Fits the classifier and the models of the objectives and limits now, not on first use."""
-        _ = self.classifier, self.decisive, self._derived_warps
+        _ = self.classifier, self.objective_and_limit_models, self._derived_warps
 
     def probability(self, alloys: Candidates) -> Floats:
         """The probability that each alloy comes out as wanted, or 1 without a classifier."""
@@ -255,7 +261,8 @@ class FittedModels:
         It is of the true value or, with `measured`, of what a lab would report.
         """
         forecasts = {
-            name: model.forecast(alloys, measured) for name, model in self.decisive.items()
+            name: model.forecast(alloys, measured)
+            for name, model in self.objective_and_limit_models.items()
         }
         return self._with_formulas(alloys, forecasts)
 
@@ -264,7 +271,10 @@ class FittedModels:
 
         Each sample's own melt and other measured properties are taken into account.
         """
-        forecasts = {name: model.forecast_of_samples(rows) for name, model in self.decisive.items()}
+        forecasts = {
+            name: model.forecast_of_samples(rows)
+            for name, model in self.objective_and_limit_models.items()
+        }
         return self._with_formulas(self.data.made.take(rows), forecasts)
 
     def _with_formulas(
@@ -350,8 +360,8 @@ class FittedModels:
     @cached_property
     def _errors(self) -> Floats:
         """The standardised leave-one-out errors, or 0 without a result: (properties, samples)."""
-        errors = np.zeros((len(self.decisive), len(self.data.made)))
-        for row, name in zip(errors, self.decisive, strict=True):
+        errors = np.zeros((len(self.objective_and_limit_models), len(self.data.made)))
+        for row, name in zip(errors, self.objective_and_limit_models, strict=True):
             rows, forecast = self.left_out(name)
             readings = self.data.readings[name].take(rows)
             ends = forecast.warp.latent(readings.means[:, None] + readings.reach)
@@ -406,7 +416,7 @@ class FittedModels:
             self.data.readings[name].sources, [drift.source for drift in self.drifts(name)]
         )
 
-    def promises(self, alloys: Candidates) -> list[Promise]:
+    def prior_rankings(self, alloys: Candidates) -> list[PriorRanking]:
         """For each objective, how the alloys are expected to rank before any result."""
         rankings = []
         for objective in self.spec.objectives:
@@ -424,7 +434,9 @@ class FittedModels:
             total = sum(
                 (r**2 * _standardised(values) for r, values in parts), np.zeros(len(alloys))
             )
-            rankings.append(Promise(_standardised(total), max((r for r, _ in parts), default=0.0)))
+            rankings.append(
+                PriorRanking(_standardised(total), max((r for r, _ in parts), default=0.0))
+            )
         return rankings
 
     def merits(self, forecasts: Mapping[str, Forecast], capped: bool = False) -> list[Merit]:
@@ -460,7 +472,7 @@ class FittedModels:
 
     def _formula(self, expression: Expression) -> Formula:
         """The expression as a `Formula`, whose pool columns are predicted for unlisted alloys."""
-        space, titles = self.problem.space, names(expression, Kind.COLUMN)
+        space, titles = self.problem.space, names(expression, SymbolKind.COLUMN)
         return Formula(
             expression, space, {title: PoolColumn(space, title, self.data) for title in titles}
         )
@@ -488,7 +500,7 @@ class FittedModels:
         for term in used:
             lowest = np.fmin.reduce(self.data.readings[term].means, initial=np.inf)
             floors[term] = self.ranges[term].low + (_FLOOR * lowest if lowest < np.inf else 0)
-        rows = [self.spec.decisive.index(term) for term in used]
+        rows = [self.spec.objective_and_limit_properties.index(term) for term in used]
         correlations = self.error_correlations(self.settings.trade_offs)[np.ix_(rows, rows)]
         forecasts = {term: given[term] for term in used}
         formula = self.formulas[name].on(alloys)

@@ -13,14 +13,14 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from alloyloop.domain.arrays import Bools, Floats
-from alloyloop.domain.expressions.tree import Kind, names
+from alloyloop.domain.expressions.tree import SymbolKind, names
 from alloyloop.domain.models.cross_validation import FEWEST_ALLOYS
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import CERTAIN, Forecast
 from alloyloop.domain.models.melting import MeltingScatter
 from alloyloop.domain.space.axes import Axes
 from alloyloop.domain.space.candidates import Candidates
-from alloyloop.domain.spec.yard import OF_A_CHARGE
+from alloyloop.domain.spec.charges import OF_A_CHARGE
 
 PASS_RATE = 0.95
 """The share of heats that must meet every limit, unless a person asks for another."""
@@ -63,8 +63,8 @@ class Heats:
         exact = {
             name
             for name, formula in spec.computed.items()
-            if name not in spec.derived and not names(formula, Kind.COLUMN)
-            if not {*OF_A_CHARGE} & {*names(formula, Kind.QUANTITY)}
+            if name not in spec.derived and not names(formula, SymbolKind.COLUMN)
+            if not {*OF_A_CHARGE} & {*names(formula, SymbolKind.QUANTITY)}
         }
         self.windows = models.windows | {
             limit.name: limit.window for limit in spec.limits if limit.name in exact
@@ -101,7 +101,10 @@ class Heats:
 
     def spreads_at(self, aims: Candidates) -> dict[str, Spread]:
         """By property, the scatter at each aim, computed there without interpolation."""
-        medians = {name: model.forecast(aims).mean for name, model in self.models.decisive.items()}
+        medians = {
+            name: model.forecast(aims).mean
+            for name, model in self.models.objective_and_limit_models.items()
+        }
         tested = self.measured(aims, medians)
         return {
             name: Spread(shift, variance, tested[name].deviation ** 2)
@@ -119,7 +122,7 @@ class Heats:
         log_rates, spreads = np.log(self.phase_chances(aims)), self.spreads(aims)
         for name, window in self.windows.items():
             aim, spread = forecasts[name], spreads[name]
-            variance = self.doubt(name, aim) + widening * spread.melting + spread.testing
+            variance = self.model_variance(name, aim) + widening * spread.melting + spread.testing
             heat = Forecast(aim.mean + widening * spread.shift, np.sqrt(variance), aim.warp)
             log_rates += heat.log_within(*np.reshape(window, (2, 1)))[:, 0]
         return np.exp(log_rates)
@@ -169,24 +172,28 @@ class Heats:
     ) -> dict[str, Forecast]:
         """By measured property, the forecast of one test of each heat, around any `truths`."""
         tested = {}
-        for name, model in self.models.decisive.items():
+        for name, model in self.models.objective_and_limit_models.items():
             variance = np.full(len(heats), self.test_variances[name])
             if truths is None:
                 forecast = model.forecast(heats)
-                mean, variance = forecast.mean, variance + self.doubt(name, forecast)
+                mean, variance = forecast.mean, variance + self.model_variance(name, forecast)
             else:
                 mean = truths[name]
             tested[name] = Forecast(mean, np.sqrt(variance), model.warp)
         return tested
 
-    def doubt(self, name: str, forecast: Forecast) -> Floats:
+    def model_variance(self, name: str, forecast: Forecast) -> Floats:
         """The latent variance from the model's uncertainty: the forecast's, times `inflation`."""
         return forecast.deviation**2 * self.inflation(name)
 
     def inflation(self, name: str) -> float:
         """The factor on a model's variance, for its uncertain scale and the choice of the aim."""
         least, per_heat = self.models.settings.inflation
-        used = [n for n in self.models.spec.derived.get(name, [name]) if n in self.models.decisive]
+        used = [
+            n
+            for n in self.models.spec.derived.get(name, [name])
+            if n in self.models.objective_and_limit_models
+        ]
         heats = min((self.models.data.results[n].heats for n in used), default=1)
         return self.models.settings.chosen_aim * (least + per_heat / max(heats, 1))
 
@@ -197,7 +204,7 @@ class Heats:
         rows = np.arange(len(data.made))[-_SAMPLED:]
         # A model's noise already holds the melting scatter of the samples that were not analysed.
         melted = self._melting_moments(data.made.take(rows))
-        for name, model in self.models.decisive.items():
+        for name, model in self.models.objective_and_limit_models.items():
             readings = data.readings[name].take(rows)
             if not (known := np.isfinite(readings.means)).any():
                 variances[name] = model.noise
@@ -241,7 +248,7 @@ class Heats:
             name: Forecast(
                 model.warp.latent(model.median(heats)), np.full(len(heats), CERTAIN), model.warp
             )
-            for name, model in self.models.decisive.items()
+            for name, model in self.models.objective_and_limit_models.items()
         }
         moments = {}
         for name, median in self._with_formulas(heats, medians).items():

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.inputs import ModelInputs, width
 from alloyloop.domain.models.settings import LogNormal, Settings
-from alloyloop.domain.numerics.gp import Covariance, Kernel, Observations, Part, Term
+from alloyloop.domain.numerics.gp import Covariance, Kernel, KernelPart, KernelTerm, Observations
 from alloyloop.domain.numerics.kernels import exponential, matern
 
 _SHAPES = (matern, matern, exponential)
@@ -42,7 +42,7 @@ def likely_kernels(
     if not (len(data.lows) or len(correlations)):
         # With a trend, the corners of the space would be the least known, and so the most sought.
         weights = np.sqrt(np.concatenate(_relevance(inputs, settings)))
-        parts = [Part(inputs.standard, 1.0, weights, matern)]
+        parts = [KernelPart(inputs.standard, 1.0, weights, matern)]
         parts += _melt_offsets(inputs, settings.melt_noise[0])
         return [(Covariance(parts, settings.noise[0]), 1.0)]
     rng = np.random.default_rng(len(data.lows))
@@ -50,7 +50,7 @@ def likely_kernels(
         inputs, data, settings
     )
     if len(laws):
-        trend = Part(inputs.conditions, 1.0, np.hypot(1, settings.law_uncertainty * laws))
+        trend = KernelPart(inputs.conditions, 1.0, np.hypot(1, settings.law_uncertainty * laws))
         priors = [(kernel.plus(trend), odds) for kernel, odds in priors]
     if data.lows.any():
         with suppress(np.linalg.LinAlgError):
@@ -118,7 +118,7 @@ def _with_drifts(
         if log_odds[best] < -1:
             return
         column, free = int(free[best]), np.delete(free, best)
-        kernel = kernel.plus(Part(slice(column, column + 1), variance, 1.0))
+        kernel = kernel.plus(KernelPart(slice(column, column + 1), variance, 1.0))
         log_prior += priors[best]
 
 
@@ -132,20 +132,20 @@ def _smooth_kernel(inputs: ModelInputs, settings: Settings) -> Kernel:
     count, (trend, deviation) = width(inputs.described), settings.trend
     length = (settings.local_length[0] * np.sqrt(count), settings.local_length[1])
     terms = [
-        Term(inputs.plain, settings.local_variance, settings.local_length, shared=0.4),
-        Term(inputs.described, settings.local_variance, length, shared=0.4),
-        Term(inputs.plain, (2 * trend, deviation)),
-        Term(inputs.squares, (trend, deviation)),
-        Term(inputs.described, (trend / count, deviation)),
+        KernelTerm(inputs.plain, settings.local_variance, settings.local_length, shared=0.4),
+        KernelTerm(inputs.described, settings.local_variance, length, shared=0.4),
+        KernelTerm(inputs.plain, (2 * trend, deviation)),
+        KernelTerm(inputs.squares, (trend, deviation)),
+        KernelTerm(inputs.described, (trend / count, deviation)),
     ]
     if width(inputs.estimated):
-        terms.append(Term(inputs.estimated, (trend / 10, 2 * deviation)))
+        terms.append(KernelTerm(inputs.estimated, (trend / 10, 2 * deviation)))
     if inputs.curves:
         terms[0] = replace(terms[0], direction=_curve_direction(inputs, settings))
         length = (settings.local_length[0] * np.sqrt(width(inputs.treatments)), length[1])
-        terms.append(Term(inputs.treatments, settings.shared_curve, length, shared=0.4))
+        terms.append(KernelTerm(inputs.treatments, settings.shared_curve, length, shared=0.4))
     if width(inputs.melt):
-        terms.append(Term(inputs.melt, settings.melt_noise, grouped=True))
+        terms.append(KernelTerm(inputs.melt, settings.melt_noise, grouped=True))
     return Kernel(terms, settings.curve_noise if inputs.curves else settings.fitted_noise)
 
 
@@ -161,9 +161,9 @@ def _curve_direction(inputs: ModelInputs, settings: Settings) -> tuple[Floats, F
     return np.append(np.zeros(amounts), treatments), deviations
 
 
-def _melt_offsets(inputs: ModelInputs, variance: float) -> list[Part]:
+def _melt_offsets(inputs: ModelInputs, variance: float) -> list[KernelPart]:
     """A list with the kernel part for the offsets of melts; empty if no melt has two samples."""
-    return [Part(inputs.melt, variance, 1.0, grouped=True)] if width(inputs.melt) else []
+    return [KernelPart(inputs.melt, variance, 1.0, grouped=True)] if width(inputs.melt) else []
 
 
 def _relevance(inputs: ModelInputs, settings: Settings) -> list[Floats]:
@@ -204,18 +204,18 @@ def _drawn_kernels(
             mix = rng.exponential(size=len(correlations)) * (correlations**2 + 1e-9)
             slopes[inputs.estimated] = draw((best, settings.estimate_slope[0])) * mix / mix.sum()
             share, prior = min(draw((1 - best**2, 0.8)), 1), 2 * settings.trust
-            parts.append(Part(inputs.estimated, settings.estimate_slope[1], 1.0))
+            parts.append(KernelPart(inputs.estimated, settings.estimate_slope[1], 1.0))
         elif len(correlations):
             prior = 2 * (1 - settings.trust)
         local, scale = share * draw(settings.variance) / (1 + odds), np.sqrt(weights)
         parts += [
-            Part(
+            KernelPart(
                 inputs.standard,
                 local,
                 scale / draw(settings.length),
                 _SHAPES[number % len(_SHAPES)],
             ),
-            Part(inputs.standard, local * odds, scale),
+            KernelPart(inputs.standard, local * odds, scale),
         ]
         noise = share * min(draw(settings.noise), 1)
         if width(inputs.melt):
@@ -235,13 +235,13 @@ def _sparse_kernels(inputs: ModelInputs, data: Observations, settings: Settings)
     if inputs.curves and len(np.unique(data.inputs[:, inputs.melt])) < _FEWEST_ON_A_LINE:
         return []
     weights, left = np.concatenate(_relevance(inputs, settings)), settings.beside_a_line
-    rest = Part(inputs.standard, left, np.sqrt(weights / weights.sum()) / 2, matern)
+    rest = KernelPart(inputs.standard, left, np.sqrt(weights / weights.sum()) / 2, matern)
     columns = np.r_[inputs.described, inputs.estimated].tolist()
     lines = [(slice(n, n + 1), settings.line_odds / len(columns)) for n in columns]
     lines.append((inputs.plain, settings.mixtures_odds))
     others = [rest, *_melt_offsets(inputs, left / 20)]
     return [
-        (Covariance([Part(line, 1.0, 1.0), *others], left / 20), odds)
+        (Covariance([KernelPart(line, 1.0, 1.0), *others], left / 20), odds)
         for line, odds in lines
         if odds
     ]

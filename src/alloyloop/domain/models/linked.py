@@ -17,7 +17,7 @@ from alloyloop.domain.models.known_links import known_link, usual_size
 from alloyloop.domain.models.posterior import MeltIds
 from alloyloop.domain.models.results import MeasuredValues
 from alloyloop.domain.models.surrogate import Surrogate
-from alloyloop.domain.numerics.line import Line, fitted_line
+from alloyloop.domain.numerics.line import SlopeEstimate, fitted_line
 from alloyloop.domain.numerics.mixture import Joint
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.properties import Property
@@ -41,7 +41,7 @@ class Link:
     """A fitted line from an auxiliary property to the latent value of the predicted one."""
 
     auxiliary: AuxiliaryProperty
-    line: Line
+    line: SlopeEstimate
     centre: float
     """The auxiliary property's mean among the samples that the line was fitted on."""
 
@@ -255,13 +255,17 @@ def _link(
     if known and centre > 0 and base.origin > 0:
         unit = base.origin / centre / base.scale
         scatter = known.deviation / abs(known.exponent)
-        prior = Line(known.exponent * unit, known.deviation * unit, scatter, known.probability)
+        prior = SlopeEstimate(
+            known.exponent * unit, known.deviation * unit, scatter, known.probability
+        )
         lines.append(fitted_line(x, y, prior, melts))
     if len(x) >= _FEWEST_FOR_UNKNOWN and x.std() > 0 and y.std() > 0:
         free = fitted_line(
             x,
             y,
-            Line(0, 0.8 * y.std() / x.std(), 0.6 * y.std(), auxiliary.settings.unknown_link),
+            SlopeEstimate(
+                0, 0.8 * y.std() / x.std(), 0.6 * y.std(), auxiliary.settings.unknown_link
+            ),
             melts,
         )
         # To replace a known link, it must also halve the scatter.
@@ -292,7 +296,7 @@ def _link(
     return Link(auxiliary, line, centre)
 
 
-def _averaged_line(x: Floats, y: Floats, auxiliary: AuxiliaryProperty) -> Line:
+def _averaged_line(x: Floats, y: Floats, auxiliary: AuxiliaryProperty) -> SlopeEstimate:
     """The average of a fitted line and no line, weighted by their posterior probabilities.
 
     A lab screens a property because it expects a link, so the search tries both ends of that
@@ -301,9 +305,9 @@ def _averaged_line(x: Floats, y: Floats, auxiliary: AuxiliaryProperty) -> Line:
     size = y.std() if len(y) > 1 and y.std() > 0 else 1.0
     spread = x.std() if len(x) > 1 and x.std() > 0 else auxiliary.sample_values[0].std()
     slope, deviation, scatter, chance = fitted_line(
-        x, y, Line(0, size / spread, size / 3, auxiliary.settings.screening_link)
+        x, y, SlopeEstimate(0, size / spread, size / 3, auxiliary.settings.screening_link)
     )
-    return Line(
+    return SlopeEstimate(
         chance * slope, np.sqrt(chance * (deviation**2 + (1 - chance) * slope**2)), scatter, 1
     )
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.fitted import MIN_KNOWN, FittedModels
-from alloyloop.domain.models.summaries import CouponValue, MeltCurves, MeltLine
 from alloyloop.domain.quantities.numbers import SIGNS
+from alloyloop.domain.record.summaries import CouponValue, MeltCurves, MeltLine
 from alloyloop.domain.space.candidates import Candidates, inapplicable_settings
 from alloyloop.domain.spec.merits import merit
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from alloyloop.domain.models.cross_validation import similarity_groups, typical_samples
 from alloyloop.domain.models.fitted import MIN_KNOWN, FittedModels
-from alloyloop.domain.models.summaries import Scatter
+from alloyloop.domain.record.summaries import Scatter
 
 
 def scatter(models: FittedModels, name: str) -> Scatter | None:

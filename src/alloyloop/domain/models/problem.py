@@ -14,10 +14,10 @@ from alloyloop.domain.models.earlier import EarlierTable
 from alloyloop.domain.models.estimates import Estimate, earlier_estimate, shipped_estimate
 from alloyloop.domain.models.phase.prior import PhasePrior
 from alloyloop.domain.models.settings import DEFAULTS, Settings
-from alloyloop.domain.models.shipped_knowledge import Applied, in_recorded_units
+from alloyloop.domain.models.shipped_knowledge import AppliedPredictor, in_recorded_units
 from alloyloop.domain.record.facts import PoolValue
 from alloyloop.domain.record.ledger import Record
-from alloyloop.domain.space.allowance import Allowance
+from alloyloop.domain.space.allowance import RuleCompliance
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.space.rules import constrained_columns
@@ -37,7 +37,7 @@ class Problem:
     """The prior probability of the wanted phases, if a phase model covers them."""
     earlier: tuple[EarlierTable, ...] = ()
     """Other labs' and campaigns' tables, which are prior knowledge and never measurements."""
-    literature: Mapping[str, Applied] = field(default_factory=dict)
+    literature: Mapping[str, AppliedPredictor] = field(default_factory=dict)
     """The shipped law or fitted model of each measured property that starts from one."""
     settings: Settings = DEFAULTS
 
@@ -91,7 +91,9 @@ class Problem:
 
     def allowed(self, alloys: Candidates) -> Bools:
         """Whether each ordered alloy keeps the rules of this spec, which may have changed since."""
-        return Allowance(self.spec, alloys, lambda name: self.space.column(name, alloys)).allowed
+        return RuleCompliance(
+            self.spec, alloys, lambda name: self.space.column(name, alloys)
+        ).allowed
 
     def pool_values(self, records: Collection[Record]) -> list[PoolValue]:
         """The facts that record these samples' pool values, where those are new or have changed.

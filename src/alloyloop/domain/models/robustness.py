@@ -17,7 +17,7 @@ def with_scatter(models: FittedModels) -> FittedModels:
     They are unchanged if the spec states no scatter, or while a property has too few results.
     """
     is_due = models.spec.space.scatter and not models.has_scatter
-    if not (is_due and all(map(models.is_informed, models.decisive))):
+    if not (is_due and all(map(models.is_informed, models.objective_and_limit_models))):
         return models
     models.fit()
     heats, data = Heats(models), models.data

@@ -132,7 +132,7 @@ class Settings:
     The most promising alloys' share of the seed is twice the share of the variance that is known,
     up to the first number. They are chosen in imagined campaigns, whose errors have the second.
     """
-    led: tuple[float, float] = (0.875, 3.0)
+    promising_in_a_pool: tuple[float, float] = (0.875, 3.0)
     """The value of `promising` in a pool without limits, where estimates may fill a seed."""
     unaided_share: float = 0.25
     """The share of later picks that ignore the estimates, so that alloys they miss are tried."""

@@ -10,17 +10,22 @@ import numpy as np
 from alloyloop.domain.alloys.composition import base_of
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.errors import Refusal, at, nearest
-from alloyloop.domain.expressions.tree import Expression, Kind, Symbol, evaluate, names
+from alloyloop.domain.expressions.tree import Expression, Symbol, SymbolKind, evaluate, names
 from alloyloop.domain.knowledge.fitted import fitted_models
 from alloyloop.domain.knowledge.laws import Law, laws
-from alloyloop.domain.knowledge.predictor import Answer, Material, Predictor
+from alloyloop.domain.knowledge.predictor import Answer, Predictor, TreatedAlloys
 from alloyloop.domain.quantities.measures import Measure, from_usual_unit, measure_as
 from alloyloop.domain.quantities.treatments import SETTINGS
 from alloyloop.domain.quantities.units import Conversion
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.design_space import DesignSpace
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.known_settings import USUAL_STEPS, completed, in_state, stated_settings
+from alloyloop.domain.spec.known_settings import (
+    USUAL_STEPS,
+    in_state,
+    stated_settings,
+    with_implied_settings,
+)
 from alloyloop.domain.spec.properties import Objective, Property
 from alloyloop.domain.text import fold
 
@@ -42,7 +47,7 @@ _PREFIX = "literature:"
 
 
 @dataclass(frozen=True)
-class Applied:
+class AppliedPredictor:
     """A shipped predictor, in the unit of one measured property and at its treatments."""
 
     predictor: Predictor
@@ -65,7 +70,7 @@ class Applied:
         """The predictor's title, as the user sees it."""
         return self.predictor.title
 
-    def material(self, alloys: Candidates) -> Material:
+    def material(self, alloys: Candidates) -> TreatedAlloys:
         """The alloys and their treatments in the form that the predictor reads."""
         columns = {
             variable.name: alloys.settings[:, n] for n, variable in enumerate(alloys.variables)
@@ -76,9 +81,9 @@ class Applied:
 
         settings = {
             name: evaluate(formula, column, len(alloys))
-            for name, formula in completed(self.settings).items()
+            for name, formula in with_implied_settings(self.settings).items()
         }
-        return Material(alloys.elements, alloys.fractions, settings)
+        return TreatedAlloys(alloys.elements, alloys.fractions, settings)
 
     def answer(self, alloys: Candidates) -> Answer:
         """The prediction for each alloy with its error, in the property's unit.
@@ -149,7 +154,7 @@ class Applied:
         return {
             variable: name if name in SETTINGS else "state"
             for name, formula in stated_settings(self.survey.variables, {}, self.usual_step).items()
-            for variable in names(formula, Kind.VARIABLE)
+            for variable in names(formula, SymbolKind.VARIABLE)
         }
 
     @property
@@ -184,7 +189,7 @@ def shipped_predictors() -> list[Predictor]:
 
 def applied_knowledge(
     spec: Spec, space: DesignSpace, predictors: Sequence[Predictor] | None = None
-) -> dict[str, Applied]:
+) -> dict[str, AppliedPredictor]:
     """By measured property, the predictor that it starts from, for those that have one.
 
     Of the predictors that cover most of the space, it is the one with the least error. They are the
@@ -206,8 +211,8 @@ def applied_knowledge(
 
 
 def in_recorded_units(
-    spec: Spec, literature: Mapping[str, Applied], units: Mapping[str, str]
-) -> dict[str, Applied]:
+    spec: Spec, literature: Mapping[str, AppliedPredictor], units: Mapping[str, str]
+) -> dict[str, AppliedPredictor]:
     """The predictors in the units that the results show, in place of the assumed ones.
 
     A unit can show that the property is another one: a density in % is no mass density. Its
@@ -227,7 +232,7 @@ def in_recorded_units(
     return updated
 
 
-def _most_accurate(options: Sequence[Applied]) -> Applied:
+def _most_accurate(options: Sequence[AppliedPredictor]) -> AppliedPredictor:
     """The option with the least error, which includes any treatment effect that it misses."""
     if len(options) == 1:
         return options[0]
@@ -270,7 +275,9 @@ def _eligible_predictors(
     raise Refusal(f'there is no law or fitted model "{wanted}".{hint}')
 
 
-def _applied(spec: Spec, measured: Property, predictor: Predictor, survey: Candidates) -> Applied:
+def _applied(
+    spec: Spec, measured: Property, predictor: Predictor, survey: Candidates
+) -> AppliedPredictor:
     """The predictor in the terms of this property: its unit, treatments and test conditions."""
     measure = measured.measure
     if not measure or measure.quantity != predictor.quantity:
@@ -287,7 +294,7 @@ def _applied(spec: Spec, measured: Property, predictor: Predictor, survey: Candi
     model = measured.estimate or _PREFIX + predictor.quantity
     chosen = bool(measured.estimate)
     needs_its_scale = has_target or in_a_formula
-    applied = Applied(predictor, measure, {}, survey, model, chosen, needs_its_scale, step)
+    applied = AppliedPredictor(predictor, measure, {}, survey, model, chosen, needs_its_scale, step)
     applied = applied.under(measured.where)
     if is_creep and not {"test_temperature", "stress"} <= {*applied.settings}:
         # A life means nothing without its test, but the alloys rank much alike in any test.

@@ -21,10 +21,10 @@ from alloyloop.domain.models.offset_trees import WithMeltOffsets
 from alloyloop.domain.models.posterior import MeltIds
 from alloyloop.domain.models.results import Results
 from alloyloop.domain.models.settings import DEFAULTS, Settings
-from alloyloop.domain.numerics.gp import GaussianProcess, Observations, Part
+from alloyloop.domain.numerics.gp import GaussianProcess, KernelPart, Observations
 from alloyloop.domain.numerics.kernels import matern
 from alloyloop.domain.numerics.mixture import Joint, Mixture, Regression
-from alloyloop.domain.numerics.trees import Trees
+from alloyloop.domain.numerics.trees import RandomisedTrees
 from alloyloop.domain.space.candidates import Candidates
 
 _MAX_KERNELS = 10
@@ -223,12 +223,12 @@ def _fitted(
     )
 
 
-def _unseen_alloys(inputs: ModelInputs, warp: Warp, settings: Settings) -> Part:
+def _unseen_alloys(inputs: ModelInputs, warp: Warp, settings: Settings) -> KernelPart:
     """A kernel part in the composition alone, for differences that the results cannot yet show."""
     least, share = settings.unseen_spread
     variance = max(least, min((share * warp.origin / warp.scale) ** 2, _MAX_UNSEEN))
     weights = inputs.element_weights / (inputs.element_weights.sum() or 1)
-    return Part(inputs.amounts, variance, np.sqrt(weights), matern)
+    return KernelPart(inputs.amounts, variance, np.sqrt(weights), matern)
 
 
 def _trees(
@@ -246,7 +246,7 @@ def _trees(
     # Descriptors make the trees worse, but lie between the treatments and the estimates.
     columns = slice(inputs.amounts.start, inputs.treatments.stop)
     columns = inputs.standard if width(inputs.estimated) else columns
-    trees = Trees(unshifted, columns, values, 1 / (1 + data.known_noise))
+    trees = RandomisedTrees(unshifted, columns, values, 1 / (1 + data.known_noise))
     if not width(inputs.melt):
         return trees
     probes = np.zeros((len(inputs.melt_numbers), unshifted.shape[1]))

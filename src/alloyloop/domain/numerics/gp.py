@@ -36,7 +36,7 @@ _MIN_BLOCK_ROWS = 96
 
 
 @dataclass(frozen=True)
-class Term:
+class KernelTerm:
     """One kernel of a sum, with the priors of the hyperparameters that are to be fitted.
 
     A log-normal prior is given as (median, standard deviation of the logarithm).
@@ -82,7 +82,7 @@ class Observations:
     """The variance of each value that is known in advance, and adds to the fitted noise."""
 
 
-class Part(NamedTuple):
+class KernelPart(NamedTuple):
     """One kernel of a sum, with every hyperparameter set."""
 
     columns: slice
@@ -124,7 +124,7 @@ class Part(NamedTuple):
 class Covariance:
     """A Gaussian-process prior with every hyperparameter set."""
 
-    parts: Sequence[Part]
+    parts: Sequence[KernelPart]
     noise: float
     """The fitted noise variance of one measurement."""
     slopes: Floats | None = None
@@ -135,7 +135,7 @@ class Covariance:
         """The variance of the offset that the rows of a group share."""
         return float(sum(part.variance for part in self.parts if part.grouped))
 
-    def plus(self, *parts: Part) -> Self:
+    def plus(self, *parts: KernelPart) -> Self:
         """A copy of the prior with these kernels added to its sum."""
         return replace(self, parts=[*self.parts, *parts])
 
@@ -173,7 +173,7 @@ class Kernel:
     scales and its direction, which is not a logarithm. The log noise variance comes last.
     """
 
-    def __init__(self, terms: Sequence[Term], noise: tuple[float, float]) -> None:
+    def __init__(self, terms: Sequence[KernelTerm], noise: tuple[float, float]) -> None:
         self.terms = terms
         self._starts = np.cumsum([0, *(term.size for term in terms)])
         priors = []
@@ -192,7 +192,7 @@ class Kernel:
         """The Gaussian-process prior that has these hyperparameters."""
         values = np.exp(logs)
         parts = [
-            Part(
+            KernelPart(
                 term.columns,
                 values[start],
                 1 / values[start + 1 : start + 1 + term.lengths] if term.length else 1.0,

@@ -17,7 +17,7 @@ _SCATTER_DEVIATION = 1.1
 _MAX_PAIRS = 200
 
 
-class Line(NamedTuple):
+class SlopeEstimate(NamedTuple):
     """The prior or the posterior of the slope between two quantities."""
 
     slope: float
@@ -30,7 +30,9 @@ class Line(NamedTuple):
     """The probability that there is a slope."""
 
 
-def fitted_line(x: Floats, y: Floats, prior: Line, groups: Ints | None = None) -> Line:
+def fitted_line(
+    x: Floats, y: Floats, prior: SlopeEstimate, groups: Ints | None = None
+) -> SlopeEstimate:
     """The posterior of the slope of `y` in `x`, computed on a grid with a free intercept.
 
     The arrays are (pairs,). Pairs that are alike within their `groups` count as fewer pairs.
@@ -54,7 +56,7 @@ def fitted_line(x: Floats, y: Floats, prior: Line, groups: Ints | None = None) -
     evidence = [logsumexp(sloped), logsumexp(logs[-1])]
     weights = softmax(sloped)
     slope = weights.sum(axis=1) @ slopes[:-1]
-    return Line(
+    return SlopeEstimate(
         float(slope),
         float(np.sqrt(weights.sum(axis=1) @ (slopes[:-1] - slope) ** 2)),
         float(np.exp(weights.sum(axis=0) @ np.log(scatters))),

@@ -46,7 +46,7 @@ class ElasticLine(NamedTuple):
 
 
 @dataclass
-class Analysis:
+class StressStrainResults:
     """The results that one stress-strain curve gives, and why the others are missing."""
 
     values: dict[str, tuple[float, str]] = field(default_factory=dict)
@@ -78,7 +78,7 @@ def analyse(
     travel: Floats | None = None,
     by_crosshead: bool = False,
     is_compression: bool = False,
-) -> Analysis:
+) -> StressStrainResults:
     """The strength, modulus and elongations that a stress-strain curve supports.
 
     The arrays are (points,). `strain` may hold NaN, and `travel` is the crosshead's, in any unit.
@@ -94,7 +94,7 @@ def analyse(
     if stress[: peak + 1].min() > 0.5 * stress[peak]:
         raise Refusal("it does not start from a low load")
     end, is_broken = _end_of_test(stress, strain if travel is None else travel, is_compression)
-    results, side, valid_count = Analysis(), _smoothing_half_width(stress), 0
+    results, side, valid_count = StressStrainResults(), _smoothing_half_width(stress), 0
     stress = _smoothed(stress[: end + 1], side)
     if strain is None:
         results.lacks("the curve has no strain", "Rp0.2", "E", *ELONGATIONS)
@@ -166,7 +166,9 @@ def _steepest_line(stress: Floats, strain: Floats, proof: float) -> ElasticLine 
     return fit(alike[0].low, alike[-1].high)
 
 
-def _add_elastic(results: Analysis, stress: Floats, strain: Floats, by_crosshead: bool) -> int:
+def _add_elastic(
+    results: StressStrainResults, stress: Floats, strain: Floats, by_crosshead: bool
+) -> int:
     """Adds the modulus and proof strength, and returns how many points have a valid strain."""
     results.line = line = elastic_line(stress, strain)
     if not line or line.error > 0.05 or line.modulus > METALLIC_MODULI[1]:
@@ -217,7 +219,9 @@ def _valid_strain_count(stress: Floats, strain: Floats, line: ElasticLine) -> in
     return int(known[count - 1]) + 1
 
 
-def _add_strength(results: Analysis, stress: Floats, is_broken: bool, is_compression: bool) -> int:
+def _add_strength(
+    results: StressStrainResults, stress: Floats, is_broken: bool, is_compression: bool
+) -> int:
     """Adds the tensile strength Rm to the results, and returns the index of its point."""
     peak, method = int(stress.argmax()), "highest load over the original cross-section"
     plastic = np.zeros(len(stress))
@@ -245,7 +249,7 @@ def _add_strength(results: Analysis, stress: Floats, is_broken: bool, is_compres
 
 
 def _add_elongations(
-    results: Analysis,
+    results: StressStrainResults,
     line: ElasticLine,
     stress: Floats,
     strain: Floats,

@@ -11,7 +11,7 @@ _TRIED_AT_A_SPLIT = 0.4
 """The share of the inputs that each split considers."""
 
 
-class Trees:
+class RandomisedTrees:
     """A regression by extremely randomised trees, whose disagreement is its uncertainty."""
 
     def __init__(self, inputs: Floats, columns: slice, values: Floats, weights: Floats) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS
 from alloyloop.domain.arrays import Ints
 from alloyloop.domain.models.fitted import FittedModels
-from alloyloop.domain.models.summaries import MEASURED, AlloyPrediction, Interval
+from alloyloop.domain.record.summaries import MEASURED, AlloyPrediction, Interval
 from alloyloop.domain.space.candidates import Candidates
 
 

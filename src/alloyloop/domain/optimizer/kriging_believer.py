@@ -72,7 +72,9 @@ def kriging_believer(
     picks, gains = search.picks, np.exp(search.log_acquisitions) / (search.volume or 1)
     if unaided:
         # An estimate may miss the best alloys, which it would then never have sampled.
-        others = models.unaided().beside(picks, supply.melts_of(picks) if supply else None)
+        others = models.without_estimates().beside(
+            picks, supply.melts_of(picks) if supply else None
+        )
         supply = supply.after(picks) if supply else None
         rest = BelieverSearch(
             others, untried.without(picks), rng, climbs, after=search, supply=supply
@@ -86,7 +88,11 @@ def kriging_believer(
 
 def _unaided_count(models: FittedModels, size: int) -> int:
     """How many picks of this batch ignore the estimates."""
-    estimates = [estimate for name in models.decisive for estimate in models.estimates[name]]
+    estimates = [
+        estimate
+        for name in models.objective_and_limit_models
+        for estimate in models.estimates[name]
+    ]
     if not estimates or len(models.data.tried) > models.settings.unaided_until:
         return 0
     first = 0 if any(estimate.chosen for estimate in estimates) else models.settings.unaided_from
@@ -130,7 +136,7 @@ class BelieverSearch:
         else:
             self._alloys = untried.sample(affordable, rng)
             self._predicted = self.predict(self._alloys)
-        feasible = [record.sound(models.spec) for record in data.ranking.records]
+        feasible = [record.is_feasible(models.spec) for record in data.ranking.records]
         # Untested samples count by their predictions, to avoid proposing near-duplicates of them.
         untested = np.array(feasible, dtype=bool) if models.spec.tests else None
         self.front = Front(models, self._predicted.forecasts, untested)
@@ -206,7 +212,9 @@ class BelieverSearch:
         feasibility, fallback = feasibility[rows], self._first_scores[rows] + _BELIEF_FAILS
         alloys, predicted = self._alloys.take(rows), self._predicted.take(rows)
         forecasts, free = predicted.forecasts, np.ones(len(rows), dtype=bool)
-        variances = {name: self._variance(name, alloys) for name in models.decisive}
+        variances = {
+            name: self._variance(name, alloys) for name in models.objective_and_limit_models
+        }
         terms = CouponTerms(models, self._supply, alloys) if self._supply else None
         crowding = Crowding(models, alloys)
         crowding.add(self.pending.join(self.picks))
@@ -239,7 +247,7 @@ class BelieverSearch:
 
     def _variance(self, name: str, alloys: Candidates) -> ConditionalVariance:
         """A property's variance at these alloys, once what is under way has been measured."""
-        model, data = self._models.decisive[name], self._models.data
+        model, data = self._models.objective_and_limit_models[name], self._models.data
         tested = data.under_test[name]
         involved = self.as_made(alloys.join(self.pending, self.picks)).join(data.made.take(tested))
         if not self._supply:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from alloyloop.domain.alloys.composition import setting
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.models.fitted import FittedModels
-from alloyloop.domain.models.summaries import Comparison, PickReasons
+from alloyloop.domain.record.summaries import Comparison, PickReasons
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.text import rough

@@ -54,7 +54,7 @@ class OpenPlaces:
             models.spec.seeding,
             models.problem.feature,
             models.probability(self.candidates) if models.classifier else None,
-            models.promises,
+            models.prior_rankings,
             models.settings,
             bool(models.spec.space.pool) and not models.spec.tested_limits,
         )

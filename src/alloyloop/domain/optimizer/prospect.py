@@ -9,11 +9,11 @@ from scipy.special import expit, logit
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.models.forecast import Forecast
-from alloyloop.domain.models.summaries import Prospect
 from alloyloop.domain.numerics.outliers import winsorize
 from alloyloop.domain.optimizer.melts.supply import as_made
 from alloyloop.domain.record.forecasts import settled_forecasts
 from alloyloop.domain.record.ledger import Ledger
+from alloyloop.domain.record.summaries import Prospect
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.merits import merit
 
@@ -51,12 +51,14 @@ def prospects(
     if not len(picks):
         return None
     forecasts = {}
-    for name in models.decisive:
+    for name in models.objective_and_limit_models:
         if not (expected := models.of_melt(melts).expected(name, made)):
             return None
         forecasts[name] = expected[0]
     # The value of a drifted sample is no fair bar, unless there is no other.
-    fair = ranking.contenders & ~np.any([models.drifted(name) for name in models.decisive], axis=0)
+    fair = ranking.contenders & ~np.any(
+        [models.drifted(name) for name in models.objective_and_limit_models], axis=0
+    )
     leaders = [
         row for row in ranking.front_among(fair) or ranking.front if ranking.of_interest[row]
     ]
@@ -130,7 +132,11 @@ def _outcomes(
     """
     latents = {}
     for name, normal in correlated_normals(models, count, len(picks), rng).items():
-        model, forecast, unit = models.decisive[name], forecasts[name], np.eye(len(picks))
+        model, forecast, unit = (
+            models.objective_and_limit_models[name],
+            forecasts[name],
+            np.eye(len(picks)),
+        )
         noise = model.noise - model.melt_noise if melts else model.noise
         root = _correlation_root(model.joint(picks, melts or None).covariance() + noise * unit)
         latents[name] = forecast.mean + forecast.deviation * (normal @ root.T)
@@ -147,8 +153,10 @@ def correlated_normals(
     The properties are those that the objectives and limits depend on. Each is (draws, alloys).
     """
     between = _correlation_root(models.error_correlations(_SHRINKAGE))
-    normals = rng.standard_normal((draws, alloys, len(models.decisive))) @ between.T
-    return dict(zip(models.decisive, np.moveaxis(normals, 2, 0), strict=True))
+    normals = (
+        rng.standard_normal((draws, alloys, len(models.objective_and_limit_models))) @ between.T
+    )
+    return dict(zip(models.objective_and_limit_models, np.moveaxis(normals, 2, 0), strict=True))
 
 
 def drawn_merits(

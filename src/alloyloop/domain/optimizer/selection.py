@@ -20,7 +20,7 @@ from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import Select
 from alloyloop.domain.record.orders import orders, remakes_to_test, worth_testing
 from alloyloop.domain.record.reasons import OrderReasons, RoundReview
-from alloyloop.domain.spec.funnel import DearTest
+from alloyloop.domain.spec.expensive_tests import ExpensiveTest
 
 _SHORTLIST = 300
 """The joint posterior is formed over this many of the best samples."""
@@ -84,7 +84,7 @@ def select(models: FittedModels, ledger: Ledger, due: Select) -> Selection:
 
 
 def _ranked(
-    models: FittedModels, test: DearTest, rows: Ints, first: Bools, most: int
+    models: FittedModels, test: ExpensiveTest, rows: Ints, first: Bools, most: int
 ) -> tuple[Ints, list[float]]:
     """Up to `most` rows in the order of picking, and the gain of each as a share of the volume.
 
@@ -106,7 +106,7 @@ def _ranked(
             model.noise - model.melt_noise,
             len(rows),
         )
-        for name, model in models.decisive.items()
+        for name, model in models.objective_and_limit_models.items()
         if name in test.measures
     }
     picks: list[int] = []
@@ -114,7 +114,7 @@ def _ranked(
     for _ in range(min(most, len(rows))):
         for name, variance in variances.items():
             # What a sample does not share with its neighbours, only its own test can tell.
-            model = models.decisive[name]
+            model = models.objective_and_limit_models[name]
             deviation = np.hypot(variance.deviation, np.sqrt(model.noise - model.melt_noise))
             lacking = np.isnan(models.data.readings[name].means[rows])
             forecasts[name] = replace(
@@ -136,7 +136,7 @@ def _ranked(
 def _sample_forecasts(models: FittedModels, rows: Ints) -> AlloyForecasts:
     """The forecasts for rows of the training data, with their measured values taken as certain."""
     data, forecasts = models.data, models.forecasts_of_samples(rows)
-    for name in models.decisive:
+    for name in models.objective_and_limit_models:
         forecasts[name] = forecasts[name].given(data.readings[name].means[rows])
     forecasts |= models.derived(data.made.take(rows), forecasts)
     return AlloyForecasts(

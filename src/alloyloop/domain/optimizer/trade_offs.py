@@ -22,7 +22,11 @@ class TradeOffs:
     """The correlations between the errors of the models, used to condition on the limits."""
 
     def __init__(self, models: FittedModels) -> None:
-        self._models, self._spec, self._names = models, models.spec, list(models.decisive)
+        self._models, self._spec, self._names = (
+            models,
+            models.spec,
+            list(models.objective_and_limit_models),
+        )
 
     @cached_property
     def _correlations(self) -> Floats:

@@ -22,7 +22,7 @@ _DRAWN_HEATS = 128
 
 
 @dataclass(frozen=True)
-class Claim:
+class PassRateClaim:
     """An aim with its window, pass rates and confirmation heats, each computed on first use."""
 
     heats: Heats
@@ -32,7 +32,7 @@ class Claim:
     """The share of heats that must meet every limit."""
 
     @classmethod
-    def of(cls, heats: Heats, required: float, aim: Candidate | None = None) -> "Claim":
+    def of(cls, heats: Heats, required: float, aim: Candidate | None = None) -> "PassRateClaim":
         """The claim for this aim, or for the best one of the space."""
         if aim is None:
             return cls(heats, best_aim(heats, required), required)
@@ -89,7 +89,9 @@ class Claim:
     @cached_property
     def pass_rate_by_scatter(self) -> float:
         """The pass rate if the models' medians are true, so that only melting and tests scatter."""
-        truths = {name: self.measured[name].mean for name in self.heats.models.decisive}
+        truths = {
+            name: self.measured[name].mean for name in self.heats.models.objective_and_limit_models
+        }
         is_wanted = self.heats.phase_chances(self.melted) > 0.5
         chances = self.heats.chances(self.melted, truths).values()
         return float(np.mean(is_wanted * np.prod([*chances], axis=0)))

@@ -43,7 +43,7 @@ def drawn_pass_rates(heats: Heats, judged: Candidates, trials: Candidates) -> tu
     models, rng, count = heats.models, np.random.default_rng(0), len(judged)
     alloys, truths = judged.join(trials), {}
     for name, normals in correlated_normals(models, _DRAWS, len(alloys), rng).items():
-        joint = models.decisive[name].joint(alloys)
+        joint = models.objective_and_limit_models[name].joint(alloys)
         eigenvalues, eigenvectors = np.linalg.eigh(joint.covariance() * heats.inflation(name))
         root = (eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))) @ eigenvectors.T
         truths[name] = joint.mean + normals @ root

@@ -1,7 +1,6 @@
 """A claim in numbers and words: the answer of `qualify`, and the content of the data sheet."""
 
 from collections.abc import Iterator
-from math import floor, log10
 
 import numpy as np
 from scipy.special import ndtri
@@ -17,7 +16,7 @@ from alloyloop.domain.models.robustness import with_scatter
 from alloyloop.domain.optimizer.pick_reasons import beyond_range
 from alloyloop.domain.optimizer.proposal import next_batch
 from alloyloop.domain.qualification.aim import beyond_bounds
-from alloyloop.domain.qualification.claim import HEATS, Claim
+from alloyloop.domain.qualification.claim import HEATS, PassRateClaim
 from alloyloop.domain.qualification.draws import melted, uniforms
 from alloyloop.domain.qualification.fields import (
     ConfirmationHeat,
@@ -33,10 +32,10 @@ from alloyloop.domain.space.allowance import breaches
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.properties import Limit, Property
-from alloyloop.domain.text import counted, percent, rough
+from alloyloop.domain.text import counted, percent, rough, supported_digits
 from alloyloop.domain.views.best_alloys import values_in_words
 from alloyloop.domain.views.incumbent import incumbent_values, relative
-from alloyloop.domain.views.lessons import grade
+from alloyloop.domain.views.lessons import quality_in_words
 from alloyloop.domain.views.weigh_out import charges
 
 _NEARBY = 4
@@ -56,14 +55,16 @@ def qualification(
     spec = models.spec
     _check(spec, required, sample)
     answer = _without_an_aim(spec, required)
-    if lacking := [name for name in models.decisive if not has_enough_results(models, name)]:
+    if lacking := [
+        name for name in models.objective_and_limit_models if not has_enough_results(models, name)
+    ]:
         answer["verdict"] = (
             f"No window can be given yet: {' and '.join(lacking)} must first be measured on at "
             f"least {FEWEST_ALLOYS} samples."
         )
         return answer, []
     heats = Heats(models)
-    claim = Claim.of(heats, required, _aim_of(spec, sample) if sample else None)
+    claim = PassRateClaim.of(heats, required, _aim_of(spec, sample) if sample else None)
     aim, axes = claim.aim.candidate(0), heats.axes
     point, trials = axes.points(claim.aim)[0], _trials(claim, ledger)
     deviations = zip(axes.names, heats.melting.deviations(point).tolist(), strict=True)
@@ -158,13 +159,13 @@ def _amounts(spec: Spec, alloy: Candidate) -> dict[str, float]:
     return {name: round(amounts.get(name, 0.0), 4) for name in spec.space.elements}
 
 
-def _balance(claim: Claim) -> str:
+def _balance(claim: PassRateClaim) -> str:
     """The element that makes up the rest of the aim."""
     axes = claim.heats.axes
     return axes.names[axes.balance(axes.points(claim.aim)[0]).argmax()]
 
 
-def _ends(claim: Claim) -> dict[str, list[float]]:
+def _ends(claim: PassRateClaim) -> dict[str, list[float]]:
     """The lowest and highest value in the window, of every element and each setting with one."""
     axes, window = claim.heats.axes, claim.window
     point = axes.points(claim.aim)[0]
@@ -175,7 +176,7 @@ def _ends(claim: Claim) -> dict[str, list[float]]:
     return {axes.names[n]: (ends[n].round(4) + 0.0).tolist() for n in np.flatnonzero(shown)}
 
 
-def _verdict(claim: Claim, sample: Record | None) -> Iterator[str]:
+def _verdict(claim: PassRateClaim, sample: Record | None) -> Iterator[str]:
     """The sentences that say whether the results support a window, and how many heats pass."""
     spec, required = claim.heats.models.spec, f"{100 * claim.required:g}%"
     # A rare miss of the phase can take the mean out of the central 90%.
@@ -209,7 +210,7 @@ def _verdict(claim: Claim, sample: Record | None) -> Iterator[str]:
         yield f"The spec does not allow this aim: {' and '.join(broken)}."
 
 
-def _properties(claim: Claim) -> dict[str, ExpectedProperty]:
+def _properties(claim: PassRateClaim) -> dict[str, ExpectedProperty]:
     """What the heats of the aim are expected to show, for each limit and objective by name."""
     heats, models = claim.heats, claim.heats.models
     spec, spreads, at_aim = models.spec, heats.spreads_at(claim.aim), models.forecasts(claim.aim)
@@ -226,7 +227,11 @@ def _properties(claim: Claim) -> dict[str, ExpectedProperty]:
             drawn = heat.warp.value(heat.mean + heat.deviation * normals)
             values = np.quantile(drawn, [0.5, 0.05, 0.95])
             values = models.ranges[name].as_reported(values) if name in models.ranges else values
-            variances = [spreads[name].melting, spreads[name].testing, heats.doubt(name, aim)]
+            variances = [
+                spreads[name].melting,
+                spreads[name].testing,
+                heats.model_variance(name, aim),
+            ]
             sizes = (np.sqrt(variances) * aim.warp.slope(aim.mean))[:, 0].round(6).tolist()
         value, low, high = values.tolist()
         # The shorter side counts, so that a skewed range keeps the digits of its near end.
@@ -254,17 +259,6 @@ def _as_text(described: Property, value: float, uncertainty: float) -> str:
     if described.levels:
         return described.shown(value)
     return rough(value, supported_digits(value, uncertainty))
-
-
-def supported_digits(value: float, uncertainty: float) -> int:
-    """How many significant digits of a value its uncertainty supports, from 1 to 4.
-
-    They end at the first digit of the uncertainty, or at its second if the first is 1 or 2.
-    """
-    if not (value and uncertainty and np.isfinite([value, uncertainty]).all()):
-        return 4
-    digits = floor(log10(abs(value))) - floor(log10(uncertainty / 3)) + 1
-    return min(max(digits, 1), 4)
 
 
 def _against(
@@ -295,13 +289,14 @@ def _limit_in_words(limit: Limit) -> str:
     return f"at most {limit.shown(limit.window[1])}"
 
 
-def _evidence(claim: Claim) -> Iterator[str]:
+def _evidence(claim: PassRateClaim) -> Iterator[str]:
     """The sentences on what a claim rests on: the models, the scatter, and the window's edges."""
     heats, models, window = claim.heats, claim.heats.models, claim.window
     validation, data = cross_validate(models), models.data
-    for name in models.decisive:
+    for name in models.objective_and_limit_models:
         results = counted(data.results[name].count, "result")
-        yield f"{models.spec.measured[name].bare_name}, from {results}: {grade(validation[name])}."
+        quality = quality_in_words(validation[name])
+        yield f"{models.spec.measured[name].bare_name}, from {results}: {quality}."
     yield " ".join(_scatter_in_words(claim))
     if beyond := beyond_range(models, claim.aim, data.made)[0]:
         yield f"The aim lies outside all results ({', '.join(beyond)})."
@@ -320,7 +315,7 @@ def _evidence(claim: Claim) -> Iterator[str]:
         )
 
 
-def _scatter_in_words(claim: Claim) -> Iterator[str]:
+def _scatter_in_words(claim: PassRateClaim) -> Iterator[str]:
     """The sentences that say where the scatter of melting and of the test was taken from."""
     sources, axes = claim.heats.melting.sources, claim.heats.axes
     if stated := [name for name, count in sources.items() if not count]:
@@ -350,7 +345,7 @@ def _scatter_in_words(claim: Claim) -> Iterator[str]:
         )
 
 
-def _is_inside(claim: Claim, points: Floats) -> Bools:
+def _is_inside(claim: PassRateClaim, points: Floats) -> Bools:
     """Whether each point lies in the window, on every axis but the balance."""
     axes, window = claim.heats.axes, claim.window
     gaps = np.nan_to_num(points - axes.points(claim.aim))
@@ -358,7 +353,7 @@ def _is_inside(claim: Claim, points: Floats) -> Bools:
     return np.asarray((inside | axes.balance(axes.points(claim.aim))).all(axis=1))
 
 
-def _nearby(claim: Claim) -> list[NearbySample]:
+def _nearby(claim: PassRateClaim) -> list[NearbySample]:
     """The tested samples nearest to the aim, with those inside the window first."""
     models = claim.heats.models
     data, encode = models.data, models.problem.space.encode
@@ -382,7 +377,7 @@ def _nearby(claim: Claim) -> list[NearbySample]:
     ]
 
 
-def _trials(claim: Claim, ledger: Ledger) -> list[tuple[Candidate, str]]:
+def _trials(claim: PassRateClaim, ledger: Ledger) -> list[tuple[Candidate, str]]:
     """The heats to make next, each with the reason for it.
 
     They are the aim and the worst corners of its window. Without a window, they are the search's

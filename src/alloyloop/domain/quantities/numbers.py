@@ -14,7 +14,7 @@ from alloyloop.domain.text import Cell, cell_text
 
 LARGEST = 1e100
 """The largest magnitude that is accepted as a measurement."""
-GAP_CODES = (-999, -9999, -99999, -999.9, -999.99)
+MISSING_VALUE_CODES = (-999, -9999, -99999, -999.9, -999.99)
 """What instruments and compilations write for a missing value."""
 NOTHING = {"", "-", "--", "–", "—", "n.d.", "nd", "n/d", "none", "nil"}
 """Ways of writing that there is none, or that none was detected."""

@@ -26,7 +26,7 @@ _ROUNDED_TEMPERATURE = 5.0
 
 
 @dataclass(frozen=True)
-class Setting:
+class SettingValue:
     """The value of a treatment or a test condition, in a form that can be compared with another."""
 
     value: float | str
@@ -37,7 +37,7 @@ class Setting:
     tolerance: float = 1e-6
     """By what share of itself a number may differ from one that it agrees with."""
 
-    def agrees_with(self, other: "Setting") -> bool:
+    def agrees_with(self, other: "SettingValue") -> bool:
         """Whether the two are the same word, the same number in any unit, or room temperature."""
         if self.at_room_temperature and other.at_room_temperature:
             return True
@@ -56,7 +56,7 @@ def is_room(cell: Cell) -> bool:
 
 
 @lru_cache(maxsize=2**16)
-def setting_of(cell: Cell, header: str = "", unit: str = "", decimal: str = "?.") -> Setting:
+def setting_of(cell: Cell, header: str = "", unit: str = "", decimal: str = "?.") -> SettingValue:
     """Reads a cell under this header as a comparable number with its unit, or as a word.
 
     A unit in the cell prevails over `unit`, and that over the header's. Raises `UnclearMark` for a
@@ -64,7 +64,7 @@ def setting_of(cell: Cell, header: str = "", unit: str = "", decimal: str = "?."
     """
     unit = unit or parse_header(header).unit
     if is_room(cell):
-        return Setting(USUAL_ROOM, "°C", at_room_temperature=True)
+        return SettingValue(USUAL_ROOM, "°C", at_room_temperature=True)
     try:
         number = NumberReader(decimal).number(cell)
     except UnclearMark:
@@ -72,10 +72,10 @@ def setting_of(cell: Cell, header: str = "", unit: str = "", decimal: str = "?."
     except Refusal:
         number = None
     if not number or (number.unit and not is_unit(number.unit)):
-        return Setting("" if is_blank(cell) else fold(str(cell)))
+        return SettingValue("" if is_blank(cell) else fold(str(cell)))
     unit = number.unit or unit
     at_room = is_test_temperature(header, unit) and is_room_temperature(number.value, unit)
-    return Setting(number.value, unit, at_room, _MACHINING if is_size(header) else 1e-6)
+    return SettingValue(number.value, unit, at_room, _MACHINING if is_size(header) else 1e-6)
 
 
 def same_setting(a: Cell, b: Cell, header: str = "", other_header: str | None = None) -> bool:

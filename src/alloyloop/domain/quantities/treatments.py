@@ -83,7 +83,7 @@ _COOLING = {"water|wq|brine": 100.0, "oil|oq": 30.0, "air|ac": 1.0, "furnace|fc"
 _ANSWERS = {"y": 1.0, "yes": 1.0, "true": 1.0, "n": 0.0, "no": 0.0, "false": 0.0}
 
 
-class Meaning(NamedTuple):
+class SettingMeaning(NamedTuple):
     """Which known treatment or test condition a numeric variable is, and how its unit converts."""
 
     name: str
@@ -95,7 +95,7 @@ class Meaning(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def meaning_of(title: str, unit: str = "") -> Meaning | None:
+def meaning_of(title: str, unit: str = "") -> SettingMeaning | None:
     """The known treatment or test condition that a name or header stands for, or None.
 
     `unit` is a unit that is stated elsewhere, and prevails over one in the title.
@@ -114,7 +114,7 @@ def meaning_of(title: str, unit: str = "") -> Meaning | None:
         if re.fullmatch(pattern, "".join(words)) and (
             to_usual := to_usual_unit(SETTINGS[name], unit)
         ):
-            return Meaning(name, to_usual)
+            return SettingMeaning(name, to_usual)
     for dimension, usual in (("temperature", "°C"), ("time", "h")):
         letter = "T" if dimension == "temperature" else "t"
         is_named = _WORDS[dimension] & {*words} or letter in re.split(r"[\W_]", stem)
@@ -123,7 +123,7 @@ def meaning_of(title: str, unit: str = "") -> Meaning | None:
             for rank, (step, pattern) in enumerate(_STEP_NAMES):
                 name = f"{step}_{dimension}" if step else dimension
                 if re.fullmatch(pattern, rest) and (name in SETTINGS or not step):
-                    return Meaning(name, to_usual, rank)
+                    return SettingMeaning(name, to_usual, rank)
     return None
 
 

@@ -144,7 +144,7 @@ def is_share(unit: str) -> bool:
     return bool((parsed := _parsed(unit)) and {"[wt]", "[at]"} & dict(parsed.factors).keys())
 
 
-def is_rival(a: str, b: str) -> bool:
+def are_different_hardness_scales(a: str, b: str) -> bool:
     """Whether two units are different hardness scales, like HV and HRC, which only correlate."""
     names = {lone_name(a), lone_name(b)}
     return len(names) == 2 and all(re.fullmatch(r"\[H\w+\]|kgf/mm\*\*2", name) for name in names)

@@ -14,7 +14,7 @@ from math import inf
 
 from alloyloop.domain.quantities.headers import Header, parse_header
 from alloyloop.domain.quantities.units import (
-    is_rival,
+    are_different_hardness_scales,
     is_temperature,
     is_time,
     lone_name,
@@ -29,7 +29,7 @@ USUAL_ROOM = 25.0
 """The temperature in °C that `RT` stands for."""
 
 
-class Kind(Term):
+class QuantityKind(Term):
     """What sort of thing a column holds, which decides whether replicates must agree in it."""
 
     PROPERTY = auto()
@@ -46,7 +46,7 @@ class Kind(Term):
 class Quantity:
     """What a column holds, as far as its header tells."""
 
-    kind: Kind
+    kind: QuantityKind
     name: str = ""
     """The name of a known property; or else "time", "temperature", "setting" or nothing."""
     unit: str = ""
@@ -54,7 +54,7 @@ class Quantity:
 
 
 def _property(name: str, unit: str) -> Quantity:
-    return Quantity(Kind.PROPERTY, name, unit)
+    return Quantity(QuantityKind.PROPERTY, name, unit)
 
 
 PROPERTIES = {
@@ -93,7 +93,7 @@ _FILLER_WORDS = {
     "rt",
     "room",
 }
-TEST_TEMPERATURE = Quantity(Kind.TEST_CONDITION, "temperature", "°C")
+TEST_TEMPERATURE = Quantity(QuantityKind.TEST_CONDITION, "temperature", "°C")
 
 
 def _any_of(words: str) -> re.Pattern[str]:
@@ -234,26 +234,28 @@ def quantity_of(header: str, unit: str = "") -> Quantity:
     parsed = parse_header(header)
     unit, words = unit or parsed.unit, " ".join(parsed.words)
     if _ALWAYS_A_LABEL.search(words):
-        return Quantity(Kind.LABEL)
+        return Quantity(QuantityKind.LABEL)
     name = _dimension(words, unit or parsed.possible_unit)
     if not is_qualified(header) and (named := _named_property(parsed, unit)):
         return named
     # The measured pools mark their results with y_. A bare h or d is a depth or a diagonal.
     is_about_an_indent = words in ("h", "d") and unit in ("µm", "um", "μm", "nm")
-    is_about_an_indent = is_about_an_indent or is_rival(unit, "HK") or unit == "HK"
+    is_about_an_indent = (
+        is_about_an_indent or are_different_hardness_scales(unit, "HK") or unit == "HK"
+    )
     if header.startswith("y_") or is_about_an_indent or _is_a_result(_A_REMARK.sub("", words)):
-        return Quantity(Kind.LABEL if _A_REMARK.search(words) else Kind.PROPERTY)
+        return Quantity(QuantityKind.LABEL if _A_REMARK.search(words) else QuantityKind.PROPERTY)
     if _OF_A_TEST.search(words) and name == "temperature" and not words.startswith("p "):
         return TEST_TEMPERATURE
     if _is_a_treatment(words) and (name or not _RESULT.search(words)):
-        return Quantity(Kind.TREATMENT, name)
+        return Quantity(QuantityKind.TREATMENT, name)
     if _TEST_CONDITION.search(words):
-        return Quantity(Kind.TEST_CONDITION, name)
+        return Quantity(QuantityKind.TEST_CONDITION, name)
     is_plain = not _VAGUE.fullmatch(words) and not _LABEL.sub("", words).strip()
     if name != "time" and (_A_REMARK.search(words) or (is_plain and (words or header == "#"))):
-        return Quantity(Kind.LABEL)
+        return Quantity(QuantityKind.LABEL)
     is_setting = _A_SETTING.search(words) or lone_name(unit) in ("W", "kW") or unit.endswith("m/s")
-    return Quantity(Kind.UNKNOWN, name or ("setting" if is_setting else ""))
+    return Quantity(QuantityKind.UNKNOWN, name or ("setting" if is_setting else ""))
 
 
 def is_size(header: str) -> bool:

@@ -21,7 +21,7 @@ _WHOLE_SCALE = 4.0
 """The factor that the distance from a property's worst level to its best counts as."""
 
 
-def levels(ranking: ParetoRanking, merits: Floats) -> Floats:
+def on_common_scale(ranking: ParetoRanking, merits: Floats) -> Floats:
     """Merits on the common logarithmic scale, where larger is better: (..., objectives) -> same."""
     columns = []
     for column, objective in enumerate(ranking.spec.objectives):
@@ -45,8 +45,8 @@ def compromise(ranking: ParetoRanking, merits: Floats, rivals: Floats | None = N
 
     Shortfalls are from the best merits among `rivals`, which by default are `merits` themselves.
     """
-    table = levels(ranking, merits)
-    ideal = table if rivals is None else levels(ranking, rivals)
+    table = on_common_scale(ranking, merits)
+    ideal = table if rivals is None else on_common_scale(ranking, rivals)
     shortfalls = np.maximum(ideal.reshape(-1, table.shape[-1]).max(axis=0) - table, 0)
     return np.asarray(((weights(ranking.spec.objectives) * shortfalls) ** 2).sum(axis=-1))
 

@@ -14,7 +14,7 @@ from alloyloop.domain.quantities.headers import before_bracket, parse_header
 from alloyloop.domain.quantities.numbers import NumberReader, is_blank
 from alloyloop.domain.quantities.settings import same_setting
 from alloyloop.domain.quantities.units import same_unit
-from alloyloop.domain.quantities.vocabulary import Kind, is_test_temperature, quantity_of
+from alloyloop.domain.quantities.vocabulary import QuantityKind, is_test_temperature, quantity_of
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import fold
@@ -52,15 +52,15 @@ class Disagreement:
 def is_condition(header: str) -> bool:
     """Whether a header names a treatment, a test condition or some other setting."""
     quantity = quantity_of(header)
-    is_unknown = quantity.kind == Kind.UNKNOWN
-    return quantity.kind in (Kind.TREATMENT, Kind.TEST_CONDITION) or (
+    is_unknown = quantity.kind == QuantityKind.UNKNOWN
+    return quantity.kind in (QuantityKind.TREATMENT, QuantityKind.TEST_CONDITION) or (
         is_unknown and bool(quantity.name)
     )
 
 
 def could_matter(spec: Spec, header: str) -> bool:
     """Whether results that differ in the column with this header may not be replicates."""
-    is_harmless = quantity_of(header).kind in (Kind.LABEL, Kind.PROPERTY)
+    is_harmless = quantity_of(header).kind in (QuantityKind.LABEL, QuantityKind.PROPERTY)
     return not (is_harmless or is_listed(header, spec.columns.ignore))
 
 
@@ -102,7 +102,7 @@ def disagreements(observations: Sequence[Observation]) -> Iterator[Disagreement]
         stated, clashes = [], []
         titles = {_key(title): title for title in result.cells}
         for title, cell in result.cells.items():
-            treated = quantity_of(title).kind == Kind.TREATMENT
+            treated = quantity_of(title).kind == QuantityKind.TREATMENT
             if result.property == "phase" and not treated:
                 continue
             # Two columns of one table are two conditions, although only their units differ.
@@ -139,7 +139,7 @@ def _must_be_stated(title: str, cell: str) -> bool:
     """Whether a cell is a treatment or a hot or cold test, which each replicate must state too."""
     if is_test_temperature(title):
         return not (is_blank(cell) or same_setting(cell, "RT", title))
-    return quantity_of(title).kind == Kind.TREATMENT and not is_blank(cell)
+    return quantity_of(title).kind == QuantityKind.TREATMENT and not is_blank(cell)
 
 
 def _key(title: str) -> str:
@@ -155,7 +155,7 @@ def refusal_for(sample: str, disagreement: Disagreement) -> Refusal:
     here, there = second.cells[title], f"{first.cells[first_title]} {unit}".strip()
     kind = quantity_of(title).kind
     rule = f"Results under another {kind} are no replicates."
-    if kind == Kind.UNKNOWN:
+    if kind == QuantityKind.UNKNOWN:
         rule = "They are replicates only if that column makes no difference."
     return Refusal(
         f"{here or 'blank'} here, but {there or 'blank'} in {first.place}, and both are about "
@@ -198,7 +198,7 @@ def unlike_replicates(spec: Spec, records: Iterable[Record]) -> Iterator[str]:
         watched = [
             t
             for t in titles
-            if quantity_of(t).kind in (Kind.TREATMENT, Kind.TEST_CONDITION)
+            if quantity_of(t).kind in (QuantityKind.TREATMENT, QuantityKind.TEST_CONDITION)
             and not is_listed(t, spec.columns.ignore)
         ]
         if watched and (

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import count
 
-from alloyloop.domain.record.reasons import OrderReasons, SampleReasons
 from alloyloop.advice import ANY_FOLDER, Command, Remedy
 from alloyloop.domain.alloys.composition import Candidate, Treatment
 from alloyloop.domain.errors import Refusal
@@ -21,6 +20,7 @@ from alloyloop.domain.record.lifecycle import (
 )
 from alloyloop.domain.record.melts import Melt, melt_of, new_melt_ids
 from alloyloop.domain.record.orders import Order, open_orders, unapproved_orders
+from alloyloop.domain.record.reasons import OrderReasons, SampleReasons
 from alloyloop.domain.record.states import UNSENT, SampleStatus, Stage
 from alloyloop.domain.record.stock_use import stock_faults
 from alloyloop.domain.space.allowance import breaches
@@ -107,7 +107,9 @@ def ordered(spec: Spec, ledger: Ledger, name: str, samples: Sequence[str]) -> ev
             raise Refusal(f"{sample} is {status}, so there is nothing to test.")
     current_round = max(ledger.last_batch, 1)
     facts = [
-        OrderedTest(number, sample, test.name, current_round, OrderReasons(method="ordered by a person"))
+        OrderedTest(
+            number, sample, test.name, current_round, OrderReasons(method="ordered by a person")
+        )
         for number, sample in enumerate(records, len(ledger.orders) + 1)
     ]
     return events.TestOrdered(facts, [*records], test.name)
@@ -306,7 +308,12 @@ def coupon_added(
     batch = _open_batch(spec, ledger)
     name = next(ledger.new_ids(spec, batch))
     sample = Sample(
-        name, batch, melt.composition, treatment, spec.awaited, SampleReasons(method="added by a person")
+        name,
+        batch,
+        melt.composition,
+        treatment,
+        spec.awaited,
+        SampleReasons(method="added by a person"),
     )
     sample.melt = melt.id
     return events.CouponAdded([sample], [name], sample, _broken_rules(spec, ledger, sample))

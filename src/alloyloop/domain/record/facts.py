@@ -4,9 +4,9 @@ import builtins
 from dataclasses import dataclass, field
 from typing import Any
 
-from alloyloop.domain.record.reasons import OrderReasons, ProposalReview, RoundReview, SampleReasons
 from alloyloop.domain.alloys.composition import Candidate, Composition, Treatment
 from alloyloop.domain.alloys.rounding import usual_leeway
+from alloyloop.domain.record.reasons import OrderReasons, ProposalReview, RoundReview, SampleReasons
 from alloyloop.domain.record.states import IntakeOutcome, Stage, Topic
 
 CONFIRMATION = "confirmation heat"

@@ -22,7 +22,7 @@ def margin_reached(spec: Spec, ledger: Ledger, proposal: Proposal) -> float | No
     batch = ParetoRanking(
         spec, [r for r in ledger.batch(proposal.batch) if r.sample.event == proposal.event]
     )
-    feasible = np.array([record.sound(spec) for record in batch.records], dtype=bool)
+    feasible = np.array([record.is_feasible(spec) for record in batch.records], dtype=bool)
     if not batch.records or not np.isfinite(batch.values[feasible]).all():
         return None
     bar = [

@@ -301,7 +301,7 @@ class Record:
         names = set(filter(None, (phase_name(text, rules.labels) for text in labels)))
         return names <= rules.wanted if names else None
 
-    def sound(self, spec: Spec) -> bool:
+    def is_feasible(self, spec: Spec) -> bool:
         """Whether the sample is feasible: it has not failed, and has no label of a wrong phase."""
         return not self.has_failed and self.has_wanted_phase(spec) is not False
 
@@ -332,7 +332,7 @@ class Record:
         asked = self.awaited
         if self.points and self.is_library:
             standing = (point for point in self.points if not point.is_untried)
-            if all(point.texts("status") or not point.sound(spec) for point in standing):
+            if all(point.texts("status") or not point.is_feasible(spec) for point in standing):
                 return []
         return [name for name in spec.awaited if name in asked and not self.has(name)]
 
@@ -341,7 +341,7 @@ class Record:
 
         The status `done` settles a sample without making this true.
         """
-        return not (self.missing(spec) and self.sound(spec))
+        return not (self.missing(spec) and self.is_feasible(spec))
 
     def status(self, spec: Spec) -> SampleStatus:
         """Whether the sample is pending, measured, failed or cancelled, by its results so far."""

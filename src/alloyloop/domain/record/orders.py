@@ -9,7 +9,7 @@ from alloyloop.domain.record.incumbent import incumbent_rows
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.states import CALLED_OFF, SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.funnel import DearTest
+from alloyloop.domain.spec.expensive_tests import ExpensiveTest
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Order:
     fact: OrderedTest
     moves: list[OrderMove]
     record: Record
-    test: DearTest | None
+    test: ExpensiveTest | None
     """The spec's description of the test. None if the spec no longer has it."""
 
     @property
@@ -97,7 +97,7 @@ def unapproved_orders(spec: Spec, ledger: Ledger) -> list[Order]:
     return [order for order in waiting if order.stage == Stage.PROPOSED]
 
 
-def orders_cleared_to_go(spec: Spec, ledger: Ledger, test: DearTest) -> list[Order]:
+def orders_cleared_to_go(spec: Spec, ledger: Ledger, test: ExpensiveTest) -> list[Order]:
     """The unsent orders of this test from the earliest round that has any and needs no approval."""
     waiting = {order.fact.round for order in unapproved_orders(spec, ledger) if order.test == test}
     unsent = [
@@ -110,27 +110,27 @@ def orders_cleared_to_go(spec: Spec, ledger: Ledger, test: DearTest) -> list[Ord
     return [order for order in unsent if order.fact.round == unsent[0].fact.round]
 
 
-def worth_testing(spec: Spec, test: DearTest, record: Record) -> bool:
+def worth_testing(spec: Spec, test: ExpensiveTest, record: Record) -> bool:
     """Whether a sample is screened, still lacks this test, and has no result that rules it out."""
     if all(map(record.values.get, test.measures)) or record.status(spec) != SampleStatus.MEASURED:
         return False
     treatment = record.treatment
     return (
         record.has_results(spec)
-        and record.sound(spec)
+        and record.is_feasible(spec)
         and not record.breaks_a_limit(spec)
         and all(treatment.get(name, x) == x for name, x in spec.fixed_treatment.items())
     )
 
 
-def remakes_to_test(spec: Spec, ledger: Ledger, test: DearTest) -> list[Record]:
+def remakes_to_test(spec: Spec, ledger: Ledger, test: ExpensiveTest) -> list[Record]:
     """The screened samples that must get this test, whatever the optimiser would choose.
 
     A remake confirms its original, so it needs the tests that the original had. One heat of the
     incumbent needs every test, or nothing could be compared with it. A confirmation heat needs the
     tests that a limit or an objective depends on.
     """
-    is_needed = bool({*test.measures} & {*spec.decisive})
+    is_needed = bool({*test.measures} & {*spec.objective_and_limit_properties})
     asked = {order.sample for order in ledger.orders if order.test == test.name}
 
     def had_it(name: str | None) -> bool:

@@ -21,7 +21,7 @@ from alloyloop.domain.record.incumbent import Baseline, incumbent_rows, recorded
 from alloyloop.domain.record.ledger import Record
 from alloyloop.domain.record.remakes import RepeatedAlloys
 from alloyloop.domain.record.states import SampleStatus
-from alloyloop.domain.space.allowance import Allowance, has_rules
+from alloyloop.domain.space.allowance import RuleCompliance, has_rules
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.rules import constrained_columns
 from alloyloop.domain.spec.campaign import Spec
@@ -181,7 +181,7 @@ class ParetoRanking:
         return counts & np.isfinite(self.own_values).all(axis=1)
 
     @cached_property
-    def allowance(self) -> Allowance:
+    def allowance(self) -> RuleCompliance:
         """The spec's rules, applied to each sample's aim. All melts are judged as the first."""
         firsts = np.arange(len(self.records))
         firsts[self.melts.rows] = self.melts.oldest
@@ -189,7 +189,7 @@ class ParetoRanking:
         leeways = [sample.leeway or sample.candidate.leeway for sample in samples]
         leeway = 100 * as_fractions(leeways, self._aims.elements) if any(leeways) else None
         aims = replace(self._aims, fractions=self._aims.fractions[firsts], leeway=leeway)
-        return Allowance(
+        return RuleCompliance(
             self.spec,
             aims,
             lambda name: np.array([record.listed.get(name) for record in self.records], float),
@@ -258,7 +258,7 @@ class ParetoRanking:
         return within if within.any() else counts
 
     @cached_property
-    def wild(self) -> dict[str, Bools]:
+    def is_outlier_by_property(self) -> dict[str, Bools]:
         """By measured property, whether each sample's value is an outlier: (samples,).
 
         A level or a bound is never one. Nor is a value that lies beyond a bound from another melt
@@ -293,7 +293,7 @@ class ParetoRanking:
         spec, record = self.spec, self.records[row]
         questions = [
             OpenQuestion(f"{name} is far from all others", A_REMAKE)
-            for name in self.wild
+            for name in self.is_outlier_by_property
             if self._rests_on_an_outlier(row, name)
         ]
         for column in np.flatnonzero(self._bound_merits[row] < 0).tolist():
@@ -316,12 +316,15 @@ class ParetoRanking:
         if not self._has_an_outlier_melt[name][row]:
             return False
         rows = self.melts.with_value(row, name)
-        return self.melts.count(rows) < 3 and bool(self.wild[name][rows].any())
+        return self.melts.count(rows) < 3 and bool(self.is_outlier_by_property[name][rows].any())
 
     @cached_property
     def _has_an_outlier_melt(self) -> dict[str, Bools]:
         """By property, whether any melt of each sample's alloy is an outlier: (samples,)."""
-        return {name: self.melts.shared(is_outlier) for name, is_outlier in self.wild.items()}
+        return {
+            name: self.melts.shared(is_outlier)
+            for name, is_outlier in self.is_outlier_by_property.items()
+        }
 
     def objections(self, row: int) -> list[str]:
         """A clause for each reason not to take a sample: a rule, a melt, scatter or a reference."""
@@ -437,4 +440,4 @@ class ParetoRanking:
 
     def _counts(self, record: Record) -> bool:
         """Whether a sample is feasible and has a result."""
-        return record.sound(self.spec) and any(map(record.values.get, self.spec.results))
+        return record.is_feasible(self.spec) and any(map(record.values.get, self.spec.results))

@@ -5,7 +5,7 @@ Every key is optional. A person's choice has few of them, and so has that of an 
 
 from typing import TypedDict
 
-from alloyloop.domain.models.summaries import (
+from alloyloop.domain.record.summaries import (
     AlloyPrediction,
     ClassifierSummary,
     Interval,

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable
 from itertools import count
 from typing import NamedTuple
 
-from alloyloop.domain.record.reasons import OrderReasons
 from alloyloop.domain.record.facts import (
     IMPORTED,
     Fact,
@@ -19,6 +18,7 @@ from alloyloop.domain.record.facts import (
 from alloyloop.domain.record.ids import id_parts
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.orders import open_orders, orders
+from alloyloop.domain.record.reasons import OrderReasons
 from alloyloop.domain.record.states import UNSENT, Stage
 from alloyloop.domain.spec.campaign import Spec
 

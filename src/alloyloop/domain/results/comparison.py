@@ -15,12 +15,12 @@ from alloyloop.domain.record.facts import OTHER_CONDITIONS, Measurement
 from alloyloop.domain.record.ids import id_key
 from alloyloop.domain.record.ledger import Record, phase_key
 from alloyloop.domain.record.points import site_in
-from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.rows import Row, RowValue
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.text import cell_text
 
-Entry = tuple[Row, Value]
+Entry = tuple[Row, RowValue]
 """A value of a file, with the row that it stands in."""
 SUPERSEDE = Command("import", ANY_FOLDER, "FILE", supersede=True, reason=...)
 """The command that lets a file replace the values that it contradicts."""
@@ -137,7 +137,7 @@ class ValueComparison:
                     moved.append(value)
         return moved
 
-    def _relabelled(self, record: Record, row: Row, given: Value) -> Refusal:
+    def _relabelled(self, record: Record, row: Row, given: RowValue) -> Refusal:
         """The refusal of a value that the same file gave before, under other conditions."""
         return Refusal(
             f"{record.id} has this value from the same file already, under other conditions.",
@@ -191,7 +191,7 @@ class ValueComparison:
             entries = left
         return entries, [m for equal in waiting.values() for same in equal.values() for m in same]
 
-    def key(self, value: Value | Measurement) -> Hashable:
+    def key(self, value: RowValue | Measurement) -> Hashable:
         """A key that is equal for two values of one property if they say the same."""
         if value.number is not None:
             # Spreadsheets keep 15 digits, so the last ones change when a file is saved again.
@@ -205,14 +205,14 @@ class ValueComparison:
             return tuple((name, round(amount, 4)) for name, amount in amounts.items())
         return value.text
 
-    def _shown(self, value: Value | Measurement) -> str:
+    def _shown(self, value: RowValue | Measurement) -> str:
         """A value as a message shows it: a number, a bound, a level or a text."""
         if value.number is None:
             return value.text
         name = value.property.removesuffix(OTHER_CONDITIONS)
         return cell_text(self.spec.cell(name, value.number, value.bound))
 
-    def _exclusive(self, value: Value | Measurement) -> bool:
+    def _exclusive(self, value: RowValue | Measurement) -> bool:
         """Whether a different value of the same property would contradict this one."""
         if value.property == "status":
             return value.text != LabStatus.CANCELLED
@@ -220,20 +220,20 @@ class ValueComparison:
             return self.spec.feasibility is not None
         return value.property not in ("notes", "treatment", "details")
 
-    def _sums_up(self, record: Record, given: Value) -> bool:
+    def _sums_up(self, record: Record, given: RowValue) -> bool:
         """Whether a given text only joins or averages several recorded ones, as `export` does."""
         known = record.texts(given.property)
         if len(known) < 2:
             return False
         if given.property == "composition":
-            mean = Value("composition", None, json.dumps(record.measured_composition), "")
+            mean = RowValue("composition", None, json.dumps(record.measured_composition), "")
             return self.key(given) == self.key(mean)
         if given.property == "phase":
             return ";" in given.text and given.text == record.phase(self.spec)
         return given.text == "; ".join(known)
 
     def _conflict(
-        self, record: Record, rivals: list[Measurement], row: Row, given: Value
+        self, record: Record, rivals: list[Measurement], row: Row, given: RowValue
     ) -> Refusal:
         """The refusal of a value that contradicts the recorded `rivals`, with the ways out."""
         place = Place(self.source.name, row.number, given.column)
@@ -280,7 +280,7 @@ def _at_the_same_sites(
     return [m for m, site in located if not site or site in sites or {site.axes} != layouts]
 
 
-def check_complete(record: Record, analysis: Value) -> None:
+def check_complete(record: Record, analysis: RowValue) -> None:
     """Refuses an analysis that leaves blank an element of the sample's target composition."""
     if blank := record.sample.composition.keys() - json.loads(analysis.text).keys():
         raise Refusal(

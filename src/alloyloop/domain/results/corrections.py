@@ -28,7 +28,7 @@ from alloyloop.domain.results.coupons import melt_values
 from alloyloop.domain.results.merge import merge, to_recorded_units, void_samples
 from alloyloop.domain.results.plausibility import withholdings
 from alloyloop.domain.results.point_matching import check_analysed, check_not_a_library
-from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.rows import Row, RowValue
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, cell_text, fold, listed
 
@@ -37,7 +37,7 @@ def corrected(
     spec: Spec,
     ledger: Ledger,
     record: Record,
-    new: Sequence[Value],
+    new: Sequence[RowValue],
     withdraw: Sequence[str],
     only: Cell | None,
     of_melt: bool = False,
@@ -111,7 +111,7 @@ def corrected(
 
 
 def corrected_melt(
-    spec: Spec, ledger: Ledger, melt: str, new: Sequence[Value], withdraw: Sequence[str]
+    spec: Spec, ledger: Ledger, melt: str, new: Sequence[RowValue], withdraw: Sequence[str]
 ) -> ValuesCorrected:
     """The correction of a melt's analysis, its notes, or the statement that its casting failed."""
     names = [*(value.property for value in new), *(property_named(spec, n) for n in withdraw)]

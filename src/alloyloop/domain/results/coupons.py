@@ -27,7 +27,7 @@ from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.melts import new_melt_ids, record_for_melt
 from alloyloop.domain.record.states import Stage
 from alloyloop.domain.results.matching import Matcher, NeverWentOut, has_results, is_void
-from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.rows import Row, RowValue
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.spec.process import applicable
@@ -75,7 +75,7 @@ class CouponMatcher(Matcher):
             if stated := {k: v for k, v in self._of_melt(row.treatment).items() if k not in first}:
                 self._stated_settings[record.melt] = self._settings(record.melt) | stated
                 text = json.dumps(stated, sort_keys=True)
-                row.values.insert(0, Value("treatment", None, text, "", OF_MELT))
+                row.values.insert(0, RowValue("treatment", None, text, "", OF_MELT))
         return record
 
     def _carry_heat_down(self, row: Row) -> None:
@@ -368,7 +368,7 @@ class CouponMatcher(Matcher):
         return {name: treatment[name] for name in self._spec.melt_variables if name in treatment}
 
 
-def melt_values(melt: str, values: list[Value]) -> list[Value]:
+def melt_values(melt: str, values: list[RowValue]) -> list[RowValue]:
     """The values to record, of those that a row gives for a whole melt.
 
     The status `done` is dropped, since it settles no coupon, and `cancelled` is refused.
@@ -393,7 +393,7 @@ def _is_restated(record: Record, row: Row) -> bool:
     return bool(shared) and all(pair in numbers for pair in given if pair[0] in shared)
 
 
-def repeats_the_melt(record: Record, value: Value) -> bool:
+def repeats_the_melt(record: Record, value: RowValue) -> bool:
     """Whether a value is an analysis that only repeats that of the coupon's melt, as exports do."""
     if value.property != "composition" or not (record.casting and record.casting.composition):
         return False

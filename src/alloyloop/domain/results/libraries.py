@@ -32,7 +32,7 @@ _MICROSTRUCTURE = 0.5
 
 
 @dataclass(frozen=True)
-class Analysis:
+class SpotAnalysis:
     """What was measured at one spot of a sample."""
 
     amounts: Mapping[str, float]
@@ -56,7 +56,7 @@ def usual_scatter(amounts: Floats, elements: Sequence[str]) -> Floats:
     return factors * (absolute + _RELATIVE * amounts)
 
 
-def is_library(analyses: Sequence[Analysis]) -> bool:
+def is_library(analyses: Sequence[SpotAnalysis]) -> bool:
     """Whether these analyses of one sample, all in one unit, are of different alloys.
 
     They are if some element meets one of three rules, in units of `usual_scatter` or of a larger
@@ -109,7 +109,7 @@ def is_library(analyses: Sequence[Analysis]) -> bool:
     return any(_is_a_gradient(varying[order]) for order in rasters)
 
 
-def _have_their_own_results(analyses: Sequence[Analysis]) -> bool:
+def _have_their_own_results(analyses: Sequence[SpotAnalysis]) -> bool:
     """Whether some property differs between the spots, and so is not the whole sample's."""
     values = defaultdict(set)
     for analysis in analyses:

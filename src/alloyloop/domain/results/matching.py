@@ -25,7 +25,7 @@ from alloyloop.domain.record.ids import id_key
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.orders import open_orders, orders
 from alloyloop.domain.record.states import Stage
-from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.rows import Row, RowValue
 from alloyloop.domain.spec.campaign import Spec
 
 
@@ -120,7 +120,7 @@ class Matcher:
             stated := {k: v for k, v in row.treatment.items() if k not in record.sample.treatment}
         ):
             self._stated[record.id] = self._stated.get(record.id, {}) | stated
-            row.values.append(Value("treatment", None, json.dumps(stated, sort_keys=True), ""))
+            row.values.append(RowValue("treatment", None, json.dumps(stated, sort_keys=True), ""))
         return record
 
     def _treatment(self, record: Record) -> Treatment:

@@ -42,7 +42,7 @@ from alloyloop.domain.results.comparison import (
 from alloyloop.domain.results.coupons import matcher_for, repeats_the_melt
 from alloyloop.domain.results.plausibility import withholdings
 from alloyloop.domain.results.point_matching import PointMatcher, check_analysed
-from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.rows import Row, RowValue
 from alloyloop.domain.results.same_test import adopt_specimens, settle_summaries
 from alloyloop.domain.results.spots import name_libraries
 from alloyloop.domain.spec.campaign import Spec
@@ -280,7 +280,7 @@ def _news(
     rows: list[Row],
     displaced: Collection[str],
     bad: BadRows,
-) -> tuple[list[tuple[Row, Value, bool]], list[Measurement]]:
+) -> tuple[list[tuple[Row, RowValue, bool]], list[Measurement]]:
     """A sample's new values as (row, value, whether it replaces one), and the superseded values.
 
     `displaced` are properties that may lose a value although no row gives one.
@@ -441,7 +441,7 @@ def void_samples(ledger: Ledger, names: Collection[str]) -> list[Fact]:
     ]
 
 
-def to_recorded_units(ledger: Ledger, values: Sequence[Value], source: str) -> None:
+def to_recorded_units(ledger: Ledger, values: Sequence[RowValue], source: str) -> None:
     """Converts `values`, in place, to the unit in which their property was first recorded.
 
     That unit holds where the spec states none. A unit that does not convert is refused, at the

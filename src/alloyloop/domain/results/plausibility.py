@@ -12,7 +12,7 @@ from alloyloop.domain.knowledge.plausible import PlausibleRange, broken_range, p
 from alloyloop.domain.quantities.measures import unit_key
 from alloyloop.domain.quantities.numbers import is_blank
 from alloyloop.domain.quantities.settings import same_setting
-from alloyloop.domain.quantities.vocabulary import Kind, quantity_of
+from alloyloop.domain.quantities.vocabulary import QuantityKind, quantity_of
 from alloyloop.domain.record.facts import OTHER_CONDITIONS, Measurement, Withholding
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.spec.campaign import Spec
@@ -28,7 +28,7 @@ def withholdings(spec: Spec, ledger: Ledger, values: Iterable[Measurement]) -> l
     The values must be in the ledger. Those of a simulated or table lab are never withheld, and nor
     is a value that a person has confirmed before.
     """
-    if spec.lab.is_imaginary:
+    if spec.lab.is_virtual:
         return []
 
     @cache
@@ -85,6 +85,6 @@ def _conditions(spec: Spec, record: Record, value: Measurement) -> Iterator[tupl
 def is_hot_or_cold(header: str, cell: Cell) -> bool:
     """Whether a cell under this header may be a test temperature other than room temperature."""
     quantity = quantity_of(header)
-    if quantity.name != "temperature" or quantity.kind == Kind.TREATMENT or is_blank(cell):
+    if quantity.name != "temperature" or quantity.kind == QuantityKind.TREATMENT or is_blank(cell):
         return False
     return not same_setting(cell_text(cell), "RT", header)

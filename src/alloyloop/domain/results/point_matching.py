@@ -32,7 +32,7 @@ from alloyloop.domain.record.points import (
 )
 from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.comparison import IF_REVISED, SUPERSEDE, Source
-from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.rows import Row, RowValue
 from alloyloop.domain.results.spots import (
     Spot,
     analysis_key,
@@ -470,7 +470,7 @@ def check_analysed(records: Iterable[Record]) -> None:
             )
 
 
-def check_not_a_library(record: Record, values: Iterable[Value]) -> None:
+def check_not_a_library(record: Record, values: Iterable[RowValue]) -> None:
     """Refuses a value for a whole library that can hold for one of its points only."""
     if record.is_library and (findings := Spot([*values]).findings):
         raise Refusal(

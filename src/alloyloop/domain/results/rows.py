@@ -7,7 +7,7 @@ from alloyloop.domain.record.points import Site
 
 
 @dataclass(slots=True)
-class Value:
+class RowValue:
     """One value that a row gives, before it is recorded. `Measurement` explains the fields."""
 
     property: str
@@ -33,7 +33,7 @@ class Row:
     """The target composition in at%, if the row gives one."""
     treatment: Treatment = field(default_factory=dict)
     specimen: str = ""
-    values: list[Value] = field(default_factory=list)
+    values: list[RowValue] = field(default_factory=list)
     leeway: dict[str, float] = field(default_factory=dict)
     """How far rounding may have moved each amount, in at%."""
     if_atomic: Candidate | None = None

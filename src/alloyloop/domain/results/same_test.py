@@ -12,7 +12,7 @@ from statistics import fmean
 from alloyloop.domain.record.facts import FROM_THE_CURVE, Measurement
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.results.comparison import Entry, ValueComparison
-from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.rows import Row, RowValue
 
 _UNLIKE_BY_CHANCE = 3
 """How many equal values in the same order show a repeated export. One equal analysis does too."""
@@ -91,7 +91,7 @@ def settle_summaries(
         recorded, new = record.values.get(name, []), [given for _, given in entries]
         standing = _Standing.of(methods.get(name, ""))
         others = [value for value in recorded if _Standing.of(value.method) != standing]
-        both: list[Value | Measurement] = [*others, *new]
+        both: list[RowValue | Measurement] = [*others, *new]
         if not others or any(value.number is None or value.bound for value in both):
             continue
         # A revision of a file is compared with its own earlier values.
@@ -106,7 +106,7 @@ def settle_summaries(
     return gone, left_out
 
 
-def _is_a_summary(given: Value, standing: _Standing, recorded: list[Measurement]) -> bool:
+def _is_a_summary(given: RowValue, standing: _Standing, recorded: list[Measurement]) -> bool:
     """Whether a new value is only the mean of recorded ones that rank higher or are from curves."""
     higher = [value for value in recorded if _Standing.of(value.method) > standing]
     if not higher:
@@ -117,7 +117,7 @@ def _is_a_summary(given: Value, standing: _Standing, recorded: list[Measurement]
 
 
 def _summary_among(
-    recorded: list[Measurement], new: list[Value], standing: _Standing
+    recorded: list[Measurement], new: list[RowValue], standing: _Standing
 ) -> list[Measurement]:
     """A list of the one recorded value that only sums up the new ones, or an empty list.
 
@@ -134,7 +134,7 @@ def _summary_among(
 
 
 def _sums_up(
-    summary: Value | Measurement, standing: _Standing, values: Sequence[Value | Measurement]
+    summary: RowValue | Measurement, standing: _Standing, values: Sequence[RowValue | Measurement]
 ) -> bool:
     """Whether `summary` is the mean of `values`, as far as its digits or its derivation allow."""
     number, mean = summary.number or 0, fmean(value.number or 0 for value in values)

@@ -22,8 +22,8 @@ from alloyloop.domain.record.points import (
     site_in,
     sites_of,
 )
-from alloyloop.domain.results.libraries import Analysis, is_library
-from alloyloop.domain.results.rows import Row, Value
+from alloyloop.domain.results.libraries import SpotAnalysis, is_library
+from alloyloop.domain.results.rows import Row, RowValue
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import fold
 
@@ -37,7 +37,7 @@ _LIBRARY_HEADER = re.compile(r"(wafer|library|deposit)(id|name|no\.?|number)?")
 class Spot:
     """One row of a sample, from a file or from the record, with the position that it gives."""
 
-    values: list[Value | Measurement] = field(default_factory=list)
+    values: list[RowValue | Measurement] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     """Its rows in the file: several if an export lists replicates, and none if it is on record."""
     position: Position = field(default_factory=dict)
@@ -63,7 +63,7 @@ class Spot:
         return self.sites[0] if self.sites else self.analysis
 
     @property
-    def findings(self) -> list[Value | Measurement]:
+    def findings(self) -> list[RowValue | Measurement]:
         """The values that hold for one point, and cannot hold for a whole library."""
         return [
             value
@@ -132,7 +132,7 @@ def is_mixed(group: Sequence[Spot]) -> bool:
     return len(group) > 1 and are_a_library([[spot] for spot in group])
 
 
-def _as_analysis(group: Sequence[Spot], in_mixed_units: bool) -> Analysis:
+def _as_analysis(group: Sequence[Spot], in_mixed_units: bool) -> SpotAnalysis:
     """The mean analysis and mean results of the spots at one position."""
     spots = [(spot, spot.analysis) for spot in group if spot.analysis]
     readings = [analysed(*given) if in_mixed_units else json.loads(given[0]) for _, given in spots]
@@ -146,7 +146,7 @@ def _as_analysis(group: Sequence[Spot], in_mixed_units: bool) -> Analysis:
     results = {name: fmean({*same}) for name, same in numbers.items()}
     first = spots[0][0]
     coordinates = first.sites[0].coordinates if first.sites else ()
-    return Analysis(amounts, _deviations(first.cells, names), results, coordinates)
+    return SpotAnalysis(amounts, _deviations(first.cells, names), results, coordinates)
 
 
 def _deviations(cells: Mapping[str, str], elements: Collection[str]) -> dict[str, float]:

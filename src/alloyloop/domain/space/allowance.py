@@ -14,7 +14,7 @@ import numpy as np
 from alloyloop.domain.alloys.composition import Candidate, Unit, as_fractions, percent_in, setting
 from alloyloop.domain.alloys.rounding import FINEST
 from alloyloop.domain.arrays import Bools, Floats
-from alloyloop.domain.expressions.tree import Kind, evaluate
+from alloyloop.domain.expressions.tree import SymbolKind, evaluate
 from alloyloop.domain.space.candidates import Candidates, code_of
 from alloyloop.domain.space.rules import Rules
 from alloyloop.domain.spec.campaign import Spec
@@ -61,7 +61,7 @@ def has_rules(spec: Spec) -> bool:
     space = spec.space
     counts = space.min_elements or space.max_elements
     stated = space.bounds or counts or space.balance or spec.constraints or spec.process
-    return bool(stated or spec.yard.restricts)
+    return bool(stated or spec.charge_planner.restricts)
 
 
 def tolerance(rule: str) -> float:
@@ -76,11 +76,13 @@ def breaches(spec: Spec, alloys: Sequence[Candidate]) -> list[list[str]]:
     """
     unknown = np.full(len(alloys), np.nan)
     looked_up = np.zeros(len(alloys), dtype=bool)
-    allowance = Allowance(spec, Candidates.of(spec, alloys), lambda _: unknown, None, looked_up)
+    allowance = RuleCompliance(
+        spec, Candidates.of(spec, alloys), lambda _: unknown, None, looked_up
+    )
     return [allowance.breaches(row) for row in range(len(alloys))]
 
 
-class Allowance:
+class RuleCompliance:
     """The spec's rules applied to some alloys: which alloys keep them, and how the others fail."""
 
     def __init__(
@@ -201,9 +203,9 @@ class Allowance:
 
         An imported heat may scatter about an aim that can be charged, or omit its tramp elements.
         """
-        if not (yard := self._spec.yard).restricts:
+        if not (planner := self._spec.charge_planner).restricts:
             return
-        charges, elements = yard.charges(self._amounts), self._rules.elements
+        charges, elements = planner.charges(self._amounts), self._rules.elements
         weights = percent_in(self._alloys.fractions, elements, Unit.WEIGHT)
         traces = [_POTENT_IMPURITIES.get(name, _IMPURITY) for name in elements]
         room = np.where(weights > 0, _HEAT_SHARE * np.maximum(weights, traces), traces)
@@ -211,8 +213,8 @@ class Allowance:
         close = self._imported & (element_gaps <= room).all(axis=1) & ~tramp_gaps.any(axis=1)
 
         def words(row: int) -> str:
-            column = charges.culprit[row]
-            obstacle = yard.obstacle(column, charges.gaps[row, column] > 0)
+            column = charges.blocking_element[row]
+            obstacle = planner.obstacle(column, charges.gaps[row, column] > 0)
             return f"it cannot be charged, since the feedstock {obstacle}"
 
         yield _Check((charges.distance > 0) & ~close, words, (charges.distance > 0) & close)
@@ -246,12 +248,12 @@ class Allowance:
             return self._rules.excess(constraint, amounts, self._alloys.settings, self._column)
 
         excess = excess_of(self._amounts)
-        if Kind.PRESENCE in constraint.kinds:
+        if SymbolKind.PRESENCE in constraint.kinds:
             excess = np.minimum(excess, excess_of(self._added))
         recorded = np.where(self._amounts > 0, _RECORDED, 0)
         outside = excess > tolerance(constraint.text) + self._room(constraint, recorded)
         close = self._imported & (excess <= self._rounding_of(constraint))
-        columns = {name: self._column(name) for name in constraint.names(Kind.COLUMN)}
+        columns = {name: self._column(name) for name in constraint.names(SymbolKind.COLUMN)}
         if columns:
             outside &= self._looked_up
             close &= np.isfinite([*columns.values()]).all(axis=0)
@@ -266,7 +268,7 @@ class Allowance:
 
     def _rounding_of(self, constraint: Constraint) -> Floats:
         """How far a table's rounding may have moved the constraint's value: (alloys,)."""
-        finest = FINEST * self._amounts if Kind.QUANTITY in constraint.kinds else 0
+        finest = FINEST * self._amounts if SymbolKind.QUANTITY in constraint.kinds else 0
         return self._room(constraint, np.maximum(self._rounding, finest))
 
     def _room(self, constraint: Constraint, leeways: Floats) -> Floats:

@@ -52,7 +52,9 @@ class GridSpace(DesignSpace):
         """The kind of grid that suits the space: fixed alloys, solutes in a base, or a simplex."""
         if space.alloy:
             return FixedAlloys(space, self.rules)
-        if space.base and (self._spec.yard.restricts or self._spec.yard.is_priced):
+        if space.base and (
+            self._spec.charge_planner.restricts or self._spec.charge_planner.is_priced
+        ):
             # Each listed alloy takes a charge, and more than these would be sampled anyway.
             return SoluteGrid(space, self.rules, most_listed=MAX_LISTED * len(space.elements))
         return (SoluteGrid if space.base else SimplexGrid)(space, self.rules)

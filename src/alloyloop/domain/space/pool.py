@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.expressions.tree import Expression, Kind, Symbol, names
+from alloyloop.domain.expressions.tree import Expression, Symbol, SymbolKind, names
 from alloyloop.domain.space.candidates import (
     Candidates,
     code_of,
@@ -53,7 +53,9 @@ class Pool(DesignSpace):
         self._rows, self.columns, self._formulas = rows, columns, formulas or {}
         rules = [*self.rules.of_amounts(self.rules.amounts(rows))]
         for title in spec.computed_columns:
-            needed = names(self._formulas.get(title, Symbol(Kind.COLUMN, title)), Kind.COLUMN)
+            needed = names(
+                self._formulas.get(title, Symbol(SymbolKind.COLUMN, title)), SymbolKind.COLUMN
+            )
             rules += [(f'a value of "{name}"', 1.0 * np.isnan(columns[name])) for name in needed]
         if not (meets := violation(iter(rules), len(rows)) == 0).any():
             raise empty_space_refusal(iter(rules))

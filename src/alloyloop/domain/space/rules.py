@@ -8,18 +8,23 @@ from alloyloop.domain.alloys.composition import Unit, fractions_of, percent_in
 from alloyloop.domain.alloys.descriptors import quantity
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.expressions.tree import Expression, Kind, Symbol, evaluate, symbols
+from alloyloop.domain.expressions.tree import Expression, Symbol, SymbolKind, evaluate, symbols
 from alloyloop.domain.space.candidates import Candidates, inapplicable_settings
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.spec.charges import OF_A_CHARGE
 from alloyloop.domain.spec.constraints import Constraint
-from alloyloop.domain.spec.yard import OF_A_CHARGE
 
 Excesses = Iterator[tuple[str, Floats]]
 """Pairs of a rule in words and how far each candidate is from meeting it, or 0 if it does."""
 
 FEEDSTOCK = "the limits of the feedstock"
 """The words that begin each rule that an alloy breaks if it cannot be charged."""
-_OF_COMPOSITION = {Kind.AMOUNT, Kind.CONVERTED, Kind.PRESENCE, Kind.QUANTITY}
+_OF_COMPOSITION = {
+    SymbolKind.AMOUNT,
+    SymbolKind.CONVERTED,
+    SymbolKind.PRESENCE,
+    SymbolKind.QUANTITY,
+}
 _ONE_ELEMENT = 10.0
 """The violation, in percent, that one element too many or too few counts as."""
 
@@ -34,7 +39,9 @@ class Rules:
         self._spec, self._space = spec, spec.space
         self.elements = tuple(sorted(spec.space.elements))
         self.on_amounts = [rule for rule in spec.constraints if rule.kinds <= _OF_COMPOSITION]
-        self.on_settings = [rule for rule in spec.constraints if rule.kinds == {Kind.VARIABLE}]
+        self.on_settings = [
+            rule for rule in spec.constraints if rule.kinds == {SymbolKind.VARIABLE}
+        ]
         self.on_both = [
             rule for rule in spec.constraints if rule not in self.on_amounts + self.on_settings
         ]
@@ -61,14 +68,14 @@ class Rules:
 
     def of_charges(self, amounts: Floats) -> Excesses:
         """Each obstacle to a charge, in words, with the wt% by which each alloy misses for it."""
-        if not (yard := self._spec.yard).restricts:
+        if not (planner := self._spec.charge_planner).restricts:
             return
-        charges = yard.charges(amounts)
-        is_surplus = charges.gaps[np.arange(len(amounts)), charges.culprit] > 0
+        charges = planner.charges(amounts)
+        is_surplus = charges.gaps[np.arange(len(amounts)), charges.blocking_element] > 0
         # One integer stands for each pair of an element and a direction.
-        causes = 2 * charges.culprit + is_surplus
+        causes = 2 * charges.blocking_element + is_surplus
         for cause in np.unique(causes[charges.distance > 0]).tolist():
-            words = yard.obstacle(cause // 2, bool(cause % 2))
+            words = planner.obstacle(cause // 2, bool(cause % 2))
             yield f"{FEEDSTOCK}, which {words}", np.where(causes == cause, charges.distance, 0)
 
     def of_settings(self, settings: Floats) -> Excesses:
@@ -83,7 +90,7 @@ class Rules:
         A mixed constraint names both amounts and treatments, or a pool column. `column` gives a
         pool column's values. Without it, the constraints on pool columns are left out.
         """
-        usable = [rule for rule in self.on_both if column or Kind.COLUMN not in rule.kinds]
+        usable = [rule for rule in self.on_both if column or SymbolKind.COLUMN not in rule.kinds]
         if usable:
             yield from self._of_constraints(usable, self.amounts(alloys), alloys.settings, column)
 
@@ -125,7 +132,7 @@ class Rules:
     def quantity(self, name: str, amounts: Floats) -> Floats:
         """A computed quantity of each alloy: (alloys, elements) -> (alloys,)."""
         if name in OF_A_CHARGE:
-            return self._spec.yard.quantity(name, amounts)
+            return self._spec.charge_planner.quantity(name, amounts)
         return quantity(name, self._fractions(amounts), self.elements)
 
     def excess(
@@ -136,7 +143,7 @@ class Rules:
         column: Callable[[str], Floats] | None = None,
     ) -> Floats:
         """How far each alloy is from meeting one constraint; 0 where it does."""
-        weight = _ONE_ELEMENT if Kind.PRESENCE in constraint.kinds else 1
+        weight = _ONE_ELEMENT if SymbolKind.PRESENCE in constraint.kinds else 1
         return weight * constraint.excess(self.values(amounts, settings, column), len(amounts))
 
     def formula(
@@ -155,14 +162,14 @@ class Rules:
         known = {
             symbol: values(symbol)
             for symbol in symbols(expression)
-            if symbol.kind is not Kind.PROPERTY
+            if symbol.kind is not SymbolKind.PROPERTY
         }
         if alloys.aims is not alloys.fractions and self._spec.sheet.feedstock:
             aims = percent_in(alloys.aims, self.elements, self._space.shown_unit)
             charged = (
                 symbol
                 for symbol in known
-                if symbol.kind is Kind.QUANTITY and symbol.name in OF_A_CHARGE
+                if symbol.kind is SymbolKind.QUANTITY and symbol.name in OF_A_CHARGE
             )
             known |= {symbol: self.quantity(symbol.name, aims) for symbol in charged}
         return lambda measured: evaluate(
@@ -178,17 +185,17 @@ class Rules:
 
         def values(symbol: Symbol) -> Floats:
             kind, name = symbol
-            if kind is Kind.VARIABLE:
+            if kind is SymbolKind.VARIABLE:
                 return settings[:, [variable.name for variable in self._spec.process].index(name)]
-            if kind is Kind.COLUMN:
+            if kind is SymbolKind.COLUMN:
                 return column(name) if column else np.full(len(amounts), np.nan)
-            if kind is Kind.QUANTITY:
+            if kind is SymbolKind.QUANTITY:
                 return self.quantity(name, amounts)
             index = self.elements.index(name)
-            if kind is Kind.CONVERTED:
+            if kind is SymbolKind.CONVERTED:
                 other = Unit.ATOMIC if self._space.by_weight else Unit.WEIGHT
                 return percent_in(self._fractions(amounts), self.elements, other)[:, index]
-            return amounts[:, index] if kind is Kind.AMOUNT else 1.0 * (amounts[:, index] > 0)
+            return amounts[:, index] if kind is SymbolKind.AMOUNT else 1.0 * (amounts[:, index] > 0)
 
         return values
 
@@ -210,7 +217,7 @@ class Rules:
 def constrained_columns(spec: Spec) -> list[str]:
     """The titles of the pool's columns that the spec's constraints name."""
     return list(
-        dict.fromkeys(name for rule in spec.constraints for name in rule.names(Kind.COLUMN))
+        dict.fromkeys(name for rule in spec.constraints for name in rule.names(SymbolKind.COLUMN))
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.expressions.tree import Kind
+from alloyloop.domain.expressions.tree import SymbolKind
 from alloyloop.domain.knowledge.families import Range
 from alloyloop.domain.space.candidates import Candidates, code_of
 from alloyloop.domain.space.rules import Rules
@@ -20,7 +20,7 @@ from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.family_rules import FamilyRule, furnace_limits, usual_rules
 from alloyloop.domain.spec.space import SpaceSpec
 
-_AMOUNTS = Kind.AMOUNT, Kind.CONVERTED
+_AMOUNTS = SymbolKind.AMOUNT, SymbolKind.CONVERTED
 # These were chosen by judgement.
 _FEWEST_LEFT = 12
 """A rule contradicts the spec if it leaves fewer alloys than this of a sample of the space."""
@@ -153,7 +153,7 @@ class _Survey:
         left = self._left & meets
         if self._are_too_few(left):
             return False
-        for name in rule.names(*_AMOUNTS, Kind.VARIABLE):
+        for name in rule.names(*_AMOUNTS, SymbolKind.VARIABLE):
             before, after = self._columns[name][self._left], self._columns[name][left]
             low, high = np.fmin.reduce(before), np.fmax.reduce(before)
             lost = max(np.fmin.reduce(after) - low, high - np.fmax.reduce(after))

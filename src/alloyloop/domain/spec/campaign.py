@@ -11,17 +11,18 @@ from alloyloop.advice import Place
 from alloyloop.domain.alloys.composition import Candidate
 from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.errors import Refusal, at, nearest
-from alloyloop.domain.expressions.tree import Expression, Kind, Symbol, names
+from alloyloop.domain.expressions.tree import Expression, Symbol, SymbolKind, names
 from alloyloop.domain.knowledge.laws import Law, law_named
 from alloyloop.domain.quantities.numbers import bound_cell, is_blank
 from alloyloop.domain.spec.charge_goals import charge_caps, charge_goal
+from alloyloop.domain.spec.charges import ChargePlanner
 from alloyloop.domain.spec.constraints import (
     Constraint,
     has_a_value,
     inequalities,
     parse_constraint,
 )
-from alloyloop.domain.spec.funnel import DearTest
+from alloyloop.domain.spec.expensive_tests import ExpensiveTest
 from alloyloop.domain.spec.incumbent import Incumbent
 from alloyloop.domain.spec.lab import Columns, LabSpec, Notify, SheetSpec, TensileSpec, XrdSpec
 from alloyloop.domain.spec.margin import Margin, margin_formula
@@ -35,9 +36,8 @@ from alloyloop.domain.spec.process import (
 from alloyloop.domain.spec.properties import Feasibility, Limit, Objective, Property, score_of
 from alloyloop.domain.spec.scope import Scope
 from alloyloop.domain.spec.search import Optimizer, Seeding, Stopping
-from alloyloop.domain.spec.sections import Count, Formula, Name, Section
+from alloyloop.domain.spec.sections import Count, Formula, Name, SpecSection
 from alloyloop.domain.spec.space import SpaceSpec
-from alloyloop.domain.spec.yard import Yard
 from alloyloop.domain.text import Cell, fold
 
 MAX_BATCH = 500
@@ -45,7 +45,7 @@ RESERVED = ("sample_id", "lab_id", "batch", "status", "phase", "notes", "formula
 """The headers that sheets and exports use, which no property or variable may have."""
 
 
-class Spec(Section):
+class Spec(SpecSection):
     """`campaign.toml` says what to optimise, and how the campaign works with its lab.
 
     It needs `name`, `[space]`, and `[[objectives]]` or `[[limits]]`. Paths are relative to the
@@ -132,7 +132,7 @@ class Spec(Section):
     objectives: tuple[Objective, ...] = Field((), max_length=8)
     limits: tuple[Limit, ...] = ()
     properties: tuple[Property, ...] = Field((), max_length=20)
-    tests: tuple[DearTest, ...] = ()
+    tests: tuple[ExpensiveTest, ...] = ()
     process: tuple[Variable, ...] = ()
     incumbent: Incumbent | None = None
     melts: MeltsSpec | None = None
@@ -214,14 +214,14 @@ class Spec(Section):
     @cached_property
     def scope(self) -> Scope:
         """What the names in the spec's formulas stand for."""
-        yard = Yard(self.space, self.sheet)
+        yard = ChargePlanner(self.space, self.sheet)
         return Scope(self.space, self.process, self.formulas, self.measured, yard)
 
     @cached_property
-    def yard(self) -> Yard:
+    def charge_planner(self) -> ChargePlanner:
         """The planner that finds the charge of each alloy from the lab's materials."""
         goal = charge_goal(self.objectives, self.computed, self.constraints)
-        return Yard(self.space, self.sheet, charge_caps(self.constraints), goal)
+        return ChargePlanner(self.space, self.sheet, charge_caps(self.constraints), goal)
 
     @cached_property
     def incumbent_alloy(self) -> Candidate | None:
@@ -266,7 +266,9 @@ class Spec(Section):
     @cached_property
     def derived(self) -> dict[str, list[str]]:
         """The measured properties in each computed objective or limit that uses any, by name."""
-        used = {name: names(formula, Kind.PROPERTY) for name, formula in self.computed.items()}
+        used = {
+            name: names(formula, SymbolKind.PROPERTY) for name, formula in self.computed.items()
+        }
         return {name: properties for name, properties in used.items() if properties}
 
     @cached_property
@@ -275,7 +277,7 @@ class Spec(Section):
         return [limit for limit in self.limits if limit.name in self.measured | self.derived]
 
     @cached_property
-    def decisive(self) -> list[str]:
+    def objective_and_limit_properties(self) -> list[str]:
         """The names of the measured properties that the objectives and limits depend on."""
         criteria = (*self.objectives, *self.limits)
         used = {name for goal in criteria for name in self.derived.get(goal.name, [goal.name])}
@@ -308,7 +310,7 @@ class Spec(Section):
                 with at(f'"{name}": estimate'):
                     is_column = self.space.pool and measured.own_estimate in QUANTITIES
                     estimates[name] = (
-                        Symbol(Kind.COLUMN, measured.own_estimate)
+                        Symbol(SymbolKind.COLUMN, measured.own_estimate)
                         if is_column
                         else self.scope.formula_or_column(measured.own_estimate)
                     )
@@ -318,7 +320,9 @@ class Spec(Section):
     def computed_columns(self) -> list[str]:
         """The headers of the pool columns that computed objectives and limits use."""
         titles = (
-            title for formula in self.computed.values() for title in names(formula, Kind.COLUMN)
+            title
+            for formula in self.computed.values()
+            for title in names(formula, SymbolKind.COLUMN)
         )
         return list(dict.fromkeys(titles))
 
@@ -327,11 +331,11 @@ class Spec(Section):
         """The headers of all pool columns that the spec uses, each once."""
         titles = [title for title in self.seeding.features if title.lower() not in QUANTITIES]
         for estimate in self.own_estimates.values():
-            titles += names(estimate, Kind.COLUMN)
+            titles += names(estimate, SymbolKind.COLUMN)
         if self.feasibility and self.feasibility.estimate:
             titles.append(self.feasibility.estimate)
         for constraint in self.constraints:
-            titles += constraint.names(Kind.COLUMN)
+            titles += constraint.names(SymbolKind.COLUMN)
         return list(dict.fromkeys([*titles, *self.computed_columns]))
 
     @cached_property
@@ -376,7 +380,7 @@ class Spec(Section):
         expensive = {name for test in self.tests for name in test.measures}
         return [name for name in self.results if name not in expensive]
 
-    def test(self, name: str) -> DearTest:
+    def test(self, name: str) -> ExpensiveTest:
         """The entry of [[tests]] with this name, in any letter case. Refuses an unknown name."""
         for test in self.tests:
             if fold(test.name) == fold(name):
@@ -428,7 +432,7 @@ class Spec(Section):
             self.scope.check_formulas()
         for name, expression in self.computed.items():
             with at(f'objective "{name}"'):
-                for quantity in names(expression, Kind.QUANTITY):
+                for quantity in names(expression, SymbolKind.QUANTITY):
                     self.scope.check_quantity(quantity)
         _ = self.constraints, self.own_estimates, self.incumbent_alloy
         if not self.results:

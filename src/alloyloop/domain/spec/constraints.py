@@ -12,9 +12,9 @@ from alloyloop.domain.expressions.parser import parse_relations
 from alloyloop.domain.expressions.tree import (
     Call,
     Expression,
-    Kind,
     Linear,
     Symbol,
+    SymbolKind,
     as_linear,
     call,
     difference,
@@ -45,14 +45,14 @@ class Constraint:
         return symbols(self.expression)
 
     @cached_property
-    def kinds(self) -> set[Kind]:
+    def kinds(self) -> set[SymbolKind]:
         """The kinds of symbol that the expression has."""
         return {symbol.kind for symbol in self.symbols}
 
     @cached_property
     def linear(self) -> Linear:
         """The expression's weights and constant if it is linear in the amounts; else empty."""
-        weights = as_linear(self.expression) if self.kinds == {Kind.AMOUNT} else None
+        weights = as_linear(self.expression) if self.kinds == {SymbolKind.AMOUNT} else None
         return {symbol: weight for symbol, weight in (weights or {}).items() if weight}
 
     @property
@@ -65,7 +65,7 @@ class Constraint:
         """The weight of each element in a linear constraint; empty for any other."""
         return {symbol.name: weight for symbol, weight in self.linear.items() if symbol}
 
-    def names(self, kind: Kind) -> list[str]:
+    def names(self, kind: SymbolKind) -> list[str]:
         """The names of the expression's symbols of this kind."""
         return [symbol.name for symbol in self.symbols if symbol.kind is kind]
 
@@ -79,7 +79,7 @@ class Constraint:
         by_symbol = {symbol: values(symbol) for symbol in self.symbols}
         total = evaluate(self.expression, by_symbol.__getitem__, count)
         excess = np.where(np.isnan(total), _NO_VALUE, np.where(total > _TOLERANCE, total, 0))
-        for kind, instead in ((Kind.VARIABLE, 0), (Kind.COLUMN, _NO_VALUE)):
+        for kind, instead in ((SymbolKind.VARIABLE, 0), (SymbolKind.COLUMN, _NO_VALUE)):
             for name in self.names(kind):
                 excess[np.isnan(by_symbol[Symbol(kind, name)])] = instead
         return excess
@@ -136,5 +136,7 @@ def _ratio(side: Expression) -> tuple[Expression, Expression] | None:
     if not (isinstance(side, Call) and side.function == "/"):
         return None
     weights = as_linear(side.arguments[1]) or {None: -1.0}
-    is_sum = all(key and key.kind is Kind.AMOUNT and weight > 0 for key, weight in weights.items())
+    is_sum = all(
+        key and key.kind is SymbolKind.AMOUNT and weight > 0 for key, weight in weights.items()
+    )
     return (side.arguments[0], side.arguments[1]) if is_sum else None

@@ -30,7 +30,7 @@ import numpy as np
 from alloyloop.domain.alloys.composition import Unit
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.expressions.tree import Kind, evaluate, names
+from alloyloop.domain.expressions.tree import SymbolKind, evaluate, names
 from alloyloop.domain.knowledge.families import System
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.constraints import Constraint, parse_constraint
@@ -53,14 +53,14 @@ class FamilyRule:
     text: str
     parts: list[Constraint]
 
-    def names(self, *kinds: Kind) -> set[str]:
+    def names(self, *kinds: SymbolKind) -> set[str]:
         """The names of the rule's symbols of these kinds."""
         return {name for part in self.parts for kind in kinds for name in part.names(kind)}
 
 
 def usual_rules(spec: Spec) -> list[FamilyRule]:
     """The rules of the space's system that can be stated with its elements and variables."""
-    system = spec.space.guide
+    system = spec.space.default_system
     return list(_translated(spec, system, dict(system.rules))) if system else []
 
 
@@ -69,7 +69,7 @@ def furnace_limits(spec: Spec) -> list[FamilyRule]:
 
     A rule is left out if the spec has its own constraint on exactly those temperatures.
     """
-    space, system = spec.space, spec.space.guide
+    space, system = spec.space, spec.space.default_system
     if not (system and spec.process):
         return []
     rules = {"ageing is below the solution treatment": _AGEING}
@@ -80,11 +80,11 @@ def furnace_limits(spec: Spec) -> list[FamilyRule]:
         for step in _FURNACE_STEPS:
             reason = f"the {step.replace('_', ' ')} temperature is below the solidus"
             rules[reason] = f"{step}_temperature <= {system.solidus}"
-    constrained = [{*constraint.names(Kind.VARIABLE)} for constraint in spec.constraints]
+    constrained = [{*constraint.names(SymbolKind.VARIABLE)} for constraint in spec.constraints]
     return [
         rule
         for rule in _translated(spec, system, rules)
-        if rule.names(Kind.VARIABLE) not in constrained
+        if rule.names(SymbolKind.VARIABLE) not in constrained
     ]
 
 
@@ -125,7 +125,7 @@ def _variables(spec: Spec) -> dict[str, str]:
     formulas = {}
     step = USUAL_STEPS.get(spec.space.base or "", "")
     for setting, formula in stated_settings(spec.process, {}, step).items():
-        if setting.endswith("_temperature") and (used := names(formula, Kind.VARIABLE)):
+        if setting.endswith("_temperature") and (used := names(formula, SymbolKind.VARIABLE)):
             name = used[0] if used[0].isidentifier() else f"'{used[0]}'"
             first, second = evaluate(formula, lambda _: np.array([1000.0, 2000.0]), 2)
             slope, offset = (second - first) / 1000, 2 * first - second

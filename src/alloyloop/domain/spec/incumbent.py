@@ -7,13 +7,13 @@ from pydantic import Field
 from alloyloop.domain.alloys.composition import Candidate, Treatment
 from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.spec.process import Variable, inapplicable
-from alloyloop.domain.spec.sections import Name, Number, Section
+from alloyloop.domain.spec.sections import Name, Number, SpecSection
 from alloyloop.domain.spec.space import SpaceSpec
 from alloyloop.domain.spec.usual_treatment import usual_treatment
 from alloyloop.domain.text import fold
 
 
-class Incumbent(Section):
+class Incumbent(SpecSection):
     """The alloy to beat. Answers are also given relative to it.
 
     ```toml

@@ -14,13 +14,13 @@ The unit may be in the name or in `unit`. The key `quantity` settles what a name
 from collections.abc import Mapping, Sequence
 from math import isnan, nan
 
-from alloyloop.domain.expressions.tree import ANY, OR_ELSE, Expression, Kind, Symbol, call
+from alloyloop.domain.expressions.tree import ANY, OR_ELSE, Expression, Symbol, SymbolKind, call
 from alloyloop.domain.quantities.settings import setting_of
 from alloyloop.domain.quantities.treatments import (
     FLAGS,
     SETTINGS,
     STEPS,
-    Meaning,
+    SettingMeaning,
     meaning_of,
     states_of,
     to_usual_unit,
@@ -55,10 +55,10 @@ def stated_settings(
     property's test conditions. A bare temperature or time belongs to `usual_step`, such as
     "ageing", unless another variable gives that setting.
     """
-    meanings: list[tuple[Meaning, Expression]] = []
+    meanings: list[tuple[SettingMeaning, Expression]] = []
     states: dict[str, list[Expression]] = {}
     for variable in process:
-        symbol, flags = Symbol(Kind.VARIABLE, variable.name), _states(variable)
+        symbol, flags = Symbol(SymbolKind.VARIABLE, variable.name), _states(variable)
         for name, values in flags.items():
             states.setdefault(name, []).append(_by_level(variable, values))
         if variable.numeric and not flags and (meaning := meaning_of_variable(variable)):
@@ -73,9 +73,9 @@ def stated_settings(
             # The condition of the goal prevails over a variable.
             name = "test_temperature" if meaning.name == "temperature" else meaning.name
             if setting.at_room_temperature:
-                meanings.append((Meaning(name, Conversion(), -2), USUAL_ROOM))
+                meanings.append((SettingMeaning(name, Conversion(), -2), USUAL_ROOM))
             elif name != "time":
-                meanings.append((Meaning(name, meaning.to_usual, -2), setting.value))
+                meanings.append((SettingMeaning(name, meaning.to_usual, -2), setting.value))
     by_state = {name: call(ANY, *values) for name, values in states.items()}
     return by_state | _converted(meanings, usual_step)
 
@@ -90,14 +90,14 @@ def in_state(settings: Mapping[str, Expression], state: str) -> dict[str, Expres
     )
 
 
-def meaning_of_variable(variable: Variable) -> Meaning | None:
+def meaning_of_variable(variable: Variable) -> SettingMeaning | None:
     """The setting that a numeric variable stands for; None if the vocabulary does not know it.
 
     A bare `ageing` is in °C if each of its levels is that of a furnace or of a skipped step.
     """
     if variable.quantity in SETTINGS:
         conversion = to_usual_unit(SETTINGS[variable.quantity], variable.stated_unit)
-        return Meaning(variable.quantity, conversion, -1) if conversion else None
+        return SettingMeaning(variable.quantity, conversion, -1) if conversion else None
     meanings = [meaning_of(title, variable.stated_unit) for title in variable.titles]
     levels = {float(level) for level in variable.range or variable.levels} - _NO_FURNACE
     if min(levels, default=0) >= _COOLEST_FURNACE and not (any(meanings) or variable.stated_unit):
@@ -105,7 +105,7 @@ def meaning_of_variable(variable: Variable) -> Meaning | None:
     return None if variable.quantity else min(filter(None, meanings), key=_rank, default=None)
 
 
-def _rank(meaning: Meaning) -> int:
+def _rank(meaning: SettingMeaning) -> int:
     return meaning.rank
 
 
@@ -124,7 +124,7 @@ def _states(variable: Variable) -> dict[str, list[float]]:
 
 def _by_level(variable: Variable, values: Sequence[float]) -> Expression:
     """A formula that gives, at each level of the variable, the matching one of `values`."""
-    symbol = Symbol(Kind.VARIABLE, variable.name)
+    symbol = Symbol(SymbolKind.VARIABLE, variable.name)
     if variable.numeric:
         return symbol
     stated = [(float(code), value) for code, value in enumerate(values) if not isnan(value)]
@@ -134,7 +134,7 @@ def _by_level(variable: Variable, values: Sequence[float]) -> Expression:
 
 
 def _converted(
-    meanings: list[tuple[Meaning, Expression]], usual_step: str
+    meanings: list[tuple[SettingMeaning, Expression]], usual_step: str
 ) -> dict[str, Expression]:
     """A formula in the usual unit for each setting, from the best-ranked variable that gives it."""
     settings: dict[str, Expression] = {}
@@ -160,7 +160,7 @@ def _converted(
     return settings
 
 
-def completed(stated: Mapping[str, Expression]) -> dict[str, Expression]:
+def with_implied_settings(stated: Mapping[str, Expression]) -> dict[str, Expression]:
     """The stated settings, with a time of 0 for each skipped step and the flags that they imply."""
     settings = dict(stated)
     for step, flag in STEPS.items():

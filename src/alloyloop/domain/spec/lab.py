@@ -8,7 +8,15 @@ from pydantic import BeforeValidator, ConfigDict, Field
 
 from alloyloop.domain.diffraction.radiation import ANODES
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.spec.sections import Element, Keyword, Name, Number, Percent, Rate, Section
+from alloyloop.domain.spec.sections import (
+    Element,
+    Keyword,
+    Name,
+    Number,
+    Percent,
+    Rate,
+    SpecSection,
+)
 from alloyloop.domain.text import Term
 
 AmountUnit = Annotated[Literal["at%", "wt%", "atomic fraction", "mass fraction"], Keyword]
@@ -26,7 +34,7 @@ class LabStatus(Term):
     CANCELLED = auto()
 
 
-class Columns(Section):
+class Columns(SpecSection):
     """The lab's own headers and conventions, for [result files](result-files.md).
 
     The usual headers keep working beside those that you name here.
@@ -93,7 +101,7 @@ def _as_share(value: Any) -> Any:
     return float(value) if isinstance(value, bool) else value
 
 
-class Feedstock(Section):
+class Feedstock(SpecSection):
     """A master alloy, primary metal or scrap that samples may be charged from.
 
     The table's name is the name on the jar or the bin.
@@ -127,7 +135,7 @@ class Feedstock(Section):
     """The percent of its weight that never reaches the ingot, such as paint or dross."""
 
 
-class SheetSpec(Section):
+class SheetSpec(SpecSection):
     """The weigh-out and the format of [batch sheets](../how-to/batch-sheets.md).
 
     Each sample is weighed out as its cheapest charge. Only alloys that can be charged are proposed.
@@ -165,7 +173,7 @@ class SheetSpec(Section):
     """The file format of the sheets. In `xlsx`, the weigh-out is on a sheet of its own."""
 
 
-class TensileSpec(Section):
+class TensileSpec(SpecSection):
     """The size of the test pieces, for [tensile curves](instrument-files.md) that omit it."""
 
     cross_section: Annotated[Number, Field(gt=0)] | None = None
@@ -174,7 +182,7 @@ class TensileSpec(Section):
     """The gauge length of a test piece, in mm."""
 
 
-class XrdSpec(Section):
+class XrdSpec(SpecSection):
     """The radiation of [X-ray patterns](../how-to/x-ray.md) whose files do not give it.
 
     Give one of the two keys.
@@ -192,7 +200,7 @@ class XrdSpec(Section):
             raise Refusal("give the anode or the wavelength, and not both.")
 
 
-class LabSpec(Section):
+class LabSpec(SpecSection):
     """Where samples go, and where their results come from.
 
     Some kinds of lab have further keys, which each kind checks itself.
@@ -226,17 +234,17 @@ class LabSpec(Section):
     """The file of known results of a `table` lab. By default it is the pool."""
 
     @property
-    def is_imaginary(self) -> bool:
+    def is_virtual(self) -> bool:
         """Whether the lab answers without making anything, as a simulated or table lab does."""
         return self.kind in ("simulated", "table")
 
     @property
     def is_instrument(self) -> bool:
         """Whether the lab acts on samples with no person in between."""
-        return not (self.is_imaginary or self.kind == "folder")
+        return not (self.is_virtual or self.kind == "folder")
 
 
-class Notify(Section):
+class Notify(SpecSection):
     """Where to send [messages](../how-to/unattended.md) about the campaign: chat, mail or JSON.
 
     ```toml

@@ -6,9 +6,9 @@ from functools import cache
 from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.expressions.parser import parse
-from alloyloop.domain.expressions.tree import OR_ELSE, Expression, Kind, Symbol, call
+from alloyloop.domain.expressions.tree import OR_ELSE, Expression, Symbol, SymbolKind, call
 from alloyloop.domain.knowledge.laws import Law, laws
-from alloyloop.domain.spec.known_settings import USUAL_STEPS, completed, stated_settings
+from alloyloop.domain.spec.known_settings import USUAL_STEPS, stated_settings, with_implied_settings
 from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.space import SpaceSpec
 
@@ -17,7 +17,7 @@ def amount(space: SpaceSpec, element: str, unit: str) -> Expression:
     """An expression for an element's amount in "at%" or "wt%"; 0 if the space lacks the element."""
     if element not in space.elements:
         return 0.0
-    return Symbol(Kind.AMOUNT if unit == space.shown_unit else Kind.CONVERTED, element)
+    return Symbol(SymbolKind.AMOUNT if unit == space.shown_unit else SymbolKind.CONVERTED, element)
 
 
 def bound_law(law: Law, space: SpaceSpec, process: Sequence[Variable]) -> Expression:
@@ -25,7 +25,9 @@ def bound_law(law: Law, space: SpaceSpec, process: Sequence[Variable]) -> Expres
 
     Refuses a law that needs a treatment which the campaign does not state.
     """
-    settings = completed(stated_settings(process, {}, USUAL_STEPS.get(space.base or "", "")))
+    settings = with_implied_settings(
+        stated_settings(process, {}, USUAL_STEPS.get(space.base or "", ""))
+    )
 
     for name in (*law.needs, *(laws()[law.range_of].needs if law.range_of else ())):
         if name not in settings:
@@ -42,7 +44,7 @@ def bound_law(law: Law, space: SpaceSpec, process: Sequence[Variable]) -> Expres
         if name in laws():
             return bound_law(laws()[name], space, process)
         if name in QUANTITIES:
-            return Symbol(Kind.QUANTITY, name)
+            return Symbol(SymbolKind.QUANTITY, name)
         amounts = [
             amount(space, element, unit) for element in law.elements_meant(name, space.elements)
         ]

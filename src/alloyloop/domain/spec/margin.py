@@ -7,7 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 
 from alloyloop.domain.errors import Refusal
-from alloyloop.domain.expressions.tree import Expression, Kind, Symbol, call, difference, names
+from alloyloop.domain.expressions.tree import (
+    Expression,
+    Symbol,
+    SymbolKind,
+    call,
+    difference,
+    names,
+)
 from alloyloop.domain.spec.merits import absolute_zero
 from alloyloop.domain.spec.properties import Goal, Limit, Objective
 
@@ -27,12 +34,13 @@ def margin_formula(limits: Sequence[Limit], computed: Mapping[str, Expression]) 
     constraint, and has no margin.
     """
     values = {
-        limit.name: computed.get(limit.name, Symbol(Kind.PROPERTY, limit.name)) for limit in limits
+        limit.name: computed.get(limit.name, Symbol(SymbolKind.PROPERTY, limit.name))
+        for limit in limits
     }
     margins = [
         call("*", slope, difference(values[limit.name], end))
         for limit in _deciding(
-            [limit for limit in limits if names(values[limit.name], Kind.PROPERTY)]
+            [limit for limit in limits if names(values[limit.name], SymbolKind.PROPERTY)]
         )
         for end, slope in _ends(limit)
     ]

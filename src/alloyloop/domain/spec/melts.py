@@ -8,10 +8,10 @@ from pydantic import Field
 from alloyloop.advice import Place
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.process import Variable
-from alloyloop.domain.spec.sections import Count, Section
+from alloyloop.domain.spec.sections import Count, SpecSection
 
 
-class MeltsSpec(Section):
+class MeltsSpec(SpecSection):
     """With this table, a batch's samples are coupons, cut from new and earlier melts.
 
     `batch_size` and `stopping.max_samples` then count coupons. At least one process variable must

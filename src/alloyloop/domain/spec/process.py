@@ -17,7 +17,7 @@ from alloyloop.domain.knowledge.written_alloys import WrittenAlloy
 from alloyloop.domain.quantities.headers import stated_unit
 from alloyloop.domain.quantities.treatments import FLAGS, SETTINGS, states_of, to_usual_unit
 from alloyloop.domain.quantities.vocabulary import quantity_of
-from alloyloop.domain.spec.sections import Count, Name, Number, Section, as_list
+from alloyloop.domain.spec.sections import Count, Name, Number, SpecSection, as_list
 from alloyloop.domain.spec.steps import round_below, round_numbers
 from alloyloop.domain.text import fold
 
@@ -33,7 +33,7 @@ _BELOW_LOWEST = 5
 Levels = Annotated[tuple[Number | Name, ...], BeforeValidator(as_list), Field(min_length=1)]
 
 
-class Variable(Section):
+class Variable(SpecSection):
     """A process variable, such as an ageing time or a casting route.
 
     The same alloy under another treatment is another candidate. Give either `levels` or `range`.

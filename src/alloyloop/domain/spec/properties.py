@@ -18,7 +18,7 @@ from alloyloop.domain.quantities.levels import Scale, as_levels
 from alloyloop.domain.quantities.measures import KINDS, Measure, measure_as, measure_of
 from alloyloop.domain.quantities.numbers import SIGNS, bound_cell
 from alloyloop.domain.quantities.vocabulary import is_qualified, is_signed
-from alloyloop.domain.spec.sections import Formula, Keyword, Name, Number, Section
+from alloyloop.domain.spec.sections import Formula, Keyword, Name, Number, SpecSection
 from alloyloop.domain.text import Cell, Term, fold, number, with_unit
 
 
@@ -52,7 +52,7 @@ def _known_quantity(name: str) -> str:
     return name
 
 
-class Property(Section):
+class Property(SpecSection):
     """A property that is measured on each sample and learnt from, without being a goal.
 
     ```toml
@@ -414,7 +414,7 @@ class Limit(Criterion):
             )
 
 
-class Feasibility(Section):
+class Feasibility(SpecSection):
     """The phases that an alloy must have. Without this table, phase is ignored.
 
     Failed samples steer proposals away in either case.

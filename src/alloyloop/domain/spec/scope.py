@@ -8,13 +8,20 @@ from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.expressions.parser import bind, parse
-from alloyloop.domain.expressions.tree import MAX_DEPTH, Expression, Kind, Symbol, names, symbols
+from alloyloop.domain.expressions.tree import (
+    MAX_DEPTH,
+    Expression,
+    Symbol,
+    SymbolKind,
+    names,
+    symbols,
+)
 from alloyloop.domain.knowledge.laws import law_named, laws
+from alloyloop.domain.spec.charges import OF_A_CHARGE, ChargePlanner
 from alloyloop.domain.spec.law_binding import amount, bound_law
 from alloyloop.domain.spec.process import Variable
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.spec.space import SpaceSpec
-from alloyloop.domain.spec.yard import OF_A_CHARGE, Yard
 from alloyloop.domain.text import fold
 
 
@@ -26,7 +33,7 @@ class Scope:
     process: Sequence[Variable]
     formulas: Mapping[str, str]
     measured: Mapping[str, Property]
-    yard: Yard
+    charge_planner: ChargePlanner
     takes_results: bool = False
     """Whether a formula may use measured properties."""
     _open: tuple[str, ...] = ()
@@ -44,19 +51,19 @@ class Scope:
         The pool's reader then takes that column, or the formula if it has no such column.
         """
         if text in QUANTITIES:
-            return Symbol(Kind.QUANTITY, text)
+            return Symbol(SymbolKind.QUANTITY, text)
         if not self.space.pool:
             return self.formula(text)
         with suppress(Refusal):
             written, formula = parse(text), self.formula(text)
-            if self._known(text, self.formulas) or names(formula, Kind.PROPERTY):
+            if self._known(text, self.formulas) or names(formula, SymbolKind.PROPERTY):
                 return formula
             if isinstance(written, Symbol):
-                if written.kind is Kind.QUOTED:
+                if written.kind is SymbolKind.QUOTED:
                     return formula
-            elif not names(formula, Kind.COLUMN):
+            elif not names(formula, SymbolKind.COLUMN):
                 return formula
-        return Symbol(Kind.COLUMN, text)
+        return Symbol(SymbolKind.COLUMN, text)
 
     def bound(self, sides: Sequence[Expression]) -> list[Expression]:
         """The parsed sides of one formula or constraint, with each name given its meaning.
@@ -64,7 +71,7 @@ class Scope:
         A published formula may name elements that a space lacks, and those count as 0. If it names
         fewer than two of the space's own elements, such a name is taken to be a mistake.
         """
-        words = {name for side in sides for name in names(side, Kind.NAME)}
+        words = {name for side in sides for name in names(side, SymbolKind.NAME)}
         is_general = len(words & {*self.space.elements}) > 1
 
         def meaning(symbol: Symbol, within: str) -> Expression:
@@ -73,14 +80,16 @@ class Scope:
             return self._meaning(symbol, is_general)
 
         resolved = [bind(side, meaning) for side in sides]
-        for symbol in (symbol for side in resolved for symbol in symbols(side, Kind.QUANTITY)):
+        for symbol in (
+            symbol for side in resolved for symbol in symbols(side, SymbolKind.QUANTITY)
+        ):
             self.check_quantity(symbol.name)
         return resolved
 
     def check_quantity(self, name: str) -> None:
         """Refuses a computed quantity for which the spec lacks the data."""
         if name in OF_A_CHARGE:
-            self.yard.rates(name)
+            self.charge_planner.rates(name)
         else:
             self.space.check_quantity(name)
 
@@ -101,12 +110,12 @@ class Scope:
 
         `is_general` says whether an element that the space lacks counts as 0.
         """
-        name, is_bare = symbol.name, symbol.kind is Kind.NAME
+        name, is_bare = symbol.name, symbol.kind is SymbolKind.NAME
         law = law_named(name) if is_bare else None
         # CE is cerium in capitals, except in a steel.
         is_law = law and law.name == name and self.space.base in law.bases
         if is_bare and not is_law and (element := self._known(name, self.space.elements)):
-            return Symbol(Kind.AMOUNT, element)
+            return Symbol(SymbolKind.AMOUNT, element)
         titles = {
             title: measured.name
             for measured in self.measured.values()
@@ -114,13 +123,13 @@ class Scope:
         }
         result = self._known(name, titles)
         if result and self.takes_results:
-            return Symbol(Kind.PROPERTY, titles[result])
+            return Symbol(SymbolKind.PROPERTY, titles[result])
         if is_bare and name.casefold() in QUANTITIES:
-            return Symbol(Kind.QUANTITY, name.casefold())
+            return Symbol(SymbolKind.QUANTITY, name.casefold())
         if variable := next((v for v in self.process if self._known(name, v.titles)), None):
             if not variable.numeric:
                 raise Refusal(f"{variable.name} has words as levels. Use only_if to depend on it.")
-            return Symbol(Kind.VARIABLE, variable.name)
+            return Symbol(SymbolKind.VARIABLE, variable.name)
         if is_bare and (formula_name := self._known(name, self.formulas)):
             return self._named_formula(formula_name)
         if law and not (name in SYMBOLS and is_general):
@@ -133,9 +142,9 @@ class Scope:
                 "may stand in the computed key of [[objectives]] or [[limits]]."
             )
         if is_bare and self._is_of_the_charge(name.casefold()):
-            return Symbol(Kind.QUANTITY, name.casefold())
+            return Symbol(SymbolKind.QUANTITY, name.casefold())
         if self.space.pool:
-            return Symbol(Kind.COLUMN, name)
+            return Symbol(SymbolKind.COLUMN, name)
         if not is_bare:
             raise Refusal(f'"{name}" would be a column of the pool, and there is none.')
         raise self._unknown(name)
@@ -146,7 +155,9 @@ class Scope:
         In a campaign with a pool it is a column, unless the spec has the data to compute it.
         """
         with suppress(Refusal):
-            return name in OF_A_CHARGE and (not self.space.pool or len(self.yard.rates(name)) > 0)
+            return name in OF_A_CHARGE and (
+                not self.space.pool or len(self.charge_planner.rates(name)) > 0
+            )
         return False
 
     def _of_element(self, name: str, function: str, is_general: bool) -> Expression:
@@ -156,7 +167,7 @@ class Scope:
                 return 0.0
             raise Refusal(f'{function} takes elements of the space, and "{name}" is none.')
         if function == "count":
-            return Symbol(Kind.PRESENCE, element)
+            return Symbol(SymbolKind.PRESENCE, element)
         return amount(self.space, element, f"{function}%")
 
     def _named_formula(self, name: str) -> Expression:

@@ -7,10 +7,18 @@ from pydantic import BeforeValidator, Field
 
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.lab import AmountUnit, DecimalMark, ElementHeaders
-from alloyloop.domain.spec.sections import Count, Element, Keyword, Name, Number, Section, as_list
+from alloyloop.domain.spec.sections import (
+    Count,
+    Element,
+    Keyword,
+    Name,
+    Number,
+    SpecSection,
+    as_list,
+)
 
 
-class Seeding(Section):
+class Seeding(SpecSection):
     """How the first batch is chosen. [The search](../explanation/search.md) has the methods.
 
     ```toml
@@ -48,7 +56,7 @@ class Seeding(Section):
     """
 
 
-class EarlierSource(Section):
+class EarlierSource(SpecSection):
     """A table of another lab's or campaign's alloys, which serves as prior knowledge.
 
     Its rows never count as samples, and its phase labels are not read.
@@ -137,7 +145,7 @@ def _sources(value: Any) -> Any:
     return [{"path": entry} if isinstance(entry, str) else entry for entry in as_list(value)]
 
 
-class Optimizer(Section):
+class Optimizer(SpecSection):
     """How the batches after the first are chosen, and which earlier tables they draw on.
 
     ```toml
@@ -173,7 +181,7 @@ class Optimizer(Section):
                 raise Refusal(f'earlier lists "{source.path}" twice.')
 
 
-class Stopping(Section):
+class Stopping(SpecSection):
     """When the campaign ends.
 
     It also ends at `max_batches`, and when every candidate has been tried. It goes on if you raise

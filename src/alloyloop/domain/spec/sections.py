@@ -44,7 +44,7 @@ Rate = Annotated[Number, Field(ge=0)]
 Count = Annotated[int, Field(strict=True, ge=1)]
 
 
-class Section(BaseModel):
+class SpecSection(BaseModel):
     """A table of campaign.toml. Keys may be in any letter case, and unknown ones are refused."""
 
     model_config = ConfigDict(

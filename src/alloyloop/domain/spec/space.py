@@ -48,7 +48,7 @@ from alloyloop.domain.spec.sections import (
     Number,
     Percent,
     Rate,
-    Section,
+    SpecSection,
     as_list,
 )
 from alloyloop.domain.spec.steps import FINEST_STEP, round_step
@@ -73,7 +73,7 @@ def _unit(written: Any) -> Any:
 Step = Annotated[Number, Field(ge=FINEST_STEP, le=50)]
 
 
-class SpaceSpec(Section):
+class SpaceSpec(SpecSection):
     """The alloys that may be proposed: a grid of compositions, a pool, or fixed alloys.
 
     ```toml
@@ -316,7 +316,7 @@ class SpaceSpec(Section):
         return is_open and are_all_principal(self.elements)
 
     @property
-    def guide(self) -> System | None:
+    def default_system(self) -> System | None:
         """The alloy system that gives the default bounds and rules, if one does.
 
         A system without a base metal gives them only if the spec names its family.
@@ -325,17 +325,17 @@ class SpaceSpec(Section):
 
     def usual_range(self, name: str) -> Range:
         """The element's range in the family, in the space's unit, whatever the spec says."""
-        return usual_range(self.guide, name, self.shown_unit, self.elements)
+        return usual_range(self.default_system, name, self.shown_unit, self.elements)
 
     @cached_property
     def usual_bounds(self) -> dict[str, Range]:
         """The default range of each element that has no bounds. These shape only the search."""
         is_based = self.base and not (self.pool or self.has_no_family or self._is_concentrated)
-        if self.alloy or not (self.guide or is_based):
+        if self.alloy or not (self.default_system or is_based):
             return {}
         constrained, bounds = ranges_in(self.constraints, self.elements), {}
         # The balance of a high-entropy alloy has a range like any other element.
-        free = self.base if not self.guide or self.guide.base else None
+        free = self.base if not self.default_system or self.default_system.base else None
         for name in (n for n in self.elements if n != free and n not in self.bounds):
             ends = merged_range(self.usual_range(name), constrained.get(name))
             step = self.step.get(name) if isinstance(self.step, dict) else self.step
@@ -347,7 +347,9 @@ class SpaceSpec(Section):
     def guessed(self) -> list[str]:
         """The elements whose default range is a guess, because no family gives one."""
         return [
-            name for name in self.usual_bounds if not (self.guide and name in self.guide.ranges)
+            name
+            for name in self.usual_bounds
+            if not (self.default_system and name in self.default_system.ranges)
         ]
 
     @cached_property
@@ -370,7 +372,7 @@ class SpaceSpec(Section):
             )
             for name in solutes
         }
-        usual = self.guide.space.get("step") if self.guide else None
+        usual = self.default_system.space.get("step") if self.default_system else None
         if isinstance(usual, dict):
             steps |= {name: size for name, size in usual.items() if name in self.usual_bounds}
         return {name: (self.step or {}).get(name, step) for name, step in steps.items()}

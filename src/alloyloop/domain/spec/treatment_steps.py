@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from alloyloop.domain.quantities.headers import Header, parse_header
-from alloyloop.domain.quantities.treatments import STEPS, Meaning, meaning_of
+from alloyloop.domain.quantities.treatments import STEPS, SettingMeaning, meaning_of
 from alloyloop.domain.spec.known_settings import meaning_of_variable
 from alloyloop.domain.spec.process import Variable
 
@@ -83,7 +83,7 @@ def treatment_steps(process: Sequence[Variable], usual_step: str = "") -> list[T
     return _in_order(ordered)
 
 
-def _meaning(variable: Variable) -> tuple[Meaning | None, str]:
+def _meaning(variable: Variable) -> tuple[SettingMeaning | None, str]:
     """The setting that a variable stands for, if known, and the number of its step.
 
     The number is "2" or "3" if the name says that it is a second or third such step, or else empty.

@@ -3,8 +3,8 @@
 from typing import NotRequired, TypedDict
 
 from alloyloop.domain.alloys.composition import Treatment, Unit
-from alloyloop.domain.models.summaries import ClassifierSummary, Comparison, Interval
 from alloyloop.domain.record.states import SampleStatus
+from alloyloop.domain.record.summaries import ClassifierSummary, Comparison, Interval
 from alloyloop.domain.views.status_fields import IncumbentSummary, Relative, SampleTest
 
 FactRows = dict[str, list[dict[str, object]]]

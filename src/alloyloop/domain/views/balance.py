@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from alloyloop.domain.alloys.composition import alloy_key, same_treatment
-from alloyloop.domain.record.compromise import compromise, levels
+from alloyloop.domain.record.compromise import compromise, on_common_scale
 from alloyloop.domain.record.ranking import ParetoRanking
 
 
@@ -86,6 +86,8 @@ def _best_of(ranking: ParetoRanking, rows: list[int], beside: Sequence[int] = ()
     reference, the nearest one is the best.
     """
     merits = ranking.merits[rows]
-    misses = np.maximum(levels(ranking, ranking.worst_of_interest) - levels(ranking, merits), 0)
+    misses = np.maximum(
+        on_common_scale(ranking, ranking.worst_of_interest) - on_common_scale(ranking, merits), 0
+    )
     scores = compromise(ranking, merits, ranking.merits[[*rows, *beside]])
     return rows[int(np.lexsort([-ranking.preference[rows], scores, (misses**2).sum(axis=1)])[0])]

@@ -160,7 +160,7 @@ def _nearest_miss(ranking: ParetoRanking) -> Iterator[str]:
     rows = [
         n
         for n, record in enumerate(ranking.records)
-        if margins[n] < 0 and record.sound(ranking.spec)
+        if margins[n] < 0 and record.is_feasible(ranking.spec)
     ]
     if rows := [row for row in rows if ranking.allowed[row]]:
         row = max(rows, key=lambda n: margins[n])

@@ -12,10 +12,12 @@ def family_remarks(spec: Spec, written_guesses: Collection[str] = ()) -> list[st
     `written_guesses` are the elements whose range `init` guessed and wrote into the spec.
     """
     space, remarks = spec.space, []
-    if space.guide and (known := [n for n in space.usual_bounds if n not in space.guessed]):
+    if space.default_system and (
+        known := [n for n in space.usual_bounds if n not in space.guessed]
+    ):
         remarks.append(
             f"The bounds of {', '.join(known)} and the rules on them are the usual ones of "
-            f"{space.guide.label}, as far as the spec allows."
+            f"{space.default_system.label}, as far as the spec allows."
         )
     if limits := binding_limits(spec):
         remarks.append(f"In proposals, {' and '.join(limit.reason for limit in limits)}.")
@@ -41,7 +43,7 @@ def _base_metal_remarks(spec: Spec) -> list[str]:
 
 def _guess_remarks(spec: Spec, written: Collection[str]) -> list[str]:
     """Sentences on ranges that are guesses, and on a step that is too large for an element."""
-    space, system, unit = spec.space, spec.space.guide, spec.space.shown_unit
+    space, system, unit = spec.space, spec.space.default_system, spec.space.shown_unit
     if space.pool or space.has_no_family or not (system or space.base):
         return []
     unknown = (n for n in space.elements if n != space.base and not (system and n in system.ranges))

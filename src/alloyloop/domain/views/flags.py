@@ -1,11 +1,9 @@
 """Warnings that a person should read, although they do not stop the campaign."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from alloyloop.domain.record.reasons import ProposalReview
 from alloyloop.domain.alloys.composition import largest_gap
 from alloyloop.domain.alloys.phase_labels import checked_phase_name
 from alloyloop.domain.errors import Refusal
@@ -13,6 +11,7 @@ from alloyloop.domain.record.conditions import unlike_replicates
 from alloyloop.domain.record.facts import CUT_OFF, IMPORTED
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.record.reasons import ProposalReview
 from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted, listed
@@ -83,7 +82,7 @@ def _outliers(ranking: ParetoRanking) -> list[str]:
     return [
         f"{record.id}: {name} = {record.mean(name):g} is far from every other value. The models "
         "may treat it as an outlier until another comes near it. If it is wrong, use `correct`."
-        for name, is_outlier in ranking.wild.items()
+        for name, is_outlier in ranking.is_outlier_by_property.items()
         for record in (ranking.records[row] for row in np.flatnonzero(is_outlier))
     ]
 
@@ -96,7 +95,7 @@ def _undecided_limits(ranking: ParetoRanking) -> Iterator[str]:
             record
             for record in ranking.records
             if record.bound(limit.name) and record.meets(limit) is None
-            if record.sound(spec) and not record.breaks_a_limit(spec)
+            if record.is_feasible(spec) and not record.breaks_a_limit(spec)
         ]
         if bounded:
             first, measured = bounded[0], spec.measured[limit.name]

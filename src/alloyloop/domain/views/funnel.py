@@ -78,7 +78,7 @@ def doubtful_orders(spec: Spec, ledger: Ledger) -> Iterator[str]:
             continue
         elif statuses:
             yield f'{order.label} is still awaited: "{min(statuses)}" settles no test. {cancel}'
-        elif not record.sound(spec) or record.breaks_a_limit(spec):
+        elif not record.is_feasible(spec) or record.breaks_a_limit(spec):
             yield f"{order.label} is awaited, but its phase or a limit rules it out. {cancel}"
 
 

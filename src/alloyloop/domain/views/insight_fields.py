@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from alloyloop.domain.alloys.composition import Unit
-from alloyloop.domain.models.summaries import Effect, Interval, MeltCurves, Prospect, Scatter
+from alloyloop.domain.record.summaries import Effect, Interval, MeltCurves, Prospect, Scatter
 from alloyloop.domain.views.status_fields import (
     AwaitedSample,
     BestAlloy,

@@ -12,7 +12,6 @@ from alloyloop.domain.models.heats import PASS_RATE, Heats, has_enough_results
 from alloyloop.domain.models.melt_curves import melt_curves
 from alloyloop.domain.models.melt_scatter import scatter
 from alloyloop.domain.models.robustness import too_few_pass
-from alloyloop.domain.models.summaries import Effect, Prospect
 from alloyloop.domain.optimizer.proposal import needs_seed, next_batch
 from alloyloop.domain.optimizer.prospect import prospects
 from alloyloop.domain.optimizer.remarks import drift_remarks, no_gain_remarks
@@ -20,6 +19,7 @@ from alloyloop.domain.quantities.numbers import SIGNS
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.points import point_in_words
 from alloyloop.domain.record.ranking import A_REMAKE, ParetoRanking
+from alloyloop.domain.record.summaries import Effect, Prospect
 from alloyloop.domain.spec.campaign import MAX_BATCH, Spec
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import counted
@@ -35,7 +35,13 @@ from alloyloop.domain.views.best_alloys import (
 from alloyloop.domain.views.incumbent import incumbent_summary, incumbent_values
 from alloyloop.domain.views.insight_fields import Insights, Leader, PropertyInsight
 from alloyloop.domain.views.leaders import leaders, routes, without_settings
-from alloyloop.domain.views.lessons import effect_table, grade, lesson, scatter_in_words, verdict
+from alloyloop.domain.views.lessons import (
+    effect_table,
+    lesson,
+    quality_in_words,
+    scatter_in_words,
+    verdict,
+)
 from alloyloop.domain.views.outlook import outlook
 from alloyloop.domain.views.status_fields import BestAlloy, Status
 from alloyloop.domain.views.why import why
@@ -67,7 +73,8 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
     )
     prospect, advice = _prospect(models, ledger)
     grades = [
-        f"{spec.measured[name].bare_name}: {grade(scores)}." for name, scores in held_out.items()
+        f"{spec.measured[name].bare_name}: {quality_in_words(scores)}."
+        for name, scores in held_out.items()
     ]
     return {
         "name": spec.name,
@@ -258,7 +265,7 @@ def _pass_rate_warning(models: FittedModels, choice: Recommendation | None) -> I
     advice = "`qualify` looks for an aim and a window at which nearly all heats pass."
     if models.has_scatter:
         yield advice
-    elif all(has_enough_results(models, name) for name in models.decisive):
+    elif all(has_enough_results(models, name) for name in models.objective_and_limit_models):
         aim = models.data.targets.take([choice.take])
         if (rate := Heats(models).pass_rates(aim, models.forecasts(aim))[0]) < PASS_RATE:
             yield f"If it is melted again, {too_few_pass(rate)}. {advice}"

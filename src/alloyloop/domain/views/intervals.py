@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from alloyloop.domain.text import estimate_with_ends, number
 
 if TYPE_CHECKING:
-    from alloyloop.domain.models.summaries import Interval
+    from alloyloop.domain.record.summaries import Interval
 
 _LEAST_NAMED_CHANCE = 0.1
 """A level with a smaller chance is not named."""

@@ -11,7 +11,7 @@ from alloyloop.advice import Command
 from alloyloop.domain.alloys.elements import SYMBOLS
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.expressions.parser import parse_relations
-from alloyloop.domain.expressions.tree import Kind, names
+from alloyloop.domain.expressions.tree import SymbolKind, names
 from alloyloop.domain.knowledge.families import Family, families, family_named
 from alloyloop.domain.knowledge.fitted import fitted_models
 from alloyloop.domain.knowledge.grades import find_grade, grades, nearest_grade
@@ -138,7 +138,7 @@ def _laws_in(formula: str) -> list[Law]:
     except Refusal:
         return []
     # In a formula, Ce is cerium.
-    words = (word for side in sides for word in names(side, Kind.NAME) if word not in SYMBOLS)
+    words = (word for side in sides for word in names(side, SymbolKind.NAME) if word not in SYMBOLS)
     return [law for word in words if (law := law_named(word))]
 
 

@@ -85,7 +85,7 @@ def _noise_remark(models: FittedModels, row: int) -> str | None:
         )
         scatter = float(np.sqrt(model.noise) * model.warp.slope(model.warp.latent(value)))
         single = f"its {objective.bare_name} of {objective.amount(value)} is a single value"
-        is_unusual = z_score > _UNUSUAL_Z or ranking.wild[objective.name][row]
+        is_unusual = z_score > _UNUSUAL_Z or ranking.is_outlier_by_property[objective.name][row]
         if (is_unusual and loses_place_at(median)) or (z_score > _EXTREME_Z and beats(median)):
             deviation = float(expected.deviation[place] * expected.warp.slope(expected.mean[place]))
             predicted = with_unit(estimate(median, deviation), objective.stated_unit)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from math import floor, log10
 
 from alloyloop.domain.models.cross_validation import FEWEST_ALLOYS, HeldOut
-from alloyloop.domain.models.summaries import Effect, Scatter
+from alloyloop.domain.record.summaries import Effect, Scatter
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import change_with_margin, counted, estimate, rough, with_unit
 from alloyloop.domain.views.insight_fields import PropertyInsight
@@ -14,13 +14,13 @@ _QUALITY_WORDS = ((0.8, "well"), (0.5, "fairly well"), (0.0, "only roughly"))
 _ENOUGH_MELTS = 10
 
 
-def grade(held: HeldOut) -> str:
+def quality_in_words(held: HeldOut) -> str:
     """A clause on how well a model predicts held-out values, like `predicted well (R² 0.91)`."""
     if held.rmse is None:
         kind = "melts" if held.by_melt else "alloys"
         words = f"too few {kind} to judge its model, which takes {FEWEST_ALLOYS}"
         within = held.within_libraries
-        return f"{words}. Within a library: {grade(within)}" if within else words
+        return f"{words}. Within a library: {quality_in_words(within)}" if within else words
     if held.r2 is None:
         return "every value is the same"
     score = f"R² {held.r2:.2f}".replace("-", "−")
@@ -34,7 +34,7 @@ def grade(held: HeldOut) -> str:
 
 def verdict(prop: Property, held: HeldOut, has_levels: bool) -> str:
     """Sentences on a property's model: its R², and its RMSE and coverage or its hit rate."""
-    words = f"{prop.bare_name}: {grade(held)}."
+    words = f"{prop.bare_name}: {quality_in_words(held)}."
     if held.rmse is None or held.r2 is None:
         return words
     if has_levels:
@@ -82,9 +82,9 @@ def round_step(effect: Effect) -> tuple[float, str]:
     return step, f"+{with_unit(f'{step:g}', per)} {name}"
 
 
-def turning(effect: Effect) -> str:
+def turning_point_in_words(effect: Effect) -> str:
     """Where a curve turns, like `highest near 30 at%`. Empty if it does not clearly turn."""
-    unit = "" if effect["per"] == "doubling" else effect["per"]
+    unit = effect["unit"]
     for word, level in (("highest", effect["peak"]), ("lowest", effect["trough"])):
         if level is not None:
             return f"{word} near {with_unit(rough(level, 3 if level >= 100 else 2), unit)}"
@@ -93,7 +93,7 @@ def turning(effect: Effect) -> str:
 
 def lesson(prop: Property, effect: Effect) -> str | None:
     """An effect in words, like `+1 wt% Cr gives +12 ± 5 MPa`. None unless the effect is clear."""
-    if turn := turning(effect):
+    if turn := turning_point_in_words(effect):
         return f"{turn} {effect['name']}"
     if not effect["clear"]:
         return None
@@ -126,7 +126,7 @@ def effect_table(properties: Mapping[str, PropertyInsight]) -> list[dict[str, st
 def _cell(effect: Effect, step: float) -> str:
     """One cell of the effect table: the slope, and where the curve turns or that it is unclear."""
     slope = _with_margin(effect, step)
-    if turn := turning(effect):
+    if turn := turning_point_in_words(effect):
         return f"{slope}, {turn}"
     return slope if effect["clear"] else f"{slope}, unclear"
 

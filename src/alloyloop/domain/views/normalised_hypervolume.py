@@ -14,12 +14,12 @@ from alloyloop.domain.spec.merits import merit, reference_point
 
 
 @dataclass(frozen=True)
-class Answers:
+class KnownResults:
     """The true results of a set of alloys, as a simulated lab or a table knows them."""
 
     values: Mapping[str, Floats]
     """By measured property, the values without noise: (alloys,). NaN is an unknown value."""
-    sound: Bools
+    feasible: Bools
     """Whether each alloy is feasible: (alloys,). A wrong phase or a failed casting is not."""
 
 
@@ -30,7 +30,7 @@ class NormalisedHypervolume:
     the space's best value.
     """
 
-    def __init__(self, problem: Problem, space: Candidates, answers: Answers) -> None:
+    def __init__(self, problem: Problem, space: Candidates, answers: KnownResults) -> None:
         self._problem = problem
         merits = self._merits(space, answers)
         if not np.isfinite(merits).all(axis=1).any():
@@ -43,13 +43,13 @@ class NormalisedHypervolume:
         self.points, self.eligible = self.place(space, answers)
         self._whole = hypervolume(self.points[self.eligible], np.zeros(len(spans)))
 
-    def place(self, alloys: Candidates, answers: Answers) -> tuple[Floats, Bools]:
+    def place(self, alloys: Candidates, answers: KnownResults) -> tuple[Floats, Bools]:
         """The alloys' scaled merits, (alloys, objectives), and which are eligible, (alloys,).
 
         An alloy is eligible if it is feasible, has every objective and meets the limits.
         """
         points = (self._merits(alloys, answers) - self._reference) / self._spans
-        eligible = answers.sound & np.isfinite(points).all(axis=1)
+        eligible = answers.feasible & np.isfinite(points).all(axis=1)
         for limit in self._problem.spec.tested_limits:
             eligible &= limit.admits(self._values(limit.name, alloys, answers))
         return points, eligible
@@ -58,13 +58,13 @@ class NormalisedHypervolume:
         """The share of the space's hypervolume reached by eligible points, (points, objectives)."""
         return hypervolume(points, np.zeros(points.shape[1])) / self._whole if self._whole else 0.0
 
-    def _merits(self, alloys: Candidates, answers: Answers) -> Floats:
+    def _merits(self, alloys: Candidates, answers: KnownResults) -> Floats:
         objectives = self._problem.spec.objectives
         return np.column_stack(
             [merit(o, self._values(o.name, alloys, answers)) for o in objectives]
         )
 
-    def _values(self, name: str, alloys: Candidates, answers: Answers) -> Floats:
+    def _values(self, name: str, alloys: Candidates, answers: KnownResults) -> Floats:
         if name in self._problem.spec.computed:
             return self._problem.computed(name, alloys, answers.values)
         return answers.values[name]

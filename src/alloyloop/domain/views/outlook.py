@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from alloyloop.domain.models.summaries import Prospect
 from alloyloop.domain.quantities.numbers import SIGNS, side_of
 from alloyloop.domain.record.forecasts import settled_forecasts
 from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.lifecycle import STALL
+from alloyloop.domain.record.summaries import Prospect
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.merits import merit
 from alloyloop.domain.text import (

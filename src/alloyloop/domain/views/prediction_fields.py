@@ -3,7 +3,7 @@
 from typing import NotRequired, TypedDict
 
 from alloyloop.domain.alloys.composition import Treatment, Unit
-from alloyloop.domain.models.summaries import Interval, PhasePrediction
+from alloyloop.domain.record.summaries import Interval, PhasePrediction
 from alloyloop.domain.views.status_fields import IncumbentSummary, Relative
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from alloyloop.domain.models.fitted import FittedModels
-from alloyloop.domain.models.summaries import AlloyPrediction, Interval
 from alloyloop.domain.optimizer.expectations import expectations, intervals_of
 from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.summaries import AlloyPrediction, Interval
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.views.intervals import interval
 
@@ -139,7 +139,7 @@ def _property_rows(
                         spec.cell(name, x) if "chances" in prediction else _rounded(x)
                     )
                 row[f"remark_{moment}"] = _remark(prediction)
-        if predictions[0] and value is not None and record.sound(spec):
+        if predictions[0] and value is not None and record.is_feasible(spec):
             row["within_interval"] = _is_within(predictions[0], value, record.bound(name))
         yield row
 

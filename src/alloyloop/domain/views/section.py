@@ -10,14 +10,14 @@ from alloyloop.domain.alloys.composition import fractions_of
 from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.models.fitted import FittedModels
 from alloyloop.domain.record.facts import IMPORTED
-from alloyloop.domain.space.allowance import Allowance
+from alloyloop.domain.space.allowance import RuleCompliance
 from alloyloop.domain.space.candidates import Candidates
 
 _IN_THE_PLANE = 0.08
 """A sample is shown if its other inputs are within this share of their ranges."""
 
 
-class Section:
+class TernarySection:
     """A ternary section through one alloy, in its two strongest elements and its main element.
 
     Amounts are arrays of shape (points, 3), in the space's unit. The balance or the main element
@@ -92,7 +92,9 @@ class Section:
         count, spec = len(amounts), self._models.spec
         unknown, looked_up = np.full(count, np.nan), np.zeros(count, dtype=bool)
         imported = np.full(count, self._imported)
-        allowance = Allowance(spec, self.alloys(amounts), lambda _: unknown, imported, looked_up)
+        allowance = RuleCompliance(
+            spec, self.alloys(amounts), lambda _: unknown, imported, looked_up
+        )
         inside = ((self.low - 1e-6 <= amounts) & (amounts <= self.high + 1e-6)).all(axis=1)
         return np.asarray(inside & ~allowance.allowed_on_its_route)
 

@@ -2,12 +2,9 @@
 
 from copy import deepcopy
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from alloyloop.domain.record.reasons import ProposalReview
-from alloyloop.domain.models.summaries import Prospect
 from alloyloop.domain.numerics.scores import log_loss
 from alloyloop.domain.record.facts import Closure, Proposal, Sample
 from alloyloop.domain.record.ledger import Ledger, Record
@@ -15,7 +12,9 @@ from alloyloop.domain.record.lifecycle import STALL, Finish, Propose, decide, st
 from alloyloop.domain.record.melt_orders import CouponOrder, as_ordered, is_to_be_weighed
 from alloyloop.domain.record.orders import open_orders
 from alloyloop.domain.record.ranking import ParetoRanking
+from alloyloop.domain.record.reasons import ProposalReview
 from alloyloop.domain.record.states import SampleStatus, Stage
+from alloyloop.domain.record.summaries import Prospect
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.properties import Limit, Objective
 from alloyloop.domain.text import counted, expected_count

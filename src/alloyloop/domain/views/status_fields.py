@@ -3,8 +3,8 @@
 from typing import NotRequired, TypedDict
 
 from alloyloop.domain.alloys.composition import Treatment, Unit
-from alloyloop.domain.models.summaries import Interval
 from alloyloop.domain.record.states import CampaignState, SampleStatus, Stage
+from alloyloop.domain.record.summaries import Interval
 
 
 class StatedObjective(TypedDict):

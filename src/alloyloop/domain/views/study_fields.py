@@ -3,8 +3,8 @@
 from typing import NotRequired, TypedDict
 
 from alloyloop.domain.alloys.composition import Unit
-from alloyloop.domain.models.summaries import MixtureSummary, WbicChain
 from alloyloop.domain.numerics.scores import ClassificationScores, RegressionScores
+from alloyloop.domain.record.summaries import MixtureSummary, WbicChain
 
 
 class BacktestRun(TypedDict):

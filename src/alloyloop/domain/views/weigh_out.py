@@ -11,7 +11,7 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.melt_orders import is_to_be_weighed
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.yard import NEGLIGIBLE, Charges
+from alloyloop.domain.spec.charges import NEGLIGIBLE, Charges
 from alloyloop.domain.text import cell_text, listed
 
 GRAM_DECIMALS = 4
@@ -26,7 +26,7 @@ class Charge:
     """The grams of each material. It is empty if the feedstock cannot give the composition."""
     too_small: dict[str, float] = field(default_factory=dict)
     """The exact grams of each material of which there is too little to weigh."""
-    culprit: str = ""
+    blocking_element: str = ""
     """The element that prevents the charge."""
     remark: str = ""
     """Why the charge cannot be made or weighed. It is empty if it can."""
@@ -43,11 +43,11 @@ def charges(spec: Spec, samples: Sequence[Sample]) -> list[Charge]:
     """The charge of each sample, from the cheapest mix of the feedstock."""
     if not samples:
         return []
-    yard = spec.yard
-    fractions = as_fractions([sample.composition for sample in samples], yard.elements)
-    solved = yard.charges(percent_in(fractions, yard.elements, spec.space.shown_unit))
-    aims = percent_in(fractions, yard.elements, Unit.WEIGHT)
-    aims = np.pad(aims, [(0, 0), (0, len(yard.carried) - len(yard.elements))])
+    planner = spec.charge_planner
+    fractions = as_fractions([sample.composition for sample in samples], planner.elements)
+    solved = planner.charges(percent_in(fractions, planner.elements, spec.space.shown_unit))
+    aims = percent_in(fractions, planner.elements, Unit.WEIGHT)
+    aims = np.pad(aims, [(0, 0), (0, len(planner.carried) - len(planner.elements))])
     return [
         _impossible_charge(spec, solved, row)
         if solved.distance[row]
@@ -58,16 +58,18 @@ def charges(spec: Spec, samples: Sequence[Sample]) -> list[Charge]:
 
 def _impossible_charge(spec: Spec, solved: Charges, row: int) -> Charge:
     """An empty charge, whose remark names the element that the feedstock cannot give."""
-    yard, column = spec.yard, solved.culprit[row]
-    element, gap = yard.carried[column], solved.gaps[row, column]
-    brought = yard.contents[column] * solved.shares[row]
-    sources = [material.name for material, x in zip(yard.materials, brought, strict=True) if x > 0]
+    planner, column = spec.charge_planner, solved.blocking_element[row]
+    element, gap = planner.carried[column], solved.gaps[row, column]
+    brought = planner.contents[column] * solved.shares[row]
+    sources = [
+        material.name for material, x in zip(planner.materials, brought, strict=True) if x > 0
+    ]
     remark = (
         f"Cannot be weighed out: the nearest charge has {brought.sum():.4g} wt% {element}"
         f"{' from ' + ' and '.join(sources) if sources else ''}, and the alloy takes "
         f"{round(brought.sum() - gap, 6) + 0:.4g} wt%."
     )
-    return Charge({}, culprit=element, remark=remark)
+    return Charge({}, blocking_element=element, remark=remark)
 
 
 def _charge(spec: Spec, shares: Floats, gaps: Floats, aim: Floats) -> Charge:
@@ -76,13 +78,13 @@ def _charge(spec: Spec, shares: Floats, gaps: Floats, aim: Floats) -> Charge:
     `shares` is the weight of each material in percent of the ingot's. `aim` is the target wt% of
     each element that the feedstock carries, and `gaps` is how far the mix misses it.
     """
-    yard, sheet, stock = spec.yard, spec.sheet, spec.yard.materials
+    planner, sheet, stock = spec.charge_planner, spec.sheet, spec.charge_planner.materials
     # What rounding leaves over, after other materials have given an element, is no top-up.
-    brought = yard.contents * shares
+    brought = planner.contents * shares
     is_needed = (brought > brought.sum(axis=1, keepdims=True) / 2).any(axis=0)
     shares = np.where(is_needed | (shares >= NEGLIGIBLE), shares, 0)
-    carried = zip(yard.carried, (yard.contents @ shares).tolist(), aim, strict=True)
-    missed = {n for n, gap in zip(yard.carried, gaps, strict=True) if abs(gap) > NEGLIGIBLE}
+    carried = zip(planner.carried, (planner.contents @ shares).tolist(), aim, strict=True)
+    missed = {n for n, gap in zip(planner.carried, gaps, strict=True) if abs(gap) > NEGLIGIBLE}
     missed.discard(spec.space.base or "")
     tramps = {
         name: x for name, x, aimed in carried if (name in missed if aimed else x >= NEGLIGIBLE)
@@ -121,8 +123,8 @@ def weighing_remarks(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], 
     for sample, charge in zip(samples, charges(spec, samples), strict=True):
         for name, grams in charge.too_small.items():
             small[name][charge_name(sample)] = grams
-        if charge.culprit:
-            blocked[charge.culprit][charge_name(sample)] = charge.remark
+        if charge.blocking_element:
+            blocked[charge.blocking_element][charge_name(sample)] = charge.remark
     flags = [
         f"{listed(ids)}: as little as {cell_text(_rounded(least := min(ids.values())))} g of "
         f"{name} is too little to weigh ([sheet] smallest_grams is {spec.sheet.smallest_grams:g}). "
@@ -147,7 +149,7 @@ def _feedstock_problem(element: str, remarks: dict[str, str]) -> str:
 def _weighing_advice(spec: Spec, names: Sequence[str], least: float) -> str:
     """A sentence on how to make the smallest amount, `least` grams, large enough to weigh."""
     ingot = np.ceil(spec.sheet.ingot_grams * spec.sheet.smallest_grams / least - 1e-6)
-    masters = {material.name for material in spec.yard.materials if material.is_master}
+    masters = {material.name for material in spec.charge_planner.materials if material.is_master}
     kind = "more dilute master alloy" if masters.issuperset(names) else "master alloy"
     return f"List a {kind} under [sheet] feedstock, or raise ingot_grams to {ingot:.0f}."
 

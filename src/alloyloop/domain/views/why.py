@@ -3,10 +3,10 @@
 import numpy as np
 
 from alloyloop.domain.alloys.composition import setting
-from alloyloop.domain.models.summaries import Comparison, Interval, MeltReasons
 from alloyloop.domain.record.facts import IMPORTED, Sample
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.points import point_in_words
+from alloyloop.domain.record.summaries import Comparison, Interval, MeltReasons
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.properties import Property
 from alloyloop.domain.text import (

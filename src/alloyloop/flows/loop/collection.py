@@ -9,8 +9,8 @@ from pathlib import Path
 from alloyloop.adapters.inbox import (
     SETTLE_SECONDS,
     InboxFile,
+    InboxNote,
     InboxNotes,
-    Note,
     list_inbox,
     may_create,
 )
@@ -61,7 +61,7 @@ class InboxSurvey:
     """A digest of all that a verdict depends on, besides the file."""
     faults: list[str]
     """Why the folder, or a part of it, could not be read."""
-    passed_over: list[str]
+    skipped: list[str]
     """The names of the files that are skipped, as no results of this campaign."""
     refused: dict[str, str] = field(default_factory=dict)
     """By name, the last refusal of each file that has not changed since."""
@@ -93,7 +93,7 @@ def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -
             f"The inbox folder {spec.lab.inbox} is empty, and even its hidden .alloyloop is gone. "
             "If it is on a share, mount that. If it was emptied on purpose, put any file in it."
         ]
-    survey = InboxSurvey(notes, _context(workspace, hold), listing.faults, listing.passed_over)
+    survey = InboxSurvey(notes, _context(workspace, hold), listing.faults, listing.skipped)
     rules, refusals = rules_digest(spec), last_refusals(ledger)
     settled = {
         intake.file
@@ -105,7 +105,7 @@ def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -
     for file in listing.files:
         note = old.get(file.name)
         key = note.key if note and file.stamp and note.stamp == file.stamp else _read(file).key
-        note = note if note and note.key == key else Note("", key or "")
+        note = note if note and note.key == key else InboxNote("", key or "")
         note.stamp = file.stamp if key else ""
         notes.files[file.name] = note
         if key in settled or (file.name, key) in attached:
@@ -114,10 +114,10 @@ def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -
         refusal = refusals.get((file.name, key))
         if refusal:
             survey.refused[file.name] = note.refusal or refusal
-        if note.context != survey.context or not (refusal or note.passed_over):
+        if note.context != survey.context or not (refusal or note.skipped):
             survey.due.append((file, key))
-        elif note.passed_over:
-            survey.passed_over.append(file.name)
+        elif note.skipped:
+            survey.skipped.append(file.name)
     return survey
 
 
@@ -152,7 +152,7 @@ def collect_inbox(workspace: Workspace, hold: Hold) -> InboxResult:
     refused = {name: Refusal(text) for name, text in survey.refused.items()}
     for name, verdict in verdicts.items():
         note = survey.notes.files[name]
-        note.context, note.passed_over, note.ids, note.refusal = context, verdict is None, [], ""
+        note.context, note.skipped, note.ids, note.refusal = context, verdict is None, [], ""
         if isinstance(verdict, RefusedFile):
             refused[name], note.ids = verdict.refusal, verdict.unissued
             if verdict.stored is not verdict.refusal:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from alloyloop.store.journal import Entry
+from alloyloop.store.journal import LoggedEvent
 
 _LISTED = re.compile(r"([0-9a-f]+):(\d+)((?:\+\d+)*)(\??)")
 
@@ -41,7 +41,7 @@ class Delivered:
 class Deliveries:
     """What each recipient has had, by the `notified` events that follow the event `start`."""
 
-    def __init__(self, start: int, entries: Iterable[Entry]) -> None:
+    def __init__(self, start: int, entries: Iterable[LoggedEvent]) -> None:
         self._start = start
         self.latest: dict[str, Delivered] = {}
         """What each recipient has had. It is empty while everybody has had every message."""

@@ -10,7 +10,7 @@ from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.record.states import EventKind, Stage, Topic
 from alloyloop.domain.text import counted, listed
 from alloyloop.flows.workspace import Workspace, spec_of
-from alloyloop.store.journal import Entry
+from alloyloop.store.journal import LoggedEvent
 
 _KINDS = (
     EventKind.BATCH_PROPOSED,
@@ -81,7 +81,7 @@ def _implausible(samples: list[str]) -> tuple[str, str]:
     )
 
 
-def _news(entry: Entry, ledger: Ledger) -> tuple[str, str] | None:
+def _news(entry: LoggedEvent, ledger: Ledger) -> tuple[str, str] | None:
     """The name and summary of the message for an event, or None if nobody need hear of it.
 
     A refusal's cause can quote measured values, so it is left out.

@@ -7,13 +7,13 @@ from alloyloop.adapters.labs import Lab, Specimen
 from alloyloop.domain.record.lifecycle import tests_due
 from alloyloop.domain.record.orders import Order, open_orders, orders_cleared_to_go
 from alloyloop.domain.record.states import EventKind, Stage
-from alloyloop.domain.spec.funnel import DearTest
+from alloyloop.domain.spec.expensive_tests import ExpensiveTest
 from alloyloop.domain.text import counted
 from alloyloop.flows.loop.dispatch import record_event, record_prepared, start
 from alloyloop.flows.workspace import Workspace, spec_of
 
 
-def dispatch_orders(test: DearTest, workspace: Workspace, lab: Lab) -> Iterable[str]:
+def dispatch_orders(test: ExpensiveTest, workspace: Workspace, lab: Lab) -> Iterable[str]:
     """Sends the orders of one test that are cleared to go, and yields a line for each group.
 
     It first finishes any dispatch that was interrupted.

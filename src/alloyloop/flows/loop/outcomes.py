@@ -22,7 +22,7 @@ from alloyloop.domain.record.states import EventKind, IntakeOutcome, SampleStatu
 from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.merge import merge
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.funnel import DearTest
+from alloyloop.domain.spec.expensive_tests import ExpensiveTest
 from alloyloop.domain.spec.lab import LabStatus
 from alloyloop.domain.text import counted, fold
 from alloyloop.flows.workspace import RETURNED, Workspace, spec_of
@@ -83,13 +83,13 @@ def _file_facts(
             continue
 
 
-def revealed(spec: Spec, outcome: Outcome, test: DearTest | None = None) -> Outcome:
+def revealed(spec: Spec, outcome: Outcome, test: ExpensiveTest | None = None) -> Outcome:
     """An answer with only the results of the screening, or of `test`, if the lab is simulated.
 
     A simulated or table lab knows every property. A real lab's answer is returned as it is.
     """
     of_tests = _keys_of(spec.tests)
-    if not (of_tests and spec.lab.is_imaginary):
+    if not (of_tests and spec.lab.is_virtual):
         return outcome
 
     def is_told(key: str) -> bool:
@@ -99,7 +99,7 @@ def revealed(spec: Spec, outcome: Outcome, test: DearTest | None = None) -> Outc
     return replace(outcome, results=[row for row in results if row])
 
 
-def _keys_of(tests: Sequence[DearTest]) -> set[str]:
+def _keys_of(tests: Sequence[ExpensiveTest]) -> set[str]:
     """The names of the properties that these tests measure, and of their deviations."""
     return {f"{name}{end}" for test in tests for name in test.measures for end in ("", "_sd")}
 
@@ -272,7 +272,7 @@ def _has_results(ledger: Ledger, facts: Sequence[Fact]) -> bool:
 def _gap(ledger: Ledger, outcome: Outcome, last: Move | OrderMove) -> str:
     """The problem with a finished answer that lacks an expected result. Empty if there is none."""
     spec, record = spec_of(ledger), ledger.records[last.sample]
-    if outcome.provisional or spec.lab.is_imaginary:
+    if outcome.provisional or spec.lab.is_virtual:
         return ""
     if isinstance(last, Move):
         missing = record.missing(spec) if record.status(spec) == SampleStatus.PENDING else []

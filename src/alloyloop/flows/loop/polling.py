@@ -11,7 +11,7 @@ from alloyloop.domain.record.lifecycle import goal_reached
 from alloyloop.domain.record.orders import Order, open_orders, orders
 from alloyloop.domain.record.states import SampleStatus, Stage, Topic
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.spec.funnel import DearTest
+from alloyloop.domain.spec.expensive_tests import ExpensiveTest
 from alloyloop.domain.text import counted
 from alloyloop.flows.loop.dispatch import last_lab_move, samples_by_handle
 from alloyloop.flows.loop.order_dispatch import orders_by_handle, specimen
@@ -53,7 +53,7 @@ def poll_samples(workspace: Workspace, lab: Lab) -> Iterable[str]:
     yield from _poll_all(workspace, spec, lab, polls, f"the {spec.lab.kind} lab returned")
 
 
-def poll_orders(test: DearTest, workspace: Workspace, lab: Lab) -> Iterable[str]:
+def poll_orders(test: ExpensiveTest, workspace: Workspace, lab: Lab) -> Iterable[str]:
     """Records what a test's lab says of its orders, and yields a line on how many had results."""
     spec = spec_of(ledger := workspace.ledger())
     kind = test.lab_beside(spec.lab).kind
@@ -71,7 +71,7 @@ def poll_orders(test: DearTest, workspace: Workspace, lab: Lab) -> Iterable[str]
         if order.test != test or not (last := order.last_lab_move) or last.lab != kind:
             return False
         pending = order.status(spec) == SampleStatus.PENDING
-        return _is_asked_about(spec, last.stage, pending) and is_ripe(spec, ledger, order)
+        return _is_asked_about(spec, last.stage, pending) and is_result_due(spec, ledger, order)
 
     polls = [
         _Poll(
@@ -151,7 +151,7 @@ def _poll_all(
     lab: Lab,
     polls: Iterable[_Poll],
     summary: str,
-    test: DearTest | None = None,
+    test: ExpensiveTest | None = None,
 ) -> Iterable[str]:
     """Polls each handle and records the answers, and yields `summary` with how many had results.
 
@@ -176,12 +176,12 @@ def _poll_all(
         raise refusals[0]
 
 
-def is_ripe(spec: Spec, ledger: Ledger, order: Order) -> bool:
+def is_result_due(spec: Spec, ledger: Ledger, order: Order) -> bool:
     """Whether the result of an ordered test may be collected now.
 
     A simulated or table lab holds it back by the test's `delay`, for as long as rounds go on.
     """
-    if not (spec.lab.is_imaginary and order.test and order.test.delay):
+    if not (spec.lab.is_virtual and order.test and order.test.delay):
         return True
     last_round = bool(ledger.rounds) and ledger.rounds[-1].number > ledger.last_batch
     waited = ledger.last_batch >= order.fact.round + order.test.delay

@@ -30,7 +30,7 @@ from alloyloop.domain.record.pending_events import (
 )
 from alloyloop.domain.record.states import Topic
 from alloyloop.domain.spec.campaign import MAX_BATCH
-from alloyloop.domain.spec.funnel import DearTest
+from alloyloop.domain.spec.expensive_tests import ExpensiveTest
 from alloyloop.domain.text import Term
 from alloyloop.domain.views.event_words import progress_lines
 from alloyloop.domain.views.implausible import alerts
@@ -306,13 +306,15 @@ class Tick:
         self.report.faults.append("The models could not be fitted.")
         self._workspace.set_notice(Topic.PROPOSAL, message)
 
-    def _with_test_labs(self, work: Callable[[DearTest, Workspace, Lab], Iterable[str]]) -> None:
+    def _with_test_labs(
+        self, work: Callable[[ExpensiveTest, Workspace, Lab], Iterable[str]]
+    ) -> None:
         """Runs `work` with the lab of each of the spec's tests."""
         for test in spec_of(self._workspace.ledger()).tests:
             self._with_lab(partial(work, test), test)
 
     def _with_lab(
-        self, work: Callable[[Workspace, Lab], Iterable[str]], test: DearTest | None = None
+        self, work: Callable[[Workspace, Lab], Iterable[str]], test: ExpensiveTest | None = None
     ) -> None:
         """Runs `work` with the campaign's lab or a test's, and reports its lines or its fault."""
         kind = ""

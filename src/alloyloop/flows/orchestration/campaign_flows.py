@@ -109,7 +109,7 @@ def _run_campaign(folder: str, name: str, actor: str) -> None:
         spec, faults = spec_of(ledger), report.faults
         if report.finished:
             return
-        if report.refused and not report.done and spec.lab.is_imaginary:
+        if report.refused and not report.done and spec.lab.is_virtual:
             raise TickFailed(" ".join(faults) or "A file was refused.")
         if report.done:
             queue.reset_delay()

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from alloyloop.adapters.crate import Crate, Node, Value, entry_link, kept_name, new_crate
+from alloyloop.adapters.crate import Crate, EntryField, Node, entry_link, kept_name, new_crate
 from alloyloop.adapters.figures.page import rendered
 from alloyloop.adapters.output_names import safe_name
 from alloyloop.adapters.redaction import for_others
@@ -32,7 +32,7 @@ from alloyloop.flows.reporting.insights import Findings, findings
 from alloyloop.flows.reporting.publication import METHODS_FILE, methods_text
 from alloyloop.flows.reporting.report import REPORT_FILE, page_table, report_contents
 from alloyloop.flows.workspace import Workspace
-from alloyloop.store.journal import Entry
+from alloyloop.store.journal import LoggedEvent
 
 _CAMPAIGN = "campaign"
 _ATTEMPTS = 3
@@ -68,7 +68,9 @@ def write_archive(workspace: Workspace, target: Path) -> None:
 class _Archive:
     """The contents of an .eln file, as of one event."""
 
-    def __init__(self, workspace: Workspace, learnt: Findings, events: dict[int, Entry]) -> None:
+    def __init__(
+        self, workspace: Workspace, learnt: Findings, events: dict[int, LoggedEvent]
+    ) -> None:
         self.workspace, self.learnt, self.events = workspace, learnt, events
         self.spec, self.ledger = learnt.models.spec, learnt.ledger
         self.attached: dict[str, list[Attachment]] = defaultdict(list)
@@ -107,7 +109,7 @@ class _Archive:
             for record in self.records:
                 self._add_sample(crate, record)
 
-    def _add_campaign(self, crate: Crate, report: str, last: Entry) -> None:
+    def _add_campaign(self, crate: Crate, report: str, last: LoggedEvent) -> None:
         methods, answers = (
             methods_text(self.workspace, self.learnt),
             self.learnt.insights["answers"],
@@ -131,7 +133,7 @@ class _Archive:
         crate.add_entry(
             _CAMPAIGN,
             _body([*lines, *methods.splitlines()], {}),
-            [Value("head of the history", last.hash), Value("events", last.number)],
+            [EntryField("head of the history", last.hash), EntryField("events", last.number)],
             name=caveated(self.spec.name, self.spec.simulated),
             genre="experiment",
             identifier=last.hash,
@@ -234,7 +236,7 @@ class _Archive:
             **self._provenance(crate, record.sample.event, record.id),
         )
 
-    def _values(self, record: Record) -> Iterator[Value]:
+    def _values(self, record: Record) -> Iterator[EntryField]:
         """A sample's batch, status, composition and treatment, and the mean of each property."""
         spec, sample, unit = self.spec, record.sample, self.spec.space.shown_unit
         facts = {
@@ -242,20 +244,22 @@ class _Archive:
             "melt": sample.melt,
             "phase": record.phase(spec),
         }
-        yield Value("batch", sample.batch)
-        yield from (Value(name, text) for name, text in facts.items() if text)
+        yield EntryField("batch", sample.batch)
+        yield from (EntryField(name, text) for name, text in facts.items() if text)
         for prefix, alloy in (("", sample.composition), ("measured ", record.measured_composition)):
             for element, amount in all_amounts(spec.space, alloy).items() if alloy else ():
-                yield Value(prefix + element, amount, unit)
+                yield EntryField(prefix + element, amount, unit)
         units = {variable.name: variable.stated_unit for variable in spec.process}
-        yield from (Value(name, x, units.get(name, "")) for name, x in record.treatment.items())
+        yield from (
+            EntryField(name, x, units.get(name, "")) for name, x in record.treatment.items()
+        )
         for name, measured in spec.measured.items():
             if (mean := record.cell(spec, name)) is not None:
                 methods = dict.fromkeys(
                     value.method for value in record.usable(name) if value.method
                 )
                 shown = self.learnt.models.data.units.get(name) or measured.stated_unit
-                yield Value(name, mean, shown, "; ".join(methods))
+                yield EntryField(name, mean, shown, "; ".join(methods))
 
     def _provenance(self, crate: Crate, event: int, sample: str) -> Node:
         """The fields that say who made an entry and when, with the notes on it."""
@@ -291,7 +295,7 @@ def _implausible_remark(cause: str) -> str:
     return f"implausible, not used: {cause}" if cause else ""
 
 
-def _event_line(entry: Entry, has_a_spec: bool) -> bytes:
+def _event_line(entry: LoggedEvent, has_a_spec: bool) -> bytes:
     """One event as a line of JSON, exactly as it was hashed unless a secret had to be removed."""
     facts = entry.facts
     for version in entry.rows().get("specversion", ()) if has_a_spec else ():

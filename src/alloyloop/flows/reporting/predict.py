@@ -19,8 +19,7 @@ from alloyloop.domain.errors import Refusal, nearest
 from alloyloop.domain.models.conditions import Condition, goal_of, in_terms_of
 from alloyloop.domain.models.fitted import MIN_KNOWN, FittedModels
 from alloyloop.domain.models.problem import Problem
-from alloyloop.domain.models.shipped_knowledge import Applied
-from alloyloop.domain.models.summaries import AlloyPrediction
+from alloyloop.domain.models.shipped_knowledge import AppliedPredictor
 from alloyloop.domain.models.training_data import TrainingData
 from alloyloop.domain.optimizer.expectations import expectations, sample_expectations
 from alloyloop.domain.optimizer.pick_reasons import beyond_range
@@ -30,6 +29,7 @@ from alloyloop.domain.quantities.numbers import side_of
 from alloyloop.domain.quantities.settings import setting_of
 from alloyloop.domain.record.ids import id_parts
 from alloyloop.domain.record.ledger import Ledger, Record
+from alloyloop.domain.record.summaries import AlloyPrediction
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import Cell, cell_text, fold, listed
@@ -181,7 +181,7 @@ def _test_conditions(
 
 def _laws_under(
     problem: Problem, data: TrainingData, tested: Mapping[str, float | str]
-) -> dict[str, Applied]:
+) -> dict[str, AppliedPredictor]:
     """By property, the shipped law or model, set to the test conditions that were asked for.
 
     This covers only properties without a result whose law takes every one of those conditions.

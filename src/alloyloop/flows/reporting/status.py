@@ -57,7 +57,7 @@ def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: st
         "defaults": family_remarks(spec, guessed_in(ledger.specs[-1].text)),
         "earlier": earlier_summaries(spec, ledger.specs[-1], content),
         "unread": [file.name for file, _ in inbox.due if file.name not in inbox.refused],
-        "passed_over": inbox.passed_over,
+        "passed_over": inbox.skipped,
         "implausible": implausible_values(spec, ledger, workspace.shown),
         "head": None,
         "next": "",

@@ -22,7 +22,7 @@ from alloyloop.domain.views.amounts import all_amounts
 from alloyloop.domain.views.normalised_hypervolume import curves
 from alloyloop.domain.views.study_fields import Backtest, BacktestArm, BacktestRun
 from alloyloop.flows.parallel import Progress, in_parallel
-from alloyloop.flows.studies.rehearsal import ordered_in_full, rehearse
+from alloyloop.flows.studies.in_memory import ordered_in_full, run_in_memory
 from alloyloop.flows.studies.study import Study, opened, output_folder
 from alloyloop.flows.workspace import Workspace
 
@@ -59,7 +59,7 @@ def run_job(job: BacktestJob) -> BacktestRun:
         seconds=[],
         hypervolume=[],
     )
-    for samples, seconds in rehearse(problem, lab, ledger := Ledger()):
+    for samples, seconds in run_in_memory(problem, lab, ledger := Ledger()):
         alloys = Candidates.of(
             spec, [sample.candidate for sample in ordered_in_full(problem, ledger)]
         )

@@ -15,7 +15,7 @@ from alloyloop.domain.errors import Refusal
 
 if TYPE_CHECKING:
     from alloyloop.adapters.calphad.database import ThermodynamicDatabase
-    from alloyloop.adapters.calphad.equilibrium import System
+    from alloyloop.adapters.calphad.equilibrium import EquilibriumSolver
 
 _one_at_a_time = threading.Lock()
 """A lock for the compiled models, which the threads of a Dask worker cannot safely share."""
@@ -77,13 +77,13 @@ def unpacked(database: PackedDatabase) -> "ThermodynamicDatabase":
 
 
 @lru_cache(maxsize=1)
-def _system(database: PackedDatabase, elements: frozenset[str]) -> "System":
+def _system(database: PackedDatabase, elements: frozenset[str]) -> "EquilibriumSolver":
     """The compiled models for these elements.
 
     Only the last is kept, since one can take hundreds of MB and jobs come sorted by elements.
     """
     try:
-        from alloyloop.adapters.calphad.equilibrium import System
+        from alloyloop.adapters.calphad.equilibrium import EquilibriumSolver
     except ModuleNotFoundError:
         raise Refusal('Each worker needs the calphad extra: pip install ".[calphad]".') from None
-    return System(unpacked(database), elements)
+    return EquilibriumSolver(unpacked(database), elements)

@@ -14,11 +14,11 @@ from alloyloop.domain.arrays import Floats, Ints
 from alloyloop.domain.models.phase.boundaries import BOUNDARIES, BoundaryInputs, process_priors
 from alloyloop.domain.models.phase.mixture import ANCHORS, designs, fit_subsets, summary
 from alloyloop.domain.models.phase.prior import Prior
-from alloyloop.domain.models.summaries import ClassifierSummary
 from alloyloop.domain.numerics.censoring import gaussian_sites
 from alloyloop.domain.numerics.groups import spread_over_groups
 from alloyloop.domain.numerics.kernels import Scaler
 from alloyloop.domain.numerics.laplace import logistic_fits
+from alloyloop.domain.record.summaries import ClassifierSummary
 from alloyloop.domain.space.candidates import Candidates
 
 # No benchmark isolates any of these: they were chosen by judgement, and benchmarks/phase_loop.py

@@ -9,7 +9,7 @@ from alloyloop.domain.alloys.descriptors import DESCRIPTORS
 from alloyloop.domain.models.phase.mixture import anchor_name
 from alloyloop.domain.models.phase.model import PhaseEvaluation, PhaseModel
 from alloyloop.domain.models.phase.reasons import phase_reason, ways_outside
-from alloyloop.domain.models.summaries import PhasePrediction
+from alloyloop.domain.record.summaries import PhasePrediction
 from alloyloop.domain.space.candidates import Candidates
 
 

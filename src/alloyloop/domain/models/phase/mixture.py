@@ -15,8 +15,8 @@ from scipy.special import softmax
 
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS
 from alloyloop.domain.arrays import Floats, Ints
-from alloyloop.domain.models.summaries import MixtureSummary
 from alloyloop.domain.numerics.laplace import linear_fits, logistic_fits
+from alloyloop.domain.record.summaries import MixtureSummary
 
 Kind = Literal["simple", "mixed", "hierarchical"]
 """One linear model, one for each anchor, or one for each anchor with a shared prior mean."""

@@ -14,7 +14,7 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.phase.model import PhaseModel
 from alloyloop.domain.models.phase.reasons import phase_reason, ways_outside
 from alloyloop.domain.models.phase.two_phases import Duplex, TwoPhases, routes_to
-from alloyloop.domain.models.summaries import AlloyPrediction
+from alloyloop.domain.record.summaries import AlloyPrediction
 from alloyloop.domain.space.candidates import Candidates
 
 Prior = Callable[[Candidates], Floats]

@@ -12,7 +12,7 @@ from numpyro.infer.hmc import hmc
 
 from alloyloop.domain.arrays import Floats
 from alloyloop.domain.models.phase.mixture import Kind, SubsetFit, designs, prior_covariance
-from alloyloop.domain.models.summaries import WbicChain
+from alloyloop.domain.record.summaries import WbicChain
 
 numpyro.enable_x64()
 

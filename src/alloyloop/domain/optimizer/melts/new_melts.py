@@ -141,7 +141,7 @@ def _drawn_gains(
     same_melt = melts[:, None] == melts
     values = {}
     for name, normals in correlated_normals(models, RAYS, len(alloys), rng).items():
-        model, forecast = models.decisive[name], predicted.forecasts[name]
+        model, forecast = models.objective_and_limit_models[name], predicted.forecasts[name]
         truth = model.joint(made).covariance()
         own_noise = model.noise - model.melt_noise + 1e-6 * truth.diagonal().max()
         measured = truth + model.melt_noise * same_melt + own_noise * np.eye(len(alloys))

@@ -54,7 +54,7 @@ def seed_melts(
         listed = _looked_up(typical)
         request = replace(
             request,
-            prior_rankings=lambda recipes: models.promises(listed(recipes)),
+            prior_rankings=lambda recipes: models.prior_rankings(listed(recipes)),
             feature=lambda name, recipes: models.problem.feature(name, listed(recipes)),
         )
     return supply.with_new(typical.take(STRATEGIES[models.spec.seeding.strategy](request, rng)))

@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 from alloyloop.domain.alloys.composition import Candidate, Composition, as_fractions
 from alloyloop.domain.arrays import Bools, Floats, Ints
 from alloyloop.domain.models.fitted import FittedModels
-from alloyloop.domain.models.summaries import MeltReasons
 from alloyloop.domain.record.facts import Sample
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.melts import melts
 from alloyloop.domain.record.states import SampleStatus, Stage
+from alloyloop.domain.record.summaries import MeltReasons
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 

@@ -48,7 +48,10 @@ def _promising_share(request: SeedRequest, correlations: list[float]) -> tuple[f
 
     Estimates may fill most of the seed. A computed objective, whose correlation is 1, may not.
     """
-    (most, frequency), (most_if_led, led_frequency) = request.tuning.promising, request.tuning.led
+    (most, frequency), (most_if_led, led_frequency) = (
+        request.tuning.promising,
+        request.tuning.promising_in_a_pool,
+    )
     share = min(2 * float(np.mean(np.square(correlations or 0))), most)
     estimated = 2 * float(np.mean([r**2 for r in correlations if r < 1] or 0))
     if request.estimates_may_lead and estimated > share:

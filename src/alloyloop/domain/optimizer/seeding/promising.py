@@ -12,7 +12,7 @@ from numpy.random import Generator
 from scipy.special import ndtri
 
 from alloyloop.domain.arrays import Floats, Ints
-from alloyloop.domain.models.fitted import Promise
+from alloyloop.domain.models.fitted import PriorRanking
 
 _CAMPAIGNS = 256
 _FOURIER_FEATURES = 96
@@ -20,7 +20,7 @@ _FOURIER_FEATURES = 96
 
 def most_promising(
     points: Floats,
-    rankings: Sequence[Promise],
+    rankings: Sequence[PriorRanking],
     probability: Floats,
     size: int,
     rng: Generator,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numpy.random import Generator
 
 from alloyloop.domain.arrays import Floats, Ints
-from alloyloop.domain.models.fitted import Promise
+from alloyloop.domain.models.fitted import PriorRanking
 from alloyloop.domain.models.settings import DEFAULTS, Settings
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.design_space import DesignSpace
@@ -27,7 +27,7 @@ class SeedRequest:
     """A function that gives a computed quantity or pool column by name, with NaN if unknown."""
     probability: Floats | None = None
     """Each candidate's probability of the wanted phase, or None if nothing is known of it."""
-    prior_rankings: Callable[[Candidates], list[Promise]] = lambda alloys: []
+    prior_rankings: Callable[[Candidates], list[PriorRanking]] = lambda alloys: []
     """A function that gives, for each objective, how prior knowledge ranks some alloys."""
     tuning: Settings = DEFAULTS
     estimates_may_lead: bool = False

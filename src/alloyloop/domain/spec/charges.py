@@ -52,11 +52,11 @@ class Charges:
     """The surplus of each carried element in wt%, negative for a shortfall: (alloys, carried)."""
     distance: Floats
     """The sum of the gaps' sizes; 0 for an alloy that can be charged: (alloys,)."""
-    culprit: Ints
+    blocking_element: Ints
     """The column of `gaps` that most prevents each charge: (alloys,)."""
 
 
-class Yard:
+class ChargePlanner:
     """Finds the best charge of an alloy from the lab's materials, with its cost and CO₂.
 
     Amounts are in the space's unit, with the elements in alphabetical order.

@@ -131,6 +131,8 @@ class Effect(TypedDict):
 
     For a category, it is the level that this one is compared with.
     """
+    unit: str
+    """The unit of the input's own levels, such as those of `peak` and `curve`."""
     change: float
     """The change in the property for one step, as the mean slope over the range that has data."""
     low: float

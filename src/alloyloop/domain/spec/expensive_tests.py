@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, JsonValue
 
 from alloyloop.domain.errors import Refusal
 from alloyloop.domain.spec.lab import LabSpec
-from alloyloop.domain.spec.sections import Count, Name, Section, validated
+from alloyloop.domain.spec.sections import Count, Name, SpecSection, validated
 
 _SHARED_SETTINGS = ("url", "token_env", "token_header", "timeout")
 
@@ -16,7 +16,7 @@ def _text_as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-class DearTest(Section):
+class ExpensiveTest(SpecSection):
     """A test that is too expensive for every sample, so that the campaign chooses which get it.
 
     Whatever no test names is measured on every sample, and is called the screening. At least one
@@ -57,7 +57,7 @@ class DearTest(Section):
 
         It inherits only the address of `main`, so that it can never make a sample.
         """
-        if main.is_imaginary:
+        if main.is_virtual:
             return main
         folders = {"inbox": main.inbox, "outbox": main.outbox}
         if self.lab is None:

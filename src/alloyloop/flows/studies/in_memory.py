@@ -17,10 +17,12 @@ from alloyloop.domain.record.states import Stage
 from alloyloop.domain.results.comparison import Source
 from alloyloop.flows.loop.order_dispatch import specimen
 from alloyloop.flows.loop.outcomes import outcome_facts, revealed
-from alloyloop.flows.loop.polling import is_ripe
+from alloyloop.flows.loop.polling import is_result_due
 
 
-def rehearse(problem: Problem, lab: Lab, ledger: Ledger) -> Iterator[tuple[list[Sample], float]]:
+def run_in_memory(
+    problem: Problem, lab: Lab, ledger: Ledger
+) -> Iterator[tuple[list[Sample], float]]:
     """Runs a campaign in `ledger`, and yields (samples, CPU seconds to propose) for each batch.
 
     A batch is yielded once it is screened and the next tests are ordered. The seconds include
@@ -48,7 +50,11 @@ def rehearse(problem: Problem, lab: Lab, ledger: Ledger) -> Iterator[tuple[list[
 def ordered_in_full(problem: Problem, ledger: Ledger) -> list[Sample]:
     """The samples for which every test that measures an objective or limit has been ordered."""
     spec = problem.spec
-    needed = [test.name for test in spec.tests if {*spec.decisive} & {*test.measures}]
+    needed = [
+        test.name
+        for test in spec.tests
+        if {*spec.objective_and_limit_properties} & {*test.measures}
+    ]
     asked = {(order.sample, order.test) for order in ledger.orders}
     return [
         record.sample
@@ -61,7 +67,7 @@ def _answer_tests(problem: Problem, lab: Lab, ledger: Ledger) -> None:
     """Adds to the ledger the lab's result for each ordered test whose delay is over."""
     spec = problem.spec
     for order in open_orders(spec, ledger):
-        if not is_ripe(spec, ledger, order):
+        if not is_result_due(spec, ledger, order):
             continue
         for outcome in lab.poll("", [specimen(order)]):
             answer = revealed(spec, outcome, order.test)
