@@ -222,7 +222,7 @@ __all__ = [
 _MODULES = (
     "domain.record.states",
     "domain.views.message",
-    "domain.models.summaries",
+    "domain.record.summaries",
     "domain.views.status_fields",
     "domain.views.audit_fields",
     "domain.views.insight_fields",

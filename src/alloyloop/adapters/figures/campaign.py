@@ -65,7 +65,7 @@ def map_figure(
         ]
         scale = {"colorscale": [[0, "#eef0f3"], [1, "#2e9c7d"]], "cmin": 0, "cmax": 1}
         bar = {
-            "title": {"text": "chance of<br>the phase"},
+            "title": {"text": "chance of the phase"},
             "thickness": 10,
             "len": 0.7,
             "tickformat": ".0%",

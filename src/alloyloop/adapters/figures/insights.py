@@ -130,7 +130,7 @@ def _curve(title: str, effect: Effect, y_axis: PlotlyJson) -> Figure:
         line("", curve["levels"], curve["values"], markers=False),
     ]
     axis = effect["name"]
-    if effect["per"] and not doubled and effect["per"] not in axis:
-        axis += f" ({effect['per']})"
+    if effect["unit"] and f"({effect['unit']})" not in axis:
+        axis += f" ({effect['unit']})"
     layout = {"yaxis": y_axis, "xaxis": {"type": "log" if doubled else "linear"}}
     return Figure(f"Effect of {effect['name']}", traces, axis, title, layout=layout)
