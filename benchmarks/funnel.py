@@ -29,7 +29,7 @@ from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.space.pool import Pool
 from alloyloop.flows.loop.outcomes import outcome_facts
 from alloyloop.flows.parallel import in_parallel
-from alloyloop.flows.studies import rehearsal
+from alloyloop.flows.studies import in_memory
 
 DEAR = ("strength", "elongation")
 ARMS = {
@@ -73,13 +73,13 @@ def play(job: tuple[Benchmark, int, dict]) -> float:
     cheap = ["hardness", *["colour"] * arm.pop("unrelated", False)]
     columns += [np.random.default_rng(seed).lognormal(size=(len(case.values), len(cheap) - 1))]
     scored, case = replace(case, values=columns[0]), replace(case, values=np.hstack(columns))
-    with patch.object(rehearsal, "select", hardest if arm.pop("by_rule", False) else select):
+    with patch.object(in_memory, "select", hardest if arm.pop("by_rule", False) else select):
         problem, ledger = problem_of(case, seed, cheap, **arm), Ledger()
         lab = BenchmarkLab(case, problem, seed)
         return regret(
             [
-                scored.score(lab.rows(rehearsal.ordered_in_full(problem, ledger)))
-                for _ in rehearsal.run_in_memory(problem, lab, ledger)
+                scored.score(lab.rows(in_memory.ordered_in_full(problem, ledger)))
+                for _ in in_memory.run_in_memory(problem, lab, ledger)
             ]
         )
 
@@ -90,8 +90,8 @@ def reached(job: tuple[int, str]) -> float:
     case = replace(case, values=case.values[:, ::-1])
     problem, ledger = problem_of(case, job[0], ["hardness"], names=job[1:]), Ledger()
     lab = BenchmarkLab(case, problem, job[0])
-    list(rehearsal.run_in_memory(problem, lab, ledger))
-    tested = lab.rows(rehearsal.ordered_in_full(problem, ledger))
+    list(in_memory.run_in_memory(problem, lab, ledger))
+    tested = lab.rows(in_memory.ordered_in_full(problem, ledger))
     return case.values[tested, 0].max() / case.values[:, 0].max()
 
 
