@@ -1,11 +1,14 @@
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
 from lab_bench import SPACE, cli, csv_of, free_port, rows_of, ternary
 
-from alloyloop import Refusal
+from alloyloop import Campaign, Refusal
+from alloyloop.adapters.problems import build_problem
+from alloyloop.adapters.spec_file import parse_spec
 from alloyloop.domain.views.normalised_hypervolume import dominance
 
 POOL = [
@@ -173,3 +176,25 @@ def test_bad_requests_are_refused(known, make):
     ]:
         with pytest.raises(Refusal, match=cause):
             request()
+
+
+@pytest.mark.parametrize(
+    "name", ["density", "HRC", "Hardness (HB)", "resistivity", "Yield strength (ksi)"]
+)
+def test_workers_can_be_sent_a_campaign_with_shipped_knowledge(tmp_path, name):
+    Campaign.create(tmp_path, like="4140", maximize=name)
+    spec = parse_spec((tmp_path / "campaign.toml").read_text("utf-8"))
+    problem = build_problem(spec, {})
+    alloys = problem.space.survey.take(slice(3))
+    sent = pickle.loads(pickle.dumps(problem))
+    assert sent.literature.keys() == problem.literature.keys()
+    assert pickle.loads(pickle.dumps(spec.objectives[0].measure)).unit
+    for key, applied in problem.literature.items():
+        assert (sent.literature[key].answer(alloys)[0] == applied.answer(alloys)[0]).all()
+
+
+def test_seeds_are_compared_by_workers_when_a_law_applies(tmp_path):
+    campaign = Campaign.create(tmp_path, "Al-Co-Ni", minimize="density", lab="simulated")
+    options = {"repeats": 4, "strategies": ["random", "auto"]}
+    alone = campaign.compare_seeds(**options, workers=1)["strategies"]
+    assert campaign.compare_seeds(**options, workers=2)["strategies"] == alone

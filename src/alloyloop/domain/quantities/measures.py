@@ -7,7 +7,7 @@ are listed here, so that `status` need not load pint.
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -263,17 +263,24 @@ def _measure(quantity: str, unit: str, base: float, temperature: float | None) -
     if not to_unit:
         return None
     related = rough or RoughConversion(quantity, quantity, "", np.asarray, 0, not to_unit.offset)
-
-    def convert(values: Floats) -> Floats:
-        converted = related.convert(values) * to_unit.factor + to_unit.offset
-        return np.log(np.maximum(converted, 1e-30)) / np.log(base) if base else converted
-
+    convert = partial(_converted, related, to_unit, base)
     shown = f"{'log10' if base == 10 else 'ln'} of {shown}" if base else shown
     proportional = related.is_proportional and not base
     indirect = bool(base) or related.source != quantity
     return Measure(
         related.source, shown, convert, related.error, proportional, temperature, indirect
     )
+
+
+def _converted(
+    related: RoughConversion, to_unit: Conversion, base: float, values: Floats
+) -> Floats:
+    """Values of `related.source` as the campaign reports them, in logarithms if `base` is not 0.
+
+    It is a module's function and no closure, so that a `Measure` can go to a worker process.
+    """
+    converted = related.convert(values) * to_unit.factor + to_unit.offset
+    return np.log(np.maximum(converted, 1e-30)) / np.log(base) if base else converted
 
 
 def _any_conversion(quantity: str, unit: str) -> Conversion | None:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from operator import mul
 
 import numpy as np
 
@@ -45,34 +47,45 @@ def vickers_from_hrc(hrc: Floats) -> Floats:
 
 def _rockwell(scale: str, table: Mapping[int, float]) -> RoughConversion:
     """The conversion from HV to one Rockwell scale, interpolated in log HV in `table`."""
-
-    def convert(vickers: Floats) -> Floats:
-        logs = np.log(np.maximum(vickers, 1))
-        # The slope goes on below the table, so that soft alloys keep their order.
-        below = 20 * np.minimum(logs - np.log(min(table)), 0)
-        return np.interp(logs, np.log([*table]), [*table.values()]) + below
-
-    return RoughConversion("hardness", "hardness", scale, convert, 0.04, False)
+    return RoughConversion("hardness", "hardness", scale, partial(_in_rockwell, table), 0.04, False)
 
 
+def _in_rockwell(table: Mapping[int, float], vickers: Floats) -> Floats:
+    logs = np.log(np.maximum(vickers, 1))
+    # The slope goes on below the table, so that soft alloys keep their order.
+    below = 20 * np.minimum(logs - np.log(min(table)), 0)
+    return np.interp(logs, np.log([*table]), [*table.values()]) + below
+
+
+def _resistivity(iacs: Floats) -> Floats:
+    return _IACS / np.maximum(iacs, 0.1)
+
+
+def _thermal_conductivity(iacs: Floats) -> Floats:
+    """In W/(m K), by Wiedemann and Franz at 20 °C, with a lattice part (Smith and Palmer, 1935)."""
+    return 3.85 * iacs + 7.5
+
+
+def _magnetisation_per_mass(tesla: Floats) -> Floats:
+    return tesla / (4e-4 * np.pi * _MAGNET_DENSITY)
+
+
+# Conversions go to worker processes, so none of them may be a lambda or a closure.
 ROUGH = (
     _rockwell("hrc|rockwellc", _HRC),
     _rockwell("hrbw?|rockwellb", _HRB),
     _rockwell("hra", _HRA),
-    RoughConversion("hardness", "hardness", r"hb[ws]?\d*|bhn|brinell", lambda hv: 0.95 * hv, 0.04),
-    RoughConversion("hardness", "hardness", r"hk\d*|knoop", lambda hv: 1.04 * hv, 0.05),
+    RoughConversion("hardness", "hardness", r"hb[ws]?\d*|bhn|brinell", partial(mul, 0.95), 0.04),
+    RoughConversion("hardness", "hardness", r"hk\d*|knoop", partial(mul, 1.04), 0.05),
+    RoughConversion("electrical_conductivity", "resistivity", "", _resistivity, 0),
     RoughConversion(
-        "electrical_conductivity", "resistivity", "", lambda iacs: _IACS / np.maximum(iacs, 0.1), 0
-    ),
-    # Wiedemann and Franz at 20 °C, with a part for the lattice (Smith and Palmer, 1935).
-    RoughConversion(
-        "electrical_conductivity", "thermal_conductivity", "", lambda iacs: 3.85 * iacs + 7.5, 0.07
+        "electrical_conductivity", "thermal_conductivity", "", _thermal_conductivity, 0.07
     ),
     RoughConversion(
         "saturation_magnetisation",
         "saturation_magnetisation",
         "emug1?|am2kg1?",
-        lambda tesla: tesla / (4e-4 * np.pi * _MAGNET_DENSITY),
+        _magnetisation_per_mass,
         0.06,
     ),
 )
