@@ -55,7 +55,7 @@ def weight_percent(composition: Composition) -> dict[str, float]:
 
 
 def in_unit(composition: Composition, unit: Unit) -> dict[str, float]:
-    """The amounts of a composition in at% or wt%, as `percent_in` rounds them."""
+    """A composition in at% converted to `unit`. Amounts in wt% are rounded as by `percent_in`."""
     if unit == Unit.ATOMIC or not composition:
         return composition
     names = list(composition)
@@ -91,9 +91,10 @@ def fractions_of(percent: Floats, elements: Sequence[str], unit: Unit) -> Floats
 
 
 def base_of(amounts: Mapping[str, float]) -> str | None:
-    """The base element of an alloy with these percentages, or None if no element dominates.
+    """The element that dominates an alloy with these percentages, or None if none does.
 
-    For example, NiTi has no base, and alloy 718 has nickel.
+    It must be at least 55%, or at least 45% and over twice the next element. For example, NiTi has
+    no base, and alloy 718 has nickel.
     """
     first, second, *_ = [*sorted(amounts.values(), reverse=True), 0, 0]
     dominant = first >= 55 or (first >= 45 and first > 2 * second)
@@ -101,9 +102,10 @@ def base_of(amounts: Mapping[str, float]) -> str | None:
 
 
 def base_metal(alloys: Sequence[Mapping[str, float]]) -> str | None:
-    """The base element of most alloys in a table, or None if the table has no such element.
+    """The commonest base element of these alloys, or None if too few of them have it.
 
-    In a table of several base metals, it is the base of the largest group.
+    It must be the base of 60% of them. In a table of `ONE_SYSTEM` or more elements, it is enough
+    that half of the alloys have some base.
     """
     bases = Counter(filter(None, map(base_of, alloys)))
     if not bases:
@@ -123,7 +125,7 @@ def alloy_key(composition: Composition) -> AlloyKey:
 
 @lru_cache(maxsize=2**14)
 def _key_entry(amount: tuple[str, float]) -> tuple[str, float]:
-    """One (element, at%) pair as it stands in an `AlloyKey`."""
+    """An (element, at%) pair with its amount in thousandths, rounded as `alloy_key` says."""
     name, x = amount
     return name, round(x * KEY_UNITS) if x >= 0.1 else float(f"{x * KEY_UNITS:.3g}")
 

@@ -36,9 +36,9 @@ FORMERS = (
 
 
 def former_strengths(fractions: Floats, elements: Sequence[str]) -> Floats:
-    """How strongly each alloy has each pair of groups in `FORMERS`: (alloys, pairs).
+    """For each alloy and entry of `FORMERS`, the geometric mean of its two groups' fractions.
 
-    The strength is the geometric mean of the two groups' atomic fractions.
+    A group's fraction is the sum of its elements' atomic fractions. The shape is (alloys, entries).
     """
     first, second = (
         fractions @ np.array([np.isin(elements, formers[side].split()) for formers in FORMERS]).T

@@ -122,7 +122,10 @@ class Energies:
         )
 
     def thermal_lowering(self, temperatures: Floats) -> Floats:
-        """How far entropy lowers each lattice, in eV: (lattices, elements, temperatures)."""
+        """The entropy term T·S of each pure element on each lattice, in eV, up to its enthalpy.
+
+        `temperatures` are in K. The shape is (lattices, elements, temperatures).
+        """
         return np.minimum(self.entropies[..., None] * temperatures, self.enthalpies[..., None])
 
 

@@ -28,10 +28,10 @@ _PLAIN = str.maketrans("·⋅∙–—−‐[]", "...----()", "\u200b\u200e\u200
 
 
 def parse_formula(text: str, ratios: bool = False) -> Composition:
-    """The composition in at% that a formula names. An unclear formula is refused.
+    """The composition in at% of a formula. An unclear formula is refused.
 
     Examples are `Al0.5CoCrFeNi`, `(FeCoNi)86Al7Ti7` and `Ti-6Al-4V wt%`. With `ratios`, `AlMg3` and
-    `Al0.1(CoNi)` are read as molar ratios, as they are in a record of format 1.
+    `Al0.1(CoNi)` are read as molar ratios, as they are in a campaign that was stored in format 1.
     """
     try:
         if len(text) > LONGEST:
@@ -118,7 +118,7 @@ def _read_grade(text: str, total: float, by_weight: bool) -> dict[str, float] | 
 
 
 def _check_groups(text: str, amounts: dict[str, float]) -> None:
-    """Refuses a bracket without an amount, if its two readings give different alloys.
+    """Refuses a bracket with no amount after it, as in `Al0.1(CoNi)`, if that is ambiguous.
 
     Its elements could share one part, or have one part each.
     """

@@ -53,7 +53,10 @@ Multi-principal alloys seldom have this many parts of one element to one of the 
 
 
 def grade_solutes(parts: Sequence[FormulaPart]) -> list[FormulaPart] | None:
-    """The solutes of a grade, each with its wt% or None; or None if the parts name no grade."""
+    """The (solute, wt%) pairs if the parts spell a grade such as `AlMg3`; otherwise None.
+
+    The wt% is None for a solute whose amount the name leaves open.
+    """
     names, numbers = [name for name, _ in parts], [number for _, number in parts]
     spelt = "".join(name + ("" if number is None else f"{number:g}") for name, number in parts)
     if spelt in _FAMILIES.split():
@@ -69,7 +72,11 @@ def grade_solutes(parts: Sequence[FormulaPart]) -> list[FormulaPart] | None:
 
 
 def _is_multi_principal(parts: Sequence[FormulaPart], amounts: Sequence[float | None]) -> bool:
-    """Whether the elements with no number are equal parts, and not a grade's minor solutes."""
+    """Whether a formula's elements without a number are equal main parts, as in `TiNbZr0.5`.
+
+    Otherwise they are a grade's minor solutes. `amounts` has the number of each element after the
+    first, or None.
+    """
     (base, _), (first, _) = parts[:2]
     if base in _ALSO_PRINCIPAL:
         return True

@@ -70,18 +70,20 @@ def phase_name(label: str, meanings: Mapping[str, str] | None = None) -> str | N
 
 
 def wanted_phases(phases: Iterable[str], labels: Mapping[str, str]) -> frozenset[str]:
-    """The standard names of the phases that a spec wants.
+    """The standard names of `phases`, such as `FCC+L12`.
 
-    `labels` explain only the words that have no fixed meaning.
+    `labels` maps the lab's own words to their meanings. It applies only to words that have no fixed
+    meaning.
     """
     lab_words = {word: meaning for word, meaning in labels.items() if not _is_known(word)}
     return frozenset(filter(None, (phase_name(phase, lab_words) for phase in phases)))
 
 
 def checked_phase_name(label: str, labels: Mapping[str, str], wanted: Set[str]) -> str | None:
-    """The standard name of a label, refusing one that may be a wanted mixture in other words.
+    """The standard name of a phase label, or None if it is blank.
 
-    The result is None for a blank label.
+    Refuses a label of which it is unclear whether it means one of the `wanted` mixtures. `labels`
+    maps the lab's own words to their meanings.
     """
     name = phase_name(label, labels)
     mixtures = [phase for phase in sorted(wanted) if "+" in phase or phase == "multi-phase"]

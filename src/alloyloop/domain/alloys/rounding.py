@@ -50,17 +50,18 @@ def formula_leeway(composition: Composition) -> dict[str, float]:
 
 
 def usual_leeway(composition: Composition) -> dict[str, float]:
-    """The assumed rounding error of each amount in at%, for records of format 1.
+    """The assumed rounding error of each amount in at%: 2% of the amount, and at most 0.1.
 
-    Those records do not say how many digits were given.
+    It is for campaigns that were stored in format 1, which does not say how many digits were given.
     """
     return {name: min(0.1, 0.02 * x) for name, x in composition.items()}
 
 
 def same_alloys(a: Floats, b: Floats, leeways: Floats, steps: Floats | None = None) -> Bools:
-    """Whether each pair of compositions is the same alloy: (..., elements) -> (...).
+    """Whether `a` and `b` have the same elements, in amounts that agree within `leeways`.
 
-    Amounts, their leeways and the grid's steps are in at%.
+    The tolerance is at least `FINEST` of the amount, but at most `_STEP_SHARE` of the grid's
+    `steps`. All are in at%: (..., elements) -> (...).
     """
     allowed = np.maximum(leeways, FINEST * np.maximum(a, b))
     allowed = allowed if steps is None else np.minimum(allowed, _STEP_SHARE * steps)

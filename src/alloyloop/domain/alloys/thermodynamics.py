@@ -91,7 +91,11 @@ def stability(fractions: Floats, energies: Energies) -> Stability:
     mu = solutions.potentials(x, free_energies.argmin(axis=0))
 
     def precipitate(y: Floats, energy: Floats, which: Ints) -> CompetingPhase:
-        """The phase of composition y at its best amount. The rest may change its lattice."""
+        """The phase with atomic fractions y, at the trial amount that lowers the energy most.
+
+        `y` is (elements, alloys), and `energy` is the phase's own. The rest of the alloy may change
+        its lattice.
+        """
         most = np.where(y > _TRACE, x / np.maximum(y, _TRACE), 1).min(axis=0).clip(max=1)
         shares = np.outer((0, *_AMOUNTS), most)
         gains = np.zeros_like(shares)
@@ -139,7 +143,7 @@ def _temperature(fractions: Floats, energies: Energies) -> Floats:
 
 
 def _main_compound(forces: Floats, fractions: Floats, atoms: Floats) -> Ints:
-    """For each alloy, the compound with the largest driving force × possible amount: (alloys,).
+    """For each alloy, the index of the compound with the largest driving force × possible amount.
 
     `forces` is (alloys, compounds), and `atoms` has the compounds' atomic fractions y. The possible
     amount is 1 / max(y / x). The 8-norm replaces the maximum, since it is a matrix product.
@@ -198,7 +202,7 @@ class Solutions:
         return _select(y, best), _select(energy, best), best
 
     def expelled(self, mu: Floats, x: Floats) -> tuple[Floats, Floats, Ints]:
-        """The composition, energy and lattice of a solution that the alloy may expel in bulk.
+        """The composition, energy and lattice of a second solution that may separate in bulk.
 
         It is made of the element that gains most from being pure, and of those that mix with it.
         """
@@ -215,7 +219,7 @@ class Solutions:
 
 
 def _select(options: Floats, choices: Ints) -> Floats:
-    """For each alloy, the entry of `options` that `choices` names along the first axis."""
+    """For each alloy i, `options[choices[i], ..., i]`."""
     return np.take_along_axis(options, np.expand_dims(choices, (0, 1)[: options.ndim - 1]), 0)[0]
 
 

@@ -108,7 +108,11 @@ class Indexer:
         return [*best.values()]
 
     def _starts(self, lattice: str, among: Ints, shifts: Floats) -> list[tuple[FittedPhase, float]]:
-        """Up to four starting phases with their shifts, each with a line on a tall peak."""
+        """Up to four first guesses of (phase, shift) for a fit of this lattice, best first.
+
+        Each puts a line on one of the five tallest of the peaks whose indices are `among`. `shifts`
+        are the values of `Indexing.shift` to try.
+        """
         terms = reflections(lattice).terms
         ratios = np.arange(*self._ratios, 0.004) if lattice == "HCP" else np.ones(1)
         edges = np.array([edge(lattice, self._volume, ratio) for ratio in ratios])
@@ -138,16 +142,19 @@ class Indexer:
         ]
 
     def _line_angles(self, planes: Floats, shift: Floats | float) -> Floats:
-        """The 2θ of planes with these values of 1/d², moved by the height error."""
+        """The 2θ in degrees for these values of 1/d², plus the specimen's `shift` × cos θ."""
         angles = bragg_angle(planes, self._wavelength)
         return angles + shift * np.cos(np.radians(angles / 2))
 
     def _lines(self, phase: FittedPhase, shift: float) -> Floats:
-        """The 2θ of each reflection of a phase, moved by the height error: (reflections,)."""
+        """The 2θ of each reflection of a phase, plus `shift` × cos θ: (reflections,)."""
         return self._line_angles(reflections(phase.lattice).terms @ phase.cell, shift)
 
     def _misfits(self, phases: Sequence[FittedPhase], shift: float) -> tuple[Floats, Floats]:
-        """Each peak's nearest line, and its distance in deviations. Both are (phases, peaks)."""
+        """The index of each phase's line that is nearest to each peak, and its distance from it.
+
+        The distance is in standard deviations of the peak's position. Both are (phases, peaks).
+        """
         gaps = [np.abs(self._lines(phase, shift)[:, None] - self._angles) for phase in phases]
         nearest = np.array([gap.argmin(axis=0) for gap in gaps])
         return nearest, np.array([gap.min(axis=0) for gap in gaps]) / self._sds
@@ -181,7 +188,7 @@ class Indexer:
         return self._scored(phases, float(shift))
 
     def _scored(self, phases: Sequence[FittedPhase], shift: float) -> Indexing | None:
-        """The indexing that these phases give, or None if a size or a c/a is out of range."""
+        """The phases' lines matched to the peaks and scored; None if a or c/a is out of range."""
         nearest, misfits = self._misfits(phases, shift)
         lines: list[dict[str, int]] = [{} for _ in self._angles]
         score, absent = -((shift / _SHIFT_SD) ** 2) / 2, 0

@@ -121,7 +121,7 @@ class _ProfileFit:
         return line(angles) + ratio * line(bragg_angle(planes, self.radiation.alpha2))
 
     def shape_errors(self) -> Floats:
-        """How far the true shape of each peak may lie from the fitted one: (points, peaks)."""
+        """The intensity by which each peak's fitted profile may be wrong: (points, peaks)."""
         angles, widths, heights = self.peaks.T
         is_flank = np.abs(self.x[:, None] - angles) < 1.6 * widths
         errors = np.maximum(_SHAPE_ERROR * self.profiles(self.peaks, self.shape), _FOOT * is_flank)

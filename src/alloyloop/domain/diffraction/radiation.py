@@ -30,7 +30,10 @@ ANODES = {
 
 
 def radiation_of(wavelength: float) -> Radiation:
-    """The lines of the tube whose Kα1 or mean Kα is this wavelength, or else a single line."""
+    """The lines of the X-ray tube whose Kα1 or mean Kα is this wavelength in Å.
+
+    If no tube matches, the result is a single line at this wavelength.
+    """
     tubes = (tube for tube in ANODES.values() if -0.0003 < wavelength - tube.alpha1 < 0.002)
     return next(tubes, Radiation(wavelength))
 

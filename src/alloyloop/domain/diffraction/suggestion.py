@@ -110,7 +110,10 @@ def suggest(
 
 
 def _name(lines: dict[str, int]) -> str:
-    """The names of the lines on one peak, like `FCC 111, BCC 110`."""
+    """The lattices and Miller indices of a peak's lines as text, like `FCC 111, BCC 110`.
+
+    `lines` has the index of the reflection, by lattice.
+    """
     indices = {lattice: reflections(lattice).indices[line] for lattice, line in lines.items()}
     return ", ".join(f"{lattice} {''.join(map(str, hkl))}" for lattice, hkl in indices.items())
 
@@ -125,10 +128,12 @@ def _is_beta_line(peak: Peak, peaks: Sequence[Peak], radiation: Radiation) -> bo
 
 
 def _is_supported(indexing: Indexing) -> bool:
-    """Whether each phase has more peaks of its own than it has parameters.
+    """Whether enough peaks are indexed to trust the indexing.
 
-    The height error takes one more peak, and the orders of one plane fit any lattice. FCC with even
-    indices alone has the lines of BCC, as when a cobalt anode is taken for copper.
+    Each phase needs more peaks of its own than it has parameters, and the specimen's shift needs
+    one more. The peaks may not all be orders of one plane, since those fit any lattice. FCC alone
+    needs a line with odd indices. Without one it has the lines of BCC, as when a cobalt anode is
+    taken for copper.
     """
 
     # Among peaks that remain, two can fit a lattice by chance.
@@ -148,7 +153,7 @@ def _is_supported(indexing: Indexing) -> bool:
 
 
 def _only_adds_to(rival: Indexing, best: Indexing) -> bool:
-    """Whether a rival indexing is only the best single phase again, with a second phase added."""
+    """Whether `best` has one phase, and that lattice is also among the phases of `rival`."""
     return len(best.phases) == 1 and best.label in rival.label.split("+")
 
 

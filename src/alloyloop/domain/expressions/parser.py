@@ -35,7 +35,7 @@ _TOKEN = re.compile(
 
 @lru_cache(maxsize=1024)
 def parse(text: str) -> Expression:
-    """The tree of a formula, in which the names have no meaning yet."""
+    """The tree of a formula, with its names not yet resolved. Refuses a comparison."""
     sides, relations = parse_relations(text)
     if relations:
         raise Refusal(f"a formula gives a number, so it has no {relations[0]} outside if( ).")
@@ -88,7 +88,7 @@ class _Parser:
         self._position = self._depth = 0
 
     def relations(self) -> tuple[list[Expression], list[str]]:
-        """The sides of the whole text, and the relations between them."""
+        """Parses the whole text into its sides, and the signs such as `<=` between them."""
         sides, relations = [self._sum()], []
         while relation := self._take(*_RELATIONS):
             relations.append(relation)
@@ -137,7 +137,7 @@ class _Parser:
         return "*"
 
     def _signed(self) -> Expression:
-        """The next operand, with its leading signs or root and its exponent."""
+        """Parses the next operand, with any leading `+`, `-` or `√` and any exponent."""
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise Refusal(f"it is nested more deeply than the limit of {MAX_DEPTH} levels.")
@@ -188,7 +188,7 @@ class _Parser:
         return Call(name, tuple(arguments)) if name in OF_ELEMENTS else call(name, *arguments)
 
     def _listed_names(self) -> tuple[Symbol, ...]:
-        """The names that `count` is given, separated by commas or plus signs."""
+        """Parses the arguments of `count`: names that are separated by commas or plus signs."""
         listed = []
         while isinstance(token := self._next, Symbol):
             listed.append(token)

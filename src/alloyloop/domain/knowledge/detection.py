@@ -110,8 +110,9 @@ def _misfit(
 ) -> tuple[float, int]:
     """A sort key that is lowest for the system that fits a spec best.
 
-    It is the misfit, and then minus the length of the matching signature. A goal counts only for a
-    system that the elements could make.
+    The first item is a penalty for elements and `stated` ranges that are unusual in the system. The
+    second is minus `_signature_match`. A word in `goals` lowers the penalty only for a system that
+    the elements could make.
     """
     solutes = [name for name in elements if name != system.base and stated.get(name, (0, 1))[1]]
     total = 0.0
@@ -188,16 +189,19 @@ def _principal(system: System, elements: Collection[str]) -> list[str]:
 
 
 def _outside(amount: float, ends: Range) -> float:
-    """How far an amount is outside a range, or 0 within it.
+    """A penalty for an amount outside the range `ends`, and 0 within it.
 
-    Above the range it is the logarithm of the factor. Below it, it rises to 1 at an amount of 0.
+    Above the range it is ln(amount / high). Below it, it is (low - amount) / low.
     """
     low, high = ends
     return log(amount / high) if amount > high else max(low - amount, 0) / (low or 1)
 
 
 def _signature_match(system: System, solutes: Collection[str]) -> int:
-    """1 plus the length of the longest of the system's `signs` that the solutes match; else 0."""
+    """1 plus the number of elements in the longest of `system.signs` that the solutes match.
+
+    It is 0 if none matches, and 1 for a system without signs.
+    """
     lengths = (
         1 + len(words)
         for words in map(str.split, system.signs or [""])
@@ -212,7 +216,10 @@ def _is_multi_principal(system: System, elements: Collection[str]) -> bool:
 
 
 def _mean_mass(system: System, solutes: Collection[str], end: int) -> float:
-    """The mean atomic mass of the base with these solutes, all at one end of their ranges."""
+    """The mean atomic mass of an alloy with the solutes at their lowest or highest amounts.
+
+    `end` is 0 for the lowest and 1 for the highest. The system's base makes up the rest.
+    """
     names = solutes or (() if system.base else system.elements)
     amounts = {name: max(system.ranges[name][end], 1e-6) for name in names}
     if system.base:

@@ -156,7 +156,7 @@ def family_named(text: str) -> Family:
 
 
 def _words(name: str) -> str:
-    """A name without what its spellings differ in, so `Ni-base superalloys` is `Ni superalloy`."""
+    """A key for comparing family names, equal for `Ni-base superalloys` and `Ni superalloy`."""
     text = name.casefold().replace("aluminum", "aluminium").translate(_SPELLED)
     words = (re.sub(r"(?<=ss)es$|(?<!s)s$", "", word) for word in re.findall(r"[^\W_]+", text))
     return "".join(word for word in words if word not in ("alloy", "base", "based", "and"))

@@ -98,12 +98,12 @@ class FittedModel:
 
     @cached_property
     def fit(self) -> TableFit | HighEntropyFit:
-        """The fitted numbers. They are read on first use."""
+        """The model's fitted parameters, as an object that predicts. They are read on first use."""
         return (TableFit if self.fitted.table else HighEntropyFit).of(self.arrays())
 
     @cached_property
     def _range(self) -> Law:
-        """A law without a formula, which holds the constraints of the description's `range`."""
+        """A dummy `Law` that serves only to test the constraints in the description's `range`."""
         return Law(self.name, self.title, "0", "", range=self.description.range)
 
     def predict(self, material: TreatedAlloys) -> Answer:
@@ -149,7 +149,7 @@ class FittedModel:
 
 @cache
 def descriptions() -> dict[str, Description]:
-    """The description of each shipped model, by the name that its file of arrays also has."""
+    """The description of each shipped model, by the model's name."""
     by_name = {}
     for table in tables("models"):
         shared = {key: value for key, value in table.items() if not isinstance(value, dict)}

@@ -98,7 +98,7 @@ class Grade:
 
 
 def unit_of(setting: str) -> str:
-    """The unit of one setting of a grade's treatment."""
+    """The unit of a setting such as `ageing_time`: °C for a temperature, h for a time, else %."""
     return {"temperature": "°C", "time": "h"}.get(setting.rpartition("_")[2], "%")
 
 
@@ -117,7 +117,11 @@ def grades() -> dict[str, Grade]:
 
 
 def grade_named(text: str) -> Grade:
-    """The grade of this name or alias, in any usual spelling. A temper must be its usual one."""
+    """The grade of this name or alias, in any usual spelling.
+
+    Refuses an unknown name, and a name with a temper that the grade's usual treatment does not
+    give.
+    """
     if named := find_grade(text):
         grade, temper = named
         if temper and not grade.usually_has(temper):
@@ -190,7 +194,7 @@ def _by_spelling() -> dict[str, list[Grade]]:
 
 
 def _spelling(name: str) -> str:
-    """A name without what its spellings differ in, so `Inconel® 718` is `inconel-718`."""
+    """A key for comparing grade names, equal for `Inconel® 718` and `inconel-718`."""
     return re.sub(r"[-–—−‐_\s\u0300-\u036f]", "", _OPTIONAL_WORDS.sub("", _words(name)))
 
 

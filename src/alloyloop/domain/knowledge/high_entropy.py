@@ -74,7 +74,10 @@ class HighEntropyFit:
 
     @classmethod
     def of(cls, arrays: Mapping[str, Any]) -> Self:
-        """The fit in a file's arrays. A member's are named "NUMBER.FIELD", and the rest "FIELD"."""
+        """The fit built from the arrays of a model's file.
+
+        The arrays of an ensemble member are named "NUMBER.FIELD", and the others "FIELD".
+        """
         parts: dict[str, dict[str, Any]] = defaultdict(dict)
         for name, array in arrays.items():
             member, _, field = name.rpartition(".")
@@ -110,14 +113,17 @@ class HighEntropyFit:
         return np.exp(np.clip(logs, *self.log_range))
 
     def knows(self, fractions: Floats) -> Bools:
-        """Whether each alloy is like the published ones: (alloys, ELEMENTS) -> (alloys,)."""
+        """Whether each alloy is within the range of the data: (alloys, ELEMENTS) -> (alloys,).
+
+        It must keep the `ceilings`, have at most `TRACE` of unknown elements, and pass `is_near`.
+        """
         covered = (fractions <= self.ceilings).all(axis=1) & (fractions.sum(axis=1) >= 1 - TRACE)
         covered[covered] = is_near(fractions[covered], self.alloys)
         return covered
 
 
 def is_near(fractions: Floats, published: Floats) -> Bools:
-    """Whether each alloy shares 65% of its atoms with some published alloy.
+    """Whether each alloy has at least 65 at% in common with one of the published alloys.
 
     Both arrays are atomic fractions: (alloys, elements), (published, elements) -> (alloys,).
     """

@@ -104,5 +104,8 @@ def _strengthening(shear: Floats, poisson: Floats, volume_misfit: Floats) -> Flo
 
 
 def _mismatch(sites: Floats, values: Floats) -> Floats:
-    """The standard deviation of an elemental property over its mean, in each alloy: (alloys,)."""
+    """For each alloy, the standard deviation of `values` divided by their mean: (alloys,).
+
+    `values` has one number for each element. `sites` has the weights: (alloys, elements).
+    """
     return np.sqrt(np.maximum(sites @ values**2 / (sites @ values) ** 2 - 1, 0))

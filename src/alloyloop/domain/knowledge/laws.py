@@ -118,9 +118,10 @@ class Law:
         return {key: " ".join(text.split()) for key, text in texts.items() if text}
 
     def bound(self, written: Expression, meaning: Callable[[str, str], Expression]) -> Expression:
-        """A parsed formula of the law, with its constants and other names replaced.
+        """The expression `written`, with the law's constants as numbers and other names replaced.
 
-        `meaning` gives the replacement of a name, from the name and the unit of an amount.
+        `meaning(name, unit)` gives the replacement of a name. The unit is "wt%" or "at%", and
+        matters only for an amount.
         """
 
         def of_symbol(symbol: Symbol, within: str) -> Expression:
@@ -162,7 +163,10 @@ class Law:
         return frozenset(words & {*SYMBOLS}).union(self.bases, *inherited)
 
     def elements_meant(self, name: str, among: Sequence[str]) -> list[str]:
-        """The elements of `among` that a symbol, or the name `others`, stands for in this law."""
+        """The elements of `among` that `name` covers: the one with that symbol, if it is there.
+
+        The name `others` covers all that the law names nowhere. Any other name is refused.
+        """
         if name == OTHERS:
             return [element for element in among if element not in self.named_elements]
         if name not in SYMBOLS:
@@ -231,7 +235,7 @@ class _Evaluation:
 
 @cache
 def written_laws() -> dict[str, Law]:
-    """The laws as their files give them, by name, with the constants that a refit starts from."""
+    """The laws by name, with the constants in their TOML files and not the refitted ones."""
     entries = (pair for table in tables("laws") for pair in table.items())
     return {name: Law(name, **entry) for name, entry in entries}
 

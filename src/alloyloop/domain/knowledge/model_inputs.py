@@ -42,7 +42,10 @@ def is_at_room_temperature(material: TreatedAlloys) -> Bools:
 
 
 def treatment_inputs(material: TreatedAlloys) -> dict[str, Floats]:
-    """Each input that a treatment or test condition gives, by name; NaN where it is not stated."""
+    """The models' inputs for treatments and test conditions, by name, each of shape (alloys,).
+
+    A value is NaN where it is not stated.
+    """
     temperature, hours = _last_hold(material)
     held = np.where(hours == 0, np.nan, temperature)
     log_hours = np.log10(np.clip(np.where(hours == 0, np.nan, hours), 1e-3, None))
@@ -94,7 +97,10 @@ def descriptors(material: TreatedAlloys) -> Floats:
 
 
 def _last_hold(material: TreatedAlloys) -> tuple[Floats, Floats]:
-    """Each alloy's °C and hours in the first step of _HOLDS that is stated and not skipped."""
+    """The temperatures in °C and the hours of each alloy's final heat treatment: (alloys,) each.
+
+    That is the first of ageing, tempering and annealing that is stated and not skipped.
+    """
     temperature = hours = np.full(len(material.fractions), np.nan)
     for step in _HOLDS:
         hold = stated(material, f"{step}_temperature"), stated(material, f"{step}_time")

@@ -60,7 +60,7 @@ class AlloyKind:
         return system is not None and system.family in self.families
 
     def _is_near_a_grade(self, alloy: Composition) -> bool:
-        """Whether the alloy is close to a grade of one of the kind's families.
+        """Whether the alloy has `_LEAST_SHARED` wt% in common with a grade of the kind's families.
 
         Grades such as 904L and A390 lie outside their family's usual ranges.
         """
@@ -125,7 +125,7 @@ class PlausibleRange:
         return ""
 
     def _readings(self, value: float, places: int) -> Iterator[tuple[float, str]]:
-        """Each value that may have been meant, with the mistake in words.
+        """Yields each value that may have been meant instead of `value`, with the mistake in words.
 
         The mistakes are a decimal point that is off by `places`, and each wrong unit.
         """
@@ -177,7 +177,10 @@ def broken_range(
     bound: str = "",
     at_room_temperature: bool = True,
 ) -> PlausibleRange | None:
-    """The first of these ranges that holds for this alloy and its test, and excludes the value."""
+    """The first of `ranges` that applies to the alloy and excludes the value; else None.
+
+    Away from room temperature, only the range for all alloys applies. `bound` is `>`, `<` or empty.
+    """
     for plausible in ranges:
         holds = plausible.kind.is_general or (
             at_room_temperature and plausible.measure.test_temperature is None

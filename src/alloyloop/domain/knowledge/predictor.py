@@ -38,7 +38,7 @@ class Predictor(Protocol):
 
     @property
     def name(self) -> str:
-        """The name that `estimate` and the `knowledge` command take."""
+        """The name that selects the predictor in `estimate` and in the `knowledge` command."""
 
     @property
     def title(self) -> str:

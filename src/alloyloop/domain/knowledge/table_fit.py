@@ -87,7 +87,10 @@ class Layout:
     """The covariance of the roots and settings in the table."""
 
     def stated(self, material: TreatedAlloys) -> Floats:
-        """Each alloy's roots and settings, or NaN if not stated: (alloys, elements + settings)."""
+        """The square roots of each alloy's atomic fractions, and then its treatment inputs.
+
+        An input that is not stated is NaN. The shape is (alloys, elements + settings).
+        """
         shares = np.equal.outer(np.array(material.elements), self.elements).astype(float)
         roots = np.sqrt(np.maximum(material.fractions @ shares, 0))
         inputs = treatment_inputs(material)
@@ -153,7 +156,7 @@ class TableFit:
 
     @classmethod
     def of(cls, arrays: Mapping[str, Any]) -> Self:
-        """The fit in a file's arrays, which are named as the fields of the fit and its layout."""
+        """The fit built from the arrays of a model's file, named as its fields and its layout's."""
         fields = {name: array if array.ndim else array.item() for name, array in arrays.items()}
         return cls(Layout(*(fields.pop(name) for name in Layout.__annotations__)), **fields)
 
@@ -182,16 +185,21 @@ class TableFit:
         return Answer(np.exp(values) if self.in_logs else values, errors, self.in_logs, known)
 
     def distances(self, roots: Floats) -> Floats:
-        """Each alloy's distance from the nearest centre, in roots of atomic fractions: (alloys,).
+        """Each alloy's distance from the nearest of the training alloys in `centres`: (alloys,).
 
-        The atoms of elements that the table lacks count too.
+        `roots` has the square roots of the atomic fractions, (alloys, elements), and the distance
+        is between those. The atoms of elements that the table lacks count too.
         """
         count = len(self.layout.elements)
         nearest = nearest_distance(roots - self.origin[:count], self.centres[:, :count])
         return np.sqrt(nearest**2 + np.maximum(1 - (roots**2).sum(axis=1), 0))
 
     def _within(self, material: TreatedAlloys, table: Floats) -> Bools:
-        """Whether each alloy's stated inputs are all within the table's ranges, with a margin."""
+        """Whether each alloy's inputs are within the ranges of the training data, with a margin.
+
+        `table` has the inputs as `Layout.stated` gives them. A fit without a test temperature holds
+        only at room temperature.
+        """
         lows, highs = self.lows[: table.shape[1]], self.highs[: table.shape[1]]
         margin = _SETTING_MARGIN * (highs - lows)
         margin[: len(self.layout.elements)] = _ROOT_MARGIN

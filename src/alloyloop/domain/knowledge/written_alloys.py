@@ -56,10 +56,11 @@ class WrittenAlloy(NamedTuple):
 def read_alloy(
     written: str, as_formula: Callable[[str], Composition] = parse_formula
 ) -> WrittenAlloy:
-    """The alloy that a formula or a grade's name stands for. Refuses any other text.
+    """The composition, grade and temper that a formula or a grade's name gives.
 
-    A text that is both is a formula, with two exceptions. As a formula it would be one element,
-    like `Ti64` and `H13`; or its temper would be an element, like that of `Al5052-H32`.
+    Any other text is refused. A text that is both is read as a formula, with two exceptions. As a
+    formula it would be one element, like `Ti64` and `H13`; or its temper would be an element, like
+    that of `Al5052-H32`.
     """
     named = find_grade(written)
     if not named:
@@ -86,7 +87,7 @@ def is_code(written: str) -> bool:
 
 
 def code_of_no_grade(column: Iterable[str]) -> str | None:
-    """The first cell of a column that is a code and names no grade, if there is one.
+    """The first cell that looks like `304` or `D2` but is no known grade; None if there is none.
 
     It shows that the other codes in the column may be labels too.
     """

@@ -37,9 +37,9 @@ def sense(cell: Cell) -> Sense | None:
 
 
 def levels_line(answer: Sense, header: str) -> str:
-    """The `levels = [...]` line of the spec that suits a column with answers like this one.
+    """The line `levels = [...]` to suggest for a column of yes/no or pass/fail answers.
 
-    The worse level comes first, so under the name of a defect, such as `cracked`, that is yes.
+    The worse level comes first. Under a header that names a defect, such as `cracked`, that is yes.
     """
     levels = ["fail", "pass"] if answer.is_verdict else ["no", "yes"]
     if not answer.is_verdict and _DEFECT.search(fold(header)):
@@ -88,12 +88,12 @@ class Scale:
         return f"{', '.join(others)} or {best}"
 
     def named(self, cell: Cell) -> float | None:
-        """The score of the level that the cell names, in any letter case; None if it names none."""
+        """The score of the level that equals the cell, ignoring case and spaces; else None."""
         scores = dict(zip(map(fold, self.names), self.scores, strict=True))
         return scores.get(fold(cell_text(cell)))
 
     def read(self, cell: Cell, header: str = "") -> float | None:
-        """The score of the level that a cell stands for, or None for a blank.
+        """The score of the level in a cell, or None for a blank.
 
         A level's name always counts, even a word such as `none` that is otherwise a blank. With two
         levels, yes, no, pass and fail count if only one level can be meant. Any other cell is
@@ -108,10 +108,10 @@ class Scale:
         raise Refusal(f'"{cell_text(cell)[:60]}" is not one of its levels. Write {self.choices}.')
 
     def _score_of_answer(self, answer: Sense, header: str) -> float | None:
-        """The score that a yes, no, pass or fail stands for; None unless only one can be meant.
+        """The score of the level that a yes, no, pass or fail selects; None if that is unclear.
 
-        Under a header that is one of the two levels, yes is that level. Otherwise the levels must
-        themselves be such a pair of words.
+        The scale must have two levels. Under a header that is one of them, yes is that level.
+        Otherwise the levels must themselves be such a pair of words.
         """
         if len(self.levels) != 2:
             return None

@@ -192,7 +192,7 @@ class Measure:
 
 @lru_cache(maxsize=1024)
 def measure_of(title: str, unit: str = "") -> Measure | None:
-    """The known property that a name or header stands for, or None if it is not recognised.
+    """The known property and the unit that a name or header gives; None if it is not recognised.
 
     `unit` is a unit that is stated elsewhere, and prevails over one in the title.
     """
@@ -215,10 +215,10 @@ def measure_of(title: str, unit: str = "") -> Measure | None:
 
 
 def measure_as(quantity: str, title: str, unit: str = "") -> Measure:
-    """The measure of a property that the spec declares to be `quantity`, whatever its name.
+    """The `Measure` of a property that the spec declares to be `quantity`, whatever its name.
 
-    The title still gives the unit, a logarithm and a test temperature. If the unit does not suit
-    the quantity, the result has no `convert`.
+    Its name or header, `title`, still gives the unit, a logarithm and a test temperature. If the
+    unit does not suit the quantity, the result has no `convert`.
     """
     text, base = _without_logarithm(title)
     text, temperature = without_temperature(text)
@@ -295,7 +295,7 @@ def _any_conversion(quantity: str, unit: str) -> Conversion | None:
 
 
 def _names_and_units(text: str, unit: str) -> Iterator[tuple[str, str]]:
-    """Yields each way to split a title into (name, unit). A given `unit` prevails."""
+    """Yields each way to split a header into (name, unit). A given `unit` replaces the header's."""
     header = parse_header(text)
     yield header.stem, unit or header.unit
     for gap in re.finditer(r"[ _,(\[]+", text):
@@ -306,7 +306,7 @@ def _names_and_units(text: str, unit: str) -> Iterator[tuple[str, str]]:
 
 
 def _name(stem: str) -> str:
-    """The stem as the patterns of `KINDS` match it: lower case, without spaces or filler words.
+    """A header's name part in lower case, without spaces or filler words, for matching `KINDS`.
 
     Numbers are dropped as loads and offsets, as in HV0.5 and Rp0.2, except those of Ac1 and Ac3. It
     is empty for a ratio, and for a name with what may be a temperature, such as YS_800.
@@ -337,7 +337,7 @@ def _hardness_scale_in(name: str) -> str:
 
 
 def _without_logarithm(title: str) -> tuple[str, float]:
-    """Returns the title without its `log` or `ln`, and the logarithm's base, or 0 for none."""
+    """Returns the header without its `log` or `ln`, and the logarithm's base, or 0 for none."""
     if not (match := _LOGARITHM.search(title)):
         return title, 0
     rest = title[: match.start()] + (match[2] or "") + title[match.end() :]
@@ -345,9 +345,9 @@ def _without_logarithm(title: str) -> tuple[str, float]:
 
 
 def without_temperature(title: str) -> tuple[str, float | None]:
-    """Returns the title without its test temperature, and that temperature in °C.
+    """Returns the header without its test temperature, and that temperature in °C.
 
-    The temperature is None if the title states none, or states room temperature.
+    The temperature is None if the header states none, or states room temperature.
     """
     if not (match := _TEST_TEMPERATURE.search(title)):
         return title, None

@@ -117,7 +117,7 @@ class Channel(Term):
 
 @lru_cache(maxsize=4096)
 def symbol_of(name: str) -> str:
-    """The symbol of the result with this name, like `Rp0.2` for `Dehngrenze`; empty if unknown."""
+    """The symbol of a tensile test result, like `Rp0.2` for `Dehngrenze`; empty if unknown."""
     name = _CHANNEL_NOTE.sub("", name).strip()
     if re.fullmatch(r"A_?t( ?\(.*\))?", name):
         return "At"
@@ -149,7 +149,7 @@ def result_scale(symbol: str, unit: str) -> float | None:
 
 
 def size_of(name: str, unit: str) -> tuple[str, float] | None:
-    """Returns the specimen's dimension that a name stands for, and the factor from `unit` to mm.
+    """Returns which dimension of a specimen `name` is, and the factor from `unit` to mm.
 
     The dimension is a word such as "width" or "gauge length". For "area", the factor leads to mm².
     None is returned if the name or the unit is not known.
@@ -164,10 +164,11 @@ def size_of(name: str, unit: str) -> tuple[str, float] | None:
 
 @lru_cache(maxsize=4096)
 def channel_of(title: str, unit: str) -> tuple[Channel, float | None] | None:
-    """Returns what a column of a curve holds, and the factor from its unit to MPa, N, % or mm.
+    """Returns the kind of a stress-strain file's column, and the factor to MPa, N, % or mm.
 
-    The factor is None if the unit is not known. None alone is returned for a column that is no
-    stress, force, strain or displacement along the specimen's axis.
+    `title` is the column's header. The factor is None if the unit is not known. None alone is
+    returned for a column that is no stress, force, strain or displacement along the specimen's
+    axis.
     """
     text = " ".join(Header(title).words)
     if re.search(

@@ -77,7 +77,7 @@ def bound_cell(value: float, sign: str) -> Cell:
 
 
 def side_of(signs: Iterable[str]) -> int:
-    """The side on which the true mean of some values lies: 1 above, -1 below, or else 0.
+    """Whether the true mean of some values is above (1) or below (-1) their stated mean, or 0.
 
     `signs` has each value's `>`, `<` or empty string. With bounds on both sides, or with none,
     the mean counts as exact.
@@ -94,17 +94,21 @@ def is_blank(cell: Cell) -> bool:
 
 
 def plain_number(cell: Cell) -> float | None:
-    """The cell's number if it is bare and means the same under either decimal mark; else None."""
+    """The cell as a float if it is only a number, with no unit, comma or bound; else None.
+
+    A text like `1.250` also gives None, since its point may group thousands.
+    """
     if isinstance(cell, str) and (not _PLAIN.fullmatch(cell) or _MARK_OR_GROUP.fullmatch(cell)):
         return None
     return _finite(float(cell), cell)
 
 
 def decimal_mark(columns: Iterable[set[Cell]], others: Iterable[Cell], semicolons: bool) -> str:
-    """The decimal mark that a table's numeric columns show, as `NumberReader.decimal` takes it.
+    """The decimal mark of a table: "." or "," if sure, "?." or "?," if likely, "" if unclear.
 
-    `columns` has the distinct cells of each numeric column. If they show no mark and the file is
-    separated by `semicolons`, the `others` of its cells are looked at too.
+    The result is for `NumberReader.decimal`. `columns` has the distinct cells of each numeric
+    column. If they show no mark and the file is separated by `semicolons`, its `others` cells are
+    looked at too.
     """
     columns = list(columns)
     marks = _marks(cell for cells in columns for cell in cells)
@@ -140,9 +144,10 @@ class NumberReader:
     """Whether `>1000` is read. Only a result can be a bound."""
 
     def number(self, cell: Cell) -> Number | None:
-        """The value, deviation, unit and bound in a cell like `4.1 ± 0.2 GPa`; None for a blank.
+        """The value, standard deviation, unit and bound in a cell like `4.1 ± 0.2 GPa`.
 
-        Refuses a cell that is no number. The unit is any text after the number, and is not checked.
+        The result is None for a blank. Refuses a cell that is no number. The unit is any text after
+        the number, and is not checked.
         """
         if (plain := plain_number(cell)) is not None:
             return Number(plain)

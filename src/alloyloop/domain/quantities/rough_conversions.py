@@ -36,7 +36,7 @@ class RoughConversion:
     """Whether `convert` is close to a power law, so that relative errors stay relative."""
 
     def gives(self, quantity: str, unit_key: str) -> bool:
-        """Whether this conversion's result is that quantity, in the unit with that key."""
+        """Whether `target` is `quantity`, and `scale` is empty or matches the `unit_key`."""
         return quantity == self.target and bool(re.fullmatch(self.scale or ".*", unit_key))
 
 

@@ -30,9 +30,10 @@ def statistic_in(label: str) -> str:
 
 
 def statistic_of_row(cells: Iterable[Cell]) -> str:
-    """Returns "mean" or "other" if the row is labelled as a statistic, and "" if it is not.
+    """Returns "mean" or "other" if a table's row is labelled as a statistic, and "" if it is not.
 
-    Only the cells before the row's first measured number are looked at.
+    The search stops at the first cell that is no text, or is a number with decimals or with three
+    or more digits.
     """
     for cell in cells:
         if not isinstance(cell, str) or re.fullmatch(r"-?\d*[.,]\d+|\d{3,}", cell):

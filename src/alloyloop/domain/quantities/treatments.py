@@ -96,9 +96,9 @@ class SettingMeaning(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def meaning_of(title: str, unit: str = "") -> SettingMeaning | None:
-    """The known treatment or test condition that a name or header stands for, or None.
+    """Which standard setting, such as `ageing_time`, a name or header is; None if unknown.
 
-    `unit` is a unit that is stated elsewhere, and prevails over one in the title.
+    `unit` is a unit that is stated elsewhere, and prevails over one in `title`.
     """
     header = parse_header(title)
     # In `temper_T`, the last letter is a symbol, and not the tesla.

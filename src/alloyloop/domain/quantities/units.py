@@ -109,7 +109,7 @@ class Conversion:
 
 
 def plain_text(text: str) -> str:
-    """The text in its usual characters, with `^2` in place of a superscript."""
+    """The first 200 characters in Unicode form NFKC, with `-` for a minus and `^2` for `²`."""
     raised = _SUPERSCRIPTS.sub(lambda digits: "^" + digits[0], text[:200].replace("º", "°"))
     return unicodedata.normalize("NFKC", raised).replace("−", "-").replace("–", "-").strip()
 
@@ -208,7 +208,10 @@ def lone_name(text: str) -> str:
 
 
 def _size(unit: _Unit) -> Any:
-    """The unit as a pint quantity, with degrees as differences and without bracketed names."""
+    """The unit as a pint quantity, with °C and °F as temperature differences.
+
+    Factors that pint cannot convert, such as `[HRC]`, are left out.
+    """
     size = _registry().Quantity(unit.scale)
     for name, power in unit.factors:
         if not name.startswith("["):

@@ -282,9 +282,9 @@ def is_date(cell: str | float) -> bool:
 
 
 def names_states(cells: Iterable[str | float]) -> bool:
-    """Whether the cells are short labels, like `cast` and `aged`, that tell materials apart.
+    """Whether the cells are short labels of differing material states, like `cast` and `aged`.
 
-    Kinds of test, like `tension` and `compression`, count too.
+    Kinds of test, like `tension` and `compression`, count too. A label has at most four words.
     """
     labels = [" ".join(Header(cell).words) for cell in cells if isinstance(cell, str)]
     matches = (_TREATMENT.search(label) or _A_STATE.search(label) for label in labels)
@@ -298,17 +298,17 @@ def is_signed(*titles: str) -> bool:
 
 
 def is_share_of_a_whole(*titles: str) -> bool:
-    """Whether any title names a property that cannot exceed 100%, such as porosity."""
+    """Whether any of these names or headers is of a property that ends at 100%, like porosity."""
     return any(_A_SHARE.search(" ".join(parse_header(title).words)) for title in titles)
 
 
 def is_logarithm(*titles: str) -> bool:
-    """Whether any title has the word `log`, `ln` or `lg`."""
+    """Whether any of these names or headers has the word `log`, `ln` or `lg`."""
     return any({"log", "ln", "lg"} & {*parse_header(title).words} for title in titles)
 
 
 def is_difference(*titles: str) -> bool | None:
-    """Whether a property in degrees is a difference of temperatures; None if no title says."""
+    """Whether these names or headers are of a temperature difference; None if they do not say."""
     phrases = [" ".join(parse_header(title).words) for title in titles]
     words = " ".join(phrases)
     # Tx-Tg names two temperatures.
@@ -318,7 +318,7 @@ def is_difference(*titles: str) -> bool | None:
 
 
 def family_of(*titles: str) -> str:
-    """Returns "hardness", "strength", "ductility" or "other" for the property with these titles."""
+    """Returns "hardness", "strength", "ductility" or "other" for a property's names or headers."""
     text = " ".join(titles).lower().replace("log10", "log")
     text = re.sub(r"n/mm|kgf/mm|/ ?[mg]pa|/ ?%|[_\d.]", " ", text)
     return next((name for name, words in _FAMILIES.items() if re.search(words, text)), "other")
@@ -380,6 +380,6 @@ def _is_a_treatment(words: str) -> bool:
 
 
 def _is_a_result(words: str) -> bool:
-    """Whether the words of a header name a measured result, and all other words only qualify it."""
+    """Whether a header has a word for a measured result, and otherwise only qualifiers."""
     rest, results = _RESULT.subn("", words)
     return bool(results) and not _OF_A_RESULT.sub("", rest).strip()

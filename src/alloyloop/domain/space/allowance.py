@@ -57,7 +57,10 @@ class _Check:
 
 
 def has_rules(spec: Spec) -> bool:
-    """Whether the spec states anything that a recorded alloy could break."""
+    """Whether the spec has bounds, element counts, a balance, constraints or process variables.
+
+    Feedstock that cannot make every alloy counts too.
+    """
     space = spec.space
     counts = space.min_elements or space.max_elements
     stated = space.bounds or counts or space.balance or spec.constraints or spec.process
@@ -65,14 +68,18 @@ def has_rules(spec: Spec) -> bool:
 
 
 def tolerance(rule: str) -> float:
-    """By how much an exactly known alloy may miss the rule that has these words."""
+    """The excess that still counts as meeting the rule with this text; smaller for `<` and `>`.
+
+    It is for an alloy whose amounts are exactly known.
+    """
     return _STRICT_ROUNDING if re.search(r"[<>](?!=)", rule) else ROUNDING
 
 
 def breaches(spec: Spec, alloys: Sequence[Candidate]) -> list[list[str]]:
-    """For each alloy that is to be made, a clause for every rule that it breaks.
+    """For each alloy, a phrase for every rule that it breaks, like "it breaks the constraint X".
 
-    Constraints on pool columns are not checked.
+    The alloys are taken as exact aims, with no room for scatter. Constraints on pool columns are
+    not checked.
     """
     unknown = np.full(len(alloys), np.nan)
     looked_up = np.zeros(len(alloys), dtype=bool)
@@ -114,12 +121,15 @@ class RuleCompliance:
         return self._keeps(self._space_checks)
 
     def breaches(self, row: int) -> list[str]:
-        """Each rule that the alloy in this row breaks, as a clause."""
+        """A phrase for each rule that the alloy at index `row` breaks, for use in a message."""
         checks = (*self._space_checks, *self._process_checks)
         return list(dict.fromkeys(check.words(row) for check in checks if check.broken[row]))
 
     def near_misses(self, row: int) -> list[str]:
-        """Each rule that the alloy in this row keeps only thanks to rounding or scatter."""
+        """A phrase for each rule that the alloy at index `row` misses within rounding or scatter.
+
+        Such a rule counts as kept. Only an imported alloy can have any.
+        """
         missed = (c for c in self._space_checks if c.near_miss is not None and c.near_miss[row])
         return list(dict.fromkeys(f"{check.words(row)}, but only just" for check in missed))
 
@@ -153,7 +163,7 @@ class RuleCompliance:
 
     @cached_property
     def _added(self) -> Floats:
-        """The amounts without the impurities of imported alloys: (alloys, elements)."""
+        """The amounts, with the impurities of imported alloys set to 0: (alloys, elements)."""
         elements = self._rules.elements
         by_weight = percent_in(self._alloys.fractions, elements, Unit.WEIGHT)
         traces = by_weight <= [_POTENT_IMPURITIES.get(name, _IMPURITY) for name in elements]
@@ -272,7 +282,11 @@ class RuleCompliance:
         return self._room(constraint, np.maximum(self._rounding, finest))
 
     def _room(self, constraint: Constraint, leeways: Floats) -> Floats:
-        """How far a constraint's value may move if each amount moves by its leeway: (alloys,)."""
+        """How far a constraint's value may move if each amount moves by its leeway: (alloys,).
+
+        `leeways` is (alloys, elements), in the space's unit. The result is 0 for a constraint with
+        `<` or `>`.
+        """
         room = np.zeros(len(self._alloys))
         # Whoever writes `Re < 1` means to rule out an alloy that is listed with 1.
         if tolerance(constraint.text) < ROUNDING:
@@ -291,7 +305,7 @@ class RuleCompliance:
 
 
 def _scatter(low: float, high: float) -> float:
-    """How far outside these bounds the analysis of a heat may lie, if its aim was within them."""
+    """The percent by which an analysed amount may lie outside these bounds and still pass."""
     if low == high:
         return min(_SHARE_OF_FIXED_AMOUNT * high, _LARGEST_SCATTER)
     return min(_SHARE_OF_UPPER_BOUND * high, _SHARE_OF_RANGE * (high - low), _LARGEST_SCATTER)
@@ -300,7 +314,8 @@ def _scatter(low: float, high: float) -> float:
 def _setting_check(variable: Variable, codes: Floats) -> _Check:
     """The check that each alloy's setting of a process variable is one that the spec offers.
 
-    A setting that is not stated, or does not apply, breaks no rule.
+    `codes` has each alloy's setting, as `code_of` gives it. A setting that is not stated, or does
+    not apply, breaks no rule.
     """
     if variable.range and variable.fixed is None:
         offered = (variable.range[0] <= codes) & (codes <= variable.range[1])

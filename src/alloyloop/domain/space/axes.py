@@ -38,18 +38,24 @@ class Axes:
         return np.hstack([self.rules.amounts(alloys), alloys.settings])
 
     def movable(self, points: Floats) -> Bools:
-        """Which coordinates can move: all but the balance, a category and a missing setting."""
+        """A mask of `points`, true except for the base, a category and a missing setting."""
         return self._is_free & np.isfinite(points)
 
     def balance(self, points: Floats) -> Bools:
-        """Which coordinate makes up the rest in a window: the base, or else the largest amount."""
+        """A mask of `points`, true for the element that makes up the rest of each alloy.
+
+        That is the base, or else the element with the largest amount.
+        """
         if self.base:
             return np.broadcast_to(np.array(self.names) == self.base, points.shape)
         largest = points[..., self.is_element].argmax(axis=-1)
         return np.arange(len(self.names)) == largest[..., None]
 
     def windowed(self, points: Floats) -> Bools:
-        """Which coordinates have limits in a window: those that can move, except the balance."""
+        """A mask of `points`, true for the coordinates that get limits in a process window.
+
+        They are those that are `movable`, except the `balance`.
+        """
         return self.movable(points) & ~self.balance(points)
 
     def shifted(self, alloys: Candidates, offsets: Floats) -> Candidates:

@@ -52,7 +52,7 @@ class Candidates:
 
     @classmethod
     def of(cls, spec: Spec, candidates: Sequence[Candidate]) -> Self:
-        """These single candidates as arrays, with the spec's elements and process variables."""
+        """The `Candidate` objects as arrays, with the spec's elements and process variables."""
         alloys = cls.of_lists(
             spec,
             [candidate.composition for candidate in candidates],
@@ -72,9 +72,10 @@ class Candidates:
         treatments: Sequence[Treatment],
         leeways: Sequence[dict[str, float]],
     ) -> Self:
-        """The candidates with these compositions, treatments and leeways, one list for each.
+        """The candidates from three parallel lists, each with one entry for each candidate.
 
-        For very many candidates, this is faster than `of`.
+        A leeway says how far rounding may have moved each amount, in at%. For very many candidates,
+        this is faster than `of`.
         """
         elements = tuple(sorted(spec.space.elements))
         fractions = as_fractions(compositions, elements)
@@ -113,7 +114,7 @@ class Candidates:
         return aimed
 
     def take(self, rows: Ints | Bools | list[int] | slice) -> Self:
-        """The candidates in these rows."""
+        """The candidates that these indices, this mask or this slice select."""
         leeway = None if self.leeway is None else self.leeway[rows]
         fractions, settings = self.fractions[rows], self.settings[rows]
         taken = replace(self, fractions=fractions, settings=settings, leeway=leeway)
@@ -168,9 +169,10 @@ class Candidates:
         return self.take(~np.isin(self.keys, others.keys))
 
     def positions_in(self, others: "Candidates", space: SpaceSpec) -> Ints:
-        """For each candidate, the row of `others` that is the same alloy, or -1.
+        """For each candidate, the index in `others` of the same alloy and treatment, or -1.
 
-        Rounding is allowed for, and a variable that a row leaves unstated matches every level.
+        Rounding is allowed for. A variable that one of `others` leaves unstated matches every
+        level.
         """
         # `status` loads this module, and does without SciPy.
         from scipy.spatial import KDTree
@@ -199,20 +201,24 @@ class Candidates:
         return np.zeros_like(self.fractions) if self.leeway is None else self.leeway
 
     def _largest_leeway_share(self) -> Floats:
-        """For each element, the largest leeway as a share of its amount: (elements,)."""
+        """For each element, the largest ratio of rounding error to amount in any candidate.
+
+        It is at least `FINEST`. The shape is (elements,).
+        """
         shares = self._leeways / np.maximum(100 * self.fractions, 1e-12)
         return shares.max(axis=0, initial=FINEST)
 
     def _in_logs(self, variables: Bools, reach: Floats) -> Floats:
-        """Coordinates in which candidates that may be the same differ by less than 1.
+        """Points for a neighbour search, in which equal alloys differ by under 1 on every axis.
 
-        They are the log fractions in units of `reach`, and the settings of the marked variables.
+        The axes are ln(fraction) / `reach` for each element, and then the settings that the mask
+        `variables` selects. The shape is (candidates, axes).
         """
         settings = np.nan_to_num(self.settings[:, variables], nan=-1e100)
         return np.hstack([np.log(np.maximum(self.fractions, 1e-12)) / reach, 1e12 * settings])
 
     def sample(self, most: int, rng: np.random.Generator) -> Self:
-        """A random sample of `most` candidates in their order, or all if there are no more."""
+        """`most` random candidates in their original order, or all if there are no more."""
         if len(self) <= most:
             return self
         return self.take(np.sort(rng.choice(len(self), most, replace=False)))
@@ -232,16 +238,19 @@ class Candidates:
         return np.hstack(columns)
 
     def untreated(self) -> Self:
-        """The same alloys with every variable left open."""
+        """The same compositions, with every setting NaN."""
         return replace(self, settings=np.full_like(self.settings, np.nan))
 
     def as_melts(self) -> Self:
-        """What is cast for each candidate: its composition and its `of_melt` settings alone."""
+        """The candidates with NaN for every setting, except those of `of_melt` variables.
+
+        What is left describes the melt that each candidate is cut from.
+        """
         of_melt = np.array([variable.of_melt for variable in self.variables], dtype=bool)
         return replace(self, settings=np.where(of_melt, self.settings, np.nan))
 
     def within(self, runs: Mapping[str, Sequence[float]]) -> Bools:
-        """Whether each candidate's settings are among those that `runs` gives by variable.
+        """Whether each candidate uses only settings in `runs`, which lists them by variable name.
 
         A candidate that has no value of a variable passes for that variable.
         """
@@ -253,7 +262,7 @@ class Candidates:
 
 
 def code_of(variable: Variable, value: float | str | None) -> float:
-    """The number that stands for a setting: its value, its category's position, or NaN for None."""
+    """A setting as a float: the number itself, a category's index in `levels`, or NaN for None."""
     if value is None:
         return np.nan
     return float(value if variable.numeric else variable.levels.index(value))

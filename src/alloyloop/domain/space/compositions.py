@@ -36,13 +36,14 @@ class CompositionGrid(ABC):
         self._space, self._rules, self._elements = space, rules, rules.elements
 
     def amounts(self, units: Ints) -> Floats:
-        """These units as percent, in the space's unit."""
+        """Amounts in the grid's integer units, converted to at% or wt% as the space uses."""
         return 100.0 * units / self.total
 
     def draw(self, count: int, rng: Generator) -> Ints:
-        """Up to `count` random allowed compositions in units, and at least one.
+        """Up to `count` random allowed compositions, in integer units: (alloys, elements).
 
-        They come from all over the grid. If none is found, the space is refused as empty.
+        They come from all over the grid. There is at least one, or else the space is refused as
+        empty.
         """
         if self.listed is not None:
             return self.listed[rng.integers(len(self.listed), size=count)]
@@ -58,7 +59,10 @@ class CompositionGrid(ABC):
         return units
 
     def near(self, amounts: Floats, rng: Generator) -> tuple[Ints, Bools]:
-        """For each alloy, a grid point up to three moves away, and whether that is allowed."""
+        """Each alloy's nearest grid point after 0 to 3 random moves, and whether it is allowed.
+
+        `amounts` is in percent, and the points are in integer units. Both are (alloys, elements).
+        """
         units = self._nearest(amounts)
         for share in (0.85, 0.5, 0.25):
             moves = rng.random(len(units)) < share
@@ -67,7 +71,7 @@ class CompositionGrid(ABC):
 
     @abstractmethod
     def _scattered(self, count: int, rng: Generator) -> Ints:
-        """`count` random grid points in units, which need not keep the rules."""
+        """`count` random grid points in integer units, which may break the rules."""
 
     @abstractmethod
     def _moved(self, units: Ints, rng: Generator) -> Ints:
@@ -75,7 +79,10 @@ class CompositionGrid(ABC):
 
     @abstractmethod
     def _nearest(self, amounts: Floats) -> Ints:
-        """The grid point nearest to each row of amounts, in units."""
+        """The grid point nearest to each alloy.
+
+        `amounts` is in percent, and the result is in integer units. Both are (alloys, elements).
+        """
 
     def _violation(self, units: Ints) -> Floats:
         """How far each grid point is from meeting all rules on amounts, or 0 if it does."""
@@ -86,7 +93,10 @@ class CompositionGrid(ABC):
         return self._violation(units) == 0
 
     def _kept(self, units: Ints) -> Ints:
-        """The allowed points of the whole grid. If there is none, the space is refused."""
+        """The grid points in `units` that meet all rules on amounts.
+
+        `units` must be the whole grid, since the space is refused as empty if none does.
+        """
         if not (meets := self._allowed(units)).any():
             raise empty_space_refusal(self._rules.of_amounts(self.amounts(units)))
         return units[meets]

@@ -46,7 +46,7 @@ class DesignSpace(ABC):
 
     @property
     def searched(self) -> Spec:
-        """The spec, with the bounds and rules that a grid takes from its family."""
+        """The spec, which for a grid includes its family's default bounds and rules."""
         return self._spec
 
     @abstractmethod
@@ -55,35 +55,39 @@ class DesignSpace(ABC):
 
     @abstractmethod
     def neighbours(self, centres: Candidates, rng: Generator) -> Candidates:
-        """Candidates near these, for searching a space that cannot be listed."""
+        """Candidates that differ a little from the centres, to search a space too large to list."""
 
     @abstractmethod
     def coupons(
         self, melts: Candidates, most: int, rng: Generator, near: Candidates | None = None
     ) -> Candidates:
-        """Each melt under the treatments that it may have, or under up to `most` of them.
+        """A candidate for each melt and allowed treatment, up to `most` for each melt.
 
-        `melts` are as `Candidates.as_melts` gives them. A space that samples its treatments takes
-        them from around those of `near`, if that is given.
+        `melts` are as `Candidates.as_melts` gives them. A space that samples its treatments draws
+        them close to the treatments of `near`, if that is given.
         """
 
     @abstractmethod
     def within(self, runs: Runs) -> Self:
-        """The part of the space that has these settings. It encodes as the whole does."""
+        """A copy of the space with only the settings in `runs`, which lists them by variable name.
+
+        Its `encode` keeps the scales of the whole space.
+        """
 
     def with_stock(self, left: Floats, most: Floats) -> Self:
-        """A copy of the space for a batch with limited grams of each stocked element.
+        """A copy of the space whose `in_stock` applies these limits in grams.
 
-        The batch has `left` in all, and one new alloy may take `most`.
+        `left` is for the whole batch, and `most` for one new alloy. Both are (stocked elements,).
         """
         part = copy(self)
         part._stock = left, most
         return part
 
     def in_stock(self, alloys: Candidates, together: bool = False) -> Candidates:
-        """The alloys that can be cast from the stock, each on its own.
+        """The alloys whose ingot needs no more of any stocked element than one alloy may take.
 
-        With `together`, they are the first alloys, as many as can all be cast.
+        With `together`, it is instead the longest run of alloys from the start whose total is
+        within the grams that are left. Without `with_stock`, all alloys are returned.
         """
         if self._stock is None:
             return alloys
@@ -93,7 +97,7 @@ class DesignSpace(ABC):
 
     @cached_property
     def survey(self) -> Candidates:
-        """A fixed sample of the candidates, for scales and maps."""
+        """Up to `_SURVEYED` random candidates, drawn with a fixed seed, for scales and maps."""
         rng = np.random.default_rng(0)
         return self.candidates(rng).sample(_SURVEYED, rng)
 
@@ -120,9 +124,9 @@ class DesignSpace(ABC):
         return alloys.coordinates() if alike and not self._spec.space.base else self.encode(alloys)
 
     def find(self, alloys: Candidates, among: Candidates) -> Ints:
-        """For each alloy, the row of `among` that is the same alloy, or -1.
+        """For each alloy, the index in `among` of the same alloy and treatment, or -1.
 
-        Rounding is allowed for, and a variable that a row leaves unstated matches every level.
+        Rounding is allowed for. A variable that one of `among` leaves unstated matches every level.
         """
         return alloys.positions_in(among, self._spec.space)
 
@@ -131,5 +135,8 @@ class DesignSpace(ABC):
         return np.full(len(alloys), np.nan)
 
     def as_listed(self, alloys: Candidates) -> Candidates:
-        """The alloys, each replaced by the pool's nearest row of that alloy if there is one."""
+        """The alloys, each replaced by the pool's candidate of the same composition, if any.
+
+        A space without a pool returns them unchanged.
+        """
         return alloys

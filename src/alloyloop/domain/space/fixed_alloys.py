@@ -23,14 +23,14 @@ class FixedAlloys(CompositionGrid):
         self.low, self.high = self._alloys.min(axis=0), self._alloys.max(axis=0)
 
     def _scattered(self, count: int, rng: Generator) -> Ints:
-        """`count` of the named alloys in units, drawn at random."""
+        """`count` random draws from the fixed alloys, in integer units: (count, elements)."""
         return self._alloys[rng.integers(len(self._alloys), size=count)]
 
     def _moved(self, units: Ints, rng: Generator) -> Ints:
-        """A random named alloy in place of each row, in units."""
+        """A random fixed alloy in place of each alloy of `units`: (alloys, elements)."""
         return self._scattered(len(units), rng)
 
     def _nearest(self, amounts: Floats) -> Ints:
-        """The named alloy nearest to each row of amounts, in units."""
+        """For each alloy, the fixed alloy with the least sum of differences, in integer units."""
         gaps = np.abs(amounts[:, None] - self.amounts(self._alloys)).sum(axis=2)
         return self._alloys[gaps.argmin(axis=1)]

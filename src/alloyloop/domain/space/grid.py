@@ -80,7 +80,7 @@ class GridSpace(DesignSpace):
     def coupons(
         self, melts: Candidates, most: int, rng: Generator, near: Candidates | None = None
     ) -> Candidates:
-        """Each melt under its allowed treatments, or under up to `most` of them."""
+        """A candidate for each melt and allowed treatment, up to `most` for each melt."""
         treatments = self._treatments.for_coupons(most, rng, near.settings if near else None)
         alloys = melts.take(np.repeat(np.arange(len(melts)), len(treatments)))
         tiled = np.tile(treatments, (len(melts), 1))
@@ -96,9 +96,10 @@ class GridSpace(DesignSpace):
         return part
 
     def _walked(self, drawn: Candidates, rng: Generator) -> Candidates:
-        """The candidates that come nearest to meeting all rules, after a walk towards them.
+        """The `_WALKERS` candidates that break the rules least, after a random walk towards them.
 
-        This finds candidates where constraints on both amounts and treatments are tight.
+        Some may still break a rule. This finds candidates where constraints that mix amounts with
+        treatments are tight.
         """
         count = len(drawn.elements)
 
@@ -125,14 +126,17 @@ class GridSpace(DesignSpace):
         )
 
     def _joined(self, units: Ints, settings: Floats | None, rng: Generator) -> Candidates:
-        """The candidates with these grid points and settings, or with random settings for None."""
+        """Candidates that pair each grid point in `units` with the treatment at its index.
+
+        If `settings` is None, each gets a random allowed treatment.
+        """
         elements, unit = self.rules.elements, self._spec.space.shown_unit
         fractions = fractions_of(self._grid.amounts(units), elements, unit)
         settings = self._treatments.draw(len(units), rng) if settings is None else settings
         return Candidates(elements, self._spec.process, fractions, settings)
 
     def _allowed(self, alloys: Candidates) -> Candidates:
-        """The alloys that meet the constraints on both amounts and treatments."""
+        """The alloys that meet each constraint that mixes amounts with treatments."""
         if not self.rules.on_both:
             return alloys
         return alloys.take(violation(self.rules.of_both(alloys), len(alloys)) == 0)
@@ -142,12 +146,12 @@ class _Unlisted(GridSpace):
     """A grid that lists few compositions, and so is quick to build when only a sample is needed."""
 
     def _compositions(self, space: SpaceSpec) -> CompositionGrid:
-        """The grid of compositions, with a lower limit on how many solute alloys are listed."""
+        """The grid of compositions. A solute grid is listed only up to `MAX_LISTED` cells."""
         if space.base and not space.alloy:
             return SoluteGrid(space, self.rules, most_listed=MAX_LISTED)
         return super()._compositions(space)
 
 
 def sampled(spec: Spec) -> Candidates:
-    """Candidates from all over the spec's grid, the same on every call."""
+    """The candidates of the spec's grid, or a sample if they are many, the same on every call."""
     return _Unlisted(spec).candidates(np.random.default_rng(0))

@@ -42,10 +42,10 @@ class Pool(DesignSpace):
         columns: Mapping[str, Floats],
         formulas: Mapping[str, Expression] | None = None,
     ) -> None:
-        """Keeps the rows that meet the spec's rules, and refuses a pool in which none does.
+        """Keeps the alloys in `rows` that meet the spec's rules, and refuses the pool if none does.
 
-        `columns` holds only the columns that the spec names. `formulas` stand in for those that the
-        spec names and the table lacks.
+        `columns` has a value for each of `rows`, by header, and only for the headers that the spec
+        uses. `formulas` computes the columns that the spec uses and the table lacks.
         """
         super().__init__(spec)
         if not len(rows):
@@ -85,7 +85,7 @@ class Pool(DesignSpace):
     def coupons(
         self, melts: Candidates, most: int, rng: Generator, near: Candidates | None = None
     ) -> Candidates:
-        """Each melt under up to `most` of the treatments that the pool lists for it."""
+        """A candidate for each melt and its treatments in the pool, up to `most` for each melt."""
         cast, parts = self._candidates.as_melts(), [melts.take([])]
         # An imported melt may be a rounding of the composition that the pool lists.
         rounded = np.flatnonzero(~np.isin(melts.keys, cast.keys))
@@ -104,7 +104,11 @@ class Pool(DesignSpace):
         return part
 
     def as_listed(self, alloys: Candidates) -> Candidates:
-        """The alloys, each replaced by the pool's nearest row of that alloy if there is one."""
+        """The alloys, each replaced by the pool's candidate of the same composition, if any.
+
+        Rounding is allowed for. Of several, the closest in composition is taken, and then the one
+        with the fewest other settings. Duplicates are dropped.
+        """
         replaced, listed = alloys.take([]), self._candidates
         for row in range(len(alloys)):
             alloy = alloys.take([row])
@@ -133,9 +137,10 @@ class Pool(DesignSpace):
 
 
 def _treated(rows: Candidates) -> tuple[Candidates, Ints]:
-    """The rows expanded to every level of their blank variables, and the source row of each.
+    """The pool's alloys at every level of their blank variables, and each one's index in `rows`.
 
-    A row whose stated setting the spec does not allow is dropped.
+    An alloy whose stated setting the spec does not allow is dropped. Ranges are thinned if they
+    would give too many candidates.
     """
     variables = rows.variables
     ruled_out = inapplicable_settings(variables, rows.settings)

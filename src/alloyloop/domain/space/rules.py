@@ -67,7 +67,11 @@ class Rules:
         yield from self.of_charges(amounts)
 
     def of_charges(self, amounts: Floats) -> Excesses:
-        """Each obstacle to a charge, in words, with the wt% by which each alloy misses for it."""
+        """Yields each reason why the feedstock cannot make an alloy, with each alloy's miss in wt%.
+
+        A reason is a text that ends like "brings too much Fe". The miss is 0 for an alloy that can
+        be made, or that fails mainly for another reason.
+        """
         if not (planner := self._spec.charge_planner).restricts:
             return
         charges = planner.charges(amounts)
@@ -79,7 +83,10 @@ class Rules:
             yield f"{FEEDSTOCK}, which {words}", np.where(causes == cause, charges.distance, 0)
 
     def of_settings(self, settings: Floats) -> Excesses:
-        """Each constraint on treatments alone, with how far each row is from meeting it."""
+        """Each constraint on treatments alone, in words, with how far each treatment is from it.
+
+        `settings` is (treatments, variables).
+        """
         return self._of_constraints(self.on_settings, settings[:, :0], settings)
 
     def of_both(
@@ -152,10 +159,11 @@ class Rules:
         alloys: Candidates,
         column: Callable[[str], Floats] | None,
     ) -> Callable[[Mapping[str, Floats]], Floats]:
-        """A function from measured properties to a formula's values for these alloys.
+        """A function that evaluates `expression` for these alloys, given their measured properties.
 
-        A variable that `only_if` rules out counts as 0, since that step is skipped. Alloys that
-        were charged from feedstock have the cost, CO₂ and recycled share of their aims.
+        It takes an array (alloys,) by each property's name, and returns (alloys,). A variable that
+        `only_if` rules out counts as 0, since that step is skipped. Alloys that were charged from
+        feedstock have the cost, CO₂ and recycled share of their aims.
         """
         skipped = inapplicable_settings(alloys.variables, alloys.settings)
         values = self.values(self.amounts(alloys), np.where(skipped, 0, alloys.settings), column)
@@ -181,7 +189,11 @@ class Rules:
     def values(
         self, amounts: Floats, settings: Floats, column: Callable[[str], Floats] | None = None
     ) -> Callable[[Symbol], Floats]:
-        """A function that gives the values of a formula's symbol, at these amounts and settings."""
+        """A function from a formula's symbol to its value for each alloy: (alloys,).
+
+        `amounts` is (alloys, elements), and `settings` is (alloys, variables). `column` gives a
+        pool column's values; without it they are NaN.
+        """
 
         def values(symbol: Symbol) -> Floats:
             kind, name = symbol
@@ -215,7 +227,7 @@ class Rules:
 
 
 def constrained_columns(spec: Spec) -> list[str]:
-    """The titles of the pool's columns that the spec's constraints name."""
+    """The headers of the pool columns that the spec's constraints use, each once."""
     return list(
         dict.fromkeys(name for rule in spec.constraints for name in rule.names(SymbolKind.COLUMN))
     )

@@ -40,7 +40,7 @@ class SimplexGrid(CompositionGrid):
             raise Refusal(f"the space is empty: {cause}.")
 
     def _enumerate(self, prune: bool) -> Ints | None:
-        """All allowed compositions in units, or None if they are too many to hold.
+        """All allowed compositions in steps, (alloys, elements), or None if they are too many.
 
         They are built element by element. With `prune`, partial alloys that must break a constraint
         are dropped. That can list a larger grid, but cannot tell why a space is empty.
@@ -72,7 +72,7 @@ class SimplexGrid(CompositionGrid):
         return self._kept(units)
 
     def _scattered(self, count: int, rng: Generator) -> Ints:
-        """`count` random grid points in units, with every allowed number of elements.
+        """`count` random grid points in steps, with each allowed number of elements among them.
 
         Some are near equiatomic, and in others a few elements dominate.
         """
@@ -105,7 +105,7 @@ class SimplexGrid(CompositionGrid):
         return self._ratios.restored(moved, rng)
 
     def _nearest(self, amounts: Floats) -> Ints:
-        """The grid point nearest to each row of amounts, by the largest remainder method."""
+        """The grid point nearest to each alloy, in steps, by the largest remainder method."""
         exact = amounts * self.total / amounts.sum(axis=1, keepdims=True)
         units = np.floor(exact + 1e-9).astype(int)
         short = self.total - units.sum(axis=1, keepdims=True)

@@ -36,26 +36,29 @@ class SoluteGrid(CompositionGrid):
         self.listed = self._kept(self._every_point()) if few else None
 
     def _every_point(self) -> Ints:
-        """Every combination of the solutes' levels in units, allowed or not: (points, elements)."""
+        """Every combination of the solutes' levels, allowed or not: (points, elements) of units."""
         indices = np.arange(prod(self._levels.tolist()))[:, None]
         strides = np.cumprod(self._levels) // self._levels
         return self._balanced(self.low + indices // strides % self._levels * self._steps)
 
     def _balanced(self, units: Ints) -> Ints:
-        """The same array of units, with the base set to whatever the solutes leave."""
+        """Sets each grid point's base to 100% less its solutes, in place, and returns `units`."""
         units[:, self._base] = 0
         units[:, self._base] = self.total - units.sum(axis=1)
         return units
 
     def _nearest(self, amounts: Floats) -> Ints:
-        """The grid point within the bounds that is nearest to each row of amounts, in units."""
+        """Each alloy with its solutes rounded to their steps and clipped to their bounds.
+
+        `amounts` is in percent, and the result is in integer units. Both are (alloys, elements).
+        """
         units = np.rint(amounts * _UNITS_IN_A_PERCENT / self._steps).astype(int) * self._steps
         return self._balanced(np.clip(units, self.low, self.high))
 
     def _scattered(self, count: int, rng: Generator) -> Ints:
-        """`count` random grid points in units, uniform within the bounds of each solute.
+        """`count` random grid points in integer units, uniform within the bounds of each solute.
 
-        They have every allowed number of elements, but more often many.
+        Every allowed number of elements occurs, and larger numbers occur more often.
         """
         fewest, most = self._space.element_counts
         required = (self.low > 0) | (np.arange(len(self.low)) == self._base)
@@ -89,9 +92,10 @@ class SoluteGrid(CompositionGrid):
         return self._with_equalities(self._balanced(np.clip(moved, self.low, self.high)), rng)
 
     def _with_equalities(self, units: Ints, rng: Generator) -> Ints:
-        """The grid points, with one random solute solved for in each equality constraint.
+        """The grid points, with one random solute adjusted to meet each equality constraint.
 
-        Random points would almost never meet an equality otherwise.
+        The result is rounded to the grid again. Random points would almost never meet an equality
+        otherwise.
         """
         for equality in self._equalities:
             weights = self._rules.weights_of(equality)

@@ -18,7 +18,10 @@ def stock_of(spec: Spec) -> Floats:
 
 
 def grams_of(spec: Spec, alloys: Candidates) -> Floats:
-    """The grams that an ingot of each alloy takes, with `excess`: (alloys, stocked elements)."""
+    """The grams of each stocked element in one ingot of each alloy: (alloys, stocked elements).
+
+    They include the `excess` of [sheet].
+    """
     weights = percent_in(alloys.fractions, alloys.elements, Unit.WEIGHT)
     columns = [alloys.elements.index(name) for name in spec.space.stock]
     excess = np.array([spec.sheet.excess.get(name, 0) for name in spec.space.stock])
@@ -32,7 +35,11 @@ def stock_words(spec: Spec) -> str:
 
 
 def check_stock(spec: Spec, candidates: Candidates, named: Candidates) -> None:
-    """Refuses a stock that is too small for a named alloy, or for the least demanding batch."""
+    """Refuses a stock that is too small for an ingot of one of `named`, or for any batch.
+
+    `named` are alloys that must be made. A batch is taken to use the least of each element that any
+    of `candidates` does.
+    """
     grams, stock = grams_of(spec, candidates), stock_of(spec)
     count, ingot = 1 if spec.melts else spec.batch_size, f"{spec.sheet.ingot_grams:g} g"
     batch = f"a melt of {ingot}" if spec.melts else f"a batch of {count} ingots of {ingot}"

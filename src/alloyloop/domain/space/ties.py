@@ -31,7 +31,7 @@ class FixedRatios:
             self._free &= group == 0
 
     def restored(self, units: Ints, rng: Generator) -> Ints:
-        """The grid points, with each group's units shared out in its ratio again.
+        """The grid points, with the amounts in each group of elements reset to the group's ratio.
 
         An element outside all groups makes up the difference.
         """

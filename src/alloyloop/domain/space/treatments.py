@@ -57,8 +57,8 @@ class Treatments:
     def draw(self, count: int, rng: Generator) -> Floats:
         """`count` random allowed treatments: (count, variables).
 
-        Each variable is drawn uniformly on its own scale, so that a route with no further settings
-        has its share.
+        Each variable is drawn uniformly on its own scale. So a route for which `only_if` rules out
+        the other variables is drawn as often as any other route.
         """
         allowed: Floats = np.empty((0, len(self.codes)))
         for _ in range(_DRAWS):
@@ -73,17 +73,18 @@ class Treatments:
         return allowed[rng.integers(len(allowed), size=count)]
 
     def near(self, settings: Floats, rng: Generator) -> Floats:
-        """For each treatment, a random allowed one that is usually similar to it."""
+        """The treatments after `moved`, with a random allowed one for any that breaks a rule."""
         moved = self.moved(settings, rng)
         if (broken := self._violation(moved) > 0).any():
             moved[broken] = self.draw(int(broken.sum()), rng)
         return moved
 
     def for_coupons(self, most: int, rng: Generator, near: Floats | None = None) -> Floats:
-        """Every treatment of a coupon, or `most` of them, which lie around `near` if it is given.
+        """Every combination of the settings that vary within a melt, or `most` random ones if more.
 
-        The `of_melt` variables are NaN and all others have a value, because which of them apply,
-        and whether the rules hold, depends on the melt.
+        The shape is (treatments, variables). Random ones are drawn close to the treatments in
+        `near`, if that is given. The `of_melt` variables are NaN and all others have a value,
+        because which of them apply, and whether the rules hold, depends on the melt.
         """
         of_melt = np.array([variable.of_melt for variable in self._variables], dtype=bool)
         pairs = zip(of_melt, self.codes, strict=True)
@@ -97,7 +98,11 @@ class Treatments:
         return np.where(of_melt, np.nan, np.where(np.isnan(drawn), self._any(most, rng), drawn))
 
     def moved(self, settings: Floats, rng: Generator) -> Floats:
-        """For each treatment, a random one that is usually similar, and may break the rules."""
+        """The treatments with some settings changed at random, which may break the rules.
+
+        Each setting is kept with the chance `_KEPT`. A number that changes mostly moves by about
+        `_NEARBY` of its range. The shape is (treatments, variables).
+        """
         moved, count = self._any(len(settings), rng), len(settings)
         for column, (variable, codes) in enumerate(zip(self._variables, self.codes, strict=True)):
             given, kept = settings[:, column], rng.random(count) < _KEPT
@@ -126,7 +131,7 @@ class Treatments:
         return np.array(columns).reshape(len(columns), count).T
 
     def _snapped(self, column: int, positions: Floats) -> Floats:
-        """The levels of a variable that are nearest to these positions on its scale of 0 to 1."""
+        """For each position from 0 to 1, the nearest level of the variable at index `column`."""
         codes = np.sort(self.codes[column])
         scale = self._variables[column].scaled(codes)
         return codes[np.searchsorted((scale[1:] + scale[:-1]) / 2, positions)]
@@ -140,6 +145,6 @@ class Treatments:
 
 
 def _combinations(codes: Sequence[Floats]) -> Floats:
-    """Every combination of these settings: (combinations, variables)."""
+    """The Cartesian product of `codes`, one array for each variable: (combinations, variables)."""
     count = prod(map(len, codes))
     return np.array(np.meshgrid(*codes, indexing="ij")).reshape(len(codes), count).T

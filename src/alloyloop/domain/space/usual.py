@@ -59,9 +59,10 @@ class FamilyDefaults:
 
 
 def defaults_of(spec: Spec, sample: Sampler, own_treatments: bool = False) -> FamilyDefaults | None:
-    """The bounds and rules that the family adds without contradicting the spec, or None.
+    """The bounds and rules that the family adds without contradicting the spec.
 
-    With `own_treatments`, the process variables are the family's, so its rules may narrow them.
+    The result is None if there is nothing to add, or if no bounds leave any alloy. `own_treatments`
+    says that the process variables came from the family, so its rules may narrow them.
     """
     left_out, limits = spec.space.usual_bounds.keys(), binding_limits(spec)
     if not (left_out or limits):
@@ -80,7 +81,10 @@ def defaults_of(spec: Spec, sample: Sampler, own_treatments: bool = False) -> Fa
 
 
 def binding_rules(spec: Spec, rules: Sequence[FamilyRule], sample: Sampler) -> list[FamilyRule]:
-    """The rules that exclude a part of the spec's grid, and still leave enough of it."""
+    """Those of `rules` that exclude a part of the spec's grid, and do not contradict the spec.
+
+    They are tried in order, and `_Survey.adopt_rule` has the conditions.
+    """
     survey = _Survey(spec, sample(spec))
     return [rule for rule in rules if survey.adopt_rule(rule, [])]
 
@@ -91,7 +95,7 @@ def binding_limits(spec: Spec) -> list[FamilyRule]:
 
 
 def _widening_bounds(spec: Spec) -> Iterator[dict[str, Range]]:
-    """The family's bounds and then ever wider ones, to try until the spec leaves some alloy."""
+    """Yields the family's default bounds, and then wider ones to try if those leave no alloy."""
     space, usual = spec.space, spec.space.usual_bounds
     yield usual
     named = {
@@ -131,9 +135,10 @@ class _Survey:
         self._columns |= {v.name: x for v, x in zip(spec.process, alloys.settings.T, strict=True)}
 
     def adopt_limit(self, limit: FamilyRule) -> bool:
-        """Adopts a furnace limit if it leaves enough alloys, and returns whether it did.
+        """Drops the sampled alloys that break a furnace limit, and returns True.
 
-        The alloys that are left may all have one temperature.
+        If too few would be left, it drops none and returns False. The alloys that are left may all
+        have one temperature.
         """
         left = self._left & _meets(limit, self._rules, self._amounts, self._settings)
         if self._are_too_few(left):
@@ -142,10 +147,11 @@ class _Survey:
         return True
 
     def adopt_rule(self, rule: FamilyRule, stated: Sequence[str]) -> bool:
-        """Adopts a rule if it suits the spec, and returns whether it did.
+        """Drops the sampled alloys that break a rule if it suits the spec, and returns whether so.
 
-        The rule must be able to bind, leave enough alloys, keep the ends of each range in `stated`
-        within reach, and fix nothing that varied.
+        The rule must exclude some part of the space, and leave enough alloys. It may not reduce an
+        amount or setting that varied to one value. For the elements and variables in `stated`, it
+        may cut at most the share `_REACH` from each end of the range.
         """
         meets = _meets(rule, self._rules, self._amounts, self._settings)
         if meets.all() and not _can_bind(rule, self._spec):
@@ -164,7 +170,7 @@ class _Survey:
         return True
 
     def _are_too_few(self, left: Bools) -> bool:
-        """Whether a rule that leaves only these alloys contradicts the spec."""
+        """Whether `left` marks under `_FEWEST_LEFT` alloys, and under 1/4 of those kept now."""
         return bool(left.sum() < min(_FEWEST_LEFT, self._left.sum() / 4))
 
 

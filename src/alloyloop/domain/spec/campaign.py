@@ -150,7 +150,10 @@ class Spec(SpecSection):
     @field_validator("limits", mode="before")
     @classmethod
     def _share_levels(cls, limits: Any, info: ValidationInfo) -> Any:
-        """The written limits, in which a limit on an objective has that objective's levels."""
+        """The raw [[limits]], with an objective's `levels` copied to the limit of the same name.
+
+        A limit that states its own levels keeps them.
+        """
         levels = {
             objective.name: objective.levels
             for objective in info.data.get("objectives", ())
@@ -169,7 +172,7 @@ class Spec(SpecSection):
     @field_validator("stopping", mode="before")
     @classmethod
     def _score_goals(cls, stopping: Any, info: ValidationInfo) -> Any:
-        """The written [stopping] table, with each level in its goal replaced by its score."""
+        """The raw [stopping] table, with each level's name in `goal` replaced by its score."""
         scales = {objective.name: objective.scale for objective in info.data.get("objectives", ())}
 
         def scored(goals: dict[str, Any]) -> dict[str, Any]:
@@ -187,7 +190,7 @@ class Spec(SpecSection):
         }
 
     def model_post_init(self, context: Any) -> None:
-        """Fills in what one table takes from another.
+        """Fills in the defaults that one section of the spec takes from another.
 
         [columns] gets the unit and the balance of the space. The space gets the names of the goals,
         which may point to a family. A spec with only limits gets its implied objective.
@@ -208,12 +211,12 @@ class Spec(SpecSection):
 
     @property
     def margin(self) -> str | None:
-        """The name of the implied objective, if the spec has only limits."""
+        """The name of the objective that is added to a spec with only limits; else None."""
         return self.objectives[0].name if isinstance(self.objectives[0], Margin) else None
 
     @cached_property
     def scope(self) -> Scope:
-        """What the names in the spec's formulas stand for."""
+        """The `Scope` that resolves the names in the spec's formulas."""
         yard = ChargePlanner(self.space, self.sheet)
         return Scope(self.space, self.process, self.formulas, self.measured, yard)
 
@@ -225,13 +228,17 @@ class Spec(SpecSection):
 
     @cached_property
     def incumbent_alloy(self) -> Candidate | None:
-        """The alloy to beat, with its whole treatment; None if the spec names none."""
+        """The composition and treatment of [incumbent], the alloy to beat; None without it."""
         with at("[incumbent]"):
             return self.incumbent.candidate(self.space, self.process) if self.incumbent else None
 
     @cached_property
     def constraints(self) -> list[Constraint]:
-        """Every constraint on a candidate: the space's, and those implied by computed goals."""
+        """All constraints on a candidate: those of [space], and those that formulas imply.
+
+        A computed objective or limit that needs no measurement must have a value. Such a limit must
+        also be met.
+        """
         constraints = []
         with at("space: constraints"):
             for text in self.space.constraints:
@@ -265,7 +272,10 @@ class Spec(SpecSection):
 
     @cached_property
     def derived(self) -> dict[str, list[str]]:
-        """The measured properties in each computed objective or limit that uses any, by name."""
+        """By the name of a computed objective or limit, the measured properties that it uses.
+
+        One that uses no measured property is left out.
+        """
         used = {
             name: names(formula, SymbolKind.PROPERTY) for name, formula in self.computed.items()
         }
@@ -350,17 +360,26 @@ class Spec(SpecSection):
         return objectives | {entry.name: entry for entry in others if entry.name not in taken}
 
     def described(self, name: str) -> Property:
-        """The first objective, limit or property of this name, which states its unit."""
+        """The entry with this name, looked for among objectives, then limits, then properties.
+
+        The first match is the entry that states the unit.
+        """
         entries = (*self.objectives, *self.limits, *self.properties)
         return next(entry for entry in entries if entry.name == name)
 
     def cell(self, name: str, value: float, sign: str = "") -> Cell:
-        """A recorded value of the named property, as the cell of a result file would give it."""
+        """A value of the property `name` as a cell of a result file, like `812`, `>1000` or `good`.
+
+        `sign` is `>` or `<` if the value is only a bound.
+        """
         measured = self.measured.get(name)
         return measured.cell(value, sign) if measured else bound_cell(value, sign)
 
     def is_blank(self, cell: Cell) -> bool:
-        """Whether a cell gives no result. A word such as "none" is a result if it is a level."""
+        """Whether a cell is empty or has a word for a missing value that is no property's level.
+
+        So "none" is not blank if a measured property has it as a level.
+        """
         scales = (measured.scale for measured in self.measured.values())
         return is_blank(cell) and all(scale.named(cell) is None for scale in scales)
 
@@ -376,7 +395,7 @@ class Spec(SpecSection):
 
     @cached_property
     def awaited(self) -> list[str]:
-        """The names of the screening results, which are asked of every sample."""
+        """The names of the results that every sample needs: those that no test measures."""
         expensive = {name for test in self.tests for name in test.measures}
         return [name for name in self.results if name not in expensive]
 
@@ -404,7 +423,10 @@ class Spec(SpecSection):
 
     @property
     def weighs_out(self) -> bool:
-        """Whether sheets have a weigh-out. A fixed alloy has one only if feedstock is listed."""
+        """Whether batch sheets list the grams of each material to weigh.
+
+        They always do, except for fixed alloys without feedstock.
+        """
         return not self.space.alloy or bool(self.sheet.feedstock)
 
     @property
@@ -516,7 +538,10 @@ class Spec(SpecSection):
                 )
 
     def _check_limits(self) -> None:
-        """Refuses two limits of one name, and a limit that restates its objective's keys."""
+        """Refuses two limits of one name, and keys in a limit that belong in its objective.
+
+        Such keys are `unit` and `column`, for example, in a limit that has an objective's name.
+        """
         if len({limit.name for limit in self.limits}) < len(self.limits):
             raise Refusal("two limits have one name; give one limit both min and max.")
         objective_names = {objective.name for objective in self.objectives}

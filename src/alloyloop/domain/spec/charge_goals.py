@@ -12,7 +12,7 @@ _GOALS = {"co2": "minimize", "recycled_share": "maximize"}
 
 
 def charge_caps(constraints: Sequence[Constraint]) -> list[Cap]:
-    """A cap for each linear constraint or limit on only the CO₂, or only the recycled share."""
+    """The linear constraints on only `co2` or only `recycled_share`, each as a `Cap`."""
     return [
         Cap(name, weights[symbol], weights.get(None, 0.0))
         for constraint in constraints

@@ -65,7 +65,10 @@ class ChargePlanner:
     def __init__(
         self, space: SpaceSpec, sheet: SheetSpec, caps: Sequence[Cap] = (), goal: str = "cost"
     ) -> None:
-        """Plans charges that keep the `caps` if they can, and are then the best in `goal`."""
+        """Sets up a planner whose charges keep the `caps` if they can, and then optimise `goal`.
+
+        `goal` is "cost", "co2" or "recycled_share".
+        """
         self._space, self._sheet, self._caps, self._goal = space, sheet, caps, goal
         self.materials = materials(space, sheet)
         self.elements = tuple(sorted(space.elements))
@@ -93,7 +96,10 @@ class ChargePlanner:
         """Whether any feedstock states its own price."""
 
     def charges(self, amounts: Floats) -> Charges:
-        """The best of the charges that come nearest to each alloy of (alloys, elements)."""
+        """The best charge of each alloy, or the nearest one if the materials cannot make it.
+
+        `amounts` is (alloys, elements), in the space's unit.
+        """
         count, rows = len(self.materials), self._elastic
         weights = self._weights(amounts)
         solved = programme(*self._terms).solve(self._sides(weights))
@@ -142,27 +148,32 @@ class ChargePlanner:
         return np.array([*rates.values()])
 
     def obstacle(self, column: int, is_surplus: bool) -> str:
-        """Why the feedstock prevents a charge, in words like "brings too much Fe".
-
-        `column` is the element's position in `carried`.
-        """
+        """Words like "brings too much Fe" or "brings too little Fe", for `carried[column]`."""
         return f"brings too {'much' if is_surplus else 'little'} {self.carried[column]}"
 
     def _whole(self, name: str) -> Floats:
-        """What a kg of each material adds to the weight that this quantity is divided by."""
+        """The kg that a kg of each material adds to the divisor of `name`: (materials,).
+
+        Cost and CO₂ are per kg of ingot, so it is the weight after melt losses. The recycled share
+        is per kg of charge, so it is 1.
+        """
         kept = self.contents.sum(axis=0)
         return np.ones_like(kept) if name == "recycled_share" else kept
 
     def _room(self, weights: Floats) -> Floats:
-        """By how many wt% the nearest charge may miss each aim: (alloys, elements)."""
+        """The wt% by which a charge may miss each aim and still count as exact: (alloys, elements).
+
+        `weights` has the aims in wt%.
+        """
         tied = np.minimum(_TIED_MISS, _TIED_SHARE * weights) * self._is_tied
         return np.where(weights > 0, tied, self._unstated)
 
     @cached_property
     def _is_tied(self) -> Bools:
-        """Whether each element is one of several solutes that have no source of their own.
+        """For each element, whether it is a solute that comes only mixed with other solutes.
 
-        These come in the proportions of the scrap, which seldom lie on the grid.
+        No material has it as the clear main solute, and the same is true of at least one other
+        solute. These come in the proportions of the scrap, which seldom lie on the grid.
         """
         solutes = {*self.elements} - {self._space.base}
         tied = set(solutes)
@@ -175,9 +186,10 @@ class ChargePlanner:
 
     @cached_property
     def _unstated(self) -> Floats:
-        """The wt% of each element that an aim of 0 may carry: at most its lower bound.
+        """The most wt% of each element that a charge may hold where its aim is 0: (elements,).
 
-        So a grade whose formula omits iron can be charged from primary metal.
+        It is the element's lower bound, up to `_UNSTATED`. So a grade whose formula omits iron can
+        be charged from primary metal.
         """
         if not (base := self._space.base):
             return np.zeros(len(self.elements))
@@ -196,19 +208,26 @@ class ChargePlanner:
 
     @cached_property
     def _elastic(self) -> list[int]:
-        """The rows of `contents` that have an aim or a `max_tramp`, which a charge may miss."""
+        """The indices in `carried` of the space's elements and of the tramps with a `max_tramp`.
+
+        These are the elements whose aim or limit a charge may miss.
+        """
         held = {*self.elements, *self._sheet.max_tramp}
         return [row for row, name in enumerate(self.carried) if name in held]
 
     @cached_property
     def _residuals(self) -> list[int]:
-        """The positions of the elements that may be carried where their aim is 0."""
+        """The indices in `elements` of the space's elements that have a `max_tramp`.
+
+        A charge may hold that much of them where their aim is 0.
+        """
         return [row for row, name in enumerate(self.elements) if name in self._sheet.max_tramp]
 
     def _sides(self, weights: Floats) -> Floats:
-        """The programme's right-hand sides for these aims in wt%: (alloys, rows).
+        """The linear programme's right-hand sides for each alloy: (alloys, rows of the programme).
 
-        They are the aims, the limits of tramps, those of residuals, and a 0 for each share and cap.
+        `weights` has the aims in wt%. The sides are the aims, the limits of tramps, the limits of
+        `_residuals`, and a 0 for each `max_share` below 1 and each cap.
         """
         max_tramp = np.array([self._sheet.max_tramp.get(name, 0) for name in self.carried])
         tramps = np.tile(max_tramp[self._elastic[len(self.elements) :]], (len(weights), 1))
@@ -285,7 +304,7 @@ class ChargePlanner:
         return tuple(map(tuple, matrix)), tuple(map(tuple, costs)), tuple(start), tuple(typical)
 
     def _pure_metal(self) -> list[list[bool]]:
-        """Two rows of flags for the materials that charges of equal cost use least of.
+        """Two lists with a flag for each material, marking those to avoid when costs are equal.
 
         The first marks the pure form of each feedstock's least abundant element, which the
         feedstock is there to supply. The second marks every pure metal.

@@ -86,7 +86,7 @@ class Constraint:
 
 
 def parse_constraint(text: str, scope: Scope) -> list[Constraint]:
-    """The inequalities that a text such as `Al + 2*V <= 30` or `1.2 <= Mg / Si < 2` stands for."""
+    """A text such as `Al + 2*V <= 30` or `1.2 <= Mg / Si < 2`, parsed into inequalities."""
     with at(f'"{text}"'):
         written, relations = parse_relations(text)
         if not relations:
@@ -122,7 +122,10 @@ def inequalities(left: Expression, relation: str, right: Expression) -> Iterator
 
 
 def has_a_value(name: str, expression: Expression) -> list[Constraint]:
-    """A constraint that the named formula has a value; none if it is linear, and so always has."""
+    """A list of one constraint that `expression` is not NaN; empty if the expression is linear.
+
+    A linear expression always has a value. `name` is for the constraint's text.
+    """
     if as_linear(expression) is not None:
         return []
     return [Constraint(f"that {name} has a value", Call("*", (0.0, expression)))]

@@ -12,7 +12,7 @@ _SHARED_SETTINGS = ("url", "token_env", "token_header", "timeout")
 
 
 def _text_as_list(value: Any) -> Any:
-    """A written value, with a single text turned into a list of one."""
+    """A text wrapped in a list of one; any other value unchanged."""
     return [value] if isinstance(value, str) else value
 
 
@@ -53,9 +53,10 @@ class ExpensiveTest(SpecSection):
     """The number of rounds by which a backtest, a simulated lab or a table lab delays results."""
 
     def lab_beside(self, main: LabSpec) -> LabSpec:
-        """The lab that runs this test, in a campaign whose [lab] is `main`.
+        """The settings of the lab that runs this test, in a campaign whose [lab] is `main`.
 
-        It inherits only the address of `main`, so that it can never make a sample.
+        A simulated or table lab runs the test itself. Any other lab inherits only the kind, folders
+        and connection settings of `main`, so that it can never make a sample.
         """
         if main.is_virtual:
             return main

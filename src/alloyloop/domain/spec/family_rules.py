@@ -59,7 +59,10 @@ class FamilyRule:
 
 
 def usual_rules(spec: Spec) -> list[FamilyRule]:
-    """The rules of the space's system that can be stated with its elements and variables."""
+    """The default rules of the space's alloy system, rewritten in the spec's own names.
+
+    A rule that cannot be stated with the spec's elements and process variables is left out.
+    """
     system = spec.space.default_system
     return list(_translated(spec, system, dict(system.rules))) if system else []
 
@@ -89,9 +92,10 @@ def furnace_limits(spec: Spec) -> list[FamilyRule]:
 
 
 def _translated(spec: Spec, system: System, rules: dict[str, str]) -> Iterator[FamilyRule]:
-    """Each of `rules`, which are keyed by their reasons, in the spec's elements and variables.
+    """Yields each rule, rewritten with the spec's elements, unit and process variables.
 
-    A rule is left out if it needs a treatment that the spec lacks, or if no symbol is left in it.
+    `rules` maps each rule's reason to its text. A rule is left out if it needs a treatment that the
+    spec lacks, or if no symbol is left in it.
     """
     variables = _variables(spec)
     for reason, rule in rules.items():
@@ -121,7 +125,7 @@ def _in_elements(rule: str, spec: Spec, unit: Unit) -> str:
 
 
 def _variables(spec: Spec) -> dict[str, str]:
-    """A formula in °C for each temperature that the spec states, by the setting's name."""
+    """For each setting like `ageing_temperature`, a formula text of its process variable, in °C."""
     formulas = {}
     step = USUAL_STEPS.get(spec.space.base or "", "")
     for setting, formula in stated_settings(spec.process, {}, step).items():

@@ -80,7 +80,10 @@ def _material(space: SpaceSpec, sheet: SheetSpec, name: str, stated: Feedstock) 
             )
 
     def of_its_elements(rates: Mapping[str, float]) -> float | None:
-        """The price or CO₂ of its elements as pure metal; None if one of them has no rate."""
+        """The sum of the elements' `rates` (price or CO₂ per kg), weighted by their mass shares.
+
+        Only the space's elements count. The result is None if one of them has no rate.
+        """
         elements = [element for element in weights if element in space.elements]
         if not {*elements} <= rates.keys():
             return None
@@ -99,5 +102,5 @@ def _material(space: SpaceSpec, sheet: SheetSpec, name: str, stated: Feedstock) 
 
 
 def _spelling(name: str) -> str:
-    """The name without its letter case and punctuation, as a header is read."""
+    """The name's letters and digits alone, in lower case, which is how headers are compared."""
     return "".join(re.findall(r"[^\W_]+", name.casefold()))

@@ -45,7 +45,10 @@ class Incumbent(SpecSection):
     """
 
     def candidate(self, space: SpaceSpec, process: Sequence[Variable]) -> Candidate:
-        """The incumbent's composition and whole treatment. Refuses a setting that is not known."""
+        """The incumbent's composition, with a setting for every process variable that applies.
+
+        Refuses it if a setting is neither stated nor has a default.
+        """
         alloy = space.read(self.alloy, ratios=False)
         stated = dict(_setting(process, name, value) for name, value in self.set.items())
         only_levels = {
@@ -65,9 +68,9 @@ class Incumbent(SpecSection):
 
 
 def _setting(process: Sequence[Variable], name: str, value: float | str) -> tuple[str, float | str]:
-    """The name of a variable and the value for it, as [[process]] spells them.
+    """One entry of `set` as (variable's name, value), both spelt as in [[process]].
 
-    A number may lie outside the variable's levels, and a word may not.
+    A number may lie outside the variable's levels. An unknown name or word is refused.
     """
     variable = next((known for known in process if fold(known.name) == fold(name)), None)
     if not variable:

@@ -49,10 +49,11 @@ _KEPT = {"cast": (), "quenched": ("cooling_rate", "solution_temperature", "solut
 def stated_settings(
     process: Sequence[Variable], where: Mapping[str, float | str], usual_step: str = ""
 ) -> dict[str, Expression]:
-    """Each setting or flag that the campaign states, as a formula of its process variables.
+    """By standard name, such as `ageing_time` or `aged`, a formula of the process variables.
 
-    A formula is in the usual unit, and gives NaN where the campaign does not say. `where` holds a
-    property's test conditions. A bare temperature or time belongs to `usual_step`, such as
+    There is one for each setting or 0/1 flag that `process` or `where` states. A formula is in the
+    setting's usual unit, and gives NaN where the campaign does not say. `where` holds a property's
+    test conditions. A temperature or time that names no step belongs to `usual_step`, such as
     "ageing", unless another variable gives that setting.
     """
     meanings: list[tuple[SettingMeaning, Expression]] = []
@@ -81,7 +82,10 @@ def stated_settings(
 
 
 def in_state(settings: Mapping[str, Expression], state: str) -> dict[str, Expression]:
-    """The settings for a property that is measured as "cast" or "quenched", without later steps."""
+    """The settings as they are in the `state` "cast" or "quenched", with later steps skipped.
+
+    Test conditions are kept.
+    """
     kept = {*_KEPT[state], "test_temperature", "stress"}
     return (
         {name: formula for name, formula in settings.items() if name in kept}
@@ -91,9 +95,10 @@ def in_state(settings: Mapping[str, Expression], state: str) -> dict[str, Expres
 
 
 def meaning_of_variable(variable: Variable) -> SettingMeaning | None:
-    """The setting that a numeric variable stands for; None if the vocabulary does not know it.
+    """Which standard setting, such as `ageing_time`, a numeric variable is; None if unknown.
 
-    A bare `ageing` is in °C if each of its levels is that of a furnace or of a skipped step.
+    A variable without a unit, such as `ageing`, is a temperature in °C if all its levels are at
+    least 100, apart from 0, 20 and 25.
     """
     if variable.quantity in SETTINGS:
         conversion = to_usual_unit(SETTINGS[variable.quantity], variable.stated_unit)
@@ -110,7 +115,7 @@ def _rank(meaning: SettingMeaning) -> int:
 
 
 def _states(variable: Variable) -> dict[str, list[float]]:
-    """For each flag or cooling rate that a variable gives, its value at each of the levels."""
+    """For each 0/1 flag or cooling rate that a variable's levels imply, its value at each level."""
     if variable.quantity in FLAGS:
         states = states_of(variable.quantity.replace("_", " "), variable.levels)
         return {name: values for name, values in states.items() if name == variable.quantity}
@@ -136,7 +141,11 @@ def _by_level(variable: Variable, values: Sequence[float]) -> Expression:
 def _converted(
     meanings: list[tuple[SettingMeaning, Expression]], usual_step: str
 ) -> dict[str, Expression]:
-    """A formula in the usual unit for each setting, from the best-ranked variable that gives it."""
+    """By the name of each standard setting, its formula converted to the setting's usual unit.
+
+    `meanings` pairs each meaning with a formula in the campaign's unit. Of several with one name,
+    the one with the lowest `rank` is used.
+    """
     settings: dict[str, Expression] = {}
     named = {meaning.name for meaning, _ in meanings}
     for meaning, written in sorted(meanings, key=lambda pair: pair[0].rank):
@@ -161,7 +170,10 @@ def _converted(
 
 
 def with_implied_settings(stated: Mapping[str, Expression]) -> dict[str, Expression]:
-    """The stated settings, with a time of 0 for each skipped step and the flags that they imply."""
+    """The stated settings, plus the flags such as `aged` that follow from them.
+
+    A step that is skipped also gets a time of 0.
+    """
     settings = dict(stated)
     for step, flag in STEPS.items():
         temperature, time = stated.get(f"{step}_temperature"), stated.get(f"{step}_time")

@@ -92,12 +92,12 @@ class Columns(SpecSection):
 
 
 def _long_form(value: Any) -> Any:
-    """A written feedstock as a table. A text alone is short for `{ alloy = ... }`."""
+    """A feedstock's text expanded to `{"alloy": text}`; any other value unchanged."""
     return {"alloy": value} if isinstance(value, str) else value
 
 
 def _as_share(value: Any) -> Any:
-    """A written share, with true as 1 and false as 0."""
+    """True as 1.0 and False as 0.0; any other value unchanged."""
     return float(value) if isinstance(value, bool) else value
 
 

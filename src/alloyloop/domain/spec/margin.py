@@ -48,7 +48,7 @@ def margin_formula(limits: Sequence[Limit], computed: Mapping[str, Expression]) 
 
 
 def widest_margin(tested: Sequence[Limit]) -> float:
-    """The largest margin that any result can have; infinite if there is no such ceiling.
+    """The largest margin in percent that any alloy could have to these limits; may be infinite.
 
     It is the margin of the best level, or of the middle of a two-sided limit.
     """
@@ -65,7 +65,10 @@ def widest_margin(tested: Sequence[Limit]) -> float:
 
 
 def _deciding(tested: Sequence[Limit]) -> Sequence[Limit]:
-    """The limits that give the margin: those that have a scale, or all if none has."""
+    """The limits that enter the margin: all but those on levels and those with a lone end at 0.
+
+    If that leaves none, all of them enter it. An empty list is refused.
+    """
     if not tested:
         raise Refusal("give at least one of [[objectives]], or of [[limits]] on what is measured.")
     graded = [limit for limit in tested if not limit.levels and min(_scales(limit).values()) < inf]
@@ -73,7 +76,7 @@ def _deciding(tested: Sequence[Limit]) -> Sequence[Limit]:
 
 
 def _ends(limit: Limit) -> Iterator[tuple[float, float]]:
-    """Each end of a limit, and by how much the margin changes for each unit above that end."""
+    """Yields (end, slope) for a limit's min and max, where margin = slope × (value - end)."""
     scales = _scales(limit)
     for end, sign in ((limit.min, 1.0), (limit.max, -1.0)):
         if end is not None:
@@ -81,7 +84,10 @@ def _ends(limit: Limit) -> Iterator[tuple[float, float]]:
 
 
 def _scales(limit: Limit) -> dict[float, float]:
-    """The distance from each end of a limit that counts as 100%; infinite if there is none."""
+    """By a limit's min and max, the distance from that end that is a margin of 100%.
+
+    It is infinite for a lone end at 0.
+    """
     ends, (low, high) = [end for end in (limit.min, limit.max) if end is not None], limit.window
     if limit.levels:
         return dict.fromkeys(ends, max(limit.scores) - min(limit.scores))

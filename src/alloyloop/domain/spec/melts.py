@@ -31,7 +31,11 @@ class MeltsSpec(SpecSection):
 
 
 def check_melts(melts: MeltsSpec | None, variables: Sequence[Variable]) -> None:
-    """Refuses process variables that do not fit the presence or absence of [melts]."""
+    """Refuses a use of `of_melt` that contradicts [melts].
+
+    `of_melt` needs [melts], and [melts] needs a variable without `of_melt`. The `only_if` of an
+    `of_melt` variable may name only other such variables.
+    """
     shared = [variable for variable in variables if variable.of_melt]
     if shared and not melts:
         raise Refusal(

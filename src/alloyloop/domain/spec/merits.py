@@ -10,7 +10,7 @@ _ABOVE_ABSOLUTE_ZERO = {"°c": 273.15, "degc": 273.15, "°f": 459.67, "degf": 45
 
 
 def absolute_zero(measured: Property) -> float:
-    """How far the zero of a property's unit is above absolute zero; 0 except for °C and °F.
+    """What to add to a value to count from absolute zero: 273.15 for °C, 459.67 for °F, else 0.
 
     A ratio of two temperatures has a meaning only on an absolute scale.
     """
@@ -35,7 +35,7 @@ def merit(objective: Objective, values: Floats) -> Floats:
 
 
 def bound_merit(objective: Objective, bounds: Ints) -> Ints:
-    """For each result, 1 if its true value is better than its number, -1 if it may be worse, or 0.
+    """For each result, 1 if the true value is better than stated, -1 if it may be worse, else 0.
 
     `bounds` is 1 for a result such as `>1000`, -1 for one such as `<0.1`, and 0 for an exact one.
     """

@@ -44,7 +44,7 @@ def merged_range(usual: Range, constrained: Range | None) -> Range:
 
 
 def around_steps(ends: Range, step: float) -> Range:
-    """The range, widened if it holds fewer than two multiples of the step."""
+    """The range, rounded outwards to multiples of `step` if it holds fewer than two of them."""
     low, high = (round(end / step, 9) for end in ends)
     if floor(high) > ceil(low) or not high:
         return ends
@@ -52,9 +52,9 @@ def around_steps(ends: Range, step: float) -> Range:
 
 
 def _ordered(text: str) -> Iterator[tuple[object, object]]:
-    """Each pair of neighbouring sides of a constraint, with the lesser side first.
+    """Yields (lesser side, greater side) for each comparison in a constraint's text.
 
-    A faulty text gives no pairs, since it is refused elsewhere.
+    An equality gives both orders. A faulty text gives no pairs, since it is refused elsewhere.
     """
     with suppress(Refusal):
         sides, relations = parse_relations(text)

@@ -118,7 +118,10 @@ class Variable(SpecSection):
 
     @cached_property
     def offered(self) -> tuple[float | str, ...]:
-        """All the variable's levels. A range gives round numbers that a lab can tell apart."""
+        """All the variable's levels: `levels`, or else the points of `range`.
+
+        A range without a `step` is cut into round numbers that a lab can tell apart.
+        """
         if not self.range:
             return self.levels
         low, high = self.range
@@ -147,7 +150,7 @@ class Variable(SpecSection):
         return self.numeric and self._spans_decades([float(value) for value in values])
 
     def admits(self, value: float | str) -> bool:
-        """Whether an alloy of the pool may be proposed under this setting."""
+        """Whether the value is a level or within the range, and equals `fixed` if that is set."""
         return self._covers(value) and self.fixed in (None, value)
 
     def _covers(self, value: float | str) -> bool:
@@ -166,13 +169,13 @@ class Variable(SpecSection):
 
     @cached_property
     def _ends(self) -> tuple[float, float, float]:
-        """The lowest level, the highest level, and the value that stands for 0 in logarithms."""
+        """The lowest and the highest level, and the number that replaces 0 in a logarithm."""
         levels = np.array(self.offered, dtype=float)
         return levels.min(), levels.max(), levels[levels > 0].min(initial=np.inf) / _BELOW_LOWEST
 
     @cached_property
     def dimension(self) -> str:
-        """The word "time" or "temperature" if the names or the unit say so; else empty."""
+        """Returns "time" or "temperature" if the name, header or unit says so; else ""."""
         names = (quantity_of(title, self.unit or "").name for title in self.titles)
         return next((name for name in names if name in ("time", "temperature")), "")
 
@@ -182,7 +185,11 @@ class Variable(SpecSection):
         return [self.name, self.column] if self.column else [self.name]
 
     def _spans_decades(self, values: Sequence[float]) -> bool:
-        """Whether these levels are spread widely enough for a logarithmic scale."""
+        """Whether these levels are spread widely enough for a logarithmic scale.
+
+        A time must span a factor of 10, and a temperature never counts. Anything else must span a
+        factor of 100, or of 10 if its levels grow geometrically.
+        """
         positive = np.sort([value for value in values if value > 0])
         if len(positive) < 2 or min(values) < 0:
             return False
@@ -258,7 +265,7 @@ def temper_variable(variables: Sequence[Variable]) -> Variable | None:
 
 
 def check_only_temper(variables: Sequence[Variable], alloy: WrittenAlloy) -> None:
-    """Refuses a fixed alloy whose name has a temper that is not the only level proposed.
+    """Refuses an alloy like `6061-T6` unless T6 is the temper variable's only proposed level.
 
     The temper would otherwise never reach the sheet.
     """
@@ -272,7 +279,7 @@ def check_only_temper(variables: Sequence[Variable], alloy: WrittenAlloy) -> Non
 
 
 def treatment_of_temper(variables: Sequence[Variable], alloy: WrittenAlloy) -> Treatment:
-    """The setting that the temper in a name such as `6061-T6` stands for; empty without a temper.
+    """The temper in a name like `6061-T6` as `{variable's name: "T6"}`; empty without a temper.
 
     Refuses a temper that no variable has as a level.
     """

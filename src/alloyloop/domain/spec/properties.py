@@ -23,7 +23,10 @@ from alloyloop.domain.text import Cell, Term, fold, number, with_unit
 
 
 def score_of(written: Any, scale: Scale) -> Any:
-    """A threshold or a list of them, with the name of a level replaced by the level's score."""
+    """A threshold from the spec, or a list of them, with each level's name replaced by its score.
+
+    If the scale has levels, a threshold that is not on it is refused.
+    """
     if not scale or written is None:
         return written
     if isinstance(written, list | tuple):
@@ -37,7 +40,7 @@ def score_of(written: Any, scale: Scale) -> Any:
 
 
 def _threshold(written: Any, info: ValidationInfo) -> Any:
-    """A written threshold as a number, with a level of the same table replaced by its score."""
+    """A threshold such as `min`, with a name from its entry's `levels` replaced by the score."""
     return score_of(written, Scale(info.data.get("levels", ())))
 
 
@@ -182,7 +185,7 @@ class Property(SpecSection):
 
     @property
     def own_estimate(self) -> str | None:
-        """The formula or pool column that `estimate` gives, if it gives one."""
+        """The text of `estimate`; None if it is absent, is "none" or starts with "literature:"."""
         written = fold(self.estimate or "none")
         return None if written == "none" or written.startswith("literature:") else self.estimate
 
@@ -224,7 +227,10 @@ class Property(SpecSection):
         return with_unit(self.shown(value, bound), "" if self.scale.has_words else self.stated_unit)
 
     def cell(self, value: float, sign: str = "") -> Cell:
-        """A value as a result file would give it, with all its digits."""
+        """A value as a cell of a result file: a level's name, a bound like `>1000`, or the number.
+
+        A number keeps all its digits. `sign` is `>` or `<` if the value is only a bound.
+        """
         return self.scale.word(value) if self.scale.has_words else bound_cell(value, sign)
 
     @property
@@ -245,7 +251,7 @@ class Goal(Term):
 
 
 def _quantity_or_column(text: str) -> str:
-    """The text of `computed`: a computed quantity in lower case, or a header without its quotes."""
+    """The value of `computed`, with a quantity's name in lower case and a lone header unquoted."""
     if text.lower() in QUANTITIES:
         return text.lower()
     return text[1:-1] if re.fullmatch(r"""(["'])[^"']+\1""", text) else text
@@ -293,7 +299,10 @@ class Objective(Criterion):
     """
 
     def model_post_init(self, context: Any) -> None:
-        """Turns the goal round for levels that descend, since the last level is the best."""
+        """Changes "maximize" to "minimize" if the levels are falling numbers, as the last is best.
+
+        The ends of a target are then also sorted.
+        """
         if self.scale.descends and self.goal == Goal.MAXIMIZE:
             self.__dict__["goal"] = Goal.MINIMIZE
         if self.scale.descends and isinstance(self.target, tuple):
@@ -363,7 +372,10 @@ class Limit(Criterion):
     """The highest value or level that is accepted."""
 
     def model_post_init(self, context: Any) -> None:
-        """Makes a lone end the maximum for levels that descend, since the last is the best."""
+        """Turns a lone `min` into `max` if the levels are falling numbers, as the last is best.
+
+        Two ends are then sorted.
+        """
         ends = sorted(end for end in (self.min, self.max) if end is not None)
         if self.scale.descends and ends:
             self.__dict__.update(min=ends[0] if len(ends) == 2 else None, max=ends[-1])
@@ -379,7 +391,10 @@ class Limit(Criterion):
         return np.logical_and(self.window[0] <= values, values <= self.window[1])
 
     def verdict(self, value: float, bound: int = 0) -> bool | None:
-        """Whether a result meets the limit. None for a bound that neither proves nor breaks it."""
+        """Whether a result meets the limit; None if it is a bound, like `>1000`, that cannot tell.
+
+        `bound` is 1 if the true value is above `value`, -1 if it is below, and 0 if it is exact.
+        """
         if not bound:
             return bool(self.admits(value))
         low, high = self.window

@@ -42,11 +42,11 @@ class Scope:
     """The named formulas that are already resolved, by name and `takes_results`."""
 
     def formula(self, text: str) -> Expression:
-        """The text as an expression in which every name has its meaning."""
+        """The text parsed, with each name resolved to an element, variable, law or the like."""
         return self.bound([parse(text)])[0]
 
     def formula_or_column(self, text: str) -> Expression:
-        """The text as a resolved formula, or as a column if it may be a header of the pool.
+        """The text as a resolved formula, or as a column's symbol if it may be a pool's header.
 
         The pool's reader then takes that column, or the formula if it has no such column.
         """
@@ -66,7 +66,7 @@ class Scope:
         return Symbol(SymbolKind.COLUMN, text)
 
     def bound(self, sides: Sequence[Expression]) -> list[Expression]:
-        """The parsed sides of one formula or constraint, with each name given its meaning.
+        """The parsed sides of one formula or constraint, with each name resolved.
 
         A published formula may name elements that a space lacks, and those count as 0. If it names
         fewer than two of the space's own elements, such a name is taken to be a mistake.
@@ -106,9 +106,10 @@ class Scope:
             replace(self, takes_results=True)._named_formula(name)
 
     def _meaning(self, symbol: Symbol, is_general: bool) -> Expression:
-        """What a name stands for. The order of the tests settles a name with two meanings.
+        """The expression that replaces one name of a formula. Refuses an unknown name.
 
-        `is_general` says whether an element that the space lacks counts as 0.
+        A name with two meanings gets the one that is tested first. `is_general` says whether an
+        element that the space lacks counts as 0.
         """
         name, is_bare = symbol.name, symbol.kind is SymbolKind.NAME
         law = law_named(name) if is_bare else None
@@ -150,7 +151,7 @@ class Scope:
         raise self._unknown(name)
 
     def _is_of_the_charge(self, name: str) -> bool:
-        """Whether the name is a quantity of the charge, such as `co2`.
+        """Whether the name is `cost`, `co2` or `recycled_share`, and is computed from the charge.
 
         In a campaign with a pool it is a column, unless the spec has the data to compute it.
         """
@@ -161,7 +162,11 @@ class Scope:
         return False
 
     def _of_element(self, name: str, function: str, is_general: bool) -> Expression:
-        """What an element's name stands for inside `count`, `at` or `wt`."""
+        """The expression for `function(name)`, where the function is `count`, `at` or `wt`.
+
+        It is the element's presence as 1 or 0, or its amount in at% or wt%. `is_general` says
+        whether an element that the space lacks has the amount 0.
+        """
         if not (element := self._known(name, self.space.elements)):
             if is_general and name in SYMBOLS and function != "count":
                 return 0.0

@@ -123,15 +123,21 @@ class EarlierSource(SpecSection):
 
     @property
     def layout(self) -> dict[str, Any]:
-        """The keys that this entry states and that [columns] also has, with their values."""
+        """The keys of this entry that say how to read its file, like `unit`, with their values.
+
+        They are those that the entry states and that [columns] also has.
+        """
         return self.model_dump(exclude_defaults=True, exclude={"path", "columns", "where"})
 
     def line(self, keys: str) -> str:
-        """A line for campaign.toml that lists this table with `keys`, like `unit = "wt%"`."""
+        """The line `earlier = [{ path = "...", KEYS }]` for this file, to show in a hint.
+
+        `keys` is TOML text, like `unit = "wt%"`.
+        """
         return f"  earlier = [{{ path = {_quoted(self.path)}, {keys} }}]"
 
     def line_for_column(self, name: str, header: str) -> str:
-        """A line for campaign.toml that reads the named property from this header of the table."""
+        """The `line` with `columns = { NAME = "HEADER" }`, which maps a property to its column."""
         key = name if name.isascii() and name.isidentifier() else _quoted(name)
         return self.line(f"columns = {{ {key} = {_quoted(header)} }}")
 
@@ -141,7 +147,7 @@ def _quoted(text: str) -> str:
 
 
 def _sources(value: Any) -> Any:
-    """The written `earlier` as a list of tables. A bare path is short for `{ path = ... }`."""
+    """The raw value of `earlier` as a list, with each bare path expanded to `{"path": path}`."""
     return [{"path": entry} if isinstance(entry, str) else entry for entry in as_list(value)]
 
 
@@ -169,7 +175,7 @@ class Optimizer(SpecSection):
 
     @property
     def earlier_by_role(self) -> dict[str, EarlierSource]:
-        """The earlier tables by the role that each file is stored under: earlier, earlier #2."""
+        """The earlier tables by the key that each is stored under: "earlier", "earlier #2"."""
         return {
             "earlier" if number == 1 else f"earlier #{number}": source
             for number, source in enumerate(self.earlier, start=1)

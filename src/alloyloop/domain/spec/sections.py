@@ -54,7 +54,11 @@ class SpecSection(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, table: Any) -> Any:
-        """The written table, with each key spelt as its field is."""
+        """The raw TOML table, with each key replaced by the name of the field that it matches.
+
+        Case, spaces, hyphens and underscores are ignored. A repeated key is refused. So is an
+        unknown one, unless the section allows extra keys.
+        """
         if not isinstance(table, dict):
             return table
         fields = {fold(name): name for name in cls.model_fields}
@@ -71,7 +75,7 @@ class SpecSection(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _located(cls, table: Any, validate: Any) -> Self:
-        """The validated table. A refusal becomes a ValueError, which pydantic gives its place."""
+        """The validated section. A refusal becomes a ValueError, so pydantic adds the key."""
         try:
             section = validate(table)
             section._check()
@@ -108,14 +112,17 @@ def validated(model: type[AnySection], table: Any, prefix: str = "") -> AnySecti
 
 
 def _key_path(location: tuple[int | str, ...]) -> str:
-    """A location of pydantic's as the place in the file, like `.objectives #1.goal`."""
+    """The `loc` of a pydantic error as a key path for a message, like `.objectives #1.goal`."""
     # Union members and validators appear in pydantic's locations; the file has neither.
     steps = [step for step in location if not re.search(r"\[|^float$|^constrained", str(step))]
     return "".join(f" #{step + 1}" if isinstance(step, int) else f".{step}" for step in steps)
 
 
 def _refusal(error: Mapping[str, Any], path: str) -> Refusal:
-    """One error of pydantic's as a refusal, without its place."""
+    """One pydantic error as a `Refusal`, whose message does not include the key path.
+
+    The wrong value is quoted, unless `path` shows that it may be a secret.
+    """
     if error["type"] == "missing":
         return Refusal("this is required.")
     if error["type"] == "value_error":

@@ -203,7 +203,10 @@ class SpaceSpec(SpecSection):
 
     @cached_property
     def _fixed_names(self) -> dict[str, Composition]:
-        """The composition of each fixed grade whose name reads back as that grade, by name."""
+        """By grade name, the composition of each grade in `alloy`.
+
+        A grade is left out if `read` would give another composition for its name.
+        """
         named = {fixed.grade.name: fixed.composition for fixed in self.fixed if fixed.grade}
         return {
             name: alloy
@@ -247,7 +250,10 @@ class SpaceSpec(SpecSection):
 
     @property
     def _has_solutes(self) -> bool:
-        """Whether a spec that names no balance still means one base metal, with finer steps."""
+        """Whether a spec without `balance` is still to be searched as a base metal with solutes.
+
+        The docstring of the class lists the cases.
+        """
         if isinstance(self.step, dict):
             return True
         unbounded = [name for name in self.elements if name not in self.bounds]
@@ -271,11 +277,14 @@ class SpaceSpec(SpecSection):
 
     @property
     def goals(self) -> tuple[str, ...]:
-        """The campaign's objectives and formulas, whose words may point to a family."""
+        """The objectives' names, formulas and constraints that `with_goals` stored, as texts.
+
+        Words in them, such as `pitting`, help to find the family.
+        """
         return tuple(self.__dict__.get("_goals", ()))
 
     def with_goals(self, goals: Sequence[str]) -> "SpaceSpec":
-        """A copy of the space that knows its campaign's goals, for finding its family."""
+        """A copy of the space with these texts as its `goals`, which help to find its family."""
         keys = {key: getattr(self, key) for key in SpaceSpec.model_fields}
         space = SpaceSpec.model_construct(self.model_fields_set, **keys)
         space.__dict__["_goals"] = tuple(goals)
@@ -311,7 +320,10 @@ class SpaceSpec(SpecSection):
 
     @property
     def _is_concentrated(self) -> bool:
-        """Whether this is a high-entropy space in wt%, whose base only makes up the sum."""
+        """Whether the space has only high-entropy elements, and no balance, family or bounds.
+
+        In wt% such a space has a base, but that only makes up the sum.
+        """
         is_open = not (self.balance or self.named_family or self.bounds)
         return is_open and are_all_principal(self.elements)
 
@@ -431,11 +443,11 @@ class SpaceSpec(SpecSection):
         return self.read(written, ratios).composition
 
     def read(self, written: str, ratios: bool = True, tramps: bool = False) -> WrittenAlloy:
-        """The alloy that a formula or a grade's name stands for, with its grade and temper.
+        """The composition, grade and temper that a formula or a grade's name gives.
 
-        With `ratios`, any text that can be read as a formula of the space's elements is one. That
-        keeps the meaning of texts in a spec that was already accepted. An alloy with elements
-        outside the space is refused, unless `tramps` is true.
+        With `ratios`, a text that can be read as a formula of the space's elements is read so, even
+        if it also names a grade. That keeps the meaning of texts in a spec that was already
+        accepted. An alloy with elements outside the space is refused, unless `tramps` is true.
         """
         unit = self.unit if "%" not in written and written.strip() not in self.elements else None
 

@@ -84,7 +84,7 @@ def treatment_steps(process: Sequence[Variable], usual_step: str = "") -> list[T
 
 
 def _meaning(variable: Variable) -> tuple[SettingMeaning | None, str]:
-    """The setting that a variable stands for, if known, and the number of its step.
+    """Which standard setting a variable is, or None, and the number of its step.
 
     The number is "2" or "3" if the name says that it is a second or third such step, or else empty.
     """
@@ -120,14 +120,18 @@ def _words(variable: Variable) -> tuple[str, ...]:
 
 
 def _stem(variable: Variable) -> list[str]:
-    """The words of a variable's name that say which step it belongs to."""
+    """The words of a variable's name, without its unit and words like "time", "of" and "step"."""
     return [word for word in _words(variable) if word not in _DIMENSIONS | _FILLER_WORDS]
 
 
 def _paired(
     steps: list[TreatmentStep], bare: TreatmentStep | None, usual_step: str
 ) -> list[TreatmentStep]:
-    """The steps, with a bare time or temperature moved to the one step that lacks it."""
+    """The steps, with the time or temperature of `bare` moved to the one step that lacks it.
+
+    `bare` is the step of variables such as `hours`, whose names give no step. It is then removed.
+    If several steps lack the value, `usual_step` gets it; without that step, nothing changes.
+    """
     if not bare or (bare.temperature and bare.time):
         return steps
     role = "time" if bare.time else "temperature"
@@ -140,12 +144,20 @@ def _paired(
 
 
 def _is_doubtful(step: TreatmentStep, bare: TreatmentStep | None) -> bool:
-    """Whether a step may be no step at all, like a lone `bath_temperature` or `transfer_time`."""
+    """Whether a step is of no known kind and lacks a temperature or a time.
+
+    It may then be no step at all, like a lone `bath_temperature` or `transfer_time`. The step
+    `bare`, whose variables name no step, needs only a temperature.
+    """
     return not step.kind and not (step.temperature and (step.time or step is bare))
 
 
 def _attach(variable: Variable, steps: list[TreatmentStep]) -> None:
-    """Gives a quench to its step, and any other variable to the step that it names, or to all."""
+    """Adds a variable to the steps that it belongs to, changing them in place.
+
+    A quench becomes the `cooling` of its step, if only one step can be meant. Any other variable
+    joins the `others` of the steps that its name mentions, or else of all steps.
+    """
     words = {*_words(variable)}
     named = [
         step

@@ -12,7 +12,11 @@ from alloyloop.domain.spec.process import Variable, treatment_of_temper
 
 
 def usual_treatment(process: Sequence[Variable], alloy: WrittenAlloy) -> Treatment:
-    """The levels nearest to a grade's usual treatment, and its temper; empty for a formula."""
+    """By process variable, the level that is nearest to the grade's usual treatment.
+
+    A temper in the alloy's name sets its variable too. The result is empty if the alloy is no
+    grade.
+    """
     if not alloy.grade:
         return {}
     usual = {
