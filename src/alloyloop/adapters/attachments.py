@@ -23,7 +23,7 @@ class AttachmentStore:
         self.folder, self._database = parent / ATTACHMENTS, database
 
     def path(self, attachment: Attachment) -> Path:
-        """The path of an attachment: its hash, with its extension so that programs can open it."""
+        """The path of an attachment's stored file, whose name is its hash and its extension."""
         ending = PurePosixPath(attachment.name).suffix.lower()
         name = attachment.digest + (ending if re.fullmatch(r"\.[a-z\d]{1,8}", ending) else "")
         if not re.fullmatch(r"[\da-f]{64}", attachment.digest):

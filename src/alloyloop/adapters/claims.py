@@ -21,7 +21,7 @@ class IdClaim(BaseModel):
 
 
 def mark(number: int, digest: str) -> str:
-    """A name for one event of one history, made of its number and the start of its hash."""
+    """A text that identifies one event: its number, a hyphen and the start of its hash."""
     return f"{number:06}-{digest[:16]}"
 
 
@@ -40,7 +40,10 @@ class Claims:
         return not self.inbox.is_relative_to(self._home)
 
     def read(self) -> dict[Path, IdClaim]:
-        """Every readable claim in the inbox, this campaign's included, by the path of its file."""
+        """The ids that each campaign, this one too, has posted in the inbox, by the file's path.
+
+        Files that cannot be read are skipped.
+        """
         claims = {}
         for path in self._folder.glob("[!.]*.json"):
             with suppress(OSError, ValueError):
@@ -48,7 +51,7 @@ class Claims:
         return claims
 
     def post(self, claim: IdClaim) -> None:
-        """Writes this campaign's claim, or does nothing if the inbox cannot be written to."""
+        """Writes the list of this campaign's ids into the inbox, unless that cannot be written."""
         with suppress(OSError):  # The share may be read-only.
             self._folder.mkdir(exist_ok=True)
             write_atomically(self.own, claim.model_dump_json().encode())

@@ -82,7 +82,10 @@ class Crate:
     def add_entry(
         self, folder: str, html: str, values: Sequence[EntryField] = (), **about: Any
     ) -> None:
-        """Describes a folder as one entry of a notebook. `about` has terms of schema.org."""
+        """Adds a notebook entry, with its folder, its `html` and its fields, to the archive.
+
+        `about` has further schema.org properties of the entry.
+        """
         self._archive.mkdir(f"{self._root}/{folder}", 0o755)
         measured = [self._value(f"#{folder}-value-{n}", value) for n, value in enumerate(values, 1)]
         if values:
@@ -91,13 +94,13 @@ class Crate:
         self._entries.append(self._add(entry_link(folder)["@id"], "Dataset", **about))
 
     def person(self, name: str) -> Node:
-        """A link to the person of this name."""
+        """A JSON-LD reference to the `Person` node of this name, which is added on first use."""
         if name not in self._people:
             self._people[name] = self._add(f"#person-{len(self._people) + 1}", "Person", name=name)
         return self._people[name]
 
     def comment(self, text: str, author: str, at: str) -> Node:
-        """A link to a new comment, whose text is plain."""
+        """Adds a `Comment` node with plain text, and returns a JSON-LD reference to it."""
         about = {"text": text, "author": self.person(author), "dateCreated": at}
         key = f"#comment-{len(self._nodes)}"
         return self._add(key, "Comment", name="Note", encodingFormat="text/plain", **about)
@@ -142,7 +145,10 @@ class Crate:
         return self._add(key, "PropertyValue", name=name, propertyID=name, value=text)
 
     def _add(self, key: str, kind: str | list[str], **about: Any) -> Node:
-        """Adds a node without its empty terms, and returns a link to it."""
+        """Adds a metadata node with the id `key`, and returns a JSON-LD reference to it.
+
+        Empty values in `about` are left out.
+        """
         filled = {term: value for term, value in about.items() if value not in ("", [], None)}
         self._nodes.append({"@id": key, "@type": kind, **filled})
         return {"@id": key}
@@ -160,12 +166,15 @@ class Crate:
 
 
 def entry_link(folder: str) -> Node:
-    """A link to the entry that has this folder."""
+    """The JSON-LD reference, `{"@id": ...}`, to the notebook entry in this folder."""
     return {"@id": f"./{folder}/"}
 
 
 def kept_name(name: str, digest: str) -> str:
-    """The safe name of a lab's file in the archive. Its hash keeps files of one name apart."""
+    """A safe name for a lab's file in the archive: the start of its hash, and then its name.
+
+    The hash keeps files of the same name apart.
+    """
     # Checkers take any file whose name ends like the metadata's for the metadata.
     return safe_name(f"{digest[:12]}-{name}").replace("ro-crate", "ro_crate")
 

@@ -20,7 +20,7 @@ from alloyloop.domain.spec.space import SpaceSpec
 
 
 def of_family(draft: Draft) -> Draft:
-    """The draft, with the elements, base, unit and treatments of its family where it has none."""
+    """The draft, with its missing elements, balance, unit and treatments taken from its family."""
     family = family_named(str(draft.family))
     if draft.pool:
         return replace(draft, family=family.name)
@@ -57,7 +57,7 @@ def of_family(draft: Draft) -> Draft:
 
 
 def treatments_of(system: System) -> list[list[DraftKey]]:
-    """The keys of each [[process]] entry of a system's usual treatment."""
+    """The usual process variables of an alloy system, each as the keys of a [[process]] entry."""
     return [
         [DraftKey("name", name), *(DraftKey(*pair) for pair in keys.items())]
         for name, keys in system.process.items()
@@ -65,9 +65,10 @@ def treatments_of(system: System) -> list[list[DraftKey]]:
 
 
 def with_defaults(draft: Draft) -> Draft:
-    """The draft, with the family's default bounds and rules written out with their sources.
+    """The draft, with its family's default bounds and constraints added, and comments on sources.
 
-    Bounds in `draft.space` stand, and `draft.variables` are taken to be the family's own.
+    Bounds that `draft.space` already has are kept. `draft.variables` are assumed to be the family's
+    own.
     """
     spec = parse_spec(spec_text(draft))
     if draft.step is None and spec.space.step:

@@ -57,9 +57,9 @@ def decode(content: bytes, name: str) -> str:
 
 
 def decode_with_remark(content: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
-    """The text of a file, and a remark if its encoding was assumed or else an empty string.
+    """The text of a file, and a remark if the encoding was assumed or overruled (else "").
 
-    `encoding` takes the place of Windows-1252. Unicode is read beside it, since a lab in any
+    `encoding` takes the place of Windows-1252. UTF-8 and UTF-16 are still tried, since a lab in any
     country also hands back the sheets that alloyloop wrote.
     """
     try:

@@ -19,7 +19,10 @@ _LIMIT = re.compile(
 
 
 def read_limits(written: Sequence[str]) -> list[dict[str, str | float]]:
-    """The keys of [[limits]] for texts like `strength >= 300 MPa`. A name may have both ends."""
+    """Parses texts like `strength >= 300 MPa` into one [[limits]] entry for each property.
+
+    Two texts may give the minimum and the maximum of one property.
+    """
     limits: dict[str, dict[str, str | float]] = {}
     for text in written:
         if not (match := _LIMIT.fullmatch(text.strip())):

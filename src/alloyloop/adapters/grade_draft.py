@@ -49,9 +49,10 @@ _HOTTEST_STEPS = ("austenitising_temperature", "solution_temperature")
 
 
 def like_grade(draft: Draft) -> Draft:
-    """The draft, with a window around the grade `draft.like`, and that grade in the first batch.
+    """The draft, with bounds and treatments set to ranges around those of the grade `draft.like`.
 
-    The grade's elements are joined by any that the draft lists.
+    That grade is included in the first batch. The grade's elements are joined by any that the draft
+    lists.
     """
     if draft.pool or draft.family or draft.balance or draft.step or draft.alloy:
         raise Refusal(
@@ -92,7 +93,7 @@ def like_grade(draft: Draft) -> Draft:
 
 
 def of_one_grade(draft: Draft) -> Draft:
-    """The draft of a fixed alloy, with process variables around that grade's usual treatment."""
+    """The draft for the fixed grade `draft.alloy`, with process variables around its treatment."""
     grade = grade_named(draft.alloy[0])
     if not grade.treatment:
         raise Refusal(
@@ -122,7 +123,7 @@ def _name_in(spec: Spec, grade: Grade) -> str:
 def _amount_window(
     system: System, name: str, amount: float, unit: Unit, step: float | None
 ) -> list[float]:
-    """The bounds around a grade's amount of one element, as multiples of the step.
+    """The bounds [low, high] around a grade's `amount` of the element `name`, on whole steps.
 
     An element that the grade lacks goes from 0 to the most that is usual.
     """
@@ -139,7 +140,10 @@ def _amount_window(
 
 
 def _window(value: float, reach: float, usual: Range | None) -> Range:
-    """The range within `reach` of a value, no further outside the usual range than the value."""
+    """The range `value` ± `reach`, clipped to `usual` but always containing `value`.
+
+    Without `usual`, it is clipped to between 0 and twice the value.
+    """
     low, high = usual or (0, 2 * value)
     return max(value - reach, min(low, value)), min(value + reach, max(high, value))
 
@@ -150,10 +154,10 @@ def _on_steps(ends: Range, step: float) -> Range:
 
 
 def _with_treatment(draft: Draft, grade: Grade, system: System) -> Draft:
-    """The draft, with variables around the grade's treatment and the rules that the grade keeps.
+    """The draft, with process variables around the grade's usual treatment, and constraints.
 
-    A rule that the grade breaks says nothing about what is safe, so the settings in it stay at the
-    grade's own.
+    The constraints are the family's rules that the grade meets. A rule that the grade breaks says
+    nothing about what is safe, so the variables in it are fixed at the grade's own values.
     """
     draft = replace(draft, variables=list(_variables(grade, system, ())))
     spec = parse_spec(spec_text(draft))
@@ -177,7 +181,7 @@ def _breaks(spec: Spec, grade: Grade, rule: FamilyRule) -> bool:
 
 
 def _variables(grade: Grade, system: System, held: Collection[str]) -> Iterator[list[DraftKey]]:
-    """The keys of a [[process]] entry around each setting of the grade's usual treatment.
+    """Yields a [[process]] entry for each of the grade's settings, with levels around its value.
 
     A variable in `held` has only the grade's own value.
     """

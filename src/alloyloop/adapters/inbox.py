@@ -99,7 +99,10 @@ class InboxNotes:
         return self._campaign / inbox / name.removeprefix("inbox/")
 
     def naming_unissued_ids(self, inbox: str) -> dict[str, list[str]]:
-        """The unissued ids that each inbox file names, for files that are unchanged since then."""
+        """By inbox file, the sample ids in it that the campaign had not issued when it was read.
+
+        Files that have changed since then are left out.
+        """
         ids_by_file = {}
         for name, note in self.files.items():
             with suppress(OSError):
@@ -108,12 +111,15 @@ class InboxNotes:
         return ids_by_file
 
     def note_claim(self, inbox: Path, posted: bool) -> None:
-        """Saves whether the campaign's claim was `posted` in this inbox, for `looks_unmounted`."""
+        """Saves whether the campaign's list of ids is in this inbox, for `looks_unmounted`."""
         self._claimed = str(inbox) if posted else ""
         self.save()
 
     def looks_unmounted(self, inbox: Path) -> bool:
-        """Whether an inbox in which the claim was posted is now empty, as an unmounted share is."""
+        """Whether the inbox is empty although it held the campaign's list of ids before.
+
+        That is how a share looks when it is not mounted.
+        """
         try:
             return self._claimed == str(inbox) and not any(inbox.iterdir())
         except OSError:
@@ -121,7 +127,10 @@ class InboxNotes:
 
 
 def is_document(name: str) -> bool:
-    """Whether a file's ending shows that it can only be attached."""
+    """Whether a file's extension is that of a picture, document or raw data that is not parsed.
+
+    Such a file can only be attached to a sample.
+    """
     return bool(_DOCUMENT.fullmatch(name))
 
 
@@ -170,7 +179,11 @@ def is_cut_off(start: bytes, whole: bytes) -> bool:
 def _walk(
     folder: str, name: str, shown: str, faults: list[str]
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Yields the name and the directory entry of each file below a folder, and notes `faults`."""
+    """Yields (name for messages, directory entry) for each file below `folder`, recursively.
+
+    Each name starts with `name`. Temporary files and hidden folders are skipped. A message is
+    appended to `faults` for each folder that cannot be read, which it calls `shown`.
+    """
     try:
         with os.scandir(folder) as scan:
             entries = list(scan)

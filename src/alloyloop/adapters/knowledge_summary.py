@@ -28,7 +28,7 @@ _SLOW_SECONDS = 0.05
 def literature_starts(
     spec: Spec, version: SpecVersion, pool: Callable[[], bytes], units: Mapping[str, str]
 ) -> list[LiteratureStart]:
-    """The shipped law or fitted model that each property starts from, for those that have one.
+    """A summary of the built-in law or model that is the prior of each property that has one.
 
     `pool` returns the bytes of the spec's pool, and is not called if the answer is cached. `units`
     are those of the recorded results, by property.

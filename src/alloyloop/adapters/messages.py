@@ -56,7 +56,10 @@ def as_text(words: str) -> str:
 
 
 def recipients(address: str) -> list[Recipient]:
-    """The recipients that an address names, in the order in which it names them."""
+    """Each mailbox, channel or webhook in a notification address, with its sending function.
+
+    They are in the order in which the address lists them.
+    """
     is_web = address.lower().startswith(("http://", "https://"))
     if (not is_web or _CHAT_HOSTS.match(address)) and (services := _services(address)):
         return [
@@ -96,7 +99,10 @@ def _post(address: str, message: Message) -> None:
 
 
 def _services(address: str) -> dict[str, Any]:
-    """An apprise service for each recipient, by identity. Empty if apprise refuses the address."""
+    """An apprise service for each recipient in `address`, by a text that identifies the recipient.
+
+    The result is empty if apprise refuses the address.
+    """
     from apprise import Apprise, AppriseAsset
     from apprise.plugins import url_to_dict
     from apprise.plugins.email import NotifyEmail
@@ -108,7 +114,7 @@ def _services(address: str) -> dict[str, Any]:
     asset = AppriseAsset(app_id="alloyloop", app_url="", image_url_mask="", image_url_logo="")
 
     def service(**changes: object) -> Any:
-        """The address's service with these settings changed, or None if apprise refuses it."""
+        """An apprise service for the address with `changes` applied, or None if it is refused."""
         if built := Apprise.instantiate(settings | changes, asset=asset):
             if "cto" not in settings:
                 built.socket_connect_timeout = max(built.socket_connect_timeout, TIMEOUT_SECONDS)
@@ -167,7 +173,7 @@ class _AppriseLog:
 
     @contextmanager
     def in_detail(self) -> Iterator[None]:
-        """Sets debug level for the block, and keeps those entries out of the program's log.
+        """Sets apprise's logger to debug level in a `with` block, hidden from the program's log.
 
         The usual settings return when the last thread leaves its block.
         """

@@ -78,7 +78,10 @@ def _check_stock(spec: Spec, space: DesignSpace) -> None:
 
 
 def _check_included(spec: Spec, space: DesignSpace, composition: Composition) -> None:
-    """Refuses an included alloy that breaks a rule. It may lie off the grid."""
+    """Refuses an alloy of [seeding] include that breaks a bound or constraint on amounts.
+
+    It may lie off the grid. With a table lab and a pool, it must be in the pool.
+    """
     alloy = Candidates.of(spec, [Candidate(composition)])
     rules = Rules(spec)
     for rule, excess in rules.of_amounts(rules.amounts(alloy)):

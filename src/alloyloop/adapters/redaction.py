@@ -46,7 +46,7 @@ def for_others(text: str) -> str:
 
 @lru_cache(maxsize=8)
 def without_secrets(text: str) -> str:
-    """The spec's text for storing, with hashes in place of `webhook` and the variables' names.
+    """The spec's text, with the values of `webhook`, `webhook_env` and `token_env` hashed.
 
     Addresses in its comments lose their paths. Refuses a spec whose secrets cannot be hidden.
     """
@@ -71,7 +71,7 @@ def without_secrets(text: str) -> str:
 
 
 def variable_named(stored: str) -> str:
-    """The name of the environment variable whose hash is `stored`, or `stored` if none is set."""
+    """The name of the set environment variable whose name hashes to `stored`, or else `stored`."""
     return next((name for name in os.environ if _hidden(name) == stored), stored)
 
 
@@ -83,7 +83,7 @@ def with_token_variable(spec: Spec) -> Spec:
 
 
 def webhook_addresses(spec: Spec, folder: Path) -> list[str]:
-    """The real addresses for messages: one from campaign.toml, or several from the environment.
+    """The unhashed addresses to notify: one from campaign.toml, or those in `webhook_env`.
 
     Refuses if neither place has them any longer.
     """

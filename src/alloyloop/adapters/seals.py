@@ -24,7 +24,7 @@ class Seals:
         self._campaign, self._folder = campaign.resolve(), campaign / SEALS
 
     def new(self) -> Seal:
-        """Writes a new seal file, and returns the fact that records its inode and change time.
+        """Writes a new seal file, and returns a `Seal` with its inode and change time.
 
         A copy of the file differs in one of these, whatever tool makes it.
         """
@@ -39,7 +39,10 @@ class Seals:
                 path.unlink(missing_ok=True)
 
     def may_send(self, seals: Sequence[Seal]) -> bool:
-        """Whether this folder has the last of a record's seals, and no copy has taken over."""
+        """Whether this folder is the one copy of the campaign that may send to the instrument.
+
+        It is if it has the unchanged file of the last of `seals`, and no other copy has taken over.
+        """
         taken_with = _last_takeover(seals)[0]
         if taken_with and all(seal.name != taken_with for seal in seals):
             return False
@@ -50,19 +53,19 @@ class Seals:
         return seal.folder != self._stored_path
 
     def possible_senders(self, seals: Sequence[Seal]) -> list[Path]:
-        """The folders in which the campaign may have been continued, the likeliest first."""
+        """The folders from which a copy of the campaign may have sent samples, likeliest first."""
         places = [_last_takeover(seals)[1], _read(self._folder / seals[-1].name), seals[-1].folder]
         return [Path(place) for place in dict.fromkeys(places) if place]
 
     def hand_over(self, successor: Path) -> None:
-        """Rewrites this folder's seals with the successor's path, which makes this folder hold."""
+        """Puts this folder on hold, by writing the path of `successor` into its seal files."""
         for path in self._folder.glob("*.seal"):
             _write(path, str(successor.resolve()))
 
     def announce_takeover(self, seals: Sequence[Seal]) -> None:
-        """Notes the takeover in the user's state folder, so that this user's other copies hold.
+        """Writes to the user's state folder that this copy of the campaign now does the sending.
 
-        That reaches even copies that were moved and cannot be found.
+        That puts this user's other copies on hold, even those that were moved and cannot be found.
         """
         with suppress(OSError):  # A service's user may have no home.
             _write(_takeover_file(seals), f"{seals[-1].name}\n{self._campaign}")
@@ -74,12 +77,15 @@ class Seals:
 
 
 def _takeover_file(seals: Sequence[Seal]) -> Path:
-    """The path of a campaign's takeover note, named after the first seal, which copies share."""
+    """The path of the file that says which copy of a campaign last took over the sending.
+
+    It is in the user's state folder, and is named after the first seal, which all copies share.
+    """
     return user_state_path("alloyloop") / "takeovers" / Path(seals[0].name).stem
 
 
 def _last_takeover(seals: Sequence[Seal]) -> tuple[str, str]:
-    """The seal's name and the folder of the last takeover. Both are empty if there was none."""
+    """(seal's name, folder) of the copy that last took over the sending, or two empty strings."""
     name, _, folder = _read(_takeover_file(seals)).partition("\n")
     return name, folder
 

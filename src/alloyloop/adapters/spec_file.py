@@ -40,7 +40,7 @@ def parse_spec(text: str) -> Spec:
 
 
 def named_files(spec: Spec) -> Mapping[str, str]:
-    """The paths of the files that proposals depend on, by role."""
+    """The paths of the spec's pool, earlier tables and phase prior, by a role such as "pool"."""
     paths = {"pool": spec.space.pool}
     paths |= {role: source.path for role, source in spec.optimizer.earlier_by_role.items()}
     if spec.feasibility and spec.feasibility.prior.lower() not in ("none", "literature"):

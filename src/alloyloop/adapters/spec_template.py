@@ -157,7 +157,7 @@ def spec_text(draft: Draft, inferred: FromTable | None = None) -> str:
 
 
 def with_cost(text: str, cost: Draft, prices: Mapping[str, float | None]) -> str:
-    """A spec's text, with the goals of `cost` in place of its own on cost, and with the prices.
+    """A spec's text, with `prices` added and its cost goals replaced by the goals in `cost`.
 
     A price of None is written as a blank for the user to fill in.
     """
@@ -188,7 +188,10 @@ def guessed_in(text: str) -> list[str]:
 
 
 def _open_space(draft: Draft) -> list[str]:
-    """The lines of [space] for a draft without a table, with examples of keys as comments."""
+    """The lines of [space] for a draft that is not inferred from a table of results.
+
+    Optional keys are shown as examples in comments.
+    """
     if draft.alloy:
         named = {"alloy": draft.alloy[0], "unit": draft.space_unit, "family": draft.family}
         keys = [DraftKey(key, value) for key, value in named.items() if value]
@@ -220,7 +223,7 @@ def _open_space(draft: Draft) -> list[str]:
 
 
 def _usual_phases(draft: Draft) -> list[DraftKey]:
-    """The keys of [feasibility]: the draft's phases, or else the solid solutions.
+    """The keys of [feasibility] for a draft: its own phases, or else the solid solutions.
 
     An alloy of a base metal is seldom meant to be one phase, so it gets no keys by default.
     """

@@ -71,7 +71,7 @@ def ask(workspace: Workspace, force: bool | int) -> "DataFrame":
 def tell(
     workspace: Workspace, results: object, supersede: bool, reason: str, skip_bad_rows: bool
 ) -> Message:
-    """Records rows of results as a CSV file, which is named for its hash."""
+    """Imports a data frame or rows of results, as if they were a CSV file `told-HASH.csv`."""
     table = as_table(results, "the results")
     if not table.rows:
         raise Refusal(

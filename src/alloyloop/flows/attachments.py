@@ -27,7 +27,7 @@ _MOST_FLAGGED = 5
 
 
 def attach(workspace: Workspace, sample: str, paths: Sequence[Path], reason: str) -> Message:
-    """Keeps all of these files with a sample, or none of them if one is refused."""
+    """Stores these files as attachments of a sample. If one is refused, none is attached."""
     if not paths:
         raise Refusal("Name the files to attach.")
     workspace.adopt_spec()
@@ -92,7 +92,7 @@ def note(workspace: Workspace, text: str, sample: str | None) -> Message:
 
 
 def reading_of(workspace: Workspace, spec: Spec, attachment: Attachment) -> Reading | None:
-    """The reading of an attachment by the first format that knows it, or None.
+    """An attachment parsed by the first instrument format that recognises it, or None.
 
     It is refused if the attachment's bytes are lost.
     """

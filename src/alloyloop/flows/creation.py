@@ -95,7 +95,10 @@ def _prices(
 
 
 def _reviewed_text(draft: Draft, table: Path, review: "Review | None") -> str:
-    """The spec drafted from a table, and drafted again while `review` changes columns' roles."""
+    """The text of a campaign.toml that is inferred from a table of results.
+
+    It is drafted again for as long as `review` changes the role of any column.
+    """
     from alloyloop.adapters.drafting.draft import drafted
 
     while True:
@@ -118,7 +121,7 @@ def _reviewed_text(draft: Draft, table: Path, review: "Review | None") -> str:
 
 
 def _plain_text(draft: Draft) -> str:
-    """The spec for a draft that has no table: from its grade, its family or its elements."""
+    """The text of a campaign.toml from a draft's grade, family or elements, without a table."""
     from alloyloop.adapters.family_draft import of_family, with_defaults
     from alloyloop.adapters.grade_draft import like_grade, of_one_grade
 

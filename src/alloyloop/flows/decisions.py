@@ -76,7 +76,11 @@ def correct(
 def confirm(
     workspace: Workspace, words: Sequence[str], only: Cell | None, everything: bool, reason: str
 ) -> Message:
-    """Records that withheld values are right, so that the models and the ranking use them."""
+    """Records that implausible values are right, so that the models and the ranking use them.
+
+    `words` are the names of samples and properties, and `everything` selects all samples. `only`
+    selects the replicate with that value.
+    """
     required(reason)
     workspace.adopt_spec()
     with workspace.journal(write=True) as journal:
@@ -135,7 +139,11 @@ def record_decision(
 
 
 def approve(workspace: Workspace, reason: str, reject: Sequence[str], replace: bool) -> Message:
-    """Approves what waits, except `reject` and whatever the spec has come to forbid."""
+    """Approves the samples and tests that await approval, except those named in `reject`.
+
+    Any that the spec now forbids are withdrawn first. With `replace`, the next tick proposes others
+    for the rejected ones.
+    """
     with workspace.lock:
         workspace.adopt_spec()
         refuse_if_held(workspace)
@@ -201,7 +209,10 @@ def add_alloy(
 
 
 def _refuse_as_an_id(spec: Spec, ledger: Ledger, name: str) -> None:
-    """Refuses a name with the form of an id, unless it is a formula or a grade too."""
+    """Refuses a name that looks like an id, unless it is a formula or a grade too.
+
+    With [melts], the id of a known sample also passes.
+    """
     try:
         spec.space.read(name, ratios=False)
     except Refusal:
@@ -212,7 +223,10 @@ def _refuse_as_an_id(spec: Spec, ledger: Ledger, name: str) -> None:
 def _coupon_treatment(
     spec: Spec, melt: Melt, named_coupon: Record | None, typed: Mapping[str, str]
 ) -> Treatment:
-    """The treatment of a new coupon: as `typed`, and otherwise as for the named coupon or melt."""
+    """The treatment of a new coupon of `melt`, from the settings that the user has `typed`.
+
+    Other settings come from the melt, and then from `named_coupon`.
+    """
     given = set(map(fold, typed))
     known = (named_coupon.treatment if named_coupon else {}) | melt.settings
     kept = {name: value for name, value in known.items() if fold(name) not in given}
@@ -225,7 +239,10 @@ def _coupon_treatment(
 
 
 def _only_treatment(spec: Spec, treatments: list[Treatment], typed: Mapping[str, str]) -> Treatment:
-    """The single treatment in `treatments`. Refuses several, and a setting that does not apply."""
+    """The single treatment in `treatments`. Refuses if there are several.
+
+    It also refuses a `typed` setting that `only_if` rules out for this treatment.
+    """
     treatment, *others = treatments
     if others:
         names = (n for n in treatment if len({t[n] for t in treatments if n in t}) > 1)

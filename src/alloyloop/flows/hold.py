@@ -86,7 +86,10 @@ class Hold:
 
 
 def find_hold(workspace: Workspace) -> Hold:
-    """The campaign's `Hold`, which is false if it may go on. Writes nothing, and takes no lock."""
+    """The reasons why the campaign is on hold, as a `Hold` that is false if there are none.
+
+    It writes nothing, and takes no lock.
+    """
     if incomplete := workspace.missing_events():
         return Hold(workspace.resume_command, incomplete)
     while True:
@@ -104,9 +107,9 @@ def refuse_if_held(workspace: Workspace) -> None:
 
 
 def ids_in_use(workspace: Workspace, ledger: Ledger) -> Hold:
-    """The `Hold` for ids that the outbox, the inbox or an instrument has, and the ledger lacks.
+    """A `Hold` for sample ids that the outbox, inbox or instrument has and the ledger never sent.
 
-    This is how a restore of the whole folder shows.
+    It is false if there are none. Such ids show that the whole folder was restored from a backup.
     """
     spec = spec_of(ledger) if ledger.specs else workspace.view()[0]
     hold = Hold(workspace.resume_command)
@@ -155,7 +158,10 @@ def ids_in_use(workspace: Workspace, ledger: Ledger) -> Hold:
 
 
 def record_sightings(workspace: Workspace, sightings: list[Sighting]) -> None:
-    """Records ids that were seen in use, so that moving a sheet away does not lift the hold."""
+    """Records sample ids that are in use at the lab, although this database never sent them.
+
+    Moving a sheet away then does not lift the hold.
+    """
     known = {sighting.id for sighting in workspace.ledger().open_sightings}
     if new := [sighting for sighting in sightings if sighting.id not in known]:
         summary = f"in use, but not sent by this record: {listed(sighting.id for sighting in new)}"
@@ -164,7 +170,10 @@ def record_sightings(workspace: Workspace, sightings: list[Sighting]) -> None:
 
 
 def ask_instrument(workspace: Workspace, lab: Lab) -> None:
-    """Records the ids that the lab has seen and the ledger has not sent, if the lab can tell."""
+    """Records the campaign's sample ids that the lab knows and the ledger never sent.
+
+    Nothing is recorded for a lab that has no `sample_ids` call.
+    """
     ledger = workspace.ledger()
     prefix = ledger.prefix(spec_of(ledger))
     seen: set[str] = getattr(lab, "sample_ids", set)()
@@ -175,7 +184,10 @@ def ask_instrument(workspace: Workspace, lab: Lab) -> None:
 
 
 def post_claim(workspace: Workspace) -> None:
-    """Tells whoever shares the inbox which ids are this campaign's, before any of them goes out."""
+    """Writes the campaign's sample ids into a shared inbox, so that other campaigns avoid them.
+
+    It is called before any of those samples is sent.
+    """
     with workspace.journal() as journal:
         spec = workspace.recorded_spec(journal)
     inbox, notes = workspace.folder / spec.lab.inbox, InboxNotes(workspace.folder)
@@ -191,7 +203,7 @@ def post_claim(workspace: Workspace) -> None:
 
 
 def _claim_of(workspace: Workspace) -> IdClaim | None:
-    """The claim that lists a campaign's ids for others that share its inbox. None without ids."""
+    """The campaign's name, id prefix and sample ids, to post in an inbox. None without samples."""
     ledger = workspace.ledger()
     if not ledger.records:
         return None
@@ -206,7 +218,10 @@ def _claim_of(workspace: Workspace) -> IdClaim | None:
 
 
 def _marks(workspace: Workspace) -> set[str]:
-    """The mark of each event of this history, by which its own claims are recognised."""
+    """The `mark` (number and hash) of every event in the campaign's database.
+
+    An id list in the inbox is this campaign's own if it has one of these marks.
+    """
     if not workspace.database.path.exists():
         return set()
     with workspace.journal() as journal:
@@ -214,7 +229,10 @@ def _marks(workspace: Workspace) -> set[str]:
 
 
 def _claims(workspace: Workspace, spec: Spec) -> dict[Path, IdClaim]:
-    """The claims on the inbox that this history does not account for."""
+    """The id lists of the inbox's users, by path, except those made from this database's events.
+
+    They come from other campaigns, or from another copy or a lost state of this one.
+    """
     board = Claims(workspace.folder, workspace.folder / spec.lab.inbox)
     claims = board.read()
     # A campaign whose own folder holds the inbox posts no claim.
@@ -243,7 +261,11 @@ def _respect_claim(hold: Hold, claim: IdClaim, own_prefix: str) -> None:
 def _unsent_sheets(
     workspace: Workspace, spec: Spec, ledger: Ledger, claims: list[IdClaim]
 ) -> Iterator[OrderSheet]:
-    """Each sheet in the outbox that the ledger has not sent, with its ids of this campaign."""
+    """Yields each order sheet in the outbox that the ledger has no record of sending.
+
+    Each comes with those of its sample ids that have this campaign's prefix. A sheet is skipped if
+    another campaign's claim lists all those ids.
+    """
     sent = {move.handle for record in ledger.asked for move in record.moves}
     sent |= {move.handle for move in ledger.order_moves}
     titles, prefix = {"batch", *(test.name for test in spec.tests)}, ledger.prefix(spec)
@@ -268,9 +290,10 @@ def _unsent_sheets(
 
 
 def _registered_by_format_2(workspace: Workspace) -> list[str]:
-    """The ids that a folder of format 2 has noted under events that its database lacks.
+    """The sample ids in the notes of storage format 2 whose events the database lacks.
 
-    Such a folder has no copy of its events yet, so nothing else shows that it was restored.
+    A folder of that old format has no backup copy of its events yet, so nothing else shows that it
+    was restored.
     """
     paths = list((workspace.folder / SEALS).glob("[!.]*.json"))
     marks, ids = _marks(workspace) if paths else set(), []

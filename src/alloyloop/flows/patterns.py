@@ -74,7 +74,7 @@ def accept(workspace: Workspace, samples: Sequence[str], batch: int | None, reas
 def figure_of_pattern(
     workspace: Workspace, spec: Spec, ledger: Ledger, attachment: Attachment
 ) -> Figure | None:
-    """The indexed plot of an attachment, or None if it is no X-ray pattern that can be read."""
+    """A plot of an attached X-ray pattern with its peaks indexed. None if it is no readable one."""
     if attachment.kind != PATTERN:
         return None
     scan, pattern = _indexed(workspace, spec, ledger, attachment)
@@ -84,7 +84,10 @@ def figure_of_pattern(
 def _suggestions(
     workspace: Workspace, spec: Spec, ledger: Ledger, samples: Sequence[str], batch: int | None
 ) -> list[PhaseSuggestion]:
-    """The suggestions for the named samples and the batch, or else for all unlabelled samples."""
+    """The phases that X-ray patterns suggest for each of `samples` and each sample of `batch`.
+
+    If neither is given, it takes all samples that have a pattern and no phase label.
+    """
     attached, records = patterns_by_sample(ledger), [ledger.require(name) for name in samples]
     if batch is not None:
         if not (members := ledger.batch(batch)):
@@ -107,7 +110,10 @@ def _suggestions(
 def _indexed(
     workspace: Workspace, spec: Spec, ledger: Ledger, attachment: Attachment
 ) -> tuple[Trace | None, IndexedPattern]:
-    """The scan in an attached X-ray file, or None if it is unreadable, and its indexed pattern."""
+    """(measured curve, result of indexing its peaks) for an attached X-ray file.
+
+    The curve is None if the file cannot be read.
+    """
     composition = ledger.records[attachment.sample].as_made.composition
     try:
         reading = reading_of(workspace, spec, attachment)

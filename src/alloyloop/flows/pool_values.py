@@ -10,7 +10,7 @@ from alloyloop.flows.workspace import Workspace
 
 
 def note_pool_values(workspace: Workspace) -> None:
-    """Records the pool's values for the samples that lack them, if the spec uses a pool column."""
+    """Stores each sample's values of the pool columns that the spec uses, if not yet stored."""
     with workspace.journal() as journal:
         spec = workspace.recorded_spec(journal)
         if not (spec.computed_columns or constrained_columns(spec)):

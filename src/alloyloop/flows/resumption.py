@@ -52,7 +52,10 @@ class _Recovery:
 
 
 def resume(workspace: Workspace, reason: str) -> Message:
-    """Lifts the hold, and says what was replayed, retired or left behind."""
+    """Takes the campaign off hold, after recovering lost events and giving up ids used elsewhere.
+
+    The message lists those events and ids, and what could not be recovered.
+    """
     with workspace.lock:
         if not find_hold(workspace):
             raise Refusal("The campaign is not on hold, so there is nothing to resume.")
@@ -68,7 +71,10 @@ def resume(workspace: Workspace, reason: str) -> Message:
 
 
 def _replay_own_copy(workspace: Workspace, recovery: _Recovery) -> None:
-    """Replays the events in this folder's copy, and sets the copy aside if some do not fit."""
+    """Adds to the database the events that only this folder's backup copy of the events has.
+
+    If some of them cannot be added, that file is set aside under another name.
+    """
     copy = workspace.event_copy
     if not workspace.database.path.exists():
         workspace.database.create()
@@ -79,7 +85,7 @@ def _replay_own_copy(workspace: Workspace, recovery: _Recovery) -> None:
 
 
 def _replay(workspace: Workspace, copy: EventCopy, recovery: _Recovery) -> bool:
-    """Adds the events of `copy` that the database lacks, and returns whether it has them all."""
+    """Adds the events of `copy` that the database lacks. Returns whether it now has them all."""
     with workspace.journal(write=True, resuming=True) as journal:
         missing = difference(journal, copy)
         catch_up(journal, missing)
@@ -92,7 +98,7 @@ def _replay(workspace: Workspace, copy: EventCopy, recovery: _Recovery) -> bool:
 
 
 def _take_over(workspace: Workspace, recovery: _Recovery) -> None:
-    """Stops each other folder of the campaign that can be reached, and replays its events."""
+    """Puts every reachable copy of the campaign's folder on hold, and adds its new events here."""
     recovery.takes_over, complete = True, False
     visited = {workspace.folder.resolve()}
     places = Seals(workspace.folder).possible_senders(workspace.ledger().seals)
@@ -130,7 +136,7 @@ def _is_twin(place: Path, workspace: Workspace) -> bool:
 
 
 def _record_resumption(workspace: Workspace, recovery: _Recovery, reason: str) -> Message:
-    """Retires the ids that are in use elsewhere, and records the event that lifts the hold."""
+    """Records the event that lifts the hold, and gives up the sample ids in use elsewhere."""
     ledger = workspace.ledger()
     spec, hold = spec_of(ledger), ids_in_use(workspace, ledger)
     ids = [*(sighting.id for sighting in hold.sightings.values()), *hold.in_inbox]
@@ -173,7 +179,10 @@ def _has_an_older_spec(workspace: Workspace) -> bool:
 
 
 def _ids_of(entries: list[LoggedEvent], ledger: Ledger) -> list[str]:
-    """The ids that these events of another history have used, and this one cannot go on with."""
+    """The sample ids in another copy's events that this ledger must not use any more.
+
+    These are ids that the ledger lacks or has for another alloy, and ids that only the copy sent.
+    """
     samples, sent = [], []
     for rows in (entry.rows() for entry in entries):
         samples += [
@@ -204,7 +213,10 @@ def _free_prefix(present: str, taken: set[str], may_lack_ids: bool) -> str:
 
 
 def _unreplayed(file: str, missing: Difference) -> UnreplayedEvents:
-    """The counts of what could not be replayed from a file, and its events that changed values."""
+    """A summary of the events in `file` that could not be added to the database.
+
+    It counts them and the damaged lines, and lists those that changed measured values.
+    """
     entries = missing.unreplayable
     to_repeat = [(e.at, e.kind, e.summary) for e in entries if e.kind in _OF_VALUES]
     return UnreplayedEvents(file, len(entries), missing.damaged_lines, to_repeat)

@@ -58,7 +58,7 @@ class Edit:
 
     @property
     def version(self) -> SpecVersion:
-        """The fact that would record this edit."""
+        """The `SpecVersion` to store for this edit: its text, file hashes and table schemas."""
         return SpecVersion(
             self.text, {role: digest(data) for role, data in self.files.items()}, self.schemas
         )
@@ -92,7 +92,10 @@ class Workspace:
 
     @property
     def shown(self) -> str:
-        """The folder's path for messages: as the user wrote it, or absolute once that fails."""
+        """The folder's path for messages: as the user wrote it, if that still leads there.
+
+        Otherwise, as after a change of the working directory, it is the absolute path.
+        """
         with suppress(OSError):  # The working directory may be gone.
             if Path(self._given).absolute() == self.folder:
                 return self._given
@@ -105,10 +108,11 @@ class Workspace:
 
     @contextmanager
     def journal(self, write: bool = False, resuming: bool = False) -> Iterator[Journal]:
-        """Opens one transaction on the event log. New events are copied before the caller goes on.
+        """Opens one transaction on the event log, for a `with` block.
 
-        A database that may lack events takes no new ones, except from `resume`: they would take the
-        places of the missing ones.
+        After a write, the new events are added to the backup copy of the events. A database that
+        may lack events takes no new ones, except from `resume`: they would take the places of the
+        missing ones.
         """
         if not self._checked:
             if not self.database.path.exists():
@@ -127,7 +131,10 @@ class Workspace:
             self.copy_events()
 
     def copy_events(self) -> None:
-        """Brings the copy of the events up to date, as it must be before anything is sent."""
+        """Appends the database's new events to the backup copy of the events.
+
+        That must be done before anything is sent to the lab.
+        """
         self.event_copy.match_permissions(self.database.path)
         with self.journal() as journal:
             if not self.event_copy.lags(journal):
@@ -136,7 +143,7 @@ class Workspace:
             self.event_copy.extend(Journal(connection, self.actor), self.database.path)
 
     def incomplete(self) -> str:
-        """The text of `missing_events`. Empty if the database has all its events."""
+        """The message that says why the database may lack events. Empty if it has them all."""
         return str(self.missing_events() or "")
 
     def missing_events(self) -> Refusal | None:
@@ -155,12 +162,12 @@ class Workspace:
         )
 
     def is_unsealed_copy(self) -> bool:
-        """Whether this folder is a copy of an instrument's campaign, and so may not send."""
+        """Whether the campaign uses an instrument and this folder is a copy, which may not send."""
         with self.journal() as journal:
             return self._is_unsealed_copy(journal)
 
     def _is_unsealed_copy(self, journal: Journal) -> bool:
-        """Whether the journal's seals show that this folder may not send to the instrument."""
+        """The same as `is_unsealed_copy`, within a transaction that is already open."""
         seals = list(journal.facts(Seal, journal.head()[0]))
         if not seals or Seals(self.folder).may_send(seals):
             return False
@@ -179,7 +186,10 @@ class Workspace:
         return None
 
     def _on_hold(self, cause: str, remedy: str) -> Refusal:
-        """The refusal for a database that may lack events. `remedy` leads to `resume`."""
+        """The refusal that says the campaign is on hold because of `cause`.
+
+        `remedy` is the text that is shown before the `resume` command.
+        """
         return Refusal(
             f"The campaign is on hold. {cause}",
             Remedy(remedy, self.resume_command),
@@ -257,7 +267,10 @@ class Workspace:
     def _built(
         self, version: SpecVersion, files: dict[str, bytes] | None
     ) -> tuple["Problem", Schemas]:
-        """The problem of a version of the spec, and how its tables were read. One is cached."""
+        """The `Problem` of one version of the spec, and the schemas that its tables were read by.
+
+        The last result is cached.
+        """
         # SciPy comes with this import, and `status` does without.
         from alloyloop.adapters.problems import build_problem
 
@@ -286,7 +299,10 @@ class Workspace:
         return parse_spec(version.text)
 
     def set_notice(self, topic: Topic, message: str) -> None:
-        """Records the standing problem on a topic, if it has changed. The caller holds the lock."""
+        """Records `message` as the current problem on `topic`, unless it is that already.
+
+        The caller holds the lock.
+        """
         if message != (ledger := self.ledger()).notices.get(topic, ""):
             with self.journal(write=True) as journal:
                 record_notice(journal, ledger, topic, message)
@@ -297,7 +313,10 @@ class Workspace:
         return AttachmentStore(self.folder, self.database.path)
 
     def output(self, path: str | Path) -> Path:
-        """Returns the path, unless writing there would harm the campaign or feed its inbox."""
+        """Returns `path` for writing to. Refuses one of the campaign's own files or folders.
+
+        These include the inbox, and existing files in the outbox.
+        """
         spec, target = self.view()[0], Path(path).resolve()
         reserved = [
             SPEC_FILE,
@@ -419,9 +438,10 @@ def spec_of(ledger: Ledger) -> Spec:
 
 
 def record_notice(journal: Journal, ledger: Ledger, topic: Topic, message: str) -> None:
-    """Records the standing problem on a topic if it has changed. An empty message clears it.
+    """Records `message` as the current problem on `topic`, unless it is that already.
 
-    So a fault that lasts for weeks is recorded once.
+    An empty message records that the problem is solved. So a fault that lasts for weeks is recorded
+    once.
     """
     if message != ledger.notices.get(topic, ""):
         kind = EventKind.PROBLEM if message else EventKind.PROBLEM_SOLVED

@@ -28,9 +28,9 @@ def trace_figure(title: str, traces: Mapping[str, Trace], caption: str = "") -> 
 
 
 def _thinned(trace: Trace) -> tuple[Floats, Floats]:
-    """The x and y of a curve, thinned to the lowest and highest point of each stretch.
+    """The x and y of a curve, reduced to its ends and the extremes of `_STRETCHES` segments.
 
-    In this way no peak or drop is lost.
+    Each segment keeps its lowest and its highest point, so no peak or drop is lost.
     """
     stretches = np.array_split(np.arange(len(trace.y)), min(_STRETCHES, len(trace.y)))
     ends = (rows[pick(trace.y[rows])] for rows in stretches for pick in (np.argmin, np.argmax))

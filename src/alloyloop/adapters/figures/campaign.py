@@ -49,7 +49,7 @@ def progress_figures(steps: Sequence[HypervolumeStep]) -> Iterator[Figure]:
 def map_figure(
     ranking: ParetoRanking, space: DesignSpace, survey: Candidates, chance: Floats | None
 ) -> Figure:
-    """The composition map of a campaign: its samples over a `survey` of the candidates.
+    """A composition map with the campaign's samples drawn over the candidates in `survey`.
 
     `chance` has the phase probability of each alloy of `survey`, and colours them if it is given.
     """

@@ -42,9 +42,10 @@ def condition_figures(models: FittedModels, take: str | None) -> Iterator[Figure
 
 
 def _figure(models: FittedModels, name: str, row: int, position: int, tested: np.ndarray) -> Figure:
-    """The plot of property `name` against its condition number `position`, for the alloy in `row`.
+    """A plot of the predicted property `name` against one test condition, for one alloy.
 
-    `tested` has the values of that condition which the plot must span.
+    `row` is the alloy's index in the property's results. `position` is the condition's index in the
+    property's `where`. `tested` has the values of that condition which the plot must span.
     """
     measured, results = models.spec.measured[name], models.data.results[name]
     goal, alloy, headers = goal_of(measured), results.alloys.take([row]), [*measured.where]

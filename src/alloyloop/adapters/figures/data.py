@@ -49,7 +49,7 @@ def _has_data(trace: Trace) -> bool:
 
 
 def _points(trace: Trace) -> Iterator[Row]:
-    """Yields a row for each point of a scatter or bar trace, with its interval and hover text."""
+    """Yields a table row for each point of a scatter or bar trace, with error bars and text."""
     shades, texts = trace["marker"].get("color"), trace.get("text")
     for n, (x, y) in enumerate(zip(trace["x"], trace["y"], strict=True)):
         if x is None or y is None:

@@ -153,9 +153,9 @@ def front_figures(
 
 
 def route_figures(ranking: ParetoRanking, routes: Mapping[str, Bools]) -> Iterator[Figure]:
-    """Yields one figure with the Pareto front of each route, or nothing if there are no routes.
+    """Yields one figure with the Pareto front of each processing route. Nothing without routes.
 
-    `routes` has, by the route's name, a mask of the ranking's samples that took it.
+    `routes` has, by the route's name, a mask over `ranking.records` of the samples made that way.
     """
     spec, objectives, traces = ranking.spec, ranking.spec.objectives, []
     single = len(objectives) == 1
@@ -189,7 +189,10 @@ def route_figures(ranking: ParetoRanking, routes: Mapping[str, Bools]) -> Iterat
 
 
 def _incumbent(ranking: ParetoRanking) -> tuple[str, Floats]:
-    """The incumbent's legend name, and its objective values followed by a NaN for the batch."""
+    """The legend name of the incumbent alloy, and its value of each objective, NaN if unknown.
+
+    One more NaN follows, in the place where samples have their batch number.
+    """
     known = [ranking.baselines.get(baseline.name) for baseline in ranking.spec.objectives]
     is_predicted = any(baseline and baseline.source == "predicted" for baseline in known)
     values = np.array([*(baseline.value if baseline else np.nan for baseline in known), np.nan])
@@ -203,9 +206,10 @@ def _level(name: str, batches: Floats, value: float) -> Trace:
 
 
 def _predicted(objectives: Sequence[Objective], awaited: Sequence[Record]) -> Floats:
-    """The recorded medians, lows and highs of awaited samples: (3, samples, objectives + 1).
+    """The objectives predicted for awaited samples at proposal: (3, samples, objectives + 1).
 
-    The last column is the batch number, spread a little so that the samples do not overlap.
+    The first axis runs over the median, low and high. The last column is the batch number, spread a
+    little so that the samples do not overlap.
     """
     predicted = np.zeros((3, len(awaited), len(objectives) + 1))
     for row, record in enumerate(awaited):
@@ -303,7 +307,10 @@ def _target_lines(objectives: Sequence[Objective], x: int, y: int) -> list[Plotl
 
 
 def _pointer(place: Floats, shown: Floats, text: str) -> PlotlyJson:
-    """An annotation with an arrow to `place`, turned so that it stays among the `shown` points."""
+    """A Plotly annotation with `text` and an arrow to the point `place`.
+
+    The text is put on the side where it stays within the range of the `shown` points.
+    """
     low, high = np.nanmin(shown, 0), np.nanmax(shown, 0)
     right, up = np.where(place > high - (high - low) / 6, -1, 1).tolist()
     arrow = {"showarrow": True, "ax": 44 * right, "ay": -26 * up, "arrowwidth": 1, "standoff": 6}

@@ -71,7 +71,7 @@ def parity_figure(
 
 
 def _mean_score(measured: Property, prediction: Interval) -> float:
-    """The expected score of a property with levels, under a prediction's chances for them."""
+    """The mean of the scores of a property's levels, weighted by their predicted probabilities."""
     chances = prediction["chances"].items()
     return sum(chance * (measured.scale.named(level) or 0) for level, chance in chances)
 
@@ -102,7 +102,10 @@ def forecast_figures(spec: Spec, records: Sequence[Record]) -> Iterator[Figure]:
 
 
 def curve_figures(spec: Spec, insights: Insights) -> Iterator[Figure]:
-    """Yields the curves of the strongest clear effects. Those of one property share a scale."""
+    """Yields plots of each predicted property against up to four inputs with a clear effect.
+
+    The plots of one property share their vertical scale.
+    """
     learnt = {
         name: insight for name, insight in insights["properties"].items() if insight["lessons"]
     }

@@ -99,7 +99,7 @@ class _Canvas:
         return figure
 
     def phase_figure(self) -> Figure:
-        """The phase label of each point, with a marker style for each label."""
+        """A plot of the phase of each point of the library, with a marker style for each phase."""
         spec, spellings = self._spec, dict[str | None, str]()
         written = (point.phase(spec) for point in self.points)
         labels = np.array([spellings.setdefault(phase_key(x, spec) or x, x) for x in written])
@@ -117,7 +117,7 @@ class _Canvas:
         return figure
 
     def composition_figures(self) -> list[Figure]:
-        """The amount of each element over position. Empty if the points have no positions."""
+        """Plots of each element's amount over position. Empty if the points have no positions."""
         unit = self._spec.space.shown_unit
         if not self._is_mapped:
             return []
@@ -171,10 +171,11 @@ class _Canvas:
         return figure
 
     def _leading_amounts(self) -> list[tuple[str, Floats]]:
-        """One or two elements to use as axes, each as its title and its amounts.
+        """(axis title, amount at each point) for one or two elements to use as a plot's axes.
 
-        The first is the element that varies most. The second is the element that the first explains
-        least, if it varies enough.
+        The first element is the one that varies most. The second has the largest residual after a
+        linear fit on the first. It is used only if the standard deviation of that residual is over
+        a tenth of the first element's.
         """
         names, unit = list(self.amounts), self._spec.space.shown_unit
         table = np.column_stack([*self.amounts.values()])
@@ -201,7 +202,10 @@ def _marker(style: int) -> dict[str, str]:
 
 
 def _positions(records: list[Record]) -> list[tuple[str, Floats]]:
-    """Up to two position columns that all points have and differ in, each as header and values."""
+    """(header, value at each point) for up to two coordinates that vary over a library.
+
+    A coordinate is used only if every point has a number for it.
+    """
     cells = [
         {axis_of(header): x for header, x in record.sample.place.items()} for record in records
     ]

@@ -38,9 +38,10 @@ _DODGE = 0.08
 def melt_curve_figures(
     spec: Spec, records: Mapping[str, Record], insights: Insights, folded: bool
 ) -> Iterator[Figure]:
-    """Yields a figure of treatment curves for each of the best melts, or if `folded` the others.
+    """Yields a plot of a property against treatment for each property and its `_OPEN` best melts.
 
-    The figures of one property share their vertical scale.
+    With `folded`, it yields the plots of the remaining melts instead. The figures of one property
+    share their vertical scale.
     """
     for name, insight in insights["properties"].items():
         melts = insight["melt_curves"]
@@ -116,7 +117,7 @@ def _figure(
 
 
 def _setting(variable: Variable, value: float | str) -> str:
-    """A treatment's value for a legend: `175 °C`, or `stretch 2` if no unit says what it is."""
+    """A level for a legend: `175 °C` for a temperature with a unit, or else like `stretch 2`."""
     if variable.dimension == "temperature" and variable.stated_unit:
         return with_unit(setting(value), variable.stated_unit)
     return f"{variable.name} {setting(value)}"

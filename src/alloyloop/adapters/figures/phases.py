@@ -128,7 +128,10 @@ def subset_figures(report: PhaseFit) -> list[Figure]:
 
 
 def held_out_figures(scores: ClassificationScores) -> list[Figure]:
-    """Two figures of a phase model on held-out systems: screening counts, and calibration."""
+    """Two figures of a phase model on held-out chemical systems: screening and calibration.
+
+    The first counts the single-phase and other alloys before and after screening by the model.
+    """
     screening, rows = scores["screening"], scores["calibration"]
     stages = ["before", f"after {screening['threshold']:g}"]
     counts = [

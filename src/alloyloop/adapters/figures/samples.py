@@ -83,7 +83,10 @@ def bound_arrows(places: Floats, bounds: Ints) -> list[Trace]:
 
 
 def groups(ranking: ParetoRanking) -> Iterator[tuple[str, list[int], PlotlyJson]]:
-    """Yields the legend name, rows and marker of each group of samples, in drawing order."""
+    """Yields (legend name, indices in `ranking.records`, marker) for each group of samples.
+
+    The groups, such as "past a limit" and "best", come in the order in which they are drawn.
+    """
     spec, front = ranking.spec, set(ranking.front)
     with_values = [
         n

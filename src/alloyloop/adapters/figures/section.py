@@ -189,7 +189,10 @@ def _mask(outline: Floats) -> Trace:
 
 
 def _fixed(models: FittedModels, section: TernarySection, row: int) -> str:
-    """The caption's words for what the section holds constant: other elements and the treatment."""
+    """Caption text that lists the amounts and treatment which are constant over the section.
+
+    `row` is the index in the ranking's records of the sample that the section passes through.
+    """
     amounts = ", ".join(f"{rough(x, 3)} {name}" for name, x in section.rest.items())
     amounts = amounts.replace(" ", f" {models.spec.space.shown_unit} ", 1)
     treatment = models.data.ranking.records[row].treatment.items()
@@ -199,7 +202,7 @@ def _fixed(models: FittedModels, section: TernarySection, row: int) -> str:
 
 
 def _layout(section: TernarySection, frame: Floats, unit: str) -> PlotlyJson:
-    """The axes of a section: square ones with a balance, or else a labelled Gibbs triangle."""
+    """Plotly's layout for a section: x and y axes with a balance element, else a Gibbs triangle."""
     low, high = frame.min(axis=0), frame.max(axis=0)
     if section.has_balance:
         x, y = (

@@ -55,7 +55,10 @@ class Echoes:
     """Checks that the fields of a reply agree with one sample's order, and notes which do."""
 
     def __init__(self, spec: Spec, sample: Sample, sent: Mapping[str, str]) -> None:
-        """`sent` maps each field that the lab was sent to the name of its value in the order."""
+        """Sets up the checks that a lab's replies agree with what was ordered for `sample`.
+
+        `sent` maps each field that the lab was sent to the name of its value in `order_values`.
+        """
         self.spec, self.sample, self._sent = spec, sample, sent
         self._order = order_values(spec, sample)
         self._variables = [variable.name for variable in spec.process]
@@ -66,7 +69,7 @@ class Echoes:
 
     @property
     def names(self) -> list[str]:
-        """The name of every field that can repeat a part of the order."""
+        """The names of the reply fields that are compared with the sample's order."""
         standard = [
             *_WHOLE_ORDER,
             "unit",
@@ -85,10 +88,11 @@ class Echoes:
         return "treatment" if is_treatment else "composition"
 
     def check_all(self, body: Any, main: Iterable[Any], skip: Iterable[Any] = ()) -> None:
-        """Checks each object in a reply, except those in `skip`. Raises `WrongEcho` on a conflict.
+        """Raises `WrongEcho` if a JSON object in `body` contradicts the sample's order.
 
-        An element or a unit counts only in the `main` objects and beside the sample's id, since
-        elsewhere it may belong to an analysis.
+        The objects in `skip` are not checked. An element or a unit is checked only in the `main`
+        objects and in those that hold the sample's id, since elsewhere it may belong to an
+        analysis.
         """
         main_ids, skipped = set(map(id, main)), set(map(id, skip))
         for part in objects_in(body):
@@ -97,9 +101,10 @@ class Echoes:
                 self.check(part, self.names if is_main else [*_WHOLE_ORDER, *self._variables])
 
     def check(self, part: Mapping[str, Any], names: Iterable[str]) -> set[str]:
-        """The keys of an object, among `names`, that repeat the order correctly.
+        """The keys of `part`, among `names`, whose values agree with the sample's order.
 
-        Raises `WrongEcho` if one contradicts the order. What agrees is added to `agreed`.
+        Raises `WrongEcho` if a value contradicts the order. The `subject` of each key that agrees
+        is added to `agreed`, except for `unit` and `new_melt`.
         """
         sources = {_spelling(part, name): self._sent.get(name, name) for name in names}
         fields = {name: field(part, name) for name in sources}
@@ -131,13 +136,16 @@ class Echoes:
         return repeated
 
     def _is_expected(self, unit: Unit) -> bool:
-        """Whether the order or a measured property is in this unit."""
+        """Whether `unit` is that of the space, of sent amounts or of a measured property."""
         sent = {_UNIT_OF.get(name) for name in self._sent.values()}
         measured = any(same_unit(prop.stated_unit, unit) for prop in self.spec.measured.values())
         return unit in {self.spec.space.shown_unit, *sent} or measured
 
     def _same_melt(self, source: str, value: Any) -> bool | None:
-        """Whether a value is the ordered `melt_id` or `new_melt`; None if it is of another type."""
+        """Whether `value` equals the ordered `melt_id` or `new_melt`, as `source` selects.
+
+        The result is None if the value has the wrong type for that field.
+        """
         if source == "melt_id":
             is_an_id = not isinstance(value, dict | list)
             return id_key(as_text(value)) == id_key(self._order[source]) if is_an_id else None
@@ -145,7 +153,11 @@ class Echoes:
         return None if flag is None else flag == self._order[source]
 
     def _same_treatment(self, source: str, value: Any) -> bool | None:
-        """Whether the value is the ordered treatment or level; None if it is about neither."""
+        """Whether `value` equals the ordered treatment, or the level of the variable `source`.
+
+        The whole treatment is compared if `source` is "treatment". The result is None if the value
+        says nothing about any process variable.
+        """
         ordered = self.sample.treatment
         if source != "treatment":
             return _setting(value) == _setting(ordered.get(source))
@@ -241,9 +253,9 @@ def objects_in(body: Any) -> Iterator[dict[str, Any]]:
 
 
 def _spelling(part: Mapping[str, Any], name: str) -> str:
-    """The key under which an object holds `name`, or `name` itself if it has none.
+    """The key of `part` that equals `name`, or `name` itself if there is no such key.
 
-    Letter case is ignored, except in the names of elements and process variables.
+    For the names in `_WHOLE_ORDER`, the match ignores case, spaces and underscores.
     """
     if name in part or name not in _WHOLE_ORDER:
         return name
@@ -263,5 +275,5 @@ def _as_objects(items: list[Any], names: Collection[str]) -> Iterator[dict[str, 
 
 
 def _setting(level: Any) -> str | float:
-    """A level of a process variable in the form in which levels are compared."""
+    """A process variable's level as a number or a word, so that levels can be compared."""
     return setting_of("" if level is None else str(level), decimal=".").value

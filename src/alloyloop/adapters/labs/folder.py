@@ -25,7 +25,7 @@ class FolderLab:
         self._folder = folder
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
-        """The name of a new sheet as the handle of every sample, by sample id.
+        """Maps each sample's id to the file name of one new sheet, which is its handle.
 
         Samples that join a batch later get a numbered sheet of their own.
         """

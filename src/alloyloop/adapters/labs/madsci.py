@@ -137,10 +137,10 @@ class MadsciLab:
             )
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
-        """Creates an action for the first sample that can go, and returns its id by sample id.
+        """Creates an action for the first sample that can be sent: {sample id: action id}.
 
         The mapping is empty while the node is busy, since it would refuse the sample. A node starts
-        an action at once, so no coupon goes while its melt is being cast.
+        an action at once, so no coupon is sent while its melt is being cast.
         """
         samples = [
             sample
@@ -214,7 +214,10 @@ class MadsciLab:
         return {name for text in texts(history) for name in SAMPLE_ID.findall(text)}
 
     def _complete_default_arguments(self, sample: Sample) -> None:
-        """Adapts the default arguments to the kind of sample, and to what the action declares."""
+        """Chooses the arguments to send, for a spec that sets no `lab.arguments`.
+
+        They depend on the kind of sample, and on which arguments the action declares.
+        """
         declared = self._action.arguments if self._action else {}
         if isinstance(sample, Specimen):
             self._arguments = {"sample_id": "sample_id"}
@@ -278,7 +281,7 @@ class MadsciLab:
         return Action.of(info["actions"], self._settings.action) if "actions" in info else None
 
     def _check_action(self, samples: Sequence[Sample]) -> None:
-        """Refuses unless the action would make the samples exactly as the record states them."""
+        """Refuses unless the node's action would make the samples exactly as they were ordered."""
         settings, action, sources = self._settings, self._action, self._arguments.values()
         fixed = (action.defaults if action else {}) | settings.constants
         assumed = settings.built_in | {

@@ -168,7 +168,7 @@ def missing_variables(
 
 
 def _by_name(listed: Any) -> dict[str, dict[str, Any]]:
-    """MADSci's definitions by name, whether they come as a mapping or as a list."""
+    """A node's list or mapping of definitions, such as arguments, as {name: definition}."""
     if isinstance(listed, list):
         listed = {str(entry.get("name")): entry for entry in listed if isinstance(entry, dict)}
     pairs = listed.items() if isinstance(listed, dict) else ()

@@ -16,7 +16,7 @@ _MARKUP = re.compile(r"<(script|style)\b.*?(</\1>|\Z)|<[a-z/!][^<>]*>", re.IGNOR
 
 
 def whole_reply(endpoint: Endpoint, content: bytes) -> str:
-    """The start of a reply on one line, without markup or the token."""
+    """A reply's body as one shortened line, without HTML tags or the token. Empty if binary."""
     if (body := endpoint.parsed(content)) is not None:
         return shortened(json.dumps(body, ensure_ascii=False))
     if b"\0" in content[:_LONGEST_READ]:
@@ -56,7 +56,7 @@ def without_figures(text: str, sign: str = "…") -> str:
 
 
 def is_same_problem(old: str, new: str) -> bool:
-    """Whether two descriptions of a problem differ only in figures, or in where a quote is cut."""
+    """Whether two error texts are equal, ignoring words with digits and where they are cut off."""
     both_are_cut = "…" in old and "…" in new
     words = without_figures(old).split(), without_figures(new).split()
     if both_are_cut:

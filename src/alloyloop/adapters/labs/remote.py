@@ -94,7 +94,7 @@ class RemoteSettings(SpecSection):
 
 
 def order_values(spec: Spec, sample: Sample) -> dict[str, Any]:
-    """Every value that an argument or a placeholder can take from a sample, by its name."""
+    """The values that a lab can be sent for a sample, by name: ids, amounts and treatment."""
     space = spec.space
     by_unit = {unit: in_unit(sample.composition, unit) for unit in Unit}
     amounts = {
@@ -125,7 +125,7 @@ def _needs_a_melt(sample: Sample) -> bool:
 
 
 def melt_fields(sample: Sample) -> tuple[str, ...]:
-    """The names of the melt values that the lab needs: `MELT_FIELDS` for a coupon, else none."""
+    """The names `melt_id` and `new_melt` if the sample is a coupon, and otherwise no names."""
     return MELT_FIELDS if isinstance(sample, CouponOrder) else ()
 
 

@@ -21,8 +21,9 @@ WHOLE = "."
 def result_rows(result: Any, echoes: Echoes, mapping: Mapping[str, str]) -> list[dict[str, Any]]:
     """A lab's JSON result as one row for each replicate, without fields that repeat the order.
 
-    `mapping` is `lab.results`. A bare value is the one property that was asked for. The cause of a
-    refusal has no subject, so that the caller can put "its result" before it.
+    `mapping` is `lab.results`. A value outside any JSON object is read as the one property that is
+    awaited. The cause of a refusal has no subject, so that the caller can put "its result" before
+    it.
     """
     if result is None:
         return []
@@ -35,7 +36,11 @@ def result_rows(result: Any, echoes: Echoes, mapping: Mapping[str, str]) -> list
 
 
 def _row(result: dict[str, Any], echoes: Echoes, mapping: Mapping[str, str]) -> dict[str, Any]:
-    """One replicate as a row: its echoes checked and removed, and `mapping` applied."""
+    """One replicate's JSON object as a row, with the fields in `mapping` renamed.
+
+    Fields that repeat the order are checked and removed. Elements, process variables and formulas
+    are kept, since the reader of result files checks those.
+    """
     # The reader of result files checks these itself, by the rules under [columns].
     for_reader = {
         *echoes.spec.space.elements,
@@ -64,7 +69,11 @@ def _without(part: dict[str, Any], paths: set[str], above: str = "") -> dict[str
 
 
 def _bare_row(value: Any, echoes: Echoes, mapping: Mapping[str, str]) -> dict[str, Any]:
-    """A bare value as a row of the one property that it can be. Refuses an ambiguous value."""
+    """The row {property: value} for a result that is a single value, and not a JSON object.
+
+    The property is the one that `mapping` maps to ".", or else the one that is awaited. Refuses if
+    there are several such properties, or if the value is malformed.
+    """
     awaited, measured = echoes.sample.awaited, echoes.spec.measured
     asked = [name for name in awaited if name != "phase"] or awaited
     names = [name for name in mapping if mapping[name] == WHOLE] or asked
@@ -109,7 +118,7 @@ class ResultFields:
         }
 
     def gives(self, row: Mapping[str, Any], name: str) -> bool:
-        """Whether a row has a value of a property, and meets that property's `where`."""
+        """Whether `row` has a value of the property `name`, at that property's test conditions."""
         for key, wanted in self._where.get(name, {}).items():
             if not same_setting(_cell(row.get(key)), wanted.setting, key, wanted.header):
                 return False

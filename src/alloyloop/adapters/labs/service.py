@@ -60,10 +60,11 @@ class ServiceLab:
             )
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
-        """A handle for the first sample alone, so that a crash leaves at most one in doubt.
+        """Prepares only the first sample, and returns {its id: its handle}.
 
-        Refuses if the service may have the sample already, if the body would not describe it fully,
-        or while earlier submissions that are in doubt hold it back.
+        So a crash leaves at most one sample that may or may not have arrived. Refuses if the
+        service may have the sample already, if the body would not describe it fully, or during a
+        pause after earlier submissions that may not have arrived.
         """
         self._doubts.check_may_submit()
         if self._wait_reason:
@@ -89,9 +90,10 @@ class ServiceLab:
         return {samples[0].id: handle}
 
     def start(self, handle: str, samples: Sequence[Sample]) -> Ticket | None:
-        """Submits the sample if that cannot make it twice, and returns what is known as a ticket.
+        """Submits the sample, unless it might be made twice, and returns the ticket to poll.
 
-        The ticket is the text of a `Handle`. Raises `Refusal` if the service refuses the sample.
+        The ticket is the text of a `Handle`, which says whether the sample is known to have
+        arrived. Raises `Refusal` if the service refuses the sample.
         """
         requests = self._requests(samples[0])
         note = self._refusals.read(requests.key)
@@ -162,13 +164,17 @@ class ServiceLab:
         return self.has_refused(sample)
 
     def note_settled(self, samples: Iterable[Sample]) -> None:
-        """Stops doubts about these samples, which are no longer awaited, from delaying others."""
+        """Stops unconfirmed submissions of these samples from delaying other samples.
+
+        These samples are no longer awaited, so it does not matter whether they arrived.
+        """
         self._doubts.release(self._requests(sample).key for sample in samples)
 
     def _reread_receipt(self, submission: Handle, requests: Requests) -> tuple[Handle, str]:
-        """The handle after rereading a doubtful submission's reply under the current spec.
+        """Rereads the saved reply to an unconfirmed submission, and returns (handle, cause).
 
-        The second item is the cause to show if the sample is still in doubt.
+        The current settings are used, so an edit of the spec can confirm the submission. The cause
+        is the text to show if it is still unknown whether the sample arrived.
         """
         if submission.confirmed or not (doubt := self._doubts.by_key.get(requests.key)):
             return submission, _IN_DOUBT
@@ -181,7 +187,10 @@ class ServiceLab:
     def _outcome(
         self, answer: Answer, quote: str, submission: Handle, requests: Requests
     ) -> Outcome:
-        """The outcome to record for the service's answer. A problem ends with the `quote`."""
+        """The `Outcome` for the service's `answer`: results, under way, or lost with a cause.
+
+        `quote` is the service's own text, which is added to the cause.
+        """
         result, sample = self._settings.result, requests.sample
         echoed = answer.echoed if isinstance(answer, Finished) else frozenset()
         extra = [*result.extra_fields, *self._settings.submit.extra_fields]
@@ -217,7 +226,7 @@ class ServiceLab:
         return Outcome(sample.id, lost=with_quote(cause, quote, ". "))
 
     def _submit(self, requests: Requests, note: RefusalNote | None) -> Handle:
-        """Submits the sample, notes any doubt or refusal on disk, and returns its handle.
+        """Submits the sample and returns its handle. Saves a note on disk if anything is wrong.
 
         `note` is that of an earlier refusal, whose wording is kept if the problem is the same.
         Raises `Refusal` if the service refuses the sample.
@@ -248,9 +257,10 @@ class ServiceLab:
     def _send(
         self, requests: Requests
     ) -> tuple[Handle | Refused | InDoubt, str, tuple[int, Any] | None]:
-        """Sends the submission, and returns (receipt, quoted reason, reply).
+        """Sends the submission, and returns (its result, the service's own text, raw reply).
 
-        The reply is the status and body of a 2xx answer, and None for any other.
+        The result is a `Handle` if the sample was accepted. The raw reply is the status and body of
+        a 2xx answer, and None for any other.
         """
         submit, (path, body) = self._settings.submit, requests.submission()
         headers = {"Idempotency-Key": json.dumps(requests.key)}
@@ -271,9 +281,9 @@ class ServiceLab:
         return read_receipt(reply.status, content, requests), quote, (reply.status, content)
 
     def _requests(self, sample: Sample) -> Requests:
-        """The requests for a sample that has no job yet."""
+        """The builder of a sample's HTTP requests, without a job number from the service."""
         return Requests(self._spec, self._settings, sample)
 
     def _requests_for_job(self, sample: Sample, submission: Handle) -> Requests:
-        """The requests for a submitted sample, with the job and confirmation in its handle."""
+        """The builder of a submitted sample's HTTP requests, with the job in `submission`."""
         return Requests(self._spec, self._settings, sample, submission.job, submission.confirmed)

@@ -50,27 +50,33 @@ class SubmissionDoubts:
 
     @property
     def in_a_row(self) -> dict[str, SubmissionDoubt]:
-        """The doubts that delay other samples: those since the last success or edit of [lab]."""
+        """The uncertain submissions since the last success or edit of [lab], by key.
+
+        Only these delay other samples.
+        """
         return {key: doubt for key, doubt in self.by_key.items() if doubt.holds == self._settings}
 
     def add(self, key: str, doubt: SubmissionDoubt) -> None:
-        """Saves a doubt with the current time, as one that delays other samples."""
+        """Saves an uncertain submission with the current time, and counts it in `in_a_row`."""
         self._save(self.by_key | {key: doubt._replace(at=time.time(), holds=self._settings)})
 
     def remove(self, key: str) -> None:
-        """Forgets the doubt about a submission, if there is one."""
+        """Deletes the note that the submission with this key is uncertain, if there is one."""
         self._save({other: doubt for other, doubt in self.by_key.items() if other != key})
 
     def release(self, keys: Iterable[str]) -> None:
-        """Keeps the doubts about these submissions, but stops them from delaying others."""
+        """Takes these submissions out of `in_a_row`, so that they delay no other sample.
+
+        Their notes are kept.
+        """
         if held := self.in_a_row:
             released = {key: held[key]._replace(holds="") for key in keys if key in held}
             self._save(self.by_key | released)
 
     def check_may_submit(self) -> None:
-        """Refuses during the pause that follows several doubts in a row.
+        """Refuses during the pause that follows two or more uncertain submissions in a row.
 
-        The pause is an hour after two doubts, and doubles with each further one, up to a day.
+        The pause is an hour after two, and doubles with each further one, up to a day.
         """
         if len(held := self.in_a_row) < _IN_A_ROW:
             return

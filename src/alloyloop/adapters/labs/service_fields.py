@@ -35,7 +35,10 @@ class UnexplainedFields:
     def __init__(
         self, requests: Requests, statements: Sequence[Statement], unread: Collection[str]
     ) -> None:
-        """Collects what is known. `unread` are the keys that the reader of result files ignores."""
+        """Collects the fields whose meaning is known from the spec or from `statements`.
+
+        `unread` are the keys that the reader of result files ignores.
+        """
         settings, result = requests.settings, requests.settings.result
         declared = [result.values, result.state, result.next, *settings.results.values()]
         paths = [path for path in (*declared, *requests.echoes().names) if path]
@@ -52,9 +55,10 @@ class UnexplainedFields:
         }
 
     def that_could_mean_unfinished(self, pages: Sequence[ReplyPage]) -> list[str]:
-        """The sorted names of the unexplained fields that no done state covers.
+        """The sorted names of unknown fields in the parts of a reply that are not marked done.
 
-        An envelope's done state covers all that is in it. That of a list item covers only the item.
+        A done state in an object around the results applies to all that is in it. One in a list
+        item applies only to that item.
         """
         fields: list[tuple[str, Any]] = []
         for page in pages:
@@ -68,13 +72,16 @@ class UnexplainedFields:
         return sorted({key for key, _ in fields})
 
     def around_a_list(self, page: ReplyPage) -> list[tuple[str, Any]]:
-        """Each unexplained scalar in the envelopes, with its field's name, except ids and times."""
+        """(key, value) for each unknown scalar in the objects around the list of results.
+
+        Ids and times are left out.
+        """
         fields = self._in_envelopes(page.envelopes, True)
         inner = ((key, *leaf) for key, value in fields for leaf in leaves({key: value}))
         return [(key, leaf) for key, path, leaf in inner if not _ID_OR_TIME.search(path)]
 
     def that_are_filled(self, pages: Sequence[ReplyPage]) -> list[str]:
-        """The sorted names of the filled, unexplained fields of a reply without results."""
+        """The sorted names of the pages' fields that have no known meaning and are not empty."""
         fields = self._in_envelopes([part for page in pages for part in page.parts], True)
         return sorted({key for key, value in fields if not is_empty(value)})
 
@@ -85,7 +92,7 @@ class UnexplainedFields:
     def _in_envelopes(
         self, parts: Sequence[JsonObject], is_list: bool
     ) -> Iterator[tuple[str, Any]]:
-        """Yields (key, value) for each unexplained field of the envelopes, except paging fields."""
+        """Yields (key, value) for each field of `parts` that is unknown and not about paging."""
         for part in parts:
             for key, value in self._in(part):
                 is_paging_object = key in PAGING_OBJECTS and isinstance(value, dict)
@@ -93,7 +100,10 @@ class UnexplainedFields:
                     yield key, value
 
     def _in_replicate(self, parts: Sequence[JsonObject]) -> Iterator[tuple[str, Any]]:
-        """Yields (key, value) for each unexplained field of a replicate and its nested objects."""
+        """Yields (key, value) for each unknown field of one replicate.
+
+        `parts` has the replicate's own object, and then its nested objects.
+        """
         for position, part in enumerate(parts):
             # The first part is the replicate itself, whose keys are read like headers.
             for key, value in self._in(part):
@@ -101,9 +111,10 @@ class UnexplainedFields:
                     yield key, value
 
     def _in(self, part: JsonObject) -> Iterator[tuple[str, Any]]:
-        """Yields (key, value) for each field of one object that has no known meaning.
+        """Yields (key, value) for each field of one JSON object that has no known meaning.
 
-        The spec's own fields, states, units, echoes of the submission, ids and times have one.
+        These have a known meaning: the spec's own fields, states, units, ids, times, and fields
+        that repeat the submission.
         """
         for key, value in part.items():
             if key in self._known or (id(part), key) in self._states:
@@ -117,7 +128,7 @@ class UnexplainedFields:
 
 
 def _is_an_id_or_a_time(key: str, value: Any) -> bool:
-    """Whether a field holds a sample id, or has the name of an id or a time and a digit in it."""
+    """Whether `value` is a sample id, or has a digit while `key` is in `_IDS_AND_TIMES`."""
     if isinstance(value, dict | list):
         return False
     if word_key(key) in _IDS_AND_TIMES:

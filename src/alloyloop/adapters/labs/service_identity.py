@@ -22,7 +22,7 @@ def sample_ids(texts: Iterable[str]) -> set[str]:
 
 
 def names_sample(sample: str, mentioned: Collection[str]) -> bool:
-    """Whether the sample is among the mentioned ids. Refuses a reply that has only others."""
+    """Whether the id `sample` is in `mentioned`. Refuses if that holds only other ids."""
     if mentioned and sample not in mentioned:
         raise Refusal(f"the service's reply is about {min(mentioned)}")
     return sample in mentioned
@@ -31,7 +31,7 @@ def names_sample(sample: str, mentioned: Collection[str]) -> bool:
 def check_identity(
     pages: Sequence[ReplyPage], headers: str, sample: str, settings: ServiceSettings
 ) -> bool:
-    """Whether the pages name the sample. Refuses them if any part is about another sample.
+    """Whether a reply mentions the id `sample`. Refuses it if a part is about another sample.
 
     `headers` is the text of the reply's `Content-Disposition` header.
     """
@@ -52,9 +52,9 @@ def check_identity(
 
 
 def _check_replicate(part: JsonObject, sample: str, id_fields: set[str]) -> None:
-    """Refuses a replicate that names another sample.
+    """Refuses a replicate's JSON object if it holds the id of another sample than `sample`.
 
-    It may name a remake or the original of its sample, but only beside the sample's own id, and not
+    The id of a remake or of the original is allowed, but only beside the sample's own id, and not
     in one of the `id_fields`.
     """
     named = _whole_ids(part, nested=True)
@@ -67,7 +67,10 @@ def _check_replicate(part: JsonObject, sample: str, id_fields: set[str]) -> None
 
 
 def _whole_ids(part: JsonObject, nested: bool) -> set[str]:
-    """The sample ids that are an entire key or value of an object, or with `nested` inside it."""
+    """The sample ids that are a whole key or a whole value in `part`.
+
+    Nested objects are searched only with `nested`. Fields in `LINEAGE_FIELDS` are skipped.
+    """
     scalars = [(path.split("."), leaf) for path, leaf in leaves(part, LINEAGE_FIELDS)]
     words = [
         str(word) for keys, leaf in scalars if nested or len(keys) == 1 for word in (*keys, leaf)

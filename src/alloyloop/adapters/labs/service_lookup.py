@@ -22,7 +22,7 @@ _BAD_ID = (400, 405, 409, 422)
 
 
 def ask_control(service: Endpoint, requests: Requests) -> ServiceResponse:
-    """The service's response for an id or a job that was never issued.
+    """Asks for the result of a made-up id or job, to see how the service answers for one.
 
     Raises `LabDown` or `HttpFault` if even this request fails, since the service is then down.
     """
@@ -73,9 +73,10 @@ def check_is_new(service: Endpoint, requests: Requests) -> None:
 def has_arrived(
     service: Endpoint, requests: Requests, response: ServiceResponse | None = None
 ) -> bool:
-    """Whether the service certainly has a submission whose reply was lost.
+    """Whether the service's answers prove that it has received the sample's submission.
 
-    A service knows a sample before its test is submitted, so only a job can show that of a test.
+    This is asked if the reply to the submission was lost. A service knows a sample before its test
+    is submitted, so only a job number can prove that a test has arrived.
     """
     by_job = bool(requests.settings.submit.job)
     if not requests.job and (by_job or isinstance(requests.sample, Specimen)):
@@ -89,7 +90,7 @@ def has_arrived(
 
 
 def _differences(response: ServiceResponse, control: ServiceResponse) -> list[str]:
-    """The paths of the fields in which a response differs from that for an unknown id.
+    """The paths of the fields in which `response` differs from `control`, that for a made-up id.
 
     The list is empty if the response says "unknown" and the control request was refused.
     """

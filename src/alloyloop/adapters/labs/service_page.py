@@ -46,7 +46,7 @@ class ReplyPage:
         self.envelopes += [paging for part in self.envelopes for paging in paging_objects(part)]
 
     def parts_of(self, replicate: Any) -> list[JsonObject]:
-        """A replicate's own object, and those on the way to the fields in `lab.results`."""
+        """A replicate's JSON object, and its nested objects along the paths in `lab.results`."""
         if not isinstance(replicate, dict):
             return []
         inner = (part for path in self._mapped for part in along(replicate, path))
@@ -54,7 +54,7 @@ class ReplyPage:
 
     @property
     def parts(self) -> list[JsonObject]:
-        """Every object on the way from the top of the reply to a value."""
+        """The JSON objects around the results, and then the `parts_of` each replicate."""
         return [
             *self.envelopes,
             *(part for replicate in self.replicates for part in self.parts_of(replicate)),
@@ -98,7 +98,7 @@ def without(body: Any, fields: Sequence[str], kept: Iterable[str | None] = ()) -
 
 
 def _path_key(steps: Sequence[str]) -> str:
-    """A path in the form in which paths are compared: folded, and without list positions."""
+    """A path as text for comparing: each step's `word_key` after a dot, without list indices."""
     names = [step for step in steps if not step.isdecimal()] or steps
     return "".join(f".{word_key(name)}" for name in names)
 
@@ -134,7 +134,7 @@ def reaches(start: Any, path: str) -> bool:
 
 
 def paging_objects(part: JsonObject) -> Iterator[JsonObject]:
-    """Yields the objects, such as `meta` and `links`, in which an envelope describes its pages."""
+    """Yields the objects nested in `part` under keys for paging, such as `meta` and `links`."""
     stack = [part]
     while stack:
         outer = stack.pop()
@@ -161,11 +161,11 @@ def truth(value: Any) -> bool | None:
 
 
 def word_key(word: Any) -> str:
-    """A state or a field's name in the form in which they are compared. 1.0 is the same as 1."""
+    """A word as text for comparing: no case, spaces, underscores, hyphens or final ".0"."""
     return _folded(str(word)[:500].removesuffix(".0"))
 
 
 @lru_cache(maxsize=4096)
 def _folded(text: str) -> str:
-    """The text folded and without hyphens, except a leading one, which may be a minus sign."""
+    """The text without case, spaces, underscores and hyphens. A leading minus sign is kept."""
     return fold(text[:1] + text[1:].replace("-", ""))

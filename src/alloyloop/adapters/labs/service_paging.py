@@ -33,7 +33,10 @@ _LINK = re.compile(rf"<([^<>]*)>((?:{_PARAMETER})*)")
 
 
 def is_paging_field(key: str, value: Any, is_list: bool) -> bool:
-    """Whether an envelope's field is one whose bearing on further pages is known."""
+    """Whether a field is a known paging field, such as `total` or `next`, with a fitting value.
+
+    `is_list` says whether the reply's results are a list.
+    """
     name = word_key(key)
     if name in ("count", *_TOTALS, *_PAGE_SIZES) or _PAGE_COUNT.fullmatch(name):
         return is_empty(value) or _whole_number(value) is not None
@@ -84,9 +87,10 @@ def check_has_no_unknown_link(page: ReplyPage, result: Result) -> None:
 def check_complete(
     pages: Sequence[ReplyPage], unexplained: Iterable[tuple[str, Any]], result: Result
 ) -> None:
-    """Refuses a list of replicates that is incomplete, or may be and is not shown to be whole.
+    """Refuses if the pages' fields or headers suggest that more replicates exist than were read.
 
-    `unexplained` has the values around the list that have no known meaning, with their fields.
+    A mere hint is ignored if something else shows that the list is whole. `unexplained` has (key,
+    value) for each value around the list that has no known meaning.
     """
     last, n_read = pages[-1], sum(page.size for page in pages)
     fields = list(_paging_fields(last, result))
@@ -165,9 +169,10 @@ def _may_be_incomplete(key: str, n_read: int, result: Result, line: str = "") ->
 
 
 def _paging_fields(page: ReplyPage, result: Result) -> Iterator[tuple[str, Any]]:
-    """Yields (name, value) for each header, and for each scalar outside the list of results.
+    """Yields (name, value) for each HTTP header, and each scalar outside the list of results.
 
-    A nested value is named by the first key on its path that announces more, or else by its own.
+    The name of a nested value is the first key on its path that matches `_SAYS_MORE`, such as
+    `next`, or else its own key.
     """
     for name, value in page.headers.items():
         is_range = name == "content-range" and not value.startswith("bytes")

@@ -16,7 +16,7 @@ from alloyloop.domain.text import fold
 
 
 def all_statements(pages: Sequence[ReplyPage], requests: Requests) -> list[Statement]:
-    """The statements about progress in all pages of a reply.
+    """The fields in all pages that report the sample's progress, each with its meaning.
 
     A field to which the spec gives another meaning does not count as a flag or an error.
     """
@@ -49,7 +49,7 @@ def all_statements(pages: Sequence[ReplyPage], requests: Requests) -> list[State
 
 
 def is_under_way(statements: Sequence[Statement]) -> bool:
-    """Whether the statements say to wait.
+    """Whether any of these progress fields says that the job has not finished yet.
 
     A false flag for being done does not count beside a failed state, since a job that has failed
     may never set that flag.
@@ -70,18 +70,19 @@ def about_the_job(
     has_values: bool,
     requests: Requests,
 ) -> list[Statement]:
-    """The statements without each `status` that is about the alloy, and is read as in a file.
+    """The progress fields, without each `status` that describes the alloy and not the job.
 
-    A `status` can be about the alloy only once the job is done. A word that could also mean the
-    job's failure needs more. There must be a done state, since a flag says only that the job has
-    ended. There must also be no value, since the failure could be that value's.
+    Such a `status` is read later, like that column of a result file. A `status` can be about the
+    alloy only once the job is done. A word that could also mean the job's failure needs more. There
+    must be a done state, since a flag says only that the job has ended. There must also be no
+    value, since the failure could be that value's.
     """
     done = [statement for statement in statements if statement.meaning == ProgressMeaning.DONE]
     rows = {id(row) for page in pages for row in page.replicates}
     declared = {fold(word): status for word, status in requests.spec.columns.statuses.items()}
 
     def is_about_the_alloy(statement: Statement) -> bool:
-        """Whether the statement is a replicate's `status` that describes the alloy."""
+        """Whether this is a replicate's `status` that describes the alloy, and not the job."""
         if not (done and id(statement.part) in rows and word_key(statement.key) == "status"):
             return False
         status = declared.get(fold(word := str(statement.value)))
@@ -102,10 +103,10 @@ def about_the_job(
 def blocking_answer(
     statements: Sequence[Statement], result: Result, droppable: Sequence[ReplyPage] = ()
 ) -> Failed | Unrecognised | None:
-    """The answer for the first failure or unknown state among the statements, or None.
+    """`Failed` or `Unrecognised` for the first field with a failed or unknown state, else None.
 
-    Its cause names each setting that could settle it. `droppable` are the pages from which a
-    replicate could be left out.
+    Its cause names each setting that could solve the problem. `droppable` are the pages from which
+    `lab.result.discard` could leave out a replicate.
     """
     blocking = (ProgressMeaning.FAILED, ProgressMeaning.UNLISTED)
     statement = next((other for other in statements if other.meaning in blocking), None)

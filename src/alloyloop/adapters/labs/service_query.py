@@ -91,16 +91,16 @@ def check_not_web_page(reply: Reply) -> None:
 
 
 def _response_for_fault(service: Endpoint, fault: HttpFault, answer: Answer) -> ServiceResponse:
-    """The response for a failed request that means `answer`, with the service's reason."""
+    """A `ServiceResponse` with `answer`, and the status and error text of the failed request."""
     return ServiceResponse(
         answer, explanation(service, fault.content), {"status code": str(fault.status)}
     )
 
 
 def _answer_for_fault(fault: HttpFault) -> Unrecognised:
-    """The answer that a failed request means for one sample.
+    """An `Unrecognised` answer that says why the request for one sample's result failed.
 
-    Raises the fault instead if it concerns the whole service.
+    Raises the fault instead if the whole service is unreachable, or asks for a pause.
     """
     if not fault.sent or fault.status == 429 or isinstance(fault, Paused):
         raise fault
@@ -115,7 +115,7 @@ def _answer_for_fault(fault: HttpFault) -> Unrecognised:
 
 
 def _answer(service: Endpoint, reply: Reply, requests: Requests) -> Answer:
-    """The answer that a 2xx reply gives, read through all of its pages or as a file.
+    """Classifies a 2xx reply to a request for a result, after fetching any further pages.
 
     Raises `Refusal` if the reply is partial, is about another sample, or contradicts the order.
     """
@@ -151,9 +151,10 @@ def _page(service: Endpoint, reply: Reply, requests: Requests) -> ReplyPage | No
 
 
 def _pages(service: Endpoint, reply: Reply, page: ReplyPage, requests: Requests) -> list[ReplyPage]:
-    """The first page and all that follow it, or the first alone if it says to wait.
+    """`page` and all further pages, which it fetches. Only `page` if the job is not finished.
 
-    Refuses pages that cannot all be fetched safely.
+    Refuses pages that are on another server, lead in a circle, are too many or too large, or lack a
+    list of results.
     """
     result = requests.settings.result
     pages, seen, size = [page], {reply.url}, len(reply.content)
@@ -191,7 +192,7 @@ def _pages(service: Endpoint, reply: Reply, page: ReplyPage, requests: Requests)
 
 
 def _file(service: Endpoint, reply: Reply, requests: Requests) -> Answer:
-    """The answer for a reply that is not JSON: the file, unless its rows say to wait or failed.
+    """Classifies a reply that is not JSON: `Finished` with the file, unless its states forbid it.
 
     Refuses broken JSON, a file that holds the token, and a file with a next page.
     """

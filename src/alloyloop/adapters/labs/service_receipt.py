@@ -80,7 +80,7 @@ class InDoubt:
 
 
 def read_receipt(status: int, body: Any, requests: Requests) -> Handle | Refused | InDoubt:
-    """What a 2xx reply to a submission means: a `Handle` if taken, else `Refused` or `InDoubt`.
+    """Classifies a 2xx reply to a submission: a `Handle` if accepted, `Refused` or `InDoubt`.
 
     `body` is the reply's JSON, or else its text.
     """
@@ -101,9 +101,9 @@ def read_receipt(status: int, body: Any, requests: Requests) -> Handle | Refused
 
 
 def _statements(body: Any, requests: Requests) -> Iterator[Statement]:
-    """Yields the statements in a receipt, at any depth, including those of `accepted` flags.
+    """Yields the progress fields and `accepted` flags in a submission's reply, at any depth.
 
-    A state that the spec lists as meaning "taken" is given the meaning "waiting".
+    A state for which `_means_taken` is true is given the meaning "waiting".
     """
     for part in objects_in(body):
         for statement in statements_in(part, _USUAL):
@@ -117,7 +117,7 @@ def _statements(body: Any, requests: Requests) -> Iterator[Statement]:
 
 
 def _refusal_flag(body: Any, requests: Requests) -> str:
-    """The name of the false flag that proves that nothing was made, or "" if nothing proves it."""
+    """The name of a false flag, like `success`, that proves a submission was refused, or ""."""
     submit, statements = requests.settings.submit, list(_statements(body, requests))
     states = (statement.meaning for statement in statements if statement.is_state)
     is_under_way = any(state in (ProgressMeaning.WAITING, ProgressMeaning.DONE) for state in states)
@@ -142,9 +142,10 @@ def _refusal_flag(body: Any, requests: Requests) -> str:
 
 
 def _doubt(body: Any, is_created: bool, requests: Requests) -> str:
-    """Why a receipt does not show that the sample was taken, or "" if it does show that.
+    """Why a submission's reply does not prove that the sample was accepted, or "" if it does.
 
-    The text names the setting that would settle the doubt.
+    The text names the setting that would settle the doubt. `is_created` says that the reply has
+    status 201 or 202, or a job number.
     """
     submit, statements = requests.settings.submit, list(_statements(body, requests))
     if submit.success:
@@ -180,9 +181,9 @@ def _doubt(body: Any, is_created: bool, requests: Requests) -> str:
 
 
 def _shows_success(body: Any, statements: list[Statement], requests: Requests) -> bool:
-    """Whether a receipt has a word or flag for success, a new id, or the submitted record alone.
+    """Whether a submission's reply has a word or flag for success, an id, or all sent fields.
 
-    The record counts only if no message comes with it.
+    The sent fields count only if no message comes with them.
     """
     sent, parts = requests.submission()[1], list(objects_in(body))
     is_explained = any(is_among(key, EXPLAINING) and part[key] for part in parts for key in part)
@@ -199,7 +200,10 @@ def _shows_success(body: Any, statements: list[Statement], requests: Requests) -
 def _unknown_parts(
     body: Any, statements: list[Statement], requests: Requests
 ) -> tuple[list[str], list[str]]:
-    """What a receipt has beyond the submission: (its texts, the paths of its other values)."""
+    """The contents of a submission's reply that are not understood: (texts, paths of the rest).
+
+    Progress fields, empty values and values that repeat the submission are left out.
+    """
     sent, texts, paths = dict(leaves(requests.submission()[1])), [], []
     for path, leaf in leaves(without(body, [statement.key for statement in statements])):
         if not (is_empty(leaf) or leaf in (requests.sample.id, sent.get(path))):
@@ -223,7 +227,7 @@ def _means_taken(value: Any, requests: Requests) -> bool:
 
 
 def _disputed(body: Any, requests: Requests) -> str:
-    """The path of a field in a receipt that contradicts the order, or "" if none does."""
+    """The path of a field in a submission's reply that contradicts the order, or "" if none."""
     body = without(body, requests.settings.result.extra_fields)
     try:
         requests.echoes().check_all(body, [body])

@@ -31,7 +31,7 @@ class RefusalNotes:
         self._folder = folder / ".refused"
 
     def read(self, key: str) -> RefusalNote | None:
-        """The note on a submission, or None if it has none or the campaign's folder is a copy."""
+        """The saved refusal of the submission `key`. None if absent, or from a copied folder."""
         with suppress(OSError, ValueError, TypeError):
             inode, *note = json.loads(self._path(key).read_bytes())
             return RefusalNote(*note) if inode == self._folder.stat().st_ino else None

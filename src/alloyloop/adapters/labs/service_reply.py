@@ -33,7 +33,7 @@ from alloyloop.domain.errors import Refusal
 
 
 def classify(pages: Sequence[ReplyPage], requests: Requests) -> Answer:
-    """The answer that the pages of a JSON reply give about a sample.
+    """Classifies a JSON reply as `Unknown`, `UnderWay`, `Finished`, `Failed` or `Unrecognised`.
 
     Raises `Refusal` if they contradict the order, may be incomplete, or state a wrong unit.
     """
@@ -103,9 +103,10 @@ def classify(pages: Sequence[ReplyPage], requests: Requests) -> Answer:
 
 
 def classify_table(page: ReplyPage, requests: Requests) -> Answer | None:
-    """The answer that keeps a file's rows from being read, or None if they may be read.
+    """`UnderWay`, `Failed` or `Unrecognised` if a returned table may not be read, else None.
 
-    A file counts as a done state, but its own columns for states are read like a reply's fields.
+    Returning a file counts as saying "done", but the table's own columns for states are read like a
+    reply's fields.
     """
     statements = all_statements([page], requests)
     if is_under_way(statements):
@@ -130,7 +131,11 @@ def _has_values(rows: list[dict[str, Any]], requests: Requests) -> bool:
 def _rows(
     pages: Sequence[ReplyPage], statements: Sequence[Statement], echoes: Echoes, requests: Requests
 ) -> list[dict[str, Any]]:
-    """The replicates as rows, without their states and echoes, but with their extra fields."""
+    """One row for each replicate in the pages, as in a result file.
+
+    Progress fields and fields that repeat the order are left out. The fields listed in
+    `lab.result.extra_fields` are kept. Refuses a reply that contradicts the order.
+    """
     settings, rows = requests.settings, []
     states = {(id(statement.part), statement.key) for statement in statements}
     try:
@@ -160,14 +165,17 @@ def _rows(
 
 
 def _label(key: str, echoes: Echoes) -> str:
-    """The header for an extra field: its key, or `service.KEY` if a file gives that a meaning."""
+    """The column header for an extra field: `key`, or `service.KEY` if `key` is reserved.
+
+    Reserved keys are `status`, unit fields, and the names of the order's values.
+    """
     if is_among(key, [*echoes.names, "status"]) or is_unit_field(key, [*echoes.spec.measured]):
         return f"service.{key}"
     return key
 
 
 def _is_all_done(pages: Sequence[ReplyPage], statements: Sequence[Statement]) -> bool:
-    """Whether an envelope says that the sample is done, or else every replicate does."""
+    """Whether an object around the results is marked as done, or else every replicate is."""
     done = {
         id(statement.part) for statement in statements if statement.meaning == ProgressMeaning.DONE
     }
@@ -182,7 +190,7 @@ def _is_all_done(pages: Sequence[ReplyPage], statements: Sequence[Statement]) ->
 
 
 def _has_result_field(replicates: list[Any], keys: Sequence[str], requests: Requests) -> bool:
-    """Whether a replicate is a bare value or has the field of a result, even if that is blank."""
+    """Whether any replicate has a field for one of `keys`, even a blank one, or is no object."""
     mapping = requests.settings.results
     paths = [mapping.get(key, key) for key in keys]
     return any(
@@ -195,9 +203,11 @@ def _has_result_field(replicates: list[Any], keys: Sequence[str], requests: Requ
 def _without_results(
     pages: Sequence[ReplyPage], other_fields: list[str], requests: Requests
 ) -> Answer:
-    """The answer for a reply that has no field of a result, and does not say that it is done.
+    """Classifies a reply that has no field for a result, and does not say that it is done.
 
-    `other_fields` names its filled fields that have no known meaning.
+    `other_fields` names its fields that are not empty and have no known meaning. Without any, the
+    answer is `Unknown`. With some, it is `UnderWay` if the place for the values is there and empty,
+    and otherwise `Unrecognised`.
     """
     path = requests.settings.result.values
     has_empty_values = all(page.has_path and is_empty(page.values) for page in pages)

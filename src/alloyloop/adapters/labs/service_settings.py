@@ -49,7 +49,7 @@ class RequestTemplate(SpecSection):
 
     @property
     def sources(self) -> dict[str, str]:
-        """For each body field that is exactly one placeholder, its name, by the field's path."""
+        """{field's path: placeholder's name} for each body field that is just one placeholder."""
         matches = ((path, _PLACEHOLDER.fullmatch(str(leaf))) for path, leaf in leaves(self.body))
         return {path: match[1] for path, match in matches if match}
 
@@ -306,7 +306,10 @@ class ServiceSettings(RemoteSettings):
     """The request that asks for a sample's result."""
 
     def _check(self) -> None:
-        """Refuses a `result` that names no sample, and a `{job}` or `submit.job` on its own."""
+        """Refuses a `result` request that uses neither `{sample_id}` nor `{job}`.
+
+        It also refuses `{job}` without `submit.job`, and `submit.job` without `{job}`.
+        """
         asked = self.result.placeholders
         if not {"sample_id", JOB} & asked:
             raise Refusal(

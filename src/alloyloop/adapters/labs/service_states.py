@@ -59,14 +59,18 @@ class Statement(NamedTuple):
 
 
 def page_statements(page: ReplyPage, result: Result) -> list[Statement]:
-    """A page's statements about the sample's progress, at every level on the way to the values."""
+    """The fields of one page that report the sample's progress, each with its meaning.
+
+    They are taken from the replicates, and from the objects around them.
+    """
     statements = [statement for part in page.parts for statement in statements_in(part, result)]
     rows = {id(row) for row in page.replicates}
 
     def counts(statement: Statement) -> bool:
-        """Whether a statement counts, given the state field that the spec may name.
+        """Whether to use this progress field.
 
-        Beside that field, another state counts only if it is a failure or a replicate's own.
+        If `lab.result.state` names a field, a state in another field is used only if it is a
+        failure or belongs to a replicate.
         """
         if not (result.state and statement.is_state) or statement.key == result.state:
             return True
@@ -79,7 +83,7 @@ def page_statements(page: ReplyPage, result: Result) -> list[Statement]:
 
 
 def statements_in(part: JsonObject, result: Result) -> Iterator[Statement]:
-    """Yields a statement for each field of one object that is about progress."""
+    """Yields each field of one JSON object that reports progress, with its meaning."""
     if result.state and _is_plain(state := field(part, result.state)):
         is_state = not isinstance(state, bool)
         yield Statement(part, result.state, state, _of_state(state, result), is_state)
@@ -94,7 +98,10 @@ def statements_in(part: JsonObject, result: Result) -> Iterator[Statement]:
 
 
 def _of_state(state: Any, result: Result) -> ProgressMeaning:
-    """The meaning of a state, in the field that the spec names or else in a usual one."""
+    """Classifies the value of a reply's main state field as done, waiting, failed and so on.
+
+    That field is the one that `lab.result.state` names, or else `state` or `status`.
+    """
     if meaning := _listed(state, result):
         return meaning
     if result.state and "done" not in result.model_fields_set:
@@ -110,7 +117,7 @@ def _of_state(state: Any, result: Result) -> ProgressMeaning:
 
 
 def _of_other_state(state: Any, result: Result) -> ProgressMeaning:
-    """The meaning of a state in another field than the one the spec names. It is never done."""
+    """Classifies a state in a field other than `lab.result.state`. The result is never `DONE`."""
     meaning = _listed(state, result)
     if meaning == ProgressMeaning.DONE or is_among(state, [*SUCCESS_WORDS, "200"]):
         return ProgressMeaning.ANSWERED
@@ -118,9 +125,9 @@ def _of_other_state(state: Any, result: Result) -> ProgressMeaning:
 
 
 def _of_field(name: str, value: Any, result: Result) -> ProgressMeaning | None:
-    """The meaning of a field that is not a state, or None if it is not about progress.
+    """What a flag or an error field, like `done` or `error`, says of progress. None for others.
 
-    `name` is the field's folded key, without a leading "is" or "has".
+    `name` is the field's `word_key`, without a leading "is" or "has".
     """
     flag, is_blank = truth(value), is_empty(value) or str(value).lower() in BLANKS
     if name in _COMPLETION_FLAGS and flag is not None and word_key(value) != "1":  # 1 may count.
@@ -157,7 +164,11 @@ def _of_field(name: str, value: Any, result: Result) -> ProgressMeaning | None:
 
 
 def _listed(state: Any, result: Result) -> ProgressMeaning | None:
-    """The meaning under which a state is listed, or None. The spec's lists come before defaults."""
+    """`FAILED`, `DONE` or `WAITING`, by the list of `result` that holds `state`; else None.
+
+    Lists that the spec sets are searched before default ones. A usual word for failure is `FAILED`
+    even if no list has it.
+    """
     lists = {
         "failed": ProgressMeaning.FAILED,
         "done": ProgressMeaning.DONE,

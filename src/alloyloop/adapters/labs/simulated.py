@@ -64,7 +64,7 @@ class SimulatedLab:
         """Does nothing, since `poll` computes the results."""
 
     def answers(self, alloys: Candidates) -> KnownResults:
-        """The values without noise, and whether each alloy has the wanted phase."""
+        """The alloys' simulated properties without noise, and whether each has a wanted phase."""
         rules = self._spec.feasibility
         phases = self._model.true_phases(alloys)
         is_feasible = [not rules or phase in rules.wanted for phase in phases]
@@ -92,7 +92,10 @@ class SimulatedLab:
         return outcomes
 
     def _melt_factor(self, sample: Sample, name: str) -> float:
-        """The factor by which a property is off in every coupon of the sample's melt."""
+        """The random factor on the property `name` that all coupons of the sample's melt share.
+
+        It is 1 for a sample without a melt.
+        """
         if not sample.melt:
             return 1.0
         keys = [zlib.crc32(text.encode()) for text in (sample.melt, name)]

@@ -38,7 +38,7 @@ class TableLab:
         self._spec, self._name, self._path, self._content = spec, name, folder / name, content
 
     def prepare(self, samples: Sequence[Sample]) -> Mapping[str, str]:
-        """The batch as each sample's handle, by id. Refuses a sample that the table lacks."""
+        """Maps each sample's id to the handle `batch N`. Refuses a sample that the table lacks."""
         for sample in samples:
             self._rows_for(sample.candidate)
         return {sample.id: f"batch {sample.batch}" for sample in samples}

@@ -30,10 +30,11 @@ class Recommendation:
 
 
 def recommend(ranking: ParetoRanking) -> Recommendation | None:
-    """The alloy to take, with its runner-up. None if there is no best alloy.
+    """The recommended alloy and its runner-up. None if the Pareto front is empty.
 
     The best confirmed alloy is taken if it is on the front. If an unconfirmed alloy beats it in
-    every objective, the best of the front is taken, and the confirmed one is the runner-up.
+    every objective, the best of the front is taken, and the confirmed one is the runner-up. An
+    alloy is confirmed if `ranking.doubts` has nothing against it.
     """
     if not (front := ranking.front):
         return None
@@ -58,9 +59,10 @@ def recommend(ranking: ParetoRanking) -> Recommendation | None:
 
 
 def _runner_up(ranking: ParetoRanking, take: int, front: list[int]) -> int | None:
-    """The row of the best other alloy on `front` or, if it has none, among the rest.
+    """The index in `ranking.records` of the best alloy other than the one at index `take`.
 
-    Another melt of the alloy to take is never the runner-up. None if there is no other alloy.
+    It is from `front` or, if that has no other alloy, from the rest. Another melt of the same alloy
+    is never the runner-up. None if there is no other alloy.
     """
     chosen = ranking.records[take]
     key, others = alloy_key(chosen.sample.composition), ranking.contenders.copy()
@@ -80,10 +82,10 @@ def _runner_up(ranking: ParetoRanking, take: int, front: list[int]) -> int | Non
 
 
 def _best_of(ranking: ParetoRanking, rows: list[int], beside: Sequence[int] = ()) -> int:
-    """The one of `rows` with the best balance of the objectives.
+    """Of the indices `rows` in `ranking.records`, the one with the best compromise of objectives.
 
-    Shortfalls are measured from the best values among `rows` and `beside`. If every row misses a
-    reference, the nearest one is the best.
+    That is the smallest sum of squared, weighted shortfalls from the best values among `rows` and
+    `beside`. If every sample misses an objective's reference, the nearest one is the best.
     """
     merits = ranking.merits[rows]
     misses = np.maximum(

@@ -19,10 +19,11 @@ _MOST_LISTED_MELTS = 4
 def _results(
     ranking: ParetoRanking, row: int, own: bool = False
 ) -> dict[str, tuple[Property, float, int]]:
-    """By name, each objective and limited property of a sample as (property, value, bound).
+    """(property, value, bound) by name, for the objectives and limits of `ranking.records[row]`.
 
-    The values are those of all its alloy's melts together. With `own`, the objectives have the
-    values of this one melt.
+    `bound` is 1 or -1 if the value is only a lower or upper bound, and otherwise 0. The values are
+    those of all its alloy's melts together. With `own`, the objectives have the values of this one
+    melt.
     """
     spec = ranking.spec
     values = ranking.own_values if own else ranking.values
@@ -38,7 +39,7 @@ def _results(
 
 
 def best_alloy(ranking: ParetoRanking, row: int, own: bool = False) -> BestAlloy:
-    """The sample in one row of the ranking, with its values and remarks, as `status` shows it.
+    """The sample `ranking.records[row]` with its values and remarks, as `status` shows it.
 
     The values are those of all its alloy's melts together. With `own`, the objectives have the
     values of this one melt.
@@ -75,7 +76,10 @@ def best_alloy(ranking: ParetoRanking, row: int, own: bool = False) -> BestAlloy
 
 
 def _compared(ranking: ParetoRanking, row: int, own: bool = False) -> dict[str, Relative]:
-    """By name, a sample's values relative to the incumbent's. Empty for the incumbent itself."""
+    """By property, the values of `ranking.records[row]` relative to the incumbent alloy's.
+
+    The result is empty for the incumbent itself.
+    """
     values = {name: (x, bound) for name, (_, x, bound) in _results(ranking, row, own).items()}
     is_itself = row in ranking.incumbent_rows
     return {} if is_itself else comparisons(ranking.spec, ranking.baselines, values)
@@ -88,9 +92,10 @@ def left_out(ranking: ParetoRanking) -> list[BestAlloy]:
 
 
 def _unrepeated_melt(ranking: ParetoRanking, row: int) -> BestAlloy:
-    """A melt that would lead by its own values, but whose alloy's other melts did worse.
+    """The entry for a sample that would be on the Pareto front if its alloy had no worse melts.
 
-    Its remark gives the weakest melt in each objective where this melt is above its alloy.
+    It has the own values of `ranking.records[row]`. Its remark gives the weakest melt in each
+    objective where this melt is above its alloy.
     """
     spec, own_values, remarks = ranking.spec, ranking.own_values, []
     for column, objective in enumerate(spec.objectives):
@@ -106,16 +111,16 @@ def _unrepeated_melt(ranking: ParetoRanking, row: int) -> BestAlloy:
 
 
 def reservations(ranking: ParetoRanking, row: int) -> list[str]:
-    """Clauses that say what speaks against a sample, and what it needs to be confirmed."""
+    """Phrases that say why `ranking.records[row]` is doubtful, excluded or misses a target."""
     doubts = [doubt.words for doubt in ranking.doubts(row)]
     remarks = [*ranking.objections(row), *doubts, *ranking.melts.dissent(row)]
     return list(dict.fromkeys([*remarks, *missed_targets(ranking, row), *ranking.near_misses(row)]))
 
 
 def melts_in_words(ranking: ParetoRanking, row: int) -> str:
-    """A clause on the values of an alloy's melts, like `its 2 melts gave strength 820 and 900 MPa`.
+    """The repeated results of an alloy, like `its 2 melts gave strength 820 and 900 MPa`.
 
-    It is empty if no value was repeated.
+    The alloy is that of `ranking.records[row]`. The text is empty if no value was repeated.
     """
     spec, clauses, melts = ranking.spec, [], set()
     for name in dict.fromkeys(goal.name for goal in (*spec.objectives, *spec.limits)):
@@ -139,7 +144,10 @@ def melts_in_words(ranking: ParetoRanking, row: int) -> str:
 
 
 def values_in_words(ranking: ParetoRanking, row: int) -> str:
-    """A sample's objectives and limited properties, like `strength 812 MPa, elongation 14%`."""
+    """The objectives and limited properties of `ranking.records[row]`, like `strength 812 MPa`.
+
+    Each is followed by its comparison with the incumbent alloy, if there is one.
+    """
     compared = _compared(ranking, row)
     return ", ".join(
         _in_words([result]) + (f" ({compared[name]['shown']})" if name in compared else "")
@@ -169,7 +177,10 @@ def _nearest_miss(ranking: ParetoRanking) -> Iterator[str]:
 
 
 def exclusions(ranking: ParetoRanking) -> Iterator[str]:
-    """Sentences that say which better alloys are left out and why, and whether any is left."""
+    """Yields sentences on samples that would be on the Pareto front, and why they are excluded.
+
+    A sentence comes first if no alloy can be recommended, or none is within the references.
+    """
     if ranking.spec.margin and not ranking.acceptable.any():
         yield from _nearest_miss(ranking)
     elif ranking.acceptable.any() and not ranking.front:

@@ -96,9 +96,10 @@ def message_for(
     more_warnings: Iterable[str] = (),
     missing: Mapping[str, list[str]] | None = None,
 ) -> Message:
-    """The message for the person whose call led to this event, which has this `number`.
+    """The `Message` that a command returns for the event that it recorded as `number`.
 
-    Its text is the summary, the warnings that the summary lacks, and what samples are `missing`.
+    Its text is the summary, the warnings that the summary lacks, and the results that are
+    `missing`, which are given by sample id.
     """
     summary, warnings = summary_of(spec, event), [*_warnings(event), *more_warnings]
     lines = [summary, *(warning for warning in warnings if warning not in summary)]
@@ -120,7 +121,11 @@ def message_for(
 
 
 def missing_in_words(missing: Mapping[str, Sequence[str]]) -> list[str]:
-    """A sentence for each of the largest groups of samples that lack the same results."""
+    """Sentences that say which results are still missing, given their names by sample id.
+
+    Samples that lack the same results share a sentence. Beyond the `_MAX_GROUPS` largest groups,
+    the samples are only counted.
+    """
     groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for sample, names in missing.items():
         groups[tuple(names)].append(sample)
@@ -231,7 +236,10 @@ def _broken_rules(event: events.SamplesOrdered) -> str:
 
 
 def _what_a_remake_tests(event: events.SampleRemade) -> str:
-    """Sentences on which scatter a remake tests under [melts], and on the other choice."""
+    """Sentences on whether a remake is a new coupon or a new melt, and what scatter that tests.
+
+    They also say how to order the other kind.
+    """
     as_coupon = "tests the scatter of treating and testing, but not that between melts"
     as_melt = "tests the scatter between melts too, and so whether the alloy can be made again"
     if event.first.melt == event.original_melt:
@@ -246,7 +254,7 @@ def _what_a_remake_tests(event: events.SampleRemade) -> str:
 
 
 def _stock_change(event: events.StockChanged) -> str:
-    """The summary of marking melts, like `used up: LF-001-M1`."""
+    """The summary of marking melts as used up or in stock, like `used up: LF-001-M1`."""
     text = f"{'used up' if event.used_up else 'in stock'}: {', '.join(event.melts)}"
     if event.withdrawn:
         text += f". Withdrawn before going out: {listed(event.withdrawn)}"
@@ -294,7 +302,10 @@ def _file_withdrawal(event: events.FileWithdrawn) -> str:
 
 
 def _unread(titles: Sequence[str]) -> str:
-    """A sentence that names the first few sheets and columns that are not learnt from, if any."""
+    """A sentence that lists these headers and sheet names as kept but unused. Empty for none.
+
+    It is cut off after `_MAX_UNREAD` names.
+    """
     if not titles:
         return ""
     text = f"Kept, but not learnt from: {', '.join(titles[:_MAX_UNREAD])}"
@@ -302,7 +313,7 @@ def _unread(titles: Sequence[str]) -> str:
 
 
 def _import_warnings(event: ResultsImported) -> list[str]:
-    """The warnings that follow the counts of an import. Some may be empty."""
+    """The warnings to show after the counts in an import's summary. Some are empty strings."""
     batches = ", ".join(map(str, event.batches_from_cut_off_row))
     return [
         _OLD_SPEC_IN_FORCE if event.spec_is_refused else "",
@@ -331,7 +342,7 @@ def _resumption(event: events.HoldLifted) -> str:
 
 
 def _in_doubt(event: events.HoldLifted) -> str:
-    """A clause that names the samples which a lost history may have sent. Empty if none."""
+    """A phrase that lists the samples which may have been sent before events were lost, or ""."""
     return f"{listed(event.samples)} may have gone out already" if event.samples else ""
 
 
@@ -344,7 +355,7 @@ def _resumption_warnings(event: events.HoldLifted) -> list[str]:
 
 
 def _unreplayed(copy: events.UnreplayedEvents) -> str:
-    """Lines on what could not be replayed from one file, with the events to repeat by hand."""
+    """Lines that count a file's events which `resume` could not recover, and list those to redo."""
     counts = {"event": copy.events, "damaged line": copy.damaged_lines}
     left = " and ".join(counted(number, noun) for noun, number in counts.items() if number)
     lines = [f"{copy.file} keeps {left or 'a damaged line'} that could not be replayed."]

@@ -136,7 +136,7 @@ def sample_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[TableRow]]
 
 
 def _with_one_position(record: Record, details: dict[str, str]) -> dict[str, str]:
-    """The details, with coordinates that differ from the point's own renamed to `other ...`.
+    """`details`, with `other ` put before the header of each coordinate unlike the sample's own.
 
     Two instruments may give a library's point different coordinates. The export must have only one
     position, so that it can be imported again.
@@ -152,7 +152,7 @@ def _with_one_position(record: Record, details: dict[str, str]) -> dict[str, str
 
 
 def sample_documents(spec: Spec, ledger: Ledger) -> list[dict[str, object]]:
-    """The rows of `sample_table` for JSON, each with all its single values and their sources."""
+    """The rows of `sample_table` for JSON, each with a list of all its separate measurements."""
     header, rows = sample_table(spec, ledger)
     unit = {"unit": spec.space.shown_unit} if spec.space.by_weight else {}
     return [
@@ -173,7 +173,7 @@ def replicate_table(spec: Spec, ledger: Ledger) -> tuple[list[str], list[dict[st
 
 
 def measurements_of_melt(spec: Spec, record: Record) -> list[MeasuredValue]:
-    """The analyses and the failure that other coupons of the melt have, and this sample shares."""
+    """The chemical analyses and any casting failure recorded on other coupons of the same melt."""
     if not record.casting:
         return []
     shared = [*record.casting.analyses, *filter(None, [record.casting.failure])]
@@ -207,7 +207,7 @@ def measurements(spec: Spec, record: Record) -> list[MeasuredValue]:
 
 
 def _as_given(value: Measurement) -> str:
-    """The lab's cell with its unit if the value was converted from it, or else an empty string."""
+    """The value and unit as the lab wrote them, if the value was converted. Otherwise empty."""
     return (
         f"{value.text.removesuffix(value.given_unit).strip()} {value.given_unit}"
         if value.given_unit
@@ -232,7 +232,7 @@ def _as_measured(spec: Spec, record: Record) -> list[float]:
 
 
 def _details(record: Record) -> dict[str, str]:
-    """By header, a sample's cells in the columns that the campaign does not read.
+    """By header, a sample's cells from the result files' columns that the campaign does not use.
 
     Usually this is the latest cell. Where a value is the mean of several rows, the cells of all
     those rows are joined. A test condition comes from the rows that gave values.

@@ -27,7 +27,10 @@ def family_remarks(spec: Spec, written_guesses: Collection[str] = ()) -> list[st
 
 
 def _base_metal_remarks(spec: Spec) -> list[str]:
-    """A sentence on how a spec without a balance was read, if it may have been meant otherwise."""
+    """A sentence on which base metal, if any, is assumed for a spec that names no balance.
+
+    The list is empty if the spec leaves no doubt.
+    """
     space = spec.space
     if space.balance or space.pool or space.alloy or space.family or not space.base:
         return []

@@ -28,7 +28,7 @@ OFF_TARGET_FACTOR = 2.0
 def flags(
     ledger: Ledger, ranking: ParetoRanking, statuses: list[SampleStatus], review: ProposalReview
 ) -> list[str]:
-    """The warnings about a campaign's record, such as outliers and melts that are off target.
+    """The warnings about a campaign's results, such as outliers and melts that are off target.
 
     `statuses` has the status of each record of the ranking. `review` is the latest proposal's.
     """
@@ -65,7 +65,10 @@ def cut_off_remarks(ledger: Ledger) -> dict[int, str]:
 
 
 def _unscreened_seed(spec: Spec, ledger: Ledger, review: ProposalReview) -> list[str]:
-    """A warning if the awaited batch ignored the phase goal, because no prior covers it."""
+    """A warning if the awaited batch was chosen without regard to the wanted phases.
+
+    That happens while no phase prior covers them, and no classifier has been fitted.
+    """
     rules = spec.feasibility
     if not (rules and rules.prior.lower() != "none" and ledger.pending(spec)):
         return []
@@ -78,7 +81,7 @@ def _unscreened_seed(spec: Spec, ledger: Ledger, review: ProposalReview) -> list
 
 
 def _outliers(ranking: ParetoRanking) -> list[str]:
-    """A warning for each value that is far from all others."""
+    """A warning for each measured value that the ranking marks as an outlier."""
     return [
         f"{record.id}: {name} = {record.mean(name):g} is far from every other value. The models "
         "may treat it as an outlier until another comes near it. If it is wrong, use `correct`."
@@ -88,7 +91,7 @@ def _outliers(ranking: ParetoRanking) -> list[str]:
 
 
 def _undecided_limits(ranking: ParetoRanking) -> Iterator[str]:
-    """For each limit, a warning about the samples whose bound neither meets nor breaks it."""
+    """Yields a warning for each limit that a censored result, like `>500`, leaves undecided."""
     spec = ranking.spec
     for limit in (limit for limit in spec.limits if limit.name in spec.measured):
         bounded = [
@@ -133,7 +136,10 @@ def _unstated_variables(spec: Spec, records: list[Record]) -> list[str]:
 
 
 def _off_target(spec: Spec, records: list[Record]) -> Iterator[str]:
-    """A warning for each melt whose analysis is far from its target composition."""
+    """Yields a warning for each melt whose analysis differs too much from its target.
+
+    In at%, that is by more than `OFF_TARGET` in some element. In wt%, `_is_off` decides.
+    """
     for record in records:
         if record.sample.place or not (measured := record.measured_composition):
             continue
@@ -154,7 +160,7 @@ def _off_target(spec: Spec, records: list[Record]) -> Iterator[str]:
 
 
 def _is_off(target: float, measured: float) -> bool:
-    """Whether a measured amount in wt% is too far from its target, by difference or by ratio.
+    """Whether two amounts in wt% differ by over `OFF_TARGET` or a factor `OFF_TARGET_FACTOR`.
 
     The ratio is ignored if an amount is zero, because EDS detects neither boron nor carbon.
     """
@@ -163,7 +169,10 @@ def _is_off(target: float, measured: float) -> bool:
 
 
 def _settled_without_answer(records: list[Record], statuses: list[SampleStatus]) -> list[str]:
-    """A warning for each sample that the lab lost track of, and a person then settled."""
+    """A warning for each sample that the lab lost track of, and that is no longer pending.
+
+    A person has then given its result or cancelled it.
+    """
     return [
         f"{record.id} was settled without the lab's own answer: {record.moves[-1].detail}."
         for record, status in zip(records, statuses, strict=True)

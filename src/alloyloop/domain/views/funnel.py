@@ -33,7 +33,7 @@ def order_summary(spec: Spec, order: Order) -> SampleTest:
 
 
 def promising(ledger: Ledger, ranking: ParetoRanking) -> list[PromisingSample]:
-    """The samples that just missed a test in the latest round, and still have none ordered."""
+    """The runners-up for an expensive test in the latest round, if they could still get one."""
     if not ledger.rounds:
         return []
     spec, runners_up = ranking.spec, ledger.rounds[-1].review["promising"]
@@ -64,7 +64,11 @@ def lost_orders(spec: Spec, ledger: Ledger) -> list[str]:
 
 
 def doubtful_orders(spec: Spec, ledger: Ledger) -> Iterator[str]:
-    """Warnings on tests whose sample has since failed, got a status or missed a limit."""
+    """Yields a warning for each ordered test whose sample has since been marked failed.
+
+    A test that is still awaited also gets one if its sample has since got another status, or has
+    the wrong phase or breaks a limit.
+    """
     for order in orders(spec, ledger):
         record, name = order.record, order.fact.test
         statuses = {m.text for m in record.statements("status") if m.event > order.fact.event}

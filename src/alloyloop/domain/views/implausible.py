@@ -24,7 +24,10 @@ def statement(spec: Spec, value: Measurement) -> str:
 
 
 def implausible_values(spec: Spec, ledger: Ledger, folder: str) -> list[ImplausibleValue]:
-    """An entry for `status` for each withheld value, oldest first. Its commands name `folder`."""
+    """An entry for `status` for each value that is not used because it is implausible.
+
+    The oldest comes first. Each has commands to confirm and correct it, for the campaign `folder`.
+    """
     entries: list[ImplausibleValue] = []
     for value in ledger.withheld():
         confirm, correct = _commands(ledger, value, folder)
@@ -44,7 +47,7 @@ def implausible_values(spec: Spec, ledger: Ledger, folder: str) -> list[Implausi
 
 
 def described(spec: Spec, ledger: Ledger, values: Sequence[Measurement]) -> list[str]:
-    """A line for each of the first few withheld values, with its cause."""
+    """A line for each of the first `_MOST_DESCRIBED` values that says why it is implausible."""
     lines = []
     for value in values[:_MOST_DESCRIBED]:
         record = ledger.records[value.sample]
@@ -56,9 +59,10 @@ def described(spec: Spec, ledger: Ledger, values: Sequence[Measurement]) -> list
 
 
 def alerts(spec: Spec, ledger: Ledger, after: int, folder: str) -> list[str]:
-    """Warnings on the values that were withheld `after` an event, with the commands to settle them.
+    """Warnings on the implausible values that were recorded after the event numbered `after`.
 
-    The first few values get a warning each, and the rest share one. The commands name `folder`.
+    The first `_MOST_DESCRIBED` values get a warning each, and the rest share one. The warnings give
+    commands that confirm or correct the values, for the campaign `folder`.
     """
     values, messages = ledger.withheld(after), []
     for line, value in zip(described(spec, ledger, values), values, strict=False):
@@ -93,7 +97,7 @@ def _commands(ledger: Ledger, value: Measurement, folder: str) -> tuple[Command,
 
 
 def _cell(value: Measurement) -> str:
-    """A value's number as text, with the sign of its bound."""
+    """A value's number as text, with `>` or `<` before it if it is only a bound."""
     return cell_text(bound_cell(value.number or 0.0, value.bound))
 
 

@@ -70,7 +70,10 @@ def comparisons(
 
 
 def compared_sample(ranking: ParetoRanking, row: int) -> dict[str, Relative]:
-    """By name, how one sample's own measured and computed values compare with the incumbent's."""
+    """By property, the values of `ranking.records[row]` relative to the incumbent alloy's.
+
+    These are the sample's own measured and computed values, without other melts of its alloy.
+    """
     values = {name: (float(x[row]), int(bounds[row])) for name, (x, bounds) in ranking.own.items()}
     known = {name: pair for name, pair in values.items() if not isnan(pair[0])}
     return comparisons(ranking.spec, ranking.baselines, known)

@@ -53,7 +53,7 @@ _MOST_PROPERTIES = 3
 
 
 def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
-    """The answers to the five questions, with the scores, effects and alloys behind them.
+    """What the campaign has learnt: answers to five questions, and the data behind them.
 
     The questions are which alloy to take, whether to go on, how good the models are, what each
     element does, and why the awaited alloys were picked.
@@ -132,7 +132,10 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
 
 
 def _best_of_route(ranking: ParetoRanking, members: Bools) -> list[BestAlloy]:
-    """The Pareto front of one processing route. `members` marks its rows in the ranking."""
+    """The Pareto front among the samples in `members`, a mask over `ranking.records`.
+
+    Their labels omit the settings that all members share.
+    """
     if not (front := ranking.front_among(ranking.preferred(members))):
         return []
     first, *others = (
@@ -188,14 +191,14 @@ def _scatter_answer(models: FittedModels, properties: dict[str, PropertyInsight]
 
 
 def _clear_effects(prop: Property, details: list[Effect]) -> list[str]:
-    """The clear effects in words, largest first, except that two elements come before the rest."""
+    """The clear effects on a property in words: the top two elements, then the rest by size."""
     clear = [(effect["kind"], words) for effect in details if (words := lesson(prop, effect))]
     elements = [words for kind, words in clear if kind == "element"][: _MOST_EFFECTS - 1]
     return list(dict.fromkeys([*elements, *(words for _, words in clear)]))
 
 
 def _prospect(models: FittedModels, ledger: Ledger) -> tuple[Prospect | None, str]:
-    """The forecast for the awaited samples or the next batch, and the advice on going on.
+    """(forecast of what the awaited samples or the next batch may gain, advice to go on or stop).
 
     The forecast is None if none can be made. It uses today's models, so it takes in results that
     came after the last proposal.
@@ -224,7 +227,7 @@ def _prospect(models: FittedModels, ledger: Ledger) -> tuple[Prospect | None, st
 def _take_sentences(
     ranking: ParetoRanking, front: list[Leader], choice: Recommendation | None
 ) -> Iterator[str]:
-    """The sentences about the alloy to take."""
+    """Yields the sentences that describe the recommended alloy and any doubts about it."""
     if choice is None:
         yield "None yet."
         if not ranking.acceptable.any():
@@ -259,7 +262,12 @@ def _take_sentences(
 
 
 def _pass_rate_warning(models: FittedModels, choice: Recommendation | None) -> Iterator[str]:
-    """A pointer to `qualify`, with a warning if the alloy to take barely meets its limits."""
+    """Yields advice to use `qualify`, if new melts of the recommended alloy may miss a limit.
+
+    There is none without a tested, numeric limit. It is always given if the forecasts include the
+    scatter between melts. Otherwise it is given only if the predicted pass rate is below
+    `PASS_RATE`, and then states that rate.
+    """
     if not (choice and any(not limit.levels for limit in models.spec.tested_limits)):
         return
     advice = "`qualify` looks for an aim and a window at which nearly all heats pass."
@@ -272,7 +280,10 @@ def _pass_rate_warning(models: FittedModels, choice: Recommendation | None) -> I
 
 
 def _once_confirmed_sentence(ranking: ParetoRanking, row: int | None) -> Iterator[str]:
-    """The sentences about the alloy that would be taken once confirmed, if there is one."""
+    """Yields a text saying that `ranking.records[row]` would be recommended once confirmed.
+
+    It yields nothing if `row` is None.
+    """
     if row is not None:
         remark = best_alloy(ranking, row)["remark"]
         yield (
@@ -282,12 +293,12 @@ def _once_confirmed_sentence(ranking: ParetoRanking, row: int | None) -> Iterato
 
 
 def _remedies(ranking: ParetoRanking, row: int) -> str:
-    """What would confirm the alloy in this row, like `a remake`."""
+    """What would remove the doubts about `ranking.records[row]`, like `a remake`."""
     return " and ".join(dict.fromkeys(doubt.remedy for doubt in ranking.doubts(row)))
 
 
 def _runner_up_sentence(ranking: ParetoRanking, row: int | None) -> Iterator[str]:
-    """The sentence about the runner-up, if there is one."""
+    """Yields a sentence on `ranking.records[row]` as the runner-up. Nothing if `row` is None."""
     if row is not None:
         words = f"The runner-up is {_alloy_in_words(ranking, row)}"
         remark = best_alloy(ranking, row)["remark"]
@@ -295,7 +306,7 @@ def _runner_up_sentence(ranking: ParetoRanking, row: int | None) -> Iterator[str
 
 
 def _alloy_in_words(ranking: ParetoRanking, row: int) -> str:
-    """A sample with its alloy and values, like `A7, Ni-12Cr wt%, anneal 900: strength 812 MPa`."""
+    """`ranking.records[row]` as text, like `A7, Ni-12Cr wt%, anneal 900: strength 812 MPa`."""
     formula, *settings = without_settings(ranking, row, ranking.spec.fixed_treatment)[
         "alloy"
     ].split(", ")

@@ -30,9 +30,10 @@ def interval(prediction: "Interval | None") -> str:
 
 
 def _chances(chances: dict[str, float]) -> str:
-    """The likeliest level with its chance, and for a rating up to two other likely levels.
+    """The likeliest level and its probability as text, like `sound 82%`.
 
-    Only a measured level is shown as certain.
+    With more than two levels, up to two others of at least `_LEAST_NAMED_CHANCE` follow. A level
+    that is certain, as a measured one is, has no percentage.
     """
     first, *others = sorted(chances, key=lambda level: -chances[level])
     if not any(chances[level] for level in others):

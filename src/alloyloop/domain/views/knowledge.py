@@ -167,7 +167,10 @@ def _family_facts(family: Family) -> dict[str, str]:
 
 
 def _law_facts(law: Law) -> dict[str, str]:
-    """By subject, the facts of a law, which include the other laws that it builds on."""
+    """Texts that describe a law, by heading: its formula, unit, error, licence and so on.
+
+    They include the other laws that it builds on.
+    """
     texts = (law.formula, *law.parts.values())
     used = dict.fromkeys(other.name for text in texts for other in _exact_laws(text, law))
     facts = law.facts()
@@ -177,7 +180,10 @@ def _law_facts(law: Law) -> dict[str, str]:
 
 
 def _exact_laws(text: str, within: Law) -> Iterator[Law]:
-    """The laws that a part of `within` names, apart from names that `within` defines itself."""
+    """The built-in laws whose exact names occur in `text`, a formula of the law `within`.
+
+    Names that `within` defines itself, as parts or constants, are skipped.
+    """
     local_names = {*within.parts, *within.constants}
     return (
         laws()[word] for word in re.findall(r"\w+", text) if word in laws().keys() - local_names
@@ -185,7 +191,7 @@ def _exact_laws(text: str, within: Law) -> Iterator[Law]:
 
 
 def _property_facts(name: str) -> dict[str, str]:
-    """By subject, the laws and models that predict a property, and its plausible ranges."""
+    """Texts that describe a property, by heading: its laws, its models and its plausible ranges."""
     predictors = {
         f"{kind}s": [item.name for item in _items() if (item.kind, item.group) == (kind, name)]
         for kind in ("law", "model")

@@ -27,7 +27,7 @@ _MAX_ROUTES, _MAX_NUMERIC_LEVELS = 7, 3
 
 
 def leaders(models: FittedModels) -> list[Leader]:
-    """The samples on the Pareto front, each with a remark if its place rests on one noisy value."""
+    """The samples on the Pareto front, each with a remark if it may be there by noise or drift."""
     ranking = models.data.ranking
     fixed = ranking.spec.fixed_treatment
     return [
@@ -37,7 +37,7 @@ def leaders(models: FittedModels) -> list[Leader]:
 
 
 def without_settings(ranking: ParetoRanking, row: int, omitted: Collection[str]) -> BestAlloy:
-    """The `BestAlloy` of a row, with a label that omits the process variables in `omitted`."""
+    """`best_alloy(ranking, row)`, with a label that omits the process variables in `omitted`."""
     alloy = ranking.records[row].sample.candidate
     varied = {name: x for name, x in alloy.treatment.items() if name not in omitted}
     return {
@@ -47,11 +47,12 @@ def without_settings(ranking: ParetoRanking, row: int, omitted: Collection[str])
 
 
 def _noise_remark(models: FittedModels, row: int) -> str | None:
-    """A clause on why a leader's place may be due to noise or drift. None if it is not.
+    """A phrase on why a sample may be on the Pareto front only through noise or drift, or None.
 
-    A leader with a single value is doubted if it would lose its place at the value that the other
-    samples predict, from which it is far, or by being one standard deviation of the scatter worse.
-    It is also doubted if that value is more than `_EXTREME_Z` deviations better than predicted.
+    `row` is its index in the ranking's records. A sample with a single value is doubted if it would
+    lose its place at the value that the other samples predict, from which it is far, or by being
+    one standard deviation of the scatter worse. It is also doubted if its value is more than
+    `_EXTREME_Z` standard deviations better than predicted.
     """
     data, ranking = models.data, models.data.ranking
     same_alloy = data.targets.keys == data.targets.keys[row]
@@ -98,7 +99,7 @@ def _noise_remark(models: FittedModels, row: int) -> str | None:
 
 
 def routes(ranking: ParetoRanking) -> dict[str, Bools]:
-    """By the name of each processing route, a mask of the ranking's rows that count for it.
+    """By the name of each processing route, a mask over `ranking.records` of its samples.
 
     A route is a combination of the variables with named levels or, if there are none, of those with
     up to three levels. A route that is not on offer is given for comparison, with the samples that

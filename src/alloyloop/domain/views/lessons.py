@@ -71,7 +71,11 @@ def scatter_in_words(prop: Property, scatter: Scatter, piece: str) -> str:
 
 
 def round_step(effect: Effect) -> tuple[float, str]:
-    """A round step of an input that suits its range, and that step in words, like `+0.01 wt% B`."""
+    """The step for which an input's effect is quoted, and its text, like `+0.01 wt% B`.
+
+    It is the largest power of ten within the input's range, and at most 1 for an element. It is 1
+    for a category or a doubling.
+    """
     name, per, levels = effect["name"], effect["per"], effect["curve"]["levels"]
     if effect["kind"] == "category":
         return 1, f"{name}, in place of {per}"
@@ -92,7 +96,10 @@ def turning_point_in_words(effect: Effect) -> str:
 
 
 def lesson(prop: Property, effect: Effect) -> str | None:
-    """An effect in words, like `+1 wt% Cr gives +12 ± 5 MPa`. None unless the effect is clear."""
+    """An effect in words, like `+1 wt% Cr gives +12 ± 5 MPa`, or `highest near 30 at% Cr`.
+
+    The result is None if the curve has neither a clear turning point nor a clear slope.
+    """
     if turn := turning_point_in_words(effect):
         return f"{turn} {effect['name']}"
     if not effect["clear"]:

@@ -31,7 +31,7 @@ def melt_lists(spec: Spec, samples: Sequence[Sample]) -> dict[str, Listing]:
 
 
 def melt_blanks(spec: Spec) -> list[str]:
-    """The headers under which a weigh-out takes a melt's analysis, or a failed casting."""
+    """The headers of a weigh-out's blank columns: measured amounts, `status` and `notes`."""
     unit = spec.space.shown_unit
     return [*(f"measured_{name}_{unit}" for name in spec.space.elements), "status", "notes"]
 

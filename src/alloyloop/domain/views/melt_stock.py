@@ -77,7 +77,7 @@ def melt_flags(spec: Spec, ledger: Ledger) -> Iterator[str]:
 
 
 def melt_remarks(spec: Spec, ledger: Ledger, facts: Iterable[Fact]) -> list[str]:
-    """Warnings on what these new facts mean for the other coupons of their melts."""
+    """Warnings about melts that these new results cause, such as a failed casting or a mix-up."""
     if not spec.melts:
         return []
     values = [fact for fact in facts if isinstance(fact, Measurement)]
@@ -112,7 +112,7 @@ def _mixed_up(spec: Spec, ledger: Ledger, analyses: Iterable[Measurement]) -> It
 
 
 def _imported_melts(ledger: Ledger, values: list[Measurement]) -> Iterator[str]:
-    """A sentence on how to plan coupons from the melts that these values import, if any."""
+    """Yields a hint on how to mark melts as in stock, if `values` import any new melts."""
     fresh = {value.id for value in values}
     new = [
         melt
@@ -134,7 +134,7 @@ def _given_values(record: Record) -> Iterator[Measurement]:
 
 
 def _failed_castings(ledger: Ledger, values: list[Measurement]) -> Iterator[str]:
-    """A warning for each casting that these values fail, if that fails other coupons too."""
+    """Yields a warning for each melt marked failed in `values`, if other coupons fail with it."""
     failed = (ledger.records[value.sample] for value in values if value.property == "status")
     for record in {record.melt: record for record in failed}.values():
         if not (record.casting and (failure := record.casting.failure)):
@@ -154,7 +154,10 @@ def _failed_castings(ledger: Ledger, values: list[Measurement]) -> Iterator[str]
 
 
 def _treated_otherwise(spec: Spec, ledger: Ledger, values: Iterable[Measurement]) -> Iterator[str]:
-    """A warning for each awaited coupon whose id came with results under another treatment."""
+    """Yields a warning for each awaited coupon whose results state another treatment than ordered.
+
+    Such results count for another coupon of the melt.
+    """
     given = {(value.specimen.partition(" ")[0], value.sample): None for value in values}
     for name, sample in given:
         ordered, actual = ledger.records.get(name), ledger.records[sample]

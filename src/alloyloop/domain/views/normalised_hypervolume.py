@@ -44,9 +44,10 @@ class NormalisedHypervolume:
         self._whole = hypervolume(self.points[self.eligible], np.zeros(len(spans)))
 
     def place(self, alloys: Candidates, answers: KnownResults) -> tuple[Floats, Bools]:
-        """The alloys' scaled merits, (alloys, objectives), and which are eligible, (alloys,).
+        """The alloys' scaled objectives, (alloys, objectives), and which are eligible, (alloys,).
 
-        An alloy is eligible if it is feasible, has every objective and meets the limits.
+        Each objective is 0 at the reference, and 1 at the space's best value. An alloy is eligible
+        if it is feasible, has every objective and meets the limits.
         """
         points = (self._merits(alloys, answers) - self._reference) / self._spans
         eligible = answers.feasible & np.isfinite(points).all(axis=1)
@@ -55,7 +56,10 @@ class NormalisedHypervolume:
         return points, eligible
 
     def share(self, points: Floats) -> float:
-        """The share of the space's hypervolume reached by eligible points, (points, objectives)."""
+        """The hypervolume of `points` divided by that of the whole space.
+
+        `points` is (alloys, objectives), and holds the eligible alloys as `place` scales them.
+        """
         return hypervolume(points, np.zeros(points.shape[1])) / self._whole if self._whole else 0.0
 
     def _merits(self, alloys: Candidates, answers: KnownResults) -> Floats:
@@ -77,8 +81,8 @@ def curves(scores: Sequence[Sequence[float]]) -> Floats:
 
 
 def dominance(ours: Floats, theirs: Floats) -> Floats:
-    """For each of our runs and batches, the share of their runs that it beats.
+    """For each run and batch of `ours`, the share of the runs in `theirs` with a lower score.
 
-    Both are (runs, batches). This is figure 10 of Hastings et al. (2025).
+    Both arrays and the result are (runs, batches). This is figure 10 of Hastings et al. (2025).
     """
     return (ours[:, None] > theirs[None] + 1e-12).mean(axis=1)

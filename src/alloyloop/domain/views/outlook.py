@@ -29,11 +29,11 @@ _GO_ON = "Going on looks worthwhile"
 
 
 def worthwhile(prospect: Prospect) -> bool:
-    """Whether the forecast of a batch promises enough to advise going on.
+    """Whether the forecast gain of a batch is large enough to advise continuing the campaign.
 
-    It does if the batch should pass the front by `STALL` of an objective's range, or improve the
-    leader by `_LARGE_SHARE`. A negligible gain in the only objective is never enough. While there
-    is no leader, a small chance of finding one is enough.
+    It is if the batch should pass the Pareto front by `STALL` of an objective's range, or improve
+    on the best alloy by `_LARGE_SHARE`. A negligible gain in the only objective is never enough.
+    While there is no best alloy, a chance of `_LEAST_WORTHWHILE_CHANCE` of finding one is enough.
     """
     if not prospect["leader"]:
         return prospect["chance"] >= _LEAST_WORTHWHILE_CHANCE
@@ -90,9 +90,10 @@ def outlook(spec: Spec, ledger: Ledger, prospect: Prospect, subject: str) -> str
 
 
 def _bound(ledger: Ledger, leader: str, name: str, value: float) -> int:
-    """1 or -1 if the leader's value in a forecast is a lower or upper bound, and 0 if it is exact.
+    """1 if `value` is only a lower bound, -1 if it is only an upper bound, and 0 if it is exact.
 
-    The value is that of the leader's alloy, so it may have come from another melt.
+    `value` is the property `name` of the alloy of the sample `leader`, so it may have come from
+    another melt of that alloy.
     """
     record = ledger.records[leader]
     melts = (melt for melt in ledger.like(record.sample.candidate) if melt.mean(name) == value)
@@ -100,7 +101,10 @@ def _bound(ledger: Ledger, leader: str, name: str, value: float) -> int:
 
 
 def forecast_record(spec: Spec, ledger: Ledger) -> list[str]:
-    """A sentence on how many batch forecasts came true. Empty if none is settled yet."""
+    """A sentence on how many batches were expected to beat a best alloy, and how many did.
+
+    The list is empty until a batch with a forecast has its results.
+    """
     chances, outcomes = settled_forecasts(spec, ledger)
     if not len(chances):
         return []

@@ -89,7 +89,7 @@ def _predict_made(models: FittedModels) -> list[AlloyPrediction]:
 
 
 def _derived_values(models: FittedModels) -> dict[tuple[str, str], float]:
-    """By (sample id, name), the value of each formula of measured properties.
+    """By (sample id, property), each value that a formula computes from measured properties.
 
     A sample has no value where one of the formula's inputs is only a bound.
     """
@@ -113,7 +113,7 @@ def _property_rows(
     then_and_now: tuple[Mapping[str, Any], ...],
     derived: Mapping[tuple[str, str], float],
 ) -> Iterator[dict[str, object]]:
-    """For each property of a sample, the cells of its result and of its two predictions.
+    """Yields a table row for each property of a sample, with its result and two predictions.
 
     `then_and_now` holds what was predicted when the sample was ordered, and what is predicted now.
     """
@@ -145,7 +145,10 @@ def _property_rows(
 
 
 def _is_within(prediction: Interval, value: float, side: int) -> int | None:
-    """1 if the value is inside the predicted interval, 0 if not, None if a bound leaves it open."""
+    """1 if the value is inside the predicted interval, 0 if it is not, and None if unknown.
+
+    `side` is 1 or -1 if the value is only a lower or upper bound, and otherwise 0.
+    """
     above, below = value > prediction["high"], value < prediction["low"]
     if side:
         return 0 if (above if side > 0 else below) else None

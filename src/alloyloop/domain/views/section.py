@@ -25,7 +25,7 @@ class TernarySection:
     """
 
     def __init__(self, models: FittedModels, row: int, strongest: Sequence[str]) -> None:
-        """Lays the section through the sample in this `row` of the training data.
+        """Sets up the section that passes through the training sample with the index `row`.
 
         `strongest` names the elements in the order of their effects, largest first.
         """
@@ -61,7 +61,10 @@ class TernarySection:
         }
 
     def outline(self) -> Floats:
-        """The corners, (corners, 3), of the part within the space's ranges, in order around it."""
+        """The polygon in which the three amounts are within the space's ranges, as (corners, 3).
+
+        The corners are in order around it.
+        """
         corners = [self.through]
         for (a, b), ends in product(
             combinations(range(3), 2), product((self.low, self.high), repeat=2)
@@ -75,7 +78,7 @@ class TernarySection:
         return distinct[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))]
 
     def alloys(self, amounts: Floats) -> Candidates:
-        """The whole alloys at these points of the section, (points, 3).
+        """The full alloys with these `amounts`, (points, 3), of the section's three elements.
 
         A point beyond an edge of the triangle is moved onto that edge.
         """
@@ -99,7 +102,11 @@ class TernarySection:
         return np.asarray(inside & ~allowance.allowed_on_its_route)
 
     def samples(self) -> tuple[Ints, Floats]:
-        """The training rows in or near the section, (samples,), and their amounts, (samples, 3)."""
+        """The indices of the training samples near the section, and their amounts, (samples, 3).
+
+        A sample is near if each of its other encoded inputs is within `_IN_THE_PLANE` of the
+        section's.
+        """
         space, targets = self._models.problem.space, self._models.data.targets
         gaps = np.delete(
             np.abs(space.encode(targets) - space.encode(self._alloy)), self._columns, 1

@@ -64,7 +64,7 @@ def result_headers(spec: Spec) -> list[str]:
 
 
 def _test_conditions(spec: Spec, names: Sequence[str]) -> dict[str, float | str]:
-    """By header, the test conditions that `where` asks for these properties.
+    """By header, the test conditions in the `where` of each property in `names`.
 
     A condition is left out if it is a process variable, or if two properties ask for different
     values of it, since one row cannot hold both.
@@ -185,7 +185,7 @@ def _tramps(charge: Charge) -> str | None:
 
 
 def _remark_headers(batch: Sequence[Charge]) -> list[str]:
-    """The headers of the remark columns that some charge of the batch needs."""
+    """The headers `tramp_elements` and `weighing`, each only if some charge has a text for it."""
     used = {
         TRAMPS: any(charge.tramps for charge in batch),
         WEIGHING: any(charge.remark for charge in batch),

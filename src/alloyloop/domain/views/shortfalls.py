@@ -7,7 +7,10 @@ from alloyloop.domain.record.ranking import ParetoRanking
 
 
 def missed_targets(ranking: ParetoRanking, row: int) -> Iterator[str]:
-    """A clause for each target range that a sample is outside, or target value it is far from."""
+    """Yields a phrase for each objective in which `ranking.records[row]` misses the target.
+
+    It misses a range by lying outside it, and a single value by more than `tolerance`.
+    """
     for column, objective in enumerate(ranking.spec.objectives):
         if not (window := objective.window):
             continue

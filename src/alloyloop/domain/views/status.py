@@ -37,7 +37,7 @@ from alloyloop.domain.views.why import why
 
 
 def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
-    """The part of a campaign's status that follows from its spec and its record alone."""
+    """The part of a campaign's status that needs only its spec and ledger, and no fitted model."""
     records = ledger.in_order()
     statuses = [record.status(spec) for record in records]
     ranking, decision = ParetoRanking(spec, records), decide(spec, ledger)
@@ -106,7 +106,7 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
 
 
 def _counted_by_points(spec: Spec, records: list[Record]) -> int:
-    """How many measured records are not counted as samples.
+    """How many records with the status "measured" to leave out of the count of measured samples.
 
     These are libraries, whose points are counted instead, and points that have only an analysis.
     """
@@ -138,7 +138,10 @@ def _limit(limit: Limit, title: str) -> StatedLimit:
 
 
 def _latest_review(ledger: Ledger) -> ProposalReview:
-    """The review of the last proposal or closure: what the models expected at their last fit."""
+    """What the models expected at their last fit, as stored with the last proposal or closure.
+
+    A closure is the event that ends the campaign. The result is empty if there is neither.
+    """
     last: list[Proposal | Closure] = [*ledger.proposals[-1:], *filter(None, [ledger.closure])]
     return max(last, key=lambda fact: fact.event).review if last else {}
 
@@ -185,7 +188,7 @@ def interval_coverage(spec: Spec, records: list[Record]) -> IntervalCoverage | N
 def _track_record(
     spec: Spec, phases: PhaseForecasts | None, coverage: IntervalCoverage | None
 ) -> list[str]:
-    """Sentences on how well the phase probabilities and the intervals have held."""
+    """Sentences that compare past predictions of phases and properties with the results."""
     lines = []
     if phases:
         outcome = "had the wanted phase" if spec.feasibility else "could be made"
@@ -223,7 +226,7 @@ def _calibrated_gain(gain: float | None, ledger: Ledger, ranking: ParetoRanking)
 
 
 def _outdated_forecast(ranking: ParetoRanking, prospect: Prospect | None) -> str | None:
-    """A message that replaces the recorded forecast if its leader is now excluded; else None."""
+    """A message if the alloy that the stored forecast aims to beat is now excluded; else None."""
     if not prospect:
         return None
     for excluded in ranking.excluded.values():

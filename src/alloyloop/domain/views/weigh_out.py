@@ -57,7 +57,10 @@ def charges(spec: Spec, samples: Sequence[Sample]) -> list[Charge]:
 
 
 def _impossible_charge(spec: Spec, solved: Charges, row: int) -> Charge:
-    """An empty charge, whose remark names the element that the feedstock cannot give."""
+    """A `Charge` without grams, for the alloy at index `row` of `solved` that cannot be mixed.
+
+    Its remark names the element whose amount the feedstock cannot reach.
+    """
     planner, column = spec.charge_planner, solved.blocking_element[row]
     element, gap = planner.carried[column], solved.gaps[row, column]
     brought = planner.contents[column] * solved.shares[row]
@@ -135,7 +138,10 @@ def weighing_remarks(spec: Spec, samples: Sequence[Sample]) -> tuple[list[str], 
 
 
 def _feedstock_problem(element: str, remarks: dict[str, str]) -> str:
-    """The message about the charges that one element prevents. `remarks` are by their ids."""
+    """The message for charges that cannot be weighed out because of the amount of `element`.
+
+    `remarks` has each charge's own explanation, by its sample or melt id.
+    """
     first, *others = sorted(remarks)
     nor = f"Nor can {listed(others)}. " if others else ""
     return (

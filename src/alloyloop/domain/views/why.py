@@ -64,7 +64,7 @@ def library_remarks(record: Record) -> list[str]:
 
 
 def _melt_clause(name: str, melt: MeltReasons) -> str:
-    """A clause on the melt that a coupon is cut from, and what that melt adds."""
+    """A phrase that says which melt a coupon is cut from, and a new melt's share of the gain."""
     if not melt["new"]:
         return f"another coupon of {name}, which needs no new melt"
     words = f"cut from the new melt {name}"
@@ -98,7 +98,10 @@ def _difference_from_nearest(
 
 
 def _exact_values(ledger: Ledger, nearest: Comparison | None) -> dict[str, float]:
-    """By objective, the nearest alloy's values. Bounds are left out, as they give no gain."""
+    """By objective, the values of the `nearest` measured alloy, except those that are only bounds.
+
+    No gain can be worked out from a bound.
+    """
     if not nearest:
         return {}
     record = ledger.records.get(nearest["sample_id"])

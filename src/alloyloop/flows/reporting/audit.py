@@ -129,7 +129,11 @@ def verify(
 def _check_proposals(
     workspace: Workspace, ledger: Ledger, progress: Progress, strict: bool, workers: int | None
 ) -> list[str]:
-    """Replays every proposal, and returns a message for each that only another build can replay."""
+    """Computes every recorded proposal again, and refuses at the first fault.
+
+    It returns a message for each proposal that was made with other software versions and could not
+    be reproduced. With `strict`, it refuses those too.
+    """
     # SciPy comes with this import, and `status` does without.
     from alloyloop.flows.reporting.replay import RecordedBatch, RecordedRound, Replayer
 

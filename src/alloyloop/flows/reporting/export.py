@@ -110,9 +110,10 @@ def _predictions(workspace: Workspace) -> tuple[list[str], list[dict[str, object
 
 
 def _to_make(workspace: Workspace, spec: Spec, ledger: Ledger) -> list[Sample]:
-    """The awaited samples that may go on a sheet. It refuses if there are none.
+    """The awaited samples to put on an exported batch sheet. Refuses if there are none.
 
-    A lab makes whatever is on a sheet, so this leaves out every sample that a step would not send.
+    A lab makes whatever is on a sheet, so this leaves out samples that await approval, and those
+    that the spec now forbids.
     """
     if incomplete := workspace.incomplete():
         raise Refusal(incomplete)

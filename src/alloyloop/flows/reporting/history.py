@@ -76,7 +76,7 @@ def heading(event: Event) -> EventHeading:
 
 
 def _samples(rows: FactRows, ledger: Ledger) -> Iterator[str]:
-    """The ids of the samples that an event's rows are about. An id may come more than once."""
+    """Yields the id of each sample that one event's stored facts refer to, maybe repeatedly."""
     yield from (str(row["id"]) for row in rows.get("sample", ()))
     yield from (str(row["sample"]) for table in rows.values() for row in table if row.get("sample"))
     for row in rows.get("meltstock", ()):
@@ -86,7 +86,7 @@ def _samples(rows: FactRows, ledger: Ledger) -> Iterator[str]:
 
 
 def _moment(given: str | date | None, end: bool) -> datetime | None:
-    """The time that a date or an ISO text stands for, in UTC unless it names another zone.
+    """Parses a date or an ISO text into a time, which is in UTC unless the text has a zone.
 
     A bare date gives the start of its day or, with `end`, the end. No text gives None.
     """

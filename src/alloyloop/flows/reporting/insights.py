@@ -29,9 +29,9 @@ class Findings:
 
 
 def current_models(workspace: Workspace) -> tuple[FittedModels, Ledger, str]:
-    """The models of the present record, its ledger, and a message if the spec is refused.
+    """(models fitted to all recorded results, the ledger, why campaign.toml is refused).
 
-    The message is empty if campaign.toml is accepted.
+    The last is empty if campaign.toml is accepted.
     """
     spec, ledger, spec_fault = workspace.view()
     files = None if spec_fault else read_named_files(spec, workspace.folder)

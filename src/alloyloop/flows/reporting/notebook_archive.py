@@ -262,7 +262,11 @@ class _Archive:
                 yield EntryField(name, mean, shown, "; ".join(methods))
 
     def _provenance(self, crate: Crate, event: int, sample: str) -> Node:
-        """The fields that say who made an entry and when, with the notes on it."""
+        """The schema.org properties of a notebook entry: author, date, keywords and comments.
+
+        The author and date are those of the event numbered `event`. The comments are the notes on
+        `sample`.
+        """
         first, notes = (
             self.events[event],
             [(n.text, self.events[n.event]) for n in self.notes[sample]],

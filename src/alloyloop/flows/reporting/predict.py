@@ -49,9 +49,10 @@ class _Query(NamedTuple):
 
 @reproducibly()
 def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) -> list[Prediction]:
-    """A prediction for each alloy, under each treatment that it and `settings` leave open.
+    """The models' predictions for `alloys`: one for each alloy and each possible treatment.
 
-    `settings` holds process variables, and test conditions that some `where` names.
+    `settings` fixes process variables, and test conditions that some property's `where` has. A
+    process variable that neither it nor the alloy fixes takes each of its levels.
     """
     problem, ledger = workspace.current_problem()
     spec, data = problem.spec, TrainingData.of(problem.spec, ledger)
@@ -117,7 +118,7 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
 def _compare_with_the_incumbent(
     models: FittedModels, answers: list[Prediction], moved: set[str]
 ) -> None:
-    """Adds the incumbent, and each value relative to it, to the answers.
+    """Adds `incumbent` and `vs_incumbent` to each answer, if the spec has an incumbent alloy.
 
     `moved` names the properties that are predicted under another test condition than the goal's.
     They are not compared.
@@ -140,10 +141,10 @@ def _compare_with_the_incumbent(
 
 
 def _beyond_data(models: FittedModels, alloys: Candidates) -> list[list[str]]:
-    """For each alloy, the ways in which it lies outside the measured samples.
+    """For each alloy, phrases that say how it lies outside the range of the measured samples.
 
-    The lists are empty while laws and models answer for every property, since those have ranges of
-    their own.
+    The lists are empty while there are fewer than `MIN_KNOWN` measured samples. Until then laws and
+    fitted models answer, and those have ranges of their own.
     """
     data = models.data
     if data.known < MIN_KNOWN or not len(data.made):
@@ -182,9 +183,10 @@ def _test_conditions(
 def _laws_under(
     problem: Problem, data: TrainingData, tested: Mapping[str, float | str]
 ) -> dict[str, AppliedPredictor]:
-    """By property, the shipped law or model, set to the test conditions that were asked for.
+    """By property, its built-in law or model, set to the test conditions in `tested`.
 
-    This covers only properties without a result whose law takes every one of those conditions.
+    This covers only properties that have no result and no other prior, and whose law has an input
+    for each condition that differs from the property's `where`.
     """
     laws = {}
     for name, applied in problem.literature.items():
@@ -206,10 +208,10 @@ def _conditions_by_property(
     tested: Iterable[tuple[str, float | str]],
     answered: Container[str],
 ) -> dict[str, Condition]:
-    """By property, the test condition that was asked for, where it differs from the goal's.
+    """By property, its `where` values with those in `tested` put in, if that changes any.
 
-    It refuses a condition about which the results say nothing. Properties in `answered` are
-    skipped.
+    `tested` has (header, value) pairs. It refuses a condition about which the results say nothing.
+    Properties in `answered` are skipped.
     """
     conditions, values = {}, dict(tested)
     for name, measured in spec.measured.items():
@@ -248,7 +250,10 @@ def _check_reach(header: str, value: float, tested: Floats) -> None:
 def _queries(
     spec: Spec, ledger: Ledger, alloys: object, settings: Mapping[str, Cell]
 ) -> Iterator[_Query]:
-    """One query for each alloy, sample or possible coupon of a melt, and each open treatment."""
+    """Yields each (alloy, treatment) to predict, for the formulas, samples or melts in `alloys`.
+
+    An alloy or a melt gets one query for each treatment that agrees with `settings`.
+    """
     for given in asked_items(alloys):
         if isinstance(given, str) and (melt := _named_melt(spec, ledger, given)):
             yield from _coupons(spec, _piece_of(ledger, melt), {}, settings)
@@ -269,14 +274,17 @@ def _queries(
 
 
 def _named_melt(spec: Spec, ledger: Ledger, written: str) -> str | None:
-    """The id of the melt of this name. None if there is none, or it names a sample or formula."""
+    """The id of the melt called `written`. None if there is none, or it is a sample or formula."""
     if ledger.named(written) or not (melt := ledger.melt_named(written)):
         return None
     return None if _is_a_formula(spec, written) else melt
 
 
 def _piece_of(ledger: Ledger, melt: str) -> Record:
-    """A sample that has the melt's composition. It refuses a library, which has many."""
+    """The first sample cut from `melt`. Refuses if its samples differ in target composition.
+
+    That is so for a library.
+    """
     pieces = ledger.melts.get(melt) or ledger.coupons_of(melt)
     if any(record.sample.composition != pieces[0].sample.composition for record in pieces):
         names = listed(record.id for record in pieces)
@@ -287,7 +295,10 @@ def _piece_of(ledger: Ledger, melt: str) -> Record:
 def _coupons(
     spec: Spec, piece: Record, kept: Treatment, settings: Mapping[str, Cell]
 ) -> Iterator[_Query]:
-    """The queries for further coupons of a sample's melt. `settings` override the `kept` ones."""
+    """Yields a query for each treatment that a new coupon from the melt of `piece` could get.
+
+    The treatments agree with `settings` and, for other variables, with `kept`.
+    """
     cast = {name: x for name, x in piece.treatment.items() if name in spec.melt_variables}
     treatments = _treatments(spec, piece.melt, {}, {**cast, **kept, **settings})
     for name, level in cast.items():
@@ -302,10 +313,10 @@ def _coupons(
 
 
 def _named_sample(spec: Spec, ledger: Ledger, written: str) -> Record | None:
-    """The record of the sample with this id or name, or None if the text names no sample.
+    """The record of the sample with this id or name, or None if there is no such name.
 
-    A name that is also a formula stands for the formula. A name that is also a grade, such as D2,
-    stands for the sample.
+    A name that is also a formula is read as the formula, which gives None. A name that is also a
+    grade, such as D2, is read as the sample. An unknown id is refused.
     """
     if id_parts(written):
         return ledger.require(written)
@@ -322,7 +333,10 @@ def _is_a_formula(spec: Spec, written: str) -> bool:
 def _treatments(
     spec: Spec, written: str, from_row: Treatment, settings: Mapping[str, Cell]
 ) -> list[Treatment]:
-    """Every treatment that agrees with an alloy's own settings and with `settings`."""
+    """Every treatment that agrees with `from_row` and `settings`. Refuses if these two conflict.
+
+    `from_row` has the settings that came with the alloy, which a refusal calls `written`.
+    """
     stated = {**from_row, **settings}.items()
     treatments = named_treatments(
         spec, {name: exact_text(x, spec.columns.decimal) for name, x in stated}
@@ -339,10 +353,10 @@ def _treatments(
 def _answers(
     models: FittedModels, alloys: Candidates, conditions: Mapping[str, Condition], melt: str
 ) -> list[AlloyPrediction]:
-    """The models' prediction for each alloy, as a piece of `melt` if that is not empty.
+    """The models' prediction for each alloy, as a coupon of `melt` if that is not empty.
 
-    Where the lab's own estimate has no value for an alloy, a model without that estimate answers.
-    The model that relies on it would be too sure.
+    Where the spec's `estimate` formula has no value for an alloy, a model fitted without that
+    formula is used. The model that relies on it would be too sure.
     """
     problem, data = models.problem, models.data
     answers = expectations(models.of_melt(melt), alloys)

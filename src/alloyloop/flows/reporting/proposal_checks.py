@@ -33,7 +33,10 @@ ROUNDING = 1e-4
 def input_faults(
     spec: Spec, then: Ledger, proposal: Proposal, picks: Sequence[Sample]
 ) -> Iterator[str]:
-    """A clause for each recorded input of a proposal that differs from the ledger before it."""
+    """Yields a phrase for each seed, count, size or id of a proposal that does not fit `then`.
+
+    `then` is the ledger as it was just before the proposal, and `picks` are the proposed samples.
+    """
     batch = proposal.batch
     if batch < max(then.last_batch, 1):
         yield f"it follows batch {then.last_batch}"
@@ -80,7 +83,11 @@ def repeats(then: Ledger, proposal: Proposal, picks: Sequence[Sample]) -> Iterat
 
 
 def melt_faults(spec: Spec, then: Ledger, batch: int, picks: Sequence[Sample]) -> Iterator[str]:
-    """A clause for each melt or coupon that [melts] did not allow, or that is unlike its melt."""
+    """Yields a phrase for each way in which a proposal's coupons break the rules of [melts].
+
+    These are too many melts or coupons, a coupon of another alloy than its melt, and a wrong
+    statement of whether a melt is new. `then` is the ledger just before the proposal.
+    """
     if not spec.melts:
         return
     known, counts = melts(spec, then), Counter(pick.melt for pick in picks)
@@ -101,7 +108,11 @@ def melt_faults(spec: Spec, then: Ledger, batch: int, picks: Sequence[Sample]) -
 
 
 def round_faults(then: Ledger, chosen: Round, picks: Sequence[OrderedTest]) -> Iterator[str]:
-    """A clause for each test that was not due, was ordered twice, or had no screened sample."""
+    """Yields a phrase for each fault in a recorded round of expensive tests.
+
+    The faults are more orders than were due, a test ordered twice, and a sample without any result.
+    `then` is the ledger just before the round.
+    """
     for name, count in Counter(pick.test for pick in picks).items():
         if count > chosen.sizes.get(name, 0):
             yield f"it has {count} orders of {name}, but {chosen.sizes.get(name, 0)} were due"
@@ -189,7 +200,7 @@ def _is_included(pick: Sample) -> bool:
 
 
 def _may_be_named(spec: Spec, pick: Sample) -> bool:
-    """Whether [seeding] include names this pick's composition, or can no longer be read."""
+    """Whether the pick's composition is in [seeding] include. True if that list is unreadable."""
     try:
         named = [spec.space.composition_of(formula) for formula in spec.seeding.include]
     except Refusal:
@@ -198,7 +209,7 @@ def _may_be_named(spec: Spec, pick: Sample) -> bool:
 
 
 def _pending_counts(spec: Spec, then: Ledger) -> range:
-    """The numbers of pending samples that a proposal may rightly have recorded.
+    """The range of counts of pending samples that is consistent with the ledger `then`.
 
     Whether an unfinished sample is pending depends on how its phase label is read, and that may
     have changed between releases.

@@ -27,10 +27,10 @@ def qualify(
     output: str | Path | None,
     reason: str | None,
 ) -> Qualification:
-    """The aim composition and its window: the best of the space, or around a sample's alloy.
+    """Finds a target composition, with tolerances, at which melts meet the limits at `pass_rate`.
 
-    With a `reason`, the confirmation heats are ordered. With an `output`, the data sheet is
-    written.
+    It searches the whole space, or around the alloy of `sample`. With a `reason`, the melts that
+    would confirm it are ordered. With an `output`, the data sheet is written.
     """
     if output:
         check_output_file(target := workspace.output(output), "A data sheet", ".html", ".htm")

@@ -81,7 +81,11 @@ class Replayer:
         return Replayer, (self._workspace.folder, self._strict)
 
     def __call__(self, recorded: RecordedBatch | RecordedRound) -> ReplayVerdict:
-        """The verdict on one recorded proposal. One from another build may only be checked."""
+        """Computes a recorded proposal again, and returns whether it is reproduced or faulty.
+
+        If it differs and was made with other software versions, it only gets the checks that need
+        no models.
+        """
         with self._workspace.journal() as journal:
             then = journal.ledger(until=recorded.proposal.event - 1)
         if not then.specs:
@@ -142,7 +146,7 @@ class Replayer:
         return ReplayVerdict(fault=next(faults, ""), unchecked=unchecked)
 
     def _pool(self, then: Ledger, picks: Sequence[Sample]) -> tuple[Candidates | None, str]:
-        """The pool's candidates and an empty string, or None and what could not be checked."""
+        """(the pool's candidates, ""), or (None, why the picks cannot be checked against it)."""
         spec, unknown = spec_of(then), "whether the pool lists its picks, as today's reader"
         with self._workspace.journal() as journal:
             content = journal.file(then.specs[-1].files.get("pool", ""))
@@ -176,7 +180,10 @@ class _CachedPrior(PhasePrior):
 
 
 def _difference(problem: Problem, then: Ledger, recorded: RecordedBatch) -> str | None:
-    """Proposes a batch again, and returns its first difference from the record, or None."""
+    """Proposes a batch again, and describes its first difference from `recorded`. None if equal.
+
+    `then` is the ledger as it was just before the proposal.
+    """
     proposal, picks = recorded.proposal, recorded.picks
     models = FittedModels(problem, TrainingData.of(problem.spec, then))
     batch = proposing.propose(models, then, Propose(proposal.batch, proposal.size))
@@ -206,7 +213,10 @@ def _difference(problem: Problem, then: Ledger, recorded: RecordedBatch) -> str 
 
 
 def _round_difference(problem: Problem, then: Ledger, recorded: RecordedRound) -> str | None:
-    """Selects a round's tests again, and returns the first difference from the record, or None."""
+    """Selects a round's tests again, and describes the first difference from `recorded`.
+
+    The result is None if there is no difference.
+    """
     old, due = recorded.proposal, tests_due(problem.spec, then)
     if not due or (due.round, due.sizes) != (old.number, old.sizes):
         return "its tests were not the ones that were due"
@@ -220,7 +230,11 @@ def _round_difference(problem: Problem, then: Ledger, recorded: RecordedRound) -
 
 
 def _differences(place: str, old: Any, new: Any) -> Iterator[str]:
-    """A clause for each value that differs between two nested dictionaries of reasons."""
+    """Yields a phrase for each value that differs between the nested dictionaries `old` and `new`.
+
+    Each phrase starts with `place` and the value's keys. Floats may differ by
+    `_RELATIVE_TOLERANCE`.
+    """
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
             yield from _differences(f"{place} {key}", old.get(key), new.get(key))

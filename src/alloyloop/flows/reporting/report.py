@@ -170,7 +170,10 @@ def report_contents(workspace: Workspace, learnt: Findings, link: Link) -> dict[
 
 
 def _leader_ids(insights: Insights) -> list[str]:
-    """The ids of the alloy to take, the runner-up and the rest of the front, with their remakes."""
+    """The sample ids of the recommended alloy, the runner-up and the rest of the Pareto front.
+
+    Each alloy contributes the ids of all its melts.
+    """
     alloys = sorted(insights["leaders"], key=lambda alloy: alloy["sample_id"] != insights["take"])
     ranked = [*alloys[:1], *filter(None, [insights["runner_up"]]), *alloys[1:]]
     return [name for alloy in ranked for name in alloy["melts"]]
@@ -184,7 +187,10 @@ def refresh_report(workspace: Workspace) -> None:
 
 
 def _classifier_figures(models: FittedModels) -> list[Figure]:
-    """The figures of the classifier's weights and descriptors, once it has seen both outcomes."""
+    """Plots of the phase classifier's weights, and of a PCA of its descriptors.
+
+    The list is empty until there are both feasible and infeasible samples.
+    """
     labels = models.data.feasible
     if not (models.classifier and (labels == 0).any() and (labels == 1).any()):
         return []
@@ -210,7 +216,7 @@ def _classifier_figures(models: FittedModels) -> list[Figure]:
 
 
 def _sample_row(ranking: ParetoRanking, position: int) -> dict[str, object]:
-    """One row of the table of all samples. `position` is the sample's row in the ranking."""
+    """The row of the report's table of all samples for `ranking.records[position]`."""
     spec, record = ranking.spec, ranking.records[position]
     row: dict[str, object] = {
         "sample": record.id,
@@ -231,7 +237,7 @@ def _sample_row(ranking: ParetoRanking, position: int) -> dict[str, object]:
 
 
 def _leader_rows(spec: Spec, ledger: Ledger, insights: Insights) -> list[dict[str, object]]:
-    """The rows of the table of best alloys: the alloy to take, the runner-up, and the rest."""
+    """The rows of the report's table of best alloys: the recommended one, runner-up and others."""
     roles, alloys = {insights["take"]: "take"}, list[BestAlloy](insights["leaders"])
     noisy = {alloy["sample_id"]: alloy["noisy"] for alloy in insights["leaders"]}
     if insights["once_confirmed"]:
@@ -281,7 +287,7 @@ def _pick_row(spec: Spec, ledger: Ledger, record: Record) -> dict[str, object]:
 
 
 def _untested_row(spec: Spec, sample: SampleTest | PromisingSample) -> dict[str, object]:
-    """The cells of one sample that awaits a test or just missed one, with its predictions."""
+    """A table row of predictions for a sample that awaits a test or was nearly picked for one."""
     row: dict[str, object] = {"sample": sample["sample_id"], "lab id": sample["lab_id"]}
     row |= {"test": sample.get("test"), "alloy": sample["alloy"]}
     predictions = sample["predictions"]

@@ -155,7 +155,7 @@ def _shown_file(attachment: Attachment, link: str) -> ShownFile:
 def _read_file(
     workspace: Workspace, spec: Spec, attachment: Attachment, shown: ShownFile
 ) -> Reading | None:
-    """What an instrument format reads in an attachment, or None if no format does.
+    """An attachment parsed by an instrument format, or None if none can read it.
 
     It also adds the file's thumbnail, its values or its fault to `shown`.
     """
@@ -174,7 +174,10 @@ def _read_file(
 def _leaders_figure(
     ledger: Ledger, kind: str, readings: dict[str, Reading], places: dict[str, int]
 ) -> Figure:
-    """One figure with the first curve of each of the best samples. `places` gives their ranks."""
+    """One figure with the curve in `readings` of each best-ranked sample, one for each colour.
+
+    `readings` and `places`, which has the ranks, are by sample id.
+    """
     best = sorted(readings, key=places.__getitem__)[: len(COLOURS)]
     traces = {ledger.records[n].short_name: trace for n in best if (trace := readings[n].trace)}
     return trace_figure(f"The leaders' {kind}s", traces, "The first specimen of each.")

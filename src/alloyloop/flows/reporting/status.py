@@ -134,7 +134,7 @@ def _named_file(workspace: Workspace, spec: Spec, ledger: Ledger, role: str) -> 
 
 
 def _literature(workspace: Workspace, spec: Spec, ledger: Ledger) -> list[LiteratureStart]:
-    """The shipped laws and fitted models that the campaign's properties start from."""
+    """A summary of the built-in law or model that is the prior of each property that has one."""
     pool = partial(_named_file, workspace, spec, ledger, "pool")
     try:
         return literature_starts(spec, ledger.specs[-1], pool, recorded_units(spec, ledger))
