@@ -24,7 +24,7 @@ class Difference:
 
 
 def describe_gap(journal: Journal, copy: EventCopy) -> tuple[str, str]:
-    """How the database falls short of the copy, and the words that lead to the `resume` command."""
+    """Two texts: what the database lacks of the event copy, and what `resume` will do about it."""
     (last, head), extent = journal.head(), copy.extent()
     if not extent:
         return (
@@ -68,7 +68,7 @@ def difference(journal: Journal, copy: EventCopy) -> Difference:
 
 
 def catch_up(journal: Journal, missing: Difference) -> None:
-    """Adds the `following` events, with their files and rows, to the database.
+    """Adds the events in `missing.following` to the database, with their files and table rows.
 
     Events of an older format get the rows that the migrations give.
     """

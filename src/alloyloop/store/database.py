@@ -102,9 +102,10 @@ class Database:
                 draft.unlink()
 
     def _keep_format(self, version: int) -> None:
-        """Backs the database up before a migration, as `campaign.format-N.db` or a free name.
+        """Backs the database up before a migration, as `campaign.format-N.db`.
 
-        An earlier backup is never replaced, since it may hold what a restore has lost.
+        If that name is taken, a number is added. An earlier backup is never replaced, since it may
+        hold what a restore has lost.
         """
         stem, earlier = f"{self.path.stem}.format-{version}", None
         target, numbers = self.path.with_name(f"{stem}.db"), count(2)

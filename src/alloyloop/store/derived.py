@@ -21,7 +21,7 @@ Rows = dict[str, list[Row]]
 
 
 def rows_added(entry: LoggedEvent) -> Rows:
-    """The rows that an event added, each with the event's number."""
+    """By table name, the rows that an event added, each with the event's number under `event`."""
     tables = ((name, rows) for name, rows in entry.rows().items() if rows)
     return {name: [{"event": entry.number} | row for row in rows] for name, rows in tables}
 
@@ -35,7 +35,7 @@ def named_files(rows: Rows) -> list[str]:
 
 
 def fact_tables(connection: Connection) -> dict[str, TableClause]:
-    """The database's fact tables by name, with the columns that they have but for `position`."""
+    """The database's fact tables by name, each with all its columns except `position`."""
     inspector, tables = inspect(connection), {}
     for name in inspector.get_table_names():
         kinds = {described["name"]: described["type"] for described in inspector.get_columns(name)}
@@ -54,7 +54,11 @@ def stored_rows(connection: Connection, source: TableClause) -> list[Row]:
 
 
 def derived_rows(events: Sequence[Rows], tables: Mapping[str, TableClause]) -> Rows:
-    """The rows that `tables` must hold, given the rows of each event from the first on."""
+    """By table name, the rows that `tables` should hold after all these events.
+
+    `events` has the rows that each event added, from the first on. Rows of an older format are
+    migrated.
+    """
     older = max((n for n, rows in enumerate(events, 1) if not _fit(rows, tables)), default=0)
     expected: Rows = defaultdict(list, _migrated(events[:older]) if older else {})
     for added in events[older:]:

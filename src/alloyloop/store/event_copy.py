@@ -42,7 +42,10 @@ class EventCopy:
         self.path = folder / EVENT_COPY
 
     def extent(self) -> CopyExtent | None:
-        """How far the copy goes, or None if its last line is damaged. A missing copy is empty."""
+        """The copy's last event number and hash, and its file count. None if its end is damaged.
+
+        A copy that does not exist counts as empty.
+        """
         if not self.path.exists():
             return CopyExtent()
         with self._open("rb") as file:
@@ -101,7 +104,10 @@ class EventCopy:
 
     @contextmanager
     def _open(self, mode: str) -> Iterator[BinaryIO]:
-        """The opened copy. A new file is private to its owner. An `OSError` is refused."""
+        """Opens the copy's file, and turns an `OSError` into a refusal.
+
+        A new file is private to its owner.
+        """
 
         def privately(path: str, flags: int) -> int:
             return os.open(path, flags, OWNER_ONLY)
@@ -118,7 +124,7 @@ class EventCopy:
 
 
 def _line(content: dict[str, object], extent: CopyExtent) -> Iterator[bytes]:
-    """Yields the pieces of one line of the copy: the content, and then the extent."""
+    """Yields one line of the event copy in pieces: a JSON object of `content` and `extent`."""
     yield from json_pieces(content | asdict(extent))
     yield b"\n"
 

@@ -19,7 +19,7 @@ from alloyloop.store.tables import FACT_TABLES
 def check_record(journal: Journal) -> list[str]:
     """Checks the hash chain, the tables and the stored files, and returns the events' hashes.
 
-    The first difference is refused, and named.
+    It raises a refusal that describes the first mismatch.
     """
     hashes: list[str] = []
     events: list[Rows] = []

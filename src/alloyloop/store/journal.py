@@ -187,7 +187,10 @@ class Journal:
                 yield fact
 
     def entries(self, after: int = 0, kinds: Sequence[EventKind] = ()) -> Iterator[LoggedEvent]:
-        """The events with a number above `after`, in order, and only those of any given `kinds`."""
+        """The events with a number above `after`, in order.
+
+        If `kinds` is not empty, only events of those kinds are given.
+        """
         query = select(EVENTS).where(EVENTS.c.number > after).order_by(EVENTS.c.number)
         query = query.where(EVENTS.c.kind.in_(kinds)) if kinds else query
         return (LoggedEvent(**row) for row in self.connection.execute(query).mappings())
@@ -272,7 +275,10 @@ def _columns(kind: type) -> list[str]:
 
 @cache
 def _facts_query(kind: type) -> tuple[list[Column[Any]], Select[Any]]:
-    """The columns that make a fact, and the query for them from event `first` to event `last`."""
+    """The table columns of a kind of fact, and the query that selects them for a range of events.
+
+    The query has the parameters `first` and `last`.
+    """
     table = FACT_TABLES[kind]
     columns = [table.c[name] for name in ("event", *_columns(kind))]
     query = select(*map(_unparsed, columns)).where(_IN_RANGE[kind]).order_by(table.c.position)
@@ -280,9 +286,10 @@ def _facts_query(kind: type) -> tuple[list[Column[Any]], Select[Any]]:
 
 
 def _common(facts: list[Fact]) -> dict[str, object]:
-    """The text fields that a long list of facts all share, like their file's hash, by name.
+    """By field name, the text values that are equal in all these facts, like their file's hash.
 
-    The event's JSON holds these once, and not in every row.
+    The event's JSON holds these once, and not in every row. It is empty for a list of at most
+    `_ROWS_PER_PIECE` facts.
     """
     if len(facts) <= _ROWS_PER_PIECE:
         return {}
@@ -325,7 +332,7 @@ def _as_json(by_kind: dict[type, list[Fact]], common: dict[type, dict[str, objec
 
 
 def _stored(target: Column[Any], facts: list[Fact]) -> Iterable[object]:
-    """The values of one column, as SQLite takes them."""
+    """Each fact's value for the column `target`, as text if it is a JSON column."""
     values = map(attrgetter(target.name), facts)
     if not isinstance(target.type, JSON):
         return values

@@ -113,7 +113,10 @@ def _check_tests(old: Spec, new: Spec, ledger: Ledger) -> None:
 
 
 def _check_melts(old: Spec, new: Spec, ledger: Ledger) -> None:
-    """Refuses to remove [melts] while coupons are awaited, or an `of_melt` that coupons break."""
+    """Refuses to remove [melts] while coupons are awaited, or to set `of_melt` wrongly.
+
+    A variable cannot become `of_melt` if the coupons of any melt differ in it.
+    """
     if old.melts and not new.melts and (out := [r for r in ledger.pending(old) if r.sample.melt]):
         raise Refusal(
             f"[melts] cannot be removed while {out[0].id}, a coupon of {out[0].melt}, is awaited. "
@@ -164,7 +167,7 @@ def _check_formulas(old: Spec, new: Spec) -> None:
 
 
 def _check_instrument_is_told(new: Spec, ledger: Ledger) -> None:
-    """Refuses a new `space.unit` if an instrument gets bare amounts, and would misread them."""
+    """Refuses a new `space.unit` if an instrument in use is sent amounts without their unit."""
     used = {move.lab for record in ledger.asked for move in record.moves}
     used |= {move.lab for move in ledger.order_moves}
     for lab in (new.lab, *(test.lab_beside(new.lab) for test in new.tests)):
@@ -183,10 +186,10 @@ def _check_instrument_is_told(new: Spec, ledger: Ledger) -> None:
 
 
 def requests(old: Spec, new: Spec, ledger: Ledger) -> list[Request]:
-    """A `Request` for each pending sample whose awaited results a spec edit changes.
+    """A `Request` for each pending sample that must await more results after this spec edit.
 
-    A sample awaits all that the new spec does if it has not gone out, or if the edit takes away a
-    result that it lacks. Otherwise a new name for that result would settle it without a value.
+    A sample gets the results of the `new` spec if it has not gone out, or if the edit removes a
+    result that it lacks. Otherwise, renaming that result would settle the sample without a value.
     """
     return [
         Request(record.id, new.awaited)
@@ -248,7 +251,10 @@ def _check_levels(old: Spec, new: Spec, record: Record) -> None:
 
 
 def _keeps_its_score(measured: Property, meaning: Cell, value: Measurement) -> bool:
-    """Whether a recorded value, which stood for `meaning`, has the same number under `measured`."""
+    """Whether a recorded value keeps its number under the new levels of `measured`.
+
+    `meaning` is the level, number or bound that the value was under the old spec.
+    """
     if not measured.levels:
         return bool(value.bound) or not isinstance(meaning, str)
     try:
@@ -258,7 +264,7 @@ def _keeps_its_score(measured: Property, meaning: Cell, value: Measurement) -> b
 
 
 def _advice(meaning: Cell, value: Measurement) -> str:
-    """The sentences that say how to change `levels` without changing what this value means."""
+    """The advice, for a refusal, on how to change `levels` so that this value keeps its meaning."""
     if isinstance(meaning, str) and not value.bound:
         return (
             "Keep each recorded level in its place in the list; new levels can follow them. For "
@@ -271,7 +277,7 @@ def _advice(meaning: Cell, value: Measurement) -> str:
 
 
 def _check_where(old: Spec, new: Spec, record: Record) -> None:
-    """Refuses a new `where` that would rule out a value which the sample already has."""
+    """Refuses a new `where` (required test conditions) that a recorded value does not meet."""
     for name, measured in new.measured.items():
         before = old.measured[name].where if name in old.measured else {}
         if measured.where == before or not record.values.get(name):

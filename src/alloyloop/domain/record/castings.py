@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def analysed(text: str, unit: str) -> Composition:
-    """The composition that a recorded analysis stands for, in at%."""
+    """The composition in at%, converted from a stored JSON text of amounts in `unit`."""
     return (from_weights if unit == "wt%" else normalised)(json.loads(text))
 
 
@@ -41,12 +41,12 @@ class Casting:
         self.coupons: list[Record] = []
 
     def refresh(self) -> None:
-        """Forgets what was derived, since a value of a coupon has come or gone."""
+        """Clears the cached properties. Call it when a coupon gains or loses a value."""
         self.__dict__ = {"coupons": self.coupons}
 
     @cached_property
     def analyses(self) -> list[Measurement]:
-        """The analyses of all its coupons. One that is copied to several rows counts once."""
+        """The measured compositions of all the melt's coupons. Equal ones count once."""
         every = (m for record in self.coupons for m in record.statements("composition"))
         return list({(m.text, m.unit): m for m in every}.values())
 
@@ -57,7 +57,7 @@ class Casting:
 
     @cached_property
     def settings(self) -> Treatment:
-        """The `of_melt` variables that files have stated since its first coupon was recorded."""
+        """The `of_melt` settings that result files gave after the first coupon was recorded."""
         stated = (m for record in self.coupons for m in record.statements("treatment"))
         return {k: v for m in stated if m.unit == OF_MELT for k, v in json.loads(m.text).items()}
 
@@ -73,10 +73,11 @@ class Casting:
 
     @cached_property
     def failure(self) -> Measurement | None:
-        """The first statement that the casting failed, or None.
+        """The `failed` status that shows that the melt could not be cast, or None.
 
-        `failed` under the melt's id always is one. On a coupon it is one only while no coupon has a
-        result: otherwise the ingot was good, and that coupon cracked later.
+        A `failed` under the melt's id always counts. One on a coupon counts only while no coupon
+        has a result: otherwise the ingot was good, and that coupon cracked later. Of several, it is
+        the oldest coupon's.
         """
         for record in self.coupons:
             for value in record.statements("status"):
@@ -87,5 +88,5 @@ class Casting:
 
 
 def _says(value: Measurement, status: LabStatus) -> bool:
-    """Whether the measurement is a statement of this status."""
+    """Whether the measurement is a `status` entry whose text is this status."""
     return value.property == "status" and value.text == status

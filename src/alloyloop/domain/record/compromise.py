@@ -22,7 +22,11 @@ _WHOLE_SCALE = 4.0
 
 
 def on_common_scale(ranking: ParetoRanking, merits: Floats) -> Floats:
-    """Merits on the common logarithmic scale, where larger is better: (..., objectives) -> same."""
+    """The merits on one logarithmic scale, so that different objectives can be compared.
+
+    A merit is an objective's value with the sign that makes larger better. The shape stays (...,
+    objectives).
+    """
     columns = []
     for column, objective in enumerate(ranking.spec.objectives):
         merit, seen = merits[..., column], ranking.values[ranking.eligible, column]
@@ -41,9 +45,10 @@ def on_common_scale(ranking: ParetoRanking, merits: Floats) -> Floats:
 
 
 def compromise(ranking: ParetoRanking, merits: Floats, rivals: Floats | None = None) -> Floats:
-    """The sum of squared weighted shortfalls, where less is better: (..., objectives) -> (...).
+    """Each alloy's weighted squared distance from the best merits: (..., objectives) -> (...).
 
-    Shortfalls are from the best merits among `rivals`, which by default are `merits` themselves.
+    Less is better. The distance is measured on the common scale, from the best merit in each
+    objective among `rivals`, which by default are `merits` themselves.
     """
     table = on_common_scale(ranking, merits)
     ideal = table if rivals is None else on_common_scale(ranking, rivals)
@@ -52,7 +57,7 @@ def compromise(ranking: ParetoRanking, merits: Floats, rivals: Floats | None = N
 
 
 def _linear_below(objective: Objective, seen: Floats) -> float:
-    """The size of value below which an objective's scale is linear, and not logarithmic.
+    """The absolute value below which an objective's scale is linear, and not logarithmic.
 
     `seen` has the objective's values of the eligible samples: (samples,).
     """
@@ -80,6 +85,6 @@ def tolerance(objective: Objective, window: tuple[float, float], seen: Floats) -
 
 
 def _typical(seen: Floats) -> float:
-    """The median size of the values that are not zero, or 1 if there are none."""
+    """The median absolute value of the numbers that are not zero, or 1 if there are none."""
     sizes = np.abs(seen[seen != 0])
     return float(np.median(sizes)) if len(sizes) else 1.0

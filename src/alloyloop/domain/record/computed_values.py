@@ -20,10 +20,12 @@ _NUDGE = 1e-6
 def computed_values(
     spec: Spec, records: Sequence[Record], measured: Mapping[str, tuple[Floats, Ints]]
 ) -> Values:
-    """By name, each sample's value of the spec's computed objectives and limits, and its side.
+    """By the name of each computed objective or limit, the samples' values and bound sides.
 
-    `measured` has the same for the measured properties. All arrays are (samples,). A formula of a
-    bound is a bound. It has no value if two bounds pull it opposite ways.
+    A side is 1 if the true value lies above the number, -1 if below, and 0 if it is exact.
+    `measured` has the same pair for each measured property. All arrays are (samples,).
+
+    A formula of a bound is a bound. It is NaN if two bounds pull it opposite ways.
     """
     if not spec.computed:
         return {}

@@ -50,7 +50,7 @@ class Disagreement:
 
 
 def is_condition(header: str) -> bool:
-    """Whether a header names a treatment, a test condition or some other setting."""
+    """Whether a column with this header holds a treatment, test condition or other setting."""
     quantity = quantity_of(header)
     is_unknown = quantity.kind == QuantityKind.UNKNOWN
     return quantity.kind in (QuantityKind.TREATMENT, QuantityKind.TEST_CONDITION) or (
@@ -59,7 +59,10 @@ def is_condition(header: str) -> bool:
 
 
 def could_matter(spec: Spec, header: str) -> bool:
-    """Whether results that differ in the column with this header may not be replicates."""
+    """Whether a difference in the column with this header can stop results from being replicates.
+
+    That is so for every column except labels, other properties, and those in `[columns] ignore`.
+    """
     is_harmless = quantity_of(header).kind in (QuantityKind.LABEL, QuantityKind.PROPERTY)
     return not (is_harmless or is_listed(header, spec.columns.ignore))
 
@@ -79,7 +82,11 @@ def is_listed(header: str, listed: Collection[str]) -> bool:
 def recorded_observations(
     spec: Spec, record: Record, titles: Collection[str]
 ) -> Iterator[Observation]:
-    """A sample's recorded results, each with its cells under these headers or known conditions."""
+    """Yields an `Observation` for each of a sample's recorded property values and phase labels.
+
+    Each has those cells of its row that are under the headers `titles`, or that state a treatment
+    or a test temperature other than room temperature.
+    """
     rows, keys = record.details_by_row(), set(map(_key, titles))
     for name in (*spec.measured, "phase"):
         for value in record.values.get(name, ()):
@@ -122,7 +129,10 @@ def disagreements(observations: Sequence[Observation]) -> Iterator[Disagreement]
 
 
 def _unstated(observations: Sequence[Observation]) -> Iterator[Disagreement]:
-    """The disagreements in which only one of two files states a treatment or test temperature."""
+    """Yields a `Disagreement` where only the new or only the recorded result states a condition.
+
+    The conditions that count are treatments, and test temperatures other than room temperature.
+    """
     recorded = {result.property: result for result in observations if result.row is None}
     for new in (result for result in observations if result.row and result.property != "phase"):
         if not (old := recorded.get(new.property)):
@@ -136,14 +146,17 @@ def _unstated(observations: Sequence[Observation]) -> Iterator[Disagreement]:
 
 
 def _must_be_stated(title: str, cell: str) -> bool:
-    """Whether a cell is a treatment or a hot or cold test, which each replicate must state too."""
+    """Whether this cell, under the header `title`, is a condition that replicates must state too.
+
+    Those are a treatment, and a test temperature other than room temperature.
+    """
     if is_test_temperature(title):
         return not (is_blank(cell) or same_setting(cell, "RT", title))
     return quantity_of(title).kind == QuantityKind.TREATMENT and not is_blank(cell)
 
 
 def _key(title: str) -> str:
-    """The form of a header that is the same for two files' columns of one condition."""
+    """A key for a column header, equal for two headers of the same condition in any unit."""
     return "temperature" if is_test_temperature(title) else parse_header(title).key
 
 
@@ -165,7 +178,7 @@ def refusal_for(sample: str, disagreement: Disagreement) -> Refusal:
 
 
 def remedy_for(cells: Mapping[str, Collection[str]], has_ids: bool) -> Remedy:
-    """The lines of campaign.toml that can say what these columns are.
+    """Advice with the lines to add to campaign.toml for columns in which replicates disagree.
 
     `cells` has the values of each column, by its header. `has_ids` is whether rows name samples.
     """

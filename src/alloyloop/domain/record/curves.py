@@ -10,7 +10,7 @@ from alloyloop.domain.record.ledger import Record
 
 
 def on_curves(records: Sequence[Record]) -> Bools:
-    """Whether each sample's melt has another treatment among these samples: (samples,)."""
+    """For each sample, whether `records` has a coupon of the same melt with another treatment."""
     treatments: dict[str, set[Hashable]] = defaultdict(set)
     for record in records:
         if record.sample.melt:

@@ -37,7 +37,10 @@ def require_melt(spec: Spec, ledger: Ledger, name: str) -> Melt:
 
 
 def coupons_for_melts(ledger: Ledger, names: Sequence[str], among: Sequence[Record]) -> list[str]:
-    """The names, with each melt replaced by the ids of those of its coupons that are in `among`."""
+    """The names, with each melt's name replaced by the ids of its coupons in `among`.
+
+    It refuses a melt that has no coupon in `among`.
+    """
     samples = []
     for name in names:
         if ledger.named(name) or not (melt := ledger.melt_named(name)):
@@ -55,8 +58,8 @@ def coupons_for_melts(ledger: Ledger, names: Sequence[str], among: Sequence[Reco
 def why_not_to_cut(spec: Spec, ledger: Ledger, melt: Melt, given_back: int = 0) -> Refusal | None:
     """The refusal of another coupon of this melt, or None if a person may order one.
 
-    `given_back` coupons will not be cut after all. Asking for a coupon of an imported melt says
-    that the lab has it.
+    `given_back` is the number of ordered coupons that will not be cut after all. An imported melt
+    need not be marked as in stock, since asking for a coupon shows that the lab has it.
     """
     mark_in_stock = Command("melts", ANY_FOLDER, in_stock=melt.id)
     if any(record.sample.place for record in melt.coupons):
@@ -84,7 +87,7 @@ def recasting(melt: str) -> Remedy:
 
 
 def check_settings(melt: Melt, treatment: Treatment) -> None:
-    """Refuses a treatment that would change what the melt's coupons share."""
+    """Refuses a treatment that differs from the melt's `of_melt` settings."""
     for name, known in melt.settings.items():
         if treatment.get(name, known) != known:
             raise Refusal(

@@ -31,10 +31,11 @@ from alloyloop.domain.spec.process import applicable
 def approved(
     spec: Spec, ledger: Ledger, reject: Sequence[str], replace: bool
 ) -> events.BatchApproved:
-    """The approval of all waiting samples and tests, except those that `reject` names.
+    """The event that approves all waiting samples and tests, and rejects those in `reject`.
 
-    `reject` names samples or melts, which stand for their waiting tests too, or one test as
-    SAMPLE:TEST. With `replace`, the next tick proposes others for the rejected ones.
+    An item of `reject` is a sample, a melt, or one test as SAMPLE:TEST. Rejecting a sample or a
+    melt rejects its waiting tests too. With `replace`, the next tick proposes others for the
+    rejected ones.
     """
     waiting = [record.id for record in unapproved(spec, ledger)]
     tests = unapproved_orders(spec, ledger)
@@ -60,7 +61,7 @@ def approved(
 def _to_reject(
     spec: Spec, ledger: Ledger, reject: Sequence[str], waiting: list[str], tests: list[Order]
 ) -> tuple[list[str], list[Order]]:
-    """The ids of the waiting samples that `reject` names, and the waiting tests that it names."""
+    """The sample ids from `waiting`, and the orders from `tests`, that `reject` refers to."""
     samples: list[str] = []
     orders: list[Order] = []
     for written in cutting.coupons_for_melts(ledger, reject, unapproved(spec, ledger)):
@@ -82,7 +83,7 @@ def _to_reject(
 
 
 def withdrawn(spec: Spec, ledger: Ledger) -> events.BatchWithdrawn:
-    """The withdrawal of the optimiser's unapproved samples. A person's own stay in the batch."""
+    """The event that withdraws the optimiser's unapproved samples. Those a person added stay."""
     if not (picks := unapproved_picks(spec, ledger)):
         raise Refusal("No proposed sample is awaiting approval. `cancel` drops what is out.")
     moves = [Move(record.id, Stage.WITHDRAWN, detail="to be proposed again") for record in picks]
@@ -90,7 +91,7 @@ def withdrawn(spec: Spec, ledger: Ledger) -> events.BatchWithdrawn:
 
 
 def ordered(spec: Spec, ledger: Ledger, name: str, samples: Sequence[str]) -> events.TestOrdered:
-    """The order of the test `name` for these samples, in addition to those of `per_batch`."""
+    """The event that orders the test `name` for these samples, on top of its `per_batch` ones."""
     test = spec.test(name)
     records = {record.id: record for record in map(ledger.require, samples)}
     if not records:
@@ -118,7 +119,7 @@ def ordered(spec: Spec, ledger: Ledger, name: str, samples: Sequence[str]) -> ev
 def orders_cancelled(
     spec: Spec, ledger: Ledger, name: str, samples: Sequence[str]
 ) -> events.TestCancelled:
-    """The cancellation of the awaited test `name` for these samples."""
+    """The event that cancels the awaited test `name` for these samples."""
     test, ids = spec.test(name), dict.fromkeys(ledger.require(sample).id for sample in samples)
     awaited = {order.record.id: order for order in open_orders(spec, ledger) if order.test == test}
     if not ids:
@@ -130,7 +131,7 @@ def orders_cancelled(
 
 
 def cancelled(spec: Spec, ledger: Ledger, names: Sequence[str]) -> events.SamplesCancelled:
-    """The cancellation of these pending samples. A melt stands for its pending coupons."""
+    """The event that cancels these pending samples, and the pending coupons of any melt named."""
     names = cutting.coupons_for_melts(ledger, names, ledger.pending(spec))
     records = {record.id: record for record in map(ledger.require, names)}
     if not records:
@@ -150,7 +151,7 @@ def cancelled(spec: Spec, ledger: Ledger, names: Sequence[str]) -> events.Sample
 def remade(
     spec: Spec, ledger: Ledger, name: str, new_melt: bool | None = None
 ) -> events.SampleRemade | events.MeltRecast:
-    """The order that repeats the sample `name`, or recasts the melt `name` if it gave no result.
+    """The event that orders the sample `name` again, or the melt `name` if it gave no result.
 
     The original keeps its results, and is cancelled if it was still awaited. Under [melts],
     `new_melt` chooses between a new melt and another coupon of the same one.
@@ -166,7 +167,10 @@ def _has_a_result(spec: Spec, record: Record) -> bool:
 
 
 def _recast(spec: Spec, ledger: Ledger, melt: Melt, new_melt: bool | None) -> events.MeltRecast:
-    """The order of one new melt for the lost coupons of `melt`, with each treatment once."""
+    """The event that orders a new melt in place of `melt`, with one coupon for each treatment.
+
+    Coupons that were cancelled, or have been remade already, are left out.
+    """
     if new_melt is False:
         raise Refusal(f"{melt.id} is a melt. With --coupon, name one of its coupons.")
     replaced = {record.sample.remake_of for record in _not_cancelled(spec, ledger.asked)}
@@ -199,7 +203,7 @@ def _not_cancelled(spec: Spec, records: Iterable[Record]) -> list[Record]:
 def sample_remade(
     spec: Spec, ledger: Ledger, record: Record, new_melt: bool | None, beside_others: bool = False
 ) -> events.SampleRemade:
-    """The order of one remake of a sample, under an id that ends in -R1, -R2 and so on.
+    """The event that orders one remake of a sample, under an id that ends in -R1, -R2 and so on.
 
     It is refused while another remake is awaited, unless it is to go `beside_others`.
     """
@@ -264,7 +268,7 @@ def _takes_the_same_melt(spec: Spec, ledger: Ledger, record: Record, new_melt: b
 
 
 def added(spec: Spec, ledger: Ledger, alloy: Candidate) -> events.AlloyAdded:
-    """The order of a person's own alloy. An alloy that the campaign already has is refused."""
+    """The event that orders an alloy which a person chose. Refuses one that the campaign has."""
     if same := [record for record in ledger.like(alloy) if record.treatment == alloy.treatment]:
         raise Refusal(f"That alloy is {same[0].id}. To have it made again, use `remake`.")
     sample = own_sample(spec, ledger, alloy, "added by a person")
@@ -279,9 +283,10 @@ def added(spec: Spec, ledger: Ledger, alloy: Candidate) -> events.AlloyAdded:
 def own_sample(
     spec: Spec, ledger: Ledger, alloy: Candidate, method: str, may_join: bool = True
 ) -> Sample:
-    """A new sample of this alloy for the open batch, with `method` as its reason.
+    """A new sample of this alloy that a person orders, with `method` as its recorded reason.
 
-    With `may_join`, it shares a melt of the same alloy that has not gone out, if there is one.
+    It joins the next batch if that is due, and otherwise the last. With `may_join`, it shares a
+    melt of the same alloy that has not gone out, if there is one.
     """
     batch = _open_batch(spec, ledger)
     name = next(ledger.new_ids(spec, batch))
@@ -297,7 +302,7 @@ def own_sample(
 def coupon_added(
     spec: Spec, ledger: Ledger, melt: Melt, treatment: Treatment
 ) -> events.CouponAdded:
-    """The order of another coupon of a melt, under a treatment that none of its coupons had."""
+    """The event that orders another coupon of a melt. Refuses a treatment that a coupon has."""
     cutting.check_settings(melt, treatment)
     coupons = _not_cancelled(spec, melt.coupons)
     if same := [record for record in coupons if record.treatment == treatment]:
@@ -322,9 +327,10 @@ def coupon_added(
 def stock_changed(
     spec: Spec, ledger: Ledger, names: Sequence[str], used_up: bool
 ) -> events.StockChanged:
-    """The statement that these melts are used up, or in stock. A sample stands for its melt.
+    """The event that marks these melts as used up, or as in stock.
 
-    The coupons of a used-up melt that have not gone out are withdrawn.
+    A sample's name selects its melt. The coupons of a used-up melt that have not gone out are
+    withdrawn.
     """
     cutting.require_melts(spec)
     named = (cutting.require_melt(spec, ledger, name) for name in names)

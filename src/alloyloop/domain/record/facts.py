@@ -32,7 +32,7 @@ CUT_OFF = "cut off"
 
 
 def under_other_conditions(name: str) -> str:
-    """The name that a property's values are recorded under if its `where` rules them out."""
+    """The name under which a property's values are recorded if they do not meet its `where`."""
     return name + OTHER_CONDITIONS
 
 
@@ -111,7 +111,10 @@ class Sample(Fact):
 
     @property
     def candidate(self) -> Candidate:
-        """The sample's target composition and treatment, with any rounding of an import."""
+        """The sample's target composition and treatment, as a `Candidate`.
+
+        Unless the sample was ordered, `leeway` says how far rounding may have moved each amount.
+        """
         unknown = not (self.was_ordered or self.leeway)
         leeway = usual_leeway(self.composition) if unknown else self.leeway
         return Candidate(self.composition, self.treatment, leeway)
@@ -194,12 +197,12 @@ class Measurement(Fact):
 
     @builtins.property
     def origin(self) -> Origin:
-        """Where the value stood: the file's hash, the sheet and the row."""
+        """Where the value was read from: the file's hash, the sheet's name and the row's number."""
         return self.file, self.sheet, self.row
 
     @builtins.property
     def is_word(self) -> bool:
-        """Whether the lab wrote a word, of which `number` is the score."""
+        """Whether the lab gave the value as a word, such as `pass`. `number` is then its score."""
         return self.number is not None and self.text[:1].isalpha()
 
 

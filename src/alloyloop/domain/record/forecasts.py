@@ -11,9 +11,11 @@ from alloyloop.domain.spec.merits import merit
 
 
 def margin_reached(spec: Spec, ledger: Ledger, proposal: Proposal) -> float | None:
-    """By how much a proposal's samples beat the best alloy of that time, in the forecast objective.
+    """By how much a proposal's best sample beat the alloy that it was forecast to beat.
 
-    It is 0 if none did, and None if there was no forecast or some samples still lack results.
+    The margin is in the objective that the forecast was about, and counts only for a sample that is
+    no worse in the others. It is 0 if no sample did, and None if there was no forecast or some
+    samples still lack results.
     """
     prospect = proposal.review.get("prospect")
     names = [objective.name for objective in spec.objectives]
@@ -35,10 +37,10 @@ def margin_reached(spec: Spec, ledger: Ledger, proposal: Proposal) -> float | No
 
 
 def settled_forecasts(spec: Spec, ledger: Ledger) -> Floats:
-    """The forecasts whose results are in, as an array of shape (2, forecasts).
+    """Each past proposal's forecast chance of beating the best alloy, and whether it did.
 
-    Row 0 is the chance that was given of beating the best alloy. Row 1 is 1 if that came true, else
-    0.
+    The shape is (2, forecasts). Row 0 is the chance, and row 1 is 1 if it came true, else 0.
+    Proposals that still lack results are left out.
     """
     pairs = [
         (proposal.review["prospect"]["chance"], margin > 0)

@@ -61,9 +61,10 @@ def incumbent_rows(spec: Spec, records: Sequence[Record]) -> list[int]:
 
 
 def _is_labelled(record: Record, grade: Grade, with_temper: bool) -> bool:
-    """Whether a cell in the sample's rows, under a header like `grade`, names this grade.
+    """Whether the sample's result rows give this grade's name, in a column such as `grade`.
 
-    A name with a temper counts only `with_temper`, where process variables tell treatments apart.
+    A name with a temper, such as T6, counts only if `with_temper`. That is for campaigns whose
+    process variables tell treatments apart.
     """
     rows = (json.loads(details) for details in record.texts("details"))
     cells = (cell for row in rows for header, cell in row.items() if fold(header) in _LABELS)
@@ -79,9 +80,10 @@ def _is_labelled(record: Record, grade: Grade, with_temper: bool) -> bool:
 def recorded_baselines(
     spec: Spec, records: Sequence[Record], rows: Sequence[int], sample_values: Values
 ) -> dict[str, Baseline]:
-    """By name, the incumbent's value of each property: the median over the melts in `rows`.
+    """By property, the incumbent's value: the median over the melts of the samples at `rows`.
 
-    `sample_values` has the values of all `records`. A formula of amounts needs no sample.
+    `rows` are indices in `records`, and `sample_values` has the values of all `records`. A formula
+    of amounts needs no sample.
     """
     if not (alloy := spec.incumbent_alloy):
         return {}
@@ -103,7 +105,7 @@ def recorded_baselines(
 
 
 def _median(results: list[tuple[float, int]]) -> tuple[float, int]:
-    """The median of pairs of a value and the side of its bound, as such a pair."""
+    """The median of (value, side) pairs, as such a pair. A side is 1 for `>`, -1 for `<`, or 0."""
     ordered = sorted(results)
     (low, below), (high, above) = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
     return float(low + high) / 2, int(np.sign(below + above))

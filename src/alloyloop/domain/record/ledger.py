@@ -82,12 +82,12 @@ class Record:
 
     @property
     def awaited(self) -> list[str]:
-        """The results that the lab is asked for: as ordered, or as a later spec edit has it."""
+        """The names of the results that the lab is asked for, as updated by any later spec edit."""
         return (self.request or self.sample).awaited
 
     @property
     def as_ordered(self) -> Sample:
-        """The sample as the lab is told of it."""
+        """The `Sample` to send to the lab, with `awaited` updated by any later spec edit."""
         return replace(self.sample, awaited=self.awaited) if self.request else self.sample
 
     @property
@@ -106,7 +106,11 @@ class Record:
 
     @property
     def is_untried(self) -> bool:
-        """Whether the sample's alloy was never made, or was tested only under other conditions."""
+        """Whether the sample's alloy was never made, or has no result that counts.
+
+        That is an ordered sample that was withdrawn without a result, an imported one whose results
+        all fail their `where`, or a library point whose analyses were all withdrawn.
+        """
         if self.sample.place and "composition" in self.values:
             return not self.values["composition"]
         if self.sample.batch != IMPORTED:
@@ -139,7 +143,10 @@ class Record:
         return [m for same in self.values.values() for m in same if m.id in self.causes]
 
     def usable(self, name: str) -> Sequence[Measurement]:
-        """The values of a property, without the withheld ones and the deviations beside those."""
+        """The values of a property, without those that are withheld as implausible.
+
+        A standard deviation (`NAME_sd`) from the same row as a withheld value is left out too.
+        """
         same = self.values.get(name, ())
         if not self.causes:
             return same
@@ -177,7 +184,10 @@ class Record:
         return side_of([m.bound for m in self.usable(name)])
 
     def meets(self, limit: Limit) -> bool | None:
-        """Whether the sample's mean meets a limit. None if there is none, or a bound hides it."""
+        """Whether the sample's mean value meets a limit, or None if that is not known.
+
+        It is None without a value, and for a bound like `>1000` that neither meets nor breaks it.
+        """
         mean = self.mean(limit.name)
         return None if mean is None else limit.verdict(mean, self.bound(limit.name))
 
@@ -207,11 +217,14 @@ class Record:
         return "; ".join(reversed(labels.values()))
 
     def details_by_row(self) -> dict[Origin, dict[str, str]]:
-        """The cells that the campaign does not read, by their row's origin and by header."""
+        """The cells in the columns that the campaign does not read, for each of the sample's rows.
+
+        The outer key is the row's (file hash, sheet, number), and the inner key is the header.
+        """
         return {m.origin: json.loads(m.text) for m in self.statements("details")}
 
     def origin_of(self, value: Measurement) -> Origin:
-        """The file, sheet and row that a value stood in.
+        """The file's hash, the sheet and the row number that a value was read from.
 
         For a correction it is the row of the corrected value, if only one row can be meant.
         """
@@ -221,7 +234,11 @@ class Record:
         return rows.pop() if len(rows) == 1 else value.origin
 
     def went_out(self, spec: Spec) -> bool:
-        """Whether the lab may have the sample. False if it awaits approval, or was turned down."""
+        """Whether the lab may have the sample.
+
+        It is False while the sample awaits approval, and if it was rejected or withdrawn before it
+        went out. It is True for an imported sample.
+        """
         stages = {move.stage for move in self.moves}
         if not self.sample.was_ordered or stages - {*CALLED_OFF}:
             return True
@@ -270,7 +287,10 @@ class Record:
     def spreads_of(
         self, values: Iterable[Measurement], whole_row: bool = False
     ) -> list[Measurement]:
-        """The standard deviations in these values' cells, or with `whole_row` in their rows."""
+        """The `NAME_sd` measurements that were written in the same cells as these values.
+
+        Such a cell is like `4.7 ± 0.2`. With `whole_row`, those from the same rows count too.
+        """
         cells = {
             (f"{m.property}_sd", m.event, m.origin)
             for m in values
@@ -308,7 +328,7 @@ class Record:
     def has_results(self, spec: Spec) -> bool:
         """Whether the sample has any result or status.
 
-        A failed casting counts for one coupon only, however many report it.
+        The `failed` status of a melt's casting counts for one coupon only, however many have it.
         """
         if self.casting and (failure := self.casting.failure) and failure.sample != self.id:
             return any(map(self.values.get, spec.results))
@@ -320,7 +340,7 @@ class Record:
 
     @property
     def is_library(self) -> bool:
-        """Whether the sample has points whose analyses have not been withdrawn."""
+        """Whether the sample is a library: it has a point with a measured composition."""
         return any(point.values.get("composition") for point in self.points)
 
     def has(self, name: str) -> bool:
@@ -362,9 +382,10 @@ class Record:
 
 
 def _cell(composition: Composition) -> tuple[tuple[str, ...], int, int]:
-    """The key under which imported alloys of nearly this composition are indexed.
+    """The grid cell of a composition, by which imported alloys are indexed for `Ledger.near`.
 
-    It is the elements, and two of the amounts in steps of 0.5 at%, which no rounding exceeds.
+    It is the sorted elements, and the amounts of the first and last of them in steps of 0.5 at%,
+    which no rounding exceeds.
     """
     names = tuple(sorted(composition))
     return names, int(2 * composition[names[0]]), int(2 * composition[names[-1]])
@@ -586,7 +607,7 @@ class Ledger:
         record.casting.coupons.append(record)
 
     def _refresh_casting(self, sample: str) -> None:
-        """Lets the casting of this sample's melt, if it has one, derive its values again."""
+        """Clears the cached properties of this sample's `Casting`, if it has one."""
         if casting := self.records[sample].casting:
             casting.refresh()
 
@@ -609,7 +630,7 @@ class Ledger:
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
-        """A context that takes back the facts that its block added, if the block is refused."""
+        """A context that removes the facts added inside it, if a `Refusal` is raised there."""
         self._tentative, last_batch = [], self.last_batch
         try:
             yield
@@ -675,7 +696,7 @@ class Ledger:
         )
 
     def withheld(self, after: int = 0) -> list[Measurement]:
-        """The implausible values that await a decision, from the events after number `after`."""
+        """The implausible values that are neither confirmed nor retracted, since event `after`."""
         values = (self.measurements[fact.measurement] for fact in self.withholdings)
         new = (value for value in values if not 0 < value.event <= after)
         return [value for value in new if value in self.records[value.sample].withheld]
@@ -706,23 +727,26 @@ class Ledger:
         return [self.records[melt]] if melt in self.records else []
 
     def is_retired(self, name: str) -> bool:
-        """Whether `resume` or a refused file has retired this id, and no sample has it since."""
+        """Whether this id is barred from use, since it may belong to an alloy that is not recorded.
+
+        `resume` or a refused file retires an id. That ends if a later sample gets it as its name.
+        """
         retirement, record = self._retired.get(id_key(name)), self.named(name)
         return bool(retirement and (not record or retirement.event > record.sample.event))
 
     @property
     def open_sightings(self) -> list[facts.Sighting]:
-        """The ids that were seen in use elsewhere since the last `resume`."""
+        """The ids seen in use since the last `resume`, although this campaign had not sent them."""
         since = self.resumptions[-1].event if self.resumptions else 0
         return [sighting for sighting in self.sightings if sighting.event > since]
 
     def schemas_of(self, file: str | None) -> dict[str, Any]:
-        """By sheet, how the file with this hash was read when it was last accepted."""
+        """By sheet, how the columns were read when the file with this hash was last accepted."""
         intakes = self.accepted.get(file or "")
         return intakes[-1].schemas if intakes else {}
 
     def every_attachment(self) -> list[facts.Attachment]:
-        """All attachments, with copies and withdrawn ones, which `attached` leaves out."""
+        """All attachments, with the duplicates and withdrawn ones that `attached` leaves out."""
         return [attachment for same in self.attachments.values() for attachment in same]
 
     def attached(self) -> list[facts.Attachment]:
@@ -733,7 +757,7 @@ class Ledger:
         return sorted(kept.values(), key=lambda attachment: attachment.event)
 
     def attached_with(self, digest: str) -> list[facts.Attachment]:
-        """The attachments that have these bytes, and have not been withdrawn."""
+        """The attachments whose content has this hash, without the withdrawn ones."""
         return [
             attachment
             for attachment in self.attachments.get(digest, ())
@@ -745,7 +769,7 @@ class Ledger:
         return any(batch in resumption.batches for resumption in self.resumptions)
 
     def require(self, name: str) -> Record:
-        """The sample that has this id or name. An unknown name is refused, with the nearest."""
+        """The sample with this id or lab name. Refuses an unknown name, with a suggestion."""
         if record := self.named(name):
             return record
         if melt := self.melt_named(name):
@@ -755,7 +779,11 @@ class Ledger:
         raise Refusal(f'There is no sample "{name}" in this campaign.{hint}')
 
     def like(self, candidate: Candidate) -> list[Record]:
-        """The samples with this target composition and treatment."""
+        """The samples with the candidate's target composition, and a treatment that agrees with it.
+
+        Only the variables that both state are compared. Library points and samples that were never
+        made are left out.
+        """
         if self._by_alloy is None:
             index = defaultdict(list)
             for record in (r for r in self.records.values() if not r.sample.library):
@@ -766,7 +794,11 @@ class Ledger:
         return [record for record in treated if not record.was_never_made]
 
     def near(self, composition: Composition) -> list[Record]:
-        """The imported samples that this composition could be a rounding of, and a few more."""
+        """The imported samples with the same elements that may be this composition, up to rounding.
+
+        It is only a quick filter: the amounts of two elements are compared, to within 0.5 to 1 at%.
+        Samples that are not recorded yet are left out.
+        """
         while self._unindexed and self._unindexed[0].sample.event:
             record = self._unindexed.popleft()
             self._by_cell[_cell(record.sample.composition)].append(record)
@@ -794,12 +826,12 @@ class Ledger:
 
 
 def _give_name(owners: dict[str, tuple[str, ...]], name: str, owner: str) -> None:
-    """Adds a sample or a melt to those that have had this name."""
+    """Appends the id `owner` to the ids that have had this name, in the index `owners`."""
     key = id_key(name)
     owners[key] = (*owners.get(key, ()), owner)
 
 
 def _take_name(owners: dict[str, tuple[str, ...]], name: str) -> None:
-    """Removes the last sample or melt that was given this name, which undoes `_give_name`."""
+    """Removes the last id under this name from the index `owners`, which undoes `_give_name`."""
     key = id_key(name)
     owners[key] = owners[key][:-1]

@@ -56,7 +56,7 @@ class Select:
 
 
 def decide(spec: Spec, ledger: Ledger, force: bool | int = False) -> NextStep:
-    """Whether to wait, to propose samples or to finish, given the record so far.
+    """The campaign's next step: to wait, to propose a batch of samples, or to finish.
 
     `force` proposes although results are still awaited. A number is the size of that batch.
     """
@@ -78,7 +78,7 @@ def decide(spec: Spec, ledger: Ledger, force: bool | int = False) -> NextStep:
 
 
 def tests_due(spec: Spec, ledger: Ledger) -> Select | None:
-    """The round of expensive tests that is to be chosen now, or None if none is due.
+    """The next round of expensive tests, with its number of samples by test. None if none is due.
 
     Round n is due once as many samples are screened as the batches before n hold. So it does not
     wait for a late sample that others have overtaken. A round is due again if orders were rejected,
@@ -131,7 +131,10 @@ def unapproved_picks(spec: Spec, ledger: Ledger) -> list[Record]:
 
 
 def news_since_proposal(spec: Spec, ledger: Ledger) -> str:
-    """A sentence on the results and edits since the waiting batch was proposed. Empty if none."""
+    """A sentence on the results and spec edits that came after the unapproved batch was proposed.
+
+    It is empty if there are none.
+    """
     if not (picks := unapproved_picks(spec, ledger)):
         return ""
     since, news = min(record.sample.event for record in picks), []

@@ -47,20 +47,29 @@ class MeltOrder:
         return not (self.orders or self.in_stock)
 
     def awaited(self, spec: Spec) -> list[Record]:
-        """The coupons that ordered the casting and are unanswered. Empty once the melt exists."""
+        """The coupons that were sent with the order to cast the melt, and have no answer yet.
+
+        It is empty once the melt is known to exist.
+        """
         pending = (r for r in self.orders if r.status(spec) == SampleStatus.PENDING)
         return [] if self.in_stock else [r for r in pending if r.stage != Stage.RETURNED]
 
 
 def _melt_order(spec: Spec, ledger: Ledger, melt: str) -> MeltOrder:
-    """The state of a melt's casting. A sample that was melted on its own is a melt too."""
+    """With which coupons the lab was asked to cast a melt, and whether the melt is known to exist.
+
+    A sample that was melted on its own is a melt too.
+    """
     coupons = ledger.coupons_of(melt)
     shown_at = min((_first_sign(spec, record) for record in coupons), default=inf)
     return MeltOrder(_casting_orders(coupons, shown_at), shown_at < inf)
 
 
 def as_ordered(spec: Spec, ledger: Ledger, records: Sequence[Record]) -> list[Sample]:
-    """The samples of one dispatch as the lab is told of them, with each melt new at most once."""
+    """These samples in the form in which they are sent to the lab together.
+
+    Under [melts] each is a `CouponOrder`, and at most one coupon of a melt has `new_melt` set.
+    """
     if not _are_coupons(spec, records):
         return [record.as_ordered for record in records]
     castings = _castings(spec, ledger, records)
@@ -82,7 +91,7 @@ def as_ordered(spec: Spec, ledger: Ledger, records: Sequence[Record]) -> list[Sa
 
 
 def free_to_go(spec: Spec, ledger: Ledger, unsent: Sequence[Record]) -> list[Record]:
-    """The unsent samples that need not wait for another coupon to order their melt.
+    """The samples in `unsent` that can go now, without waiting for their melt to be ordered.
 
     An instrument gets a melt's other coupons only once it has taken the one that casts it.
     """
@@ -103,22 +112,26 @@ def free_to_go(spec: Spec, ledger: Ledger, unsent: Sequence[Record]) -> list[Rec
 
 
 def is_to_be_weighed(sample: Sample) -> bool:
-    """Whether a charge is to be weighed out for this sample."""
+    """Whether the lab must weigh out feedstock for this sample, because it needs a new melt."""
     return not isinstance(sample, CouponOrder) or (sample.new_melt and not sample.in_stock)
 
 
 def _are_coupons(spec: Spec, records: Sequence[Record]) -> bool:
-    """Whether these samples go out as coupons, which they may after [melts] was removed too."""
+    """Whether the samples are sent as coupons: the spec has [melts], or any of them has a melt."""
     return bool(records) and bool(spec.melts or any(record.sample.melt for record in records))
 
 
 def _castings(spec: Spec, ledger: Ledger, records: Sequence[Record]) -> dict[str, MeltOrder]:
-    """The state of the casting of each of these samples' melts, by the melt's id."""
+    """By melt id, the `MeltOrder` of each melt that these samples are cut from."""
     return {melt: _melt_order(spec, ledger, melt) for melt in {record.melt for record in records}}
 
 
 def _first_sign(spec: Spec, record: Record) -> float:
-    """The first event that shows that the coupon's melt was made; infinity if none does."""
+    """The number of the first event that gave the coupon a result, an analysis or a status.
+
+    That shows that its melt was made. The status `cancelled` does not count. The number is 0 for an
+    imported coupon, and infinity if there is no such event.
+    """
     if record.sample.batch == IMPORTED:
         return 0
     values = [m for name in (*spec.results, "composition") for m in record.values.get(name, ())]

@@ -51,10 +51,10 @@ class Melt:
 
 
 def melts(spec: Spec, ledger: Ledger) -> dict[str, Melt]:
-    """The melts by id, oldest first, except those that were called off with no sign of an ingot.
+    """The melts by id, oldest first, without those that were cancelled before any sign of casting.
 
-    A sample from before [melts] is among them while it has not gone out, and once it is cut, or
-    said to be in stock or used up.
+    A sample that was ordered before the spec had [melts] counts as a melt in three cases: it has
+    not gone out, a coupon was cut from it, or a person marked it as in stock or used up.
     """
     unsent = {r.id for r in ledger.pending(spec) if r.stage in UNSENT and not r.sample.melt}
     uncut = (ledger.in_stock | ledger.used_up | (unsent if spec.melts else set())) - {*ledger.melts}
@@ -96,7 +96,11 @@ def _was_cast(spec: Spec, ledger: Ledger, name: str, coupons: list[Record]) -> b
 
 
 def record_for_melt(coupons: list[Record]) -> Record:
-    """The coupon that keeps the values which are given under the id of its melt."""
+    """The coupon, among those of one melt, that stores the values given for the whole melt.
+
+    It is the coupon that has such values already. Otherwise it is the oldest, with a preference for
+    one that is not called off and has no status.
+    """
     for record in coupons:
         values = (m for same in (*record.values.values(), record.retracted) for m in same)
         if any(value.specimen == record.melt for value in values):

@@ -57,7 +57,7 @@ class Order:
         return SampleStatus.MEASURED if has_a_value else SampleStatus.FAILED
 
     def move(self, stage: Stage, lab: str = "", handle: str = "", detail: str = "") -> OrderMove:
-        """The fact that takes this order to another stage."""
+        """A new `OrderMove` that sets this order to `stage`. It is not recorded here."""
         return OrderMove(self.fact.number, self.record.id, stage, lab, handle, detail)
 
 
@@ -78,9 +78,9 @@ def open_orders(spec: Spec, ledger: Ledger) -> list[Order]:
 
 
 def missing_results(spec: Spec, ledger: Ledger, samples: Iterable[str]) -> dict[str, list[str]]:
-    """By sample, the results that its screening and its ordered tests still lack.
+    """By sample id, the names of the results that its screening and ordered tests still lack.
 
-    A point stands for its library. A sample that awaits nothing is left out.
+    For a library point, its library is listed too. A sample that awaits nothing is left out.
     """
     missing = {record.id: record.missing(spec) for record in ledger.pending(spec)}
     for order in open_orders(spec, ledger):
@@ -98,7 +98,10 @@ def unapproved_orders(spec: Spec, ledger: Ledger) -> list[Order]:
 
 
 def orders_cleared_to_go(spec: Spec, ledger: Ledger, test: ExpensiveTest) -> list[Order]:
-    """The unsent orders of this test from the earliest round that has any and needs no approval."""
+    """The unsent orders of this test that can be sent now, all from one round.
+
+    That is the earliest round with unsent orders in which no order of this test awaits approval.
+    """
     waiting = {order.fact.round for order in unapproved_orders(spec, ledger) if order.test == test}
     unsent = [
         order

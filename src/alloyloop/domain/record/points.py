@@ -52,7 +52,10 @@ The later kinds count the repeats at that point.
 
 @lru_cache(maxsize=1024)
 def axis_of(header: str) -> str:
-    """The axis or label that a header names, such as `x` for `Stage X (mm)`. Empty if none."""
+    """The kind of position in a column with this header, such as `x` for `Stage X (mm)`.
+
+    It is a coordinate, or a label such as `point` or `row`. It is empty for any other column.
+    """
     words, unit = " ".join(parse_header(header).words), parse_header(header).unit
     bare = _OF_A_COORDINATE.sub("", words).strip()
     is_in_degrees = unit in ("°", "deg", "rad")
@@ -81,7 +84,7 @@ def _millimetres(header: str) -> float | None:
 
 
 def position_in(cells: Mapping[str, str]) -> Position:
-    """The cells of a row that say where it was measured, by header."""
+    """The cells of a row that give its position on the sample, by header, as numbers or labels."""
     position = {
         header: _number_or_label(header, cell)
         for header, cell in cells.items()
@@ -108,7 +111,7 @@ def _number_or_label(header: str, cell: str) -> float | str:
 
 
 def is_coordinate(header: str) -> bool:
-    """Whether a header names a coordinate, such as x or radius, and not a label."""
+    """Whether a column with this header holds a coordinate, like x or radius, and not a label."""
     return axis_of(header) in _COORDINATES
 
 
@@ -129,7 +132,10 @@ class Site:
 
 
 def sites_of(position: Mapping[str, float | str]) -> list[Site]:
-    """The ways in which a position names its point: by coordinates first, then by labels."""
+    """A `Site` for each kind of column in a position, with the coordinates first.
+
+    The kinds after that are labels such as `point`, then `spot` or `spectrum`, then `specimen`.
+    """
     sites = []
     for rank in _RANKS:
         headers = sorted((header for header in position if axis_of(header) in rank), key=axis_of)
@@ -147,7 +153,7 @@ def site_in(cells: Mapping[str, str]) -> Site | None:
 
 
 def _comparable(header: str, cell: float | str) -> float | str:
-    """A position's cell as two files are compared by it: a length in mm, or a label's key."""
+    """A position's cell in a form that compares across files: a length in mm, or an `id_key`."""
     return id_key(cell) if isinstance(cell, str) else round(cell * (_millimetres(header) or 1), 6)
 
 

@@ -72,17 +72,23 @@ class ParetoRanking:
 
     @cached_property
     def own_values(self) -> Floats:
-        """Each sample's own mean or computed value, or NaN: (samples, objectives)."""
+        """The objectives' values from each sample alone, or NaN: (samples, objectives).
+
+        Unlike `values`, they leave out the other melts of the sample's alloy.
+        """
         return np.column_stack([self.own[objective.name][0] for objective in self.spec.objectives])
 
     @cached_property
     def own_bounds(self) -> Ints:
-        """The side of `own_values` on which the true value lies, or 0: (samples, objectives)."""
+        """1 where the truth is above `own_values`, -1 if below, else 0: (samples, objectives)."""
         return self._bounds_in(self.own)
 
     @cached_property
     def own(self) -> Values:
-        """Each sample's own values and their sides, by measured or computed property."""
+        """By measured or computed property, the values and bound sides from each sample alone.
+
+        Both arrays are (samples,). A side is 1 for `>`, -1 for `<`, and 0 for an exact value.
+        """
         measured = {
             name: (
                 np.array([record.mean(name) for record in self.records], float),
@@ -94,13 +100,13 @@ class ParetoRanking:
 
     @cached_property
     def _pooled(self) -> Values:
-        """By property, the value and side of each sample's alloy, from all its melts together."""
+        """Like `own`, but each sample has the median over all the melts of its alloy."""
         spec = self.spec
         tested = [*spec.measured, *spec.derived]
         return self.own | {n: self.melts.pooled(spec.described(n), *self.own[n]) for n in tested}
 
     def _bounds_in(self, values: Values) -> Ints:
-        """The sides of the objectives' bounds in `values`: (samples, objectives)."""
+        """The objectives' bound sides (1, -1 or 0) in `values`: (samples, objectives)."""
         return np.column_stack([values[objective.name][1] for objective in self.spec.objectives])
 
     @cached_property
@@ -113,12 +119,12 @@ class ParetoRanking:
 
     @cached_property
     def incumbent_rows(self) -> list[int]:
-        """The rows of the samples that are heats of the incumbent."""
+        """The indices in `records` of the samples that are heats of the incumbent."""
         return incumbent_rows(self.spec, self.records)
 
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
-        """The incumbent's values, as far as the record gives them. Models may add the others."""
+        """By property, the incumbent's measured or computed value. Models may add predictions."""
         return recorded_baselines(self.spec, self.records, self.incumbent_rows, self.own)
 
     @cached_property
@@ -135,24 +141,30 @@ class ParetoRanking:
 
     @cached_property
     def values(self) -> Floats:
-        """The value of each sample's alloy, from all its melts together: (samples, objectives)."""
+        """Each objective's median over the melts of each sample's alloy: (samples, objectives)."""
         return np.column_stack(
             [self._pooled[objective.name][0] for objective in self.spec.objectives]
         )
 
     @cached_property
     def bounds(self) -> Ints:
-        """The side of `values` on which the true value lies, or 0: (samples, objectives)."""
+        """1 where the true value is above `values`, -1 if below, else 0: (samples, objectives)."""
         return self._bounds_in(self._pooled)
 
     @cached_property
     def _bound_merits(self) -> Ints:
-        """1 where the true value is better than its bound, -1 if worse: (samples, objectives)."""
+        """1 where the true value is better than `values`, -1 if it may be worse, and 0 if exact.
+
+        The shape is (samples, objectives).
+        """
         pairs = zip(self.spec.objectives, self.bounds.T, strict=True)
         return np.column_stack([bound_merit(objective, column) for objective, column in pairs])
 
     def value(self, row: int, name: str) -> float | None:
-        """The value of a property for a sample's alloy, from all its melts. None if none has it."""
+        """The median of a property over the melts of the alloy of `records[row]`.
+
+        If no melt has a value, it is NaN for an objective, and None for any other property.
+        """
         for column, objective in enumerate(self.spec.objectives):
             if objective.name == name:
                 return float(self.values[row, column])
@@ -160,7 +172,7 @@ class ParetoRanking:
         return float(self._pooled[name][0][melts[0]]) if melts else None
 
     def bound(self, row: int, name: str) -> int:
-        """The side of `value` on which the true value lies: 1, -1, or 0 if it is exact."""
+        """1 if the true value is above `value(row, name)`, -1 if below, and 0 if that is exact."""
         for column, objective in enumerate(self.spec.objectives):
             if objective.name == name:
                 return int(self.bounds[row, column])
@@ -169,12 +181,18 @@ class ParetoRanking:
 
     @cached_property
     def merits(self) -> Floats:
-        """The objectives' `values`, turned so that larger is better: (samples, objectives)."""
+        """The `values` with the sign that makes larger better: (samples, objectives).
+
+        For a target, the merit is minus the distance from it.
+        """
         return self._merits_of(self.values)
 
     @cached_property
     def acceptable(self) -> Bools:
-        """Whether a sample has every objective, the wanted phase, and no value past a limit."""
+        """For each sample, whether it is feasible, has every objective and meets tested limits.
+
+        A sample without a phase label can be acceptable. One that lacks a limit's value cannot.
+        """
         counts = np.array([self._counts(record) for record in self.records], dtype=bool)
         for limit in self.spec.tested_limits:
             counts &= limit.verdicts(*self.own[limit.name]) == 1
@@ -182,7 +200,10 @@ class ParetoRanking:
 
     @cached_property
     def allowance(self) -> RuleCompliance:
-        """The spec's rules, applied to each sample's aim. All melts are judged as the first."""
+        """The check of each sample's target composition and treatment against the spec's rules.
+
+        All the melts of an alloy are judged by the target composition of its oldest melt.
+        """
         firsts = np.arange(len(self.records))
         firsts[self.melts.rows] = self.melts.oldest
         samples = [self.records[row].sample for row in firsts.tolist()]
@@ -199,24 +220,31 @@ class ParetoRanking:
 
     @cached_property
     def allowed(self) -> Bools:
-        """Whether a sample keeps the spec's bounds, constraints and process settings."""
+        """For each sample, whether it meets the spec's bounds, constraints and process settings."""
         if not has_rules(self.spec):
             return np.ones(len(self.records), dtype=bool)
         return self.allowance.allowed
 
     @property
     def refuted(self) -> Bools:
-        """Whether the other melts of its alloy contradict each sample: (samples,)."""
+        """For each sample, whether at least half the melts of its alloy fail the same check.
+
+        The checks are the casting, the wanted phase, and each limit. An alloy with only one sample
+        is never refuted.
+        """
         return self.melts.refuted
 
     @cached_property
     def repeats(self) -> Bools:
-        """Whether another melt stands for a sample's alloy."""
+        """For each sample, whether another sample of the same alloy is ranked in its place."""
         return self.melts.repeats(self.acceptable)
 
     @cached_property
     def eligible(self) -> Bools:
-        """Whether each sample may be recommended: (samples,). The search improves on these."""
+        """For each sample, whether it may be recommended. The search tries to beat these samples.
+
+        It must be `acceptable` and `allowed`, and not `refuted`, `fragile` or one of the `repeats`.
+        """
         return self.acceptable & self.allowed & ~self.refuted & ~self.repeats & ~self._is_fragile
 
     @cached_property
@@ -226,7 +254,7 @@ class ParetoRanking:
 
     @cached_property
     def worst_of_interest(self) -> Floats:
-        """The merit of each objective's `reference`, or minus infinity: (objectives,)."""
+        """Each objective's `reference` as a merit, or -inf if it has none: (objectives,)."""
         return np.array(
             [
                 -np.inf
@@ -238,14 +266,15 @@ class ParetoRanking:
 
     @cached_property
     def of_interest(self) -> Bools:
-        """Whether a sample is within every objective's `reference`."""
+        """For each sample, whether it is at least as good as every objective's `reference`."""
         return np.asarray((self.merits >= self.worst_of_interest).all(axis=1))
 
     @cached_property
     def contenders(self) -> Bools:
-        """Whether each sample may count as a best alloy: (samples,).
+        """For each sample, whether it is among those from which the Pareto front is taken.
 
-        If all good samples are fragile, the least fragile one may.
+        They are the `eligible` samples, narrowed by `preferred`. If all good samples are fragile,
+        it is the one with the highest pass rate.
         """
         if self.fragile and not self.eligible.any():
             steadiest = max(self.fragile, key=lambda row: self.fragile[row].pass_rate)
@@ -253,7 +282,10 @@ class ParetoRanking:
         return self.preferred(self.eligible)
 
     def preferred(self, counts: Bools) -> Bools:
-        """The mask `counts`, narrowed to those within the references if any is: (samples,)."""
+        """The mask `counts` without the samples that are worse than a `reference`: (samples,).
+
+        If that would leave no sample, `counts` is returned unchanged.
+        """
         within = counts & self.of_interest
         return within if within.any() else counts
 
@@ -277,7 +309,7 @@ class ParetoRanking:
 
     @cached_property
     def undoubted(self) -> Bools:
-        """Whether each sample is eligible, and has no open question: (samples,)."""
+        """For each sample, whether it is `eligible` and has no `doubts`."""
         rows = np.flatnonzero(self.eligible)
         undoubted = self.eligible.copy()
         undoubted[rows] = [not self.doubts(row) for row in rows.tolist()]
@@ -285,11 +317,14 @@ class ParetoRanking:
 
     @cached_property
     def confirmed(self) -> Bools:
-        """Whether each sample is certain enough to count for a stopping rule: (samples,)."""
+        """For each sample, whether it is certain enough to count for a stopping rule.
+
+        It must be `undoubted` and `of_interest`, and no melt of its alloy may have failed a check.
+        """
         return self.undoubted & self.of_interest & ~self.melts.disputed
 
     def doubts(self, row: int) -> list[OpenQuestion]:
-        """What a sample has still to show before it can be relied on."""
+        """The reasons not to rely on `records[row]` yet, such as an outlier or no phase label."""
         spec, record = self.spec, self.records[row]
         questions = [
             OpenQuestion(f"{name} is far from all others", A_REMAKE)
@@ -312,7 +347,10 @@ class ParetoRanking:
         return questions
 
     def _rests_on_an_outlier(self, row: int, name: str) -> bool:
-        """Whether an alloy's value depends on an outlier. A median of three melts does not."""
+        """Whether the alloy of `records[row]` has an outlier in `name`, among under three melts.
+
+        The median of three or more melts does not depend on one outlier.
+        """
         if not self._has_an_outlier_melt[name][row]:
             return False
         rows = self.melts.with_value(row, name)
@@ -327,7 +365,10 @@ class ParetoRanking:
         }
 
     def objections(self, row: int) -> list[str]:
-        """A clause for each reason not to take a sample: a rule, a melt, scatter or a reference."""
+        """The reasons not to recommend `records[row]`, each as a clause of text.
+
+        They are broken rules, other melts that failed a check, fragility, and missed references.
+        """
         objections = [] if self.allowed[row] else self.allowance.breaches(row)
         if self.refuted[row]:
             objections += self.melts.dissent(row)
@@ -342,12 +383,15 @@ class ParetoRanking:
         return objections
 
     def near_misses(self, row: int) -> list[str]:
-        """The rules that an imported sample keeps only thanks to rounding or scatter."""
+        """The rules that an imported `records[row]` meets only thanks to rounding or scatter."""
         return self.allowance.near_misses(row) if has_rules(self.spec) else []
 
     @cached_property
     def excluded(self) -> dict[Cause, Bools]:
-        """By cause, whether that is the first reason why an acceptable sample is no contender."""
+        """By cause, a mask of the acceptable samples that are not `contenders` for that cause.
+
+        A sample is marked only under the first cause that applies, in the order of `Cause`.
+        """
         return {
             Cause.RULE: self.acceptable & ~self.allowed,
             Cause.REMAKE: self.acceptable & self.allowed & self.refuted,
@@ -357,7 +401,7 @@ class ParetoRanking:
 
     @cached_property
     def left_out(self) -> dict[Cause, list[int]]:
-        """By cause, the positions of the samples that would be best alloys but for that cause."""
+        """By cause, the indices in `records` of samples that only that cause keeps off `front`."""
         by_cause = {}
         for cause, excluded in self.excluded.items():
             counts = self.contenders | excluded
@@ -369,7 +413,10 @@ class ParetoRanking:
 
     @cached_property
     def lucky(self) -> list[int]:
-        """The rows of melts that would be best alloys alone, but not with their alloy's others."""
+        """The indices in `records` of samples that only their alloy's median keeps off `front`.
+
+        Their own values would be on the Pareto front. They are sorted by the first objective.
+        """
         behind = self.eligible.copy()
         behind[self.front] = False
         counts = self.acceptable & self.melts.shared(behind)
@@ -381,13 +428,13 @@ class ParetoRanking:
         return rows[passes][np.argsort(-own_merits[passes, 0], kind="stable")].tolist()
 
     def _merits_of(self, values: Floats) -> Floats:
-        """Objectives' values, turned so that larger is better: (samples, objectives) -> same."""
+        """The values with the sign that makes larger better: (samples, objectives) -> same."""
         pairs = zip(self.spec.objectives, values.T, strict=True)
         return np.column_stack([merit(objective, column) for objective, column in pairs])
 
     @cached_property
     def _looked_up(self) -> Bools:
-        """Whether the record has a sample's values of the pool columns that constraints name."""
+        """For each sample, whether its values of the pool columns in constraints are stored."""
         if not (names := {*constrained_columns(self.spec)}):
             return np.ones(len(self.records), dtype=bool)
         return np.array([names <= record.listed.keys() for record in self.records], dtype=bool)
@@ -404,16 +451,19 @@ class ParetoRanking:
 
     @cached_property
     def front(self) -> list[int]:
-        """The rows of the best alloys (the Pareto front), best in the first objective first."""
+        """The indices in `records` of the Pareto front, best in the first objective first."""
         return self.front_among(self.contenders)
 
     @cached_property
     def whole_front(self) -> list[int]:
-        """The rows of the Pareto front with its parts beyond a reference, for the search."""
+        """Like `front`, but with the samples that are worse than a `reference`, for the search."""
         return self.front_among(self.eligible)
 
     def front_among(self, counts: Bools) -> list[int]:
-        """The rows of the Pareto front among the masked samples, sorted by the first objective."""
+        """The indices in `records` of the Pareto front of the samples where `counts` is True.
+
+        The best in the first objective comes first.
+        """
         rows = np.flatnonzero(counts & ~self.repeats)
         merits, sides = self.merits[rows], self._bound_merits[rows]
         if sides.any():

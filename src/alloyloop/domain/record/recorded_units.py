@@ -18,7 +18,7 @@ _FULLY_DENSE = 102
 
 
 def recorded_units(spec: Spec, ledger: Ledger) -> dict[str, str]:
-    """By measured property, the unit that its results show, where the spec states none.
+    """By measured property that has no unit in the spec, the unit of its recorded results.
 
     A property whose unit is still unknown is left out.
     """
@@ -31,7 +31,7 @@ def recorded_units(spec: Spec, ledger: Ledger) -> dict[str, str]:
 
 
 def _evident(measured: Property, ledger: Ledger) -> str:
-    """`%` for a density without a unit whose values, like 99.5, must be relative. Else empty."""
+    """`%` if the property is a density whose values, like 99.5, must be relative. Else empty."""
     if not _BARE_DENSITY.fullmatch(re.sub(r"\W", "", fold(measured.name))):
         return ""
     values = [x for record in ledger.records.values() for x in record.numbers(measured.name)]

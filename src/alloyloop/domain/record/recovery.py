@@ -33,7 +33,7 @@ class OrderSheet(NamedTuple):
 
 
 def unaccounted(ledger: Ledger, ids: Iterable[str]) -> list[str]:
-    """The ids among these, which were seen at the lab, that the ledger has not sent or given up."""
+    """Those of `ids`, seen at the lab, that the ledger has not sent, imported or retired."""
     return [
         name
         for name in dict.fromkeys(ids)
@@ -42,7 +42,10 @@ def unaccounted(ledger: Ledger, ids: Iterable[str]) -> list[str]:
 
 
 def used_otherwise(ledger: Ledger, samples: Iterable[Sample]) -> list[str]:
-    """The ids of another history's samples that the ledger lacks, or has for another alloy."""
+    """The ids of those `samples` that the ledger lacks, or has with another alloy or melt.
+
+    The `samples` come from another copy of the campaign's history.
+    """
     return [
         sample.id
         for sample in samples
@@ -53,9 +56,10 @@ def used_otherwise(ledger: Ledger, samples: Iterable[Sample]) -> list[str]:
 
 
 def of_lost_batches(ledger: Ledger, unissued: Iterable[str]) -> list[str]:
-    """The ids among one file's unknown ids that show that the ledger has lost a batch.
+    """Those of a file's unknown ids, `unissued`, that belong to a batch after the ledger's last.
 
-    A single id from further ahead than the next batch is more likely a typing mistake.
+    They show that the ledger has lost that batch. Beyond the next batch, a batch needs two such
+    ids, since a single one is more likely a typing mistake.
     """
     batches = {name: parts.batch for name in unissued if (parts := id_parts(name))}
     counts = Counter(batches.values())
@@ -82,7 +86,7 @@ def given_up(spec: Spec, ledger: Ledger, ids: Collection[str], prefix: str) -> l
 
 
 def unsent_tests(spec: Spec, ledger: Ledger, test: str, ids: Iterable[str]) -> list[str]:
-    """The ids among these of the ledger's samples for which it has not sent this test."""
+    """Those of `ids` that are samples in the ledger, and whose test `test` has gone to no lab."""
     sent = {o.record.id for o in orders(spec, ledger) if o.fact.test == test and o.last_lab_move}
     return [name for name in ids if name in ledger.records and name not in sent]
 
@@ -117,9 +121,9 @@ def put_in_doubt(spec: Spec, ledger: Ledger, retired: Collection[str]) -> list[M
 
 
 def _is_given_up(ledger: Ledger, name: str) -> bool:
-    """Whether an id is retired, and not of a batch that is still to come.
+    """Whether an id is retired, and its batch number is not above the ledger's last batch.
 
-    A retired id of a later batch leaves the rest of that batch in doubt.
+    A retired id of a later batch does not count, since other ids of that batch may be in use.
     """
     parts = id_parts(name)
     return ledger.is_retired(name) and not (parts and parts.batch > ledger.last_batch)

@@ -27,9 +27,10 @@ _MOST_NAMED = 3
 
 
 def _tightened(numbers: Floats, sides: Ints) -> tuple[Floats, Ints]:
-    """One alloy's values and sides, with each bound replaced by the nearest value beyond it.
+    """One alloy's values and bound sides, with each bound replaced by a result that satisfies it.
 
-    All arrays are (melts,).
+    A bound like `>1000` takes the number and side of the nearest result that satisfies it, such as
+    1200, if there is one. A side is 1 for `>`, -1 for `<`, or 0. All arrays are (melts,).
     """
     numbers, sides = numbers.copy(), sides.copy()
     # The furthest bound comes first, so that a nearer one can take its new value.
@@ -42,9 +43,11 @@ def _tightened(numbers: Floats, sides: Ints) -> tuple[Floats, Ints]:
 
 
 def _medians(measured: Property, numbers: Floats, sides: Ints, groups: Ints) -> tuple[Floats, Ints]:
-    """The values and sides, each replaced by the median of its group. All arrays are (values,).
+    """The numbers and their bound sides, each replaced by the median of its group.
 
-    `groups` has the number of each value's group, and is sorted.
+    `groups` has the number of each value's group, and is sorted. All arrays are (values,). For an
+    objective, the worse of two middle values is taken if they differ by a level, or by more than
+    `_BEYOND_SCATTER` of the larger.
     """
     numbers, sides = numbers.copy(), sides.copy()
     starts, ends = (np.searchsorted(groups, groups, side) for side in ("left", "right"))
@@ -82,36 +85,40 @@ class RepeatedAlloys:
         """For each of `rows`, a number that the coupons of one melt under one treatment share."""
 
     def count(self, rows: Iterable[int]) -> int:
-        """How many independent melts these samples are from."""
+        """How many different melts the samples at these indices in `records` are from."""
         return len({self._records[row].melt for row in rows})
 
     def of(self, row: int) -> list[int]:
-        """The rows of all the melts of this sample's alloy, oldest first."""
+        """The indices in `records` of all samples of the alloy of `records[row]`, oldest first."""
         place = self._places[row]
         return [row] if place < 0 else self._alloys[self._alloy[place]]
 
     def with_value(self, row: int, name: str) -> list[int]:
-        """The rows of the feasible melts of this sample's alloy that have a value of `name`."""
+        """The indices in `of(row)` of the samples that have a value of `name`.
+
+        If the alloy has several samples, those that failed or have a wrong phase are left out.
+        """
         feasible = (
             n for n in self.of(row) if self._places[n] < 0 or self._feasible[self._places[n]]
         )
         return [n for n in feasible if np.isfinite(self._sample_values[name][0][n])]
 
     def shared(self, marked: Bools) -> Bools:
-        """Whether any melt of a sample's alloy is marked: (samples,) -> (samples,)."""
+        """For each sample, whether `marked` is True for any sample of its alloy: (samples,)."""
         shared = marked.copy()
         shared[self.rows] = np.bincount(self._alloy, marked[self.rows])[self._alloy] > 0
         return shared
 
     @cached_property
     def oldest(self) -> Ints:
-        """For each of `rows`, the row of its alloy's first melt."""
+        """For each sample in `self.rows`, the index in `records` of its alloy's oldest sample."""
         return self.rows[self._starts[self._alloy]]
 
     def repeats(self, acceptable: Bools) -> Bools:
-        """Whether another melt stands for each sample's alloy: (samples,) -> (samples,).
+        """For each sample, whether another sample of its alloy is ranked in its place: (samples,).
 
-        That melt is the oldest of the `acceptable` ones whose phase and treatment are best known.
+        Each alloy is ranked once, by the oldest of its `acceptable` samples whose phase and
+        treatment are best known.
         """
         repeats = np.zeros(len(self._records), dtype=bool)
         stated = np.array(
@@ -125,12 +132,10 @@ class RepeatedAlloys:
     def pooled(
         self, measured: Property, own_values: Floats, own_bounds: Ints
     ) -> tuple[Floats, Ints]:
-        """A property's values and sides, with each feasible melt's replaced by its alloy's median.
+        """A property's values and bound sides, with the alloy's median for each feasible sample.
 
-        All arrays are (samples,).
-
-        If the two middle melts differ in an objective by a level, or by more than scatter, the
-        weaker one counts.
+        All arrays are (samples,). If the two middle melts differ in an objective by a level, or by
+        more than `_BEYOND_SCATTER` of the larger value, the worse one counts.
         """
         counted = self._feasible & np.isfinite(own_values[self.rows])
         rows, alloys, heats = self.rows[counted], self._alloy[counted], self._heat[counted]
@@ -147,9 +152,10 @@ class RepeatedAlloys:
 
     @cached_property
     def refuted(self) -> Bools:
-        """Whether at least half the melts of each sample's alloy speak against it: (samples,).
+        """For each sample, whether at least half the melts of its alloy fail the same check.
 
-        The questions are whether it can be cast, has the wanted phase, and meets each limit.
+        The checks are whether it can be cast, has the wanted phase, and meets each limit. Only the
+        melts with an answer to that check count.
         """
         refuted = np.zeros(len(self._records), dtype=bool)
         for votes in self._votes:
@@ -164,7 +170,7 @@ class RepeatedAlloys:
         return refuted
 
     def dissent(self, row: int) -> list[str]:
-        """A clause for each of the first few results that speak against this sample's alloy."""
+        """Up to three clauses on the checks that melts of the alloy of `records[row]` failed."""
         if self._places[row] < 0:
             return []
         faults = (words for melt in self.of(row) for words in self._faults(self._places[melt]))
@@ -172,13 +178,13 @@ class RepeatedAlloys:
 
     @cached_property
     def disputed(self) -> Bools:
-        """Whether any melt speaks against a sample's alloy."""
+        """For each sample, whether its alloy has several samples and any of them failed a check."""
         disputed = np.zeros(len(self._records), dtype=bool)
         disputed[self.rows] = np.equal(self._votes, 0).any(axis=0)
         return self.shared(disputed)
 
     def _faults(self, place: int) -> Iterator[str]:
-        """A clause for each result of the melt at `rows[place]` that speaks against its alloy."""
+        """Yields a clause for each check (casting, phase, limit) that `self.rows[place]` failed."""
         spec, melt = self._spec, self._melts[place]
         if self._castings[place] == 0:
             yield f"the same alloy failed as {melt.short_name}"
@@ -197,21 +203,25 @@ class RepeatedAlloys:
 
     @cached_property
     def _feasible(self) -> Bools:
-        """Whether a melt has results, and neither failed nor has the wrong phase."""
+        """For each sample in `self.rows`, whether it has results, no failure and no wrong phase."""
         results = self._spec.results
         has_results = np.array([any(map(m.values.get, results)) for m in self._melts], dtype=bool)
         return np.asarray(has_results & ~self._failed & (self._phases != 0))
 
     @property
     def _votes(self) -> list[Floats]:
-        """For each question, each melt's vote: 1 for its alloy, 0 against, or NaN for neither."""
+        """For each check (casting, phase, each limit), an array over `self.rows` of its outcomes.
+
+        An outcome is 1 if the sample passed, 0 if it failed, and NaN if that is not known.
+        """
         return [self._castings, self._phases, *self._limits]
 
     @cached_property
     def _castings(self) -> Floats:
-        """Each melt's vote on whether its alloy can be cast: 1, 0, or NaN if it does not say.
+        """For each sample in `self.rows`, 1 if it is feasible, 0 if it failed, and otherwise NaN.
 
-        A later success cancels a failure, since a failure is the usual reason for a remake.
+        A failure is NaN too if a later melt of the alloy is feasible, since a failure is the usual
+        reason for a remake.
         """
         places, last_success = np.arange(len(self.rows)), np.full(len(self._alloys), -1)
         np.maximum.at(last_success, self._alloy[self._feasible], places[self._feasible])
@@ -220,13 +230,13 @@ class RepeatedAlloys:
 
     @cached_property
     def _phases(self) -> Floats:
-        """Each melt's vote on whether its alloy has the wanted phase: 1, 0, or NaN if unknown."""
+        """For each sample in `self.rows`, 1 for a wanted phase, 0 for another, NaN if unknown."""
         wanted = np.array([melt.has_wanted_phase(self._spec) for melt in self._melts], dtype=float)
         return np.where(self._failed, np.nan, wanted)
 
     @cached_property
     def _limits(self) -> list[Floats]:
-        """For each tested limit, each melt's vote on whether its alloy meets it: 1, 0 or NaN."""
+        """For each tested limit, an array over `self.rows`: 1 if met, 0 if broken, else NaN."""
         votes = []
         for limit in self._spec.tested_limits:
             verdicts = limit.verdicts(*self._sample_values[limit.name])[self.rows]

@@ -19,7 +19,7 @@ MAX_REPEATS = 50
 def repeated(
     spec: Spec, ledger: Ledger, name: str, new_melt: bool | None, count: int
 ) -> SamplesOrdered:
-    """The order of `count` remakes of the sample `name`, or of one recast of the melt `name`."""
+    """The event that orders `count` remakes of the sample `name`, or one recast of that melt."""
     if not 1 <= count <= MAX_REPEATS:
         raise Refusal(f"The count must be from 1 to {MAX_REPEATS}.")
     orders = [remade(spec, ledger, name, new_melt)]
@@ -43,7 +43,7 @@ def awaited_confirmations(spec: Spec, ledger: Ledger) -> list[str]:
 def confirmations_ordered(
     spec: Spec, ledger: Ledger, heats: Sequence[tuple[Candidate, str]]
 ) -> HeatsOrdered:
-    """The order of a confirmation heat for each pair of an alloy and what it is to confirm.
+    """The event that orders a confirmation heat for each (alloy, purpose in words) in `heats`.
 
     Under [melts], each is cut from a new melt.
     """

@@ -25,12 +25,15 @@ _CITATION = re.compile(r"(?<![a-z])(doi|refs?|references?|citation|paper|publica
 
 
 def repeated_melts(spec: Spec, records: Sequence[Record], aims: Candidates) -> list[list[int]]:
-    """For each alloy that has several melts, their rows, oldest first. `aims` are the targets."""
+    """For each alloy that has several samples, their indices in `records`, oldest first.
+
+    `aims` has the target composition and the treatment of each sample.
+    """
     links = [*_remakes(records), *_alike(spec, records, aims)]
     towards: dict[int, int] = {}
 
     def root(row: int) -> int:
-        """The first row of the group that this row has been linked to."""
+        """The lowest sample index in the group that this index has been linked to."""
         while row in towards:
             row = towards[row]
         return row
@@ -51,7 +54,7 @@ def repeated_melts(spec: Spec, records: Sequence[Record], aims: Candidates) -> l
 
 
 def _remakes(records: Sequence[Record]) -> Iterator[tuple[int, int]]:
-    """Pairs of rows in which the second is a remake of the first, under the same treatment."""
+    """Yields the indices in `records` of each (original, remake) pair with the same treatment."""
     if not (remakes := [row for row, record in enumerate(records) if record.sample.remake_of]):
         return
     places = {record.id: row for row, record in enumerate(records)}
@@ -63,7 +66,10 @@ def _remakes(records: Sequence[Record]) -> Iterator[tuple[int, int]]:
 
 
 def _alike(spec: Spec, records: Sequence[Record], aims: Candidates) -> Iterator[tuple[int, int]]:
-    """Pairs of rows that agree in composition, in `[[process]]` and in all other conditions."""
+    """Yields pairs of indices in `records` of samples with the same composition and conditions.
+
+    The conditions are the `[[process]]` settings, and all other columns that could matter.
+    """
     tells_apart, cell_key = cache(partial(_tells_apart, spec)), cache(setting_key)
     states: dict[int, dict[Hashable, int]] = defaultdict(dict)
     untested = []
@@ -82,7 +88,10 @@ def _alike(spec: Spec, records: Sequence[Record], aims: Candidates) -> Iterator[
 
 
 def _recurring(spec: Spec, aims: Candidates) -> Iterator[tuple[int, int]]:
-    """The row and key of each sample whose composition and fully stated treatment recur."""
+    """(Index in `aims`, group number) for each sample that has another's composition and treatment.
+
+    Equal samples have the same group number. One with an unstated process variable is left out.
+    """
     settings, idle = aims.settings.copy(), inapplicable_settings(spec.process, aims.settings)
     for column, variable in enumerate(spec.process):
         if len(variable.levels) == 1:
@@ -103,7 +112,10 @@ def _tells_apart(spec: Spec, header: str) -> bool:
 def _conditions(
     record: Record, tells_apart: Callable[[str], bool], cell_key: Callable[[str], Hashable]
 ) -> Hashable:
-    """A key for what a sample's rows say of its treatment and tests, outside [[process]]."""
+    """A key that is equal for samples with the same conditions in columns outside [[process]].
+
+    `tells_apart` picks those columns by header, and `cell_key` makes their cells comparable.
+    """
     stated = {
         (header.lower(), key)
         for details in record.texts("details")

@@ -13,7 +13,7 @@ from alloyloop.domain.spec.campaign import Spec
 
 
 def stock_left(spec: Spec, ledger: Ledger, batch: int, more: Sequence[Sample] = ()) -> Floats:
-    """The grams of each stocked element that a batch and `more` samples leave: (elements,).
+    """The grams left of each element in `[space] stock` after a batch and `more`: (elements,).
 
     A negative amount means that the batch takes too much.
     """
@@ -28,7 +28,7 @@ def stock_left(spec: Spec, ledger: Ledger, batch: int, more: Sequence[Sample] = 
 
 
 def stock_faults(spec: Spec, ledger: Ledger, batch: int, more: Sequence[Sample] = ()) -> list[str]:
-    """A clause for each element of which the batch, with `more`, takes too much."""
+    """A clause for each element of which the batch and the samples `more` exceed the stock."""
     if not spec.space.stock:
         return []
     left = zip(spec.space.stock, stock_left(spec, ledger, batch, more), strict=True)

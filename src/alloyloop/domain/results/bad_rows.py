@@ -32,16 +32,20 @@ class BadRows:
         return [self.faults[key].first_line for key in sorted(self.faults)]
 
     def listing(self, start: int = 0) -> str:
-        """Indented lines with the causes from position `start` on. Later rows are only numbered."""
+        """The `causes` from index `start` on, as one text of indented lines.
+
+        After the first `MAX_EXPLAINED` rows, only the row numbers are given.
+        """
         lines = self.causes()[start:MAX_EXPLAINED]
         if rest := sorted(self.faults)[MAX_EXPLAINED:]:
             lines.append(f"and {counted(len(rest), 'more row')}: {_numbered(rest)}")
         return "\n".join(f"  {line}" for line in lines)
 
     def refusal(self) -> Refusal:
-        """One refusal for the file: the first row's, followed by a list of the other rows.
+        """One refusal for the file: the first bad row's, followed by a list of the other rows.
 
-        It has the class of the first refusal that is of a subclass, so that callers can catch that.
+        If any row's refusal is of a subclass of `Refusal`, the result has the first such class, so
+        that callers can catch it.
         """
         first = self.faults[min(self.faults)]
         special = (fault for fault in self.faults.values() if type(fault) is not Refusal)
@@ -59,13 +63,13 @@ class BadRows:
 
 
 def rows_named(causes: Iterable[str], sheet: str) -> set[int]:
-    """The numbers of the rows of a sheet that are named in causes, as the database stores them."""
+    """The numbers of this sheet's rows that are mentioned in stored refusal texts, `causes`."""
     places = (place for text in causes for place in _STORED_PLACE.findall(text))
     return {int(row) for title, row in places if title in ("", sheet)}
 
 
 def _numbered(rows: Sequence[RowKey]) -> str:
-    """The numbers of the first of these rows, each with its sheet, joined by commas."""
+    """The rows' sheets and numbers as one text, cut off after `MAX_NUMBERED` rows."""
     shown = [f"{sheet} {row}".strip() for sheet, row in rows[:MAX_NUMBERED]]
     if len(rows) > MAX_NUMBERED:
         shown.append("…")

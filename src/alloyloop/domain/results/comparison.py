@@ -123,7 +123,12 @@ class ValueComparison:
     def mislabelled(
         self, record: Record, name: str, new: list[Entry], groups: Mapping[str, list[Entry]]
     ) -> list[Measurement]:
-        """The recorded values that a revised file moves into or out of `where`."""
+        """The recorded values that a revised file gives again under other test conditions.
+
+        Only those count that met the property's `where` and now do not, or the reverse. `new` has
+        the file's new values of `name`, and `groups` all its values by property. Without
+        `supersede`, such a value from a file of the same name raises `BadEntries`.
+        """
         plain = name.removesuffix(OTHER_CONDITIONS)
         other = plain + OTHER_CONDITIONS if name == plain else plain
         restated = {given.number for _, given in groups.get(other, ())}
@@ -163,9 +168,10 @@ class ValueComparison:
     def _pair_off(
         self, entries: list[Entry], known: Iterable[Measurement]
     ) -> tuple[list[Entry], list[Measurement]]:
-        """Pairs equal values, and returns the entries and the `known` measurements that are left.
+        """The `entries` and the `known` measurements that are left once equal values are paired.
 
-        A blank specimen pairs with any.
+        A pair must be of the same specimen, but a blank specimen name matches any. The exception is
+        a single entry whose name shows a later specimen, such as `2`.
         """
         waiting: dict[Hashable, dict[str, list[Measurement]]] = defaultdict(dict)
         for value in known:
@@ -221,7 +227,10 @@ class ValueComparison:
         return value.property not in ("notes", "treatment", "details")
 
     def _sums_up(self, record: Record, given: RowValue) -> bool:
-        """Whether a given text only joins or averages several recorded ones, as `export` does."""
+        """Whether a file's text value is only the sample's recorded ones, joined or averaged.
+
+        `export` writes several notes, phase labels or analyses in that way.
+        """
         known = record.texts(given.property)
         if len(known) < 2:
             return False
@@ -235,7 +244,7 @@ class ValueComparison:
     def _conflict(
         self, record: Record, rivals: list[Measurement], row: Row, given: RowValue
     ) -> Refusal:
-        """The refusal of a value that contradicts the recorded `rivals`, with the ways out."""
+        """The refusal, with remedies, of a value that contradicts the recorded values `rivals`."""
         place = Place(self.source.name, row.number, given.column)
         cause = (
             f"{record.id} already has {', '.join(map(self._shown, rivals[:6]))}, and this file "
@@ -268,9 +277,10 @@ class ValueComparison:
 def _at_the_same_sites(
     record: Record, rivals: list[Measurement], rows: list[Row]
 ) -> list[Measurement]:
-    """The `rivals` that were measured at the positions of these rows, or at an unknown position.
+    """The recorded values in `rivals` that were measured at these rows' sites, or an unknown one.
 
-    Rows that were analysed at other positions contradict nothing. They may start a library.
+    All `rivals` are returned unless each row has a position and an analysis. Rows that were
+    analysed at other positions contradict nothing. They may start a library.
     """
     if not (rivals and all(row.site and row.has_analysis for row in rows)):
         return rivals

@@ -42,10 +42,11 @@ def corrected(
     only: Cell | None,
     of_melt: bool = False,
 ) -> ValuesCorrected:
-    """The correction of a sample's values: of all replicates, or of the one that equals `only`.
+    """The event that replaces a sample's values by `new`, and retracts the properties `withdraw`.
 
-    The facts are added to `ledger`. To restate a withheld value is to confirm it. A coupon's
-    analysis is that of its melt, and with `of_melt` so is its status.
+    It applies to all replicates, or to the one that equals `only`. The facts are added to `ledger`.
+    To restate a withheld value is to confirm it. A coupon's analysis is that of its melt, and with
+    `of_melt` so is its status.
     """
     if not (new or withdraw):
         raise Refusal("Say what changes, as in hardness=4.7 or --withdraw hardness.")
@@ -113,7 +114,7 @@ def corrected(
 def corrected_melt(
     spec: Spec, ledger: Ledger, melt: str, new: Sequence[RowValue], withdraw: Sequence[str]
 ) -> ValuesCorrected:
-    """The correction of a melt's analysis, its notes, or the statement that its casting failed."""
+    """The event that corrects a melt's measured composition, its notes or its `failed` status."""
     names = [*(value.property for value in new), *(property_named(spec, n) for n in withdraw)]
     if others := [name for name in names if name not in ("composition", "status", "notes")]:
         raise Refusal(f"{melt} is a melt, and {others[0]} belongs to a coupon. Name that sample.")
@@ -124,7 +125,11 @@ def corrected_melt(
 
 
 def _standing(record: Record, name: str, of_melt: bool, is_withdrawn: bool) -> list[Measurement]:
-    """The recorded values of a property that a correction replaces, on any coupon of the melt."""
+    """The recorded values of the property `name` that a correction replaces or withdraws.
+
+    They are the sample's own. For an analysis, a failed casting, or with `of_melt`, they may be
+    stored on any coupon of its melt.
+    """
     of_coupon = record.values.get(name, [])
     if not record.casting:
         return of_coupon
@@ -142,9 +147,10 @@ def _standing(record: Record, name: str, of_melt: bool, is_withdrawn: bool) -> l
 def confirmed(
     spec: Spec, ledger: Ledger, words: Sequence[str], only: Cell | None, everything: bool
 ) -> ValuesConfirmed:
-    """The confirmation of the withheld values of the samples and properties that `words` name.
+    """The event that confirms implausible values as right, so that they are used.
 
-    Without a sample, `everything` must say that all samples are meant.
+    Each of `words` is a sample or a property, and `only` picks one value. Without a sample,
+    `everything` must say that all samples are meant.
     """
     samples, names = dict[str, None](), set[str]()
     for word in words:
@@ -199,7 +205,7 @@ def file_withdrawn(
     rows_of: Callable[[Source], list[tuple[Source, list[Row]]]],
     was_cut_off: Callable[[Measurement, Measurement], bool],
 ) -> FileWithdrawn:
-    """The withdrawal of all that came from a file, given by its name or the start of its hash.
+    """The event that withdraws all that came from a file, given by its name or start of its hash.
 
     A value that a later file also gave was not recorded twice, so `rows_of` reads those files
     again. A value that the file superseded counts again, unless it `was_cut_off` from its
@@ -229,7 +235,7 @@ def _withdrawal_facts(
     accepted = [intake for intake in ledger.intakes if intake.outcome == IntakeOutcome.ACCEPTED]
 
     def is_meant(known: str, key: str | None) -> bool:
-        """Whether `name` stands for the file with the name `known` and the hash `key`."""
+        """Whether `name` matches the path `known`, or 8 or more first digits of the hash `key`."""
         by_name = f"/{known}".endswith(f"/{name}") or name.endswith(f"/{known}")
         return by_name or (len(name) >= 8 and (key or "").startswith(name))
 
@@ -298,12 +304,12 @@ def _withdrawal_facts(
 
 
 def _subject(value: Measurement) -> tuple[str, str]:
-    """The sample and the property of a value. A standard deviation has those of its value."""
+    """A measurement's sample id and property name, without the ending `_sd`."""
     return value.sample, value.property.removesuffix("_sd")
 
 
 def correctable(spec: Spec) -> dict[str, str]:
-    """The name that values are recorded under, by each name or header that `correct` takes."""
+    """A map from each name or column header that `correct` accepts to the stored property name."""
     names = {name: name for name in ("phase", "status", "notes", "composition")}
     for measured in spec.measured.values():
         names |= {measured.name: measured.name, measured.column or measured.name: measured.name}
@@ -312,13 +318,16 @@ def correctable(spec: Spec) -> dict[str, str]:
 
 
 def _titles(spec: Spec) -> dict[str, str]:
-    """The name that values are recorded under, by folded title. The first equal title counts."""
+    """Like `correctable`, with `fold` applied to the keys, plus the "(other conditions)" names.
+
+    If two keys become equal, the first counts.
+    """
     others = {under_other_conditions(name): under_other_conditions(name) for name in spec.measured}
     return {fold(title): name for title, name in reversed((correctable(spec) | others).items())}
 
 
 def property_named(spec: Spec, name: str) -> str:
-    """The name that the values of the property with this title are recorded under, or a refusal."""
+    """The stored property name for a name or column header. Refuses an unknown one."""
     if known := _titles(spec).get(fold(name)):
         return known
     hint = nearest(name, correctable(spec))

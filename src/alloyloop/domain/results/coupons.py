@@ -60,10 +60,9 @@ class CouponMatcher(Matcher):
                 self._unnamed_imports[key].append(record)
 
     def match(self, row: Row) -> Record | None:
-        """The coupon that a row is about, which may be new. None if the row only lists a candidate.
+        """The coupon that a row is about, which may be new. None if it has no id and no result.
 
-        It also notes the row's heat name, and the `of_melt` settings that the row is first to
-        state.
+        It also stores the row's heat name, and any `of_melt` settings that the melt did not have.
         """
         self._carry_heat_down(row)
         record = super().match(row)
@@ -79,7 +78,7 @@ class CouponMatcher(Matcher):
         return record
 
     def _carry_heat_down(self, row: Row) -> None:
-        """Gives a row without a heat name that of the row above, if they have the same composition.
+        """Copies the heat name from the row above, if this row has none and the same composition.
 
         A lab often writes the name only on the first row of a heat.
         """
@@ -118,7 +117,10 @@ class CouponMatcher(Matcher):
         return self._adopt(row, self._new_sample(row, self._candidate(row)), is_new=True)
 
     def _by_sample(self, named: Record, row: Row) -> Record | None:
-        """The sample that a row names, or another coupon of its melt if the treatment differs."""
+        """The sample `named`, or another coupon of its melt if the row has another treatment.
+
+        In the second case, it is None if the row has no result.
+        """
         if named.sample.melt:
             self._note_heat(named.melt, row)
             self._check_settings(named.melt, row)
@@ -136,7 +138,10 @@ class CouponMatcher(Matcher):
         return record
 
     def _in_melt(self, melt: str, row: Row) -> Record:
-        """The coupon of this melt that a row is about, or the one that keeps the melt's values."""
+        """The coupon of this melt that a row is about, which may be new.
+
+        For a row about the whole melt, it is the coupon that stores the melt's values.
+        """
         self._check_melt(melt, row)
         if row.name or row.treatment.keys() - {*self._spec.melt_variables}:
             return self._coupon(melt, row)
@@ -179,7 +184,7 @@ class CouponMatcher(Matcher):
         return self._adopt(row, self._new_coupon(melt, row.treatment), is_new=True)
 
     def _adopt(self, row: Row, sample: Sample, is_new: bool) -> Record:
-        """Assigns a row to a coupon that it does not name, and returns that coupon's record.
+        """Assigns a row to the coupon `sample`, found without its id, and returns its record.
 
         A row with a blank treatment may be of an untreated piece, so it is refused for an ordered
         coupon.
@@ -249,7 +254,10 @@ class CouponMatcher(Matcher):
         )
 
     def _ordered_melt(self, row: Row) -> str | None:
-        """The id of the awaited melt to which a row gives a new heat name, or None."""
+        """The id of the awaited melt with the row's composition and no lab name yet, or None.
+
+        The row's heat name becomes that melt's lab name. It refuses a row that fits several melts.
+        """
         if not row.composition or is_melt_id(row.heat) or not self._pending:
             return None
         ordered = self._rounded_from(self._candidate(row))
@@ -267,7 +275,7 @@ class CouponMatcher(Matcher):
         return melts[0] if melts else None
 
     def _imported_without_heat(self, row: Row) -> Record | None:
-        """The sample that this row gave when it was imported before, without its heat name."""
+        """The sample that an earlier import of this row created without a heat name, or None."""
         earlier = self._unnamed_imports.get(alloy_key(row.composition or {}), ())
         matches = (r for r in earlier if self._is_treated_alike(r, row) and _is_restated(r, row))
         return next(matches, None)
@@ -297,7 +305,10 @@ class CouponMatcher(Matcher):
         return any(record.went_out(self._spec) and not record.has_failed for record in coupons)
 
     def _note_heat(self, melt: str, row: Row) -> None:
-        """Takes the row's heat name as the lab's name for this melt. Refuses another melt's."""
+        """Stores the row's heat name as the lab's name for this melt.
+
+        It refuses a name that belongs to another melt, and a second name for this one.
+        """
         if not row.heat or (known := self._ledger.melt_named(row.heat)) == melt:
             return
         if known or is_melt_id(row.heat) or self._lab_name(melt):
@@ -316,7 +327,7 @@ class CouponMatcher(Matcher):
         return "" if is_ours else melt
 
     def _is_issued(self, melt: str) -> bool:
-        """Whether this campaign gave a melt its id, and not another whose export was imported."""
+        """Whether this campaign made the melt's id, and did not read it from an imported file."""
         ordered = self._ledger.melts[melt][0].sample.batch != IMPORTED
         return ordered or melt.startswith(self._imported_prefix)
 
@@ -326,7 +337,10 @@ class CouponMatcher(Matcher):
         return f"{self._ledger.prefix(self._spec)}-{IMPORTED:03}-"
 
     def _check_melt(self, melt: str, row: Row) -> None:
-        """Refuses a row that contradicts the melt, or that cannot be of it."""
+        """Refuses a row whose composition or `of_melt` settings differ from the melt's.
+
+        It also refuses a row without a composition if no coupon of the melt has gone out.
+        """
         coupons, space = self._ledger.coupons_of(melt), self._spec.space
         if not self._is_same(coupons[0], replace(row, treatment={})):
             raise Refusal(
@@ -385,7 +399,10 @@ def _was_turned_down(record: Record) -> bool:
 
 
 def _is_restated(record: Record, row: Row) -> bool:
-    """Whether the sample has, or has had, one of the row's results already."""
+    """Whether the row only repeats the sample's numbers, in the properties that both have.
+
+    They must share at least one property. Retracted values count too.
+    """
     known = (m for same in (*record.values.values(), record.retracted) for m in same)
     numbers = {(m.property, m.number) for m in known if m.number is not None}
     given = {(v.property, v.number) for v in row.values if v.number is not None}

@@ -46,7 +46,7 @@ class SpotAnalysis:
 
 
 def usual_scatter(amounts: Floats, elements: Sequence[str]) -> Floats:
-    """How far an analysis of one alloy may lie from its mean, in percent: (elements,) -> same.
+    """The usual error of each analysed amount, in percentage points: (elements,) -> same.
 
     It is 1 plus 3% of the amount. Below 4.5%, it is 0.1 plus 23% of the amount. It is three times
     as much for light elements. These figures are a judgement of EDS without standards.

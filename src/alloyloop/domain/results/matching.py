@@ -52,9 +52,10 @@ class Matcher:
     """
 
     def __init__(self, spec: Spec, ledger: Ledger, unfinished: Collection[str]) -> None:
-        """Starts on a new file.
+        """Prepares to match the rows of one file.
 
-        The `unfinished` samples came from a cut-off row, so their names may belong to other alloys.
+        `unfinished` has the ids of samples that came from a half-written last row of an earlier
+        file. Their names may be given to other alloys.
         """
         self._spec, self._ledger, self._unfinished = spec, ledger, unfinished
         self.displaced: set[str] = set()
@@ -86,7 +87,7 @@ class Matcher:
         return {order.record.id for order in open_orders(self._spec, self._ledger)}
 
     def _is_a_specimen(self, record: Record, row: Row) -> bool:
-        """Whether the row belongs to a test that was ordered for the sample."""
+        """Whether the row's results belong to an expensive test that was ordered for the sample."""
         if not (measures := self._tested.get(record.id)):
             return False
         results = {value.property for value in row.values if value.property in self._spec.measured}
@@ -95,7 +96,10 @@ class Matcher:
         return bool(results) and results <= measures
 
     def _awaited(self, records: list[Record], row: Row) -> list[Record]:
-        """The samples among these, all of one alloy, whose test or screening the row answers."""
+        """Those of `records`, all of one alloy, whose ordered test or screening the row may answer.
+
+        A row with no sample name and no result of an ordered test may be about any of them.
+        """
         tested = [record for record in records if self._is_a_specimen(record, row)]
         if not tested:
             return [record for record in records if not row.name or record.id in self._pending]
@@ -111,9 +115,9 @@ class Matcher:
         return 100 * as_fractions(targets, self._spec.space.elements)
 
     def match(self, row: Row) -> Record | None:
-        """The sample that a row is about, which may be new. None if the row only lists a candidate.
+        """The sample that a row is about, which may be new. None if it has no id and no result.
 
-        A treatment that the sample did not have is added to the row's values.
+        Process settings that the row states and the sample lacked are appended to `row.values`.
         """
         record = self._find(row)
         if record and (
@@ -156,7 +160,7 @@ class Matcher:
         return self._adopt(row, sample, is_new=not alike)
 
     def _adopt(self, row: Row, sample: Sample, is_new: bool) -> Record:
-        """Assigns a row to a sample that it does not name, and returns that sample's record.
+        """Assigns a row to `sample`, which was found without its id, and returns its record.
 
         The row's own name becomes an alias of the sample.
         """
@@ -213,9 +217,9 @@ class Matcher:
         )
 
     def _imported_as(self, candidate: Candidate) -> list[Record]:
-        """The samples from earlier files that are this alloy, written with other digits.
+        """The samples from earlier files whose composition equals the candidate's, up to rounding.
 
-        Within one file, other numbers are another alloy.
+        Within one file, different numbers always mean different alloys.
         """
         order = self._spec.space.elements
         near = self._ledger.near(candidate.composition) if self._has_earlier else []
@@ -261,13 +265,16 @@ class Matcher:
         )
 
     def _rounded_from(self, candidate: Candidate) -> list[Record]:
-        """The ordered samples whose target is the candidate's, as far as its digits go."""
+        """The ordered samples whose target composition equals the candidate's, up to rounding."""
         asked = self._ledger.asked
         rows = np.flatnonzero(self._are_same(candidate, self._targets)) if asked else ()
         return [asked[row] for row in rows if not asked[row].was_never_made]
 
     def _are_same(self, given: Candidate, targets: Floats, leeways: Floats | float = 0) -> Bools:
-        """Whether `given` is each target in at%, up to rounding: (..., elements) -> (...)."""
+        """For each composition in `targets`, whether `given` equals it up to rounding.
+
+        `targets` and their rounding errors `leeways` are in at%: (..., elements) -> (...).
+        """
         space = self._spec.space
         amounts, leeway = 100 * as_fractions([given.composition, given.leeway], space.elements)
         return space.same(amounts, targets, np.maximum(leeway, leeways), space.elements)
@@ -319,7 +326,7 @@ class Matcher:
 
 
 def has_results(row: Row) -> bool:
-    """Whether a row has any value besides the cells that the campaign does not read."""
+    """Whether a row has any value, such as a result, status or note, outside unread columns."""
     return any(value.property != "details" for value in row.values)
 
 

@@ -69,7 +69,7 @@ class Merge:
 
     @classmethod
     def of(cls, sheets: Sequence["Merge"]) -> "Merge":
-        """The merges of one file's sheets as one merge, with the rows numbered afresh."""
+        """One `Merge` for all the sheets of a file. The keys of `matched` count up from 0."""
         return cls(
             [fact for sheet in sheets for fact in sheet.facts],
             dict(enumerate(name for sheet in sheets for name in sheet.matched.values())),
@@ -82,7 +82,7 @@ class Merge:
 
     @property
     def new_values(self) -> list[Measurement]:
-        """The values that are new to the campaign, without the cells that it does not read."""
+        """The new measurements, without unread columns and values that only moved to a point."""
         return [value for value in self._values if value.id not in self.moved]
 
     @property
@@ -92,12 +92,12 @@ class Merge:
 
     @property
     def retracted_in_words(self) -> str:
-        """The first few of `retracted_again`, like `LF-001-01 hardness=19`."""
+        """Up to three of `retracted_again` as text, like `LF-001-01 hardness=19`."""
         return listed(f"{sample} {change}" for sample, change in self.retracted_again)
 
     @property
     def _values(self) -> list[Measurement]:
-        """The measurements among the facts, without the cells that the campaign does not read."""
+        """The measurements in `facts`, without the `details` that hold the unread columns."""
         return [f for f in self.facts if isinstance(f, Measurement) and f.property != "details"]
 
     def summary(self) -> str:
@@ -169,13 +169,14 @@ def merge(
     bad: BadRows | None = None,
     uses_up_rows: bool = False,
 ) -> Merge:
-    """Works out the facts that `rows` add, and adds them to `ledger`.
+    """Adds the samples, values and retractions from `rows` to `ledger`, and returns those facts.
 
-    If the rows are refused, some facts may have been added. Without `supersede`, only what `rows`
-    do not repeat of `unfinished` is superseded.
+    With `supersede`, the rows replace the recorded values that they contradict. Without it, they
+    replace only the values in `unfinished` (from a half-written row) that they do not repeat.
 
-    Rows that cannot be taken are refused together. Given `bad`, they are noted there, and the
-    caller must then discard the facts. `uses_up_rows` empties `rows`, which saves their memory.
+    Bad rows are refused together, and some facts may have been added by then. Given `bad`, they are
+    noted there instead, and the caller must discard the facts. `uses_up_rows` empties `rows`, which
+    saves their memory.
     """
     noted = bad or BadRows()
     unfinished = unfinished or CutOff()
@@ -251,7 +252,7 @@ def merge(
 def _share_out(
     points: PointMatcher, ledger: Ledger, by_sample: dict[str, list[Row]], matched: dict[int, str]
 ) -> None:
-    """Passes the rows of each library on to its points."""
+    """Moves each library's rows to the ids of its points, by editing `by_sample` and `matched`."""
     for sample in list(by_sample):
         if (by_point := points.split(ledger.records[sample], by_sample[sample])) is not None:
             del by_sample[sample]
@@ -261,7 +262,10 @@ def _share_out(
 
 
 def _corrected(ledger: Ledger) -> set[int]:
-    """The ids of the values that a person has replaced or withdrawn, and no file has revised."""
+    """The ids of the measurements that a person has corrected or withdrawn.
+
+    One is left out if a file has since superseded a value of the same sample and property.
+    """
     by_files = {intake.event for intake in ledger.intakes}
     corrected: dict[tuple[str, str], set[int]] = defaultdict(set)
     for retraction in ledger.retractions:
@@ -382,9 +386,10 @@ def _misplaced(
     source: Source,
     supersede: bool,
 ) -> list[Measurement]:
-    """The values that these same rows gave to other samples, when they were read under other rules.
+    """The recorded values from these same rows that an earlier reading gave to other samples.
 
-    Without `supersede`, any such value refuses the file.
+    That happens when the spec's column rules have changed. Without `supersede`, any such value
+    makes it refuse the file.
     """
     # A file that has grown since the rules changed has another hash, but the same name.
     namesakes = (

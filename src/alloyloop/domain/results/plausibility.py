@@ -23,7 +23,7 @@ _WORD = re.compile(r"[^ _,(\[]+")
 
 
 def withholdings(spec: Spec, ledger: Ledger, values: Iterable[Measurement]) -> list[Withholding]:
-    """A `Withholding` for each of these new values that no alloy like its sample can have.
+    """A `Withholding` for each of these values that is implausible for its sample's composition.
 
     The values must be in the ledger. Those of a simulated or table lab are never withheld, and nor
     is a value that a person has confirmed before.
@@ -55,8 +55,8 @@ def withholdings(spec: Spec, ledger: Ledger, values: Iterable[Measurement]) -> l
 def ranges_in(measured: Property, unit: str) -> list[PlausibleRange]:
     """The plausible ranges of a property whose values are in `unit`.
 
-    Without a unit, the one that its name ends in counts. The list is empty unless both the quantity
-    and the unit are certain.
+    If `unit` is empty, a unit at the end of the property's name is used. The list is empty unless
+    both the quantity and the unit are certain.
     """
     if not (measure := measured.in_unit(unit).measure):
         return []

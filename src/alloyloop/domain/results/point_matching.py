@@ -78,10 +78,10 @@ class PointIndex:
             self._by_analysis[analysis_key(*analysis)][point.id] = point
 
     def find(self, spot: Spot) -> list[Record]:
-        """The points of the library that a spot could be.
+        """The library's points that match a spot, by position or else by measured composition.
 
-        They are compared by the first kind of position that both have, or by their analysis if they
-        have no kind in common.
+        Positions are compared by the first kind that both have: coordinates, then labels. The
+        analyses are compared if they have no kind in common, or to choose among several points.
         """
         compared: set[str] = set()
         for site in spot.sites:
@@ -96,7 +96,10 @@ class PointIndex:
         return [p for p in self.analysed_as(spot) if compared.isdisjoint(self._axes[p.id])]
 
     def _beside(self, site: Site) -> list[Record]:
-        """A list of the one point within a stage's error of this site, or an empty list."""
+        """A list with the nearest point, if that is within 0.25 mm of the site. Otherwise empty.
+
+        The distance must also be at most 5% of that to the second nearest point.
+        """
         given = dict(zip(site.axes, site.coordinates, strict=False))
         for axes, points in self._layouts.items():
             if len(points) < 2 or not given.keys() >= {*axes}:
@@ -126,7 +129,10 @@ class PointMatcher:
     def __init__(
         self, ledger: Ledger, source: Source, supersede: bool, cut_off: set[int], bad: BadRows
     ) -> None:
-        """Starts on a file, which replaces the measurements `cut_off` from unfinished rows."""
+        """Prepares to match the rows of one file.
+
+        `cut_off` has the ids of the measurements from half-written rows, which this file replaces.
+        """
         self._ledger, self._source, self._supersede = ledger, source, supersede
         self._cut_off, self._bad = cut_off, bad
         self.created: list[Fact] = []
@@ -168,7 +174,10 @@ class PointMatcher:
         return by_point
 
     def _was_read_as_one_alloy(self, record: Record) -> bool:
-        """Whether this same file was recorded as readings of one alloy, a meaning that it keeps."""
+        """Whether the sample has values from an earlier reading of this file, and so is no library.
+
+        With `supersede` it is False, so that the file is judged again.
+        """
         if self._supersede or not record.values:
             return False
         live = (value for same in record.values.values() for value in same)
@@ -192,7 +201,7 @@ class PointMatcher:
         return are_a_library(groups) or any(map(is_mixed, by_identity(spots)))
 
     def _recorded_spots(self, record: Record) -> list[Spot]:
-        """A spot for each row that the sample itself has values from, with their corrections."""
+        """A `Spot` for each file row that gave the sample a recorded value, with corrections."""
         by_origin: dict[Origin, Spot] = defaultdict(Spot)
         live = [m for same in record.values.values() for m in same if m.id not in self._cut_off]
         for value in live:
@@ -318,9 +327,10 @@ class PointMatcher:
     def _moved(
         self, record: Record, value: Measurement, point: Record, is_live: bool
     ) -> Iterator[Fact]:
-        """The facts that move one value from a library to a point.
+        """Yields the facts that move one value from a library to one of its points.
 
-        A value that was corrected moves too, so that a file which repeats it stays corrected.
+        A retracted value (`is_live` is False) moves too, so that a file which repeats it stays
+        corrected.
         """
         copy = replace(value, id=len(self._ledger.measurements) + 1, sample=point.id, event=0)
         yield copy
@@ -435,14 +445,18 @@ def _has_points(record: Record) -> bool:
 
 
 def _may_be_a_library(record: Record, rows: Sequence[Row]) -> bool:
-    """Whether a sample and its new rows have several analyses, or an export names it a library."""
+    """Whether a sample and its new rows have several analyses, or one has a `point_of` cell."""
     given = [row for row in rows for value in row.values if value.property == "composition"]
     analyses = len(given) + len(record.values.get("composition", ()))
     return analyses > 1 or any(POINT_OF in details_in(row) for row in given)
 
 
 def _joined_by_labels(groups: list[list[Spot]]) -> list[list[Spot]]:
-    """The groups of spots that have an analysis, each joined by the others with the same label."""
+    """The groups of spots that have an analysis, with the other groups merged into them.
+
+    A group without an analysis joins the one group that shares a site with it, such as a point's
+    label. If there is no single such group, it is dropped.
+    """
     analysed = [group for group in groups if any(spot.analysis for spot in group)]
     bearers: dict[Site, list[list[Spot]]] = defaultdict(list)
     for group in analysed:
@@ -471,7 +485,7 @@ def check_analysed(records: Iterable[Record]) -> None:
 
 
 def check_not_a_library(record: Record, values: Iterable[RowValue]) -> None:
-    """Refuses a value for a whole library that can hold for one of its points only."""
+    """Refuses a number, composition or phase for a whole library, since each point has its own."""
     if record.is_library and (findings := Spot([*values]).findings):
         raise Refusal(
             f"{record.short_name} is a library, and each of its points has its own "

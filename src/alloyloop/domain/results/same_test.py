@@ -29,7 +29,7 @@ class _Standing(IntEnum):
 
     @classmethod
     def of(cls, method: str) -> "_Standing":
-        """The rank of a value that was obtained by this method. A typed value has no method."""
+        """The rank of a value with this `Measurement.method`, which is empty for a typed value."""
         if not method:
             return cls.TYPED
         return cls.DERIVED if FROM_THE_CURVE in method else cls.INSTRUMENT
@@ -38,7 +38,10 @@ class _Standing(IntEnum):
 def adopt_specimens(
     comparison: ValueComparison, ledger: Ledger, by_sample: Mapping[str, list[Row]]
 ) -> None:
-    """Gives rows that repeat an earlier export, value for value, that export's specimen."""
+    """Sets `specimen` on the rows that repeat an earlier instrument export to that export's name.
+
+    The values then count as repeats, and not as new replicates.
+    """
     repeats = [
         (rows, *_repeated(comparison, ledger.records[sample], rows))
         for sample, rows in by_sample.items()
@@ -54,9 +57,10 @@ def adopt_specimens(
 def _repeated(
     comparison: ValueComparison, record: Record, rows: list[Row]
 ) -> tuple[dict[int, str], int | None]:
-    """By row, the recorded specimen that it repeats, and how many equal values show that.
+    """By row number, the recorded specimen whose values the row repeats; and a count of evidence.
 
-    The count is None if the sample has no value to compare with.
+    The count is the number of equal values, in which an equal analysis counts as three. It is None
+    if the sample has no value to compare with.
     """
     matches, weight = [], 0
     for name, entries in _results(comparison, rows).items():
@@ -107,7 +111,11 @@ def settle_summaries(
 
 
 def _is_a_summary(given: RowValue, standing: _Standing, recorded: list[Measurement]) -> bool:
-    """Whether a new value is only the mean of recorded ones that rank higher or are from curves."""
+    """Whether a new value is only the mean of some `recorded` ones, and so adds nothing.
+
+    Those must be from a source that ranks above `standing`. A typed value may also be the mean of
+    several that were derived from curves.
+    """
     higher = [value for value in recorded if _Standing.of(value.method) > standing]
     if not higher:
         is_a_mean = standing == _Standing.TYPED and len(recorded) > 1
@@ -119,9 +127,9 @@ def _is_a_summary(given: RowValue, standing: _Standing, recorded: list[Measureme
 def _summary_among(
     recorded: list[Measurement], new: list[RowValue], standing: _Standing
 ) -> list[Measurement]:
-    """A list of the one recorded value that only sums up the new ones, or an empty list.
+    """A list with the one recorded value that is only the mean of the `new` ones, or an empty list.
 
-    A person's correction never counts as such a summary.
+    Its source must rank below `standing`. A person's correction never counts as such a mean.
     """
     sources, mean = Counter(v.source for v in recorded), fmean(v.number or 0 for v in new)
     summaries = [
@@ -136,7 +144,7 @@ def _summary_among(
 def _sums_up(
     summary: RowValue | Measurement, standing: _Standing, values: Sequence[RowValue | Measurement]
 ) -> bool:
-    """Whether `summary` is the mean of `values`, as far as its digits or its derivation allow."""
+    """Whether `summary` is the mean of `values` to its last digit, or to 2% if it is `DERIVED`."""
     number, mean = summary.number or 0, fmean(value.number or 0 for value in values)
     if standing == _Standing.DERIVED:
         return abs(number - mean) <= _DERIVED_TOLERANCE * abs(mean)

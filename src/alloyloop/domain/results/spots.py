@@ -54,7 +54,7 @@ class Spot:
 
     @cached_property
     def sites(self) -> list[Site]:
-        """The ways in which the row's position names a point, coordinates first."""
+        """A `Site` for each kind of position that the row gives: coordinates first, then labels."""
         return sites_of(self.position)
 
     @property
@@ -64,7 +64,7 @@ class Spot:
 
     @property
     def findings(self) -> list[RowValue | Measurement]:
-        """The values that hold for one point, and cannot hold for a whole library."""
+        """The row's numbers, composition and phase, which a point can have but a library cannot."""
         return [
             value
             for value in self.values
@@ -111,7 +111,7 @@ def analysis_key(text: str, unit: str) -> Hashable:
 
 
 def by_identity(spots: Iterable[Spot]) -> list[list[Spot]]:
-    """The spots in groups, each with those of one point."""
+    """The spots grouped by point: by their site, or by their analysis if they have no position."""
     groups: dict[Hashable, list[Spot]] = defaultdict(list)
     for spot in spots:
         groups[spot.identity].append(spot)
@@ -150,7 +150,7 @@ def _as_analysis(group: Sequence[Spot], in_mixed_units: bool) -> SpotAnalysis:
 
 
 def _deviations(cells: Mapping[str, str], elements: Collection[str]) -> dict[str, float]:
-    """The reported deviation of each element's amount, from columns such as `EDS Zr sd`."""
+    """By element, the standard deviation of its amount, from columns such as `EDS Zr sd`."""
     deviations = {}
     for header, cell in cells.items():
         for element in (word for word in _words_of_a_deviation(header) if word in elements):
@@ -161,15 +161,15 @@ def _deviations(cells: Mapping[str, str], elements: Collection[str]) -> dict[str
 
 @lru_cache(maxsize=1024)
 def _words_of_a_deviation(header: str) -> list[str]:
-    """The words of a header, if it names an absolute deviation. Otherwise an empty list."""
+    """The words of a header, if its column holds absolute standard deviations. Otherwise empty."""
     is_absolute = _DEVIATION.search(header) and "rel" not in header.lower()
     return re.findall(r"[A-Za-z]+", header) if is_absolute else []
 
 
 def _without_counters(spots: list[Spot]) -> list[Spot]:
-    """The spots, without the labels in their positions that only count repeats.
+    """The spots, with any label that only numbers repeated readings removed from their positions.
 
-    A label that most often covers several alloys, such as a spot's number, is no position.
+    A kind of label, such as a spot's number, is removed if most of its values cover several alloys.
     """
     while True:
         labelled = (spot for spot in spots if spot.sites and not spot.sites[0].coordinates)
@@ -218,7 +218,10 @@ def name_libraries(spec: Spec, ledger: Ledger, rows: Sequence[Row]) -> None:
 
 
 def _library_of(ledger: Ledger, row: Row) -> str:
-    """The name of the library that a row may belong to. Empty if none, or its sample is known."""
+    """The name of a row's possible library, from `point_of`, its id or a column like `wafer`.
+
+    It is empty if there is none, or if the row names a sample that the ledger has.
+    """
     if row.name and ledger.named(row.name):
         return ""
     details = details_in(row)
@@ -232,12 +235,12 @@ def _library_of(ledger: Ledger, row: Row) -> str:
 
 @lru_cache(maxsize=1024)
 def names_a_library(header: str) -> bool:
-    """Whether a header names a column of libraries, like `wafer` or `Library ID`."""
+    """Whether a column with this header holds the names of libraries, like `wafer`."""
     return bool(_LIBRARY_HEADER.fullmatch(fold(header)))
 
 
 def _covers(analyses: Sequence[tuple[str, str]], targets: Sequence[Mapping[str, float]]) -> bool:
-    """Whether any of these targets lies within the range of the analyses."""
+    """Whether any target composition lies, in every element, within the range of the analyses."""
     compositions = [analysed(*analysis) for analysis in analyses] if targets else []
 
     def is_within(target: Mapping[str, float], name: str) -> bool:

@@ -35,9 +35,10 @@ class Subjects:
         return self.in_names([*folders, re.sub(r"\.[^\W\d]\w*$", "", name)])
 
     def in_names(self, names: Iterable[str]) -> list[str]:
-        """The ids of the samples and melts that these names mention.
+        """The ids of the samples and melts that are mentioned in these file or folder names.
 
-        A name of letters alone counts only if nothing else does.
+        A sample's name without digits must be the whole name, and counts only if nothing else is
+        found.
         """
         names = list(names)
         words = (self.named(name) for name in names if not any(map(str.isdigit, name)))
@@ -50,7 +51,10 @@ class Subjects:
         )
 
     def named(self, name: str) -> str | None:
-        """The id of the sample or melt that has exactly this name, or None."""
+        """The id of the sample or melt that has exactly this name, or None.
+
+        An unknown id is returned too, if it has this campaign's prefix or is in `foreign`.
+        """
         if record := self._ledger.named(name):
             return record.id
         parts = id_parts(name)
@@ -58,7 +62,7 @@ class Subjects:
         return self._ledger.melt_named(name) or (id_key(name).upper() if is_an_id else None)
 
     def distinct(self, ids: Iterable[str]) -> list[str]:
-        """The ids, each once, without any melt or library of which a piece is among them."""
+        """The distinct ids, without any melt or library whose coupon or point is listed too."""
         ids = list(dict.fromkeys(ids))
         pieces = [record for name in ids if (record := self._ledger.records.get(name))]
         wholes = {piece.sample.melt for piece in pieces} | {
@@ -69,7 +73,10 @@ class Subjects:
         return [name for name in ids if name not in wholes]
 
     def _in(self, text: str) -> Iterator[str]:
-        """The ids that a text mentions, from left to right. The longest run of words counts."""
+        """Yields the ids of the samples and melts that a text mentions, from left to right.
+
+        Where names overlap, the one with the most words counts.
+        """
         words, first = list(_WORD.finditer(text)), 0
         while first < len(words):
             is_labelled = first > 0 and words[first - 1][0].casefold() == "sample"
@@ -94,7 +101,11 @@ class Subjects:
                 yield subject or ""
 
     def _of_run(self, run: str, is_labelled: bool) -> str | None:
-        """The id that a run of words names, or None. If `is_labelled`, it follows "sample"."""
+        """The id of the sample or melt whose name is the text `run`, or None.
+
+        A name without digits, or a short number, counts only if `is_labelled`: that is, if it
+        follows the word "sample".
+        """
         if labelled := re.fullmatch(r"(?i)sample(\d+)", run):
             return self.named(run) or self.named(labelled[1])
         has_digits, has_letters = (any(map(test, run)) for test in (str.isdigit, str.isalpha))

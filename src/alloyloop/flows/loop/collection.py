@@ -82,7 +82,7 @@ def survey_inbox(workspace: Workspace, spec: Spec, ledger: Ledger, hold: Hold) -
     names = {name for name, _ in attached}
 
     def belongs(name: str) -> bool:
-        """Whether the file with this name is attached already, or names exactly one sample."""
+        """Whether the file is attached already, or its path mentions exactly one sample or melt."""
         return name in names or len(subjects.in_path(name.removeprefix("inbox/"))) == 1
 
     listing = list_inbox(folder, spec.lab.inbox, belongs)
@@ -134,7 +134,7 @@ class InboxResult:
 
 
 def collect_inbox(workspace: Workspace, hold: Hold) -> InboxResult:
-    """Takes in each file of the inbox that is new, or whose verdict may have changed."""
+    """Reads and records each inbox file that is new, or that may now be judged differently."""
     ledger = workspace.ledger()
     spec = spec_of(ledger)
     if may_create(workspace.folder, spec.lab.inbox):
@@ -172,7 +172,10 @@ def collect_inbox(workspace: Workspace, hold: Hold) -> InboxResult:
 def _take(
     workspace: Workspace, hold: Hold, due: list[tuple[InboxFile, str | None]]
 ) -> dict[str, Verdict]:
-    """By name, the verdict on each of these files that still has its hash, in one transaction."""
+    """Reads and records these inbox files in one transaction, and returns each verdict by name.
+
+    `due` has each file with its hash. A file that has changed since then is left out.
+    """
 
     def unchanged(files: list[tuple[InboxFile, str | None]]) -> Iterator[IncomingFile]:
         return (incoming for file, key in files if (incoming := _read(file)).key == key)
@@ -197,7 +200,10 @@ def _read(file: InboxFile) -> IncomingFile:
 
 
 def _context(workspace: Workspace, hold: Hold) -> str:
-    """A digest of all that the verdict on a file depends on, besides the file."""
+    """A hash that changes when a refused or skipped inbox file should be read again.
+
+    It covers alloyloop's version, the hold, and the last event that could make a file acceptable.
+    """
     if not workspace.database.path.exists():
         return ""
     with workspace.journal() as journal:

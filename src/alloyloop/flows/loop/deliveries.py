@@ -27,7 +27,10 @@ class Delivered:
         return number <= self.up_to or number in self.later
 
     def after(self, sent: Iterable[int], news: Sequence[int], unconfirmed: bool) -> "Delivered":
-        """The state once `sent` have gone too. `news` has the numbers of all messages, in order."""
+        """A new `Delivered` that also has the messages of the events numbered `sent`.
+
+        `news` has the event numbers of all messages, in order.
+        """
         up_to, later = self.up_to, {*self.later, *sent}
         for number in (number for number in news if number > self.up_to):
             if number not in later:
@@ -58,10 +61,10 @@ class Deliveries:
         return min((delivered.up_to for delivered in self.latest.values()), default=self._start)
 
     def to(self, recipients: Collection[str]) -> dict[str, Delivered]:
-        """By recipient, the messages that it has had, or need not have.
+        """For each of `recipients`, the messages that it has had, or need not get.
 
-        One that is new beside the others starts with the next message. One that comes while another
-        goes may be its corrected address, and so gets what that one has missed.
+        A recipient that is added starts with the next message. If another was removed at the same
+        time, the new one may be its corrected address, and so gets what that one has missed.
         """
         gone = [state for key, state in self.latest.items() if key not in recipients]
         if gone:
@@ -78,7 +81,7 @@ class Deliveries:
 
 
 def as_reason(delivered: Mapping[str, Delivered]) -> str:
-    """The text that stores what each recipient has had, as the reason of a `notified` event."""
+    """The messages that each recipient has had, as text for the `reason` of a `notified` event."""
     words = []
     for key, state in sorted(delivered.items()):
         numbers = "+".join(map(str, [state.up_to, *sorted(state.later)]))
@@ -87,7 +90,7 @@ def as_reason(delivered: Mapping[str, Delivered]) -> str:
 
 
 def _parsed(reason: str) -> dict[str, Delivered]:
-    """What each recipient has had, read from a text that `as_reason` wrote."""
+    """By recipient, the messages that it has had, parsed from a text that `as_reason` wrote."""
     return {
         key: Delivered(int(up_to), frozenset(map(int, later.split("+")[1:])), bool(unconfirmed))
         for key, up_to, later, unconfirmed in _LISTED.findall(reason)

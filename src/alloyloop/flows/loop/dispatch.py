@@ -83,9 +83,10 @@ def start(
 def record_prepared(
     workspace: Workspace, spec: Spec, kind: EventKind, summary: str, moves: Sequence[Fact]
 ) -> None:
-    """Records that samples or tests are about to go, with a new seal if an instrument is used.
+    """Records that samples or tests are about to be sent, with a new seal if an instrument is used.
 
-    The new seal shows every earlier copy of the folder to be a copy.
+    A seal is a file that marks the one folder that may send to the instrument. After a new one,
+    every earlier copy of the folder can be recognised as a copy.
     """
     if spec.uses_an_instrument:
         _record_with_seal(workspace, kind, summary, moves)
@@ -94,7 +95,10 @@ def record_prepared(
 
 
 def seal(workspace: Workspace) -> None:
-    """Ties an instrument's campaign to this very folder, if it is new or has been renamed."""
+    """Records this folder as the only one that may send to the campaign's instrument.
+
+    It does so only if there is an instrument, and the folder has no seal yet or has been renamed.
+    """
     ledger = workspace.ledger()
     if spec_of(ledger).uses_an_instrument and (
         not ledger.seals or Seals(workspace.folder).has_moved(ledger.seals[-1])
@@ -141,7 +145,10 @@ def last_lab_move(record: Record) -> Move:
 def samples_by_handle(
     records: Iterable[Record], spec: Spec, ledger: Ledger
 ) -> dict[str, list[Sample]]:
-    """The samples among these that are at the spec's lab, as they were ordered, by their handle."""
+    """The samples that went to the spec's lab, grouped by the handle by which they are polled.
+
+    Each is in the form in which it was sent.
+    """
     groups = defaultdict(list)
     for record in records:
         if (move := last_lab_move(record)).lab == spec.lab.kind:

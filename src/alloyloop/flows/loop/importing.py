@@ -43,7 +43,10 @@ def import_incoming(
     reason: str,
     skip_bad_rows: bool = False,
 ) -> Message:
-    """Records a file that is in memory and says what was new, or records and raises its refusal."""
+    """Records a file that is in memory, and returns a message on what was new.
+
+    If the file is refused, the refusal is recorded and then raised.
+    """
     workspace.adopt_spec()
     hold = find_hold(workspace)
     with _without_cycle_collection(), workspace.journal(write=True) as journal:

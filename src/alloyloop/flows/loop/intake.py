@@ -212,9 +212,9 @@ class FileIntake:
         return AcceptedFile(event, number, summary_of(self._spec, event))
 
     def as_table(self, incoming: IncomingFile) -> tuple[IncomingFile, SampleFile | None]:
-        """The file to read as a table, and its `SampleFile` if it is about one sample.
+        """The file to parse as a table, and its `SampleFile`, or None if its rows name samples.
 
-        For an instrument's own file, the table is that of the results which were found in it.
+        For an instrument's own file, the content is replaced by a CSV table of the results in it.
         """
         self._unissued, self._is_stray, self._parsed, self._sample_file = [], False, {}, None
         if incoming.content is None:
@@ -255,7 +255,10 @@ class FileIntake:
         return tables
 
     def _attach(self, incoming: IncomingFile, sample_file: SampleFile, reason: str) -> AcceptedFile:
-        """Keeps a file that gives no value with its sample, unless that sample is in doubt."""
+        """Records a file that has no results as an attachment of its sample.
+
+        It raises `NotATable` if the sample is unknown, or its id is retired or in use elsewhere.
+        """
         subject, hold = sample_file.subjects[0], self._hold
         is_in_doubt = id_key(subject) in (
             *hold.sightings,
@@ -285,7 +288,7 @@ class FileIntake:
         return [record.id for record in self._ledger.coupons_of(subject)[:1]]
 
     def _attachments(self, incoming: IncomingFile, sample_file: SampleFile) -> list[Attachment]:
-        """Keeps the file's bytes, and returns those of its facts that are new."""
+        """Stores the file's bytes, and returns a new `Attachment` for each sample that lacks it."""
         content, key = incoming.content or b"", incoming.key or ""
         rules = "" if is_document(incoming.name) else self._raw_rules
         attachments = [
@@ -329,7 +332,7 @@ class FileIntake:
     def read(
         self, incoming: IncomingFile, supersede: bool, skip_bad_rows: bool = False
     ) -> tuple[list[ReadTable], list[str], BadRows]:
-        """Adds what a file gives to the ledger, but not to the journal.
+        """Adds a file's samples and values to the ledger in memory, but not to the database.
 
         Returns the sheets that were read, the names of those that hold no results, and the rows
         that were left out.
@@ -392,7 +395,10 @@ class FileIntake:
         return sheets, unread
 
     def _vetted(self, table: Table, in_inbox: bool) -> Table:
-        """The table without other campaigns' rows. Refuses ids that may mean another alloy."""
+        """The table without the rows of other campaigns that share the inbox.
+
+        It refuses ids that seem to be from a lost batch, or that another campaign has too.
+        """
         hold, ledger, names = self._hold, self._ledger, named_ids(table, self._spec.columns)
         theirs = {name for name in names if id_key(name) in hold.foreign} if in_inbox else set()
         prefix = ledger.prefix(self._spec)
@@ -466,7 +472,7 @@ class FileIntake:
 
     @cached_property
     def _unended(self) -> dict[int, set[str]]:
-        """The hashes of the accepted files that end within a row, by their size."""
+        """By size in bytes, the hashes of the accepted files that do not end with a line break."""
         by_size: dict[int, set[str]] = {}
         for key, size in self._journal.unended_files().items() if self._journal else ():
             if key in self._ledger.accepted:
@@ -474,7 +480,7 @@ class FileIntake:
         return by_size
 
     def _starts_of(self, content: bytes) -> Iterator[tuple[str, bytes]]:
-        """The hash and bytes of each accepted file that is a cut-off start of this content."""
+        """Yields the hash and bytes of each accepted file that is `content` cut off in a row."""
         running, done = hashlib.sha256(), 0
         for size in sorted(size for size in self._unended if size < len(content)):
             running.update(content[done:size])
@@ -483,7 +489,7 @@ class FileIntake:
                 yield key, content[:size]
 
     def _cut_off(self, content: bytes) -> CutOff:
-        """What was read from the unfinished last row of a file that `content` continues."""
+        """The values and samples from half-written last rows of earlier versions of this file."""
         cut_off, ledger = CutOff(), self._ledger
         for key, start in self._starts_of(content):
             first = ledger.accepted[key][0]
@@ -512,7 +518,7 @@ def _without(table: Table, left_out: BadRows) -> Table:
 
 
 def _batches_from_cut_off_row(ledger: Ledger, facts: list[Fact]) -> list[int]:
-    """The batches that were proposed from an unfinished row, if these facts retract one."""
+    """The numbers of the batches proposed since a half-written row that these facts retract."""
     if not any(isinstance(fact, Retraction) and fact.cause == CUT_OFF for fact in facts):
         return []
     gone = (ledger.measurements[f.measurement] for f in facts if isinstance(f, Retraction))
@@ -521,7 +527,10 @@ def _batches_from_cut_off_row(ledger: Ledger, facts: list[Fact]) -> list[int]:
 
 
 def _unread(spec: Spec, tables: list[ReadTable], sheets: list[str]) -> list[str]:
-    """The names of these unread `sheets`, and of the columns that are kept but not learnt from."""
+    """The names, for a message, of what a file holds that the models do not learn from.
+
+    They are the unread `sheets`, and the columns of `tables` that are only stored.
+    """
     titles, derived = [f'the sheet "{name}"' for name in sheets], derived_headers(spec)
     for sheet in tables:
         conditions = {c.column for reading in sheet.schema.properties for c in reading.where}

@@ -74,7 +74,10 @@ def news_since(workspace: Workspace, ledger: Ledger, number: int) -> Iterator[Ne
 
 
 def _implausible(samples: list[str]) -> tuple[str, str]:
-    """The name and summary of the message on withheld values. `samples` has the sample of each."""
+    """The kind and the text of the message that reports implausible values.
+
+    `samples` has the sample id of each value.
+    """
     return "implausible_result", (
         f"{counted(len(samples), 'implausible value')} of {listed({*samples})} will not be used "
         "without `confirm` or `correct`; `status` says why"
@@ -82,7 +85,7 @@ def _implausible(samples: list[str]) -> tuple[str, str]:
 
 
 def _news(entry: LoggedEvent, ledger: Ledger) -> tuple[str, str] | None:
-    """The name and summary of the message for an event, or None if nobody need hear of it.
+    """The kind and the text of the message for an event, or None if it needs no message.
 
     A refusal's cause can quote measured values, so it is left out.
     """

@@ -65,14 +65,14 @@ class _Delivery:
         return True
 
     def after(self, news: Sequence[News]) -> Delivered:
-        """What the recipient has had, with the messages of this tick."""
+        """The messages that the recipient has had, including those sent in this tick."""
         unconfirmed = isinstance(self.fault, Unconfirmed) if self.sent else self.before.unconfirmed
         sent = [message["number"] for message in self.sent]
         return self.before.after(sent, [message["number"] for message in news], unconfirmed)
 
 
 def notify(workspace: Workspace) -> None:
-    """Sends each recipient the messages that it has not had, and records what stands in the way."""
+    """Sends each recipient the messages that it has not had, and records failures as a problem."""
     ledger, faults = workspace.ledger(), []
     if spec_of(ledger).notify != Notify():
         try:
@@ -131,7 +131,7 @@ def _tell(workspace: Workspace, ledger: Ledger) -> list[str]:
 
 
 def _past_deliveries(workspace: Workspace, ledger: Ledger) -> Deliveries:
-    """The deliveries since [notify] was last added to the spec."""
+    """Which messages each recipient has had, since [notify] was last added to the spec."""
     *_, first = takewhile(
         lambda version: parse_spec(version.text).notify != Notify(), ledger.specs[::-1]
     )
@@ -160,7 +160,7 @@ def _by_address(addresses: Sequence[str]) -> list[dict[str, _Delivery]]:
 
 
 def _deliver(address: Mapping[str, _Delivery], news: Sequence[News]) -> None:
-    """Serves one address's recipients in turn, for as long as its server can be reached."""
+    """Sends the due messages to each recipient of one address, until its server is unreachable."""
     outage = None
     for delivery in address.values():
         delivery.run(news, outage)

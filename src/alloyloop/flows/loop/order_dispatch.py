@@ -44,7 +44,7 @@ def dispatch_orders(test: ExpensiveTest, workspace: Workspace, lab: Lab) -> Iter
 
 
 def specimen(order: Order) -> Specimen:
-    """An ordered test as its lab is told of it."""
+    """The `Specimen` to send to a test's lab for this order: the sample and what to measure."""
     record, measures = order.record, list(order.test.measures if order.test else ())
     alloy = record.sample.composition, record.treatment
     test, name = order.fact.test, next(iter(record.aliases), "")
@@ -55,7 +55,7 @@ def specimen(order: Order) -> Specimen:
 
 
 def orders_by_handle(orders: Iterable[Order]) -> dict[str, list[Order]]:
-    """The orders that a lab has been told of, by their handle."""
+    """The orders that have gone to a lab, grouped by the handle by which they are polled."""
     groups = defaultdict(list)
     for order in orders:
         if move := order.last_lab_move:

@@ -84,9 +84,10 @@ def _file_facts(
 
 
 def revealed(spec: Spec, outcome: Outcome, test: ExpensiveTest | None = None) -> Outcome:
-    """An answer with only the results of the screening, or of `test`, if the lab is simulated.
+    """The outcome without the results that a simulated or table lab must not give yet.
 
-    A simulated or table lab knows every property. A real lab's answer is returned as it is.
+    Such a lab knows every property, so only the results of `test` are kept, or those of the
+    screening if `test` is None. A real lab's outcome is returned as it is.
     """
     of_tests = _keys_of(spec.tests)
     if not (of_tests and spec.lab.is_virtual):
@@ -100,7 +101,7 @@ def revealed(spec: Spec, outcome: Outcome, test: ExpensiveTest | None = None) ->
 
 
 def _keys_of(tests: Sequence[ExpensiveTest]) -> set[str]:
-    """The names of the properties that these tests measure, and of their deviations."""
+    """The names of these tests' properties, and of their standard deviations (`NAME_sd`)."""
     return {f"{name}{end}" for test in tests for name in test.measures for end in ("", "_sd")}
 
 
@@ -142,7 +143,10 @@ def _store_file(workspace: Workspace, outcome: Outcome) -> None:
 def _record_outcome(
     workspace: Workspace, journal: Journal, ledger: Ledger, outcome: Outcome, last: Move | OrderMove
 ) -> bool:
-    """Records one answer of any kind, and returns whether it had results."""
+    """Records one lab answer, and returns whether it had results.
+
+    The answer may also be that the sample or test is not started, under way or lost.
+    """
     if last.stage == Stage.RETURNED and (outcome.lost or outcome.not_started):
         # The lab may forget a sample that it has answered for, while the rest is measured by hand.
         values = ledger.records[last.sample].values
@@ -270,7 +274,7 @@ def _has_results(ledger: Ledger, facts: Sequence[Fact]) -> bool:
 
 
 def _gap(ledger: Ledger, outcome: Outcome, last: Move | OrderMove) -> str:
-    """The problem with a finished answer that lacks an expected result. Empty if there is none."""
+    """A message on the expected results that a finished lab answer lacks. Empty if none."""
     spec, record = spec_of(ledger), ledger.records[last.sample]
     if outcome.provisional or spec.lab.is_virtual:
         return ""
@@ -291,7 +295,7 @@ def _gap(ledger: Ledger, outcome: Outcome, last: Move | OrderMove) -> str:
 
 
 def _has_failed(spec: Spec, outcome: Outcome, key: str) -> bool:
-    """Whether the results say that the test failed or was cancelled, so no value will come."""
+    """Whether the field `key` of the outcome's results has the status `failed` or `cancelled`."""
     rows = [{"sample_id": outcome.sample, key: result.get(key)} for result in outcome.results]
     read = read_results(as_table("its result", rows), spec)[1]
     statuses = {value.text for row in read for value in row.values}

@@ -92,9 +92,10 @@ def _take_back_refused(
     lab: Lab,
     waiting: Iterable[tuple[Sample, Move | OrderMove]],
 ) -> None:
-    """Marks as unsent what the lab refused before an edit of the spec, so that it goes again.
+    """Marks as unsent the samples or tests that the lab refused before the last spec edit.
 
-    An edit that is itself refused counts too, since it may be waiting for these very samples.
+    They are then sent again. An edit that is itself refused counts too, since it may be waiting for
+    these very samples.
     """
     if not (has_refused := getattr(lab, "has_refused", None)):
         return
@@ -136,7 +137,7 @@ def _note_settled(lab: Lab, samples: Iterable[Sample]) -> None:
 
 
 def _is_asked_about(spec: Spec, stage: Stage, pending: bool) -> bool:
-    """Whether the lab may have more to say of a sample or a test at this stage."""
+    """Whether to poll the lab for a sample or test whose last lab move is at this stage."""
     if not pending:
         # A cancelled one is still asked about, since a late result is always recorded.
         return stage in (Stage.SENT, Stage.PREPARED)

@@ -71,14 +71,17 @@ class SampleFiles:
     ) -> SampleFile | None:
         """The file as a `SampleFile`, or None if it is a table whose rows name their own samples.
 
-        `place` is its path, and `sample` the sample that a person says it is about. `tables` reads
-        it as a plain table.
+        `place` is its path, and `sample` the sample that a person says it is about. `tables` is a
+        function that parses it as plain tables.
         """
         file = self._of(name, content, place, sample, tables)
         return file and replace(file, unfinished=self._unfinished(file, name, content))
 
     def _unfinished(self, file: SampleFile, name: str, content: bytes) -> list[Measurement]:
-        """The values from earlier files of this name, whose bytes are the start of `content`."""
+        """The values recorded from this file while it was still being written.
+
+        They are from earlier files of this name whose bytes are the start of `content`.
+        """
         records = [self._ledger.records.get(subject) for subject in file.subjects]
         records += [item for melt in file.subjects for item in self._ledger.coupons_of(melt)]
         pieces = {record.id: record for record in records if record}.values()
@@ -126,10 +129,10 @@ class SampleFiles:
     def _of_reading(
         self, file: RawFile, reading: Reading, outer: list[str], place: str
     ) -> SampleFile | None:
-        """The `SampleFile` for a file that an instrument format has read.
+        """The `SampleFile` for an instrument's file, from the `reading` that its parser gave.
 
-        `outer` has the samples that its path or a person names. The result is None if the format
-        gave no reading, and nothing names a sample.
+        `outer` has the ids of the samples that its path or a person names. If no sample is named,
+        the file is refused; but the result is None if the reading's kind is `UNREAD`.
         """
         outlines = [Outline.of(reading.table, self._spec)] if reading.table else []
         labels = {name for outline in outlines for name in outline.names() if name}
@@ -160,7 +163,10 @@ class SampleFiles:
         )
 
     def _held_by(self, name: str) -> str:
-        """The id of the one sample that a row's label, like `B7 spot 2`, names. Empty if none."""
+        """The id of the sample that a row label like `B7 spot 2` mentions.
+
+        It is empty if the label mentions none, or several.
+        """
         held = [known] if (known := self._subjects.named(name)) else self._subjects.in_texts([name])
         return held[0] if len(held) == 1 else ""
 
@@ -217,7 +223,7 @@ class SampleFiles:
         return not names or min(map(len, names)) <= 1 or bool(table.remarks)
 
     def _names_one_sample(self, outline: Outline) -> bool:
-        """Whether the first row names the sample, and no other row names anything else."""
+        """Whether the table's first row has a sample name, and all others have the same or none."""
         first, *others = outline.names()
         return bool(first) and {*others} <= {"", first}
 
@@ -227,7 +233,7 @@ class SampleFiles:
         return self._subjects.distinct(filter(None, ids))
 
     def _only(self, file: RawFile, ids: list[str]) -> str:
-        """The one sample among the ids that a file names, or an empty string. Refuses several."""
+        """The one distinct id in `ids`, or "" if there is none. Refuses a file with several."""
         if len(ids := self._subjects.distinct(ids)) > 1:
             names = (r.short_name if (r := self._ledger.records.get(n)) else n for n in ids)
             raise Refusal(
@@ -277,7 +283,7 @@ def _specimen(place: str) -> str:
 
 
 def _other_specimens(outlines: Sequence[Outline]) -> set[str]:
-    """The labels of the rows that are about reference blocks, and not about the sample."""
+    """The row labels that mark reference or calibration blocks. Empty if every label does."""
     names = {name for outline in outlines for name in outline.names()}
     others = {name for name in names if _REFERENCE.search(name)}
     return set() if others == names else others

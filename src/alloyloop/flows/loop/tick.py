@@ -96,7 +96,7 @@ class TickReport:
             self.refused.append(str(refusal))
 
     def besides(self, problems: Iterable[str]) -> list[str]:
-        """The `problems` that `refused` does not already have."""
+        """Those of `problems` that have a line which is not in `refused` already."""
         told = {line for message in self.refused for line in message.splitlines()}
         return [problem for problem in problems if not told.issuperset(problem.splitlines())]
 
@@ -105,7 +105,11 @@ class Tick:
     """One pass through the five stages of a campaign. An object serves for one tick only."""
 
     def __init__(self, workspace: Workspace, force: bool | int = False) -> None:
-        """Prepares a tick. `force` proposes although results are out; a number is the size."""
+        """Prepares a tick.
+
+        With `force`, it proposes a batch although results are still awaited. A number in place of
+        True is the size of that batch.
+        """
         if not isinstance(force, bool) and not 1 <= force <= MAX_BATCH:
             raise Refusal(f"A batch has 1 to {MAX_BATCH} samples.")
         self._workspace, self._force = workspace, force
@@ -134,7 +138,7 @@ class Tick:
         return self.report
 
     def collect(self) -> None:
-        """Takes in spec edits and results, and looks for a hold."""
+        """Records spec edits and new results, and checks whether the campaign must be on hold."""
         self._spec_problem = self._workspace.adopt_spec()
         if self._spec_problem:
             self.report.refuse(self._spec_problem)
@@ -207,9 +211,10 @@ class Tick:
             self._cannot_propose(error)
 
     def propose(self) -> bool:
-        """Records the batch, the tests or the end that is due, and returns whether nothing more is.
+        """Records the next batch, round of tests or campaign's end. Returns True if that is all.
 
-        It returns False if the record changed during the fit, or if there may be room for more.
+        It returns False if `decide` must run again: the database changed during the fit, or there
+        may be room for more.
         """
         if not self._models:
             return True

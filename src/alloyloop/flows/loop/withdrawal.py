@@ -27,7 +27,10 @@ Withdrawals = dict[str, Move | OrderMove]
 
 
 def withdraw_forbidden(workspace: Workspace) -> Message | None:
-    """Records the withdrawals that are due, and says which. The caller holds the lock."""
+    """Withdraws the unsent samples and tests that the spec now forbids, and returns a message.
+
+    It returns None if there are none. The caller holds the campaign's lock.
+    """
     if not (due := due_withdrawals(workspace, workspace.ledger())):
         return None
     kind, summary = EventKind.SAMPLES_WITHDRAWN, f"withdrawn: {in_words(due)}"
@@ -39,7 +42,7 @@ def withdraw_forbidden(workspace: Workspace) -> Message | None:
 
 
 def in_words(due: Withdrawals) -> str:
-    """The first few withdrawals and the rule that the first breaks, as part of a sentence."""
+    """A phrase that lists up to three withdrawals, and the rule that the first of them breaks."""
     first = min(due)
     return f"{listed(due)}, which campaign.toml now forbids ({first}: {due[first].detail})"
 

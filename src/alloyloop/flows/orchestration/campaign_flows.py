@@ -62,7 +62,7 @@ def as_task(stage: TickStage, work: Callable[[], bool | None]) -> bool | None:
 
 
 def as_task_unless_routine(stage: TickStage, work: Callable[[], bool | None]) -> bool | None:
-    """Runs a stage directly if idle ticks have it too, and otherwise as a Prefect task.
+    """Runs the learn and propose stages as Prefect tasks, and the other stages directly.
 
     A tick that turns out to be idle then leaves no task runs behind.
     """

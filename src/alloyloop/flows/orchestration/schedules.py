@@ -105,14 +105,15 @@ def _tick(workspace: Workspace, name: str) -> TickReport:
 
 
 def _lines(ledger: Ledger) -> set[str]:
-    """The text of each open problem in the ledger, and each of its lines."""
+    """A set of the ledger's open problems, with both the whole text and each line of every one."""
     return {line for text in ledger.notices.values() for line in (text, *text.splitlines())}
 
 
 def _prune(deployment: UUID, failed: bool) -> None:
-    """Deletes a deployment's oldest failed runs, or else its oldest completed ones, past the limit.
+    """Deletes some of a deployment's runs that are older than the newest `KEPT_RUNS`.
 
-    Nothing is lost, since the campaign's own history is the record.
+    It looks at the failed runs if `failed`, and otherwise at the completed ones. Nothing is lost,
+    since the campaign keeps its own history.
     """
     kinds = ["FAILED", "CRASHED", "CANCELLED"] if failed else ["COMPLETED"]
     with get_client(sync_client=True) as client:

@@ -78,7 +78,7 @@ class CampaignThread(threading.Thread):
                 self._stopping.wait(POLL_SECONDS)
 
     def _note(self, report: TickReport) -> None:
-        """Remembers what a tick has reported."""
+        """Stores whether a tick finished the campaign, and resets the delay if it made progress."""
         self._has_ticked, self._last_tick_finished = True, report.finished
         self._modification_times = None
         if report.done:

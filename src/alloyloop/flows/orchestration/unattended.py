@@ -46,7 +46,7 @@ def tick_unattended(workspace: Workspace, call: Caller = directly) -> TickReport
 
 
 def needs_attention(summary: Status) -> list[str]:
-    """The lines that ask for a person: the status's problems, and any approval that is due."""
+    """A line for each thing that a person must do: the status's problems, and any due approval."""
     lines = list(summary["problems"])
     if summary["state"] == CampaignState.AWAITING_APPROVAL:
         is_a_batch = any(sample["stage"] == Stage.PROPOSED for sample in summary["awaited"])
@@ -92,7 +92,7 @@ class InstrumentQueue:
         return bool(self._probes)
 
     def refresh(self, workspace: Workspace) -> None:
-        """Finds the labs that have work waiting for them, and can say whether they are free."""
+        """Finds the labs to watch: those with samples or tests waiting, and an `is_free` method."""
         self._probes = []
         with suppress(Refusal, OSError):
             spec = spec_of(ledger := workspace.ledger())
@@ -117,7 +117,10 @@ class InstrumentQueue:
         return True
 
     def reset_delay(self) -> None:
-        """Resets the delay, after a tick has made progress or no instrument is free."""
+        """Resets the wait that `should_tick` keeps between ticks to its shortest.
+
+        It is called after a tick has made progress, or when no instrument is free.
+        """
         self._not_before, self._delay = 0.0, _FIRST_DELAY_SECONDS
 
 

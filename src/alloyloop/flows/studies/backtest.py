@@ -42,7 +42,10 @@ class BacktestJob:
     batches: int
 
     def problem(self) -> Problem:
-        """The study's problem with this run's settings, and without approval."""
+        """The study's `Problem` with this run's strategy, policy, seed and length.
+
+        Approval is turned off.
+        """
         settings = {"seed": self.seed, "max_batches": self.batches, "approval": False}
         return opened(self.study).varied(self.strategy, self.policy, **settings)
 

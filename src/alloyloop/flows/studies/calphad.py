@@ -68,7 +68,7 @@ def calphad(
     say: Callable[[str], None],
     progress: Progress,
 ) -> CalphadRun:
-    """Writes the space as a pool with each alloy's equilibrium, and returns a summary of the run.
+    """Calculates the equilibrium of each alloy in the space, writes a pool, and returns a summary.
 
     Results are saved by database, suspended phases, temperature and composition, so a repeated call
     calculates only what is new or has failed. `say` gets the warnings and the estimated time.
@@ -147,14 +147,14 @@ class _Run:
         self._ranges = checkpoint.points(self._melting_conditions)
 
     def point(self, key: str) -> AlloyEquilibrium:
-        """What is known by now of the alloy with this key."""
+        """The phases and melting range calculated so far for the alloy with this `_key`."""
         solidus, liquidus = self._ranges.get(key, (None, None))
         return AlloyEquilibrium(
             [StablePhase(*saved) for saved in self._phases.get(key, ())], (solidus, liquidus)
         )
 
     def jobs(self, database: PackedDatabase, alloys: Mapping[str, Composition]) -> list[CalphadJob]:
-        """The jobs for what is missing or has failed, with the largest systems first."""
+        """The jobs for the alloys with missing or failed results, with the most elements first."""
         groups = defaultdict[tuple[tuple[str, ...], bool, bool], list[Composition]](list)
         for key, alloy in alloys.items():
             point = self.point(key)

@@ -23,10 +23,10 @@ _USUAL_SIZE = 2000
 
 @reproducibly()
 def pool_rows(problem: Problem, size: int | None, duration: Callable[[int], str]) -> Candidates:
-    """The candidates to calculate: the whole space, or the `size` alloys that are its medoids.
+    """The candidates to calculate: the whole space, or `size` alloys chosen by k-medoids.
 
-    A grid's treatments are left open, so that a campaign crosses the pool with all of them. A
-    pool's stay with their alloys. `duration` says how long a number of alloys would take.
+    From a grid they have no treatment, so that a campaign combines the new pool with every
+    treatment. From a pool they keep theirs. `duration` says how long a number of alloys would take.
     """
     if size is not None and not 1 <= size <= MAX_ALLOYS:
         raise Refusal(f"--size takes 1 to {MAX_ALLOYS:,} alloys.")
@@ -48,7 +48,7 @@ def pool_rows(problem: Problem, size: int | None, duration: Callable[[int], str]
 
 
 def _compositions(problem: Problem) -> DesignSpace:
-    """The grid without its treatments, on which an equilibrium does not depend."""
+    """The campaign's grid without its treatments, since an equilibrium does not depend on them."""
     spec, rules = problem.space.searched, problem.space.rules
     if not spec.process:
         return problem.space

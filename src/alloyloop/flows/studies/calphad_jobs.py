@@ -70,7 +70,7 @@ def calculate(job: CalphadJob) -> list[AlloyEquilibrium]:
 
 @lru_cache(maxsize=1)
 def unpacked(database: PackedDatabase) -> "ThermodynamicDatabase":
-    """The parsed database. Each process keeps the last one."""
+    """The thermodynamic database, decompressed and parsed. Each process caches the last one."""
     from alloyloop.adapters.calphad.database import ThermodynamicDatabase
 
     return ThermodynamicDatabase(zlib.decompress(database.compressed), database.suspended)
@@ -78,7 +78,7 @@ def unpacked(database: PackedDatabase) -> "ThermodynamicDatabase":
 
 @lru_cache(maxsize=1)
 def _system(database: PackedDatabase, elements: frozenset[str]) -> "EquilibriumSolver":
-    """The compiled models for these elements.
+    """The equilibrium solver for these elements, with its compiled phase models.
 
     Only the last is kept, since one can take hundreds of MB and jobs come sorted by elements.
     """

@@ -23,9 +23,10 @@ def calculated_cells(
     kelvin: float,
     melting: bool,
 ) -> dict[str, TableRow]:
-    """The pool's calculated cells for each alloy, by its key. Those that failed are None.
+    """For each key of `points`, the pool's cells for its phases, fractions and melting range.
 
-    `formable` names the phases that the database could form.
+    A cell whose calculation failed is None. `formable` names the phases that the database could
+    form.
     """
     seen = {
         phase.name for point in points.values() for phase in columns.visible(point.phases or ())
@@ -50,7 +51,10 @@ def calculated_cells(
 
 
 def pool_table(problem: Problem, rows: Candidates, cells: Sequence[TableRow]) -> list[TableRow]:
-    """The pool's rows: each alloy, its calculated cells, and the old pool's columns in use."""
+    """The rows of the new pool file: each candidate in `rows`, with its calculated `cells`.
+
+    The old pool's columns that the campaign uses are kept, unless `cells` replaces them.
+    """
     spec, titles = problem.spec, amount_headers(problem.spec.space)
     if not spec.space.by_weight and spec.columns.unit not in (None, "at%"):
         titles = [f"{title}_at%" for title in titles]  # Bare, they would be read in that unit.

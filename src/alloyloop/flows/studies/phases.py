@@ -170,7 +170,10 @@ def fit_phase_model(
 def wbic_sampler(
     recipe: Recipe, subsets: int | Literal["all"], say: Callable[[str], None]
 ) -> "Wbic":
-    """A sampler that scores the best `subsets` of descriptors by WBIC. Refuses without JAX."""
+    """A NUTS sampler that scores descriptor subsets by WBIC. Refuses without JAX.
+
+    `subsets` is how many of the best subsets it scores, or "all".
+    """
     if not (find_spec("jax") and find_spec("numpyro")):
         raise Refusal(
             "--wbic needs jax and numpyro, and JAX has no build for Intel Macs or Windows on Arm. "
@@ -225,7 +228,7 @@ def _held_out(
 
 
 def _best_subsets(fits: list[mixture.SubsetFit]) -> list[DescriptorSubset]:
-    """The first ten of the ranked subsets, each with its probability and its mean weights."""
+    """The ten best descriptor subsets of the ranked `fits`, with probabilities and mean weights."""
     subsets: list[DescriptorSubset] = []
     for fit, chance in zip(fits[:10], mixture.subset_probabilities(fits), strict=False):
         weights = fit.mean[:-1].reshape(-1, len(fit.subset)).mean(axis=0).tolist()

@@ -59,7 +59,7 @@ class DrawnSeed(TypedDict):
 
 @reproducibly()
 def draw_seeds(job: SeedJob) -> list[DrawnSeed]:
-    """The first batch that a campaign would propose, with its scores, for each seed of the job."""
+    """For each random seed of the job, the first batch of a campaign and its scores for spread."""
     study = opened(job.study)
     models = FittedModels(study.problem, job.data)
     places = OpenPlaces.of(models, models.untried(study.space), job.size)
@@ -160,7 +160,10 @@ def _described(values: list[float]) -> Distribution:
 
 @reproducibly()
 def downselect(workspace: Workspace, size: int, output: str | Path) -> None:
-    """Writes the medoids of the space as a pool file, with the features and estimates in use."""
+    """Writes a pool file of `size` candidates that are chosen from the space by k-medoids.
+
+    It has the columns of features and estimates that the campaign uses.
+    """
     target = workspace.output(output)
     check_output_file(target, "A pool", ".csv", ".xlsx", "")
     problem, _ = workspace.current_problem()

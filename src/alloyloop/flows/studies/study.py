@@ -37,7 +37,7 @@ class Study:
 
     @classmethod
     def of(cls, workspace: Workspace) -> Self:
-        """The study of a campaign as it stands now."""
+        """A `Study` with the campaign's present spec text, input files and known results."""
         problem, ledger = workspace.current_problem()
         spec, folder = problem.spec, workspace.folder
         table = TableLab(spec, folder).content if spec.lab.kind == "table" else None
@@ -88,7 +88,10 @@ class OpenStudy:
 
     @cached_property
     def scorer(self) -> NormalisedHypervolume:
-        """The scorer of results as a share of the space's hypervolume. Refuses if that is 0."""
+        """The scorer that gives a set of results its share of the whole space's hypervolume.
+
+        It refuses a space whose hypervolume is 0.
+        """
         scorer = NormalisedHypervolume(
             self.problem, self.space, self.lab(self.problem.spec).answers(self.space)
         )
@@ -104,7 +107,7 @@ class OpenStudy:
 
 @lru_cache(maxsize=2)
 def opened(study: Study) -> OpenStudy:
-    """The study, parsed. Each process keeps the last two."""
+    """The `OpenStudy` parsed from a packed study. Each process caches the last two."""
     return OpenStudy(study)
 
 
