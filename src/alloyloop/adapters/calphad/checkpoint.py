@@ -31,7 +31,7 @@ class Checkpoint:
             yield
 
     def points(self, conditions: object) -> dict[str, Any]:
-        """The results that were saved under exactly these conditions, by alloy."""
+        """The calculated results, by alloy, that `keep` saved under exactly these `conditions`."""
         saved: dict[str, Any] = {}
         with suppress(FileNotFoundError):
             for line in self._journal(conditions).read_bytes().splitlines():

@@ -23,7 +23,7 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 
 def visible(phases: Iterable[StablePhase]) -> list[StablePhase]:
-    """The phases whose fraction would not be written as 0."""
+    """The phases whose fraction is above 0 when rounded to `DECIMALS` decimals."""
     return [phase for phase in phases if round(phase.fraction, DECIMALS) > 0]
 
 
@@ -41,12 +41,12 @@ def fraction(phases: Iterable[StablePhase], name: str) -> float:
 
 
 def wanted_fraction(phases: Sequence[StablePhase], rules: Feasibility) -> float:
-    """The fraction of the atoms in the wanted phases, for the entry of `rules` that gives most."""
+    """The fraction of the atoms in wanted phases, for the label in `rules.wanted` that has most."""
     return round(max(_share(phases, wanted, rules.labels) for wanted in rules.wanted), DECIMALS)
 
 
 def _share(phases: Sequence[StablePhase], wanted: str, labels: dict[str, str]) -> float:
-    """The fraction of the atoms in the phases of one wanted label, or 0 if any is absent."""
+    """The fraction of the atoms in the phases of a label like `FCC+L12`, or 0 if any is absent."""
     remaining = sorted(phases, key=lambda phase: -phase.fraction)
     if wanted == "multi-phase":
         solids = [phase.fraction for phase in remaining if phase.name != LIQUID]
@@ -68,7 +68,7 @@ def _share(phases: Sequence[StablePhase], wanted: str, labels: dict[str, str]) -
 
 
 def _as_read(name: str, labels: dict[str, str]) -> str | None:
-    """The phase that alloyloop reads this name as under the spec's `labels`, or None."""
+    """The standard name of the phase `name`, with the spec's `labels` applied; None if unknown."""
     try:
         return phase_name(name, labels)
     except Refusal:

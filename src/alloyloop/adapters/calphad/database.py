@@ -60,7 +60,10 @@ class ThermodynamicDatabase:
         return frozenset((a, b)) in self._solution_systems
 
     def phases(self, elements: Collection[str]) -> list[str]:
-        """The phases that the elements can form. An ordered phase replaces its parent."""
+        """The names of the phases that the elements can form.
+
+        Where an ordered phase has a disordered parent, only the ordered one is listed.
+        """
         species = unpack_species(self.parsed, components(elements))
         entered = self.parsed.phases.keys() - self._suspended - self._defaults.rejected(elements)
         try:
@@ -69,7 +72,7 @@ class ThermodynamicDatabase:
             raise Refusal(f"{error}. Leave that phase out with --suspend.") from None
 
     def rejected(self, elements: Collection[str]) -> set[str]:
-        """The phases of these elements that the database's own commands leave out."""
+        """The phases that these elements could form, but that the TDB file's commands reject."""
         species = unpack_species(self.parsed, components(elements))
         return {
             name
@@ -78,7 +81,7 @@ class ThermodynamicDatabase:
         }
 
     def model_name(self, phase: str) -> str:
-        """The name to identify a phase by: LIQUID if it is marked as a liquid, else its own."""
+        """ "LIQUID" if the database marks this phase as a liquid, and otherwise `phase` itself."""
         hints = self.parsed.phases[phase].model_hints
         return "LIQUID" if hints.get("liquid") or hints.get("ionic_liquid_2SL") else phase
 

@@ -39,7 +39,7 @@ class DefaultCommands:
         ]
 
     def rejected(self, elements: Collection[str]) -> set[str]:
-        """The phases that are left out of the system of these elements."""
+        """The names of the phases that the commands reject for a system of these elements."""
         present, rejected = {"VA", *(name.upper() for name in elements)}, set[str]()
         for command in self._commands:
             if command.condition and not _holds(command.condition, present):
@@ -81,7 +81,7 @@ def _phase_command(words: list[str], condition: str, phases: Collection[str]) ->
 
 
 def _phases_named(written: str, phases: Collection[str]) -> list[str]:
-    """The phases that a name, wildcard or abbreviation stands for. Refuses an ambiguous one.
+    """The `phases` that match a name, wildcard or abbreviation. Refuses an ambiguous abbreviation.
 
     The list may be empty, as in an extract of a larger database.
     """

@@ -99,9 +99,10 @@ class EquilibriumSolver:
     def equilibrium_in_sweep(
         self, alloy: Mapping[str, float], kelvin: float
     ) -> list[StablePhase] | None:
-        """The stable phases of an alloy in at%, from a start that is quick at any temperature.
+        """The stable phases of an alloy in at%, or None if the minimiser does not converge.
 
-        It suits a sweep over many temperatures. None if the minimiser does not converge.
+        It starts from a coarser grid than `equilibrium`, with energies interpolated in temperature.
+        That makes it quick for a sweep over many temperatures.
         """
         below = kelvin - kelvin % _SWEEP_KELVIN
         grid, share = copy(self._sweep_grid), (kelvin - below) / _SWEEP_KELVIN
@@ -122,7 +123,10 @@ class EquilibriumSolver:
 
     @cached_property
     def _sweep_grid(self) -> LightDataset:
-        """The sampled points for sweeps. They serve every temperature, with replaced energies."""
+        """The coarse grid of site fractions that `equilibrium_in_sweep` starts from.
+
+        It serves every temperature, since its energies are replaced before each use.
+        """
         return self._sampled(1000.0, _SWEEP_DENSITY)
 
     def _energies_at(self, kelvin: float) -> Floats:
@@ -199,9 +203,9 @@ class EquilibriumSolver:
     def _improved(
         self, best: _Minimum, conditions: Conditions, grid: LightDataset, atoms: Floats
     ) -> tuple[_Minimum, bool]:
-        """The lowest minimum reached by adding other phases to `best`, and whether it is settled.
+        """Returns the lowest minimum reached by adding phases to `best`, and whether it is final.
 
-        It is settled if every trial of the last round converged, and none was lower.
+        It is final if every trial of the last round converged, and none was lower.
         """
         for _ in range(_ROUNDS):
             stable = [
@@ -225,7 +229,10 @@ class EquilibriumSolver:
         return _Minimum(sets, result.chemical_potentials) if result.converged else None
 
     def _competing_starts(self, best: _Minimum, grid: LightDataset) -> Iterator[Start]:
-        """Yields each phase's sampled point of largest driving force, away from its stable sets.
+        """Yields a start for each phase, at its grid point with the largest driving force.
+
+        Points within `_DISTINCT` of the phase's own composition in `best` are skipped, and so are
+        those more than `_WITHIN_REACH` above the tangent plane.
 
         pycalphad offers only absent phases, and only within 1 kJ/mol of a first, rough hull. It
         then misses an MC carbide beside FCC, and phases that are sampled thinly.

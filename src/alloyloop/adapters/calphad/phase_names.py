@@ -88,7 +88,7 @@ class StablePhase(NamedTuple):
 
 @cache
 def lattice_of(model: str) -> str | None:
-    """The lattice that a database's phase name stands for: "FCC", "BCC", "HCP" or None.
+    """The lattice of the database's phase named `model`: "FCC", "BCC", "HCP", or None for others.
 
     Each part of the name must be that lattice, one of its symbols, or say nothing of the structure.
     """
@@ -109,7 +109,7 @@ def is_liquid(model: str) -> bool:
 
 
 def usual_names(model: str, metal_sublattices: int) -> list[str]:
-    """The commonest names, like FCC, MC and L12, that the database's phase `model` can take."""
+    """The commonest names, like FCC, MC and L12, that `named` can give to the phase `model`."""
     if lattice := lattice_of(model):
         names = [lattice, _INTERSTITIAL_CARBIDES.get(lattice, "carbide")]
         if stated := _stated_order(model, lattice):
@@ -169,7 +169,10 @@ def _parts(model: str) -> list[str]:
 
 
 def _stated_order(model: str, lattice: str) -> str | None:
-    """The superlattice in a name like CRPT3_L12, or None if the name has the solution too."""
+    """The superlattice symbol in a phase name, like L12 in CRPT3_L12.
+
+    It is None if the name also has the lattice or its disordered symbol, as FCC_L12 has.
+    """
     parts, (solution, *superlattices) = _parts(model), _SYMBOLS[lattice]
     if {lattice, solution} & {*parts}:
         return None
@@ -177,7 +180,7 @@ def _stated_order(model: str, lattice: str) -> str | None:
 
 
 def _ordering(lattice: str, sublattices: Sequence[Sublattice]) -> str | None:
-    """The name of the order on a phase's metal sublattices, like L12, or None if it has no name.
+    """The superlattice that a phase's metal sublattices form, like L12; None if it has no name.
 
     It is the lattice itself if all sublattices are occupied alike.
     """
@@ -206,10 +209,10 @@ def _ordering(lattice: str, sublattices: Sequence[Sublattice]) -> str | None:
 
 
 def _alike(a: Mapping[str, float], b: Mapping[str, float]) -> bool:
-    """Whether two sublattices have nearly the same site fractions."""
+    """Whether every site fraction of two sublattices differs by less than `_SAME_SITES`."""
     return all(abs(a.get(name, 0) - b.get(name, 0)) < _SAME_SITES for name in {*a, *b})
 
 
 def _match(patterns: Mapping[str, str], model: str) -> str | None:
-    """The first name whose pattern matches the database's phase name `model`, or None."""
+    """The first key of `patterns` whose regex matches the whole phase name `model`, or None."""
     return next((name for name, pattern in patterns.items() if re.fullmatch(pattern, model)), None)

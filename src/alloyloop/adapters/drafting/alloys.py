@@ -68,7 +68,7 @@ class TableAlloys:
 
     @property
     def unit(self) -> str | None:
-        """The unit in which the lab's files are to be read, or None if the formulas need none."""
+        """The unit of amounts for the draft, like "wt%"; None for formulas that need no unit."""
         if self.draft.unit or self.shares:
             return self.draft.unit or (self.shares and self.shares.basis) or "at%"
         formulas = self.typed.schema.formulas
@@ -79,16 +79,16 @@ class TableAlloys:
 
     @property
     def elements(self) -> list[str]:
-        """The table's elements: the balance, those that head columns, and then any others."""
+        """The table's elements in order: the balance, those with a column, and then any others."""
         headed = [*filter(None, [self.draft.balance]), *self.shares.columns] if self.shares else []
         present = (name for alloy in self.by_row.values() for name in alloy)
         return list(dict.fromkeys([*headed, *present]))
 
 
 def find_alloys(table: Table, draft: Draft, objectives: tuple[Property, ...]) -> TableAlloys:
-    """The table's alloys, read as it stands or with the balance that it or the options imply.
+    """Each row's alloy, read with the draft's options and any balance element that is implied.
 
-    If few rows give an alloy, the refusal names the option that would settle it.
+    If most rows give no alloy and `--unit` or `--balance` would help, a refusal names that option.
     """
     try:
         alloys = _read(table, draft, objectives)
@@ -119,7 +119,7 @@ def gives_alloys(table: Table, draft: Draft) -> bool:
 
 
 def words_for_none(table: Table) -> list[str]:
-    """The words that most rows have in place of some amount, and which so mean "none of it"."""
+    """The words that most rows have in some element column, which are taken to mean zero."""
     sets = element_sets(dict(enumerate(table.header)), ())
     columns = [
         n for element_set in sets if element_set.is_plainly_named for n in element_set.positions
@@ -139,10 +139,10 @@ def words_for_none(table: Table) -> list[str]:
 def column_settings(
     alloys: TableAlloys, taken: Collection[int]
 ) -> tuple[list[DraftKey], dict[int, str]]:
-    """The lines of [columns] that make `import` read the same alloys, and the columns to ignore.
+    """Returns the [columns] lines that make `import` read the same alloys, and columns to ignore.
 
     The second item says, by position, why a column that is headed like an element must be ignored.
-    The `taken` columns have another role.
+    `taken` has the positions of the columns that have another role.
     """
     table, schema, shares = alloys.typed.table, alloys.typed.schema, alloys.shares
     free = {
@@ -194,7 +194,10 @@ def _is_rival(element_set: ElementColumns, read_as_amounts: set[int]) -> bool:
 
 
 def _is_below_one(alloys: TableAlloys) -> bool:
-    """Whether the amounts beside the balance are so small that they could also be fractions."""
+    """Whether the amounts other than the largest add up to less than 1.02 in every row.
+
+    They could then be fractions as well as percentages.
+    """
     return all(
         sum(row.values()) - max(row.values(), default=0) < 1.02 for row in alloys.typed.amounts
     )

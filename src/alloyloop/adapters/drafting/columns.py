@@ -51,7 +51,7 @@ class ColumnContents:
 
     @property
     def numbers(self) -> dict[int, float]:
-        """Each cell's number in the commonest unit, by row. Empty for a column of words."""
+        """Each cell's number in `unit`, by row number. Empty if under 80% are numbers."""
         return self._read[0] if len(self._read[0]) >= MOSTLY * len(self.texts) else {}
 
     @property
@@ -61,7 +61,7 @@ class ColumnContents:
 
     @property
     def is_numeric(self) -> bool:
-        """Whether nearly all the filled cells are exact numbers, as a numeric setting's are."""
+        """Whether at least 95% of the filled cells are numbers, and not bounds like `>1000`."""
         return bool(self.texts) and len(self._exact) >= _NUMERIC_SETTING * len(self.texts)
 
     @cached_property
@@ -71,7 +71,10 @@ class ColumnContents:
 
     @cached_property
     def cells(self) -> Cells:
-        """The cells as a process variable's levels, by row, with words spelt in one way."""
+        """The filled cells by row number: numbers if `is_numeric`, and otherwise texts.
+
+        Texts that differ only in case or spacing all get their commonest spelling.
+        """
         if self.is_numeric:
             return {row: plain(value) for row, value in self._exact.items()}
         none = {
@@ -99,7 +102,10 @@ class ColumnContents:
 
     @cached_property
     def _read(self) -> tuple[dict[int, float], str]:
-        """The numbers by row, and their unit. A setting's unclear decimal mark is refused."""
+        """Returns the numbers by row number, and their unit.
+
+        In a column of a treatment or a test condition, an unclear decimal mark is refused.
+        """
         known = (reading for reading in self.schema.properties if reading.column == self.position)
         reading = next(known, ColumnReading("", self.position, self.column.unit, is_signed=True))
         may_be_a_result = self.column.role in (Role.PROPERTY, Role.UNKNOWN)
@@ -124,9 +130,11 @@ def plain(value: float) -> float:
 
 
 def usual_range(values: Iterable[float], slack: float = 0.25) -> tuple[float, float]:
-    """The lowest and the highest value, without outliers far beyond the middle four fifths.
+    """The lowest and the highest value, leaving out outliers.
 
-    However alike the middle values are, a value within `slack` times their size is no outlier.
+    An outlier lies beyond the middle 80% of the values by more than their span, or by more than 0.4
+    of it if there are 30 values or more. However alike the middle values are, a value within
+    `slack` times their size is no outlier.
     """
     ordered = sorted(values)
     cut = max(len(ordered) // 10, 1) if len(ordered) >= 5 else 0

@@ -70,7 +70,7 @@ _WATCHED = (Role.TREATMENT, Role.TEST_CONDITION, Role.UNKNOWN)
 
 
 def drafted(draft: Draft, path: Path) -> tuple[str, DraftReport]:
-    """The text of the spec drafted from the table at `path`, and the report on how it reads it."""
+    """Returns a campaign.toml drafted from the table at `path`, and a report on how it is read."""
     table, sheet = _table(draft, path)
     if words := words_for_none(table):
         remark = "GUESS: most rows have this in place of some amount, so it means none"
@@ -89,7 +89,7 @@ def drafted(draft: Draft, path: Path) -> tuple[str, DraftReport]:
 
 
 def has_column(draft: Draft, path: Path, name: str) -> bool:
-    """Whether the table that would be drafted from has a column of this name."""
+    """Whether `name` matches exactly one column of the table at `path`, by `column_named`."""
     table, _ = _table(draft, path)
     with suppress(Refusal):
         column_named(table, name)
@@ -125,7 +125,10 @@ def _table(draft: Draft, path: Path) -> tuple[Table, list[DraftKey]]:
 
 
 def _with_an_objective(draft: Draft, table: Table) -> Draft:
-    """The draft with a guessed objective: the fullest column of results, to be maximised."""
+    """The draft with a guessed objective, to be maximised: the result column with most numbers.
+
+    A column whose header is a known property is preferred.
+    """
     schema = find_alloys(table, _with_whole_headers(draft, table), ()).typed.schema
     columns = filter(could_be_a_result, (ColumnContents(table, schema, n) for n in schema.kept))
     first = max(
@@ -256,7 +259,11 @@ class _Drafter:
         return with_space(draft, sections, alloys, family, rules)
 
     def _fixed_alloys(self) -> list[str]:
-        """The names of the table's grades if it has a few, each in several rows; else empty."""
+        """The names of the table's grades if the campaign should keep to them; else empty.
+
+        It should if every alloy is a known grade, and there is one grade or a few with three rows
+        each on average. No option may ask for the composition to vary.
+        """
         draft, alloys = self._draft, self._alloys
         names = {grade: name for name, grade in alloys.grades.items()}
         known = [grade.composition for grade in names]
@@ -266,7 +273,10 @@ class _Drafter:
         return list(names.values()) if are_all and are_few and not is_open else []
 
     def _first_result(self) -> int:
-        """The position of the first result after the alloy's columns, or the table's width."""
+        """The position of the first result column to the right of where the composition starts.
+
+        It is the number of columns if there is none.
+        """
         roles = [column.role for column in self._schema.columns]
         start = next(n for n, role in enumerate(roles) if role in (Role.AMOUNT, Role.FORMULA))
         after = (
@@ -288,10 +298,10 @@ class _Drafter:
         return name
 
     def _variables(self) -> list[DraftVariable]:
-        """The process variables, from the columns that are varied or held.
+        """A process variable for each column whose use is `VARIED` or `HELD`.
 
-        A guessed column that cannot be listed or named loses its role. One that the user chose is
-        refused.
+        A guessed column loses its use if it fails `is_listable` or gets no name. If the user chose
+        that column, it is refused.
         """
         # Constraints name variables beside the computed quantities.
         self._taken |= {*map(fold, QUANTITIES)}
@@ -309,7 +319,7 @@ class _Drafter:
         return variables
 
     def _name(self, title: str, dimension: str = "") -> str | None:
-        """Reserves and returns a unique name for a column, or None if its header is taken."""
+        """Reserves and returns a unique spec name for the header `title`; None if it is taken."""
         if fold(title) in self._taken:
             return None
         header = parse_header(title)
@@ -345,10 +355,10 @@ class _Drafter:
         return [DraftKey("phase", labels.title)]
 
     def _ids(self) -> list[DraftKey]:
-        """Returns the `id` line of [columns], if any, and decides on the columns that have no role.
+        """Returns the `id` line of [columns], if any, and gives a use to undecided columns.
 
-        A column in which the rows of one alloy differ tells samples apart or, if the table has ids,
-        is ignored.
+        A column in which the rows of one alloy differ gets the use `SEPARATE`. If the table has
+        ids, a column in which the rows of one id differ gets `IGNORE`.
         """
         decisions, samples = self.roles.decisions, self.roles.samples
         rest = [contents for position, contents in self._free.items() if position not in decisions]
@@ -399,7 +409,10 @@ class _Drafter:
         return [DraftKey(key, listed, f"GUESS: {meaning}. {remark}")] if listed else []
 
     def _overview(self, family: TableFamily, rows: int) -> list[str]:
-        """The opening comments: which rows shape the space, and which columns are unused."""
+        """The comment lines at the top of the draft: which alloys it covers, and unused columns.
+
+        `rows` is the number of table rows that have a result.
+        """
         lines = []
         if len(family.rows) < rows:
             kind = f"{family.base} alloys" if family.base else "alloys of one family"

@@ -51,8 +51,9 @@ def main_family(
 ) -> TableFamily:
     """The largest group of related alloys in a table, with the elements to vary among them.
 
-    `by_row` has each row's alloy by the row's number. If `named` is not empty, only those elements
-    are proposed.
+    Alloys are related by their base metal or, without one, by sharing most of their atoms. `by_row`
+    has each row's alloy by the row's number. If `named` is not empty, only those elements and the
+    base metal are proposed.
     """
     amounts = {row: in_unit(alloy, unit) for row, alloy in by_row.items()}
     rows = _made_of(amounts, list(amounts), named) if named else list(amounts)
@@ -78,12 +79,16 @@ def _distinct(by_row: Mapping[int, Composition], rows: list[int]) -> list[Compos
 def _made_of(
     amounts: Mapping[int, Mapping[str, float]], rows: list[int], elements: Collection[str]
 ) -> list[int]:
-    """The rows whose alloys are at least 99% these elements, or all the rows if none is."""
+    """The row numbers in `rows` whose alloys are at least 99% `elements`; all if none is."""
     return [r for r in rows if sum(amounts[r].get(name, 0) for name in elements) >= 99] or rows
 
 
 def _around_the_centre(by_row: Mapping[int, Composition], rows: list[int]) -> list[int]:
-    """The rows whose alloys are near the table's most central alloy, or of the same elements."""
+    """The row numbers in `rows` whose alloys share at least half their atoms with a central alloy.
+
+    The central alloy is the one that has most in common with the others. An alloy also counts if
+    each of its elements is in at least a quarter of those rows.
+    """
     alloys = _distinct(by_row, rows)
     elements = sorted({name for alloy in alloys for name in alloy})
     centres = as_fractions(alloys[:: len(alloys) // _CENTRES + 1], elements)
@@ -106,7 +111,11 @@ def _around_the_centre(by_row: Mapping[int, Composition], rows: list[int]) -> li
 def _left_out(
     alloys: list[Composition], base: str | None, named: Collection[str]
 ) -> dict[str, str]:
-    """Why each element is not to be proposed, by element. Empty if fewer than two would remain."""
+    """The elements not to propose, each with its reason, like "an impurity" or "seldom used".
+
+    If `named` is not empty, they are the elements outside it, except `base`. Otherwise the result
+    is empty if fewer than two elements would remain.
+    """
     counts = Counter(name for alloy in alloys for name in alloy)
     if named:
         return {name: "not in --elements" for name in counts if name not in {*named, base}}

@@ -55,10 +55,10 @@ def process_sections(
     rows: list[int],
     are_all_that_varies: bool = False,
 ) -> tuple[list[list[DraftKey]], list[str]]:
-    """The lines of each [[process]] section, and the constraints between the variables.
+    """Returns the lines of each [[process]] section, and the constraints between the variables.
 
-    `rows` are those of the main family. `are_all_that_varies` says that the alloy is fixed, in
-    which case numeric levels become ranges.
+    `rows` has the row numbers of the main family of alloys. `are_all_that_varies` says that the
+    alloy is fixed, in which case numeric levels become ranges.
     """
     for variable in variables:
         if (decision := roles.decisions[variable.contents.position]).use == ColumnUse.HELD:
@@ -96,7 +96,7 @@ def _every_level(variable: DraftVariable, *more: float) -> DraftKey:
 
 
 def _choose_levels(variables: list[DraftVariable], rows: list[int]) -> None:
-    """Sets the `settings` of each variable from the values in these rows.
+    """Sets each variable's `settings`, its lines of levels or range, from these table rows.
 
     A route, which is a column of words or of 0 and 1, is held at its commonest level, unless it is
     the only variable and all its levels are common. The numbers then come from the rows of that
@@ -159,7 +159,11 @@ def _choose_levels(variables: list[DraftVariable], rows: list[int]) -> None:
 
 
 def _rows_with_step(variable: DraftVariable, rows: Collection[int]) -> list[int]:
-    """The rows in which a treatment step was taken: not 0, blank or room temperature."""
+    """The row numbers in `rows` in which this treatment was done: its value is not 0 or blank.
+
+    Room temperature also counts as not done, if the variable is a temperature with a value above
+    400.
+    """
     values = {row: float(variable.cells.get(row, 0)) for row in rows}
     is_furnace = variable.is_temperature and max(values.values()) > 400
     skipped = (
@@ -171,7 +175,11 @@ def _rows_with_step(variable: DraftVariable, rows: Collection[int]) -> list[int]
 
 
 def _numeric_levels(variable: DraftVariable, done: list[int], rows: list[int]) -> list[DraftKey]:
-    """The lines for a temperature or time: the values in the `done` rows, or a fixed "skipped"."""
+    """The spec lines for a temperature or time: levels or a range of its values in the rows `done`.
+
+    `done` has the numbers of the rows in which the step was done. If they have no value, the
+    variable is fixed at the commonest value that means a skipped step, such as 0.
+    """
     if not (
         values := [
             float(variable.cells[row]) for row in _rows_with_step(variable, done or rows) if done
@@ -189,7 +197,7 @@ def _numeric_levels(variable: DraftVariable, done: list[int], rows: list[int]) -
 
 
 def _offered(variable: DraftVariable, values: list[float], remark_end: str) -> list[DraftKey]:
-    """The lines that offer these values, without outliers, as levels or as a range.
+    """The spec's `levels` or `range` lines that cover these values, without outliers.
 
     It also sets the variable's `span`. `remark_end` is appended to the comment.
     """

@@ -55,8 +55,8 @@ class SpaceRanges:
 def ranges_of(family: TableFamily, named: Sequence[str], step: float | None) -> SpaceRanges:
     """The bounds, steps and constraints that keep proposals among the alloys of a family.
 
-    A `named` element that the table lacks gets as much room as a typical one. `step` is the user's
-    own grid step, if any.
+    An element in `named` that the family lacks ranges from 0 to the median upper bound of the other
+    solutes. `step` is the user's own grid step, if any.
     """
     amounts = {n: np.array([alloy.get(n, 0.0) for alloy in family.alloys]) for n in family.varied}
     amounts = {name: values for name, values in amounts.items() if values.any()}
@@ -109,13 +109,20 @@ def _short(amount: float) -> float:
 
 
 def _bounds(amounts: Floats) -> tuple[float, float]:
-    """An element's lowest and highest usual amount. The lowest is 0 unless nearly all have it."""
+    """An element's lowest and highest amount, without outliers, from its amount in each alloy.
+
+    The lowest is 0 unless at least 90% of the alloys have the element.
+    """
     low, high = usual_range(amounts[amounts > 0].tolist())
     return (low if np.mean(amounts > 0) >= _ALWAYS else 0), high
 
 
 def _step(low: float, high: float, amounts: Floats | None, coarsest: float) -> float:
-    """An element's grid step: fine enough for its usual amount, and no finer than melts allow."""
+    """The grid step for an element with the bounds `low` and `high`, as a round number.
+
+    It starts as a round step of at most a tenth of the range, and at most `coarsest`. It is then
+    cut to half of the median of the non-zero `amounts`, but made no finer than melts allow.
+    """
     step = round_step(low, high, _STEPS_IN_BOUNDS, coarsest)
     if amounts is None or low == high:
         return plain(step)
@@ -127,7 +134,11 @@ def _step(low: float, high: float, amounts: Floats | None, coarsest: float) -> f
 def _common_grid(
     amounts: Mapping[str, Floats], bounds: Bounds, steps: Mapping[str, float]
 ) -> float | None:
-    """One step for all elements, or None if some need a finer one and a balance is possible."""
+    """One grid step for all elements, of at least 0.5%, or None if each should keep its own.
+
+    It is None if one of `steps` is below 0.5% and some element is in every alloy, so that it can be
+    the balance.
+    """
     finest = min(steps.values())
     if finest < _GRIDS[-1] and any(low > 0 for low, _ in bounds.values()):
         return None
@@ -152,7 +163,7 @@ def _on_grid(low: float, high: float, step: float) -> tuple[float, float]:
 def _balance_bounds(
     solutes: Mapping[str, Floats], bounds: Bounds, steps: Mapping[str, float], follows_table: bool
 ) -> tuple[float, float]:
-    """The bounds of the balance: what the solutes leave of 100%.
+    """The lowest and highest amount of the balance element: what the solutes leave of 100%.
 
     With `follows_table`, the solutes add up to no more and no less than they do in the table.
     """
@@ -167,7 +178,11 @@ def _balance_bounds(
 
 
 def _group_ranges(amounts: Mapping[str, Floats]) -> dict[tuple[str, ...], tuple[float, float]]:
-    """The range of each group's sum in nine alloys of ten, widened for its rarer members."""
+    """The (lowest, highest) sum of each group of interchangeable elements in `_GROUPS`.
+
+    The range covers the middle 90% of the alloys, without outliers. Its top is at least each
+    member's median amount in the alloys that have it, so that rare members fit.
+    """
     groups = (tuple(name for name in group.split() if name in amounts) for group in _GROUPS)
     ranges = {}
     for names in (names for names in groups if len(names) > 1):
@@ -184,7 +199,7 @@ def _sums(
     bounds: Bounds,
     steps: Mapping[str, float],
 ) -> Iterator[str]:
-    """Yields a constraint on each group's sum, where that is tighter than the bounds alone."""
+    """Yields a constraint on each group of elements' sum, if it is tighter than the bounds."""
     for names, (low, high) in groups.items():
         step = min(steps[name] for name in names)
         low, high = plain(floor(low / step + 1e-6) * step), plain(ceil(high / step - 1e-6) * step)
@@ -210,7 +225,7 @@ def _additions(amounts: Mapping[str, Floats], bounds: Bounds) -> list[str]:
 
 
 def _pairs(amounts: Mapping[str, Floats], bounds: Bounds) -> list[str]:
-    """Constraints on pairs of elements that the table keeps apart, the clearest first.
+    """Constraints on pairs of elements that are seldom both high in one alloy, the clearest first.
 
     An example is the silicon of casting alloys and the zinc of wrought ones. A rule is kept only if
     chance alone would have put several alloys beyond it.

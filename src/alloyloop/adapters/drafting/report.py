@@ -55,7 +55,7 @@ class DraftReport(TypedDict):
 def report_on(table: Table, spec: Spec, decisions: Mapping[int, ColumnDecision]) -> DraftReport:
     """The report on how `spec` reads `table`. `decisions` are the draft's, by column position.
 
-    It imports the table into an empty record, so that it says exactly what `import` will do.
+    It imports the table into an empty ledger, so that it says exactly what `import` will do.
     """
     bad = BadRows()
     schema, rows = read_results(table, spec, bad=bad)

@@ -28,9 +28,10 @@ _MAX_LABELS = 100
 
 
 def column_named(table: Table, wanted: str) -> int:
-    """The position of the one column that a user's name refers to. None or several are refused.
+    """The position of the one column whose header matches `wanted`. None or several are refused.
 
-    The whole header is tried first, and then the header without its unit or its category.
+    The whole header is tried first, and then the header without its unit or a prefix like
+    `PROPERTY: `.
     """
     forms: tuple[Callable[[str], str], ...] = (
         lambda title: title,
@@ -87,7 +88,7 @@ def objective_settings(
 
 
 def could_be_a_result(contents: ColumnContents) -> bool:
-    """Whether a column has numbers and could be an objective, being no setting or serial number."""
+    """Whether a column could be an objective: it has numbers, and is no setting or label."""
     is_setting = contents.column.role == Role.UNKNOWN and contents.column.quantity
     is_open = contents.column.role in (Role.PROPERTY, Role.UNKNOWN) and not is_setting
     return is_open and not is_bookkeeping(contents) and bool(contents.numbers)
@@ -105,9 +106,9 @@ def feasibility(
 ) -> list[DraftKey]:
     """The lines of [feasibility]: the wanted phases, and the meanings of unknown labels.
 
-    Unless phases are `given`, the wanted ones are the single phases that `rows` commonly have, or
-    else their commonest label. There are no lines if many labels are in words that alloyloop does
-    not know.
+    `labels` has the phase labels by row number. Unless phases are `given`, the wanted ones are the
+    solid solutions that label over 15% of `rows`, or else their commonest label. There are then no
+    lines if many labels are in words that alloyloop does not know.
     """
     names = {label: _phase(label) for label in dict.fromkeys(labels.values())}
     counts = Counter(names[label] for row, label in labels.items() if row in rows)
@@ -141,7 +142,10 @@ def _is_spelt_out(name: str) -> bool:
 
 
 def names_samples(contents: ColumnContents, samples: Mapping[int, Hashable]) -> bool:
-    """Whether no name in the column is used for two samples. `samples` has each row's sample."""
+    """Whether no name in the column is used for two samples.
+
+    `samples` has a key for each row number, which is equal for the rows of one sample.
+    """
     pairs = {(id_key(name), samples[row]) for row, name in contents.texts.items() if row in samples}
     return len(pairs) == len({name for name, _ in pairs})
 
@@ -149,7 +153,11 @@ def names_samples(contents: ColumnContents, samples: Mapping[int, Hashable]) -> 
 def id_column(
     columns: Collection[ColumnContents], samples: Mapping[int, Hashable]
 ) -> ColumnContents | None:
-    """The column that names every sample, with most names on one row only, or None."""
+    """The first column that can serve as the samples' ids, or None.
+
+    It has a header like `ID` or `Name`, and a name in every row of `samples`. No name is used for
+    two samples, and a name has fewer than two rows on average.
+    """
     for contents in columns:
         if re.search(r"\b(id|name|sample|alloy)\b", contents.words) and not contents.numbers:
             is_whole = samples.keys() <= contents.texts.keys()

@@ -101,7 +101,10 @@ def is_bookkeeping(contents: ColumnContents) -> bool:
 
 
 def is_listable(contents: ColumnContents) -> bool:
-    """Whether a column has values, a unique header, and few enough levels to list in a spec."""
+    """Whether a column can be a process variable: it has values, and a header of its own.
+
+    A column of words must also have at most `_MAX_LEVELS` levels, short enough to list in a spec.
+    """
     spelt = {str(cell) for cell in contents.cells.values()}
     fits = len(spelt) <= _MAX_LEVELS and len("".join(spelt)) <= _MAX_SPELT
     return (
@@ -112,15 +115,18 @@ def is_listable(contents: ColumnContents) -> bool:
 
 
 def extra_samples(contents: ColumnContents, samples: Mapping[int, Hashable]) -> int:
-    """The number of further samples that there are if this column also tells rows apart."""
+    """How many more distinct samples there would be if rows that differ in this column were split.
+
+    `samples` has a key for each row number, which is equal for the rows of one sample.
+    """
     finer = {(sample, contents.cells.get(row)) for row, sample in samples.items()}
     return len(finer) - len({*samples.values()})
 
 
 def commonest(contents: ColumnContents, rows: Collection[int]) -> float | str | None:
-    """A column's commonest value in these rows, or None if that is a blank.
+    """A column's commonest value in the rows with these numbers, or None if that is a blank.
 
-    Room temperature wins if it is nearly as common as the commonest.
+    Room temperature wins if it is at least 80% as common as the commonest.
     """
     counts = Counter(contents.cells.get(row) for row in rows)
     most = max(counts.values())
@@ -168,7 +174,10 @@ class _Decider:
             )
 
     def _explains_an_objective(self, contents: ColumnContents) -> bool:
-        """Whether a label column explains an objective's scatter, like a place on a bar."""
+        """Whether a column of labels explains over 80% of an objective's variance among replicates.
+
+        An example is the position on a bar.
+        """
         levels = len({*contents.numbers.values()})
         if not 1 < levels <= 2 * MAX_CHOICES:
             return False
@@ -198,7 +207,10 @@ class _Decider:
         ]
 
     def _take(self, contents: ColumnContents, decision: ColumnDecision | None) -> None:
-        """Records the decision on a column, and splits the samples and tests by its cells."""
+        """Stores the decision on a column, if any, and updates the rest of `roles` to match.
+
+        Rows that differ in the column may then count as different samples or tests.
+        """
         if not decision:
             return
         self.roles.decisions[contents.position] = decision
@@ -247,7 +259,10 @@ class _Decider:
         return ColumnDecision(ColumnUse.CONDITION, "its header names a test condition")
 
     def _named_setting(self, contents: ColumnContents) -> ColumnDecision | None:
-        """The decision on a time, temperature or other setting whose step is not named, or None."""
+        """The decision on a column headed like a bare `Time` or `Temperature`, or None.
+
+        Such a header names a setting, but does not say whether it is of a treatment or of a test.
+        """
         if not (contents.dimension or contents.column.quantity) or not self._varies(contents):
             return None
         if self._is_a_step(contents):
@@ -274,7 +289,10 @@ class _Decider:
         return None
 
     def _is_a_step(self, contents: ColumnContents) -> bool:
-        """Whether a column is one of a temperature and its time, as in `Tag (K)` and `tag (h)`."""
+        """Whether a column is half of a heat treatment: a temperature column with a time after it.
+
+        An example is `Tag (K)` and `tag (h)`.
+        """
         by_position = {other.position: other for other in self._free}
         start = contents.position - 1 if contents.dimension == "time" else contents.position
         temperature, time = by_position.get(start), by_position.get(start + 1)
@@ -294,7 +312,10 @@ class _Decider:
         return any(contents.cells == other.cells for other in inputs)
 
     def _take_unknown_settings(self) -> None:
-        """Marks as held the unknown columns that vary like settings, the most telling first."""
+        """Gives the use `HELD` to up to six columns with unknown headers that vary like settings.
+
+        The column that tells most rows apart is taken first.
+        """
         candidates = [
             contents
             for contents in self._undecided(Role.UNKNOWN)
@@ -327,7 +348,10 @@ class _Decider:
     def _goal_conditions(
         self, contents: ColumnContents
     ) -> dict[str, tuple[float | str, list[int]]]:
-        """By objective, a test condition's commonest value and the rows tested under it."""
+        """By objective: (the column's commonest value, the numbers of the rows that have it).
+
+        The column is a test condition, and that value becomes the objective's `where`.
+        """
         conditions = {}
         for name, rows in self._left.items():
             if any(row in contents.cells for row in rows):
@@ -350,7 +374,7 @@ class _Decider:
 
 
 def _refined(samples: Mapping[int, Hashable], contents: ColumnContents) -> dict[int, Hashable]:
-    """A new key for each row, which also differs wherever this column's cells differ."""
+    """A group number for each row, equal where both its key in `samples` and its cell are equal."""
     numbers: dict[Hashable, int] = {}
     pairs = {row: (sample, contents.cells.get(row)) for row, sample in samples.items()}
     return {row: numbers.setdefault(pair, len(numbers)) for row, pair in pairs.items()}
@@ -365,7 +389,11 @@ def _is_at_room_temperature(contents: ColumnContents, value: float | str | None)
 
 
 def _is_round(contents: ColumnContents) -> bool:
-    """Whether most of a column's values are ones that a person would set. 1273 K is 1000 °C."""
+    """Whether at least 60% of a column's distinct numbers are round, as settings are.
+
+    A round number has at most two significant digits, is a multiple of 5, or ends in 3: 1273 K is
+    1000 °C.
+    """
     values = {*contents.numbers.values()}
     rounded = [x for x in values if float(f"{x:.2g}") == x or x % 5 == 0 or round(x % 10) == 3]
     return len(rounded) >= 0.6 * len(values)

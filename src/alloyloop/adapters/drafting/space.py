@@ -77,7 +77,7 @@ def _space(
 
 
 def _dotted(key: str, values: Mapping[str, object], remark: str) -> list[DraftKey]:
-    """A line like `bounds.Al` for each element, with the remark on the first."""
+    """A line like `bounds.Al = ...` for each element in `values`, with `remark` on the first."""
     return [
         DraftKey(f"{key}.{element}", value, remark if position == 0 else "")
         for position, (element, value) in enumerate(values.items())

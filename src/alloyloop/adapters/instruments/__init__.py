@@ -25,7 +25,10 @@ UNREAD = "file"
 
 
 def read_raw(file: RawFile) -> Reading | None:
-    """The reading from the first format that recognises the file, or None. Plug-ins come first."""
+    """What the first format that recognises the file reads from it, or None. Plug-ins come first.
+
+    A file larger than `MAX_BYTES` gives None.
+    """
     if len(file.content) > MAX_BYTES:
         return None
     for name, plug_in in _plug_ins():

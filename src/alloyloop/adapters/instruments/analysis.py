@@ -126,7 +126,7 @@ def _unwrapped(tables: list[Spectra]) -> list[Spectra]:
 
 
 def _technique(text: str) -> str:
-    """The technique that a text points to: "spark", "XRF", "EDS" or an empty string."""
+    """The technique whose typical words are in a text: "spark", "XRF", "EDS" or an empty string."""
     text = text.lower().replace("_", " ")
     return next(
         (name for name, words in _TECHNIQUES.items() if re.search(rf"\b({words})\b", text)), ""
@@ -176,7 +176,10 @@ def _is_marked_as_measured(table: Spectra, spec: Spec, has_ids: bool) -> bool:
 
 
 def _is_a_design(table: Spectra) -> bool:
-    """Whether a table's rows are clearly different alloys in round numbers, unlike analyses."""
+    """Whether a table looks like planned alloys and not analyses: round amounts that differ widely.
+
+    Some element must vary between the rows by at least 5% of the largest total.
+    """
     cells = [[cell or "0" for cell in point.cells.values()] for point in table.points]
     if not all(re.fullmatch(r"\d+([.,][05]0*)?|0[.,]\d[05]?", c) for row in cells for c in row):
         return False
@@ -185,7 +188,10 @@ def _is_a_design(table: Spectra) -> bool:
 
 
 def _points(tables: Sequence[Spectra], spec: Spec) -> list[AnalysedPoint]:
-    """The points of all tables, in one unit, and without means if there are single points."""
+    """The analysed points of all tables that are in the commonest unit, at% or wt%.
+
+    Points that are means of others are left out, unless there are no others.
+    """
     analysed = []
     above = [points.header_block(table.above)[0][-1:] for table in tables]
     name = ""
@@ -210,7 +216,7 @@ def _with_results(
     technique: str,
     id_title: str,
 ) -> Reading:
-    """The reading with its table of compositions, or with remarks on why there is none."""
+    """`reading` with a table of the points' compositions, or with remarks on why it has none."""
     spec = file.spec
     blank = replace(reading, names=[*reading.names, *dict.fromkeys(p.name for p in file_points)])
     if not file_points:
@@ -283,7 +289,8 @@ def _checked_point(
 ) -> _CheckedPoint | str:
     """The point's amounts in percent, or a phrase that says why the point is left out.
 
-    Elements outside `elements` are set aside, and the rest is scaled to 100% if it is far off.
+    Elements outside `elements` are set aside. The rest is scaled to 100% if its total is 2% or more
+    away from that.
     """
     amounts = {}
     for name, cell in point.cells.items():
@@ -338,7 +345,7 @@ def _with_scatter(analysed: Sequence[_CheckedPoint], element: str) -> str:
 
 
 def _would_be_a_library_without_places(analysed: Sequence[_CheckedPoint]) -> bool:
-    """Whether points that lack positions change smoothly enough to be taken for a library.
+    """Whether some points lack coordinates, and their amounts would pass for a graded sample.
 
     A scan across dendrites is as smooth as a graded deposit, and only its length can tell them
     apart.

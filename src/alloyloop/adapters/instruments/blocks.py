@@ -59,19 +59,19 @@ class Block:
 
     @property
     def header(self) -> list[str]:
-        """The column titles, each with its unit in brackets unless the title has it already."""
+        """The column headers, each with its unit in brackets unless it has the unit already."""
         pairs = zip(self.titles, self.units, strict=True)
         return [f"{title} ({unit})" if unit not in title else title for title, unit in pairs]
 
     @cached_property
     def rows(self) -> list[list[str]]:
-        """The lines of data split into cells, padded or cut to one cell for each title."""
+        """The lines of data split into cells, padded or cut to one cell for each column."""
         width = len(self.titles)
         return [(_cells(line, self.separator) + [""] * width)[:width] for line in self.lines]
 
     @cached_property
     def numbers(self) -> Floats:
-        """The data as an array (rows, titles), with NaN for each cell that is no number."""
+        """The data as an array (rows, columns), with NaN for each cell that is no number."""
         texts = [line for line in self.lines if isinstance(line, str)]
         if texts and len(texts) == len(self.lines):
             has_commas = self.separator != "," and "." not in self.reader.decimal
@@ -115,9 +115,10 @@ class Blocks:
 
 
 def blocks_of(file: RawFile, whole: bool = False) -> Blocks:
-    """The blocks in the file's first lines or, with `whole`, in all of it.
+    """The file split into key-value entries and tables: its first lines or, with `whole`, all.
 
-    A binary file has none. The result is cached on the file, so that all formats share the work.
+    Without `whole`, at most `FIRST_LINES` lines of a text file are read. A binary file that is no
+    workbook gives nothing. The result is cached on the file, so that all formats share the work.
     """
     cached: dict[bool, Blocks] = vars(file).setdefault("blocks", {})
     if False not in cached:
@@ -128,7 +129,7 @@ def blocks_of(file: RawFile, whole: bool = False) -> Blocks:
 
 
 def _split(file: RawFile, whole: bool) -> Blocks:
-    """Splits the file's first lines, or all of them, into entries and tables."""
+    """Splits the file's first `FIRST_LINES` lines, or all, into key-value entries and tables."""
     sheets: dict[str, Sequence[Line]]
     blocks, separator = Blocks(), "\t"
     if is_workbook(file.content):
@@ -206,7 +207,7 @@ def _cells(line: Line, separator: str) -> list[str]:
 
 
 def _add_sheet(blocks: Blocks, lines: Sequence[Line], sheet: str, separator: str) -> None:
-    """Adds the tables and the entries of one sheet to `blocks`."""
+    """Adds the tables and the key-value entries of one sheet to `blocks`."""
     table, position = None, 0
     while position < len(lines):
         line = lines[position]
@@ -250,7 +251,7 @@ def _continues(table: Block, cells: list[str]) -> bool:
 
 
 def _table_start(rows: list[list[str]]) -> tuple[list[str], list[str], int] | None:
-    """The titles, units and number of header rows of a table that starts here, or None."""
+    """Returns (headers, units, number of header rows) if a table starts at `rows[0]`; else None."""
     titles, *below = rows
     filled = [cell for cell in titles if cell]
     if len(filled) > 1 and _count_numbers(filled) == len(filled):
@@ -279,7 +280,7 @@ def _table_start(rows: list[list[str]]) -> tuple[list[str], list[str], int] | No
 
 
 def _respaced(cells: list[str], width: int) -> list[str]:
-    """The cells split again at single spaces if that gives `width` titles, or else as they are."""
+    """The cells split again at single spaces if that gives `width` cells, or else as they are."""
     words = _SPACED_TITLE.findall(" ".join(cells).lstrip("# "))
     return words if len(words) == width else cells
 
@@ -291,14 +292,14 @@ def _unit_in(cell: str) -> str:
 
 
 def _entries(cells: list[str]) -> list[HeaderEntry]:
-    """The entries on one line. There are several only if several of its cells end in a colon."""
+    """The key-value entries in one line. Each later cell that ends in a colon starts a new one."""
     starts = [n for n, cell in enumerate(cells) if n and cell.endswith(":") and cell != ":"]
     spans = zip([0, *starts], [*starts, len(cells)], strict=True)
     return [_entry(cells[start], cells[start + 1 : end]) for start, end in spans]
 
 
 def _entry(key: str, rest: list[str]) -> HeaderEntry:
-    """The entry that a key's cell and the cells after it give."""
+    """The key, value and unit parsed from the cell `key` and the cells after it, `rest`."""
     rest = [cell for cell in rest if cell not in (":", "=")]
     if all(map(_unit_in, rest)) and (match := _KEY_AND_VALUE.fullmatch(key[:500])):
         key, rest = match[1], [*filter(None, [match[2]]), *rest]

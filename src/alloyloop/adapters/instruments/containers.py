@@ -41,7 +41,10 @@ def open_archive(content: bytes) -> ZipFile:
 
 
 def member(archive: ZipFile, name: str) -> bytes:
-    """The unpacked bytes of one member. Refuses more than `MAX_UNPACKED`, whatever it states."""
+    """The unpacked bytes of the archive's file `name`. Refuses more than `MAX_UNPACKED` bytes.
+
+    The limit holds whatever size the archive states.
+    """
     if archive.getinfo(name).compress_type not in (ZIP_STORED, ZIP_DEFLATED):
         raise BadZipFile("Python unpacks the other methods without a limit.")
     with archive.open(name) as stream:

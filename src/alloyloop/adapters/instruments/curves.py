@@ -75,7 +75,10 @@ def read(file: RawFile) -> Reading | None:
 
 
 def _is_curve(table: Block) -> bool:
-    """Whether a table has a load and a movement, and no column that a table of samples has."""
+    """Whether a table is a test curve: 10 or more rows of force or stress, and strain or travel.
+
+    It must have no column that a table of samples has: a result, an element or a specimen name.
+    """
     channels = {channel[0] for channel in map(channel_of, table.titles, table.units) if channel}
     if len(table.lines) < _FEWEST_POINTS or not (channels & {*_LOADS} and channels - {*_LOADS}):
         return False
@@ -212,7 +215,7 @@ class _Curve:
         return self._why_no_unit(*self._unitless.keys() - {*_LOADS}) or "its strain does not change"
 
     def _why_no_unit(self, *channels: Channel) -> str:
-        """A clause that names a column of these channels that has no unit, or an empty string."""
+        """A clause for a message that names a column of these kinds without a unit; "" if none."""
         titles = (title for name, (title, _, _) in self._unitless.items() if name in channels)
         return next((f'"{t}" has no known unit. Add the unit to that header' for t in titles), "")
 
@@ -253,12 +256,15 @@ def _joined(tables: list[Block], text: str) -> Floats:
 
 
 def _unnumbered(title: str) -> str:
-    """The title without digits and separators, so that `Force 1` and `Force 2` are equal."""
+    """The header without digits and separators, so that `Force 1` and `Force 2` are equal."""
     return re.sub(r"[\s_.#\d]", "", title)
 
 
 def _starts_again(stress: Floats, motion: Floats) -> bool:
-    """Whether the load and the movement both return to their start, and another test follows."""
+    """Whether `stress` and `motion` (strain or travel) fall back to their start and load again.
+
+    The data then hold a second test.
+    """
     moved = motion - motion[np.isfinite(motion).argmax()]
     reached, top = np.fmax.accumulate(moved), stress.max()
     is_back = (moved < 0.05 * reached) & (reached > 0.2 * reached[-1]) & (stress < 0.1 * top)
@@ -267,14 +273,14 @@ def _starts_again(stress: Floats, motion: Floats) -> bool:
 
 
 def _rising(values: Floats, stress: Floats) -> Floats:
-    """The values of a movement, with the sign that makes them rise during the first loading."""
+    """Strain or travel `values`, negated if they fall while `stress` rises to 60% of its peak."""
     early = values[: int(np.argmax(stress > 0.6 * stress.max())) + 1]
     early = early[np.isfinite(early)]
     return -values if len(early) and np.median(early[-len(early) // 2 :]) < early[0] else values
 
 
 def _is_proportional(strain: Floats, travel: Floats) -> bool:
-    """Whether the strain is only the travel on another scale, even early in the test."""
+    """Whether `strain` is linear in crosshead `travel`, to 0.1% of its range at every point."""
     known = np.isfinite(strain + travel)
     x, y = travel[known] - travel[known].mean(), strain[known] - strain[known].mean()
     return bool(x @ x) and bool(np.abs(y - x * (x @ y) / (x @ x)).max() < 1e-3 * np.ptp(y))

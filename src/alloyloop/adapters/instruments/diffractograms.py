@@ -29,10 +29,11 @@ def scan_reading(
     names: Sequence[str],
     header: Sequence[str],
 ) -> Reading:
-    """The reading of one scan, with positions `x` and intensities `y`.
+    """The reading of one X-ray scan, with positions `x` and intensities `y`.
 
-    Its kind is `PATTERN` if `axis` is `TWO_THETA`, and otherwise `OTHER_SCAN`. `wavelength` is in
-    Å, and `names` and `header` are as in `Reading`. Gaps and impossible wavelengths are refused.
+    Its kind is `PATTERN` if `axis` is `TWO_THETA` and `x` is from 0° to below 180°, and otherwise
+    `OTHER_SCAN`. `wavelength` is in Å, and `names` and `header` are as in `Reading`. Gaps and
+    impossible wavelengths are refused.
     """
     check_size(len(x))
     if len(x) != len(y) or len(x) < 2 or not np.isfinite([x, y]).all() or np.abs(y).max() > 1e15:

@@ -129,10 +129,10 @@ def _is_an_empty_row(line: Sequence[str], table: Indents, spec: Spec) -> bool:
 
 
 def _is_the_labs_own(table: Indents, spec: Spec) -> bool:
-    """Whether a table is a sheet that a person keeps, in the scale that the campaign wants.
+    """Whether a table looks typed by a person, and is in the spec's hardness scale.
 
-    The rules for result files then read its deviations, notes and statuses, and question its
-    mistakes.
+    The reader of ordinary result files then reads its standard deviations, notes and statuses, and
+    asks about its mistakes.
     """
     words = [points.letters(title) for title in table.header]
     stems = {points.stem(title) for title in table.header if kind_of(title) == HARDNESS}
@@ -178,9 +178,9 @@ def _has_ids(table: Indents, spec: Spec) -> bool:
 
 
 def _is_plain(table: Indents, file: RawFile) -> bool:
-    """Whether a table can be left to the rules for ordinary result files.
+    """Whether a table of indents can be left to the reader of ordinary result files.
 
-    Those rules then read it correctly, or refuse it with the right question.
+    That reader then reads it correctly, or refuses it with the right question.
     """
     spec, from_tester = file.spec, _is_from_a_tester(table)
     ours = [title for title in table.header if points.stem(title) in points.campaign_stems(spec)]
@@ -203,7 +203,7 @@ def _is_plain(table: Indents, file: RawFile) -> bool:
 
 
 def _states_its_scale(table: Indents) -> bool:
-    """Whether the table's own headers give every hardness scale that the file states."""
+    """Whether each hardness column's header has a scale, or no line around the table has one."""
     headed = all(scale_in(title)[0] for title in table.header if kind_of(title) == HARDNESS)
     return headed or not _scales_around(table)
 
@@ -220,14 +220,17 @@ def _is_from_a_tester(table: Indents) -> bool:
 
 
 def _is_instrumented(table: Indents) -> bool:
-    """Whether a table's titles or units are those of instrumented indentation (nanoindentation)."""
+    """Whether a table's headers or units are those of nanoindentation."""
     named = (kind_of(t) == REDUCED or re.match(r"HV?_?IT|E_?IT", t) for t in table.header)
     units = {parse_header(title).unit for title in table.header}
     return any(named) or bool(units & {"nm", "nm/s", "µN", "uN"})
 
 
 def _column(table: Indents, pattern: re.Pattern[str], units: Sequence[str] = ()) -> int | None:
-    """The position of the first column that matches the pattern and any given units, or None."""
+    """The position of the first column whose header matches `pattern`, or None.
+
+    If `units` is not empty, the header's unit must be one of them.
+    """
     for column, title in enumerate(table.header):
         is_in_unit = not units or parse_header(title).unit.replace("μ", "µ") in units
         if pattern.fullmatch(points.letters(title)) and is_in_unit:
@@ -256,7 +259,7 @@ def _is_a_series(table: Indents, blocks: Blocks) -> bool:
 
 
 def _scales_around(table: Indents) -> set[tuple[str, str]]:
-    """Each scale and load that a table's header block states, apart from those of conversions."""
+    """Each (hardness scale, load) in the lines around a table, except lines about conversions."""
     lines = (" ".join(line) for line in table.around)
     kept = (line for line in lines if not re.search(r"(?i)conver|umwert|modul|operator|user", line))
     scales = {
@@ -272,7 +275,10 @@ def _scales_around(table: Indents) -> set[tuple[str, str]]:
 
 
 def _kind_wanted(measured: Property) -> str:
-    """The result of an indent at room temperature that a property is, or an empty string."""
+    """Which result of an indent gives this property: `HARDNESS`, `MODULUS`, `REDUCED` or "".
+
+    A property whose name has a test temperature gives "".
+    """
     measure = measured.measure
     if not measure:
         return "" if measured.levels else next(filter(None, map(kind_of, measured.titles)), "")
@@ -343,7 +349,7 @@ class _IndentCollector:
                 self.names.append(name)
 
     def _columns_to_keep(self, table: Indents) -> list[int]:
-        """The positions of the columns that the rules for result files must also see.
+        """The positions of the columns to copy into the table of results, beside the values.
 
         These are treatments, test conditions and unknown columns, but not a tester's own settings.
         """
@@ -375,8 +381,8 @@ class _IndentCollector:
     def _value(self, cell: str, stated: Sequence[str], force: float | None) -> _IndentValue | None:
         """The value in a cell with its scale and load, or None if it is not a positive number.
 
-        The first text of `stated` that has a scale gives it. `force` is in kgf. A tester writes 0
-        for an indent that failed.
+        The scale is taken from the first text in `stated` that has one. `force` is in kgf. A tester
+        writes 0 for an indent that failed.
         """
         value = self._blocks.reader.value(re.sub(r"(?<=\d) ?H[VKBR].*", "", cell))
         if not value or value < 0:
@@ -388,7 +394,11 @@ class _IndentCollector:
         return _IndentValue(value, unit, loads[0] if loads else "")
 
     def results(self, report: MachineReport) -> tuple[Table | None, list[str]]:
-        """The table of the results that the campaign wants or None, and remarks on what is left."""
+        """Returns a table of the spec's properties with a row for each indent, and remarks.
+
+        The table is None if no property could be filled. The remarks say what was left out, and
+        why.
+        """
         remarks = []
         kinds = {kind for values in self._values for kind, _, _ in values}
         wanted = {
@@ -419,7 +429,7 @@ class _IndentCollector:
         return table, remarks
 
     def _fill_property(self, measured: Property, kind: str, rivals: Sequence[Property]) -> str:
-        """Puts a property's values in the rows. Returns why it cannot, or an empty string.
+        """Adds a property's value to each indent's row. Returns "", or the reason why it cannot.
 
         `rivals` are all the properties that this kind of result could fill.
         """
@@ -473,7 +483,7 @@ class _IndentCollector:
         return ""
 
     def shown(self) -> dict[str, str]:
-        """The mean of each result as text, by title. Empty if the file has several specimens."""
+        """The mean of each result as text, by the result's name. Empty for several specimens."""
         columns: dict[tuple[str, str], list[float]] = {}
         for kind, _, value in (result for values in self._values for result in values):
             columns.setdefault((kind, value.scale), []).append(value.number)

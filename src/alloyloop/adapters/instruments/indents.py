@@ -80,7 +80,7 @@ def scale_in(text: str) -> tuple[str, str]:
 
 @lru_cache(maxsize=4096)
 def kind_of(title: str) -> str:
-    """The result that a header names: `HARDNESS`, `MODULUS`, `REDUCED` or an empty string."""
+    """What a column with this header holds: `HARDNESS`, `MODULUS`, `REDUCED` (modulus) or ""."""
     text = title[:100].lower().replace("_", " ")
     if re.search(r"\b(sd|std|dev\w*|err\w*|conver\w*|umw\w*|umgew\w*|limit|min)\b|[*/]\D?$", text):
         return ""
@@ -106,7 +106,7 @@ def indents_in(blocks: Blocks, spec: Spec) -> list[Indents]:
 def _tables(
     rows: Rows, spec: Spec, blocks: Blocks, is_transposed: bool = False
 ) -> Iterator[Indents]:
-    """Yields the tables of indents in one sheet's rows. `is_turned` marks them as rearranged."""
+    """Yields the tables of indents in one sheet's rows. `is_transposed` sets `is_rearranged`."""
     starts: list[tuple[int, list[str], int]] = []
     for position in range(len(rows) - 1):
         if position > _MOST_LINES_ABOVE and not starts:
@@ -125,7 +125,7 @@ def _tables(
 
 
 def _header_at(rows: Rows, position: int) -> tuple[list[str], int] | None:
-    """The titles and the number of header rows of a table that starts at this row, or None."""
+    """Returns (headers, number of header rows) if a table starts at `rows[position]`; else None."""
     titles, below = rows[position], rows[position + 1]
     if any(map(_NUMBER.fullmatch, titles)) and not _repeats(titles):
         return None
@@ -153,12 +153,15 @@ def _header_at(rows: Rows, position: int) -> tuple[list[str], int] | None:
 
 
 def is_bare_result(title: str) -> bool:
-    """Whether a title is a word like `Value` or `Result`, which does not say what was measured."""
+    """Whether a header is a word like `Value` or `Result`, which does not say what was measured."""
     return parse_header(title).key in ("value", "result", "wert", "messwert", "ergebnis")
 
 
 def _are_indents(header: list[str], rows: Rows, first: int) -> bool:
-    """Whether every row from `first` on says that its `Result` or `Value` is a hardness."""
+    """Whether the `Result` or `Value` column holds hardness, judged by the 50 rows from `first`.
+
+    Each of them that has a number and a method must name hardness or a hardness scale.
+    """
     methods = [n for n, title in enumerate(header) if _is_method(title)]
     results = [n for n, title in enumerate(header) if is_bare_result(title)]
     body = (padded(row, len(header)) for row in rows[first : first + 50] if results)
@@ -172,7 +175,7 @@ def _are_indents(header: list[str], rows: Rows, first: int) -> bool:
 
 
 def _is_method(title: str) -> bool:
-    """Whether a title heads the method, the scale or the unit of each row."""
+    """Whether a column with this header holds the test method, the hardness scale or the unit."""
     return bool(re.search(r"(?i)method|scale|skala|verfahren|\bunit|einheit|test ?type", title))
 
 
@@ -225,7 +228,10 @@ def _repeats(header: Sequence[str]) -> list[int]:
 
 
 def _one_indent_a_row(table: Indents) -> Indents:
-    """The table with its columns of repeats turned into rows, and without their statistics."""
+    """The table with columns like `HV1, HV2, HV3` turned into one row for each indent.
+
+    Columns of their statistics, such as the mean, are dropped.
+    """
     if not (columns := _repeats(table.header)):
         return table
     word = _REPEAT.sub(r"\1\3", table.header[columns[0]])
@@ -269,10 +275,10 @@ def _transposed(rows: Rows) -> Rows:
 
 
 def _unstacked(rows: Rows) -> Rows:
-    """The rows of a report that lists one result after the other, with a row for each indent.
+    """Rearranges a report that lists one result after the other into a row for each indent.
 
-    Each list starts beside its title, with the unit below that, and each specimen has a column. The
-    result is empty for any other layout.
+    In such a report, each list starts beside the result's name, with the unit below that, and each
+    specimen has a column. For any other layout, an empty list is returned.
     """
     starts = [n for n, row in enumerate(rows) if row[2:] and row[0] and _FIRST.fullmatch(row[1])]
     if not starts or starts[0] > _MOST_LINES_ABOVE:

@@ -28,7 +28,8 @@ def read(file: RawFile) -> Reading | None:
 def _has_a_result_table(blocks: Blocks, spec: Spec) -> bool:
     """Whether the file has the header row of an ordinary table of results.
 
-    The rules for result files read such a table, and take the lines above it for its title.
+    The reader of ordinary result files reads such a table, and takes the lines above it for
+    remarks.
     """
     results = {
         parse_header(title).key for measured in spec.measured.values() for title in measured.titles

@@ -33,43 +33,47 @@ _MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "µm": 1e-3, "nm": 1e-6, "inch"
 
 
 def letters(title: str) -> str:
-    """A title in lower case, without its unit, spaces and punctuation."""
+    """A header in lower case, without its unit, spaces and punctuation."""
     return "".join(parse_header(title).words)
 
 
 def is_counter(title: str) -> bool:
-    """Whether a title heads the numbers of the points, like `Test point` or `No.`."""
+    """Whether a column with this header numbers the measured points, like `Test point` or `No.`."""
     return title == "#" or bool(letters(title) and _COUNTER.fullmatch(letters(title)))
 
 
 def names_samples(title: str) -> bool:
-    """Whether a title heads the names of samples, like `Specimen` or `Sample ID`."""
+    """Whether a column with this header holds sample names, like `Specimen` or `Sample ID`."""
     return bool(_SAMPLE.fullmatch(letters(title)))
 
 
 def statistic(header: Sequence[str], row: Sequence[str]) -> str:
-    """The statistic that a row holds: "mean", "other", or an empty string for a measurement."""
+    """Whether a row is a summary: "mean", "other" (such as a maximum), or "" for a measurement."""
     labels = (cell for title, cell in zip(header, row, strict=False) if _holds_labels(title))
     return statistic_of_row(row) or next(filter(None, map(statistic_in, labels)), "")
 
 
 @lru_cache(maxsize=1024)
 def _holds_labels(title: str) -> bool:
-    """Whether a title heads the numbers, sample names or other labels of the rows."""
+    """Whether a column with this header holds point numbers, sample names or other row labels."""
     return is_counter(title) or names_samples(title) or bool(_LABEL.fullmatch(letters(title)))
 
 
 def names_melts(title: str, spec: Spec) -> bool:
-    """Whether a title heads the names of melts in this campaign."""
+    """Whether a column with this header holds the ids of melts.
+
+    Usual headers like `Heat` count only if the spec has melts.
+    """
     is_usual = spec.melts and _MELT.fullmatch(letters(title))
     return bool(is_usual) or fold(title) in map(fold, (MELT_ID, spec.columns.melt or MELT_ID))
 
 
 def name_column(header: Sequence[str], rows: Rows, spec: Spec) -> tuple[int | None, str]:
-    """The position of the column that names each row's sample or melt, and its usual header.
+    """Returns the position of the column of sample or melt names, and `sample_id` or `melt_id`.
 
-    The position is None if there is no such column. Instruments number their own specimens, so bare
-    numbers count only under the campaign's own id header.
+    The second item is the header for it in a result file. The position is None if there is no such
+    column. Instruments number their own specimens, so bare numbers count only under the campaign's
+    own id header.
     """
     certain = {SAMPLE_ID: SAMPLE_ID, spec.columns.id or SAMPLE_ID: SAMPLE_ID, MELT_ID: MELT_ID}
     certain |= {spec.columns.melt: MELT_ID} if spec.columns.melt else {}
@@ -89,26 +93,32 @@ def name_column(header: Sequence[str], rows: Rows, spec: Spec) -> tuple[int | No
 
 
 def is_formula_column(title: str, spec: Spec) -> bool:
-    """Whether a title heads alloy formulas. `Alloy` does not count: testers use it for remarks."""
+    """Whether a column with this header holds alloy formulas.
+
+    `Alloy` does not count, since testers use it for remarks.
+    """
     titles = {*FORMULA_HEADERS, spec.columns.formula or "formula"} - {"alloy"}
     return fold(parse_header(title).stem) in map(fold, titles)
 
 
 def campaign_stems(spec: Spec) -> set[str]:
-    """The headers of the campaign's properties, variables and phases, as `stem` gives them."""
+    """The spec's headers for properties, variables and the phase, each passed through `stem`."""
     titles = [title for measured in spec.measured.values() for title in measured.titles]
     titles += [title for variable in spec.process for title in variable.titles]
     return {stem(title) for title in (*titles, "phase", spec.columns.phase or "phase")}
 
 
 def stem(title: str) -> str:
-    """A title without its unit and brackets, folded so that spellings compare equal."""
+    """A header in lower case, without its unit, brackets, spaces and underscores."""
     return fold(before_bracket(parse_header(title).stem))
 
 
 @lru_cache(maxsize=1024)
 def coordinate(title: str) -> tuple[str, float] | None:
-    """For a column of positions, its header in a result file and the factor to mm; else None."""
+    """For a header like `X (µm)`: (standard header, factor to mm). None if it is no coordinate.
+
+    The standard header is `x position (mm)`, `y position (mm)` or `position (mm)`.
+    """
     header = parse_header(title)
     if not (size := _MILLIMETRES.get(lone_name(header.unit))):
         return None
@@ -121,7 +131,7 @@ def coordinate(title: str) -> tuple[str, float] | None:
 
 
 def places(header: Sequence[str], row: Sequence[str], blocks: Blocks) -> dict[str, float]:
-    """The row's coordinates in mm, by their headers in a result file."""
+    """The row's coordinates in mm, by standard headers like `x position (mm)`."""
     position: dict[str, float] = {}
     for title, cell in zip(header, row, strict=True):
         if (axis := coordinate(title)) and (value := blocks.reader.value(cell)) is not None:
@@ -130,13 +140,17 @@ def places(header: Sequence[str], row: Sequence[str], blocks: Blocks) -> dict[st
 
 
 def with_unit_row(titles: Sequence[str], units: Sequence[str]) -> list[str]:
-    """Each title with the cell below it in brackets."""
+    """Each header with its unit from `units` added in brackets, where that unit is not blank."""
     bare = [unit.strip("[]() ") for unit in padded(units, len(titles))]
     return [f"{t} ({unit})".strip() if unit else t for t, unit in zip(titles, bare, strict=True)]
 
 
 def is_shifted(cells: Sequence[str], width: int, blocks: Blocks) -> bool:
-    """Whether a row's cells may not be under their titles, as after an unquoted decimal comma."""
+    """Whether a row's cells may be in the wrong columns, as after an unquoted decimal comma.
+
+    That is so if it has a number beyond its first `width` cells. Where spaces separate the cells,
+    it is so if the row does not have exactly `width` of them.
+    """
     if blocks.separator == " ":
         return len(cells) != width
     return any(blocks.reader.value(cell) is not None for cell in cells[width:] if cell)
@@ -148,7 +162,7 @@ def padded(cells: Sequence[str], width: int) -> list[str]:
 
 
 def header_block(lines: Iterable[Sequence[str]]) -> tuple[list[str], list[str]]:
-    """The sample names that the lines around a table give, and all the texts in those lines."""
+    """Returns the values of keys like `Sample:` in these lines, and all their filled cells."""
     names, texts = [], []
     for line in lines:
         cells = [cell for cell in line if cell]

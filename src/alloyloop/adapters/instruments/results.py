@@ -40,7 +40,7 @@ _VAGUE = ("a", "e", "z", "Ra", "yield")
 
 
 def entries_of(blocks: Blocks) -> list[HeaderEntry]:
-    """The file's keys and values, and the cells of any table that has one row."""
+    """The file's key-value entries, plus one for each column of any table that has one row."""
     entries = list(blocks.entries)
     for table in (table for table in blocks.tables if len(table.lines) == 1):
         stems = (parse_header(title).stem for title in table.titles)
@@ -50,7 +50,7 @@ def entries_of(blocks: Blocks) -> list[HeaderEntry]:
 
 
 def symbol_for(wanted: Property) -> str:
-    """The symbol of the mechanical result that a property is, like `Rm`, or an empty string."""
+    """The standard symbol of a tensile-test property, like `Rm`; "" for any other property."""
     if wanted.levels or is_logarithm(*wanted.titles) or mechanical.other_test(*wanted.titles):
         return ""
     stems = (parse_header(without_temperature(title)[0]).stem for title in wanted.titles)
@@ -79,14 +79,18 @@ class MachineReport:
     is_compression: bool = False
 
     def labels(self) -> list[str]:
-        """The texts that may say what kind of test it was: names, test types, keys and titles."""
+        """The texts that may say what kind of test it was.
+
+        They are the names of the file and its folders, any stated test type, the keys of mechanical
+        results, and title lines.
+        """
         types = [entry.value for entry in self.entries if mechanical.names_test_type(entry.key)]
         results = [entry.key for entry in self.entries if mechanical.symbol_of(entry.key)]
         titles = [entry.key for entry in self.entries[:3] if not entry.value]
         return [*self.file.place.split("/"), *types, *results, *titles]
 
     def stated(self, wanted: Property) -> list[HeaderEntry]:
-        """The entries that give this property. Several entries are replicates."""
+        """The key-value entries that hold a value of `wanted`. Several entries are replicates."""
         filled = [entry for entry in self.entries if wanted.levels or re.search(r"\d", entry.value)]
         symbol, wanted_keys = (
             symbol_for(wanted),
@@ -108,7 +112,7 @@ class MachineReport:
         return [entry for entry in matches if _unnumbered(entry.key) == _unnumbered(matches[0].key)]
 
     def reading(self, kind: str, analysis: StressStrainResults | None = None) -> Reading:
-        """The file's reading: the machine's stated results, or else those of the `analysis`.
+        """The spec's properties as the file states them, or else as `analysis` derives them.
 
         A property that the file cannot fill gets a remark. A file with the results of several
         specimens is refused.
@@ -164,7 +168,7 @@ class MachineReport:
         )
 
     def _unreadable_key(self, symbol: str) -> str:
-        """The first key that names this mechanical result and has a value, or an empty string."""
+        """The first key with a value that is a name for the result `symbol`, like `Rm`; else ""."""
         accepted = mechanical.STANDS_FOR.get(symbol, (symbol,)) if symbol else ()
         keys = (entry.key for entry in self.entries if not is_blank(entry.value))
         return next((key for key in keys if mechanical.symbol_of(key) in accepted), "")
@@ -184,7 +188,7 @@ class MachineReport:
     def _cells(
         self, wanted: Property, stated: list[HeaderEntry], symbol: str
     ) -> tuple[str, list[Cell]]:
-        """The unit and the cells of a property's stated values. An unclear unit is refused."""
+        """Returns the unit and the values of the `stated` entries. An unclear unit is refused."""
         if wanted.levels:
             return "", [entry.value for entry in stated]
         if symbol and len({entry.value for entry in stated}) > 1:
@@ -201,7 +205,11 @@ class MachineReport:
         return mechanical.usual_unit(symbol) if scale else unit, cells
 
     def _conditions(self, wanted: Property, is_mechanical: bool) -> dict[str, Cell]:
-        """The property's test conditions by header. Refuses a test that was made in another way."""
+        """A copy of `wanted.where`, after checking that the file's test meets it.
+
+        Refuses a test at another temperature or setting. With `is_mechanical`, it also refuses
+        compression in place of tension, and the reverse.
+        """
         modes = {
             key: mechanical.says_compression(str(setting)) or setting in ("C", "c")
             for key, setting in wanted.where.items()
@@ -281,7 +289,10 @@ class MachineReport:
         return min(stated, key=lambda setting: setting.at_room_temperature, default=None)
 
     def _setting(self, header: str) -> SettingValue | None:
-        """The value of the first entry whose key means the same as this header, or None."""
+        """The value of the first entry whose key equals this header, or None.
+
+        Case, spaces and units are ignored.
+        """
         key, decimal = parse_header(header).key, self.blocks.reader.decimal
         matches = (entry for entry in self.entries if parse_header(entry.key).key == key)
         return next(
@@ -299,7 +310,7 @@ class MachineReport:
         return cells
 
     def _shown(self, analysis: StressStrainResults | None) -> dict[str, str]:
-        """The stated and the derived results as text with units, by title, for the report."""
+        """The stated and the derived results as text with units, by name, for the report."""
         shown = {
             f"{symbol} from the curve": with_unit(number(value), mechanical.usual_unit(symbol))
             for symbol, (value, _) in (analysis.values.items() if analysis else ())
@@ -309,9 +320,9 @@ class MachineReport:
 
 
 def _derived(symbol: str, analysis: StressStrainResults) -> tuple[str, list[Cell], str]:
-    """The unit, the one cell and the method of a result that is derived from the curve.
+    """Returns (unit, [value], description of the method) for the result `symbol` of a curve.
 
-    If the curve does not support the result, the refusal says why.
+    If `analysis` lacks that result, a refusal says why.
     """
     symbol = mechanical.STANDS_FOR.get(symbol, (symbol,))[0]
     if symbol not in analysis.values:
@@ -340,5 +351,5 @@ def _unnumbered(key: str) -> str:
 
 
 def _as_name(entry: HeaderEntry) -> str:
-    """The text of an entry that may hold a sample's name. It is empty if the entry has a unit."""
+    """An entry's value, or else its key, to search for a sample's name; "" if it has a unit."""
     return "" if entry.unit else entry.value or entry.key

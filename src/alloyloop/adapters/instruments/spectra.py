@@ -75,14 +75,14 @@ class Spectra:
 
 @lru_cache(maxsize=4096)
 def meaning_of(title: str) -> str:
-    """What the numbers under a title are: `WEIGHT`, `ATOMIC`, `ERROR`, `OTHER` or "" if unknown."""
+    """What a column with this header holds: `WEIGHT`, `ATOMIC`, `ERROR`, `OTHER`, or else ""."""
     text = " ".join(title[:200].lower().replace("_", " ").split())
     return next((name for name, words in _MEANINGS.items() if re.search(words, text)), "")
 
 
 @lru_cache(maxsize=4096)
 def element_of(title: str) -> tuple[str, str] | None:
-    """The element and the meaning of a header such as `Ti Kα1 (wt%)`, or None if it has none."""
+    """Returns (element, what `meaning_of` gives) for a header like `Ti Kα1 (wt%)`; else None."""
     if re.match(r"(?i)[a-z]{1,2} [klm]\b", title):
         title = title[:4].title() + title[4:]
     line = _LINE.match(title)
@@ -128,7 +128,11 @@ def spectra_in(rows: Rows, spec: Spec, blocks: Blocks) -> tuple[list[Spectra], R
 
 
 def _fill_in_bases(tables: list[Spectra], below: Rows) -> None:
-    """Gives points without a unit that of their table's title or footnote, or of the one before."""
+    """Sets the `basis` (wt% or at%) of points without one, from their table's title or footnote.
+
+    A table that states none takes that of the table before it. `below` has the lines after the last
+    table.
+    """
     basis = ""
     for table, after in zip(
         tables, [*(following.above for following in tables[1:]), below], strict=False
@@ -154,9 +158,9 @@ def mentions_a_basis(line: str) -> bool:
 
 
 def _basis_in(line: str) -> str:
-    """What a line of text says the numbers are, as `meaning_of` names it, or an empty string.
+    """What a line says that a table's numbers are: `WEIGHT`, `ATOMIC`, `ERROR`, `OTHER` or "".
 
-    A line with figures is a setting, such as a count rate, unless it names a percentage.
+    A line with digits is a setting, such as a count rate, unless it names a percentage.
     """
     if mentions_a_basis(line):
         is_error = re.search(r"(?i)% *\(?(error|sigma|fehler)", line)
@@ -179,7 +183,10 @@ def _is_footnote(line: str) -> bool:
 
 
 def _element_columns(titles: Sequence[str]) -> dict[int, tuple[str, str]]:
-    """Each element column's element and meaning, by position, if there are several elements."""
+    """By column position, what `element_of` gives for each header of an element.
+
+    It is empty unless the headers name at least two elements.
+    """
     columns = {n: element for n, title in enumerate(titles) if (element := element_of(title))}
     if any(title.lower() == "x" for title in titles):
         columns = {n: element for n, element in columns.items() if titles[n] != "Y"}
@@ -189,7 +196,10 @@ def _element_columns(titles: Sequence[str]) -> dict[int, tuple[str, str]]:
 def _by_point(
     rows: Rows, position: int, above: Rows, spec: Spec, blocks: Blocks
 ) -> tuple[Spectra, int] | None:
-    """The table with a row for each point that starts here, and the position after it, or None."""
+    """Parses a table with a row for each analysed point, whose header is `rows[position]`.
+
+    Returns the table and the index in `rows` after its end, or None if no such table starts there.
+    """
     header, start, is_spaced = rows[position], position + 1, blocks.separator == " "
     if is_spaced and len(_element_columns(_words(header))) > len(_element_columns(header)):
         header = _words(header)
@@ -261,7 +271,7 @@ def _by_point(
 
 
 def _is_in_statistics(header: Sequence[str], row: Sequence[str]) -> bool:
-    """Whether the operator has left a point in the statistics, by its `In stats.` column."""
+    """Whether a point counts: False only if the row's `In stats.` column says no."""
     flags = (
         cell for title, cell in zip(header, row, strict=True) if title[:7].lower() == "in stat"
     )
@@ -269,7 +279,7 @@ def _is_in_statistics(header: Sequence[str], row: Sequence[str]) -> bool:
 
 
 def _element_label(row: Sequence[str], column: int) -> str:
-    """The element in this cell of a row if an amount follows it, or else an empty string."""
+    """The symbol of the element in `row[column]` if a later cell is an amount; else ""."""
     if column >= len(row) or not any(map(is_amount, row[column + 1 :])):
         return ""
     element = element_of(row[column])
@@ -282,7 +292,10 @@ def _words(cells: Sequence[str]) -> list[str]:
 
 
 def _respaced(rows: Rows) -> Rows:
-    """The rows of a space-separated table by element, split so that titles match their numbers."""
+    """The rows of a space-separated table split again, so that each header is over its numbers.
+
+    The table has a row for each element.
+    """
     header, *body = map(_words, rows)
     units = body.pop(0) if body and all(map(_UNIT.fullmatch, rows[1])) else []
     width = len(body[0]) if body else 0
@@ -301,7 +314,10 @@ def _respaced(rows: Rows) -> Rows:
 def _by_element(
     rows: Rows, position: int, above: Rows, spec: Spec, blocks: Blocks
 ) -> tuple[Spectra, int] | None:
-    """The table with a row for each element that starts here, with its end position, or None."""
+    """Parses a table with a row for each element, whose header is `rows[position]`.
+
+    Returns the table and the index in `rows` after its end, or None if no such table starts there.
+    """
     starts = (
         cell.split()[0] for row in rows[position + 1 : position + 3] for cell in row[:4] if cell
     )

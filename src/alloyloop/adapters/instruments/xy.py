@@ -89,7 +89,7 @@ def read(file: RawFile) -> Reading | None:
 
 
 def _angle_first(table: Block) -> list[int]:
-    """The positions of the first two columns that hold numbers, with the angle's first."""
+    """The positions of the first two columns with numbers, in the order (angle, intensity)."""
     filled = np.flatnonzero(np.isfinite(table.numbers).any(axis=0))[:2].tolist()
     return sorted(filled, key=lambda column: bool(_INTENSITY.match(table.header[column])))
 
@@ -106,7 +106,7 @@ def _points(table: Block, columns: list[int]) -> tuple[Floats, Floats]:
 
 
 def _has_steps_of_a_scan(x: Floats) -> bool:
-    """Whether the values rise evenly from an angle at which a scan may start."""
+    """Whether `x` starts between 2° and 60°, and rises in even steps below `_WIDEST_STEP`."""
     steps = np.diff(x)
     step = np.median(steps)
     return bool(
@@ -115,7 +115,10 @@ def _has_steps_of_a_scan(x: Floats) -> bool:
 
 
 def _looks_like_a_pattern(x: Floats, y: Floats) -> bool:
-    """Whether the points form a wide, even scan with peaks over a noisy background."""
+    """Whether the points look like an XRD pattern, with peaks over a noisy background.
+
+    It needs at least 300 evenly spaced points that end between 40° and 170°.
+    """
     if len(x) < 300 or not _has_steps_of_a_scan(x) or not 40 <= x[-1] <= 170 or y.min() < 0:
         return False
     rises = np.diff(y) > 0

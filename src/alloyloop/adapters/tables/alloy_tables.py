@@ -37,8 +37,9 @@ def labelled_alloys(
 ) -> Iterator[tuple[Composition, str | float | None]]:
     """Yields each row of a file as (composition, label), for fitting a model.
 
-    The label is the phase in `column`, with the lab's words translated by `meanings`, or with
-    `numeric` its number. For a blank label, the composition is empty and the label is None.
+    The label is the phase in `column`, with the lab's words translated by `meanings`. With
+    `numeric`, it is the number in that column. For a blank label, the composition is empty and the
+    label is None.
     """
     wanted = [column] if column else LABEL_HEADERS
     table = _table(path, Hints(layout, headers={title: title for title in wanted}))
@@ -97,9 +98,9 @@ def any_alloys(given: object, columns: Columns) -> AlloysAsWritten:
 
 
 def campaign_alloys(item: str | Table, spec: Spec) -> Iterator[tuple[str, Candidate]]:
-    """Yields (formula, candidate) for one formula or each row of a table, in a campaign's terms.
+    """Yields (formula, candidate) for one formula or each row of a table, as `spec` reads it.
 
-    A candidate has as much of a treatment as its row, or the temper in its name, gives.
+    A candidate's treatment has only the settings that its row gives, or the temper in its name.
     """
     if isinstance(item, str):
         try:
@@ -150,14 +151,14 @@ def _table(path: Path, hints: Hints) -> Table:
 
 
 def _familiarity(hints: Hints, header: list[str]) -> int:
-    """How many cells of a row are known headers, with a lone `formula` counted twice."""
+    """How many texts in `header` are known column headers. A lone `formula` counts twice."""
     count = count_familiar(hints, header)
     # A lone "formula" must outrank a row such as (Al,Ni)CoCrFe, which splits into elements.
     return count + 1 if [*map(fold, header)] == ["formula"] else count
 
 
 def _typed(table: Table, hints: Hints) -> TypedTable:
-    """The table read for its target compositions. Refuses a table that has none."""
+    """The table with its cells parsed. Refuses a table that has no target compositions."""
     schema = infer_schema(table, hints)
     if not schema.gives_targets:
         raise Refusal(

@@ -36,10 +36,11 @@ _MOSTLY = 50
 def amount_matrix(
     table: Table, shares: Amounts, numbers: NumberReader
 ) -> tuple[Floats, Bools, dict[tuple[int, int], Refusal]]:
-    """Returns the amounts in element columns, which cells say `bal`, and the cells' faults.
+    """Parses a table's element columns into (amounts, whether each cell says `bal`, faults).
 
     The first two have the shape (rows, elements). A blank or a balance is 0, and an unreadable cell
-    is NaN. A minimum with a maximum gives their midpoint. Faults are by row index and column.
+    is NaN. A minimum with a maximum gives their midpoint. The faults are the refusals of unreadable
+    cells, by (row index, column position).
     """
     faults: dict[tuple[int, int], Refusal] = {}
 
@@ -188,10 +189,10 @@ def _completed(
 def _is_on_the_other_scale(
     given: dict[str, float], whole: float, bases: set[str], slack: float
 ) -> bool:
-    """Whether a row is a whole alloy in fractions among percentages, or the other way round.
+    """Whether a row adds up to 1 in a table of percentages, or to 100 in a table of fractions.
 
-    Its main element must be one of the table's base metals, so that solutes which happen to add up
-    to 1% do not count.
+    Its main element must be in `bases`, the table's base metals, so that solutes which happen to
+    add up to 1% do not count.
     """
     percent = sum(given.values()) * (100 if whole == 100 else 1)
     return abs(percent - 100) <= slack and max(given, key=lambda name: given[name]) in bases
@@ -249,9 +250,9 @@ def _check_can_be_completed(
 
 
 def as_alloy(amounts: dict[str, float], whole: float, by_weight: bool) -> Candidate:
-    """The alloy with these amounts, in at%, with the leeway that their rounding leaves.
+    """A candidate with these amounts converted to at%, and their rounding errors as its `leeway`.
 
-    `whole` is what the amounts add up to, 100 or 1.
+    `whole` is what the amounts add up to, 100 or 1. They are by atom unless `by_weight` is set.
     """
     composition = (from_weights if by_weight else normalised)(amounts)
     percent = (
@@ -265,7 +266,7 @@ def as_alloy(amounts: dict[str, float], whole: float, by_weight: bool) -> Candid
 def read_formulas(
     table: Table, formulas: Formulas, numbers: NumberReader, faults: Faults
 ) -> list[Candidate | None]:
-    """The alloy that each row's formula or grade stands for; None for a blank or a fault.
+    """Each row's alloy, parsed from its formula or grade name; None for a blank or a fault.
 
     Faults are noted in `faults`. A column such as `O (wt%)` adds its element where it is lacking.
     """
@@ -317,7 +318,7 @@ def _with_addition(
 
 
 def formula_if_atomic(written: str) -> Candidate | None:
-    """The alloy that a formula without a unit is in at%; None if it cannot be read in that way."""
+    """The alloy parsed from a formula as at%; None for a grade, a text with `%`, or no formula."""
     with suppress(Refusal):
         if "%" not in written and not read_alloy(written).grade:
             return Candidate(alloy := parse_formula(written), leeway=formula_leeway(alloy))
@@ -325,7 +326,7 @@ def formula_if_atomic(written: str) -> Candidate | None:
 
 
 def _from_formula(written: str, formulas: Formulas) -> dict[str, float]:
-    """The composition in at% of a formula, which is in the column's unit unless it has its own."""
+    """The composition in at% of a formula, read in its own unit or else in `formulas.basis`."""
     basis = formulas.basis
     if "%" in written:
         return parse_formula(written)

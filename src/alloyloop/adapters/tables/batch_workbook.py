@@ -40,7 +40,7 @@ def write_batch_sheet(path: Path, spec: Spec, samples: Sequence[Sample]) -> None
 
 
 def _list_pages(spec: Spec, samples: Sequence[Sample]) -> list[WorkbookPage]:
-    """The workbook's pages to work from: the weigh-out, and any cutting and furnace lists."""
+    """The workbook's sheets of instructions: the masses to weigh, and cutting and furnace lists."""
     lists, pages = melt_lists(spec, samples), []
     if spec.weighs_out and not lists:
         return [WorkbookPage(WEIGH_OUT, *weigh_out_table(spec, samples), ends_in_total=True)]
@@ -53,7 +53,7 @@ def _list_pages(spec: Spec, samples: Sequence[Sample]) -> list[WorkbookPage]:
 
 
 def without_weigh_out(sheets: dict[str, Worksheet]) -> dict[str, Worksheet]:
-    """The sheets without alloyloop's own weigh-out, unless somebody has added a column to it."""
+    """The sheets, less the list of masses that alloyloop wrote, unless a column was added to it."""
     grid = sheets[WEIGH_OUT].grid if WEIGH_OUT in sheets and len(sheets) > 1 else []
     titles = [cell_text(cell) for _, cells in grid[:1] for cell in cells]
     ours = titles[:1] == ["sample_id"] and all(
@@ -81,14 +81,14 @@ def _results_page(spec: Spec, header: list[str], rows: list[TableRow]) -> Workbo
 
 
 def _title(spec: Spec) -> str:
-    """The title of the results page: `[columns] sheet` if a workbook can have it, or "samples"."""
+    """The name of the results sheet: `[columns] sheet` if it is a usable name, else "samples"."""
     named = spec.columns.sheet or ""
     usable = re.fullmatch(r"[^\\/*?:\[\]\x00-\x1f]{1,31}", named) and fold(named) not in LISTS
     return named if usable else "samples"
 
 
 def _with_unit(spec: Spec, name: str) -> str:
-    """A result's header with its unit, or its bare name if that header would be misread."""
+    """The header for the result `name`: with its unit, or just `name` if that would be misread."""
     measured = spec.measured.get(name)
     if not measured or parse_header(measured.title) != Header(name, measured.stated_unit):
         return name
@@ -99,7 +99,10 @@ def _with_unit(spec: Spec, name: str) -> str:
 
 
 def _phases(rules: Feasibility) -> list[str]:
-    """The phase labels for the drop-down list: the spec's and usual ones that would be accepted."""
+    """The phase labels for the drop-down list: those of `rules`, and then the common ones.
+
+    A label that `import` would refuse is left out.
+    """
     labels = []
     for label in dict.fromkeys([*rules.phases, *rules.labels, *_USUAL_PHASES]):
         with suppress(Refusal):

@@ -53,7 +53,10 @@ _STARTS_AS_FORMULA = re.compile(
 
 
 def campaign_table(content: bytes, name: str, spec: Spec) -> Table:
-    """The one table in a file, with its header found by the spec's names. Refuses several."""
+    """The one table in a file. Refuses a file with several.
+
+    Its header row is found by the names of the spec's elements, properties and variables.
+    """
     familiarity, table = partial(count_familiar, Hints.of(spec)), None
     read_with = partial(
         read_table, content, name, sheet=spec.columns.sheet, encoding=spec.columns.encoding
@@ -71,7 +74,8 @@ def campaign_tables(
 ) -> list[Table]:
     """The tables of a result file: each visible sheet with a known header, or the spec's sheet.
 
-    Cutting and furnace lists are left out. Rows in doubt are among each table's `faults`.
+    Cutting and furnace lists are left out. Rows that are hidden, struck out or too long are in each
+    table's `faults`.
     """
     familiarity, matters = partial(count_familiar, Hints.of(spec)), partial(names_a_result, spec)
     columns = spec.columns
@@ -81,7 +85,7 @@ def campaign_tables(
 
 
 def identified(content: bytes, tables: list[Table]) -> list[Table]:
-    """The tables of a file, each with the file's hash, under which its schema is stored."""
+    """Copies of the tables with `file` set to the SHA-256 of `content`, a key for their schemas."""
     key = sha256(content).hexdigest()
     return [replace(table, file=key) for table in tables]
 
@@ -99,7 +103,7 @@ def names_a_result(spec: Spec, header: list[str]) -> bool:
 
 
 def rules_digest(spec: Spec) -> str:
-    """A short hash that changes when the spec would read more, or something else, from a file."""
+    """A short hash of the spec's settings that decide which values are read from a result file."""
     columns = [
         (measured.name, measured.column, measured.sd_column) for measured in spec.measured.values()
     ]
@@ -119,9 +123,10 @@ def rules_digest(spec: Spec) -> str:
 
 
 def known_results(content: bytes, name: str, spec: Spec) -> list[Row]:
-    """The rows of a file of known results, without the values under other test conditions.
+    """The parsed rows of a file of results, less the values that fail a property's `where`.
 
-    Compositions may be as far from 100% as an analysis may, since libraries list measured ones.
+    A composition may miss 100% by `MEASURED_SLACK`, as an analysis may, since libraries list
+    measured ones.
     """
     with noting_encoding(table := campaign_table(content, name, spec)):
         schema, rows = read_results(table, spec, MEASURED_SLACK)
@@ -138,7 +143,7 @@ def known_results(content: bytes, name: str, spec: Spec) -> list[Row]:
 
 
 def read_pool(content: bytes, name: str, spec: Spec, schemas: Schemas | None = None) -> Pool:
-    """The pool of candidates that a file lists, with the columns that the spec computes from."""
+    """The pool of candidates in a file, with the numbers of each column that the spec refers to."""
     with noting_encoding(table := campaign_table(content, name, spec)):
         typed, listed = listed_candidates(_without_remarks(table), spec, MEASURED_SLACK, schemas)
         formulas = _formulas(spec, typed.table.header)
@@ -152,7 +157,10 @@ def read_pool(content: bytes, name: str, spec: Spec, schemas: Schemas | None = N
 
 
 def _formulas(spec: Spec, header: Sequence[str]) -> dict[str, Expression]:
-    """By its text, each `computed` or `estimate` that is a formula and no column of the pool."""
+    """The spec's `computed` and `estimate` texts that are expressions, parsed, by their text.
+
+    A text that is one of the pool's column headers, `header`, is not an expression.
+    """
     written = {goal.computed for goal in (*spec.objectives, *spec.limits)}
     written |= {measured.own_estimate for measured in spec.measured.values()}
     formulas, headers = {}, {*map(fold, header)}
@@ -221,7 +229,7 @@ def _without_remarks(table: Table) -> Table:
 
 
 def _may_be_an_alloy(line: str) -> bool:
-    """Whether a line starts like a formula, or is nearly the name of a grade.
+    """Whether a line starts like a formula, or is a grade's name or a likely misspelling of one.
 
     A mistyped name of a grade must be refused, and not dropped as a remark.
     """
@@ -229,7 +237,7 @@ def _may_be_an_alloy(line: str) -> bool:
 
 
 def _column(typed: TypedTable, title: str, spec: Spec) -> Floats:
-    """The numbers in the pool's column with this header, (rows,), with NaN for a blank.
+    """The numbers in the pool's column headed `title`, one for each row, with NaN for a blank.
 
     They are converted to the unit of the objective that is `computed` from them, if it has one.
     """

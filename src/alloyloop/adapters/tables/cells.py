@@ -54,15 +54,18 @@ class Table:
     """The hash of the file's bytes, if its schema is to be stored."""
 
     def place(self, row: int, column: int | None = None) -> Place:
-        """The place of a row, given its number, or of the cell at this position in that row."""
+        """The location for a message: the row with the number `row`, or its cell at `column`."""
         return Place(self.name, row, None if column is None else self.title(column))
 
     def header_place(self, title: str) -> Place:
-        """The place of the whole column with this header, for a cause that quotes the header."""
+        """The location of the column headed `title`, for a message that quotes that header itself.
+
+        It is printed as the table's name alone.
+        """
         return HeaderPlace(self.name, column=title)
 
     def title(self, column: int) -> str:
-        """The column's header, or a name for it if it has none."""
+        """The header at this position, or a name like `column 3` if the header is blank."""
         return self.header[column] or f"column {column + 1}"
 
     def column(self, column: int) -> list[Cell]:
@@ -96,7 +99,7 @@ class Faults:
     by_row: dict[int, dict[int | None, Refusal]] = field(default_factory=dict)
 
     def note(self, row: int, column: int | None, refusal: Refusal) -> None:
-        """Keeps a copy of the refusal with its place, unless that cell has a fault already.
+        """Stores a copy of the refusal with its location, unless that cell has a fault already.
 
         `row` is an index in the table's rows, and not a row's number.
         """
@@ -111,7 +114,7 @@ class Faults:
 
 @contextmanager
 def in_table(table: Table) -> Iterator[None]:
-    """Gives the table as the place of any refusal raised inside the block that has no place."""
+    """A context that adds the table's name to any refusal raised in it without a location."""
     try:
         yield
     except Refusal as refusal:
@@ -122,7 +125,10 @@ def in_table(table: Table) -> Iterator[None]:
 
 @contextmanager
 def noting_encoding(table: Table) -> Iterator[None]:
-    """Adds the remark on the encoding to any refusal raised inside, which it may explain."""
+    """A context that adds the table's `remark_on_encoding`, if any, to a refusal raised in it.
+
+    The encoding was then assumed, which may explain the refusal.
+    """
     try:
         yield
     except Refusal as refusal:
@@ -132,7 +138,7 @@ def noting_encoding(table: Table) -> Iterator[None]:
 
 
 def prose_rows(table: Table) -> dict[int, str]:
-    """The text of each row that has only prose in its first column, by the row's number.
+    """By row number, the text of each row whose only filled cell is prose in the first column.
 
     Such rows are footers and subheadings.
     """

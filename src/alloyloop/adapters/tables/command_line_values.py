@@ -28,10 +28,11 @@ def named_treatments(
     known: Treatment | None = None,
     unstated: Collection[str] = (),
 ) -> list[Treatment]:
-    """Every treatment that can be proposed and agrees with `settings`, which are typed as text.
+    """Every treatment that can be proposed and has the values in `settings`, which are typed text.
 
-    For a range that they leave open, it takes the ends and the middle. `known` values hold too, and
-    `unstated` variables get no value.
+    A variable with a range and no value is tried at its two ends and its middle. The values in
+    `known` are fixed too, unless `settings` replaces them. The variables in `unstated` get no
+    value.
     """
     choices = {variable.name: variable.proposable for variable in spec.process}
     for ranged in (
@@ -59,7 +60,7 @@ def named_treatments(
 
 
 def typed_values(spec: Spec, values: Mapping[str, Cell]) -> list[RowValue]:
-    """The values that NAME=VALUE pairs give, read as one row of a result file. Refuses a blank."""
+    """The values of typed NAME=VALUE pairs, parsed as one row of a result file. Refuses a blank."""
     known = [*correctable(spec), *(f"measured_{element}" for element in spec.space.elements)]
     readable = {fold(title) for title in known} - {"composition"}
     for name in (name for name in values if fold(name) not in readable):

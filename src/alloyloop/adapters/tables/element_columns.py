@@ -57,7 +57,7 @@ class ElementColumns:
 
     @property
     def words(self) -> set[str]:
-        """The qualifiers of all the headers, except those of columns in ppm."""
+        """The words in its headers besides the elements, leaving out the columns in ppm."""
         in_ppm = self.in_ppm
         return {
             word for name, words in self.qualifiers.items() if name not in in_ppm for word in words
@@ -65,7 +65,7 @@ class ElementColumns:
 
     @property
     def positions(self) -> list[int]:
-        """The positions of all its columns, including those of maxima."""
+        """The positions of all its columns, including those headed like `Cr (max)`."""
         return [*self.columns.values(), *self.upper.values()]
 
     @property
@@ -103,7 +103,7 @@ class ElementColumns:
 
     @property
     def role(self) -> set[str]:
-        """The headers' words without those for the unit, like `target` in `Target Al (wt%)`."""
+        """The headers' words that are neither element nor unit: `target` in `Target Al (wt%)`."""
         return self.words - _ATOMIC - _WEIGHT - _SHARE
 
     def without(self, names: Collection[str]) -> "ElementColumns":
@@ -153,7 +153,7 @@ def element_in(header: str, elements: Collection[str]) -> tuple[str, tuple[str, 
 
 
 def share_label(title: str) -> str:
-    """What a title above several element columns says of their kind and unit; "" if nothing.
+    """Whether measured, and the unit, as a heading over element columns states them; else "".
 
     `EDS analysis, wt.%` gives `measured wt%`.
     """
@@ -166,7 +166,7 @@ def share_label(title: str) -> str:
 
 
 def is_lookalike(title: str, element: str) -> bool:
-    """Whether a header with an element's letters is more likely a quantity: `As`, `SR`, `CE`."""
+    """Whether a header spelt like `element` is more likely a quantity, like `As`, `SR` or `CE`."""
     if fold(title) != fold(element):
         return False
     abbreviated = len(title) > 1 and title.isupper() and element not in _USUAL_SOLUTES.split()
@@ -174,13 +174,13 @@ def is_lookalike(title: str, element: str) -> bool:
 
 
 def is_misspelt_element(title: str) -> bool:
-    """Whether the header is nearly an element's name, like `Chromuim`."""
+    """Whether the header matches an element's full name by at least 85%, as `Chromuim` does."""
     stem = parse_header(title).stem.lower()
     return len(stem) > 4 and bool(get_close_matches(stem, _SPELT_OUT, 1, 0.85))
 
 
 def is_unlisted_part(title: str, beside: ElementColumns) -> bool:
-    """Whether a header like `Nb+Ta` or `Others` names a part of the alloy that `beside` lacks."""
+    """Whether a header like `Nb+Ta` or `Others` covers elements that have no column in `beside`."""
     stem = parse_header(title).stem
     parts = [part.strip() for part in stem.split("+")]
     if len(parts) > 1 and all(part in SYMBOLS for part in parts):
@@ -189,10 +189,10 @@ def is_unlisted_part(title: str, beside: ElementColumns) -> bool:
 
 
 def element_sets(header: Mapping[int, str], elements: Collection[str]) -> list[ElementColumns]:
-    """Groups the headers that name elements into sets that are worded alike.
+    """Groups the headers of element columns into sets whose other words, like `EDS`, are the same.
 
-    `header` is by position, and `elements` are the symbols that are certainly elements. Refuses two
-    columns for the same element in one set.
+    `header` has the headers by column position, and `elements` are the symbols that are certainly
+    elements. Refuses two columns for the same element in one set.
     """
     headed = {
         column: match for column, title in header.items() if (match := element_in(title, elements))
@@ -242,8 +242,8 @@ def _is_limit(title: str, elements: Collection[str]) -> bool:
 def _joined(sets: list[ElementColumns]) -> list[ElementColumns]:
     """The sets, with those like `C (wt%)`, `Si (%)`, `Mn` and `B (ppm)` joined into one.
 
-    Targets and analyses are joined apart. Nothing is joined if the parts repeat an element, or
-    differ in their basis, their scale or their method of analysis.
+    Target columns are never joined with measured ones. Nothing is joined if the parts repeat an
+    element, or mix wt% with at%, percent with fractions, or two methods of analysis.
     """
     for measured in (False, True):
         worded = [(part, {*chain(*part.qualifiers.values())}) for part in sets]
@@ -273,7 +273,7 @@ def _joined(sets: list[ElementColumns]) -> list[ElementColumns]:
 
 
 def mapped_set(template: str | None, header: Mapping[int, str]) -> ElementColumns | None:
-    """The element columns that a template like `Targ_{element}` names; None if there are none."""
+    """The element columns whose headers fit a template like `Targ_{element}`; None if none does."""
     titles = {fold((template or "").replace("{element}", name)): name for name in SYMBOLS}
     columns = [
         (titles[fold(title)], position)

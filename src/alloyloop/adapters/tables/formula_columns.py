@@ -32,15 +32,15 @@ def sampled_alloys(table: Table, column: int, grades: bool = True) -> list[Compo
 
 
 def is_headed_as_grades(header: str) -> bool:
-    """Whether the header is one that names of grades stand under, like `Material` or `Grade`."""
+    """Whether this is a usual header for a column of grade names, like `Material` or `Grade`."""
     return bool(_GRADE_HEADER.fullmatch(fold(header)))
 
 
 def formula_columns(table: Table, columns: Iterable[int], grades: bool = False) -> list[int]:
-    """Those of the columns that mostly hold formulas or, with `grades`, names of grades.
+    """The positions among `columns` that mostly hold formulas or, with `grades`, names of grades.
 
-    The one that tells most alloys apart comes first, so that a column of systems, such as Al-Co-Ni,
-    does not.
+    They are sorted by their number of different alloys, most first, so that a column of systems,
+    such as Al-Co-Ni, does not come first.
     """
     scores = {}
     for column in columns:

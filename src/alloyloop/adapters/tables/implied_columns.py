@@ -26,7 +26,10 @@ TEMPER, FORMULA = "temper", "formula"
 def with_implied_columns(
     table: Table, spec: Spec, infer: Callable[[Table], Schema]
 ) -> tuple[Table, Schema]:
-    """Returns the table with any implied column of tempers or of the alloy, and its schema."""
+    """Returns (table, schema), with a column added for tempers or the alloy if one is implied.
+
+    A temper is implied by a name like `6061-T6`, and the alloy by a campaign that has only one.
+    """
     schema = infer(table)
     wider = with_tempers(table, schema, spec.process)
     if len(spec.space.alloy) == 1 and not schema.gives_targets:
@@ -37,7 +40,8 @@ def with_implied_columns(
 def _with_the_fixed_alloy(table: Table, schema: Schema, spec: Spec) -> Table:
     """The table with a column that gives the campaign's one alloy to the rows that need it.
 
-    Those are the rows with a treatment and without an id of ours, which has its alloy already.
+    Those are the rows with a treatment and without an alloyloop sample id. A sample with such an id
+    has its alloy already.
     """
     settings = [*schema.categories.values(), *(reading.column for reading in schema.variables)]
     ids, rows = schema.find(Role.ID), set()
@@ -54,7 +58,10 @@ def _with_the_fixed_alloy(table: Table, schema: Schema, spec: Spec) -> Table:
 
 
 def check_names_no_alloy(table: Table, ignored: Collection[str]) -> None:
-    """Refuses a column of materials that could not be read, since they may be other alloys."""
+    """Refuses a table with a filled column headed like `Material`, unless it is in `ignored`.
+
+    It is called when no alloy could be read from the table. Such a column may name other alloys.
+    """
     for position, title in enumerate(table.header):
         names = [cell_text(cell) for cell in table.column(position) if not is_blank(cell)]
         if names and is_headed_as_grades(title) and not is_listed(title, ignored):
@@ -66,7 +73,7 @@ def check_names_no_alloy(table: Table, ignored: Collection[str]) -> None:
 
 
 def with_alloy(table: Table, written: str, numbers: Collection[int]) -> Table:
-    """The table with a new column of formulas, which has this alloy in the rows so numbered."""
+    """The table with a new `formula` column, which has `written` in the rows with these numbers."""
     rows = [
         (number, [*cells, written if number in numbers else ""]) for number, cells in table.rows
     ]

@@ -38,7 +38,10 @@ def items_of(given: object) -> list[object]:
 
 
 def as_table(given: object, name: str, first_row: int = FIRST_ROW) -> Table:
-    """A table from a data frame with its named index, a list of mappings, or one mapping."""
+    """A table from a data frame, a list of mappings or one mapping; rows count from `first_row`.
+
+    A data frame's index becomes a column if it has a name.
+    """
     with at(name):
         titles, rows = _frame_rows(given) if is_frame(given) else _mapping_rows(given)
     table = Table(name, [" ".join(str(title).split()) for title in titles], [])
@@ -54,7 +57,7 @@ def as_table(given: object, name: str, first_row: int = FIRST_ROW) -> Table:
 def as_cell(value: object) -> Cell:
     """A Python value as a cell: a float or text, which is empty for None, NaN, NA and NaT.
 
-    A whole number becomes text, so that a long id keeps its digits. A collection is refused.
+    An `int` becomes text, so that a long id keeps its digits. A collection is refused.
     """
     pandas = sys.modules.get("pandas")
     if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
@@ -96,7 +99,7 @@ def as_bytes(table: Table, decimal: str | None) -> bytes:
 
 
 def _frame_rows(frame: "DataFrame") -> tuple[list[object], list[list[object]]]:
-    """Returns a data frame's titles and its rows of values, with a named index as columns."""
+    """Returns a data frame's column names and its rows of values, with a named index as columns."""
     if frame.columns.nlevels > 1:
         raise Refusal("its columns have several levels. Give each column one name.")
     named = [

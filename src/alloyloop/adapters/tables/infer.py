@@ -85,9 +85,9 @@ def infer_schema(table: Table, hints: Hints) -> Schema:
 
 
 def count_familiar(hints: Hints, header: Sequence[str]) -> int:
-    """How many cells of a row are headers that the caller knows, such as elements or properties.
+    """How many texts in `header` are known column headers, such as elements or properties.
 
-    The row with the highest count is taken as the header, which may stand under title rows.
+    The file's row with the highest count is taken as the header row. Title rows may be above it.
     """
     titles = [title for measured in hints.properties for title in measured.titles]
     titles += [title for variable in hints.variables for title in variable.titles]
@@ -112,7 +112,7 @@ def count_familiar(hints: Hints, header: Sequence[str]) -> int:
 
 
 def id_columns(table: Table, columns: Columns) -> list[int]:
-    """The positions of the columns whose headers say that they could name the samples."""
+    """The positions of the columns with a usual header for sample ids, or with `columns.id`."""
     titles = {fold(title) for title in (*USUAL_HEADERS[Role.ID], columns.id) if title}
     return [position for position, title in enumerate(table.header) if fold(title) in titles]
 
@@ -158,9 +158,10 @@ def _claim_text_columns(table: Table, columns: Columns, claimed: dict[int, Colum
 
 
 def _claim_melt_column(table: Table, columns: Columns, claimed: dict[int, Column]) -> None:
-    """Adds the column that names the melts to `claimed`, and one of heat names beside our ids.
+    """Adds the column of melt ids to `claimed`, if the table has one.
 
-    A column with a usual header is not taken if its cells are words such as `yes` or `aged`.
+    If it holds alloyloop's own ids, a second column with the lab's heat names is added too. A
+    column with a usual header is not taken if its cells are words such as `yes` or `aged`.
     """
     others = {fold(getattr(columns, role) or "") for role in USUAL_HEADERS}
     free = {
@@ -190,12 +191,12 @@ def _claim_melt_column(table: Table, columns: Columns, claimed: dict[int, Column
 
 
 def _columns_headed(title: str, free: Mapping[int, str]) -> list[int]:
-    """The positions of the free columns with this header, in any letter case and spacing."""
+    """The positions in `free` whose header equals `title`, ignoring case and spaces."""
     return [position for position, header in free.items() if fold(header) == fold(title)]
 
 
 def _rank_as_id(table: Table, positions: list[int]) -> tuple[bool, bool]:
-    """A sort key for columns that could name the samples: (has no id of ours, is all digits).
+    """A sort key for possible id columns: (has no alloyloop sample id, has only digits).
 
     So the campaign's own ids come first, and last a running number, which each file starts anew.
     """

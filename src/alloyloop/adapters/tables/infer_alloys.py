@@ -75,19 +75,22 @@ class _ElementSet:
     """Whether each cell (rows, elements) says that its element is the balance."""
 
     def totals(self, without: Collection[str] = ()) -> Floats:
-        """The sum of each row with amounts and no balance, less the elements `without`."""
+        """The sum of amounts, less the elements `without`, in each table row that can be summed.
+
+        Rows without amounts, and rows in which a cell says `bal`, are left out of the array.
+        """
         kept = np.nan_to_num(self.amounts[:, [name not in without for name in self.headed.columns]])
         return kept.sum(axis=1)[kept.any(axis=1) & ~self.marks.any(axis=1)]
 
     def adding_up(self, without: Collection[str] = (), slack: float = TARGET_SLACK) -> float:
-        """The share of the rows in `totals` that add up to 100 or to 1, within `slack` percent."""
+        """The larger of the fractions of `totals` within `slack` percent of 100, and of 1."""
         totals = self.totals(without)
         fits = (np.abs(totals * scale - 100) <= slack + 1e-6 for scale in (1, 100))
         return max(float(rows.mean()) for rows in fits) if len(totals) else 0.0
 
     @property
     def is_complete(self) -> bool:
-        """Whether most rows give a whole alloy, by adding up or by marking a balance."""
+        """Whether at least half of `totals` are 100 or 1, or most rows mark a balance."""
         marked = self.marks.any(axis=1).sum()
         return self.adding_up(slack=MEASURED_SLACK) >= 0.5 or marked > len(self.totals())
 
@@ -99,7 +102,10 @@ class _ElementSet:
 def infer_alloys(
     table: Table, hints: Hints, free: Mapping[int, str], claimed: dict[int, Column], schema: Schema
 ) -> Schema:
-    """The schema with its compositions. The columns that they use are added to `claimed`."""
+    """`schema` with its columns of target amounts, measured amounts and formulas filled in.
+
+    They are looked for in `free`, the unused headers by position, and are added to `claimed`.
+    """
     return _AlloySearch(table, hints, free, claimed, schema).result()
 
 
@@ -121,7 +127,7 @@ class _AlloySearch:
         self._certain = {*hints.elements, *filter(None, [hints.columns.balance])}
 
     def result(self) -> Schema:
-        """The schema with its targets, its analysis and its formulas filled in."""
+        """The schema with its columns of target amounts, measured amounts and formulas set."""
         columns, free = self._columns, self._free
         templates = (columns.elements, columns.measured)
         mapped = [headers.mapped_set(template, free) for template in templates]
@@ -155,9 +161,10 @@ class _AlloySearch:
         )
 
     def _elements_of(self, headed: ElementColumns, is_named: bool = False) -> _ElementSet | None:
-        """The set with its numbers, less columns that only look like elements; None if no alloy.
+        """The columns `headed` with their parsed amounts; None if they are not a composition.
 
-        `is_named` says that a template under [columns] names these columns.
+        Columns that only look like elements are dropped. `is_named` says that a template under
+        [columns] names these columns.
         """
         shares = Amounts(headed.columns, upper=headed.upper, in_ppm=headed.in_ppm)
         amounts, marks, _ = amount_matrix(self._sample, shares, NumberReader(self._schema.decimal))
@@ -237,7 +244,7 @@ class _AlloySearch:
     def _targets(
         self, sets: list[_ElementSet], analysis: _ElementSet | None
     ) -> tuple[list[_ElementSet], int | None]:
-        """Returns the sets of target element columns and the column of formulas; one is empty.
+        """Returns (sets of target element columns, position of the formula column), never both.
 
         Element columns that add up or have a balance are preferred, then formulas, then names of
         grades. There are two sets only for the same alloy in at% and in wt%.
@@ -294,13 +301,16 @@ class _AlloySearch:
         return formula_columns(self._table, columns, grades=True)
 
     def _covers(self, shares: _ElementSet, formulas: int) -> bool:
-        """Whether these columns and the balance have all the elements of most formulas."""
+        """Whether `shares` and the balance have all the elements of at least half of the formulas.
+
+        `formulas` is the position of the column of formulas.
+        """
         known = {*shares.headed.columns, self._columns.balance}
         alloys = [alloy for alloy in sampled_alloys(self._table, formulas) if alloy]
         return 2 * sum(alloy.keys() <= known for alloy in alloys) >= len(alloys)
 
     def _column_headed_formula(self) -> int | None:
-        """The position of the column that `formula` names, or else has a usual header for it."""
+        """The position of the column that `[columns] formula` names, or one headed like `Alloy`."""
         for wanted in filter(None, (self._columns.formula, *FORMULA_HEADERS)):
             for position, title in self._free.items():
                 if fold(wanted) in (
@@ -311,9 +321,10 @@ class _AlloySearch:
         return None
 
     def _best_set(self, sets: list[_ElementSet], key: str) -> _ElementSet | None:
-        """The only set, or None. Of several, the most likely if a guess is allowed.
+        """The one of `sets` to use, or None if there are none.
 
-        Otherwise several are refused, with the `key` of [columns] that chooses among them.
+        Of several, it is the most likely if the hints allow a guess. Otherwise several are refused,
+        and the message names `key`, the key of [columns] that chooses among them.
         """
 
         def rank(shares: _ElementSet) -> tuple[bool, ...]:
@@ -339,7 +350,10 @@ class _AlloySearch:
         return max(sets, key=rank, default=None)
 
     def _mentions_weight(self, used: set[int]) -> bool:
-        """Whether a remark or a column of units says wt%, which may be about something else."""
+        """Whether the table's remarks, or a short cell in a free column outside `used`, say wt%.
+
+        Such a mention may be about something other than the alloy.
+        """
         cells = {
             cell for position in self._free.keys() - used for cell in self._sample.column(position)
         }
@@ -353,7 +367,7 @@ class _AlloySearch:
     def _amounts(
         self, shares: _ElementSet, kind: str, mentions_weight: bool, in_both_units: bool = False
     ) -> Amounts:
-        """Settles the unit and the balance of a set of element columns, and claims the columns.
+        """How to read these element columns, with their unit and balance. Adds them to `claimed`.
 
         `kind` is "target" or "measured". Refuses a set whose unit is unclear, or that leaves out a
         part of the alloy.
@@ -413,7 +427,8 @@ class _AlloySearch:
     ) -> None:
         """Raises `UnknownBasis` unless amounts without a unit can safely be taken as at%.
 
-        They cannot if they have a balance, if a remark says wt%, or if a draft finds a base metal.
+        They cannot if they have a balance or if a remark says wt%. While a spec is being drafted,
+        they also cannot if the alloys have a base metal and the unit matters.
         """
         headed, names = shares.headed, list(shares.headed.columns)
         marked = Counter(names[column] for column in np.nonzero(shares.marks)[1].tolist())
@@ -463,7 +478,7 @@ class _AlloySearch:
         return self._whole if is_stated else 0
 
     def _formulas(self, position: int, mentions_weight: bool) -> Formulas:
-        """Claims the column of formulas at this position, and returns how to read it."""
+        """Adds the formula column at this position to `claimed`, and returns how to read it."""
         title = self._table.title(position)
         shown = parse_header(title).unit
         stated = "wt%" if _BY_WEIGHT.search(title) else shown if "%" in shown else ""
@@ -477,7 +492,11 @@ class _AlloySearch:
         )
 
     def _additions(self, formulas: int, basis: str) -> Iterator[Amounts]:
-        """Yields and claims each column, such as `O (wt%)`, of an element that formulas lack."""
+        """Yields how to read each column, such as `O (wt%)`, of an element that some formulas lack.
+
+        `formulas` is the position of the column of formulas. The yielded columns are added to
+        `claimed`.
+        """
         alloys = [alloy for alloy in sampled_alloys(self._table, formulas) if alloy]
         taken = {name for alloy in alloys[:1] for name in alloy}.intersection(*alloys)
         for headed in headers.element_sets(self._free, self._certain):
@@ -509,7 +528,7 @@ class _AlloySearch:
 
 
 def _depends_on_basis(alloy: dict[str, float]) -> bool:
-    """Whether reading the amounts as wt% in place of at% changes any of them noticeably."""
+    """Whether taking the amounts as wt%, and not at%, changes any by more than 6% of itself."""
     other = from_weights(alloy)
     return any(
         abs(other.get(name, 0) - amount) > _SAME_IN_BOTH_UNITS * amount

@@ -37,15 +37,19 @@ class TwoColumns(Refusal):
 
 
 def infer_readings(table: Table, hints: Hints, claimed: dict[int, Column]) -> Schema:
-    """A schema with only the properties, deviations and process variables that `hints` wants.
+    """A schema with only the columns of the properties and process variables that `hints` lists.
 
-    The columns that they use are added to `claimed`.
+    It includes the properties' standard deviations. All these columns are added to `claimed`.
     """
     return _ReadingSearch(table, hints, claimed).schema()
 
 
 def condition_columns(wanted: str, headers: Headers) -> list[int]:
-    """The columns that could be what a `where` calls `wanted`, in any unit that converts."""
+    """The positions of the columns that best match `wanted`, a header in a property's `where`.
+
+    An equal header is best. Failing that, it may differ in case and spacing, or have another unit.
+    Last, any two headers of a test temperature match.
+    """
     key, unit = parse_header(wanted).key, parse_header(wanted).unit
     return _first_matches(
         headers,
@@ -69,7 +73,7 @@ class _ReadingSearch:
         """The columns that are claimed by a property without `where`."""
 
     def schema(self) -> Schema:
-        """A schema with the readings that were found, and without columns or compositions."""
+        """A schema with only the columns of properties, standard deviations and variables set."""
         variables, categories, properties, deviations = [], dict[str, int](), [], []
         for variable in self._hints.variables:
             if reading := self._variable(variable):
@@ -101,7 +105,10 @@ class _ReadingSearch:
         )
 
     def _free(self, shared: bool = False) -> dict[int, str]:
-        """The headers of the unclaimed columns, and with `shared` also of those open to sharing."""
+        """The headers of the columns that are not yet in `claimed`, by position.
+
+        With `shared`, it includes the claimed columns whose other rows a second property may use.
+        """
         ignored = self._hints.columns.ignore if self._hints.by_meaning else ()
         return {
             position: title
@@ -111,16 +118,17 @@ class _ReadingSearch:
         }
 
     def _claim(self, position: int, role: Role, name: str, unit: str, is_read: bool = True) -> None:
-        """Records in `claimed` that the column at this position gives `name`."""
+        """Records in `claimed` that the column at this position holds the quantity `name`."""
         title = self._table.header[position]
         if earlier := self._claimed.get(position):
             name = f"{earlier.quantity} or {name}"
         self._claimed[position] = Column(title, role, f"it gives {name}", name, unit, is_read)
 
     def _open_to(self, sought: Property | Variable) -> dict[int, str]:
-        """The headers of the columns that this property or variable may use.
+        """The headers, by position, of the columns that this property or variable may use.
 
-        Those are the free columns, and those of which it would take other rows than their property.
+        Those are the unclaimed columns. A property may also use another property's column, if
+        `where` makes the two take different rows.
         """
         if isinstance(sought, Variable) or not (sought.where or self._hints.by_meaning):
             return self._free()
@@ -132,7 +140,7 @@ class _ReadingSearch:
         }
 
     def _exact_columns(self, sought: Property | Variable) -> list[int]:
-        """The positions of the columns that have exactly a header which the spec gives for it."""
+        """The positions of the columns with the spec's header for `sought`, in any letter case."""
         free, names = self._open_to(sought), set(map(fold, sought.titles))
         if (header := self._named.get(fold(sought.name))) is not None:
             return [] if fold(header) == "none" else [named_column(header, free)]
@@ -197,7 +205,7 @@ class _ReadingSearch:
         return positions[0] if positions else None
 
     def _reading(self, sought: Property | Variable, position: int) -> ColumnReading:
-        """A reading of this column with its units: the column's own, and the one that is wanted."""
+        """How to read `sought` from this column: its position, its unit and the spec's unit."""
         title, wanted = self._table.header[position], sought.stated_unit
         unit = _unit(title) or (
             parse_header(title).possible_unit if not self._is_named_in_spec(sought, title) else ""
@@ -219,7 +227,7 @@ class _ReadingSearch:
         return fold(title) in map(fold, sought.titles)
 
     def _variable(self, variable: Variable) -> ColumnReading | None:
-        """Claims the column of a process variable and returns its reading; None if it has none."""
+        """Adds a variable's column to `claimed` and returns how to read it; None if it has none."""
         try:
             position = self._column_of(variable)
         except TwoColumns:
@@ -233,7 +241,7 @@ class _ReadingSearch:
         return reading
 
     def _property(self, measured: Property) -> ColumnReading | None:
-        """Claims the column of a property and returns its reading; None if it has none."""
+        """Adds a property's column to `claimed` and returns how to read it; None if it has none."""
         if (position := self._column_of(measured)) is None:
             return None
         reading, cells = self._reading(measured, position), set(self._table.column(position))
@@ -251,7 +259,10 @@ class _ReadingSearch:
         )
 
     def _deviation_column(self, measured: Property) -> int | None:
-        """Claims the column of a property's standard deviation and returns its position, if any."""
+        """The position of the column of a property's standard deviation, or None.
+
+        The column is added to `claimed`.
+        """
         names = {measured.name, parse_header(measured.column or measured.name).stem}
         usual = {fold(form.format(name)) for name in names for form in _DEVIATIONS}
         free = self._free(bool(measured.where))
@@ -275,7 +286,10 @@ class _ReadingSearch:
     def _deviation(
         self, measured: Property, position: int, value: ColumnReading | None
     ) -> ColumnReading:
-        """The reading of a column of deviations. `value` is the reading of its property, if any."""
+        """How to read the standard deviations of `measured` from the column at this position.
+
+        `value` says how the property's own column is read, or is None if it has no column.
+        """
         title, value = (
             self._table.header[position],
             value or ColumnReading("", 0, "", measured.stated_unit),
@@ -299,7 +313,10 @@ class _ReadingSearch:
         )
 
     def _replicates(self, name: str) -> int | None:
-        """Claims an export's column `NAME_replicates` and returns its position, if it lists any."""
+        """The position of the column `NAME_replicates`; None if no cell lists several values.
+
+        `alloyloop export` writes such columns. The column is added to `claimed`.
+        """
         for position in _first_matches(
             self._free(), lambda title: fold(title) == fold(f"{name}_replicates")
         ):
@@ -309,9 +326,9 @@ class _ReadingSearch:
         return None
 
     def _where(self, measured: Property, title: str) -> tuple[Condition, ...]:
-        """The conditions that a row must meet for its value under `title` to be this property.
+        """The conditions that a row must meet for its value in the column `title` to be `measured`.
 
-        A value under the property's own name, as in our sheets, needs no conditions.
+        A value under the property's own name, as in alloyloop's batch sheets, needs no conditions.
         """
         named = _stem(title) == _stem(measured.name)
         is_renamed = named and _stem(measured.column or title) != _stem(measured.name)
@@ -355,7 +372,7 @@ class _ReadingSearch:
         )
 
     def _has_other_condition(self, measured: Property) -> bool:
-        """Whether a column might be the one that `where` means, under another header."""
+        """Whether an unclaimed column is of the kind or quantity of a key of `measured.where`."""
         wanted = [quantity_of(header) for header in measured.where]
         kinds = {quantity.kind for quantity in wanted} - {QuantityKind.UNKNOWN}
         names = {quantity.name for quantity in wanted} - {""}
@@ -363,7 +380,7 @@ class _ReadingSearch:
         return any(other.kind in kinds or other.name in names for other in others)
 
     def _with_unit_column(self, reading: ColumnReading, property_count: int) -> ColumnReading:
-        """The reading with the column that gives each row's unit, if the table has one.
+        """`reading` with `unit_column` set to the column of each row's unit, if there is one.
 
         `property_count` is how many properties the table has, or 0 for a process variable.
         """
@@ -381,7 +398,10 @@ class _ReadingSearch:
     def _unit_column(
         self, column: int, names: Collection[str], wanted: str, meaning: str
     ) -> int | None:
-        """Claims the column that gives the units of `column` and returns its position, if any."""
+        """The position of the column that holds the units of `column`, or None.
+
+        The column is added to `claimed`, described as `meaning`.
+        """
         untitled = {index: "" for index, title in enumerate(self._table.header) if not title}
         position = unit_column(self._table, column, names, wanted, self._free(True) | untitled)
         if position is not None:
@@ -443,7 +463,7 @@ def _stem(title: str, of: Property | Variable | None = None) -> str:
 
 
 def _means(title: str, sought: Property | Variable) -> bool:
-    """Whether another lab's header stands for this property or variable, as `HV` for hardness."""
+    """Whether `title` is another lab's header for `sought`, as `HV` is for hardness."""
     theirs = quantity_of(title)
     for ours in sought.titles:
         quantity = quantity_of(ours, sought.unit or "")
@@ -463,7 +483,10 @@ def _means(title: str, sought: Property | Variable) -> bool:
 
 
 def _subject(title: str, dimension: str) -> str:
-    """What a header is about: `ageing`, for both `Aging temperature (K)` and `p_ageing_C`."""
+    """A header's words joined, without its unit, filler words like `mean`, and `dimension`.
+
+    With the dimension "temperature", both `Aging temperature (K)` and `p_ageing_C` give `ageing`.
+    """
     header = parse_header(re.sub(r"^[py]_(?=...)", "", title))
     words = (
         header.words[:-1]

@@ -47,10 +47,10 @@ def check_nothing_is_left_out(
     whole: float,
     knows_elements: bool,
 ) -> None:
-    """Raises `UnlistedPart` if a `free` column seems to hold a part of the alloy that is not read.
+    """Raises `UnlistedPart` if a column in `free` seems to hold a part of the alloy but is unread.
 
     Examples are `Nb+Ta`, `Others`, a misspelt element, and an unknown header among the elements.
-    `shortfalls` are what each row lacks of a `whole`, or None if a balance would hide that.
+    `shortfalls` has `whole` minus each row's total, or is None if a balance would hide that.
     """
     element_columns = {*headed.positions}
     for position, title in (

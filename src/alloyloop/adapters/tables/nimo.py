@@ -69,9 +69,9 @@ def proposals_file(spec: Spec, space: DesignSpace, ledger: Ledger) -> NimoFile:
 
 
 def adopted_proposals(spec: Spec, ledger: Ledger, rows: list[Row]) -> Merge:
-    """The facts that record NIMO's proposals as a batch that is out, so its results are awaited.
+    """The facts to record so that NIMO's proposals, `rows`, become a new batch sent to the lab.
 
-    The new samples are also added to `ledger`. An alloy that the record has is not added again.
+    The new samples are also added to `ledger`. An alloy that `ledger` has is not added again.
     """
     batch, adopted = ledger.last_batch + 1, Merge()
     ids, reasons = ledger.new_ids(spec, batch), SampleReasons(method="proposed by NIMO")
@@ -90,10 +90,7 @@ def adopted_proposals(spec: Spec, ledger: Ledger, rows: list[Row]) -> Merge:
 
 
 def in_our_terms(table: Table, spec: Spec) -> Table:
-    """A NIMO file with its categories by name, and its minimised objectives as they were measured.
-
-    Any other table is returned unchanged.
-    """
+    """A NIMO table with category codes turned into names, and `minus_NAME` columns negated back."""
     positions, names = (
         {fold(title): index for index, title in enumerate(table.header)},
         _merit_names(spec),
@@ -150,9 +147,9 @@ def _number(cell: Cell) -> float | None:
 
 
 def _codes(variable: Variable) -> list[float]:
-    """The number that stands for each level of a categorical variable: its position, from 0.
+    """The numeric code of each level of a categorical variable: its position, from 0.
 
-    Levels whose names are all numbers stand for themselves, or else "1" would be 0.
+    If the levels' names are all numbers, those numbers are the codes, or else "1" would be 0.
     """
     numbers = [_number(level) for level in variable.levels]
     known = [number for number in numbers if number is not None]
@@ -160,7 +157,7 @@ def _codes(variable: Variable) -> list[float]:
 
 
 def _merit_names(spec: Spec) -> list[str]:
-    """The header of each objective in candidates.csv, which says if it is negated."""
+    """Each objective's header in candidates.csv: `NAME`, `minus_NAME` or `minus_distance_NAME`."""
     names = []
     for objective in spec.objectives:
         if objective.goal == Goal.MAXIMIZE:
@@ -175,7 +172,9 @@ def _merit_names(spec: Spec) -> list[str]:
 def _listed(
     spec: Spec, space: DesignSpace, ledger: Ledger
 ) -> tuple[Candidates, dict[int, list[float]]]:
-    """Returns the candidates to export, and by key the objective values of the measured ones.
+    """Returns the candidates to export, and the objective values of the measured ones.
+
+    The values are signed so that higher is better, and are keyed by `Candidates.keys`.
 
     NIMO knows only measured and untried candidates. So an alloy that failed, had the wrong phase,
     broke a limit, was cancelled or has an unstated treatment is left out. NIMO then neither

@@ -13,7 +13,7 @@ Styles = dict[str, dict[str, bool]]
 
 
 def ods_marks(archive: ZipFile) -> dict[str, Worksheet]:
-    """The sheets of an ods workbook by title, with their marks but not their values."""
+    """The sheets of an ods workbook by name, with formatting such as strike-out but no values."""
     sheets: dict[str, Worksheet] = {}
     styles: Styles = {}
     sheet, row, by_column = Worksheet(), 1, list[str]()
@@ -39,8 +39,9 @@ def ods_marks(archive: ZipFile) -> dict[str, Worksheet]:
 def _mark_rows(
     element: Element, rows: range, sheet: Worksheet, styles: Styles, by_column: list[str]
 ) -> None:
-    """Notes in `sheet` the marks of one row element, which may be repeated over several `rows`.
+    """Notes in `sheet` the formatting of one XML row: hidden, merged, struck out and so on.
 
+    The element may be repeated, and `rows` has the numbers of all the rows that it covers.
     `by_column` has the name of each column's default style.
     """
     start = 0

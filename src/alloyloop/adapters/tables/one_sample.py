@@ -28,7 +28,7 @@ class Outline:
 
     @classmethod
     def of(cls, table: Table, spec: Spec) -> Self:
-        """The outline of a table, as the spec would read it."""
+        """Finds a table's columns of names, and whether it has results and target compositions."""
         schema = infer_schema(table, Hints.of(spec))
         naming = {role: position for role in _NAMING if (position := schema.find(role)) is not None}
         has_labels = any(schema.find(role) is not None for role in (Role.PHASE, Role.STATUS))
@@ -36,7 +36,7 @@ class Outline:
         return cls(table, naming, has_results and bool(table.rows), schema.gives_targets)
 
     def names(self) -> list[str]:
-        """The name that each row gives its sample, which may be empty. Prose is skipped."""
+        """Each row's sample, melt or specimen name, which may be "". Rows of prose are skipped."""
         columns = [
             position
             for position in self.naming.values()
@@ -57,14 +57,15 @@ class Outline:
 
     @property
     def has_ids(self) -> bool:
-        """Whether a column names samples or melts, and not only specimens."""
+        """Whether the table has a column of sample ids or melt ids. Specimens do not count."""
         return bool(self.naming.keys() - {Role.SPECIMEN})
 
 
 def with_ids(outline: Outline, ids: Mapping[str, str], specimen: str) -> Table:
-    """The table's rows whose names are keys of `ids`, each with its id in place of that name.
+    """The table with each sample name replaced by its id in `ids`, and without the other rows.
 
-    Unless the table has a column of specimens, one is added, with `specimen` and the row's name.
+    Unless the table has a column of specimens, one is added. Its cells are `specimen`, a colon and
+    the name that was replaced.
     """
     table = outline.table
     column = next(position for position in outline.naming.values() if any(table.column(position)))
@@ -81,10 +82,11 @@ def with_ids(outline: Outline, ids: Mapping[str, str], specimen: str) -> Table:
 
 
 def with_subject(outlines: Sequence[Outline], title: str, subject: str, specimen: str) -> Table:
-    """The rows of these sheets as one table, with `subject` in a first column headed `title`.
+    """The rows of these sheets as one table, with the id `subject` in a first column `title`.
 
-    Each row's specimen is `specimen`, and then its sheet and its own names. So two files about
-    one sample give replicates, and a file that has changed contradicts its earlier version.
+    A `specimen` column joins `specimen`, the sheet's name if there are several, and the names in
+    the row. So two files about one sample give replicates, and a file that has changed contradicts
+    its earlier version.
     """
     first = outlines[0].table
     whole = Table(first.name, [title, "specimen"], [], first.remarks)

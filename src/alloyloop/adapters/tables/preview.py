@@ -60,7 +60,10 @@ class Preview(TypedDict):
 
 
 def preview(spec: Spec, table: Table, schema: Schema, rows: list[Row], merged: Merge) -> Preview:
-    """What importing a table would do, given its rows and their merge with the record."""
+    """The dry-run report on importing a table: each column's meaning, and each row's sample.
+
+    `rows` are the table's parsed rows, and `merged` is what they would add to the campaign.
+    """
     created = {fact.id for fact in merged.facts if isinstance(fact, Sample)}
     new = {(fact.row, fact.property) for fact in merged.facts if isinstance(fact, Measurement)}
     titles = [*table.header, *(implied.header for implied in schema.columns[len(table.header) :])]

@@ -24,7 +24,7 @@ _NUMERIC_SHARE = 0.8
 
 
 def settings_of(typed: TypedTable, spec: Spec) -> Floats:
-    """The table's settings of our process variables, (rows, variables).
+    """The table's values of the spec's process variables, of shape (table rows, variables).
 
     A category is its position among the variable's levels. NaN is a blank, or a category that the
     spec lacks.
@@ -43,7 +43,10 @@ def settings_of(typed: TypedTable, spec: Spec) -> Floats:
 
 
 def is_at_room_temperature(typed: TypedTable, column: int) -> Bools:
-    """For each row, whether its test temperature is the room's or blank. Column -1 is all blank."""
+    """For each table row, whether its cell in `column` is room temperature or blank.
+
+    A `column` of -1 says that the table has no such column, and gives True for every row.
+    """
     if column < 0:
         return np.ones(len(typed.table.rows), dtype=bool)
     return np.array(
@@ -58,10 +61,10 @@ def is_at_room_temperature(typed: TypedTable, column: int) -> Bools:
 def own_inputs(
     typed: TypedTable, spec: Spec, rows: Bools, values: Mapping[str, Floats]
 ) -> dict[str, Floats]:
-    """The model inputs, by title, from the table's conditions that are no variables of ours.
+    """Extra model inputs, by name, from the table's conditions that are not variables of the spec.
 
-    Each has one number for each of the chosen `rows`: a setting, or 1 or 0 for a category. `values`
-    has each property's values in those rows.
+    `rows` is a mask over the table's rows. Each input has one number for each chosen row: a
+    setting, or 1 or 0 for a category. `values` has each property's values in those rows.
     """
     by_title: dict[str, Floats] = {}
     for position in typed.schema.kept:
@@ -98,9 +101,10 @@ def _settings(typed: TypedTable, position: int) -> list[SettingValue]:
 def _inputs(
     typed: TypedTable, position: int, rows: Bools, known: Collection[str]
 ) -> dict[str, Floats]:
-    """One column's inputs for these rows, by title: its numbers, or one input for each category.
+    """The model inputs from one column, by name: its numbers, or a 0/1 input for each category.
 
-    The `known` categories are left out, since they have inputs elsewhere.
+    Each has one value for each table row that the mask `rows` selects. The `known` categories are
+    left out, since they have inputs elsewhere.
     """
     column = typed.schema.columns[position]
     settings = [

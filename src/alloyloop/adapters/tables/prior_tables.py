@@ -48,10 +48,10 @@ from alloyloop.domain.text import fold
 def earlier_tables(
     spec: Spec, files: Mapping[str, bytes], accepted: bool = False, schemas: Schemas | None = None
 ) -> tuple[EarlierTable, ...]:
-    """The earlier tables that the spec lists, read from `files`, which has their bytes by role.
+    """The tables of prior data that `optimizer.earlier` lists, parsed from `files`.
 
-    A spec that was `accepted` once stays valid, so for it a table that is refused today is left
-    out.
+    `files` has their bytes under the keys of `earlier_by_role`. A spec that was `accepted` once
+    stays valid, so for it a table that is refused today is left out.
     """
     tables: list[EarlierTable] = []
     for role, source in spec.optimizer.earlier_by_role.items():
@@ -66,7 +66,7 @@ def earlier_tables(
 def read_earlier(
     content: bytes, source: EarlierSource, spec: Spec, schemas: Schemas
 ) -> list[EarlierTable]:
-    """An earlier table for each sheet of the file that gives a property. Refuses if none does."""
+    """A table of prior data for each sheet that has a measured property. Refuses if none has."""
     tables, refusals = [], []
     hints = replace(Hints.of(spec), is_ours=False, headers=source.columns, by_meaning=True)
     try:
@@ -88,9 +88,10 @@ def read_earlier(
 
 
 def _for_its_entry(refusal: Refusal) -> Refusal:
-    """The refusal with its column rules moved from [columns] to the earlier table's own entry.
+    """A copy of the refusal whose advice points to `optimizer.earlier`, and not to [columns].
 
-    [columns] is about our own lab's files. A rule whose key an entry does not take is dropped.
+    [columns] is about our own lab's files. Advice on a key that an entry of `optimizer.earlier`
+    does not have is dropped.
     """
     remedies: list[Remedy] = []
     for remedy in refusal.remedies:
@@ -105,7 +106,7 @@ def _for_its_entry(refusal: Refusal) -> Refusal:
 
 
 def _tables(content: bytes, source: EarlierSource, spec: Spec, hints: Hints) -> list[Table]:
-    """The file's tables: the sheet that its entry or else [columns] names, or all that fit."""
+    """The file's tables: the sheet that `source` or [columns] names, or all with known headers."""
     named = {**source.columns, **{title: title for title in source.where}, "": source.formula or ""}
     familiarity = partial(count_familiar, replace(hints, headers=named))
     read_sheet = partial(read_tables, content, source.path, familiarity, lambda header: False)
@@ -119,7 +120,7 @@ def _tables(content: bytes, source: EarlierSource, spec: Spec, hints: Hints) -> 
 def _schema(
     table: Table, source: EarlierSource, spec: Spec, hints: Hints, schemas: Schemas
 ) -> Schema:
-    """The schema of an earlier table, by the keys of its entry in the spec.
+    """The schema of a table of prior data, inferred with the settings in `source`.
 
     [columns] applies too, but only to a table that could be our lab's: it has a property under our
     header, and mostly alloys of the space's elements.
@@ -163,7 +164,10 @@ def _has_mostly_alloys_of(elements: Collection[str], table: Table, schema: Schem
 
 
 def _is_usual(quantity: str, value: float, unit: str) -> bool:
-    """Whether some family of alloys can have this value. True for an unknown quantity or unit."""
+    """Whether this value of `quantity` is in the plausible range of some family of alloys.
+
+    It is True for an unknown quantity or unit.
+    """
     ranges = plausible_ranges(measure_of(quantity, unit)) if quantity in NAMED else []
     return not ranges or any(span.admits(value) for span in ranges if not span.kind.is_general)
 
@@ -197,7 +201,7 @@ class _EarlierTableReader:
         """What to raise if nothing can be used: a refusal for each `where` that no row meets."""
 
     def result(self) -> EarlierTable:
-        """The earlier table. Refuses if most of its rows cannot be read, or none can be used."""
+        """The usable rows as prior data. Refuses if most cannot be read, or none can be used."""
         table, spec, typed = self._table, self._spec, self._typed
         with in_table(table):
             chosen, decided = self._chosen_rows()
@@ -243,9 +247,11 @@ class _EarlierTableReader:
         )
 
     def _in_a_usable_unit(self, reading: ColumnReading, schema: Schema) -> ColumnReading:
-        """The reading with a unit for its bare numbers, and no wanted unit if they do not convert.
+        """`reading` with its units adjusted so that the column can be read.
 
-        Values may keep a unit that does not convert, since they are standardised anyway.
+        Numbers without a unit get the quantity's usual unit, if they are plausible in it and not in
+        the spec's. `wanted_unit` is cleared if the column's unit does not convert to it. Values may
+        keep such a unit, since they are standardised anyway.
         """
         quantity = quantity_of(self._table.header[reading.column])
         cells = self._table.column(reading.column)
@@ -280,7 +286,7 @@ class _EarlierTableReader:
         return next((value.unit for value in self._typed.values[name] if value), "")
 
     def _chosen_rows(self) -> tuple[Bools, set[int]]:
-        """Returns whether each row meets the entry's `where`, and the columns that it names."""
+        """Returns whether each table row meets `source.where`, and the positions of its columns."""
         rows, decided = np.ones(len(self._table.rows), dtype=bool), set()
         for header, setting in self._source.where.items():
             decided.add(column := named_column(header, dict(enumerate(self._table.header))))
@@ -292,16 +298,20 @@ class _EarlierTableReader:
         return rows, decided
 
     def _meeting(self, condition: Condition) -> Bools:
-        """For each row, whether it meets the condition. No test temperature means the room's."""
+        """For each table row, whether it meets the condition.
+
+        A blank or missing test temperature counts as room temperature.
+        """
         if setting_of(condition.setting, condition.header, "", ".").at_room_temperature:
             return is_at_room_temperature(self._typed, condition.column)
         return rows_meeting(self._table, self._schema, condition, self._typed.faults)
 
     def _rows_of(self, reading: ColumnReading, chosen: Bools, decided: set[int]) -> Bools:
-        """For each row, whether it is `chosen`, has a value, and meets the property's `where`.
+        """For each table row, whether it is `chosen`, has a value, and meets `reading.where`.
 
-        `decided` are the columns that the entry's own `where` settles. Under any other column of
-        test temperatures, only the rows at room temperature count, if there are any.
+        `decided` has the positions of the columns that `source.where` has already tested. Under any
+        other column of test temperatures, only the rows at room temperature count, if there are
+        any.
         """
         header = self._table.header
         scale, cells = Scale(reading.levels), self._table.column(reading.column)
@@ -352,7 +362,7 @@ class _EarlierTableReader:
         self._faults.setdefault(number, Refusal(cause, place=self._table.place(number, column)))
 
     def _values(self, reading: ColumnReading, rows: Bools) -> Floats:
-        """A property's value in each of the wanted `rows`, (rows,), and NaN elsewhere.
+        """A property's value in each table row, with NaN where the mask `rows` is False.
 
         Bounds are skipped. So are -999 and an impossible number of 0 or less, which compilations
         write for a missing value.
@@ -382,7 +392,11 @@ class _EarlierTableReader:
     def _skip_implausible(
         self, reading: ColumnReading, values: Floats, alloys: Mapping[int, Composition]
     ) -> None:
-        """Sets to NaN the values that a campaign would withhold, since nobody can confirm them."""
+        """Sets to NaN the `values` outside the property's plausible range, and notes their rows.
+
+        A campaign would withhold such values until they are confirmed, but nobody can confirm
+        these. `values` and `alloys` are indexed by table row.
+        """
         if self._spec.lab.is_virtual:
             return
         table, measured = self._table, self._spec.measured[reading.name]
@@ -441,7 +455,7 @@ class _EarlierTableReader:
         return " ".join([fault.headline, *map(str, fault.remedies)])
 
     def _check_most_are_read(self, count: int) -> None:
-        """Refuses the table if no row was read, or fewer, `count`, than were skipped."""
+        """Refuses the table if `count`, the number of rows read, is 0 or less than were skipped."""
         if (lost := len(self._faults)) > count:
             first = self._faults[min(self._faults)]
             line = self._source.line('unit = "wt%", balance = "Fe"')

@@ -39,7 +39,7 @@ def read_table(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> Table:
-    """The one table in a file. Refuses a file with several, or with a row that is in doubt."""
+    """The one table in a file. Refuses several, or a row that is hidden, struck out or too long."""
     table, *others = read_tables(content, name, familiarity, lambda _: True, sheet, encoding)
     if others:
         titles = ", ".join([table.sheet, *(other.sheet for other in others)])
@@ -60,10 +60,11 @@ def read_tables(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> list[Table]:
-    """The tables in a text file or a workbook: one for each sheet with a familiar header.
+    """The tables in a text file or a workbook: one for each sheet with a known column header.
 
-    A sheet that cannot be read is left out, unless its header `matters` or there is no other. Rows
-    that are hidden, struck out or too long are among a table's `faults`.
+    `familiarity` counts the known headers in a row. A sheet that cannot be read is left out, unless
+    `matters` is true of its header row or there is no other. Rows that are hidden, struck out or
+    too long are among a table's `faults`.
     """
     if _PICTURE_OR_PDF.match(content):
         raise not_a_table(name)
@@ -95,9 +96,9 @@ def read_tables(
 def _sheets_to_read(
     sheets: dict[str, Worksheet], name: str, familiarity: Familiarity, wanted: str | None
 ) -> list[str]:
-    """The title of the `wanted` sheet, or else of each visible one with a familiar header.
+    """The names of the sheets to read: `wanted`, or else the visible ones with known headers.
 
-    If no header is familiar, it is the first visible sheet.
+    If no sheet has a known header, it is the first visible sheet.
     """
     for title in sheets:
         if wanted and fold(title) == fold(wanted):
@@ -120,15 +121,15 @@ def _sheets_to_read(
 
 
 def _text_table(written: str, name: str, familiarity: Familiarity) -> Table:
-    """The table in CSV text, split at the separator that gives the most familiar header."""
+    """The table in CSV text, split at the separator that gives the most known column headers."""
     stated = ""
     if line := _SEPARATOR_LINE.match(written):
         stated, written = line[1].lower().replace("\\t", "\t"), written[line.end() :]
 
     def fit(separator: str) -> tuple[int, bool, int, int]:
-        """A sort key for a separator: (familiar headers, is stated, rows split, widest row).
+        """A sort key for a separator: (known headers, is on a `sep=` line, rows split, width).
 
-        Only a header that the separator splits, with its quotes in place, counts as familiar.
+        Known headers count only if the separator splits the header row, with its quotes in place.
         """
         misquoted: list[int] = []
         start = list(islice(_records(written[:500_000], separator, misquoted), TITLE_ROWS))
@@ -157,7 +158,7 @@ def _records(written: str, separator: str, misquoted: list[int]) -> Iterator[Gri
     """Yields (row number, cells) for each row of CSV text that is not empty.
 
     A line that is not valid CSV is read loosely, since it may be a title, and its number is added
-    to `misquoted`. The reading ends once there are more such lines than titles can have.
+    to `misquoted`. The reading ends once there are more than `TITLE_ROWS` such lines.
     """
     lines = io.StringIO(written, newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -184,7 +185,7 @@ def _records(written: str, separator: str, misquoted: list[int]) -> Iterator[Gri
 
 
 def _header_row(grid: Grid, familiarity: Familiarity) -> tuple[int, int]:
-    """Returns the index of the header in the grid, and how many of its cells are familiar."""
+    """Returns the index in `grid` of the header row, and how many known headers that row has."""
     texts = ([cell_text(cell) for cell in cells[:MAX_COLUMNS]] for _, cells in grid[:TITLE_ROWS])
     if not any(scores := list(map(familiarity, texts))):
         return 0, 0
@@ -258,9 +259,10 @@ def _table(name: str, sheet: Worksheet, familiarity: Familiarity, separator: str
 
 
 def _titles(grid: Grid, position: int) -> tuple[int, list[str]]:
-    """Returns the index of the header's last row, and its titles without trailing blanks.
+    """Returns the index in `grid` of the header's last row, and the header of each column.
 
-    A header of two rows, or with its units above it, is joined into one title for each column.
+    `position` is the index of the row that was found as the header. A header of two rows, or with
+    its units above it, is joined into one text for each column. Blanks at the end are dropped.
     """
     header = [" ".join(cell_text(cell).split()) for cell in grid[position][1]]
     for last in (row for row in (position + 1, position) if 0 < row < len(grid)):
@@ -283,7 +285,10 @@ def _filled_length(cells: Sequence[Cell]) -> int:
 
 
 def _has_split_number(cells: list[Cell], named: int, is_longer: bool) -> bool:
-    """Whether a row is too long and ends in two integers, as after an unquoted decimal comma."""
+    """Whether a row is too long and ends in two integers, as after an unquoted decimal comma.
+
+    `named` is the number of headers. `is_longer` says that the row is known to be too long.
+    """
     texts = [cell_text(cell) for cell in cells[: named + 1] if cell != ""]
     has_points = any(re.fullmatch(r"-?[\d,]*\.\d+", cell_text(cell)) for cell in cells)
     is_shifted = is_longer or (cells[named] != "" and not has_points)

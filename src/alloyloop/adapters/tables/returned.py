@@ -23,7 +23,7 @@ _PERHAPS_TABLES = (".txt", ".dat", "")
 
 
 def returned_tables(name: str, content: bytes, spec: Spec) -> list[Table]:
-    """The tables of results in an instrument's file or zip, each named as a sheet of that file.
+    """The tables of results in an instrument's file or zip, with their file's name in `sheet`.
 
     Scans and pictures are left out, and so is a .txt or .dat file that cannot be read.
     """
@@ -44,10 +44,10 @@ def returned_tables(name: str, content: bytes, spec: Spec) -> list[Table]:
 
 
 def _as_specimens(tables: list[Table]) -> list[Table]:
-    """The tables, each with a column of specimens if their files are numbered replicates.
+    """The tables, each with its file's name in a `specimen` column if the files are replicates.
 
-    Tables with one header that are counted through, as hv_1.csv and hv_2.csv are, hold replicates.
-    Any others may be of different tests, as hv_25C.csv and hv_800C.csv are, and must not disagree.
+    They are if they have the same header and their names count up, as hv_1.csv and hv_2.csv do. Any
+    others may be of different tests, as hv_25C.csv and hv_800C.csv are, and must not disagree.
     """
     names = [PureWindowsPath(table.name).stem.lower() for table in tables]
     start = len(commonprefix(names))  # noqa: RUF071

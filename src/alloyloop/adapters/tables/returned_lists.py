@@ -22,9 +22,9 @@ _CAST = ("cast", "melted", "poured")
 
 
 def without_lists(tables: list[Table], spec: Spec, ledger: Ledger | None = None) -> list[Table]:
-    """The tables without the cutting and furnace lists, and without a weigh-out's empty rows.
+    """The tables, less cutting and furnace lists and the weigh-out rows that nobody filled in.
 
-    With a `ledger`, a furnace list is refused if it shows another treatment than the record.
+    With a `ledger`, a furnace list is refused if it shows another treatment than the ledger.
     """
     kept = []
     for table in tables:
@@ -74,7 +74,7 @@ def _check_has_no_results(table: Table, spec: Spec) -> None:
 
 
 def _check_is_as_recorded(table: Table, spec: Spec, ledger: Ledger) -> None:
-    """Refuses a furnace list whose temperature, time or cooling differs from the record's.
+    """Refuses a furnace list whose temperature, time or cooling differs from that in `ledger`.
 
     Such a change must not be lost, since the coupon's results depend on it.
     """
@@ -96,9 +96,9 @@ def _check_is_as_recorded(table: Table, spec: Spec, ledger: Ledger) -> None:
 
 
 def _filled_in(table: Table, spec: Spec) -> Table:
-    """A weigh-out with only the rows of the melts for which the lab has entered something.
+    """A weigh-out list with only the rows of the melts for which the lab has entered something.
 
-    A status that says that a melt was cast is blanked, since that settles no coupon.
+    A status like `cast` is blanked, since it does not say that any coupon of the melt is done.
     """
     printed = {MELT_ID, *derived_headers(spec)}
     melt, rows = table.header.index(MELT_ID), []

@@ -94,7 +94,7 @@ def read_results(
 
 
 def read_rows(typed: TypedTable, spec: Spec, bad: BadRows | None = None) -> list[Row]:
-    """The rows of a typed table for the record, with a row for each replicate that an export lists.
+    """The table's rows as `Row` objects to import, plus one for each replicate in an export's list.
 
     Rows that cannot be read are noted in `bad`; without it, they are refused together.
     """
@@ -127,7 +127,10 @@ def read_rows(typed: TypedTable, spec: Spec, bad: BadRows | None = None) -> list
 
 
 def level_of(variable: Variable, cell: Cell) -> str | None:
-    """The level of a process variable that a cell names, or None for a blank. Refuses any other."""
+    """The level of `variable` that equals the cell, or None for a blank. Refuses any other text.
+
+    Case, spaces and underscores are ignored.
+    """
     for known in variable.levels:
         if fold(str(known)) == fold(cell_text(cell)):
             return str(known)
@@ -186,7 +189,7 @@ class _RowReader:
         }
 
     def row(self, index: int, number: int, cells: list[Cell]) -> tuple[Row, list[RowValue]]:
-        """Returns a row for the record, and the replicates that an export lists in that row.
+        """Returns one table row as a `Row`, and the replicates that an export lists in that row.
 
         `index` is the row's position in the table, and `number` the one that a spreadsheet shows.
         Refuses a row with a fault.
@@ -268,7 +271,10 @@ class _RowReader:
             raise
 
     def _unmet(self, index: int) -> dict[str, list[int]]:
-        """By a reading's name, the columns in which this row does not meet its `where`."""
+        """By property name, the positions of the columns in which this row fails its `where`.
+
+        Standard deviations are included, as `NAME_sd`. Names without a failure are left out.
+        """
         met = self._typed.met
         by_reading = {
             reading.name: [
@@ -280,12 +286,19 @@ class _RowReader:
         return {name: columns for name, columns in by_reading.items() if columns}
 
     def _unused_columns(self, unmet: Mapping[str, list[int]]) -> set[int]:
-        """The columns whose value in a row no property takes, because of its `unmet` conditions."""
+        """The positions of the value columns for which every property in them is in `unmet`.
+
+        `unmet` is one row's result of `_unmet`. No property takes that row's value in these
+        columns.
+        """
         taken = {reading.column for reading in self._readings if reading.name not in unmet}
         return {reading.column for reading in self._readings} - taken
 
     def _mean_levels(self, cells: list[Cell]) -> set[int]:
-        """The columns in which an export gives a mean of levels, which need not be a level."""
+        """The positions of the rating columns in which this row has the mean of listed replicates.
+
+        An export writes such means, which need not be levels of the rating.
+        """
         listing = (
             reading
             for reading in self._readings
@@ -301,7 +314,7 @@ class _RowReader:
         unmet: Mapping[str, list[int]],
         kept_conditions: Mapping[str, str],
     ) -> Iterator[RowValue]:
-        """Yields a row's value for one reading, and then any deviation that its cell gives.
+        """Yields a row's value in the column of `reading`, then any standard deviation after `±`.
 
         A value whose `where` is not met is yielded once, as a value under other conditions.
         """
@@ -346,7 +359,10 @@ class _RowReader:
             yield RowValue(f"{name}_sd", value.spread, cell_text(value.spread), title)
 
     def _take_settings(self, row: Row, index: int, cells: list[Cell]) -> dict[str, str]:
-        """Fills in the row's numeric treatment. Returns each converted setting as it was given."""
+        """Puts the numeric process variables into `row.treatment`, and sets `row.blank`.
+
+        Returns the original text and unit of each value that was converted, under `NAME as given`.
+        """
         given, order = {}, [variable.name for variable in self._spec.process]
         for reading in self._schema.variables:
             if value := self._typed.values[reading.name][index]:
@@ -362,9 +378,10 @@ class _RowReader:
     def _rule_out(
         self, row: Row, cells: list[Cell], unmet: Mapping[str, list[int]]
     ) -> dict[str, str]:
-        """Returns the row's cells that no property takes, under titles that give their conditions.
+        """Returns the row's values that fail every `where`, by a name like `HEADER at T 800`.
 
-        It also sets `row.ruled_out`, and takes out a phase or status under another treatment.
+        It also sets `row.ruled_out`. If the row is of another treatment than every property asks
+        for, its phase and status are moved from `row.values` to the result.
         """
         header, unused, details = self._table.header, self._unused_columns(unmet), {}
         for reading in self._schema.properties:
@@ -421,7 +438,7 @@ class _RowReader:
     def _take_replicates(
         self, row: Row, reading: ColumnReading, cells: list[Cell]
     ) -> list[RowValue]:
-        """Returns the replicates that an export lists for a reading, and removes their mean.
+        """Returns the replicates in the cell `NAME_replicates`, and removes their mean from `row`.
 
         Refuses a row whose stated mean is not that of the list.
         """
@@ -466,7 +483,7 @@ class _RowReader:
 
 
 def _kept_titles(table: Table, schema: Schema) -> dict[int, str]:
-    """By position, the title under which each unread column is kept. No two are the same."""
+    """By position, a unique header for each unread column, under which its cells are stored."""
     titles: dict[int, str] = {}
     for position in schema.kept:
         title = table.title(position)
@@ -475,7 +492,10 @@ def _kept_titles(table: Table, schema: Schema) -> dict[int, str]:
 
 
 def _check_legend(table: Table, schema: Schema) -> None:
-    """Refuses one of our own sheets if the spec no longer has the units that it asked for."""
+    """Refuses a batch sheet whose `column_units` column states other units than the spec now has.
+
+    A column with a unit in its own header is not checked.
+    """
     if LEGEND not in table.header:
         return
     legend = ", ".join(map(cell_text, table.column(table.header.index(LEGEND))))
@@ -500,7 +520,10 @@ def _subject(row: Row) -> tuple[object, ...]:
 
 
 def _status(written: str, spec: Spec) -> str:
-    """The status that a word stands for, or "" if it settles nothing. Refuses an unknown word."""
+    """The status that a word means: done, failed or cancelled, or "" for a blank or `pending`.
+
+    Refuses an unknown word.
+    """
     mapped = {fold(word): status for word, status in spec.columns.statuses.items()}
     usual = {word: status for status, words in _STATUSES.items() for word in words}
     status = (usual | mapped).get(fold(written), "" if is_blank(written) else None)

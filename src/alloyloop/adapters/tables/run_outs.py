@@ -27,7 +27,7 @@ _LIFE = {"life", "lifetime", "cycles", "nf", "time"}
 def with_bound_columns(
     table: Table, hints: Hints, readings: Sequence[ColumnReading], claimed: dict[int, Column]
 ) -> list[ColumnReading]:
-    """The readings, each with the column that marks which of its values are bounds, if any.
+    """The readings, each with `bound_column` set if a column marks some values as only bounds.
 
     Such a column is headed like `run-out`, `censored`, `suspended` or `unbroken`, or has those
     words in its cells, or has a lone `>` or `<` in them. Words mark a life, and signs mark the
@@ -62,7 +62,10 @@ def with_bound_columns(
 
 
 def marked_bound(title: str, cell: Cell) -> str:
-    """The sign, `>`, `<` or "", that a cell gives in the column of bounds headed `title`."""
+    """`>` or `<` if this cell marks its row's value as a bound, and "" if the value is exact.
+
+    `title` is the header of the cell's column, like `run-out`. An unclear word under it is refused.
+    """
     sign, rest = split_bound(cell_text(cell))
     if sign and not rest:
         return sign
@@ -132,7 +135,10 @@ def _only_marks(table: Table, position: int) -> bool:
 
 
 def _is_a_life(title: str, reading: ColumnReading | None = None) -> bool:
-    """Whether a column is a life or cycles. With a `reading`, any time counts too."""
+    """Whether a header is that of a lifetime or a number of cycles.
+
+    With a `reading`, its name and unit are looked at too, and any time counts.
+    """
     header = parse_header(title)
     if reading is None:
         return bool((_LIFE - {"time"}) & {*header.words})

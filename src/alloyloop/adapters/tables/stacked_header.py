@@ -20,7 +20,10 @@ _PLACEHOLDER = re.compile(r"Unnamed: \d+\w*")
 
 
 def stacked(upper: list[Cell], lower: list[Cell], data: list[list[Cell]]) -> list[str] | None:
-    """One title for each column if the two rows form one header above `data`; otherwise None."""
+    """Each column's joined header if `upper` and `lower` are one header of two rows; else None.
+
+    `data` has the first rows below them.
+    """
     width = max(len(upper), len(lower))
     top, bottom, *rows = (_texts(cells, width) for cells in (upper, lower, *data))
     if any(map(NUMBER.fullmatch, top + bottom)) or any(map(is_date, top)):
@@ -85,15 +88,15 @@ def _texts(cells: list[Cell], width: int) -> list[str]:
 
 
 def _is_element(title: str) -> bool:
-    """Whether a title is only an element's symbol or name."""
+    """Whether a header is only an element's symbol or name."""
     match = element_in(title, SYMBOLS)
     return bool(match and not match[1])
 
 
 def _joined(group: str, title: str, repeated: bool) -> str:
-    """One header from a column's `title` and the title of its `group` in the row above.
+    """One header from a column's own header, `title`, and the heading `group` in the row above.
 
-    `repeated` says that other columns have the same title, so that only the group tells them apart.
+    `repeated` says that other columns have the same `title`, so that only `group` tells them apart.
     """
     if not group or title in ("", group):
         return title or group

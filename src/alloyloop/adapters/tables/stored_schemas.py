@@ -19,7 +19,10 @@ class Schemas:
     """Gives a table its stored schema while the hints are the same, and otherwise infers one."""
 
     def __init__(self, stored: Mapping[str, Any] | None = None, pinned: bool = False) -> None:
-        """Takes the `used` of an earlier reading. With `pinned`, they hold even for new hints."""
+        """Starts from `stored`, the `used` attribute of an earlier `Schemas`.
+
+        With `pinned`, a stored schema is used even if the hints have changed.
+        """
         self._stored, self._pinned = stored or {}, pinned
         self.used: dict[str, Any] = {}
         """What to store: by file and sheet, the schema that was given last."""
@@ -38,7 +41,7 @@ class Schemas:
         return schema
 
     def changed_bases(self) -> list[str]:
-        """The earlier unit, at% or wt%, of each table whose amounts are now read in the other."""
+        """For each table whose unit has changed between at% and wt%, the unit that was stored."""
         pairs = ((self._stored[key], new) for key, new in self.used.items() if key in self._stored)
         return [_basis(old) for old, new in pairs if _basis(old) != _basis(new)]
 
@@ -46,9 +49,10 @@ class Schemas:
 def check_units_of_variables(
     table: Table, schema: Schema, stored: Iterable[Mapping[str, Any]]
 ) -> None:
-    """Refuses a second unit for a process variable that has none in the spec.
+    """Refuses a table that gives a process variable in another unit than an earlier file did.
 
-    `stored` has the stored schemas of each file that was recorded.
+    Only variables without a unit in the spec are checked. `stored` has the stored schemas of each
+    file that was recorded.
     """
     units = {
         reading.name: reading.unit

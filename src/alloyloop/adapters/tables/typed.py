@@ -91,9 +91,10 @@ class TypedTable:
         return target.composition if (target := self.targets[row]) else {}
 
     def target_if_atomic(self, row: int) -> Candidate | None:
-        """The alloy that a row's numbers are in at%, if only the spec says wt%; otherwise None.
+        """The alloy that a row would be if its amounts were at%, though they were read as wt%.
 
-        The numbers may have been copied from a sheet in at%, which the caller checks.
+        It is None unless wt% comes from the spec alone, and not from the headers. The numbers may
+        have been copied from a sheet in at%, which the caller checks.
         """
         source = self.schema.formulas or self.schema.targets[0]
         if source.basis != "wt%" or source.is_headed or len(self.schema.targets) > 1:
@@ -106,7 +107,7 @@ class TypedTable:
 
 
 def read(table: Table, schema: Schema, slack: float = TARGET_SLACK) -> TypedTable:
-    """Reads every row by the schema. What cannot be read is None, with its cause in `faults`.
+    """Parses every cell as the schema says. An unreadable one is None, with its cause in `faults`.
 
     A target must add up to within `slack` percent. A column whose unit does not convert is refused.
     """
@@ -154,9 +155,9 @@ def read_values(
 ) -> list[CellValue | None]:
     """The value of each row in one column; None for a blank, or for a fault, which is noted.
 
-    Values are converted to the reading's wanted unit or, without one, to the most common unit.
-    `is_setting` says that the column is a process variable. `units` has each row's unit, if the
-    caller knows them.
+    Values are converted to `reading.wanted_unit`, or else to the column's unit, or else to the most
+    common unit of its cells. `is_setting` says that the column is a process variable. `units` has
+    each row's unit, if the caller knows them.
     """
     title, cells = table.header[reading.column], table.column(reading.column)
     if reading.levels:
@@ -192,7 +193,7 @@ def read_values(
 
 
 def _read_levels(table: Table, reading: ColumnReading, faults: Faults) -> list[CellValue | None]:
-    """Each row's level in one column, as its score; None for a blank or a fault.
+    """Each row's rating or pass/fail result as its numeric score; None for a blank or a fault.
 
     NIMO's files hold only numbers, so they give the scores themselves.
     """
@@ -222,7 +223,10 @@ def _needs_levels(cell: Cell, reading: ColumnReading, title: str) -> Refusal | N
 def _with_marks(
     table: Table, reading: ColumnReading, values: list[CellValue | None], faults: Faults
 ) -> list[CellValue | None]:
-    """The values, as bounds where a column of their own marks them so."""
+    """`values`, with `bound` set in each row that `reading.bound_column` marks, as for a run-out.
+
+    A value whose mark is unclear or contradicts it becomes None, and is noted in `faults`.
+    """
     if (column := reading.bound_column) is None:
         return values
     for row, (value, mark) in enumerate(zip(values, table.column(column), strict=True)):
@@ -274,7 +278,7 @@ def rows_meeting(table: Table, schema: Schema, condition: Condition, faults: Fau
 
 
 def _rows_stating(table: Table, schema: Schema, condition: Condition) -> list[str]:
-    """Each row's setting of a condition as text, with its unit unless that is the spec's."""
+    """Each row's cell in the condition's column as text, with its unit if not the spec's."""
     if condition.column < 0:
         return [""] * len(table.rows)
     title = table.header[condition.column]
@@ -373,9 +377,10 @@ def _converted(
 
 
 def _conversion(reading: ColumnReading, unit: str, wanted: str, subject: str) -> Conversion:
-    """The conversion of a reading from `unit` to `wanted`. Refuses unless there is a safe one.
+    """The conversion of a column's values from `unit` to `wanted`. Refuses an unsafe one.
 
-    `subject` is the header or the cell that the refusal quotes.
+    It is unsafe for a logarithm, and for a temperature that may be a difference of two. Units that
+    do not convert are refused too. `subject` is the header or the cell that the refusal quotes.
     """
     convert = conversion(unit, wanted, bool(reading.is_difference))
     name = reading.name.removesuffix("_sd")

@@ -47,10 +47,11 @@ def unit_column(
 def distant_unit_column(
     table: Table, column: int, wanted: str, free: Mapping[int, str], is_alone: bool
 ) -> int | None:
-    """The position of a lone `unit` column that is about the table's only property, or None.
+    """The position of a column headed just `unit` that holds the units of `column`, or None.
 
-    Such a column follows no numbers. `is_alone` says that `column` is the only property. Refuses a
-    column of units or a remark that may or may not be about it, if that would change its values.
+    It counts only if `column` is the table's only property, which `is_alone` says, and the column
+    on its left holds no numbers. Refuses a column of units or a remark that may or may not be about
+    `column`, if that would change its values.
     """
     title, others = (
         table.header[column],
@@ -87,7 +88,10 @@ def distant_unit_column(
 
 
 def _subject(title: str) -> str | None:
-    """What a header says that it is the unit of; empty for a lone `unit`, and None for no unit."""
+    """The part of a header before a word like `unit`: `hardness` for `Hardness unit`.
+
+    It is "" for `unit` alone, and None for a header that does not end in such a word.
+    """
     match = _UNIT.fullmatch(parse_header(title).key)
     return match[1] if match else None
 

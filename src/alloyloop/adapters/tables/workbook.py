@@ -23,7 +23,10 @@ def is_workbook(content: bytes) -> bool:
 
 
 def read_sheets(content: bytes, name: str) -> dict[str, Worksheet]:
-    """The sheets of an xlsx, xls or ods workbook, by their titles. Refuses any other file."""
+    """The sheets of an xlsx, xls or ods workbook, by their names. Refuses any other file.
+
+    The list of masses that alloyloop wrote is left out, unless a column was added to it.
+    """
     try:
         with at(name):
             sheets = _zipped(content) if content.startswith(_ZIP) else _compound(content)
@@ -40,7 +43,7 @@ def read_sheets(content: bytes, name: str) -> dict[str, Worksheet]:
 
 
 def _zipped(content: bytes) -> dict[str, Worksheet] | None:
-    """The sheets of an xlsx or ods file, with their marks but no values; None for another zip."""
+    """The sheets of an xlsx or ods file, with formatting but no values; None for another zip."""
     with ZipFile(BytesIO(content)) as archive:
         parts = archive.namelist()
         is_ods = "mimetype" in parts and b".spreadsheet" in archive.open("mimetype").read(100)
@@ -60,7 +63,7 @@ def _zipped(content: bytes) -> dict[str, Worksheet] | None:
 
 
 def _compound(content: bytes) -> dict[str, Worksheet] | None:
-    """The sheets of an xls file, with their marks but no values; None for another document."""
+    """The sheets of an xls file, with formatting but no values; None for another OLE document."""
     from olefile import DEFECT_INCORRECT, OleFileIO
 
     streams = OleFileIO(BytesIO(content), raise_defects=DEFECT_INCORRECT)

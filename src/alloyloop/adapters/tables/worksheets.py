@@ -70,7 +70,7 @@ class Worksheet:
             self.replaced[position] = _with_superscripts([run for run in runs if run[0]], style)
 
     def fill(self, rows: list[list[Any]]) -> None:
-        """Sets `grid` from all the sheet's values, with a merged cell in each row that it spans."""
+        """Sets `grid` from the sheet's values, repeating a merged cell in each row it spans."""
         for (number, column), shown in self.replaced.items():
             rows += [[] for _ in range(number - len(rows))]
             rows[number - 1] += [""] * (column + 1 - len(rows[number - 1]))
@@ -92,7 +92,7 @@ class Worksheet:
                         self.struck.add((number, column))
 
     def struck_columns(self, number: int, cells: list[Cell]) -> list[int]:
-        """The columns of this row whose text is struck out, wholly or in part."""
+        """The positions of the cells that are wholly or partly struck out in the row `number`."""
         return [
             column
             for column, cell in enumerate(cells)

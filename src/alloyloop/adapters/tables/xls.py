@@ -18,7 +18,7 @@ _CELLS = {0x06, 0xD6, 0x203, 0x204, 0x205, 0x27E, _SHARED_TEXT, _NUMBERS}
 
 
 def xls_marks(stream: bytes) -> dict[str, Worksheet]:
-    """The sheets of an xls `Workbook` stream by title, with their marks but not their values."""
+    """The sheets of an xls `Workbook` stream by name, with their formatting but no values."""
     fonts: dict[int, Style] = {}
     styles, text_records, formats, starts = [], [], {}, {}
     for kind, data in _records(stream, 0):
@@ -44,7 +44,7 @@ def xls_marks(stream: bytes) -> dict[str, Worksheet]:
 
 
 def _marks(stream: bytes, start: int, styles: list[Style], texts: list[list[Run]]) -> Worksheet:
-    """The sheet whose records begin at the offset `start`, with its marks but not its values."""
+    """The sheet whose records begin at the byte offset `start`, with formatting but no values."""
     sheet, is_filtered = Worksheet(), _FILTER_MODE in dict(_records(stream, start))
     for kind, data in _records(stream, start):
         if kind in _CELLS:
@@ -65,7 +65,10 @@ def _marks(stream: bytes, start: int, styles: list[Style], texts: list[list[Run]
 
 
 def _shared_texts(records: list[bytes], fonts: dict[int, Style]) -> Iterator[list[Run]]:
-    """Yields the runs of each XLUnicodeRichExtendedString in the shared string table."""
+    """Yields each text of the shared string table, as a list of (part of the text, style).
+
+    [MS-XLS] calls such a text an XLUnicodeRichExtendedString.
+    """
     data, ends = BytesIO(b"".join(records)), list(accumulate(map(len, records)))
     data.seek(8)
     while start := data.read(3):

@@ -11,7 +11,7 @@ _TRUE = ("1", "true")
 
 
 def xlsx_marks(archive: ZipFile) -> dict[str, Worksheet]:
-    """The sheets of an xlsx workbook by title, with their marks but not their values."""
+    """The sheets of an xlsx workbook by name, with formatting such as strike-out but no values."""
     book, parts = fromstring(archive.read(_BOOK)), _links(archive, _BOOK, "worksheet")
     # Libraries that cannot calculate save 0 for each formula, and ask for this to be done.
     stale = any(settings.get("fullCalcOnLoad") in _TRUE for settings in book.iterfind("{*}calcPr"))
@@ -28,7 +28,7 @@ def xlsx_marks(archive: ZipFile) -> dict[str, Worksheet]:
 def _marks(
     archive: ZipFile, part: str, styles: dict[int, Style], texts: list[list[Run]], stale: bool
 ) -> Worksheet:
-    """The sheet in one part of the archive, with its marks but not its values.
+    """The sheet in the archive's XML file `part`, with its formatting but no values.
 
     With `stale`, a formula whose saved value is 0 counts as never calculated.
     """
@@ -94,12 +94,12 @@ def _runs(text: Element) -> list[Run]:
 
 
 def _parts(archive: ZipFile, part: str, kind: str) -> list[Element]:
-    """The XML roots of the parts of this kind that `part` refers to."""
+    """The XML roots of the files that the archive's file `part` links to as `kind`."""
     return [fromstring(archive.read(path)) for path in _links(archive, part, kind).values()]
 
 
 def _links(archive: ZipFile, part: str, kind: str) -> dict[str, str]:
-    """By their ids, the paths of the parts of this kind that `part` refers to."""
+    """By link id, the paths of the archive's files that the file `part` links to as `kind`."""
     folder, name = posixpath.split(part)
     if (listing := f"{folder}/_rels/{name}.rels") not in archive.namelist():
         return {}
