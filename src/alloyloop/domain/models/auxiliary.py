@@ -70,13 +70,20 @@ class AuxiliaryProperty:
 
     @cached_property
     def is_suspect(self) -> Bools:
-        """Whether each sample's value was moved, as a likely error, by over half a deviation."""
+        """For each sample, whether `sample_values` corrected its value as a likely error.
+
+        A correction counts if it is over half the standard deviation of the corrected value.
+        """
         values, variances = self.sample_values
         return np.abs(self.readings.means - values) > np.sqrt(variances) / 2
 
 
 def _isolated_rows(values: Floats) -> Ints:
-    """The rows of the few lowest and highest values that a wide gap separates from the rest."""
+    """The indices of the lowest and highest `values` that a wide gap separates from the rest.
+
+    A gap is wide above `_JUMP` robust standard deviations. At most a tenth of the values at each
+    end are returned, and none if there are fewer than `_FEWEST`.
+    """
     rows = np.argsort(values)[: np.isfinite(values).sum()]
     if len(rows) < _FEWEST:
         return rows[:0]

@@ -28,7 +28,10 @@ class Formula:
         self._expression, self._space, self._columns = expression, space, columns
 
     def on(self, alloys: Candidates) -> Callable[[Mapping[str, Floats]], Floats]:
-        """A function from the measured properties of these alloys to the formula's values."""
+        """A function that evaluates the formula for these alloys, given their measured values.
+
+        It takes one array (alloys,) for each property name, and returns (alloys,).
+        """
         return self._space.rules.formula(
             self._expression, alloys, lambda name: self._columns[name](alloys)
         )
@@ -50,7 +53,7 @@ class Formula:
         return _linear_warp(self.on(self._space.survey)({}))
 
     def exact(self, alloys: Candidates) -> Forecast:
-        """The values of a formula without measured properties, as a certain forecast."""
+        """The values of a formula that uses no measured property, as a forecast without error."""
         return Forecast(self.warp.latent(self(alloys)), np.full(len(alloys), CERTAIN), self.warp)
 
 
@@ -61,16 +64,19 @@ def propagated(
     correlations: Floats,
     warp: Warp | None = None,
 ) -> Forecast:
-    """The forecast of a formula, from those of its properties and the correlations of their errors.
+    """The forecast of a formula, by propagating the correlated errors of its properties.
 
-    Let gᵢ be half the change in the formula's latent value when property i goes from one deviation
-    below its median to one above. Then the variance is Σ gᵢ ρᵢⱼ gⱼ. No property goes below its
-    entry in `floors`. Without a `warp`, it is linear or logarithmic, whichever makes those changes
-    more symmetric.
+    Let gᵢ be half the change in the formula's latent value when property i goes from one standard
+    deviation below its median to one above. Then the variance is Σ gᵢ ρᵢⱼ gⱼ. No property goes
+    below its entry in `floors`. Without a `warp`, a linear or a logarithmic one is chosen,
+    whichever makes those changes more symmetric.
     """
 
     def evaluated(moved: str = "", z: float = 0) -> Floats:
-        """The formula with one property moved by z deviations, and the others at their medians."""
+        """The formula's values with the property `moved` at z standard deviations from its median.
+
+        The other properties are at their medians.
+        """
         properties = {
             name: forecast.quantile(z if name == moved else 0)
             for name, forecast in forecasts.items()
@@ -96,11 +102,12 @@ def sampled(
     warp: Warp | None = None,
     reported: Mapping[str, Callable[[Floats], Floats]] | None = None,
 ) -> Forecast:
-    """The forecast of a formula that is not smooth, from fixed draws of its properties.
+    """The forecast of a formula that is not smooth, from fixed random draws of its properties.
 
     An example is the smallest margin to any limit. The forecast has the draws' median. A minimum
-    has a long lower tail, which offers no gain, so the deviation fits only the upper half.
-    `reported` turns each property into what a test would report; the deviation then fits all draws.
+    has a long lower tail, which offers no gain, so the standard deviation is fitted only to the
+    upper half. `reported` turns each property into what a test would report; it is then fitted to
+    all draws.
     """
     draws = []
     for normals in _normals(len(forecasts)) @ np.linalg.cholesky(correlations).T:
@@ -140,7 +147,7 @@ def _symmetric_warp(centre: Floats, ends: Floats) -> Warp:
         warps.append(Warp(typical, typical * spread, spread))
 
     def asymmetry(warp: Warp) -> float:
-        """How unequal the latent steps down and up are under a warp, from 0 to 1."""
+        """How unevenly the two `ends` lie about `centre` under this warp, from 0 (evenly) to 1."""
         gaps = warp.latent(ends) - warp.latent(centre)
         return float(np.nansum(np.abs(gaps.sum(axis=1))) / (np.nansum(np.abs(gaps)) or 1))
 

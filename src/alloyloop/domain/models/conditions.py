@@ -56,9 +56,10 @@ _LAWS = {
 
 
 def stated_condition(measured: Property, text: str) -> Condition | None:
-    """The condition of a measurement in the terms of `where`; None if it is incomplete or unclear.
+    """A measurement's test condition: one value for each header of `measured.where`, in its unit.
 
-    `text` is the measurement's `conditions`, as JSON.
+    `text` is the measurement's `conditions`, as JSON. The result is None if a value is missing,
+    unclear or cannot be converted.
     """
     cells: Mapping[str, str] = json.loads(text or "{}")
     values = []
@@ -77,7 +78,11 @@ def stated_condition(measured: Property, text: str) -> Condition | None:
 
 
 def in_terms_of(header: str, goal: float | str, given: SettingValue) -> float | str | None:
-    """The value of a given setting in the unit of the goal's; None if they cannot be compared."""
+    """The value of `given` in the unit of `goal`, or None if it cannot be converted.
+
+    `header` and `goal` are one entry of a property's `where`. If the two settings agree, the goal's
+    own value is returned. If the goal is a word, `given` is returned as text.
+    """
     wanted = setting_of(goal, header, "", ".")
     if given.agrees_with(wanted):
         return wanted.value
@@ -88,7 +93,7 @@ def in_terms_of(header: str, goal: float | str, given: SettingValue) -> float | 
 
 
 def goal_of(measured: Property) -> Condition:
-    """The test condition that a property's `where` names."""
+    """The test condition that the spec asks for: the parsed values of `measured.where`."""
     return tuple(setting_of(goal, header, "", ".").value for header, goal in measured.where.items())
 
 
@@ -103,9 +108,10 @@ class Conditions:
 
     @classmethod
     def of(cls, measured: Property, seen: Sequence[Condition], values: Floats) -> Self:
-        """A property's test conditions, with the law that its name calls for, if one applies.
+        """The distinct conditions in `seen`, with the law in `_LAWS` that matches the property.
 
-        A law applies only if all values are positive and the property is not already a logarithm.
+        The match is by name. There is no law if `seen` is empty, if a value is 0 or less, or if the
+        property is already a logarithm.
         """
         name = " ".join(measured.titles).lower()
         laws = (law for words, law in _LAWS.items() if re.search(words, name))
@@ -113,9 +119,10 @@ class Conditions:
         return cls(measured, list(dict.fromkeys(seen)), next(laws, None) if applies else None)
 
     def coordinates(self, conditions: Sequence[Condition]) -> tuple[Floats, Floats]:
-        """The coordinates of these conditions, and the law's slope in each coordinate.
+        """The test conditions as numeric model inputs, and the law's slope of ln value in each.
 
-        The first is (conditions, coordinates), scaled to a root mean square of 1 among those seen.
+        The shapes are (conditions, coordinates) and (coordinates,). Each coordinate is 0 at the
+        condition in `where`, and is scaled to a root mean square of 1 over `seen`.
         """
         everything = [*self.seen, *conditions]
         axes = [axis for n in range(len(self.measured.where)) for axis in self._axes(n, everything)]
@@ -125,10 +132,12 @@ class Conditions:
         return table[len(self.seen) :, varies] / spread[varies], (slopes * spread)[varies]
 
     def _axes(self, position: int, conditions: list[Condition]) -> Iterator[tuple[Floats, float]]:
-        """The coordinates that one header of `where` gives, each as (values, the law's slope).
+        """The numeric columns that encode the header at `position` in `where`, with their slopes.
 
-        A word gives a column of 0 and 1 for each other word. A temperature gives its difference, or
-        T₀ / T - 1 under a law. Any other positive number gives its log ratio.
+        Each item is (one value for each condition, the law's slope of ln value). A category becomes
+        one column of 0 and 1 for each word other than the one in `where`. A temperature becomes its
+        difference from the one in `where`, or T₀ / T - 1 under an Arrhenius law. Any other number
+        becomes its log ratio if the values seen are positive, and otherwise its difference.
         """
         header, given = list(self.measured.where.items())[position]
         goal, law = setting_of(given, header, "", "."), self.law or ConditionLaw()
@@ -157,10 +166,11 @@ class Conditions:
 
 
 def corrected_law(law: Floats, coordinates: Floats, values: Floats, uncertainty: float) -> Floats:
-    """The slopes of ln value, by ridge regression towards those of the law: (coordinates,).
+    """The slope of ln value in each test coordinate, by ridge regression towards the slopes `law`.
 
-    `coordinates` is (values, coordinates). Each slope has a prior deviation of `uncertainty` times
-    its size. The differences between alloys count as noise.
+    `coordinates` is (values, coordinates), and the result is (coordinates,). Each slope has a prior
+    standard deviation of `uncertainty` times its size. The differences between alloys count as
+    noise.
     """
     if not (law.any() and len(values)):
         return law

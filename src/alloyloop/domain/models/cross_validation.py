@@ -72,16 +72,21 @@ class HeldOut:
 
     @property
     def beats_the_mean(self) -> bool:
-        """Whether the model predicts better than the mean does, by more than chance would give."""
+        """Whether the held-out R² is too far above 0 to be chance.
+
+        It must exceed both `_LEAST_R2` and `_CHANCE_R2` / (alloys + 2). The R² of
+        `within_libraries` is used if there is one.
+        """
         if self.within_libraries:
             return self.within_libraries.beats_the_mean
         return self.r2 is not None and self.r2 > max(_LEAST_R2, _CHANCE_R2 / (self.alloys + 2))
 
 
 def typical_samples(models: FittedModels, name: str) -> Bools:
-    """Whether each sample has a value that the property's model is meant to predict: (samples,).
+    """For each sample, whether it has an ordinary measured value of this property: (samples,).
 
-    Bounds, outliers, drifted values and samples of the wrong phase are not.
+    It is False for a missing value, a one-sided bound, an outlier, a value from a batch or file
+    that has drifted, and a sample of the wrong phase.
     """
     data, readings = models.data, models.data.readings[name]
     shown = np.isfinite(readings.means) if readings.scores else readings.exact
@@ -96,7 +101,8 @@ def typical_samples(models: FittedModels, name: str) -> Bools:
 def cross_validate(models: FittedModels) -> dict[str, HeldOut]:
     """By measured property, the held-out predictions of five-fold cross-validation.
 
-    A fold loses all its properties, so that a linked property cannot reveal the answer.
+    All properties of a fold's samples are hidden together, so that a correlated property cannot
+    reveal the answer.
     """
     data, names = models.data, list(models.spec.measured)
     scored = np.array([typical_samples(models, name) for name in names], bool).reshape(
@@ -120,9 +126,10 @@ def cross_validate(models: FittedModels) -> dict[str, HeldOut]:
 
 
 def _hold_out(models: FittedModels, scored: Bools, groups: Ints) -> dict[str, HeldOut]:
-    """By property, the predictions of the values that `scored` marks, each without its group.
+    """By property, cross-validated predictions of the values that `scored` marks.
 
-    `scored` is (properties, samples). Samples whose group is negative are never held out.
+    `scored` is (properties, samples). `groups` has a label for each sample, and samples with the
+    same label are held out together. Those with a negative label are never held out.
     """
     data, names = models.data, list(models.spec.measured)
     folds = np.where(groups < 0, -1, _folds(groups, scored))
@@ -158,9 +165,10 @@ def _hold_out(models: FittedModels, scored: Bools, groups: Ints) -> dict[str, He
 
 
 def _regions(models: FittedModels, chosen: Bools) -> Ints:
-    """A region's number for each chosen sample, and -1 for the others: (samples,).
+    """The number of each `chosen` sample's region of composition, and -1 for others: (samples,).
 
-    The regions come from repeatedly halving the amount that varies most.
+    There are up to 16 regions. Each region in turn is split at the median of the amount that varies
+    most in it.
     """
     amounts = models.problem.space.rules.amounts(models.data.targets)
     labels = np.where(chosen, 0, -1)
@@ -173,7 +181,7 @@ def _regions(models: FittedModels, chosen: Bools) -> Ints:
 
 
 def _centred(values: Floats, melts: Ints) -> Floats:
-    """Each value minus the mean of its melt."""
+    """Each value minus the mean of the values that have the same number in `melts`."""
     return values - np.bincount(melts, values)[melts] / np.bincount(melts)[melts]
 
 
@@ -196,7 +204,10 @@ def _alloy_groups(models: FittedModels, scored: Bools) -> Ints:
 
 
 def similarity_groups(models: FittedModels, alloys: Candidates) -> Ints:
-    """A label for each alloy, shared by those with nearly the same amounts and settings."""
+    """A group label for each alloy, shared by those with nearly the same amounts and settings.
+
+    In every scaled input, an alloy lies within `_SAME_ALLOY` of the first alloy of its group.
+    """
     labels = np.full(len(alloys), -1)
     if not len(alloys):
         return labels
@@ -213,7 +224,11 @@ def similarity_groups(models: FittedModels, alloys: Candidates) -> Ints:
 
 
 def _folds(groups: Ints, scored: Bools) -> Ints:
-    """The fold of each sample. Groups are dealt out in turn, sorted by the properties they have."""
+    """The cross-validation fold of each sample, with each group in one fold: (samples,).
+
+    The groups are sorted by which properties they have in `scored`, (properties, samples), and are
+    then given to the folds in turn.
+    """
     labels, members = np.unique(groups, return_inverse=True)
     has_property = [np.bincount(members, of_property, len(labels)) > 0 for of_property in scored]
     order = np.lexsort([np.random.default_rng(0).random(len(labels)), *has_property])

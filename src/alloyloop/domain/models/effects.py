@@ -57,7 +57,10 @@ class _Sweep:
 
 
 def effects(models: FittedModels, name: str) -> list[Effect]:
-    """The effect of each input that varies on one property, with the largest span first."""
+    """The partial dependence of the property `name` on each element and variable that varies.
+
+    The effect whose curve spans the widest range of the property comes first.
+    """
     made, model = models.data.made.take(typical_samples(models, name)), models.models[name]
     inputs = len(made.elements) + len(made.variables)
     most = int(np.clip(_WORK / (max(model.size, 1) * _LEVELS * inputs), _FEWEST_MOVED, _MOST_MOVED))
@@ -73,10 +76,13 @@ def effects(models: FittedModels, name: str) -> list[Effect]:
 
 
 def _effect(sweep: _Sweep, curve: Floats, covariance: Floats) -> Effect:
-    """The slope, span and turning points of a sweep's curve, from its values and covariance."""
+    """The slope, range, peak and trough of one partial-dependence curve, with 90% intervals.
+
+    `curve` has the mean prediction at each of `sweep.levels`, and `covariance` is (levels, levels).
+    """
 
     def margin(contrast: Floats) -> float:
-        """Half the 90% interval of a weighted sum of the curve's values."""
+        """Half the width of the 90% interval of `contrast @ curve`."""
         return INTERVAL * float(np.sqrt(np.maximum(contrast @ covariance @ contrast, 0)))
 
     weights, identity = sweep.counts / sweep.counts.sum(), np.eye(len(curve))
@@ -86,7 +92,11 @@ def _effect(sweep: _Sweep, curve: Floats, covariance: Floats) -> Effect:
     margins = np.array([margin(row - weights) for row in identity])
 
     def turning_point(sign: int) -> float | None:
-        """The level of the peak (1) or trough (-1), if it clearly differs from both ends."""
+        """The input's value at the curve's peak (`sign` 1) or trough (-1), or None if it has none.
+
+        It must differ from both ends of the curve by more than half the 90% interval of the
+        difference.
+        """
         top = int(np.argmax(sign * curve))
         clear = (
             sign * (curve[top] - curve[end]) > margin(identity[top] - identity[end])
@@ -116,7 +126,10 @@ def _effect(sweep: _Sweep, curve: Floats, covariance: Floats) -> Effect:
 
 
 def _element_sweeps(models: FittedModels, made: Candidates, most: int) -> Iterator[_Sweep]:
-    """A sweep for each element that varies, except the balance, with at most `most` alloys."""
+    """For each element that varies, up to `most` typical alloys at each of several amounts of it.
+
+    The alloys are medoids of `made`. The balance element gets no sweep.
+    """
     space, amounts = models.spec.space, models.problem.space.rules.amounts(made)
     rows, shares = _representatives(models, made, most)
     base = made.elements.index(space.base) if space.base else None
@@ -135,9 +148,10 @@ def _element_sweeps(models: FittedModels, made: Candidates, most: int) -> Iterat
 def _with_amount(
     amounts: Floats, rows: Ints, column: int, level: float, base: int | None
 ) -> Floats:
-    """The amounts in `rows` with one element set to `level`, and still adding up to 100.
+    """The alloys `amounts[rows]` with the element in `column` set to `level`, adding up to 100.
 
-    The balance makes up the difference as far as it can. Otherwise the rest do, in proportion.
+    The balance element, in the column `base`, makes up the difference as far as it can. Otherwise
+    the other elements do, in proportion.
     """
     rest = np.where(np.arange(amounts.shape[1]) == column, 0, amounts)
     moved = np.where(rest[rows].any(axis=1, keepdims=True), rest[rows], rest.mean(axis=0))
@@ -149,7 +163,11 @@ def _with_amount(
 
 
 def _variable_sweeps(models: FittedModels, made: Candidates, most: int) -> Iterator[_Sweep]:
-    """A sweep for each numeric variable that varies, and each category against the usual one."""
+    """For each process variable that varies, up to `most` typical alloys at several of its values.
+
+    A numeric variable gets one sweep. A categorical one gets a sweep from its most frequent
+    category to each other one, among the `_MAX_CATEGORIES` most frequent.
+    """
     for column, variable in enumerate(made.variables):
         stated = made.take(np.isfinite(made.settings[:, column]))
         codes, frequencies = np.unique(stated.settings[:, column], return_counts=True)
@@ -178,7 +196,7 @@ def _variable_sweeps(models: FittedModels, made: Candidates, most: int) -> Itera
 
 
 def _at_levels(made: Candidates, chosen: Candidates, column: int, levels: Floats) -> Candidates:
-    """The chosen alloys at each level of one variable, level after level.
+    """One copy of `chosen` for each of `levels`, with the variable in `column` set to that level.
 
     A variable that applies only at the new level takes its median among `made`.
     """
@@ -192,7 +210,10 @@ def _at_levels(made: Candidates, chosen: Candidates, column: int, levels: Floats
 
 
 def _levels(values: Floats) -> tuple[Floats, Floats]:
-    """Up to seven levels over the range that has data, and how many values lie nearest to each."""
+    """Up to seven grid points that span `values`, and how many values lie nearest to each.
+
+    The lowest and the highest 2% of the values are left out.
+    """
     values = values.round(9)
     trimmed = int(_TRIMMED_SHARE * len(values))
     low, high = np.sort(values)[[trimmed, -1 - trimmed]]
@@ -207,7 +228,7 @@ def _levels(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _representatives(models: FittedModels, made: Candidates, most: int) -> tuple[Ints, Floats]:
-    """The rows of up to `most` medoids, and the share of the samples that each stands for."""
+    """The indices in `made` of up to `most` medoids, and the share of alloys nearest to each."""
     positions = models.problem.space.encode(made)
     rows = kmedoids(positions, most, np.random.default_rng(0))
     nearest = cdist(positions, positions[rows]).argmin(axis=1)

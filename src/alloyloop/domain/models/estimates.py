@@ -62,9 +62,10 @@ class Estimate:
 
 
 def own_estimate(measured: Property, formula: Formula, survey: Candidates) -> Estimate:
-    """The estimate from the formula in a property's `estimate` key.
+    """A property's prior estimate from the lab's formula in its `estimate` key.
 
-    One that spans three decades is used as its logarithm, unless the property has a target.
+    If its values over `survey` are positive and span over three decades, their logarithm is used,
+    unless the property has a target.
     """
     values = formula(survey)
     has_target = isinstance(measured, Objective) and measured.window
@@ -79,9 +80,10 @@ def own_estimate(measured: Property, formula: Formula, survey: Candidates) -> Es
 
 
 def shipped_estimate(applied: AppliedPredictor, space: DesignSpace) -> Estimate:
-    """The estimate from a shipped law or fitted model.
+    """A property's prior estimate from a law or fitted model that comes with alloyloop.
 
-    Its error is that of other labs' results, so one that is nearly exact is trusted as such.
+    Its stated error already includes the differences between labs, so its correlation may be as
+    high as `_MAX_SHIPPED_CORRELATION`.
     """
 
     def forecast(alloys: Candidates) -> Forecast:
@@ -130,7 +132,10 @@ def earlier_estimate(
     elements = table.alloys.elements
 
     def in_table_terms(alloys: Candidates, treatments: Floats) -> Candidates:
-        """The alloys with the table's elements, and with these settings of its own treatments."""
+        """The alloys with the earlier table's element columns, and with `treatments` appended.
+
+        `treatments` has the settings of the variables that only that table has.
+        """
         fractions = np.zeros((len(alloys), len(elements)))
         fractions[:, [elements.index(element) for element in alloys.elements]] = alloys.fractions
         treatments = np.broadcast_to(treatments, (len(alloys), len(usual)))
@@ -151,7 +156,11 @@ def earlier_estimate(
         return model.median(in_table_terms(alloys, usual))
 
     def knows(alloys: Candidates) -> Bools:
-        """Whether each alloy is within the table's amounts, and near one of its alloys."""
+        """Whether each alloy is similar enough to the earlier table's alloys to be predicted.
+
+        No atomic fraction may exceed the table's largest by more than `_HEADROOM`, an element that
+        the table lacks may only be a trace, and the alloy must pass `is_near`.
+        """
         x, most = in_table_terms(alloys, usual).fractions, listed.fractions.max(axis=0)
         covered = x <= np.where(most > 0, most + _HEADROOM, TRACE)
         return covered.all(axis=1) & is_near(x, listed.fractions)
@@ -163,9 +172,10 @@ def earlier_estimate(
 
 
 def joint_source(sources: Mapping[str, Estimate]) -> Estimate | None:
-    """One estimate that names the sources of all properties in a formula; None without any.
+    """One estimate whose `source` text lists all of `sources`, by property; None if it is empty.
 
-    It knows an alloy only if all of them do.
+    Its `knows` is true for an alloy only if that of every source is. Its other fields are those of
+    the first source.
     """
     if not sources:
         return None
@@ -179,9 +189,10 @@ def joint_source(sources: Mapping[str, Estimate]) -> Estimate | None:
 
 
 def _correlation(forecast: Forecast, most: float = _MAX_CORRELATION) -> float:
-    """The correlation √(signal / (signal + error)) that a forecast implies, up to `most`.
+    """The correlation that a forecast's means should have with the true values, up to `most`.
 
-    The signal is the variance of its means, and the error is its mean predictive variance.
+    It is √(signal / (signal + error)). The signal is the variance of the means, and the error is
+    the mean predictive variance.
     """
     signal = forecast.mean.var()
     return min(float(np.sqrt(signal / (signal + np.mean(forecast.deviation**2)))), most)
@@ -213,9 +224,10 @@ class PoolColumn:
         self._of_samples = dict(zip(data.made.keys.tolist(), of_targets, strict=True))
 
     def __call__(self, alloys: Candidates) -> Floats:
-        """The column's value for each alloy: (alloys,).
+        """The value of this column of the pool file for each alloy: (alloys,).
 
-        A sample has the value of its target. Any other unlisted alloy's value is predicted.
+        A sample gets the value of the alloy that was ordered for it. The value of any other alloy
+        that the pool does not list is predicted.
         """
         values = np.array([self._of_samples.get(key, np.nan) for key in alloys.keys.tolist()])
         missing = np.isnan(values)

@@ -64,7 +64,10 @@ class FittedModels:
     """All models of a campaign for one state of its record. Each is fitted on first use."""
 
     def __init__(self, problem: Problem, data: TrainingData, estimates: bool = True) -> None:
-        """Prepares the models. `estimates` says whether the lab's own estimates are used."""
+        """Stores the problem and the data, and fits nothing yet.
+
+        `estimates` says whether the formulas in the spec's `estimate` keys are used.
+        """
         self.problem, self.spec, self.data = problem.in_units(data.units), problem.spec, data
         self.settings = problem.settings
         self.space = problem.space
@@ -91,7 +94,10 @@ class FittedModels:
         return other
 
     def without_estimates(self) -> Self:
-        """The models as they would be without any estimate of a property."""
+        """New models that learn the properties from the results alone, with no prior estimates.
+
+        They share the classifier of these models.
+        """
         other = type(self)(self.problem, self.data)
         other.space, other.classifier = self.space, self.classifier
         other.estimates = {name: [] for name in self.estimates}
@@ -102,9 +108,10 @@ class FittedModels:
     def scattered(
         self, scattering: Scattering, windows: dict[str, tuple[float, float]], data: TrainingData
     ) -> Self:
-        """A copy whose forecasts include the scatter of heats, with these limits and this ranking.
+        """A copy whose forecasts pass through `scattering`, which adds the heat-to-heat scatter.
 
-        `data` differs from the present training data only in its ranking.
+        `windows` replaces the range (low, high) that each limit allows. `data` replaces the
+        training data, from which it differs only in its ranking.
         """
         other = copy(self)
         other._scattering, other.windows, other.data = scattering, windows, data
@@ -116,7 +123,10 @@ class FittedModels:
         return self._scattering is not None
 
     def under(self, conditions: Mapping[str, Condition]) -> Self:
-        """A copy that predicts the named properties under other test conditions."""
+        """A copy that predicts each property in `conditions` under the test condition given there.
+
+        Those properties are predicted without links to other properties.
+        """
         if not conditions:
             return self
         other = copy(self)
@@ -130,7 +140,7 @@ class FittedModels:
         return other
 
     def of_melt(self, melt: str | Sequence[str]) -> Self:
-        """A copy whose `expected` values are those of coupons from a melt.
+        """A copy whose `expected` method predicts coupons of this melt, with its random effect.
 
         `melt` is one melt's id, or one id for each alloy that will be asked about.
         """
@@ -143,15 +153,16 @@ class FittedModels:
         return other
 
     def within(self, runs: Runs) -> Self:
-        """A copy that may propose only from the part of the space with these furnace runs."""
+        """A copy whose `space` has only the settings that `runs` lists for each variable."""
         part = copy(self)
         part.space = self.space.within(runs)
         return part
 
     def beside(self, chosen: Candidates, melts: MeltIds | None = None) -> Self:
-        """A copy that treats the chosen alloys as pending, for a batch that already has them.
+        """A copy whose training data count the `chosen` alloys as tried and awaiting results.
 
-        Without `melts`, each is a melt of its own.
+        It is for choosing the rest of a batch that already has them. `melts` has the melt id of
+        each. Without it, each is a melt of its own.
         """
         part, data = copy(self), self.data
         if melts is None:
@@ -180,9 +191,10 @@ class FittedModels:
 
     @cached_property
     def classifier(self) -> Classifier | None:
-        """The classifier of whether an alloy comes out as wanted; None if it has nothing to go on.
+        """The classifier of whether an alloy can be made and has a wanted phase, or None.
 
-        That is when nothing has failed, and phase is ignored or has neither a prior nor a label.
+        It is None if no sample has failed, and the spec wants no phase or there is neither a prior
+        nor a label for it.
         """
         labels, made = self.data.feasible, self.data.made
         known, rules, space = np.isfinite(labels), self.spec.feasibility, self.problem.space
@@ -204,7 +216,11 @@ class FittedModels:
         return Classifier(survey, made.take(rows), labels[rows], prior, demixing, melts[rows])
 
     def _as_classified(self, alloys: Candidates) -> Candidates:
-        """The alloys as the classifier sees them: as melts, if only castings can fail."""
+        """The alloys as inputs of the classifier, without their coupons' treatments if irrelevant.
+
+        Those are removed under [melts] if the spec wants no phase, since only a casting can then
+        fail.
+        """
         return alloys.as_melts() if self.spec.melts and not self.spec.feasibility else alloys
 
     @cached_property
@@ -221,7 +237,7 @@ class FittedModels:
 
     @cached_property
     def models(self) -> dict[str, Posterior]:
-        """The model of each measured property, linked to other properties where that helps."""
+        """By measured property, its model, with other properties as inputs where that helps."""
         return {name: self._linked(name) or self._unlinked[name] for name in self.spec.measured}
 
     @cached_property
@@ -231,7 +247,7 @@ class FittedModels:
 
     @property
     def size(self) -> int:
-        """The cost of predicting one alloy, as a number of kernel entries."""
+        """The work of predicting one alloy, as the number of kernel entries that take as long."""
         size = sum(model.size for model in self.objective_and_limit_models.values())
         size += sum(
             estimate.size
@@ -245,13 +261,19 @@ class FittedModels:
         _ = self.classifier, self.objective_and_limit_models, self._derived_warps
 
     def probability(self, alloys: Candidates) -> Floats:
-        """The probability that each alloy comes out as wanted, or 1 without a classifier."""
+        """The probability that each alloy can be made and has a wanted phase: (alloys,).
+
+        It is 1 without a classifier.
+        """
         if not self.classifier:
             return np.ones(len(alloys))
         return self.classifier.probability(self._as_classified(alloys))
 
     def probability_of_samples(self, rows: Ints) -> Floats:
-        """The probability that each of these samples is as wanted: 0 or 1 once it has shown it."""
+        """For the samples `data.made[rows]`, the probability of being made with a wanted phase.
+
+        It is 0 or 1 where the outcome is already known.
+        """
         shown = self.data.feasible[rows]
         return np.where(np.isnan(shown), self.probability(self.data.made.take(rows)), shown)
 
@@ -267,7 +289,7 @@ class FittedModels:
         return self._with_formulas(alloys, forecasts)
 
     def forecasts_of_samples(self, rows: Ints) -> dict[str, Forecast]:
-        """By objective and limit, the forecast for these rows of the training data.
+        """The result of `forecasts` for the existing samples at these indices of `data.made`.
 
         Each sample's own melt and other measured properties are taken into account.
         """
@@ -280,17 +302,22 @@ class FittedModels:
     def _with_formulas(
         self, alloys: Candidates, forecasts: dict[str, Forecast]
     ) -> dict[str, Forecast]:
-        """The forecasts of properties together with those of the formulas, and with any scatter."""
+        """`forecasts` with the forecast of each computed objective and limit added, by name.
+
+        If `has_scatter`, they include the scatter of heats.
+        """
         forecasts = forecasts | self.computed(alloys) | self.derived(alloys, forecasts)
         return self._scattering(alloys, forecasts) if self._scattering else forecasts
 
     def expected(
         self, name: str, alloys: Candidates, rows: Ints | None = None
     ) -> tuple[Forecast, Estimate | None] | None:
-        """The forecast of what the lab would report, and its source; None if nothing is known.
+        """The forecast of what the lab would report for `name`, and the prior estimate behind it.
 
-        The source is the estimate that is used while the lab has too few results, and None for the
-        campaign's own model. `rows` says that the alloys are these rows of the training data.
+        A prior estimate is used while the lab has too few results. For the campaign's own model,
+        the second item is None. The whole result is None if there is neither a result nor an
+        estimate that can forecast. If the alloys are existing samples, `rows` has their indices in
+        `data.made`.
         """
         if name in self.spec.computed:
             return self._expected_of_a_formula(name, alloys, rows)
@@ -307,12 +334,19 @@ class FittedModels:
         return model.forecast_of_samples(rows, measured=True), None
 
     def is_informed(self, name: str) -> bool:
-        """Whether a property has enough results for its own model to be believed."""
+        """Whether a property has enough results for its own model to be used.
+
+        That takes `MIN_KNOWN` results, or one if the model is linked to other properties.
+        """
         fewest = 1 if isinstance(self.models[name], Linked) else MIN_KNOWN
         return self.data.results[name].count >= fewest
 
     def with_interval(self, name: str, forecast: Forecast) -> Floats:
-        """The median and the low and high ends of the 90% interval, as reported: (3, alloys)."""
+        """The median and the low and high ends of the forecast's 90% interval: (3, alloys).
+
+        They are limited to the values that `name` can have, and become level scores if it has
+        levels.
+        """
         half_width = np.where(forecast.deviation > CERTAIN, INTERVAL * forecast.deviation, 0)
         ends = forecast.warp.value(forecast.mean + np.outer([0, -1, 1], half_width))
         if name in self.ranges:
@@ -350,9 +384,10 @@ class FittedModels:
         return {name: self._formula(expression) for name, expression in self.spec.computed.items()}
 
     def error_correlations(self, shrinkage: float) -> Floats:
-        """The correlations of the leave-one-out errors of the objectives' and limits' properties.
+        """The correlation matrix of the models' leave-one-out errors: (properties, properties).
 
-        The matrix is shrunk towards the identity: a correlation from `shrinkage` pairs counts half.
+        The properties are those of `objective_and_limit_models`, in order. The matrix is shrunk
+        towards the identity: a correlation from `shrinkage` pairs counts half.
         """
         products = self._errors @ self._errors.T + shrinkage * np.eye(len(self._errors))
         return products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
@@ -371,7 +406,7 @@ class FittedModels:
         return errors
 
     def plain(self, name: str) -> Posterior:
-        """The model of a property without any link to another."""
+        """The model of the property `name` that uses no other measured property as an input."""
         return self._unlinked[name]
 
     def left_out(self, name: str) -> LeftOut:
@@ -395,7 +430,11 @@ class FittedModels:
 
     @cached_property
     def ceilings(self) -> Floats:
-        """For each objective, the highest merit that a result can show: (objectives,)."""
+        """For each objective, the best value that a test can report, signed so larger is better.
+
+        The shape is (objectives,). It is 0 for a target range, and infinity where there is no such
+        value.
+        """
         ceilings = []
         for objective in self.spec.objectives:
             if objective.window:
@@ -407,17 +446,20 @@ class FittedModels:
         return np.array(ceilings)
 
     def drifts(self, name: str) -> list[Drift]:
-        """The batches and files in which a property reads high or low."""
+        """The batches and imported files whose values of `name` are systematically high or low."""
         return self._unlinked[name].drifts
 
     def drifted(self, name: str) -> Bools:
-        """Whether each sample's value is from a batch or file that reads high or low."""
+        """For each sample, whether its value of `name` is from a batch or file in `drifts`."""
         return np.isin(
             self.data.readings[name].sources, [drift.source for drift in self.drifts(name)]
         )
 
     def prior_rankings(self, alloys: Candidates) -> list[PriorRanking]:
-        """For each objective, how the alloys are expected to rank before any result."""
+        """For each objective, standardised scores of these alloys from prior estimates alone.
+
+        Larger is better. Each ranking has its expected correlation with the true values.
+        """
         rankings = []
         for objective in self.spec.objectives:
             if objective.computed:
@@ -440,9 +482,9 @@ class FittedModels:
         return rankings
 
     def merits(self, forecasts: Mapping[str, Forecast], capped: bool = False) -> list[Merit]:
-        """The forecast of each objective as a merit, for which larger is better.
+        """For each objective in order, its forecast transformed so that larger is better.
 
-        With `capped`, no merit passes its ceiling.
+        With `capped`, none exceeds its entry in `ceilings`.
         """
         pairs = zip(self.spec.objectives, self.ceilings.tolist(), strict=True)
         return [
@@ -479,7 +521,10 @@ class FittedModels:
 
     @cached_property
     def _derived_warps(self) -> dict[str, Warp]:
-        """The warp of each formula of measured properties, chosen once over the whole space."""
+        """By formula of measured properties, the transform under which its forecast is Gaussian.
+
+        It is chosen once, over the whole space.
+        """
         used = {name for properties in self.spec.derived.values() for name in properties}
         given = {name: self.models[name].forecast(self.survey) for name in used}
         return {n: self._propagated(n, self.survey, given).warp for n in self.spec.derived}
@@ -492,9 +537,10 @@ class FittedModels:
         warp: Warp | None = None,
         searching: bool = True,
     ) -> Forecast:
-        """The forecast of a formula of measured properties, from their `given` forecasts.
+        """The forecast of the formula `name`, from the `given` forecasts of the properties in it.
 
-        `searching` is false for a forecast that a person reads.
+        `searching` matters only for the spec's margin to its limits. If it is false, as for a
+        forecast that a person reads, each property is first turned into what a test would report.
         """
         used, floors = self.spec.derived[name], {}
         for term in used:
@@ -513,7 +559,10 @@ class FittedModels:
     def _expected_of_a_formula(
         self, name: str, alloys: Candidates, rows: Ints | None
     ) -> tuple[Forecast, Estimate | None] | None:
-        """A formula's forecast and the source of its estimates; None if a property is unknown."""
+        """The result of `expected` for a computed objective or limit.
+
+        It is None if a property in the formula cannot be predicted.
+        """
         if name not in self.spec.derived:
             return self.formulas[name].exact(alloys), None
         given, sources = {}, {}
@@ -528,7 +577,10 @@ class FittedModels:
         return self._propagated(name, alloys, given, searching=False), joint_source(sources)
 
     def _estimate_of_a_formula(self, name: str) -> Estimate:
-        """The estimate of a formula, from the best estimate of each property or else a constant."""
+        """The prior estimate of the formula `name`, from the best estimate of each property in it.
+
+        A property that has no estimate is held at 1.
+        """
         formula, best = self.formulas[name], {}
         if name not in self.spec.derived:
             return Estimate(name, formula, 1.0)
@@ -554,7 +606,7 @@ class FittedModels:
 
     @cached_property
     def _auxiliaries(self) -> list[AuxiliaryProperty]:
-        """Each measured property in the form in which it can predict another."""
+        """Each measured property with its model and readings, as a predictor of the others."""
         return [
             AuxiliaryProperty(
                 measured,
@@ -572,7 +624,8 @@ class FittedModels:
     ) -> Surrogate:
         """A model of a property, fitted to its results or to the given `readings`.
 
-        With a `warp`, the readings are a link's residuals, about which estimates say less.
+        A `warp` is given if the readings are the residuals of a regression on other properties. The
+        prior estimates then get less weight.
         """
         data = self.data
         results = Results(data.made, readings, data.wrong_phase) if readings else data.results[name]
@@ -590,7 +643,7 @@ class FittedModels:
         return model
 
     def _linked(self, name: str) -> Linked | None:
-        """The model of a property as a line in others; None if no other helps to predict it."""
+        """The model of `name` as a regression on other measured properties; None if none helps."""
         readings = self.data.readings[name]
         lacking = np.isnan(readings.means)
         auxiliaries = [other for other in self._auxiliaries if other.readings.exact[lacking].any()]
@@ -608,5 +661,5 @@ class FittedModels:
 
 
 def _standardised(values: Floats) -> Floats:
-    """The values with a mean of 0 and a deviation of 1, or all 0 if they are constant."""
+    """The values scaled to a mean of 0 and a standard deviation of 1, or all 0 if constant."""
     return Scaler.of(values[:, None])(values[:, None])[:, 0]

@@ -74,7 +74,7 @@ class Forecast:
     """The latent deviation of the heats of each candidate, if alloys are judged by their heats."""
 
     def take(self, rows: Ints | slice | list[int]) -> Self:
-        """The forecast for the candidates in these rows."""
+        """The forecast for only the candidates at these indices."""
         scatter = None if self.scatter is None else self.scatter[rows]
         return type(self)(self.mean[rows], self.deviation[rows], self.warp, scatter)
 
@@ -87,7 +87,10 @@ class Forecast:
         return type(self)(mean, deviation, self.warp, np.append(self.scatter, other.scatter))
 
     def given(self, values: Floats) -> Self:
-        """The forecast with these values as certain, except where they are NaN."""
+        """A copy in which each candidate is certain to have its entry of `values`, unless NaN.
+
+        The copy has no `scatter`.
+        """
         unknown = np.isnan(values)
         mean = np.where(unknown, self.mean, self.warp.latent(values))
         return type(self)(mean, np.where(unknown, self.deviation, CERTAIN), self.warp)
@@ -106,7 +109,7 @@ class Forecast:
         return (self.deviation * self.warp.slope(self.mean)) ** 2
 
     def quantile(self, z: float) -> Floats:
-        """Each candidate's value at z latent deviations above its median."""
+        """Each candidate's quantile at the standard normal score z, in the property's unit."""
         return self.warp.value(self.mean + z * self.deviation)
 
     def excess(self, levels: Floats) -> Floats:
@@ -132,7 +135,10 @@ class Forecast:
         return np.fmax(log_mass(-self._z_scores(lows), -self._z_scores(highs)), IMPOSSIBLE)
 
     def log_reliably_within(self, low: float, high: float) -> Floats:
-        """ln P(the value, and that of nearly every heat, is within the range): (candidates,)."""
+        """ln P(low < value < high), with room at each end for the scatter of heats: (candidates,).
+
+        That room is `RELIABLE` times `scatter`, and at most `_MOST_OF_A_RANGE` of the latent range.
+        """
         if self.scatter is None:
             return self.log_within(np.array([low]), np.array([high]))[:, 0]
         start, end = self.warp.latent(np.array([low, high]))
@@ -142,12 +148,15 @@ class Forecast:
         return np.fmax(log_mass(*ends), IMPOSSIBLE)
 
     def standard_moments_within(self, low: float, high: float) -> tuple[Floats, Floats]:
-        """The mean and the variance of (z - mean) / deviation, given that low < value < high."""
+        """The mean and variance of each standardised latent value, given low < value < high.
+
+        That value is (z - `mean`) / `deviation`. Both results are (candidates,).
+        """
         a, b = -self._z_scores(np.array([low, high])).T
         return truncated_moments(np.minimum(a, b - 1e-3), b)
 
     def _z_scores(self, levels: Floats) -> Floats:
-        """How many deviations each latent mean lies above each level: (candidates, levels)."""
+        """(latent mean - latent level) / standard deviation, for each: (candidates, levels)."""
         return (self.mean[:, None] - self.warp.latent(levels)) / self.deviation[:, None]
 
 
@@ -198,9 +207,11 @@ class Capped:
 
 
 def as_merit(objective: Objective, forecast: Forecast, ceiling: float = np.inf) -> Merit:
-    """The forecast of an objective as a merit, for which larger is better.
+    """The forecast of an objective, transformed so that larger is better.
 
-    If the forecast has scatter, the merit is that of a poor heat.
+    It is negated for a minimum, and is minus the distance from the range for a target. If the
+    forecast has `scatter`, it is made worse by `RELIABLE` times that, or wider for a target.
+    `ceiling` caps a maximum or a negated minimum.
     """
     shortfall = 0 if forecast.scatter is None else RELIABLE * forecast.scatter
     if objective.window:

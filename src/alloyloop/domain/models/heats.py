@@ -37,7 +37,7 @@ _LEAST_TEST_SHARE = 0.25
 
 
 def has_enough_results(models: FittedModels, name: str) -> bool:
-    """Whether a property has enough results for a pass rate to be stated."""
+    """Whether a property has the `FEWEST_ALLOYS` results that a stated pass rate needs."""
     return models.is_informed(name) and models.data.results[name].count >= FEWEST_ALLOYS
 
 
@@ -74,7 +74,11 @@ class Heats:
         """The names in `windows` that are formulas of the composition and the settings alone."""
 
     def scattered(self, aims: Candidates, forecasts: Mapping[str, Forecast]) -> dict[str, Forecast]:
-        """The forecasts for these aims, with the scatter of their heats."""
+        """A copy of `forecasts` with the heat-to-heat scatter about these nominal alloys added.
+
+        Each mean is shifted by the effect of melting, and `scatter` is set from melting and
+        testing.
+        """
         return {**forecasts} | {
             name: replace(
                 forecasts[name],
@@ -85,7 +89,11 @@ class Heats:
         }
 
     def spreads(self, aims: Candidates) -> dict[str, Spread]:
-        """By property, the scatter at each aim, interpolated between a fixed set of points."""
+        """By property, the scatter of its results among the heats of each aim, interpolated.
+
+        It is interpolated between a fixed set of points, unless there are at most `_NEIGHBOURS`
+        aims.
+        """
         if 0 < len(aims) <= _NEIGHBOURS:
             return self.spreads_at(aims)
         points, known = self._computed_spreads
@@ -100,7 +108,7 @@ class Heats:
         }
 
     def spreads_at(self, aims: Candidates) -> dict[str, Spread]:
-        """By property, the scatter at each aim, computed there without interpolation."""
+        """By property, the scatter of results among the heats of each aim, computed directly."""
         medians = {
             name: model.forecast(aims).mean
             for name, model in self.models.objective_and_limit_models.items()
@@ -114,10 +122,10 @@ class Heats:
     def pass_rates(
         self, aims: Candidates, forecasts: Mapping[str, Forecast], widening: float = 1
     ) -> Floats:
-        """The approximate share of each aim's heats that meet every limit and the phase: (aims,).
+        """The approximate share of each aim's heats that have the phase and meet every limit.
 
-        `forecasts` are the models' own, without scatter. `widening` multiplies the variance of
-        melting.
+        The shape is (aims,). `forecasts` are the models' own, without scatter. `widening`
+        multiplies the variance and the shift of the mean that melting causes.
         """
         log_rates, spreads = np.log(self.phase_chances(aims)), self.spreads(aims)
         for name, window in self.windows.items():
@@ -132,7 +140,8 @@ class Heats:
     ) -> dict[str, Floats]:
         """By limit, the chance that one test of each heat meets it: (heats,).
 
-        With `truths`, the latent value of each property is taken as known.
+        `truths` has the true latent value of each heat, by property. With it, only the test is
+        uncertain.
         """
         measured = self._tested(heats, truths)
         if self.windows.keys() - measured.keys():
@@ -148,7 +157,7 @@ class Heats:
         return self.models.probability(heats) if wanted else np.ones(len(heats))
 
     def chances_with_phase(self, heats: Candidates) -> dict[str, Floats]:
-        """By limit, and under `phase` if one is wanted, the chance that each heat meets it."""
+        """The result of `chances`, plus `phase_chances` under "phase" if the spec wants a phase."""
         chances = self.chances(heats)
         if self.models.spec.feasibility:
             chances["phase"] = self.phase_chances(heats)
@@ -163,14 +172,19 @@ class Heats:
     ) -> dict[str, Forecast]:
         """By property and formula, the forecast of what one test of each heat would give.
 
-        With `truths`, the latent value of each property is taken as known.
+        `truths` has the true latent value of each heat, by property. With it, only the test is
+        uncertain.
         """
         return self._with_formulas(heats, self._tested(heats, truths))
 
     def _tested(
         self, heats: Candidates, truths: Mapping[str, Floats] | None
     ) -> dict[str, Forecast]:
-        """By measured property, the forecast of one test of each heat, around any `truths`."""
+        """By measured property, the forecast of the result of one test of each heat.
+
+        With `truths`, each is centred on those latent values, and has only the variance of the
+        test.
+        """
         tested = {}
         for name, model in self.models.objective_and_limit_models.items():
             variance = np.full(len(heats), self.test_variances[name])
@@ -187,7 +201,11 @@ class Heats:
         return forecast.deviation**2 * self.inflation(name)
 
     def inflation(self, name: str) -> float:
-        """The factor on a model's variance, for its uncertain scale and the choice of the aim."""
+        """The factor by which the model's variance of `name` is increased for pass rates.
+
+        It allows for a scale that is uncertain while heats are few, and for the search's tendency
+        to choose aims that the model overrates.
+        """
         least, per_heat = self.models.settings.inflation
         used = [
             n
@@ -218,7 +236,10 @@ class Heats:
 
     @cached_property
     def _is_nominal(self) -> Bools:
-        """Whether each sample is known only by its aim: it was ordered, or it lies on the grid."""
+        """For each sample, whether its composition is a nominal one and not an analysis.
+
+        It must have been ordered or lie on the grid of steps, and have no analysis that differs.
+        """
         data, steps = self.models.data, self.models.spec.space.steps
         aimed = np.array([record.sample.was_ordered for record in data.ranking.records], dtype=bool)
         if steps:
@@ -236,9 +257,10 @@ class Heats:
         return models.problem.space.encode(aims), self.spreads_at(aims)
 
     def _melting_moments(self, aims: Candidates) -> dict[str, tuple[Floats, Floats]]:
-        """By property, the latent shift and the variance that melting causes at each aim.
+        """By property, the shift of the mean and the variance due to inexact melting of each aim.
 
-        Each axis is integrated on its own, by the three-point Gauss-Hermite rule.
+        Both are latent and (aims,). Each axis is integrated on its own, by the three-point
+        Gauss-Hermite rule.
         """
         deviations = self.melting.deviations(self.axes.points(aims))
         directions = np.eye(deviations.shape[1])[deviations.any(axis=0)]
@@ -259,6 +281,6 @@ class Heats:
         return moments
 
     def _with_formulas(self, heats: Candidates, given: dict[str, Forecast]) -> dict[str, Forecast]:
-        """The `given` forecasts, with those of the formulas that a heat is judged on."""
+        """The `given` forecasts, plus those of their formulas and of the limits in `exact`."""
         exact = {name: self.models.formulas[name].exact(heats) for name in self.exact}
         return given | exact | self.models.derived(heats, given)

@@ -36,8 +36,9 @@ def likely_kernels(
 ) -> WeightedKernels:
     """At most `most` kernels with their weights, by systematic resampling from the posterior.
 
-    `correlations` are the expected ones of the estimates. `laws` has the latent slope in each
-    coordinate of the test conditions that was taken out of the values, and that may be wrong.
+    `correlations` has each prior estimate's expected correlation with the property. `laws` has the
+    latent slope in each coordinate of the test conditions that was taken out of the values, and
+    that may be wrong.
     """
     if not (len(data.lows) or len(correlations)):
         # With a trend, the corners of the space would be the least known, and so the most sought.
@@ -78,9 +79,9 @@ def likely_kernels(
 def warp_evidence(
     inputs: ModelInputs, data: Observations, linear: bool, settings: Settings
 ) -> float:
-    """The best log evidence of a few typical kernels, by which warps are compared.
+    """A score for comparing warps: the best log evidence plus log prior odds of a few kernels.
 
-    Sparse kernels are considered only if the warp is `linear`.
+    The nearly linear kernels of `_sparse_kernels` are among them only if the warp is `linear`.
     """
     smooth = _smooth_kernel(inputs, settings)
     kernels = [(replace(smooth.covariance(smooth.prior_mode), noise=0.05), 1.0)]
@@ -96,10 +97,12 @@ def _with_drifts(
     data: Observations,
     settings: Settings,
 ) -> Iterator[tuple[Covariance, float]]:
-    """Pairs (kernel, log posterior): the kernel itself, then with each likely offset added in turn.
+    """Pairs (kernel, log posterior): `kernel` itself, then with one more drift term each time.
 
-    An offset of variance v on the values marked by g multiplies the evidence by exp(v (uᵀr)² / 2s)
-    / √s. Here u = W g for the kernel's whitener W, r are the whitened residuals, and s = 1 + v uᵀu.
+    A drift term is a constant offset for the values of one batch or file, or for one outlier. The
+    likeliest is added next, until its log odds fall below -1. An offset of variance v on the values
+    marked by g multiplies the evidence by exp(v (uᵀr)² / 2s) / √s. Here u = W g for the kernel's
+    whitener W, r are the whitened residuals, and s = 1 + v uᵀu.
     """
     odds, variance = settings.drift[0], settings.drift[1] ** 2
     free = np.arange(inputs.sources.start, inputs.sources.stop)
@@ -123,11 +126,11 @@ def _with_drifts(
 
 
 def _smooth_kernel(inputs: ModelInputs, settings: Settings) -> Kernel:
-    """The kernel whose hyperparameters are fitted, with their priors.
+    """A sum of Matérn and linear kernels with priors on its hyperparameters, ready to be fitted.
 
-    It has Matérn and linear terms in the composition and in the descriptors, curvature, and a line
-    in the estimates. With curves, it gains a curve that all alloys share, and one more coordinate:
-    a fitted sum of all inputs, along which time can trade against temperature.
+    It has both kinds of term in the composition and in the descriptors, curvature, and a line in
+    the estimates. If a melt has had several treatments, it gains a curve that all alloys share, and
+    one more coordinate: a fitted sum of all inputs, along which time can trade against temperature.
     """
     count, (trend, deviation) = width(inputs.described), settings.trend
     length = (settings.local_length[0] * np.sqrt(count), settings.local_length[1])
@@ -150,9 +153,10 @@ def _smooth_kernel(inputs: ModelInputs, settings: Settings) -> Kernel:
 
 
 def _curve_direction(inputs: ModelInputs, settings: Settings) -> tuple[Floats, Floats]:
-    """The prior mean and deviation of each `plain` input's weight in the direction of a curve.
+    """The prior of the weighted sum of inputs along which an ageing or tempering curve runs.
 
-    The weight of an amount lets a curve's peak move with the composition.
+    It is the mean and the standard deviation of the weight of each column in `inputs.plain`. The
+    weight of an amount lets a curve's peak move with the composition.
     """
     weight, of_amounts, of_treatments = settings.curve_direction
     amounts, treatments = width(inputs.amounts), np.zeros(width(inputs.treatments))
@@ -162,12 +166,15 @@ def _curve_direction(inputs: ModelInputs, settings: Settings) -> tuple[Floats, F
 
 
 def _melt_offsets(inputs: ModelInputs, variance: float) -> list[KernelPart]:
-    """A list with the kernel part for the offsets of melts; empty if no melt has two samples."""
+    """A list of the kernel part for the melts' random effects; empty if none has two samples."""
     return [KernelPart(inputs.melt, variance, 1.0, grouped=True)] if width(inputs.melt) else []
 
 
 def _relevance(inputs: ModelInputs, settings: Settings) -> list[Floats]:
-    """The expected weights of the amounts, treatments, descriptors and estimates: four arrays."""
+    """The prior weight of each input in a kernel's squared distance, as four arrays.
+
+    They are for the amounts, the treatments, the descriptors and the estimates.
+    """
     treatments, described = width(inputs.treatments), width(inputs.described)
     of_treatments = np.full(treatments, settings.setting_weight / np.sqrt(treatments or 1))
     if inputs.curves:
@@ -186,7 +193,8 @@ def _drawn_kernels(
     """Kernels drawn from the prior, each with its prior probability.
 
     Each draw sets which inputs matter, the length scale, the roughness, the linear share and the
-    noise. Given estimates, every other kernel starts from them, and the rest never see them.
+    noise. If there are prior estimates, every second kernel has them in its mean, and the rest
+    ignore them.
     """
 
     def draw(prior: LogNormal) -> float:
@@ -225,7 +233,7 @@ def _drawn_kernels(
 
 
 def _sparse_kernels(inputs: ModelInputs, data: Observations, settings: Settings) -> WeightedKernels:
-    """Nearly linear kernels with their prior odds; none while there are few values.
+    """Nearly linear kernels with their prior odds; none below `_FEWEST_ON_A_LINE` distinct values.
 
     One is a rule of mixtures, and the others are a line in one descriptor or estimate. Draws from
     the prior seldom come near them.
@@ -248,9 +256,10 @@ def _sparse_kernels(inputs: ModelInputs, data: Observations, settings: Settings)
 
 
 def _drawn_weights(groups: list[Floats], presence: Floats, uneven: float, rng: Generator) -> Floats:
-    """Random weights of the standard inputs, which add up to 1: (inputs,).
+    """Random weights, adding up to 1, for the inputs whose prior weights are in `groups`.
 
-    The weights within a group rise and fall together, and so do those of the rare elements.
+    The weights within a group rise and fall together, and so do those of the elements that are rare
+    by `presence`. `uneven` is the standard deviation of the logarithm of each input's own factor.
     """
     elements = groups[0] * np.maximum(presence, 1e-9) ** rng.uniform(-1, 1)
     groups = [elements / (elements.sum() or 1), *groups[1:]]

@@ -36,7 +36,7 @@ class InputDomain(Protocol):
 
     @property
     def survey(self) -> Candidates:
-        """A fixed sample of the alloys."""
+        """A fixed sample of the domain's alloys, from which the scale of each input is found."""
 
     def scaled_amounts(self, alloys: Candidates) -> Floats:
         """Each amount relative to its range in the domain: (alloys, elements)."""
@@ -67,11 +67,12 @@ class ModelInputs:
         melts: MeltIds | None = None,
         curves: bool = False,
     ) -> None:
-        """Scales the inputs to the space and to the samples that were `made`.
+        """Finds the scale of each input from a sample of `space` and from the alloys in `made`.
 
         `phase` says whether a wrong phase is an input. Test conditions are centred on
-        `usual_condition`. `melts` are those with results, and `curves` says whether any of them had
-        several treatments.
+        `usual_condition`. `source_names` are the batches, files and outliers that get an indicator
+        column. `melts` are those with results, and `curves` says whether any of them had several
+        treatments.
         """
         self._space, self._estimates, self._settings = space, estimates, settings
         self._phase, self._usual, self.source_names = int(phase), usual_condition, source_names
@@ -108,9 +109,10 @@ class ModelInputs:
         sources: NDArray[np.str_] | None = None,
         melts: MeltIds | None = None,
     ) -> Floats:
-        """The table of inputs for these alloys: (alloys, inputs).
+        """The matrix of numeric model inputs for these alloys: (alloys, inputs).
 
-        By default they have the wanted phase, the goal's condition, and no source or melt.
+        `sources` has the batch or file of each alloy. By default the alloys have the wanted phase
+        and the test condition in the spec, and belong to no batch, file or melt.
         """
         table = np.hstack(self._blocks(alloys, wrong_phase, conditions))
         if sources is not None:
@@ -121,13 +123,16 @@ class ModelInputs:
         return table
 
     def for_melts(self, melts: MeltIds | None) -> Self:
-        """A copy of the encoder in which these are the melts that have results."""
+        """A copy of the encoder that numbers only these melts as known. Any other counts as new."""
         other = copy(self)
         other.melt_numbers = _numbered(melts)
         return other
 
     def without_offsets(self, table: Floats) -> Floats:
-        """A copy of a table of inputs in which no row has a source or a melt."""
+        """A copy of an input matrix with its batch, file and melt columns set to 0.
+
+        Predictions for it include no drift and no random effect of a melt.
+        """
         table = table.copy()
         table[:, self.sources] = table[:, self.melt] = 0
         return table
@@ -177,7 +182,7 @@ def _numbered(melts: MeltIds | None) -> dict[str, int]:
 
 
 def even_descriptors(alloys: Candidates) -> Floats:
-    """The descriptors with each variance replaced by its root: (alloys, 15).
+    """The alloys' descriptors, with each variance replaced by its square root: (alloys, 15).
 
     The roots are more evenly spread.
     """

@@ -40,11 +40,15 @@ class Kinetics:
         self.count = int(varies.sum())
 
     def __call__(self, alloys: Candidates) -> Floats:
-        """The parameter of each step that varies, or NaN where it is unstated: (alloys, steps)."""
+        """The Hollomon-Jaffe parameter of each heat-treatment step that varies: (alloys, steps).
+
+        It is NaN where the step is unstated. A skipped step gets a value below that of the mildest
+        one.
+        """
         return np.maximum(self._parameters(alloys)[:, self._varies], self._floors)
 
     def _parameters(self, alloys: Candidates) -> Floats:
-        """The parameter of every step, or minus infinity where it was skipped: (alloys, steps)."""
+        """The Hollomon-Jaffe parameter of every step, or -∞ if it is skipped: (alloys, steps)."""
         names = [variable.name for variable in alloys.variables]
 
         def settings(symbol: Symbol) -> Floats:

@@ -33,7 +33,10 @@ _LINKS = {
 
 
 def known_link(measured: Property, auxiliary: Property) -> KnownLink | None:
-    """How a property is known to follow another, judged by their names; None if it is not."""
+    """The prior power law of `measured` in `auxiliary`, such as strength in hardness, or None.
+
+    The kind of each property is judged by its name.
+    """
     return _LINKS.get((_kind(measured), _kind(auxiliary)))
 
 
@@ -53,7 +56,7 @@ def usual_size(measured: Property, auxiliary: Property, level: float) -> float:
 
 
 def _unit_size(measured: Property, kind: str) -> float:
-    """The size of the property's unit in the usual unit of its kind; 1 if that is not known."""
+    """The factor that converts the property's values to the usual unit of `kind`; 1 if unknown."""
     conversion = from_usual_unit(kind, measured.stated_unit)
     return 1 / conversion.factor if conversion else 1.0
 

@@ -58,7 +58,10 @@ class Likelihood:
         settings: Settings,
         inputs: ModelInputs | None,
     ) -> None:
-        """Prepares the results. Without `inputs`, new ones are scaled to them and the space."""
+        """Corrects the results for test conditions and outliers, and encodes their alloys.
+
+        Without `inputs`, a new encoder is scaled to the results and the space.
+        """
         self._prior, self._settings = prior, settings
         means = results.readings.means
         coordinates, self.law = results.coordinates()
@@ -97,7 +100,10 @@ class Likelihood:
         self._table = self.inputs(alloys, wrong[rows], coordinates[rows], sources, readings.melts)
 
     def observed(self, warp: Warp, most: int) -> tuple[Ints, Observations]:
-        """At most `most` of the results: their rows, and their latent intervals under this warp."""
+        """The indices in the results of at most `most` values, and those values as training data.
+
+        Each value is transformed by `warp`. A bound or a level becomes an interval.
+        """
         melts = self._readings.melt_numbers(np.arange(len(self._values)))
         kept = _thinned(self._prior.direction * self._values, most, melts)
         values, reach = self._values[kept], self._readings.reach[kept]
@@ -108,7 +114,7 @@ class Likelihood:
         return self._rows[kept], Observations(self._table[kept], lows, highs, *noises)
 
     def likeliest_warp(self) -> Warp:
-        """The warp with the highest posterior probability for these values.
+        """The linear or logarithmic transform of the values with the highest posterior probability.
 
         It is always linear for levels, and logarithmic under a law of the test conditions.
         """
@@ -135,9 +141,10 @@ class Likelihood:
 
 
 def _winsorized(values: Floats) -> Floats:
-    """The values, with an outlier at either end moved to just beyond the others.
+    """The values, with a single outlier at either end moved to just beyond the other values.
 
-    Where even the others span a decade, an outlier must be one in logarithms too.
+    If the values are positive and span a decade even without the largest, a value is moved only if
+    its logarithm is an outlier too.
     """
     known, clipped = np.sort(values[np.isfinite(values)]), winsorize(values)
     if len(known) > 2 and 0 < 10 * known[0] < known[-2]:
@@ -147,10 +154,11 @@ def _winsorized(values: Floats) -> Floats:
 
 
 def _sources_that_may_drift(readings: MeasuredValues) -> list[str]:
-    """The names of the latest batches and files that have enough values to show an offset.
+    """The names of the batches and imported files that are to be checked for a systematic offset.
 
-    One that holds half of all values is the standard, since an offset of it is the same as an
-    offset of the rest. A melt counts once in a source, since it has an offset of its own.
+    They are the latest `_MAX_SOURCES` of those with at least `_FEWEST_IN_A_SOURCE` values. One that
+    holds half of all values is left out as the standard, since an offset of it is the same as an
+    offset of the rest. A melt counts once in a batch or file, since it has an offset of its own.
     """
     sources = readings.sources
     if readings.melts is not None:
@@ -164,9 +172,10 @@ def _sources_that_may_drift(readings: MeasuredValues) -> list[str]:
 
 
 def _thinned(merits: Floats, most: int, melts: Ints | None) -> Ints:
-    """The positions of at most `most` values: the best quarter, and an even spread of the rest.
+    """The sorted indices of at most `most` of `merits`: the highest, and a spread of the rest.
 
-    With `melts`, a melt's share of the rest grows with the root of its size.
+    The highest fill a quarter of the places. With `melts`, a melt's share of the rest grows with
+    the square root of its size.
     """
     if len(merits) <= most:
         return np.arange(len(merits))

@@ -50,7 +50,10 @@ class Linked:
     """A `Posterior` of a property: lines in up to three others, plus a model of the residuals."""
 
     def __init__(self, links: Sequence[Link], residual_model: Surrogate, base: Warp) -> None:
-        """Combines the lines with the model of their residuals, in the latent values of `base`."""
+        """Combines regressions on other properties with the model of their residuals.
+
+        Both predict the property as transformed by `base`.
+        """
         self.links, self._residual_model, self.warp = links, residual_model, base
         # A melt's offset in an auxiliary property carries over to this property.
         inherited = sum(
@@ -72,8 +75,9 @@ class Linked:
         fit: Callable[[MeasuredValues, Warp], Surrogate],
         screened: bool,
     ) -> Self | None:
-        """The linked model of a property; None if no link is credible, or if `plain` is better.
+        """A property's model as lines in other measured properties, plus a model of the residuals.
 
+        It is None if no line is credible, or if `plain` has the smaller leave-one-out error.
         `plain` is its model without links, and `fit` fits a model to the lines' residuals.
         `screened` says that samples are screened by the auxiliary properties before this one is
         tested, so that a link is presumed.
@@ -136,7 +140,7 @@ class Linked:
         return self._forecast(self._residual_model.forecast(alloys, measured, melts), moments)
 
     def forecast_of_samples(self, rows: Ints, measured: bool = False) -> Forecast:
-        """The forecast for rows of the training data, from their own auxiliary values."""
+        """The forecast for the training samples at these indices, using their other properties."""
         moments = [(values[rows], variances[rows]) for values, variances in self._sample_values]
         return self._forecast(self._residual_model.forecast_of_samples(rows, measured), moments)
 
@@ -149,7 +153,10 @@ class Linked:
         )
 
     def joint_of_samples(self, rows: Ints) -> Joint:
-        """The joint distribution for rows of the training data, from their own auxiliary values."""
+        """The joint latent distribution of the training samples at these indices.
+
+        It uses each sample's own values of the linked properties.
+        """
         parts = [
             _independent(values[rows], variances[rows]) for values, variances in self._sample_values
         ]
@@ -157,13 +164,16 @@ class Linked:
 
     @property
     def _sample_values(self) -> list[tuple[Floats, Floats]]:
-        """For each link, every sample's auxiliary value and its variance."""
+        """For each linked property, every sample's value and its variance: both (samples,)."""
         return [link.auxiliary.sample_values for link in self.links]
 
     def _forecast(
         self, residuals: Forecast, auxiliaries: Sequence[tuple[Floats, Floats]]
     ) -> Forecast:
-        """The forecast, from that of the residuals and each auxiliary's (mean, variance)."""
+        """The property's forecast, from that of the residuals and the linked properties' moments.
+
+        `auxiliaries` has the (mean, variance) of each link's property.
+        """
         parts = [_independent(*moments) for moments in auxiliaries]
         mean, variance, *_ = self._sum(
             _independent(residuals.median(), residuals.variance()), parts
@@ -171,7 +181,11 @@ class Linked:
         return Forecast(mean, np.sqrt(variance), self.warp)
 
     def _joint(self, residuals: Joint, auxiliaries: Sequence[Joint]) -> Joint:
-        """The joint distribution from the residuals' latent one and those of the auxiliaries."""
+        """The property's joint latent distribution, from those of the residuals and `auxiliaries`.
+
+        `residuals` is in the residual model's latent values, and `auxiliaries` are in their own
+        units.
+        """
         return self._sum(in_units(residuals, self._residual_model.warp), auxiliaries)
 
     def _sum(self, residuals: Joint, auxiliaries: Sequence[Joint]) -> Joint:
@@ -201,9 +215,10 @@ class Linked:
 def _base_warp(
     measured: Property, means: Floats, plain: Warp, auxiliaries: Sequence[AuxiliaryProperty]
 ) -> Warp:
-    """The warp in whose latent values the lines are fitted.
+    """The transform of a property's values in which it is regressed on the `auxiliaries`.
 
-    It is linear, unless the property's own warp, `plain`, makes a link much straighter.
+    It is linear if a known link applies. Otherwise it is linear too, unless the property's own
+    warp, `plain`, more than halves the share of the variance that a line leaves unexplained.
     """
     values = means[np.isfinite(means)]
     for auxiliary in auxiliaries:
@@ -241,10 +256,11 @@ def _link(
     screened: bool,
     judged: bool = False,
 ) -> Link | None:
-    """The line from an auxiliary property to the residuals; None if there is no ground for one.
+    """The regression line of `residuals` on an auxiliary property, or None if none is supported.
 
-    A known link is used only for the `first` line, since an earlier line changes the slope.
-    `judged` says that tests have already decided whether the auxiliary's outliers are errors.
+    Prior knowledge of the link is used only for the `first` line, since an earlier line changes the
+    slope. With `screened`, a link is presumed while pairs are few. `judged` says that tests have
+    already decided whether the auxiliary's outliers are errors.
     """
     paired = np.isfinite(residuals) & np.isfinite(auxiliary.readings.means)
     all_values, _ = auxiliary.sample_values
@@ -297,7 +313,7 @@ def _link(
 
 
 def _averaged_line(x: Floats, y: Floats, auxiliary: AuxiliaryProperty) -> SlopeEstimate:
-    """The average of a fitted line and no line, weighted by their posterior probabilities.
+    """The slope of `y` in `x`, averaged with a slope of 0 by their posterior probabilities.
 
     A lab screens a property because it expects a link, so the search tries both ends of that
     property until the first tests show the sign.
@@ -313,7 +329,10 @@ def _averaged_line(x: Floats, y: Floats, auxiliary: AuxiliaryProperty) -> SlopeE
 
 
 def in_units(latent: Joint, warp: Warp) -> Joint:
-    """A latent joint distribution in the property's unit: medians, and first-order covariances."""
+    """A joint distribution of latent values, converted to the property's unit by `warp`.
+
+    The means become medians, and the covariances are correct to first order.
+    """
     slope = warp.slope(latent.mean)
     return Joint(
         warp.value(latent.mean),

@@ -20,9 +20,10 @@ _ENOUGH_TIMES = 3
 
 
 def melt_curves(models: FittedModels, name: str) -> list[MeltCurves]:
-    """The curves of a property for each melt with several treatments, the best coupon's first.
+    """For each melt with several treatments, the property's curves along one process variable.
 
-    A library has none, since its points are different alloys.
+    An example is hardness against ageing time. The melt with the best coupon comes first, and there
+    are at most `MAX_MELTS`. A library has none, since its points are different alloys.
     """
     data, readings = models.data, models.data.readings[name]
     is_a_coupon = np.array([not record.sample.place for record in data.ranking.records], bool)
@@ -45,9 +46,10 @@ def melt_curves(models: FittedModels, name: str) -> list[MeltCurves]:
 
 
 def _curve_variable(coupons: Candidates) -> int | None:
-    """The column of the variable that the curves run along; None if no variable varies.
+    """The index of the process variable to plot these coupons against; None if none varies.
 
-    It is a time, or else the numeric variable with the most levels.
+    It is a time with at least `_ENOUGH_TIMES` values if there is one. Otherwise it is the variable
+    with the most values, and a numeric one goes before any category.
     """
     ranks = {}
     for column, variable in enumerate(coupons.variables):
@@ -61,9 +63,11 @@ def _curve_variable(coupons: Candidates) -> int | None:
 def _curves_of_melt(
     models: FittedModels, name: str, melt: str, rows: Ints, column: int
 ) -> MeltCurves:
-    """One melt's curves along the variable in `column`, with its coupons' values.
+    """One melt's predicted curves of `name` along the variable in `column`, and its results.
 
-    `rows` has the best coupon first. Its line is drawn, and then those with the most coupons.
+    `rows` has the indices of its coupons in the training data, the best first. There is one curve
+    for each setting of the other variables, up to `_MAX_LINES`: that of the best coupon, and then
+    those with the most coupons.
     """
     data, variable = models.data, models.data.made.variables[column]
     coupons = data.made.take(rows)
@@ -133,7 +137,7 @@ def _curves_of_melt(
 
 
 def _levels(tried: Floats, in_logs: bool) -> Floats:
-    """Evenly spaced levels over the range that any melt has been tried in."""
+    """`_STEPS` values from the lowest to the highest of `tried`, evenly spaced or even in logs."""
     if in_logs:
         positive = tried[tried > 0]
         return np.geomspace(positive.min(), positive.max(), _STEPS)

@@ -8,7 +8,7 @@ from alloyloop.domain.record.summaries import Scatter
 
 
 def scatter(models: FittedModels, name: str) -> Scatter | None:
-    """A property's scatter between melts and between coupons, at its median value.
+    """A property's standard deviations between melts and between coupons, at its median value.
 
     It is None for a property with levels, and until some melt has several results.
     """

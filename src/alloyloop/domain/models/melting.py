@@ -31,7 +31,10 @@ class MeltingScatter:
 
     @classmethod
     def of(cls, spec: Spec, axes: Axes, data: TrainingData) -> Self:
-        """The scatter that `[space] scatter` states, and for other elements what analyses show."""
+        """How far heats stray from their aims, as the spec states or else as analyses show.
+
+        `[space] scatter` comes first. Any other element needs `FEWEST_ANALYSES` analysed heats.
+        """
         # The coupons of a melt share one analysis, and a library's points were not aimed at.
         heats = {
             record.melt: row
@@ -56,15 +59,19 @@ class MeltingScatter:
         return cls(axes, factors, powers, sources)
 
     def deviations(self, aims: Floats) -> Floats:
-        """The standard deviation about each aim, or 0 for an amount of 0: (aims, axes)."""
+        """The standard deviation of each amount and setting among an aim's heats: (aims, axes).
+
+        It is 0 where the aim is 0, and for the balance, a category or a missing setting.
+        """
         sizes = self.factors * np.abs(np.nan_to_num(aims)) ** self.powers
         return np.where(self.axes.movable(aims) & (aims != 0), sizes, 0)
 
 
 def _fitted_scatter(aims: Floats, analysed: Floats) -> tuple[float, float]:
-    """The likeliest factor and power of one element's scatter about its aims.
+    """The likeliest (factor, power) for one element's standard deviation, factor × aim ^ power.
 
-    A steady loss counts as scatter, since the aim is missed.
+    `aims` and `analysed` are its nominal and measured amounts in each heat. A steady loss counts as
+    scatter, since the aim is missed.
     """
     factors = np.array([np.sqrt(np.mean(((analysed - aims) / aims**p) ** 2)) for p in _POWERS])
     best = int(np.argmin(factors * np.exp(np.array(_POWERS) * np.log(aims).mean())))

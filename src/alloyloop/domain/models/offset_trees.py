@@ -10,19 +10,24 @@ class WithMeltOffsets:
     """A `Regression` of true values, plus the offset of each row's melt."""
 
     def __init__(self, plain: Regression, column: int, offsets: Floats, variance: float) -> None:
-        """Adds known `offsets`, by melt number, and gives any other melt an offset of `variance`.
+        """Wraps `plain` so that its predictions include a random effect for each melt.
 
-        `column` of the inputs has each row's melt number. `offsets` begins with 0, for no melt.
+        `offsets` has the known effects by melt number, and begins with 0, for no melt. Any other
+        melt's effect has the mean 0 and this `variance`. `column` of the inputs has each row's melt
+        number.
         """
         self._plain, self._column = plain, column
         self._offsets, self._variance = np.append(offsets, 0), variance
 
     def means(self, inputs: Floats) -> Floats:
-        """The mean of each row, with its melt's offset: (rows, inputs) -> (rows,)."""
+        """The predictive mean of each input row, including its melt's random effect: (rows,)."""
         return self._plain.means(inputs) + self._offset_moments(inputs)[0]
 
     def marginals(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """The mean and the variance of each row, with its melt's offset: both (rows,)."""
+        """The predictive mean and variance of each input row, including its melt's random effect.
+
+        Both are (rows,).
+        """
         (mean, variance), (offsets, fresh) = (
             self._plain.marginals(inputs),
             self._offset_moments(inputs),
@@ -30,7 +35,10 @@ class WithMeltOffsets:
         return mean + offsets, variance + fresh
 
     def joint(self, inputs: Floats) -> Joint:
-        """The joint distribution of the rows, in which those of one new melt share an offset."""
+        """The joint predictive distribution of the input rows, with their melts' random effects.
+
+        The rows of one melt without results share the same unknown effect.
+        """
         plain, (offsets, fresh) = self._plain.joint(inputs), self._offset_moments(inputs)
         melts = inputs[:, self._column]
 
@@ -40,7 +48,10 @@ class WithMeltOffsets:
         return Joint(plain.mean + offsets, plain.variance + fresh, covariances)
 
     def _offset_moments(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """The mean and the variance of each row's offset. Only a new melt's has a variance."""
+        """The mean and the variance of the random effect of each input row's melt: both (rows,).
+
+        The variance is 0, except for a melt without results.
+        """
         unknown = len(self._offsets) - 1
         melts = np.minimum(inputs[:, self._column].astype(int), unknown)
         return self._offsets[melts], np.where(melts == unknown, self._variance, 0)

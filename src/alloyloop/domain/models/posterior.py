@@ -32,7 +32,7 @@ class Posterior(Protocol):
 
     @property
     def size(self) -> int:
-        """The cost of one prediction, as a number of kernel entries."""
+        """The work of one prediction, as the number of kernel entries to compute."""
 
     def median(self, alloys: Candidates) -> Floats:
         """The predicted median of each alloy, in the property's unit: (alloys,)."""
@@ -40,20 +40,23 @@ class Posterior(Protocol):
     def forecast(
         self, alloys: Candidates, measured: bool = False, melts: MeltIds | None = None
     ) -> Forecast:
-        """The distribution of the true value or, with `measured`, of what a lab would report.
+        """The forecast of each alloy's true value or, with `measured`, of what a lab would report.
 
-        A row with a melt includes that melt's offset, as in `joint`.
+        An alloy with an id in `melts` includes that melt's random effect, as in `joint`.
         """
 
     def joint(self, alloys: Candidates, melts: MeltIds | None = None) -> Joint:
-        """The joint distribution of the true latent values.
+        """The joint distribution of the alloys' true latent values.
 
-        A row with a melt includes that melt's offset, which is a fresh one if the melt has no
-        result. Its measurement then adds only `noise - melt_noise`.
+        An alloy with an id in `melts` includes that melt's random effect, which has its prior
+        distribution if the melt has no result. Measuring it then adds only `noise - melt_noise`.
         """
 
     def forecast_of_samples(self, rows: Ints, measured: bool = False) -> Forecast:
-        """The forecast for rows of the training data, given their melts and other properties."""
+        """The forecast for the training samples at these indices.
+
+        It takes their melts and their other measured properties into account.
+        """
 
     def joint_of_samples(self, rows: Ints) -> Joint:
-        """The joint latent distribution for rows of the training data, given their results."""
+        """The joint latent posterior of the training samples at these indices."""

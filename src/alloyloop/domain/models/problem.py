@@ -58,7 +58,10 @@ class Problem:
         return estimates
 
     def in_units(self, units: Mapping[str, str]) -> Self:
-        """The problem with its shipped predictors in these units, which the results have shown."""
+        """The problem with its built-in laws and models converted to `units`, given by property.
+
+        These are the units in which the results were recorded.
+        """
         literature = in_recorded_units(self.spec, self.literature, units)
         is_same = all(literature.get(name) is applied for name, applied in self.literature.items())
         return self if is_same else replace(self, literature=literature)
@@ -78,9 +81,10 @@ class Problem:
         return self.space.rules.formula(self.spec.computed[name], alloys, column)(measured)
 
     def probed(self, formula: Expression) -> Floats:
-        """A formula's values over the space, with random values of all sizes for each property.
+        """A formula's value for each alloy of `space.survey`, with random property values.
 
-        They show whether it is ever finite, or ever negative.
+        Their sizes range from 1e-3 to 1e7. The result shows whether the formula is ever finite, or
+        ever negative.
         """
         alloys, rng, measured = self.space.survey, np.random.default_rng(0), {}
         for name, described in self.spec.measured.items():
@@ -90,13 +94,13 @@ class Problem:
         return self.space.rules.formula(formula, alloys, column)(measured)
 
     def allowed(self, alloys: Candidates) -> Bools:
-        """Whether each ordered alloy keeps the rules of this spec, which may have changed since."""
+        """Whether each alloy meets the current spec's rules, which may be newer than its order."""
         return RuleCompliance(
             self.spec, alloys, lambda name: self.space.column(name, alloys)
         ).allowed
 
     def pool_values(self, records: Collection[Record]) -> list[PoolValue]:
-        """The facts that record these samples' pool values, where those are new or have changed.
+        """The `PoolValue` facts to store for these samples: their new or changed pool-file values.
 
         Only the pool columns that objectives and constraints use are recorded.
         """

@@ -51,22 +51,28 @@ class ValueRange:
         return cls(low, high, (float(first), float(last)), {})
 
     def as_reported(self, values: Floats) -> Floats:
-        """Each value clipped to the physical range, or replaced by the score of its level."""
+        """Each value clipped to the physical range or, with levels, set to the nearest score."""
         if not self.levels:
             return np.clip(values, self.low, self.high)
         return np.array([*self.levels.values()])[np.searchsorted(self._edges[1:-1], values)]
 
     def as_tested(self, values: Floats) -> Floats:
-        """Each value as the test would show it, between its detection limit and its run-out."""
+        """The result of `as_reported`, clipped to the test's detection limit and its run-out."""
         return np.clip(self.as_reported(values), *self.detected)
 
     def ceiling(self, direction: int) -> float:
-        """The highest merit that a result can show, if more (1) or less (-1) is better."""
+        """The best value that the test can resolve, negated if less is better (`direction` -1).
+
+        With levels, it is the value from which the best level begins.
+        """
         low, high = self._edges[[1, -2]] if self.levels else self.detected
         return float(high if direction > 0 else -low)
 
     def window(self, low: float, high: float) -> tuple[float, float]:
-        """The range of continuous values that are reported as lying between `low` and `high`."""
+        """The interval of continuous values that round to a level scored from `low` to `high`.
+
+        It is (low, high) itself if the property has no levels, or none in that range.
+        """
         if not self.levels:
             return low, high
         scores = [*self.levels.values()]
@@ -75,7 +81,10 @@ class ValueRange:
         return (low, high) if first >= last else (float(edges[first]), float(edges[last]))
 
     def chances(self, forecast: Forecast) -> dict[str, Floats]:
-        """By level, each alloy's probability of it: (alloys,). It is empty without levels."""
+        """By level name, the probability that each alloy's result is that level: (alloys,).
+
+        It is empty if the property has no levels.
+        """
         if not self.levels:
             return {}
         table = np.exp(forecast.log_within(self._edges[:-1], self._edges[1:]))
@@ -83,5 +92,5 @@ class ValueRange:
 
     @property
     def _edges(self) -> Floats:
-        """The ends of the levels' intervals: (levels + 1,)."""
+        """The boundaries halfway between the levels' scores, from -∞ to ∞: (levels + 1,)."""
         return level_edges([*self.levels.values()])

@@ -88,11 +88,14 @@ class MeasuredValues:
 
     @property
     def on_curves(self) -> Bools:
-        """Whether each sample lies on a melt's curve, because the melt had other treatments too."""
+        """For each sample, whether its melt also has samples with other treatments."""
         return np.zeros(len(self.means), dtype=bool) if self.curved is None else self.curved
 
     def melt_numbers(self, rows: Ints | Bools) -> Ints | None:
-        """A number for the melt of each of these rows; None unless some melt has two samples."""
+        """For the samples that `rows` selects, a number from 0 up that identifies each one's melt.
+
+        It is None unless some melt, among all samples, has two samples.
+        """
         return None if self.melts is None else np.unique(self.melts[rows], return_inverse=True)[1]
 
     @property
@@ -101,7 +104,7 @@ class MeasuredValues:
         return np.isfinite(self.means) & ~self.reach.any(axis=1)
 
     def take(self, rows: Ints) -> Self:
-        """The readings in these rows."""
+        """The readings of only the samples at these indices."""
         means, counts, variances = self.means[rows], self.counts[rows], self.variances[rows]
         readings = type(self)(
             means, counts, variances, self.reach[rows], self.sources[rows], self.scores
@@ -157,12 +160,16 @@ class Results:
 
     @property
     def count(self) -> int:
-        """The number of rows that have a value."""
+        """The number of measured values: one for each sample and test condition that has one."""
         return int(np.isfinite(self.readings.means).sum())
 
     @property
     def heats(self) -> int:
-        """The number of values, counting a melt's coupons once, but each point of a library."""
+        """The number of distinct (melt, composition) pairs that have a value.
+
+        So a melt's coupons count once, and each point of a library counts. If no melt has two
+        samples, it is `count`.
+        """
         if self.readings.melts is None:
             return self.count
         has_value = np.isfinite(self.readings.means)
@@ -171,11 +178,14 @@ class Results:
 
     @property
     def samples(self) -> int:
-        """The number of rows under the goal's condition, with a value or without."""
+        """The number of samples, measured or not. Tests under other conditions do not count."""
         return len(self.alloys) - len(self.tested_at)
 
     def coordinates(self) -> tuple[Floats, Floats]:
-        """Each row's test condition, (rows, coordinates), and the law's slope in each."""
+        """Each result's test condition as numbers, and the law's slope of ln value in each of them.
+
+        The shapes are (results, coordinates) and (coordinates,). The spec's own condition is all 0.
+        """
         if not self.conditions:
             return np.zeros((len(self.alloys), 0)), np.zeros(0)
         table, slopes = self.conditions.coordinates(self.tested_at)
@@ -191,12 +201,12 @@ class Results:
 
 
 def level_edges(scores: Sequence[float]) -> Floats:
-    """The ends of each level's interval, halfway to its neighbours: (levels + 1,)."""
+    """The boundaries halfway between neighbouring scores, from -∞ to ∞: (levels + 1,)."""
     return np.array([-np.inf, *np.convolve(scores, [0.5, 0.5], "valid"), np.inf])
 
 
 def _inferred_scores(measured: Property, records: Sequence[Record]) -> tuple[float, ...]:
-    """The scores of levels that the results show and the spec does not declare; else empty.
+    """The discrete values of a property whose results look like a rating or pass/fail; else empty.
 
     Such results are coded 0 and 1, or are a rating, grade, class or score in whole numbers up to
     10. An objective has none, since the search must be free to pass the best value so far.
@@ -215,10 +225,11 @@ def _inferred_scores(measured: Property, records: Sequence[Record]) -> tuple[flo
 def _other_tests(
     spec: Spec, measured: Property, records: Sequence[Record]
 ) -> list[tuple[Record, Condition]]:
-    """A (record, condition) pair for each other condition that each sample was tested under.
+    """A (record, condition) pair for each sample and each further condition it was tested under.
 
     The record is a copy that has those values under the property's own name. Properties that share
-    a column are one test, so each learns from the others' values too.
+    a column are one test, so each learns from the others' values too. The condition in
+    `measured.where` is included only for a sample that has no value under the property's own name.
     """
 
     def test_of(tested: Property) -> tuple[str, str]:

@@ -12,9 +12,11 @@ from alloyloop.domain.text import percent, rough, with_unit
 
 
 def with_scatter(models: FittedModels) -> FittedModels:
-    """The models with the scatter of heats in their forecasts, and fragile samples set aside.
+    """A copy of the models that judges alloys by their heat-to-heat scatter too.
 
-    They are unchanged if the spec states no scatter, or while a property has too few results.
+    Its forecasts include that scatter, and its ranking sets aside the samples that `_fragile`
+    finds. The models are unchanged if the spec states no scatter, or while a property has too few
+    results.
     """
     is_due = models.spec.space.scatter and not models.has_scatter
     if not (is_due and all(map(models.is_informed, models.objective_and_limit_models))):
@@ -26,16 +28,17 @@ def with_scatter(models: FittedModels) -> FittedModels:
 
 
 def too_few_pass(rate: float) -> str:
-    """The clause that says why an alloy with this pass rate cannot be relied on."""
+    """A clause like `only 80% of its heats are expected to meet every limit`, for `rate`."""
     return (
         f"only {percent(min(rate, PASS_RATE - 0.01))} of its heats are expected to meet every limit"
     )
 
 
 def _fragile(heats: Heats) -> dict[int, Fragility]:
-    """By row, why an eligible sample is fragile.
+    """The eligible samples that scatter makes unreliable: the reason, by index in the ranking.
 
-    Either its heats would fail too often, or its poor heats lose to those of a steadier alloy.
+    Either under `PASS_RATE` of a sample's heats would pass, or another sample dominates it once
+    both are judged by their poor heats.
     """
     models, ranking = heats.models, heats.models.data.ranking
     rows = np.flatnonzero(ranking.eligible)

@@ -67,11 +67,11 @@ class AppliedPredictor:
 
     @property
     def title(self) -> str:
-        """The predictor's title, as the user sees it."""
+        """The predictor's name for display."""
         return self.predictor.title
 
     def material(self, alloys: Candidates) -> TreatedAlloys:
-        """The alloys and their treatments in the form that the predictor reads."""
+        """The alloys as a predictor's input, with their variables mapped to standard settings."""
         columns = {
             variable.name: alloys.settings[:, n] for n, variable in enumerate(alloys.variables)
         }
@@ -144,13 +144,17 @@ class AppliedPredictor:
 
     @property
     def _typical_size(self) -> float:
-        """The median size of the predictions. Temperatures count from absolute zero."""
+        """The median absolute value of the predictions, with temperatures in kelvin."""
         zero = -273.15 if self.predictor.unit == "°C" else 0
         return float(np.median(np.abs(self.surveyed.value - zero))) or 1.0
 
     @property
     def meanings(self) -> dict[str, str]:
-        """By process variable that is understood, the setting that it gives; "state" for flags."""
+        """For each recognised process variable, the standard setting that it maps to.
+
+        An example is `ageing_time`. A variable that sets a flag of the material's state maps to
+        "state".
+        """
         return {
             variable: name if name in SETTINGS else "state"
             for name, formula in stated_settings(self.survey.variables, {}, self.usual_step).items()
@@ -159,7 +163,7 @@ class AppliedPredictor:
 
     @property
     def unread(self) -> list[str]:
-        """The process variables that are not understood, and that have no `quantity` key."""
+        """The names of the process variables not in `meanings` that have no `quantity` key."""
         meanings = self.meanings
         return [
             variable.name
@@ -178,19 +182,22 @@ class AppliedPredictor:
 
 
 def may_apply(measured: Property) -> bool:
-    """Whether a property may get a predictor, as far as can be told without the space."""
+    """Whether a built-in law or model could predict this property, judged by its spec entry alone.
+
+    It could unless `estimate` is "none", or is absent while the property is no known quantity.
+    """
     return fold(measured.estimate) != "none" if measured.estimate else bool(measured.measure)
 
 
 def shipped_predictors() -> list[Predictor]:
-    """The laws that predict a property, and the fitted models."""
+    """All built-in predictors: the laws that predict a property, and then the fitted models."""
     return [*(law for law in laws().values() if law.quantity), *fitted_models()]
 
 
 def applied_knowledge(
     spec: Spec, space: DesignSpace, predictors: Sequence[Predictor] | None = None
 ) -> dict[str, AppliedPredictor]:
-    """By measured property, the predictor that it starts from, for those that have one.
+    """By measured property, the law or fitted model to use as its prior estimate, if it has one.
 
     Of the predictors that cover most of the space, it is the one with the least error. They are the
     shipped ones, unless others are given.
@@ -213,7 +220,7 @@ def applied_knowledge(
 def in_recorded_units(
     spec: Spec, literature: Mapping[str, AppliedPredictor], units: Mapping[str, str]
 ) -> dict[str, AppliedPredictor]:
-    """The predictors in the units that the results show, in place of the assumed ones.
+    """The predictors of `literature`, converted to the `units` in which results were recorded.
 
     A unit can show that the property is another one: a density in % is no mass density. Its
     predictor is then dropped, or only ranks the alloys if the lab has named it.
@@ -233,7 +240,10 @@ def in_recorded_units(
 
 
 def _most_accurate(options: Sequence[AppliedPredictor]) -> AppliedPredictor:
-    """The option with the least error, which includes any treatment effect that it misses."""
+    """The predictor with the least relative error, counting treatment effects that it misses.
+
+    A law's own error is multiplied by `_LAW_HANDICAP`.
+    """
     if len(options) == 1:
         return options[0]
     largest = np.max([option.treatment_effects for option in options], axis=0)
@@ -248,7 +258,7 @@ def _most_accurate(options: Sequence[AppliedPredictor]) -> AppliedPredictor:
 def _eligible_predictors(
     spec: Spec, measured: Property, predictors: Sequence[Predictor]
 ) -> list[Predictor]:
-    """The predictors that a property's `estimate` names, or else those of its quantity.
+    """The predictors that a property's `estimate` key asks for, or without one all that predict it.
 
     A name after `literature:` that matches none is refused.
     """
@@ -278,7 +288,7 @@ def _eligible_predictors(
 def _applied(
     spec: Spec, measured: Property, predictor: Predictor, survey: Candidates
 ) -> AppliedPredictor:
-    """The predictor in the terms of this property: its unit, treatments and test conditions."""
+    """The predictor set up for this property's unit, process variables and test conditions."""
     measure = measured.measure
     if not measure or measure.quantity != predictor.quantity:
         # The lab has named a predictor for what has another name, or is another property.

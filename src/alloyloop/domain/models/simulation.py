@@ -48,9 +48,9 @@ def true_values(name: str, alloys: Candidates) -> Floats:
 
 
 def as_scores(values: Floats, scores: Sequence[float]) -> Floats:
-    """The score of a level for each positive value, or the values if there are no levels.
+    """Positive simulated values mapped to the discrete `scores`, or unchanged if there are none.
 
-    The levels rise and fall with the logarithm, so that any space has regions of each.
+    The score rises and falls periodically with ln value, so that any space has regions of each.
     """
     if not scores:
         return values
@@ -104,7 +104,7 @@ def _regular_solution(name: str, alloys: Candidates) -> Floats:
 
 
 def _drawn(name: str, terms: Sequence[str]) -> Floats:
-    """A fixed standard normal number for each term, whatever other terms there are."""
+    """A standard normal number for each term, seeded by `name` and that term alone: (terms,)."""
     seeds = (zlib.crc32(f"{name} {term}".encode()) for term in terms)
     return np.array([np.random.default_rng(seed).standard_normal() for seed in seeds])
 

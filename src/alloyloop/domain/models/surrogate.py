@@ -60,7 +60,10 @@ class Drift(NamedTuple):
     """A typical value of the batch or file without its offset."""
 
     def corrected(self, values: Floats) -> Floats:
-        """The values with the drift removed, as a factor if the typical values are positive."""
+        """The values with the drift removed: multiplied by `expected` / `measured`.
+
+        Unless both are positive, their difference is added instead.
+        """
         if min(self.measured, self.expected) > 0:
             return values * self.expected / self.measured
         return values + self.expected - self.measured
@@ -112,28 +115,31 @@ class Surrogate:
         return Forecast(mean + shift, np.sqrt(variance), self.warp)
 
     def joint(self, alloys: Candidates, melts: MeltIds | None = None) -> Joint:
-        """The joint distribution of the alloys' true latent values, with their melts' offsets."""
+        """The joint distribution of the alloys' true latent values, with their melts' effects."""
         table, shift = self._inputs_and_shift(alloys, melts)
         joint = self.process.joint(table)
         return joint._replace(mean=joint.mean + shift)
 
     def forecast_of_samples(self, rows: Ints, measured: bool = False) -> Forecast:
-        """The forecast for rows of the results, each with the offset of its own melt."""
+        """The forecast for the samples at these indices of `results`, with their melts' effects."""
         return self.forecast(self.results.alloys.take(rows), measured, self._melts(rows))
 
     def joint_of_samples(self, rows: Ints) -> Joint:
-        """The joint latent distribution for rows of the results, with their melts' offsets."""
+        """The joint latent distribution of the samples at these indices of `results`.
+
+        It includes the random effects of their melts.
+        """
         return self.joint(self.results.alloys.take(rows), self._melts(rows))
 
     def _melts(self, rows: Ints) -> MeltIds | None:
-        """The melt of each of these rows, or None unless some melt has two samples."""
+        """The melt id of each sample at these indices, or None unless some melt has two samples."""
         melts = self.results.readings.melts
         return None if melts is None else melts[rows]
 
     def _inputs_and_shift(
         self, alloys: Candidates, melts: MeltIds | None = None
     ) -> tuple[Floats, float]:
-        """The alloys' table of inputs, and the latent shift for the test condition."""
+        """The alloys' input matrix, and the amount to add to latent means for `self.condition`."""
         if not (self.condition and self.results.conditions):
             return self.inputs(alloys, melts=melts), 0.0
         place, _ = self.results.conditions.coordinates([self.condition])
@@ -148,7 +154,7 @@ def fit_surrogate(
     settings: Settings = DEFAULTS,
     like: Surrogate | None = None,
 ) -> Surrogate:
-    """The model of a property, fitted to its results with any drifts corrected.
+    """The model of a property, fitted after removing systematic offsets of batches and files.
 
     The inputs, warp and kernels of the model `like` are reused, which saves most of the work.
     """
@@ -171,7 +177,7 @@ def _fitted(
     settings: Settings,
     like: Surrogate | None,
 ) -> Surrogate:
-    """The model of a property, fitted once to the results as they are."""
+    """The model of a property, fitted once, without first removing any batch's or file's offset."""
     data = Likelihood(space, results, prior, settings, like.inputs if like else None)
     warp = prior.warp or (like.warp if like else data.likeliest_warp())
     rows, known = data.observed(warp, MAX_KNOWN)
@@ -224,7 +230,7 @@ def _fitted(
 
 
 def _unseen_alloys(inputs: ModelInputs, warp: Warp, settings: Settings) -> KernelPart:
-    """A kernel part in the composition alone, for differences that the results cannot yet show."""
+    """A Matérn kernel in composition that keeps other alloys uncertain while few have results."""
     least, share = settings.unseen_spread
     variance = max(least, min((share * warp.origin / warp.scale) ** 2, _MAX_UNSEEN))
     weights = inputs.element_weights / (inputs.element_weights.sum() or 1)
@@ -234,9 +240,10 @@ def _unseen_alloys(inputs: ModelInputs, warp: Warp, settings: Settings) -> Kerne
 def _trees(
     data: Observations, inputs: ModelInputs, process: Regression, melt_noise: float
 ) -> Regression:
-    """Extremely randomised trees fitted to the observations, with the offsets of melts added back.
+    """Extremely randomised trees fitted to `data`, whose predictions include each melt's effect.
 
-    Trees need exact values without offsets, so `process` fills in bounds and removes offsets.
+    Trees need exact values, so `process` fills in the values that are only intervals, and first
+    removes the drifts and the melts' random effects.
     """
     values, unshifted = data.lows.copy(), inputs.without_offsets(data.inputs)
     if (rows := (data.lows < data.highs) | (data.inputs != unshifted).any(axis=1)).any():
@@ -258,7 +265,11 @@ def _trees(
 def _drifts(
     table: Floats, inputs: ModelInputs, process: Regression, kernels: WeightedKernels, warp: Warp
 ) -> list[Drift]:
-    """The batches and files whose offset the kernels agree on. `table` has the results' inputs."""
+    """The batches and files that very probably have a systematic offset, each with its size.
+
+    The kernels that have a term for the offset must have a summed weight of at least
+    `_SURE_OF_A_DRIFT`. `table` is the input matrix of the results.
+    """
     drifts = []
     for column, source in enumerate(inputs.source_names, inputs.sources.start):
         probability = sum(

@@ -87,7 +87,7 @@ class TrainingData:
 
     @cached_property
     def readings(self) -> dict[str, MeasuredValues]:
-        """By property, each sample's values under the goal's condition."""
+        """By property, each sample's values under the test condition that the spec asks for."""
         rows = np.arange(len(self.made))
         return {name: results.readings.take(rows) for name, results in self.results.items()}
 
@@ -105,7 +105,7 @@ class TrainingData:
 
 
 def _tried(spec: Spec, record: Record) -> Candidate:
-    """The sample's target, with each unstated variable filled in if it has only one level."""
+    """The alloy that was ordered for a sample, with unstated single-level variables filled in."""
     fixed = {
         variable.name: variable.levels[0] for variable in spec.process if len(variable.levels) == 1
     }

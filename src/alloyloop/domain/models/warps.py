@@ -11,11 +11,12 @@ from alloyloop.domain.numerics.censoring import truncated_moments
 def possible_warps(
     values: Floats, direction: int, signed: bool, censored: bool, settings: Settings
 ) -> dict[Warp, float]:
-    """The warps to choose from, each with its negative log prior.
+    """The transforms that could make `values` Gaussian, each with its negative log prior.
 
     They are a line, and logarithms for a long tail on either side. Each standardises the values.
-    The prior favours little skew, and a tail on the good side, which `direction` gives. Values that
-    are `censored` hide their tail, and are mostly lives and rates.
+    The prior favours little skew, and a tail on the good side: the upper for a `direction` of 1,
+    and the lower for -1. Values that are `censored` hide their tail, and are mostly lives and
+    rates.
     """
     if not len(values):
         return {Warp(): 0.0}

@@ -51,10 +51,10 @@ class Sites(NamedTuple):
 
 
 def gaussian_sites(covariance: Floats, mean: Floats, lows: Floats, highs: Floats) -> Sites:
-    """The Gaussian sites that approximate y ~ N(mean, covariance), given lows ≤ y ≤ highs.
+    """Gaussian pseudo-observations for y ~ N(mean, covariance), given only lows ≤ y ≤ highs.
 
-    `covariance` is (values, values), and the other arrays are (values,). A value whose two ends are
-    equal is exact.
+    They are the sites of expectation propagation. `covariance` is (values, values), and the other
+    arrays are (values,). A value whose two ends are equal is exact.
     """
     rows = np.flatnonzero(lows < highs)
     values, variances = lows.copy(), np.zeros(len(mean))

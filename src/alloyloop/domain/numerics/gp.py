@@ -132,7 +132,7 @@ class Covariance:
 
     @property
     def group_variance(self) -> float:
-        """The variance of the offset that the rows of a group share."""
+        """The variance of the random effect that all observations of one group share."""
         return float(sum(part.variance for part in self.parts if part.grouped))
 
     def plus(self, *parts: KernelPart) -> Self:
@@ -158,7 +158,10 @@ class Covariance:
         return total
 
     def sites(self, data: Observations) -> Sites:
-        """The observations as Gaussian sites, with the evidence for this prior."""
+        """The data as Gaussian pseudo-observations under this prior, with their log evidence.
+
+        An exact value stays as it is, and an interval is approximated by expectation propagation.
+        """
         total = self.between(data.inputs, data.inputs)
         total.flat[:: len(total) + 1] += (
             self.noise * data.noise_shares + data.known_noise + NOISE_FLOOR

@@ -6,7 +6,7 @@ from alloyloop.domain.arrays import Floats, Ints
 
 
 def design_effect(x: Floats, errors: Floats, groups: Ints) -> float:
-    """How many grouped pairs tell as much about a slope as one independent pair does.
+    """The factor by which grouping increases the variance of a slope fitted to (x, error) pairs.
 
     It is 1 + (m - 1) ρₓ ρₑ (Moulton, 1986), for groups of size m and the intraclass correlations ρ
     of `x` and of `errors`. All three arrays are (pairs,).
@@ -25,10 +25,10 @@ def design_effect(x: Floats, errors: Floats, groups: Ints) -> float:
 
 
 def spread_over_groups(groups: Ints, count: int) -> Ints:
-    """The positions of `count` members, spread evenly along the list of group numbers.
+    """`count` indices into `groups`, evenly spaced except that large groups are thinned more.
 
-    A group's share grows with the square root of its size, so that one large group does not crowd
-    out the others.
+    `groups` has the group number of each member. A group's share grows with the square root of its
+    size, so that one large group does not crowd out the others.
     """
     weights, is_certain = np.bincount(groups)[groups] ** -0.5, np.zeros(len(groups), dtype=bool)
     while True:

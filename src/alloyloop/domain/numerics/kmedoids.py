@@ -20,9 +20,10 @@ _SWAP_DISTANCES = 300_000_000
 def kmedoids(
     points: Floats, k: int, rng: Generator, fixed: Floats | None = None, swaps: bool = False
 ) -> Ints:
-    """The rows of `k` medoids, which locally minimise the summed distance to the nearest one.
+    """The indices in `points` of `k` medoids, or of all points if there are no more than `k`.
 
-    Shapes: (n, inputs) -> (k,). The rows of `fixed` serve as further medoids that cannot move. With
+    They locally minimise the summed distance from each point to its nearest medoid. Shapes:
+    (n, inputs) -> (k,). The rows of `fixed` serve as further medoids that cannot move. With
     `swaps`, the result is refined by swapping medoids with other points.
     """
     if k >= len(points):
@@ -35,10 +36,10 @@ def kmedoids(
 
 
 def _start(points: Floats, k: int, to_fixed: Floats, rng: Generator) -> Ints:
-    """The rows of the first medoids, by greedy k-means++ (Arthur and Vassilvitskii, 2007).
+    """The indices in `points` of `k` initial medoids, by greedy k-means++.
 
-    Each is the best of a few draws, weighted by squared distance. `to_fixed` is each point's
-    distance to the nearest fixed medoid.
+    Each medoid is the best of a few draws, weighted by squared distance (Arthur and Vassilvitskii,
+    2007). `to_fixed` is each point's distance to the nearest fixed medoid.
     """
     nearest, medoids = to_fixed**2, np.zeros(k, dtype=int)
     free = np.ones(len(points))
@@ -54,7 +55,7 @@ def _start(points: Floats, k: int, to_fixed: Floats, rng: Generator) -> Ints:
 
 
 def _alternate(points: Floats, medoids: Ints, to_fixed: Floats) -> Ints:
-    """The medoids after assigning points and centring each cluster in turn, until none moves."""
+    """The medoids' indices after assigning points and re-centring clusters, until none moves."""
     for _ in range(_MAX_ROUNDS):
         distance, labels = KDTree(points[medoids]).query(points)
         labels[to_fixed < distance] = len(medoids)
@@ -76,8 +77,9 @@ def _alternate(points: Floats, medoids: Ints, to_fixed: Floats) -> Ints:
 
 
 def _swap(points: Floats, medoids: Ints, to_fixed: Floats, rng: Generator) -> Ints:
-    """The medoids after eager swaps, as in FasterPAM (Schubert and Rousseeuw, 2021).
+    """The medoids' indices after swaps with other points that lower the summed distance.
 
+    A helpful swap is made as soon as it is found, as in FasterPAM (Schubert and Rousseeuw, 2021).
     The swaps end when none helps, or when `_SWAP_DISTANCES` distances have been computed.
     """
     count, k = len(points), len(medoids)

@@ -19,10 +19,11 @@ A misplaced decimal point changes it by more.
 
 
 def outliers(values: Floats, winsorized: Floats, on_curves: Bools) -> Bools:
-    """Whether each value is an outlier, given the same values after `winsorize`.
+    """Whether each value is an outlier, which means that it differs from its `winsorized` value.
 
     A value that `on_curves` marks lies on an ageing or tempering curve. It may be the peak or the
-    untreated state, so it is an outlier only if winsorizing changed it by a large factor.
+    untreated state, so it is an outlier only if the two differ by a factor of `_FACTOR_ON_A_CURVE`
+    or more.
     """
     size, others = np.abs(values), np.abs(winsorized)
     explained = (size < _FACTOR_ON_A_CURVE * others) & (others < _FACTOR_ON_A_CURVE * size)
@@ -32,9 +33,10 @@ def outliers(values: Floats, winsorized: Floats, on_curves: Bools) -> Bools:
 def winsorize(values: Floats, gap: float = GAP) -> Floats:
     """The values, with an outlier at either end moved to just beyond the others: (n,) -> (n,).
 
-    An outlier stays the best or worst value. Once another value comes near it, neither is an
-    outlier. A single 0 among positive values is an outlier, since it often stands for no result,
-    unless it only begins a count such as 0, 1, 2.
+    An outlier lies beyond the others by more than `gap` times their range. An outlier stays the
+    best or worst value. Once another value comes near it, neither is an outlier. A single 0 among
+    positive values is an outlier, since it often stands for no result, unless it only begins a
+    count such as 0, 1, 2.
     """
     known = np.sort(values[np.isfinite(values)])
     if len(known) >= MIN_VALUES and known[0] == 0 < known[1] != known[2] / 2:

@@ -54,7 +54,7 @@ class Programme:
             return np.where(self._last[1] > _ZERO, self._last[1], 0)
 
     def _optima(self, sides: Floats) -> tuple[Ints, Floats]:
-        """For each right-hand side, the id of its optimal basis and the values of that basis."""
+        """For each right-hand side, the id of its optimal basis and the basic variables' values."""
         ids, values = np.full(len(sides), self._root), np.zeros_like(sides)
         unsolved = np.arange(len(sides))
         for _ in range(_MOST_PIVOTS):
@@ -110,5 +110,5 @@ Rows = tuple[tuple[float, ...], ...]
 def programme(
     matrix: Rows, costs: Rows, start: tuple[int, ...], typical: tuple[float, ...]
 ) -> Programme:
-    """The linear programme with these terms, cached together with the bases that it has found."""
+    """The `Programme` with these arguments, cached so that later calls reuse its simplex bases."""
     return Programme(np.array(matrix), np.array(costs), np.array(start), np.array(typical))

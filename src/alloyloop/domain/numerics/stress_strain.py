@@ -63,11 +63,11 @@ class StressStrainResults:
     """
 
     def lacks(self, reason: str, *symbols: str) -> None:
-        """Records why these results are missing. A result that has a reason keeps its first one."""
+        """Records why the results with these symbols are missing. An earlier reason is kept."""
         self.reasons = dict.fromkeys(symbols, reason) | self.reasons
 
     def gives(self, symbol: str, value: float, method: str) -> None:
-        """Records a result to four digits, unless a reason already rules it out."""
+        """Records a result to four significant digits, unless `lacks` has marked it as missing."""
         if symbol not in self.reasons:
             self.values[symbol] = float(f"{value:.4g}"), method
 
@@ -79,7 +79,7 @@ def analyse(
     by_crosshead: bool = False,
     is_compression: bool = False,
 ) -> StressStrainResults:
-    """The strength, modulus and elongations that a stress-strain curve supports.
+    """The strengths, modulus and elongations from a stress-strain curve, or why each is missing.
 
     The arrays are (points,). `strain` may hold NaN, and `travel` is the crosshead's, in any unit.
     `by_crosshead` says that the strain was computed from that travel. A curve that is not one test
@@ -139,7 +139,7 @@ def elastic_line(stress: Floats, strain: Floats) -> ElasticLine | None:
 
 
 def _steepest_line(stress: Floats, strain: Floats, proof: float) -> ElasticLine | None:
-    """The line through the steepest range of stress and its neighbours of similar slope.
+    """The line fitted to the steepest range of stress, extended over ranges of similar slope.
 
     Each range spans 30% of `proof`, the proof strength. The result is None if there are too few
     points.
@@ -169,7 +169,10 @@ def _steepest_line(stress: Floats, strain: Floats, proof: float) -> ElasticLine 
 def _add_elastic(
     results: StressStrainResults, stress: Floats, strain: Floats, by_crosshead: bool
 ) -> int:
-    """Adds the modulus and proof strength, and returns how many points have a valid strain."""
+    """Adds the modulus and proof strength to `results`, and returns `_valid_strain_count`.
+
+    If no elastic line fits, it returns the number of points before the first missing strain.
+    """
     results.line = line = elastic_line(stress, strain)
     if not line or line.error > 0.05 or line.modulus > METALLIC_MODULI[1]:
         results.line = None
@@ -256,7 +259,7 @@ def _add_elongations(
     peak: int,
     by_crosshead: bool,
 ) -> None:
-    """Adds the plastic and total elongations, at the last point and at the highest load."""
+    """Adds to `results` the plastic and total elongation at the last point and at index `peak`."""
     points = {("A", "At", "fracture"): (stress[-1], strain[-1])}
     if peak < len(stress):
         # On a flat maximum, the standard takes the middle.
@@ -320,7 +323,7 @@ def _plotted_curve(
 
 
 def _is_advancing(strain: Floats) -> Bools:
-    """Whether each point is at the highest strain so far, and so in no loop of unloading."""
+    """Whether each point is at the highest strain so far, within noise, and so is not unloaded."""
     return np.asarray(strain >= np.fmax.accumulate(strain) - 6 * _noise(strain))
 
 

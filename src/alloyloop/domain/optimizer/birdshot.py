@@ -37,7 +37,11 @@ _CHUNK = 25
 def birdshot_batch(
     models: FittedModels, untried: Candidates, size: int, rng: Generator
 ) -> BatchChoice:
-    """The batch that BIRDSHOT chooses, with each pick's share of the ensemble's votes."""
+    """A batch by the BIRDSHOT method, scored by the share of the ensemble that voted for each.
+
+    Each Gaussian process of the ensemble votes for the candidate with its highest EHVI, and the
+    picks are the medoids of those candidates.
+    """
     alloys = untried.sample(max(MAX_CANDIDATES, size), rng)
     points = models.problem.space.paper_coordinates(alloys)
     lengths = latin_hypercube(MEMBERS, points.shape[1], rng)
@@ -62,7 +66,10 @@ def latin_hypercube(count: int, dimensions: int, rng: Generator) -> Floats:
 
 
 def member_scores(models: FittedModels, alloys: Candidates, lengths: Floats) -> Iterator[Floats]:
-    """Each member's log EHVI for every alloy, weighted by its probability of being feasible."""
+    """For each Gaussian process of the ensemble, ln(EHVI × P(feasible)) of every alloy: (alloys,).
+
+    Each row of `lengths` has the length scales of one process.
+    """
     spec, data = models.spec, models.data
     merits = data.ranking.merits
     reference = reference_point(spec.objectives, merits)
@@ -98,11 +105,11 @@ def member_scores(models: FittedModels, alloys: Candidates, lengths: Floats) -> 
 def posteriors(
     known: Floats, values: Floats, new: Floats, lengths: Floats
 ) -> Iterator[tuple[Floats, Floats]]:
-    """Each member's posterior at the new points: means (properties, new) and deviation (new,).
+    """For each row of length scales in `lengths`, a Gaussian process's posterior at points `new`.
 
-    A member is a row of `lengths`. Its kernel is exp(-Σ (a - b)² / 2 length²), and `values` is
-    (known, properties). The factorisations are batched. The kernel to the new points is not,
-    because that of one member fits the cache.
+    Each item is the means, (properties, new), and the standard deviation, (new,). The kernel is
+    exp(-Σ (a - b)² / 2 length²), and `values` is (known, properties). The factorisations are
+    batched. The kernel to the new points is not, because that of one process fits the cache.
     """
     gaps = (known[:, None] - known) ** 2
     # With these, one product gives the weighted squared distances: -(a² - 2ab + b²) / 2.

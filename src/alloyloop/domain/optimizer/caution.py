@@ -15,10 +15,11 @@ from alloyloop.domain.space.candidates import Candidates
 
 
 def cautious_forecasts(models: FittedModels, alloys: Candidates) -> dict[str, Forecast]:
-    """The forecasts for these alloys, made worse for those near the corners of a large space.
+    """The forecasts for these alloys, with worse objectives the further they are from the centre.
 
-    The discount is in standard deviations of the forecast, so results can still lead to a corner. A
-    space that can be listed, or that has no balance, gets no discount.
+    The distance is the mean square of an alloy's standardised inputs, so the corners of the space
+    lose most. The discount is in standard deviations of the forecast, so results can still lead to
+    a corner. A space that can be listed, or that has no balance, gets no discount.
     """
     forecasts, space = models.forecasts(alloys), models.problem.space
     if space.listable or not models.spec.space.base:

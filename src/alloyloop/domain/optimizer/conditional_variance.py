@@ -14,9 +14,10 @@ class ConditionalVariance:
     """
 
     def __init__(self, joint: Joint, noise: float, listed: int) -> None:
-        """Conditions on every alloy of `joint` after the first `listed`.
+        """Starts from the variances of `joint`, with all but its first `listed` alloys observed.
 
-        The first `listed` alloys are open to choice, and the others are pending or picked.
+        The first `listed` alloys are open to choice, and the others are pending or picked. `noise`
+        is the variance of one observation.
         """
         _, self._variance, self._covariances = joint
         self._noise, self._listed = noise, listed
@@ -26,11 +27,14 @@ class ConditionalVariance:
 
     @property
     def deviation(self) -> Floats:
-        """The latent standard deviation of the alloys that are open to choice: (listed,)."""
+        """The current latent standard deviation of the first `listed` alloys: (listed,)."""
         return np.sqrt(np.maximum(self._variance[: self._listed], 1e-12))
 
     def observe(self, row: int) -> None:
-        """Conditions on one alloy, by one step of a Cholesky factorisation."""
+        """Reduces all variances as if the alloy at index `row` had been measured.
+
+        This is one step of a Cholesky factorisation.
+        """
         covariance = (
             self._covariances(np.array([row]))[0] - self._explained[:, row] @ self._explained
         )

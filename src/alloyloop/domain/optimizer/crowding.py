@@ -43,5 +43,9 @@ class Crowding:
 
     @property
     def log_discount(self) -> Floats:
-        """The term that crowding adds to each candidate's log acquisition: (candidates,)."""
+        """The penalty on each candidate's log acquisition for lying close to a pick: (candidates,).
+
+        It is `_CROWDED` within a share of the usual distance between samples, plus a small term
+        that breaks ties.
+        """
         return np.where(self._gaps < self._spacing, _CROWDED, 0) - _TIE * self._gaps

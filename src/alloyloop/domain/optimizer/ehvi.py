@@ -69,21 +69,28 @@ class NondominatedPartition:
         self.boxes = (lows, highs) if len(lows) <= MAX_BOXES else None
 
     def drawn_gains(self, points: Floats) -> Floats:
-        """The hypervolume that each drawn point adds: (RAYS, alloys, objectives) -> (RAYS, alloys).
+        """For random draws of the objectives, a one-ray estimate of the hypervolume that each adds.
 
-        Each draw is judged along a ray of its own. The expected gain of a set of alloys is the
-        mean, over the draws, of the largest gain in the set.
+        Shapes: (RAYS, alloys, objectives) -> (RAYS, alloys). Each draw is judged along a ray of its
+        own from the reference point. The expected gain of a set of alloys is the mean, over the
+        draws, of the largest gain in the set.
         """
         count, front = points.shape[2], self._depths[:, None]
         depths = np.maximum(self._depths_of(points, self._directions[:, None]), front)
         return (depths**count - front**count) / factorial(count)
 
     def _depths_of(self, points: Floats, directions: Floats) -> Floats:
-        """How far along each ray the points dominate."""
+        """The distance from the reference, along each direction, up to which a point dominates.
+
+        It is in units of the spans. The last axis of both arrays is the objectives.
+        """
         return ((points - self._reference) / self._spans / directions).min(axis=-1)
 
     def log_ehvi(self, merits: Sequence[Merit]) -> Floats:
-        """The log EHVI of each candidate, given a merit for each objective: (candidates,)."""
+        """The log expected hypervolume improvement of each candidate: (candidates,).
+
+        `merits` has the forecast of each objective, signed so that larger is better.
+        """
         if self.boxes is None:
             return self.log_sampled_ehvi(merits)
         ehvi = self.exact_ehvi(merits)

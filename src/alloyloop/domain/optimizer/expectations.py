@@ -34,7 +34,7 @@ def expectations(
 
 
 def sample_expectations(models: FittedModels, rows: Ints) -> list[AlloyPrediction]:
-    """For these rows of the training data, the predicted properties and phase probability.
+    """The predicted properties and phase probability of the samples `models.data.made[rows]`.
 
     A value that was measured on a sample is given in place of its prediction.
     """
@@ -62,7 +62,7 @@ def intervals_of(
 ) -> list[dict[str, Interval]]:
     """For each alloy, the median and 90% interval of every property that can be predicted.
 
-    `rows` says that the alloys are these rows of the training data.
+    If the alloys are existing samples, `rows` has their indices in `models.data.made`.
     """
     intervals: list[dict[str, Interval]] = [{} for _ in range(len(alloys))]
     for name in models.spec.predicted:

@@ -41,7 +41,7 @@ class AlloyForecasts:
     """The log probability that each alloy has the wanted phase: (alloys,)."""
 
     def take(self, rows: Ints | slice | list[int]) -> Self:
-        """The forecasts of the alloys in these rows."""
+        """The forecasts of only the alloys at these indices."""
         forecasts = {name: forecast.take(rows) for name, forecast in self.forecasts.items()}
         return type(self)(forecasts, self.log_probability[rows])
 
@@ -64,7 +64,7 @@ class Front:
     def __init__(
         self, models: FittedModels, offered: Forecasts, untested: Bools | None = None
     ) -> None:
-        """Builds the front of the samples so far.
+        """Builds the Pareto front of the samples so far, from the models' values for them.
 
         `offered` has the forecasts of the candidates, which set the scale. `untested` marks the
         samples that count by their predictions although they may lack a test.
@@ -110,7 +110,7 @@ class Front:
         self._partition = NondominatedPartition(front, reference, spans)
 
     def believe(self, predicted: AlloyForecasts) -> None:
-        """Puts the predicted points of these alloys on the front, if they are likely feasible."""
+        """Adds the alloys to the front at their predicted medians, if over 50% likely feasible."""
         for point in self._points(predicted.forecasts)[self._is_likely_feasible(predicted)]:
             self._partition.add(np.minimum(point, self._ceiling))
 
@@ -119,10 +119,10 @@ class Front:
         return [predicted.log_probability, *self._models.log_within_limits(predicted.forecasts)]
 
     def log_gain(self, predicted: AlloyForecasts) -> Floats:
-        """The log acquisition: log EHVI given that the limits are kept, plus the `log_terms`.
+        """Each alloy's log acquisition: ln EHVI given that it keeps the limits, plus `log_terms`.
 
-        If the front is at its ceiling, the log variance and the log chance of reaching the ceiling
-        take the place of log EHVI. The result is (alloys,).
+        If a sample already has the best value that each test can show, the log variance and the log
+        chance of matching it take the place of ln EHVI. The result is (alloys,).
         """
         forecasts = self._trade_offs.within_limits(predicted.forecasts)
         terms = self.log_terms(predicted)
@@ -140,7 +140,10 @@ class Front:
         return np.log(variance) + sum(terms)
 
     def drawn_gains(self, merits: Floats) -> Floats:
-        """The hypervolume that drawn merits add: (RAYS, alloys, objectives) -> (RAYS, alloys)."""
+        """For random draws of the objectives, an estimate of the hypervolume that each would add.
+
+        In `merits`, larger is better. Shapes: (RAYS, alloys, objectives) -> (RAYS, alloys).
+        """
         return self._partition.drawn_gains(np.minimum(merits, self._models.ceilings))
 
     def _is_likely_feasible(self, predicted: AlloyForecasts) -> Bools:
@@ -148,16 +151,17 @@ class Front:
         return np.sum(self.log_terms(predicted), axis=0) > np.log(_MIN_FEASIBILITY)
 
     def _points(self, forecasts: Forecasts) -> Floats:
-        """The median merit of each alloy in each objective: (alloys, objectives)."""
+        """Each alloy's median objectives, signed so that larger is better: (alloys, objectives)."""
         return np.column_stack([merit.median() for merit in self._models.merits(forecasts)])
 
 
 def against_leaders(models: FittedModels, forecasts: Forecasts, count: int) -> tuple[Ints, Bools]:
-    """For each alloy, a confirmed sample that it cannot beat, and whether it is sure to lose.
+    """For each of `count` alloys, a confirmed sample that it cannot beat, and if it must lose.
 
-    The first array has that sample's row, or -1. It compares the best values that the alloy could
-    measure. An alloy is sure to lose if it is worse even at those values, as a costlier alloy is
-    when only cost counts, or if it has almost no chance of keeping the limits.
+    The first array has that sample's index in the ranking, or -1. It compares the best values that
+    the alloy could measure. An alloy must lose if it is worse even at those values, as a costlier
+    alloy is when only cost counts, or if its chance of keeping the limits is below
+    `_MIN_CHANCE_WITHIN_LIMITS`.
     """
     ranking, objectives = models.data.ranking, models.spec.objectives
     best = np.tile(models.ceilings, (count, 1))

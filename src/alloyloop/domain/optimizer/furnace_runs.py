@@ -18,11 +18,11 @@ With a longer reach, picks at both ends settle on the middle, and the variable i
 def furnace_runs(
     free_choice: BatchChoice, booked: Candidates, untried: Candidates, size: int
 ) -> Runs:
-    """The levels that a batch may use, for each variable that has a `per_batch` limit.
+    """By process variable with a `per_batch` limit, the few settings that this batch may use.
 
-    They are the levels that best serve `free_choice`, a batch chosen without the limit, with each
-    pick weighted by its acquisition. `booked` samples are in the batch already, and their levels
-    are kept. Levels at which `untried` can fill the batch come first.
+    They are the settings closest to those of `free_choice`, a batch chosen without the limit, with
+    each pick weighted by its acquisition. `booked` samples are in the batch already, and their
+    settings are kept. Settings at which `untried` can fill the batch come first.
     """
     runs: dict[str, list[float]] = {}
     worth = (
@@ -57,9 +57,10 @@ def _levels(settings: Floats) -> Floats:
 
 
 def _similarity(variable: Variable, preferred: Floats, levels: Floats) -> Floats:
-    """How well each level serves each preferred setting, from 0 to 1: (picks, levels).
+    """How close each of `levels` is to each pick's `preferred` setting, 0 to 1: (picks, levels).
 
-    It is 0 for a pick to which the variable does not apply.
+    It is a Gaussian of the scaled distance, or for a category 1 if they are equal. It is 0 for a
+    pick to which the variable does not apply.
     """
     if not variable.numeric:
         return (preferred[:, None] == levels).astype(float)

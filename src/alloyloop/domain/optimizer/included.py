@@ -13,13 +13,17 @@ from alloyloop.domain.spec.usual_treatment import usual_treatment
 
 
 def included_alloys(models: FittedModels, most: int, untried: Candidates) -> Candidates:
-    """At most `most` named alloys that have still to be made. The incumbent comes first."""
+    """The incumbent and then the alloys of `[seeding] include`, if untried: at most `most`."""
     incumbent = unmade_incumbent(models)
     return incumbent.join(_seeding_includes(models, most, untried, incumbent)).take(slice(most))
 
 
 def unmade_incumbent(models: FittedModels) -> Candidates:
-    """The incumbent if it still has to be ordered, whatever rules it breaks; or no candidate."""
+    """The spec's alloy to beat as one candidate, or no candidate if it has been tried already.
+
+    It is returned even if it breaks the spec's rules. A lab of the kind "table" must list it in its
+    pool.
+    """
     spec, data = models.spec, models.data
     alloy = None if data.ranking.incumbent_rows else spec.incumbent_alloy
     alloys = Candidates.of(spec, [alloy] if alloy else [])

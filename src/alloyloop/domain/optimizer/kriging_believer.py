@@ -87,7 +87,7 @@ def kriging_believer(
 
 
 def _unaided_count(models: FittedModels, size: int) -> int:
-    """How many picks of this batch ignore the estimates."""
+    """How many of this batch's `size` picks are to be chosen without the prior estimates."""
     estimates = [
         estimate
         for name in models.objective_and_limit_models
@@ -163,9 +163,10 @@ class BelieverSearch:
         return self._supply.as_made(alloys) if self._supply else alloys
 
     def log_feasibility(self, predicted: AlloyForecasts) -> Floats:
-        """The log chance of the wanted phase and of keeping the limits, weighted for the floors.
+        """Each alloy's log chance of the wanted phase and all limits, with numeric limits softened.
 
-        The result is (alloys,). The chance of a numeric limit is raised to a power below 1.
+        The result is (alloys,). The chance of a numeric limit is raised to a power below 1. A
+        pick's value must reach a floor, which `Settings.floors` sets relative to the highest value.
         """
         models = self._models
         # A failed test of levels, like a wrong phase, is a lost sample, so it counts in full.
@@ -175,26 +176,32 @@ class BelieverSearch:
         return np.array([1, *powers]) @ self.front.log_terms(predicted)
 
     def shortlist_by_melt(self, per_recipe: int) -> tuple[Candidates, Floats]:
-        """Up to `per_recipe` good coupons of every recipe, and their log acquisitions."""
+        """Up to `per_recipe` high-scoring coupons of each melt recipe, and their log acquisitions.
+
+        A recipe is a composition with its `of_melt` settings.
+        """
         scores = self._scores_from(0)
         rows = self._shortlist_of_each_recipe(scores, per_recipe)
         return self._alloys.take(rows), scores[rows]
 
     def _shortlist_of_each_recipe(self, scores: Floats, per_recipe: int) -> Ints:
-        """The rows of up to `per_recipe` good candidates of every recipe."""
+        """The indices of up to `per_recipe` candidates of each melt recipe, by `_shortlist`."""
         recipes = self._alloys.as_melts().keys
         groups = (np.flatnonzero(recipes == key) for key in np.unique(recipes))
         return np.concatenate([rows[self._shortlist(scores[rows], per_recipe)] for rows in groups])
 
     def predict(self, alloys: Candidates) -> AlloyForecasts:
-        """The forecasts by which the search judges these alloys, with the corner discount."""
+        """The alloys' `cautious_forecasts` and log phase probabilities, as the search uses them.
+
+        A coupon is predicted at the measured composition of its melt.
+        """
         alloys = self.as_made(alloys)
         return AlloyForecasts(
             cautious_forecasts(self._models, alloys), np.log(self._models.probability(alloys))
         )
 
     def _pick_from_a_shortlist(self, count: int) -> None:
-        """Draws up one shortlist, and makes up to `count` picks from it."""
+        """Scores all candidates, shortlists some, and adds up to `count` of those to `picks`."""
         models, data = self._models, self._models.data
         scores = self._scores_from(0)
         for _ in range(_CLIMBS if self._climbs else 0):
@@ -246,7 +253,10 @@ class BelieverSearch:
                 variance.observe(best)
 
     def _variance(self, name: str, alloys: Candidates) -> ConditionalVariance:
-        """A property's variance at these alloys, once what is under way has been measured."""
+        """The variance of `name` at these alloys, as if all pending work had been measured.
+
+        That is the pending samples, the picks so far, and the tests under way.
+        """
         model, data = self._models.objective_and_limit_models[name], self._models.data
         tested = data.under_test[name]
         involved = self.as_made(alloys.join(self.pending, self.picks)).join(data.made.take(tested))
@@ -264,7 +274,11 @@ class BelieverSearch:
     def _shortlist_above(
         self, feasibility: Floats, floors: Floats, scores: Floats, count: int
     ) -> Ints:
-        """The rows of a shortlist for each floor that excludes a candidate, and for no floor."""
+        """The indices of shortlisted candidates, with enough that reach each floor of feasibility.
+
+        It is the union of one shortlist among all candidates, and one among those whose
+        `feasibility` reaches each of `floors`. `count` is the number of picks to be made from it.
+        """
         tiers = [*np.unique(floors[floors > feasibility.min()]), -np.inf]
         length = max(SHORTLIST // len(tiers), _SHORTLIST_PER_PICK * count)
         tiered = (np.where(feasibility >= floor, scores, -np.inf) for floor in tiers)
@@ -273,7 +287,10 @@ class BelieverSearch:
         )
 
     def _scores_from(self, first: int) -> Floats:
-        """The log acquisition of the candidates from row `first` on, or -∞ if one is ruled out."""
+        """The log acquisition of each candidate from the index `first` on.
+
+        It is -∞ for one that is already picked, or that is certain to lose to a confirmed sample.
+        """
         chunks = [slice(n, n + _CHUNK) for n in range(first, len(self._alloys), _CHUNK)]
         gains = [self.front.log_gain(self._predicted.take(rows)) for rows in chunks]
         scores = np.concatenate([np.zeros(0), *gains])
@@ -287,7 +304,11 @@ class BelieverSearch:
         return np.where(picked | losers, -np.inf, scores)
 
     def _climb(self, scores: Floats) -> Floats:
-        """Adds the neighbours of the best candidates, and returns their scores."""
+        """Adds untried neighbours of good candidates and of the front, and returns their scores.
+
+        This is one step of local search. The result has only the log acquisitions of the new
+        candidates.
+        """
         models, first = self._models, len(self._alloys)
         leaders = models.data.made.take(models.data.ranking.whole_front[:_CLIMB_SAMPLES])
         centres = self._alloys.take(self._shortlist(scores, _CLIMB_CANDIDATES)).join(leaders)
@@ -301,9 +322,10 @@ class BelieverSearch:
         return self._scores_from(first)
 
     def _shortlist(self, scores: Floats, count: int) -> Ints:
-        """The rows of up to `count` candidates, drawn with a chance that falls with their rank.
+        """The sorted indices of up to `count` of `scores`, drawn at random, favouring high ones.
 
-        The best alone would not do, because in a dense space they are all alike.
+        A score of -∞ is never drawn. The best alone would not do, because in a dense space they are
+        all alike.
         """
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > -np.inf)]
         priority = self._rng.random(len(order)) * np.arange(len(order)) ** _RANK_EXPONENT

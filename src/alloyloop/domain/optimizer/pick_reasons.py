@@ -31,7 +31,7 @@ def pick_reasons(
     picks: Candidates | None = None,
     melts: Sequence[str] = (),
 ) -> list[PickReasons]:
-    """For each pick, the nearest measured alloy, whether it explores, and how it leaves the data.
+    """For each pick, the nearest measured sample, whether it explores, and how it extrapolates.
 
     `ordered` has the compositions that are asked for. For coupons, `picks` has the measured
     compositions of their `melts`. The reasons are empty while nothing has been measured.
@@ -74,7 +74,10 @@ def pick_reasons(
 
 
 def _comparison(models: FittedModels, pick: Candidates, row: int) -> Comparison:
-    """How one pick differs from the sample in a row of the training data, with its values."""
+    """How one pick's amounts and settings differ from the training sample at the index `row`.
+
+    It also has that sample's id and its values of the objectives.
+    """
     data, amounts = models.data, models.problem.space.rules.amounts
     other = data.targets.take([row])
     gaps = zip(pick.elements, (amounts(pick) - amounts(other))[0].round(4).tolist(), strict=True)
@@ -91,8 +94,10 @@ def _comparison(models: FittedModels, pick: Candidates, row: int) -> Comparison:
 def _explores(models: FittedModels, picks: Candidates, beyond: Bools) -> Bools:
     """Whether each pick explores, rather than exploits what the models know.
 
-    A pick exploits if the models are sure of it, or if it lies within the data and nearly passes
-    the front. One that is likelier than not to have the wrong phase always explores.
+    A pick exploits if every objective's latent standard deviation is below `_SURE`. It also does if
+    `beyond` does not mark it as outside the data, and it is within `_NEAR_THE_FRONT` standard
+    deviations of passing the front. One that is likelier than not to have the wrong phase always
+    explores.
     """
     forecasts, ranking = models.forecasts(picks), models.data.ranking
     optimistic, sure = [], np.ones(len(picks), dtype=bool)
@@ -108,7 +113,7 @@ def _explores(models: FittedModels, picks: Candidates, beyond: Bools) -> Bools:
 
 
 def beyond_range(models: FittedModels, picks: Candidates, made: Candidates) -> list[list[str]]:
-    """For each pick, each way in which it leaves the range of `made`, like `Cu above 2`."""
+    """For each pick, a clause like `Cu above 2` for each input outside the range of `made`."""
     amounts = models.problem.space.rules.amounts
     clauses: list[list[str]] = [[] for _ in range(len(picks))]
 

@@ -36,7 +36,10 @@ class OpenPlaces:
         batch_size: int,
         most_named: int | None = None,
     ) -> Self:
-        """The open places of a batch, after up to `most_named` named alloys have taken theirs."""
+        """The alloys that the spec requires in a batch, and the candidates for its other places.
+
+        The required ones are the incumbent and those of `[seeding] include`, at most `most_named`.
+        """
         most = batch_size if most_named is None else min(most_named, batch_size)
         named = models.space.in_stock(included_alloys(models, most, untried), together=True)
         untried = untried.without(named)
@@ -45,7 +48,7 @@ class OpenPlaces:
         return cls(named, candidates, size, warning)
 
     def seed_request(self, models: FittedModels) -> SeedRequest:
-        """The request that asks a seeding strategy to fill these places."""
+        """The input that a seeding strategy needs to choose `size` of these `candidates`."""
         return SeedRequest(
             models.space,
             self.candidates,
@@ -63,7 +66,8 @@ class OpenPlaces:
 def untried_candidates(models: FittedModels, size: int, rng: np.random.Generator) -> Candidates:
     """The untried candidates that the stock allows.
 
-    A narrow space is sampled again until it gives `size` of them.
+    A space that is too large to list is sampled up to `_SEARCHES` times, until it gives `size` of
+    them.
     """
     space = models.space
     drawn = space.candidates(rng)

@@ -14,10 +14,11 @@ _REACH = 0.15
 def favoured_reference(
     ranking: ParetoRanking, points: Floats, reference: Floats, spans: Floats
 ) -> Floats:
-    """The reference point, raised to just below the best weighted compromise among these merits.
+    """The hypervolume's reference point, raised to just below the best of `points` by the weights.
 
-    Hypervolume then grows only around the alloy that would be recommended, and most easily by
-    giving up the lighter objectives. Without weights, the reference stays as it is.
+    `points` is (alloys, objectives), and larger is better. Hypervolume then grows only around the
+    alloy that would be recommended, and most easily by giving up the objectives of lower weight.
+    Without weights, the reference stays as it is.
     """
     objectives = ranking.spec.objectives
     if (

@@ -64,7 +64,7 @@ def random_state(campaign_seed: int, batch: int = 1, earlier_proposals: int = 0)
 
 
 def check_methods(spec: Spec) -> None:
-    """Refuses a spec whose seeding strategy or policy is unknown, or lacks its features."""
+    """Refuses an unknown seeding strategy or policy, and the strategy "features" without any."""
     for key, name, known in (
         ("seeding.strategy", spec.seeding.strategy, list(STRATEGIES)),
         ("optimizer.policy", spec.optimizer.policy, list(POLICIES)),
@@ -91,7 +91,7 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def needs_seed(models: FittedModels, batch: int) -> bool:
-    """Whether there are too few results for a policy, so that this batch must be a seed."""
+    """Whether results are too few for the models, so that a seeding strategy must choose."""
     fewest = MIN_KNOWN
     if batch <= 1:
         fewest = max(MIN_KNOWN, min(models.spec.batch_size, _MIN_KNOWN_AT_START))
@@ -175,7 +175,8 @@ def propose(models: FittedModels, ledger: Ledger, order: Propose) -> Batch:
 def next_batch(models: FittedModels, ledger: Ledger) -> tuple[Candidates, list[str]]:
     """The alloys that would be proposed now, and under [melts] the id of each one's melt.
 
-    It serves reports, so after many results the search is cut short.
+    It serves reports, so with over `_QUICK_FROM` results it searches fewer candidates, unless the
+    spec has melts or a stock.
     """
     spec, order = models.spec, Propose(ledger.last_batch + 1, models.spec.batch_size)
     if models.data.known > _QUICK_FROM and not (spec.melts or spec.space.stock):
@@ -194,7 +195,10 @@ def next_batch(models: FittedModels, ledger: Ledger) -> tuple[Candidates, list[s
 
 
 def _booked(models: FittedModels, ledger: Ledger, batch: int) -> Candidates:
-    """The alloys that are in a batch already, and whose furnace runs new picks must share."""
+    """The alloys whose furnace settings new picks must share: those already in this batch.
+
+    An incumbent that is still to be made is among them, if its shared settings may be proposed.
+    """
     spec = models.spec
     alloys = [
         record.sample.candidate
@@ -217,7 +221,10 @@ def _choose(
     seeding: bool,
     rng: np.random.Generator,
 ) -> Chosen:
-    """The open places of a batch, the picks that fill them, and the melts that those use."""
+    """A batch's `OpenPlaces`, the candidates picked for them, and the melts used (or None).
+
+    With `seeding` the seeding strategy picks them, and otherwise the policy does.
+    """
     if supply:
         return planned_coupons(models, supply, size, seeding, rng)
     places = OpenPlaces.of(models, untried_candidates(models, size, rng), size)

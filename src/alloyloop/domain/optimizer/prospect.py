@@ -113,7 +113,10 @@ def prospects(
 
 
 def _calibrated(share: Floats, draws: int, line: tuple[float, float]) -> Floats:
-    """The calibrated chance of an event that happened in this share of the draws."""
+    """The calibrated probability of an event that happened in this `share` of random `draws`.
+
+    `line` is the intercept and the slope that are applied to its log odds. A share of 0 gives 0.
+    """
     odds = logit(np.clip(share, 0.5 / draws, 1 - 0.5 / draws))
     return np.where(share > 0, expit(line[0] + line[1] * odds), 0)
 
@@ -126,9 +129,10 @@ def _outcomes(
     count: int,
     rng: Generator,
 ) -> tuple[Floats, Bools]:
-    """Draws of the picks' results: their merits, and whether each result is feasible.
+    """`count` random draws of the picks' measured objectives, and whether each draw is feasible.
 
-    The shapes are (draws, picks, objectives) and (draws, picks).
+    The objectives are signed so that larger is better. The shapes are (draws, picks, objectives)
+    and (draws, picks).
     """
     latents = {}
     for name, normal in correlated_normals(models, count, len(picks), rng).items():
@@ -162,11 +166,11 @@ def correlated_normals(
 def drawn_merits(
     models: FittedModels, picks: Candidates, drawn: dict[str, Floats], has_wanted_phase: Bools
 ) -> tuple[Floats, Bools]:
-    """The merits of drawn results, and whether each has the wanted phase and keeps the limits.
+    """The objectives of drawn results, signed so larger is better, and whether each is feasible.
 
-    `drawn` has the values of each property that the objectives and limits depend on. Those values
-    and `has_wanted_phase` are (draws, picks). The results are (draws, picks, objectives) and
-    (draws, picks).
+    A feasible result has the wanted phase and keeps the limits. `drawn` has the values of each
+    property that the objectives and limits depend on. Those values and `has_wanted_phase` are
+    (draws, picks). The results are (draws, picks, objectives) and (draws, picks).
     """
     names, spec, count = list(drawn), models.spec, len(has_wanted_phase)
     values = {

@@ -9,7 +9,10 @@ from alloyloop.domain.text import rough, with_unit
 
 
 def drift_remarks(models: FittedModels, name: str) -> list[str]:
-    """A sentence for each batch or file that reads high or low, with a sample to repeat."""
+    """A remark for each batch or file whose values of `name` are systematically high or low.
+
+    Each suggests a sample to repeat as a check, if there is a reliable one.
+    """
     measured, readings = models.spec.measured[name], models.data.readings[name]
     remarks, is_reliable = [], readings.exact & ~models.drifted(name)
     for drift in models.drifts(name):

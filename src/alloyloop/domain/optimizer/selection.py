@@ -38,7 +38,7 @@ class Selection:
 
 @reproducibly()
 def select(models: FittedModels, ledger: Ledger, due: Select) -> Selection:
-    """The orders for the tests that are due, each for the sample whose result may gain most.
+    """The orders for the expensive tests that are `due`, on the samples expected to gain most.
 
     Remakes and confirmation heats that need a test come before all other samples.
     """
@@ -86,9 +86,10 @@ def select(models: FittedModels, ledger: Ledger, due: Select) -> Selection:
 def _ranked(
     models: FittedModels, test: ExpensiveTest, rows: Ints, first: Bools, most: int
 ) -> tuple[Ints, list[float]]:
-    """Up to `most` rows in the order of picking, and the gain of each as a share of the volume.
+    """Up to `most` of the sample indices `rows`, in the order to test them, and the gain of each.
 
-    The rows that `first` marks go before all others.
+    A gain is the expected hypervolume improvement, as a share of the present hypervolume. The
+    samples that `first` marks go before all others.
     """
     predicted = _sample_forecasts(models, rows)
     front = Front(models, predicted.forecasts)
@@ -134,7 +135,7 @@ def _ranked(
 
 
 def _sample_forecasts(models: FittedModels, rows: Ints) -> AlloyForecasts:
-    """The forecasts for rows of the training data, with their measured values taken as certain."""
+    """The forecasts for the samples `models.data.made[rows]`, with measured values as certain."""
     data, forecasts = models.data, models.forecasts_of_samples(rows)
     for name in models.objective_and_limit_models:
         forecasts[name] = forecasts[name].given(data.readings[name].means[rows])

@@ -40,7 +40,7 @@ def within_stock(
     seeding: bool,
     rng: Generator,
 ) -> Chosen:
-    """The batch that `choose` gives, held to the grams that are `left` of each stocked element.
+    """The batch that `choose` gives, using at most the grams `left` of each stocked element.
 
     Picks are kept in order while they leave enough for the least demanding alloys in the other
     places. Those places are chosen again among alloys that take at most twice an even share of what
@@ -64,7 +64,10 @@ def within_stock(
     kept = BatchChoice(named.take([]), np.zeros(0))
 
     def chosen(most: Floats, places: int) -> Chosen:
-        """The batch with what is kept, and up to this many more alloys to cast."""
+        """The result of `choose` for up to `places` more alloys or melts, beside those kept so far.
+
+        Each may use `most` grams of each stocked element.
+        """
         capped = _capped(models, whole, most)
         if supply:
             slots = min(len(named) + places, supply.slots - len(kept.picks))
@@ -105,14 +108,17 @@ def within_stock(
 
 
 def _capped(models: FittedModels, left: Floats, most: Floats) -> FittedModels:
-    """The models for a space with these grams `left`, of which one alloy may take `most`."""
+    """A copy of the models whose space limits the grams of each stocked element.
+
+    The whole batch may use `left`, and one alloy may use `most`.
+    """
     part = copy(models)
     part.space = models.space.with_stock(left, most)
     return part
 
 
 def _joined(kept: BatchChoice, new: BatchChoice, rows: list[int]) -> BatchChoice:
-    """The kept picks followed by these rows of the new ones, with their scores and summed gain."""
+    """The picks of `kept` followed by `new.picks[rows]`, with their scores and summed gain."""
     picks = kept.picks.join(new.picks.take(rows))
     if not rows:
         return replace(kept, gain=kept.gain if len(picks) else new.gain)

@@ -50,9 +50,10 @@ class _Scored:
 
 
 def best_aim(heats: Heats, required: float) -> Window:
-    """The narrowest window of the best aim that passes, or of the nearest miss if none does.
+    """The best nominal alloy whose heats pass often enough, with its narrowest tolerance window.
 
-    An aim passes if the `required` share of the heats in that window meets every limit.
+    An aim passes if the `required` share of the heats in that window meets every limit. If none
+    does, it is the checked aim with the highest pass rate.
     """
     models, rng = heats.models, np.random.default_rng(0)
     space = models.problem.space
@@ -85,7 +86,10 @@ def best_aim(heats: Heats, required: float) -> Window:
 
 
 def _made_again(heats: Heats) -> Candidates:
-    """The samples that could be ordered as they are, and so may be an aim."""
+    """The nominal alloys of the acceptable samples that could be ordered again, as possible aims.
+
+    Each must meet the spec's rules, and have its whole treatment stated.
+    """
     data, spec = heats.models.data, heats.models.spec
     ranking = data.ranking
     is_stated = np.array([not record.unstated(spec) for record in ranking.records], dtype=bool)
@@ -94,12 +98,16 @@ def _made_again(heats: Heats) -> Candidates:
 
 
 def can_be_made(heats: Heats, alloys: Candidates) -> Bools:
-    """Whether each alloy keeps the rules of the search, such as those of its feedstock."""
+    """Whether each alloy meets the design space's rules, including those of its feedstock."""
     return violation(heats.axes.rules.of(alloys), len(alloys)) == 0
 
 
 def _scored(heats: Heats, aims: Candidates) -> _Scored:
-    """The aims with their approximate pass rates, their cautious merits and their bonuses."""
+    """The aims with their approximate pass rates, pessimistic objectives and ranking bonuses.
+
+    Each objective is that of a poor heat, one standard deviation of the model on the worse side.
+    The bonus rises with the pass rate, and falls for each bound that the narrowest window crosses.
+    """
     models, spec = heats.models, heats.models.spec
     forecasts = models.forecasts(aims)
     # Heats that are spread evenly over ±k deviations have k²/3 times the variance.
@@ -118,7 +126,10 @@ def _scored(heats: Heats, aims: Candidates) -> _Scored:
 
 
 def beyond_bounds(heats: Heats, aims: Candidates, below: Floats, above: Floats) -> Bools:
-    """Whether each aim's window crosses a bound that the spec states, by axis: (aims, axes)."""
+    """Whether each aim's window crosses the spec's bounds on each element: (aims, axes).
+
+    `below` and `above` are how far the windows reach from their aims, (aims, axes).
+    """
     points, crosses = heats.axes.points(aims), np.zeros(below.shape, dtype=bool)
     for name, (low, high) in heats.models.spec.space.bounds.items():
         axis = heats.axes.names.index(name)
@@ -130,7 +141,10 @@ def beyond_bounds(heats: Heats, aims: Candidates, below: Floats, above: Floats) 
 
 
 def _order(heats: Heats, scored: _Scored, required: float) -> list[int]:
-    """The rows of the aims that reach this pass rate, best first, and then the others by rate."""
+    """The indices of `scored.aims`: those that reach the `required` pass rate first, best first.
+
+    The others follow, by falling pass rate.
+    """
     ranking, passes = heats.models.data.ranking, scored.rates >= required
     rows = np.flatnonzero(passes)
     others = np.flatnonzero(~passes)[np.argsort(-scored.rates[~passes], kind="stable")]

@@ -33,7 +33,7 @@ class PassRateClaim:
 
     @classmethod
     def of(cls, heats: Heats, required: float, aim: Candidate | None = None) -> "PassRateClaim":
-        """The claim for this aim, or for the best one of the space."""
+        """The pass-rate claim for this nominal alloy, or without one for the space's `best_aim`."""
         if aim is None:
             return cls(heats, best_aim(heats, required), required)
         alloy = Candidates.of(heats.models.spec, [Candidate(aim.composition, aim.treatment)])
@@ -47,22 +47,22 @@ class PassRateClaim:
 
     @cached_property
     def is_supported(self) -> bool:
-        """Whether the heats of the aim, and those of its narrowest window, pass often enough."""
+        """Whether both `pass_rate` and `narrow_pass_rate` reach the `required` share."""
         return min(self.narrow_pass_rate, self.pass_rate) >= self.required
 
     @cached_property
     def window(self) -> Window:
-        """The widest window that passes, or the narrowest window if the claim is not supported."""
+        """The widest tolerance window that passes often enough, or `narrow` if none does."""
         return widest(self.heats, self.narrow, self.required) if self.is_supported else self.narrow
 
     @cached_property
     def narrow_pass_rate(self) -> float:
-        """The share of heats from all over the narrowest window that meet every limit."""
+        """The share of heats spread over `narrow` that have the phase and meet every limit."""
         return self.narrow.pass_rate(self.heats)
 
     @cached_property
     def window_pass_rate(self) -> float:
-        """The share of heats from all over `window` that meet every limit."""
+        """The share of heats spread over `window` that have the phase and meet every limit."""
         return self.window.pass_rate(self.heats)
 
     @cached_property
@@ -77,7 +77,10 @@ class PassRateClaim:
 
     @cached_property
     def pass_rate(self) -> float:
-        """The share of heats melted to the aim that pass, with the models' uncertainty."""
+        """The expected share of heats melted to the aim that have the phase and meet every limit.
+
+        It allows for the scatter of melting and of the test, and for the models' uncertainty.
+        """
         return float(self.heats.pass_chances(self.melted).mean())
 
     @cached_property
@@ -105,5 +108,8 @@ class PassRateClaim:
 
     @cached_property
     def confirmations(self) -> tuple[list[evidence.TrialHeat], float]:
-        """The heats to make, and the share of the pass rate's variance that they would remove."""
+        """The trial heats that would best confirm `window`, and how much doubt they would remove.
+
+        That is a share of the variance of its pass rate.
+        """
         return evidence.confirmations(self.heats, self.window)

@@ -25,20 +25,26 @@ def melted(heats: Heats, aims: Candidates, count: int) -> Candidates:
 
 
 def evenly(below: Floats, above: Floats, count: int) -> Floats:
-    """Offsets from the aim, uniform over each window: (windows, axes) -> (windows, count, axes)."""
+    """`count` displacements from the aim, spread uniformly from -`below` to `above` on each axis.
+
+    Shapes: (windows, axes) -> (windows, count, axes).
+    """
     return (below + above)[:, None] * uniforms(count, below.shape[1]) - below[:, None]
 
 
 def about_the_aim(below: Floats, above: Floats, count: int) -> Floats:
-    """Offsets within each window, half on each side of the aim: (windows, count, axes)."""
+    """`count` displacements from the aim, half within `below` and half within `above` on each axis.
+
+    Shapes: (windows, axes) -> (windows, count, axes).
+    """
     shares = 2 * uniforms(count, below.shape[1]) - 1
     return shares * np.where(shares < 0, below[:, None], above[:, None])
 
 
 def pass_rates(heats: Heats, aims: Candidates, offsets: Floats) -> Floats:
-    """The share of the heats at these offsets that pass: (n, count, axes) -> (n,).
+    """For each set of displacements from an aim, the expected share of those heats that pass.
 
-    There is one aim, or one for each set of offsets.
+    Shapes: `offsets` (n, count, axes) -> (n,). There is one aim, or one for each set.
     """
     grouped = offsets.reshape(len(aims), -1, offsets.shape[2])
     chances = heats.pass_chances(heats.axes.shifted(aims, grouped))

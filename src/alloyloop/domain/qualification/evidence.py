@@ -36,7 +36,7 @@ class TrialHeat:
 
 
 def drawn_pass_rates(heats: Heats, judged: Candidates, trials: Candidates) -> tuple[Floats, Floats]:
-    """Draws of the true pass rate of some heats, and of the latent properties of the trials.
+    """Joint posterior draws of the pass rate of `judged`, and of the latent properties of `trials`.
 
     The shapes are (draws,) and (draws, trials, properties).
     """
@@ -61,10 +61,10 @@ def drawn_pass_rates(heats: Heats, judged: Candidates, trials: Candidates) -> tu
 
 
 def confirmations(heats: Heats, window: Window) -> tuple[list[TrialHeat], float]:
-    """The heats to make, and the share of the variance of the window's pass rate that they remove.
+    """The trial heats that best confirm a window, and the share of its rate's variance removed.
 
-    The aim comes first, and then a corner. Each further heat is the one whose result, beside
-    theirs, best predicts the pass rate over the draws.
+    There are up to `_MOST_HEATS`. The aim comes first, and then a corner. Each further heat is the
+    one whose result, beside theirs, best predicts the window's pass rate over the draws.
     """
     trials = [TrialHeat(window.aim), *_worst_corners(heats, window)]
     alloys = window.aim.join(*(trial.alloy for trial in trials[1:]))
@@ -91,14 +91,18 @@ def confirmations(heats: Heats, window: Window) -> tuple[list[TrialHeat], float]
 
 
 def _explained(table: Floats, rates: Floats) -> float:
-    """The share of the rates' variance that a linear fit in the columns explains: adjusted R²."""
+    """The adjusted R² of a least-squares fit of `rates` on the columns of `table`, at least 0."""
     errors = rates - table @ np.linalg.lstsq(table, rates)[0]
     left = errors @ errors / (len(rates) - table.shape[1])
     return max(float(1 - left / rates.var(ddof=1)), 0.0) if rates.var() > 1e-12 else 0.0
 
 
 def _worst_corners(heats: Heats, window: Window) -> list[TrialHeat]:
-    """For each limit, the corner that is likeliest to miss it, as far as it can be made."""
+    """For each limit and the phase, a heat at the window's corner that is likeliest to fail it.
+
+    A step towards the corner is left out if it breaks the space's rules. Equal corners are listed
+    once.
+    """
     aim, ends = window.aim, _ends_to_make(heats, window)
     corners: dict[bytes, TrialHeat] = {}
     moves = np.vstack([np.zeros(ends.shape[1]), *map(np.diag, ends)])
@@ -122,7 +126,11 @@ def _worst_corners(heats: Heats, window: Window) -> list[TrialHeat]:
 
 
 def _ends_to_make(heats: Heats, window: Window) -> Floats:
-    """The offsets of a window's ends, cut to the bounds and the levels on offer: (2, axes)."""
+    """The displacements from the aim to a window's low and high ends, as far as can be ordered.
+
+    Amounts are clipped to the spec's bounds, and settings move in to the furthest level on offer.
+    The shape is (2, axes).
+    """
     spec, axes = heats.models.spec, heats.axes
     point, ends = axes.points(window.aim)[0], np.array([-window.below, window.above])
     for column, name in enumerate(axes.elements):

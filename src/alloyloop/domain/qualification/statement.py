@@ -115,7 +115,7 @@ def _check(spec: Spec, required: float, sample: Record | None) -> None:
 
 
 def _aim_of(spec: Spec, sample: Record) -> Candidate:
-    """A sample's composition and treatment as an aim, with the spec's fixed settings."""
+    """A sample's nominal composition and treatment, with the spec's fixed settings filled in."""
     return Candidate(sample.sample.composition, spec.fixed_treatment | sample.treatment)
 
 
@@ -160,13 +160,13 @@ def _amounts(spec: Spec, alloy: Candidate) -> dict[str, float]:
 
 
 def _balance(claim: PassRateClaim) -> str:
-    """The element that makes up the rest of the aim."""
+    """The symbol of the aim's balance element: the base, or else the most abundant one."""
     axes = claim.heats.axes
     return axes.names[axes.balance(axes.points(claim.aim)[0]).argmax()]
 
 
 def _ends(claim: PassRateClaim) -> dict[str, list[float]]:
-    """The lowest and highest value in the window, of every element and each setting with one."""
+    """By name, the window's [low, high] for every element, and for each setting that may vary."""
     axes, window = claim.heats.axes, claim.window
     point = axes.points(claim.aim)[0]
     ends = np.column_stack([point - window.below, point + window.above])
@@ -255,7 +255,7 @@ def _properties(claim: PassRateClaim) -> dict[str, ExpectedProperty]:
 
 
 def _as_text(described: Property, value: float, uncertainty: float) -> str:
-    """A property's level by its name, or its value with the digits that are supported."""
+    """The value as text: its level's name, or a number rounded to suit `uncertainty`."""
     if described.levels:
         return described.shown(value)
     return rough(value, supported_digits(value, uncertainty))
@@ -264,7 +264,7 @@ def _as_text(described: Property, value: float, uncertainty: float) -> str:
 def _against(
     described: Property, value: float, baseline: Baseline | None, uncertainty: float
 ) -> str:
-    """A value's change from the incumbent's, like `+12% on 276`, or nothing without one.
+    """A value's change from the incumbent's as text, like `+12% on 276`; empty without `baseline`.
 
     An incumbent's value that was not measured is marked `(predicted)`, and is rounded for the
     `uncertainty` of the value.
@@ -346,7 +346,7 @@ def _scatter_in_words(claim: PassRateClaim) -> Iterator[str]:
 
 
 def _is_inside(claim: PassRateClaim, points: Floats) -> Bools:
-    """Whether each point lies in the window, on every axis but the balance."""
+    """Whether each row of `points`, (alloys, axes), is in the window, ignoring the balance."""
     axes, window = claim.heats.axes, claim.window
     gaps = np.nan_to_num(points - axes.points(claim.aim))
     inside = (-window.below - 1e-4 <= gaps) & (gaps <= window.above + 1e-4)
@@ -354,7 +354,7 @@ def _is_inside(claim: PassRateClaim, points: Floats) -> Bools:
 
 
 def _nearby(claim: PassRateClaim) -> list[NearbySample]:
-    """The tested samples nearest to the aim, with those inside the window first."""
+    """Up to `_NEARBY` tested samples nearest to the aim, with those inside the window first."""
     models = claim.heats.models
     data, encode = models.data, models.problem.space.encode
     ranking, inside = data.ranking, _is_inside(claim, claim.heats.axes.points(data.made))
@@ -380,8 +380,8 @@ def _nearby(claim: PassRateClaim) -> list[NearbySample]:
 def _trials(claim: PassRateClaim, ledger: Ledger) -> list[tuple[Candidate, str]]:
     """The heats to make next, each with the reason for it.
 
-    They are the aim and the worst corners of its window. Without a window, they are the search's
-    next picks, after the aim if that may yet pass.
+    They are the aim and the worst corners of its window. If the claim is not supported, they are
+    the search's next picks, after the aim if that may yet pass.
     """
     if claim.is_supported:
         return [
@@ -399,7 +399,7 @@ def _trials(claim: PassRateClaim, ledger: Ledger) -> list[tuple[Candidate, str]]
 
 
 def _heat(heats: Heats, alloy: Candidate, why: str) -> ConfirmationHeat:
-    """A heat to make next as `qualify` reports it, with its chance of meeting every limit."""
+    """The report entry for one proposed heat: its alloy, its purpose and its chance of passing."""
     spec = heats.models.spec
     as_melted = melted(heats, Candidates.of(spec, [alloy]), HEATS)
     return {

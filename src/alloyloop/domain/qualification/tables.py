@@ -37,7 +37,7 @@ def data_sheet_tables(qualification: Qualification) -> dict[str, Rows]:
 
 
 def _sample_verdict(sample: NearbySample) -> str:
-    """Whether a sample passed and lies in the window, like `passed, in the window`."""
+    """The text `passed` or `failed`, followed by `, in the window` if the sample lies in it."""
     verdict = "passed" if sample["passed"] else "failed"
     return f"{verdict}, in the window" if sample["in_window"] else verdict
 
@@ -76,7 +76,10 @@ def _treatment(qualification: Qualification) -> Rows:
 def _row(
     qualification: Qualification, kind: str, name: str, aim: str, ends: list[float] | None
 ) -> dict[str, str]:
-    """The row of one element or setting, with its aim, its window and its scatter."""
+    """The table row of one element or setting, with its aim, its window and its scatter.
+
+    `kind` is the header of the column that holds `name`.
+    """
     low, high = (f"{end:g}" for end in ends) if ends else ("", "")
     scatter = f"±{qualification['scatter'][name]:g}" if name in qualification["scatter"] else ""
     return {kind: name, "aim": aim, "min": low, "max": high, "scatter": scatter}

@@ -41,20 +41,21 @@ class Window:
     """How far the window reaches above the aim on each axis: (axes,)."""
 
     def spread(self, heats: Heats, count: int) -> Candidates:
-        """`count` heats from all over the window, half on each side of the aim."""
+        """`count` simulated heats within the window, half on each side of the aim on every axis."""
         offsets = about_the_aim(self.below[None], self.above[None], count)
         return heats.axes.shifted(self.aim, offsets)
 
     def pass_rate(self, heats: Heats) -> float:
-        """The share of the heats from all over the window that meet every limit."""
+        """The share of heats spread over the window that have the phase and meet every limit."""
         return float(box_rates(heats, self.aim, self.below[None], self.above[None])[0])
 
 
 def box_rates(heats: Heats, aims: Candidates, below: Floats, above: Floats) -> Floats:
-    """The pass rate of each window, (n, axes) -> (n,), for one aim or one aim each.
+    """The share of heats that pass in each window from aim - `below` to aim + `above`.
 
-    It is the lower of two: with heats spread evenly, and with half of them on each side of the
-    aim. So a wide, safe side cannot make up for a poor one.
+    Shapes: (n, axes) -> (n,), with one aim for all windows or one for each. It is the lower of two
+    shares: with heats spread evenly, and with half of them on each side of the aim. So a wide, safe
+    side cannot make up for a poor one.
     """
     is_centred = np.allclose(below, above)
     ways = (evenly,) if is_centred else (evenly, about_the_aim)
@@ -62,7 +63,10 @@ def box_rates(heats: Heats, aims: Candidates, below: Floats, above: Floats) -> F
 
 
 def known_range(heats: Heats) -> tuple[Floats, Floats]:
-    """The lowest and highest value of each axis that the space offers and the samples span."""
+    """The (lows, highs) of each amount and setting that both the space and the samples cover.
+
+    Each array is (axes,).
+    """
     models = heats.models
     points = [heats.axes.points(alloys) for alloys in (models.survey, models.data.made)]
     lows, highs = ([end.reduce(table) for table in points] for end in (np.fmin, np.fmax))
@@ -70,7 +74,11 @@ def known_range(heats: Heats) -> tuple[Floats, Floats]:
 
 
 def narrowest(heats: Heats, aims: Candidates) -> tuple[Floats, Floats]:
-    """How far the narrowest window reaches below and above each aim: each is (aims, axes)."""
+    """How far the tightest window that a plant can hold reaches below and above each aim.
+
+    Each array is (aims, axes). A window reaches about `HELD` standard deviations of melting, or a
+    small share of the aim or the range if that is more.
+    """
     points, (low, high) = heats.axes.points(aims), known_range(heats)
     sizes = np.abs(np.nan_to_num(points))
     share = np.where(heats.axes.is_element, _OF_THE_RANGE, _OF_THE_AIM)
@@ -122,7 +130,7 @@ def widest(heats: Heats, window: Window, required: float) -> Window:
 def _rounded_reach(
     heats: Heats, points: Floats, offsets: Floats, rounding: Callable[[Floats], Floats]
 ) -> Floats:
-    """The sizes of the offsets, changed so that the window ends on round numbers."""
+    """The absolute values of `offsets`, adjusted so that `points + offsets` are round numbers."""
     sizes, signs = np.abs(offsets), np.sign(offsets)
     finest = np.where(heats.axes.is_element, 4, 1)
     unit = 10 ** np.floor(np.log10(np.maximum(sizes, 1e-9) / finest) + 1e-9)

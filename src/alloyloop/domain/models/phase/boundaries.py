@@ -53,7 +53,10 @@ class BoundaryInputs(NamedTuple):
     """The probit of each alloy's prior probability."""
 
     def squares(self) -> Floats:
-        """Each amount's squared distance from the middle, centred on 0: (alloys, elements)."""
+        """The square of each standardised amount, capped and shifted by -1: (alloys, elements).
+
+        It is divided by the number of elements.
+        """
         squares = self.coordinates[:, : self.elements] ** 2 * self.coordinates.shape[1]
         return (np.minimum(squares, _MAX_SQUARE) - 1) / self.elements
 
@@ -66,7 +69,7 @@ class AnyShape(NamedTuple):
     odds: float = 1.0
 
     def mean(self, inputs: BoundaryInputs) -> Floats:
-        """The prior mean of the latent value, which follows the phase prior: (alloys,)."""
+        """The latent prior mean, a multiple of the probit of the prior probability: (alloys,)."""
         return _PRIOR_GAIN * inputs.probit
 
     def features(self, inputs: BoundaryInputs) -> Floats:
@@ -81,7 +84,7 @@ class ConvexField(NamedTuple):
     odds: float = _FIELD_ODDS
 
     def mean(self, inputs: BoundaryInputs) -> Floats:
-        """The prior mean of the latent value, which is highest in the middle: (alloys,)."""
+        """The latent prior mean, which falls away from the mean composition: (alloys,)."""
         return -_CURVATURE * inputs.squares().sum(axis=1)
 
     def features(self, inputs: BoundaryInputs) -> Floats:

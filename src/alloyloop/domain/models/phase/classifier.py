@@ -52,7 +52,7 @@ _CHUNK = 4096
 
 
 def distinct_outcomes(alloys: Candidates, labels: Floats, melts: Ints) -> Ints:
-    """The first row of each distinct combination of melt, label and composition, in order."""
+    """The sorted indices of the first alloy with each distinct melt, label and composition."""
     table = np.column_stack([melts, labels, alloys.fractions])
     return np.sort(np.unique(table, axis=0, return_index=True)[1])
 
@@ -115,7 +115,7 @@ class Classifier:
         ]
 
     def probability(self, alloys: Candidates) -> Floats:
-        """The probability that each alloy comes out as wanted: (alloys,)."""
+        """The probability that each alloy gets the label 1, the wanted outcome: (alloys,)."""
         if not self.label_count:
             chances = self._prior(alloys) if self._prior else np.full(len(alloys), 0.5)
             return np.maximum(chances, _MIN_PROBABILITY)
@@ -135,13 +135,20 @@ class Classifier:
         )
 
     def summary(self) -> ClassifierSummary:
-        """The number of labels, each descriptor's inclusion, and the best subset's weights."""
+        """The number of labels and, if there are any, the `summary` of the fitted anchor mixture.
+
+        That has each descriptor's probability of being in the model, and the best subset's weights.
+        """
         if not self.label_count:
             return {"labels": 0}
         return {"labels": self.label_count, **self._summary}
 
     def _fit_mixture(self, labelled: Candidates, labels: Floats) -> None:
-        """Fits the anchor mixture and a threshold on each coordinate, and keeps their weights."""
+        """Fits logistic models on descriptor subsets and on single inputs, to weight the features.
+
+        The first are anchor mixtures, and the second are thresholds on one amount or setting. Their
+        posterior probabilities are stored for `_inputs`.
+        """
         offset = logit(self._prior_probability(labelled))
         inputs = self._descriptors(labelled.descriptors)
         coordinates = self._coordinates(labelled.coordinates())

@@ -14,7 +14,10 @@ from alloyloop.domain.space.candidates import Candidates
 
 
 def explained(model: PhaseModel, compositions: Sequence[Composition]) -> list[PhasePrediction]:
-    """The model's prediction for each composition, in order, with its reason and its terms."""
+    """The phase model's prediction for each composition, in order, with an explanation.
+
+    That is a reason in words, and each descriptor's contribution.
+    """
     if not compositions:
         return []
     predictions: list[PhasePrediction] = [{"composition": alloy} for alloy in compositions]
@@ -25,7 +28,7 @@ def explained(model: PhaseModel, compositions: Sequence[Composition]) -> list[Ph
 
 
 def _prediction(model: PhaseModel, evaluation: PhaseEvaluation, row: int) -> PhasePrediction:
-    """The prediction for one row of an evaluation, without its composition."""
+    """The explained prediction for the alloy `evaluation.alloys[row]`, without its composition."""
     estimate, value = evaluation.estimate, float(evaluation.estimate.value[row])
     prediction: PhasePrediction = {}
     if model.target:

@@ -50,7 +50,7 @@ class PhysicalFeatures:
 
     @classmethod
     def of(cls, alloys: Candidates) -> Self:
-        """The features of these alloys."""
+        """The thermodynamic and atomic-size features of these alloys."""
         x, elements, energies = alloys.fractions, alloys.elements, energies_of(alloys.elements)
         solution = stability(x, energies)
         compound, demixing = solution.compound, solution.demixing

@@ -46,16 +46,16 @@ class SubsetFit:
 
 
 def anchor_name(anchor: str) -> str:
-    """An anchor's formula for display, with its usual name if it has one."""
+    """The formula of a reference alloy for display, like `Cantor (CoCrFeMnNi)` if it has a name."""
     names = dict(zip(ANCHORS, ("Cantor", "Senkov"), strict=True))
     return f"{names[anchor]} ({anchor})" if anchor in names else anchor
 
 
 def groups(inputs: Floats, anchors: Floats, subsets: Ints) -> Ints:
-    """The position of each alloy's nearest anchor within each subset (eq. 4): (subsets, alloys).
+    """For each subset of descriptors, the index of the anchor alloy nearest to each alloy (eq. 4).
 
-    `inputs` is (alloys, descriptors), `anchors` is (anchors, descriptors), and `subsets` is
-    (subsets, size).
+    The result is (subsets, alloys). `inputs` is (alloys, descriptors), `anchors` is
+    (anchors, descriptors), and `subsets` is (subsets, size).
     """
     chosen = np.zeros((len(subsets), inputs.shape[1]))
     np.put_along_axis(chosen, subsets, 1, axis=1)
@@ -63,10 +63,10 @@ def groups(inputs: Floats, anchors: Floats, subsets: Ints) -> Ints:
 
 
 def designs(inputs: Floats, anchors: Floats, subsets: Ints) -> Floats:
-    """The design matrix of each subset (eq. 3): (subsets, parameters, alloys).
+    """The design matrix for each subset of descriptors (eq. 3): (subsets, parameters, alloys).
 
-    An alloy's descriptors stand in the rows of its nearest anchor. The last row, for the bias, is
-    1.
+    Each anchor alloy has one row for each descriptor of the subset. An alloy's descriptors are in
+    the rows of its nearest anchor, and it has 0 in the others. The last row, for the bias, is 1.
     """
     size, member = subsets.shape[1], groups(inputs, anchors, subsets)
     design = np.ones((len(subsets), len(anchors) * size + 1, len(inputs)))
@@ -104,10 +104,11 @@ def fit_subsets(
     offset: Floats | float = 0.0,
     scale: float = 1.0,
 ) -> list[SubsetFit]:
-    """The posterior and evidence of every subset of up to `most` descriptors, the best first.
+    """A Bayesian fit of the anchor mixture to each subset of up to `most` descriptors, best first.
 
-    `outputs` are labels of 0 and 1, or with `regression` standardised values. `offset` is added to
-    each alloy's logit, and `scale` multiplies the prior deviation of the weights.
+    The fits are sorted by their evidence. `outputs` are labels of 0 and 1, or with `regression`
+    standardised values. `offset` is added to each alloy's logit, and `scale` multiplies the prior
+    standard deviation of the weights.
     """
     anchors = anchors[:1] if kind == "simple" else anchors
     fits: list[SubsetFit] = []

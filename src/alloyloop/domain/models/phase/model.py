@@ -41,7 +41,7 @@ class StoredForest(StoredNumbers):
 
     @cached_property
     def forest(self) -> Forest:
-        """The trees in the form that predicts."""
+        """The stored lists as a `Forest` of NumPy arrays, which can predict."""
         return Forest(np.array(self.features), np.array(self.numbers))
 
 
@@ -101,7 +101,11 @@ class PhaseModel(StoredNumbers):
         return {element for part in self.parts for element in part.elements}
 
     def evaluations(self, alloys: Candidates) -> Iterator[PhaseEvaluation]:
-        """The model's results for these alloys, in blocks that each belong to one part."""
+        """The predictions for these alloys with all intermediate results, one block at a time.
+
+        The alloys of a block use the same one of `parts`, which is chosen by their number of
+        elements. A block's `rows` are its indices in `alloys`.
+        """
         limits = [part.fewest_elements for part in self.parts[1:]]
         part_numbers = np.searchsorted(
             limits, np.count_nonzero(alloys.fractions, axis=1), side="right"
@@ -115,7 +119,7 @@ class PhaseModel(StoredNumbers):
     def predict(self, alloys: Candidates, lattices: Collection[str] = ()) -> Floats:
         """Each alloy's probability of a single solid solution, or a regression's value: (alloys,).
 
-        If `lattices` are named, the solution must have one of them.
+        With `lattices`, it is the probability of a single solid solution that has one of them.
         """
         predictions = np.empty(len(alloys))
         for block in self.evaluations(alloys):
@@ -125,7 +129,10 @@ class PhaseModel(StoredNumbers):
         return predictions
 
     def _evaluate(self, rows: Ints, alloys: Candidates, part: MixturePart) -> PhaseEvaluation:
-        """The results for one block of alloys, from its anchor mixture and any trees."""
+        """The predictions for one block of alloys, from the mixture `part` and any trees.
+
+        `rows` is only stored in the result, as the block's indices among all alloys.
+        """
         estimate = part.predict(alloys.descriptors, self.anchors, bool(self.target))
         if not self.trees:
             return PhaseEvaluation(rows, alloys, part, estimate, part.lattice_shares(alloys))

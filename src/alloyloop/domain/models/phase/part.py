@@ -91,15 +91,16 @@ class MixturePart(StoredNumbers):
     """By lattice, the logistic weights for a single-phase alloy having that lattice."""
 
     def standardised(self, descriptors: Floats) -> Floats:
-        """The descriptors on the scale of the training alloys: (alloys, descriptors)."""
+        """The descriptors, standardised as those of the training alloys: (alloys, descriptors)."""
         return Scaler(np.array(self.centre), np.array(self.spread))(descriptors)
 
     def predict(
         self, descriptors: Floats, anchors: Sequence[str], regression: bool
     ) -> PhaseEstimate:
-        """The predictions for alloys with these descriptors, averaged over the components.
+        """The predictions for alloys with these descriptors, averaged over the fitted subsets.
 
-        `descriptors` is (alloys, descriptors), and `anchors` are formulas.
+        Each subset of descriptors is weighted by its probability. `descriptors` is
+        (alloys, descriptors), and `anchors` are the formulas of the anchor alloys.
         """
         inputs = self.standardised(descriptors)
         anchor_inputs = self.standardised(describe_formulas(anchors))

@@ -45,10 +45,10 @@ class PhasePrior:
 
     @classmethod
     def of(cls, model: PhaseModel, wanted: Set[str], elements: Sequence[str]) -> Self | None:
-        """The prior for these wanted phases, or None if the model does not cover all of them.
+        """The prior for these wanted phases, or None if the model cannot predict all of them.
 
-        It covers a wanted lattice with a minor phase, as when both FCC and FCC + carbide are
-        wanted.
+        A mixture that it cannot predict is accepted if its lattice is also wanted alone, as when
+        both FCC and FCC + carbide are wanted.
         """
         lattices = frozenset(wanted) & {*SOLID_SOLUTIONS}
         mixtures: list[TwoPhases] = []
@@ -93,10 +93,10 @@ class PhasePrior:
 
 
 def with_estimate(prior: Prior | None, estimate: Prior, best: float) -> Prior:
-    """A prior that combines a pool's estimate of the phases with the model's prior, if any.
+    """A function for each alloy's prior chance of a wanted phase, from `estimate` and any `prior`.
 
-    `estimate` gives the share of each alloy that is in the wanted phases, and `best` is the highest
-    share in the pool.
+    `estimate` is a column of the pool with the share of each alloy that is in the wanted phases,
+    and `best` is its highest value. The two are combined as a weighted sum of logits.
     """
 
     def combined(alloys: Candidates) -> Floats:

@@ -24,7 +24,7 @@ _INTERSTITIAL = ("H", "B", "C", "N", "O")
 
 
 def phase_reason(evaluation: PhaseEvaluation, row: int, wanted: Collection[str] = ()) -> str | None:
-    """A clause that says why the alloy in this row is or is not a single solid solution.
+    """A clause that says why `evaluation.alloys[row]` is or is not a single solid solution.
 
     It is None for a model without thermodynamics. `wanted` are the lattices that a campaign wants.
     """
@@ -53,7 +53,10 @@ def phase_reason(evaluation: PhaseEvaluation, row: int, wanted: Collection[str] 
 
 
 def ways_outside(model: PhaseModel, evaluation: PhaseEvaluation, row: int) -> list[str]:
-    """A clause for each way in which the alloy in this row is beyond what the model knows."""
+    """A clause for each reason why the prediction for `evaluation.alloys[row]` is extrapolated.
+
+    An example is `no training alloy has Re`.
+    """
     x, elements, features = (
         evaluation.alloys.fractions[row],
         evaluation.alloys.elements,
@@ -89,7 +92,11 @@ def _competing_phase_clause(
     compound, demixing, energies = stability.compound, stability.demixing, energies_of(elements)
 
     def separating_pair(competitor: CompetingPhase) -> tuple[int, int]:
-        """The positions of an element that leaves and one that stays: the pair that repels most."""
+        """The indices of the two elements that separate most when the competing phase forms.
+
+        The first is enriched in that phase, and the second is depleted. Pairs are ranked by the
+        product of both changes and of their repulsion.
+        """
         shift = competitor.composition[:, row] - x
         moved = np.outer(np.maximum(shift, 0), np.maximum(-shift, 0))
         scores = moved * np.maximum(energies.interactions.min(axis=0), 1e-6)
@@ -133,7 +140,10 @@ def _compound_name(atoms: Floats, elements: tuple[str, ...]) -> str:
 
 
 def _formers_clause(x: Floats, elements: tuple[str, ...]) -> str | None:
-    """A clause that names the alloy's strongest pair of compound formers; None if all are weak."""
+    """A clause like `Al with Fe tends to form B2`, for the alloy's strongest compound formers.
+
+    It is None if the strength of every pair is below `_LEAST_FORMERS`.
+    """
     strengths = former_strengths(x[None], elements)[0]
     if strengths.max() < _LEAST_FORMERS:
         return None

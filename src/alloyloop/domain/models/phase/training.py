@@ -72,7 +72,7 @@ class Examples:
     target: str | None = None
 
     def take(self, rows: Ints) -> "Examples":
-        """The examples in these rows."""
+        """The examples at these indices."""
         return Examples(
             self.alloys.take(rows),
             self.outputs[rows],
@@ -82,7 +82,10 @@ class Examples:
         )
 
     def by_part(self) -> dict[int, "Examples"]:
-        """The examples of each mixture, by the fewest elements that its alloys have."""
+        """The examples split into binaries (key 1) and alloys of three or more elements (key 3).
+
+        If either group has fewer than `MIN_IN_A_PART`, all examples are under the key 1.
+        """
         rich = np.count_nonzero(self.alloys.fractions, axis=1) > 2
         if min(rich.sum(), (~rich).sum()) < MIN_IN_A_PART:
             return {1: self}
@@ -104,7 +107,10 @@ class Recipe:
 def fit_model(
     examples: Examples, recipe: Recipe, rescore: Rescorer | None = None
 ) -> tuple[PhaseModel, list[SubsetFit]]:
-    """A phase model fitted to the examples, and the fits of all subsets for its richest alloys."""
+    """A phase model fitted to the examples, and the fit of each subset of descriptors.
+
+    If binaries get a mixture of their own, the fits are those for three or more elements.
+    """
     anchors = list(recipe.anchors[:1] if recipe.kind == "simple" else recipe.anchors)
     origin, scale = _output_scale(examples)
     parts = []
@@ -147,7 +153,7 @@ def _total_neg_log_evidence(fits: list[SubsetFit]) -> float:
 
 
 def choose_anchors(examples: Examples, recipe: Recipe) -> tuple[list[str], list[float]]:
-    """The anchors that the evidence favours, and -ln evidence with 1, 2, ... anchors.
+    """The formulas of the anchor alloys that fit best, and -ln evidence with 1, 2, ... anchors.
 
     The anchor that raises the evidence most is added for as long as one does. The options are the
     recipe's anchors and medoids of the alloys. Only subsets of up to three descriptors are fitted.
@@ -171,7 +177,7 @@ def choose_anchors(examples: Examples, recipe: Recipe) -> tuple[list[str], list[
 
 
 def _output_scale(examples: Examples) -> tuple[float, float]:
-    """The mean and deviation that standardise a regression's target; (0, 1) for labels."""
+    """The mean and standard deviation of a regression's target values; (0, 1) for class labels."""
     values = examples.outputs
     return (float(values.mean()), float(values.std()) or 1.0) if examples.target else (0.0, 1.0)
 
@@ -179,7 +185,10 @@ def _output_scale(examples: Examples) -> tuple[float, float]:
 def _mixture_part(
     fewest: int, examples: Examples, scaler: Scaler, fits: list[SubsetFit]
 ) -> MixturePart:
-    """The stored form of a fitted mixture: its likeliest subsets, and where its alloys lie."""
+    """A fitted mixture as a model file stores it, for alloys of at least `fewest` elements.
+
+    It has the likeliest subsets of descriptors, and cluster centres of the training alloys.
+    """
     alloys, inputs = examples.alloys, scaler(examples.alloys.descriptors)
     medoids = inputs[
         kmedoids(inputs, min(_LANDMARKS, len(inputs) * 2 // 3), np.random.default_rng(0))
@@ -213,16 +222,17 @@ def _mixture_part(
 
 
 def _with_trees(model: PhaseModel, examples: Examples) -> PhaseModel:
-    """The model with extremely randomised trees for a single phase and for each lattice.
+    """A copy of the model with added forests that predict a single phase and each lattice.
 
-    Their inputs are the driving forces, the lattices' energies, the descriptors and the compound
-    formers. Only the three likeliest subsets of each mixture are kept beside them.
+    The trees are extremely randomised. Their inputs are the driving forces, the lattices' energies,
+    the descriptors and the compound formers. Only the three likeliest subsets of each mixture are
+    kept beside them.
     """
     # scikit-learn takes half a second to load, and predictions do without it.
     from sklearn.ensemble import ExtraTreesRegressor
 
     def grow(rows: Bools | slice, labels: Floats, count: int, leaf: int) -> StoredForest:
-        """A forest of `count` trees on these rows, with at least `leaf` alloys in a leaf."""
+        """A forest of `count` trees fitted to `labels[rows]`, with `leaf` or more in a leaf."""
         fitted = ExtraTreesRegressor(count, min_samples_leaf=leaf, **_TREE_SETTINGS)
         fitted.fit(inputs[rows], labels[rows], np.minimum(examples.reports, _MOST_REPORTS)[rows])
         forest = Forest.of([tree.tree_ for tree in fitted.estimators_])
@@ -259,5 +269,5 @@ def _lattice_weights(examples: Examples, inputs: Floats) -> dict[str, list[float
 
 
 def _rounded(numbers: Any, digits: int = 6) -> Any:
-    """The numbers as nested lists with few significant digits, which keeps the model file small."""
+    """The numbers as nested lists with `digits` significant digits, for a small model file."""
     return np.vectorize(lambda x: float(f"{x:.{digits}g}"), otypes=[float])(numbers).tolist()

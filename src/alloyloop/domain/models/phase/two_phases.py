@@ -106,9 +106,10 @@ TwoPhases = Precipitation | Duplex
 
 
 def routes_to(phases: set[str], elements: Sequence[str]) -> list[TwoPhases]:
-    """The ways in which a mixture of these phases can form, as far as the model covers them.
+    """The mechanisms by which these phases can form together: precipitation, or two solutions.
 
-    Beside a lattice and L12, D022 or B2, further phases in the mixture are ignored.
+    The list is empty if the model has none for them. Beside a lattice and L12, D022 or B2, further
+    phases in the mixture are ignored.
     """
     lattices = sorted(phases & {*SOLID_SOLUTIONS})
     if len(lattices) != 1:
@@ -124,7 +125,11 @@ def _summed_fraction(x: Floats, elements: tuple[str, ...], names: str) -> Floats
 
 
 def _matching_compounds(ordered_phase: OrderedPhase, elements: tuple[str, ...]) -> Bools:
-    """Whether each compound of the system is a binary of this ordered phase: (compounds,)."""
+    """For each compound of these elements, whether it has the ordered phase's formula.
+
+    It must be a binary of one host and one former in the phase's ratio, such as Ni3Al. The shape is
+    (compounds,).
+    """
     atoms = energies_of(elements).compounds
     hosts, formers = (
         (atoms * np.isin(elements, group.split())).max(axis=1) / atoms.sum(axis=1)
@@ -138,10 +143,10 @@ def _matching_compounds(ordered_phase: OrderedPhase, elements: tuple[str, ...]) 
 def _precipitated(
     x: Floats, elements: tuple[str, ...], ordered_phase: OrderedPhase, least: tuple[float, float]
 ) -> tuple[Floats, Floats]:
-    """The matrix that precipitation leaves, and the probability of both matrix and precipitate.
+    """The matrix composition after the ordered phase precipitates, and the chance that both exist.
 
-    `x` and the matrix are atomic fractions, (alloys, elements). `least` has the shares of the atoms
-    between which the matrix becomes a phase of its own.
+    `x` and the matrix are atomic fractions, (alloys, elements). The chance is (alloys,). It rises
+    from 0 to its full value as the matrix's share of the atoms goes from `least[0]` to `least[1]`.
     """
     energies, kept = energies_of(elements), _matching_compounds(ordered_phase, elements)
     restricted = replace(

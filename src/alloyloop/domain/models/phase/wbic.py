@@ -64,7 +64,7 @@ class Wbic:
     def __call__(
         self, fits: list[SubsetFit], inputs: Floats, labels: Floats, anchors: Floats
     ) -> list[SubsetFit]:
-        """The best fits with WBIC as their negative log evidence, sorted by it."""
+        """The first `top` of `fits`, with WBIC as their negative log evidence, sorted by it."""
         # Designs are padded with rows of zeros to one shape, so that JAX compiles once.
         width, rescored, self.diagnostics = max(len(fit.mean) for fit in fits), [], []
         fits = fits[: self.top]

@@ -22,12 +22,19 @@ class CouponTerms:
         return free & (self._supply.share_left(self._coupons, picks) > 0)
 
     def first_served(self, eligible: Bools, picks: Candidates) -> Bools:
-        """Whether each coupon is eligible and owed to a new melt; or eligible, if none is owed."""
+        """`eligible`, narrowed to the new melts that still lack their minimum number of coupons.
+
+        Of those, the melts with the fewest go first. If no eligible coupon is of such a melt,
+        `eligible` is returned as it is.
+        """
         owed = eligible & self._supply.is_owed(self._coupons, picks)
         return owed if owed.any() else eligible
 
     def log_discount(self, picks: Candidates) -> Floats:
-        """Each coupon's log discount for using up its melt, and for new furnace temperatures."""
+        """The penalty on each coupon's log acquisition for using up its melt or a furnace run.
+
+        A coupon needs a further run for each temperature that none of `picks` has.
+        """
         left = np.maximum(self._supply.share_left(self._coupons, picks), 1e-9)
         runs = np.zeros(len(left))
         for column, variable in enumerate(picks.variables):

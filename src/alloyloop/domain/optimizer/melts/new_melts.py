@@ -38,7 +38,10 @@ _MAX_PENDING = 200
 def best_melts(
     models: FittedModels, untried: Candidates, supply: MeltSupply, size: int, rng: Generator
 ) -> MeltSupply:
-    """The supply with the new melts that are worth casting, and the earlier ones worth cutting."""
+    """The supply with the new melts to cast added, and with only its most promising earlier melts.
+
+    New melts are chosen one at a time, by the hypervolume that their coupons are expected to add.
+    """
     supply = _recent_and_leading(models, supply)
     coupons_each = min(ceil(size / max(supply.slots, 1)), supply.per_melt)
     contenders = _contenders(models, supply.worth_casting(untried, coupons_each), supply.slots, rng)
@@ -92,7 +95,7 @@ def best_melts(
 
 
 def _recent_and_leading(models: FittedModels, supply: MeltSupply) -> MeltSupply:
-    """The supply with its latest recipes, and those of the samples on the front."""
+    """The supply with only its last `_EARLIER_SCORED` recipes and those of the Pareto front."""
     leaders = models.data.targets.take(models.data.ranking.whole_front)
     is_recent = np.arange(len(supply.recipes))[::-1] < _EARLIER_SCORED
     return supply.only(is_recent | (supply.counts(leaders) > 0))
@@ -101,7 +104,11 @@ def _recent_and_leading(models: FittedModels, supply: MeltSupply) -> MeltSupply:
 def _contenders(
     models: FittedModels, untried: Candidates, slots: int, rng: Generator
 ) -> Candidates:
-    """One candidate for each recipe that is to be compared, with the most promising first."""
+    """One untried candidate for each recipe that might be cast, with the most promising first.
+
+    The picks of an ordinary search come first, and random ones follow. `slots` is how many melts
+    may be cast.
+    """
     if not (slots and len(untried)):
         return untried.take([])
     search = BelieverSearch(models, untried, rng, climbs=True)
@@ -112,14 +119,20 @@ def _contenders(
 
 
 def _largest(values: Floats, rows: Ints, count: int) -> Floats:
-    """The largest of the values of each recipe, or -∞ if it has none: (count,)."""
+    """For each of `count` groups, the largest of its `values`, or -∞ if it has none: (count,).
+
+    `rows` has the group of each value, which is the index of its recipe.
+    """
     largest = np.full(count, -np.inf)
     np.maximum.at(largest, rows, values)
     return largest
 
 
 def _best_earlier(scores: Floats, left: Ints, size: int) -> Bools:
-    """Whether each recipe is among the best that have coupons left, enough to fill the batch."""
+    """For each recipe, whether it is among the highest-scoring ones that have coupons `left`.
+
+    Up to `_EARLIER_KEPT` are marked, or more if a batch of `size` coupons needs them.
+    """
     order = np.argsort(-np.where(left > 0, scores, -np.inf), kind="stable")
     count = max(_EARLIER_KEPT, int(np.searchsorted(np.cumsum(left[order]), size)) + 1)
     return np.isin(np.arange(len(left)), order[:count]) & (left > 0)
@@ -128,11 +141,11 @@ def _best_earlier(scores: Floats, left: Ints, size: int) -> Bools:
 def _drawn_gains(
     models: FittedModels, search: BelieverSearch, coupons: Candidates, rng: Generator
 ) -> tuple[Floats, Floats]:
-    """Draws of the hypervolume that each coupon adds, and of the most that a pending sample adds.
+    """Random draws of the hypervolume that each coupon adds, and the most a pending sample adds.
 
     The shapes are (draws, coupons) and (draws,). A draw is what the models would believe of a
-    coupon once its melt has been measured. The melt's offset hides part of the truth, however many
-    coupons are cut, and is itself no gain.
+    coupon once its melt has been measured. The melt's random effect hides part of the truth,
+    however many coupons are cut, and is itself no gain.
     """
     pending = search.pending.take(slice(-_MAX_PENDING, None))
     alloys = coupons.join(pending.take(models.problem.allowed(pending)))
@@ -158,9 +171,10 @@ def _drawn_gains(
 
 
 def _best_of_a_set(gains: Floats, best: Floats, rows: Ints, left: Ints, count: int) -> Floats:
-    """Each draw's largest gain, once up to `count` coupons have been added greedily: (draws,).
+    """For each draw, the largest gain in a greedily chosen set of up to `count` coupons: (draws,).
 
-    `best` is that gain so far, `rows` has each coupon's recipe, and `left` each recipe's coupons.
+    `gains` is (draws, coupons), and `best` is each draw's largest gain before any is chosen. `rows`
+    has the index of each coupon's recipe, and `left` how many coupons each recipe may give.
     """
     left = left.copy()
     for _ in range(count):
@@ -174,5 +188,5 @@ def _best_of_a_set(gains: Floats, best: Floats, rows: Ints, left: Ints, count: i
 
 
 def _best_of_a_melt(gains: Floats, best: Floats, count: int) -> Floats:
-    """Each draw's largest gain, once the best `count` of one melt's coupons are added: (draws,)."""
+    """The result of `_best_of_a_set` if all coupons in `gains` are of one melt: (draws,)."""
     return _best_of_a_set(gains, best, np.zeros(gains.shape[1], int), np.array([count]), count)

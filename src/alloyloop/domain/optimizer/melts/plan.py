@@ -25,7 +25,7 @@ _SPREAD = 40_000
 def planned_coupons(
     models: FittedModels, supply: MeltSupply, size: int, seeding: bool, rng: Generator
 ) -> tuple[OpenPlaces, BatchChoice, MeltSupply]:
-    """A batch under [melts]: the open places, the picked coupons, and the melts to cut them from.
+    """The plan of a batch under [melts]: its `OpenPlaces`, its picked coupons, and their melts.
 
     There are fewer picks than `size` if the melts that the batch may use have no more.
     """
@@ -60,7 +60,10 @@ def planned_coupons(
 def _offered(
     models: FittedModels, places: OpenPlaces, supply: MeltSupply, most: int, rng: Generator
 ) -> Candidates:
-    """The untried coupons of the supply, without those that `min_probability` rules out."""
+    """The untried coupons that the supply's melts can give, if they reach `min_probability`.
+
+    About `most` are drawn, and up to as many are taken from `places.candidates`.
+    """
     # Under tight constraints, a sample of treatments may miss those for which a melt was chosen.
     known = places.candidates.take(supply.share_left(places.candidates, places.named.take([])) > 0)
     offered = supply.coupons(models, most, rng).join(known.sample(most, rng)).distinct()
@@ -75,9 +78,10 @@ def _offered(
 
 
 def _with_repeats(supply: MeltSupply, offered: Candidates, size: int) -> MeltSupply:
-    """The supply with further melts of its own recipes, as far as the batch needs them.
+    """The supply with repeat melts of its recipes added, until `size` coupons can be cut.
 
-    A fixed alloy has no other recipe, so it must be cast again.
+    It stops earlier if the batch may cast no more, or if all of `offered` can be cut. A fixed alloy
+    has no other recipe, so it must be cast again.
     """
     counts = supply.counts(offered)
     while supply.slots and np.minimum(supply.left, counts).sum() < size:
@@ -88,7 +92,10 @@ def _with_repeats(supply: MeltSupply, offered: Candidates, size: int) -> MeltSup
 
 
 def _without_bookings(supply: MeltSupply) -> MeltSupply:
-    """The supply as it was before the named alloys took their first coupons."""
+    """The supply with the coupons that were reserved on melts not yet cast made available again.
+
+    They were reserved for the incumbent and the alloys of `[seeding] include`.
+    """
     restored = (
         melt if melt.id else replace(melt, left=melt.left + melt.booked, booked=0)
         for melt in supply.melts

@@ -28,7 +28,7 @@ _CHOICE = 2
 def seed_melts(
     models: FittedModels, places: OpenPlaces, supply: MeltSupply, size: int, rng: Generator
 ) -> MeltSupply:
-    """The supply with new melts that the seeding strategy spreads over the recipes."""
+    """The supply with new melts added for a first batch, as the seeding strategy chooses them."""
     alloys = supply.worth_casting(places.candidates, 1)
     if not (count := min(supply.slots, size)) or not len(alloys):
         return supply
@@ -63,7 +63,10 @@ def seed_melts(
 def policy_melts(
     models: FittedModels, places: OpenPlaces, supply: MeltSupply, size: int, rng: Generator
 ) -> MeltSupply:
-    """The supply with a new melt for each of the policy's first picks."""
+    """The supply with new melts added, one for each distinct recipe that the spec's policy picks.
+
+    At most `size` are added, and at most as many as the batch may cast.
+    """
     policy = POLICIES[models.spec.optimizer.policy]
     alloys = supply.worth_casting(places.candidates, 1)
     wanted = min(supply.slots, size)
@@ -103,7 +106,10 @@ def spread_coupons(
 
 
 def _looked_up(rows: Candidates) -> Callable[[Candidates], Candidates]:
-    """A function that gives each alloy the treatment of the row that has its recipe, if any has."""
+    """A function that copies to each alloy the treatment of the candidate in `rows` of its recipe.
+
+    A recipe is a composition with its `of_melt` settings. An alloy without a match is unchanged.
+    """
     row_of_recipe = {key: row for row, key in enumerate(rows.as_melts().keys.tolist())}
 
     def listed(alloys: Candidates) -> Candidates:
@@ -117,7 +123,11 @@ def _looked_up(rows: Candidates) -> Callable[[Candidates], Candidates]:
 
 
 def _shares(supply: MeltSupply, offered: Ints, size: int) -> Ints:
-    """How many coupons each recipe gives: (recipes,). Of earlier melts, the latest go first."""
+    """How many of a batch's `size` coupons to cut from each recipe: (recipes,).
+
+    `offered` is the number of candidates of each recipe. The melts of this batch share evenly. Any
+    rest comes from earlier melts, the latest first.
+    """
     room, shares = np.minimum(supply.left, offered), np.zeros(len(offered), dtype=int)
     for _ in range(min(size, int(room.sum()))):
         per_melt = (supply.booked + shares) / np.maximum(supply.cast, 1)
@@ -127,9 +137,11 @@ def _shares(supply: MeltSupply, offered: Ints, size: int) -> Ints:
 
 
 def _in_few_runs(offered: Candidates, supply: MeltSupply, shares: Ints) -> Candidates:
-    """The offered coupons that lie at a few shared levels of each numeric setting except time.
+    """The `offered` coupons, restricted to a few values of each numeric setting, to share furnaces.
 
-    A melt of eight coupons then gets series of times at three temperatures, as in an ageing study.
+    Times and `of_melt` settings are not restricted. Enough values are kept for each recipe's number
+    in `shares`. A melt of eight coupons then gets series of times at three temperatures, as in an
+    ageing study.
     """
     offered = offered.take(shares[supply.rows_of(offered)] > 0)
     levels = {

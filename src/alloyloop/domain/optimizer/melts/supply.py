@@ -61,7 +61,7 @@ class Cut:
 
 
 def as_coupons(samples: Sequence[Sample], cuts: Sequence[Cut]) -> list[Sample]:
-    """The samples as coupons of their melts, with the reasons for those, in the batch's order."""
+    """The samples with the melt id, composition and reasons of their `cuts`, in batch order."""
     return [
         replace(
             sample,
@@ -76,7 +76,7 @@ def as_coupons(samples: Sequence[Sample], cuts: Sequence[Cut]) -> list[Sample]:
 def as_made(ledger: Ledger, picks: Candidates, names: Sequence[str]) -> Candidates:
     """The picks at the measured compositions of their melts, where those have been analysed.
 
-    `names` has the id of each pick's melt, or is empty if the picks are no coupons.
+    `names` has the id of each pick's melt, or is empty if the picks are not coupons.
     """
     if not names:
         return picks
@@ -90,7 +90,7 @@ def _analysis(coupons: Sequence[Record]) -> Composition | None:
 
 
 def _with_analyses(alloys: Candidates, measured: Floats) -> Candidates:
-    """The alloys at these measured fractions. A row of zeros leaves its alloy as it is."""
+    """The alloys with their atomic fractions replaced by `measured`, (alloys, elements)."""
     fractions = np.where(measured.any(axis=1, keepdims=True), measured, alloys.fractions)
     return replace(alloys, fractions=fractions).aimed_at(alloys.aims)
 
@@ -111,7 +111,10 @@ class MeltSupply:
 
     @classmethod
     def of(cls, spec: Spec, ledger: Ledger, batch: int) -> Self:
-        """The supply for a proposal of this batch, which may have samples already."""
+        """The melts in the ledger that have coupons left, and how many more `batch` may cast.
+
+        The batch may have samples and melts already.
+        """
         assert spec.melts
         known, on_hand = melts(spec, ledger), []
         cast = [name for name, melt in known.items() if melt.batch == batch]
@@ -142,7 +145,10 @@ class MeltSupply:
 
     @cached_property
     def recipes(self) -> Candidates:
-        """The distinct recipes of the melts, in the order that every array by recipe follows."""
+        """The distinct recipes of the melts: each a composition with its `of_melt` settings.
+
+        Every array of the shape (recipes,) follows this order.
+        """
         return self._recipe_of_each.distinct()
 
     @cached_property
@@ -161,7 +167,7 @@ class MeltSupply:
         return self._by_recipe([melt.booked for melt in self.melts])
 
     def rows_of(self, alloys: Candidates) -> Ints:
-        """For each alloy, the row of its recipe, or -1 if no melt has it."""
+        """For each alloy, the index of its recipe in `recipes`, or -1 if no melt has it."""
         keys, inverse = np.unique(alloys.as_melts().keys, return_inverse=True)
         return np.array([self._rows.get(key, -1) for key in keys.tolist()], dtype=int)[inverse]
 
@@ -170,7 +176,10 @@ class MeltSupply:
         return np.bincount(self.rows_of(alloys) + 1, minlength=len(self.recipes) + 1)[1:]
 
     def with_new(self, alloys: Candidates, shares: Sequence[float | None] = ()) -> Self:
-        """The supply once a melt is cast for each of these alloys."""
+        """A copy of the supply with one new melt for each of these alloys.
+
+        `shares` has each new melt's share of the batch's expected gain, if that is known.
+        """
         cast = alloys.as_melts()
         new = [
             OpenMelt("", cast.candidate(row), self.per_melt, share=share)
@@ -185,7 +194,7 @@ class MeltSupply:
         return replace(self, melts=tuple(melt for melt, is_kept in pairs if is_kept))
 
     def after(self, picks: Candidates) -> Self:
-        """The supply once these coupons are in the batch."""
+        """A copy of the supply with one coupon moved from `left` to `booked` for each pick."""
         taken = Counter(self._sources(picks))
         changed = (
             replace(melt, left=melt.left - taken[n], booked=melt.booked + taken[n])
@@ -194,9 +203,10 @@ class MeltSupply:
         return replace(self, melts=tuple(changed))
 
     def worth_casting(self, alloys: Candidates, enough: int) -> Candidates:
-        """The alloys whose recipe has fewer than `enough` coupons left.
+        """The alloys for which the melts on hand have fewer than `enough` coupons left.
 
-        The avoided recipes are among them only if there is no other.
+        Those whose recipe failed or was rejected (`avoided`) are among them only if there is no
+        other.
         """
         alloys = alloys.take(np.append(self.left, 0)[self.rows_of(alloys)] < enough)
         avoided = Candidates.of(self.spec, self.avoided).as_melts()
@@ -236,14 +246,21 @@ class MeltSupply:
         return np.append(shares, 0)[self.rows_of(alloys)]
 
     def is_owed(self, alloys: Candidates, picks: Candidates) -> Bools:
-        """Whether each alloy is of a new melt with the fewest coupons, if that is under `least`."""
+        """For each alloy, whether its recipe is next in line for its minimum of `least` coupons.
+
+        The recipe must be cast in this batch, have coupons left after `picks`, and have the fewest
+        in the batch among those below `least`.
+        """
         cut = np.where(self.cast > 0, self.booked + self.counts(picks), self.least)
         cut[self.left <= self.counts(picks)] = self.least
         owed = (cut < self.least) & (cut == cut.min(initial=self.least))
         return np.append(owed, False)[self.rows_of(alloys)]
 
     def cuts(self, picks: Candidates, new_ids: Iterator[str]) -> list[Cut]:
-        """For each pick, the melt that it is cut from. A new melt that none needs is not cast."""
+        """For each pick, the melt that it is cut from and its position in the batch.
+
+        A new melt gets its id from `new_ids`. One that no pick needs gets none, and is not cast.
+        """
         sources = np.array(self._sources(picks), dtype=int)
         by_row: dict[int, Cut] = {}
         for source in sorted({*sources.tolist()}, key=lambda n: (bool(self.melts[n].id), n)):
@@ -257,7 +274,7 @@ class MeltSupply:
         return [by_row[row] for row in range(len(picks))]
 
     def _sources(self, picks: Candidates) -> list[int]:
-        """For each pick, the position of the oldest melt of its recipe that still has a coupon."""
+        """For each pick, the index in `melts` of its recipe's oldest melt with a coupon left."""
         rows, left = (
             self.rows_of(self._recipe_of_each),
             np.array([melt.left for melt in self.melts]),
@@ -275,12 +292,12 @@ class MeltSupply:
 
     @cached_property
     def _rows(self) -> dict[int, int]:
-        """The row in `recipes` of each recipe, by its key."""
+        """The index in `recipes` of each recipe, by its entry in `recipes.keys`."""
         return {key: row for row, key in enumerate(self.recipes.keys.tolist())}
 
     @cached_property
     def _first_melts(self) -> list[OpenMelt]:
-        """For each recipe, the melt that is cut first."""
+        """For each of `recipes`, the oldest melt that has it."""
         _, firsts = np.unique(self.rows_of(self._recipe_of_each), return_index=True)
         return [self.melts[position] for position in firsts]
 

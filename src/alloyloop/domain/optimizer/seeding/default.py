@@ -19,10 +19,11 @@ _MAX_TAKEN = 1000
 
 
 def default_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """The rows of the `auto` seed: promising alloys first, then one from each stratum.
+    """The indices in `request.candidates` of a first batch by the `auto` strategy.
 
-    The better the estimates, the more places go to promising alloys. The others fill the gaps, and
-    show whether the estimates hold.
+    The alloys that the prior estimates favour come first, and then one from each cluster of the
+    rest. The better the estimates, the more places go to the favoured alloys. The others fill the
+    gaps, and show whether the estimates hold.
     """
     rows = likely_rows(request, _MAX_CONSIDERED, rng)
     alloys = request.candidates.take(rows).join(request.taken.sample(_MAX_TAKEN, rng))
@@ -44,9 +45,11 @@ def default_seed(request: SeedRequest, rng: Generator) -> Ints:
 
 
 def _promising_share(request: SeedRequest, correlations: list[float]) -> tuple[float, float]:
-    """The promising alloys' share of the seed, and the inverse length scale of their errors.
+    """The share of a first batch to choose by prior estimates, and `most_promising`'s `frequency`.
 
-    Estimates may fill most of the seed. A computed objective, whose correlation is 1, may not.
+    The share is twice the mean square of the objectives' `correlations`, up to a cap. If
+    `request.estimates_may_lead`, estimates may fill most of the batch. A computed objective, whose
+    correlation is 1, may not.
     """
     (most, frequency), (most_if_led, led_frequency) = (
         request.tuning.promising,
@@ -62,10 +65,10 @@ def _promising_share(request: SeedRequest, correlations: list[float]) -> tuple[f
 def _one_from_each_stratum(
     points: Floats, chances: Floats, count: int, fixed: Floats, tuning: Settings, rng: Generator
 ) -> Ints:
-    """The rows of `count` typical points, one from each stratum of the points.
+    """The indices of `count` of `points`: one from the middle of each of `count` clusters.
 
-    Strata form around medoids, in the gaps that the `fixed` points leave. Each gives one of its
-    central members, from those with the highest of `chances`.
+    The clusters form around medoids, in the gaps that the `fixed` points leave. Each gives a random
+    one of its central members, from those with the highest of `chances`.
     """
     picks, (typical, inward) = kmedoids(points, count, rng, fixed), tuning.typical
     gaps = squared_distances(points, np.vstack([points[picks], fixed]))

@@ -21,31 +21,44 @@ _MIN_KEPT_PER_PICK = 2
 
 
 def random_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """The rows of a uniformly random seed, which Hastings et al. call RAND."""
+    """The indices in `request.candidates` of a first batch that is drawn uniformly at random.
+
+    Hastings et al. call it RAND.
+    """
     return rng.choice(len(request.candidates), request.size, replace=False)
 
 
 def composition_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """The rows of the medoids of composition, which Hastings et al. call COMP."""
+    """The indices in `request.candidates` of a first batch: the k-medoids of composition.
+
+    Hastings et al. call it COMP.
+    """
     return _medoids(request, rng, lambda alloys: np.empty((len(alloys), 0)))
 
 
 def subsystem_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """The rows of the medoids of composition and subsystem rank (COMP+X in Hastings et al.).
+    """The indices in `request.candidates` of a first batch that is spread over sets of elements.
 
-    The rank is not scaled, because it has to dominate the distance to stratify the seed.
+    They are the k-medoids of composition and `subsystem_ranks` (COMP+X in Hastings et al.). The
+    rank is not scaled, because it has to dominate the distance to stratify the seed.
     """
     return _medoids(request, rng, lambda alloys: subsystem_ranks(alloys.fractions))
 
 
 def entropy_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """The rows of the medoids of composition and of a high or low configurational entropy."""
+    """The indices in `request.candidates` of a first batch: k-medoids of composition and entropy.
+
+    The configurational entropy counts as 1 from `entropy_threshold` on, and as 0 below it.
+    """
     threshold = request.settings.entropy_threshold - 1e-9
     return _medoids(request, rng, lambda alloys: 1.0 * (entropy(alloys.fractions) >= threshold))
 
 
 def feature_seed(request: SeedRequest, rng: Generator) -> Ints:
-    """The rows of the medoids of composition and the named features, each scaled to its weight."""
+    """The indices in `request.candidates` of a first batch: k-medoids of composition and features.
+
+    Each feature in `request.settings.features` is scaled to run from 0 to its weight.
+    """
 
     def scaled(name: str, alloys: Candidates) -> Floats:
         values = request.feature(name, alloys)
@@ -69,7 +82,11 @@ def subsystem_ranks(fractions: Floats) -> Floats:
 
 
 def _medoids(request: SeedRequest, rng: Generator, extra: Callable[[Candidates], Floats]) -> Ints:
-    """The rows of the medoids in composition and `extra` coordinates, beside the taken alloys."""
+    """The indices in `request.candidates` of the k-medoids of composition and `extra` coordinates.
+
+    The alloys in `request.taken` count as fixed medoids, so the new ones fill the gaps between
+    them.
+    """
     alloys, count = request.candidates.join(request.taken), len(request.candidates)
     points = np.column_stack([request.space.paper_coordinates(alloys), extra(alloys)])
     rows = likely_rows(request, MAX_CLUSTERED, rng)
@@ -77,9 +94,10 @@ def _medoids(request: SeedRequest, rng: Generator, extra: Callable[[Candidates],
 
 
 def likely_rows(request: SeedRequest, most: int, rng: Generator) -> Ints:
-    """Up to `most` rows of the candidates that are likely to have the wanted phase.
+    """Up to `most` indices of the `request.candidates` that are likely to have the wanted phase.
 
-    The threshold is lowered if it would leave too few to choose from.
+    Those have at least `_LIKELY` times the highest probability. The threshold is lowered if it
+    would leave too few to choose from. Of more than `most`, a random sample is taken.
     """
     rows = np.arange(len(request.candidates))
     if (chances := request.probability) is not None:

@@ -11,7 +11,7 @@ MAX_HULL_DIMENSIONS = 4
 
 
 def output_spread(points: Floats, seed: Ints) -> dict[str, float]:
-    """The measures of Hastings et al. (2025) of how widely a seed's results spread, by name.
+    """By name, measures of how widely the results of a first batch spread (Hastings et al., 2025).
 
     `bounding_box` is the product of the ranges that the seed covers. `centroid_distance` is its
     mean distance from its centroid, and `hull` is the volume of its convex hull. For
@@ -37,7 +37,7 @@ def output_spread(points: Floats, seed: Ints) -> dict[str, float]:
 
 
 def input_spread(fractions: Floats, descriptors: Floats) -> dict[str, float]:
-    """The measures of a seed's spread that need no results, by name.
+    """By name, measures of how widely the compositions of a first batch spread.
 
     They are its number of distinct sets of elements, and its mean distance from its centroid in
     atomic fractions and in `descriptors`, which must be standardised.

@@ -26,12 +26,12 @@ def most_promising(
     rng: Generator,
     frequency: float,
 ) -> Ints:
-    """The rows of the `size` alloys that together reach the highest mean hypervolume.
+    """The indices in `points` of `size` alloys, chosen greedily for their expected hypervolume.
 
-    `points` is (alloys, coordinates), and `rankings` has one entry for each objective. The first
-    rows are open to choice, and `probability` has their chance of the wanted phase. The other rows
-    are already taken. Errors are sums of random Fourier features, whose inverse length scale is
-    `frequency`.
+    Each objective is drawn many times, as its entry in `rankings` plus a smooth error. `points` is
+    (alloys, coordinates). Its first `len(probability)` alloys are open to choice, and `probability`
+    has their chance of the wanted phase. The others are already taken. Errors are sums of random
+    Fourier features, whose inverse length scale is `frequency`.
     """
     count = len(probability)
     frequencies = rng.normal(0, frequency, (points.shape[1], _FOURIER_FEATURES))
