@@ -57,7 +57,8 @@ def _class(found: griffe.Class, level: str) -> Iterator[str]:
     yield from _description(found)
     yield _fields([member for member in members if member.is_attribute], "Field")
     for method in members:
-        if method.is_function:
+        # The methods of a class that has attributes to read are for alloyloop's own use.
+        if method.is_function and (found.name == "Campaign" or level == "###"):
             yield from _function(method, f"{level}#")
 
 
@@ -65,12 +66,18 @@ def _fields(attributes: list[griffe.Attribute], title: str) -> str:
     rows = [
         (
             f"`{field.name}`",
-            f"`{field.annotation or field.value}`" if field.annotation or field.value else "",
+            f"`{holds}`" if (holds := _holds(field)) else "",
             field.docstring.value if field.docstring else "",
         )
         for field in attributes
     ]
     return table((title, "Holds", "Meaning"), rows) if rows else ""
+
+
+def _holds(field: griffe.Attribute) -> str:
+    """An attribute's type or value. A member of an enum is its name in lower case."""
+    written = str(field.annotation or field.value or "")
+    return f'"{field.name.lower()}"' if written == "auto()" else written
 
 
 def _function(function: griffe.Function, level: str) -> Iterator[str]:

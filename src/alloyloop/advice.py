@@ -73,6 +73,10 @@ class Remedy:
     command: Command | None = None
     """The command that does it, if one does."""
 
+    def for_folder(self, folder: str) -> "Remedy":
+        """The same remedy, with the campaign's folder in place of its command's `DIR`."""
+        return Remedy(self.text, self.command.for_folder(folder)) if self.command else self
+
     @property
     def on_one_line(self) -> str:
         """The text and the command on one line. `str` gives the command a line of its own."""

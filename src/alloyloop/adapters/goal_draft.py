@@ -8,6 +8,7 @@ from math import isfinite
 from alloyloop.adapters.spec_template import Draft
 from alloyloop.domain.alloys.elements import symbol
 from alloyloop.domain.errors import Refusal, at
+from alloyloop.domain.knowledge.laws import law_named
 from alloyloop.domain.text import fold
 
 COST = "cost"
@@ -48,6 +49,26 @@ def read_prices(written: Mapping[str, str | float]) -> dict[str, float]:
             if not (isfinite(value) and value >= 0):
                 raise Refusal(f'"{price}" is no price of {name}. Give a number per kg, like 2.5.')
     return prices
+
+
+def with_indices_computed(draft: Draft, base: str | None) -> Draft:
+    """The draft, with each goal that names an index of this base metal marked as computed.
+
+    An index, such as PREN or CE, is a shipped law that is defined by its formula. No lab measures
+    it.
+    """
+
+    def keys_for(name: str) -> dict[str, str]:
+        law = law_named(name)
+        if law and base in law.bases and (not law.quantity or law.unit == law.name):
+            return {"computed": law.name}
+        return {}
+
+    return replace(
+        draft,
+        objectives=[{**goal, **keys_for(goal["name"])} for goal in draft.objectives],
+        limits=[{**goal, **keys_for(str(goal["name"]))} for goal in draft.limits],
+    )
 
 
 def split_off_cost(draft: Draft) -> tuple[Draft, Draft]:

@@ -80,7 +80,6 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
     _show_expectations(explanation)
     _show_results(explanation)
     _show_events(explanation["events"])
-    say_next(Command("verify", folder))
 
 
 @app.command(rich_help_panel=PANEL)
@@ -182,7 +181,10 @@ def _show_expectations(sample: "Explanation") -> None:
     show_table(
         "Predicted",
         ["property", "chances, or value (90% interval)" if has_levels else "value (90% interval)"],
-        [(name, interval(prediction)) for name, prediction in predictions.items()],
+        [
+            (sample["headers"].get(name, name), interval(prediction))
+            for name, prediction in predictions.items()
+        ],
     )
     inclusion = sample["classifier"].get("inclusion", {}) if sample["classifier"] else {}
     show_table(
@@ -209,6 +211,7 @@ def _show_results(sample: "Explanation") -> None:
             continue
         if name == "composition":
             name += f" ({value['unit']})"
+        name = sample["headers"].get(name, name)
         remark = "implausible, not used" if value["implausible"] else ""
         origin = [value["specimen"], value["source"], value["row"], value["method"]]
         rows.append(

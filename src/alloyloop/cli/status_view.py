@@ -152,7 +152,7 @@ def _problems(problems: Sequence[str]) -> ScreenBlock:
 
 
 def _flags(flags: Sequence[str]) -> ScreenBlock:
-    return ScreenBlock([f"Flag: {flag}" for flag in flags], "flag", style="yellow")
+    return ScreenBlock([f"Flag: {flag}" for flag in flags], "flag", first_share=3, style="yellow")
 
 
 def _all_flags(status: "Status") -> list[str]:

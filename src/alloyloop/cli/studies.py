@@ -99,7 +99,7 @@ def predict(
             alloy_header("alloy", first["unit"]),
             *variables,
             *first["conditions"],
-            *names,
+            *(first["headers"].get(name, name) for name in names),
             probability_header(first["wanted_phases"]),
         ],
         [

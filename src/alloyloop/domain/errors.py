@@ -1,9 +1,8 @@
 """`Refusal`, the one error that users are meant to see, and the tools that add to it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import replace
 from difflib import get_close_matches
 from typing import Self
 
@@ -87,15 +86,12 @@ class Refusal(Exception):
         """A refusal of this one's class, with the places, cause and remedies of `other`."""
         return self._with(places=other.places, cause=other.cause, remedies=other.remedies)
 
-    def name_folder(self, folder: str) -> None:
-        """Puts the campaign's folder into the commands that have only a placeholder for it."""
-        self.remedies = tuple(
-            replace(remedy, command=remedy.command.for_folder(folder)) if remedy.command else remedy
-            for remedy in self.remedies
-        )
+    def change_remedies(self, change: Callable[[Remedy], Remedy]) -> None:
+        """Applies `change` to each remedy, also to those of the `row_faults`."""
+        self.remedies = tuple(map(change, self.remedies))
         self._update_text()
         for fault in self.row_faults:
-            fault.name_folder(folder)
+            fault.change_remedies(change)
 
     def _with(self, **attributes: object) -> Self:
         """A copy of the refusal with these attributes changed."""
@@ -130,7 +126,7 @@ def naming_folder(folder: str) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        refusal.name_folder(folder)
+        refusal.change_remedies(lambda remedy: remedy.for_folder(folder))
         raise
 
 

@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from alloyloop.adapters.files import write_atomically
-from alloyloop.adapters.goal_draft import COST, AskPrices, read_prices, split_off_cost
+from alloyloop.adapters.goal_draft import (
+    COST,
+    AskPrices,
+    read_prices,
+    split_off_cost,
+    with_indices_computed,
+)
 from alloyloop.adapters.labs import open_lab
 from alloyloop.adapters.spec_file import SPEC_FILE, parse_spec, read_named_files
 from alloyloop.adapters.spec_template import Draft, spec_text, with_cost
@@ -45,6 +51,8 @@ def create_campaign(
     plain = others if is_computed and has_others else draft
     text = _reviewed_text(plain, table, review) if table else _plain_text(plain)
     spec = parse_spec(text)
+    if not table and (indexed := with_indices_computed(plain, spec.space.base)) != plain:
+        spec = parse_spec(text := _plain_text(indexed))
     if is_computed and not (has_others or spec.feasibility):
         raise Refusal(
             "cost is computed, so the lab would have nothing to measure. Add a property, as in "

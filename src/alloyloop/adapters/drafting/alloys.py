@@ -170,8 +170,7 @@ def column_settings(
         and shares.whole == 100
         and not any(element_set.in_percent for element_set in read_sets)
     )
-    solutes = (100 - 100 * max(alloy.values()) for alloy in alloys.by_row.values())
-    dilute = in_percent and alloys.draft.balance and max(solutes) < 10 and _is_below_one(alloys)
+    dilute = in_percent and alloys.draft.balance and _is_below_one(alloys)
     if not (read_sets and schema.targets) or (
         read_sets[0].is_plainly_named and not (rivals or dilute)
     ):

@@ -28,7 +28,7 @@ _SHRINKAGE = 10
 _PICK_ODDS, _BATCH_ODDS = (-0.5, 1.0), (-0.9, 0.8)
 """The intercept and slope that calibrate the log odds of one pick, and those of a batch."""
 _MARGIN_SHARE = 0.4
-"""The factor that calibrates the median margin by which the leader is beaten."""
+"""The factor that calibrates the median margin over the leader, in a predicted objective."""
 _OFFSET_DEVIATION = 0.8
 """The prior standard deviation of a campaign's own offset in the log odds."""
 _REMEMBERED = 8
@@ -100,13 +100,14 @@ def prospects(
     stated, came_true = settled_forecasts(spec, ledger)[:, -_REMEMBERED:]
     offset = (came_true - stated).sum() / (_OFFSET_DEVIATION**-2 + stated @ (1 - stated))
     chance = float(expit(logit(usual) + offset))
+    margin_share = 1.0 if featured.name in exact else _MARGIN_SHARE
     names = [objective.name for objective in spec.objectives]
     return joining, {
         "chance": chance,
         "leader": ranking.records[leader].id,
         "values": dict(zip(names, ranking.values[leader].tolist(), strict=True)),
         "objective": featured.name,
-        "gain": _MARGIN_SHARE * float(np.median(wins)) if len(wins) else None,
+        "gain": margin_share * float(np.median(wins)) if len(wins) else None,
         "newcomers": float(joining.sum()),
         "advance": advance * chance / float(usual) if usual else advance,
     }

@@ -684,6 +684,9 @@ class Ledger:
                 self._follow_analyses(back)
             case facts.Withholding():
                 self._release(self.withholdings.pop().measurement)
+            case facts.Confirmation():
+                # Only a value that was added in the same context is confirmed there.
+                self.confirmations.pop()
 
     def in_order(self) -> list[Record]:
         """The records of all samples, sorted by id."""

@@ -39,8 +39,8 @@ class NeverWentOut(Refusal):
             f"{subject} has not been approved, so it has not gone out to the lab, and this cannot "
             "be its result.",
             Remedy(
-                "If it was made all the same, give its composition in the row, or approve it and "
-                "use `import`."
+                "If it was made all the same, give its composition in the row. If it was not "
+                "rejected, you can also approve it and use `import`."
             ),
         )
 

@@ -59,12 +59,12 @@ class _Check:
 def has_rules(spec: Spec) -> bool:
     """Whether the spec has bounds, element counts, a balance, constraints or process variables.
 
-    Feedstock that cannot make every alloy counts too.
+    Fixed alloys count too, and so does feedstock that cannot make every alloy.
     """
     space = spec.space
     counts = space.min_elements or space.max_elements
     stated = space.bounds or counts or space.balance or spec.constraints or spec.process
-    return bool(stated or spec.charge_planner.restricts)
+    return bool(stated or space.alloy or spec.charge_planner.restricts)
 
 
 def tolerance(rule: str) -> float:

@@ -430,6 +430,11 @@ class Spec(SpecSection):
         return not self.space.alloy or bool(self.sheet.feedstock)
 
     @property
+    def property_headers(self) -> dict[str, str]:
+        """By each measured or computed property's name, that name with its unit."""
+        return {name: self.described(name).title for name in (*self.measured, *self.computed)}
+
+    @property
     def simulated(self) -> bool:
         """Whether the campaign's lab is the simulated one."""
         return self.lab.kind == "simulated"

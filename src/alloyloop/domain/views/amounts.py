@@ -5,6 +5,7 @@ import numpy as np
 from alloyloop.domain.alloys.composition import Composition
 from alloyloop.domain.record.castings import analysed
 from alloyloop.domain.record.ledger import Record
+from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.spec.space import SpaceSpec
 
 
@@ -12,6 +13,14 @@ def amount_headers(space: SpaceSpec, prefix: str = "") -> list[str]:
     """The column header of each element of the space: `Cr_wt%` in wt%, or `Cr` in at%."""
     suffix = "_wt%" if space.by_weight else ""
     return [f"{prefix}{name}{suffix}" for name in space.elements]
+
+
+def pool_headers(spec: Spec) -> list[str]:
+    """The headers of the elements in a pool file, such that this campaign reads them correctly."""
+    headers = amount_headers(spec.space)
+    if spec.space.by_weight or spec.columns.unit in (None, "at%"):
+        return headers
+    return [f"{header}_at%" for header in headers]  # Bare, they would be read in that unit.
 
 
 def all_amounts(space: SpaceSpec, composition: Composition) -> dict[str, float]:

@@ -105,6 +105,8 @@ class Explanation(TypedDict):
     """The target amount of each element."""
     unit: Unit
     """The unit of every composition here, which is that of the space."""
+    headers: dict[str, str]
+    """By property, its name with its unit, like `hardness (HV)`."""
     treatment: Treatment
     remake_of: str | None
     """The id of the sample that this one repeats, if it is a remake."""

@@ -1,12 +1,14 @@
 """Warnings that a person should read, although they do not stop the campaign."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 import numpy as np
 
 from alloyloop.domain.alloys.composition import largest_gap
 from alloyloop.domain.alloys.phase_labels import checked_phase_name
 from alloyloop.domain.errors import Refusal
+from alloyloop.domain.quantities.headers import before_bracket
 from alloyloop.domain.record.conditions import unlike_replicates
 from alloyloop.domain.record.facts import CUT_OFF, IMPORTED
 from alloyloop.domain.record.ledger import Ledger, Record
@@ -14,7 +16,7 @@ from alloyloop.domain.record.ranking import ParetoRanking
 from alloyloop.domain.record.reasons import ProposalReview
 from alloyloop.domain.record.states import SampleStatus, Stage
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import counted, listed
+from alloyloop.domain.text import counted, fold, listed
 from alloyloop.domain.views.amounts import all_amounts
 from alloyloop.domain.views.best_alloys import exclusions
 from alloyloop.domain.views.funnel import doubtful_orders
@@ -23,6 +25,8 @@ OFF_TARGET = 3.0
 """A melt is flagged if any element is further than this from its target, in the space's unit."""
 OFF_TARGET_FACTOR = 2.0
 """In wt%, a melt is also flagged if an amount is off its target by more than this factor."""
+_ALIKE = 0.8
+"""The similarity, from 0 to 1, from which a header may be a misspelling of a result's name."""
 
 
 def flags(
@@ -36,6 +40,7 @@ def flags(
     return [
         *cut_off_remarks(ledger).values(),
         *dict.fromkeys(doubtful_orders(spec, ledger)),
+        *_misspelt_headers(spec, ledger),
         *_unscreened_seed(spec, ledger, review),
         *(review.get("remarks", ()) if ledger.closure or ledger.pending(spec) else ()),
         *_outliers(ranking),
@@ -47,6 +52,21 @@ def flags(
         *_off_target(spec, records),
         *_settled_without_answer(records, statuses),
     ]
+
+
+def _misspelt_headers(spec: Spec, ledger: Ledger) -> list[str]:
+    """A warning for each unread column whose header is close to a result that a sample awaits."""
+    warnings = []
+    for record in ledger.pending(spec):
+        unread = {header for cells in record.details_by_row().values() for header in cells}
+        missing = {fold(name): name for name in record.missing(spec)} if unread else {}
+        for header in sorted(unread):
+            for close in get_close_matches(fold(before_bracket(header)), missing, 1, _ALIKE):
+                warnings.append(
+                    f'The column "{header}" was not read, and {missing[close]} is still awaited. '
+                    "If they are the same, correct the header and save the file again."
+                )
+    return list(dict.fromkeys(warnings))
 
 
 def cut_off_remarks(ledger: Ledger) -> dict[int, str]:

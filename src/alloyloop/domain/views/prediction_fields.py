@@ -34,6 +34,8 @@ class Prediction(TypedDict):
     """
     predictions: dict[str, Interval]
     """By property, the median and its 90% interval."""
+    headers: dict[str, str]
+    """By property, its name with its unit, like `hardness (HV)`."""
     unpredicted: list[str]
     """The measured properties of which no result, table, law or model gives a value yet."""
     beyond_data: list[str]

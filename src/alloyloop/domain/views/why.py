@@ -1,4 +1,4 @@
-"""Why an alloy was picked, in one sentence, from its recorded reasons alone."""
+"""Why an alloy was picked, in a few short sentences, from its recorded reasons alone."""
 
 import numpy as np
 
@@ -25,7 +25,7 @@ _MOST_NAMED = 5
 
 
 def why(spec: Spec, ledger: Ledger, sample: Sample) -> str:
-    """One sentence on why a sample was picked, from the reasons that were recorded with it."""
+    """A few short sentences on why a sample was picked, from its recorded reasons."""
     if sample.library:
         return f"It is {point_in_words(sample, ledger.records[sample.library].short_name)}."
     reasons = sample.reasons
@@ -50,8 +50,7 @@ def why(spec: Spec, ledger: Ledger, sample: Sample) -> str:
         parts.append(f"{chance(reasons['probability'])} of coming out as wanted")
     if beyond := reasons.get("beyond_data"):
         parts.append(f"outside all data ({_first_few(beyond)})")
-    sentence = "; ".join(parts)
-    return f"{sentence[0].upper()}{sentence[1:]}."
+    return " ".join(f"{part[0].upper()}{part[1:]}." for part in parts)
 
 
 def library_remarks(record: Record) -> list[str]:
@@ -126,7 +125,8 @@ def _expectation(spec: Spec, sample: Sample, nearest_values: dict[str, float]) -
                 parts.append(_predicted(limit, prediction))
         elif ends := [end for end in limit.window if low < end < high]:
             parts.append(f"{_predicted(limit, prediction)} (its limit is {limit.amount(ends[0])})")
-    return f"expected {', '.join(dict.fromkeys(parts))}" if parts else ""
+    lead = "expected, with the change from that sample:" if nearest_values else "expected"
+    return f"{lead} {', '.join(dict.fromkeys(parts))}" if parts else ""
 
 
 def _predicted(prop: Property, prediction: Interval) -> str:

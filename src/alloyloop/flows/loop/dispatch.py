@@ -13,6 +13,7 @@ from alloyloop.domain.record.melt_orders import CouponOrder, as_ordered, free_to
 from alloyloop.domain.record.states import EventKind, Stage
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import counted, listed
+from alloyloop.domain.views.melt_lists import melt_lists
 from alloyloop.flows.hold import post_claim
 from alloyloop.flows.workspace import Workspace, spec_of
 
@@ -32,8 +33,12 @@ def dispatch(workspace: Workspace, lab: Lab) -> Iterable[str]:
         for handle, samples in samples_by_handle(prepared, spec, ledger).items():
             unsent = [Move(sample.id, Stage.APPROVED, spec.lab.kind, handle) for sample in samples]
             ticket = start(workspace, lab, handle, samples, unsent)
-            where = outbox + ticket
-            summary = f"{counted(len(samples), 'sample')} sent to the {spec.lab.kind} lab ({where})"
+            sent = counted(len(samples), "sample")
+            summary = f"{sent} sent to the {spec.lab.kind} lab ({ticket})"
+            if outbox:
+                summary = f"{sent} written to {outbox}{ticket}"
+                if lists := melt_lists(spec, samples):
+                    summary += f", with the {', '.join(lists)}"
             if new := [s.melt for s in samples if isinstance(s, CouponOrder) and s.new_melt]:
                 summary += f"; to cast: {listed(new)}"
             moves = [Move(sample.id, Stage.SENT, spec.lab.kind, ticket) for sample in samples]

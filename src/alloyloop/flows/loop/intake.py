@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from alloyloop.adapters.attachments import MAX_ATTACHMENT_BYTES
@@ -37,7 +37,7 @@ from alloyloop.domain.record.pending_events import FileKept
 from alloyloop.domain.record.recovery import of_lost_batches
 from alloyloop.domain.record.states import EventKind, IntakeOutcome, Topic
 from alloyloop.domain.results.bad_rows import BadRows
-from alloyloop.domain.results.comparison import Source
+from alloyloop.domain.results.comparison import SUPERSEDE, Source
 from alloyloop.domain.results.matching import NeverWentOut
 from alloyloop.domain.results.merge import CutOff, Merge, ResultsImported, merge
 from alloyloop.domain.results.rows import Row
@@ -71,6 +71,8 @@ class IncomingFile:
     """Its path, as far as that may name a sample. Empty for rows that were never a file."""
     sample: str = ""
     """The sample that a person says it is about."""
+    path: Path | None = None
+    """Where it was read from. None for rows that were never a file."""
 
     @classmethod
     def read(
@@ -82,7 +84,7 @@ class IncomingFile:
             content = read_bytes(
                 path, name, MAX_ATTACHMENT_BYTES if is_document(name) else MAX_BYTES
             )
-            return cls(name, content, None, in_inbox, place, sample)
+            return cls(name, content, None, in_inbox, place, sample, path)
         except Refusal as refusal:
             return cls(name, None, refusal, in_inbox)
 
@@ -454,13 +456,22 @@ class FileIntake:
         merged = merge(spec, ledger, rows, source, supersede, cut_off, bad, not self.keeps_rows)
         return ReadTable(table, schema, rows, merged)
 
+    def _remedy_for(self, incoming: IncomingFile, remedy: Remedy) -> Remedy:
+        """The remedy with the real paths in its command, or in the words of `tell` for its rows."""
+        if remedy.command != SUPERSEDE:
+            return remedy.for_folder(self._folder)
+        if not incoming.path:
+            return Remedy(f"{remedy.text}, call tell() again with supersede=True and a reason.")
+        path = Path(self._folder, incoming.name) if incoming.in_inbox else incoming.path
+        return Remedy(remedy.text, Command("import", self._folder, str(path), **SUPERSEDE.options))
+
     def _refused(self, incoming: IncomingFile, refusal: Refusal) -> RefusedFile | None:
         """The verdict on a file that could not be taken. None if the inbox just skips it."""
         if incoming.in_inbox and isinstance(refusal, NotATable | OthersResults):
             return None
         rules = _TOO_EARLY if incoming.in_inbox and isinstance(refusal, NeverWentOut) else ""
         stored = refusal = refusal.with_consequence("Nothing from this file was recorded.")
-        refusal.name_folder(self._folder)
+        refusal.change_remedies(partial(self._remedy_for, incoming))
         if self._is_stray:
             # A refusal quotes cells, and those of a file that strayed in here may be secrets.
             stored = Refusal("it is not a table of results.", place=Place(incoming.name))

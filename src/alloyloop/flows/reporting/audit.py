@@ -51,6 +51,7 @@ def explain(workspace: Workspace, name: str) -> Explanation:
         "alloy": spec.space.label(sample.candidate),
         "composition": spec.space.amounts(sample.composition),
         "unit": spec.space.shown_unit,
+        "headers": spec.property_headers,
         "treatment": sample.treatment,
         "remake_of": sample.remake_of,
         "melt_id": record.melt if record.casting or sample.melt else None,

@@ -97,6 +97,7 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
             "melt_id": melt or None,
             "composition": spec.space.amounts(alloy.composition),
             "unit": spec.space.shown_unit,
+            "headers": spec.property_headers,
             "treatment": alloy.treatment,
             "conditions": dict(tested.values()),
             "simulated": spec.simulated,

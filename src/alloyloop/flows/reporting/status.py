@@ -85,8 +85,10 @@ def status_of(workspace: Workspace, spec: Spec, ledger: Ledger, spec_problem: st
         summary["next"] = str(hold.command)
     elif inbox.faults:
         summary["next"] = f"make the inbox readable, then: {step}"
-    elif spec_problem or inbox.refused:
+    elif spec_problem or inbox.refused.keys() - {file.name for file, _ in inbox.due}:
         summary["next"] = f"fix what was refused, then: {step}"
+    elif inbox.refused:
+        summary["next"] = f"the record has changed, so try the refused files again: {step}"
     else:
         summary["next"] = _next_action(summary, spec, workspace.shown, stale)
     if summary["implausible"] and not hold:

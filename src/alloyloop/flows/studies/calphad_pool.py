@@ -9,7 +9,7 @@ from alloyloop.domain.models.problem import Problem
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import fold
-from alloyloop.domain.views.amounts import all_amounts, amount_headers
+from alloyloop.domain.views.amounts import all_amounts, pool_headers
 from alloyloop.domain.views.sheet import TableRow
 from alloyloop.flows.studies.calphad_jobs import AlloyEquilibrium
 
@@ -55,9 +55,7 @@ def pool_table(problem: Problem, rows: Candidates, cells: Sequence[TableRow]) ->
 
     The old pool's columns that the campaign uses are kept, unless `cells` replaces them.
     """
-    spec, titles = problem.spec, amount_headers(problem.spec.space)
-    if not spec.space.by_weight and spec.columns.unit not in (None, "at%"):
-        titles = [f"{title}_at%" for title in titles]  # Bare, they would be read in that unit.
+    spec, titles = problem.spec, pool_headers(problem.spec)
     replaced = {*map(fold, cells[0])}
     carried = {
         name: problem.space.column(name, rows)

@@ -25,7 +25,7 @@ from alloyloop.domain.optimizer.seeding import STRATEGIES
 from alloyloop.domain.optimizer.seeding.metrics import input_spread, output_spread
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.text import caveated
-from alloyloop.domain.views.amounts import all_amounts, amount_headers
+from alloyloop.domain.views.amounts import all_amounts, pool_headers
 from alloyloop.domain.views.sheet import TableRow
 from alloyloop.domain.views.study_fields import Distribution, SeedComparison
 from alloyloop.flows.parallel import Progress, in_parallel
@@ -174,9 +174,7 @@ def downselect(workspace: Workspace, size: int, output: str | Path) -> None:
     kept = space.take(
         np.sort(kmedoids(problem.space.paper_coordinates(space), size, rng, swaps=True))
     )
-    spec, titles = problem.spec, amount_headers(problem.spec.space)
-    if not spec.space.by_weight and spec.columns.unit in ("wt%", "mass fraction"):
-        titles = [f"{title}_at%" for title in titles]  # Bare, they would be read by weight.
+    spec, titles = problem.spec, pool_headers(problem.spec)
     rows: list[TableRow] = [
         {
             **dict(
