@@ -19,7 +19,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from commands import header, row
 from scipy.optimize import linprog
 
 from alloyloop import Campaign
@@ -221,6 +220,8 @@ def step_seconds(yard: RandomYard, rng: np.random.Generator) -> list[float]:
 
 
 def main() -> None:
+    from commands import header, row  # The tests load this file without its neighbours.
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--yards", type=int, default=20, help="for each base metal")
     parser.add_argument("--timed", type=int, default=2, help="how many of them run a campaign")

@@ -7,7 +7,7 @@ from collections import Counter
 from types import ModuleType
 
 import pytest
-from lab_bench import DOCS
+from lab_bench import DOCS, spec
 
 import alloyloop
 
@@ -62,7 +62,7 @@ def test_the_guides_file_format_reads_its_example():
     code = next(block for block in GUIDE.split("```python\n")[1:] if "DENSIMETER" in block)
     densimeter = ModuleType("densimeter")
     exec(code.partition("```")[0], vars(densimeter))
-    reading = densimeter.read(RawFile("a.txt", b"DENSIMETER B7 7.85", None))
+    reading = densimeter.read(RawFile("a.txt", b"DENSIMETER B7 7.85", spec()))
     assert reading.names == ["B7"] and reading.table.rows == [(2, ["7.85"])]
 
 
