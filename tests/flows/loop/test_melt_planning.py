@@ -78,8 +78,8 @@ def test_batches_cut_new_and_earlier_melts_within_the_furnace_runs(ageing, monke
     check(bench, [8, 8, 8])
     assert all(len({row["ageing"] for row in batch(bench, n)}) <= 2 for n in (1, 2, 3))
     lines = {r["melt_id"]: bench.campaign.explain(r["sample_id"])["why"] for r in batch(bench, 3)}
-    assert "cut from the new melt LF-003-M1" in lines.pop("LF-003-M1")
-    assert lines and all(f"another coupon of {melt}" in line for melt, line in lines.items())
+    assert "Cut from the new melt LF-003-M1" in lines.pop("LF-003-M1")
+    assert lines and all(f"Another coupon of {melt}" in line for melt, line in lines.items())
     # Another build cannot replay them, and checks their limits.
     monkeypatch.setattr(replay, "_difference", lambda *_: "it differs")
     monkeypatch.setattr("alloyloop.flows.reporting.audit.versions", lambda: {"code": "later"})

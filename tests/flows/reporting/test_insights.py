@@ -152,9 +152,9 @@ def test_every_pick_has_its_sentence_from_the_record(make):
         assert distances[row] == pytest.approx(distances.min())
         assert nearest["amounts"]["Al"] == own["Al"] - al[row]
         assert nearest["values"] == {"hardness": 200 + 9 * al[row] + co[row] / 2}
-        assert f": m{row} with +" in told["why"] and "outside all data (Al above 15" in told["why"]
+        assert f": m{row} with +" in told["why"] and "Outside all data (Al above 15" in told["why"]
         assert re.search(
-            r"expected hardness [\d.]+ HV \(\+[\d.]+\); .* chance of beating", told["why"]
+            r"sample: hardness [\d.]+ HV \(\+[\d.]+\)\. .* chance of beating", told["why"]
         )
         assert told["why"] == pick["why"] and told["why"] in shown
     assert not cli("approve", bench.folder).stdout, "the batch is not printed again"

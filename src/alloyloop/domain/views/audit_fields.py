@@ -119,7 +119,7 @@ class Explanation(TypedDict):
     measured_sd: dict[str, float]
     """The standard deviation of its analyses, if there are several."""
     why: str
-    """The recorded reasons, in one sentence."""
+    """The recorded reasons, in a few short sentences."""
     incumbent: NotRequired[IncumbentSummary | None]
     """The alloy to beat. Present only with `[incumbent]`."""
     vs_incumbent: NotRequired[dict[str, Relative]]

@@ -54,7 +54,7 @@ class AwaitedSample(TypedDict):
     probability: float | None
     """The probability that the sample can be made and has the wanted phase, if one is wanted."""
     why: str
-    """One sentence on why it was picked."""
+    """A few short sentences on why it was picked."""
     melt_id: NotRequired[str]
     """The melt that the coupon is cut from. Present only with `[melts]`."""
     new_melt: NotRequired[bool]

@@ -40,9 +40,9 @@ def why(spec: Spec, ledger: Ledger, sample: Sample) -> str:
         parts = [method]
     if nearest:
         parts[0] += f": {_difference_from_nearest(spec, ledger, sample, nearest)}"
+    parts += filter(None, [_expectation(spec, sample, _exact_values(ledger, nearest))])
     if melt := reasons.get("melt"):
         parts.append(_melt_clause(sample.melt, melt))
-    parts += filter(None, [_expectation(spec, sample, _exact_values(ledger, nearest))])
     if "front_chance" in reasons:
         goal = "joining the front" if len(spec.objectives) > 1 else "beating the best"
         parts.append(f"{chance(reasons['front_chance'])} of {goal}")
