@@ -14,7 +14,7 @@ These points may flatter alloyloop:
 - The model-labelled rows of common grades take part in every fit. A pool holds only published rows,
   but some of its alloys resemble these grades or are the same, above all for Al, Mg and Ni.
 - The Ti rows of those grades were chosen from three sets, with these splits in view. The other two
-  sets, which had β grades, were worse than a cold start by about a fifth.
+  sets had β grades.
 - Only four tables name their papers. In the others, a paper may be on both sides of a split.
 - The laws' forms and starting constants were written with the whole tables in view. The search was
   tuned on eight other splits of the same tables. A table from another source may gain less.

@@ -1,7 +1,7 @@
 """What prior knowledge is worth: earlier tables, right or wrong, and the shipped models.
 
 The first table has campaigns on a random half of each measured pool, with the other half as an
-earlier table. Its ratios are uncertain by about 0.05.
+earlier table. With ten seeds, its ratios are uncertain by about 0.07.
 
 The second has the whole pools with a simulated `estimate`, which is the truth with an error of half
 its spread. The misleading one also ranks the best tenth of the alloys below the average.

@@ -137,7 +137,8 @@ def main() -> None:
     header(f"{len(inputs)} alloys of three or more elements", "-ln evidence", "Likeliest subset")
     for kind in mixture.KINDS:
         fits = mixture.fit_subsets(inputs, rich.outputs, anchors, kind)
-        row(kind, f"{training.summed(fits):.1f}", ", ".join(DESCRIPTORS[n] for n in fits[0].subset))
+        likeliest = ", ".join(DESCRIPTORS[n] for n in fits[0].subset)
+        row(kind, f"{training.total_neg_log_evidence(fits):.1f}", likeliest)
     chosen, losses = training.choose_anchors(rich, training.Recipe())
     print(f"Anchors by evidence: {chosen}; -ln evidence by number: {np.round(losses, 1)}")
 

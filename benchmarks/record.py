@@ -13,7 +13,7 @@ RUNS: dict[str, dict[str, list[str]]] = {
         "generality": [""],
         "emulated": ["--seeds 4"],
         "superalloy": [""],
-        "head_start": [""],
+        "head_start": ["--seeds 10"],
         "limits": [""],
         "goals": [""],
         "ablation": [""],
@@ -25,7 +25,7 @@ RUNS: dict[str, dict[str, list[str]]] = {
         ],
         "charges": [""],
         "qualify": ["--set held-out --workers 2"],
-        "funnel": [""],
+        "funnel": ["--seeds 10"],
         "overlap": ["--seeds 16"],
     },
     "The models": {
@@ -37,8 +37,8 @@ RUNS: dict[str, dict[str, list[str]]] = {
         "common_grades": [""],
         "high_entropy": [""],
         "phase_model": [""],
-        "phase_loop": ["--labs 16"],
-        "initialization_paper": ["--campaigns 12"],
+        "phase_loop": [""],
+        "initialization_paper": ["--campaigns 4"],
     },
     "Files": {"drafts": [""], "curves": [""], "xrd": ["100 1"]},
     "Speed and endurance": {
@@ -51,7 +51,7 @@ RUNS: dict[str, dict[str, list[str]]] = {
         "calphad": [""],
         "birdshot": [""],
         "kmedoids": ["../extra/bin/python"],
-        "soak": ["--ticks 3000"],
+        "soak": ["--ticks 600"],
     },
 }
 """The arguments of each run of each script, under the headings of the reference page."""

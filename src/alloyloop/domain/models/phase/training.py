@@ -142,13 +142,13 @@ def neg_log_evidence(examples: Examples, recipe: Recipe) -> float:
     inputs = scaler(examples.alloys.descriptors)
     anchor_inputs = scaler(describe_formulas(recipe.anchors))
     outputs = (examples.outputs - origin) / scale
-    return _total_neg_log_evidence(
+    return total_neg_log_evidence(
         fit_subsets(inputs, outputs, anchor_inputs, recipe.kind, recipe.most, bool(examples.target))
     )
 
 
-def _total_neg_log_evidence(fits: list[SubsetFit]) -> float:
-    """-ln Σ evidence over the subsets."""
+def total_neg_log_evidence(fits: list[SubsetFit]) -> float:
+    """The negative logarithm of the summed evidence of all subsets of descriptors."""
     return float(-logsumexp([-fit.neg_log_evidence for fit in fits]))
 
 
