@@ -26,19 +26,19 @@ RUNS: dict[str, dict[str, list[str]]] = {
         "charges": [""],
         "qualify": ["--set held-out --workers 2"],
         "funnel": ["--seeds 10"],
-        "overlap": ["--seeds 16"],
+        "overlap": ["--seeds 8"],
     },
     "The models": {
         "bounds": [""],
         "creep": [""],
-        "outlook": [""],
+        "outlook": ["--cases 20"],
         "insights": ["--seeds 30"],
         "laws": [""],
         "common_grades": [""],
         "high_entropy": [""],
         "phase_model": [""],
         "phase_loop": [""],
-        "initialization_paper": ["--campaigns 4"],
+        "initialization_paper": ["--seeds 300 --campaigns 2"],
     },
     "Files": {"drafts": [""], "curves": [""], "xrd": ["100 1"]},
     "Speed and endurance": {
@@ -51,7 +51,7 @@ RUNS: dict[str, dict[str, list[str]]] = {
         "calphad": [""],
         "birdshot": [""],
         "kmedoids": ["../extra/bin/python"],
-        "soak": ["--ticks 600"],
+        "soak": ["--ticks 300"],
     },
 }
 """The arguments of each run of each script, under the headings of the reference page."""
