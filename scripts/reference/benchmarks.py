@@ -13,8 +13,8 @@ Each section has the method of one script in `benchmarks/`, its command and its 
 [How well it works](../explanation/benchmarks.md) sums them up. `benchmarks/README.md` says how to
 run them, and credits the data.
 
-The machine has two virtual cores and Python 3.11. It was not always idle, so times err on the high
-side.
+The machine has two virtual cores of an AMD EPYC, and Python 3.11. Two benchmarks ran at a time, so
+times err on the high side.
 
 Unless a section says otherwise, a campaign has six batches, the seed batch included. Its score is
 the share of the pool's hypervolume that it has reached. The hypervolume is measured from the pool's

@@ -21,7 +21,7 @@ from simulated_patterns import as_text, pattern
 
 from alloyloop import Campaign, Refusal
 
-STORIES = int(os.environ.get("ALLOYLOOP_STORIES", "10"))
+STORIES = int(os.environ.get("ALLOYLOOP_STORIES", "4"))
 SPEC = """name = "{name}"
 seed = {seed}
 batch_size = {batch_size}

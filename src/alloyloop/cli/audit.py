@@ -80,6 +80,7 @@ def explain(folder: Folder, sample: SampleId, as_json: AsJson = False) -> None:
     _show_expectations(explanation)
     _show_results(explanation)
     _show_events(explanation["events"])
+    say_next(Command("status", folder))
 
 
 @app.command(rich_help_panel=PANEL)
