@@ -18,8 +18,10 @@ def pages() -> dict[str, str]:
     public = [root[name].final_target for name in alloyloop.__all__]
     records = [found for found in public if found.is_class and _is_a_record(found)]
     classes = [found for found in public if found.is_class and found not in records]
-    classes.sort(key=lambda found: found.name != "Campaign")
+    classes.remove(campaign := root["Campaign"].final_target)
     calls = ["# Python API", *_description(root)]
+    calls += _class(campaign, "##", with_methods=True)
+    # The other classes have attributes to read. Their methods are for alloyloop's own use.
     calls += [part for found in classes for part in _class(found, "##")]
     calls += ["## Functions", *(p for f in public if f.is_function for p in _function(f, "###"))]
     arguments = [found for found in _own_members(root["arguments"]) if found.is_attribute]
@@ -33,7 +35,8 @@ def pages() -> dict[str, str]:
     for title, path in _CONTRACTS.items():
         plug_ins += [f"## {title}", f"`alloyloop.{path}`", *_description(root[path])]
         own_classes = (found for found in _own_members(root[path]) if found.is_class)
-        plug_ins += [part for found in own_classes for part in _class(found, "###")]
+        for found in own_classes:
+            plug_ins += _class(found, "###", with_methods=True)
     texts = {"python": calls, "fields": results, "plug-ins": plug_ins}
     return {f"reference/{n}.md": "\n\n".join(filter(None, parts)) for n, parts in texts.items()}
 
@@ -51,14 +54,13 @@ def _own_members(owner: griffe.Object) -> list[griffe.Object]:
     return [member for member in (*inherited, *own) if not member.name.startswith("_")]
 
 
-def _class(found: griffe.Class, level: str) -> Iterator[str]:
+def _class(found: griffe.Class, level: str, with_methods: bool = False) -> Iterator[str]:
     members = _own_members(found)
     yield f"{level} {found.name}"
     yield from _description(found)
     yield _fields([member for member in members if member.is_attribute], "Field")
     for method in members:
-        # The methods of a class that has attributes to read are for alloyloop's own use.
-        if method.is_function and (found.name == "Campaign" or level == "###"):
+        if with_methods and method.is_function:
             yield from _function(method, f"{level}#")
 
 

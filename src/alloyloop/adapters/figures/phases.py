@@ -23,6 +23,7 @@ from alloyloop.domain.numerics.projection import principal_components
 from alloyloop.domain.numerics.scores import ClassificationScores
 from alloyloop.domain.record.summaries import MixtureSummary
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.text import Z_90
 from alloyloop.domain.views.study_fields import PhaseFit
 
 _MAX_LOADINGS = 6
@@ -36,7 +37,7 @@ def weights_figure(summary: MixtureSummary, regression: bool = False) -> Figure:
     """
     traces = [
         bars(anchor_name(anchor), summary["descriptors"], weights, style)
-        | {"error_x": {"array": [1.645 * x for x in summary["deviations"][anchor]], "thickness": 1}}
+        | {"error_x": {"array": [Z_90 * x for x in summary["deviations"][anchor]], "thickness": 1}}
         for style, (anchor, weights) in enumerate(summary["weights"].items())
     ]
     meaning = "raises the estimate" if regression else "favours the outcome"

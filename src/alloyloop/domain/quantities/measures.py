@@ -15,7 +15,12 @@ from alloyloop.domain.arrays import Floats
 from alloyloop.domain.quantities.headers import Header, parse_header
 from alloyloop.domain.quantities.rough_conversions import ROUGH, RoughConversion
 from alloyloop.domain.quantities.units import Conversion, conversion, plain_text
-from alloyloop.domain.quantities.vocabulary import NAMED, PROPERTIES, is_room_temperature
+from alloyloop.domain.quantities.vocabulary import (
+    NAMED,
+    PROPERTIES,
+    QUALIFIERS,
+    is_room_temperature,
+)
 
 
 @dataclass(frozen=True)
@@ -140,30 +145,8 @@ _RANKED_BY = {
 They are names of other properties, or names with two meanings.
 """
 _CELSIUS = {"c|celsius": Conversion(), "k|kelvin": Conversion(1, 273.15), "f": Conversion(1.8, 32)}
-_FILLER_WORDS = {
-    "measured",
-    "mean",
-    "avg",
-    "average",
-    "exp",
-    "experimental",
-    "value",
-    "at",
-    "rt",
-    "prop",
-}
-_FILLER_WORDS |= {
-    "final",
-    "post",
-    "after",
-    "as",
-    "aged",
-    "tempered",
-    "tempering",
-    "quenched",
-    "cast",
-}
-_FILLER_WORDS |= {"peak"}
+_STATE_WORDS = {"as", "aged", "tempered", "tempering", "quenched", "cast", "peak"}
+_FILLER_WORDS = QUALIFIERS | _STATE_WORDS | {"prop", "final", "post", "after"}
 _LOGARITHM = re.compile(r"(?<![a-z])(log ?10|log|lg|ln)(?![a-z])[ _]*(?:\((.*)\)$)?", re.I)
 _TEST_TEMPERATURE = re.compile(r"(?<![\d.e^-])(-?\d{2,4})[ _]*(?:°|deg)? ?([ck])(?![a-z])", re.I)
 

@@ -81,18 +81,9 @@ NAMED = {quantity.name: quantity for quantity in PROPERTIES.values()}
 """The quantities of `PROPERTIES`, by their names."""
 _WITH_A_STRESS_UNIT = {"yield": "yield_strength", "tensileyield": "yield_strength", "e": "modulus"}
 """Names that mean a property only beside a unit of stress. A bare yield may be a process's."""
-_FILLER_WORDS = {
-    "measured",
-    "mean",
-    "avg",
-    "average",
-    "exp",
-    "experimental",
-    "value",
-    "at",
-    "rt",
-    "room",
-}
+QUALIFIERS = {"measured", "mean", "avg", "average", "exp", "experimental", "value", "at", "rt"}
+"""Words in a header that do not change which property it names."""
+_FILLER_WORDS = QUALIFIERS | {"room"}
 TEST_TEMPERATURE = Quantity(QuantityKind.TEST_CONDITION, "temperature", "°C")
 
 

@@ -90,6 +90,7 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
             moved = {name: answers[position]["predictions"][name] for name in conditions}
             answers[position].update(answer)
             answers[position]["predictions"] |= moved
+    headers = spec.property_headers
     predictions: list[Prediction] = [
         {
             "formula": written,
@@ -97,7 +98,7 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
             "melt_id": melt or None,
             "composition": spec.space.amounts(alloy.composition),
             "unit": spec.space.shown_unit,
-            "headers": spec.property_headers,
+            "headers": dict(headers),
             "treatment": alloy.treatment,
             "conditions": dict(tested.values()),
             "simulated": spec.simulated,
