@@ -3,8 +3,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from lab_bench import spec
+from scipy.stats import spearmanr
 
+from alloyloop.adapters.problems import build_problem
 from alloyloop.domain.models.estimates import PoolColumn
+from alloyloop.domain.models.fitted import FittedModels
+from alloyloop.domain.models.training_data import TrainingData
+from alloyloop.domain.record.ledger import Ledger
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.pool import Pool
 
@@ -40,3 +45,14 @@ def test_an_unlisted_alloy_and_a_gap_are_predicted_from_the_rest():
     gapped = np.where(np.arange(len(LISTED)) == 2, np.nan, VALUES)
     asked = alloys([[0.45, 0.15, 0.4]]).join(LISTED.take([2]))
     assert estimate(gapped)(asked) == pytest.approx(trend(asked), abs=1)
+
+
+def test_a_formula_gets_an_estimate_that_spans_decades_and_not_its_logarithm():
+    objective = '[[objectives]]\nname = "merit"\ngoal = "maximize"\ncomputed = "life / (1 + Co)"'
+    life = '[[properties]]\nname = "life"\nestimate = "exp(Al / 5 - 20)"'
+    stated = spec(objectives=objective, tail=life)
+    problem = build_problem(stated, {})
+    models = FittedModels(problem, TrainingData.of(stated, Ledger()))
+    (ranking,) = models.prior_rankings(LISTED)
+    al, co, _ = 100 * LISTED.fractions.T
+    assert spearmanr(ranking.merits, np.exp(al / 5) / (1 + co)).statistic == pytest.approx(1)

@@ -59,6 +59,13 @@ class Estimate:
     """Whether the lab named the source, which then has priority over a default one."""
     knows: Callable[[Candidates], Bools] | None = None
     """Gives whether each alloy is like those that the source was fitted on."""
+    in_logs: bool = False
+    """Whether `values` gives the logarithms of what the source states."""
+
+    def stated(self, alloys: Candidates) -> Floats:
+        """Each alloy's estimate on the source's own scale, as a formula needs it."""
+        values = self.values(alloys)
+        return np.exp(values) if self.in_logs else values
 
 
 def own_estimate(measured: Property, formula: Formula, survey: Candidates) -> Estimate:
@@ -76,7 +83,7 @@ def own_estimate(measured: Property, formula: Formula, survey: Candidates) -> Es
         """The logarithm of each alloy's estimate, kept finite."""
         return np.log(np.maximum(formula(alloys), values.min() / _DECADES))
 
-    return Estimate(f'"{measured.estimate}"', logarithms, _OWN_CORRELATION)
+    return Estimate(f'"{measured.estimate}"', logarithms, _OWN_CORRELATION, in_logs=True)
 
 
 def shipped_estimate(applied: AppliedPredictor, space: DesignSpace) -> Estimate:
@@ -102,15 +109,24 @@ def shipped_estimate(applied: AppliedPredictor, space: DesignSpace) -> Estimate:
         return applied.answer(alloys).known
 
     surveyed = forecast(space.survey.sample(_SURVEYED, np.random.default_rng(0)))
-    is_wide = surveyed.warp.skew and np.ptp(surveyed.mean) > np.log(_DECADES)
+    is_wide = bool(surveyed.warp.skew and np.ptp(surveyed.mean) > np.log(_DECADES))
     spans_decades = is_wide and not applied.needs_its_scale
+    ranking_only = Estimate(
+        applied.title, values, _OWN_CORRELATION, None, _SHIPPED_SIZE, False, knows, spans_decades
+    )
     if not applied.measure.convert:
-        return Estimate(applied.title, values, _OWN_CORRELATION, None, _SHIPPED_SIZE, False, knows)
+        return ranking_only
     source = f"{applied.title}, in {applied.measure.unit}"
     correlation = _correlation(surveyed, _MAX_SHIPPED_CORRELATION) ** _SHARED_ERROR
     if applied.unread:
         source += f", without regard to {', '.join(applied.unread)}"
-    return Estimate(source, values, correlation, forecast, _SHIPPED_SIZE, applied.is_chosen, knows)
+    return replace(
+        ranking_only,
+        source=source,
+        correlation=correlation,
+        forecast=forecast,
+        chosen=applied.is_chosen,
+    )
 
 
 def earlier_estimate(

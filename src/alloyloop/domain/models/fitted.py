@@ -592,7 +592,7 @@ class FittedModels:
 
         def values(alloys: Candidates) -> Floats:
             results = formula.on(alloys)(
-                {used: estimate.values(alloys) for used, estimate in best.items()}
+                {used: estimate.stated(alloys) for used, estimate in best.items()}
             )
             known = results[np.isfinite(results)]
             return np.where(np.isnan(results), known.mean() if len(known) else 0, results)
