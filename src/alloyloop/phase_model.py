@@ -130,4 +130,6 @@ def fit_phase_model(
 
 def _columns(layout: Mapping[str, str] | None, sheet: str | None) -> Columns:
     """The `[columns]` section that a layout and a sheet's name amount to, validated."""
-    return validated(Columns, {"sheet": sheet, **(layout or {})}, "--layout")
+    keys: dict[str, object] = {"sheet": sheet, **(layout or {})}
+    lists = {key: [keys[key]] for key in ("ignore", "blank") if isinstance(keys.get(key), str)}
+    return validated(Columns, keys | lists, "--layout")

@@ -185,7 +185,7 @@ def test_a_heat_number_beside_our_melt_id_names_the_melt_on_the_cutting_list(cas
 def test_a_heat_name_holds_for_the_rows_below_it_that_have_its_composition(empty):
     rows = ["H1,5,5,90,1,3", ",5,5,90,2,4", "H2,5,5,90,1,5", ",5,5,90,2,6", ",6,5,89,2,7"]
     text = "\n".join(["Heat no,Al,Co,Ni,hours,hardness", *rows, ""])
-    assert "alloyloop melts DIR --in-stock H1" in empty.load(text)
+    assert f"alloyloop melts {empty.folder} --in-stock H1" in empty.load(text)
     assert column(empty, "melt_id") == ["H1", "H1", "H2", "H2", "LF-000-M1"]
     assert column(empty, "hardness") == ["3", "4", "5", "6", "7"]
     assert "no new value" in empty.load(text)
@@ -193,7 +193,9 @@ def test_a_heat_name_holds_for_the_rows_below_it_that_have_its_composition(empty
 
 
 def test_a_failed_melt_is_cast_again_once_with_all_its_coupons(cast):
-    assert f"alloyloop remake DIR {MELT} --reason" in cast.load(f"id,status\n{MELT},failed\n")
+    assert f"alloyloop remake {cast.folder} {MELT} --reason" in cast.load(
+        f"id,status\n{MELT},failed\n"
+    )
     cast.campaign.remake(SECOND, reason="this one first")
     cast.campaign.remake(MELT, reason="the crucible cracked")
     assert column(cast, "melt_id")[1::2] == [f"{SECOND}-R1-M"] * 3

@@ -1,19 +1,16 @@
 """The commands that use the phase classifier without a campaign."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from alloyloop import Command, Refusal, Remedy, counted, interval
+from alloyloop import Command, counted, interval
 from alloyloop.cli.app import AsJson, app, assignments
 from alloyloop.cli.terminal import (
     complain,
     probability,
-    say,
     say_next,
     show,
     show_json,
@@ -39,14 +36,11 @@ Layout = Annotated[
     typer.Option(
         metavar="KEY=VALUE",
         help="How to read the table, like unit=wt%. The keys are those of [columns]: formula, "
-        "elements, unit, balance, decimal and encoding.",
+        "elements, unit, balance, decimal, encoding, ignore and blank.",
     ),
 ]
 _CONVERGED = 1.05
 """The largest R-hat of a chain that counts as converged."""
-_Z_90 = 1.645
-_SPEC_TABLE = "[columns]"
-_USE_LAYOUT = Remedy(f"Here, give a key of {_SPEC_TABLE} as --layout KEY=VALUE.")
 
 
 class PhaseModelKind(StrEnum):
@@ -126,7 +120,7 @@ def fit(
         )
     from alloyloop import fit_phase_model
 
-    with _layout_advice(), working("Reading") as update:
+    with working("Reading") as update:
         report = fit_phase_model(
             files,
             output,
@@ -181,10 +175,9 @@ def predict(
         raise typer.BadParameter("Give a FORMULA or --file.")
     from alloyloop import predict_phases
 
-    with _layout_advice():
-        answers = predict_phases(
-            formulas or (), file=file, model=model, sheet=sheet, layout=assignments(layout)
-        )
+    answers = predict_phases(
+        formulas or (), file=file, model=model, sheet=sheet, layout=assignments(layout)
+    )
     errors = [answer["error"] for answer in answers if "error" in answer]
     if as_json:
         show_json(answers)
@@ -199,29 +192,16 @@ def predict(
         show_outside(answers)
     for error in errors:
         complain(error)
-    if any(_SPEC_TABLE in error for error in errors):
-        say(str(_USE_LAYOUT))
     raise typer.Exit(1 if errors else 0)
-
-
-@contextmanager
-def _layout_advice() -> Iterator[None]:
-    """Adds a remedy to a refusal that points to campaign.toml, which these commands do not have."""
-    try:
-        yield
-    except Refusal as refusal:
-        advice = [refusal.cause, *(remedy.text for remedy in refusal.remedies)]
-        if any(_SPEC_TABLE in text for text in advice):
-            refusal.add_remedy(_USE_LAYOUT)
-        raise
 
 
 def _prediction_row(answer: "PhaseAnswer") -> list[str]:
     """The cells of one alloy: its prediction, and the reason or else the largest contributions."""
     estimate = ""
     if "value" in answer:
-        value, margin = answer["value"], _Z_90 * answer["deviation"]
-        estimate = interval({"value": value, "low": value - margin, "high": value + margin})
+        estimate = interval(
+            {"value": answer["value"], "low": answer["low"], "high": answer["high"]}
+        )
     lattices = answer.get("lattices", {})
     lattice = max(lattices, key=lambda name: lattices[name], default="")
     cells = [answer["formula"], probability(answer.get("probability")), estimate, lattice]

@@ -86,9 +86,9 @@ class Refusal(Exception):
         """A refusal of this one's class, with the places, cause and remedies of `other`."""
         return self._with(places=other.places, cause=other.cause, remedies=other.remedies)
 
-    def change_remedies(self, change: Callable[[Remedy], Remedy]) -> None:
-        """Applies `change` to each remedy, also to those of the `row_faults`."""
-        self.remedies = tuple(map(change, self.remedies))
+    def change_remedies(self, change: Callable[[Remedy], Remedy | None]) -> None:
+        """Applies `change` to each remedy, also to those of the `row_faults`. None drops one."""
+        self.remedies = tuple(filter(None, map(change, self.remedies)))
         self._update_text()
         for fault in self.row_faults:
             fault.change_remedies(change)

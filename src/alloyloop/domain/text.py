@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from functools import lru_cache
 from math import floor, isfinite, log10
@@ -34,9 +34,13 @@ def counted(number: int, noun: str) -> str:
 
 def listed(names: Iterable[str]) -> str:
     """The first three names in sorted order and a count of the rest, like `A, B, C and 2 more`."""
-    ordered = sorted(names)
-    first = ", ".join(ordered[:3])
-    return f"{first} and {len(ordered) - 3:,} more" if len(ordered) > 3 else first
+    return first_few(sorted(names), 3)
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Up to `most` names in their given order and a count of the rest, like `B, A and 2 more`."""
+    first = ", ".join(names[:most])
+    return f"{first} and {len(names) - most:,} more" if len(names) > most else first
 
 
 def caveated(title: str, simulated: bool) -> str:

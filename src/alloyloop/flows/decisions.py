@@ -68,7 +68,7 @@ def correct(
             subject = ledger.require(sample)
             event = corrected(spec, ledger, subject, typed_values(spec, values), withdraw, only)
         number = record(journal, spec, event, reason)
-        warnings = melt_remarks(spec, ledger, event.facts)
+        warnings = melt_remarks(spec, ledger, event.facts, workspace.shown)
         warnings += alerts(spec, ledger, ledger.head, workspace.shown)
         return message_for(spec, event, number, warnings)
 

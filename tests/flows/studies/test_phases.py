@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from lab_bench import HARDNESS, cli, csv_of
 from scipy.special import expit
+from scipy.stats import norm
 from sklearn import metrics
 from sklearn.decomposition import PCA
 
@@ -79,6 +80,8 @@ def test_the_regression_form(table, tmp_path):
     report = fit_phase_model(ExampleFiles([table], target="hv"), tmp_path / "m.json", QUICK)
     (answer,) = predict_phases(["AlCoCrFeNi"], model=tmp_path / "m.json")
     assert report["held_out"]["r2"] > 0.98 and 2 < answer["deviation"] < 6
+    ends = norm.interval(0.9, answer["value"], answer["deviation"])
+    assert (answer["low"], answer["high"]) == pytest.approx(ends, abs=0.01)
     assert answer["value"] == pytest.approx(40 * 5.78, abs=5)
     assert sum(answer["contributions"].values()) == pytest.approx(answer["value"])
 
@@ -94,10 +97,17 @@ def test_two_lattices_for_one_alloy_are_a_conflict(table):
 
 def test_an_unclear_table_names_the_option_that_settles_it(table):
     table.write_text("Targ_Al,Targ_Ni,Al,Ni\n50,50,40,60\n")
-    assert "--layout" in cli("phase", "predict", "--file", table).stderr
+    advice = cli("phase", "predict", "--file", table).stderr
+    assert '--layout elements="' in advice and "[columns]" not in advice
     layout = ("--layout", "elements=Targ_{element}", "--layout", "unit=wt%")
     (answer,) = json.loads(cli("phase", "predict", "--file", table, *layout, "--json").stdout)
     assert answer["composition"]["Al"] == pytest.approx(68.5, abs=0.1)
+
+
+def test_the_advice_on_a_row_can_be_pasted(table):
+    table.write_text("Al at%,Co at%,Ni at%\nn/a,20,bal\n20,30,bal\n")
+    assert '--layout blank="n/a"' in cli("phase", "predict", "--file", table).stderr
+    assert cli("phase", "predict", "--file", table, "--layout", "blank=n/a").returncode == 0
 
 
 def test_anchors_are_added_only_while_evidence_grows(table, tmp_path):

@@ -8,7 +8,7 @@ from pathlib import Path
 from alloyloop.adapters.files import read_bytes
 from alloyloop.adapters.tables.amounts import MEASURED_SLACK, TARGET_SLACK
 from alloyloop.adapters.tables.campaign_tables import listed_candidates
-from alloyloop.adapters.tables.cells import Table, noting_encoding
+from alloyloop.adapters.tables.cells import Table, noting_encoding, with_blanks
 from alloyloop.adapters.tables.hints import Hints
 from alloyloop.adapters.tables.in_memory import as_table, is_frame, is_series, items_of
 from alloyloop.adapters.tables.infer import count_familiar, infer_schema
@@ -147,7 +147,7 @@ def _table(path: Path, hints: Hints) -> Table:
     )
     if not table.rows:
         raise Refusal("there are no rows under its header.", place=Place(table.name))
-    return table
+    return with_blanks(table, layout.blank)
 
 
 def _familiarity(hints: Hints, header: list[str]) -> int:

@@ -10,6 +10,7 @@ from alloyloop.domain.record.facts import Measurement, Sample
 from alloyloop.domain.results.merge import Merge
 from alloyloop.domain.results.rows import Row, RowValue
 from alloyloop.domain.spec.campaign import Spec
+from alloyloop.domain.views.import_counts import import_counts
 
 
 class PreviewColumn(TypedDict):
@@ -68,7 +69,7 @@ def preview(spec: Spec, table: Table, schema: Schema, rows: list[Row], merged: M
     new = {(fact.row, fact.property) for fact in merged.facts if isinstance(fact, Measurement)}
     titles = [*table.header, *(implied.header for implied in schema.columns[len(table.header) :])]
     return {
-        "summary": merged.summary(),
+        "summary": import_counts(merged),
         "columns": [
             {
                 "header": title,

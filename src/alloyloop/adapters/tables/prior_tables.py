@@ -83,26 +83,22 @@ def read_earlier(
         if not tables:
             raise refusals[0]
     except Refusal as refusal:
-        raise _for_its_entry(refusal) from None
+        refusal.change_remedies(_for_its_entry)
+        raise
     return tables
 
 
-def _for_its_entry(refusal: Refusal) -> Refusal:
-    """A copy of the refusal whose advice points to `optimizer.earlier`, and not to [columns].
+def _for_its_entry(remedy: Remedy) -> Remedy | None:
+    """The remedy, pointing to `optimizer.earlier` if it asks for a key of [columns].
 
-    [columns] is about our own lab's files. Advice on a key that an entry of `optimizer.earlier`
-    does not have is dropped.
+    [columns] is about our own lab's files. It is None for a key that an entry of
+    `optimizer.earlier` does not have.
     """
-    remedies: list[Remedy] = []
-    for remedy in refusal.remedies:
-        if not isinstance(remedy, ColumnRule):
-            remedies.append(remedy)
-        elif remedy.key in EarlierSource.model_fields:
-            remedies.append(replace(remedy, location="in its entry of optimizer.earlier"))
-    moved = Refusal(refusal.cause, *remedies)
-    for place in reversed(refusal.places):
-        moved.add_place(place)
-    return moved
+    if not isinstance(remedy, ColumnRule):
+        return remedy
+    if remedy.key not in EarlierSource.model_fields:
+        return None
+    return replace(remedy, location="in its entry of optimizer.earlier")
 
 
 def _tables(content: bytes, source: EarlierSource, spec: Spec, hints: Hints) -> list[Table]:
@@ -451,8 +447,9 @@ class _EarlierTableReader:
         """Why the first skipped row was skipped and what to do, in one line; empty if none was."""
         if not self._faults:
             return ""
-        fault = _for_its_entry(self._faults[min(self._faults)])
-        return " ".join([fault.headline, *map(str, fault.remedies)])
+        fault = self._faults[min(self._faults)]
+        remedies = filter(None, map(_for_its_entry, fault.remedies))
+        return " ".join([fault.headline, *map(str, remedies)])
 
     def _check_most_are_read(self, count: int) -> None:
         """Refuses the table if `count`, the number of rows read, is 0 or less than were skipped."""

@@ -57,8 +57,8 @@ class ClassifierSummary(MixtureSummary):
 class PhasePrediction(TypedDict, total=False):
     """A phase model's answer for one alloy.
 
-    A classifier gives `probability` and `lattices`. A regression gives `target`, `value` and
-    `deviation`. Both give the other keys.
+    A classifier gives `probability` and `lattices`. A regression gives `target`, `value`,
+    `deviation`, `low` and `high`. Both give the other keys.
     """
 
     composition: Composition
@@ -75,6 +75,10 @@ class PhasePrediction(TypedDict, total=False):
     """The regression's estimate, in the unit of that column."""
     deviation: float
     """The standard deviation of the regression's estimate."""
+    low: float
+    """The lower end of the estimate's 90% interval."""
+    high: float
+    """The upper end of the estimate's 90% interval."""
     anchor: str
     """The anchor alloy whose group this alloy is in."""
     descriptors: dict[str, float | None]

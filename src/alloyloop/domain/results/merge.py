@@ -1,6 +1,6 @@
 """A file's rows as new facts: samples, values and retractions."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -20,13 +20,11 @@ from alloyloop.domain.record.facts import (
     CUT_OFF,
     IMPORTED,
     TO_A_POINT,
-    Alias,
     Fact,
     Measurement,
     Move,
     Retraction,
     Sample,
-    Withholding,
 )
 from alloyloop.domain.record.ledger import Ledger, Record
 from alloyloop.domain.record.pending_events import PendingEvent
@@ -46,7 +44,7 @@ from alloyloop.domain.results.rows import Row, RowValue
 from alloyloop.domain.results.same_test import adopt_specimens, settle_summaries
 from alloyloop.domain.results.spots import name_libraries
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import counted, listed
+from alloyloop.domain.text import counted
 
 
 @dataclass
@@ -83,7 +81,7 @@ class Merge:
     @property
     def new_values(self) -> list[Measurement]:
         """The new measurements, without unread columns and values that only moved to a point."""
-        return [value for value in self._values if value.id not in self.moved]
+        return [value for value in self.values if value.id not in self.moved]
 
     @property
     def new_samples(self) -> list[Sample]:
@@ -91,44 +89,9 @@ class Merge:
         return [fact for fact in self.facts if isinstance(fact, Sample)]
 
     @property
-    def retracted_in_words(self) -> str:
-        """Up to three of `retracted_again` as text, like `LF-001-01 hardness=19`."""
-        return listed(f"{sample} {change}" for sample, change in self.retracted_again)
-
-    @property
-    def _values(self) -> list[Measurement]:
+    def values(self) -> list[Measurement]:
         """The measurements in `facts`, without the `details` that hold the unread columns."""
         return [f for f in self.facts if isinstance(f, Measurement) and f.property != "details"]
-
-    def summary(self) -> str:
-        """The counts in words, like `8 new values for 4 samples; 1 sample added`."""
-        values, samples = self.new_values, self.new_samples
-        touched = counted(len({value.sample for value in values}), "sample")
-        parts = [f"{counted(len(values), 'new value')} for {touched}" if values else "no new value"]
-        libraries = Counter(sample.library for sample in samples if sample.place)
-        if added := len(samples) - libraries.total():
-            parts.append(f"{counted(added, 'sample')} added")
-        if libraries:
-            noun = "library" if len(libraries) == 1 else "libraries"
-            aliases = {fact.sample: fact.name for fact in self.facts if isinstance(fact, Alias)}
-            names = listed(aliases.get(library, library) for library in libraries)
-            parts.append(f"{counted(libraries.total(), 'point')} added to the {noun} {names}")
-        if self.moved and (moved := len(self._values) - len(values)):
-            parts.append(f"{counted(moved, 'earlier value')} moved to the points")
-        if gone := sum(type(f) is Retraction and f.cause != TO_A_POINT for f in self.facts):
-            parts.append(f"{counted(gone, 'value')} superseded")
-        if withheld := sum(type(fact) is Withholding for fact in self.facts):
-            parts.append(f"{counted(withheld, 'value')} implausible")
-        if self.retracted_again:
-            count = counted(len(self.retracted_again), "value")
-            parts.append(f"{count} retracted earlier, left out ({self.retracted_in_words})")
-        if self.summaries:
-            parts.append(f"{counted(self.summaries, 'value')} of a test that is already recorded")
-        if self.ruled_out:
-            parts.append(f"{counted(self.ruled_out, 'row')} under other conditions than where asks")
-        if self.idle:
-            parts.append(f"{counted(self.idle, 'row')} with no id and no result")
-        return "; ".join(parts)
 
 
 @dataclass(frozen=True)

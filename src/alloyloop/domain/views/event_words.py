@@ -9,8 +9,9 @@ from alloyloop.domain.record.facts import CONFIRMATION, Measurement
 from alloyloop.domain.results.bad_rows import BadRows
 from alloyloop.domain.results.merge import ResultsImported
 from alloyloop.domain.spec.campaign import Spec
-from alloyloop.domain.text import counted, listed
+from alloyloop.domain.text import counted, first_few, listed
 from alloyloop.domain.views.implausible import statement
+from alloyloop.domain.views.import_counts import import_counts
 from alloyloop.domain.views.message import Message, SampleMessage
 
 _MAX_GROUPS, _MAX_UNREAD, _MAX_TO_REPEAT = 3, 4, 20
@@ -61,7 +62,7 @@ def summary_of(spec: Spec, event: events.PendingEvent) -> str:
         case events.HoldLifted():
             return "\n".join([_resumption(event), *_resumption_warnings(event)])
         case ResultsImported():
-            counts = f"{event.file}: {event.merged.summary()}"
+            counts = f"{event.file}: {import_counts(event.merged)}"
             first = _sentences(counts, _unread(event.unread), *_import_warnings(event))
             return "\n".join([first, *event.remarks])
         case events.BatchProposed():
@@ -306,10 +307,7 @@ def _unread(titles: Sequence[str]) -> str:
 
     It is cut off after `_MAX_UNREAD` names.
     """
-    if not titles:
-        return ""
-    text = f"Kept, but not learnt from: {', '.join(titles[:_MAX_UNREAD])}"
-    return f"{text} and {len(titles) - _MAX_UNREAD} more" if titles[_MAX_UNREAD:] else text
+    return f"Kept, but not learnt from: {first_few(titles, _MAX_UNREAD)}" if titles else ""
 
 
 def _import_warnings(event: ResultsImported) -> list[str]:

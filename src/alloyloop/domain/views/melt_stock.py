@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from alloyloop.advice import ANY_FOLDER, Command, Remedy
+from alloyloop.advice import Command, Remedy
 from alloyloop.domain.alloys.composition import Candidate, Composition, as_fractions, setting
 from alloyloop.domain.record.castings import analysed
 from alloyloop.domain.record.cutting import recasting
@@ -76,14 +76,17 @@ def melt_flags(spec: Spec, ledger: Ledger) -> Iterator[str]:
     yield from _treated_otherwise(spec, ledger, (m for r in coupons for m in _given_values(r)))
 
 
-def melt_remarks(spec: Spec, ledger: Ledger, facts: Iterable[Fact]) -> list[str]:
-    """Warnings about melts that these new results cause, such as a failed casting or a mix-up."""
+def melt_remarks(spec: Spec, ledger: Ledger, facts: Iterable[Fact], folder: str) -> list[str]:
+    """Warnings about melts that these new results cause, such as a failed casting or a mix-up.
+
+    `folder` names the campaign in the commands that they suggest.
+    """
     if not spec.melts:
         return []
     values = [fact for fact in facts if isinstance(fact, Measurement)]
-    remarks = [*_failed_castings(ledger, values), *_treated_otherwise(spec, ledger, values)]
+    remarks = [*_failed_castings(ledger, values, folder), *_treated_otherwise(spec, ledger, values)]
     analyses = (value for value in values if value.property == "composition")
-    return [*remarks, *_mixed_up(spec, ledger, analyses), *_imported_melts(ledger, values)]
+    return [*remarks, *_mixed_up(spec, ledger, analyses), *_imported_melts(ledger, values, folder)]
 
 
 def _mixed_up(spec: Spec, ledger: Ledger, analyses: Iterable[Measurement]) -> Iterator[str]:
@@ -111,7 +114,7 @@ def _mixed_up(spec: Spec, ledger: Ledger, analyses: Iterable[Measurement]) -> It
             )
 
 
-def _imported_melts(ledger: Ledger, values: list[Measurement]) -> Iterator[str]:
+def _imported_melts(ledger: Ledger, values: list[Measurement], folder: str) -> Iterator[str]:
     """Yields a hint on how to mark melts as in stock, if `values` import any new melts."""
     fresh = {value.id for value in values}
     new = [
@@ -124,7 +127,7 @@ def _imported_melts(ledger: Ledger, values: list[Measurement]) -> Iterator[str]:
     if new:
         yield Remedy(
             f"No coupons are planned from {listed(new)} unless you say that the lab has some left",
-            Command("melts", ANY_FOLDER, in_stock=new[0]),
+            Command("melts", folder, in_stock=new[0]),
         ).on_one_line
 
 
@@ -133,7 +136,7 @@ def _given_values(record: Record) -> Iterator[Measurement]:
     return (value for same in record.values.values() for value in same)
 
 
-def _failed_castings(ledger: Ledger, values: list[Measurement]) -> Iterator[str]:
+def _failed_castings(ledger: Ledger, values: list[Measurement], folder: str) -> Iterator[str]:
     """Yields a warning for each melt marked failed in `values`, if other coupons fail with it."""
     failed = (ledger.records[value.sample] for value in values if value.property == "status")
     for record in {record.melt: record for record in failed}.values():
@@ -150,7 +153,7 @@ def _failed_castings(ledger: Ledger, values: list[Measurement]) -> Iterator[str]
                 f". If only {failure.sample} was spoilt, `correct` it to status=cancelled, and the "
                 "others are awaited again"
             )
-        yield f"{words}. {recasting(record.melt).on_one_line}"
+        yield f"{words}. {recasting(record.melt).for_folder(folder).on_one_line}"
 
 
 def _treated_otherwise(spec: Spec, ledger: Ledger, values: Iterable[Measurement]) -> Iterator[str]:

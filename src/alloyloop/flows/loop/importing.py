@@ -13,6 +13,7 @@ from alloyloop.domain.record.orders import missing_results
 from alloyloop.domain.results.merge import Merge
 from alloyloop.domain.views.event_words import message_for, skipped_rows_in_words
 from alloyloop.domain.views.implausible import alerts, described
+from alloyloop.domain.views.import_counts import import_counts
 from alloyloop.domain.views.melt_stock import melt_remarks
 from alloyloop.domain.views.message import Message
 from alloyloop.flows.hold import find_hold, post_claim
@@ -105,10 +106,11 @@ def dry_run(
                 }
             tables, _, left_out = taker.read(incoming, supersede, skip_bad_rows)
     parts = [preview(spec, sheet.table, sheet.schema, sheet.rows, sheet.merged) for sheet in tables]
-    counts = Merge.of([sheet.merged for sheet in tables]).summary()
+    whole = Merge.of([sheet.merged for sheet in tables])
+    counts = import_counts(whole)
     sentences = [counts, tables[0].table.remark_on_encoding, skipped_rows_in_words(left_out)]
     summary = ". ".join(filter(None, sentences))
-    remarks = melt_remarks(spec, ledger, (fact for sheet in tables for fact in sheet.merged.facts))
+    remarks = melt_remarks(spec, ledger, whole.facts, workspace.shown)
     remarks = [*(sample_file.remarks if sample_file else ()), *remarks]
     unrecorded = [value for value in ledger.withheld() if not value.event]
     return {

@@ -44,6 +44,7 @@ from alloyloop.domain.results.rows import Row
 from alloyloop.domain.spec.campaign import Spec
 from alloyloop.domain.text import cell_text, fold, listed
 from alloyloop.domain.views.event_words import summary_of
+from alloyloop.domain.views.import_counts import retracted_in_words
 from alloyloop.domain.views.melt_stock import melt_remarks
 from alloyloop.domain.views.sheet import derived_headers
 from alloyloop.flows import recording
@@ -194,7 +195,7 @@ class FileIntake:
             batches_from_cut_off_row=_batches_from_cut_off_row(self._ledger, merged.facts),
             remarks=[
                 *(sample_file.remarks if sample_file else ()),
-                *melt_remarks(self._spec, self._ledger, merged.facts),
+                *melt_remarks(self._spec, self._ledger, merged.facts, self._folder),
             ],
         )
         del tables  # Their rows take as much memory as the event that is written next.
@@ -382,7 +383,7 @@ class FileIntake:
             correct = Command("correct", ANY_FOLDER, *whole.retracted_again[0], reason=...)
             raise Refusal(
                 "it differs from the record only in values that a person has corrected "
-                f"({whole.retracted_in_words}), and no file undoes a correction.",
+                f"({retracted_in_words(whole)}), and no file undoes a correction.",
                 Remedy("If the file is right", correct),
                 place=Place(incoming.name),
             )

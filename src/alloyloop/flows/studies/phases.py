@@ -1,7 +1,8 @@
 """The phase classifier on its own: `phase fit` and `phase predict`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +17,7 @@ from alloyloop.adapters.figures.style import Figure
 from alloyloop.adapters.model_file import read_model, write_model
 from alloyloop.adapters.output_names import check_output_file
 from alloyloop.adapters.tables.alloy_tables import any_alloys, labelled_alloys, listed_alloys
+from alloyloop.advice import Remedy
 from alloyloop.domain.alloys.composition import AlloyKey, Composition, alloy_key, formula
 from alloyloop.domain.alloys.descriptors import DESCRIPTORS
 from alloyloop.domain.alloys.phase_labels import SOLID_SOLUTIONS
@@ -25,6 +27,7 @@ from alloyloop.domain.models.phase.explanation import explained
 from alloyloop.domain.models.phase.training import Examples, Recipe
 from alloyloop.domain.numerics import scores as scoring
 from alloyloop.domain.optimizer.proposal import reproducibly
+from alloyloop.domain.quantities.column_rules import ColumnRule
 from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.spec.lab import Columns
 from alloyloop.domain.views.prediction_fields import PhaseAnswer
@@ -131,7 +134,8 @@ def fit_phase_model(
     check_output_file(output, "A model", ".json")
     if len(recipe.anchors) > training.MAX_ANCHORS:
         raise Refusal(f"A model takes at most {training.MAX_ANCHORS} anchors.")
-    examples, counts = read_examples(source)
+    with _pointing_to_the_layout():
+        examples, counts = read_examples(source)
     richest = list(examples.by_part().values())[-1]
     by_anchors = None
     if choose_anchors:
@@ -198,7 +202,11 @@ def predict_phases(
     An alloy that cannot be read has `error` in place of an answer.
     """
     fitted, layout = read_model(model), layout or Columns()
-    rows = [*any_alloys(alloys, layout), *(listed_alloys(file, layout) if file else ())]
+    with _pointing_to_the_layout():
+        rows = [*any_alloys(alloys, layout), *(listed_alloys(file, layout) if file else ())]
+    for _, alloy in rows:
+        if isinstance(alloy, Refusal):
+            alloy.change_remedies(_for_the_layout)
     answers = iter(explained(fitted, [alloy for _, alloy in rows if isinstance(alloy, dict)]))
     return [
         {"formula": text, **next(answers)}
@@ -206,6 +214,23 @@ def predict_phases(
         else {"formula": text, "error": str(alloy)}
         for text, alloy in rows
     ]
+
+
+@contextmanager
+def _pointing_to_the_layout() -> Iterator[None]:
+    """Applies `_for_the_layout` to any refusal that the block raises."""
+    try:
+        yield
+    except Refusal as refusal:
+        refusal.change_remedies(_for_the_layout)
+        raise
+
+
+def _for_the_layout(remedy: Remedy) -> Remedy:
+    """The remedy, pointing to `--layout` if it asks for a key of [columns]. There is no spec."""
+    if not isinstance(remedy, ColumnRule):
+        return remedy
+    return Remedy(f"{remedy.lead} with --layout {remedy.key}={remedy.value.strip('[]')}.")
 
 
 def _held_out(

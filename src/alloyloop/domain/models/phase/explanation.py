@@ -11,6 +11,7 @@ from alloyloop.domain.models.phase.model import PhaseEvaluation, PhaseModel
 from alloyloop.domain.models.phase.reasons import phase_reason, ways_outside
 from alloyloop.domain.record.summaries import PhasePrediction
 from alloyloop.domain.space.candidates import Candidates
+from alloyloop.domain.text import Z_90
 
 
 def explained(model: PhaseModel, compositions: Sequence[Composition]) -> list[PhasePrediction]:
@@ -35,6 +36,8 @@ def _prediction(model: PhaseModel, evaluation: PhaseEvaluation, row: int) -> Pha
         prediction["target"] = model.target
         prediction["value"] = model.origin + model.scale * value
         prediction["deviation"] = model.scale * estimate.deviation[row]
+        prediction["low"] = prediction["value"] - Z_90 * prediction["deviation"]
+        prediction["high"] = prediction["value"] + Z_90 * prediction["deviation"]
     else:
         prediction["probability"] = value
         prediction["lattices"] = {
