@@ -11,9 +11,11 @@ from lab_bench import HARDNESS, cli, spec
 from alloyloop import Campaign, Refusal
 from alloyloop.adapters import knowledge_summary as summary
 from alloyloop.adapters.problems import build_problem
+from alloyloop.domain.knowledge.grades import grades
 from alloyloop.domain.knowledge.laws import laws
-from alloyloop.domain.knowledge.predictor import Answer
-from alloyloop.domain.models.shipped_knowledge import applied_knowledge
+from alloyloop.domain.knowledge.predictor import Answer, TreatedAlloys
+from alloyloop.domain.models.shipped_knowledge import applied_knowledge, shipped_predictors
+from alloyloop.domain.space.candidates import Candidates
 from alloyloop.domain.space.grid import GridSpace
 
 CANTOR = 'elements = ["Co", "Cr", "Fe", "Mn", "Ni"]\nstep = 20'
@@ -52,6 +54,9 @@ class Guess:
     most_carbon: float = 100
     slope: float = 0
     title, quantity, unit = "a guess", "hardness", "HV"
+
+    def may_cover(self, material):
+        return np.ones(len(material.fractions), dtype=bool)
 
     def predict(self, material):
         carbon = 100 * material.fractions[:, material.elements.index("C")]
@@ -263,3 +268,13 @@ def test_a_model_that_corrects_a_law_is_preferred_to_it():
     (applied,) = literature("tensile_strength", space=AL, tail=ageing).values()
     assert applied.predictor.name == "aluminium_tensile_strength"
     assert applied.treatment_effects.min() > 0.02
+
+
+def test_the_quick_look_rules_out_no_alloy_that_a_predictor_knows():
+    alloys = Candidates.of_alloys([grade.composition for grade in grades().values()])
+    material, ruled_out = TreatedAlloys(alloys.elements, alloys.fractions, {}), []
+    for predictor in shipped_predictors():
+        possible = predictor.may_cover(material)
+        assert possible[predictor.predict(material).known].all(), predictor.name
+        ruled_out.append(1 - possible.mean())
+    assert np.mean(ruled_out) > 0.5

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from alloyloop.domain.arrays import Floats
+from alloyloop.domain.arrays import Bools, Floats
 from alloyloop.domain.knowledge.files import FOLDER, tables
 from alloyloop.domain.knowledge.high_entropy import HighEntropyFit
 from alloyloop.domain.knowledge.laws import Law, laws
@@ -105,6 +105,10 @@ class FittedModel:
     def _range(self) -> Law:
         """A dummy `Law` that serves only to test the constraints in the description's `range`."""
         return Law(self.name, self.title, "0", "", range=self.description.range)
+
+    def may_cover(self, material: TreatedAlloys) -> Bools:
+        """Whether each alloy's composition is within the range of the model's table."""
+        return self.fit.may_cover(material)
 
     def predict(self, material: TreatedAlloys) -> Answer:
         """The predicted value of each alloy, its error, and whether it is within the range."""

@@ -88,6 +88,10 @@ class HighEntropyFit:
         )
         return cls(tuple(members), **fields)
 
+    def may_cover(self, material: TreatedAlloys) -> Bools:
+        """Whether each alloy's composition is within the range of the data."""
+        return self.knows(known_fractions(material.fractions, material.elements))
+
     def answer(self, material: TreatedAlloys) -> Answer:
         """The predicted value of each alloy, its error, and whether it is within the range."""
         fractions = known_fractions(material.fractions, material.elements)

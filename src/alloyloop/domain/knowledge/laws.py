@@ -173,10 +173,14 @@ class Law:
             raise Refusal(f'the law {self.name} uses "{name}", which it does not define.')
         return [name] if name in among else []
 
+    def may_cover(self, material: TreatedAlloys) -> Bools:
+        """Whether each alloy's main element is a base metal that the law is for: (alloys,)."""
+        largest = np.array(material.elements)[material.fractions.argmax(axis=1)]
+        return np.isin(largest, self.bases) if self.bases else np.ones(len(largest), dtype=bool)
+
     def covers(self, material: TreatedAlloys) -> Bools:
         """Whether each alloy and its treatment are within the law's range: (alloys,)."""
-        largest = np.array(material.elements)[material.fractions.argmax(axis=1)]
-        suits = np.isin(largest, self.bases) if self.bases else np.ones(len(largest), dtype=bool)
+        suits = self.may_cover(material)
         for name in self.needs:
             suits &= np.isfinite(material.settings.get(name, np.nan))
         if "test_temperature" not in self.defaults:

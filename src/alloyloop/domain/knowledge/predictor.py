@@ -52,6 +52,12 @@ class Predictor(Protocol):
     def unit(self) -> str:
         """The unit of the predictions."""
 
+    def may_cover(self, material: TreatedAlloys) -> Bools:
+        """Whether each alloy could be within the range, by a quick look at its composition alone.
+
+        It is true wherever the `known` of `predict` is.
+        """
+
     def predict(self, material: TreatedAlloys) -> Answer:
         """The predicted value of each alloy, its error, and whether it is within the range."""
 

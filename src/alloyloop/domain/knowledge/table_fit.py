@@ -86,14 +86,17 @@ class Layout:
     covariance: Floats
     """The covariance of the roots and settings in the table."""
 
+    def roots(self, material: TreatedAlloys) -> Floats:
+        """The square roots of each alloy's atomic fractions: (alloys, elements)."""
+        shares = np.equal.outer(np.array(material.elements), self.elements).astype(float)
+        return np.sqrt(np.maximum(material.fractions @ shares, 0))
+
     def stated(self, material: TreatedAlloys) -> Floats:
         """The square roots of each alloy's atomic fractions, and then its treatment inputs.
 
         An input that is not stated is NaN. The shape is (alloys, elements + settings).
         """
-        shares = np.equal.outer(np.array(material.elements), self.elements).astype(float)
-        roots = np.sqrt(np.maximum(material.fractions @ shares, 0))
-        inputs = treatment_inputs(material)
+        roots, inputs = self.roots(material), treatment_inputs(material)
         return np.column_stack([roots, *(inputs[name] for name in self.settings.tolist())])
 
     def inputs(self, material: TreatedAlloys, laws: LawValues) -> Floats:
@@ -170,6 +173,10 @@ class TableFit:
         local += Forest(self.features, self.numbers).predict(inputs)
         correction = inputs @ self.slopes + local / 2
         return np.clip(laws.mean + self.intercept + correction, *self.limits)
+
+    def may_cover(self, material: TreatedAlloys) -> Bools:
+        """Whether each alloy's composition is within `reach` of a training alloy."""
+        return self.distances(self.layout.roots(material)) / self.reach <= 1
 
     def answer(self, material: TreatedAlloys, laws: LawValues) -> Answer:
         """The predicted value of each alloy, its error, and whether it is within the range."""

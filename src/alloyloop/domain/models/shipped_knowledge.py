@@ -108,9 +108,13 @@ class AppliedPredictor:
         """The predictions for `survey`, in the predictor's own unit."""
         return self.predictor.predict(self.material(self.survey))
 
-    @property
+    @cached_property
     def share(self) -> float:
         """The share of the space that lies within the predictor's range of validity."""
+        # Most predictors are for another family, and their predictions would take long to find.
+        untreated = TreatedAlloys(self.survey.elements, self.survey.fractions, {})
+        if not self.predictor.may_cover(untreated).any():
+            return 0.0
         return float(self.surveyed.known.mean())
 
     @property
