@@ -12,8 +12,11 @@ from types import EllipsisType
 
 ANY_FOLDER = "DIR"
 """Stands for the campaign's folder in a command, where the code does not know the folder."""
-OptionValue = str | bool | EllipsisType | None
-"""An option's text. True is a flag, False and None are left out, and `...` is for the user."""
+OptionValue = str | tuple[str, ...] | bool | EllipsisType | None
+"""An option's text, or a tuple of texts to repeat it.
+
+True is a flag, `...` is for the user to fill in, and False, None and `()` are left out.
+"""
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Command:
     """The value of each option, by its name with underscores in place of dashes."""
 
     def __init__(self, name: str, /, *arguments: str, **options: OptionValue) -> None:
-        given = {key: value for key, value in options.items() if value not in (None, False)}
+        given = {key: value for key, value in options.items() if value not in (None, False, ())}
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "arguments", arguments)
         object.__setattr__(self, "options", given)
@@ -108,6 +111,8 @@ def _option(name: str, value: OptionValue) -> str:
     flag = "--" + name.replace("_", "-")
     if value is ...:
         return f'{flag} "..."'
+    if isinstance(value, tuple):
+        return " ".join(_option(name, text) for text in value)
     if not isinstance(value, str):
         return flag
     # A value such as -5 would be taken for another option.

@@ -48,7 +48,7 @@ def test_an_alloy_against_the_rules_is_ordered_with_a_warning(make):
     bench = make(space='elements = ["Al", "Co", "Ni"]\nstep = 5\nbounds = { Al = [0, 20] }')
     message = bench.campaign.add("Al50Ni50", reason="a hunch")
     (warning,) = message.warnings
-    assert warning.startswith("It goes out although") and message.count(warning) == 1
+    assert warning.startswith("It is ordered although") and message.count(warning) == 1
 
 
 def test_tell_counts_what_is_new_and_records_nothing_twice(bench):

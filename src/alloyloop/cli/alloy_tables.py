@@ -70,7 +70,9 @@ def best_table(
     ]
     if verbose:
         values, extras = values + extras, []
-    title, treatment = _treatment_columns(title, alloys, names + values, width)
+    title, treatment = _treatment_columns(
+        title, alloys, campaign["treatment_units"], names + values, width
+    )
     header, rows = _table_with([*names, *treatment, *values], extras, width)
     for index, alloy in enumerate(alloys):
         if alloy["remark"]:
@@ -98,9 +100,10 @@ def awaited_table(
         _column(alloy_header("alloy", status["unit"]), samples, "formula"),
     ]
     lacks = [
-        ", ".join(sample["missing"]) if sample["partly_measured"] else "" for sample in samples
+        ", ".join(sample["missing"]) if sample["partly_measured"] else "all" for sample in samples
     ]
-    results = [TextColumn("lacks", lacks)]
+    any_result = any(sample["partly_measured"] for sample in samples)
+    results = [TextColumn("lacks", lacks)] if any_result else []
     chances = [probability(sample["probability"]) for sample in samples]
     extras = [
         *_prediction_columns(samples, status),
@@ -108,7 +111,9 @@ def awaited_table(
     ]
     if verbose:
         results, extras = results + extras, []
-    title, treatment = _treatment_columns(title, samples, names + results, width)
+    title, treatment = _treatment_columns(
+        title, samples, status["treatment_units"], names + results, width
+    )
     header, rows = _table_with([*names, *treatment, *results], extras, width)
     if to_approve:
         return ScreenBlock(rows, "unapproved sample", first_share=8, title=title, header=header)
@@ -178,6 +183,7 @@ def _prediction_columns(
 def _treatment_columns(
     title: str,
     samples: "Sequence[AwaitedSample | BestAlloy]",
+    units: Mapping[str, str],
     others: list[TextColumn],
     width: int,
 ) -> tuple[str, list[TextColumn]]:
@@ -189,11 +195,11 @@ def _treatment_columns(
     treatments = [sample["treatment"] for sample in samples]
     shared, columns = [], []
     for name in dict.fromkeys(name for treatment in treatments for name in treatment):
-        levels = [_setting(treatment.get(name, "-")) for treatment in treatments]
+        levels = [setting_of(treatment.get(name, "-")) for treatment in treatments]
         if len(set(levels)) == 1:
-            shared.append(f"{name} {levels[0]}")
+            shared.append(with_unit(name, levels[0], units))
         else:
-            columns.append(TextColumn(name, levels))
+            columns.append(TextColumn(variable_header(name, units), levels))
     if shared:
         title += f", {'all with' if len(samples) > 1 else 'with'} {', '.join(shared)}"
     if len(columns) < 2 or fits(others + columns, width):
@@ -203,8 +209,19 @@ def _treatment_columns(
     return f"{title}\ntreatment = {legend}", [TextColumn("treatment", joined)]
 
 
-def _setting(value: float | str) -> str:
+def setting_of(value: float | str) -> str:
+    """A level or a number of a process variable, as text."""
     return value if isinstance(value, str) else f"{value:g}"
+
+
+def with_unit(name: str, value: float | str, units: Mapping[str, str]) -> str:
+    """A setting with its variable's name and any unit, like `ageing_time 8 h`."""
+    return f"{name} {setting_of(value)} {units.get(name, '')}".rstrip()
+
+
+def variable_header(name: str, units: Mapping[str, str]) -> str:
+    """A process variable's name with any unit, like `ageing_time (h)`."""
+    return f"{name} ({units[name]})" if name in units else name
 
 
 def _table_with(

@@ -11,6 +11,7 @@ from alloyloop.cli.app import AsJson, app, assignments
 from alloyloop.cli.terminal import (
     complain,
     probability,
+    say,
     say_next,
     show,
     show_json,
@@ -164,6 +165,7 @@ def predict(
 
     It needs no campaign. Amounts in a formula are molar ratios, and the names of grades work too. A
     table is read as a campaign reads it, and `--layout` takes the place of the spec's `[columns]`.
+    A table of multi-principal alloys that states no unit is in at%.
 
     In `--json`, the contributions add up to the logit, before the answer for an alloy outside the
     model's range is made less sure. For a model that was fitted with `--target`, they add up to the
@@ -190,6 +192,8 @@ def predict(
             [_prediction_row(answer) for answer in answers if "error" not in answer],
         )
         show_outside(answers)
+        if file and "unit" not in assignments(layout) and len(errors) < len(answers):
+            say("Amounts that state no unit were read as at%. For weights, add --layout unit=wt%.")
     for error in errors:
         complain(error)
     raise typer.Exit(1 if errors else 0)

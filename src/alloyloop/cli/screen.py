@@ -11,7 +11,7 @@ from alloyloop.cli.layout import height, wrapped
 
 HEIGHT = 23
 """The most lines that are printed. The shell's prompt takes the last of a screen's 24."""
-_TALLEST_ENTRY = 8
+_TALLEST_ENTRY = 12
 """An entry with more lines is cut short, so that it cannot fill the screen alone."""
 
 

@@ -1,12 +1,20 @@
 """The commands that answer questions before any sample is made."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from alloyloop import Command, caveated, interval, spec_path
-from alloyloop.cli.alloy_tables import alloy_header, beside_incumbent, probability_header
+from alloyloop.cli.alloy_tables import (
+    alloy_header,
+    beside_incumbent,
+    probability_header,
+    setting_of,
+    variable_header,
+    with_unit,
+)
 from alloyloop.cli.app import (
     AsJson,
     Folder,
@@ -18,7 +26,6 @@ from alloyloop.cli.app import (
     open_to_read,
 )
 from alloyloop.cli.terminal import (
-    cell_of,
     probability,
     progress,
     say,
@@ -30,6 +37,9 @@ from alloyloop.cli.terminal import (
     show_table,
     working,
 )
+
+if TYPE_CHECKING:
+    from alloyloop import Prediction
 
 PANEL = "Plan ahead"
 seed = typer.Typer(
@@ -80,6 +90,7 @@ def predict(
         show_json(answers)
         return
     first = answers[0]
+    units = first["treatment_units"]
     variables = list(dict.fromkeys(name for answer in answers for name in answer["treatment"]))
     title = caveated("Predictions with 90% intervals", first["simulated"])
     # Settings that every row shares go into the title, to leave room for the predictions.
@@ -89,7 +100,8 @@ def predict(
         if all(answer["treatment"].get(name) == level for answer in answers)
     }
     if shared:
-        title += ", with " + ", ".join(f"{name} {cell_of(level)}" for name, level in shared.items())
+        stated = (with_unit(name, level, units) for name, level in shared.items())
+        title += f", with {', '.join(stated)}"
     variables = [name for name in variables if name not in shared]
     names = list(dict.fromkeys(name for answer in answers for name in answer["predictions"]))
     show_table(
@@ -97,7 +109,7 @@ def predict(
         [
             "sample",
             alloy_header("alloy", first["unit"]),
-            *variables,
+            *(variable_header(name, units) for name in variables),
             *first["conditions"],
             *(first["headers"].get(name, name) for name in names),
             probability_header(first["wanted_phases"]),
@@ -145,7 +157,21 @@ def predict(
         beyond.setdefault(answer["formula"], []).extend(answer["beyond_data"])
     for alloy, ways in beyond.items():
         show(f"Outside all data, so unsure: {alloy} ({', '.join(dict.fromkeys(ways))}).", "yellow")
-    say_next(f"to have one made: {Command('add', folder, 'FORMULA', reason=...)}")
+    say_next(f"to have one made: {_order(folder, answers, shared)}")
+
+
+def _order(
+    folder: str, answers: "Sequence[Prediction]", shared: Mapping[str, float | str]
+) -> Command:
+    """The `add` command for a predicted alloy. What differs between the answers is left to fill in.
+
+    `shared` has the settings that all answers have.
+    """
+    subjects = {answer["melt_id"] or answer["formula"] for answer in answers}
+    variables = dict.fromkeys(name for answer in answers for name in answer["treatment"])
+    settings = tuple(f"{name}={setting_of(shared.get(name, 'VALUE'))}" for name in variables)
+    subject = subjects.pop() if len(subjects) == 1 else "FORMULA"
+    return Command("add", folder, subject, set=settings, reason=...)
 
 
 @app.command(rich_help_panel=PANEL)

@@ -182,7 +182,12 @@ def _completed(
     if not adds_up:
         titles = ", ".join(table.header[position] for position in shares.columns.values())
         kind = "measured composition" if is_analysis else "composition"
-        raise Refusal(f"the {kind} adds up to {total:.6g}, not {whole:g} ({titles}).")
+        refusal = Refusal(f"the {kind} adds up to {total:.6g}, not {whole:g} ({titles}).")
+        blank = [name for name in shares.columns if name not in given]
+        if len(blank) == 1 and total < whole and not (balance or is_analysis):
+            lead = f"If {blank[0]} makes up the rest, say so"
+            refusal.add_remedy(ColumnRule(lead, "balance", f'"{blank[0]}"'))
+        raise refusal
     return given
 
 

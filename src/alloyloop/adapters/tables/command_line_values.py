@@ -69,7 +69,12 @@ def typed_values(spec: Spec, values: Mapping[str, Cell]) -> list[RowValue]:
     if not values:
         return []
     table = Table("correction", ["sample_id", *values], [(1, ["typed", *values.values()])])
-    new = read_results(table, spec)[1][0].values
+    try:
+        new = read_results(table, spec)[1][0].values
+    except Refusal as refusal:
+        # Typed values have no row, so only the name of the value is a place.
+        name = next((place.column for place in refusal.places if place.column), table.name)
+        raise Refusal(refusal.cause, *refusal.remedies, place=Place(name)) from None
     scored = {value.column for value in new if value.number is not None}
     if not new or any(is_blank(cell) and name not in scored for name, cell in values.items()):
         raise Refusal("A blank is no correction. To take a value back, use --withdraw NAME.")

@@ -246,10 +246,12 @@ class ValueComparison:
     ) -> Refusal:
         """The refusal, with remedies, of a value that contradicts the recorded values `rivals`."""
         place = Place(self.source.name, row.number, given.column)
-        cause = (
-            f"{record.id} already has {', '.join(map(self._shown, rivals[:6]))}, and this file "
-            f"says {self._shown(given)}."
-        )
+        said = self._shown(given)
+        if given.given_unit:
+            written = given.text.removesuffix(given.given_unit).strip()
+            said = f"{written} {given.given_unit}, which is {said} {given.unit}"
+        recorded = ", ".join(map(self._shown, rivals[:6]))
+        cause = f"{record.id} already has {recorded}, and this file says {said}."
         if sheet := next((m.sheet for m in rivals if self._is_sibling(m)), ""):
             remedy = Remedy(
                 f'The other value is on the sheet "{sheet}". Fix one of them, add a '

@@ -13,6 +13,7 @@ from alloyloop.domain.alloys.descriptors import QUANTITIES
 from alloyloop.domain.errors import Refusal, at, nearest
 from alloyloop.domain.expressions.tree import Expression, Symbol, SymbolKind, names
 from alloyloop.domain.knowledge.laws import Law, law_named
+from alloyloop.domain.quantities.headers import parse_header
 from alloyloop.domain.quantities.numbers import bound_cell, is_blank
 from alloyloop.domain.spec.charge_goals import charge_caps, charge_goal
 from alloyloop.domain.spec.charges import ChargePlanner
@@ -428,6 +429,15 @@ class Spec(SpecSection):
         They always do, except for fixed alloys without feedstock.
         """
         return not self.space.alloy or bool(self.sheet.feedstock)
+
+    @property
+    def treatment_units(self) -> dict[str, str]:
+        """By process variable, the unit of its settings, if it has one that its name lacks."""
+        return {
+            variable.name: variable.stated_unit
+            for variable in self.process
+            if variable.stated_unit not in ("", parse_header(variable.name).unit)
+        }
 
     @property
     def property_headers(self) -> dict[str, str]:

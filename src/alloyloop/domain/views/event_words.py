@@ -232,8 +232,8 @@ def _broken_rules(event: events.SamplesOrdered) -> str:
     """A sentence on the rules that an order breaks. Empty if it breaks none."""
     if not event.broken_rules:
         return ""
-    subject = "The order" if isinstance(event, events.HeatsOrdered) else "It"
-    return f"{subject} goes out although {' and '.join(event.broken_rules)}"
+    subject = "The order stands" if isinstance(event, events.HeatsOrdered) else "It is ordered"
+    return f"{subject} although {' and '.join(event.broken_rules)}"
 
 
 def _what_a_remake_tests(event: events.SampleRemade) -> str:

@@ -97,6 +97,8 @@ class Insights(TypedDict):
     name: str
     unit: Unit
     """The unit of every composition here."""
+    treatment_units: dict[str, str]
+    """By process variable, the unit of its settings, if it has one that its name lacks."""
     simulated: bool
     objectives: list[StatedObjective]
     limits: list[StatedLimit]

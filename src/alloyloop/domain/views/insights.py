@@ -79,6 +79,7 @@ def insights(models: FittedModels, ledger: Ledger, status: Status) -> Insights:
     return {
         "name": spec.name,
         "unit": spec.space.shown_unit,
+        "treatment_units": spec.treatment_units,
         "simulated": spec.simulated,
         "objectives": status["objectives"],
         "limits": status["limits"],

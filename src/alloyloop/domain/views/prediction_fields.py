@@ -21,6 +21,8 @@ class Prediction(TypedDict):
     unit: Unit
     """The space's unit."""
     treatment: Treatment
+    treatment_units: dict[str, str]
+    """By process variable, the unit of its settings, if it has one that its name lacks."""
     conditions: dict[str, float | str]
     """The test conditions that were asked for. All others are as `where` names them."""
     simulated: bool

@@ -62,6 +62,7 @@ def summarise(spec: Spec, ledger: Ledger) -> RecordedStatus:
         "name": spec.name,
         "lab": spec.lab.kind,
         "unit": spec.space.shown_unit,
+        "treatment_units": spec.treatment_units,
         "simulated": spec.simulated,
         "state": state(spec, ledger),
         "ready": isinstance(decision, Propose) or bool(tests_due(spec, ledger)),

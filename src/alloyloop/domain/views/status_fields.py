@@ -276,6 +276,8 @@ class RecordedStatus(TypedDict):
     """The kind of lab, such as `folder` or `simulated`."""
     unit: Unit
     """The unit of every composition in the status."""
+    treatment_units: dict[str, str]
+    """By process variable, the unit of its settings, if it has one that its name lacks."""
     simulated: bool
     """Whether the results come from the simulated lab."""
     state: CampaignState

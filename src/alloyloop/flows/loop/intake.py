@@ -37,7 +37,7 @@ from alloyloop.domain.record.pending_events import FileKept
 from alloyloop.domain.record.recovery import of_lost_batches
 from alloyloop.domain.record.states import EventKind, IntakeOutcome, Topic
 from alloyloop.domain.results.bad_rows import BadRows
-from alloyloop.domain.results.comparison import SUPERSEDE, Source
+from alloyloop.domain.results.comparison import Source
 from alloyloop.domain.results.matching import NeverWentOut
 from alloyloop.domain.results.merge import CutOff, Merge, ResultsImported, merge
 from alloyloop.domain.results.rows import Row
@@ -55,7 +55,10 @@ from alloyloop.store.journal import Journal, digest
 
 _TOO_EARLY = "too early"
 """The `rules` of a refused file that was in the inbox before its samples had gone out."""
-_SKIPPING = Remedy("To take the other rows without these, use `import` with --skip-bad-rows.")
+_SKIPPING = Remedy(
+    "To take the other rows without these",
+    Command("import", ANY_FOLDER, "FILE", skip_bad_rows=True),
+)
 
 
 @dataclass(frozen=True)
@@ -459,12 +462,14 @@ class FileIntake:
 
     def _remedy_for(self, incoming: IncomingFile, remedy: Remedy) -> Remedy:
         """The remedy with the real paths in its command, or in the words of `tell` for its rows."""
-        if remedy.command != SUPERSEDE:
+        if not remedy.command or remedy.command.name != "import":
             return remedy.for_folder(self._folder)
+        options = remedy.command.options
         if not incoming.path:
-            return Remedy(f"{remedy.text}, call tell() again with supersede=True and a reason.")
+            needed = ("a reason" if name == "reason" else f"{name}=True" for name in options)
+            return Remedy(f"{remedy.text}, call tell() again with {' and '.join(needed)}.")
         path = Path(self._folder, incoming.name) if incoming.in_inbox else incoming.path
-        return Remedy(remedy.text, Command("import", self._folder, str(path), **SUPERSEDE.options))
+        return Remedy(remedy.text, Command("import", self._folder, str(path), **options))
 
     def _refused(self, incoming: IncomingFile, refusal: Refusal) -> RefusedFile | None:
         """The verdict on a file that could not be taken. None if the inbox just skips it."""

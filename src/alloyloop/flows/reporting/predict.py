@@ -98,6 +98,7 @@ def predict(workspace: Workspace, alloys: object, settings: Mapping[str, Cell]) 
             "melt_id": melt or None,
             "composition": spec.space.amounts(alloy.composition),
             "unit": spec.space.shown_unit,
+            "treatment_units": spec.treatment_units,
             "headers": dict(headers),
             "treatment": alloy.treatment,
             "conditions": dict(tested.values()),
