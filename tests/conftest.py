@@ -2,7 +2,10 @@ import gc
 import os
 import shutil
 import sqlite3
+import threading
 from contextlib import suppress
+from functools import partial
+from types import SimpleNamespace
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -11,6 +14,7 @@ from filelock import FileLock
 from hypothesis import settings
 from lab_bench import Bench, follow
 from reference_data import DATA
+from sqlalchemy import NullPool, create_engine
 
 from alloyloop.store.database import Database, _connect
 
@@ -31,20 +35,39 @@ def empty_database(tmp_path_factory):
     return path.read_bytes()
 
 
-@pytest.fixture(autouse=True)
-def _quick_storage(monkeypatch, empty_database):
-    """In this process, a new database is a copy of one that the migrations have built, and no
-    write waits for the disk, which only a power cut could show. Commands get neither shortcut."""
+@pytest.fixture(scope="session")
+def engine_of():
+    """One engine for every database, so that each statement is compiled only once."""
+    wanted = threading.local()
 
-    def connect(path):
-        connection = _connect(path)
+    def connect():
+        connection = _connect(wanted.path)
         with suppress(sqlite3.Error):  # A damaged file is for the product to find.
             connection.execute("PRAGMA synchronous = OFF")
         return connection
 
-    monkeypatch.setattr("alloyloop.store.database._connect", connect)
+    engine = create_engine("sqlite://", creator=connect, poolclass=NullPool)
+
+    def connect_to(path):
+        wanted.path = path
+        return engine.connect()
+
+    return lambda path: SimpleNamespace(connect=partial(connect_to, path))
+
+
+@pytest.fixture(autouse=True)
+def _quick_storage(monkeypatch, empty_database, engine_of):
+    """In this process, a new database is a copy of one that the migrations have built, and no
+    write waits for the disk, which only a power cut could show. Commands get no such shortcut."""
+    monkeypatch.setattr("alloyloop.store.database._engine", engine_of)
     monkeypatch.setattr("os.fsync", lambda file: None)
     monkeypatch.setattr(Database, "create", lambda new: new.path.write_bytes(empty_database))
+
+
+@pytest.fixture(autouse=True)
+def _no_spare_core(monkeypatch):
+    """Other tests keep the cores busy, so a test gets worker processes only if it asks for them."""
+    monkeypatch.setattr("alloyloop.flows.parallel.cores", lambda: 1)
 
 
 @pytest.fixture(autouse=True)
