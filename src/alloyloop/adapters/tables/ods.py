@@ -44,14 +44,11 @@ def _mark_rows(
     The element may be repeated, and `rows` has the numbers of all the rows that it covers.
     `by_column` has the name of each column's default style.
     """
-    start = 0
-    for cell in element:
+    filled = list(_filled_cells(element))
+    if filled:
+        check_size(max(sheet.height, rows[-1]) * max(sheet.width, filled[-1][1].stop))
+    for cell, columns, shown in filled:
         attributes, lines = _attributes(cell), cell.findall("{*}p")
-        columns = range(start, start := start + int(attributes.get("number-columns-repeated", 1)))
-        shown = "\n".join("".join(line.itertext()) for line in lines)
-        if not (shown or attributes.keys() & {"value-type", "formula"}):
-            continue
-        check_size(max(sheet.height, rows[-1]) * max(sheet.width, columns.stop))
         if _attributes(element).get("visibility") == "collapse":
             sheet.hidden_rows.update(rows)
         if (spanned := int(attributes.get("number-rows-spanned", 1))) > 1:
@@ -69,6 +66,17 @@ def _mark_rows(
             style = Style(percent="percentage" in kinds, **styles.get(name, {}))
             runs = [run for line in lines for run in (*_runs(line, style, styles), ("\n", None))]
             sheet.note(position, style, runs)
+
+
+def _filled_cells(row: Element) -> Iterator[tuple[Element, range, str]]:
+    """Yields each cell of an XML row that holds something, with its columns and its text."""
+    start = 0
+    for cell in row:
+        attributes = _attributes(cell)
+        columns = range(start, start := start + int(attributes.get("number-columns-repeated", 1)))
+        shown = "\n".join("".join(line.itertext()) for line in cell.findall("{*}p"))
+        if shown or attributes.keys() & {"value-type", "formula"}:
+            yield cell, columns, shown
 
 
 def _runs(element: Element, style: Style, styles: Styles) -> Iterator[Run]:
