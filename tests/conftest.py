@@ -8,6 +8,7 @@ from functools import partial
 from types import SimpleNamespace
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import pytest
 from filelock import FileLock
@@ -16,6 +17,7 @@ from lab_bench import Bench, follow
 from reference_data import DATA
 from sqlalchemy import NullPool, create_engine
 
+from alloyloop.domain.models.shipped_knowledge import applied_knowledge
 from alloyloop.store.database import Database, _connect
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -62,6 +64,28 @@ def _quick_storage(monkeypatch, empty_database, engine_of):
     monkeypatch.setattr("alloyloop.store.database._engine", engine_of)
     monkeypatch.setattr("os.fsync", lambda file: None)
     monkeypatch.setattr(Database, "create", lambda new: new.path.write_bytes(empty_database))
+
+
+@pytest.fixture(scope="session")
+def remembered_knowledge():
+    """`applied_knowledge`, which depends on the spec alone unless there is a pool."""
+    by_spec = {}
+
+    def remembered(spec, space):
+        if spec.space.pool:
+            return applied_knowledge(spec, space)
+        if (key := repr(spec)) not in by_spec:
+            by_spec[key] = applied_knowledge(spec, space)
+        return dict(by_spec[key])
+
+    return remembered
+
+
+@pytest.fixture(autouse=True)
+def _quick_knowledge(monkeypatch, remembered_knowledge):
+    """Tests open one campaign many times, and each time its laws and models would be chosen."""
+    for module in ("problems", "knowledge_summary"):
+        monkeypatch.setattr(f"alloyloop.adapters.{module}.applied_knowledge", remembered_knowledge)
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,5 @@
 import datetime
 import pickle
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -97,14 +95,6 @@ def test_a_campaign_stays_put_when_the_directory_changes(make, tmp_path, monkeyp
     assert list(seeds["strategies"]) == ["random"]
     assert {Path(one["plots"]).parents[1] for one in (backtest, seeds)} == {tmp_path}
     assert not list(elsewhere.iterdir())
-
-
-def test_run_finds_its_campaign_after_the_directory_changes(make, tmp_path, prefect_home):
-
-    bench = make("max_batches = 1", SIMULATED)
-    script = "import os, alloyloop; c = alloyloop.Campaign.open('lab'); os.chdir('lab'); c.run()"
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=300)
-    assert bench.status()["state"] == "finished"
 
 
 def test_the_phase_model_takes_one_file_one_formula_or_a_frame(tmp_path):

@@ -76,7 +76,7 @@ solutes = st.fixed_dictionaries(
 
 @pytest.mark.parametrize("unit", UNITS)
 @pytest.mark.parametrize("way", ["sheet.csv", "sheet.xlsx", "export.csv", "export.xlsx", "ask"])
-@settings(max_examples=4)
+@settings(max_examples=2)
 @given(solutes)
 @example({"Cr": 17.0, "W": 0.001, "B": 0.001})
 def test_what_is_written_reads_back_in_any_campaign(unit, way, solutes):

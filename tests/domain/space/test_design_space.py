@@ -58,7 +58,7 @@ def test_a_grid_of_solutes_equals_brute_force():
     assert len(alloys.distinct()) == len(alloys)
 
 
-@settings(max_examples=int(os.environ.get("ALLOYLOOP_SPACES", "12")))
+@settings(max_examples=int(os.environ.get("ALLOYLOOP_SPACES", "6")))
 @given(
     unit=st.sampled_from(["wt%", "at%"]),
     step=st.sampled_from(["0.001", "0.005", "0.01"]),

@@ -15,7 +15,7 @@ import traceback
 from itertools import count
 from pathlib import Path
 
-from lab_bench import Bench, csv_of, rows_of, ternary
+from lab_bench import OBJECTIVES, Bench, csv_of, rows_of, ternary
 
 from alloyloop import Refusal
 from alloyloop.adapters.files import write_atomically
@@ -23,6 +23,8 @@ from alloyloop.flows.loop import collection
 
 TOP, PHASES = "max_batches = 3", '[feasibility]\nprior = "none"\n'
 TEST = '[[tests]]\nname = "weighing"\nmeasures = ["density"]\nper_batch = 2\n'
+UNAIDED = OBJECTIVES.replace("\ngoal", '\nestimate = "none"\ngoal')
+"""Shipped models would take most of the time, and they write nothing."""
 collection.SETTLE_SECONDS = 0
 
 
@@ -73,7 +75,7 @@ def outcome(bench):
 def kills(scratch, lab, moments, batches, tests=0):
     top = f"max_batches = {batches}"
     tail = f'{PHASES}{TEST * tests}[lab]\nkind = "{lab}"'
-    folders = (Bench(scratch / str(n), top, tail) for n in count())
+    folders = (Bench(scratch / str(n), top, tail, objectives=UNAIDED) for n in count())
     drive(calm := next(folders))
     start = time.perf_counter()
     timed = next(folders)

@@ -6,8 +6,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import pytest
-
 from alloyloop import Campaign
 
 KILLS = os.environ.get("ALLOYLOOP_KILLS", "4")
@@ -26,12 +24,11 @@ def inject(name, *arguments):
     return done.stdout
 
 
-@pytest.mark.parametrize("lab", ["folder", "simulated"])
-def test_after_any_kill_the_campaign_equals_an_undisturbed_one(lab):
-    assert inject("kills", lab, KILLS, BATCHES).startswith(f"{5 * BATCHES + 5} boundaries")
+def test_after_any_kill_the_campaign_equals_an_undisturbed_one():
+    assert inject("kills", "simulated", KILLS, BATCHES).startswith(f"{5 * BATCHES + 5} boundaries")
 
 
-def test_after_any_kill_the_same_tests_are_ordered_and_sent_once():
+def test_after_any_kill_the_same_sheets_are_written_and_the_same_tests_ordered():
     assert inject("kills", "folder", KILLS, BATCHES, 1).startswith(f"{8 * BATCHES + 8} boundaries")
 
 

@@ -3,10 +3,10 @@
 import signal
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 
 import httpx
-import pytest
 from lab_bench import COMMAND, cli, free_port, prefect_servers, wait_for
 from reference_data import DENSITY, ELEMENTS, FCC, HEAT_CAPACITY
 
@@ -42,11 +42,12 @@ def test_fcc2_runs_on_the_table_lab_and_prefect_records_it(make, data, prefect_h
     assert tasks.count("dispatch") == 7 and "alloyloop's own server" in done.stderr
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_the_server_needs_a_password_and_ends_with_the_run(make, prefect_home, ending):
+def test_the_server_needs_a_password_and_ends_with_a_killed_run(make, prefect_home, tmp_path):
+    """The script also changes its directory, and the run must still find its campaign."""
     bench = make()
+    script = "import os, alloyloop; c = alloyloop.Campaign.open('lab'); os.chdir('lab'); c.run()"
     with subprocess.Popen(
-        [*COMMAND, "run", bench.folder], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-c", script], cwd=tmp_path, stderr=subprocess.PIPE, text=True
     ) as run:
         try:
             wait_for((bench.folder / "outbox/batch-001.csv").exists)
@@ -57,12 +58,14 @@ def test_the_server_needs_a_password_and_ends_with_the_run(make, prefect_home, e
             bench.put("inbox/r.csv", bench.filled())
             wait_for((bench.folder / "outbox/batch-002.csv").exists)
         finally:
-            run.send_signal(ending)
+            run.kill()
         assert "Traceback" not in run.communicate(timeout=60)[1]
     wait_for(lambda: not prefect_servers(prefect_home))
 
 
-def test_a_run_outlasts_a_moved_folder_and_a_spoilt_database(make, prefect_home, tmp_path):
+def test_a_run_outlasts_a_moved_folder_and_a_spoilt_database_until_ctrl_c(
+    make, prefect_home, tmp_path
+):
     bench, log = make(), tmp_path / "run.log"
     database = bench.folder / "campaign.db"
     with log.open("w") as out, subprocess.Popen([*COMMAND, "run", bench.folder], stderr=out) as run:
@@ -79,9 +82,12 @@ def test_a_run_outlasts_a_moved_folder_and_a_spoilt_database(make, prefect_home,
             write_atomically(database, whole)
             bench.put("inbox/r.csv", results)
             wait_for(lambda: (bench.folder / "outbox/batch-002.csv").exists() or run.poll())
-            assert run.poll() is None and "Traceback" not in log.read_text()
+            assert run.poll() is None
         finally:
-            run.terminate()
+            run.send_signal(signal.SIGINT)
+        run.wait(60)
+    assert "Traceback" not in log.read_text()
+    wait_for(lambda: not prefect_servers(prefect_home))
 
 
 def test_our_server_uses_no_database_that_the_users_settings_name(make, prefect_home, tmp_path):

@@ -198,9 +198,12 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_campaign_has_a_report_at_every_stage(make, show, kind):
     bench = make("max_batches = 4", SIMULATED, batch_size=5, **KINDS[kind])
+    campaign = bench.campaign
     for _ in range(6):
-        bench.step()
-        found = bench.campaign.insights()
+        finished = campaign.step().finished
+        found = campaign.insights()
         assert all(found["answers"].values()) and json.dumps(found, allow_nan=False)
-        path = bench.campaign.report()
+        path = campaign.report()
+        if finished:
+            break
     assert "nan" not in show(path).inner_text("main").lower().split()
