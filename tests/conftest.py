@@ -24,6 +24,19 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 
 
+SLOW_FILES = """
+    test_serving test_report test_crash_safety test_service_contract test_prefect test_drafts
+    test_real_node test_studies test_weight_percent test_calphad_page test_any_order test_manual
+    test_commands test_demo test_recycling_page test_creep_page test_reference
+"""
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files start first, so that no core waits for one at the end."""
+    ranks = {name: rank for rank, name in enumerate(SLOW_FILES.split())}
+    items.sort(key=lambda item: ranks.get(item.path.stem, len(ranks)))
+
+
 def pytest_collection_finish():
     # The imported modules are most of the objects, and every full collection would visit them.
     gc.freeze()

@@ -197,7 +197,7 @@ KINDS = {
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_campaign_has_a_report_at_every_stage(make, show, kind):
-    bench = make("max_batches = 4", SIMULATED, batch_size=5, **KINDS[kind])
+    bench = make("max_batches = 3", SIMULATED, batch_size=6, **KINDS[kind])
     campaign = bench.campaign
     for _ in range(6):
         finished = campaign.step().finished
