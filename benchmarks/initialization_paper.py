@@ -9,7 +9,8 @@ The plots go to `benchmarks/output`. Outputs are scaled to [0, 1]. The paper say
 - Figure 8: without V, a class of entropy widens the box.
 - 96% of COMP+X seeds beat COMP's mean hypervolume, and 60% beat its 90th percentile. The second
   does not reproduce: COMP has a long tail of lucky seeds, and COMP+X has none.
-- Figures 9 and 10: COMP+X keeps its lead under BIRDSHOT, in 50 campaigns of each kind.
+- Figures 9 and 10: COMP+X keeps its lead under BIRDSHOT, in 50 campaigns of each kind. Each takes
+  about a CPU minute, so the recorded run has too few of them to confirm or refute that.
 """
 
 import argparse
