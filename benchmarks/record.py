@@ -1,6 +1,7 @@
 """Runs benchmarks, and keeps each one's commands and output in benchmarks/results/NAME.md."""
 
 import argparse
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -69,6 +70,8 @@ def record(name: str) -> None:
 
 
 if __name__ == "__main__":
+    # Several threads change a fit's last digits, and make small fits slow on a busy machine.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="by default all")
     for name in parser.parse_args().names or SCRIPTS:
